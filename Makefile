@@ -1,0 +1,43 @@
+# Every target sets up what it needs under .tools and .venv, from git, make and Python 3.11+ with pip.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+LOCKED := --extra local --extra litellm --group dev
+
+# uv does not read pip's settings, so hand it a mirror or a wheel folder if pip has one.
+UV_SOURCES := $(if $(PIP_INDEX_URL),--default-index "$$PIP_INDEX_URL") \
+              $(addprefix --find-links ,$(PIP_FIND_LINKS))
+export HF_HUB_DISABLE_TELEMETRY := 1
+
+.PHONY: install sample test lint install-check lock
+
+install: .venv/installed
+
+sample: install
+	$(BIN)/harness eval --backend hf:HuggingFaceTB/SmolVLM-256M-Instruct --task sample
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+install-check: install
+	$(BIN)/python -m tests.install_check $(UV) $(UV_SOURCES)
+
+# Keeps the pins that still fit. The vllm extra is left out because it dictates its own torch.
+lock: | $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command "make lock" $(LOCKED) pyproject.toml -o requirements.lock
+
+$(UV):
+	$(PYTHON) -m pip install --quiet --upgrade --target .tools "uv>=0.9"
+
+.venv/installed: pyproject.toml requirements.lock | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
+	$(UV) pip install --python .venv $(UV_SOURCES) --compile-bytecode \
+		--constraints requirements.lock --requirements pyproject.toml $(LOCKED) --editable .
+	touch $@

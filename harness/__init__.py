@@ -1,0 +1,47 @@
+"""Prompt and judge vision-language models on biodiversity benchmarks.
+
+The names below are the public interface. Everything in the subpackages is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api import (
+        InputError,
+        Interrupted,
+        Result,
+        evaluate,
+        list_prompts,
+        list_runs,
+        list_tasks,
+        score,
+        score_replies,
+        show_prompt,
+        show_task,
+    )
+
+__all__ = [
+    "InputError",
+    "Interrupted",
+    "Result",
+    "evaluate",
+    "list_prompts",
+    "list_runs",
+    "list_tasks",
+    "score",
+    "score_replies",
+    "show_prompt",
+    "show_task",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `harness --help` does not wait for numpy."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(".api", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

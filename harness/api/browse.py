@@ -1,0 +1,100 @@
+"""List tasks, prompts and runs, and show what a model would be sent."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ..catalog import Task, load_prompt, load_task, names_of
+from ..core import Image, InputError, Inputs, Message, Params
+from ..data import build_dataset
+from ..prompting import Prompt
+from ..runs import RunFolder, run_folders
+from .notes import log
+
+_ANY_PHOTO = Inputs((Image(""),))
+
+
+def list_tasks() -> list[dict[str, Any]]:
+    """The built-in tasks and those in ./tasks."""
+    return _each(names_of("task"), lambda name: _about_task(load_task(name, None, {}, log.warning)))
+
+
+def list_prompts() -> list[dict[str, Any]]:
+    """The built-in prompts and those in ./prompts, with their factors, default level first."""
+    return _each(names_of("prompt"), lambda name: _about_prompt(load_prompt(name, log.warning)))
+
+
+def list_runs(results: str | Path = "results") -> list[dict[str, Any]]:
+    """The runs under `results`, oldest first."""
+    runs = _each(run_folders(Path(results).expanduser()), _about_run)
+    return sorted(runs, key=lambda run: run["created"])
+
+
+def show_task(
+    task: str | Path,
+    *,
+    data: str | Path | None = None,
+    prompt: str | Path | None = None,
+    factors: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """A task and the messages that open its first sample. Nothing is downloaded."""
+    loaded = load_task(str(task), str(prompt) if prompt else None, factors or {}, log.warning)
+    inputs, sample = _ANY_PHOTO, None
+    if path := Path(data).expanduser() if data else loaded.local_data:
+        [first] = build_dataset(loaded.list_items(path, log.warning)[:1], None, 0).samples
+        inputs, sample = first.inputs, first.id
+    request = next(loaded.strategy(Params(max_tokens=0))(inputs))[0]
+    return _about_task(loaded) | {"sample": sample, "messages": _shown(request.messages)}
+
+
+def show_prompt(prompt: str | Path, *, factors: Mapping[str, str] | None = None) -> dict[str, Any]:
+    """A prompt and the messages that it renders at the chosen levels."""
+    loaded = load_prompt(str(prompt), log.warning)
+    levels = loaded.levels(factors or {}, "--set")
+    messages = _shown(loaded.render(levels, _ANY_PHOTO))
+    return _about_prompt(loaded) | {"levels": levels, "messages": messages}
+
+
+def _each(things: Iterable[Any], about: Callable[[Any], dict[str, Any]]) -> list[dict[str, Any]]:
+    """One broken file does not hide the others."""
+    listed = []
+    for thing in things:
+        try:
+            listed.append(about(thing))
+        except InputError as error:
+            log.warning(str(error))
+    return listed
+
+
+def _about_task(task: Task) -> dict[str, Any]:
+    return {
+        "name": task.name,
+        "description": task.manifest.description,
+        "file": str(task.file),
+        "prompt": task.prompt.name,
+        "levels": task.levels,
+    }
+
+
+def _about_prompt(prompt: Prompt) -> dict[str, Any]:
+    return {"name": prompt.name, "description": prompt.description, "factors": prompt.factors}
+
+
+def _about_run(folder: RunFolder) -> dict[str, Any]:
+    info = folder.read_info()
+    return {
+        "run": str(folder.path),
+        "name": folder.path.name,
+        "status": "complete" if info.status == "complete" else "incomplete",
+        "task": info.spec.task,
+        "backend": info.spec.model,
+        "period": info.spec.period,
+        "created": info.created,
+    }
+
+
+def _shown(messages: Iterable[Message]) -> list[dict[str, Any]]:
+    def part(content: str | Image) -> dict[str, str | None]:
+        return {"text": content} if isinstance(content, str) else {"photo": content.sha256 or None}
+
+    return [{"role": m.role, "parts": [part(content) for content in m.parts]} for m in messages]

@@ -1,0 +1,68 @@
+"""Score without asking: a stored run, or replies that were gathered elsewhere."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..catalog import load_task
+from ..core import Failure, InputError, Params, Reply, clean_text, counted, digest, some_of
+from ..data import read_replies
+from ..runs import RunFolder, find_run
+from .notes import Notes, log
+from .result import Result
+from .scoring import IMPORTED, finish_run, score_run
+from .settings import read_settings
+from .setup import load_data, make_spec, new_run
+
+_NO_REPLY = Failure("rejected", "the file of replies has none for it")
+
+
+def score(run: str | Path, *, results: str | Path = "results") -> Result:
+    """Score a run again from its folder alone. `run` is its path, or its name under `results`."""
+    folder = find_run(run, Path(results).expanduser())
+    info = folder.read_info()
+    for warning in info.warnings:
+        log.warning(warning)
+    return score_run(folder, info, folder.read_samples(), folder.read_journal(), cost_usd=0.0)
+
+
+def score_replies(
+    task: str | Path,
+    replies: str | Path,
+    *,
+    data: str | Path | None = None,
+    results: str | Path = "results",
+) -> Result:
+    """Score a JSON Lines file of {"image": path within `data`, "reply": text or null}.
+
+    The replies become a run folder like any other. A null or absent reply counts as failed.
+    """
+    notes, file = Notes(), Path(replies).expanduser()
+    settings = read_settings({"data": data, "results": results})
+    loaded = load_task(str(task), None, {}, notes.warn)
+    texts = read_replies(file, Path(settings.data or loaded.local_data or "."))
+    dataset, data_info = load_data(loaded, settings, notes.warn)
+    samples = [replace(sample, fault=None) for sample in dataset.samples]
+    ids = {sample.id for sample in samples}
+    if not ids & texts.keys():
+        raise InputError(
+            f"{file}: none of its images is in the data. Paths are relative to --data, "
+            f"like {samples[0].id}."
+        )
+    if strays := [image for image in texts if image not in ids]:
+        notes.warn(
+            f"{file}: ignored {counted(len(strays), 'image')} not in the data: {some_of(strays)}."
+        )
+    identity = {"route": IMPORTED, "model": clean_text(file.stem), "digest": digest(texts)}
+    spec = make_spec(loaded, identity, Params(max_tokens=0), data_info, period=None)
+    folder = RunFolder(Path(settings.results).expanduser() / spec.name)
+    with folder.claimed():
+        journal = folder.read_journal()
+        info = folder.begin(new_run(spec, notes), samples)
+        for sample in samples:
+            if (text := texts.get(sample.id)) is None:
+                journal.add_failure(sample.id, _NO_REPLY)
+            elif sample.id not in journal.replies:
+                journal.add_reply(sample.id, Reply(text), request=None)
+        with folder.writing(journal):
+            return finish_run(folder, info, samples, journal, cost_usd=0.0)

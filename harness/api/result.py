@@ -1,0 +1,55 @@
+"""What a run came to."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from ..runs import RunFolder
+from ..stats import Estimate
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    run: Path
+    status: Literal["complete", "incomplete"]
+    task: str
+    backend: str
+    period: str | None
+    cost_usd: float | None
+    """What this command spent; None where the price is unknown."""
+    counts: dict[str, int]
+    metrics: dict[str, Estimate]
+    served_models: dict[str, int]
+    """How many replies came from each model version."""
+    constrained: bool
+    """Whether decoding was held to the answer format."""
+    failures: dict[str, str]
+    """The cause for each sample that was tried and failed."""
+    stopped: str | None
+    """Why the run stopped before every sample was tried."""
+    warnings: list[str]
+    notice: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        document: dict[str, Any] = msgspec.to_builtins(self, enc_hook=str)
+        return document
+
+    def records(self) -> "pandas.DataFrame":
+        """One row per sample, with its labels, the raw reply and what was read from it."""
+        import pandas
+
+        return pandas.read_parquet(RunFolder(self.run).records_path)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. What had arrived is saved and scored in `result`."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(f"the replies so far are saved in {result.run}")
+        self.result = result

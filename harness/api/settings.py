@@ -1,0 +1,41 @@
+"""The keyword arguments of `evaluate`, which are the flags of `harness eval`."""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from ..core import validated
+from ..dispatch import DEFAULT_RETRIES
+
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    data: str | None = None
+    limit: Positive | None = None
+    seed: int = 0
+    prompt: str | None = None
+    factors: dict[str, str] = {}
+    max_tokens: Positive | None = None
+    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    reasoning_effort: str | None = None
+    constrain: bool | None = None
+    period: Annotated[str, Meta(min_length=1, max_length=40)] | None = None
+    base_url: str | None = None
+    options: dict[str, Any] = {}
+    concurrency: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300
+    retries: Annotated[int, Meta(ge=0)] = DEFAULT_RETRIES
+    results: str = "results"
+    cache: str = "cache"
+
+
+def read_settings(given: Mapping[str, Any]) -> Settings:
+    plain = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for name, value in given.items()
+        if value is not None
+    }
+    return validated(plain, Settings, "settings")

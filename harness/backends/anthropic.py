@@ -1,0 +1,95 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..core import Outcome, Photo, Stop, Usage, public_url
+from .backend import Call, Identity, Limits, NoOptions, Target
+from .bodies import given, make_reply, tokens
+from .failures import no_answer
+from .model_facts import model_facts
+from .sdk import Api, SdkClient, api_key, endpoint
+
+_STOPS: dict[str, Stop] = {
+    "end_turn": "end",
+    "stop_sequence": "end",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refusal",
+}
+
+
+class AnthropicBackend:
+    def __init__(self, target: Target) -> None:
+        target.options_as(NoOptions)
+        self._target = target
+        self._url = endpoint(target.base_url, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
+        self._api = Api("/v1/messages", self._body, _read_message)
+        facts = model_facts("anthropic", target.model, target.warn)
+        self.identity = Identity("anthropic", target.model, facts.images, public_url(self._url))
+        # The current version of the API takes no temperature for any model.
+        self.limits = Limits(frozenset({"reasoning_effort"}), facts.max_tokens)
+
+    def open(self) -> None:
+        key, timeout = api_key("ANTHROPIC_API_KEY"), self._target.timeout
+        import anthropic
+
+        client = anthropic.AsyncAnthropic(
+            base_url=self._url, api_key=key, max_retries=0, timeout=timeout
+        )
+        self._client = SdkClient(anthropic, client, timeout)
+
+    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
+        return await self._client.send(self._api, calls)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _body(self, call: Call) -> dict[str, Any]:
+        messages, params = call.request.messages, call.request.params
+        return given(
+            model=self._target.model,
+            system="\n".join(m.text for m in messages if m.role == "system") or None,
+            messages=[
+                {"role": m.role, "content": call.content(m.parts, _text_block, _image_block)}
+                for m in messages
+                if m.role != "system"
+            ],
+            max_tokens=params.max_tokens,
+            output_config=params.reasoning_effort and {"effort": params.reasoning_effort},
+        )
+
+
+def _text_block(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def _image_block(photo: Photo) -> dict[str, Any]:
+    source = {"type": "base64", "media_type": photo.media_type, "data": photo.as_base64()}
+    return {"type": "image", "source": source}
+
+
+def _read_message(body: dict[str, Any]) -> Outcome:
+    reason, usage = body["stop_reason"], _usage(body.get("usage"))
+    if reason == "schema_enforcement_failed":
+        return replace(no_answer(f"The reply broke off ({reason})"), usage=usage)
+    text = "".join(block["text"] for block in body["content"] or [] if block["type"] == "text")
+    category = (body.get("stop_details") or {}).get("category")
+    native = f"{reason}: {category}" if category else reason
+    return make_reply(text, _STOPS.get(reason, "end"), native, body, usage)
+
+
+def _usage(usage: object) -> Usage | None:
+    if not usage:
+        return None
+    read = tokens(usage, "cache_read_input_tokens")
+    written = tokens(usage, "cache_creation_input_tokens")
+    return Usage(
+        input=tokens(usage, "input_tokens") + read + written,
+        output=tokens(usage, "output_tokens"),
+        cache_read=read,
+        cache_write=written,
+        reasoning=tokens(usage, "output_tokens_details", "thinking_tokens"),
+    )

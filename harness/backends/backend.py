@@ -1,0 +1,77 @@
+"""The interface that every route to a model implements."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct
+
+from ..core import Image, ImageRecipe, Outcome, Photo, Request, Warn, validated
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Target:
+    """The model that the user asked for, and how to reach it."""
+
+    model: str
+    warn: Warn
+    timeout: float
+    base_url: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def options_as(self, model: type[T]) -> T:
+        return validated(dict(self.options), model, "--option", from_text=True)
+
+
+class NoOptions(Struct, forbid_unknown_fields=True):
+    """For a route that takes no `--option`."""
+
+
+class Identity(Struct, frozen=True, omit_defaults=True):
+    """All that decides a reply apart from the Request. It is hashed into every cache key, so it
+    holds no credential, and nothing (such as a timeout) that leaves replies as they are."""
+
+    route: str
+    model: str
+    images: ImageRecipe
+    endpoint: str | None = None
+    settings: dict[str, Any] = {}
+
+
+class Limits(Struct, frozen=True):
+    supports: frozenset[str]
+    """The optional fields of Params that are honoured. Any other is an error, never dropped."""
+    max_tokens: int
+    """The default cap on a reply."""
+    concurrency: int = 16
+    batch_size: int = 1
+    pinned: bool = False
+    """The weights are known exactly, so replies do not age and cost nothing."""
+
+
+class Call(Struct, frozen=True):
+    """A request with its photos prepared."""
+
+    request: Request
+    photos: dict[Image, Photo]
+
+    def content(
+        self, parts: Sequence[str | Image], text: Callable[[str], T], photo: Callable[[Photo], T]
+    ) -> list[T]:
+        """One message's parts in a provider's own shape."""
+        return [text(p) if isinstance(p, str) else photo(self.photos[p]) for p in parts]
+
+
+class Backend(Protocol):
+    identity: Identity
+    limits: Limits
+
+    def open(self) -> None:
+        """Check the key or load the weights. Raises InputError, and sends nothing."""
+
+    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
+        """Make one attempt at each call. What goes wrong is returned, not raised."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,75 @@
+"""The Chat Completions format, which OpenAI, vLLM, litellm and many others speak."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..core import Outcome, Photo, Stop, Usage
+from .backend import Call
+from .bodies import make_reply, tokens
+from .failures import http_failure, no_answer
+
+_STOPS: dict[str | None, Stop] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
+    "content_filter": "refusal",
+    "refusal": "refusal",
+}
+_BROKEN_OFF = {"error", "abort", "malformed_response", "other", "schema_enforcement_failed"}
+
+
+def chat_messages(call: Call, detail: str | None = None) -> list[dict[str, Any]]:
+    def text(words: str) -> dict[str, Any]:
+        return {"type": "text", "text": words}
+
+    def photo(found: Photo) -> dict[str, Any]:
+        image = {"url": found.as_data_url()} | ({"detail": detail} if detail else {})
+        return {"type": "image_url", "image_url": image}
+
+    return [
+        {
+            "role": m.role,
+            "content": call.content(m.parts, text, photo) if m.role == "user" else m.text,
+        }
+        for m in call.request.messages
+    ]
+
+
+def read_chat(body: dict[str, Any]) -> Outcome:
+    if not body.get("choices"):
+        return _error_in(body)
+    choice, usage = body["choices"][0], _usage(body.get("usage"))
+    reason = choice.get("finish_reason")
+    # litellm reports "stop" for several failures, and keeps the provider's own word here.
+    native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or reason
+    if choice.get("error") or {str(reason), str(native).lower()} & _BROKEN_OFF:
+        failure = no_answer(f"The reply broke off ({native})", choice.get("error") or "")
+        return replace(failure, usage=usage)
+    message = choice["message"] or {}
+    text = message.get("content") or message.get("refusal") or ""
+    if isinstance(text, list):
+        text = "".join(part["text"] for part in text if part.get("type") == "text")
+    stop = "refusal" if message.get("refusal") else _STOPS.get(reason, "end")
+    return make_reply(text, stop, native, body, usage)
+
+
+def _usage(usage: object) -> Usage | None:
+    if not (read := tokens(usage, "prompt_tokens")):
+        return None
+    return Usage(
+        input=read,
+        # xAI counts reasoning in the total but not in the completion.
+        output=max(tokens(usage, "completion_tokens"), tokens(usage, "total_tokens") - read),
+        cache_read=tokens(usage, "prompt_tokens_details", "cached_tokens"),
+        cache_write=tokens(usage, "prompt_tokens_details", "cache_write_tokens"),
+        reasoning=tokens(usage, "completion_tokens_details", "reasoning_tokens"),
+    )
+
+
+def _error_in(body: dict[str, Any]) -> Outcome:
+    """OpenRouter puts the status that it meant into the body of a 200."""
+    error = body.get("error")
+    if isinstance(error, dict) and error.get("code") in range(400, 600):
+        return http_failure(error["code"], {}, str(error.get("message")))
+    return no_answer("The response holds no answer", body)

@@ -1,0 +1,123 @@
+"""Sort providers' errors: retry the call, fail one sample, or stop the run."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from ..core import Failure, FailureKind, clean_text, without_secrets
+
+_LONGEST_MESSAGE = 400
+
+_OUT_OF_MONEY = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|billing_not_active|billing_hard_limit"
+    r"|spend_limit_(?:exceeded|reached)|credit balance|(?:api )?usage limits?\b.*regain"
+    r"|specified (?:workspace )?api usage limit|spend(?:ing)? limit|available credits"
+    r"|perday|limit: 0\b|\"quotaValue\": ?\"0\"",
+    re.IGNORECASE,
+)
+_ONE_ITEM_403 = re.compile(r"moderation|flagged|context.length|tokens.*must be", re.IGNORECASE)
+_BAD_SETUP = re.compile(
+    r"unsupported_(?:parameter|value)|unknown_parameter|unsupported ?param|model_not_found"
+    r"|extra inputs are not permitted|unrecognized request argument|api.key|invalid model"
+    r"|(?:does not|doesn't) support (?:image|vision|the|param)|only supported by certain models"
+    r"|not a multimodal model|\"param\": ?\"(?:model|max_\w*tokens|temperature|reasoning[\w.]*)\""
+    r"|\b(?:max_tokens|temperature|effort): ",
+    re.IGNORECASE,
+)
+_BODY_DELAY = re.compile(r"retryDelay\\?\": ?\\?\"([\d.]+)s|retry in ([\d.]+)s")
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|[hms])")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
+    wait = _requested_wait(headers, body)
+    kind, advice = _diagnose(status, body, waits=wait is not None)
+    if advice != _TOP_UP and (override := headers.get("x-should-retry")):
+        if override == "true":
+            kind = "transient"
+        elif kind == "transient":
+            kind = "rejected"
+    message = described(f"HTTP {status}: {_message_in(body)}")
+    return Failure(
+        kind,
+        f"{message.rstrip('.')}. {advice}" if advice else message,
+        retry_after=wait,
+        throttled=status in (429, 529),
+        maybe_billed=status in (408, 504),
+    )
+
+
+def no_answer(what: str, body: object = "") -> Failure:
+    """A success that holds no answer, such as a proxy's HTML page or an error in the body."""
+    text = body if isinstance(body, str) else json.dumps(body, default=str)
+    message = described(f"{what}: {_message_in(text)}" if text else what)
+    if _OUT_OF_MONEY.search(text):
+        return Failure("fatal", f"{message.rstrip('.')}. {_TOP_UP}")
+    return Failure("transient", message, maybe_billed=True)
+
+
+def connection_failure(error: BaseException) -> Failure:
+    cause = error.__cause__ or error
+    name = type(cause).__name__
+    never_connected = name in ("ConnectError", "ConnectTimeout", "PoolTimeout")
+    return Failure("transient", described(f"{name}: {cause}"), maybe_billed=not never_connected)
+
+
+def described(message: str) -> str:
+    return " ".join(without_secrets(clean_text(message)).split())[:_LONGEST_MESSAGE].rstrip(":")
+
+
+_TOP_UP = "The account is out of credit or over its spending limit; add credit or raise the limit."
+
+
+def _diagnose(status: int, body: str, *, waits: bool) -> tuple[FailureKind, str]:
+    if status == 402 and waits:
+        return "transient", ""
+    if status == 402 or (status in (400, 403, 429) and _OUT_OF_MONEY.search(body)):
+        return "fatal", _TOP_UP
+    if status in (408, 409, 429) or status >= 500:
+        return "transient", ""
+    if status == 403 and _ONE_ITEM_403.search(body):
+        return "rejected", ""
+    if status in (401, 403):
+        return "fatal", "Check the API key, and that it may use this model."
+    if status in (404, 405, 410) or status < 400:
+        return "fatal", "Check the model's name, that it is not retired, and the base URL."
+    if _BAD_SETUP.search(body):
+        return "fatal", "Check the key, the model and the flags that this message names."
+    return "rejected", ""
+
+
+def _message_in(body: str) -> str:
+    try:
+        found: Any = json.loads(body)
+    except (ValueError, RecursionError):
+        return body
+    error = found.get("error", found) if isinstance(found, dict) else found
+    return str(error.get("message") or body) if isinstance(error, dict) else str(error)
+
+
+def _requested_wait(headers: Mapping[str, str], body: str) -> float | None:
+    if (milliseconds := _seconds(headers.get("retry-after-ms", ""))) is not None:
+        return milliseconds / 1000
+    if (seconds := _seconds(headers.get("retry-after", ""))) is not None:
+        return seconds
+    if delay := _BODY_DELAY.search(body):
+        return _seconds(delay[1] or delay[2])
+    reset = _seconds(headers.get("x-ratelimit-reset", ""))
+    return reset if reset is not None and reset < _SECONDS["h"] else None
+
+
+def _seconds(text: str) -> float | None:
+    """Read "2", "1.5", "6m0s" or an HTTP date."""
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        return float(text)
+    if text and not _DURATION.sub("", text):
+        return sum(float(amount) * _SECONDS[unit] for amount, unit in _DURATION.findall(text))
+    try:
+        return max(0.0, parsedate_to_datetime(text).timestamp() - time.time())
+    except ValueError:
+        return None

@@ -1,0 +1,82 @@
+"""OpenAI, and any server that imitates it."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ..core import Outcome, public_url
+from .backend import Call, Identity, Limits, Target
+from .bodies import given
+from .chat_completions import chat_messages, read_chat
+from .model_facts import model_facts
+from .openai_responses import read_response, response_input
+from .sdk import Api, SdkClient, api_key, endpoint
+
+_RESPONSES_ONLY = re.compile(
+    r"(gpt-|o\d).*(-pro|codex|deep-research|cyber|rosalind|-law|-healthcare)"
+)
+
+
+class _Options(Struct, forbid_unknown_fields=True):
+    api: Literal["chat", "responses"] | None = None
+    # Always sent: left out, it means "high" to some models and "original" to others.
+    detail: Literal["high", "low"] = "high"
+
+
+class OpenAIBackend:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        options = target.options_as(_Options)
+        self._detail = options.detail
+        self._url = endpoint(target.base_url, "OPENAI_BASE_URL", "https://api.openai.com/v1")
+        facts = model_facts("openai", target.model, target.warn)
+        api = options.api or ("responses" if _RESPONSES_ONLY.match(target.model) else "chat")
+        self._api = {
+            "chat": Api("/chat/completions", self._chat_body, read_chat),
+            "responses": Api("/responses", self._responses_body, read_response),
+        }[api]
+        settings = {"api": api, "detail": options.detail}
+        self.identity = Identity(
+            "openai", target.model, facts.images, public_url(self._url), settings
+        )
+        self.limits = Limits(frozenset({"temperature", "reasoning_effort"}), facts.max_tokens)
+
+    def open(self) -> None:
+        key = api_key("OPENAI_API_KEY", required=self._target.base_url is None)
+        self._client = openai_client(self._url, key, self._target.timeout)
+
+    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
+        return await self._client.send(self._api, calls)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _chat_body(self, call: Call) -> dict[str, Any]:
+        params = call.request.params
+        return given(
+            model=self._target.model,
+            messages=chat_messages(call, self._detail),
+            max_completion_tokens=params.max_tokens,
+            temperature=params.temperature,
+            reasoning_effort=params.reasoning_effort,
+        )
+
+    def _responses_body(self, call: Call) -> dict[str, Any]:
+        params = call.request.params
+        return given(
+            model=self._target.model,
+            input=response_input(call, self._detail),
+            max_output_tokens=params.max_tokens,
+            temperature=params.temperature,
+            reasoning=params.reasoning_effort and {"effort": params.reasoning_effort},
+            store=False,
+        )
+
+
+def openai_client(url: str, key: str, timeout: float) -> SdkClient:
+    import openai
+
+    client = openai.AsyncOpenAI(base_url=url, api_key=key, max_retries=0, timeout=timeout)
+    return SdkClient(openai, client, timeout)

@@ -1,0 +1,54 @@
+"""OpenAI's Responses format, for the models that have no Chat Completions."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..core import Outcome, Photo, Stop, Usage
+from .backend import Call
+from .bodies import make_reply, tokens
+from .failures import no_answer
+
+
+def response_input(call: Call, detail: str) -> list[dict[str, Any]]:
+    def text(words: str) -> dict[str, Any]:
+        return {"type": "input_text", "text": words}
+
+    def photo(found: Photo) -> dict[str, Any]:
+        return {"type": "input_image", "image_url": found.as_data_url(), "detail": detail}
+
+    return [
+        {
+            "role": m.role,
+            "content": call.content(m.parts, text, photo) if m.role == "user" else m.text,
+        }
+        for m in call.request.messages
+    ]
+
+
+def read_response(body: dict[str, Any]) -> Outcome:
+    status, usage = body.get("status"), _usage(body.get("usage"))
+    if status not in ("completed", "incomplete"):
+        failure = replace(no_answer(f"The response's status is {status}", body), usage=usage)
+        code = str((body.get("error") or {}).get("code"))
+        about_the_sample = any(word in code for word in ("policy", "image", "prompt"))
+        return replace(failure, kind="rejected") if about_the_sample else failure
+    parts = [p for item in body["output"] if item["type"] == "message" for p in item["content"]]
+    reason = (body.get("incomplete_details") or {}).get("reason")
+    stop: Stop = "end" if status == "completed" else "length"
+    if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
+        stop = "refusal"
+    text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
+    return make_reply(text, stop, reason or status, body, usage)
+
+
+def _usage(usage: object) -> Usage | None:
+    if not tokens(usage, "input_tokens"):
+        return None
+    return Usage(
+        input=tokens(usage, "input_tokens"),
+        output=tokens(usage, "output_tokens"),
+        cache_read=tokens(usage, "input_tokens_details", "cached_tokens"),
+        cache_write=tokens(usage, "input_tokens_details", "cache_write_tokens"),
+        reasoning=tokens(usage, "output_tokens_details", "reasoning_tokens"),
+    )

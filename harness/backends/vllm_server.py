@@ -1,0 +1,48 @@
+"""A vLLM server, through the openai SDK."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..core import ImageRecipe, InputError, Outcome, public_url
+from .backend import Call, Identity, Limits, NoOptions, Target
+from .bodies import given
+from .chat_completions import chat_messages, read_chat
+from .openai import openai_client
+from .sdk import Api, api_key, endpoint
+
+
+class VllmServerBackend:
+    def __init__(self, target: Target) -> None:
+        if not target.base_url:
+            raise InputError(
+                "--backend vllm:MODEL needs a server. Start one with `vllm serve MODEL` and pass "
+                "--base-url http://localhost:8000/v1."
+            )
+        target.options_as(NoOptions)
+        self._target = target
+        self._url = endpoint(target.base_url, "", "")
+        self._api = Api("/chat/completions", self._body, read_chat)
+        self.identity = Identity("vllm", target.model, ImageRecipe(), public_url(self._url))
+        self.limits = Limits(frozenset({"temperature", "reasoning_effort", "pattern"}), 1024)
+
+    def open(self) -> None:
+        # Not OPENAI_API_KEY: that one is not for this server's eyes.
+        key = api_key("VLLM_API_KEY", required=False)
+        self._client = openai_client(self._url, key, self._target.timeout)
+
+    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
+        return await self._client.send(self._api, calls)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _body(self, call: Call) -> dict[str, Any]:
+        params = call.request.params
+        return given(
+            model=self._target.model,
+            messages=chat_messages(call),
+            max_tokens=params.max_tokens,
+            temperature=params.temperature,
+            reasoning_effort=params.reasoning_effort,
+            structured_outputs=params.pattern and {"regex": params.pattern},
+        )

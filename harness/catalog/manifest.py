@@ -1,0 +1,29 @@
+"""The keys of a task's TOML file."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+
+class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    loader: str
+    path: str | None = None
+    """Relative to the manifest. `--data` wins over it, and it over `hub`."""
+    hub: str | None = None
+    revision: str | None = None
+    options: dict[str, Any] = {}
+
+
+class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    data: Data
+    prompt: str
+    answer: str
+    metrics: Annotated[list[str], Meta(min_length=1)]
+    description: str = ""
+    notice: str | None = None
+    """Shown with every result."""
+    version: int = 1
+    strategy: str = "single"
+    factors: dict[str, str] = {}
+    constrain: bool = False
+    """Hold decoding to the answer format, on the backends that can."""

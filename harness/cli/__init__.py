@@ -1,0 +1,29 @@
+"""The `harness` command. It only parses and prints; `api` is imported when a command runs."""
+
+import click
+
+from .browse import prompts, runs, tasks
+from .evaluate import evaluate
+from .group import Harness
+from .score import score
+
+
+@click.group(
+    cls=Harness,
+    commands=[evaluate, score, tasks, prompts, runs],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="vlm-harness")
+def main() -> None:
+    """Prompt and judge vision-language models on biodiversity benchmarks.
+
+    \b
+    The main job:
+      harness eval --backend gpt-4o --task terraincognita
+
+    \b
+    Exit codes:
+      0  complete
+      2  wrong usage or input; nothing was sent
+      3  incomplete; the same command carries on
+    """

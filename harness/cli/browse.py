@@ -1,0 +1,60 @@
+"""harness tasks, prompts and runs"""
+
+from typing import Any
+
+import click
+
+from . import flags
+
+
+@click.command(short_help="List tasks, or show what one sends.")
+@click.argument("name", required=False)
+@flags.data
+@flags.prompt
+@flags.factors
+@flags.as_json
+def tasks(name: str | None, as_json: bool, **choices: Any) -> None:
+    """List the tasks, or show exactly what a model is sent for the task NAME."""
+    from .. import api
+    from .listings import print_list, print_messages
+
+    if name:
+        print_messages(api.show_task(name, **choices), as_json)
+    else:
+        _need_no_choices(choices)
+        hint = "`harness tasks NAME` shows what a model is sent."
+        print_list("tasks", api.list_tasks(), ["name", "prompt", "description"], hint, as_json)
+
+
+@click.command(short_help="List prompts, or show one's text.")
+@click.argument("name", required=False)
+@flags.factors
+@flags.as_json
+def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
+    """List the prompts and their factors, or show the messages that the prompt NAME renders."""
+    from .. import api
+    from .listings import print_list, print_messages
+
+    if name:
+        print_messages(api.show_prompt(name, **choices), as_json)
+    else:
+        _need_no_choices(choices)
+        hint = "The first level is the default. `harness prompts NAME` shows the text."
+        print_list("prompts", api.list_prompts(), ["name", "factors", "description"], hint, as_json)
+
+
+@click.command(short_help="List stored runs.")
+@flags.results
+@flags.as_json
+def runs(results: str, as_json: bool) -> None:
+    """List the stored runs, oldest first."""
+    from .. import api
+    from .listings import print_list
+
+    hint = "`harness score NAME` shows a run's scores."
+    print_list("runs", api.list_runs(results), ["name", "status", "created"], hint, as_json)
+
+
+def _need_no_choices(choices: dict[str, Any]) -> None:
+    if any(choices.values()):
+        raise click.UsageError("These flags apply to one entry. Give its NAME.")

@@ -1,0 +1,74 @@
+"""harness eval"""
+
+from typing import Any
+
+import click
+
+from . import flags
+
+_POSITIVE = click.IntRange(min=1)
+
+
+@click.command("eval", short_help="Ask a model and score its replies.")
+@click.option(
+    "--backend",
+    required=True,
+    metavar="MODEL",
+    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL with openai, anthropic, litellm, vllm or hf.",
+)
+@click.option("--task", required=True, metavar="NAME|FILE", help="See `harness tasks`.")
+@flags.data
+@click.option("--limit", type=_POSITIVE, metavar="N", help="Ask about N whole specimens only.")
+@click.option("--seed", type=int, metavar="N", help="Which specimens --limit takes.  [default: 0]")
+@flags.prompt
+@flags.factors
+@click.option(
+    "--max-tokens", type=_POSITIVE, metavar="N", help="Cap on each reply, reasoning included."
+)
+@click.option(
+    "--temperature", type=click.FloatRange(0, 2), metavar="T", help="Not sent unless given."
+)
+@click.option("--reasoning-effort", metavar="LEVEL", help="Not sent unless given.")
+@click.option(
+    "--constrain/--no-constrain",
+    default=None,
+    help="Hold decoding to the answer format (hf, vllm).",
+)
+@click.option(
+    "--period", metavar="LABEL", help="A new period asks afresh.  [default: this quarter]"
+)
+@click.option("--base-url", metavar="URL", help="The server to send requests to.")
+@flags.options
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Most calls at once.  [default: 16]",
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    metavar="SECONDS",
+    help="For one call.  [default: 300]",
+)
+@click.option(
+    "--retries", type=click.IntRange(min=0), metavar="N", help="For one call.  [default: 14]"
+)
+@flags.results
+@flags.cache
+@flags.as_json
+def evaluate(backend: str, task: str, as_json: bool, **settings: Any) -> None:
+    """Ask a model about every sample of a task, and score its replies.
+
+    Replies are stored as they arrive. The same command again asks only for what is missing.
+    """
+    from .. import api
+    from .progress import ProgressBar
+    from .results import conclude
+
+    try:
+        with ProgressBar() as bar:
+            result = api.evaluate(backend, task, on_progress=bar.show, **settings)
+    except api.Interrupted as interrupt:
+        result = interrupt.result
+    conclude(result, as_json)

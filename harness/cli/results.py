@@ -1,0 +1,109 @@
+"""Print a Result. The tables follow from the metrics' names, so a new task needs no code here."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+
+import click
+
+from ..api import Result
+from ..stats import Estimate
+from .group import INCOMPLETE
+from .terminal import complain, print_json, print_table, say
+
+_FEWEST_CLUSTERS = 30
+_ONLY_IN_JSON = ("invalid_rate",)
+
+
+def conclude(result: Result, as_json: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        _print_result(result)
+    if result.status == "incomplete":
+        failed, samples = result.counts["failed"], result.counts["samples"]
+        complain(
+            f"{result.stopped + ' ' if result.stopped else ''}The run is incomplete: {failed:,} of "
+            f"{samples:,} samples have no reply, and the scores leave them out."
+            + (
+                ""
+                if result.backend.startswith("replies:")
+                else " Repeat `harness eval` to carry on."
+            )
+        )
+        click.get_current_context().exit(INCOMPLETE)
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
+
+
+def _print_result(result: Result) -> None:
+    title = [
+        result.task,
+        result.backend,
+        result.period,
+        result.constrained and "constrained decoding",
+    ]
+    say(", ".join(part for part in title if part), "bold")
+    defined = {
+        name: estimate
+        for name, estimate in result.metrics.items()
+        if estimate.value is not None and not name.endswith(_ONLY_IN_JSON)
+    }
+    for columns, rows in _tables(defined).items():
+        say()
+        print_table(
+            ["", *columns],
+            (
+                [row, *(_cell(scores.get(column)) for column in columns)]
+                for row, scores in rows.items()
+            ),
+        )
+    if defined:
+        say(
+            f"\nscore [95% interval] clusters; ~ marks a rough interval (under {_FEWEST_CLUSTERS})",
+            "dim",
+        )
+    say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
+    if result.served_models:
+        mixed = len(result.served_models) > 1
+        say(
+            f"Served by{' MIXED VERSIONS' * mixed}: {', '.join(result.served_models)}",
+            "bold red" * mixed,
+        )
+    say(f"Spent: {dollars(result.cost_usd)}")
+    say(f"Run: {result.run} ({result.status})")
+    if result.notice:
+        say(result.notice, "bold")
+
+
+def _tables(
+    metrics: Mapping[str, Estimate],
+) -> dict[tuple[str, ...], dict[str, dict[str, Estimate]]]:
+    """known/order/f1 is row known/order, column f1. Rows with like columns share a table."""
+    rows: defaultdict[str, dict[str, Estimate]] = defaultdict(dict)
+    for name, estimate in metrics.items():
+        row, _, column = name.rpartition("/")
+        rows[row][column] = estimate
+    tables: dict[tuple[str, ...], dict[str, dict[str, Estimate]]] = {}
+    for row, scores in rows.items():
+        last = next(reversed(tables), ())
+        fits = scores.keys() <= set(last) and _depth(row) == _depth(next(iter(tables[last])))
+        tables.setdefault(last if fits else tuple(scores), {})[row] = scores
+    return tables
+
+
+def _depth(row: str) -> int:
+    return row.count("/")
+
+
+def _cell(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "-"
+    interval = "[none]" if estimate.low is None else f"[{estimate.low:.2f},{estimate.high:.2f}]"
+    interval = re.sub(r"\b0\.", ".", interval)  # So that three columns fit in 80 characters.
+    rough = "~" if estimate.clusters < _FEWEST_CLUSTERS else ""
+    return f"{estimate.value:.3f} {interval} {estimate.clusters}{rough}"

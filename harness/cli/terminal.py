@@ -1,0 +1,52 @@
+"""Write to the terminal. Text from users and models is never markup or a control sequence."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNWRAPPED = 10_000
+
+errors = Console(stderr=True, highlight=False)
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style)
+
+
+def say(text: object = "", style: str = "") -> None:
+    Console(highlight=False).print(plain(_printable(str(text)), style), soft_wrap=True)
+
+
+def complain(text: str) -> None:
+    errors.print(plain("Error: ", "bold red") + plain(text), soft_wrap=True)
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in header:
+        table.add_column(plain(title), overflow="fold")
+    for row in rows:
+        table.add_row(*(plain(_printable(str(cell))) for cell in row))
+    Console(width=None if sys.stdout.isatty() else _UNWRAPPED).print(table)
+
+
+class WarningHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        errors.print(plain("Warning: ", "bold yellow") + plain(record.getMessage()), soft_wrap=True)
+
+
+def _printable(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)

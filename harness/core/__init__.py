@@ -1,0 +1,63 @@
+"""The frozen, serialisable types that every other package speaks in. No I/O happens here."""
+
+from .answers import Answer, Field, Status
+from .digests import canonical_json, digest, request_keys
+from .errors import InputError, missing_extra, unknown_name, validated
+from .exchange import (
+    UNASKED,
+    Failure,
+    FailureKind,
+    Message,
+    Outcome,
+    Params,
+    Reply,
+    Request,
+    Stop,
+    Strategy,
+    Turns,
+    Usage,
+)
+from .images import Image, ImageRecipe, Photo, PhotoSource
+from .records import Record, Scored
+from .samples import Inputs, Sample
+from .secrets import public_url, without_secrets
+from .text import Warn, clean_text, counted, some_of
+
+__all__ = [
+    "UNASKED",
+    "Answer",
+    "Failure",
+    "FailureKind",
+    "Field",
+    "Image",
+    "ImageRecipe",
+    "InputError",
+    "Inputs",
+    "Message",
+    "Outcome",
+    "Params",
+    "Photo",
+    "PhotoSource",
+    "Record",
+    "Reply",
+    "Request",
+    "Sample",
+    "Scored",
+    "Status",
+    "Stop",
+    "Strategy",
+    "Turns",
+    "Usage",
+    "Warn",
+    "canonical_json",
+    "clean_text",
+    "counted",
+    "digest",
+    "missing_extra",
+    "public_url",
+    "request_keys",
+    "some_of",
+    "unknown_name",
+    "validated",
+    "without_secrets",
+]

@@ -1,0 +1,54 @@
+"""The one error that users are meant to see, and the common ways to word it."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+class InputError(Exception):
+    """Wrong usage or input. The message names the file or flag, the cause and the fix."""
+
+
+def unknown_name(where: str, kind: str, name: str, choices: Iterable[str]) -> InputError:
+    known = list(choices)
+    close = difflib.get_close_matches(name, known, n=1)
+    guess = f" Did you mean {close[0]!r}?" if close else ""
+    fix = f"Choose from: {', '.join(known)}." if known else "There are none; leave it out."
+    return InputError(f"{where}: unknown {kind} {name!r}.{guess} {fix}")
+
+
+def missing_extra(extra: str, needed_by: str, error: ImportError) -> InputError:
+    return InputError(
+        f"{needed_by} needs the {extra!r} extra ({error}). In a clone of vlm-harness, run: "
+        f'pip install ".[{extra}]"'
+    )
+
+
+def validated(value: Any, model: type[T], where: str, *, from_text: bool = False) -> T:
+    """Convert what a user wrote to `model`. With `from_text`, "3" may stand for 3."""
+    try:
+        return msgspec.convert(value, model, strict=not from_text)
+    except msgspec.ValidationError as error:
+        problem, _, location = str(error).partition(" - at `$.")
+        path = location.rstrip("`").split(".") if location else []
+        if unknown := re.fullmatch("Object contains unknown field `(.*)`", problem):
+            name = ".".join([*path, unknown[1]])
+            raise unknown_name(where, "key", name, _keys_at(model, path)) from None
+        if missing := re.fullmatch("Object missing required field `(.*)`", problem):
+            name = ".".join([*path, missing[1]])
+            raise InputError(f"{where}: the key {name!r} is missing. Add it.") from None
+        place = f" of {'.'.join(path)!r}" if path else ""
+        raise InputError(f"{where}: correct the value{place}. {problem}.") from None
+
+
+def _keys_at(model: Any, path: list[str]) -> list[str]:
+    for key in path:
+        if not hasattr(model, "__struct_fields__"):
+            return []
+        model = {field.name: field.type for field in msgspec.structs.fields(model)}.get(key)
+    return [".".join([*path, key]) for key in getattr(model, "__struct_fields__", ())]

@@ -1,0 +1,92 @@
+"""What goes to a model and what comes back.
+
+Requests are hashed into cache keys with their defaults left out. A new field therefore needs a
+default that means "as before", and no default may change.
+"""
+
+from collections.abc import Callable, Generator
+from typing import Literal
+
+from msgspec import Struct
+
+from .answers import Answer
+from .images import Image
+from .samples import Inputs
+
+Stop = Literal["end", "length", "refusal"]
+FailureKind = Literal["transient", "rejected", "fatal", "unasked"]
+
+
+class Message(Struct, frozen=True):
+    role: Literal["system", "user", "assistant"]
+    parts: tuple[str | Image, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in self.parts if isinstance(part, str))
+
+
+class Params(Struct, frozen=True, omit_defaults=True):
+    max_tokens: int
+    temperature: float | None = None
+    reasoning_effort: str | None = None
+    pattern: str | None = None
+    """A regular expression that decoding is held to."""
+
+
+class Request(Struct, frozen=True, omit_defaults=True):
+    messages: tuple[Message, ...]
+    params: Params
+
+    @property
+    def images(self) -> list[Image]:
+        return [p for message in self.messages for p in message.parts if isinstance(p, Image)]
+
+
+class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Tokens billed. `input` includes the cached ones, and `output` the reasoning."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+
+
+class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
+    text: str
+    stop: Stop = "end"
+    native_stop: str | None = None
+    model: str | None = None
+    """The model version that the provider says it served."""
+    usage: Usage | None = None
+    cost_usd: float | None = None
+    """What the reply cost when it was bought; None where the price is unknown."""
+    time: float | None = None
+    """When it arrived, in seconds since the epoch."""
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    """No reply. It is never cached and never treated as an answer.
+
+    A transient one is tried again, a rejected one fails its sample, and a fatal one stops the run.
+    """
+
+    kind: FailureKind
+    message: str
+    retry_after: float | None = None
+    throttled: bool = False
+    usage: Usage | None = None
+    """Tokens that were billed although nothing usable came back."""
+    maybe_billed: bool = False
+    """The provider may have finished the work without our hearing of it."""
+
+
+UNASKED = Failure("unasked", "not asked yet")
+
+Outcome = Reply | Failure
+
+Turns = Generator[list[Request], list[Reply], Answer]
+Strategy = Callable[[Inputs], Turns]
+"""Yields requests, is sent their replies, and returns an Answer. It does no I/O and is
+deterministic given its replies, which is what lets a run be resumed and rescored by replay."""

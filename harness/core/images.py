@@ -1,0 +1,75 @@
+"""An image as a request names it, the recipe that prepares it, and the bytes that are sent."""
+
+import base64
+import math
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+
+class Image(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A photograph known by its content, so that its file name can never reach a model."""
+
+    sha256: str
+
+
+class PhotoSource(Protocol):
+    """Where an Image's bytes lie. A Path is one."""
+
+    def read_bytes(self) -> bytes: ...
+
+
+class Photo(Struct, frozen=True):
+    """Encoded pixels, ready for a model."""
+
+    data: bytes
+    media_type: str
+    width: int
+    height: int
+
+    def as_base64(self) -> str:
+        return base64.b64encode(self.data).decode("ascii")
+
+    def as_data_url(self) -> str:
+        return f"data:{self.media_type};base64,{self.as_base64()}"
+
+
+class ImageRecipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The largest photo that a backend is sent. Nothing is ever enlarged."""
+
+    max_bytes: int = 3_750_000
+    long_side: int = 8000
+    short_side: int | None = None
+    patch: int = 32
+    max_patches: int | None = None
+    patch_rule: Literal["largest", "whole"] = "largest"
+
+    def fit(self, width: int, height: int) -> tuple[int, int]:
+        scale = min(1, self.long_side / max(width, height))
+        if self.short_side:
+            scale = min(scale, self.short_side / min(width, height))
+        width, height = _scaled(width, height, scale)
+        if self.max_patches is None or self.patches(width, height) <= self.max_patches:
+            return width, height
+        shrink = self._to_whole_patches if self.patch_rule == "whole" else self._to_largest
+        return shrink(width, height, self.max_patches)
+
+    def patches(self, width: int, height: int) -> int:
+        return math.ceil(width / self.patch) * math.ceil(height / self.patch)
+
+    def _to_largest(self, width: int, height: int, budget: int) -> tuple[int, int]:
+        """Anthropic's rule: the largest size of the same shape within the budget."""
+        long_side = max(width, height)
+        sizes = (_scaled(width, height, side / long_side) for side in range(long_side, 0, -1))
+        return next(size for size in sizes if self.patches(*size) <= budget)
+
+    def _to_whole_patches(self, width: int, height: int, budget: int) -> tuple[int, int]:
+        """OpenAI's rule: scale to the budget's area, then down to a whole number of patches."""
+        scale = self.patch * math.sqrt(budget / (width * height))
+        across, down = width * scale / self.patch, height * scale / self.patch
+        scale *= min(max(1, int(across)) / across, max(1, int(down)) / down)
+        return max(1, int(width * scale + 1e-6)), max(1, int(height * scale + 1e-6))
+
+
+def _scaled(width: int, height: int, scale: float) -> tuple[int, int]:
+    return max(1, round(width * scale)), max(1, round(height * scale))

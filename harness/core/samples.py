@@ -1,0 +1,27 @@
+"""What is asked, and what the right answer is."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from .images import Image
+
+
+class Inputs(Struct, frozen=True):
+    """All that a Strategy may see of a Sample."""
+
+    images: tuple[Image, ...]
+    fields: dict[str, Any] = {}
+
+
+class Sample(Struct, frozen=True):
+    id: str
+    inputs: Inputs
+    target: dict[str, Any]
+    """The labels as the data spells them, so that a later scorer may read them better."""
+    split: str
+    cluster: str
+    """The independent unit that intervals are computed over."""
+    tags: dict[str, Any] = {}
+    fault: str | None = None
+    """Why this sample cannot be asked at all, such as a photo that could not be opened."""

@@ -1,0 +1,24 @@
+"""Everything that reads a benchmark's files: tables, photographs and downloads."""
+
+from .dataset import Dataset, Item, Loader, build_dataset
+from .hub import download_dataset
+from .photo_table import load_photo_table
+from .photos import PhotoError, Photos
+from .replies_file import read_replies
+from .terraincognita import load_terraincognita
+from .text_files import read_text, read_toml
+
+__all__ = [
+    "Dataset",
+    "Item",
+    "Loader",
+    "PhotoError",
+    "Photos",
+    "build_dataset",
+    "download_dataset",
+    "load_photo_table",
+    "load_terraincognita",
+    "read_replies",
+    "read_text",
+    "read_toml",
+]

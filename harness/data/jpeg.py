@@ -1,0 +1,29 @@
+"""Remove a JPEG's metadata without touching its pixels."""
+
+import re
+
+_START_OF_SCAN, _END_OF_IMAGE, _APP0, _ADOBE = 0xDA, 0xD9, 0xE0, 0xEE
+_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
+# What decoders need of the JFIF and Adobe segments: they say how the colours are coded.
+_PLAIN_JFIF = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00"
+_ADOBE_LENGTH = 16
+
+
+def without_metadata(data: bytes) -> bytes | None:
+    """Keep only the segments that draw the picture. None if the file ends before it does."""
+    kept, position = [data[:2]], 2
+    while marker := _MARKER.search(data, position):
+        start = marker.start()
+        code = data[start + 1]
+        if code == _END_OF_IMAGE:
+            return b"".join([*kept, marker[0]])
+        position = start + 2 + int.from_bytes(data[start + 2 : start + 4])
+        if code == _START_OF_SCAN:
+            if not (following := _MARKER.search(data, position)):
+                return None
+            position = following.start()
+        if code == _APP0 and data.startswith(b"JFIF", start + 4):
+            kept.append(_PLAIN_JFIF)
+        elif code < _APP0 or (code == _ADOBE and position - start == _ADOBE_LENGTH):
+            kept.append(data[start:position])
+    return None

@@ -1,0 +1,47 @@
+"""What the loaders of labelled specimens share."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from ..core import Warn, counted, some_of
+from ..taxa import INVALID, RANKS, read_lineage
+from .tables import Row
+
+
+def target_of(row: Row) -> dict[str, str]:
+    return {rank: row.cells[rank] for rank in RANKS}
+
+
+def cluster_of(target: dict[str, str], specimen: str) -> str:
+    """Errors are correlated within a species, so that is the unit wherever it is known."""
+    return read_lineage(target)["species"].value or specimen
+
+
+def check_labels(table: Path, rows: Iterable[Row], warn: Warn) -> None:
+    unread, mismatched = [], []
+    for row in rows:
+        lineage = read_lineage(row.cells)
+        unread += [
+            f"{row.cells[rank]!r} (row {row.number})"
+            for rank in RANKS
+            if row.cells[rank] and lineage[rank] == INVALID
+        ]
+        genus, species = lineage["genus"].value, lineage["species"].value
+        if genus and species and not species.startswith(f"{genus} "):
+            mismatched.append(f"{species} in {genus} (row {row.number})")
+    if unread:
+        warn(
+            f"{table}: {counted(len(unread), 'label')} cannot be read as one scientific name and "
+            f"will count as blank: {some_of(unread)}."
+        )
+    if mismatched:
+        warn(f"{table}: the species does not match the genus column: {some_of(mismatched)}.")
+
+
+def report_unmatched(
+    table: Path, rows: Collection[str], photos: Collection[str], warn: Warn
+) -> None:
+    if rows:
+        warn(f"{table}: left out {counted(len(rows), 'row')} without photos: {some_of(rows)}.")
+    if photos:
+        warn(f"{table}: left out {counted(len(photos), 'photo')} without a row: {some_of(photos)}.")

@@ -1,0 +1,114 @@
+"""The one reader of label tables, as people and their spreadsheets save them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core import InputError, Warn, some_of
+from .grids import Grid, candidate_grids
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".txt")
+
+_MOST_TITLE_ROWS = 100
+_WHOLE_NUMBER = re.compile(r"'?(\d+)[.,]0{1,2}")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\xad"))
+
+
+class Row(NamedTuple):
+    number: int
+    cells: dict[str, str]
+
+
+def find_table(folder: Path, stem: str, warn: Warn) -> Path | None:
+    """The file called `stem`, in any letter case, with any suffix that tables have."""
+    names = {path.name.lower(): path for path in folder.iterdir()}
+    found = [names[stem + suffix] for suffix in TABLE_SUFFIXES if stem + suffix in names]
+    if len(found) > 1:
+        warn(f"Reading {found[0]} and ignoring {some_of([path.name for path in found[1:]])}.")
+    return found[0] if found else None
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
+    """Yield the named columns of each row that has anything in them. Absent ones read as blank."""
+    grid, header = _find_header(path, required)
+    keys = [_column_key(cell) for cell in header]
+    names = [*required, *optional]
+    for name in names:
+        if keys.count(_column_key(name)) > 1:
+            raise InputError(f"{path}: there are two columns called {name}. Rename or remove one.")
+    columns = {name: keys.index(key) for name in names if (key := _column_key(name)) in keys}
+    for number, cells in grid:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"{path}, row {number}: it has {len(cells)} cells, but the header has "
+                f"{len(header)}. Put quotes around a value that contains the separator."
+            )
+        row = dict.fromkeys(names, "")
+        row |= {name: _tidy(cells[at]) for name, at in columns.items() if at < len(cells)}
+        if any(row.values()) and cells != header:
+            yield Row(number, row)
+
+
+def unique_rows(path: Path, keyed_rows: Iterable[tuple[str, Row]], key: str) -> dict[str, Row]:
+    """Index rows by their `key` column. A repeated row is harmless; a contradiction is not."""
+    rows: dict[str, Row] = {}
+    for name, row in keyed_rows:
+        if not name:
+            raise InputError(
+                f"{path}, row {row.number}: {key} is blank. Fill it in or delete the row."
+            )
+        first = rows.setdefault(name, row)
+        for column, cell in row.cells.items():
+            if column != key and cell.casefold() != first.cells[column].casefold():
+                raise InputError(
+                    f"{path}: rows {first.number} and {row.number} contradict each other about "
+                    f"{key} {name}: {column} is {first.cells[column]!r} in one and {cell!r} in "
+                    "the other. Correct or delete one of them."
+                )
+    return rows
+
+
+def _find_header(path: Path, required: Sequence[str]) -> tuple[Grid, list[str]]:
+    found: list[tuple[Grid, list[str]]] = []
+    problems: list[InputError] = []
+    closest: list[str] = []
+    fewest_missing = list(required)
+    for grid in candidate_grids(path):
+        try:
+            for _, cells in islice(grid, _MOST_TITLE_ROWS):
+                keys = {_column_key(cell) for cell in cells}
+                missing = [name for name in required if _column_key(name) not in keys]
+                if not missing:
+                    found.append((grid, cells))
+                    break
+                if len(missing) < len(fewest_missing):
+                    closest, fewest_missing = cells, missing
+        except InputError as problem:
+            problems.append(problem)  # Perhaps only the wrong delimiter.
+    if len(found) > 1:
+        raise InputError(f"{path}: several sheets hold such a table. Save the right one by itself.")
+    if found:
+        return found[0]
+    if problems and not closest:
+        raise problems[0]
+    seen = f" (found: {some_of([cell.strip() for cell in closest], 12)})" if closest else ""
+    raise InputError(
+        f"{path}: no column is called {', '.join(fewest_missing)}{seen}. "
+        f"The header row needs: {', '.join(required)}."
+    )
+
+
+def _column_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def _tidy(cell: str) -> str:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
+    cell = " ".join(cell.split())
+    if cell.startswith('="') and cell.endswith('"'):  # How spreadsheets are told "this is text".
+        cell = cell[2:-1]
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(cell)) else cell

@@ -1,0 +1,78 @@
+"""TerraIncognita's layout: Known/ and Novel/ hold a numbered folder of photos per specimen."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from ..core import InputError, Warn, counted, some_of
+from ..taxa import RANKS, read_lineage
+from .dataset import Item
+from .folders import is_photo, visible_files
+from .labels import check_labels, cluster_of, report_unmatched, target_of
+from .tables import find_table, read_table, unique_rows
+
+_LAYOUT = (
+    "--data takes the folder that holds Known/, Novel/, metadata_known.csv and metadata_novel.csv."
+)
+
+
+def load_terraincognita(root: Path, warn: Warn) -> list[Item]:
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder. {_LAYOUT}")
+    folders = {path.name.lower(): path for path in root.iterdir() if path.is_dir()}
+    items, absent = [], []
+    for split in ("known", "novel"):
+        table, folder = find_table(root, f"metadata_{split}", warn), folders.get(split)
+        if table and folder:
+            items += _load_split(split, table, folder, warn)
+        elif table or folder:
+            missing = f"{split.title()}/" if table else f"metadata_{split}.csv"
+            raise InputError(f"{root}: {missing} is missing. {_LAYOUT}")
+        else:
+            absent.append(split)
+    if len(absent) == 2:
+        raise InputError(f"{root} does not hold TerraIncognita. {_LAYOUT}")
+    if absent:
+        warn(f"{root} has no {absent[0]} split, so the scores that need it are undefined.")
+    return items
+
+
+def _load_split(split: str, table: Path, folder: Path, warn: Warn) -> list[Item]:
+    keyed = ((_number(row.cells["folder"]), row) for row in read_table(table, ["folder", *RANKS]))
+    rows = unique_rows(table, keyed, "folder")
+    photos: defaultdict[str, dict[str, Path]] = defaultdict(dict)
+    not_photos = []
+    for name, path in visible_files(folder):
+        if is_photo(name):
+            photos[_number(name.split("/")[0])][f"{folder.name}/{name}"] = path
+        else:
+            not_photos.append(name)
+    if not_photos:
+        warn(f"{folder}: ignored as not photos: {some_of(not_photos)}.")
+    report_unmatched(
+        table,
+        rows=[f"folder {number}" for number in rows if number not in photos],
+        photos=[name for number, found in photos.items() if number not in rows for name in found],
+        warn=warn,
+    )
+    check_labels(table, rows.values(), warn)
+    named = sum(bool(read_lineage(row.cells)["species"].value) for row in rows.values())
+    if split == "novel" and named:
+        warn(
+            f"{table} gives a species for {counted(named, 'specimen')}. The abstention scores "
+            "still treat every specimen in Novel as new at species rank."
+        )
+    items = []
+    for number in sorted(photos.keys() & rows.keys(), key=lambda number: (len(number), number)):
+        target, specimen = target_of(rows[number]), f"{split}/{number}"
+        cluster = cluster_of(target, specimen)
+        items += [
+            Item(name, (path,), target, split, specimen, cluster)
+            for name, path in photos[number].items()
+        ]
+    return items
+
+
+def _number(name: str) -> str:
+    """Folder 007 is folder 7."""
+    digits = name.lstrip("'+")
+    return (digits.lstrip("0") or "0") if digits.isdecimal() else name

@@ -1,0 +1,51 @@
+"""Run asynchronous work from ordinary code, so that Ctrl-C winds it down instead of dropping it."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+GRACE_SECONDS = 10
+_POLL_SECONDS = 0.2
+
+log = logging.getLogger("harness")
+
+
+def run_interruptibly(
+    work: Callable[[], Coroutine[Any, Any, None]], wind_down: Callable[[], None]
+) -> bool:
+    """Return whether the work was interrupted.
+
+    The loop has a thread of its own. That works inside a notebook's loop, and a KeyboardInterrupt
+    can never land in the middle of saving a reply.
+    """
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work())
+    finished = threading.Event()
+
+    def run() -> None:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            runner.run(asyncio.wait([task]))
+        finished.set()
+
+    def wind_down_then_cancel() -> None:
+        wind_down()
+        loop.call_later(GRACE_SECONDS, task.cancel)
+
+    threading.Thread(target=run, name="harness-dispatch").start()
+    interrupts = 0
+    while True:
+        try:
+            if finished.wait(_POLL_SECONDS):  # Windows delivers no Ctrl-C to an endless wait.
+                break
+        except KeyboardInterrupt:
+            interrupts += 1
+            with suppress(RuntimeError):  # The loop has just closed.
+                loop.call_soon_threadsafe(task.cancel if interrupts > 1 else wind_down_then_cancel)
+            if interrupts == 1:
+                log.warning(f"Waiting up to {GRACE_SECONDS} s for replies that are paid for.")
+    if not task.cancelled() and (error := task.exception()):
+        raise error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+    return interrupts > 0

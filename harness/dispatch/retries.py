@@ -1,0 +1,43 @@
+"""The one layer of retries. A reply is never retried for what it says: that would bias scores."""
+
+from collections.abc import Awaitable, Callable
+
+import tenacity
+
+from ..core import Failure, Outcome
+
+DEFAULT_RETRIES = 14
+LONGEST_WAIT = 900
+"""Seconds. A provider that asks for more is better come back to than waited for."""
+
+_backoff = tenacity.wait_random_exponential(multiplier=0.25, max=8)
+
+
+async def with_retries(
+    attempt: Callable[[], Awaitable[Outcome]],
+    retries: int,
+    sleep: Callable[[float], Awaitable[None]],
+) -> Outcome:
+    retrying = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_result(is_transient),
+        stop=tenacity.stop_after_attempt(retries + 1),
+        wait=_wait,
+        sleep=sleep,
+        retry_error_callback=_last_outcome,
+    )
+    outcome: Outcome = await retrying(attempt)
+    return outcome
+
+
+def is_transient(outcome: Outcome) -> bool:
+    return isinstance(outcome, Failure) and outcome.kind == "transient"
+
+
+def _last_outcome(state: tenacity.RetryCallState) -> Failure:
+    assert state.outcome is not None
+    failure: Failure = state.outcome.result()
+    return failure
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    return (_last_outcome(state).retry_after or 0) + _backoff(state)

@@ -1,0 +1,116 @@
+"""The layouts in which a reply pairs ranks with names. Each yields (rank, phrase) claims."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..taxa import RANKS, says_unknown
+from .embedded_json import json_objects
+
+Claims = Iterator[tuple[str, str]]
+
+_RANK = "order|family|genus|species"
+_SYNONYMS = {"scientific name": "species", "specific epithet": "species", "binomial": "species"}
+_NAMES = "|".join([_RANK, *_SYNONYMS])
+_LABEL = rf"(?:(?:most )?likely |probable |taxonomic |predicted )?({_NAMES})(?: name| epithet)?"
+_SEPARATOR = r"""(?: ?\([^()\n]{0,40}\))?["']? ?(?::|=|->|→|[–—]| -(?= )|\t)"""
+_LABELLED = re.compile(rf"""(?<![\w-])["']?{_LABEL}{_SEPARATOR}""", re.IGNORECASE)
+_HEADING = re.compile(rf"{_LABEL} ?:?", re.IGNORECASE)
+_SPACED = re.compile(rf"({_RANK}) (?:is )?(\S+(?: \S+){{0,3}})", re.IGNORECASE)
+_OTHER_TAXON = re.compile(
+    r"\b(?:similar|related|other|host|alternative|sub|super|infra|plant|look-?alike)[ -]$", re.I
+)
+_NEXT_KEY = re.compile(r"""["'],\s*["']\w+["']\s*:.*""")
+_BULLET = re.compile(r"^(?:[-+•·>#]+|\d+[.)])\s*")
+_XML_RANK = re.compile(rf"<({_RANK})>([^<]*)</\1>", re.IGNORECASE)
+_LINE_BREAK_TAG = re.compile(r"<br ?/?>|</(?:li|p|tr)>", re.IGNORECASE)
+_TAG = re.compile(r"</?(?:[biup]|em|strong|li|ul|ol|answer)>|\\text\w\w", re.IGNORECASE)
+
+
+def plain_lines(text: str) -> list[str]:
+    """The lines of a reply without their Markdown or HTML."""
+    text = _XML_RANK.sub(r"\n\1: \2\n", text)
+    text = _TAG.sub("", _LINE_BREAK_TAG.sub("\n", text)).replace("：", ":").replace("\xa0", " ")
+    lines = (line.strip() for line in re.sub(r"[*`]|\b_+|_+\b", "", text).splitlines())
+    return [bare for line in lines if (bare := _BULLET.sub("", line) or line)]
+
+
+def from_json(text: str) -> Claims:
+    for found in json_objects(text):
+        yield from _from_object(found, depth=0)
+
+
+def _from_object(found: dict[str, Any], depth: int) -> Claims:
+    found = {key.lower().strip(): value for key, value in found.items()}
+    if str(found.get("rank")).lower() in RANKS and "name" in found:
+        found = {found["rank"].lower(): found["name"]}
+    if found.keys() & set(RANKS):
+        yield from ((rank, _phrase(found[rank])) for rank in RANKS if rank in found)
+    elif depth < 3:
+        for value in found.values():
+            for inner in value if isinstance(value, list) else [value]:
+                if isinstance(inner, dict):
+                    yield from _from_object(inner, depth + 1)
+
+
+def _phrase(value: Any) -> str:
+    if isinstance(value, dict):
+        value = value.get("name", value.get("value", ""))
+    if isinstance(value, list):
+        return " or ".join(item for item in value if isinstance(item, str))
+    return "null" if value is None else value if isinstance(value, str) else ""
+
+
+def from_labels(lines: list[str]) -> Claims:
+    """Labels such as "Order: X", one or several to a line, or a heading above the name."""
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        if heading := _HEADING.fullmatch(line):
+            if not (_HEADING.fullmatch(following) or _LABELLED.match(following)):
+                yield _rank_of(heading), following
+            continue
+        labels = list(_LABELLED.finditer(line))
+        ends = [label.start() for label in labels[1:]] + [len(line)]
+        for label, end in zip(labels, ends, strict=False):
+            if not _OTHER_TAXON.search(line[max(0, label.start() - 20) : label.start()]):
+                phrase = _NEXT_KEY.sub("", line[label.end() : end])
+                yield _rank_of(label), phrase.strip(" \t,;|/>→{}").removesuffix(" -")
+
+
+def _rank_of(label: re.Match[str]) -> str:
+    name = label[1].casefold()
+    return name if name in RANKS else "species"
+
+
+def from_tables(lines: list[str]) -> Claims:
+    """Ranks down the first column or across the header."""
+    header: list[str | None] = []
+    for line in lines:
+        if "|" not in line or not line.strip("|-: "):
+            continue
+        cells = [cell.strip() for cell in line.strip("|").split("|")]
+        ranks = [_rank_of(m) if (m := _HEADING.fullmatch(cell)) else None for cell in cells]
+        if len(set(ranks) - {None}) > 1:
+            header = ranks
+        elif ranks[0] and len(cells) > 1:
+            yield ranks[0], cells[1]
+        else:
+            yield from ((rank, cell) for rank, cell in zip(header, cells, strict=False) if rank)
+
+
+def from_bare_names(lines: list[str]) -> Claims:
+    """Names with no punctuated label: "Order Diptera", or a chain from order downwards."""
+    spaced = [_SPACED.fullmatch(line) for line in lines]
+    if all(spaced) and len(lines) > 1:
+        yield from ((_rank_of(match), match[2]) for match in spaced if match)
+        return
+    chain = lines if len(lines) > 1 else re.split(r" ?(?:->|[,;:>|/→›]| - ) ?", "".join(lines))
+    if len(chain) == 1:
+        chain = chain[0].split(maxsplit=3)
+    if not 2 <= len(chain) <= 4 or any(len(link.split()) > 3 for link in chain):
+        return
+    is_family = re.match(r"\w+(?:idae|aceae)\b", chain[1], re.IGNORECASE)
+    is_order = re.fullmatch(r"\w+(?:ptera|odea|ata)", chain[0], re.IGNORECASE)
+    if (is_family and len(chain[0].split()) == 1) or (is_order and says_unknown(chain[1])):
+        if len(chain) == 3 and " " in chain[2] and not says_unknown(chain[2]):
+            chain.insert(2, chain[2].split()[0])
+        yield from zip(RANKS, chain, strict=False)

@@ -1,0 +1,90 @@
+"""The answer format of order, family, genus and species."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+from ..core import Field
+from ..taxa import ABSTAINED, INVALID, RANKS, Reading, joined, read_name, says_unknown, with_genus
+from .format import AnswerFormat
+from .layouts import Claims, from_bare_names, from_json, from_labels, from_tables, plain_lines
+from .prose import from_prose
+
+_FINAL = re.compile(
+    r"\b(?:final (?:answer|identification|classification)|correction|corrected|revised"
+    r"|actually|on second thought)\b",
+    re.IGNORECASE,
+)
+_RUNNERS_UP = re.compile(
+    r"^\W{0,9}(?:alternative|other (?:possib|candidate|option)|similar species|look-?alike"
+    r"|less likely)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def parse_lineage(text: str) -> dict[str, Field]:
+    stated = _stated(text)
+    if INVALID in stated.values():
+        # Names in conflict are settled only where the reply says which it means.
+        if runners_up := _RUNNERS_UP.search(text, 1):
+            stated |= _stated(text[: runners_up.start()])
+        if len(parts := _FINAL.split(text)) > 1:
+            stated |= _stated(parts[-1])
+    if not stated and _is_plain_unknown(text):
+        return dict.fromkeys(RANKS, ABSTAINED)
+    return joined(stated)
+
+
+def _stated(text: str) -> dict[str, Field]:
+    """What the first layout that makes sense of the reply says of each rank."""
+    unread: dict[str, Field] = {}
+    for claims in _layouts(text):
+        readings: dict[str, list[Reading]] = {}
+        for rank, phrase in claims:
+            readings.setdefault(rank, []).append(read_name(phrase, rank))
+        stated: dict[str, Field] = {}
+        for rank in RANKS:
+            if rank in readings:
+                stated[rank] = _agreed(readings[rank], rank, stated.get("genus", INVALID))
+        if any(reading.exact for found in readings.values() for reading in found):
+            return stated
+        unread = unread or stated
+    return unread
+
+
+def _layouts(text: str) -> Iterator[Claims]:
+    yield from_json(text)
+    lines = plain_lines(text)
+    yield chain(from_labels(lines), from_tables(lines))
+    yield from_bare_names(lines)
+    yield from_prose(text)
+
+
+def _agreed(readings: list[Reading], rank: str, genus: Field) -> Field:
+    """A rank named twice counts only if both say the same; an explanation's mention yields."""
+    fields = {reading.field for reading in readings if reading.exact}
+    fields = fields or {reading.field for reading in readings} - {INVALID}
+    if rank == "species" and len(fields) > 1:
+        fields = {with_genus(field, genus) for field in fields}
+    return fields.pop() if len(fields) == 1 else INVALID
+
+
+def _is_plain_unknown(text: str) -> bool:
+    """Whether the whole reply is Unknown. "I cannot identify images" declines instead."""
+    lines = plain_lines(text)
+    if not lines or re.match(r"i(?:'m| am)? (?:can|unable|not able).*identify", lines[0], re.I):
+        return False
+    return all(says_unknown(line) and len(line.split()) <= 12 for line in lines)
+
+
+def lineage_pattern(levels: Mapping[str, str]) -> str:
+    name = "[A-Z][a-z]{2,24}"
+    values = dict.fromkeys(RANKS, name) | {"species": f"(Unknown|{name} [a-z]{{3,24}})"}
+    if levels.get("explain") == "on":
+        values["characters"] = "[A-Za-z0-9 ,.;'()-]{10,400}"
+    if levels.get("format") == "json":
+        return r" ?\{" + ", ".join(f'"{key}": "{value}"' for key, value in values.items()) + r"\}"
+    return " ?" + r"\n".join(f"{key.title()}: {value}" for key, value in values.items())
+
+
+LINEAGE = AnswerFormat(RANKS, parse_lineage, lineage_pattern)

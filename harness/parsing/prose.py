@@ -1,0 +1,50 @@
+"""Claims about ranks in running text, for a model that ignored the format it was given."""
+
+import re
+
+from ..taxa import RANKS, looks_like_binomial
+from .layouts import Claims
+
+_RANK = "|".join(RANKS)
+_EPITHET = r"([a-z][a-z-]{2,30})"
+_RANK_IN_PROSE = re.compile(
+    r"\b(?i:(order|family|genus))(?: is)?(?: most)?(?: likely| probably)? ([A-Z][a-z]{1,30})\b"
+    r"|\b([A-Z][a-z]{1,30}(?:idae|aceae)) (family)\b"
+)
+_ITALIC_BINOMIAL = re.compile(rf"(?<![*\w])(?:\*|\*\*\*|_)\(?([A-Z][a-z]+) {_EPITHET}\)?[*_]")
+_CUED_BINOMIAL = re.compile(
+    rf"(?:^|\(|: |\b(?:is|be|as|likely|probably|called|species) (?:an? |the )?)"
+    rf"([A-Z][a-z]{{1,30}}) {_EPITHET}\b(?![ -](?:or|x)\b)"
+)
+_SETS_ASIDE = re.compile(
+    r"\b(?:not|no|cannot|unlike|than|resembl\w+|similar|confus\w+|mimic\w*|such as|either|whether"
+    r"|e\.g|host|feed\w*|or)\b|n't",
+    re.IGNORECASE,
+)
+_LEFT_OPEN = re.compile(
+    rf"(?:cannot|can't|unable to|not possible to) (?:\w+ly )?(?:determine|identify|tell|name)"
+    rf" (?:its |the )?(?:exact |specific )?((?:{_RANK})(?:(?:,| or| and) (?:{_RANK}))*)"
+    rf"|\b((?:{_RANK})(?:(?:,| or| and) (?:{_RANK}))*) (?:(?:is|are|remains?) (?:unknown|uncertain"
+    rf"|unclear|undetermined)|(?:cannot|can't) be (?:\w+ly )?(?:determined|identified))",
+    re.IGNORECASE,
+)
+
+
+def from_prose(text: str) -> Claims:
+    """Sentences that name a rank, or set a binomial apart, without denying or comparing it."""
+    for clause in re.split(r"[.;!\n]\s|\bbut\b", text):
+        plain = re.sub(r"[*_`]", "", clause).strip()
+        for left_open in _LEFT_OPEN.finditer(plain):
+            for rank in re.findall(_RANK, left_open[0].lower()):
+                yield rank, "Unknown"
+        if _SETS_ASIDE.search(re.sub(r"\bor (?=[a-z\"“])", "", plain)):
+            continue
+        for found in _RANK_IN_PROSE.finditer(plain):
+            yield (found[1] or found[4]).casefold(), found[2] or found[3]
+        for italic, pairs in (
+            (True, _ITALIC_BINOMIAL.findall(clause)),
+            (False, _CUED_BINOMIAL.findall(plain)),
+        ):
+            for genus, epithet in pairs:
+                if looks_like_binomial(genus, epithet, italic=italic):
+                    yield "species", f"{genus} {epithet}"

@@ -1,0 +1,5 @@
+"""Prompts: Jinja templates that declare the factors by which their wording may vary."""
+
+from .prompt import Prompt
+
+__all__ = ["Prompt"]

@@ -1,0 +1,70 @@
+"""A prompt file: optional TOML between +++ lines, then the template of the user's message."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from msgspec import Meta, Struct
+
+from ..core import InputError, Inputs, Message, unknown_name, validated
+
+_FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*\n", re.DOTALL | re.MULTILINE)
+_JINJA = ImmutableSandboxedEnvironment(
+    undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+
+
+class _FrontMatter(Struct, forbid_unknown_fields=True):
+    description: str = ""
+    factors: dict[str, Annotated[list[str], Meta(min_length=1)]] = {}
+
+
+class Prompt:
+    def __init__(self, name: str, text: str) -> None:
+        self.name, self.text = name, text
+        self._where = f"prompt {name}"
+        front = _FRONT_MATTER.match(text)
+        if not front and text.lstrip().startswith("+++"):
+            raise InputError(f"{self._where}: the front matter has no closing +++ line. Add one.")
+        skipped = front[0] if front else ""
+        try:
+            declared = validated(
+                tomllib.loads(front[1]) if front else {}, _FrontMatter, self._where
+            )
+            self._template = _JINJA.from_string(text[len(skipped) :])
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{self._where}: correct the front matter: {error}.") from None
+        except jinja2.TemplateSyntaxError as error:
+            line = error.lineno + skipped.count("\n")
+            raise InputError(f"{self._where}: correct line {line}: {error.message}") from None
+        self.description, self.factors = declared.description, declared.factors
+
+    def levels(self, chosen: Mapping[str, str], where: str) -> dict[str, str]:
+        """A level for every factor: the chosen one, or else the first declared."""
+        for factor, level in chosen.items():
+            if factor not in self.factors:
+                raise unknown_name(where, "factor", factor, self.factors)
+            if level not in self.factors[factor]:
+                raise unknown_name(where, f"{factor} level", level, self.factors[factor])
+        return {factor: chosen.get(factor, levels[0]) for factor, levels in self.factors.items()}
+
+    def render(self, levels: Mapping[str, str], inputs: Inputs) -> tuple[Message, ...]:
+        """Photos come before the text. `{% set system %}` adds a system message."""
+        system, user = self._texts({**inputs.fields, **levels})
+        question = Message("user", (*inputs.images, user))
+        return (Message("system", (system,)), question) if system else (question,)
+
+    def _texts(self, variables: dict[str, Any]) -> tuple[str, str]:
+        try:
+            rendered = self._template.make_module(variables)
+        except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{self._where} cannot be rendered: {error}. Declare its factors in the front "
+                f"matter; it can use: {', '.join(variables) or 'no variables'}."
+            ) from None
+        if not (user := str(rendered).strip()):
+            raise InputError(f"{self._where} renders no text. Write the question in it.")
+        return str(getattr(rendered, "system", "")).strip(), user

@@ -1,0 +1,22 @@
+"""The run folder: the only link between collecting replies and scoring them."""
+
+from .folder import RunFolder, find_run, run_folders
+from .info import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, Spec, library_versions
+from .journal import Journal
+from .locks import exclusively
+from .periods import choose_period
+
+__all__ = [
+    "RUN_FORMAT",
+    "DataInfo",
+    "Journal",
+    "PromptInfo",
+    "RunFolder",
+    "RunInfo",
+    "Spec",
+    "choose_period",
+    "exclusively",
+    "find_run",
+    "library_versions",
+    "run_folders",
+]

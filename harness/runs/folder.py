@@ -1,0 +1,118 @@
+"""One run's files."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ..core import InputError, Record, Sample, unknown_name
+from .files import cannot_write, write_json
+from .info import RUN_FORMAT, RunInfo
+from .journal import Journal
+from .locks import exclusively
+from .tables import read_samples, write_records, write_samples
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / "run.json").is_file()
+
+    @property
+    def records_path(self) -> Path:
+        return self.path / "records.parquet"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other commands out. A command that is refused before it begins leaves no folder."""
+        with exclusively(self.path.parent / ".locks" / self.path.name):
+            yield
+
+    def begin(self, info: RunInfo, samples: Iterable[Sample]) -> RunInfo:
+        """Start or resume the run. run.json comes last: with it, a folder can be scored."""
+        with suppress(InputError):
+            first = self.read_info()
+            info = replace(info, created=first.created, versions=first.versions)
+        try:
+            self.path.mkdir(exist_ok=True)
+            write_samples(self.path / "samples.parquet", samples)
+            self.write_info(info)
+        except OSError as error:
+            raise cannot_write(self.path, error) from None
+        return info
+
+    @contextmanager
+    def writing(self, journal: Journal) -> Iterator[None]:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(journal.writing())
+            except OSError as error:
+                raise cannot_write(self.path, error) from None
+            yield
+
+    def read_info(self) -> RunInfo:
+        path = self.path / "run.json"
+        try:
+            text = path.read_bytes()
+            if msgspec.json.decode(text, type=_Versioned).format > RUN_FORMAT:
+                raise InputError(f"{path}: a newer vlm-harness wrote this run. Upgrade to open it.")
+            return msgspec.json.decode(text, type=RunInfo)
+        except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise _damaged(path, error) from None
+
+    def write_info(self, info: RunInfo) -> None:
+        write_json(self.path / "run.json", info)
+
+    def read_samples(self) -> list[Sample]:
+        path = self.path / "samples.parquet"
+        try:
+            return read_samples(path)
+        except (OSError, ValueError, KeyError) as error:
+            raise _damaged(path, error) from None
+
+    def read_journal(self) -> Journal:
+        path = self.path / "journal.jsonl"
+        try:
+            return Journal(path)
+        except OSError as error:
+            raise _damaged(path, error) from None
+
+    def write_scores(
+        self, records: Iterable[Record], fields: Sequence[str], scores: object
+    ) -> None:
+        write_records(self.records_path, records, fields)
+        write_json(self.path / "metrics.json", scores)
+
+
+def run_folders(results: Path) -> list[RunFolder]:
+    return [RunFolder(path.parent) for path in sorted(results.glob("*/run.json"))]
+
+
+def find_run(run: str | Path, results: Path) -> RunFolder:
+    """`run` is a folder's path, or its name under `results`."""
+    for folder in (RunFolder(Path(run)), RunFolder(results / run)):
+        if folder.exists:
+            return folder
+    if names := [folder.path.name for folder in run_folders(results)]:
+        raise unknown_name(str(results), "run", str(run), names[-20:])
+    raise InputError(
+        f"{run} is not a run folder, and {results} holds no runs. Give the path that "
+        "`harness eval` printed."
+    )
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    return InputError(
+        f"{path} cannot be read ({error}). Restore it, or repeat the `harness eval` command to "
+        "write it again."
+    )

@@ -1,0 +1,83 @@
+"""The contents of run.json."""
+
+import platform
+import re
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..core import Params, digest
+
+RUN_FORMAT = 1
+
+_LIBRARIES = {
+    "openai": ["openai"],
+    "vllm": ["openai"],
+    "anthropic": ["anthropic"],
+    "litellm": ["litellm"],
+    "hf": ["transformers", "torch", "llguidance"],
+}
+
+
+class PromptInfo(Struct, frozen=True):
+    name: str
+    text: str
+    levels: dict[str, str]
+
+
+class DataInfo(Struct, frozen=True):
+    source: str
+    revision: str | None
+    limit: int | None
+    seed: int
+    digest: str
+    """Of every sample's id, labels and photo."""
+
+
+class Spec(Struct, frozen=True, omit_defaults=True):
+    """Everything that decides what a run asks. Equal specs share one folder."""
+
+    task: str
+    manifest: dict[str, Any]
+    prompt: PromptInfo
+    backend: dict[str, Any]
+    params: Params
+    data: DataInfo
+    period: str | None
+
+    @property
+    def model(self) -> str:
+        return f"{self.backend['route']}:{self.backend['model']}"
+
+    @property
+    def name(self) -> str:
+        # Where the data lies does not matter, only what it holds.
+        content = replace(self, data=replace(self.data, source=""))
+        words = [self.task, self.backend["model"].rpartition("/")[2], self.period or ""]
+        slugs = [re.sub(r"[^a-z0-9.]+", "-", word.lower())[:40].strip("-.") for word in words]
+        return "-".join([*filter(None, slugs), digest(content)[:10]])
+
+
+class RunInfo(Struct, frozen=True):
+    format: int
+    spec: Spec
+    created: str
+    versions: dict[str, str]
+    warnings: list[str]
+    """What was said about the task, the backend and the data before asking."""
+    status: Literal["running", "complete", "incomplete"] = "running"
+    stopped: str | None = None
+    """Why the last command stopped with samples still to ask."""
+    cached: int = 0
+    """Samples for which the last command found every reply already stored."""
+
+
+def library_versions(route: str) -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in ["vlm-harness", "pillow", "jinja2", *_LIBRARIES.get(route, [])]:
+        with suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    return versions

@@ -1,0 +1,68 @@
+"""The period that a hosted model's replies belong to.
+
+It is part of the cache key. Without it, next quarter's run would replay these replies and report
+that nothing had changed.
+"""
+
+import datetime
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..core import InputError, Warn
+from .folder import RunFolder, run_folders
+from .info import RunInfo, Spec
+
+_RETRY_WINDOW = datetime.timedelta(days=31)
+
+
+def current_quarter() -> str:
+    today = datetime.datetime.now(datetime.UTC)
+    return f"{today.year}-Q{(today.month + 2) // 3}"
+
+
+def choose_period(spec: Spec, results: Path, warn: Warn) -> str:
+    """This quarter, unless the same command was left unfinished in an earlier one."""
+    quarter = current_quarter()
+    if RunFolder(results / replace(spec, period=quarter).name).exists:
+        return quarter
+    earlier = [(info, folder) for folder in run_folders(results) if (info := _twin(folder, spec))]
+    if earlier:
+        info, folder = max(earlier, key=lambda run: run[0].created)
+        if info.spec.period not in (None, quarter) and _is_worth_finishing(info, folder):
+            warn(
+                f"Carrying on with the unfinished run of period {info.spec.period}. To ask "
+                f"everything afresh instead, pass --period {quarter}."
+            )
+            return str(info.spec.period)
+    return quarter
+
+
+def _twin(folder: RunFolder, spec: Spec) -> RunInfo | None:
+    """The folder's run, if the same command made it. Its photos may have been mended since."""
+    try:
+        info = folder.read_info()
+    except InputError:
+        return None
+    other = info.spec
+    same_data = other.data.digest == spec.data.digest or (
+        replace(other.data, digest=spec.data.digest) == spec.data
+    )
+    same_question = replace(other, data=spec.data, period=spec.period) == spec
+    return info if same_data and same_question and _is_quarter(other.period) else None
+
+
+def _is_quarter(period: str | None) -> bool:
+    return period is not None and period[:4].isdigit() and period[4:-1] == "-Q"
+
+
+def _is_worth_finishing(info: RunInfo, folder: RunFolder) -> bool:
+    if info.status == "complete":
+        return False
+    times = [reply.time or 0 for reply in folder.read_journal().replies.values()]
+    if not times:
+        return False
+    # One photo that always fails must not hold every later quarter to these replies.
+    cut_short = info.status == "running" or info.stopped is not None
+    return cut_short or time.time() - max(times) < _RETRY_WINDOW.total_seconds()

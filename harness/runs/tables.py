@@ -1,0 +1,78 @@
+"""The rows of samples.parquet and records.parquet."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from ..core import Answer, Failure, Inputs, Record, Sample
+from .files import read_parquet, write_parquet
+
+_SAMPLE_COLUMNS = ("id", "split", "cluster", "fault", "inputs", "target", "tags")
+_RECORD_COLUMNS = dict.fromkeys(
+    ("sample", "split", "cluster", "status", "error", "reply", "model", "keys"), "string"
+) | {"input_tokens": "int64", "output_tokens": "int64", "cost_usd": "float64"}
+
+
+def write_samples(path: Path, samples: Iterable[Sample]) -> None:
+    rows = (
+        (s.id, s.split, s.cluster, s.fault, _json(s.inputs), _json(s.target), _json(s.tags))
+        for s in samples
+    )
+    write_parquet(path, dict.fromkeys(_SAMPLE_COLUMNS, "string"), rows)
+
+
+def read_samples(path: Path) -> list[Sample]:
+    inputs, mapping = msgspec.json.Decoder(Inputs).decode, msgspec.json.Decoder(dict).decode
+    return [
+        Sample(
+            row["id"],
+            inputs(row["inputs"]),
+            mapping(row["target"]),
+            row["split"],
+            row["cluster"],
+            mapping(row["tags"]),
+            row["fault"],
+        )
+        for row in read_parquet(path)
+    ]
+
+
+def write_records(path: Path, records: Iterable[Record], fields: Sequence[str]) -> None:
+    per_field = [name for f in fields for name in (f"{f}_label", f"{f}_answer", f"{f}_status")]
+    columns = _RECORD_COLUMNS | dict.fromkeys(per_field, "string")
+    write_parquet(path, columns, (_record_row(record, fields) for record in records))
+
+
+def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
+    sample, result, replies = record.sample, record.result, record.replies
+    usages = [reply.usage for reply in replies if reply.usage]
+    costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
+    row: list[object] = [
+        sample.id,
+        sample.split,
+        sample.cluster,
+        record.status,
+        result.message if isinstance(result, Failure) else None,
+        replies[-1].text if replies else None,
+        replies[-1].model if replies else None,
+        " ".join(record.keys),
+        sum(usage.input for usage in usages) if usages else None,
+        sum(usage.output for usage in usages) if usages else None,
+        sum(costs) if costs else None,
+    ]
+    for name in fields:
+        row.append(_cell(sample.target.get(name) or None))
+        if isinstance(result, Answer):
+            row += [_cell(result.fields[name].value), result.fields[name].status]
+        else:
+            row += [None, "failed"]
+    return row
+
+
+def _cell(value: object) -> str | None:
+    return value if isinstance(value, str | None) else _json(value)
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

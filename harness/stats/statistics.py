@@ -1,0 +1,149 @@
+"""Scores that can say, in linear time, what they would be without each cluster."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .intervals import Estimate, Floats, wilson_interval
+
+Ints = NDArray[np.int64]
+
+
+def codes(labels: Iterable[Hashable], known: dict[Any, int] | None = None) -> Ints:
+    """Number labels in order of appearance, adding to `known` to share numbers between calls."""
+    known = {} if known is None else known
+    return np.array([known.setdefault(label, len(known)) for label in labels], dtype=np.int64)
+
+
+class Statistic(ABC):
+    """A score from 0 to 1, or NaN where it is undefined."""
+
+    clusters: Ints
+    """The cluster of each sample that counts."""
+
+    @abstractmethod
+    def value(self) -> float: ...
+
+    @abstractmethod
+    def left_out(self, size: int) -> Floats:
+        """The score without cluster 0, without cluster 1, and so on up to `size`."""
+
+    def estimate(self) -> Estimate:
+        value, present = self.value(), np.unique(self.clusters)
+        low, high = None, None
+        if len(present) > 1 and not math.isnan(value):
+            low, high = self._interval(value, present)
+        defined = None if math.isnan(value) else value
+        return Estimate(defined, low, high, len(self.clusters), len(present))
+
+    def _interval(self, value: float, present: Ints) -> tuple[float | None, float | None]:
+        return wilson_interval(value, self.left_out(present[-1] + 1)[present])
+
+
+class Share(Statistic):
+    """The mean of one number from 0 to 1 per sample."""
+
+    def __init__(self, hits: ArrayLike, clusters: Ints) -> None:
+        self.hits = np.asarray(hits, dtype=np.float64)
+        self.clusters = clusters
+
+    def value(self) -> float:
+        return float(self.hits.mean()) if len(self.hits) else math.nan
+
+    def left_out(self, size: int) -> Floats:
+        hits = self.hits.sum() - np.bincount(self.clusters, self.hits, size)
+        return _ratio(hits, len(self.hits) - np.bincount(self.clusters, minlength=size))
+
+
+class MacroF1(Statistic):
+    """The mean of 2·TP / (true + predicted) over the classes present in the truth.
+
+    A prediction of -1 is a miss that belongs to no class. With `count_predicted`, a class that is
+    only ever predicted joins the mean with an F1 of 0.
+    """
+
+    def __init__(
+        self, truth: Ints, predicted: Ints, clusters: Ints, *, count_predicted: bool = False
+    ) -> None:
+        self.clusters = clusters
+        self._count_predicted = count_predicted
+        named = predicted >= 0
+        classes = int(max(truth.max(initial=0), predicted.max(initial=0))) + 1
+        # Tallies are kept per (cluster, class) pair that occurs: a full table would be quadratic.
+        pairs, index = np.unique(
+            np.concatenate([clusters * classes + truth, (clusters * classes + predicted)[named]]),
+            return_inverse=True,
+        )
+        self._cluster, self._class = np.divmod(pairs, classes)
+        true_pair, predicted_pair = index[: len(truth)], index[len(truth) :]
+        self._tallies = np.array(
+            [
+                np.bincount(occurrences, minlength=len(pairs))
+                for occurrences in (true_pair[truth == predicted], true_pair, predicted_pair)
+            ],
+            dtype=np.float64,
+        )
+        self._totals: Floats = np.array(
+            [np.bincount(self._class, row, classes) for row in self._tallies]
+        )
+
+    def value(self) -> float:
+        f1, counts = self._per_class(self._totals)
+        return float(_ratio(f1.sum(), counts.sum()))
+
+    def left_out(self, size: int) -> Floats:
+        before = self._per_class(self._totals)
+        after = self._per_class(self._totals[:, self._class] - self._tallies)
+        f1, counts = (
+            old.sum() + np.bincount(self._cluster, new - old[self._class], size)
+            for old, new in zip(before, after, strict=True)
+        )
+        return _ratio(f1, counts)
+
+    def _per_class(self, tallies: Floats) -> tuple[Floats, Floats]:
+        """Each class's F1, and 1 where the class counts towards the mean."""
+        hits, true, predicted = tallies
+        counts = (true + predicted if self._count_predicted else true) > 0
+        return 2 * hits / np.maximum(true + predicted, 1), counts.astype(np.float64)
+
+
+class Combined(Statistic):
+    """An elementwise function of other scores."""
+
+    def __init__(self, formula: Callable[..., Floats], *parts: Statistic) -> None:
+        self._formula, self._parts = formula, parts
+        self.clusters = np.concatenate([part.clusters for part in parts])
+
+    def value(self) -> float:
+        return float(self._formula(*(np.float64(part.value()) for part in self._parts)))
+
+    def left_out(self, size: int) -> Floats:
+        return self._formula(*(part.left_out(size) for part in self._parts))
+
+
+class Difference(Combined):
+    """One score minus another on separate samples, from -1 to 1."""
+
+    def __init__(self, first: Statistic, second: Statistic) -> None:
+        super().__init__(np.subtract, first, second)
+
+    def _interval(self, value: float, present: Ints) -> tuple[float | None, float | None]:
+        # Newcombe's method. A plain jackknife would claim certainty when both rates are 0 or 1.
+        a, b = (part.estimate() for part in self._parts)
+        if a.value is None or a.low is None or a.high is None:
+            return None, None
+        if b.value is None or b.low is None or b.high is None:
+            return None, None
+        return (
+            value - math.hypot(a.value - a.low, b.high - b.value),
+            value + math.hypot(a.high - a.value, b.value - b.low),
+        )
+
+
+def _ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    bottom = np.asarray(bottom, dtype=np.float64)
+    return np.asarray(top, dtype=np.float64) / np.where(bottom > 0, bottom, np.nan)

@@ -1,0 +1,7 @@
+"""Ways of asking. Each takes a Question and returns a Strategy."""
+
+from .question import Question
+from .replay import Recall, replay, unanswered
+from .single import ask_once
+
+__all__ = ["Question", "Recall", "ask_once", "replay", "unanswered"]

@@ -1,0 +1,202 @@
+"""Read the name at one rank from a phrase such as "*D. plexippus* (L., 1758), the monarch"."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..core import Field
+from .vocabulary import (
+    AUTHOR_PARTICLES,
+    COMMON_NAME_WORDS,
+    FUNCTION_WORDS,
+    HEDGE,
+    LATIN_EPITHET,
+    LATIN_GENUS,
+    RANK_ENDINGS,
+    UNKNOWN,
+)
+
+ABSTAINED = Field("abstained")
+INVALID = Field("invalid")
+
+_LONGEST_PHRASE = 400
+_DECORATION = str.maketrans(dict.fromkeys('*`"“”†') | {"_": " ", "’": "'", "‘": "'"})
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+_REMARK = re.compile(r"\s+-+\s+|\s*[—–,;:=|]\s*|(?<=[^\W\d]{4})\.\s+")
+_ALTERNATIVE = re.compile(r"/|\b(?:or|vs|versus)\b|\s[x×]\s", re.IGNORECASE)
+_OFFERS_ANOTHER = re.compile(r"[,;(]\s*or\s+(?!.*\bname\b)", re.IGNORECASE)
+_WORD = re.compile(r"(?:[^\W\d]-)?[^\W\d]{2,}(?:-[^\W\d]+)?")
+_ABBREVIATED_GENUS = re.compile(r"([A-Za-z]{1,3})\.\s*(?=[^\W\d]{3})|([A-Z]) (?=[a-z]{3})")
+_QUALIFIER = re.compile(r"\b(?:cf|aff|nr|near)\b\.?\s*", re.IGNORECASE)
+
+
+class Reading(NamedTuple):
+    """At species rank the value is "Genus epithet", "G. epithet" or a bare epithet."""
+
+    field: Field
+    exact: bool = True
+    """False when a sentence runs on from the name, as it does in an explanation."""
+
+
+_UNREAD = Reading(INVALID, exact=False)
+
+
+@lru_cache(maxsize=65_536)
+def read_name(phrase: str, rank: str) -> Reading:
+    text = _undecorated(phrase[:_LONGEST_PHRASE])
+    if re.fullmatch(r"[-–—?]+", text):
+        return Reading(ABSTAINED)
+    outside = _BRACKETED.sub(" ", text)
+    head, *remarks = _REMARK.split(outside.strip())
+    main = _read(head, rank)
+    if main.field == ABSTAINED:
+        return main
+    if _OFFERS_ANOTHER.search(text):
+        return Reading(INVALID)
+    if main.exact and not _is_english(main.field) and not _is_doubtful(main.field, rank):
+        return main
+    # A common name may stand first: "Beetles (Coleoptera)", "Monarch - Danaus plexippus".
+    for aside in [*_BRACKETED.findall(text), *remarks[:1]]:
+        other = _read(_REMARK.split(aside)[0], rank)
+        if not head.strip() or _is_scientific(other, aside, rank, main.field):
+            return other
+    return _UNREAD if rank == "species" and _is_english(main.field) else main
+
+
+def says_unknown(phrase: str) -> bool:
+    return bool(UNKNOWN.match(_without_hedges(_undecorated(phrase))))
+
+
+def looks_like_binomial(genus: str, epithet: str, *, italic: bool = False) -> bool:
+    """Tell "Apis mellifera" from "Honey bee" by its endings; italics vouch for an odd one."""
+    if {genus.lower(), epithet} & (FUNCTION_WORDS | COMMON_NAME_WORDS):
+        return False
+    latin = bool(LATIN_GENUS.fullmatch(genus)), bool(LATIN_EPITHET.fullmatch(epithet))
+    return any(latin) if italic else all(latin)
+
+
+def _undecorated(phrase: str) -> str:
+    text = unicodedata.normalize("NFKC", phrase).translate(_DECORATION)
+    visible = "".join(char for char in text if unicodedata.category(char) not in ("Cf", "So"))
+    return " ".join(visible.split()).strip("' ")
+
+
+def _without_hedges(text: str) -> str:
+    while not UNKNOWN.match(text) and (hedge := HEDGE.match(text)):
+        text = text[hedge.end() :]
+    return text
+
+
+def _read(phrase: str, rank: str) -> Reading:
+    text = _without_hedges(phrase.strip(" ?~").replace("?", " "))
+    if UNKNOWN.match(text):
+        return Reading(ABSTAINED, exact=len(text.split()) <= 6)
+    if _ALTERNATIVE.search(text):
+        return Reading(INVALID, exact=len(text.split()) <= 6)
+    if rank == "species":
+        return _read_species(_QUALIFIER.sub("", text))
+    first, *rest = _split(text) or [""]
+    if not _is_name(first):
+        return _UNREAD
+    exact = _is_authority(rest) or bool(UNKNOWN.match(rest[0])) or rest == [rank]
+    if rank == "genus" and len(rest) == 1 and _is_name(rest[0]):
+        exact = True  # The whole binomial on the genus line.
+    if any(word.lower() in COMMON_NAME_WORDS for word in rest[:2]) and not _is_latin(first, rank):
+        return _UNREAD
+    if not exact and not _is_latin(first, rank):
+        return _UNREAD
+    return Reading(Field("answered", _plain(first).capitalize()), exact)
+
+
+def _read_species(text: str) -> Reading:
+    genus = ""
+    if abbreviated := _ABBREVIATED_GENUS.match(text):
+        genus, text = f"{abbreviated[1] or abbreviated[2]}.", text[abbreviated.end() :]
+    words = _split(text)
+    if not genus and len(words) > 1 and _is_name(words[0]):
+        if UNKNOWN.match(" ".join(words[1:])) or words[1:] == ["species"]:
+            return Reading(ABSTAINED)
+        is_epithet = words[0].islower() and not words[1].islower()
+        if _is_name(words[1]) and not is_epithet and not _cites_author(words):
+            genus = words.pop(0)
+    if words and UNKNOWN.match(words[0]):
+        return Reading(ABSTAINED)
+    if not words or not _is_name(words[0]):
+        return _UNREAD
+    epithet, *rest = words
+    if genus and rest and _is_name(rest[0]) and not _is_english_word(rest[0]):
+        rest = rest[1:]  # A subspecies.
+    if any(_is_english_word(word) for word in rest[:2]):
+        return _UNREAD
+    exact = _is_authority(rest)
+    if not exact and not genus and not epithet.islower():
+        return _UNREAD
+    name = f"{_plain(genus).capitalize()} {_plain(epithet).lower()}".strip()
+    return Reading(Field("answered", name), exact)
+
+
+def _split(text: str) -> list[str]:
+    return [word.strip(".!'") for word in text.split() if word.strip(".!'")]
+
+
+def _plain(word: str) -> str:
+    """The codes of nomenclature allow no accents."""
+    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c))
+
+
+def _is_name(word: str) -> bool:
+    return bool(_WORD.fullmatch(word)) and word.lower() not in FUNCTION_WORDS
+
+
+def _is_authority(words: list[str]) -> bool:
+    return all(not word.islower() or word in AUTHOR_PARTICLES for word in words)
+
+
+def _cites_author(words: list[str]) -> bool:
+    return words[1] in AUTHOR_PARTICLES
+
+
+def _is_english_word(word: str) -> bool:
+    word = word.lower()
+    return word in COMMON_NAME_WORDS or word.removesuffix("s") in COMMON_NAME_WORDS
+
+
+def _is_english(field: Field) -> bool:
+    return field.value is not None and any(map(_is_english_word, field.value.split()))
+
+
+def _is_latin(name: str, rank: str) -> bool:
+    if rank in RANK_ENDINGS:
+        return bool(RANK_ENDINGS[rank].search(name.lower()))
+    if rank == "genus":
+        return bool(LATIN_GENUS.fullmatch(name)) and not _is_english_word(name)
+    genus, _, epithet = name.rpartition(" ")
+    if genus.endswith("."):
+        return True
+    return looks_like_binomial(genus, epithet)
+
+
+def _is_doubtful(field: Field, rank: str) -> bool:
+    return field.value is not None and not _is_latin(field.value, rank)
+
+
+def _is_scientific(reading: Reading, aside: str, rank: str, rival: Field) -> bool:
+    """Whether an aside holds the name, rather than an author, a common name or a comment."""
+    name = reading.field.value
+    if (
+        name is None
+        or not reading.exact
+        or re.search(r"\d{4}", aside)
+        or _is_english(reading.field)
+    ):
+        return False
+    if rank == "species":
+        genus, _, epithet = name.rpartition(" ")
+        as_written = bool(genus) and f"{genus} {epithet}" in aside
+        return as_written and (
+            genus.endswith(".") or looks_like_binomial(genus, epithet, italic=True)
+        )
+    if rank == "genus" and rival.value and not _is_english(rival) and not rival.value.endswith("s"):
+        return False
+    return name in aside and _is_latin(name, rank)

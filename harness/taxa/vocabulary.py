@@ -1,0 +1,79 @@
+"""The English that surrounds scientific names, and the Latin endings that give them away."""
+
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+UNKNOWN = re.compile(
+    r"""(?:
+        unknown | unk | unidentif\w+ | undetermin\w+ | indetermin\w+ | indet | undescribed
+      | uncertain | unclear | unsure | unspecified | unavailable | unresolved | unassigned
+      | unclassified | unnamed | unconfirmed | undefined | undeterminable | inconclusive
+      | n/a | n\.a | na | none | null | nil | nan | idk | no\ idea | abstain\w* | incertae\ sedis
+      | sp+\d* | gen | n\.\ ?sp | (?:new|novel)(?:\ (?:species|genus))?(?!\ \w)
+      | insufficient | too\ (?:blurry|small|difficult|hard|uncertain)
+      | (?:i\ am\ |i'm\ |it\ is\ |it's\ |is\ )?not\ (?:\w+ly\ )?
+        (?: sure | certain | known | clear | confident | possible | applicable | available | enough
+          | visible | able | specified | provided | identif\w+ | determin\w+ | discern\w+
+          | distinguish\w+ | resolv\w+ )
+      | (?:i\ )?(?:do\ not|don't)\ know
+      | (?:i\ |it\ )?(?:cannot|can't|can\ not|could\ not|couldn't)\ (?:be\ )?(?:\w+ly\ )?(?:be\ )?
+        (?: determin\w+ | identif\w+ | tell | say | confirm\w* | specif\w+ | assign\w* | sure
+          | certain | discern\w* | distinguish\w* | narrow\w* | resolv\w+ | name\w? )
+      | (?:i\ am\ |i'm\ )?(?:unable|impossible|difficult|hard)\ to
+      | (?:requires|needs|would\ require|would\ need)\ \w+
+    )(?![\w-])""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+HEDGE = re.compile(
+    r"""(?:
+        (?:most\ |very\ |quite\ )?(?:likely|probably|probable|possibly|possible) | perhaps | maybe
+      | tentatively | presumably | apparently | potentially | almost\ certainly | definitely
+      | (?:appears|seems)\ to\ be | (?:could|may|might)\ be | looks\ like | best\ guess:?
+      | i\ (?:think|believe) | it\ is | it's | this\ is | is | an? | the | cf\.? | aff\.? | nr\.?
+      | near | prob\. | poss\.
+    ),?\s+""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+FUNCTION_WORDS = _words(
+    """
+    a about above after all already also although an and another any anything are as at based be
+    because been before being below between both but by can cannot certainly commonly could
+    definitely depends despite do does due each either false for from further given had has have
+    here how however i identification identified if in include includes into is it its judging
+    known level like likely many may maybe might more most much name named needs neither no nor
+    not nothing of often on one only or other perhaps please possibly probably rank same see
+    several should similar since so some something sorry such than that the their them there these
+    they this those though to too true two type under unless various very was we were what when
+    where whether which while will with within without would yes you your
+    kingdom phylum class order family subfamily genus species subspecies epithet taxon complex group
+    """
+)
+
+COMMON_NAME_WORDS = _words(
+    """
+    african american asian australian black blue brown common eastern european giant golden gray
+    great greater green grey large lesser little northern orange purple red small southern spotted
+    striped western white yellow painted banded polar
+    adult animal ant antlion aphid bear bee beetle bird borer bug bumble bumblebee butterfly
+    butterflies caddisfly caterpillar cockroach crane cricket crocodile damselfly darner deer dragon
+    dragonfly earwig fish flies flower fly frog grasshopper honey honeybee hopper hornet hoverfly
+    image insect katydid lacewing lady ladybird ladybug larva leaf leafhopper lizard locust longhorn
+    looper mammal mayfly midge miner monarch mosquito moth nymph paper photo plant pupa skimmer
+    skipper snake specimen spider stag swallowtail termite tiger tree wasp weevil
+    """
+)
+
+AUTHOR_PARTICLES = _words("al and da de del della den der di du emend et ex f in la le van von y &")
+
+RANK_ENDINGS = {
+    "order": re.compile(r"(?:ptera|odea|ales|iformes|ata|poda|ura|vora|dactyla|entia|soptera)$"),
+    "family": re.compile(r"(?:idae|aceae)$"),
+}
+LATIN_GENUS = re.compile(r"[A-Z][a-z]+(?:[aeioux]|[aeiouyp]s|um|[eoy]n|[eou]r|ma)")
+LATIN_EPITHET = re.compile(r"[a-z-]+(?:[ai]|ae|[aiu]s|um|[ae]ns|[aeioy]x|ceps|oides|color|pes)")

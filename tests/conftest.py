@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from .support.loopback import serving
+from .support.provider import Provider
+from .support.specimens import Specimens
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+pytest.register_assert_rewrite("tests.support.command")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def provider(monkeypatch, tmp_path):
+    """Every test works in an empty folder, with every SDK pointed at loopback and a dummy key."""
+    monkeypatch.chdir(tmp_path)
+    provider = Provider()
+    with serving(provider.routes()) as provider.url:
+        for name, value in provider.environment().items():
+            monkeypatch.setenv(name, value)
+        yield provider
+    assert not provider.broken_rules
+
+
+@pytest.fixture
+def data(tmp_path, provider):
+    """Four known and two novel specimens of two photos each, and a model that knows them all."""
+    specimens = Specimens(tmp_path / "data")
+    provider.script = specimens.perfect
+    return specimens

@@ -1,0 +1,62 @@
+"""Run `harness` as a user would, in this process or in its own."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+
+from click.testing import CliRunner
+
+from harness.cli import main
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @cached_property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def counts(self):
+        return {name: count for name, count in self.json["counts"].items() if count}
+
+    def value(self, metric):
+        return self.json["metrics"][metric]["value"]
+
+    def assert_refused(self, *words):
+        assert (self.code, self.out) == (2, "")
+        assert "Traceback" not in self.err
+        for word in words:
+            assert word in self.err
+
+
+def run(*arguments):
+    result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+    return Finished(result.exit_code, result.stdout, result.stderr)
+
+
+def start(*arguments, **options):
+    command = [sys.executable, "-m", "harness", *map(str, arguments)]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, text=True, **pipes | options)
+
+
+def finish(process, timeout=300):
+    try:
+        out, err = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    return Finished(process.returncode, out, err)
+
+
+def eval_arguments(data, *flags, backend="gpt-4o"):
+    return ["eval", "--backend", backend, "--task", "terraincognita", "--data", data.root, *flags]
+
+
+def evaluate(data, *flags, backend="gpt-4o"):
+    return run(*eval_arguments(data, "--json", *flags, backend=backend))

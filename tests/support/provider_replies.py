@@ -1,0 +1,113 @@
+"""What a scripted model can do, and how each provider would put that on the wire."""
+
+import re
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Says:
+    text: str | None
+    stop: str = "end"
+    model: str | None = None
+    reasoning_tokens: int = 0
+    cached_tokens: int = 0
+    delay: float = 0
+
+    def output_tokens(self, asked):
+        written = len(re.findall(r"\w{1,4}|[^\w ]", self.text or "")) + self.reasoning_tokens
+        return asked.max_tokens if self.stop == "length" else min(written, asked.max_tokens)
+
+
+@dataclass
+class Http:
+    status: int
+    body: dict | str = "Something went wrong."
+    headers: dict = field(default_factory=dict)
+
+
+class Cut:
+    """The connection drops."""
+
+
+def chat_body(asked, says):
+    refused = says.stop == "refusal"
+    finish = {"end": "stop", "refusal": "stop", "filter": "content_filter"}.get(
+        says.stop, says.stop
+    )
+    message = {
+        "role": "assistant",
+        "content": None if refused else says.text,
+        "refusal": says.text if refused else None,
+    }
+    if refused and asked.provider != "openai":
+        finish = "content_filter"
+    read, written = asked.input_tokens, says.output_tokens(asked)
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": says.model or asked.model,
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "usage": {
+            "prompt_tokens": read,
+            "completion_tokens": written - says.reasoning_tokens * (asked.provider == "xai"),
+            "total_tokens": read + written,
+            "prompt_tokens_details": {"cached_tokens": says.cached_tokens},
+            "completion_tokens_details": {"reasoning_tokens": says.reasoning_tokens},
+        },
+    }
+
+
+def responses_body(asked, says):
+    part = {"type": "output_text", "text": says.text or ""}
+    if says.stop == "refusal":
+        part = {"type": "refusal", "refusal": says.text}
+    reason = {"length": "max_output_tokens", "filter": "content_filter"}.get(says.stop)
+    return {
+        "model": says.model or asked.model,
+        "status": "failed" if says.stop == "error" else "incomplete" if reason else "completed",
+        "error": {"code": "server_error", "message": "Oops."} if says.stop == "error" else None,
+        "incomplete_details": reason and {"reason": reason},
+        "output": [{"type": "reasoning", "summary": []}, {"type": "message", "content": [part]}],
+        "usage": {
+            "input_tokens": asked.input_tokens,
+            "output_tokens": says.output_tokens(asked),
+            "input_tokens_details": {"cached_tokens": says.cached_tokens},
+            "output_tokens_details": {"reasoning_tokens": says.reasoning_tokens},
+        },
+    }
+
+
+def messages_body(asked, says):
+    reason = {"end": "end_turn", "length": "max_tokens", "error": "schema_enforcement_failed"}
+    thinking = {"type": "thinking", "thinking": "Order: Wrongoptera", "signature": "x"}
+    return {
+        "type": "message",
+        "role": "assistant",
+        "model": says.model or asked.model,
+        "content": [thinking, {"type": "text", "text": says.text}] if says.text else [],
+        "stop_reason": reason.get(says.stop, "refusal"),
+        "usage": {
+            "input_tokens": asked.input_tokens - says.cached_tokens,
+            "cache_read_input_tokens": says.cached_tokens,
+            "output_tokens": says.output_tokens(asked),
+            "output_tokens_details": {"thinking_tokens": says.reasoning_tokens},
+        },
+    }
+
+
+def gemini_body(asked, says):
+    reason = {"end": "STOP", "length": "MAX_TOKENS", "error": "MALFORMED_RESPONSE"}
+    read, written = asked.input_tokens, says.output_tokens(asked)
+    content = {"role": "model", "parts": [{"text": says.text or ""}]}
+    return {
+        "modelVersion": says.model or asked.model,
+        "candidates": [{"content": content, "finishReason": reason.get(says.stop, "SAFETY")}],
+        "usageMetadata": {
+            "promptTokenCount": read,
+            "cachedContentTokenCount": says.cached_tokens,
+            "candidatesTokenCount": written - says.reasoning_tokens,
+            "thoughtsTokenCount": says.reasoning_tokens,
+            "totalTokenCount": read + written,
+        },
+    }
