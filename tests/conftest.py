@@ -8,7 +8,6 @@ from .support.provider import Provider
 from .support.specimens import Specimens
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-pytest.register_assert_rewrite("tests.support.command")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -86,13 +86,13 @@ def with_rank(rank, phrase):
         f"Class: Insecta\nSuborder: Glossata\n{PLAIN}\nSubfamily: Danainae\nSubspecies: megalippe",
         f"{PLAIN}\n\nSimilar species: Limenitis archippus\nHost plant family: Apocynaceae",
         f"{PLAIN}\nCharacters: scaled wings settle the order: they are typical of it.",
-        f"{PLAIN}\n\nWhy:\n- Order: Scaled wings and clubbed antennae\n- Genus: Black veins on orange",
+        f"{PLAIN}\n\nWhy:\n- Order: Scaled wings, clubbed tips\n- Genus: Black veins on orange",
         f"{PLAIN}\n\nAlternatives:\nGenus: Limenitis\nSpecies: Limenitis archippus",
         f"Genus: Limenitis\nSpecies: Limenitis archippus\n\nFinal answer:\n{PLAIN}",
         f"Order:\nFamily:\nGenus:\nSpecies:\n\n{PLAIN}",
         f"I cannot identify it with certainty, but here is my best guess.\n{PLAIN}",
         "Order: Lepidoptera\nFamily: Nymphalidae\nScientific name: Danaus plexippus",
-        "This is a monarch (*Danaus plexippus*), of the family Nymphalidae in the order Lepidoptera.",
+        "A monarch (*Danaus plexippus*), of the family Nymphalidae in the order Lepidoptera.",
     ],
 )
 def test_layouts(text):
@@ -199,7 +199,7 @@ def test_what_names_no_single_species_is_invalid(phrase):
         ),
         (f"{PLAIN}\nOrder: Coleoptera", ["invalid", *MONARCH[1:]]),
         (
-            "A moth of the order Lepidoptera and family Erebidae. The genus and species are unknown.",
+            "A moth, order Lepidoptera and family Erebidae. The genus and species are unknown.",
             ["Lepidoptera", "Erebidae", "abstained", "abstained"],
         ),
         ("I'm sorry, but I can't help with that.", ["refused"] * 4),

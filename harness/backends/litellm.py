@@ -10,7 +10,7 @@ from ..core import Failure, InputError, Outcome, missing_extra, public_url
 from .backend import Call, Identity, Limits, NoOptions, Target
 from .bodies import given
 from .chat_completions import chat_messages, read_chat
-from .failures import described, http_failure
+from .failures import described, http_failure, no_answer
 from .model_facts import model_facts
 from .sdk import Api, endpoint
 
@@ -107,8 +107,13 @@ def _failure(error: BaseException) -> Failure:
         if hasattr(response, "status_code") and not type(link).__module__.startswith("litellm"):
             original = response
         link = link.__cause__ or link.__context__
-    if original is not None:
+    if original is not None and original.status_code >= 400:
         return http_failure(original.status_code, original.headers, original.text)
-    return replace(
-        http_failure(getattr(error, "status_code", 500), {}, str(error)), maybe_billed=True
-    )
+    status = getattr(error, "status_code", 500)
+    if status in (
+        200,
+        400,
+        422,
+    ):  # With no such response, litellm's words for a success that it could not read.
+        return no_answer("The response holds no answer", str(error))
+    return replace(http_failure(status, {}, str(error)), maybe_billed=True)

@@ -99,11 +99,11 @@ def from_tables(lines: list[str]) -> Claims:
 
 def from_bare_names(lines: list[str]) -> Claims:
     """Names with no punctuated label: "Order Diptera", or a chain from order downwards."""
-    spaced = [_SPACED.fullmatch(line) for line in lines]
-    if all(spaced) and len(lines) > 1:
+    chain = lines if len(lines) > 1 else re.split(r" ?(?:->|[,;:>|/→›]| - ) ?", "".join(lines))
+    spaced = [_SPACED.fullmatch(link) for link in chain]
+    if all(spaced) and len(chain) > 1:
         yield from ((_rank_of(match), match[2]) for match in spaced if match)
         return
-    chain = lines if len(lines) > 1 else re.split(r" ?(?:->|[,;:>|/→›]| - ) ?", "".join(lines))
     if len(chain) == 1:
         chain = chain[0].split(maxsplit=3)
     if not 2 <= len(chain) <= 4 or any(len(link.split()) > 3 for link in chain):

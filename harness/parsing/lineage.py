@@ -20,6 +20,7 @@ _RUNNERS_UP = re.compile(
     r"|less likely)",
     re.IGNORECASE | re.MULTILINE,
 )
+_RUNS_ON = re.compile(r"(?:none|un(?!able)\w+) (?:of|to|\w+ (?:is|are))\b", re.IGNORECASE)
 
 
 def parse_lineage(text: str) -> dict[str, Field]:
@@ -39,14 +40,15 @@ def _stated(text: str) -> dict[str, Field]:
     """What the first layout that makes sense of the reply says of each rank."""
     unread: dict[str, Field] = {}
     for claims in _layouts(text):
-        readings: dict[str, list[Reading]] = {}
-        for rank, phrase in claims:
-            readings.setdefault(rank, []).append(read_name(phrase, rank))
+        phrases = list(claims)
         stated: dict[str, Field] = {}
+        makes_sense = False
         for rank in RANKS:
-            if rank in readings:
-                stated[rank] = _agreed(readings[rank], rank, stated.get("genus", INVALID))
-        if any(reading.exact for found in readings.values() for reading in found):
+            genus = stated.get("genus", INVALID)
+            if readings := [read_name(said, rank, genus.value) for r, said in phrases if r == rank]:
+                stated[rank] = _agreed(readings, rank, genus)
+                makes_sense |= any(reading.exact for reading in readings)
+        if makes_sense:
             return stated
         unread = unread or stated
     return unread
@@ -74,7 +76,10 @@ def _is_plain_unknown(text: str) -> bool:
     lines = plain_lines(text)
     if not lines or re.match(r"i(?:'m| am)? (?:can|unable|not able).*identify", lines[0], re.I):
         return False
-    return all(says_unknown(line) and len(line.split()) <= 12 for line in lines)
+    return all(
+        says_unknown(line) and len(line.split()) <= 12 and not _RUNS_ON.match(line)
+        for line in lines
+    )
 
 
 def lineage_pattern(levels: Mapping[str, str]) -> str:

@@ -13,12 +13,13 @@ _RANK_IN_PROSE = re.compile(
 )
 _ITALIC_BINOMIAL = re.compile(rf"(?<![*\w])(?:\*|\*\*\*|_)\(?([A-Z][a-z]+) {_EPITHET}\)?[*_]")
 _CUED_BINOMIAL = re.compile(
-    rf"(?:^|\(|: |\b(?:is|be|as|likely|probably|called|species) (?:an? |the )?)"
+    rf"(?:^(?=\w+ [\w-]+(?:\W*$| ?[(,]))|\(|[:)] "
+    rf"|\b(?:is|be|as|likely|probably|called|species) (?:an? |the )?)"
     rf"([A-Z][a-z]{{1,30}}) {_EPITHET}\b(?![ -](?:or|x)\b)"
 )
 _SETS_ASIDE = re.compile(
-    r"\b(?:not|no|cannot|unlike|than|resembl\w+|similar|confus\w+|mimic\w*|such as|either|whether"
-    r"|e\.g|host|feed\w*|or)\b|n't",
+    r"(?<!-)\b(?:not|no|cannot|unlike|than|resembl\w+|similar|confus\w+|mimic\w*|such as"
+    r"|either|whether|e\.g|host|feed\w*|or)\b|n't",
     re.IGNORECASE,
 )
 _LEFT_OPEN = re.compile(

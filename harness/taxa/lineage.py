@@ -18,7 +18,11 @@ def read_lineage(cells: Mapping[str, str]) -> Lineage:
 
 @lru_cache(maxsize=65_536)
 def _read_cells(cells: tuple[str, ...]) -> Lineage:
-    return joined({r: read_name(c, r).field for r, c in zip(RANKS, cells, strict=True) if c})
+    stated: Lineage = {}
+    for rank, cell in zip(RANKS, cells, strict=True):
+        if cell:
+            stated[rank] = read_name(cell, rank, stated.get("genus", INVALID).value).field
+    return joined(stated)
 
 
 def joined(stated: Mapping[str, Field]) -> Lineage:

@@ -27,7 +27,7 @@ _REMARK = re.compile(r"\s+-+\s+|\s*[—–,;:=|]\s*|(?<=[^\W\d]{4})\.\s+")
 _ALTERNATIVE = re.compile(r"/|\b(?:or|vs|versus)\b|\s[x×]\s", re.IGNORECASE)
 _OFFERS_ANOTHER = re.compile(r"[,;(]\s*or\s+(?!.*\bname\b)", re.IGNORECASE)
 _WORD = re.compile(r"(?:[^\W\d]-)?[^\W\d]{2,}(?:-[^\W\d]+)?")
-_ABBREVIATED_GENUS = re.compile(r"([A-Za-z]{1,3})\.\s*(?=[^\W\d]{3})|([A-Z]) (?=[a-z]{3})")
+_ABBREVIATED_GENUS = re.compile(r"([A-Za-z]{1,3})\.\s*(?=[^\W\d])|([A-Z]) (?=[a-z]{3})")
 _QUALIFIER = re.compile(r"\b(?:cf|aff|nr|near)\b\.?\s*", re.IGNORECASE)
 
 
@@ -43,25 +43,29 @@ _UNREAD = Reading(INVALID, exact=False)
 
 
 @lru_cache(maxsize=65_536)
-def read_name(phrase: str, rank: str) -> Reading:
+def read_name(phrase: str, rank: str, genus: str | None = None) -> Reading:
+    """`genus`, where it is known, tells a binomial from the common name beside it."""
     text = _undecorated(phrase[:_LONGEST_PHRASE])
     if re.fullmatch(r"[-–—?]+", text):
         return Reading(ABSTAINED)
-    outside = _BRACKETED.sub(" ", text)
-    head, *remarks = _REMARK.split(outside.strip())
+    head, *remarks = _REMARK.split(_BRACKETED.sub(" ", text).strip())
     main = _read(head, rank)
     if main.field == ABSTAINED:
         return main
-    if _OFFERS_ANOTHER.search(text):
+    if _OFFERS_ANOTHER.search(text) or _lists_another(main.field, remarks, rank):
         return Reading(INVALID)
-    if main.exact and not _is_english(main.field) and not _is_doubtful(main.field, rank):
+    in_genus, english = _is_in_genus(main.field, genus), _is_english(main.field)
+    plausible = main.exact and main.field.value is not None and not english
+    if (in_genus and not english) or (
+        plausible and not genus and _is_latin(main.field.value, rank)
+    ):
         return main
     # A common name may stand first: "Beetles (Coleoptera)", "Monarch - Danaus plexippus".
     for aside in [*_BRACKETED.findall(text), *remarks[:1]]:
         other = _read(_REMARK.split(aside)[0], rank)
-        if not head.strip() or _is_scientific(other, aside, rank, main.field):
+        if not head or _is_scientific(other, aside, rank, main.field, genus, strict=plausible):
             return other
-    return _UNREAD if rank == "species" and _is_english(main.field) else main
+    return _UNREAD if rank == "species" and english and not in_genus else main
 
 
 def says_unknown(phrase: str) -> bool:
@@ -120,7 +124,7 @@ def _read_species(text: str) -> Reading:
         is_epithet = words[0].islower() and not words[1].islower()
         if _is_name(words[1]) and not is_epithet and not _cites_author(words):
             genus = words.pop(0)
-    if words and UNKNOWN.match(words[0]):
+    if words and UNKNOWN.match(" ".join(words)):
         return Reading(ABSTAINED)
     if not words or not _is_name(words[0]):
         return _UNREAD
@@ -134,6 +138,16 @@ def _read_species(text: str) -> Reading:
         return _UNREAD
     name = f"{_plain(genus).capitalize()} {_plain(epithet).lower()}".strip()
     return Reading(Field("answered", name), exact)
+
+
+def _lists_another(first: Field, remarks: list[str], rank: str) -> bool:
+    """Whether a comma leads on to a rival name, as in "Erebidae, Noctuidae"."""
+    if first.value is None or not remarks or rank == "genus" or not _is_latin(first.value, rank):
+        return False
+    second = _read(remarks[0], rank).field
+    return second not in (first, ABSTAINED, INVALID) and (
+        second.value in remarks[0] and _is_latin(second.value, rank)
+    )
 
 
 def _split(text: str) -> list[str]:
@@ -177,26 +191,27 @@ def _is_latin(name: str, rank: str) -> bool:
     return looks_like_binomial(genus, epithet)
 
 
-def _is_doubtful(field: Field, rank: str) -> bool:
-    return field.value is not None and not _is_latin(field.value, rank)
+def _is_in_genus(species: Field, genus: str | None) -> bool:
+    return bool(genus and species.value and species.value.startswith(f"{genus} "))
 
 
-def _is_scientific(reading: Reading, aside: str, rank: str, rival: Field) -> bool:
+def _is_scientific(
+    reading: Reading, aside: str, rank: str, rival: Field, genus: str | None, *, strict: bool
+) -> bool:
     """Whether an aside holds the name, rather than an author, a common name or a comment."""
     name = reading.field.value
-    if (
-        name is None
-        or not reading.exact
-        or re.search(r"\d{4}", aside)
-        or _is_english(reading.field)
-    ):
+    if name is None or not reading.exact or name not in aside or _is_english(reading.field):
         return False
     if rank == "species":
-        genus, _, epithet = name.rpartition(" ")
-        as_written = bool(genus) and f"{genus} {epithet}" in aside
-        return as_written and (
-            genus.endswith(".") or looks_like_binomial(genus, epithet, italic=True)
+        first, _, epithet = name.rpartition(" ")
+        if first.endswith(".") or _is_in_genus(reading.field, genus):
+            return True
+        has_latin_rival = strict and _is_latin(rival.value, rank)
+        return (
+            bool(first)
+            and not has_latin_rival
+            and (looks_like_binomial(first, epithet, italic=not strict))
         )
-    if rank == "genus" and rival.value and not _is_english(rival) and not rival.value.endswith("s"):
-        return False
-    return name in aside and _is_latin(name, rank)
+    if rank == "genus" and strict and not rival.value.endswith("s"):
+        return False  # A subgenus. Only a plural is taken for a common name.
+    return _is_latin(name, rank) and not re.search(r"\d{4}", aside)
