@@ -14,6 +14,7 @@ import harness
 
 from .support.command import eval_arguments, evaluate, finish, run, start
 from .support.provider_replies import Http, Says
+from .support.specimens import lay_out_shared_photos, lines, needs_shared
 
 
 def test_the_json_holds_what_the_contract_promises(data, provider):
@@ -148,3 +149,14 @@ def test_heavy_libraries_load_only_when_needed(data):
     heavy = {"openai", "anthropic", "litellm", "torch", "pandas", "PIL", "genai_prices"}
     assert heavy & modules_loaded_by(*eval_arguments(data)) == {"openai", "PIL", "genai_prices"}
     assert heavy & modules_loaded_by(*eval_arguments(data)) == set()
+
+
+@needs_shared
+@pytest.mark.parametrize("backend", ["gpt-4o", "claude-sonnet-4-6"])
+def test_the_main_job_on_real_photographs(tmp_path, provider, backend):
+    provider.script = lambda asked: lines(("Hymenoptera", "Apidae", "Unknown", "Unknown"))
+    result = harness.evaluate(backend, "terraincognita", data=lay_out_shared_photos(tmp_path / "d"))
+    assert (result.status, result.counts["answered"], len(provider.asked)) == ("complete", 151, 151)
+    known = result.records().query("split == 'known'")
+    assert result.metrics["known/family/accuracy"].value == (known.family_label == "Apidae").mean()
+    assert (result.metrics["known/species/f1"].n, result.metrics["novel/family/f1"].n) == (64, 85)

@@ -41,6 +41,7 @@ SAVED_AS = {
     "leading zeros": each_row(lambda row: "00" * row[0].isdigit() + row),
     "extra columns": each_row(lambda row: f'x,{row},"a, b\nc"'),
     "reordered": each_row(lambda row: ",".join(reversed(row.split(",")))),
+    "exponents": each_row(lambda row: row.replace(",", "E+00,", row[0].isdigit())),
     "pasted twice": lambda text: text + text,
 }
 

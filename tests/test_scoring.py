@@ -169,3 +169,11 @@ def test_replies_may_be_retried_and_name_their_photos_loosely(data):
 )
 def test_a_replies_file_that_cannot_be_trusted_is_refused(data, entries, words):
     score_lines(data, entries).assert_refused("replies.jsonl", *words)
+
+
+def test_stray_case_and_punctuation_in_a_label_change_no_score(data):
+    texts = [lines(lineage) for lineage in data.lineages]
+    clean = score_texts(data, texts)
+    table = data.root / "metadata_known.csv"
+    table.write_text(table.read_text().replace("Apidae", "APIDAE.").replace("sexta", "Sexta"))
+    assert score_texts(data, texts).json["metrics"] == clean.json["metrics"]

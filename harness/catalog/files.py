@@ -12,11 +12,11 @@ Kind = Literal["task", "prompt"]
 _SUFFIXES = {"task": ".toml", "prompt": ".jinja"}
 
 
-def find_file(kind: Kind, name: str, warn: Warn) -> Path:
+def find_file(kind: Kind, name: str, where: str, warn: Warn) -> Path:
     local, builtin = (folder / f"{name}{_SUFFIXES[kind]}" for folder in _folders(kind))
     if Path(name).name != name or (Path(name).suffix and not local.is_file()):
         if not Path(name).is_file():
-            raise InputError(f"--{kind}: there is no file {name}. Check the path.")
+            raise InputError(f"{where}: there is no file {name}. Check the path.")
         return Path(name)
     if local.is_file():
         if builtin.is_file() and (content := local.read_bytes()) != builtin.read_bytes():
@@ -25,7 +25,7 @@ def find_file(kind: Kind, name: str, warn: Warn) -> Path:
         return local
     if builtin.is_file():
         return builtin
-    raise unknown_name(f"--{kind}", kind, name, names_of(kind))
+    raise unknown_name(where, kind, name, names_of(kind))
 
 
 def names_of(kind: Kind) -> list[str]:

@@ -54,7 +54,7 @@ class Task:
 
 
 def load_task(name: str, prompt_name: str | None, factors: Mapping[str, str], warn: Warn) -> Task:
-    file = find_file("task", name, warn)
+    file = find_file("task", name, "--task", warn)
     manifest = validated(read_toml(file), Manifest, str(file))
     preset = manifest.factors
     if prompt_name:
@@ -62,11 +62,11 @@ def load_task(name: str, prompt_name: str | None, factors: Mapping[str, str], wa
         preset = {f: level for f, level in preset.items() if level in prompt.factors.get(f, [])}
     else:
         beside = file.parent / manifest.prompt
-        prompt = load_prompt(str(beside) if beside.is_file() else manifest.prompt, warn)
+        prompt = load_prompt(str(beside) if beside.is_file() else manifest.prompt, warn, str(file))
     levels = prompt.levels({**prompt.levels(preset, str(file)), **factors}, "--set")
     return Task(file.stem, manifest, prompt, levels, file)
 
 
-def load_prompt(name: str, warn: Warn) -> Prompt:
-    file = find_file("prompt", name, warn)
+def load_prompt(name: str, warn: Warn, where: str = "--prompt") -> Prompt:
+    file = find_file("prompt", name, where, warn)
     return Prompt(file.stem, read_text(file))

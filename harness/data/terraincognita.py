@@ -73,6 +73,9 @@ def _load_split(split: str, table: Path, folder: Path, warn: Warn) -> list[Item]
 
 
 def _number(name: str) -> str:
-    """Folder 007 is folder 7."""
-    digits = name.lstrip("'+")
-    return (digits.lstrip("0") or "0") if digits.isdecimal() else name
+    """Folder 7 may be written 007, +7 or 7E+00."""
+    try:
+        number = float(name.lstrip("'"))
+    except ValueError:
+        return name
+    return str(int(number)) if number.is_integer() and number < 2**53 and "_" not in name else name

@@ -5,8 +5,8 @@ Those rules are kept with their faults: a bold label reads as Unknown, and case 
 
 from ..core import Scored
 from ..stats import Combined, Statistic
-from ..taxa import RANKS, says_unknown
-from .ranks import SPLITS
+from ..taxa import RANKS, read_name
+from .ranks import SPLITS, true_name
 from .sheet import Sheet
 
 UNKNOWN = "Unknown"
@@ -48,5 +48,9 @@ def _parse(text: str) -> dict[str, str]:
 
 
 def _label(row: Scored, rank: str) -> str:
-    cell: str = row.sample.target.get(rank, "")
-    return UNKNOWN if not cell or says_unknown(cell) else cell
+    """The tidied label, with a species as an epithet or a binomial as its table has it."""
+    name = true_name(row, rank)
+    if name and rank == "species":
+        written = read_name(row.sample.target[rank], rank).field.value
+        return name if " " in (written or name) else name.split()[1]
+    return name or UNKNOWN

@@ -82,8 +82,8 @@ def looks_like_binomial(genus: str, epithet: str, *, italic: bool = False) -> bo
 
 def _undecorated(phrase: str) -> str:
     text = unicodedata.normalize("NFKC", phrase).translate(_DECORATION)
-    visible = "".join(char for char in text if unicodedata.category(char) not in ("Cf", "So"))
-    return " ".join(visible.split()).strip("' ")
+    visible = (c for c in text if c.isspace() or unicodedata.category(c) not in ("Cc", "Cf", "So"))
+    return " ".join("".join(visible).split()).strip("' ")
 
 
 def _without_hedges(text: str) -> str:

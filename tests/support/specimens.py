@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 from pathlib import Path
 
 import pytest
@@ -73,3 +74,19 @@ class Specimens:
     def perfect_but(self, exceptions):
         """A script that is right except for the photos whose numbers are given."""
         return lambda asked: exceptions.get(photo_number(asked)) or self.perfect(asked)
+
+
+def lay_out_shared_photos(root):
+    """The real insect photographs as TerraIncognita, with those named only to family as Novel."""
+    with (SHARED / "data/photos/labels.csv").open(encoding="utf-8") as table:
+        rows = list(csv.DictReader(table))
+    for split in ("Known", "Novel"):
+        listed = [HEADER]
+        for row in (row for row in rows if bool(row["genus"]) == (split == "Known")):
+            folder = root / split / str(len(listed))
+            folder.mkdir(parents=True)
+            shutil.copy(SHARED / "data/photos" / row["file"], folder)
+            listed.append((len(listed), *(row[rank.lower()] for rank in HEADER[1:])))
+        with (root / f"metadata_{split.lower()}.csv").open("w", newline="") as table:
+            csv.writer(table).writerows(listed)
+    return root
