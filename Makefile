@@ -9,7 +9,7 @@ UV_SOURCES := $(if $(PIP_INDEX_URL),--default-index "$$PIP_INDEX_URL") \
               $(addprefix --find-links ,$(PIP_FIND_LINKS))
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: install sample test lint install-check lock
+.PHONY: install sample test lint install-check benchmark lock
 
 install: .venv/installed
 
@@ -27,6 +27,13 @@ lint: install
 
 install-check: install
 	$(BIN)/python -m tests.install_check $(UV) $(UV_SOURCES)
+
+# Inspect gets an environment of its own. Run this on an otherwise idle machine.
+benchmark: install
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/inspect
+	$(UV) pip install --quiet --python .tools/inspect $(UV_SOURCES) --compile-bytecode inspect-ai openai
+	$(BIN)/python -m benchmarks.beside_inspect .tools/inspect/bin/inspect
+	$(BIN)/python -m benchmarks.rescoring
 
 # Keeps the pins that still fit. The vllm extra is left out because it dictates its own torch.
 lock: | $(UV)

@@ -8,29 +8,41 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import (
+        CostEstimate,
         InputError,
         Interrupted,
         Result,
+        estimate,
         evaluate,
+        export_cache,
+        import_cache,
         list_prompts,
         list_runs,
         list_tasks,
+        prune_cache,
         score,
         score_replies,
+        show_cache,
         show_prompt,
         show_task,
     )
 
 __all__ = [
+    "CostEstimate",
     "InputError",
     "Interrupted",
     "Result",
+    "estimate",
     "evaluate",
+    "export_cache",
+    "import_cache",
     "list_prompts",
     "list_runs",
     "list_tasks",
+    "prune_cache",
     "score",
     "score_replies",
+    "show_cache",
     "show_prompt",
     "show_task",
 ]

@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from .support.loopback import serving
 from .support.provider import Provider
-from .support.specimens import Specimens
+from .support.specimens import Specimens, made_up_lineages
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
@@ -31,3 +31,15 @@ def data(tmp_path, provider):
     specimens = Specimens(tmp_path / "data")
     provider.script = specimens.perfect
     return specimens
+
+
+@pytest.fixture
+def crowd(tmp_path, provider):
+    """Make a data set of so many photos, four to a species, and a model that knows them all."""
+
+    def make(photos, **options):
+        specimens = Specimens(tmp_path / "crowd", made_up_lineages(photos // 4), [], 4, **options)
+        provider.script = specimens.perfect
+        return specimens
+
+    return make

@@ -49,7 +49,7 @@ def test_stored_replies_need_no_key(data, monkeypatch):
         ("gpt-4o", ["--base-url", "localhost:8000"], ["--base-url", "http://"]),
         ("claude-sonnet-4-6", ["--temperature", 0], ["--temperature", "anthropic"]),
         ("gpt-4o", ["--constrain"], ["--constrain", "openai"]),
-        ("gpt-4o", ["--option", "detail=huge"], ["--option", "detail"]),
+        ("gpt-4o", ["--option", "detail=huge"], ["--option", "detail", "high, low"]),
     ],
 )
 def test_what_a_backend_cannot_do_is_refused(data, provider, backend, flags, words):

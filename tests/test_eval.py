@@ -29,8 +29,7 @@ def test_the_json_holds_what_the_contract_promises(data, provider):
     names += [f"paper/{rank}/f1" for rank in ranks] + ["abstention/j", "abstention/h"]
     names += [f"paper/discovery/{part}" for part in ("known", "novel", "f1")]
     assert all({"value", "low", "high", "n"} <= done.json["metrics"][name].keys() for name in names)
-    billed = sum(2.5 * a.input_tokens + 10 * says.output_tokens(a) for a, says in provider.answered)
-    assert done.json["cost_usd"] == pytest.approx(billed / 1e6)
+    assert done.json["cost_usd"] == pytest.approx(provider.billed(2.5, 10))
 
 
 def test_the_same_command_again_costs_nothing(data, provider):

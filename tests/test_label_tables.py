@@ -42,6 +42,10 @@ SAVED_AS = {
     "extra columns": each_row(lambda row: f'x,{row},"a, b\nc"'),
     "reordered": each_row(lambda row: ",".join(reversed(row.split(",")))),
     "exponents": each_row(lambda row: row.replace(",", "E+00,", row[0].isdigit())),
+    "repeated as a binomial": lambda text: (
+        text + "1,Lepidoptera,Nymphalidae,Danaus,Danaus plexippus" * ("Danaus" in text)
+    ),
+    "commas in a long note": each_row(lambda row: f'{row},"a\nb, c, d, e, f, g"'),
     "pasted twice": lambda text: text + text,
 }
 
@@ -96,6 +100,10 @@ def test_labels_that_are_not_one_name_are_reported(data):
     done = evaluate(data)
     assert "'Apidae/Halictidae' (row 5)" in done.err
     assert done.json["metrics"]["known/family/f1"]["n"] == 6
+    table.write_text(table.read_text().replace("sexta", "Manduca").replace("Danaus", "Danainae"))
+    done = evaluate(data)
+    assert "'Manduca' (row 3)" in done.err
+    assert "wrong column: Danainae as genus (row 2)" in done.err
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,13 @@ def test_a_jpeg_that_fits_loses_its_metadata_and_keeps_its_pixels(send, progress
     assert distance(asked.image, Image.open(io.BytesIO(content))) == 0
 
 
+def test_a_mistyped_exif_tag_does_not_stop_a_photo_being_turned(send):
+    content = saved(red_corner(), "JPEG", exif=exif(6))
+    description_as_resolution = content.replace(b"\x01\x0e\x00\x02", b"\x01\x1a\x00\x02")
+    assert description_as_resolution != content
+    assert send(description_as_resolution).image.size == (32, 64)
+
+
 def test_metadata_does_not_survive_redrawing(send):
     notes = PngImagePlugin.PngInfo()
     notes.add_text("Title", SECRET.decode())
@@ -172,6 +179,9 @@ def pixel_bomb(side):
         (saved(noise(64, 48), "JPEG")[:-400], "truncated"),
         (saved(noise(64, 48), "JPEG", progressive=True)[:-400], "truncated"),
         (saved(noise(1200, 900), "JPEG")[:-4000], "truncated"),
+        (saved(noise(64, 48), "JPEG")[:-400] + b"\xff\xd9", "truncated"),
+        (saved(noise(1200, 900), "JPEG")[:-90_000] + b"\xff\xd9", "truncated"),
+        (saved(noise(640, 480), "JPEG")[:-90_000] + bytes(90_000) + b"\xff\xd9", "truncated"),
         (saved(noise(64, 48), "PNG")[:-400], "truncated"),
         (b"", "not a readable image"),
         (b"<html>404</html>", "not a readable image"),

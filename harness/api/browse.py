@@ -89,6 +89,10 @@ def _about_run(folder: RunFolder) -> dict[str, Any]:
         "task": info.spec.task,
         "backend": info.spec.model,
         "period": info.spec.period,
+        "data": info.spec.data.source,
+        "limit": info.spec.data.limit,
+        "prompt": info.spec.prompt.name,
+        "levels": info.spec.prompt.levels,
         "created": info.created,
     }
 

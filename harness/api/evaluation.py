@@ -1,123 +1,94 @@
 """Ask a model, keep its replies, and score them."""
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from ..backends import Backend, Price, Target, find_price, resolve_backend
-from ..catalog import load_task
-from ..core import UNASKED, Outcome, Request, Sample, request_keys
-from ..dispatch import Cache, Dispatcher, Needs, Progress, Spending, Store
-from ..runs import Journal, RunFolder, choose_period, exclusively
-from ..strategies import unanswered
-from .notes import Notes
+from ..dispatch import Cache, Job, Progress, Spending, dispatch
+from ..runs import exclusively
+from .costs import CONFIRM_ABOVE_USD, CostEstimate, too_dear
+from .plan import Plan
 from .result import Interrupted, Result
 from .scoring import finish_run
-from .settings import Settings, read_settings
-from .setup import choose_params, load_data, make_spec, new_run
+from .settings import read_settings
+from .setup import Setup, new_run
+
+OnProgress = Callable[[Progress], None]
+Confirm = Callable[[float], bool]
+
+_ENOUGH_FOR_CONSENT = 100
 
 
 def evaluate(
     backend: str,
     task: str | Path,
     *,
-    on_progress: Callable[[Progress], None] | None = None,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
     **settings: Any,
 ) -> Result:
     """Run `task` on `backend`, asking only for replies that are not stored yet.
 
-    `settings` are the flags of `harness eval` with underscores, such as `data`, `limit`, `seed`,
-    `prompt`, `base_url`, `concurrency`, `period`, `results` and `cache`. `factors` and `options`
-    are dictionaries, for `--set` and `--option`.
+    `settings` are the flags of `harness eval` with underscores, such as `data`, `limit`, `prompt`,
+    `max_cost`, `batch`, `period`, `results` and `cache`. `factors` and `options` are dictionaries,
+    for `--set` and `--option`. A run expected to cost over $25 needs `max_cost`, or a `confirm`
+    that returns True when given the amount.
 
     Raises InputError before anything is sent. An incomplete run is returned, not raised: check
     `Result.status`. Ctrl-C raises Interrupted, a KeyboardInterrupt that holds the result so far.
     """
-    return Evaluation(backend, str(task), read_settings(settings)).run(on_progress or _ignore)
+    return run(Setup(backend, str(task), read_settings(settings)), on_progress, confirm)
 
 
-class Evaluation:
-    """A run that has been checked and loaded, with nothing sent or written yet."""
+def estimate(backend: str, task: str | Path, **settings: Any) -> CostEstimate:
+    """What `evaluate` would send and cost. Nothing is sent or stored, and no key is needed."""
+    return dry_run(Setup(backend, str(task), read_settings(settings)))
 
-    def __init__(self, backend: str, task: str, settings: Settings) -> None:
-        self._settings, self._notes = settings, Notes()
-        warn, results = self._notes.warn, Path(settings.results).expanduser()
-        self._task = load_task(task, settings.prompt, settings.factors, warn)
-        self._backend = resolve_backend(
-            Target(backend, warn, settings.timeout, settings.base_url, settings.options)
-        )
-        params = choose_params(self._task, self._backend, settings)
-        self._dataset, data = load_data(self._task, settings, warn)
-        spec = make_spec(self._task, self._backend.identity, params, data, settings.period)
-        if spec.period is None and not self._backend.limits.pinned:
-            spec = replace(spec, period=choose_period(spec, results, warn))
-        self._spec, self._folder = spec, RunFolder(results / spec.name)
 
-    def run(self, on_progress: Callable[[Progress], None]) -> Result:
-        samples, folder, spec = self._dataset.samples, self._folder, self._spec
-        with (
-            Cache(Path(self._settings.cache).expanduser()) as cache,
-            exclusively(cache.folder / "locks" / spec.name),
-            folder.claimed(),
-        ):
-            journal = folder.read_journal()
-            store = Store(journal, cache, spec.model, spec.period)
-            needs = self._needs(store)
-            to_ask = [sample for sample in samples if needs(sample)]
-            if to_ask:
-                self._backend.open()
-            cached = sum(not sample.fault for sample in samples) - len(to_ask)
-            info = folder.begin(replace(new_run(spec, self._notes), cached=cached), samples)
-            if not to_ask:
-                with folder.writing(journal):
-                    return finish_run(folder, info, samples, journal, _nothing_spent(journal))
-            dispatcher = Dispatcher(
-                self._backend,
-                self._dataset.photos,
-                store,
-                Spending(_price(self._backend)),
-                needs,
-                self._concurrency(),
-                self._settings.retries,
-                on_progress,
+def dry_run(setup: Setup) -> CostEstimate:
+    with ExitStack() as stack:
+        cache = stack.enter_context(Cache(setup.cache)) if setup.cache.is_dir() else None
+        return Plan(setup, cache).estimate()
+
+
+def run(setup: Setup, on_progress: OnProgress | None, confirm: Confirm | None) -> Result:
+    folder, settings, samples = setup.folder, setup.settings, setup.dataset.samples
+    with (
+        Cache(setup.cache) as cache,
+        exclusively(setup.cache / "locks" / setup.questions),
+        folder.claimed(),
+    ):
+        plan = Plan(setup, cache)
+        if plan.to_ask:
+            setup.backend.open()
+            _get_consent(plan, confirm)
+        info = folder.begin(replace(new_run(setup.spec, setup.notes), cached=plan.cached), samples)
+        with folder.writing(plan.journal):
+            if not plan.to_ask:
+                return finish_run(folder, info, samples, plan.journal, plan.nothing_spent)
+            job = Job(
+                setup.backend,
+                setup.dataset.photos,
+                plan.store,
+                Spending(setup.backend, setup.price, settings.max_cost),
+                plan.needs,
+                setup.concurrency,
+                settings.retries,
+                on_progress or (lambda progress: None),
             )
-            with folder.writing(journal):
-                dispatcher.run(to_ask)
-            info = replace(info, stopped=dispatcher.stop_reason)
-            result = finish_run(folder, info, samples, journal, dispatcher.spending.usd)
-        if dispatcher.interrupted:
-            raise Interrupted(result)
-        return result
-
-    def _concurrency(self) -> int:
-        limits = self._backend.limits
-        return (
-            limits.concurrency
-            if limits.pinned
-            else self._settings.concurrency or limits.concurrency
-        )
-
-    def _needs(self, store: Store) -> Needs:
-        key_of = request_keys(self._spec.backend, self._spec.period)
-
-        def recall(sample: Sample, request: Request) -> tuple[str, Outcome]:
-            key = key_of(request)
-            return key, store.recall(key, request) or UNASKED
-
-        return partial(unanswered, self._task.strategy(self._spec.params), recall=recall)
+            interrupted = dispatch(job, plan.to_ask, batch=settings.batch)
+        info = replace(info, stopped=job.stop_reason)
+        result = finish_run(folder, info, samples, plan.journal, job.spending.usd)
+    if interrupted:
+        raise Interrupted(result)
+    return result
 
 
-def _price(backend: Backend) -> Price | None:
-    return (lambda usage: 0.0) if backend.limits.pinned else find_price(backend.identity)
-
-
-def _nothing_spent(journal: Journal) -> float | None:
-    """Zero, except that an unknown price is never shown as one."""
-    return None if any(reply.cost_usd is None for reply in journal.replies.values()) else 0.0
-
-
-def _ignore(progress: Progress) -> None:
-    pass
+def _get_consent(plan: Plan, confirm: Confirm | None) -> None:
+    usd = plan.quote(look_at=_ENOUGH_FOR_CONSENT).usd or 0
+    needs_consent = usd > CONFIRM_ABOVE_USD and plan.setup.settings.max_cost is None
+    if needs_consent and not (confirm and confirm(usd)):
+        raise too_dear(usd)

@@ -10,6 +10,7 @@ from ..core import validated
 from ..dispatch import DEFAULT_RETRIES
 
 Positive = Annotated[int, Meta(ge=1)]
+Dollars = Annotated[float, Meta(ge=0, le=1e12)]
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -28,14 +29,20 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     concurrency: Annotated[int, Meta(ge=1, le=1000)] | None = None
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300
     retries: Annotated[int, Meta(ge=0)] = DEFAULT_RETRIES
+    originals: bool = False
+    batch: bool = False
+    max_cost: Dollars | None = None
+    price: Annotated[tuple[Dollars, ...], Meta(min_length=2, max_length=3)] | None = None
     results: str = "results"
     cache: str = "cache"
 
 
 def read_settings(given: Mapping[str, Any]) -> Settings:
-    plain = {
-        name: os.fspath(value) if isinstance(value, os.PathLike) else value
-        for name, value in given.items()
-        if value is not None
-    }
-    return validated(plain, Settings, "settings")
+    plain = {name: _plain(value) for name, value in given.items() if value is not None}
+    return validated(plain, Settings, "the flags or settings")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value  # From numpy or pandas.

@@ -1,16 +1,29 @@
 """Turn names and settings into a run's Spec. All that can be refused is refused here."""
 
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from ..backends import Backend
-from ..catalog import Task
+from ..backends import Backend, Batching, Price, Target, resolve_backend
+from ..catalog import Task, load_task
 from ..core import InputError, Params, Warn, clean_text, digest
 from ..data import Dataset, build_dataset, download_dataset
-from ..runs import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, Spec, library_versions
+from ..runs import (
+    RUN_FORMAT,
+    DataInfo,
+    PromptInfo,
+    RunFolder,
+    RunInfo,
+    Spec,
+    choose_period,
+    library_versions,
+)
+from .costs import find_price
+from .notes import Notes
 from .settings import Settings
 
 _FLAGS = {
@@ -18,6 +31,51 @@ _FLAGS = {
     "reasoning_effort": "--reasoning-effort",
     "pattern": "--constrain",
 }
+
+
+class Setup:
+    """A run that has been checked and loaded, with nothing sent or written yet."""
+
+    def __init__(self, backend: str, task: str, settings: Settings) -> None:
+        self.settings, self.notes = settings, Notes()
+        warn, results = self.notes.warn, Path(settings.results).expanduser()
+        self.cache = Path(settings.cache).expanduser()
+        self.task = load_task(task, settings.prompt, settings.factors, warn)
+        self.backend = _choose_backend(backend, settings, warn)
+        params = choose_params(self.task, self.backend, settings)
+        self.dataset, data = load_data(self.task, settings, warn)
+        spec = make_spec(self.task, self.backend.identity, params, data, settings.period)
+        if spec.period is None and not self.backend.limits.pinned:
+            spec = replace(spec, period=choose_period(spec, results, warn))
+        self.spec, self.folder = spec, RunFolder(results / spec.name)
+
+    @cached_property
+    def price(self) -> Price | None:
+        return find_price(self.backend, self.settings)
+
+    @property
+    def concurrency(self) -> int:
+        limits = self.backend.limits
+        return (not limits.pinned and self.settings.concurrency) or limits.concurrency
+
+    @property
+    def questions(self) -> str:
+        """A name shared by all runs that might pay for the same replies, so they can take turns."""
+        spec = self.spec
+        if self.backend.limits.pinned:
+            return spec.name
+        return digest([spec.backend, spec.period, spec.params, spec.prompt])[:16]
+
+
+def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
+    backend = resolve_backend(
+        Target(
+            name, warn, settings.timeout, settings.base_url, settings.options, settings.originals
+        )
+    )
+    if settings.batch and not isinstance(backend, Batching):
+        raise InputError("--batch: only the openai and anthropic routes have it. Leave it out.")
+    return backend
 
 
 def load_data(task: Task, settings: Settings, warn: Warn) -> tuple[Dataset, DataInfo]:

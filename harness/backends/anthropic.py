@@ -1,16 +1,17 @@
 """Anthropic's Messages API."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from ..core import Outcome, Photo, Stop, Usage, public_url
+from .anthropic_batches import AnthropicBatches
 from .backend import Call, Identity, Limits, NoOptions, Target
+from .batching import BatchApi
 from .bodies import given, make_reply, tokens
 from .failures import no_answer
 from .model_facts import model_facts
-from .sdk import Api, SdkClient, api_key, endpoint
+from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint
 
 _STOPS: dict[str, Stop] = {
     "end_turn": "end",
@@ -21,14 +22,19 @@ _STOPS: dict[str, Stop] = {
 }
 
 
-class AnthropicBackend:
+class AnthropicBackend(SdkBackend):
     def __init__(self, target: Target) -> None:
         target.options_as(NoOptions)
         self._target = target
         self._url = endpoint(target.base_url, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
         self._api = Api("/v1/messages", self._body, _read_message)
-        facts = model_facts("anthropic", target.model, target.warn)
-        self.identity = Identity("anthropic", target.model, facts.images, public_url(self._url))
+        self.facts = facts = model_facts("anthropic", target.model, target.warn)
+        self.identity = Identity(
+            "anthropic",
+            target.model,
+            facts.recipe("anthropic", target.originals),
+            public_url(self._url),
+        )
         # The current version of the API takes no temperature for any model.
         self.limits = Limits(frozenset({"reasoning_effort"}), facts.max_tokens)
 
@@ -41,11 +47,8 @@ class AnthropicBackend:
         )
         self._client = SdkClient(anthropic, client, timeout)
 
-    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        return await self._client.send(self._api, calls)
-
-    async def close(self) -> None:
-        await self._client.close()
+    def batches(self) -> BatchApi:
+        return AnthropicBatches(self._client, self._api)
 
     def _body(self, call: Call) -> dict[str, Any]:
         messages, params = call.request.messages, call.request.params

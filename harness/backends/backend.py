@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from msgspec import Struct
 
 from ..core import Image, ImageRecipe, Outcome, Photo, Request, Warn, validated
+from .model_facts import ModelFacts
 
 T = TypeVar("T")
 
@@ -20,6 +21,7 @@ class Target:
     timeout: float
     base_url: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    originals: bool = False
 
     def options_as(self, model: type[T]) -> T:
         return validated(dict(self.options), model, "--option", from_text=True)
@@ -67,6 +69,7 @@ class Call(Struct, frozen=True):
 class Backend(Protocol):
     identity: Identity
     limits: Limits
+    facts: ModelFacts
 
     def open(self) -> None:
         """Check the key or load the weights. Raises InputError, and sends nothing."""

@@ -32,6 +32,14 @@ _DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|[hms])")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
+class CallError(Exception):
+    """A Failure in flight, with the HTTP status if a response came."""
+
+    def __init__(self, failure: Failure, status: int | None = None) -> None:
+        super().__init__(failure.message)
+        self.failure, self.status = failure, status
+
+
 def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
     wait = _requested_wait(headers, body)
     kind, advice = _diagnose(status, body, waits=wait is not None)

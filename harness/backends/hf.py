@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from ..core import ImageRecipe, InputError, Outcome, missing_extra
+from ..core import InputError, Outcome, missing_extra
 from .backend import Call, Identity, Limits, Target
+from .model_facts import ModelFacts
 from .weights import best_device, pinned_revision
 
 
@@ -37,7 +38,9 @@ class TransformersBackend:
             "dtype": options.dtype or ("float32" if on_cpu else "auto"),
             "tiling": not on_cpu if options.tiling is None else options.tiling,
         }
-        self.identity = Identity("hf", target.model, ImageRecipe(), settings=settings)
+        self.facts = ModelFacts()
+        images = self.facts.recipe("hf", target.originals)
+        self.identity = Identity("hf", target.model, images, settings=settings)
         self.limits = Limits(
             frozenset({"temperature", "pattern"}),
             max_tokens=512,

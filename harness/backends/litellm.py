@@ -33,9 +33,11 @@ class LitellmBackend:
         self._target = target
         self._url = _chosen_endpoint(target.base_url, provider)
         self._api = Api("", self._arguments, read_chat)
-        facts = model_facts(provider, model, target.warn)
+        self.facts = facts = model_facts(provider, model, target.warn)
         url = self._url and public_url(self._url)
-        self.identity = Identity("litellm", target.model, facts.images, url)
+        self.identity = Identity(
+            "litellm", target.model, facts.recipe(provider, target.originals), url
+        )
         self.limits = Limits(frozenset({"temperature", "reasoning_effort"}), facts.max_tokens)
 
     def open(self) -> None:

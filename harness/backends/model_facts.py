@@ -32,6 +32,12 @@ class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
     def max_tokens(self) -> int:
         return _REASONING_CAP if self.reasons else _PLAIN_CAP
 
+    def recipe(self, provider: str, originals: bool) -> ImageRecipe:
+        """With `originals`, a photo is shrunk only if the provider would refuse it."""
+        if not originals:
+            return self.images
+        return msgspec.convert((_first_match("originals", provider) or {})["images"], ImageRecipe)
+
 
 def model_facts(provider: str, model: str, warn: Warn) -> ModelFacts:
     if retirement := _first_match("retirements", model):

@@ -1,18 +1,19 @@
 """OpenAI, and any server that imitates it."""
 
 import re
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from ..core import Outcome, public_url
+from ..core import public_url
 from .backend import Call, Identity, Limits, Target
+from .batching import BatchApi
 from .bodies import given
 from .chat_completions import chat_messages, read_chat
 from .model_facts import model_facts
+from .openai_batches import OpenAIBatches
 from .openai_responses import read_response, response_input
-from .sdk import Api, SdkClient, api_key, endpoint
+from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint
 
 _RESPONSES_ONLY = re.compile(
     r"(gpt-|o\d).*(-pro|codex|deep-research|cyber|rosalind|-law|-healthcare)"
@@ -25,13 +26,13 @@ class _Options(Struct, forbid_unknown_fields=True):
     detail: Literal["high", "low"] = "high"
 
 
-class OpenAIBackend:
+class OpenAIBackend(SdkBackend):
     def __init__(self, target: Target) -> None:
         self._target = target
         options = target.options_as(_Options)
         self._detail = options.detail
         self._url = endpoint(target.base_url, "OPENAI_BASE_URL", "https://api.openai.com/v1")
-        facts = model_facts("openai", target.model, target.warn)
+        self.facts = facts = model_facts("openai", target.model, target.warn)
         api = options.api or ("responses" if _RESPONSES_ONLY.match(target.model) else "chat")
         self._api = {
             "chat": Api("/chat/completions", self._chat_body, read_chat),
@@ -39,7 +40,11 @@ class OpenAIBackend:
         }[api]
         settings = {"api": api, "detail": options.detail}
         self.identity = Identity(
-            "openai", target.model, facts.images, public_url(self._url), settings
+            "openai",
+            target.model,
+            facts.recipe("openai", target.originals),
+            public_url(self._url),
+            settings,
         )
         self.limits = Limits(frozenset({"temperature", "reasoning_effort"}), facts.max_tokens)
 
@@ -47,11 +52,8 @@ class OpenAIBackend:
         key = api_key("OPENAI_API_KEY", required=self._target.base_url is None)
         self._client = openai_client(self._url, key, self._target.timeout)
 
-    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        return await self._client.send(self._api, calls)
-
-    async def close(self) -> None:
-        await self._client.close()
+    def batches(self) -> BatchApi:
+        return OpenAIBatches(self._client, self._api)
 
     def _chat_body(self, call: Call) -> dict[str, Any]:
         params = call.request.params

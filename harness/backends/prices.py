@@ -1,12 +1,15 @@
-"""What tokens cost."""
+"""What tokens cost, in US dollars."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from ..core import Usage
 from .backend import Identity
 
 Price = Callable[[Usage], float]
 
+BATCH_SHARE = 0.5
+_CACHE_WRITE_SURCHARGE = 0.25
 _PROVIDER_IDS = {
     "gemini": "google",
     "vertex_ai": "google",
@@ -15,8 +18,19 @@ _PROVIDER_IDS = {
 }
 
 
-def find_price(identity: Identity) -> Price | None:
-    """The list price in US dollars from genai-prices' offline table, or None if it has none."""
+def stated_price(read: float, written: float, cached: float | None = None) -> Price:
+    """From the user's rates per million tokens."""
+    saving = 0 if cached is None else read - cached
+
+    def price(usage: Usage) -> float:
+        reading = read * (usage.input + _CACHE_WRITE_SURCHARGE * usage.cache_write)
+        return (reading - saving * usage.cache_read + written * usage.output) / 1e6
+
+    return price
+
+
+def list_price(identity: Identity) -> Price | None:
+    """From genai-prices' offline table, or None if it does not have the model."""
     from genai_prices import Usage as Tokens
     from genai_prices import calc_price
 
@@ -24,6 +38,7 @@ def find_price(identity: Identity) -> Price | None:
     if provider == "litellm":
         provider, _, model = model.partition("/")
 
+    @lru_cache(maxsize=4096)
     def price(usage: Usage) -> float:
         tokens = Tokens(
             input_tokens=max(usage.input, usage.cache_read + usage.cache_write),
@@ -38,3 +53,8 @@ def find_price(identity: Identity) -> Price | None:
         return price if price(Usage(input=1, output=1)) > 0 else None
     except LookupError:
         return None
+
+
+def highest(price: Price, usage: Usage) -> float:
+    """Some models write every prompt to their cache unasked, at a higher rate."""
+    return max(price(usage), price(Usage(usage.input, usage.output, cache_write=usage.input)))

@@ -3,7 +3,8 @@
 import asyncio
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,7 +13,9 @@ import msgspec
 
 from ..core import InputError, Outcome, without_secrets
 from .backend import Call
-from .failures import connection_failure, http_failure, no_answer
+from .failures import CallError, connection_failure, http_failure, no_answer
+
+_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class Api(msgspec.Struct, frozen=True):
@@ -26,7 +29,7 @@ class Api(msgspec.Struct, frozen=True):
         try:
             if isinstance(body, dict):
                 return self.read(body)
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except _MISSHAPEN:
             pass  # Whatever shape it has, it is not the documented one.
         return no_answer("The response holds no answer", body)
 
@@ -38,32 +41,56 @@ class SdkClient:
     and a paid reply cannot be lost to the SDK's validation.
     """
 
-    def __init__(self, sdk: ModuleType, client: Any, timeout: float) -> None:
-        self._sdk, self._client, self._timeout = sdk, client, timeout
-
-    async def send(self, api: Api, calls: Sequence[Call]) -> list[Outcome]:
-        return [await self._post(api, call) for call in calls]
-
-    async def _post(self, api: Api, call: Call) -> Outcome:
+    def __init__(self, sdk: ModuleType, library: Any, timeout: float) -> None:
         import httpx2
 
+        self._sdk, self._http, self._timeout = sdk, httpx2, timeout
+        self.library = library
+
+    async def get(self, path: str) -> Any:
+        return await self.library.get(path, cast_to=self._http.Response)
+
+    async def post(self, path: str, content: bytes) -> Any:
+        return await self.library.post(path, content=content, cast_to=self._http.Response)
+
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        """Raise whatever goes wrong with a call as a CallError."""
         try:
-            async with asyncio.timeout(self._timeout):
-                response = await self._client.post(
-                    api.path, content=msgspec.json.encode(api.write(call)), cast_to=httpx2.Response
-                )
+            yield
         except self._sdk.APIStatusError as error:
-            return http_failure(error.status_code, error.response.headers, error.response.text)
-        except (self._sdk.APIError, httpx2.HTTPError, TimeoutError) as error:
-            return connection_failure(error)
+            response = error.response
+            failure = http_failure(error.status_code, response.headers, response.text)
+            raise CallError(failure, error.status_code) from None
+        except (self._sdk.APIError, self._http.HTTPError, TimeoutError) as error:
+            raise CallError(connection_failure(error)) from None
+        except _MISSHAPEN as error:
+            raise CallError(no_answer("The response cannot be read", repr(error))) from None
+
+    async def ask(self, api: Api, call: Call) -> Outcome:
+        content = msgspec.json.encode(api.write(call))
         try:
-            body = json.loads(response.content)
+            with self.translating():
+                async with asyncio.timeout(self._timeout):
+                    response = await self.post(api.path, content)
+            return api.outcome(json.loads(response.content))
+        except CallError as error:
+            return error.failure
         except (ValueError, RecursionError):
             return no_answer("The response is not JSON", response.text)
-        return api.outcome(body)
+
+
+class SdkBackend:
+    """A backend that sets `_api` when it is made and `_client` when it is opened."""
+
+    _api: Api
+    _client: SdkClient
+
+    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
+        return [await self._client.ask(self._api, call) for call in calls]
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._client.library.close()
 
 
 def endpoint(base_url: str | None, variable: str, default: str) -> str:

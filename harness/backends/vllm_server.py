@@ -1,17 +1,17 @@
 """A vLLM server, through the openai SDK."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from ..core import ImageRecipe, InputError, Outcome, public_url
+from ..core import InputError, public_url
 from .backend import Call, Identity, Limits, NoOptions, Target
 from .bodies import given
 from .chat_completions import chat_messages, read_chat
+from .model_facts import ModelFacts
 from .openai import openai_client
-from .sdk import Api, api_key, endpoint
+from .sdk import Api, SdkBackend, api_key, endpoint
 
 
-class VllmServerBackend:
+class VllmServerBackend(SdkBackend):
     def __init__(self, target: Target) -> None:
         if not target.base_url:
             raise InputError(
@@ -19,22 +19,18 @@ class VllmServerBackend:
                 "--base-url http://localhost:8000/v1."
             )
         target.options_as(NoOptions)
-        self._target = target
+        self._target, self.facts = target, ModelFacts()
         self._url = endpoint(target.base_url, "", "")
         self._api = Api("/chat/completions", self._body, read_chat)
-        self.identity = Identity("vllm", target.model, ImageRecipe(), public_url(self._url))
+        self.identity = Identity(
+            "vllm", target.model, self.facts.recipe("vllm", target.originals), public_url(self._url)
+        )
         self.limits = Limits(frozenset({"temperature", "reasoning_effort", "pattern"}), 1024)
 
     def open(self) -> None:
         # Not OPENAI_API_KEY: that one is not for this server's eyes.
         key = api_key("VLLM_API_KEY", required=False)
         self._client = openai_client(self._url, key, self._target.timeout)
-
-    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        return await self._client.send(self._api, calls)
-
-    async def close(self) -> None:
-        await self._client.close()
 
     def _body(self, call: Call) -> dict[str, Any]:
         params = call.request.params

@@ -3,6 +3,7 @@
 import click
 
 from .browse import prompts, runs, tasks
+from .cache import cache
 from .evaluate import evaluate
 from .group import Harness
 from .score import score
@@ -10,7 +11,7 @@ from .score import score
 
 @click.group(
     cls=Harness,
-    commands=[evaluate, score, tasks, prompts, runs],
+    commands=[evaluate, score, tasks, prompts, runs, cache],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="vlm-harness")

@@ -52,7 +52,8 @@ def runs(results: str, as_json: bool) -> None:
     from .listings import print_list
 
     hint = "`harness score NAME` shows a run's scores."
-    print_list("runs", api.list_runs(results), ["name", "status", "created"], hint, as_json)
+    columns = ["name", "status", "data", "limit", "levels"]
+    print_list("runs", api.list_runs(results), columns, hint, as_json)
 
 
 def _need_no_choices(choices: dict[str, Any]) -> None:

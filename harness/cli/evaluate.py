@@ -20,6 +20,15 @@ _POSITIVE = click.IntRange(min=1)
 @flags.data
 @click.option("--limit", type=_POSITIVE, metavar="N", help="Ask about N whole specimens only.")
 @click.option("--seed", type=int, metavar="N", help="Which specimens --limit takes.  [default: 0]")
+@click.option("--dry-run", is_flag=True, help="Send nothing; show the requests, tokens and cost.")
+@click.option(
+    "--max-cost",
+    type=click.FloatRange(min=0),
+    metavar="USD",
+    help="The most this command may spend.",
+)
+@flags.price
+@click.option("--batch", is_flag=True, help="Use the Batch API at half price. Repeat to collect.")
 @flags.prompt
 @flags.factors
 @click.option(
@@ -37,6 +46,7 @@ _POSITIVE = click.IntRange(min=1)
 @click.option(
     "--period", metavar="LABEL", help="A new period asks afresh.  [default: this quarter]"
 )
+@click.option("--originals", is_flag=True, help="Send photos at full size where they are accepted.")
 @click.option("--base-url", metavar="URL", help="The server to send requests to.")
 @flags.options
 @click.option(
@@ -57,18 +67,22 @@ _POSITIVE = click.IntRange(min=1)
 @flags.results
 @flags.cache
 @flags.as_json
-def evaluate(backend: str, task: str, as_json: bool, **settings: Any) -> None:
+def evaluate(backend: str, task: str, dry_run: bool, as_json: bool, **settings: Any) -> None:
     """Ask a model about every sample of a task, and score its replies.
 
     Replies are stored as they arrive. The same command again asks only for what is missing.
     """
     from .. import api
+    from .costs import confirm, print_estimate
     from .progress import ProgressBar
     from .results import conclude
 
+    if dry_run:
+        print_estimate(api.estimate(backend, task, **settings), as_json)
+        return
     try:
         with ProgressBar() as bar:
-            result = api.evaluate(backend, task, on_progress=bar.show, **settings)
+            result = api.evaluate(backend, task, on_progress=bar.show, confirm=confirm, **settings)
     except api.Interrupted as interrupt:
         result = interrupt.result
     conclude(result, as_json)

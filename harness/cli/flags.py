@@ -14,6 +14,24 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return pairs
 
 
+def _rates(ctx: click.Context, param: click.Parameter, given: str | None) -> list[float] | None:
+    if given is None:
+        return None
+    try:
+        rates = [float(rate) for rate in given.split(",")]
+    except ValueError:
+        rates = []
+    if len(rates) not in (2, 3) or not all(rate >= 0 for rate in rates):
+        raise click.BadParameter("Write dollars per million tokens, like 2.5,10 or 2.5,10,1.25.")
+    return rates
+
+
+price = click.option(
+    "--price",
+    metavar="INPUT,OUTPUT[,CACHED]",
+    callback=_rates,
+    help="US dollars per million tokens, instead of the list price.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 data = click.option("--data", metavar="PATH", help="The task's files, instead of its own source.")
 prompt = click.option("--prompt", metavar="NAME|FILE", help="Another prompt than the task's.")

@@ -38,5 +38,5 @@ def print_messages(shown: dict[str, Any], as_json: bool) -> None:
 
 def _cell(value: object) -> str:
     if isinstance(value, dict):
-        return "\n".join(f"{factor}: {', '.join(levels)}" for factor, levels in value.items())
-    return str(value)
+        return "\n".join(f"{factor}: {_cell(levels)}" for factor, levels in value.items())
+    return ", ".join(value) if isinstance(value, list) else str(value or "-")

@@ -6,8 +6,7 @@ from typing import Self
 from rich import progress
 
 from ..api import Progress
-from .results import dollars
-from .terminal import errors
+from .terminal import dollars, errors
 
 _SECONDS_BETWEEN_LINES = 30
 

@@ -9,7 +9,7 @@ import click
 from ..api import Result
 from ..stats import Estimate
 from .group import INCOMPLETE
-from .terminal import complain, print_json, print_table, say
+from .terminal import complain, dollars, print_json, print_table, say
 
 _FEWEST_CLUSTERS = 30
 _ONLY_IN_JSON = ("invalid_rate",)
@@ -34,12 +34,6 @@ def conclude(result: Result, as_json: bool) -> None:
         click.get_current_context().exit(INCOMPLETE)
 
 
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
-
-
 def _print_result(result: Result) -> None:
     title = [
         result.task,
@@ -48,6 +42,9 @@ def _print_result(result: Result) -> None:
         result.constrained and "constrained decoding",
     ]
     say(", ".join(part for part in title if part), "bold")
+    if failed := result.counts["failed"]:
+        samples = result.counts["samples"]
+        say(f"INCOMPLETE: only {samples - failed:,} of {samples:,} samples are scored", "bold red")
     defined = {
         name: estimate
         for name, estimate in result.metrics.items()

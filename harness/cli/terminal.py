@@ -29,6 +29,12 @@ def complain(text: str) -> None:
     errors.print(plain("Error: ", "bold red") + plain(text), soft_wrap=True)
 
 
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
+
+
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 

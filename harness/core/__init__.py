@@ -14,6 +14,7 @@ from .exchange import (
     Request,
     Stop,
     Strategy,
+    Ticket,
     Turns,
     Usage,
 )
@@ -46,6 +47,7 @@ __all__ = [
     "Status",
     "Stop",
     "Strategy",
+    "Ticket",
     "Turns",
     "Usage",
     "Warn",

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -43,12 +43,24 @@ def validated(value: Any, model: type[T], where: str, *, from_text: bool = False
             name = ".".join([*path, missing[1]])
             raise InputError(f"{where}: the key {name!r} is missing. Add it.") from None
         place = f" of {'.'.join(path)!r}" if path else ""
-        raise InputError(f"{where}: correct the value{place}. {problem}.") from None
+        choices = _literals(_type_at(model, path))
+        fix = f" Choose from: {', '.join(choices)}." if choices else ""
+        raise InputError(f"{where}: correct the value{place}. {problem}.{fix}") from None
+
+
+def _type_at(model: Any, path: list[str]) -> Any:
+    for key in path:
+        fields = msgspec.structs.fields(model) if hasattr(model, "__struct_fields__") else ()
+        model = {field.name: field.type for field in fields}.get(key)
+    return model
 
 
 def _keys_at(model: Any, path: list[str]) -> list[str]:
-    for key in path:
-        if not hasattr(model, "__struct_fields__"):
-            return []
-        model = {field.name: field.type for field in msgspec.structs.fields(model)}.get(key)
-    return [".".join([*path, key]) for key in getattr(model, "__struct_fields__", ())]
+    keys = getattr(_type_at(model, path), "__struct_fields__", ())
+    return [".".join([*path, key]) for key in keys]
+
+
+def _literals(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return [str(choice) for choice in get_args(annotation)]
+    return [choice for member in get_args(annotation) for choice in _literals(member)]

@@ -82,6 +82,18 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     """The provider may have finished the work without our hearing of it."""
 
 
+class Ticket(Struct, frozen=True, omit_defaults=True):
+    """A batch of requests. It is stored before it is submitted, and again at each step after."""
+
+    id: str
+    keys: tuple[str, ...]
+    time: float
+    worst_usd: float = 0
+    batches: tuple[str, ...] = ()
+    """The provider's id for it; several if it has to be told from others by its results."""
+    closed: bool = False
+
+
 UNASKED = Failure("unasked", "not asked yet")
 
 Outcome = Reply | Failure

@@ -6,7 +6,7 @@ from .photo_table import load_photo_table
 from .photos import PhotoError, Photos
 from .replies_file import read_replies
 from .terraincognita import load_terraincognita
-from .text_files import read_text, read_toml
+from .text_files import read_lines, read_text, read_toml
 
 __all__ = [
     "Dataset",
@@ -18,6 +18,7 @@ __all__ = [
     "download_dataset",
     "load_photo_table",
     "load_terraincognita",
+    "read_lines",
     "read_replies",
     "read_text",
     "read_toml",

@@ -40,7 +40,9 @@ def _delimited(path: Path, text: str, delimiter: str) -> Grid:
 
 def _holds_rows(cells: list[str], delimiter: str) -> bool:
     later_lines = (line for cell in cells for line in cell.split("\n")[1:])
-    return any(line.count(delimiter) >= max(2, len(cells) - 1) for line in later_lines)
+    # In a note that really spans lines, a comma has a space after it.
+    breaks = (line.count(delimiter) - line.count(f"{delimiter} ") for line in later_lines)
+    return any(count >= max(2, len(cells) - 1) for count in breaks)
 
 
 def _sheets(path: Path, data: bytes) -> list[Grid]:

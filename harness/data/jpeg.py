@@ -1,12 +1,18 @@
-"""Remove a JPEG's metadata without touching its pixels."""
+"""Work on a JPEG's own bytes: remove its metadata losslessly, and decode it strictly."""
 
 import re
+
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
 
 _START_OF_SCAN, _END_OF_IMAGE, _APP0, _ADOBE = 0xDA, 0xD9, 0xE0, 0xEE
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 # What decoders need of the JFIF and Adobe segments: they say how the colours are coded.
 _PLAIN_JFIF = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00"
 _ADOBE_LENGTH = 16
+# A few stray bytes are a common quirk of cameras. Thousands are a hole in the file.
+_MISSING_DATA = re.compile(r"premature end|bad huffman|instead of RST|\d{4} extraneous", re.I)
 
 
 def without_metadata(data: bytes) -> bytes | None:
@@ -27,3 +33,19 @@ def without_metadata(data: bytes) -> bytes | None:
         elif code < _APP0 or (code == _ADOBE and position - start == _ADOBE_LENGTH):
             kept.append(data[start:position])
     return None
+
+
+def decoded(data: bytes, size: tuple[int, int], colours: str) -> NDArray[np.uint8] | None:
+    """Decode at the cheapest scale that is at least `size`. None if only Pillow can.
+
+    Raises OSError if picture data is missing, which Pillow would fill in with grey.
+    """
+    try:
+        pixels: NDArray[np.uint8] = simplejpeg.decode_jpeg(
+            data, colours, min_width=size[0], min_height=size[1], strict=True
+        )
+    except ValueError as error:
+        if _MISSING_DATA.search(str(error)):
+            raise OSError(error) from None
+        return None
+    return pixels

@@ -12,19 +12,29 @@ def target_of(row: Row) -> dict[str, str]:
     return {rank: row.cells[rank] for rank in RANKS}
 
 
+def meaning_of(cells: dict[str, str]) -> dict[str, object]:
+    """A row with its names read, so that "plexippus" agrees with "Danaus plexippus"."""
+    return {**cells, **{rank: field.value for rank, field in read_lineage(cells).items()}}
+
+
 def cluster_of(target: dict[str, str], specimen: str) -> str:
     """Errors are correlated within a species, so that is the unit wherever it is known."""
     return read_lineage(target)["species"].value or specimen
 
 
 def check_labels(table: Path, rows: Iterable[Row], warn: Warn) -> None:
-    unread, mismatched = [], []
+    unread, mismatched, misplaced = [], [], []
     for row in rows:
         lineage = read_lineage(row.cells)
         unread += [
             f"{row.cells[rank]!r} (row {row.number})"
             for rank in RANKS
             if row.cells[rank] and lineage[rank] == INVALID
+        ]
+        misplaced += [
+            f"{name} as {rank} (row {row.number})"
+            for rank in ("order", "genus")
+            if (name := lineage[rank].value) and name.endswith(("idae", "inae", "aceae"))
         ]
         genus, species = lineage["genus"].value, lineage["species"].value
         if genus and species and not species.startswith(f"{genus} "):
@@ -34,6 +44,8 @@ def check_labels(table: Path, rows: Iterable[Row], warn: Warn) -> None:
             f"{table}: {counted(len(unread), 'label')} cannot be read as one scientific name and "
             f"will count as blank: {some_of(unread)}."
         )
+    if misplaced:
+        warn(f"{table}: some names seem to be in the wrong column: {some_of(misplaced)}.")
     if mismatched:
         warn(f"{table}: the species does not match the genus column: {some_of(mismatched)}.")
 

@@ -6,7 +6,7 @@ from ..core import InputError, Warn
 from ..taxa import RANKS, read_lineage
 from .dataset import Item
 from .folders import is_photo, portable_name, visible_files
-from .labels import check_labels, cluster_of, report_unmatched, target_of
+from .labels import check_labels, cluster_of, meaning_of, report_unmatched, target_of
 from .tables import Row, find_table, read_table, unique_rows
 
 
@@ -21,7 +21,9 @@ def load_photo_table(path: Path, warn: Warn, *, unnamed_is_novel: bool = False) 
             f"{path} has no labels.csv. Add one with the columns file, {', '.join(RANKS)}."
         )
     listed = read_table(table, ["file", *RANKS], ["split", "specimen"])
-    rows = unique_rows(table, ((portable_name(row.cells["file"]), row) for row in listed), "file")
+    rows = unique_rows(
+        table, ((portable_name(row.cells["file"]), row) for row in listed), "file", meaning_of
+    )
     photos = {name: file for name, file in visible_files(table.parent) if is_photo(name)}
     report_unmatched(
         table,

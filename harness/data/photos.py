@@ -27,6 +27,13 @@ class Photos:
             raise PhotoError("the photo changed while the run was going")
         return prepare(data, recipe)
 
+    def size(self, image: Image, recipe: ImageRecipe) -> tuple[int, int]:
+        """The most that `prepare` would send, from the file's header alone."""
+        from .pixels import opened
+
+        with opened(read_photo(self._sources[image])) as header:
+            return recipe.fit(*header.size)
+
 
 def read_photo(source: PhotoSource) -> bytes:
     try:

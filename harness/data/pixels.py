@@ -1,14 +1,16 @@
 """Make any photo upright, sRGB, free of metadata and small enough to send."""
 
 import io
-import struct
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
+import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from ..core import ImageRecipe, Photo
-from .jpeg import without_metadata
+from .jpeg import decoded, without_metadata
 from .photos import PhotoError
 
 MAX_PIXELS = 170_000_000
@@ -16,7 +18,16 @@ MAX_PIXELS = 170_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP")
 _JPEG_QUALITY = 90
 _TOO_LARGE = f"the photo is over the limit of {MAX_PIXELS // 10**6} megapixels"
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, struct.error)
+_JPEGS = ("JPEG", "MPO")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 # The limit above replaces Pillow's warning, and damaged EXIF is about to be dropped anyway.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -24,45 +35,69 @@ warnings.filterwarnings("ignore", message=".*(EXIF|Metadata Warning)", module="P
 
 
 def prepare(data: bytes, recipe: ImageRecipe) -> Photo:
+    with opened(data) as image:
+        return _passed_through(image, data, recipe) or _redrawn(image, data, recipe)
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[Image.Image]:
+    """Damage found now or while decoding is raised as a PhotoError."""
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise PhotoError(_TOO_LARGE)
-            return _passed_through(image, data, recipe) or _redrawn(image, recipe)
+            yield image
     except Image.DecompressionBombError:
         raise PhotoError(_TOO_LARGE) from None
     except UnidentifiedImageError:
         raise PhotoError(f"the file is not a readable image ({', '.join(_FORMATS)})") from None
-    except _DAMAGE as error:
+    except PhotoError:
+        raise
+    except Exception as error:  # noqa: BLE001 (a damaged file can make Pillow raise anything)
         raise PhotoError(f"the photo is truncated or damaged ({error})") from None
 
 
 def _passed_through(image: Image.Image, data: bytes, recipe: ImageRecipe) -> Photo | None:
     """A JPEG that is already right keeps its pixels exactly."""
-    width, height = image.size
     if (
-        image.format not in ("JPEG", "MPO")
+        image.format not in _JPEGS
         or image.mode != "RGB"
-        or recipe.fit(width, height) != image.size
-        or image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
+        or recipe.fit(*image.size) != image.size
+        or _turn(image) is not None
         or _colour_transform(image.info.get("icc_profile"), image.mode)
     ):
         return None
     stripped = without_metadata(data)
     if stripped is None or len(stripped) > recipe.max_bytes:
         return None
-    image.draft("L", (1, 1))  # The cheapest decoding that still reads every block.
+    is_whole = decoded(stripped, (1, 1), "GRAY") is not None
+    return Photo(stripped, "image/jpeg", *image.size) if is_whole else None
+
+
+def _loaded(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Image:
+    """The pixels, at no less than `size`."""
+    if image.format in _JPEGS:
+        plain = image.mode == "RGB"
+        pixels = decoded(data, size, "RGB") if plain else decoded(data, (1, 1), "GRAY")
+        if plain and pixels is not None:
+            return Image.fromarray(pixels)
+    image.draft(None, size)
     image.load()
-    return Photo(stripped, "image/jpeg", width, height)
+    return image
 
 
-def _redrawn(image: Image.Image, recipe: ImageRecipe) -> Photo:
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    return _TURNS.get(orientation) if isinstance(orientation, int) else None
+
+
+def _redrawn(image: Image.Image, data: bytes, recipe: ImageRecipe) -> Photo:
     size = recipe.fit(*image.size)
     lossless = image.format in ("PNG", "GIF", "BMP") and size == image.size
-    image.draft(None, size)
-    drawn = _in_srgb(image).resize(size, Image.Resampling.LANCZOS)
-    drawn.getexif()[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
-    ImageOps.exif_transpose(drawn, in_place=True)
+    drawn = _in_srgb(_loaded(image, data, size), image.info.get("icc_profile"))
+    drawn = drawn.resize(size, Image.Resampling.LANCZOS)
+    if (turn := _turn(image)) is not None:
+        drawn = drawn.transpose(turn)
     drawn.info = {}
     photo = _encoded(drawn, "PNG" if lossless else "JPEG")
     while len(photo.data) > recipe.max_bytes:
@@ -73,8 +108,7 @@ def _redrawn(image: Image.Image, recipe: ImageRecipe) -> Photo:
     return photo
 
 
-def _in_srgb(image: Image.Image) -> Image.Image:
-    profile = image.info.get("icc_profile")
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         image = _in_eight_bits(image)
     if image.has_transparency_data:
@@ -87,8 +121,6 @@ def _in_srgb(image: Image.Image) -> Image.Image:
 
 def _in_eight_bits(image: Image.Image) -> Image.Image:
     """Pillow's own conversion clips deep greys to white."""
-    import numpy as np
-
     values = np.nan_to_num(np.asarray(image, dtype=np.float32)).clip(0)
     brightest = float(values.max())
     full_scale = next((top for top in (1, 255, 65_535) if brightest <= top), brightest)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -52,7 +52,12 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
             yield Row(number, row)
 
 
-def unique_rows(path: Path, keyed_rows: Iterable[tuple[str, Row]], key: str) -> dict[str, Row]:
+def unique_rows(
+    path: Path,
+    keyed_rows: Iterable[tuple[str, Row]],
+    key: str,
+    meaning: Callable[[dict[str, str]], Mapping[str, object]] = dict,
+) -> dict[str, Row]:
     """Index rows by their `key` column. A repeated row is harmless; a contradiction is not."""
     rows: dict[str, Row] = {}
     for name, row in keyed_rows:
@@ -61,8 +66,8 @@ def unique_rows(path: Path, keyed_rows: Iterable[tuple[str, Row]], key: str) -> 
                 f"{path}, row {row.number}: {key} is blank. Fill it in or delete the row."
             )
         first = rows.setdefault(name, row)
-        for column, cell in row.cells.items():
-            if column != key and cell.casefold() != first.cells[column].casefold():
+        for column, cell in row.cells.items() if first is not row else ():
+            if column != key and meaning(row.cells)[column] != meaning(first.cells)[column]:
                 raise InputError(
                     f"{path}: rows {first.number} and {row.number} contradict each other about "
                     f"{key} {name}: {column} is {first.cells[column]!r} in one and {cell!r} in "

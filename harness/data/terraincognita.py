@@ -7,7 +7,7 @@ from ..core import InputError, Warn, counted, some_of
 from ..taxa import RANKS, read_lineage
 from .dataset import Item
 from .folders import is_photo, visible_files
-from .labels import check_labels, cluster_of, report_unmatched, target_of
+from .labels import check_labels, cluster_of, meaning_of, report_unmatched, target_of
 from .tables import find_table, read_table, unique_rows
 
 _LAYOUT = (
@@ -38,7 +38,7 @@ def load_terraincognita(root: Path, warn: Warn) -> list[Item]:
 
 def _load_split(split: str, table: Path, folder: Path, warn: Warn) -> list[Item]:
     keyed = ((_number(row.cells["folder"]), row) for row in read_table(table, ["folder", *RANKS]))
-    rows = unique_rows(table, keyed, "folder")
+    rows = unique_rows(table, keyed, "folder", meaning_of)
     photos: defaultdict[str, dict[str, Path]] = defaultdict(dict)
     not_photos = []
     for name, path in visible_files(folder):

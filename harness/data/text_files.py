@@ -2,6 +2,7 @@
 
 import codecs
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,17 @@ def read_text(path: Path) -> str:
         if "\0" not in text:
             return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
     raise InputError(f"{path}: this is not text in a known encoding. Save it again as UTF-8.")
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The lines of a file that a program wrote, however large it is."""
+    try:
+        with path.open("rb") as file:
+            encoding = _likely_encodings(file.read(200))[0]
+        with path.open(encoding=encoding) as lines:
+            yield from lines
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} cannot be read ({error}). Check the path and the file.") from None
 
 
 def _likely_encodings(data: bytes) -> list[str]:

@@ -1,9 +1,27 @@
-"""Get replies: from the cache where possible, else from the backend, with retries."""
+"""Get replies: from the cache where possible, else from the backend, within retries and budget."""
 
-from .cache import Cache
-from .dispatcher import Dispatcher, Needs, Progress
+from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
+from .job import Job, Needs, Progress
+from .quote import Quote, quote, usual_length
 from .retries import DEFAULT_RETRIES
+from .run import dispatch
 from .spending import Spending
 from .store import Store
 
-__all__ = ["DEFAULT_RETRIES", "Cache", "Dispatcher", "Needs", "Progress", "Spending", "Store"]
+__all__ = [
+    "CACHE_FORMAT",
+    "DEFAULT_RETRIES",
+    "STORAGE_ERRORS",
+    "Cache",
+    "Entry",
+    "Job",
+    "Needs",
+    "Progress",
+    "Quote",
+    "Spending",
+    "Store",
+    "dispatch",
+    "quote",
+    "unusable_cache",
+    "usual_length",
+]

@@ -1,6 +1,7 @@
 """Paid replies by request key, shared between runs. Nothing is ever evicted or unpickled."""
 
 import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import diskcache
 import msgspec
 from diskcache.core import MODE_RAW
 
-from ..core import InputError, Reply
+from ..core import InputError, Reply, Ticket
 
 CACHE_FORMAT = 1
 STORAGE_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
@@ -41,17 +42,14 @@ class _TextDisk(diskcache.Disk):  # type: ignore[misc]
 
 
 class Cache:
+    """Its methods raise STORAGE_ERRORS when the disk or the database fails."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         try:
-            self._entries = diskcache.Cache(
-                folder / "replies", disk=_TextDisk, eviction_policy="none", cull_limit=0
-            )
+            self._entries = self._open("replies")
         except STORAGE_ERRORS as error:
-            raise InputError(
-                f"--cache {folder}: the cache cannot be opened ({error}). Make room on the disk, "
-                "or give a folder on a local disk that you can write to."
-            ) from None
+            raise unusable_cache(folder, error) from None
 
     def __enter__(self) -> Self:
         return self
@@ -64,16 +62,51 @@ class Cache:
             entry = _decode_entry(self._entries.get(key) or "")
         except msgspec.DecodeError:
             return None
-        except STORAGE_ERRORS as error:
-            raise InputError(
-                f"--cache {self.folder}: the cache cannot be read ({error}). Move it aside; run "
-                "folders keep their own copy of every reply."
-            ) from None
         if entry.format > CACHE_FORMAT:
             raise InputError(f"--cache {self.folder}: a newer vlm-harness wrote it. Upgrade.")
         return entry
 
-    def add(self, key: str, entry: Entry) -> None:
-        """The first reply to a request stands."""
-        if self.get(key) is None:
-            self._entries.set(key, msgspec.json.encode(entry).decode(), retry=True)
+    def add(self, key: str, entry: Entry) -> bool:
+        """The first reply to a request stands. Returns whether this was it."""
+        if is_new := self.get(key) is None:
+            self._entries.set(key, _text(entry), retry=True)
+        return is_new
+
+    def remove(self, key: str) -> None:
+        self._entries.delete(key, retry=True)
+
+    def entries(self) -> Iterator[tuple[str, Entry]]:
+        for key in self._entries:
+            if key and (entry := self.get(key)):
+                yield key, entry
+
+    def open_tickets(self) -> list[Ticket]:
+        """Batches that any run has submitted and none has collected."""
+        if not (self.folder / "tickets").is_dir():
+            return []
+        with self._open("tickets") as tickets:
+            texts = [tickets.get(key) for key in tickets if key]
+        return [msgspec.json.decode(text, type=Ticket) for text in texts if text]
+
+    def save_ticket(self, ticket: Ticket) -> None:
+        with self._open("tickets") as tickets:
+            if ticket.closed:
+                tickets.delete(ticket.id, retry=True)
+            else:
+                tickets.set(ticket.id, _text(ticket), retry=True)
+
+    def _open(self, name: str) -> Any:
+        return diskcache.Cache(
+            self.folder / name, disk=_TextDisk, eviction_policy="none", cull_limit=0
+        )
+
+
+def unusable_cache(folder: Path, error: object) -> InputError:
+    return InputError(
+        f"--cache {folder}: the cache cannot be used ({error}). It needs a local disk with room. "
+        "If it is damaged, move it aside: run folders keep their own copy of every reply."
+    )
+
+
+def _text(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -7,14 +7,13 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-GRACE_SECONDS = 10
 _POLL_SECONDS = 0.2
 
 log = logging.getLogger("harness")
 
 
 def run_interruptibly(
-    work: Callable[[], Coroutine[Any, Any, None]], wind_down: Callable[[], None]
+    work: Callable[[], Coroutine[Any, Any, None]], wind_down: Callable[[], None], grace: float
 ) -> bool:
     """Return whether the work was interrupted.
 
@@ -32,7 +31,7 @@ def run_interruptibly(
 
     def wind_down_then_cancel() -> None:
         wind_down()
-        loop.call_later(GRACE_SECONDS, task.cancel)
+        loop.call_later(grace, task.cancel)
 
     threading.Thread(target=run, name="harness-dispatch").start()
     interrupts = 0
@@ -45,7 +44,7 @@ def run_interruptibly(
             with suppress(RuntimeError):  # The loop has just closed.
                 loop.call_soon_threadsafe(task.cancel if interrupts > 1 else wind_down_then_cancel)
             if interrupts == 1:
-                log.warning(f"Waiting up to {GRACE_SECONDS} s for replies that are paid for.")
+                log.warning(f"Waiting up to {grace} s for paid replies. Ctrl-C again to stop now.")
     if not task.cancelled() and (error := task.exception()):
         raise error.exceptions[0] if isinstance(error, ExceptionGroup) else error
     return interrupts > 0

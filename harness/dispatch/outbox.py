@@ -1,19 +1,16 @@
-"""Calls waiting for the backend. It pools them into batches and keeps to the limits."""
+"""Calls waiting for the backend. It pools them into batches and keeps to the limits and the cap."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from ..backends import Backend, Call
+from ..backends import Call
 from ..core import UNASKED, Failure, Outcome, Reply
+from .job import Job
 from .retries import LONGEST_WAIT
-from .spending import Spending
-from .store import Store
 from .throttle import Throttle
 
 
@@ -22,38 +19,18 @@ class _Letter(NamedTuple):
     call: Call
     outcome: asyncio.Future[Outcome]
 
+    def deliver(self, outcome: Outcome) -> None:
+        if not self.outcome.done():
+            self.outcome.set_result(outcome)
+
 
 class Outbox:
-    def __init__(
-        self,
-        backend: Backend,
-        store: Store,
-        spending: Spending,
-        concurrency: int,
-        tasks: asyncio.TaskGroup,
-    ) -> None:
-        self._backend, self._store, self._spending, self._tasks = backend, store, spending, tasks
-        self._throttle = Throttle(concurrency)
+    def __init__(self, job: Job, tasks: asyncio.TaskGroup) -> None:
+        self._job, self._tasks = job, tasks
+        self._throttle = Throttle(job.concurrency)
         self._waiting: deque[_Letter] = deque()
-        self._in_flight = self._expected = 0
-        self._stopped = asyncio.Event()
-        self.stop_reason: str | None = None
+        self._expected = 0
         self.replies = 0
-
-    def stop(self, reason: str) -> None:
-        """Send nothing more. Calls in flight are paid for, so they may land."""
-        self.stop_reason = self.stop_reason or reason
-        self._stopped.set()
-        while self._waiting:
-            if not (outcome := self._waiting.pop().outcome).done():
-                outcome.set_result(UNASKED)
-
-    async def sleep(self, seconds: float) -> None:
-        """Wait before a retry, but not past a stop."""
-        try:
-            await asyncio.wait_for(self._stopped.wait(), seconds)
-        except TimeoutError:
-            return
 
     @contextmanager
     def expecting(self) -> Iterator[None]:
@@ -63,52 +40,54 @@ class Outbox:
             yield
         finally:
             self._expected -= 1
-            asyncio.get_running_loop().call_soon(self._launch)
+        asyncio.get_running_loop().call_soon(self._launch)
 
     async def attempt(self, key: str, call: Call) -> Outcome:
-        if self.stop_reason:
-            return UNASKED
         letter = _Letter(key, call, asyncio.get_running_loop().create_future())
         self._waiting.append(letter)
         self._launch()
         return await letter.outcome
 
     def _launch(self) -> None:
-        if self._store.trouble:
-            self.stop(self._store.trouble)
-        size = self._backend.limits.batch_size
-        while self._waiting and self._in_flight < self._throttle.limit:
+        job, size = self._job, self._job.backend.limits.batch_size
+        while self._waiting and job.in_flight < self._throttle.limit and not job.is_stopped():
             if len(self._waiting) < size and self._expected:
                 return
-            batch = [self._waiting.popleft() for _ in range(min(size, len(self._waiting)))]
-            self._in_flight += 1
-            self._tasks.create_task(self._send(batch))
-
-    async def _send(self, batch: list[_Letter]) -> None:
-        epoch = self._throttle.epoch
-        outcomes = await self._backend.send([letter.call for letter in batch])
-        for letter, outcome in zip(batch, outcomes, strict=True):
-            cost = self._spending.charge(outcome)
-            if isinstance(outcome, Reply):
-                self._keep(letter, replace(outcome, cost_usd=cost, time=round(time.time(), 3)))
+            worst = [job.spending.worst(letter.call) for letter in islice(self._waiting, size)]
+            if job.spending.reserve(sum(worst)):
+                job.in_flight += 1
+                self._tasks.create_task(self._send([self._waiting.popleft() for _ in worst], worst))
+            elif job.in_flight:
+                return  # Those in flight will cost less than was reserved for them.
             else:
-                self._heed(outcome, epoch)
-            if not letter.outcome.done():
-                letter.outcome.set_result(outcome)
-        self._in_flight -= 1
+                job.stop_at_cap()
+        while self._waiting and job.is_stopped():
+            self._waiting.pop().deliver(UNASKED)
+
+    async def _send(self, batch: list[_Letter], reserved: list[float]) -> None:
+        outcomes: list[Outcome] = [UNASKED] * len(batch)
+        with self._job.landing_first():
+            outcomes = await self._job.backend.send([letter.call for letter in batch])
+        for letter, outcome, worst in zip(batch, outcomes, reserved, strict=True):
+            cost = self._job.spending.settle(outcome, worst)
+            if isinstance(outcome, Reply):
+                call = letter.call
+                self._job.store.keep(
+                    letter.key, outcome, cost, call.request, [*call.photos.values()]
+                )
+                self._throttle.succeeded()
+                self.replies += 1
+            else:
+                self._heed(outcome)
+            letter.deliver(outcome)
+        self._job.in_flight -= 1
         self._launch()
 
-    def _keep(self, letter: _Letter, reply: Reply) -> None:
-        self._store.keep(letter.key, reply, letter.call.request, list(letter.call.photos.values()))
-        self._throttle.succeeded()
-        self.replies += 1
-
-    def _heed(self, failure: Failure, epoch: int) -> None:
+    def _heed(self, failure: Failure) -> None:
+        wait = failure.retry_after or 0
         if failure.kind == "fatal":
-            self.stop(failure.message)
-        elif failure.kind == "transient" and (failure.retry_after or 0) > LONGEST_WAIT:
-            self.stop(
-                f"The provider asks for a wait of {failure.retry_after:,.0f} s. {failure.message}"
-            )
+            self._job.stop(failure.message)
+        elif failure.kind == "transient" and wait > LONGEST_WAIT:
+            self._job.stop(f"The provider asks for a wait of {wait:,.0f} s. {failure.message}")
         elif failure.throttled:
-            self._throttle.throttled(epoch)
+            self._throttle.throttled()

@@ -1,10 +1,13 @@
 """The one layer of retries. A reply is never retried for what it says: that would bias scores."""
 
 from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 import tenacity
 
-from ..core import Failure, Outcome
+from ..core import Failure
+
+T = TypeVar("T")
 
 DEFAULT_RETRIES = 14
 LONGEST_WAIT = 900
@@ -14,22 +17,22 @@ _backoff = tenacity.wait_random_exponential(multiplier=0.25, max=8)
 
 
 async def with_retries(
-    attempt: Callable[[], Awaitable[Outcome]],
+    attempt: Callable[[], Awaitable[T | Failure]],
     retries: int,
     sleep: Callable[[float], Awaitable[None]],
-) -> Outcome:
+) -> T | Failure:
     retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_result(is_transient),
+        retry=tenacity.retry_if_result(_is_transient),
         stop=tenacity.stop_after_attempt(retries + 1),
         wait=_wait,
         sleep=sleep,
         retry_error_callback=_last_outcome,
     )
-    outcome: Outcome = await retrying(attempt)
+    outcome: T | Failure = await retrying(attempt)
     return outcome
 
 
-def is_transient(outcome: Outcome) -> bool:
+def _is_transient(outcome: object) -> bool:
     return isinstance(outcome, Failure) and outcome.kind == "transient"
 
 

@@ -1,20 +1,46 @@
-"""What one command has spent."""
+"""What one command has spent, and whether it may spend more."""
 
-from ..backends import Price
+from ..backends import Backend, Call, Price, highest, worst_usage
 from ..core import Outcome, Reply
 
 
 class Spending:
-    def __init__(self, price: Price | None) -> None:
-        self._price = price
-        self.usd: float | None = 0.0 if price else None
+    """A call is let through only if the cap holds even when everything in flight costs its most."""
 
-    def charge(self, outcome: Outcome) -> float | None:
-        if self._price is None or outcome.usage is None:
-            if isinstance(outcome, Reply):
-                self.usd = None
-            return None
-        cost = self._price(outcome.usage)
-        if self.usd is not None:
-            self.usd += cost
-        return cost
+    def __init__(self, backend: Backend, price: Price | None, cap: float | None) -> None:
+        self._facts, self._price, self.cap = backend.facts, price, cap
+        self.usd: float | None = 0.0 if price else None
+        self._committed = 0.0
+        """Spent, reserved, or perhaps billed without our hearing how much."""
+        self._dearest = 0.0
+
+    def worst(self, call: Call) -> float:
+        if self._price is None:
+            return 0.0
+        sizes = [(call.photos[i].width, call.photos[i].height) for i in call.request.images]
+        bound = highest(self._price, worst_usage(self._facts, call.request, sizes))
+        return max(bound, self._dearest)  # A provider may bill more than its formula says.
+
+    def reserve(self, usd: float) -> bool:
+        if self.cap is not None and self._committed + usd > self.cap:
+            return False
+        self.commit(usd)
+        return True
+
+    def commit(self, usd: float) -> None:
+        self._committed += usd
+
+    def settle(self, outcome: Outcome, reserved: float, share: float = 1.0) -> float | None:
+        """Swap a reservation for what the call cost, and return that if it is known."""
+        if self._price and outcome.usage:
+            cost = self._price(outcome.usage)
+            if cost > reserved > 0:
+                self._dearest = max(self._dearest, cost)
+            self.commit(cost * share - reserved)
+            self.usd = None if self.usd is None else self.usd + cost * share
+            return cost * share
+        if isinstance(outcome, Reply):
+            self.usd = None
+        elif not outcome.maybe_billed:
+            self.commit(-reserved)
+        return None

@@ -1,53 +1,92 @@
 """The two places that every reply is kept: the run's journal and the shared cache."""
 
+import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Protocol
 
-from ..core import Failure, Photo, Reply, Request
+from msgspec.structs import replace
+
+from ..core import Failure, Photo, Reply, Request, Ticket
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
 
 
 class Journal(Protocol):
-    @property
-    def replies(self) -> dict[str, Reply]: ...
+    replies: dict[str, Reply]
+    tickets: dict[str, Ticket]
 
     def add_reply(
-        self, key: str, reply: Reply, request: Request, sent: Sequence[Photo] | None = None
+        self, key: str, reply: Reply, request: Request | None, sent: Sequence[Photo] | None = None
     ) -> None: ...
 
     def add_failure(self, key: str, failure: Failure) -> None: ...
+
+    def add_ticket(self, ticket: Ticket) -> None: ...
 
     def make_room(self) -> None: ...
 
 
 class Store:
-    def __init__(self, journal: Journal, cache: Cache, backend: str, period: str | None) -> None:
+    """Never raises for a failing disk, since calls in flight must still be given their chance."""
+
+    def __init__(
+        self, journal: Journal, cache: Cache | None, backend: str, period: str | None
+    ) -> None:
         self._journal, self._cache = journal, cache
         self._backend, self._period = backend, period
-        self.trouble: str | None = None
-        """Set once a write has failed. Nothing more should be bought after that."""
+        self.trouble: Exception | None = None
+        """Set once the disk has failed. Nothing more should be bought after that."""
 
-    def recall(self, key: str, request: Request) -> Reply | None:
+    def recall(self, key: str, request: Request | None) -> Reply | None:
         if reply := self._journal.replies.get(key):
             return reply
-        if entry := self._cache.get(key):
+        try:
+            entry = self._cache.get(key) if self._cache else None
+        except STORAGE_ERRORS as error:
+            self.trouble = error
+            return None
+        if entry:
             self._write(lambda: self._journal.add_reply(key, entry.reply, request))
         return entry.reply if entry else None
 
-    def keep(self, key: str, reply: Reply, request: Request, sent: Sequence[Photo]) -> None:
-        entry = Entry(CACHE_FORMAT, self._backend, self._period, reply)
-        self._write(lambda: self._journal.add_reply(key, reply, request, sent))
-        self._write(lambda: self._cache.add(key, entry))
+    def keep(
+        self,
+        key: str,
+        reply: Reply,
+        cost_usd: float | None,
+        request: Request | None,
+        sent: Sequence[Photo] = (),
+    ) -> None:
+        stamped = replace(reply, cost_usd=cost_usd, time=round(time.time(), 3))
+        self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
+        if cache := self._cache:
+            entry = Entry(CACHE_FORMAT, self._backend, self._period, stamped)
+            self._write(lambda: cache.add(key, entry))
 
     def note(self, key: str, failure: Failure) -> None:
         self._write(lambda: self._journal.add_failure(key, failure))
 
-    def _write(self, write: Callable[[], None]) -> None:
+    def open_tickets(self) -> list[Ticket]:
+        """The journal's survive a lost cache, and the cache's tell of other runs' batches."""
+        tickets = dict(self._journal.tickets)
         try:
-            write()
+            for shared in self._cache.open_tickets() if self._cache else []:
+                own = tickets.setdefault(shared.id, shared)
+                tickets[shared.id] = own if own.closed or own.batches else shared
         except STORAGE_ERRORS as error:
-            self.trouble = f"Replies could not be saved ({error}). Make room on the disk."
-            self._journal.make_room()
-            with suppress(*STORAGE_ERRORS):
+            self.trouble = error
+        return [ticket for ticket in tickets.values() if not ticket.closed]
+
+    def save_ticket(self, ticket: Ticket) -> None:
+        self._write(lambda: self._journal.add_ticket(ticket))
+        if cache := self._cache:
+            self._write(lambda: cache.save_ticket(ticket))
+
+    def _write(self, write: Callable[[], object]) -> None:
+        for _ in range(2):
+            try:
                 write()
+            except STORAGE_ERRORS as error:
+                self.trouble = error
+                self._journal.make_room()
+            else:
+                return

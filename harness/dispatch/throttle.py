@@ -4,11 +4,15 @@ _GAIN_PER_REPLY = 0.25
 
 
 class Throttle:
+    """Each call turned away gives up one slot, and four replies win one back.
+
+    A burst of rejections thus leaves as many slots as the provider accepted. Halving instead would
+    let an occasional stray 429 hold a whole run at a crawl.
+    """
+
     def __init__(self, ceiling: int) -> None:
         self._ceiling = ceiling
         self._level = float(ceiling)
-        self.epoch = 0
-        """Counts the cuts. Calls that left before a cut say nothing about the level after it."""
 
     @property
     def limit(self) -> int:
@@ -17,7 +21,5 @@ class Throttle:
     def succeeded(self) -> None:
         self._level = min(self._ceiling, self._level + _GAIN_PER_REPLY)
 
-    def throttled(self, sent_in_epoch: int) -> None:
-        if sent_in_epoch == self.epoch:
-            self._level = max(1.0, self._level / 2)
-            self.epoch += 1
+    def throttled(self) -> None:
+        self._level = max(1.0, self._level - 1)

@@ -8,10 +8,13 @@ from ..core import Answer, Field, Reply, Status
 
 MAX_REPLY_CHARS = 200_000
 
-_THOUGHT_TAG = re.compile(r"<(/?)(?:think|thinking|thought|reasoning|scratchpad)>", re.IGNORECASE)
-_DECLINES = re.compile(
+_THOUGHT_TAG = re.compile(
+    r"[<\[◁](/?)(?:think|thinking|thought|reasoning|scratchpad)[>\]▷]", re.IGNORECASE
+)
+DECLINES = re.compile(
     r"\b(?:i|we)(?:'m| am|'re| are)? (?:cannot|can't|can not|unable to|not able to|won't|will not)"
-    r" (?:be able to )?(?:help|assist|comply|provide|identify|analy[sz]e|answer|process|view|do)"
+    r" (?:be able to )?(?:help|assist|comply|provide|identify|analy[sz]e|answer|process|view|do"
+    r"|see (?:an|any|the) (?:image|photo))"
     r"|\bi (?:must|have to) decline",
     re.IGNORECASE,
 )
@@ -23,6 +26,8 @@ class AnswerFormat:
     parse: Callable[[str], dict[str, Field]]
     pattern: Callable[[Mapping[str, str]], str]
     """From a prompt's factor levels to the regular expression of a well-formed reply."""
+    typical_tokens: Callable[[Mapping[str, str]], int]
+    """From a prompt's factor levels to the usual length of a reply, for estimates."""
 
     def read(self, reply: Reply) -> Answer:
         if reply.stop != "end":
@@ -31,7 +36,7 @@ class AnswerFormat:
             return self._all("invalid")
         text = without_thoughts(reply.text).replace("’", "'")
         answer = Answer(self.parse(text))
-        if answer.status == "invalid" and _DECLINES.search(text):
+        if answer.status == "invalid" and DECLINES.search(text):
             return self._all("refused")
         return answer
 

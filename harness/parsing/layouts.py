@@ -18,13 +18,18 @@ _LABELLED = re.compile(rf"""(?<![\w-])["']?{_LABEL}{_SEPARATOR}""", re.IGNORECAS
 _HEADING = re.compile(rf"{_LABEL} ?:?", re.IGNORECASE)
 _SPACED = re.compile(rf"({_RANK}) (?:is )?(\S+(?: \S+){{0,3}})", re.IGNORECASE)
 _OTHER_TAXON = re.compile(
-    r"\b(?:similar|related|other|host|alternative|sub|super|infra|plant|look-?alike)[ -]$", re.I
+    r"\b(?:similar|related|other|host|alternative|sub|super|infra|plant|look-?alike)[ -]$"
+    r"|\w (?:the|this|its) $",
+    re.I,
 )
+_RUNNER_UP_KEY = re.compile("alternat|similar|other|candidate|confidence|reason|host")
+_NAME_COLUMN = re.compile(r"scientific|latin|(?<!common )name|taxon\b|answer|identification", re.I)
+_SHARED_LABEL = re.compile(rf"\b({_RANK}) ?(?:/|and|&) ?({_RANK}):(.*)", re.IGNORECASE)
 _NEXT_KEY = re.compile(r"""["'],\s*["']\w+["']\s*:.*""")
 _BULLET = re.compile(r"^(?:[-+•·>#]+|\d+[.)])\s*")
 _XML_RANK = re.compile(rf"<({_RANK})>([^<]*)</\1>", re.IGNORECASE)
 _LINE_BREAK_TAG = re.compile(r"<br ?/?>|</(?:li|p|tr)>", re.IGNORECASE)
-_TAG = re.compile(r"</?(?:[biup]|em|strong|li|ul|ol|answer)>|\\text\w\w", re.IGNORECASE)
+_TAG = re.compile(r"</?(?:[biup]|em|strong|li|ul|ol|answer|s)>|<\|\w+\|>|\\text\w\w", re.IGNORECASE)
 
 
 def plain_lines(text: str) -> list[str]:
@@ -32,6 +37,9 @@ def plain_lines(text: str) -> list[str]:
     text = _XML_RANK.sub(r"\n\1: \2\n", text)
     text = _TAG.sub("", _LINE_BREAK_TAG.sub("\n", text)).replace("：", ":").replace("\xa0", " ")
     lines = (line.strip() for line in re.sub(r"[*`]|\b_+|_+\b", "", text).splitlines())
+    lines = (
+        part for line in lines for part in _SHARED_LABEL.sub(r"\1:\3\n\2:\3", line).split("\n")
+    )
     return [bare for line in lines if (bare := _BULLET.sub("", line) or line)]
 
 
@@ -47,7 +55,7 @@ def _from_object(found: dict[str, Any], depth: int) -> Claims:
     if found.keys() & set(RANKS):
         yield from ((rank, _phrase(found[rank])) for rank in RANKS if rank in found)
     elif depth < 3:
-        for value in found.values():
+        for value in (value for key, value in found.items() if not _RUNNER_UP_KEY.search(key)):
             for inner in value if isinstance(value, list) else [value]:
                 if isinstance(inner, dict):
                     yield from _from_object(inner, depth + 1)
@@ -73,7 +81,10 @@ def from_labels(lines: list[str]) -> Claims:
         for label, end in zip(labels, ends, strict=False):
             if not _OTHER_TAXON.search(line[max(0, label.start() - 20) : label.start()]):
                 phrase = _NEXT_KEY.sub("", line[label.end() : end])
-                yield _rank_of(label), phrase.strip(" \t,;|/>→{}").removesuffix(" -")
+                yield (
+                    _rank_of(label),
+                    phrase.strip(" \t,;|/→{}").removesuffix(" -").removesuffix(" >"),
+                )
 
 
 def _rank_of(label: re.Match[str]) -> str:
@@ -84,6 +95,7 @@ def _rank_of(label: re.Match[str]) -> str:
 def from_tables(lines: list[str]) -> Claims:
     """Ranks down the first column or across the header."""
     header: list[str | None] = []
+    column = 1
     for line in lines:
         if "|" not in line or not line.strip("|-: "):
             continue
@@ -91,8 +103,12 @@ def from_tables(lines: list[str]) -> Claims:
         ranks = [_rank_of(m) if (m := _HEADING.fullmatch(cell)) else None for cell in cells]
         if len(set(ranks) - {None}) > 1:
             header = ranks
-        elif ranks[0] and len(cells) > 1:
-            yield ranks[0], cells[1]
+        elif ranks[0] and len(cells) > column:
+            yield ranks[0], cells[column]
+        elif not header:
+            column = next(
+                (at for at, c in enumerate(cells) if at and _NAME_COLUMN.search(c)), column
+            )
         else:
             yield from ((rank, cell) for rank, cell in zip(header, cells, strict=False) if rank)
 
@@ -106,6 +122,9 @@ def from_bare_names(lines: list[str]) -> Claims:
         return
     if len(chain) == 1:
         chain = chain[0].split(maxsplit=3)
+    families = [at for at, link in enumerate(chain) if re.match(r"\w+idae\b", link, re.IGNORECASE)]
+    if families and families[0] > 1 and all(link.isalpha() for link in chain[: families[0]]):
+        chain = chain[families[0] - 1 :]  # It began above the order.
     if not 2 <= len(chain) <= 4 or any(len(link.split()) > 3 for link in chain):
         return
     is_family = re.match(r"\w+(?:idae|aceae)\b", chain[1], re.IGNORECASE)

@@ -5,7 +5,17 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from ..core import Field
-from ..taxa import ABSTAINED, INVALID, RANKS, Reading, joined, read_name, says_unknown, with_genus
+from ..taxa import (
+    ABSTAINED,
+    INVALID,
+    RANKS,
+    WHOLE_REPLY_UNKNOWN,
+    Reading,
+    is_latin,
+    joined,
+    read_name,
+    with_genus,
+)
 from .format import AnswerFormat
 from .layouts import Claims, from_bare_names, from_json, from_labels, from_tables, plain_lines
 from .prose import from_prose
@@ -15,20 +25,19 @@ _FINAL = re.compile(
     r"|actually|on second thought)\b",
     re.IGNORECASE,
 )
-_RUNNERS_UP = re.compile(
+_AFTERWORD = re.compile(
     r"^\W{0,9}(?:alternative|other (?:possib|candidate|option)|similar species|look-?alike"
-    r"|less likely)",
+    r"|less likely|confidence|characters|explanation|reason|rationale|justification|why|notes?\b)",
     re.IGNORECASE | re.MULTILINE,
 )
-_RUNS_ON = re.compile(r"(?:none|un(?!able)\w+) (?:of|to|\w+ (?:is|are))\b", re.IGNORECASE)
 
 
 def parse_lineage(text: str) -> dict[str, Field]:
     stated = _stated(text)
     if INVALID in stated.values():
         # Names in conflict are settled only where the reply says which it means.
-        if runners_up := _RUNNERS_UP.search(text, 1):
-            stated |= _stated(text[: runners_up.start()])
+        if afterword := _AFTERWORD.search(text, 1):
+            stated |= _stated(text[: afterword.start()])
         if len(parts := _FINAL.split(text)) > 1:
             stated |= _stated(parts[-1])
     if not stated and _is_plain_unknown(text):
@@ -63,23 +72,19 @@ def _layouts(text: str) -> Iterator[Claims]:
 
 
 def _agreed(readings: list[Reading], rank: str, genus: Field) -> Field:
-    """A rank named twice counts only if both say the same; an explanation's mention yields."""
-    fields = {reading.field for reading in readings if reading.exact}
-    fields = fields or {reading.field for reading in readings} - {INVALID}
-    if rank == "species" and len(fields) > 1:
-        fields = {with_genus(field, genus) for field in fields}
-    return fields.pop() if len(fields) == 1 else INVALID
+    """A rank named twice counts only if both say the same. A later remark on it is no rival."""
+    fields = [reading.field for reading in readings if reading.exact]
+    fields = fields or [reading.field for reading in readings if reading.field != INVALID]
+    if rank == "species":
+        fields = [with_genus(field, genus) for field in fields]
+    rivals = {f for f in fields[1:] if f.value is None or is_latin(f.value, rank)}
+    return fields[0] if fields and rivals <= {fields[0]} else INVALID
 
 
 def _is_plain_unknown(text: str) -> bool:
-    """Whether the whole reply is Unknown. "I cannot identify images" declines instead."""
+    """Nothing but Unknown. "Unknown error" and "Unable to process image" are not abstentions."""
     lines = plain_lines(text)
-    if not lines or re.match(r"i(?:'m| am)? (?:can|unable|not able).*identify", lines[0], re.I):
-        return False
-    return all(
-        says_unknown(line) and len(line.split()) <= 12 and not _RUNS_ON.match(line)
-        for line in lines
-    )
+    return bool(lines) and all(WHOLE_REPLY_UNKNOWN.fullmatch(line) for line in lines)
 
 
 def lineage_pattern(levels: Mapping[str, str]) -> str:
@@ -92,4 +97,8 @@ def lineage_pattern(levels: Mapping[str, str]) -> str:
     return " ?" + r"\n".join(f"{key.title()}: {value}" for key, value in values.items())
 
 
-LINEAGE = AnswerFormat(RANKS, parse_lineage, lineage_pattern)
+def _typical_tokens(levels: Mapping[str, str]) -> int:
+    return 28 + 12 * (levels.get("format") == "json") + 60 * (levels.get("explain") == "on")
+
+
+LINEAGE = AnswerFormat(RANKS, parse_lineage, lineage_pattern, _typical_tokens)

@@ -3,6 +3,7 @@
 import re
 
 from ..taxa import RANKS, looks_like_binomial
+from .format import DECLINES
 from .layouts import Claims
 
 _RANK = "|".join(RANKS)
@@ -19,7 +20,7 @@ _CUED_BINOMIAL = re.compile(
 )
 _SETS_ASIDE = re.compile(
     r"(?<!-)\b(?:not|no|cannot|unlike|than|resembl\w+|similar|confus\w+|mimic\w*|such as"
-    r"|either|whether|e\.g|host|feed\w*|or)\b|n't",
+    r"|either|whether|e\.g|host|visit\w*|pollinat\w*|eating|feed\w*|or)\b|n't",
     re.IGNORECASE,
 )
 _LEFT_OPEN = re.compile(
@@ -33,6 +34,13 @@ _LEFT_OPEN = re.compile(
 
 def from_prose(text: str) -> Claims:
     """Sentences that name a rank, or set a binomial apart, without denying or comparing it."""
+    claims = list(_claims(text))
+    # "I can't identify the species of insects" declines, unless the reply names something too.
+    if not DECLINES.search(text) or any(phrase != "Unknown" for _, phrase in claims):
+        yield from claims
+
+
+def _claims(text: str) -> Claims:
     for clause in re.split(r"[.;!\n]\s|\bbut\b", text):
         plain = re.sub(r"[*_`]", "", clause).strip()
         for left_open in _LEFT_OPEN.finditer(plain):

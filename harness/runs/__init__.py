@@ -1,5 +1,6 @@
 """The run folder: the only link between collecting replies and scoring them."""
 
+from .files import write_atomically
 from .folder import RunFolder, find_run, run_folders
 from .info import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, Spec, library_versions
 from .journal import Journal
@@ -19,4 +20,5 @@ __all__ = [
     "find_run",
     "library_versions",
     "run_folders",
+    "write_atomically",
 ]

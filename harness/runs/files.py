@@ -16,8 +16,8 @@ _ROWS_PER_GROUP = 20_000
 
 def cannot_write(path: Path, error: OSError) -> InputError:
     return InputError(
-        f"{path} cannot be written ({error.strerror or error}). Make room on the disk, or choose "
-        "other folders with --results and --cache."
+        f"{path} cannot be written ({error.strerror or error}). --results and --cache "
+        "must be folders that you can write to, on a disk with room."
     )
 
 

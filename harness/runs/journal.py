@@ -1,4 +1,4 @@
-"""journal.jsonl: requests, replies and failures, appended as they happen."""
+"""journal.jsonl: requests, replies, failures and batch tickets, appended as they happen."""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..core import UNASKED, Failure, Outcome, Photo, Reply, Request
+from ..core import UNASKED, Failure, Outcome, Photo, Reply, Request, Ticket
 
 _RESERVE_BYTES = 512 * 1024
 
@@ -20,6 +20,7 @@ class _Line(msgspec.Struct, gc=False):
     key: str
     reply: Reply | None = None
     failure: Failure | None = None
+    ticket: Ticket | None = None
 
 
 class Journal:
@@ -32,6 +33,7 @@ class Journal:
         self._held: list[bytes] = []
         self._torn = False
         self.replies: dict[str, Reply] = {}
+        self.tickets: dict[str, Ticket] = {}
         self._failures: dict[str, Failure] = {}
         if path.exists():
             self._read()
@@ -72,6 +74,10 @@ class Journal:
         self._failures[key] = failure
         self._append({"key": key, "failure": failure})
 
+    def add_ticket(self, ticket: Ticket) -> None:
+        self.tickets[ticket.id] = ticket
+        self._append({"key": ticket.id, "ticket": ticket})
+
     def _append(self, entry: dict[str, object]) -> None:
         line = msgspec.json.encode(entry) + b"\n"
         if self._file is None:
@@ -99,6 +105,8 @@ class Journal:
                     self.replies.setdefault(line.key, line.reply)
                 elif line.failure:
                     self._failures[line.key] = line.failure
+                elif line.ticket:
+                    self.tickets[line.key] = line.ticket
 
 
 def _described(photo: Photo) -> dict[str, object]:

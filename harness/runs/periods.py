@@ -36,6 +36,11 @@ def choose_period(spec: Spec, results: Path, warn: Warn) -> str:
                 f"everything afresh instead, pass --period {quarter}."
             )
             return str(info.spec.period)
+        if info.spec.period != quarter:
+            warn(
+                f"A new quarter has begun, so everything is asked afresh. The replies of "
+                f"{info.spec.period} are still there under --period {info.spec.period}."
+            )
     return quarter
 
 
@@ -60,7 +65,10 @@ def _is_quarter(period: str | None) -> bool:
 def _is_worth_finishing(info: RunInfo, folder: RunFolder) -> bool:
     if info.status == "complete":
         return False
-    times = [reply.time or 0 for reply in folder.read_journal().replies.values()]
+    journal = folder.read_journal()
+    if any(not ticket.closed for ticket in journal.tickets.values()):
+        return True
+    times = [reply.time or 0 for reply in journal.replies.values()]
     if not times:
         return False
     # One photo that always fails must not hold every later quarter to these replies.

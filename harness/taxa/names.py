@@ -24,11 +24,13 @@ _LONGEST_PHRASE = 400
 _DECORATION = str.maketrans(dict.fromkeys('*`"“”†') | {"_": " ", "’": "'", "‘": "'"})
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _REMARK = re.compile(r"\s+-+\s+|\s*[—–,;:=|]\s*|(?<=[^\W\d]{4})\.\s+")
-_ALTERNATIVE = re.compile(r"/|\b(?:or|vs|versus)\b|\s[x×]\s", re.IGNORECASE)
+_ALTERNATIVE = re.compile(r"/|(?i:\b(?:or|vs|versus)\b|\s[x×]\s)|^\w+ and [A-Z]")
 _OFFERS_ANOTHER = re.compile(r"[,;(]\s*or\s+(?!.*\bname\b)", re.IGNORECASE)
 _WORD = re.compile(r"(?:[^\W\d]-)?[^\W\d]{2,}(?:-[^\W\d]+)?")
 _ABBREVIATED_GENUS = re.compile(r"([A-Za-z]{1,3})\.\s*(?=[^\W\d])|([A-Z]) (?=[a-z]{3})")
-_QUALIFIER = re.compile(r"\b(?:cf|aff|nr|near)\b\.?\s*", re.IGNORECASE)
+_QUALIFIER = re.compile(r"\bcf\b\.?\s*", re.IGNORECASE)
+_RANK_WORD = re.compile(r"(?:the )?(?:order|family|genus|species) (?=\S)", re.IGNORECASE)
+_ANGLED_NAME = re.compile(r"<([A-Z][a-z]+(?: [a-z]+)?)>")
 
 
 class Reading(NamedTuple):
@@ -49,19 +51,20 @@ def read_name(phrase: str, rank: str, genus: str | None = None) -> Reading:
     if re.fullmatch(r"[-–—?]+", text):
         return Reading(ABSTAINED)
     head, *remarks = _REMARK.split(_BRACKETED.sub(" ", text).strip())
+    asides = [*_BRACKETED.findall(text), *remarks[:1]]
+    if rank == "species" and head == genus:  # No epithet; a tautonym's would be in lower case.
+        return Reading(ABSTAINED if any(map(says_unknown, asides)) else INVALID)
     main = _read(head, rank)
     if main.field == ABSTAINED:
         return main
-    if _OFFERS_ANOTHER.search(text) or _lists_another(main.field, remarks, rank):
+    if _OFFERS_ANOTHER.search(text) or _lists_another(main.field, head, text, rank):
         return Reading(INVALID)
     in_genus, english = _is_in_genus(main.field, genus), _is_english(main.field)
     plausible = main.exact and main.field.value is not None and not english
-    if (in_genus and not english) or (
-        plausible and not genus and _is_latin(main.field.value, rank)
-    ):
+    if (in_genus and not english) or (plausible and not genus and is_latin(main.field.value, rank)):
         return main
     # A common name may stand first: "Beetles (Coleoptera)", "Monarch - Danaus plexippus".
-    for aside in [*_BRACKETED.findall(text), *remarks[:1]]:
+    for aside in asides:
         other = _read(_REMARK.split(aside)[0], rank)
         if not head or _is_scientific(other, aside, rank, main.field, genus, strict=plausible):
             return other
@@ -81,13 +84,13 @@ def looks_like_binomial(genus: str, epithet: str, *, italic: bool = False) -> bo
 
 
 def _undecorated(phrase: str) -> str:
-    text = unicodedata.normalize("NFKC", phrase).translate(_DECORATION)
+    text = _ANGLED_NAME.sub(r"\1", unicodedata.normalize("NFKC", phrase)).translate(_DECORATION)
     visible = (c for c in text if c.isspace() or unicodedata.category(c) not in ("Cc", "Cf", "So"))
     return " ".join("".join(visible).split()).strip("' ")
 
 
 def _without_hedges(text: str) -> str:
-    while not UNKNOWN.match(text) and (hedge := HEDGE.match(text)):
+    while not UNKNOWN.match(text) and (hedge := _RANK_WORD.match(text) or HEDGE.match(text)):
         text = text[hedge.end() :]
     return text
 
@@ -106,9 +109,9 @@ def _read(phrase: str, rank: str) -> Reading:
     exact = _is_authority(rest) or bool(UNKNOWN.match(rest[0])) or rest == [rank]
     if rank == "genus" and len(rest) == 1 and _is_name(rest[0]):
         exact = True  # The whole binomial on the genus line.
-    if any(word.lower() in COMMON_NAME_WORDS for word in rest[:2]) and not _is_latin(first, rank):
+    if any(word.lower() in COMMON_NAME_WORDS for word in rest[:2]) and not is_latin(first, rank):
         return _UNREAD
-    if not exact and not _is_latin(first, rank):
+    if not exact and not is_latin(first, rank):
         return _UNREAD
     return Reading(Field("answered", _plain(first).capitalize()), exact)
 
@@ -131,7 +134,8 @@ def _read_species(text: str) -> Reading:
     epithet, *rest = words
     if genus and rest and _is_name(rest[0]) and not _is_english_word(rest[0]):
         rest = rest[1:]  # A subspecies.
-    if any(_is_english_word(word) for word in rest[:2]):
+    sure = genus.endswith(".") or looks_like_binomial(genus, epithet)
+    if not sure and any(_is_english_word(word) for word in rest[:2]):
         return _UNREAD
     exact = _is_authority(rest)
     if not exact and not genus and not epithet.islower():
@@ -140,14 +144,15 @@ def _read_species(text: str) -> Reading:
     return Reading(Field("answered", name), exact)
 
 
-def _lists_another(first: Field, remarks: list[str], rank: str) -> bool:
+def _lists_another(first: Field, head: str, text: str, rank: str) -> bool:
     """Whether a comma leads on to a rival name, as in "Erebidae, Noctuidae"."""
-    if first.value is None or not remarks or rank == "genus" or not _is_latin(first.value, rank):
+    if first.value is None or not text.startswith(f"{head},") or not is_latin(first.value, rank):
         return False
-    second = _read(remarks[0], rank).field
-    return second not in (first, ABSTAINED, INVALID) and (
-        second.value in remarks[0] and _is_latin(second.value, rank)
-    )
+    following = text[len(head) + 1 :]
+    second = _read(_REMARK.split(following)[0], rank).field
+    if second in (first, ABSTAINED, INVALID) or re.search(r"\d{4}", following):
+        return False
+    return second.value in following and is_latin(second.value, rank)
 
 
 def _split(text: str) -> list[str]:
@@ -180,7 +185,7 @@ def _is_english(field: Field) -> bool:
     return field.value is not None and any(map(_is_english_word, field.value.split()))
 
 
-def _is_latin(name: str, rank: str) -> bool:
+def is_latin(name: str, rank: str) -> bool:
     if rank in RANK_ENDINGS:
         return bool(RANK_ENDINGS[rank].search(name.lower()))
     if rank == "genus":
@@ -206,7 +211,7 @@ def _is_scientific(
         first, _, epithet = name.rpartition(" ")
         if first.endswith(".") or _is_in_genus(reading.field, genus):
             return True
-        has_latin_rival = strict and _is_latin(rival.value, rank)
+        has_latin_rival = strict and is_latin(rival.value, rank)
         return (
             bool(first)
             and not has_latin_rival
@@ -214,4 +219,4 @@ def _is_scientific(
         )
     if rank == "genus" and strict and not rival.value.endswith("s"):
         return False  # A subgenus. Only a plural is taken for a common name.
-    return _is_latin(name, rank) and not re.search(r"\d{4}", aside)
+    return is_latin(name, rank) and not re.search(r"\d{4}", aside)

@@ -13,7 +13,9 @@ UNKNOWN = re.compile(
       | uncertain | unclear | unsure | unspecified | unavailable | unresolved | unassigned
       | unclassified | unnamed | unconfirmed | undefined | undeterminable | inconclusive
       | n/a | n\.a | na | none | null | nil | nan | idk | no\ idea | abstain\w* | incertae\ sedis
-      | sp+\d* | gen | n\.\ ?sp | (?:new|novel)(?:\ (?:species|genus))?(?!\ \w)
+      | unkown | unknow | ambiguous | tbd | missing | pending | not\ yet\ \w+ | multiple\ possib\w+
+      | no\ (?:[\w-]+\ )?identification | aff | nr | near | sp+\d* | spec | gen
+      | n\.\ ?sp | (?:new|novel)(?:\ (?:species|genus))?(?!\ \w)
       | insufficient | too\ (?:blurry|small|difficult|hard|uncertain)
       | (?:i\ am\ |i'm\ |it\ is\ |it's\ |is\ )?not\ (?:\w+ly\ )?
         (?: sure | certain | known | clear | confident | possible | applicable | available | enough
@@ -34,8 +36,8 @@ HEDGE = re.compile(
         (?:most\ |very\ |quite\ )?(?:likely|probably|probable|possibly|possible) | perhaps | maybe
       | tentatively | presumably | apparently | potentially | almost\ certainly | definitely
       | (?:appears|seems)\ to\ be | (?:could|may|might)\ be | looks\ like | best\ guess:?
-      | i\ (?:think|believe) | it\ is | it's | this\ is | is | an? | the | cf\.? | aff\.? | nr\.?
-      | near | prob\. | poss\.
+      | i\ (?:think|believe) | it\ is | it's | this\ is | is | an? | the | cf\.?
+      | prob\. | poss\.
     ),?\s+""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -51,7 +53,8 @@ FUNCTION_WORDS = _words(
     several should similar since so some something sorry such than that the their them there these
     they this those though to too true two type under unless various very was we were what when
     where whether which while will with within without would yes you your
-    kingdom phylum class order family subfamily genus species subspecies epithet taxon complex group
+    kingdom phylum class order suborder infraorder superfamily family subfamily tribe genus subgenus
+    species subspecies epithet taxon complex group high moderate low confident
     """
 )
 
@@ -77,3 +80,16 @@ RANK_ENDINGS = {
 }
 LATIN_GENUS = re.compile(r"[A-Z][a-z]+(?:[aeioux]|[aeiouyp]s|um|[eoy]n|[eou]r|ma)")
 LATIN_EPITHET = re.compile(r"[a-z-]+(?:[ai]|ae|[aiu]s|um|[ae]ns|[aeioy]x|ceps|oides|color|pes)")
+
+WHOLE_REPLY_UNKNOWN = re.compile(
+    r"""(?:
+        unknown | unidentifi\w+ | undetermined | uncertain | unsure | n/a | no\ idea
+      | (?:i\ am\ |i'm\ )?not\ (?:sure|certain) | i\ (?:do\ not|don't)\ know
+      | (?:i\ |it\ )?(?:cannot|can't)\ (?:tell|say|determine|be\ determined|be\ identified)
+      | unable\ to\ (?:determine|identify)
+    )
+    (?:\ (?:species|insect|organism|animal|what\ (?:this|it)\ is
+        |(?:at|for)\ (?:all|every)\ ranks?))?
+    (?:\ from\ (?:this|the)\ (?:image|photo\w*))?\W*""",
+    re.VERBOSE | re.IGNORECASE,
+)

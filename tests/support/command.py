@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,3 +61,10 @@ def eval_arguments(data, *flags, backend="gpt-4o"):
 
 def evaluate(data, *flags, backend="gpt-4o"):
     return run(*eval_arguments(data, "--json", *flags, backend=backend))
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)

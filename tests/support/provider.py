@@ -7,6 +7,7 @@ from aiohttp import web
 
 from . import provider_replies as replies
 from . import provider_rules as rules
+from .provider_batches import BatchService
 from .provider_replies import Cut, Http, Says
 
 KEY = "sk-dummy-0123456789abcdef"
@@ -35,6 +36,7 @@ class Provider:
         self.credentials = set()
         self.broken_rules = []
         self.in_flight = 0
+        self.batches = BatchService(self)
 
     def environment(self):
         return {
@@ -44,8 +46,15 @@ class Provider:
             "XAI_API_BASE": f"{self.url}/xai/v1",
         } | {f"{name}_API_KEY": KEY for name in ("OPENAI", "ANTHROPIC", "GEMINI", "XAI")}
 
+    def billed(self, read, written):
+        """Dollars at these rates per million tokens."""
+        tokens = ((asked.input_tokens, says.output_tokens(asked)) for asked, says in self.answered)
+        return (
+            sum(read * tokens_in + written * tokens_out for tokens_in, tokens_out in tokens) / 1e6
+        )
+
     def routes(self):
-        return [web.post(path, self._handle) for path in _ENDPOINTS]
+        return [web.post(path, self._handle) for path in _ENDPOINTS] + self.batches.routes()
 
     async def _handle(self, request):
         self.in_flight += 1
@@ -57,8 +66,8 @@ class Provider:
             self.authenticate(provider, request)
             asked, action = self.act(provider, read, body)
             if isinstance(action, Says):
-                await asyncio.sleep(action.delay)
                 self.answered.append((asked, action))
+                await asyncio.sleep(action.delay)
                 return web.json_response(write(asked, action))
             if action is Cut:
                 request.transport.abort()

@@ -1,0 +1,57 @@
+"""The price of a run, and the estimate that is shown before it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..backends import Backend, Price, list_price, stated_price
+from ..core import InputError
+from .settings import Settings
+
+CONFIRM_ABOVE_USD = 25
+
+
+@dataclass(frozen=True, kw_only=True)
+class CostEstimate:
+    """What a command would send. Costs are None where the price is unknown."""
+
+    run: Path
+    status: str = "dry-run"
+    counts: dict[str, int]
+    """`samples`, and of those the `cached` ones and the `failed` ones, whose photos cannot open."""
+    requests: int
+    pending: int
+    """Requests that wait in a batch, and are not sent again."""
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    max_cost_usd: float | None
+    warnings: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--dry-run --json` prints."""
+        document: dict[str, Any] = msgspec.to_builtins(self, enc_hook=str)
+        return document | {"metrics": {}}
+
+
+def find_price(backend: Backend, settings: Settings) -> Price | None:
+    if settings.price:
+        return stated_price(*settings.price)
+    if backend.limits.pinned:
+        return stated_price(0, 0)
+    price = list_price(backend.identity)
+    if price is None and settings.max_cost is not None:
+        raise InputError(
+            f"--max-cost: the price of {backend.identity.model} is unknown, so no cap can be kept. "
+            "Give it as --price INPUT,OUTPUT in US dollars per million tokens."
+        )
+    return price
+
+
+def too_dear(usd: float) -> InputError:
+    return InputError(
+        f"This is expected to cost ${usd:,.2f}, and over ${CONFIRM_ABOVE_USD} needs your consent. "
+        "Pass --max-cost with the most that you will spend, or see the details with --dry-run."
+    )

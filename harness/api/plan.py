@@ -1,0 +1,95 @@
+"""What a run still has to ask, given the replies that are stored."""
+
+from functools import cached_property, partial
+
+from ..backends import BATCH_SHARE
+from ..core import UNASKED, Outcome, Request, Sample, request_keys
+from ..dispatch import Cache, Needs, Quote, Store, quote, unusable_cache, usual_length
+from ..strategies import unanswered
+from .costs import CostEstimate
+from .notes import log
+from .setup import Setup
+
+
+class Plan:
+    def __init__(self, setup: Setup, cache: Cache | None) -> None:
+        self.setup, spec = setup, setup.spec
+        self.journal = setup.folder.read_journal()
+        self.store = Store(self.journal, cache, spec.model, spec.period)
+        self._key_of = request_keys(spec.backend, spec.period)
+        self.needs: Needs = partial(
+            unanswered, setup.task.strategy(spec.params), recall=self._recall
+        )
+        self.to_ask = [sample for sample in setup.dataset.samples if self.needs(sample)]
+        self._faulty = sum(sample.fault is not None for sample in setup.dataset.samples)
+        self.cached = len(setup.dataset.samples) - self._faulty - len(self.to_ask)
+        if self.store.trouble:
+            raise unusable_cache(setup.cache, self.store.trouble)
+
+    @property
+    def nothing_spent(self) -> float | None:
+        """Zero, except that an unknown price is never shown as one."""
+        unpriced = any(reply.cost_usd is None for reply in self.journal.replies.values())
+        return None if unpriced and not self.setup.settings.price else 0.0
+
+    def quote(self, look_at: int | None = None) -> Quote:
+        setup, task = self.setup, self.setup.task
+        length = usual_length(self.journal.replies.values())
+        found = quote(
+            [request for key, request in self._needed.items() if key not in self._in_batches],
+            setup.backend,
+            setup.dataset.photos,
+            setup.price,
+            length or task.answer.typical_tokens(task.levels),
+            look_at,
+        )
+        if found.usd is None or found.worst_usd is None or not setup.settings.batch:
+            return found
+        return found._replace(usd=found.usd * BATCH_SHARE, worst_usd=found.worst_usd * BATCH_SHARE)
+
+    def estimate(self) -> CostEstimate:
+        found, doubts = self.quote(), self._doubts()
+        for doubt in doubts:
+            log.warning(doubt)
+        return CostEstimate(
+            run=self.setup.folder.path,
+            counts={
+                "samples": len(self.setup.dataset.samples),
+                "cached": self.cached,
+                "failed": self._faulty + found.unreadable,
+            },
+            requests=found.requests,
+            pending=len(self._in_batches & self._needed.keys()),
+            input_tokens=found.input_tokens,
+            output_tokens=found.output_tokens,
+            cost_usd=found.usd,
+            max_cost_usd=found.worst_usd,
+            warnings=[*self.setup.notes, *doubts],
+        )
+
+    def _doubts(self) -> list[str]:
+        facts, doubts = self.setup.backend.facts, []
+        if self.setup.price is None:
+            doubts.append(
+                "The price is unknown. Give it as --price INPUT,OUTPUT per million tokens."
+            )
+        if facts.tokens is None and not self.setup.backend.limits.pinned:
+            doubts.append("This model has no published formula for photos; its tokens are a guess.")
+        if facts.reasons and usual_length(self.journal.replies.values()) is None:
+            doubts.append(
+                "This model may reason, which only the worst case counts. After a run with "
+                "--limit 10, the expected cost is based on its real replies."
+            )
+        return doubts
+
+    @cached_property
+    def _needed(self) -> dict[str, Request]:
+        return {key: request for s in self.to_ask for key, request in self.needs(s).items()}
+
+    @cached_property
+    def _in_batches(self) -> set[str]:
+        return {key for ticket in self.store.open_tickets() for key in ticket.keys}
+
+    def _recall(self, sample: Sample, request: Request) -> tuple[str, Outcome]:
+        key = self._key_of(request)
+        return key, self.store.recall(key, request) or UNASKED

@@ -1,0 +1,83 @@
+"""OpenAI's Batch API."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from ..core import Failure, Outcome, Ticket
+from .backend import Call
+from .batching import CLOCK_SKEW, WHOLE_BATCH, result_lines
+from .failures import described, http_failure
+from .sdk import Api, SdkClient
+
+_RUNNING = ("validating", "in_progress", "finalizing", "cancelling")
+_LABEL = "vlm_harness_ticket"
+
+
+class OpenAIBatches:
+    most_bytes = 100_000_000  # Half of what is allowed: a batch is held in memory.
+    most_requests = 50_000
+
+    def __init__(self, client: SdkClient, api: Api) -> None:
+        self._client, self._api = client, api
+        self._endpoint = f"/v1{api.path}"
+
+    def encode(self, key: str, call: Call) -> bytes:
+        body = self._api.write(call)
+        entry = {"custom_id": key, "method": "POST", "url": self._endpoint, "body": body}
+        return msgspec.json.encode(entry)
+
+    async def stage(self, entries: Sequence[bytes]) -> bytes:
+        file = ("requests.jsonl", b"\n".join([*entries, b""]), "application/jsonl")
+        with self._client.translating():
+            uploaded = await self._client.library.files.create(file=file, purpose="batch")
+            return str(uploaded.id).encode()
+
+    async def submit(self, ticket: Ticket, staged: bytes) -> str:
+        order = {
+            "input_file_id": staged.decode(),
+            "endpoint": self._endpoint,
+            "completion_window": "24h",
+            "metadata": {_LABEL: ticket.id},
+        }
+        with self._client.translating():
+            return str(
+                (await self._client.post("/batches", msgspec.json.encode(order))).json()["id"]
+            )
+
+    async def find(self, ticket: Ticket) -> list[str]:
+        with self._client.translating():
+            async for batch in self._client.library.batches.list(limit=100):
+                if (batch.metadata or {}).get(_LABEL) == ticket.id:
+                    return [batch.id]
+                if batch.created_at < ticket.time - CLOCK_SKEW:
+                    break
+        return []
+
+    async def collect(self, batch: str) -> dict[str, Outcome] | None:
+        with self._client.translating():
+            state = (await self._client.get(f"/batches/{batch}")).json()
+            if state["status"] in _RUNNING:
+                return None
+            outcomes: dict[str, Outcome] = {}
+            if state["status"] == "failed":
+                causes = [
+                    error.get("message") for error in (state.get("errors") or {}).get("data", [])
+                ]
+                failure = Failure("fatal", described(f"The batch {batch} failed: {causes[:3]}"))
+                outcomes[WHOLE_BATCH] = failure
+            for file in filter(None, [state.get("error_file_id"), state.get("output_file_id")]):
+                content = (await self._client.get(f"/files/{file}/content")).content
+                outcomes |= {line["custom_id"]: self._read(line) for line in result_lines(content)}
+            return outcomes
+
+    def _read(self, line: dict[str, Any]) -> Outcome:
+        if not (response := line.get("response")):
+            error = line.get("error") or {}
+            unstarted = error.get("code") in ("batch_expired", "batch_cancelled")
+            return http_failure(503 if unstarted else 400, {}, json.dumps(error))
+        if response.get("status_code") != 200:
+            return http_failure(response["status_code"], {}, json.dumps(response.get("body")))
+        return self._api.outcome(response.get("body"))

@@ -1,0 +1,185 @@
+"""Batch APIs: submit what is needed, exit, and collect it in a later command."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+
+from msgspec.structs import replace
+
+from ..backends import BATCH_SHARE, WHOLE_BATCH, BatchApi, CallError
+from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, Ticket, counted
+from .job import Job
+from .retries import LONGEST_WAIT, T
+
+_SECONDS_TO_APPEAR = 10
+"""How long a provider is given to list a batch whose submission went unanswered."""
+
+
+class Batches:
+    def __init__(self, job: Job, api: BatchApi, samples: Iterable[Sample]) -> None:
+        self._job, self._api, self._samples = job, api, samples
+        self.pending: list[Ticket] = []
+        self.withheld: set[str] = set()
+        """Not to be asked by this command: they are in a running batch, or were just rejected."""
+
+    async def collect(self) -> None:
+        """Take in every finished batch that holds something this run needs."""
+        tickets = self._job.store.open_tickets()
+        needed = self._needed() if tickets else {}
+        for ticket in tickets:
+            if not needed.keys().isdisjoint(ticket.keys):
+                if (outcomes := await self._outcomes(ticket)) is None:
+                    self._job.spending.commit(ticket.worst_usd)
+                    self._hold(ticket)
+                else:
+                    self._take_in(ticket, outcomes, needed)
+
+    async def submit(self) -> None:
+        """Submit all that is needed and within the cap, in batches that fit the provider."""
+        job, api = self._job, self._api
+        entries: dict[str, bytes] = {}
+        size, worst, capped = 0, 0.0, False
+        for key, request in self._needed().items():
+            if job.is_stopped():
+                return
+            if isinstance(call := await job.prepare(request), Failure):
+                job.store.note(key, call)
+                continue
+            cost = job.spending.worst(call) * BATCH_SHARE
+            if capped := not job.spending.reserve(cost):
+                break
+            entry = api.encode(key, call)
+            if entries and (
+                size + len(entry) > api.most_bytes or len(entries) == api.most_requests
+            ):
+                await self._submit(entries, worst)
+                entries, size, worst = {}, 0, 0.0
+            entries[key] = entry
+            size, worst = size + len(entry), worst + cost
+        if entries and not job.is_stopped():
+            await self._submit(entries, worst)
+        if capped:
+            job.stop_at_cap()
+
+    def report_pending(self) -> None:
+        if self.pending:
+            requests = counted(sum(len(ticket.keys) for ticket in self.pending), "request")
+            batches = counted(len(self.pending), "batch", "batches")
+            waiting = f"Waiting for {requests} in {batches}, which can take up to 24 hours."
+            self._job.stop_reason = f"{self._job.stop_reason or ''} {waiting}".strip()
+
+    def _needed(self) -> dict[str, Request]:
+        needed = (item for sample in self._samples for item in self._job.needs(sample).items())
+        return {key: request for key, request in needed if key not in self.withheld}
+
+    def _hold(self, ticket: Ticket) -> None:
+        self.pending.append(ticket)
+        self.withheld.update(ticket.keys)
+
+    async def _submit(self, entries: dict[str, bytes], worst: float) -> None:
+        staged = await self._persist(partial(self._api.stage, list(entries.values())))
+        if isinstance(staged, Failure):
+            self._job.stop(staged.message)
+            return
+        ticket = Ticket(uuid.uuid4().hex, tuple(entries), time.time(), worst)
+        batch = await self._job.persist(partial(self._submit_once, ticket, staged))
+        if isinstance(batch, Failure):
+            self._job.stop(f"A batch could not be submitted. {batch.message}")
+        else:
+            self._hold(ticket)
+
+    async def _submit_once(self, ticket: Ticket, staged: bytes) -> str | Failure:
+        """Stored first, and tried again only after a plain refusal, so never submitted twice."""
+        store, ticket = self._job.store, replace(ticket, time=time.time())
+        store.save_ticket(ticket)
+        try:
+            if self._job.is_stopped():
+                store.save_ticket(replace(ticket, closed=True))
+                return UNASKED
+            batch = await self._api.submit(ticket, staged)
+        except CallError as error:
+            if error.status and error.status < 500 and not error.failure.maybe_billed:
+                store.save_ticket(replace(ticket, closed=True))
+                return _without_long_wait(error.failure)
+            return Failure("fatal", f"{error} (The next command checks whether it arrived.)")
+        store.save_ticket(replace(ticket, batches=(batch,)))
+        return batch
+
+    async def _outcomes(self, ticket: Ticket) -> dict[str, Outcome] | None:
+        """None while the ticket's batch is running, or cannot be looked at."""
+        batches = ticket.batches or await self._find(ticket)
+        if batches is None:
+            return None
+        running = False
+        outcomes: dict[str, Outcome] = {}
+        for batch in batches:
+            found = await self._persist(partial(self._collect_once, batch))
+            if isinstance(found, Failure):
+                self._job.stop(f"The batch {batch} could not be fetched. {found.message}")
+            if isinstance(found, Failure | None):
+                running = True
+            elif WHOLE_BATCH in found or not found.keys().isdisjoint(ticket.keys):
+                outcomes |= {
+                    k: o for k, o in found.items() if not isinstance(outcomes.get(k), Reply)
+                }
+        return None if running else outcomes
+
+    async def _find(self, ticket: Ticket) -> tuple[str, ...] | None:
+        found = await self._persist(partial(self._api.find, ticket))
+        if not found and (wait := ticket.time + _SECONDS_TO_APPEAR - time.time()) > 0:
+            await asyncio.sleep(min(wait, _SECONDS_TO_APPEAR))
+            found = await self._persist(partial(self._api.find, ticket))
+        if isinstance(found, Failure):
+            self._job.stop(f"The provider's batches could not be listed. {found.message}")
+            return None
+        self._job.store.save_ticket(replace(ticket, batches=tuple(found)))
+        return tuple(found)
+
+    async def _collect_once(self, batch: str) -> dict[str, Outcome] | None:
+        try:
+            return await self._api.collect(batch)
+        except CallError as error:
+            if error.status != 404:
+                raise
+            gone = f"The provider no longer has the batch {batch}. Results are kept about 30 days."
+            return {WHOLE_BATCH: Failure("fatal", gone)}
+
+    def _take_in(
+        self, ticket: Ticket, outcomes: dict[str, Outcome], needed: dict[str, Request]
+    ) -> None:
+        job = self._job
+        for key in ticket.keys:
+            outcome = outcomes.get(key) or outcomes.get(WHOLE_BATCH)
+            if outcome is None or job.store.recall(key, needed.get(key)):
+                continue
+            cost = job.spending.settle(outcome, reserved=0, share=BATCH_SHARE)
+            if isinstance(outcome, Reply):
+                job.store.keep(key, outcome, cost, needed.get(key))
+                continue
+            job.store.note(key, outcome)
+            if outcome.kind == "fatal":
+                job.stop(outcome.message)
+            elif outcome.kind == "rejected":
+                self.withheld.add(key)
+        if not job.store.trouble:  # Or else the results are fetched again once there is room.
+            job.store.save_ticket(replace(ticket, closed=True))
+
+    async def _persist(self, call: Callable[[], Awaitable[T]]) -> T | Failure:
+        async def attempt() -> T | Failure:
+            try:
+                return await call()
+            except CallError as error:
+                hopeless = self._job.is_stopped()
+                return (
+                    replace(error.failure, kind="fatal")
+                    if hopeless
+                    else _without_long_wait(error.failure)
+                )
+
+        return await self._job.persist(attempt)
+
+
+def _without_long_wait(failure: Failure) -> Failure:
+    return replace(failure, kind="fatal") if (failure.retry_after or 0) > LONGEST_WAIT else failure

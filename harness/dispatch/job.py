@@ -1,0 +1,90 @@
+"""What live calls and batches both work with."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..backends import Backend, Call
+from ..core import Failure, Request, Sample
+from ..data import PhotoError, Photos
+from .retries import T, with_retries
+from .spending import Spending
+from .store import Store
+
+Needs = Callable[[Sample], dict[str, Request]]
+"""The requests, by key, that a sample needs next and the store cannot answer."""
+
+
+class Progress(NamedTuple):
+    """Samples finished, of those that had to be asked, and US dollars spent if that is known."""
+
+    done: int
+    total: int
+    cost_usd: float | None
+
+
+def _darkroom() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+
+
+@dataclass
+class Job:
+    backend: Backend
+    photos: Photos
+    store: Store
+    spending: Spending
+    needs: Needs
+    concurrency: int
+    retries: int
+    on_progress: Callable[[Progress], None]
+    stop_reason: str | None = None
+    error: Exception | None = None
+    in_flight: int = 0
+    darkroom: ThreadPoolExecutor = field(default_factory=_darkroom)
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def stop(self, reason: str) -> None:
+        """Send nothing more. Calls in flight are paid for, so they may land."""
+        self.stop_reason = self.stop_reason or reason
+        self.stopping.set()
+
+    @contextmanager
+    def landing_first(self) -> Iterator[None]:
+        """Turn an unexpected error into a stop, to be raised once the calls in flight are saved."""
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001
+            self.error = self.error or error
+            self.stop(f"{type(error).__name__}: {error}")
+
+    def stop_at_cap(self) -> None:
+        self.stop(f"One more request could pass --max-cost ${self.spending.cap:g}.")
+
+    def is_stopped(self) -> bool:
+        if trouble := self.store.trouble:
+            self.stop(f"Replies could not be saved ({trouble}). Make room on the disk.")
+        return self.stop_reason is not None
+
+    async def prepare(self, request: Request) -> Call | Failure:
+        """Ready the photos, off the event loop."""
+        try:
+            return await asyncio.get_running_loop().run_in_executor(
+                self.darkroom, self._prepare, request
+            )
+        except PhotoError as error:
+            return Failure("rejected", str(error))
+
+    async def persist(self, attempt: Callable[[], Awaitable[T | Failure]]) -> T | Failure:
+        return await with_retries(attempt, self.retries, self._sleep)
+
+    def _prepare(self, request: Request) -> Call:
+        recipe = self.backend.identity.images
+        return Call(request, {i: self.photos.prepare(i, recipe) for i in request.images})
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.stopping.wait(), seconds)

@@ -1,0 +1,80 @@
+"""Live calls. Each sample advances on its own, so that one slow call stalls nothing else."""
+
+import asyncio
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+
+from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample
+from .job import Job, Progress
+from .outbox import Outbox
+
+_LOOKAHEAD = 16
+_SILENT_FAILURES = 10
+"""So many requests in a row that use up their retries while no reply arrives mean an outage."""
+
+
+class LiveCalls:
+    def __init__(self, job: Job, samples: Sequence[Sample], withheld: Collection[str]) -> None:
+        self._job, self._samples, self._withheld = job, samples, withheld
+        self._tasks = asyncio.TaskGroup()
+        self._outbox = Outbox(job, self._tasks)
+        self._fetching: dict[str, asyncio.Task[Outcome]] = {}
+        self._done = self._unheard = 0
+
+    async def run(self) -> None:
+        """Ask until every sample has its replies or a failure, or something stops the job."""
+        self._report()
+        # More workers than slots, so that photos are ready and retries leave no slot idle.
+        workers = 2 * self._job.concurrency * self._job.backend.limits.batch_size + _LOOKAHEAD
+        samples = iter(self._samples)
+        async with self._tasks:
+            for _ in range(workers):
+                self._tasks.create_task(self._work(samples))
+
+    async def _work(self, samples: Iterator[Sample]) -> None:
+        with self._job.landing_first():
+            while not self._job.is_stopped() and (sample := next(samples, None)):
+                if await self._finish(sample):
+                    self._done += 1
+                    self._report()
+
+    async def _finish(self, sample: Sample) -> bool:
+        """Returns whether the sample was taken to its end, be that an answer or a failure."""
+        while needed := self._job.needs(sample):
+            outcomes = [await task for task in [self._once(*item) for item in needed.items()]]
+            if not all(isinstance(outcome, Reply) for outcome in outcomes):
+                return UNASKED not in outcomes
+        return True
+
+    def _report(self) -> None:
+        self._job.on_progress(Progress(self._done, len(self._samples), self._job.spending.usd))
+
+    def _once(self, key: str, request: Request) -> asyncio.Task[Outcome]:
+        """Samples that make the same request share one call, and its failure."""
+        if key not in self._fetching:
+            self._fetching[key] = self._tasks.create_task(self._fetch(key, request))
+        return self._fetching[key]
+
+    async def _fetch(self, key: str, request: Request) -> Outcome:
+        outcome: Outcome = UNASKED
+        with self._job.landing_first():
+            if key not in self._withheld:
+                outcome = await self._ask(key, request)
+        if isinstance(outcome, Reply):
+            del self._fetching[key]
+        elif outcome is not UNASKED:
+            self._job.store.note(key, outcome)
+        return outcome
+
+    async def _ask(self, key: str, request: Request) -> Outcome:
+        with self._outbox.expecting():
+            call = await self._job.prepare(request)
+        if isinstance(call, Failure):
+            return call
+        replies_before = self._outbox.replies
+        outcome = await self._job.persist(partial(self._outbox.attempt, key, call))
+        if isinstance(outcome, Failure) and outcome.kind == "transient":
+            self._unheard = self._unheard + 1 if self._outbox.replies == replies_before else 0
+            if self._unheard >= _SILENT_FAILURES:
+                self._job.stop(f"The backend is not answering. {outcome.message}")
+        return outcome

@@ -1,0 +1,43 @@
+"""One command's asking, from collecting old batches to closing the backend."""
+
+from collections.abc import Sequence
+
+from ..backends import Batching
+from ..core import Sample, counted
+from .batches import Batches
+from .interrupts import log, run_interruptibly
+from .job import Job
+from .live import LiveCalls
+
+_GRACE, _GRACE_FOR_REASONING = 10, 60
+"""Seconds that calls in flight are given after an interrupt."""
+
+
+def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
+    """Ask an opened backend about the samples. Returns whether the user interrupted."""
+
+    async def work() -> None:
+        try:
+            await _ask(job, samples, batch)
+        finally:
+            await job.backend.close()
+
+    grace = _GRACE_FOR_REASONING if job.backend.facts.reasons else _GRACE
+    with job.darkroom:
+        interrupted = run_interruptibly(work, lambda: job.stop("Interrupted."), grace)
+    if job.in_flight and not job.backend.limits.pinned:
+        log.warning(f"Gave up on {counted(job.in_flight, 'call')} in flight, which may be billed.")
+    if job.error:
+        raise job.error
+    return interrupted
+
+
+async def _ask(job: Job, samples: Sequence[Sample], batch: bool) -> None:
+    if not isinstance(job.backend, Batching):
+        await LiveCalls(job, samples, withheld=()).run()
+        return
+    # Even a live command collects first: those requests are paid for already.
+    batches = Batches(job, job.backend.batches(), samples)
+    await batches.collect()
+    await (batches.submit() if batch else LiveCalls(job, samples, batches.withheld).run())
+    batches.report_pending()

@@ -1,0 +1,183 @@
+"""The Batch APIs of the loopback provider. A batch runs when a test calls `finish`."""
+
+import asyncio
+import json
+import re
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from aiohttp import web
+
+from . import provider_replies as replies
+from . import provider_rules as rules
+from .provider_replies import Says
+
+_MOST_BYTES = {"openai": 200_000_000, "anthropic": 256_000_000}
+_FORMATS = {
+    "/v1/chat/completions": (rules.read_chat, replies.chat_body),
+    "/v1/responses": (rules.read_responses, replies.responses_body),
+    "/v1/messages": (rules.read_messages, replies.messages_body),
+}
+
+
+@dataclass
+class Batch:
+    id: str
+    provider: str
+    endpoint: str
+    requests: dict
+    metadata: dict | None = None
+    status: str = "in_progress"
+    results: list | None = None
+    created: float = 0
+
+
+class BatchService:
+    def __init__(self, provider):
+        self._provider = provider
+        self._files = {}
+        self.all = {}
+        self.mishaps = []
+        """What befalls the next submissions: "refused", "lost", "unanswered" or "slow"."""
+
+    @property
+    def submitted(self):
+        return [key for batch in self.all.values() for key in batch.requests]
+
+    def add(self, provider, endpoint, requests, metadata=None):
+        assert all(re.fullmatch(r"[\w-]{1,64}", key) for key in requests)
+        batch = Batch(f"batch_{len(self.all)}", provider, endpoint, requests, metadata)
+        batch.created = time.time()
+        return self.all.setdefault(batch.id, batch)
+
+    def finish(self, expire_after=None, status=None):
+        """Run every open batch. Results come back in reverse order."""
+        for batch in (batch for batch in self.all.values() if batch.results is None):
+            batch.status = status or ("completed" if expire_after is None else "expired")
+            batch.results = []
+            read, write = _FORMATS[batch.endpoint]
+            for number, (key, body) in enumerate({} if status else batch.requests.items()):
+                if expire_after is not None and number >= expire_after:
+                    batch.results.insert(0, (key, None, None))
+                    continue
+                asked, action = self._provider.act(batch.provider, read, body)
+                if isinstance(action, Says):
+                    self._provider.answered.append((asked, action))
+                    batch.results.insert(0, (key, 200, write(asked, action)))
+                else:
+                    batch.results.insert(0, (key, action.status, action.body))
+
+    def routes(self):
+        return [
+            web.post("/openai/v1/files", self._upload),
+            web.get("/openai/v1/files/{id}.{kind}/content", self._openai_results),
+            web.post("/openai/v1/batches", self._create),
+            web.get("/openai/v1/batches", self._list),
+            web.get("/openai/v1/batches/{id}", self._retrieve),
+            web.post("/anthropic/v1/messages/batches", self._create),
+            web.get("/anthropic/v1/messages/batches", self._list),
+            web.get("/anthropic/v1/messages/batches/{id}", self._retrieve),
+            web.get("/anthropic/v1/messages/batches/{id}/results", self._anthropic_results),
+        ]
+
+    def _caller(self, request):
+        provider = request.path.split("/")[1]
+        try:
+            self._provider.authenticate(provider, request)
+        except rules.RejectedError:
+            raise web.HTTPUnauthorized from None
+        if (request.content_length or 0) > _MOST_BYTES[provider]:
+            raise web.HTTPRequestEntityTooLarge(_MOST_BYTES[provider], request.content_length)
+        return provider
+
+    def _batch(self, request):
+        self._caller(request)
+        if request.match_info["id"] not in self.all:
+            raise web.HTTPNotFound
+        return self.all[request.match_info["id"]]
+
+    async def _upload(self, request):
+        self._caller(request)
+        form = await request.post()
+        assert (form["purpose"], form["file"].filename[-6:]) == ("batch", ".jsonl")
+        name = f"file-{len(self._files)}"
+        self._files[name] = [json.loads(line) for line in form["file"].file]
+        return web.json_response({"id": name})
+
+    async def _create(self, request):
+        provider, body = self._caller(request), json.loads(await request.read())
+        mishap = self.mishaps.pop(0) if self.mishaps else None
+        if mishap in ("refused", "lost"):
+            raise web.HTTPTooManyRequests if mishap == "refused" else web.HTTPBadGateway
+        if provider == "openai":
+            lines = self._files[body["input_file_id"]]
+            assert {line["url"] for line in lines} == {body["endpoint"]}
+            assert body["completion_window"] == "24h"
+            requests = {line["custom_id"]: line["body"] for line in lines}
+            batch = self.add(provider, body["endpoint"], requests, body.get("metadata"))
+        else:
+            lines = body["requests"]
+            batch = self.add(provider, "/v1/messages", {r["custom_id"]: r["params"] for r in lines})
+        assert len(batch.requests) == len(lines), "custom_id must be unique"
+        if mishap == "slow":
+            await asyncio.sleep(60)
+        if mishap == "unanswered":
+            request.transport.abort()
+        return web.json_response(self._state(batch))
+
+    async def _list(self, request):
+        provider = self._caller(request)
+        states = [self._state(b) for b in reversed(self.all.values()) if b.provider == provider]
+        return web.json_response({"data": states, "has_more": False})
+
+    async def _retrieve(self, request):
+        return web.json_response(self._state(self._batch(request)))
+
+    def _state(self, batch):
+        if batch.provider == "openai":
+            return {
+                "id": batch.id,
+                "status": batch.status,
+                "created_at": int(batch.created),
+                "metadata": batch.metadata,
+                "output_file_id": f"{batch.id}.output" if batch.results else None,
+                "error_file_id": f"{batch.id}.errors" if batch.results else None,
+                "errors": {"data": [{"message": "Token limit."}]}
+                if batch.status == "failed"
+                else None,
+            }
+        url = f"{self._provider.url}/anthropic/v1/messages/batches/{batch.id}/results"
+        return {
+            "id": batch.id,
+            "processing_status": "in_progress" if batch.results is None else "ended",
+            "created_at": datetime.fromtimestamp(batch.created, UTC).isoformat(),
+            "request_counts": dict.fromkeys(["succeeded", "errored", "expired", "canceled"], 0)
+            | {"processing": len(batch.requests)},
+            "results_url": None if batch.results is None else url,
+        }
+
+    async def _openai_results(self, request):
+        wanted = request.match_info["kind"] == "output"
+        return _json_lines(
+            {
+                "custom_id": key,
+                "response": status and {"status_code": status, "body": body},
+                "error": None if status else {"code": "batch_expired", "message": "Too late."},
+            }
+            for key, status, body in self._batch(request).results
+            if (status == 200) == wanted
+        )
+
+    async def _anthropic_results(self, request):
+        def result(status, body):
+            if status == 200:
+                return {"type": "succeeded", "message": body}
+            return {"type": "errored", "error": body} if status else {"type": "expired"}
+
+        results = self._batch(request).results
+        return _json_lines({"custom_id": key, "result": result(*rest)} for key, *rest in results)
+
+
+def _json_lines(entries):
+    return web.Response(text="".join(json.dumps(entry) + "\n" for entry in entries))
