@@ -109,8 +109,9 @@ def main(inspect):
         ("--help", helps, their_help),
     ):
         print(
-            f"{name:7} harness {a.seconds:5.2f} s {a.megabytes:4.0f} MB | Inspect {b.seconds:5.2f} s "
-            f"{b.megabytes:5.0f} MB | {b.seconds / a.seconds:.1f} times faster"
+            f"{name:7} harness {a.seconds:5.2f} s {a.megabytes:4.0f} MB | "
+            f"Inspect {b.seconds:5.2f} s {b.megabytes:5.0f} MB | "
+            f"{b.seconds / a.seconds:.1f} times faster"
         )
     print(
         f"10,000 photos: {large.seconds:.1f} s and {large.megabytes:.0f} MB, which is "

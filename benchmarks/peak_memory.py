@@ -1,4 +1,4 @@
-"""Usage: peak_memory.py FILE COMMAND... Writes the command's seconds and peak kB to FILE (Linux)."""
+"""Usage: peak_memory.py FILE COMMAND... Writes its seconds and peak kB to FILE (Linux)."""
 
 import os
 import sys

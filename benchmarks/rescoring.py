@@ -45,8 +45,9 @@ def main():
             run = median([measure(command, folder) for _ in range(3)])
         assert json.loads(run.output)["counts"]["answered"] == replies
         print(
-            f"{replies:7,} replies, {replies // PHOTOS_PER_SPECIES:5,} species: {run.seconds:5.2f} s, "
-            f"{run.megabytes:.0f} MB, {1e6 * run.seconds / replies:.0f} µs a reply"
+            f"{replies:7,} replies, {replies // PHOTOS_PER_SPECIES:5,} species: "
+            f"{run.seconds:5.2f} s, {run.megabytes:.0f} MB, "
+            f"{1e6 * run.seconds / replies:.0f} µs a reply"
         )
 
 

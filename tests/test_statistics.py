@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn.metrics import f1_score
 
 from harness.scoring.abstention import _harmonic_mean
 from harness.stats import Combined, Difference, MacroF1, Share
+from harness.stats.student import t_quantile
 
 ROWS = st.lists(
     st.tuples(st.integers(0, 4), st.integers(-1, 6), st.integers(0, 3)), min_size=1, max_size=25
@@ -43,6 +45,11 @@ def test_an_interval_holds_its_score_and_stays_in_range(rows):
     else:
         assert 0 <= estimate.low <= estimate.value <= estimate.high <= 1
         assert estimate.low < estimate.high
+
+
+def test_the_t_quantile_matches_scipy():
+    for freedom in [*range(1, 100), 1000, 10**6]:
+        assert t_quantile(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), abs=1e-7)
 
 
 def test_the_interval_of_a_worked_example():

@@ -39,13 +39,16 @@ class AnthropicBackend(SdkBackend):
         self.limits = Limits(frozenset({"reasoning_effort"}), facts.max_tokens)
 
     def open(self) -> None:
-        key, timeout = api_key("ANTHROPIC_API_KEY"), self._target.timeout
+        self._key = api_key("ANTHROPIC_API_KEY")
+
+    def _connect(self) -> SdkClient:
         import anthropic
 
+        timeout = self._target.timeout
         client = anthropic.AsyncAnthropic(
-            base_url=self._url, api_key=key, max_retries=0, timeout=timeout
+            base_url=self._url, api_key=self._key, max_retries=0, timeout=timeout
         )
-        self._client = SdkClient(anthropic, client, timeout)
+        return SdkClient(anthropic, client, timeout)
 
     def batches(self) -> BatchApi:
         return AnthropicBatches(self._client, self._api)

@@ -49,8 +49,10 @@ class OpenAIBackend(SdkBackend):
         self.limits = Limits(frozenset({"temperature", "reasoning_effort"}), facts.max_tokens)
 
     def open(self) -> None:
-        key = api_key("OPENAI_API_KEY", required=self._target.base_url is None)
-        self._client = openai_client(self._url, key, self._target.timeout)
+        self._key = api_key("OPENAI_API_KEY", required=self._target.base_url is None)
+
+    def _connect(self) -> SdkClient:
+        return openai_client(self._url, self._key, self._target.timeout)
 
     def batches(self) -> BatchApi:
         return OpenAIBatches(self._client, self._api)

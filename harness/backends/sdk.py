@@ -3,8 +3,10 @@
 import asyncio
 import json
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
@@ -80,17 +82,23 @@ class SdkClient:
             return no_answer("The response is not JSON", response.text)
 
 
-class SdkBackend:
-    """A backend that sets `_api` when it is made and `_client` when it is opened."""
-
+class SdkBackend(ABC):
     _api: Api
-    _client: SdkClient
+
+    @abstractmethod
+    def _connect(self) -> SdkClient: ...
+
+    @cached_property
+    def _client(self) -> SdkClient:
+        """Made at the first call, so that photos are prepared while the SDK is being imported."""
+        return self._connect()
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
         return [await self._client.ask(self._api, call) for call in calls]
 
     async def close(self) -> None:
-        await self._client.library.close()
+        if client := vars(self).pop("_client", None):
+            await client.library.close()
 
 
 def endpoint(base_url: str | None, variable: str, default: str) -> str:

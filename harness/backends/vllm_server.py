@@ -8,7 +8,7 @@ from .bodies import given
 from .chat_completions import chat_messages, read_chat
 from .model_facts import ModelFacts
 from .openai import openai_client
-from .sdk import Api, SdkBackend, api_key, endpoint
+from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint
 
 
 class VllmServerBackend(SdkBackend):
@@ -29,8 +29,10 @@ class VllmServerBackend(SdkBackend):
 
     def open(self) -> None:
         # Not OPENAI_API_KEY: that one is not for this server's eyes.
-        key = api_key("VLLM_API_KEY", required=False)
-        self._client = openai_client(self._url, key, self._target.timeout)
+        self._key = api_key("VLLM_API_KEY", required=False)
+
+    def _connect(self) -> SdkClient:
+        return openai_client(self._url, self._key, self._target.timeout)
 
     def _body(self, call: Call) -> dict[str, Any]:
         params = call.request.params

@@ -17,6 +17,7 @@ MAX_PIXELS = 170_000_000
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP")
 _JPEG_QUALITY = 90
+_FILTER = Image.Resampling.HAMMING  # For shrinking it rivals bicubic, at two thirds of the work.
 _TOO_LARGE = f"the photo is over the limit of {MAX_PIXELS // 10**6} megapixels"
 _JPEGS = ("JPEG", "MPO")
 _TURNS = {
@@ -95,7 +96,7 @@ def _redrawn(image: Image.Image, data: bytes, recipe: ImageRecipe) -> Photo:
     size = recipe.fit(*image.size)
     lossless = image.format in ("PNG", "GIF", "BMP") and size == image.size
     drawn = _in_srgb(_loaded(image, data, size), image.info.get("icc_profile"))
-    drawn = drawn.resize(size, Image.Resampling.LANCZOS)
+    drawn = drawn.resize(size, _FILTER)
     if (turn := _turn(image)) is not None:
         drawn = drawn.transpose(turn)
     drawn.info = {}
@@ -103,7 +104,7 @@ def _redrawn(image: Image.Image, data: bytes, recipe: ImageRecipe) -> Photo:
     while len(photo.data) > recipe.max_bytes:
         if photo.media_type == "image/jpeg":
             scale = 0.95 * (recipe.max_bytes / len(photo.data)) ** 0.5
-            drawn = ImageOps.scale(drawn, scale, Image.Resampling.LANCZOS)
+            drawn = ImageOps.scale(drawn, scale, _FILTER)
         photo = _encoded(drawn, "JPEG")
     return photo
 

@@ -33,7 +33,7 @@ def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
 
 
 async def _ask(job: Job, samples: Sequence[Sample], batch: bool) -> None:
-    if not isinstance(job.backend, Batching):
+    if not isinstance(job.backend, Batching) or not (batch or job.store.open_tickets()):
         await LiveCalls(job, samples, withheld=()).run()
         return
     # Even a live command collects first: those requests are paid for already.

@@ -6,6 +6,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from .student import t_quantile
+
 Floats = NDArray[np.float64]
 
 
@@ -25,12 +27,6 @@ def jackknife_variance(left_out: Floats) -> float:
     return float(np.var(scores) * (len(scores) - 1)) if len(scores) > 1 else 0.0
 
 
-def t_quantile(clusters: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(clusters - 1, 0.975))
-
-
 def wilson_interval(score: float, left_out: Floats) -> tuple[float, float]:
     """Treat the score as a proportion of the sample size that its jackknife variance implies."""
     clusters = len(left_out)
@@ -39,7 +35,7 @@ def wilson_interval(score: float, left_out: Floats) -> tuple[float, float]:
     size = spread / variance if variance > 1e-20 and spread > 0 else clusters
     if not 0.1 <= score <= 0.9:
         size = min(size, clusters)
-    width = t_quantile(clusters) ** 2 / size
+    width = t_quantile(clusters - 1) ** 2 / size
     centre = (score + width / 2) / (1 + width)
     half = math.sqrt(width * spread + width**2 / 4) / (1 + width)
     return max(0.0, min(score, centre - half)), min(1.0, max(score, centre + half))
