@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..catalog import Task, load_prompt, load_task, names_of
 from ..core import Image, InputError, Inputs, Message, Params
-from ..data import build_dataset
+from ..data import Loading
 from ..prompting import Prompt
 from ..runs import RunFolder, run_folders
 from .notes import log
 
-_ANY_PHOTO = Inputs((Image(""),))
 
 
 def list_tasks() -> list[dict[str, Any]]:
@@ -37,13 +37,16 @@ def show_task(
     prompt: str | Path | None = None,
     factors: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """A task and the messages that open its first sample. Nothing is downloaded."""
+    """A task and the messages that open one of its samples, or an example if it has no data here."""
     loaded = load_task(str(task), str(prompt) if prompt else None, factors or {}, log.warning)
-    inputs, sample = _ANY_PHOTO, None
+    inputs, sample = _example(loaded.prompt), None
     if path := Path(data).expanduser() if data else loaded.local_data:
-        [first] = build_dataset(loaded.list_items(path, log.warning)[:1], None, 0).samples
+        with TemporaryDirectory() as photo_cache:
+            loading = Loading(path, log.warning, Path(photo_cache), loaded.levels, limit=1)
+            first = loaded.load(loading).samples[0]
         inputs, sample = first.inputs, first.id
-    request = next(loaded.strategy(Params(max_tokens=0))(inputs))[0]
+    params = Params(max_tokens=0, vector=loaded.levels.get("score") == "similarity" or None)
+    request = loaded.opening(params, inputs)
     return _about_task(loaded) | {"sample": sample, "messages": _shown(request.messages)}
 
 
@@ -51,8 +54,12 @@ def show_prompt(prompt: str | Path, *, factors: Mapping[str, str] | None = None)
     """A prompt and the messages that it renders at the chosen levels."""
     loaded = load_prompt(str(prompt), log.warning)
     levels = loaded.levels(factors or {}, "--set")
-    messages = _shown(loaded.render(levels, _ANY_PHOTO))
+    messages = _shown(loaded.render(levels, _example(loaded)))
     return _about_prompt(loaded) | {"levels": levels, "messages": messages}
+
+
+def _example(prompt: Prompt) -> Inputs:
+    return Inputs((Image(""),), prompt.example)
 
 
 def _each(things: Iterable[Any], about: Callable[[Any], dict[str, Any]]) -> list[dict[str, Any]]:

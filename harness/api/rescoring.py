@@ -12,7 +12,7 @@ from .notes import Notes, log
 from .result import Result
 from .scoring import IMPORTED, finish_run, score_run
 from .settings import read_settings
-from .setup import load_data, make_spec, new_run
+from .setup import describe_data, load_data, make_spec, new_run
 
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
 
@@ -41,8 +41,9 @@ def score_replies(
     settings = read_settings({"data": data, "results": results})
     loaded = load_task(str(task), None, {}, notes.warn)
     texts = read_replies(file, Path(settings.data or loaded.local_data or "."))
-    dataset, data_info = load_data(loaded, settings, notes.warn)
+    dataset, source, revision = load_data(loaded, settings, notes.warn)
     samples = [replace(sample, fault=None) for sample in dataset.samples]
+    data_info = describe_data(samples, source, revision, settings)
     ids = {sample.id for sample in samples}
     if not ids & texts.keys():
         raise InputError(

@@ -24,6 +24,9 @@ class Result:
     """What this command spent; None where the price is unknown."""
     counts: dict[str, int]
     metrics: dict[str, Estimate]
+    headline: list[str]
+    """The names of the task's main metrics, the primary one first."""
+    perturbations: list[str]
     served_models: dict[str, int]
     """How many replies came from each model version."""
     constrained: bool

@@ -10,7 +10,7 @@ from ..catalog import Manifest, Task
 from ..core import Failure, Outcome, Record, Request, Sample, request_keys, validated
 from ..prompting import Prompt
 from ..runs import Journal, RunFolder, RunInfo, Spec
-from ..scoring import SCORER_VERSION, Sheet, estimate_all
+from ..scoring import SCORER_VERSION, Sheet, all_scores
 from ..strategies import replay
 from .caveats import caveats
 from .notes import log
@@ -53,6 +53,7 @@ def score_run(
     warnings = caveats(records, served, info.spec)
     for warning in warnings:
         log.warning(warning)
+    scores = all_scores(task.metrics, Sheet.of(records))
     result = Result(
         run=folder.path,
         status="incomplete" if failures else "complete",
@@ -63,7 +64,9 @@ def score_run(
         counts={"samples": len(records)}
         | {s: tally[s] for s in _STATUSES}
         | {"cached": info.cached},
-        metrics=estimate_all(task.metrics, Sheet.of(records)),
+        metrics={name: score.estimate() for name, score in scores.items()},
+        headline=[name for name in task.manifest.headline if name in scores] or [*scores][:1],
+        perturbations=list(info.spec.perturbations),
         served_models=dict(served),
         constrained=info.spec.params.pattern is not None,
         failures={name: f.message for name, f in failures.items() if f.kind != "unasked"},

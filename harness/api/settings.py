@@ -15,10 +15,12 @@ Dollars = Annotated[float, Meta(ge=0, le=1e12)]
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     data: str | None = None
+    data_options: dict[str, Any] = {}
     limit: Positive | None = None
     seed: int = 0
     prompt: str | None = None
     factors: dict[str, str] = {}
+    perturb: list[str] = []
     max_tokens: Positive | None = None
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
     reasoning_effort: str | None = None

@@ -1,7 +1,7 @@
 """Turn names and settings into a run's Spec. All that can be refused is refused here."""
 
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from ..backends import Backend, Batching, Price, Target, resolve_backend
 from ..catalog import Task, load_task
-from ..core import InputError, Params, Warn, clean_text, digest
-from ..data import Dataset, build_dataset, download_dataset
+from ..core import InputError, Params, Sample, Warn, clean_text, digest
+from ..data import Dataset, Loading, download_dataset
+from ..perturbing import Perturbation, Setting, perturbed_samples, resolve_perturbations
 from ..runs import (
     RUN_FORMAT,
     DataInfo,
@@ -24,14 +25,8 @@ from ..runs import (
 )
 from .costs import find_price
 from .notes import Notes
+from .params import choose_params
 from .settings import Settings
-
-_FLAGS = {
-    "temperature": "--temperature",
-    "reasoning_effort": "--reasoning-effort",
-    "pattern": "--constrain",
-}
-
 
 class Setup:
     """A run that has been checked and loaded, with nothing sent or written yet."""
@@ -40,14 +35,26 @@ class Setup:
         self.settings, self.notes = settings, Notes()
         warn, results = self.notes.warn, Path(settings.results).expanduser()
         self.cache = Path(settings.cache).expanduser()
-        self.task = load_task(task, settings.prompt, settings.factors, warn)
+        loaded = load_task(task, settings.prompt, settings.factors, warn)
+        self.task = loaded.with_options(settings.data_options)
         self.backend = _choose_backend(backend, settings, warn)
         params = choose_params(self.task, self.backend, settings)
-        self.dataset, data = load_data(self.task, settings, warn)
+        perturbations = resolve_perturbations(settings.perturb)
+        self.dataset, source, revision = load_data(self.task, settings, warn)
+        self._perturb(perturbations, params)
+        data = describe_data(self.dataset.samples, source, revision, settings)
         spec = make_spec(self.task, self.backend.identity, params, data, settings.period)
+        spec = replace(spec, perturbations=tuple(p.name for p in perturbations))
         if spec.period is None and not self.backend.limits.pinned:
             spec = replace(spec, period=choose_period(spec, results, warn))
         self.spec, self.folder = spec, RunFolder(results / spec.name)
+
+    def _perturb(self, perturbations: list[Perturbation], params: Params) -> None:
+        samples = self.dataset.samples
+        setting = Setting(self.settings.seed, list(samples), partial(self.task.opening, params))
+        samples += perturbed_samples(perturbations, setting)
+        for perturbation in perturbations:
+            self.dataset.photos.editors |= perturbation.editors
 
     @cached_property
     def price(self) -> Price | None:
@@ -78,37 +85,28 @@ def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
     return backend
 
 
-def load_data(task: Task, settings: Settings, warn: Warn) -> tuple[Dataset, DataInfo]:
+def load_data(task: Task, settings: Settings, warn: Warn) -> tuple[Dataset, str, str | None]:
+    """The samples, where they came from, and the revision if that was a hub."""
     wanted = task.manifest.data
     path = task.local_data if settings.data is None else Path(settings.data).expanduser()
     if path is not None:
         source, revision = clean_text(str(path.resolve())), None
     elif wanted.hub:
         source = wanted.hub
-        path, revision = download_dataset(wanted.hub, wanted.revision)
+        path, revision = download_dataset(wanted.hub, wanted.revision, wanted.files)
     else:
         raise InputError(f"The task {task.name} has no data of its own. Pass --data PATH.")
-    dataset = build_dataset(task.list_items(path, warn), settings.limit, settings.seed)
-    content = digest([digest(sample) for sample in dataset.samples])
-    return dataset, DataInfo(source, revision, settings.limit, settings.seed, content)
+    photo_cache = Path(settings.cache).expanduser() / "photos"
+    loading = Loading(path, warn, photo_cache, task.levels, settings.limit, settings.seed)
+    return task.load(loading), source, revision
 
 
-def choose_params(task: Task, backend: Backend, settings: Settings) -> Params:
-    supports = backend.limits.supports
-    constrain = settings.constrain
-    if constrain is None:
-        constrain = task.manifest.constrain and "pattern" in supports
-    params = Params(
-        settings.max_tokens or backend.limits.max_tokens,
-        settings.temperature,
-        settings.reasoning_effort,
-        task.answer.pattern(task.levels) if constrain else None,
-    )
-    for name, flag in _FLAGS.items():
-        if getattr(params, name) is not None and name not in supports:
-            route = backend.identity.route
-            raise InputError(f"{flag}: the {route} backend does not support it. Leave it out.")
-    return params
+def describe_data(
+    samples: list[Sample], source: str, revision: str | None, settings: Settings
+) -> DataInfo:
+    # A fault's wording may differ from one attempt to the next.
+    content = digest([digest(replace(s, fault="") if s.fault else s) for s in samples])
+    return DataInfo(source, revision, settings.limit, settings.seed, content)
 
 
 def make_spec(task: Task, backend: Any, params: Params, data: DataInfo, period: str | None) -> Spec:

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..core import Outcome, Photo, Stop, Usage
+from ..core import Outcome, Photo, Stop, Usage, clean_text
 from .backend import Call
 from .bodies import make_reply, tokens
 from .failures import http_failure, no_answer
@@ -51,7 +51,19 @@ def read_chat(body: dict[str, Any]) -> Outcome:
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part.get("type") == "text")
     stop = "refusal" if message.get("refusal") else _STOPS.get(reason, "end")
-    return make_reply(text, stop, native, body, usage)
+    return replace(make_reply(text, stop, native, body, usage), logprobs=_first_token(choice))
+
+
+def logprob_fields(count: int | None) -> dict[str, Any]:
+    return {"logprobs": True, "top_logprobs": count} if count else {}
+
+
+def _first_token(choice: dict[str, Any]) -> tuple[tuple[str, float], ...] | None:
+    try:
+        listed = choice["logprobs"]["content"][0]["top_logprobs"]
+        return tuple((clean_text(t["token"]), max(-1e4, float(t["logprob"]))) for t in listed)
+    except (LookupError, TypeError, ValueError):
+        return None
 
 
 def _usage(usage: object) -> Usage | None:

@@ -9,40 +9,32 @@ from msgspec import Meta, Struct
 
 from ..core import InputError, Outcome, missing_extra
 from .backend import Call, Identity, Limits, Target
+from .local import LocalOptions, require
 from .model_facts import ModelFacts
-from .weights import best_device, pinned_revision
+from .weights import pinned_revision
 
 
-class _Options(Struct, forbid_unknown_fields=True):
-    revision: str | None = None
-    device: str | None = None
-    dtype: Literal["auto", "float32", "float16", "bfloat16"] | None = None
-    batch_size: Annotated[int, Meta(ge=1)] = 8
+class _Options(LocalOptions):
     tiling: bool | None = None
     """Whether a processor that can cut a photo into tiles does so."""
 
 
 class TransformersBackend:
     def __init__(self, target: Target) -> None:
-        if target.base_url:
-            raise InputError("--base-url: hf: runs in this process. For a server, use vllm:MODEL.")
-        for package in ("torch", "transformers", "llguidance"):
-            if not find_spec(package):
-                raise missing_extra("local", "--backend hf:", ImportError(f"no {package}"))
+        require("hf", target, "local", "torch", "transformers", "llguidance")
         options = target.options_as(_Options)
-        self._device = options.device or best_device()
-        on_cpu = self._device == "cpu"
+        self._device = options.chosen_device()
         settings = {
             "revision": pinned_revision(target.model, options.revision),
-            # Most CPUs emulate half precision slowly, and tiles are ten times the work.
-            "dtype": options.dtype or ("float32" if on_cpu else "auto"),
-            "tiling": not on_cpu if options.tiling is None else options.tiling,
+            "dtype": options.chosen_dtype(),
+            # Tiles are ten times the work, which is too much for a CPU.
+            "tiling": self._device != "cpu" if options.tiling is None else options.tiling,
         }
         self.facts = ModelFacts()
         images = self.facts.recipe("hf", target.originals)
         self.identity = Identity("hf", target.model, images, settings=settings)
         self.limits = Limits(
-            frozenset({"temperature", "pattern"}),
+            frozenset({"temperature", "pattern", "logprobs"}),
             max_tokens=512,
             concurrency=1,
             batch_size=options.batch_size,

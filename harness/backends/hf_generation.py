@@ -10,20 +10,21 @@ from typing import Any
 
 import torch
 import transformers
+from msgspec.structs import replace
 from PIL import Image
 
 from ..core import Failure, InputError, Outcome, Params, Photo, Reply, Usage
 from .backend import Call
 from .failures import described
 from .hf_constraint import Constraints
+from .hf_loading import pinned_to, quiet_transformers
+from .local import in_halves
 
 
 class Generator:
     def __init__(self, model: str, device: str, revision: str, dtype: str, tiling: bool) -> None:
-        transformers.logging.set_verbosity_error()
-        if not sys.stderr.isatty():
-            transformers.logging.disable_progress_bar()
-        pin = {} if Path(model).is_dir() else {"revision": revision}
+        quiet_transformers()
+        pin = pinned_to(model, revision)
         try:
             self._processor = transformers.AutoProcessor.from_pretrained(model, **pin)
             self._model = transformers.AutoModelForImageTextToText.from_pretrained(
@@ -45,26 +46,16 @@ class Generator:
         self._abandoned = threading.Event()
 
     def generate(self, calls: Sequence[Call]) -> list[Outcome]:
-        batches = groupby(calls, key=lambda call: call.request.params)
-        return [
-            outcome for params, batch in batches for outcome in self._split(list(batch), params)
-        ]
+        # Processors cannot mix calls that have photos with calls that have none.
+        batches = groupby(calls, key=lambda call: (call.request.params, bool(call.photos)))
+        return [outcome for _, batch in batches for outcome in in_halves(self._batch, list(batch))]
 
     def abandon(self) -> None:
         """Make a generation in another thread stop at its next token."""
         self._abandoned.set()
 
-    def _split(self, calls: list[Call], params: Params) -> list[Outcome]:
-        """Halve a batch that fails, until it fits in memory or the bad call stands alone."""
-        try:
-            return self._batch(calls, params)
-        except (RuntimeError, ValueError, IndexError) as error:
-            if len(calls) == 1:
-                return [_failure(error)]
-        half = len(calls) // 2
-        return self._split(calls[:half], params) + self._split(calls[half:], params)
-
-    def _batch(self, calls: list[Call], params: Params) -> list[Outcome]:
+    def _batch(self, calls: Sequence[Call]) -> list[Outcome]:
+        params = calls[0].request.params
         inputs = self._processor.apply_chat_template(
             [_conversation(call) for call in calls],
             add_generation_prompt=True,
@@ -80,13 +71,24 @@ class Generator:
                 **inputs,
                 **sampling,
                 do_sample=bool(sampling),
+                return_dict_in_generate=True,
+                output_logits=bool(params.logprobs),
                 max_new_tokens=params.max_tokens,
                 logits_processor=transformers.LogitsProcessorList(constraint),
                 stopping_criteria=transformers.StoppingCriteriaList([self._is_abandoned]),
             )
-        written = output[:, inputs["input_ids"].shape[1] :].tolist()
+        written = output.sequences[:, inputs["input_ids"].shape[1] :].tolist()
         read = inputs["attention_mask"].sum(dim=1).tolist()
-        return [self._reply(*pair) for pair in zip(read, written, strict=True)]
+        replies = [self._reply(*pair) for pair in zip(read, written, strict=True)]
+        if not params.logprobs:
+            return [*replies]
+        tops = [self._likeliest(logits, params.logprobs) for logits in output.logits[0]]
+        return [replace(reply, logprobs=top) for reply, top in zip(replies, tops, strict=True)]
+
+    def _likeliest(self, logits: Any, count: int) -> tuple[tuple[str, float], ...]:
+        values, tokens = logits.float().log_softmax(-1).topk(count)
+        words = (self._tokenizer.decode([token]).strip() for token in tokens.tolist())
+        return tuple(zip(words, values.tolist(), strict=True))
 
     def _is_abandoned(self, tokens: Any, scores: Any) -> Any:
         return torch.full((len(tokens),), self._abandoned.is_set(), device=tokens.device)
@@ -111,11 +113,3 @@ def _conversation(call: Call) -> list[dict[str, Any]]:
     ]
 
 
-def _failure(error: Exception) -> Failure:
-    if isinstance(error, torch.OutOfMemoryError):
-        return Failure(
-            "fatal",
-            "One request does not fit in the device's memory. Try --option tiling=false, "
-            "--option dtype=bfloat16, a lower --max-tokens or a smaller model.",
-        )
-    return Failure("rejected", described(f"{type(error).__name__}: {error}"))

@@ -9,7 +9,7 @@ from ..core import public_url
 from .backend import Call, Identity, Limits, Target
 from .batching import BatchApi
 from .bodies import given
-from .chat_completions import chat_messages, read_chat
+from .chat_completions import chat_messages, logprob_fields, read_chat
 from .model_facts import model_facts
 from .openai_batches import OpenAIBatches
 from .openai_responses import read_response, response_input
@@ -46,7 +46,10 @@ class OpenAIBackend(SdkBackend):
             public_url(self._url),
             settings,
         )
-        self.limits = Limits(frozenset({"temperature", "reasoning_effort"}), facts.max_tokens)
+        supports = {"temperature", "reasoning_effort"}
+        if api == "chat" and not facts.reasons:
+            supports.add("logprobs")
+        self.limits = Limits(frozenset(supports), facts.max_tokens)
 
     def open(self) -> None:
         self._key = api_key("OPENAI_API_KEY", required=self._target.base_url is None)
@@ -65,6 +68,7 @@ class OpenAIBackend(SdkBackend):
             max_completion_tokens=params.max_tokens,
             temperature=params.temperature,
             reasoning_effort=params.reasoning_effort,
+            **logprob_fields(params.logprobs),
         )
 
     def _responses_body(self, call: Call) -> dict[str, Any]:

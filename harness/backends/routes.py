@@ -7,6 +7,7 @@ from dataclasses import replace
 from ..core import InputError, unknown_name
 from .anthropic import AnthropicBackend
 from .backend import Backend, Target
+from .embed import EmbedBackend
 from .hf import TransformersBackend
 from .litellm import LitellmBackend
 from .openai import OpenAIBackend
@@ -18,6 +19,7 @@ _ROUTES: dict[str, Callable[[Target], Backend]] = {
     "litellm": LitellmBackend,
     "vllm": VllmServerBackend,
     "hf": TransformersBackend,
+    "embed": EmbedBackend,
 }
 _BARE_NAMES = {
     r"(chat)?gpt-|o\d|ft:": "openai:",

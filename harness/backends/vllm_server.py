@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from ..core import InputError, public_url
+from msgspec.structs import replace
+
+from ..core import Outcome, Reply, InputError, public_url
 from .backend import Call, Identity, Limits, NoOptions, Target
 from .bodies import given
-from .chat_completions import chat_messages, read_chat
+from .chat_completions import chat_messages, logprob_fields, read_chat
 from .model_facts import ModelFacts
 from .openai import openai_client
 from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint
@@ -21,11 +23,11 @@ class VllmServerBackend(SdkBackend):
         target.options_as(NoOptions)
         self._target, self.facts = target, ModelFacts()
         self._url = endpoint(target.base_url, "", "")
-        self._api = Api("/chat/completions", self._body, read_chat)
+        self._api = Api("/chat/completions", self._body, _read)
         self.identity = Identity(
             "vllm", target.model, self.facts.recipe("vllm", target.originals), public_url(self._url)
         )
-        self.limits = Limits(frozenset({"temperature", "reasoning_effort", "pattern"}), 1024)
+        self.limits = Limits(frozenset({"temperature", "reasoning_effort", "pattern", "logprobs"}), 1024)
 
     def open(self) -> None:
         # Not OPENAI_API_KEY: that one is not for this server's eyes.
@@ -43,4 +45,13 @@ class VllmServerBackend(SdkBackend):
             temperature=params.temperature,
             reasoning_effort=params.reasoning_effort,
             structured_outputs=params.pattern and {"regex": params.pattern},
+            **logprob_fields(params.logprobs),
         )
+
+
+def _read(body: dict[str, Any]) -> Outcome:
+    """Many open models' tokens carry their leading space, as in " Yes"."""
+    reply = read_chat(body)
+    if isinstance(reply, Reply) and reply.logprobs:
+        return replace(reply, logprobs=tuple((token.strip(), p) for token, p in reply.logprobs))
+    return reply

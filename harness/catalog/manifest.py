@@ -11,6 +11,8 @@ class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Relative to the manifest. `--data` wins over it, and it over `hub`."""
     hub: str | None = None
     revision: str | None = None
+    files: list[str] | None = None
+    """Patterns of the files to download."""
     options: dict[str, Any] = {}
 
 
@@ -19,6 +21,8 @@ class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     prompt: str
     answer: str
     metrics: Annotated[list[str], Meta(min_length=1)]
+    headline: list[str] = []
+    """The metrics to show where there is no room for all, the primary one first."""
     description: str = ""
     notice: str | None = None
     """Shown with every result."""

@@ -9,18 +9,32 @@ from ..core import Strategy, unknown_name
 T = TypeVar("T")
 
 LOADERS: dict[str, data.Loader] = {
+    "biointeract": data.load_biointeract,
+    "biointeract-retrieval": data.load_biointeract_retrieval,
+    "inquire-rerank": data.load_inquire,
+    "multispecies": data.load_multispecies,
+    "multispecies-steering": data.load_steering,
     "photo-table": data.load_photo_table,
     "terraincognita": data.load_terraincognita,
 }
 STRATEGIES: dict[str, Callable[[strategies.Question], Strategy]] = {
+    "relevance": strategies.rate_relevance,
     "single": strategies.ask_once,
 }
 ANSWERS: dict[str, parsing.AnswerFormat] = {
+    "likelihood": parsing.LIKELIHOOD,
     "lineage": parsing.LINEAGE,
+    "organisms": parsing.ORGANISMS,
+    "verdict": parsing.VERDICT,
 }
 METRICS: dict[str, scoring.Metric] = {
     "abstention": scoring.abstention_metrics,
+    "biointeract-retrieval": scoring.biointeract_retrieval_metrics,
+    "inquire": scoring.inquire_metrics,
+    "interactions": scoring.interaction_metrics,
+    "organism-sets": scoring.organism_set_metrics,
     "ranks": scoring.rank_metrics,
+    "steering": scoring.steering_metrics,
     "terraincognita-paper": scoring.paper_metrics,
 }
 

@@ -3,9 +3,12 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from ..core import InputError, Params, Strategy, Warn, unknown_name, validated
-from ..data import Item, read_text, read_toml
+from msgspec.structs import replace
+
+from ..core import InputError, Inputs, Params, Request, Strategy, Warn, unknown_name, validated
+from ..data import Dataset, Loading, build_dataset, pair_up, read_text, read_toml
 from ..prompting import Prompt
 from ..strategies import Question
 from .files import find_file
@@ -24,7 +27,7 @@ class Task:
         self.metrics = [part(METRICS, "metric", name, where) for name in manifest.metrics]
         self._strategy = part(STRATEGIES, "strategy", manifest.strategy, where)
         self._loader = part(LOADERS, "loader", manifest.data.loader, where)
-        self._check_loader_options()
+        self._checked_options(manifest.data.options, where)
 
     @property
     def local_data(self) -> Path | None:
@@ -33,24 +36,43 @@ class Task:
     def strategy(self, params: Params) -> Strategy:
         return self._strategy(Question(self.prompt, self.levels, self.answer, params))
 
-    def list_items(self, path: Path, warn: Warn) -> Sequence[Item]:
+    def opening(self, params: Params, inputs: Inputs) -> Request:
+        return next(self.strategy(params)(inputs))[0]
+
+    def with_options(self, options: Mapping[str, Any]) -> "Task":
+        """The same task with some of its loader's options overridden."""
+        given = self._checked_options(options, "--data-option")
+        data = replace(self.manifest.data, options=self.manifest.data.options | given)
+        return Task(self.name, replace(self.manifest, data=data), self.prompt, self.levels, self.file)
+
+    def load(self, loading: Loading) -> Dataset:
+        path = loading.path
         if not path.exists():
             raise InputError(f"--data: {path} does not exist. Check the path.")
         try:
-            items = self._loader(path, warn, **self.manifest.data.options)
+            items = self._loader(loading, **self.manifest.data.options)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Check its permissions.") from None
         if not items:
             raise InputError(f"{path}: no photo has a row of labels. Check the names in the table.")
-        return items
+        dataset = build_dataset(items, loading)
+        if self.is_retrieval and self.levels.get("score") != "similarity":
+            return replace(dataset, samples=pair_up(dataset.samples))
+        return dataset
 
-    def _check_loader_options(self) -> None:
+    @property
+    def is_retrieval(self) -> bool:
+        return self.manifest.strategy == "relevance"
+
+    def _checked_options(self, options: Mapping[str, Any], where: str) -> dict[str, Any]:
         parameters = inspect.signature(self._loader, eval_str=True).parameters.values()
         types = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
-        for name, value in self.manifest.data.options.items():
-            if name not in types:
-                raise unknown_name(str(self.file), "key in data.options", name, types)
-            validated(value, types[name], f"{self.file}, data.options.{name}")
+        for name in options.keys() - types.keys():
+            raise unknown_name(where, "key in data.options", name, types)
+        return {
+            name: validated(value, types[name], f"{where}, {name}", from_text=True)
+            for name, value in options.items()
+        }
 
 
 def load_task(name: str, prompt_name: str | None, factors: Mapping[str, str], warn: Warn) -> Task:

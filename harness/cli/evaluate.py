@@ -14,12 +14,13 @@ _POSITIVE = click.IntRange(min=1)
     "--backend",
     required=True,
     metavar="MODEL",
-    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL with openai, anthropic, litellm, vllm or hf.",
+    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL with openai, anthropic, litellm, vllm, hf or embed.",
 )
 @click.option("--task", required=True, metavar="NAME|FILE", help="See `harness tasks`.")
 @flags.data
+@flags.data_options
 @click.option("--limit", type=_POSITIVE, metavar="N", help="Ask about N whole specimens only.")
-@click.option("--seed", type=int, metavar="N", help="Which specimens --limit takes.  [default: 0]")
+@click.option("--seed", type=int, metavar="N", help="For --limit and --perturb.  [default: 0]")
 @click.option("--dry-run", is_flag=True, help="Send nothing; show the requests, tokens and cost.")
 @click.option(
     "--max-cost",
@@ -31,6 +32,13 @@ _POSITIVE = click.IntRange(min=1)
 @click.option("--batch", is_flag=True, help="Use the Batch API at half price. Repeat to collect.")
 @flags.prompt
 @flags.factors
+@click.option(
+    "--perturb",
+    metavar="NAME[:SEVERITY]",
+    multiple=True,
+    help="Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, greyscale, "
+    "low-light, paraphrase, option-order, no-image, wrong-image or FILE.py:FUNCTION. Repeatable.",
+)
 @click.option(
     "--max-tokens", type=_POSITIVE, metavar="N", help="Cap on each reply, reasoning included."
 )

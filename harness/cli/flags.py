@@ -49,6 +49,14 @@ factors = click.option(
     callback=_pairs,
     help="Choose a level of a prompt factor. Repeatable.",
 )
+data_options = click.option(
+    "--data-option",
+    "data_options",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_pairs,
+    help="An option of the task's loader, such as subset=all. Repeatable.",
+)
 options = click.option(
     "--option",
     "options",

@@ -48,7 +48,7 @@ def _print_result(result: Result) -> None:
     defined = {
         name: estimate
         for name, estimate in result.metrics.items()
-        if estimate.value is not None and not name.endswith(_ONLY_IN_JSON)
+        if estimate.value is not None and not name.endswith(_ONLY_IN_JSON) and not name.startswith("perturb/")
     }
     for columns, rows in _tables(defined).items():
         say()
@@ -59,6 +59,7 @@ def _print_result(result: Result) -> None:
                 for row, scores in rows.items()
             ),
         )
+    _print_perturbations(result)
     if defined:
         say(
             f"\nscore [95% interval] clusters; ~ marks a rough interval (under {_FEWEST_CLUSTERS})",
@@ -75,6 +76,27 @@ def _print_result(result: Result) -> None:
     say(f"Run: {result.run} ({result.status})")
     if result.notice:
         say(result.notice, "bold")
+
+
+def _print_perturbations(result: Result) -> None:
+    def cell(variant: str, name: str) -> str:
+        return _cell(result.metrics.get(f"perturb/{variant}/{name}"))
+
+    variants = result.perturbations
+    for name in result.headline if variants else ():
+        say()
+        rows = ([variant, cell(variant, name), cell(variant, f"change/{name}")] for variant in variants)
+        print_table(["", name, "change"], rows)
+    flips = [name.split("/") for name in result.metrics if name.endswith("/flip_rate")]
+    if flips:
+        say()
+        print_table(
+            ["", "flip_rate", "kappa"],
+            (
+                [f"{variant} {field}", cell(variant, f"{field}/flip_rate"), cell(variant, f"{field}/kappa")]
+                for _, variant, field, _ in flips
+            ),
+        )
 
 
 def _tables(
@@ -98,7 +120,7 @@ def _depth(row: str) -> int:
 
 
 def _cell(estimate: Estimate | None) -> str:
-    if estimate is None:
+    if estimate is None or estimate.value is None:
         return "-"
     interval = "[none]" if estimate.low is None else f"[{estimate.low:.2f},{estimate.high:.2f}]"
     interval = re.sub(r"\b0\.", ".", interval)  # So that three columns fit in 80 characters.

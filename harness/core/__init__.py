@@ -18,7 +18,7 @@ from .exchange import (
     Turns,
     Usage,
 )
-from .images import Image, ImageRecipe, Photo, PhotoSource
+from .images import Edit, Image, ImageRecipe, Photo, PhotoSource
 from .records import Record, Scored
 from .samples import Inputs, Sample
 from .secrets import public_url, without_secrets
@@ -27,6 +27,7 @@ from .text import Warn, clean_text, counted, some_of
 __all__ = [
     "UNASKED",
     "Answer",
+    "Edit",
     "Failure",
     "FailureKind",
     "Field",

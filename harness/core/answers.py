@@ -12,6 +12,7 @@ class Field(Struct, frozen=True):
 
     status: Status
     value: Any = None
+    confidence: float | None = None
 
 
 class Answer(Struct, frozen=True):

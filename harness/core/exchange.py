@@ -32,11 +32,17 @@ class Params(Struct, frozen=True, omit_defaults=True):
     reasoning_effort: str | None = None
     pattern: str | None = None
     """A regular expression that decoding is held to."""
+    logprobs: int | None = None
+    """How many alternatives to return for the first token."""
+    vector: bool | None = None
+    """An embedding is wanted, not text."""
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
     messages: tuple[Message, ...]
     params: Params
+    draw: int = 0
+    """Tells repeats of one request apart, so that each is really asked."""
 
     @property
     def images(self) -> list[Image]:
@@ -64,6 +70,9 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     """What the reply cost when it was bought; None where the price is unknown."""
     time: float | None = None
     """When it arrived, in seconds since the epoch."""
+    logprobs: tuple[tuple[str, float], ...] | None = None
+    vector: bytes | None = None
+    """Little-endian float32."""
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):

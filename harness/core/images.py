@@ -7,10 +7,21 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 
+class Edit(Struct, frozen=True, omit_defaults=True):
+    """A change to an image's pixels, such as a blur."""
+
+    name: str
+    amount: float = 0
+    seed: int = 0
+    region: tuple[int, int, int, int] | None = None
+    """Left, top, right and bottom in the upright original."""
+
+
 class Image(Struct, frozen=True, omit_defaults=True, gc=False):
     """A photograph known by its content, so that its file name can never reach a model."""
 
     sha256: str
+    edits: tuple[Edit, ...] = ()
 
 
 class PhotoSource(Protocol):

@@ -7,14 +7,17 @@ from msgspec import Struct
 from .images import Image
 
 
-class Inputs(Struct, frozen=True):
+class Inputs(Struct, frozen=True, omit_defaults=True):
     """All that a Strategy may see of a Sample."""
 
     images: tuple[Image, ...]
     fields: dict[str, Any] = {}
+    draw: int = 0
+    text: str | None = None
+    """A wording to send instead of the prompt's own."""
 
 
-class Sample(Struct, frozen=True):
+class Sample(Struct, frozen=True, omit_defaults=True):
     id: str
     inputs: Inputs
     target: dict[str, Any]
@@ -25,3 +28,6 @@ class Sample(Struct, frozen=True):
     tags: dict[str, Any] = {}
     fault: str | None = None
     """Why this sample cannot be asked at all, such as a photo that could not be opened."""
+    parent: str | None = None
+    variant: str | None = None
+    """For a perturbed copy: the id of its original, and the perturbation's name."""

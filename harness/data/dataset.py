@@ -3,13 +3,14 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from ..core import Image, Inputs, PhotoSource, Sample, digest
+from ..core import Edit, Image, Inputs, PhotoSource, Sample, Warn, digest
 from .photos import PhotoError, Photos, read_photo
 
 
@@ -25,10 +26,42 @@ class Item(Struct, frozen=True):
     cluster: str
     fields: dict[str, Any] = {}
     tags: dict[str, Any] = {}
+    edits: tuple[Edit, ...] = ()
+
+
+class Loading(Struct, frozen=True):
+    """What a loader is given."""
+
+    path: Path
+    warn: Warn
+    photo_cache: Path
+    levels: dict[str, str]
+    limit: int | None = None
+    seed: int = 0
+
+    def choose(self, specimens: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+        """The (split, specimen) pairs within the limit, from each split in proportion.
+
+        A larger limit includes a smaller one's. A loader with much to fetch asks this first.
+        """
+        if self.limit is None:
+            return set(specimens)
+        by_split: defaultdict[str, set[str]] = defaultdict(set)
+        for split, specimen in specimens:
+            by_split[split].add(specimen)
+        queue = (
+            (place / len(names), split, name)
+            for split, names in by_split.items()
+            for place, name in enumerate(self.shuffled(names)[: self.limit])
+        )
+        return {(split, name) for _, split, name in sorted(queue)[: self.limit]}
+
+    def shuffled(self, names: Iterable[str]) -> list[str]:
+        return sorted(names, key=lambda name: digest([self.seed, name]))
 
 
 Loader = Callable[..., Sequence[Item]]
-"""Called with the data's path, a function that takes warnings, and the manifest's options."""
+"""Called with a Loading, and the manifest's options as keywords."""
 
 
 class Dataset(Struct, frozen=True):
@@ -36,9 +69,9 @@ class Dataset(Struct, frozen=True):
     photos: Photos
 
 
-def build_dataset(items: Sequence[Item], limit: int | None, seed: int) -> Dataset:
-    if limit is not None:
-        items = _subset(items, limit, seed)
+def build_dataset(items: Sequence[Item], loading: Loading) -> Dataset:
+    chosen = loading.choose((item.split, item.specimen) for item in items)
+    items = [item for item in items if (item.split, item.specimen) in chosen]
     # Content is hashed on every run: sizes and times do not reveal every replaced file.
     sources = list(dict.fromkeys(source for item in items for source in item.photos))
     threads = min(8, os.cpu_count() or 1)
@@ -47,7 +80,7 @@ def build_dataset(items: Sequence[Item], limit: int | None, seed: int) -> Datase
     with ThreadPoolExecutor(threads) as pool:
         for share in pool.map(_identify, shares):
             found |= share
-    readable = {image: source for source, image in found.items() if isinstance(image, Image)}
+    readable = {image.sha256: source for source, image in found.items() if isinstance(image, Image)}
     samples = [_sample(item, [found[source] for source in item.photos]) for item in items]
     return Dataset(samples, Photos(readable))
 
@@ -63,21 +96,9 @@ def _identify(sources: list[PhotoSource]) -> dict[PhotoSource, Image | PhotoErro
 
 
 def _sample(item: Item, found: list[Image | PhotoError]) -> Sample:
-    images = tuple(image for image in found if isinstance(image, Image))
+    images = tuple(Image(i.sha256, item.edits) for i in found if isinstance(i, Image))
     fault = next((str(error) for error in found if isinstance(error, PhotoError)), None)
     inputs = Inputs(images, item.fields)
     return Sample(item.id, inputs, item.target, item.split, item.cluster, item.tags, fault)
 
 
-def _subset(items: Sequence[Item], limit: int, seed: int) -> list[Item]:
-    """Take `limit` specimens, from each split in proportion. A larger limit keeps them all."""
-    by_split: defaultdict[str, set[str]] = defaultdict(set)
-    for item in items:
-        by_split[item.split].add(item.specimen)
-    queue = sorted(
-        (place / len(specimens), split, specimen)
-        for split, specimens in by_split.items()
-        for place, specimen in enumerate(sorted(specimens, key=lambda name: digest([seed, name])))
-    )
-    chosen = {(split, specimen) for _, split, specimen in queue[:limit]}
-    return [item for item in items if (item.split, item.specimen) in chosen]

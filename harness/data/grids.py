@@ -2,11 +2,13 @@
 
 import csv
 import io
+import json
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..core import InputError
+from .parquet import parquet_columns, parquet_rows
 from .text_files import check_size, read_bytes, read_text
 
 Grid = Iterator[tuple[int, list[str]]]
@@ -15,13 +17,30 @@ Grid = Iterator[tuple[int, list[str]]]
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def candidate_grids(path: Path) -> list[Grid]:
+def candidate_grids(path: Path, wanted: Callable[[str], bool]) -> list[Grid]:
     """One grid per sheet of a workbook, or per delimiter of a text file."""
+    if path.suffix.lower() == ".parquet":
+        return [_parquet(path, wanted)]
     data = read_bytes(path)
     if data.startswith(_WORKBOOK_SIGNATURES):
         return _sheets(path, data)
     text = read_text(path)
     return [_delimited(path, text, delimiter) for delimiter in ",;\t|"]
+
+
+def _parquet(path: Path, wanted: Callable[[str], bool]) -> Grid:
+    """Only the wanted columns are read: others may hold gigabytes of photos."""
+    names = parquet_columns(path)
+    columns = [name for name in names if wanted(name)]
+    yield 0, columns + [name for name in names if name not in columns]
+    for number, row in enumerate(parquet_rows(path, columns), 1):
+        yield number, [_as_text(value) for value in row]
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None or value != value else str(value)
 
 
 def _delimited(path: Path, text: str, delimiter: str) -> Grid:

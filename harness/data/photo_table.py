@@ -4,17 +4,18 @@ from pathlib import Path
 
 from ..core import InputError, Warn
 from ..taxa import RANKS, read_lineage
-from .dataset import Item
+from .dataset import Item, Loading
 from .folders import is_photo, portable_name, visible_files
 from .labels import check_labels, cluster_of, meaning_of, report_unmatched, target_of
 from .tables import Row, find_table, read_table, unique_rows
 
 
-def load_photo_table(path: Path, warn: Warn, *, unnamed_is_novel: bool = False) -> list[Item]:
-    """`path` is the table, or the folder that holds labels.csv.
+def load_photo_table(loading: Loading, *, unnamed_is_novel: bool = False) -> list[Item]:
+    """The path is the table, or the folder that holds labels.csv.
 
     Rows are known unless their `split` says novel or, with `unnamed_is_novel`, they lack a species.
     """
+    path, warn = loading.path, loading.warn
     table = find_table(path, "labels", warn) if path.is_dir() else path
     if table is None:
         raise InputError(

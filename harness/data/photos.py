@@ -1,10 +1,14 @@
 """Find an Image's bytes and prepare them for a model."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..core import Image, ImageRecipe, Photo, PhotoSource
+from ..core import Edit, Image, ImageRecipe, Photo, PhotoSource
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 MAX_PHOTO_BYTES = 500_000_000
 
@@ -13,25 +17,42 @@ class PhotoError(Exception):
     """This photo cannot be sent. Its sample fails, and the others go on."""
 
 
+class Missing(NamedTuple):
+    """The source of a photo that could not be had."""
+
+    reason: str
+
+    def read_bytes(self) -> bytes:
+        raise PhotoError(self.reason)
+
+
+Editor = Callable[["Picture", Edit], "Picture"]
+
+
 class Photos:
     """The photographs of a data set, by content. Safe to use from several threads."""
 
-    def __init__(self, sources: Mapping[Image, PhotoSource]) -> None:
+    def __init__(self, sources: Mapping[str, PhotoSource]) -> None:
         self._sources = sources
+        self.editors: dict[str, Editor] = {}
+        """Users' own edits, by the name that an Edit gives."""
 
     def prepare(self, image: Image, recipe: ImageRecipe) -> Photo:
         from .pixels import prepare
 
-        data = read_photo(self._sources[image])
+        data = read_photo(self._sources[image.sha256])
         if hashlib.sha256(data).hexdigest() != image.sha256:
             raise PhotoError("the photo changed while the run was going")
-        return prepare(data, recipe)
+        return prepare(data, recipe, image.edits, self.editors)
 
     def size(self, image: Image, recipe: ImageRecipe) -> tuple[int, int]:
-        """The most that `prepare` would send, from the file's header alone."""
+        """The size that `prepare` would send, from the file's header where that tells."""
         from .pixels import opened
 
-        with opened(read_photo(self._sources[image])) as header:
+        if image.edits:
+            photo = self.prepare(image, recipe)
+            return photo.width, photo.height
+        with opened(read_photo(self._sources[image.sha256])) as header:
             return recipe.fit(*header.size)
 
 

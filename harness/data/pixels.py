@@ -2,16 +2,17 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from ..core import ImageRecipe, Photo
+from ..core import Edit, ImageRecipe, Photo
+from .edits import apply_edit
 from .jpeg import decoded, without_metadata
-from .photos import PhotoError
+from .photos import Editor, PhotoError
 
 MAX_PIXELS = 170_000_000
 
@@ -35,9 +36,20 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", message=".*(EXIF|Metadata Warning)", module="PIL")
 
 
-def prepare(data: bytes, recipe: ImageRecipe) -> Photo:
+def prepare(
+    data: bytes, recipe: ImageRecipe, edits: Sequence[Edit], editors: Mapping[str, Editor]
+) -> Photo:
     with opened(data) as image:
-        return _passed_through(image, data, recipe) or _redrawn(image, data, recipe)
+        if not edits and (photo := _passed_through(image, data, recipe)):
+            return photo
+        # A region is given in the original's pixels. Other edits act on what the model would see.
+        size = image.size if any(edit.region for edit in edits) else recipe.fit(*image.size)
+        lossless = image.format in ("PNG", "GIF", "BMP") and recipe.fit(*image.size) == image.size
+        drawn = _redrawn(image, data, size)
+    for edit in edits:
+        drawn = editors.get(edit.name, apply_edit)(drawn, edit)
+        drawn = drawn.resize(recipe.fit(*drawn.size), _FILTER)
+    return _within(recipe.max_bytes, drawn, lossless)
 
 
 @contextmanager
@@ -92,19 +104,18 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
     return _TURNS.get(orientation) if isinstance(orientation, int) else None
 
 
-def _redrawn(image: Image.Image, data: bytes, recipe: ImageRecipe) -> Photo:
-    size = recipe.fit(*image.size)
-    lossless = image.format in ("PNG", "GIF", "BMP") and size == image.size
+def _redrawn(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Image:
     drawn = _in_srgb(_loaded(image, data, size), image.info.get("icc_profile"))
     drawn = drawn.resize(size, _FILTER)
-    if (turn := _turn(image)) is not None:
-        drawn = drawn.transpose(turn)
+    return drawn if (turn := _turn(image)) is None else drawn.transpose(turn)
+
+
+def _within(max_bytes: int, drawn: Image.Image, lossless: bool) -> Photo:
     drawn.info = {}
     photo = _encoded(drawn, "PNG" if lossless else "JPEG")
-    while len(photo.data) > recipe.max_bytes:
+    while len(photo.data) > max_bytes:
         if photo.media_type == "image/jpeg":
-            scale = 0.95 * (recipe.max_bytes / len(photo.data)) ** 0.5
-            drawn = ImageOps.scale(drawn, scale, _FILTER)
+            drawn = ImageOps.scale(drawn, 0.95 * (max_bytes / len(photo.data)) ** 0.5, _FILTER)
         photo = _encoded(drawn, "JPEG")
     return photo
 

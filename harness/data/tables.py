@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..core import InputError, Warn, some_of
 from .grids import Grid, candidate_grids
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".txt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".txt")
 
 _MOST_TITLE_ROWS = 100
 _WHOLE_NUMBER = re.compile(r"'?(\d+)[.,]0{1,2}")
@@ -31,15 +31,21 @@ def find_table(folder: Path, stem: str, warn: Warn) -> Path | None:
     return found[0] if found else None
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
-    """Yield the named columns of each row that has anything in them. Absent ones read as blank."""
-    grid, header = _find_header(path, required)
-    keys = [_column_key(cell) for cell in header]
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, str] | None = None,
+) -> Iterator[Row]:
+    """Yield the named columns of each row that has anything in them. Absent ones read as blank.
+
+    `aliases` maps other spellings of a column to its name.
+    """
     names = [*required, *optional]
-    for name in names:
-        if keys.count(_column_key(name)) > 1:
-            raise InputError(f"{path}: there are two columns called {name}. Rename or remove one.")
-    columns = {name: keys.index(key) for name in names if (key := _column_key(name)) in keys}
+    spellings = {_column_key(a): name for a, name in (aliases or {}).items()}
+    spellings |= {_column_key(name): name for name in names}
+    grid, header = _find_header(path, required, spellings)
+    columns = _locate(path, header, spellings)
     for number, cells in grid:
         if any(cell.strip() for cell in cells[len(header) :]):
             raise InputError(
@@ -76,16 +82,25 @@ def unique_rows(
     return rows
 
 
-def _find_header(path: Path, required: Sequence[str]) -> tuple[Grid, list[str]]:
+def _locate(path: Path, header: list[str], spellings: Mapping[str, str]) -> dict[str, int]:
+    """Where a table has both a column's name and an alias of it, the name wins."""
+    keys = [_column_key(cell) for cell in header]
+    for key, name in spellings.items():
+        if keys.count(key) > 1:
+            raise InputError(f"{path}: there are two columns called {name}. Rename or remove one.")
+    return {name: keys.index(key) for key, name in spellings.items() if key in keys}
+
+
+def _find_header(path: Path, required: Sequence[str], spellings: Mapping[str, str]) -> tuple[Grid, list[str]]:
     found: list[tuple[Grid, list[str]]] = []
     problems: list[InputError] = []
     closest: list[str] = []
     fewest_missing = list(required)
-    for grid in candidate_grids(path):
+    for grid in candidate_grids(path, lambda cell: _column_key(cell) in spellings):
         try:
             for _, cells in islice(grid, _MOST_TITLE_ROWS):
-                keys = {_column_key(cell) for cell in cells}
-                missing = [name for name in required if _column_key(name) not in keys]
+                present = {spellings.get(_column_key(cell)) for cell in cells}
+                missing = [name for name in required if name not in present]
                 if not missing:
                     found.append((grid, cells))
                     break

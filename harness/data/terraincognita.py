@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..core import InputError, Warn, counted, some_of
 from ..taxa import RANKS, read_lineage
-from .dataset import Item
+from .dataset import Item, Loading
 from .folders import is_photo, visible_files
 from .labels import check_labels, cluster_of, meaning_of, report_unmatched, target_of
 from .tables import find_table, read_table, unique_rows
@@ -15,7 +15,8 @@ _LAYOUT = (
 )
 
 
-def load_terraincognita(root: Path, warn: Warn) -> list[Item]:
+def load_terraincognita(loading: Loading) -> list[Item]:
+    root, warn = loading.path, loading.warn
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. {_LAYOUT}")
     folders = {path.name.lower(): path for path in root.iterdir() if path.is_dir()}

@@ -2,14 +2,16 @@
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import jinja2
+from jinja2.environment import TemplateModule
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from msgspec import Meta, Struct
 
-from ..core import InputError, Inputs, Message, unknown_name, validated
+from ..core import InputError, Inputs, Message, digest, unknown_name, validated
 
 _FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*\n", re.DOTALL | re.MULTILINE)
 _JINJA = ImmutableSandboxedEnvironment(
@@ -20,6 +22,8 @@ _JINJA = ImmutableSandboxedEnvironment(
 class _FrontMatter(Struct, forbid_unknown_fields=True):
     description: str = ""
     factors: dict[str, Annotated[list[str], Meta(min_length=1)]] = {}
+    example: dict[str, Any] = {}
+    """Stand-ins for a sample's fields, to show the prompt without any data."""
 
 
 class Prompt:
@@ -41,6 +45,7 @@ class Prompt:
             line = error.lineno + skipped.count("\n")
             raise InputError(f"{self._where}: correct line {line}: {error.message}") from None
         self.description, self.factors = declared.description, declared.factors
+        self.example = declared.example
 
     def levels(self, chosen: Mapping[str, str], where: str) -> dict[str, str]:
         """A level for every factor: the chosen one, or else the first declared."""
@@ -53,18 +58,33 @@ class Prompt:
 
     def render(self, levels: Mapping[str, str], inputs: Inputs) -> tuple[Message, ...]:
         """Photos come before the text. `{% set system %}` adds a system message."""
-        system, user = self._texts({**inputs.fields, **levels})
+        rendered = self._rendered(levels, inputs)
+        if not (user := inputs.text or str(rendered).strip()):
+            raise InputError(f"{self._where} renders no text. Write the question in it.")
         question = Message("user", (*inputs.images, user))
+        system = str(getattr(rendered, "system", "")).strip()
         return (Message("system", (system,)), question) if system else (question,)
 
-    def _texts(self, variables: dict[str, Any]) -> tuple[str, str]:
+    def query(self, levels: Mapping[str, str], inputs: Inputs) -> str:
+        """The text for an encoder: `{% set query %}`, or else the whole template."""
+        rendered = self._rendered(levels, inputs)
+        return inputs.text or str(getattr(rendered, "query", rendered)).strip()
+
+    def _rendered(self, levels: Mapping[str, str], inputs: Inputs) -> TemplateModule:
+        variables = {**inputs.fields, **levels}
+        ordered = partial(_ordered, inputs.fields.get("shuffle"))
         try:
-            rendered = self._template.make_module(variables)
+            return self._template.make_module({"paraphrase": 0, "ordered": ordered} | variables)
         except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
             raise InputError(
                 f"{self._where} cannot be rendered: {error}. Declare its factors in the front "
                 f"matter; it can use: {', '.join(variables) or 'no variables'}."
             ) from None
-        if not (user := str(rendered).strip()):
-            raise InputError(f"{self._where} renders no text. Write the question in it.")
-        return str(getattr(rendered, "system", "")).strip(), user
+
+
+def _ordered(seed: int | None, options: Sequence[Any]) -> list[Any]:
+    """The options as given or, with a seed, in some other order."""
+    if seed is None or len(options) < 2:
+        return list(options)
+    places = sorted(range(len(options)), key=lambda place: digest([seed, place]))
+    return [options[place] for place in (places[::-1] if places == sorted(places) else places)]

@@ -19,6 +19,7 @@ _LIBRARIES = {
     "anthropic": ["anthropic"],
     "litellm": ["litellm"],
     "hf": ["transformers", "torch", "llguidance"],
+    "embed": ["transformers", "torch", "open_clip_torch"],
 }
 
 
@@ -47,6 +48,7 @@ class Spec(Struct, frozen=True, omit_defaults=True):
     params: Params
     data: DataInfo
     period: str | None
+    perturbations: tuple[str, ...] = ()
 
     @property
     def model(self) -> str:

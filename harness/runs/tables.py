@@ -8,15 +8,15 @@ import msgspec
 from ..core import Answer, Failure, Inputs, Record, Sample
 from .files import read_parquet, write_parquet
 
-_SAMPLE_COLUMNS = ("id", "split", "cluster", "fault", "inputs", "target", "tags")
+_SAMPLE_COLUMNS = ("id", "split", "cluster", "fault", "parent", "variant", "inputs", "target", "tags")
 _RECORD_COLUMNS = dict.fromkeys(
-    ("sample", "split", "cluster", "status", "error", "reply", "model", "keys"), "string"
+    ("sample", "split", "cluster", "variant", "status", "error", "reply", "model", "keys"), "string"
 ) | {"input_tokens": "int64", "output_tokens": "int64", "cost_usd": "float64"}
 
 
 def write_samples(path: Path, samples: Iterable[Sample]) -> None:
     rows = (
-        (s.id, s.split, s.cluster, s.fault, _json(s.inputs), _json(s.target), _json(s.tags))
+        (s.id, s.split, s.cluster, s.fault, s.parent, s.variant, *map(_json, (s.inputs, s.target, s.tags)))
         for s in samples
     )
     write_parquet(path, dict.fromkeys(_SAMPLE_COLUMNS, "string"), rows)
@@ -33,6 +33,8 @@ def read_samples(path: Path) -> list[Sample]:
             row["cluster"],
             mapping(row["tags"]),
             row["fault"],
+            row.get("parent"),
+            row.get("variant"),
         )
         for row in read_parquet(path)
     ]
@@ -40,7 +42,8 @@ def read_samples(path: Path) -> list[Sample]:
 
 def write_records(path: Path, records: Iterable[Record], fields: Sequence[str]) -> None:
     per_field = [name for f in fields for name in (f"{f}_label", f"{f}_answer", f"{f}_status")]
-    columns = _RECORD_COLUMNS | dict.fromkeys(per_field, "string")
+    confidences = {f"{field}_confidence": "float64" for field in fields}
+    columns = _RECORD_COLUMNS | dict.fromkeys(per_field, "string") | confidences
     write_parquet(path, columns, (_record_row(record, fields) for record in records))
 
 
@@ -52,6 +55,7 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
         sample.id,
         sample.split,
         sample.cluster,
+        sample.variant,
         record.status,
         result.message if isinstance(result, Failure) else None,
         replies[-1].text if replies else None,
@@ -67,10 +71,12 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
             row += [_cell(result.fields[name].value), result.fields[name].status]
         else:
             row += [None, "failed"]
-    return row
+    return row + [result.fields[f].confidence if isinstance(result, Answer) else None for f in fields]
 
 
 def _cell(value: object) -> str | None:
+    if isinstance(value, bytes):  # An embedding; the journal has it.
+        return None
     return value if isinstance(value, str | None) else _json(value)
 
 

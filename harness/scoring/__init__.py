@@ -1,19 +1,23 @@
 """Metrics: pure functions from answered samples to named scores."""
 
+from .multispecies import organism_set_metrics, steering_metrics
+from .retrieval import biointeract_retrieval_metrics, inquire_metrics
+from .interactions import interaction_metrics
+from .perturbations import all_scores
 from .abstention import abstention_metrics
 from .ranks import rank_metrics
-from .sheet import Metric, Sheet, estimate_all
+from .sheet import Metric, Sheet
 from .terraincognita import paper_metrics
 
 SCORER_VERSION = 1
 """Raised whenever the same replies could come to score differently."""
 
-__all__ = [
+__all__ = ["organism_set_metrics", "steering_metrics", "biointeract_retrieval_metrics", "inquire_metrics", "interaction_metrics", "all_scores", 
     "SCORER_VERSION",
     "Metric",
     "Sheet",
     "abstention_metrics",
-    "estimate_all",
+    
     "paper_metrics",
     "rank_metrics",
 ]

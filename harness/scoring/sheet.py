@@ -1,9 +1,10 @@
 """The table of answered samples that metrics are computed from."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from ..core import Answer, Record, Scored
-from ..stats import Estimate, Ints, MacroF1, Share, Statistic, codes
+from ..stats import Estimate, Ints, Kappa, MacroF1, Share, Statistic, codes
 
 
 class Sheet:
@@ -27,8 +28,30 @@ class Sheet:
         return iter(self.rows)
 
     def where(self, keep: Callable[[Scored], object]) -> "Sheet":
-        kept = [index for index, row in enumerate(self.rows) if keep(row)]
-        return Sheet([self.rows[index] for index in kept], self.clusters[kept])
+        return self.take([index for index, row in enumerate(self.rows) if keep(row)])
+
+    def take(self, indices: list[int]) -> "Sheet":
+        return Sheet([self.rows[index] for index in indices], self.clusters[indices])
+
+    def by(self, key: Callable[[Scored], str | None]) -> dict[str, "Sheet"]:
+        """The rows grouped by a key, in its order. A row whose key is blank is in no group."""
+        groups: defaultdict[str, list[int]] = defaultdict(list)
+        for index, row in enumerate(self.rows):
+            if name := key(row):
+                groups[name].append(index)
+        return {name: self.take(groups[name]) for name in sorted(groups)}
+
+    def matched(
+        self, other: "Sheet", key: Callable[[Scored], Hashable]
+    ) -> tuple["Sheet", "Sheet"]:
+        """Both sheets cut down to the keys that they share, row for row."""
+        theirs = {key(row): index for index, row in enumerate(other.rows)}
+        ours = [index for index, row in enumerate(self.rows) if key(row) in theirs]
+        return self.take(ours), other.take([theirs[key(self.rows[index])] for index in ours])
+
+    def kappa(self, first: Iterable[Hashable], second: Iterable[Hashable]) -> Kappa:
+        classes: dict[Hashable, int] = {}
+        return Kappa(codes(first, classes), codes(second, classes), self.clusters)
 
     def split(self, name: str) -> "Sheet":
         return self.where(lambda row: row.sample.split == name)
@@ -56,5 +79,5 @@ class Sheet:
 Metric = Callable[[Sheet], dict[str, Statistic]]
 
 
-def estimate_all(metrics: Iterable[Metric], sheet: Sheet) -> dict[str, Estimate]:
-    return {name: score.estimate() for metric in metrics for name, score in metric(sheet).items()}
+def measure(metrics: Iterable[Metric], sheet: Sheet) -> dict[str, Statistic]:
+    return {name: score for metric in metrics for name, score in metric(sheet).items()}

@@ -39,3 +39,9 @@ def wilson_interval(score: float, left_out: Floats) -> tuple[float, float]:
     centre = (score + width / 2) / (1 + width)
     half = math.sqrt(width * spread + width**2 / 4) / (1 + width)
     return max(0.0, min(score, centre - half)), min(1.0, max(score, centre + half))
+
+
+def t_interval(score: float, left_out: Floats) -> tuple[float, float]:
+    """For a score that is no proportion, such as a difference."""
+    half = t_quantile(len(left_out) - 1) * math.sqrt(jackknife_variance(left_out))
+    return score - half, score + half

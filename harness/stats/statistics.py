@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .intervals import Estimate, Floats, wilson_interval
+from .intervals import Estimate, Floats, t_interval, wilson_interval
 
 Ints = NDArray[np.int64]
 
@@ -20,7 +20,9 @@ def codes(labels: Iterable[Hashable], known: dict[Any, int] | None = None) -> In
 
 
 class Statistic(ABC):
-    """A score from 0 to 1, or NaN where it is undefined."""
+    """A score, or NaN where it is undefined."""
+
+    bounds: tuple[float, float] = (0, 1)
 
     clusters: Ints
     """The cluster of each sample that counts."""
@@ -41,7 +43,11 @@ class Statistic(ABC):
         return Estimate(defined, low, high, len(self.clusters), len(present))
 
     def _interval(self, value: float, present: Ints) -> tuple[float | None, float | None]:
-        return wilson_interval(value, self.left_out(present[-1] + 1)[present])
+        left_out = self.left_out(present[-1] + 1)[present]
+        if self.bounds == (0, 1):
+            return wilson_interval(value, left_out)
+        low, high = t_interval(value, left_out)
+        return max(low, self.bounds[0]), min(high, self.bounds[1])
 
 
 class Share(Statistic):
@@ -59,18 +65,17 @@ class Share(Statistic):
         return _ratio(hits, len(self.hits) - np.bincount(self.clusters, minlength=size))
 
 
-class MacroF1(Statistic):
-    """The mean of 2·TP / (true + predicted) over the classes present in the truth.
+class Mean(Share):
+    """The mean of one number per sample, on any scale."""
 
-    A prediction of -1 is a miss that belongs to no class. With `count_predicted`, a class that is
-    only ever predicted joins the mean with an F1 of 0.
-    """
+    bounds = (-math.inf, math.inf)
 
-    def __init__(
-        self, truth: Ints, predicted: Ints, clusters: Ints, *, count_predicted: bool = False
-    ) -> None:
+
+class _Confusion(Statistic):
+    """Hits, true and predicted per class. A prediction of -1 is a miss that has no class."""
+
+    def __init__(self, truth: Ints, predicted: Ints, clusters: Ints) -> None:
         self.clusters = clusters
-        self._count_predicted = count_predicted
         named = predicted >= 0
         classes = int(max(truth.max(initial=0), predicted.max(initial=0))) + 1
         # Tallies are kept per (cluster, class) pair that occurs: a full table would be quadratic.
@@ -91,24 +96,59 @@ class MacroF1(Statistic):
             [np.bincount(self._class, row, classes) for row in self._tallies]
         )
 
+    @abstractmethod
+    def _terms(self, hits: Floats, true: Floats, predicted: Floats) -> tuple[Floats, ...]:
+        """What each class adds to the sums that the score is made from."""
+
+    @abstractmethod
+    def _from_sums(self, *sums: Floats) -> Floats: ...
+
     def value(self) -> float:
-        f1, counts = self._per_class(self._totals)
-        return float(_ratio(f1.sum(), counts.sum()))
+        return float(self._from_sums(*(term.sum() for term in self._terms(*self._totals))))
 
     def left_out(self, size: int) -> Floats:
-        before = self._per_class(self._totals)
-        after = self._per_class(self._totals[:, self._class] - self._tallies)
-        f1, counts = (
-            old.sum() + np.bincount(self._cluster, new - old[self._class], size)
-            for old, new in zip(before, after, strict=True)
+        before = self._terms(*self._totals)
+        after = self._terms(*(self._totals[:, self._class] - self._tallies))
+        return self._from_sums(
+            *(
+                old.sum() + np.bincount(self._cluster, new - old[self._class], size)
+                for old, new in zip(before, after, strict=True)
+            )
         )
-        return _ratio(f1, counts)
 
-    def _per_class(self, tallies: Floats) -> tuple[Floats, Floats]:
-        """Each class's F1, and 1 where the class counts towards the mean."""
-        hits, true, predicted = tallies
+
+class MacroF1(_Confusion):
+    """The mean of 2·TP / (true + predicted) over the classes present in the truth.
+
+    With `count_predicted`, a class that is only ever predicted joins the mean with an F1 of 0.
+    """
+
+    def __init__(
+        self, truth: Ints, predicted: Ints, clusters: Ints, *, count_predicted: bool = False
+    ) -> None:
+        super().__init__(truth, predicted, clusters)
+        self._count_predicted = count_predicted
+
+    def _terms(self, hits: Floats, true: Floats, predicted: Floats) -> tuple[Floats, ...]:
         counts = (true + predicted if self._count_predicted else true) > 0
         return 2 * hits / np.maximum(true + predicted, 1), counts.astype(np.float64)
+
+    def _from_sums(self, *sums: Floats) -> Floats:
+        return _ratio(*sums)
+
+
+class Kappa(_Confusion):
+    """Cohen's agreement beyond chance between two sets of answers; 0 where both are constant."""
+
+    bounds = (-1, 1)
+
+    def _terms(self, hits: Floats, true: Floats, predicted: Floats) -> tuple[Floats, ...]:
+        return hits, true * predicted, true
+
+    def _from_sums(self, *sums: Floats) -> Floats:
+        agreed, by_chance, count = sums
+        room = np.where(count > 0, np.maximum(count**2 - by_chance, 1), 0)
+        return _ratio(agreed * count - by_chance, room)
 
 
 class Combined(Statistic):
@@ -125,8 +165,19 @@ class Combined(Statistic):
         return self._formula(*(part.left_out(size) for part in self._parts))
 
 
+class Change(Combined):
+    """One score minus another on the same samples. A cluster is left out of both at once."""
+
+    def __init__(self, after: Statistic, before: Statistic) -> None:
+        super().__init__(np.subtract, after, before)
+        self.clusters = max(after.clusters, before.clusters, key=len)
+        self.bounds = (after.bounds[0] - after.bounds[1], after.bounds[1] - after.bounds[0])
+
+
 class Difference(Combined):
-    """One score minus another on separate samples, from -1 to 1."""
+    """One score minus another on separate samples."""
+
+    bounds = (-1, 1)
 
     def __init__(self, first: Statistic, second: Statistic) -> None:
         super().__init__(np.subtract, first, second)

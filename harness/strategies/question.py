@@ -15,4 +15,4 @@ class Question:
     params: Params
 
     def request(self, inputs: Inputs) -> Request:
-        return Request(self.prompt.render(self.levels, inputs), self.params)
+        return Request(self.prompt.render(self.levels, inputs), self.params, inputs.draw)

@@ -1,0 +1,50 @@
+"""Choose the decoding parameters. One that the backend cannot honour is refused, never dropped."""
+
+from ..backends import Backend
+from ..catalog import Task
+from ..core import InputError, Params
+from .settings import Settings
+
+_ALTERNATIVES = 20
+_FLAGS = {
+    "temperature": "--temperature",
+    "reasoning_effort": "--reasoning-effort",
+    "pattern": "--constrain",
+    "logprobs": "--set score=logprobs",
+    "vector": "--set score=similarity",
+}
+
+
+def choose_params(task: Task, backend: Backend, settings: Settings) -> Params:
+    """For retrieval, this also settles the prompt's `score` level."""
+    supports, route = backend.limits.supports, backend.identity.route
+    score = _choose_score(task, supports, settings) if task.is_retrieval else None
+    if "vector" in supports and score != "similarity":
+        raise InputError(
+            f"--backend {route}: gives embeddings, not text. Use it for a retrieval task, with "
+            "score=similarity."
+        )
+    constrain = settings.constrain
+    if constrain is None:
+        constrain = task.manifest.constrain and "pattern" in supports
+    params = Params(
+        settings.max_tokens or (1 if score == "logprobs" else backend.limits.max_tokens),
+        settings.temperature,
+        settings.reasoning_effort,
+        task.answer.pattern(task.levels) if constrain else None,
+        _ALTERNATIVES if score == "logprobs" else None,
+        score == "similarity" or None,
+    )
+    for name, flag in _FLAGS.items():
+        if getattr(params, name) is not None and name not in supports:
+            model = backend.identity.model
+            raise InputError(f"{flag}: {route}:{model} does not support it. Leave it out.")
+    return params
+
+
+def _choose_score(task: Task, supports: frozenset[str], settings: Settings) -> str:
+    if "score" not in settings.factors and "score" not in task.manifest.factors:
+        offered = "logprobs" in supports and "logprobs" in task.prompt.factors.get("score", [])
+        best = "logprobs" if offered else task.levels.get("score", "stated")
+        task.levels["score"] = "similarity" if "vector" in supports else best
+    return task.levels["score"]

@@ -1,0 +1,90 @@
+"""An image or image-and-text encoder in this process."""
+
+import asyncio
+import io
+import json
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from ..core import Failure, InputError, Outcome, Reply, Usage
+from .backend import Call, Identity, Limits, Target
+from .failures import described
+from .local import LocalOptions, in_halves, require
+from .model_facts import ModelFacts
+from .weights import model_file, pinned_revision
+
+_OPEN_CLIP_CONFIG = "open_clip_config.json"
+
+
+class Encoder(Protocol):
+    """Each method returns a tensor with one row per input."""
+
+    reads_text: bool
+
+    def images(self, pictures: list[Any]) -> Any: ...
+
+    def texts(self, texts: list[str]) -> Any: ...
+
+
+class EmbedBackend:
+    def __init__(self, target: Target) -> None:
+        require("embed", target, "local", "torch", "transformers")
+        options = target.options_as(LocalOptions)
+        self._device = options.chosen_device()
+        library = _library_for(target.model, options.revision)
+        if library == "open_clip":
+            require("embed", target, "open-clip", "open_clip")
+        marker = _OPEN_CLIP_CONFIG if library == "open_clip" else "config.json"
+        settings = {
+            "library": library,
+            "revision": pinned_revision(target.model, options.revision, marker),
+            "dtype": options.chosen_dtype(),
+        }
+        self.facts = ModelFacts()
+        images = self.facts.recipe("hf", target.originals)
+        self.identity = Identity("embed", target.model, images, settings=settings)
+        self.limits = Limits(frozenset({"vector"}), 1, 1, options.batch_size, pinned=True)
+
+    def open(self) -> None:
+        from .encoders import OpenClipEncoder, TransformersEncoder
+
+        model, settings = self.identity.model, self.identity.settings
+        load = OpenClipEncoder if settings["library"] == "open_clip" else TransformersEncoder
+        try:
+            self._encoder: Encoder = load(model, self._device, settings["revision"], settings["dtype"])
+        except (OSError, ValueError, RuntimeError, ImportError, AssertionError) as error:
+            raise InputError(
+                f"--backend embed:{model} could not be loaded on {self._device} as an image "
+                f"encoder: {described(str(error))} Check the model, or try --option device=cpu."
+            ) from None
+
+    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
+        if not self._encoder.reads_text and not all(call.photos for call in calls):
+            problem = f"{self.identity.model} cannot embed text. Use a model such as CLIP or SigLIP."
+            return [Failure("fatal", problem)] * len(calls)
+        return await asyncio.to_thread(in_halves, self._embed, calls)
+
+    async def close(self) -> None:
+        del self._encoder
+
+    def _embed(self, calls: Sequence[Call]) -> list[Outcome]:
+        import torch
+        from PIL import Image
+
+        photos = [call.photos[call.request.images[0]] for call in calls if call.photos]
+        pictures = [Image.open(io.BytesIO(photo.data)) for photo in photos]
+        texts = [call.request.messages[-1].text for call in calls if not call.photos]
+        with torch.inference_mode():
+            seen = iter(self._encoder.images(pictures) if pictures else ())
+            read = iter(self._encoder.texts(texts) if texts else ())
+            rows = [next(seen if call.photos else read).float().cpu().numpy() for call in calls]
+        name = f"{self.identity.model}@{self.identity.settings['revision'][:12]}"
+        return [Reply("", model=name, usage=Usage(), vector=r.astype("<f4").tobytes()) for r in rows]
+
+
+def _library_for(model: str, revision: str | None) -> str:
+    """transformers where it can load the model, since it needs no further extra."""
+    config = model_file(model, "config.json", revision)
+    if config and "model_type" in json.loads(config.read_text(encoding="utf-8")):
+        return "transformers"
+    return "open_clip" if model_file(model, _OPEN_CLIP_CONFIG, revision) else "transformers"

@@ -1,0 +1,62 @@
+"""What the backends that run in this process share."""
+
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from ..core import Failure, InputError, Outcome, missing_extra
+from .backend import Call, Target
+from .failures import described
+
+
+class LocalOptions(Struct, forbid_unknown_fields=True):
+    revision: str | None = None
+    device: str | None = None
+    dtype: Literal["auto", "float32", "float16", "bfloat16"] | None = None
+    batch_size: Annotated[int, Meta(ge=1)] = 8
+
+    def chosen_device(self) -> str:
+        import torch
+
+        if self.device:
+            return self.device
+        if torch.cuda.is_available():
+            return "cuda"
+        return "mps" if torch.backends.mps.is_available() else "cpu"
+
+    def chosen_dtype(self) -> str:
+        """Most CPUs emulate half precision, slowly."""
+        return self.dtype or ("float32" if self.chosen_device() == "cpu" else "auto")
+
+
+def require(route: str, target: Target, extra: str, *packages: str) -> None:
+    if target.base_url:
+        raise InputError(f"--base-url: {route}: runs in this process. Leave it out, or use vllm:.")
+    for package in packages:
+        if not find_spec(package):
+            raise missing_extra(extra, f"--backend {route}:{target.model}", ImportError(f"no {package}"))
+
+
+def in_halves(
+    run: Callable[[Sequence[Call]], list[Outcome]], calls: Sequence[Call]
+) -> list[Outcome]:
+    """Halve a batch that fails, until it fits in memory or the bad call stands alone."""
+    try:
+        return run(calls)
+    except (RuntimeError, ValueError, IndexError) as error:
+        if len(calls) == 1:
+            return [_failure(error)]
+    half = len(calls) // 2
+    return in_halves(run, calls[:half]) + in_halves(run, calls[half:])
+
+
+def _failure(error: Exception) -> Failure:
+    if "out of memory" in str(error).lower():
+        return Failure(
+            "fatal",
+            "One request does not fit in the device's memory. Try --option tiling=false, "
+            "--option dtype=bfloat16, a lower --max-tokens or a smaller model.",
+        )
+    return Failure("rejected", described(f"{type(error).__name__}: {error}"))

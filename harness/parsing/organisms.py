@@ -1,0 +1,107 @@
+"""The answer format of a list of organisms."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..core import Field
+from ..taxa import ABSTAINED, INVALID, RANKS, is_latin, looks_like_binomial, read_name
+from .embedded_json import json_objects
+from .format import AnswerFormat
+from .layouts import from_labels, from_tables, plain_lines
+from .lineage import parse_lineage
+from .prose import from_prose
+
+Organism = dict[str, Field]
+
+_MOST_LINES = 500
+_NOTHING = re.compile(r"(?:none|\[\s*\]|no (?:organisms?|animals?)(?: \w+){0,5})\W*", re.IGNORECASE)
+_BETWEEN_NAMES = re.compile(r"(?:[;,]| and )(?![^(]*\))")
+_QUOTED_LIST = re.compile(r"\[\s*((?:[\"'][^\"'\n]*[\"']\s*,?\s*)+)\]")
+
+
+def parse_organisms(text: str) -> dict[str, Field]:
+    """`organisms` holds each one's names by rank, and each rank's field the set of its names."""
+    organisms = _listed(text)
+    if not organisms:
+        nothing = _NOTHING.fullmatch(" ".join(plain_lines(text)))
+        unknown = parse_lineage(text)["species"] == ABSTAINED
+        field = Field("answered", ()) if nothing else ABSTAINED if unknown else INVALID
+        return dict.fromkeys(ORGANISMS.fields, field)
+    named = [tuple(organism[rank].value or "" for rank in RANKS) for organism in organisms]
+    fields = {"organisms": Field("answered", tuple(sorted(set(named))))}
+    for rank in RANKS:
+        if names := {organism[rank].value for organism in organisms} - {None}:
+            fields[rank] = Field("answered", tuple(sorted(names)))
+        else:
+            fields[rank] = ABSTAINED if any(o[rank] == ABSTAINED for o in organisms) else INVALID
+    return fields
+
+
+def _listed(text: str) -> list[Organism]:
+    lines = plain_lines(text)[:_MOST_LINES]
+    for entries in (_json_entries(text), _labelled_entries(lines)):
+        if found := [o for o in map(parse_lineage, entries) if any(f.value for f in o.values())]:
+            return found
+    if quoted := _QUOTED_LIST.search(text):
+        lines = re.findall(r"[\"']([^\"']+)[\"']", quoted[1])
+    found = [organism for line in lines for organism in _from_line(line)]
+    mentioned = (name for rank, name in from_prose(text) if rank == "species" and " " in name)
+    named = {organism["species"].value for organism in found}
+    return found + [parse_lineage(f"Species: {name}") for name in mentioned if name not in named]
+
+
+def _json_entries(text: str) -> Iterator[str]:
+    def within(found: dict[str, Any]) -> list[Any]:
+        return next((value for value in found.values() if isinstance(value, list)), [found])
+
+    for found in json_objects(text):
+        yield from (json.dumps(entry) for entry in within(found) if isinstance(entry, dict))
+
+
+def _labelled_entries(lines: list[str]) -> Iterator[str]:
+    """A rank that is named again begins the next organism."""
+    entry: dict[str, str] = {}
+    for rank, phrase in list(from_tables(lines)) or from_labels(lines):
+        if rank in entry:
+            yield _as_lines(entry)
+            entry = {}
+        entry[rank] = phrase
+    if len(entry) > 1 or not _BETWEEN_NAMES.search("".join(entry.values())):
+        yield _as_lines(entry)
+
+
+def _as_lines(entry: dict[str, str]) -> str:
+    return "\n".join(f"{rank}: {phrase}" for rank, phrase in entry.items())
+
+
+def _from_line(line: str) -> Iterator[Organism]:
+    """A chain from order downwards, or bare scientific names."""
+    if (chain := parse_lineage(line))["family"].value and chain["order"].value:
+        yield chain
+        return
+    for phrase in _BETWEEN_NAMES.split(re.sub(r"^[\w ]{0,30}: (?=[A-Z])", "", line)):
+        phrase = phrase.strip().removeprefix("and ")
+        species = read_name(phrase, "species")
+        name, word = species.field.value or "", phrase.split(" ")[0].rstrip(".")
+        if species.exact and " " in name and _could_be_binomial(name, phrase):
+            yield parse_lineage(f"Species: {name}")
+        elif word.istitle() and (species.field == ABSTAINED or word == phrase.rstrip(".")):
+            rank = next((r for r in ("family", "order", "genus") if is_latin(word, r)), None)
+            if rank and (organism := parse_lineage(f"{rank}: {word}\nSpecies: Unknown"))[rank].value:
+                yield organism
+
+
+def _could_be_binomial(name: str, phrase: str) -> bool:
+    genus, epithet = name.split()
+    return name in phrase and looks_like_binomial(genus, epithet, italic=True)
+
+
+def _pattern(levels: Mapping[str, str]) -> str:
+    name = "[A-Z][a-z]{2,24}"
+    line = f"Order: {name}; Family: {name}; Genus: {name}; Species: (Unknown|{name} [a-z]{{3,24}})"
+    return rf" ?{line}(\n{line}){{0,4}}"
+
+
+ORGANISMS = AnswerFormat((*RANKS, "organisms"), parse_organisms, _pattern, lambda levels: 60)

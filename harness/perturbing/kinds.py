@@ -1,0 +1,74 @@
+"""The perturbations, by the names that --perturb takes."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from ..core import InputError, Inputs, Sample, unknown_name
+from .custom import load_custom
+from .perturbation import Perturbation, Setting, with_edit
+
+_AMOUNTS: dict[str, tuple[float, ...]] = {
+    "flip": (0,),
+    "rotation": (15, 45, 90),
+    "crop": (0.9, 0.75, 0.6),
+    "blur": (0.002, 0.005, 0.01),
+    "jpeg": (30, 12, 5),
+    "low-resolution": (256, 128, 64),
+    "greyscale": (0.5, 0.8, 1),
+    "low-light": (0.5, 0.25, 0.1),
+}
+_DEFAULT_SEVERITY = {"flip": 1, "greyscale": 3}
+_PARAPHRASES = 2
+
+
+def _paraphrased(sample: Sample, setting: Setting) -> Inputs:
+    choice = 1 + setting.seed_for(sample.cluster) % _PARAPHRASES
+    return replace(sample.inputs, fields=sample.inputs.fields | {"paraphrase": choice})
+
+
+def _reordered(sample: Sample, setting: Setting) -> Inputs:
+    seed = setting.seed_for(sample.id)
+    return replace(sample.inputs, fields=sample.inputs.fields | {"shuffle": seed})
+
+
+def _with_wrong_image(sample: Sample, setting: Setting) -> Inputs:
+    return replace(sample.inputs, images=sample.inputs.images and setting.stranger_to(sample))
+
+
+_OTHERS = {
+    perturbation.name: perturbation
+    for perturbation in (
+        Perturbation("paraphrase", _paraphrased),
+        Perturbation("option-order", _reordered),
+        Perturbation("no-image", lambda sample, _: replace(sample.inputs, images=()), control=True),
+        Perturbation("wrong-image", _with_wrong_image, control=True),
+        Perturbation("repeat", lambda sample, _: replace(sample.inputs, draw=1)),
+    )
+}
+
+
+def resolve_perturbations(names: Sequence[str]) -> list[Perturbation]:
+    """A plain repeat joins any change that keeps the answer, to show what flips by chance alone."""
+    chosen = {perturbation.name: perturbation for perturbation in map(_resolve, names)}
+    if not all(perturbation.control for perturbation in chosen.values()):
+        chosen.setdefault("repeat", _OTHERS["repeat"])
+    return [chosen[name] for name in sorted(chosen)]
+
+
+def _resolve(text: str) -> Perturbation:
+    name, colon, level = text.partition(":")
+    if text in _OTHERS:
+        return _OTHERS[text]
+    if name in _AMOUNTS:
+        amounts = {str(severity): amount for severity, amount in enumerate(_AMOUNTS[name], 1)}
+        level = level if colon else str(_DEFAULT_SEVERITY.get(name, 2))
+        if level not in amounts:
+            raise unknown_name(f"--perturb {name}", "severity", level, amounts)
+        return Perturbation(text, partial(with_edit, name, amounts[level]))
+    if name in _OTHERS:
+        raise InputError(f"--perturb {name} has no severities. Leave out ':{level}'.")
+    if colon and not level.isdecimal():
+        return load_custom(text)
+    raise unknown_name("--perturb", "perturbation", name, [*_AMOUNTS, *_OTHERS, "FILE.py:FUNCTION"])

@@ -1,0 +1,63 @@
+"""Whether a model sees who does what to whom, from its yes or no to each wording."""
+
+from ..core import Scored
+from ..stats import Change, Share, Statistic
+from .sheet import Sheet
+
+TRUE_WORDINGS = ("active", "passive", "source", "target", "no_relation")
+REVERSAL_OF = {"active": "reverse", "passive": "passive_reverse"}
+
+_PARAPHRASE_OF = {"active": "passive", "reverse": "passive_reverse"}
+
+
+def interaction_metrics(sheet: Sheet) -> dict[str, Statistic]:
+    """Pair accuracy is the share of (statement, reversal) pairs with Yes to one and No to the
+    other. Always Yes, always No and matching on names score 0, and a fair coin 0.25.
+
+    The paraphrase scores pair each active sentence, true or reversed, with its passive.
+    """
+    true, reversed_ = _pairs(sheet, REVERSAL_OF)
+    active, passive = _pairs(sheet, _PARAPHRASE_OF)
+    scores: dict[str, Statistic] = {
+        "direction/pair_accuracy": _both_right(true, reversed_),
+        "direction/yes_gap": Change(true.share(_says_yes), reversed_.share(_says_yes)),
+        "paraphrase/both_correct": _both_right(active, passive),
+        "paraphrase/kappa": active.kappa(map(_verdict, active), map(_verdict, passive)),
+        "yes_rate": sheet.share(_says_yes),
+    }
+    for wording in (*TRUE_WORDINGS, *REVERSAL_OF.values()):
+        scores[f"{wording}/accuracy"] = _worded(sheet, wording).share(_is_right)
+    for relation, rows in sheet.by(lambda row: row.sample.tags["relation"]).items():
+        scores[f"relation/{relation}/accuracy"] = rows.share(_is_right)
+        scores[f"relation/{relation}/pair_accuracy"] = _both_right(*_pairs(rows, REVERSAL_OF))
+    return scores
+
+
+def _worded(sheet: Sheet, *wordings: str) -> Sheet:
+    return sheet.where(lambda row: row.sample.tags["wording"] in wordings)
+
+
+def _pairs(sheet: Sheet, partner_of: dict[str, str]) -> tuple[Sheet, Sheet]:
+    def pair(row: Scored) -> tuple[str, str]:
+        wording = row.sample.tags["wording"]
+        return row.sample.tags["group"], partner_of.get(wording, wording)
+
+    return _worded(sheet, *partner_of).matched(_worded(sheet, *partner_of.values()), pair)
+
+
+def _both_right(first: Sheet, second: Sheet) -> Share:
+    hits = [_is_right(a) and _is_right(b) for a, b in zip(first, second, strict=True)]
+    return Share(hits, first.clusters)
+
+
+def _verdict(row: Scored) -> str | None:
+    verdict: str | None = row.answer.fields["verdict"].value
+    return verdict
+
+
+def _says_yes(row: Scored) -> bool:
+    return _verdict(row) == "yes"
+
+
+def _is_right(row: Scored) -> bool:
+    return bool(_verdict(row) == row.sample.target["verdict"])

@@ -1,0 +1,36 @@
+"""Every score again under each perturbation, with how far it moved and how often answers flipped."""
+
+from collections.abc import Sequence
+
+from ..core import Scored
+from ..stats import Change, Share, Statistic
+from .sheet import Metric, Sheet, measure
+
+
+def all_scores(metrics: Sequence[Metric], sheet: Sheet) -> dict[str, Statistic]:
+    """The plain names are of the unperturbed samples alone."""
+    plain = sheet.where(lambda row: row.sample.variant is None)
+    scores = measure(metrics, plain)
+    for variant, rows in sheet.by(lambda row: row.sample.variant).items():
+        before, after = plain.matched(rows, lambda row: row.sample.parent or row.sample.id)
+        old, new = measure(metrics, before), measure(metrics, after)
+        changes = {f"change/{name}": Change(new[name], old[name]) for name in new if name in old}
+        for name, score in (new | changes | _stability(before, after)).items():
+            scores[f"perturb/{variant}/{name}"] = score
+    return scores
+
+
+def _stability(before: Sheet, after: Sheet) -> dict[str, Statistic]:
+    scores: dict[str, Statistic] = {}
+    for name, field in before.rows[0].answer.fields.items() if before.rows else ():
+        if not isinstance(field.value, bytes):  # An embedding is no answer that could flip.
+            old, new = ([_said(row, name) for row in sheet] for sheet in (before, after))
+            flips = [a != b for a, b in zip(old, new, strict=True)]
+            scores[f"{name}/flip_rate"] = Share(flips, before.clusters)
+            scores[f"{name}/kappa"] = before.kappa(old, new)
+    return scores
+
+
+def _said(row: Scored, name: str) -> tuple[str, object]:
+    field = row.answer.fields[name]
+    return field.status, field.value

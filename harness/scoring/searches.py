@@ -1,0 +1,69 @@
+"""Each query's score for each photo in its pool, whether from judged pairs or from embeddings."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..stats import Floats, Ranking
+from .sheet import Sheet
+
+
+class Search(NamedTuple):
+    tags: dict[str, Any]
+    cluster: int
+    scores: Floats
+    """One for each photo in the pool, in the same order for every query; NaN if not scored."""
+    relevant: NDArray[np.bool_]
+
+    def ranking(self) -> Ranking:
+        scored = ~np.isnan(self.scores)
+        return Ranking(self.scores[scored], self.relevant[scored])
+
+
+def searches(sheet: Sheet) -> list[Search]:
+    return [*_from_pairs(sheet), *_from_embeddings(sheet)]
+
+
+def _from_pairs(sheet: Sheet) -> Iterator[Search]:
+    pairs = sheet.where(lambda row: "query" in row.sample.tags)
+    pools: defaultdict[str | None, dict[str, int]] = defaultdict(dict)
+    for row in pairs:
+        pool = pools[row.sample.tags.get("pool")]
+        pool.setdefault(row.sample.tags["photo"], len(pool))
+    for rows in pairs.by(lambda row: row.sample.tags["query"]).values():
+        tags = rows.rows[0].sample.tags
+        pool = pools[tags.get("pool")]
+        scores, relevant = np.full(len(pool), np.nan), np.zeros(len(pool), dtype=bool)
+        for row in rows:
+            place = pool[row.sample.tags["photo"]]
+            scores[place] = row.answer.fields["verdict"].confidence or 0
+            relevant[place] = row.sample.target["verdict"] == "yes"
+        yield Search(tags, rows.clusters[0], scores, relevant)
+
+
+def _from_embeddings(sheet: Sheet) -> Iterator[Search]:
+    for pool in sheet.by(lambda row: row.sample.tags.get("pool", "all")).values():
+        photos = pool.where(lambda row: "shows" in row.sample.target)
+        queries = pool.where(lambda row: "seeks" in row.sample.target)
+        if not photos.rows or not queries.rows:
+            continue
+        showing: defaultdict[str, list[int]] = defaultdict(list)
+        for place, row in enumerate(photos):
+            for label in row.sample.target["shows"]:
+                showing[label].append(place)
+        # Rounded so that equal embeddings tie, whatever the order of the arithmetic.
+        cosines = (_unit_vectors(queries) @ _unit_vectors(photos).T).round(10)
+        for row, cluster, scores in zip(queries, queries.clusters, cosines, strict=True):
+            relevant = np.zeros(len(scores), dtype=bool)
+            relevant[showing[row.sample.target["seeks"]]] = True
+            yield Search(row.sample.tags, cluster, scores, relevant)
+
+
+def _unit_vectors(sheet: Sheet) -> Floats:
+    packed = (row.answer.fields["verdict"].value for row in sheet)
+    vectors = np.array([np.frombuffer(data, "<f4") for data in packed], dtype=np.float64)
+    units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+    return units
