@@ -67,6 +67,7 @@ def test_expired_requests_are_submitted_again_and_rejected_ones_reported(
     service.finish(expire_after=8)
     partly = batch()
     assert (partly.code, partly.counts["answered"], len(service.submitted)) == (3, 6, 12 + 5)
+    assert "Waiting for 5 requests" in partly.json["stopped"]
     assert "Bad image" in partly.json["failures"][data.names[1]]
     provider.script = data.perfect
     for _ in range(2):
@@ -84,11 +85,34 @@ def test_a_batch_that_fails_whole_says_why_and_can_be_tried_again(data, service)
     assert len(service.all) == 2
 
 
-def test_a_batch_that_the_provider_has_forgotten_is_given_up(service, batch):
+def test_a_batch_that_is_not_found_is_given_up_only_on_request(service, batch):
     batch()
     service.all.clear()
-    assert "no longer has the batch" in batch().err
-    assert "Waiting for 12 requests" in batch().err
+    for _ in range(2):
+        assert "--abandon-batches" in batch().err
+    assert not service.all
+    assert "Waiting for 12 requests" in batch("--abandon-batches").err
+    assert len(service.submitted) == 12
+
+
+@pytest.mark.parametrize("garbled", ["/(content|results)$", "/batches$", "/batch_0$"])
+def test_an_unreadable_answer_about_a_batch_never_means_that_it_is_lost(service, batch, garbled):
+    service.mishaps = ["unanswered"]
+    batch()
+    service.finish()
+    service.garbled = garbled
+    assert (batch("--retries", 0).code, len(service.submitted)) == (3, 12)
+    service.garbled = None
+    assert (batch().code, len(service.submitted)) == (0, 12)
+
+
+def test_an_expired_batch_is_not_asked_live_without_consent(
+    data, provider, service, backend, batch
+):
+    batch("--price", "20000,0", "--max-cost", 9000)
+    service.finish(expire_after=0)
+    codes = [evaluate(data, "--price", "20000,0", backend=backend).code for _ in range(2)]
+    assert (codes, provider.arrivals) == ([3, 2], [])
 
 
 def test_a_batch_that_cannot_be_looked_at_is_not_submitted_again(service, batch, monkeypatch):

@@ -42,7 +42,7 @@ def assert_carries_on(data, provider, paid_twice):
 
 
 @posix_only
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", None)])
 def test_an_interrupt_lets_calls_in_flight_land_and_prints_the_scores(slow, provider, number):
     process = start_eval(slow)
     wait_until(lambda: len(provider.answered) > 40)

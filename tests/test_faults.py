@@ -40,7 +40,7 @@ def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
 @pytest.mark.parametrize(
     ("backend", "fault"),
     [
-        ("gpt-4o", lambda: error(429, {"retry-after": "1"})),
+        ("gpt-4o", lambda: error(429, {"retry-after": "1"}, "Tokens. Limit: 0.5M")),
         ("gpt-4o", lambda: error(503, {"retry-after": "1.0"})),
         ("gpt-4o", lambda: error(429, {"retry-after-ms": "1000", "retry-after": "4000"})),
         ("gpt-4o", lambda: error(429, {"x-ratelimit-reset": "1"})),
@@ -156,7 +156,12 @@ def test_a_model_that_does_not_exist_is_named(data, provider):
 
 @pytest.mark.parametrize(
     "fault",
-    [error(413), error(403, message="Flagged by moderation."), error(400, code="bio_policy")],
+    [
+        error(413),
+        error(400, message="It does not support image format webp."),
+        error(403, message="Flagged by moderation."),
+        error(400, code="bio_policy"),
+    ],
 )
 def test_a_fault_of_one_sample_does_not(data, provider, fault):
     provider.script = data.perfect_but({2: fault})
@@ -191,3 +196,34 @@ def test_replies_from_two_model_versions_are_flagged_wherever_the_run_is_shown(d
     for shown in (run(*eval_arguments(data)), run("score", first.json["run"])):
         assert "MIXED" in shown.out
         assert "MIXED" in shown.err
+
+
+def test_a_non_answer_that_is_billed_is_not_bought_over_and_over(data, provider):
+    provider.script = data.perfect_but({0: Says("Order: Lepi", "error")})
+    done = evaluate(data)
+    assert len(provider.asked) == 11 + 3
+    assert done.json["cost_usd"] == pytest.approx(provider.billed(2.5, 10))
+
+
+def test_timeouts_name_the_flag_and_the_money_at_stake(data, provider):
+    provider.script = data.perfect_but({0: Says("late", delay=60)})
+    done = evaluate(data, "--timeout", 2, "--retries", 0)
+    assert "--timeout" in done.json["failures"][data.names[0]]
+    assert "1 call ended with no word" in done.err
+
+
+def test_an_unfamiliar_stop_reason_is_never_scored_in_silence(data, provider):
+    provider.script = data.perfect_but(
+        {0: Says("Order: Lepi", "MAX_TOKENS"), 1: Says("Unknown", "gave_up")}
+    )
+    done = evaluate(data)
+    assert done.counts["truncated"] == 1
+    assert "unfamiliar stop reason (gave_up)" in done.err
+
+
+@pytest.mark.parametrize("count", ["NaN", "Infinity", "1" + "0" * 30, '"many"'])
+def test_nonsense_in_the_usage_costs_no_reply(data, provider, count):
+    choice = '{"message": {"content": "Unknown"}, "finish_reason": "stop"}'
+    usage = f'{{"prompt_tokens": 9, "total_tokens": {count}}}'
+    provider.script = lambda asked: Http(200, f'{{"choices": [{choice}], "usage": {usage}}}')
+    assert (evaluate(data).counts["answered"], len(provider.asked)) == (12, 12)

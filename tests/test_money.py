@@ -148,3 +148,11 @@ def test_originals_are_sent_on_request_and_estimated_at_the_size_the_model_sees(
     evaluate(data, "--originals")
     assert {a.photos[0] for a in provider.asked} == {photo_bytes(n, (2400, 1800)) for n in range(4)}
     assert evaluate(data).json["counts"]["cached"] == 0
+
+
+def test_low_detail_is_estimated_at_its_flat_rate(crowd):
+    data = crowd(4, size=(1024, 768))
+    high, low = (
+        evaluate(data, "--dry-run", "--option", f"detail={d}").json for d in ("high", "low")
+    )
+    assert high["input_tokens"] - low["input_tokens"] == 4 * (765 - 85)

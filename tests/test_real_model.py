@@ -9,8 +9,11 @@ import pytest
 import harness
 
 from .support.command import run
+from .support.published import write_rows
+from .support.specimens import ROOT
 
 MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
+ENCODER = "embed:google/siglip-base-patch16-224"
 
 pytestmark = [pytest.mark.real_model, pytest.mark.xdist_group("model")]
 
@@ -52,3 +55,37 @@ def test_batching_does_not_change_a_reply(monkeypatch):
 def test_a_folder_without_a_model_is_refused(tmp_path):
     (tmp_path / "empty").mkdir()
     run("eval", "--backend", "hf:empty", "--task", "sample").assert_refused("could not be loaded")
+
+
+@pytest.fixture
+def animals(tmp_path):
+    """Three queries over the same three sample photographs, each with one that fits."""
+    photos = {"a honey bee": "s01.jpg", "a giant panda": "s02.jpg", "a moose": "s04.jpg"}
+    rows = [
+        {
+            "image": {"bytes": (ROOT / "tasks/sample" / file).read_bytes(), "path": file},
+            "query": f"A photo of {sought}",
+            "relevant": int(shown == sought),
+            "inat24_image_id": number,
+        }
+        for sought in photos
+        for number, (shown, file) in enumerate(photos.items())
+    ]
+    write_rows(tmp_path / "animals/test-0.parquet", rows)
+    return tmp_path / "animals"
+
+
+def test_p_yes_from_a_real_model_ranks_the_right_photo_first(animals):
+    result = harness.evaluate(MODEL, "inquire-rerank", data=animals, limit=1, perturb=["no-image"])
+    assert (result.counts["answered"], result.metrics["ap"].value) == (6, 1)
+    assert result.metrics["perturb/no-image/ap"].value == pytest.approx(1 / 3)
+
+
+def test_an_encoder_embeds_each_photo_and_text_once_and_ranks_by_similarity(animals):
+    first = harness.evaluate(ENCODER, "inquire-rerank", data=animals)
+    assert (first.status, first.metrics["ap"].value, first.cost_usd) == ("complete", 1, 0)
+    assert harness.show_cache()[0]["replies"] == 3 + 3
+    assert harness.score(first.run).metrics == first.metrics
+    flipped = harness.evaluate(ENCODER, "inquire-rerank", data=animals, perturb=["flip"])
+    assert flipped.metrics["perturb/flip/ap"].value == 1
+    run("eval", "--backend", ENCODER, "--task", "sample").assert_refused("retrieval task")

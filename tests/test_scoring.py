@@ -9,11 +9,7 @@ import pytest
 import harness
 
 from .support.command import evaluate, run
-from .support.specimens import KNOWN, NOVEL, Specimens, lines, photo_bytes
-
-VECTORS = json.loads(
-    (Path(__file__).parent / "fixtures/vectors/terraincognita_f1.json").read_text()
-)
+from .support.specimens import KNOWN, NOVEL, Specimens, lines, photo_bytes, vectors
 
 
 def score_lines(data, entries):
@@ -29,7 +25,7 @@ def score_texts(data, texts):
 
 
 @pytest.mark.parametrize("split", ["Known", "Novel"])
-@pytest.mark.parametrize("case", VECTORS["cases"], ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", vectors("terraincognita_f1"), ids=lambda case: case["name"])
 def test_paper_metrics_match_the_authors_scorer(tmp_path, case, split):
     truth = [row[1:] for row in case["input"]["truth"]]
     data = Specimens(tmp_path / "d", *((truth, []) if split == "Known" else ([], truth)), 0)
@@ -42,7 +38,7 @@ def test_paper_metrics_match_the_authors_scorer(tmp_path, case, split):
     metrics = score_lines(data, entries).json["metrics"]
     for rank, expected in case["expected"]["macro_f1"].items():
         found = metrics[f"paper/{split.lower()}/{rank.lower()}/f1"]
-        assert found["value"] == pytest.approx(expected, abs=VECTORS["tolerance"])
+        assert found["value"] == pytest.approx(expected, abs=1e-9)
         assert found["n"] == case["expected"]["n_scored"]
 
 

@@ -13,7 +13,6 @@ from ..runs import RunFolder, run_folders
 from .notes import log
 
 
-
 def list_tasks() -> list[dict[str, Any]]:
     """The built-in tasks and those in ./tasks."""
     return _each(names_of("task"), lambda name: _about_task(load_task(name, None, {}, log.warning)))
@@ -37,7 +36,7 @@ def show_task(
     prompt: str | Path | None = None,
     factors: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """A task and the messages that open one of its samples, or an example if it has no data here."""
+    """A task and the messages that open one of its samples, or an example without its data."""
     loaded = load_task(str(task), str(prompt) if prompt else None, factors or {}, log.warning)
     inputs, sample = _example(loaded.prompt), None
     if path := Path(data).expanduser() if data else loaded.local_data:

@@ -8,10 +8,16 @@ from ..parsing import MAX_REPLY_CHARS
 from ..runs import Spec
 
 _MOST_CAUSES = 5
+_ENDINGS = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "completed")
 
 
 def caveats(records: Sequence[Record], served: Counter[str], spec: Spec) -> list[str]:
-    return [*_failures(records), *_misses(records, spec), *_mixed_models(served)]
+    return [
+        *_failures(records),
+        *_misses(records, spec),
+        *_odd_endings(records),
+        *_mixed_models(served),
+    ]
 
 
 def _failures(records: Sequence[Record]) -> list[str]:
@@ -34,10 +40,13 @@ def _misses(records: Sequence[Record], spec: Spec) -> list[str]:
         for _, answer in answered
     )
     tally["long"] = sum(len(r.replies[-1].text) > MAX_REPLY_CHARS for r, _ in answered)
+    if spec.params.logprobs:
+        tally["bare"] = sum(not record.replies[-1].logprobs for record, _ in answered)
     messages = {
         "truncated": f"cut off at {spec.params.max_tokens:,} tokens. Raise --max-tokens.",
         "refused": "refused or filtered.",
         "invalid": "empty or unreadable. records.parquet holds the text.",
+        "bare": "without the log-probabilities that were asked for. Pass --set score=stated.",
         "long": f"over the limit of {MAX_REPLY_CHARS:,} characters, and not read.",
         "partial": "readable only in part. The unreadable parts are the misses.",
     }
@@ -45,6 +54,19 @@ def _misses(records: Sequence[Record], spec: Spec) -> list[str]:
         f"Counted as misses: {counted(tally[kind], 'reply', 'replies')} {message}"
         for kind, message in messages.items()
         if tally[kind]
+    ]
+
+
+def _odd_endings(records: Sequence[Record]) -> list[str]:
+    replies = (reply for record in records for reply in record.replies if reply.stop == "end")
+    odd = Counter(
+        r.native_stop for r in replies if (r.native_stop or "stop").lower() not in _ENDINGS
+    )
+    if not odd:
+        return []
+    return [
+        f"Read as complete, though they may be cut short: {counted(odd.total(), 'reply', 'replies')} "
+        f"with an unfamiliar stop reason ({some_of(odd)})."
     ]
 
 

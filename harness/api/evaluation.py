@@ -66,7 +66,7 @@ def run(setup: Setup, on_progress: OnProgress | None, confirm: Confirm | None) -
             setup.backend.open()
             _get_consent(plan, confirm)
         info = folder.begin(replace(new_run(setup.spec, setup.notes), cached=plan.cached), samples)
-        with folder.writing(plan.journal):
+        with folder.writing(plan.journal, in_flight=setup.concurrency if plan.to_ask else 0):
             if not plan.to_ask:
                 return finish_run(folder, info, samples, plan.journal, plan.nothing_spent)
             job = Job(
@@ -78,6 +78,7 @@ def run(setup: Setup, on_progress: OnProgress | None, confirm: Confirm | None) -
                 setup.concurrency,
                 settings.retries,
                 on_progress or (lambda progress: None),
+                settings.abandon_batches,
             )
             interrupted = dispatch(job, plan.to_ask, batch=settings.batch)
         info = replace(info, stopped=job.stop_reason)

@@ -33,6 +33,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     retries: Annotated[int, Meta(ge=0)] = DEFAULT_RETRIES
     originals: bool = False
     batch: bool = False
+    abandon_batches: bool = False
     max_cost: Dollars | None = None
     price: Annotated[tuple[Dollars, ...], Meta(min_length=2, max_length=3)] | None = None
     results: str = "results"

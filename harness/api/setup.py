@@ -28,6 +28,7 @@ from .notes import Notes
 from .params import choose_params
 from .settings import Settings
 
+
 class Setup:
     """A run that has been checked and loaded, with nothing sent or written yet."""
 

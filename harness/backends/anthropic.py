@@ -18,6 +18,7 @@ _STOPS: dict[str, Stop] = {
     "stop_sequence": "end",
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
+    "pause_turn": "length",
     "refusal": "refusal",
 }
 
@@ -83,7 +84,7 @@ def _read_message(body: dict[str, Any]) -> Outcome:
         return replace(no_answer(f"The reply broke off ({reason})"), usage=usage)
     text = "".join(block["text"] for block in body["content"] or [] if block["type"] == "text")
     category = (body.get("stop_details") or {}).get("category")
-    native = f"{reason}: {category}" if category else reason
+    native = f"{reason}: {category}" if category else str(reason).lower()
     return make_reply(text, _STOPS.get(reason, "end"), native, body, usage)
 
 

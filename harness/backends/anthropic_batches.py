@@ -8,8 +8,8 @@ import msgspec
 
 from ..core import Failure, Outcome, Ticket
 from .backend import Call
-from .batching import CLOCK_SKEW, result_lines
-from .failures import http_failure
+from .batching import CLOCK_SKEW, listed, result_lines
+from .failures import CallError, http_failure, no_answer
 from .sdk import Api, SdkClient
 
 _PATH = "/v1/messages/batches"
@@ -45,7 +45,7 @@ class AnthropicBatches:
         """Batches carry no label, so time and size narrow them down and their results decide."""
         found = []
         with self._client.translating():
-            async for batch in self._client.library.messages.batches.list(limit=100):
+            async for batch in listed(self._client.library.messages.batches):
                 age = batch.created_at.timestamp() - ticket.time
                 if age < -CLOCK_SKEW:
                     break
@@ -59,7 +59,8 @@ class AnthropicBatches:
             state = (await self._client.get(f"{_PATH}/{batch}")).json()
             if state["processing_status"] != "ended":
                 return None
-            content = (await self._client.get(state["results_url"])).content
+            if not (content := (await self._client.get(state["results_url"])).content):
+                raise CallError(no_answer("The batch has ended but has no results"))
             return {line["custom_id"]: self._read(line["result"]) for line in result_lines(content)}
 
     def _read(self, result: dict[str, Any]) -> Outcome:

@@ -1,12 +1,13 @@
 """The one extension of Backend: a provider's Batch API."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from typing import Any, Protocol, runtime_checkable
 
 from ..core import Outcome, Ticket
 from .backend import Call
+from .failures import CallError, no_answer
 
 CLOCK_SKEW = 900
 """Seconds by which this machine's clock may differ from the provider's."""
@@ -41,9 +42,24 @@ class Batching(Protocol):
     def batches(self) -> BatchApi: ...
 
 
-def result_lines(content: bytes) -> Iterator[dict[str, Any]]:
-    """One garbled line must not cost the replies around it."""
+def result_lines(content: bytes) -> list[dict[str, Any]]:
+    """One garbled line must not cost the replies around it. With no good line, it is no result."""
+    lines = []
     for line in content.split(b"\n"):
         with suppress(ValueError):
             if isinstance(entry := json.loads(line), dict) and "custom_id" in entry:
-                yield entry
+                lines.append(entry)
+    if not lines and content.strip():
+        raise CallError(
+            no_answer("These are not a batch's results", content[:200].decode("latin-1"))
+        )
+    return lines
+
+
+async def listed(batches: Any) -> AsyncIterator[Any]:
+    """An SDK reads an error body as an empty page, which would mean "never submitted"."""
+    page = await batches.list(limit=100)
+    if not isinstance(page.data, list):
+        raise CallError(no_answer("The list of batches cannot be read"))
+    async for batch in page:
+        yield batch

@@ -22,7 +22,7 @@ def tokens(usage: object, *path: str) -> int:
     """A count from a usage object. Servers omit or null any part, and no reply is lost to that."""
     for key in path:
         usage = usage.get(key) if isinstance(usage, dict) else None
-    return max(0, int(usage)) if isinstance(usage, int | float) else 0
+    return int(usage) if isinstance(usage, int | float) and 0 <= usage < 1e9 else 0
 
 
 def given(**fields: object) -> dict[str, Any]:

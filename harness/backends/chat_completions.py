@@ -9,14 +9,21 @@ from .backend import Call
 from .bodies import make_reply, tokens
 from .failures import http_failure, no_answer
 
-_STOPS: dict[str | None, Stop] = {
+_STOPS: dict[str, Stop] = {
     "length": "length",
     "max_tokens": "length",
     "model_length": "length",
     "content_filter": "refusal",
     "refusal": "refusal",
 }
-_BROKEN_OFF = {"error", "abort", "malformed_response", "other", "schema_enforcement_failed"}
+_BROKEN_OFF = {
+    "error",
+    "abort",
+    "insufficient_system_resource",
+    "malformed_response",
+    "other",
+    "schema_enforcement_failed",
+}
 
 
 def chat_messages(call: Call, detail: str | None = None) -> list[dict[str, Any]]:
@@ -40,13 +47,13 @@ def read_chat(body: dict[str, Any]) -> Outcome:
     if not body.get("choices"):
         return _error_in(body)
     choice, usage = body["choices"][0], _usage(body.get("usage"))
-    reason = choice.get("finish_reason")
+    reason = str(choice.get("finish_reason")).lower()
     # litellm reports "stop" for several failures, and keeps the provider's own word here.
     native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or reason
-    if choice.get("error") or {str(reason), str(native).lower()} & _BROKEN_OFF:
+    if choice.get("error") or {reason, str(native).lower()} & _BROKEN_OFF:
         failure = no_answer(f"The reply broke off ({native})", choice.get("error") or "")
         return replace(failure, usage=usage)
-    message = choice["message"] or {}
+    message = (choice.get("message") if reason in _STOPS else choice["message"]) or {}
     text = message.get("content") or message.get("refusal") or ""
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part.get("type") == "text")

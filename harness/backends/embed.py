@@ -51,7 +51,9 @@ class EmbedBackend:
         model, settings = self.identity.model, self.identity.settings
         load = OpenClipEncoder if settings["library"] == "open_clip" else TransformersEncoder
         try:
-            self._encoder: Encoder = load(model, self._device, settings["revision"], settings["dtype"])
+            self._encoder: Encoder = load(
+                model, self._device, settings["revision"], settings["dtype"]
+            )
         except (OSError, ValueError, RuntimeError, ImportError, AssertionError) as error:
             raise InputError(
                 f"--backend embed:{model} could not be loaded on {self._device} as an image "
@@ -60,7 +62,9 @@ class EmbedBackend:
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
         if not self._encoder.reads_text and not all(call.photos for call in calls):
-            problem = f"{self.identity.model} cannot embed text. Use a model such as CLIP or SigLIP."
+            problem = (
+                f"{self.identity.model} cannot embed text. Use a model such as CLIP or SigLIP."
+            )
             return [Failure("fatal", problem)] * len(calls)
         return await asyncio.to_thread(in_halves, self._embed, calls)
 
@@ -79,7 +83,9 @@ class EmbedBackend:
             read = iter(self._encoder.texts(texts) if texts else ())
             rows = [next(seen if call.photos else read).float().cpu().numpy() for call in calls]
         name = f"{self.identity.model}@{self.identity.settings['revision'][:12]}"
-        return [Reply("", model=name, usage=Usage(), vector=r.astype("<f4").tobytes()) for r in rows]
+        return [
+            Reply("", model=name, usage=Usage(), vector=r.astype("<f4").tobytes()) for r in rows
+        ]
 
 
 def _library_for(model: str, revision: str | None) -> str:

@@ -15,14 +15,14 @@ _OUT_OF_MONEY = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|billing_hard_limit"
     r"|spend_limit_(?:exceeded|reached)|credit balance|(?:api )?usage limits?\b.*regain"
     r"|specified (?:workspace )?api usage limit|spend(?:ing)? limit|available credits"
-    r"|perday|limit: 0\b|\"quotaValue\": ?\"0\"",
+    r"|perday|limit: 0(?!\.?\d)|\"quotaValue\": ?\"0\"",
     re.IGNORECASE,
 )
 _ONE_ITEM_403 = re.compile(r"moderation|flagged|context.length|tokens.*must be", re.IGNORECASE)
 _BAD_SETUP = re.compile(
     r"unsupported_(?:parameter|value)|unknown_parameter|unsupported ?param|model_not_found"
     r"|extra inputs are not permitted|unrecognized request argument|api.key|invalid model"
-    r"|(?:does not|doesn't) support (?:image|vision|the|param)|only supported by certain models"
+    r"|(?:does not|doesn't) support (?:images|image input|vision|param)|only supported by certain models"
     r"|not a multimodal model|\"param\": ?\"(?:model|max_\w*tokens|temperature|reasoning[\w.]*)\""
     r"|\b(?:max_tokens|temperature|effort): ",
     re.IGNORECASE,
@@ -69,6 +69,8 @@ def no_answer(what: str, body: object = "") -> Failure:
 
 def connection_failure(error: BaseException) -> Failure:
     cause = error.__cause__ or error
+    if isinstance(error, TimeoutError) or type(cause).__name__ == "ReadTimeout":
+        return Failure("transient", "No reply came in time. Raise --timeout.", maybe_billed=True)
     name = type(cause).__name__
     never_connected = name in ("ConnectError", "ConnectTimeout", "PoolTimeout")
     return Failure("transient", described(f"{name}: {cause}"), maybe_billed=not never_connected)

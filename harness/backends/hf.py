@@ -2,12 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from importlib.util import find_spec
-from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
-
-from ..core import InputError, Outcome, missing_extra
+from ..core import Outcome
 from .backend import Call, Identity, Limits, Target
 from .local import LocalOptions, require
 from .model_facts import ModelFacts

@@ -1,11 +1,9 @@
 """Batched generation with transformers."""
 
 import io
-import sys
 import threading
 from collections.abc import Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,7 +11,7 @@ import transformers
 from msgspec.structs import replace
 from PIL import Image
 
-from ..core import Failure, InputError, Outcome, Params, Photo, Reply, Usage
+from ..core import InputError, Outcome, Photo, Reply, Usage
 from .backend import Call
 from .failures import described
 from .hf_constraint import Constraints
@@ -111,5 +109,3 @@ def _conversation(call: Call) -> list[dict[str, Any]]:
         {"role": message.role, "content": call.content(message.parts, text, photo)}
         for message in call.request.messages
     ]
-
-

@@ -36,7 +36,9 @@ def require(route: str, target: Target, extra: str, *packages: str) -> None:
         raise InputError(f"--base-url: {route}: runs in this process. Leave it out, or use vllm:.")
     for package in packages:
         if not find_spec(package):
-            raise missing_extra(extra, f"--backend {route}:{target.model}", ImportError(f"no {package}"))
+            raise missing_extra(
+                extra, f"--backend {route}:{target.model}", ImportError(f"no {package}")
+            )
 
 
 def in_halves(

@@ -4,13 +4,14 @@ import re
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ..core import public_url
+from ..core import ImageRecipe, public_url
 from .backend import Call, Identity, Limits, Target
 from .batching import BatchApi
 from .bodies import given
 from .chat_completions import chat_messages, logprob_fields, read_chat
-from .model_facts import model_facts
+from .model_facts import ModelFacts, model_facts
 from .openai_batches import OpenAIBatches
 from .openai_responses import read_response, response_input
 from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint
@@ -33,6 +34,8 @@ class OpenAIBackend(SdkBackend):
         self._detail = options.detail
         self._url = endpoint(target.base_url, "OPENAI_BASE_URL", "https://api.openai.com/v1")
         self.facts = facts = model_facts("openai", target.model, target.warn)
+        if options.detail == "low":
+            self.facts = facts = _at_low_detail(facts)
         api = options.api or ("responses" if _RESPONSES_ONLY.match(target.model) else "chat")
         self._api = {
             "chat": Api("/chat/completions", self._chat_body, read_chat),
@@ -81,6 +84,11 @@ class OpenAIBackend(SdkBackend):
             reasoning=params.reasoning_effort and {"effort": params.reasoning_effort},
             store=False,
         )
+
+
+def _at_low_detail(facts: ModelFacts) -> ModelFacts:
+    tokens = facts.tokens and replace(facts.tokens, per_tile=0)
+    return replace(facts, images=ImageRecipe(long_side=512), tokens=tokens)
 
 
 def openai_client(url: str, key: str, timeout: float) -> SdkClient:

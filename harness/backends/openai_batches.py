@@ -6,13 +6,13 @@ from typing import Any
 
 import msgspec
 
-from ..core import Failure, Outcome, Ticket
+from ..core import Failure, Outcome, Ticket, some_of
 from .backend import Call
-from .batching import CLOCK_SKEW, WHOLE_BATCH, result_lines
-from .failures import described, http_failure
+from .batching import CLOCK_SKEW, WHOLE_BATCH, listed, result_lines
+from .failures import CallError, described, http_failure, no_answer
 from .sdk import Api, SdkClient
 
-_RUNNING = ("validating", "in_progress", "finalizing", "cancelling")
+_ENDED = ("completed", "failed", "expired", "cancelled")
 _LABEL = "vlm_harness_ticket"
 
 
@@ -49,7 +49,7 @@ class OpenAIBatches:
 
     async def find(self, ticket: Ticket) -> list[str]:
         with self._client.translating():
-            async for batch in self._client.library.batches.list(limit=100):
+            async for batch in listed(self._client.library.batches):
                 if (batch.metadata or {}).get(_LABEL) == ticket.id:
                     return [batch.id]
                 if batch.created_at < ticket.time - CLOCK_SKEW:
@@ -59,25 +59,35 @@ class OpenAIBatches:
     async def collect(self, batch: str) -> dict[str, Outcome] | None:
         with self._client.translating():
             state = (await self._client.get(f"/batches/{batch}")).json()
-            if state["status"] in _RUNNING:
+            if state["status"] not in _ENDED:
                 return None
-            outcomes: dict[str, Outcome] = {}
             if state["status"] == "failed":
-                causes = [
-                    error.get("message") for error in (state.get("errors") or {}).get("data", [])
-                ]
-                failure = Failure("fatal", described(f"The batch {batch} failed: {causes[:3]}"))
-                outcomes[WHOLE_BATCH] = failure
-            for file in filter(None, [state.get("error_file_id"), state.get("output_file_id")]):
-                content = (await self._client.get(f"/files/{file}/content")).content
-                outcomes |= {line["custom_id"]: self._read(line) for line in result_lines(content)}
-            return outcomes
+                causes = [e.get("message") for e in (state.get("errors") or {}).get("data", [])]
+                failure = Failure(
+                    "fatal", described(f"The batch {batch} failed: {some_of(causes)}")
+                )
+                return {WHOLE_BATCH: failure}
+            outcomes = await self._file(state.get("output_file_id"))
+        try:
+            with self._client.translating():
+                outcomes = await self._file(state.get("error_file_id")) | outcomes
+        except CallError:
+            if not outcomes:  # Otherwise only the reasons for the gaps are lost.
+                raise
+        if not outcomes and state["status"] == "completed":
+            raise CallError(no_answer("The batch is complete but has no results"))
+        return outcomes
+
+    async def _file(self, name: str | None) -> dict[str, Outcome]:
+        content = (await self._client.get(f"/files/{name}/content")).content if name else b""
+        return {line["custom_id"]: self._read(line) for line in result_lines(content)}
 
     def _read(self, line: dict[str, Any]) -> Outcome:
         if not (response := line.get("response")):
             error = line.get("error") or {}
-            unstarted = error.get("code") in ("batch_expired", "batch_cancelled")
-            return http_failure(503 if unstarted else 400, {}, json.dumps(error))
+            if error.get("code") in ("batch_expired", "batch_cancelled"):
+                return Failure("transient", f"the request did not run ({error['code']})")
+            return http_failure(400, {}, json.dumps(error))
         if response.get("status_code") != 200:
             return http_failure(response["status_code"], {}, json.dumps(response.get("body")))
         return self._api.outcome(response.get("body"))

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..core import Outcome, Reply, InputError, public_url
+from ..core import InputError, Outcome, Reply, public_url
 from .backend import Call, Identity, Limits, NoOptions, Target
 from .bodies import given
 from .chat_completions import chat_messages, logprob_fields, read_chat
@@ -27,7 +27,9 @@ class VllmServerBackend(SdkBackend):
         self.identity = Identity(
             "vllm", target.model, self.facts.recipe("vllm", target.originals), public_url(self._url)
         )
-        self.limits = Limits(frozenset({"temperature", "reasoning_effort", "pattern", "logprobs"}), 1024)
+        self.limits = Limits(
+            frozenset({"temperature", "reasoning_effort", "pattern", "logprobs"}), 1024
+        )
 
     def open(self) -> None:
         # Not OPENAI_API_KEY: that one is not for this server's eyes.

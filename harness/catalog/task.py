@@ -1,7 +1,7 @@
 """A manifest with its names resolved."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,9 @@ class Task:
         """The same task with some of its loader's options overridden."""
         given = self._checked_options(options, "--data-option")
         data = replace(self.manifest.data, options=self.manifest.data.options | given)
-        return Task(self.name, replace(self.manifest, data=data), self.prompt, self.levels, self.file)
+        return Task(
+            self.name, replace(self.manifest, data=data), self.prompt, self.levels, self.file
+        )
 
     def load(self, loading: Loading) -> Dataset:
         path = loading.path

@@ -14,7 +14,7 @@ _POSITIVE = click.IntRange(min=1)
     "--backend",
     required=True,
     metavar="MODEL",
-    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL with openai, anthropic, litellm, vllm, hf or embed.",
+    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL (openai, anthropic, litellm, vllm, hf, embed).",
 )
 @click.option("--task", required=True, metavar="NAME|FILE", help="See `harness tasks`.")
 @flags.data
@@ -30,6 +30,9 @@ _POSITIVE = click.IntRange(min=1)
 )
 @flags.price
 @click.option("--batch", is_flag=True, help="Use the Batch API at half price. Repeat to collect.")
+@click.option(
+    "--abandon-batches", is_flag=True, help="Ask again for batches that cannot be fetched."
+)
 @flags.prompt
 @flags.factors
 @click.option(

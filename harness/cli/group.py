@@ -17,8 +17,11 @@ class Harness(click.Group):
         log, handler = logging.getLogger("harness"), WarningHandler()
         log.addHandler(handler)
         log.propagate = False
-        # Schedulers end a job with SIGTERM. It deserves the same care as Ctrl-C.
-        on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # A scheduler's SIGTERM and a closed terminal deserve the same care as Ctrl-C.
+        endings = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")]
+        endings = [s for s in endings if signal.getsignal(s) == signal.SIG_DFL]  # Respect nohup.
+        for ending in endings:
+            signal.signal(ending, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except InputError as error:
@@ -28,6 +31,7 @@ class Harness(click.Group):
             complain("Interrupted. The same command carries on from here.")
             ctx.exit(INCOMPLETE)
         finally:
-            signal.signal(signal.SIGTERM, on_terminate)
+            for ending in endings:
+                signal.signal(ending, signal.SIG_DFL)
             log.removeHandler(handler)
             log.propagate = True

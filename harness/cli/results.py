@@ -48,7 +48,9 @@ def _print_result(result: Result) -> None:
     defined = {
         name: estimate
         for name, estimate in result.metrics.items()
-        if estimate.value is not None and not name.endswith(_ONLY_IN_JSON) and not name.startswith("perturb/")
+        if estimate.value is not None
+        and not name.endswith(_ONLY_IN_JSON)
+        and not name.startswith("perturb/")
     }
     for columns, rows in _tables(defined).items():
         say()
@@ -85,7 +87,9 @@ def _print_perturbations(result: Result) -> None:
     variants = result.perturbations
     for name in result.headline if variants else ():
         say()
-        rows = ([variant, cell(variant, name), cell(variant, f"change/{name}")] for variant in variants)
+        rows = (
+            [variant, cell(variant, name), cell(variant, f"change/{name}")] for variant in variants
+        )
         print_table(["", name, "change"], rows)
     flips = [name.split("/") for name in result.metrics if name.endswith("/flip_rate")]
     if flips:
@@ -93,7 +97,11 @@ def _print_perturbations(result: Result) -> None:
         print_table(
             ["", "flip_rate", "kappa"],
             (
-                [f"{variant} {field}", cell(variant, f"{field}/flip_rate"), cell(variant, f"{field}/kappa")]
+                [
+                    f"{variant} {field}",
+                    cell(variant, f"{field}/flip_rate"),
+                    cell(variant, f"{field}/kappa"),
+                ]
                 for _, variant, field, _ in flips
             ),
         )

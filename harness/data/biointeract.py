@@ -61,7 +61,9 @@ def load_biointeract_retrieval(
     shows: defaultdict[str, list[str]] = defaultdict(list)
     for triplet in sorted(t for t in by_triplet if (_SPLIT, str(t)) in chosen):
         name, statements = str(triplet), data.statements(triplet)
-        labels = {variant: f"{variant}: {said['scientific']}" for variant, said in statements.items()}
+        labels = {
+            variant: f"{variant}: {said['scientific']}" for variant, said in statements.items()
+        }
         for photo in loading.shuffled(by_triplet[triplet])[:photos_per_query]:
             pool.setdefault(photo, by_triplet[triplet][photo])
             shows[photo] += labels.values()
@@ -69,9 +71,13 @@ def load_biointeract_retrieval(
             # A reversal is compared only on the photos of the triplet that it reverses.
             tags = {"group": name, "wording": variant, "only_matches": variant in REVERSED_VARIANTS}
             target, fields = {"seeks": labels[variant]}, {"statement": statement}
-            queries.append(Item(f"{name} ({variant})", (), target, _SPLIT, name, name, fields, tags))
+            queries.append(
+                Item(f"{name} ({variant})", (), target, _SPLIT, name, name, fields, tags)
+            )
     photos = data.photos(pool.values())
     return queries + [
-        Item(photo, (photos[photo],), {"shows": shows[photo]}, _SPLIT, str(s.triplet), str(s.triplet))
+        Item(
+            photo, (photos[photo],), {"shows": shows[photo]}, _SPLIT, str(s.triplet), str(s.triplet)
+        )
         for photo, s in sorted(pool.items())
     ]

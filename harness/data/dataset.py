@@ -100,5 +100,3 @@ def _sample(item: Item, found: list[Image | PhotoError]) -> Sample:
     fault = next((str(error) for error in found if isinstance(error, PhotoError)), None)
     inputs = Inputs(images, item.fields)
     return Sample(item.id, inputs, item.target, item.split, item.cluster, item.tags, fault)
-
-

@@ -32,7 +32,9 @@ def _rotated(image: Image.Image, degrees: float, rng: random.Random) -> Image.Im
 
 def _cropped(image: Image.Image, kept: float, rng: random.Random) -> Image.Image:
     width, height = (max(1, round(side * kept)) for side in image.size)
-    left, top = (round(rng.random() * spare) for spare in (image.width - width, image.height - height))
+    left, top = (
+        round(rng.random() * spare) for spare in (image.width - width, image.height - height)
+    )
     return image.crop((left, top, left + width, top + height))
 
 

@@ -6,14 +6,20 @@ from pathlib import Path
 from ..core import InputError, without_secrets
 
 
-def download_dataset(repository: str, revision: str | None, files: list[str] | None) -> tuple[Path, str]:
+def download_dataset(
+    repository: str, revision: str | None, files: list[str] | None
+) -> tuple[Path, str]:
     """Return the local folder and the commit that it holds."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import httpx2
     from huggingface_hub import snapshot_download
 
     try:
-        folder = Path(snapshot_download(repository, repo_type="dataset", revision=revision, allow_patterns=files))
+        folder = Path(
+            snapshot_download(
+                repository, repo_type="dataset", revision=revision, allow_patterns=files
+            )
+        )
     except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
         cause = without_secrets(str(error)).strip().partition("\n")[0].rstrip(".")
         raise InputError(

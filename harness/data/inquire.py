@@ -27,13 +27,21 @@ def load_inquire(loading: Loading, *, split: Literal["test", "validation"] = "te
         for number, cells in kept.items():
             query, relevant = cells["query"], cells["relevant"].lower()
             if not query or relevant not in ("0", "1", "false", "true"):
-                raise InputError(f"{file}, row {number}: it needs a query, and 0 or 1 for relevant.")
+                raise InputError(
+                    f"{file}, row {number}: it needs a query, and 0 or 1 for relevant."
+                )
             tags = {"pool": query, "topic": cells["supercategory"]}
             fields = {"statement": {"scientific": query, "common": query}}
-            items.setdefault(query, Item(query, (), {"seeks": query}, split, query, query, fields, tags))
+            items.setdefault(
+                query, Item(query, (), {"seeks": query}, split, query, query, fields, tags)
+            )
             name = f"{query} #{cells['inat24_image_id']}"
             target = {"shows": [query] if relevant in ("1", "true") else []}
-            candidate = Item(name, (photos[number],), target, split, query, query, tags={"pool": query})
+            candidate = Item(
+                name, (photos[number],), target, split, query, query, tags={"pool": query}
+            )
             if items.setdefault(name, candidate).target != target:
-                raise InputError(f"{file}, row {number}: an earlier row disagrees on {name}. Delete one.")
+                raise InputError(
+                    f"{file}, row {number}: an earlier row disagrees on {name}. Delete one."
+                )
     return [items[name] for name in sorted(items)]

@@ -52,7 +52,10 @@ def download_photos(links: Collection[str], folder: Path) -> dict[str, PhotoSour
         import httpx2
 
         log.warning(f"Downloading {counted(len(wanted), 'photo')} into {folder}.")
-        headers = {"User-Agent": "vlm-harness (biodiversity benchmarks)", "Accept-Encoding": "identity"}
+        headers = {
+            "User-Agent": "vlm-harness (biodiversity benchmarks)",
+            "Accept-Encoding": "identity",
+        }
         with httpx2.Client(headers=headers, follow_redirects=True, max_redirects=5) as client:
             downloader, pool = _Downloader(client, folder), ThreadPoolExecutor(_THREADS)
             try:

@@ -1,4 +1,4 @@
-"""The multi-species benchmark. Its table has a row per organism, with the photo repeated on each."""
+"""The multi-species benchmark. Its table has a row per organism, each repeating the photo."""
 
 import re
 from collections import defaultdict
@@ -29,7 +29,11 @@ def load_multispecies(loading: Loading) -> list[Item]:
         Item(
             scene.id,
             (photo,),
-            {"organisms": [target_of(row) | {"role": row.cells["role"]} for row in scene.organisms]},
+            {
+                "organisms": [
+                    target_of(row) | {"role": row.cells["role"]} for row in scene.organisms
+                ]
+            },
             scene.source,
             specimen=scene.id,
             cluster=scene.id,

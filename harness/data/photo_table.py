@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..core import InputError, Warn
+from ..core import InputError
 from ..taxa import RANKS, read_lineage
 from .dataset import Item, Loading
 from .folders import is_photo, portable_name, visible_files

@@ -91,7 +91,9 @@ def _locate(path: Path, header: list[str], spellings: Mapping[str, str]) -> dict
     return {name: keys.index(key) for key, name in spellings.items() if key in keys}
 
 
-def _find_header(path: Path, required: Sequence[str], spellings: Mapping[str, str]) -> tuple[Grid, list[str]]:
+def _find_header(
+    path: Path, required: Sequence[str], spellings: Mapping[str, str]
+) -> tuple[Grid, list[str]]:
     found: list[tuple[Grid, list[str]]] = []
     problems: list[InputError] = []
     closest: list[str] = []

@@ -18,8 +18,9 @@ _SECONDS_TO_APPEAR = 10
 
 
 class Batches:
-    def __init__(self, job: Job, api: BatchApi, samples: Iterable[Sample]) -> None:
+    def __init__(self, job: Job, api: BatchApi, samples: Iterable[Sample], resubmits: bool) -> None:
         self._job, self._api, self._samples = job, api, samples
+        self._resubmits = resubmits
         self.pending: list[Ticket] = []
         self.withheld: set[str] = set()
         """Not to be asked by this command: they are in a running batch, or were just rejected."""
@@ -115,10 +116,10 @@ class Batches:
         running = False
         outcomes: dict[str, Outcome] = {}
         for batch in batches:
-            found = await self._persist(partial(self._collect_once, batch))
+            found = await self._persist(partial(self._api.collect, batch))
             if isinstance(found, Failure):
-                self._job.stop(f"The batch {batch} could not be fetched. {found.message}")
-            if isinstance(found, Failure | None):
+                running |= self._wait_on(f"The batch {batch} could not be fetched", found)
+            elif found is None:
                 running = True
             elif WHOLE_BATCH in found or not found.keys().isdisjoint(ticket.keys):
                 outcomes |= {
@@ -132,19 +133,18 @@ class Batches:
             await asyncio.sleep(min(wait, _SECONDS_TO_APPEAR))
             found = await self._persist(partial(self._api.find, ticket))
         if isinstance(found, Failure):
-            self._job.stop(f"The provider's batches could not be listed. {found.message}")
-            return None
+            return None if self._wait_on("The batches could not be listed", found) else ()
         self._job.store.save_ticket(replace(ticket, batches=tuple(found)))
         return tuple(found)
 
-    async def _collect_once(self, batch: str) -> dict[str, Outcome] | None:
-        try:
-            return await self._api.collect(batch)
-        except CallError as error:
-            if error.status != 404:
-                raise
-            gone = f"The provider no longer has the batch {batch}. Results are kept about 30 days."
-            return {WHOLE_BATCH: Failure("fatal", gone)}
+    def _wait_on(self, problem: str, failure: Failure) -> bool:
+        """A batch that is out of sight may still be paid for, so only the user may give it up."""
+        if not self._job.abandon_batches:
+            self._job.stop(
+                f"{problem} ({failure.message}). Check that the key is of the project that "
+                "submitted it. If it is gone for good, pass --abandon-batches to ask again."
+            )
+        return not self._job.abandon_batches
 
     def _take_in(
         self, ticket: Ticket, outcomes: dict[str, Outcome], needed: dict[str, Request]
@@ -152,7 +152,11 @@ class Batches:
         job = self._job
         for key in ticket.keys:
             outcome = outcomes.get(key) or outcomes.get(WHOLE_BATCH)
-            if outcome is None or job.store.recall(key, needed.get(key)):
+            if job.store.recall(key, needed.get(key)):
+                continue
+            if not self._resubmits:  # Asking live costs double, and has had no consent.
+                self.withheld.add(key)
+            if outcome is None:
                 continue
             cost = job.spending.settle(outcome, reserved=0, share=BATCH_SHARE)
             if isinstance(outcome, Reply):

@@ -41,6 +41,7 @@ class Job:
     concurrency: int
     retries: int
     on_progress: Callable[[Progress], None]
+    abandon_batches: bool = False
     stop_reason: str | None = None
     error: Exception | None = None
     in_flight: int = 0
@@ -62,7 +63,10 @@ class Job:
             self.stop(f"{type(error).__name__}: {error}")
 
     def stop_at_cap(self) -> None:
-        self.stop(f"One more request could pass --max-cost ${self.spending.cap:g}.")
+        held = ", counting the worst case of calls that went unanswered" * bool(
+            self.spending.unheard
+        )
+        self.stop(f"One more request could pass --max-cost ${self.spending.cap:g}{held}.")
 
     def is_stopped(self) -> bool:
         if trouble := self.store.trouble:

@@ -13,6 +13,7 @@ DEFAULT_RETRIES = 14
 LONGEST_WAIT = 900
 """Seconds. A provider that asks for more is better come back to than waited for."""
 
+_RETRIES_WHEN_BILLED = 2
 _backoff = tenacity.wait_random_exponential(multiplier=0.25, max=8)
 
 
@@ -23,7 +24,7 @@ async def with_retries(
 ) -> T | Failure:
     retrying = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_result(_is_transient),
-        stop=tenacity.stop_after_attempt(retries + 1),
+        stop=lambda state: state.attempt_number > _allowed(_last_outcome(state), retries),
         wait=_wait,
         sleep=sleep,
         retry_error_callback=_last_outcome,
@@ -34,6 +35,10 @@ async def with_retries(
 
 def _is_transient(outcome: object) -> bool:
     return isinstance(outcome, Failure) and outcome.kind == "transient"
+
+
+def _allowed(failure: Failure, retries: int) -> int:
+    return min(retries, _RETRIES_WHEN_BILLED) if failure.usage else retries
 
 
 def _last_outcome(state: tenacity.RetryCallState) -> Failure:

@@ -27,6 +27,11 @@ def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
         interrupted = run_interruptibly(work, lambda: job.stop("Interrupted."), grace)
     if job.in_flight and not job.backend.limits.pinned:
         log.warning(f"Gave up on {counted(job.in_flight, 'call')} in flight, which may be billed.")
+    if job.spending.unheard:
+        log.warning(
+            f"{counted(job.spending.unheard, 'call')} ended with no word of their cost. The "
+            "provider may bill them, and the amount spent leaves them out."
+        )
     if job.error:
         raise job.error
     return interrupted
@@ -37,7 +42,7 @@ async def _ask(job: Job, samples: Sequence[Sample], batch: bool) -> None:
         await LiveCalls(job, samples, withheld=()).run()
         return
     # Even a live command collects first: those requests are paid for already.
-    batches = Batches(job, job.backend.batches(), samples)
+    batches = Batches(job, job.backend.batches(), samples, resubmits=batch)
     await batches.collect()
     await (batches.submit() if batch else LiveCalls(job, samples, batches.withheld).run())
     batches.report_pending()

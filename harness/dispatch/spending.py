@@ -13,6 +13,7 @@ class Spending:
         self._committed = 0.0
         """Spent, reserved, or perhaps billed without our hearing how much."""
         self._dearest = 0.0
+        self.unheard = 0
 
     def worst(self, call: Call) -> float:
         if self._price is None:
@@ -41,6 +42,8 @@ class Spending:
             return cost * share
         if isinstance(outcome, Reply):
             self.usd = None
-        elif not outcome.maybe_billed:
+        elif outcome.maybe_billed:
+            self.unheard += 1
+        else:
             self.commit(-reserved)
         return None

@@ -57,8 +57,9 @@ class Store:
         sent: Sequence[Photo] = (),
     ) -> None:
         stamped = replace(reply, cost_usd=cost_usd, time=round(time.time(), 3))
-        self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
-        if cache := self._cache:
+        is_safe = self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
+        # On a full disk the little room that is left goes to the journal, which needs the least.
+        if (cache := self._cache) and not (is_safe and self.trouble):
             entry = Entry(CACHE_FORMAT, self._backend, self._period, stamped)
             self._write(lambda: cache.add(key, entry))
 
@@ -81,7 +82,7 @@ class Store:
         if cache := self._cache:
             self._write(lambda: cache.save_ticket(ticket))
 
-    def _write(self, write: Callable[[], object]) -> None:
+    def _write(self, write: Callable[[], object]) -> bool:
         for _ in range(2):
             try:
                 write()
@@ -89,4 +90,5 @@ class Store:
                 self.trouble = error
                 self._journal.make_room()
             else:
-                return
+                return True
+        return False

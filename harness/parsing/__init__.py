@@ -1,8 +1,16 @@
 """Turn replies into Answers. Text that cannot be read is invalid: never Unknown, never a guess."""
 
-from .organisms import ORGANISMS
-from .verdict import LIKELIHOOD, VERDICT, read_logprobs
 from .format import MAX_REPLY_CHARS, AnswerFormat
 from .lineage import LINEAGE
+from .organisms import ORGANISMS
+from .verdict import LIKELIHOOD, VERDICT, read_logprobs
 
-__all__ = ["ORGANISMS", "LIKELIHOOD", "VERDICT", "read_logprobs", "LINEAGE", "MAX_REPLY_CHARS", "AnswerFormat"]
+__all__ = [
+    "LIKELIHOOD",
+    "LINEAGE",
+    "MAX_REPLY_CHARS",
+    "ORGANISMS",
+    "VERDICT",
+    "AnswerFormat",
+    "read_logprobs",
+]

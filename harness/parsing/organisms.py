@@ -89,7 +89,10 @@ def _from_line(line: str) -> Iterator[Organism]:
             yield parse_lineage(f"Species: {name}")
         elif word.istitle() and (species.field == ABSTAINED or word == phrase.rstrip(".")):
             rank = next((r for r in ("family", "order", "genus") if is_latin(word, r)), None)
-            if rank and (organism := parse_lineage(f"{rank}: {word}\nSpecies: Unknown"))[rank].value:
+            if (
+                rank
+                and (organism := parse_lineage(f"{rank}: {word}\nSpecies: Unknown"))[rank].value
+            ):
                 yield organism
 
 

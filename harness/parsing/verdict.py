@@ -13,15 +13,18 @@ from .layouts import plain_lines
 # A Yes or No that stands by itself. "No insect is visible" and "yes or no" do not.
 _VERDICT = re.compile(
     r"(?:^|[.!?]\s|\b(?:answer|verdict|conclusion|say)(?: is| would be)?\W{1,3}"
-    r"|\b(?:so|therefore|thus|hence|overall|photo\w*|image),? )"
+    r"|\b(?:so|then|therefore|thus|hence|overall|photo\w*|image),? )"
     r"[\"'“(\[<]*(yes|no)(?=\s*(?:$|[,.;:!\"'”)\]>(]|[-–—]\s|[–—]))",
     re.IGNORECASE | re.MULTILINE,
 )
 _OPENING = re.compile(r"(yes|no)(?= (?:it|this|the|there|that|they|i|because)\b)", re.IGNORECASE)
-_BOTH_WAYS = re.compile(r"\b(yes|no)\W{1,3}(?:and |or |but (?:also )?)?(?!\1)(?:yes|no)(?=\W*$|[,.:])", re.I | re.M)
+_BOTH_WAYS = re.compile(
+    r"\b(yes|no)\W{1,3}(?:and |or |but (?:also )?)?(?!\1)(?:yes|no)(?=\W*$|[,.:])", re.I | re.M
+)
 _STATED = re.compile(
     r"(?:^|\b(?:confidence|probability|likelihood|score|chance|answer)\b[^\d\n]{0,40}|(?:yes|no)\W+)"
-    r"(?<![\d.-])(\d{1,3}(?:\.\d+)?|\.\d+) ?(%|percent|/ ?100|out of 100)?(?= ?(?:$|[,;)]|\.(?!\d)| [-–—(]| conf| like))",
+    r"(?<![\d.-])(\d{1,3}(?:\.\d+)?|\.\d+) ?(%|percent|/ ?100|out of 100)?"
+    r"(?= ?(?:$|[,;)]|\.(?!\d)| [-–—(]| conf| like))",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -43,7 +46,7 @@ def parse_likelihood(text: str) -> dict[str, Field]:
     plain = "\n".join(plain_lines(text.replace('"', " ").replace("}", "")))
     figures = {
         float(number) / (1 if "." in number and not scale and float(number) <= 1 else 100)
-        for number, scale in _STATED.findall(plain) or re.findall(r"^\s*(\d+)()\.\s*$", text)
+        for number, scale in _STATED.findall(plain)
     }
     verdict = parse_verdict(text)["verdict"].value
     if not figures and verdict:

@@ -1,7 +1,7 @@
 """Ask the same samples again with something changed, to see what the answers depend on."""
 
 from .copies import perturbed_samples
-from .perturbation import Perturbation, Setting
 from .kinds import resolve_perturbations
+from .perturbation import Perturbation, Setting
 
 __all__ = ["Perturbation", "Setting", "perturbed_samples", "resolve_perturbations"]

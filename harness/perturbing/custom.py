@@ -33,7 +33,9 @@ def load_custom(reference: str) -> Perturbation:
         return Perturbation(name, partial(_reworded, function, where))
     # Named for its code, so that replies to an earlier version are not reused.
     edit = f"{name}@{digest(source)[:16]}"
-    return Perturbation(name, partial(with_edit, edit, 0), editors={edit: partial(_edited, function)})
+    return Perturbation(
+        name, partial(with_edit, edit, 0), editors={edit: partial(_edited, function)}
+    )
 
 
 def _reworded(function: Callable[..., Any], where: str, sample: Sample, setting: Setting) -> Inputs:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import cycle, islice
 
 from msgspec.structs import replace
 
@@ -25,7 +24,9 @@ class Setting:
         """The photos of another cluster. Every question about one photo gets the same ones."""
         own = sample.inputs.images
         start = self.seed_for(own[0].sha256) % len(self._albums)
-        in_turn = (self._albums[(start + step) % len(self._albums)] for step in range(len(self._albums)))
+        in_turn = (
+            self._albums[(start + step) % len(self._albums)] for step in range(len(self._albums))
+        )
         for images, clusters in in_turn:
             if sample.cluster not in clusters or (len(clusters) > 1 and images != own):
                 return images

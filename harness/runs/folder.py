@@ -52,10 +52,10 @@ class RunFolder:
         return info
 
     @contextmanager
-    def writing(self, journal: Journal) -> Iterator[None]:
+    def writing(self, journal: Journal, in_flight: int = 0) -> Iterator[None]:
         with ExitStack() as stack:
             try:
-                stack.enter_context(journal.writing())
+                stack.enter_context(journal.writing(in_flight))
             except OSError as error:
                 raise cannot_write(self.path, error) from None
             yield

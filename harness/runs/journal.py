@@ -11,7 +11,8 @@ import msgspec
 
 from ..core import UNASKED, Failure, Outcome, Photo, Reply, Request, Ticket
 
-_RESERVE_BYTES = 512 * 1024
+_RESERVE_PER_CALL = 8192
+"""Bytes. They are random, since a file system might compress zeros."""
 
 
 class _Line(msgspec.Struct, gc=False):
@@ -42,14 +43,14 @@ class Journal:
         return self.replies.get(key) or self._failures.get(key, UNASKED)
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, in_flight: int) -> Iterator[None]:
+        """Raises OSError if the disk has no room for the replies of `in_flight` calls."""
         with self._path.open("ab", buffering=0) as self._file:
-            with suppress(OSError):
-                self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # Zeros would compress.
             try:
                 for line in self._held:
                     self._write(self._file, line)
                 self._held.clear()
+                self._reserve.write_bytes(os.urandom(in_flight * _RESERVE_PER_CALL))
                 yield
             finally:
                 self.make_room()
@@ -75,8 +76,13 @@ class Journal:
         self._append({"key": key, "failure": failure})
 
     def add_ticket(self, ticket: Ticket) -> None:
-        self.tickets[ticket.id] = ticket
+        self._note_ticket(ticket)
         self._append({"key": ticket.id, "ticket": ticket})
+
+    def _note_ticket(self, ticket: Ticket) -> None:
+        self.tickets[ticket.id] = ticket
+        for key in () if ticket.closed else ticket.keys:  # They are being tried again.
+            self._failures.pop(key, None)
 
     def _append(self, entry: dict[str, object]) -> None:
         line = msgspec.json.encode(entry) + b"\n"
@@ -106,7 +112,7 @@ class Journal:
                 elif line.failure:
                     self._failures[line.key] = line.failure
                 elif line.ticket:
-                    self.tickets[line.key] = line.ticket
+                    self._note_ticket(line.ticket)
 
 
 def _described(photo: Photo) -> dict[str, object]:

@@ -8,7 +8,17 @@ import msgspec
 from ..core import Answer, Failure, Inputs, Record, Sample
 from .files import read_parquet, write_parquet
 
-_SAMPLE_COLUMNS = ("id", "split", "cluster", "fault", "parent", "variant", "inputs", "target", "tags")
+_SAMPLE_COLUMNS = (
+    "id",
+    "split",
+    "cluster",
+    "fault",
+    "parent",
+    "variant",
+    "inputs",
+    "target",
+    "tags",
+)
 _RECORD_COLUMNS = dict.fromkeys(
     ("sample", "split", "cluster", "variant", "status", "error", "reply", "model", "keys"), "string"
 ) | {"input_tokens": "int64", "output_tokens": "int64", "cost_usd": "float64"}
@@ -16,7 +26,15 @@ _RECORD_COLUMNS = dict.fromkeys(
 
 def write_samples(path: Path, samples: Iterable[Sample]) -> None:
     rows = (
-        (s.id, s.split, s.cluster, s.fault, s.parent, s.variant, *map(_json, (s.inputs, s.target, s.tags)))
+        (
+            s.id,
+            s.split,
+            s.cluster,
+            s.fault,
+            s.parent,
+            s.variant,
+            *map(_json, (s.inputs, s.target, s.tags)),
+        )
         for s in samples
     )
     write_parquet(path, dict.fromkeys(_SAMPLE_COLUMNS, "string"), rows)
@@ -71,7 +89,9 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
             row += [_cell(result.fields[name].value), result.fields[name].status]
         else:
             row += [None, "failed"]
-    return row + [result.fields[f].confidence if isinstance(result, Answer) else None for f in fields]
+    return row + [
+        result.fields[f].confidence if isinstance(result, Answer) else None for f in fields
+    ]
 
 
 def _cell(value: object) -> str | None:

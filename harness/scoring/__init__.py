@@ -1,23 +1,28 @@
 """Metrics: pure functions from answered samples to named scores."""
 
-from .multispecies import organism_set_metrics, steering_metrics
-from .retrieval import biointeract_retrieval_metrics, inquire_metrics
-from .interactions import interaction_metrics
-from .perturbations import all_scores
 from .abstention import abstention_metrics
+from .interactions import interaction_metrics
+from .multispecies import organism_set_metrics, steering_metrics
+from .perturbations import all_scores
 from .ranks import rank_metrics
+from .retrieval import biointeract_retrieval_metrics, inquire_metrics
 from .sheet import Metric, Sheet
 from .terraincognita import paper_metrics
 
 SCORER_VERSION = 1
 """Raised whenever the same replies could come to score differently."""
 
-__all__ = ["organism_set_metrics", "steering_metrics", "biointeract_retrieval_metrics", "inquire_metrics", "interaction_metrics", "all_scores", 
+__all__ = [
     "SCORER_VERSION",
     "Metric",
     "Sheet",
     "abstention_metrics",
-    
+    "all_scores",
+    "biointeract_retrieval_metrics",
+    "inquire_metrics",
+    "interaction_metrics",
+    "organism_set_metrics",
     "paper_metrics",
     "rank_metrics",
+    "steering_metrics",
 ]

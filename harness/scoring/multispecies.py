@@ -23,7 +23,9 @@ def organism_set_metrics(sheet: Sheet) -> dict[str, Statistic]:
     for source, rows in _by_source(sheet).items():
         for depth, rank in enumerate(RANKS):
             scores |= {f"{source}/{rank}/{name}": s for name, s in _set_scores(rows, depth).items()}
-        errors = np.array([len(_answered(row)) - len(row.sample.target["organisms"]) for row in rows])
+        errors = np.array(
+            [len(_answered(row)) - len(row.sample.target["organisms"]) for row in rows]
+        )
         scores[f"{source}/count/exact"] = Share(errors == 0, rows.clusters)
         scores[f"{source}/count/absolute_error"] = Mean(np.abs(errors), rows.clusters)
         scores[f"{source}/count/bias"] = Mean(errors, rows.clusters)

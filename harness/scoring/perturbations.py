@@ -1,4 +1,4 @@
-"""Every score again under each perturbation, with how far it moved and how often answers flipped."""
+"""Every score again under each perturbation, how far it moved, and how often answers flipped."""
 
 from collections.abc import Sequence
 

@@ -49,7 +49,9 @@ def biointeract_retrieval_metrics(sheet: Sheet) -> dict[str, Statistic]:
             }
             rated.append((cluster, values | _under(wording, values)))
         spread = consistency([search.scores for search in true.values()], TOP)
-        rated.append((cluster, _under("consistency", dict(zip(["mean", "sd", "min"], spread, strict=True)))))
+        rated.append(
+            (cluster, _under("consistency", dict(zip(["mean", "sd", "min"], spread, strict=True))))
+        )
         rated += [
             (cluster, {"direction/preference": _preference(worded[wording], worded[reversal])})
             for wording, reversal in REVERSAL_OF.items()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from ..core import Answer, Record, Scored
-from ..stats import Estimate, Ints, Kappa, MacroF1, Share, Statistic, codes
+from ..stats import Ints, Kappa, MacroF1, Share, Statistic, codes
 
 
 class Sheet:
@@ -41,9 +41,7 @@ class Sheet:
                 groups[name].append(index)
         return {name: self.take(groups[name]) for name in sorted(groups)}
 
-    def matched(
-        self, other: "Sheet", key: Callable[[Scored], Hashable]
-    ) -> tuple["Sheet", "Sheet"]:
+    def matched(self, other: "Sheet", key: Callable[[Scored], Hashable]) -> tuple["Sheet", "Sheet"]:
         """Both sheets cut down to the keys that they share, row for row."""
         theirs = {key(row): index for index, row in enumerate(other.rows)}
         ours = [index for index, row in enumerate(self.rows) if key(row) in theirs]

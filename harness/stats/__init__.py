@@ -1,18 +1,33 @@
 """Scores with intervals. This package knows arrays and cluster ids, and nothing about biology."""
 
-from .statistics import Change, Kappa, Mean
-from .ranking import Ranking, consistency
 from .intervals import Estimate, Floats
-from .statistics import Combined, Difference, Ints, MacroF1, Share, Statistic, codes
+from .ranking import Ranking, consistency
+from .statistics import (
+    Change,
+    Combined,
+    Difference,
+    Ints,
+    Kappa,
+    MacroF1,
+    Mean,
+    Share,
+    Statistic,
+    codes,
+)
 
-__all__ = ["Change", "Kappa", "Mean", "Ranking", "consistency", 
+__all__ = [
+    "Change",
     "Combined",
     "Difference",
     "Estimate",
     "Floats",
     "Ints",
+    "Kappa",
     "MacroF1",
+    "Mean",
+    "Ranking",
     "Share",
     "Statistic",
     "codes",
+    "consistency",
 ]

@@ -70,7 +70,9 @@ def consistency(score_lists: list[Floats], k: int) -> tuple[float, float, float]
     """The mean, population SD and minimum, over pairs of rankings, of the share of their top k
     that they have in common. A NaN score is an item that a ranking does not hold."""
     tops = [_chance_in_top(scores, k) for scores in score_lists]
-    shares = [a @ b / min(a.sum(), b.sum()) for a, b in combinations(tops, 2) if a.any() and b.any()]
+    shares = [
+        a @ b / min(a.sum(), b.sum()) for a, b in combinations(tops, 2) if a.any() and b.any()
+    ]
     if not shares:
         return math.nan, math.nan, math.nan
     return float(np.mean(shares)), float(np.std(shares)), float(min(shares))

@@ -1,8 +1,8 @@
 """Ways of asking. Each takes a Question and returns a Strategy."""
 
-from .relevance import rate_relevance
 from .question import Question
+from .relevance import rate_relevance
 from .replay import Recall, replay, unanswered
 from .single import ask_once
 
-__all__ = ["rate_relevance", "Question", "Recall", "ask_once", "replay", "unanswered"]
+__all__ = ["Question", "Recall", "ask_once", "rate_relevance", "replay", "unanswered"]

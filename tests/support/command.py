@@ -56,7 +56,7 @@ def finish(process, timeout=300):
 
 
 def eval_arguments(data, *flags, backend="gpt-4o"):
-    return ["eval", "--backend", backend, "--task", "terraincognita", "--data", data.root, *flags]
+    return ["eval", "--backend", backend, "--task", data.task, "--data", data.root, *flags]
 
 
 def evaluate(data, *flags, backend="gpt-4o"):

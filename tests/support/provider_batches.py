@@ -38,6 +38,8 @@ class BatchService:
         self._provider = provider
         self._files = {}
         self.all = {}
+        self.garbled = None
+        """A pattern of paths at which a proxy answers instead."""
         self.mishaps = []
         """What befalls the next submissions: "refused", "lost", "unanswered" or "slow"."""
 
@@ -87,6 +89,8 @@ class BatchService:
             self._provider.authenticate(provider, request)
         except rules.RejectedError:
             raise web.HTTPUnauthorized from None
+        if self.garbled and request.method == "GET" and re.search(self.garbled, request.path):
+            raise web.HTTPOk(text='{"error": "Sign in."}', content_type="application/json")
         if (request.content_length or 0) > _MOST_BYTES[provider]:
             raise web.HTTPRequestEntityTooLarge(_MOST_BYTES[provider], request.content_length)
         return provider

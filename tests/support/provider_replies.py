@@ -1,5 +1,6 @@
 """What a scripted model can do, and how each provider would put that on the wire."""
 
+import math
 import re
 from dataclasses import dataclass, field
 
@@ -12,6 +13,8 @@ class Says:
     reasoning_tokens: int = 0
     cached_tokens: int = 0
     delay: float = 0
+    alternatives: dict | None = None
+    """The probability of each first token."""
 
     def output_tokens(self, asked):
         written = len(re.findall(r"\w{1,4}|[^\w ]", self.text or "")) + self.reasoning_tokens
@@ -42,12 +45,16 @@ def chat_body(asked, says):
     if refused and asked.provider != "openai":
         finish = "content_filter"
     read, written = asked.input_tokens, says.output_tokens(asked)
+    choice = {"index": 0, "message": message, "finish_reason": finish}
+    if says.alternatives and asked.body.get("logprobs"):
+        top = [{"token": token, "logprob": math.log(p)} for token, p in says.alternatives.items()]
+        choice["logprobs"] = {"content": [{**top[0], "top_logprobs": top}]}
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 1,
         "model": says.model or asked.model,
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "choices": [choice],
         "usage": {
             "prompt_tokens": read,
             "completion_tokens": written - says.reasoning_tokens * (asked.provider == "xai"),

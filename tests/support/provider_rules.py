@@ -124,6 +124,9 @@ def read_chat(provider, body):
         allowed += " reasoning_effort" + " max_tokens" * (provider == "xai")
         if provider == "openai" and body.get("reasoning_effort") != "none":
             allowed = allowed.replace("temperature", "")
+    if provider == "vllm" or model.startswith("gpt-4"):
+        allowed += " logprobs top_logprobs"
+        assert body.get("top_logprobs", 0) <= 20
     if model.endswith("-pro"):
         raise RejectedError(404, "This model is only supported in v1/responses.")
     check_fields(body, allowed)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import shutil
 from pathlib import Path
 
@@ -23,6 +24,11 @@ NOVEL = [
     ("Lepidoptera", "Geometridae", "Unknown", ""),
 ]
 HEADER = ("Folder", "Order", "Family", "Genus", "Species")
+
+
+def vectors(name):
+    """Cases with the values that a benchmark's own scorer gave."""
+    return json.loads((ROOT / f"tests/fixtures/vectors/{name}.json").read_text())["cases"]
 
 
 def lines(lineage):
@@ -52,6 +58,8 @@ def made_up_lineages(count):
 
 
 class Specimens:
+    task = "terraincognita"
+
     def __init__(self, root, known=KNOWN, novel=NOVEL, photos_each=2, size=(32, 24)):
         self.root = root
         self.lineages, self.names = [], []
