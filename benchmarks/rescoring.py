@@ -28,7 +28,7 @@ def stored_run(folder, replies):
     setup = Setup("openai:gpt-5.6-sol", "terraincognita", settings)
     spec, journal = setup.spec, setup.folder.read_journal()
     key_of, strategy = request_keys(spec.backend, spec.period), setup.task.strategy(spec.params)
-    setup.folder.begin(new_run(spec, []), setup.dataset.samples)
+    setup.folder.begin(new_run(spec, []), setup.dataset.samples, {})
     with setup.folder.writing(journal):
         for sample in setup.dataset.samples:
             names = sample.target.values() if rng.random() < 0.6 else rng.choice(lineages)

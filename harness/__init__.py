@@ -9,6 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import (
         CostEstimate,
+        ablate,
+        compare,
+        drift,
+        history,
+        load_runs,
+        write_report,
+        run_study,
         InputError,
         Interrupted,
         Result,
@@ -27,7 +34,7 @@ if TYPE_CHECKING:
         show_task,
     )
 
-__all__ = [
+__all__ = ["ablate","compare","drift","history","load_runs","write_report","run_study",
     "CostEstimate",
     "InputError",
     "Interrupted",

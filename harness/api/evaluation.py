@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..dispatch import Cache, Job, Progress, Spending, dispatch
+from ..dispatch import Budget, Cache, Job, Progress, Spending, dispatch
 from ..runs import exclusively
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, too_dear
 from .plan import Plan
@@ -54,7 +54,7 @@ def dry_run(setup: Setup) -> CostEstimate:
         return Plan(setup, cache).estimate()
 
 
-def run(setup: Setup, on_progress: OnProgress | None, confirm: Confirm | None) -> Result:
+def run(setup: Setup, on_progress: OnProgress | None, confirm: Confirm | None, budget: Budget | None = None) -> Result:
     folder, settings, samples = setup.folder, setup.settings, setup.dataset.samples
     with (
         Cache(setup.cache) as cache,
@@ -65,7 +65,8 @@ def run(setup: Setup, on_progress: OnProgress | None, confirm: Confirm | None) -
         if plan.to_ask:
             setup.backend.open()
             _get_consent(plan, confirm)
-        info = folder.begin(replace(new_run(setup.spec, setup.notes), cached=plan.cached), samples)
+        info = replace(new_run(setup.spec, setup.notes), cached=plan.cached)
+        info = folder.begin(info, samples, setup.dataset.photos.paths())
         with folder.writing(plan.journal, in_flight=setup.concurrency if plan.to_ask else 0):
             if not plan.to_ask:
                 return finish_run(folder, info, samples, plan.journal, plan.nothing_spent)
@@ -73,7 +74,7 @@ def run(setup: Setup, on_progress: OnProgress | None, confirm: Confirm | None) -
                 setup.backend,
                 setup.dataset.photos,
                 plan.store,
-                Spending(setup.backend, setup.price, settings.max_cost),
+                Spending(setup.backend, setup.price, budget or Budget(settings.max_cost)),
                 plan.needs,
                 setup.concurrency,
                 settings.retries,

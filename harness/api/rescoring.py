@@ -59,7 +59,7 @@ def score_replies(
     folder = RunFolder(Path(settings.results).expanduser() / spec.name)
     with folder.claimed():
         journal = folder.read_journal()
-        info = folder.begin(new_run(spec, notes), samples)
+        info = folder.begin(new_run(spec, notes), samples, dataset.photos.paths())
         for sample in samples:
             if (text := texts.get(sample.id)) is None:
                 journal.add_failure(sample.id, _NO_REPLY)

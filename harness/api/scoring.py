@@ -98,11 +98,17 @@ def replay_run(task: Task, spec: Spec, samples: Sequence[Sample], journal: Journ
 
 
 def _save(folder: RunFolder, records: list[Record], task: Task, result: Result) -> None:
+    costs = {k: r.cost_usd for x in records for k, r in zip(x.keys, x.replies, strict=False)}
     scores = {
         "scorer": SCORER_VERSION,
         "interval": "95%, delete-one-cluster jackknife with Wilson",
         "status": result.status,
         "counts": result.counts,
+        "journal_bytes": folder.journal_bytes,
+        "cost_usd": None if None in costs.values() else sum(filter(None, costs.values())),
+        "served_models": result.served_models,
+        "headline": result.headline,
+        "warnings": result.warnings,
         "metrics": result.metrics,
     }
     try:

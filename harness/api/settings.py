@@ -31,6 +31,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     concurrency: Annotated[int, Meta(ge=1, le=1000)] | None = None
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300
     retries: Annotated[int, Meta(ge=0)] = DEFAULT_RETRIES
+    resolution: Annotated[int, Meta(ge=16)] | None = None
     originals: bool = False
     batch: bool = False
     abandon_batches: bool = False
@@ -40,9 +41,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     cache: str = "cache"
 
 
-def read_settings(given: Mapping[str, Any]) -> Settings:
+def read_settings(given: Mapping[str, Any], where: str = "the flags or settings") -> Settings:
     plain = {name: _plain(value) for name, value in given.items() if value is not None}
-    return validated(plain, Settings, "the flags or settings")
+    return validated(plain, Settings, where)
 
 
 def _plain(value: Any) -> Any:

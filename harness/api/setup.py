@@ -81,6 +81,10 @@ def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
             name, warn, settings.timeout, settings.base_url, settings.options, settings.originals
         )
     )
+    if settings.resolution:
+        images = backend.identity.images
+        smaller = replace(images, long_side=min(images.long_side, settings.resolution))
+        backend.identity = replace(backend.identity, images=smaller)
     if settings.batch and not isinstance(backend, Batching):
         raise InputError("--batch: only the openai and anthropic routes have it. Leave it out.")
     return backend

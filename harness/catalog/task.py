@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..core import InputError, Inputs, Params, Request, Strategy, Warn, unknown_name, validated
-from ..data import Dataset, Loading, build_dataset, pair_up, read_text, read_toml
+from ..data import Dataset, Loading, build_with_hints, pair_up, read_text, read_toml
 from ..prompting import Prompt
 from ..strategies import Question
 from .files import find_file
@@ -57,7 +57,7 @@ class Task:
             raise InputError(f"{path}: {error.strerror}. Check its permissions.") from None
         if not items:
             raise InputError(f"{path}: no photo has a row of labels. Check the names in the table.")
-        dataset = build_dataset(items, loading)
+        dataset = build_with_hints(items, loading)
         if self.is_retrieval and self.levels.get("score") != "similarity":
             return replace(dataset, samples=pair_up(dataset.samples))
         return dataset

@@ -36,6 +36,8 @@ class ProgressBar:
     def show(self, state: Progress) -> None:
         spent = f"spent {dollars(state.cost_usd)}"
         if errors.is_interactive:
+            if not state.done:
+                self._bar.reset(self._task)  # The next run of a matrix.
             self._bar.update(self._task, completed=state.done, total=state.total, description=spent)
             if not self._bar.live.is_started:
                 self._bar.start_task(self._task)

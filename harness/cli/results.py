@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 import click
+from msgspec.structs import asdict
 
 from ..api import Result
 from ..stats import Estimate
 from .group import INCOMPLETE
-from .terminal import complain, dollars, print_json, print_table, say
+from .terminal import FEWEST_CLUSTERS, score_cell, complain, dollars, print_json, print_table, say
 
-_FEWEST_CLUSTERS = 30
 _ONLY_IN_JSON = ("invalid_rate",)
 
 
@@ -64,7 +64,7 @@ def _print_result(result: Result) -> None:
     _print_perturbations(result)
     if defined:
         say(
-            f"\nscore [95% interval] clusters; ~ marks a rough interval (under {_FEWEST_CLUSTERS})",
+            f"\nscore [95% interval] clusters; ~ marks a rough interval (under {FEWEST_CLUSTERS})",
             "dim",
         )
     say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
@@ -128,9 +128,4 @@ def _depth(row: str) -> int:
 
 
 def _cell(estimate: Estimate | None) -> str:
-    if estimate is None or estimate.value is None:
-        return "-"
-    interval = "[none]" if estimate.low is None else f"[{estimate.low:.2f},{estimate.high:.2f}]"
-    interval = re.sub(r"\b0\.", ".", interval)  # So that three columns fit in 80 characters.
-    rough = "~" if estimate.clusters < _FEWEST_CLUSTERS else ""
-    return f"{estimate.value:.3f} {interval} {estimate.clusters}{rough}"
+    return score_cell(estimate and asdict(estimate))

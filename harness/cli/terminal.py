@@ -4,7 +4,8 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -12,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+FEWEST_CLUSTERS = 30
 _UNWRAPPED = 10_000
 
 errors = Console(stderr=True, highlight=False)
@@ -35,6 +37,15 @@ def dollars(amount: float | None) -> str:
     return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
 
 
+def score_cell(estimate: Mapping[str, Any] | None) -> str:
+    if not estimate or estimate["value"] is None:
+        return "-"
+    low, high, clusters = estimate["low"], estimate["high"], estimate["clusters"]
+    interval = "[none]" if low is None else f"[{low:.2f},{high:.2f}]"
+    interval = re.sub(r"\b0\.", ".", interval)  # So that three columns fit in 80 characters.
+    return f"{estimate['value']:.3f} {interval} {clusters}{'~' * (clusters < FEWEST_CLUSTERS)}"
+
+
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
 
@@ -49,7 +60,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 class WarningHandler(logging.Handler):
+    """Says each thing once, since the runs of a matrix have most of their warnings in common."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        if record.getMessage() in self._said:
+            return
+        self._said.add(record.getMessage())
         errors.print(plain("Warning: ", "bold yellow") + plain(record.getMessage()), soft_wrap=True)
 
 

@@ -20,7 +20,7 @@ from .exchange import (
 )
 from .images import Edit, Image, ImageRecipe, Photo, PhotoSource
 from .records import Record, Scored
-from .samples import Inputs, Sample
+from .samples import Example, Inputs, Sample
 from .secrets import public_url, without_secrets
 from .text import Warn, clean_text, counted, some_of
 
@@ -28,6 +28,7 @@ __all__ = [
     "UNASKED",
     "Answer",
     "Edit",
+    "Example",
     "Failure",
     "FailureKind",
     "Field",

@@ -7,6 +7,14 @@ from msgspec import Struct
 from .images import Image
 
 
+class Example(Struct, frozen=True):
+    """A solved case to show the model first."""
+
+    images: tuple[Image, ...]
+    fields: dict[str, Any]
+    labels: dict[str, str]
+
+
 class Inputs(Struct, frozen=True, omit_defaults=True):
     """All that a Strategy may see of a Sample."""
 
@@ -15,6 +23,7 @@ class Inputs(Struct, frozen=True, omit_defaults=True):
     draw: int = 0
     text: str | None = None
     """A wording to send instead of the prompt's own."""
+    examples: tuple[Example, ...] = ()
 
 
 class Sample(Struct, frozen=True, omit_defaults=True):

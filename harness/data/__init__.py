@@ -1,5 +1,6 @@
 """Everything that reads a benchmark's files: tables, photographs and downloads."""
 
+from .hints import build_with_hints
 from .biointeract import load_biointeract, load_biointeract_retrieval
 from .dataset import Dataset, Item, Loader, Loading, build_dataset
 from .hub import download_dataset
@@ -12,7 +13,7 @@ from .replies_file import read_replies
 from .terraincognita import load_terraincognita
 from .text_files import read_lines, read_text, read_toml
 
-__all__ = [
+__all__ = ["build_with_hints", 
     "Dataset",
     "Editor",
     "Item",

@@ -8,6 +8,14 @@ from ..taxa import INVALID, RANKS, read_lineage
 from .tables import Row
 
 
+CONTEXT = ("place", "date")
+CONTEXT_ALIASES = {"country": "place", "location": "place", "locality": "place", "eventDate": "date"}
+
+
+def context_of(row: Row, levels: dict[str, str]) -> dict[str, str]:
+    return {name: row.cells[name] for name in CONTEXT} if levels.get("context") == "on" else {}
+
+
 def target_of(row: Row) -> dict[str, str]:
     return {rank: row.cells[rank] for rank in RANKS}
 

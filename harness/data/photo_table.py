@@ -6,7 +6,7 @@ from ..core import InputError
 from ..taxa import RANKS, read_lineage
 from .dataset import Item, Loading
 from .folders import is_photo, portable_name, visible_files
-from .labels import check_labels, cluster_of, meaning_of, report_unmatched, target_of
+from .labels import CONTEXT, CONTEXT_ALIASES, context_of, check_labels, cluster_of, meaning_of, report_unmatched, target_of
 from .tables import Row, find_table, read_table, unique_rows
 
 
@@ -21,7 +21,7 @@ def load_photo_table(loading: Loading, *, unnamed_is_novel: bool = False) -> lis
         raise InputError(
             f"{path} has no labels.csv. Add one with the columns file, {', '.join(RANKS)}."
         )
-    listed = read_table(table, ["file", *RANKS], ["split", "specimen"])
+    listed = read_table(table, ["file", *RANKS], ["split", "specimen", *CONTEXT], CONTEXT_ALIASES)
     rows = unique_rows(
         table, ((portable_name(row.cells["file"]), row) for row in listed), "file", meaning_of
     )
@@ -38,7 +38,8 @@ def load_photo_table(loading: Loading, *, unnamed_is_novel: bool = False) -> lis
         if row := rows.get(name):
             target, specimen = target_of(row), row.cells["specimen"] or name
             split = _split(table, row, unnamed_is_novel)
-            items.append(Item(name, (file,), target, split, specimen, cluster_of(target, specimen)))
+            cluster, fields = cluster_of(target, specimen), context_of(row, loading.levels)
+            items.append(Item(name, (file,), target, split, specimen, cluster, fields))
     return items
 
 

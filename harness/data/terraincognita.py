@@ -7,7 +7,7 @@ from ..core import InputError, Warn, counted, some_of
 from ..taxa import RANKS, read_lineage
 from .dataset import Item, Loading
 from .folders import is_photo, visible_files
-from .labels import check_labels, cluster_of, meaning_of, report_unmatched, target_of
+from .labels import CONTEXT, CONTEXT_ALIASES, context_of, check_labels, cluster_of, meaning_of, report_unmatched, target_of
 from .tables import find_table, read_table, unique_rows
 
 _LAYOUT = (
@@ -24,7 +24,7 @@ def load_terraincognita(loading: Loading) -> list[Item]:
     for split in ("known", "novel"):
         table, folder = find_table(root, f"metadata_{split}", warn), folders.get(split)
         if table and folder:
-            items += _load_split(split, table, folder, warn)
+            items += _load_split(split, table, folder, loading)
         elif table or folder:
             missing = f"{split.title()}/" if table else f"metadata_{split}.csv"
             raise InputError(f"{root}: {missing} is missing. {_LAYOUT}")
@@ -37,8 +37,9 @@ def load_terraincognita(loading: Loading) -> list[Item]:
     return items
 
 
-def _load_split(split: str, table: Path, folder: Path, warn: Warn) -> list[Item]:
-    keyed = ((_number(row.cells["folder"]), row) for row in read_table(table, ["folder", *RANKS]))
+def _load_split(split: str, table: Path, folder: Path, loading: Loading) -> list[Item]:
+    warn, listed = loading.warn, read_table(table, ["folder", *RANKS], CONTEXT, CONTEXT_ALIASES)
+    keyed = ((_number(row.cells["folder"]), row) for row in listed)
     rows = unique_rows(table, keyed, "folder", meaning_of)
     photos: defaultdict[str, dict[str, Path]] = defaultdict(dict)
     not_photos = []
@@ -67,7 +68,7 @@ def _load_split(split: str, table: Path, folder: Path, warn: Warn) -> list[Item]
         target, specimen = target_of(rows[number]), f"{split}/{number}"
         cluster = cluster_of(target, specimen)
         items += [
-            Item(name, (path,), target, split, specimen, cluster)
+            Item(name, (path,), target, split, specimen, cluster, context_of(rows[number], loading.levels))
             for name, path in photos[number].items()
         ]
     return items

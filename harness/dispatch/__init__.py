@@ -1,5 +1,6 @@
 """Get replies: from the cache where possible, else from the backend, within retries and budget."""
 
+from .spending import Budget
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
 from .job import Job, Needs, Progress
 from .quote import Quote, quote, usual_length
@@ -8,7 +9,7 @@ from .run import dispatch
 from .spending import Spending
 from .store import Store
 
-__all__ = [
+__all__ = ["Budget", 
     "CACHE_FORMAT",
     "DEFAULT_RETRIES",
     "STORAGE_ERRORS",

@@ -1,17 +1,26 @@
 """What one command has spent, and whether it may spend more."""
 
+from dataclasses import dataclass
+
 from ..backends import Backend, Call, Price, highest, worst_usage
 from ..core import Outcome, Reply
+
+
+@dataclass
+class Budget:
+    """One cap, which several runs may share."""
+
+    cap: float | None
+    committed: float = 0.0
+    """Spent, reserved, or perhaps billed without our hearing how much."""
 
 
 class Spending:
     """A call is let through only if the cap holds even when everything in flight costs its most."""
 
-    def __init__(self, backend: Backend, price: Price | None, cap: float | None) -> None:
-        self._facts, self._price, self.cap = backend.facts, price, cap
+    def __init__(self, backend: Backend, price: Price | None, budget: Budget) -> None:
+        self._facts, self._price, self._budget, self.cap = backend.facts, price, budget, budget.cap
         self.usd: float | None = 0.0 if price else None
-        self._committed = 0.0
-        """Spent, reserved, or perhaps billed without our hearing how much."""
         self._dearest = 0.0
         self.unheard = 0
 
@@ -23,13 +32,13 @@ class Spending:
         return max(bound, self._dearest)  # A provider may bill more than its formula says.
 
     def reserve(self, usd: float) -> bool:
-        if self.cap is not None and self._committed + usd > self.cap:
+        if self.cap is not None and self._budget.committed + usd > self.cap:
             return False
         self.commit(usd)
         return True
 
     def commit(self, usd: float) -> None:
-        self._committed += usd
+        self._budget.committed += usd
 
     def settle(self, outcome: Outcome, reserved: float, share: float = 1.0) -> float | None:
         """Swap a reservation for what the call cost, and return that if it is known."""

@@ -63,7 +63,14 @@ class Prompt:
             raise InputError(f"{self._where} renders no text. Write the question in it.")
         question = Message("user", (*inputs.images, user))
         system = str(getattr(rendered, "system", "")).strip()
-        return (Message("system", (system,)), question) if system else (question,)
+        opening = [Message("system", (system,))] if system else []
+        for example in inputs.examples:
+            if not hasattr(rendered, "answer"):
+                raise InputError(f"{self._where} has examples. Define the macro answer(labels).")
+            shown = Inputs(example.images, inputs.fields | example.fields, text=inputs.text)
+            opening.append(self.render(levels, shown)[-1])
+            opening.append(Message("assistant", (rendered.answer(example.labels).strip(),)))
+        return (*opening, question)
 
     def query(self, levels: Mapping[str, str], inputs: Inputs) -> str:
         """The text for an encoder: `{% set query %}`, or else the whole template."""

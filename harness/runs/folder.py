@@ -1,6 +1,7 @@
 """One run's files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,11 @@ import msgspec
 from msgspec.structs import replace
 
 from ..core import InputError, Record, Sample, unknown_name
-from .files import cannot_write, write_json
+from .files import cannot_write, read_parquet, write_json
 from .info import RUN_FORMAT, RunInfo
 from .journal import Journal
 from .locks import exclusively
-from .tables import read_samples, write_records, write_samples
+from .tables import read_photo_paths, write_photo_paths, read_samples, write_records, write_samples
 
 
 class _Versioned(msgspec.Struct):
@@ -38,7 +39,7 @@ class RunFolder:
         with exclusively(self.path.parent / ".locks" / self.path.name):
             yield
 
-    def begin(self, info: RunInfo, samples: Iterable[Sample]) -> RunInfo:
+    def begin(self, info: RunInfo, samples: Iterable[Sample], photos: Mapping[str, Path]) -> RunInfo:
         """Start or resume the run. run.json comes last: with it, a folder can be scored."""
         with suppress(InputError):
             first = self.read_info()
@@ -46,6 +47,7 @@ class RunFolder:
         try:
             self.path.mkdir(exist_ok=True)
             write_samples(self.path / "samples.parquet", samples)
+            write_photo_paths(self.path / "photos.parquet", photos)
             self.write_info(info)
         except OSError as error:
             raise cannot_write(self.path, error) from None
@@ -86,6 +88,32 @@ class RunFolder:
             return Journal(path)
         except OSError as error:
             raise _damaged(path, error) from None
+
+    def read_photo_paths(self) -> dict[str, Path]:
+        """Where each photo lay when it was asked about. It may have gone or changed since."""
+        with suppress(OSError, ValueError):
+            return read_photo_paths(self.path / "photos.parquet")
+        return {}
+
+    def read_scores(self) -> dict[str, Any] | None:
+        """metrics.json, unless it is missing, damaged, or older than the journal."""
+        path = self.path / "metrics.json"
+        with suppress(OSError, msgspec.DecodeError):
+            scores = msgspec.json.decode(path.read_bytes(), type=dict)
+            if self.records_path.is_file() and scores.get("journal_bytes") == self.journal_bytes:
+                return scores
+        return None
+
+    def read_records(self) -> list[dict[str, Any]]:
+        try:
+            return list(read_parquet(self.records_path))
+        except (OSError, ValueError) as error:
+            raise _damaged(self.records_path, error) from None
+
+    @property
+    def journal_bytes(self) -> int:
+        path = self.path / "journal.jsonl"
+        return path.stat().st_size if path.exists() else 0
 
     def write_scores(
         self, records: Iterable[Record], fields: Sequence[str], scores: object

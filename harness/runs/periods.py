@@ -18,8 +18,11 @@ _RETRY_WINDOW = datetime.timedelta(days=31)
 
 
 def current_quarter() -> str:
-    today = datetime.datetime.now(datetime.UTC)
-    return f"{today.year}-Q{(today.month + 2) // 3}"
+    return quarter_of(datetime.datetime.now(datetime.UTC))
+
+
+def quarter_of(day: datetime.date) -> str:
+    return f"{day.year}-Q{(day.month + 2) // 3}"
 
 
 def choose_period(spec: Spec, results: Path, warn: Warn) -> str:

@@ -1,11 +1,12 @@
-"""The rows of samples.parquet and records.parquet."""
+"""The rows of a run folder's Parquet files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 from pathlib import Path
 
 import msgspec
 
-from ..core import Answer, Failure, Inputs, Record, Sample
+from ..core import Answer, Failure, Field, Inputs, Record, Sample, clean_text
 from .files import read_parquet, write_parquet
 
 _SAMPLE_COLUMNS = (
@@ -56,6 +57,31 @@ def read_samples(path: Path) -> list[Sample]:
         )
         for row in read_parquet(path)
     ]
+
+
+def write_photo_paths(path: Path, photos: Mapping[str, Path]) -> None:
+    rows = ((sha256, clean_text(str(file))) for sha256, file in photos.items())
+    write_parquet(path, {"sha256": "string", "path": "string"}, rows)
+
+
+def read_photo_paths(path: Path) -> dict[str, Path]:
+    return {row["sha256"]: Path(row["path"]) for row in read_parquet(path)}
+
+
+def stored_answer(row: Mapping[str, Any], fields: Sequence[str]) -> Answer:
+    """The Answer in a row of records.parquet, without parsing its reply again."""
+    return Answer(
+        {
+            name: Field(row[f"{name}_status"], _value(row[f"{name}_answer"]), row[f"{name}_confidence"])
+            for name in fields
+        }
+    )
+
+
+def _value(cell: str | None) -> object:
+    if cell and cell.startswith("["):
+        return msgspec.json.decode(cell, type=tuple[str | tuple[str, ...], ...])
+    return cell
 
 
 def write_records(path: Path, records: Iterable[Record], fields: Sequence[str]) -> None:

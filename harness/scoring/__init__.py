@@ -1,5 +1,6 @@
 """Metrics: pure functions from answered samples to named scores."""
 
+from .sheet import measure
 from .abstention import abstention_metrics
 from .interactions import interaction_metrics
 from .multispecies import organism_set_metrics, steering_metrics
@@ -12,7 +13,7 @@ from .terraincognita import paper_metrics
 SCORER_VERSION = 1
 """Raised whenever the same replies could come to score differently."""
 
-__all__ = [
+__all__ = ["measure", 
     "SCORER_VERSION",
     "Metric",
     "Sheet",

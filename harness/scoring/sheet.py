@@ -49,7 +49,7 @@ class Sheet:
 
     def kappa(self, first: Iterable[Hashable], second: Iterable[Hashable]) -> Kappa:
         classes: dict[Hashable, int] = {}
-        return Kappa(codes(first, classes), codes(second, classes), self.clusters)
+        return Kappa(codes(first, classes), codes(second, classes), self.clusters, list(classes))
 
     def split(self, name: str) -> "Sheet":
         return self.where(lambda row: row.sample.split == name)
@@ -65,17 +65,18 @@ class Sheet:
         count_predicted: bool = False,
     ) -> MacroF1:
         """A prediction of None is a miss, not a class."""
-        classes: dict[Hashable, int] = {None: -1}
-        return MacroF1(
-            codes(truth, classes),
-            codes(predicted, classes),
-            self.clusters,
-            count_predicted=count_predicted,
-        )
+        classes: dict[Hashable, int] = {None: 0}
+        true, said = (codes(labels, classes) - 1 for labels in (truth, predicted))
+        return MacroF1(true, said, self.clusters, list(classes)[1:], count_predicted=count_predicted)
 
 
 Metric = Callable[[Sheet], dict[str, Statistic]]
 
 
-def measure(metrics: Iterable[Metric], sheet: Sheet) -> dict[str, Statistic]:
-    return {name: score for metric in metrics for name, score in metric(sheet).items()}
+def measure(metrics: Iterable[Metric], sheet: Sheet, until: str = "") -> dict[str, Statistic]:
+    """With `until`, stop as soon as that score is among those found."""
+    scores: dict[str, Statistic] = {}
+    for metric in metrics:
+        if until not in scores:
+            scores |= metric(sheet)
+    return scores

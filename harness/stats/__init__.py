@@ -1,5 +1,6 @@
 """Scores with intervals. This package knows arrays and cluster ids, and nothing about biology."""
 
+from .contrasts import Contrast, Effect, holm
 from .intervals import Estimate, Floats
 from .ranking import Ranking, consistency
 from .statistics import (
@@ -15,7 +16,7 @@ from .statistics import (
     codes,
 )
 
-__all__ = [
+__all__ = ["Contrast", "Effect", "holm", 
     "Change",
     "Combined",
     "Difference",

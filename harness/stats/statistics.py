@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -33,6 +33,10 @@ class Statistic(ABC):
     @abstractmethod
     def left_out(self, size: int) -> Floats:
         """The score without cluster 0, without cluster 1, and so on up to `size`."""
+
+    @abstractmethod
+    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
+        """Both scores after each row of `swaps` has exchanged the clusters that it marks with 1."""
 
     def estimate(self) -> Estimate:
         value, present = self.value(), np.unique(self.clusters)
@@ -64,6 +68,15 @@ class Share(Statistic):
         hits = self.hits.sum() - np.bincount(self.clusters, self.hits, size)
         return _ratio(hits, len(self.hits) - np.bincount(self.clusters, minlength=size))
 
+    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
+        size = swaps.shape[1]
+        ours, theirs = (
+            np.array([np.bincount(s.clusters, s.hits, size), np.bincount(s.clusters, minlength=size)])
+            for s in (self, other)
+        )
+        moved = (theirs - ours) @ swaps.T
+        return _ratio(*(ours.sum(1)[:, None] + moved)), _ratio(*(theirs.sum(1)[:, None] - moved))
+
 
 class Mean(Share):
     """The mean of one number per sample, on any scale."""
@@ -74,10 +87,14 @@ class Mean(Share):
 class _Confusion(Statistic):
     """Hits, true and predicted per class. A prediction of -1 is a miss that has no class."""
 
-    def __init__(self, truth: Ints, predicted: Ints, clusters: Ints) -> None:
+    def __init__(
+        self, truth: Ints, predicted: Ints, clusters: Ints, names: Sequence[Hashable] = ()
+    ) -> None:
+        """`names` says what each class number stands for, to match classes between two scores."""
         self.clusters = clusters
         named = predicted >= 0
         classes = int(max(truth.max(initial=0), predicted.max(initial=0))) + 1
+        self._names = [*names, *range(len(names), classes)][:classes]
         # Tallies are kept per (cluster, class) pair that occurs: a full table would be quadratic.
         pairs, index = np.unique(
             np.concatenate([clusters * classes + truth, (clusters * classes + predicted)[named]]),
@@ -116,6 +133,28 @@ class _Confusion(Statistic):
             )
         )
 
+    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
+        from scipy.sparse import csr_array
+
+        numbers: dict[Hashable, int] = {}
+        classes = [codes(score._names, numbers)[score._class] for score in (self, other)]
+        shape = (len(numbers), swaps.shape[1])
+        ours, theirs = (
+            [csr_array((tally, (found, score._cluster)), shape) for tally in score._tallies]
+            for score, found in zip((self, other), classes, strict=True)
+        )
+        gaps = [b - a for a, b in zip(ours, theirs, strict=True)]
+        moving = sum(abs(gap).sum(axis=1) for gap in gaps) > 0  # Most classes stay as they are.
+        moved = np.array([gap[moving] @ swaps.T for gap in gaps])
+
+        def score(tallies: list[Any], change: Floats) -> Floats:
+            totals = np.array([tally.sum(axis=1) for tally in tallies])
+            fixed = self._terms(*totals[:, ~moving])
+            varying = self._terms(*(totals[:, moving, None] + change))
+            return self._from_sums(*(a.sum() + b.sum(0) for a, b in zip(fixed, varying, strict=True)))
+
+        return score(ours, moved), score(theirs, -moved)
+
 
 class MacroF1(_Confusion):
     """The mean of 2·TP / (true + predicted) over the classes present in the truth.
@@ -124,9 +163,9 @@ class MacroF1(_Confusion):
     """
 
     def __init__(
-        self, truth: Ints, predicted: Ints, clusters: Ints, *, count_predicted: bool = False
+        self, truth: Ints, predicted: Ints, clusters: Ints, names: Sequence[Hashable] = (), *, count_predicted: bool = False
     ) -> None:
-        super().__init__(truth, predicted, clusters)
+        super().__init__(truth, predicted, clusters, names)
         self._count_predicted = count_predicted
 
     def _terms(self, hits: Floats, true: Floats, predicted: Floats) -> tuple[Floats, ...]:
@@ -163,6 +202,11 @@ class Combined(Statistic):
 
     def left_out(self, size: int) -> Floats:
         return self._formula(*(part.left_out(size) for part in self._parts))
+
+    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
+        pairs = [a.mixed(b, swaps) for a, b in zip(self._parts, other._parts, strict=True)]
+        ours, theirs = zip(*pairs, strict=True)
+        return self._formula(*ours), self._formula(*theirs)
 
 
 class Change(Combined):

@@ -1,0 +1,113 @@
+"""A full factorial of prompt factors, as ordinary runs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..analysis import Factorial
+from ..catalog import Task
+from ..core import Answer, Field, Scored, digest, unknown_name
+from ..runs import AblationFile
+from ..scoring import Sheet, measure
+from .evaluation import Confirm, OnProgress, dry_run
+from .grid import Factors, choose_factors, set_up_cells
+from .matrix import Matrix
+from .notes import log
+from .settings import Settings, read_settings
+from .setup import Setup
+from .stored import StoredRun, plain
+
+
+def ablate(
+    backend: str | Sequence[str],
+    task: str | Path,
+    vary: Mapping[str, Sequence[Any] | None],
+    *,
+    metric: str | None = None,
+    estimate_only: bool = False,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Run every combination of the levels in `vary`, and estimate what each level does.
+
+    `vary` maps a factor to its levels, or to None for all of them; `prompt` and `resolution` are
+    factors too. `metric` is the primary metric. The rest is as for `evaluate`.
+    """
+    backends, chosen = [backend] if isinstance(backend, str) else list(backend), read_settings(settings)
+    factors = choose_factors(backends, str(task), vary, chosen)
+    file = AblationFile(Path(chosen.results).expanduser(), _fingerprint(backends, task, factors, chosen))
+    if not chosen.period and (unfinished := file.unfinished_period()):
+        log.warning(f"Carrying on with the unfinished ablation of period {unfinished}.")
+        chosen = replace(chosen, period=unfinished)
+    setups = set_up_cells(factors, backends[0], str(task), chosen)
+    tested = _tested_metrics(setups[0], metric)
+    estimates = [dry_run(setup) for setup in setups]
+    matrix = Matrix(estimates, chosen.max_cost)
+    if estimate_only:
+        return matrix.estimate()
+    for setup, estimate in zip(setups, estimates, strict=True):
+        if estimate.requests and not setup.backend.limits.pinned:
+            setup.backend.open()  # A missing key is refused before the first cell is paid for.
+    matrix.get_consent(confirm)
+    period = next((setup.spec.period for setup in setups if setup.spec.period), None)
+    file.save({"status": "running", "period": period})
+    results = [matrix.run(setup, on_progress) for setup in setups]
+    document = {
+        "status": "complete" if all(r.status == "complete" for r in results) else "incomplete",
+        "stopped": next((result.stopped for result in results if result.stopped), None),
+        "task": setups[0].task.name,
+        "period": period,
+        "cost_usd": matrix.spent,
+        "runs": [result.run for result in results],
+    }
+    document = plain(document | _analysis(factors, setups, tested, chosen.seed))
+    file.save(document)
+    return document
+
+
+def _analysis(factors: Factors, setups: list[Setup], tested: list[str], seed: int) -> dict[str, Any]:
+    runs = [StoredRun(setup.folder) for setup in setups]
+    grid = Factorial(factors, [run.answered() for run in runs], runs[0].task.metrics)
+    effects = grid.effects(tested)
+    by_backend: dict[str, list[tuple[str, ...]]] = {}
+    for cell, run in zip(grid.cells, runs, strict=True):
+        by_backend.setdefault(run.spec.model, []).append(cell)
+    main = {f"{name}={level}" for name, levels in factors.items() for level in levels[1:]}
+    return {
+        "metric": tested[0],
+        "factors": factors,
+        "samples": grid.samples,
+        "cells": [
+            {
+                "levels": dict(zip(factors, cell, strict=True)),
+                "run": run.folder.path,
+                "cost_usd": run.scores["cost_usd"],
+                "score": score.estimate() if (score := grid.scores[cell].get(tested[0])) else None,
+            }
+            for cell, run in zip(grid.cells, runs, strict=True)
+        ],
+        "effects": {label: found for label, found in effects.items() if label in main},
+        "interactions": {label: found for label, found in effects.items() if label not in main},
+        "best": {model: grid.best(cells, tested[0], seed) for model, cells in by_backend.items()},
+    }
+
+
+def _tested_metrics(setup: Setup, metric: str | None) -> list[str]:
+    """The primary metric, then the headline ones. A wrong name is refused before any spending."""
+    task: Task = setup.task
+    blank = Answer(dict.fromkeys(task.answer.fields, Field("invalid")))
+    rows = [] if setup.spec.params.vector else [Scored(s, blank, "") for s in setup.dataset.samples]
+    names = list(measure(task.metrics, Sheet(rows)))
+    if metric and metric not in names:
+        raise unknown_name("--metric", "metric", metric, names)
+    headline = [name for name in task.manifest.headline if name in names] or names[:1]
+    return list(dict.fromkeys(filter(None, [metric, *headline])))
+
+
+def _fingerprint(backends: list[str], task: object, factors: Factors, settings: Settings) -> str:
+    """Of what the command asks, without what only paces it."""
+    paced = replace(settings, max_cost=None, concurrency=None, batch=False, timeout=1, retries=0)
+    return digest([backends, str(task), list(factors.items()), replace(paced, results="", cache="")])[:10]

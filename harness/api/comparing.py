@@ -1,0 +1,105 @@
+"""Compare stored runs, and explain the change between two periods."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..analysis import compare_arms, paired_sheets, split_drift
+from ..core import InputError, counted, digest
+from .notes import Notes
+from .stored import StoredRun, open_run, plain
+
+
+def compare(*runs: str | Path, results: str | Path = "results") -> dict[str, Any]:
+    """Each later run minus the first, on the samples that all of them answered."""
+    if len(runs) < 2:
+        raise InputError("There is nothing to compare with. Give at least two runs.")
+    opened, notes = [open_run(run, results) for run in runs], Notes()
+    _check_alike(opened, notes)
+    arms = [run.replayed() for run in opened]
+    shared = len(paired_sheets(arms)[0].rows)
+    if not shared:
+        raise InputError(
+            "These runs share no answered sample with the same name and photo. Run them on the "
+            "same data, with the same --limit and --seed."
+        )
+    for run in (run for run in opened if len(run.samples) > shared):
+        notes.warn(f"{run.name}: left out {counted(len(run.samples) - shared, 'sample')} not shared.")
+    labels = {sample.id: (sample.split, sample.target) for sample in opened[-1].samples}
+    relabelled = {
+        s.id for run in opened for s in run.samples if labels.get(s.id, (s.split, s.target)) != (s.split, s.target)
+    }
+    if relabelled:
+        notes.warn(f"The labels of {counted(len(relabelled), 'sample')} differ. The last run's are used.")
+    comparisons = [
+        {"run": run.folder.path, "differences": found, "differs": differing(opened[0], run)}
+        for run, found in zip(opened[1:], compare_arms(arms, opened[-1].task.metrics), strict=True)
+    ]
+    document = {
+        "baseline": opened[0].folder.path,
+        "samples": shared,
+        "headline": opened[-1].scores["headline"],
+        "comparisons": comparisons,
+        "warnings": notes,
+    }
+    return plain(document | (comparisons[0] if len(comparisons) == 1 else {}))
+
+
+def drift(old: str | Path, new: str | Path, *, results: str | Path = "results") -> dict[str, Any]:
+    """Split each score's change into `labels`, `removals`, `model` and `additions`."""
+    before, after, notes = open_run(old, results), open_run(new, results), Notes()
+    stored = before.folder.read_scores() or {"metrics": {}}  # Before anything can rescore it.
+    published = {name: estimate["value"] for name, estimate in stored["metrics"].items()}
+    _check_alike([before, after], notes)
+    found = split_drift(before.replayed(), after.replayed(), after.task.metrics, published)
+    if not found.anchor:
+        raise InputError("These runs share no answered photo, so a change has no anchor. Give two runs on overlapping data.")
+    differs = differing(before, after)
+    expected = {"period", "served models", "data", "limit", "seed"}
+    if others := [name for name in differs if name not in expected]:
+        notes.warn(f"The runs also differ in {', '.join(others)}, which the model term includes.")
+    elif before.spec.period == after.spec.period:
+        notes.warn("The runs are of one period and share their replies, so no model drift can show.")
+    return plain(
+        {
+            "old": before.folder.path,
+            "new": after.folder.path,
+            "anchor": found.anchor,
+            "headline": after.scores["headline"],
+            "changes": found.changes,
+            "served_models": {"old": _served(before), "new": _served(after)},
+            "samples": found.samples,
+            "differs": differs,
+            "warnings": notes,
+        }
+    )
+
+
+def differing(first: StoredRun, second: StoredRun) -> dict[str, list[Any]]:
+    a, b = (
+        run.traits()
+        | {
+            "prompt text": digest(run.spec.prompt.text)[:10],
+            "photo sizing": run.spec.backend.get("images"),
+            "served models": ", ".join(_served(run)),
+            "data": run.spec.data.digest[:10],
+        }
+        for run in (first, second)
+    )
+    return {name: [a.get(name), b.get(name)] for name in a | b if a.get(name) != b.get(name)}
+
+
+def _served(run: StoredRun) -> dict[str, int]:
+    # Not `run.scores`: bringing that up to date would overwrite the score that was published.
+    served: dict[str, int] = (run.folder.read_scores() or run.scores)["served_models"]
+    return served
+
+
+def _check_alike(runs: Sequence[StoredRun], notes: Notes) -> None:
+    if len({(run.task.manifest.answer, bool(run.spec.params.vector)) for run in runs}) > 1:
+        raise InputError(
+            "These runs share no kind of answer: they are of different tasks, or one ranks by "
+            "embeddings. Give runs of one kind."
+        )
+    for run in (run for run in runs if run.info.status != "complete"):
+        notes.warn(f"{run.name} is incomplete. Its unanswered samples count as absent from it.")

@@ -1,0 +1,82 @@
+"""Stored runs as pandas frames."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core import unknown_name
+from ..report import table_text
+from .outputs import output_format, save_output
+from .stored import StoredRun, open_runs
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def history(task: str | None = None, *, results: str | Path = "results", metrics: Sequence[str] = (), out: str | Path | None = None) -> "pandas.DataFrame":
+    """Every stored score: one row per run and metric, oldest run first.
+
+    `out` also writes it to a .csv, .parquet, .md or .tex file.
+    """
+    import pandas
+
+    runs = open_runs(None, results)
+    if task and task not in (tasks := sorted({run.spec.task for run in runs})):
+        raise unknown_name(f"--task, among the runs in {results}", "task", task, tasks)
+    runs = [run for run in runs if task in (None, run.spec.task)]
+    frame = pandas.DataFrame(
+        about
+        | {
+            "status": run.scores["status"],
+            "served_models": ", ".join(run.scores["served_models"]),
+            "cost_usd": run.scores["cost_usd"],
+            "metric": name,
+            "primary": name == run.scores["headline"][0],
+        }
+        | estimate
+        for run, about in zip(runs, described(runs), strict=True)
+        for name, estimate in run.scores["metrics"].items()
+    )
+    for name in set(metrics) - set(frame["metric"]):
+        raise unknown_name("--metric", "metric", name, frame["metric"].unique())
+    if metrics:
+        frame = frame[frame["metric"].isin(metrics)].reset_index(drop=True)
+    if out:
+        _export(frame, Path(out).expanduser())
+    return frame
+
+
+def _export(frame: "pandas.DataFrame", path: Path) -> None:
+    suffix = output_format(path, ".parquet")
+    if suffix == ".parquet":
+        save_output(path, frame.to_parquet(index=False))
+    else:
+        rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+        save_output(path, table_text([list(frame.columns), *rows], suffix).encode())
+
+
+def load_runs(
+    runs: Iterable[str | Path] | None = None, *, results: str | Path = "results"
+) -> "pandas.DataFrame":
+    """The records of the named runs, or of all: one row per run and sample."""
+    import pandas
+
+    opened = open_runs(runs, results)
+    frames = [
+        pandas.DataFrame(run.records).assign(**about)
+        for run, about in zip(opened, described(opened), strict=True)
+    ]
+    return pandas.concat(frames, ignore_index=True)
+
+
+def described(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
+    """`setup` holds only what tells a run from the same backend's others on its task."""
+    traits = [run.traits() for run in runs]
+    about = []
+    for run, own in zip(runs, traits, strict=True):
+        peers = [t for t in traits if (t["task"], t["backend"]) == (own["task"], own["backend"])]
+        varying = [k for k in own if k != "period" and any(t.get(k) != own[k] for t in peers)]
+        shown = (f"{k}={'on' if k == 'pattern' else own[k]}" for k in varying if own[k] is not None)
+        names = {key: own[key] for key in ("task", "backend", "period")}
+        about.append({"run": run.name, **names, "setup": " ".join(shown)})
+    return about

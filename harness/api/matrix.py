@@ -1,0 +1,41 @@
+"""Several runs under one estimate, one consent and one cap."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..dispatch import Budget
+from .costs import CONFIRM_ABOVE_USD, CostEstimate, too_dear
+from .evaluation import Confirm, OnProgress, run
+from .result import Result
+from .setup import Setup
+
+
+class Matrix:
+    def __init__(self, estimates: Sequence[CostEstimate], cap: float | None) -> None:
+        self._estimates, self._budget = estimates, Budget(cap)
+        self.results: list[Result] = []
+
+    def estimate(self) -> dict[str, Any]:
+        """The sum of the runs' estimates, in the shape of one."""
+        each = [estimate.to_dict() for estimate in self._estimates]
+        sums = ("requests", "pending", "input_tokens", "output_tokens", "cost_usd", "max_cost_usd")
+        counts = {key: sum(e["counts"][key] for e in each) for key in ("samples", "cached", "failed")}
+        total = {key: _total([e[key] for e in each]) for key in sums}
+        return {"status": "dry-run", "counts": counts, **total, "runs": [e["run"] for e in each]}
+
+    def get_consent(self, confirm: Confirm | None) -> None:
+        usd = sum(estimate.cost_usd or 0 for estimate in self._estimates)
+        if usd > CONFIRM_ABOVE_USD and self._budget.cap is None and not (confirm and confirm(usd)):
+            raise too_dear(usd)
+
+    def run(self, setup: Setup, on_progress: OnProgress | None) -> Result:
+        self.results.append(run(setup, on_progress, lambda usd: True, self._budget))
+        return self.results[-1]
+
+    @property
+    def spent(self) -> float | None:
+        return _total([result.cost_usd for result in self.results])
+
+
+def _total(amounts: Sequence[Any]) -> Any:
+    return None if None in amounts else sum(amounts)

@@ -1,0 +1,94 @@
+"""Write the report."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from ..analysis import lower_is_better, ties_with_best
+from ..core import InputError, Inputs, Message, canonical_json
+from ..report import TABLE_FORMATS, ShownRun, leaderboard_text, page, thumbnails
+from ..runs import cannot_write, stored_ablations, write_atomically
+from .frames import described
+from .notes import log
+from .outputs import output_format, save_output
+from .stored import StoredRun, open_runs
+
+DEFAULT_THUMBNAILS = 300
+
+
+def write_report(
+    out: str | Path,
+    runs: Iterable[str | Path] | None = None,
+    *,
+    results: str | Path = "results",
+    max_thumbnails: int = DEFAULT_THUMBNAILS,
+) -> Path:
+    """Write the named runs, or all, as one HTML file; or their leaderboards as .md, .tex or .csv."""
+    path = Path(out).expanduser()
+    suffix = output_format(path, ".html")
+    opened = list({run.folder.path.resolve(): run for run in open_runs(runs, results)}.values())
+    shown = [_shown(run, about) for run, about in zip(opened, described(opened), strict=True)]
+    for task in {run.task for run in shown}:
+        _rank([pair for pair in zip(opened, shown, strict=True) if pair[1].task == task])
+    if suffix == ".html":
+        names = {run.name for run in opened}
+        ablations = [
+            found
+            for folder in sorted({run.folder.path.parent for run in opened})
+            for found in stored_ablations(folder)
+            if found.get("runs") and {Path(run).name for run in found["runs"]} <= names
+        ]
+        paths = {sha: file for run in opened for sha, file in run.folder.read_photo_paths().items()}
+        text = page(shown, ablations, thumbnails(shown, paths, max_thumbnails, log.warning))
+    else:
+        text = leaderboard_text(shown, suffix)
+    save_output(path, text.encode())
+    return path
+
+
+def _shown(run: StoredRun, about: dict[str, str]) -> ShownRun:
+    seen: dict[bytes, str] = {}
+
+    def prompt_for(inputs: Inputs) -> str:
+        key = canonical_json([inputs.fields, inputs.text, len(inputs.images)])
+        if key not in seen:
+            seen[key] = _transcript(run.task.opening(run.spec.params, inputs).messages)
+        return seen[key]
+
+    is_imported = run.spec.backend["route"] == "replies"
+    return ShownRun(
+        **about,
+        scores=run.scores,
+        notice=run.task.manifest.notice,
+        fields=run.task.answer.fields,
+        samples=run.samples,
+        records=run.records,
+        prompts=["" if is_imported or s.fault else prompt_for(s.inputs) for s in run.samples],
+    )
+
+
+def _transcript(messages: Iterable[Message]) -> str:
+    def part(content: object) -> str:
+        return content if isinstance(content, str) else "[photo]"
+
+    return "\n\n".join("\n".join([f"[{m.role}]", *map(part, m.parts)]) for m in messages)
+
+
+def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
+    """Order one task's runs by its primary metric. An incomplete run cannot be the best."""
+    metric = pairs[-1][0].scores["headline"][0]
+    sign = 1 if lower_is_better(metric) else -1
+
+    def place(pair: tuple[StoredRun, ShownRun]) -> tuple[bool, bool, float]:
+        value = pair[1].value(metric)
+        return value is None, pair[1].scores["status"] != "complete", sign * (value or 0)
+
+    pairs.sort(key=place)
+    best, best_shown = pairs[0]
+    rivals = [pair for pair in pairs[1:] if bool(pair[0].spec.params.vector) == bool(best.spec.params.vector)]
+    arms = [run.answered() for run, _ in [pairs[0], *rivals]] if rivals else []
+    for (_, shown), tied in zip(rivals, ties_with_best(arms, best.task.metrics, metric), strict=True):
+        shown.standing = {True: "tied", False: "behind", None: "untested"}[tied]
+    best_shown.standing = "best" if len(pairs) > 1 else ""
+    for number, (_, shown) in enumerate(pairs):
+        shown.place, shown.headline = number, best.scores["headline"]

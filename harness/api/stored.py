@@ -1,0 +1,99 @@
+"""A stored run, opened for analysis. Each part is read when it is first needed."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..core import InputError, Sample, Scored
+from ..runs import RunFolder, find_run, quarter_of, run_folders, stored_answer
+from ..scoring import SCORER_VERSION, Sheet
+from .notes import log
+from .scoring import replay_run, score_run, stored_task
+
+
+class StoredRun:
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder, self.info = folder, folder.read_info()
+        self.spec, self.name = self.info.spec, folder.path.name
+        self.task = stored_task(folder, self.spec)
+        self.period = self.spec.period or quarter_of(datetime.fromisoformat(self.info.created))
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        return self.folder.read_samples()
+
+    @cached_property
+    def scores(self) -> dict[str, Any]:
+        """The contents of metrics.json, which is first brought up to date if it needs to be."""
+        if (scores := self.folder.read_scores()) and scores["scorer"] == SCORER_VERSION:
+            return scores
+        result = score_run(self.folder, self.info, self.samples, self.folder.read_journal(), None)
+        return self.folder.read_scores() or result.to_dict()
+
+    @cached_property
+    def records(self) -> list[dict[str, Any]]:
+        return self.folder.read_records() if self.scores else []
+
+    def replayed(self) -> list[Scored]:
+        """The answered samples, from the journal."""
+        journal = self.folder.read_journal()
+        return list(Sheet.of(replay_run(self.task, self.spec, self.samples, journal)))
+
+    def answered(self) -> list[Scored]:
+        """The same from records.parquet, which is much quicker."""
+        if self.spec.params.vector:
+            return self.replayed()
+        return [
+            Scored(sample, stored_answer(record, self.task.answer.fields), record["reply"])
+            for sample, record in zip(self.samples, self.records, strict=True)
+            if record["status"] != "failed"
+        ]
+
+    def traits(self) -> dict[str, Any]:
+        """Whatever could make two runs differ, by a name for people."""
+        spec = self.spec
+        return {
+            "task": spec.task,
+            "backend": spec.model,
+            "period": self.period,
+            "prompt": spec.prompt.name,
+            **spec.prompt.levels,
+            **spec.manifest["data"].get("options", {}),
+            **msgspec.to_builtins(spec.params),
+            **spec.backend.get("settings", {}),
+            "resolution": spec.backend.get("images", {}).get("long_side"),
+            "endpoint": spec.backend.get("endpoint"),
+            "perturbations": " ".join(spec.perturbations) or None,
+            "limit": spec.data.limit,
+            "seed": spec.data.seed,
+        }
+
+
+def open_run(run: str | Path, results: str | Path) -> StoredRun:
+    return StoredRun(find_run(run, Path(results).expanduser()))
+
+
+def open_runs(runs: Iterable[str | Path] | None, results: str | Path) -> list[StoredRun]:
+    """The named runs, or else all that can be opened, oldest first."""
+    if named := [runs] if isinstance(runs, str | Path) else list(runs or ()):
+        return [open_run(run, results) for run in named]
+    opened = []
+    for folder in run_folders(Path(results).expanduser()):
+        try:
+            opened.append(StoredRun(folder))
+        except InputError as error:
+            log.warning(str(error))
+    if not opened:
+        raise InputError(f"{results} holds no runs. Run `harness eval` first, or pass --results.")
+    return sorted(opened, key=lambda run: run.info.created)
+
+
+def plain(document: object) -> dict[str, Any]:
+    """As JSON would hold it."""
+    found: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(document, enc_hook=str))
+    return found

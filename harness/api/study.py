@@ -1,0 +1,109 @@
+"""A study file: every backend on every task with every prompt, for one period."""
+
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from ..core import InputError, validated
+from ..data import read_toml
+from ..runs import current_quarter
+from .costs import CostEstimate
+from .evaluation import Confirm, OnProgress, dry_run
+from .matrix import Matrix
+from .notes import log
+from .settings import Settings, read_settings
+from .setup import Setup
+from .stored import plain
+
+Entry = str | dict[str, Any]
+"""A name, or a table with `name` and settings of its own."""
+
+_SHARED_ONLY = {"max_cost", "period", "results", "cache"}
+
+
+class _Study(Struct, forbid_unknown_fields=True):
+    backends: Annotated[list[Entry], Meta(min_length=1)]
+    tasks: Annotated[list[Entry], Meta(min_length=1)]
+    prompts: list[Entry] = []
+    settings: dict[str, Any] = {}
+
+
+def run_study(
+    file: str | Path,
+    *,
+    period: str | None = None,
+    max_cost: float | None = None,
+    estimate_only: bool = False,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+) -> dict[str, Any]:
+    """Run the whole matrix. A cell that cannot run is listed in `errors`, and the others go on."""
+    path = Path(file).expanduser()
+    study = validated(read_toml(path), _Study, str(path))
+    given = {name: v for name, v in (("period", period), ("max_cost", max_cost)) if v is not None}
+    shared = {"period": current_quarter(), "results": "results", "cache": "cache"}
+    shared |= study.settings | given
+    entries = product(study.backends, study.tasks, study.prompts or [{}])
+    cells = [_cell(path, shared, *entry) for entry in entries]
+    errors: list[dict[str, Any]] = []
+
+    def note(cell: tuple[str, str, Settings], error: InputError) -> None:
+        errors.append({"backend": cell[0], "task": cell[1], "prompt": cell[2].prompt, "error": str(error)})
+        log.warning(f"Skipped {cell[0]} on {cell[1]}: {error}")
+
+    ready: list[tuple[tuple[str, str, Settings], Setup, CostEstimate]] = []
+    for cell in cells:
+        try:
+            ready.append((cell, setup := Setup(*cell), dry_run(setup)))
+        except InputError as error:
+            note(cell, error)
+    if not ready:
+        raise InputError(f"{path}: nothing in the study can run. {errors[0]['error']}")
+    matrix = Matrix([estimate for _, _, estimate in ready], cells[0][2].max_cost)
+    if estimate_only:
+        return matrix.estimate() | {"errors": errors}
+    matrix.get_consent(confirm)
+    for cell, setup, _ in ready:
+        try:
+            matrix.run(setup, on_progress)
+        except InputError as error:
+            note(cell, error)
+    complete = not errors and all(result.status == "complete" for result in matrix.results)
+    return plain(
+        {
+            "status": "complete" if complete else "incomplete",
+            "period": shared["period"],
+            "cost_usd": matrix.spent,
+            "runs": [result.run for result in matrix.results],
+            "results": [result.to_dict() for result in matrix.results],
+            "errors": errors,
+        }
+    )
+
+
+def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> tuple[str, str, Settings]:
+    settings, names = dict(shared), []
+    for kind, entry in zip(("backends", "tasks", "prompts"), entries, strict=True):
+        own = {"name": entry} if isinstance(entry, str) else dict(entry)
+        names.append(name := own.pop("name", None))
+        if not isinstance(name, str) and (kind != "prompts" or name is not None):
+            raise InputError(f"{path}: an entry of {kind} has no name. Add name = \"...\".")
+        for key in own.keys() & _SHARED_ONLY:
+            raise InputError(f"{path}: {key} is for the whole study. Move it under [settings].")
+        for key, value in own.items():
+            both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
+            settings[key] = settings[key] | value if both_tables else value
+    backend, task, prompt = names
+    # cron starts in the home folder, so paths are relative to the study file.
+    for key in settings.keys() & {"data", "results", "cache"}:
+        settings[key] = path.parent / Path(str(settings[key])).expanduser()
+    if prompt := prompt or settings.get("prompt"):
+        settings["prompt"] = _beside(path, prompt, f"prompts/{prompt}.jinja")
+    return backend, _beside(path, task, f"tasks/{task}.toml"), read_settings(settings, str(path))
+
+
+def _beside(study: Path, name: str, conventional: str) -> str:
+    files = (study.parent.absolute() / place for place in (name, conventional))
+    return next((str(file) for file in files if file.is_file()), name)

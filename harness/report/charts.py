@@ -1,0 +1,182 @@
+"""Plotly figures. Each appears only if the runs have the metrics that it draws."""
+
+import csv
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from itertools import cycle
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..taxa import RANKS
+from .shown import ShownRun, labels
+
+Trace = dict[str, Any]
+Estimates = Sequence[Mapping[str, Any]]
+
+# Paul Tol's colours, which stay apart under the common kinds of colour blindness.
+COLOURS = ("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#33bbee", "#999933", "#332288", "#ee3377", "#117733")
+_GREY = "#aab2b9"
+_UNIT = {"range": [-0.03, 1.03]}
+
+
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    data: list[Trace]
+    layout: dict[str, Any]
+    height: int = 320
+
+
+class Charts:
+    """Of one task's runs, which keep their colours from chart to chart."""
+
+    def __init__(self, runs: Sequence[ShownRun]) -> None:
+        self._runs = runs
+        self._styled = list(zip(runs, labels(runs), cycle(COLOURS)))
+
+    def __iter__(self) -> Iterator[Chart]:
+        charts = [
+            *(self._curve("", split) for split in ("known", "novel")),
+            *(self._paper_curve(split) for split in ("known", "novel")),
+            self._abstention(),
+            self._consistency(),
+            self._perturbations(),
+            self._trend(),
+            self._cost(),
+        ]
+        return (chart for chart in charts if chart and chart.data)
+
+    def _curve(self, prefix: str, split: str) -> Chart:
+        traces = []
+        for run, label, colour in self._styled:
+            found = [run.estimate(f"{prefix}{split}/{rank}/f1") for rank in RANKS]
+            if any(estimate["value"] is not None for estimate in found):
+                traces.append(_series(label, colour, "lines+markers", x=RANKS, **_axis("y", found)))
+        layout = {"yaxis": _UNIT | {"title": "macro F1"}, "scattermode": "group", "scattergap": 0.7}
+        return Chart(f"From order to species: {split}", "Bars are 95% intervals.", traces, layout)
+
+    def _paper_curve(self, split: str) -> Chart | None:
+        ours = self._curve("paper/", split)
+        if self._runs[0].task != "terraincognita" or not ours.data:
+            return None
+        with Path(__file__).with_name("terraincognita_paper.csv").open(encoding="utf-8") as table:
+            published = [
+                _series(f"{row['model']} (published)", _GREY, "lines", x=ranks)
+                | {"y": [float(row[f"{split}/{rank}"]) / 100 for rank in ranks]}
+                | {"line": {"color": _GREY, "width": 1, "dash": "dot"}}
+                for row in csv.DictReader(table)
+                if (ranks := [rank for rank in RANKS if f"{split}/{rank}" in row])
+            ]
+        caption = (
+            "Dotted grey: the 12 models as published in the TerraIncognita paper (arXiv 2506.03182), "
+            "with its own prompt and data; not measured here. Coloured: these runs' paper/ metrics."
+        )
+        return Chart(f"By the paper's rules: {split}", caption, published + ours.data, ours.layout)
+
+    def _abstention(self) -> Chart | None:
+        traces = []
+        for run, label, colour in self._styled:
+            known, novel = (run.estimate(f"{s}/species/abstain_rate") for s in ("known", "novel"))
+            if known["value"] is not None and novel["value"] is not None:
+                axes = _axis("x", [known]) | _axis("y", [novel])
+                traces.append(_series(label, colour, "markers", **axes))
+        diagonal = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1}
+        layout = {
+            "xaxis": _UNIT | {"title": "says Unknown for a known species"},
+            "yaxis": _UNIT | {"title": "for a novel species"},
+            "shapes": [diagonal | {"line": {"color": _GREY, "dash": "dot", "width": 1}}],
+        }
+        caption = "Top left is best. On the diagonal a model abstains blindly; the height above it is J."
+        return Chart("Abstention on known and novel", caption, traces, layout)
+
+    def _consistency(self) -> Chart:
+        groups = ("direction/", "paraphrase/", "consistency/")
+        names = {name: name for name in self._metric_names() if name.startswith(groups)}
+        caption = "Pair accuracy is 0 for a model that ignores direction, and 0.25 for a coin."
+        return self._forest("Direction and consistency", caption, names)
+
+    def _perturbations(self) -> Chart:
+        primary = self._runs[0].headline[0]
+        found = (name for name in self._metric_names() if name.endswith(f"/change/{primary}"))
+        names = {name: name.split("/")[1] for name in found}
+        return self._forest("Under perturbation", f"The paired change in {primary}.", names)
+
+    def _trend(self) -> Chart:
+        primary = self._runs[0].headline[0]
+        lines: dict[str, tuple[str, list[ShownRun]]] = {}
+        for run, _, colour in self._styled:
+            lines.setdefault(run.series, (colour, []))[1].append(run)
+        periods = sorted({run.period for run in self._runs})
+        traces = []
+        for name, (colour, runs) in lines.items() if len(periods) > 1 else ():
+            runs.sort(key=lambda run: run.period)
+            values = _axis("y", [run.estimate(primary) for run in runs])
+            traces.append(_series(name, colour, "lines+markers", x=[escape(r.period) for r in runs], **values))
+        axis = {"type": "category", "categoryorder": "category ascending"}
+        layout = {"xaxis": axis, "yaxis": {"title": escape(primary)}, "scattermode": "group", "scattergap": 0.8}
+        caption = "The data may have changed too; harness drift tells the two apart."
+        return Chart("Across periods", caption, traces, layout)
+
+    def _cost(self) -> Chart | None:
+        primary = self._runs[0].headline[0]
+        traces = [
+            _series(label, colour, "markers", x=[cost], **_axis("y", [run.estimate(primary)]))
+            for run, label, colour in self._styled
+            if (cost := run.scores["cost_usd"]) is not None and run.value(primary) is not None
+        ]
+        if not any(trace["x"][0] for trace in traces):
+            return None
+        layout = {"xaxis": {"title": "US dollars", "rangemode": "tozero"}, "yaxis": {"title": escape(primary)}}
+        return Chart("Score and cost", "What each run's replies cost when they were bought.", traces, layout)
+
+    def _metric_names(self) -> dict[str, None]:
+        return dict.fromkeys(name for run in self._runs for name in run.scores["metrics"])
+
+    def _forest(self, title: str, caption: str, names: Mapping[str, str]) -> Chart:
+        traces = [
+            _series(label, colour, "markers", y=[*map(_tick, names.values())], orientation="h")
+            | _axis("x", [run.estimate(name) for name in names])
+            for run, label, colour in self._styled
+            if any(run.value(name) is not None for name in names)
+        ]
+        return Chart(title, caption, traces, _FOREST, 90 + len(names) * (26 + 10 * len(traces)))
+
+
+_FOREST = {
+    "xaxis": {"zeroline": True, "zerolinecolor": "#56616b", "rangemode": "tozero"},
+    "yaxis": {"autorange": "reversed", "type": "category"},
+    "scattermode": "group",
+    "scattergap": 0.4,
+}
+
+
+def ablation_chart(ablation: Mapping[str, Any]) -> Chart:
+    metric = ablation["metric"]
+    found = {name: by[metric] for name, by in (ablation["effects"] | ablation["interactions"]).items() if metric in by}
+    clear = [effect["p"] is not None and effect["p"] < 0.05 for effect in found.values()]
+    trace = _series("effect", "#1c2b33", "markers", y=[*map(_tick, found)], **_axis("x", [*found.values()]))
+    trace["marker"]["symbol"] = ["circle" if is_clear else "circle-open" for is_clear in clear]
+    firsts = ", ".join(f"{name}={levels[0]}" for name, levels in ablation["factors"].items())
+    caption = f"The change in {metric} against {firsts}. Filled: p < 0.05 after Holm's correction."
+    if ablation["status"] != "complete":
+        caption += f" Incomplete: on only {ablation['samples']:,} samples."
+    return Chart("Ablation effects", caption, [trace], _FOREST, 90 + 52 * len(found))
+
+
+def _series(name: str, colour: str, mode: str, **more: Any) -> Trace:
+    """Plotly reads tags in its text, so names are escaped."""
+    style = {"line": {"color": colour, "width": 2}, "marker": {"color": colour, "size": 8}}
+    return {"type": "scatter", "name": escape(name, quote=False), "mode": mode} | style | more
+
+
+def _axis(axis: str, estimates: Estimates) -> Trace:
+    def reach(end: str) -> list[float | None]:
+        return [None if e.get(end) is None else abs(e[end] - e["value"]) for e in estimates]
+
+    bars = {"array": reach("high"), "arrayminus": reach("low"), "thickness": 1, "width": 0}
+    return {axis: [estimate["value"] for estimate in estimates], f"error_{axis}": bars}
+
+
+def _tick(label: str) -> str:
+    return "<br>".join(escape(line, quote=False) for line in textwrap.wrap(label, 26))

@@ -1,0 +1,73 @@
+"""A run as the report sees it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..core import Sample
+
+_FEWEST_CLUSTERS = 30
+
+
+@dataclass
+class ShownRun:
+    run: str
+    task: str
+    backend: str
+    period: str
+    setup: str
+    scores: dict[str, Any]
+    notice: str | None
+    fields: Sequence[str]
+    samples: Sequence[Sample]
+    records: Sequence[dict[str, Any]]
+    prompts: Sequence[str]
+    headline: Sequence[str] = ()
+    place: int = 0
+    standing: str = "untested"
+
+    @property
+    def model(self) -> str:
+        return self.backend.partition(":")[2].rpartition("/")[2]
+
+    @property
+    def series(self) -> str:
+        """Its name among the runs of one period."""
+        return f"{self.model} {self.setup}".strip()
+
+    def estimate(self, metric: str) -> dict[str, Any]:
+        return self.scores["metrics"].get(metric) or {"value": None}
+
+    def value(self, metric: str) -> float | None:
+        value: float | None = self.estimate(metric)["value"]
+        return value
+
+
+def by_task(runs: Iterable[ShownRun]) -> dict[str, list[ShownRun]]:
+    """Best first."""
+    tasks: dict[str, list[ShownRun]] = {}
+    for run in sorted(runs, key=lambda run: (run.task, run.place)):
+        tasks.setdefault(run.task, []).append(run)
+    return tasks
+
+
+def labels(runs: Sequence[ShownRun]) -> list[str]:
+    """As short as tells one task's runs apart."""
+    dated = len({run.period for run in runs}) > 1
+    names = [f"{run.series} · {run.period}" if dated else run.series for run in runs]
+    return [n if names.count(n) == 1 else f"{n} · {r.run[-6:]}" for n, r in zip(names, runs, strict=True)]
+
+
+def score_text(estimate: Mapping[str, Any]) -> str:
+    return "–" if estimate["value"] is None else f"{estimate['value']:.3f}"
+
+
+def interval_text(estimate: Mapping[str, Any]) -> str:
+    if estimate.get("low") is None:
+        return ""
+    rough = "~" * (estimate["clusters"] < _FEWEST_CLUSTERS)
+    return f"{rough}[{estimate['low']:.2f}, {estimate['high']:.2f}]"
+
+
+def cost_text(usd: float | None) -> str:
+    return "unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"

@@ -1,0 +1,78 @@
+"""Paired differences between arms that were run on the same samples."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from .intervals import jackknife_variance, t_interval
+from .statistics import Statistic
+from .student import t_quantile
+
+SWAPS = 9_999
+
+_SWAPS_AT_ONCE = 1_111
+_Z_FOR_80_PERCENT_POWER = 0.8416
+
+
+class Effect(Struct, frozen=True):
+    """A difference with its 95% interval. What is undefined, or was not tested, is None."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    detectable: float | None = None
+    """The smallest true difference that a 5% test would find four times in five."""
+    clusters: int = 0
+
+
+class Contrast:
+    """A weighted sum of (weight, after, before) differences. Cells are not replicates: a cluster
+    is left out of, or swapped in, every one of them at once."""
+
+    def __init__(self, terms: Sequence[tuple[float, Statistic, Statistic]]) -> None:
+        self._terms = terms
+        self._present = np.unique(np.concatenate([s.clusters for _, *two in terms for s in two]))
+        self._size = int(self._present.max(initial=0)) + 1
+
+    def effect(self, *, test: bool, offset: float = 0) -> Effect:
+        value = sum(w * (after.value() - before.value()) for w, after, before in self._terms)
+        clusters = len(self._present)
+        if math.isnan(value) or clusters < 2:
+            return Effect(None if math.isnan(value) else value + offset, clusters=clusters)
+        left_out = np.sum(
+            [w * (a.left_out(self._size) - b.left_out(self._size)) for w, a, b in self._terms], 0
+        )[self._present]
+        error = math.sqrt(jackknife_variance(left_out))
+        detectable = (t_quantile(clusters - 1) + _Z_FOR_80_PERCENT_POWER) * error
+        return Effect(
+            value + offset,
+            *t_interval(value + offset, left_out),
+            self._p_value(value) if test else None,
+            detectable if error > 1e-12 else None,
+            clusters,
+        )
+
+    def _p_value(self, observed: float) -> float:
+        """The share of random swaps of whole clusters that give a difference at least as large."""
+        if abs(observed) < 1e-12:
+            return 1.0
+        rng, extreme = np.random.default_rng(0), 0
+        for _ in range(SWAPS // _SWAPS_AT_ONCE):
+            swaps = rng.integers(0, 2, (_SWAPS_AT_ONCE, self._size), np.int8).astype(np.float64)
+            chance = np.sum([w * np.subtract(*a.mixed(b, swaps)) for w, a, b in self._terms], 0)
+            extreme += int(np.count_nonzero(~(np.abs(chance) < abs(observed) - 1e-12)))
+        return (1 + extreme) / (1 + SWAPS)
+
+
+def holm(effects: Sequence[Effect]) -> list[Effect]:
+    """The same effects, with p-values corrected for all of them being tested."""
+    tested = sorted((e.p, index) for index, e in enumerate(effects) if e.p is not None)
+    corrected, floor = list(effects), 0.0
+    for place, (p, index) in enumerate(tested):
+        floor = max(floor, min(1.0, p * (len(tested) - place)))
+        corrected[index] = replace(effects[index], p=floor)
+    return corrected
