@@ -34,6 +34,7 @@ benchmark: install
 	$(UV) pip install --quiet --python .tools/inspect $(UV_SOURCES) --compile-bytecode inspect-ai openai
 	$(BIN)/python -m benchmarks.beside_inspect .tools/inspect/bin/inspect
 	$(BIN)/python -m benchmarks.rescoring
+	$(BIN)/python -m benchmarks.reporting
 
 # Keeps the pins that still fit. The vllm extra is left out because it dictates its own torch.
 lock: | $(UV)

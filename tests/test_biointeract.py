@@ -14,7 +14,7 @@ from harness.core import Reply
 from harness.parsing import VERDICT
 
 from .support.command import evaluate, run
-from .support.published import TRIPLETS, BioInteract, statement
+from .support.published import BioInteract, statement
 from .support.specimens import SHARED, made_up_lineages, needs_shared
 
 
@@ -105,8 +105,12 @@ def test_the_benchmark_subset_is_the_default(data):
     (data.root / "BioInteract-benchmark").mkdir()
     with (data.root / "BioInteract-benchmark/BioInteract100.csv").open("w", newline="") as table:
         header = ("sourceTaxonName", "interactionTypeName", "targetTaxonName")
-        csv.writer(table, delimiter=";").writerows([header, TRIPLETS[0]])
-    assert evaluate(data).counts["samples"] == 14
+        csv.writer(table, delimiter=";").writerows(
+            [header, ("vespa crabro", "Eats", "Apis mellifera"), ("Aa", "eats", "Bb")]
+        )
+    subset = evaluate(data)
+    assert subset.counts["samples"] == 14
+    assert "no row shows Aa eats Bb" in subset.err
     assert evaluate(data, "--data-option", "subset=all").counts["samples"] == 62
     evaluate(data, "--data-option", "subset=some").assert_refused("--data-option", "benchmark")
 
@@ -168,6 +172,12 @@ def verdict(text):
             (text, "invalid")
             for text in ("", "Maybe", "Yes and no.", "Yes/No", "Yes or No", "Not sure")
         ],
+        *[(text, "no") for text in ("The answer is **no** because", "\\boxed{No}", "Response: No")],
+        *[(text, "yes") for text in ("Yes 🐝", '{"verdict":"Yes"}', 'Yes. {"note":"bee"}')],
+        ("I can't say yes.", "invalid"),
+        ("It is impossible to answer yes, given the blur.", "invalid"),
+        ("Yes. Wait, actually no.", "invalid"),
+        ("Yes, if it is Apis; otherwise no.", "invalid"),
         ("No idea.", "invalid"),
         ("No way to tell from this photo.", "invalid"),
         ("Yes. Actually, on a closer look, the answer is no.", "invalid"),

@@ -47,6 +47,12 @@ def data(tmp_path):
         f"**Organism 1**\n{lines(BEE)}\n\n**Organism 2**\n{lines(DAISY)}",
         json.dumps(AS_OBJECTS),
         f"```json\n{json.dumps({'organisms': AS_OBJECTS}, indent=1)}\n```",
+        "Here are the visible species:\n" + listing(BEE, DAISY),
+        listing(BEE) + "\nBellis perennis",
+        json.dumps([{"scientific_name": name} for name in BOTH]),
+        json.dumps([{"name": name, "family": "Unknown"} for name in BOTH]),
+        "| Common name | Scientific name |\n|-|-|\n| Bee | {} |\n| Daisy | {} |".format(*BOTH),
+        "Apis mellifera on Bellis perennis",
         json.dumps(BOTH),
         json.dumps({"species": BOTH}),
         "| Order | Family | Genus | Species |\n|-|-|-|-|\n"
@@ -70,6 +76,8 @@ def test_reading_a_list(text):
     ("text", "status", "count"),
     [
         ("Apis mellifera\nBellis sp.\nAphididae", "answered", 3),
+        ("Pan troglodytes\nVirginia opossum", "answered", 1),
+        (listing(BEE, RABBIT, RABBIT, [None] * 4), "answered", 4),
         ("None.", "answered", 0),
         ("Unknown", "abstained", 0),
         ("A bee and a daisy.", "invalid", 0),

@@ -175,3 +175,19 @@ def test_the_interval_of_a_paired_change_covers_the_truth():
         spoiled = rng.random(len(right)) < (0.4 * rng.random(100))[cluster]
         changes.append(Change(Share(right & ~spoiled, cluster), Share(right, cluster)).estimate())
     assert 0.92 <= np.mean([change.low <= -0.1 <= change.high for change in changes]) <= 0.98
+
+
+def test_one_more_photo_changes_few_wrong_images(crowd, provider):
+    data = crowd(80)
+    hidden = (data.root / data.names[0]).rename("aside.jpg")
+    evaluate(data, "--perturb", "wrong-image")
+    hidden.rename(data.root / data.names[0])
+    again = evaluate(data, "--perturb", "wrong-image")
+    assert again.counts["cached"] >= 160 - 6
+    assert again.value("perturb/wrong-image/known/species/accuracy") == 0
+
+
+def test_a_change_that_would_erase_the_pointer_is_refused(tmp_path):
+    data = MultiSpecies(tmp_path / "data", SCENES)
+    data.task = "multispecies-steering"
+    evaluate(data, "--perturb", "greyscale").assert_refused("red box", "pointer=crop")

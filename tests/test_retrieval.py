@@ -13,7 +13,7 @@ import harness
 from harness.core import Reply
 from harness.data import pairs
 from harness.parsing import LIKELIHOOD
-from harness.parsing.verdict import yes_probability
+from harness.parsing.likelihood import yes_probability
 from harness.stats import Ranking, consistency
 
 from .support.command import evaluate, run
@@ -100,6 +100,14 @@ def test_a_tie_scores_the_mean_over_all_its_orders(items):
         ("Yes, 85%", 0.85),
         ("No (confidence: 85%)", 0.15),
         ("I see 2 bees.\nThe probability is 85.", 0.85),
+        *[
+            (text, 0.85)
+            for text in ("I'd say 85.", "Likelihood (0-100): 85", "85 The bee is visible")
+        ],
+        *[(text, 0.85) for text in ("Score (0, 100): 85", "On a scale of 0 to 100: about 85%.")],
+        ("Yes, about 30% likely", 0.3),
+        ("No, I'd put it at 20.", 0.2),
+        ("Yes. Confidence: 8 out of 10", 0.8),
         ("1", 0.01),
         ("Yes", 1),
         *[(text, None) for text in ("", "150", "-5", "70-80", "There are 3 bees here", "Likely")],
@@ -198,3 +206,12 @@ def test_a_vaguer_query_has_more_relevant_photos(tmp_path, provider):
 def test_too_many_pairs_are_refused(pool, monkeypatch):
     monkeypatch.setattr(pairs, "MAX_PAIRS", 50)
     evaluate(pool).assert_refused("90 requests", "--limit", "embed:")
+
+
+def test_a_symmetric_relation_fits_its_photos_either_way_round(tmp_path, provider):
+    data = BioInteract(
+        tmp_path / "data", [("Aa", "interactsWith", "Bb"), ("Bb", "interactsWith", "Aa")], 1
+    )
+    data.task = "biointeract-retrieval"
+    provider.script = lambda asked: chance_of_yes(0.5)
+    assert evaluate(data).value("ap") == 1

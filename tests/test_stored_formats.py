@@ -21,7 +21,7 @@ def stored(request, tmp_path):
 
 
 def test_stored_runs_score_as_they_did(stored):
-    folders = list(Path("results").iterdir())
+    folders = [path.parent for path in Path("results").glob("*/run.json")]
     assert len(folders) == len(stored)
     for folder in folders:
         before = json.loads((folder / "metrics.json").read_text())

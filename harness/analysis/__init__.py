@@ -5,4 +5,13 @@ from .comparison import compare_arms, ties_with_best
 from .drift import Drift, split_drift
 from .factorial import Factorial, lower_is_better
 
-__all__ = ["Arm", "Drift", "Factorial", "compare_arms", "lower_is_better", "paired_sheets", "split_drift", "ties_with_best"]
+__all__ = [
+    "Arm",
+    "Drift",
+    "Factorial",
+    "compare_arms",
+    "lower_is_better",
+    "paired_sheets",
+    "split_drift",
+    "ties_with_best",
+]

@@ -10,7 +10,13 @@ from ..scoring import Metric, Sheet, measure
 from ..stats import Contrast, Effect, codes
 from .arms import Arm, photos_of
 
-_STEPS = {"total": (4, 0), "labels": (1, 0), "removals": (2, 1), "model": (3, 2), "additions": (4, 3)}
+_STEPS = {
+    "total": (4, 0),
+    "labels": (1, 0),
+    "removals": (2, 1),
+    "model": (3, 2),
+    "additions": (4, 3),
+}
 
 
 class Drift(NamedTuple):
@@ -42,7 +48,9 @@ def split_drift(
     changes = {}
     for name in (name for name in scores[-1] if all(name in stage for stage in scores)):
         shown = published.get(name)
-        scorer = 0 if shown is None or math.isnan(value := scores[0][name].value()) else value - shown
+        scorer = (
+            0 if shown is None or math.isnan(value := scores[0][name].value()) else value - shown
+        )
         changes[name] = {
             term: Contrast([(1, scores[after][name], scores[before][name])]).effect(
                 test=term == "model", offset=scorer if before == 0 else 0
@@ -50,9 +58,11 @@ def split_drift(
             for term, (after, before) in _STEPS.items()
         }
     anchored = {row.sample.id for row in now}
-    samples = {
+    samples: dict[str, list[Any]] = {
         "changed": [change for pair in zip(then, now, strict=True) for change in _changes(*pair)],
-        "relabelled": [b.sample.id for a, b in zip(kept, now, strict=True) if _label(a) != _label(b)],
+        "relabelled": [
+            b.sample.id for a, b in zip(kept, now, strict=True) if _label(a) != _label(b)
+        ],
         "removed": [row.sample.id for row in old if row.sample.id not in today],
         "added": [row.sample.id for row in new if row.sample.id not in anchored],
     }

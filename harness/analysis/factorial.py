@@ -48,7 +48,7 @@ class Factorial:
         return effects
 
     def best(self, among: Sequence[Cell], metric: str, seed: int) -> dict[str, Any] | None:
-        """Pick on half the clusters and report on the rest, since a winner's own score flatters it."""
+        """Pick on half the clusters and report on the rest: a winner's own score flatters it."""
         strata = {row.sample.cluster: row.sample.split for row in self._sheets[among[0]]}
         picking = set(sorted(strata, key=lambda name: (strata[name], digest([seed, name])))[::2])
 
@@ -84,7 +84,9 @@ class Factorial:
             if axis != other:
                 cells = [c for c in self.cells if (c[axis], c[other]) == (level, its_level)]
                 signed = [(1, c) for c in cells] + [(-1, self._reset(c, other)) for c in cells]
-                terms = [(sign / len(cells), cell, self._reset(cell, axis)) for sign, cell in signed]
+                terms = [
+                    (sign / len(cells), cell, self._reset(cell, axis)) for sign, cell in signed
+                ]
                 yield f"{label} x {its_label}", terms
 
     def _reset(self, cell: Cell, axis: int) -> Cell:

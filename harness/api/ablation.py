@@ -36,9 +36,14 @@ def ablate(
     `vary` maps a factor to its levels, or to None for all of them; `prompt` and `resolution` are
     factors too. `metric` is the primary metric. The rest is as for `evaluate`.
     """
-    backends, chosen = [backend] if isinstance(backend, str) else list(backend), read_settings(settings)
+    backends, chosen = (
+        [backend] if isinstance(backend, str) else list(backend),
+        read_settings(settings),
+    )
     factors = choose_factors(backends, str(task), vary, chosen)
-    file = AblationFile(Path(chosen.results).expanduser(), _fingerprint(backends, task, factors, chosen))
+    file = AblationFile(
+        Path(chosen.results).expanduser(), _fingerprint(backends, task, factors, chosen)
+    )
     if not chosen.period and (unfinished := file.unfinished_period()):
         log.warning(f"Carrying on with the unfinished ablation of period {unfinished}.")
         chosen = replace(chosen, period=unfinished)
@@ -68,7 +73,9 @@ def ablate(
     return document
 
 
-def _analysis(factors: Factors, setups: list[Setup], tested: list[str], seed: int) -> dict[str, Any]:
+def _analysis(
+    factors: Factors, setups: list[Setup], tested: list[str], seed: int
+) -> dict[str, Any]:
     runs = [StoredRun(setup.folder) for setup in setups]
     grid = Factorial(factors, [run.answered() for run in runs], runs[0].task.metrics)
     effects = grid.effects(tested)
@@ -110,4 +117,6 @@ def _tested_metrics(setup: Setup, metric: str | None) -> list[str]:
 def _fingerprint(backends: list[str], task: object, factors: Factors, settings: Settings) -> str:
     """Of what the command asks, without what only paces it."""
     paced = replace(settings, max_cost=None, concurrency=None, batch=False, timeout=1, retries=0)
-    return digest([backends, str(task), list(factors.items()), replace(paced, results="", cache="")])[:10]
+    return digest(
+        [backends, str(task), list(factors.items()), replace(paced, results="", cache="")]
+    )[:10]

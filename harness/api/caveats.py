@@ -26,7 +26,10 @@ def _failures(records: Sequence[Record]) -> list[str]:
         if isinstance(record.result, Failure) and record.result.kind in ("rejected", "transient"):
             by_cause[record.result.message].append(record.sample.id)
     causes = sorted(by_cause.items(), key=lambda cause: -len(cause[1]))
-    said = [f"Failed: {some_of(ids)}: {cause.rstrip('.')}." for cause, ids in causes[:_MOST_CAUSES]]
+    said = [
+        f"Failed: {cause.rstrip('.')}: {some_of(ids, 2 if len(ids[0]) > 50 else 5)}."
+        for cause, ids in causes[:_MOST_CAUSES]
+    ]
     if others := [name for _, ids in causes[_MOST_CAUSES:] for name in ids]:
         said.append(f"Failed for other reasons, given in records.parquet: {some_of(others)}.")
     return said
@@ -64,10 +67,8 @@ def _odd_endings(records: Sequence[Record]) -> list[str]:
     )
     if not odd:
         return []
-    return [
-        f"Read as complete, though they may be cut short: {counted(odd.total(), 'reply', 'replies')} "
-        f"with an unfamiliar stop reason ({some_of(odd)})."
-    ]
+    number = counted(odd.total(), "reply", "replies")
+    return [f"Read as complete: {number} with an unfamiliar stop reason ({some_of(odd)})."]
 
 
 def _mixed_models(served: Counter[str]) -> list[str]:

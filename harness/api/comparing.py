@@ -24,13 +24,20 @@ def compare(*runs: str | Path, results: str | Path = "results") -> dict[str, Any
             "same data, with the same --limit and --seed."
         )
     for run in (run for run in opened if len(run.samples) > shared):
-        notes.warn(f"{run.name}: left out {counted(len(run.samples) - shared, 'sample')} not shared.")
+        notes.warn(
+            f"{run.name}: left out {counted(len(run.samples) - shared, 'sample')} not shared."
+        )
     labels = {sample.id: (sample.split, sample.target) for sample in opened[-1].samples}
     relabelled = {
-        s.id for run in opened for s in run.samples if labels.get(s.id, (s.split, s.target)) != (s.split, s.target)
+        s.id
+        for run in opened
+        for s in run.samples
+        if labels.get(s.id, (s.split, s.target)) != (s.split, s.target)
     }
     if relabelled:
-        notes.warn(f"The labels of {counted(len(relabelled), 'sample')} differ. The last run's are used.")
+        notes.warn(
+            f"The labels of {counted(len(relabelled), 'sample')} differ. The last run's are used."
+        )
     comparisons = [
         {"run": run.folder.path, "differences": found, "differs": differing(opened[0], run)}
         for run, found in zip(opened[1:], compare_arms(arms, opened[-1].task.metrics), strict=True)
@@ -53,13 +60,15 @@ def drift(old: str | Path, new: str | Path, *, results: str | Path = "results") 
     _check_alike([before, after], notes)
     found = split_drift(before.replayed(), after.replayed(), after.task.metrics, published)
     if not found.anchor:
-        raise InputError("These runs share no answered photo, so a change has no anchor. Give two runs on overlapping data.")
+        raise InputError("These runs share no answered photo. Give two runs on overlapping data.")
     differs = differing(before, after)
     expected = {"period", "served models", "data", "limit", "seed"}
     if others := [name for name in differs if name not in expected]:
         notes.warn(f"The runs also differ in {', '.join(others)}, which the model term includes.")
     elif before.spec.period == after.spec.period:
-        notes.warn("The runs are of one period and share their replies, so no model drift can show.")
+        notes.warn(
+            "The runs are of one period and share their replies, so no model drift can show."
+        )
     return plain(
         {
             "old": before.folder.path,

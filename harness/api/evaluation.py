@@ -54,7 +54,12 @@ def dry_run(setup: Setup) -> CostEstimate:
         return Plan(setup, cache).estimate()
 
 
-def run(setup: Setup, on_progress: OnProgress | None, confirm: Confirm | None, budget: Budget | None = None) -> Result:
+def run(
+    setup: Setup,
+    on_progress: OnProgress | None,
+    confirm: Confirm | None,
+    budget: Budget | None = None,
+) -> Result:
     folder, settings, samples = setup.folder, setup.settings, setup.dataset.samples
     with (
         Cache(setup.cache) as cache,

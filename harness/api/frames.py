@@ -13,7 +13,13 @@ if TYPE_CHECKING:
     import pandas
 
 
-def history(task: str | None = None, *, results: str | Path = "results", metrics: Sequence[str] = (), out: str | Path | None = None) -> "pandas.DataFrame":
+def history(
+    task: str | None = None,
+    *,
+    results: str | Path = "results",
+    metrics: Sequence[str] = (),
+    out: str | Path | None = None,
+) -> "pandas.DataFrame":
     """Every stored score: one row per run and metric, oldest run first.
 
     `out` also writes it to a .csv, .parquet, .md or .tex file.

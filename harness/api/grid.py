@@ -24,7 +24,7 @@ _NOT_IN_THE_PROMPT = ("backend", "prompt", "resolution")
 def choose_factors(
     backends: Sequence[str], task: str, vary: Mapping[str, Sequence[Any] | None], settings: Settings
 ) -> Factors:
-    """Several backends make one more factor. A factor given no levels takes all that it declares."""
+    """Several backends make one more factor. A factor given no levels takes them all."""
     first_prompt = str(next(iter(vary.get("prompt") or ()), settings.prompt or ""))
     declared = load_task(task, first_prompt or None, {}, log.warning).prompt.factors
     factors = {"backend": list(backends)} if len(backends) > 1 else {}
@@ -79,7 +79,10 @@ def _ask_alike(first: Setup, second: Setup) -> bool:
 
 
 def _as_sent(setup: Setup, sample: Sample) -> object:
-    request, recipe = setup.task.opening(setup.spec.params, sample.inputs), setup.backend.identity.images
+    request, recipe = (
+        setup.task.opening(setup.spec.params, sample.inputs),
+        setup.backend.identity.images,
+    )
     try:
         return request, [setup.dataset.photos.size(image, recipe) for image in request.images]
     except PhotoError:

@@ -19,7 +19,9 @@ class Matrix:
         """The sum of the runs' estimates, in the shape of one."""
         each = [estimate.to_dict() for estimate in self._estimates]
         sums = ("requests", "pending", "input_tokens", "output_tokens", "cost_usd", "max_cost_usd")
-        counts = {key: sum(e["counts"][key] for e in each) for key in ("samples", "cached", "failed")}
+        counts = {
+            key: sum(e["counts"][key] for e in each) for key in ("samples", "cached", "failed")
+        }
         total = {key: _total([e[key] for e in each]) for key in sums}
         return {"status": "dry-run", "counts": counts, **total, "runs": [e["run"] for e in each]}
 
@@ -34,7 +36,8 @@ class Matrix:
 
     @property
     def spent(self) -> float | None:
-        return _total([result.cost_usd for result in self.results])
+        usd: float | None = _total([result.cost_usd for result in self.results])
+        return usd
 
 
 def _total(amounts: Sequence[Any]) -> Any:

@@ -18,4 +18,6 @@ def save_output(path: Path, content: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, lambda file: file.write(content))
     except OSError as error:
-        raise InputError(f"--out {path} cannot be written ({error.strerror}). Choose another.") from None
+        raise InputError(
+            f"--out {path} cannot be written ({error.strerror}). Choose another."
+        ) from None

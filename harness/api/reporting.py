@@ -1,13 +1,12 @@
 """Write the report."""
 
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from ..analysis import lower_is_better, ties_with_best
-from ..core import InputError, Inputs, Message, canonical_json
-from ..report import TABLE_FORMATS, ShownRun, leaderboard_text, page, thumbnails
-from ..runs import cannot_write, stored_ablations, write_atomically
+from ..core import Inputs, Message, canonical_json
+from ..report import ShownRun, leaderboard_text, page, thumbnails
+from ..runs import stored_ablations
 from .frames import described
 from .notes import log
 from .outputs import output_format, save_output
@@ -23,7 +22,7 @@ def write_report(
     results: str | Path = "results",
     max_thumbnails: int = DEFAULT_THUMBNAILS,
 ) -> Path:
-    """Write the named runs, or all, as one HTML file; or their leaderboards as .md, .tex or .csv."""
+    """Write the named runs, or all, as one HTML file, or as tables in .md, .tex or .csv."""
     path = Path(out).expanduser()
     suffix = output_format(path, ".html")
     opened = list({run.folder.path.resolve(): run for run in open_runs(runs, results)}.values())
@@ -57,7 +56,7 @@ def _shown(run: StoredRun, about: dict[str, str]) -> ShownRun:
 
     is_imported = run.spec.backend["route"] == "replies"
     return ShownRun(
-        **about,
+        *(about[name] for name in ("run", "task", "backend", "period", "setup")),
         scores=run.scores,
         notice=run.task.manifest.notice,
         fields=run.task.answer.fields,
@@ -85,9 +84,15 @@ def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
 
     pairs.sort(key=place)
     best, best_shown = pairs[0]
-    rivals = [pair for pair in pairs[1:] if bool(pair[0].spec.params.vector) == bool(best.spec.params.vector)]
+    rivals = [
+        pair
+        for pair in pairs[1:]
+        if bool(pair[0].spec.params.vector) == bool(best.spec.params.vector)
+    ]
     arms = [run.answered() for run, _ in [pairs[0], *rivals]] if rivals else []
-    for (_, shown), tied in zip(rivals, ties_with_best(arms, best.task.metrics, metric), strict=True):
+    for (_, shown), tied in zip(
+        rivals, ties_with_best(arms, best.task.metrics, metric), strict=True
+    ):
         shown.standing = {True: "tied", False: "behind", None: "untested"}[tied]
     best_shown.standing = "best" if len(pairs) > 1 else ""
     for number, (_, shown) in enumerate(pairs):

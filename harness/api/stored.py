@@ -1,7 +1,6 @@
 """A stored run, opened for analysis. Each part is read when it is first needed."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path

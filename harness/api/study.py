@@ -43,14 +43,16 @@ def run_study(
     path = Path(file).expanduser()
     study = validated(read_toml(path), _Study, str(path))
     given = {name: v for name, v in (("period", period), ("max_cost", max_cost)) if v is not None}
-    shared = {"period": current_quarter(), "results": "results", "cache": "cache"}
+    shared: dict[str, Any] = {"period": current_quarter(), "results": "results", "cache": "cache"}
     shared |= study.settings | given
     entries = product(study.backends, study.tasks, study.prompts or [{}])
     cells = [_cell(path, shared, *entry) for entry in entries]
     errors: list[dict[str, Any]] = []
 
     def note(cell: tuple[str, str, Settings], error: InputError) -> None:
-        errors.append({"backend": cell[0], "task": cell[1], "prompt": cell[2].prompt, "error": str(error)})
+        errors.append(
+            {"backend": cell[0], "task": cell[1], "prompt": cell[2].prompt, "error": str(error)}
+        )
         log.warning(f"Skipped {cell[0]} on {cell[1]}: {error}")
 
     ready: list[tuple[tuple[str, str, Settings], Setup, CostEstimate]] = []
@@ -84,12 +86,13 @@ def run_study(
 
 
 def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> tuple[str, str, Settings]:
-    settings, names = dict(shared), []
+    settings = dict(shared)
+    names: list[Any] = []
     for kind, entry in zip(("backends", "tasks", "prompts"), entries, strict=True):
         own = {"name": entry} if isinstance(entry, str) else dict(entry)
         names.append(name := own.pop("name", None))
         if not isinstance(name, str) and (kind != "prompts" or name is not None):
-            raise InputError(f"{path}: an entry of {kind} has no name. Add name = \"...\".")
+            raise InputError(f'{path}: an entry of {kind} has no name. Add name = "...".')
         for key in own.keys() & _SHARED_ONLY:
             raise InputError(f"{path}: {key} is for the whole study. Move it under [settings].")
         for key, value in own.items():

@@ -22,7 +22,8 @@ _ONE_ITEM_403 = re.compile(r"moderation|flagged|context.length|tokens.*must be",
 _BAD_SETUP = re.compile(
     r"unsupported_(?:parameter|value)|unknown_parameter|unsupported ?param|model_not_found"
     r"|extra inputs are not permitted|unrecognized request argument|api.key|invalid model"
-    r"|(?:does not|doesn't) support (?:images|image input|vision|param)|only supported by certain models"
+    r"|(?:does not|doesn't) support (?:images|image input|vision|param)"
+    r"|only supported by certain models"
     r"|not a multimodal model|\"param\": ?\"(?:model|max_\w*tokens|temperature|reasoning[\w.]*)\""
     r"|\b(?:max_tokens|temperature|effort): ",
     re.IGNORECASE,

@@ -3,17 +3,30 @@
 import click
 
 from .analyse import compare, drift, history, report
-from .studies import ablate, study
 from .browse import prompts, runs, tasks
 from .cache import cache
 from .evaluate import evaluate
 from .group import Harness
 from .score import score
+from .studies import ablate, study
 
 
 @click.group(
     cls=Harness,
-    commands=[evaluate, score, ablate, compare, study, drift, history, report, tasks, prompts, runs, cache],
+    commands=[
+        evaluate,
+        score,
+        ablate,
+        compare,
+        study,
+        drift,
+        history,
+        report,
+        tasks,
+        prompts,
+        runs,
+        cache,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="vlm-harness")

@@ -30,7 +30,9 @@ def compare(runs: tuple[str, ...], metrics: tuple[str, ...], results: str, as_js
 @_metric
 @flags.results
 @flags.as_json
-def drift(old_run: str, new_run: str, metrics: tuple[str, ...], results: str, as_json: bool) -> None:
+def drift(
+    old_run: str, new_run: str, metrics: tuple[str, ...], results: str, as_json: bool
+) -> None:
     """Split the change from OLD_RUN to NEW_RUN into labels, removals, model and additions."""
     from .. import api
     from .effects import print_drift
@@ -43,7 +45,9 @@ def drift(old_run: str, new_run: str, metrics: tuple[str, ...], results: str, as
 @click.command(short_help="Show every model across periods.")
 @click.option("--task", metavar="NAME", help="Only this task's runs.")
 @_metric
-@click.option("--out", metavar="FILE", help="Write every score to a .csv, .parquet, .md or .tex file.")
+@click.option(
+    "--out", metavar="FILE", help="Write every score to a .csv, .parquet, .md or .tex file."
+)
 @flags.results
 @flags.as_json
 def history(
@@ -53,12 +57,16 @@ def history(
     from .. import api
     from .history import print_history
 
-    print_history(api.history(task, results=results, metrics=metrics, out=out), bool(metrics), as_json)
+    print_history(
+        api.history(task, results=results, metrics=metrics, out=out), bool(metrics), as_json
+    )
 
 
 @click.command(short_help="Write one HTML report, or tables for a paper.")
 @click.argument("runs", nargs=-1)
-@click.option("--out", required=True, metavar="FILE", help="A .html page, or .md, .tex or .csv tables.")
+@click.option(
+    "--out", required=True, metavar="FILE", help="A .html page, or .md, .tex or .csv tables."
+)
 @click.option("--no-thumbnails", is_flag=True, help="Leave the photos out; their licences vary.")
 @click.option(
     "--max-thumbnails", type=click.IntRange(min=0), default=300, show_default=True, metavar="N"
@@ -66,11 +74,18 @@ def history(
 @flags.results
 @flags.as_json
 def report(
-    runs: tuple[str, ...], out: str, no_thumbnails: bool, max_thumbnails: int, results: str, as_json: bool
+    runs: tuple[str, ...],
+    out: str,
+    no_thumbnails: bool,
+    max_thumbnails: int,
+    results: str,
+    as_json: bool,
 ) -> None:
     """Report on RUNS, or on all stored runs. The page is one file, and works offline."""
     from .. import api
     from .terminal import print_json, say
 
-    path = api.write_report(out, runs, results=results, max_thumbnails=0 if no_thumbnails else max_thumbnails)
+    path = api.write_report(
+        out, runs, results=results, max_thumbnails=0 if no_thumbnails else max_thumbnails
+    )
     print_json({"report": str(path)}) if as_json else say(f"Wrote {path}")

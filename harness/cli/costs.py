@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from ..api import CostEstimate
-from .terminal import dollars, print_json, say
+from .terminal import dollars, say
 
 
 def print_estimate(estimate: Mapping[str, Any]) -> None:

@@ -16,37 +16,58 @@ def print_ablation(found: Document) -> None:
     say(f"{found['task']}: {metric}, on {counted(found['samples'], 'shared sample')}\n", "bold")
     print_table(
         [*found["factors"], "score", "cost"],
-        ([*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"])] for c in found["cells"]),
+        (
+            [*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"])]
+            for c in found["cells"]
+        ),
     )
     say()
-    effects = {name: by.get(metric, {}) for name, by in (found["effects"] | found["interactions"]).items()}
+    effects = {
+        name: by.get(metric, {}) for name, by in (found["effects"] | found["interactions"]).items()
+    }
     print_table(
         ["against the first level", "effect", "p (Holm)", "detectable"],
         ([name, _effect(e), _p(e), _number(e.get("detectable"))] for name, e in effects.items()),
     )
-    say("\ndetectable: the smallest effect that this many clusters would find four times in five", "dim")
+    say(
+        "\ndetectable: the smallest effect that this many clusters would find four times in five",
+        "dim",
+    )
     for backend, best in found["best"].items():
         if best:
-            levels = " ".join(f"{f}={level}" for f, level in best["levels"].items() if f != "backend")
+            levels = " ".join(
+                f"{f}={level}" for f, level in best["levels"].items() if f != "backend"
+            )
             say(f"Best for {backend}, picked on half the clusters: {levels}")
-            say(f"  on the other half {score_cell(best['held_out'])}, a gain of {_effect(best['gain'])}")
+            score, gain = score_cell(best["held_out"]), _effect(best["gain"])
+            say(f"  on the other half {score}, a gain of {gain}")
     say(f"Spent: {dollars(found['cost_usd'])}")
 
 
 def print_comparison(found: Document, metrics: Sequence[str]) -> None:
     for comparison in found["comparisons"]:
         differences = comparison["differences"]
-        say(f"{comparison['run']}\nminus {found['baseline']}, on {counted(found['samples'], 'sample')}\n", "bold")
+        shared = counted(found["samples"], "sample")
+        say(f"{comparison['run']}\nminus {found['baseline']}, on {shared}\n", "bold")
         shown = _chosen(metrics or found["headline"], differences)
-        print_table(["", "difference", "p"], ([n, _effect(differences[n]), _p(differences[n])] for n in shown))
+        print_table(
+            ["", "difference", "p"],
+            ([n, _effect(differences[n]), _p(differences[n])] for n in shown),
+        )
         _print_differing(comparison["differs"])
 
 
 def print_drift(found: Document, metrics: Sequence[str]) -> None:
-    say(f"{found['old']}\nto {found['new']}, with {counted(found['anchor'], 'sample')} in both", "bold")
+    say(
+        f"{found['old']}\nto {found['new']}, with {counted(found['anchor'], 'sample')} in both",
+        "bold",
+    )
     for name in _chosen(metrics or found["headline"], found["changes"]):
         say()
-        print_table([name, "change", "p"], ([t, _effect(e), _p(e)] for t, e in found["changes"][name].items()))
+        print_table(
+            [name, "change", "p"],
+            ([t, _effect(e), _p(e)] for t, e in found["changes"][name].items()),
+        )
     say()
     for when, served in found["served_models"].items():
         say(f"Served, {when}: {', '.join(served) or 'not recorded'}")
@@ -54,7 +75,9 @@ def print_drift(found: Document, metrics: Sequence[str]) -> None:
     for kind in (kind for kind in ("relabelled", "removed", "added") if samples[kind]):
         say(f"{kind.title()} ({len(samples[kind]):,}): {some_of(samples[kind])}")
     # A changed genus changes the species too, so each sample is shown at its coarsest change.
-    changed = list({change["sample"]: change for change in reversed(samples["changed"])}.values())[::-1]
+    changed = list({change["sample"]: change for change in reversed(samples["changed"])}.values())[
+        ::-1
+    ]
     say(f"Answered differently: {counted(len(changed), 'sample')}")
     for change in changed[:_MOST_CHANGES]:
         say("  {sample}: {field} was {old}, is {new}".format(**change))
@@ -67,7 +90,7 @@ def print_study(found: Document) -> None:
     for result in found["results"]:
         primary = result["headline"][0]
         say(f"{result['run']} ({result['status']})")
-        say(f"  {primary} {score_cell(result['metrics'][primary])}  {result['stopped'] or ''}".rstrip())
+        say(f"  {result['stopped'] or primary + ' ' + score_cell(result['metrics'][primary])}")
     for error in found["errors"]:
         say("Not run: {backend} on {task}: {error}".format(**error), "red")
     say(f"Spent: {dollars(found['cost_usd'])}")

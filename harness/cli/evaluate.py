@@ -9,62 +9,72 @@ from . import flags
 
 _POSITIVE = click.IntRange(min=1)
 _ASKING = [
-click.option("--task", required=True, metavar="NAME|FILE", help="See `harness tasks`."),
-flags.data,
-flags.data_options,
-click.option("--limit", type=_POSITIVE, metavar="N", help="Ask about N whole specimens only."),
-click.option("--seed", type=int, metavar="N", help="For --limit and --perturb.  [default: 0]"),
-flags.dry_run,
-flags.max_cost,
-flags.price,
-click.option("--batch", is_flag=True, help="Use the Batch API at half price. Repeat to collect."),
-click.option(
-    "--abandon-batches", is_flag=True, help="Ask again for batches that cannot be fetched."
-),
-flags.prompt,
-flags.factors,
-click.option(
-    "--perturb",
-    metavar="NAME[:SEVERITY]",
-    multiple=True,
-    help="Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, greyscale, "
-    "low-light, paraphrase, option-order, no-image, wrong-image or FILE.py:FUNCTION. Repeatable.",
-),
-click.option(
-    "--max-tokens", type=_POSITIVE, metavar="N", help="Cap on each reply, reasoning included."
-),
-click.option(
-    "--temperature", type=click.FloatRange(0, 2), metavar="T", help="Not sent unless given."
-),
-click.option("--reasoning-effort", metavar="LEVEL", help="Not sent unless given."),
-click.option(
-    "--constrain/--no-constrain",
-    default=None,
-    help="Hold decoding to the answer format (hf, vllm).",
-),
-flags.period,
-click.option("--resolution", type=click.IntRange(min=16), metavar="PIXELS", help="Shrink photos to this long side."),
-click.option("--originals", is_flag=True, help="Send photos at full size where they are accepted."),
-click.option("--base-url", metavar="URL", help="The server to send requests to."),
-flags.options,
-click.option(
-    "--concurrency",
-    type=click.IntRange(1, 1000),
-    metavar="N",
-    help="Most calls at once.  [default: 16]",
-),
-click.option(
-    "--timeout",
-    type=click.FloatRange(0, 86_400, min_open=True),
-    metavar="SECONDS",
-    help="For one call.  [default: 300]",
-),
-click.option(
-    "--retries", type=click.IntRange(min=0), metavar="N", help="For one call.  [default: 14]"
-),
-flags.results,
-flags.cache,
-flags.as_json,
+    click.option("--task", required=True, metavar="NAME|FILE", help="See `harness tasks`."),
+    flags.data,
+    flags.data_options,
+    click.option("--limit", type=_POSITIVE, metavar="N", help="Ask about N whole specimens only."),
+    click.option("--seed", type=int, metavar="N", help="For --limit and --perturb.  [default: 0]"),
+    flags.dry_run,
+    flags.max_cost,
+    flags.price,
+    click.option(
+        "--batch", is_flag=True, help="Use the Batch API at half price. Repeat to collect."
+    ),
+    click.option(
+        "--abandon-batches", is_flag=True, help="Ask again for batches that cannot be fetched."
+    ),
+    flags.prompt,
+    flags.factors,
+    click.option(
+        "--perturb",
+        metavar="NAME[:SEVERITY]",
+        multiple=True,
+        help="Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, "
+        "greyscale, low-light, paraphrase, option-order, no-image, wrong-image or "
+        "FILE.py:FUNCTION. Repeatable.",
+    ),
+    click.option(
+        "--max-tokens", type=_POSITIVE, metavar="N", help="Cap on each reply, reasoning included."
+    ),
+    click.option(
+        "--temperature", type=click.FloatRange(0, 2), metavar="T", help="Not sent unless given."
+    ),
+    click.option("--reasoning-effort", metavar="LEVEL", help="Not sent unless given."),
+    click.option(
+        "--constrain/--no-constrain",
+        default=None,
+        help="Hold decoding to the answer format (hf, vllm).",
+    ),
+    flags.period,
+    click.option(
+        "--resolution",
+        type=click.IntRange(min=16),
+        metavar="PIXELS",
+        help="Shrink photos to this long side.",
+    ),
+    click.option(
+        "--originals", is_flag=True, help="Send photos at full size where they are accepted."
+    ),
+    click.option("--base-url", metavar="URL", help="The server to send requests to."),
+    flags.options,
+    click.option(
+        "--concurrency",
+        type=click.IntRange(1, 1000),
+        metavar="N",
+        help="Most calls at once.  [default: 16]",
+    ),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, 86_400, min_open=True),
+        metavar="SECONDS",
+        help="For one call.  [default: 300]",
+    ),
+    click.option(
+        "--retries", type=click.IntRange(min=0), metavar="N", help="For one call.  [default: 14]"
+    ),
+    flags.results,
+    flags.cache,
+    flags.as_json,
 ]
 
 
@@ -95,7 +105,9 @@ def evaluate(backend: str, task: str, dry_run: bool, as_json: bool, **settings: 
     from .terminal import print_json
 
     if dry_run:
-        (print_json if as_json else print_estimate)(api.estimate(backend, task, **settings).to_dict())
+        (print_json if as_json else print_estimate)(
+            api.estimate(backend, task, **settings).to_dict()
+        )
         return
     try:
         with ProgressBar() as bar:

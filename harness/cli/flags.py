@@ -65,7 +65,9 @@ options = click.option(
     callback=_pairs,
     help="An option of the backend, such as device=cpu for hf:. Repeatable.",
 )
-dry_run = click.option("--dry-run", is_flag=True, help="Send nothing; show the requests, tokens and cost.")
+dry_run = click.option(
+    "--dry-run", is_flag=True, help="Send nothing; show the requests, tokens and cost."
+)
 max_cost = click.option(
     "--max-cost",
     type=click.FloatRange(min=0),

@@ -1,6 +1,5 @@
 """Print a Result. The tables follow from the metrics' names, so a new task needs no code here."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -10,7 +9,7 @@ from msgspec.structs import asdict
 from ..api import Result
 from ..stats import Estimate
 from .group import INCOMPLETE
-from .terminal import FEWEST_CLUSTERS, score_cell, complain, dollars, print_json, print_table, say
+from .terminal import FEWEST_CLUSTERS, complain, dollars, print_json, print_table, say, score_cell
 
 _ONLY_IN_JSON = ("invalid_rate",)
 
@@ -57,14 +56,15 @@ def _print_result(result: Result) -> None:
         print_table(
             ["", *columns],
             (
-                [row, *(_cell(scores.get(column)) for column in columns)]
+                [row or "overall", *(_cell(scores.get(column)) for column in columns)]
                 for row, scores in rows.items()
             ),
         )
     _print_perturbations(result)
+    say(f"\nHeadline: {result.headline[0]} {_cell(result.metrics[result.headline[0]])}", "bold")
     if defined:
         say(
-            f"\nscore [95% interval] clusters; ~ marks a rough interval (under {FEWEST_CLUSTERS})",
+            f"score [95% interval] clusters; ~ marks a rough interval (under {FEWEST_CLUSTERS})",
             "dim",
         )
     say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
@@ -128,4 +128,4 @@ def _depth(row: str) -> int:
 
 
 def _cell(estimate: Estimate | None) -> str:
-    return score_cell(estimate and asdict(estimate))
+    return score_cell(asdict(estimate) if estimate else None)

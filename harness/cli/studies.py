@@ -69,12 +69,21 @@ def _run_matrix(
 
     try:
         with ProgressBar() as bar:
-            found = function(**arguments, estimate_only=dry_run, on_progress=bar.show, confirm=confirm)
+            found = function(
+                **arguments, estimate_only=dry_run, on_progress=bar.show, confirm=confirm
+            )
     except Interrupted as interrupt:
         if as_json:
-            print_json({"status": "incomplete", "stopped": "Interrupted.", "runs": [str(interrupt.result.run)]})
+            print_json(
+                {
+                    "status": "incomplete",
+                    "stopped": "Interrupted.",
+                    "runs": [str(interrupt.result.run)],
+                }
+            )
         raise
     (print_json if as_json else print_estimate if dry_run else show)(found)
     if found["status"] == "incomplete":
-        complain(f"{found.get('stopped') or ''} Some runs are incomplete. Repeat the command to carry on.".strip())
+        cause = found.get("stopped") or ""
+        complain(f"{cause} Some runs are incomplete. Repeat the command to carry on.".strip())
         click.get_current_context().exit(INCOMPLETE)

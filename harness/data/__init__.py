@@ -1,8 +1,8 @@
 """Everything that reads a benchmark's files: tables, photographs and downloads."""
 
-from .hints import build_with_hints
 from .biointeract import load_biointeract, load_biointeract_retrieval
 from .dataset import Dataset, Item, Loader, Loading, build_dataset
+from .hints import build_with_hints
 from .hub import download_dataset
 from .inquire import load_inquire
 from .multispecies import load_multispecies, load_steering
@@ -13,7 +13,7 @@ from .replies_file import read_replies
 from .terraincognita import load_terraincognita
 from .text_files import read_lines, read_text, read_toml
 
-__all__ = ["build_with_hints", 
+__all__ = [
     "Dataset",
     "Editor",
     "Item",
@@ -22,6 +22,7 @@ __all__ = ["build_with_hints",
     "PhotoError",
     "Photos",
     "build_dataset",
+    "build_with_hints",
     "download_dataset",
     "load_biointeract",
     "load_biointeract_retrieval",

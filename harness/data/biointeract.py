@@ -64,9 +64,11 @@ def load_biointeract_retrieval(
         labels = {
             variant: f"{variant}: {said['scientific']}" for variant, said in statements.items()
         }
+        mirrored = data.statements(Triplet(*triplet[::-1])) if data.is_symmetric(triplet) else {}
+        also = [f"{variant}: {said['scientific']}" for variant, said in mirrored.items()]
         for photo in loading.shuffled(by_triplet[triplet])[:photos_per_query]:
             pool.setdefault(photo, by_triplet[triplet][photo])
-            shows[photo] += labels.values()
+            shows[photo] += [*labels.values(), *also]
         for variant, statement in statements.items():
             # A reversal is compared only on the photos of the triplet that it reverses.
             tags = {"group": name, "wording": variant, "only_matches": variant in REVERSED_VARIANTS}

@@ -28,7 +28,9 @@ def build_with_hints(items: Sequence[Item], loading: Loading) -> Dataset:
     dataset = build_dataset([*shown, *kept], replace(loading, limit=None))
     solved, samples = dataset.samples[: len(shown)], dataset.samples[len(shown) :]
     for sample in (sample for sample in solved if sample.fault):
-        raise InputError(f"{sample.id} is an example, but {sample.fault}. Mend it, or change --seed.")
+        raise InputError(
+            f"{sample.id} is an example, but {sample.fault}. Mend it, or change --seed."
+        )
     examples = tuple(Example(s.inputs.images, s.inputs.fields, _names(s.target)) for s in solved)
     copies = {example.images for example in examples}
     samples = [sample for sample in samples if sample.inputs.images not in copies]
@@ -49,7 +51,11 @@ def _pick_examples(
     items: Sequence[Item], tested: Sequence[Item], count: int, loading: Loading
 ) -> list[Item]:
     """One photo each of known species, from those outside --limit first."""
-    named = (i for i in reversed(items) if i.split == "known" and _names(i.target)["species"] != "Unknown")
+    named = (
+        i
+        for i in reversed(items)
+        if i.split == "known" and _names(i.target)["species"] != "Unknown"
+    )
     by_species = {item.cluster: item for item in named}
     if len(by_species) < count:
         raise InputError(

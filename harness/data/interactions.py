@@ -36,6 +36,10 @@ class Triplet(NamedTuple):
     def __str__(self) -> str:
         return " ".join(self)
 
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.source.casefold(), relation_key(self.relation), self.target.casefold()
+
 
 class Sighting(NamedTuple):
     triplet: Triplet
@@ -56,6 +60,9 @@ class Interactions:
         self._relations = read_relations(extra)
         self._common: dict[str, str] = {}
         self.sightings = self._phrasable(self._read(subset))
+
+    def is_symmetric(self, triplet: Triplet) -> bool:
+        return self._relations[relation_key(triplet.relation)].symmetric
 
     def statements(self, triplet: Triplet) -> dict[str, dict[str, str]]:
         """Each variant's sentence, with scientific and with common names."""
@@ -101,14 +108,21 @@ class Interactions:
                 f"a table with the columns {', '.join(_TRIPLET)} and imageURL or fileName."
             )
         rows = self._rows(tables or [benchmark] if benchmark else tables)
-        if benchmark and subset == "benchmark":
-            kept = {sighting.triplet for sighting in self._rows([benchmark])}
-            self._loading.warn(
-                f"Using the {counted(len(kept), 'triplet')} of {benchmark.name}. For every row, "
-                "pass --data-option subset=all."
-            )
-            rows = (sighting for sighting in rows if sighting.triplet in kept)
-        return list(dict.fromkeys(rows))
+        found = list(dict.fromkeys(rows))
+        return self._within(benchmark, found) if benchmark and subset == "benchmark" else found
+
+    def _within(self, benchmark: Path, sightings: list[Sighting]) -> list[Sighting]:
+        wanted = {row.triplet.key: row.triplet for row in self._rows([benchmark])}
+        keys = {triplet: triplet.key for triplet in {sighting.triplet for sighting in sightings}}
+        present = set(keys.values())
+        absent = [triplet for key, triplet in wanted.items() if key not in present]
+        self._loading.warn(
+            f"Using {counted(len(wanted) - len(absent), 'triplet')} of {benchmark.name}. For every "
+            "row, pass --data-option subset=all."
+        )
+        if absent:
+            self._loading.warn(f"{benchmark.name}: no row shows {some_of(absent)}.")
+        return [sighting for sighting in sightings if keys[sighting.triplet] in wanted]
 
     def _rows(self, tables: Iterable[Path]) -> Iterator[Sighting]:
         shared: dict[Triplet, Triplet] = {}

@@ -7,9 +7,13 @@ from ..core import Warn, counted, some_of
 from ..taxa import INVALID, RANKS, read_lineage
 from .tables import Row
 
-
 CONTEXT = ("place", "date")
-CONTEXT_ALIASES = {"country": "place", "location": "place", "locality": "place", "eventDate": "date"}
+CONTEXT_ALIASES = {
+    "country": "place",
+    "location": "place",
+    "locality": "place",
+    "eventDate": "date",
+}
 
 
 def context_of(row: Row, levels: dict[str, str]) -> dict[str, str]:

@@ -28,7 +28,7 @@ def pair_up(samples: Sequence[Sample]) -> list[Sample]:
             {"verdict": "yes" if relevant else "no"},
             query.split,
             query.cluster,
-            query.tags | {"query": query.id, "photo": photo.id},
+            query.tags | {"query": query.id, "photo": photo.id, "photo_cluster": photo.cluster},
             photo.fault,
         )
         for query in queries

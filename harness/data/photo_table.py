@@ -6,7 +6,16 @@ from ..core import InputError
 from ..taxa import RANKS, read_lineage
 from .dataset import Item, Loading
 from .folders import is_photo, portable_name, visible_files
-from .labels import CONTEXT, CONTEXT_ALIASES, context_of, check_labels, cluster_of, meaning_of, report_unmatched, target_of
+from .labels import (
+    CONTEXT,
+    CONTEXT_ALIASES,
+    check_labels,
+    cluster_of,
+    context_of,
+    meaning_of,
+    report_unmatched,
+    target_of,
+)
 from .tables import Row, find_table, read_table, unique_rows
 
 

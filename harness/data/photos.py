@@ -38,7 +38,9 @@ class Photos:
         """Users' own edits, by the name that an Edit gives."""
 
     def paths(self) -> dict[str, Path]:
-        return {sha: file.absolute() for sha, file in self._sources.items() if isinstance(file, Path)}
+        return {
+            sha: file.absolute() for sha, file in self._sources.items() if isinstance(file, Path)
+        }
 
     def prepare(self, image: Image, recipe: ImageRecipe) -> Photo:
         from .pixels import prepare

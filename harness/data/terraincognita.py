@@ -3,11 +3,20 @@
 from collections import defaultdict
 from pathlib import Path
 
-from ..core import InputError, Warn, counted, some_of
+from ..core import InputError, counted, some_of
 from ..taxa import RANKS, read_lineage
 from .dataset import Item, Loading
 from .folders import is_photo, visible_files
-from .labels import CONTEXT, CONTEXT_ALIASES, context_of, check_labels, cluster_of, meaning_of, report_unmatched, target_of
+from .labels import (
+    CONTEXT,
+    CONTEXT_ALIASES,
+    check_labels,
+    cluster_of,
+    context_of,
+    meaning_of,
+    report_unmatched,
+    target_of,
+)
 from .tables import find_table, read_table, unique_rows
 
 _LAYOUT = (
@@ -68,7 +77,15 @@ def _load_split(split: str, table: Path, folder: Path, loading: Loading) -> list
         target, specimen = target_of(rows[number]), f"{split}/{number}"
         cluster = cluster_of(target, specimen)
         items += [
-            Item(name, (path,), target, split, specimen, cluster, context_of(rows[number], loading.levels))
+            Item(
+                name,
+                (path,),
+                target,
+                split,
+                specimen,
+                cluster,
+                context_of(rows[number], loading.levels),
+            )
             for name, path in photos[number].items()
         ]
     return items

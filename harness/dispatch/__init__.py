@@ -1,18 +1,18 @@
 """Get replies: from the cache where possible, else from the backend, within retries and budget."""
 
-from .spending import Budget
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
 from .job import Job, Needs, Progress
 from .quote import Quote, quote, usual_length
 from .retries import DEFAULT_RETRIES
 from .run import dispatch
-from .spending import Spending
+from .spending import Budget, Spending
 from .store import Store
 
-__all__ = ["Budget", 
+__all__ = [
     "CACHE_FORMAT",
     "DEFAULT_RETRIES",
     "STORAGE_ERRORS",
+    "Budget",
     "Cache",
     "Entry",
     "Job",

@@ -1,9 +1,10 @@
 """Turn replies into Answers. Text that cannot be read is invalid: never Unknown, never a guess."""
 
 from .format import MAX_REPLY_CHARS, AnswerFormat
+from .likelihood import LIKELIHOOD, read_logprobs
 from .lineage import LINEAGE
 from .organisms import ORGANISMS
-from .verdict import LIKELIHOOD, VERDICT, read_logprobs
+from .verdict import VERDICT
 
 __all__ = [
     "LIKELIHOOD",

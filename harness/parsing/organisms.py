@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from ..core import Field
 from ..taxa import ABSTAINED, INVALID, RANKS, is_latin, looks_like_binomial, read_name
@@ -17,7 +16,7 @@ Organism = dict[str, Field]
 
 _MOST_LINES = 500
 _NOTHING = re.compile(r"(?:none|\[\s*\]|no (?:organisms?|animals?)(?: \w+){0,5})\W*", re.IGNORECASE)
-_BETWEEN_NAMES = re.compile(r"(?:[;,]| and )(?![^(]*\))")
+_BETWEEN_NAMES = re.compile(r"(?:[;,|]| (?:and|&|on) )(?![^(]*\))")
 _QUOTED_LIST = re.compile(r"\[\s*((?:[\"'][^\"'\n]*[\"']\s*,?\s*)+)\]")
 
 
@@ -30,7 +29,9 @@ def parse_organisms(text: str) -> dict[str, Field]:
         field = Field("answered", ()) if nothing else ABSTAINED if unknown else INVALID
         return dict.fromkeys(ORGANISMS.fields, field)
     named = [tuple(organism[rank].value or "" for rank in RANKS) for organism in organisms]
-    fields = {"organisms": Field("answered", tuple(sorted(set(named))))}
+    # A species listed twice is one; two organisms that are not named to species may differ.
+    distinct = [*{names for names in named if names[-1]}, *(n for n in named if not n[-1])]
+    fields = {"organisms": Field("answered", tuple(sorted(distinct)))}
     for rank in RANKS:
         if names := {organism[rank].value for organism in organisms} - {None}:
             fields[rank] = Field("answered", tuple(sorted(names)))
@@ -41,33 +42,45 @@ def parse_organisms(text: str) -> dict[str, Field]:
 
 def _listed(text: str) -> list[Organism]:
     lines = plain_lines(text)[:_MOST_LINES]
-    for entries in (_json_entries(text), _labelled_entries(lines)):
-        if found := [o for o in map(parse_lineage, entries) if any(f.value for f in o.values())]:
-            return found
-    if quoted := _QUOTED_LIST.search(text):
+    if found := _read_entries(_json_entries(text)):
+        return found
+    if found := _read_entries(_labelled_entries(lines)):
+        lines = [line for line in lines if ":" not in line and "|" not in line]
+    elif quoted := _QUOTED_LIST.search(text):
         lines = re.findall(r"[\"']([^\"']+)[\"']", quoted[1])
-    found = [organism for line in lines for organism in _from_line(line)]
-    mentioned = (name for rank, name in from_prose(text) if rank == "species" and " " in name)
-    named = {organism["species"].value for organism in found}
-    return found + [parse_lineage(f"Species: {name}") for name in mentioned if name not in named]
+    mentioned = [] if found else [name for rank, name in from_prose(text) if rank == "species"]
+    more = [organism for line in lines for organism in _from_line(line)]
+    for organism in more + [parse_lineage(f"Species: {name}") for name in mentioned if " " in name]:
+        name = organism["species"].value
+        if name is None or all(name != other["species"].value for other in found):
+            found.append(organism)
+    return found
+
+
+def _read_entries(entries: Iterator[str]) -> list[Organism]:
+    """Beside named organisms, one that is Unknown at every rank still counts as an organism."""
+    read = [o for o in map(parse_lineage, entries) if set(o.values()) != {INVALID}]
+    return read if any(field.value for o in read for field in o.values()) else []
 
 
 def _json_entries(text: str) -> Iterator[str]:
-    def within(found: dict[str, Any]) -> list[Any]:
-        return next((value for value in found.values() if isinstance(value, list)), [found])
-
     for found in json_objects(text):
-        yield from (json.dumps(entry) for entry in within(found) if isinstance(entry, dict))
+        for entry in next((value for value in found.values() if isinstance(value, list)), [found]):
+            if isinstance(entry, dict):
+                keyed = {re.sub("[ _]", "", key.lower()): value for key, value in entry.items()}
+                name = keyed.get("scientificname") or keyed.get("name")
+                yield json.dumps(({"species": name} if name else {}) | keyed)
 
 
 def _labelled_entries(lines: list[str]) -> Iterator[str]:
     """A rank that is named again begins the next organism."""
     entry: dict[str, str] = {}
     for rank, phrase in list(from_tables(lines)) or from_labels(lines):
-        if rank in entry:
+        if rank in entry and phrase:
             yield _as_lines(entry)
             entry = {}
-        entry[rank] = phrase
+        if phrase:  # Not the end of "Here are the species:".
+            entry[rank] = phrase
     if len(entry) > 1 or not _BETWEEN_NAMES.search("".join(entry.values())):
         yield _as_lines(entry)
 

@@ -1,5 +1,6 @@
 """What a perturbation is, and what it may use."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,24 +22,30 @@ class Setting:
         return int(digest([self.seed, name])[:8], 16)
 
     def stranger_to(self, sample: Sample) -> tuple[Image, ...]:
-        """The photos of another cluster. Every question about one photo gets the same ones."""
-        own = sample.inputs.images
-        start = self.seed_for(own[0].sha256) % len(self._albums)
-        in_turn = (
-            self._albums[(start + step) % len(self._albums)] for step in range(len(self._albums))
-        )
-        for images, clusters in in_turn:
-            if sample.cluster not in clusters or (len(clusters) > 1 and images != own):
+        """The next photos, in a seeded ring of them all, that show something else. Adding a
+        photo thus changes few pairings, and few paid replies are voided."""
+        ring, kinds, own = self._ring, self._kinds, sample.inputs.images
+        start = bisect_right(ring, self._place(own), key=self._place)
+        for step in range(len(ring)):
+            if kinds[images := ring[(start + step) % len(ring)]].isdisjoint(kinds[own]):
                 return images
         raise InputError("--perturb wrong-image needs photos of two kinds. Raise --limit.")
 
+    def _place(self, images: tuple[Image, ...]) -> int:
+        return self.seed_for(images[0].sha256)
+
     @cached_property
-    def _albums(self) -> list[tuple[tuple[Image, ...], set[str]]]:
-        albums: dict[tuple[Image, ...], set[str]] = {}
+    def _ring(self) -> list[tuple[Image, ...]]:
+        return sorted(self._kinds, key=self._place)
+
+    @cached_property
+    def _kinds(self) -> dict[tuple[Image, ...], set[str]]:
+        kinds: dict[tuple[Image, ...], set[str]] = {}
         for sample in self.samples:
             if sample.inputs.images:
-                albums.setdefault(sample.inputs.images, set()).add(sample.cluster)
-        return list(albums.items())
+                kind = sample.tags.get("photo_cluster", sample.cluster)
+                kinds.setdefault(sample.inputs.images, set()).add(kind)
+        return kinds
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,11 @@ class Perturbation:
 
 def with_edit(name: str, amount: float, sample: Sample, setting: Setting) -> Inputs:
     """Seeded by the photo, so that every question about it sees the same change."""
+    boxed = any(edit.name == "box" for image in sample.inputs.images for edit in image.edits)
+    if boxed and name in ("greyscale", "crop"):
+        raise InputError(
+            f"--perturb {name} would erase the red box. Use --set pointer=crop with it."
+        )
     images = tuple(
         Image(i.sha256, (*i.edits, Edit(name, float(amount), setting.seed_for(i.sha256))))
         for i in sample.inputs.images

@@ -15,7 +15,18 @@ Trace = dict[str, Any]
 Estimates = Sequence[Mapping[str, Any]]
 
 # Paul Tol's colours, which stay apart under the common kinds of colour blindness.
-COLOURS = ("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#33bbee", "#999933", "#332288", "#ee3377", "#117733")
+COLOURS = (
+    "#0077bb",
+    "#ee7733",
+    "#009988",
+    "#cc3311",
+    "#aa4499",
+    "#33bbee",
+    "#999933",
+    "#332288",
+    "#ee3377",
+    "#117733",
+)
 _GREY = "#aab2b9"
 _UNIT = {"range": [-0.03, 1.03]}
 
@@ -69,7 +80,7 @@ class Charts:
                 if (ranks := [rank for rank in RANKS if f"{split}/{rank}" in row])
             ]
         caption = (
-            "Dotted grey: the 12 models as published in the TerraIncognita paper (arXiv 2506.03182), "
+            "Dotted: 12 models as published in the TerraIncognita paper (arXiv 2506.03182), "
             "with its own prompt and data; not measured here. Coloured: these runs' paper/ metrics."
         )
         return Chart(f"By the paper's rules: {split}", caption, published + ours.data, ours.layout)
@@ -87,7 +98,9 @@ class Charts:
             "yaxis": _UNIT | {"title": "for a novel species"},
             "shapes": [diagonal | {"line": {"color": _GREY, "dash": "dot", "width": 1}}],
         }
-        caption = "Top left is best. On the diagonal a model abstains blindly; the height above it is J."
+        caption = (
+            "Top left is best. On the diagonal a model abstains blindly; the height above it is J."
+        )
         return Chart("Abstention on known and novel", caption, traces, layout)
 
     def _consistency(self) -> Chart:
@@ -112,9 +125,16 @@ class Charts:
         for name, (colour, runs) in lines.items() if len(periods) > 1 else ():
             runs.sort(key=lambda run: run.period)
             values = _axis("y", [run.estimate(primary) for run in runs])
-            traces.append(_series(name, colour, "lines+markers", x=[escape(r.period) for r in runs], **values))
+            traces.append(
+                _series(name, colour, "lines+markers", x=[escape(r.period) for r in runs], **values)
+            )
         axis = {"type": "category", "categoryorder": "category ascending"}
-        layout = {"xaxis": axis, "yaxis": {"title": escape(primary)}, "scattermode": "group", "scattergap": 0.8}
+        layout = {
+            "xaxis": axis,
+            "yaxis": {"title": escape(primary)},
+            "scattermode": "group",
+            "scattergap": 0.8,
+        }
         caption = "The data may have changed too; harness drift tells the two apart."
         return Chart("Across periods", caption, traces, layout)
 
@@ -127,8 +147,13 @@ class Charts:
         ]
         if not any(trace["x"][0] for trace in traces):
             return None
-        layout = {"xaxis": {"title": "US dollars", "rangemode": "tozero"}, "yaxis": {"title": escape(primary)}}
-        return Chart("Score and cost", "What each run's replies cost when they were bought.", traces, layout)
+        layout = {
+            "xaxis": {"title": "US dollars", "rangemode": "tozero"},
+            "yaxis": {"title": escape(primary)},
+        }
+        return Chart(
+            "Score and cost", "What each run's replies cost when they were bought.", traces, layout
+        )
 
     def _metric_names(self) -> dict[str, None]:
         return dict.fromkeys(name for run in self._runs for name in run.scores["metrics"])
@@ -153,9 +178,15 @@ _FOREST = {
 
 def ablation_chart(ablation: Mapping[str, Any]) -> Chart:
     metric = ablation["metric"]
-    found = {name: by[metric] for name, by in (ablation["effects"] | ablation["interactions"]).items() if metric in by}
+    found = {
+        name: by[metric]
+        for name, by in (ablation["effects"] | ablation["interactions"]).items()
+        if metric in by
+    }
     clear = [effect["p"] is not None and effect["p"] < 0.05 for effect in found.values()]
-    trace = _series("effect", "#1c2b33", "markers", y=[*map(_tick, found)], **_axis("x", [*found.values()]))
+    trace = _series(
+        "effect", "#1c2b33", "markers", y=[*map(_tick, found)], **_axis("x", [*found.values()])
+    )
     trace["marker"]["symbol"] = ["circle" if is_clear else "circle-open" for is_clear in clear]
     firsts = ", ".join(f"{name}={levels[0]}" for name, levels in ablation["factors"].items())
     caption = f"The change in {metric} against {firsts}. Filled: p < 0.05 after Holm's correction."

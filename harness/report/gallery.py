@@ -40,9 +40,13 @@ def thumbnails(
             return None
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        made = {image: url for image, url in zip(wanted, pool.map(thumbnail, wanted), strict=True) if url}
+        made = {
+            image: url
+            for image, url in zip(wanted, pool.map(thumbnail, wanted), strict=True)
+            if url
+        }
     if missing := len(wanted) - len(made):
-        warn(f"No thumbnail for {counted(missing, 'photo')}: moved, changed or unreadable since the run.")
+        warn(f"No thumbnail for {counted(missing, 'photo')}: moved, changed or unreadable.")
     return made
 
 
@@ -67,7 +71,9 @@ def packed(runs: Sequence[ShownRun], names: Sequence[str], pictures: Mapping[Ima
         {
             "name": name,
             "fields": run.fields,
-            "rows": [row(run, *one) for one in zip(run.samples, run.records, run.prompts, strict=True)],
+            "rows": [
+                row(run, *one) for one in zip(run.samples, run.records, run.prompts, strict=True)
+            ],
         }
         for run, name in zip(runs, names, strict=True)
     ]
@@ -104,7 +110,9 @@ def _truth(sample: Sample, fields: Sequence[str]) -> list[str]:
 def _outcome(record: dict[str, Any], truth: list[str], fields: Sequence[str]) -> str:
     if record["status"] != "answered":
         return str(record["status"])
-    said = [(true, record[f"{name}_answer"]) for true, name in zip(truth, fields, strict=True) if true]
+    said = [
+        (true, record[f"{name}_answer"]) for true, name in zip(truth, fields, strict=True) if true
+    ]
     if any(answer and answer != true for true, answer in said):
         return "wrong"
     return "unlabelled" if not said else "right" if all(a for _, a in said) else "left open"

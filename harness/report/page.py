@@ -22,8 +22,15 @@ def page(
         {
             "task": task,
             "runs": list(zip(ranked, labels(ranked), strict=True)),
-            "metrics": list(dict.fromkeys(n for r in ranked for n in r.scores["metrics"] if r.value(n) is not None)),
-            "charts": [*Charts(ranked), *(ablation_chart(a) for a in ablations if a["task"] == task)],
+            "metrics": list(
+                dict.fromkeys(
+                    n for r in ranked for n in r.scores["metrics"] if r.value(n) is not None
+                )
+            ),
+            "charts": [
+                *Charts(ranked),
+                *(ablation_chart(a) for a in ablations if a["task"] == task),
+            ],
             "confusions": confusions(ranked),
         }
         for task, ranked in tasks.items()

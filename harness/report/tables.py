@@ -68,13 +68,20 @@ def leaderboard_text(runs: Sequence[ShownRun], suffix: str) -> str:
         about = ("task", "backend", "setup", "period", "run", "standing")
         parts = ("value", "low", "high", "n", "clusters")
         rows = [
-            [*(getattr(run, a) for a in about), run.scores["status"], name, *(found[p] for p in parts)]
+            [
+                *(getattr(run, a) for a in about),
+                run.scores["status"],
+                name,
+                *(found[p] for p in parts),
+            ]
             for ranked in by_task(runs).values()
             for run in ranked
             for name, found in run.scores["metrics"].items()
         ]
         return table_text([[*about, "status", "metric", *parts], *rows], suffix)
-    return "\n".join(table_text(_leaderboard(t, ranked), suffix) for t, ranked in by_task(runs).items())
+    return "\n".join(
+        table_text(_leaderboard(t, ranked), suffix) for t, ranked in by_task(runs).items()
+    )
 
 
 def _leaderboard(task: str, runs: Sequence[ShownRun]) -> Rows:

@@ -1,28 +1,33 @@
 """The run folder: the only link between collecting replies and scoring them."""
 
 from .ablations import AblationFile, stored_ablations
-from .files import write_json, cannot_write
-from .periods import current_quarter, quarter_of
-from .tables import stored_answer
-from .files import write_atomically
+from .files import cannot_write, write_atomically, write_json
 from .folder import RunFolder, find_run, run_folders
 from .info import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, Spec, library_versions
 from .journal import Journal
 from .locks import exclusively
-from .periods import choose_period
+from .periods import choose_period, current_quarter, quarter_of
+from .tables import stored_answer
 
-__all__ = ["AblationFile", "stored_ablations", "write_json", "cannot_write", "current_quarter", "quarter_of", "stored_answer", 
+__all__ = [
     "RUN_FORMAT",
+    "AblationFile",
     "DataInfo",
     "Journal",
     "PromptInfo",
     "RunFolder",
     "RunInfo",
     "Spec",
+    "cannot_write",
     "choose_period",
+    "current_quarter",
     "exclusively",
     "find_run",
     "library_versions",
+    "quarter_of",
     "run_folders",
+    "stored_ablations",
+    "stored_answer",
     "write_atomically",
+    "write_json",
 ]

@@ -23,7 +23,11 @@ class AblationFile:
         """Of this command's ablation, if it was cut short in an earlier quarter."""
         for found in stored_ablations(self._results):
             cut_short = found["status"] == "running" or found.get("stopped")
-            if found["command"] == self._command and cut_short and found["period"] != current_quarter():
+            if (
+                found["command"] == self._command
+                and cut_short
+                and found["period"] != current_quarter()
+            ):
                 return found["period"] or None
         return None
 
@@ -40,5 +44,7 @@ class AblationFile:
 def stored_ablations(results: Path) -> Iterator[dict[str, Any]]:
     for path in sorted(results.glob("ablations/*.json")):
         with suppress(OSError, msgspec.DecodeError):
-            if (found := msgspec.json.decode(path.read_bytes(), type=dict)).get("format") == ABLATION_FORMAT:
+            if (found := msgspec.json.decode(path.read_bytes(), type=dict)).get(
+                "format"
+            ) == ABLATION_FORMAT:
                 yield found

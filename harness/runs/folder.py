@@ -1,10 +1,10 @@
 """One run's files."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from .files import cannot_write, read_parquet, write_json
 from .info import RUN_FORMAT, RunInfo
 from .journal import Journal
 from .locks import exclusively
-from .tables import read_photo_paths, write_photo_paths, read_samples, write_records, write_samples
+from .tables import read_photo_paths, read_samples, write_photo_paths, write_records, write_samples
 
 
 class _Versioned(msgspec.Struct):
@@ -39,7 +39,9 @@ class RunFolder:
         with exclusively(self.path.parent / ".locks" / self.path.name):
             yield
 
-    def begin(self, info: RunInfo, samples: Iterable[Sample], photos: Mapping[str, Path]) -> RunInfo:
+    def begin(
+        self, info: RunInfo, samples: Iterable[Sample], photos: Mapping[str, Path]
+    ) -> RunInfo:
         """Start or resume the run. run.json comes last: with it, a folder can be scored."""
         with suppress(InputError):
             first = self.read_info()

@@ -1,8 +1,8 @@
 """The rows of a run folder's Parquet files."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -72,7 +72,9 @@ def stored_answer(row: Mapping[str, Any], fields: Sequence[str]) -> Answer:
     """The Answer in a row of records.parquet, without parsing its reply again."""
     return Answer(
         {
-            name: Field(row[f"{name}_status"], _value(row[f"{name}_answer"]), row[f"{name}_confidence"])
+            name: Field(
+                row[f"{name}_status"], _value(row[f"{name}_answer"]), row[f"{name}_confidence"]
+            )
             for name in fields
         }
     )

@@ -1,19 +1,18 @@
 """Metrics: pure functions from answered samples to named scores."""
 
-from .sheet import measure
 from .abstention import abstention_metrics
 from .interactions import interaction_metrics
 from .multispecies import organism_set_metrics, steering_metrics
 from .perturbations import all_scores
 from .ranks import rank_metrics
 from .retrieval import biointeract_retrieval_metrics, inquire_metrics
-from .sheet import Metric, Sheet
+from .sheet import Metric, Sheet, measure
 from .terraincognita import paper_metrics
 
 SCORER_VERSION = 1
 """Raised whenever the same replies could come to score differently."""
 
-__all__ = ["measure", 
+__all__ = [
     "SCORER_VERSION",
     "Metric",
     "Sheet",
@@ -22,6 +21,7 @@ __all__ = ["measure",
     "biointeract_retrieval_metrics",
     "inquire_metrics",
     "interaction_metrics",
+    "measure",
     "organism_set_metrics",
     "paper_metrics",
     "rank_metrics",

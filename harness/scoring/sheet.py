@@ -67,7 +67,9 @@ class Sheet:
         """A prediction of None is a miss, not a class."""
         classes: dict[Hashable, int] = {None: 0}
         true, said = (codes(labels, classes) - 1 for labels in (truth, predicted))
-        return MacroF1(true, said, self.clusters, list(classes)[1:], count_predicted=count_predicted)
+        return MacroF1(
+            true, said, self.clusters, list(classes)[1:], count_predicted=count_predicted
+        )
 
 
 Metric = Callable[[Sheet], dict[str, Statistic]]

@@ -16,10 +16,12 @@ from .statistics import (
     codes,
 )
 
-__all__ = ["Contrast", "Effect", "holm", 
+__all__ = [
     "Change",
     "Combined",
+    "Contrast",
     "Difference",
+    "Effect",
     "Estimate",
     "Floats",
     "Ints",
@@ -31,4 +33,5 @@ __all__ = ["Contrast", "Effect", "holm",
     "Statistic",
     "codes",
     "consistency",
+    "holm",
 ]

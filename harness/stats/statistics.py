@@ -71,7 +71,9 @@ class Share(Statistic):
     def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
         size = swaps.shape[1]
         ours, theirs = (
-            np.array([np.bincount(s.clusters, s.hits, size), np.bincount(s.clusters, minlength=size)])
+            np.array(
+                [np.bincount(s.clusters, s.hits, size), np.bincount(s.clusters, minlength=size)]
+            )
             for s in (self, other)
         )
         moved = (theirs - ours) @ swaps.T
@@ -151,7 +153,9 @@ class _Confusion(Statistic):
             totals = np.array([tally.sum(axis=1) for tally in tallies])
             fixed = self._terms(*totals[:, ~moving])
             varying = self._terms(*(totals[:, moving, None] + change))
-            return self._from_sums(*(a.sum() + b.sum(0) for a, b in zip(fixed, varying, strict=True)))
+            return self._from_sums(
+                *(a.sum() + b.sum(0) for a, b in zip(fixed, varying, strict=True))
+            )
 
         return score(ours, moved), score(theirs, -moved)
 
@@ -163,7 +167,13 @@ class MacroF1(_Confusion):
     """
 
     def __init__(
-        self, truth: Ints, predicted: Ints, clusters: Ints, names: Sequence[Hashable] = (), *, count_predicted: bool = False
+        self,
+        truth: Ints,
+        predicted: Ints,
+        clusters: Ints,
+        names: Sequence[Hashable] = (),
+        *,
+        count_predicted: bool = False,
     ) -> None:
         super().__init__(truth, predicted, clusters, names)
         self._count_predicted = count_predicted

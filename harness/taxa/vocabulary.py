@@ -69,6 +69,7 @@ COMMON_NAME_WORDS = _words(
     image insect katydid lacewing lady ladybird ladybug larva leaf leafhopper lizard locust longhorn
     looper mammal mayfly midge miner monarch mosquito moth nymph paper photo plant pupa skimmer
     skipper snake specimen spider stag swallowtail termite tiger tree wasp weevil
+    opossum squirrel rabbit daisy
     """
 )
 
@@ -79,7 +80,7 @@ RANK_ENDINGS = {
     "family": re.compile(r"(?:idae|aceae)$"),
 }
 LATIN_GENUS = re.compile(r"[A-Z][a-z]+(?:[aeioux]|[aeiouyp]s|um|[eoy]n|[eou]r|ma)")
-LATIN_EPITHET = re.compile(r"[a-z-]+(?:[ai]|ae|[aiu]s|um|[ae]ns|[aeioy]x|ceps|oides|color|pes)")
+LATIN_EPITHET = re.compile(r"[a-z-]+(?:[ai]|ae|[aiu]s|um|[ae]ns|[aeioy]x|ceps|oides|color|[dpt]es)")
 
 WHOLE_REPLY_UNKNOWN = re.compile(
     r"""(?:

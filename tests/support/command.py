@@ -1,6 +1,7 @@
 """Run `harness` as a user would, in this process or in its own."""
 
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -44,6 +45,14 @@ def run(*arguments):
 def start(*arguments, **options):
     command = [sys.executable, "-m", "harness", *map(str, arguments)]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # A shell makes its background jobs ignore these, and children would inherit that.
+    ignored = [
+        s
+        for s in signal.Signals
+        if s.name in ("SIGINT", "SIGHUP") and signal.getsignal(s) == signal.SIG_IGN
+    ]
+    for number in ignored:
+        signal.signal(number, lambda *details: None)
     return subprocess.Popen(command, text=True, **pipes | options)
 
 

@@ -1,0 +1,34 @@
+"""Simulated models whose errors are correlated within species, as arms for the analyses."""
+
+import numpy as np
+
+from harness.core import Answer, Field, Image, Inputs, Sample, Scored
+from harness.taxa import RANKS
+
+from .specimens import made_up_lineages
+
+
+def simulated_samples(species, photos_each=3):
+    return [
+        Sample(
+            f"{number}/{view}",
+            Inputs((Image(f"{number}/{view}"),)),
+            dict(zip(RANKS, lineage, strict=True)),
+            "known",
+            lineage[3],
+        )
+        for number, lineage in enumerate(made_up_lineages(species))
+        for view in range(photos_each)
+    ]
+
+
+def answered(sample, right):
+    names = [*list(sample.target.values())[:3], "{genus} {species}".format(**sample.target)]
+    fields = [Field("answered", name if right else "Wrong") for name in names]
+    return Scored(sample, Answer(dict(zip(RANKS, fields, strict=True))), "")
+
+
+def simulated_arm(rng, samples, accuracy, photos_each=3):
+    """Each species has its own luck in each arm, which is what fools a test over photos."""
+    luck = np.repeat(rng.uniform(-0.25, 0.25, len(samples) // photos_each), photos_each)
+    return list(map(answered, samples, rng.random(len(samples)) < accuracy + luck))
