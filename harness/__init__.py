@@ -7,67 +7,54 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import (
-        CostEstimate,
-        InputError,
-        Interrupted,
-        Result,
-        ablate,
-        compare,
-        drift,
-        estimate,
-        evaluate,
-        export_cache,
-        history,
-        import_cache,
-        list_prompts,
-        list_runs,
-        list_tasks,
-        load_runs,
-        prune_cache,
-        run_study,
-        score,
-        score_replies,
-        show_cache,
-        show_prompt,
-        show_task,
-        write_report,
-    )
+    from .api.ablation import ablate as ablate
+    from .api.browse import list_prompts as list_prompts
+    from .api.browse import list_runs as list_runs
+    from .api.browse import list_tasks as list_tasks
+    from .api.browse import show_prompt as show_prompt
+    from .api.browse import show_task as show_task
+    from .api.cache import export_cache as export_cache
+    from .api.cache import import_cache as import_cache
+    from .api.cache import prune_cache as prune_cache
+    from .api.cache import show_cache as show_cache
+    from .api.comparing import compare as compare
+    from .api.comparing import drift as drift
+    from .api.costs import CostEstimate as CostEstimate
+    from .api.evaluation import estimate as estimate
+    from .api.evaluation import evaluate as evaluate
+    from .api.frames import history as history
+    from .api.frames import load_runs as load_runs
+    from .api.reporting import write_report as write_report
+    from .api.rescoring import score as score
+    from .api.rescoring import score_replies as score_replies
+    from .api.result import Interrupted as Interrupted
+    from .api.result import Result as Result
+    from .api.study import run_study as run_study
+    from .core import InputError as InputError
 
-__all__ = [
-    "CostEstimate",
-    "InputError",
-    "Interrupted",
-    "Result",
-    "ablate",
-    "compare",
-    "drift",
-    "estimate",
-    "evaluate",
-    "export_cache",
-    "history",
-    "import_cache",
-    "list_prompts",
-    "list_runs",
-    "list_tasks",
-    "load_runs",
-    "prune_cache",
-    "run_study",
-    "score",
-    "score_replies",
-    "show_cache",
-    "show_prompt",
-    "show_task",
-    "write_report",
-]
+_NAMES = {
+    "api.ablation": ["ablate"],
+    "api.browse": ["list_prompts", "list_runs", "list_tasks", "show_prompt", "show_task"],
+    "api.cache": ["export_cache", "import_cache", "prune_cache", "show_cache"],
+    "api.comparing": ["compare", "drift"],
+    "api.costs": ["CostEstimate"],
+    "api.evaluation": ["estimate", "evaluate"],
+    "api.frames": ["history", "load_runs"],
+    "api.reporting": ["write_report"],
+    "api.rescoring": ["score", "score_replies"],
+    "api.result": ["Interrupted", "Result"],
+    "api.study": ["run_study"],
+    "core": ["InputError"],
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that `harness --help` does not wait for numpy."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(".api", __name__), name)
+    """Import on first use, so that no command waits for what only another needs."""
+    for module, names in _NAMES.items():
+        if name in names:
+            return getattr(import_module(f".{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [name for names in _NAMES.values() for name in names]

@@ -109,9 +109,9 @@ def test_an_unreadable_answer_about_a_batch_never_means_that_it_is_lost(service,
 def test_an_expired_batch_is_not_asked_live_without_consent(
     data, provider, service, backend, batch
 ):
-    batch("--price", "20000,0", "--max-cost", 9000)
+    batch("--price", "40000,0", "--max-cost", 9000)
     service.finish(expire_after=0)
-    codes = [evaluate(data, "--price", "20000,0", backend=backend).code for _ in range(2)]
+    codes = [evaluate(data, "--price", "40000,0", backend=backend).code for _ in range(2)]
     assert (codes, provider.arrivals) == ([3, 2], [])
 
 

@@ -14,7 +14,7 @@ import harness
 
 from .support.command import eval_arguments, evaluate, finish, run, start
 from .support.provider_replies import Http, Says
-from .support.specimens import lay_out_shared_photos, lines, needs_shared
+from .support.specimens import ROOT, lay_out_shared_photos, lines, needs_shared
 
 
 def test_the_json_holds_what_the_contract_promises(data, provider):
@@ -135,6 +135,13 @@ def test_the_functions_work_inside_a_notebooks_event_loop(data):
     assert result.records().set_index("sample").genus_answer[data.names[0]] == "Danaus"
     with pytest.raises(harness.InputError, match="Did you mean 'limit'"):
         harness.evaluate("gpt-4o", "sample", limt=3)
+
+
+def test_every_public_name_is_there_and_documented():
+    manual = (ROOT / "docs/commands.md").read_text()
+    for name in dir(harness):
+        assert getattr(harness, name).__name__ == name
+        assert name in manual
 
 
 def modules_loaded_by(*arguments):

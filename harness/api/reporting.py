@@ -26,7 +26,9 @@ def write_report(
     path = Path(out).expanduser()
     suffix = output_format(path, ".html")
     opened = list({run.folder.path.resolve(): run for run in open_runs(runs, results)}.values())
-    shown = [_shown(run, about) for run, about in zip(opened, described(opened), strict=True)]
+    shown = [
+        _shown(run, about["setup"]) for run, about in zip(opened, described(opened), strict=True)
+    ]
     for task in {run.task for run in shown}:
         _rank([pair for pair in zip(opened, shown, strict=True) if pair[1].task == task])
     if suffix == ".html":
@@ -45,7 +47,7 @@ def write_report(
     return path
 
 
-def _shown(run: StoredRun, about: dict[str, str]) -> ShownRun:
+def _shown(run: StoredRun, setup: str) -> ShownRun:
     seen: dict[bytes, str] = {}
 
     def prompt_for(inputs: Inputs) -> str:
@@ -56,7 +58,11 @@ def _shown(run: StoredRun, about: dict[str, str]) -> ShownRun:
 
     is_imported = run.spec.backend["route"] == "replies"
     return ShownRun(
-        *(about[name] for name in ("run", "task", "backend", "period", "setup")),
+        run=run.name,
+        task=run.spec.task,
+        backend=run.spec.model,
+        period=run.period,
+        setup=setup,
         scores=run.scores,
         notice=run.task.manifest.notice,
         fields=run.task.answer.fields,

@@ -16,11 +16,11 @@ _metric = click.option(
 @flags.as_json
 def compare(runs: tuple[str, ...], metrics: tuple[str, ...], results: str, as_json: bool) -> None:
     """Show each later run minus the first of RUNS, on the samples that they share."""
-    from .. import api
+    from ..api import comparing
     from .effects import print_comparison
     from .terminal import print_json
 
-    found = api.compare(*runs, results=results)
+    found = comparing.compare(*runs, results=results)
     print_json(found) if as_json else print_comparison(found, metrics)
 
 
@@ -34,11 +34,11 @@ def drift(
     old_run: str, new_run: str, metrics: tuple[str, ...], results: str, as_json: bool
 ) -> None:
     """Split the change from OLD_RUN to NEW_RUN into labels, removals, model and additions."""
-    from .. import api
+    from ..api import comparing
     from .effects import print_drift
     from .terminal import print_json
 
-    found = api.drift(old_run, new_run, results=results)
+    found = comparing.drift(old_run, new_run, results=results)
     print_json(found) if as_json else print_drift(found, metrics)
 
 
@@ -54,11 +54,11 @@ def history(
     task: str | None, metrics: tuple[str, ...], out: str | None, results: str, as_json: bool
 ) -> None:
     """Show each task's primary metric for every model and period."""
-    from .. import api
+    from ..api import frames
     from .history import print_history
 
     print_history(
-        api.history(task, results=results, metrics=metrics, out=out), bool(metrics), as_json
+        frames.history(task, results=results, metrics=metrics, out=out), bool(metrics), as_json
     )
 
 
@@ -82,10 +82,10 @@ def report(
     as_json: bool,
 ) -> None:
     """Report on RUNS, or on all stored runs. The page is one file, and works offline."""
-    from .. import api
+    from ..api import reporting
     from .terminal import print_json, say
 
-    path = api.write_report(
+    path = reporting.write_report(
         out, runs, results=results, max_thumbnails=0 if no_thumbnails else max_thumbnails
     )
     print_json({"report": str(path)}) if as_json else say(f"Wrote {path}")

@@ -28,9 +28,9 @@ def cache(ctx: click.Context, /, **given: Any) -> None:
 @flags.as_json
 def show(cache: str, as_json: bool) -> None:
     """Count the replies by backend and period."""
-    from .. import api
+    from ..api.cache import show_cache
 
-    _print_groups("cache", api.show_cache(cache), f"Held in {cache}.", as_json)
+    _print_groups("cache", show_cache(cache), f"Held in {cache}.", as_json)
 
 
 @cache.command()
@@ -44,11 +44,9 @@ def show(cache: str, as_json: bool) -> None:
 @flags.as_json
 def prune(cache: str, before: datetime | None, dry_run: bool, as_json: bool, **only: Any) -> None:
     """Remove replies. Run folders keep their own copies."""
-    from .. import api
+    from ..api.cache import prune_cache
 
-    removed = api.prune_cache(
-        cache, before=before.date() if before else None, dry_run=dry_run, **only
-    )
+    removed = prune_cache(cache, before=before.date() if before else None, dry_run=dry_run, **only)
     _print_groups("removed", removed, "Would be removed." if dry_run else "Removed.", as_json)
 
 
@@ -60,9 +58,9 @@ def prune(cache: str, before: datetime | None, dry_run: bool, as_json: bool, **o
 @flags.as_json
 def export(file: str, cache: str, as_json: bool, **only: Any) -> None:
     """Write replies to FILE, as JSON Lines."""
-    from .. import api
+    from ..api.cache import export_cache
 
-    _print_count("exported", api.export_cache(file, cache, **only), as_json)
+    _print_count("exported", export_cache(file, cache, **only), as_json)
 
 
 @cache.command("import")
@@ -71,9 +69,9 @@ def export(file: str, cache: str, as_json: bool, **only: Any) -> None:
 @flags.as_json
 def import_(file: str, cache: str, as_json: bool) -> None:
     """Add the replies in an exported FILE."""
-    from .. import api
+    from ..api.cache import import_cache
 
-    _print_count("imported", api.import_cache(file, cache), as_json)
+    _print_count("imported", import_cache(file, cache), as_json)
 
 
 def _print_groups(kind: str, groups: list[dict[str, Any]], caption: str, as_json: bool) -> None:

@@ -98,7 +98,8 @@ def evaluate(backend: str, task: str, dry_run: bool, as_json: bool, **settings: 
 
     Replies are stored as they arrive. The same command again asks only for what is missing.
     """
-    from .. import api
+    from ..api import evaluation
+    from ..api.result import Interrupted
     from .costs import confirm, print_estimate
     from .progress import ProgressBar
     from .results import conclude
@@ -106,12 +107,14 @@ def evaluate(backend: str, task: str, dry_run: bool, as_json: bool, **settings: 
 
     if dry_run:
         (print_json if as_json else print_estimate)(
-            api.estimate(backend, task, **settings).to_dict()
+            evaluation.estimate(backend, task, **settings).to_dict()
         )
         return
     try:
         with ProgressBar() as bar:
-            result = api.evaluate(backend, task, on_progress=bar.show, confirm=confirm, **settings)
-    except api.Interrupted as interrupt:
+            result = evaluation.evaluate(
+                backend, task, on_progress=bar.show, confirm=confirm, **settings
+            )
+    except Interrupted as interrupt:
         result = interrupt.result
     conclude(result, as_json)

@@ -5,7 +5,7 @@ from typing import Self
 
 from rich import progress
 
-from ..api import Progress
+from ..dispatch import Progress
 from .terminal import dollars, errors
 
 _SECONDS_BETWEEN_LINES = 30

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import click
 from msgspec.structs import asdict
 
-from ..api import Result
+from ..api.result import Result
 from ..stats import Estimate
 from .group import INCOMPLETE
 from .terminal import FEWEST_CLUSTERS, complain, dollars, print_json, print_table, say, score_cell

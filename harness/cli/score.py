@@ -23,13 +23,13 @@ def score(
     as_json: bool,
 ) -> None:
     """Score RUN (a run folder's path or name) again, or score --replies. No model is called."""
-    from .. import api
+    from ..api import rescoring
     from .results import conclude
 
     if run and not (task or data or replies):
-        result = api.score(run, results=results)
+        result = rescoring.score(run, results=results)
     elif task and replies and not run:
-        result = api.score_replies(task, replies, data=data, results=results)
+        result = rescoring.score_replies(task, replies, data=data, results=results)
     else:
         raise click.UsageError("Give either RUN alone, or --task with --data and --replies.")
     conclude(result, as_json)

@@ -35,10 +35,10 @@ def _levels(
 @asking_flags
 def ablate(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Run every combination of the levels on the same samples, under one estimate and one cap."""
-    from .. import api
+    from ..api import ablation
     from .effects import print_ablation
 
-    _run_matrix(api.ablate, arguments, print_ablation, dry_run, as_json)
+    _run_matrix(ablation.ablate, arguments, print_ablation, dry_run, as_json)
 
 
 @click.command(short_help="Run a study file's whole matrix for one period.")
@@ -49,10 +49,10 @@ def ablate(dry_run: bool, as_json: bool, **arguments: Any) -> None:
 @flags.as_json
 def study(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Run every backend, task and prompt that the TOML FILE names. One failure stops no other."""
-    from .. import api
+    from ..api.study import run_study
     from .effects import print_study
 
-    _run_matrix(api.run_study, arguments, print_study, dry_run, as_json)
+    _run_matrix(run_study, arguments, print_study, dry_run, as_json)
 
 
 def _run_matrix(
@@ -62,7 +62,7 @@ def _run_matrix(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    from ..api import Interrupted
+    from ..api.result import Interrupted
     from .costs import confirm, print_estimate
     from .progress import ProgressBar
     from .terminal import complain, print_json

@@ -27,7 +27,7 @@ COLOURS = (
     "#ee3377",
     "#117733",
 )
-_GREY = "#aab2b9"
+_GREY = "#8b959e"
 _UNIT = {"range": [-0.03, 1.03]}
 
 
@@ -58,24 +58,24 @@ class Charts:
         ]
         return (chart for chart in charts if chart and chart.data)
 
-    def _curve(self, prefix: str, split: str) -> Chart:
+    def _curve(self, prefix: str, split: str, ranks: Sequence[str] = RANKS) -> Chart:
         traces = []
         for run, label, colour in self._styled:
-            found = [run.estimate(f"{prefix}{split}/{rank}/f1") for rank in RANKS]
+            found = [run.estimate(f"{prefix}{split}/{rank}/f1") for rank in ranks]
             if any(estimate["value"] is not None for estimate in found):
-                traces.append(_series(label, colour, "lines+markers", x=RANKS, **_axis("y", found)))
+                traces.append(_series(label, colour, "lines+markers", x=ranks, **_axis("y", found)))
         layout = {"yaxis": _UNIT | {"title": "macro F1"}, "scattermode": "group", "scattergap": 0.7}
         return Chart(f"From order to species: {split}", "Bars are 95% intervals.", traces, layout)
 
     def _paper_curve(self, split: str) -> Chart | None:
-        ours = self._curve("paper/", split)
+        ours = self._curve("paper/", split, RANKS if split == "known" else RANKS[:2])
         if self._runs[0].task != "terraincognita" or not ours.data:
             return None
         with Path(__file__).with_name("terraincognita_paper.csv").open(encoding="utf-8") as table:
             published = [
                 _series(f"{row['model']} (published)", _GREY, "lines", x=ranks)
                 | {"y": [float(row[f"{split}/{rank}"]) / 100 for rank in ranks]}
-                | {"line": {"color": _GREY, "width": 1, "dash": "dot"}}
+                | {"line": {"color": _GREY, "width": 1, "dash": "dot"}, "offsetgroup": "published"}
                 for row in csv.DictReader(table)
                 if (ranks := [rank for rank in RANKS if f"{split}/{rank}" in row])
             ]

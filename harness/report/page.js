@@ -21,16 +21,6 @@ function drawChart(holder) {
     margin: { l: 10, r: 10, t: 10, b: 10 }, hovermode: "closest", hoverlabel: { namelength: -1 },
     font: { family: "system-ui, sans-serif", color: "#1c2b33" },
   };
-  // Plotly's own legend would crowd out the plot on a phone.
-  const named = data.filter((trace) => trace.line.dash !== "dot" && trace.name !== "effect");
-  holder.after(element("p", "caption", ...named.flatMap((trace) => {
-    const dot = element("span", "dot");
-    dot.style.background = trace.marker.color;
-    const name = new DOMParser().parseFromString(trace.name, "text/html").body.textContent;
-    const entry = element("span", "", dot, name);
-    entry.style.cssText = "display: inline-block; margin-right: 14px";
-    return [entry];
-  })));
   return Plotly.newPlot(holder, data, look, { responsive: true, displayModeBar: false });
 }
 
