@@ -35,6 +35,7 @@ benchmark: install
 	$(BIN)/python -m benchmarks.beside_inspect .tools/inspect/bin/inspect
 	$(BIN)/python -m benchmarks.rescoring
 	$(BIN)/python -m benchmarks.reporting
+	$(BIN)/python -m benchmarks.checklist
 
 # Keeps the pins that still fit. The vllm extra is left out because it dictates its own torch.
 lock: | $(UV)

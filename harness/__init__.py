@@ -24,12 +24,15 @@ if TYPE_CHECKING:
     from .api.evaluation import evaluate as evaluate
     from .api.frames import history as history
     from .api.frames import load_runs as load_runs
+    from .api.judging import judge as judge
     from .api.reporting import write_report as write_report
     from .api.rescoring import score as score
     from .api.rescoring import score_replies as score_replies
     from .api.result import Interrupted as Interrupted
     from .api.result import Result as Result
     from .api.study import run_study as run_study
+    from .api.validating import export_sheet as export_sheet
+    from .api.validating import validate_judge as validate_judge
     from .core import InputError as InputError
 
 _NAMES = {
@@ -44,6 +47,8 @@ _NAMES = {
     "api.rescoring": ["score", "score_replies"],
     "api.result": ["Interrupted", "Result"],
     "api.study": ["run_study"],
+    "api.judging": ["judge"],
+    "api.validating": ["export_sheet", "validate_judge"],
     "core": ["InputError"],
 }
 

@@ -89,3 +89,15 @@ def test_an_encoder_embeds_each_photo_and_text_once_and_ranks_by_similarity(anim
     flipped = harness.evaluate(ENCODER, "inquire-rerank", data=animals, perturb=["flip"])
     assert flipped.metrics["perturb/flip/ap"].value == 1
     run("eval", "--backend", ENCODER, "--task", "sample").assert_refused("retrieval task")
+
+
+def test_rank_by_rank_with_token_confidence_and_explain_then_judge():
+    stepwise = harness.evaluate(
+        MODEL, "sample", limit=1, strategy="rank-by-rank", factors={"confidence": "logprobs"}
+    )
+    [record] = stepwise.records().to_dict("records")
+    assert re.match(r" ?Order: \w+\n\n ?Family: \w+", record["reply"])
+    assert 0 < record["order_confidence"] < 1
+    explained = harness.evaluate(MODEL, "sample", limit=1, factors={"explain": "on"})
+    judged = harness.judge(explained.run, MODEL, constrain=True)
+    assert (judged.counts["answered"], judged.metrics["judge/incomplete_rate"].value) == (1, 0)

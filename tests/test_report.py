@@ -174,3 +174,16 @@ def test_a_run_that_was_never_scored_is_scored_first(data):
     (folder / "metrics.json").unlink()
     assert run("report", folder, "--out", "t.md").code == 0
     assert "1.000" in Path("t.md").read_text()
+
+
+def test_a_judges_grades_stand_beside_each_explanation(data, provider, opened):
+    provider.script = lambda asked: data.perfect(asked) + "\nCharacters: orange wings."
+    explained = evaluate(data, "--set", "explain=on").json["run"]
+    provider.script = lambda asked: "diagnostic: yes\ninvented: no"
+    run("judge", explained, "--backend", "claude-sonnet-4-6")
+    page = opened(explained)
+    card = page.locator("#cards article").first.inner_text()
+    assert "orange wings" in card
+    assert "unvalidated: diagnostic yes, invented no, speculation missing" in card
+    assert "UNVALIDATED" in page.inner_text(".judged")
+    assert opened().locator(".leaderboard tbody tr").count() == 1

@@ -10,7 +10,8 @@ Arm = Sequence[Scored]
 
 
 def photos_of(sample: Sample) -> tuple[str, ...]:
-    return tuple(image.sha256 for image in sample.inputs.images)
+    """The first stands for all, so that a run of several views pairs with one of single photos."""
+    return tuple(image.sha256 for image in sample.inputs.images[:1])
 
 
 def paired_sheets(arms: Sequence[Arm]) -> list[Sheet]:

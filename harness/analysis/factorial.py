@@ -15,7 +15,18 @@ Terms = list[tuple[float, Cell, Cell]]
 
 def lower_is_better(metric: str) -> bool:
     needless = metric.startswith("known/") and metric.endswith("abstain_rate")
-    return needless or metric.endswith(("invalid_rate", "other_rate", "flip_rate", "error"))
+    faults = (
+        "invalid_rate",
+        "other_rate",
+        "flip_rate",
+        "absent_rate",
+        "contradiction_rate",
+        "error",
+        "/ece",
+        "/aurc",
+        "fpr95",
+    )
+    return needless or metric.endswith(faults) or metric.startswith("commitment/")
 
 
 class Factorial:
@@ -36,7 +47,9 @@ class Factorial:
         main effects and interactions together are the family that Holm's method corrects."""
         contrasts = dict(self._contrasts())
         effects: dict[str, dict[str, Effect]] = {label: {} for label in contrasts}
-        for metric in self.scores[self.cells[0]]:
+        for metric in (
+            m for m in self.scores[self.cells[0]] if all(m in s for s in self.scores.values())
+        ):
             found = [
                 Contrast(
                     [(w, self.scores[a][metric], self.scores[b][metric]) for w, a, b in terms]

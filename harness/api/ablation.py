@@ -53,9 +53,7 @@ def ablate(
     matrix = Matrix(estimates, chosen.max_cost)
     if estimate_only:
         return matrix.estimate()
-    for setup, estimate in zip(setups, estimates, strict=True):
-        if estimate.requests and not setup.backend.limits.pinned:
-            setup.backend.open()  # A missing key is refused before the first cell is paid for.
+    matrix.check_keys(setups)
     matrix.get_consent(confirm)
     period = next((setup.spec.period for setup in setups if setup.spec.period), None)
     file.save({"status": "running", "period": period})
@@ -105,7 +103,10 @@ def _analysis(
 def _tested_metrics(setup: Setup, metric: str | None) -> list[str]:
     """The primary metric, then the headline ones. A wrong name is refused before any spending."""
     task: Task = setup.task
-    blank = Answer(dict.fromkeys(task.answer.fields, Field("invalid")))
+    rated = task.manifest.draws > 1 or task.levels.get("confidence", "off") != "off"
+    blank = Answer(
+        dict.fromkeys(task.answer.fields, Field("invalid", confidence=0 if rated else None))
+    )
     rows = [] if setup.spec.params.vector else [Scored(s, blank, "") for s in setup.dataset.samples]
     names = list(measure(task.metrics, Sheet(rows)))
     if metric and metric not in names:

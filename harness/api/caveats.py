@@ -45,16 +45,25 @@ def _misses(records: Sequence[Record], spec: Spec) -> list[str]:
     tally["long"] = sum(len(r.replies[-1].text) > MAX_REPLY_CHARS for r, _ in answered)
     if spec.params.logprobs:
         tally["bare"] = sum(not record.replies[-1].logprobs for record, _ in answered)
+    if spec.params.token_logprobs or spec.prompt.levels.get("confidence") == "stated":
+        named = ([f for f in answer.fields.values() if f.value] for _, answer in answered)
+        tally["unrated"] = sum(any(f.confidence is None for f in fields) for fields in named)
+    unrated = counted(tally["unrated"], "reply", "replies")
+    left_out = [f"Left out of the confidence scores: {unrated} without one."] * bool(
+        tally["unrated"]
+    )
+    # A judge's unreadable verdict is missing; for everyone else it is wrong.
+    fate = "Left ungraded" if spec.manifest["answer"] == "grades" else "Counted as misses"
     messages = {
         "truncated": f"cut off at {spec.params.max_tokens:,} tokens. Raise --max-tokens.",
         "refused": "refused or filtered.",
         "invalid": "empty or unreadable. records.parquet holds the text.",
         "bare": "without the log-probabilities that were asked for. Pass --set score=stated.",
         "long": f"over the limit of {MAX_REPLY_CHARS:,} characters, and not read.",
-        "partial": "readable only in part. The unreadable parts are the misses.",
+        "partial": "readable only in part. This applies to the rest of each.",
     }
-    return [
-        f"Counted as misses: {counted(tally[kind], 'reply', 'replies')} {message}"
+    return left_out + [
+        f"{fate}: {counted(tally[kind], 'reply', 'replies')} {message}"
         for kind, message in messages.items()
         if tally[kind]
     ]

@@ -62,6 +62,7 @@ def run(
 ) -> Result:
     folder, settings, samples = setup.folder, setup.settings, setup.dataset.samples
     with (
+        setup.resolver() as resolver,
         Cache(setup.cache) as cache,
         exclusively(setup.cache / "locks" / setup.questions),
         folder.claimed(),
@@ -74,7 +75,7 @@ def run(
         info = folder.begin(info, samples, setup.dataset.photos.paths())
         with folder.writing(plan.journal, in_flight=setup.concurrency if plan.to_ask else 0):
             if not plan.to_ask:
-                return finish_run(folder, info, samples, plan.journal, plan.nothing_spent)
+                return finish_run(folder, info, samples, plan.journal, plan.nothing_spent, resolver)
             job = Job(
                 setup.backend,
                 setup.dataset.photos,
@@ -88,7 +89,7 @@ def run(
             )
             interrupted = dispatch(job, plan.to_ask, batch=settings.batch)
         info = replace(info, stopped=job.stop_reason)
-        result = finish_run(folder, info, samples, plan.journal, job.spending.usd)
+        result = finish_run(folder, info, samples, plan.journal, job.spending.usd, resolver)
     if interrupted:
         raise Interrupted(result)
     return result

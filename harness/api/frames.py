@@ -36,6 +36,7 @@ def history(
             "status": run.scores["status"],
             "served_models": ", ".join(run.scores["served_models"]),
             "cost_usd": run.scores["cost_usd"],
+            "notice": run.scores.get("notice"),
             "metric": name,
             "primary": name == run.scores["headline"][0],
         }

@@ -18,7 +18,7 @@ MAX_CELLS = 256
 
 Factors = dict[str, list[str]]
 
-_NOT_IN_THE_PROMPT = ("backend", "prompt", "resolution")
+_NOT_IN_THE_PROMPT = ("backend", "prompt", "resolution", "strategy", "draws", "views")
 
 
 def choose_factors(
@@ -62,8 +62,13 @@ def _settings_of(cell: dict[str, str], settings: Settings) -> Settings:
     size = cell.get("resolution", "")
     if size not in ("", "full") and not (size.isdecimal() and int(size) >= 16):
         raise InputError(f"--vary resolution: {size!r} is neither full nor 16 or more pixels.")
+    counts = {name: cell[name] for name in ("draws", "views") if name in cell}
+    for name in (name for name, n in counts.items() if not (n.isdecimal() and 1 <= int(n) <= 1000)):
+        raise InputError(f"--vary {name}: {cell[name]!r} is not a number from 1 to 1,000.")
     return replace(
         settings,
+        **{name: int(count) for name, count in counts.items()},
+        strategy=cell.get("strategy", settings.strategy),
         factors=settings.factors | levels,
         prompt=cell.get("prompt", settings.prompt),
         resolution=int(size) if size.isdecimal() else settings.resolution,
@@ -71,7 +76,10 @@ def _settings_of(cell: dict[str, str], settings: Settings) -> Settings:
 
 
 def _ask_alike(first: Setup, second: Setup) -> bool:
-    if first.spec.model != second.spec.model:
+    if (
+        first.spec.model != second.spec.model
+        or first.task.manifest.draws != second.task.manifest.draws
+    ):
         return False
     theirs = {sample.id: sample for sample in second.dataset.samples}
     shared = (sample for sample in first.dataset.samples if sample.id in theirs)

@@ -25,6 +25,12 @@ class Matrix:
         total = {key: _total([e[key] for e in each]) for key in sums}
         return {"status": "dry-run", "counts": counts, **total, "runs": [e["run"] for e in each]}
 
+    def check_keys(self, setups: Sequence[Setup]) -> None:
+        """Refuse a missing key before the first run is paid for."""
+        for setup, estimate in zip(setups, self._estimates, strict=True):
+            if estimate.requests and not setup.backend.limits.pinned:
+                setup.backend.open()
+
     def get_consent(self, confirm: Confirm | None) -> None:
         usd = sum(estimate.cost_usd or 0 for estimate in self._estimates)
         if usd > CONFIRM_ABOVE_USD and self._budget.cap is None and not (confirm and confirm(usd)):

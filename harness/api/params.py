@@ -11,6 +11,7 @@ _FLAGS = {
     "reasoning_effort": "--reasoning-effort",
     "pattern": "--constrain",
     "logprobs": "--set score=logprobs",
+    "token_logprobs": "--set confidence=logprobs",
     "vector": "--set score=similarity",
 }
 
@@ -34,7 +35,11 @@ def choose_params(task: Task, backend: Backend, settings: Settings) -> Params:
         task.answer.pattern(task.levels) if constrain else None,
         _ALTERNATIVES if score == "logprobs" else None,
         score == "similarity" or None,
+        task.levels.get("confidence") == "logprobs" or None,
     )
+    is_greedy = params.temperature == 0 or (backend.limits.pinned and not params.temperature)
+    if task.manifest.draws > 1 and is_greedy:
+        raise InputError("--draws: every draw would be the same. Pass a --temperature above 0.")
     for name, flag in _FLAGS.items():
         if getattr(params, name) is not None and name not in supports:
             model = backend.identity.model

@@ -40,12 +40,18 @@ class Plan:
             setup.backend,
             setup.dataset.photos,
             setup.price,
-            length or task.answer.typical_tokens(task.levels),
+            length or task.answer.typical_tokens(task.levels) / task.most_turns,
             look_at,
         )
-        if found.usd is None or found.worst_usd is None or not setup.settings.batch:
-            return found
-        return found._replace(usd=found.usd * BATCH_SHARE, worst_usd=found.worst_usd * BATCH_SHARE)
+        # Later turns cannot be seen yet. They are taken to happen, and to resemble the first.
+        turns, share = task.most_turns, BATCH_SHARE if setup.settings.batch else 1
+        return found._replace(
+            requests=found.requests * turns,
+            input_tokens=found.input_tokens * turns,
+            output_tokens=found.output_tokens * turns,
+            usd=found.usd and found.usd * turns * share,
+            worst_usd=found.worst_usd and found.worst_usd * turns * share,
+        )
 
     def estimate(self) -> CostEstimate:
         found, doubts = self.quote(), self._doubts()
@@ -56,7 +62,7 @@ class Plan:
             counts={
                 "samples": len(self.setup.dataset.samples),
                 "cached": self.cached,
-                "failed": self._faulty + found.unreadable,
+                "failed": self._faulty + found.unreadable // self.setup.task.manifest.draws,
             },
             requests=found.requests,
             pending=len(self._in_batches & self._needed.keys()),

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..analysis import lower_is_better, ties_with_best
 from ..core import Inputs, Message, canonical_json
 from ..report import ShownRun, leaderboard_text, page, thumbnails
-from ..runs import stored_ablations
+from ..runs import RunFolder, stored_ablations
 from .frames import described
 from .notes import log
 from .outputs import output_format, save_output
@@ -29,6 +29,8 @@ def write_report(
     shown = [
         _shown(run, about["setup"]) for run, about in zip(opened, described(opened), strict=True)
     ]
+    for run in shown:
+        run.judges = [_shown(judge, "") for judge in judges if judge.judged == run.run]
     for task in {run.task for run in shown}:
         _rank([pair for pair in zip(opened, shown, strict=True) if pair[1].task == task])
     if suffix == ".html":
@@ -45,6 +47,18 @@ def write_report(
         text = leaderboard_text(shown, suffix)
     save_output(path, text.encode())
     return path
+
+
+def _with_judges(runs: list[StoredRun]) -> tuple[list[StoredRun], list[StoredRun]]:
+    """Judges' runs are shown with the runs that they graded, and found beside them if not named."""
+    judged = [run for run in runs if not run.judged]
+    if not judged:
+        raise InputError("These are all judges' runs. Name the runs that they graded too.")
+    beside = (f for run in judged for f in run.folder.path.parent.glob("judge-*/run.json"))
+    folders = {f.parent.resolve() for f in beside} | {
+        r.folder.path.resolve() for r in runs if r.judged
+    }
+    return judged, [StoredRun(RunFolder(folder)) for folder in sorted(folders)]
 
 
 def _shown(run: StoredRun, setup: str) -> ShownRun:
@@ -64,9 +78,9 @@ def _shown(run: StoredRun, setup: str) -> ShownRun:
         period=run.period,
         setup=setup,
         scores=run.scores,
-        notice=run.task.manifest.notice,
+        notice=run.scores.get("notice"),
         fields=run.task.answer.fields,
-        samples=run.samples,
+        samples=run.labelled,
         records=run.records,
         prompts=["" if is_imported or s.fault else prompt_for(s.inputs) for s in run.samples],
     )

@@ -10,20 +10,33 @@ from ..data import read_replies
 from ..runs import RunFolder, find_run
 from .notes import Notes, log
 from .result import Result
-from .scoring import IMPORTED, finish_run, score_run
+from .scoring import IMPORTED, finish_run, score_run, stored_task
 from .settings import read_settings
 from .setup import describe_data, load_data, make_spec, new_run
+from .taxonomy import opened_resolver, stored_resolver
 
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
 
 
-def score(run: str | Path, *, results: str | Path = "results") -> Result:
-    """Score a run again from its folder alone. `run` is its path, or its name under `results`."""
+def score(
+    run: str | Path,
+    *,
+    taxonomy: str | Path | None = None,
+    fix_spelling: bool = False,
+    results: str | Path = "results",
+    cache: str | Path = "cache",
+) -> Result:
+    """Score a run again from its folder alone. `run` is its path, or its name under `results`.
+
+    `taxonomy` is a checklist of synonyms. Without one, the run keeps whichever it last used.
+    """
     folder = find_run(run, Path(results).expanduser())
     info = folder.read_info()
     for warning in info.warnings:
         log.warning(warning)
-    return score_run(folder, info, folder.read_samples(), folder.read_journal(), cost_usd=0.0)
+    with opened_resolver(stored_task(folder, info.spec), taxonomy, fix_spelling, cache) as given:
+        resolver = given or stored_resolver(folder)
+        return score_run(folder, info, folder.read_samples(), folder.read_journal(), 0.0, resolver)
 
 
 def score_replies(
@@ -31,14 +44,17 @@ def score_replies(
     replies: str | Path,
     *,
     data: str | Path | None = None,
+    taxonomy: str | Path | None = None,
+    fix_spelling: bool = False,
     results: str | Path = "results",
+    cache: str | Path = "cache",
 ) -> Result:
     """Score a JSON Lines file of {"image": path within `data`, "reply": text or null}.
 
     The replies become a run folder like any other. A null or absent reply counts as failed.
     """
     notes, file = Notes(), Path(replies).expanduser()
-    settings = read_settings({"data": data, "results": results})
+    settings = read_settings({"data": data, "results": results, "cache": cache})
     loaded = load_task(str(task), None, {}, notes.warn)
     texts = read_replies(file, Path(settings.data or loaded.local_data or "."))
     dataset, source, revision = load_data(loaded, settings, notes.warn)
@@ -57,7 +73,7 @@ def score_replies(
     identity = {"route": IMPORTED, "model": clean_text(file.stem), "digest": digest(texts)}
     spec = make_spec(loaded, identity, Params(max_tokens=0), data_info, period=None)
     folder = RunFolder(Path(settings.results).expanduser() / spec.name)
-    with folder.claimed():
+    with opened_resolver(loaded, taxonomy, fix_spelling, cache) as resolver, folder.claimed():
         journal = folder.read_journal()
         info = folder.begin(new_run(spec, notes), samples, dataset.photos.paths())
         for sample in samples:
@@ -66,4 +82,4 @@ def score_replies(
             elif sample.id not in journal.replies:
                 journal.add_reply(sample.id, Reply(text), request=None)
         with folder.writing(journal):
-            return finish_run(folder, info, samples, journal, cost_usd=0.0)
+            return finish_run(folder, info, samples, journal, 0.0, resolver)

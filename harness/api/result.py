@@ -1,5 +1,6 @@
 """What a run came to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -37,6 +38,12 @@ class Result:
     """Why the run stopped before every sample was tried."""
     warnings: list[str]
     notice: str | None
+    curves: dict[str, Any]
+    """With confidences: the picked threshold, and by rank the risk-coverage and reliability points."""
+    taxonomy: dict[str, Any] | None
+    """The checklist that names were resolved against."""
+    panel: Sequence[Path] = ()
+    """The judges' own runs, if this is a panel's result."""
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""

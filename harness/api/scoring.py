@@ -3,21 +3,26 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
 from ..catalog import Manifest, Task
-from ..core import Failure, Outcome, Record, Request, Sample, request_keys, validated
+from ..core import Failure, Outcome, Record, Request, Sample, counted, request_keys, validated
 from ..prompting import Prompt
-from ..runs import Journal, RunFolder, RunInfo, Spec
-from ..scoring import SCORER_VERSION, Sheet, all_scores
+from ..runs import Journal, RunFolder, RunInfo, Spec, Validation
+from ..scoring import SCORER_VERSION, Excerpt, Resolver, Sheet, all_scores, confidence_curves
+from ..stats import Statistic
 from ..strategies import replay
 from .caveats import caveats
 from .notes import log
 from .result import Result
+from .taxonomy import name_caveats
 
 IMPORTED = "replies"
 """The route of a run whose replies were gathered elsewhere. Its keys are the samples' ids."""
+
+UNVALIDATED = "UNVALIDATED JUDGE: nobody has checked these grades. See `harness validate`."
 
 _STATUSES = ("answered", "invalid", "refused", "truncated", "failed")
 _NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hold."
@@ -29,9 +34,10 @@ def finish_run(
     samples: Sequence[Sample],
     journal: Journal,
     cost_usd: float | None,
+    resolver: Resolver | None,
 ) -> Result:
     """Score a run that this command collected, and record how it ended."""
-    result = score_run(folder, info, samples, journal, cost_usd)
+    result = score_run(folder, info, samples, journal, cost_usd, resolver)
     with suppress(OSError):  # score_run has warned that the folder cannot be written.
         folder.write_info(replace(info, status=result.status, stopped=result.stopped))
     return result
@@ -43,17 +49,24 @@ def score_run(
     samples: Sequence[Sample],
     journal: Journal,
     cost_usd: float | None,
+    resolver: Resolver | None,
 ) -> Result:
     task = stored_task(folder, info.spec)
     records = replay_run(task, info.spec, samples, journal)
+    records = resolver.records(records) if resolver else records
     tally = Counter(record.status for record in records)
     failures = {r.sample.id: r.result for r in records if isinstance(r.result, Failure)}
     cut_short = any(failure.kind in ("unasked", "fatal") for failure in failures.values())
     served = Counter(reply.model for r in records for reply in r.replies if reply.model)
-    warnings = caveats(records, served, info.spec)
+    warnings = caveats(records, served, info.spec) + name_caveats(records)
     for warning in warnings:
         log.warning(warning)
-    scores = all_scores(task.metrics, Sheet.of(records))
+    sheet, notice = Sheet.of(records), task.manifest.notice
+    scores = all_scores(task.metrics, sheet)
+    if task.prompt.criteria:
+        checked, notice = _validation(folder, sheet, task)
+        scores |= checked
+    plain = sheet.where(lambda row: row.sample.variant is None)
     result = Result(
         run=folder.path,
         status="incomplete" if failures else "complete",
@@ -72,10 +85,30 @@ def score_run(
         failures={name: f.message for name, f in failures.items() if f.kind != "unasked"},
         stopped=(info.stopped or _NOT_IN_JOURNAL) if cut_short else None,
         warnings=[*info.warnings, *warnings],
-        notice=task.manifest.notice,
+        notice=notice,
+        curves=confidence_curves(plain) if "confidence" in task.manifest.metrics else {},
+        taxonomy=_about(resolver.excerpt) if resolver else None,
     )
-    _save(folder, records, task, result)
+    _save(folder, records, task, result, resolver)
     return result
+
+
+def _validation(folder: RunFolder, sheet: Sheet, task: Task) -> tuple[dict[str, Statistic], str]:
+    from ..analysis import validation_scores
+
+    if not (found := folder.read_extra("validation.json", Validation)):
+        return {}, UNVALIDATED
+    graded = counted(len({sample for person in found.people for sample in person}), "item")
+    scores = validation_scores(sheet, found.people, task.answer.fields)
+    return scores, f"This judge was checked against people's grades of {graded}: see validation/."
+
+
+def _about(excerpt: Excerpt) -> dict[str, Any]:
+    return {
+        "source": excerpt.source,
+        "sha256": excerpt.digest,
+        "fix_spelling": excerpt.fix_spelling,
+    }
 
 
 def stored_task(folder: RunFolder, spec: Spec) -> Task:
@@ -97,7 +130,9 @@ def replay_run(task: Task, spec: Spec, samples: Sequence[Sample], journal: Journ
     return [replay(strategy, sample, recall) for sample in samples]
 
 
-def _save(folder: RunFolder, records: list[Record], task: Task, result: Result) -> None:
+def _save(
+    folder: RunFolder, records: list[Record], task: Task, result: Result, resolver: Resolver | None
+) -> None:
     costs = {k: r.cost_usd for x in records for k, r in zip(x.keys, x.replies, strict=False)}
     scores = {
         "scorer": SCORER_VERSION,
@@ -109,9 +144,13 @@ def _save(folder: RunFolder, records: list[Record], task: Task, result: Result) 
         "served_models": result.served_models,
         "headline": result.headline,
         "warnings": result.warnings,
+        "notice": result.notice,
+        "taxonomy": result.taxonomy,
+        "curves": result.curves,
         "metrics": result.metrics,
     }
     try:
+        folder.write_extra("taxonomy.json", resolver and resolver.excerpt)
         folder.write_scores(records, task.answer.fields, scores)
     except OSError as error:
         log.warning(f"The scores could not be saved in {folder.path} ({error.strerror or error}).")

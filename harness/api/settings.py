@@ -21,6 +21,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     prompt: str | None = None
     factors: dict[str, str] = {}
     perturb: list[str] = []
+    strategy: str | None = None
+    draws: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    views: Positive | None = None
+    taxonomy: str | None = None
+    fix_spelling: bool = False
     max_tokens: Positive | None = None
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
     reasoning_effort: str | None = None

@@ -1,5 +1,6 @@
 """Turn names and settings into a run's Spec. All that can be refused is refused here."""
 
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,10 +24,12 @@ from ..runs import (
     choose_period,
     library_versions,
 )
+from ..scoring import Resolver
 from .costs import find_price
 from .notes import Notes
 from .params import choose_params
 from .settings import Settings
+from .taxonomy import opened_resolver
 
 
 class Setup:
@@ -37,7 +40,12 @@ class Setup:
         warn, results = self.notes.warn, Path(settings.results).expanduser()
         self.cache = Path(settings.cache).expanduser()
         loaded = load_task(task, settings.prompt, settings.factors, warn)
-        self.task = loaded.with_options(settings.data_options)
+        self.task = loaded.with_options(
+            settings.data_options,
+            strategy=settings.strategy,
+            draws=settings.draws,
+            views=settings.views,
+        )
         self.backend = _choose_backend(backend, settings, warn)
         params = choose_params(self.task, self.backend, settings)
         perturbations = resolve_perturbations(settings.perturb)
@@ -49,6 +57,11 @@ class Setup:
         if spec.period is None and not self.backend.limits.pinned:
             spec = replace(spec, period=choose_period(spec, results, warn))
         self.spec, self.folder = spec, RunFolder(results / spec.name)
+
+    def resolver(self) -> AbstractContextManager[Resolver | None]:
+        return opened_resolver(
+            self.task, self.settings.taxonomy, self.settings.fix_spelling, self.cache
+        )
 
     def _perturb(self, perturbations: list[Perturbation], params: Params) -> None:
         samples = self.dataset.samples

@@ -10,9 +10,10 @@ import msgspec
 
 from ..core import InputError, Sample, Scored
 from ..runs import RunFolder, find_run, quarter_of, run_folders, stored_answer
-from ..scoring import SCORER_VERSION, Sheet
+from ..scoring import SCORER_VERSION, Resolver, Sheet
 from .notes import log
 from .scoring import replay_run, score_run, stored_task
+from .taxonomy import stored_resolver
 
 
 class StoredRun:
@@ -27,11 +28,26 @@ class StoredRun:
         return self.folder.read_samples()
 
     @cached_property
+    def _resolver(self) -> Resolver | None:
+        return stored_resolver(self.folder)
+
+    @property
+    def labelled(self) -> list[Sample]:
+        """The samples, with the labels that they were scored against."""
+        return [*map(self._resolver.sample, self.samples)] if self._resolver else self.samples
+
+    def refresh(self) -> None:
+        """Bring the derived files up to date."""
+        _ = self.scores
+
+    @cached_property
     def scores(self) -> dict[str, Any]:
         """The contents of metrics.json, which is first brought up to date if it needs to be."""
         if (scores := self.folder.read_scores()) and scores["scorer"] == SCORER_VERSION:
             return scores
-        result = score_run(self.folder, self.info, self.samples, self.folder.read_journal(), None)
+        result = score_run(
+            self.folder, self.info, self.samples, self.folder.read_journal(), None, self._resolver
+        )
         return self.folder.read_scores() or result.to_dict()
 
     @cached_property
@@ -41,17 +57,23 @@ class StoredRun:
     def replayed(self) -> list[Scored]:
         """The answered samples, from the journal."""
         journal = self.folder.read_journal()
-        return list(Sheet.of(replay_run(self.task, self.spec, self.samples, journal)))
+        records = replay_run(self.task, self.spec, self.samples, journal)
+        return list(Sheet.of(self._resolver.records(records) if self._resolver else records))
 
     def answered(self) -> list[Scored]:
         """The same from records.parquet, which is much quicker."""
-        if self.spec.params.vector:
+        if self.spec.params.vector or self._resolver:
             return self.replayed()
         return [
             Scored(sample, stored_answer(record, self.task.answer.fields), record["reply"])
             for sample, record in zip(self.samples, self.records, strict=True)
             if record["status"] != "failed"
         ]
+
+    @property
+    def judged(self) -> str | None:
+        """For a judge's run, the name of the run that it graded."""
+        return Path(self.spec.data.source).name if self.task.prompt.criteria else None
 
     def traits(self) -> dict[str, Any]:
         """Whatever could make two runs differ, by a name for people."""
@@ -68,6 +90,10 @@ class StoredRun:
             "resolution": spec.backend.get("images", {}).get("long_side"),
             "endpoint": spec.backend.get("endpoint"),
             "perturbations": " ".join(spec.perturbations) or None,
+            **{way: spec.manifest.get(way) for way in ("strategy", "draws", "views")},
+            "taxonomy": self._resolver
+            and f"{self._resolver.excerpt.source}@{self._resolver.excerpt.digest[:6]}",
+            "judged": self.judged,
             "limit": spec.data.limit,
             "seed": spec.data.seed,
         }

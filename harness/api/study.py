@@ -100,7 +100,7 @@ def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> tuple[str, str
             settings[key] = settings[key] | value if both_tables else value
     backend, task, prompt = names
     # cron starts in the home folder, so paths are relative to the study file.
-    for key in settings.keys() & {"data", "results", "cache"}:
+    for key in settings.keys() & {"data", "taxonomy", "results", "cache"}:
         settings[key] = path.parent / Path(str(settings[key])).expanduser()
     if prompt := prompt or settings.get("prompt"):
         settings["prompt"] = _beside(path, prompt, f"prompts/{prompt}.jinja")

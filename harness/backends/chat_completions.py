@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..core import Outcome, Photo, Stop, Usage, clean_text
+from ..core import Outcome, Params, Photo, Stop, Usage, clean_text
 from .backend import Call
 from .bodies import make_reply, tokens
 from .failures import http_failure, no_answer
@@ -58,17 +58,30 @@ def read_chat(body: dict[str, Any]) -> Outcome:
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part.get("type") == "text")
     stop = "refusal" if message.get("refusal") else _STOPS.get(reason, "end")
-    return replace(make_reply(text, stop, native, body, usage), logprobs=_first_token(choice))
+    reply = make_reply(text, stop, native, body, usage)
+    return replace(reply, logprobs=_first_token(choice), tokens=_tokens(choice))
 
 
-def logprob_fields(count: int | None) -> dict[str, Any]:
-    return {"logprobs": True, "top_logprobs": count} if count else {}
+def logprob_fields(params: Params) -> dict[str, Any]:
+    if params.logprobs:
+        return {"logprobs": True, "top_logprobs": params.logprobs}
+    return {"logprobs": True} if params.token_logprobs else {}
+
+
+def _tokens(choice: dict[str, Any]) -> tuple[tuple[str, float], ...] | None:
+    try:
+        return _pairs(choice["logprobs"]["content"])
+    except (LookupError, TypeError, ValueError):
+        return None
+
+
+def _pairs(listed: list[dict[str, Any]]) -> tuple[tuple[str, float], ...] | None:
+    return tuple((clean_text(t["token"]), max(-1e4, float(t["logprob"]))) for t in listed) or None
 
 
 def _first_token(choice: dict[str, Any]) -> tuple[tuple[str, float], ...] | None:
     try:
-        listed = choice["logprobs"]["content"][0]["top_logprobs"]
-        return tuple((clean_text(t["token"]), max(-1e4, float(t["logprob"]))) for t in listed)
+        return _pairs(choice["logprobs"]["content"][0]["top_logprobs"])
     except (LookupError, TypeError, ValueError):
         return None
 

@@ -30,7 +30,7 @@ class TransformersBackend:
         images = self.facts.recipe("hf", target.originals)
         self.identity = Identity("hf", target.model, images, settings=settings)
         self.limits = Limits(
-            frozenset({"temperature", "pattern", "logprobs"}),
+            frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
             max_tokens=512,
             concurrency=1,
             batch_size=options.batch_size,

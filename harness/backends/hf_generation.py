@@ -3,6 +3,7 @@
 import io
 import threading
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -70,7 +71,7 @@ class Generator:
                 **sampling,
                 do_sample=bool(sampling),
                 return_dict_in_generate=True,
-                output_logits=bool(params.logprobs),
+                output_logits=bool(params.logprobs or params.token_logprobs),
                 max_new_tokens=params.max_tokens,
                 logits_processor=transformers.LogitsProcessorList(constraint),
                 stopping_criteria=transformers.StoppingCriteriaList([self._is_abandoned]),
@@ -78,10 +79,28 @@ class Generator:
         written = output.sequences[:, inputs["input_ids"].shape[1] :].tolist()
         read = inputs["attention_mask"].sum(dim=1).tolist()
         replies = [self._reply(*pair) for pair in zip(read, written, strict=True)]
+        if params.token_logprobs:
+            spelt = self._spelt(written, output.logits)
+            replies = [replace(r, tokens=tokens) for r, tokens in zip(replies, spelt, strict=True)]
         if not params.logprobs:
             return [*replies]
         tops = [self._likeliest(logits, params.logprobs) for logits in output.logits[0]]
         return [replace(reply, logprobs=top) for reply, top in zip(replies, tops, strict=True)]
+
+    def _spelt(self, written: list[list[int]], steps: Any) -> list[tuple[tuple[str, float], ...]]:
+        chances = [
+            logits.float().log_softmax(-1)[range(len(written)), list(tokens)].tolist()
+            for logits, tokens in zip(steps, zip(*written, strict=True), strict=True)
+        ]
+        spell = partial(self._tokenizer.decode, skip_special_tokens=True)
+        return [
+            tuple(
+                (text, step[row])
+                for t, step in zip(tokens, chances, strict=True)
+                if (text := spell([t]))
+            )
+            for row, tokens in enumerate(written)
+        ]
 
     def _likeliest(self, logits: Any, count: int) -> tuple[tuple[str, float], ...]:
         values, tokens = logits.float().log_softmax(-1).topk(count)

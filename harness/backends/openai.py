@@ -51,7 +51,7 @@ class OpenAIBackend(SdkBackend):
         )
         supports = {"temperature", "reasoning_effort"}
         if api == "chat" and not facts.reasons:
-            supports.add("logprobs")
+            supports |= {"logprobs", "token_logprobs"}
         self.limits = Limits(frozenset(supports), facts.max_tokens)
 
     def open(self) -> None:
@@ -71,7 +71,7 @@ class OpenAIBackend(SdkBackend):
             max_completion_tokens=params.max_tokens,
             temperature=params.temperature,
             reasoning_effort=params.reasoning_effort,
-            **logprob_fields(params.logprobs),
+            **logprob_fields(params),
         )
 
     def _responses_body(self, call: Call) -> dict[str, Any]:

@@ -28,7 +28,8 @@ class VllmServerBackend(SdkBackend):
             "vllm", target.model, self.facts.recipe("vllm", target.originals), public_url(self._url)
         )
         self.limits = Limits(
-            frozenset({"temperature", "reasoning_effort", "pattern", "logprobs"}), 1024
+            frozenset({"temperature", "reasoning_effort", "pattern", "logprobs", "token_logprobs"}),
+            1024,
         )
 
     def open(self) -> None:
@@ -47,7 +48,7 @@ class VllmServerBackend(SdkBackend):
             temperature=params.temperature,
             reasoning_effort=params.reasoning_effort,
             structured_outputs=params.pattern and {"regex": params.pattern},
-            **logprob_fields(params.logprobs),
+            **logprob_fields(params),
         )
 
 

@@ -28,6 +28,9 @@ class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     """Shown with every result."""
     version: int = 1
     strategy: str = "single"
+    draws: Annotated[int, Meta(ge=1, le=1000)] = 1
+    views: Annotated[int, Meta(ge=1)] | None = None
+    """Send up to so many photos of a specimen in one request, instead of each alone."""
     factors: dict[str, str] = {}
     constrain: bool = False
     """Hold decoding to the answer format, on the backends that can."""

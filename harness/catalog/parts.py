@@ -5,12 +5,14 @@ from typing import TypeVar
 
 from .. import data, parsing, scoring, strategies
 from ..core import Strategy, unknown_name
+from .explanations import load_explanations
 
 T = TypeVar("T")
 
 LOADERS: dict[str, data.Loader] = {
     "biointeract": data.load_biointeract,
     "biointeract-retrieval": data.load_biointeract_retrieval,
+    "explanations": load_explanations,
     "inquire-rerank": data.load_inquire,
     "multispecies": data.load_multispecies,
     "multispecies-steering": data.load_steering,
@@ -18,6 +20,8 @@ LOADERS: dict[str, data.Loader] = {
     "terraincognita": data.load_terraincognita,
 }
 STRATEGIES: dict[str, Callable[[strategies.Question], Strategy]] = {
+    "multiple-choice": strategies.ask_multiple_choice,
+    "rank-by-rank": strategies.ask_rank_by_rank,
     "relevance": strategies.rate_relevance,
     "single": strategies.ask_once,
 }
@@ -30,6 +34,9 @@ ANSWERS: dict[str, parsing.AnswerFormat] = {
 METRICS: dict[str, scoring.Metric] = {
     "abstention": scoring.abstention_metrics,
     "biointeract-retrieval": scoring.biointeract_retrieval_metrics,
+    "confidence": scoring.confidence_metrics,
+    "grades": scoring.grade_metrics,
+    "hierarchy": scoring.hierarchy_metrics,
     "inquire": scoring.inquire_metrics,
     "interactions": scoring.interaction_metrics,
     "organism-sets": scoring.organism_set_metrics,

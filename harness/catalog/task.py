@@ -8,9 +8,20 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..core import InputError, Inputs, Params, Request, Strategy, Warn, unknown_name, validated
-from ..data import Dataset, Loading, build_with_hints, pair_up, read_text, read_toml
+from ..data import (
+    Dataset,
+    Loading,
+    build_with_hints,
+    pair_up,
+    read_text,
+    read_toml,
+    with_choices,
+    with_views,
+)
+from ..parsing import grades_format
 from ..prompting import Prompt
-from ..strategies import Question
+from ..scoring import name_metrics
+from ..strategies import Question, with_draws
 from .files import find_file
 from .manifest import Manifest
 from .parts import ANSWERS, LOADERS, METRICS, STRATEGIES, part
@@ -23,28 +34,48 @@ class Task:
         self.name, self.manifest, self.file = name, manifest, file
         self.prompt, self.levels = prompt, levels
         where = str(file)
-        self.answer = part(ANSWERS, "answer format", manifest.answer, where)
-        self.metrics = [part(METRICS, "metric", name, where) for name in manifest.metrics]
+        answers = ANSWERS | {"grades": grades_format(tuple(prompt.criteria))}
+        self.answer = part(answers, "answer format", manifest.answer, where)
+        if not self.answer.fields:
+            raise InputError(
+                f"prompt {prompt.name}: a rubric needs [criteria] in its front matter."
+            )
+        # The paper's rules read one reply, and mean nothing for several or for a letter.
+        is_plain = (manifest.strategy, manifest.draws) == ("single", 1)
+        names = [name for name in manifest.metrics if is_plain or name != "terraincognita-paper"]
+        self.metrics = [*(part(METRICS, "metric", name, where) for name in names), name_metrics]
         self._strategy = part(STRATEGIES, "strategy", manifest.strategy, where)
         self._loader = part(LOADERS, "loader", manifest.data.loader, where)
         self._checked_options(manifest.data.options, where)
+        self._check_way_of_asking()
 
     @property
     def local_data(self) -> Path | None:
         return self.file.parent / self.manifest.data.path if self.manifest.data.path else None
 
     def strategy(self, params: Params) -> Strategy:
-        return self._strategy(Question(self.prompt, self.levels, self.answer, params))
+        once = self._strategy(Question(self.prompt, self.levels, self.answer, params))
+        return with_draws(once, self.manifest.draws) if self.manifest.draws > 1 else once
+
+    @property
+    def most_turns(self) -> int:
+        return len(self.answer.fields) if self.manifest.strategy == "rank-by-rank" else 1
 
     def opening(self, params: Params, inputs: Inputs) -> Request:
         return next(self.strategy(params)(inputs))[0]
 
-    def with_options(self, options: Mapping[str, Any]) -> "Task":
-        """The same task with some of its loader's options overridden."""
+    def with_options(self, options: Mapping[str, Any], **ways: Any) -> "Task":
+        """The same task with some of its loader's options, or ways of asking, overridden."""
+        chosen = {name: value for name, value in ways.items() if value is not None}
+        part(STRATEGIES, "strategy", chosen.get("strategy", "single"), "--strategy")
         given = self._checked_options(options, "--data-option")
         data = replace(self.manifest.data, options=self.manifest.data.options | given)
         return Task(
-            self.name, replace(self.manifest, data=data), self.prompt, self.levels, self.file
+            self.name,
+            replace(self.manifest, data=data, **chosen),
+            self.prompt,
+            self.levels,
+            self.file,
         )
 
     def load(self, loading: Loading) -> Dataset:
@@ -57,6 +88,10 @@ class Task:
             raise InputError(f"{path}: {error.strerror}. Check its permissions.") from None
         if not items:
             raise InputError(f"{path}: no photo has a row of labels. Check the names in the table.")
+        if self.manifest.views:
+            items = with_views(items, self.manifest.views)
+        if self.manifest.strategy == "multiple-choice":
+            items = with_choices(items, loading)
         dataset = build_with_hints(items, loading)
         if self.is_retrieval and self.levels.get("score") != "similarity":
             return replace(dataset, samples=pair_up(dataset.samples))
@@ -65,6 +100,27 @@ class Task:
     @property
     def is_retrieval(self) -> bool:
         return self.manifest.strategy == "relevance"
+
+    def _check_way_of_asking(self) -> None:
+        manifest, levels = self.manifest, self.levels
+        strategy, confident = manifest.strategy, levels.get("confidence", "off") != "off"
+        variable = {"rank-by-rank": "rank", "multiple-choice": "options"}.get(strategy)
+        conflicts = {
+            f"--strategy {strategy} does not suit this task's answers": (
+                variable and manifest.answer != "lineage"
+            )
+            or (strategy == "relevance") != (manifest.answer == "likelihood"),
+            f"--strategy {strategy} needs a prompt that uses the variable `{variable}`": variable
+            and not self.prompt.uses(variable),
+            "--draws needs an answer that can be voted on": manifest.draws > 1
+            and manifest.answer not in ("lineage", "verdict", "grades"),
+            "--set confidence has no effect with --draws, whose votes give the confidence, or with multiple choice": confident
+            and (manifest.draws > 1 or strategy == "multiple-choice"),
+            f"--strategy {strategy} cannot show examples": variable
+            and levels.get("examples", "0") != "0",
+        }
+        for conflict in (conflict for conflict, holds in conflicts.items() if holds):
+            raise InputError(f"{self.name}: {conflict}. Change one of the two.")
 
     def _checked_options(self, options: Mapping[str, Any], where: str) -> dict[str, Any]:
         parameters = inspect.signature(self._loader, eval_str=True).parameters.values()

@@ -7,6 +7,7 @@ from .browse import prompts, runs, tasks
 from .cache import cache
 from .evaluate import evaluate
 from .group import Harness
+from .judging import judge, validate
 from .score import score
 from .studies import ablate, study
 

@@ -1,6 +1,7 @@
 """harness eval"""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import click
@@ -8,10 +9,31 @@ import click
 from . import flags
 
 _POSITIVE = click.IntRange(min=1)
-_ASKING = [
+_QUESTIONS = [
     click.option("--task", required=True, metavar="NAME|FILE", help="See `harness tasks`."),
     flags.data,
     flags.data_options,
+    flags.prompt,
+    click.option(
+        "--perturb",
+        metavar="NAME[:SEVERITY]",
+        multiple=True,
+        help="Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, "
+        "greyscale, low-light, paraphrase, option-order, no-image, wrong-image or "
+        "FILE.py:FUNCTION. Repeatable.",
+    ),
+    click.option("--strategy", metavar="NAME", help="single, rank-by-rank or multiple-choice."),
+    click.option(
+        "--views", type=_POSITIVE, metavar="N", help="Send N photos of a specimen together."
+    ),
+    flags.taxonomy,
+    flags.fix_spelling,
+]
+_MODEL = [
+    flags.factors,
+    click.option(
+        "--draws", type=click.IntRange(1, 1000), metavar="K", help="Ask K times, and take a vote."
+    ),
     click.option("--limit", type=_POSITIVE, metavar="N", help="Ask about N whole specimens only."),
     click.option("--seed", type=int, metavar="N", help="For --limit and --perturb.  [default: 0]"),
     flags.dry_run,
@@ -22,16 +44,6 @@ _ASKING = [
     ),
     click.option(
         "--abandon-batches", is_flag=True, help="Ask again for batches that cannot be fetched."
-    ),
-    flags.prompt,
-    flags.factors,
-    click.option(
-        "--perturb",
-        metavar="NAME[:SEVERITY]",
-        multiple=True,
-        help="Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, "
-        "greyscale, low-light, paraphrase, option-order, no-image, wrong-image or "
-        "FILE.py:FUNCTION. Repeatable.",
     ),
     click.option(
         "--max-tokens", type=_POSITIVE, metavar="N", help="Cap on each reply, reasoning included."
@@ -78,11 +90,14 @@ _ASKING = [
 ]
 
 
+def model_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """The flags of every command that calls a model."""
+    return reduce(lambda wrapped, flag: flag(wrapped), reversed(_MODEL), command)
+
+
 def asking_flags(command: Callable[..., None]) -> Callable[..., None]:
     """The flags that eval and ablate share."""
-    for flag in reversed(_ASKING):
-        command = flag(command)
-    return command
+    return reduce(lambda wrapped, flag: flag(wrapped), reversed(_QUESTIONS), model_flags(command))
 
 
 @click.command("eval", short_help="Ask a model and score its replies.")
@@ -99,22 +114,18 @@ def evaluate(backend: str, task: str, dry_run: bool, as_json: bool, **settings: 
     Replies are stored as they arrive. The same command again asks only for what is missing.
     """
     from ..api import evaluation
-    from ..api.result import Interrupted
     from .costs import confirm, print_estimate
-    from .progress import ProgressBar
-    from .results import conclude
+    from .results import ask_and_conclude
     from .terminal import print_json
 
     if dry_run:
         (print_json if as_json else print_estimate)(
             evaluation.estimate(backend, task, **settings).to_dict()
         )
-        return
-    try:
-        with ProgressBar() as bar:
-            result = evaluation.evaluate(
-                backend, task, on_progress=bar.show, confirm=confirm, **settings
-            )
-    except Interrupted as interrupt:
-        result = interrupt.result
-    conclude(result, as_json)
+    else:
+        ask_and_conclude(
+            lambda show: evaluation.evaluate(
+                backend, task, on_progress=show, confirm=confirm, **settings
+            ),
+            as_json,
+        )

@@ -77,3 +77,7 @@ max_cost = click.option(
 period = click.option(
     "--period", metavar="LABEL", help="A new period asks afresh.  [default: this quarter]"
 )
+taxonomy = click.option("--taxonomy", metavar="FILE", help="A checklist, to resolve synonyms with.")
+fix_spelling = click.option(
+    "--fix-spelling", is_flag=True, help="Mend names one letter from one in --taxonomy."
+)

@@ -1,17 +1,29 @@
 """Print a Result. The tables follow from the metrics' names, so a new task needs no code here."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import click
 from msgspec.structs import asdict
 
-from ..api.result import Result
+from ..api.result import Interrupted, Result
+from ..dispatch import Progress
 from ..stats import Estimate
 from .group import INCOMPLETE
+from .progress import ProgressBar
 from .terminal import FEWEST_CLUSTERS, complain, dollars, print_json, print_table, say, score_cell
 
 _ONLY_IN_JSON = ("invalid_rate",)
+
+
+def ask_and_conclude(ask: Callable[[Callable[[Progress], None]], Result], as_json: bool) -> None:
+    """An interrupted run is shown like any other incomplete one."""
+    try:
+        with ProgressBar() as bar:
+            result = ask(bar.show)
+    except Interrupted as interrupt:
+        result = interrupt.result
+    conclude(result, as_json)
 
 
 def conclude(result: Result, as_json: bool) -> None:
@@ -27,7 +39,7 @@ def conclude(result: Result, as_json: bool) -> None:
             + (
                 ""
                 if result.backend.startswith("replies:")
-                else " Repeat `harness eval` to carry on."
+                else " Repeat the command that asked, to carry on."
             )
         )
         click.get_current_context().exit(INCOMPLETE)
@@ -49,7 +61,7 @@ def _print_result(result: Result) -> None:
         for name, estimate in result.metrics.items()
         if estimate.value is not None
         and not name.endswith(_ONLY_IN_JSON)
-        and not name.startswith("perturb/")
+        and not name.startswith(("perturb/", "first_error/"))
     }
     for columns, rows in _tables(defined).items():
         say()
@@ -74,8 +86,12 @@ def _print_result(result: Result) -> None:
             f"Served by{' MIXED VERSIONS' * mixed}: {', '.join(result.served_models)}",
             "bold red" * mixed,
         )
+    if (threshold := result.curves.get("threshold")) is not None:
+        say(f"Threshold: accept a species at a confidence of {threshold:.3g} or more")
+    if result.taxonomy:
+        say(f"Checklist: {result.taxonomy['source']} ({result.taxonomy['sha256'][:12]})")
     say(f"Spent: {dollars(result.cost_usd)}")
-    say(f"Run: {result.run} ({result.status})")
+    say(f"Run: {', '.join(map(str, result.panel or [result.run]))} ({result.status})")
     if result.notice:
         say(result.notice, "bold")
 

@@ -1,5 +1,7 @@
 """harness score"""
 
+from typing import Any
+
 import click
 
 from . import flags
@@ -12,6 +14,9 @@ from . import flags
 @click.option(
     "--replies", metavar="FILE", help='JSON Lines of {"image": path within --data, "reply": text}.'
 )
+@flags.taxonomy
+@flags.fix_spelling
+@flags.cache
 @flags.results
 @flags.as_json
 def score(
@@ -19,17 +24,17 @@ def score(
     task: str | None,
     data: str | None,
     replies: str | None,
-    results: str,
     as_json: bool,
+    **settings: Any,
 ) -> None:
     """Score RUN (a run folder's path or name) again, or score --replies. No model is called."""
     from ..api import rescoring
     from .results import conclude
 
     if run and not (task or data or replies):
-        result = rescoring.score(run, results=results)
+        result = rescoring.score(run, **settings)
     elif task and replies and not run:
-        result = rescoring.score_replies(task, replies, data=data, results=results)
+        result = rescoring.score_replies(task, replies, data=data, **settings)
     else:
         raise click.UsageError("Give either RUN alone, or --task with --data and --replies.")
     conclude(result, as_json)

@@ -29,7 +29,7 @@ def _levels(
     multiple=True,
     metavar="FACTOR[=LEVEL,...]",
     callback=_levels,
-    help="A prompt factor, resolution=PIXELS,full or prompt=FILE,FILE. Repeatable.",
+    help="A prompt factor, or resolution, prompt, strategy, draws or views. Repeatable.",
 )
 @click.option("--metric", metavar="NAME", help="The primary metric.  [default: the task's]")
 @asking_flags

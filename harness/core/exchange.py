@@ -36,6 +36,8 @@ class Params(Struct, frozen=True, omit_defaults=True):
     """How many alternatives to return for the first token."""
     vector: bool | None = None
     """An embedding is wanted, not text."""
+    token_logprobs: bool | None = None
+    """The log-probability of every token written is wanted."""
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
@@ -73,6 +75,7 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     logprobs: tuple[tuple[str, float], ...] | None = None
     vector: bytes | None = None
     """Little-endian float32."""
+    tokens: tuple[tuple[str, float], ...] | None = None
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):

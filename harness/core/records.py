@@ -19,6 +19,11 @@ class Record(NamedTuple):
     def status(self) -> str:
         return self.result.status if isinstance(self.result, Answer) else "failed"
 
+    @property
+    def text(self) -> str:
+        """All its replies, of every turn and draw."""
+        return "\n\n".join(reply.text for reply in self.replies)
+
 
 class Scored(NamedTuple):
     """A sample that has an answer, as metrics see it."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ..core import Example, InputError, counted
-from ..taxa import read_lineage
 from .dataset import Dataset, Item, Loading, build_dataset
+from .labels import names_of
 
 
 def build_with_hints(items: Sequence[Item], loading: Loading) -> Dataset:
@@ -31,14 +31,14 @@ def build_with_hints(items: Sequence[Item], loading: Loading) -> Dataset:
         raise InputError(
             f"{sample.id} is an example, but {sample.fault}. Mend it, or change --seed."
         )
-    examples = tuple(Example(s.inputs.images, s.inputs.fields, _names(s.target)) for s in solved)
+    examples = tuple(Example(s.inputs.images, s.inputs.fields, names_of(s.target)) for s in solved)
     copies = {example.images for example in examples}
     samples = [sample for sample in samples if sample.inputs.images not in copies]
     if not samples:
         raise InputError(f"--set examples={count} leaves nothing to ask. Use fewer.")
     if lost := len(tested) - len(samples):
         loading.warn(f"Left out {counted(lost, 'photo')} of the species that serve as examples.")
-    known = {_names(item.target)["species"] for item in items if item.split == "known"}
+    known = {names_of(item.target)["species"] for item in items if item.split == "known"}
     fields = {"candidate_species": sorted(known - {"Unknown"})} if lists else {}
     hinted = [
         replace(s, inputs=replace(s.inputs, fields=s.inputs.fields | fields, examples=examples))
@@ -54,7 +54,7 @@ def _pick_examples(
     named = (
         i
         for i in reversed(items)
-        if i.split == "known" and _names(i.target)["species"] != "Unknown"
+        if i.split == "known" and names_of(i.target)["species"] != "Unknown"
     )
     by_species = {item.cluster: item for item in named}
     if len(by_species) < count:
@@ -64,7 +64,3 @@ def _pick_examples(
     in_test = {item.cluster for item in tested}
     ordered = sorted(loading.shuffled(by_species), key=lambda species: species in in_test)
     return [by_species[species] for species in ordered[:count]]
-
-
-def _names(labels: dict[str, str]) -> dict[str, str]:
-    return {rank: field.value or "Unknown" for rank, field in read_lineage(labels).items()}

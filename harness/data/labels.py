@@ -24,6 +24,11 @@ def target_of(row: Row) -> dict[str, str]:
     return {rank: row.cells[rank] for rank in RANKS}
 
 
+def names_of(labels: dict[str, str]) -> dict[str, str]:
+    """The labels as a model should write them."""
+    return {rank: field.value or "Unknown" for rank, field in read_lineage(labels).items()}
+
+
 def meaning_of(cells: dict[str, str]) -> dict[str, object]:
     """A row with its names read, so that "plexippus" agrees with "Danaus plexippus"."""
     return {**cells, **{rank: field.value for rank, field in read_lineage(cells).items()}}

@@ -1,7 +1,8 @@
 """The answer format of order, family, genus and species."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 
 from ..core import Field
@@ -87,9 +88,15 @@ def _is_plain_unknown(text: str) -> bool:
     return bool(lines) and all(WHOLE_REPLY_UNKNOWN.fullmatch(line) for line in lines)
 
 
-def lineage_pattern(levels: Mapping[str, str]) -> str:
+def rank_pattern(rank: str, levels: Mapping[str, str]) -> str:
+    return _pattern([rank], levels)
+
+
+def _pattern(ranks: Sequence[str], levels: Mapping[str, str]) -> str:
     name = "[A-Z][a-z]{2,24}"
-    values = dict.fromkeys(RANKS, name) | {"species": f"(Unknown|{name} [a-z]{{3,24}})"}
+    figure = r" \((100|[1-9]?[0-9])%\)" if levels.get("confidence") == "stated" else ""
+    species = f"(Unknown|{name} [a-z]{{3,24}})"
+    values = {rank: (species if rank == "species" else name) + figure for rank in ranks}
     if levels.get("explain") == "on":
         values["characters"] = "[A-Za-z0-9 ,.;'()-]{10,400}"
     if levels.get("format") == "json":
@@ -98,7 +105,12 @@ def lineage_pattern(levels: Mapping[str, str]) -> str:
 
 
 def _typical_tokens(levels: Mapping[str, str]) -> int:
-    return 28 + 12 * (levels.get("format") == "json") + 60 * (levels.get("explain") == "on")
+    return (
+        28
+        + 12 * (levels.get("confidence") == "stated")
+        + 12 * (levels.get("format") == "json")
+        + 60 * (levels.get("explain") == "on")
+    )
 
 
-LINEAGE = AnswerFormat(RANKS, parse_lineage, lineage_pattern, _typical_tokens)
+LINEAGE = AnswerFormat(RANKS, parse_lineage, partial(_pattern, RANKS), _typical_tokens)

@@ -24,6 +24,8 @@ class _FrontMatter(Struct, forbid_unknown_fields=True):
     factors: dict[str, Annotated[list[str], Meta(min_length=1)]] = {}
     example: dict[str, Any] = {}
     """Stand-ins for a sample's fields, to show the prompt without any data."""
+    criteria: dict[Annotated[str, Meta(pattern="^[a-z][a-z_]*$")], str] = {}
+    """Of a rubric: the questions that a judge answers with yes or no."""
 
 
 class Prompt:
@@ -45,7 +47,10 @@ class Prompt:
             line = error.lineno + skipped.count("\n")
             raise InputError(f"{self._where}: correct line {line}: {error.message}") from None
         self.description, self.factors = declared.description, declared.factors
-        self.example = declared.example
+        self.example, self.criteria = declared.example, declared.criteria
+
+    def uses(self, variable: str) -> bool:
+        return bool(re.search(rf"\{{[{{%][^}}]*\b{variable}\b", self.text))
 
     def levels(self, chosen: Mapping[str, str], where: str) -> dict[str, str]:
         """A level for every factor: the chosen one, or else the first declared."""
@@ -79,9 +84,13 @@ class Prompt:
 
     def _rendered(self, levels: Mapping[str, str], inputs: Inputs) -> TemplateModule:
         variables = {**inputs.fields, **levels}
-        ordered = partial(_ordered, inputs.fields.get("shuffle"))
+        helpers = {
+            "paraphrase": 0,
+            "criteria": self.criteria,
+            "ordered": partial(ordered, inputs.fields.get("shuffle")),
+        }
         try:
-            return self._template.make_module({"paraphrase": 0, "ordered": ordered} | variables)
+            return self._template.make_module(helpers | variables)
         except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
             raise InputError(
                 f"{self._where} cannot be rendered: {error}. Declare its factors in the front "
@@ -89,7 +98,7 @@ class Prompt:
             ) from None
 
 
-def _ordered(seed: int | None, options: Sequence[Any]) -> list[Any]:
+def ordered(seed: int | None, options: Sequence[Any]) -> list[Any]:
     """The options as given or, with a seed, in some other order."""
     if seed is None or len(options) < 2:
         return list(options)

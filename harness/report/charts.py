@@ -29,6 +29,14 @@ COLOURS = (
 )
 _GREY = "#8b959e"
 _UNIT = {"range": [-0.03, 1.03]}
+_DIAGONAL = {
+    "type": "line",
+    "x0": 0,
+    "y0": 0,
+    "x1": 1,
+    "y1": 1,
+    "line": {"color": _GREY, "dash": "dot", "width": 1},
+}
 
 
 class Chart(NamedTuple):
@@ -51,6 +59,15 @@ class Charts:
             *(self._curve("", split) for split in ("known", "novel")),
             *(self._paper_curve(split) for split in ("known", "novel")),
             self._abstention(),
+            self._sweep(
+                "Risk and coverage", "coverage", "risk", "Errors among the surest species named."
+            ),
+            self._sweep(
+                "Reliability",
+                "confidence",
+                "accuracy",
+                "Of species; on the diagonal, confidence is calibrated.",
+            ),
             self._consistency(),
             self._perturbations(),
             self._trend(),
@@ -92,16 +109,24 @@ class Charts:
             if known["value"] is not None and novel["value"] is not None:
                 axes = _axis("x", [known]) | _axis("y", [novel])
                 traces.append(_series(label, colour, "markers", **axes))
-        diagonal = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1}
         layout = {
             "xaxis": _UNIT | {"title": "says Unknown for a known species"},
             "yaxis": _UNIT | {"title": "for a novel species"},
-            "shapes": [diagonal | {"line": {"color": _GREY, "dash": "dot", "width": 1}}],
+            "shapes": [_DIAGONAL],
         }
         caption = (
             "Top left is best. On the diagonal a model abstains blindly; the height above it is J."
         )
         return Chart("Abstention on known and novel", caption, traces, layout)
+
+    def _sweep(self, title: str, x: str, y: str, caption: str) -> Chart:
+        traces = [
+            _series(label, colour, "lines+markers", x=points[x], y=points[y])
+            for run, label, colour in self._styled
+            if (points := run.scores.get("curves", {}).get("species"))
+        ]
+        layout = {"xaxis": _UNIT | {"title": x}, "yaxis": _UNIT | {"title": y}}
+        return Chart(title, caption, traces, layout | {"shapes": [_DIAGONAL] * (x == "confidence")})
 
     def _consistency(self) -> Chart:
         groups = ("direction/", "paraphrase/", "consistency/")

@@ -55,6 +55,8 @@ def packed(runs: Sequence[ShownRun], names: Sequence[str], pictures: Mapping[Ima
     texts: dict[str, int] = {"": 0}
     places = {image: place for place, image in enumerate(pictures)}
 
+    grades = {run.run: _grades(run) for run in runs}
+
     def row(run: ShownRun, sample: Sample, record: dict[str, Any], prompt: str) -> list[int]:
         truth = _truth(sample, run.fields)
         said = [record[f"{name}_answer"] or f"({record[f'{name}_status']})" for name in run.fields]
@@ -64,6 +66,7 @@ def packed(runs: Sequence[ShownRun], names: Sequence[str], pictures: Mapping[Ima
         cut = "\n[cut here; the run folder has the rest]" * (len(reply) > LONGEST_REPLY)
         cells = [sample.id, sample.split, _outcome(record, truth, run.fields), prompt]
         cells += [reply[:LONGEST_REPLY] + cut, "\t".join(truth), "\t".join(said)]
+        cells.append("\n".join(grades[run.run].get(sample.id, ())))
         picture = places.get(sample.inputs.images[0], -1) if sample.inputs.images else -1
         return [picture, *(texts.setdefault(cell, len(texts)) for cell in cells)]
 
@@ -79,6 +82,23 @@ def packed(runs: Sequence[ShownRun], names: Sequence[str], pictures: Mapping[Ima
     ]
     document = msgspec.json.encode({"runs": listed, "texts": list(texts)})
     return base64.b64encode(gzip.compress(document, compresslevel=4, mtime=0)).decode()
+
+
+def _grades(run: ShownRun) -> dict[str, list[str]]:
+    """By sample: a line for each judge."""
+    lines: dict[str, list[str]] = {}
+    for judge in run.judges:
+        mark = (
+            ""
+            if any(n.startswith("validation/") for n in judge.scores["metrics"])
+            else ", unvalidated"
+        )
+        for record in judge.records:
+            said = (f"{name} {record[f'{name}_answer'] or 'missing'}" for name in judge.fields)
+            lines.setdefault(record["sample"], []).append(
+                f"Judge {judge.model}{mark}: {', '.join(said)}"
+            )
+    return lines
 
 
 def confusions(runs: Sequence[ShownRun]) -> dict[str, list[tuple[str, str, int]]]:

@@ -29,9 +29,9 @@ async function unpackSamples() {
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   const { runs, texts } = await new Response(stream).json();
   return runs.flatMap((run) => run.rows.map(([picture, ...cells]) => {
-    const [id, split, outcome, prompt, reply, truth, said] = cells.map((at) => texts[at]);
-    const words = `${id}\n${truth}\n${said}\n${reply}`.toLowerCase();
-    return { run: run.name, fields: run.fields, picture, id, split, outcome, prompt, reply, truth, said, words };
+    const [id, split, outcome, prompt, reply, truth, said, grades] = cells.map((at) => texts[at]);
+    const words = `${id}\n${truth}\n${said}\n${reply}\n${grades}`.toLowerCase();
+    return { run: run.name, fields: run.fields, picture, id, split, outcome, prompt, reply, truth, said, grades, words };
   }));
 }
 
@@ -48,7 +48,9 @@ function card(sample, pictures) {
     element("h3", "", sample.id, element("span", `tag ${sample.outcome}`, sample.outcome)),
     element("p", "caption", `${sample.run} · ${sample.split}`),
     element("table", "", element("thead", "", header), element("tbody", "", ...rows)),
-    fold("Raw reply", sample.reply || "(none)"), fold("Exact prompt", sample.prompt || "(not recorded)"));
+    ...(sample.grades ? [element("pre", "", sample.reply), element("p", "caption grades", sample.grades)]
+      : [fold("Raw reply", sample.reply || "(none)")]),
+    fold("Exact prompt", sample.prompt || "(not recorded)"));
   if (sample.picture >= 0) {
     made.prepend(Object.assign(new Image(), { src: pictures[sample.picture], alt: sample.id }));
   }

@@ -23,6 +23,7 @@ class ShownRun:
     records: Sequence[dict[str, Any]]
     prompts: Sequence[str]
     headline: Sequence[str] = ()
+    judges: Sequence["ShownRun"] = ()
     place: int = 0
     standing: str = "untested"
 

@@ -3,7 +3,7 @@
 from .ablations import AblationFile, stored_ablations
 from .files import cannot_write, write_atomically, write_json
 from .folder import RunFolder, find_run, run_folders
-from .info import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, Spec, library_versions
+from .info import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, Spec, Validation, library_versions
 from .journal import Journal
 from .locks import exclusively
 from .periods import choose_period, current_quarter, quarter_of
@@ -18,6 +18,7 @@ __all__ = [
     "RunFolder",
     "RunInfo",
     "Spec",
+    "Validation",
     "cannot_write",
     "choose_period",
     "current_quarter",

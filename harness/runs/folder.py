@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -15,6 +15,8 @@ from .info import RUN_FORMAT, RunInfo
 from .journal import Journal
 from .locks import exclusively
 from .tables import read_photo_paths, read_samples, write_photo_paths, write_records, write_samples
+
+T = TypeVar("T")
 
 
 class _Versioned(msgspec.Struct):
@@ -105,6 +107,21 @@ class RunFolder:
             if self.records_path.is_file() and scores.get("journal_bytes") == self.journal_bytes:
                 return scores
         return None
+
+    def read_extra(self, name: str, model: type[T]) -> T | None:
+        """A JSON file that only some runs have."""
+        if not (path := self.path / name).exists():
+            return None
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=model)
+        except (OSError, msgspec.DecodeError) as error:
+            raise InputError(f"{path} cannot be read ({error}). Restore or delete it.") from None
+
+    def write_extra(self, name: str, content: object | None) -> None:
+        if content is None:
+            (self.path / name).unlink(missing_ok=True)
+        else:
+            write_json(self.path / name, content)
 
     def read_records(self) -> list[dict[str, Any]]:
         try:

@@ -77,6 +77,13 @@ class RunInfo(Struct, frozen=True):
     """Samples for which the last command found every reply already stored."""
 
 
+class Validation(Struct, frozen=True):
+    """validation.json: for each person, their yes or no by sample and criterion."""
+
+    people: list[dict[str, dict[str, bool]]]
+    format: int = 1
+
+
 def library_versions(route: str) -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for name in ["vlm-harness", "pillow", "jinja2", *_LIBRARIES.get(route, [])]:

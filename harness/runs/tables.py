@@ -21,7 +21,19 @@ _SAMPLE_COLUMNS = (
     "tags",
 )
 _RECORD_COLUMNS = dict.fromkeys(
-    ("sample", "split", "cluster", "variant", "status", "error", "reply", "model", "keys"), "string"
+    (
+        "sample",
+        "split",
+        "cluster",
+        "variant",
+        "status",
+        "error",
+        "reply",
+        "model",
+        "keys",
+        "resolved",
+    ),
+    "string",
 ) | {"input_tokens": "int64", "output_tokens": "int64", "cost_usd": "float64"}
 
 
@@ -104,15 +116,16 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
         sample.variant,
         record.status,
         result.message if isinstance(result, Failure) else None,
-        replies[-1].text if replies else None,
+        record.text if replies else None,
         replies[-1].model if replies else None,
         " ".join(record.keys),
+        "; ".join(sample.tags.get("names", {}).get("changes", ())) or None,
         sum(usage.input for usage in usages) if usages else None,
         sum(usage.output for usage in usages) if usages else None,
         sum(costs) if costs else None,
     ]
     for name in fields:
-        row.append(_cell(sample.target.get(name) or None))
+        row.append(_cell(sample.tags.get("as_written", sample.target).get(name) or None))
         if isinstance(result, Answer):
             row += [_cell(result.fields[name].value), result.fields[name].status]
         else:

@@ -1,8 +1,12 @@
 """Metrics: pure functions from answered samples to named scores."""
 
 from .abstention import abstention_metrics
+from .confidence import confidence_curves, confidence_metrics
+from .grades import grade_metrics
+from .hierarchy import hierarchy_metrics
 from .interactions import interaction_metrics
 from .multispecies import organism_set_metrics, steering_metrics
+from .names import Excerpt, Resolver, name_metrics
 from .perturbations import all_scores
 from .ranks import rank_metrics
 from .retrieval import biointeract_retrieval_metrics, inquire_metrics
@@ -14,14 +18,21 @@ SCORER_VERSION = 1
 
 __all__ = [
     "SCORER_VERSION",
+    "Excerpt",
     "Metric",
+    "Resolver",
     "Sheet",
     "abstention_metrics",
     "all_scores",
     "biointeract_retrieval_metrics",
+    "confidence_curves",
+    "confidence_metrics",
+    "grade_metrics",
+    "hierarchy_metrics",
     "inquire_metrics",
     "interaction_metrics",
     "measure",
+    "name_metrics",
     "organism_set_metrics",
     "paper_metrics",
     "rank_metrics",

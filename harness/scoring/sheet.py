@@ -18,7 +18,7 @@ class Sheet:
     def of(cls, records: Iterable[Record]) -> "Sheet":
         return cls(
             [
-                Scored(record.sample, record.result, record.replies[-1].text)
+                Scored(record.sample, record.result, record.text)
                 for record in records
                 if isinstance(record.result, Answer)
             ]

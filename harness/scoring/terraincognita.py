@@ -5,8 +5,8 @@ Those rules are kept with their faults: a bold label reads as Unknown, and case 
 
 from ..core import Scored
 from ..stats import Combined, Statistic
-from ..taxa import RANKS, read_name
-from .ranks import SPLITS, true_name
+from ..taxa import RANKS, read_lineage, read_name
+from .ranks import SPLITS
 from .sheet import Sheet
 
 UNKNOWN = "Unknown"
@@ -49,8 +49,9 @@ def _parse(text: str) -> dict[str, str]:
 
 def _label(row: Scored, rank: str) -> str:
     """The tidied label, with a species as an epithet or a binomial as its table has it."""
-    name = true_name(row, rank)
+    labels = row.sample.tags.get("as_written", row.sample.target)  # The authors resolve no names.
+    name = read_lineage(labels)[rank].value
     if name and rank == "species":
-        written = read_name(row.sample.target[rank], rank).field.value
-        return name if " " in (written or name) else name.split()[1]
-    return name or UNKNOWN
+        written = read_name(labels[rank], rank).field.value
+        name = name if " " in (written or name) else name.split()[1]
+    return str(name or UNKNOWN)

@@ -1,6 +1,8 @@
 """Scores with intervals. This package knows arrays and cluster ids, and nothing about biology."""
 
+from . import curves
 from .contrasts import Contrast, Effect, holm
+from .curves import Curve
 from .intervals import Estimate, Floats
 from .ranking import Ranking, consistency
 from .statistics import (
@@ -14,12 +16,14 @@ from .statistics import (
     Share,
     Statistic,
     codes,
+    ratio,
 )
 
 __all__ = [
     "Change",
     "Combined",
     "Contrast",
+    "Curve",
     "Difference",
     "Effect",
     "Estimate",
@@ -33,5 +37,7 @@ __all__ = [
     "Statistic",
     "codes",
     "consistency",
+    "curves",
     "holm",
+    "ratio",
 ]

@@ -66,7 +66,7 @@ class Share(Statistic):
 
     def left_out(self, size: int) -> Floats:
         hits = self.hits.sum() - np.bincount(self.clusters, self.hits, size)
-        return _ratio(hits, len(self.hits) - np.bincount(self.clusters, minlength=size))
+        return ratio(hits, len(self.hits) - np.bincount(self.clusters, minlength=size))
 
     def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
         size = swaps.shape[1]
@@ -77,7 +77,7 @@ class Share(Statistic):
             for s in (self, other)
         )
         moved = (theirs - ours) @ swaps.T
-        return _ratio(*(ours.sum(1)[:, None] + moved)), _ratio(*(theirs.sum(1)[:, None] - moved))
+        return ratio(*(ours.sum(1)[:, None] + moved)), ratio(*(theirs.sum(1)[:, None] - moved))
 
 
 class Mean(Share):
@@ -183,7 +183,7 @@ class MacroF1(_Confusion):
         return 2 * hits / np.maximum(true + predicted, 1), counts.astype(np.float64)
 
     def _from_sums(self, *sums: Floats) -> Floats:
-        return _ratio(*sums)
+        return ratio(*sums)
 
 
 class Kappa(_Confusion):
@@ -197,7 +197,7 @@ class Kappa(_Confusion):
     def _from_sums(self, *sums: Floats) -> Floats:
         agreed, by_chance, count = sums
         room = np.where(count > 0, np.maximum(count**2 - by_chance, 1), 0)
-        return _ratio(agreed * count - by_chance, room)
+        return ratio(agreed * count - by_chance, room)
 
 
 class Combined(Statistic):
@@ -249,6 +249,6 @@ class Difference(Combined):
         )
 
 
-def _ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
     bottom = np.asarray(bottom, dtype=np.float64)
     return np.asarray(top, dtype=np.float64) / np.where(bottom > 0, bottom, np.nan)

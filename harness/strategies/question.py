@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..core import Inputs, Params, Request
-from ..parsing import AnswerFormat
+from ..core import Answer, Inputs, Params, Reply, Request
+from ..parsing import AnswerFormat, with_stated_confidence, with_token_confidence
 from ..prompting import Prompt
 
 
@@ -16,3 +16,12 @@ class Question:
 
     def request(self, inputs: Inputs) -> Request:
         return Request(self.prompt.render(self.levels, inputs), self.params, inputs.draw)
+
+    def read(self, reply: Reply) -> Answer:
+        return self.with_confidence(self.answer.read(reply), reply)
+
+    def with_confidence(self, answer: Answer, reply: Reply) -> Answer:
+        if self.params.token_logprobs:
+            return with_token_confidence(answer, reply)
+        stated = self.levels.get("confidence") == "stated"
+        return with_stated_confidence(answer, reply) if stated else answer

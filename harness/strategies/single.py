@@ -7,6 +7,6 @@ from .question import Question
 def ask_once(question: Question) -> Strategy:
     def strategy(inputs: Inputs) -> Turns:
         [reply] = yield [question.request(inputs)]
-        return question.answer.read(reply)
+        return question.read(reply)
 
     return strategy

@@ -15,6 +15,8 @@ class Says:
     delay: float = 0
     alternatives: dict | None = None
     """The probability of each first token."""
+    tokens: list | None = None
+    """Each token written, with its probability."""
 
     def output_tokens(self, asked):
         written = len(re.findall(r"\w{1,4}|[^\w ]", self.text or "")) + self.reasoning_tokens
@@ -49,6 +51,11 @@ def chat_body(asked, says):
     if says.alternatives and asked.body.get("logprobs"):
         top = [{"token": token, "logprob": math.log(p)} for token, p in says.alternatives.items()]
         choice["logprobs"] = {"content": [{**top[0], "top_logprobs": top}]}
+    if says.tokens and asked.body.get("logprobs"):
+        written_out = [
+            {"token": t, "logprob": math.log(p), "top_logprobs": []} for t, p in says.tokens
+        ]
+        choice["logprobs"] = {"content": written_out}
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",

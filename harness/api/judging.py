@@ -1,0 +1,78 @@
+"""Have one judge, or a panel, grade a run's explanations."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..analysis import panel_scores
+from .evaluation import Confirm, OnProgress, dry_run
+from .matrix import Matrix
+from .result import Result
+from .settings import read_settings
+from .setup import Setup
+from .stored import StoredRun, open_run
+
+
+def judge(
+    run: str | Path,
+    backend: str | Sequence[str],
+    *,
+    notes: str | Path | None = None,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Any,
+) -> Result:
+    """Grade the explanations of a run made with `explain=on`. Each judge makes an ordinary run.
+
+    `notes` is a table of `taxon` and `notes`, `prompt` another rubric, and `data` the photos' folder
+    if it has moved. With several backends the result is the panel's, and `panel` lists its runs.
+    """
+    setups = _set_up(run, backend, notes, settings)
+    matrix = Matrix([dry_run(setup) for setup in setups], setups[0].settings.max_cost)
+    matrix.check_keys(setups)
+    matrix.get_consent(confirm)
+    results = [matrix.run(setup, on_progress) for setup in setups]
+    if len(results) == 1:
+        return results[0]
+    arms = [StoredRun(setup.folder).answered() for setup in setups]
+    counts = sum((Counter(result.counts) for result in results), Counter())
+    return replace(
+        min(results, key=lambda result: result.status == "complete"),
+        backend=" + ".join(result.backend for result in results),
+        cost_usd=matrix.spent,
+        counts={name: counts[name] for name in results[0].counts},
+        metrics={
+            n: s.estimate() for n, s in panel_scores(arms, setups[0].task.answer.fields).items()
+        },
+        headline=[f"judge/{setups[0].task.answer.fields[0]}/rate"],
+        served_models={},
+        notice="This panel's majority has not been validated against people's grades.",
+        panel=[result.run for result in results],
+    )
+
+
+def estimate_judging(
+    run: str | Path, backend: Sequence[str], *, notes: str | Path | None = None, **settings: Any
+) -> dict[str, Any]:
+    return Matrix(
+        [dry_run(setup) for setup in _set_up(run, backend, notes, settings)], None
+    ).estimate()
+
+
+def _set_up(
+    run: str | Path,
+    backend: str | Sequence[str],
+    notes: str | Path | None,
+    settings: dict[str, Any],
+) -> list[Setup]:
+    judged = open_run(run, settings.get("results") or "results")
+    judged.refresh()
+    given = {"notes": notes, "photos": settings.get("data")}
+    options = {name: str(Path(path).expanduser()) for name, path in given.items() if path}
+    chosen = read_settings(settings | {"data": judged.folder.path, "data_options": options})
+    return [
+        Setup(name, "judge", chosen)
+        for name in ([backend] if isinstance(backend, str) else backend)
+    ]

@@ -1,0 +1,46 @@
+"""Apply a checklist to a run's records, and keep in its folder what that needs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ..catalog import Task
+from ..core import InputError, Record, clean_text, counted, some_of
+from ..data import Checklist
+from ..runs import RunFolder
+from ..scoring import Excerpt, Resolver
+
+
+@contextmanager
+def opened_resolver(
+    task: Task, taxonomy: str | Path | None, fix_spelling: bool, cache: str | Path
+) -> Iterator[Resolver | None]:
+    if taxonomy is None:
+        if fix_spelling:
+            raise InputError(
+                "--fix-spelling needs a checklist to correct against. Pass --taxonomy."
+            )
+        yield None
+        return
+    if task.manifest.answer != "lineage":
+        raise InputError(
+            f"--taxonomy: {task.name} does not ask for one organism's names. Leave it out."
+        )
+    path = Path(taxonomy).expanduser()
+    with closing(Checklist(path, Path(cache).expanduser() / "taxonomy")) as found:
+        source, complete = clean_text(path.name), bool(found.lists_valid_names)
+        yield Resolver(Excerpt(source, found.digest, complete, fix_spelling), found)
+
+
+def stored_resolver(folder: RunFolder) -> Resolver | None:
+    excerpt = folder.read_extra("taxonomy.json", Excerpt)
+    return Resolver(excerpt) if excerpt else None
+
+
+def name_caveats(records: Sequence[Record]) -> list[str]:
+    notes = (record.sample.tags.get("names", {}) for record in records)
+    if ambiguous := sorted({name for note in notes for name in note.get("ambiguous", ())}):
+        return [
+            f"Left as written, since the checklist has several meanings for {counted(len(ambiguous), 'name')}: {some_of(ambiguous, 20)}."
+        ]
+    return []

@@ -1,0 +1,78 @@
+"""harness judge and harness validate"""
+
+from typing import Any
+
+import click
+
+from . import flags
+from .evaluate import model_flags
+
+
+@click.command(short_help="Have a model grade a run's explanations.")
+@click.argument("run")
+@click.option(
+    "--backend", required=True, multiple=True, metavar="MODEL", help="Repeat it for a panel."
+)
+@click.option("--notes", metavar="FILE", help="A table of experts' notes: taxon, notes.")
+@click.option(
+    "--rubric", "prompt", metavar="NAME|FILE", help="Another rubric than prompts/rubric.jinja."
+)
+@click.option("--data", metavar="PATH", help="Where the photos lie, if they have moved.")
+@model_flags
+def judge(
+    run: str, backend: tuple[str, ...], dry_run: bool, as_json: bool, **settings: Any
+) -> None:
+    """Grade the explanations in RUN, which was made with --set explain=on."""
+    from ..api import judging
+    from .costs import confirm, print_estimate
+    from .results import ask_and_conclude
+    from .terminal import print_json
+
+    if dry_run:
+        (print_json if as_json else print_estimate)(
+            judging.estimate_judging(run, backend, **settings)
+        )
+    else:
+        ask_and_conclude(
+            lambda show: judging.judge(run, backend, on_progress=show, confirm=confirm, **settings),
+            as_json,
+        )
+
+
+@click.command(short_help="Check a judge against people's grades.")
+@click.argument("judge_runs", nargs=-1, required=True)
+@click.option(
+    "--export", "out", metavar="FILE.csv", help="Write a blind sheet for people to fill in."
+)
+@click.option(
+    "--size", type=click.IntRange(min=1), default=200, show_default=True, help="Rows to export."
+)
+@click.option("--seed", type=int, default=0, help="Which rows to export.")
+@click.option(
+    "--import", "sheets", multiple=True, metavar="FILE", help="A filled sheet; one per person."
+)
+@flags.results
+@flags.as_json
+def validate(
+    judge_runs: tuple[str, ...],
+    out: str | None,
+    size: int,
+    seed: int,
+    sheets: tuple[str, ...],
+    results: str,
+    as_json: bool,
+) -> None:
+    """Export a blind sheet from JUDGE_RUNS, or import filled ones into one of them."""
+    from ..api import validating
+    from .results import conclude
+    from .terminal import print_json, say
+
+    if out and not sheets:
+        rows = validating.export_sheet(judge_runs, out, size=size, seed=seed, results=results)
+        print_json({"sheet": out, "rows": rows}) if as_json else say(
+            f"Wrote {rows:,} rows to {out}"
+        )
+    elif sheets and not out and len(judge_runs) == 1:
+        conclude(validating.validate_judge(judge_runs[0], sheets, results=results), as_json)
+    else:
+        raise click.UsageError("Give either --export FILE, or one run with --import FILE.")

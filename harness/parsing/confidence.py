@@ -1,0 +1,66 @@
+"""A confidence for each rank: the figure that the model states, or its tokens' probability."""
+
+import math
+import re
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from ..core import Answer, Field, Reply
+from .format import without_thoughts
+
+_OTHER_RANK = r"(?:order|family|genus|species)\W{0,6}[:=|]"
+_FIGURE = re.compile(
+    r"(?<![\d.-])(\d{1,3}(?:\.\d+)?) ?%|confidence\W{1,6}(\d{1,3}(?:\.\d+)?)(?![\d.]*\s?[-%])|\((0?\.\d+|1\.0)\)",
+    re.IGNORECASE,
+)
+
+
+def with_stated_confidence(answer: Answer, reply: Reply) -> Answer:
+    """The first figure that follows each name, before the next rank begins."""
+    text = without_thoughts(reply.text)
+
+    def stated(rank: str, field: Field) -> float | None:
+        span = _span_of(rank, field, text)
+        rest = (
+            re.split(_OTHER_RANK, text[span[1] : span[1] + 120], flags=re.IGNORECASE)[0]
+            if span
+            else ""
+        )
+        if not (found := _FIGURE.search(rest)):
+            return None
+        number = float(found[1] or found[2] or found[3])
+        figure = number / 100 if found[1] or number > 1 else number
+        return figure if figure <= 1 else None
+
+    return Answer({r: replace(f, confidence=stated(r, f)) for r, f in answer.fields.items()})
+
+
+def with_token_confidence(answer: Answer, reply: Reply) -> Answer:
+    """The probability of the tokens that spell each name, given all that came before."""
+    tokens = reply.tokens or ()
+    text = "".join(token for token, _ in tokens)
+    ends = list(accumulate(len(token) for token, _ in tokens))
+
+    def probability(rank: str, field: Field) -> float | None:
+        if not (span := _span_of(rank, field, text)):
+            return None
+        within = (
+            p
+            for (t, p), end in zip(tokens, ends, strict=True)
+            if end > span[0] and end - len(t) < span[1]
+        )
+        return min(1.0, math.exp(sum(within)))
+
+    return Answer({r: replace(f, confidence=probability(r, f)) for r, f in answer.fields.items()})
+
+
+def _span_of(rank: str, field: Field, text: str) -> tuple[int, int] | None:
+    """Where the name stands, after its rank's label if there is one."""
+    if not field.value:
+        return None
+    *genus, last = map(re.escape, field.value.split())
+    name = rf"(?:{genus[0]}\W+)?{last}" if genus else last
+    labelled = list(re.finditer(rf"\b{rank}\b[^\n]{{0,40}}?\b({name})\b", text, re.IGNORECASE))
+    found = labelled[-1] if labelled else re.search(rf"\b({name})\b", text, re.IGNORECASE)
+    return found.span(1) if found else None

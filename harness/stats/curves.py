@@ -1,0 +1,107 @@
+"""Scores that sweep a threshold over a confidence: AUROC, average precision, calibration and more.
+
+A formula takes the distinct confidences, highest first, and how many misses and hits have each.
+The counts may have a further axis, of resamples.
+"""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .intervals import Floats
+from .statistics import Ints, Statistic, ratio
+
+Formula = Callable[[Floats, Floats, Floats], Floats]
+
+CALIBRATION_BINS = 10
+_CELLS_AT_ONCE = 2_000_000
+
+
+class Curve(Statistic):
+    def __init__(
+        self, formula: Formula, scores: ArrayLike, hits: ArrayLike, clusters: Ints
+    ) -> None:
+        self._formula, self.clusters = formula, clusters
+        self._scores, self._hits = np.asarray(scores, np.float64), np.asarray(hits, bool)
+        self.levels = np.unique(self._scores)[::-1]
+
+    def counts(self) -> list[Floats]:
+        places = np.searchsorted(-self.levels, -self._scores)
+        return [np.bincount(places, self._hits == kind, len(self.levels)) for kind in (False, True)]
+
+    def value(self) -> float:
+        return float(self._formula(self.levels, *self.counts())) if len(self.levels) else np.nan
+
+    def left_out(self, size: int) -> Floats:
+        if not len(self.levels):
+            return np.full(size, np.nan)
+        tallies, step = self._tallies(self.levels, size), max(1, _CELLS_AT_ONCE // len(self.levels))
+        parts = (
+            self._formula(
+                self.levels, *(t.sum(1)[:, None] - t[:, at : at + step].toarray() for t in tallies)
+            )
+            for at in range(0, size, step)
+        )
+        return np.concatenate(list(parts))
+
+    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
+        levels = np.union1d(self.levels, other.levels)[::-1]
+        ours, theirs = (curve._tallies(levels, swaps.shape[1]) for curve in (self, other))
+        moved = [(b - a) @ swaps.T for a, b in zip(ours, theirs, strict=True)]
+        return (
+            self._formula(
+                levels, *(t.sum(1)[:, None] + m for t, m in zip(ours, moved, strict=True))
+            ),
+            self._formula(
+                levels, *(t.sum(1)[:, None] - m for t, m in zip(theirs, moved, strict=True))
+            ),
+        )
+
+    def _tallies(self, levels: Floats, size: int) -> list[Any]:
+        from scipy.sparse import csc_array
+
+        cells = np.searchsorted(-levels, -self._scores), self.clusters
+        return [
+            csc_array((1.0 * (self._hits == kind), cells), (len(levels), size))
+            for kind in (False, True)
+        ]
+
+
+def auroc(levels: Floats, misses: Floats, hits: Floats) -> Floats:
+    """The chance that a hit outscores a miss; a tie counts half."""
+    return ratio((misses * (hits.cumsum(0) - hits / 2)).sum(0), misses.sum(0) * hits.sum(0))
+
+
+def average_precision(levels: Floats, misses: Floats, hits: Floats) -> Floats:
+    precision = hits.cumsum(0) / np.maximum((hits + misses).cumsum(0), 1)
+    return ratio((hits * precision).sum(0), hits.sum(0) * (misses.sum(0) > 0))
+
+
+def false_positives_at_95(levels: Floats, misses: Floats, hits: Floats) -> Floats:
+    """The share of misses let in by the highest threshold that admits 95% of the hits."""
+    still_short = hits.cumsum(0) - hits < 0.95 * hits.sum(0) - 1e-9
+    return ratio((misses * still_short).sum(0), misses.sum(0) * (hits.sum(0) > 0))
+
+
+def area_under_risk(levels: Floats, misses: Floats, hits: Floats) -> Floats:
+    """The error rate among the answers kept, averaged over how many are kept, surest first."""
+    counts = hits + misses
+    risk = misses.cumsum(0) / np.maximum(counts.cumsum(0), 1)
+    return ratio((counts * risk).sum(0), counts.sum(0))
+
+
+def calibration_error(levels: Floats, misses: Floats, hits: Floats) -> Floats:
+    """The gap between confidence and accuracy in each bin, weighted by the bin's size."""
+    bins = in_bins(levels)
+    return ratio(
+        np.abs((bins * levels) @ (hits + misses) - bins @ hits).sum(0), (hits + misses).sum(0)
+    )
+
+
+def in_bins(levels: Floats) -> Floats:
+    """A row for each tenth of confidence, marking the levels in it."""
+    edges = np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1]
+    marks: Floats = 1.0 * (np.searchsorted(edges, levels) == np.arange(CALIBRATION_BINS)[:, None])
+    return marks

@@ -1,0 +1,44 @@
+"""Ask for one rank at a time, and stop at the first that gets no name."""
+
+from msgspec.structs import replace
+
+from ..core import Answer, Field, Inputs, Message, Reply, Request, Strategy, Turns
+from ..parsing import rank_pattern
+from ..taxa import INVALID, RANKS, read_name, with_genus
+from .question import Question
+
+
+def ask_rank_by_rank(question: Question) -> Strategy:
+    def strategy(inputs: Inputs) -> Turns:
+        fields: dict[str, Field] = {}
+        messages: tuple[Message, ...] = ()
+        for rank in RANKS:
+            turn = replace(inputs, fields=inputs.fields | {"rank": rank})
+            if messages:
+                turn = replace(turn, images=(), examples=(), text=None)
+            asked = question.request(turn)
+            messages += asked.messages[-1:] if messages else asked.messages
+            params = replace(
+                asked.params, pattern=asked.params.pattern and rank_pattern(rank, question.levels)
+            )
+            [reply] = yield [Request(messages, params, asked.draw)]
+            field = fields[rank] = _read(question, reply, rank, fields.get("genus", INVALID))
+            if field.value is None:
+                return Answer(dict.fromkeys(RANKS, Field(field.status)) | fields)
+            messages += (Message("assistant", (reply.text.strip(),)),)
+        return Answer(fields)
+
+    return strategy
+
+
+def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Field:
+    """Earlier turns give the genus for an epithet, and the question gives the rank for a bare name."""
+    context = f"Genus: {genus.value}\n" if rank == "species" else ""
+    field = question.answer.read(replace(reply, text=context + reply.text)).fields[rank]
+    if field == INVALID and "\n" not in reply.text.strip():
+        bare = read_name(reply.text, rank, genus.value)
+        if bare.exact:
+            field = with_genus(bare.field, genus) if rank == "species" else bare.field
+    if (alone := question.answer.read(reply).fields[rank]).status == "refused":
+        return alone
+    return question.with_confidence(Answer({rank: field}), reply).fields[rank]
