@@ -39,9 +39,9 @@ def row(number):
     )
     return (
         f"{number * 7919 % 99_999_989}\t7ddf754f-d193-4cc9-b351-99906754a03b\t1\t{accepted}\t\t"
-        f"{genus} {epithet} (Linnaeus, 1758)\t(Linnaeus, 1758)\t{genus} {epithet}\t{genus}\t{epithet}"
-        f"\t\tspecies\t\tSyst. Nat. ed. 10, 1: {number}\t{status}\t\t\tAnimalia\tArthropoda\tInsecta"
-        f"\tLepidoptera\tNoctuidae\t{genus}\n"
+        f"{genus} {epithet} (Linnaeus, 1758)\t(Linnaeus, 1758)\t{genus} {epithet}"
+        f"\t{genus}\t{epithet}\t\tspecies\t\tSyst. Nat. ed. 10, 1: {number}\t{status}\t\t"
+        f"\tAnimalia\tArthropoda\tInsecta\tLepidoptera\tNoctuidae\t{genus}\n"
     )
 
 

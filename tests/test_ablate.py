@@ -2,13 +2,16 @@
 
 import json
 import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
-from harness.runs import ablations, periods
+from harness.api import ablation
+from harness.runs import periods
 
 from .support.command import eval_arguments, evaluate, run
+from .support.provider_replies import Http
 from .support.specimens import KNOWN, lines, photo_number
 
 METRIC = "known/species/accuracy"
@@ -16,6 +19,12 @@ METRIC = "known/species/accuracy"
 
 def ablate(data, *flags):
     return run("ablate", *eval_arguments(data, *flags)[1:])
+
+
+def turn_the_quarter(monkeypatch):
+    later = periods.quarter_of(datetime.now(UTC).replace(day=15) + timedelta(days=91))
+    for module in (periods, ablation):
+        monkeypatch.setattr(module, "current_quarter", lambda: later)
 
 
 @pytest.fixture
@@ -73,8 +82,7 @@ def test_one_estimate_one_consent_and_one_cap(planted, provider, monkeypatch):
     capped = ablate(planted, *vary, "--max-cost", 0.15)
     assert (capped.code, capped.json["cost_usd"]) == (3, pytest.approx(provider.billed(2.5, 10)))
     assert 0.13 < capped.json["cost_usd"] <= 0.15
-    for module in (periods, ablations):
-        monkeypatch.setattr(module, "current_quarter", lambda: "2099-Q1")
+    turn_the_quarter(monkeypatch)
     assert (ablate(planted, *vary).code, len(provider.asked)) == (0, 240)
     assert provider.billed(2.5, 10) == pytest.approx(estimate["cost_usd"], rel=0.25)
 
@@ -142,3 +150,21 @@ def test_place_and_date_are_sent_only_when_asked_for(data, provider):
     evaluate(data, "--set", "context=on")
     told = ["Gamboa" in asked.text and "2026-03-14" in asked.text for asked in provider.asked[12:]]
     assert (sum(told), len(told)) == (8, 12)
+
+
+def test_last_quarters_unfinished_run_is_not_mixed_in(data, provider, monkeypatch):
+    provider.script = data.perfect_but({0: Http(413)})
+    evaluate(data)
+    turn_the_quarter(monkeypatch)
+    provider.script = lambda asked: lines(KNOWN[0])
+    found = ablate(data, "--vary", "persona=entomologist,none", "--json").json
+    assert found["effects"]["persona=none"][METRIC]["value"] == 0
+
+
+def test_a_perturbed_score_can_be_the_primary_metric(planted):
+    metric = f"perturb/flip/{METRIC}"
+    flags = ["--vary", "persona=none,entomologist", "--perturb", "flip", "--metric", metric]
+    assert (
+        ablate(planted, *flags, "--json").json["effects"]["persona=entomologist"][metric]["value"]
+        == 0.5
+    )

@@ -75,6 +75,7 @@ def test_an_override_in_the_working_directory_is_announced_and_recorded(data):
         (["--task", "terraincognito"], ["--task", "Did you mean 'terraincognita'"]),
         (["--task", "gone.toml"], ["--task", "no file gone.toml"]),
         (["--prompt", "haiku"], ["--prompt", "taxonomy"]),
+        (["--prompt", "interaction"], ["asks for a verdict", "taxonomy"]),
         (["--set", "mood=calm"], ["--set", "unknown factor 'mood'", "persona"]),
         (["--set", "format=xml"], ["--set", "'xml'", "lines, json"]),
         (["--set", "format"], ["--set", "FACTOR=LEVEL"]),

@@ -73,9 +73,12 @@ def test_leaving_out_and_swapping_clusters_match_scoring_afresh(rows, formula):
 @pytest.mark.parametrize(
     "text",
     [
-        "Order: Diptera (99%)\nFamily: Muscidae\nGenus: Musca (70.5 %)\nSpecies: Musca domestica (5%)",
-        "**Order:** Diptera - 99%; Family: Muscidae; Genus: *Musca* (0.705); Species: domestica (confidence: 5)",
-        '{"order": "Diptera (99%)", "family": "Muscidae", "genus": {"name": "Musca", "confidence": 0.705}, '
+        "Order: Diptera (99%)\nFamily: Muscidae\nGenus: Musca (70.5 %)\n"
+        "Species: Musca domestica (5%)",
+        "**Order:** Diptera - 99%; Family: Muscidae; Genus: *Musca* (0.705); "
+        "Species: domestica (confidence: 5)",
+        '{"order": "Diptera (99%)", "family": "Muscidae", '
+        '"genus": {"name": "Musca", "confidence": 0.705}, '
         '"species": "M. domestica (5%)"}',
     ],
 )

@@ -99,7 +99,14 @@ def test_text_from_a_server_stays_text_in_the_terminal(data, provider):
 
 def test_the_run_folder_records_how_to_repeat_it(data, provider):
     folder = Path(evaluate(data, "--limit", 3, "--seed", 7, "--set", "explain=on").json["run"])
-    files = {"run.json", "journal.jsonl", "samples.parquet", "records.parquet", "metrics.json"}
+    files = {
+        "run.json",
+        "journal.jsonl",
+        "samples.parquet",
+        "photos.parquet",
+        "records.parquet",
+        "metrics.json",
+    }
     assert {path.name for path in folder.iterdir()} == files
     info = json.loads((folder / "run.json").read_text())
     spec = info["spec"]

@@ -140,7 +140,7 @@ def test_people_validate_a_judge_on_a_blind_sheet(explained):
     judged = judge(explained).json["run"]
     assert run("validate", judged, "--export", "sheet.csv", "--json").json["rows"] == 40
     assert not re.search(
-        "gpt|claude|mystery|,yes|,no", Path("sheet.csv").read_text(), re.IGNORECASE
+        "gpt|claude|mystery|,yes\\b|,no\\b", Path("sheet.csv").read_text(), re.IGNORECASE
     )
     run("validate", judged, "--export", "sheet.csv").assert_refused("exists already")
     run("validate", judged, "--import", "sheet.csv").assert_refused("grades none")

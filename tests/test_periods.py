@@ -139,7 +139,8 @@ def test_a_change_of_scorer_goes_to_the_labels_term(quarters):
     [file] = Path("results").glob("*/metrics.json")
     stored = json.loads(file.read_text())
     stored["metrics"][ACCURACY]["value"] = 0.5
-    file.write_text(json.dumps(stored))
+    file.write_text(json.dumps(stored | {"scorer": 0}))
+    run("history")  # Which scores it again.
     changes = quarters[1]("--json").json["changes"][ACCURACY]
     assert changes["labels"]["value"] == changes["total"]["value"] == pytest.approx(0.4)
 
@@ -231,3 +232,23 @@ def test_the_guides_commands_run(crowd):
     exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], {})
     assert len(script.splitlines()) >= 8
     assert "Ablation effects" in Path("report.html").read_text()
+
+
+def test_drift_says_when_the_data_changed_the_question_or_a_call_failed(data, provider):
+    old = evaluate(data, "--set", "candidates=on", "--period", "Q1").json["run"]
+    shutil.rmtree(data.root / "Known/4")
+    provider.script = data.perfect_but({0: Http(413)})
+    found = harness.drift(
+        old, evaluate(data, "--set", "candidates=on", "--period", "Q2").json["run"]
+    )
+    assert any("changed the question for 9 samples" in warning for warning in found["warnings"])
+    assert (found["samples"]["unanswered"], found["samples"]["removed"]) == (
+        data.names[:1],
+        data.names[6:8],
+    )
+
+
+def test_a_study_points_at_a_batch_left_in_an_earlier_period(data):
+    Path("s.toml").write_text('backends = ["gpt-4o"]\ntasks = ["sample"]\nsettings.batch = true')
+    run("study", "s.toml", "--period", "Q1")
+    assert "with --period Q1 too" in run("study", "s.toml", "--period", "Q2").err

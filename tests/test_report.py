@@ -187,3 +187,13 @@ def test_a_judges_grades_stand_beside_each_explanation(data, provider, opened):
     assert "unvalidated: diagnostic yes, invented no, speculation missing" in card
     assert "UNVALIDATED" in page.inner_text(".judged")
     assert opened().locator(".leaderboard tbody tr").count() == 1
+
+
+def test_a_trial_on_a_few_specimens_is_labelled_and_cannot_be_the_best(data, provider):
+    evaluate(data, "--limit", 2, backend="gpt-4o-mini")
+    provider.script = lambda asked: lines(KNOWN[0])
+    evaluate(data)
+    run("report", "--out", "t.md")
+    *_, first, second = Path("t.md").read_text().splitlines()
+    assert (first.startswith("| gpt-4o |"), "| best |" in first) == (True, True)
+    assert second.startswith("| gpt-4o-mini limit=2 |")

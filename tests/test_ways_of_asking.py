@@ -183,7 +183,7 @@ def test_ways_of_asking_are_ablation_factors(crowd, provider):
         (["--strategy", "relevance"], ["does not suit"]),
         (["--strategy", "rank-by-rank", "--prompt", "plain.txt"], ["variable `rank`"]),
         (["--draws", 3, "--temperature", 0], ["--temperature above 0"]),
-        (["--draws", 3, "--set", "confidence=stated"], ["votes give the confidence"]),
+        (["--draws", 3, "--set", "confidence=stated"], ["suits neither --draws"]),
         (
             ["--set", "confidence=logprobs", "--backend", "claude-sonnet-4-6"],
             ["confidence=logprobs"],

@@ -66,6 +66,9 @@ def split_drift(
         "removed": [row.sample.id for row in old if row.sample.id not in today],
         "added": [row.sample.id for row in new if row.sample.id not in anchored],
     }
+    samples["asked_differently"] = [
+        b.sample.id for a, b in zip(kept, now, strict=True) if a.sample.inputs != b.sample.inputs
+    ]
     return Drift(changes, len(now), samples)
 
 

@@ -5,7 +5,7 @@ from itertools import combinations, product
 from typing import Any
 
 from ..core import digest
-from ..scoring import Metric, measure
+from ..scoring import Metric, all_scores
 from ..stats import Contrast, Effect, holm
 from .arms import Arm, paired_sheets
 
@@ -37,9 +37,8 @@ class Factorial:
     ) -> None:
         self._factors, self._metrics = factors, metrics
         self.cells: list[Cell] = list(product(*factors.values()))
-        plain = [[row for row in arm if row.sample.variant is None] for arm in arms]
-        self._sheets = dict(zip(self.cells, paired_sheets(plain), strict=True))
-        self.scores = {cell: measure(metrics, sheet) for cell, sheet in self._sheets.items()}
+        self._sheets = dict(zip(self.cells, paired_sheets(arms), strict=True))
+        self.scores = {cell: all_scores(metrics, sheet) for cell, sheet in self._sheets.items()}
         self.samples = len(self._sheets[self.cells[0]].rows)
 
     def effects(self, tested: Sequence[str]) -> dict[str, dict[str, Effect]]:
@@ -67,7 +66,7 @@ class Factorial:
 
         def score(cell: Cell, *, held_out: bool) -> Any:
             rows = self._sheets[cell].where(lambda row: (row.sample.cluster in picking) != held_out)
-            return measure(self._metrics, rows, until=metric).get(metric)
+            return all_scores(self._metrics, rows).get(metric)
 
         sign = -1 if lower_is_better(metric) else 1
         values = {cell: found.value() for cell in among if (found := score(cell, held_out=False))}

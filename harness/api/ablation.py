@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from ..analysis import Factorial
 from ..catalog import Task
-from ..core import Answer, Field, Scored, digest, unknown_name
-from ..runs import AblationFile
-from ..scoring import Sheet, measure
+from ..core import Answer, Field, Scored, digest, some_of, unknown_name
+from ..runs import AblationFile, current_quarter
+from ..scoring import Sheet, all_scores
 from .evaluation import Confirm, OnProgress, dry_run
 from .grid import Factors, choose_factors, set_up_cells
 from .matrix import Matrix
-from .notes import log
+from .notes import Notes, log
+from .result import Result
 from .settings import Settings, read_settings
 from .setup import Setup
 from .stored import StoredRun, plain
@@ -45,9 +46,15 @@ def ablate(
         Path(chosen.results).expanduser(), _fingerprint(backends, task, factors, chosen)
     )
     if not chosen.period and (unfinished := file.unfinished_period()):
-        log.warning(f"Carrying on with the unfinished ablation of period {unfinished}.")
+        afresh = f"To start afresh, pass --period {current_quarter()}."
+        log.warning(f"Carrying on with the unfinished ablation of period {unfinished}. {afresh}")
         chosen = replace(chosen, period=unfinished)
     setups = set_up_cells(factors, backends[0], str(task), chosen)
+    if not chosen.period and any(s.spec.period not in (None, current_quarter()) for s in setups):
+        # One cell would finish an old run, and the model's drift would pass for an effect.
+        setups = set_up_cells(
+            factors, backends[0], str(task), replace(chosen, period=current_quarter())
+        )
     tested = _tested_metrics(setups[0], metric)
     estimates = [dry_run(setup) for setup in setups]
     matrix = Matrix(estimates, chosen.max_cost)
@@ -65,6 +72,7 @@ def ablate(
         "period": period,
         "cost_usd": matrix.spent,
         "runs": [result.run for result in results],
+        "warnings": _mixed_versions(results),
     }
     document = plain(document | _analysis(factors, setups, tested, chosen.seed))
     file.save(document)
@@ -100,6 +108,18 @@ def _analysis(
     }
 
 
+def _mixed_versions(results: Sequence[Result]) -> list[str]:
+    served: dict[str, set[str]] = {}
+    for result in results:
+        served.setdefault(result.backend, set()).update(result.served_models)
+    notes = Notes()
+    for names in (names for names in served.values() if len(names) > 1):
+        notes.warn(
+            f"MIXED MODEL VERSIONS: the effects include a change of {some_of(sorted(names))}."
+        )
+    return notes
+
+
 def _tested_metrics(setup: Setup, metric: str | None) -> list[str]:
     """The primary metric, then the headline ones. A wrong name is refused before any spending."""
     task: Task = setup.task
@@ -108,7 +128,7 @@ def _tested_metrics(setup: Setup, metric: str | None) -> list[str]:
         dict.fromkeys(task.answer.fields, Field("invalid", confidence=0 if rated else None))
     )
     rows = [] if setup.spec.params.vector else [Scored(s, blank, "") for s in setup.dataset.samples]
-    names = list(measure(task.metrics, Sheet(rows)))
+    names = list(all_scores(task.metrics, Sheet(rows)))
     if metric and metric not in names:
         raise unknown_name("--metric", "metric", metric, names)
     headline = [name for name in task.manifest.headline if name in names] or names[:1]

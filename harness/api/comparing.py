@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis import compare_arms, paired_sheets, split_drift
-from ..core import InputError, counted, digest
+from ..core import InputError, counted
 from .notes import Notes
 from .stored import StoredRun, open_run, plain
 
@@ -55,14 +55,29 @@ def compare(*runs: str | Path, results: str | Path = "results") -> dict[str, Any
 def drift(old: str | Path, new: str | Path, *, results: str | Path = "results") -> dict[str, Any]:
     """Split each score's change into `labels`, `removals`, `model` and `additions`."""
     before, after, notes = open_run(old, results), open_run(new, results), Notes()
-    stored = before.folder.read_scores() or {"metrics": {}}  # Before anything can rescore it.
-    published = {name: estimate["value"] for name, estimate in stored["metrics"].items()}
+    stored = before.folder.read_scores() or {"metrics": {}}
+    values = {name: estimate["value"] for name, estimate in stored["metrics"].items()}
+    published = stored.get("published") or values
     _check_alike([before, after], notes)
     found = split_drift(before.replayed(), after.replayed(), after.task.metrics, published)
     if not found.anchor:
         raise InputError("These runs share no answered photo. Give two runs on overlapping data.")
-    differs = differing(before, after)
-    expected = {"period", "served models", "data", "limit", "seed"}
+    differs, samples = differing(before, after), found.samples
+    listed = {s.id for s in before.samples} & {s.id for s in after.samples}
+    failed = {
+        r["sample"] for run in (before, after) for r in run.records if r["status"] == "failed"
+    }
+    samples["unanswered"] = sorted(listed & failed)
+    for kind in ("removed", "added"):
+        samples[kind] = [name for name in samples[kind] if name not in listed & failed]
+    if reworded := len(samples["asked_differently"]):
+        notes.warn(
+            f"The data changed the question for {counted(reworded, 'sample')}, through candidates, "
+            "examples or context. The model term includes the effect of that."
+        )
+    if before.info.created > after.info.created:
+        notes.warn("The old run is the more recent of the two. Check their order.")
+    expected = {"period", "served models", "data", "source", "limit", "seed"}
     if others := [name for name in differs if name not in expected]:
         notes.warn(f"The runs also differ in {', '.join(others)}, which the model term includes.")
     elif before.spec.period == after.spec.period:
@@ -88,7 +103,6 @@ def differing(first: StoredRun, second: StoredRun) -> dict[str, list[Any]]:
     a, b = (
         run.traits()
         | {
-            "prompt text": digest(run.spec.prompt.text)[:10],
             "photo sizing": run.spec.backend.get("images"),
             "served models": ", ".join(_served(run)),
             "data": run.spec.data.digest[:10],
@@ -99,8 +113,7 @@ def differing(first: StoredRun, second: StoredRun) -> dict[str, list[Any]]:
 
 
 def _served(run: StoredRun) -> dict[str, int]:
-    # Not `run.scores`: bringing that up to date would overwrite the score that was published.
-    served: dict[str, int] = (run.folder.read_scores() or run.scores)["served_models"]
+    served: dict[str, int] = run.scores["served_models"]
     return served
 
 

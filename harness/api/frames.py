@@ -82,7 +82,19 @@ def described(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
     about = []
     for run, own in zip(runs, traits, strict=True):
         peers = [t for t in traits if (t["task"], t["backend"]) == (own["task"], own["backend"])]
-        varying = [k for k in own if k != "period" and any(t.get(k) != own[k] for t in peers)]
+        # The data may move between periods without the series changing.
+        alongside = [t for t in peers if t["period"] == own["period"]]
+        varying = [
+            key
+            for key in own
+            if key == "limit"
+            or any(
+                t.get(key) != own[key]
+                for t in (alongside if key in ("source", "period") else peers)
+            )
+        ]
+        if "prompt" in varying:
+            varying = [key for key in varying if key != "text"]
         shown = (f"{k}={'on' if k == 'pattern' else own[k]}" for k in varying if own[k] is not None)
         names = {key: own[key] for key in ("task", "backend", "period")}
         about.append({"run": run.name, **names, "setup": " ".join(shown)})

@@ -26,8 +26,8 @@ def judge(
 ) -> Result:
     """Grade the explanations of a run made with `explain=on`. Each judge makes an ordinary run.
 
-    `notes` is a table of `taxon` and `notes`, `prompt` another rubric, and `data` the photos' folder
-    if it has moved. With several backends the result is the panel's, and `panel` lists its runs.
+    `notes` is a table of `taxon` and `notes`, `prompt` another rubric, and `data` where the photos
+    have moved to. With several backends the result is the panel's, and `panel` lists its runs.
     """
     setups = _set_up(run, backend, notes, settings)
     matrix = Matrix([dry_run(setup) for setup in setups], setups[0].settings.max_cost)

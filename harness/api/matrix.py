@@ -6,6 +6,7 @@ from typing import Any
 from ..dispatch import Budget
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, too_dear
 from .evaluation import Confirm, OnProgress, run
+from .notes import log
 from .result import Result
 from .setup import Setup
 
@@ -23,6 +24,8 @@ class Matrix:
             key: sum(e["counts"][key] for e in each) for key in ("samples", "cached", "failed")
         }
         total = {key: _total([e[key] for e in each]) for key in sums}
+        for unpriced in (e for e in each if e["cost_usd"] is None):
+            log.warning(f"The total is unknown because {unpriced['run']} has no price.")
         return {"status": "dry-run", "counts": counts, **total, "runs": [e["run"] for e in each]}
 
     def check_keys(self, setups: Sequence[Setup]) -> None:
@@ -33,6 +36,10 @@ class Matrix:
 
     def get_consent(self, confirm: Confirm | None) -> None:
         usd = sum(estimate.cost_usd or 0 for estimate in self._estimates)
+        if self._budget.cap is not None and usd > self._budget.cap:
+            log.warning(
+                f"All the runs need about ${usd:,.2f}, so --max-cost will cut the last short."
+            )
         if usd > CONFIRM_ABOVE_USD and self._budget.cap is None and not (confirm and confirm(usd)):
             raise too_dear(usd)
 

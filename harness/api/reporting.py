@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..analysis import lower_is_better, ties_with_best
-from ..core import Inputs, Message, canonical_json
+from ..core import InputError, Inputs, Message, canonical_json
 from ..report import ShownRun, leaderboard_text, page, thumbnails
 from ..runs import RunFolder, stored_ablations
 from .frames import described
@@ -26,6 +26,7 @@ def write_report(
     path = Path(out).expanduser()
     suffix = output_format(path, ".html")
     opened = list({run.folder.path.resolve(): run for run in open_runs(runs, results)}.values())
+    opened, judges = _with_judges(opened)
     shown = [
         _shown(run, about["setup"]) for run, about in zip(opened, described(opened), strict=True)
     ]
@@ -94,13 +95,23 @@ def _transcript(messages: Iterable[Message]) -> str:
 
 
 def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
-    """Order one task's runs by its primary metric. An incomplete run cannot be the best."""
+    """Order one task's runs by its primary metric. An incomplete or --limit run ranks below."""
     metric = pairs[-1][0].scores["headline"][0]
     sign = 1 if lower_is_better(metric) else -1
 
-    def place(pair: tuple[StoredRun, ShownRun]) -> tuple[bool, bool, float]:
-        value = pair[1].value(metric)
-        return value is None, pair[1].scores["status"] != "complete", sign * (value or 0)
+    sizes = {run.name: sum(s.variant is None for s in run.samples) for run, _ in pairs}
+    partial = {
+        r.name for r, _ in pairs if r.spec.data.limit and sizes[r.name] < max(sizes.values())
+    }
+
+    def place(pair: tuple[StoredRun, ShownRun]) -> tuple[bool, bool, bool, float]:
+        run, value = pair[0], pair[1].value(metric)
+        return (
+            value is None,
+            run.scores["status"] != "complete",
+            run.name in partial,
+            sign * (value or 0),
+        )
 
     pairs.sort(key=place)
     best, best_shown = pairs[0]

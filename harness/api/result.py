@@ -39,7 +39,7 @@ class Result:
     warnings: list[str]
     notice: str | None
     curves: dict[str, Any]
-    """With confidences: the picked threshold, and by rank the risk-coverage and reliability points."""
+    """With confidences: the threshold, and by rank the risk-coverage and reliability points."""
     taxonomy: dict[str, Any] | None
     """The checklist that names were resolved against."""
     panel: Sequence[Path] = ()

@@ -130,6 +130,14 @@ def replay_run(task: Task, spec: Spec, samples: Sequence[Sample], journal: Journ
     return [replay(strategy, sample, recall) for sample in samples]
 
 
+def _published(folder: RunFolder) -> dict[str, float | None] | None:
+    """What an earlier scorer made of the same replies. Drift needs it; nothing can rebuild it."""
+    if not (old := folder.read_scores()):
+        return None
+    values = {name: estimate["value"] for name, estimate in old["metrics"].items()}
+    return old.get("published") or (values if old["scorer"] != SCORER_VERSION else None)
+
+
 def _save(
     folder: RunFolder, records: list[Record], task: Task, result: Result, resolver: Resolver | None
 ) -> None:
@@ -144,6 +152,7 @@ def _save(
         "served_models": result.served_models,
         "headline": result.headline,
         "warnings": result.warnings,
+        "published": _published(folder),
         "notice": result.notice,
         "taxonomy": result.taxonomy,
         "curves": result.curves,

@@ -48,6 +48,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
 def read_settings(given: Mapping[str, Any], where: str = "the flags or settings") -> Settings:
     plain = {name: _plain(value) for name, value in given.items() if value is not None}
+    if isinstance(factors := plain.get("factors"), dict):
+        plain["factors"] = {name: str(level) for name, level in factors.items()}
     return validated(plain, Settings, where)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from ..core import InputError, Sample, Scored
+from ..core import InputError, Sample, Scored, digest
 from ..runs import RunFolder, find_run, quarter_of, run_folders, stored_answer
 from ..scoring import SCORER_VERSION, Resolver, Sheet
 from .notes import log
@@ -83,6 +83,8 @@ class StoredRun:
             "backend": spec.model,
             "period": self.period,
             "prompt": spec.prompt.name,
+            "text": digest(spec.prompt.text)[:6],
+            "source": Path(spec.data.source).name,
             **spec.prompt.levels,
             **spec.manifest["data"].get("options", {}),
             **msgspec.to_builtins(spec.params),

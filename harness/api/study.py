@@ -1,5 +1,6 @@
 """A study file: every backend on every task with every prompt, for one period."""
 
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +9,7 @@ from msgspec import Meta, Struct
 
 from ..core import InputError, validated
 from ..data import read_toml
-from ..runs import current_quarter
+from ..runs import current_quarter, run_folders
 from .costs import CostEstimate
 from .evaluation import Confirm, OnProgress, dry_run
 from .matrix import Matrix
@@ -58,7 +59,9 @@ def run_study(
     ready: list[tuple[tuple[str, str, Settings], Setup, CostEstimate]] = []
     for cell in cells:
         try:
-            ready.append((cell, setup := Setup(*cell), dry_run(setup)))
+            setup = Setup(*cell)
+            if all(setup.folder != other.folder for _, other, _ in ready):
+                ready.append((cell, setup, dry_run(setup)))
         except InputError as error:
             note(cell, error)
     if not ready:
@@ -66,6 +69,7 @@ def run_study(
     matrix = Matrix([estimate for _, _, estimate in ready], cells[0][2].max_cost)
     if estimate_only:
         return matrix.estimate() | {"errors": errors}
+    _warn_of_old_batches(Path(cells[0][2].results), shared["period"])
     matrix.get_consent(confirm)
     for cell, setup, _ in ready:
         try:
@@ -85,6 +89,19 @@ def run_study(
     )
 
 
+def _warn_of_old_batches(results: Path, period: str) -> None:
+    for folder in run_folders(results):
+        with suppress(InputError):
+            info = folder.read_info()
+            if info.status == "complete" or info.spec.period == period:
+                continue
+            if any(not ticket.closed for ticket in folder.read_journal().tickets.values()):
+                log.warning(
+                    f"{folder.path} has a paid batch that is not collected, and batches expire. "
+                    f"Run the study with --period {info.spec.period} too."
+                )
+
+
 def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> tuple[str, str, Settings]:
     settings = dict(shared)
     names: list[Any] = []
@@ -102,6 +119,8 @@ def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> tuple[str, str
     # cron starts in the home folder, so paths are relative to the study file.
     for key in settings.keys() & {"data", "taxonomy", "results", "cache"}:
         settings[key] = path.parent / Path(str(settings[key])).expanduser()
+    if isinstance(changes := settings.get("perturb"), list):
+        settings["perturb"] = [str(path.parent / c) if ".py:" in str(c) else c for c in changes]
     if prompt := prompt or settings.get("prompt"):
         settings["prompt"] = _beside(path, prompt, f"prompts/{prompt}.jinja")
     return backend, _beside(path, task, f"tasks/{task}.toml"), read_settings(settings, str(path))

@@ -41,6 +41,7 @@ def name_caveats(records: Sequence[Record]) -> list[str]:
     notes = (record.sample.tags.get("names", {}) for record in records)
     if ambiguous := sorted({name for note in notes for name in note.get("ambiguous", ())}):
         return [
-            f"Left as written, since the checklist has several meanings for {counted(len(ambiguous), 'name')}: {some_of(ambiguous, 20)}."
+            f"Left as written, since the checklist has several meanings for "
+            f"{counted(len(ambiguous), 'name')}: {some_of(ambiguous, 20)}."
         ]
     return []

@@ -104,14 +104,12 @@ def _read_sheet(
         for name in (name for name in criteria if cells[name]):
             if (grade := _GRADES.get(cells[name].lower().rstrip("."))) is None:
                 raise InputError(
-                    f"{path}, row {number}: {name} is {cells[name]!r}. Write yes or no, or leave it blank."
+                    f"{path}, row {number}: {name} is {cells[name]!r}. Write yes or no."
                 )
             if code in samples:
                 grades.setdefault(samples[code], {})[name] = grade
     if not grades:
-        raise InputError(
-            f"{path}: it grades none of this run's items. Fill in the sheet that was exported from it."
-        )
+        raise InputError(f"{path}: it grades none of this run's items. Fill in the exported sheet.")
     if others := len(rows.keys() - samples.keys()):
         log.warning(f"{path}: ignored {counted(others, 'item')} of other runs.")
     return grades

@@ -16,7 +16,7 @@ _MAKERS = r"chat ?gpt|gpt-[\w.-]*\w|openai|claude|anthropic|gemini|grok|llava|qw
 def load_explanations(
     loading: Loading, *, notes: str | None = None, photos: str | None = None
 ) -> list[Item]:
-    """`notes` is a table of taxon and notes. `photos` is where the data lies now, if it has moved."""
+    """`notes` is a table of taxon and notes. `photos` is where the data has moved to."""
     folder = RunFolder(loading.path)
     info = folder.read_info()
     spec, records = info.spec, folder.read_records()

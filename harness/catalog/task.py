@@ -114,7 +114,7 @@ class Task:
             and not self.prompt.uses(variable),
             "--draws needs an answer that can be voted on": manifest.draws > 1
             and manifest.answer not in ("lineage", "verdict", "grades"),
-            "--set confidence has no effect with --draws, whose votes give the confidence, or with multiple choice": confident
+            "--set confidence suits neither --draws nor multiple choice": confident
             and (manifest.draws > 1 or strategy == "multiple-choice"),
             f"--strategy {strategy} cannot show examples": variable
             and levels.get("examples", "0") != "0",
@@ -143,6 +143,11 @@ def load_task(name: str, prompt_name: str | None, factors: Mapping[str, str], wa
     else:
         beside = file.parent / manifest.prompt
         prompt = load_prompt(str(beside) if beside.is_file() else manifest.prompt, warn, str(file))
+    if prompt.answer not in (None, manifest.answer):
+        raise InputError(
+            f"The prompt {prompt.name} asks for a {prompt.answer}, which the task {file.stem} "
+            f"cannot score. Use a prompt like {manifest.prompt}."
+        )
     levels = prompt.levels({**prompt.levels(preset, str(file)), **factors}, "--set")
     return Task(file.stem, manifest, prompt, levels, file)
 

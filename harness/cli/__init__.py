@@ -17,6 +17,8 @@ from .studies import ablate, study
     commands=[
         evaluate,
         score,
+        judge,
+        validate,
         ablate,
         compare,
         study,

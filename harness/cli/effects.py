@@ -72,7 +72,9 @@ def print_drift(found: Document, metrics: Sequence[str]) -> None:
     for when, served in found["served_models"].items():
         say(f"Served, {when}: {', '.join(served) or 'not recorded'}")
     samples = found["samples"]
-    for kind in (kind for kind in ("relabelled", "removed", "added") if samples[kind]):
+    for kind in (
+        kind for kind in ("relabelled", "removed", "added", "unanswered") if samples[kind]
+    ):
         say(f"{kind.title()} ({len(samples[kind]):,}): {some_of(samples[kind])}")
     # A changed genus changes the species too, so each sample is shown at its coarsest change.
     changed = list({change["sample"]: change for change in reversed(samples["changed"])}.values())[

@@ -26,7 +26,11 @@ _TERMS = (
     "order",
     "family",
 )
-_NAME = r"^(?:[×†] ?)?(?P<genus>\p{Lu}[\p{Ll}-]+)(?: \(\p{Lu}\p{Ll}+\))?(?: (?:× ?)?(?P<epithet>\p{Ll}[\p{Ll}-]+))?"
+_NAME = (
+    r"^(?:[×†] ?)?(?P<genus>\p{Lu}[\p{Ll}-]+)(?: \(\p{Lu}\p{Ll}+\))?"
+    r"(?: (?:× ?)?(?P<epithet>\p{Ll}[\p{Ll}-]+))?"
+)
+_TRINOMIAL = re.compile(r"\S+ (?:\(\w+\) )?[a-z-]+ (?:[a-z]{4}|(?:ssp|var|f)\.)")
 _ALIASES = {
     "synonym": "name",
     "accepted_name": "accepted",
@@ -61,7 +65,8 @@ def _pairs(path: Path) -> Iterator[TaxonRow]:
     ):
         rank = cells["rank"].lower() or _rank_of(cells["accepted"])
         name, accepted = (read_name(cells[key], rank).field.value for key in ("name", "accepted"))
-        if rank in RANKS and name and accepted:
+        # What a subspecies is a synonym of says nothing about its species.
+        if rank in RANKS and name and accepted and not _TRINOMIAL.match(cells["name"]):
             key, above = f"{accepted} {cells['family']}", (cells["order"], cells["family"])
             status = "misspelling" if "misspel" in cells["status"].lower() else "synonym"
             yield key, "", "", accepted, rank, "accepted", *above
@@ -108,7 +113,8 @@ def _darwin_core(path: Path, is_archive: bool) -> Iterator[TaxonRow]:
         ElementTree.ParseError,
     ) as error:
         raise InputError(
-            f"--taxonomy {path}: this is not a whole Darwin Core checklist ({str(error)[:200] or 'no Taxon.tsv'}). Get a fresh copy."
+            f"--taxonomy {path}: this is not a whole Darwin Core checklist "
+            f"({str(error)[:200] or 'no Taxon.tsv'}). Get a fresh copy."
         ) from None
 
 
@@ -131,7 +137,9 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
         file,
         pyarrow.csv.ReadOptions(column_names=columns, block_size=1 << 22, use_threads=False),
         # The published tab-separated files quote nothing, and do hold stray quotes.
-        pyarrow.csv.ParseOptions(delimiter, quote_char='"' if delimiter != "\t" else False),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, quote_char='"' if delimiter != "\t" else False
+        ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(_TERMS, pyarrow.string()),
             include_columns=_TERMS,

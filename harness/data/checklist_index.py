@@ -58,7 +58,8 @@ class Checklist:
         return sorted(set(usages))
 
     def near(self, rank: str, name: str) -> list[str]:
-        query = "SELECT DISTINCT name FROM taxa WHERE name IN (SELECT value FROM json_each(?)) AND rank = ?"
+        listed = "SELECT value FROM json_each(?)"
+        query = f"SELECT DISTINCT name FROM taxa WHERE name IN ({listed}) AND rank = ?"
         spellings = json.dumps(list(one_edit_away(name)))
         return sorted(found for (found,) in self._database.execute(query, (spellings, rank)))
 

@@ -7,8 +7,8 @@ from string import ascii_uppercase
 from .layouts import plain_lines
 
 _LETTER = re.compile(
-    r"(?:^|(?i:answer|option|choice|choose)\W{0,4}(?:is\W{1,4})?)\(?([A-Z])(?=[).:,\"]| or | [-–(]|\s*$)(?!\. [a-z])"
-    r"|\b[A-Z] or ([A-Z])\b",
+    r"(?:^|(?i:answer|option|choice|choose)\W{0,4}(?:is\W{1,4})?)\(?([A-Z])"
+    r"(?=[).:,\"]| or | [-–(]|\s*$)(?!\. [a-z])|(?<=\b[A-Z] or )([A-Z])\b",
     re.MULTILINE,
 )
 

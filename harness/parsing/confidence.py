@@ -11,7 +11,8 @@ from .format import without_thoughts
 
 _OTHER_RANK = r"(?:order|family|genus|species)\W{0,6}[:=|]"
 _FIGURE = re.compile(
-    r"(?<![\d.-])(\d{1,3}(?:\.\d+)?) ?%|confidence\W{1,6}(\d{1,3}(?:\.\d+)?)(?![\d.]*\s?[-%])|\((0?\.\d+|1\.0)\)",
+    r"(?<![\d.-])(\d{1,3}(?:\.\d+)?) ?%"
+    r"|confidence\W{1,6}(\d{1,3}(?:\.\d+)?)(?![\d.]*\s?[-%])|\((0?\.\d+|1\.0)\)",
     re.IGNORECASE,
 )
 

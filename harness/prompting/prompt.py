@@ -21,6 +21,8 @@ _JINJA = ImmutableSandboxedEnvironment(
 
 class _FrontMatter(Struct, forbid_unknown_fields=True):
     description: str = ""
+    answer: str | None = None
+    """The answer format that it asks for, so that a task of another can refuse it."""
     factors: dict[str, Annotated[list[str], Meta(min_length=1)]] = {}
     example: dict[str, Any] = {}
     """Stand-ins for a sample's fields, to show the prompt without any data."""
@@ -47,6 +49,7 @@ class Prompt:
             line = error.lineno + skipped.count("\n")
             raise InputError(f"{self._where}: correct line {line}: {error.message}") from None
         self.description, self.factors = declared.description, declared.factors
+        self.answer = declared.answer
         self.example, self.criteria = declared.example, declared.criteria
 
     def uses(self, variable: str) -> bool:

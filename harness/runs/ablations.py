@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from .files import cannot_write, write_json
-from .periods import current_quarter
+from .periods import previous_quarter
 
 ABLATION_FORMAT = 1
 
@@ -20,13 +20,13 @@ class AblationFile:
         self._results, self._command = results, command
 
     def unfinished_period(self) -> str | None:
-        """Of this command's ablation, if it was cut short in an earlier quarter."""
+        """Of this command's ablation, if it was cut short in the last quarter."""
         for found in stored_ablations(self._results):
             cut_short = found["status"] == "running" or found.get("stopped")
             if (
                 found["command"] == self._command
                 and cut_short
-                and found["period"] != current_quarter()
+                and found["period"] == previous_quarter()
             ):
                 return found["period"] or None
         return None

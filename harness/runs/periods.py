@@ -21,6 +21,11 @@ def current_quarter() -> str:
     return quarter_of(datetime.datetime.now(datetime.UTC))
 
 
+def previous_quarter() -> str:
+    year, quarter = map(int, current_quarter().split("-Q"))
+    return f"{year}-Q{quarter - 1}" if quarter > 1 else f"{year - 1}-Q4"
+
+
 def quarter_of(day: datetime.date) -> str:
     return f"{day.year}-Q{(day.month + 2) // 3}"
 

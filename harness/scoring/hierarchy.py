@@ -27,7 +27,7 @@ def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
         split: np.array([row.sample.split == split for row in sheet], bool) for split in SPLITS
     }
 
-    def share(values: NDArray[Any], rows: NDArray[np.bool_]) -> Share:
+    def share(values: NDArray[Any], rows: Any) -> Share:
         return Share(values[rows], sheet.clusters[rows])
 
     scores: dict[str, Statistic] = {

@@ -29,7 +29,10 @@ class Curve(Statistic):
 
     def counts(self) -> list[Floats]:
         places = np.searchsorted(-self.levels, -self._scores)
-        return [np.bincount(places, self._hits == kind, len(self.levels)) for kind in (False, True)]
+        tallies = (
+            np.bincount(places, self._hits == hit, len(self.levels)) for hit in (False, True)
+        )
+        return [tally.astype(np.float64) for tally in tallies]
 
     def value(self) -> float:
         return float(self._formula(self.levels, *self.counts())) if len(self.levels) else np.nan

@@ -32,7 +32,7 @@ def ask_rank_by_rank(question: Question) -> Strategy:
 
 
 def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Field:
-    """Earlier turns give the genus for an epithet, and the question gives the rank for a bare name."""
+    """An earlier turn gives an epithet its genus, and the question gives a bare name its rank."""
     context = f"Genus: {genus.value}\n" if rank == "species" else ""
     field = question.answer.read(replace(reply, text=context + reply.text)).fields[rank]
     if field == INVALID and "\n" not in reply.text.strip():
