@@ -47,7 +47,9 @@ def judge(data, *flags):
 
 
 def test_a_judge_is_an_ordinary_run_that_sees_all_but_the_model(explained, provider):
-    Path("notes.csv").write_text(f"Taxon;Notes\n{explained.lineages[0][1]};Clubbed antennae.\n")
+    Path("notes.csv").write_text(
+        f"Taxon;Notes\n{explained.lineages[0][1]} Leach, 1815;Clubbed antennae.\n"
+    )
     assert judge(explained, "--dry-run").json["requests"] == 40
     assert judge(explained, "--notes", "notes.csv", "--max-cost", 0.03).code == 3
     done = judge(explained, "--notes", "notes.csv")
@@ -122,6 +124,8 @@ def test_a_panel_votes_and_reports_its_agreement(explained, provider):
     kappa = cohen_kappa_score([0, 1, 1, 1], [0, 1, 0, 1])
     names = ["judge/diagnostic/rate", "panel/diagnostic/unanimous", "panel/diagnostic/kappa"]
     assert [done.value(name) for name in names] == pytest.approx([0.5, 0.75, (2 * kappa + 1) / 3])
+    assert done.value("panel/invented/kappa") is None
+    judge(explained, "--backend", "claude-sonnet-4-6").assert_refused("given twice")
     assert (len(done.json["panel"]), done.counts["answered"]) == (3, 120)
 
 
@@ -151,7 +155,7 @@ def test_people_validate_a_judge_on_a_blind_sheet(explained):
         for n in ("kappa", "sensitivity", "specificity", "corrected_rate")
     ]
     assert found == pytest.approx([cohen_kappa_score([0, 1, 1, 1], [0, 1, 0, 1]), 1, 0.5, 0.5])
-    assert "UNVALIDATED" not in judge(explained).json["notice"]
+    assert "grades each: invented, speculation, overreach." in judge(explained).json["notice"]
     fill_in("bo.csv", lambda number: number % 4)
     both = run("validate", judged, "--import", "ann.csv", "--import", "bo.csv", "--json")
     assert both.value("validation/diagnostic/people_kappa") == pytest.approx(found[0])
@@ -181,4 +185,6 @@ def test_the_corrected_rate_removes_a_judges_bias_and_covers_the_truth():
 def test_a_run_without_explanations_is_refused(data):
     data.run = evaluate(data).json["run"]
     judge(data).assert_refused("--set explain=on")
+    data.run = evaluate(data, "--set", "explain=on", "--draws", 2).json["run"]
+    judge(data).assert_refused("without --draws")
     run("validate", data.run, "--export", "s.csv").assert_refused("not a judge's run")

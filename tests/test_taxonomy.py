@@ -89,7 +89,7 @@ def test_homonyms_are_told_apart_by_lineage_or_left_alone_and_listed(scored):
     families = ["Nymphalidae", "Erebidae", "Pieridae"]
     done = scored([(PEACOCK, ("Lepidoptera", family, "Papilio", "dubius")) for family in families])
     assert column(done, "species_answer") == ["Aglais io", "Arctia caja", "Papilio dubius"]
-    assert "several meanings for 1 name: Papilio dubius" in done.err
+    assert "in doubt 1 name: Papilio dubius" in done.err
 
 
 def test_invented_names_and_contradictions(scored):
@@ -184,3 +184,27 @@ def test_real_synonyms_earn_credit(scored):
         ("dwca_catalogue_of_life/Taxon.tsv", 1),
     ):
         assert scored(listed, taxonomy=folder / file).value("names/species/absent_rate") == absent
+
+
+def test_a_table_of_synonyms_does_not_rewrite_a_homonym_from_another_family(scored):
+    Path("pairs.csv").write_text("name,accepted,family\nLibellula cyanea,Aeshna cyanea,Aeshnidae\n")
+    skimmer, hawker = ("Odonata", "Libellulidae", "Libellula"), ("Odonata", "Aeshnidae", "Aeshna")
+    done = scored([((*skimmer, "cyanea"), (*hawker, "cyanea"))], taxonomy="pairs.csv")
+    assert done.value("known/species/accuracy") == 0
+    assert "Libellula cyanea" in done.err
+
+
+def test_a_checklist_saved_by_a_spreadsheet(scored):
+    header, *rows = (
+        Path("Taxon.tsv").read_text().replace('"', "").replace(" io", "\xa0io").splitlines()
+    )
+    quoted = ('"' + row.replace("\t", '"\t"') + '"' for row in [header.upper(), *rows])
+    Path("saved.tsv").write_text("\n \n".join(quoted), "utf-8")
+    done = scored([(PEACOCK, (*PEACOCK[:2], "Inachis", "io"))], taxonomy="saved.tsv")
+    assert done.value("known/species/f1") == 1
+
+
+def test_runs_scored_against_different_checklists_are_not_compared(scored):
+    pairs = [(PEACOCK, PEACOCK)]
+    runs = [scored(pairs), scored(pairs, "--set", "persona=none", taxonomy=None)]
+    run("compare", *(done.json["run"] for done in runs)).assert_refused("--taxonomy")

@@ -37,7 +37,7 @@ def stepwise(data, form="{rank}: {name}"):
 
 
 @pytest.mark.parametrize("backend", ["gpt-4o", "claude-sonnet-4-6", "gpt-5.5-pro"])
-@pytest.mark.parametrize("form", ["{rank}: {name}", "**{name}**."])
+@pytest.mark.parametrize("form", ["{rank}: {name}", "**{name}**.", "{name}\nCharacters: wings"])
 def test_rank_by_rank_stops_at_the_first_unknown(data, provider, backend, form):
     provider.script = stepwise(data, form)
     done = evaluate(data, "--strategy", "rank-by-rank", backend=backend)
@@ -127,6 +127,10 @@ def test_multiple_choice_offers_siblings_and_unknown(tmp_path, provider):
             for text in ("B", "**B**", "(B)", "B) Apis cerana", "Answer: B.", "apis cerana")
         ],
         ("B. It is too small for Apis mellifera, so Apis cerana.", 1),
+        *[(text, 1) for text in ("b", "It's B.", "B The wings are dark.", "B. it has dark wings")],
+        ("B\nUnlike Apis mellifera it is small. The sex is unknown.", 1),
+        ("The answer is B because it is small", 1),
+        ("I cannot tell. It is not Apis mellifera.", None),
         ("Unknown", 2),
         *[(text, None) for text in ("", "A bee.", "A or B", "A) Apis cerana", "Z", "A. dorsata")],
     ],

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import Scored
 from ..scoring import Sheet
-from ..stats import Combined, Floats, Kappa, Share, Statistic
+from ..stats import Combined, Floats, RaterKappa, Share, Statistic
 from .arms import Arm, paired_sheets
 
 Grades = Mapping[str, Mapping[str, bool]]
@@ -24,12 +24,12 @@ def panel_scores(arms: Sequence[Arm], criteria: Sequence[str]) -> dict[str, Stat
         scores[f"judge/{name}/rate"] = Share(lead[lead != 0] > 0, clusters[lead != 0])
         scores[f"panel/{name}/unanimous"] = Share(np.abs(lead[full]) == len(arms), clusters[full])
         kappas = [
-            Kappa(a[full] + 1, b[full] + 1, clusters[full]) for a, b in combinations(votes, 2)
+            RaterKappa(a[full] + 1, b[full] + 1, clusters[full]) for a, b in combinations(votes, 2)
         ]
         scores[f"panel/{name}/kappa"] = mean = Combined(
             lambda *each: np.mean(each, axis=0), *kappas
         )
-        mean.bounds, mean.clusters = Kappa.bounds, clusters[full]
+        mean.bounds, mean.clusters = RaterKappa.bounds, clusters[full]
     return scores
 
 
@@ -52,7 +52,7 @@ def validation_scores(
         rest = np.isnan(human).all(0) & (votes != 0)
         unchecked = Share(votes[rest] > 0, sheet.clusters[rest])
         found: dict[str, Statistic] = {
-            "kappa": Kappa(true.astype(np.int64), said.astype(np.int64), clusters),
+            "kappa": RaterKappa(true.astype(np.int64), said.astype(np.int64), clusters),
             "sensitivity": Share(said[true], clusters[true]),
             "specificity": Share(~said[~true], clusters[~true]),
             "corrected_rate": _corrected(Share(true, clusters), Share(said, clusters), unchecked),
@@ -60,7 +60,7 @@ def validation_scores(
         if len(people) > 1:
             both = ~np.isnan(human[:2]).any(0)
             first, second = human[:2, both].astype(np.int64)
-            found["people_kappa"] = Kappa(first, second, sheet.clusters[both])
+            found["people_kappa"] = RaterKappa(first, second, sheet.clusters[both])
         scores |= {f"validation/{name}/{key}": score for key, score in found.items()}
     return scores
 

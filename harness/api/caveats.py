@@ -60,7 +60,7 @@ def _misses(records: Sequence[Record], spec: Spec) -> list[str]:
         "invalid": "empty or unreadable. records.parquet holds the text.",
         "bare": "without the log-probabilities that were asked for. Pass --set score=stated.",
         "long": f"over the limit of {MAX_REPLY_CHARS:,} characters, and not read.",
-        "partial": "readable only in part. This applies to the rest of each.",
+        "partial": "readable only in part, for the parts that are not.",
     }
     return left_out + [
         f"{fate}: {counted(tally[kind], 'reply', 'replies')} {message}"

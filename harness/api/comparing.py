@@ -123,5 +123,10 @@ def _check_alike(runs: Sequence[StoredRun], notes: Notes) -> None:
             "These runs share no kind of answer: they are of different tasks, or one ranks by "
             "embeddings. Give runs of one kind."
         )
+    if len({run.traits()["taxonomy"] for run in runs}) > 1:
+        raise InputError(
+            "These runs were not scored against the same checklist, so their names do not line up. "
+            "Score each with `harness score RUN --taxonomy FILE` first."
+        )
     for run in (run for run in runs if run.info.status != "complete"):
         notes.warn(f"{run.name} is incomplete. Its unanswered samples count as absent from it.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis import panel_scores
+from ..core import InputError
 from .evaluation import Confirm, OnProgress, dry_run
 from .matrix import Matrix
 from .result import Result
@@ -30,6 +31,8 @@ def judge(
     have moved to. With several backends the result is the panel's, and `panel` lists its runs.
     """
     setups = _set_up(run, backend, notes, settings)
+    if len({setup.folder for setup in setups}) < len(setups):
+        raise InputError("--backend: one judge is given twice. A panel needs different judges.")
     matrix = Matrix([dry_run(setup) for setup in setups], setups[0].settings.max_cost)
     matrix.check_keys(setups)
     matrix.get_consent(confirm)

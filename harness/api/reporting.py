@@ -115,11 +115,7 @@ def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
 
     pairs.sort(key=place)
     best, best_shown = pairs[0]
-    rivals = [
-        pair
-        for pair in pairs[1:]
-        if bool(pair[0].spec.params.vector) == bool(best.spec.params.vector)
-    ]
+    rivals = [pair for pair in pairs[1:] if _kind(pair[0]) == _kind(best)]
     arms = [run.answered() for run, _ in [pairs[0], *rivals]] if rivals else []
     for (_, shown), tied in zip(
         rivals, ties_with_best(arms, best.task.metrics, metric), strict=True
@@ -128,3 +124,8 @@ def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
     best_shown.standing = "best" if len(pairs) > 1 else ""
     for number, (_, shown) in enumerate(pairs):
         shown.place, shown.headline = number, best.scores["headline"]
+
+
+def _kind(run: StoredRun) -> object:
+    """Runs of different kinds cannot be paired."""
+    return run.spec.params.vector, run.traits()["taxonomy"]

@@ -24,6 +24,7 @@ IMPORTED = "replies"
 
 UNVALIDATED = "UNVALIDATED JUDGE: nobody has checked these grades. See `harness validate`."
 
+_FEWEST_GRADES = 30
 _STATUSES = ("answered", "invalid", "refused", "truncated", "failed")
 _NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hold."
 
@@ -100,7 +101,14 @@ def _validation(folder: RunFolder, sheet: Sheet, task: Task) -> tuple[dict[str, 
         return {}, UNVALIDATED
     graded = counted(len({sample for person in found.people for sample in person}), "item")
     scores = validation_scores(sheet, found.people, task.answer.fields)
-    return scores, f"This judge was checked against people's grades of {graded}: see validation/."
+    notice = f"This judge was checked against people's grades of {graded}: see validation/."
+    unchecked = [
+        n
+        for n in task.answer.fields
+        if scores[f"validation/{n}/kappa"].clusters.size < _FEWEST_GRADES
+    ]
+    caution = f"UNVALIDATED, with under {_FEWEST_GRADES} grades each: {', '.join(unchecked)}. "
+    return scores, caution * bool(unchecked) + notice
 
 
 def _about(excerpt: Excerpt) -> dict[str, Any]:

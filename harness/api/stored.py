@@ -84,7 +84,7 @@ class StoredRun:
             "period": self.period,
             "prompt": spec.prompt.name,
             "text": digest(spec.prompt.text)[:6],
-            "source": Path(spec.data.source).name,
+            "source": None if self.judged else Path(spec.data.source).name,
             **spec.prompt.levels,
             **spec.manifest["data"].get("options", {}),
             **msgspec.to_builtins(spec.params),

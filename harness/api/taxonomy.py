@@ -27,6 +27,7 @@ def opened_resolver(
             f"--taxonomy: {task.name} does not ask for one organism's names. Leave it out."
         )
     path = Path(taxonomy).expanduser()
+    path = path / "Taxon.tsv" if path.is_dir() else path
     with closing(Checklist(path, Path(cache).expanduser() / "taxonomy")) as found:
         source, complete = clean_text(path.name), bool(found.lists_valid_names)
         yield Resolver(Excerpt(source, found.digest, complete, fix_spelling), found)
@@ -41,7 +42,7 @@ def name_caveats(records: Sequence[Record]) -> list[str]:
     notes = (record.sample.tags.get("names", {}) for record in records)
     if ambiguous := sorted({name for note in notes for name in note.get("ambiguous", ())}):
         return [
-            f"Left as written, since the checklist has several meanings for "
+            f"Left as written, since the checklist leaves in doubt "
             f"{counted(len(ambiguous), 'name')}: {some_of(ambiguous, 20)}."
         ]
     return []

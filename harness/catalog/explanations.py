@@ -9,6 +9,7 @@ from ..core import InputError, PhotoSource, Sample, digest
 from ..data import Item, Loading, Missing, PhotoError, names_of, read_photo, read_table
 from ..parsing import without_thoughts
 from ..runs import RunFolder
+from ..taxa import read_name
 
 _MAKERS = r"chat ?gpt|gpt-[\w.-]*\w|openai|claude|anthropic|gemini|grok|llava|qwen\w*|smolvlm"
 
@@ -24,6 +25,11 @@ def load_explanations(
         raise InputError(f"{folder.path} holds no explanations. Run it with --set explain=on.")
     if "species_status" not in records[0] or "organisms_status" in records[0]:
         raise InputError(f"{folder.path} is not a run that names one organism. Judge another.")
+    if spec.manifest.get("draws", 1) > 1 or spec.manifest.get("strategy") == "multiple-choice":
+        raise InputError(
+            f"{folder.path} has no one explanation per sample that stands by itself. Judge a run "
+            "without --draws or multiple choice."
+        )
     known_as = {
         spec.backend["model"].rpartition("/")[2],
         *(r["model"] for r in records if r["model"]),
@@ -50,7 +56,7 @@ def load_explanations(
             }
             edits = sample.inputs.images[0].edits if sample.inputs.images else ()
             sources = _photos(sample, paths, photos)
-            tags = {"judged": folder.path.resolve().name}
+            tags = {"judged": spec.name}
             items.append(
                 Item(
                     sample.id,
@@ -64,6 +70,10 @@ def load_explanations(
                     edits,
                 )
             )
+    if not items:
+        raise InputError(f"{folder.path} has no readable answer to judge. Finish that run first.")
+    if advice and not any(item.fields["notes"] for item in items):
+        raise InputError(f"--notes {notes}: none of its taxa is in this run. Check their names.")
     return items
 
 
@@ -73,7 +83,9 @@ def _read_notes(path: str | None) -> dict[str, list[str]]:
         read_table(Path(path), ["taxon", "notes"], aliases={"note": "notes"}) if path else ()
     ):
         if cells["notes"]:
-            notes.setdefault(cells["taxon"].casefold(), []).append(cells["notes"])
+            rank = "species" if re.match(r"\S+ [a-z]", cells["taxon"]) else "genus"
+            taxon = read_name(cells["taxon"], rank).field.value or cells["taxon"]
+            notes.setdefault(taxon.casefold(), []).append(cells["notes"])
     return notes
 
 

@@ -46,7 +46,7 @@ def checklist_rows(path: Path) -> tuple[Iterator[TaxonRow], bool]:
     with path.open("rb") as file:
         head = file.read(4096)
     is_archive = head.startswith(b"PK") and path.suffix.lower() == ".zip"
-    has_terms = b"scientificName" in head and b"taxonID" in head
+    has_terms = b"scientificname" in head.lower() and b"taxonid" in head.lower()
     if is_archive or has_terms or path.name.lower() in _CORE_FILES:
         return _darwin_core(path, is_archive), True
     try:
@@ -126,6 +126,7 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
     first = file.readline().decode("utf-8-sig", "replace").rstrip("\r\n")
     delimiter = max("\t,;", key=first.count)
     columns = [cell.strip('" ').rpartition(":")[2] for cell in first.split(delimiter)]
+    columns = [next((t for t in _TERMS if t.lower() == c.lower()), c) for c in columns]
     if "scientificName" not in columns:
         columns = _columns_in(meta, len(columns))
         file.seek(0)
@@ -138,7 +139,9 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
         pyarrow.csv.ReadOptions(column_names=columns, block_size=1 << 22, use_threads=False),
         # The published tab-separated files quote nothing, and do hold stray quotes.
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter, quote_char='"' if delimiter != "\t" else False
+            delimiter=delimiter,
+            quote_char='"' if delimiter != "\t" or first.startswith('"') else False,
+            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(_TERMS, pyarrow.string()),
@@ -148,7 +151,8 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
     )
     for batch in reader:
         cells: dict[str, Any] = {term: batch[term] for term in _TERMS}
-        parts = arrow.extract_regex(cells["scientificName"], _NAME).flatten()
+        names = arrow.replace_substring(cells["scientificName"], "\xa0", " ")
+        parts = arrow.extract_regex(names, _NAME).flatten()
         ranks, statuses = (arrow.utf8_lower(cells[t]) for t in ("taxonRank", "taxonomicStatus"))
         ordered = [
             *(cells[t] for t in _TERMS[:3]),

@@ -6,20 +6,25 @@ from string import ascii_uppercase
 
 from .layouts import plain_lines
 
+# "A bee" and "A. dorsata" begin with a letter too, without choosing it.
 _LETTER = re.compile(
-    r"(?:^|(?i:answer|option|choice|choose)\W{0,4}(?:is\W{1,4})?)\(?([A-Z])"
-    r"(?=[).:,\"]| or | [-–(]|\s*$)(?!\. [a-z])|(?<=\b[A-Z] or )([A-Z])\b",
-    re.MULTILINE,
+    r"(?:^|\b(?i:answer|choice|choose|it's|it is)\W{0,4}(?:is\W{1,4})?)(?i:option )?\(?([A-Z])"
+    r"(?=[):,\"]|\.(?! [a-z]+$)|\.?$| or | [-–(A-Z]| because)"
 )
+_RIVAL = re.compile(r"\b[A-Z] ?(?:or|/) ?[A-Z]\b")
+_DENIES = re.compile(r"\b(?:not|cannot|unlike|resembles)\b|n't", re.IGNORECASE)
 
 
 def parse_choice(text: str, options: Sequence[str]) -> int | None:
-    """By its letter or by its name. If they point at different options, at none."""
-    plain = "\n".join(plain_lines(text))
-    letters = {ascii_uppercase.index(first or second) for first, second in _LETTER.findall(plain)}
-    named = {
-        at for at, name in enumerate(options) if re.search(rf"\b{re.escape(name)}\b", plain, re.I)
-    }
-    # With a letter given, an explanation may well mention the other options too.
-    picked = letters if letters and (not named or letters <= named) else letters | named
-    return place if len(picked) == 1 and (place := picked.pop()) < len(options) else None
+    """By the first line that gives a letter, or else by name. An explanation may follow."""
+    lines = plain_lines(text)
+    for line in lines:
+        if letter := _LETTER.search(line.upper() if len(line.strip("().")) == 1 else line):
+            place = ascii_uppercase.index(letter[1])
+            rest = line[letter.end() :].lstrip(").:-– ").casefold()
+            beside = {at for at, name in enumerate(options) if rest.startswith(name.casefold())}
+            is_clear = beside <= {place} and not _RIVAL.match(line, letter.start(1))
+            return place if is_clear and place < len(options) else None
+    opening = lines[0] if lines else ""
+    named = [at for at, name in enumerate(options) if name.casefold() in opening.casefold()]
+    return named[0] if len(named) == 1 and not _DENIES.search(opening) else None

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from ..core import Answer, Field, Reply
 from .format import without_thoughts
 
-_OTHER_RANK = r"(?:order|family|genus|species)\W{0,6}[:=|]"
+# An answer ends with its line, unless the next is its confidence, or where another rank begins.
+_END_OF_ANSWER = re.compile(r"\n(?!\W*confidence)|(?:order|family|genus|species)\W{0,6}[:=|]", re.I)
 _FIGURE = re.compile(
-    r"(?<![\d.-])(\d{1,3}(?:\.\d+)?) ?%"
-    r"|confidence\W{1,6}(\d{1,3}(?:\.\d+)?)(?![\d.]*\s?[-%])|\((0?\.\d+|1\.0)\)",
+    r"(?<![\d.,–-])(\d{1,3}(?:[.,]\d+)?) ?%"
+    r"|(?:confidence\W{1,6}|[(\[])(\d{1,3}(?:\.\d+)?)(?![\d.,]*\d| ?[-–%])",
     re.IGNORECASE,
 )
 
@@ -23,14 +24,10 @@ def with_stated_confidence(answer: Answer, reply: Reply) -> Answer:
 
     def stated(rank: str, field: Field) -> float | None:
         span = _span_of(rank, field, text)
-        rest = (
-            re.split(_OTHER_RANK, text[span[1] : span[1] + 120], flags=re.IGNORECASE)[0]
-            if span
-            else ""
-        )
+        rest = _END_OF_ANSWER.split(text[span[1] : span[1] + 120])[0] if span else ""
         if not (found := _FIGURE.search(rest)):
             return None
-        number = float(found[1] or found[2] or found[3])
+        number = float((found[1] or found[2]).replace(",", "."))
         figure = number / 100 if found[1] or number > 1 else number
         return figure if figure <= 1 else None
 
@@ -62,6 +59,9 @@ def _span_of(rank: str, field: Field, text: str) -> tuple[int, int] | None:
         return None
     *genus, last = map(re.escape, field.value.split())
     name = rf"(?:{genus[0]}\W+)?{last}" if genus else last
-    labelled = list(re.finditer(rf"\b{rank}\b[^\n]{{0,40}}?\b({name})\b", text, re.IGNORECASE))
-    found = labelled[-1] if labelled else re.search(rf"\b({name})\b", text, re.IGNORECASE)
+    # The first, since an explanation that repeats the name is sure of it by then.
+    labelled = re.search(
+        rf"\b{rank}\W{{0,4}}[:=|–-][^:]{{0,30}}?(?:name\W+)?\b({name})\b", text, re.I
+    )
+    found = labelled or re.search(rf"\b({name})\b", text, re.IGNORECASE)
     return found.span(1) if found else None

@@ -24,10 +24,9 @@ def _parse(criteria: tuple[str, ...], text: str) -> dict[str, Field]:
     grades = {}
     for name in criteria:
         label = name.replace("_", "[ _-]")
-        given = re.findall(
-            rf"(?<![\w-]){label} ?[:=|] ?([^\n,.;}}|]{{0,40}})", plain, re.IGNORECASE
-        )
-        as_words = ({"true": "yes", "false": "no"}.get(g.strip().lower(), g) for g in given)
+        pattern = rf"(?<![\w-]){label} ?[:=|–-]\s*(\w+)(/\w+| or \w+)?"
+        given = map("".join, re.findall(pattern, plain, re.IGNORECASE))
+        as_words = ({"true": "yes", "false": "no"}.get(g.lower(), g) for g in given)
         said = {parse_verdict(grade)["verdict"] for grade in as_words}
         grades[name] = said.pop() if len(said) == 1 else INVALID
     return grades

@@ -88,11 +88,7 @@ def _grades(run: ShownRun) -> dict[str, list[str]]:
     """By sample: a line for each judge."""
     lines: dict[str, list[str]] = {}
     for judge in run.judges:
-        mark = (
-            ""
-            if any(n.startswith("validation/") for n in judge.scores["metrics"])
-            else ", unvalidated"
-        )
+        mark = ", unvalidated" if "UNVALIDATED" in (judge.notice or "") else ""
         for record in judge.records:
             said = (f"{name} {record[f'{name}_answer'] or 'missing'}" for name in judge.fields)
             lines.setdefault(record["sample"], []).append(

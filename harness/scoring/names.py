@@ -76,7 +76,12 @@ class Resolver:
 
     def _resolve(self, names: Names, mend: bool) -> Resolved:
         given = dict(zip(RANKS, names, strict=True))
-        return resolve(given, self._look_up, correct=self._correct if mend else None)
+        return resolve(
+            given,
+            self._look_up,
+            lists_valid_names=self.excerpt.lists_valid_names,
+            correct=self._correct if mend else None,
+        )
 
     def _look_up(self, rank: str, name: str) -> list[Usage]:
         key = f"{rank} {name}"

@@ -200,6 +200,15 @@ class Kappa(_Confusion):
         return ratio(agreed * count - by_chance, room)
 
 
+class RaterKappa(Kappa):
+    """Undefined where both always give the same one grade: that shows no agreement beyond chance,
+    but no disagreement either."""
+
+    def _from_sums(self, *sums: Floats) -> Floats:
+        _, by_chance, count = sums
+        return np.where(by_chance < count**2, super()._from_sums(*sums), np.nan)
+
+
 class Combined(Statistic):
     """An elementwise function of other scores."""
 

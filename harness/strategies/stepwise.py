@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from ..core import Answer, Field, Inputs, Message, Reply, Request, Strategy, Turns
-from ..parsing import rank_pattern
+from ..parsing import rank_pattern, without_thoughts
 from ..taxa import INVALID, RANKS, read_name, with_genus
 from .question import Question
 
@@ -35,8 +35,8 @@ def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Field:
     """An earlier turn gives an epithet its genus, and the question gives a bare name its rank."""
     context = f"Genus: {genus.value}\n" if rank == "species" else ""
     field = question.answer.read(replace(reply, text=context + reply.text)).fields[rank]
-    if field == INVALID and "\n" not in reply.text.strip():
-        bare = read_name(reply.text, rank, genus.value)
+    if field == INVALID and (lines := without_thoughts(reply.text).strip().splitlines()):
+        bare = read_name(lines[0], rank, genus.value)
         if bare.exact:
             field = with_genus(bare.field, genus) if rank == "species" else bare.field
     if (alone := question.answer.read(reply).fields[rank]).status == "refused":

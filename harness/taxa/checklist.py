@@ -32,6 +32,7 @@ def resolve(
     given: dict[str, str | None],
     look_up: LookUp,
     *,
+    lists_valid_names: bool,
     correct: Callable[[str, str], str | None] | None = None,
 ) -> Resolved:
     """Replace each name by the one accepted for it. `correct` may mend a name that is absent."""
@@ -44,7 +45,9 @@ def resolve(
             usages = look_up(rank, mended)
         if not usages:
             absent.append(rank)
-        elif usage := _pick(name, usages, names):
+        elif (usage := _pick(name, usages, names)) and (
+            lists_valid_names or not _is_of_another_family(name, usage, rank, names)
+        ):
             names[rank], chosen[rank] = usage.accepted, usage
         else:
             ambiguous.append(name)
@@ -71,6 +74,14 @@ def _pick(name: str, usages: list[Usage], lineage: dict[str, str | None]) -> Usa
             agreed = len({usage.accepted for usage in fitting}) == 1
             return valid[0] if valid else fitting[0] if agreed else None
     return None
+
+
+def _is_of_another_family(
+    name: str, usage: Usage, rank: str, lineage: dict[str, str | None]
+) -> bool:
+    """A table of synonyms would not know if the same name were valid there."""
+    elsewhere = lineage["family"] and usage.family not in ("", lineage["family"])
+    return bool(elsewhere) and rank in RANKS[2:] and usage.accepted != name
 
 
 def _contradicts(names: dict[str, str | None], chosen: dict[str, Usage]) -> bool:
