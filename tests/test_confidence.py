@@ -74,7 +74,8 @@ def test_leaving_out_and_swapping_clusters_match_scoring_afresh(rows, formula):
     "text",
     [
         "Order: Diptera (99)\nGenus: Musca (70,5%)\nSpecies: M. domestica [0.05]\n"
-        "Family: Muscidae\nCharacters: 80% grey, as in the genus Musca and the species M. domestica.",
+        "Family: Muscidae\n"
+        "Characters: 80% grey, as in the genus Musca and the species M. domestica.",
         "Order: Diptera (99%)\nFamily: Muscidae\nGenus: Musca (70.5 %)\n"
         "Species: Musca domestica (5%)",
         "**Order:** Diptera - 99%; Family: Muscidae; Genus: *Musca* (0.705); "
