@@ -13,11 +13,11 @@ Lineage = dict[str, Field]
 
 def read_lineage(cells: Mapping[str, str]) -> Lineage:
     """Read a row of labels. A blank cell, like one that says Unknown, has no value."""
-    return _read_cells(tuple(cells.get(rank) or "" for rank in RANKS))
+    return _read_cells(tuple(map(cells.get, RANKS)))
 
 
 @lru_cache(maxsize=65_536)
-def _read_cells(cells: tuple[str, ...]) -> Lineage:
+def _read_cells(cells: tuple[str | None, ...]) -> Lineage:
     stated: Lineage = {}
     for rank, cell in zip(RANKS, cells, strict=True):
         if cell:
