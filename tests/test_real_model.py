@@ -2,6 +2,7 @@
 
 import json
 import re
+from math import exp
 from pathlib import Path
 
 import pytest
@@ -75,9 +76,19 @@ def animals(tmp_path):
     return tmp_path / "animals"
 
 
-def test_p_yes_from_a_real_model_ranks_the_right_photo_first(animals):
+def test_photos_are_ranked_by_a_real_models_p_yes(animals):
+    """It says Yes to every photo, so its own log-probabilities decide where the bee belongs."""
     result = harness.evaluate(MODEL, "inquire-rerank", data=animals, limit=1, perturb=["no-image"])
-    assert (result.counts["answered"], result.metrics["ap"].value) == (6, 1)
+    journal = map(json.loads, Path(result.run, "journal.jsonl").read_text().splitlines())
+    logprobs = {entry["key"]: entry["reply"]["logprobs"] for entry in journal}
+    photos, chances = result.records()[:3], []
+    for key in photos["keys"]:
+        yes, no = (sum(exp(p) for said, p in logprobs[key] if said == w) for w in ("Yes", "No"))
+        chances.append(yes / (yes + no))
+    assert (result.counts["answered"], len(set(chances))) == (6, 3)
+    assert list(photos["verdict_confidence"]) == pytest.approx(chances)
+    place_of_the_bee = sum(chance >= chances[0] for chance in chances)
+    assert result.metrics["ap"].value == pytest.approx(1 / place_of_the_bee)
     assert result.metrics["perturb/no-image/ap"].value == pytest.approx(1 / 3)
 
 
