@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import harness
+
 from .support.command import run
 
 FORMATS = sorted((Path(__file__).parent / "fixtures/formats").iterdir())
@@ -20,9 +22,11 @@ def stored(request, tmp_path):
     return json.loads(Path("commands.json").read_text())
 
 
-def test_stored_runs_score_as_they_did(stored):
-    folders = [path.parent for path in Path("results").glob("*/run.json")]
-    assert len(folders) == len(stored)
+@pytest.mark.parametrize(("results", "runs"), [("results", 3), ("studies", 4)])
+def test_stored_runs_score_as_they_did(stored, results, runs):
+    """The studies hold an ablation, a batch scored with a checklist, and a validated judge."""
+    folders = [path.parent for path in Path(results).glob("*/run.json")]
+    assert len(folders) == runs
     for folder in folders:
         before = json.loads((folder / "metrics.json").read_text())
         after = run("score", folder, "--json").json
@@ -41,6 +45,17 @@ def test_a_stored_cache_still_answers_the_same_commands(stored, monkeypatch):
             monkeypatch.setenv(name, value)
         done = run(*command["arguments"], "--json")
         assert (done.code, done.counts["cached"]) == (0, done.counts["samples"])
+
+
+def test_a_stored_ablation_is_still_reported(stored):
+    assert run("report", "--results", "studies", "--out", "report.html").code == 0
+    assert "Ablation effects" in Path("report.html").read_text()
+
+
+def test_an_exported_cache_is_still_imported(stored):
+    shutil.rmtree("cache")
+    assert run("cache", "import", "exported.jsonl").code == 0
+    assert [group["replies"] for group in harness.show_cache()] == [4]
 
 
 def test_a_run_from_a_newer_release_is_refused_by_name(stored):
