@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
-LOCKED := --extra local --extra litellm --group dev
+LOCKED := --extra local --extra litellm --extra ray --extra audio --group dev
 
 # uv does not read pip's settings, so hand it a mirror or a wheel folder if pip has one.
 UV_SOURCES := $(if $(PIP_INDEX_URL),--default-index "$$PIP_INDEX_URL") \
