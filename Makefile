@@ -34,6 +34,7 @@ benchmark: install
 	$(UV) pip install --quiet --python .tools/inspect $(UV_SOURCES) --compile-bytecode inspect-ai openai
 	$(BIN)/python -m benchmarks.beside_inspect .tools/inspect/bin/inspect
 	$(BIN)/python -m benchmarks.rescoring
+	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.reporting
 	$(BIN)/python -m benchmarks.checklist
 

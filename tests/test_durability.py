@@ -129,7 +129,7 @@ def test_a_full_disk_takes_the_calls_in_flight_in_the_space_set_aside(slow, prov
 
     def script(asked):
         if is_full():
-            disk.setattr(diskcache.Cache, "set", cache_write)
+            disk.setattr(diskcache.Cache, "add", cache_write)
         return Says(slow.perfect(asked), delay=0.03)
 
     provider.script = script

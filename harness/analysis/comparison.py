@@ -26,7 +26,7 @@ def ties_with_best(arms: Sequence[Arm], metrics: Sequence[Metric], name: str) ->
     effects = []
     for arm in arms[1:]:
         sheets = paired_sheets([arms[0], arm])
-        plain = [sheet.where(lambda row: row.sample.variant is None) for sheet in sheets]
+        plain = [sheet.unperturbed for sheet in sheets]
         best, other = (measure(metrics, sheet, until=name).get(name) for sheet in plain)
         effects.append(
             Contrast([(1, other, best)]).effect(test=True) if best and other else Effect(None)

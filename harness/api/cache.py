@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -78,7 +79,9 @@ def import_cache(file: str | Path, cache: str | Path = "cache") -> int:
     for _ in _read_export(path):  # A bad file changes nothing.
         pass
     with _opened(cache) as opened:
-        return sum(opened.add(key, entry) for key, entry in _read_export(path))
+        entries = _read_export(path)
+        # In parts, so that a run that shares the cache is never kept waiting for long.
+        return sum(map(opened.add, iter(lambda: list(islice(entries, 1000)), [])))
 
 
 def _read_export(path: Path) -> Iterator[tuple[str, Entry]]:

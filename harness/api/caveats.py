@@ -1,30 +1,30 @@
 """What a reader must know before trusting a run's scores."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 
-from ..core import Answer, Failure, Record, counted, some_of
+from ..core import Failure, counted, some_of
 from ..parsing import MAX_REPLY_CHARS
 from ..runs import Spec
+from .ledger import Ledger
 
 _MOST_CAUSES = 5
-_ENDINGS = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "completed")
 
 
-def caveats(records: Sequence[Record], served: Counter[str], spec: Spec) -> list[str]:
+def caveats(ledger: Ledger, spec: Spec) -> list[str]:
     return [
-        *_failures(records),
-        *_misses(records, spec),
-        *_odd_endings(records),
-        *_mixed_models(served),
+        *_failures(ledger.failures),
+        *_misses(ledger.statuses + ledger.flaws, spec),
+        *_odd_endings(ledger.odd_endings),
+        *_mixed_models(ledger.served),
+        *_ambiguous_names(sorted(ledger.ambiguous)),
     ]
 
 
-def _failures(records: Sequence[Record]) -> list[str]:
+def _failures(failures: dict[str, Failure]) -> list[str]:
     by_cause: defaultdict[str, list[str]] = defaultdict(list)
-    for record in records:
-        if isinstance(record.result, Failure) and record.result.kind in ("rejected", "transient"):
-            by_cause[record.result.message].append(record.sample.id)
+    for sample, failure in failures.items():
+        if failure.kind in ("rejected", "transient"):
+            by_cause[failure.message].append(sample)
     causes = sorted(by_cause.items(), key=lambda cause: -len(cause[1]))
     said = [
         f"Failed: {cause.rstrip('.')}: {some_of(ids, 2 if len(ids[0]) > 50 else 5)}."
@@ -35,19 +35,11 @@ def _failures(records: Sequence[Record]) -> list[str]:
     return said
 
 
-def _misses(records: Sequence[Record], spec: Spec) -> list[str]:
-    answered = [(r, r.result) for r in records if isinstance(r.result, Answer)]
-    tally: Counter[str] = Counter(answer.status for _, answer in answered)
-    tally["partial"] = sum(
-        answer.status == "answered" and any(f.status == "invalid" for f in answer.fields.values())
-        for _, answer in answered
-    )
-    tally["long"] = sum(len(r.replies[-1].text) > MAX_REPLY_CHARS for r, _ in answered)
-    if spec.params.logprobs:
-        tally["bare"] = sum(not record.replies[-1].logprobs for record, _ in answered)
-    if spec.params.token_logprobs or spec.prompt.levels.get("confidence") == "stated":
-        named = ([f for f in answer.fields.values() if f.value] for _, answer in answered)
-        tally["unrated"] = sum(any(f.confidence is None for f in fields) for fields in named)
+def _misses(tally: Counter[str], spec: Spec) -> list[str]:
+    if not spec.params.logprobs:
+        del tally["bare"]
+    if not (spec.params.token_logprobs or spec.prompt.levels.get("confidence") == "stated"):
+        del tally["unrated"]
     unrated = counted(tally["unrated"], "reply", "replies")
     left_out = [f"Left out of the confidence scores: {unrated} without one."] * bool(
         tally["unrated"]
@@ -69,11 +61,7 @@ def _misses(records: Sequence[Record], spec: Spec) -> list[str]:
     ]
 
 
-def _odd_endings(records: Sequence[Record]) -> list[str]:
-    replies = (reply for record in records for reply in record.replies if reply.stop == "end")
-    odd = Counter(
-        r.native_stop for r in replies if (r.native_stop or "stop").lower() not in _ENDINGS
-    )
+def _odd_endings(odd: Counter[str]) -> list[str]:
     if not odd:
         return []
     number = counted(odd.total(), "reply", "replies")
@@ -88,3 +76,8 @@ def _mixed_models(served: Counter[str]) -> list[str]:
         f"MIXED MODEL VERSIONS: these scores pool replies from {shares}. To score one version, "
         "name a dated snapshot or start a new --period."
     ]
+
+
+def _ambiguous_names(names: list[str]) -> list[str]:
+    doubt = f"{counted(len(names), 'name')}: {some_of(names, 20)}"
+    return [f"Left as written, since the checklist leaves in doubt {doubt}."] if names else []

@@ -96,7 +96,10 @@ def run(
 
 
 def _get_consent(plan: Plan, confirm: Confirm | None) -> None:
+    setup = plan.setup
+    is_free = setup.backend.limits.pinned and not setup.settings.price
+    if is_free or setup.price is None or setup.settings.max_cost is not None:
+        return
     usd = plan.quote(look_at=_ENOUGH_FOR_CONSENT).usd or 0
-    needs_consent = usd > CONFIRM_ABOVE_USD and plan.setup.settings.max_cost is None
-    if needs_consent and not (confirm and confirm(usd)):
+    if usd > CONFIRM_ABOVE_USD and not (confirm and confirm(usd)):
         raise too_dear(usd)

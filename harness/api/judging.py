@@ -31,8 +31,6 @@ def judge(
     have moved to. With several backends the result is the panel's, and `panel` lists its runs.
     """
     setups = _set_up(run, backend, notes, settings)
-    if len({setup.folder for setup in setups}) < len(setups):
-        raise InputError("--backend: one judge is given twice. A panel needs different judges.")
     matrix = Matrix([dry_run(setup) for setup in setups], setups[0].settings.max_cost)
     matrix.check_keys(setups)
     matrix.get_consent(confirm)
@@ -75,7 +73,8 @@ def _set_up(
     given = {"notes": notes, "photos": settings.get("data")}
     options = {name: str(Path(path).expanduser()) for name, path in given.items() if path}
     chosen = read_settings(settings | {"data": judged.folder.path, "data_options": options})
-    return [
-        Setup(name, "judge", chosen)
-        for name in ([backend] if isinstance(backend, str) else backend)
-    ]
+    names = [backend] if isinstance(backend, str) else backend
+    setups = [Setup(name, "judge", chosen) for name in names]
+    if len({setup.folder for setup in setups}) < len(setups):
+        raise InputError("--backend: one judge is given twice. A panel needs different judges.")
+    return setups

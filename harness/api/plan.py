@@ -1,14 +1,32 @@
 """What a run still has to ask, given the replies that are stored."""
 
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from typing import Any
 
 from ..backends import BATCH_SHARE
 from ..core import UNASKED, Outcome, Request, Sample, request_keys
-from ..dispatch import Cache, Needs, Quote, Store, quote, unusable_cache, usual_length
+from ..dispatch import (
+    Cache,
+    Needs,
+    Quote,
+    Store,
+    distinct_needs,
+    quote,
+    unusable_cache,
+    usual_length,
+)
 from ..strategies import unanswered
 from .costs import CostEstimate
 from .notes import log
 from .setup import Setup
+
+_ORDERS: dict[str, Callable[[Request], Any]] = {
+    "given": lambda request: 0,
+    "photo": lambda request: tuple((i.sha256, repr(i.edits)) for i in request.images[-1:]),
+    # Longest first, so that a lack of memory shows at once.
+    "length": lambda request: (-len(request.images), -sum(len(m.text) for m in request.messages)),
+}
 
 
 class Plan:
@@ -20,7 +38,10 @@ class Plan:
         self.needs: Needs = partial(
             unanswered, setup.task.strategy(spec.params), recall=self._recall
         )
-        self.to_ask = [sample for sample in setup.dataset.samples if self.needs(sample)]
+        self._asks_cache = True
+        self.to_ask = self._in_order()
+        # Every request has now been looked up, and a second look could save nothing that is paid.
+        self._asks_cache = not (setup.backend.limits.pinned and setup.task.most_turns == 1)
         self._faulty = sum(sample.fault is not None for sample in setup.dataset.samples)
         self.cached = len(setup.dataset.samples) - self._faulty - len(self.to_ask)
         if self.store.trouble:
@@ -29,19 +50,18 @@ class Plan:
     @property
     def nothing_spent(self) -> float | None:
         """Zero, except that an unknown price is never shown as one."""
-        unpriced = any(reply.cost_usd is None for reply in self.journal.replies.values())
+        unpriced = any(reply.cost_usd is None for reply in self.journal.replies())
         return None if unpriced and not self.setup.settings.price else 0.0
 
     def quote(self, look_at: int | None = None) -> Quote:
         setup, task = self.setup, self.setup.task
-        length = usual_length(self.journal.replies.values())
         found = quote(
-            [request for key, request in self._needed.items() if key not in self._in_batches],
+            (request for key, request in self._needed() if key not in self._in_batches),
             setup.backend,
             setup.dataset.photos,
             setup.price,
-            length or task.answer.typical_tokens(task.levels) / task.most_turns,
-            look_at,
+            self._usual_length or task.answer.typical_tokens(task.levels) / task.most_turns,
+            max(1, len(self.to_ask) * task.manifest.draws // look_at) if look_at else 1,
         )
         # Later turns cannot be seen yet. They are taken to happen, and to resemble the first.
         turns, share = task.most_turns, BATCH_SHARE if setup.settings.batch else 1
@@ -65,7 +85,7 @@ class Plan:
                 "failed": self._faulty + found.unreadable // self.setup.task.manifest.draws,
             },
             requests=found.requests,
-            pending=len(self._in_batches & self._needed.keys()),
+            pending=self._pending(),
             input_tokens=found.input_tokens,
             output_tokens=found.output_tokens,
             cost_usd=found.usd,
@@ -81,16 +101,31 @@ class Plan:
             )
         if facts.tokens is None and not self.setup.backend.limits.pinned:
             doubts.append("This model has no published formula for photos; its tokens are a guess.")
-        if facts.reasons and usual_length(self.journal.replies.values()) is None:
+        if facts.reasons and self._usual_length is None:
             doubts.append(
                 "This model may reason, which only the worst case counts. After a run with "
                 "--limit 10, the expected cost is based on its real replies."
             )
         return doubts
 
+    def _in_order(self) -> list[Sample]:
+        """The samples that need a reply, in the order that suits the backend."""
+        place_of = _ORDERS[self.setup.backend.limits.order]
+        groups: dict[Any, list[Sample]] = {}
+        for sample in self.setup.dataset.samples:
+            if needed := self.needs(sample):
+                groups.setdefault(place_of(next(iter(needed.values()))), []).append(sample)
+        return [sample for place in sorted(groups) for sample in groups[place]]
+
+    def _needed(self) -> Iterator[tuple[str, Request]]:
+        return distinct_needs(self.needs, self.to_ask)
+
+    def _pending(self) -> int:
+        return sum(key in self._in_batches for key, _ in self._needed()) if self._in_batches else 0
+
     @cached_property
-    def _needed(self) -> dict[str, Request]:
-        return {key: request for s in self.to_ask for key, request in self.needs(s).items()}
+    def _usual_length(self) -> float | None:
+        return usual_length(self.journal.replies())
 
     @cached_property
     def _in_batches(self) -> set[str]:
@@ -98,4 +133,5 @@ class Plan:
 
     def _recall(self, sample: Sample, request: Request) -> tuple[str, Outcome]:
         key = self._key_of(request)
-        return key, self.store.recall(key, request) or UNASKED
+        found = self.store.recall(key, request) if self._asks_cache else self.journal.reply(key)
+        return key, found or UNASKED

@@ -79,7 +79,7 @@ def score_replies(
         for sample in samples:
             if (text := texts.get(sample.id)) is None:
                 journal.add_failure(sample.id, _NO_REPLY)
-            elif sample.id not in journal.replies:
+            elif not journal.reply(sample.id):
                 journal.add_reply(sample.id, Reply(text), request=None)
         with folder.writing(journal):
             return finish_run(folder, info, samples, journal, 0.0, resolver)

@@ -1,23 +1,23 @@
 """From a run folder's contents to its Result. No model, cache or data set is touched."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
 from ..catalog import Manifest, Task
-from ..core import Failure, Outcome, Record, Request, Sample, counted, request_keys, validated
+from ..core import Outcome, Record, Request, Sample, counted, request_keys, validated
 from ..prompting import Prompt
 from ..runs import Journal, RunFolder, RunInfo, Spec, Validation
 from ..scoring import SCORER_VERSION, Excerpt, Resolver, Sheet, all_scores, confidence_curves
 from ..stats import Statistic
 from ..strategies import replay
 from .caveats import caveats
+from .ledger import Ledger
 from .notes import log
 from .result import Result
-from .taxonomy import name_caveats
 
 IMPORTED = "replies"
 """The route of a run whose replies were gathered elsewhere. Its keys are the samples' ids."""
@@ -53,44 +53,49 @@ def score_run(
     resolver: Resolver | None,
 ) -> Result:
     task = stored_task(folder, info.spec)
-    records = replay_run(task, info.spec, samples, journal)
-    records = resolver.records(records) if resolver else records
-    tally = Counter(record.status for record in records)
-    failures = {r.sample.id: r.result for r in records if isinstance(r.result, Failure)}
-    cut_short = any(failure.kind in ("unasked", "fatal") for failure in failures.values())
-    served = Counter(reply.model for r in records for reply in r.replies if reply.model)
-    warnings = caveats(records, served, info.spec) + name_caveats(records)
+    ledger = Ledger()
+    records = ledger.noting(replay_run(task, info.spec, samples, journal, resolver))
+    trouble = None
+    try:
+        folder.write_records(records, task.answer.fields)
+    except OSError as error:
+        trouble = error
+        deque(records, maxlen=0)  # The scores can still be shown.
+    tally, warnings = ledger.statuses, caveats(ledger, info.spec)
     for warning in warnings:
         log.warning(warning)
-    sheet, notice = Sheet.of(records), task.manifest.notice
+    sheet, notice = Sheet(ledger.rows), task.manifest.notice
     scores = all_scores(task.metrics, sheet)
     if task.prompt.criteria:
         checked, notice = _validation(folder, sheet, task)
         scores |= checked
-    plain = sheet.where(lambda row: row.sample.variant is None)
     result = Result(
         run=folder.path,
-        status="incomplete" if failures else "complete",
+        status="incomplete" if tally["failed"] else "complete",
         task=task.name,
         backend=info.spec.model,
         period=info.spec.period,
         cost_usd=cost_usd,
-        counts={"samples": len(records)}
+        counts={"samples": len(samples)}
         | {s: tally[s] for s in _STATUSES}
         | {"cached": info.cached},
         metrics={name: score.estimate() for name, score in scores.items()},
         headline=[name for name in task.manifest.headline if name in scores] or [*scores][:1],
         perturbations=list(info.spec.perturbations),
-        served_models=dict(served),
+        served_models=dict(ledger.served),
         constrained=info.spec.params.pattern is not None,
-        failures={name: f.message for name, f in failures.items() if f.kind != "unasked"},
-        stopped=(info.stopped or _NOT_IN_JOURNAL) if cut_short else None,
+        failures={name: f.message for name, f in ledger.failures.items()},
+        stopped=(info.stopped or _NOT_IN_JOURNAL) if ledger.cut_short else None,
         warnings=[*info.warnings, *warnings],
         notice=notice,
-        curves=confidence_curves(plain) if "confidence" in task.manifest.metrics else {},
+        curves=confidence_curves(sheet.unperturbed)
+        if "confidence" in task.manifest.metrics
+        else {},
         taxonomy=_about(resolver.excerpt) if resolver else None,
     )
-    _save(folder, records, task, result, resolver)
+    if trouble := trouble or _save(folder, result, ledger.cost_usd, resolver):
+        cause = trouble.strerror or trouble
+        log.warning(f"The scores could not be saved in {folder.path} ({cause}).")
     return result
 
 
@@ -126,7 +131,9 @@ def stored_task(folder: RunFolder, spec: Spec) -> Task:
     return Task(spec.task, manifest, prompt, spec.prompt.levels, file)
 
 
-def replay_run(task: Task, spec: Spec, samples: Sequence[Sample], journal: Journal) -> list[Record]:
+def replay_run(
+    task: Task, spec: Spec, samples: Sequence[Sample], journal: Journal, resolver: Resolver | None
+) -> Iterator[Record]:
     key_of = request_keys(spec.backend, spec.period)
     imported = spec.backend["route"] == IMPORTED
 
@@ -135,7 +142,8 @@ def replay_run(task: Task, spec: Spec, samples: Sequence[Sample], journal: Journ
         return key, journal.outcome(key)
 
     strategy = task.strategy(spec.params)
-    return [replay(strategy, sample, recall) for sample in samples]
+    records = (replay(strategy, sample, recall) for sample in samples)
+    return resolver.records(records, samples) if resolver else records
 
 
 def _published(folder: RunFolder) -> dict[str, float | None] | None:
@@ -147,16 +155,15 @@ def _published(folder: RunFolder) -> dict[str, float | None] | None:
 
 
 def _save(
-    folder: RunFolder, records: list[Record], task: Task, result: Result, resolver: Resolver | None
-) -> None:
-    costs = {k: r.cost_usd for x in records for k, r in zip(x.keys, x.replies, strict=False)}
+    folder: RunFolder, result: Result, cost_usd: float | None, resolver: Resolver | None
+) -> OSError | None:
     scores = {
         "scorer": SCORER_VERSION,
         "interval": "95%, delete-one-cluster jackknife with Wilson",
         "status": result.status,
         "counts": result.counts,
         "journal_bytes": folder.journal_bytes,
-        "cost_usd": None if None in costs.values() else sum(filter(None, costs.values())),
+        "cost_usd": cost_usd,
         "served_models": result.served_models,
         "headline": result.headline,
         "warnings": result.warnings,
@@ -168,6 +175,7 @@ def _save(
     }
     try:
         folder.write_extra("taxonomy.json", resolver and resolver.excerpt)
-        folder.write_scores(records, task.answer.fields, scores)
+        folder.write_extra("metrics.json", scores)
     except OSError as error:
-        log.warning(f"The scores could not be saved in {folder.path} ({error.strerror or error}).")
+        return error
+    return None

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..backends import Backend, Batching, Price, Target, resolve_backend
 from ..catalog import Task, load_task
-from ..core import InputError, Params, Sample, Warn, clean_text, digest
+from ..core import InputError, Params, Sample, Warn, clean_text, digest, digest_of_list
 from ..data import Dataset, Loading, download_dataset
 from ..perturbing import Perturbation, Setting, perturbed_samples, resolve_perturbations
 from ..runs import (
@@ -123,7 +123,7 @@ def describe_data(
     samples: list[Sample], source: str, revision: str | None, settings: Settings
 ) -> DataInfo:
     # A fault's wording may differ from one attempt to the next.
-    content = digest([digest(replace(s, fault="") if s.fault else s) for s in samples])
+    content = digest_of_list(digest(replace(s, fault="") if s.fault else s) for s in samples)
     return DataInfo(source, revision, settings.limit, settings.seed, content)
 
 

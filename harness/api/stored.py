@@ -57,8 +57,8 @@ class StoredRun:
     def replayed(self) -> list[Scored]:
         """The answered samples, from the journal."""
         journal = self.folder.read_journal()
-        records = replay_run(self.task, self.spec, self.samples, journal)
-        return list(Sheet.of(self._resolver.records(records) if self._resolver else records))
+        records = replay_run(self.task, self.spec, self.samples, journal, self._resolver)
+        return list(Sheet.of(records))
 
     def answered(self) -> list[Scored]:
         """The same from records.parquet, which is much quicker."""

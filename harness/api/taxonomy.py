@@ -1,11 +1,11 @@
 """Apply a checklist to a run's records, and keep in its folder what that needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..catalog import Task
-from ..core import InputError, Record, clean_text, counted, some_of
+from ..core import InputError, clean_text
 from ..data import Checklist
 from ..runs import RunFolder
 from ..scoring import Excerpt, Resolver
@@ -36,13 +36,3 @@ def opened_resolver(
 def stored_resolver(folder: RunFolder) -> Resolver | None:
     excerpt = folder.read_extra("taxonomy.json", Excerpt)
     return Resolver(excerpt) if excerpt else None
-
-
-def name_caveats(records: Sequence[Record]) -> list[str]:
-    notes = (record.sample.tags.get("names", {}) for record in records)
-    if ambiguous := sorted({name for note in notes for name in note.get("ambiguous", ())}):
-        return [
-            f"Left as written, since the checklist leaves in doubt "
-            f"{counted(len(ambiguous), 'name')}: {some_of(ambiguous, 20)}."
-        ]
-    return []

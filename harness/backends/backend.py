@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -51,6 +51,8 @@ class Limits(Struct, frozen=True):
     batch_size: int = 1
     pinned: bool = False
     """The weights are known exactly, so replies do not age and cost nothing."""
+    order: Literal["given", "photo", "length"] = "given"
+    """Questions about one photo hit an engine's caches, and a batch of one length pads least."""
 
 
 class Call(Struct, frozen=True):

@@ -1,15 +1,14 @@
 """An image or image-and-text encoder in this process."""
 
 import asyncio
-import io
 import json
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from ..core import Failure, InputError, Outcome, Reply, Usage
+from ..core import Failure, InputError, Outcome
 from .backend import Call, Identity, Limits, Target
 from .failures import described
-from .local import LocalOptions, in_halves, require
+from .local import LocalOptions, as_vector, in_halves, picture, require
 from .model_facts import ModelFacts
 from .weights import model_file, pinned_revision
 
@@ -73,19 +72,16 @@ class EmbedBackend:
 
     def _embed(self, calls: Sequence[Call]) -> list[Outcome]:
         import torch
-        from PIL import Image
 
         photos = [call.photos[call.request.images[0]] for call in calls if call.photos]
-        pictures = [Image.open(io.BytesIO(photo.data)) for photo in photos]
+        pictures = [picture(photo) for photo in photos]
         texts = [call.request.messages[-1].text for call in calls if not call.photos]
         with torch.inference_mode():
             seen = iter(self._encoder.images(pictures) if pictures else ())
             read = iter(self._encoder.texts(texts) if texts else ())
             rows = [next(seen if call.photos else read).float().cpu().numpy() for call in calls]
         name = f"{self.identity.model}@{self.identity.settings['revision'][:12]}"
-        return [
-            Reply("", model=name, usage=Usage(), vector=r.astype("<f4").tobytes()) for r in rows
-        ]
+        return [as_vector(row, name) for row in rows]
 
 
 def _library_for(model: str, revision: str | None) -> str:

@@ -35,6 +35,7 @@ class TransformersBackend:
             concurrency=1,
             batch_size=options.batch_size,
             pinned=True,
+            order="length",
         )
 
     def open(self) -> None:

@@ -1,6 +1,5 @@
 """Batched generation with transformers."""
 
-import io
 import threading
 from collections.abc import Sequence
 from functools import partial
@@ -10,14 +9,13 @@ from typing import Any
 import torch
 import transformers
 from msgspec.structs import replace
-from PIL import Image
 
 from ..core import InputError, Outcome, Photo, Reply, Usage
 from .backend import Call
 from .failures import described
 from .hf_constraint import Constraints
 from .hf_loading import pinned_to, quiet_transformers
-from .local import in_halves
+from .local import in_halves, picture
 
 
 class Generator:
@@ -122,7 +120,7 @@ def _conversation(call: Call) -> list[dict[str, Any]]:
         return {"type": "text", "text": words}
 
     def photo(found: Photo) -> dict[str, Any]:
-        return {"type": "image", "image": Image.open(io.BytesIO(found.data))}
+        return {"type": "image", "image": picture(found)}
 
     return [
         {"role": message.role, "content": call.content(message.parts, text, photo)}

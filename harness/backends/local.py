@@ -1,12 +1,13 @@
 """What the backends that run in this process share."""
 
+import io
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from ..core import Failure, InputError, Outcome, missing_extra
+from ..core import Failure, InputError, Outcome, Photo, Reply, Usage, missing_extra
 from .backend import Call, Target
 from .failures import described
 
@@ -62,3 +63,18 @@ def _failure(error: Exception) -> Failure:
             "--option dtype=bfloat16, a lower --max-tokens or a smaller model.",
         )
     return Failure("rejected", described(f"{type(error).__name__}: {error}"))
+
+
+def picture(photo: Photo) -> Any:
+    from PIL import Image
+
+    return Image.open(io.BytesIO(photo.data))
+
+
+def as_vector(numbers: Any, model: str | None) -> Outcome:
+    import numpy as np
+
+    vector = np.asarray(numbers, "<f4").ravel()
+    if not (vector.size and np.isfinite(vector).all()):
+        return Failure("rejected", "the embedding is empty or holds NaN; try a wider dtype")
+    return Reply("", model=model, usage=Usage(), vector=vector.tobytes())

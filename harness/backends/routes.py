@@ -8,6 +8,7 @@ from ..core import InputError, unknown_name
 from .anthropic import AnthropicBackend
 from .backend import Backend, Target
 from .embed import EmbedBackend
+from .function import FunctionBackend
 from .hf import TransformersBackend
 from .litellm import LitellmBackend
 from .openai import OpenAIBackend
@@ -20,6 +21,7 @@ _ROUTES: dict[str, Callable[[Target], Backend]] = {
     "vllm": VllmServerBackend,
     "hf": TransformersBackend,
     "embed": EmbedBackend,
+    "python": FunctionBackend,
 }
 _BARE_NAMES = {
     r"(chat)?gpt-|o\d|ft:": "openai:",

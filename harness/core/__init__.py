@@ -1,7 +1,7 @@
 """The frozen, serialisable types that every other package speaks in. No I/O happens here."""
 
 from .answers import Answer, Field, Status
-from .digests import canonical_json, digest, request_keys
+from .digests import canonical_json, digest, digest_of_list, request_keys
 from .errors import InputError, missing_extra, unknown_name, validated
 from .exchange import (
     UNASKED,
@@ -57,6 +57,7 @@ __all__ = [
     "clean_text",
     "counted",
     "digest",
+    "digest_of_list",
     "missing_extra",
     "public_url",
     "request_keys",

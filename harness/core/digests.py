@@ -1,7 +1,7 @@
 """Content digests. A change to these bytes voids every paid reply that users have stored."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -14,6 +14,15 @@ canonical_json = msgspec.json.Encoder(order="sorted").encode
 
 def digest(value: object) -> str:
     return hashlib.sha256(canonical_json(value)).hexdigest()
+
+
+def digest_of_list(values: Iterable[object]) -> str:
+    """`digest(list(values))`, without holding them all."""
+    hashed = hashlib.sha256(b"[")
+    for place, value in enumerate(values):
+        hashed.update(b"," * bool(place) + canonical_json(value))
+    hashed.update(b"]")
+    return hashed.hexdigest()
 
 
 def request_keys(identity: object, period: str | None) -> Callable[[Request], str]:

@@ -15,7 +15,7 @@ class Example(Struct, frozen=True):
     labels: dict[str, str]
 
 
-class Inputs(Struct, frozen=True, omit_defaults=True):
+class Inputs(Struct, frozen=True, omit_defaults=True, gc=False):
     """All that a Strategy may see of a Sample."""
 
     images: tuple[Image, ...]
@@ -26,7 +26,7 @@ class Inputs(Struct, frozen=True, omit_defaults=True):
     examples: tuple[Example, ...] = ()
 
 
-class Sample(Struct, frozen=True, omit_defaults=True):
+class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str
     inputs: Inputs
     target: dict[str, Any]

@@ -1,6 +1,7 @@
 """BioInteract as yes/no questions, and as retrieval."""
 
 from collections import defaultdict
+from functools import cache
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -22,21 +23,30 @@ def load_biointeract(
     named = {f"{s.photo} {s.triplet}": s for s in data.sightings}
     chosen = loading.choose((_SPLIT, name) for name in named)
     sightings = {name: named[name] for _, name in sorted(chosen)}
-    photos = data.photos(sightings.values())
-    statements = {t: data.statements(t) for t in {s.triplet for s in sightings.values()}}
+    photos = {name: (source,) for name, source in data.photos(sightings.values()).items()}
+    # Made once and shared, since the whole data set has nearly two million items.
+    clusters = {sighting.triplet: str(sighting.triplet) for sighting in sightings.values()}
+    fields = {
+        triplet: {
+            variant: {"statement": said} for variant, said in data.statements(triplet).items()
+        }
+        for triplet in clusters
+    }
+    tags = cache(lambda wording, relation: {"wording": wording, "relation": relation})
+    yes, no = {"verdict": "yes"}, {"verdict": "no"}
     return [
         Item(
             f"{name} ({variant})",
-            (photos[sighting.photo],),
-            {"verdict": "no" if variant in REVERSED_VARIANTS else "yes"},
+            photos[sighting.photo],
+            no if variant in REVERSED_VARIANTS else yes,
             _SPLIT,
             specimen=name,
-            cluster=str(sighting.triplet),
-            fields={"statement": statement},
-            tags={"group": name, "wording": variant, "relation": sighting.triplet.relation},
+            cluster=clusters[sighting.triplet],
+            fields=asked,
+            tags=tags(variant, sighting.triplet.relation),
         )
         for name, sighting in sightings.items()
-        for variant, statement in statements[sighting.triplet].items()
+        for variant, asked in fields[sighting.triplet].items()
     ]
 
 

@@ -3,8 +3,9 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..core import Edit, Image, Inputs, PhotoSource, Sample, Warn, digest
 from .photos import PhotoError, Photos, read_photo
 
 
-class Item(Struct, frozen=True):
+class Item(Struct, frozen=True, gc=False):
     """A sample as its loader lists it, before any photo has been read."""
 
     id: str
@@ -70,8 +71,9 @@ class Dataset(Struct, frozen=True):
 
 
 def build_dataset(items: Sequence[Item], loading: Loading) -> Dataset:
-    chosen = loading.choose((item.split, item.specimen) for item in items)
-    items = [item for item in items if (item.split, item.specimen) in chosen]
+    if loading.limit:
+        chosen = loading.choose((item.split, item.specimen) for item in items)
+        items = [item for item in items if (item.split, item.specimen) in chosen]
     # Content is hashed on every run: sizes and times do not reveal every replaced file.
     sources = list(dict.fromkeys(source for item in items for source in item.photos))
     threads = min(8, os.cpu_count() or 1)
@@ -81,8 +83,7 @@ def build_dataset(items: Sequence[Item], loading: Loading) -> Dataset:
         for share in pool.map(_identify, shares):
             found |= share
     readable = {image.sha256: source for source, image in found.items() if isinstance(image, Image)}
-    samples = [_sample(item, [found[source] for source in item.photos]) for item in items]
-    return Dataset(samples, Photos(readable))
+    return Dataset(list(_samples(items, found)), Photos(readable))
 
 
 def _identify(sources: list[PhotoSource]) -> dict[PhotoSource, Image | PhotoError]:
@@ -95,8 +96,14 @@ def _identify(sources: list[PhotoSource]) -> dict[PhotoSource, Image | PhotoErro
     return found
 
 
-def _sample(item: Item, found: list[Image | PhotoError]) -> Sample:
-    images = tuple(Image(i.sha256, item.edits) for i in found if isinstance(i, Image))
-    fault = next((str(error) for error in found if isinstance(error, PhotoError)), None)
-    inputs = Inputs(images, item.fields)
-    return Sample(item.id, inputs, item.target, item.split, item.cluster, item.tags, fault)
+def _samples(
+    items: Iterable[Item], found: dict[PhotoSource, Image | PhotoError]
+) -> Iterator[Sample]:
+    """Neighbours that show the same photos share them, which counts in a run of millions."""
+    for (sources, edits), group in groupby(items, lambda item: (item.photos, item.edits)):
+        photos = [found[source] for source in sources]
+        images = tuple(Image(photo.sha256, edits) for photo in photos if isinstance(photo, Image))
+        fault = next((str(error) for error in photos if isinstance(error, PhotoError)), None)
+        for item in group:
+            inputs = Inputs(images, item.fields)
+            yield Sample(item.id, inputs, item.target, item.split, item.cluster, item.tags, fault)

@@ -44,11 +44,8 @@ class Triplet(NamedTuple):
 class Sighting(NamedTuple):
     triplet: Triplet
     link: str
-    file: str
-
-    @property
-    def photo(self) -> str:
-        return self.file or file_name_of(self.link)
+    photo: str
+    """The name of its file."""
 
 
 class Interactions:
@@ -133,10 +130,12 @@ class Interactions:
                     if taxon not in self._common and (name := _first_name(cells[column])):
                         self._common[taxon] = name
                 file = cells["fileName"] and portable_name(cells["fileName"])
-                yield Sighting(shared.setdefault(triplet, triplet), cells["imageURL"], file)
+                link = cells["imageURL"]
+                photo = file or (link and file_name_of(link))
+                yield Sighting(shared.setdefault(triplet, triplet), link, photo)
 
     def _phrasable(self, sightings: list[Sighting]) -> list[Sighting]:
-        whole = [s for s in sightings if all(s.triplet) and (s.link or s.file)]
+        whole = [s for s in sightings if all(s.triplet) and s.photo]
         if gaps := len(sightings) - len(whole):
             self._loading.warn(f"Left out {counted(gaps, 'row')} with no taxon, relation or photo.")
         uses = Counter(sighting.triplet.relation for sighting in whole)

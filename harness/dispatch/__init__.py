@@ -1,7 +1,7 @@
 """Get replies: from the cache where possible, else from the backend, within retries and budget."""
 
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
-from .job import Job, Needs, Progress
+from .job import Job, Needs, Progress, distinct_needs
 from .quote import Quote, quote, usual_length
 from .retries import DEFAULT_RETRIES
 from .run import dispatch
@@ -22,6 +22,7 @@ __all__ = [
     "Spending",
     "Store",
     "dispatch",
+    "distinct_needs",
     "quote",
     "unusable_cache",
     "usual_length",

@@ -3,14 +3,14 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
 
 from ..backends import BATCH_SHARE, WHOLE_BATCH, BatchApi, CallError
 from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, Ticket, counted
-from .job import Job
+from .job import Job, distinct_needs
 from .retries import LONGEST_WAIT, T
 
 _SECONDS_TO_APPEAR = 10
@@ -28,7 +28,8 @@ class Batches:
     async def collect(self) -> None:
         """Take in every finished batch that holds something this run needs."""
         tickets = self._job.store.open_tickets()
-        needed = self._needed() if tickets else {}
+        awaited = {key for ticket in tickets for key in ticket.keys}
+        needed = {key: r for key, r in self._needed() if key in awaited} if tickets else {}
         for ticket in tickets:
             if not needed.keys().isdisjoint(ticket.keys):
                 if (outcomes := await self._outcomes(ticket)) is None:
@@ -42,7 +43,7 @@ class Batches:
         job, api = self._job, self._api
         entries: dict[str, bytes] = {}
         size, worst, capped = 0, 0.0, False
-        for key, request in self._needed().items():
+        for key, request in self._needed():
             if job.is_stopped():
                 return
             if isinstance(call := await job.prepare(request), Failure):
@@ -71,9 +72,9 @@ class Batches:
             waiting = f"Waiting for {requests} in {batches}, which can take up to 24 hours."
             self._job.stop_reason = f"{self._job.stop_reason or ''} {waiting}".strip()
 
-    def _needed(self) -> dict[str, Request]:
-        needed = (item for sample in self._samples for item in self._job.needs(sample).items())
-        return {key: request for key, request in needed if key not in self.withheld}
+    def _needed(self) -> Iterator[tuple[str, Request]]:
+        needed = distinct_needs(self._job.needs, self._samples)
+        return ((key, request) for key, request in needed if key not in self.withheld)
 
     def _hold(self, ticket: Ticket) -> None:
         self.pending.append(ticket)
@@ -167,6 +168,7 @@ class Batches:
                 job.stop(outcome.message)
             elif outcome.kind == "rejected":
                 self.withheld.add(key)
+        job.store.share()
         if not job.store.trouble:  # Or else the results are fetched again once there is room.
             job.store.save_ticket(replace(ticket, closed=True))
 

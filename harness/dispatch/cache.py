@@ -1,7 +1,7 @@
 """Paid replies by request key, shared between runs. Nothing is ever evicted or unpickled."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -58,19 +58,24 @@ class Cache:
         self._entries.close()
 
     def get(self, key: str) -> Entry | None:
+        if not (text := self._entries.get(key)):
+            return None
         try:
-            entry = _decode_entry(self._entries.get(key) or "")
+            entry = _decode_entry(text)
         except msgspec.DecodeError:
             return None
         if entry.format > CACHE_FORMAT:
             raise InputError(f"--cache {self.folder}: a newer vlm-harness wrote it. Upgrade.")
         return entry
 
-    def add(self, key: str, entry: Entry) -> bool:
-        """The first reply to a request stands. Returns whether this was it."""
-        if is_new := self.get(key) is None:
-            self._entries.set(key, _text(entry), retry=True)
-        return is_new
+    def add(self, entries: Iterable[tuple[str, Entry]]) -> int:
+        """In one transaction. The first reply to a request stands. Returns how many were new."""
+        with self._entries.transact(retry=True):
+            return sum(self._add(key, _text(entry)) for key, entry in entries)
+
+    def _add(self, key: str, text: str) -> bool:
+        added: bool = self._entries.add(key, text)
+        return added or (self.get(key) is None and self._entries.set(key, text))  # It was damaged.
 
     def remove(self, key: str) -> None:
         self._entries.delete(key, retry=True)
@@ -97,7 +102,11 @@ class Cache:
 
     def _open(self, name: str) -> Any:
         return diskcache.Cache(
-            self.folder / name, disk=_TextDisk, eviction_policy="none", cull_limit=0
+            self.folder / name,
+            disk=_TextDisk,
+            eviction_policy="none",
+            cull_limit=0,
+            sqlite_wal_autocheckpoint=16_000,  # Pages. The default of 1,000 doubles a write's time.
         )
 
 

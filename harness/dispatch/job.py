@@ -2,21 +2,34 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..backends import Backend, Call
-from ..core import Failure, Request, Sample
+from ..core import Failure, Image, Photo, Request, Sample
 from ..data import PhotoError, Photos
 from .retries import T, with_retries
 from .spending import Spending
 from .store import Store
 
+_RECENT_PHOTOS = 16
+
 Needs = Callable[[Sample], dict[str, Request]]
 """The requests, by key, that a sample needs next and the store cannot answer."""
+
+
+def distinct_needs(needs: Needs, samples: Iterable[Sample]) -> Iterator[tuple[str, Request]]:
+    """Each request once, though several samples make it. Only a part of each key is kept."""
+    seen: set[int] = set()
+    for sample in samples:
+        for key, request in needs(sample).items():
+            if (mark := int(key[:22], 16)) not in seen:
+                seen.add(mark)
+                yield key, request
 
 
 class Progress(NamedTuple):
@@ -76,18 +89,21 @@ class Job:
     async def prepare(self, request: Request) -> Call | Failure:
         """Ready the photos, off the event loop."""
         try:
-            return await asyncio.get_running_loop().run_in_executor(
-                self.darkroom, self._prepare, request
-            )
+            return Call(request, {image: await self._prepared(image) for image in request.images})
         except PhotoError as error:
             return Failure("rejected", str(error))
 
     async def persist(self, attempt: Callable[[], Awaitable[T | Failure]]) -> T | Failure:
         return await with_retries(attempt, self.retries, self._sleep)
 
-    def _prepare(self, request: Request) -> Call:
-        recipe = self.backend.identity.images
-        return Call(request, {i: self.photos.prepare(i, recipe) for i in request.images})
+    @cached_property
+    def _prepared(self) -> Callable[[Image], asyncio.Future[Photo]]:
+        """Neighbouring questions about one photo share its preparation."""
+        loop, recipe = asyncio.get_running_loop(), self.backend.identity.images
+        darkroom, prepare = self.darkroom, self.photos.prepare
+        return lru_cache(_RECENT_PHOTOS)(
+            lambda image: loop.run_in_executor(darkroom, prepare, image, recipe)
+        )
 
     async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):

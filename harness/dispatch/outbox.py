@@ -80,6 +80,7 @@ class Outbox:
             else:
                 self._heed(outcome)
             letter.deliver(outcome)
+        asyncio.get_running_loop().call_soon(self._job.store.share)  # With all that land now.
         self._job.in_flight -= 1
         self._launch()
 

@@ -1,7 +1,8 @@
 """What the requests that are still needed will cost, before any is sent."""
 
-from collections.abc import Collection, Sequence
-from itertools import islice
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ..backends import Backend, Price, expected_input, highest, worst_usage
@@ -21,38 +22,45 @@ class Quote(NamedTuple):
 
 
 def quote(
-    requests: Sequence[Request],
+    requests: Iterable[Request],
     backend: Backend,
     photos: Photos,
     price: Price | None,
     reply_tokens: float,
-    look_at: int | None = None,
+    stride: int = 1,
 ) -> Quote:
-    """With `look_at`, only about so many evenly spaced requests are measured."""
-    stride = max(1, len(requests) // look_at) if look_at else 1
-    measured = list(islice(requests, 0, None, stride))
-    expected: list[Usage] = []
-    worst: list[Usage] = []
-    for request in measured:
+    """Every request is counted, and one in `stride` is measured."""
+    size_of = lru_cache(maxsize=64)(partial(photos.size, recipe=backend.identity.images))
+    expected: Counter[Usage] = Counter()
+    worst: Counter[Usage] = Counter()
+    count = unreadable = 0
+    for count, request in enumerate(requests, 1):
+        if (count - 1) % stride:
+            continue
         try:
-            sizes = [photos.size(image, backend.identity.images) for image in request.images]
+            sizes = [size_of(image) for image in request.images]
         except PhotoError:
+            unreadable += 1
             continue
         written = min(round(reply_tokens), request.params.max_tokens)
-        expected.append(Usage(expected_input(backend.facts, request, sizes), written))
-        worst.append(worst_usage(backend.facts, request, sizes))
-    scale = len(requests) / max(1, len(measured))
+        expected[Usage(expected_input(backend.facts, request, sizes), written)] += 1
+        worst[worst_usage(backend.facts, request, sizes)] += 1
+    scale = count / max(1, expected.total() + unreadable)
+
+    def total(usages: Counter[Usage], amount: Callable[[Usage], float]) -> float:
+        return scale * sum(amount(usage) * times for usage, times in usages.items())
+
     return Quote(
-        requests=round(scale * len(expected)),
-        unreadable=round(scale * (len(measured) - len(expected))),
-        input_tokens=round(scale * sum(usage.input for usage in expected)),
-        output_tokens=round(scale * sum(usage.output for usage in expected)),
-        usd=scale * sum(map(price, expected)) if price else None,
-        worst_usd=scale * sum(highest(price, usage) for usage in worst) if price else None,
+        requests=round(scale * expected.total()),
+        unreadable=round(scale * unreadable),
+        input_tokens=round(total(expected, lambda usage: usage.input)),
+        output_tokens=round(total(expected, lambda usage: usage.output)),
+        usd=total(expected, price) if price else None,
+        worst_usd=total(worst, partial(highest, price)) if price else None,
     )
 
 
-def usual_length(replies: Collection[Reply]) -> float | None:
+def usual_length(replies: Iterable[Reply]) -> float | None:
     """The mean output of this run's stored replies, reasoning included, if there are a few."""
     lengths = [reply.usage.output for reply in replies if reply.usage]
     return sum(lengths) / len(lengths) if len(lengths) >= _FEWEST_TO_LEARN_FROM else None

@@ -22,6 +22,13 @@ async def with_retries(
     retries: int,
     sleep: Callable[[float], Awaitable[None]],
 ) -> T | Failure:
+    first = [await attempt()]
+    if not _is_transient(first[0]):  # Most calls, which need not wait for tenacity to set up.
+        return first[0]
+
+    async def next_attempt() -> T | Failure:
+        return first.pop() if first else await attempt()
+
     retrying = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_result(_is_transient),
         stop=lambda state: state.attempt_number > _allowed(_last_outcome(state), retries),
@@ -29,7 +36,7 @@ async def with_retries(
         sleep=sleep,
         retry_error_callback=_last_outcome,
     )
-    outcome: T | Failure = await retrying(attempt)
+    outcome: T | Failure = await retrying(next_attempt)
     return outcome
 
 

@@ -20,6 +20,7 @@ def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
         try:
             await _ask(job, samples, batch)
         finally:
+            job.store.share()
             await job.backend.close()
 
     grace = _GRACE_FOR_REASONING if job.backend.facts.reasons else _GRACE

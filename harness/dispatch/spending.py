@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..backends import Backend, Call, Price, highest, worst_usage
-from ..core import Outcome, Reply
+from ..core import Outcome, Reply, Usage
 
 
 @dataclass
@@ -21,11 +21,12 @@ class Spending:
     def __init__(self, backend: Backend, price: Price | None, budget: Budget) -> None:
         self._facts, self._price, self._budget, self.cap = backend.facts, price, budget, budget.cap
         self.usd: float | None = 0.0 if price else None
+        self._is_free = price is not None and not price(Usage(input=1, output=1))
         self._dearest = 0.0
         self.unheard = 0
 
     def worst(self, call: Call) -> float:
-        if self._price is None:
+        if self._price is None or self._is_free:
             return 0.0
         sizes = [(call.photos[i].width, call.photos[i].height) for i in call.request.images]
         bound = highest(self._price, worst_usage(self._facts, call.request, sizes))

@@ -11,8 +11,9 @@ from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
 
 
 class Journal(Protocol):
-    replies: dict[str, Reply]
     tickets: dict[str, Ticket]
+
+    def reply(self, key: str) -> Reply | None: ...
 
     def add_reply(
         self, key: str, reply: Reply, request: Request | None, sent: Sequence[Photo] | None = None
@@ -33,11 +34,12 @@ class Store:
     ) -> None:
         self._journal, self._cache = journal, cache
         self._backend, self._period = backend, period
+        self._unshared: dict[str, Entry] = {}
         self.trouble: Exception | None = None
         """Set once the disk has failed. Nothing more should be bought after that."""
 
     def recall(self, key: str, request: Request | None) -> Reply | None:
-        if reply := self._journal.replies.get(key):
+        if reply := self._journal.reply(key):
             return reply
         try:
             entry = self._cache.get(key) if self._cache else None
@@ -59,9 +61,14 @@ class Store:
         stamped = replace(reply, cost_usd=cost_usd, time=round(time.time(), 3))
         is_safe = self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
         # On a full disk the little room that is left goes to the journal, which needs the least.
-        if (cache := self._cache) and not (is_safe and self.trouble):
-            entry = Entry(CACHE_FORMAT, self._backend, self._period, stamped)
-            self._write(lambda: cache.add(key, entry))
+        if not (is_safe and self.trouble):
+            self._unshared[key] = Entry(CACHE_FORMAT, self._backend, self._period, stamped)
+
+    def share(self) -> None:
+        """Pass the replies that were kept on to the cache, which takes many as fast as one."""
+        entries, self._unshared = self._unshared, {}
+        if entries and (cache := self._cache):
+            self._write(lambda: cache.add(entries.items()))
 
     def note(self, key: str, failure: Failure) -> None:
         self._write(lambda: self._journal.add_failure(key, failure))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from ..core import Answer, Field, Reply, Status
 
@@ -34,7 +35,15 @@ class AnswerFormat:
             return self._all("truncated" if reply.stop == "length" else "refused")
         if len(reply.text) > MAX_REPLY_CHARS:
             return self._all("invalid")
-        text = without_thoughts(reply.text).replace("’", "'")
+        return self._remembered(reply.text)
+
+    @cached_property
+    def _remembered(self) -> Callable[[str], Answer]:
+        """A million replies of "Yes" are read once, and share one Answer."""
+        return lru_cache(maxsize=1024)(self._read_text)
+
+    def _read_text(self, text: str) -> Answer:
+        text = without_thoughts(text).replace("’", "'")
         answer = Answer(self.parse(text))
         if answer.status == "invalid" and DECLINES.search(text):
             return self._all("refused")

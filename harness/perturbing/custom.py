@@ -1,38 +1,26 @@
 """A user's own perturbation: one function of (image, rng) or (text, rng)."""
 
-import inspect
 import random
-import runpy
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from msgspec.structs import replace
 
-from ..core import Edit, InputError, Inputs, Sample, digest
+from ..core import Edit, InputError, Inputs, Sample
 from ..data import PhotoError
+from ..plugins import load_plugin
 from .perturbation import Perturbation, Setting, with_edit
 
 
 def load_custom(reference: str) -> Perturbation:
-    place, _, name = reference.rpartition(":")
     where = f"--perturb {reference}"
-    try:
-        names = runpy.run_path(place) if place.endswith(".py") else vars(import_module(place))
-        function = names[name]
-        parameters = list(inspect.signature(function).parameters)
-        source = "".join(inspect.findsource(function)[0])
-    except KeyError:
-        raise InputError(f"{where}: {place} has no function {name}. Check its name.") from None
-    except Exception as error:  # noqa: BLE001 (the user's code runs here)
-        raise InputError(f"{where}: {place} cannot be loaded: {error!r}. Correct it.") from None
+    name, function, parameters, version = load_plugin(reference, where)
     if len(parameters) != 2 or parameters[0] not in ("image", "text"):
         raise InputError(f"{where}: define it as {name}(image, rng) or {name}(text, rng).")
     if parameters[0] == "text":
         return Perturbation(name, partial(_reworded, function, where))
-    # Named for its code, so that replies to an earlier version are not reused.
-    edit = f"{name}@{digest(source)[:16]}"
+    edit = f"{name}@{version}"
     return Perturbation(
         name, partial(with_edit, edit, 0), editors={edit: partial(_edited, function)}
     )

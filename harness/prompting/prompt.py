@@ -7,6 +7,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import jinja2
+import msgspec
 from jinja2.environment import TemplateModule
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from msgspec import Meta, Struct
@@ -14,6 +15,7 @@ from msgspec import Meta, Struct
 from ..core import InputError, Inputs, Message, digest, unknown_name, validated
 
 _FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*\n", re.DOTALL | re.MULTILINE)
+_RECENT_TEXTS = 4096
 _JINJA = ImmutableSandboxedEnvironment(
     undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
@@ -51,6 +53,7 @@ class Prompt:
         self.description, self.factors = declared.description, declared.factors
         self.answer = declared.answer
         self.example, self.criteria = declared.example, declared.criteria
+        self._recent: dict[bytes, TemplateModule] = {}
 
     def uses(self, variable: str) -> bool:
         return bool(re.search(rf"\{{[{{%][^}}]*\b{variable}\b", self.text))
@@ -86,14 +89,22 @@ class Prompt:
         return inputs.text or str(getattr(rendered, "query", rendered)).strip()
 
     def _rendered(self, levels: Mapping[str, str], inputs: Inputs) -> TemplateModule:
+        """A sample is rendered at each step of a run, and most samples' texts are alike."""
         variables = {**inputs.fields, **levels}
+        if (key := msgspec.json.encode(variables)) not in self._recent:
+            if len(self._recent) == _RECENT_TEXTS:
+                self._recent.clear()
+            self._recent[key] = self._module(variables)
+        return self._recent[key]
+
+    def _module(self, variables: dict[str, Any]) -> TemplateModule:
         helpers = {
             "paraphrase": 0,
             "criteria": self.criteria,
-            "ordered": partial(ordered, inputs.fields.get("shuffle")),
+            "ordered": partial(ordered, variables.get("shuffle")),
         }
         try:
-            return self._template.make_module(helpers | variables)
+            return self._template.make_module(_JINJA.globals | helpers | variables, shared=True)
         except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
             raise InputError(
                 f"{self._where} cannot be rendered: {error}. Declare its factors in the front "

@@ -134,11 +134,8 @@ class RunFolder:
         path = self.path / "journal.jsonl"
         return path.stat().st_size if path.exists() else 0
 
-    def write_scores(
-        self, records: Iterable[Record], fields: Sequence[str], scores: object
-    ) -> None:
+    def write_records(self, records: Iterable[Record], fields: Sequence[str]) -> None:
         write_records(self.records_path, records, fields)
-        write_json(self.path / "metrics.json", scores)
 
 
 def run_folders(results: Path) -> list[RunFolder]:

@@ -2,10 +2,14 @@
 
 import hashlib
 import os
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from io import FileIO
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 import msgspec
 
@@ -13,6 +17,7 @@ from ..core import UNASKED, Failure, Outcome, Photo, Reply, Request, Ticket
 
 _RESERVE_PER_CALL = 8192
 """Bytes. They are random, since a file system might compress zeros."""
+_HELD_IN_MEMORY = 64_000_000
 
 
 class _Line(msgspec.Struct, gc=False):
@@ -24,32 +29,51 @@ class _Line(msgspec.Struct, gc=False):
     ticket: Ticket | None = None
 
 
+_decode_line = msgspec.json.Decoder(_Line).decode
+
+
 class Journal:
-    """What is added before `writing()` is held back until then, so planning leaves no trace."""
+    """Replies stay on the disk, and only where each lies is kept in memory.
+
+    What is added before `writing()` is held back until then, so planning leaves no trace.
+    """
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._reserve = path.with_name(".reserve")
+        self._path, self._reserve = path, path.with_name(".reserve")
         self._file: FileIO | None = None
-        self._held: list[bytes] = []
         self._torn = False
-        self.replies: dict[str, Reply] = {}
-        self.tickets: dict[str, Ticket] = {}
+        self._size = 0
+        self._files = ExitStack()
+        weakref.finalize(self, self._files.close)
+        self._held: IO[bytes] | None = None
+        self._places: dict[int, int] = {}
+        """By the hash of a key, which takes half the memory of the key."""
+        self._unplaced: dict[str, Reply] = {}
+        """Replies that the disk refused, or whose key's hash another has taken."""
         self._failures: dict[str, Failure] = {}
+        self.tickets: dict[str, Ticket] = {}
         if path.exists():
             self._read()
 
+    def reply(self, key: str) -> Reply | None:
+        place = self._places.get(hash(key))
+        if place is not None and (line := self._line_at(place)).key == key:
+            return line.reply
+        return self._unplaced.get(key)
+
+    def replies(self) -> Iterator[Reply]:
+        yield from filter(None, (self._line_at(place).reply for place in self._places.values()))
+        yield from self._unplaced.values()
+
     def outcome(self, key: str) -> Outcome:
-        return self.replies.get(key) or self._failures.get(key, UNASKED)
+        return self.reply(key) or self._failures.get(key, UNASKED)
 
     @contextmanager
     def writing(self, in_flight: int) -> Iterator[None]:
         """Raises OSError if the disk has no room for the replies of `in_flight` calls."""
         with self._path.open("ab", buffering=0) as self._file:
             try:
-                for line in self._held:
-                    self._write(self._file, line)
-                self._held.clear()
+                self._release_held(self._file)
                 self._reserve.write_bytes(os.urandom(in_flight * _RESERVE_PER_CALL))
                 yield
             finally:
@@ -67,9 +91,11 @@ class Journal:
         self, key: str, reply: Reply, request: Request | None, sent: Sequence[Photo] | None = None
     ) -> None:
         """`sent` is None for a reply that this run did not have to ask for."""
-        self.replies[key] = reply
+        self._unplaced[key] = reply
         photos = None if sent is None else [_described(photo) for photo in sent]
-        self._append({"key": key, "reply": reply, "request": request, "sent": photos})
+        place = self._append({"key": key, "reply": reply, "request": request, "sent": photos})
+        if self._places.setdefault(hash(key), place) == place:
+            del self._unplaced[key]
 
     def add_failure(self, key: str, failure: Failure) -> None:
         self._failures[key] = failure
@@ -84,31 +110,63 @@ class Journal:
         for key in () if ticket.closed else ticket.keys:  # They are being tried again.
             self._failures.pop(key, None)
 
-    def _append(self, entry: dict[str, object]) -> None:
+    def _append(self, entry: dict[str, object]) -> int:
+        """Returns where in the file the line starts, or will once it is no longer held."""
         line = msgspec.json.encode(entry) + b"\n"
-        if self._file is None:
-            self._held.append(line)
-        else:
+        if self._file:
             self._write(self._file, line)
+            return self._size - len(line)
+        if self._held is None:
+            self._held = self._files.enter_context(SpooledTemporaryFile(_HELD_IN_MEMORY))  # noqa: SIM115
+        place = self._end + self._held.seek(0, os.SEEK_END)
+        self._held.write(line)
+        return place
+
+    @property
+    def _end(self) -> int:
+        return self._size + self._torn
+
+    def _release_held(self, file: FileIO) -> None:
+        if self._held:
+            self._held.seek(0)
+            while lines := self._held.read(_HELD_IN_MEMORY // 16):
+                self._write(file, lines)
+            self._held.close()
+            self._held = None
 
     def _write(self, file: FileIO, line: bytes) -> None:
         line = b"\n" * self._torn + line
         self._torn = True
         while line:
-            line = line[file.write(line) :]
+            written = file.write(line)
+            self._size, line = self._size + written, line[written:]
         self._torn = False
 
+    @cached_property
+    def _reader(self) -> IO[bytes]:
+        return self._files.enter_context(self._path.open("rb"))
+
+    def _line_at(self, place: int) -> _Line:
+        if self._held and place >= self._end:
+            file, place = self._held, place - self._end
+        else:
+            file = self._reader
+        file.seek(place)
+        return _decode_line(file.readline())
+
     def _read(self) -> None:
-        decode = msgspec.json.Decoder(_Line).decode
         with self._path.open("rb") as file:
             for text in file:
+                place, self._size = self._size, self._size + len(text)
                 self._torn = not text.endswith(b"\n")
                 try:
-                    line = decode(text)
+                    line = _decode_line(text)
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     continue  # Torn by a crash. Its sample is simply still unanswered.
                 if line.reply:
-                    self.replies.setdefault(line.key, line.reply)
+                    is_first = self._places.setdefault(hash(line.key), place) == place
+                    if not is_first and not self.reply(line.key):
+                        self._unplaced[line.key] = line.reply
                 elif line.failure:
                     self._failures[line.key] = line.failure
                 elif line.ticket:

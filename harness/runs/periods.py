@@ -76,9 +76,9 @@ def _is_worth_finishing(info: RunInfo, folder: RunFolder) -> bool:
     journal = folder.read_journal()
     if any(not ticket.closed for ticket in journal.tickets.values()):
         return True
-    times = [reply.time or 0 for reply in journal.replies.values()]
-    if not times:
+    latest = max((reply.time or 0 for reply in journal.replies()), default=None)
+    if latest is None:
         return False
     # One photo that always fails must not hold every later quarter to these replies.
     cut_short = info.status == "running" or info.stopped is not None
-    return cut_short or time.time() - max(times) < _RETRY_WINDOW.total_seconds()
+    return cut_short or time.time() - latest < _RETRY_WINDOW.total_seconds()

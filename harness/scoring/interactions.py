@@ -40,7 +40,8 @@ def _worded(sheet: Sheet, *wordings: str) -> Sheet:
 def _pairs(sheet: Sheet, partner_of: dict[str, str]) -> tuple[Sheet, Sheet]:
     def pair(row: Scored) -> tuple[str, str]:
         wording = row.sample.tags["wording"]
-        return row.sample.tags["group"], partner_of.get(wording, wording)
+        sighting = row.sample.id.rpartition(f" ({wording})")[0]
+        return sighting, partner_of.get(wording, wording)
 
     return _worded(sheet, *partner_of).matched(_worded(sheet, *partner_of.values()), pair)
 

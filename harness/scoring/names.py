@@ -1,6 +1,6 @@
 """Score with synonyms resolved, in both the labels and the answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from msgspec import Struct
@@ -35,9 +35,9 @@ class Resolver:
         self._labels: set[str | None] = set()
         self._resolved = cache(self._resolve)
 
-    def records(self, records: Sequence[Record]) -> list[Record]:
-        self._labels = {name for record in records for name in _labels(record.sample)}
-        return [self._record(record) for record in records]
+    def records(self, records: Iterable[Record], samples: Iterable[Sample]) -> Iterator[Record]:
+        self._labels = {name for sample in samples for name in _labels(sample)}
+        return map(self._record, records)
 
     def sample(self, sample: Sample) -> Sample:
         written = _labels(sample)

@@ -9,7 +9,7 @@ from .sheet import Metric, Sheet, measure
 
 def all_scores(metrics: Sequence[Metric], sheet: Sheet) -> dict[str, Statistic]:
     """The plain names are of the unperturbed samples alone."""
-    plain = sheet.where(lambda row: row.sample.variant is None)
+    plain = sheet.unperturbed
     scores = measure(metrics, plain)
     for variant, rows in sheet.by(lambda row: row.sample.variant).items():
         before, after = plain.matched(rows, lambda row: row.sample.parent or row.sample.id)

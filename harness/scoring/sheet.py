@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import compress
+
+import numpy as np
 
 from ..core import Answer, Record, Scored
 from ..stats import Ints, Kappa, MacroF1, Share, Statistic, codes
@@ -28,7 +31,12 @@ class Sheet:
         return iter(self.rows)
 
     def where(self, keep: Callable[[Scored], object]) -> "Sheet":
-        return self.take([index for index, row in enumerate(self.rows) if keep(row)])
+        kept = np.fromiter((bool(keep(row)) for row in self.rows), bool, len(self.rows))
+        return Sheet(list(compress(self.rows, kept.tolist())), self.clusters[kept])
+
+    @property
+    def unperturbed(self) -> "Sheet":
+        return self.where(lambda row: row.sample.variant is None)
 
     def take(self, indices: list[int]) -> "Sheet":
         return Sheet([self.rows[index] for index in indices], self.clusters[indices])

@@ -53,7 +53,9 @@ class BioInteract:
         self.rows = [interaction_row(t, LINK.format(n)) for n, t in enumerate(self.shown)]
         for number, row in enumerate(self.rows):
             name = hashlib.sha1(row["imageURL"].encode()).hexdigest()
-            (root / f"images/{name}.jpeg").write_bytes(photo_bytes(number))
+            # The colours repeat after 8,000 photos, and the padding keeps the files distinct.
+            photo = photo_bytes(number) + bytes(number // 8000)
+            (root / f"images/{name}.jpeg").write_bytes(photo)
         self.save()
 
     def save(self):
