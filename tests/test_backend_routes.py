@@ -9,13 +9,9 @@ import pytest
 from .support.command import evaluate, run
 from .support.provider import KEY
 from .support.provider_replies import Http
+from .support.recorded_vllm import recorded
 
 VLLM = "vllm:HuggingFaceTB/SmolVLM-256M-Instruct"
-RECORDED = Path(__file__).parent / "fixtures" / "vllm"
-
-
-def recorded(name):
-    return json.loads((RECORDED / f"vllm-{name}.json").read_text())
 
 
 @pytest.mark.parametrize(
@@ -48,6 +44,8 @@ def test_stored_replies_need_no_key(data, monkeypatch):
         ("litellm:nobody/model", [], ["no provider 'nobody'"]),
         ("gpt-4o", ["--base-url", "localhost:8000"], ["--base-url", "http://"]),
         ("claude-sonnet-4-6", ["--temperature", 0], ["--temperature", "anthropic"]),
+        ("gpt-4o", ["--ray", "local"], ["--ray", "hf:"]),
+        ("gpt-4o", ["--replicas", 2], ["--replicas", "--ray local"]),
         ("gpt-4o", ["--constrain"], ["--constrain", "openai"]),
         ("gpt-4o", ["--option", "detail=huge"], ["--option", "detail", "high, low"]),
     ],
@@ -104,7 +102,7 @@ def test_a_password_in_the_base_url_is_not_stored(data, provider):
 
 @pytest.mark.parametrize(
     ("name", "status", "stops"),
-    [("model", 404, True), ("context", 400, True), ("bad-image", 400, False)],
+    [("model", 404, True), ("context", 400, True), ("too-many-images", 400, False), ("bad-image", 400, False)],
 )
 def test_recorded_vllm_errors(data, provider, name, status, stops):
     body = recorded(f"error-{name}")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ..analysis import Factorial
 from ..catalog import Task
@@ -138,6 +138,7 @@ def _tested_metrics(setup: Setup, metric: str | None) -> list[str]:
 def _fingerprint(backends: list[str], task: object, factors: Factors, settings: Settings) -> str:
     """Of what the command asks, without what only paces it."""
     paced = replace(settings, max_cost=None, concurrency=None, batch=False, timeout=1, retries=0)
-    return digest(
-        [backends, str(task), list(factors.items()), replace(paced, results="", cache="")]
-    )[:10]
+    asked = asdict(replace(paced, results="", cache=""))
+    asked["base_url"] = next(iter(settings.base_urls), None)
+    del asked["ray"], asked["replicas"]
+    return digest([backends, str(task), list(factors.items()), asked])[:10]

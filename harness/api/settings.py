@@ -31,7 +31,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     reasoning_effort: str | None = None
     constrain: bool | None = None
     period: Annotated[str, Meta(min_length=1, max_length=40)] | None = None
-    base_url: str | None = None
+    base_url: str | list[str] | None = None
+    ray: str | None = None
+    replicas: Annotated[int, Meta(ge=1, le=1000)] | None = None
     options: dict[str, Any] = {}
     concurrency: Annotated[int, Meta(ge=1, le=1000)] | None = None
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300
@@ -44,6 +46,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     price: Annotated[tuple[Dollars, ...], Meta(min_length=2, max_length=3)] | None = None
     results: str = "results"
     cache: str = "cache"
+
+    @property
+    def base_urls(self) -> list[str]:
+        urls = [self.base_url] if isinstance(self.base_url, str) else self.base_url or []
+        return [url for url in urls if url]
 
 
 def read_settings(given: Mapping[str, Any], where: str = "the flags or settings") -> Settings:

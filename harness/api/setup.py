@@ -89,11 +89,10 @@ class Setup:
 
 
 def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
-    backend = resolve_backend(
-        Target(
-            name, warn, settings.timeout, settings.base_url, settings.options, settings.originals
-        )
+    target = Target(
+        name, warn, settings.timeout, settings.base_urls, settings.options, settings.originals
     )
+    backend = resolve_backend(target, settings.ray, settings.replicas)
     if settings.resolution:
         images = backend.identity.images
         smaller = replace(images, long_side=min(images.long_side, settings.resolution))

@@ -19,9 +19,17 @@ class Target:
     model: str
     warn: Warn
     timeout: float
-    base_url: str | None = None
+    base_urls: Sequence[str] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
     originals: bool = False
+    device: str | None = None
+    """Where a local model runs unless an option says otherwise; None to look at this machine."""
+
+    @property
+    def base_url(self) -> str | None:
+        if len(self.base_urls) > 1:
+            self.warn("--base-url: only vllm: spreads work over several. Using the last.")
+        return self.base_urls[-1] if self.base_urls else None
 
     def options_as(self, model: type[T]) -> T:
         return validated(dict(self.options), model, "--option", from_text=True)

@@ -29,7 +29,8 @@ class EmbedBackend:
     def __init__(self, target: Target) -> None:
         require("embed", target, "local", "torch", "transformers")
         options = target.options_as(LocalOptions)
-        self._device = options.chosen_device()
+        self._device = options.chosen_device(target)
+        self.gpus = int(self._device.startswith("cuda"))
         library = _library_for(target.model, options.revision)
         if library == "open_clip":
             require("embed", target, "open-clip", "open_clip")
@@ -37,7 +38,7 @@ class EmbedBackend:
         settings = {
             "library": library,
             "revision": pinned_revision(target.model, options.revision, marker),
-            "dtype": options.chosen_dtype(),
+            "dtype": options.chosen_dtype(self._device),
         }
         self.facts = ModelFacts()
         images = self.facts.recipe("hf", target.originals)

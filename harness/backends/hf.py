@@ -19,10 +19,11 @@ class TransformersBackend:
     def __init__(self, target: Target) -> None:
         require("hf", target, "local", "torch", "transformers", "llguidance")
         options = target.options_as(_Options)
-        self._device = options.chosen_device()
+        self._device = options.chosen_device(target)
+        self.gpus = int(self._device.startswith("cuda"))
         settings = {
             "revision": pinned_revision(target.model, options.revision),
-            "dtype": options.chosen_dtype(),
+            "dtype": options.chosen_dtype(self._device),
             # Tiles are ten times the work, which is too much for a CPU.
             "tiling": self._device != "cpu" if options.tiling is None else options.tiling,
         }

@@ -18,18 +18,18 @@ class LocalOptions(Struct, forbid_unknown_fields=True):
     dtype: Literal["auto", "float32", "float16", "bfloat16"] | None = None
     batch_size: Annotated[int, Meta(ge=1)] = 8
 
-    def chosen_device(self) -> str:
+    def chosen_device(self, target: Target) -> str:
+        if device := self.device or target.device:
+            return device
         import torch
 
-        if self.device:
-            return self.device
         if torch.cuda.is_available():
             return "cuda"
         return "mps" if torch.backends.mps.is_available() else "cpu"
 
-    def chosen_dtype(self) -> str:
+    def chosen_dtype(self, device: str) -> str:
         """Most CPUs emulate half precision, slowly."""
-        return self.dtype or ("float32" if self.chosen_device() == "cpu" else "auto")
+        return self.dtype or ("float32" if device == "cpu" else "auto")
 
 
 def require(route: str, target: Target, extra: str, *packages: str) -> None:

@@ -12,13 +12,15 @@ from .function import FunctionBackend
 from .hf import TransformersBackend
 from .litellm import LitellmBackend
 from .openai import OpenAIBackend
+from .ray import RayBackend
+from .vllm import VllmBackend
 from .vllm_server import VllmServerBackend
 
 _ROUTES: dict[str, Callable[[Target], Backend]] = {
     "openai": OpenAIBackend,
     "anthropic": AnthropicBackend,
     "litellm": LitellmBackend,
-    "vllm": VllmServerBackend,
+    "vllm": lambda target: (VllmServerBackend if target.base_urls else VllmBackend)(target),
     "hf": TransformersBackend,
     "embed": EmbedBackend,
     "python": FunctionBackend,
@@ -31,7 +33,9 @@ _BARE_NAMES = {
 }
 
 
-def resolve_backend(target: Target) -> Backend:
+def resolve_backend(target: Target, ray: str | None = None, replicas: int | None = None) -> Backend:
+    if replicas and not ray:
+        raise InputError("--replicas needs a cluster. Pass --ray local, or --ray ADDRESS.")
     name = target.model.strip()
     prefix = next((full for bare, full in _BARE_NAMES.items() if re.match(bare, name)), "")
     route, colon, model = (prefix + name).partition(":")
@@ -42,4 +46,5 @@ def resolve_backend(target: Target) -> Backend:
         )
     if route not in _ROUTES:
         raise unknown_name("--backend", "route", route, _ROUTES)
-    return _ROUTES[route](replace(target, model=model))
+    make, target = _ROUTES[route], replace(target, model=model)
+    return RayBackend(make, target, ray, replicas) if ray else make(target)

@@ -1,43 +1,91 @@
-"""A vLLM server, through the openai SDK."""
+"""One or several vLLM servers, through the openai SDK."""
 
+import asyncio
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from ..core import InputError, Outcome, Reply, public_url
-from .backend import Call, Identity, Limits, NoOptions, Target
+from ..core import Failure, Outcome, Reply, Warn, public_url
+from .backend import Call, Identity, Limits, Target
 from .bodies import given
 from .chat_completions import chat_messages, logprob_fields, read_chat
+from .failures import CallError
 from .model_facts import ModelFacts
 from .openai import openai_client
-from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint
+from .pool import Pool
+from .sdk import Api, SdkClient, api_key, endpoint
+
+_CALLS_PER_SERVER, _SECONDS_BETWEEN_CHECKS = 16, 1
 
 
-class VllmServerBackend(SdkBackend):
+class _Options(Struct, forbid_unknown_fields=True):
+    name: str | None = None
+    """Stands for the address in cache keys, for servers that move from job to job."""
+
+
+class _Server:
+    def __init__(self, url: str, client: SdkClient, api: Api, warn: Warn) -> None:
+        self._url, self.client, self._api, self._warn = url, client, api, warn
+
+    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
+        return [await self.client.ask(self._api, call) for call in calls]
+
+    async def recovery(self) -> Failure | None:
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
+            try:
+                with self.client.translating():
+                    await self.client.get("/models")
+            except CallError as error:
+                if error.failure.kind == "transient":
+                    self._warn(f"{public_url(self._url)} is down. It is used again once it answers.")
+                    continue
+            return None
+
+
+class VllmServerBackend:
     def __init__(self, target: Target) -> None:
-        if not target.base_url:
-            raise InputError(
-                "--backend vllm:MODEL needs a server. Start one with `vllm serve MODEL` and pass "
-                "--base-url http://localhost:8000/v1."
-            )
-        target.options_as(NoOptions)
+        name = target.options_as(_Options).name
         self._target, self.facts = target, ModelFacts()
-        self._url = endpoint(target.base_url, "", "")
-        self._api = Api("/chat/completions", self._body, _read)
+        self._urls = [endpoint(url, "", "") for url in dict.fromkeys(target.base_urls)]
+        # The first address names them all, so that adding a server voids no reply.
         self.identity = Identity(
-            "vllm", target.model, self.facts.recipe("vllm", target.originals), public_url(self._url)
+            "vllm",
+            target.model,
+            self.facts.recipe("vllm", target.originals),
+            name or public_url(self._urls[0]),
         )
         self.limits = Limits(
             frozenset({"temperature", "reasoning_effort", "pattern", "logprobs", "token_logprobs"}),
-            1024,
+            max_tokens=1024,
+            concurrency=_CALLS_PER_SERVER * len(self._urls),
+            order="photo",
         )
 
     def open(self) -> None:
         # Not OPENAI_API_KEY: that one is not for this server's eyes.
         self._key = api_key("VLLM_API_KEY", required=False)
 
-    def _connect(self) -> SdkClient:
-        return openai_client(self._url, self._key, self._target.timeout)
+    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
+        return await self._pool.send(calls)
+
+    async def close(self) -> None:
+        if pool := vars(self).pop("_pool", None):
+            await pool.close()
+            for server in self._servers:
+                await server.client.library.close()
+
+    @cached_property
+    def _pool(self) -> Pool:
+        api, target = Api("/chat/completions", self._body, _read), self._target
+        self._servers = [
+            _Server(url, openai_client(url, self._key, target.timeout), api, target.warn)
+            for url in self._urls
+        ]
+        return Pool(self._servers, patient=False)
 
     def _body(self, call: Call) -> dict[str, Any]:
         params = call.request.params

@@ -67,7 +67,18 @@ _MODEL = [
     click.option(
         "--originals", is_flag=True, help="Send photos at full size where they are accepted."
     ),
-    click.option("--base-url", metavar="URL", help="The server to send requests to."),
+    click.option(
+        "--base-url", metavar="URL", multiple=True, help="The server to ask. Repeatable for vllm:."
+    ),
+    click.option(
+        "--ray", metavar="ADDRESS|local", help="Spread a vllm:, hf: or embed: model over Ray."
+    ),
+    click.option(
+        "--replicas",
+        type=click.IntRange(1, 1000),
+        metavar="N",
+        help="Copies of the model under --ray.  [default: as the GPUs allow]",
+    ),
     flags.options,
     click.option(
         "--concurrency",
@@ -105,7 +116,8 @@ def asking_flags(command: Callable[..., None]) -> Callable[..., None]:
     "--backend",
     required=True,
     metavar="MODEL",
-    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL (openai, anthropic, litellm, vllm, hf, embed).",
+    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL (openai, anthropic, litellm, vllm, hf, "
+    "embed), or python:FILE.py:FUNCTION.",
 )
 @asking_flags
 def evaluate(backend: str, task: str, dry_run: bool, as_json: bool, **settings: Any) -> None:

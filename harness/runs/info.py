@@ -15,7 +15,7 @@ RUN_FORMAT = 1
 
 _LIBRARIES = {
     "openai": ["openai"],
-    "vllm": ["openai"],
+    "vllm": ["openai", "vllm", "transformers", "torch"],
     "anthropic": ["anthropic"],
     "litellm": ["litellm"],
     "hf": ["transformers", "torch", "llguidance"],

@@ -42,8 +42,8 @@ def run(*arguments):
     return Finished(result.exit_code, result.stdout, result.stderr)
 
 
-def start(*arguments, **options):
-    command = [sys.executable, "-m", "harness", *map(str, arguments)]
+def start(*arguments, under=(), **options):
+    command = [*under, sys.executable, "-m", "harness", *map(str, arguments)]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     # A shell makes its background jobs ignore these, and children would inherit that.
     ignored = [

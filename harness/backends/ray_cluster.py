@@ -1,0 +1,59 @@
+"""Join a Ray cluster, or start one on this machine that talks to nobody else."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..core import InputError
+from .failures import described
+
+_QUIET = {"log_to_driver": False, "logging_level": "error"}
+
+
+@contextmanager
+def connected(address: str, cpus: int) -> Iterator[Any]:
+    """Yield the `ray` module. A connection that the caller has made is used, and left open."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address == "local":
+        # Ray reads this as it is imported. Despite the name, it keeps Linux to loopback too.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    import ray
+
+    if ray.is_initialized():
+        yield ray
+        return
+    try:
+        with _own_sigterm():
+            _start_here(ray, cpus) if address == "local" else ray.init(address, **_QUIET)
+    except Exception as error:  # noqa: BLE001 (Ray raises plain exceptions)
+        raise InputError(
+            f"--ray {described(address)}: no connection ({described(str(error))}). Give local, "
+            "auto, or the head's HOST:PORT as `ray start --head` printed it."
+        ) from None
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+def _start_here(ray: Any, cpus: int) -> None:
+    """Even with the dashboard and usage reports off, Ray starts the dashboard's process, which
+    asks the metadata addresses of three clouds where it is. No setting stops that."""
+    from unittest.mock import patch
+
+    with patch("ray._private.node.Node.start_api_server"):
+        ray.init("local", num_cpus=cpus, include_dashboard=False, **_QUIET)
+
+
+@contextmanager
+def _own_sigterm() -> Iterator[None]:
+    """Ray's handler would exit without scoring what has arrived."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)

@@ -1,0 +1,119 @@
+"""vLLM in this process."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from ..core import InputError, Outcome, digest, validated
+from .backend import Call, Identity, Limits, Target
+from .local import require
+from .model_facts import ModelFacts
+from .weights import pinned_revision
+
+_PACING = frozenset(
+    {
+        "cpu_offload_gb",
+        "disable_custom_all_reduce",
+        "disable_log_stats",
+        "distributed_executor_backend",
+        "download_dir",
+        "enable_chunked_prefill",
+        "enable_prefix_caching",
+        "enforce_eager",
+        "gpu_memory_utilization",
+        "kv_cache_memory_bytes",
+        "limit_mm_per_prompt",
+        "max_model_len",
+        "max_num_batched_tokens",
+        "max_num_seqs",
+        "mm_processor_cache_gb",
+        "pipeline_parallel_size",
+        "data_parallel_size",
+        "tensor_parallel_size",
+        "trust_remote_code",
+    }
+)
+"""Options that fit a model to a machine. Any other may change replies, and joins the identity."""
+
+_Count = Annotated[int, Meta(ge=1)]
+
+
+class _Known(Struct):
+    """The options that the harness reads too."""
+
+    tensor_parallel_size: _Count = 1
+    pipeline_parallel_size: _Count = 1
+    data_parallel_size: _Count = 1
+    max_num_seqs: _Count = 256
+    chat_template_kwargs: dict[str, Any] = {}
+
+
+class VllmBackend:
+    def __init__(self, target: Target) -> None:
+        require("vllm", target, "vllm", "vllm")
+        self._options = options = _parsed(target.options)
+        for name in options.keys() & {"model", "hf_token"}:
+            instead = "--backend" if name == "model" else "the variable HF_TOKEN"
+            raise InputError(f"--option {name}: give it in {instead} instead.")
+        known = validated(options, _Known, "--option")
+        options["revision"] = pinned_revision(target.model, options.get("revision"))
+        if tokenizer := options.get("tokenizer"):
+            options["tokenizer_revision"] = pinned_revision(
+                str(tokenizer), options.get("tokenizer_revision"), "tokenizer_config.json"
+            )
+        settings = {name: value for name, value in options.items() if name not in _PACING}
+        if template := options.get("chat_template"):
+            options["chat_template"] = _read_template(str(template))
+            settings["chat_template"] = digest(options["chat_template"])
+        self.facts = ModelFacts()
+        images = self.facts.recipe("vllm", target.originals)
+        self.identity = Identity("vllm", target.model, images, settings=settings)
+        self.limits = Limits(
+            frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
+            max_tokens=512,
+            # As many again wait in the engine's queue, so that it never runs short.
+            concurrency=2 * known.max_num_seqs * known.data_parallel_size,
+            pinned=True,
+            order="photo",
+        )
+        self.gpus = (
+            known.tensor_parallel_size * known.pipeline_parallel_size * known.data_parallel_size
+        )
+
+    def open(self) -> None:
+        from .vllm_engine import Engine
+
+        self._engine = Engine(self.identity.model, self._options)
+
+    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
+        return [await self._engine.ask(call) for call in calls]
+
+    async def close(self) -> None:
+        vars(self).pop("_engine").close()
+
+
+def _parsed(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Names may be spelt as vLLM's flags are, and values are JSON or else text."""
+
+    def value_of(name: str, value: Any) -> Any:
+        if not isinstance(value, str) or name.endswith(("revision", "chat_template")):
+            return value
+        try:
+            return json.loads(value.lower() if value in ("True", "False") else value)
+        except ValueError:
+            if value.startswith(("{", "[")):
+                raise InputError(f"--option {name}: {value} is not JSON. Quote it whole.") from None
+            return value
+
+    named = {name.lstrip("-").replace("-", "_"): value for name, value in options.items()}
+    return {name: value_of(name, value) for name, value in named.items()}
+
+
+def _read_template(file: str) -> str:
+    try:
+        return Path(file).expanduser().read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise InputError(f"--option chat_template: give a UTF-8 file's path ({error}).") from None

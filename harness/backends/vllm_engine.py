@@ -1,0 +1,170 @@
+"""vLLM's asynchronous engine, which takes requests one by one and batches them itself."""
+
+import dataclasses
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ..core import Failure, InputError, Outcome, Photo, Reply, Request, Usage, clean_text, digest
+from ..core import missing_extra, unknown_name
+from .backend import Call
+from .failures import described
+from .local import picture
+
+_QUIET = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "VLLM_LOGGING_LEVEL": "WARNING",
+    "VLLM_LOGGING_STREAM": "ext://sys.stderr",
+}
+_ON_ONE_MACHINE = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+_LESS_MEMORY = (
+    "If it ran out of memory, lower --option max_model_len, max_num_seqs or "
+    "gpu_memory_utilization, pass a --resolution, or spread the model with --option "
+    "tensor_parallel_size=N."
+)
+_LEAST_LOGPROB = -1e4
+
+
+class Engine:
+    def __init__(self, model: str, options: dict[str, Any]) -> None:
+        options = {"disable_log_stats": True} | options
+        spans_machines = options.get("distributed_executor_backend") == "ray"
+        for name, value in (_QUIET | ({} if spans_machines else _ON_ONE_MACHINE)).items():
+            os.environ.setdefault(name, value)
+        self._name, self._numbers = f"{model}@{options['revision'][:12]}", count()
+        template = options.pop("chat_template", None)
+        variables = options.pop("chat_template_kwargs", {})
+        for source, pin in ((model, "revision"), (options.get("tokenizer"), "tokenizer_revision")):
+            if source and Path(source).is_dir():
+                del options[pin]
+        with _stdout_on_stderr():
+            self._engine = _start(model, options)
+        from vllm.renderers import ChatParams
+        from vllm.utils.mistral import is_mistral_tokenizer
+
+        renderer = self._engine.renderer
+        fixed = {"add_generation_prompt": True, "tokenize": is_mistral_tokenizer(renderer.tokenizer)}
+        self._chat = ChatParams(chat_template=template, chat_template_kwargs=variables | fixed)
+        # The chat template has added them already.
+        self._tokenizing = renderer.default_chat_tok_params.with_kwargs(add_special_tokens=False)
+
+    async def ask(self, call: Call) -> Outcome:
+        try:
+            _, [prompt] = await self._engine.renderer.render_chat_async(
+                [_conversation(call)], self._chat, self._tokenizing
+            )
+            outputs = self._engine.generate(prompt, _sampling(call.request), str(next(self._numbers)))
+            [*_, last] = [output async for output in outputs]
+        except Exception as error:  # noqa: BLE001 (processors and templates raise all kinds)
+            return self._failure(error.__cause__ or error)
+        return self._outcome(call.request, last)
+
+    def close(self) -> None:
+        self._engine.shutdown()
+
+    def _failure(self, error: BaseException) -> Failure:
+        said = described(f"{type(error).__name__}: {error}")
+        if self._engine.errored:
+            return Failure("fatal", f"vLLM's engine stopped ({said}). {_LESS_MEMORY}")
+        is_long = "length" in said or "too long" in said
+        return Failure("rejected", said + " Raise --option max_model_len." * is_long)
+
+    def _outcome(self, request: Request, output: Any) -> Outcome:
+        [written], params = output.outputs, request.params
+        if written.finish_reason in ("abort", "error"):
+            return Failure("transient", f"The reply broke off ({written.finish_reason})")
+        is_cut = written.finish_reason == "length"
+        # Not kept as a reply, since max_model_len is no part of the cache key.
+        if is_cut and len(written.token_ids) < params.max_tokens:
+            return Failure("rejected", "The reply has no room. Raise --option max_model_len.")
+        steps = written.logprobs or []
+        first = sorted(steps[0].values(), key=lambda token: token.rank) if steps else []
+        likeliest = [(text.strip(), p) for text, p in map(_pair, first[: params.logprobs or 0])]
+        spelt = (_pair(step[token]) for step, token in zip(steps, written.token_ids, strict=False))
+        return Reply(
+            clean_text(written.text),
+            "length" if is_cut else "end",
+            written.finish_reason,
+            self._name,
+            Usage(len(output.prompt_token_ids), len(written.token_ids), output.num_cached_tokens or 0),
+            logprobs=tuple(likeliest) or None,
+            tokens=tuple(spelt) if params.token_logprobs else None,
+        )
+
+
+def _start(model: str, options: dict[str, Any]) -> Any:
+    try:
+        from vllm.platforms import current_platform
+
+        if not current_platform.device_type:
+            raise InputError(
+                f"--backend vllm:{model}: vLLM finds no GPU. Check nvidia-smi and "
+                f"CUDA_VISIBLE_DEVICES, give a server with --base-url, or use hf:{model}, which "
+                "runs on a CPU."
+            )
+        from vllm import AsyncEngineArgs
+        from vllm.v1.engine.async_llm import AsyncLLM
+    except ImportError as error:
+        raise missing_extra("vllm", f"--backend vllm:{model}", error) from None
+    known = [field.name for field in dataclasses.fields(AsyncEngineArgs)]
+    for name in options.keys() - known:
+        raise unknown_name("--option", "option of vLLM", name, known)
+    try:
+        return AsyncLLM.from_engine_args(AsyncEngineArgs(model=model, **options))
+    except Exception as error:  # noqa: BLE001 (the engine's own error is in another process)
+        raise InputError(
+            f"--backend vllm:{model} could not start: {described(str(error))} {_LESS_MEMORY}"
+        ) from None
+
+
+@contextmanager
+def _stdout_on_stderr() -> Iterator[None]:
+    """The engine's processes inherit this, and so never print into the JSON."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)
+
+
+def _conversation(call: Call) -> list[dict[str, Any]]:
+    def text(words: str) -> dict[str, Any]:
+        return {"type": "text", "text": words}
+
+    def photo(found: Photo) -> dict[str, Any]:
+        name = hashlib.sha256(found.data).hexdigest()  # Or else vLLM hashes the decoded pixels.
+        return {"type": "image_pil", "image_pil": picture(found), "uuid": name}
+
+    return [
+        {"role": message.role, "content": call.content(message.parts, text, photo)}
+        for message in call.request.messages
+    ]
+
+
+def _sampling(request: Request) -> Any:
+    from vllm.sampling_params import RequestOutputKind, SamplingParams, StructuredOutputsParams
+
+    params = request.params
+    return SamplingParams(
+        max_tokens=params.max_tokens,
+        temperature=params.temperature or 0,
+        # Engines all start from one seed, and would give two replicas the same draw.
+        seed=int(digest(request)[:12], 16) if params.temperature else None,
+        logprobs=params.logprobs or (0 if params.token_logprobs else None),
+        structured_outputs=params.pattern and StructuredOutputsParams(regex=params.pattern),
+        output_kind=RequestOutputKind.FINAL_ONLY,
+    )
+
+
+def _pair(token: Any) -> tuple[str, float]:
+    return clean_text(token.decoded_token or ""), max(_LEAST_LOGPROB, token.logprob)

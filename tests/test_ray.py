@@ -1,0 +1,93 @@
+"""Real models on a real local Ray cluster, in a network namespace that has only loopback."""
+
+import json
+import os
+import signal
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import harness
+
+from .support.command import finish, start, wait_until
+from .support.isolated import ISOLATED, can_isolate
+from .support.published import Inquire
+
+MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
+ENCODER = "embed:google/siglip-base-patch16-224"
+
+pytestmark = [
+    pytest.mark.real_model,
+    pytest.mark.xdist_group("model"),
+    pytest.mark.skipif(not can_isolate(), reason="needs Linux network namespaces"),
+]
+
+
+@pytest.fixture
+def on_ray():
+    started = []
+
+    def launch(backend, *flags):
+        own = {"HF_HUB_OFFLINE": "1", "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": "dummy-token"}
+        flags = ["--backend", backend, "--ray", "local", "--json", *flags]
+        started.append(start("eval", *flags, under=ISOLATED, env=os.environ | own))
+        return started[-1]
+
+    with tempfile.TemporaryDirectory() as folder:  # Short, since it will hold Unix sockets.
+        yield launch
+        for process in started:
+            process.kill()
+
+
+def descendants(pid):
+    """The command line of every process below this one, by id."""
+    found = {}
+    for listed in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in map(int, listed.read_text().split()):
+                found |= {child: Path(f"/proc/{child}/cmdline").read_text()} | descendants(child)
+    return found
+
+
+def replies_in(results):
+    lines = (line for p in Path(results).glob("*/journal.jsonl") for line in p.read_text().splitlines())
+    return [json.loads(line)["key"] for line in lines if '"reply"' in line]
+
+
+def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(on_ray):
+    alone = harness.evaluate(MODEL, "sample", limit=6, results="alone", cache="own")
+    flags = ["--task", "sample", "--limit", 6, "--replicas", 2, "--option", "batch_size=1"]
+    driver = on_ray(MODEL, *flags)
+    wait_until(lambda: replies_in("results") or driver.poll() is not None, seconds=240)
+    processes = descendants(driver.pid)
+    workers = [pid for pid, command in processes.items() if command.startswith("ray::_Worker")]
+    assert len(workers) == 2
+    assert not any("dashboard.py" in command for command in processes.values())
+    for worker in workers:
+        os.kill(worker, signal.SIGKILL)
+
+    done = finish(driver)
+    assert (done.code, done.counts) == (0, {"samples": 6, "answered": 6})
+    assert "A replica died" in done.err
+    assert sorted(replies_in("results")) == sorted(replies_in("alone"))
+    assert list(harness.score(done.json["run"]).records().reply) == list(alone.records().reply)
+    assert done.json["metrics"] == alone.to_dict()["metrics"]
+    wait_until(lambda: not any(Path(f"/proc/{pid}/exe").exists() for pid in processes))
+
+
+def test_embeddings_rank_alike_on_replicas(on_ray, tmp_path):
+    data = Inquire(tmp_path / "inquire", {"dark blue": [1, 0, 0, 1], "red": [0, 1, 0]})
+    alone = harness.evaluate(ENCODER, data.task, data=data.root, results="alone", cache="own")
+    done = finish(on_ray(ENCODER, "--task", data.task, "--data", data.root, "--replicas", 2))
+    assert done.json["metrics"] == alone.to_dict()["metrics"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [([], "could not be loaded"), (["--option", "gpus=64", "--replicas", 2], "128 GPUs")],
+)
+def test_what_cannot_start_is_refused(on_ray, flags, words):
+    Path("empty").mkdir()
+    finish(on_ray("hf:empty", "--task", "sample", *flags)).assert_refused(words)
