@@ -1,6 +1,5 @@
 """What differs between backends: names, keys, parameters and endpoints."""
 
-import json
 import sys
 from pathlib import Path
 
@@ -102,7 +101,12 @@ def test_a_password_in_the_base_url_is_not_stored(data, provider):
 
 @pytest.mark.parametrize(
     ("name", "status", "stops"),
-    [("model", 404, True), ("context", 400, True), ("too-many-images", 400, False), ("bad-image", 400, False)],
+    [
+        ("model", 404, True),
+        ("context", 400, True),
+        ("too-many-images", 400, False),
+        ("bad-image", 400, False),
+    ],
 )
 def test_recorded_vllm_errors(data, provider, name, status, stops):
     body = recorded(f"error-{name}")

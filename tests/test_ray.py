@@ -52,7 +52,9 @@ def descendants(pid):
 
 
 def replies_in(results):
-    lines = (line for p in Path(results).glob("*/journal.jsonl") for line in p.read_text().splitlines())
+    lines = (
+        line for p in Path(results).glob("*/journal.jsonl") for line in p.read_text().splitlines()
+    )
     return [json.loads(line)["key"] for line in lines if '"reply"' in line]
 
 
@@ -69,7 +71,8 @@ def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(o
         os.kill(worker, signal.SIGKILL)
 
     done = finish(driver)
-    assert (done.code, done.counts) == (0, {"samples": 6, "answered": 6})
+    assert done.code == 0, done.err
+    assert done.counts == {"samples": 6, "answered": 6}
     assert "A replica died" in done.err
     assert sorted(replies_in("results")) == sorted(replies_in("alone"))
     assert list(harness.score(done.json["run"]).records().reply) == list(alone.records().reply)

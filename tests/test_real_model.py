@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.core import Reply
 
 from .support.command import run
-from .support.published import write_rows
+from .support.published import TRIPLETS, BioInteract, write_rows
 from .support.specimens import ROOT
 
 MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -112,3 +113,20 @@ def test_rank_by_rank_with_token_confidence_and_explain_then_judge():
     explained = harness.evaluate(MODEL, "sample", limit=1, factors={"explain": "on"})
     judged = harness.judge(explained.run, MODEL, constrain=True)
     assert (judged.counts["answered"], judged.metrics["judge/incomplete_rate"].value) == (1, 0)
+
+
+def test_batches_are_of_like_lengths_longest_first(tmp_path, monkeypatch):
+    from harness.backends.hf_generation import Generator
+
+    batches = []
+
+    def watched(self, calls):
+        batches.append([len(call.request.messages[-1].text) for call in calls])
+        return [Reply("Yes")] * len(calls)
+
+    monkeypatch.setattr(Generator, "_batch", watched)
+    data = BioInteract(tmp_path / "bio", TRIPLETS[:1], photos_each=1)
+    harness.evaluate(MODEL, data.task, data=data.root, options={"batch_size": 3})
+    assert [len(batch) for batch in batches] == [3, 3, 1]
+    lengths = [length for batch in batches for length in batch]
+    assert lengths == sorted(lengths, reverse=True)

@@ -73,7 +73,6 @@ def test_questions_about_one_photo_go_together_and_photo_first(tmp_path, vllm):
     assert evaluate(data, "--perturb", "paraphrase", "--perturb", "flip", backend=LOCAL).code == 0
     assert {tuple(part["type"] for part in a.parts) for a in vllm.asked} == {("image_pil", "text")}
     photos = [asked.parts[0]["uuid"] for asked in vllm.asked]
-    # Two neighbours may swap, since photos are prepared on several threads.
     assert len(set(photos)) >= 10
     assert len(list(groupby(photos))) <= 20 < len(photos) / 10
 
@@ -98,7 +97,9 @@ def test_each_draw_has_its_own_seed(data, vllm):
 
 def test_the_identity_covers_what_changes_replies_and_nothing_else(data, vllm):
     def is_cached(*pairs):
-        return "cached" in evaluate(data, *options(*pairs), backend=LOCAL).counts
+        done = evaluate(data, *options(*pairs), backend=LOCAL)
+        assert done.code == 0
+        return "cached" in done.counts
 
     assert not is_cached()
     assert is_cached("tensor_parallel_size=4", "max_model_len=999", "enforce_eager=true")
@@ -117,9 +118,9 @@ def test_the_identity_covers_what_changes_replies_and_nothing_else(data, vllm):
 def test_what_does_not_fit_the_context_fails_alone(data, vllm, fault):
     async def script(asked):
         output = await vllm.default(asked)
-        if asked is vllm.asked[3] and fault == "prompt":
+        if asked.id == "3" and fault == "prompt":
             raise ValueError("The prompt (length 3000) is longer than the maximum model length.")
-        if asked is vllm.asked[3]:
+        if asked.id == "3":
             output.outputs[0].finish_reason = "length"
         return output
 
@@ -205,7 +206,9 @@ def test_a_server_that_never_came_up_is_named_and_passed_over(crowd, provider):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         dead = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
-        done = evaluate(data, "--base-url", dead, *urls(provider), "--concurrency", 2, backend=SERVED)
+        done = evaluate(
+            data, "--base-url", dead, *urls(provider), "--concurrency", 2, backend=SERVED
+        )
     assert done.code == 0
     assert f"{dead} is down" in done.err
 

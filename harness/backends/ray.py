@@ -139,8 +139,8 @@ class RayBackend:
         count = self._count or (max(1, int(present / self._gpus)) if self._gpus else 1)
         if count * self._gpus > present:
             shortage = (
-                f"--ray: {counted(count, 'replica')} would take {count * self._gpus:g} GPUs, and the "
-                f"cluster has {present:g}. Lower --replicas, or pass --option gpus=0 for CPUs."
+                f"--ray: {counted(count, 'replica')} would take {count * self._gpus:g} GPUs, and "
+                f"the cluster has {present:g}. Lower --replicas, or pass --option gpus=0 for CPUs."
             )
             if self._address == "local":
                 raise InputError(shortage)

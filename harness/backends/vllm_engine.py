@@ -10,8 +10,19 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..core import Failure, InputError, Outcome, Photo, Reply, Request, Usage, clean_text, digest
-from ..core import missing_extra, unknown_name
+from ..core import (
+    Failure,
+    InputError,
+    Outcome,
+    Photo,
+    Reply,
+    Request,
+    Usage,
+    clean_text,
+    digest,
+    missing_extra,
+    unknown_name,
+)
 from .backend import Call
 from .failures import described
 from .local import picture
@@ -49,7 +60,10 @@ class Engine:
         from vllm.utils.mistral import is_mistral_tokenizer
 
         renderer = self._engine.renderer
-        fixed = {"add_generation_prompt": True, "tokenize": is_mistral_tokenizer(renderer.tokenizer)}
+        fixed = {
+            "add_generation_prompt": True,
+            "tokenize": is_mistral_tokenizer(renderer.tokenizer),
+        }
         self._chat = ChatParams(chat_template=template, chat_template_kwargs=variables | fixed)
         # The chat template has added them already.
         self._tokenizing = renderer.default_chat_tok_params.with_kwargs(add_special_tokens=False)
@@ -59,7 +73,9 @@ class Engine:
             _, [prompt] = await self._engine.renderer.render_chat_async(
                 [_conversation(call)], self._chat, self._tokenizing
             )
-            outputs = self._engine.generate(prompt, _sampling(call.request), str(next(self._numbers)))
+            outputs = self._engine.generate(
+                prompt, _sampling(call.request), str(next(self._numbers))
+            )
             [*_, last] = [output async for output in outputs]
         except Exception as error:  # noqa: BLE001 (processors and templates raise all kinds)
             return self._failure(error.__cause__ or error)
@@ -92,7 +108,9 @@ class Engine:
             "length" if is_cut else "end",
             written.finish_reason,
             self._name,
-            Usage(len(output.prompt_token_ids), len(written.token_ids), output.num_cached_tokens or 0),
+            Usage(
+                len(output.prompt_token_ids), len(written.token_ids), output.num_cached_tokens or 0
+            ),
             logprobs=tuple(likeliest) or None,
             tokens=tuple(spelt) if params.token_logprobs else None,
         )

@@ -41,7 +41,9 @@ class _Server:
                     await self.client.get("/models")
             except CallError as error:
                 if error.failure.kind == "transient":
-                    self._warn(f"{public_url(self._url)} is down. It is used again once it answers.")
+                    self._warn(
+                        f"{public_url(self._url)} is down. It is used again once it answers."
+                    )
                     continue
             return None
 

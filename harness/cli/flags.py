@@ -1,5 +1,8 @@
 """Flags that several commands share."""
 
+import sys
+from contextlib import redirect_stdout
+
 import click
 
 
@@ -26,13 +29,23 @@ def _rates(ctx: click.Context, param: click.Parameter, given: str | None) -> lis
     return rates
 
 
+def _reserve_stdout(ctx: click.Context, param: click.Parameter, given: bool) -> bool:
+    """Ray and users' own functions print too, and that must not land in the document."""
+    if given and "stdout" not in ctx.meta:
+        ctx.meta["stdout"] = sys.stdout
+        ctx.find_root().with_resource(redirect_stdout(sys.stderr))
+    return given
+
+
 price = click.option(
     "--price",
     metavar="INPUT,OUTPUT[,CACHED]",
     callback=_rates,
     help="US dollars per million tokens, instead of the list price.",
 )
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+as_json = click.option(
+    "--json", "as_json", is_flag=True, callback=_reserve_stdout, help="Print one JSON document."
+)
 data = click.option("--data", metavar="PATH", help="The task's files, instead of its own source.")
 prompt = click.option("--prompt", metavar="NAME|FILE", help="Another prompt than the task's.")
 results = click.option(

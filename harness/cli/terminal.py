@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import click
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -47,7 +48,8 @@ def score_cell(estimate: Mapping[str, Any] | None) -> str:
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2, allow_nan=False))
+    stdout = click.get_current_context().meta.get("stdout")
+    print(json.dumps(document, indent=2, allow_nan=False), file=stdout)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

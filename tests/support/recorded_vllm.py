@@ -88,6 +88,7 @@ class RecordedVllm:
         if self.start_error:
             raise self.start_error
         self.started.append(arguments)
+        self.asked = []
         return self
 
     async def render_chat_async(self, conversations, chat, tokenizing):
