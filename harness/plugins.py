@@ -2,6 +2,7 @@
 
 import inspect
 import runpy
+import tokenize
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -14,8 +15,10 @@ class Plugin(NamedTuple):
     name: str
     function: Callable[..., Any]
     parameters: list[str]
+    """Those that have no default."""
+    file: Path
     version: str
-    """A digest of its file, so that what an earlier version gave is not reused."""
+    """A digest of its code, so that what an earlier version gave is not reused."""
 
 
 def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
@@ -27,11 +30,24 @@ def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
             names = vars(import_module(place))
         if not callable(function := names.get(name)):
             raise InputError(f"{where}: {place} has no function {name}. Check its name.")
-        source = "".join(inspect.findsource(inspect.unwrap(function))[0])
-        return Plugin(
-            name, function, list(inspect.signature(function).parameters), digest(source)[:16]
-        )
+        parameters = inspect.signature(function).parameters.values()
+        required = [
+            p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL
+        ]
+        file = Path(names["__file__"]).resolve()
+        return Plugin(name, function, required, file, _version(file, function))
     except InputError:
         raise
-    except Exception as error:  # noqa: BLE001 (the user's code runs here)
+    except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
         raise InputError(f"{where}: {place} cannot be loaded: {error!r}. Correct it.") from None
+
+
+def _version(file: Path, function: Callable[..., Any]) -> str:
+    """Of the file that was named and, if the function was made in another, of that one too."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    homes = dict.fromkeys([file, Path(code.co_filename).resolve() if code else file])
+    source = ""
+    for home in filter(Path.is_file, homes):
+        with tokenize.open(home) as text:
+            source += text.read().removesuffix("\n") + "\n"
+    return digest(source)[:16]

@@ -43,3 +43,28 @@ def test_a_wrong_definition_says_what_is_expected(data):
     evaluate(data, backend=BACKEND).assert_refused("answer(photos, prompt)")
     evaluate(data, backend="python:model.py:other").assert_refused("no function other")
     evaluate(data, backend="python:gone.py:answer").assert_refused("gone.py cannot be loaded")
+
+
+def test_a_change_to_the_named_file_or_its_folder_is_another_model(data, monkeypatch, tmp_path):
+    Path("replying.py").write_text("def always(text):\n    return lambda photos, prompt: text\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    for folder, text in (("a", "Unknown"), ("b", "Unknown"), ("a", "Order: Diptera")):
+        Path(folder).mkdir(exist_ok=True)
+        Path(folder, "m.py").write_text(f"from replying import always\nask = always({text!r})\n")
+        assert evaluate(data, backend=f"python:{folder}/m.py:ask").counts == {
+            "samples": 12,
+            "answered": 12,
+        }
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("raise SystemExit('no weights')", "no weights"),
+        ("__import__('time').sleep(5)", "--timeout"),
+    ],
+)
+def test_a_function_that_exits_or_hangs_stops_the_run(data, body, words):
+    define(body)
+    done = evaluate(data, "--timeout", 0.2, backend=BACKEND)
+    assert (done.code, words in done.json["stopped"]) == (3, True)

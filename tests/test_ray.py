@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -29,10 +30,10 @@ pytestmark = [
 def on_ray():
     started = []
 
-    def launch(backend, *flags):
+    def launch(backend, *flags, through=()):
         own = {"HF_HUB_OFFLINE": "1", "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": "dummy-token"}
         flags = ["--backend", backend, "--ray", "local", "--json", *flags]
-        started.append(start("eval", *flags, under=ISOLATED, env=os.environ | own))
+        started.append(start("eval", *flags, under=[*ISOLATED, *through], env=os.environ | own))
         return started[-1]
 
     with tempfile.TemporaryDirectory() as folder:  # Short, since it will hold Unix sockets.
@@ -64,7 +65,7 @@ def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(o
     driver = on_ray(MODEL, *flags)
     wait_until(lambda: replies_in("results") or driver.poll() is not None, seconds=240)
     processes = descendants(driver.pid)
-    workers = [pid for pid, command in processes.items() if command.startswith("ray::_Worker")]
+    workers = [pid for pid, command in processes.items() if command.startswith("ray::Worker")]
     assert len(workers) == 2
     assert not any("dashboard.py" in command for command in processes.values())
     for worker in workers:
@@ -94,3 +95,42 @@ def test_embeddings_rank_alike_on_replicas(on_ray, tmp_path):
 def test_what_cannot_start_is_refused(on_ray, flags, words):
     Path("empty").mkdir()
     finish(on_ray("hf:empty", "--task", "sample", *flags)).assert_refused(words)
+
+
+FAULTY = """
+import asyncio, sys
+from pathlib import Path
+from harness.__main__ import run
+from harness.backends import Identity, Limits, routes
+from harness.backends.model_facts import ModelFacts
+from harness.core import Failure, ImageRecipe, Reply
+
+class Faulty:
+    facts, gpus, has_died = ModelFacts(), 0, False
+    limits = Limits(frozenset(), 9, concurrency=2, pinned=True)
+    def __init__(self, target):
+        self.identity = Identity("faulty", target.model, ImageRecipe(), settings={"revision": ""})
+    def open(self): pass
+    async def close(self): pass
+    async def send(self, calls):
+        if not Path("struck").exists():
+            Path("struck").touch()
+            if self.identity.model == "hangs":
+                await asyncio.sleep(600)
+            self.has_died = True
+            return [Failure("fatal", "The engine stopped.")]
+        return [Reply("Unknown")]
+
+routes._ROUTES["faulty"] = Faulty
+del sys.argv[1:4]  # The usual start of the command.
+run()
+"""
+
+
+@pytest.mark.parametrize(("fault", "words"), [("dies", "replica died"), ("hangs", "is silent")])
+def test_a_replica_whose_engine_fails_is_restarted(on_ray, fault, words):
+    Path("faulty.py").write_text(FAULTY)
+    flags = ["--task", "sample", "--timeout", 3]
+    done = finish(on_ray(f"faulty:{fault}", *flags, through=[sys.executable, "faulty.py"]))
+    assert (done.code, done.counts["answered"]) == (0, 9)
+    assert words in done.err

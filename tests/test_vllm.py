@@ -221,3 +221,24 @@ def test_adding_or_moving_servers_keeps_the_replies(data, provider, second):
     assert (moved.counts["cached"], second.asked) == (12, [])
     spec = json.loads(Path(moved.json["run"], "run.json").read_text())["spec"]
     assert spec["backend"]["endpoint"] == "lab"
+
+
+def test_a_server_with_another_model_is_named_and_retired(crowd, provider, second):
+    second.script = lambda asked: Http(404, recorded("error-model"))
+    done = evaluate(crowd(40), *urls(second, provider), backend=SERVED)
+    assert (done.code, len(provider.answered)) == (0, 40)
+    assert f"{second.url}/vllm/v1 is out of use" in done.err
+
+
+def test_a_photos_questions_mostly_go_to_one_server(tmp_path, provider, second):
+    provider.script = second.script = lambda asked: Says("Yes", delay=0.05)
+    data = BioInteract(tmp_path / "bio", photos_each=12)
+    assert evaluate(data, *urls(provider, second), backend=SERVED).code == 0
+    here, there = ({asked.photos[0] for asked in server.asked} for server in (provider, second))
+    assert min(len(here), len(there)) > 15
+    assert len(here & there) < 30
+
+
+def test_an_engine_is_shut_down_if_the_run_cannot_begin(data, vllm):
+    evaluate(data, "--price", "1e9,1e9", backend=LOCAL).assert_refused("consent")
+    assert vllm.is_shut_down

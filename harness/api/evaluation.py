@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..dispatch import Budget, Cache, Job, Progress, Spending, dispatch
+from ..dispatch import Budget, Cache, Job, Progress, Spending, close_unused, dispatch
 from ..runs import exclusively
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, too_dear
 from .plan import Plan
@@ -66,10 +66,12 @@ def run(
         Cache(setup.cache) as cache,
         exclusively(setup.cache / "locks" / setup.questions),
         folder.claimed(),
+        ExitStack() as unused,
     ):
         plan = Plan(setup, cache)
         if plan.to_ask:
             setup.backend.open()
+            unused.callback(close_unused, setup.backend)
             _get_consent(plan, confirm)
         info = replace(new_run(setup.spec, setup.notes), cached=plan.cached)
         info = folder.begin(info, samples, setup.dataset.photos.paths())
@@ -87,6 +89,7 @@ def run(
                 on_progress or (lambda progress: None),
                 settings.abandon_batches,
             )
+            unused.pop_all()
             interrupted = dispatch(job, plan.to_ask, batch=settings.batch)
         info = replace(info, stopped=job.stop_reason)
         result = finish_run(folder, info, samples, plan.journal, job.spending.usd, resolver)

@@ -26,7 +26,7 @@ from ..runs import (
 )
 from ..scoring import Resolver
 from .costs import find_price
-from .notes import Notes
+from .notes import Notes, log
 from .params import choose_params
 from .settings import Settings
 from .taxonomy import opened_resolver
@@ -97,6 +97,10 @@ def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
         images = backend.identity.images
         smaller = replace(images, long_side=min(images.long_side, settings.resolution))
         backend.identity = replace(backend.identity, images=smaller)
+    if settings.concurrency and backend.limits.pinned:
+        log.warning(
+            "--concurrency does nothing in process. See --option max_num_seqs or batch_size."
+        )
     if settings.batch and not isinstance(backend, Batching):
         raise InputError("--batch: only the openai and anthropic routes have it. Leave it out.")
     return backend

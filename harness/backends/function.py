@@ -2,7 +2,10 @@
 
 import asyncio
 import inspect
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +31,15 @@ class FunctionBackend:
                 f"{where}: define it as {plugin.name}(photos, prompt) or {plugin.name}(photo)."
             )
         self._function, self._embeds = plugin.function, len(plugin.parameters) == 1
+        self._timeout = target.timeout
         self._is_async = inspect.iscoroutinefunction(plugin.function)
         self.facts = ModelFacts()
         self.identity = Identity(
             "python",
             clean_text(Path(target.model).name),
             self.facts.recipe("hf", target.originals),
-            settings={"code": plugin.version},
+            # The same code in another folder may load other weights.
+            settings={"file": clean_text(str(plugin.file)), "code": plugin.version},
         )
         # A plain function may hold a model that cannot be called from two threads.
         self.limits = Limits(
@@ -56,10 +61,14 @@ class FunctionBackend:
             return self._fault("it embeds photos, and this task needs text embedded too")
         given = photos[:1] if self._embeds else [photos, _as_one_text(call.request)]
         try:
-            if self._is_async:
-                return self._reply(await self._function(*given))
-            return self._reply(await asyncio.to_thread(self._function, *given))
+            async with asyncio.timeout(self._timeout) as deadline:
+                asking = self._function if self._is_async else partial(_in_thread, self._function)
+                return self._reply(await asking(*given))
+        except SystemExit as error:
+            return self._fault(described(f"it exited with {error.code!r}"))
         except (ConnectionError, TimeoutError) as error:
+            if deadline.expired() and not self._is_async:  # It still runs, so none can follow it.
+                return self._fault("it gave no reply in time. Raise --timeout")
             return Failure("transient", described(repr(error)))
         except Exception as error:  # noqa: BLE001 (the user's code runs here)
             return Failure("rejected", described(f"{self.identity.model} raised {error!r}"))
@@ -75,6 +84,23 @@ class FunctionBackend:
 
     def _fault(self, problem: str) -> Failure:
         return Failure("fatal", f"--backend python:{self.identity.model}: {problem}.")
+
+
+async def _in_thread(function: Callable[..., Any], *given: Any) -> Any:
+    """Unlike an executor's, this thread cannot keep the process alive."""
+    result: Future[Any] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(function(*given))
+        except StopIteration as error:  # A Future cannot carry this one.
+            result.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:  # noqa: BLE001 (it is raised again by the await)
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(result)
 
 
 def _as_one_text(request: Request) -> str:

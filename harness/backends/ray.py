@@ -8,15 +8,16 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated, Any, Protocol, runtime_checkable
 
 import msgspec
 
-from ..core import Failure, InputError, Outcome, Warn, counted, missing_extra, validated
+from ..core import InputError, Outcome, counted, missing_extra, validated
 from .backend import Backend, Call, Target
-from .failures import described
 from .pool import Pool
 from .ray_cluster import connected
+from .ray_replica import Replica, Worker, lost
 
 _RESTARTS = 5
 _SECONDS_BEFORE_WARNING = 60
@@ -32,54 +33,6 @@ class _Reserved(msgspec.Struct):
 
     gpus: Annotated[float, msgspec.Meta(ge=0)] | None = None
     cpus: Annotated[int, msgspec.Meta(ge=1)] | None = None
-
-
-class _Worker:
-    """The actor. It loads its model at first use, and so again after a restart."""
-
-    def __init__(self, backend: Backend) -> None:
-        self._backend, self._is_open = backend, False
-
-    async def load(self) -> Failure | None:
-        try:
-            if not self._is_open:
-                self._backend.open()
-        except InputError as error:
-            return Failure("fatal", str(error))
-        self._is_open = True
-        return None
-
-    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        failure = await self.load()
-        return [failure] * len(calls) if failure else await self._backend.send(calls)
-
-
-class _Replica:
-    def __init__(self, actor: Any, ray: Any, warn: Warn) -> None:
-        self.actor, self._errors, self._warn = actor, ray.exceptions, warn
-
-    def load(self) -> Any:
-        """Ray holds this call until the actor has been placed or restarted."""
-        return self.actor.load.options(max_task_retries=-1).remote()
-
-    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        try:
-            outcomes: list[Outcome] = await self.actor.send.remote(calls)
-        except self._errors.RayTaskError as error:
-            return [Failure("fatal", described(f"A replica raised {error.cause!r}"))] * len(calls)
-        except self._errors.RayError:
-            self._warn("A replica died. Ray restarts it, and its requests are asked again.")
-            return [Failure("transient", "Its replica died.")] * len(calls)
-        return outcomes
-
-    async def recovery(self) -> Failure | None:
-        try:
-            failure: Failure | None = await self.load()
-        except self._errors.RayError as error:
-            failure = _lost(error)
-        if failure:
-            self._warn(f"A replica is out of use. {failure.message}")
-        return failure
 
 
 class RayBackend:
@@ -99,7 +52,7 @@ class RayBackend:
             )
         self._backend, self._address, self._count, self._warn = backend, address, count, target.warn
         self._gpus = backend.gpus if reserved.gpus is None else reserved.gpus
-        self._cpus = reserved.cpus
+        self._target, self._cpus = target, reserved.cpus
         self._pool: Pool | None = None
         self.identity, self.limits, self.facts = backend.identity, backend.limits, backend.facts
 
@@ -109,22 +62,26 @@ class RayBackend:
             wanted = (self._count or 1) * (self._cpus or 1)
             ray = stack.enter_context(connected(self._address, max(cores, wanted)))
             count, each = self._fitting(ray.cluster_resources()), self._backend.limits.concurrency
-            actor = ray.remote(_Worker).options(
+            actor = ray.remote(Worker).options(
                 num_gpus=self._gpus,
                 num_cpus=self._cpus or (max(1, cores // count) if self._address == "local" else 1),
                 max_concurrency=each,
                 max_restarts=_RESTARTS,
             )
-            actors = [actor.remote(self._backend) for _ in range(count)]
+            is_folder = Path(self.identity.model).is_dir()
+            actors = [actor.remote(self._backend, is_folder) for _ in range(count)]
             for started in actors:
                 stack.callback(ray.kill, started)
-            self._replicas = [_Replica(started, ray, self._warn) for started in actors]
+            self._replicas = [
+                Replica(f"Replica {number}", started, ray, self._target)
+                for number, started in enumerate(actors, 1)
+            ]
             self._await_first(ray)
             self.limits = msgspec.structs.replace(self.limits, concurrency=count * each)
             self._cluster = stack.pop_all()
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        self._pool = self._pool or Pool(self._replicas, patient=True)
+        self._pool = self._pool or Pool(self._replicas, self._warn, patient=True)
         return await self._pool.send(calls)
 
     async def close(self) -> None:
@@ -155,14 +112,6 @@ class RayBackend:
         try:
             failure = ray.get(ready[0])
         except ray.exceptions.RayError as error:
-            failure = _lost(error)
+            failure = lost(error)
         if failure:
             raise InputError(failure.message)
-
-
-def _lost(error: Exception) -> Failure:
-    return Failure(
-        "fatal",
-        f"Ray could not keep a replica running ({described(str(error)[-400:])}). Check that every "
-        "node has the memory for the model, and the same packages as this one.",
-    )

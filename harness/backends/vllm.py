@@ -58,6 +58,10 @@ class VllmBackend:
         for name in options.keys() & {"model", "hf_token"}:
             instead = "--backend" if name == "model" else "the variable HF_TOKEN"
             raise InputError(f"--option {name}: give it in {instead} instead.")
+        for name in options.keys() & {"generation_config", "override_generation_config"}:
+            raise InputError(
+                f"--option {name}: sampling follows --temperature alone. Leave it out."
+            )
         known = validated(options, _Known, "--option")
         options["revision"] = pinned_revision(target.model, options.get("revision"))
         if tokenizer := options.get("tokenizer"):
@@ -82,6 +86,10 @@ class VllmBackend:
         self.gpus = (
             known.tensor_parallel_size * known.pipeline_parallel_size * known.data_parallel_size
         )
+
+    @property
+    def has_died(self) -> bool:
+        return self._engine.has_died
 
     def open(self) -> None:
         from .vllm_engine import Engine

@@ -81,12 +81,16 @@ class Engine:
             return self._failure(error.__cause__ or error)
         return self._outcome(call.request, last)
 
+    @property
+    def has_died(self) -> bool:
+        return bool(self._engine.errored)
+
     def close(self) -> None:
         self._engine.shutdown()
 
     def _failure(self, error: BaseException) -> Failure:
         said = described(f"{type(error).__name__}: {error}")
-        if self._engine.errored:
+        if self.has_died:
             return Failure("fatal", f"vLLM's engine stopped ({said}). {_LESS_MEMORY}")
         is_long = "length" in said or "too long" in said
         return Failure("rejected", said + " Raise --option max_model_len." * is_long)

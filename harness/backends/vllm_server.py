@@ -18,7 +18,8 @@ from .openai import openai_client
 from .pool import Pool
 from .sdk import Api, SdkClient, api_key, endpoint
 
-_CALLS_PER_SERVER, _SECONDS_BETWEEN_CHECKS = 16, 1
+_CALLS_PER_SERVER = 16
+_SECONDS_TO_ANSWER, _LONGEST_REST = 5, 60
 
 
 class _Options(Struct, forbid_unknown_fields=True):
@@ -28,22 +29,26 @@ class _Options(Struct, forbid_unknown_fields=True):
 
 class _Server:
     def __init__(self, url: str, client: SdkClient, api: Api, warn: Warn) -> None:
-        self._url, self.client, self._api, self._warn = url, client, api, warn
+        self.name, self.client, self._api, self._warn = public_url(url), client, api, warn
+        self._outages = 0
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        return [await self.client.ask(self._api, call) for call in calls]
+        outcomes = [await self.client.ask(self._api, call) for call in calls]
+        if any(isinstance(outcome, Reply) for outcome in outcomes):
+            self._outages = 0
+        return outcomes
 
     async def recovery(self) -> Failure | None:
+        """The rests grow, since a server whose engine hangs may still answer the check."""
         while True:
-            await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
+            await asyncio.sleep(min(2**self._outages, _LONGEST_REST))
+            self._outages += 1
             try:
                 with self.client.translating():
-                    await self.client.get("/models")
+                    await asyncio.wait_for(self.client.get("/models"), _SECONDS_TO_ANSWER)
             except CallError as error:
                 if error.failure.kind == "transient":
-                    self._warn(
-                        f"{public_url(self._url)} is down. It is used again once it answers."
-                    )
+                    self._warn(f"{self.name} is down. It is used again once it answers.")
                     continue
             return None
 
@@ -87,7 +92,7 @@ class VllmServerBackend:
             _Server(url, openai_client(url, self._key, target.timeout), api, target.warn)
             for url in self._urls
         ]
-        return Pool(self._servers, patient=False)
+        return Pool(self._servers, target.warn, patient=False)
 
     def _body(self, call: Call) -> dict[str, Any]:
         params = call.request.params

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -25,9 +26,11 @@ def run_interruptibly(
     finished = threading.Event()
 
     def run() -> None:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.run(asyncio.wait([task]))
-        finished.set()
+        try:
+            with asyncio.Runner(loop_factory=lambda: loop) as runner:
+                runner.run(asyncio.wait([task]))
+        finally:
+            finished.set()
 
     def wind_down_then_cancel() -> None:
         wind_down()
@@ -45,6 +48,8 @@ def run_interruptibly(
                 loop.call_soon_threadsafe(task.cancel if interrupts > 1 else wind_down_then_cancel)
             if interrupts == 1:
                 log.warning(f"Waiting up to {grace} s for paid replies. Ctrl-C again to stop now.")
+    with suppress(ValueError, TypeError):  # Not the main thread, or not Python's handler.
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))  # Ray drops it on leaving.
     if not task.cancelled() and (error := task.exception()):
         raise error.exceptions[0] if isinstance(error, ExceptionGroup) else error
     return interrupts > 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..backends import Batching
+from ..backends import Backend, Batching
 from ..core import Sample, counted
 from .batches import Batches
 from .interrupts import log, run_interruptibly
@@ -47,3 +47,8 @@ async def _ask(job: Job, samples: Sequence[Sample], batch: bool) -> None:
     await batches.collect()
     await (batches.submit() if batch else LiveCalls(job, samples, batches.withheld).run())
     batches.report_pending()
+
+
+def close_unused(backend: Backend) -> None:
+    """For one that was opened for a run that never began. It may hold a GPU."""
+    run_interruptibly(backend.close, lambda: None, _GRACE)

@@ -15,7 +15,7 @@ from .perturbation import Perturbation, Setting, with_edit
 
 def load_custom(reference: str) -> Perturbation:
     where = f"--perturb {reference}"
-    name, function, parameters, version = load_plugin(reference, where)
+    name, function, parameters, _, version = load_plugin(reference, where)
     if len(parameters) != 2 or parameters[0] not in ("image", "text"):
         raise InputError(f"{where}: define it as {name}(image, rng) or {name}(text, rng).")
     if parameters[0] == "text":

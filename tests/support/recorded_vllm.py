@@ -55,7 +55,7 @@ class AsyncEngineArgs:
 class RecordedVllm:
     """It is its own engine and renderer. `script` maps a request to a RequestOutput, or raises."""
 
-    tokenizer = None
+    tokenizer, is_shut_down = None, False
     default_chat_tok_params = SimpleNamespace(with_kwargs=dict)
 
     def __init__(self, monkeypatch):
@@ -109,3 +109,4 @@ class RecordedVllm:
 
     def shutdown(self):
         assert not self.in_flight
+        self.is_shut_down = True
