@@ -12,7 +12,7 @@ from harness.data import Photos
 from harness.runs import journal
 
 from .support.command import evaluate
-from .support.published import BioInteract
+from .support.published import BioInteract, Inquire
 
 
 def test_replies_are_not_held_in_memory(tmp_path):
@@ -65,3 +65,9 @@ def test_a_batch_is_halved_until_it_fits_in_memory():
     assert [reply.text for reply in replies] == list("0123456")
     assert sizes == [8, 4, 2, 2, 4, 2, 2, 1, 1]
     assert (failure.kind, "--option dtype" in failure.message) == ("fatal", True)
+
+
+def test_a_question_of_megabytes_is_stored(tmp_path):
+    Path("model.py").write_text("def answer(photos, prompt): return '50'")
+    data = Inquire(tmp_path / "inquire", {"moth " * 300_000: [1, 0]})
+    assert evaluate(data, backend="python:model.py:answer").counts["answered"] == 2

@@ -11,7 +11,7 @@ import msgspec
 
 from ..core import InputError
 
-_ROWS_PER_GROUP = 20_000
+_ROWS_PER_GROUP = 10_000
 
 
 def cannot_write(path: Path, error: OSError) -> InputError:
@@ -48,12 +48,19 @@ def write_parquet(path: Path, columns: dict[str, str], rows: Iterable[Sequence[o
     options = pyarrow.json.ParseOptions(explicit_schema=schema)
     objects = (dict(zip(columns, row, strict=True)) for row in rows)
 
+    def as_table(group: list[dict[str, object]]) -> Any:
+        """By way of JSON, since building arrays from Python lists makes pyarrow import pandas."""
+        lines = msgspec.json.Encoder().encode_lines(group)
+        whole = pyarrow.json.ReadOptions(block_size=len(lines) + 1, use_threads=False)
+        try:
+            return pyarrow.json.read_json(io.BytesIO(lines), whole, options)
+        except pa.ArrowInvalid:  # Its parser has a limit on one row's length.
+            return pa.Table.from_pylist(group, schema)
+
     def write(file: BinaryIO) -> None:
         with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-            # By way of JSON, since building arrays from Python lists makes pyarrow import pandas.
-            while lines := msgspec.json.Encoder().encode_lines(islice(objects, _ROWS_PER_GROUP)):
-                whole = pyarrow.json.ReadOptions(block_size=len(lines) + 1, use_threads=False)
-                writer.write_table(pyarrow.json.read_json(io.BytesIO(lines), whole, options))
+            while group := list(islice(objects, _ROWS_PER_GROUP)):
+                writer.write_table(as_table(group))
 
     write_atomically(path, write)
 
