@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from .api.cache import import_cache as import_cache
     from .api.cache import prune_cache as prune_cache
     from .api.cache import show_cache as show_cache
+    from .api.checking import check as check
+    from .api.checking import init as init
     from .api.comparing import compare as compare
     from .api.comparing import drift as drift
     from .api.costs import CostEstimate as CostEstimate
@@ -25,9 +27,11 @@ if TYPE_CHECKING:
     from .api.frames import history as history
     from .api.frames import load_runs as load_runs
     from .api.judging import judge as judge
+    from .api.ranking import rank as rank
     from .api.reporting import write_report as write_report
     from .api.rescoring import score as score
     from .api.rescoring import score_replies as score_replies
+    from .api.rescoring import score_submission as score_submission
     from .api.result import Interrupted as Interrupted
     from .api.result import Result as Result
     from .api.study import run_study as run_study
@@ -39,12 +43,14 @@ _NAMES = {
     "api.ablation": ["ablate"],
     "api.browse": ["list_prompts", "list_runs", "list_tasks", "show_prompt", "show_task"],
     "api.cache": ["export_cache", "import_cache", "prune_cache", "show_cache"],
+    "api.checking": ["check", "init"],
     "api.comparing": ["compare", "drift"],
     "api.costs": ["CostEstimate"],
     "api.evaluation": ["estimate", "evaluate"],
     "api.frames": ["history", "load_runs"],
+    "api.ranking": ["rank"],
     "api.reporting": ["write_report"],
-    "api.rescoring": ["score", "score_replies"],
+    "api.rescoring": ["score", "score_replies", "score_submission"],
     "api.result": ["Interrupted", "Result"],
     "api.study": ["run_study"],
     "api.judging": ["judge"],

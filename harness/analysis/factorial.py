@@ -13,22 +13,6 @@ Cell = tuple[str, ...]
 Terms = list[tuple[float, Cell, Cell]]
 
 
-def lower_is_better(metric: str) -> bool:
-    needless = metric.startswith("known/") and metric.endswith("abstain_rate")
-    faults = (
-        "invalid_rate",
-        "other_rate",
-        "flip_rate",
-        "absent_rate",
-        "contradiction_rate",
-        "error",
-        "/ece",
-        "/aurc",
-        "fpr95",
-    )
-    return needless or metric.endswith(faults) or metric.startswith("commitment/")
-
-
 class Factorial:
     """`arms` has one run for each combination of `factors`' levels, in the order of `product`."""
 
@@ -59,7 +43,9 @@ class Factorial:
                 effects[label][metric] = effect
         return effects
 
-    def best(self, among: Sequence[Cell], metric: str, seed: int) -> dict[str, Any] | None:
+    def best(
+        self, among: Sequence[Cell], metric: str, seed: int, *, lowest: bool
+    ) -> dict[str, Any] | None:
         """Pick on half the clusters and report on the rest: a winner's own score flatters it."""
         strata = {row.sample.cluster: row.sample.split for row in self._sheets[among[0]]}
         picking = set(sorted(strata, key=lambda name: (strata[name], digest([seed, name])))[::2])
@@ -68,7 +54,7 @@ class Factorial:
             rows = self._sheets[cell].where(lambda row: (row.sample.cluster in picking) != held_out)
             return all_scores(self._metrics, rows).get(metric)
 
-        sign = -1 if lower_is_better(metric) else 1
+        sign = -1 if lowest else 1
         values = {cell: found.value() for cell in among if (found := score(cell, held_out=False))}
         defined = [cell for cell, value in values.items() if value == value]
         if not defined:

@@ -17,13 +17,13 @@ from .matrix import Matrix
 from .notes import Notes, log
 from .result import Result
 from .settings import Settings, read_settings
-from .setup import Setup
+from .setup import Setup, task_for
 from .stored import StoredRun, plain
 
 
 def ablate(
     backend: str | Sequence[str],
-    task: str | Path,
+    task: str | Path | None,
     vary: Mapping[str, Sequence[Any] | None],
     *,
     metric: str | None = None,
@@ -41,6 +41,7 @@ def ablate(
         [backend] if isinstance(backend, str) else list(backend),
         read_settings(settings),
     )
+    task = task_for(task, chosen.data)
     factors = choose_factors(backends, str(task), vary, chosen)
     file = AblationFile(
         Path(chosen.results).expanduser(), _fingerprint(backends, task, factors, chosen)
@@ -88,6 +89,7 @@ def _analysis(
     by_backend: dict[str, list[tuple[str, ...]]] = {}
     for cell, run in zip(grid.cells, runs, strict=True):
         by_backend.setdefault(run.spec.model, []).append(cell)
+    lowest = runs[0].task.lower_is_better(tested[0])
     main = {f"{name}={level}" for name, levels in factors.items() for level in levels[1:]}
     return {
         "metric": tested[0],
@@ -104,7 +106,10 @@ def _analysis(
         ],
         "effects": {label: found for label, found in effects.items() if label in main},
         "interactions": {label: found for label, found in effects.items() if label not in main},
-        "best": {model: grid.best(cells, tested[0], seed) for model, cells in by_backend.items()},
+        "best": {
+            model: grid.best(cells, tested[0], seed, lowest=lowest)
+            for model, cells in by_backend.items()
+        },
     }
 
 
@@ -124,10 +129,9 @@ def _tested_metrics(setup: Setup, metric: str | None) -> list[str]:
     """The primary metric, then the headline ones. A wrong name is refused before any spending."""
     task: Task = setup.task
     rated = task.manifest.draws > 1 or task.levels.get("confidence", "off") != "off"
-    blank = Answer(
-        dict.fromkeys(task.answer.fields, Field("invalid", confidence=0 if rated else None))
-    )
-    rows = [] if setup.spec.params.vector else [Scored(s, blank, "") for s in setup.dataset.samples]
+    blank = Answer(dict.fromkeys(task.fields, Field("invalid", confidence=0 if rated else None)))
+    samples = [] if task.is_retrieval and setup.spec.params.vector else setup.dataset.samples
+    rows = [Scored(sample, blank, "") for sample in samples]
     names = list(all_scores(task.metrics, Sheet(rows)))
     if metric and metric not in names:
         raise unknown_name("--metric", "metric", metric, names)
@@ -141,4 +145,6 @@ def _fingerprint(backends: list[str], task: object, factors: Factors, settings: 
     asked = asdict(replace(paced, results="", cache=""))
     asked["base_url"] = next(iter(settings.base_urls), None)
     del asked["ray"], asked["replicas"]
+    if not settings.probe:
+        del asked["probe"]
     return digest([backends, str(task), list(factors.items()), asked])[:10]

@@ -38,22 +38,25 @@ def show_task(
 ) -> dict[str, Any]:
     """A task and the messages that open one of its samples, or an example without its data."""
     loaded = load_task(str(task), str(prompt) if prompt else None, factors or {}, log.warning)
+    if not loaded.manifest.prompt:
+        loaded = loaded.for_encoder(loaded.manifest.probe or "")
     inputs, sample = _example(loaded.prompt), None
     if path := Path(data).expanduser() if data else loaded.local_data:
         with TemporaryDirectory() as photo_cache:
             loading = Loading(path, log.warning, Path(photo_cache), loaded.levels, limit=1)
-            first = loaded.load(loading).samples[0]
+            dataset = loaded.load(loading)
+        loaded, first = loaded.with_classes(dataset.classes), dataset.samples[0]
         inputs, sample = first.inputs, first.id
     params = Params(max_tokens=0, vector=loaded.levels.get("score") == "similarity" or None)
     request = loaded.opening(params, inputs)
-    return _about_task(loaded) | {"sample": sample, "messages": _shown(request.messages)}
+    return _about_task(loaded) | {"sample": sample, "messages": shown_messages(request.messages)}
 
 
 def show_prompt(prompt: str | Path, *, factors: Mapping[str, str] | None = None) -> dict[str, Any]:
     """A prompt and the messages that it renders at the chosen levels."""
     loaded = load_prompt(str(prompt), log.warning)
     levels = loaded.levels(factors or {}, "--set")
-    messages = _shown(loaded.render(levels, _example(loaded)))
+    messages = shown_messages(loaded.render(levels, _example(loaded)))
     return _about_prompt(loaded) | {"levels": levels, "messages": messages}
 
 
@@ -103,7 +106,7 @@ def _about_run(folder: RunFolder) -> dict[str, Any]:
     }
 
 
-def _shown(messages: Iterable[Message]) -> list[dict[str, Any]]:
+def shown_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
     def part(content: str | Image) -> dict[str, str | None]:
         return {"text": content} if isinstance(content, str) else {"photo": content.sha256 or None}
 

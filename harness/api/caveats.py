@@ -1,10 +1,12 @@
 """What a reader must know before trusting a run's scores."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from ..core import Failure, counted, some_of
 from ..parsing import MAX_REPLY_CHARS
 from ..runs import Spec
+from ..stats import Statistic, Undefined
 from .ledger import Ledger
 
 _MOST_CAUSES = 5
@@ -18,6 +20,14 @@ def caveats(ledger: Ledger, spec: Spec) -> list[str]:
         *_mixed_models(ledger.served),
         *_ambiguous_names(sorted(ledger.ambiguous)),
     ]
+
+
+def undefined_scores(scores: Mapping[str, Statistic]) -> list[str]:
+    by_reason: defaultdict[str, list[str]] = defaultdict(list)
+    for name, score in scores.items():
+        if isinstance(score, Undefined):
+            by_reason[score.reason].append(name)
+    return [f"Undefined, since {reason}: {some_of(names)}." for reason, names in by_reason.items()]
 
 
 def _failures(failures: dict[str, Failure]) -> list[str]:

@@ -118,7 +118,7 @@ def _served(run: StoredRun) -> dict[str, int]:
 
 
 def _check_alike(runs: Sequence[StoredRun], notes: Notes) -> None:
-    if len({(run.task.manifest.answer, bool(run.spec.params.vector)) for run in runs}) > 1:
+    if len({run.task.kind for run in runs}) > 1:
         raise InputError(
             "These runs share no kind of answer: they are of different tasks, or one ranks by "
             "embeddings. Give runs of one kind."

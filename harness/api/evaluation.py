@@ -14,7 +14,7 @@ from .plan import Plan
 from .result import Interrupted, Result
 from .scoring import finish_run
 from .settings import read_settings
-from .setup import Setup, new_run
+from .setup import Setup, new_run, task_for
 
 OnProgress = Callable[[Progress], None]
 Confirm = Callable[[float], bool]
@@ -24,7 +24,7 @@ _ENOUGH_FOR_CONSENT = 100
 
 def evaluate(
     backend: str,
-    task: str | Path,
+    task: str | Path | None = None,
     *,
     on_progress: OnProgress | None = None,
     confirm: Confirm | None = None,
@@ -32,6 +32,7 @@ def evaluate(
 ) -> Result:
     """Run `task` on `backend`, asking only for replies that are not stored yet.
 
+    Without a task, `data` is taken to be your own photos, with a table or in a folder per class.
     `settings` are the flags of `harness eval` with underscores, such as `data`, `limit`, `prompt`,
     `max_cost`, `batch`, `period`, `results` and `cache`. `factors` and `options` are dictionaries,
     for `--set` and `--option`. A run expected to cost over $25 needs `max_cost`, or a `confirm`
@@ -40,12 +41,17 @@ def evaluate(
     Raises InputError before anything is sent. An incomplete run is returned, not raised: check
     `Result.status`. Ctrl-C raises Interrupted, a KeyboardInterrupt that holds the result so far.
     """
-    return run(Setup(backend, str(task), read_settings(settings)), on_progress, confirm)
+    return run(_set_up(backend, task, settings), on_progress, confirm)
 
 
-def estimate(backend: str, task: str | Path, **settings: Any) -> CostEstimate:
+def estimate(backend: str, task: str | Path | None = None, **settings: Any) -> CostEstimate:
     """What `evaluate` would send and cost. Nothing is sent or stored, and no key is needed."""
-    return dry_run(Setup(backend, str(task), read_settings(settings)))
+    return dry_run(_set_up(backend, task, settings))
+
+
+def _set_up(backend: str, task: str | Path | None, given: dict[str, Any]) -> Setup:
+    settings = read_settings(given)
+    return Setup(backend, task_for(task, settings.data), settings)
 
 
 def dry_run(setup: Setup) -> CostEstimate:

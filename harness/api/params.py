@@ -16,11 +16,33 @@ _FLAGS = {
 }
 
 
+def suited_to(backend: Backend, task: Task, settings: Settings) -> Task:
+    """An encoder is sent no prompt, and a probe turns its embeddings into answers."""
+    manifest, route = task.manifest, backend.identity.route
+    if "vector" not in backend.limits.supports:
+        if settings.probe or not manifest.prompt:
+            needs = "--probe" if settings.probe else f"The task {task.name}"
+            raise InputError(f"{needs} needs embeddings. Use a --backend such as embed:MODEL.")
+        return task
+    if task.is_retrieval and not settings.probe:
+        return task
+    can_probe = manifest.probe or manifest.answer in ("lineage", "name", "species")
+    if not (can_probe and (probe := settings.probe or manifest.probe)):
+        fix = "Pass --probe linear" if can_probe else "Use it for a retrieval or WildVision task"
+        raise InputError(f"--backend {route}: gives embeddings, not text. {fix}.")
+    if settings.prompt or settings.factors or settings.strategy or settings.draws:
+        raise InputError(
+            f"--backend {route}: is sent no prompt. Leave out --prompt, --set, --strategy and "
+            "--draws."
+        )
+    return task.for_encoder(probe)
+
+
 def choose_params(task: Task, backend: Backend, settings: Settings) -> Params:
     """For retrieval, this also settles the prompt's `score` level."""
     supports, route = backend.limits.supports, backend.identity.route
     score = _choose_score(task, supports, settings) if task.is_retrieval else None
-    if "vector" in supports and score != "similarity":
+    if "vector" in supports and task.is_retrieval and score != "similarity":
         raise InputError(
             f"--backend {route}: gives embeddings, not text. Use it for a retrieval task, with "
             "score=similarity."
@@ -34,7 +56,7 @@ def choose_params(task: Task, backend: Backend, settings: Settings) -> Params:
         settings.reasoning_effort,
         task.answer.pattern(task.levels) if constrain else None,
         _ALTERNATIVES if score == "logprobs" else None,
-        score == "similarity" or None,
+        score == "similarity" or task.is_probed or None,
         task.levels.get("confidence") == "logprobs" or None,
     )
     is_greedy = params.temperature == 0 or (backend.limits.pinned and not params.temperature)

@@ -1,15 +1,17 @@
 """Write the report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
-from ..analysis import lower_is_better, ties_with_best
-from ..core import InputError, Inputs, Message, canonical_json
+from ..analysis import ties_with_best
+from ..core import TRAIN, InputError, Inputs, Message, canonical_json
 from ..report import ShownRun, leaderboard_text, page, thumbnails
 from ..runs import RunFolder, stored_ablations
 from .frames import described
 from .notes import log
 from .outputs import output_format, save_output
+from .ranking import ranking_of
 from .stored import StoredRun, open_runs
 
 DEFAULT_THUMBNAILS = 300
@@ -21,10 +23,20 @@ def write_report(
     *,
     results: str | Path = "results",
     max_thumbnails: int = DEFAULT_THUMBNAILS,
+    ranking: Mapping[str, Any] | None = None,
 ) -> Path:
-    """Write the named runs, or all, as one HTML file, or as tables in .md, .tex or .csv."""
+    """Write the named runs, or all, as one HTML file, or as tables in .md, .tex or .csv.
+
+    `ranking` is what `rank` returned, to plot instead of the runs' own. One made from a table of
+    scores is plotted alone unless runs are named.
+    """
     path = Path(out).expanduser()
     suffix = output_format(path, ".html")
+    if ranking and suffix != ".html":
+        raise InputError(f"--out {path}: a ranking is plotted on a page. End the name in .html.")
+    if ranking and ranking["intervals_over"] == "tasks" and not runs:
+        save_output(path, page([], [], {}, ranking).encode())
+        return path
     opened = list({run.folder.path.resolve(): run for run in open_runs(runs, results)}.values())
     opened, judges = _with_judges(opened)
     shown = [
@@ -43,7 +55,11 @@ def write_report(
             if found.get("runs") and {Path(run).name for run in found["runs"]} <= names
         ]
         paths = {sha: file for run in opened for sha, file in run.folder.read_photo_paths().items()}
-        text = page(shown, ablations, thumbnails(shown, paths, max_thumbnails, log.warning))
+        if not ranking and len({run.task for run in shown}) > 1:
+            ranking = ranking_of(opened)
+        text = page(
+            shown, ablations, thumbnails(shown, paths, max_thumbnails, log.warning), ranking
+        )
     else:
         text = leaderboard_text(shown, suffix)
     save_output(path, text.encode())
@@ -72,6 +88,7 @@ def _shown(run: StoredRun, setup: str) -> ShownRun:
         return seen[key]
 
     is_imported = run.spec.backend["route"] == "replies"
+    samples = [sample for sample in run.labelled if sample.split != TRAIN]
     return ShownRun(
         run=run.name,
         task=run.spec.task,
@@ -80,10 +97,10 @@ def _shown(run: StoredRun, setup: str) -> ShownRun:
         setup=setup,
         scores=run.scores,
         notice=run.scores.get("notice"),
-        fields=run.task.answer.fields,
-        samples=run.labelled,
-        records=run.records,
-        prompts=["" if is_imported or s.fault else prompt_for(s.inputs) for s in run.samples],
+        fields=run.task.fields,
+        samples=samples,
+        records=[record for record in run.records if record["split"] != TRAIN],
+        prompts=["" if is_imported or s.fault else prompt_for(s.inputs) for s in samples],
     )
 
 
@@ -97,7 +114,7 @@ def _transcript(messages: Iterable[Message]) -> str:
 def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
     """Order one task's runs by its primary metric. An incomplete or --limit run ranks below."""
     metric = pairs[-1][0].scores["headline"][0]
-    sign = 1 if lower_is_better(metric) else -1
+    sign = 1 if pairs[-1][0].task.lower_is_better(metric) else -1
 
     sizes = {run.name: sum(s.variant is None for s in run.samples) for run, _ in pairs}
     partial = {
@@ -128,4 +145,4 @@ def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
 
 def _kind(run: StoredRun) -> object:
     """Runs of different kinds cannot be paired."""
-    return run.spec.params.vector, run.traits()["taxonomy"]
+    return run.task.kind, run.traits()["taxonomy"]

@@ -1,17 +1,30 @@
 """Score without asking: a stored run, or replies that were gathered elsewhere."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
-from ..catalog import load_task
-from ..core import Failure, InputError, Params, Reply, clean_text, counted, digest, some_of
-from ..data import read_replies
-from ..runs import RunFolder, find_run
+from ..catalog import Task, load_task
+from ..core import (
+    Failure,
+    InputError,
+    Params,
+    Reply,
+    canonical_json,
+    clean_text,
+    counted,
+    digest,
+    some_of,
+)
+from ..data import Dataset, read_replies
+from ..runs import DataInfo, RunFolder, find_run
+from ..scoring import Resolver
 from .notes import Notes, log
 from .result import Result
 from .scoring import IMPORTED, finish_run, score_run, stored_task
-from .settings import read_settings
+from .settings import Settings, read_settings
 from .setup import describe_data, load_data, make_spec, new_run
 from .taxonomy import opened_resolver, stored_resolver
 
@@ -44,6 +57,7 @@ def score_replies(
     replies: str | Path,
     *,
     data: str | Path | None = None,
+    data_options: Mapping[str, Any] | None = None,
     taxonomy: str | Path | None = None,
     fix_spelling: bool = False,
     results: str | Path = "results",
@@ -54,12 +68,17 @@ def score_replies(
     The replies become a run folder like any other. A null or absent reply counts as failed.
     """
     notes, file = Notes(), Path(replies).expanduser()
-    settings = read_settings({"data": data, "results": results, "cache": cache})
-    loaded = load_task(str(task), None, {}, notes.warn)
+    settings = read_settings(
+        {"data": data, "data_options": data_options, "results": results, "cache": cache}
+    )
+    loaded = load_task(str(task), None, {}, notes.warn).with_options(settings.data_options)
+    if not loaded.manifest.prompt:
+        raise InputError(f"--replies: {loaded.name} is for encoders, and has no replies to score.")
     texts = read_replies(file, Path(settings.data or loaded.local_data or "."))
     dataset, source, revision = load_data(loaded, settings, notes.warn)
     samples = [replace(sample, fault=None) for sample in dataset.samples]
-    data_info = describe_data(samples, source, revision, settings)
+    dataset = replace(dataset, samples=samples)
+    data_info = describe_data(dataset, source, revision, settings)
     ids = {sample.id for sample in samples}
     if not ids & texts.keys():
         raise InputError(
@@ -70,10 +89,58 @@ def score_replies(
         notes.warn(
             f"{file}: ignored {counted(len(strays), 'image')} not in the data: {some_of(strays)}."
         )
+    with opened_resolver(loaded, taxonomy, fix_spelling, cache) as resolver:
+        return _as_run(loaded, dataset, data_info, file, texts, settings, notes, resolver)
+
+
+def score_submission(
+    task: str | Path,
+    submission: str | Path,
+    *,
+    data: str | Path | None = None,
+    data_options: Mapping[str, Any] | None = None,
+    results: str | Path = "results",
+) -> Result:
+    """Score a file in a challenge's own format against the labels in `data`. No photo is needed."""
+    notes, file = Notes(), Path(submission).expanduser()
+    settings = read_settings({"data": data, "data_options": data_options, "results": results})
+    loaded = load_task(str(task), None, {}, notes.warn).with_options(settings.data_options)
+    if not (form := loaded.submission):
+        raise InputError(f"--submission: {loaded.name} has no such format. Use --replies.")
+    loaded = loaded.for_submission()
+    dataset, source, revision = load_data(loaded, settings, notes.warn)
+    if not any(sample.target for sample in dataset.samples):
+        raise InputError(f"--data: {source} holds no true labels for these samples. Add them.")
+    answers, ids = form.read(file, dataset.classes), dict.fromkeys(s.id for s in dataset.samples)
+    if missing := [id for id in ids if id not in answers]:
+        raise InputError(
+            f"{file}: {counted(len(missing), form.key)} of the truth missing: {some_of(missing)}. "
+            "Give each a row, or check that --data is the split that the file answers."
+        )
+    if strays := [id for id in answers if id not in ids]:
+        raise InputError(
+            f"{file}: {counted(len(strays), form.key)} not in the truth: {some_of(strays)}. Remove "
+            "those rows, or check --data."
+        )
+    texts = {id: canonical_json(answer).decode() for id, answer in answers.items()}
+    data_info = describe_data(dataset, source, revision, settings)
+    return _as_run(loaded, dataset, data_info, file, texts, settings, notes, None)
+
+
+def _as_run(
+    task: Task,
+    dataset: Dataset,
+    data: DataInfo,
+    file: Path,
+    texts: Mapping[str, str | None],
+    settings: Settings,
+    notes: Notes,
+    resolver: Resolver | None,
+) -> Result:
     identity = {"route": IMPORTED, "model": clean_text(file.stem), "digest": digest(texts)}
-    spec = make_spec(loaded, identity, Params(max_tokens=0), data_info, period=None)
-    folder = RunFolder(Path(settings.results).expanduser() / spec.name)
-    with opened_resolver(loaded, taxonomy, fix_spelling, cache) as resolver, folder.claimed():
+    spec = make_spec(task, identity, Params(max_tokens=0), data, period=None)
+    folder, samples = RunFolder(Path(settings.results).expanduser() / spec.name), dataset.samples
+    with folder.claimed():
         journal = folder.read_journal()
         info = folder.begin(new_run(spec, notes), samples, dataset.photos.paths())
         for sample in samples:

@@ -44,6 +44,8 @@ class Result:
     """The checklist that names were resolved against."""
     panel: Sequence[Path] = ()
     """The judges' own runs, if this is a panel's result."""
+    submission: Path | None = None
+    """The answers in the challenge's own format, once the run is complete."""
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""

@@ -3,18 +3,19 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from ..catalog import Manifest, Task
-from ..core import Outcome, Record, Request, Sample, counted, request_keys, validated
+from ..core import TRAIN, Outcome, Record, Request, Sample, counted, request_keys, validated
 from ..prompting import Prompt
-from ..runs import Journal, RunFolder, RunInfo, Spec, Validation
+from ..runs import Journal, RunFolder, RunInfo, Spec, Validation, write_atomically
 from ..scoring import SCORER_VERSION, Excerpt, Resolver, Sheet, all_scores, confidence_curves
 from ..stats import Statistic
 from ..strategies import replay
-from .caveats import caveats
+from .caveats import caveats, undefined_scores
 from .ledger import Ledger
 from .notes import log
 from .result import Result
@@ -57,18 +58,19 @@ def score_run(
     records = ledger.noting(replay_run(task, info.spec, samples, journal, resolver))
     trouble = None
     try:
-        folder.write_records(records, task.answer.fields)
+        folder.write_records(records, task.fields)
     except OSError as error:
         trouble = error
         deque(records, maxlen=0)  # The scores can still be shown.
     tally, warnings = ledger.statuses, caveats(ledger, info.spec)
-    for warning in warnings:
-        log.warning(warning)
     sheet, notice = Sheet(ledger.rows), task.manifest.notice
     scores = all_scores(task.metrics, sheet)
     if task.prompt.criteria:
         checked, notice = _validation(folder, sheet, task)
         scores |= checked
+    warnings += undefined_scores(scores)
+    for warning in warnings:
+        log.warning(warning)
     result = Result(
         run=folder.path,
         status="incomplete" if tally["failed"] else "complete",
@@ -92,11 +94,27 @@ def score_run(
         if "confidence" in task.manifest.metrics
         else {},
         taxonomy=_about(resolver.excerpt) if resolver else None,
+        submission=_write_submission(folder, task, ledger),
     )
     if trouble := trouble or _save(folder, result, ledger.cost_usd, resolver):
         cause = trouble.strerror or trouble
         log.warning(f"The scores could not be saved in {folder.path} ({cause}).")
     return result
+
+
+def _write_submission(folder: RunFolder, task: Task, ledger: Ledger) -> Path | None:
+    """Only a complete run has one: a row for a failed sample would pass for an answer."""
+    if not task.submission or ledger.statuses["failed"] or task.manifest.answer == "submitted":
+        return None
+    rows = (row for row in Sheet(ledger.rows).unperturbed if row.sample.split != TRAIN)
+    answers = ((row.sample.id, row.answer.fields["class"].value) for row in rows)
+    text, path = task.submission.text(answers, task.classes), folder.path / "submission.csv"
+    try:
+        write_atomically(path, lambda file: file.write(text.encode()))
+    except OSError as error:
+        log.warning(f"{path} could not be written ({error.strerror}).")
+        return None
+    return path
 
 
 def _validation(folder: RunFolder, sheet: Sheet, task: Task) -> tuple[dict[str, Statistic], str]:
@@ -128,7 +146,7 @@ def stored_task(folder: RunFolder, spec: Spec) -> Task:
     file = folder.path / "run.json"
     prompt = Prompt(spec.prompt.name, spec.prompt.text)
     manifest = validated(spec.manifest, Manifest, str(file))
-    return Task(spec.task, manifest, prompt, spec.prompt.levels, file)
+    return Task(spec.task, manifest, prompt, spec.prompt.levels, file, spec.data.classes)
 
 
 def replay_run(
@@ -142,7 +160,7 @@ def replay_run(
         return key, journal.outcome(key)
 
     strategy = task.strategy(spec.params)
-    records = (replay(strategy, sample, recall) for sample in samples)
+    records = task.read_out(replay(strategy, sample, recall) for sample in samples)
     return resolver.records(records, samples) if resolver else records
 
 

@@ -24,6 +24,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     strategy: str | None = None
     draws: Annotated[int, Meta(ge=1, le=1000)] | None = None
     views: Positive | None = None
+    probe: str | None = None
     taxonomy: str | None = None
     fix_spelling: bool = False
     max_tokens: Positive | None = None

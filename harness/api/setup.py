@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from ..backends import Backend, Batching, Price, Target, resolve_backend
 from ..catalog import Task, load_task
-from ..core import InputError, Params, Sample, Warn, clean_text, digest, digest_of_list
-from ..data import Dataset, Loading, download_dataset
+from ..core import TRAIN, InputError, Params, Warn, clean_text, digest, digest_of_list
+from ..data import Dataset, Loading, download_dataset, own_task
 from ..perturbing import Perturbation, Setting, perturbed_samples, resolve_perturbations
 from ..runs import (
     RUN_FORMAT,
@@ -27,7 +27,7 @@ from ..runs import (
 from ..scoring import Resolver
 from .costs import find_price
 from .notes import Notes, log
-from .params import choose_params
+from .params import choose_params, suited_to
 from .settings import Settings
 from .taxonomy import opened_resolver
 
@@ -47,11 +47,13 @@ class Setup:
             views=settings.views,
         )
         self.backend = _choose_backend(backend, settings, warn)
+        self.task = suited_to(self.backend, self.task, settings)
         params = choose_params(self.task, self.backend, settings)
         perturbations = resolve_perturbations(settings.perturb)
         self.dataset, source, revision = load_data(self.task, settings, warn)
+        self.task = self.task.with_classes(self.dataset.classes)
         self._perturb(perturbations, params)
-        data = describe_data(self.dataset.samples, source, revision, settings)
+        data = describe_data(self.dataset, source, revision, settings)
         spec = make_spec(self.task, self.backend.identity, params, data, settings.period)
         spec = replace(spec, perturbations=tuple(p.name for p in perturbations))
         if spec.period is None and not self.backend.limits.pinned:
@@ -65,7 +67,8 @@ class Setup:
 
     def _perturb(self, perturbations: list[Perturbation], params: Params) -> None:
         samples = self.dataset.samples
-        setting = Setting(self.settings.seed, list(samples), partial(self.task.opening, params))
+        tested = [sample for sample in samples if sample.split != TRAIN] if perturbations else []
+        setting = Setting(self.settings.seed, tested, partial(self.task.opening, params))
         samples += perturbed_samples(perturbations, setting)
         for perturbation in perturbations:
             self.dataset.photos.editors |= perturbation.editors
@@ -108,6 +111,17 @@ def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
 
 def load_data(task: Task, settings: Settings, warn: Warn) -> tuple[Dataset, str, str | None]:
     """The samples, where they came from, and the revision if that was a hub."""
+    loading, source, revision = find_data(task, settings, warn)
+    return task.load(loading), source, revision
+
+
+def task_for(task: str | Path | None, data: str | Path | None) -> str:
+    if not (task or data):
+        raise InputError("Give --task (see `harness tasks`), or --data with your own photos.")
+    return str(task) if task else own_task(Path(data or "").expanduser())
+
+
+def find_data(task: Task, settings: Settings, warn: Warn) -> tuple[Loading, str, str | None]:
     wanted = task.manifest.data
     path = task.local_data if settings.data is None else Path(settings.data).expanduser()
     if path is not None:
@@ -119,15 +133,17 @@ def load_data(task: Task, settings: Settings, warn: Warn) -> tuple[Dataset, str,
         raise InputError(f"The task {task.name} has no data of its own. Pass --data PATH.")
     photo_cache = Path(settings.cache).expanduser() / "photos"
     loading = Loading(path, warn, photo_cache, task.levels, settings.limit, settings.seed)
-    return task.load(loading), source, revision
+    return loading, source, revision
 
 
 def describe_data(
-    samples: list[Sample], source: str, revision: str | None, settings: Settings
+    dataset: Dataset, source: str, revision: str | None, settings: Settings
 ) -> DataInfo:
     # A fault's wording may differ from one attempt to the next.
-    content = digest_of_list(digest(replace(s, fault="") if s.fault else s) for s in samples)
-    return DataInfo(source, revision, settings.limit, settings.seed, content)
+    content = digest_of_list(
+        digest(replace(s, fault="") if s.fault else s) for s in dataset.samples
+    )
+    return DataInfo(source, revision, settings.limit, settings.seed, content, dataset.classes)
 
 
 def make_spec(task: Task, backend: Any, params: Params, data: DataInfo, period: str | None) -> Spec:

@@ -62,10 +62,10 @@ class StoredRun:
 
     def answered(self) -> list[Scored]:
         """The same from records.parquet, which is much quicker."""
-        if self.spec.params.vector or self._resolver:
+        if (self.spec.params.vector and not self.task.is_probed) or self._resolver:
             return self.replayed()
         return [
-            Scored(sample, stored_answer(record, self.task.answer.fields), record["reply"])
+            Scored(sample, stored_answer(record, self.task.fields), record["reply"])
             for sample, record in zip(self.samples, self.records, strict=True)
             if record["status"] != "failed"
         ]
@@ -93,6 +93,7 @@ class StoredRun:
             "endpoint": spec.backend.get("endpoint"),
             "perturbations": " ".join(spec.perturbations) or None,
             **{way: spec.manifest.get(way) for way in ("strategy", "draws", "views")},
+            "probe": spec.manifest["readout"] if self.task.is_probed else None,
             "taxonomy": self._resolver
             and f"{self._resolver.excerpt.source}@{self._resolver.excerpt.digest[:6]}",
             "judged": self.judged,

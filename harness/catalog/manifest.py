@@ -1,6 +1,6 @@
 """The keys of a task's TOML file."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -16,13 +16,15 @@ class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     options: dict[str, Any] = {}
 
 
-class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
     data: Data
-    prompt: str
+    prompt: str | None = None
+    """Without one, the task is for encoders alone."""
     answer: str
     metrics: Annotated[list[str], Meta(min_length=1)]
     headline: list[str] = []
     """The metrics to show where there is no room for all, the primary one first."""
+    lower_is_better: list[str] = []
     description: str = ""
     notice: str | None = None
     """Shown with every result."""
@@ -34,3 +36,11 @@ class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     factors: dict[str, str] = {}
     constrain: bool = False
     """Hold decoding to the answer format, on the backends that can."""
+    readout: str | None = None
+    """What turns the answers into those that are scored."""
+    probe: str | None = None
+    """The readout for an encoder's embeddings."""
+    pool: Literal["mean", "max"] = "mean"
+    """How the embeddings of one sample's photos are joined."""
+    submission: str | None = None
+    """The challenge's file format, in which the answers are written too."""

@@ -1,17 +1,35 @@
 """A manifest with its names resolved."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from ..core import InputError, Inputs, Params, Request, Strategy, Warn, unknown_name, validated
+from ..core import (
+    TRAIN,
+    Categories,
+    InputError,
+    Inputs,
+    Params,
+    Record,
+    Request,
+    Strategy,
+    Warn,
+    unknown_name,
+    validated,
+)
 from ..data import (
+    SUBMISSIONS,
     Dataset,
+    Listing,
+    Loader,
     Loading,
     build_with_hints,
+    custom_loader,
+    for_probing,
     pair_up,
     read_text,
     read_toml,
@@ -20,19 +38,30 @@ from ..data import (
 )
 from ..parsing import grades_format
 from ..prompting import Prompt
-from ..scoring import name_metrics
+from ..scoring import Metric, counts_faults, custom_metric, name_metrics
 from ..strategies import Question, with_draws
+from .conflicts import conflicts
 from .files import find_file
 from .manifest import Manifest
-from .parts import ANSWERS, LOADERS, METRICS, STRATEGIES, part
+from .own_code import is_own_code, load_own_code, own_code
+from .parts import ANSWERS, LOADERS, METRICS, PROBES, READOUTS, STRATEGIES, part
+
+_NO_PROMPT = Prompt("none", "No prompt is sent.")
 
 
 class Task:
     def __init__(
-        self, name: str, manifest: Manifest, prompt: Prompt, levels: dict[str, str], file: Path
+        self,
+        name: str,
+        manifest: Manifest,
+        prompt: Prompt,
+        levels: dict[str, str],
+        file: Path,
+        classes: Categories = (),
     ) -> None:
         self.name, self.manifest, self.file = name, manifest, file
-        self.prompt, self.levels = prompt, levels
+        self.prompt = prompt.with_classes([one.names[0] for one in classes if one.names])
+        self.levels, self.classes = levels, classes
         where = str(file)
         answers = ANSWERS | {"grades": grades_format(tuple(prompt.criteria))}
         self.answer = part(answers, "answer format", manifest.answer, where)
@@ -40,14 +69,45 @@ class Task:
             raise InputError(
                 f"prompt {prompt.name}: a rubric needs [criteria] in its front matter."
             )
-        # The paper's rules read one reply, and mean nothing for several or for a letter.
-        is_plain = (manifest.strategy, manifest.draws) == ("single", 1)
-        names = [name for name in manifest.metrics if is_plain or name != "terraincognita-paper"]
-        self.metrics = [*(part(METRICS, "metric", name, where) for name in names), name_metrics]
         self._strategy = part(STRATEGIES, "strategy", manifest.strategy, where)
-        self._loader = part(LOADERS, "loader", manifest.data.loader, where)
-        self._checked_options(manifest.data.options, where)
-        self._check_way_of_asking()
+        self._readout = manifest.readout and part(READOUTS, "readout", manifest.readout, where)
+        self.submission = (
+            part(SUBMISSIONS, "submission", manifest.submission, where)
+            if manifest.submission
+            else None
+        )
+        for conflict in conflicts(manifest, prompt, levels):
+            raise InputError(f"{name}: {conflict}. Change one of the two.")
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        # The paper's rules read one reply, and mean nothing for several or for a letter.
+        is_plain = (self.manifest.strategy, self.manifest.draws) == ("single", 1)
+        names = [n for n in self.manifest.metrics if is_plain or n != "terraincognita-paper"]
+        return [*map(self._metric, names), name_metrics]
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Of the answers that are scored."""
+        if self.is_probed:
+            return self.answer.fields if self.manifest.answer == "lineage" else ("class",)
+        return (*self.answer.fields, "class") if self._readout else self.answer.fields
+
+    @property
+    def kind(self) -> tuple[str, bool]:
+        """Only runs of one kind can be paired."""
+        answer = "class" if "class" in self.fields else self.manifest.answer
+        return answer, self.levels.get("score") == "similarity"
+
+    @property
+    def is_probed(self) -> bool:
+        return self.manifest.readout in PROBES
+
+    def lower_is_better(self, metric: str) -> bool:
+        return metric in self.manifest.lower_is_better or counts_faults(metric)
+
+    def read_out(self, records: Iterator[Record]) -> Iterator[Record]:
+        return self._readout(records, self.classes, self.fields) if self._readout else records
 
     @property
     def local_data(self) -> Path | None:
@@ -68,31 +128,48 @@ class Task:
         """The same task with some of its loader's options, or ways of asking, overridden."""
         chosen = {name: value for name, value in ways.items() if value is not None}
         part(STRATEGIES, "strategy", chosen.get("strategy", "single"), "--strategy")
-        given = self._checked_options(options, "--data-option")
+        given = self.checked_options(options, "--data-option")
         data = replace(self.manifest.data, options=self.manifest.data.options | given)
-        return Task(
-            self.name,
-            replace(self.manifest, data=data, **chosen),
-            self.prompt,
-            self.levels,
-            self.file,
-        )
+        manifest = replace(self.manifest, data=data, **chosen)
+        return Task(self.name, manifest, self.prompt, self.levels, self.file)
 
-    def load(self, loading: Loading) -> Dataset:
+    def with_classes(self, classes: Categories) -> "Task":
+        return Task(self.name, self.manifest, self.prompt, self.levels, self.file, classes)
+
+    def for_encoder(self, probe: str) -> "Task":
+        part(PROBES, "probe", probe, "--probe")
+        return self._unprompted(strategy=f"embed-{self.manifest.pool}", readout=probe, draws=1)
+
+    def for_submission(self) -> "Task":
+        return self._unprompted(strategy="single", answer="submitted", readout=None, draws=1)
+
+    def list_items(self, loading: Loading) -> Listing:
+        """All that the loader lists, of every split."""
         path = loading.path
         if not path.exists():
             raise InputError(f"--data: {path} does not exist. Check the path.")
         try:
-            items = self._loader(loading, **self.manifest.data.options)
+            found = self._loader(replace(loading, use=self._use), **self.manifest.data.options)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Check its permissions.") from None
-        if not items:
+        listing = found if isinstance(found, Listing) else Listing(found, ())
+        if not listing.items:
             raise InputError(f"{path}: no photo has a row of labels. Check the names in the table.")
+        return listing
+
+    def load(self, loading: Loading) -> Dataset:
+        items, classes = self.list_items(loading)
+        if self.is_probed:
+            items = for_probing(items, loading)
+        elif not (items := [item for item in items if item.split != TRAIN]):
+            raise InputError(f"{loading.path}: every photo is for training. Mark some as test.")
         if self.manifest.views:
             items = with_views(items, self.manifest.views)
+        if self._use == "score":
+            items = [replace(item, photos=()) for item in items]
         if self.manifest.strategy == "multiple-choice":
             items = with_choices(items, loading)
-        dataset = build_with_hints(items, loading)
+        dataset = replace(build_with_hints(items, loading), classes=classes)
         if self.is_retrieval and self.levels.get("score") != "similarity":
             return replace(dataset, samples=pair_up(dataset.samples))
         return dataset
@@ -101,28 +178,29 @@ class Task:
     def is_retrieval(self) -> bool:
         return self.manifest.strategy == "relevance"
 
-    def _check_way_of_asking(self) -> None:
-        manifest, levels = self.manifest, self.levels
-        strategy, confident = manifest.strategy, levels.get("confidence", "off") != "off"
-        variable = {"rank-by-rank": "rank", "multiple-choice": "options"}.get(strategy)
-        conflicts = {
-            f"--strategy {strategy} does not suit this task's answers": (
-                variable and manifest.answer != "lineage"
-            )
-            or (strategy == "relevance") != (manifest.answer == "likelihood"),
-            f"--strategy {strategy} needs a prompt that uses the variable `{variable}`": variable
-            and not self.prompt.uses(variable),
-            "--draws needs an answer that can be voted on": manifest.draws > 1
-            and manifest.answer not in ("lineage", "verdict", "grades"),
-            "--set confidence suits neither --draws nor multiple choice": confident
-            and (manifest.draws > 1 or strategy == "multiple-choice"),
-            f"--strategy {strategy} cannot show examples": variable
-            and levels.get("examples", "0") != "0",
-        }
-        for conflict in (conflict for conflict, holds in conflicts.items() if holds):
-            raise InputError(f"{self.name}: {conflict}. Change one of the two.")
+    @property
+    def _use(self) -> Literal["ask", "embed", "score"]:
+        if self.manifest.answer == "submitted":
+            return "score"
+        return "embed" if self.is_probed else "ask"
 
-    def _checked_options(self, options: Mapping[str, Any], where: str) -> dict[str, Any]:
+    @cached_property
+    def _loader(self) -> Loader:
+        if is_own_code(name := self.manifest.data.loader):
+            return custom_loader(own_code(self.name, name))
+        return part(LOADERS, "loader", name, str(self.file))
+
+    def _metric(self, name: str) -> Metric:
+        if is_own_code(name):
+            return custom_metric(own_code(self.name, name))
+        metric = part(METRICS, "metric", name, str(self.file))
+        wants_classes = "classes" in inspect.signature(metric).parameters
+        return partial(metric, classes=self.classes) if wants_classes else metric
+
+    def _unprompted(self, **changes: Any) -> "Task":
+        return Task(self.name, replace(self.manifest, **changes), _NO_PROMPT, {}, self.file)
+
+    def checked_options(self, options: Mapping[str, Any], where: str) -> dict[str, Any]:
         parameters = inspect.signature(self._loader, eval_str=True).parameters.values()
         types = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
         for name in options.keys() - types.keys():
@@ -137,7 +215,12 @@ def load_task(name: str, prompt_name: str | None, factors: Mapping[str, str], wa
     file = find_file("task", name, "--task", warn)
     manifest = validated(read_toml(file), Manifest, str(file))
     preset = manifest.factors
-    if prompt_name:
+    load_own_code(manifest, file)
+    if not (manifest.prompt or manifest.probe):
+        raise InputError(f"{file}: the key 'prompt' is missing. Add it.")
+    if not manifest.prompt:
+        prompt = _NO_PROMPT
+    elif prompt_name:
         prompt = load_prompt(prompt_name, warn)
         preset = {f: level for f, level in preset.items() if level in prompt.factors.get(f, [])}
     else:
@@ -149,7 +232,10 @@ def load_task(name: str, prompt_name: str | None, factors: Mapping[str, str], wa
             f"cannot score. Use a prompt like {manifest.prompt}."
         )
     levels = prompt.levels({**prompt.levels(preset, str(file)), **factors}, "--set")
-    return Task(file.stem, manifest, prompt, levels, file)
+    task = Task(file.stem, manifest, prompt, levels, file)
+    task.checked_options(manifest.data.options, str(file))
+    _ = task.metrics  # So that a wrong name is refused before any spending.
+    return task
 
 
 def load_prompt(name: str, warn: Warn, where: str = "--prompt") -> Prompt:

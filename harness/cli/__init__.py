@@ -8,6 +8,8 @@ from .cache import cache
 from .evaluate import evaluate
 from .group import Harness
 from .judging import judge, validate
+from .own_data import check, init
+from .ranking import rank
 from .score import score
 from .studies import ablate, study
 
@@ -16,6 +18,8 @@ from .studies import ablate, study
     cls=Harness,
     commands=[
         evaluate,
+        check,
+        init,
         score,
         judge,
         validate,
@@ -24,6 +28,7 @@ from .studies import ablate, study
         study,
         drift,
         history,
+        rank,
         report,
         tasks,
         prompts,
@@ -39,6 +44,10 @@ def main() -> None:
     \b
     The main job:
       harness eval --backend gpt-4o --task terraincognita
+
+    \b
+    Your own photos, with a spreadsheet or in a folder per class:
+      harness eval --backend gpt-4o --data FOLDER
 
     \b
     Exit codes:

@@ -10,7 +10,7 @@ from . import flags
 
 _POSITIVE = click.IntRange(min=1)
 _QUESTIONS = [
-    click.option("--task", required=True, metavar="NAME|FILE", help="See `harness tasks`."),
+    flags.task,
     flags.data,
     flags.data_options,
     flags.prompt,
@@ -23,6 +23,7 @@ _QUESTIONS = [
         "FILE.py:FUNCTION. Repeatable.",
     ),
     click.option("--strategy", metavar="NAME", help="single, rank-by-rank or multiple-choice."),
+    click.option("--probe", metavar="NAME", help="For embed:, linear, neighbours or open-set."),
     click.option(
         "--views", type=_POSITIVE, metavar="N", help="Send N photos of a specimen together."
     ),
@@ -120,7 +121,7 @@ def asking_flags(command: Callable[..., None]) -> Callable[..., None]:
     "embed), or python:FILE.py:FUNCTION.",
 )
 @asking_flags
-def evaluate(backend: str, task: str, dry_run: bool, as_json: bool, **settings: Any) -> None:
+def evaluate(backend: str, task: str | None, dry_run: bool, as_json: bool, **settings: Any) -> None:
     """Ask a model about every sample of a task, and score its replies.
 
     Replies are stored as they arrive. The same command again asks only for what is missing.

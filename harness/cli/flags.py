@@ -46,6 +46,11 @@ price = click.option(
 as_json = click.option(
     "--json", "as_json", is_flag=True, callback=_reserve_stdout, help="Print one JSON document."
 )
+task = click.option(
+    "--task",
+    metavar="NAME|FILE",
+    help="See `harness tasks`. Without it, --data is your own photos.",
+)
 data = click.option("--data", metavar="PATH", help="The task's files, instead of its own source.")
 prompt = click.option("--prompt", metavar="NAME|FILE", help="Another prompt than the task's.")
 results = click.option(

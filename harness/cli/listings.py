@@ -24,14 +24,18 @@ def print_messages(shown: dict[str, Any], as_json: bool) -> None:
         return
     say(f"{shown['name']}: {shown['description']}".rstrip(": "), "bold")
     say(" ".join(f"{factor}={level}" for factor, level in shown["levels"].items()))
-    for message in shown["messages"]:
+    print_conversation(shown["messages"], shown.get("sample"))
+
+
+def print_conversation(messages: list[dict[str, Any]], sample: str | None) -> None:
+    for message in messages:
         say(f"\n--- {message['role']} ---", "dim")
         for part in message["parts"]:
             if "text" in part:
                 say(part["text"])
             else:
                 say(
-                    f"[the pixels of {shown.get('sample') or 'the photo'}; no name, no metadata]",
+                    f"[the pixels of {sample or 'the photo'}; no name, no metadata]",
                     "dim",
                 )
 

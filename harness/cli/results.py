@@ -92,6 +92,8 @@ def _print_result(result: Result) -> None:
         say(f"Checklist: {result.taxonomy['source']} ({result.taxonomy['sha256'][:12]})")
     say(f"Spent: {dollars(result.cost_usd)}")
     say(f"Run: {', '.join(map(str, result.panel or [result.run]))} ({result.status})")
+    if result.submission:
+        say(f"Submission: {result.submission}")
     if result.notice:
         say(result.notice, "bold")
 

@@ -7,13 +7,15 @@ import click
 from . import flags
 
 
-@click.command(short_help="Score a stored run, or replies gathered elsewhere.")
+@click.command(short_help="Score a stored run, replies or a submission.")
 @click.argument("run", required=False)
-@click.option("--task", metavar="NAME|FILE", help="The task that --replies answer.")
+@click.option("--task", metavar="NAME|FILE", help="The task that the file answers.")
 @flags.data
 @click.option(
     "--replies", metavar="FILE", help='JSON Lines of {"image": path within --data, "reply": text}.'
 )
+@click.option("--submission", metavar="FILE", help="A LifeCLEF challenge's file of predictions.")
+@flags.data_options
 @flags.taxonomy
 @flags.fix_spelling
 @flags.cache
@@ -24,17 +26,31 @@ def score(
     task: str | None,
     data: str | None,
     replies: str | None,
+    submission: str | None,
+    data_options: dict[str, str],
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Score RUN (a run folder's path or name) again, or score --replies. No model is called."""
+    """Score RUN (a run folder's path or name) again, or --replies or a --submission.
+
+    No model is called.
+    """
     from ..api import rescoring
     from .results import conclude
 
-    if run and not (task or data or replies):
+    if submission and task and not (run or replies or settings["taxonomy"]):
+        result = rescoring.score_submission(
+            task, submission, data=data, data_options=data_options, results=settings["results"]
+        )
+    elif run and not (task or data or replies or submission or data_options):
         result = rescoring.score(run, **settings)
-    elif task and replies and not run:
-        result = rescoring.score_replies(task, replies, data=data, **settings)
+    elif task and replies and not (run or submission):
+        result = rescoring.score_replies(
+            task, replies, data=data, data_options=data_options, **settings
+        )
     else:
-        raise click.UsageError("Give either RUN alone, or --task with --data and --replies.")
+        raise click.UsageError(
+            "Give either RUN alone, or --task and --data with --replies or --submission. A "
+            "submission holds ids, so --taxonomy does not apply to it."
+        )
     conclude(result, as_json)

@@ -20,13 +20,17 @@ from .exchange import (
 )
 from .images import Edit, Image, ImageRecipe, Photo, PhotoSource
 from .records import Record, Scored
-from .samples import Example, Inputs, Sample
+from .samples import TRAIN, UNLISTED, Categories, Category, Example, Inputs, Sample, in_order
 from .secrets import public_url, without_secrets
 from .text import Warn, clean_text, counted, some_of
 
 __all__ = [
+    "TRAIN",
     "UNASKED",
+    "UNLISTED",
     "Answer",
+    "Categories",
+    "Category",
     "Edit",
     "Example",
     "Failure",
@@ -58,6 +62,7 @@ __all__ = [
     "counted",
     "digest",
     "digest_of_list",
+    "in_order",
     "missing_extra",
     "public_url",
     "request_keys",

@@ -1,5 +1,6 @@
 """What is asked, and what the right answer is."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -40,3 +41,26 @@ class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
     parent: str | None = None
     variant: str | None = None
     """For a perturbed copy: the id of its original, and the perturbation's name."""
+
+
+class Category(Struct, frozen=True, array_like=True):
+    """One of a benchmark's classes."""
+
+    id: str
+    names: tuple[str, ...] = ()
+    """What a model may call it. A prompt shows the first."""
+    flagged: bool = False
+    """Venomous, poisonous or in the baseline, as the benchmark's metric has it."""
+
+
+Categories = tuple[Category, ...]
+
+TRAIN = "train"
+"""The split that a probe is fitted on. It is embedded, but never asked about or scored."""
+UNLISTED = "-1"
+"""The class of an answer that names none of the classes."""
+
+
+def in_order(ids: Iterable[str]) -> tuple[str, ...]:
+    """A set of class ids, with numbers in their own order."""
+    return tuple(sorted(set(ids), key=lambda id: (len(id), id)))

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from ..core import Edit, Image, Inputs, PhotoSource, Sample, Warn, digest
+from ..core import Categories, Edit, Image, Inputs, PhotoSource, Sample, Warn, digest
 from .photos import PhotoError, Photos, read_photo
 
 
@@ -39,6 +39,10 @@ class Loading(Struct, frozen=True):
     levels: dict[str, str]
     limit: int | None = None
     seed: int = 0
+    use: Literal["ask", "embed", "score"] = "ask"
+    """To embed takes the training split too. To score a submission takes no photo."""
+    left_out: dict[str, list[str]] = {}
+    """Filled in with the rows without photos, and the photos without rows."""
 
     def choose(self, specimens: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
         """The (split, specimen) pairs within the limit, from each split in proportion.
@@ -61,13 +65,21 @@ class Loading(Struct, frozen=True):
         return sorted(names, key=lambda name: digest([self.seed, name]))
 
 
-Loader = Callable[..., Sequence[Item]]
+class Listing(NamedTuple):
+    """What the loader of a benchmark with a closed list of classes returns."""
+
+    items: Sequence[Item]
+    classes: Categories
+
+
+Loader = Callable[..., Sequence[Item] | Listing]
 """Called with a Loading, and the manifest's options as keywords."""
 
 
 class Dataset(Struct, frozen=True):
     samples: list[Sample]
     photos: Photos
+    classes: Categories = ()
 
 
 def build_dataset(items: Sequence[Item], loading: Loading) -> Dataset:

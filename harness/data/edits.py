@@ -17,7 +17,16 @@ def apply_edit(image: Image.Image, edit: Edit) -> Image.Image:
         if region[0] >= region[2] or region[1] >= region[3]:
             raise PhotoError(f"the box {edit.region} lies outside the photo")
         return image.crop(region) if edit.name == "crop" else _boxed(image, region)
+    if edit.name == "tile":
+        return _tile(image, int(edit.amount), edit.seed)
     return _EDITS[edit.name](image, edit.amount, random.Random(edit.seed))
+
+
+def _tile(image: Image.Image, side: int, place: int) -> Image.Image:
+    row, column = divmod(place, side)
+    left, top = column * image.width // side, row * image.height // side
+    right, bottom = (column + 1) * image.width // side, (row + 1) * image.height // side
+    return image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
 
 
 def _boxed(image: Image.Image, region: tuple[int, int, int, int]) -> Image.Image:

@@ -1,13 +1,28 @@
 """List the photographs in a folder."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
+from urllib.parse import unquote
 
-from ..core import InputError, clean_text
+from ..core import InputError, PhotoSource, clean_text
+from .photos import Missing
 
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".gif", ".bmp", ".heic")
+PHOTO_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".png",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".gif",
+    ".bmp",
+    ".heic",
+    ".heif",
+)
 
 _SYSTEM_FILES = {"__macosx", "@eadir", "thumbs.db", "desktop.ini", "$recycle.bin"}
 
@@ -37,3 +52,48 @@ def is_photo(name: str) -> bool:
 def portable_name(path: str) -> str:
     """Spell a relative path from a user's table as `visible_files` does."""
     return unicodedata.normalize("NFC", clean_text(path)).replace("\\", "/").removeprefix("./")
+
+
+class FileIndex:
+    """The files below a folder, found however a table spells their paths."""
+
+    def __init__(self, root: Path) -> None:
+        self.root, self.files = root, dict(visible_files(root))
+        self._by_stem: dict[str, list[str]] = {}
+        for name in self.files:
+            self._by_stem.setdefault(_stem(name), []).append(name)
+
+    def named(self, pattern: str) -> list[Path]:
+        """Those whose own names match a lower-case pattern, in any letter case."""
+        return [f for f in self.files.values() if fnmatchcase(f.name.lower(), pattern)]
+
+    def photos_for(self, spelling: str) -> list[str]:
+        """The photos that a path, link or bare name could mean: exactly, or else by as many of
+        its last parts as match, in any letter case, with or without the suffix."""
+        path = portable_name(spelling)
+        is_from_elsewhere = bool(re.match(r"(\w+:)?/", path))  # So its folders may mean nothing.
+        if "://" in path:
+            path = unquote(re.split("[?#]", path)[0])
+        if path in self.files and is_photo(path):
+            return [path]
+        wanted = path.lower().split("/")[::-1]
+        found = {n: n.lower().split("/")[::-1] for n in self._by_stem.get(_stem(path), ())}
+        fits = {
+            name: (len(parts), parts[0] == wanted[0])
+            for name, parts in found.items()
+            if is_photo(name) and all(a == b for a, b in zip(parts[1:], wanted[1:], strict=False))
+        }
+        if not fits and is_from_elsewhere:
+            return [name for name in found if is_photo(name)]
+        depth = {name: (min(size, len(wanted)), same) for name, (size, same) in fits.items()}
+        return [name for name in depth if depth[name] == max(depth.values())]
+
+    def photo(self, spelling: str) -> PhotoSource:
+        """Of several copies, as in a data set that comes in several sizes, the first."""
+        found = self.photos_for(spelling)
+        return self.files[found[0]] if found else Missing(f"there is no photo called {spelling}")
+
+
+def _stem(path: str) -> str:
+    name = path.rpartition("/")[2].lower()
+    return name.rpartition(".")[0] if is_photo(name) else name

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..core import Warn, counted, some_of
 from ..taxa import INVALID, RANKS, read_lineage
+from .dataset import Loading
 from .tables import Row
 
 CONTEXT = ("place", "date")
@@ -68,8 +69,11 @@ def check_labels(table: Path, rows: Iterable[Row], warn: Warn) -> None:
 
 
 def report_unmatched(
-    table: Path, rows: Collection[str], photos: Collection[str], warn: Warn
+    table: Path, rows: Collection[str], photos: Collection[str], loading: Loading
 ) -> None:
+    warn = loading.warn
+    loading.left_out.setdefault("rows", []).extend(rows)
+    loading.left_out.setdefault("photos", []).extend(photos)
     if rows:
         warn(f"{table}: left out {counted(len(rows), 'row')} without photos: {some_of(rows)}.")
     if photos:

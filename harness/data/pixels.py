@@ -43,7 +43,8 @@ def prepare(
         if not edits and (photo := _passed_through(image, data, recipe)):
             return photo
         # A region is given in the original's pixels. Other edits act on what the model would see.
-        size = image.size if any(edit.region for edit in edits) else recipe.fit(*image.size)
+        cuts = any(edit.region or edit.name == "tile" for edit in edits)
+        size = image.size if cuts else recipe.fit(*image.size)
         lossless = image.format in ("PNG", "GIF", "BMP") and recipe.fit(*image.size) == image.size
         drawn = _redrawn(image, data, size)
     for edit in edits:
@@ -56,18 +57,29 @@ def prepare(
 def opened(data: bytes) -> Iterator[Image.Image]:
     """Damage found now or while decoding is raised as a PhotoError."""
     try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+        with Image.open(io.BytesIO(data), formats=_formats_for(data)) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise PhotoError(_TOO_LARGE)
             yield image
     except Image.DecompressionBombError:
         raise PhotoError(_TOO_LARGE) from None
     except UnidentifiedImageError:
-        raise PhotoError(f"the file is not a readable image ({', '.join(_FORMATS)})") from None
+        raise PhotoError(
+            f"the file is not a readable image ({', '.join(_FORMATS)}, HEIC)"
+        ) from None
     except PhotoError:
         raise
     except Exception as error:  # noqa: BLE001 (a damaged file can make Pillow raise anything)
         raise PhotoError(f"the photo is truncated or damaged ({error})") from None
+
+
+def _formats_for(data: bytes) -> tuple[str, ...]:
+    if data[4:8] != b"ftyp":
+        return _FORMATS
+    import pi_heif
+
+    pi_heif.register_heif_opener()
+    return ("HEIF",)
 
 
 def _passed_through(image: Image.Image, data: bytes, recipe: ImageRecipe) -> Photo | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ..core import InputError, digest
+from ..core import TRAIN, InputError, digest, some_of
 from .dataset import Item, Loading
 from .labels import names_of
 
@@ -23,6 +23,14 @@ def with_views(items: Sequence[Item], views: int) -> list[Item]:
         replace(group[0], photos=tuple(photo for item in group[:views] for photo in item.photos))
         for group in specimens.values()
     ]
+
+
+def for_probing(items: Sequence[Item], loading: Loading) -> list[Item]:
+    """A probe must know the specimens, so that it never learns from one that it is tested on."""
+    tested = {item.specimen for item in items if item.split != TRAIN}
+    if both := {item.specimen for item in items if item.split == TRAIN} & tested:
+        loading.warn(f"Not used for training, since they are tested too: {some_of(sorted(both))}.")
+    return [replace(item, tags=item.tags | {"specimen": item.specimen}) for item in items]
 
 
 def with_choices(items: Sequence[Item], loading: Loading) -> list[Item]:

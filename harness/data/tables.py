@@ -58,6 +58,12 @@ def read_table(
             yield Row(number, row)
 
 
+def header_of(path: Path, key: str) -> list[str]:
+    """The other columns of the table that has the column `key`."""
+    _, header = _find_header(path, [key], {_column_key(key): key})
+    return [_tidy(cell) for cell in header if _column_key(cell) != _column_key(key)]
+
+
 def unique_rows(
     path: Path,
     keyed_rows: Iterable[tuple[str, Row]],

@@ -63,7 +63,7 @@ def _load_split(split: str, table: Path, folder: Path, loading: Loading) -> list
         table,
         rows=[f"folder {number}" for number in rows if number not in photos],
         photos=[name for number, found in photos.items() if number not in rows for name in found],
-        warn=warn,
+        loading=loading,
     )
     check_labels(table, rows.values(), warn)
     named = sum(bool(read_lineage(row.cells)["species"].value) for row in rows.values())

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import partial
 from typing import Annotated, Any
 
@@ -54,6 +55,13 @@ class Prompt:
         self.answer = declared.answer
         self.example, self.criteria = declared.example, declared.criteria
         self._recent: dict[bytes, TemplateModule] = {}
+        self._classes: Sequence[str] = ()
+
+    def with_classes(self, names: Sequence[str]) -> "Prompt":
+        """The same prompt, with the benchmark's class names as its variable `classes`."""
+        prompt = copy(self)
+        prompt._classes, prompt._recent = names, {}
+        return prompt
 
     def uses(self, variable: str) -> bool:
         return bool(re.search(rf"\{{[{{%][^}}]*\b{variable}\b", self.text))
@@ -101,6 +109,7 @@ class Prompt:
         helpers = {
             "paraphrase": 0,
             "criteria": self.criteria,
+            "classes": self._classes,
             "ordered": partial(ordered, variables.get("shuffle")),
         }
         try:

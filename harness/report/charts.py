@@ -27,7 +27,7 @@ COLOURS = (
     "#ee3377",
     "#117733",
 )
-_GREY = "#8b959e"
+GREY = "#8b959e"
 _UNIT = {"range": [-0.03, 1.03]}
 _DIAGONAL = {
     "type": "line",
@@ -35,7 +35,7 @@ _DIAGONAL = {
     "y0": 0,
     "x1": 1,
     "y1": 1,
-    "line": {"color": _GREY, "dash": "dot", "width": 1},
+    "line": {"color": GREY, "dash": "dot", "width": 1},
 }
 
 
@@ -80,7 +80,7 @@ class Charts:
         for run, label, colour in self._styled:
             found = [run.estimate(f"{prefix}{split}/{rank}/f1") for rank in ranks]
             if any(estimate["value"] is not None for estimate in found):
-                traces.append(_series(label, colour, "lines+markers", x=ranks, **_axis("y", found)))
+                traces.append(series(label, colour, "lines+markers", x=ranks, **axis("y", found)))
         layout = {"yaxis": _UNIT | {"title": "macro F1"}, "scattermode": "group", "scattergap": 0.7}
         return Chart(f"From order to species: {split}", "Bars are 95% intervals.", traces, layout)
 
@@ -90,9 +90,9 @@ class Charts:
             return None
         with Path(__file__).with_name("terraincognita_paper.csv").open(encoding="utf-8") as table:
             published = [
-                _series(f"{row['model']} (published)", _GREY, "lines", x=ranks)
+                series(f"{row['model']} (published)", GREY, "lines", x=ranks)
                 | {"y": [float(row[f"{split}/{rank}"]) / 100 for rank in ranks]}
-                | {"line": {"color": _GREY, "width": 1, "dash": "dot"}, "offsetgroup": "published"}
+                | {"line": {"color": GREY, "width": 1, "dash": "dot"}, "offsetgroup": "published"}
                 for row in csv.DictReader(table)
                 if (ranks := [rank for rank in RANKS if f"{split}/{rank}" in row])
             ]
@@ -107,8 +107,8 @@ class Charts:
         for run, label, colour in self._styled:
             known, novel = (run.estimate(f"{s}/species/abstain_rate") for s in ("known", "novel"))
             if known["value"] is not None and novel["value"] is not None:
-                axes = _axis("x", [known]) | _axis("y", [novel])
-                traces.append(_series(label, colour, "markers", **axes))
+                axes = axis("x", [known]) | axis("y", [novel])
+                traces.append(series(label, colour, "markers", **axes))
         layout = {
             "xaxis": _UNIT | {"title": "says Unknown for a known species"},
             "yaxis": _UNIT | {"title": "for a novel species"},
@@ -121,7 +121,7 @@ class Charts:
 
     def _sweep(self, title: str, x: str, y: str, caption: str) -> Chart:
         traces = [
-            _series(label, colour, "lines+markers", x=points[x], y=points[y])
+            series(label, colour, "lines+markers", x=points[x], y=points[y])
             for run, label, colour in self._styled
             if (points := run.scores.get("curves", {}).get("species"))
         ]
@@ -149,13 +149,13 @@ class Charts:
         traces = []
         for name, (colour, runs) in lines.items() if len(periods) > 1 else ():
             runs.sort(key=lambda run: run.period)
-            values = _axis("y", [run.estimate(primary) for run in runs])
+            values = axis("y", [run.estimate(primary) for run in runs])
             traces.append(
-                _series(name, colour, "lines+markers", x=[escape(r.period) for r in runs], **values)
+                series(name, colour, "lines+markers", x=[escape(r.period) for r in runs], **values)
             )
-        axis = {"type": "category", "categoryorder": "category ascending"}
+        by_period = {"type": "category", "categoryorder": "category ascending"}
         layout = {
-            "xaxis": axis,
+            "xaxis": by_period,
             "yaxis": {"title": escape(primary)},
             "scattermode": "group",
             "scattergap": 0.8,
@@ -166,7 +166,7 @@ class Charts:
     def _cost(self) -> Chart | None:
         primary = self._runs[0].headline[0]
         traces = [
-            _series(label, colour, "markers", x=[cost], **_axis("y", [run.estimate(primary)]))
+            series(label, colour, "markers", x=[cost], **axis("y", [run.estimate(primary)]))
             for run, label, colour in self._styled
             if (cost := run.scores["cost_usd"]) is not None and run.value(primary) is not None
         ]
@@ -185,15 +185,15 @@ class Charts:
 
     def _forest(self, title: str, caption: str, names: Mapping[str, str]) -> Chart:
         traces = [
-            _series(label, colour, "markers", y=[*map(_tick, names.values())], orientation="h")
-            | _axis("x", [run.estimate(name) for name in names])
+            series(label, colour, "markers", y=[*map(tick, names.values())], orientation="h")
+            | axis("x", [run.estimate(name) for name in names])
             for run, label, colour in self._styled
             if any(run.value(name) is not None for name in names)
         ]
-        return Chart(title, caption, traces, _FOREST, 90 + len(names) * (26 + 10 * len(traces)))
+        return Chart(title, caption, traces, FOREST, 90 + len(names) * (26 + 10 * len(traces)))
 
 
-_FOREST = {
+FOREST = {
     "xaxis": {"zeroline": True, "zerolinecolor": "#56616b", "rangemode": "tozero"},
     "yaxis": {"autorange": "reversed", "type": "category"},
     "scattermode": "group",
@@ -209,30 +209,30 @@ def ablation_chart(ablation: Mapping[str, Any]) -> Chart:
         if metric in by
     }
     clear = [effect["p"] is not None and effect["p"] < 0.05 for effect in found.values()]
-    trace = _series(
-        "effect", "#1c2b33", "markers", y=[*map(_tick, found)], **_axis("x", [*found.values()])
+    trace = series(
+        "effect", "#1c2b33", "markers", y=[*map(tick, found)], **axis("x", [*found.values()])
     )
     trace["marker"]["symbol"] = ["circle" if is_clear else "circle-open" for is_clear in clear]
     firsts = ", ".join(f"{name}={levels[0]}" for name, levels in ablation["factors"].items())
     caption = f"The change in {metric} against {firsts}. Filled: p < 0.05 after Holm's correction."
     if ablation["status"] != "complete":
         caption += f" Incomplete: on only {ablation['samples']:,} samples."
-    return Chart("Ablation effects", caption, [trace], _FOREST, 90 + 52 * len(found))
+    return Chart("Ablation effects", caption, [trace], FOREST, 90 + 52 * len(found))
 
 
-def _series(name: str, colour: str, mode: str, **more: Any) -> Trace:
+def series(name: str, colour: str, mode: str, **more: Any) -> Trace:
     """Plotly reads tags in its text, so names are escaped."""
     style = {"line": {"color": colour, "width": 2}, "marker": {"color": colour, "size": 8}}
     return {"type": "scatter", "name": escape(name, quote=False), "mode": mode} | style | more
 
 
-def _axis(axis: str, estimates: Estimates) -> Trace:
+def axis(name: str, estimates: Estimates) -> Trace:
     def reach(end: str) -> list[float | None]:
         return [None if e.get(end) is None else abs(e[end] - e["value"]) for e in estimates]
 
     bars = {"array": reach("high"), "arrayminus": reach("low"), "thickness": 1, "width": 0}
-    return {axis: [estimate["value"] for estimate in estimates], f"error_{axis}": bars}
+    return {name: [estimate["value"] for estimate in estimates], f"error_{name}": bars}
 
 
-def _tick(label: str) -> str:
+def tick(label: str) -> str:
     return "<br>".join(escape(line, quote=False) for line in textwrap.wrap(label, 26))

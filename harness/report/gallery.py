@@ -120,7 +120,8 @@ def _truth(sample: Sample, fields: Sequence[str]) -> list[str]:
         return [msgspec.json.encode(found).decode() if found else "" for found in names]
     if tuple(fields) == RANKS:
         return [field.value or "" for field in read_lineage(sample.target).values()]
-    return [str(sample.target.get(name) or "") for name in fields]
+    labels = (sample.target.get(name) or "" for name in fields)
+    return [x if isinstance(x, str) else msgspec.json.encode(x).decode() for x in labels]
 
 
 def _outcome(record: dict[str, Any], truth: list[str], fields: Sequence[str]) -> str:

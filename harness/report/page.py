@@ -11,11 +11,15 @@ import jinja2
 from ..core import Image
 from .charts import COLOURS, Charts, ablation_chart
 from .gallery import confusions, packed
+from .ranking import ranking_charts
 from .shown import ShownRun, by_task, cost_text, interval_text, labels, score_text
 
 
 def page(
-    runs: Sequence[ShownRun], ablations: Sequence[Mapping[str, Any]], pictures: Mapping[Image, str]
+    runs: Sequence[ShownRun],
+    ablations: Sequence[Mapping[str, Any]],
+    pictures: Mapping[Image, str],
+    ranking: Mapping[str, Any] | None,
 ) -> str:
     tasks = by_task(runs)
     sections = [
@@ -46,6 +50,8 @@ def page(
     return jinja.get_template("page.html").render(
         sections=sections,
         runs=ordered,
+        ranking=ranking,
+        ranking_charts=list(ranking_charts(ranking)) if ranking else [],
         today=date.today(),
         colours=COLOURS,
         gallery=packed(ordered, names, pictures),

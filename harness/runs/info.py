@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..core import Params, digest
+from ..core import Categories, Params, digest
 
 RUN_FORMAT = 1
 
@@ -29,13 +29,14 @@ class PromptInfo(Struct, frozen=True):
     levels: dict[str, str]
 
 
-class DataInfo(Struct, frozen=True):
+class DataInfo(Struct, frozen=True, omit_defaults=True):
     source: str
     revision: str | None
     limit: int | None
     seed: int
     digest: str
     """Of every sample's id, labels and photo."""
+    classes: Categories = ()
 
 
 class Spec(Struct, frozen=True, omit_defaults=True):

@@ -1,6 +1,7 @@
 """The rows of a run folder's Parquet files."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +95,8 @@ def stored_answer(row: Mapping[str, Any], fields: Sequence[str]) -> Answer:
 
 def _value(cell: str | None) -> object:
     if cell and cell.startswith("["):
-        return msgspec.json.decode(cell, type=tuple[str | tuple[str, ...], ...])
+        with suppress(msgspec.DecodeError):  # A class's name may begin like a list.
+            return msgspec.json.decode(cell, type=tuple[str | tuple[str | float, ...], ...])
     return cell
 
 

@@ -1,8 +1,12 @@
 """Metrics: pure functions from answered samples to named scores."""
 
 from .abstention import abstention_metrics
+from .class_sets import auc_metrics, class_set_metrics
+from .classes import class_metrics, trait_metrics, wildvision_metrics
 from .confidence import confidence_curves, confidence_metrics
+from .custom import custom_metric
 from .grades import grade_metrics
+from .hazards import fungiclef_metrics, snakeclef_metrics, wildvision_fungi_metrics
 from .hierarchy import hierarchy_metrics
 from .interactions import interaction_metrics
 from .multispecies import organism_set_metrics, steering_metrics
@@ -10,7 +14,7 @@ from .names import Excerpt, Resolver, name_metrics
 from .perturbations import all_scores
 from .ranks import rank_metrics
 from .retrieval import biointeract_retrieval_metrics, inquire_metrics
-from .sheet import Metric, Sheet, measure
+from .sheet import Metric, Sheet, counts_faults, measure
 from .terraincognita import paper_metrics
 
 SCORER_VERSION = 1
@@ -24,9 +28,15 @@ __all__ = [
     "Sheet",
     "abstention_metrics",
     "all_scores",
+    "auc_metrics",
     "biointeract_retrieval_metrics",
+    "class_metrics",
+    "class_set_metrics",
     "confidence_curves",
     "confidence_metrics",
+    "counts_faults",
+    "custom_metric",
+    "fungiclef_metrics",
     "grade_metrics",
     "hierarchy_metrics",
     "inquire_metrics",
@@ -36,5 +46,9 @@ __all__ = [
     "organism_set_metrics",
     "paper_metrics",
     "rank_metrics",
+    "snakeclef_metrics",
     "steering_metrics",
+    "trait_metrics",
+    "wildvision_fungi_metrics",
+    "wildvision_metrics",
 ]

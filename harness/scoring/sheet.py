@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from ..core import Answer, Record, Scored
+from ..core import TRAIN, Answer, Record, Scored
 from ..stats import Ints, Kappa, MacroF1, Share, Statistic, codes
 
 
@@ -86,7 +86,30 @@ Metric = Callable[[Sheet], dict[str, Statistic]]
 def measure(metrics: Iterable[Metric], sheet: Sheet, until: str = "") -> dict[str, Statistic]:
     """With `until`, stop as soon as that score is among those found."""
     scores: dict[str, Statistic] = {}
+    sheet = sheet.where(lambda row: row.sample.split != TRAIN)
     for metric in metrics:
         if until not in scores:
             scores |= metric(sheet)
     return scores
+
+
+def counts_faults(metric: str) -> bool:
+    needless = metric.startswith("known/") and metric.endswith("abstain_rate")
+    faults = (
+        "invalid_rate",
+        "other_rate",
+        "unlisted_rate",
+        "flip_rate",
+        "absent_rate",
+        "contradiction_rate",
+        "error",
+        "/ece",
+        "/aurc",
+        "fpr95",
+    )
+    return (
+        needless
+        or metric.endswith(faults)
+        or metric.startswith("commitment/")
+        or "/taken_for_" in metric
+    )

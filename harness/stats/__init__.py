@@ -2,8 +2,10 @@
 
 from . import curves
 from .contrasts import Contrast, Effect, holm
-from .curves import Curve
+from .correlations import rank_correlations
+from .curves import Auroc, Curve
 from .intervals import Estimate, Floats
+from .official import Official, Rounding, Undefined
 from .ranking import Ranking, consistency
 from .statistics import (
     Change,
@@ -21,6 +23,7 @@ from .statistics import (
 )
 
 __all__ = [
+    "Auroc",
     "Change",
     "Combined",
     "Contrast",
@@ -33,13 +36,17 @@ __all__ = [
     "Kappa",
     "MacroF1",
     "Mean",
+    "Official",
     "Ranking",
     "RaterKappa",
+    "Rounding",
     "Share",
     "Statistic",
+    "Undefined",
     "codes",
     "consistency",
     "curves",
     "holm",
+    "rank_correlations",
     "ratio",
 ]

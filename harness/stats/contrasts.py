@@ -56,6 +56,17 @@ class Contrast:
             clusters,
         )
 
+    def t_test(self) -> Effect:
+        """With a p-value from the interval's own t, for clusters too many or too few to swap."""
+        from scipy.special import stdtr
+
+        effect = self.effect(test=False)
+        if effect.value is None or effect.high is None:
+            return effect
+        freedom = effect.clusters - 1
+        error = max((effect.high - effect.value) / t_quantile(freedom), 1e-12)
+        return replace(effect, p=float(2 * stdtr(freedom, -abs(effect.value) / error)))
+
     def _p_value(self, observed: float) -> float:
         """The share of random swaps of whole clusters that give a difference at least as large."""
         if abs(observed) < 1e-12:

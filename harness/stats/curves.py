@@ -72,6 +72,33 @@ class Curve(Statistic):
         ]
 
 
+class Auroc(Curve):
+    """Leaves clusters out by counting pairs, which stays quick with a level for every sample."""
+
+    def __init__(self, scores: ArrayLike, hits: ArrayLike, clusters: Ints) -> None:
+        super().__init__(auroc, scores, hits, clusters)
+
+    def left_out(self, size: int) -> Floats:
+        hit, clusters = self._hits, self.clusters
+        level = np.searchsorted(self.levels[::-1], self._scores)
+        floor = clusters * len(self.levels)  # Added to a level, it keeps each cluster apart.
+        wins = _below(level[hit], level[~hit])
+        losses = hit.sum() - _below(level[~hit], level[hit])
+        rivals = (floor + level)[~hit]
+        within = _below((floor + level)[hit], rivals) - _below(floor[hit] - 0.5, rivals)
+        gone = np.bincount(clusters[hit], wins - within, size)
+        gone = gone + np.bincount(clusters[~hit], losses, size)
+        hits, misses = (k.sum() - np.bincount(clusters[k], minlength=size) for k in (hit, ~hit))
+        return ratio(wins.sum() - gone, hits * misses)
+
+
+def _below(values: Any, others: Any) -> Floats:
+    """How many of the others lie below each value; a tie counts half."""
+    ordered = np.sort(others)
+    count: Floats = (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / 2
+    return count
+
+
 def auroc(levels: Floats, misses: Floats, hits: Floats) -> Floats:
     """The chance that a hit outscores a miss; a tie counts half."""
     return ratio((misses * (hits.cumsum(0) - hits / 2)).sum(0), misses.sum(0) * hits.sum(0))

@@ -164,6 +164,7 @@ class MacroF1(_Confusion):
     """The mean of 2·TP / (true + predicted) over the classes present in the truth.
 
     With `count_predicted`, a class that is only ever predicted joins the mean with an F1 of 0.
+    With `over`, the sum is divided by that number of classes instead.
     """
 
     def __init__(
@@ -174,16 +175,18 @@ class MacroF1(_Confusion):
         names: Sequence[Hashable] = (),
         *,
         count_predicted: bool = False,
+        over: int | None = None,
     ) -> None:
         super().__init__(truth, predicted, clusters, names)
-        self._count_predicted = count_predicted
+        self._count_predicted, self._over = count_predicted, over
 
     def _terms(self, hits: Floats, true: Floats, predicted: Floats) -> tuple[Floats, ...]:
         counts = (true + predicted if self._count_predicted else true) > 0
         return 2 * hits / np.maximum(true + predicted, 1), counts.astype(np.float64)
 
     def _from_sums(self, *sums: Floats) -> Floats:
-        return ratio(*sums)
+        total, classes = sums
+        return ratio(total, classes if self._over is None else self._over * (classes > 0))
 
 
 class Kappa(_Confusion):

@@ -1,0 +1,104 @@
+"""Look over a data set before anything is paid for, and write a manifest for it."""
+
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ..catalog import load_task, names_of
+from ..core import TRAIN, InputError, Params, clean_text, counted, some_of
+from ..data import (
+    build_dataset,
+    conflicting_lineages,
+    duplicate_photos,
+    specimens_in_two_splits,
+    unreadable_photos,
+)
+from ..taxa import RANKS, read_lineage
+from .browse import shown_messages
+from .notes import Notes
+from .outputs import save_output
+from .settings import read_settings
+from .setup import find_data, task_for
+
+_TEMPLATE = Path(__file__).with_name("manifest.jinja")
+_PROBLEMS = ("missing", "unreadable", "duplicates", "conflicts", "in_two_splits")
+
+
+def check(
+    task: str | Path | None = None,
+    *,
+    data: str | Path | None = None,
+    data_options: Mapping[str, Any] | None = None,
+    cache: str | Path = "cache",
+) -> dict[str, Any]:
+    """What a run would ask, and what is wrong with its data. `status` is `ok` or `problems`."""
+    notes = Notes()
+    settings = read_settings({"data": data, "data_options": data_options, "cache": cache})
+    loaded = load_task(task_for(task, data), None, {}, notes.warn)
+    loaded = loaded.with_options(settings.data_options)
+    if not loaded.manifest.prompt:
+        loaded = loaded.for_encoder(loaded.manifest.probe or "")
+    loading, source, _ = find_data(loaded, settings, notes.warn)
+    items, classes = loaded.list_items(loading)
+    listed, asked = build_dataset(items, loading), loaded.load(loading).samples
+    opening = loaded.with_classes(classes).opening(Params(max_tokens=0), asked[0].inputs)
+    lineages = [read_lineage(item.target) for item in items]
+    names = {rank: len({lineage[rank].value for lineage in lineages} - {None}) for rank in RANKS}
+    found = {
+        "task": loaded.name,
+        "data": source,
+        "samples": len(asked),
+        "specimens": len({item.specimen for item in items}),
+        "splits": dict(Counter(split for split, _ in {(i.split, i.id): 0 for i in items})),
+        "labels": {name: n for name, n in (names | {"class": len(classes)}).items() if n},
+        "messages": shown_messages(opening.messages),
+        "missing": list(dict.fromkeys(loading.left_out.get("rows", ()))),
+        "unlabelled": list(dict.fromkeys(loading.left_out.get("photos", ()))),
+        "unreadable": unreadable_photos(listed),
+        "duplicates": duplicate_photos(items, listed),
+        "conflicts": conflicting_lineages(items),
+        "in_two_splits": specimens_in_two_splits(items),
+        "warnings": list(notes),
+    }
+    return {"status": "problems" if any(found[kind] for kind in _PROBLEMS) else "ok"} | found
+
+
+def init(data: str | Path = ".", *, out: str | Path | None = None) -> Path:
+    """Write a commented manifest for your own photos, by default to tasks/NAME.toml."""
+    path = Path(data).expanduser()
+    found = check(data=path)
+    folder = path.resolve() if path.is_dir() else path.resolve().parent
+    name = re.sub(r"\W+", "-", clean_text(folder.name).lower()).strip("-") or "photos"
+    name += "-own" * (name in names_of("task") and not Path("tasks", f"{name}.toml").exists())
+    file = Path(out).expanduser() if out else Path("tasks", f"{name}.toml")
+    if file.exists():
+        raise InputError(f"{file} exists already. Edit it, or choose another name with --out.")
+    relative = Path(os.path.relpath(path.resolve(), file.resolve().parent)).as_posix()
+    save_output(file, _manifest(found, folder.name, relative).encode())
+    return file
+
+
+def _manifest(found: dict[str, Any], name: str, path: str) -> str:
+    splits = some_of([f"{count:,} {split}" for split, count in found["splits"].items()])
+    labels = ", ".join(f"{count:,} at {rank}" for rank, count in found["labels"].items())
+    training = (
+        "the train split" if TRAIN in found["splits"] else "the other specimens, in five folds"
+    )
+    jinja = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
+    return jinja.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
+        taxa=found["task"] == "own-taxa",
+        found=f"{counted(found['specimens'], 'specimen')}; photos: {splits}; names: {labels}",
+        description=_quoted(f"The photographs in {name}."),
+        training=training,
+        path=_quoted(path),
+    )
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(clean_text(text), ensure_ascii=False).replace("\x7f", "\\u007f")

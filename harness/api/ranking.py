@@ -1,0 +1,163 @@
+"""Rank models across tasks, from stored runs or from a table of scores."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..analysis import leaderboard, mean_of_figures, mean_of_tasks, paired_sheets
+from ..core import InputError, Warn, counted, some_of, unknown_name
+from ..data import read_scores
+from ..scoring import Sheet, measure
+from ..stats import Statistic
+from .notes import Notes
+from .stored import StoredRun, open_runs, plain
+
+_HIGHEST_SCORE = 100
+
+
+def rank(
+    *runs: str | Path,
+    scores: str | Path | None = None,
+    reference: str | None = None,
+    min_reference: float | None = None,
+    columns: Sequence[str] = (),
+    results: str | Path = "results",
+) -> dict[str, Any]:
+    """Each model's mean across tasks, its ties with the best, and how stable the order is.
+
+    `reference` is a task or column to correlate that mean with, instead of joining it, among the
+    models that score at least `min_reference` on it. `columns` names the tasks to average.
+    """
+    if runs and scores:
+        raise InputError("Give either runs or --scores, not both.")
+    notes = Notes()
+    choice = _Choice(reference, min_reference, columns, notes.warn)
+    if scores:
+        found = _rank_table(read_scores(Path(scores).expanduser()), choice)
+    else:
+        found = _rank_runs(open_runs(runs, results), choice)
+    about = {"reference": reference, "min_reference": min_reference, "warnings": notes}
+    return plain(found | about)
+
+
+def ranking_of(runs: Sequence[StoredRun]) -> dict[str, Any] | None:
+    """For a report: the ranking, if these runs allow one."""
+    notes: list[str] = []
+    try:
+        found = _rank_runs(runs, _Choice(None, None, (), notes.append))
+    except InputError:
+        return None
+    return plain(found | {"reference": None, "min_reference": None, "warnings": notes})
+
+
+class _Choice:
+    """Which tasks are averaged, and which models take part."""
+
+    def __init__(
+        self, reference: str | None, least: float | None, columns: Sequence[str], warn: Warn
+    ) -> None:
+        if least is not None and not reference:
+            raise InputError("--min-reference needs a --reference. Name its column or task.")
+        self.reference, self._least, self.columns, self.warn = reference, least, columns, warn
+
+    def among(self, table: Mapping[str, Mapping[str, float]]) -> tuple[list[str], list[str]]:
+        """The tasks and the models, of a table by task and model."""
+        for flag, names in (("--reference", [self.reference]), ("--column", self.columns)):
+            for name in (name for name in names if name and name not in table):
+                raise unknown_name(flag, "task or numeric column", name, table)
+        tasks = [task for task in dict.fromkeys(self.columns or table) if task != self.reference]
+        needed = [*tasks, self.reference] if self.reference else tasks
+        everyone = list(dict.fromkeys(model for task in needed for model in table[task]))
+        models = [model for model in everyone if all(model in table[task] for task in needed)]
+        if gaps := [model for model in everyone if model not in models]:
+            self.warn(
+                f"Left out {counted(len(gaps), 'model')} with a score missing: {some_of(gaps)}."
+            )
+        if self.reference and self._least is not None:
+            models = [model for model in models if table[self.reference][model] >= self._least]
+        if len(models) < 2 or not tasks:
+            raise InputError(
+                f"A ranking needs two models that were scored on the same tasks, and this leaves "
+                f"{counted(len(models), 'model')} on {counted(len(tasks), 'task')}. Add some, "
+                "choose tasks with --column, or lower --min-reference."
+            )
+        return tasks, models
+
+    def references(self, table: Mapping[str, Mapping[str, float]]) -> Mapping[str, float]:
+        return table[self.reference] if self.reference else {}
+
+
+def _rank_table(table: dict[str, dict[str, float]], choice: _Choice) -> dict[str, Any]:
+    for name in [] if choice.columns else [n for n in table if n != choice.reference]:
+        if max(table[name].values()) > _HIGHEST_SCORE:
+            choice.warn(f"Left out the column {name}, whose numbers are too large for scores.")
+            del table[name]
+    tasks, models = choice.among(table)
+    if len({max(table[task].values()) > 1 for task in tasks}) > 1:
+        choice.warn("Some columns go above 1 and some do not. Choose like ones with --column.")
+    scores = {model: {task: table[task][model] for task in tasks} for model in models}
+    means = {model: mean_of_figures([*row.values()]) for model, row in scores.items()}
+    return leaderboard(scores, means, choice.references(table)) | {"intervals_over": "tasks"}
+
+
+def _rank_runs(runs: Sequence[StoredRun], choice: _Choice) -> dict[str, Any]:
+    by_task, names = _by_task(runs, choice.warn), {}
+    table: dict[str, dict[str, float]] = {}
+    for task, theirs in by_task.items():
+        if name := _shared_metric([*theirs.values()]):
+            names[task] = name
+            table[task] = {m: run.scores["metrics"][name]["value"] for m, run in theirs.items()}
+        else:
+            choice.warn(f"Left out {task}: none of its headline scores runs from 0, worst, to 1.")
+    tasks, models = choice.among(table)
+    parts: dict[str, dict[str, Statistic]] = {model: {} for model in models}
+    first_cluster = 0
+    for task in tasks:
+        ours = [by_task[task][model] for model in models]
+        sheets = [sheet.unperturbed for sheet in paired_sheets([run.answered() for run in ours])]
+        sizes = {sum(sample.variant is None for sample in run.samples) for run in ours}
+        if not sheets[0].rows or len({run.task.kind for run in ours}) > 1:
+            raise InputError(f"The runs of {task} cannot be paired. Leave it out with --column.")
+        if sizes != {len(sheets[0].rows)}:
+            choice.warn(f"{task} is scored on the {len(sheets[0].rows):,} samples that all share.")
+        for model, sheet in zip(models, sheets, strict=True):
+            apart = Sheet(sheet.rows, sheet.clusters + first_cluster)
+            parts[model][task] = measure(ours[-1].task.metrics, apart, names[task])[names[task]]
+        first_cluster += int(sheets[0].clusters.max()) + 1
+    scores = {m: {task: part.value() for task, part in own.items()} for m, own in parts.items()}
+    for task in (task for task in tasks if any(math.isnan(s[task]) for s in scores.values())):
+        raise InputError(
+            f"{names[task]} is undefined on the samples that the runs of {task} share."
+        )
+    means = {model: mean_of_tasks([*own.values()]) for model, own in parts.items()}
+    found = leaderboard(scores, means, choice.references(table))
+    return found | {"intervals_over": "clusters", "metrics": {task: names[task] for task in tasks}}
+
+
+def _by_task(runs: Sequence[StoredRun], warn: Warn) -> dict[str, dict[str, StoredRun]]:
+    """The latest complete run of each task and model. One task on other data is another task."""
+    runs = sorted((run for run in runs if not run.judged), key=lambda run: run.info.created)
+    by_task: dict[str, dict[str, StoredRun]] = {}
+    for run in runs:
+        sources = {r.spec.data.source for r in runs if r.spec.task == run.spec.task}
+        task = run.spec.task + f" ({Path(run.spec.data.source).name})" * (len(sources) > 1)
+        if run.scores["status"] != "complete":
+            warn(f"Left out {run.name}, which is incomplete.")
+            continue
+        if earlier := by_task.setdefault(task, {}).get(run.spec.model):
+            warn(f"Left out {earlier.name} for the later {run.name}.")
+        by_task[task][run.spec.model] = run
+    return by_task
+
+
+def _shared_metric(runs: Sequence[StoredRun]) -> str | None:
+    """The first headline score that can be averaged with other tasks': no cost or percentage."""
+    last = runs[-1]
+    scores = measure(last.task.metrics, Sheet(last.answered()).unperturbed)
+    for name in last.scores["headline"]:
+        is_share = scores[name].bounds == (0, 1) and not last.task.lower_is_better(name)
+        found = (run.scores["metrics"].get(name, {}).get("value") for run in runs)
+        if is_share and None not in found:
+            return str(name)
+    return None

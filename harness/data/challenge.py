@@ -1,0 +1,55 @@
+"""What the LifeCLEF loaders share: finding a challenge's tables, and reading its ids."""
+
+import re
+from pathlib import Path
+
+from ..core import InputError, in_order
+from .dataset import Loading
+from .folders import FileIndex
+from .tables import TABLE_SUFFIXES, Row
+
+
+class Challenge:
+    """`--data` is the download's folder, or the one table in it that is to be scored."""
+
+    def __init__(self, loading: Loading) -> None:
+        path = loading.path
+        self.given = None if path.is_dir() else path
+        self.root = path if path.is_dir() else path.parent
+        self.index = FileIndex(self.root)
+
+    def tables(self, *patterns: str) -> list[Path]:
+        found = (file for pattern in patterns for file in self.index.named(pattern))
+        return list(dict.fromkeys(f for f in found if f.suffix.lower() in TABLE_SUFFIXES))
+
+    def required(self, pattern: str, example: str) -> list[Path]:
+        if not (found := self.tables(pattern)):
+            raise InputError(f"{self.root} holds no {example}. Put it there, or check --data.")
+        return found
+
+    def scored(self, pattern: str, example: str) -> list[Path]:
+        return [self.given] if self.given else self.required(pattern, example)
+
+    def truth(self) -> Path | None:
+        """Labels for a test set. The organisers publish none, so this is the user's own file."""
+        return self.given or next(iter(self.tables("*truth*", "*solution*")), None)
+
+
+def class_id(path: Path, row: Row, column: str) -> str:
+    if len(ids := class_ids(path, row, column)) != 1:
+        raise InputError(
+            f"{path}, row {row.number}: {column} must be one whole number. Correct it."
+        )
+    return ids[0]
+
+
+def class_ids(path: Path, row: Row, column: str) -> tuple[str, ...]:
+    """From a cell such as 4, 4.0, 4 17 or [4, 17]."""
+    words = re.findall(r"[^\s,\[\]'\"]+", row.cells[column])
+    found = [re.fullmatch(r"(-?[0-9]{1,18})(?:\.0*)?", word) for word in words]
+    if not all(found):
+        raise InputError(
+            f"{path}, row {row.number}: {column} is {row.cells[column][:60]!r}, and must hold "
+            "whole numbers. Write the challenge's class ids."
+        )
+    return in_order([str(int(match[1])) for match in found if match])

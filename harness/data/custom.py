@@ -1,0 +1,57 @@
+"""A user's own loader: a function from a path to plain dictionaries."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..core import InputError, in_order, validated
+from ..plugins import Plugin
+from ..taxa import RANKS
+from .classes import categories
+from .dataset import Item, Listing, Loader, Loading
+
+
+class _Entry(msgspec.Struct, forbid_unknown_fields=True):
+    photo: str | list[str]
+    labels: dict[str, str]
+    id: str | None = None
+    split: str = "known"
+    cluster: str | None = None
+    fields: dict[str, Any] = {}
+
+
+def custom_loader(plugin: Plugin) -> Loader:
+    where = f"the loader {plugin.name}"
+
+    def load(loading: Loading) -> Listing:
+        try:
+            listed = msgspec.to_builtins(list(plugin.function(loading.path)), enc_hook=str)
+        except Exception as error:  # noqa: BLE001 (the user's code runs here)
+            raise InputError(f"{where} raised {error!r}. Correct it.") from None
+        root = loading.path if loading.path.is_dir() else loading.path.parent
+        items = [_item(validated(entry, _Entry, where), root) for entry in listed]
+        _check_ids(items, where)
+        ids = in_order(item.target["class"] for item in items if item.target.get("class"))
+        return Listing(items, categories(ids, root, loading) if ids else ())
+
+    return load
+
+
+def _item(entry: _Entry, root: Path) -> Item:
+    paths = [entry.photo] if isinstance(entry.photo, str) else entry.photo
+    photos = tuple(root / path if (root / path).exists() else Path(path) for path in paths)
+    id = entry.id or " ".join(Path(os.path.relpath(photo, root)).as_posix() for photo in photos)
+    ranks = dict.fromkeys(RANKS, "") if entry.labels.keys() & set(RANKS) else {}
+    return Item(
+        id, photos, ranks | entry.labels, entry.split, id, entry.cluster or id, entry.fields
+    )
+
+
+def _check_ids(items: Iterable[Item], where: str) -> None:
+    for id, count in Counter(item.id for item in items).most_common(1):
+        if count > 1:
+            raise InputError(f"{where} lists {id} twice. Give each entry an id of its own.")

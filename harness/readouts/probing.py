@@ -1,0 +1,91 @@
+"""Fit a classifier on embeddings, and answer for the samples that it has not seen."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..core import TRAIN, UNLISTED, Answer, Categories, Field, Record, Sample, digest, in_order
+from ..taxa import ABSTAINED, RANKS, read_lineage
+from .classifiers import Classifier, Points
+
+FOLDS = 5
+
+
+def probe(
+    classify: Classifier, records: Iterable[Record], classes: Categories, fields: Sequence[str]
+) -> Iterator[Record]:
+    """With no training split, each fifth of the specimens is answered from the other four."""
+    kept = [r._replace(replies=tuple(replace(x, vector=None) for x in r.replies)) for r in records]
+    embedded = [(r.sample, r.result.fields["vector"]) for r in kept if isinstance(r.result, Answer)]
+    samples = [sample for sample, _ in embedded]
+    vectors = np.array([np.frombuffer(field.value, "<f4") for _, field in embedded])
+    has_training = any(record.sample.split == TRAIN for record in kept)
+    said = {
+        name: _predictions(classify, samples, vectors, name, classes, has_training)
+        for name in fields
+    }
+    answers = (Answer({name: said[name][at] for name in fields}) for at in range(len(samples)))
+    return (r._replace(result=next(answers)) if isinstance(r.result, Answer) else r for r in kept)
+
+
+def _predictions(
+    classify: Classifier,
+    samples: list[Sample],
+    vectors: Any,
+    name: str,
+    classes: Categories,
+    has_training: bool,
+) -> list[Field]:
+    labels = [_label(sample, name) for sample in samples]
+    specimens = np.array([sample.tags["specimen"] for sample in samples])
+    in_training = np.array([sample.split == TRAIN for sample in samples], bool)
+    teaches = np.array(
+        [
+            label not in (None, UNLISTED) and sample.variant is None and sample.split != "novel"
+            for sample, label in zip(samples, labels, strict=True)
+        ],
+        bool,
+    )
+    if has_training:
+        rounds = [(in_training & ~np.isin(specimens, specimens[~in_training]), ~in_training)]
+    elif classify.skips_own_specimen:
+        rounds = [(~in_training, ~in_training)]
+    else:
+        folds = _folds(samples, labels)
+        rounds = [(folds != fold, folds == fold) for fold in range(FOLDS)]
+    found = [ABSTAINED] * len(samples)
+    for seen, unseen in rounds:
+        train, test = np.flatnonzero(seen & teaches), np.flatnonzero(unseen)
+        if len(train) and len(test):
+            known, asked = (Points(vectors[rows], specimens[rows]) for rows in (train, test))
+            answers = _classified(classify, known, asked, [labels[at] for at in train], classes)
+            for at, value in zip(test, answers, strict=True):
+                found[at] = ABSTAINED if value is None else Field("answered", value)
+    return found
+
+
+def _classified(
+    classify: Classifier, train: Points, test: Points, labels: list[Any], classes: Categories
+) -> list[Any]:
+    """Where a sample has a set of classes, each class is a yes-or-no question of its own."""
+    if isinstance(labels[0], str):
+        return classify(train, labels, test)
+    ids = in_order(one.id for one in classes)
+    marks = [classify(train, [id in label for label in labels], test) for id in ids]
+    return [tuple(compress(ids, row)) for row in zip(*marks, strict=True)]
+
+
+def _label(sample: Sample, name: str) -> Any:
+    label = read_lineage(sample.target)[name].value if name in RANKS else sample.target.get(name)
+    return None if label == "" else label
+
+
+def _folds(samples: list[Sample], labels: list[Any]) -> Any:
+    """Specimens are dealt out class by class, so that a class lies in as many folds as it can."""
+    label_of = {s.tags["specimen"]: str(x) for s, x in zip(samples, labels, strict=True)}
+    dealt = sorted(label_of, key=lambda specimen: (label_of[specimen], digest(specimen)))
+    fold_of = {specimen: place % FOLDS for place, specimen in enumerate(dealt)}
+    return np.array([fold_of[sample.tags["specimen"]] for sample in samples])

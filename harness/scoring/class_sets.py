@@ -1,0 +1,99 @@
+"""Scores of several classes for each sample: as a set, or with a figure for each."""
+
+import warnings
+
+import numpy as np
+
+from ..core import Categories, some_of
+from ..stats import (
+    Auroc,
+    Combined,
+    Floats,
+    MacroF1,
+    Mean,
+    Share,
+    Statistic,
+    Undefined,
+    codes,
+    ratio,
+)
+from .classes import NO_LABELS, with_class
+from .sheet import Sheet
+
+
+def class_set_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """The baseline answers every sample with the flagged classes, where there are any."""
+    rows = with_class(sheet)
+    if not rows.rows:
+        return {"f1_samples": Undefined(NO_LABELS)}
+    truth = [set(row.sample.target["class"]) for row in rows]
+    said = [set(row.answer.fields["class"].value or ()) for row in rows]
+    hits, sizes = _overlaps(truth, said)
+    micro = Combined(ratio, Mean(2 * hits, rows.clusters), Mean(sizes, rows.clusters))
+    micro.clusters = rows.clusters
+    scores = {
+        "f1_samples": _sample_f1(truth, said, rows),
+        "f1_micro": micro,
+        "f1_macro": _macro_f1(truth, said, rows),
+    }
+    if commonest := {one.id for one in classes if one.flagged}:
+        scores["baseline/f1_samples"] = _sample_f1(truth, [commonest] * len(truth), rows)
+    return scores
+
+
+def _overlaps(truth: list[set[str]], said: list[set[str]]) -> tuple[Floats, Floats]:
+    pairs = [(len(a & b), len(a) + len(b)) for a, b in zip(truth, said, strict=True)]
+    hits, sizes = np.array(pairs, np.float64).T
+    return hits, sizes
+
+
+def _sample_f1(truth: list[set[str]], said: list[set[str]], rows: Sheet) -> Statistic:
+    """A sample that is empty on both sides is left out."""
+    hits, sizes = _overlaps(truth, said)
+    if not (counts := sizes > 0).any():
+        return Undefined("neither the truth nor the answers list any species")
+    return Share(2 * hits[counts] / sizes[counts], rows.clusters[counts])
+
+
+def _macro_f1(truth: list[set[str]], said: list[set[str]], rows: Sheet) -> Statistic:
+    """F1 treats a class that is wrongly listed as it does one that is missed."""
+    cells = [
+        (id, id in a and id in b, at)
+        for at, (a, b) in enumerate(zip(truth, said, strict=True))
+        for id in sorted(a | b)
+    ]
+    known: dict[str, int] = {}
+    ids = codes((id for id, _, _ in cells), known)
+    found = np.where([is_hit for _, is_hit, _ in cells], ids, -1)
+    score = MacroF1(ids, found, rows.clusters[[at for _, _, at in cells]], list(known))
+    score.clusters = rows.clusters
+    return score
+
+
+def auc_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """ROC-AUC for each class that some sample has, then the mean. An unnamed class scores 0."""
+    rows, place = with_class(sheet), {one.id: at for at, one in enumerate(classes)}
+    if not rows.rows:
+        return {"auc": Undefined(NO_LABELS)}
+    present, scores = (
+        np.zeros((len(place), len(rows.rows)), bool),
+        np.zeros((len(place), len(rows.rows))),
+    )
+    for at, row in enumerate(rows):
+        present[[place[id] for id in row.sample.target["class"] if id in place], at] = True
+        for id, score in row.answer.fields["class"].value or ():
+            scores[place[id], at] = score
+    if not present.any():
+        return {"auc": Undefined("no species is present in any window")}
+    if always := [id for id, at in place.items() if present[at].all()]:
+        return {"auc": Undefined(f"{some_of(always)} is present in every window")}
+    each = (Auroc(scores[at], present[at], rows.clusters) for at in np.flatnonzero(present.any(1)))
+    mean = Combined(_mean_of_defined, *each)
+    mean.clusters = rows.clusters
+    return {"auc": mean}
+
+
+def _mean_of_defined(*scores: Floats) -> Floats:
+    with warnings.catch_warnings(action="ignore"):  # With none defined, the mean is NaN.
+        mean: Floats = np.nanmean(scores, axis=0)
+    return mean

@@ -1,0 +1,37 @@
+"""A user's own metric: a function from one sample's labels and answer to a number."""
+
+import math
+
+import numpy as np
+
+from ..core import InputError, Scored
+from ..plugins import Plugin
+from ..stats import Mean, Share, Statistic, Undefined
+from ..taxa import RANKS, read_lineage
+from .sheet import Metric, Sheet
+
+
+def custom_metric(plugin: Plugin) -> Metric:
+    """The score is the mean over the samples for which it does not return None."""
+    where = f"the metric {plugin.name}"
+    if len(plugin.parameters) != 2:
+        raise InputError(f"{where}: define it as {plugin.name}(labels, answer).")
+
+    def value_of(row: Scored) -> float:
+        answer = {name: field.value for name, field in row.answer.fields.items()}
+        labels = row.sample.target
+        if answer.keys() == set(RANKS):  # Tidied as the answer is, so that the two compare.
+            labels = labels | {rank: field.value for rank, field in read_lineage(labels).items()}
+        value = plugin.function(dict(labels), answer)
+        return math.nan if value is None else float(value)
+
+    def metric(sheet: Sheet) -> dict[str, Statistic]:
+        try:
+            values = np.array([value_of(row) for row in sheet])
+        except Exception as error:  # noqa: BLE001 (the user's code runs here, after the spending)
+            return {plugin.name: Undefined(f"its function raised {error!r}")}
+        kept = np.isfinite(values)
+        is_share = ((values[kept] >= 0) & (values[kept] <= 1)).all()
+        return {plugin.name: (Share if is_share else Mean)(values[kept], sheet.clusters[kept])}
+
+    return metric

@@ -1,0 +1,46 @@
+"""Scores as a challenge's own scorer gives them: on its scale, rounded, or not at all."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from .intervals import Floats
+from .statistics import Combined, Statistic
+
+Rounding = Callable[[Any, int], Any]
+
+
+class Official(Combined):
+    """A formula of scores on the same samples, whose first argument rounds.
+
+    The interval does without the rounding, which is coarser than what one cluster changes.
+    """
+
+    def __init__(
+        self, formula: Callable[..., Floats], *parts: Statistic, bounds: tuple[float, float]
+    ) -> None:
+        super().__init__(partial(formula, np.round), *parts)
+        self._exact = Combined(partial(formula, lambda value, digits: value), *parts)
+        self.clusters, self.bounds = max((part.clusters for part in parts), key=len), bounds
+
+    def left_out(self, size: int) -> Floats:
+        return self._exact.left_out(size)
+
+
+class Undefined(Statistic):
+    """A score that these labels do not allow, and why."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason, self.clusters = reason, np.zeros(0, np.int64)
+
+    def value(self) -> float:
+        return math.nan
+
+    def left_out(self, size: int) -> Floats:
+        return np.full(size, np.nan)
+
+    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
+        return np.full(len(swaps), np.nan), np.full(len(swaps), np.nan)

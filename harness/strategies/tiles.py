@@ -1,0 +1,30 @@
+"""Cut the photo into a grid, ask about each tile, and join the lists."""
+
+from msgspec.structs import replace
+
+from ..core import Answer, Edit, Field, Image, InputError, Inputs, Strategy, Turns
+from .question import Question
+
+
+def ask_by_tiles(question: Question) -> Strategy:
+    """The prompt's factor `tiles` is the number along each side."""
+    if not (level := question.levels.get("tiles", "")).isdecimal() or not (side := int(level)):
+        raise InputError("--strategy tiles needs a prompt with a factor `tiles` of 1 or more.")
+    cuts = [(Edit("tile", float(side), place),) for place in range(side**2)] if side > 1 else [()]
+
+    def strategy(inputs: Inputs) -> Turns:
+        # The tile is cut first, from the photo at its full size.
+        tiles = (tuple(Image(i.sha256, cut + i.edits) for i in inputs.images) for cut in cuts)
+        replies = yield [question.request(replace(inputs, images=images)) for images in tiles]
+        answers = [question.read(reply) for reply in replies]
+        return Answer(
+            {name: _joined([a.fields[name] for a in answers]) for name in answers[0].fields}
+        )
+
+    return strategy
+
+
+def _joined(fields: list[Field]) -> Field:
+    if not (read := [field.value for field in fields if field.status == "answered"]):
+        return fields[0]
+    return Field("answered", tuple(sorted({name for names in read for name in names})))
