@@ -218,6 +218,7 @@ def test_surveys_are_scored_beside_the_commonest_species(tmp_path, provider):
     provider.script = lambda asked: "Species: Quercus ilex\nSpecies: Pinus halepensis"
     done = evaluate(data)
     assert "Latitude: 43.6" in provider.asked[0].text
+    assert {photo_number(asked) for asked in provider.asked} == {0, 1}
     assert "inf" not in provider.asked[0].text
     assert done.value("f1_samples") == pytest.approx((4 / 28 + 2 / 27) / 2)
     assert done.value("baseline/f1_samples") == pytest.approx((50 / 51 + 1) / 2)
@@ -270,6 +271,7 @@ def test_audio_needs_its_extra_and_a_damaged_recording_fails_alone(tmp_path, pro
             (("Corvus splendens", 0.4), ("Pavo cristatus", 0.05)),
         ),
         ("- **Corvus splendens** (70%)", (("Corvus splendens", 0.7),)),
+        ("Crow: 80/100, Iora: 5", (("Crow", 0.8), ("Iora", 0.05))),
         ("None.", ()),
         ("A crow, I think.", None),
     ],
@@ -283,3 +285,17 @@ def test_any_text_is_read_without_an_error(text):
     for form in (NAME, SCORES, SPECIES, SPECIES_LIST):
         [field] = form.read(Reply(text)).fields.values()
         assert (field.value is not None) == (field.status == "answered")
+
+
+def test_a_submission_is_never_its_own_truth(tmp_path):
+    data = layouts.plantclef(tmp_path / "data")
+    mine = (data.root / "truth.csv").rename(data.root / "my_solution.csv")
+    submit("plantclef", mine).assert_refused("no true labels")
+
+
+def test_a_second_copy_of_the_table_sends_no_photo_twice(tmp_path, provider):
+    data = layouts.snakeclef(tmp_path / "data")
+    table = data.root / "SnakeCLEF2023-ValMetadata.csv"
+    table.with_stem(f"{table.stem}-cleaned").write_bytes(table.read_bytes())
+    evaluate(data)
+    assert [len(asked.photos) for asked in provider.asked] == [2] * 4

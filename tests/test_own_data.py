@@ -71,6 +71,7 @@ def test_one_command_scores_a_darwin_core_table(mine, suffix, prefix):
         ("Apis mellifera ligustica Spinola, 1806", "subspecies", {"genus": 1, "species": 1}),
         ("Apis Linnaeus, 1758", "genus", {"genus": 1}),
         ("Apis sp.", "", {"genus": 1}),
+        ("Spodoptera sp.", "", {"genus": 1}),
         ("Apidae", "", {"family": 1}),
         ("Hymenoptera", "ORDER", {"order": 1}),
     ],
@@ -105,6 +106,7 @@ def test_a_name_that_fits_two_photos_is_refused(mine):
         ("Class: **Red Fox**.\nIt is not a deer.", "red_fox"),
         ("fox", "fox"),
         ("Looking closely:\nthis is a roe deer", "roe deer"),
+        ("Roe deer. No antlers.", "roe deer"),
         ("A badger", "-1"),
         ("Not a fox", None),
         ("Either a fox or a roe deer", None),
@@ -238,3 +240,39 @@ def test_the_documented_model_runs():
     result = harness.evaluate("python:my_model.py:answer", "sample", limit=1)
     assert result.status == "complete"
     assert result.records().reply[0].strip()
+
+
+def test_a_rank_is_not_guessed(mine):
+    rows = [
+        (f"IMG_{n}", name) for n, name in enumerate(["Araneae", "Spodoptera", "Apis mellifera"])
+    ]
+    write_table(Path("mine/field notes.csv"), ["Image name", "scientificName"], rows)
+    found = harness.check(data="mine")
+    assert found["labels"] == {"genus": 1, "species": 1}
+    assert "taxonRank: Araneae (row 2), Spodoptera (row 3)" in " ".join(found["warnings"])
+
+
+def test_common_names_are_classes_however_they_are_typed(mine, provider):
+    rows = [(f"IMG_{n}", name) for n, name in enumerate(["red fox", "red fox", "Red Fox", "NA"])]
+    write_table(Path("mine/field notes.csv"), ["file", "Species"], rows)
+    write_table(Path("mine/cameras.csv"), ["camera", "site"], [(1, "wood")])
+    provider.script = lambda asked: "Red fox"
+    accuracy = ask().json["metrics"]["accuracy"]
+    assert (accuracy["value"], accuracy["n"]) == (1, 3)
+    ask("--task", "own-taxa").assert_refused("own-classes")
+
+
+def test_a_row_is_not_given_a_namesake_from_another_folder(mine):
+    mine[0][1], mine[1][1] = "site B/IMG_0.JPG", r"C:\Users\me\DCIM\IMG_1.JPG"
+    write_table(Path("mine/field notes.csv"), DARWIN_CORE, mine)
+    found = harness.check(data="mine")
+    assert (found["missing"], found["unlabelled"]) == (["site B/IMG_0.JPG"], ["photos/IMG_0.JPG"])
+
+
+def test_folders_outside_the_splits_are_reported():
+    for n, folder in enumerate(["Training/fox", "Testing/fox", "val/fox", "badger"]):
+        write_photo(Path("mine", folder, "1.jpg"), n)
+    write_table(Path("mine/cameras.csv"), ["camera", "site"], [(1, "wood")])
+    found = harness.check(data="mine")
+    assert found["splits"] == {"test": 1, "train": 1}
+    assert found["unlabelled"] == ["badger/1.jpg", "val/fox/1.jpg"]

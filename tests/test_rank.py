@@ -150,3 +150,12 @@ def test_runs_are_ranked_by_paired_clusters_and_plotted_in_the_report(crowd, pro
     assert "Leaving one task out" in harness.write_report("report.html").read_text()
     assert rank("--reference", "own-classes", "--out", "report.html").json["spearman"]["value"] == 1
     assert "Against own-classes" in Path("report.html").read_text()
+
+
+def test_two_files_of_one_name_are_two_models(tmp_path):
+    data = layouts.snakeclef(tmp_path / "data")
+    for team, last in (("a", 3), ("b", 0)):
+        rows = [(10, 0), (11, 1), (12, 2), (13, last)]
+        file = write_table(Path(team, "submission.csv"), ["observation_id", "class_id"], rows)
+        harness.score_submission("snakeclef", file, data=data.root)
+    assert [model["mean"]["value"] for model in harness.rank()["models"]] == [1, 0.75]

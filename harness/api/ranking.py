@@ -1,6 +1,7 @@
 """Rank models across tasks, from stored runs or from a table of scores."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from .notes import Notes
 from .stored import StoredRun, open_runs, plain
 
 _HIGHEST_SCORE = 100
+_ABOUT_A_MODEL = re.compile("param|resolution|flops|^rank$", re.IGNORECASE)
 
 
 def rank(
@@ -34,7 +36,7 @@ def rank(
     notes = Notes()
     choice = _Choice(reference, min_reference, columns, notes.warn)
     if scores:
-        found = _rank_table(read_scores(Path(scores).expanduser()), choice)
+        found = _rank_table(read_scores(Path(scores).expanduser(), notes.warn), choice)
     else:
         found = _rank_runs(open_runs(runs, results), choice)
     about = {"reference": reference, "min_reference": min_reference, "warnings": notes}
@@ -90,8 +92,8 @@ class _Choice:
 
 def _rank_table(table: dict[str, dict[str, float]], choice: _Choice) -> dict[str, Any]:
     for name in [] if choice.columns else [n for n in table if n != choice.reference]:
-        if max(table[name].values()) > _HIGHEST_SCORE:
-            choice.warn(f"Left out the column {name}, whose numbers are too large for scores.")
+        if max(table[name].values()) > _HIGHEST_SCORE or _ABOUT_A_MODEL.search(name):
+            choice.warn(f"Left out the column {name}, which seems to be no score. See --column.")
             del table[name]
     tasks, models = choice.among(table)
     if len({max(table[task].values()) > 1 for task in tasks}) > 1:
@@ -109,7 +111,7 @@ def _rank_runs(runs: Sequence[StoredRun], choice: _Choice) -> dict[str, Any]:
             names[task] = name
             table[task] = {m: run.scores["metrics"][name]["value"] for m, run in theirs.items()}
         else:
-            choice.warn(f"Left out {task}: none of its headline scores runs from 0, worst, to 1.")
+            choice.warn(f"Left out {task}: no headline score is defined and runs from 0 up to 1.")
     tasks, models = choice.among(table)
     parts: dict[str, dict[str, Statistic]] = {model: {} for model in models}
     first_cluster = 0
@@ -136,19 +138,36 @@ def _rank_runs(runs: Sequence[StoredRun], choice: _Choice) -> dict[str, Any]:
 
 
 def _by_task(runs: Sequence[StoredRun], warn: Warn) -> dict[str, dict[str, StoredRun]]:
-    """The latest complete run of each task and model. One task on other data is another task."""
-    runs = sorted((run for run in runs if not run.judged), key=lambda run: run.info.created)
+    """The largest complete run of each task and model, and of equals the latest."""
+    runs = sorted(
+        (run for run in runs if not run.judged),
+        key=lambda run: (
+            run.scores["counts"]["samples"] if run.spec.data.limit else math.inf,
+            run.info.created,
+        ),
+    )
     by_task: dict[str, dict[str, StoredRun]] = {}
     for run in runs:
-        sources = {r.spec.data.source for r in runs if r.spec.task == run.spec.task}
-        task = run.spec.task + f" ({Path(run.spec.data.source).name})" * (len(sources) > 1)
         if run.scores["status"] != "complete":
             warn(f"Left out {run.name}, which is incomplete.")
             continue
-        if earlier := by_task.setdefault(task, {}).get(run.spec.model):
-            warn(f"Left out {earlier.name} for the later {run.name}.")
-        by_task[task][run.spec.model] = run
+        task, model = _names(run, [other for other in runs if other.spec.task == run.spec.task])
+        if other := by_task.setdefault(task, {}).get(model):
+            warn(f"Left out {other.name} for {run.name}.")
+        by_task[task][model] = run
     return by_task
+
+
+def _names(run: StoredRun, of_its_task: Sequence[StoredRun]) -> tuple[str, str]:
+    """One task on other data is another task, and another file of answers another model."""
+    spec, sources = run.spec, {other.spec.data.source for other in of_its_task}
+    is_told_by_name = len({Path(source).name for source in sources}) == len(sources)
+    place = Path(spec.data.source).name if is_told_by_name else spec.data.source
+    files = {r.spec.backend.get("digest") for r in of_its_task if r.spec.model == spec.model}
+    return (
+        spec.task + f" ({place})" * (len(sources) > 1),
+        spec.model + f"@{spec.backend.get('digest', '')[:6]}" * (len(files) > 1),
+    )
 
 
 def _shared_metric(runs: Sequence[StoredRun]) -> str | None:

@@ -25,7 +25,7 @@ from .notes import Notes, log
 from .result import Result
 from .scoring import IMPORTED, finish_run, score_run, stored_task
 from .settings import Settings, read_settings
-from .setup import describe_data, load_data, make_spec, new_run
+from .setup import describe_data, find_data, load_data, make_spec, new_run
 from .taxonomy import opened_resolver, stored_resolver
 
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
@@ -108,7 +108,8 @@ def score_submission(
     if not (form := loaded.submission):
         raise InputError(f"--submission: {loaded.name} has no such format. Use --replies.")
     loaded = loaded.for_submission()
-    dataset, source, revision = load_data(loaded, settings, notes.warn)
+    loading, source, revision = find_data(loaded, settings, notes.warn)
+    dataset = loaded.load(replace(loading, submitted=file.resolve()))
     if not any(sample.target for sample in dataset.samples):
         raise InputError(f"--data: {source} holds no true labels for these samples. Add them.")
     answers, ids = form.read(file, dataset.classes), dict.fromkeys(s.id for s in dataset.samples)

@@ -34,6 +34,7 @@ from ..data import (
     read_text,
     read_toml,
     with_choices,
+    with_distinct_names,
     with_views,
 )
 from ..parsing import grades_format
@@ -155,7 +156,8 @@ class Task:
         listing = found if isinstance(found, Listing) else Listing(found, ())
         if not listing.items:
             raise InputError(f"{path}: no photo has a row of labels. Check the names in the table.")
-        return listing
+        warn = loading.warn if self._use == "ask" else lambda warning: None
+        return Listing(listing.items, with_distinct_names(listing.classes, warn))
 
     def load(self, loading: Loading) -> Dataset:
         items, classes = self.list_items(loading)

@@ -22,7 +22,7 @@ from .images import Edit, Image, ImageRecipe, Photo, PhotoSource
 from .records import Record, Scored
 from .samples import TRAIN, UNLISTED, Categories, Category, Example, Inputs, Sample, in_order
 from .secrets import public_url, without_secrets
-from .text import Warn, clean_text, counted, some_of
+from .text import Warn, Words, clean_text, counted, some_of, words
 
 __all__ = [
     "TRAIN",
@@ -57,6 +57,7 @@ __all__ = [
     "Turns",
     "Usage",
     "Warn",
+    "Words",
     "canonical_json",
     "clean_text",
     "counted",
@@ -70,4 +71,5 @@ __all__ = [
     "unknown_name",
     "validated",
     "without_secrets",
+    "words",
 ]

@@ -10,6 +10,7 @@ from .biointeract import load_biointeract, load_biointeract_retrieval
 from .birdclef import load_birdclef
 from .checklist_index import Checklist
 from .class_folders import load_class_folders, load_classes, own_task
+from .classes import with_distinct_names
 from .custom import custom_loader
 from .dataset import Dataset, Item, Listing, Loader, Loading, build_dataset
 from .hints import build_with_hints
@@ -85,5 +86,6 @@ __all__ = [
     "unique_rows",
     "unreadable_photos",
     "with_choices",
+    "with_distinct_names",
     "with_views",
 ]

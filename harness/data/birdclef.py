@@ -7,6 +7,7 @@ from typing import Literal
 from ..core import Categories, Category, InputError, in_order
 from .challenge import Challenge
 from .dataset import Item, Listing, Loading
+from .labels import report_unmatched
 from .photos import Missing
 from .spectrograms import WINDOW_SECONDS, draw_windows
 from .submissions import BIRDCLEF, score_columns
@@ -31,6 +32,8 @@ def load_birdclef(loading: Loading, *, split: Literal["test"] | None = None) -> 
         recordings = {file: None for name, file in audio.items() if "test_soundscapes/" in name}
     else:
         by_name = {"/".join(name.split("/")[-2:]): file for name, file in audio.items()}
+        absent = [row.cells["filename"] for row in metadata if row.cells["filename"] not in by_name]
+        report_unmatched(data.root / "train_metadata.csv", absent, [], loading)
         for cells in (row.cells for row in metadata if row.cells["filename"] in by_name):
             heard = [cells["primary_label"], *re.findall(r"\w+", cells["secondary_labels"])]
             recordings[by_name[cells["filename"]]] = in_order(heard)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ..core import InputError, in_order
+from ..core import InputError, in_order, some_of
 from .dataset import Loading
 from .folders import FileIndex
 from .tables import TABLE_SUFFIXES, Row
@@ -16,7 +16,8 @@ class Challenge:
         path = loading.path
         self.given = None if path.is_dir() else path
         self.root = path if path.is_dir() else path.parent
-        self.index = FileIndex(self.root)
+        self.index = FileIndex(self.root, None if loading.use == "score" else loading.warn)
+        self._loading = loading
 
     def tables(self, *patterns: str) -> list[Path]:
         found = (file for pattern in patterns for file in self.index.named(pattern))
@@ -32,7 +33,15 @@ class Challenge:
 
     def truth(self) -> Path | None:
         """Labels for a test set. The organisers publish none, so this is the user's own file."""
-        return self.given or next(iter(self.tables("*truth*", "*solution*")), None)
+        if self.given:
+            return self.given
+        submitted = self._loading.submitted
+        found = [f for f in self.tables("*truth*", "*solution*") if f.resolve() != submitted]
+        if len(found) > 1:
+            raise InputError(f"The truth could be {some_of(found)}. Give --data the right file.")
+        for file in found:
+            self._loading.warn(f"Taking {file} as the truth.")
+        return next(iter(found), None)
 
 
 def class_id(path: Path, row: Row, column: str) -> str:

@@ -2,48 +2,73 @@
 
 from pathlib import Path
 
-from ..core import TRAIN, InputError
-from .classes import categories
+from ..core import TRAIN, InputError, counted, some_of
+from .classes import categories, with_merged_labels
 from .dataset import Item, Listing, Loading
 from .folders import is_photo, visible_files
-from .labels import report_unmatched
-from .photo_table import TESTED, labels_table, load_class_table, names_taxa, tables_in
+from .photo_table import (
+    TESTED,
+    TRAINING,
+    labels_table,
+    lists_files,
+    load_class_table,
+    names_taxa,
+    tables_in,
+)
 
 
 def load_classes(loading: Loading) -> Listing:
     """From a table with a label column where there is one, and otherwise from the folders."""
-    return (load_class_table if _has_table(loading.path) else load_class_folders)(loading)
+    if _has_table(loading.path):
+        return load_class_table(loading)
+    for table in tables_in(loading.path):
+        loading.warn(
+            f"Ignoring {table}, which has no column called file. The folders are the classes."
+        )
+    return _from_folders(loading, None, merges=True)
 
 
 def load_class_folders(loading: Loading, *, test: str | None = None) -> Listing:
     """`test` is the folder to score, where there are several. They may all lie in images/."""
+    return _from_folders(loading, test, merges=False)
+
+
+def _from_folders(loading: Loading, test: str | None, *, merges: bool) -> Listing:
     if not (top := loading.path).is_dir():
         raise InputError(f"{top} is not a folder. Give the one that holds a folder for each class.")
-    root = top / "images" if (top / "images" / TRAIN).is_dir() else top
-    folders = {path.name.lower(): path for path in root.iterdir() if path.is_dir()}
-    tested = next((name for name in ([test.lower()] if test else TESTED) if name in folders), None)
-    if tested is None and (test or TRAIN in folders):
-        raise InputError(f"{root} has no {test or 'test'}/ folder of the photos to score. Add it.")
-    splits = {"test": folders[tested] if tested else root}
-    if TRAIN in folders:
-        splits[TRAIN] = folders[TRAIN]
-    items, strays = [], []
-    for split, folder in splits.items():
-        prefix = "" if folder == top else f"{folder.relative_to(top).as_posix()}/"
-        for name, file in visible_files(folder):
-            if is_photo(name) and "/" in name:
-                id, label = prefix + name, name.partition("/")[0]
-                items.append(Item(id, (file,), {"class": label}, split, id, id))
-            elif is_photo(name):
-                strays.append(prefix + name)
+    splits, items, strays = _split_folders(top, test), [], []
+    for name, file in visible_files(top):
+        prefix = next((prefix for prefix in splits if name.startswith(prefix)), None)
+        label, slash, _ = name.removeprefix(prefix or "").partition("/")
+        if is_photo(name) and slash and prefix is not None:
+            items.append(Item(name, (file,), {"class": label}, splits[prefix], name, name))
+        elif is_photo(name):
+            strays.append(name)
     if not items:
         raise InputError(
             f"{top} has neither a table of labels nor a folder of photos for each class. Add a "
             "labels.csv with the columns file and scientificName."
         )
-    report_unmatched(top, [], strays, loading)
-    labels = sorted({item.target["class"] for item in items})
+    loading.left_out["photos"] = strays
+    if strays:
+        number = counted(len(strays), "photo")
+        loading.warn(f"{top}: left out {number} outside the folders in use: {some_of(strays)}.")
+    items = with_merged_labels(items, loading.warn) if merges else items
+    labels = sorted({item.target["class"] for item in items} - {""})
     return Listing(items, categories(labels, top, loading))
+
+
+def _split_folders(top: Path, test: str | None) -> dict[str, str]:
+    """The split of the class folders below each prefix."""
+    above = "images/" if (top / "images" / TRAIN).is_dir() else ""
+    folders = {f.name.lower(): f"{above}{f.name}/" for f in (top / above).iterdir() if f.is_dir()}
+    tested, training = (
+        next((folders[name] for name in names if name in folders), None)
+        for names in ([test.lower()] if test else TESTED, TRAINING)
+    )
+    if tested is None and (test or training):
+        raise InputError(f"{top} has no {test or 'test'}/ folder of the photos to score. Add it.")
+    return {tested or "": "test"} | ({training: TRAIN} if training else {})
 
 
 def own_task(path: Path) -> str:
@@ -55,4 +80,8 @@ def own_task(path: Path) -> str:
 
 
 def _has_table(path: Path) -> bool:
-    return path.is_file() or bool(tables_in(path))
+    """A table of something else, beside several folders, is not the labels."""
+    if path.is_file():
+        return True
+    tables, folders = tables_in(path), [one for one in path.glob("[!.]*") if one.is_dir()]
+    return any(len(folders) < 2 or t.stem.lower() == "labels" or lists_files(t) for t in tables)

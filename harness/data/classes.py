@@ -1,12 +1,16 @@
 """A benchmark's classes and their names."""
 
 import json
-from collections.abc import Collection, Iterable
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from ..core import Categories, Category, InputError, counted, some_of
+from msgspec.structs import replace
+
+from ..core import Categories, Category, InputError, Warn, Words, counted, some_of, words
 from ..taxa import read_name
-from .dataset import Loading
+from .dataset import Item, Loading
 from .tables import find_table, read_table, unique_rows
 from .text_files import read_text
 
@@ -40,6 +44,43 @@ def spellings(name: str) -> tuple[str, ...]:
     name = name.replace("_", " ")
     binomial = read_name(name, "species").field.value if name[:1].isupper() else None
     return tuple(dict.fromkeys(filter(None, [name, binomial if " " in (binomial or "") else None])))
+
+
+def is_below_species(name: str) -> bool:
+    return bool(re.search(r" (subsp|ssp|subvar|var|forma|f)\.? [a-z]{3}", name))
+
+
+def with_distinct_names(classes: Categories, warn: Warn) -> Categories:
+    """A name that several classes have goes to the one whose own it is, and to a species before
+    its varieties. Where that does not settle it, it goes to none."""
+    claims: defaultdict[Words, dict[str, tuple[bool, bool]]] = defaultdict(dict)
+    for one in classes:
+        for name in one.names:
+            standing = name != one.names[0], is_below_species(one.names[0])
+            claims[words(name)].setdefault(one.id, standing)
+
+    def owns(one: Category, name: str) -> bool:
+        rivals = claims[words(name)]
+        return all(rivals[one.id] < standing for id, standing in rivals.items() if id != one.id)
+
+    kept = tuple(replace(one, names=tuple(n for n in one.names if owns(one, n))) for one in classes)
+    if lost := [
+        f"{a.id} ({a.names[0]})"
+        for a, b in zip(classes, kept, strict=True)
+        if a.names and not b.names
+    ]:
+        warn(f"No reply can match these classes, since they share a name: {some_of(lost)}.")
+    return kept
+
+
+def with_merged_labels(items: Sequence[Item], warn: Warn) -> list[Item]:
+    """Labels that differ only in case or punctuation are one class, under its usual spelling."""
+    counts = Counter(item.target["class"] for item in items)
+    usual: dict[Words, str] = dict.fromkeys([("na",), ("n", "a"), ("nan",), ("null",), ()], "")
+    label_for = {label: usual.setdefault(words(label), label) for label, _ in counts.most_common()}
+    if changed := [f"{old} as {new or 'blank'}" for old, new in label_for.items() if old != new]:
+        warn(f"Reading the labels {some_of(changed)}.")
+    return [replace(item, target={"class": label_for[item.target["class"]]}) for item in items]
 
 
 def _listed_names(folder: Path, loading: Loading) -> dict[str, str]:

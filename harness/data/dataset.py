@@ -41,6 +41,8 @@ class Loading(Struct, frozen=True):
     seed: int = 0
     use: Literal["ask", "embed", "score"] = "ask"
     """To embed takes the training split too. To score a submission takes no photo."""
+    submitted: Path | None = None
+    """The file that is being scored, which must not be taken for the truth."""
     left_out: dict[str, list[str]] = {}
     """Filled in with the rows without photos, and the photos without rows."""
 

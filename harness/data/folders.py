@@ -5,10 +5,11 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
-from ..core import InputError, PhotoSource, clean_text
+from ..core import InputError, PhotoSource, Warn, clean_text, some_of
 from .photos import Missing
 
 PHOTO_SUFFIXES = (
@@ -57,10 +58,11 @@ def portable_name(path: str) -> str:
 class FileIndex:
     """The files below a folder, found however a table spells their paths."""
 
-    def __init__(self, root: Path) -> None:
-        self.root, self.files = root, dict(visible_files(root))
+    def __init__(self, root: Path, warn: Warn | None = None) -> None:
+        self.files, self._warn = dict(visible_files(root)), warn
+        self._above = root.resolve().as_posix().lower().split("/")[::-1]
         self._by_stem: dict[str, list[str]] = {}
-        for name in self.files:
+        for name in filter(is_photo, self.files):
             self._by_stem.setdefault(_stem(name), []).append(name)
 
     def named(self, pattern: str) -> list[Path]:
@@ -68,29 +70,30 @@ class FileIndex:
         return [f for f in self.files.values() if fnmatchcase(f.name.lower(), pattern)]
 
     def photos_for(self, spelling: str) -> list[str]:
-        """The photos that a path, link or bare name could mean: exactly, or else by as many of
-        its last parts as match, in any letter case, with or without the suffix."""
+        """The photos whose paths end like this, in any letter case, with or without the suffix.
+        Of a link or an absolute path, which may be another machine's, the best part must match."""
         path = portable_name(spelling)
-        is_from_elsewhere = bool(re.match(r"(\w+:)?/", path))  # So its folders may mean nothing.
+        is_from_elsewhere = bool(re.match(r"(\w+:)?/", path))
         if "://" in path:
             path = unquote(re.split("[?#]", path)[0])
         if path in self.files and is_photo(path):
             return [path]
-        wanted = path.lower().split("/")[::-1]
-        found = {n: n.lower().split("/")[::-1] for n in self._by_stem.get(_stem(path), ())}
-        fits = {
-            name: (len(parts), parts[0] == wanted[0])
-            for name, parts in found.items()
-            if is_photo(name) and all(a == b for a, b in zip(parts[1:], wanted[1:], strict=False))
-        }
-        if not fits and is_from_elsewhere:
-            return [name for name in found if is_photo(name)]
-        depth = {name: (min(size, len(wanted)), same) for name, (size, same) in fits.items()}
-        return [name for name in depth if depth[name] == max(depth.values())]
+        file, *folders = path.lower().split("/")[::-1]
+        fits = {}
+        for name in self._by_stem.get(_stem(path), ()):
+            own, *parents = name.lower().split("/")[::-1]
+            alike = sum(takewhile(bool, map(str.__eq__, folders, parents + self._above)))
+            if alike == len(folders) or is_from_elsewhere:
+                fits[name] = alike, own == file
+        return [name for name in fits if fits[name] == max(fits.values())]
 
-    def photo(self, spelling: str) -> PhotoSource:
+    def photo(self, spelling: str, preferring: str = "") -> PhotoSource:
         """Of several copies, as in a data set that comes in several sizes, the first."""
         found = self.photos_for(spelling)
+        found = [name for name in found if preferring in name.lower()] or found
+        if len(found) > 1 and self._warn:
+            self._warn(f"Of several copies of a photo the first is used, as in {some_of(found)}.")
+            self._warn = None
         return self.files[found[0]] if found else Missing(f"there is no photo called {spelling}")
 
 

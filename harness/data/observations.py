@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from ..core import TRAIN, UNLISTED, Category, InputError, counted, in_order
 from .challenge import Challenge, class_id
-from .classes import spellings
+from .classes import is_below_species, spellings
 from .dataset import Item, Listing, Loading
 from .photos import Missing
 from .tables import Row, read_table
@@ -57,7 +57,8 @@ def _load(layout: _Layout, loading: Loading, split: str) -> Listing:
     names: dict[str, str] = {}
     for cells in (row.cells for rows in tables.values() for row in rows):
         if cells["class_id"] not in ("", UNLISTED) and not names.get(cells["class_id"]):
-            names[cells["class_id"]] = cells["species"] or cells["scientificName"]
+            full = cells["scientificName"]
+            names[cells["class_id"]] = full if is_below_species(full) else cells["species"] or full
     items = _items([r for table in scored for r in tables[table]], "test", layout, data, loading)
     if loading.use == "embed":
         items += _items([r for t in training for r in tables[t]], TRAIN, layout, data, loading)
@@ -99,7 +100,7 @@ def _items(
     for id, [first, *_] in observations.items():
         target = {"class": first["class_id"]} if first["class_id"] else {}
         fields = {name: first[name] for name in layout.context}
-        photos = [data.index.photo(cells["image_path"]) for cells in observations[id]]
+        photos = [*dict.fromkeys(data.index.photo(row["image_path"]) for row in observations[id])]
         present = [photo for photo in photos if not isinstance(photo, Missing)]
         absent += len(photos) - len(present) if present else 0
         name = f"{TRAIN}/{id}" if split == TRAIN else id

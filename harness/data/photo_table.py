@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..core import TRAIN, InputError, Warn, some_of
-from ..taxa import RANKS, read_lineage, read_name
-from .classes import categories
+from ..taxa import RANKS, read_lineage
+from .classes import categories, with_merged_labels
 from .dataset import Item, Listing, Loading
 from .folders import FileIndex, is_photo
 from .labels import (
@@ -21,18 +21,20 @@ from .labels import (
 )
 from .tables import TABLE_SUFFIXES, Row, find_table, read_table, unique_rows
 
-TESTED = ("test", "val", "valid", "validation")
+TRAINING, TESTED = (TRAIN, "training"), ("test", "testing", "val", "valid", "validation")
 _NAMES = (*RANKS, "scientificName", "specificEpithet", "taxonRank")
 # Of two spellings in one table, the later wins.
 _ALIASES = (
     dict.fromkeys(["identifier", "accessURI", "associatedMedia", "photo", "image"], "file")
-    | dict.fromkeys(["path", "image_path", "file_path", "filename"], "file")
+    | dict.fromkeys(
+        ["path", "image_path", "file_path", "image_name", "photo_name", "filename"], "file"
+    )
     | dict.fromkeys(["occurrenceID", "catalogNumber", "organismID", "specimen_id"], "specimen")
-    | {"taxon": "scientificName", "category": "label"}
+    | {"taxon": "scientificName", "category": "label", "common_name": "vernacularName"}
     | CONTEXT_ALIASES
 )
 _ALIASES |= {f"dwc:{name}": _ALIASES.get(name, name) for name in [*_ALIASES, *_NAMES]}
-_ENDINGS = {"family": ("idae", "aceae"), "order": ("ptera", "odea", "ales", "iformes")}
+_CLASS_COLUMNS = ("label", "vernacularName", "species", "class")
 
 
 def load_photo_table(loading: Loading, *, unnamed_is_novel: bool = False) -> list[Item]:
@@ -41,12 +43,11 @@ def load_photo_table(loading: Loading, *, unnamed_is_novel: bool = False) -> lis
     Rows are known unless their `split` says novel or, with `unnamed_is_novel`, they lack a species.
     """
     table = labels_table(loading.path, loading.warn)
-    listed = [Row(n, cells | _lineage(cells)) for n, cells in _read(table, _NAMES)]
-    if not any(row.cells[rank] for row in listed for rank in RANKS):
+    listed = _lineages(table, loading.warn)
+    if listed and not _has_names(listed):
         raise InputError(
-            f"{table} names no taxon. It needs one of the columns {', '.join(RANKS)} or "
-            "scientificName; or, for other kinds of class, a column called label and the task "
-            "own-classes."
+            f"{table} gives no scientific name. It needs one of the columns {', '.join(RANKS)} or "
+            "scientificName. For common names or other classes, use the task own-classes."
         )
     items, found = [], list(_with_photos(table, listed, loading))
     check_labels(table, {row.number: row for _, _, row in found}.values(), loading.warn)
@@ -60,20 +61,27 @@ def load_photo_table(loading: Loading, *, unnamed_is_novel: bool = False) -> lis
 
 
 def load_class_table(loading: Loading) -> Listing:
-    """The same with a column `label`, or `class`, of any kind of class."""
+    """The same with a column of any other kind of class, such as common names."""
     table, items = labels_table(loading.path, loading.warn), []
-    for name, file, row in _with_photos(table, list(_read(table, ["label", "class"])), loading):
-        label, specimen = row.cells["label"] or row.cells["class"], row.cells["specimen"] or name
+    listed = list(_read(table, _CLASS_COLUMNS))
+    column = next((c for c in _CLASS_COLUMNS if any(row.cells[c] for row in listed)), "label")
+    for name, file, row in _with_photos(table, listed, loading):
+        label, specimen = row.cells[column], row.cells["specimen"] or name
         split = TRAIN if _split(table, row, "known") == TRAIN else "test"
         items.append(Item(name, (file,), {"class": label}, split, specimen, specimen))
+    items = with_merged_labels(items, loading.warn)
     labels = sorted({item.target["class"] for item in items} - {""})
     if items and not labels:
-        raise InputError(f"{table} gives no class. Add a column called label.")
+        raise InputError(f"{table} gives no labels. Add a column called scientificName or label.")
     return Listing(items, categories(labels, table.parent, loading))
 
 
 def names_taxa(table: Path) -> bool:
-    return any(row.cells[name] for row in _read(table, _NAMES) for name in _NAMES)
+    return _has_names(_lineages(table, lambda warning: None))
+
+
+def _has_names(rows: list[Row]) -> bool:
+    return any(field.value for row in rows for field in read_lineage(row.cells).values())
 
 
 def tables_in(folder: Path) -> list[Path]:
@@ -92,7 +100,9 @@ def labels_table(path: Path, warn: Warn) -> Path:
         return path
     if table := find_table(path, "labels", warn):
         return table
-    if len(tables := tables_in(path)) == 1:
+    if len(tables := tables_in(path)) > 1:
+        tables = [*filter(lists_files, tables)] or tables
+    if len(tables) == 1:
         return tables[0]
     if tables:
         raise InputError(
@@ -104,27 +114,48 @@ def labels_table(path: Path, warn: Warn) -> Path:
     )
 
 
+def lists_files(table: Path) -> bool:
+    try:
+        return next(_read(table, ()), None) is not None
+    except InputError:
+        return False
+
+
 def _read(table: Path, labels: Sequence[str]) -> Iterator[Row]:
     optional = [*labels, "split", "specimen", *CONTEXT]
     aliases = {alias: name for alias, name in _ALIASES.items() if name in ("file", *optional)}
     return read_table(table, ["file"], optional, aliases)
 
 
-def _lineage(cells: dict[str, str]) -> dict[str, str]:
+def _lineages(table: Path, warn: Warn) -> list[Row]:
     """Darwin Core gives the finest name in one column, whatever its rank."""
-    names = {rank: cells[rank] for rank in RANKS}
-    names["species"] = names["species"] or cells["specificEpithet"] * bool(names["genus"])
-    if name := cells["scientificName"]:
-        stated, word = cells["taxonRank"].lower(), name.split()[0]
-        if read_name(name, "species").field.value and re.match(r"\S+ (\(\w+\) )?[a-z]", name):
-            rank = "species"
-        else:
-            guess = next((r for r, ends in _ENDINGS.items() if word.endswith(ends)), "genus")
-            is_between = word.endswith(("inae", "ini", "oidea")) or word == cells["family"]
-            rank, name = stated.replace("species", "genus") or ("" if is_between else guess), word
-        if rank in names and not names[rank] and name not in names.values():
-            names[rank] = name
-    return names | dict.fromkeys(_NAMES[len(RANKS) :], "")
+    rows, unplaced = [], []
+    for number, cells in _read(table, _NAMES):
+        names = {rank: cells[rank] for rank in RANKS}
+        names["species"] = names["species"] or cells["specificEpithet"] * bool(names["genus"])
+        if (name := cells["scientificName"]) and name not in names.values():
+            if not (rank := _rank_of(name, cells)):
+                unplaced.append(f"{name} (row {number})")
+            elif rank in names and not names[rank]:
+                names[rank] = name if rank == "species" else name.split()[0]
+        rows.append(Row(number, cells | dict.fromkeys(_NAMES, "") | names))
+    if unplaced:
+        warn(f"{table}: not scored, for want of a taxonRank: {some_of(unplaced)}.")
+    return rows
+
+
+def _rank_of(name: str, cells: dict[str, str]) -> str | None:
+    """Endings tell only a family: Spodoptera is a genus, and Araneae an order."""
+    word, stated = name.split()[0], cells["taxonRank"].lower()
+    is_open = bool(re.match(r"\S+ spp?\b", name))
+    if not is_open and re.match(r"\S+ (\(\w+\) )?[a-z]", name) and stated not in RANKS[:-1]:
+        return "species"
+    if stated and not (is_open and stated == "species"):
+        return stated
+    if word.endswith(("idae", "aceae")):
+        return "family"
+    is_above_genus = word.endswith(("inae", "ini", "oidea")) or word == cells["order"]
+    return "genus" if (is_open or cells["family"]) and not is_above_genus else None
 
 
 def _with_photos(
@@ -153,8 +184,8 @@ def _with_photos(
 
 def _split(table: Path, row: Row, default: str) -> str:
     split = row.cells["split"].lower()
-    if split not in ("", "known", "novel", TRAIN, *TESTED):
+    if split not in ("", "known", "novel", *TRAINING, *TESTED):
         raise InputError(
             f"{table}, row {row.number}: split is {split!r}. Write known, novel, train or test."
         )
-    return split if split in ("known", "novel", TRAIN) else default
+    return TRAIN if split in TRAINING else split if split in ("known", "novel") else default

@@ -78,7 +78,7 @@ def load_geolifeclef(loading: Loading, *, split: Literal["test"] | None = None) 
     items = [
         Item(
             survey,
-            (data.index.photo(survey),),
+            (data.index.photo(survey, preferring="rgb"),),
             {"class": truth[survey]} if truth else {},
             "test",
             survey,

@@ -30,6 +30,8 @@ def for_probing(items: Sequence[Item], loading: Loading) -> list[Item]:
     tested = {item.specimen for item in items if item.split != TRAIN}
     if both := {item.specimen for item in items if item.split == TRAIN} & tested:
         loading.warn(f"Not used for training, since they are tested too: {some_of(sorted(both))}.")
+    if loading.limit:
+        loading.warn("--limit also cuts down what the probe learns from, which lowers its scores.")
     return [replace(item, tags=item.tags | {"specimen": item.specimen}) for item in items]
 
 

@@ -3,13 +3,13 @@
 import math
 from pathlib import Path
 
-from ..core import InputError
+from ..core import InputError, Warn
 from .tables import header_of, read_table, unique_rows
 
 _BLANKS = ("", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null")
 
 
-def read_scores(path: Path) -> dict[str, dict[str, float]]:
+def read_scores(path: Path, warn: Warn) -> dict[str, dict[str, float]]:
     """By numeric column and model. A blank cell is left out."""
     columns = [name for name in header_of(path, "model") if name]
     listed = read_table(path, ["model"], columns)
@@ -26,6 +26,8 @@ def read_scores(path: Path) -> dict[str, dict[str, float]]:
             )
         if numbers and not words:
             table[column] = numbers
+        elif len(words) < len(filled):
+            warn(f"{path}: left out the column {column}, which is mostly not numbers.")
     return table
 
 

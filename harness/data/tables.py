@@ -79,7 +79,11 @@ def unique_rows(
             )
         first = rows.setdefault(name, row)
         for column, cell in row.cells.items() if first is not row else ():
-            if column != key and meaning(row.cells)[column] != meaning(first.cells)[column]:
+            if (
+                column != key
+                and cell != first.cells[column]
+                and meaning(row.cells)[column] != meaning(first.cells)[column]
+            ):
                 raise InputError(
                     f"{path}: rows {first.number} and {row.number} contradict each other about "
                     f"{key} {name}: {column} is {first.cells[column]!r} in one and {cell!r} in "
@@ -112,7 +116,9 @@ def _find_header(
                 if not missing:
                     found.append((grid, cells))
                     break
-                if len(missing) < len(fewest_missing):
+                if len(missing) < len(fewest_missing) or (
+                    len(required) == 1 and len(cells) > len(closest)
+                ):
                     closest, fewest_missing = cells, missing
         except InputError as problem:
             problems.append(problem)  # Perhaps only the wrong delimiter.

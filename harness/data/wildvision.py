@@ -73,7 +73,7 @@ def load_beluga(loading: Loading) -> Listing:
 
 def load_fishnet(loading: Loading) -> Listing:
     """An item's classes are the traits that it has. The two columns of the path go by position."""
-    index, items, gaps = FileIndex(loading.path), [], 0
+    index, items, gaps = FileIndex(loading.path, loading.warn), [], 0
     for split in ("test", TRAIN):
         rows = csv.reader(read_lines(table := loading.path / f"{split}.csv"))
         header = next(rows, [])

@@ -35,7 +35,8 @@ def _parse_species_list(text: str) -> dict[str, Field]:
 
 def _parse_scores(text: str) -> dict[str, Field]:
     """Lines of a name and a figure up to 100. Fractions alone are taken to run up to 1."""
-    lines = plain_lines(re.sub(r'[{}"]', "", text).replace(", ", "\n", -1 if "{" in text else 0))
+    bare = re.sub(r'[{}"]|(?<=\d) ?/ ?100\b', "", text)
+    lines = plain_lines(re.sub(r"(?<=[\d%)])[,;] ", "\n", bare))
     found = [m for line in lines if (m := _SCORED.fullmatch(line)) and float(m[2]) <= 100]
     if not found:
         is_empty = any(map(_NOTHING.fullmatch, lines))

@@ -1,13 +1,10 @@
 """Find the classes that a reply names. A name that fits two is never guessed at."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..core import UNLISTED, Answer, Categories, Field, Record, in_order
+from ..core import UNLISTED, Answer, Categories, Field, Record, in_order, words
 
-_WORD = re.compile(r"[^\W_]+")
 _DENIALS = {"not", "no", "cannot", "neither", "unlike", "isn", "doesn"}
-Words = tuple[str, ...]
 
 
 def find_classes(
@@ -23,11 +20,7 @@ def find_classes(
 
 class _Index:
     def __init__(self, classes: Categories) -> None:
-        """A class's first name outranks another class's second, as a species its subspecies."""
-        self._ids: dict[Words, str] = {}
-        for place in range(max((len(one.names) for one in classes), default=0)):
-            for one in (one for one in classes if place < len(one.names)):
-                self._ids.setdefault(_words(one.names[place]), one.id)
+        self._ids = {words(name): one.id for one in classes for name in one.names}
         self._longest = max(map(len, self._ids), default=0)
 
     def read(self, kind: str, said: Field) -> Field:
@@ -42,10 +35,8 @@ class _Index:
             found = self._chosen(said.value.splitlines())
             return Field("answered", found) if found else Field("invalid")
         if isinstance(said.value, str):
-            return Field("answered", self._ids.get(_words(said.value), UNLISTED))
-        return Field(
-            "answered", in_order(filter(None, map(self._ids.get, map(_words, said.value))))
-        )
+            return Field("answered", self._ids.get(words(said.value), UNLISTED))
+        return Field("answered", in_order(filter(None, map(self._ids.get, map(words, said.value)))))
 
     def _chosen(self, lines: list[str]) -> str | None:
         """By the first line that names a class. An explanation may follow."""
@@ -53,18 +44,12 @@ class _Index:
 
     def _within(self, text: str) -> str | None:
         """The one class that the text names, by its longest name; None if that is in doubt."""
-        words, found, others, at = _words(text), set(), set(), 0
-        while at < len(words):
-            spans = (words[at : at + size] for size in range(self._longest, 0, -1))
+        said, found, at = words(text), set[str](), 0
+        while at < len(said):
+            spans = (said[at : at + size] for size in range(self._longest, 0, -1))
             if name := next((span for span in spans if span in self._ids), None):
+                if _DENIALS.intersection(said[:at]):
+                    return None
                 found.add(self._ids[name])
-            else:
-                others.add(words[at])
             at += len(name) if name else 1
-        if not found:
-            return UNLISTED
-        return found.pop() if len(found) == 1 and not others & _DENIALS else None
-
-
-def _words(text: str) -> Words:
-    return tuple(_WORD.findall(text.casefold()))
+        return None if len(found) > 1 else next(iter(found), UNLISTED)

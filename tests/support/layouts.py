@@ -86,7 +86,12 @@ def fungiclef(root, task="fungiclef", train_each=6):
     return Layout(task, root)
 
 
-PLANTS = {"1363875": "Festuca ovina L.", "1392608": "Nardus stricta L.", "1355868": "Poa alpina L."}
+PLANTS = {
+    "1355000": "Festuca ovina subsp. guestfalica (Boenn.) K.Richt.",
+    "1363875": "Festuca ovina L.",
+    "1392608": "Nardus stricta L.",
+    "1355868": "Poa alpina L.",
+}
 
 
 def plantclef(root):
@@ -112,6 +117,7 @@ def geolifeclef(root):
         ["train_rgb/67/45/1234567", "train_rgb/12/2/212", "test_rgb/21/43/7654321"]
     ):
         write_photo(root / f"PA_SatellitePatches_RGB/pa_{path}.jpeg", number)
+        write_photo(root / f"PA_SatellitePatches_NIR/pa_{path.replace('rgb', 'nir')}.jpeg", 99)
     return Layout("geolifeclef", root)
 
 
