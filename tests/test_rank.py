@@ -26,7 +26,7 @@ def rank(*flags):
 @pytest.mark.parametrize("case", vectors("wildvision_rank_correlation"), ids=lambda c: c["name"])
 def test_correlation_vectors(case):
     rows = [(f"m{n}", *pair) for n, pair in enumerate(zip(*case["input"].values(), strict=True))]
-    write_table(Path("scores.csv"), ["model", "x", "y"], rows)
+    write_table(Path("scores.csv"), ["model", "X", "y"], rows)
     found = rank("--scores", "scores.csv", "--reference", "x").json
     for name, expected in case["expected"].items():
         assert found[name.removesuffix("_tau")]["value"] == (expected and pytest.approx(expected))
@@ -83,6 +83,7 @@ def test_a_lead_that_rests_on_one_task_is_a_tie_and_is_shown_up():
         ("<b>lucky</b>", 3e8, 0.50, 0.50, 0.50, 0.99),
         ("steady", 1e8, 0.60, 0.61, 0.59, 0.60),
         ("poor", 2e7, 0.10, 0.11, 0.09, 0.58),
+        ("Total", 1e9, 1.2, 1.2, 1.2, 2.2),
         ("unfinished", 1e9, 0.9, "", 0.9, 0.9),
     ]
     write_table(Path("scores.csv"), ["Model", "params", *"abcd"], rows)

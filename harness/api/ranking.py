@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -63,11 +63,24 @@ class _Choice:
             raise InputError("--min-reference needs a --reference. Name its column or task.")
         self.reference, self._least, self.columns, self.warn = reference, least, columns, warn
 
+    def match(self, names: Collection[str]) -> None:
+        """Take the spelling that the table has."""
+
+        def spelt(flag: str, name: str) -> str:
+            alike = (
+                other
+                for other in [name, *names]
+                if other in names and other.lower() == name.lower()
+            )
+            if not (found := next(alike, None)):
+                raise unknown_name(flag, "task or numeric column", name, names)
+            return found
+
+        self.reference = self.reference and spelt("--reference", self.reference)
+        self.columns = [spelt("--column", name) for name in self.columns]
+
     def among(self, table: Mapping[str, Mapping[str, float]]) -> tuple[list[str], list[str]]:
         """The tasks and the models, of a table by task and model."""
-        for flag, names in (("--reference", [self.reference]), ("--column", self.columns)):
-            for name in (name for name in names if name and name not in table):
-                raise unknown_name(flag, "task or numeric column", name, table)
         tasks = [task for task in dict.fromkeys(self.columns or table) if task != self.reference]
         needed = [*tasks, self.reference] if self.reference else tasks
         everyone = list(dict.fromkeys(model for task in needed for model in table[task]))
@@ -91,6 +104,7 @@ class _Choice:
 
 
 def _rank_table(table: dict[str, dict[str, float]], choice: _Choice) -> dict[str, Any]:
+    choice.match(table)
     for name in [] if choice.columns else [n for n in table if n != choice.reference]:
         if max(table[name].values()) > _HIGHEST_SCORE or _ABOUT_A_MODEL.search(name):
             choice.warn(f"Left out the column {name}, which seems to be no score. See --column.")
@@ -112,6 +126,7 @@ def _rank_runs(runs: Sequence[StoredRun], choice: _Choice) -> dict[str, Any]:
             table[task] = {m: run.scores["metrics"][name]["value"] for m, run in theirs.items()}
         else:
             choice.warn(f"Left out {task}: no headline score is defined and runs from 0 up to 1.")
+    choice.match(table)
     tasks, models = choice.among(table)
     parts: dict[str, dict[str, Statistic]] = {model: {} for model in models}
     first_cluster = 0

@@ -6,13 +6,17 @@ from pathlib import Path
 from ..core import InputError, Warn
 from .tables import header_of, read_table, unique_rows
 
+_SUMMARIES = ("total", "grand total", "sum", "mean", "average")
 _BLANKS = ("", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null")
 
 
 def read_scores(path: Path, warn: Warn) -> dict[str, dict[str, float]]:
     """By numeric column and model. A blank cell is left out."""
     columns = [name for name in header_of(path, "model") if name]
-    listed = read_table(path, ["model"], columns)
+    listed = list(read_table(path, ["model"], columns))
+    for row in [row for row in listed if row.cells["model"].lower() in _SUMMARIES]:
+        warn(f"{path}: left out row {row.number}, {row.cells['model']}, which is no model.")
+        listed.remove(row)
     rows = unique_rows(path, ((row.cells["model"], row) for row in listed), "model")
     table = {}
     for column in columns:

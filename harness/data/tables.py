@@ -54,7 +54,7 @@ def read_table(
             )
         row = dict.fromkeys(names, "")
         row |= {name: _tidy(cells[at]) for name, at in columns.items() if at < len(cells)}
-        if any(row.values()) and cells != header:
+        if any(row.values()) and cells != header and cells != ["```"]:  # A pasted table's fence.
             yield Row(number, row)
 
 
