@@ -10,6 +10,7 @@ import pytest
 import harness
 from harness.core import Reply
 
+from .support import layouts
 from .support.command import run
 from .support.published import TRIPLETS, BioInteract, write_rows
 from .support.specimens import ROOT
@@ -130,3 +131,11 @@ def test_batches_are_of_like_lengths_longest_first(tmp_path, monkeypatch):
     assert [len(batch) for batch in batches] == [3, 3, 1]
     lengths = [length for batch in batches for length in batch]
     assert lengths == sorted(lengths, reverse=True)
+
+
+@pytest.mark.parametrize("lay_out", [layouts.snakeclef, layouts.plantclef, layouts.birdclef])
+def test_a_constrained_reply_to_a_challenge_is_read_and_submitted(tmp_path, lay_out):
+    data = lay_out(tmp_path / "data")
+    result = harness.evaluate(MODEL, data.task, data=data.root, limit=1, constrain=True)
+    assert result.counts["answered"] == result.counts["samples"]
+    assert len(result.submission.read_text().splitlines()) == 1 + result.counts["samples"]

@@ -22,9 +22,12 @@ def stored(request, tmp_path):
     return json.loads(Path("commands.json").read_text())
 
 
-@pytest.mark.parametrize(("results", "runs"), [("results", 3), ("studies", 4)])
+@pytest.mark.parametrize(("results", "runs"), [("results", 3), ("studies", 4), ("classes", 3)])
 def test_stored_runs_score_as_they_did(stored, results, runs):
-    """The studies hold an ablation, a batch scored with a checklist, and a validated judge."""
+    """The studies hold an ablation, a batch scored with a checklist, and a validated judge.
+
+    The classes hold a challenge's run, a submission and a probe.
+    """
     folders = [path.parent for path in Path(results).glob("*/run.json")]
     assert len(folders) == runs
     for folder in folders:
