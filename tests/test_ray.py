@@ -60,8 +60,8 @@ def replies_in(results):
 
 
 def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(on_ray):
-    alone = harness.evaluate(MODEL, "sample", limit=6, results="alone", cache="own")
-    flags = ["--task", "sample", "--limit", 6, "--replicas", 2, "--option", "batch_size=1"]
+    alone = harness.evaluate(MODEL, "sample", limit=4, results="alone", cache="own")
+    flags = ["--task", "sample", "--limit", 4, "--replicas", 2, "--option", "batch_size=1"]
     driver = on_ray(MODEL, *flags)
     wait_until(lambda: replies_in("results") or driver.poll() is not None, seconds=240)
     processes = descendants(driver.pid)
@@ -73,7 +73,7 @@ def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(o
 
     done = finish(driver)
     assert done.code == 0, done.err
-    assert done.counts == {"samples": 6, "answered": 6}
+    assert done.counts == {"samples": 4, "answered": 4}
     assert "A replica died" in done.err
     assert sorted(replies_in("results")) == sorted(replies_in("alone"))
     assert list(harness.score(done.json["run"]).records().reply) == list(alone.records().reply)

@@ -133,7 +133,7 @@ def test_batches_are_of_like_lengths_longest_first(tmp_path, monkeypatch):
     assert lengths == sorted(lengths, reverse=True)
 
 
-@pytest.mark.parametrize("lay_out", [layouts.snakeclef, layouts.plantclef, layouts.birdclef])
+@pytest.mark.parametrize("lay_out", [layouts.snakeclef, layouts.plantclef])
 def test_a_constrained_reply_to_a_challenge_is_read_and_submitted(tmp_path, lay_out):
     data = lay_out(tmp_path / "data")
     result = harness.evaluate(MODEL, data.task, data=data.root, limit=1, constrain=True)

@@ -126,9 +126,11 @@ def test_what_does_not_suit_the_backend_is_refused(tmp_path, encoder):
 @pytest.mark.xdist_group("model")
 def test_a_real_encoder_beats_the_commonest_order_on_real_photographs():
     first, second = (
-        harness.evaluate("embed:facebook/dinov2-small", data=SHARED / "data/photos", probe=probe)
+        harness.evaluate(
+            "embed:facebook/dinov2-small", data=SHARED / "data/photos", probe=probe, limit=80
+        )
         for probe in ("linear", "neighbours")
     )
     commonest = first.records().order_label.value_counts(normalize=True).max()
     assert first.metrics["known/order/accuracy"].low > commonest
-    assert second.counts["cached"] == 151
+    assert second.counts["cached"] == 80

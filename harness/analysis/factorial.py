@@ -44,7 +44,7 @@ class Factorial:
         return effects
 
     def best(
-        self, among: Sequence[Cell], metric: str, seed: int, *, lowest: bool
+        self, among: Sequence[Cell], metric: str, seed: int, *, lowest: bool = False
     ) -> dict[str, Any] | None:
         """Pick on half the clusters and report on the rest: a winner's own score flatters it."""
         strata = {row.sample.cluster: row.sample.split for row in self._sheets[among[0]]}

@@ -28,7 +28,7 @@ def suited_to(backend: Backend, task: Task, settings: Settings) -> Task:
         return task
     can_probe = manifest.probe or manifest.answer in ("lineage", "name", "species")
     if not (can_probe and (probe := settings.probe or manifest.probe)):
-        fix = "Pass --probe linear" if can_probe else "Use it for a retrieval or WildVision task"
+        fix = "Use it for a retrieval task" + ", or pass --probe linear" * bool(can_probe)
         raise InputError(f"--backend {route}: gives embeddings, not text. {fix}.")
     if settings.prompt or settings.factors or settings.strategy or settings.draws:
         raise InputError(
