@@ -48,6 +48,7 @@ def conflicts(manifest: Manifest, prompt: Prompt, levels: Mapping[str, str]) -> 
             fits
             and metric in _ANSWERS_FOR
             and answer != "lineage"
-            and not (manifest.readout or not manifest.prompt)
+            and bool(manifest.prompt)
+            and not manifest.readout
         )
     return (conflict for conflict, holds in found.items() if holds)
