@@ -22,7 +22,7 @@ test: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict
+	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 install-check: install
@@ -32,11 +32,11 @@ install-check: install
 benchmark: install
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/inspect
 	$(UV) pip install --quiet --python .tools/inspect $(UV_SOURCES) --compile-bytecode inspect-ai openai
-	$(BIN)/python -m benchmarks.beside_inspect .tools/inspect/bin/inspect
-	$(BIN)/python -m benchmarks.rescoring
-	$(BIN)/python -m benchmarks.scale
-	$(BIN)/python -m benchmarks.reporting
-	$(BIN)/python -m benchmarks.checklist
+	$(BIN)/python -m perf.beside_inspect .tools/inspect/bin/inspect
+	$(BIN)/python -m perf.rescoring
+	$(BIN)/python -m perf.scale
+	$(BIN)/python -m perf.reporting
+	$(BIN)/python -m perf.checklist
 
 # Keeps the pins that still fit. The vllm extra is left out because it dictates its own torch.
 lock: | $(UV)

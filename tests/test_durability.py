@@ -12,8 +12,7 @@ from pathlib import Path
 import diskcache
 import pytest
 
-from harness.runs import periods
-from harness.runs.journal import Journal
+from harness.runs import Journal, periods
 
 from .support.command import eval_arguments, evaluate, finish, run, start, wait_until
 from .support.provider_replies import Http, Says

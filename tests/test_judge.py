@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from harness.analysis import validation_scores
 from harness.core import Answer, Field, Scored
 from harness.scoring import Sheet
+from harness.suites.judge.agreement import validation_scores
 
 from .support.command import evaluate, run
 from .support.provider_replies import Says

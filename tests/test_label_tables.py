@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import harness
-from harness.data.tables import read_table
-from harness.data.text_files import MAX_FILE_BYTES
+from harness.files import read_table
+from harness.files.text import MAX_FILE_BYTES
 
 from .support.command import evaluate, run
 from .support.specimens import HEADER, KNOWN, Specimens, made_up_lineages, photo_bytes

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from harness.data import links
+from harness.images import downloads as links
 
 from .support.command import evaluate
 from .support.loopback import serving

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from harness.analysis import Factorial
-from harness.scoring.ranks import is_right
+from harness.scoring import is_right
 from harness.stats import Contrast, Effect, Kappa, MacroF1, Share, holm
 
 from .support.simulated import simulated_arm, simulated_samples

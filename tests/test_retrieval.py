@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import harness
 from harness.core import Reply
-from harness.data import pairs
+from harness.datasets import pairs
 from harness.parsing import LIKELIHOOD
 from harness.parsing.likelihood import yes_probability
 from harness.stats import Ranking, consistency

@@ -8,7 +8,7 @@ import pytest
 import harness
 from harness.backends.local import in_halves
 from harness.core import Reply
-from harness.data import Photos
+from harness.images import Photos
 from harness.runs import journal
 
 from .support.command import evaluate

@@ -7,7 +7,8 @@ import pytest
 
 import harness
 from harness.core import Answer, Category, Field, Inputs, Sample, Scored
-from harness.scoring import Sheet, wildvision_fungi_metrics, wildvision_metrics
+from harness.scoring import Sheet
+from harness.suites.wildvision import wildvision_fungi_metrics, wildvision_metrics
 
 from .support import layouts
 from .support.command import evaluate, run

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..catalog import Task, load_prompt, load_task, names_of
 from ..core import Image, InputError, Inputs, Message, Params
-from ..data import Loading
+from ..datasets import Loading
 from ..prompting import Prompt
 from ..runs import RunFolder, run_folders
 from .notes import log

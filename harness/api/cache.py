@@ -10,9 +10,8 @@ from typing import Annotated, Any, BinaryIO
 import msgspec
 
 from ..core import InputError
-from ..data import read_lines
 from ..dispatch import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
-from ..runs import write_atomically
+from ..files import read_lines, write_atomically
 
 
 class _Exported(Entry, frozen=True, omit_defaults=True):

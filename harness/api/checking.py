@@ -12,17 +12,17 @@ import jinja2
 
 from ..catalog import load_task, names_of
 from ..core import TRAIN, InputError, Params, clean_text, counted, some_of
-from ..data import (
+from ..datasets import (
     build_dataset,
     conflicting_lineages,
     duplicate_photos,
     specimens_in_two_splits,
     unreadable_photos,
 )
+from ..files import save_output
 from ..taxa import RANKS, read_lineage
 from .browse import shown_messages
 from .notes import Notes
-from .outputs import save_output
 from .settings import read_settings
 from .setup import find_data, task_for
 

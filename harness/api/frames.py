@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core import unknown_name
-from ..report import table_text
-from .outputs import output_format, save_output
+from ..files import save_output
+from ..report import output_format, table_text
 from .stored import StoredRun, open_runs
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..catalog import load_task
 from ..core import InputError, Sample, unknown_name
-from ..data import PhotoError
+from ..images import PhotoError
 from .notes import log
 from .settings import Settings
 from .setup import Setup

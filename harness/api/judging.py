@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..analysis import panel_scores
 from ..core import InputError
+from ..suites.judge.agreement import panel_scores
 from .evaluation import Confirm, OnProgress, dry_run
 from .matrix import Matrix
 from .result import Result

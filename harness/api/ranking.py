@@ -8,7 +8,7 @@ from typing import Any
 
 from ..analysis import leaderboard, mean_of_figures, mean_of_tasks, paired_sheets
 from ..core import InputError, Warn, counted, some_of, unknown_name
-from ..data import read_scores
+from ..datasets import read_scores
 from ..scoring import Sheet, measure
 from ..stats import Statistic
 from .notes import Notes

@@ -6,11 +6,11 @@ from typing import Any
 
 from ..analysis import ties_with_best
 from ..core import TRAIN, InputError, Inputs, Message, canonical_json
-from ..report import ShownRun, leaderboard_text, page, thumbnails
+from ..files import save_output
+from ..report import ShownRun, leaderboard_text, output_format, page, thumbnails
 from ..runs import RunFolder, stored_ablations
 from .frames import described
 from .notes import log
-from .outputs import output_format, save_output
 from .ranking import ranking_of
 from .stored import StoredRun, open_runs
 

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..catalog import Task, load_task
+from ..checklists import Resolver
 from ..core import (
     Failure,
     InputError,
@@ -18,9 +19,8 @@ from ..core import (
     digest,
     some_of,
 )
-from ..data import Dataset, read_replies
+from ..datasets import Dataset, read_replies
 from ..runs import DataInfo, RunFolder, find_run
-from ..scoring import Resolver
 from .notes import Notes, log
 from .result import Result
 from .scoring import IMPORTED, finish_run, score_run, stored_task

@@ -9,10 +9,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..catalog import Manifest, Task
+from ..checklists import Excerpt, Resolver
 from ..core import TRAIN, Outcome, Record, Request, Sample, counted, request_keys, validated
+from ..files import write_atomically
 from ..prompting import Prompt
-from ..runs import Journal, RunFolder, RunInfo, Spec, Validation, write_atomically
-from ..scoring import SCORER_VERSION, Excerpt, Resolver, Sheet, all_scores, confidence_curves
+from ..runs import Journal, RunFolder, RunInfo, Spec, Validation
+from ..scoring import SCORER_VERSION, Sheet, all_scores, confidence_curves
 from ..stats import Statistic
 from ..strategies import replay
 from .caveats import caveats, undefined_scores
@@ -118,7 +120,7 @@ def _write_submission(folder: RunFolder, task: Task, ledger: Ledger) -> Path | N
 
 
 def _validation(folder: RunFolder, sheet: Sheet, task: Task) -> tuple[dict[str, Statistic], str]:
-    from ..analysis import validation_scores
+    from ..suites.judge.agreement import validation_scores
 
     if not (found := folder.read_extra("validation.json", Validation)):
         return {}, UNVALIDATED

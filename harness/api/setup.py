@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from ..backends import Backend, Batching, Price, Target, resolve_backend
 from ..catalog import Task, load_task
+from ..checklists import Resolver
 from ..core import TRAIN, InputError, Params, Warn, clean_text, digest, digest_of_list
-from ..data import Dataset, Loading, download_dataset, own_task
+from ..datasets import Dataset, Loading, download_dataset
 from ..perturbing import Perturbation, Setting, perturbed_samples, resolve_perturbations
 from ..runs import (
     RUN_FORMAT,
@@ -24,7 +25,7 @@ from ..runs import (
     choose_period,
     library_versions,
 )
-from ..scoring import Resolver
+from ..suites.own_data.class_folders import own_task
 from .costs import find_price
 from .notes import Notes, log
 from .params import choose_params, suited_to

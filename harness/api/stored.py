@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
+from ..checklists import Resolver
 from ..core import InputError, Sample, Scored, digest
 from ..runs import RunFolder, find_run, quarter_of, run_folders, stored_answer
-from ..scoring import SCORER_VERSION, Resolver, Sheet
+from ..scoring import SCORER_VERSION, Sheet
 from .notes import log
 from .scoring import replay_run, score_run, stored_task
 from .taxonomy import stored_resolver

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from ..core import InputError, validated
-from ..data import read_toml
+from ..files import read_toml
 from ..runs import current_quarter, run_folders
 from .costs import CostEstimate
 from .evaluation import Confirm, OnProgress, dry_run

@@ -5,10 +5,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..catalog import Task
+from ..checklists import Checklist, Excerpt, Resolver
 from ..core import InputError, clean_text
-from ..data import Checklist
 from ..runs import RunFolder
-from ..scoring import Excerpt, Resolver
 
 
 @contextmanager

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..core import InputError, Sample, counted, digest
-from ..data import read_table, unique_rows
+from ..files import cannot_write, read_table, save_output, unique_rows
 from ..report import table_text
-from ..runs import Validation, cannot_write
+from ..runs import Validation
 from .notes import log
-from .outputs import save_output
 from .rescoring import score
 from .result import Result
 from .stored import StoredRun, open_runs

@@ -3,5 +3,3 @@
 from .files import names_of
 from .manifest import Manifest
 from .task import Task, load_prompt, load_task
-
-__all__ = ["Manifest", "Task", "load_prompt", "load_task", "names_of"]

@@ -6,7 +6,7 @@ A run folder may come from anyone, so the names in its run.json are never enough
 from pathlib import Path
 
 from ..core import InputError, validated
-from ..data import read_toml
+from ..files import read_toml
 from ..plugins import Plugin, load_plugin
 from .manifest import Manifest
 

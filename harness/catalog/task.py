@@ -21,8 +21,7 @@ from ..core import (
     unknown_name,
     validated,
 )
-from ..data import (
-    SUBMISSIONS,
+from ..datasets import (
     Dataset,
     Listing,
     Loader,
@@ -31,21 +30,20 @@ from ..data import (
     custom_loader,
     for_probing,
     pair_up,
-    read_text,
-    read_toml,
     with_choices,
     with_distinct_names,
     with_views,
 )
-from ..parsing import grades_format
+from ..files import read_text, read_toml
 from ..prompting import Prompt
 from ..scoring import Metric, counts_faults, custom_metric, name_metrics
 from ..strategies import Question, with_draws
+from ..suites.judge.grades import grades_format
 from .conflicts import conflicts
 from .files import find_file
 from .manifest import Manifest
 from .own_code import is_own_code, load_own_code, own_code
-from .parts import ANSWERS, LOADERS, METRICS, PROBES, READOUTS, STRATEGIES, part
+from .parts import ANSWERS, LOADERS, METRICS, PROBES, READOUTS, STRATEGIES, SUBMISSIONS, part
 
 _NO_PROMPT = Prompt("none", "No prompt is sent.")
 

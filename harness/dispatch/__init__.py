@@ -7,24 +7,3 @@ from .retries import DEFAULT_RETRIES
 from .run import close_unused, dispatch
 from .spending import Budget, Spending
 from .store import Store
-
-__all__ = [
-    "CACHE_FORMAT",
-    "DEFAULT_RETRIES",
-    "STORAGE_ERRORS",
-    "Budget",
-    "Cache",
-    "Entry",
-    "Job",
-    "Needs",
-    "Progress",
-    "Quote",
-    "Spending",
-    "Store",
-    "close_unused",
-    "dispatch",
-    "distinct_needs",
-    "quote",
-    "unusable_cache",
-    "usual_length",
-]

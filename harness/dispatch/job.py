@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..backends import Backend, Call
 from ..core import Failure, Image, Photo, Request, Sample
-from ..data import PhotoError, Photos
+from ..images import PhotoError, Photos
 from .retries import T, with_retries
 from .spending import Spending
 from .store import Store

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..backends import Backend, Price, expected_input, highest, worst_usage
 from ..core import Reply, Request, Usage
-from ..data import PhotoError, Photos
+from ..images import PhotoError, Photos
 
 _FEWEST_TO_LEARN_FROM = 3
 

@@ -3,5 +3,3 @@
 from .copies import perturbed_samples
 from .kinds import resolve_perturbations
 from .perturbation import Perturbation, Setting
-
-__all__ = ["Perturbation", "Setting", "perturbed_samples", "resolve_perturbations"]

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..core import Edit, InputError, Inputs, Sample
-from ..data import PhotoError
+from ..images import PhotoError
 from ..plugins import load_plugin
 from .perturbation import Perturbation, Setting, with_edit
 

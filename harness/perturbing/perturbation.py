@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from ..core import Edit, Image, InputError, Inputs, Request, Sample, digest
-from ..data import Editor
+from ..images import Editor
 
 
 @dataclass

@@ -1,5 +1,3 @@
 """Prompts: Jinja templates that declare the factors by which their wording may vary."""
 
 from .prompt import Prompt, ordered
-
-__all__ = ["Prompt", "ordered"]

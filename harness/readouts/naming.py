@@ -1,10 +1,13 @@
 """Find the classes that a reply names. A name that fits two is never guessed at."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..core import UNLISTED, Answer, Categories, Field, Record, in_order, words
 
 _DENIALS = {"not", "no", "cannot", "neither", "unlike", "isn", "doesn"}
+
+Readout = Callable[[Iterable[Record], Categories, Sequence[str]], Iterator[Record]]
+"""Given all the records, the classes and the fields to fill. It returns a record for each."""
 
 
 def find_classes(

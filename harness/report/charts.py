@@ -88,7 +88,9 @@ class Charts:
         ours = self._curve("paper/", split, RANKS if split == "known" else RANKS[:2])
         if self._runs[0].task != "terraincognita" or not ours.data:
             return None
-        with Path(__file__).with_name("terraincognita_paper.csv").open(encoding="utf-8") as table:
+        with (Path(__file__).parents[1] / "suites/terraincognita.csv").open(
+            encoding="utf-8"
+        ) as table:
             published = [
                 series(f"{row['model']} (published)", GREY, "lines", x=ranks)
                 | {"y": [float(row[f"{split}/{rank}"]) / 100 for rank in ranks]}

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from ..core import Image, ImageRecipe, Sample, Warn, counted
-from ..data import PhotoError, Photos
+from ..images import PhotoError, Photos
 from ..taxa import RANKS, read_lineage
 from .shown import ShownRun
 

@@ -4,7 +4,9 @@ import csv
 import io
 import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
+from ..core import InputError
 from .shown import ShownRun, by_task, cost_text, interval_text, labels, score_text
 
 Rows = Sequence[Sequence[object]]
@@ -95,3 +97,9 @@ def _leaderboard(task: str, runs: Sequence[ShownRun]) -> Rows:
         ]
 
     return [[task, *runs[0].headline, "against the best", "cost"], *map(row, runs, labels(runs))]
+
+
+def output_format(path: Path, besides_tables: str) -> str:
+    if (suffix := path.suffix.lower()) not in (formats := (besides_tables, *TABLE_FORMATS)):
+        raise InputError(f"--out {path}: the name must end in one of {', '.join(formats)}.")
+    return suffix

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from .files import cannot_write, write_json
+from ..files import cannot_write, write_json
 from .periods import previous_quarter
 
 ABLATION_FORMAT = 1

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..core import InputError, Record, Sample, unknown_name
-from .files import cannot_write, read_parquet, write_json
+from ..files import cannot_write, read_parquet, write_json
 from .info import RUN_FORMAT, RunInfo
 from .journal import Journal
 from .locks import exclusively

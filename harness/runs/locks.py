@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .files import cannot_write
+from ..files import cannot_write
 
 log = logging.getLogger("harness")
 

@@ -1,22 +1,9 @@
 """Scores of several classes for each sample: as a set, or with a figure for each."""
 
-import warnings
-
 import numpy as np
 
-from ..core import Categories, some_of
-from ..stats import (
-    Auroc,
-    Combined,
-    Floats,
-    MacroF1,
-    Mean,
-    Share,
-    Statistic,
-    Undefined,
-    codes,
-    ratio,
-)
+from ..core import Categories
+from ..stats import Combined, Floats, MacroF1, Mean, Share, Statistic, Undefined, codes, ratio
 from .classes import NO_LABELS, with_class
 from .sheet import Sheet
 
@@ -68,32 +55,3 @@ def _macro_f1(truth: list[set[str]], said: list[set[str]], rows: Sheet) -> Stati
     score = MacroF1(ids, found, rows.clusters[[at for _, _, at in cells]], list(known))
     score.clusters = rows.clusters
     return score
-
-
-def auc_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
-    """ROC-AUC for each class that some sample has, then the mean. An unnamed class scores 0."""
-    rows, place = with_class(sheet), {one.id: at for at, one in enumerate(classes)}
-    if not rows.rows:
-        return {"auc": Undefined(NO_LABELS)}
-    present, scores = (
-        np.zeros((len(place), len(rows.rows)), bool),
-        np.zeros((len(place), len(rows.rows))),
-    )
-    for at, row in enumerate(rows):
-        present[[place[id] for id in row.sample.target["class"] if id in place], at] = True
-        for id, score in row.answer.fields["class"].value or ():
-            scores[place[id], at] = score
-    if not present.any():
-        return {"auc": Undefined("no species is present in any window")}
-    if always := [id for id, at in place.items() if present[at].all()]:
-        return {"auc": Undefined(f"{some_of(always)} is present in every window")}
-    each = (Auroc(scores[at], present[at], rows.clusters) for at in np.flatnonzero(present.any(1)))
-    mean = Combined(_mean_of_defined, *each)
-    mean.clusters = rows.clusters
-    return {"auc": mean}
-
-
-def _mean_of_defined(*scores: Floats) -> Floats:
-    with warnings.catch_warnings(action="ignore"):  # With none defined, the mean is NaN.
-        mean: Floats = np.nanmean(scores, axis=0)
-    return mean

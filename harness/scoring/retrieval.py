@@ -1,76 +1,84 @@
-"""Retrieval scores: means over queries."""
+"""Each query's score for each photo in its pool, whether from judged pairs or from embeddings."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..stats import Share, Statistic, consistency
-from .interactions import REVERSAL_OF, TRUE_WORDINGS
-from .searches import Search, searches
+from ..stats import Floats, Ranking, Share, Statistic
 from .sheet import Sheet
 
-TOP, HIT_WITHIN = 50, 10
-
-Values = dict[str, float]
+QueryScores = dict[str, float]
 
 
-def inquire_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """AP, nDCG and MRR over each query's own candidates, overall and by supercategory."""
-    rated = []
-    for search in searches(sheet):
-        ranking = search.ranking()
-        values = {
-            "ap": ranking.threshold_average_precision(),
-            "ndcg": ranking.ndcg(),
-            "mrr": ranking.reciprocal_rank(),
-        }
-        rated.append((search.cluster, values | _under(search.tags["topic"].lower(), values)))
-    return _means(["ap", "ndcg", "mrr"], rated)
+class Search(NamedTuple):
+    tags: dict[str, Any]
+    cluster: int
+    scores: Floats
+    """One for each photo in the pool, in the same order for every query; NaN if not scored."""
+    relevant: NDArray[np.bool_]
+
+    def ranking(self) -> Ranking:
+        scored = ~np.isnan(self.scores)
+        return Ranking(self.scores[scored], self.relevant[scored])
 
 
-def biointeract_retrieval_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """AP@50, MRR and the hit rate at 10 over the five true wordings, Consistency@50 among those
-    wordings, and how often a triplet's photos fit it better than its reversal (0.5 is blind)."""
-    triplets: defaultdict[str, dict[str, Search]] = defaultdict(dict)
-    for search in searches(sheet):
-        triplets[search.tags["group"]][search.tags["wording"]] = search
-    rated: list[tuple[int, Values]] = []
-    for worded in triplets.values():
-        cluster = next(iter(worded.values())).cluster
-        true = {wording: worded[wording] for wording in TRUE_WORDINGS if wording in worded}
-        for wording, search in true.items():
-            ranking = search.ranking()
-            values = {
-                "ap": ranking.average_precision(TOP),
-                "mrr": ranking.reciprocal_rank(),
-                "hit_rate": ranking.hit_rate(HIT_WITHIN),
-            }
-            rated.append((cluster, values | _under(wording, values)))
-        spread = consistency([search.scores for search in true.values()], TOP)
-        rated.append(
-            (cluster, _under("consistency", dict(zip(["mean", "sd", "min"], spread, strict=True))))
-        )
-        rated += [
-            (cluster, {"direction/preference": _preference(worded[wording], worded[reversal])})
-            for wording, reversal in REVERSAL_OF.items()
-            if wording in worded and reversal in worded
-        ]
-    return _means(["ap", "mrr", "hit_rate", "direction/preference"], rated)
+def searches(sheet: Sheet) -> list[Search]:
+    return [*_from_pairs(sheet), *_from_embeddings(sheet)]
 
 
-def _preference(true: Search, reversal: Search) -> float:
-    gaps = (true.scores - reversal.scores)[true.relevant]
-    gaps = gaps[~np.isnan(gaps)]
-    return float((1 + np.sign(gaps).mean()) / 2) if len(gaps) else math.nan
+def _from_pairs(sheet: Sheet) -> Iterator[Search]:
+    pairs = sheet.where(lambda row: "query" in row.sample.tags)
+    pools: defaultdict[str | None, dict[str, int]] = defaultdict(dict)
+    for row in pairs:
+        pool = pools[row.sample.tags.get("pool")]
+        pool.setdefault(row.sample.tags["photo"], len(pool))
+    for rows in pairs.by(lambda row: row.sample.tags["query"]).values():
+        tags = rows.rows[0].sample.tags
+        pool = pools[tags.get("pool")]
+        scores, relevant = np.full(len(pool), np.nan), np.zeros(len(pool), dtype=bool)
+        for row in rows:
+            place = pool[row.sample.tags["photo"]]
+            scores[place] = row.answer.fields["verdict"].confidence or 0
+            relevant[place] = row.sample.target["verdict"] == "yes"
+        yield Search(tags, rows.clusters[0], scores, relevant)
 
 
-def _under(prefix: str, values: Values) -> Values:
+def _from_embeddings(sheet: Sheet) -> Iterator[Search]:
+    for pool in sheet.by(lambda row: row.sample.tags.get("pool", "all")).values():
+        photos = pool.where(lambda row: "shows" in row.sample.target)
+        queries = pool.where(lambda row: "seeks" in row.sample.target)
+        if not photos.rows or not queries.rows:
+            continue
+        showing: defaultdict[str, list[int]] = defaultdict(list)
+        for place, row in enumerate(photos):
+            for label in row.sample.target["shows"]:
+                showing[label].append(place)
+        # Rounded so that equal embeddings tie, whatever the order of the arithmetic.
+        cosines = (_unit_vectors(queries) @ _unit_vectors(photos).T).round(10)
+        for row, cluster, scores in zip(queries, queries.clusters, cosines, strict=True):
+            relevant = np.zeros(len(scores), dtype=bool)
+            relevant[showing[row.sample.target["seeks"]]] = True
+            yield Search(row.sample.tags, cluster, scores, relevant)
+
+
+def _unit_vectors(sheet: Sheet) -> Floats:
+    packed = (row.answer.fields["verdict"].value for row in sheet)
+    vectors = np.array([np.frombuffer(data, "<f4") for data in packed], dtype=np.float64)
+    units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
+    return units
+
+
+def prefixed(prefix: str, values: QueryScores) -> QueryScores:
     return {f"{prefix}/{name}": value for name, value in values.items() if prefix}
 
 
-def _means(always: list[str], rated: Iterable[tuple[int, Values]]) -> dict[str, Statistic]:
+def query_means(
+    always: list[str], rated: Iterable[tuple[int, QueryScores]]
+) -> dict[str, Statistic]:
     """A value that is undefined for a query is left out of its mean."""
     columns: dict[str, list[tuple[float, int]]] = {name: [] for name in always}
     for cluster, values in rated:

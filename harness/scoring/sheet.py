@@ -9,6 +9,9 @@ import numpy as np
 from ..core import TRAIN, Answer, Record, Scored
 from ..stats import Ints, Kappa, MacroF1, Share, Statistic, codes
 
+SCORER_VERSION = 1
+"""Raised whenever the same replies could come to score differently."""
+
 
 class Sheet:
     """Rows, each with the number of its cluster. Failed samples are not in it."""

@@ -1,6 +1,5 @@
 """Scores with intervals. This package knows arrays and cluster ids, and nothing about biology."""
 
-from . import curves
 from .contrasts import Contrast, Effect, holm
 from .correlations import rank_correlations
 from .curves import Auroc, Curve
@@ -21,32 +20,3 @@ from .statistics import (
     codes,
     ratio,
 )
-
-__all__ = [
-    "Auroc",
-    "Change",
-    "Combined",
-    "Contrast",
-    "Curve",
-    "Difference",
-    "Effect",
-    "Estimate",
-    "Floats",
-    "Ints",
-    "Kappa",
-    "MacroF1",
-    "Mean",
-    "Official",
-    "Ranking",
-    "RaterKappa",
-    "Rounding",
-    "Share",
-    "Statistic",
-    "Undefined",
-    "codes",
-    "consistency",
-    "curves",
-    "holm",
-    "rank_correlations",
-    "ratio",
-]

@@ -1,0 +1,4 @@
+"""Resolve synonyms against a taxonomic checklist."""
+
+from .index import Checklist
+from .resolver import Excerpt, Resolver

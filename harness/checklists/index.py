@@ -1,0 +1,106 @@
+"""A checklist indexed once into SQLite, so that opening it later costs nothing."""
+
+import hashlib
+import json
+import logging
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from ..core import InputError, digest
+from .reading import checklist_rows
+from .synonyms import NameUsage, one_edit_away
+
+_INDEX_VERSION = 1
+_MOST_ANCESTORS = 40
+
+log = logging.getLogger("harness")
+
+
+class Checklist:
+    def __init__(self, path: Path, folder: Path) -> None:
+        """`folder` holds the indexes, which are only a cache: any can be deleted."""
+        self.path = path
+        try:
+            stat = path.stat()
+            # Hashing gigabytes takes seconds, so here the file's times stand in for its content.
+            stamp = [
+                _INDEX_VERSION,
+                os.fsencode(path.resolve()),
+                stat.st_size,
+                stat.st_mtime_ns,
+                stat.st_ctime_ns,
+            ]
+            index = folder / f"{digest(stamp)[:24]}.sqlite"
+            if not index.is_file():
+                _build(path, index)
+            self._database = sqlite3.connect(index)
+            self.digest, self.lists_valid_names = self._one("SELECT * FROM about")
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(
+                f"--taxonomy {path} cannot be read or indexed ({error}). Check the path, and that "
+                f"there is room in {folder}."
+            ) from None
+
+    def close(self) -> None:
+        self._database.close()
+
+    def look_up(self, rank: str, name: str) -> list[NameUsage]:
+        query = "SELECT * FROM taxa WHERE name = ? AND rank = ?"
+        usages = []
+        for row in self._database.execute(query, (name, rank)).fetchall():
+            taxon = row if row[5] == "accepted" else self._by_id(row[2])
+            # A genus sunk into a subgenus, say, has no accepted name at its own rank.
+            fits = taxon and (" " in taxon[3] if rank == "species" else taxon[4] == rank)
+            accepted = taxon[3] if taxon and fits else name
+            usages.append(NameUsage(accepted, *self._above(taxon or row), row[5] == "misspelling"))
+        return sorted(set(usages))
+
+    def near(self, rank: str, name: str) -> list[str]:
+        listed = "SELECT value FROM json_each(?)"
+        query = f"SELECT DISTINCT name FROM taxa WHERE name IN ({listed}) AND rank = ?"
+        spellings = json.dumps(list(one_edit_away(name)))
+        return sorted(found for (found,) in self._database.execute(query, (spellings, rank)))
+
+    def _above(self, row: tuple[str, ...] | None) -> tuple[str, str]:
+        """Order and family, from their columns or else from the chain of parents."""
+        found = {"order": "", "family": ""}
+        for _ in range(_MOST_ANCESTORS):
+            if row is None or found["order"]:
+                break
+            for rank, stated in (("order", row[6]), ("family", row[7])):
+                found[rank] = found[rank] or stated or (row[3] if row[4] == rank else "")
+            row = self._by_id(row[1])
+        return found["order"], found["family"]
+
+    def _by_id(self, key: str) -> tuple[str, ...] | None:
+        return self._one("SELECT * FROM taxa WHERE id = ?", key) if key else None
+
+    def _one(self, query: str, *values: str) -> tuple[str, ...]:
+        row: tuple[str, ...] = self._database.execute(query, values).fetchone()
+        return row
+
+
+def _build(path: Path, index: Path) -> None:
+    rows, lists_valid_names = checklist_rows(path)
+    log.warning(f"Indexing {path}. This is done once, and takes minutes for a large checklist.")
+    with path.open("rb") as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    index.parent.mkdir(parents=True, exist_ok=True)
+    draft = index.with_suffix(f".{os.getpid()}")
+    try:
+        with closing(sqlite3.connect(draft)) as database, database:
+            database.executescript(
+                "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000;"
+                "CREATE TABLE taxa (id, parent, accepted, name, rank, status, 'order', family);"
+                "CREATE TABLE about (digest, lists_valid_names);"
+            )
+            if database.executemany("INSERT INTO taxa VALUES (?,?,?,?,?,?,?,?)", rows).rowcount < 1:
+                raise InputError(f"--taxonomy {path}: it holds no names. Check the file.")
+            database.execute("INSERT INTO about VALUES (?, ?)", (content, lists_valid_names))
+            database.execute("CREATE INDEX by_name ON taxa (name)")
+            database.execute("CREATE INDEX by_id ON taxa (id)")
+        draft.replace(index)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,194 @@
+"""Read a checklist's rows: Darwin Core of any size, or a plain table."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+from xml.etree import ElementTree
+
+from ..core import InputError
+from ..files import read_table
+from ..taxa import RANKS, read_lineage, read_name
+
+TaxonRow = tuple[str, str, str, str, str, str, str, str]
+"""id, parent id, accepted id, name, rank, status, order and family."""
+
+_CORE_FILES = ("taxon.tsv", "taxon.txt", "taxa.txt")
+_TERMS = (
+    "taxonID",
+    "parentNameUsageID",
+    "acceptedNameUsageID",
+    "scientificName",
+    "taxonRank",
+    "taxonomicStatus",
+    "order",
+    "family",
+)
+_NAME = (
+    r"^(?:[×†] ?)?(?P<genus>\p{Lu}[\p{Ll}-]+)(?: \(\p{Lu}\p{Ll}+\))?"
+    r"(?: (?:× ?)?(?P<epithet>\p{Ll}[\p{Ll}-]+))?"
+)
+_TRINOMIAL = re.compile(r"\S+ (?:\(\w+\) )?[a-z-]+ (?:[a-z]{4}|(?:ssp|var|f)\.)")
+_ALIASES = {
+    "synonym": "name",
+    "accepted_name": "accepted",
+    "valid_name": "accepted",
+    "ncbi_name": "accepted",
+    "gbif_accepted": "accepted",
+    "name_class": "status",
+}
+
+
+def checklist_rows(path: Path) -> tuple[Iterator[TaxonRow], bool]:
+    """The rows, and whether they claim to list the valid names and not only pairs of synonyms."""
+    with path.open("rb") as file:
+        head = file.read(4096)
+    is_archive = head.startswith(b"PK") and path.suffix.lower() == ".zip"
+    has_terms = b"scientificname" in head.lower() and b"taxonid" in head.lower()
+    if is_archive or has_terms or path.name.lower() in _CORE_FILES:
+        return _darwin_core(path, is_archive), True
+    try:
+        next(read_table(path, ["name", "accepted"], aliases=_ALIASES), None)
+    except InputError as not_pairs:
+        try:
+            return iter(list(_lineages(path))), True
+        except InputError:
+            raise InputError(f"{not_pairs} Or else: {', '.join(RANKS)}.") from None
+    return _pairs(path), False
+
+
+def _pairs(path: Path) -> Iterator[TaxonRow]:
+    for _, cells in read_table(
+        path, ["name", "accepted"], ["rank", "status", *RANKS[:2]], _ALIASES
+    ):
+        rank = cells["rank"].lower() or _rank_of(cells["accepted"])
+        name, accepted = (read_name(cells[key], rank).field.value for key in ("name", "accepted"))
+        # What a subspecies is a synonym of says nothing about its species.
+        if rank in RANKS and name and accepted and not _TRINOMIAL.match(cells["name"]):
+            key, above = f"{accepted} {cells['family']}", (cells["order"], cells["family"])
+            status = "misspelling" if "misspel" in cells["status"].lower() else "synonym"
+            yield key, "", "", accepted, rank, "accepted", *above
+            yield "", "", key, name, rank, status, *above
+
+
+def _rank_of(name: str) -> str:
+    if re.match(r"\S+ [a-z]", name):
+        return "species"
+    endings = {"family": ("idae", "aceae"), "order": ("ptera", "odea", "ales", "iformes")}
+    return next((rank for rank, ends in endings.items() if name.endswith(ends)), "genus")
+
+
+def _lineages(path: Path) -> Iterator[TaxonRow]:
+    seen = set()
+    for _, cells in read_table(path, RANKS):
+        names = [field.value or "" for field in read_lineage(cells).values()]
+        for depth, (rank, name) in enumerate(zip(RANKS, names, strict=True)):
+            row = ("", "", "", name, rank, "accepted", names[0], names[1] * (depth > 0))
+            if name and row not in seen:
+                seen.add(row)
+                yield row
+
+
+def _darwin_core(path: Path, is_archive: bool) -> Iterator[TaxonRow]:
+    import pyarrow
+
+    try:
+        with ExitStack() as stack:
+            if is_archive:
+                archive = stack.enter_context(zipfile.ZipFile(path))
+                members = {Path(name).name.lower(): name for name in archive.namelist()}
+                core = next(members[name] for name in _CORE_FILES if name in members)
+                file = stack.enter_context(archive.open(core))
+                meta = archive.read(members["meta.xml"]) if "meta.xml" in members else b""
+            else:
+                file, beside = stack.enter_context(path.open("rb")), path.with_name("meta.xml")
+                meta = beside.read_bytes() if beside.is_file() else b""
+            yield from _stream(file, meta, path)
+    except (
+        StopIteration,
+        zipfile.BadZipFile,
+        pyarrow.ArrowInvalid,
+        ElementTree.ParseError,
+    ) as error:
+        raise InputError(
+            f"--taxonomy {path}: this is not a whole Darwin Core checklist "
+            f"({str(error)[:200] or 'no Taxon.tsv'}). Get a fresh copy."
+        ) from None
+
+
+def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
+    import pyarrow
+    import pyarrow.compute as arrow
+    import pyarrow.csv
+
+    first = file.readline().decode("utf-8-sig", "replace").rstrip("\r\n")
+    delimiter = max("\t,;", key=first.count)
+    columns = [cell.strip('" ').rpartition(":")[2] for cell in first.split(delimiter)]
+    columns = [next((t for t in _TERMS if t.lower() == c.lower()), c) for c in columns]
+    if "scientificName" not in columns:
+        columns = _columns_in(meta, len(columns))
+        file.seek(0)
+    if missing := [
+        term for term in ("taxonID", "scientificName", "taxonRank") if term not in columns
+    ]:
+        raise InputError(f"--taxonomy {path}: no column is called {', '.join(missing)}. Add it.")
+    reader = pyarrow.csv.open_csv(
+        file,
+        pyarrow.csv.ReadOptions(column_names=columns, block_size=1 << 22, use_threads=False),
+        # The published tab-separated files quote nothing, and do hold stray quotes.
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            quote_char='"' if delimiter != "\t" or first.startswith('"') else False,
+            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(_TERMS, pyarrow.string()),
+            include_columns=_TERMS,
+            include_missing_columns=True,
+        ),
+    )
+    for batch in reader:
+        cells: dict[str, Any] = {term: batch[term] for term in _TERMS}
+        names = arrow.replace_substring(cells["scientificName"], "\xa0", " ")
+        parts = arrow.extract_regex(names, _NAME).flatten()
+        ranks, statuses = (arrow.utf8_lower(cells[t]) for t in ("taxonRank", "taxonomicStatus"))
+        ordered = [
+            *(cells[t] for t in _TERMS[:3]),
+            *parts,
+            ranks,
+            statuses,
+            cells["order"],
+            cells["family"],
+        ]
+        for key, parent, accepted, genus, epithet, rank, status, order, family in zip(
+            *(column.to_pylist() for column in ordered), strict=True
+        ):
+            if genus and status != "misapplied":
+                name = f"{genus} {epithet}" if epithet and rank not in RANKS[:3] else genus
+                status = (
+                    "synonym"
+                    if "synonym" in (status or "") or accepted not in (None, "", key)
+                    else "accepted"
+                )
+                yield (
+                    key,
+                    parent or "",
+                    accepted or "",
+                    name,
+                    rank,
+                    status,
+                    order or "",
+                    family or "",
+                )
+
+
+def _columns_in(meta: bytes, count: int) -> list[str]:
+    """A file with no header is described by the archive's meta.xml."""
+    columns = [f"column{index}" for index in range(count)]
+    core = ElementTree.fromstring(meta).find("{*}core") if meta else None
+    for element in [] if core is None else core:
+        if (index := int(element.get("index", count))) < count:
+            columns[index] = element.get("term", "taxonID").rpartition("/")[2]
+    return columns

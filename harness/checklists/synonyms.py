@@ -1,0 +1,111 @@
+"""Resolve synonyms against a checklist, wherever its entries are kept."""
+
+from collections.abc import Callable, Collection, Iterator
+from string import ascii_lowercase
+from typing import NamedTuple
+
+from ..taxa import RANKS
+
+
+class NameUsage(NamedTuple):
+    """One thing that a name has been used for."""
+
+    accepted: str
+    order: str
+    family: str
+    misspelt: bool = False
+
+
+class Resolved(NamedTuple):
+    names: dict[str, str | None]
+    changes: tuple[str, ...]
+    absent: tuple[str, ...]
+    ambiguous: tuple[str, ...]
+    contradicts: bool
+
+
+LookUp = Callable[[str, str], list[NameUsage]]
+"""From a rank and a name to its usages."""
+
+
+def resolve(
+    given: dict[str, str | None],
+    look_up: LookUp,
+    *,
+    lists_valid_names: bool,
+    correct: Callable[[str, str], str | None] | None = None,
+) -> Resolved:
+    """Replace each name by the one accepted for it. `correct` may mend a name that is absent."""
+    names, absent, ambiguous = dict(given), [], []
+    chosen: dict[str, NameUsage] = {}
+    for rank in (rank for rank in RANKS if given[rank]):
+        name = str(given[rank])
+        usages = [usage for usage in look_up(rank, name) if correct or not usage.misspelt]
+        if not usages and correct and (mended := correct(rank, name)):
+            usages = look_up(rank, mended)
+        if not usages:
+            absent.append(rank)
+        elif (usage := _pick(name, usages, names)) and (
+            lists_valid_names or not _is_of_another_family(name, usage, rank, names)
+        ):
+            names[rank], chosen[rank] = usage.accepted, usage
+        else:
+            ambiguous.append(name)
+    old, new = given["species"], names["species"]
+    if old and new and "species" in chosen and given["genus"] == old.split()[0]:
+        names["genus"] = new.split()[0]  # A species settles its genus.
+    elif old and names["genus"] and given["genus"] == old.split()[0] and "species" in absent:
+        names["species"] = f"{names['genus']} {old.split()[1]}"
+    changes = tuple(
+        f"{given[rank]} -> {names[rank]}" for rank in RANKS if names[rank] != given[rank]
+    )
+    return Resolved(names, changes, tuple(absent), tuple(ambiguous), _contradicts(names, chosen))
+
+
+def _pick(name: str, usages: list[NameUsage], lineage: dict[str, str | None]) -> NameUsage | None:
+    """Homonyms are told apart by family, then by order. Failing that, a valid name stands."""
+    for fitting in (
+        [usage for usage in usages if usage.family and usage.family == lineage["family"]],
+        [usage for usage in usages if usage.order and usage.order == lineage["order"]],
+        usages,
+    ):
+        if fitting:
+            valid = [usage for usage in fitting if usage.accepted == name]
+            agreed = len({usage.accepted for usage in fitting}) == 1
+            return valid[0] if valid else fitting[0] if agreed else None
+    return None
+
+
+def _is_of_another_family(
+    name: str, usage: NameUsage, rank: str, lineage: dict[str, str | None]
+) -> bool:
+    """A table of synonyms would not know if the same name were valid there."""
+    elsewhere = lineage["family"] and usage.family not in ("", lineage["family"])
+    return bool(elsewhere) and rank in RANKS[2:] and usage.accepted != name
+
+
+def _contradicts(names: dict[str, str | None], chosen: dict[str, NameUsage]) -> bool:
+    if names["genus"] and names["species"] and names["species"].split()[0] != names["genus"]:
+        return True
+    return any(
+        names[above] and getattr(usage, above) not in ("", names[above])
+        for rank, usage in chosen.items()
+        for above in RANKS[: min(2, RANKS.index(rank))]
+    )
+
+
+def one_edit_away(name: str) -> Iterator[str]:
+    """Every spelling that differs by one letter, or by two that are swapped, after the first."""
+    for at in range(1, len(name) + 1):
+        head, tail = name[:at], name[at:]
+        yield head + tail[1:]
+        yield head + tail[1:2] + tail[:1] + tail[2:]
+        for letter in ascii_lowercase:
+            yield head + letter + tail
+            yield head + letter + tail[1:]
+
+
+def only_meaning(candidates: Collection[str], rank: str, look_up: LookUp) -> str | None:
+    """A correction is made only if every near spelling leads to one accepted name."""
+    meanings = {usage.accepted for name in candidates for usage in look_up(rank, name)}
+    return min(candidates) if len(meanings) == 1 else None

@@ -1,0 +1,96 @@
+"""A benchmark's classes and their names."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..core import Categories, Category, InputError, Warn, Words, counted, some_of, words
+from ..files import find_table, read_table, read_text, unique_rows
+from ..taxa import read_name
+from .dataset import Item, Loading
+
+_ALIASES = dict.fromkeys(["y", "id", "class_id", "species_id"], "class") | dict.fromkeys(
+    ["species", "scientificName"], "name"
+)
+
+
+def categories(
+    ids: Iterable[str], folder: Path, loading: Loading, flagged: Collection[str] = ()
+) -> Categories:
+    """Named by the folder's classes.csv, or else by their ids. A model cannot be asked for a
+    number, so it is an error if that leaves none with a name."""
+    listed = _listed_names(folder, loading)
+    classes = tuple(
+        Category(id, spellings(listed.get(id) or id * (not id.isdecimal())), id in flagged)
+        for id in ids
+    )
+    unnamed = [one.id for one in classes if not one.names]
+    if loading.use == "ask" and unnamed:
+        fix = f"Name them in {folder / 'classes.csv'}, with the columns class and name."
+        if len(unnamed) == len(classes):
+            raise InputError(f"The classes are only numbers, which no model could name. {fix}")
+        number = counted(len(unnamed), "class", "classes")
+        loading.warn(f"No reply can match {number} without a name ({some_of(unnamed)}). {fix}")
+    return classes
+
+
+def spellings(name: str) -> tuple[str, ...]:
+    """A scientific name is known without its authors too."""
+    name = name.replace("_", " ")
+    binomial = read_name(name, "species").field.value if name[:1].isupper() else None
+    return tuple(dict.fromkeys(filter(None, [name, binomial if " " in (binomial or "") else None])))
+
+
+def is_below_species(name: str) -> bool:
+    return bool(re.search(r" (subsp|ssp|subvar|var|forma|f)\.? [a-z]{3}", name))
+
+
+def with_distinct_names(classes: Categories, warn: Warn) -> Categories:
+    """A name that several classes have goes to the one whose own it is, and to a species before
+    its varieties. Where that does not settle it, it goes to none."""
+    claims: defaultdict[Words, dict[str, tuple[bool, bool]]] = defaultdict(dict)
+    for one in classes:
+        for name in one.names:
+            standing = name != one.names[0], is_below_species(one.names[0])
+            claims[words(name)].setdefault(one.id, standing)
+
+    def owns(one: Category, name: str) -> bool:
+        rivals = claims[words(name)]
+        return all(rivals[one.id] < standing for id, standing in rivals.items() if id != one.id)
+
+    kept = tuple(replace(one, names=tuple(n for n in one.names if owns(one, n))) for one in classes)
+    if lost := [
+        f"{a.id} ({a.names[0]})"
+        for a, b in zip(classes, kept, strict=True)
+        if a.names and not b.names
+    ]:
+        warn(f"No reply can match these classes, since they share a name: {some_of(lost)}.")
+    return kept
+
+
+def with_merged_labels(items: Sequence[Item], warn: Warn) -> list[Item]:
+    """Labels that differ only in case or punctuation are one class, under its usual spelling."""
+    counts = Counter(item.target["class"] for item in items)
+    usual: dict[Words, str] = dict.fromkeys([("na",), ("n", "a"), ("nan",), ("null",), ()], "")
+    label_for = {label: usual.setdefault(words(label), label) for label, _ in counts.most_common()}
+    if changed := [f"{old} as {new or 'blank'}" for old, new in label_for.items() if old != new]:
+        warn(f"Reading the labels {some_of(changed)}.")
+    return [replace(item, target={"class": label_for[item.target["class"]]}) for item in items]
+
+
+def _listed_names(folder: Path, loading: Loading) -> dict[str, str]:
+    for stem in ("classes", "categories"):
+        if table := find_table(folder, stem, loading.warn):
+            rows = read_table(table, ["class", "name"], aliases=_ALIASES)
+            unique = unique_rows(table, ((row.cells["class"], row) for row in rows), "class")
+            return {id: row.cells["name"] for id, row in unique.items()}
+    for file in folder.glob("*species_id_2_name.json"):  # Pl@ntNet-300K's.
+        try:
+            return {id: str(name) for id, name in json.loads(read_text(file)).items()}
+        except (ValueError, AttributeError):
+            raise InputError(f"{file}: this is not a JSON object. Get a fresh copy.") from None
+    return {}

@@ -1,0 +1,123 @@
+"""From what a loader lists to the Samples that are asked."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+
+from ..core import Categories, Edit, Image, Inputs, PhotoSource, Sample, Warn, digest
+from ..images import PhotoError, Photos, read_photo
+
+
+class Item(Struct, frozen=True, gc=False):
+    """A sample as its loader lists it, before any photo has been read."""
+
+    id: str
+    photos: tuple[PhotoSource, ...]
+    target: dict[str, Any]
+    split: str
+    specimen: str
+    """`--limit` keeps or drops the items of one specimen together."""
+    cluster: str
+    fields: dict[str, Any] = {}
+    tags: dict[str, Any] = {}
+    edits: tuple[Edit, ...] = ()
+
+
+class Loading(Struct, frozen=True):
+    """What a loader is given."""
+
+    path: Path
+    warn: Warn
+    photo_cache: Path
+    levels: dict[str, str]
+    limit: int | None = None
+    seed: int = 0
+    use: Literal["ask", "embed", "score"] = "ask"
+    """To embed takes the training split too. To score a submission takes no photo."""
+    submitted: Path | None = None
+    """The file that is being scored, which must not be taken for the truth."""
+    left_out: dict[str, list[str]] = {}
+    """Filled in with the rows without photos, and the photos without rows."""
+
+    def choose(self, specimens: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+        """The (split, specimen) pairs within the limit, from each split in proportion.
+
+        A larger limit includes a smaller one's. A loader with much to fetch asks this first.
+        """
+        if self.limit is None:
+            return set(specimens)
+        by_split: defaultdict[str, set[str]] = defaultdict(set)
+        for split, specimen in specimens:
+            by_split[split].add(specimen)
+        queue = (
+            (place / len(names), split, name)
+            for split, names in by_split.items()
+            for place, name in enumerate(self.shuffled(names)[: self.limit])
+        )
+        return {(split, name) for _, split, name in sorted(queue)[: self.limit]}
+
+    def shuffled(self, names: Iterable[str]) -> list[str]:
+        return sorted(names, key=lambda name: digest([self.seed, name]))
+
+
+class Listing(NamedTuple):
+    """What the loader of a benchmark with a closed list of classes returns."""
+
+    items: Sequence[Item]
+    classes: Categories
+
+
+Loader = Callable[..., Sequence[Item] | Listing]
+"""Called with a Loading, and the manifest's options as keywords."""
+
+
+class Dataset(Struct, frozen=True):
+    samples: list[Sample]
+    photos: Photos
+    classes: Categories = ()
+
+
+def build_dataset(items: Sequence[Item], loading: Loading) -> Dataset:
+    if loading.limit:
+        chosen = loading.choose((item.split, item.specimen) for item in items)
+        items = [item for item in items if (item.split, item.specimen) in chosen]
+    # Content is hashed on every run: sizes and times do not reveal every replaced file.
+    sources = list(dict.fromkeys(source for item in items for source in item.photos))
+    threads = min(8, os.cpu_count() or 1)
+    shares = [sources[start::threads] for start in range(threads)]
+    found: dict[PhotoSource, Image | PhotoError] = {}
+    with ThreadPoolExecutor(threads) as pool:
+        for share in pool.map(_identify, shares):
+            found |= share
+    readable = {image.sha256: source for source, image in found.items() if isinstance(image, Image)}
+    return Dataset(list(_samples(items, found)), Photos(readable))
+
+
+def _identify(sources: list[PhotoSource]) -> dict[PhotoSource, Image | PhotoError]:
+    found: dict[PhotoSource, Image | PhotoError] = {}
+    for source in sources:
+        try:
+            found[source] = Image(hashlib.sha256(read_photo(source)).hexdigest())
+        except PhotoError as error:
+            found[source] = error
+    return found
+
+
+def _samples(
+    items: Iterable[Item], found: dict[PhotoSource, Image | PhotoError]
+) -> Iterator[Sample]:
+    """Neighbours that show the same photos share them, which counts in a run of millions."""
+    for (sources, edits), group in groupby(items, lambda item: (item.photos, item.edits)):
+        photos = [found[source] for source in sources]
+        images = tuple(Image(photo.sha256, edits) for photo in photos if isinstance(photo, Image))
+        fault = next((str(error) for error in photos if isinstance(error, PhotoError)), None)
+        for item in group:
+            inputs = Inputs(images, item.fields)
+            yield Sample(item.id, inputs, item.target, item.split, item.cluster, item.tags, fault)

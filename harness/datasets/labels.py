@@ -1,0 +1,80 @@
+"""What the loaders of labelled specimens share."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from ..core import Warn, counted, some_of
+from ..files import Row
+from ..taxa import INVALID, RANKS, read_lineage
+from .dataset import Loading
+
+CONTEXT = ("place", "date")
+CONTEXT_ALIASES = {
+    "country": "place",
+    "location": "place",
+    "locality": "place",
+    "eventDate": "date",
+}
+
+
+def context_of(row: Row, levels: dict[str, str]) -> dict[str, str]:
+    return {name: row.cells[name] for name in CONTEXT} if levels.get("context") == "on" else {}
+
+
+def target_of(row: Row) -> dict[str, str]:
+    return {rank: row.cells[rank] for rank in RANKS}
+
+
+def names_of(labels: dict[str, str]) -> dict[str, str]:
+    """The labels as a model should write them."""
+    return {rank: field.value or "Unknown" for rank, field in read_lineage(labels).items()}
+
+
+def meaning_of(cells: dict[str, str]) -> dict[str, object]:
+    """A row with its names read, so that "plexippus" agrees with "Danaus plexippus"."""
+    return {**cells, **{rank: field.value for rank, field in read_lineage(cells).items()}}
+
+
+def cluster_of(target: dict[str, str], specimen: str) -> str:
+    """Errors are correlated within a species, so that is the unit wherever it is known."""
+    return read_lineage(target)["species"].value or specimen
+
+
+def check_labels(table: Path, rows: Iterable[Row], warn: Warn) -> None:
+    unread, mismatched, misplaced = [], [], []
+    for row in rows:
+        lineage = read_lineage(row.cells)
+        unread += [
+            f"{row.cells[rank]!r} (row {row.number})"
+            for rank in RANKS
+            if row.cells[rank] and lineage[rank] == INVALID
+        ]
+        misplaced += [
+            f"{name} as {rank} (row {row.number})"
+            for rank in ("order", "genus")
+            if (name := lineage[rank].value) and name.endswith(("idae", "inae", "aceae"))
+        ]
+        genus, species = lineage["genus"].value, lineage["species"].value
+        if genus and species and not species.startswith(f"{genus} "):
+            mismatched.append(f"{species} in {genus} (row {row.number})")
+    if unread:
+        warn(
+            f"{table}: {counted(len(unread), 'label')} cannot be read as one scientific name and "
+            f"will count as blank: {some_of(unread)}."
+        )
+    if misplaced:
+        warn(f"{table}: some names seem to be in the wrong column: {some_of(misplaced)}.")
+    if mismatched:
+        warn(f"{table}: the species does not match the genus column: {some_of(mismatched)}.")
+
+
+def report_unmatched(
+    table: Path, rows: Collection[str], photos: Collection[str], loading: Loading
+) -> None:
+    warn = loading.warn
+    loading.left_out.setdefault("rows", []).extend(rows)
+    loading.left_out.setdefault("photos", []).extend(photos)
+    if rows:
+        warn(f"{table}: left out {counted(len(rows), 'row')} without photos: {some_of(rows)}.")
+    if photos:
+        warn(f"{table}: left out {counted(len(photos), 'photo')} without a row: {some_of(photos)}.")

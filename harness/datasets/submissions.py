@@ -1,0 +1,111 @@
+"""The challenges' own files of predictions, read and written."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..core import UNLISTED, Categories, InputError, in_order
+from ..files import Row, read_table
+
+
+@dataclass(frozen=True)
+class Submission:
+    """One class for each id."""
+
+    key: str
+    column: str
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    delimiter: str = ","
+
+    def read(self, path: Path, classes: Categories) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        numbers: dict[str, int] = {}
+        for row in read_table(path, [self.key, *self._columns(classes)], aliases=self.aliases):
+            if not (id := row.cells[self.key]):
+                raise InputError(f"{path}, row {row.number}: {self.key} is blank. Fill it in.")
+            if (first := numbers.setdefault(id, row.number)) != row.number:
+                raise InputError(
+                    f"{path}: {self.key} {id} is repeated, in rows {first} and {row.number}. "
+                    "Keep one."
+                )
+            found[id] = self._value(path, row, classes)
+        return found
+
+    def text(self, answers: Iterable[tuple[str, Any]], classes: Categories) -> str:
+        """Ids are written exactly as the data has them, or the challenge would not match them."""
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=self.delimiter, lineterminator="\n")
+        writer.writerow([self.key, *self._columns(classes)])
+        writer.writerows([id, *self._cells(value, classes)] for id, value in answers)
+        return text.getvalue()
+
+    def _columns(self, classes: Categories) -> list[str]:
+        return [self.column]
+
+    def _value(self, path: Path, row: Row, classes: Categories) -> Any:
+        return class_id(path, row, self.column)
+
+    def _cells(self, value: Any, classes: Categories) -> list[object]:
+        return [value or UNLISTED]
+
+
+@dataclass(frozen=True)
+class SetSubmission(Submission):
+    brackets: bool = False
+
+    def _value(self, path: Path, row: Row, classes: Categories) -> Any:
+        return class_ids(path, row, self.column)
+
+    def _cells(self, value: Any, classes: Categories) -> list[object]:
+        ids = in_order(value or ())
+        return [f"[{', '.join(ids)}]" if self.brackets else " ".join(ids)]
+
+
+class ScoreSubmission(Submission):
+    """A column for each class. A value holds (class, score) pairs, without the zeros."""
+
+    def _columns(self, classes: Categories) -> list[str]:
+        return [one.id for one in classes]
+
+    def _value(self, path: Path, row: Row, classes: Categories) -> Any:
+        return tuple(self._scores(path, row, classes))
+
+    def _scores(self, path: Path, row: Row, classes: Categories) -> Iterator[tuple[str, float]]:
+        for one in classes:
+            try:
+                score = float(row.cells[one.id].replace(",", "."))
+            except ValueError:
+                score = math.nan
+            if not math.isfinite(score):
+                raise InputError(f"{path}, row {row.number}: {one.id} is not a number. Correct it.")
+            if score:
+                yield one.id, score
+
+    def _cells(self, value: Any, classes: Categories) -> list[object]:
+        scores = dict(value or ())
+        return [scores.get(one.id, 0) for one in classes]
+
+
+def class_id(path: Path, row: Row, column: str) -> str:
+    if len(ids := class_ids(path, row, column)) != 1:
+        raise InputError(
+            f"{path}, row {row.number}: {column} must be one whole number. Correct it."
+        )
+    return ids[0]
+
+
+def class_ids(path: Path, row: Row, column: str) -> tuple[str, ...]:
+    """From a cell such as 4, 4.0, 4 17 or [4, 17]."""
+    words = re.findall(r"[^\s,\[\]'\"]+", row.cells[column])
+    found = [re.fullmatch(r"(-?[0-9]{1,18})(?:\.0*)?", word) for word in words]
+    if not all(found):
+        raise InputError(
+            f"{path}, row {row.number}: {column} is {row.cells[column][:60]!r}, and must hold "
+            "whole numbers. Write the challenge's class ids."
+        )
+    return in_order([str(int(match[1])) for match in found if match])

@@ -1,0 +1,92 @@
+"""The ways in which a file might be split into rows of cells."""
+
+import csv
+import io
+import json
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ..core import InputError
+from .parquet import parquet_columns, parquet_rows
+from .text import check_size, read_bytes, read_text
+
+Grid = Iterator[tuple[int, list[str]]]
+"""Row numbers as the user's editor shows them, with their cells."""
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def candidate_grids(path: Path, wanted: Callable[[str], bool]) -> list[Grid]:
+    """One grid per sheet of a workbook, or per delimiter of a text file."""
+    if path.suffix.lower() == ".parquet":
+        return [_parquet(path, wanted)]
+    data = read_bytes(path)
+    if data.startswith(_WORKBOOK_SIGNATURES):
+        return _sheets(path, data)
+    text = read_text(path)
+    return [_delimited(path, text, delimiter) for delimiter in ",;\t|"]
+
+
+def _parquet(path: Path, wanted: Callable[[str], bool]) -> Grid:
+    """Only the wanted columns are read: others may hold gigabytes of photos."""
+    names = parquet_columns(path)
+    columns = [name for name in names if wanted(name)]
+    yield 0, columns + [name for name in names if name not in columns]
+    for number, row in enumerate(parquet_rows(path, columns), 1):
+        yield number, [_as_text(value) for value in row]
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None or value != value else str(value)
+
+
+def _delimited(path: Path, text: str, delimiter: str) -> Grid:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            # An unclosed quote would otherwise swallow the rows after it in silence.
+            if reader.line_num > line and _holds_rows(cells, delimiter):
+                raise csv.Error("a quote opens here and runs on into the next rows")
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, row {line}: {error}. Close or remove the quote.") from None
+
+
+def _holds_rows(cells: list[str], delimiter: str) -> bool:
+    later_lines = (line for cell in cells for line in cell.split("\n")[1:])
+    # In a note that really spans lines, a comma has a space after it.
+    breaks = (line.count(delimiter) - line.count(f"{delimiter} ") for line in later_lines)
+    return any(count >= max(2, len(cells) - 1) for count in breaks)
+
+
+def _sheets(path: Path, data: bytes) -> list[Grid]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        if data.startswith(b"PK"):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                check_size(path, sum(member.file_size for member in archive.infolist()))
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = [
+            workbook.get_sheet_by_name(sheet.name)
+            for sheet in workbook.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible
+        ]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path}: this workbook cannot be opened ({error}). Save it again as .xlsx or CSV."
+        ) from None
+    grids: list[Grid] = []
+    for sheet in sheets:
+        rows = [[str(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+            for row in rows[top + 1 : bottom + 1]:
+                if left < len(row):
+                    row[left] = rows[top][left]
+        grids.append(enumerate(rows, 1))
+    return grids

@@ -1,0 +1,148 @@
+"""The one reader of label tables, as people and their spreadsheets save them."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core import InputError, Warn, some_of
+from .cells import Grid, candidate_grids
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".txt")
+
+_MOST_TITLE_ROWS = 100
+_WHOLE_NUMBER = re.compile(r"'?(\d+)[.,]0{1,2}")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\xad"))
+
+
+class Row(NamedTuple):
+    number: int
+    cells: dict[str, str]
+
+
+def find_table(folder: Path, stem: str, warn: Warn) -> Path | None:
+    """The file called `stem`, in any letter case, with any suffix that tables have."""
+    names = {path.name.lower(): path for path in folder.iterdir()}
+    found = [names[stem + suffix] for suffix in TABLE_SUFFIXES if stem + suffix in names]
+    if len(found) > 1:
+        warn(f"Reading {found[0]} and ignoring {some_of([path.name for path in found[1:]])}.")
+    return found[0] if found else None
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    aliases: Mapping[str, str] | None = None,
+) -> Iterator[Row]:
+    """Yield the named columns of each row that has anything in them. Absent ones read as blank.
+
+    `aliases` maps other spellings of a column to its name.
+    """
+    names = [*required, *optional]
+    spellings = {_column_key(a): name for a, name in (aliases or {}).items()}
+    spellings |= {_column_key(name): name for name in names}
+    grid, header = _find_header(path, required, spellings)
+    columns = _locate(path, header, spellings)
+    for number, cells in grid:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"{path}, row {number}: it has {len(cells)} cells, but the header has "
+                f"{len(header)}. Put quotes around a value that contains the separator."
+            )
+        row = dict.fromkeys(names, "")
+        row |= {name: _tidy(cells[at]) for name, at in columns.items() if at < len(cells)}
+        if any(row.values()) and cells != header and cells != ["```"]:  # A pasted table's fence.
+            yield Row(number, row)
+
+
+def header_of(path: Path, key: str) -> list[str]:
+    """The other columns of the table that has the column `key`."""
+    _, header = _find_header(path, [key], {_column_key(key): key})
+    return [_tidy(cell) for cell in header if _column_key(cell) != _column_key(key)]
+
+
+def unique_rows(
+    path: Path,
+    keyed_rows: Iterable[tuple[str, Row]],
+    key: str,
+    meaning: Callable[[dict[str, str]], Mapping[str, object]] = dict,
+) -> dict[str, Row]:
+    """Index rows by their `key` column. A repeated row is harmless; a contradiction is not."""
+    rows: dict[str, Row] = {}
+    for name, row in keyed_rows:
+        if not name:
+            raise InputError(
+                f"{path}, row {row.number}: {key} is blank. Fill it in or delete the row."
+            )
+        first = rows.setdefault(name, row)
+        for column, cell in row.cells.items() if first is not row else ():
+            if (
+                column != key
+                and cell != first.cells[column]
+                and meaning(row.cells)[column] != meaning(first.cells)[column]
+            ):
+                raise InputError(
+                    f"{path}: rows {first.number} and {row.number} contradict each other about "
+                    f"{key} {name}: {column} is {first.cells[column]!r} in one and {cell!r} in "
+                    "the other. Correct or delete one of them."
+                )
+    return rows
+
+
+def _locate(path: Path, header: list[str], spellings: Mapping[str, str]) -> dict[str, int]:
+    """Where a table has both a column's name and an alias of it, the name wins."""
+    keys = [_column_key(cell) for cell in header]
+    for key, name in spellings.items():
+        if keys.count(key) > 1:
+            raise InputError(f"{path}: there are two columns called {name}. Rename or remove one.")
+    return {name: keys.index(key) for key, name in spellings.items() if key in keys}
+
+
+def _find_header(
+    path: Path, required: Sequence[str], spellings: Mapping[str, str]
+) -> tuple[Grid, list[str]]:
+    found: list[tuple[Grid, list[str]]] = []
+    problems: list[InputError] = []
+    closest: list[str] = []
+    fewest_missing = list(required)
+    for grid in candidate_grids(path, lambda cell: _column_key(cell) in spellings):
+        try:
+            for _, cells in islice(grid, _MOST_TITLE_ROWS):
+                present = {spellings.get(_column_key(cell)) for cell in cells}
+                missing = [name for name in required if name not in present]
+                if not missing:
+                    found.append((grid, cells))
+                    break
+                if len(missing) < len(fewest_missing) or (
+                    len(required) == 1 and len(cells) > len(closest)
+                ):
+                    closest, fewest_missing = cells, missing
+        except InputError as problem:
+            problems.append(problem)  # Perhaps only the wrong delimiter.
+    if len(found) > 1:
+        raise InputError(f"{path}: several sheets hold such a table. Save the right one by itself.")
+    if found:
+        return found[0]
+    if problems and not closest:
+        raise problems[0]
+    seen = f" (found: {some_of([cell.strip() for cell in closest], 12)})" if closest else ""
+    raise InputError(
+        f"{path}: no column is called {', '.join(fewest_missing)}{seen}. "
+        f"The header row needs: {', '.join(required)}."
+    )
+
+
+def _column_key(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def _tidy(cell: str) -> str:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell).translate(_INVISIBLE)
+    cell = " ".join(cell.split())
+    if cell.startswith('="') and cell.endswith('"'):  # How spreadsheets are told "this is text".
+        cell = cell[2:-1]
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(cell)) else cell

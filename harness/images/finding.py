@@ -1,0 +1,94 @@
+"""Find photographs: in a folder, or inside a Parquet file."""
+
+import hashlib
+import re
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from pathlib import Path
+from urllib.parse import unquote
+
+from ..core import InputError, PhotoSource, Warn, some_of
+from ..files import parquet_columns, parquet_rows, portable_name, visible_files
+from .sources import Missing, store_photo
+
+_PHOTOS_AT_ONCE = 8
+PHOTO_SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".png",
+    ".webp",
+    ".tif",
+    ".tiff",
+    ".gif",
+    ".bmp",
+    ".heic",
+    ".heif",
+)
+
+
+def is_photo(name: str) -> bool:
+    return name.lower().endswith(PHOTO_SUFFIXES)
+
+
+class FileIndex:
+    """The files below a folder, found however a table spells their paths."""
+
+    def __init__(self, root: Path, warn: Warn | None = None) -> None:
+        self.files, self._warn = dict(visible_files(root)), warn
+        self._above = root.resolve().as_posix().lower().split("/")[::-1]
+        self._by_stem: dict[str, list[str]] = {}
+        for name in filter(is_photo, self.files):
+            self._by_stem.setdefault(_stem(name), []).append(name)
+
+    def named(self, pattern: str) -> list[Path]:
+        """Those whose own names match a lower-case pattern, in any letter case."""
+        return [f for f in self.files.values() if fnmatchcase(f.name.lower(), pattern)]
+
+    def photos_for(self, spelling: str) -> list[str]:
+        """The photos whose paths end like this, in any letter case, with or without the suffix.
+        Of a link or an absolute path, which may be another machine's, the best part must match."""
+        path = portable_name(spelling)
+        is_from_elsewhere = bool(re.match(r"(\w+:)?/", path))
+        if "://" in path:
+            path = unquote(re.split("[?#]", path)[0])
+        if path in self.files and is_photo(path):
+            return [path]
+        file, *folders = path.lower().split("/")[::-1]
+        fits = {}
+        for name in self._by_stem.get(_stem(path), ()):
+            own, *parents = name.lower().split("/")[::-1]
+            alike = sum(takewhile(bool, map(str.__eq__, folders, parents + self._above)))
+            if alike == len(folders) or is_from_elsewhere:
+                fits[name] = alike, own == file
+        return [name for name in fits if fits[name] == max(fits.values())]
+
+    def photo(self, spelling: str, preferring: str = "") -> PhotoSource:
+        """Of several copies, as in a data set that comes in several sizes, the first."""
+        found = self.photos_for(spelling)
+        found = [name for name in found if preferring in name.lower()] or found
+        if len(found) > 1 and self._warn:
+            self._warn(f"Of several copies of a photo the first is used, as in {some_of(found)}.")
+            self._warn = None
+        return self.files[found[0]] if found else Missing(f"there is no photo called {spelling}")
+
+
+def _stem(path: str) -> str:
+    name = path.rpartition("/")[2].lower()
+    return name.rpartition(".")[0] if is_photo(name) else name
+
+
+def inline_photos(path: Path, rows: Collection[int], folder: Path) -> dict[int, PhotoSource]:
+    """Copy these rows' photos (counted from 1) into `folder`, where each can be read alone."""
+    if "image" not in parquet_columns(path):
+        raise InputError(f"{path}: no column is called image. Use the data set's published files.")
+    found: dict[int, PhotoSource] = {}
+    cells = parquet_rows(path, ["image"], _PHOTOS_AT_ONCE)
+    for number, (cell,) in zip(range(1, max(rows, default=0) + 1), cells, strict=False):
+        if number in rows:
+            data = cell.get("bytes") if isinstance(cell, dict) else cell
+            if isinstance(data, bytes):
+                found[number] = store_photo(folder / hashlib.sha256(data).hexdigest(), data)
+            else:
+                found[number] = Missing(f"row {number} of {path.name} holds no photo")
+    return found

@@ -1,0 +1,40 @@
+"""A data set's photographs, found by their content and prepared on demand."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..core import Image, ImageRecipe, Photo, PhotoSource
+from .sources import Editor, PhotoError, read_photo
+
+
+class Photos:
+    """The photographs of a data set, by content. Safe to use from several threads."""
+
+    def __init__(self, sources: Mapping[str, PhotoSource]) -> None:
+        self._sources = sources
+        self.editors: dict[str, Editor] = {}
+        """Users' own edits, by the name that an Edit gives."""
+
+    def paths(self) -> dict[str, Path]:
+        return {
+            sha: file.absolute() for sha, file in self._sources.items() if isinstance(file, Path)
+        }
+
+    def prepare(self, image: Image, recipe: ImageRecipe) -> Photo:
+        from .pixels import prepare
+
+        data = read_photo(self._sources[image.sha256])
+        if hashlib.sha256(data).hexdigest() != image.sha256:
+            raise PhotoError("the photo changed while the run was going")
+        return prepare(data, recipe, image.edits, self.editors)
+
+    def size(self, image: Image, recipe: ImageRecipe) -> tuple[int, int]:
+        """The size that `prepare` would send, from the file's header where that tells."""
+        from .pixels import opened
+
+        if image.edits:
+            photo = self.prepare(image, recipe)
+            return photo.width, photo.height
+        with opened(read_photo(self._sources[image.sha256])) as header:
+            return recipe.fit(*header.size)

@@ -1,0 +1,173 @@
+"""Make any photo upright, sRGB, free of metadata and small enough to send."""
+
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+
+import numpy as np
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from ..core import Edit, ImageRecipe, Photo
+from .edits import apply_edit
+from .jpeg import decoded, without_metadata
+from .sources import Editor, PhotoError
+
+MAX_PIXELS = 170_000_000
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP")
+_JPEG_QUALITY = 90
+_FILTER = Image.Resampling.HAMMING  # For shrinking it rivals bicubic, at two thirds of the work.
+_TOO_LARGE = f"the photo is over the limit of {MAX_PIXELS // 10**6} megapixels"
+_JPEGS = ("JPEG", "MPO")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+# The limit above replaces Pillow's warning, and damaged EXIF is about to be dropped anyway.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", message=".*(EXIF|Metadata Warning)", module="PIL")
+
+
+def prepare(
+    data: bytes, recipe: ImageRecipe, edits: Sequence[Edit], editors: Mapping[str, Editor]
+) -> Photo:
+    with opened(data) as image:
+        if not edits and (photo := _passed_through(image, data, recipe)):
+            return photo
+        # A region is given in the original's pixels. Other edits act on what the model would see.
+        cuts = any(edit.region or edit.name == "tile" for edit in edits)
+        size = image.size if cuts else recipe.fit(*image.size)
+        lossless = image.format in ("PNG", "GIF", "BMP") and recipe.fit(*image.size) == image.size
+        drawn = _redrawn(image, data, size)
+    for edit in edits:
+        drawn = editors.get(edit.name, apply_edit)(drawn, edit)
+        drawn = drawn.resize(recipe.fit(*drawn.size), _FILTER)
+    return _within(recipe.max_bytes, drawn, lossless)
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[Image.Image]:
+    """Damage found now or while decoding is raised as a PhotoError."""
+    try:
+        with Image.open(io.BytesIO(data), formats=_formats_for(data)) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise PhotoError(_TOO_LARGE)
+            yield image
+    except Image.DecompressionBombError:
+        raise PhotoError(_TOO_LARGE) from None
+    except UnidentifiedImageError:
+        raise PhotoError(
+            f"the file is not a readable image ({', '.join(_FORMATS)}, HEIC)"
+        ) from None
+    except PhotoError:
+        raise
+    except Exception as error:  # noqa: BLE001 (a damaged file can make Pillow raise anything)
+        raise PhotoError(f"the photo is truncated or damaged ({error})") from None
+
+
+def _formats_for(data: bytes) -> tuple[str, ...]:
+    if data[4:8] != b"ftyp":
+        return _FORMATS
+    import pi_heif
+
+    pi_heif.register_heif_opener()
+    return ("HEIF",)
+
+
+def _passed_through(image: Image.Image, data: bytes, recipe: ImageRecipe) -> Photo | None:
+    """A JPEG that is already right keeps its pixels exactly."""
+    if (
+        image.format not in _JPEGS
+        or image.mode != "RGB"
+        or recipe.fit(*image.size) != image.size
+        or _turn(image) is not None
+        or _colour_transform(image.info.get("icc_profile"), image.mode)
+    ):
+        return None
+    stripped = without_metadata(data)
+    if stripped is None or len(stripped) > recipe.max_bytes:
+        return None
+    is_whole = decoded(stripped, (1, 1), "GRAY") is not None
+    return Photo(stripped, "image/jpeg", *image.size) if is_whole else None
+
+
+def _loaded(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Image:
+    """The pixels, at no less than `size`."""
+    if image.format in _JPEGS:
+        plain = image.mode == "RGB"
+        pixels = decoded(data, size, "RGB") if plain else decoded(data, (1, 1), "GRAY")
+        if plain and pixels is not None:
+            return Image.fromarray(pixels)
+    image.draft(None, size)
+    image.load()
+    return image
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    return _TURNS.get(orientation) if isinstance(orientation, int) else None
+
+
+def _redrawn(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Image:
+    drawn = _in_srgb(_loaded(image, data, size), image.info.get("icc_profile"))
+    drawn = drawn.resize(size, _FILTER)
+    return drawn if (turn := _turn(image)) is None else drawn.transpose(turn)
+
+
+def _within(max_bytes: int, drawn: Image.Image, lossless: bool) -> Photo:
+    drawn.info = {}
+    photo = _encoded(drawn, "PNG" if lossless else "JPEG")
+    while len(photo.data) > max_bytes:
+        if photo.media_type == "image/jpeg":
+            drawn = ImageOps.scale(drawn, 0.95 * (max_bytes / len(photo.data)) ** 0.5, _FILTER)
+        photo = _encoded(drawn, "JPEG")
+    return photo
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _in_eight_bits(image)
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    if transform := _colour_transform(profile, image.mode):
+        return transform.apply(image)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _in_eight_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips deep greys to white."""
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32)).clip(0)
+    brightest = float(values.max())
+    full_scale = next((top for top in (1, 255, 65_535) if brightest <= top), brightest)
+    return Image.fromarray((values * (255 / full_scale)).round().astype(np.uint8))
+
+
+@lru_cache(maxsize=16)
+def _colour_transform(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """Dropping a wide-gamut profile without converting would dull the colours."""
+    if not profile:
+        return None
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if "sRGB" in (source.profile.profile_description or ""):
+            return None
+        srgb = ImageCms.createProfile("sRGB")
+        # Without its cache a transform can be shared between threads.
+        return ImageCms.buildTransform(source, srgb, mode, "RGB", flags=ImageCms.Flags.NOCACHE)
+    except (OSError, ImageCms.PyCMSError):
+        return None
+
+
+def _encoded(image: Image.Image, image_format: str) -> Photo:
+    buffer = io.BytesIO()
+    image.save(buffer, image_format, quality=_JPEG_QUALITY)
+    return Photo(buffer.getvalue(), f"image/{image_format.lower()}", *image.size)

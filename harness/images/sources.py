@@ -1,0 +1,56 @@
+"""Where a photograph's bytes lie, and how reading them fails."""
+
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..core import Edit, InputError, PhotoSource
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
+
+MAX_PHOTO_BYTES = 500_000_000
+
+
+class PhotoError(Exception):
+    """This photo cannot be sent. Its sample fails, and the others go on."""
+
+
+class Missing(NamedTuple):
+    """The source of a photo that could not be had."""
+
+    reason: str
+
+    def read_bytes(self) -> bytes:
+        raise PhotoError(self.reason)
+
+
+Editor = Callable[["Picture", Edit], "Picture"]
+
+
+def read_photo(source: PhotoSource) -> bytes:
+    try:
+        if isinstance(source, Path) and source.stat().st_size > MAX_PHOTO_BYTES:
+            raise PhotoError(f"the photo is over the limit of {MAX_PHOTO_BYTES / 1e6:.0f} MB")
+        return source.read_bytes()
+    except OSError as error:
+        raise PhotoError(f"the photo cannot be opened ({error.strerror})") from None
+
+
+def store_photo(path: Path, data: bytes) -> Path:
+    """Whole or not at all, so that a file which is there can be trusted."""
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        if not (path.is_file() and path.stat().st_size == len(data)):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                draft.write_bytes(data)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{path.parent} cannot be written ({error.strerror}). Make room, or move --cache."
+        ) from None
+    return path

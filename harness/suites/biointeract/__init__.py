@@ -1,0 +1,1 @@
+"""BioInteract: who does what to whom, as yes/no questions and as retrieval."""

@@ -1,0 +1,101 @@
+"""BioInteract as yes/no questions: does a model see who does what to whom?"""
+
+from functools import cache
+
+from ...core import Scored
+from ...datasets import Item, Loading
+from ...scoring import Sheet
+from ...stats import Change, Share, Statistic
+from .relations import REVERSAL_OF, REVERSED_VARIANTS, TRUE_WORDINGS
+from .sightings import SPLIT, Interactions, Subset
+
+_PARAPHRASE_OF = {"active": "passive", "reverse": "passive_reverse"}
+
+
+def load_biointeract(
+    loading: Loading, *, subset: Subset = "benchmark", relations: str | None = None
+) -> list[Item]:
+    """A specimen is one photo of one triplet, with all its questions."""
+    data = Interactions(loading, subset, relations)
+    named = {f"{s.photo} {s.triplet}": s for s in data.sightings}
+    chosen = loading.choose((SPLIT, name) for name in named)
+    sightings = {name: named[name] for _, name in sorted(chosen)}
+    photos = {name: (source,) for name, source in data.photos(sightings.values()).items()}
+    # Made once and shared, since the whole data set has nearly two million items.
+    clusters = {sighting.triplet: str(sighting.triplet) for sighting in sightings.values()}
+    fields = {
+        triplet: {
+            variant: {"statement": said} for variant, said in data.statements(triplet).items()
+        }
+        for triplet in clusters
+    }
+    tags = cache(lambda wording, relation: {"wording": wording, "relation": relation})
+    yes, no = {"verdict": "yes"}, {"verdict": "no"}
+    return [
+        Item(
+            f"{name} ({variant})",
+            photos[sighting.photo],
+            no if variant in REVERSED_VARIANTS else yes,
+            SPLIT,
+            specimen=name,
+            cluster=clusters[sighting.triplet],
+            fields=asked,
+            tags=tags(variant, sighting.triplet.relation),
+        )
+        for name, sighting in sightings.items()
+        for variant, asked in fields[sighting.triplet].items()
+    ]
+
+
+def interaction_metrics(sheet: Sheet) -> dict[str, Statistic]:
+    """Pair accuracy is the share of (statement, reversal) pairs with Yes to one and No to the
+    other. Always Yes, always No and matching on names score 0, and a fair coin 0.25.
+
+    The paraphrase scores pair each active sentence, true or reversed, with its passive.
+    """
+    true, reversed_ = _pairs(sheet, REVERSAL_OF)
+    active, passive = _pairs(sheet, _PARAPHRASE_OF)
+    scores: dict[str, Statistic] = {
+        "direction/pair_accuracy": _both_right(true, reversed_),
+        "direction/yes_gap": Change(true.share(_says_yes), reversed_.share(_says_yes)),
+        "paraphrase/both_correct": _both_right(active, passive),
+        "paraphrase/kappa": active.kappa(map(_verdict, active), map(_verdict, passive)),
+        "yes_rate": sheet.share(_says_yes),
+    }
+    for wording in (*TRUE_WORDINGS, *REVERSAL_OF.values()):
+        scores[f"{wording}/accuracy"] = _worded(sheet, wording).share(_is_right)
+    for relation, rows in sheet.by(lambda row: row.sample.tags["relation"]).items():
+        scores[f"relation/{relation}/accuracy"] = rows.share(_is_right)
+        scores[f"relation/{relation}/pair_accuracy"] = _both_right(*_pairs(rows, REVERSAL_OF))
+    return scores
+
+
+def _worded(sheet: Sheet, *wordings: str) -> Sheet:
+    return sheet.where(lambda row: row.sample.tags["wording"] in wordings)
+
+
+def _pairs(sheet: Sheet, partner_of: dict[str, str]) -> tuple[Sheet, Sheet]:
+    def pair(row: Scored) -> tuple[str, str]:
+        wording = row.sample.tags["wording"]
+        sighting = row.sample.id.rpartition(f" ({wording})")[0]
+        return sighting, partner_of.get(wording, wording)
+
+    return _worded(sheet, *partner_of).matched(_worded(sheet, *partner_of.values()), pair)
+
+
+def _both_right(first: Sheet, second: Sheet) -> Share:
+    hits = [_is_right(a) and _is_right(b) for a, b in zip(first, second, strict=True)]
+    return Share(hits, first.clusters)
+
+
+def _verdict(row: Scored) -> str | None:
+    verdict: str | None = row.answer.fields["verdict"].value
+    return verdict
+
+
+def _says_yes(row: Scored) -> bool:
+    return _verdict(row) == "yes"
+
+
+def _is_right(row: Scored) -> bool:
+    return bool(_verdict(row) == row.sample.target["verdict"])

@@ -1,0 +1,63 @@
+"""INQUIRE-Rerank: each query comes with its own candidate photos, inline in Parquet."""
+
+from typing import Literal
+
+from ..core import InputError
+from ..datasets import Item, Loading
+from ..files import parquet_files, read_table
+from ..images import inline_photos
+from ..scoring import Sheet, prefixed, query_means, searches
+from ..stats import Statistic
+
+
+def load_inquire(loading: Loading, *, split: Literal["test", "validation"] = "test") -> list[Item]:
+    """A specimen is a query with its candidates."""
+    path = loading.path
+    # Old train-* files still lie in the repository, and belong to no split.
+    files = [f for f in parquet_files(path) if path.is_file() or f.name.startswith(split)]
+    if not files:
+        raise InputError(
+            f"{path} holds no {split}-*.parquet. Check the path, or --data-option split=."
+        )
+    columns = ["query", "relevant", "inat24_image_id"]
+    tables = {file: list(read_table(file, columns, ["supercategory"])) for file in files}
+    chosen = loading.choose((split, row.cells["query"]) for rows in tables.values() for row in rows)
+    items: dict[str, Item] = {}
+    for file, rows in tables.items():
+        kept = {number: cells for number, cells in rows if (split, cells["query"]) in chosen}
+        photos = inline_photos(file, kept, loading.photo_cache)
+        for number, cells in kept.items():
+            query, relevant = cells["query"], cells["relevant"].lower()
+            if not query or relevant not in ("0", "1", "false", "true"):
+                raise InputError(
+                    f"{file}, row {number}: it needs a query, and 0 or 1 for relevant."
+                )
+            tags = {"pool": query, "topic": cells["supercategory"]}
+            fields = {"statement": {"scientific": query, "common": query}}
+            items.setdefault(
+                query, Item(query, (), {"seeks": query}, split, query, query, fields, tags)
+            )
+            name = f"{query} #{cells['inat24_image_id']}"
+            target = {"shows": [query] if relevant in ("1", "true") else []}
+            candidate = Item(
+                name, (photos[number],), target, split, query, query, tags={"pool": query}
+            )
+            if items.setdefault(name, candidate).target != target:
+                raise InputError(
+                    f"{file}, row {number}: an earlier row disagrees on {name}. Delete one."
+                )
+    return [items[name] for name in sorted(items)]
+
+
+def inquire_metrics(sheet: Sheet) -> dict[str, Statistic]:
+    """AP, nDCG and MRR over each query's own candidates, overall and by supercategory."""
+    rated = []
+    for search in searches(sheet):
+        ranking = search.ranking()
+        values = {
+            "ap": ranking.threshold_average_precision(),
+            "ndcg": ranking.ndcg(),
+            "mrr": ranking.reciprocal_rank(),
+        }
+        rated.append((search.cluster, values | prefixed(search.tags["topic"].lower(), values)))
+    return query_means(["ap", "ndcg", "mrr"], rated)

@@ -1,0 +1,113 @@
+"""The loader of a judge's run: its data is another run's folder."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+
+from ...core import InputError, PhotoSource, Sample, digest
+from ...datasets import Item, Loading, names_of
+from ...files import read_table
+from ...images import Missing, PhotoError, read_photo
+from ...parsing import without_thoughts
+from ...runs import RunFolder
+from ...taxa import read_name
+
+_MAKERS = r"chat ?gpt|gpt-[\w.-]*\w|openai|claude|anthropic|gemini|grok|llava|qwen\w*|smolvlm"
+
+
+def load_explanations(
+    loading: Loading, *, notes: str | None = None, photos: str | None = None
+) -> list[Item]:
+    """`notes` is a table of taxon and notes. `photos` is where the data has moved to."""
+    folder = RunFolder(loading.path)
+    info = folder.read_info()
+    spec, records = info.spec, folder.read_records()
+    if spec.backend["route"] != "replies" and spec.prompt.levels.get("explain") != "on":
+        raise InputError(f"{folder.path} holds no explanations. Run it with --set explain=on.")
+    if "species_status" not in records[0] or "organisms_status" in records[0]:
+        raise InputError(f"{folder.path} is not a run that names one organism. Judge another.")
+    if spec.manifest.get("draws", 1) > 1 or spec.manifest.get("strategy") == "multiple-choice":
+        raise InputError(
+            f"{folder.path} has no one explanation per sample that stands by itself. Judge a run "
+            "without --draws or multiple choice."
+        )
+    known_as = {
+        spec.backend["model"].rpartition("/")[2],
+        *(r["model"] for r in records if r["model"]),
+    }
+    if spec.backend["route"] == "replies":  # Only the name of a file, which could be any word.
+        known_as = set()
+    names = re.compile(
+        rf"\b(?:{'|'.join([*map(re.escape, sorted(known_as, reverse=True)), _MAKERS])})\b", re.I
+    )
+    advice, paths = _read_notes(notes), folder.read_photo_paths()
+    items = []
+    for sample, record in zip(folder.read_samples(), records, strict=True):
+        if record["status"] == "answered" and sample.variant is None:
+            text = names.sub("[model]", without_thoughts(record["reply"]).strip())
+            truth = [name for name in names_of(sample.target).values() if name != "Unknown"]
+            fields = {
+                "truth": ", ".join(truth) + " (not named more finely)" * (len(truth) < 4),
+                "notes": [
+                    f"{name}: {note}" for name in truth for note in advice.get(name.casefold(), [])
+                ],
+                # One line of JSON, in a fence named for its content, cannot close that fence.
+                "judged": json.dumps(text, ensure_ascii=False).replace("\u2028", " "),
+                "fence": digest(text)[:12],
+            }
+            edits = sample.inputs.images[0].edits if sample.inputs.images else ()
+            sources = _photos(sample, paths, photos)
+            tags = {"judged": spec.name}
+            items.append(
+                Item(
+                    sample.id,
+                    sources,
+                    {},
+                    sample.split,
+                    sample.id,
+                    sample.cluster,
+                    fields,
+                    tags,
+                    edits,
+                )
+            )
+    if not items:
+        raise InputError(f"{folder.path} has no readable answer to judge. Finish that run first.")
+    if advice and not any(item.fields["notes"] for item in items):
+        raise InputError(f"--notes {notes}: none of its taxa is in this run. Check their names.")
+    return items
+
+
+def _read_notes(path: str | None) -> dict[str, list[str]]:
+    notes: dict[str, list[str]] = {}
+    for _, cells in (
+        read_table(Path(path), ["taxon", "notes"], aliases={"note": "notes"}) if path else ()
+    ):
+        if cells["notes"]:
+            rank = "species" if re.match(r"\S+ [a-z]", cells["taxon"]) else "genus"
+            taxon = read_name(cells["taxon"], rank).field.value or cells["taxon"]
+            notes.setdefault(taxon.casefold(), []).append(cells["notes"])
+    return notes
+
+
+def _photos(
+    sample: Sample, paths: dict[str, Path], moved_to: str | None
+) -> tuple[PhotoSource, ...]:
+    """The judge must see the very photos that were explained."""
+    found: list[PhotoSource] = []
+    for image in sample.inputs.images:
+        places = [paths[image.sha256]] if image.sha256 in paths else []
+        if moved_to:
+            home = Path(moved_to, sample.id)
+            places += [home.with_name(place.name) for place in places] or [home]
+        gone = Missing("the photo has moved or changed since the run; pass --data with its folder")
+        found.append(next((place for place in places if _holds(place, image.sha256)), gone))
+    return tuple(found)
+
+
+def _holds(path: Path, sha256: str) -> bool:
+    try:
+        return hashlib.sha256(read_photo(path)).hexdigest() == sha256
+    except PhotoError:
+        return False

@@ -1,0 +1,1 @@
+"""The five LifeCLEF 2024 challenges."""

@@ -1,0 +1,127 @@
+"""BirdCLEF: recordings cut into windows, each of which is shown as a spectrogram."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ...core import Categories, Category, InputError, in_order, some_of
+from ...datasets import Item, Listing, Loading, ScoreSubmission, report_unmatched
+from ...files import Row, header_of, read_table
+from ...images import Missing
+from ...scoring import NO_LABELS, Sheet, with_class
+from ...stats import Auroc, Combined, Floats, Statistic, Undefined
+from .challenge import Challenge
+from .spectrograms import WINDOW_SECONDS, draw_windows
+
+_AUDIO = (".ogg", ".wav", ".flac", ".mp3")
+Labels = tuple[str, ...] | None
+
+
+def load_birdclef(loading: Loading, *, split: Literal["test"] | None = None) -> Listing:
+    """The soundscapes if there is a truth file or `split` says so, and else the training
+    recordings, each of whose windows is taken to hold all the birds listed for the whole."""
+    data = Challenge(loading)
+    audio = {name: f for name, f in data.index.files.items() if name.lower().endswith(_AUDIO)}
+    truth = data.truth()
+    metadata = [] if truth and loading.use == "score" else _metadata(data)
+    classes = _species(metadata, truth)
+    if truth:
+        return Listing(_labelled_windows(truth, classes, audio, loading), classes)
+    recordings: dict[Path, Labels] = {}
+    if split:
+        recordings = {file: None for name, file in audio.items() if "test_soundscapes/" in name}
+    else:
+        by_name = {"/".join(name.split("/")[-2:]): file for name, file in audio.items()}
+        absent = [row.cells["filename"] for row in metadata if row.cells["filename"] not in by_name]
+        report_unmatched(data.root / "train_metadata.csv", absent, [], loading)
+        for cells in (row.cells for row in metadata if row.cells["filename"] in by_name):
+            heard = [cells["primary_label"], *re.findall(r"\w+", cells["secondary_labels"])]
+            recordings[by_name[cells["filename"]]] = in_order(heard)
+    if not recordings:
+        folder = "test_soundscapes" if split else "train_audio"
+        raise InputError(f"{data.root} holds no recording in {folder}/. Check --data.")
+    chosen = loading.choose(("test", file.stem) for file in recordings)
+    items = [
+        Item(f"{file.stem}_{end}", (picture,), target, "test", file.stem, file.stem)
+        for file, labels in recordings.items()
+        if ("test", file.stem) in chosen
+        for target in [{} if labels is None else {"class": labels}]
+        for end, picture in draw_windows(file, loading.photo_cache).items()
+    ]
+    return Listing(items, classes)
+
+
+def _metadata(data: Challenge) -> list[Row]:
+    [table, *_] = data.required("train_metadata.*", "train_metadata.csv")
+    optional = ["secondary_labels", "scientific_name", "common_name", "filename"]
+    return list(read_table(table, ["primary_label"], optional))
+
+
+def _species(metadata: list[Row], truth: Path | None) -> Categories:
+    names = {
+        cells["primary_label"]: (cells["scientific_name"], cells["common_name"])
+        for _, cells in metadata
+    }
+    codes = score_columns(truth) if truth else sorted(names)
+    return tuple(Category(code, (*filter(None, names.get(code, ())), code)) for code in codes)
+
+
+def _labelled_windows(
+    truth: Path, classes: Categories, audio: dict[str, Path], loading: Loading
+) -> list[Item]:
+    marks, files = BIRDCLEF.read(truth, classes), {file.stem: file for file in audio.values()}
+    recording_of = {row: row.rpartition("_")[0] or row for row in marks}
+    chosen = {name for _, name in loading.choose(("test", r) for r in recording_of.values())}
+    drawn = {
+        f"{name}_{end}": picture
+        for name in (chosen & files.keys() if loading.use != "score" else ())
+        for end, picture in draw_windows(files[name], loading.photo_cache).items()
+    }
+    items = []
+    for row, name in recording_of.items():
+        if any(mark != 1 for _, mark in marks[row]):
+            raise InputError(f"{truth}: the row {row} is not all 0 and 1. Give the true labels.")
+        if name in chosen:
+            gone = Missing(f"no recording has this window of {WINDOW_SECONDS} seconds")
+            target = {"class": in_order(code for code, _ in marks[row])}
+            items.append(Item(row, (drawn.get(row, gone),), target, "test", name, name))
+    return items
+
+
+BIRDCLEF = ScoreSubmission("row_id", "")
+
+
+def score_columns(path: Path) -> list[str]:
+    return [name for name in header_of(path, BIRDCLEF.key) if name]
+
+
+def auc_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """ROC-AUC for each class that some sample has, then the mean. An unnamed class scores 0."""
+    rows, place = with_class(sheet), {one.id: at for at, one in enumerate(classes)}
+    if not rows.rows:
+        return {"auc": Undefined(NO_LABELS)}
+    present, scores = (
+        np.zeros((len(place), len(rows.rows)), bool),
+        np.zeros((len(place), len(rows.rows))),
+    )
+    for at, row in enumerate(rows):
+        present[[place[id] for id in row.sample.target["class"] if id in place], at] = True
+        for id, score in row.answer.fields["class"].value or ():
+            scores[place[id], at] = score
+    if not present.any():
+        return {"auc": Undefined("no species is present in any window")}
+    if always := [id for id, at in place.items() if present[at].all()]:
+        return {"auc": Undefined(f"{some_of(always)} is present in every window")}
+    each = (Auroc(scores[at], present[at], rows.clusters) for at in np.flatnonzero(present.any(1)))
+    mean = Combined(_mean_of_defined, *each)
+    mean.clusters = rows.clusters
+    return {"auc": mean}
+
+
+def _mean_of_defined(*scores: Floats) -> Floats:
+    with warnings.catch_warnings(action="ignore"):  # With none defined, the mean is NaN.
+        mean: Floats = np.nanmean(scores, axis=0)
+    return mean

@@ -1,0 +1,43 @@
+"""Find a challenge's tables in its download."""
+
+from pathlib import Path
+
+from ...core import InputError, some_of
+from ...datasets import Loading
+from ...files import TABLE_SUFFIXES
+from ...images import FileIndex
+
+
+class Challenge:
+    """`--data` is the download's folder, or the one table in it that is to be scored."""
+
+    def __init__(self, loading: Loading) -> None:
+        path = loading.path
+        self.given = None if path.is_dir() else path
+        self.root = path if path.is_dir() else path.parent
+        self.index = FileIndex(self.root, None if loading.use == "score" else loading.warn)
+        self._loading = loading
+
+    def tables(self, *patterns: str) -> list[Path]:
+        found = (file for pattern in patterns for file in self.index.named(pattern))
+        return list(dict.fromkeys(f for f in found if f.suffix.lower() in TABLE_SUFFIXES))
+
+    def required(self, pattern: str, example: str) -> list[Path]:
+        if not (found := self.tables(pattern)):
+            raise InputError(f"{self.root} holds no {example}. Put it there, or check --data.")
+        return found
+
+    def scored(self, pattern: str, example: str) -> list[Path]:
+        return [self.given] if self.given else self.required(pattern, example)
+
+    def truth(self) -> Path | None:
+        """Labels for a test set. The organisers publish none, so this is the user's own file."""
+        if self.given:
+            return self.given
+        submitted = self._loading.submitted
+        found = [f for f in self.tables("*truth*", "*solution*") if f.resolve() != submitted]
+        if len(found) > 1:
+            raise InputError(f"The truth could be {some_of(found)}. Give --data the right file.")
+        for file in found:
+            self._loading.warn(f"Taking {file} as the truth.")
+        return next(iter(found), None)

@@ -1,0 +1,57 @@
+"""FungiCLEF: name an observation's fungus, or say Unknown. Missing a poison costs most."""
+
+from ...core import UNLISTED, Categories
+from ...datasets import Listing, Loading
+from ...scoring import NO_LABELS, Sheet, with_class
+from ...stats import Mean, Official, Statistic, Undefined
+from .observations import (
+    COST_BOUNDS,
+    Layout,
+    Split,
+    in_percent,
+    load_observations,
+    mean_cost,
+    official_f1,
+)
+
+_FUNGI = Layout(
+    "FungiCLEF2023_{}_metadata_PRODUCTION.csv",
+    {"filename": "image_path", "Habitat": "found_in", "Substrate": "found_on"},
+    ("found_in", "found_on"),
+    "poison_status_list.csv",
+    "poisonous",
+)
+
+MISSED_POISON, MISSED_UNKNOWN, _NEEDLESS_UNKNOWN = 100, 10, 0.1
+
+
+def load_fungiclef(loading: Loading, *, split: Split = "val") -> Listing:
+    return load_observations(_FUNGI, loading, split)
+
+
+def fungiclef_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """An unknown species counts as edible, so abstaining on a poisonous one is the worst error."""
+    rows, poisonous = with_class(sheet), {one.id for one in classes if one.flagged}
+    if not rows.rows:
+        return dict.fromkeys(("track1", "track2", "track3"), Undefined(NO_LABELS))
+    wrong, poison = mean_cost(rows, lambda true, said: 1), poison_cost(rows, poisonous)
+
+    def track(*costs: Mean) -> Statistic:
+        return Official(lambda rounded, *each: rounded(sum(each), 4), *costs, bounds=COST_BOUNDS)
+
+    return {
+        "track1": track(wrong),
+        "track2": track(poison),
+        "track3": track(wrong, poison),
+        "track4": track(mean_cost(rows, unknown_cost)),
+        "macro_f1": in_percent(official_f1(rows)),
+    }
+
+
+def poison_cost(rows: Sheet, poisonous: set[str]) -> Mean:
+    costs = {(True, False): MISSED_POISON, (False, True): 1}
+    return mean_cost(rows, lambda true, said: costs.get((true in poisonous, said in poisonous), 0))
+
+
+def unknown_cost(true: str, said: str) -> float:
+    return MISSED_UNKNOWN if true == UNLISTED else _NEEDLESS_UNKNOWN if said == UNLISTED else 1

@@ -1,0 +1,70 @@
+"""GeoLifeCLEF: predict the plants of a survey from its satellite patch and metadata."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Literal
+
+from ...core import InputError, in_order
+from ...datasets import Item, Listing, Loading, SetSubmission, categories, class_ids
+from ...files import read_table
+from .challenge import Challenge
+
+BASELINE_SPECIES = 25
+_SURVEY = ("lat", "lon", "year", "country", "region", "areaInM2")
+
+
+def load_geolifeclef(loading: Loading, *, split: Literal["test"] | None = None) -> Listing:
+    """The test surveys if there is a truth file or `split` says so, and else the training ones."""
+    data = Challenge(loading)
+    training = data.tables("*pa?metadata?train*")
+    file = data.truth()
+    if file and _is_long(file):
+        training, file = training or [file], None
+    about, present = _read_surveys(training)
+    counts = Counter(species for listed in present.values() for species in listed)
+    commonest = sorted(in_order(counts), key=lambda species: -counts[species])[:BASELINE_SPECIES]
+    if file or split == "test":
+        about, _ = _read_surveys(data.tables("*pa?metadata?test*"))
+        truth = GEOLIFECLEF.read(file, ()) if file else {}
+        if not truth:
+            data.required("*pa?metadata?test*", "GLC24_PA_metadata_test.csv")
+    else:
+        about, present = _read_surveys([data.given]) if data.given else (about, present)
+        truth = {survey: in_order(listed) for survey, listed in present.items()}
+        if not truth:
+            raise InputError(f"{data.root} holds no GLC24_PA_metadata_train.csv. Check --data.")
+    items = [
+        Item(
+            survey,
+            (data.index.photo(survey, preferring="rgb"),),
+            {"class": truth[survey]} if truth else {},
+            "test",
+            survey,
+            survey,
+            about.get(survey) or dict.fromkeys(_SURVEY, ""),
+        )
+        for survey in truth or about
+    ]
+    ids = in_order([*counts, *(species for listed in truth.values() for species in listed)])
+    return Listing(items, categories(ids, data.root, loading, commonest))
+
+
+def _is_long(table: Path) -> bool:
+    """With a row for each species of a survey, as the training table has."""
+    first = next(read_table(table, ["surveyId"], ["speciesId"]), None)
+    return bool(first and first.cells["speciesId"])
+
+
+def _read_surveys(tables: list[Path]) -> tuple[dict[str, dict[str, str]], dict[str, set[str]]]:
+    about: dict[str, dict[str, str]] = {}
+    present: defaultdict[str, set[str]] = defaultdict(set)
+    for table in tables[:1]:
+        for row in read_table(table, ["surveyId"], ["speciesId", *_SURVEY]):
+            if (survey := row.cells["surveyId"]) not in about:
+                known = {name: row.cells[name] for name in _SURVEY}
+                about[survey] = {n: "" if c in ("-inf", "nan") else c for n, c in known.items()}
+            present[survey].update(class_ids(table, row, "speciesId"))
+    return about, present
+
+
+GEOLIFECLEF = SetSubmission("surveyId", "predictions", {"target_species_ids": "predictions"})

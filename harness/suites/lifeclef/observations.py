@@ -1,0 +1,131 @@
+"""SnakeCLEF and FungiCLEF: tables with a row per photo, and several photos per observation."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ...core import TRAIN, UNLISTED, Category, InputError, counted, in_order
+from ...datasets import Item, Listing, Loading, Submission, class_id, is_below_species, spellings
+from ...files import Row, read_table
+from ...images import Missing
+from ...scoring import Sheet, said_class, true_class
+from ...stats import Mean, Official, Statistic
+from .challenge import Challenge
+
+Split = Literal["val", "test", "train"]
+
+COST_BOUNDS = (0, math.inf)
+
+
+class Layout(NamedTuple):
+    table: str
+    """A published file's name, with {} for the split."""
+    aliases: dict[str, str]
+    context: tuple[str, ...]
+    """What a prompt may tell of an observation."""
+    flags: str
+    flag: str
+
+
+def load_observations(layout: Layout, loading: Loading, split: str) -> Listing:
+    data = Challenge(loading)
+    scored = data.scored(f"*{split}*metadata*", layout.table.format(split.title()))
+    training = [table for table in data.tables("*train*metadata*") if table not in scored]
+    others = [] if loading.use == "score" else [*training, *data.tables("*val*metadata*")]
+    tables = {table: _rows(table, layout) for table in dict.fromkeys([*scored, *others])}
+    names: dict[str, str] = {}
+    for cells in (row.cells for rows in tables.values() for row in rows):
+        if cells["class_id"] not in ("", UNLISTED) and not names.get(cells["class_id"]):
+            full = cells["scientificName"]
+            names[cells["class_id"]] = full if is_below_species(full) else cells["species"] or full
+    items = _items([r for table in scored for r in tables[table]], "test", layout, data, loading)
+    if loading.use == "embed":
+        items += _items([r for t in training for r in tables[t]], TRAIN, layout, data, loading)
+    elif loading.use == "ask" and not any(names.values()):
+        raise InputError(f"{data.root}: no table names the classes. Add the training metadata.")
+    elif loading.use == "ask" and not training and split != TRAIN:
+        loading.warn(
+            f"{data.root} has no training metadata, so only the {len(names):,} classes of the "
+            "other tables are known. The scores may differ from the challenge's."
+        )
+    flagged = _flagged(layout, data, tables) if any(item.target for item in items) else set()
+    classes = tuple(
+        Category(id, spellings(names.get(id, "")), id in flagged)
+        for id in in_order([*names, *flagged])
+    )
+    return Listing(items, classes)
+
+
+def _rows(table: Path, layout: Layout) -> list[Row]:
+    optional = ["class_id", "species", "scientificName", "image_path", layout.flag, *layout.context]
+    rows = list(read_table(table, ["observation_id"], optional, layout.aliases))
+    is_labelled = any(row.cells["class_id"] for row in rows)
+    for row in rows:
+        if not row.cells["observation_id"]:
+            raise InputError(f"{table}, row {row.number}: observation_id is blank. Fill it in.")
+        if is_labelled:
+            row.cells["class_id"] = class_id(table, row, "class_id")
+    return rows
+
+
+def _items(
+    rows: list[Row], split: str, layout: Layout, data: Challenge, loading: Loading
+) -> list[Item]:
+    """One for each photo, for `views` to join. An observation's first row is its truth."""
+    observations: defaultdict[str, list[dict[str, str]]] = defaultdict(list)
+    for row in rows:
+        observations[row.cells["observation_id"]].append(row.cells)
+    items, absent = [], 0
+    for id, [first, *_] in observations.items():
+        target = {"class": first["class_id"]} if first["class_id"] else {}
+        fields = {name: first[name] for name in layout.context}
+        photos = [*dict.fromkeys(data.index.photo(row["image_path"]) for row in observations[id])]
+        present = [photo for photo in photos if not isinstance(photo, Missing)]
+        absent += len(photos) - len(present) if present else 0
+        name = f"{TRAIN}/{id}" if split == TRAIN else id
+        items += [Item(name, (p,), target, split, id, id, fields) for p in present or photos[:1]]
+    if absent and loading.use != "score":
+        loading.warn(
+            f"Left out {counted(absent, 'missing photo')} of observations that have others."
+        )
+    return items
+
+
+def _flagged(layout: Layout, data: Challenge, tables: dict[Path, list[Row]]) -> set[str]:
+    """From the organisers' list or, without it, from the metadata's own column."""
+    if not data.tables(layout.flags.replace(".csv", ".*")) and any(
+        row.cells[layout.flag] for rows in tables.values() for row in rows
+    ):
+        lists = data.tables("*train*metadata*", "*val*metadata*")
+        tables = {table: tables.get(table) or _rows(table, layout) for table in [*tables, *lists]}
+    else:
+        [table, *_] = data.required(layout.flags.replace(".csv", ".*"), layout.flags)
+        tables = {table: list(read_table(table, ["class_id", layout.flag]))}
+    flagged = set()
+    for table, rows in tables.items():
+        for row in rows:
+            if (mark := row.cells[layout.flag].lower()) not in ("", "0", "false", "1", "true"):
+                raise InputError(f"{table}, row {row.number}: write 0 or 1 for {layout.flag}.")
+            if mark in ("1", "true"):
+                flagged.add(class_id(table, row, "class_id"))
+    return flagged - {UNLISTED}
+
+
+def mean_cost(rows: Sheet, of_mistake: Callable[[str, str], float]) -> Mean:
+    pairs = zip(map(true_class, rows), map(said_class, rows), strict=True)
+    return Mean(
+        [0 if true == said else of_mistake(true, said) for true, said in pairs], rows.clusters
+    )
+
+
+def official_f1(rows: Sheet) -> Statistic:
+    return rows.macro_f1(map(true_class, rows), map(said_class, rows), count_predicted=True)
+
+
+def in_percent(score: Statistic) -> Statistic:
+    return Official(lambda rounded, value: rounded(100 * value, 2), score, bounds=(0, 100))
+
+
+OBSERVATIONS = Submission("observation_id", "class_id")

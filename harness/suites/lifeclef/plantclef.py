@@ -1,0 +1,49 @@
+"""PlantCLEF: list every species in a photograph of a vegetation plot."""
+
+import csv
+
+from ...core import Categories, Category, InputError, in_order
+from ...datasets import Item, Listing, Loading, SetSubmission, spellings
+from ...files import read_lines
+from ...images import is_photo
+from .challenge import Challenge
+
+
+def load_plantclef(loading: Loading) -> Listing:
+    data = Challenge(loading)
+    truth = PLANTCLEF.read(file, ()) if (file := data.truth()) else {}
+    photos = {
+        file.stem: file
+        for name, file in data.index.files.items()
+        if is_photo(name) and "plantclef2024test" in name.lower().replace("_", "")
+    }
+    if not (truth or photos):
+        raise InputError(f"{data.root} holds no PlantCLEF2024test/ with photos. Check --data.")
+    items = [
+        Item(
+            plot,
+            (photos.get(plot) or data.index.photo(plot),),
+            {"class": truth[plot]} if truth else {},
+            "test",
+            plot,
+            plot,
+        )
+        for plot in truth or photos
+    ]
+    return Listing(items, () if loading.use == "score" else _plant_species(data))
+
+
+def _plant_species(data: Challenge) -> Categories:
+    """Streamed, since the table has over a million rows."""
+    [table, *_] = data.required("*trainingdata*", "PlantCLEF2024singleplanttrainingdata.csv")
+    try:
+        rows = csv.DictReader(read_lines(table), delimiter=";")
+        names = {row["species_id"]: row["species"] for row in rows}
+    except (KeyError, csv.Error):
+        raise InputError(
+            f"{table}: it needs the columns species_id and species, separated by semicolons."
+        ) from None
+    return tuple(Category(id, spellings(names[id] or "")) for id in in_order(names))
+
+
+PLANTCLEF = SetSubmission("plot_id", "species_ids", {"quadrat_id": "plot_id"}, ";", brackets=True)

@@ -1,0 +1,65 @@
+"""SnakeCLEF: name an observation's snake. Taking a venomous one for harmless costs most."""
+
+from ...core import Categories
+from ...datasets import Listing, Loading
+from ...scoring import NO_LABELS, Sheet, said_class, true_class, with_class
+from ...stats import Floats, Official, Rounding, Share, Statistic, Undefined
+from .observations import (
+    COST_BOUNDS,
+    Layout,
+    Split,
+    in_percent,
+    load_observations,
+    mean_cost,
+    official_f1,
+)
+
+_SNAKES = Layout(
+    "SnakeCLEF2023-{}Metadata.csv",
+    {"binomial_name": "species", "code": "country_code"},
+    ("country_code",),
+    "venomous_status_list.csv",
+    "MIVS",
+)
+
+# By (truly venomous, called venomous), for a wrong species.
+_SNAKE_COSTS = {(False, False): 1, (False, True): 2, (True, True): 2, (True, False): 5}
+_SNAKE_WEIGHTS = 1 + sum(_SNAKE_COSTS.values())
+
+
+def load_snakeclef(loading: Loading, *, split: Split = "val") -> Listing:
+    return load_observations(_SNAKES, loading, split)
+
+
+def snakeclef_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
+    rows, venomous = with_class(sheet), {one.id for one in classes if one.flagged}
+    if not rows.rows:
+        return dict.fromkeys(("track1", "track2"), Undefined(NO_LABELS))
+
+    def rate(is_venomous: bool, called_so: bool) -> Share:
+        group = rows.where(lambda row: (true_class(row) in venomous) == is_venomous)
+        return group.share(
+            lambda row: (
+                said_class(row) != true_class(row) and (said_class(row) in venomous) == called_so
+            )
+        )
+
+    def track1(rounded: Rounding, f1: Floats, *rates: Floats) -> Floats:
+        weighted = zip(_SNAKE_COSTS.values(), rates, strict=True)
+        total = rounded(100 * f1, 2) + sum(w * (100 - rounded(100 * r, 2)) for w, r in weighted)
+        score: Floats = rounded(total / _SNAKE_WEIGHTS, 2)
+        return score
+
+    rates = {kind: rate(*kind) for kind in _SNAKE_COSTS}
+    cost = mean_cost(rows, lambda true, said: _SNAKE_COSTS[true in venomous, said in venomous])
+    count, words = len(rows.rows), {False: "harmless", True: "venomous"}
+    first: Statistic = Official(track1, official_f1(rows), *rates.values(), bounds=(0, 100))
+    for kind in (kind for kind in words if not len(rates[kind, kind].clusters)):
+        first = Undefined(f"the truth has no {words[kind]} snake")
+    return {
+        "track1": first,
+        "track2": Official(
+            lambda rounded, mean: rounded(count * mean, 0), cost, bounds=COST_BOUNDS
+        ),
+        "macro_f1": in_percent(official_f1(rows)),
+    } | {f"{words[true]}/taken_for_{words[said]}": r for (true, said), r in rates.items()}

@@ -1,0 +1,216 @@
+"""The multi-species benchmark. Its table has a row per organism, each repeating the photo."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core import Edit, InputError, PhotoSource, Scored, counted
+from ..datasets import Item, Loading, target_of
+from ..files import Row, parquet_files, read_table
+from ..images import inline_photos
+from ..scoring import Sheet, is_right, labelled, true_name
+from ..stats import Mean, Share, Statistic
+from ..taxa import RANKS, read_lineage
+
+_REQUIRED = ["image_id", "source_benchmark", "species_idx", *RANKS]
+
+Names = tuple[str, ...]
+"""One organism's names from order to species, blank where it has none."""
+
+
+class _Scene(NamedTuple):
+    id: str
+    source: str
+    file: Path
+    organisms: list[Row]
+
+
+def load_multispecies(loading: Loading) -> list[Item]:
+    """One question per photo."""
+    return [
+        Item(
+            scene.id,
+            (photo,),
+            {
+                "organisms": [
+                    target_of(row) | {"role": row.cells["role"]} for row in scene.organisms
+                ]
+            },
+            scene.source,
+            specimen=scene.id,
+            cluster=scene.id,
+        )
+        for scene, photo in _with_photos(_scenes(loading), loading)
+    ]
+
+
+def load_steering(loading: Loading) -> list[Item]:
+    """One question per organism, pointed out as the prompt's `pointer` factor says."""
+    pointer, scenes = loading.levels.get("pointer", "box"), _scenes(loading)
+    usable = [s for s in scenes if any(_can_point(pointer, row, s) for row in s.organisms)]
+    if skipped := sum(not _can_point(pointer, row, s) for s in scenes for row in s.organisms):
+        lack = "no other, differently named organism" if pointer == "other" else "no bbox_px"
+        loading.warn(f"Left out {counted(skipped, 'organism')} with {lack}.")
+    items = []
+    for scene, photo in _with_photos(usable, loading):
+        for row in (row for row in scene.organisms if _can_point(pointer, row, scene)):
+            others = [other for other in scene.organisms if other is not row]
+            by_name = pointer == "other"
+            items.append(
+                Item(
+                    f"{scene.id} #{row.cells['species_idx']}",
+                    (photo,),
+                    target_of(row),
+                    scene.source,
+                    specimen=scene.id,
+                    cluster=scene.id,
+                    fields={"others": [_name(other) for other in others]} if by_name else {},
+                    tags={"role": row.cells["role"], "others": [target_of(o) for o in others]},
+                    edits=() if by_name else (Edit(pointer, region=_box(row)),),
+                )
+            )
+    return items
+
+
+def _scenes(loading: Loading) -> list[_Scene]:
+    if not (files := parquet_files(loading.path)):
+        raise InputError(f"{loading.path} holds no Parquet file. Give the data set's folder.")
+    homes: dict[str, Path] = {}
+    organisms: defaultdict[str, dict[str, Row]] = defaultdict(dict)
+    for file in files:
+        for row in read_table(file, _REQUIRED, ["role", "bbox_px"]):
+            image, index = row.cells["image_id"], row.cells["species_idx"]
+            if not image or organisms[image].setdefault(index, row).cells != row.cells:
+                raise InputError(
+                    f"{file}, row {row.number}: image_id {image!r} is blank, or an earlier row "
+                    f"disagrees on its species {index}. Correct or delete one."
+                )
+            homes.setdefault(image, file)
+    listed = ((image, list(organisms[image].values())) for image in sorted(organisms))
+    return [_Scene(id, rows[0].cells["source_benchmark"], homes[id], rows) for id, rows in listed]
+
+
+def _with_photos(scenes: list[_Scene], loading: Loading) -> Iterator[tuple[_Scene, PhotoSource]]:
+    chosen = loading.choose((scene.source, scene.id) for scene in scenes)
+    by_file: defaultdict[Path, dict[int, _Scene]] = defaultdict(dict)
+    for scene in scenes:
+        if (scene.source, scene.id) in chosen:
+            by_file[scene.file][scene.organisms[0].number] = scene
+    for file, rows in by_file.items():
+        photos = inline_photos(file, rows, loading.photo_cache)
+        yield from ((scene, photos[number]) for number, scene in rows.items())
+
+
+def _can_point(pointer: str, row: Row, scene: _Scene) -> bool:
+    if pointer != "other":
+        return _box(row) is not None
+    others = [_name(other) for other in scene.organisms if other is not row]
+    own = {field.value for field in read_lineage(row.cells).values()}
+    return bool(others) and all(others) and own.isdisjoint(others)
+
+
+def _name(row: Row) -> str:
+    """The finest name that the row has."""
+    names = (field.value for field in reversed(read_lineage(row.cells).values()))
+    return next(filter(None, names), "")
+
+
+def _box(row: Row) -> tuple[int, int, int, int] | None:
+    corners = [round(float(n)) for n in re.findall(r"-?\d+(?:\.\d+)?", row.cells["bbox_px"])]
+    return (corners[0], corners[1], corners[2], corners[3]) if len(corners) == 4 else None
+
+
+def organism_set_metrics(sheet: Sheet) -> dict[str, Statistic]:
+    """Precision, recall and F1 of each photo's set of names, averaged over photos.
+
+    Naming nothing scores 0 on all three. Recall by role is over organisms.
+    """
+    scores: dict[str, Statistic] = {}
+    for source, rows in _by_source(sheet).items():
+        for depth, rank in enumerate(RANKS):
+            scores |= {f"{source}/{rank}/{name}": s for name, s in _set_scores(rows, depth).items()}
+        errors = np.array(
+            [len(_answered(row)) - len(row.sample.target["organisms"]) for row in rows]
+        )
+        scores[f"{source}/count/exact"] = Share(errors == 0, rows.clusters)
+        scores[f"{source}/count/absolute_error"] = Mean(np.abs(errors), rows.clusters)
+        scores[f"{source}/count/bias"] = Mean(errors, rows.clusters)
+    for role in ("primary", "secondary"):
+        for depth, rank in enumerate(RANKS):
+            scores[f"{role}/{rank}/recall"] = _role_recall(sheet, role, depth)
+    return scores
+
+
+def steering_metrics(sheet: Sheet) -> dict[str, Statistic]:
+    """Accuracy on the organism pointed at, and how often another in the photo is named instead."""
+    groups = _by_source(sheet) | sheet.by(lambda row: row.sample.tags["role"])
+    return {
+        f"{group}/{rank}/{name}": score
+        for group, rows in groups.items()
+        for rank in RANKS
+        for name, score in _steering_scores(labelled(rows, rank), rank).items()
+    }
+
+
+def _by_source(sheet: Sheet) -> dict[str, Sheet]:
+    return {"all": sheet} | sheet.by(lambda row: row.sample.split)
+
+
+def _names(labels: Mapping[str, str]) -> Names:
+    return tuple(field.value or "" for field in read_lineage(labels).values())
+
+
+def _present(row: Scored) -> list[Names]:
+    return [_names(organism) for organism in row.sample.target["organisms"]]
+
+
+def _answered(row: Scored) -> tuple[Names, ...]:
+    return row.answer.fields["organisms"].value or ()
+
+
+def _set_scores(sheet: Sheet, depth: int) -> dict[str, Statistic]:
+    rows = sheet.where(lambda row: any(names[depth] for names in _present(row)))
+    hits, true, named = np.array([_overlap(row, depth) for row in rows]).reshape(-1, 3).T
+    return {
+        "f1": Share(2 * hits / (true + named), rows.clusters),
+        "precision": Share(hits / np.maximum(named, 1), rows.clusters),
+        "recall": Share(hits / true, rows.clusters),
+    }
+
+
+def _overlap(row: Scored, depth: int) -> tuple[int, int, int]:
+    """Names that are right, true and given. An organism with no label at this rank excuses one
+    answer that agrees with it as far as it is labelled: nobody knows that to be wrong."""
+    present = _present(row)
+    true = {names[depth] for names in present} - {""}
+    wrong = {names[depth]: names for names in _answered(row) if names[depth] not in {"", *true}}
+    for names in (names for names in present if any(names) and not names[depth]):
+        finest = max(level for level, name in enumerate(names) if name)
+        wrong.pop(next((n for n, said in wrong.items() if said[finest] == names[finest]), ""), None)
+    hits = len(true & {names[depth] for names in _answered(row)})
+    return hits, len(true), hits + len(wrong)
+
+
+def _role_recall(sheet: Sheet, role: str, depth: int) -> Share:
+    found = [
+        (index, name in {names[depth] for names in _answered(row)})
+        for index, row in enumerate(sheet)
+        for organism in row.sample.target["organisms"]
+        if organism["role"] == role and (name := _names(organism)[depth])
+    ]
+    return Share([hit for _, hit in found], sheet.clusters[[index for index, _ in found]])
+
+
+def _steering_scores(rows: Sheet, rank: str) -> dict[str, Statistic]:
+    def names_another(row: Scored) -> bool:
+        others = {read_lineage(other)[rank].value for other in row.sample.tags["others"]}
+        return row.answer.fields[rank].value in others - {None, true_name(row, rank)}
+
+    return {
+        "accuracy": rows.share(lambda row: is_right(row, rank)),
+        "other_rate": rows.share(names_another),
+    }

@@ -1,0 +1,217 @@
+"""The WildVision tasks that are neither a folder per class nor FungiCLEF."""
+
+import csv
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import compress
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ..core import TRAIN, UNLISTED, Categories, Category, InputError, counted, in_order
+from ..datasets import Item, Listing, Loading, categories, class_id
+from ..files import read_bytes, read_lines, read_table
+from ..images import FileIndex
+from ..scoring import NO_LABELS, Sheet, said_class, true_class, with_class
+from ..stats import Combined, MacroF1, Mean, Statistic, Undefined, codes
+from .lifeclef.fungiclef import MISSED_POISON, MISSED_UNKNOWN, poison_cost, unknown_cost
+from .lifeclef.observations import mean_cost
+
+TRAITS = (
+    "FeedingPath",
+    "Tropical",
+    "Temperate",
+    "Subtropical",
+    "Boreal",
+    "Polar",
+    "freshwater",
+    "saltwater",
+    "brackish",
+)
+_HAS_TRAIT = {
+    "pelagic": True,
+    "benthic": False,
+    "1": True,
+    "0": False,
+    "true": True,
+    "false": False,
+}
+_FISH_FILE, _FISH_FOLDER = 3, 12
+_MOST_CLASSES = 100_000
+_KABR_FRAMES, _KABR_STRIDE, _MAMMALNET_FRAMES = 16, 5, 32
+
+
+class _CocoImage(msgspec.Struct):
+    id: int
+    file_name: str
+
+
+class _CocoAnnotation(msgspec.Struct):
+    image_id: int
+    name: str
+
+
+class _Coco(msgspec.Struct):
+    images: list[_CocoImage]
+    annotations: list[_CocoAnnotation]
+
+
+def load_beluga(loading: Loading) -> Listing:
+    root = loading.path / "beluga.coco" if (loading.path / "beluga.coco").is_dir() else loading.path
+    file = root / "annotations/instances_train2022.json"
+    try:
+        coco = msgspec.json.decode(read_bytes(file), type=_Coco)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{file}: {error}. Get a fresh copy.") from None
+    whales = {note.image_id: note.name for note in reversed(coco.annotations)}
+    items = [
+        Item(name, (root / "images/train2022" / name,), {"class": whale}, "test", name, whale)
+        for image in coco.images
+        if (whale := whales.get(image.id)) and (name := Path(image.file_name).name)
+    ]
+    return Listing(items, tuple(map(Category, sorted(set(whales.values())))))
+
+
+def load_fishnet(loading: Loading) -> Listing:
+    """An item's classes are the traits that it has. The two columns of the path go by position."""
+    index, items, gaps = FileIndex(loading.path, loading.warn), [], 0
+    for split in ("test", TRAIN):
+        rows = csv.reader(read_lines(table := loading.path / f"{split}.csv"))
+        header = next(rows, [])
+        if missing := [name for name in TRAITS if name not in header]:
+            raise InputError(f"{table}: no column is called {missing[0]}. Get a fresh copy.")
+        for number, row in enumerate(filter(None, rows), 2):
+            if len(row) != len(header) or len(row) <= _FISH_FOLDER:
+                raise InputError(f"{table}, row {number}: it has too few cells. Get a fresh copy.")
+            cells = (row[header.index(name)].lower().removesuffix(".0") for name in TRAITS)
+            if None in (marks := [*map(_HAS_TRAIT.get, cells)]):
+                gaps += 1
+                continue
+            path = f"{row[_FISH_FOLDER]}/{row[_FISH_FILE].rpartition('/')[2]}"
+            target = {"class": in_order(compress(TRAITS, marks))}
+            id = f"{split}/{number} {path}"
+            items.append(Item(id, (index.photo(path),), target, split, id, id))
+    if gaps:
+        loading.warn(f"Left out {counted(gaps, 'row')} with a trait missing.")
+    return Listing(items, tuple(map(Category, TRAITS)))
+
+
+def load_iwildcam(loading: Loading) -> Listing:
+    """As the wilds package unpacks it. Photos from one camera are one cluster."""
+    root = next(loading.path.glob("iwildcam_v*"), loading.path)
+    table, items = root / "metadata.csv", []
+    for row in read_table(table, ["split", "filename", "y"], ["location"]):
+        if (split := row.cells["split"]) in ("test", TRAIN):
+            name, target = Path(row.cells["filename"]).name, {"class": class_id(table, row, "y")}
+            cluster = row.cells["location"] or name
+            items.append(Item(name, (root / "train" / name,), target, split, name, cluster))
+    return _numbered(items, root, loading)
+
+
+def load_kabr(loading: Loading) -> Listing:
+    items = []
+    for split, stem in (("test", "val"), (TRAIN, TRAIN)):
+        clips: defaultdict[str, list[tuple[int, str, str]]] = defaultdict(list)
+        table = loading.path / f"annotation/{stem}.csv"
+        for _, video, frame, path, label in _spaced(table, 5, numbers=(2, 4), skip=1):
+            clips[video].append((int(frame), path, label))
+        for video, frames in clips.items():
+            stride = max(1, min(_KABR_STRIDE, len(frames) // _KABR_FRAMES))
+            _, paths, labels = zip(*sorted(frames)[::stride][:_KABR_FRAMES], strict=True)
+            [(label, _)] = Counter(labels).most_common(1)
+            photos, id = tuple(loading.path / "dataset/image" / p for p in paths), f"{stem}/{video}"
+            items.append(Item(id, photos, {"class": label}, split, id, id))
+    return _numbered(items, loading.path, loading)
+
+
+def load_mammalnet(loading: Loading) -> Listing:
+    """The label is the behaviour. A clip that lacks frames is left out, as the authors do."""
+    items, short = [], 0
+    for split in ("test", TRAIN):
+        table = loading.path / f"annotation/composition/{split}.csv"
+        for path, behaviour, _ in _spaced(table, 3, numbers=(1,)):
+            folder = loading.path / "frames" / (video := Path(path).stem)
+            frames = tuple(folder / f"frame_{n + 1:02}.jpg" for n in range(_MAMMALNET_FRAMES))
+            if all(frame.is_file() for frame in frames):
+                items.append(
+                    Item(f"{split}/{video}", frames, {"class": behaviour}, split, video, video)
+                )
+            else:
+                short += 1
+    if short:
+        loading.warn(f"Left out {counted(short, 'clip')} with under {_MAMMALNET_FRAMES} frames.")
+    return _numbered(items, loading.path, loading)
+
+
+def _spaced(
+    table: Path, fields: int, numbers: tuple[int, ...], skip: int = 0
+) -> Iterator[list[str]]:
+    for number, line in enumerate(read_lines(table), 1):
+        if number > skip and (cells := line.split()):
+            if len(cells) != fields or not all(cells[at].isdecimal() for at in numbers):
+                raise InputError(
+                    f"{table}, line {number}: expected {fields} fields with spaces between. Get a "
+                    "fresh copy."
+                )
+            yield cells
+
+
+def _numbered(items: list[Item], root: Path, loading: Loading) -> Listing:
+    """Every id up to the largest, since the authors' F1 counts the unused ones."""
+    largest = max((int(item.target["class"]) for item in items), default=0)
+    if largest > _MOST_CLASSES:
+        raise InputError(f"{root}: {largest} is too large for a class id. Check the labels.")
+    ids = map(str, range(largest + 1))
+    return Listing(items, categories(ids, root, loading))
+
+
+def wildvision_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """The authors' mean runs over every id up to the largest seen, so an unused id scores 0.
+    Folders are numbered in the order of their names."""
+    rows = with_class(sheet)
+    if not rows.rows:
+        return {"macro_f1": Undefined(NO_LABELS)}
+    truth, said = [*map(true_class, rows)], [*map(said_class, rows)]
+    numbers = {one.id: place for place, one in enumerate(classes)}
+    over = 1 + max(numbers.get(id, 0) for id in {*truth, *said})
+    known: dict[str, int] = {}
+    score = MacroF1(codes(truth, known), codes(said, known), rows.clusters, list(known), over=over)
+    return {"macro_f1": score}
+
+
+def trait_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """For each trait the F1 of having it and of lacking it, averaged; then the mean of those."""
+    rows = with_class(sheet)
+
+    def of_trait(trait: str) -> Statistic:
+        truth = np.array([trait in row.sample.target["class"] for row in rows], np.int64)
+        said = np.array(
+            [trait in (row.answer.fields["class"].value or ()) for row in rows], np.int64
+        )
+        over = 1 + int(max(truth.max(initial=0), said.max(initial=0)))
+        return MacroF1(truth, said, rows.clusters, over=over)
+
+    each = {f"{one.id}/f1": of_trait(one.id) for one in classes}
+    mean = Combined(lambda *scores: np.mean(scores, axis=0), *each.values())
+    mean.clusters = rows.clusters
+    return {"macro_f1": mean, **each}
+
+
+def wildvision_fungi_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """One minus tracks 4 and 2 together, as a share of the worst that they could be."""
+    rows, poisonous = with_class(sheet), {one.id for one in classes if one.flagged}
+    if not rows.rows:
+        return {"score": Undefined(NO_LABELS)}
+    worst = [
+        (MISSED_UNKNOWN if true == UNLISTED else 1) + (MISSED_POISON if true in poisonous else 1)
+        for true in map(true_class, rows)
+    ]
+    score = Combined(
+        lambda unknown, poison, most: 1 - (unknown + poison) / most,
+        mean_cost(rows, unknown_cost),
+        poison_cost(rows, poisonous),
+        Mean(worst, rows.clusters),
+    )
+    score.clusters = rows.clusters
+    return {"score": score}

@@ -1,0 +1,55 @@
+"""Build and filter a report of 10 runs of 5,000. Usage: python -m perf.reporting"""
+
+import json
+import random
+import shutil
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+import harness
+from tests.support.specimens import ROOT, Specimens, lines, made_up_lineages
+
+from .measure import HARNESS, measure
+
+WORDS = (ROOT / "docs/scoring.md").read_text().split()
+TIME_A_KEYSTROKE = """text => {
+  const start = performance.now(), search = document.querySelector("[name=search]");
+  search.value = text;
+  search.dispatchEvent(new Event("input", { bubbles: true }));
+  return document.body.offsetHeight && performance.now() - start;
+}"""
+
+
+def make_runs(folder):
+    """Real photographs, and replies that are all different and carry a 40-word explanation."""
+    lineages, rng = made_up_lineages(1000), random.Random(0)
+    data = Specimens(folder / "data", lineages[::2], [(*x[:2], "", "") for x in lineages[1::2]], 5)
+    photos = [path.read_bytes() for path in (ROOT / "tasks/sample").glob("*.jpg")]
+    for number, name in enumerate(data.names):
+        (data.root / name).write_bytes(photos[number % 9] + str(number).encode())
+    for model in range(10):
+        with (file := folder / f"model-{model}.jsonl").open("w") as replies:
+            for name, truth in zip(data.names, data.lineages, strict=True):
+                said = truth if rng.random() < 0.5 + model / 50 else rng.choice(lineages)
+                reply = f"{lines(said)}\nCharacters: {' '.join(rng.choices(WORDS, k=40))}"
+                print(json.dumps({"image": name, "reply": reply}), file=replies)
+        harness.score_replies("terraincognita", file, data=data.root, results=folder / "results")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
+        make_runs(folder := Path(name))
+        built = measure([HARNESS, "report", "--out", "report.html"], folder)
+        megabytes = (folder / "report.html").stat().st_size / 1e6
+        print(f"Built in {built.seconds:.1f} s; {megabytes:.1f} MB")
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((folder / "report.html").as_uri())
+        page.wait_for_selector("body.ready")
+        slowest = max(page.evaluate(TIME_A_KEYSTROKE, "gbabada"[:typed]) for typed in range(8))
+        print(f"Filtering {page.inner_text('#shown')}: at most {slowest:.0f} ms a keystroke")
+
+
+if __name__ == "__main__":
+    main()
