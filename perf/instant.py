@@ -3,7 +3,7 @@
 from harness.__main__ import run
 from harness.backends import routes
 from harness.backends.backend import Identity, Limits
-from harness.backends.model_facts import ModelFacts
+from harness.backends.pricing.model_facts import ModelFacts
 from harness.core import ImageRecipe, Reply, Usage
 
 

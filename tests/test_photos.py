@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
-from harness.backends.model_facts import model_facts
+from harness.backends.pricing.model_facts import model_facts
 
 from .support.command import evaluate
 from .support.specimens import KNOWN, SHARED, Specimens, needs_shared, photo_bytes

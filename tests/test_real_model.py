@@ -117,7 +117,7 @@ def test_rank_by_rank_with_token_confidence_and_explain_then_judge():
 
 
 def test_batches_are_of_like_lengths_longest_first(tmp_path, monkeypatch):
-    from harness.backends.hf_generation import Generator
+    from harness.backends.local.hf_generation import Generator
 
     batches = []
 

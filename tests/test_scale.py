@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.backends.local import in_halves
+from harness.backends.local.running import in_halves
 from harness.core import Reply
 from harness.images import Photos
 from harness.runs import journal

@@ -166,7 +166,7 @@ def test_a_bad_option_is_refused(data, vllm, option, words):
 
 
 def test_without_the_package_the_extra_is_named(data, monkeypatch):
-    monkeypatch.setattr("harness.backends.local.find_spec", lambda name: None)
+    monkeypatch.setattr("harness.backends.local.running.find_spec", lambda name: None)
     evaluate(data, backend=LOCAL).assert_refused('pip install ".[vllm]"')
 
 

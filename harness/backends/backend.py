@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypeVar
 from msgspec import Struct
 
 from ..core import Image, ImageRecipe, Outcome, Photo, Request, Warn, validated
-from .model_facts import ModelFacts
+from .pricing.model_facts import ModelFacts
 
 T = TypeVar("T")
 

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..core import InputError, unknown_name
-from .anthropic import AnthropicBackend
 from .backend import Backend, Target
-from .embed import EmbedBackend
-from .function import FunctionBackend
-from .hf import TransformersBackend
-from .litellm import LitellmBackend
-from .openai import OpenAIBackend
-from .ray import RayBackend
-from .vllm import VllmBackend
-from .vllm_server import VllmServerBackend
+from .hosted.anthropic import AnthropicBackend
+from .hosted.litellm import LitellmBackend
+from .hosted.openai import OpenAIBackend
+from .hosted.vllm_server import VllmServerBackend
+from .local.embed import EmbedBackend
+from .local.function import FunctionBackend
+from .local.hf import TransformersBackend
+from .local.vllm import VllmBackend
+from .ray.replicated import RayBackend
 
 _ROUTES: dict[str, Callable[[Target], Backend]] = {
     "openai": OpenAIBackend,

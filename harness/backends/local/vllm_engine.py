@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ..core import (
+from ...core import (
     Failure,
     InputError,
     Outcome,
@@ -23,9 +23,9 @@ from ..core import (
     missing_extra,
     unknown_name,
 )
-from .backend import Call
-from .failures import described
-from .local import picture
+from ..backend import Call
+from ..failures import described
+from .running import picture
 
 _QUIET = {
     "VLLM_NO_USAGE_STATS": "1",

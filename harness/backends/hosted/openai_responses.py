@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..core import Outcome, Photo, Stop, Usage
-from .backend import Call
+from ...core import Outcome, Photo, Stop, Usage
+from ..backend import Call
+from ..failures import no_answer
 from .bodies import make_reply, tokens
-from .failures import no_answer
 
 
 def response_input(call: Call, detail: str) -> list[dict[str, Any]]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from ..core import Usage
-from .backend import Identity
+from ...core import Usage
+from ..backend import Identity
 
 Price = Callable[[Usage], float]
 

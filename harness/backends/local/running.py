@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from ..core import Failure, InputError, Outcome, Photo, Reply, Usage, missing_extra
-from .backend import Call, Target
-from .failures import described
+from ...core import Failure, InputError, Outcome, Photo, Reply, Usage, missing_extra
+from ..backend import Call, Target
+from ..failures import described
 
 
 class LocalOptions(Struct, forbid_unknown_fields=True):

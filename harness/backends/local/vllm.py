@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from ..core import InputError, Outcome, digest, validated
-from .backend import Call, Identity, Limits, Target
-from .local import require
-from .model_facts import ModelFacts
+from ...core import InputError, Outcome, digest, validated
+from ..backend import Call, Identity, Limits, Target
+from ..pricing.model_facts import ModelFacts
+from .running import require
 from .weights import pinned_revision
 
 _PACING = frozenset(

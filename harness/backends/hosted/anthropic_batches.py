@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from ..core import Failure, Outcome, Ticket
-from .backend import Call
+from ...core import Failure, Outcome, Ticket
+from ..backend import Call
+from ..failures import CallError, http_failure, no_answer
 from .batching import CLOCK_SKEW, listed, result_lines
-from .failures import CallError, http_failure, no_answer
 from .sdk import Api, SdkClient
 
 _PATH = "/v1/messages/batches"

@@ -10,12 +10,12 @@ import torch
 import transformers
 from msgspec.structs import replace
 
-from ..core import InputError, Outcome, Photo, Reply, Usage
-from .backend import Call
-from .failures import described
+from ...core import InputError, Outcome, Photo, Reply, Usage
+from ..backend import Call
+from ..failures import described
 from .hf_constraint import Constraints
-from .hf_loading import pinned_to, quiet_transformers
-from .local import in_halves, picture
+from .running import in_halves, picture
+from .weights import pinned_to, quiet_transformers
 
 
 class Generator:

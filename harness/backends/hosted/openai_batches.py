@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from ..core import Failure, Outcome, Ticket, some_of
-from .backend import Call
+from ...core import Failure, Outcome, Ticket, some_of
+from ..backend import Call
+from ..failures import CallError, described, http_failure, no_answer
 from .batching import CLOCK_SKEW, WHOLE_BATCH, listed, result_lines
-from .failures import CallError, described, http_failure, no_answer
 from .sdk import Api, SdkClient
 
 _ENDED = ("completed", "failed", "expired", "cancelled")

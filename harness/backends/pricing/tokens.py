@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ..core import Request, Usage
+from ...core import Request, Usage
 from .model_facts import ModelFacts
 
 Size = tuple[int, int]

@@ -6,12 +6,12 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..core import ImageRecipe, public_url
-from .backend import Call, Identity, Limits, Target
+from ...core import ImageRecipe, public_url
+from ..backend import Call, Identity, Limits, Target
+from ..pricing.model_facts import ModelFacts, model_facts
 from .batching import BatchApi
 from .bodies import given
 from .chat_completions import chat_messages, logprob_fields, read_chat
-from .model_facts import ModelFacts, model_facts
 from .openai_batches import OpenAIBatches
 from .openai_responses import read_response, response_input
 from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint

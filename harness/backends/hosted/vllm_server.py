@@ -8,14 +8,14 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..core import Failure, Outcome, Reply, Warn, public_url
-from .backend import Call, Identity, Limits, Target
+from ...core import Failure, Outcome, Reply, Warn, public_url
+from ..backend import Call, Identity, Limits, Target
+from ..failures import CallError
+from ..pool import Pool
+from ..pricing.model_facts import ModelFacts
 from .bodies import given
 from .chat_completions import chat_messages, logprob_fields, read_chat
-from .failures import CallError
-from .model_facts import ModelFacts
 from .openai import openai_client
-from .pool import Pool
 from .sdk import Api, SdkClient, api_key, endpoint
 
 _CALLS_PER_SERVER = 16

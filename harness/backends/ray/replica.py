@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..core import Failure, InputError, Outcome
-from .backend import Backend, Call, Target
-from .failures import described
-from .weights import pinned_revision
+from ...core import Failure, InputError, Outcome
+from ..backend import Backend, Call, Target
+from ..failures import described
+from ..local.weights import pinned_revision
 
 
 class Worker:

@@ -4,13 +4,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..core import Outcome, Photo, Stop, Usage, public_url
+from ...core import Outcome, Photo, Stop, Usage, public_url
+from ..backend import Call, Identity, Limits, NoOptions, Target
+from ..failures import no_answer
+from ..pricing.model_facts import model_facts
 from .anthropic_batches import AnthropicBatches
-from .backend import Call, Identity, Limits, NoOptions, Target
 from .batching import BatchApi
 from .bodies import given, make_reply, tokens
-from .failures import no_answer
-from .model_facts import model_facts
 from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint
 
 _STOPS: dict[str, Stop] = {

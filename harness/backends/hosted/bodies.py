@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..core import Reply, Stop, Usage, clean_text
+from ...core import Reply, Stop, Usage, clean_text
 
 
 def make_reply(

@@ -5,11 +5,11 @@ import json
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from ..core import Failure, InputError, Outcome
-from .backend import Call, Identity, Limits, Target
-from .failures import described
-from .local import LocalOptions, as_vector, in_halves, picture, require
-from .model_facts import ModelFacts
+from ...core import Failure, InputError, Outcome
+from ..backend import Call, Identity, Limits, Target
+from ..failures import described
+from ..pricing.model_facts import ModelFacts
+from .running import LocalOptions, as_vector, in_halves, picture, require
 from .weights import model_file, pinned_revision
 
 _OPEN_CLIP_CONFIG = "open_clip_config.json"

@@ -4,10 +4,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..core import Outcome, Params, Photo, Stop, Usage, clean_text
-from .backend import Call
+from ...core import Outcome, Params, Photo, Stop, Usage, clean_text
+from ..backend import Call
+from ..failures import http_failure, no_answer
 from .bodies import make_reply, tokens
-from .failures import http_failure, no_answer
 
 _STOPS: dict[str, Stop] = {
     "length": "length",

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..core import InputError
-from .failures import described
+from ...core import InputError
+from ..failures import described
 
 _QUIET = {"log_to_driver": False, "logging_level": "error"}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .hf_loading import pinned_to, quiet_transformers
+from .weights import pinned_to, quiet_transformers
 
 
 class TransformersEncoder:

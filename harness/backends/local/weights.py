@@ -1,11 +1,13 @@
-"""Pin a local model to exact weights."""
+"""Pin a local model to exact weights, and load it at that revision."""
 
 import hashlib
 import os
+import sys
 from pathlib import Path
+from typing import Any
 
-from ..core import InputError, digest
-from .failures import described
+from ...core import InputError, digest
+from ..failures import described
 
 _NOT_FETCHED = (OSError, ValueError, RuntimeError)
 
@@ -48,3 +50,16 @@ def _fetched(model: str, name: str, revision: str | None) -> Path:
 def _file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def quiet_transformers() -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def pinned_to(model: str, revision: str) -> dict[str, str]:
+    return {} if Path(model).is_dir() else {"revision": revision}

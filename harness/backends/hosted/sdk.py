@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ..core import InputError, Outcome, without_secrets
-from .backend import Call
-from .failures import CallError, connection_failure, http_failure, no_answer
+from ...core import InputError, Outcome, without_secrets
+from ..backend import Call
+from ..failures import CallError, connection_failure, http_failure, no_answer
 
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 

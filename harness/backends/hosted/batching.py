@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from typing import Any, Protocol, runtime_checkable
 
-from ..core import Outcome, Ticket
-from .backend import Call
-from .failures import CallError, no_answer
+from ...core import Outcome, Ticket
+from ..backend import Call
+from ..failures import CallError, no_answer
 
 CLOCK_SKEW = 900
 """Seconds by which this machine's clock may differ from the provider's."""

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..core import ImageRecipe, Warn
+from ...core import ImageRecipe, Warn
 
 _PLAIN_CAP, _REASONING_CAP = 1024, 8192
 

@@ -9,12 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..core import Failure, InputError, Outcome, Reply, Request, clean_text
-from ..plugins import load_plugin
-from .backend import Call, Identity, Limits, NoOptions, Target
-from .failures import described
-from .local import as_vector, picture
-from .model_facts import ModelFacts
+from ...core import Failure, InputError, Outcome, Reply, Request, clean_text
+from ...plugins import load_plugin
+from ..backend import Call, Identity, Limits, NoOptions, Target
+from ..failures import described
+from ..pricing.model_facts import ModelFacts
+from .running import as_vector, picture
 
 
 class FunctionBackend:

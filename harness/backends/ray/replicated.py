@@ -13,11 +13,11 @@ from typing import Annotated, Any, Protocol, runtime_checkable
 
 import msgspec
 
-from ..core import InputError, Outcome, counted, missing_extra, validated
-from .backend import Backend, Call, Target
-from .pool import Pool
-from .ray_cluster import connected
-from .ray_replica import Replica, Worker, lost
+from ...core import InputError, Outcome, counted, missing_extra, validated
+from ..backend import Backend, Call, Target
+from ..pool import Pool
+from .cluster import connected
+from .replica import Replica, Worker, lost
 
 _RESTARTS = 5
 _SECONDS_BEFORE_WARNING = 60

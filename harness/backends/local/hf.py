@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 
-from ..core import Outcome
-from .backend import Call, Identity, Limits, Target
-from .local import LocalOptions, require
-from .model_facts import ModelFacts
+from ...core import Outcome
+from ..backend import Call, Identity, Limits, Target
+from ..pricing.model_facts import ModelFacts
+from .running import LocalOptions, require
 from .weights import pinned_revision
 
 

@@ -1,0 +1,1 @@
+"""Models behind an HTTP API: the providers, gateways and vLLM servers."""

@@ -1,0 +1,1 @@
+"""Copies of a local model, spread over a Ray cluster."""
