@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api.ablation import ablate as ablate
+    from .api.ablate import ablate as ablate
     from .api.browse import list_prompts as list_prompts
     from .api.browse import list_runs as list_runs
     from .api.browse import list_tasks as list_tasks
@@ -17,44 +17,44 @@ if TYPE_CHECKING:
     from .api.cache import import_cache as import_cache
     from .api.cache import prune_cache as prune_cache
     from .api.cache import show_cache as show_cache
-    from .api.checking import check as check
-    from .api.checking import init as init
-    from .api.comparing import compare as compare
-    from .api.comparing import drift as drift
-    from .api.costs import CostEstimate as CostEstimate
-    from .api.evaluation import estimate as estimate
-    from .api.evaluation import evaluate as evaluate
-    from .api.frames import history as history
-    from .api.frames import load_runs as load_runs
-    from .api.judging import judge as judge
-    from .api.ranking import rank as rank
-    from .api.reporting import write_report as write_report
-    from .api.rescoring import score as score
-    from .api.rescoring import score_replies as score_replies
-    from .api.rescoring import score_submission as score_submission
-    from .api.result import Interrupted as Interrupted
-    from .api.result import Result as Result
+    from .api.check import check as check
+    from .api.check import init as init
+    from .api.compare import compare as compare
+    from .api.compare import drift as drift
+    from .api.evaluate import estimate as estimate
+    from .api.evaluate import evaluate as evaluate
+    from .api.history import history as history
+    from .api.history import load_runs as load_runs
+    from .api.judge import judge as judge
+    from .api.rank import rank as rank
+    from .api.report import write_report as write_report
+    from .api.score import score as score
+    from .api.score import score_replies as score_replies
+    from .api.score import score_submission as score_submission
     from .api.study import run_study as run_study
-    from .api.validating import export_sheet as export_sheet
-    from .api.validating import validate_judge as validate_judge
+    from .api.validate import export_sheet as export_sheet
+    from .api.validate import validate_judge as validate_judge
     from .core import InputError as InputError
+    from .engine.costs import CostEstimate as CostEstimate
+    from .engine.result import Interrupted as Interrupted
+    from .engine.result import Result as Result
 
 _NAMES = {
-    "api.ablation": ["ablate"],
+    "api.ablate": ["ablate"],
     "api.browse": ["list_prompts", "list_runs", "list_tasks", "show_prompt", "show_task"],
     "api.cache": ["export_cache", "import_cache", "prune_cache", "show_cache"],
-    "api.checking": ["check", "init"],
-    "api.comparing": ["compare", "drift"],
-    "api.costs": ["CostEstimate"],
-    "api.evaluation": ["estimate", "evaluate"],
-    "api.frames": ["history", "load_runs"],
-    "api.ranking": ["rank"],
-    "api.reporting": ["write_report"],
-    "api.rescoring": ["score", "score_replies", "score_submission"],
-    "api.result": ["Interrupted", "Result"],
+    "api.check": ["check", "init"],
+    "api.compare": ["compare", "drift"],
+    "engine.costs": ["CostEstimate"],
+    "api.evaluate": ["estimate", "evaluate"],
+    "api.history": ["history", "load_runs"],
+    "api.rank": ["rank"],
+    "api.report": ["write_report"],
+    "api.score": ["score", "score_replies", "score_submission"],
+    "engine.result": ["Interrupted", "Result"],
     "api.study": ["run_study"],
-    "api.judging": ["judge"],
-    "api.validating": ["export_sheet", "validate_judge"],
+    "api.judge": ["judge"],
+    "api.validate": ["export_sheet", "validate_judge"],
     "core": ["InputError"],
 }
 

@@ -17,13 +17,13 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from harness.data import links
 from PIL import Image
 
-from harness.api import evaluation, plan
-from harness.api.settings import Settings
-from harness.api.setup import Setup
 from harness.backends import Call
+from harness.engine import Setup, plan
+from harness.engine import running as evaluation
+from harness.images import downloads as links
+from harness.settings import Settings
 from tests.support.published import TRIPLETS, BioInteract
 from tests.support.specimens import ROOT
 
@@ -107,7 +107,9 @@ def through_harness(warm_up, setup):
         marks.append(time.perf_counter())
 
     backend.send = warmed
-    result = evaluation.run(setup, lambda progress: marks.append(time.perf_counter()), None)
+    result = evaluation.ask_and_score(
+        setup, lambda progress: marks.append(time.perf_counter()), None
+    )
     assert result.status == "complete"
     return marks[-1] - marks[1]
 

@@ -5,9 +5,9 @@ import random
 import tempfile
 from pathlib import Path
 
-from harness.api.settings import Settings
-from harness.api.setup import Setup, new_run
 from harness.core import Reply, request_keys
+from harness.engine import Setup, new_run
+from harness.settings import Settings
 from tests.support.specimens import Specimens, lines, made_up_lineages
 
 from .measure import HARNESS, measure, median

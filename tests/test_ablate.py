@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.api import ablation
+from harness.api import ablate as ablation
 from harness.runs import periods
 
 from .support.command import eval_arguments, evaluate, run

@@ -6,11 +6,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..catalog import Task, load_prompt, load_task, names_of
-from ..core import Image, InputError, Inputs, Message, Params
+from ..core import Image, InputError, Inputs, Message, Params, log
 from ..datasets import Loading
 from ..prompting import Prompt
 from ..runs import RunFolder, run_folders
-from .notes import log
 
 
 def list_tasks() -> list[dict[str, Any]]:

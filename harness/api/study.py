@@ -7,16 +7,11 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from ..core import InputError, validated
+from ..core import InputError, log, validated
+from ..engine import Confirm, CostEstimate, Matrix, OnProgress, Setup, dry_run, plain
 from ..files import read_toml
 from ..runs import current_quarter, run_folders
-from .costs import CostEstimate
-from .evaluation import Confirm, OnProgress, dry_run
-from .matrix import Matrix
-from .notes import log
-from .settings import Settings, read_settings
-from .setup import Setup
-from .stored import plain
+from ..settings import Settings, read_settings
 
 Entry = str | dict[str, Any]
 """A name, or a table with `name` and settings of its own."""

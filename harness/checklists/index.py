@@ -2,20 +2,17 @@
 
 import hashlib
 import json
-import logging
 import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from ..core import InputError, digest
+from ..core import InputError, digest, log
 from .reading import checklist_rows
 from .synonyms import NameUsage, one_edit_away
 
 _INDEX_VERSION = 1
 _MOST_ANCESTORS = 40
-
-log = logging.getLogger("harness")
 
 
 class Checklist:

@@ -16,7 +16,7 @@ _metric = click.option(
 @flags.as_json
 def compare(runs: tuple[str, ...], metrics: tuple[str, ...], results: str, as_json: bool) -> None:
     """Show each later run minus the first of RUNS, on the samples that they share."""
-    from ..api import comparing
+    from ..api import compare as comparing
     from .effects import print_comparison
     from .terminal import print_json
 
@@ -34,7 +34,7 @@ def drift(
     old_run: str, new_run: str, metrics: tuple[str, ...], results: str, as_json: bool
 ) -> None:
     """Split the change from OLD_RUN to NEW_RUN into labels, removals, model and additions."""
-    from ..api import comparing
+    from ..api import compare as comparing
     from .effects import print_drift
     from .terminal import print_json
 
@@ -54,7 +54,7 @@ def history(
     task: str | None, metrics: tuple[str, ...], out: str | None, results: str, as_json: bool
 ) -> None:
     """Show each task's primary metric for every model and period."""
-    from ..api import frames
+    from ..api import history as frames
     from .history import print_history
 
     print_history(
@@ -82,7 +82,7 @@ def report(
     as_json: bool,
 ) -> None:
     """Report on RUNS, or on all stored runs. The page is one file, and works offline."""
-    from ..api import reporting
+    from ..api import report as reporting
     from .terminal import print_json, say
 
     path = reporting.write_report(

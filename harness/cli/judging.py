@@ -23,7 +23,7 @@ def judge(
     run: str, backend: tuple[str, ...], dry_run: bool, as_json: bool, **settings: Any
 ) -> None:
     """Grade the explanations in RUN, which was made with --set explain=on."""
-    from ..api import judging
+    from ..api import judge as judging
     from .costs import confirm, print_estimate
     from .results import ask_and_conclude
     from .terminal import print_json
@@ -63,7 +63,7 @@ def validate(
     as_json: bool,
 ) -> None:
     """Export a blind sheet from JUDGE_RUNS, or import filled ones into one of them."""
-    from ..api import validating
+    from ..api import validate as validating
     from .results import conclude
     from .terminal import print_json, say
 

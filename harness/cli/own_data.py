@@ -27,7 +27,7 @@ _MOST_SHOWN = 10
 def check(as_json: bool, **given: Any) -> None:
     """Show what would be asked, and find missing and duplicate photos, conflicting lineages and
     specimens in two splits. It exits with 2 if there are any."""
-    from ..api import checking
+    from ..api import check as checking
     from .terminal import print_json
 
     found = checking.check(**given)
@@ -45,7 +45,7 @@ def init(folder: str | None, data: str | None, out: str | None, as_json: bool) -
     """Write a commented task manifest from the table or class folders in FOLDER."""
     import shlex
 
-    from ..api import checking
+    from ..api import check as checking
     from .terminal import print_json, say
 
     file = checking.init(folder or data or ".", out=out)

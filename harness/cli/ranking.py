@@ -21,7 +21,8 @@ from . import flags
 def rank(runs: tuple[str, ...], out: str | None, as_json: bool, **given: Any) -> None:
     """Show each model's mean across the tasks of RUNS (or of all runs), its ties with the best,
     and how far the order moves when one task is left out."""
-    from ..api import ranking, reporting
+    from ..api import rank as ranking
+    from ..api import report as reporting
     from .terminal import print_json
 
     found = ranking.rank(*runs, **given)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 import click
 from msgspec.structs import asdict
 
-from ..api.result import Interrupted, Result
 from ..dispatch import Progress
+from ..engine import Interrupted, Result
 from ..stats import Estimate
 from .group import INCOMPLETE
 from .progress import ProgressBar

@@ -35,7 +35,7 @@ def score(
 
     No model is called.
     """
-    from ..api import rescoring
+    from ..api import score as rescoring
     from .results import conclude
 
     if submission and task and not (run or replies or settings["taxonomy"]):

@@ -35,7 +35,7 @@ def _levels(
 @asking_flags
 def ablate(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Run every combination of the levels on the same samples, under one estimate and one cap."""
-    from ..api import ablation
+    from ..api import ablate as ablation
     from .effects import print_ablation
 
     _run_matrix(ablation.ablate, arguments, print_ablation, dry_run, as_json)
@@ -62,7 +62,7 @@ def _run_matrix(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    from ..api.result import Interrupted
+    from ..engine import Interrupted
     from .costs import confirm, print_estimate
     from .progress import ProgressBar
     from .terminal import complain, print_json

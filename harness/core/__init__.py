@@ -19,7 +19,8 @@ from .exchange import (
     Usage,
 )
 from .images import Edit, Image, ImageRecipe, Photo, PhotoSource
+from .messages import Notes, Warn, counted, log, some_of
 from .records import Record, Scored
 from .samples import TRAIN, UNLISTED, Categories, Category, Example, Inputs, Sample, in_order
 from .secrets import public_url, without_secrets
-from .text import Warn, Words, clean_text, counted, some_of, words
+from .text import Words, clean_text, words

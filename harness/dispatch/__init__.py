@@ -3,7 +3,6 @@
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
 from .job import Job, Needs, Progress, distinct_needs
 from .quote import Quote, quote, usual_length
-from .retries import DEFAULT_RETRIES
 from .run import close_unused, dispatch
 from .spending import Budget, Spending
 from .store import Store

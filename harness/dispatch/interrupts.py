@@ -1,16 +1,15 @@
 """Run asynchronous work from ordinary code, so that Ctrl-C winds it down instead of dropping it."""
 
 import asyncio
-import logging
 import signal
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-_POLL_SECONDS = 0.2
+from ..core import log
 
-log = logging.getLogger("harness")
+_POLL_SECONDS = 0.2
 
 
 def run_interruptibly(

@@ -9,7 +9,6 @@ from ..core import Failure
 
 T = TypeVar("T")
 
-DEFAULT_RETRIES = 14
 LONGEST_WAIT = 900
 """Seconds. A provider that asks for more is better come back to than waited for."""
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ..backends import Backend, Batching
-from ..core import Sample, counted
+from ..core import Sample, counted, log
 from .batches import Batches
-from .interrupts import log, run_interruptibly
+from .interrupts import run_interruptibly
 from .job import Job
 from .live import LiveCalls
 

@@ -1,7 +1,6 @@
 """Photos that a table gives as links."""
 
 import hashlib
-import logging
 import re
 import threading
 import time
@@ -13,7 +12,7 @@ from urllib.parse import urlsplit
 
 import tenacity
 
-from ..core import PhotoSource, counted, without_secrets
+from ..core import PhotoSource, counted, log, without_secrets
 from .sources import Missing, PhotoError, store_photo
 
 MAX_DOWNLOAD_BYTES = 50_000_000
@@ -21,8 +20,6 @@ MAX_DOWNLOAD_SECONDS = 60
 
 _THREADS, _PER_HOST, _ATTEMPTS, _LONGEST_WAIT = 16, 6, 3, 60
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".tif", ".tiff")
-
-log = logging.getLogger("harness")
 
 
 class _BusyError(PhotoError):

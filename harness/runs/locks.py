@@ -1,13 +1,11 @@
 """Let one command at a time work on a run, so that two never pay for the same replies."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..core import log
 from ..files import cannot_write
-
-log = logging.getLogger("harness")
 
 
 @contextmanager

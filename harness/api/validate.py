@@ -4,14 +4,12 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ..core import InputError, Sample, counted, digest
+from ..core import InputError, Sample, counted, digest, log
+from ..engine import Result, StoredRun, open_runs
 from ..files import cannot_write, read_table, save_output, unique_rows
 from ..report import table_text
 from ..runs import Validation
-from .notes import log
-from .rescoring import score
-from .result import Result
-from .stored import StoredRun, open_runs
+from .score import score
 
 _GRADES = {
     "yes": True,

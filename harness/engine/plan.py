@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from ..backends import BATCH_SHARE
-from ..core import UNASKED, Outcome, Request, Sample, request_keys
+from ..core import UNASKED, Outcome, Request, Sample, log, request_keys
 from ..dispatch import (
     Cache,
     Needs,
@@ -18,8 +18,7 @@ from ..dispatch import (
 )
 from ..strategies import unanswered
 from .costs import CostEstimate
-from .notes import log
-from .setup import Setup
+from .preparing import Setup
 
 _ORDERS: dict[str, Callable[[Request], Any]] = {
     "given": lambda request: 0,

@@ -8,17 +8,24 @@ from msgspec.structs import asdict, replace
 
 from ..analysis import Factorial
 from ..catalog import Task
-from ..core import Answer, Field, Scored, digest, some_of, unknown_name
+from ..core import Answer, Field, Notes, Scored, digest, log, some_of, unknown_name
+from ..engine import (
+    Confirm,
+    Factors,
+    Matrix,
+    OnProgress,
+    Result,
+    Setup,
+    StoredRun,
+    choose_factors,
+    dry_run,
+    plain,
+    set_up_cells,
+    task_for,
+)
 from ..runs import AblationFile, current_quarter
 from ..scoring import Sheet, all_scores
-from .evaluation import Confirm, OnProgress, dry_run
-from .grid import Factors, choose_factors, set_up_cells
-from .matrix import Matrix
-from .notes import Notes, log
-from .result import Result
-from .settings import Settings, read_settings
-from .setup import Setup, task_for
-from .stored import StoredRun, plain
+from ..settings import Settings, read_settings
 
 
 def ablate(

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..backends import Backend, Batching, Price, Target, resolve_backend
 from ..catalog import Task, load_task
 from ..checklists import Resolver
-from ..core import TRAIN, InputError, Params, Warn, clean_text, digest, digest_of_list
+from ..core import TRAIN, InputError, Notes, Params, Warn, clean_text, digest, digest_of_list, log
 from ..datasets import Dataset, Loading, download_dataset
 from ..perturbing import Perturbation, Setting, perturbed_samples, resolve_perturbations
 from ..runs import (
@@ -25,11 +25,10 @@ from ..runs import (
     choose_period,
     library_versions,
 )
+from ..settings import Settings
 from ..suites.own_data.class_folders import own_task
 from .costs import find_price
-from .notes import Notes, log
 from .params import choose_params, suited_to
-from .settings import Settings
 from .taxonomy import opened_resolver
 
 

@@ -3,7 +3,7 @@
 from ..backends import Backend
 from ..catalog import Task
 from ..core import InputError, Params
-from .settings import Settings
+from ..settings import Settings
 
 _ALTERNATIVES = 20
 _FLAGS = {

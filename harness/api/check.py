@@ -11,7 +11,7 @@ from typing import Any
 import jinja2
 
 from ..catalog import load_task, names_of
-from ..core import TRAIN, InputError, Params, clean_text, counted, some_of
+from ..core import TRAIN, InputError, Notes, Params, clean_text, counted, some_of
 from ..datasets import (
     build_dataset,
     conflicting_lineages,
@@ -19,12 +19,11 @@ from ..datasets import (
     specimens_in_two_splits,
     unreadable_photos,
 )
+from ..engine import find_data, task_for
 from ..files import save_output
+from ..settings import read_settings
 from ..taxa import RANKS, read_lineage
 from .browse import shown_messages
-from .notes import Notes
-from .settings import read_settings
-from .setup import find_data, task_for
 
 _TEMPLATE = Path(__file__).with_name("manifest.jinja")
 _PROBLEMS = ("missing", "unreadable", "duplicates", "conflicts", "in_two_splits")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ..catalog import Manifest, Task
 from ..checklists import Excerpt, Resolver
-from ..core import TRAIN, Outcome, Record, Request, Sample, counted, request_keys, validated
+from ..core import TRAIN, Outcome, Record, Request, Sample, counted, log, request_keys, validated
 from ..files import write_atomically
 from ..prompting import Prompt
 from ..runs import Journal, RunFolder, RunInfo, Spec, Validation
@@ -19,7 +19,6 @@ from ..stats import Statistic
 from ..strategies import replay
 from .caveats import caveats, undefined_scores
 from .ledger import Ledger
-from .notes import log
 from .result import Result
 
 IMPORTED = "replies"

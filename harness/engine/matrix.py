@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..core import log
 from ..dispatch import Budget
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, too_dear
-from .evaluation import Confirm, OnProgress, run
-from .notes import log
+from .preparing import Setup
 from .result import Result
-from .setup import Setup
+from .running import Confirm, OnProgress, ask_and_score
 
 
 class Matrix:
@@ -44,7 +44,7 @@ class Matrix:
             raise too_dear(usd)
 
     def run(self, setup: Setup, on_progress: OnProgress | None) -> Result:
-        self.results.append(run(setup, on_progress, lambda usd: True, self._budget))
+        self.results.append(ask_and_score(setup, on_progress, lambda usd: True, self._budget))
         return self.results[-1]
 
     @property

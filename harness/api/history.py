@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core import unknown_name
+from ..engine import StoredRun, open_runs
 from ..files import save_output
 from ..report import output_format, table_text
-from .stored import StoredRun, open_runs
 
 if TYPE_CHECKING:
     import pandas

@@ -9,10 +9,9 @@ from typing import Any
 import msgspec
 
 from ..checklists import Resolver
-from ..core import InputError, Sample, Scored, digest
+from ..core import InputError, Sample, Scored, digest, log
 from ..runs import RunFolder, find_run, quarter_of, run_folders, stored_answer
 from ..scoring import SCORER_VERSION, Sheet
-from .notes import log
 from .scoring import replay_run, score_run, stored_task
 from .taxonomy import stored_resolver
 

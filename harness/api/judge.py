@@ -7,13 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..core import InputError
+from ..engine import Confirm, Matrix, OnProgress, Result, Setup, StoredRun, dry_run, open_run
+from ..settings import read_settings
 from ..suites.judge.agreement import panel_scores
-from .evaluation import Confirm, OnProgress, dry_run
-from .matrix import Matrix
-from .result import Result
-from .settings import read_settings
-from .setup import Setup
-from .stored import StoredRun, open_run
 
 
 def judge(

@@ -11,22 +11,33 @@ from ..checklists import Resolver
 from ..core import (
     Failure,
     InputError,
+    Notes,
     Params,
     Reply,
     canonical_json,
     clean_text,
     counted,
     digest,
+    log,
     some_of,
 )
 from ..datasets import Dataset, read_replies
+from ..engine import (
+    IMPORTED,
+    Result,
+    describe_data,
+    find_data,
+    finish_run,
+    load_data,
+    make_spec,
+    new_run,
+    opened_resolver,
+    score_run,
+    stored_resolver,
+    stored_task,
+)
 from ..runs import DataInfo, RunFolder, find_run
-from .notes import Notes, log
-from .result import Result
-from .scoring import IMPORTED, finish_run, score_run, stored_task
-from .settings import Settings, read_settings
-from .setup import describe_data, find_data, load_data, make_spec, new_run
-from .taxonomy import opened_resolver, stored_resolver
+from ..settings import Settings, read_settings
 
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
 

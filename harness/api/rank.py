@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis import leaderboard, mean_of_figures, mean_of_tasks, paired_sheets
-from ..core import InputError, Warn, counted, some_of, unknown_name
+from ..core import InputError, Notes, Warn, counted, some_of, unknown_name
 from ..datasets import read_scores
+from ..engine import StoredRun, open_runs, plain
 from ..scoring import Sheet, measure
 from ..stats import Statistic
-from .notes import Notes
-from .stored import StoredRun, open_runs, plain
 
 _HIGHEST_SCORE = 100
 _ABOUT_A_MODEL = re.compile("param|resolution|flops|^rank$", re.IGNORECASE)

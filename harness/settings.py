@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from ..core import validated
-from ..dispatch import DEFAULT_RETRIES
+from .core import validated
 
 Positive = Annotated[int, Meta(ge=1)]
 Dollars = Annotated[float, Meta(ge=0, le=1e12)]
@@ -38,7 +37,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     options: dict[str, Any] = {}
     concurrency: Annotated[int, Meta(ge=1, le=1000)] | None = None
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300
-    retries: Annotated[int, Meta(ge=0)] = DEFAULT_RETRIES
+    retries: Annotated[int, Meta(ge=0)] = 14
     resolution: Annotated[int, Meta(ge=16)] | None = None
     originals: bool = False
     batch: bool = False

@@ -1,9 +1,7 @@
-"""Ask a model, keep its replies, and score them."""
+"""Ask for what a prepared run still needs, then score it."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,47 +9,13 @@ from ..dispatch import Budget, Cache, Job, Progress, Spending, close_unused, dis
 from ..runs import exclusively
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, too_dear
 from .plan import Plan
+from .preparing import Setup, new_run
 from .result import Interrupted, Result
 from .scoring import finish_run
-from .settings import read_settings
-from .setup import Setup, new_run, task_for
 
 OnProgress = Callable[[Progress], None]
 Confirm = Callable[[float], bool]
-
 _ENOUGH_FOR_CONSENT = 100
-
-
-def evaluate(
-    backend: str,
-    task: str | Path | None = None,
-    *,
-    on_progress: OnProgress | None = None,
-    confirm: Confirm | None = None,
-    **settings: Any,
-) -> Result:
-    """Run `task` on `backend`, asking only for replies that are not stored yet.
-
-    Without a task, `data` is taken to be your own photos, with a table or in a folder per class.
-    `settings` are the flags of `harness eval` with underscores, such as `data`, `limit`, `prompt`,
-    `max_cost`, `batch`, `period`, `results` and `cache`. `factors` and `options` are dictionaries,
-    for `--set` and `--option`. A run expected to cost over $25 needs `max_cost`, or a `confirm`
-    that returns True when given the amount.
-
-    Raises InputError before anything is sent. An incomplete run is returned, not raised: check
-    `Result.status`. Ctrl-C raises Interrupted, a KeyboardInterrupt that holds the result so far.
-    """
-    return run(_set_up(backend, task, settings), on_progress, confirm)
-
-
-def estimate(backend: str, task: str | Path | None = None, **settings: Any) -> CostEstimate:
-    """What `evaluate` would send and cost. Nothing is sent or stored, and no key is needed."""
-    return dry_run(_set_up(backend, task, settings))
-
-
-def _set_up(backend: str, task: str | Path | None, given: dict[str, Any]) -> Setup:
-    settings = read_settings(given)
-    return Setup(backend, task_for(task, settings.data), settings)
 
 
 def dry_run(setup: Setup) -> CostEstimate:
@@ -60,7 +24,7 @@ def dry_run(setup: Setup) -> CostEstimate:
         return Plan(setup, cache).estimate()
 
 
-def run(
+def ask_and_score(
     setup: Setup,
     on_progress: OnProgress | None,
     confirm: Confirm | None,

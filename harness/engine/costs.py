@@ -8,7 +8,7 @@ import msgspec
 
 from ..backends import Backend, Price, list_price, stated_price
 from ..core import InputError
-from .settings import Settings
+from ..settings import Settings
 
 CONFIRM_ABOVE_USD = 25
 

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis import compare_arms, paired_sheets, split_drift
-from ..core import InputError, counted
-from .notes import Notes
-from .stored import StoredRun, open_run, plain
+from ..core import InputError, Notes, counted
+from ..engine import StoredRun, open_run, plain
 
 
 def compare(*runs: str | Path, results: str | Path = "results") -> dict[str, Any]:

@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis import ties_with_best
-from ..core import TRAIN, InputError, Inputs, Message, canonical_json
+from ..core import TRAIN, InputError, Inputs, Message, canonical_json, log
+from ..engine import StoredRun, open_runs
 from ..files import save_output
 from ..report import ShownRun, leaderboard_text, output_format, page, thumbnails
 from ..runs import RunFolder, stored_ablations
-from .frames import described
-from .notes import log
-from .ranking import ranking_of
-from .stored import StoredRun, open_runs
+from .history import described
+from .rank import ranking_of
 
 DEFAULT_THUMBNAILS = 300
 

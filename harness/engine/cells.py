@@ -8,11 +8,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..catalog import load_task
-from ..core import InputError, Sample, unknown_name
+from ..core import InputError, Sample, log, unknown_name
 from ..images import PhotoError
-from .notes import log
-from .settings import Settings
-from .setup import Setup
+from ..settings import Settings
+from .preparing import Setup
 
 MAX_CELLS = 256
 

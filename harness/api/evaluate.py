@@ -1,0 +1,48 @@
+"""Ask a model, keep its replies, and score them."""
+
+from pathlib import Path
+from typing import Any
+
+from ..engine import (
+    Confirm,
+    CostEstimate,
+    OnProgress,
+    Result,
+    Setup,
+    ask_and_score,
+    dry_run,
+    task_for,
+)
+from ..settings import read_settings
+
+
+def evaluate(
+    backend: str,
+    task: str | Path | None = None,
+    *,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Any,
+) -> Result:
+    """Run `task` on `backend`, asking only for replies that are not stored yet.
+
+    Without a task, `data` is taken to be your own photos, with a table or in a folder per class.
+    `settings` are the flags of `harness eval` with underscores, such as `data`, `limit`, `prompt`,
+    `max_cost`, `batch`, `period`, `results` and `cache`. `factors` and `options` are dictionaries,
+    for `--set` and `--option`. A run expected to cost over $25 needs `max_cost`, or a `confirm`
+    that returns True when given the amount.
+
+    Raises InputError before anything is sent. An incomplete run is returned, not raised: check
+    `Result.status`. Ctrl-C raises Interrupted, a KeyboardInterrupt that holds the result so far.
+    """
+    return ask_and_score(_set_up(backend, task, settings), on_progress, confirm)
+
+
+def estimate(backend: str, task: str | Path | None = None, **settings: Any) -> CostEstimate:
+    """What `evaluate` would send and cost. Nothing is sent or stored, and no key is needed."""
+    return dry_run(_set_up(backend, task, settings))
+
+
+def _set_up(backend: str, task: str | Path | None, given: dict[str, Any]) -> Setup:
+    settings = read_settings(given)
+    return Setup(backend, task_for(task, settings.data), settings)

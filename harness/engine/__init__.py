@@ -1,0 +1,11 @@
+"""Carry out a run: prepare it, plan it, ask, and score. The public functions are built on this."""
+
+from .cells import Factors, choose_factors, set_up_cells
+from .costs import CostEstimate
+from .matrix import Matrix
+from .preparing import Setup, describe_data, find_data, load_data, make_spec, new_run, task_for
+from .result import Interrupted, Result
+from .running import Confirm, OnProgress, ask_and_score, dry_run
+from .scoring import IMPORTED, finish_run, score_run, stored_task
+from .stored import StoredRun, open_run, open_runs, plain
+from .taxonomy import opened_resolver, stored_resolver
