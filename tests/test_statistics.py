@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score
 
 from harness.scoring.abstention import _harmonic_mean
 from harness.stats import Combined, Difference, MacroF1, Share
-from harness.stats.student import t_quantile
+from harness.stats.intervals import t_quantile
 
 ROWS = st.lists(
     st.tuples(st.integers(0, 4), st.integers(-1, 6), st.integers(0, 3)), min_size=1, max_size=25

@@ -5,11 +5,11 @@ import click
 from .analyse import compare, drift, history, report
 from .browse import prompts, runs, tasks
 from .cache import cache
+from .check import check, init
 from .evaluate import evaluate
 from .group import Harness
-from .judging import judge, validate
-from .own_data import check, init
-from .ranking import rank
+from .judge import judge, validate
+from .rank import rank
 from .score import score
 from .studies import ablate, study
 

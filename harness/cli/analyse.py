@@ -17,7 +17,7 @@ _metric = click.option(
 def compare(runs: tuple[str, ...], metrics: tuple[str, ...], results: str, as_json: bool) -> None:
     """Show each later run minus the first of RUNS, on the samples that they share."""
     from ..api import compare as comparing
-    from .effects import print_comparison
+    from .findings import print_comparison
     from .terminal import print_json
 
     found = comparing.compare(*runs, results=results)
@@ -35,7 +35,7 @@ def drift(
 ) -> None:
     """Split the change from OLD_RUN to NEW_RUN into labels, removals, model and additions."""
     from ..api import compare as comparing
-    from .effects import print_drift
+    from .findings import print_drift
     from .terminal import print_json
 
     found = comparing.drift(old_run, new_run, results=results)
@@ -55,7 +55,7 @@ def history(
 ) -> None:
     """Show each task's primary metric for every model and period."""
     from ..api import history as frames
-    from .history import print_history
+    from .findings import print_history
 
     print_history(
         frames.history(task, results=results, metrics=metrics, out=out), bool(metrics), as_json

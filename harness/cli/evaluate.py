@@ -127,7 +127,7 @@ def evaluate(backend: str, task: str | None, dry_run: bool, as_json: bool, **set
     Replies are stored as they arrive. The same command again asks only for what is missing.
     """
     from ..api import evaluate as evaluation
-    from .costs import confirm, print_estimate
+    from .progress import confirm, print_estimate
     from .results import ask_and_conclude
     from .terminal import print_json
 

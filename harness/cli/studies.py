@@ -36,7 +36,7 @@ def _levels(
 def ablate(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Run every combination of the levels on the same samples, under one estimate and one cap."""
     from ..api import ablate as ablation
-    from .effects import print_ablation
+    from .findings import print_ablation
 
     _run_matrix(ablation.ablate, arguments, print_ablation, dry_run, as_json)
 
@@ -50,7 +50,7 @@ def ablate(dry_run: bool, as_json: bool, **arguments: Any) -> None:
 def study(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Run every backend, task and prompt that the TOML FILE names. One failure stops no other."""
     from ..api.study import run_study
-    from .effects import print_study
+    from .findings import print_study
 
     _run_matrix(run_study, arguments, print_study, dry_run, as_json)
 
@@ -63,8 +63,7 @@ def _run_matrix(
     as_json: bool,
 ) -> None:
     from ..engine import Interrupted
-    from .costs import confirm, print_estimate
-    from .progress import ProgressBar
+    from .progress import ProgressBar, confirm, print_estimate
     from .terminal import complain, print_json
 
     try:

@@ -1,6 +1,6 @@
 """The frozen, serialisable types that every other package speaks in. No I/O happens here."""
 
-from .answers import Answer, Field, Status
+from .answers import Answer, Field, Record, Scored, Status, Strategy, Turns
 from .digests import canonical_json, digest, digest_of_list, request_keys
 from .errors import InputError, missing_extra, unknown_name, validated
 from .exchange import (
@@ -13,14 +13,10 @@ from .exchange import (
     Reply,
     Request,
     Stop,
-    Strategy,
     Ticket,
-    Turns,
     Usage,
 )
 from .images import Edit, Image, ImageRecipe, Photo, PhotoSource
 from .messages import Notes, Warn, counted, log, some_of
-from .records import Record, Scored
 from .samples import TRAIN, UNLISTED, Categories, Category, Example, Inputs, Sample, in_order
-from .secrets import public_url, without_secrets
-from .text import Words, clean_text, words
+from .text import Words, clean_text, public_url, without_secrets, words

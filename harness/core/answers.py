@@ -1,8 +1,12 @@
-"""What a reply was understood to say."""
+"""What replies were understood to say, and how asking a sample ended."""
 
-from typing import Any, Literal
+from collections.abc import Callable, Generator
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+
+from .exchange import Failure, Reply, Request
+from .samples import Inputs, Sample
 
 Status = Literal["answered", "abstained", "invalid", "refused", "truncated"]
 
@@ -23,3 +27,37 @@ class Answer(Struct, frozen=True):
         """Answered if any field was read, an explicit Unknown included; else why none was."""
         statuses = [field.status for field in self.fields.values()]
         return "answered" if "answered" in statuses or "abstained" in statuses else statuses[0]
+
+
+class Record(NamedTuple):
+    """How asking one sample ended: with an Answer, or with a Failure."""
+
+    sample: Sample
+    keys: tuple[str, ...]
+    replies: tuple[Reply, ...]
+    result: Answer | Failure
+
+    @property
+    def status(self) -> str:
+        return self.result.status if isinstance(self.result, Answer) else "failed"
+
+    @property
+    def text(self) -> str:
+        """All its replies, of every turn and draw."""
+        return "\n\n".join(reply.text for reply in self.replies)
+
+
+class Scored(NamedTuple):
+    """A sample that has an answer, as metrics see it."""
+
+    sample: Sample
+    answer: Answer
+    text: str
+
+
+Turns = Generator[list[Request], list[Reply], Answer]
+
+
+Strategy = Callable[[Inputs], Turns]
+"""Yields requests, is sent their replies, and returns an Answer. It does no I/O and is
+deterministic given its replies, which is what lets a run be resumed and rescored by replay."""

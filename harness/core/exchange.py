@@ -4,14 +4,11 @@ Requests are hashed into cache keys with their defaults left out. A new field th
 default that means "as before", and no default may change.
 """
 
-from collections.abc import Callable, Generator
 from typing import Literal
 
 from msgspec import Struct
 
-from .answers import Answer
 from .images import Image
-from .samples import Inputs
 
 Stop = Literal["end", "length", "refusal"]
 FailureKind = Literal["transient", "rejected", "fatal", "unasked"]
@@ -109,8 +106,3 @@ class Ticket(Struct, frozen=True, omit_defaults=True):
 UNASKED = Failure("unasked", "not asked yet")
 
 Outcome = Reply | Failure
-
-Turns = Generator[list[Request], list[Reply], Answer]
-Strategy = Callable[[Inputs], Turns]
-"""Yields requests, is sent their replies, and returns an Answer. It does no I/O and is
-deterministic given its replies, which is what lets a run be resumed and rescored by replay."""

@@ -1,8 +1,14 @@
-"""Small helpers for messages, and for text that came from outside."""
+"""Text that came from outside: make it storable, comparable and free of credentials."""
 
+import os
 import re
+from urllib.parse import urlsplit
 
 Words = tuple[str, ...]
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+_URL_SECRET = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=key=)[^&\s'\"]+|(?<=token=)[^&\s'\"]+")
+_SHORTEST_SECRET = 8
 
 
 def clean_text(text: str) -> str:
@@ -13,3 +19,16 @@ def clean_text(text: str) -> str:
 def words(text: str) -> Words:
     """What is left of a name without its case and punctuation. A sign such as + still counts."""
     return tuple(re.findall(r"[^\W_]+|[+<>♀♂]", text.casefold()))
+
+
+def without_secrets(text: str) -> str:
+    """Servers and HTTP libraries quote credentials in their errors."""
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name) and len(value.strip()) >= _SHORTEST_SECRET:
+            text = text.replace(value.strip(), f"[{name}]")
+    return _URL_SECRET.sub("[hidden]", text)
+
+
+def public_url(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"

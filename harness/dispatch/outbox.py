@@ -11,7 +11,8 @@ from ..backends import Call
 from ..core import UNASKED, Failure, Outcome, Reply
 from .job import Job
 from .retries import LONGEST_WAIT
-from .throttle import Throttle
+
+_GAIN_PER_REPLY = 0.25
 
 
 class _Letter(NamedTuple):
@@ -92,3 +93,25 @@ class Outbox:
             self._job.stop(f"The provider asks for a wait of {wait:,.0f} s. {failure.message}")
         elif failure.throttled:
             self._throttle.throttled()
+
+
+class Throttle:
+    """Each call turned away gives up one slot, and four replies win one back.
+
+    A burst of rejections thus leaves as many slots as the provider accepted. Halving instead would
+    let an occasional stray 429 hold a whole run at a crawl.
+    """
+
+    def __init__(self, ceiling: int) -> None:
+        self._ceiling = ceiling
+        self._level = float(ceiling)
+
+    @property
+    def limit(self) -> int:
+        return int(self._level)
+
+    def succeeded(self) -> None:
+        self._level = min(self._ceiling, self._level + _GAIN_PER_REPLY)
+
+    def throttled(self) -> None:
+        self._level = max(1.0, self._level - 1)

@@ -1,11 +1,12 @@
 """The layouts in which a reply pairs ranks with names. Each yields (rank, phrase) claims."""
 
+import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from ..taxa import RANKS, says_unknown
-from .embedded_json import json_objects
 
 Claims = Iterator[tuple[str, str]]
 
@@ -30,6 +31,10 @@ _BULLET = re.compile(r"^(?:[-+•·>#]+|\d+[.)])(?!\d)\s*")
 _XML_RANK = re.compile(rf"<({_RANK})>([^<]*)</\1>", re.IGNORECASE)
 _LINE_BREAK_TAG = re.compile(r"<br ?/?>|</(?:li|p|tr)>", re.IGNORECASE)
 _TAG = re.compile(r"</?(?:[biup]|em|strong|li|ul|ol|answer|s)>|<\|\w+\|>|\\text\w\w", re.IGNORECASE)
+
+_OPENING = re.compile(r'\{\s*"')
+_MOST_ATTEMPTS = 200
+_decode = json.JSONDecoder(strict=False).raw_decode
 
 
 def plain_lines(text: str) -> list[str]:
@@ -133,3 +138,15 @@ def from_bare_names(lines: list[str]) -> Claims:
         if len(chain) == 3 and " " in chain[2] and not says_unknown(chain[2]):
             chain.insert(2, chain[2].split()[0])
         yield from zip(RANKS, chain, strict=False)
+
+
+def json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """Yield each outermost object that decodes."""
+    end = 0
+    for opening in islice(_OPENING.finditer(text), _MOST_ATTEMPTS):
+        if opening.start() >= end:
+            try:
+                found, end = _decode(text, opening.start())
+            except (ValueError, RecursionError):
+                continue
+            yield found

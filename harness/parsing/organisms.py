@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from ..core import Field
 from ..taxa import ABSTAINED, INVALID, RANKS, is_latin, looks_like_binomial, read_name
-from .embedded_json import json_objects
 from .format import AnswerFormat
-from .layouts import from_labels, from_tables, plain_lines
+from .layouts import from_labels, from_tables, json_objects, plain_lines
 from .lineage import parse_lineage
 from .prose import from_prose
 

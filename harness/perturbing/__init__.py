@@ -1,5 +1,4 @@
 """Ask the same samples again with something changed, to see what the answers depend on."""
 
-from .copies import perturbed_samples
 from .kinds import resolve_perturbations
-from .perturbation import Perturbation, Setting
+from .perturbation import Perturbation, Setting, perturbed_samples

@@ -1,7 +1,7 @@
-"""What a perturbation is, and what it may use."""
+"""What a perturbation is, and how it makes changed copies of a run's samples."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -69,3 +69,20 @@ def with_edit(name: str, amount: float, sample: Sample, setting: Setting) -> Inp
         for i in sample.inputs.images
     )
     return replace(sample.inputs, images=images)
+
+
+def perturbed_samples(perturbations: Sequence[Perturbation], setting: Setting) -> Iterator[Sample]:
+    """A copy keeps its original's labels and cluster, so that the two can be paired."""
+    for perturbation in perturbations:
+        name = perturbation.name
+        changed = [perturbation.change(sample, setting) for sample in setting.samples]
+        pairs = list(zip(setting.samples, changed, strict=True))
+        if all(setting.opening(sample.inputs) == setting.opening(new) for sample, new in pairs):
+            raise InputError(
+                f"--perturb {name} changes nothing that is sent. A prompt opts in to paraphrase "
+                "with the variable `paraphrase`, and to option-order with `ordered([...])`."
+            )
+        for sample, inputs in pairs:
+            yield replace(
+                sample, id=f"{sample.id} [{name}]", inputs=inputs, parent=sample.id, variant=name
+            )

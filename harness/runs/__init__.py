@@ -1,9 +1,8 @@
 """The run folder: the only link between collecting replies and scoring them."""
 
 from .ablations import AblationFile, stored_ablations
-from .folder import RunFolder, find_run, run_folders
+from .folder import RunFolder, exclusively, find_run, run_folders
 from .info import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, Spec, Validation, library_versions
 from .journal import Journal
-from .locks import exclusively
 from .periods import choose_period, current_quarter, quarter_of
 from .tables import stored_answer

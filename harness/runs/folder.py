@@ -9,11 +9,10 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from ..core import InputError, Record, Sample, unknown_name
+from ..core import InputError, Record, Sample, log, unknown_name
 from ..files import cannot_write, read_parquet, write_json
 from .info import RUN_FORMAT, RunInfo
 from .journal import Journal
-from .locks import exclusively
 from .tables import read_photo_paths, read_samples, write_photo_paths, write_records, write_samples
 
 T = TypeVar("T")
@@ -160,3 +159,24 @@ def _damaged(path: Path, error: Exception) -> InputError:
         f"{path} cannot be read ({error}). Restore it, or repeat the `harness eval` command to "
         "write it again."
     )
+
+
+@contextmanager
+def exclusively(path: Path) -> Iterator[None]:
+    """The system frees the lock when its process ends, however it ends."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.warning("Another command is asking the same questions. Waiting for its replies.")
+            lock.acquire()
+    except OSError as error:
+        raise cannot_write(path.parent, error) from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -7,9 +7,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from .intervals import jackknife_variance, t_interval
+from .intervals import jackknife_variance, t_interval, t_quantile
 from .statistics import Statistic
-from .student import t_quantile
 
 SWAPS = 9_999
 

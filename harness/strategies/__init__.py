@@ -2,10 +2,9 @@
 
 from .choosing import ask_multiple_choice
 from .embedding import embed_max, embed_mean
-from .question import Question
+from .question import Question, ask_once
 from .relevance import rate_relevance
 from .replay import replay, unanswered
-from .single import ask_once
 from .stepwise import ask_rank_by_rank
 from .tiles import ask_by_tiles
 from .voting import with_draws

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..core import Answer, Inputs, Params, Reply, Request
+from ..core import Answer, Inputs, Params, Reply, Request, Strategy, Turns
 from ..parsing import AnswerFormat, with_stated_confidence, with_token_confidence
 from ..prompting import Prompt
 
@@ -25,3 +25,11 @@ class Question:
             return with_token_confidence(answer, reply)
         stated = self.levels.get("confidence") == "stated"
         return with_stated_confidence(answer, reply) if stated else answer
+
+
+def ask_once(question: Question) -> Strategy:
+    def strategy(inputs: Inputs) -> Turns:
+        [reply] = yield [question.request(inputs)]
+        return question.read(reply)
+
+    return strategy

@@ -2,8 +2,7 @@
 
 from ..core import Answer, Field, InputError, Inputs, Message, Request, Strategy, Turns
 from ..parsing import read_logprobs
-from .question import Question
-from .single import ask_once
+from .question import Question, ask_once
 
 
 def rate_relevance(question: Question) -> Strategy:

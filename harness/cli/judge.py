@@ -24,7 +24,7 @@ def judge(
 ) -> None:
     """Grade the explanations in RUN, which was made with --set explain=on."""
     from ..api import judge as judging
-    from .costs import confirm, print_estimate
+    from .progress import confirm, print_estimate
     from .results import ask_and_conclude
     from .terminal import print_json
 

@@ -1,12 +1,16 @@
-"""Print what an ablation, a comparison, a drift analysis or a study found."""
+"""Print what an ablation, a comparison, a drift analysis, a study or the history found."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core import counted, some_of, unknown_name
-from .terminal import dollars, print_table, say, score_cell
+from .terminal import dollars, print_json, print_table, say, score_cell
 
 Document = Mapping[str, Any]
+
+if TYPE_CHECKING:
+    import pandas
 
 _MOST_CHANGES = 10
 
@@ -124,3 +128,23 @@ def _p(effect: Document) -> str:
 
 def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
+
+
+def print_history(frame: "pandas.DataFrame", all_metrics: bool, as_json: bool) -> None:
+    rows = json.loads(frame.to_json(orient="records", double_precision=15))
+    if as_json:
+        print_json({"history": rows})
+        return
+    tables: dict[str, dict[str, dict[str, str]]] = {}
+    for row in (row for row in rows if all_metrics or row["primary"]):
+        table = tables.setdefault(f"{row['task']}: {row['metric']}", {})
+        cells = table.setdefault(f"{row['backend']} {row['setup']}".strip(), {})
+        cell = score_cell(row) + " incomplete" * (row["status"] != "complete")
+        cells[row["period"]] = "\n".join(filter(None, [cells.get(row["period"]), cell]))
+    for title, table in tables.items():
+        periods = sorted({period for cells in table.values() for period in cells})
+        say(title, "bold")
+        print_table(
+            ["", *periods], ([m, *(c.get(p, "-") for p in periods)] for m, c in table.items())
+        )
+        say()
