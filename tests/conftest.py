@@ -3,9 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
-from .support.loopback import serving
-from .support.provider import Provider
-from .support.specimens import Specimens, made_up_lineages
+from tests.support.loopback import serving
+from tests.support.provider import Provider
+from tests.support.specimens import Specimens, made_up_lineages
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 

@@ -10,9 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .support.loopback import serving
-from .support.provider import Provider
-from .support.specimens import ROOT
+from tests.support.loopback import serving
+from tests.support.provider import Provider
+from tests.support.specimens import ROOT
 
 
 def check(source, uv, sources, provider):

@@ -1,0 +1,135 @@
+"""Real models on a real local Ray cluster, in a network namespace that has only loopback."""
+
+import json
+import os
+import signal
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import harness
+from tests.support.command import finish, start, wait_until
+from tests.support.isolated import ISOLATED, can_isolate
+from tests.support.published import Inquire
+
+MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
+ENCODER = "embed:google/siglip-base-patch16-224"
+
+pytestmark = [
+    pytest.mark.real_model,
+    pytest.mark.xdist_group("model"),
+    pytest.mark.skipif(not can_isolate(), reason="needs Linux network namespaces"),
+]
+
+
+@pytest.fixture
+def on_ray():
+    started = []
+
+    def launch(backend, *flags, through=()):
+        own = {"HF_HUB_OFFLINE": "1", "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": "dummy-token"}
+        flags = ["--backend", backend, "--ray", "local", "--json", *flags]
+        started.append(start("eval", *flags, under=[*ISOLATED, *through], env=os.environ | own))
+        return started[-1]
+
+    with tempfile.TemporaryDirectory() as folder:  # Short, since it will hold Unix sockets.
+        yield launch
+        for process in started:
+            process.kill()
+
+
+def descendants(pid):
+    """The command line of every process below this one, by id."""
+    found = {}
+    for listed in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in map(int, listed.read_text().split()):
+                found |= {child: Path(f"/proc/{child}/cmdline").read_text()} | descendants(child)
+    return found
+
+
+def replies_in(results):
+    lines = (
+        line for p in Path(results).glob("*/journal.jsonl") for line in p.read_text().splitlines()
+    )
+    return [json.loads(line)["key"] for line in lines if '"reply"' in line]
+
+
+def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(on_ray):
+    alone = harness.evaluate(MODEL, "sample", limit=4, results="alone", cache="own")
+    flags = ["--task", "sample", "--limit", 4, "--replicas", 2, "--option", "batch_size=1"]
+    driver = on_ray(MODEL, *flags)
+    wait_until(lambda: replies_in("results") or driver.poll() is not None, seconds=240)
+    processes = descendants(driver.pid)
+    workers = [pid for pid, command in processes.items() if command.startswith("ray::Worker")]
+    assert len(workers) == 2
+    assert not any("dashboard.py" in command for command in processes.values())
+    for worker in workers:
+        os.kill(worker, signal.SIGKILL)
+
+    done = finish(driver)
+    assert done.code == 0, done.err
+    assert done.counts == {"samples": 4, "answered": 4}
+    assert "A replica died" in done.err
+    assert sorted(replies_in("results")) == sorted(replies_in("alone"))
+    assert list(harness.score(done.json["run"]).records().reply) == list(alone.records().reply)
+    assert done.json["metrics"] == alone.to_dict()["metrics"]
+    wait_until(lambda: not any(Path(f"/proc/{pid}/exe").exists() for pid in processes))
+
+
+def test_embeddings_rank_alike_on_replicas(on_ray, tmp_path):
+    data = Inquire(tmp_path / "inquire", {"dark blue": [1, 0, 0, 1], "red": [0, 1, 0]})
+    alone = harness.evaluate(ENCODER, data.task, data=data.root, results="alone", cache="own")
+    done = finish(on_ray(ENCODER, "--task", data.task, "--data", data.root, "--replicas", 2))
+    assert done.json["metrics"] == alone.to_dict()["metrics"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [([], "could not be loaded"), (["--option", "gpus=64", "--replicas", 2], "128 GPUs")],
+)
+def test_what_cannot_start_is_refused(on_ray, flags, words):
+    Path("empty").mkdir()
+    finish(on_ray("hf:empty", "--task", "sample", *flags)).assert_refused(words)
+
+
+FAULTY = """
+import asyncio, sys
+from pathlib import Path
+from harness.__main__ import run
+from harness.backends import Identity, Limits, routes
+from harness.backends.model_facts import ModelFacts
+from harness.core import Failure, ImageRecipe, Reply
+
+class Faulty:
+    facts, gpus, has_died = ModelFacts(), 0, False
+    limits = Limits(frozenset(), 9, concurrency=2, pinned=True)
+    def __init__(self, target):
+        self.identity = Identity("faulty", target.model, ImageRecipe(), settings={"revision": ""})
+    def open(self): pass
+    async def close(self): pass
+    async def send(self, calls):
+        if not Path("struck").exists():
+            Path("struck").touch()
+            if self.identity.model == "hangs":
+                await asyncio.sleep(600)
+            self.has_died = True
+            return [Failure("fatal", "The engine stopped.")]
+        return [Reply("Unknown")]
+
+routes._ROUTES["faulty"] = Faulty
+del sys.argv[1:4]  # The usual start of the command.
+run()
+"""
+
+
+@pytest.mark.parametrize(("fault", "words"), [("dies", "replica died"), ("hangs", "is silent")])
+def test_a_replica_whose_engine_fails_is_restarted(on_ray, fault, words):
+    Path("faulty.py").write_text(FAULTY)
+    flags = ["--task", "sample", "--timeout", 3]
+    done = finish(on_ray(f"faulty:{fault}", *flags, through=[sys.executable, "faulty.py"]))
+    assert (done.code, done.counts["answered"]) == (0, 9)
+    assert words in done.err

@@ -1,0 +1,228 @@
+"""A provider that limits, fails, times out and runs out of money."""
+
+import random
+import time
+from collections import Counter
+from email.utils import formatdate
+
+import pytest
+
+import harness
+from tests.support.command import eval_arguments, evaluate, run
+from tests.support.provider_replies import Cut, Http, Says
+from tests.support.specimens import photo_number
+
+GEMINI = "gemini-3-flash-preview"
+
+
+def error(status, headers=None, message="No.", **details):
+    return Http(status, {"error": {"message": message, **details}}, headers or {})
+
+
+@pytest.mark.parametrize("backend", ["gpt-4o", "claude-sonnet-4-6"])
+def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
+    crowd, provider, backend
+):
+    data, rng = crowd(2000), random.Random(3)
+    faults = [error(429), error(500), error(503), error(529), Cut, Says("late", delay=60)]
+    provider.script = lambda asked: (
+        rng.choice(faults) if rng.random() < 0.3 else data.perfect(asked)
+    )
+    done = evaluate(data, "--concurrency", 64, "--timeout", 3, backend=backend)
+    assert (done.code, done.counts) == (0, {"samples": 2000, "answered": 2000})
+    assert done.value("known/species/f1") == 1
+    answers = Counter(photo_number(asked) for asked, says in provider.answered if not says.delay)
+    assert answers == Counter(range(2000))
+    assert len(provider.asked) > 2600
+
+
+@pytest.mark.parametrize(
+    ("backend", "fault"),
+    [
+        ("gpt-4o", lambda: error(429, {"retry-after": "1"}, "Tokens. Limit: 0.5M")),
+        ("gpt-4o", lambda: error(503, {"retry-after": "1.0"})),
+        ("gpt-4o", lambda: error(429, {"retry-after-ms": "1000", "retry-after": "4000"})),
+        ("gpt-4o", lambda: error(429, {"x-ratelimit-reset": "1"})),
+        ("gpt-4o", lambda: error(402, {"retry-after": "1"})),
+        ("gpt-4o", lambda: error(400, {"retry-after": "1", "x-should-retry": "true"})),
+        (
+            "claude-sonnet-4-6",
+            lambda: error(529, {"retry-after": formatdate(time.time() + 2.1, usegmt=True)}),
+        ),
+        (GEMINI, lambda: error(429, details=[{"retryDelay": "1s"}, {"quotaId": "PerMinute"}])),
+        ("grok-4", lambda: error(429, {"retry-after": "1"})),
+    ],
+)
+def test_a_requested_wait_is_honoured_in_every_form(data, provider, backend, fault):
+    times = []
+
+    def script(asked):
+        if photo_number(asked) == 0:
+            times.append(time.monotonic())
+            if len(times) == 1:
+                return fault()
+        return data.perfect(asked)
+
+    provider.script = script
+    assert evaluate(data, backend=backend).code == 0
+    assert times[1] - times[0] >= 1
+
+
+def test_a_wait_of_hours_stops_the_run_instead(data, provider):
+    provider.script = lambda asked: error(429, {"retry-after": "7200"})
+    done = evaluate(data, "--concurrency", 1)
+    assert (done.code, len(provider.asked)) == (3, 1)
+    assert "wait of 7,200 s" in done.err
+
+
+def test_a_server_may_forbid_a_retry(data, provider):
+    provider.script = data.perfect_but({0: error(500, {"x-should-retry": "false"})})
+    assert (evaluate(data).counts["failed"], len(provider.asked)) == (1, 12)
+
+
+def test_concurrency_backs_off_under_a_rate_limit_and_recovers(crowd, provider):
+    data, rejected = crowd(500), []
+
+    def script(asked):
+        if len(provider.answered) < 100 and provider.in_flight > 4:
+            rejected.append(asked)
+            return error(429)
+        return Says(data.perfect(asked), delay=0.05 if len(provider.answered) < 100 else 0.3)
+
+    provider.script = script
+    assert evaluate(data, "--concurrency", 32).code == 0
+    assert 0 < len(rejected) < 80  # At a fixed 32 there are several hundred.
+    assert max(in_flight for _, in_flight in provider.arrivals[-250:]) == 32
+    assert max(in_flight for _, in_flight in provider.arrivals) == 32
+
+
+MONEY, KEY, MODEL, FLAGS = "out of credit", "Check the API key", "model's name", "flags"
+
+
+@pytest.mark.parametrize(
+    ("backend", "fault", "cause"),
+    [
+        ("gpt-4o", error(429, type="insufficient_quota"), MONEY),
+        ("gpt-4o", error(429, code="credit_balance_exhausted"), MONEY),
+        ("gpt-4o", error(429, code="billing_not_active"), MONEY),
+        ("gpt-4o", error(429, code="project_spend_limit_exceeded"), MONEY),
+        ("gpt-4o", error(402), MONEY),
+        ("gpt-4o", error(200, code=402), MONEY),
+        (
+            "claude-sonnet-4-6",
+            error(429, details={"error_code": "enforced_spend_limit_reached"}),
+            MONEY,
+        ),
+        (
+            "claude-sonnet-4-6",
+            error(429, details={"error_code": "contract_spend_limit_reached"}),
+            MONEY,
+        ),
+        ("claude-sonnet-4-6", error(402, type="billing_error"), MONEY),
+        (
+            "claude-sonnet-4-6",
+            error(400, message="You have reached your specified API usage limits."),
+            MONEY,
+        ),
+        ("claude-sonnet-4-6", error(400, message="Your credit balance is too low."), MONEY),
+        (GEMINI, error(429, details=[{"quotaId": "GenerateRequestsPerDayPerProject"}]), MONEY),
+        (GEMINI, error(429, message="Quota exceeded for metric: requests, limit: 0"), MONEY),
+        ("grok-4", error(403, message="Your team has used all available credits."), MONEY),
+        ("gpt-4o", error(401), KEY),
+        ("claude-sonnet-4-6", error(403), KEY),
+        (GEMINI, error(400, message="API key not valid."), "Check the key"),
+        ("claude-sonnet-4-6", error(404, type="not_found_error"), MODEL),
+        ("gpt-4o", error(400, code="unsupported_parameter"), FLAGS),
+    ],
+)
+def test_a_fault_of_the_account_or_set_up_stops_the_run_at_once(
+    data, provider, backend, fault, cause
+):
+    provider.script = lambda asked: fault if len(provider.asked) > 3 else data.perfect(asked)
+    stopped = evaluate(data, "--concurrency", 1, backend=backend)
+    assert (stopped.code, stopped.counts["answered"], len(provider.asked)) == (3, 3, 4)
+    assert cause in stopped.json["stopped"]
+    assert cause in stopped.err
+    provider.script = data.perfect
+    assert (evaluate(data, backend=backend).code, len(provider.answered)) == (0, 12)
+
+
+def test_a_model_that_does_not_exist_is_named(data, provider):
+    done = evaluate(data, "--concurrency", 1, backend="gpt-4o-typo")
+    assert (done.code, len(provider.arrivals)) == (3, 1)
+    assert "`gpt-4o-typo` does not exist" in done.err
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        error(413),
+        error(400, message="It does not support image format webp."),
+        error(403, message="Flagged by moderation."),
+        error(400, code="bio_policy"),
+    ],
+)
+def test_a_fault_of_one_sample_does_not(data, provider, fault):
+    provider.script = data.perfect_but({2: fault})
+    done = evaluate(data)
+    assert (done.counts["answered"], done.json["stopped"], len(provider.asked)) == (11, None, 12)
+
+
+def test_an_outage_stops_the_run_before_every_sample_has_used_its_retries(crowd, provider):
+    data = crowd(400)
+    provider.script = lambda asked: error(503)
+    done = evaluate(data, "--retries", 1, "--concurrency", 2)
+    assert "not answering" in done.json["stopped"]
+    assert len(provider.asked) < 100
+
+
+def test_an_error_in_a_callback_loses_no_call_in_flight(data, provider):
+    def on_progress(progress):
+        if progress.done:
+            raise ZeroDivisionError
+
+    provider.script = lambda asked: Says(data.perfect(asked), delay=0.3 + photo_number(asked) / 50)
+    with pytest.raises(ZeroDivisionError):
+        harness.evaluate("gpt-4o", "terraincognita", data=data.root, on_progress=on_progress)
+    assert (evaluate(data).code, len(provider.asked)) == (0, 12)
+
+
+def test_replies_from_two_model_versions_are_flagged_wherever_the_run_is_shown(data, provider):
+    provider.script = lambda asked: Says(data.perfect(asked), model=f"v{photo_number(asked) // 9}")
+    first = evaluate(data)
+    assert first.json["served_models"] == {"v0": 9, "v1": 3}
+    assert any("v0 (9), v1 (3)" in warning for warning in first.json["warnings"])
+    for shown in (run(*eval_arguments(data)), run("score", first.json["run"])):
+        assert "MIXED" in shown.out
+        assert "MIXED" in shown.err
+
+
+def test_a_non_answer_that_is_billed_is_not_bought_over_and_over(data, provider):
+    provider.script = data.perfect_but({0: Says("Order: Lepi", "error")})
+    done = evaluate(data)
+    assert len(provider.asked) == 11 + 3
+    assert done.json["cost_usd"] == pytest.approx(provider.billed(2.5, 10))
+
+
+def test_timeouts_name_the_flag_and_the_money_at_stake(data, provider):
+    provider.script = data.perfect_but({0: Says("late", delay=60)})
+    done = evaluate(data, "--timeout", 2, "--retries", 0)
+    assert "--timeout" in done.json["failures"][data.names[0]]
+    assert "1 call ended with no word" in done.err
+
+
+def test_an_unfamiliar_stop_reason_is_never_scored_in_silence(data, provider):
+    provider.script = data.perfect_but(
+        {0: Says("Order: Lepi", "MAX_TOKENS"), 1: Says("Unknown", "gave_up")}
+    )
+    done = evaluate(data)
+    assert done.counts["truncated"] == 1
+    assert "unfamiliar stop reason (gave_up)" in done.err
+
+
+@pytest.mark.parametrize("count", ["NaN", "Infinity", "1" + "0" * 30, '"many"'])
+def test_nonsense_in_the_usage_costs_no_reply(data, provider, count):
+    choice = '{"message": {"content": "Unknown"}, "finish_reason": "stop"}'
+    usage = f'{{"prompt_tokens": 9, "total_tokens": {count}}}'
+    provider.script = lambda asked: Http(200, f'{{"choices": [{choice}], "usage": {usage}}}')
+    assert (evaluate(data).counts["answered"], len(provider.asked)) == (12, 12)

@@ -1,0 +1,97 @@
+"""Photos that are downloaded from a table's links."""
+
+import asyncio
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+
+from harness.data import links
+from tests.support.command import evaluate
+from tests.support.loopback import serving
+from tests.support.published import TRIPLETS, BioInteract
+from tests.support.specimens import photo_bytes
+
+
+class Host:
+    def __init__(self):
+        self.hits, self.now, self.most, self.mended = Counter(), 0, 0, False
+
+    async def serve(self, request):
+        name = request.match_info["name"]
+        self.hits[name] += 1
+        self.now += 1
+        self.most = max(self.most, self.now)
+        await asyncio.sleep(0.05)
+        self.now -= 1
+        if name == "busy" and self.hits[name] == 1:
+            raise web.HTTPTooManyRequests(headers={"Retry-After": "0"})
+        if name == "dead" and not self.mended:
+            raise web.HTTPNotFound
+        if name == "moved":
+            raise web.HTTPFound("/7")
+        if name == "escape":
+            raise web.HTTPFound(Path("photo.jpg").absolute().as_uri())
+        if name == "endless":
+            response = web.StreamResponse()
+            await response.prepare(request)
+            for _ in range(200):
+                await response.write(b"x")
+                await asyncio.sleep(0.05)
+            return response
+        bodies = {"page": b"<html>Gone</html>", "huge": photo_bytes(0) + bytes(200_000)}
+        return web.Response(
+            body=bodies.get(name) or photo_bytes(int(name) if name.isdigit() else 99)
+        )
+
+
+@pytest.fixture
+def host():
+    host = Host()
+    with serving([web.get("/{name}", host.serve)]) as host.url:
+        yield host
+
+
+def linked(tmp_path, urls):
+    data = BioInteract(tmp_path / "data", TRIPLETS[:1], len(urls))
+    shutil.rmtree(data.root / "images")
+    for row, url in zip(data.rows, urls, strict=True):
+        row["imageURL"] = url
+    data.save()
+    return data
+
+
+def test_downloads_are_concurrent_polite_and_made_once(tmp_path, host):
+    data = linked(tmp_path, [f"{host.url}/{name}" for name in [*range(10, 30), "busy", "moved"]])
+    assert evaluate(data, "--limit", 2).code == 0
+    assert len(list(Path("cache/photos").iterdir())) == 2
+    assert evaluate(data).code == 0
+    assert host.hits.pop("busy") == 2
+    assert set(host.hits.values()) == {1}
+    assert 1 < host.most <= 6
+
+
+def test_a_bad_link_is_a_named_failure_and_is_tried_again(tmp_path, host, monkeypatch):
+    monkeypatch.setattr(links, "MAX_DOWNLOAD_BYTES", 100_000)
+    monkeypatch.setattr(links, "MAX_DOWNLOAD_SECONDS", 2)
+    Path("photo.jpg").write_bytes(photo_bytes(5))
+    causes = {
+        f"{host.url}/dead": "HTTP 404",
+        f"{host.url}/page": "not a readable image",
+        f"{host.url}/huge": "over 0.1 MB",
+        f"{host.url}/endless": "took over 2 s",
+        f"{host.url}/escape": "could not be downloaded",
+        Path("photo.jpg").absolute().as_uri(): "only http and https",
+    }
+    data = linked(tmp_path, [*causes, f"{host.url}/1"])
+    done = evaluate(data)
+    assert (done.code, done.counts["failed"]) == (3, 6 * 7)
+    for url, cause in causes.items():
+        assert any(
+            url in message and cause in message for message in done.json["failures"].values()
+        )
+    host.mended = True
+    again = evaluate(data)
+    assert (again.counts["failed"], again.counts["cached"]) == (5 * 7, 7)

@@ -1,0 +1,66 @@
+"""Caches and run folders that a release wrote must open in every later one.
+
+Each folder under fixtures/formats was written by that format's release and is never regenerated.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import harness
+from tests.support.command import run
+
+FORMATS = sorted((Path(__file__).parents[1] / "fixtures/formats").iterdir())
+
+
+@pytest.fixture(params=FORMATS, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+    return json.loads(Path("commands.json").read_text())
+
+
+@pytest.mark.parametrize(("results", "runs"), [("results", 3), ("studies", 4), ("classes", 3)])
+def test_stored_runs_score_as_they_did(stored, results, runs):
+    """The studies hold an ablation, a batch scored with a checklist, and a validated judge.
+
+    The classes hold a challenge's run, a submission and a probe.
+    """
+    folders = [path.parent for path in Path(results).glob("*/run.json")]
+    assert len(folders) == runs
+    for folder in folders:
+        before = json.loads((folder / "metrics.json").read_text())
+        after = run("score", folder, "--json").json
+        assert after["counts"] == before["counts"]
+        for name, estimate in before["metrics"].items():
+            assert {key: after["metrics"][name][key] for key in estimate} == pytest.approx(estimate)
+
+
+def test_a_stored_cache_still_answers_the_same_commands(stored, monkeypatch):
+    shutil.rmtree("results")
+    # With no key, a cache miss is refused instead of being sent to the fixture's old address.
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    for command in (command for command in stored if command["arguments"][0] == "eval"):
+        for name, value in command["environment"].items():
+            monkeypatch.setenv(name, value)
+        done = run(*command["arguments"], "--json")
+        assert (done.code, done.counts["cached"]) == (0, done.counts["samples"])
+
+
+def test_a_stored_ablation_is_still_reported(stored):
+    assert run("report", "--results", "studies", "--out", "report.html").code == 0
+    assert "Ablation effects" in Path("report.html").read_text()
+
+
+def test_an_exported_cache_is_still_imported(stored):
+    shutil.rmtree("cache")
+    assert run("cache", "import", "exported.jsonl").code == 0
+    assert [group["replies"] for group in harness.show_cache()] == [4]
+
+
+def test_a_run_from_a_newer_release_is_refused_by_name(stored):
+    file = next(Path("results").glob("*/run.json"))
+    file.write_text('{"format": 999}')
+    run("score", file.parent).assert_refused("newer vlm-harness")
