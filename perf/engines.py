@@ -20,7 +20,7 @@ from pathlib import Path
 from PIL import Image
 
 from harness.backends import Call
-from harness.engine import Setup, plan
+from harness.engine import PreparedRun, plan
 from harness.engine import running as evaluation
 from harness.images import downloads as links
 from harness.settings import Settings
@@ -125,7 +125,7 @@ def arm(name, route, model, options, warm_up, data):
     with tempfile.TemporaryDirectory() as folder:
         places = {"results": f"{folder}/results", "cache": f"{folder}/cache"}
         first, setup = (
-            Setup(
+            PreparedRun(
                 f"{route}:{model}",
                 "biointeract",
                 Settings(data=path, max_tokens=MAX_TOKENS, options=options, **places),

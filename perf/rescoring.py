@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from harness.core import Reply, request_keys
-from harness.engine import Setup, new_run
+from harness.engine import PreparedRun, new_run
 from harness.settings import Settings
 from tests.support.specimens import Specimens, lines, made_up_lineages
 
@@ -25,7 +25,7 @@ def stored_run(folder, replies):
         for view in range(PHOTOS_PER_SPECIES):
             (place / f"{view}.jpg").write_text(f"{specimen} {view}")
     settings = Settings(data=str(data.root), results=str(folder))
-    setup = Setup("openai:gpt-5.6-sol", "terraincognita", settings)
+    setup = PreparedRun("openai:gpt-5.6-sol", "terraincognita", settings)
     spec, journal = setup.spec, setup.folder.read_journal()
     key_of, strategy = request_keys(spec.backend, spec.period), setup.task.strategy(spec.params)
     setup.folder.begin(new_run(spec, []), setup.dataset.samples, {})

@@ -14,13 +14,13 @@ from ..engine import (
     Factors,
     Matrix,
     OnProgress,
+    PreparedRun,
     Result,
-    Setup,
     StoredRun,
     choose_factors,
     dry_run,
     plain,
-    set_up_cells,
+    prepare_cells,
     task_for,
 )
 from ..runs import AblationFile, current_quarter
@@ -57,40 +57,44 @@ def ablate(
         afresh = f"To start afresh, pass --period {current_quarter()}."
         log.warning(f"Carrying on with the unfinished ablation of period {unfinished}. {afresh}")
         chosen = replace(chosen, period=unfinished)
-    setups = set_up_cells(factors, backends[0], str(task), chosen)
-    if not chosen.period and any(s.spec.period not in (None, current_quarter()) for s in setups):
+    prepared_runs = prepare_cells(factors, backends[0], str(task), chosen)
+    if not chosen.period and any(
+        s.spec.period not in (None, current_quarter()) for s in prepared_runs
+    ):
         # One cell would finish an old run, and the model's drift would pass for an effect.
-        setups = set_up_cells(
+        prepared_runs = prepare_cells(
             factors, backends[0], str(task), replace(chosen, period=current_quarter())
         )
-    tested = _tested_metrics(setups[0], metric)
-    estimates = [dry_run(setup) for setup in setups]
+    tested = _tested_metrics(prepared_runs[0], metric)
+    estimates = [dry_run(prepared) for prepared in prepared_runs]
     matrix = Matrix(estimates, chosen.max_cost)
     if estimate_only:
         return matrix.estimate()
-    matrix.check_keys(setups)
+    matrix.check_keys(prepared_runs)
     matrix.get_consent(confirm)
-    period = next((setup.spec.period for setup in setups if setup.spec.period), None)
+    period = next(
+        (prepared.spec.period for prepared in prepared_runs if prepared.spec.period), None
+    )
     file.save({"status": "running", "period": period})
-    results = [matrix.run(setup, on_progress) for setup in setups]
+    results = [matrix.run(prepared, on_progress) for prepared in prepared_runs]
     document = {
         "status": "complete" if all(r.status == "complete" for r in results) else "incomplete",
         "stopped": next((result.stopped for result in results if result.stopped), None),
-        "task": setups[0].task.name,
+        "task": prepared_runs[0].task.name,
         "period": period,
         "cost_usd": matrix.spent,
         "runs": [result.run for result in results],
         "warnings": _mixed_versions(results),
     }
-    document = plain(document | _analysis(factors, setups, tested, chosen.seed))
+    document = plain(document | _analysis(factors, prepared_runs, tested, chosen.seed))
     file.save(document)
     return document
 
 
 def _analysis(
-    factors: Factors, setups: list[Setup], tested: list[str], seed: int
+    factors: Factors, prepared_runs: list[PreparedRun], tested: list[str], seed: int
 ) -> dict[str, Any]:
-    runs = [StoredRun(setup.folder) for setup in setups]
+    runs = [StoredRun(prepared.folder) for prepared in prepared_runs]
     grid = Factorial(factors, [run.answered() for run in runs], runs[0].task.metrics)
     effects = grid.effects(tested)
     by_backend: dict[str, list[tuple[str, ...]]] = {}
@@ -132,12 +136,12 @@ def _mixed_versions(results: Sequence[Result]) -> list[str]:
     return notes
 
 
-def _tested_metrics(setup: Setup, metric: str | None) -> list[str]:
+def _tested_metrics(prepared: PreparedRun, metric: str | None) -> list[str]:
     """The primary metric, then the headline ones. A wrong name is refused before any spending."""
-    task: Task = setup.task
+    task: Task = prepared.task
     rated = task.manifest.draws > 1 or task.levels.get("confidence", "off") != "off"
     blank = Answer(dict.fromkeys(task.fields, Field("invalid", confidence=0 if rated else None)))
-    samples = [] if task.is_retrieval and setup.spec.params.vector else setup.dataset.samples
+    samples = [] if task.is_retrieval and prepared.spec.params.vector else prepared.dataset.samples
     rows = [Scored(sample, blank, "") for sample in samples]
     names = list(all_scores(task.metrics, Sheet(rows)))
     if metric and metric not in names:

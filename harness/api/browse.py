@@ -5,21 +5,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..catalog import Task, load_prompt, load_task, names_of
-from ..core import Image, InputError, Inputs, Message, Params, log
-from ..datasets import Loading
+from ..catalog import Task, available, load_prompt, load_task
+from ..core import InputError, Inputs, Message, Params, PhotoRef, log
+from ..datasets import LoadContext
 from ..prompting import Prompt
 from ..runs import RunFolder, run_folders
 
 
 def list_tasks() -> list[dict[str, Any]]:
     """The built-in tasks and those in ./tasks."""
-    return _each(names_of("task"), lambda name: _about_task(load_task(name, None, {}, log.warning)))
+    return _each(
+        available("task"), lambda name: _about_task(load_task(name, None, {}, log.warning))
+    )
 
 
 def list_prompts() -> list[dict[str, Any]]:
     """The built-in prompts and those in ./prompts, with their factors, default level first."""
-    return _each(names_of("prompt"), lambda name: _about_prompt(load_prompt(name, log.warning)))
+    return _each(available("prompt"), lambda name: _about_prompt(load_prompt(name, log.warning)))
 
 
 def list_runs(results: str | Path = "results") -> list[dict[str, Any]]:
@@ -42,8 +44,8 @@ def show_task(
     inputs, sample = _example(loaded.prompt), None
     if path := Path(data).expanduser() if data else loaded.local_data:
         with TemporaryDirectory() as photo_cache:
-            loading = Loading(path, log.warning, Path(photo_cache), loaded.levels, limit=1)
-            dataset = loaded.load(loading)
+            context = LoadContext(path, log.warning, Path(photo_cache), loaded.levels, limit=1)
+            dataset = loaded.load(context)
         loaded, first = loaded.with_classes(dataset.classes), dataset.samples[0]
         inputs, sample = first.inputs, first.id
     params = Params(max_tokens=0, vector=loaded.levels.get("score") == "similarity" or None)
@@ -60,7 +62,7 @@ def show_prompt(prompt: str | Path, *, factors: Mapping[str, str] | None = None)
 
 
 def _example(prompt: Prompt) -> Inputs:
-    return Inputs((Image(""),), prompt.example)
+    return Inputs((PhotoRef(""),), prompt.example)
 
 
 def _each(things: Iterable[Any], about: Callable[[Any], dict[str, Any]]) -> list[dict[str, Any]]:
@@ -106,7 +108,7 @@ def _about_run(folder: RunFolder) -> dict[str, Any]:
 
 
 def shown_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
-    def part(content: str | Image) -> dict[str, str | None]:
+    def part(content: str | PhotoRef) -> dict[str, str | None]:
         return {"text": content} if isinstance(content, str) else {"photo": content.sha256 or None}
 
     return [{"role": m.role, "parts": [part(content) for content in m.parts]} for m in messages]

@@ -10,7 +10,7 @@ from typing import Any
 
 import jinja2
 
-from ..catalog import load_task, names_of
+from ..catalog import available, load_task
 from ..core import TRAIN, InputError, Notes, Params, clean_text, counted, some_of
 from ..datasets import (
     build_dataset,
@@ -43,9 +43,9 @@ def check(
     loaded = loaded.with_options(settings.data_options)
     if not loaded.manifest.prompt:
         loaded = loaded.for_encoder(loaded.manifest.probe or "")
-    loading, source, _ = find_data(loaded, settings, notes.warn)
-    items, classes = loaded.list_items(loading)
-    listed, asked = build_dataset(items, loading), loaded.load(loading).samples
+    context, source, _ = find_data(loaded, settings, notes.warn)
+    items, classes = loaded.list_items(context)
+    listed, asked = build_dataset(items, context), loaded.load(context).samples
     opening = loaded.with_classes(classes).opening(Params(max_tokens=0), asked[0].inputs)
     lineages = [read_lineage(item.target) for item in items]
     names = {rank: len({lineage[rank].value for lineage in lineages} - {None}) for rank in RANKS}
@@ -57,8 +57,8 @@ def check(
         "splits": dict(Counter(split for split, _ in {(i.split, i.id): 0 for i in items})),
         "labels": {name: n for name, n in (names | {"class": len(classes)}).items() if n},
         "messages": shown_messages(opening.messages),
-        "missing": list(dict.fromkeys(loading.left_out.get("rows", ()))),
-        "unlabelled": list(dict.fromkeys(loading.left_out.get("photos", ()))),
+        "missing": list(dict.fromkeys(context.left_out.get("rows", ()))),
+        "unlabelled": list(dict.fromkeys(context.left_out.get("photos", ()))),
         "unreadable": unreadable_photos(listed),
         "duplicates": duplicate_photos(items, listed),
         "conflicts": conflicting_lineages(items),
@@ -74,7 +74,7 @@ def init(data: str | Path = ".", *, out: str | Path | None = None) -> Path:
     found = check(data=path)
     folder = path.resolve() if path.is_dir() else path.resolve().parent
     name = re.sub(r"\W+", "-", clean_text(folder.name).lower()).strip("-") or "photos"
-    name += "-own" * (name in names_of("task") and not Path("tasks", f"{name}.toml").exists())
+    name += "-own" * (name in available("task") and not Path("tasks", f"{name}.toml").exists())
     file = Path(out).expanduser() if out else Path("tasks", f"{name}.toml")
     if file.exists():
         raise InputError(f"{file} exists already. Edit it, or choose another name with --out.")

@@ -7,8 +7,8 @@ from ..engine import (
     Confirm,
     CostEstimate,
     OnProgress,
+    PreparedRun,
     Result,
-    Setup,
     ask_and_score,
     dry_run,
     task_for,
@@ -35,14 +35,14 @@ def evaluate(
     Raises InputError before anything is sent. An incomplete run is returned, not raised: check
     `Result.status`. Ctrl-C raises Interrupted, a KeyboardInterrupt that holds the result so far.
     """
-    return ask_and_score(_set_up(backend, task, settings), on_progress, confirm)
+    return ask_and_score(_prepare(backend, task, settings), on_progress, confirm)
 
 
 def estimate(backend: str, task: str | Path | None = None, **settings: Any) -> CostEstimate:
     """What `evaluate` would send and cost. Nothing is sent or stored, and no key is needed."""
-    return dry_run(_set_up(backend, task, settings))
+    return dry_run(_prepare(backend, task, settings))
 
 
-def _set_up(backend: str, task: str | Path | None, given: dict[str, Any]) -> Setup:
+def _prepare(backend: str, task: str | Path | None, given: dict[str, Any]) -> PreparedRun:
     settings = read_settings(given)
-    return Setup(backend, task_for(task, settings.data), settings)
+    return PreparedRun(backend, task_for(task, settings.data), settings)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core import InputError
-from ..engine import Confirm, Matrix, OnProgress, Result, Setup, StoredRun, dry_run, open_run
+from ..engine import Confirm, Matrix, OnProgress, PreparedRun, Result, StoredRun, dry_run, open_run
 from ..settings import read_settings
 from ..suites.judge.agreement import panel_scores
 
@@ -26,14 +26,16 @@ def judge(
     `notes` is a table of `taxon` and `notes`, `prompt` another rubric, and `data` where the photos
     have moved to. With several backends the result is the panel's, and `panel` lists its runs.
     """
-    setups = _set_up(run, backend, notes, settings)
-    matrix = Matrix([dry_run(setup) for setup in setups], setups[0].settings.max_cost)
-    matrix.check_keys(setups)
+    prepared_runs = _prepare(run, backend, notes, settings)
+    matrix = Matrix(
+        [dry_run(prepared) for prepared in prepared_runs], prepared_runs[0].settings.max_cost
+    )
+    matrix.check_keys(prepared_runs)
     matrix.get_consent(confirm)
-    results = [matrix.run(setup, on_progress) for setup in setups]
+    results = [matrix.run(prepared, on_progress) for prepared in prepared_runs]
     if len(results) == 1:
         return results[0]
-    arms = [StoredRun(setup.folder).answered() for setup in setups]
+    arms = [StoredRun(prepared.folder).answered() for prepared in prepared_runs]
     counts = sum((Counter(result.counts) for result in results), Counter())
     return replace(
         min(results, key=lambda result: result.status == "complete"),
@@ -41,9 +43,10 @@ def judge(
         cost_usd=matrix.spent,
         counts={name: counts[name] for name in results[0].counts},
         metrics={
-            n: s.estimate() for n, s in panel_scores(arms, setups[0].task.answer.fields).items()
+            n: s.estimate()
+            for n, s in panel_scores(arms, prepared_runs[0].task.answer.fields).items()
         },
-        headline=[f"judge/{setups[0].task.answer.fields[0]}/rate"],
+        headline=[f"judge/{prepared_runs[0].task.answer.fields[0]}/rate"],
         served_models={},
         notice="This panel's majority has not been validated against people's grades.",
         panel=[result.run for result in results],
@@ -54,23 +57,23 @@ def estimate_judging(
     run: str | Path, backend: Sequence[str], *, notes: str | Path | None = None, **settings: Any
 ) -> dict[str, Any]:
     return Matrix(
-        [dry_run(setup) for setup in _set_up(run, backend, notes, settings)], None
+        [dry_run(prepared) for prepared in _prepare(run, backend, notes, settings)], None
     ).estimate()
 
 
-def _set_up(
+def _prepare(
     run: str | Path,
     backend: str | Sequence[str],
     notes: str | Path | None,
     settings: dict[str, Any],
-) -> list[Setup]:
+) -> list[PreparedRun]:
     judged = open_run(run, settings.get("results") or "results")
     judged.refresh()
     given = {"notes": notes, "photos": settings.get("data")}
     options = {name: str(Path(path).expanduser()) for name, path in given.items() if path}
     chosen = read_settings(settings | {"data": judged.folder.path, "data_options": options})
     names = [backend] if isinstance(backend, str) else backend
-    setups = [Setup(name, "judge", chosen) for name in names]
-    if len({setup.folder for setup in setups}) < len(setups):
+    prepared_runs = [PreparedRun(name, "judge", chosen) for name in names]
+    if len({prepared.folder for prepared in prepared_runs}) < len(prepared_runs):
         raise InputError("--backend: one judge is given twice. A panel needs different judges.")
-    return setups
+    return prepared_runs

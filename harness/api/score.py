@@ -119,8 +119,8 @@ def score_submission(
     if not (form := loaded.submission):
         raise InputError(f"--submission: {loaded.name} has no such format. Use --replies.")
     loaded = loaded.for_submission()
-    loading, source, revision = find_data(loaded, settings, notes.warn)
-    dataset = loaded.load(replace(loading, submitted=file.resolve()))
+    context, source, revision = find_data(loaded, settings, notes.warn)
+    dataset = loaded.load(replace(context, submitted=file.resolve()))
     if not any(sample.target for sample in dataset.samples):
         raise InputError(f"--data: {source} holds no true labels for these samples. Add them.")
     answers, ids = form.read(file, dataset.classes), dict.fromkeys(s.id for s in dataset.samples)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from ..core import InputError, log, validated
-from ..engine import Confirm, CostEstimate, Matrix, OnProgress, Setup, dry_run, plain
+from ..engine import Confirm, CostEstimate, Matrix, OnProgress, PreparedRun, dry_run, plain
 from ..files import read_toml
 from ..runs import current_quarter, run_folders
 from ..settings import Settings, read_settings
@@ -51,12 +51,12 @@ def run_study(
         )
         log.warning(f"Skipped {cell[0]} on {cell[1]}: {error}")
 
-    ready: list[tuple[tuple[str, str, Settings], Setup, CostEstimate]] = []
+    ready: list[tuple[tuple[str, str, Settings], PreparedRun, CostEstimate]] = []
     for cell in cells:
         try:
-            setup = Setup(*cell)
-            if all(setup.folder != other.folder for _, other, _ in ready):
-                ready.append((cell, setup, dry_run(setup)))
+            prepared = PreparedRun(*cell)
+            if all(prepared.folder != other.folder for _, other, _ in ready):
+                ready.append((cell, prepared, dry_run(prepared)))
         except InputError as error:
             note(cell, error)
     if not ready:
@@ -66,9 +66,9 @@ def run_study(
         return matrix.estimate() | {"errors": errors}
     _warn_of_old_batches(Path(cells[0][2].results), shared["period"])
     matrix.get_consent(confirm)
-    for cell, setup, _ in ready:
+    for cell, prepared, _ in ready:
         try:
-            matrix.run(setup, on_progress)
+            matrix.run(prepared, on_progress)
         except InputError as error:
             note(cell, error)
     complete = not errors and all(result.status == "complete" for result in matrix.results)

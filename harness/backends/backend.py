@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
-from ..core import Image, ImageRecipe, Outcome, Photo, Request, Warn, validated
+from ..core import EncodedPhoto, ImageRecipe, Outcome, PhotoRef, Request, Warn, validated
 from .pricing.model_facts import ModelFacts
 
 T = TypeVar("T")
@@ -67,10 +67,13 @@ class Call(Struct, frozen=True):
     """A request with its photos prepared."""
 
     request: Request
-    photos: dict[Image, Photo]
+    photos: dict[PhotoRef, EncodedPhoto]
 
     def content(
-        self, parts: Sequence[str | Image], text: Callable[[str], T], photo: Callable[[Photo], T]
+        self,
+        parts: Sequence[str | PhotoRef],
+        text: Callable[[str], T],
+        photo: Callable[[EncodedPhoto], T],
     ) -> list[T]:
         """One message's parts in a provider's own shape."""
         return [text(p) if isinstance(p, str) else photo(self.photos[p]) for p in parts]

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from ..core import Failure, Image, Outcome, Warn
+from ..core import Failure, Outcome, PhotoRef, Warn
 from .backend import Call
 
 _MOST_LEAD = 8
@@ -30,7 +30,7 @@ class Pool:
         self._busy, self._warn, self._patient = dict.fromkeys(members, 0), warn, patient
         self._down: dict[Member, asyncio.Task[None]] = {}
         self._gone: dict[Member, Failure] = {}
-        self._last: dict[Member, list[Image]] = {}
+        self._last: dict[Member, list[PhotoRef]] = {}
         for member in members if patient else ():
             self._rest(member)
 
@@ -58,7 +58,7 @@ class Pool:
     def _up(self) -> list[Member]:
         return [m for m in self._busy if m not in self._down and m not in self._gone]
 
-    def _choose(self, members: list[Member], photo: list[Image]) -> Member:
+    def _choose(self, members: list[Member], photo: list[PhotoRef]) -> Member:
         """Questions about one photo stay together where they can, since its caches are there."""
         lead = min(_MOST_LEAD, sum(self._busy.values()) // len(members) // 2)
         chosen = min(members, key=lambda m: self._busy[m] - lead * (self._last.get(m) == photo))

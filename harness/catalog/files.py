@@ -25,10 +25,10 @@ def find_file(kind: Kind, name: str, where: str, warn: Warn) -> Path:
         return local
     if builtin.is_file():
         return builtin
-    raise unknown_name(where, kind, name, names_of(kind))
+    raise unknown_name(where, kind, name, available(kind))
 
 
-def names_of(kind: Kind) -> list[str]:
+def available(kind: Kind) -> list[str]:
     found = (path for folder in _folders(kind) for path in folder.glob(f"[!.]*{_SUFFIXES[kind]}"))
     return sorted({path.stem for path in found})
 

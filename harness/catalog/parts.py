@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
-from ..core import Strategy, unknown_name
+from ..core import Dialogue, unknown_name
 from ..datasets import Loader
 from ..parsing import (
     LIKELIHOOD,
@@ -93,7 +93,7 @@ LOADERS: dict[str, Loader] = {
     "snakeclef": load_snakeclef,
     "terraincognita": load_terraincognita,
 }
-STRATEGIES: dict[str, Callable[[Question], Strategy]] = {
+STRATEGIES: dict[str, Callable[[Question], Dialogue]] = {
     "embed-max": embed_max,
     "embed-mean": embed_mean,
     "multiple-choice": ask_multiple_choice,

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from ..core import (
     TRAIN,
     Categories,
+    Dialogue,
     InputError,
     Inputs,
     Params,
     Record,
     Request,
-    Strategy,
     Warn,
     unknown_name,
     validated,
@@ -24,8 +24,8 @@ from ..core import (
 from ..datasets import (
     Dataset,
     Listing,
+    LoadContext,
     Loader,
-    Loading,
     build_with_hints,
     custom_loader,
     for_probing,
@@ -112,7 +112,7 @@ class Task:
     def local_data(self) -> Path | None:
         return self.file.parent / self.manifest.data.path if self.manifest.data.path else None
 
-    def strategy(self, params: Params) -> Strategy:
+    def strategy(self, params: Params) -> Dialogue:
         once = self._strategy(Question(self.prompt, self.levels, self.answer, params))
         return with_draws(once, self.manifest.draws) if self.manifest.draws > 1 else once
 
@@ -142,34 +142,34 @@ class Task:
     def for_submission(self) -> "Task":
         return self._unprompted(strategy="single", answer="submitted", readout=None, draws=1)
 
-    def list_items(self, loading: Loading) -> Listing:
+    def list_items(self, context: LoadContext) -> Listing:
         """All that the loader lists, of every split."""
-        path = loading.path
+        path = context.path
         if not path.exists():
             raise InputError(f"--data: {path} does not exist. Check the path.")
         try:
-            found = self._loader(replace(loading, use=self._use), **self.manifest.data.options)
+            found = self._loader(replace(context, use=self._use), **self.manifest.data.options)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Check its permissions.") from None
         listing = found if isinstance(found, Listing) else Listing(found, ())
         if not listing.items:
             raise InputError(f"{path}: no photo has a row of labels. Check the names in the table.")
-        warn = loading.warn if self._use == "ask" else lambda warning: None
+        warn = context.warn if self._use == "ask" else lambda warning: None
         return Listing(listing.items, with_distinct_names(listing.classes, warn))
 
-    def load(self, loading: Loading) -> Dataset:
-        items, classes = self.list_items(loading)
+    def load(self, context: LoadContext) -> Dataset:
+        items, classes = self.list_items(context)
         if self.is_probed:
-            items = for_probing(items, loading)
+            items = for_probing(items, context)
         elif not (items := [item for item in items if item.split != TRAIN]):
-            raise InputError(f"{loading.path}: every photo is for training. Mark some as test.")
+            raise InputError(f"{context.path}: every photo is for training. Mark some as test.")
         if self.manifest.views:
             items = with_views(items, self.manifest.views)
         if self._use == "score":
             items = [replace(item, photos=()) for item in items]
         if self.manifest.strategy == "multiple-choice":
-            items = with_choices(items, loading)
-        dataset = replace(build_with_hints(items, loading), classes=classes)
+            items = with_choices(items, context)
+        dataset = replace(build_with_hints(items, context), classes=classes)
         if self.is_retrieval and self.levels.get("score") != "similarity":
             return replace(dataset, samples=pair_up(dataset.samples))
         return dataset

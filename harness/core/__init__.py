@@ -1,6 +1,6 @@
 """The frozen, serialisable types that every other package speaks in. No I/O happens here."""
 
-from .answers import Answer, Field, Record, Scored, Status, Strategy, Turns
+from .answers import Answer, Dialogue, Field, Record, Scored, Status, Turns
 from .digests import canonical_json, digest, digest_of_list, request_keys
 from .errors import InputError, missing_extra, unknown_name, validated
 from .exchange import (
@@ -16,7 +16,7 @@ from .exchange import (
     Ticket,
     Usage,
 )
-from .images import Edit, Image, ImageRecipe, Photo, PhotoSource
+from .images import Edit, EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
 from .messages import Notes, Warn, counted, log, some_of
 from .samples import TRAIN, UNLISTED, Categories, Category, Example, Inputs, Sample, in_order
 from .text import Words, clean_text, public_url, without_secrets, words

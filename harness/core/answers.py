@@ -58,6 +58,6 @@ class Scored(NamedTuple):
 Turns = Generator[list[Request], list[Reply], Answer]
 
 
-Strategy = Callable[[Inputs], Turns]
+Dialogue = Callable[[Inputs], Turns]
 """Yields requests, is sent their replies, and returns an Answer. It does no I/O and is
 deterministic given its replies, which is what lets a run be resumed and rescored by replay."""

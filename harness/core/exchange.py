@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from .images import Image
+from .images import PhotoRef
 
 Stop = Literal["end", "length", "refusal"]
 FailureKind = Literal["transient", "rejected", "fatal", "unasked"]
@@ -16,7 +16,7 @@ FailureKind = Literal["transient", "rejected", "fatal", "unasked"]
 
 class Message(Struct, frozen=True):
     role: Literal["system", "user", "assistant"]
-    parts: tuple[str | Image, ...]
+    parts: tuple[str | PhotoRef, ...]
 
     @property
     def text(self) -> str:
@@ -44,8 +44,8 @@ class Request(Struct, frozen=True, omit_defaults=True):
     """Tells repeats of one request apart, so that each is really asked."""
 
     @property
-    def images(self) -> list[Image]:
-        return [p for message in self.messages for p in message.parts if isinstance(p, Image)]
+    def images(self) -> list[PhotoRef]:
+        return [p for message in self.messages for p in message.parts if isinstance(p, PhotoRef)]
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -17,7 +17,7 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     """Left, top, right and bottom in the upright original."""
 
 
-class Image(Struct, frozen=True, omit_defaults=True, gc=False):
+class PhotoRef(Struct, frozen=True, omit_defaults=True, gc=False):
     """A photograph known by its content, so that its file name can never reach a model."""
 
     sha256: str
@@ -30,7 +30,7 @@ class PhotoSource(Protocol):
     def read_bytes(self) -> bytes: ...
 
 
-class Photo(Struct, frozen=True):
+class EncodedPhoto(Struct, frozen=True):
     """Encoded pixels, ready for a model."""
 
     data: bytes

@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from .images import Image
+from .images import PhotoRef
 
 
 class Example(Struct, frozen=True):
     """A solved case to show the model first."""
 
-    images: tuple[Image, ...]
+    images: tuple[PhotoRef, ...]
     fields: dict[str, Any]
     labels: dict[str, str]
 
@@ -19,7 +19,7 @@ class Example(Struct, frozen=True):
 class Inputs(Struct, frozen=True, omit_defaults=True, gc=False):
     """All that a Strategy may see of a Sample."""
 
-    images: tuple[Image, ...]
+    images: tuple[PhotoRef, ...]
     fields: dict[str, Any] = {}
     draw: int = 0
     text: str | None = None

@@ -14,7 +14,7 @@ from .classes import (
     with_merged_labels,
 )
 from .custom import custom_loader
-from .dataset import Dataset, Item, Listing, Loader, Loading, build_dataset
+from .dataset import Dataset, Item, Listing, LoadContext, Loader, build_dataset
 from .hints import build_with_hints
 from .hub import download_dataset
 from .labels import (

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import combinations
 from typing import TypeVar
 
-from ..core import Image, ImageRecipe
+from ..core import ImageRecipe, PhotoRef
 from ..images import PhotoError
 from ..taxa import read_lineage
 from .dataset import Dataset, Item
@@ -23,7 +23,7 @@ def unreadable_photos(dataset: Dataset) -> dict[str, str]:
             if image.sha256 not in causes:
                 causes[image.sha256] = None
                 try:
-                    dataset.photos.prepare(Image(image.sha256), _SMALL)
+                    dataset.photos.prepare(PhotoRef(image.sha256), _SMALL)
                 except PhotoError as error:
                     causes[image.sha256] = str(error)
         faults = [sample.fault, *(causes[image.sha256] for image in sample.inputs.images)]

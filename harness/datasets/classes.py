@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..core import Categories, Category, InputError, Warn, Words, counted, some_of, words
 from ..files import find_table, read_table, read_text, unique_rows
 from ..taxa import read_name
-from .dataset import Item, Loading
+from .dataset import Item, LoadContext
 
 _ALIASES = dict.fromkeys(["y", "id", "class_id", "species_id"], "class") | dict.fromkeys(
     ["species", "scientificName"], "name"
@@ -19,22 +19,22 @@ _ALIASES = dict.fromkeys(["y", "id", "class_id", "species_id"], "class") | dict.
 
 
 def categories(
-    ids: Iterable[str], folder: Path, loading: Loading, flagged: Collection[str] = ()
+    ids: Iterable[str], folder: Path, context: LoadContext, flagged: Collection[str] = ()
 ) -> Categories:
     """Named by the folder's classes.csv, or else by their ids. A model cannot be asked for a
     number, so it is an error if that leaves none with a name."""
-    listed = _listed_names(folder, loading)
+    listed = _listed_names(folder, context)
     classes = tuple(
         Category(id, spellings(listed.get(id) or id * (not id.isdecimal())), id in flagged)
         for id in ids
     )
     unnamed = [one.id for one in classes if not one.names]
-    if loading.use == "ask" and unnamed:
+    if context.use == "ask" and unnamed:
         fix = f"Name them in {folder / 'classes.csv'}, with the columns class and name."
         if len(unnamed) == len(classes):
             raise InputError(f"The classes are only numbers, which no model could name. {fix}")
         number = counted(len(unnamed), "class", "classes")
-        loading.warn(f"No reply can match {number} without a name ({some_of(unnamed)}). {fix}")
+        context.warn(f"No reply can match {number} without a name ({some_of(unnamed)}). {fix}")
     return classes
 
 
@@ -82,9 +82,9 @@ def with_merged_labels(items: Sequence[Item], warn: Warn) -> list[Item]:
     return [replace(item, target={"class": label_for[item.target["class"]]}) for item in items]
 
 
-def _listed_names(folder: Path, loading: Loading) -> dict[str, str]:
+def _listed_names(folder: Path, context: LoadContext) -> dict[str, str]:
     for stem in ("classes", "categories"):
-        if table := find_table(folder, stem, loading.warn):
+        if table := find_table(folder, stem, context.warn):
             rows = read_table(table, ["class", "name"], aliases=_ALIASES)
             unique = unique_rows(table, ((row.cells["class"], row) for row in rows), "class")
             return {id: row.cells["name"] for id, row in unique.items()}

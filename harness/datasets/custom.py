@@ -12,7 +12,7 @@ from ..core import InputError, in_order, validated
 from ..plugins import Plugin
 from ..taxa import RANKS
 from .classes import categories
-from .dataset import Item, Listing, Loader, Loading
+from .dataset import Item, Listing, LoadContext, Loader
 
 
 class _Entry(msgspec.Struct, forbid_unknown_fields=True):
@@ -27,16 +27,16 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
 def custom_loader(plugin: Plugin) -> Loader:
     where = f"the loader {plugin.name}"
 
-    def load(loading: Loading) -> Listing:
+    def load(context: LoadContext) -> Listing:
         try:
-            listed = msgspec.to_builtins(list(plugin.function(loading.path)), enc_hook=str)
+            listed = msgspec.to_builtins(list(plugin.function(context.path)), enc_hook=str)
         except Exception as error:  # noqa: BLE001 (the user's code runs here)
             raise InputError(f"{where} raised {error!r}. Correct it.") from None
-        root = loading.path if loading.path.is_dir() else loading.path.parent
+        root = context.path if context.path.is_dir() else context.path.parent
         items = [_item(validated(entry, _Entry, where), root) for entry in listed]
         _check_ids(items, where)
         ids = in_order(item.target["class"] for item in items if item.target.get("class"))
-        return Listing(items, categories(ids, root, loading) if ids else ())
+        return Listing(items, categories(ids, root, context) if ids else ())
 
     return load
 

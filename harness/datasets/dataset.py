@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from ..core import Categories, Edit, Image, Inputs, PhotoSource, Sample, Warn, digest
-from ..images import PhotoError, Photos, read_photo
+from ..core import Categories, Edit, Inputs, PhotoRef, PhotoSource, Sample, Warn, digest
+from ..images import PhotoError, PhotoLibrary, read_photo
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -30,7 +30,7 @@ class Item(Struct, frozen=True, gc=False):
     edits: tuple[Edit, ...] = ()
 
 
-class Loading(Struct, frozen=True):
+class LoadContext(Struct, frozen=True):
     """What a loader is given."""
 
     path: Path
@@ -80,43 +80,47 @@ Loader = Callable[..., Sequence[Item] | Listing]
 
 class Dataset(Struct, frozen=True):
     samples: list[Sample]
-    photos: Photos
+    photos: PhotoLibrary
     classes: Categories = ()
 
 
-def build_dataset(items: Sequence[Item], loading: Loading) -> Dataset:
-    if loading.limit:
-        chosen = loading.choose((item.split, item.specimen) for item in items)
+def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
+    if context.limit:
+        chosen = context.choose((item.split, item.specimen) for item in items)
         items = [item for item in items if (item.split, item.specimen) in chosen]
     # Content is hashed on every run: sizes and times do not reveal every replaced file.
     sources = list(dict.fromkeys(source for item in items for source in item.photos))
     threads = min(8, os.cpu_count() or 1)
     shares = [sources[start::threads] for start in range(threads)]
-    found: dict[PhotoSource, Image | PhotoError] = {}
+    found: dict[PhotoSource, PhotoRef | PhotoError] = {}
     with ThreadPoolExecutor(threads) as pool:
         for share in pool.map(_identify, shares):
             found |= share
-    readable = {image.sha256: source for source, image in found.items() if isinstance(image, Image)}
-    return Dataset(list(_samples(items, found)), Photos(readable))
+    readable = {
+        image.sha256: source for source, image in found.items() if isinstance(image, PhotoRef)
+    }
+    return Dataset(list(_samples(items, found)), PhotoLibrary(readable))
 
 
-def _identify(sources: list[PhotoSource]) -> dict[PhotoSource, Image | PhotoError]:
-    found: dict[PhotoSource, Image | PhotoError] = {}
+def _identify(sources: list[PhotoSource]) -> dict[PhotoSource, PhotoRef | PhotoError]:
+    found: dict[PhotoSource, PhotoRef | PhotoError] = {}
     for source in sources:
         try:
-            found[source] = Image(hashlib.sha256(read_photo(source)).hexdigest())
+            found[source] = PhotoRef(hashlib.sha256(read_photo(source)).hexdigest())
         except PhotoError as error:
             found[source] = error
     return found
 
 
 def _samples(
-    items: Iterable[Item], found: dict[PhotoSource, Image | PhotoError]
+    items: Iterable[Item], found: dict[PhotoSource, PhotoRef | PhotoError]
 ) -> Iterator[Sample]:
     """Neighbours that show the same photos share them, which counts in a run of millions."""
     for (sources, edits), group in groupby(items, lambda item: (item.photos, item.edits)):
         photos = [found[source] for source in sources]
-        images = tuple(Image(photo.sha256, edits) for photo in photos if isinstance(photo, Image))
+        images = tuple(
+            PhotoRef(photo.sha256, edits) for photo in photos if isinstance(photo, PhotoRef)
+        )
         fault = next((str(error) for error in photos if isinstance(error, PhotoError)), None)
         for item in group:
             inputs = Inputs(images, item.fields)

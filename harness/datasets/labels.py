@@ -6,7 +6,7 @@ from pathlib import Path
 from ..core import Warn, counted, some_of
 from ..files import Row
 from ..taxa import INVALID, RANKS, read_lineage
-from .dataset import Loading
+from .dataset import LoadContext
 
 CONTEXT = ("place", "date")
 CONTEXT_ALIASES = {
@@ -69,11 +69,11 @@ def check_labels(table: Path, rows: Iterable[Row], warn: Warn) -> None:
 
 
 def report_unmatched(
-    table: Path, rows: Collection[str], photos: Collection[str], loading: Loading
+    table: Path, rows: Collection[str], photos: Collection[str], context: LoadContext
 ) -> None:
-    warn = loading.warn
-    loading.left_out.setdefault("rows", []).extend(rows)
-    loading.left_out.setdefault("photos", []).extend(photos)
+    warn = context.warn
+    context.left_out.setdefault("rows", []).extend(rows)
+    context.left_out.setdefault("photos", []).extend(photos)
     if rows:
         warn(f"{table}: left out {counted(len(rows), 'row')} without photos: {some_of(rows)}.")
     if photos:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ..core import TRAIN, InputError, digest, some_of
-from .dataset import Item, Loading
+from .dataset import Item, LoadContext
 from .labels import names_of
 
 SPECIES_OFFERED = 4
@@ -25,17 +25,17 @@ def with_views(items: Sequence[Item], views: int) -> list[Item]:
     ]
 
 
-def for_probing(items: Sequence[Item], loading: Loading) -> list[Item]:
+def for_probing(items: Sequence[Item], context: LoadContext) -> list[Item]:
     """A probe must know the specimens, so that it never learns from one that it is tested on."""
     tested = {item.specimen for item in items if item.split != TRAIN}
     if both := {item.specimen for item in items if item.split == TRAIN} & tested:
-        loading.warn(f"Not used for training, since they are tested too: {some_of(sorted(both))}.")
-    if loading.limit:
-        loading.warn("--limit also cuts down what the probe learns from, which lowers its scores.")
+        context.warn(f"Not used for training, since they are tested too: {some_of(sorted(both))}.")
+    if context.limit:
+        context.warn("--limit also cuts down what the probe learns from, which lowers its scores.")
     return [replace(item, tags=item.tags | {"specimen": item.specimen}) for item in items]
 
 
-def with_choices(items: Sequence[Item], loading: Loading) -> list[Item]:
+def with_choices(items: Sequence[Item], context: LoadContext) -> list[Item]:
     """Offer the known species that are nearest in the classification, the true one among them.
 
     A novel specimen gets as many options as any other, none of them right.
@@ -47,7 +47,7 @@ def with_choices(items: Sequence[Item], loading: Loading) -> list[Item]:
             f"--strategy multiple-choice needs {SPECIES_OFFERED} known species in the data."
         )
     kin: defaultdict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
-    for name in loading.shuffled(species):
+    for name in context.shuffled(species):
         for depth in range(4):
             kin[species[name][:depth]].append(species[name])
 
@@ -56,10 +56,10 @@ def with_choices(items: Sequence[Item], loading: Loading) -> list[Item]:
         offered = [species[own[-1]]] if item.split == "known" and own[-1] in species else []
         for depth in (3, 2, 1, 0):
             relatives = kin[own[:depth]]
-            start = int(digest([loading.seed, item.cluster])[:8], 16)
+            start = int(digest([context.seed, item.cluster])[:8], 16)
             steps = range(min(len(relatives), 2 * SPECIES_OFFERED))
             nearby = (relatives[(start + step) % len(relatives)] for step in steps)
             offered += [other for other in nearby if other not in offered and other[-1] != own[-1]]
-        return sorted(offered[:SPECIES_OFFERED], key=lambda x: digest([loading.seed, item.id, x]))
+        return sorted(offered[:SPECIES_OFFERED], key=lambda x: digest([context.seed, item.id, x]))
 
     return [replace(item, fields=item.fields | {"choices": choices(item)}) for item in items]

@@ -81,12 +81,12 @@ class Batches:
         self.withheld.update(ticket.keys)
 
     async def _submit(self, entries: dict[str, bytes], worst: float) -> None:
-        staged = await self._persist(partial(self._api.stage, list(entries.values())))
+        staged = await self._retrying(partial(self._api.stage, list(entries.values())))
         if isinstance(staged, Failure):
             self._job.stop(staged.message)
             return
         ticket = Ticket(uuid.uuid4().hex, tuple(entries), time.time(), worst)
-        batch = await self._job.persist(partial(self._submit_once, ticket, staged))
+        batch = await self._job.retrying(partial(self._submit_once, ticket, staged))
         if isinstance(batch, Failure):
             self._job.stop(f"A batch could not be submitted. {batch.message}")
         else:
@@ -117,7 +117,7 @@ class Batches:
         running = False
         outcomes: dict[str, Outcome] = {}
         for batch in batches:
-            found = await self._persist(partial(self._api.collect, batch))
+            found = await self._retrying(partial(self._api.collect, batch))
             if isinstance(found, Failure):
                 running |= self._wait_on(f"The batch {batch} could not be fetched", found)
             elif found is None:
@@ -129,10 +129,10 @@ class Batches:
         return None if running else outcomes
 
     async def _find(self, ticket: Ticket) -> tuple[str, ...] | None:
-        found = await self._persist(partial(self._api.find, ticket))
+        found = await self._retrying(partial(self._api.find, ticket))
         if not found and (wait := ticket.time + _SECONDS_TO_APPEAR - time.time()) > 0:
             await asyncio.sleep(min(wait, _SECONDS_TO_APPEAR))
-            found = await self._persist(partial(self._api.find, ticket))
+            found = await self._retrying(partial(self._api.find, ticket))
         if isinstance(found, Failure):
             return None if self._wait_on("The batches could not be listed", found) else ()
         self._job.store.save_ticket(replace(ticket, batches=tuple(found)))
@@ -168,11 +168,11 @@ class Batches:
                 job.stop(outcome.message)
             elif outcome.kind == "rejected":
                 self.withheld.add(key)
-        job.store.share()
+        job.store.flush()
         if not job.store.trouble:  # Or else the results are fetched again once there is room.
             job.store.save_ticket(replace(ticket, closed=True))
 
-    async def _persist(self, call: Callable[[], Awaitable[T]]) -> T | Failure:
+    async def _retrying(self, call: Callable[[], Awaitable[T]]) -> T | Failure:
         async def attempt() -> T | Failure:
             try:
                 return await call()
@@ -184,7 +184,7 @@ class Batches:
                     else _without_long_wait(error.failure)
                 )
 
-        return await self._job.persist(attempt)
+        return await self._job.retrying(attempt)
 
 
 def _without_long_wait(failure: Failure) -> Failure:

@@ -10,8 +10,8 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..backends import Backend, Call
-from ..core import Failure, Image, Photo, Request, Sample
-from ..images import PhotoError, Photos
+from ..core import EncodedPhoto, Failure, PhotoRef, Request, Sample
+from ..images import PhotoError, PhotoLibrary
 from .retries import T, with_retries
 from .spending import Spending
 from .store import Store
@@ -40,14 +40,14 @@ class Progress(NamedTuple):
     cost_usd: float | None
 
 
-def _darkroom() -> ThreadPoolExecutor:
+def _photo_threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(min(8, os.cpu_count() or 1))
 
 
 @dataclass
 class Job:
     backend: Backend
-    photos: Photos
+    photos: PhotoLibrary
     store: Store
     spending: Spending
     needs: Needs
@@ -58,7 +58,7 @@ class Job:
     stop_reason: str | None = None
     error: Exception | None = None
     in_flight: int = 0
-    darkroom: ThreadPoolExecutor = field(default_factory=_darkroom)
+    photo_threads: ThreadPoolExecutor = field(default_factory=_photo_threads)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
     def stop(self, reason: str) -> None:
@@ -67,7 +67,7 @@ class Job:
         self.stopping.set()
 
     @contextmanager
-    def landing_first(self) -> Iterator[None]:
+    def stopping_on_error(self) -> Iterator[None]:
         """Turn an unexpected error into a stop, to be raised once the calls in flight are saved."""
         try:
             yield
@@ -77,7 +77,7 @@ class Job:
 
     def stop_at_cap(self) -> None:
         held = ", counting the worst case of calls that went unanswered" * bool(
-            self.spending.unheard
+            self.spending.unconfirmed_calls
         )
         self.stop(f"One more request could pass --max-cost ${self.spending.cap:g}{held}.")
 
@@ -93,16 +93,16 @@ class Job:
         except PhotoError as error:
             return Failure("rejected", str(error))
 
-    async def persist(self, attempt: Callable[[], Awaitable[T | Failure]]) -> T | Failure:
+    async def retrying(self, attempt: Callable[[], Awaitable[T | Failure]]) -> T | Failure:
         return await with_retries(attempt, self.retries, self._sleep)
 
     @cached_property
-    def _prepared(self) -> Callable[[Image], asyncio.Future[Photo]]:
+    def _prepared(self) -> Callable[[PhotoRef], asyncio.Future[EncodedPhoto]]:
         """Neighbouring questions about one photo share its preparation."""
         loop, recipe = asyncio.get_running_loop(), self.backend.identity.images
-        darkroom, prepare = self.darkroom, self.photos.prepare
+        photo_threads, prepare = self.photo_threads, self.photos.prepare
         return lru_cache(_RECENT_PHOTOS)(
-            lambda image: loop.run_in_executor(darkroom, prepare, image, recipe)
+            lambda image: loop.run_in_executor(photo_threads, prepare, image, recipe)
         )
 
     async def _sleep(self, seconds: float) -> None:

@@ -19,7 +19,7 @@ class LiveCalls:
         self._tasks = asyncio.TaskGroup()
         self._outbox = Outbox(job, self._tasks)
         self._fetching: dict[str, asyncio.Task[Outcome]] = {}
-        self._done = self._unheard = 0
+        self._done = self._silent_failures = 0
 
     async def run(self) -> None:
         """Ask until every sample has its replies or a failure, or something stops the job."""
@@ -32,7 +32,7 @@ class LiveCalls:
                 self._tasks.create_task(self._work(samples))
 
     async def _work(self, samples: Iterator[Sample]) -> None:
-        with self._job.landing_first():
+        with self._job.stopping_on_error():
             while not self._job.is_stopped() and (sample := next(samples, None)):
                 if await self._finish(sample):
                     self._done += 1
@@ -57,7 +57,7 @@ class LiveCalls:
 
     async def _fetch(self, key: str, request: Request) -> Outcome:
         outcome: Outcome = UNASKED
-        with self._job.landing_first():
+        with self._job.stopping_on_error():
             if key not in self._withheld:
                 outcome = await self._ask(key, request)
         if isinstance(outcome, Reply):
@@ -72,9 +72,11 @@ class LiveCalls:
         if isinstance(call, Failure):
             return call
         replies_before = self._outbox.replies
-        outcome = await self._job.persist(partial(self._outbox.attempt, key, call))
+        outcome = await self._job.retrying(partial(self._outbox.attempt, key, call))
         if isinstance(outcome, Failure) and outcome.kind == "transient":
-            self._unheard = self._unheard + 1 if self._outbox.replies == replies_before else 0
-            if self._unheard >= _SILENT_FAILURES:
+            self._silent_failures = (
+                self._silent_failures + 1 if self._outbox.replies == replies_before else 0
+            )
+            if self._silent_failures >= _SILENT_FAILURES:
                 self._job.stop(f"The backend is not answering. {outcome.message}")
         return outcome

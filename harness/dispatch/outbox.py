@@ -15,7 +15,7 @@ from .retries import LONGEST_WAIT
 _GAIN_PER_REPLY = 0.25
 
 
-class _Letter(NamedTuple):
+class _Queued(NamedTuple):
     key: str
     call: Call
     outcome: asyncio.Future[Outcome]
@@ -29,7 +29,7 @@ class Outbox:
     def __init__(self, job: Job, tasks: asyncio.TaskGroup) -> None:
         self._job, self._tasks = job, tasks
         self._throttle = Throttle(job.concurrency)
-        self._waiting: deque[_Letter] = deque()
+        self._waiting: deque[_Queued] = deque()
         self._expected = 0
         self.replies = 0
 
@@ -44,17 +44,17 @@ class Outbox:
         asyncio.get_running_loop().call_soon(self._launch)
 
     async def attempt(self, key: str, call: Call) -> Outcome:
-        letter = _Letter(key, call, asyncio.get_running_loop().create_future())
-        self._waiting.append(letter)
+        queued = _Queued(key, call, asyncio.get_running_loop().create_future())
+        self._waiting.append(queued)
         self._launch()
-        return await letter.outcome
+        return await queued.outcome
 
     def _launch(self) -> None:
         job, size = self._job, self._job.backend.limits.batch_size
         while self._waiting and job.in_flight < self._throttle.limit and not job.is_stopped():
             if len(self._waiting) < size and self._expected:
                 return
-            worst = [job.spending.worst(letter.call) for letter in islice(self._waiting, size)]
+            worst = [job.spending.worst(queued.call) for queued in islice(self._waiting, size)]
             if job.spending.reserve(sum(worst)):
                 job.in_flight += 1
                 self._tasks.create_task(self._send([self._waiting.popleft() for _ in worst], worst))
@@ -65,23 +65,23 @@ class Outbox:
         while self._waiting and job.is_stopped():
             self._waiting.pop().deliver(UNASKED)
 
-    async def _send(self, batch: list[_Letter], reserved: list[float]) -> None:
+    async def _send(self, batch: list[_Queued], reserved: list[float]) -> None:
         outcomes: list[Outcome] = [UNASKED] * len(batch)
-        with self._job.landing_first():
-            outcomes = await self._job.backend.send([letter.call for letter in batch])
-        for letter, outcome, worst in zip(batch, outcomes, reserved, strict=True):
+        with self._job.stopping_on_error():
+            outcomes = await self._job.backend.send([queued.call for queued in batch])
+        for queued, outcome, worst in zip(batch, outcomes, reserved, strict=True):
             cost = self._job.spending.settle(outcome, worst)
             if isinstance(outcome, Reply):
-                call = letter.call
+                call = queued.call
                 self._job.store.keep(
-                    letter.key, outcome, cost, call.request, [*call.photos.values()]
+                    queued.key, outcome, cost, call.request, [*call.photos.values()]
                 )
                 self._throttle.succeeded()
                 self.replies += 1
             else:
                 self._heed(outcome)
-            letter.deliver(outcome)
-        asyncio.get_running_loop().call_soon(self._job.store.share)  # With all that land now.
+            queued.deliver(outcome)
+        asyncio.get_running_loop().call_soon(self._job.store.flush)  # With all that land now.
         self._job.in_flight -= 1
         self._launch()
 

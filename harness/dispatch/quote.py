@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..backends import Backend, Price, expected_input, highest, worst_usage
 from ..core import Reply, Request, Usage
-from ..images import PhotoError, Photos
+from ..images import PhotoError, PhotoLibrary
 
 _FEWEST_TO_LEARN_FROM = 3
 
@@ -24,7 +24,7 @@ class Quote(NamedTuple):
 def quote(
     requests: Iterable[Request],
     backend: Backend,
-    photos: Photos,
+    photos: PhotoLibrary,
     price: Price | None,
     reply_tokens: float,
     stride: int = 1,

@@ -20,17 +20,17 @@ def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
         try:
             await _ask(job, samples, batch)
         finally:
-            job.store.share()
+            job.store.flush()
             await job.backend.close()
 
     grace = _GRACE_FOR_REASONING if job.backend.facts.reasons else _GRACE
-    with job.darkroom:
+    with job.photo_threads:
         interrupted = run_interruptibly(work, lambda: job.stop("Interrupted."), grace)
     if job.in_flight and not job.backend.limits.pinned:
         log.warning(f"Gave up on {counted(job.in_flight, 'call')} in flight, which may be billed.")
-    if job.spending.unheard:
+    if job.spending.unconfirmed_calls:
         log.warning(
-            f"{counted(job.spending.unheard, 'call')} ended with no word of their cost. The "
+            f"{counted(job.spending.unconfirmed_calls, 'call')} ended with no word of their cost. The "
             "provider may bill them, and the amount spent leaves them out."
         )
     if job.error:

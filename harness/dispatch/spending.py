@@ -23,7 +23,7 @@ class Spending:
         self.usd: float | None = 0.0 if price else None
         self._is_free = price is not None and not price(Usage(input=1, output=1))
         self._dearest = 0.0
-        self.unheard = 0
+        self.unconfirmed_calls = 0
 
     def worst(self, call: Call) -> float:
         if self._price is None or self._is_free:
@@ -53,7 +53,7 @@ class Spending:
         if isinstance(outcome, Reply):
             self.usd = None
         elif outcome.maybe_billed:
-            self.unheard += 1
+            self.unconfirmed_calls += 1
         else:
             self.commit(-reserved)
         return None

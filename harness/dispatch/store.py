@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from ..core import Failure, Photo, Reply, Request, Ticket
+from ..core import EncodedPhoto, Failure, Reply, Request, Ticket
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
 
 
@@ -16,7 +16,11 @@ class Journal(Protocol):
     def reply(self, key: str) -> Reply | None: ...
 
     def add_reply(
-        self, key: str, reply: Reply, request: Request | None, sent: Sequence[Photo] | None = None
+        self,
+        key: str,
+        reply: Reply,
+        request: Request | None,
+        sent: Sequence[EncodedPhoto] | None = None,
     ) -> None: ...
 
     def add_failure(self, key: str, failure: Failure) -> None: ...
@@ -56,7 +60,7 @@ class Store:
         reply: Reply,
         cost_usd: float | None,
         request: Request | None,
-        sent: Sequence[Photo] = (),
+        sent: Sequence[EncodedPhoto] = (),
     ) -> None:
         stamped = replace(reply, cost_usd=cost_usd, time=round(time.time(), 3))
         is_safe = self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
@@ -64,7 +68,7 @@ class Store:
         if not (is_safe and self.trouble):
             self._unshared[key] = Entry(CACHE_FORMAT, self._backend, self._period, stamped)
 
-    def share(self) -> None:
+    def flush(self) -> None:
         """Pass the replies that were kept on to the cache, which takes many as fast as one."""
         entries, self._unshared = self._unshared, {}
         if entries and (cache := self._cache):

@@ -1,9 +1,17 @@
 """Carry out a run: prepare it, plan it, ask, and score. The public functions are built on this."""
 
-from .cells import Factors, choose_factors, set_up_cells
+from .cells import Factors, choose_factors, prepare_cells
 from .costs import CostEstimate
 from .matrix import Matrix
-from .preparing import Setup, describe_data, find_data, load_data, make_spec, new_run, task_for
+from .preparing import (
+    PreparedRun,
+    describe_data,
+    find_data,
+    load_data,
+    make_spec,
+    new_run,
+    task_for,
+)
 from .result import Interrupted, Result
 from .running import Confirm, OnProgress, ask_and_score, dry_run
 from .scoring import IMPORTED, finish_run, score_run, stored_task

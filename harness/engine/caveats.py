@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 from ..core import Failure, counted, some_of
 from ..parsing import MAX_REPLY_CHARS
-from ..runs import Spec
+from ..runs import RunSpec
 from ..stats import Statistic, Undefined
 from .ledger import Ledger
 
 _MOST_CAUSES = 5
 
 
-def caveats(ledger: Ledger, spec: Spec) -> list[str]:
+def caveats(ledger: Ledger, spec: RunSpec) -> list[str]:
     return [
         *_failures(ledger.failures),
         *_misses(ledger.statuses + ledger.flaws, spec),
@@ -45,7 +45,7 @@ def _failures(failures: dict[str, Failure]) -> list[str]:
     return said
 
 
-def _misses(tally: Counter[str], spec: Spec) -> list[str]:
+def _misses(tally: Counter[str], spec: RunSpec) -> list[str]:
     if not spec.params.logprobs:
         del tally["bare"]
     if not (spec.params.token_logprobs or spec.prompt.levels.get("confidence") == "stated"):

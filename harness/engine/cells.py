@@ -11,7 +11,7 @@ from ..catalog import load_task
 from ..core import InputError, Sample, log, unknown_name
 from ..images import PhotoError
 from ..settings import Settings
-from .preparing import Setup
+from .preparing import PreparedRun
 
 MAX_CELLS = 256
 
@@ -42,10 +42,14 @@ def choose_factors(
     return factors
 
 
-def set_up_cells(factors: Factors, backend: str, task: str, settings: Settings) -> list[Setup]:
+def prepare_cells(
+    factors: Factors, backend: str, task: str, settings: Settings
+) -> list[PreparedRun]:
     cells = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
-    setups = [Setup(c.get("backend", backend), task, _settings_of(c, settings)) for c in cells]
-    for (a, first), (b, second) in combinations(zip(cells, setups, strict=True), 2):
+    prepared_runs = [
+        PreparedRun(c.get("backend", backend), task, _settings_of(c, settings)) for c in cells
+    ]
+    for (a, first), (b, second) in combinations(zip(cells, prepared_runs, strict=True), 2):
         differing = [name for name in factors if a[name] != b[name]]
         if len(differing) == 1 and _ask_alike(first, second):
             [name] = differing
@@ -53,7 +57,7 @@ def set_up_cells(factors: Factors, backend: str, task: str, settings: Settings) 
                 f"--vary {name}: the levels {a[name]} and {b[name]} send the same requests, so "
                 "there is nothing to measure. Drop one, or make the prompt use it."
             )
-    return setups
+    return prepared_runs
 
 
 def _settings_of(cell: dict[str, str], settings: Settings) -> Settings:
@@ -74,7 +78,7 @@ def _settings_of(cell: dict[str, str], settings: Settings) -> Settings:
     )
 
 
-def _ask_alike(first: Setup, second: Setup) -> bool:
+def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:
     if (
         first.spec.model != second.spec.model
         or first.task.manifest.draws != second.task.manifest.draws
@@ -85,12 +89,12 @@ def _ask_alike(first: Setup, second: Setup) -> bool:
     return all(_as_sent(first, s) == _as_sent(second, theirs[s.id]) for s in shared)
 
 
-def _as_sent(setup: Setup, sample: Sample) -> object:
+def _as_sent(prepared: PreparedRun, sample: Sample) -> object:
     request, recipe = (
-        setup.task.opening(setup.spec.params, sample.inputs),
-        setup.backend.identity.images,
+        prepared.task.opening(prepared.spec.params, sample.inputs),
+        prepared.backend.identity.images,
     )
     try:
-        return request, [setup.dataset.photos.size(image, recipe) for image in request.images]
+        return request, [prepared.dataset.photos.size(image, recipe) for image in request.images]
     except PhotoError:
         return None

@@ -6,7 +6,7 @@ from typing import Any
 from ..core import log
 from ..dispatch import Budget
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, too_dear
-from .preparing import Setup
+from .preparing import PreparedRun
 from .result import Result
 from .running import Confirm, OnProgress, ask_and_score
 
@@ -28,11 +28,11 @@ class Matrix:
             log.warning(f"The total is unknown because {unpriced['run']} has no price.")
         return {"status": "dry-run", "counts": counts, **total, "runs": [e["run"] for e in each]}
 
-    def check_keys(self, setups: Sequence[Setup]) -> None:
+    def check_keys(self, prepared_runs: Sequence[PreparedRun]) -> None:
         """Refuse a missing key before the first run is paid for."""
-        for setup, estimate in zip(setups, self._estimates, strict=True):
-            if estimate.requests and not setup.backend.limits.pinned:
-                setup.backend.open()
+        for prepared, estimate in zip(prepared_runs, self._estimates, strict=True):
+            if estimate.requests and not prepared.backend.limits.pinned:
+                prepared.backend.open()
 
     def get_consent(self, confirm: Confirm | None) -> None:
         usd = sum(estimate.cost_usd or 0 for estimate in self._estimates)
@@ -43,8 +43,8 @@ class Matrix:
         if usd > CONFIRM_ABOVE_USD and self._budget.cap is None and not (confirm and confirm(usd)):
             raise too_dear(usd)
 
-    def run(self, setup: Setup, on_progress: OnProgress | None) -> Result:
-        self.results.append(ask_and_score(setup, on_progress, lambda usd: True, self._budget))
+    def run(self, prepared: PreparedRun, on_progress: OnProgress | None) -> Result:
+        self.results.append(ask_and_score(prepared, on_progress, lambda usd: True, self._budget))
         return self.results[-1]
 
     @property

@@ -18,7 +18,7 @@ from ..dispatch import (
 )
 from ..strategies import unanswered
 from .costs import CostEstimate
-from .preparing import Setup
+from .preparing import PreparedRun
 
 _ORDERS: dict[str, Callable[[Request], Any]] = {
     "given": lambda request: 0,
@@ -29,41 +29,41 @@ _ORDERS: dict[str, Callable[[Request], Any]] = {
 
 
 class Plan:
-    def __init__(self, setup: Setup, cache: Cache | None) -> None:
-        self.setup, spec = setup, setup.spec
-        self.journal = setup.folder.read_journal()
+    def __init__(self, prepared: PreparedRun, cache: Cache | None) -> None:
+        self.prepared, spec = prepared, prepared.spec
+        self.journal = prepared.folder.read_journal()
         self.store = Store(self.journal, cache, spec.model, spec.period)
         self._key_of = request_keys(spec.backend, spec.period)
         self.needs: Needs = partial(
-            unanswered, setup.task.strategy(spec.params), recall=self._recall
+            unanswered, prepared.task.strategy(spec.params), recall=self._recall
         )
         self._asks_cache = True
         self.to_ask = self._in_order()
         # Every request has now been looked up, and a second look could save nothing that is paid.
-        self._asks_cache = not (setup.backend.limits.pinned and setup.task.most_turns == 1)
-        self._faulty = sum(sample.fault is not None for sample in setup.dataset.samples)
-        self.cached = len(setup.dataset.samples) - self._faulty - len(self.to_ask)
+        self._asks_cache = not (prepared.backend.limits.pinned and prepared.task.most_turns == 1)
+        self._faulty = sum(sample.fault is not None for sample in prepared.dataset.samples)
+        self.cached = len(prepared.dataset.samples) - self._faulty - len(self.to_ask)
         if self.store.trouble:
-            raise unusable_cache(setup.cache, self.store.trouble)
+            raise unusable_cache(prepared.cache, self.store.trouble)
 
     @property
     def nothing_spent(self) -> float | None:
         """Zero, except that an unknown price is never shown as one."""
         unpriced = any(reply.cost_usd is None for reply in self.journal.replies())
-        return None if unpriced and not self.setup.settings.price else 0.0
+        return None if unpriced and not self.prepared.settings.price else 0.0
 
     def quote(self, look_at: int | None = None) -> Quote:
-        setup, task = self.setup, self.setup.task
+        prepared, task = self.prepared, self.prepared.task
         found = quote(
             (request for key, request in self._needed() if key not in self._in_batches),
-            setup.backend,
-            setup.dataset.photos,
-            setup.price,
+            prepared.backend,
+            prepared.dataset.photos,
+            prepared.price,
             self._usual_length or task.answer.typical_tokens(task.levels) / task.most_turns,
             max(1, len(self.to_ask) * task.manifest.draws // look_at) if look_at else 1,
         )
         # Later turns cannot be seen yet. They are taken to happen, and to resemble the first.
-        turns, share = task.most_turns, BATCH_SHARE if setup.settings.batch else 1
+        turns, share = task.most_turns, BATCH_SHARE if prepared.settings.batch else 1
         return found._replace(
             requests=found.requests * turns,
             input_tokens=found.input_tokens * turns,
@@ -77,11 +77,11 @@ class Plan:
         for doubt in doubts:
             log.warning(doubt)
         return CostEstimate(
-            run=self.setup.folder.path,
+            run=self.prepared.folder.path,
             counts={
-                "samples": len(self.setup.dataset.samples),
+                "samples": len(self.prepared.dataset.samples),
                 "cached": self.cached,
-                "failed": self._faulty + found.unreadable // self.setup.task.manifest.draws,
+                "failed": self._faulty + found.unreadable // self.prepared.task.manifest.draws,
             },
             requests=found.requests,
             pending=self._pending(),
@@ -89,16 +89,16 @@ class Plan:
             output_tokens=found.output_tokens,
             cost_usd=found.usd,
             max_cost_usd=found.worst_usd,
-            warnings=[*self.setup.notes, *doubts],
+            warnings=[*self.prepared.notes, *doubts],
         )
 
     def _doubts(self) -> list[str]:
-        facts, doubts = self.setup.backend.facts, []
-        if self.setup.price is None:
+        facts, doubts = self.prepared.backend.facts, []
+        if self.prepared.price is None:
             doubts.append(
                 "The price is unknown. Give it as --price INPUT,OUTPUT per million tokens."
             )
-        if facts.tokens is None and not self.setup.backend.limits.pinned:
+        if facts.tokens is None and not self.prepared.backend.limits.pinned:
             doubts.append("This model has no published formula for photos; its tokens are a guess.")
         if facts.reasons and self._usual_length is None:
             doubts.append(
@@ -109,9 +109,9 @@ class Plan:
 
     def _in_order(self) -> list[Sample]:
         """The samples that need a reply, in the order that suits the backend."""
-        place_of = _ORDERS[self.setup.backend.limits.order]
+        place_of = _ORDERS[self.prepared.backend.limits.order]
         groups: dict[Any, list[Sample]] = {}
-        for sample in self.setup.dataset.samples:
+        for sample in self.prepared.dataset.samples:
             if needed := self.needs(sample):
                 groups.setdefault(place_of(next(iter(needed.values()))), []).append(sample)
         return [sample for place in sorted(groups) for sample in groups[place]]

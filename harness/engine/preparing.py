@@ -13,15 +13,15 @@ from ..backends import Backend, Batching, Price, Target, resolve_backend
 from ..catalog import Task, load_task
 from ..checklists import Resolver
 from ..core import TRAIN, InputError, Notes, Params, Warn, clean_text, digest, digest_of_list, log
-from ..datasets import Dataset, Loading, download_dataset
-from ..perturbing import Perturbation, Setting, perturbed_samples, resolve_perturbations
+from ..datasets import Dataset, LoadContext, download_dataset
+from ..perturbing import Perturbation, Surroundings, perturbed_samples, resolve_perturbations
 from ..runs import (
     RUN_FORMAT,
     DataInfo,
     PromptInfo,
     RunFolder,
     RunInfo,
-    Spec,
+    RunSpec,
     choose_period,
     library_versions,
 )
@@ -32,7 +32,7 @@ from .params import choose_params, suited_to
 from .taxonomy import opened_resolver
 
 
-class Setup:
+class PreparedRun:
     """A run that has been checked and loaded, with nothing sent or written yet."""
 
     def __init__(self, backend: str, task: str, settings: Settings) -> None:
@@ -68,8 +68,8 @@ class Setup:
     def _perturb(self, perturbations: list[Perturbation], params: Params) -> None:
         samples = self.dataset.samples
         tested = [sample for sample in samples if sample.split != TRAIN] if perturbations else []
-        setting = Setting(self.settings.seed, tested, partial(self.task.opening, params))
-        samples += perturbed_samples(perturbations, setting)
+        around = Surroundings(self.settings.seed, tested, partial(self.task.opening, params))
+        samples += perturbed_samples(perturbations, around)
         for perturbation in perturbations:
             self.dataset.photos.editors |= perturbation.editors
 
@@ -111,8 +111,8 @@ def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
 
 def load_data(task: Task, settings: Settings, warn: Warn) -> tuple[Dataset, str, str | None]:
     """The samples, where they came from, and the revision if that was a hub."""
-    loading, source, revision = find_data(task, settings, warn)
-    return task.load(loading), source, revision
+    context, source, revision = find_data(task, settings, warn)
+    return task.load(context), source, revision
 
 
 def task_for(task: str | Path | None, data: str | Path | None) -> str:
@@ -121,7 +121,7 @@ def task_for(task: str | Path | None, data: str | Path | None) -> str:
     return str(task) if task else own_task(Path(data or "").expanduser())
 
 
-def find_data(task: Task, settings: Settings, warn: Warn) -> tuple[Loading, str, str | None]:
+def find_data(task: Task, settings: Settings, warn: Warn) -> tuple[LoadContext, str, str | None]:
     wanted = task.manifest.data
     path = task.local_data if settings.data is None else Path(settings.data).expanduser()
     if path is not None:
@@ -132,8 +132,8 @@ def find_data(task: Task, settings: Settings, warn: Warn) -> tuple[Loading, str,
     else:
         raise InputError(f"The task {task.name} has no data of its own. Pass --data PATH.")
     photo_cache = Path(settings.cache).expanduser() / "photos"
-    loading = Loading(path, warn, photo_cache, task.levels, settings.limit, settings.seed)
-    return loading, source, revision
+    context = LoadContext(path, warn, photo_cache, task.levels, settings.limit, settings.seed)
+    return context, source, revision
 
 
 def describe_data(
@@ -146,12 +146,14 @@ def describe_data(
     return DataInfo(source, revision, settings.limit, settings.seed, content, dataset.classes)
 
 
-def make_spec(task: Task, backend: Any, params: Params, data: DataInfo, period: str | None) -> Spec:
+def make_spec(
+    task: Task, backend: Any, params: Params, data: DataInfo, period: str | None
+) -> RunSpec:
     prompt = PromptInfo(task.prompt.name, task.prompt.text, task.levels)
-    return Spec(task.name, _plain(task.manifest), prompt, _plain(backend), params, data, period)
+    return RunSpec(task.name, _plain(task.manifest), prompt, _plain(backend), params, data, period)
 
 
-def new_run(spec: Spec, warnings: list[str]) -> RunInfo:
+def new_run(spec: RunSpec, warnings: list[str]) -> RunInfo:
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
     return RunInfo(RUN_FORMAT, spec, now, library_versions(spec.backend["route"]), list(warnings))
 

@@ -9,7 +9,7 @@ from ..dispatch import Budget, Cache, Job, Progress, Spending, close_unused, dis
 from ..runs import exclusively
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, too_dear
 from .plan import Plan
-from .preparing import Setup, new_run
+from .preparing import PreparedRun, new_run
 from .result import Interrupted, Result
 from .scoring import finish_run
 
@@ -18,43 +18,43 @@ Confirm = Callable[[float], bool]
 _ENOUGH_FOR_CONSENT = 100
 
 
-def dry_run(setup: Setup) -> CostEstimate:
+def dry_run(prepared: PreparedRun) -> CostEstimate:
     with ExitStack() as stack:
-        cache = stack.enter_context(Cache(setup.cache)) if setup.cache.is_dir() else None
-        return Plan(setup, cache).estimate()
+        cache = stack.enter_context(Cache(prepared.cache)) if prepared.cache.is_dir() else None
+        return Plan(prepared, cache).estimate()
 
 
 def ask_and_score(
-    setup: Setup,
+    prepared: PreparedRun,
     on_progress: OnProgress | None,
     confirm: Confirm | None,
     budget: Budget | None = None,
 ) -> Result:
-    folder, settings, samples = setup.folder, setup.settings, setup.dataset.samples
+    folder, settings, samples = prepared.folder, prepared.settings, prepared.dataset.samples
     with (
-        setup.resolver() as resolver,
-        Cache(setup.cache) as cache,
-        exclusively(setup.cache / "locks" / setup.questions),
+        prepared.resolver() as resolver,
+        Cache(prepared.cache) as cache,
+        exclusively(prepared.cache / "locks" / prepared.questions),
         folder.claimed(),
         ExitStack() as unused,
     ):
-        plan = Plan(setup, cache)
+        plan = Plan(prepared, cache)
         if plan.to_ask:
-            setup.backend.open()
-            unused.callback(close_unused, setup.backend)
+            prepared.backend.open()
+            unused.callback(close_unused, prepared.backend)
             _get_consent(plan, confirm)
-        info = replace(new_run(setup.spec, setup.notes), cached=plan.cached)
-        info = folder.begin(info, samples, setup.dataset.photos.paths())
-        with folder.writing(plan.journal, in_flight=setup.concurrency if plan.to_ask else 0):
+        info = replace(new_run(prepared.spec, prepared.notes), cached=plan.cached)
+        info = folder.begin(info, samples, prepared.dataset.photos.paths())
+        with folder.writing(plan.journal, in_flight=prepared.concurrency if plan.to_ask else 0):
             if not plan.to_ask:
                 return finish_run(folder, info, samples, plan.journal, plan.nothing_spent, resolver)
             job = Job(
-                setup.backend,
-                setup.dataset.photos,
+                prepared.backend,
+                prepared.dataset.photos,
                 plan.store,
-                Spending(setup.backend, setup.price, budget or Budget(settings.max_cost)),
+                Spending(prepared.backend, prepared.price, budget or Budget(settings.max_cost)),
                 plan.needs,
-                setup.concurrency,
+                prepared.concurrency,
                 settings.retries,
                 on_progress or (lambda progress: None),
                 settings.abandon_batches,
@@ -69,9 +69,9 @@ def ask_and_score(
 
 
 def _get_consent(plan: Plan, confirm: Confirm | None) -> None:
-    setup = plan.setup
-    is_free = setup.backend.limits.pinned and not setup.settings.price
-    if is_free or setup.price is None or setup.settings.max_cost is not None:
+    prepared = plan.prepared
+    is_free = prepared.backend.limits.pinned and not prepared.settings.price
+    if is_free or prepared.price is None or prepared.settings.max_cost is not None:
         return
     usd = plan.quote(look_at=_ENOUGH_FOR_CONSENT).usd or 0
     if usd > CONFIRM_ABOVE_USD and not (confirm and confirm(usd)):

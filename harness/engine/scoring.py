@@ -13,7 +13,7 @@ from ..checklists import Excerpt, Resolver
 from ..core import TRAIN, Outcome, Record, Request, Sample, counted, log, request_keys, validated
 from ..files import write_atomically
 from ..prompting import Prompt
-from ..runs import Journal, RunFolder, RunInfo, Spec, Validation
+from ..runs import Journal, RunFolder, RunInfo, RunSpec, Validation
 from ..scoring import SCORER_VERSION, Sheet, all_scores, confidence_curves
 from ..stats import Statistic
 from ..strategies import replay
@@ -143,7 +143,7 @@ def _about(excerpt: Excerpt) -> dict[str, Any]:
     }
 
 
-def stored_task(folder: RunFolder, spec: Spec) -> Task:
+def stored_task(folder: RunFolder, spec: RunSpec) -> Task:
     file = folder.path / "run.json"
     prompt = Prompt(spec.prompt.name, spec.prompt.text)
     manifest = validated(spec.manifest, Manifest, str(file))
@@ -151,7 +151,11 @@ def stored_task(folder: RunFolder, spec: Spec) -> Task:
 
 
 def replay_run(
-    task: Task, spec: Spec, samples: Sequence[Sample], journal: Journal, resolver: Resolver | None
+    task: Task,
+    spec: RunSpec,
+    samples: Sequence[Sample],
+    journal: Journal,
+    resolver: Resolver | None,
 ) -> Iterator[Record]:
     key_of = request_keys(spec.backend, spec.period)
     imported = spec.backend["route"] == IMPORTED

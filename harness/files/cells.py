@@ -11,13 +11,13 @@ from ..core import InputError
 from .parquet import parquet_columns, parquet_rows
 from .text import check_size, read_bytes, read_text
 
-Grid = Iterator[tuple[int, list[str]]]
+CellRows = Iterator[tuple[int, list[str]]]
 """Row numbers as the user's editor shows them, with their cells."""
 
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def candidate_grids(path: Path, wanted: Callable[[str], bool]) -> list[Grid]:
+def candidate_rows(path: Path, wanted: Callable[[str], bool]) -> list[CellRows]:
     """One grid per sheet of a workbook, or per delimiter of a text file."""
     if path.suffix.lower() == ".parquet":
         return [_parquet(path, wanted)]
@@ -28,7 +28,7 @@ def candidate_grids(path: Path, wanted: Callable[[str], bool]) -> list[Grid]:
     return [_delimited(path, text, delimiter) for delimiter in ",;\t|"]
 
 
-def _parquet(path: Path, wanted: Callable[[str], bool]) -> Grid:
+def _parquet(path: Path, wanted: Callable[[str], bool]) -> CellRows:
     """Only the wanted columns are read: others may hold gigabytes of photos."""
     names = parquet_columns(path)
     columns = [name for name in names if wanted(name)]
@@ -43,7 +43,7 @@ def _as_text(value: object) -> str:
     return "" if value is None or value != value else str(value)
 
 
-def _delimited(path: Path, text: str, delimiter: str) -> Grid:
+def _delimited(path: Path, text: str, delimiter: str) -> CellRows:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
@@ -64,7 +64,7 @@ def _holds_rows(cells: list[str], delimiter: str) -> bool:
     return any(count >= max(2, len(cells) - 1) for count in breaks)
 
 
-def _sheets(path: Path, data: bytes) -> list[Grid]:
+def _sheets(path: Path, data: bytes) -> list[CellRows]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -81,7 +81,7 @@ def _sheets(path: Path, data: bytes) -> list[Grid]:
         raise InputError(
             f"{path}: this workbook cannot be opened ({error}). Save it again as .xlsx or CSV."
         ) from None
-    grids: list[Grid] = []
+    grids: list[CellRows] = []
     for sheet in sheets:
         rows = [[str(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core import InputError, Warn, some_of
-from .cells import Grid, candidate_grids
+from .cells import CellRows, candidate_rows
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".txt")
 
@@ -103,12 +103,12 @@ def _locate(path: Path, header: list[str], spellings: Mapping[str, str]) -> dict
 
 def _find_header(
     path: Path, required: Sequence[str], spellings: Mapping[str, str]
-) -> tuple[Grid, list[str]]:
-    found: list[tuple[Grid, list[str]]] = []
+) -> tuple[CellRows, list[str]]:
+    found: list[tuple[CellRows, list[str]]] = []
     problems: list[InputError] = []
     closest: list[str] = []
     fewest_missing = list(required)
-    for grid in candidate_grids(path, lambda cell: _column_key(cell) in spellings):
+    for grid in candidate_rows(path, lambda cell: _column_key(cell) in spellings):
         try:
             for _, cells in islice(grid, _MOST_TITLE_ROWS):
                 present = {spellings.get(_column_key(cell)) for cell in cells}

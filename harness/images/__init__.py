@@ -2,5 +2,5 @@
 
 from .downloads import download_photos, file_name_of
 from .finding import FileIndex, inline_photos, is_photo
-from .library import Photos
+from .library import PhotoLibrary
 from .sources import Editor, Missing, PhotoError, read_photo, store_photo

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..core import Image, ImageRecipe, Photo, PhotoSource
+from ..core import EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
 from .sources import Editor, PhotoError, read_photo
 
 
-class Photos:
+class PhotoLibrary:
     """The photographs of a data set, by content. Safe to use from several threads."""
 
     def __init__(self, sources: Mapping[str, PhotoSource]) -> None:
@@ -21,7 +21,7 @@ class Photos:
             sha: file.absolute() for sha, file in self._sources.items() if isinstance(file, Path)
         }
 
-    def prepare(self, image: Image, recipe: ImageRecipe) -> Photo:
+    def prepare(self, image: PhotoRef, recipe: ImageRecipe) -> EncodedPhoto:
         from .pixels import prepare
 
         data = read_photo(self._sources[image.sha256])
@@ -29,7 +29,7 @@ class Photos:
             raise PhotoError("the photo changed while the run was going")
         return prepare(data, recipe, image.edits, self.editors)
 
-    def size(self, image: Image, recipe: ImageRecipe) -> tuple[int, int]:
+    def size(self, image: PhotoRef, recipe: ImageRecipe) -> tuple[int, int]:
         """The size that `prepare` would send, from the file's header where that tells."""
         from .pixels import opened
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from ..core import Edit, ImageRecipe, Photo
+from ..core import Edit, EncodedPhoto, ImageRecipe
 from .edits import apply_edit
 from .jpeg import decoded, without_metadata
 from .sources import Editor, PhotoError
@@ -38,7 +38,7 @@ warnings.filterwarnings("ignore", message=".*(EXIF|Metadata Warning)", module="P
 
 def prepare(
     data: bytes, recipe: ImageRecipe, edits: Sequence[Edit], editors: Mapping[str, Editor]
-) -> Photo:
+) -> EncodedPhoto:
     with opened(data) as image:
         if not edits and (photo := _passed_through(image, data, recipe)):
             return photo
@@ -82,7 +82,7 @@ def _formats_for(data: bytes) -> tuple[str, ...]:
     return ("HEIF",)
 
 
-def _passed_through(image: Image.Image, data: bytes, recipe: ImageRecipe) -> Photo | None:
+def _passed_through(image: Image.Image, data: bytes, recipe: ImageRecipe) -> EncodedPhoto | None:
     """A JPEG that is already right keeps its pixels exactly."""
     if (
         image.format not in _JPEGS
@@ -96,7 +96,7 @@ def _passed_through(image: Image.Image, data: bytes, recipe: ImageRecipe) -> Pho
     if stripped is None or len(stripped) > recipe.max_bytes:
         return None
     is_whole = decoded(stripped, (1, 1), "GRAY") is not None
-    return Photo(stripped, "image/jpeg", *image.size) if is_whole else None
+    return EncodedPhoto(stripped, "image/jpeg", *image.size) if is_whole else None
 
 
 def _loaded(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Image:
@@ -122,7 +122,7 @@ def _redrawn(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Im
     return drawn if (turn := _turn(image)) is None else drawn.transpose(turn)
 
 
-def _within(max_bytes: int, drawn: Image.Image, lossless: bool) -> Photo:
+def _within(max_bytes: int, drawn: Image.Image, lossless: bool) -> EncodedPhoto:
     drawn.info = {}
     photo = _encoded(drawn, "PNG" if lossless else "JPEG")
     while len(photo.data) > max_bytes:
@@ -167,7 +167,7 @@ def _colour_transform(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTran
         return None
 
 
-def _encoded(image: Image.Image, image_format: str) -> Photo:
+def _encoded(image: Image.Image, image_format: str) -> EncodedPhoto:
     buffer = io.BytesIO()
     image.save(buffer, image_format, quality=_JPEG_QUALITY)
-    return Photo(buffer.getvalue(), f"image/{image_format.lower()}", *image.size)
+    return EncodedPhoto(buffer.getvalue(), f"image/{image_format.lower()}", *image.size)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..core import Edit, InputError, Inputs, Sample
 from ..images import PhotoError
 from ..plugins import load_plugin
-from .perturbation import Perturbation, Setting, with_edit
+from .perturbation import Perturbation, Surroundings, with_edit
 
 
 def load_custom(reference: str) -> Perturbation:
@@ -26,10 +26,12 @@ def load_custom(reference: str) -> Perturbation:
     )
 
 
-def _reworded(function: Callable[..., Any], where: str, sample: Sample, setting: Setting) -> Inputs:
-    text = setting.opening(sample.inputs).messages[-1].text
+def _reworded(
+    function: Callable[..., Any], where: str, sample: Sample, around: Surroundings
+) -> Inputs:
+    text = around.opening(sample.inputs).messages[-1].text
     try:
-        reworded = text and function(text, random.Random(setting.seed_for(sample.id)))
+        reworded = text and function(text, random.Random(around.seed_for(sample.id)))
     except Exception as error:  # noqa: BLE001
         raise InputError(f"{where}: it raised {error!r}. Correct it.") from None
     if not isinstance(reworded, str):

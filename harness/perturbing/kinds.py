@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..core import InputError, Inputs, Sample, unknown_name
 from .custom import load_custom
-from .perturbation import Perturbation, Setting, with_edit
+from .perturbation import Perturbation, Surroundings, with_edit
 
 _AMOUNTS: dict[str, tuple[float, ...]] = {
     "flip": (0,),
@@ -23,18 +23,18 @@ _DEFAULT_SEVERITY = {"flip": 1, "greyscale": 3}
 _PARAPHRASES = 2
 
 
-def _paraphrased(sample: Sample, setting: Setting) -> Inputs:
-    choice = 1 + setting.seed_for(sample.cluster) % _PARAPHRASES
+def _paraphrased(sample: Sample, around: Surroundings) -> Inputs:
+    choice = 1 + around.seed_for(sample.cluster) % _PARAPHRASES
     return replace(sample.inputs, fields=sample.inputs.fields | {"paraphrase": choice})
 
 
-def _reordered(sample: Sample, setting: Setting) -> Inputs:
-    seed = setting.seed_for(sample.id)
+def _reordered(sample: Sample, around: Surroundings) -> Inputs:
+    seed = around.seed_for(sample.id)
     return replace(sample.inputs, fields=sample.inputs.fields | {"shuffle": seed})
 
 
-def _with_wrong_image(sample: Sample, setting: Setting) -> Inputs:
-    return replace(sample.inputs, images=sample.inputs.images and setting.stranger_to(sample))
+def _with_wrong_image(sample: Sample, around: Surroundings) -> Inputs:
+    return replace(sample.inputs, images=sample.inputs.images and around.unrelated_photos(sample))
 
 
 _OTHERS = {

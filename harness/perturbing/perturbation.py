@@ -7,12 +7,12 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from ..core import Edit, Image, InputError, Inputs, Request, Sample, digest
+from ..core import Edit, InputError, Inputs, PhotoRef, Request, Sample, digest
 from ..images import Editor
 
 
 @dataclass
-class Setting:
+class Surroundings:
     seed: int
     samples: Sequence[Sample]
     opening: Callable[[Inputs], Request]
@@ -21,7 +21,7 @@ class Setting:
     def seed_for(self, name: str) -> int:
         return int(digest([self.seed, name])[:8], 16)
 
-    def stranger_to(self, sample: Sample) -> tuple[Image, ...]:
+    def unrelated_photos(self, sample: Sample) -> tuple[PhotoRef, ...]:
         """The next photos, in a seeded ring of them all, that show something else. Adding a
         photo thus changes few pairings, and few paid replies are voided."""
         ring, kinds, own = self._ring, self._kinds, sample.inputs.images
@@ -31,16 +31,16 @@ class Setting:
                 return images
         raise InputError("--perturb wrong-image needs photos of two kinds. Raise --limit.")
 
-    def _place(self, images: tuple[Image, ...]) -> int:
+    def _place(self, images: tuple[PhotoRef, ...]) -> int:
         return self.seed_for(images[0].sha256)
 
     @cached_property
-    def _ring(self) -> list[tuple[Image, ...]]:
+    def _ring(self) -> list[tuple[PhotoRef, ...]]:
         return sorted(self._kinds, key=self._place)
 
     @cached_property
-    def _kinds(self) -> dict[tuple[Image, ...], set[str]]:
-        kinds: dict[tuple[Image, ...], set[str]] = {}
+    def _kinds(self) -> dict[tuple[PhotoRef, ...], set[str]]:
+        kinds: dict[tuple[PhotoRef, ...], set[str]] = {}
         for sample in self.samples:
             if sample.inputs.images:
                 kind = sample.tags.get("photo_cluster", sample.cluster)
@@ -51,13 +51,13 @@ class Setting:
 @dataclass(frozen=True)
 class Perturbation:
     name: str
-    change: Callable[[Sample, Setting], Inputs]
+    change: Callable[[Sample, Surroundings], Inputs]
     control: bool = False
     """It takes the evidence away, instead of keeping the answer."""
     editors: dict[str, Editor] = field(default_factory=dict)
 
 
-def with_edit(name: str, amount: float, sample: Sample, setting: Setting) -> Inputs:
+def with_edit(name: str, amount: float, sample: Sample, around: Surroundings) -> Inputs:
     """Seeded by the photo, so that every question about it sees the same change."""
     boxed = any(edit.name == "box" for image in sample.inputs.images for edit in image.edits)
     if boxed and name in ("greyscale", "crop"):
@@ -65,19 +65,21 @@ def with_edit(name: str, amount: float, sample: Sample, setting: Setting) -> Inp
             f"--perturb {name} would erase the red box. Use --set pointer=crop with it."
         )
     images = tuple(
-        Image(i.sha256, (*i.edits, Edit(name, float(amount), setting.seed_for(i.sha256))))
+        PhotoRef(i.sha256, (*i.edits, Edit(name, float(amount), around.seed_for(i.sha256))))
         for i in sample.inputs.images
     )
     return replace(sample.inputs, images=images)
 
 
-def perturbed_samples(perturbations: Sequence[Perturbation], setting: Setting) -> Iterator[Sample]:
+def perturbed_samples(
+    perturbations: Sequence[Perturbation], around: Surroundings
+) -> Iterator[Sample]:
     """A copy keeps its original's labels and cluster, so that the two can be paired."""
     for perturbation in perturbations:
         name = perturbation.name
-        changed = [perturbation.change(sample, setting) for sample in setting.samples]
-        pairs = list(zip(setting.samples, changed, strict=True))
-        if all(setting.opening(sample.inputs) == setting.opening(new) for sample, new in pairs):
+        changed = [perturbation.change(sample, around) for sample in around.samples]
+        pairs = list(zip(around.samples, changed, strict=True))
+        if all(around.opening(sample.inputs) == around.opening(new) for sample, new in pairs):
             raise InputError(
                 f"--perturb {name} changes nothing that is sent. A prompt opts in to paraphrase "
                 "with the variable `paraphrase`, and to option-order with `ordered([...])`."

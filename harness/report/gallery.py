@@ -12,8 +12,8 @@ from typing import Any
 
 import msgspec
 
-from ..core import Image, ImageRecipe, Sample, Warn, counted
-from ..images import PhotoError, Photos
+from ..core import ImageRecipe, PhotoRef, Sample, Warn, counted
+from ..images import PhotoError, PhotoLibrary
 from ..taxa import RANKS, read_lineage
 from .shown import ShownRun
 
@@ -25,13 +25,13 @@ _MOST_CONFUSIONS = 5
 
 def thumbnails(
     runs: Sequence[ShownRun], paths: Mapping[str, Path], most: int, warn: Warn
-) -> dict[Image, str]:
+) -> dict[PhotoRef, str]:
     """Data URLs for the first photos of each run in turn, as the model was shown them."""
     in_turn = (s for group in zip_longest(*(run.samples for run in runs)) for s in group if s)
     wanted = list(dict.fromkeys(s.inputs.images[0] for s in in_turn if s.inputs.images))[:most]
-    photos = Photos(paths)
+    photos = PhotoLibrary(paths)
 
-    def thumbnail(image: Image) -> str | None:
+    def thumbnail(image: PhotoRef) -> str | None:
         if image.sha256 not in paths or any("@" in edit.name for edit in image.edits):
             return None  # A report does not run a user's perturbation.
         try:
@@ -50,7 +50,7 @@ def thumbnails(
     return made
 
 
-def packed(runs: Sequence[ShownRun], names: Sequence[str], pictures: Mapping[Image, str]) -> str:
+def packed(runs: Sequence[ShownRun], names: Sequence[str], pictures: Mapping[PhotoRef, str]) -> str:
     """Gzipped JSON in base64. Rows hold indices into one table of texts, since most repeat."""
     texts: dict[str, int] = {"": 0}
     places = {image: place for place, image in enumerate(pictures)}

@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from ..core import Image
+from ..core import PhotoRef
 from .charts import COLOURS, Charts, ablation_chart
 from .gallery import confusions, packed
 from .ranking import ranking_charts
@@ -18,7 +18,7 @@ from .shown import ShownRun, by_task, cost_text, interval_text, labels, score_te
 def page(
     runs: Sequence[ShownRun],
     ablations: Sequence[Mapping[str, Any]],
-    pictures: Mapping[Image, str],
+    pictures: Mapping[PhotoRef, str],
     ranking: Mapping[str, Any] | None,
 ) -> str:
     tasks = by_task(runs)

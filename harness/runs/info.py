@@ -39,7 +39,7 @@ class DataInfo(Struct, frozen=True, omit_defaults=True):
     classes: Categories = ()
 
 
-class Spec(Struct, frozen=True, omit_defaults=True):
+class RunSpec(Struct, frozen=True, omit_defaults=True):
     """Everything that decides what a run asks. Equal specs share one folder."""
 
     task: str
@@ -66,7 +66,7 @@ class Spec(Struct, frozen=True, omit_defaults=True):
 
 class RunInfo(Struct, frozen=True):
     format: int
-    spec: Spec
+    spec: RunSpec
     created: str
     versions: dict[str, str]
     warnings: list[str]

@@ -13,7 +13,7 @@ from typing import IO
 
 import msgspec
 
-from ..core import UNASKED, Failure, Outcome, Photo, Reply, Request, Ticket
+from ..core import UNASKED, EncodedPhoto, Failure, Outcome, Reply, Request, Ticket
 
 _RESERVE_PER_CALL = 8192
 """Bytes. They are random, since a file system might compress zeros."""
@@ -88,7 +88,11 @@ class Journal:
             self._reserve.unlink()
 
     def add_reply(
-        self, key: str, reply: Reply, request: Request | None, sent: Sequence[Photo] | None = None
+        self,
+        key: str,
+        reply: Reply,
+        request: Request | None,
+        sent: Sequence[EncodedPhoto] | None = None,
     ) -> None:
         """`sent` is None for a reply that this run did not have to ask for."""
         self._unplaced[key] = reply
@@ -173,7 +177,7 @@ class Journal:
                     self._note_ticket(line.ticket)
 
 
-def _described(photo: Photo) -> dict[str, object]:
+def _described(photo: EncodedPhoto) -> dict[str, object]:
     return {
         "sha256": hashlib.sha256(photo.data).hexdigest(),
         "media_type": photo.media_type,

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..core import InputError, Warn
 from .folder import RunFolder, run_folders
-from .info import RunInfo, Spec
+from .info import RunInfo, RunSpec
 
 _RETRY_WINDOW = datetime.timedelta(days=31)
 
@@ -30,7 +30,7 @@ def quarter_of(day: datetime.date) -> str:
     return f"{day.year}-Q{(day.month + 2) // 3}"
 
 
-def choose_period(spec: Spec, results: Path, warn: Warn) -> str:
+def choose_period(spec: RunSpec, results: Path, warn: Warn) -> str:
     """This quarter, unless the same command was left unfinished in an earlier one."""
     quarter = current_quarter()
     if RunFolder(results / replace(spec, period=quarter).name).exists:
@@ -52,7 +52,7 @@ def choose_period(spec: Spec, results: Path, warn: Warn) -> str:
     return quarter
 
 
-def _twin(folder: RunFolder, spec: Spec) -> RunInfo | None:
+def _twin(folder: RunFolder, spec: RunSpec) -> RunInfo | None:
     """The folder's run, if the same command made it. Its photos may have been mended since."""
     try:
         info = folder.read_info()

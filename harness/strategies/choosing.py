@@ -4,14 +4,14 @@ from string import ascii_uppercase
 
 from msgspec.structs import replace
 
-from ..core import Answer, Field, Inputs, Strategy, Turns
+from ..core import Answer, Dialogue, Field, Inputs, Turns
 from ..parsing import parse_choice, without_thoughts
 from ..prompting import ordered
 from ..taxa import ABSTAINED, INVALID, RANKS
 from .question import Question
 
 
-def ask_multiple_choice(question: Question) -> Strategy:
+def ask_multiple_choice(question: Question) -> Dialogue:
     def strategy(inputs: Inputs) -> Turns:
         lineages = ordered(inputs.fields.get("shuffle"), inputs.fields["choices"])
         names = [*(lineage[-1] for lineage in lineages), "Unknown"]

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..core import Answer, Field, InputError, Inputs, Message, Request, Strategy, Turns
+from ..core import Answer, Dialogue, Field, InputError, Inputs, Message, Request, Turns
 from .question import Question
 
 
-def pooled_embedding(pool: Callable[..., np.ndarray]) -> Callable[[Question], Strategy]:
-    def build(question: Question) -> Strategy:
+def pooled_embedding(pool: Callable[..., np.ndarray]) -> Callable[[Question], Dialogue]:
+    def build(question: Question) -> Dialogue:
         def strategy(inputs: Inputs) -> Turns:
             if not inputs.images:
                 raise InputError(

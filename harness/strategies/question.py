@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..core import Answer, Inputs, Params, Reply, Request, Strategy, Turns
+from ..core import Answer, Dialogue, Inputs, Params, Reply, Request, Turns
 from ..parsing import AnswerFormat, with_stated_confidence, with_token_confidence
 from ..prompting import Prompt
 
@@ -27,7 +27,7 @@ class Question:
         return with_stated_confidence(answer, reply) if stated else answer
 
 
-def ask_once(question: Question) -> Strategy:
+def ask_once(question: Question) -> Dialogue:
     def strategy(inputs: Inputs) -> Turns:
         [reply] = yield [question.request(inputs)]
         return question.read(reply)

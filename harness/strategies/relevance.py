@@ -1,11 +1,11 @@
 """Score how well a photo fits a query: by P(Yes), by a stated figure, or by embedding both."""
 
-from ..core import Answer, Field, InputError, Inputs, Message, Request, Strategy, Turns
+from ..core import Answer, Dialogue, Field, InputError, Inputs, Message, Request, Turns
 from ..parsing import read_logprobs
 from .question import Question, ask_once
 
 
-def rate_relevance(question: Question) -> Strategy:
+def rate_relevance(question: Question) -> Dialogue:
     def by_logprobs(inputs: Inputs) -> Turns:
         [reply] = yield [question.request(inputs)]
         return read_logprobs(reply)

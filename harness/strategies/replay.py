@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from ..core import Failure, Outcome, Record, Reply, Request, Sample, Strategy
+from ..core import Dialogue, Failure, Outcome, Record, Reply, Request, Sample
 
 Recall = Callable[[Sample, Request], tuple[str, Outcome]]
 """A request's key, and its stored reply or the reason that there is none."""
 
 
-def replay(strategy: Strategy, sample: Sample, recall: Recall) -> Record:
+def replay(strategy: Dialogue, sample: Sample, recall: Recall) -> Record:
     if sample.fault:
         return Record(sample, (), (), Failure("rejected", sample.fault))
     keys: list[str] = []
@@ -29,7 +29,7 @@ def replay(strategy: Strategy, sample: Sample, recall: Recall) -> Record:
         return Record(sample, tuple(keys), tuple(replies), finished.value)
 
 
-def unanswered(strategy: Strategy, sample: Sample, recall: Recall) -> dict[str, Request]:
+def unanswered(strategy: Dialogue, sample: Sample, recall: Recall) -> dict[str, Request]:
     """The requests, by key, that the sample needs next. Empty once it needs no more."""
     needed = {}
 

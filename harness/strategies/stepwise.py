@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from ..core import Answer, Field, Inputs, Message, Reply, Request, Strategy, Turns
+from ..core import Answer, Dialogue, Field, Inputs, Message, Reply, Request, Turns
 from ..parsing import rank_pattern, without_thoughts
 from ..taxa import INVALID, RANKS, read_name, with_genus
 from .question import Question
 
 
-def ask_rank_by_rank(question: Question) -> Strategy:
+def ask_rank_by_rank(question: Question) -> Dialogue:
     def strategy(inputs: Inputs) -> Turns:
         fields: dict[str, Field] = {}
         messages: tuple[Message, ...] = ()

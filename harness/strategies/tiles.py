@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from ..core import Answer, Edit, Field, Image, InputError, Inputs, Strategy, Turns
+from ..core import Answer, Dialogue, Edit, Field, InputError, Inputs, PhotoRef, Turns
 from .question import Question
 
 
-def ask_by_tiles(question: Question) -> Strategy:
+def ask_by_tiles(question: Question) -> Dialogue:
     """The prompt's factor `tiles` is the number along each side."""
     if not (level := question.levels.get("tiles", "")).isdecimal() or not (side := int(level)):
         raise InputError("--strategy tiles needs a prompt with a factor `tiles` of 1 or more.")
@@ -14,7 +14,7 @@ def ask_by_tiles(question: Question) -> Strategy:
 
     def strategy(inputs: Inputs) -> Turns:
         # The tile is cut first, from the photo at its full size.
-        tiles = (tuple(Image(i.sha256, cut + i.edits) for i in inputs.images) for cut in cuts)
+        tiles = (tuple(PhotoRef(i.sha256, cut + i.edits) for i in inputs.images) for cut in cuts)
         replies = yield [question.request(replace(inputs, images=images)) for images in tiles]
         answers = [question.read(reply) for reply in replies]
         return Answer(

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ..core import Answer, Field, Inputs, Strategy, Turns
+from ..core import Answer, Dialogue, Field, Inputs, Turns
 
 MAX_DRAWS = 1000
 
 
-def with_draws(strategy: Strategy, count: int) -> Strategy:
+def with_draws(strategy: Dialogue, count: int) -> Dialogue:
     def drawing(inputs: Inputs) -> Turns:
         # Draw 0 is the plain request, so a run without draws has paid for it already.
         draws = [strategy(replace(inputs, draw=inputs.draw * MAX_DRAWS + n)) for n in range(count)]

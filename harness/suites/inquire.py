@@ -3,16 +3,18 @@
 from typing import Literal
 
 from ..core import InputError
-from ..datasets import Item, Loading
+from ..datasets import Item, LoadContext
 from ..files import parquet_files, read_table
 from ..images import inline_photos
 from ..scoring import Sheet, prefixed, query_means, searches
 from ..stats import Statistic
 
 
-def load_inquire(loading: Loading, *, split: Literal["test", "validation"] = "test") -> list[Item]:
+def load_inquire(
+    context: LoadContext, *, split: Literal["test", "validation"] = "test"
+) -> list[Item]:
     """A specimen is a query with its candidates."""
-    path = loading.path
+    path = context.path
     # Old train-* files still lie in the repository, and belong to no split.
     files = [f for f in parquet_files(path) if path.is_file() or f.name.startswith(split)]
     if not files:
@@ -21,11 +23,11 @@ def load_inquire(loading: Loading, *, split: Literal["test", "validation"] = "te
         )
     columns = ["query", "relevant", "inat24_image_id"]
     tables = {file: list(read_table(file, columns, ["supercategory"])) for file in files}
-    chosen = loading.choose((split, row.cells["query"]) for rows in tables.values() for row in rows)
+    chosen = context.choose((split, row.cells["query"]) for rows in tables.values() for row in rows)
     items: dict[str, Item] = {}
     for file, rows in tables.items():
         kept = {number: cells for number, cells in rows if (split, cells["query"]) in chosen}
-        photos = inline_photos(file, kept, loading.photo_cache)
+        photos = inline_photos(file, kept, context.photo_cache)
         for number, cells in kept.items():
             query, relevant = cells["query"], cells["relevant"].lower()
             if not query or relevant not in ("0", "1", "false", "true"):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import Edit, InputError, PhotoSource, Scored, counted
-from ..datasets import Item, Loading, target_of
+from ..datasets import Item, LoadContext, target_of
 from ..files import Row, parquet_files, read_table
 from ..images import inline_photos
 from ..scoring import Sheet, is_right, labelled, true_name
@@ -29,7 +29,7 @@ class _Scene(NamedTuple):
     organisms: list[Row]
 
 
-def load_multispecies(loading: Loading) -> list[Item]:
+def load_multispecies(context: LoadContext) -> list[Item]:
     """One question per photo."""
     return [
         Item(
@@ -44,19 +44,19 @@ def load_multispecies(loading: Loading) -> list[Item]:
             specimen=scene.id,
             cluster=scene.id,
         )
-        for scene, photo in _with_photos(_scenes(loading), loading)
+        for scene, photo in _with_photos(_scenes(context), context)
     ]
 
 
-def load_steering(loading: Loading) -> list[Item]:
+def load_steering(context: LoadContext) -> list[Item]:
     """One question per organism, pointed out as the prompt's `pointer` factor says."""
-    pointer, scenes = loading.levels.get("pointer", "box"), _scenes(loading)
+    pointer, scenes = context.levels.get("pointer", "box"), _scenes(context)
     usable = [s for s in scenes if any(_can_point(pointer, row, s) for row in s.organisms)]
     if skipped := sum(not _can_point(pointer, row, s) for s in scenes for row in s.organisms):
         lack = "no other, differently named organism" if pointer == "other" else "no bbox_px"
-        loading.warn(f"Left out {counted(skipped, 'organism')} with {lack}.")
+        context.warn(f"Left out {counted(skipped, 'organism')} with {lack}.")
     items = []
-    for scene, photo in _with_photos(usable, loading):
+    for scene, photo in _with_photos(usable, context):
         for row in (row for row in scene.organisms if _can_point(pointer, row, scene)):
             others = [other for other in scene.organisms if other is not row]
             by_name = pointer == "other"
@@ -76,9 +76,9 @@ def load_steering(loading: Loading) -> list[Item]:
     return items
 
 
-def _scenes(loading: Loading) -> list[_Scene]:
-    if not (files := parquet_files(loading.path)):
-        raise InputError(f"{loading.path} holds no Parquet file. Give the data set's folder.")
+def _scenes(context: LoadContext) -> list[_Scene]:
+    if not (files := parquet_files(context.path)):
+        raise InputError(f"{context.path} holds no Parquet file. Give the data set's folder.")
     homes: dict[str, Path] = {}
     organisms: defaultdict[str, dict[str, Row]] = defaultdict(dict)
     for file in files:
@@ -94,14 +94,16 @@ def _scenes(loading: Loading) -> list[_Scene]:
     return [_Scene(id, rows[0].cells["source_benchmark"], homes[id], rows) for id, rows in listed]
 
 
-def _with_photos(scenes: list[_Scene], loading: Loading) -> Iterator[tuple[_Scene, PhotoSource]]:
-    chosen = loading.choose((scene.source, scene.id) for scene in scenes)
+def _with_photos(
+    scenes: list[_Scene], context: LoadContext
+) -> Iterator[tuple[_Scene, PhotoSource]]:
+    chosen = context.choose((scene.source, scene.id) for scene in scenes)
     by_file: defaultdict[Path, dict[int, _Scene]] = defaultdict(dict)
     for scene in scenes:
         if (scene.source, scene.id) in chosen:
             by_file[scene.file][scene.organisms[0].number] = scene
     for file, rows in by_file.items():
-        photos = inline_photos(file, rows, loading.photo_cache)
+        photos = inline_photos(file, rows, context.photo_cache)
         yield from ((scene, photos[number]) for number, scene in rows.items())
 
 

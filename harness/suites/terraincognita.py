@@ -8,7 +8,7 @@ from ..datasets import (
     CONTEXT,
     CONTEXT_ALIASES,
     Item,
-    Loading,
+    LoadContext,
     check_labels,
     cluster_of,
     context_of,
@@ -29,8 +29,8 @@ _LAYOUT = (
 UNKNOWN = "Unknown"
 
 
-def load_terraincognita(loading: Loading) -> list[Item]:
-    root, warn = loading.path, loading.warn
+def load_terraincognita(context: LoadContext) -> list[Item]:
+    root, warn = context.path, context.warn
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. {_LAYOUT}")
     folders = {path.name.lower(): path for path in root.iterdir() if path.is_dir()}
@@ -38,7 +38,7 @@ def load_terraincognita(loading: Loading) -> list[Item]:
     for split in ("known", "novel"):
         table, folder = find_table(root, f"metadata_{split}", warn), folders.get(split)
         if table and folder:
-            items += _load_split(split, table, folder, loading)
+            items += _load_split(split, table, folder, context)
         elif table or folder:
             missing = f"{split.title()}/" if table else f"metadata_{split}.csv"
             raise InputError(f"{root}: {missing} is missing. {_LAYOUT}")
@@ -51,8 +51,8 @@ def load_terraincognita(loading: Loading) -> list[Item]:
     return items
 
 
-def _load_split(split: str, table: Path, folder: Path, loading: Loading) -> list[Item]:
-    warn, listed = loading.warn, read_table(table, ["folder", *RANKS], CONTEXT, CONTEXT_ALIASES)
+def _load_split(split: str, table: Path, folder: Path, context: LoadContext) -> list[Item]:
+    warn, listed = context.warn, read_table(table, ["folder", *RANKS], CONTEXT, CONTEXT_ALIASES)
     keyed = ((_number(row.cells["folder"]), row) for row in listed)
     rows = unique_rows(table, keyed, "folder", meaning_of)
     photos: defaultdict[str, dict[str, Path]] = defaultdict(dict)
@@ -68,7 +68,7 @@ def _load_split(split: str, table: Path, folder: Path, loading: Loading) -> list
         table,
         rows=[f"folder {number}" for number in rows if number not in photos],
         photos=[name for number, found in photos.items() if number not in rows for name in found],
-        loading=loading,
+        context=context,
     )
     check_labels(table, rows.values(), warn)
     named = sum(bool(read_lineage(row.cells)["species"].value) for row in rows.values())
@@ -89,7 +89,7 @@ def _load_split(split: str, table: Path, folder: Path, loading: Loading) -> list
                 split,
                 specimen,
                 cluster,
-                context_of(rows[number], loading.levels),
+                context_of(rows[number], context.levels),
             )
             for name, path in photos[number].items()
         ]

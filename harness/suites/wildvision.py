@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from ..core import TRAIN, UNLISTED, Categories, Category, InputError, counted, in_order
-from ..datasets import Item, Listing, Loading, categories, class_id
+from ..datasets import Item, Listing, LoadContext, categories, class_id
 from ..files import read_bytes, read_lines, read_table
 from ..images import FileIndex
 from ..scoring import NO_LABELS, Sheet, said_class, true_class, with_class
@@ -57,8 +57,8 @@ class _Coco(msgspec.Struct):
     annotations: list[_CocoAnnotation]
 
 
-def load_beluga(loading: Loading) -> Listing:
-    root = loading.path / "beluga.coco" if (loading.path / "beluga.coco").is_dir() else loading.path
+def load_beluga(context: LoadContext) -> Listing:
+    root = context.path / "beluga.coco" if (context.path / "beluga.coco").is_dir() else context.path
     file = root / "annotations/instances_train2022.json"
     try:
         coco = msgspec.json.decode(read_bytes(file), type=_Coco)
@@ -73,11 +73,11 @@ def load_beluga(loading: Loading) -> Listing:
     return Listing(items, tuple(map(Category, sorted(set(whales.values())))))
 
 
-def load_fishnet(loading: Loading) -> Listing:
+def load_fishnet(context: LoadContext) -> Listing:
     """An item's classes are the traits that it has. The two columns of the path go by position."""
-    index, items, gaps = FileIndex(loading.path, loading.warn), [], 0
+    index, items, gaps = FileIndex(context.path, context.warn), [], 0
     for split in ("test", TRAIN):
-        rows = csv.reader(read_lines(table := loading.path / f"{split}.csv"))
+        rows = csv.reader(read_lines(table := context.path / f"{split}.csv"))
         header = next(rows, [])
         if missing := [name for name in TRAITS if name not in header]:
             raise InputError(f"{table}: no column is called {missing[0]}. Get a fresh copy.")
@@ -93,45 +93,45 @@ def load_fishnet(loading: Loading) -> Listing:
             id = f"{split}/{number} {path}"
             items.append(Item(id, (index.photo(path),), target, split, id, id))
     if gaps:
-        loading.warn(f"Left out {counted(gaps, 'row')} with a trait missing.")
+        context.warn(f"Left out {counted(gaps, 'row')} with a trait missing.")
     return Listing(items, tuple(map(Category, TRAITS)))
 
 
-def load_iwildcam(loading: Loading) -> Listing:
+def load_iwildcam(context: LoadContext) -> Listing:
     """As the wilds package unpacks it. Photos from one camera are one cluster."""
-    root = next(loading.path.glob("iwildcam_v*"), loading.path)
+    root = next(context.path.glob("iwildcam_v*"), context.path)
     table, items = root / "metadata.csv", []
     for row in read_table(table, ["split", "filename", "y"], ["location"]):
         if (split := row.cells["split"]) in ("test", TRAIN):
             name, target = Path(row.cells["filename"]).name, {"class": class_id(table, row, "y")}
             cluster = row.cells["location"] or name
             items.append(Item(name, (root / "train" / name,), target, split, name, cluster))
-    return _numbered(items, root, loading)
+    return _numbered(items, root, context)
 
 
-def load_kabr(loading: Loading) -> Listing:
+def load_kabr(context: LoadContext) -> Listing:
     items = []
     for split, stem in (("test", "val"), (TRAIN, TRAIN)):
         clips: defaultdict[str, list[tuple[int, str, str]]] = defaultdict(list)
-        table = loading.path / f"annotation/{stem}.csv"
+        table = context.path / f"annotation/{stem}.csv"
         for _, video, frame, path, label in _spaced(table, 5, numbers=(2, 4), skip=1):
             clips[video].append((int(frame), path, label))
         for video, frames in clips.items():
             stride = max(1, min(_KABR_STRIDE, len(frames) // _KABR_FRAMES))
             _, paths, labels = zip(*sorted(frames)[::stride][:_KABR_FRAMES], strict=True)
             [(label, _)] = Counter(labels).most_common(1)
-            photos, id = tuple(loading.path / "dataset/image" / p for p in paths), f"{stem}/{video}"
+            photos, id = tuple(context.path / "dataset/image" / p for p in paths), f"{stem}/{video}"
             items.append(Item(id, photos, {"class": label}, split, id, id))
-    return _numbered(items, loading.path, loading)
+    return _numbered(items, context.path, context)
 
 
-def load_mammalnet(loading: Loading) -> Listing:
+def load_mammalnet(context: LoadContext) -> Listing:
     """The label is the behaviour. A clip that lacks frames is left out, as the authors do."""
     items, short = [], 0
     for split in ("test", TRAIN):
-        table = loading.path / f"annotation/composition/{split}.csv"
+        table = context.path / f"annotation/composition/{split}.csv"
         for path, behaviour, _ in _spaced(table, 3, numbers=(1,)):
-            folder = loading.path / "frames" / (video := Path(path).stem)
+            folder = context.path / "frames" / (video := Path(path).stem)
             frames = tuple(folder / f"frame_{n + 1:02}.jpg" for n in range(_MAMMALNET_FRAMES))
             if all(frame.is_file() for frame in frames):
                 items.append(
@@ -140,8 +140,8 @@ def load_mammalnet(loading: Loading) -> Listing:
             else:
                 short += 1
     if short:
-        loading.warn(f"Left out {counted(short, 'clip')} with under {_MAMMALNET_FRAMES} frames.")
-    return _numbered(items, loading.path, loading)
+        context.warn(f"Left out {counted(short, 'clip')} with under {_MAMMALNET_FRAMES} frames.")
+    return _numbered(items, context.path, context)
 
 
 def _spaced(
@@ -157,13 +157,13 @@ def _spaced(
             yield cells
 
 
-def _numbered(items: list[Item], root: Path, loading: Loading) -> Listing:
+def _numbered(items: list[Item], root: Path, context: LoadContext) -> Listing:
     """Every id up to the largest, since the authors' F1 counts the unused ones."""
     largest = max((int(item.target["class"]) for item in items), default=0)
     if largest > _MOST_CLASSES:
         raise InputError(f"{root}: {largest} is too large for a class id. Check the labels.")
     ids = map(str, range(largest + 1))
-    return Listing(items, categories(ids, root, loading))
+    return Listing(items, categories(ids, root, context))
 
 
 def wildvision_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:

@@ -8,7 +8,7 @@ import pytest
 import harness
 from harness.backends.local.running import in_halves
 from harness.core import Reply
-from harness.images import Photos
+from harness.images import PhotoLibrary
 from harness.runs import journal
 from tests.support.command import evaluate
 from tests.support.published import BioInteract, Inquire
@@ -45,8 +45,10 @@ def test_the_journal_finds_every_reply(data, provider, monkeypatch, strain):
 
 
 def test_a_photo_is_prepared_once_for_all_its_questions(tmp_path, monkeypatch):
-    prepared, prepare = [], Photos.prepare
-    monkeypatch.setattr(Photos, "prepare", lambda *given: prepared.append(1) or prepare(*given))
+    prepared, prepare = [], PhotoLibrary.prepare
+    monkeypatch.setattr(
+        PhotoLibrary, "prepare", lambda *given: prepared.append(1) or prepare(*given)
+    )
     assert evaluate(BioInteract(tmp_path / "bio")).counts["samples"] == 62
     assert len(prepared) == 10
 

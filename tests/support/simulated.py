@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harness.core import Answer, Field, Image, Inputs, Sample, Scored
+from harness.core import Answer, Field, Inputs, PhotoRef, Sample, Scored
 from harness.taxa import RANKS
 
 from .specimens import made_up_lineages
@@ -12,7 +12,7 @@ def simulated_samples(species, photos_each=3):
     return [
         Sample(
             f"{number}/{view}",
-            Inputs((Image(f"{number}/{view}"),)),
+            Inputs((PhotoRef(f"{number}/{view}"),)),
             dict(zip(RANKS, lineage, strict=True)),
             "known",
             lineage[3],

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...core import Outcome, Photo, Stop, Usage, public_url
+from ...core import EncodedPhoto, Outcome, Stop, Usage, public_url
 from ..backend import Call, Identity, Limits, NoOptions, Target
 from ..failures import no_answer
 from ..pricing.model_facts import model_facts
@@ -73,7 +73,7 @@ def _text_block(text: str) -> dict[str, Any]:
     return {"type": "text", "text": text}
 
 
-def _image_block(photo: Photo) -> dict[str, Any]:
+def _image_block(photo: EncodedPhoto) -> dict[str, Any]:
     source = {"type": "base64", "media_type": photo.media_type, "data": photo.as_base64()}
     return {"type": "image", "source": source}
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...core import Outcome, Params, Photo, Stop, Usage, clean_text
+from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, clean_text
 from ..backend import Call
 from ..failures import http_failure, no_answer
 from .bodies import make_reply, tokens
@@ -30,7 +30,7 @@ def chat_messages(call: Call, detail: str | None = None) -> list[dict[str, Any]]
     def text(words: str) -> dict[str, Any]:
         return {"type": "text", "text": words}
 
-    def photo(found: Photo) -> dict[str, Any]:
+    def photo(found: EncodedPhoto) -> dict[str, Any]:
         image = {"url": found.as_data_url()} | ({"detail": detail} if detail else {})
         return {"type": "image_url", "image_url": image}
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...core import Outcome, Photo, Stop, Usage
+from ...core import EncodedPhoto, Outcome, Stop, Usage
 from ..backend import Call
 from ..failures import no_answer
 from .bodies import make_reply, tokens
@@ -14,7 +14,7 @@ def response_input(call: Call, detail: str) -> list[dict[str, Any]]:
     def text(words: str) -> dict[str, Any]:
         return {"type": "input_text", "text": words}
 
-    def photo(found: Photo) -> dict[str, Any]:
+    def photo(found: EncodedPhoto) -> dict[str, Any]:
         return {"type": "input_image", "image_url": found.as_data_url(), "detail": detail}
 
     return [

@@ -10,7 +10,7 @@ import torch
 import transformers
 from msgspec.structs import replace
 
-from ...core import InputError, Outcome, Photo, Reply, Usage
+from ...core import EncodedPhoto, InputError, Outcome, Reply, Usage
 from ..backend import Call
 from ..failures import described
 from .hf_constraint import Constraints
@@ -119,7 +119,7 @@ def _conversation(call: Call) -> list[dict[str, Any]]:
     def text(words: str) -> dict[str, Any]:
         return {"type": "text", "text": words}
 
-    def photo(found: Photo) -> dict[str, Any]:
+    def photo(found: EncodedPhoto) -> dict[str, Any]:
         return {"type": "image", "image": picture(found)}
 
     return [

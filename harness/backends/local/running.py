@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from ...core import Failure, InputError, Outcome, Photo, Reply, Usage, missing_extra
+from ...core import EncodedPhoto, Failure, InputError, Outcome, Reply, Usage, missing_extra
 from ..backend import Call, Target
 from ..failures import described
 
@@ -65,7 +65,7 @@ def _failure(error: Exception) -> Failure:
     return Failure("rejected", described(f"{type(error).__name__}: {error}"))
 
 
-def picture(photo: Photo) -> Any:
+def picture(photo: EncodedPhoto) -> Any:
     from PIL import Image
 
     return Image.open(io.BytesIO(photo.data))

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ...core import (
+    EncodedPhoto,
     Failure,
     InputError,
     Outcome,
-    Photo,
     Reply,
     Request,
     Usage,
@@ -163,7 +163,7 @@ def _conversation(call: Call) -> list[dict[str, Any]]:
     def text(words: str) -> dict[str, Any]:
         return {"type": "text", "text": words}
 
-    def photo(found: Photo) -> dict[str, Any]:
+    def photo(found: EncodedPhoto) -> dict[str, Any]:
         name = hashlib.sha256(found.data).hexdigest()  # Or else vLLM hashes the decoded pixels.
         return {"type": "image_pil", "image_pil": picture(found), "uuid": name}
 

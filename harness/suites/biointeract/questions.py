@@ -3,7 +3,7 @@
 from functools import cache
 
 from ...core import Scored
-from ...datasets import Item, Loading
+from ...datasets import Item, LoadContext
 from ...scoring import Sheet
 from ...stats import Change, Share, Statistic
 from .relations import REVERSAL_OF, REVERSED_VARIANTS, TRUE_WORDINGS
@@ -13,12 +13,12 @@ _PARAPHRASE_OF = {"active": "passive", "reverse": "passive_reverse"}
 
 
 def load_biointeract(
-    loading: Loading, *, subset: Subset = "benchmark", relations: str | None = None
+    context: LoadContext, *, subset: Subset = "benchmark", relations: str | None = None
 ) -> list[Item]:
     """A specimen is one photo of one triplet, with all its questions."""
-    data = Interactions(loading, subset, relations)
+    data = Interactions(context, subset, relations)
     named = {f"{s.photo} {s.triplet}": s for s in data.sightings}
-    chosen = loading.choose((SPLIT, name) for name in named)
+    chosen = context.choose((SPLIT, name) for name in named)
     sightings = {name: named[name] for _, name in sorted(chosen)}
     photos = {name: (source,) for name, source in data.photos(sightings.values()).items()}
     # Made once and shared, since the whole data set has nearly two million items.

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from ...datasets import Item, Loading
+from ...datasets import Item, LoadContext
 from ...scoring import QueryScores, Search, Sheet, prefixed, query_means, searches
 from ...stats import Statistic, consistency
 from .relations import REVERSAL_OF, REVERSED_VARIANTS, TRUE_WORDINGS
@@ -17,7 +17,7 @@ TOP, HIT_WITHIN = 50, 10
 
 
 def load_biointeract_retrieval(
-    loading: Loading,
+    context: LoadContext,
     *,
     subset: Subset = "benchmark",
     relations: str | None = None,
@@ -27,11 +27,11 @@ def load_biointeract_retrieval(
 
     A photo is relevant to a query when its own triplet, worded that way, gives the same sentence.
     """
-    data = Interactions(loading, subset, relations)
+    data = Interactions(context, subset, relations)
     by_triplet: defaultdict[Triplet, dict[str, Sighting]] = defaultdict(dict)
     for sighting in data.sightings:
         by_triplet[sighting.triplet][sighting.photo] = sighting
-    chosen = loading.choose((SPLIT, str(triplet)) for triplet in by_triplet)
+    chosen = context.choose((SPLIT, str(triplet)) for triplet in by_triplet)
     queries: list[Item] = []
     pool: dict[str, Sighting] = {}
     shows: defaultdict[str, list[str]] = defaultdict(list)
@@ -42,7 +42,7 @@ def load_biointeract_retrieval(
         }
         mirrored = data.statements(Triplet(*triplet[::-1])) if data.is_symmetric(triplet) else {}
         also = [f"{variant}: {said['scientific']}" for variant, said in mirrored.items()]
-        for photo in loading.shuffled(by_triplet[triplet])[:photos_per_query]:
+        for photo in context.shuffled(by_triplet[triplet])[:photos_per_query]:
             pool.setdefault(photo, by_triplet[triplet][photo])
             shows[photo] += [*labels.values(), *also]
         for variant, statement in statements.items():

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ...core import InputError, PhotoSource, counted, some_of
-from ...datasets import Loading
+from ...datasets import LoadContext
 from ...files import TABLE_SUFFIXES, find_table, portable_name, read_table, visible_files
 from ...images import Missing, download_photos, file_name_of, is_photo
 from .relations import read_relations, relation_key
@@ -50,11 +50,11 @@ class Sighting(NamedTuple):
 
 
 class Interactions:
-    def __init__(self, loading: Loading, subset: str, relations: str | None) -> None:
-        self._loading, path = loading, loading.path
+    def __init__(self, context: LoadContext, subset: str, relations: str | None) -> None:
+        self._context, path = context, context.path
         self._root = path if path.is_dir() else path.parent
         self._files = dict(visible_files(self._root))
-        extra = Path(relations) if relations else find_table(self._root, "relations", loading.warn)
+        extra = Path(relations) if relations else find_table(self._root, "relations", context.warn)
         self._relations = read_relations(extra)
         self._common: dict[str, str] = {}
         self.sightings = self._phrasable(self._read(subset))
@@ -86,11 +86,11 @@ class Interactions:
                 links[name] = sighting.link
             else:
                 found[name] = Missing(f"there is no photo called {name}")
-        fetched = download_photos(dict.fromkeys(links.values()), self._loading.photo_cache)
+        fetched = download_photos(dict.fromkeys(links.values()), self._context.photo_cache)
         return found | {name: fetched[link] for name, link in links.items()}
 
     def _read(self, subset: str) -> list[Sighting]:
-        path = self._loading.path
+        path = self._context.path
         tables = [f for name, f in self._files.items() if name.lower().endswith(TABLE_SUFFIXES)]
         benchmark = next((f for f in tables if f.stem.lower() == "biointeract100"), None)
         tables = [f for f in tables if f != benchmark and f.stem.lower() != "relations"]
@@ -114,12 +114,12 @@ class Interactions:
         keys = {triplet: triplet.key for triplet in {sighting.triplet for sighting in sightings}}
         present = set(keys.values())
         absent = [triplet for key, triplet in wanted.items() if key not in present]
-        self._loading.warn(
+        self._context.warn(
             f"Using {counted(len(wanted) - len(absent), 'triplet')} of {benchmark.name}. For every "
             "row, pass --data-option subset=all."
         )
         if absent:
-            self._loading.warn(f"{benchmark.name}: no row shows {some_of(absent)}.")
+            self._context.warn(f"{benchmark.name}: no row shows {some_of(absent)}.")
         return [sighting for sighting in sightings if keys[sighting.triplet] in wanted]
 
     def _rows(self, tables: Iterable[Path]) -> Iterator[Sighting]:
@@ -138,10 +138,10 @@ class Interactions:
     def _phrasable(self, sightings: list[Sighting]) -> list[Sighting]:
         whole = [s for s in sightings if all(s.triplet) and s.photo]
         if gaps := len(sightings) - len(whole):
-            self._loading.warn(f"Left out {counted(gaps, 'row')} with no taxon, relation or photo.")
+            self._context.warn(f"Left out {counted(gaps, 'row')} with no taxon, relation or photo.")
         uses = Counter(sighting.triplet.relation for sighting in whole)
         if unknown := {r: n for r, n in uses.items() if relation_key(r) not in self._relations}:
-            self._loading.warn(
+            self._context.warn(
                 f"Left out {counted(sum(unknown.values()), 'row')} whose relation has no phrasing: "
                 f"{some_of(unknown)}. Add them in a relations.csv beside the data."
             )

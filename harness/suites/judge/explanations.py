@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from ...core import InputError, PhotoSource, Sample, digest
-from ...datasets import Item, Loading, names_of
+from ...datasets import Item, LoadContext, names_of
 from ...files import read_table
 from ...images import Missing, PhotoError, read_photo
 from ...parsing import without_thoughts
@@ -17,10 +17,10 @@ _MAKERS = r"chat ?gpt|gpt-[\w.-]*\w|openai|claude|anthropic|gemini|grok|llava|qw
 
 
 def load_explanations(
-    loading: Loading, *, notes: str | None = None, photos: str | None = None
+    context: LoadContext, *, notes: str | None = None, photos: str | None = None
 ) -> list[Item]:
     """`notes` is a table of taxon and notes. `photos` is where the data has moved to."""
-    folder = RunFolder(loading.path)
+    folder = RunFolder(context.path)
     info = folder.read_info()
     spec, records = info.spec, folder.read_records()
     if spec.backend["route"] != "replies" and spec.prompt.levels.get("explain") != "on":

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ...core import Categories, Category, InputError, in_order, some_of
-from ...datasets import Item, Listing, Loading, ScoreSubmission, report_unmatched
+from ...datasets import Item, Listing, LoadContext, ScoreSubmission, report_unmatched
 from ...files import Row, header_of, read_table
 from ...images import Missing
 from ...scoring import NO_LABELS, Sheet, with_class
@@ -20,36 +20,36 @@ _AUDIO = (".ogg", ".wav", ".flac", ".mp3")
 Labels = tuple[str, ...] | None
 
 
-def load_birdclef(loading: Loading, *, split: Literal["test"] | None = None) -> Listing:
+def load_birdclef(context: LoadContext, *, split: Literal["test"] | None = None) -> Listing:
     """The soundscapes if there is a truth file or `split` says so, and else the training
     recordings, each of whose windows is taken to hold all the birds listed for the whole."""
-    data = Challenge(loading)
+    data = Challenge(context)
     audio = {name: f for name, f in data.index.files.items() if name.lower().endswith(_AUDIO)}
     truth = data.truth()
-    metadata = [] if truth and loading.use == "score" else _metadata(data)
+    metadata = [] if truth and context.use == "score" else _metadata(data)
     classes = _species(metadata, truth)
     if truth:
-        return Listing(_labelled_windows(truth, classes, audio, loading), classes)
+        return Listing(_labelled_windows(truth, classes, audio, context), classes)
     recordings: dict[Path, Labels] = {}
     if split:
         recordings = {file: None for name, file in audio.items() if "test_soundscapes/" in name}
     else:
         by_name = {"/".join(name.split("/")[-2:]): file for name, file in audio.items()}
         absent = [row.cells["filename"] for row in metadata if row.cells["filename"] not in by_name]
-        report_unmatched(data.root / "train_metadata.csv", absent, [], loading)
+        report_unmatched(data.root / "train_metadata.csv", absent, [], context)
         for cells in (row.cells for row in metadata if row.cells["filename"] in by_name):
             heard = [cells["primary_label"], *re.findall(r"\w+", cells["secondary_labels"])]
             recordings[by_name[cells["filename"]]] = in_order(heard)
     if not recordings:
         folder = "test_soundscapes" if split else "train_audio"
         raise InputError(f"{data.root} holds no recording in {folder}/. Check --data.")
-    chosen = loading.choose(("test", file.stem) for file in recordings)
+    chosen = context.choose(("test", file.stem) for file in recordings)
     items = [
         Item(f"{file.stem}_{end}", (picture,), target, "test", file.stem, file.stem)
         for file, labels in recordings.items()
         if ("test", file.stem) in chosen
         for target in [{} if labels is None else {"class": labels}]
-        for end, picture in draw_windows(file, loading.photo_cache).items()
+        for end, picture in draw_windows(file, context.photo_cache).items()
     ]
     return Listing(items, classes)
 
@@ -70,15 +70,15 @@ def _species(metadata: list[Row], truth: Path | None) -> Categories:
 
 
 def _labelled_windows(
-    truth: Path, classes: Categories, audio: dict[str, Path], loading: Loading
+    truth: Path, classes: Categories, audio: dict[str, Path], context: LoadContext
 ) -> list[Item]:
     marks, files = BIRDCLEF.read(truth, classes), {file.stem: file for file in audio.values()}
     recording_of = {row: row.rpartition("_")[0] or row for row in marks}
-    chosen = {name for _, name in loading.choose(("test", r) for r in recording_of.values())}
+    chosen = {name for _, name in context.choose(("test", r) for r in recording_of.values())}
     drawn = {
         f"{name}_{end}": picture
-        for name in (chosen & files.keys() if loading.use != "score" else ())
-        for end, picture in draw_windows(files[name], loading.photo_cache).items()
+        for name in (chosen & files.keys() if context.use != "score" else ())
+        for end, picture in draw_windows(files[name], context.photo_cache).items()
     }
     items = []
     for row, name in recording_of.items():

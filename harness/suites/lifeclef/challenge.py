@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...core import InputError, some_of
-from ...datasets import Loading
+from ...datasets import LoadContext
 from ...files import TABLE_SUFFIXES
 from ...images import FileIndex
 
@@ -11,12 +11,12 @@ from ...images import FileIndex
 class Challenge:
     """`--data` is the download's folder, or the one table in it that is to be scored."""
 
-    def __init__(self, loading: Loading) -> None:
-        path = loading.path
+    def __init__(self, context: LoadContext) -> None:
+        path = context.path
         self.given = None if path.is_dir() else path
         self.root = path if path.is_dir() else path.parent
-        self.index = FileIndex(self.root, None if loading.use == "score" else loading.warn)
-        self._loading = loading
+        self.index = FileIndex(self.root, None if context.use == "score" else context.warn)
+        self._context = context
 
     def tables(self, *patterns: str) -> list[Path]:
         found = (file for pattern in patterns for file in self.index.named(pattern))
@@ -34,10 +34,10 @@ class Challenge:
         """Labels for a test set. The organisers publish none, so this is the user's own file."""
         if self.given:
             return self.given
-        submitted = self._loading.submitted
+        submitted = self._context.submitted
         found = [f for f in self.tables("*truth*", "*solution*") if f.resolve() != submitted]
         if len(found) > 1:
             raise InputError(f"The truth could be {some_of(found)}. Give --data the right file.")
         for file in found:
-            self._loading.warn(f"Taking {file} as the truth.")
+            self._context.warn(f"Taking {file} as the truth.")
         return next(iter(found), None)

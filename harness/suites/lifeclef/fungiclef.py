@@ -1,7 +1,7 @@
 """FungiCLEF: name an observation's fungus, or say Unknown. Missing a poison costs most."""
 
 from ...core import UNLISTED, Categories
-from ...datasets import Listing, Loading
+from ...datasets import Listing, LoadContext
 from ...scoring import NO_LABELS, Sheet, with_class
 from ...stats import Mean, Official, Statistic, Undefined
 from .observations import (
@@ -25,8 +25,8 @@ _FUNGI = Layout(
 MISSED_POISON, MISSED_UNKNOWN, _NEEDLESS_UNKNOWN = 100, 10, 0.1
 
 
-def load_fungiclef(loading: Loading, *, split: Split = "val") -> Listing:
-    return load_observations(_FUNGI, loading, split)
+def load_fungiclef(context: LoadContext, *, split: Split = "val") -> Listing:
+    return load_observations(_FUNGI, context, split)
 
 
 def fungiclef_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...core import InputError, in_order
-from ...datasets import Item, Listing, Loading, SetSubmission, categories, class_ids
+from ...datasets import Item, Listing, LoadContext, SetSubmission, categories, class_ids
 from ...files import read_table
 from .challenge import Challenge
 
@@ -13,9 +13,9 @@ BASELINE_SPECIES = 25
 _SURVEY = ("lat", "lon", "year", "country", "region", "areaInM2")
 
 
-def load_geolifeclef(loading: Loading, *, split: Literal["test"] | None = None) -> Listing:
+def load_geolifeclef(context: LoadContext, *, split: Literal["test"] | None = None) -> Listing:
     """The test surveys if there is a truth file or `split` says so, and else the training ones."""
-    data = Challenge(loading)
+    data = Challenge(context)
     training = data.tables("*pa?metadata?train*")
     file = data.truth()
     if file and _is_long(file):
@@ -46,7 +46,7 @@ def load_geolifeclef(loading: Loading, *, split: Literal["test"] | None = None) 
         for survey in truth or about
     ]
     ids = in_order([*counts, *(species for listed in truth.values() for species in listed)])
-    return Listing(items, categories(ids, data.root, loading, commonest))
+    return Listing(items, categories(ids, data.root, context, commonest))
 
 
 def _is_long(table: Path) -> bool:

@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ...core import TRAIN, UNLISTED, Category, InputError, counted, in_order
-from ...datasets import Item, Listing, Loading, Submission, class_id, is_below_species, spellings
+from ...datasets import (
+    Item,
+    Listing,
+    LoadContext,
+    Submission,
+    class_id,
+    is_below_species,
+    spellings,
+)
 from ...files import Row, read_table
 from ...images import Missing
 from ...scoring import Sheet, said_class, true_class
@@ -23,30 +31,30 @@ class Layout(NamedTuple):
     table: str
     """A published file's name, with {} for the split."""
     aliases: dict[str, str]
-    context: tuple[str, ...]
+    about: tuple[str, ...]
     """What a prompt may tell of an observation."""
     flags: str
     flag: str
 
 
-def load_observations(layout: Layout, loading: Loading, split: str) -> Listing:
-    data = Challenge(loading)
+def load_observations(layout: Layout, context: LoadContext, split: str) -> Listing:
+    data = Challenge(context)
     scored = data.scored(f"*{split}*metadata*", layout.table.format(split.title()))
     training = [table for table in data.tables("*train*metadata*") if table not in scored]
-    others = [] if loading.use == "score" else [*training, *data.tables("*val*metadata*")]
+    others = [] if context.use == "score" else [*training, *data.tables("*val*metadata*")]
     tables = {table: _rows(table, layout) for table in dict.fromkeys([*scored, *others])}
     names: dict[str, str] = {}
     for cells in (row.cells for rows in tables.values() for row in rows):
         if cells["class_id"] not in ("", UNLISTED) and not names.get(cells["class_id"]):
             full = cells["scientificName"]
             names[cells["class_id"]] = full if is_below_species(full) else cells["species"] or full
-    items = _items([r for table in scored for r in tables[table]], "test", layout, data, loading)
-    if loading.use == "embed":
-        items += _items([r for t in training for r in tables[t]], TRAIN, layout, data, loading)
-    elif loading.use == "ask" and not any(names.values()):
+    items = _items([r for table in scored for r in tables[table]], "test", layout, data, context)
+    if context.use == "embed":
+        items += _items([r for t in training for r in tables[t]], TRAIN, layout, data, context)
+    elif context.use == "ask" and not any(names.values()):
         raise InputError(f"{data.root}: no table names the classes. Add the training metadata.")
-    elif loading.use == "ask" and not training and split != TRAIN:
-        loading.warn(
+    elif context.use == "ask" and not training and split != TRAIN:
+        context.warn(
             f"{data.root} has no training metadata, so only the {len(names):,} classes of the "
             "other tables are known. The scores may differ from the challenge's."
         )
@@ -59,7 +67,7 @@ def load_observations(layout: Layout, loading: Loading, split: str) -> Listing:
 
 
 def _rows(table: Path, layout: Layout) -> list[Row]:
-    optional = ["class_id", "species", "scientificName", "image_path", layout.flag, *layout.context]
+    optional = ["class_id", "species", "scientificName", "image_path", layout.flag, *layout.about]
     rows = list(read_table(table, ["observation_id"], optional, layout.aliases))
     is_labelled = any(row.cells["class_id"] for row in rows)
     for row in rows:
@@ -71,7 +79,7 @@ def _rows(table: Path, layout: Layout) -> list[Row]:
 
 
 def _items(
-    rows: list[Row], split: str, layout: Layout, data: Challenge, loading: Loading
+    rows: list[Row], split: str, layout: Layout, data: Challenge, context: LoadContext
 ) -> list[Item]:
     """One for each photo, for `views` to join. An observation's first row is its truth."""
     observations: defaultdict[str, list[dict[str, str]]] = defaultdict(list)
@@ -80,14 +88,14 @@ def _items(
     items, absent = [], 0
     for id, [first, *_] in observations.items():
         target = {"class": first["class_id"]} if first["class_id"] else {}
-        fields = {name: first[name] for name in layout.context}
+        fields = {name: first[name] for name in layout.about}
         photos = [*dict.fromkeys(data.index.photo(row["image_path"]) for row in observations[id])]
         present = [photo for photo in photos if not isinstance(photo, Missing)]
         absent += len(photos) - len(present) if present else 0
         name = f"{TRAIN}/{id}" if split == TRAIN else id
         items += [Item(name, (p,), target, split, id, id, fields) for p in present or photos[:1]]
-    if absent and loading.use != "score":
-        loading.warn(
+    if absent and context.use != "score":
+        context.warn(
             f"Left out {counted(absent, 'missing photo')} of observations that have others."
         )
     return items

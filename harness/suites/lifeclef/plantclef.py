@@ -3,14 +3,14 @@
 import csv
 
 from ...core import Categories, Category, InputError, in_order
-from ...datasets import Item, Listing, Loading, SetSubmission, spellings
+from ...datasets import Item, Listing, LoadContext, SetSubmission, spellings
 from ...files import read_lines
 from ...images import is_photo
 from .challenge import Challenge
 
 
-def load_plantclef(loading: Loading) -> Listing:
-    data = Challenge(loading)
+def load_plantclef(context: LoadContext) -> Listing:
+    data = Challenge(context)
     truth = PLANTCLEF.read(file, ()) if (file := data.truth()) else {}
     photos = {
         file.stem: file
@@ -30,7 +30,7 @@ def load_plantclef(loading: Loading) -> Listing:
         )
         for plot in truth or photos
     ]
-    return Listing(items, () if loading.use == "score" else _plant_species(data))
+    return Listing(items, () if context.use == "score" else _plant_species(data))
 
 
 def _plant_species(data: Challenge) -> Categories:

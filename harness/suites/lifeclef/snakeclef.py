@@ -1,7 +1,7 @@
 """SnakeCLEF: name an observation's snake. Taking a venomous one for harmless costs most."""
 
 from ...core import Categories
-from ...datasets import Listing, Loading
+from ...datasets import Listing, LoadContext
 from ...scoring import NO_LABELS, Sheet, said_class, true_class, with_class
 from ...stats import Floats, Official, Rounding, Share, Statistic, Undefined
 from .observations import (
@@ -27,8 +27,8 @@ _SNAKE_COSTS = {(False, False): 1, (False, True): 2, (True, True): 2, (True, Fal
 _SNAKE_WEIGHTS = 1 + sum(_SNAKE_COSTS.values())
 
 
-def load_snakeclef(loading: Loading, *, split: Split = "val") -> Listing:
-    return load_observations(_SNAKES, loading, split)
+def load_snakeclef(context: LoadContext, *, split: Split = "val") -> Listing:
+    return load_observations(_SNAKES, context, split)
 
 
 def snakeclef_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...core import TRAIN, InputError, counted, some_of
-from ...datasets import Item, Listing, Loading, categories, with_merged_labels
+from ...datasets import Item, Listing, LoadContext, categories, with_merged_labels
 from ...files import visible_files
 from ...images import is_photo
 from .photo_table import (
@@ -17,24 +17,24 @@ from .photo_table import (
 )
 
 
-def load_classes(loading: Loading) -> Listing:
+def load_classes(context: LoadContext) -> Listing:
     """From a table with a label column where there is one, and otherwise from the folders."""
-    if _has_table(loading.path):
-        return load_class_table(loading)
-    for table in tables_in(loading.path):
-        loading.warn(
+    if _has_table(context.path):
+        return load_class_table(context)
+    for table in tables_in(context.path):
+        context.warn(
             f"Ignoring {table}, which has no column called file. The folders are the classes."
         )
-    return _from_folders(loading, None, merges=True)
+    return _from_folders(context, None, merges=True)
 
 
-def load_class_folders(loading: Loading, *, test: str | None = None) -> Listing:
+def load_class_folders(context: LoadContext, *, test: str | None = None) -> Listing:
     """`test` is the folder to score, where there are several. They may all lie in images/."""
-    return _from_folders(loading, test, merges=False)
+    return _from_folders(context, test, merges=False)
 
 
-def _from_folders(loading: Loading, test: str | None, *, merges: bool) -> Listing:
-    if not (top := loading.path).is_dir():
+def _from_folders(context: LoadContext, test: str | None, *, merges: bool) -> Listing:
+    if not (top := context.path).is_dir():
         raise InputError(f"{top} is not a folder. Give the one that holds a folder for each class.")
     splits, items, strays = _split_folders(top, test), [], []
     for name, file in visible_files(top):
@@ -49,13 +49,13 @@ def _from_folders(loading: Loading, test: str | None, *, merges: bool) -> Listin
             f"{top} has neither a table of labels nor a folder of photos for each class. Add a "
             "labels.csv with the columns file and scientificName."
         )
-    loading.left_out["photos"] = strays
+    context.left_out["photos"] = strays
     if strays:
         number = counted(len(strays), "photo")
-        loading.warn(f"{top}: left out {number} outside the folders in use: {some_of(strays)}.")
-    items = with_merged_labels(items, loading.warn) if merges else items
+        context.warn(f"{top}: left out {number} outside the folders in use: {some_of(strays)}.")
+    items = with_merged_labels(items, context.warn) if merges else items
     labels = sorted({item.target["class"] for item in items} - {""})
-    return Listing(items, categories(labels, top, loading))
+    return Listing(items, categories(labels, top, context))
 
 
 def _split_folders(top: Path, test: str | None) -> dict[str, str]:

@@ -10,7 +10,7 @@ from ...datasets import (
     CONTEXT_ALIASES,
     Item,
     Listing,
-    Loading,
+    LoadContext,
     categories,
     check_labels,
     cluster_of,
@@ -40,43 +40,43 @@ _ALIASES |= {f"dwc:{name}": _ALIASES.get(name, name) for name in [*_ALIASES, *_N
 _CLASS_COLUMNS = ("label", "vernacularName", "species", "class")
 
 
-def load_photo_table(loading: Loading, *, unnamed_is_novel: bool = False) -> list[Item]:
+def load_photo_table(context: LoadContext, *, unnamed_is_novel: bool = False) -> list[Item]:
     """The path is the table, or the folder that holds it.
 
     Rows are known unless their `split` says novel or, with `unnamed_is_novel`, they lack a species.
     """
-    table = labels_table(loading.path, loading.warn)
-    listed = _lineages(table, loading.warn)
+    table = labels_table(context.path, context.warn)
+    listed = _lineages(table, context.warn)
     if listed and not _has_names(listed):
         raise InputError(
             f"{table} gives no scientific name. It needs one of the columns {', '.join(RANKS)} or "
             "scientificName. For common names or other classes, use the task own-classes."
         )
-    items, found = [], list(_with_photos(table, listed, loading))
-    check_labels(table, {row.number: row for _, _, row in found}.values(), loading.warn)
+    items, found = [], list(_with_photos(table, listed, context))
+    check_labels(table, {row.number: row for _, _, row in found}.values(), context.warn)
     for name, file, row in found:
         target, specimen = target_of(row), row.cells["specimen"] or name
         is_novel = unnamed_is_novel and read_lineage(row.cells)["species"].value is None
         split = _split(table, row, "novel" if is_novel else "known")
-        cluster, fields = cluster_of(target, specimen), context_of(row, loading.levels)
+        cluster, fields = cluster_of(target, specimen), context_of(row, context.levels)
         items.append(Item(name, (file,), target, split, specimen, cluster, fields))
     return items
 
 
-def load_class_table(loading: Loading) -> Listing:
+def load_class_table(context: LoadContext) -> Listing:
     """The same with a column of any other kind of class, such as common names."""
-    table, items = labels_table(loading.path, loading.warn), []
+    table, items = labels_table(context.path, context.warn), []
     listed = list(_read(table, _CLASS_COLUMNS))
     column = next((c for c in _CLASS_COLUMNS if any(row.cells[c] for row in listed)), "label")
-    for name, file, row in _with_photos(table, listed, loading):
+    for name, file, row in _with_photos(table, listed, context):
         label, specimen = row.cells[column], row.cells["specimen"] or name
         split = TRAIN if _split(table, row, "known") == TRAIN else "test"
         items.append(Item(name, (file,), {"class": label}, split, specimen, specimen))
-    items = with_merged_labels(items, loading.warn)
+    items = with_merged_labels(items, context.warn)
     labels = sorted({item.target["class"] for item in items} - {""})
     if items and not labels:
         raise InputError(f"{table} gives no labels. Add a column called scientificName or label.")
-    return Listing(items, categories(labels, table.parent, loading))
+    return Listing(items, categories(labels, table.parent, context))
 
 
 def names_taxa(table: Path) -> bool:
@@ -162,7 +162,7 @@ def _rank_of(name: str, cells: dict[str, str]) -> str | None:
 
 
 def _with_photos(
-    table: Path, listed: list[Row], loading: Loading
+    table: Path, listed: list[Row], context: LoadContext
 ) -> Iterator[tuple[str, Path, Row]]:
     index, keyed, absent = FileIndex(table.parent), [], []
     for row in listed:
@@ -181,7 +181,7 @@ def _with_photos(
     rows = unique_rows(table, keyed, "file", meaning_of)
     photos = {name: file for name, file in index.files.items() if is_photo(name)}
     unlisted = [name for name in photos if name not in rows]
-    report_unmatched(table, list(dict.fromkeys(absent)), unlisted, loading)
+    report_unmatched(table, list(dict.fromkeys(absent)), unlisted, context)
     return ((name, file, rows[name]) for name, file in photos.items() if name in rows)
 
 
