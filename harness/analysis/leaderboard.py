@@ -61,7 +61,7 @@ def leaderboard(
 
 
 def _stability(whole: Any, rest: Any, models: Sequence[str]) -> dict[str, Any]:
-    found = rank_correlations(_tidy(whole), _tidy(rest))
+    found = rank_correlations(_tidy(whole), _tidy(rest), intervals=False)
     return {name: correlation["value"] for name, correlation in found.items()} | {
         "best": models[int(_tidy(rest).argmax())],
         "largest_move": int(np.abs(_places(whole) - _places(rest)).max()),

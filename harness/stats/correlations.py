@@ -1,43 +1,64 @@
 """Rank correlations with bootstrap intervals. Tied values share their mean rank."""
 
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, TypedDict
+
 import numpy as np
-from numpy.typing import ArrayLike
 
 from .intervals import Floats
-from .statistics import ratio
 
 RESAMPLES = 5_000
+_FEWEST_FOR_AN_INTERVAL = 4
 
 
-def rank_correlations(x: ArrayLike, y: ArrayLike) -> dict[str, dict[str, float | None]]:
-    """Spearman's rho and Kendall's tau-b, each with its value and 95% percentile interval."""
-    signs = [np.sign(np.subtract.outer(v, v)) for v in (np.asarray(x), np.asarray(y))]
-    size = len(signs[0])
-    if size < 2:
-        return {name: dict.fromkeys(("value", "low", "high")) for name in ("spearman", "kendall")}
-    # A resample is how often it holds each point. The first row is the data as they are.
-    drawn = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
-    counts = np.vstack([np.ones(size), drawn])
-    ranks = [counts @ sign.T for sign in signs]
+class Correlation(TypedDict):
+    """A rank correlation and its 95% percentile interval. What is undefined is None."""
 
-    def spearman(a: int, b: int) -> Floats:
-        total: Floats = (counts * ranks[a] * ranks[b]).sum(1)
-        return total
+    value: float | None
+    low: float | None
+    high: float | None
 
-    def kendall(a: int, b: int) -> Floats:
-        total: Floats = (counts @ (signs[a] * signs[b]) * counts).sum(1)
-        return total
+
+def rank_correlations(
+    x: Sequence[float], y: Sequence[float], *, intervals: bool = True
+) -> dict[str, Correlation]:
+    """Spearman's rho and Kendall's tau-b, under the names `spearman` and `kendall`."""
+    from scipy import stats
+
+    def correlation(formula: Callable[..., Any]) -> Correlation:
+        if len(set(x)) < 2 or len(set(y)) < 2:
+            return Correlation(value=None, low=None, high=None)
+        low = high = None
+        if intervals and len(x) >= _FEWEST_FOR_AN_INTERVAL:
+            # A resample that repeats one point has no correlation, and is left out.
+            with warnings.catch_warnings(action="ignore"):
+                drawn = stats.bootstrap(
+                    (x, y),
+                    formula,
+                    n_resamples=RESAMPLES,
+                    batch=100,
+                    paired=True,
+                    method="percentile",
+                    rng=0,
+                )
+            low, high = np.nanpercentile(drawn.bootstrap_distribution, [2.5, 97.5]).tolist()
+        return Correlation(value=float(formula(np.array(x), np.array(y), -1)), low=low, high=high)
 
     return {
-        product.__name__: _summary(
-            ratio(product(0, 1), np.sqrt(product(0, 0) * product(1, 1))), size
-        )
-        for product in (spearman, kendall)
+        "spearman": correlation(_spearman),
+        "kendall": correlation(_kendall),
     }
 
 
-def _summary(values: Floats, size: int) -> dict[str, float | None]:
-    if np.isnan(values[0]):
-        return dict.fromkeys(("value", "low", "high"))
-    low, high = np.nanpercentile(values[1:], [2.5, 97.5]).tolist() if size > 3 else (None, None)
-    return {"value": float(values[0]), "low": low, "high": high}
+def _spearman(x: Floats, y: Floats, axis: int) -> Any:
+    from scipy.stats import pearsonr, rankdata
+
+    return pearsonr(rankdata(x, axis=axis), rankdata(y, axis=axis), axis=axis).statistic
+
+
+def _kendall(x: Floats, y: Floats, axis: int) -> Any:
+    """Along the last axis. scipy's own takes one resample at a time, which costs seconds."""
+    a, b = (np.sign(values[..., :, None] - values[..., None, :]) for values in (x, y))
+    pairs = (-1, -2)
+    return (a * b).sum(pairs) / np.sqrt((a * a).sum(pairs) * (b * b).sum(pairs))
