@@ -8,6 +8,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import jinja2
+import jinja2.meta
 import msgspec
 from jinja2.environment import TemplateModule
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -45,7 +46,9 @@ class Prompt:
             declared = validated(
                 tomllib.loads(front[1]) if front else {}, _FrontMatter, self._where
             )
-            self._template = _JINJA.from_string(text[len(skipped) :])
+            parsed = _JINJA.parse(text[len(skipped) :])
+            self._variables = jinja2.meta.find_undeclared_variables(parsed)
+            self._template = _JINJA.from_string(parsed)
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{self._where}: correct the front matter: {error}.") from None
         except jinja2.TemplateSyntaxError as error:
@@ -64,7 +67,8 @@ class Prompt:
         return prompt
 
     def uses(self, variable: str) -> bool:
-        return bool(re.search(rf"\{{[{{%][^}}]*\b{variable}\b", self.text))
+        """Whether the template reads this variable from outside, and not only one of its own."""
+        return variable in self._variables
 
     def levels(self, chosen: Mapping[str, str], where: str) -> dict[str, str]:
         """A level for every factor: the chosen one, or else the first declared."""
