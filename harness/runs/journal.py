@@ -46,24 +46,22 @@ class Journal:
         self._files = ExitStack()
         weakref.finalize(self, self._files.close)
         self._held: IO[bytes] | None = None
-        self._places: dict[int, int] = {}
-        """By the hash of a key, which takes half the memory of the key."""
-        self._unplaced: dict[str, Reply] = {}
-        """Replies that the disk refused, or whose key's hash another has taken."""
+        self._places: dict[str, int] = {}
+        self._unwritten: dict[str, Reply] = {}
+        """Replies that the disk refused."""
         self._failures: dict[str, Failure] = {}
         self.tickets: dict[str, Ticket] = {}
         if path.exists():
             self._read()
 
     def reply(self, key: str) -> Reply | None:
-        place = self._places.get(hash(key))
-        if place is not None and (line := self._line_at(place)).key == key:
-            return line.reply
-        return self._unplaced.get(key)
+        if key in self._places:
+            return self._line_at(self._places[key]).reply
+        return self._unwritten.get(key)
 
     def replies(self) -> Iterator[Reply]:
         yield from filter(None, (self._line_at(place).reply for place in self._places.values()))
-        yield from self._unplaced.values()
+        yield from self._unwritten.values()
 
     def outcome(self, key: str) -> Outcome:
         return self.reply(key) or self._failures.get(key, UNASKED)
@@ -95,11 +93,11 @@ class Journal:
         sent: Sequence[EncodedPhoto] | None = None,
     ) -> None:
         """`sent` is None for a reply that this run did not have to ask for."""
-        self._unplaced[key] = reply
+        self._unwritten[key] = reply
         photos = None if sent is None else [_described(photo) for photo in sent]
         place = self._append({"key": key, "reply": reply, "request": request, "sent": photos})
-        if self._places.setdefault(hash(key), place) == place:
-            del self._unplaced[key]
+        self._places.setdefault(key, place)
+        del self._unwritten[key]
 
     def add_failure(self, key: str, failure: Failure) -> None:
         self._failures[key] = failure
@@ -139,7 +137,8 @@ class Journal:
             self._held = None
 
     def _write(self, file: FileIO, line: bytes) -> None:
-        line = b"\n" * self._torn + line
+        if self._torn:
+            line = b"\n" + line
         self._torn = True
         while line:
             written = file.write(line)
@@ -168,9 +167,7 @@ class Journal:
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     continue  # Torn by a crash. Its sample is simply still unanswered.
                 if line.reply:
-                    is_first = self._places.setdefault(hash(line.key), place) == place
-                    if not is_first and not self.reply(line.key):
-                        self._unplaced[line.key] = line.reply
+                    self._places.setdefault(line.key, place)
                 elif line.failure:
                     self._failures[line.key] = line.failure
                 elif line.ticket:
