@@ -28,6 +28,8 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
     try:
         with _own_sigterm():
             _start_here(ray, cpus) if address == "local" else ray.init(address, **_QUIET)
+    except InputError:
+        raise
     except Exception as error:  # noqa: BLE001 (Ray raises plain exceptions)
         raise InputError(
             f"--ray {described(address)}: no connection ({described(str(error))}). Give local, "
@@ -40,12 +42,24 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
 
 
 def _start_here(ray: Any, cpus: int) -> None:
-    """Even with the dashboard and usage reports off, Ray starts the dashboard's process, which
-    asks the metadata addresses of three clouds where it is. No setting stops that."""
-    from unittest.mock import patch
+    """Start Ray without its dashboard's process.
 
-    with patch("ray._private.node.Node.start_api_server"):
+    Even with the dashboard and usage reports off, Ray starts that process, which asks the metadata
+    addresses of three clouds where it is. No setting stops that, so a private method is replaced.
+    """
+    try:
+        node = ray._private.node.Node
+        start_dashboard = node.start_api_server
+    except AttributeError:
+        raise InputError(
+            f"--ray local: Ray {ray.__version__} cannot be kept from asking cloud services where "
+            'it runs. Install the tested version, in a clone of vlm-harness: pip install ".[ray]"'
+        ) from None
+    node.start_api_server = lambda *args, **kwargs: None
+    try:
         ray.init("local", num_cpus=cpus, include_dashboard=False, **_QUIET)
+    finally:
+        node.start_api_server = start_dashboard
 
 
 @contextmanager
