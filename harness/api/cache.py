@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any
 
 import msgspec
 
 from ..core import InputError
 from ..dispatch import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
-from ..files import read_lines, write_atomically
+from ..files import draft_of, read_lines
 
 
 class _Exported(Entry, frozen=True, omit_defaults=True):
@@ -56,17 +56,14 @@ def export_cache(
     if path.exists():
         raise InputError(f"{path} exists already and may hold paid replies. Choose another name.")
 
-    def write(output: BinaryIO) -> None:
-        nonlocal count
-        for key, entry in held:
-            if _meets(entry, backend, period):
-                line = _Exported(entry.format, entry.backend, entry.period, entry.reply, key)
-                output.write(msgspec.json.encode(line) + b"\n")
-                count += 1
-
     with _existing(cache) as held:
         try:
-            write_atomically(path, write)
+            with draft_of(path) as draft, draft.open("wb") as output:
+                for key, entry in held:
+                    if _meets(entry, backend, period):
+                        line = _Exported(**msgspec.structs.asdict(entry), key=key)
+                        output.write(msgspec.json.encode(line) + b"\n")
+                        count += 1
         except OSError as error:
             raise InputError(f"{path} cannot be written ({error.strerror}).") from None
     return count

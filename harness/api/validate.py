@@ -6,21 +6,10 @@ from pathlib import Path
 
 from ..core import InputError, Sample, counted, digest, log
 from ..engine import Result, StoredRun, open_runs
-from ..files import cannot_write, read_table, save_output, unique_rows
+from ..files import cannot_write, read_table, save_output, unique_rows, yes_or_no
 from ..report import table_text
 from ..runs import Validation
 from .score import score
-
-_GRADES = {
-    "yes": True,
-    "y": True,
-    "1": True,
-    "true": True,
-    "no": False,
-    "n": False,
-    "0": False,
-    "false": False,
-}
 
 
 def export_sheet(
@@ -97,13 +86,9 @@ def _read_sheet(
     listed = (row for row in read_table(path, ["item", *criteria]) if row.cells["item"])
     rows = unique_rows(path, ((row.cells["item"].lower(), row) for row in listed), "item")
     grades: dict[str, dict[str, bool]] = {}
-    for code, (number, cells) in rows.items():
-        for name in (name for name in criteria if cells[name]):
-            if (grade := _GRADES.get(cells[name].lower().rstrip("."))) is None:
-                raise InputError(
-                    f"{path}, row {number}: {name} is {cells[name]!r}. Write yes or no."
-                )
-            if code in samples:
+    for code, row in rows.items():
+        for name in criteria:
+            if (grade := yes_or_no(path, row, name)) is not None and code in samples:
                 grades.setdefault(samples[code], {})[name] = grade
     if not grades:
         raise InputError(f"{path}: it grades none of this run's items. Fill in the exported sheet.")

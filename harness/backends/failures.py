@@ -2,12 +2,10 @@
 
 import json
 import re
-import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any
 
-from ..core import Failure, FailureKind, clean_text, without_secrets
+from ..core import Failure, FailureKind, clean_text, requested_wait, without_secrets
 
 _LONGEST_MESSAGE = 400
 
@@ -28,9 +26,6 @@ _BAD_SETUP = re.compile(
     r"|\b(?:max_tokens|temperature|effort): ",
     re.IGNORECASE,
 )
-_BODY_DELAY = re.compile(r"retryDelay\\?\": ?\\?\"([\d.]+)s|retry in ([\d.]+)s")
-_DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|[hms])")
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 class CallError(Exception):
@@ -42,7 +37,7 @@ class CallError(Exception):
 
 
 def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
-    wait = _requested_wait(headers, body)
+    wait = requested_wait(headers, body)
     kind, advice = _diagnose(status, body, waits=wait is not None)
     if advice != _TOP_UP and (override := headers.get("x-should-retry")):
         if override == "true":
@@ -109,26 +104,3 @@ def _message_in(body: str) -> str:
         return body
     error = found.get("error", found) if isinstance(found, dict) else found
     return str(error.get("message") or body) if isinstance(error, dict) else str(error)
-
-
-def _requested_wait(headers: Mapping[str, str], body: str) -> float | None:
-    if (milliseconds := _seconds(headers.get("retry-after-ms", ""))) is not None:
-        return milliseconds / 1000
-    if (seconds := _seconds(headers.get("retry-after", ""))) is not None:
-        return seconds
-    if delay := _BODY_DELAY.search(body):
-        return _seconds(delay[1] or delay[2])
-    reset = _seconds(headers.get("x-ratelimit-reset", ""))
-    return reset if reset is not None and reset < _SECONDS["h"] else None
-
-
-def _seconds(text: str) -> float | None:
-    """Read "2", "1.5", "6m0s" or an HTTP date."""
-    if re.fullmatch(r"\d+(\.\d+)?", text):
-        return float(text)
-    if text and not _DURATION.sub("", text):
-        return sum(float(amount) * _SECONDS[unit] for amount, unit in _DURATION.findall(text))
-    try:
-        return max(0.0, parsedate_to_datetime(text).timestamp() - time.time())
-    except ValueError:
-        return None

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ..core import InputError, digest, log
+from ..files import draft_of
 from .reading import checklist_rows
 from .synonyms import NameUsage, one_edit_away
 
@@ -84,20 +85,14 @@ def _build(path: Path, index: Path) -> None:
     log.warning(f"Indexing {path}. This is done once, and takes minutes for a large checklist.")
     with path.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
-    index.parent.mkdir(parents=True, exist_ok=True)
-    draft = index.with_suffix(f".{os.getpid()}")
-    try:
-        with closing(sqlite3.connect(draft)) as database, database:
-            database.executescript(
-                "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000;"
-                "CREATE TABLE taxa (id, parent, accepted, name, rank, status, 'order', family);"
-                "CREATE TABLE about (digest, lists_valid_names);"
-            )
-            if database.executemany("INSERT INTO taxa VALUES (?,?,?,?,?,?,?,?)", rows).rowcount < 1:
-                raise InputError(f"--taxonomy {path}: it holds no names. Check the file.")
-            database.execute("INSERT INTO about VALUES (?, ?)", (content, lists_valid_names))
-            database.execute("CREATE INDEX by_name ON taxa (name)")
-            database.execute("CREATE INDEX by_id ON taxa (id)")
-        draft.replace(index)
-    finally:
-        draft.unlink(missing_ok=True)
+    with draft_of(index) as draft, closing(sqlite3.connect(draft)) as database, database:
+        database.executescript(
+            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000;"
+            "CREATE TABLE taxa (id, parent, accepted, name, rank, status, 'order', family);"
+            "CREATE TABLE about (digest, lists_valid_names);"
+        )
+        if database.executemany("INSERT INTO taxa VALUES (?,?,?,?,?,?,?,?)", rows).rowcount < 1:
+            raise InputError(f"--taxonomy {path}: it holds no names. Check the file.")
+        database.execute("INSERT INTO about VALUES (?, ?)", (content, lists_valid_names))
+        database.execute("CREATE INDEX by_name ON taxa (name)")
+        database.execute("CREATE INDEX by_id ON taxa (id)")

@@ -17,6 +17,7 @@ from .exchange import (
     Usage,
 )
 from .images import Edit, EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
-from .messages import Notes, Warn, counted, log, some_of
+from .messages import Notes, Warn, counted, log, some_of, warn_of_input
 from .samples import TRAIN, UNLISTED, Categories, Category, Example, Inputs, Sample, in_order
 from .text import Words, clean_text, public_url, without_secrets, words
+from .waits import requested_wait

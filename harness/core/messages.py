@@ -1,7 +1,9 @@
 """Warnings, and the wording that messages share."""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 
 from .text import clean_text
@@ -9,13 +11,25 @@ from .text import clean_text
 log = logging.getLogger("harness")
 
 Warn = Callable[[str], None]
+_input_warnings: ContextVar[Warn] = ContextVar("input_warnings", default=log.warning)
 
 
 class Notes(list[str]):
+    """Warnings that are shown at once and also kept, for a result to list."""
+
     def warn(self, message: str) -> None:
         if (message := clean_text(message)) not in self:
             self.append(message)
             log.warning(message)
+
+    @contextmanager
+    def taking_input_warnings(self) -> Iterator[None]:
+        """Within this block, what `warn_of_input` says is kept here too."""
+        token = _input_warnings.set(self.warn)
+        try:
+            yield
+        finally:
+            _input_warnings.reset(token)
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
@@ -25,3 +39,8 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 def some_of(names: Collection[object], most: int = 5) -> str:
     shown = ", ".join(str(name) for name in islice(names, most))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def warn_of_input(message: str) -> None:
+    """Warn about a file, from code too deep to be handed its caller's Notes."""
+    _input_warnings.get()(message)

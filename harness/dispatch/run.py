@@ -30,8 +30,8 @@ def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
         log.warning(f"Gave up on {counted(job.in_flight, 'call')} in flight, which may be billed.")
     if job.spending.unconfirmed_calls:
         log.warning(
-            f"{counted(job.spending.unconfirmed_calls, 'call')} ended with no word of their cost. The "
-            "provider may bill them, and the amount spent leaves them out."
+            f"{counted(job.spending.unconfirmed_calls, 'call')} ended with no word of their cost. "
+            "The provider may bill them, and the amount spent leaves them out."
         )
     if job.error:
         raise job.error

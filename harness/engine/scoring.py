@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..catalog import Manifest, Task
 from ..checklists import Excerpt, Resolver
 from ..core import TRAIN, Outcome, Record, Request, Sample, counted, log, request_keys, validated
-from ..files import write_atomically
+from ..files import write_whole
 from ..prompting import Prompt
 from ..runs import Journal, RunFolder, RunInfo, RunSpec, Validation
 from ..scoring import SCORER_VERSION, Sheet, all_scores, confidence_curves
@@ -111,7 +111,7 @@ def _write_submission(folder: RunFolder, task: Task, ledger: Ledger) -> Path | N
     answers = ((row.sample.id, row.answer.fields["class"].value) for row in rows)
     text, path = task.submission.text(answers, task.classes), folder.path / "submission.csv"
     try:
-        write_atomically(path, lambda file: file.write(text.encode()))
+        write_whole(path, text.encode())
     except OSError as error:
         log.warning(f"{path} could not be written ({error.strerror}).")
         return None

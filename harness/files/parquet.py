@@ -1,21 +1,18 @@
 """Stream Parquet files, whose photos may be far more than fits in memory."""
 
-import io
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import msgspec
+from typing import Any
 
 from ..core import InputError
 from .folders import visible_files
-from .writing import write_atomically
+from .writing import draft_of
 
 _ROWS_AT_ONCE = 10_000
 
-_ROWS_PER_GROUP = 10_000
+_BYTES_PER_GROUP = 4_000_000
 
 
 def parquet_files(path: Path) -> list[Path]:
@@ -50,35 +47,36 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def write_parquet(path: Path, columns: dict[str, str], rows: Iterable[Sequence[object]]) -> None:
-    """`columns` maps each name to its Arrow type."""
-    import pyarrow as pa
-    import pyarrow.json
+    """Stream rows into a Parquet file. `columns` maps each name to its Arrow type."""
+    import pyarrow
     import pyarrow.parquet
 
-    schema = pa.schema([(name, pa.type_for_alias(alias)) for name, alias in columns.items()])
-    options = pyarrow.json.ParseOptions(explicit_schema=schema)
-    objects = (dict(zip(columns, row, strict=True)) for row in rows)
-
-    def as_table(group: list[dict[str, object]]) -> Any:
-        """By way of JSON, since building arrays from Python lists makes pyarrow import pandas."""
-        lines = msgspec.json.Encoder().encode_lines(group)
-        whole = pyarrow.json.ReadOptions(block_size=len(lines) + 1, use_threads=False)
-        try:
-            return pyarrow.json.read_json(io.BytesIO(lines), whole, options)
-        except pa.ArrowInvalid:  # Its parser has a limit on one row's length.
-            return pa.Table.from_pylist(group, schema)
-
-    def write(file: BinaryIO) -> None:
-        with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-            while group := list(islice(objects, _ROWS_PER_GROUP)):
-                writer.write_table(as_table(group))
-
-    write_atomically(path, write)
+    schema = pyarrow.schema(columns.items())
+    with (
+        draft_of(path) as draft,
+        draft.open("wb") as file,
+        pyarrow.parquet.ParquetWriter(file, schema) as writer,
+    ):
+        for group in _groups(rows):
+            writer.write_table(pyarrow.table(list(zip(*group, strict=True)), schema=schema))
 
 
 def read_parquet(path: Path) -> Iterator[dict[str, Any]]:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
-        for batch in file.iter_batches(_ROWS_PER_GROUP, use_threads=False):
+        for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
             yield from batch.to_pylist()
+
+
+def _groups(rows: Iterable[Sequence[object]]) -> Iterator[list[Sequence[object]]]:
+    """Cut by size and not by count, since a row may hold a very long reply."""
+    group, size = [], 0
+    for row in rows:
+        group.append(row)
+        size += sum(map(sys.getsizeof, row))
+        if size > _BYTES_PER_GROUP:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

@@ -13,6 +13,9 @@ from .cells import CellRows, candidate_rows
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".txt")
 
 _MOST_TITLE_ROWS = 100
+_BOOLEANS = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(
+    ["no", "n", "false", "0"], False
+)
 _WHOLE_NUMBER = re.compile(r"'?(\d+)[.,]0{1,2}")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\xad"))
 
@@ -146,3 +149,18 @@ def _tidy(cell: str) -> str:
     if cell.startswith('="') and cell.endswith('"'):  # How spreadsheets are told "this is text".
         cell = cell[2:-1]
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(cell)) else cell
+
+
+def as_boolean(cell: str) -> bool | None:
+    """What a cell of yes or no, true or false, or 1 or 0 says. Any other gives None."""
+    return _BOOLEANS.get(cell.lower().rstrip("."))
+
+
+def yes_or_no(path: Path, row: Row, column: str) -> bool | None:
+    """A row's yes or no, or None where it is blank. Anything else is refused."""
+    cell = row.cells[column]
+    if cell and as_boolean(cell) is None:
+        raise InputError(
+            f"{path}, row {row.number}: {column} is {cell!r}. Write yes or no, or 0 or 1."
+        )
+    return as_boolean(cell)

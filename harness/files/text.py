@@ -1,22 +1,17 @@
 """Open a user's text file, whichever program saved it."""
 
-import codecs
+import json
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..core import InputError
+from ..core import InputError, some_of, warn_of_input
 
 MAX_FILE_BYTES = 500_000_000
-
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# A free guess among all encodings misreads short Western tables.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -37,36 +32,32 @@ def check_size(path: Path, size: int) -> None:
 
 def read_text(path: Path) -> str:
     """The file's text, with every kind of line ending as a newline."""
-    data = read_bytes(path)
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
-    raise InputError(f"{path}: this is not text in a known encoding. Save it again as UTF-8.")
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None or "\0" in (text := str(match)):
+        raise InputError(
+            f"{path}: its encoding is neither Unicode nor Windows-1252, or it is not text. Save "
+            "it again as UTF-8."
+        )
+    if not match.encoding.startswith("utf") and not text.isascii():
+        accented = dict.fromkeys(w for w in re.split(r"[ ,;\t\r\n]", text) if not w.isascii())
+        warn_of_input(
+            f"{path} is not Unicode, and was read as Windows-1252 ({match.encoding}). That gives "
+            f"{some_of(accented, 3)}. If those look wrong, save it again as UTF-8."
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a file that a program wrote, however large it is."""
+    """The lines of a Unicode file that a program wrote, however large it is."""
     try:
         with path.open("rb") as file:
-            encoding = _likely_encodings(file.read(200))[0]
+            encoding = json.detect_encoding(file.read(4))
         with path.open(encoding=encoding) as lines:
             yield from lines
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(f"{path} cannot be read ({error}). Check the path and the file.") from None
-
-
-def _likely_encodings(data: bytes) -> list[str]:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return [encoding]
-    head = data[:200]
-    if head.count(0) > len(head) / 4:
-        return ["utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"]
-    return ["utf-8", "cp1252", "mac-roman"]
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """Write files whole or not at all."""
 
 import os
-from collections.abc import Callable
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 
@@ -17,27 +18,33 @@ def cannot_write(path: Path, error: OSError) -> InputError:
     )
 
 
-def write_atomically(path: Path, write: Callable[[BinaryIO], object]) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """A path to write to, which replaces `path` only if the block ends without an error."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with draft.open("wb") as file:
-            write(file)
-            file.flush()
+        yield draft
+        with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that nobody ever finds a part of it."""
+    with draft_of(path) as draft:
+        draft.write_bytes(content)
+
+
 def write_json(path: Path, value: object) -> None:
-    text = msgspec.json.format(msgspec.json.encode(value)) + b"\n"
-    write_atomically(path, lambda file: file.write(text))
+    write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def save_output(path: Path, content: bytes) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, lambda file: file.write(content))
+        write_whole(path, content)
     except OSError as error:
         raise InputError(
             f"--out {path} cannot be written ({error.strerror}). Choose another."

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import tenacity
 
-from ..core import PhotoSource, counted, log, without_secrets
+from ..core import PhotoSource, counted, log, requested_wait, without_secrets
 from .sources import Missing, PhotoError, store_photo
 
 MAX_DOWNLOAD_BYTES = 50_000_000
@@ -34,7 +34,7 @@ def complete_link(link: str) -> str:
 
 
 def file_name_of(link: str) -> str:
-    """As BioInteract's downloader names it: the SHA-1 of the link, and its suffix."""
+    """The name of a link's file: the SHA-1 of the link, and its suffix."""
     link = complete_link(link)
     suffix = PurePosixPath(re.split("[?#]", link)[0]).suffix.lower()
     name = hashlib.sha1(link.encode(), usedforsecurity=False).hexdigest()
@@ -95,7 +95,7 @@ class _Downloader:
         deadline, data = time.monotonic() + MAX_DOWNLOAD_SECONDS, bytearray()
         try:
             with self._client.stream("GET", url, timeout=MAX_DOWNLOAD_SECONDS / 3) as response:
-                _check(response.status_code, response.headers.get("retry-after", ""))
+                _check(response.status_code, requested_wait(response.headers) or 0)
                 for chunk in response.iter_bytes():
                     data += chunk
                     if len(data) > MAX_DOWNLOAD_BYTES:
@@ -109,8 +109,7 @@ class _Downloader:
         return bytes(data)
 
 
-def _check(status: int, retry_after: str) -> None:
-    wait = int(retry_after) if retry_after.isdecimal() else 0
+def _check(status: int, wait: float) -> None:
     if (status == 429 or status >= 500) and wait <= _LONGEST_WAIT:
         raise _BusyError(f"HTTP {status}", wait)
     if status != 200:

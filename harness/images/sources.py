@@ -1,11 +1,11 @@
 """Where a photograph's bytes lie, and how reading them fails."""
 
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..core import Edit, InputError, PhotoSource
+from ..files import write_whole
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
@@ -39,16 +39,10 @@ def read_photo(source: PhotoSource) -> bytes:
 
 
 def store_photo(path: Path, data: bytes) -> Path:
-    """Whole or not at all, so that a file which is there can be trusted."""
-    draft = path.with_name(f".{uuid.uuid4().hex}")
+    """Keep a photo that was downloaded, unpacked or drawn, unless it is there already."""
     try:
         if not (path.is_file() and path.stat().st_size == len(data)):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                draft.write_bytes(data)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            write_whole(path, data)
     except OSError as error:
         raise InputError(
             f"{path.parent} cannot be written ({error.strerror}). Make room, or move --cache."

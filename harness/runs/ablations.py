@@ -35,7 +35,6 @@ class AblationFile:
         period = "".join(c for c in document["period"] or "" if c.isalnum())
         path = self._results / "ablations" / f"{self._command}{period and '-'}{period}.json"
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
             write_json(path, {"format": ABLATION_FORMAT, "command": self._command} | document)
         except OSError as error:
             raise cannot_write(path, error) from None

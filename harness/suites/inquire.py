@@ -4,7 +4,7 @@ from typing import Literal
 
 from ..core import InputError
 from ..datasets import Item, LoadContext
-from ..files import parquet_files, read_table
+from ..files import parquet_files, read_table, yes_or_no
 from ..images import inline_photos
 from ..scoring import Sheet, prefixed, query_means, searches
 from ..stats import Statistic
@@ -26,21 +26,22 @@ def load_inquire(
     chosen = context.choose((split, row.cells["query"]) for rows in tables.values() for row in rows)
     items: dict[str, Item] = {}
     for file, rows in tables.items():
-        kept = {number: cells for number, cells in rows if (split, cells["query"]) in chosen}
+        kept = {row.number: row for row in rows if (split, row.cells["query"]) in chosen}
         photos = inline_photos(file, kept, context.photo_cache)
-        for number, cells in kept.items():
-            query, relevant = cells["query"], cells["relevant"].lower()
-            if not query or relevant not in ("0", "1", "false", "true"):
+        for number, row in kept.items():
+            query, relevant = row.cells["query"], yes_or_no(file, row, "relevant")
+            if not query or relevant is None:
                 raise InputError(
                     f"{file}, row {number}: it needs a query, and 0 or 1 for relevant."
                 )
-            tags = {"pool": query, "topic": cells["supercategory"]}
+            tags = {"pool": query, "topic": row.cells["supercategory"]}
             fields = {"statement": {"scientific": query, "common": query}}
             items.setdefault(
-                query, Item(query, (), {"seeks": query}, split, query, query, fields, tags)
+                query,
+                Item(query, (), {"seeks": query}, split, query, query, fields=fields, tags=tags),
             )
-            name = f"{query} #{cells['inat24_image_id']}"
-            target = {"shows": [query] if relevant in ("1", "true") else []}
+            name = f"{query} #{row.cells['inat24_image_id']}"
+            target = {"shows": [query] if relevant else []}
             candidate = Item(
                 name, (photos[number],), target, split, query, query, tags={"pool": query}
             )

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core import TRAIN, UNLISTED, Categories, Category, InputError, counted, in_order
 from ..datasets import Item, Listing, LoadContext, categories, class_id
-from ..files import read_bytes, read_lines, read_table
+from ..files import as_boolean, read_bytes, read_lines, read_table
 from ..images import FileIndex
 from ..scoring import NO_LABELS, Sheet, said_class, true_class, with_class
 from ..stats import Combined, MacroF1, Mean, Statistic, Undefined, codes
@@ -29,14 +29,7 @@ TRAITS = (
     "saltwater",
     "brackish",
 )
-_HAS_TRAIT = {
-    "pelagic": True,
-    "benthic": False,
-    "1": True,
-    "0": False,
-    "true": True,
-    "false": False,
-}
+_FEEDING_PATHS = {"pelagic": "yes", "benthic": "no"}
 _FISH_FILE, _FISH_FOLDER = 3, 12
 _MOST_CLASSES = 100_000
 _KABR_FRAMES, _KABR_STRIDE, _MAMMALNET_FRAMES = 16, 5, 32
@@ -85,7 +78,7 @@ def load_fishnet(context: LoadContext) -> Listing:
             if len(row) != len(header) or len(row) <= _FISH_FOLDER:
                 raise InputError(f"{table}, row {number}: it has too few cells. Get a fresh copy.")
             cells = (row[header.index(name)].lower().removesuffix(".0") for name in TRAITS)
-            if None in (marks := [*map(_HAS_TRAIT.get, cells)]):
+            if None in (marks := [as_boolean(_FEEDING_PATHS.get(cell, cell)) for cell in cells]):
                 gaps += 1
                 continue
             path = f"{row[_FISH_FOLDER]}/{row[_FISH_FILE].rpartition('/')[2]}"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core import InputError
-from ...files import read_table, unique_rows
+from ...files import read_table, unique_rows, yes_or_no
 
 REVERSED_VARIANTS = ("reverse", "passive_reverse")
 
@@ -47,16 +47,14 @@ def read_relations(extra: Path | None) -> dict[str, Relation]:
     for path in filter(None, [_BUILT_IN, extra]):
         rows = read_table(path, ["relation", "active", "passive"], ["symmetric"])
         keyed = ((relation_key(row.cells["relation"]), row) for row in rows)
-        for key, (number, cells) in unique_rows(path, keyed, "relation").items():
+        for key, row in unique_rows(path, keyed, "relation").items():
+            number, cells = row
             for voice in ("active", "passive"):
                 if sorted(_ROLE.findall(cells[voice])) != ["source", "target"]:
                     raise InputError(
                         f"{path}, row {number}: {voice} needs {{source}} and {{target}} once each."
                     )
-            symmetric = cells["symmetric"].lower()
-            if symmetric not in ("", "no", "false", "0", "yes", "true", "1"):
-                raise InputError(f"{path}, row {number}: write yes or no for symmetric.")
-            is_symmetric = symmetric in ("yes", "true", "1")
+            is_symmetric = bool(yes_or_no(path, row, "symmetric"))
             relations[key] = Relation(cells["active"], cells["passive"], is_symmetric)
     return relations
 

@@ -16,7 +16,7 @@ from ...datasets import (
     is_below_species,
     spellings,
 )
-from ...files import Row, read_table
+from ...files import Row, read_table, yes_or_no
 from ...images import Missing
 from ...scoring import Sheet, said_class, true_class
 from ...stats import Mean, Official, Statistic
@@ -111,13 +111,12 @@ def _flagged(layout: Layout, data: Challenge, tables: dict[Path, list[Row]]) -> 
     else:
         [table, *_] = data.required(layout.flags.replace(".csv", ".*"), layout.flags)
         tables = {table: list(read_table(table, ["class_id", layout.flag]))}
-    flagged = set()
-    for table, rows in tables.items():
-        for row in rows:
-            if (mark := row.cells[layout.flag].lower()) not in ("", "0", "false", "1", "true"):
-                raise InputError(f"{table}, row {row.number}: write 0 or 1 for {layout.flag}.")
-            if mark in ("1", "true"):
-                flagged.add(class_id(table, row, "class_id"))
+    flagged = {
+        class_id(table, row, "class_id")
+        for table, rows in tables.items()
+        for row in rows
+        if yes_or_no(table, row, layout.flag)
+    }
     return flagged - {UNLISTED}
 
 

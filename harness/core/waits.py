@@ -1,0 +1,34 @@
+"""Read how long a server asks to be left alone."""
+
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+_BODY_DELAY = re.compile(r"retryDelay\\?\": ?\\?\"([\d.]+)s|retry in ([\d.]+)s")
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|[hms])")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+def requested_wait(headers: Mapping[str, str], body: str = "") -> float | None:
+    """The seconds that a response asks for, by Retry-After or a provider's own way, if any."""
+    if (milliseconds := _seconds(headers.get("retry-after-ms", ""))) is not None:
+        return milliseconds / 1000
+    if (seconds := _seconds(headers.get("retry-after", ""))) is not None:
+        return seconds
+    if delay := _BODY_DELAY.search(body):
+        return _seconds(delay[1] or delay[2])
+    reset = _seconds(headers.get("x-ratelimit-reset", ""))
+    return reset if reset is not None and reset < _SECONDS["h"] else None
+
+
+def _seconds(text: str) -> float | None:
+    """Read "2", "1.5", "6m0s" or an HTTP date."""
+    if re.fullmatch(r"\d+(\.\d+)?", text):
+        return float(text)
+    if text and not _DURATION.sub("", text):
+        return sum(float(amount) * _SECONDS[unit] for amount, unit in _DURATION.findall(text))
+    try:
+        return max(0.0, parsedate_to_datetime(text).timestamp() - time.time())
+    except ValueError:
+        return None
