@@ -2,7 +2,8 @@
 
 from harness.__main__ import run
 from harness.backends import routes
-from harness.backends.backend import Identity, Limits
+from harness.backends.backend import Identity
+from harness.backends.local.running import local_limits
 from harness.backends.pricing.model_facts import ModelFacts
 from harness.core import ImageRecipe, Reply, Usage
 
@@ -11,7 +12,8 @@ class Instant:
     """It has the limits of vLLM in process."""
 
     facts = ModelFacts()
-    limits = Limits(frozenset(), 512, concurrency=512, pinned=True, order="photo")
+    limits = local_limits(frozenset(), 512, concurrency=512, order="photo")
+    libraries = ()
 
     def __init__(self, target):
         self.identity = Identity("instant", target.model, ImageRecipe())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..core import EncodedPhoto, ImageRecipe, Outcome, PhotoRef, Request, Warn, validated
 from .pricing.model_facts import ModelFacts
@@ -22,6 +23,7 @@ class Target:
     base_urls: Sequence[str] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
     originals: bool = False
+    resolution: int | None = None
     device: str | None = None
     """Where a local model runs unless an option says otherwise; None to look at this machine."""
 
@@ -30,6 +32,11 @@ class Target:
         if len(self.base_urls) > 1:
             self.warn("--base-url: only vllm: spreads work over several. Using the last.")
         return self.base_urls[-1] if self.base_urls else None
+
+    def recipe(self, facts: ModelFacts, provider: str) -> ImageRecipe:
+        """How photos are sized for this model, within the user's --resolution."""
+        recipe = facts.recipe(provider, self.originals)
+        return replace(recipe, long_side=min(recipe.long_side, self.resolution or recipe.long_side))
 
     def options_as(self, model: type[T]) -> T:
         return validated(dict(self.options), model, "--option", from_text=True)
@@ -51,16 +58,24 @@ class Identity(Struct, frozen=True, omit_defaults=True):
 
 
 class Limits(Struct, frozen=True):
+    """What a backend can be asked, and how it is best fed."""
+
     supports: frozenset[str]
     """The optional fields of Params that are honoured. Any other is an error, never dropped."""
     max_tokens: int
     """The default cap on a reply."""
     concurrency: int = 16
     batch_size: int = 1
-    pinned: bool = False
-    """The weights are known exactly, so replies do not age and cost nothing."""
     order: Literal["given", "photo", "length"] = "given"
     """Questions about one photo hit an engine's caches, and a batch of one length pads least."""
+    pinned: bool = False
+    """The weights are known exactly, so replies do not age and need no period."""
+    free: bool = False
+    """Nobody is billed for a call."""
+    in_process: bool = False
+    """Opening it loads a model, whose own options set how much runs at once."""
+    greedy: bool = False
+    """Without a temperature, one request always gets the same reply."""
 
 
 class Call(Struct, frozen=True):
@@ -80,9 +95,13 @@ class Call(Struct, frozen=True):
 
 
 class Backend(Protocol):
+    """A way to reach one model. Making one sends nothing and needs no key."""
+
     identity: Identity
     limits: Limits
     facts: ModelFacts
+    libraries: Sequence[str]
+    """The distributions whose versions a run records."""
 
     def open(self) -> None:
         """Check the key or load the weights. Raises InputError, and sends nothing."""

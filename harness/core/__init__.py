@@ -2,7 +2,7 @@
 
 from .answers import Answer, Dialogue, Field, Record, Scored, Status, Turns
 from .digests import canonical_json, digest, digest_of_list, request_keys
-from .errors import InputError, missing_extra, unknown_name, validated
+from .errors import InputError, missing_extra, require_known, unknown_name, validated
 from .exchange import (
     UNASKED,
     Failure,

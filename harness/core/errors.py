@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
@@ -64,3 +64,10 @@ def _literals(annotation: Any) -> list[str]:
     if get_origin(annotation) is Literal:
         return [str(choice) for choice in get_args(annotation)]
     return [choice for member in get_args(annotation) for choice in _literals(member)]
+
+
+def require_known(where: str, kind: str, names: Iterable[str], choices: Collection[str]) -> None:
+    """Refuse the first of the names that is not among the choices."""
+    for name in names:
+        if name not in choices:
+            raise unknown_name(where, kind, name, choices)

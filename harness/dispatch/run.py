@@ -26,7 +26,7 @@ def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
     grace = _GRACE_FOR_REASONING if job.backend.facts.reasons else _GRACE
     with job.photo_threads:
         interrupted = run_interruptibly(work, lambda: job.stop("Interrupted."), grace)
-    if job.in_flight and not job.backend.limits.pinned:
+    if job.in_flight and not job.backend.limits.free:
         log.warning(f"Gave up on {counted(job.in_flight, 'call')} in flight, which may be billed.")
     if job.spending.unconfirmed_calls:
         log.warning(

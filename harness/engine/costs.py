@@ -39,7 +39,7 @@ class CostEstimate:
 def find_price(backend: Backend, settings: Settings) -> Price | None:
     if settings.price:
         return stated_price(*settings.price)
-    if backend.limits.pinned:
+    if backend.limits.free:
         return stated_price(0, 0)
     price = list_price(backend.identity)
     if price is None and settings.max_cost is not None:

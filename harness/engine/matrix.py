@@ -31,7 +31,7 @@ class Matrix:
     def check_keys(self, prepared_runs: Sequence[PreparedRun]) -> None:
         """Refuse a missing key before the first run is paid for."""
         for prepared, estimate in zip(prepared_runs, self._estimates, strict=True):
-            if estimate.requests and not prepared.backend.limits.pinned:
+            if estimate.requests and not prepared.backend.limits.in_process:
                 prepared.backend.open()
 
     def get_consent(self, confirm: Confirm | None) -> None:

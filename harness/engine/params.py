@@ -59,7 +59,7 @@ def choose_params(task: Task, backend: Backend, settings: Settings) -> Params:
         score == "similarity" or task.is_probed or None,
         task.levels.get("confidence") == "logprobs" or None,
     )
-    is_greedy = params.temperature == 0 or (backend.limits.pinned and not params.temperature)
+    is_greedy = params.temperature == 0 or (backend.limits.greedy and not params.temperature)
     if task.manifest.draws > 1 and is_greedy:
         raise InputError("--draws: every draw would be the same. Pass a --temperature above 0.")
     for name, flag in _FLAGS.items():

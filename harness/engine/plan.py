@@ -40,7 +40,7 @@ class Plan:
         self._asks_cache = True
         self.to_ask = self._in_order()
         # Every request has now been looked up, and a second look could save nothing that is paid.
-        self._asks_cache = not (prepared.backend.limits.pinned and prepared.task.most_turns == 1)
+        self._asks_cache = not (prepared.backend.limits.free and prepared.task.most_turns == 1)
         self._faulty = sum(sample.fault is not None for sample in prepared.dataset.samples)
         self.cached = len(prepared.dataset.samples) - self._faulty - len(self.to_ask)
         if self.store.trouble:
@@ -98,7 +98,7 @@ class Plan:
             doubts.append(
                 "The price is unknown. Give it as --price INPUT,OUTPUT per million tokens."
             )
-        if facts.tokens is None and not self.prepared.backend.limits.pinned:
+        if facts.tokens is None and not self.prepared.backend.limits.free:
             doubts.append("This model has no published formula for photos; its tokens are a guess.")
         if facts.reasons and self._usual_length is None:
             doubts.append(

@@ -1,5 +1,6 @@
 """Turn names and settings into a run's Spec. All that can be refused is refused here."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -80,27 +81,29 @@ class PreparedRun:
     @property
     def concurrency(self) -> int:
         limits = self.backend.limits
-        return (not limits.pinned and self.settings.concurrency) or limits.concurrency
+        return (not limits.in_process and self.settings.concurrency) or limits.concurrency
 
     @property
     def questions(self) -> str:
         """A name shared by all runs that might pay for the same replies, so they can take turns."""
         spec = self.spec
-        if self.backend.limits.pinned:
+        if self.backend.limits.free:
             return spec.name
         return digest([spec.backend, spec.period, spec.params, spec.prompt])[:16]
 
 
 def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
     target = Target(
-        name, warn, settings.timeout, settings.base_urls, settings.options, settings.originals
+        name,
+        warn,
+        timeout=settings.timeout,
+        base_urls=settings.base_urls,
+        options=settings.options,
+        originals=settings.originals,
+        resolution=settings.resolution,
     )
     backend = resolve_backend(target, settings.ray, settings.replicas)
-    if settings.resolution:
-        images = backend.identity.images
-        smaller = replace(images, long_side=min(images.long_side, settings.resolution))
-        backend.identity = replace(backend.identity, images=smaller)
-    if settings.concurrency and backend.limits.pinned:
+    if settings.concurrency and backend.limits.in_process:
         log.warning(
             "--concurrency does nothing in process. See --option max_num_seqs or batch_size."
         )
@@ -153,9 +156,10 @@ def make_spec(
     return RunSpec(task.name, _plain(task.manifest), prompt, _plain(backend), params, data, period)
 
 
-def new_run(spec: RunSpec, warnings: list[str]) -> RunInfo:
+def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -> RunInfo:
+    """The contents of run.json for a run that begins now."""
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    return RunInfo(RUN_FORMAT, spec, now, library_versions(spec.backend["route"]), list(warnings))
+    return RunInfo(RUN_FORMAT, spec, now, library_versions(libraries), list(warnings))
 
 
 def _plain(value: object) -> dict[str, Any]:

@@ -43,7 +43,9 @@ def ask_and_score(
             prepared.backend.open()
             unused.callback(close_unused, prepared.backend)
             _get_consent(plan, confirm)
-        info = replace(new_run(prepared.spec, prepared.notes), cached=plan.cached)
+        info = replace(
+            new_run(prepared.spec, prepared.notes, prepared.backend.libraries), cached=plan.cached
+        )
         info = folder.begin(info, samples, prepared.dataset.photos.paths())
         with folder.writing(plan.journal, in_flight=prepared.concurrency if plan.to_ask else 0):
             if not plan.to_ask:
@@ -70,7 +72,7 @@ def ask_and_score(
 
 def _get_consent(plan: Plan, confirm: Confirm | None) -> None:
     prepared = plan.prepared
-    is_free = prepared.backend.limits.pinned and not prepared.settings.price
+    is_free = prepared.backend.limits.free and not prepared.settings.price
     if is_free or prepared.price is None or prepared.settings.max_cost is not None:
         return
     usd = plan.quote(look_at=_ENOUGH_FOR_CONSENT).usd or 0

@@ -2,6 +2,7 @@
 
 import platform
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Literal
@@ -12,15 +13,6 @@ from msgspec.structs import replace
 from ..core import Categories, Params, digest
 
 RUN_FORMAT = 1
-
-_LIBRARIES = {
-    "openai": ["openai"],
-    "vllm": ["openai", "vllm", "transformers", "torch"],
-    "anthropic": ["anthropic"],
-    "litellm": ["litellm"],
-    "hf": ["transformers", "torch", "llguidance"],
-    "embed": ["transformers", "torch", "open_clip_torch"],
-}
 
 
 class PromptInfo(Struct, frozen=True):
@@ -85,9 +77,10 @@ class Validation(Struct, frozen=True):
     format: int = 1
 
 
-def library_versions(route: str) -> dict[str, str]:
+def library_versions(libraries: Sequence[str]) -> dict[str, str]:
+    """The versions of Python, the harness and these distributions, where they are installed."""
     versions = {"python": platform.python_version()}
-    for name in ["vlm-harness", "pillow", "jinja2", *_LIBRARIES.get(route, [])]:
+    for name in ["vlm-harness", "pillow", "jinja2", *libraries]:
         with suppress(PackageNotFoundError):
             versions[name] = version(name)
     return versions

@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -24,6 +25,8 @@ _STOPS: dict[str, Stop] = {
 
 
 class AnthropicBackend(SdkBackend):
+    libraries: Sequence[str] = ("anthropic",)
+
     def __init__(self, target: Target) -> None:
         target.options_as(NoOptions)
         self._target = target
@@ -33,7 +36,7 @@ class AnthropicBackend(SdkBackend):
         self.identity = Identity(
             "anthropic",
             target.model,
-            facts.recipe("anthropic", target.originals),
+            target.recipe(facts, "anthropic"),
             public_url(self._url),
         )
         # The current version of the API takes no temperature for any model.

@@ -23,6 +23,8 @@ _OFFLINE_IMPORT = {
 
 
 class LitellmBackend:
+    libraries: Sequence[str] = ("litellm",)
+
     def __init__(self, target: Target) -> None:
         provider, slash, model = target.model.partition("/")
         if not slash:
@@ -35,9 +37,7 @@ class LitellmBackend:
         self._api = Api("", self._arguments, read_chat)
         self.facts = facts = model_facts(provider, model, target.warn)
         url = self._url and public_url(self._url)
-        self.identity = Identity(
-            "litellm", target.model, facts.recipe(provider, target.originals), url
-        )
+        self.identity = Identity("litellm", target.model, target.recipe(facts, provider), url)
         self.limits = Limits(frozenset({"temperature", "reasoning_effort"}), facts.max_tokens)
 
     def open(self) -> None:
@@ -112,10 +112,7 @@ def _failure(error: BaseException) -> Failure:
     if original is not None and original.status_code >= 400:
         return http_failure(original.status_code, original.headers, original.text)
     status = getattr(error, "status_code", 500)
-    if status in (
-        200,
-        400,
-        422,
-    ):  # With no such response, litellm's words for a success that it could not read.
+    # With no such response, these are litellm's words for a success that it could not read.
+    if status in (200, 400, 422):
         return no_answer("The response holds no answer", str(error))
     return replace(http_failure(status, {}, str(error)), maybe_billed=True)

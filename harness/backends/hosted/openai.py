@@ -1,6 +1,7 @@
 """OpenAI, and any server that imitates it."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -28,6 +29,8 @@ class _Options(Struct, forbid_unknown_fields=True):
 
 
 class OpenAIBackend(SdkBackend):
+    libraries: Sequence[str] = ("openai",)
+
     def __init__(self, target: Target) -> None:
         self._target = target
         options = target.options_as(_Options)
@@ -45,7 +48,7 @@ class OpenAIBackend(SdkBackend):
         self.identity = Identity(
             "openai",
             target.model,
-            facts.recipe("openai", target.originals),
+            target.recipe(facts, "openai"),
             public_url(self._url),
             settings,
         )

@@ -54,6 +54,8 @@ class _Server:
 
 
 class VllmServerBackend:
+    libraries: Sequence[str] = ("openai",)
+
     def __init__(self, target: Target) -> None:
         name = target.options_as(_Options).name
         self._target, self.facts = target, ModelFacts()
@@ -62,7 +64,7 @@ class VllmServerBackend:
         self.identity = Identity(
             "vllm",
             target.model,
-            self.facts.recipe("vllm", target.originals),
+            target.recipe(self.facts, "vllm"),
             name or public_url(self._urls[0]),
         )
         self.limits = Limits(

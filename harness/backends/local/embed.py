@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from ...core import Failure, InputError, Outcome
-from ..backend import Call, Identity, Limits, Target
+from ..backend import Call, Identity, Target
 from ..failures import described
 from ..pricing.model_facts import ModelFacts
-from .running import LocalOptions, as_vector, in_halves, picture, require
+from .running import LocalOptions, as_vector, in_halves, local_limits, picture, require
 from .weights import model_file, pinned_revision
 
 _OPEN_CLIP_CONFIG = "open_clip_config.json"
@@ -26,6 +26,8 @@ class Encoder(Protocol):
 
 
 class EmbedBackend:
+    libraries: Sequence[str] = ("transformers", "torch", "open_clip_torch")
+
     def __init__(self, target: Target) -> None:
         require("embed", target, "local", "torch", "transformers")
         options = target.options_as(LocalOptions)
@@ -41,9 +43,11 @@ class EmbedBackend:
             "dtype": options.chosen_dtype(self._device),
         }
         self.facts = ModelFacts()
-        images = self.facts.recipe("hf", target.originals)
+        images = target.recipe(self.facts, "hf")
         self.identity = Identity("embed", target.model, images, settings=settings)
-        self.limits = Limits(frozenset({"vector"}), 1, 1, options.batch_size, pinned=True)
+        self.limits = local_limits(
+            frozenset({"vector"}), max_tokens=1, concurrency=1, batch_size=options.batch_size
+        )
 
     def open(self) -> None:
         from .encoders import OpenClipEncoder, TransformersEncoder

@@ -20,6 +20,8 @@ from .running import as_vector, picture
 class FunctionBackend:
     """`f(photos, prompt)` returns a reply's text, and `f(photo)` an embedding."""
 
+    libraries: Sequence[str] = ()
+
     def __init__(self, target: Target) -> None:
         where = f"--backend python:{target.model}"
         target.options_as(NoOptions)
@@ -37,7 +39,7 @@ class FunctionBackend:
         self.identity = Identity(
             "python",
             clean_text(Path(target.model).name),
-            self.facts.recipe("hf", target.originals),
+            target.recipe(self.facts, "hf"),
             # The same code in another folder may load other weights.
             settings={"file": clean_text(str(plugin.file)), "code": plugin.version},
         )
@@ -106,4 +108,6 @@ async def _in_thread(function: Callable[..., Any], *given: Any) -> Any:
 def _as_one_text(request: Request) -> str:
     """Roles are marked only in a conversation, where they matter."""
     is_conversation = any(message.role == "assistant" for message in request.messages)
-    return "\n\n".join(f"{m.role}: " * is_conversation + m.text for m in request.messages)
+    return "\n\n".join(
+        f"{m.role}: {m.text}" if is_conversation else m.text for m in request.messages
+    )

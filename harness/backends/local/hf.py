@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 
 from ...core import Outcome
-from ..backend import Call, Identity, Limits, Target
+from ..backend import Call, Identity, Target
 from ..pricing.model_facts import ModelFacts
-from .running import LocalOptions, require
+from .running import LocalOptions, local_limits, require
 from .weights import pinned_revision
 
 
@@ -16,6 +16,8 @@ class _Options(LocalOptions):
 
 
 class TransformersBackend:
+    libraries: Sequence[str] = ("transformers", "torch", "llguidance")
+
     def __init__(self, target: Target) -> None:
         require("hf", target, "local", "torch", "transformers", "llguidance")
         options = target.options_as(_Options)
@@ -28,14 +30,13 @@ class TransformersBackend:
             "tiling": self._device != "cpu" if options.tiling is None else options.tiling,
         }
         self.facts = ModelFacts()
-        images = self.facts.recipe("hf", target.originals)
+        images = target.recipe(self.facts, "hf")
         self.identity = Identity("hf", target.model, images, settings=settings)
-        self.limits = Limits(
+        self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
             max_tokens=512,
             concurrency=1,
             batch_size=options.batch_size,
-            pinned=True,
             order="length",
         )
 

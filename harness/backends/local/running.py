@@ -2,14 +2,18 @@
 
 import io
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from ...core import EncodedPhoto, Failure, InputError, Outcome, Reply, Usage, missing_extra
-from ..backend import Call, Target
+from ..backend import Call, Limits, Target
 from ..failures import described
+
+local_limits = partial(Limits, pinned=True, free=True, in_process=True, greedy=True)
+"""The Limits of a model whose weights this process loads."""
 
 
 class LocalOptions(Struct, forbid_unknown_fields=True):

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from ...core import InputError, Outcome, digest, validated
-from ..backend import Call, Identity, Limits, Target
+from ..backend import Call, Identity, Target
 from ..pricing.model_facts import ModelFacts
-from .running import require
+from .running import local_limits, require
 from .weights import pinned_revision
 
 _PACING = frozenset(
@@ -38,6 +38,12 @@ _PACING = frozenset(
 )
 """Options that fit a model to a machine. Any other may change replies, and joins the identity."""
 
+_NOT_OPTIONS = {
+    "model": "give it in --backend instead",
+    "hf_token": "give it in the variable HF_TOKEN instead",
+    "generation_config": "sampling follows --temperature alone. Leave it out",
+    "override_generation_config": "sampling follows --temperature alone. Leave it out",
+}
 _Count = Annotated[int, Meta(ge=1)]
 
 
@@ -52,16 +58,14 @@ class _Known(Struct):
 
 
 class VllmBackend:
+    libraries: Sequence[str] = ("vllm", "transformers", "torch")
+
     def __init__(self, target: Target) -> None:
         require("vllm", target, "vllm", "vllm")
         self._options = options = _parsed(target.options)
-        for name in options.keys() & {"model", "hf_token"}:
-            instead = "--backend" if name == "model" else "the variable HF_TOKEN"
-            raise InputError(f"--option {name}: give it in {instead} instead.")
-        for name in options.keys() & {"generation_config", "override_generation_config"}:
-            raise InputError(
-                f"--option {name}: sampling follows --temperature alone. Leave it out."
-            )
+        for name, advice in _NOT_OPTIONS.items():
+            if name in options:
+                raise InputError(f"--option {name}: {advice}.")
         known = validated(options, _Known, "--option")
         options["revision"] = pinned_revision(target.model, options.get("revision"))
         if tokenizer := options.get("tokenizer"):
@@ -73,14 +77,13 @@ class VllmBackend:
             options["chat_template"] = _read_template(str(template))
             settings["chat_template"] = digest(options["chat_template"])
         self.facts = ModelFacts()
-        images = self.facts.recipe("vllm", target.originals)
+        images = target.recipe(self.facts, "vllm")
         self.identity = Identity("vllm", target.model, images, settings=settings)
-        self.limits = Limits(
+        self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
             max_tokens=512,
             # As many again wait in the engine's queue, so that it never runs short.
             concurrency=2 * known.max_num_seqs * known.data_parallel_size,
-            pinned=True,
             order="photo",
         )
         self.gpus = (

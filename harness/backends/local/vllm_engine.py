@@ -21,7 +21,7 @@ from ...core import (
     clean_text,
     digest,
     missing_extra,
-    unknown_name,
+    require_known,
 )
 from ..backend import Call
 from ..failures import described
@@ -92,8 +92,9 @@ class Engine:
         said = described(f"{type(error).__name__}: {error}")
         if self.has_died:
             return Failure("fatal", f"vLLM's engine stopped ({said}). {_LESS_MEMORY}")
-        is_long = "length" in said or "too long" in said
-        return Failure("rejected", said + " Raise --option max_model_len." * is_long)
+        if "length" in said or "too long" in said:
+            said += " Raise --option max_model_len."
+        return Failure("rejected", said)
 
     def _outcome(self, request: Request, output: Any) -> Outcome:
         [written], params = output.outputs, request.params
@@ -135,8 +136,7 @@ def _start(model: str, options: dict[str, Any]) -> Any:
     except ImportError as error:
         raise missing_extra("vllm", f"--backend vllm:{model}", error) from None
     known = [field.name for field in dataclasses.fields(AsyncEngineArgs)]
-    for name in options.keys() - known:
-        raise unknown_name("--option", "option of vLLM", name, known)
+    require_known("--option", "option of vLLM", options, known)
     try:
         return AsyncLLM.from_engine_args(AsyncEngineArgs(model=model, **options))
     except Exception as error:  # noqa: BLE001 (the engine's own error is in another process)

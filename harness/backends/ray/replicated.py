@@ -55,6 +55,7 @@ class RayBackend:
         self._target, self._cpus = target, reserved.cpus
         self._pool: Pool | None = None
         self.identity, self.limits, self.facts = backend.identity, backend.limits, backend.facts
+        self.libraries = backend.libraries
 
     def open(self) -> None:
         cores = os.cpu_count() or 1
