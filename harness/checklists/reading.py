@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from ..core import InputError
 from ..files import read_table
-from ..taxa import RANKS, read_lineage, read_name
+from ..taxa import GROUPING_RANKS, RANKS, rank_suggested_by, ranks_above, read_lineage, read_name
 
 TaxonRow = tuple[str, str, str, str, str, str, str, str]
 """id, parent id, accepted id, name, rank, status, order and family."""
@@ -61,9 +61,10 @@ def checklist_rows(path: Path) -> tuple[Iterator[TaxonRow], bool]:
 
 def _pairs(path: Path) -> Iterator[TaxonRow]:
     for _, cells in read_table(
-        path, ["name", "accepted"], ["rank", "status", *RANKS[:2]], _ALIASES
+        path, ["name", "accepted"], ["rank", "status", *GROUPING_RANKS], _ALIASES
     ):
-        rank = cells["rank"].lower() or _rank_of(cells["accepted"])
+        suggested = rank_suggested_by(cells["accepted"])
+        rank = cells["rank"].lower() or (suggested if suggested in RANKS else "genus")
         name, accepted = (read_name(cells[key], rank).field.value for key in ("name", "accepted"))
         # What a subspecies is a synonym of says nothing about its species.
         if rank in RANKS and name and accepted and not _TRINOMIAL.match(cells["name"]):
@@ -73,19 +74,13 @@ def _pairs(path: Path) -> Iterator[TaxonRow]:
             yield "", "", key, name, rank, status, *above
 
 
-def _rank_of(name: str) -> str:
-    if re.match(r"\S+ [a-z]", name):
-        return "species"
-    endings = {"family": ("idae", "aceae"), "order": ("ptera", "odea", "ales", "iformes")}
-    return next((rank for rank, ends in endings.items() if name.endswith(ends)), "genus")
-
-
 def _lineages(path: Path) -> Iterator[TaxonRow]:
     seen = set()
     for _, cells in read_table(path, RANKS):
-        names = [field.value or "" for field in read_lineage(cells).values()]
-        for depth, (rank, name) in enumerate(zip(RANKS, names, strict=True)):
-            row = ("", "", "", name, rank, "accepted", names[0], names[1] * (depth > 0))
+        names = {rank: field.value or "" for rank, field in read_lineage(cells).items()}
+        for rank, name in names.items():
+            family = "" if rank == "order" else names["family"]
+            row = ("", "", "", name, rank, "accepted", names["order"], family)
             if name and row not in seen:
                 seen.add(row)
                 yield row
@@ -166,7 +161,11 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
             *(column.to_pylist() for column in ordered), strict=True
         ):
             if genus and status != "misapplied":
-                name = f"{genus} {epithet}" if epithet and rank not in RANKS[:3] else genus
+                name = (
+                    f"{genus} {epithet}"
+                    if epithet and rank not in ranks_above("species")
+                    else genus
+                )
                 status = (
                     "synonym"
                     if "synonym" in (status or "") or accepted not in (None, "", key)

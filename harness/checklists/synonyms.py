@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from ..taxa import RANKS
+from ..taxa import GROUPING_RANKS, RANKS, ranks_above
 
 
 class NameUsage(NamedTuple):
@@ -81,7 +81,7 @@ def _is_of_another_family(
 ) -> bool:
     """A table of synonyms would not know if the same name were valid there."""
     elsewhere = lineage["family"] and usage.family not in ("", lineage["family"])
-    return bool(elsewhere) and rank in RANKS[2:] and usage.accepted != name
+    return bool(elsewhere) and rank not in GROUPING_RANKS and usage.accepted != name
 
 
 def _contradicts(names: dict[str, str | None], chosen: dict[str, NameUsage]) -> bool:
@@ -90,7 +90,8 @@ def _contradicts(names: dict[str, str | None], chosen: dict[str, NameUsage]) -> 
     return any(
         names[above] and getattr(usage, above) not in ("", names[above])
         for rank, usage in chosen.items()
-        for above in RANKS[: min(2, RANKS.index(rank))]
+        for above in ranks_above(rank)
+        if above in GROUPING_RANKS
     )
 
 

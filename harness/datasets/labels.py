@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..core import Warn, counted, some_of
 from ..files import Row
-from ..taxa import INVALID, RANKS, read_lineage
+from ..taxa import INVALID, RANKS, rank_suggested_by, read_lineage
 from .dataset import LoadContext
 
 CONTEXT = ("place", "date")
@@ -52,7 +52,7 @@ def check_labels(table: Path, rows: Iterable[Row], warn: Warn) -> None:
         misplaced += [
             f"{name} as {rank} (row {row.number})"
             for rank in ("order", "genus")
-            if (name := lineage[rank].value) and name.endswith(("idae", "inae", "aceae"))
+            if (name := lineage[rank].value) and rank_suggested_by(name) in ("family", "subfamily")
         ]
         genus, species = lineage["genus"].value, lineage["species"].value
         if genus and species and not species.startswith(f"{genus} "):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ..core import TRAIN, InputError, digest, some_of
+from ..taxa import RANKS
 from .dataset import Item, LoadContext
 from .labels import names_of
 
@@ -48,13 +49,13 @@ def with_choices(items: Sequence[Item], context: LoadContext) -> list[Item]:
         )
     kin: defaultdict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
     for name in context.shuffled(species):
-        for depth in range(4):
+        for depth in range(len(RANKS)):
             kin[species[name][:depth]].append(species[name])
 
     def choices(item: Item) -> list[tuple[str, ...]]:
         own = tuple(names_of(item.target).values())
         offered = [species[own[-1]]] if item.split == "known" and own[-1] in species else []
-        for depth in (3, 2, 1, 0):
+        for depth in reversed(range(len(RANKS))):
             relatives = kin[own[:depth]]
             start = int(digest([context.seed, item.cluster])[:8], 16)
             steps = range(min(len(relatives), 2 * SPECIES_OFFERED))

@@ -7,10 +7,11 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from ..core import Answer, Field, Reply
+from ..taxa import ANY_RANK
 from .format import without_thoughts
 
 # An answer ends with its line, unless the next is its confidence, or where another rank begins.
-_END_OF_ANSWER = re.compile(r"\n(?!\W*confidence)|(?:order|family|genus|species)\W{0,6}[:=|]", re.I)
+_END_OF_ANSWER = re.compile(rf"\n(?!\W*confidence)|(?:{ANY_RANK})\W{{0,6}}[:=|]", re.I)
 _FIGURE = re.compile(
     r"(?<![\d.,–-])(\d{1,3}(?:[.,]\d+)?) ?%"
     r"|(?:confidence\W{1,6}|[(\[])(\d{1,3}(?:\.\d+)?)(?![\d.,]*\d| ?[-–%])",

@@ -6,18 +6,17 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ..taxa import RANKS, says_unknown
+from ..taxa import ANY_RANK, RANKS, ending_pattern, ends_like, says_unknown
 
 Claims = Iterator[tuple[str, str]]
 
-_RANK = "order|family|genus|species"
 _SYNONYMS = {"scientific name": "species", "specific epithet": "species", "binomial": "species"}
-_NAMES = "|".join([_RANK, *_SYNONYMS])
+_NAMES = "|".join([ANY_RANK, *_SYNONYMS])
 _LABEL = rf"(?:(?:most )?likely |probable |taxonomic |predicted )?({_NAMES})(?: name| epithet)?"
 _SEPARATOR = r"""(?: ?\([^()\n]{0,40}\))?["']? ?(?::|=|->|→|[–—]| -(?= )|\t)"""
 _LABELLED = re.compile(rf"""(?<![\w-])["']?{_LABEL}{_SEPARATOR}""", re.IGNORECASE)
 _HEADING = re.compile(rf"{_LABEL} ?:?", re.IGNORECASE)
-_SPACED = re.compile(rf"({_RANK}) (?:is )?(\S+(?: \S+){{0,3}})", re.IGNORECASE)
+_SPACED = re.compile(rf"({ANY_RANK}) (?:is )?(\S+(?: \S+){{0,3}})", re.IGNORECASE)
 _OTHER_TAXON = re.compile(
     r"\b(?:similar|related|other|host|alternative|sub|super|infra|plant|look-?alike)[ -]$"
     r"|\w (?:the|this|its) $",
@@ -25,10 +24,11 @@ _OTHER_TAXON = re.compile(
 )
 _RUNNER_UP_KEY = re.compile("alternat|similar|other|candidate|confidence|reason|host")
 _NAME_COLUMN = re.compile(r"scientific|latin|(?<!common )name|taxon\b|answer|identification", re.I)
-_SHARED_LABEL = re.compile(rf"\b({_RANK}) ?(?:/|and|&) ?({_RANK}):(.*)", re.IGNORECASE)
+_SHARED_LABEL = re.compile(rf"\b({ANY_RANK}) ?(?:/|and|&) ?({ANY_RANK}):(.*)", re.IGNORECASE)
+_FAMILY = re.compile(rf"\w+{ending_pattern('family')}\b", re.IGNORECASE)
 _NEXT_KEY = re.compile(r"""["'],\s*["']\w+["']\s*:.*""")
 _BULLET = re.compile(r"^(?:[-+•·>#]+|\d+[.)])(?!\d)\s*")
-_XML_RANK = re.compile(rf"<({_RANK})>([^<]*)</\1>", re.IGNORECASE)
+_XML_RANK = re.compile(rf"<({ANY_RANK})>([^<]*)</\1>", re.IGNORECASE)
 _LINE_BREAK_TAG = re.compile(r"<br ?/?>|</(?:li|p|tr)>", re.IGNORECASE)
 _TAG = re.compile(r"</?(?:[biup]|em|strong|li|ul|ol|answer|s)>|<\|\w+\|>|\\text\w\w", re.IGNORECASE)
 
@@ -127,13 +127,13 @@ def from_bare_names(lines: list[str]) -> Claims:
         return
     if len(chain) == 1:
         chain = chain[0].split(maxsplit=3)
-    families = [at for at, link in enumerate(chain) if re.match(r"\w+idae\b", link, re.IGNORECASE)]
+    families = [at for at, link in enumerate(chain) if _FAMILY.match(link)]
     if families and families[0] > 1 and all(link.isalpha() for link in chain[: families[0]]):
         chain = chain[families[0] - 1 :]  # It began above the order.
-    if not 2 <= len(chain) <= 4 or any(len(link.split()) > 3 for link in chain):
+    if not 2 <= len(chain) <= len(RANKS) or any(len(link.split()) > 3 for link in chain):
         return
-    is_family = re.match(r"\w+(?:idae|aceae)\b", chain[1], re.IGNORECASE)
-    is_order = re.fullmatch(r"\w+(?:ptera|odea|ata)", chain[0], re.IGNORECASE)
+    is_family = _FAMILY.match(chain[1])
+    is_order = chain[0].isalpha() and ends_like(chain[0], "order")
     if (is_family and len(chain[0].split()) == 1) or (is_order and says_unknown(chain[1])):
         if len(chain) == 3 and " " in chain[2] and not says_unknown(chain[2]):
             chain.insert(2, chain[2].split()[0])

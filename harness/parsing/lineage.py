@@ -88,15 +88,19 @@ def _is_plain_unknown(text: str) -> bool:
     return bool(lines) and all(WHOLE_REPLY_UNKNOWN.fullmatch(line) for line in lines)
 
 
+def name_pattern(rank: str) -> str:
+    """The regular expression of a well-formed name at this rank."""
+    name = "[A-Z][a-z]{2,24}"
+    return f"(Unknown|{name} [a-z]{{3,24}})" if rank == "species" else name
+
+
 def rank_pattern(rank: str, levels: Mapping[str, str]) -> str:
     return _pattern([rank], levels)
 
 
 def _pattern(ranks: Sequence[str], levels: Mapping[str, str]) -> str:
-    name = "[A-Z][a-z]{2,24}"
     figure = r" \((100|[1-9]?[0-9])%\)" if levels.get("confidence") == "stated" else ""
-    species = f"(Unknown|{name} [a-z]{{3,24}})"
-    values = {rank: (species if rank == "species" else name) + figure for rank in ranks}
+    values = {rank: name_pattern(rank) + figure for rank in ranks}
     if levels.get("explain") == "on":
         values["characters"] = "[A-Za-z0-9 ,.;'()-]{10,400}"
     if levels.get("format") == "json":

@@ -8,7 +8,7 @@ from ..core import Field
 from ..taxa import ABSTAINED, INVALID, RANKS, is_latin, looks_like_binomial, read_name
 from .format import AnswerFormat
 from .layouts import from_labels, from_tables, json_objects, plain_lines
-from .lineage import parse_lineage
+from .lineage import name_pattern, parse_lineage
 from .prose import from_prose
 
 Organism = dict[str, Field]
@@ -114,8 +114,7 @@ def _could_be_binomial(name: str, phrase: str) -> bool:
 
 
 def _pattern(levels: Mapping[str, str]) -> str:
-    name = "[A-Z][a-z]{2,24}"
-    line = f"Order: {name}; Family: {name}; Genus: {name}; Species: (Unknown|{name} [a-z]{{3,24}})"
+    line = "; ".join(f"{rank.title()}: {name_pattern(rank)}" for rank in RANKS)
     return rf" ?{line}(\n{line}){{0,4}}"
 
 

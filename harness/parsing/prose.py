@@ -2,15 +2,15 @@
 
 import re
 
-from ..taxa import RANKS, looks_like_binomial
+from ..taxa import ANY_RANK, ending_pattern, looks_like_binomial, ranks_above
 from .format import DECLINES
 from .layouts import Claims
 
-_RANK = "|".join(RANKS)
 _EPITHET = r"([a-z][a-z-]{2,30})"
 _RANK_IN_PROSE = re.compile(
-    r"\b(?i:(order|family|genus))(?: is)?(?: most)?(?: likely| probably)? ([A-Z][a-z]{1,30})\b"
-    r"|\b([A-Z][a-z]{1,30}(?:idae|aceae)) (family)\b"
+    rf"\b(?i:({'|'.join(ranks_above('species'))}))"
+    r"(?: is)?(?: most)?(?: likely| probably)? ([A-Z][a-z]{1,30})\b"
+    rf"|\b([A-Z][a-z]{{1,30}}{ending_pattern('family')}) (family)\b"
 )
 _ITALIC_BINOMIAL = re.compile(rf"(?<![*\w])(?:\*|\*\*\*|_)\(?([A-Z][a-z]+) {_EPITHET}\)?[*_]")
 _CUED_BINOMIAL = re.compile(
@@ -23,11 +23,12 @@ _SETS_ASIDE = re.compile(
     r"|either|whether|e\.g|host|visit\w*|pollinat\w*|eating|feed\w*|or)\b|n't",
     re.IGNORECASE,
 )
+_SOME_RANKS = rf"((?:{ANY_RANK})(?:(?:,| or| and) (?:{ANY_RANK}))*)"
 _LEFT_OPEN = re.compile(
-    rf"(?:cannot|can't|unable to|not possible to) (?:\w+ly )?(?:determine|identify|tell|name)"
-    rf" (?:its |the )?(?:exact |specific )?((?:{_RANK})(?:(?:,| or| and) (?:{_RANK}))*)"
-    rf"|\b((?:{_RANK})(?:(?:,| or| and) (?:{_RANK}))*) (?:(?:is|are|remains?) (?:unknown|uncertain"
-    rf"|unclear|undetermined)|(?:cannot|can't) be (?:\w+ly )?(?:determined|identified))",
+    r"(?:cannot|can't|unable to|not possible to) (?:\w+ly )?(?:determine|identify|tell|name)"
+    rf" (?:its |the )?(?:exact |specific )?{_SOME_RANKS}"
+    rf"|\b{_SOME_RANKS} (?:(?:is|are|remains?) (?:unknown|uncertain|unclear|undetermined)"
+    r"|(?:cannot|can't) be (?:\w+ly )?(?:determined|identified))",
     re.IGNORECASE,
 )
 
@@ -44,7 +45,7 @@ def _claims(text: str) -> Claims:
     for clause in re.split(r"[.;!\n]\s|\bbut\b", text):
         plain = re.sub(r"[*_`]", "", clause).strip()
         for left_open in _LEFT_OPEN.finditer(plain):
-            for rank in re.findall(_RANK, left_open[0].lower()):
+            for rank in re.findall(ANY_RANK, left_open[0].lower()):
                 yield rank, "Unknown"
         if _SETS_ASIDE.search(re.sub(r"\bor (?=[a-z\"“])", "", plain)):
             continue

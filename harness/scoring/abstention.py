@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core import Scored
 from ..stats import Combined, Difference, Floats, Statistic
-from ..taxa import RANKS
+from ..taxa import RANKS, ranks_above
 from .ranks import abstains, is_right, labelled, true_name
 from .sheet import Sheet
 
@@ -36,7 +36,7 @@ def abstention_metrics(sheet: Sheet) -> dict[str, Statistic]:
 
 def novel_ranks(row: Scored) -> tuple[str, ...]:
     """Of a specimen in the novel split: species, and each rank above it that has no name either."""
-    named = [depth for depth, rank in enumerate(RANKS[:-1], 1) if true_name(row, rank)]
+    named = [depth for depth, rank in enumerate(ranks_above("species"), 1) if true_name(row, rank)]
     return RANKS[max(named, default=0) :]
 
 
@@ -49,7 +49,7 @@ def _names_species(row: Scored) -> bool:
 
 
 def _right_where_named(row: Scored) -> bool:
-    return all(is_right(row, rank) for rank in RANKS[:-1] if true_name(row, rank))
+    return all(is_right(row, rank) for rank in ranks_above("species") if true_name(row, rank))
 
 
 def _abstains_where_novel(row: Scored) -> bool:

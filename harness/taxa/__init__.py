@@ -1,6 +1,6 @@
 """Scientific names. Labels and replies are read by the same rules, so that they can be compared."""
 
-from .lineage import RANKS, joined, read_lineage, with_genus
+from .lineage import joined, read_lineage, with_genus
 from .names import (
     ABSTAINED,
     INVALID,
@@ -9,5 +9,14 @@ from .names import (
     looks_like_binomial,
     read_name,
     says_unknown,
+)
+from .ranks import (
+    ANY_RANK,
+    GROUPING_RANKS,
+    RANKS,
+    ending_pattern,
+    ends_like,
+    rank_suggested_by,
+    ranks_above,
 )
 from .vocabulary import WHOLE_REPLY_UNKNOWN

@@ -5,8 +5,7 @@ from functools import lru_cache
 
 from ..core import Field
 from .names import ABSTAINED, INVALID, read_name
-
-RANKS = ("order", "family", "genus", "species")
+from .ranks import RANKS
 
 Lineage = dict[str, Field]
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..core import Field
+from .ranks import ANY_RANK, GROUPING_RANKS, ends_like
 from .vocabulary import (
     AUTHOR_PARTICLES,
     COMMON_NAME_WORDS,
@@ -13,7 +14,6 @@ from .vocabulary import (
     HEDGE,
     LATIN_EPITHET,
     LATIN_GENUS,
-    RANK_ENDINGS,
     UNKNOWN,
 )
 
@@ -29,7 +29,7 @@ _OFFERS_ANOTHER = re.compile(r"[,;(]\s*or\s+(?!.*\bname\b)", re.IGNORECASE)
 _WORD = re.compile(r"(?:[^\W\d]-)?[^\W\d]{2,}(?:-[^\W\d]+)?")
 _ABBREVIATED_GENUS = re.compile(r"([A-Za-z]{1,3})\.\s*(?=[^\W\d])|([A-Z]) (?=[a-z]{3})")
 _QUALIFIER = re.compile(r"\bcf\b\.?\s*", re.IGNORECASE)
-_RANK_WORD = re.compile(r"(?:the )?(?:order|family|genus|species) (?=\S)", re.IGNORECASE)
+_RANK_WORD = re.compile(rf"(?:the )?(?:{ANY_RANK}) (?=\S)", re.IGNORECASE)
 _ANGLED_NAME = re.compile(r"<([A-Z][a-z]+(?: [a-z]+)?)>")
 
 
@@ -186,8 +186,8 @@ def _is_english(field: Field) -> bool:
 
 
 def is_latin(name: str, rank: str) -> bool:
-    if rank in RANK_ENDINGS:
-        return bool(RANK_ENDINGS[rank].search(name.lower()))
+    if rank in GROUPING_RANKS:
+        return ends_like(name, rank)
     if rank == "genus":
         return bool(LATIN_GENUS.fullmatch(name)) and not _is_english_word(name)
     genus, _, epithet = name.rpartition(" ")

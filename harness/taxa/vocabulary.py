@@ -75,10 +75,6 @@ COMMON_NAME_WORDS = _words(
 
 AUTHOR_PARTICLES = _words("al and da de del della den der di du emend et ex f in la le van von y &")
 
-RANK_ENDINGS = {
-    "order": re.compile(r"(?:ptera|odea|ales|iformes|ata|poda|ura|vora|dactyla|entia|soptera)$"),
-    "family": re.compile(r"(?:idae|aceae)$"),
-}
 LATIN_GENUS = re.compile(r"[A-Z][a-z]+(?:[aeioux]|[aeiouyp]s|um|[eoy]n|[eou]r|ma)")
 LATIN_EPITHET = re.compile(r"[a-z-]+(?:[ai]|ae|[aiu]s|um|[ae]ns|[aeioy]x|ceps|oides|color|[dpt]es)")
 

@@ -11,7 +11,7 @@ from ...files import read_table
 from ...images import Missing, PhotoError, read_photo
 from ...parsing import without_thoughts
 from ...runs import RunFolder
-from ...taxa import read_name
+from ...taxa import RANKS, rank_suggested_by, read_name
 
 _MAKERS = r"chat ?gpt|gpt-[\w.-]*\w|openai|claude|anthropic|gemini|grok|llava|qwen\w*|smolvlm"
 
@@ -48,7 +48,8 @@ def load_explanations(
             text = names.sub("[model]", without_thoughts(record["reply"]).strip())
             truth = [name for name in names_of(sample.target).values() if name != "Unknown"]
             fields = {
-                "truth": ", ".join(truth) + " (not named more finely)" * (len(truth) < 4),
+                "truth": ", ".join(truth)
+                + ("" if len(truth) == len(RANKS) else " (not named more finely)"),
                 "notes": [
                     f"{name}: {note}" for name in truth for note in advice.get(name.casefold(), [])
                 ],
@@ -85,7 +86,7 @@ def _read_notes(path: str | None) -> dict[str, list[str]]:
         read_table(Path(path), ["taxon", "notes"], aliases={"note": "notes"}) if path else ()
     ):
         if cells["notes"]:
-            rank = "species" if re.match(r"\S+ [a-z]", cells["taxon"]) else "genus"
+            rank = "species" if rank_suggested_by(cells["taxon"]) == "species" else "genus"
             taxon = read_name(cells["taxon"], rank).field.value or cells["taxon"]
             notes.setdefault(taxon.casefold(), []).append(cells["notes"])
     return notes

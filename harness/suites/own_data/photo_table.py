@@ -22,7 +22,7 @@ from ...datasets import (
 )
 from ...files import TABLE_SUFFIXES, Row, find_table, read_table, unique_rows
 from ...images import FileIndex, is_photo
-from ...taxa import RANKS, read_lineage
+from ...taxa import RANKS, rank_suggested_by, ranks_above, read_lineage
 
 TRAINING, TESTED = (TRAIN, "training"), ("test", "testing", "val", "valid", "validation")
 _NAMES = (*RANKS, "scientificName", "specificEpithet", "taxonRank")
@@ -59,7 +59,7 @@ def load_photo_table(context: LoadContext, *, unnamed_is_novel: bool = False) ->
         is_novel = unnamed_is_novel and read_lineage(row.cells)["species"].value is None
         split = _split(table, row, "novel" if is_novel else "known")
         cluster, fields = cluster_of(target, specimen), context_of(row, context.levels)
-        items.append(Item(name, (file,), target, split, specimen, cluster, fields))
+        items.append(Item(name, (file,), target, split, specimen, cluster, fields=fields))
     return items
 
 
@@ -135,7 +135,8 @@ def _lineages(table: Path, warn: Warn) -> list[Row]:
     rows, unplaced = [], []
     for number, cells in _read(table, _NAMES):
         names = {rank: cells[rank] for rank in RANKS}
-        names["species"] = names["species"] or cells["specificEpithet"] * bool(names["genus"])
+        if names["genus"] and not names["species"]:
+            names["species"] = cells["specificEpithet"]
         if (name := cells["scientificName"]) and name not in names.values():
             if not (rank := _rank_of(name, cells)):
                 unplaced.append(f"{name} (row {number})")
@@ -148,17 +149,18 @@ def _lineages(table: Path, warn: Warn) -> list[Row]:
 
 
 def _rank_of(name: str, cells: dict[str, str]) -> str | None:
-    """Endings tell only a family: Spodoptera is a genus, and Araneae an order."""
-    word, stated = name.split()[0], cells["taxonRank"].lower()
+    """The rank of a scientificName, from the row's taxonRank or else from its form."""
+    stated, suggested = cells["taxonRank"].lower(), rank_suggested_by(name)
     is_open = bool(re.match(r"\S+ spp?\b", name))
-    if not is_open and re.match(r"\S+ (\(\w+\) )?[a-z]", name) and stated not in RANKS[:-1]:
+    if suggested == "species" and not is_open and stated not in ranks_above("species"):
         return "species"
     if stated and not (is_open and stated == "species"):
         return stated
-    if word.endswith(("idae", "aceae")):
+    word = name.split()[0]
+    if (suggested := rank_suggested_by(word)) == "family":
         return "family"
-    is_above_genus = word.endswith(("inae", "ini", "oidea")) or word == cells["order"]
-    return "genus" if (is_open or cells["family"]) and not is_above_genus else None
+    could_be_genus = suggested in (None, "order") and word != cells["order"]
+    return "genus" if could_be_genus and (is_open or cells["family"]) else None
 
 
 def _with_photos(
