@@ -1,9 +1,11 @@
-"""Load a user's own function from FILE.py:FUNCTION or MODULE:FUNCTION."""
+"""Find code by name: the parts that the harness declares, and a user's FILE.py:FUNCTION."""
 
 import inspect
+import pkgutil
 import runpy
 import tokenize
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,3 +53,11 @@ def _version(file: Path, function: Callable[..., Any]) -> str:
         with tokenize.open(home) as text:
             source += text.read().removesuffix("\n") + "\n"
     return digest(source)[:16]
+
+
+@cache
+def declared_parts(package: str) -> list[Any]:
+    """All that the modules of one of the harness's own packages list in their `PARTS`."""
+    top = import_module(f"{__package__}.{package}")
+    found = pkgutil.walk_packages(top.__path__, f"{top.__name__}.")
+    return [part for module in found for part in getattr(import_module(module.name), "PARTS", ())]

@@ -8,6 +8,8 @@ from msgspec import Meta, Struct
 
 from .core import validated
 
+MAX_DRAWS = 1000
+Draws = Annotated[int, Meta(ge=1, le=MAX_DRAWS)]
 Positive = Annotated[int, Meta(ge=1)]
 Dollars = Annotated[float, Meta(ge=0, le=1e12)]
 
@@ -21,7 +23,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     factors: dict[str, str] = {}
     perturb: list[str] = []
     strategy: str | None = None
-    draws: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    draws: Draws | None = None
     views: Positive | None = None
     probe: str | None = None
     taxonomy: str | None = None

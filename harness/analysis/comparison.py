@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from ..scoring import Metric, all_scores, measure
+from ..scoring import Scorer, all_scores, measure
 from ..stats import Contrast, Effect, holm
 from .arms import Arm, paired_sheets
 
 SIGNIFICANCE = 0.05
 
 
-def compare_arms(arms: Sequence[Arm], metrics: Sequence[Metric]) -> list[dict[str, Effect]]:
+def compare_arms(arms: Sequence[Arm], metrics: Sequence[Scorer]) -> list[dict[str, Effect]]:
     """Each later arm minus the first, with p-values corrected for the number of arms."""
     first, *later = (all_scores(metrics, sheet) for sheet in paired_sheets(arms))
     differences: list[dict[str, Effect]] = [{} for _ in later]
@@ -20,7 +20,7 @@ def compare_arms(arms: Sequence[Arm], metrics: Sequence[Metric]) -> list[dict[st
     return differences
 
 
-def ties_with_best(arms: Sequence[Arm], metrics: Sequence[Metric], name: str) -> list[bool | None]:
+def ties_with_best(arms: Sequence[Arm], metrics: Sequence[Scorer], name: str) -> list[bool | None]:
     """For each arm after the first, which is the best: whether a paired test, corrected for the
     number of arms, fails to tell them apart. None where the two cannot be tested."""
     effects = []

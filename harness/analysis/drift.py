@@ -6,7 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..core import Sample, Scored, canonical_json
-from ..scoring import Metric, Sheet, measure
+from ..scoring import Scorer, Sheet, measure
 from ..stats import Contrast, Effect, codes
 from .arms import Arm, photos_of
 
@@ -26,7 +26,7 @@ class Drift(NamedTuple):
 
 
 def split_drift(
-    old: Arm, new: Arm, metrics: Sequence[Metric], published: Mapping[str, float | None]
+    old: Arm, new: Arm, metrics: Sequence[Scorer], published: Mapping[str, float | None]
 ) -> Drift:
     """Walk from the old score to the new in four steps, so that the steps sum to the total.
 

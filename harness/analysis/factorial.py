@@ -1,11 +1,11 @@
 """Main effects, interactions and the best cell of a full factorial."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, product
 from typing import Any
 
 from ..core import digest
-from ..scoring import Metric, all_scores
+from ..scoring import Scorer, all_scores
 from ..stats import Contrast, Effect, holm
 from .arms import Arm, paired_sheets
 
@@ -17,7 +17,7 @@ class Factorial:
     """`arms` has one run for each combination of `factors`' levels, in the order of `product`."""
 
     def __init__(
-        self, factors: dict[str, list[str]], arms: Sequence[Arm], metrics: Sequence[Metric]
+        self, factors: dict[str, list[str]], arms: Sequence[Arm], metrics: Sequence[Scorer]
     ) -> None:
         self._factors, self._metrics = factors, metrics
         self.cells: list[Cell] = list(product(*factors.values()))
@@ -44,9 +44,12 @@ class Factorial:
         return effects
 
     def best(
-        self, among: Sequence[Cell], metric: str, seed: int, *, lowest: bool = False
+        self, among: Sequence[Cell], metric: str, seed: int, merit: Callable[[float], float] = float
     ) -> dict[str, Any] | None:
-        """Pick on half the clusters and report on the rest: a winner's own score flatters it."""
+        """The cell of highest `merit`, picked on half the clusters and reported on the rest.
+
+        A winner's own score flatters it.
+        """
         strata = {row.sample.cluster: row.sample.split for row in self._sheets[among[0]]}
         picking = set(sorted(strata, key=lambda name: (strata[name], digest([seed, name])))[::2])
 
@@ -54,12 +57,11 @@ class Factorial:
             rows = self._sheets[cell].where(lambda row: (row.sample.cluster in picking) != held_out)
             return all_scores(self._metrics, rows).get(metric)
 
-        sign = -1 if lowest else 1
         values = {cell: found.value() for cell in among if (found := score(cell, held_out=False))}
         defined = [cell for cell, value in values.items() if value == value]
         if not defined:
             return None
-        winner = max(defined, key=lambda cell: sign * values[cell])
+        winner = max(defined, key=lambda cell: merit(values[cell]))
         ours, first = (score(cell, held_out=True) for cell in (winner, among[0]))
         return ours and {
             "levels": dict(zip(self._factors, winner, strict=True)),

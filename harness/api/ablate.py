@@ -1,13 +1,13 @@
 """A full factorial of prompt factors, as ordinary runs."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
 from ..analysis import Factorial
-from ..catalog import Task
 from ..core import Answer, Field, Notes, Scored, digest, log, some_of, unknown_name
 from ..engine import (
     Confirm,
@@ -95,12 +95,11 @@ def _analysis(
     factors: Factors, prepared_runs: list[PreparedRun], tested: list[str], seed: int
 ) -> dict[str, Any]:
     runs = [StoredRun(prepared.folder) for prepared in prepared_runs]
-    grid = Factorial(factors, [run.answered() for run in runs], runs[0].task.metrics)
+    grid = Factorial(factors, [run.answered() for run in runs], runs[0].task.scorers)
     effects = grid.effects(tested)
     by_backend: dict[str, list[tuple[str, ...]]] = {}
     for cell, run in zip(grid.cells, runs, strict=True):
         by_backend.setdefault(run.spec.model, []).append(cell)
-    lowest = runs[0].task.lower_is_better(tested[0])
     main = {f"{name}={level}" for name, levels in factors.items() for level in levels[1:]}
     return {
         "metric": tested[0],
@@ -118,7 +117,7 @@ def _analysis(
         "effects": {label: found for label, found in effects.items() if label in main},
         "interactions": {label: found for label, found in effects.items() if label not in main},
         "best": {
-            model: grid.best(cells, tested[0], seed, lowest=lowest)
+            model: grid.best(cells, tested[0], seed, partial(runs[0].task.merit, tested[0]))
             for model, cells in by_backend.items()
         },
     }
@@ -138,16 +137,15 @@ def _mixed_versions(results: Sequence[Result]) -> list[str]:
 
 def _tested_metrics(prepared: PreparedRun, metric: str | None) -> list[str]:
     """The primary metric, then the headline ones. A wrong name is refused before any spending."""
-    task: Task = prepared.task
-    rated = task.manifest.draws > 1 or task.levels.get("confidence", "off") != "off"
-    blank = Answer(dict.fromkeys(task.fields, Field("invalid", confidence=0 if rated else None)))
-    samples = [] if task.is_retrieval and prepared.spec.params.vector else prepared.dataset.samples
+    task = prepared.task
+    unread = Field("invalid", confidence=0 if task.gives_confidence else None)
+    blank = Answer(dict.fromkeys(task.shape.fields, unread))
+    samples = [] if task.switches.by_similarity else prepared.dataset.samples
     rows = [Scored(sample, blank, "") for sample in samples]
-    names = list(all_scores(task.metrics, Sheet(rows)))
+    names = list(all_scores(task.scorers, Sheet(rows)))
     if metric and metric not in names:
         raise unknown_name("--metric", "metric", metric, names)
-    headline = [name for name in task.manifest.headline if name in names] or names[:1]
-    return list(dict.fromkeys(filter(None, [metric, *headline])))
+    return list(dict.fromkeys(filter(None, [metric, *task.headline(names)])))
 
 
 def _fingerprint(backends: list[str], task: object, factors: Factors, settings: Settings) -> str:

@@ -5,11 +5,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..catalog import Task, available, load_prompt, load_task
+from ..catalog import Task, available, load_prompt, load_task, with_own_probe
 from ..core import InputError, Inputs, Message, Params, PhotoRef, log
-from ..datasets import LoadContext
+from ..engine import find_data, load_samples
 from ..prompting import Prompt
 from ..runs import RunFolder, run_folders
+from ..settings import read_settings
 
 
 def list_tasks() -> list[dict[str, Any]]:
@@ -39,16 +40,15 @@ def show_task(
 ) -> dict[str, Any]:
     """A task and the messages that open one of its samples, or an example without its data."""
     loaded = load_task(str(task), str(prompt) if prompt else None, factors or {}, log.warning)
-    if not loaded.manifest.prompt:
-        loaded = loaded.for_encoder(loaded.manifest.probe or "")
+    loaded = with_own_probe(loaded)
     inputs, sample = _example(loaded.prompt), None
-    if path := Path(data).expanduser() if data else loaded.local_data:
-        with TemporaryDirectory() as photo_cache:
-            context = LoadContext(path, log.warning, Path(photo_cache), loaded.levels, limit=1)
-            dataset = loaded.load(context)
+    if data or loaded.local_data:
+        with TemporaryDirectory() as cache:
+            settings = read_settings({"data": data or None, "cache": cache, "limit": 1})
+            dataset = load_samples(loaded, find_data(loaded, settings, log.warning).context)
         loaded, first = loaded.with_classes(dataset.classes), dataset.samples[0]
         inputs, sample = first.inputs, first.id
-    params = Params(max_tokens=0, vector=loaded.levels.get("score") == "similarity" or None)
+    params = Params(max_tokens=0, vector=loaded.switches.by_similarity or None)
     request = loaded.opening(params, inputs)
     return _about_task(loaded) | {"sample": sample, "messages": shown_messages(request.messages)}
 

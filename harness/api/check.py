@@ -10,23 +10,24 @@ from typing import Any
 
 import jinja2
 
-from ..catalog import available, load_task
+from ..catalog import available, load_task, with_options, with_own_probe
 from ..core import TRAIN, InputError, Notes, Params, clean_text, counted, some_of
 from ..datasets import (
     build_dataset,
     conflicting_lineages,
     duplicate_photos,
+    garbled_labels,
     specimens_in_two_splits,
     unreadable_photos,
 )
-from ..engine import find_data, task_for
+from ..engine import find_data, list_items, load_samples, task_for
 from ..files import save_output
 from ..settings import read_settings
 from ..taxa import RANKS, read_lineage
 from .browse import shown_messages
 
 _TEMPLATE = Path(__file__).with_name("manifest.jinja")
-_PROBLEMS = ("missing", "unreadable", "duplicates", "conflicts", "in_two_splits")
+_PROBLEMS = ("missing", "unreadable", "duplicates", "conflicts", "in_two_splits", "garbled")
 
 
 def check(
@@ -39,13 +40,12 @@ def check(
     """What a run would ask, and what is wrong with its data. `status` is `ok` or `problems`."""
     notes = Notes()
     settings = read_settings({"data": data, "data_options": data_options, "cache": cache})
-    loaded = load_task(task_for(task, data), None, {}, notes.warn)
-    loaded = loaded.with_options(settings.data_options)
-    if not loaded.manifest.prompt:
-        loaded = loaded.for_encoder(loaded.manifest.probe or "")
-    context, source, _ = find_data(loaded, settings, notes.warn)
-    items, classes = loaded.list_items(context)
-    listed, asked = build_dataset(items, context), loaded.load(context).samples
+    with notes.taking_input_warnings():
+        loaded = load_task(task_for(task, data), None, {}, notes.warn)
+        loaded = with_own_probe(with_options(loaded, settings.data_options))
+        context, source, _ = find_data(loaded, settings, notes.warn)
+        items, classes = listing = list_items(loaded, context)
+    listed, asked = build_dataset(items, context), load_samples(loaded, context, listing).samples
     opening = loaded.with_classes(classes).opening(Params(max_tokens=0), asked[0].inputs)
     lineages = [read_lineage(item.target) for item in items]
     names = {rank: len({lineage[rank].value for lineage in lineages} - {None}) for rank in RANKS}
@@ -63,6 +63,7 @@ def check(
         "duplicates": duplicate_photos(items, listed),
         "conflicts": conflicting_lineages(items),
         "in_two_splits": specimens_in_two_splits(items),
+        "garbled": garbled_labels(items),
         "warnings": list(notes),
     }
     return {"status": "problems" if any(found[kind] for kind in _PROBLEMS) else "ok"} | found
@@ -74,7 +75,8 @@ def init(data: str | Path = ".", *, out: str | Path | None = None) -> Path:
     found = check(data=path)
     folder = path.resolve() if path.is_dir() else path.resolve().parent
     name = re.sub(r"\W+", "-", clean_text(folder.name).lower()).strip("-") or "photos"
-    name += "-own" * (name in available("task") and not Path("tasks", f"{name}.toml").exists())
+    if name in available("task") and not Path("tasks", f"{name}.toml").exists():
+        name += "-own"
     file = Path(out).expanduser() if out else Path("tasks", f"{name}.toml")
     if file.exists():
         raise InputError(f"{file} exists already. Edit it, or choose another name with --out.")

@@ -39,7 +39,7 @@ def compare(*runs: str | Path, results: str | Path = "results") -> dict[str, Any
         )
     comparisons = [
         {"run": run.folder.path, "differences": found, "differs": differing(opened[0], run)}
-        for run, found in zip(opened[1:], compare_arms(arms, opened[-1].task.metrics), strict=True)
+        for run, found in zip(opened[1:], compare_arms(arms, opened[-1].task.scorers), strict=True)
     ]
     document = {
         "baseline": opened[0].folder.path,
@@ -58,7 +58,7 @@ def drift(old: str | Path, new: str | Path, *, results: str | Path = "results") 
     values = {name: estimate["value"] for name, estimate in stored["metrics"].items()}
     published = stored.get("published") or values
     _check_alike([before, after], notes)
-    found = split_drift(before.replayed(), after.replayed(), after.task.metrics, published)
+    found = split_drift(before.replayed(), after.replayed(), after.task.scorers, published)
     if not found.anchor:
         raise InputError("These runs share no answered photo. Give two runs on overlapping data.")
     differs, samples = differing(before, after), found.samples
@@ -99,13 +99,15 @@ def drift(old: str | Path, new: str | Path, *, results: str | Path = "results") 
 
 
 def differing(first: StoredRun, second: StoredRun) -> dict[str, list[Any]]:
+    """Each trait in which two runs differ, with both values."""
     a, b = (
-        run.traits()
-        | {
-            "photo sizing": run.spec.backend.get("images"),
-            "served models": ", ".join(_served(run)),
-            "data": run.spec.data.digest[:10],
-        }
+        run.traits(
+            {
+                "photo sizing": run.spec.backend.get("images"),
+                "served models": ", ".join(_served(run)),
+                "data": run.spec.data.digest[:10],
+            }
+        )
         for run in (first, second)
     )
     return {name: [a.get(name), b.get(name)] for name in a | b if a.get(name) != b.get(name)}
@@ -117,7 +119,7 @@ def _served(run: StoredRun) -> dict[str, int]:
 
 
 def _check_alike(runs: Sequence[StoredRun], notes: Notes) -> None:
-    if len({run.task.kind for run in runs}) > 1:
+    if len({run.task.pairing for run in runs}) > 1:
         raise InputError(
             "These runs share no kind of answer: they are of different tasks, or one ranks by "
             "embeddings. Give runs of one kind."

@@ -133,19 +133,20 @@ def _rank_runs(runs: Sequence[StoredRun], choice: _Choice) -> dict[str, Any]:
         ours = [by_task[task][model] for model in models]
         sheets = [sheet.unperturbed for sheet in paired_sheets([run.answered() for run in ours])]
         sizes = {sum(sample.variant is None for sample in run.samples) for run in ours}
-        if not sheets[0].rows or len({run.task.kind for run in ours}) > 1:
+        if not sheets[0].rows or len({run.task.pairing for run in ours}) > 1:
             raise InputError(f"The runs of {task} cannot be paired. Leave it out with --column.")
         if sizes != {len(sheets[0].rows)}:
             choice.warn(f"{task} is scored on the {len(sheets[0].rows):,} samples that all share.")
         for model, sheet in zip(models, sheets, strict=True):
             apart = Sheet(sheet.rows, sheet.clusters + first_cluster)
-            parts[model][task] = measure(ours[-1].task.metrics, apart, names[task])[names[task]]
+            parts[model][task] = measure(ours[-1].task.scorers, apart, names[task])[names[task]]
         first_cluster += int(sheets[0].clusters.max()) + 1
     scores = {m: {task: part.value() for task, part in own.items()} for m, own in parts.items()}
-    for task in (task for task in tasks if any(math.isnan(s[task]) for s in scores.values())):
-        raise InputError(
-            f"{names[task]} is undefined on the samples that the runs of {task} share."
-        )
+    for task in tasks:
+        if any(math.isnan(own[task]) for own in scores.values()):
+            raise InputError(
+                f"{names[task]} is undefined on the samples that the runs of {task} share."
+            )
     means = {model: mean_of_tasks([*own.values()]) for model, own in parts.items()}
     found = leaderboard(scores, means, choice.references(table))
     return found | {"intervals_over": "clusters", "metrics": {task: names[task] for task in tasks}}
@@ -178,18 +179,17 @@ def _names(run: StoredRun, of_its_task: Sequence[StoredRun]) -> tuple[str, str]:
     is_told_by_name = len({Path(source).name for source in sources}) == len(sources)
     place = Path(spec.data.source).name if is_told_by_name else spec.data.source
     files = {r.spec.backend.get("digest") for r in of_its_task if r.spec.model == spec.model}
-    return (
-        spec.task + f" ({place})" * (len(sources) > 1),
-        spec.model + f"@{spec.backend.get('digest', '')[:6]}" * (len(files) > 1),
-    )
+    task = f"{spec.task} ({place})" if len(sources) > 1 else spec.task
+    model = f"{spec.model}@{spec.backend.get('digest', '')[:6]}" if len(files) > 1 else spec.model
+    return task, model
 
 
 def _shared_metric(runs: Sequence[StoredRun]) -> str | None:
     """The first headline score that can be averaged with other tasks': no cost or percentage."""
     last = runs[-1]
-    scores = measure(last.task.metrics, Sheet(last.answered()).unperturbed)
+    scores = measure(last.task.scorers, Sheet(last.answered()).unperturbed)
     for name in last.scores["headline"]:
-        is_share = scores[name].bounds == (0, 1) and not last.task.lower_is_better(name)
+        is_share = name in scores and scores[name].bounds == (0, 1) and last.task.merit(name, 1) > 0
         found = (run.scores["metrics"].get(name, {}).get("value") for run in runs)
         if is_share and None not in found:
             return str(name)

@@ -1,15 +1,18 @@
 """Write the report."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..analysis import ties_with_best
+from ..catalog import parts
 from ..core import TRAIN, InputError, Inputs, Message, canonical_json, log
 from ..engine import StoredRun, open_runs
 from ..files import save_output
 from ..report import ShownRun, leaderboard_text, output_format, page, thumbnails
-from ..runs import RunFolder, stored_ablations
+from ..runs import run_folders, stored_ablations
+from ..scoring import Metric, Published
 from .history import described
 from .rank import ranking_of
 
@@ -70,11 +73,12 @@ def _with_judges(runs: list[StoredRun]) -> tuple[list[StoredRun], list[StoredRun
     judged = [run for run in runs if not run.judged]
     if not judged:
         raise InputError("These are all judges' runs. Name the runs that they graded too.")
-    beside = (f for run in judged for f in run.folder.path.parent.glob("judge-*/run.json"))
-    folders = {f.parent.resolve() for f in beside} | {
-        r.folder.path.resolve() for r in runs if r.judged
-    }
-    return judged, [StoredRun(RunFolder(folder)) for folder in sorted(folders)]
+    named = {run.folder.path.resolve(): run for run in runs}
+    for results in {path.parent for path in named}:
+        for folder in run_folders(results):
+            with suppress(InputError):  # A damaged neighbour is no concern of this report.
+                named[folder.path] = named.get(folder.path) or StoredRun(folder)
+    return judged, [named[path] for path in sorted(named) if named[path].judged]
 
 
 def _shown(run: StoredRun, setup: str) -> ShownRun:
@@ -86,7 +90,6 @@ def _shown(run: StoredRun, setup: str) -> ShownRun:
             seen[key] = _transcript(run.task.opening(run.spec.params, inputs).messages)
         return seen[key]
 
-    is_imported = run.spec.backend["route"] == "replies"
     samples = [sample for sample in run.labelled if sample.split != TRAIN]
     return ShownRun(
         run=run.name,
@@ -96,10 +99,17 @@ def _shown(run: StoredRun, setup: str) -> ShownRun:
         setup=setup,
         scores=run.scores,
         notice=run.scores.get("notice"),
-        fields=run.task.fields,
+        fields=run.task.shape.fields,
         samples=samples,
+        expected=[run.task.answer.expected(sample.target) for sample in samples],
+        spotlights=[
+            m.spotlight
+            for m in map(parts(Metric).get, run.task.manifest.metrics)
+            if m and m.spotlight
+        ],
+        published=parts(Published).get(run.spec.task),
         records=[record for record in run.records if record["split"] != TRAIN],
-        prompts=["" if is_imported or s.fault else prompt_for(s.inputs) for s in samples],
+        prompts=["" if run.spec.is_imported or s.fault else prompt_for(s.inputs) for s in samples],
     )
 
 
@@ -113,7 +123,7 @@ def _transcript(messages: Iterable[Message]) -> str:
 def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
     """Order one task's runs by its primary metric. An incomplete or --limit run ranks below."""
     metric = pairs[-1][0].scores["headline"][0]
-    sign = 1 if pairs[-1][0].task.lower_is_better(metric) else -1
+    merit = pairs[-1][0].task.merit
 
     sizes = {run.name: sum(s.variant is None for s in run.samples) for run, _ in pairs}
     partial = {
@@ -126,7 +136,7 @@ def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
             value is None,
             run.scores["status"] != "complete",
             run.name in partial,
-            sign * (value or 0),
+            -merit(metric, value or 0),
         )
 
     pairs.sort(key=place)
@@ -134,7 +144,7 @@ def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
     rivals = [pair for pair in pairs[1:] if _kind(pair[0]) == _kind(best)]
     arms = [run.answered() for run, _ in [pairs[0], *rivals]] if rivals else []
     for (_, shown), tied in zip(
-        rivals, ties_with_best(arms, best.task.metrics, metric), strict=True
+        rivals, ties_with_best(arms, best.task.scorers, metric), strict=True
     ):
         shown.standing = {True: "tied", False: "behind", None: "untested"}[tied]
     best_shown.standing = "best" if len(pairs) > 1 else ""
@@ -144,4 +154,4 @@ def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
 
 def _kind(run: StoredRun) -> object:
     """Runs of different kinds cannot be paired."""
-    return run.task.kind, run.traits()["taxonomy"]
+    return run.task.pairing, run.traits()["taxonomy"]

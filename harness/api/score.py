@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..catalog import Task, load_task
+from ..catalog import Task, for_submission, load_task, with_options
 from ..checklists import Resolver
 from ..core import (
     Failure,
@@ -23,12 +23,11 @@ from ..core import (
 )
 from ..datasets import Dataset, read_replies
 from ..engine import (
-    IMPORTED,
     Result,
     describe_data,
     find_data,
     finish_run,
-    load_data,
+    load_samples,
     make_spec,
     new_run,
     opened_resolver,
@@ -36,8 +35,8 @@ from ..engine import (
     stored_resolver,
     stored_task,
 )
-from ..runs import DataInfo, RunFolder, find_run
-from ..settings import Settings, read_settings
+from ..runs import IMPORTED, DataInfo, RunFolder, RunInfo, RunSpec, find_run
+from ..settings import read_settings
 
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
 
@@ -82,14 +81,17 @@ def score_replies(
     settings = read_settings(
         {"data": data, "data_options": data_options, "results": results, "cache": cache}
     )
-    loaded = load_task(str(task), None, {}, notes.warn).with_options(settings.data_options)
-    if not loaded.manifest.prompt:
-        raise InputError(f"--replies: {loaded.name} is for encoders, and has no replies to score.")
-    texts = read_replies(file, Path(settings.data or loaded.local_data or "."))
-    dataset, source, revision = load_data(loaded, settings, notes.warn)
+    with notes.taking_input_warnings():
+        loaded = with_options(load_task(str(task), None, {}, notes.warn), settings.data_options)
+        if not loaded.manifest.prompt:
+            raise InputError(
+                f"--replies: {loaded.name} is for encoders, and has no replies to score."
+            )
+        texts = read_replies(file, Path(settings.data or loaded.local_data or "."))
+        found = find_data(loaded, settings, notes.warn)
+        dataset = load_samples(loaded, found.context)
     samples = [replace(sample, fault=None) for sample in dataset.samples]
     dataset = replace(dataset, samples=samples)
-    data_info = describe_data(dataset, source, revision, settings)
     ids = {sample.id for sample in samples}
     if not ids & texts.keys():
         raise InputError(
@@ -101,7 +103,8 @@ def score_replies(
             f"{file}: ignored {counted(len(strays), 'image')} not in the data: {some_of(strays)}."
         )
     with opened_resolver(loaded, taxonomy, fix_spelling, cache) as resolver:
-        return _as_run(loaded, dataset, data_info, file, texts, settings, notes, resolver)
+        spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
+        return _as_run(new_run(spec, notes), dataset, texts, settings.results, resolver)
 
 
 def score_submission(
@@ -115,14 +118,17 @@ def score_submission(
     """Score a file in a challenge's own format against the labels in `data`. No photo is needed."""
     notes, file = Notes(), Path(submission).expanduser()
     settings = read_settings({"data": data, "data_options": data_options, "results": results})
-    loaded = load_task(str(task), None, {}, notes.warn).with_options(settings.data_options)
-    if not (form := loaded.submission):
-        raise InputError(f"--submission: {loaded.name} has no such format. Use --replies.")
-    loaded = loaded.for_submission()
-    context, source, revision = find_data(loaded, settings, notes.warn)
-    dataset = loaded.load(replace(context, submitted=file.resolve()))
+    with notes.taking_input_warnings():
+        loaded = with_options(load_task(str(task), None, {}, notes.warn), settings.data_options)
+        if not (form := loaded.submission):
+            raise InputError(f"--submission: {loaded.name} has no such format. Use --replies.")
+        loaded = for_submission(loaded)
+        found = find_data(loaded, settings, notes.warn)
+        dataset = load_samples(loaded, replace(found.context, submitted=file.resolve()))
     if not any(sample.target for sample in dataset.samples):
-        raise InputError(f"--data: {source} holds no true labels for these samples. Add them.")
+        raise InputError(
+            f"--data: {found.source} holds no true labels for these samples. Add them."
+        )
     answers, ids = form.read(file, dataset.classes), dict.fromkeys(s.id for s in dataset.samples)
     if missing := [id for id in ids if id not in answers]:
         raise InputError(
@@ -135,26 +141,21 @@ def score_submission(
             "those rows, or check --data."
         )
     texts = {id: canonical_json(answer).decode() for id, answer in answers.items()}
-    data_info = describe_data(dataset, source, revision, settings)
-    return _as_run(loaded, dataset, data_info, file, texts, settings, notes, None)
+    spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
+    return _as_run(new_run(spec, notes), dataset, texts, settings.results, None)
 
 
 def _as_run(
-    task: Task,
+    info: RunInfo,
     dataset: Dataset,
-    data: DataInfo,
-    file: Path,
     texts: Mapping[str, str | None],
-    settings: Settings,
-    notes: Notes,
+    results: str | Path,
     resolver: Resolver | None,
 ) -> Result:
-    identity = {"route": IMPORTED, "model": clean_text(file.stem), "digest": digest(texts)}
-    spec = make_spec(task, identity, Params(max_tokens=0), data, period=None)
-    folder, samples = RunFolder(Path(settings.results).expanduser() / spec.name), dataset.samples
+    folder, samples = RunFolder(Path(results).expanduser() / info.spec.name), dataset.samples
     with folder.claimed():
         journal = folder.read_journal()
-        info = folder.begin(new_run(spec, notes), samples, dataset.photos.paths())
+        info = folder.begin(info, samples, dataset.photos.paths())
         for sample in samples:
             if (text := texts.get(sample.id)) is None:
                 journal.add_failure(sample.id, _NO_REPLY)
@@ -162,3 +163,10 @@ def _as_run(
                 journal.add_reply(sample.id, Reply(text), request=None)
         with folder.writing(journal):
             return finish_run(folder, info, samples, journal, 0.0, resolver)
+
+
+def _imported_spec(
+    task: Task, data: DataInfo, file: Path, texts: Mapping[str, str | None]
+) -> RunSpec:
+    identity = {"route": IMPORTED, "model": clean_text(file.stem), "digest": digest(texts)}
+    return make_spec(task, identity, Params(max_tokens=0), data, period=None)

@@ -66,9 +66,9 @@ def validate_judge(
 
 def _open_judges(names: Iterable[str | Path], results: str | Path) -> list[StoredRun]:
     runs = open_runs(names, results)
-    for run in (run for run in runs if not run.task.prompt.criteria):
+    if other := next((run for run in runs if not run.judged), None):
         raise InputError(
-            f"{run.name} is not a judge's run. Give the run that `harness judge` printed."
+            f"{other.name} is not a judge's run. Give the run that `harness judge` printed."
         )
     if any(run.task.prompt.criteria != runs[0].task.prompt.criteria for run in runs):
         raise InputError("These judges used different rubrics. Export a sheet for each.")

@@ -1,54 +1,76 @@
-"""Parts that cannot work together are refused before anything is loaded or sent."""
+"""Refuse parts that cannot work together, before anything is sent.
 
-from collections.abc import Iterator, Mapping
+Each rule compares what two parts declare, and knows none by its name. A stored run is not checked,
+since it has to open whatever it was made with.
+"""
 
-from ..prompting import Prompt
-from .manifest import Manifest
-from .parts import PROBES
+from collections.abc import Iterator, Sequence
 
-_NAMES_CLASSES = ("name", "scores", "species", "species-list")
-_ONE_CLASS = ("classes", "fungiclef", "snakeclef", "wildvision", "wildvision-fungi")
-_ANSWERS_FOR = (
-    dict.fromkeys(_ONE_CLASS, ("name", "species"))
-    | dict.fromkeys(("class-sets", "traits"), ("species-list",))
-    | dict.fromkeys(("abstention", "confidence", "hierarchy", "ranks"), ("lineage",))
-    | {"auc": ("scores",)}
-)
+from ..core import InputError, Sample
+from .task import NO_PROMPT, Task
 
 
-def conflicts(manifest: Manifest, prompt: Prompt, levels: Mapping[str, str]) -> Iterator[str]:
-    strategy, answer = manifest.strategy, manifest.answer
-    confident = levels.get("confidence", "off") != "off"
-    variable = {"rank-by-rank": "rank", "multiple-choice": "options"}.get(strategy)
-    unsuited = (
-        (variable and answer != "lineage")
-        or (strategy == "relevance") != (answer == "likelihood")
-        or (strategy == "tiles" and answer != "species-list")
-        or strategy.startswith("embed-") != (manifest.readout in PROBES)
-    )
-    found = {
-        f"--strategy {strategy} does not suit this task's answers": unsuited,
-        f"--strategy {strategy} needs a prompt that uses the variable `{variable}`": variable
-        and not prompt.uses(variable),
-        "--draws needs an answer that can be voted on": manifest.draws > 1
-        and answer not in ("lineage", "verdict", "grades", "species", "name"),
-        "--set confidence suits neither --draws nor multiple choice": confident
-        and (manifest.draws > 1 or strategy == "multiple-choice"),
-        f"--strategy {strategy} cannot show examples": variable
-        and levels.get("examples", "0") != "0",
-        f"--set tiles needs --strategy tiles, not {strategy}": levels.get("tiles", "1") != "1"
-        and strategy != "tiles",
-        f'readout = "classes" cannot read the answer {answer}': manifest.readout == "classes"
-        and answer not in _NAMES_CLASSES,
-    }
-    for metric in manifest.metrics if answer != "submitted" else ():
-        fits = answer in _ANSWERS_FOR.get(metric, (answer,))
-        found[f"the metric {metric} cannot score the answer {answer}"] = not fits
-        found[f'the metric {metric} needs readout = "classes", and there is none'] = (
-            fits
-            and metric in _ANSWERS_FOR
-            and answer != "lineage"
-            and bool(manifest.prompt)
-            and not manifest.readout
+def check_parts(task: Task) -> None:
+    """Refuse a task whose strategy, prompt, answer format, readout and metrics do not fit."""
+    if conflict := next(_conflicts(task), None):
+        raise InputError(f"{task.name}: {conflict}. Change one of the two.")
+
+
+def check_samples(task: Task, samples: Sequence[Sample]) -> None:
+    """Refuse a task that could not be scored on these samples."""
+    loader = task.manifest.data.loader
+    if not samples:
+        raise InputError(
+            f"{task.name}: the loader {loader} gives nothing that --strategy {task.strategy.name} "
+            "can ask about. Change one of the two."
         )
-    return (conflict for conflict, holds in found.items() if holds)
+    for metric in task.metrics:
+        if lacking := metric.lacking(samples):
+            raise InputError(
+                f"{task.name}: the metric {metric.name} needs {' and '.join(lacking)} for each "
+                f"sample, which the loader {loader} does not give. Change one of the two."
+            )
+    if not any(task.gives_confidence or not metric.needs_confidence for metric in task.metrics):
+        raise InputError(
+            f"{task.name}: asked in this way, none of its metrics would give a score. Add another "
+            "metric, or for the metric confidence pass --set confidence=stated or --draws."
+        )
+
+
+def _conflicts(task: Task) -> Iterator[str]:
+    strategy, answer, switches = task.strategy, task.answer, task.switches
+    flag = f"--strategy {strategy.name}"
+    if not strategy.accepts(answer) or strategy.embeds != task.is_probed:
+        yield f"{flag} does not suit this task's answers"
+    if strategy.variable and not task.prompt.uses(strategy.variable):
+        yield f"{flag} needs a prompt that uses the variable `{strategy.variable}`"
+    if strategy.variable in task.levels:
+        yield f"{flag} sets the variable `{strategy.variable}`, which the prompt has as a factor"
+    if answer.from_file and task.prompt is not NO_PROMPT:
+        yield f"the answer {answer.name} is read from a file, so no prompt can ask for it"
+    if task.draws > 1 and not answer.voting:
+        yield "--draws needs an answer that can be voted on"
+    if switches.gives_confidence and (task.draws > 1 or not strategy.allows_confidence):
+        yield f"--set confidence does not go with {'--draws' if task.draws > 1 else flag}"
+    if switches.examples and not strategy.allows_examples:
+        yield f"{flag} cannot show examples"
+    if switches.tiles not in (None, 1) and not strategy.cuts_tiles:
+        yield f"--set tiles needs --strategy tiles, not {strategy.name}"
+    if task.readout and not task.readout.shape(answer):
+        yield f'readout = "{task.readout.name}" cannot read the answer {answer.name}'
+    # Without a prompt, what is scored is known only once a probe or a submission is chosen.
+    if task.manifest.prompt or task.purpose != "ask":
+        yield from _unscorable(task)
+
+
+def _unscorable(task: Task) -> Iterator[str]:
+    answer, given = task.answer, task.shape.kind
+    readers = {f"the metric {metric.name}": metric.reads for metric in task.metrics if metric.reads}
+    if task.submission:
+        readers[f"the submission {task.submission.name}"] = (task.submission.kind,)
+    for reader, kinds in readers.items():
+        if given in kinds:
+            continue
+        if answer.as_classes and answer.as_classes.kind in kinds:
+            yield f'{reader} needs readout = "classes", and there is none'
+        yield f"{reader} cannot score the answer {answer.name}: it needs {kinds[0]}, not {given}"

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from ..settings import Draws
+
 
 class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     loader: str
@@ -17,6 +19,8 @@ class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
 
 class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
+    """A task as its TOML file gives it: the names of its parts, and where its data is."""
+
     data: Data
     prompt: str | None = None
     """Without one, the task is for encoders alone."""
@@ -25,12 +29,13 @@ class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     headline: list[str] = []
     """The metrics to show where there is no room for all, the primary one first."""
     lower_is_better: list[str] = []
+    """Besides the scores that their metrics declare so, such as a user's own."""
     description: str = ""
     notice: str | None = None
     """Shown with every result."""
     version: int = 1
     strategy: str = "single"
-    draws: Annotated[int, Meta(ge=1, le=1000)] = 1
+    draws: Draws = 1
     views: Annotated[int, Meta(ge=1)] | None = None
     """Send up to so many photos of a specimen in one request, instead of each alone."""
     factors: dict[str, str] = {}

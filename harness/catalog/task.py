@@ -1,243 +1,152 @@
 """A manifest with its names resolved."""
 
-import inspect
-from collections.abc import Iterator, Mapping
+import dataclasses
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
 
-from msgspec.structs import replace
-
-from ..core import (
-    TRAIN,
-    Categories,
-    Dialogue,
-    InputError,
-    Inputs,
-    Params,
-    Record,
-    Request,
-    Warn,
-    unknown_name,
-    validated,
-)
-from ..datasets import (
-    Dataset,
-    Listing,
-    LoadContext,
-    Loader,
-    build_with_hints,
-    custom_loader,
-    for_probing,
-    pair_up,
-    with_choices,
-    with_distinct_names,
-    with_views,
-)
-from ..files import read_text, read_toml
-from ..prompting import Prompt
-from ..scoring import Metric, counts_faults, custom_metric, name_metrics
-from ..strategies import Question, with_draws
-from ..suites.judge.grades import grades_format
-from .conflicts import conflicts
-from .files import find_file
+from ..core import Categories, Dialogue, Inputs, Params, Record, Request
+from ..datasets import Loader, Purpose, Submission, custom_loader
+from ..parsing import AnswerFormat
+from ..prompting import Prompt, Switches, switches_of
+from ..readouts import Readout, Shape
+from ..scoring import NAME_METRIC, Metric, Scorer, custom_metric, merit
+from ..strategies import Question, Strategy, draws_of
 from .manifest import Manifest
-from .own_code import is_own_code, load_own_code, own_code
-from .parts import ANSWERS, LOADERS, METRICS, PROBES, READOUTS, STRATEGIES, SUBMISSIONS, part
+from .own_code import is_own_code, own_code
+from .registry import part
 
-_NO_PROMPT = Prompt("none", "No prompt is sent.")
+NO_PROMPT = Prompt("none", "No prompt is sent.")
 
 
+@dataclass(frozen=True)
 class Task:
-    def __init__(
-        self,
-        name: str,
-        manifest: Manifest,
-        prompt: Prompt,
-        levels: dict[str, str],
-        file: Path,
-        classes: Categories = (),
-    ) -> None:
-        self.name, self.manifest, self.file = name, manifest, file
-        self.prompt = prompt.with_classes([one.names[0] for one in classes if one.names])
-        self.levels, self.classes = levels, classes
-        where = str(file)
-        answers = ANSWERS | {"grades": grades_format(tuple(prompt.criteria))}
-        self.answer = part(answers, "answer format", manifest.answer, where)
-        if not self.answer.fields:
-            raise InputError(
-                f"prompt {prompt.name}: a rubric needs [criteria] in its front matter."
-            )
-        self._strategy = part(STRATEGIES, "strategy", manifest.strategy, where)
-        self._readout = manifest.readout and part(READOUTS, "readout", manifest.readout, where)
-        self.submission = (
-            part(SUBMISSIONS, "submission", manifest.submission, where)
-            if manifest.submission
-            else None
-        )
-        for conflict in conflicts(manifest, prompt, levels):
-            raise InputError(f"{name}: {conflict}. Change one of the two.")
+    """A manifest and a prompt at chosen levels, with the parts that the manifest names."""
+
+    name: str
+    manifest: Manifest
+    prompt: Prompt
+    levels: dict[str, str]
+    file: Path
+    classes: Categories = ()
+
+    @cached_property
+    def answer(self) -> AnswerFormat:
+        answer = part(AnswerFormat, self.manifest.answer, str(self.file))
+        return answer.for_prompt(self.prompt) if answer.for_prompt else answer
+
+    @cached_property
+    def strategy(self) -> Strategy:
+        return part(Strategy, self.manifest.strategy, str(self.file))
+
+    @cached_property
+    def readout(self) -> Readout | None:
+        name = self.manifest.readout
+        return part(Readout, name, str(self.file)) if name else None
+
+    @cached_property
+    def submission(self) -> Submission | None:
+        name = self.manifest.submission
+        return part(Submission, name, str(self.file)) if name else None
+
+    @cached_property
+    def loader(self) -> Loader:
+        if is_own_code(name := self.manifest.data.loader):
+            return custom_loader(own_code(self.name, name))
+        return part(Loader, name, str(self.file))
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        # The paper's rules read one reply, and mean nothing for several or for a letter.
-        is_plain = (self.manifest.strategy, self.manifest.draws) == ("single", 1)
-        names = [n for n in self.manifest.metrics if is_plain or n != "terraincognita-paper"]
-        return [*map(self._metric, names), name_metrics]
+        """Those of the manifest that apply to this way of asking."""
+        named = [
+            custom_metric(own_code(self.name, name))
+            if is_own_code(name)
+            else part(Metric, name, str(self.file))
+            for name in self.manifest.metrics
+        ]
+        is_plain = self.strategy.asks_once and self.draws == 1
+        return [metric for metric in named if is_plain or not metric.excerpt]
 
-    @property
-    def fields(self) -> tuple[str, ...]:
+    @cached_property
+    def scorers(self) -> list[Scorer]:
+        return [
+            partial(metric.score, classes=self.classes) if metric.takes_classes else metric.score
+            for metric in [*self.metrics, NAME_METRIC]
+        ]
+
+    @cached_property
+    def switches(self) -> Switches:
+        return switches_of(self.prompt, self.levels, retrieves=self.strategy.retrieves)
+
+    @cached_property
+    def shape(self) -> Shape:
         """Of the answers that are scored."""
-        if self.is_probed:
-            return self.answer.fields if self.manifest.answer == "lineage" else ("class",)
-        return (*self.answer.fields, "class") if self._readout else self.answer.fields
+        if self.answer.from_file and self.submission:
+            return Shape(self.submission.kind, self.answer.fields)
+        read_out = self.readout and self.readout.shape(self.answer)
+        return read_out or Shape(self.answer.kind, self.answer.fields)
 
     @property
-    def kind(self) -> tuple[str, bool]:
-        """Only runs of one kind can be paired."""
-        answer = "class" if "class" in self.fields else self.manifest.answer
-        return answer, self.levels.get("score") == "similarity"
+    def pairing(self) -> tuple[str, bool]:
+        """Two runs can be compared sample by sample only if this is the same for both."""
+        return self.shape.kind, self.switches.by_similarity
+
+    @property
+    def purpose(self) -> Purpose:
+        if self.answer.from_file:
+            return "score"
+        return "embed" if self.is_probed else "ask"
 
     @property
     def is_probed(self) -> bool:
-        return self.manifest.readout in PROBES
+        return bool(self.readout and self.readout.is_probe)
 
-    def lower_is_better(self, metric: str) -> bool:
-        return metric in self.manifest.lower_is_better or counts_faults(metric)
+    @property
+    def draws(self) -> int:
+        return self.manifest.draws
 
-    def read_out(self, records: Iterator[Record]) -> Iterator[Record]:
-        return self._readout(records, self.classes, self.fields) if self._readout else records
+    @property
+    def gives_confidence(self) -> bool:
+        return self.draws > 1 or self.switches.gives_confidence
+
+    @property
+    def most_turns(self) -> int:
+        return self.strategy.most_turns(self.answer)
 
     @property
     def local_data(self) -> Path | None:
         return self.file.parent / self.manifest.data.path if self.manifest.data.path else None
 
-    def strategy(self, params: Params) -> Dialogue:
-        once = self._strategy(Question(self.prompt, self.levels, self.answer, params))
-        return with_draws(once, self.manifest.draws) if self.manifest.draws > 1 else once
-
-    @property
-    def most_turns(self) -> int:
-        return len(self.answer.fields) if self.manifest.strategy == "rank-by-rank" else 1
+    def dialogues(self, params: Params) -> list[Dialogue]:
+        """How a sample is asked: a dialogue for each draw."""
+        question = Question(
+            self._prompt_with_classes, self.levels, self.switches, self.answer, params
+        )
+        return draws_of(self.strategy.dialogue(question), self.draws)
 
     def opening(self, params: Params, inputs: Inputs) -> Request:
-        return next(self.strategy(params)(inputs))[0]
+        """The first request that these inputs lead to."""
+        return next(self.dialogues(params)[0](inputs))[0]
 
-    def with_options(self, options: Mapping[str, Any], **ways: Any) -> "Task":
-        """The same task with some of its loader's options, or ways of asking, overridden."""
-        chosen = {name: value for name, value in ways.items() if value is not None}
-        part(STRATEGIES, "strategy", chosen.get("strategy", "single"), "--strategy")
-        given = self.checked_options(options, "--data-option")
-        data = replace(self.manifest.data, options=self.manifest.data.options | given)
-        manifest = replace(self.manifest, data=data, **chosen)
-        return Task(self.name, manifest, self.prompt, self.levels, self.file)
+    def read_out(self, records: Iterator[Record]) -> Iterator[Record]:
+        return self.readout.read(records, self.answer, self.classes) if self.readout else records
+
+    def excerpt(self, reply: str) -> str:
+        """As much of a reply as the metrics read, so that the rest need not stay in memory."""
+        return "\n".join(metric.excerpt(reply) for metric in self.metrics if metric.excerpt)
+
+    def merit(self, score: str, value: float) -> float:
+        """A score's value, turned so that higher is better."""
+        return merit([*self.metrics, NAME_METRIC], self.manifest.lower_is_better, score, value)
+
+    def headline(self, scores: Collection[str]) -> list[str]:
+        """The main ones among these scores' names, the primary one first."""
+        return [name for name in self.manifest.headline if name in scores] or [*scores][:1]
 
     def with_classes(self, classes: Categories) -> "Task":
-        return Task(self.name, self.manifest, self.prompt, self.levels, self.file, classes)
-
-    def for_encoder(self, probe: str) -> "Task":
-        part(PROBES, "probe", probe, "--probe")
-        return self._unprompted(strategy=f"embed-{self.manifest.pool}", readout=probe, draws=1)
-
-    def for_submission(self) -> "Task":
-        return self._unprompted(strategy="single", answer="submitted", readout=None, draws=1)
-
-    def list_items(self, context: LoadContext) -> Listing:
-        """All that the loader lists, of every split."""
-        path = context.path
-        if not path.exists():
-            raise InputError(f"--data: {path} does not exist. Check the path.")
-        try:
-            found = self._loader(replace(context, use=self._use), **self.manifest.data.options)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}. Check its permissions.") from None
-        listing = found if isinstance(found, Listing) else Listing(found, ())
-        if not listing.items:
-            raise InputError(f"{path}: no photo has a row of labels. Check the names in the table.")
-        warn = context.warn if self._use == "ask" else lambda warning: None
-        return Listing(listing.items, with_distinct_names(listing.classes, warn))
-
-    def load(self, context: LoadContext) -> Dataset:
-        items, classes = self.list_items(context)
-        if self.is_probed:
-            items = for_probing(items, context)
-        elif not (items := [item for item in items if item.split != TRAIN]):
-            raise InputError(f"{context.path}: every photo is for training. Mark some as test.")
-        if self.manifest.views:
-            items = with_views(items, self.manifest.views)
-        if self._use == "score":
-            items = [replace(item, photos=()) for item in items]
-        if self.manifest.strategy == "multiple-choice":
-            items = with_choices(items, context)
-        dataset = replace(build_with_hints(items, context), classes=classes)
-        if self.is_retrieval and self.levels.get("score") != "similarity":
-            return replace(dataset, samples=pair_up(dataset.samples))
-        return dataset
-
-    @property
-    def is_retrieval(self) -> bool:
-        return self.manifest.strategy == "relevance"
-
-    @property
-    def _use(self) -> Literal["ask", "embed", "score"]:
-        if self.manifest.answer == "submitted":
-            return "score"
-        return "embed" if self.is_probed else "ask"
+        return dataclasses.replace(self, classes=classes)
 
     @cached_property
-    def _loader(self) -> Loader:
-        if is_own_code(name := self.manifest.data.loader):
-            return custom_loader(own_code(self.name, name))
-        return part(LOADERS, "loader", name, str(self.file))
-
-    def _metric(self, name: str) -> Metric:
-        if is_own_code(name):
-            return custom_metric(own_code(self.name, name))
-        metric = part(METRICS, "metric", name, str(self.file))
-        wants_classes = "classes" in inspect.signature(metric).parameters
-        return partial(metric, classes=self.classes) if wants_classes else metric
-
-    def _unprompted(self, **changes: Any) -> "Task":
-        return Task(self.name, replace(self.manifest, **changes), _NO_PROMPT, {}, self.file)
-
-    def checked_options(self, options: Mapping[str, Any], where: str) -> dict[str, Any]:
-        parameters = inspect.signature(self._loader, eval_str=True).parameters.values()
-        types = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
-        for name in options.keys() - types.keys():
-            raise unknown_name(where, "key in data.options", name, types)
-        return {
-            name: validated(value, types[name], f"{where}, {name}", from_text=True)
-            for name, value in options.items()
-        }
-
-
-def load_task(name: str, prompt_name: str | None, factors: Mapping[str, str], warn: Warn) -> Task:
-    file = find_file("task", name, "--task", warn)
-    manifest = validated(read_toml(file), Manifest, str(file))
-    preset = manifest.factors
-    load_own_code(manifest, file)
-    if not (manifest.prompt or manifest.probe):
-        raise InputError(f"{file}: the key 'prompt' is missing. Add it.")
-    if not manifest.prompt:
-        prompt = _NO_PROMPT
-    elif prompt_name:
-        prompt = load_prompt(prompt_name, warn)
-        preset = {f: level for f, level in preset.items() if level in prompt.factors.get(f, [])}
-    else:
-        beside = file.parent / manifest.prompt
-        prompt = load_prompt(str(beside) if beside.is_file() else manifest.prompt, warn, str(file))
-    if prompt.answer not in (None, manifest.answer):
-        raise InputError(
-            f"The prompt {prompt.name} asks for a {prompt.answer}, which the task {file.stem} "
-            f"cannot score. Use a prompt like {manifest.prompt}."
-        )
-    levels = prompt.levels({**prompt.levels(preset, str(file)), **factors}, "--set")
-    task = Task(file.stem, manifest, prompt, levels, file)
-    task.checked_options(manifest.data.options, str(file))
-    _ = task.metrics  # So that a wrong name is refused before any spending.
-    return task
-
-
-def load_prompt(name: str, warn: Warn, where: str = "--prompt") -> Prompt:
-    file = find_file("prompt", name, where, warn)
-    return Prompt(file.stem, read_text(file))
+    def _prompt_with_classes(self) -> Prompt:
+        return self.prompt.with_classes([one.names[0] for one in self.classes if one.names])

@@ -61,7 +61,7 @@ class Resolver:
             # An answer that matches the label as written stays right, wherever the label goes.
             name = sample.target[rank] if given and given == label else found.names[rank]
             fields[rank] = replace(answer.fields[rank], value=name)
-        notes = sample.tags["names"]
+        notes = sample.name_notes
         notes["changes"] += [
             f"answer {a} -> {b.value}"
             for a, b in zip(said, fields.values(), strict=True)

@@ -18,6 +18,18 @@ from .exchange import (
 )
 from .images import Edit, EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
 from .messages import Notes, Warn, counted, log, some_of, warn_of_input
-from .samples import TRAIN, UNLISTED, Categories, Category, Example, Inputs, Sample, in_order
+from .samples import (
+    CLASS_SCORES,
+    CLASS_SET,
+    ONE_CLASS,
+    TRAIN,
+    UNLISTED,
+    Categories,
+    Category,
+    Example,
+    Inputs,
+    Sample,
+    in_order,
+)
 from .text import Words, clean_text, public_url, without_secrets, words
 from .waits import requested_wait

@@ -53,6 +53,7 @@ class Scored(NamedTuple):
     sample: Sample
     answer: Answer
     text: str
+    """The reply, or at least as much of it as the task's metrics read."""
 
 
 Turns = Generator[list[Request], list[Reply], Answer]

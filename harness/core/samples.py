@@ -28,6 +28,8 @@ class Inputs(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One question with its right answer. Samples are hashed into a run's name."""
+
     id: str
     inputs: Inputs
     target: dict[str, Any]
@@ -36,11 +38,24 @@ class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
     cluster: str
     """The independent unit that intervals are computed over."""
     tags: dict[str, Any] = {}
+    """What scoring may know and a model may not. A Metric declares those that it reads."""
     fault: str | None = None
     """Why this sample cannot be asked at all, such as a photo that could not be opened."""
     parent: str | None = None
     variant: str | None = None
     """For a perturbed copy: the id of its original, and the perturbation's name."""
+
+    @property
+    def labels_as_written(self) -> dict[str, Any]:
+        """The labels before a checklist replaced any synonym."""
+        labels: dict[str, Any] = self.tags.get("as_written", self.target)
+        return labels
+
+    @property
+    def name_notes(self) -> dict[str, Any]:
+        """What a checklist found: `changes`, `ambiguous`, `contradicts` and `absent`, if any."""
+        notes: dict[str, Any] = self.tags.get("names", {})
+        return notes
 
 
 class Category(Struct, frozen=True, array_like=True):
@@ -55,6 +70,8 @@ class Category(Struct, frozen=True, array_like=True):
 
 Categories = tuple[Category, ...]
 
+ONE_CLASS, CLASS_SET, CLASS_SCORES = "one class", "a set of classes", "a score for each class"
+"""The kinds of answer that hold class ids, in a field called `class`."""
 TRAIN = "train"
 """The split that a probe is fitted on. It is embedded, but never asked about or scored."""
 UNLISTED = "-1"

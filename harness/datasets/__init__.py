@@ -3,6 +3,7 @@
 from .audit import (
     conflicting_lineages,
     duplicate_photos,
+    garbled_labels,
     specimens_in_two_splits,
     unreadable_photos,
 )
@@ -14,8 +15,8 @@ from .classes import (
     with_merged_labels,
 )
 from .custom import custom_loader
-from .dataset import Dataset, Item, Listing, LoadContext, Loader, build_dataset
-from .hints import build_with_hints
+from .dataset import Dataset, Item, Listing, LoadContext, Loader, Purpose, build_dataset
+from .hints import build_with_hints, with_views
 from .hub import download_dataset
 from .labels import (
     CONTEXT,
@@ -28,8 +29,6 @@ from .labels import (
     report_unmatched,
     target_of,
 )
-from .pairs import pair_up
-from .regrouping import for_probing, with_choices, with_views
 from .replies_file import read_replies
 from .score_table import read_scores
 from .submissions import ScoreSubmission, SetSubmission, Submission, class_id, class_ids

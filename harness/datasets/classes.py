@@ -29,7 +29,7 @@ def categories(
         for id in ids
     )
     unnamed = [one.id for one in classes if not one.names]
-    if context.use == "ask" and unnamed:
+    if context.purpose == "ask" and unnamed:
         fix = f"Name them in {folder / 'classes.csv'}, with the columns class and name."
         if len(unnamed) == len(classes):
             raise InputError(f"The classes are only numbers, which no model could name. {fix}")
@@ -88,7 +88,7 @@ def _listed_names(folder: Path, context: LoadContext) -> dict[str, str]:
             rows = read_table(table, ["class", "name"], aliases=_ALIASES)
             unique = unique_rows(table, ((row.cells["class"], row) for row in rows), "class")
             return {id: row.cells["name"] for id, row in unique.items()}
-    for file in folder.glob("*species_id_2_name.json"):  # Pl@ntNet-300K's.
+    for file in folder.glob("*species_id_2_name.json"):
         try:
             return {id: str(name) for id, name in json.loads(read_text(file)).items()}
         except (ValueError, AttributeError):

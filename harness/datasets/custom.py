@@ -25,6 +25,7 @@ class _Entry(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def custom_loader(plugin: Plugin) -> Loader:
+    """Make a Loader of a user's function."""
     where = f"the loader {plugin.name}"
 
     def load(context: LoadContext) -> Listing:
@@ -38,7 +39,7 @@ def custom_loader(plugin: Plugin) -> Loader:
         ids = in_order(item.target["class"] for item in items if item.target.get("class"))
         return Listing(items, categories(ids, root, context) if ids else ())
 
-    return load
+    return Loader(plugin.name, load)
 
 
 def _item(entry: _Entry, root: Path) -> Item:
@@ -47,7 +48,7 @@ def _item(entry: _Entry, root: Path) -> Item:
     id = entry.id or " ".join(Path(os.path.relpath(photo, root)).as_posix() for photo in photos)
     ranks = dict.fromkeys(RANKS, "") if entry.labels.keys() & set(RANKS) else {}
     return Item(
-        id, photos, ranks | entry.labels, entry.split, id, entry.cluster or id, entry.fields
+        id, photos, ranks | entry.labels, entry.split, id, entry.cluster or id, fields=entry.fields
     )
 
 

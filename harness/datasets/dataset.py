@@ -13,6 +13,10 @@ from msgspec import Struct
 
 from ..core import Categories, Edit, Inputs, PhotoRef, PhotoSource, Sample, Warn, digest
 from ..images import PhotoError, PhotoLibrary, read_photo
+from ..prompting import Switches
+
+Purpose = Literal["ask", "embed", "score"]
+"""Why data is loaded. To embed takes the training split too. To score a file takes no photo."""
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -37,10 +41,10 @@ class LoadContext(Struct, frozen=True):
     warn: Warn
     photo_cache: Path
     levels: dict[str, str]
+    switches: Switches
     limit: int | None = None
     seed: int = 0
-    use: Literal["ask", "embed", "score"] = "ask"
-    """To embed takes the training split too. To score a submission takes no photo."""
+    purpose: Purpose = "ask"
     submitted: Path | None = None
     """The file that is being scored, which must not be taken for the truth."""
     left_out: dict[str, list[str]] = {}
@@ -74,8 +78,12 @@ class Listing(NamedTuple):
     classes: Categories
 
 
-Loader = Callable[..., Sequence[Item] | Listing]
-"""Called with a Loading, and the manifest's options as keywords."""
+class Loader(NamedTuple):
+    """A reader of one layout of data, which a manifest's `data.loader` may name."""
+
+    name: str
+    load: Callable[..., Sequence[Item] | Listing]
+    """Called with a LoadContext. Its keyword-only parameters are the loader's options."""
 
 
 class Dataset(Struct, frozen=True):
@@ -124,4 +132,6 @@ def _samples(
         fault = next((str(error) for error in photos if isinstance(error, PhotoError)), None)
         for item in group:
             inputs = Inputs(images, item.fields)
-            yield Sample(item.id, inputs, item.target, item.split, item.cluster, item.tags, fault)
+            yield Sample(
+                item.id, inputs, item.target, item.split, item.cluster, tags=item.tags, fault=fault
+            )

@@ -1,45 +1,43 @@
-"""What a prompt's factors may add to each question: solved examples and a list of candidates."""
+"""What may be added to each question: more photos, solved examples and a list of candidates."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from ..core import Example, InputError, counted
+from ..taxa import read_lineage
 from .dataset import Dataset, Item, LoadContext, build_dataset
-from .labels import names_of
+from .labels import CONTEXT, names_of
 
 
 def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
-    """`examples=N` and `candidates=on` are understood in any prompt that declares them."""
-    count = context.levels.get("examples", "0")
-    lists = context.levels.get("candidates") == "on"
-    has_context = (item.fields.get("place") or item.fields.get("date") for item in items)
-    if context.levels.get("context") == "on" and not any(has_context):
+    """Build the samples, with the examples and candidates that the prompt's switches ask for."""
+    switches = context.switches
+    has_context = (item.fields.get(name) for item in items for name in CONTEXT)
+    if switches.tells_context and not any(has_context):
         raise InputError("--set context=on: the labels have no place or date column. Add one.")
-    if not count.isdecimal():
-        raise InputError(f"--set examples={count}: the level must be a number of examples.")
-    if count == "0" and not lists:
+    if not (switches.examples or switches.lists_candidates):
         return build_dataset(items, context)
     chosen = context.choose((item.split, item.specimen) for item in items)
     tested = [item for item in items if (item.split, item.specimen) in chosen]
-    shown = _pick_examples(items, tested, int(count), context)
-    taken = {item.cluster for item in shown}
-    kept = [item for item in tested if item.cluster not in taken]
+    shown = _pick_examples(items, tested, context)
+    taken = {kin for item in shown for kin in _kinships(item)}
+    kept = [item for item in tested if taken.isdisjoint(_kinships(item))]
     dataset = build_dataset([*shown, *kept], replace(context, limit=None))
     solved, samples = dataset.samples[: len(shown)], dataset.samples[len(shown) :]
-    for sample in (sample for sample in solved if sample.fault):
-        raise InputError(
-            f"{sample.id} is an example, but {sample.fault}. Mend it, or change --seed."
-        )
+    if bad := next((sample for sample in solved if sample.fault), None):
+        raise InputError(f"{bad.id} is an example, but {bad.fault}. Mend it, or change --seed.")
     examples = tuple(Example(s.inputs.images, s.inputs.fields, names_of(s.target)) for s in solved)
     copies = {example.images for example in examples}
     samples = [sample for sample in samples if sample.inputs.images not in copies]
     if not samples:
-        raise InputError(f"--set examples={count} leaves nothing to ask. Use fewer.")
+        raise InputError(f"--set examples={switches.examples} leaves nothing to ask. Use fewer.")
     if lost := len(tested) - len(samples):
-        context.warn(f"Left out {counted(lost, 'photo')} of the species that serve as examples.")
-    known = {names_of(item.target)["species"] for item in items if item.split == "known"}
-    fields = {"candidate_species": sorted(known - {"Unknown"})} if lists else {}
+        kin = "species" if len(taken) == len(shown) else "species and clusters"
+        context.warn(f"Left out {counted(lost, 'photo')} of the {kin} that serve as examples.")
+    known = {_species(item) for item in items if item.split == "known"}
+    fields = {"candidate_species": sorted(filter(None, known))} if switches.lists_candidates else {}
     hinted = [
         replace(s, inputs=replace(s.inputs, fields=s.inputs.fields | fields, examples=examples))
         for s in samples
@@ -48,19 +46,41 @@ def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
 
 
 def _pick_examples(
-    items: Sequence[Item], tested: Sequence[Item], count: int, context: LoadContext
+    items: Sequence[Item], tested: Sequence[Item], context: LoadContext
 ) -> list[Item]:
-    """One photo each of known species, from those outside --limit first."""
-    named = (
-        i
-        for i in reversed(items)
-        if i.split == "known" and names_of(i.target)["species"] != "Unknown"
-    )
-    by_species = {item.cluster: item for item in named}
-    if len(by_species) < count:
+    """One photo each of different known species, from those outside --limit first."""
+    named = {i.cluster: i for i in reversed(items) if i.split == "known" and _species(i)}
+    in_test = {kin for item in tested for kin in _kinships(item)}
+    shuffled = (named[cluster] for cluster in context.shuffled(named))
+    by_species: dict[str | None, Item] = {}
+    for item in sorted(shuffled, key=lambda item: not in_test.isdisjoint(_kinships(item))):
+        by_species.setdefault(_species(item), item)
+    if len(by_species) < (count := context.switches.examples):
         raise InputError(
-            f"--set examples={count}: the data has only {len(by_species)} known species. Use fewer."
+            f"--set examples={count}: the data has only {len(by_species)} known species in "
+            "different clusters. Use fewer."
         )
-    in_test = {item.cluster for item in tested}
-    ordered = sorted(context.shuffled(by_species), key=lambda species: species in in_test)
-    return [by_species[species] for species in ordered[:count]]
+    return list(by_species.values())[:count]
+
+
+def with_views(items: Sequence[Item], views: int) -> list[Item]:
+    """One item per specimen, with its first `views` photos."""
+    specimens: defaultdict[tuple[str, str], list[Item]] = defaultdict(list)
+    for item in items:
+        specimens[item.split, item.specimen].append(item)
+    if any(other.target != group[0].target for group in specimens.values() for other in group):
+        raise InputError("--views: this task asks several things of one specimen. Leave it out.")
+    return [
+        replace(group[0], photos=tuple(photo for item in group[:views] for photo in item.photos))
+        for group in specimens.values()
+    ]
+
+
+def _species(item: Item) -> str | None:
+    name: str | None = read_lineage(item.target)["species"].value
+    return name
+
+
+def _kinships(item: Item) -> set[str]:
+    """What an example must not share with a tested photo. A cluster need not be a species."""
+    return {item.cluster, _species(item) or item.cluster}

@@ -17,8 +17,9 @@ CONTEXT_ALIASES = {
 }
 
 
-def context_of(row: Row, levels: dict[str, str]) -> dict[str, str]:
-    return {name: row.cells[name] for name in CONTEXT} if levels.get("context") == "on" else {}
+def context_of(row: Row, context: LoadContext) -> dict[str, str]:
+    """The row's place and date, if the prompt is to tell them."""
+    return {name: row.cells[name] for name in CONTEXT} if context.switches.tells_context else {}
 
 
 def target_of(row: Row) -> dict[str, str]:

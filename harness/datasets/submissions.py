@@ -7,16 +7,18 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from ..core import UNLISTED, Categories, InputError, in_order
+from ..core import CLASS_SCORES, CLASS_SET, ONE_CLASS, UNLISTED, Categories, InputError, in_order
 from ..files import Row, read_table
 
 
 @dataclass(frozen=True)
 class Submission:
-    """One class for each id."""
+    """A file of predictions that a manifest's `submission` may name, with one class for each id."""
 
+    kind: ClassVar[str] = ONE_CLASS
+    name: str
     key: str
     column: str
     aliases: Mapping[str, str] = field(default_factory=dict)
@@ -56,6 +58,9 @@ class Submission:
 
 @dataclass(frozen=True)
 class SetSubmission(Submission):
+    """A submission with a list of classes for each id."""
+
+    kind = CLASS_SET
     brackets: bool = False
 
     def _value(self, path: Path, row: Row, classes: Categories) -> Any:
@@ -67,7 +72,9 @@ class SetSubmission(Submission):
 
 
 class ScoreSubmission(Submission):
-    """A column for each class. A value holds (class, score) pairs, without the zeros."""
+    """A submission with a column for each class. A value holds the (class, score) pairs above 0."""
+
+    kind = CLASS_SCORES
 
     def _columns(self, classes: Categories) -> list[str]:
         return [one.id for one in classes]

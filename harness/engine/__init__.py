@@ -2,18 +2,11 @@
 
 from .cells import Factors, choose_factors, prepare_cells
 from .costs import CostEstimate
+from .loading import describe_data, find_data, list_items, load_samples, task_for
 from .matrix import Matrix
-from .preparing import (
-    PreparedRun,
-    describe_data,
-    find_data,
-    load_data,
-    make_spec,
-    new_run,
-    task_for,
-)
+from .preparing import PreparedRun, make_spec, new_run
 from .result import Interrupted, Result
 from .running import Confirm, OnProgress, ask_and_score, dry_run
-from .scoring import IMPORTED, finish_run, score_run, stored_task
+from .scoring import finish_run, score_run, stored_task
 from .stored import StoredRun, open_run, open_runs, plain
 from .taxonomy import opened_resolver, stored_resolver

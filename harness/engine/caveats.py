@@ -1,21 +1,22 @@
 """What a reader must know before trusting a run's scores."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from ..core import Failure, counted, some_of
+from ..catalog import Task
+from ..core import Failure, Params, counted, some_of
 from ..parsing import MAX_REPLY_CHARS
-from ..runs import RunSpec
 from ..stats import Statistic, Undefined
 from .ledger import Ledger
 
 _MOST_CAUSES = 5
 
 
-def caveats(ledger: Ledger, spec: RunSpec) -> list[str]:
+def caveats(ledger: Ledger, task: Task, params: Params) -> list[str]:
+    """A warning for each kind of reply that was missing, unreadable or in doubt."""
     return [
         *_failures(ledger.failures),
-        *_misses(ledger.statuses + ledger.flaws, spec),
+        *_misses(ledger.statuses + ledger.flaws, task, params),
         *_odd_endings(ledger.odd_endings),
         *_mixed_models(ledger.served),
         *_ambiguous_names(sorted(ledger.ambiguous)),
@@ -45,30 +46,24 @@ def _failures(failures: dict[str, Failure]) -> list[str]:
     return said
 
 
-def _misses(tally: Counter[str], spec: RunSpec) -> list[str]:
-    if not spec.params.logprobs:
+def _misses(tally: Counter[str], task: Task, params: Params) -> Iterator[str]:
+    if tally["unrated"] and task.switches.gives_confidence:
+        unrated = counted(tally["unrated"], "reply", "replies")
+        yield f"Left out of the confidence scores: {unrated} without one."
+    if not params.logprobs:
         del tally["bare"]
-    if not (spec.params.token_logprobs or spec.prompt.levels.get("confidence") == "stated"):
-        del tally["unrated"]
-    unrated = counted(tally["unrated"], "reply", "replies")
-    left_out = [f"Left out of the confidence scores: {unrated} without one."] * bool(
-        tally["unrated"]
-    )
-    # A judge's unreadable verdict is missing; for everyone else it is wrong.
-    fate = "Left ungraded" if spec.manifest["answer"] == "grades" else "Counted as misses"
+    fate = "Left ungraded" if task.answer.grades_a_run else "Counted as misses"
     messages = {
-        "truncated": f"cut off at {spec.params.max_tokens:,} tokens. Raise --max-tokens.",
+        "truncated": f"cut off at {params.max_tokens:,} tokens. Raise --max-tokens.",
         "refused": "refused or filtered.",
         "invalid": "empty or unreadable. records.parquet holds the text.",
         "bare": "without the log-probabilities that were asked for. Pass --set score=stated.",
         "long": f"over the limit of {MAX_REPLY_CHARS:,} characters, and not read.",
         "partial": "readable only in part, for the parts that are not.",
     }
-    return left_out + [
-        f"{fate}: {counted(tally[kind], 'reply', 'replies')} {message}"
-        for kind, message in messages.items()
-        if tally[kind]
-    ]
+    for kind, message in messages.items():
+        if tally[kind]:
+            yield f"{fate}: {counted(tally[kind], 'reply', 'replies')} {message}"
 
 
 def _odd_endings(odd: Counter[str]) -> list[str]:

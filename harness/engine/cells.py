@@ -79,10 +79,7 @@ def _settings_of(cell: dict[str, str], settings: Settings) -> Settings:
 
 
 def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:
-    if (
-        first.spec.model != second.spec.model
-        or first.task.manifest.draws != second.task.manifest.draws
-    ):
+    if first.spec.model != second.spec.model or first.task.draws != second.task.draws:
         return False
     theirs = {sample.id: sample for sample in second.dataset.samples}
     shared = (sample for sample in first.dataset.samples if sample.id in theirs)

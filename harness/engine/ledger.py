@@ -1,8 +1,7 @@
 """What is kept of a run's records as they stream past on their way to the disk."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
 
 from ..core import Answer, Failure, Record, Reply, Scored
 from ..parsing import MAX_REPLY_CHARS
@@ -11,7 +10,9 @@ _ENDINGS = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "completed"
 
 
 class Ledger:
-    def __init__(self) -> None:
+    """The rows that metrics need and the tallies that warnings need, without the replies."""
+
+    def __init__(self, excerpt: Callable[[str], str]) -> None:
         self.rows: list[Scored] = []
         self.statuses: Counter[str] = Counter()
         self.flaws: Counter[str] = Counter()
@@ -23,16 +24,16 @@ class Ledger:
         self.ambiguous: set[str] = set()
         self.cost_usd: float | None = 0.0
         self._paid: set[int] = set()
-        self._shared = lru_cache(maxsize=1024)(lambda text: text)
+        self._excerpt = excerpt
 
     def noting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             self.statuses[record.status] += 1
-            self.ambiguous.update(record.sample.tags.get("names", {}).get("ambiguous", ()))
+            self.ambiguous.update(record.sample.name_notes.get("ambiguous", ()))
             for key, reply in zip(record.keys, record.replies, strict=False):
                 self._note_reply(key, reply)
             if isinstance(result := record.result, Answer):
-                self.rows.append(Scored(record.sample, result, self._shared(record.text)))
+                self.rows.append(Scored(record.sample, result, self._excerpt(record.text)))
                 self._note_flaws(result, record.replies[-1])
             else:
                 self.cut_short |= result.kind in ("unasked", "fatal")

@@ -1,8 +1,11 @@
 """Choose the decoding parameters. One that the backend cannot honour is refused, never dropped."""
 
+import dataclasses
+
 from ..backends import Backend
-from ..catalog import Task
+from ..catalog import Task, for_encoder
 from ..core import InputError, Params
+from ..prompting import with_best_score
 from ..settings import Settings
 
 _ALTERNATIVES = 20
@@ -17,61 +20,60 @@ _FLAGS = {
 
 
 def suited_to(backend: Backend, task: Task, settings: Settings) -> Task:
-    """An encoder is sent no prompt, and a probe turns its embeddings into answers."""
-    manifest, route = task.manifest, backend.identity.route
-    if "vector" not in backend.limits.supports:
+    """The task as this backend can do it. An encoder is sent no prompt, and a probe answers."""
+    manifest, route, supports = task.manifest, backend.identity.route, backend.limits.supports
+    if task.strategy.retrieves and not settings.probe:
+        chosen = [*settings.factors, *manifest.factors]
+        task = dataclasses.replace(
+            task, levels=with_best_score(task.prompt, task.levels, chosen, supports)
+        )
+        if "vector" in supports and not task.switches.by_similarity:
+            raise InputError(
+                f"--backend {route}: gives embeddings, not text. Use it for a retrieval task, with "
+                "score=similarity."
+            )
+        return task
+    if "vector" not in supports:
         if settings.probe or not manifest.prompt:
             needs = "--probe" if settings.probe else f"The task {task.name}"
             raise InputError(f"{needs} needs embeddings. Use a --backend such as embed:MODEL.")
         return task
-    if task.is_retrieval and not settings.probe:
-        return task
-    can_probe = manifest.probe or manifest.answer in ("lineage", "name", "species")
+    can_probe = manifest.probe or task.answer.has_one_label
     if not (can_probe and (probe := settings.probe or manifest.probe)):
-        fix = "Use it for a retrieval task" + ", or pass --probe linear" * bool(can_probe)
-        raise InputError(f"--backend {route}: gives embeddings, not text. {fix}.")
+        other_fix = ", or pass --probe linear" if can_probe else ""
+        raise InputError(
+            f"--backend {route}: gives embeddings, not text. Use it for a retrieval "
+            f"task{other_fix}."
+        )
     if settings.prompt or settings.factors or settings.strategy or settings.draws:
         raise InputError(
             f"--backend {route}: is sent no prompt. Leave out --prompt, --set, --strategy and "
             "--draws."
         )
-    return task.for_encoder(probe)
+    return for_encoder(task, probe)
 
 
 def choose_params(task: Task, backend: Backend, settings: Settings) -> Params:
-    """For retrieval, this also settles the prompt's `score` level."""
-    supports, route = backend.limits.supports, backend.identity.route
-    score = _choose_score(task, supports, settings) if task.is_retrieval else None
-    if "vector" in supports and task.is_retrieval and score != "similarity":
-        raise InputError(
-            f"--backend {route}: gives embeddings, not text. Use it for a retrieval task, with "
-            "score=similarity."
-        )
+    """The parameters of the run's requests, from the settings and the prompt's switches."""
+    supports, switches = backend.limits.supports, task.switches
     constrain = settings.constrain
     if constrain is None:
         constrain = task.manifest.constrain and "pattern" in supports
     params = Params(
-        settings.max_tokens or (1 if score == "logprobs" else backend.limits.max_tokens),
-        settings.temperature,
-        settings.reasoning_effort,
-        task.answer.pattern(task.levels) if constrain else None,
-        _ALTERNATIVES if score == "logprobs" else None,
-        score == "similarity" or task.is_probed or None,
-        task.levels.get("confidence") == "logprobs" or None,
+        max_tokens=settings.max_tokens
+        or (1 if switches.by_first_token else backend.limits.max_tokens),
+        temperature=settings.temperature,
+        reasoning_effort=settings.reasoning_effort,
+        pattern=task.answer.pattern(switches) if constrain else None,
+        logprobs=_ALTERNATIVES if switches.by_first_token else None,
+        vector=switches.by_similarity or task.is_probed or None,
+        token_logprobs=switches.token_confidence or None,
     )
     is_greedy = params.temperature == 0 or (backend.limits.greedy and not params.temperature)
-    if task.manifest.draws > 1 and is_greedy:
+    if task.draws > 1 and is_greedy:
         raise InputError("--draws: every draw would be the same. Pass a --temperature above 0.")
     for name, flag in _FLAGS.items():
         if getattr(params, name) is not None and name not in supports:
-            model = backend.identity.model
+            route, model = backend.identity.route, backend.identity.model
             raise InputError(f"{flag}: {route}:{model} does not support it. Leave it out.")
     return params
-
-
-def _choose_score(task: Task, supports: frozenset[str], settings: Settings) -> str:
-    if "score" not in settings.factors and "score" not in task.manifest.factors:
-        offered = "logprobs" in supports and "logprobs" in task.prompt.factors.get("score", [])
-        best = "logprobs" if offered else task.levels.get("score", "stated")
-        task.levels["score"] = "similarity" if "vector" in supports else best
-    return task.levels["score"]

@@ -35,7 +35,7 @@ class Plan:
         self.store = Store(self.journal, cache, spec.model, spec.period)
         self._key_of = request_keys(spec.backend, spec.period)
         self.needs: Needs = partial(
-            unanswered, prepared.task.strategy(spec.params), recall=self._recall
+            unanswered, prepared.task.dialogues(spec.params), recall=self._recall
         )
         self._asks_cache = True
         self.to_ask = self._in_order()
@@ -59,8 +59,8 @@ class Plan:
             prepared.backend,
             prepared.dataset.photos,
             prepared.price,
-            self._usual_length or task.answer.typical_tokens(task.levels) / task.most_turns,
-            max(1, len(self.to_ask) * task.manifest.draws // look_at) if look_at else 1,
+            self._usual_length or task.answer.typical_tokens(task.switches) / task.most_turns,
+            max(1, len(self.to_ask) * task.draws // look_at) if look_at else 1,
         )
         # Later turns cannot be seen yet. They are taken to happen, and to resemble the first.
         turns, share = task.most_turns, BATCH_SHARE if prepared.settings.batch else 1
@@ -81,7 +81,7 @@ class Plan:
             counts={
                 "samples": len(self.prepared.dataset.samples),
                 "cached": self.cached,
-                "failed": self._faulty + found.unreadable // self.prepared.task.manifest.draws,
+                "failed": self._faulty + found.unreadable // self.prepared.task.draws,
             },
             requests=found.requests,
             pending=self._pending(),

@@ -11,10 +11,9 @@ import msgspec
 from msgspec.structs import replace
 
 from ..backends import Backend, Batching, Price, Target, resolve_backend
-from ..catalog import Task, load_task
+from ..catalog import Task, load_task, with_options
 from ..checklists import Resolver
-from ..core import TRAIN, InputError, Notes, Params, Warn, clean_text, digest, digest_of_list, log
-from ..datasets import Dataset, LoadContext, download_dataset
+from ..core import TRAIN, InputError, Notes, Params, Warn, digest, log
 from ..perturbing import Perturbation, Surroundings, perturbed_samples, resolve_perturbations
 from ..runs import (
     RUN_FORMAT,
@@ -27,8 +26,8 @@ from ..runs import (
     library_versions,
 )
 from ..settings import Settings
-from ..suites.own_data.class_folders import own_task
 from .costs import find_price
+from .loading import describe_data, find_data, load_samples
 from .params import choose_params, suited_to
 from .taxonomy import opened_resolver
 
@@ -40,21 +39,21 @@ class PreparedRun:
         self.settings, self.notes = settings, Notes()
         warn, results = self.notes.warn, Path(settings.results).expanduser()
         self.cache = Path(settings.cache).expanduser()
-        loaded = load_task(task, settings.prompt, settings.factors, warn)
-        self.task = loaded.with_options(
-            settings.data_options,
-            strategy=settings.strategy,
-            draws=settings.draws,
-            views=settings.views,
-        )
-        self.backend = _choose_backend(backend, settings, warn)
-        self.task = suited_to(self.backend, self.task, settings)
-        params = choose_params(self.task, self.backend, settings)
-        perturbations = resolve_perturbations(settings.perturb)
-        self.dataset, source, revision = load_data(self.task, settings, warn)
-        self.task = self.task.with_classes(self.dataset.classes)
+        ways = {"strategy": settings.strategy, "draws": settings.draws, "views": settings.views}
+        with self.notes.taking_input_warnings():
+            loaded = load_task(task, settings.prompt, settings.factors, warn)
+            loaded = with_options(
+                loaded, settings.data_options, **{k: v for k, v in ways.items() if v is not None}
+            )
+            self.backend = _choose_backend(backend, settings, warn)
+            loaded = suited_to(self.backend, loaded, settings)
+            params = choose_params(loaded, self.backend, settings)
+            perturbations = resolve_perturbations(settings.perturb)
+            found = find_data(loaded, settings, warn)
+            self.dataset = load_samples(loaded, found.context)
+        self.task = loaded.with_classes(self.dataset.classes)
         self._perturb(perturbations, params)
-        data = describe_data(self.dataset, source, revision, settings)
+        data = describe_data(self.dataset, found)
         spec = make_spec(self.task, self.backend.identity, params, data, settings.period)
         spec = replace(spec, perturbations=tuple(p.name for p in perturbations))
         if spec.period is None and not self.backend.limits.pinned:
@@ -112,48 +111,13 @@ def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
     return backend
 
 
-def load_data(task: Task, settings: Settings, warn: Warn) -> tuple[Dataset, str, str | None]:
-    """The samples, where they came from, and the revision if that was a hub."""
-    context, source, revision = find_data(task, settings, warn)
-    return task.load(context), source, revision
-
-
-def task_for(task: str | Path | None, data: str | Path | None) -> str:
-    if not (task or data):
-        raise InputError("Give --task (see `harness tasks`), or --data with your own photos.")
-    return str(task) if task else own_task(Path(data or "").expanduser())
-
-
-def find_data(task: Task, settings: Settings, warn: Warn) -> tuple[LoadContext, str, str | None]:
-    wanted = task.manifest.data
-    path = task.local_data if settings.data is None else Path(settings.data).expanduser()
-    if path is not None:
-        source, revision = clean_text(str(path.resolve())), None
-    elif wanted.hub:
-        source = wanted.hub
-        path, revision = download_dataset(wanted.hub, wanted.revision, wanted.files)
-    else:
-        raise InputError(f"The task {task.name} has no data of its own. Pass --data PATH.")
-    photo_cache = Path(settings.cache).expanduser() / "photos"
-    context = LoadContext(path, warn, photo_cache, task.levels, settings.limit, settings.seed)
-    return context, source, revision
-
-
-def describe_data(
-    dataset: Dataset, source: str, revision: str | None, settings: Settings
-) -> DataInfo:
-    # A fault's wording may differ from one attempt to the next.
-    content = digest_of_list(
-        digest(replace(s, fault="") if s.fault else s) for s in dataset.samples
-    )
-    return DataInfo(source, revision, settings.limit, settings.seed, content, dataset.classes)
-
-
 def make_spec(
     task: Task, backend: Any, params: Params, data: DataInfo, period: str | None
 ) -> RunSpec:
     prompt = PromptInfo(task.prompt.name, task.prompt.text, task.levels)
-    return RunSpec(task.name, _plain(task.manifest), prompt, _plain(backend), params, data, period)
+    return RunSpec(
+        task.name, _plain(task.manifest), prompt, _plain(backend), params, data, period=period
+    )
 
 
 def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -> RunInfo:

@@ -10,23 +10,18 @@ from msgspec.structs import replace
 
 from ..catalog import Manifest, Task
 from ..checklists import Excerpt, Resolver
-from ..core import TRAIN, Outcome, Record, Request, Sample, counted, log, request_keys, validated
+from ..core import TRAIN, Outcome, Record, Request, Sample, log, request_keys, validated
 from ..files import write_whole
 from ..prompting import Prompt
-from ..runs import Journal, RunFolder, RunInfo, RunSpec, Validation
-from ..scoring import SCORER_VERSION, Sheet, all_scores, confidence_curves
-from ..stats import Statistic
-from ..strategies import replay
+from ..runs import Journal, RunFolder, RunInfo, RunSpec
+from ..scoring import SCORER_VERSION, Sheet, all_scores
+from ..stats import Undefined
+from ..strategies import replay, voted
+from ..suites.judge.agreement import validated_scores
 from .caveats import caveats, undefined_scores
 from .ledger import Ledger
 from .result import Result
 
-IMPORTED = "replies"
-"""The route of a run whose replies were gathered elsewhere. Its keys are the samples' ids."""
-
-UNVALIDATED = "UNVALIDATED JUDGE: nobody has checked these grades. See `harness validate`."
-
-_FEWEST_GRADES = 30
 _STATUSES = ("answered", "invalid", "refused", "truncated", "failed")
 _NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hold."
 
@@ -55,19 +50,20 @@ def score_run(
     resolver: Resolver | None,
 ) -> Result:
     task = stored_task(folder, info.spec)
-    ledger = Ledger()
+    ledger = Ledger(task.excerpt)
     records = ledger.noting(replay_run(task, info.spec, samples, journal, resolver))
     trouble = None
     try:
-        folder.write_records(records, task.fields)
+        folder.write_records(records, task.shape.fields)
     except OSError as error:
         trouble = error
         deque(records, maxlen=0)  # The scores can still be shown.
-    tally, warnings = ledger.statuses, caveats(ledger, info.spec)
+    tally, warnings = ledger.statuses, caveats(ledger, task, info.spec.params)
     sheet, notice = Sheet(ledger.rows), task.manifest.notice
-    scores = all_scores(task.metrics, sheet)
-    if task.prompt.criteria:
-        checked, notice = _validation(folder, sheet, task)
+    nothing = Undefined("no answer holds what it needs")
+    scores = all_scores(task.scorers, sheet) or dict.fromkeys(task.manifest.metrics, nothing)
+    if task.answer.grades_a_run:
+        checked, notice = validated_scores(folder, sheet, task.answer.fields)
         scores |= checked
     warnings += undefined_scores(scores)
     for warning in warnings:
@@ -83,7 +79,7 @@ def score_run(
         | {s: tally[s] for s in _STATUSES}
         | {"cached": info.cached},
         metrics={name: score.estimate() for name, score in scores.items()},
-        headline=[name for name in task.manifest.headline if name in scores] or [*scores][:1],
+        headline=task.headline(scores),
         perturbations=list(info.spec.perturbations),
         served_models=dict(ledger.served),
         constrained=info.spec.params.pattern is not None,
@@ -91,9 +87,12 @@ def score_run(
         stopped=(info.stopped or _NOT_IN_JOURNAL) if ledger.cut_short else None,
         warnings=[*info.warnings, *warnings],
         notice=notice,
-        curves=confidence_curves(sheet.unperturbed)
-        if "confidence" in task.manifest.metrics
-        else {},
+        curves={
+            name: points
+            for metric in task.metrics
+            if metric.curves
+            for name, points in metric.curves(sheet.unperturbed).items()
+        },
         taxonomy=_about(resolver.excerpt) if resolver else None,
         submission=_write_submission(folder, task, ledger),
     )
@@ -105,7 +104,7 @@ def score_run(
 
 def _write_submission(folder: RunFolder, task: Task, ledger: Ledger) -> Path | None:
     """Only a complete run has one: a row for a failed sample would pass for an answer."""
-    if not task.submission or ledger.statuses["failed"] or task.manifest.answer == "submitted":
+    if not task.submission or ledger.statuses["failed"] or task.answer.from_file:
         return None
     rows = (row for row in Sheet(ledger.rows).unperturbed if row.sample.split != TRAIN)
     answers = ((row.sample.id, row.answer.fields["class"].value) for row in rows)
@@ -118,23 +117,6 @@ def _write_submission(folder: RunFolder, task: Task, ledger: Ledger) -> Path | N
     return path
 
 
-def _validation(folder: RunFolder, sheet: Sheet, task: Task) -> tuple[dict[str, Statistic], str]:
-    from ..suites.judge.agreement import validation_scores
-
-    if not (found := folder.read_extra("validation.json", Validation)):
-        return {}, UNVALIDATED
-    graded = counted(len({sample for person in found.people for sample in person}), "item")
-    scores = validation_scores(sheet, found.people, task.answer.fields)
-    notice = f"This judge was checked against people's grades of {graded}: see validation/."
-    unchecked = [
-        n
-        for n in task.answer.fields
-        if scores[f"validation/{n}/kappa"].clusters.size < _FEWEST_GRADES
-    ]
-    caution = f"UNVALIDATED, with under {_FEWEST_GRADES} grades each: {', '.join(unchecked)}. "
-    return scores, caution * bool(unchecked) + notice
-
-
 def _about(excerpt: Excerpt) -> dict[str, Any]:
     return {
         "source": excerpt.source,
@@ -144,10 +126,13 @@ def _about(excerpt: Excerpt) -> dict[str, Any]:
 
 
 def stored_task(folder: RunFolder, spec: RunSpec) -> Task:
+    """The task as the run had it, from the manifest and prompt in its own run.json."""
     file = folder.path / "run.json"
     prompt = Prompt(spec.prompt.name, spec.prompt.text)
     manifest = validated(spec.manifest, Manifest, str(file))
-    return Task(spec.task, manifest, prompt, spec.prompt.levels, file, spec.data.classes)
+    task = Task(spec.task, manifest, prompt, spec.prompt.levels, file, spec.data.classes)
+    _ = task.shape, task.strategy  # So that a part which this version lacks is named at once.
+    return task
 
 
 def replay_run(
@@ -157,16 +142,18 @@ def replay_run(
     journal: Journal,
     resolver: Resolver | None,
 ) -> Iterator[Record]:
+    """Each sample's record, from the journal: read, matched to classes, resolved, then voted on."""
     key_of = request_keys(spec.backend, spec.period)
-    imported = spec.backend["route"] == IMPORTED
 
     def recall(sample: Sample, request: Request) -> tuple[str, Outcome]:
-        key = sample.id if imported else key_of(request)
+        key = sample.id if spec.is_imported else key_of(request)
         return key, journal.outcome(key)
 
-    strategy = task.strategy(spec.params)
-    records = task.read_out(replay(strategy, sample, recall) for sample in samples)
-    return resolver.records(records, samples) if resolver else records
+    draws = task.dialogues(spec.params)
+    records = task.read_out(replay(draw, sample, recall) for sample in samples for draw in draws)
+    if resolver:
+        records = resolver.records(records, samples)
+    return voted(records, task.draws, task.answer) if task.draws > 1 else records
 
 
 def _published(folder: RunFolder) -> dict[str, float | None] | None:

@@ -1,6 +1,6 @@
 """A stored run, opened for analysis. Each part is read when it is first needed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 
 from ..checklists import Resolver
-from ..core import InputError, Sample, Scored, digest, log
+from ..core import Answer, InputError, Params, Sample, Scored, digest, log
 from ..runs import RunFolder, find_run, quarter_of, run_folders, stored_answer
-from ..scoring import SCORER_VERSION, Sheet
+from ..scoring import SCORER_VERSION
 from .scoring import replay_run, score_run, stored_task
 from .taxonomy import stored_resolver
 
@@ -45,9 +45,20 @@ class StoredRun:
         """The contents of metrics.json, which is first brought up to date if it needs to be."""
         if (scores := self.folder.read_scores()) and scores["scorer"] == SCORER_VERSION:
             return scores
-        result = score_run(
-            self.folder, self.info, self.samples, self.folder.read_journal(), None, self._resolver
-        )
+        try:
+            result = score_run(
+                self.folder,
+                self.info,
+                self.samples,
+                self.folder.read_journal(),
+                None,
+                self._resolver,
+            )
+        except InputError as error:
+            if not scores:
+                raise
+            log.warning(f"{self.name} keeps the scores of an older version. {error}")
+            return scores
         return self.folder.read_scores() or result.to_dict()
 
     @cached_property
@@ -58,14 +69,22 @@ class StoredRun:
         """The answered samples, from the journal."""
         journal = self.folder.read_journal()
         records = replay_run(self.task, self.spec, self.samples, journal, self._resolver)
-        return list(Sheet.of(records))
+        return [
+            Scored(record.sample, record.result, record.text)
+            for record in records
+            if isinstance(record.result, Answer)
+        ]
 
     def answered(self) -> list[Scored]:
         """The same from records.parquet, which is much quicker."""
-        if (self.spec.params.vector and not self.task.is_probed) or self._resolver:
+        if self.task.switches.by_similarity or self._resolver:
             return self.replayed()
         return [
-            Scored(sample, stored_answer(record, self.task.fields), record["reply"])
+            Scored(
+                sample,
+                stored_answer(record, self.task.shape.fields),
+                record["reply"],
+            )
             for sample, record in zip(self.samples, self.records, strict=True)
             if record["status"] != "failed"
         ]
@@ -73,19 +92,20 @@ class StoredRun:
     @property
     def judged(self) -> str | None:
         """For a judge's run, the name of the run that it graded."""
-        return Path(self.spec.data.source).name if self.task.prompt.criteria else None
+        return Path(self.spec.data.source).name if self.task.answer.grades_a_run else None
 
-    def traits(self) -> dict[str, Any]:
-        """Whatever could make two runs differ, by a name for people."""
-        spec = self.spec
-        return {
+    def traits(self, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
+        """Whatever could make two runs differ, by a name for people, and more `besides`."""
+        spec, resolver = self.spec, self._resolver
+        naming = {
             "task": spec.task,
             "backend": spec.model,
             "period": self.period,
             "prompt": spec.prompt.name,
             "text": digest(spec.prompt.text)[:6],
             "source": None if self.judged else Path(spec.data.source).name,
-            **spec.prompt.levels,
+        }
+        others = {
             **spec.manifest["data"].get("options", {}),
             **msgspec.to_builtins(spec.params),
             **spec.backend.get("settings", {}),
@@ -94,12 +114,15 @@ class StoredRun:
             "perturbations": " ".join(spec.perturbations) or None,
             **{way: spec.manifest.get(way) for way in ("strategy", "draws", "views")},
             "probe": spec.manifest["readout"] if self.task.is_probed else None,
-            "taxonomy": self._resolver
-            and f"{self._resolver.excerpt.source}@{self._resolver.excerpt.digest[:6]}",
+            "taxonomy": resolver and f"{resolver.excerpt.source}@{resolver.excerpt.digest[:6]}",
             "judged": self.judged,
             "limit": spec.data.limit,
             "seed": spec.data.seed,
         }
+        # A user's factor may have any name, and must not hide what the run itself calls so.
+        taken = {*naming, *others, *Params.__struct_fields__, *besides}
+        levels = {f"factor {f}" if f in taken else f: x for f, x in spec.prompt.levels.items()}
+        return {**naming, **levels, **others, **besides}
 
 
 def open_run(run: str | Path, results: str | Path) -> StoredRun:

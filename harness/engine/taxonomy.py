@@ -21,7 +21,7 @@ def opened_resolver(
             )
         yield None
         return
-    if task.manifest.answer != "lineage":
+    if not task.answer.holds_lineage:
         raise InputError(
             f"--taxonomy: {task.name} does not ask for one organism's names. Leave it out."
         )

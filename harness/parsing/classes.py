@@ -1,13 +1,13 @@
 """Answer formats for benchmarks with a list of classes. A readout then finds the classes' ids."""
 
 import re
-from collections.abc import Mapping
 
 import msgspec
 
-from ..core import Field
+from ..core import CLASS_SCORES, CLASS_SET, ONE_CLASS, UNLISTED, Field, in_order
 from ..taxa import ABSTAINED, INVALID, WHOLE_REPLY_UNKNOWN
-from .format import DECLINES, AnswerFormat
+from .class_index import ClassIndex
+from .format import DECLINES, AnswerFormat, AsClasses
 from .layouts import plain_lines
 from .lineage import parse_lineage
 from .organisms import parse_organisms
@@ -55,28 +55,80 @@ def _parse_submitted(text: str) -> dict[str, Field]:
     return {"class": Field("answered", value)}
 
 
-def _any_line(levels: Mapping[str, str]) -> str:
-    return r" ?[A-Za-z0-9][A-Za-z0-9 .,'()-]{0,80}"
+def _match_name(said: Field, index: ClassIndex) -> Field:
+    """By the first line that names a class, since an explanation may follow."""
+    if said.status == "abstained" and (unknown := index.named("Unknown")) != UNLISTED:
+        return Field("answered", unknown)
+    if said.value is None:
+        return said
+    in_lines = map(index.within, said.value.splitlines())
+    found = next((id for id in in_lines if id != UNLISTED), UNLISTED)
+    return Field("answered", found) if found else INVALID
 
 
-NAME = AnswerFormat(("name",), _parse_name, _any_line, lambda levels: 6)
+def _match_species(said: Field, index: ClassIndex) -> Field:
+    return said if said.value is None else Field("answered", index.named(said.value))
+
+
+def _match_list(said: Field, index: ClassIndex) -> Field:
+    if said.value is None:
+        return said
+    return Field("answered", in_order({*map(index.named, said.value)} - {UNLISTED}))
+
+
+def _match_scores(said: Field, index: ClassIndex) -> Field:
+    if said.value is None:
+        return said
+    scored = sorted((id, p) for name, p in said.value if (id := index.within(name)) and p)
+    return Field("answered", tuple({id: p for id, p in scored if id != UNLISTED}.items()))
+
+
+NAME = AnswerFormat(
+    "name",
+    "a name",
+    ("name",),
+    _parse_name,
+    pattern=lambda switches: r" ?[A-Za-z0-9][A-Za-z0-9 .,'()-]{0,80}",
+    typical_tokens=lambda switches: 6,
+    voting="nested",
+    as_classes=AsClasses(ONE_CLASS, _match_name),
+)
 SPECIES = AnswerFormat(
+    "species",
+    "a species",
     ("species",),
     lambda text: {"species": parse_lineage(text)["species"]},
-    lambda levels: f" ?Species: (Unknown|{_BINOMIAL})",
-    lambda levels: 10,
+    pattern=lambda switches: f" ?Species: (Unknown|{_BINOMIAL})",
+    typical_tokens=lambda switches: 10,
+    voting="nested",
+    as_classes=AsClasses(ONE_CLASS, _match_species),
 )
 SPECIES_LIST = AnswerFormat(
+    "species-list",
+    "a list of species",
     ("species",),
     _parse_species_list,
-    lambda levels: rf" ?(None|Species: {_BINOMIAL}(\nSpecies: {_BINOMIAL}){{0,29}})",
-    lambda levels: 150,
+    pattern=lambda switches: rf" ?(None|Species: {_BINOMIAL}(\nSpecies: {_BINOMIAL}){{0,29}})",
+    typical_tokens=lambda switches: 150,
+    as_classes=AsClasses(CLASS_SET, _match_list),
 )
 SCORES = AnswerFormat(
+    "scores",
+    "names with scores",
     ("scores",),
     _parse_scores,
-    lambda levels: rf" ?(None|({_BINOMIAL}: (100|[1-9]?[0-9])\n){{1,10}})",
-    lambda levels: 40,
+    pattern=lambda switches: rf" ?(None|({_BINOMIAL}: (100|[1-9]?[0-9])\n){{1,10}})",
+    typical_tokens=lambda switches: 40,
+    as_classes=AsClasses(CLASS_SCORES, _match_scores),
 )
-SUBMITTED = AnswerFormat(("class",), _parse_submitted, _any_line, lambda levels: 0)
+SUBMITTED = AnswerFormat(
+    "submitted",
+    "a row of a file",
+    ("class",),
+    _parse_submitted,
+    pattern=NAME.pattern,
+    typical_tokens=NAME.typical_tokens,
+    from_file=True,
+)
 """A row of a submission file, as the JSON that a run's journal keeps of it."""
+PARTS = [NAME, SPECIES, SPECIES_LIST, SCORES, SUBMITTED]

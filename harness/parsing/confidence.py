@@ -56,7 +56,7 @@ def with_token_confidence(answer: Answer, reply: Reply) -> Answer:
 
 def _span_of(rank: str, field: Field, text: str) -> tuple[int, int] | None:
     """Where the name stands, after its rank's label if there is one."""
-    if not field.value:
+    if not (field.value and isinstance(field.value, str)):
         return None
     *genus, last = map(re.escape, field.value.split())
     name = rf"(?:{genus[0]}\W+)?{last}" if genus else last

@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from ..core import Answer, Field, Reply
+from ..prompting import Switches
 from ..taxa import INVALID
 from .format import AnswerFormat
 from .verdict import parse_verdict
@@ -41,7 +42,7 @@ def _scale(number: str, percent: str) -> int:
 
 
 def yes_probability(alternatives: Iterable[tuple[str, float]]) -> float | None:
-    """P(Yes) / (P(Yes) + P(No)) at the first token, as INQUIRE computes it. None without either."""
+    """P(Yes) / (P(Yes) + P(No)) at the first token. None without either."""
     listed = list(alternatives)
     if not any(token in ("Yes", "No") for token, _ in listed):
         listed = [(token.strip(), logprob) for token, logprob in listed]
@@ -61,8 +62,13 @@ def _likely(chance: float) -> Field:
     return Field("answered", "yes" if chance > 0.5 else "no", chance)
 
 
-def _pattern(levels: Mapping[str, str]) -> str:
-    return " ?(Yes|No)" if levels.get("score") == "logprobs" else " ?(100|[1-9]?[0-9])"
+def _pattern(switches: Switches) -> str:
+    return " ?(Yes|No)" if switches.by_first_token else " ?(100|[1-9]?[0-9])"
 
 
-LIKELIHOOD = AnswerFormat(("verdict",), parse_likelihood, _pattern, lambda levels: 2)
+LIKELIHOOD = AnswerFormat(
+    "likelihood", "a likelihood", ("verdict",), parse_likelihood, _pattern, lambda switches: 2
+)
+
+
+PARTS = [LIKELIHOOD]

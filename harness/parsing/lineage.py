@@ -1,11 +1,12 @@
 """The answer format of order, family, genus and species."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 
 from ..core import Field
+from ..prompting import Switches
 from ..taxa import (
     ABSTAINED,
     INVALID,
@@ -14,6 +15,7 @@ from ..taxa import (
     Reading,
     is_latin,
     joined,
+    read_lineage,
     read_name,
     with_genus,
 )
@@ -94,27 +96,35 @@ def name_pattern(rank: str) -> str:
     return f"(Unknown|{name} [a-z]{{3,24}})" if rank == "species" else name
 
 
-def rank_pattern(rank: str, levels: Mapping[str, str]) -> str:
-    return _pattern([rank], levels)
+def rank_pattern(rank: str, switches: Switches) -> str:
+    return _pattern([rank], switches)
 
 
-def _pattern(ranks: Sequence[str], levels: Mapping[str, str]) -> str:
-    figure = r" \((100|[1-9]?[0-9])%\)" if levels.get("confidence") == "stated" else ""
+def _pattern(ranks: Sequence[str], switches: Switches) -> str:
+    figure = r" \((100|[1-9]?[0-9])%\)" if switches.stated_confidence else ""
     values = {rank: name_pattern(rank) + figure for rank in ranks}
-    if levels.get("explain") == "on":
+    if switches.explains:
         values["characters"] = "[A-Za-z0-9 ,.;'()-]{10,400}"
-    if levels.get("format") == "json":
+    if switches.as_json:
         return r" ?\{" + ", ".join(f'"{key}": "{value}"' for key, value in values.items()) + r"\}"
     return " ?" + r"\n".join(f"{key.title()}: {value}" for key, value in values.items())
 
 
-def _typical_tokens(levels: Mapping[str, str]) -> int:
-    return (
-        28
-        + 12 * (levels.get("confidence") == "stated")
-        + 12 * (levels.get("format") == "json")
-        + 60 * (levels.get("explain") == "on")
-    )
+def _typical_tokens(switches: Switches) -> int:
+    return 28 + 12 * switches.stated_confidence + 12 * switches.as_json + 60 * switches.explains
 
 
-LINEAGE = AnswerFormat(RANKS, parse_lineage, partial(_pattern, RANKS), _typical_tokens)
+LINEAGE = AnswerFormat(
+    "lineage",
+    "a lineage",
+    RANKS,
+    parse_lineage,
+    pattern=partial(_pattern, RANKS),
+    typical_tokens=_typical_tokens,
+    expected=lambda labels: {rank: field.value for rank, field in read_lineage(labels).items()},
+    voting="nested",
+    holds_lineage=True,
+)
+
+
+PARTS = [LINEAGE]

@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from ..core import Field
-from ..taxa import ABSTAINED, INVALID, RANKS, is_latin, looks_like_binomial, read_name
+from ..prompting import Switches
+from ..taxa import ABSTAINED, INVALID, RANKS, is_latin, looks_like_binomial, read_lineage, read_name
 from .format import AnswerFormat
 from .layouts import from_labels, from_tables, json_objects, plain_lines
 from .lineage import name_pattern, parse_lineage
@@ -113,9 +115,23 @@ def _could_be_binomial(name: str, phrase: str) -> bool:
     return name in phrase and looks_like_binomial(genus, epithet, italic=True)
 
 
-def _pattern(levels: Mapping[str, str]) -> str:
+def _pattern(switches: Switches) -> str:
     line = "; ".join(f"{rank.title()}: {name_pattern(rank)}" for rank in RANKS)
     return rf" ?{line}(\n{line}){{0,4}}"
 
 
-ORGANISMS = AnswerFormat((*RANKS, "organisms"), parse_organisms, _pattern, lambda levels: 60)
+def _expected(labels: Mapping[str, Any]) -> dict[str, Any]:
+    lineages = [read_lineage(organism) for organism in labels.get("organisms", ())]
+    return {rank: sorted({one[rank].value for one in lineages} - {None}) for rank in RANKS}
+
+
+ORGANISMS = AnswerFormat(
+    "organisms",
+    "a list of organisms",
+    (*RANKS, "organisms"),
+    parse_organisms,
+    _pattern,
+    typical_tokens=lambda switches: 60,
+    expected=_expected,
+)
+PARTS = [ORGANISMS]

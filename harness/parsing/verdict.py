@@ -32,4 +32,15 @@ def parse_verdict(text: str) -> dict[str, Field]:
     return {"verdict": Field("answered", said.pop()) if is_clear else INVALID}
 
 
-VERDICT = AnswerFormat(("verdict",), parse_verdict, lambda levels: " ?(Yes|No)", lambda levels: 2)
+VERDICT = AnswerFormat(
+    "verdict",
+    "a yes or no",
+    ("verdict",),
+    parse_verdict,
+    pattern=lambda switches: " ?(Yes|No)",
+    typical_tokens=lambda switches: 2,
+    voting="apart",
+)
+
+
+PARTS = [VERDICT]

@@ -35,6 +35,8 @@ class _FrontMatter(Struct, forbid_unknown_fields=True):
 
 
 class Prompt:
+    """A template with its declared factors, which renders the messages for a sample."""
+
     def __init__(self, name: str, text: str) -> None:
         self.name, self.text = name, text
         self._where = f"prompt {name}"
@@ -49,6 +51,8 @@ class Prompt:
             parsed = _JINJA.parse(text[len(skipped) :])
             self._variables = jinja2.meta.find_undeclared_variables(parsed)
             self._template = _JINJA.from_string(parsed)
+            macros = parsed.find_all(jinja2.nodes.Macro)
+            self.answers_examples = any(macro.name == "answer" for macro in macros)
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{self._where}: correct the front matter: {error}.") from None
         except jinja2.TemplateSyntaxError as error:

@@ -3,6 +3,4 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..core import Categories, Record
-from .classifiers import CLASSIFIERS
-from .naming import Readout, find_classes
-from .probing import probe
+from .readout import Readout, Shape

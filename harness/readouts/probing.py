@@ -1,23 +1,38 @@
 """Fit a classifier on embeddings, and answer for the samples that it has not seen."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from ..core import TRAIN, UNLISTED, Answer, Categories, Field, Record, Sample, digest, in_order
+from ..core import (
+    ONE_CLASS,
+    TRAIN,
+    UNLISTED,
+    Answer,
+    Categories,
+    Field,
+    Record,
+    Sample,
+    digest,
+    in_order,
+)
+from ..parsing import AnswerFormat
 from ..taxa import ABSTAINED, RANKS, read_lineage
-from .classifiers import Classifier, Points
+from .classifiers import CLASSIFIERS, Classifier, Points
+from .readout import Readout, Shape
 
 FOLDS = 5
 
 
 def probe(
-    classify: Classifier, records: Iterable[Record], classes: Categories, fields: Sequence[str]
+    classify: Classifier, records: Iterable[Record], answer: AnswerFormat, classes: Categories
 ) -> Iterator[Record]:
-    """With no training split, each fifth of the specimens is answered from the other four."""
+    """Answer for the test split or, with no training split, for each fifth from the other four."""
+    fields = _shape(answer).fields
     kept = [r._replace(replies=tuple(replace(x, vector=None) for x in r.replies)) for r in records]
     embedded = [(r.sample, r.result.fields["vector"]) for r in kept if isinstance(r.result, Answer)]
     samples = [sample for sample, _ in embedded]
@@ -89,3 +104,15 @@ def _folds(samples: list[Sample], labels: list[Any]) -> Any:
     dealt = sorted(label_of, key=lambda specimen: (label_of[specimen], digest(specimen)))
     fold_of = {specimen: place % FOLDS for place, specimen in enumerate(dealt)}
     return np.array([fold_of[sample.tags["specimen"]] for sample in samples])
+
+
+def _shape(answer: AnswerFormat) -> Shape:
+    if answer.holds_lineage:
+        return Shape(answer.kind, answer.fields)
+    return Shape(answer.as_classes.kind if answer.as_classes else ONE_CLASS, ("class",))
+
+
+PARTS = [
+    Readout(name, partial(probe, classifier), _shape, is_probe=True)
+    for name, classifier in CLASSIFIERS.items()
+]

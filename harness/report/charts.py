@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from itertools import cycle
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..scoring import Spotlight
 from ..taxa import RANKS
 from .shown import ShownRun, labels
 
@@ -68,7 +68,7 @@ class Charts:
                 "accuracy",
                 "Of species; on the diagonal, confidence is calibrated.",
             ),
-            self._consistency(),
+            *map(self._spotlight, dict.fromkeys(s for run in self._runs for s in run.spotlights)),
             self._perturbations(),
             self._trend(),
             self._cost(),
@@ -85,24 +85,22 @@ class Charts:
         return Chart(f"From order to species: {split}", "Bars are 95% intervals.", traces, layout)
 
     def _paper_curve(self, split: str) -> Chart | None:
-        ours = self._curve("paper/", split, RANKS if split == "known" else RANKS[:2])
-        if self._runs[0].task != "terraincognita" or not ours.data:
+        if not (paper := self._runs[0].published):
             return None
-        with (Path(__file__).parents[1] / "suites/terraincognita.csv").open(
-            encoding="utf-8"
-        ) as table:
-            published = [
-                series(f"{row['model']} (published)", GREY, "lines", x=ranks)
-                | {"y": [float(row[f"{split}/{rank}"]) / 100 for rank in ranks]}
-                | {"line": {"color": GREY, "width": 1, "dash": "dot"}, "offsetgroup": "published"}
-                for row in csv.DictReader(table)
-                if (ranks := [rank for rank in RANKS if f"{split}/{rank}" in row])
-            ]
-        caption = (
-            "Dotted: 12 models as published in the TerraIncognita paper (arXiv 2506.03182), "
-            "with its own prompt and data; not measured here. Coloured: these runs' paper/ metrics."
+        with paper.file.open(encoding="utf-8") as table:
+            rows = list(csv.DictReader(table))
+        ranks = [rank for rank in RANKS if f"{split}/{rank}" in rows[0]]
+        if not (ours := self._curve(paper.prefix, split, ranks)).data:
+            return None
+        published = [
+            series(f"{row['model']} (published)", GREY, "lines", x=ranks)
+            | {"y": [float(row[f"{split}/{rank}"]) / 100 for rank in ranks]}
+            | {"line": {"color": GREY, "width": 1, "dash": "dot"}, "offsetgroup": "published"}
+            for row in rows
+        ]
+        return Chart(
+            f"By the paper's rules: {split}", paper.caption, published + ours.data, ours.layout
         )
-        return Chart(f"By the paper's rules: {split}", caption, published + ours.data, ours.layout)
 
     def _abstention(self) -> Chart | None:
         traces = []
@@ -128,13 +126,13 @@ class Charts:
             if (points := run.scores.get("curves", {}).get("species"))
         ]
         layout = {"xaxis": _UNIT | {"title": x}, "yaxis": _UNIT | {"title": y}}
-        return Chart(title, caption, traces, layout | {"shapes": [_DIAGONAL] * (x == "confidence")})
+        return Chart(
+            title, caption, traces, layout | {"shapes": [_DIAGONAL] if x == "confidence" else []}
+        )
 
-    def _consistency(self) -> Chart:
-        groups = ("direction/", "paraphrase/", "consistency/")
-        names = {name: name for name in self._metric_names() if name.startswith(groups)}
-        caption = "Pair accuracy is 0 for a model that ignores direction, and 0.25 for a coin."
-        return self._forest("Direction and consistency", caption, names)
+    def _spotlight(self, chosen: Spotlight) -> Chart:
+        names = {name: name for name in self._metric_names() if name.startswith(chosen.prefixes)}
+        return self._forest(chosen.title, chosen.caption, names)
 
     def _perturbations(self) -> Chart:
         primary = self._runs[0].headline[0]

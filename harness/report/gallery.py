@@ -12,9 +12,9 @@ from typing import Any
 
 import msgspec
 
-from ..core import ImageRecipe, PhotoRef, Sample, Warn, counted
+from ..core import ImageRecipe, PhotoRef, Warn, counted
 from ..images import PhotoError, PhotoLibrary
-from ..taxa import RANKS, read_lineage
+from ..taxa import RANKS
 from .shown import ShownRun
 
 LONGEST_REPLY = 4000
@@ -57,15 +57,17 @@ def packed(runs: Sequence[ShownRun], names: Sequence[str], pictures: Mapping[Pho
 
     grades = {run.run: _grades(run) for run in runs}
 
-    def row(run: ShownRun, sample: Sample, record: dict[str, Any], prompt: str) -> list[int]:
-        truth = _truth(sample, run.fields)
+    def row(run: ShownRun, at: int) -> list[int]:
+        sample, record, prompt = run.samples[at], run.records[at], run.prompts[at]
+        truth = _truth(run.expected[at], run.fields)
         said = [record[f"{name}_answer"] or f"({record[f'{name}_status']})" for name in run.fields]
         if (confidence := record[f"{run.fields[0]}_confidence"]) is not None:
             said[0] += f" ({confidence:.2f})"
         reply = record["error"] or record["reply"] or ""
-        cut = "\n[cut here; the run folder has the rest]" * (len(reply) > LONGEST_REPLY)
+        if len(reply) > LONGEST_REPLY:
+            reply = reply[:LONGEST_REPLY] + "\n[cut here; the run folder has the rest]"
         cells = [sample.id, sample.split, _outcome(record, truth, run.fields), prompt]
-        cells += [reply[:LONGEST_REPLY] + cut, "\t".join(truth), "\t".join(said)]
+        cells += [reply, "\t".join(truth), "\t".join(said)]
         cells.append("\n".join(grades[run.run].get(sample.id, ())))
         picture = places.get(sample.inputs.images[0], -1) if sample.inputs.images else -1
         return [picture, *(texts.setdefault(cell, len(texts)) for cell in cells)]
@@ -74,9 +76,7 @@ def packed(runs: Sequence[ShownRun], names: Sequence[str], pictures: Mapping[Pho
         {
             "name": name,
             "fields": run.fields,
-            "rows": [
-                row(run, *one) for one in zip(run.samples, run.records, run.prompts, strict=True)
-            ],
+            "rows": [row(run, at) for at in range(len(run.samples))],
         }
         for run, name in zip(runs, names, strict=True)
     ]
@@ -101,8 +101,8 @@ def confusions(runs: Sequence[ShownRun]) -> dict[str, list[tuple[str, str, int]]
     """By rank: the commonest (truth, wrong name, count) over these runs."""
     tallies: dict[str, Counter[tuple[str, str]]] = {rank: Counter() for rank in RANKS}
     for run in (run for run in runs if tuple(run.fields) == RANKS):
-        for sample, record in zip(run.samples, run.records, strict=True):
-            for rank, true in zip(RANKS, _truth(sample, RANKS), strict=True):
+        for sample, expected, record in zip(run.samples, run.expected, run.records, strict=True):
+            for rank, true in zip(RANKS, _truth(expected, RANKS), strict=True):
                 said = record[f"{rank}_answer"]
                 if true and said and said != true and sample.variant is None:
                     tallies[rank][true, said] += 1
@@ -113,14 +113,8 @@ def confusions(runs: Sequence[ShownRun]) -> dict[str, list[tuple[str, str, int]]
     }
 
 
-def _truth(sample: Sample, fields: Sequence[str]) -> list[str]:
-    if "organisms" in sample.target:
-        lineages = [read_lineage(organism) for organism in sample.target["organisms"]]
-        names = (sorted({one[f].value for one in lineages if f in one} - {None}) for f in fields)
-        return [msgspec.json.encode(found).decode() if found else "" for found in names]
-    if tuple(fields) == RANKS:
-        return [field.value or "" for field in read_lineage(sample.target).values()]
-    labels = (sample.target.get(name) or "" for name in fields)
+def _truth(expected: Mapping[str, Any], fields: Sequence[str]) -> list[str]:
+    labels = (expected.get(name) or "" for name in fields)
     return [x if isinstance(x, str) else msgspec.json.encode(x).decode() for x in labels]
 
 

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core import Sample
+from ..scoring import Published, Spotlight
 
 _FEWEST_CLUSTERS = 30
 
 
 @dataclass
 class ShownRun:
+    """All that the report shows of one run, with its place among the runs of its task."""
+
     run: str
     task: str
     backend: str
@@ -20,8 +23,12 @@ class ShownRun:
     notice: str | None
     fields: Sequence[str]
     samples: Sequence[Sample]
+    expected: Sequence[Mapping[str, Any]]
+    """For each sample, the right value of each field."""
     records: Sequence[dict[str, Any]]
     prompts: Sequence[str]
+    spotlights: Sequence[Spotlight]
+    published: Published | None
     headline: Sequence[str] = ()
     judges: Sequence["ShownRun"] = ()
     place: int = 0
@@ -69,7 +76,7 @@ def score_text(estimate: Mapping[str, Any]) -> str:
 def interval_text(estimate: Mapping[str, Any]) -> str:
     if estimate.get("low") is None:
         return ""
-    rough = "~" * (estimate["clusters"] < _FEWEST_CLUSTERS)
+    rough = "~" if estimate["clusters"] < _FEWEST_CLUSTERS else ""
     return f"{rough}[{estimate['low']:.2f}, {estimate['high']:.2f}]"
 
 

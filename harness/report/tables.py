@@ -90,7 +90,7 @@ def _leaderboard(task: str, runs: Sequence[ShownRun]) -> Rows:
     def row(run: ShownRun, label: str) -> list[str]:
         estimates = (run.estimate(metric) for metric in run.headline)
         return [
-            label + " (incomplete)" * (run.scores["status"] != "complete"),
+            label if run.scores["status"] == "complete" else f"{label} (incomplete)",
             *(f"{score_text(found)} {interval_text(found)}".strip() for found in estimates),
             run.standing,
             cost_text(run.scores["cost_usd"]),

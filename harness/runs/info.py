@@ -14,6 +14,9 @@ from ..core import Categories, Params, digest
 
 RUN_FORMAT = 1
 
+IMPORTED = "replies"
+"""The route of a run whose replies were gathered elsewhere. Its keys are the samples' ids."""
+
 
 class PromptInfo(Struct, frozen=True):
     name: str
@@ -46,6 +49,10 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
     @property
     def model(self) -> str:
         return f"{self.backend['route']}:{self.backend['model']}"
+
+    @property
+    def is_imported(self) -> bool:
+        return bool(self.backend["route"] == IMPORTED)
 
     @property
     def name(self) -> str:

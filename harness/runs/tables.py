@@ -121,13 +121,13 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
         record.text if replies else None,
         replies[-1].model if replies else None,
         " ".join(record.keys),
-        "; ".join(sample.tags.get("names", {}).get("changes", ())) or None,
+        "; ".join(sample.name_notes.get("changes", ())) or None,
         sum(usage.input for usage in usages) if usages else None,
         sum(usage.output for usage in usages) if usages else None,
         sum(costs) if costs else None,
     ]
     for name in fields:
-        row.append(_cell(sample.tags.get("as_written", sample.target).get(name) or None))
+        row.append(_cell(sample.labels_as_written.get(name) or None))
         if isinstance(result, Answer):
             row += [_cell(result.fields[name].value), result.fields[name].status]
         else:

@@ -1,13 +1,10 @@
 """Metrics: pure functions from answered samples to named scores."""
 
-from .abstention import abstention_metrics
-from .class_sets import class_set_metrics
-from .classes import NO_LABELS, class_metrics, said_class, true_class, with_class
-from .confidence import confidence_curves, confidence_metrics
+from .classes import NO_LABELS, said_class, true_class, true_classes, with_class, with_classes
 from .custom import custom_metric
-from .hierarchy import hierarchy_metrics
-from .names import name_metrics
-from .perturbations import all_scores
-from .ranks import SPLITS, is_right, labelled, rank_metrics, true_name
+from .metric import SCORER_VERSION, Metric, Published, Scorer, Spotlight, measure
+from .names import NAME_METRIC
+from .perturbations import all_scores, merit
+from .ranks import SPLITS, is_right, labelled, true_name
 from .retrieval import QueryScores, Search, prefixed, query_means, searches
-from .sheet import SCORER_VERSION, Metric, Sheet, counts_faults, measure
+from .sheet import Sheet

@@ -3,8 +3,10 @@
 import numpy as np
 
 from ..core import Scored
+from ..parsing import LINEAGE
 from ..stats import Combined, Difference, Floats, Statistic
 from ..taxa import RANKS, ranks_above
+from .metric import Metric
 from .ranks import abstains, is_right, labelled, true_name
 from .sheet import Sheet
 
@@ -63,3 +65,6 @@ def _harmonic_mean(a: Floats, b: Floats) -> Floats:
 def _best_coin_flip(a: Floats, b: Floats) -> Floats:
     """The largest harmonic mean of (1 - p)·a and p·b over the chance p of abstaining."""
     return 2 * a * b / np.where(a + b == 0, 1, (np.sqrt(a) + np.sqrt(b)) ** 2)
+
+
+PARTS = [Metric("abstention", abstention_metrics, reads=(LINEAGE.kind,))]

@@ -2,22 +2,24 @@
 
 import numpy as np
 
-from ..core import Categories
+from ..core import CLASS_SET, Categories
 from ..stats import Combined, Floats, MacroF1, Mean, Share, Statistic, Undefined, codes, ratio
-from .classes import NO_LABELS, with_class
+from .classes import NO_LABELS, true_classes, with_classes
+from .metric import Metric
 from .sheet import Sheet
 
 
 def class_set_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
     """The baseline answers every sample with the flagged classes, where there are any."""
-    rows = with_class(sheet)
+    rows = with_classes(sheet)
     if not rows.rows:
         return {"f1_samples": Undefined(NO_LABELS)}
-    truth = [set(row.sample.target["class"]) for row in rows]
+    truth = [true_classes(row) for row in rows]
     said = [set(row.answer.fields["class"].value or ()) for row in rows]
     hits, sizes = _overlaps(truth, said)
-    micro = Combined(ratio, Mean(2 * hits, rows.clusters), Mean(sizes, rows.clusters))
-    micro.clusters = rows.clusters
+    micro = Combined(
+        ratio, Mean(2 * hits, rows.clusters), Mean(sizes, rows.clusters), clusters=rows.clusters
+    )
     scores = {
         "f1_samples": _sample_f1(truth, said, rows),
         "f1_micro": micro,
@@ -53,5 +55,7 @@ def _macro_f1(truth: list[set[str]], said: list[set[str]], rows: Sheet) -> Stati
     ids = codes((id for id, _, _ in cells), known)
     found = np.where([is_hit for _, is_hit, _ in cells], ids, -1)
     score = MacroF1(ids, found, rows.clusters[[at for _, _, at in cells]], list(known))
-    score.clusters = rows.clusters
-    return score
+    return Combined(lambda f1: f1, score, clusters=rows.clusters)  # Its n is samples, not cells.
+
+
+PARTS = [Metric("class-sets", class_set_metrics, reads=(CLASS_SET,), takes_classes=True)]

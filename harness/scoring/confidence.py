@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Scored, digest
+from ..parsing import LINEAGE
 from ..stats import Curve, Difference, Statistic, curves
 from ..taxa import RANKS
+from .metric import Metric
 from .ranks import abstains, is_right, labelled
 from .sheet import Sheet
 
@@ -110,3 +112,15 @@ def _pick_threshold(rows: Sheet) -> tuple[float | None, Sheet]:
         return None, rows.take([])
     best = np.argmax(known.cumsum() / known.sum() - novel.cumsum() / novel.sum())
     return float(curve.levels[best]), rows.where(lambda row: row.sample.cluster not in picking)
+
+
+PARTS = [
+    Metric(
+        "confidence",
+        confidence_metrics,
+        reads=(LINEAGE.kind,),
+        needs_confidence=True,
+        lower_is_better=("novelty/fpr95", "confidence/*/ece", "confidence/*/aurc"),
+        curves=confidence_curves,
+    )
+]

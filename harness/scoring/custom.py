@@ -8,11 +8,16 @@ from ..core import InputError, Scored
 from ..plugins import Plugin
 from ..stats import Mean, Share, Statistic, Undefined
 from ..taxa import RANKS, read_lineage
-from .sheet import Metric, Sheet
+from .metric import Metric
+from .sheet import Sheet
+
+# Lower is better for a function that is named like these, or that its manifest says so of.
+_FAULTY_RATES = ("invalid", "other", "unlisted", "flip", "absent", "contradiction")
+_FAULTS = ("*error", "*fpr95", *(f"*{name}_rate" for name in _FAULTY_RATES))
 
 
 def custom_metric(plugin: Plugin) -> Metric:
-    """The score is the mean over the samples for which it does not return None."""
+    """Make a Metric of a user's function: its mean over the samples where it is not None."""
     where = f"the metric {plugin.name}"
     if len(plugin.parameters) != 2:
         raise InputError(f"{where}: define it as {plugin.name}(labels, answer).")
@@ -34,4 +39,4 @@ def custom_metric(plugin: Plugin) -> Metric:
         is_share = ((values[kept] >= 0) & (values[kept] <= 1)).all()
         return {plugin.name: (Share if is_share else Mean)(values[kept], sheet.clusters[kept])}
 
-    return metric
+    return Metric(plugin.name, metric, lower_is_better=_FAULTS)

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..parsing import LINEAGE
 from ..stats import Combined, Share, Statistic, ratio
 from ..taxa import RANKS, read_lineage
+from .metric import Metric
 from .ranks import SPLITS
 from .sheet import Sheet
 
@@ -45,3 +47,13 @@ def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
         for place, rank in enumerate([*RANKS, "none"]):
             scores[f"first_error/{split}/{rank}"] = share(first == place, rows)
     return scores
+
+
+PARTS = [
+    Metric(
+        "hierarchy",
+        hierarchy_metrics,
+        reads=(LINEAGE.kind,),
+        lower_is_better=("commitment/*", *(f"first_error/*/{rank}" for rank in RANKS)),
+    )
+]

@@ -1,13 +1,16 @@
 """Every score again under each perturbation, how far it moved, and how often answers flipped."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from ..core import Scored
 from ..stats import Change, Share, Statistic
-from .sheet import Metric, Sheet, measure
+from .metric import Metric, Scorer, measure
+from .sheet import Sheet
 
 
-def all_scores(metrics: Sequence[Metric], sheet: Sheet) -> dict[str, Statistic]:
+def all_scores(metrics: Sequence[Scorer], sheet: Sheet) -> dict[str, Statistic]:
     """The plain names are of the unperturbed samples alone."""
     plain = sheet.unperturbed
     scores = measure(metrics, plain)
@@ -34,3 +37,16 @@ def _stability(before: Sheet, after: Sheet) -> dict[str, Statistic]:
 def _said(row: Scored, name: str) -> tuple[str, object]:
     field = row.answer.fields[name]
     return field.status, field.value
+
+
+def merit(metrics: Sequence[Metric], also_lower: Sequence[str], name: str, value: float) -> float:
+    """A score turned so that higher is better. It keeps its direction under a perturbation."""
+    plain = re.sub("^perturb/[^/]+/(change/)?", "", name)
+
+    def is_among(patterns: Iterable[str]) -> bool:
+        return any(fnmatchcase(plain, pattern) for pattern in patterns)
+
+    if any(is_among(metric.zero_is_best) for metric in metrics):
+        return -abs(value)
+    lower = ["*/flip_rate", *(pattern for metric in metrics for pattern in metric.lower_is_better)]
+    return -value if is_among(lower) or {name, plain} & set(also_lower) else value

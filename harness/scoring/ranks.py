@@ -1,8 +1,10 @@
 """F1, accuracy and abstention rate for each split and rank."""
 
 from ..core import Scored
+from ..parsing import LINEAGE
 from ..stats import Statistic
 from ..taxa import RANKS, read_lineage
+from .metric import Metric
 from .sheet import Sheet
 
 SPLITS = ("known", "novel")
@@ -54,3 +56,13 @@ def _at_rank(rows: Sheet, rank: str, *, novel: bool) -> dict[str, Statistic]:
         "abstain_rate": asked.share(lambda row: abstains(row, rank)),
         "invalid_rate": asked.share(lambda row: row.answer.fields[rank].status == "invalid"),
     }
+
+
+PARTS = [
+    Metric(
+        "ranks",
+        rank_metrics,
+        reads=(LINEAGE.kind,),
+        lower_is_better=("known/*/abstain_rate", "*/invalid_rate"),
+    )
+]

@@ -6,11 +6,8 @@ from itertools import compress
 
 import numpy as np
 
-from ..core import TRAIN, Answer, Record, Scored
-from ..stats import Ints, Kappa, MacroF1, Share, Statistic, codes
-
-SCORER_VERSION = 1
-"""Raised whenever the same replies could come to score differently."""
+from ..core import Scored
+from ..stats import Ints, Kappa, MacroF1, Share, codes
 
 
 class Sheet:
@@ -19,16 +16,6 @@ class Sheet:
     def __init__(self, rows: Sequence[Scored], clusters: Ints | None = None) -> None:
         self.rows = rows
         self.clusters = codes(row.sample.cluster for row in rows) if clusters is None else clusters
-
-    @classmethod
-    def of(cls, records: Iterable[Record]) -> "Sheet":
-        return cls(
-            [
-                Scored(record.sample, record.result, record.text)
-                for record in records
-                if isinstance(record.result, Answer)
-            ]
-        )
 
     def __iter__(self) -> Iterator[Scored]:
         return iter(self.rows)
@@ -81,38 +68,3 @@ class Sheet:
         return MacroF1(
             true, said, self.clusters, list(classes)[1:], count_predicted=count_predicted
         )
-
-
-Metric = Callable[[Sheet], dict[str, Statistic]]
-
-
-def measure(metrics: Iterable[Metric], sheet: Sheet, until: str = "") -> dict[str, Statistic]:
-    """With `until`, stop as soon as that score is among those found."""
-    scores: dict[str, Statistic] = {}
-    sheet = sheet.where(lambda row: row.sample.split != TRAIN)
-    for metric in metrics:
-        if until not in scores:
-            scores |= metric(sheet)
-    return scores
-
-
-def counts_faults(metric: str) -> bool:
-    needless = metric.startswith("known/") and metric.endswith("abstain_rate")
-    faults = (
-        "invalid_rate",
-        "other_rate",
-        "unlisted_rate",
-        "flip_rate",
-        "absent_rate",
-        "contradiction_rate",
-        "error",
-        "/ece",
-        "/aurc",
-        "fpr95",
-    )
-    return (
-        needless
-        or metric.endswith(faults)
-        or metric.startswith("commitment/")
-        or "/taken_for_" in metric
-    )

@@ -22,9 +22,9 @@ class Official(Combined):
     def __init__(
         self, formula: Callable[..., Floats], *parts: Statistic, bounds: tuple[float, float]
     ) -> None:
-        super().__init__(partial(formula, np.round), *parts)
+        clusters = max((part.clusters for part in parts), key=len)
+        super().__init__(partial(formula, np.round), *parts, clusters=clusters, bounds=bounds)
         self._exact = Combined(partial(formula, lambda value, digits: value), *parts)
-        self.clusters, self.bounds = max((part.clusters for part in parts), key=len), bounds
 
     def left_out(self, size: int) -> Floats:
         return self._exact.left_out(size)

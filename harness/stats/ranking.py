@@ -39,7 +39,7 @@ class Ranking:
         return float((at.hits / at.size * precision)[:k].sum() / max(1, min(self.total, k)))
 
     def threshold_average_precision(self) -> float:
-        """INQUIRE's form: every hit in a tie gets the precision at the tie's end. NaN when
+        """AP over thresholds: every hit in a tie gets the precision at the tie's end. NaN when
         nothing is relevant."""
         at = self._at
         precision = (at.hits_before + at.hits) / (at.start + at.size)

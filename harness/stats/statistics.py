@@ -215,9 +215,18 @@ class RaterKappa(Kappa):
 class Combined(Statistic):
     """An elementwise function of other scores."""
 
-    def __init__(self, formula: Callable[..., Floats], *parts: Statistic) -> None:
-        self._formula, self._parts = formula, parts
-        self.clusters = np.concatenate([part.clusters for part in parts])
+    def __init__(
+        self,
+        formula: Callable[..., Floats],
+        *parts: Statistic,
+        clusters: Ints | None = None,
+        bounds: tuple[float, float] = (0, 1),
+    ) -> None:
+        """Give `clusters` where the parts are of the same samples, which would else count twice."""
+        self._formula, self._parts, self.bounds = formula, parts, bounds
+        self.clusters = (
+            np.concatenate([p.clusters for p in parts]) if clusters is None else clusters
+        )
 
     def value(self) -> float:
         return float(self._formula(*(np.float64(part.value()) for part in self._parts)))
@@ -235,18 +244,18 @@ class Change(Combined):
     """One score minus another on the same samples. A cluster is left out of both at once."""
 
     def __init__(self, after: Statistic, before: Statistic) -> None:
-        super().__init__(np.subtract, after, before)
-        self.clusters = max(after.clusters, before.clusters, key=len)
-        self.bounds = (after.bounds[0] - after.bounds[1], after.bounds[1] - after.bounds[0])
+        span, clusters = (
+            after.bounds[1] - after.bounds[0],
+            max(after.clusters, before.clusters, key=len),
+        )
+        super().__init__(np.subtract, after, before, clusters=clusters, bounds=(-span, span))
 
 
 class Difference(Combined):
     """One score minus another on separate samples."""
 
-    bounds = (-1, 1)
-
     def __init__(self, first: Statistic, second: Statistic) -> None:
-        super().__init__(np.subtract, first, second)
+        super().__init__(np.subtract, first, second, bounds=(-1, 1))
 
     def _interval(self, value: float, present: Ints) -> tuple[float | None, float | None]:
         # Newcombe's method. A plain jackknife would claim certainty when both rates are 0 or 1.

@@ -1,18 +1,23 @@
 """Offer a few species and Unknown, and take the chosen one's whole lineage as the answer."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from string import ascii_uppercase
 
 from msgspec.structs import replace
 
-from ..core import Answer, Dialogue, Field, Inputs, Turns
+from ..core import Answer, Dialogue, Field, InputError, Inputs, Turns, digest
+from ..datasets import Item, LoadContext, names_of
 from ..parsing import parse_choice, without_thoughts
 from ..prompting import ordered
 from ..taxa import ABSTAINED, INVALID, RANKS
-from .question import Question
+from .strategy import Question, Strategy
+
+SPECIES_OFFERED = 4
 
 
 def ask_multiple_choice(question: Question) -> Dialogue:
-    def strategy(inputs: Inputs) -> Turns:
+    def dialogue(inputs: Inputs) -> Turns:
         lineages = ordered(inputs.fields.get("shuffle"), inputs.fields["choices"])
         names = [*(lineage[-1] for lineage in lineages), "Unknown"]
         options = [
@@ -34,4 +39,48 @@ def ask_multiple_choice(question: Question) -> Dialogue:
         )
         return Answer(dict(zip(RANKS, fields, strict=True)))
 
-    return strategy
+    return dialogue
+
+
+def with_choices(items: Sequence[Item], context: LoadContext) -> list[Item]:
+    """Offer the known species that are nearest in the classification, the true one among them.
+
+    A novel specimen gets as many options as any other, none of them right.
+    """
+    known = {tuple(names_of(item.target).values()) for item in items if item.split == "known"}
+    species = {lineage[-1]: lineage for lineage in sorted(known) if lineage[-1] != "Unknown"}
+    if len(species) < SPECIES_OFFERED:
+        raise InputError(
+            f"--strategy multiple-choice needs {SPECIES_OFFERED} known species in the data."
+        )
+    kin: defaultdict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
+    for name in context.shuffled(species):
+        for depth in range(len(RANKS)):
+            kin[species[name][:depth]].append(species[name])
+
+    def choices(item: Item) -> list[tuple[str, ...]]:
+        own = tuple(names_of(item.target).values())
+        offered = [species[own[-1]]] if item.split == "known" and own[-1] in species else []
+        for depth in reversed(range(len(RANKS))):
+            relatives = kin[own[:depth]]
+            start = int(digest([context.seed, item.cluster])[:8], 16)
+            steps = range(min(len(relatives), 2 * SPECIES_OFFERED))
+            nearby = (relatives[(start + step) % len(relatives)] for step in steps)
+            offered += [other for other in nearby if other not in offered and other[-1] != own[-1]]
+        return sorted(offered[:SPECIES_OFFERED], key=lambda x: digest([context.seed, item.id, x]))
+
+    return [replace(item, fields=item.fields | {"choices": choices(item)}) for item in items]
+
+
+PARTS = [
+    Strategy(
+        "multiple-choice",
+        ask_multiple_choice,
+        accepts=lambda answer: answer.holds_lineage,
+        variable="options",
+        allows_examples=False,
+        allows_confidence=False,
+        offers_options=True,
+        prepare_items=with_choices,
+    )
+]

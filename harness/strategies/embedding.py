@@ -1,28 +1,52 @@
 """Embed each of a sample's photos by itself, so that every use of a photo shares one reply."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
-from ..core import Answer, Dialogue, Field, InputError, Inputs, Message, Request, Turns
-from .question import Question
-
-
-def pooled_embedding(pool: Callable[..., np.ndarray]) -> Callable[[Question], Dialogue]:
-    def build(question: Question) -> Dialogue:
-        def strategy(inputs: Inputs) -> Turns:
-            if not inputs.images:
-                raise InputError(
-                    "--perturb no-image leaves an encoder nothing to do. Leave it out."
-                )
-            messages = (Message("user", (image,)) for image in inputs.images)
-            replies = yield [Request((one,), question.params, inputs.draw) for one in messages]
-            vectors = [np.frombuffer(reply.vector or b"", "<f4") for reply in replies]
-            return Answer({"vector": Field("answered", pool(vectors, axis=0).tobytes())})
-
-        return strategy
-
-    return build
+from ..core import (
+    TRAIN,
+    Answer,
+    Dialogue,
+    Field,
+    InputError,
+    Inputs,
+    Message,
+    Request,
+    Turns,
+    some_of,
+)
+from ..datasets import Item, LoadContext
+from .strategy import Question, Strategy
 
 
-embed_mean, embed_max = pooled_embedding(np.mean), pooled_embedding(np.max)
+def _pooled(pool: Callable[..., np.ndarray], question: Question) -> Dialogue:
+    def dialogue(inputs: Inputs) -> Turns:
+        if not inputs.images:
+            raise InputError("--perturb no-image leaves an encoder nothing to do. Leave it out.")
+        messages = (Message("user", (image,)) for image in inputs.images)
+        replies = yield [Request((one,), question.params, inputs.draw) for one in messages]
+        vectors = [np.frombuffer(reply.vector or b"", "<f4") for reply in replies]
+        return Answer({"vector": Field("answered", pool(vectors, axis=0).tobytes())})
+
+    return dialogue
+
+
+def for_probing(items: Sequence[Item], context: LoadContext) -> list[Item]:
+    """A probe must know the specimens, so that it never learns from one that it is tested on."""
+    tested = {item.specimen for item in items if item.split != TRAIN}
+    if both := {item.specimen for item in items if item.split == TRAIN} & tested:
+        context.warn(f"Not used for training, since they are tested too: {some_of(sorted(both))}.")
+    if context.limit:
+        context.warn("--limit also cuts down what the probe learns from, which lowers its scores.")
+    return [replace(item, tags=item.tags | {"specimen": item.specimen}) for item in items]
+
+
+PARTS = [
+    Strategy(
+        name, partial(_pooled, pool), lambda answer: True, embeds=True, prepare_items=for_probing
+    )
+    for name, pool in (("embed-mean", np.mean), ("embed-max", np.max))
+]

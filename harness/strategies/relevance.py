@@ -1,8 +1,13 @@
 """Score how well a photo fits a query: by P(Yes), by a stated figure, or by embedding both."""
 
-from ..core import Answer, Dialogue, Field, InputError, Inputs, Message, Request, Turns
-from ..parsing import read_logprobs
-from .question import Question, ask_once
+from collections import defaultdict
+
+from ..core import Answer, Dialogue, Field, InputError, Inputs, Message, Request, Sample, Turns
+from ..parsing import LIKELIHOOD, read_logprobs
+from ..prompting import Switches
+from .strategy import Question, Strategy, ask_once
+
+MAX_PAIRS = 2_000_000
 
 
 def rate_relevance(question: Question) -> Dialogue:
@@ -20,3 +25,52 @@ def rate_relevance(question: Question) -> Dialogue:
     if question.params.vector:
         return by_embedding
     return by_logprobs if question.params.logprobs else ask_once(question)
+
+
+def pair_up(samples: list[Sample], switches: Switches) -> list[Sample]:
+    """Make a sample of each query and photo in one `pool`, unless an encoder sees them apart.
+
+    A query's target `seeks` a label, and a photo's `shows` some. A query tagged `only_matches` is
+    paired with its relevant photos alone. A pair is tagged `query`, `photo` and `photo_cluster`.
+    """
+    if switches.by_similarity:
+        return samples
+    pools: defaultdict[str | None, list[Sample]] = defaultdict(list)
+    for sample in samples:
+        if "shows" in sample.target:
+            pools[sample.tags.get("pool")].append(sample)
+    queries = [sample for sample in samples if "seeks" in sample.target]
+    size = sum(len(pools[q.tags.get("pool")]) for q in queries if not q.tags.get("only_matches"))
+    if size > MAX_PAIRS:
+        raise InputError(
+            f"Judging every query against every photo takes {size:,} requests, and the limit is "
+            f"{MAX_PAIRS:,}. Use --limit, --data-option photos_per_query=N or an embed: backend."
+        )
+    return [
+        Sample(
+            f"{query.id} | {photo.id.removeprefix(query.id).strip()}",
+            Inputs(photo.inputs.images, query.inputs.fields),
+            {"verdict": "yes" if relevant else "no"},
+            query.split,
+            query.cluster,
+            tags=query.tags
+            | {"query": query.id, "photo": photo.id, "photo_cluster": photo.cluster},
+            fault=photo.fault,
+        )
+        for query in queries
+        for photo in pools[query.tags.get("pool")]
+        if (relevant := query.target["seeks"] in photo.target["shows"])
+        or not query.tags.get("only_matches")
+    ]
+
+
+PARTS = [
+    Strategy(
+        "relevance",
+        rate_relevance,
+        accepts=lambda answer: answer is LIKELIHOOD,
+        allows_confidence=False,
+        retrieves=True,
+        prepare_samples=pair_up,
+    )
+]

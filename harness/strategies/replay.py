@@ -1,6 +1,6 @@
-"""Run a Strategy on replies that are already at hand. Resuming and rescoring are both this."""
+"""Run a Dialogue on replies that are already at hand. Resuming and rescoring are both this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..core import Dialogue, Failure, Outcome, Record, Reply, Request, Sample
 
@@ -8,12 +8,13 @@ Recall = Callable[[Sample, Request], tuple[str, Outcome]]
 """A request's key, and its stored reply or the reason that there is none."""
 
 
-def replay(strategy: Dialogue, sample: Sample, recall: Recall) -> Record:
+def replay(dialogue: Dialogue, sample: Sample, recall: Recall) -> Record:
+    """Take a dialogue as far as the stored replies allow, and say how it ended."""
     if sample.fault:
         return Record(sample, (), (), Failure("rejected", sample.fault))
     keys: list[str] = []
     replies: list[Reply] = []
-    turns = strategy(sample.inputs)
+    turns = dialogue(sample.inputs)
     try:
         requests = next(turns)
         while True:
@@ -29,7 +30,7 @@ def replay(strategy: Dialogue, sample: Sample, recall: Recall) -> Record:
         return Record(sample, tuple(keys), tuple(replies), finished.value)
 
 
-def unanswered(strategy: Dialogue, sample: Sample, recall: Recall) -> dict[str, Request]:
+def unanswered(dialogues: Sequence[Dialogue], sample: Sample, recall: Recall) -> dict[str, Request]:
     """The requests, by key, that the sample needs next. Empty once it needs no more."""
     needed = {}
 
@@ -39,5 +40,6 @@ def unanswered(strategy: Dialogue, sample: Sample, recall: Recall) -> dict[str, 
             needed[key] = request
         return key, outcome
 
-    replay(strategy, sample, noting)
+    for dialogue in dialogues:
+        replay(dialogue, sample, noting)
     return needed

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from ..core import Answer, Dialogue, Field, Inputs, Message, Reply, Request, Turns
 from ..parsing import rank_pattern, without_thoughts
 from ..taxa import INVALID, RANKS, read_name, with_genus
-from .question import Question
+from .strategy import Question, Strategy
 
 
 def ask_rank_by_rank(question: Question) -> Dialogue:
-    def strategy(inputs: Inputs) -> Turns:
+    def dialogue(inputs: Inputs) -> Turns:
         fields: dict[str, Field] = {}
         messages: tuple[Message, ...] = ()
         for rank in RANKS:
@@ -19,7 +19,7 @@ def ask_rank_by_rank(question: Question) -> Dialogue:
             asked = question.request(turn)
             messages += asked.messages[-1:] if messages else asked.messages
             params = replace(
-                asked.params, pattern=asked.params.pattern and rank_pattern(rank, question.levels)
+                asked.params, pattern=asked.params.pattern and rank_pattern(rank, question.switches)
             )
             [reply] = yield [Request(messages, params, asked.draw)]
             field = fields[rank] = _read(question, reply, rank, fields.get("genus", INVALID))
@@ -28,7 +28,7 @@ def ask_rank_by_rank(question: Question) -> Dialogue:
             messages += (Message("assistant", (reply.text.strip(),)),)
         return Answer(fields)
 
-    return strategy
+    return dialogue
 
 
 def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Field:
@@ -42,3 +42,15 @@ def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Field:
     if (alone := question.answer.read(reply).fields[rank]).status == "refused":
         return alone
     return question.with_confidence(Answer({rank: field}), reply).fields[rank]
+
+
+PARTS = [
+    Strategy(
+        "rank-by-rank",
+        ask_rank_by_rank,
+        accepts=lambda answer: answer.holds_lineage,
+        variable="rank",
+        most_turns=lambda answer: len(answer.fields),
+        allows_examples=False,
+    )
+]

@@ -3,16 +3,16 @@
 from msgspec.structs import replace
 
 from ..core import Answer, Dialogue, Edit, Field, InputError, Inputs, PhotoRef, Turns
-from .question import Question
+from ..parsing import SPECIES_LIST
+from .strategy import Question, Strategy
 
 
 def ask_by_tiles(question: Question) -> Dialogue:
-    """The prompt's factor `tiles` is the number along each side."""
-    if not (level := question.levels.get("tiles", "")).isdecimal() or not (side := int(level)):
+    if not (side := question.switches.tiles):
         raise InputError("--strategy tiles needs a prompt with a factor `tiles` of 1 or more.")
     cuts = [(Edit("tile", float(side), place),) for place in range(side**2)] if side > 1 else [()]
 
-    def strategy(inputs: Inputs) -> Turns:
+    def dialogue(inputs: Inputs) -> Turns:
         # The tile is cut first, from the photo at its full size.
         tiles = (tuple(PhotoRef(i.sha256, cut + i.edits) for i in inputs.images) for cut in cuts)
         replies = yield [question.request(replace(inputs, images=images)) for images in tiles]
@@ -21,10 +21,13 @@ def ask_by_tiles(question: Question) -> Dialogue:
             {name: _joined([a.fields[name] for a in answers]) for name in answers[0].fields}
         )
 
-    return strategy
+    return dialogue
 
 
 def _joined(fields: list[Field]) -> Field:
     if not (read := [field.value for field in fields if field.status == "answered"]):
         return fields[0]
     return Field("answered", tuple(sorted({name for names in read for name in names})))
+
+
+PARTS = [Strategy("tiles", ask_by_tiles, lambda answer: answer is SPECIES_LIST, cuts_tiles=True)]

@@ -1,44 +1,71 @@
-"""Run a strategy several times, and let the draws vote."""
+"""Ask several times, and let the draws vote."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
 
 from msgspec.structs import replace
 
-from ..core import Answer, Dialogue, Field, Inputs, Turns
+from ..core import UNLISTED, Answer, Dialogue, Failure, Field, Inputs, Record, Turns, words
+from ..parsing import AnswerFormat
+from ..settings import MAX_DRAWS
 
-MAX_DRAWS = 1000
+_READABLE = ("answered", "abstained")
 
 
-def with_draws(strategy: Dialogue, count: int) -> Dialogue:
-    def drawing(inputs: Inputs) -> Turns:
+def draws_of(dialogue: Dialogue, count: int) -> list[Dialogue]:
+    """The same dialogue so many times, each with requests of its own."""
+
+    def draw(number: int, inputs: Inputs) -> Turns:
         # Draw 0 is the plain request, so a run without draws has paid for it already.
-        draws = [strategy(replace(inputs, draw=inputs.draw * MAX_DRAWS + n)) for n in range(count)]
-        asking = {n: next(turns) for n, turns in enumerate(draws)}
-        answers: dict[int, Answer] = {}
-        while asking:
-            replies = iter(
-                (yield [request for requests in asking.values() for request in requests])
-            )
-            for n, requests in list(asking.items()):
-                try:
-                    asking[n] = draws[n].send([next(replies) for _ in requests])
-                except StopIteration as finished:
-                    answers[n] = finished.value
-                    del asking[n]
-        return vote([answers[n] for n in range(count)])
+        return dialogue(replace(inputs, draw=inputs.draw * MAX_DRAWS + number))
 
-    return drawing
+    return [partial(draw, number) for number in range(count)] if count > 1 else [dialogue]
 
 
-def vote(answers: Sequence[Answer]) -> Answer:
-    """Field by field, among the draws that agree so far. Unknown can win, an unreadable draw
-    cannot, and a tie goes to the earlier draw. Confidence is the share of all draws that agree."""
-    fields, voters = {}, list(answers)
+def voted(records: Iterator[Record], count: int, answer: AnswerFormat) -> Iterator[Record]:
+    """Join each sample's `count` records into one.
+
+    Their classes and synonyms are to be resolved first, so that the vote is on what was meant.
+    """
+    while draws := list(islice(records, count)):
+        answers = [draw.result for draw in draws if isinstance(draw.result, Answer)]
+        if len(answers) < count:
+            speaker = next(draw for draw in draws if isinstance(draw.result, Failure))
+            result = speaker.result
+        else:
+            result, place = _vote(answers, answer)
+            speaker = draws[place]  # Its sample holds the checklist's notes on the winning names.
+        keys = tuple(key for draw in draws for key in draw.keys)
+        replies = tuple(reply for draw in draws for reply in draw.replies)
+        yield Record(speaker.sample, keys, replies, result)
+
+
+def _vote(answers: Sequence[Answer], answer: AnswerFormat) -> tuple[Answer, int]:
+    """The winning answer, and the place of the first draw that agrees with it.
+
+    Unknown can win, an unreadable draw cannot, and a tie goes to the earlier draw. A field's
+    confidence is the share of all draws that agree.
+    """
+    fields = {}
+    agreeing = voters = list(range(len(answers)))
     for name in answers[0].fields:
-        ballots = [Field(voter.fields[name].status, voter.fields[name].value) for voter in voters]
-        readable = [ballot for ballot in ballots if ballot.status in ("answered", "abstained")]
-        [(winner, votes)] = Counter(readable or ballots).most_common(1)
-        fields[name] = replace(winner, confidence=votes / len(answers) if winner.value else None)
-        voters = [voter for voter, ballot in zip(voters, ballots, strict=True) if ballot == winner]
-    return Answer(fields)
+        ballots = {at: _meaning(answers[at], name, answer) for at in voters}
+        readable = [ballot for ballot in ballots.values() if ballot.status in _READABLE]
+        [(winner, votes)] = Counter(readable or ballots.values()).most_common(1)
+        agreeing = [at for at in voters if ballots[at] == winner]
+        field = answers[agreeing[0]].fields[name]
+        fields[name] = replace(field, confidence=votes / len(answers) if field.value else None)
+        if answer.voting == "nested":
+            voters = agreeing
+    return Answer(fields), agreeing[0]
+
+
+def _meaning(said: Answer, name: str, answer: AnswerFormat) -> Field:
+    """The class where a draw names one. Names outside the list agree only if their words do."""
+    matched = said.fields.get("class") if answer.as_classes else None
+    if matched and matched.value != UNLISTED:
+        return Field(matched.status, matched.value)
+    field = said.fields[name]
+    return Field(field.status, field.value and words(field.value))

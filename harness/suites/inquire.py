@@ -1,12 +1,13 @@
-"""INQUIRE-Rerank: each query comes with its own candidate photos, inline in Parquet."""
+"""INQUIRE-Rerank: rank each query's own candidate photos, which lie inline in Parquet."""
 
 from typing import Literal
 
 from ..core import InputError
-from ..datasets import Item, LoadContext
+from ..datasets import Item, LoadContext, Loader
 from ..files import parquet_files, read_table, yes_or_no
 from ..images import inline_photos
-from ..scoring import Sheet, prefixed, query_means, searches
+from ..parsing import LIKELIHOOD
+from ..scoring import Metric, Sheet, prefixed, query_means, searches
 from ..stats import Statistic
 
 
@@ -64,3 +65,9 @@ def inquire_metrics(sheet: Sheet) -> dict[str, Statistic]:
         }
         rated.append((search.cluster, values | prefixed(search.tags["topic"].lower(), values)))
     return query_means(["ap", "ndcg", "mrr"], rated)
+
+
+PARTS = [
+    Loader("inquire-rerank", load_inquire),
+    Metric("inquire", inquire_metrics, reads=(LIKELIHOOD.kind,), tags=("topic",)),
+]

@@ -1,4 +1,7 @@
-"""The multi-species benchmark. Its table has a row per organism, each repeating the photo."""
+"""The multi-species benchmark: list every organism in a photo, or name the one pointed at.
+
+Its table has a row for each organism, and each row repeats the photo.
+"""
 
 import re
 from collections import defaultdict
@@ -9,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import Edit, InputError, PhotoSource, Scored, counted
-from ..datasets import Item, LoadContext, target_of
+from ..datasets import Item, LoadContext, Loader, target_of
 from ..files import Row, parquet_files, read_table
 from ..images import inline_photos
-from ..scoring import Sheet, is_right, labelled, true_name
+from ..parsing import LINEAGE, ORGANISMS
+from ..scoring import Metric, Sheet, is_right, labelled, true_name
 from ..stats import Mean, Share, Statistic
 from ..taxa import RANKS, read_lineage
 
@@ -216,3 +220,24 @@ def _steering_scores(rows: Sheet, rank: str) -> dict[str, Statistic]:
         "accuracy": rows.share(lambda row: is_right(row, rank)),
         "other_rate": rows.share(names_another),
     }
+
+
+PARTS = [
+    Loader("multispecies", load_multispecies),
+    Loader("multispecies-steering", load_steering),
+    Metric(
+        "organism-sets",
+        organism_set_metrics,
+        reads=(ORGANISMS.kind,),
+        labels=("organisms",),
+        lower_is_better=("*/count/absolute_error",),
+        zero_is_best=("*/count/bias",),
+    ),
+    Metric(
+        "steering",
+        steering_metrics,
+        reads=(LINEAGE.kind,),
+        tags=("role", "others"),
+        lower_is_better=("*/other_rate",),
+    ),
+]

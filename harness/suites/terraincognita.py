@@ -1,4 +1,8 @@
-"""TerraIncognita's layout: Known/ and Novel/ hold a numbered folder of photos per specimen."""
+"""TerraIncognita: name known and undescribed insects, or say Unknown.
+
+Known/ and Novel/ hold a numbered folder of photos for each specimen. The `paper/` scores follow the
+authors' own rules with their faults: a bold label reads as Unknown, and case matters.
+"""
 
 from collections import defaultdict
 from pathlib import Path
@@ -9,6 +13,7 @@ from ..datasets import (
     CONTEXT_ALIASES,
     Item,
     LoadContext,
+    Loader,
     check_labels,
     cluster_of,
     context_of,
@@ -18,7 +23,7 @@ from ..datasets import (
 )
 from ..files import find_table, read_table, unique_rows, visible_files
 from ..images import is_photo
-from ..scoring import SPLITS, Sheet
+from ..scoring import SPLITS, Metric, Published, Sheet
 from ..stats import Combined, Statistic
 from ..taxa import RANKS, read_lineage, read_name
 
@@ -89,7 +94,7 @@ def _load_split(split: str, table: Path, folder: Path, context: LoadContext) -> 
                 split,
                 specimen,
                 cluster,
-                context_of(rows[number], context.levels),
+                fields=context_of(rows[number], context),
             )
             for name, path in photos[number].items()
         ]
@@ -111,7 +116,9 @@ def paper_metrics(sheet: Sheet) -> dict[str, Statistic]:
     Discovery counts a known photo that is given any species and a novel photo that is given none.
     Its "F1" is 2a / (1 + a), where a is the share of such successes in both splits together.
     """
-    answers = {row.sample.id: _parse(row.text) for row in sheet}
+    answers = {
+        row.sample.id: dict.fromkeys(RANKS, UNKNOWN) | _rank_lines(row.text) for row in sheet
+    }
 
     def discovered(row: Scored) -> bool:
         return (answers[row.sample.id]["species"] == UNKNOWN) == (row.sample.split == "novel")
@@ -131,20 +138,38 @@ def paper_metrics(sheet: Sheet) -> dict[str, Statistic]:
     return scores
 
 
-def _parse(text: str) -> dict[str, str]:
-    names = dict.fromkeys(RANKS, UNKNOWN)
-    for line in text.splitlines():
-        label, colon, name = line.strip().partition(":")
-        if colon and label.lower() in names:
-            names[label.lower()] = name.strip()
-    return names
-
-
 def _label(row: Scored, rank: str) -> str:
     """The tidied label, with a species as an epithet or a binomial as its table has it."""
-    labels = row.sample.tags.get("as_written", row.sample.target)  # The authors resolve no names.
+    labels = row.sample.labels_as_written  # The authors resolve no names.
     name = read_lineage(labels)[rank].value
     if name and rank == "species":
         written = read_name(labels[rank], rank).field.value
         name = name if " " in (written or name) else name.split()[1]
     return str(name or UNKNOWN)
+
+
+def _rank_lines(text: str) -> dict[str, str]:
+    """The last line that begins with each rank and a colon, without that label."""
+    lines = (line.strip().partition(":") for line in text.splitlines())
+    return {
+        label.lower(): name.strip()
+        for label, colon, name in lines
+        if colon and label.lower() in RANKS
+    }
+
+
+def _excerpt(text: str) -> str:
+    return "\n".join(f"{rank}: {name}" for rank, name in _rank_lines(text).items())
+
+
+PARTS = [
+    Loader("terraincognita", load_terraincognita),
+    Metric("terraincognita-paper", paper_metrics, excerpt=_excerpt),
+    Published(
+        "terraincognita",
+        Path(__file__).with_suffix(".csv"),
+        prefix="paper/",
+        caption="Dotted: 12 models as published in the TerraIncognita paper (arXiv 2506.03182), "
+        "with its own prompt and data; not measured here. Coloured: these runs' paper/ metrics.",
+    ),
+]

@@ -1,4 +1,7 @@
-"""The WildVision tasks that are neither a folder per class nor FungiCLEF."""
+"""WildVision: nine tasks for encoders.
+
+Three of them are a folder for each class and one is FungiCLEF, so those use other suites' loaders.
+"""
 
 import csv
 from collections import Counter, defaultdict
@@ -9,11 +12,30 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from ..core import TRAIN, UNLISTED, Categories, Category, InputError, counted, in_order
-from ..datasets import Item, Listing, LoadContext, categories, class_id
+from ..core import (
+    CLASS_SET,
+    ONE_CLASS,
+    TRAIN,
+    UNLISTED,
+    Categories,
+    Category,
+    InputError,
+    counted,
+    in_order,
+)
+from ..datasets import Item, Listing, LoadContext, Loader, categories, class_id
 from ..files import as_boolean, read_bytes, read_lines, read_table
 from ..images import FileIndex
-from ..scoring import NO_LABELS, Sheet, said_class, true_class, with_class
+from ..scoring import (
+    NO_LABELS,
+    Metric,
+    Sheet,
+    said_class,
+    true_class,
+    true_classes,
+    with_class,
+    with_classes,
+)
 from ..stats import Combined, MacroF1, Mean, Statistic, Undefined, codes
 from .lifeclef.fungiclef import MISSED_POISON, MISSED_UNKNOWN, poison_cost, unknown_cost
 from .lifeclef.observations import mean_cost
@@ -175,10 +197,12 @@ def wildvision_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic
 
 def trait_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
     """For each trait the F1 of having it and of lacking it, averaged; then the mean of those."""
-    rows = with_class(sheet)
+    rows = with_classes(sheet)
+    if not (rows.rows and classes):
+        return {"macro_f1": Undefined(NO_LABELS)}
 
     def of_trait(trait: str) -> Statistic:
-        truth = np.array([trait in row.sample.target["class"] for row in rows], np.int64)
+        truth = np.array([trait in true_classes(row) for row in rows], np.int64)
         said = np.array(
             [trait in (row.answer.fields["class"].value or ()) for row in rows], np.int64
         )
@@ -186,8 +210,7 @@ def trait_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
         return MacroF1(truth, said, rows.clusters, over=over)
 
     each = {f"{one.id}/f1": of_trait(one.id) for one in classes}
-    mean = Combined(lambda *scores: np.mean(scores, axis=0), *each.values())
-    mean.clusters = rows.clusters
+    mean = Combined(lambda *scores: np.mean(scores, axis=0), *each.values(), clusters=rows.clusters)
     return {"macro_f1": mean, **each}
 
 
@@ -205,6 +228,18 @@ def wildvision_fungi_metrics(sheet: Sheet, classes: Categories) -> dict[str, Sta
         mean_cost(rows, unknown_cost),
         poison_cost(rows, poisonous),
         Mean(worst, rows.clusters),
+        clusters=rows.clusters,
     )
-    score.clusters = rows.clusters
     return {"score": score}
+
+
+PARTS = [
+    Loader("beluga", load_beluga),
+    Loader("fishnet", load_fishnet),
+    Loader("iwildcam", load_iwildcam),
+    Loader("kabr", load_kabr),
+    Loader("mammalnet", load_mammalnet),
+    Metric("wildvision", wildvision_metrics, reads=(ONE_CLASS,), takes_classes=True),
+    Metric("traits", trait_metrics, reads=(CLASS_SET,), takes_classes=True),
+    Metric("wildvision-fungi", wildvision_fungi_metrics, reads=(ONE_CLASS,), takes_classes=True),
+]

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import harness
 from harness.core import Reply
-from harness.datasets import pairs
 from harness.parsing import LIKELIHOOD
 from harness.parsing.likelihood import yes_probability
 from harness.stats import Ranking, consistency
+from harness.strategies import relevance as pairs
 from tests.support.command import evaluate, run
 from tests.support.provider_replies import Http, Says
 from tests.support.published import TRIPLETS, BioInteract, Inquire

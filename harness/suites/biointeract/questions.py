@@ -3,8 +3,9 @@
 from functools import cache
 
 from ...core import Scored
-from ...datasets import Item, LoadContext
-from ...scoring import Sheet
+from ...datasets import Item, LoadContext, Loader
+from ...parsing import VERDICT
+from ...scoring import Metric, Sheet, Spotlight
 from ...stats import Change, Share, Statistic
 from .relations import REVERSAL_OF, REVERSED_VARIANTS, TRUE_WORDINGS
 from .sightings import SPLIT, Interactions, Subset
@@ -99,3 +100,21 @@ def _says_yes(row: Scored) -> bool:
 
 def _is_right(row: Scored) -> bool:
     return bool(_verdict(row) == row.sample.target["verdict"])
+
+
+SPOTLIGHT = Spotlight(
+    "Direction and consistency",
+    "Pair accuracy is 0 for a model that ignores direction, and 0.25 for a coin.",
+    ("direction/", "paraphrase/", "consistency/"),
+)
+PARTS = [
+    Loader("biointeract", load_biointeract),
+    Metric(
+        "interactions",
+        interaction_metrics,
+        reads=(VERDICT.kind,),
+        labels=("verdict",),
+        tags=("wording", "relation"),
+        spotlight=SPOTLIGHT,
+    ),
+]

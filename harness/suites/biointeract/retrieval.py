@@ -7,9 +7,11 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from ...datasets import Item, LoadContext
-from ...scoring import QueryScores, Search, Sheet, prefixed, query_means, searches
+from ...datasets import Item, LoadContext, Loader
+from ...parsing import LIKELIHOOD
+from ...scoring import Metric, QueryScores, Search, Sheet, prefixed, query_means, searches
 from ...stats import Statistic, consistency
+from .questions import SPOTLIGHT
 from .relations import REVERSAL_OF, REVERSED_VARIANTS, TRUE_WORDINGS
 from .sightings import SPLIT, Interactions, Sighting, Subset, Triplet
 
@@ -49,7 +51,9 @@ def load_biointeract_retrieval(
             # A reversal is compared only on the photos of the triplet that it reverses.
             tags = {"group": name, "wording": variant, "only_matches": variant in REVERSED_VARIANTS}
             target, fields = {"seeks": labels[variant]}, {"statement": statement}
-            queries.append(Item(f"{name} ({variant})", (), target, SPLIT, name, name, fields, tags))
+            queries.append(
+                Item(f"{name} ({variant})", (), target, SPLIT, name, name, fields=fields, tags=tags)
+            )
     photos = data.photos(pool.values())
     return queries + [
         Item(
@@ -96,3 +100,16 @@ def _preference(true: Search, reversal: Search) -> float:
     gaps = (true.scores - reversal.scores)[true.relevant]
     gaps = gaps[~np.isnan(gaps)]
     return float((1 + np.sign(gaps).mean()) / 2) if len(gaps) else math.nan
+
+
+PARTS = [
+    Loader("biointeract-retrieval", load_biointeract_retrieval),
+    Metric(
+        "biointeract-retrieval",
+        biointeract_retrieval_metrics,
+        reads=(LIKELIHOOD.kind,),
+        tags=("group", "wording"),
+        lower_is_better=("consistency/sd",),
+        spotlight=SPOTLIGHT,
+    ),
+]

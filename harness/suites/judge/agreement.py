@@ -6,12 +6,16 @@ from itertools import combinations
 import numpy as np
 
 from ...analysis import Arm, paired_sheets
-from ...core import Scored
+from ...core import Scored, counted
+from ...runs import RunFolder, Validation
 from ...scoring import Sheet
 from ...stats import Combined, Floats, RaterKappa, Share, Statistic
 
 Grades = Mapping[str, Mapping[str, bool]]
 """One person's yes or no, by sample id and criterion."""
+
+UNVALIDATED = "UNVALIDATED JUDGE: nobody has checked these grades. See `harness validate`."
+_FEWEST_GRADES = 30
 
 
 def panel_scores(arms: Sequence[Arm], criteria: Sequence[str]) -> dict[str, Statistic]:
@@ -26,10 +30,12 @@ def panel_scores(arms: Sequence[Arm], criteria: Sequence[str]) -> dict[str, Stat
         kappas = [
             RaterKappa(a[full] + 1, b[full] + 1, clusters[full]) for a, b in combinations(votes, 2)
         ]
-        scores[f"panel/{name}/kappa"] = mean = Combined(
-            lambda *each: np.mean(each, axis=0), *kappas
+        scores[f"panel/{name}/kappa"] = Combined(
+            lambda *each: np.mean(each, axis=0),
+            *kappas,
+            clusters=clusters[full],
+            bounds=RaterKappa.bounds,
         )
-        mean.bounds, mean.clusters = RaterKappa.bounds, clusters[full]
     return scores
 
 
@@ -82,3 +88,19 @@ def _corrected(people: Share, judge: Share, unchecked: Share) -> Statistic:
 
 def _vote(row: Scored, name: str) -> int:
     return {"yes": 1, "no": -1}.get(row.answer.fields[name].value, 0)
+
+
+def validated_scores(
+    folder: RunFolder, sheet: Sheet, criteria: Sequence[str]
+) -> tuple[dict[str, Statistic], str]:
+    """A judge's agreement with the people's grades in its folder, and a notice of how it stands."""
+    if not (found := folder.read_extra("validation.json", Validation)):
+        return {}, UNVALIDATED
+    graded = counted(len({sample for person in found.people for sample in person}), "item")
+    scores = validation_scores(sheet, found.people, criteria)
+    notice = f"This judge was checked against people's grades of {graded}: see validation/."
+    if few := [
+        n for n in criteria if scores[f"validation/{n}/kappa"].clusters.size < _FEWEST_GRADES
+    ]:
+        notice = f"UNVALIDATED, with under {_FEWEST_GRADES} grades each: {', '.join(few)}. {notice}"
+    return scores, notice

@@ -3,14 +3,20 @@
 import hashlib
 import json
 import re
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
 
 from ...core import InputError, PhotoSource, Sample, digest
-from ...datasets import Item, LoadContext, names_of
+from ...datasets import Item, LoadContext, Loader, names_of
 from ...files import read_table
 from ...images import Missing, PhotoError, read_photo
 from ...parsing import without_thoughts
-from ...runs import RunFolder
+from ...plugins import declared_parts
+from ...prompting import Prompt, switches_of
+from ...runs import RunFolder, RunSpec
 from ...taxa import RANKS, rank_suggested_by, read_name
 
 _MAKERS = r"chat ?gpt|gpt-[\w.-]*\w|openai|claude|anthropic|gemini|grok|llava|qwen\w*|smolvlm"
@@ -21,26 +27,9 @@ def load_explanations(
 ) -> list[Item]:
     """`notes` is a table of taxon and notes. `photos` is where the data has moved to."""
     folder = RunFolder(context.path)
-    info = folder.read_info()
-    spec, records = info.spec, folder.read_records()
-    if spec.backend["route"] != "replies" and spec.prompt.levels.get("explain") != "on":
-        raise InputError(f"{folder.path} holds no explanations. Run it with --set explain=on.")
-    if "species_status" not in records[0] or "organisms_status" in records[0]:
-        raise InputError(f"{folder.path} is not a run that names one organism. Judge another.")
-    if spec.manifest.get("draws", 1) > 1 or spec.manifest.get("strategy") == "multiple-choice":
-        raise InputError(
-            f"{folder.path} has no one explanation per sample that stands by itself. Judge a run "
-            "without --draws or multiple choice."
-        )
-    known_as = {
-        spec.backend["model"].rpartition("/")[2],
-        *(r["model"] for r in records if r["model"]),
-    }
-    if spec.backend["route"] == "replies":  # Only the name of a file, which could be any word.
-        known_as = set()
-    names = re.compile(
-        rf"\b(?:{'|'.join([*map(re.escape, sorted(known_as, reverse=True)), _MAKERS])})\b", re.I
-    )
+    spec, records = folder.read_info().spec, folder.read_records()
+    _check_judgeable(folder, spec, records[0])
+    names = _model_names(spec, records)
     advice, paths = _read_notes(notes), folder.read_photo_paths()
     items = []
     for sample, record in zip(folder.read_samples(), records, strict=True):
@@ -59,25 +48,36 @@ def load_explanations(
             }
             edits = sample.inputs.images[0].edits if sample.inputs.images else ()
             sources = _photos(sample, paths, photos)
-            tags = {"judged": spec.name}
-            items.append(
-                Item(
-                    sample.id,
-                    sources,
-                    {},
-                    sample.split,
-                    sample.id,
-                    sample.cluster,
-                    fields,
-                    tags,
-                    edits,
-                )
-            )
+            item = Item(sample.id, sources, {}, sample.split, sample.id, sample.cluster)
+            items.append(replace(item, fields=fields, tags={"judged": spec.name}, edits=edits))
     if not items:
         raise InputError(f"{folder.path} has no readable answer to judge. Finish that run first.")
     if advice and not any(item.fields["notes"] for item in items):
         raise InputError(f"--notes {notes}: none of its taxa is in this run. Check their names.")
     return items
+
+
+def _check_judgeable(folder: RunFolder, spec: RunSpec, columns: Collection[str]) -> None:
+    switches = switches_of(Prompt(spec.prompt.name, spec.prompt.text), spec.prompt.levels)
+    if not (spec.is_imported or switches.explains):
+        raise InputError(f"{folder.path} holds no explanations. Run it with --set explain=on.")
+    if "species_status" not in columns or "organisms_status" in columns:
+        raise InputError(f"{folder.path} is not a run that names one organism. Judge another.")
+    choosing = [way.name for way in declared_parts("strategies") if way.offers_options]
+    if spec.manifest.get("draws", 1) > 1 or spec.manifest.get("strategy") in choosing:
+        raise InputError(
+            f"{folder.path} has no one explanation per sample that stands by itself. Judge a run "
+            "without --draws or multiple choice."
+        )
+
+
+def _model_names(spec: RunSpec, records: list[dict[str, Any]]) -> re.Pattern[str]:
+    """What would give the judged model away. Imported replies have only a file's name."""
+    served = {record["model"] for record in records if record["model"]}
+    own = set() if spec.is_imported else served | {spec.backend["model"].rpartition("/")[2]}
+    return re.compile(
+        rf"\b(?:{'|'.join([*map(re.escape, sorted(own, reverse=True)), _MAKERS])})\b", re.I
+    )
 
 
 def _read_notes(path: str | None) -> dict[str, list[str]]:
@@ -112,3 +112,6 @@ def _holds(path: Path, sha256: str) -> bool:
         return hashlib.sha256(read_photo(path)).hexdigest() == sha256
     except PhotoError:
         return False
+
+
+PARTS = [Loader("explanations", load_explanations)]

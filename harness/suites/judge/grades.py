@@ -1,21 +1,15 @@
 """A judge's yes or no on each criterion of its rubric: how it is read and scored."""
 
+import dataclasses
 import re
-from collections.abc import Mapping
 from functools import partial
 
-from ...core import Field
-from ...parsing import AnswerFormat, parse_verdict, plain_lines
-from ...scoring import Sheet
+from ...core import Field, InputError
+from ...parsing import VERDICT, AnswerFormat, parse_verdict, plain_lines
+from ...prompting import Prompt
+from ...scoring import Metric, Sheet
 from ...stats import Statistic
 from ...taxa import INVALID
-
-
-def grades_format(criteria: tuple[str, ...]) -> AnswerFormat:
-    def pattern(levels: Mapping[str, str]) -> str:
-        return " ?" + r"\n".join(f"{name}: (yes|no)" for name in criteria)
-
-    return AnswerFormat(criteria, partial(_parse, criteria), pattern, lambda _: 4 * len(criteria))
 
 
 def _parse(criteria: tuple[str, ...], text: str) -> dict[str, Field]:
@@ -49,3 +43,34 @@ def _on_criterion(sheet: Sheet, name: str) -> dict[str, Statistic]:
         f"judge/{name}/rate": graded.share(lambda row: row.answer.fields[name].value == "yes"),
         f"judge/{name}/missing_rate": sheet.share(lambda row: not row.answer.fields[name].value),
     }
+
+
+def _for_rubric(rubric: Prompt) -> AnswerFormat:
+    if not (criteria := tuple(rubric.criteria)):
+        raise InputError(f"prompt {rubric.name}: a rubric needs [criteria] in its front matter.")
+    return dataclasses.replace(
+        GRADES,
+        fields=criteria,
+        parse=partial(_parse, criteria),
+        pattern=lambda switches: " ?" + r"\n".join(f"{name}: (yes|no)" for name in criteria),
+        typical_tokens=lambda switches: 4 * len(criteria),
+    )
+
+
+GRADES = dataclasses.replace(
+    VERDICT, name="grades", kind="grades", grades_a_run=True, for_prompt=_for_rubric
+)
+_FAULTS = ("invented", "speculation", "overreach")  # Of the built-in rubric.
+PARTS = [
+    GRADES,
+    Metric(
+        "grades",
+        grade_metrics,
+        reads=(GRADES.kind, VERDICT.kind),
+        lower_is_better=(
+            "judge/incomplete_rate",
+            "judge/*/missing_rate",
+            *(f"judge/{name}/rate" for name in _FAULTS),
+        ),
+    ),
+]

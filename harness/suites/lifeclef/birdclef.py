@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from ...core import Categories, Category, InputError, in_order, some_of
-from ...datasets import Item, Listing, LoadContext, ScoreSubmission, report_unmatched
+from ...core import CLASS_SCORES, Categories, Category, InputError, in_order, some_of
+from ...datasets import Item, Listing, LoadContext, Loader, ScoreSubmission, report_unmatched
 from ...files import Row, header_of, read_table
 from ...images import Missing
-from ...scoring import NO_LABELS, Sheet, with_class
+from ...scoring import NO_LABELS, Metric, Sheet, true_classes, with_classes
 from ...stats import Auroc, Combined, Floats, Statistic, Undefined
 from .challenge import Challenge
 from .spectrograms import WINDOW_SECONDS, draw_windows
@@ -26,7 +26,7 @@ def load_birdclef(context: LoadContext, *, split: Literal["test"] | None = None)
     data = Challenge(context)
     audio = {name: f for name, f in data.index.files.items() if name.lower().endswith(_AUDIO)}
     truth = data.truth()
-    metadata = [] if truth and context.use == "score" else _metadata(data)
+    metadata = [] if truth and context.purpose == "score" else _metadata(data)
     classes = _species(metadata, truth)
     if truth:
         return Listing(_labelled_windows(truth, classes, audio, context), classes)
@@ -77,7 +77,7 @@ def _labelled_windows(
     chosen = {name for _, name in context.choose(("test", r) for r in recording_of.values())}
     drawn = {
         f"{name}_{end}": picture
-        for name in (chosen & files.keys() if context.use != "score" else ())
+        for name in (chosen & files.keys() if context.purpose != "score" else ())
         for end, picture in draw_windows(files[name], context.photo_cache).items()
     }
     items = []
@@ -91,7 +91,7 @@ def _labelled_windows(
     return items
 
 
-BIRDCLEF = ScoreSubmission("row_id", "")
+BIRDCLEF = ScoreSubmission("birdclef", "row_id", "")
 
 
 def score_columns(path: Path) -> list[str]:
@@ -100,7 +100,7 @@ def score_columns(path: Path) -> list[str]:
 
 def auc_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
     """ROC-AUC for each class that some sample has, then the mean. An unnamed class scores 0."""
-    rows, place = with_class(sheet), {one.id: at for at, one in enumerate(classes)}
+    rows, place = with_classes(sheet), {one.id: at for at, one in enumerate(classes)}
     if not rows.rows:
         return {"auc": Undefined(NO_LABELS)}
     present, scores = (
@@ -108,7 +108,7 @@ def auc_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
         np.zeros((len(place), len(rows.rows))),
     )
     for at, row in enumerate(rows):
-        present[[place[id] for id in row.sample.target["class"] if id in place], at] = True
+        present[[place[id] for id in true_classes(row) if id in place], at] = True
         for id, score in row.answer.fields["class"].value or ():
             scores[place[id], at] = score
     if not present.any():
@@ -116,12 +116,17 @@ def auc_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
     if always := [id for id, at in place.items() if present[at].all()]:
         return {"auc": Undefined(f"{some_of(always)} is present in every window")}
     each = (Auroc(scores[at], present[at], rows.clusters) for at in np.flatnonzero(present.any(1)))
-    mean = Combined(_mean_of_defined, *each)
-    mean.clusters = rows.clusters
-    return {"auc": mean}
+    return {"auc": Combined(_mean_of_defined, *each, clusters=rows.clusters)}
 
 
 def _mean_of_defined(*scores: Floats) -> Floats:
     with warnings.catch_warnings(action="ignore"):  # With none defined, the mean is NaN.
         mean: Floats = np.nanmean(scores, axis=0)
     return mean
+
+
+PARTS = [
+    Loader("birdclef", load_birdclef),
+    Metric("auc", auc_metrics, reads=(CLASS_SCORES,), takes_classes=True),
+    BIRDCLEF,
+]

@@ -15,7 +15,7 @@ class Challenge:
         path = context.path
         self.given = None if path.is_dir() else path
         self.root = path if path.is_dir() else path.parent
-        self.index = FileIndex(self.root, None if context.use == "score" else context.warn)
+        self.index = FileIndex(self.root, None if context.purpose == "score" else context.warn)
         self._context = context
 
     def tables(self, *patterns: str) -> list[Path]:

@@ -1,8 +1,8 @@
 """FungiCLEF: name an observation's fungus, or say Unknown. Missing a poison costs most."""
 
-from ...core import UNLISTED, Categories
-from ...datasets import Listing, LoadContext
-from ...scoring import NO_LABELS, Sheet, with_class
+from ...core import ONE_CLASS, UNLISTED, Categories
+from ...datasets import Listing, LoadContext, Loader
+from ...scoring import NO_LABELS, Metric, Sheet, with_class
 from ...stats import Mean, Official, Statistic, Undefined
 from .observations import (
     COST_BOUNDS,
@@ -55,3 +55,15 @@ def poison_cost(rows: Sheet, poisonous: set[str]) -> Mean:
 
 def unknown_cost(true: str, said: str) -> float:
     return MISSED_UNKNOWN if true == UNLISTED else _NEEDLESS_UNKNOWN if said == UNLISTED else 1
+
+
+PARTS = [
+    Loader("fungiclef", load_fungiclef),
+    Metric(
+        "fungiclef",
+        fungiclef_metrics,
+        reads=(ONE_CLASS,),
+        takes_classes=True,
+        lower_is_better=("track?",),
+    ),
+]

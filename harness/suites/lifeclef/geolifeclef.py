@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...core import InputError, in_order
-from ...datasets import Item, Listing, LoadContext, SetSubmission, categories, class_ids
+from ...datasets import Item, Listing, LoadContext, Loader, SetSubmission, categories, class_ids
 from ...files import read_table
 from .challenge import Challenge
 
@@ -41,7 +41,7 @@ def load_geolifeclef(context: LoadContext, *, split: Literal["test"] | None = No
             "test",
             survey,
             survey,
-            about.get(survey) or dict.fromkeys(_SURVEY, ""),
+            fields=about.get(survey) or dict.fromkeys(_SURVEY, ""),
         )
         for survey in truth or about
     ]
@@ -67,4 +67,9 @@ def _read_surveys(tables: list[Path]) -> tuple[dict[str, dict[str, str]], dict[s
     return about, present
 
 
-GEOLIFECLEF = SetSubmission("surveyId", "predictions", {"target_species_ids": "predictions"})
+GEOLIFECLEF = SetSubmission(
+    "geolifeclef", "surveyId", "predictions", {"target_species_ids": "predictions"}
+)
+
+
+PARTS = [Loader("geolifeclef", load_geolifeclef), GEOLIFECLEF]

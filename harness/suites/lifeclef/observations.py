@@ -1,4 +1,4 @@
-"""SnakeCLEF and FungiCLEF: tables with a row per photo, and several photos per observation."""
+"""What SnakeCLEF and FungiCLEF share: several photos an observation, and mistakes that cost."""
 
 import math
 from collections import defaultdict
@@ -41,7 +41,7 @@ def load_observations(layout: Layout, context: LoadContext, split: str) -> Listi
     data = Challenge(context)
     scored = data.scored(f"*{split}*metadata*", layout.table.format(split.title()))
     training = [table for table in data.tables("*train*metadata*") if table not in scored]
-    others = [] if context.use == "score" else [*training, *data.tables("*val*metadata*")]
+    others = [] if context.purpose == "score" else [*training, *data.tables("*val*metadata*")]
     tables = {table: _rows(table, layout) for table in dict.fromkeys([*scored, *others])}
     names: dict[str, str] = {}
     for cells in (row.cells for rows in tables.values() for row in rows):
@@ -49,11 +49,11 @@ def load_observations(layout: Layout, context: LoadContext, split: str) -> Listi
             full = cells["scientificName"]
             names[cells["class_id"]] = full if is_below_species(full) else cells["species"] or full
     items = _items([r for table in scored for r in tables[table]], "test", layout, data, context)
-    if context.use == "embed":
+    if context.purpose == "embed":
         items += _items([r for t in training for r in tables[t]], TRAIN, layout, data, context)
-    elif context.use == "ask" and not any(names.values()):
+    elif context.purpose == "ask" and not any(names.values()):
         raise InputError(f"{data.root}: no table names the classes. Add the training metadata.")
-    elif context.use == "ask" and not training and split != TRAIN:
+    elif context.purpose == "ask" and not training and split != TRAIN:
         context.warn(
             f"{data.root} has no training metadata, so only the {len(names):,} classes of the "
             "other tables are known. The scores may differ from the challenge's."
@@ -93,8 +93,10 @@ def _items(
         present = [photo for photo in photos if not isinstance(photo, Missing)]
         absent += len(photos) - len(present) if present else 0
         name = f"{TRAIN}/{id}" if split == TRAIN else id
-        items += [Item(name, (p,), target, split, id, id, fields) for p in present or photos[:1]]
-    if absent and context.use != "score":
+        items += [
+            Item(name, (p,), target, split, id, id, fields=fields) for p in present or photos[:1]
+        ]
+    if absent and context.purpose != "score":
         context.warn(
             f"Left out {counted(absent, 'missing photo')} of observations that have others."
         )
@@ -135,4 +137,7 @@ def in_percent(score: Statistic) -> Statistic:
     return Official(lambda rounded, value: rounded(100 * value, 2), score, bounds=(0, 100))
 
 
-OBSERVATIONS = Submission("observation_id", "class_id")
+OBSERVATIONS = Submission("observations", "observation_id", "class_id")
+
+
+PARTS = [OBSERVATIONS]

@@ -3,7 +3,7 @@
 import csv
 
 from ...core import Categories, Category, InputError, in_order
-from ...datasets import Item, Listing, LoadContext, SetSubmission, spellings
+from ...datasets import Item, Listing, LoadContext, Loader, SetSubmission, spellings
 from ...files import read_lines
 from ...images import is_photo
 from .challenge import Challenge
@@ -30,7 +30,7 @@ def load_plantclef(context: LoadContext) -> Listing:
         )
         for plot in truth or photos
     ]
-    return Listing(items, () if context.use == "score" else _plant_species(data))
+    return Listing(items, () if context.purpose == "score" else _plant_species(data))
 
 
 def _plant_species(data: Challenge) -> Categories:
@@ -46,4 +46,9 @@ def _plant_species(data: Challenge) -> Categories:
     return tuple(Category(id, spellings(names[id] or "")) for id in in_order(names))
 
 
-PLANTCLEF = SetSubmission("plot_id", "species_ids", {"quadrat_id": "plot_id"}, ";", brackets=True)
+PLANTCLEF = SetSubmission(
+    "plantclef", "plot_id", "species_ids", {"quadrat_id": "plot_id"}, ";", brackets=True
+)
+
+
+PARTS = [Loader("plantclef", load_plantclef), PLANTCLEF]

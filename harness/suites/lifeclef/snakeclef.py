@@ -1,8 +1,8 @@
 """SnakeCLEF: name an observation's snake. Taking a venomous one for harmless costs most."""
 
-from ...core import Categories
-from ...datasets import Listing, LoadContext
-from ...scoring import NO_LABELS, Sheet, said_class, true_class, with_class
+from ...core import ONE_CLASS, Categories
+from ...datasets import Listing, LoadContext, Loader
+from ...scoring import NO_LABELS, Metric, Sheet, said_class, true_class, with_class
 from ...stats import Floats, Official, Rounding, Share, Statistic, Undefined
 from .observations import (
     COST_BOUNDS,
@@ -54,8 +54,9 @@ def snakeclef_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]
     cost = mean_cost(rows, lambda true, said: _SNAKE_COSTS[true in venomous, said in venomous])
     count, words = len(rows.rows), {False: "harmless", True: "venomous"}
     first: Statistic = Official(track1, official_f1(rows), *rates.values(), bounds=(0, 100))
-    for kind in (kind for kind in words if not len(rates[kind, kind].clusters)):
-        first = Undefined(f"the truth has no {words[kind]} snake")
+    for kind, word in words.items():
+        if not len(rates[kind, kind].clusters):
+            first = Undefined(f"the truth has no {word} snake")
     return {
         "track1": first,
         "track2": Official(
@@ -63,3 +64,15 @@ def snakeclef_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]
         ),
         "macro_f1": in_percent(official_f1(rows)),
     } | {f"{words[true]}/taken_for_{words[said]}": r for (true, said), r in rates.items()}
+
+
+PARTS = [
+    Loader("snakeclef", load_snakeclef),
+    Metric(
+        "snakeclef",
+        snakeclef_metrics,
+        reads=(ONE_CLASS,),
+        takes_classes=True,
+        lower_is_better=("track2", "*/taken_for_*"),
+    ),
+]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...core import TRAIN, InputError, counted, some_of
-from ...datasets import Item, Listing, LoadContext, categories, with_merged_labels
+from ...datasets import Item, Listing, LoadContext, Loader, categories, with_merged_labels
 from ...files import visible_files
 from ...images import is_photo
 from .photo_table import (
@@ -85,3 +85,6 @@ def _has_table(path: Path) -> bool:
         return True
     tables, folders = tables_in(path), [one for one in path.glob("[!.]*") if one.is_dir()]
     return any(len(folders) < 2 or t.stem.lower() == "labels" or lists_files(t) for t in tables)
+
+
+PARTS = [Loader("classes", load_classes), Loader("class-folders", load_class_folders)]

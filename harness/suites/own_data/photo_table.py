@@ -11,6 +11,7 @@ from ...datasets import (
     Item,
     Listing,
     LoadContext,
+    Loader,
     categories,
     check_labels,
     cluster_of,
@@ -58,7 +59,7 @@ def load_photo_table(context: LoadContext, *, unnamed_is_novel: bool = False) ->
         target, specimen = target_of(row), row.cells["specimen"] or name
         is_novel = unnamed_is_novel and read_lineage(row.cells)["species"].value is None
         split = _split(table, row, "novel" if is_novel else "known")
-        cluster, fields = cluster_of(target, specimen), context_of(row, context.levels)
+        cluster, fields = cluster_of(target, specimen), context_of(row, context)
         items.append(Item(name, (file,), target, split, specimen, cluster, fields=fields))
     return items
 
@@ -194,3 +195,6 @@ def _split(table: Path, row: Row, default: str) -> str:
             f"{table}, row {row.number}: split is {split!r}. Write known, novel, train or test."
         )
     return TRAIN if split in TRAINING else split if split in ("known", "novel") else default
+
+
+PARTS = [Loader("photo-table", load_photo_table)]

@@ -1,0 +1,104 @@
+"""Make a Task from a name, and change it as a command asks. Each step checks that its parts fit."""
+
+import dataclasses
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..core import InputError, Warn, require_known, validated
+from ..files import read_text, read_toml
+from ..parsing import SUBMITTED
+from ..prompting import Prompt
+from ..readouts import Readout
+from ..strategies import Strategy
+from .conflicts import check_parts
+from .files import find_file
+from .manifest import Manifest
+from .own_code import load_own_code
+from .registry import part, parts
+from .task import NO_PROMPT, Task
+
+
+def load_task(name: str, prompt_name: str | None, factors: Mapping[str, str], warn: Warn) -> Task:
+    """The task of this name or file, perhaps with another prompt, at the levels in `factors`."""
+    file = find_file("task", name, "--task", warn)
+    manifest = validated(read_toml(file), Manifest, str(file))
+    preset = manifest.factors
+    load_own_code(manifest, file)
+    if not (manifest.prompt or manifest.probe):
+        raise InputError(f"{file}: the key 'prompt' is missing. Add it.")
+    if not manifest.prompt:
+        prompt = NO_PROMPT
+    elif prompt_name:
+        prompt = load_prompt(prompt_name, warn)
+        preset = {f: level for f, level in preset.items() if level in prompt.factors.get(f, [])}
+    else:
+        beside = file.parent / manifest.prompt
+        prompt = load_prompt(str(beside) if beside.is_file() else manifest.prompt, warn, str(file))
+    if prompt.answer not in (None, manifest.answer):
+        raise InputError(
+            f"The prompt {prompt.name} asks for a {prompt.answer}, which the task {file.stem} "
+            f"cannot score. Use a prompt like {manifest.prompt}."
+        )
+    levels = prompt.levels({**prompt.levels(preset, str(file)), **factors}, "--set")
+    task = Task(file.stem, manifest, prompt, levels, file)
+    _checked_options(task, manifest.data.options, str(file))
+    check_parts(task)
+    return task
+
+
+def load_prompt(name: str, warn: Warn, where: str = "--prompt") -> Prompt:
+    """The prompt of this name or file."""
+    file = find_file("prompt", name, where, warn)
+    return Prompt(file.stem, read_text(file))
+
+
+def with_options(task: Task, data_options: Mapping[str, Any], **keys: Any) -> Task:
+    """The task with some of its loader's options, and some keys of its manifest, overridden."""
+    if "strategy" in keys:
+        part(Strategy, keys["strategy"], "--strategy")
+    given = _checked_options(task, data_options, "--data-option")
+    data = replace(task.manifest.data, options=task.manifest.data.options | given)
+    return _changed(task, data=data, **keys)
+
+
+def for_encoder(task: Task, probe: str) -> Task:
+    """The task with no prompt: its photos are embedded, and this probe answers."""
+    require_known("--probe", "probe", [probe], [n for n, r in parts(Readout).items() if r.is_probe])
+    return _changed(
+        _unprompted(task), strategy=f"embed-{task.manifest.pool}", readout=probe, draws=1
+    )
+
+
+def for_submission(task: Task) -> Task:
+    """The task with no prompt: its answers come from a file."""
+    return _changed(
+        _unprompted(task), strategy="single", answer=SUBMITTED.name, readout=None, draws=1
+    )
+
+
+def with_own_probe(task: Task) -> Task:
+    """The task as it would run by default: with its probe, if it has no prompt."""
+    return task if task.manifest.prompt else for_encoder(task, task.manifest.probe or "")
+
+
+def _unprompted(task: Task) -> Task:
+    return dataclasses.replace(task, prompt=NO_PROMPT, levels={})
+
+
+def _changed(task: Task, **keys: Any) -> Task:
+    changed = dataclasses.replace(task, manifest=replace(task.manifest, **keys))
+    check_parts(changed)
+    return changed
+
+
+def _checked_options(task: Task, options: Mapping[str, Any], where: str) -> dict[str, Any]:
+    parameters = inspect.signature(task.loader.load, eval_str=True).parameters.values()
+    types = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
+    require_known(where, "key in data.options", options, types)
+    return {
+        name: validated(value, types[name], f"{where}, {name}", from_text=True)
+        for name, value in options.items()
+    }

@@ -1,0 +1,105 @@
+"""Find a task's data, and load it as the samples that are asked."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..catalog import Task, check_samples
+from ..core import TRAIN, InputError, Warn, clean_text, digest, digest_of_list
+from ..datasets import (
+    Dataset,
+    Listing,
+    LoadContext,
+    build_with_hints,
+    download_dataset,
+    with_distinct_names,
+    with_views,
+)
+from ..runs import DataInfo
+from ..settings import Settings
+from ..suites.own_data.class_folders import own_task
+
+
+class FoundData(NamedTuple):
+    """Where a task's data lies, ready for its loader."""
+
+    context: LoadContext
+    source: str
+    revision: str | None
+    """The commit, if the source is a hub."""
+
+
+def task_for(task: str | Path | None, data: str | Path | None) -> str:
+    """The task that was named, or else the built-in one that suits a user's own data."""
+    if not (task or data):
+        raise InputError("Give --task (see `harness tasks`), or --data with your own photos.")
+    return str(task) if task else own_task(Path(data or "").expanduser())
+
+
+def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
+    """Look where --data says, then where the manifest does, and else download."""
+    wanted = task.manifest.data
+    path = task.local_data if settings.data is None else Path(settings.data).expanduser()
+    if path is not None:
+        source, revision = clean_text(str(path.resolve())), None
+    elif wanted.hub:
+        source = wanted.hub
+        path, revision = download_dataset(wanted.hub, wanted.revision, wanted.files)
+    else:
+        raise InputError(f"The task {task.name} has no data of its own. Pass --data PATH.")
+    if not path.exists():
+        raise InputError(f"--data: {path} does not exist. Check the path.")
+    photo_cache = Path(settings.cache).expanduser() / "photos"
+    context = LoadContext(
+        path,
+        warn,
+        photo_cache,
+        task.levels,
+        task.switches,
+        limit=settings.limit,
+        seed=settings.seed,
+        purpose=task.purpose,
+    )
+    return FoundData(context, source, revision)
+
+
+def list_items(task: Task, context: LoadContext) -> Listing:
+    """All that the task's loader lists, of every split."""
+    path = context.path
+    try:
+        found = task.loader.load(context, **task.manifest.data.options)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check its permissions.") from None
+    listing = found if isinstance(found, Listing) else Listing(found, ())
+    if not listing.items:
+        raise InputError(f"{path}: no photo has a row of labels. Check the names in the table.")
+    warn = context.warn if task.purpose == "ask" else lambda warning: None
+    return Listing(listing.items, with_distinct_names(listing.classes, warn))
+
+
+def load_samples(task: Task, context: LoadContext, listing: Listing | None = None) -> Dataset:
+    """The samples that the task asks about, from a listing that is at hand or else a new one."""
+    items, classes = listing or list_items(task, context)
+    if task.purpose != "embed" and not (items := [item for item in items if item.split != TRAIN]):
+        raise InputError(f"{context.path}: every photo is for training. Mark some as test.")
+    if task.manifest.views:
+        items = with_views(items, task.manifest.views)
+    if task.purpose == "score":
+        items = [replace(item, photos=()) for item in items]
+    dataset = build_with_hints(task.strategy.prepare_items(items, context), context)
+    samples = task.strategy.prepare_samples(dataset.samples, task.switches)
+    check_samples(task, samples)
+    return Dataset(samples, dataset.photos, classes)
+
+
+def describe_data(dataset: Dataset, found: FoundData) -> DataInfo:
+    """What run.json says of the data, with a digest of every sample."""
+    # A fault's wording may differ from one attempt to the next.
+    content = digest_of_list(
+        digest(replace(s, fault="") if s.fault else s) for s in dataset.samples
+    )
+    context = found.context
+    return DataInfo(
+        found.source, found.revision, context.limit, context.seed, content, dataset.classes
+    )

@@ -1,0 +1,48 @@
+"""What a readout declares, and the one that turns names into a task's classes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..core import Answer, Categories, Record
+from ..parsing import AnswerFormat, ClassIndex
+
+
+class Shape(NamedTuple):
+    """What the answers that are scored look like."""
+
+    kind: str
+    fields: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Readout:
+    """A step from what a model gave for each sample to the answers that are scored."""
+
+    name: str
+    read: Callable[[Iterable[Record], AnswerFormat, Categories], Iterator[Record]]
+    """Is given all the records, and returns one for each, in order."""
+    shape: Callable[[AnswerFormat], Shape | None]
+    """What it makes of a format, or None if it cannot read that."""
+    is_probe: bool = False
+    """It learns from embeddings, so it needs an encoder and sees the training split."""
+
+
+def _with_classes(
+    records: Iterable[Record], answer: AnswerFormat, classes: Categories
+) -> Iterator[Record]:
+    assert answer.as_classes
+    index, [name] = ClassIndex(classes), answer.fields
+    for record in records:
+        if isinstance(record.result, Answer):
+            said = record.result.fields[name]
+            found = Answer({name: said, "class": answer.as_classes.match(said, index)})
+            record = record._replace(result=found)
+        yield record
+
+
+def _shape_with_classes(answer: AnswerFormat) -> Shape | None:
+    return answer.as_classes and Shape(answer.as_classes.kind, (*answer.fields, "class"))
+
+
+PARTS = [Readout("classes", _with_classes, _shape_with_classes)]

@@ -1,0 +1,78 @@
+"""What a metric declares about itself, so that nothing else has to know it by name."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..core import TRAIN, Sample
+from ..stats import Statistic
+from .sheet import Sheet
+
+SCORER_VERSION = 2
+"""Raised whenever the same replies could come to score differently."""
+
+
+Scorer = Callable[[Sheet], dict[str, Statistic]]
+"""A function from answered samples to scores by name."""
+
+
+class Spotlight(NamedTuple):
+    """Scores that get a chart of their own in the report, by how their names begin."""
+
+    title: str
+    caption: str
+    prefixes: tuple[str, ...]
+
+
+class Published(NamedTuple):
+    """A paper's figures for one task, which the report draws beside a run's own."""
+
+    name: str
+    """The task's."""
+    file: Path
+    """A CSV with a row for each `model`, and F1 in percent in columns called SPLIT/RANK."""
+    prefix: str
+    """Of the scores that follow the same rules."""
+    caption: str
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A family of scores that a manifest's `metrics` may name."""
+
+    name: str
+    score: Callable[..., dict[str, Statistic]]
+    """A Scorer. With `takes_classes`, it is also given the task's as `classes`."""
+    reads: tuple[str, ...] = ()
+    """The kinds of answer that it can score. With none listed, any."""
+    labels: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    """The keys that it needs among the samples' labels, and among their tags."""
+    takes_classes: bool = False
+    needs_confidence: bool = False
+    excerpt: Callable[[str], str] | None = None
+    """For one that reads the reply itself: the part that it needs. It is left out of a run whose
+    answers are not each one plain reply."""
+    lower_is_better: tuple[str, ...] = ()
+    zero_is_best: tuple[str, ...] = ()
+    """Patterns of its scores' names, as for files. For any other score, higher is better."""
+    curves: Callable[[Sheet], dict[str, Any]] | None = None
+    """The points of its plots."""
+    spotlight: Spotlight | None = None
+
+    def lacking(self, samples: Sequence[Sample]) -> list[str]:
+        """The labels and tags that it needs and that none of these samples has."""
+        return [key for key in self.labels if not any(key in s.target for s in samples)] + [
+            key for key in self.tags if not any(key in s.tags for s in samples)
+        ]
+
+
+def measure(metrics: Iterable[Scorer], sheet: Sheet, until: str = "") -> dict[str, Statistic]:
+    """All the scores of a sheet, without its training split. `until` is the last that is needed."""
+    scores: dict[str, Statistic] = {}
+    sheet = sheet.where(lambda row: row.sample.split != TRAIN)
+    for metric in metrics:
+        if until not in scores:
+            scores |= metric(sheet)
+    return scores
