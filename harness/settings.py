@@ -1,68 +1,168 @@
-"""The keyword arguments of `evaluate`, which are the flags of `harness eval`."""
+"""Every setting of a run, declared once.
 
-import os
-from collections.abc import Mapping
-from typing import Annotated, Any
+The flags of the command, `--vary`, study files, the signatures in Python and an ablation's name all
+follow from `Settings`. This module is imported for `--help`, so it needs only the standard library.
+"""
 
-from msgspec import Meta, Struct
-
-from .core import validated
+import ast
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from types import UnionType
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypedDict,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 MAX_DRAWS = 1000
-Draws = Annotated[int, Meta(ge=1, le=MAX_DRAWS)]
-Positive = Annotated[int, Meta(ge=1)]
-Dollars = Annotated[float, Meta(ge=0, le=1e12)]
+F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Settings(Struct, frozen=True, forbid_unknown_fields=True):
-    data: str | None = None
-    data_options: dict[str, Any] = {}
-    limit: Positive | None = None
-    seed: int = 0
-    prompt: str | None = None
-    factors: dict[str, str] = {}
-    perturb: list[str] = []
-    strategy: str | None = None
-    draws: Draws | None = None
-    views: Positive | None = None
-    probe: str | None = None
-    taxonomy: str | None = None
-    fix_spelling: bool = False
-    max_tokens: Positive | None = None
-    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
-    reasoning_effort: str | None = None
-    constrain: bool | None = None
-    period: Annotated[str, Meta(min_length=1, max_length=40)] | None = None
-    base_url: str | list[str] | None = None
-    ray: str | None = None
-    replicas: Annotated[int, Meta(ge=1, le=1000)] | None = None
-    options: dict[str, Any] = {}
-    concurrency: Annotated[int, Meta(ge=1, le=1000)] | None = None
-    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300
-    retries: Annotated[int, Meta(ge=0)] = 14
-    resolution: Annotated[int, Meta(ge=16)] | None = None
-    originals: bool = False
-    batch: bool = False
-    abandon_batches: bool = False
-    max_cost: Dollars | None = None
-    price: Annotated[tuple[Dollars, ...], Meta(min_length=2, max_length=3)] | None = None
-    results: str = "results"
-    cache: str = "cache"
+class Flag(NamedTuple):
+    """What is true of a setting besides its type and meaning."""
 
-    @property
-    def base_urls(self) -> list[str]:
-        urls = [self.base_url] if isinstance(self.base_url, str) else self.base_url or []
-        return [url for url in urls if url]
+    role: Literal["asks", "scores", "paces", "places"]
+    """Whether it changes what is asked or what is reported, or only how fast and where."""
+    metavar: str | None = None
+    default: Any = None
+    least: Any = None
+    most: Any = None
+    """The bounds of a number, or of the length of a text."""
+    spelling: str | None = None
+    """On the command line, if that is not the setting's name with dashes."""
+    varies: bool = False
+    """`--vary` takes it."""
+    unset: str | None = None
+    """A level of `--vary` that leaves it out."""
+    for_judges: bool = True
+    study_wide: bool = False
+    """A study has one value of it for all its runs."""
 
 
-def read_settings(given: Mapping[str, Any], where: str = "the flags or settings") -> Settings:
-    plain = {name: _plain(value) for name, value in given.items() if value is not None}
-    if isinstance(factors := plain.get("factors"), dict):
-        plain["factors"] = {name: str(level) for name, level in factors.items()}
-    return validated(plain, Settings, where)
+_asks, _paces = partial(Flag, "asks"), partial(Flag, "paces")
+_shapes_task = partial(Flag, "asks", for_judges=False)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return value.tolist() if hasattr(value, "tolist") else value  # From numpy or pandas.
+class Settings(TypedDict, total=False):
+    """The keyword arguments of `evaluate`, which are the flags of `harness eval`."""
+
+    data: Annotated[str | Path | None, _shapes_task("PATH")]
+    """The task's files, instead of its own source."""
+    data_options: Annotated[
+        Mapping[str, Any], _shapes_task("KEY=VALUE", {}, spelling="--data-option")
+    ]
+    """Options of the task's loader, such as subset=all."""
+    limit: Annotated[int | None, _asks("N", least=1)]
+    """Ask about so many whole specimens only."""
+    seed: Annotated[int, _asks("N", default=0)]
+    """Decides what --limit picks, and all that is random in --perturb."""
+    prompt: Annotated[str | Path | None, _shapes_task("NAME|FILE", varies=True)]
+    """Another prompt than the task's."""
+    factors: Annotated[Mapping[str, str], _asks("FACTOR=LEVEL", default={}, spelling="--set")]
+    """Levels of the prompt's factors."""
+    perturb: Annotated[Sequence[str], _shapes_task("NAME[:SEVERITY]", default=[])]
+    """Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, greyscale,
+    low-light, paraphrase, option-order, no-image, wrong-image or FILE.py:FUNCTION."""
+    strategy: Annotated[str | None, _shapes_task("NAME", varies=True)]
+    """The way of asking: single, rank-by-rank or multiple-choice."""
+    draws: Annotated[int | None, _asks("K", least=1, most=MAX_DRAWS, varies=True)]
+    """Ask so many times, and take a vote."""
+    views: Annotated[int | None, _shapes_task("N", least=1, varies=True)]
+    """Send up to so many photos of a specimen together."""
+    probe: Annotated[str | None, _shapes_task("NAME")]
+    """The classifier for an encoder: linear, neighbours or open-set."""
+    taxonomy: Annotated[str | Path | None, Flag("scores", "FILE", for_judges=False)]
+    """A checklist, to resolve synonyms with."""
+    fix_spelling: Annotated[bool, Flag("scores", default=False, for_judges=False)]
+    """Mend names that are one letter from one in the checklist."""
+    max_tokens: Annotated[int | None, _asks("N", least=1)]
+    """The cap on each reply, reasoning included."""
+    temperature: Annotated[float | None, _asks("T", least=0, most=2)]
+    """The sampling temperature. Not sent unless given."""
+    reasoning_effort: Annotated[str | None, _asks("LEVEL")]
+    """How hard a reasoning model thinks. Not sent unless given."""
+    constrain: Annotated[bool | None, _asks()]
+    """Hold decoding to the answer format (hf, vllm). By default, as the task says."""
+    period: Annotated[str | None, _asks("LABEL", least=1, most=40, study_wide=True)]
+    """A new period asks a hosted model afresh. By default, this quarter."""
+    resolution: Annotated[int | None, _asks("PIXELS", least=16, varies=True, unset="full")]
+    """Shrink photos to this long side."""
+    originals: Annotated[bool, _asks(default=False)]
+    """Send photos at full size where they are accepted."""
+    base_url: Annotated[str | Sequence[str] | None, _asks("URL")]
+    """The server to ask. vllm: takes several."""
+    options: Annotated[Mapping[str, Any], _asks("KEY=VALUE", default={}, spelling="--option")]
+    """Options of the backend, such as device=cpu for hf:."""
+    max_cost: Annotated[float | None, _paces("USD", least=0, most=10**9, study_wide=True)]
+    """The most that this command may spend, in US dollars."""
+    price: Annotated[Sequence[float] | None, Flag("scores", "INPUT,OUTPUT[,CACHED]")]
+    """US dollars per million tokens, instead of the list price."""
+    batch: Annotated[bool, _paces(default=False)]
+    """Use the Batch API at half price. Repeat the command to collect."""
+    abandon_batches: Annotated[bool, _asks(default=False)]
+    """Ask again for batches that cannot be fetched."""
+    ray: Annotated[str | None, _paces("ADDRESS|local")]
+    """Spread a vllm:, hf: or embed: model over Ray."""
+    replicas: Annotated[int | None, _paces("N", least=1, most=1000)]
+    """Copies of the model under Ray. By default, as many as the GPUs hold."""
+    concurrency: Annotated[int | None, _paces("N", least=1, most=1000)]
+    """The most calls at once. By default, 16 for a server."""
+    timeout: Annotated[float, _paces("SECONDS", default=300, least=0.001, most=86_400)]
+    """How many seconds one call may take."""
+    retries: Annotated[int, _paces("N", default=14, least=0)]
+    """How often one call is tried again."""
+    results: Annotated[str | Path, Flag("places", "DIR", default="results", study_wide=True)]
+    """Where runs are kept."""
+    cache: Annotated[str | Path, Flag("places", "DIR", default="cache", study_wide=True)]
+    """Where replies are cached."""
+
+
+def field_docs(documented: type) -> dict[str, str]:
+    """The docstring under each field of a class, which Python itself does not keep."""
+    module = ast.parse(Path(inspect.getfile(documented)).read_text(encoding="utf-8"))
+    classes = {node.name: node.body for node in module.body if isinstance(node, ast.ClassDef)}
+    return {
+        ast.unparse(field.target): " ".join(ast.literal_eval(doc.value).split())
+        for field, doc in pairwise(classes[documented.__name__])
+        if isinstance(field, ast.AnnAssign) and isinstance(doc, ast.Expr)
+    }
+
+
+FLAGS: dict[str, Flag] = {n: get_args(hint)[-1] for n, hint in Settings.__annotations__.items()}
+HELP = field_docs(Settings)
+TYPES = get_type_hints(Settings)
+
+
+def kinds_of(name: str) -> tuple[Any, ...]:
+    """The types that a setting may have, the usual one first."""
+    return (
+        get_args(TYPES[name]) if get_origin(TYPES[name]) in (Union, UnionType) else (TYPES[name],)
+    )
+
+
+def takes_settings(function: F) -> F:
+    """Spell out a function's `**settings`, for `help()` and for notebooks."""
+    signature = inspect.signature(function)
+    own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+    keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+    own += [keyword(name, default=FLAGS[name].default, annotation=TYPES[name]) for name in FLAGS]
+    vars(function)["__signature__"] = signature.replace(parameters=own)
+    listed = "".join(f"\n    {name}: {meaning}" for name, meaning in HELP.items())
+    function.__doc__ = f"{inspect.getdoc(function)}\n\nSettings:{listed}"
+    return function
+
+
+def base_urls(settings: Settings) -> list[str]:
+    """The servers that `base_url` names, whether it is one or a list."""
+    given = settings["base_url"]
+    return [url for url in ([given] if isinstance(given, str) else given or []) if url]

@@ -20,10 +20,9 @@ from pathlib import Path
 from PIL import Image
 
 from harness.backends import Call
-from harness.engine import PreparedRun, plan
+from harness.engine import PreparedRun, plan, read_settings
 from harness.engine import running as evaluation
 from harness.images import downloads as links
-from harness.settings import Settings
 from tests.support.published import TRIPLETS, BioInteract
 from tests.support.specimens import ROOT
 
@@ -128,7 +127,7 @@ def arm(name, route, model, options, warm_up, data):
             PreparedRun(
                 f"{route}:{model}",
                 "biointeract",
-                Settings(data=path, max_tokens=MAX_TOKENS, options=options, **places),
+                read_settings(dict(data=path, max_tokens=MAX_TOKENS, options=options, **places)),
             )
             for path in (warm_up, data)
         )

@@ -6,8 +6,7 @@ import tempfile
 from pathlib import Path
 
 from harness.core import Reply, request_keys
-from harness.engine import PreparedRun, new_run
-from harness.settings import Settings
+from harness.engine import PreparedRun, new_run, read_settings
 from tests.support.specimens import Specimens, lines, made_up_lineages
 
 from .measure import HARNESS, measure, median
@@ -24,10 +23,11 @@ def stored_run(folder, replies):
         place = data.root / ("Known", "Novel")[specimen % 2] / str(specimen // 2 + 1)
         for view in range(PHOTOS_PER_SPECIES):
             (place / f"{view}.jpg").write_text(f"{specimen} {view}")
-    settings = Settings(data=str(data.root), results=str(folder))
+    settings = read_settings({"data": data.root, "results": folder})
     setup = PreparedRun("openai:gpt-5.6-sol", "terraincognita", settings)
     spec, journal = setup.spec, setup.folder.read_journal()
-    key_of, strategy = request_keys(spec.backend, spec.period), setup.task.strategy(spec.params)
+    key_of = request_keys(spec.backend, spec.period)
+    [strategy] = setup.task.dialogues(spec.params)
     setup.folder.begin(new_run(spec, []), setup.dataset.samples, {})
     with setup.folder.writing(journal):
         for sample in setup.dataset.samples:

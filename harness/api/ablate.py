@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from msgspec.structs import asdict, replace
+from typing import Any, Unpack
 
 from ..analysis import Factorial
-from ..core import Answer, Field, Notes, Scored, digest, log, some_of, unknown_name
+from ..core import Answer, Field, Notes, Scored, log, some_of, unknown_name
 from ..engine import (
     Confirm,
     Factors,
@@ -21,13 +19,15 @@ from ..engine import (
     dry_run,
     plain,
     prepare_cells,
+    read_settings,
     task_for,
 )
-from ..runs import AblationFile, current_quarter
+from ..runs import AblationFile, ablation_name, current_quarter
 from ..scoring import Sheet, all_scores
-from ..settings import Settings, read_settings
+from ..settings import Settings, takes_settings
 
 
+@takes_settings
 def ablate(
     backend: str | Sequence[str],
     task: str | Path | None,
@@ -37,37 +37,33 @@ def ablate(
     estimate_only: bool = False,
     on_progress: OnProgress | None = None,
     confirm: Confirm | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> dict[str, Any]:
     """Run every combination of the levels in `vary`, and estimate what each level does.
 
     `vary` maps a factor to its levels, or to None for all of them; `prompt` and `resolution` are
     factors too. `metric` is the primary metric. The rest is as for `evaluate`.
     """
-    backends, chosen = (
-        [backend] if isinstance(backend, str) else list(backend),
-        read_settings(settings),
-    )
-    task = task_for(task, chosen.data)
-    factors = choose_factors(backends, str(task), vary, chosen)
+    backends = [backend] if isinstance(backend, str) else list(backend)
+    chosen = read_settings(settings)
+    task = task_for(task, chosen["data"])
+    factors, of_prompt = choose_factors(backends, task, vary, chosen)
     file = AblationFile(
-        Path(chosen.results).expanduser(), _fingerprint(backends, task, factors, chosen)
+        Path(chosen["results"]).expanduser(), ablation_name(backends, task, factors, chosen)
     )
-    if not chosen.period and (unfinished := file.unfinished_period()):
-        afresh = f"To start afresh, pass --period {current_quarter()}."
+    quarter = current_quarter()
+    if not chosen["period"] and (unfinished := file.unfinished_period()):
+        afresh = f"To start afresh, pass --period {quarter}."
         log.warning(f"Carrying on with the unfinished ablation of period {unfinished}. {afresh}")
-        chosen = replace(chosen, period=unfinished)
-    prepared_runs = prepare_cells(factors, backends[0], str(task), chosen)
-    if not chosen.period and any(
-        s.spec.period not in (None, current_quarter()) for s in prepared_runs
-    ):
+        chosen["period"] = unfinished
+    prepare = partial(prepare_cells, factors, of_prompt, backends[0], task)
+    prepared_runs = prepare(chosen)
+    if not chosen["period"] and any(p.spec.period not in (None, quarter) for p in prepared_runs):
         # One cell would finish an old run, and the model's drift would pass for an effect.
-        prepared_runs = prepare_cells(
-            factors, backends[0], str(task), replace(chosen, period=current_quarter())
-        )
+        prepared_runs = prepare(chosen | {"period": quarter})
     tested = _tested_metrics(prepared_runs[0], metric)
     estimates = [dry_run(prepared) for prepared in prepared_runs]
-    matrix = Matrix(estimates, chosen.max_cost)
+    matrix = Matrix(estimates, chosen["max_cost"])
     if estimate_only:
         return matrix.estimate()
     matrix.check_keys(prepared_runs)
@@ -86,7 +82,7 @@ def ablate(
         "runs": [result.run for result in results],
         "warnings": _mixed_versions(results),
     }
-    document = plain(document | _analysis(factors, prepared_runs, tested, chosen.seed))
+    document = plain(document | _analysis(factors, prepared_runs, tested, chosen["seed"]))
     file.save(document)
     return document
 
@@ -146,14 +142,3 @@ def _tested_metrics(prepared: PreparedRun, metric: str | None) -> list[str]:
     if metric and metric not in names:
         raise unknown_name("--metric", "metric", metric, names)
     return list(dict.fromkeys(filter(None, [metric, *task.headline(names)])))
-
-
-def _fingerprint(backends: list[str], task: object, factors: Factors, settings: Settings) -> str:
-    """Of what the command asks, without what only paces it."""
-    paced = replace(settings, max_cost=None, concurrency=None, batch=False, timeout=1, retries=0)
-    asked = asdict(replace(paced, results="", cache=""))
-    asked["base_url"] = next(iter(settings.base_urls), None)
-    del asked["ray"], asked["replicas"]
-    if not settings.probe:
-        del asked["probe"]
-    return digest([backends, str(task), list(factors.items()), asked])[:10]

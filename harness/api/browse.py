@@ -7,10 +7,9 @@ from typing import Any
 
 from ..catalog import Task, available, load_prompt, load_task, with_own_probe
 from ..core import InputError, Inputs, Message, Params, PhotoRef, log
-from ..engine import find_data, load_samples
+from ..engine import find_data, load_samples, read_settings
 from ..prompting import Prompt
 from ..runs import RunFolder, run_folders
-from ..settings import read_settings
 
 
 def list_tasks() -> list[dict[str, Any]]:
@@ -39,7 +38,7 @@ def show_task(
     factors: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """A task and the messages that open one of its samples, or an example without its data."""
-    loaded = load_task(str(task), str(prompt) if prompt else None, factors or {}, log.warning)
+    loaded = load_task(str(task), prompt, factors or {}, log.warning)
     loaded = with_own_probe(loaded)
     inputs, sample = _example(loaded.prompt), None
     if data or loaded.local_data:

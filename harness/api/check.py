@@ -20,9 +20,8 @@ from ..datasets import (
     specimens_in_two_splits,
     unreadable_photos,
 )
-from ..engine import find_data, list_items, load_samples, task_for
+from ..engine import find_data, list_items, load_samples, read_settings, task_for
 from ..files import save_output
-from ..settings import read_settings
 from ..taxa import RANKS, read_lineage
 from .browse import shown_messages
 
@@ -42,7 +41,7 @@ def check(
     settings = read_settings({"data": data, "data_options": data_options, "cache": cache})
     with notes.taking_input_warnings():
         loaded = load_task(task_for(task, data), None, {}, notes.warn)
-        loaded = with_own_probe(with_options(loaded, settings.data_options))
+        loaded = with_own_probe(with_options(loaded, settings["data_options"]))
         context, source, _ = find_data(loaded, settings, notes.warn)
         items, classes = listing = list_items(loaded, context)
     listed, asked = build_dataset(items, context), load_samples(loaded, context, listing).samples

@@ -4,14 +4,25 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from ..core import InputError
-from ..engine import Confirm, Matrix, OnProgress, PreparedRun, Result, StoredRun, dry_run, open_run
-from ..settings import read_settings
+from ..engine import (
+    Confirm,
+    Matrix,
+    OnProgress,
+    PreparedRun,
+    Result,
+    StoredRun,
+    dry_run,
+    open_run,
+    read_settings,
+)
+from ..settings import Settings, takes_settings
 from ..suites.judge.agreement import panel_scores
 
 
+@takes_settings
 def judge(
     run: str | Path,
     backend: str | Sequence[str],
@@ -19,7 +30,7 @@ def judge(
     notes: str | Path | None = None,
     on_progress: OnProgress | None = None,
     confirm: Confirm | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Result:
     """Grade the explanations of a run made with `explain=on`. Each judge makes an ordinary run.
 
@@ -28,7 +39,7 @@ def judge(
     """
     prepared_runs = _prepare(run, backend, notes, settings)
     matrix = Matrix(
-        [dry_run(prepared) for prepared in prepared_runs], prepared_runs[0].settings.max_cost
+        [dry_run(prepared) for prepared in prepared_runs], prepared_runs[0].settings["max_cost"]
     )
     matrix.check_keys(prepared_runs)
     matrix.get_consent(confirm)
@@ -54,7 +65,11 @@ def judge(
 
 
 def estimate_judging(
-    run: str | Path, backend: Sequence[str], *, notes: str | Path | None = None, **settings: Any
+    run: str | Path,
+    backend: Sequence[str],
+    *,
+    notes: str | Path | None = None,
+    **settings: Unpack[Settings],
 ) -> dict[str, Any]:
     return Matrix(
         [dry_run(prepared) for prepared in _prepare(run, backend, notes, settings)], None
@@ -65,13 +80,13 @@ def _prepare(
     run: str | Path,
     backend: str | Sequence[str],
     notes: str | Path | None,
-    settings: dict[str, Any],
+    settings: Settings,
 ) -> list[PreparedRun]:
     judged = open_run(run, settings.get("results") or "results")
     judged.refresh()
     given = {"notes": notes, "photos": settings.get("data")}
     options = {name: str(Path(path).expanduser()) for name, path in given.items() if path}
-    chosen = read_settings(settings | {"data": judged.folder.path, "data_options": options})
+    chosen = read_settings({**settings, "data": judged.folder.path, "data_options": options})
     names = [backend] if isinstance(backend, str) else backend
     prepared_runs = [PreparedRun(name, "judge", chosen) for name in names]
     if len({prepared.folder for prepared in prepared_runs}) < len(prepared_runs):

@@ -31,12 +31,12 @@ from ..engine import (
     make_spec,
     new_run,
     opened_resolver,
+    read_settings,
     score_run,
     stored_resolver,
     stored_task,
 )
 from ..runs import IMPORTED, DataInfo, RunFolder, RunInfo, RunSpec, find_run
-from ..settings import read_settings
 
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
 
@@ -82,12 +82,12 @@ def score_replies(
         {"data": data, "data_options": data_options, "results": results, "cache": cache}
     )
     with notes.taking_input_warnings():
-        loaded = with_options(load_task(str(task), None, {}, notes.warn), settings.data_options)
+        loaded = with_options(load_task(str(task), None, {}, notes.warn), settings["data_options"])
         if not loaded.manifest.prompt:
             raise InputError(
                 f"--replies: {loaded.name} is for encoders, and has no replies to score."
             )
-        texts = read_replies(file, Path(settings.data or loaded.local_data or "."))
+        texts = read_replies(file, Path(settings["data"] or loaded.local_data or "."))
         found = find_data(loaded, settings, notes.warn)
         dataset = load_samples(loaded, found.context)
     samples = [replace(sample, fault=None) for sample in dataset.samples]
@@ -104,7 +104,7 @@ def score_replies(
         )
     with opened_resolver(loaded, taxonomy, fix_spelling, cache) as resolver:
         spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
-        return _as_run(new_run(spec, notes), dataset, texts, settings.results, resolver)
+        return _as_run(new_run(spec, notes), dataset, texts, settings["results"], resolver)
 
 
 def score_submission(
@@ -119,7 +119,7 @@ def score_submission(
     notes, file = Notes(), Path(submission).expanduser()
     settings = read_settings({"data": data, "data_options": data_options, "results": results})
     with notes.taking_input_warnings():
-        loaded = with_options(load_task(str(task), None, {}, notes.warn), settings.data_options)
+        loaded = with_options(load_task(str(task), None, {}, notes.warn), settings["data_options"])
         if not (form := loaded.submission):
             raise InputError(f"--submission: {loaded.name} has no such format. Use --replies.")
         loaded = for_submission(loaded)
@@ -142,7 +142,7 @@ def score_submission(
         )
     texts = {id: canonical_json(answer).decode() for id, answer in answers.items()}
     spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
-    return _as_run(new_run(spec, notes), dataset, texts, settings.results, None)
+    return _as_run(new_run(spec, notes), dataset, texts, settings["results"], None)
 
 
 def _as_run(

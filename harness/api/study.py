@@ -8,15 +8,22 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from ..core import InputError, log, validated
-from ..engine import Confirm, CostEstimate, Matrix, OnProgress, PreparedRun, dry_run, plain
+from ..engine import (
+    Confirm,
+    CostEstimate,
+    Matrix,
+    OnProgress,
+    PreparedRun,
+    dry_run,
+    plain,
+    read_settings,
+)
 from ..files import read_toml
 from ..runs import current_quarter, run_folders
-from ..settings import Settings, read_settings
+from ..settings import FLAGS, Settings, kinds_of
 
 Entry = str | dict[str, Any]
 """A name, or a table with `name` and settings of its own."""
-
-_SHARED_ONLY = {"max_cost", "period", "results", "cache"}
 
 
 class _Study(Struct, forbid_unknown_fields=True):
@@ -39,15 +46,15 @@ def run_study(
     path = Path(file).expanduser()
     study = validated(read_toml(path), _Study, str(path))
     given = {name: v for name, v in (("period", period), ("max_cost", max_cost)) if v is not None}
-    shared: dict[str, Any] = {"period": current_quarter(), "results": "results", "cache": "cache"}
-    shared |= study.settings | given
+    shared = {name: flag.default for name, flag in FLAGS.items() if flag.role == "places"}
+    shared |= {"period": current_quarter()} | study.settings | given
     entries = product(study.backends, study.tasks, study.prompts or [{}])
     cells = [_cell(path, shared, *entry) for entry in entries]
     errors: list[dict[str, Any]] = []
 
     def note(cell: tuple[str, str, Settings], error: InputError) -> None:
         errors.append(
-            {"backend": cell[0], "task": cell[1], "prompt": cell[2].prompt, "error": str(error)}
+            {"backend": cell[0], "task": cell[1], "prompt": cell[2]["prompt"], "error": str(error)}
         )
         log.warning(f"Skipped {cell[0]} on {cell[1]}: {error}")
 
@@ -61,10 +68,10 @@ def run_study(
             note(cell, error)
     if not ready:
         raise InputError(f"{path}: nothing in the study can run. {errors[0]['error']}")
-    matrix = Matrix([estimate for _, _, estimate in ready], cells[0][2].max_cost)
+    matrix = Matrix([estimate for _, _, estimate in ready], cells[0][2]["max_cost"])
     if estimate_only:
         return matrix.estimate() | {"errors": errors}
-    _warn_of_old_batches(Path(cells[0][2].results), shared["period"])
+    _warn_of_old_batches(Path(cells[0][2]["results"]), shared["period"])
     matrix.get_consent(confirm)
     for cell, prepared, _ in ready:
         try:
@@ -105,15 +112,16 @@ def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> tuple[str, str
         names.append(name := own.pop("name", None))
         if not isinstance(name, str) and (kind != "prompts" or name is not None):
             raise InputError(f'{path}: an entry of {kind} has no name. Add name = "...".')
-        for key in own.keys() & _SHARED_ONLY:
-            raise InputError(f"{path}: {key} is for the whole study. Move it under [settings].")
         for key, value in own.items():
+            if key in FLAGS and FLAGS[key].study_wide:
+                raise InputError(f"{path}: {key} is for the whole study. Move it under [settings].")
             both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
             settings[key] = settings[key] | value if both_tables else value
     backend, task, prompt = names
     # cron starts in the home folder, so paths are relative to the study file.
-    for key in settings.keys() & {"data", "taxonomy", "results", "cache"}:
-        settings[key] = path.parent / Path(str(settings[key])).expanduser()
+    for key in settings.keys() & FLAGS.keys() - {"prompt"}:
+        if Path in kinds_of(key):
+            settings[key] = path.parent / Path(str(settings[key])).expanduser()
     if isinstance(changes := settings.get("perturb"), list):
         settings["perturb"] = [str(path.parent / c) if ".py:" in str(c) else c for c in changes]
     if prompt := prompt or settings.get("prompt"):

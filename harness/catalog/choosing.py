@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -21,7 +22,9 @@ from .registry import part, parts
 from .task import NO_PROMPT, Task
 
 
-def load_task(name: str, prompt_name: str | None, factors: Mapping[str, str], warn: Warn) -> Task:
+def load_task(
+    name: str, prompt_name: str | Path | None, factors: Mapping[str, str], warn: Warn
+) -> Task:
     """The task of this name or file, perhaps with another prompt, at the levels in `factors`."""
     file = find_file("task", name, "--task", warn)
     manifest = validated(read_toml(file), Manifest, str(file))
@@ -32,7 +35,7 @@ def load_task(name: str, prompt_name: str | None, factors: Mapping[str, str], wa
     if not manifest.prompt:
         prompt = NO_PROMPT
     elif prompt_name:
-        prompt = load_prompt(prompt_name, warn)
+        prompt = load_prompt(str(prompt_name), warn)
         preset = {f: level for f, level in preset.items() if level in prompt.factors.get(f, [])}
     else:
         beside = file.parent / manifest.prompt

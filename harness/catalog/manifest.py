@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from ..settings import Draws
+from ..settings import MAX_DRAWS
 
 
 class Data(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -35,7 +35,7 @@ class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     """Shown with every result."""
     version: int = 1
     strategy: str = "single"
-    draws: Draws = 1
+    draws: Annotated[int, Meta(ge=1, le=MAX_DRAWS)] = 1
     views: Annotated[int, Meta(ge=1)] | None = None
     """Send up to so many photos of a specimen in one request, instead of each alone."""
     factors: dict[str, str] = {}

@@ -12,7 +12,7 @@ _metric = click.option(
 @click.command(short_help="Test paired differences between runs.")
 @click.argument("runs", nargs=-1, required=True)
 @_metric
-@flags.results
+@flags.settings("results")
 @flags.as_json
 def compare(runs: tuple[str, ...], metrics: tuple[str, ...], results: str, as_json: bool) -> None:
     """Show each later run minus the first of RUNS, on the samples that they share."""
@@ -28,7 +28,7 @@ def compare(runs: tuple[str, ...], metrics: tuple[str, ...], results: str, as_js
 @click.argument("old_run")
 @click.argument("new_run")
 @_metric
-@flags.results
+@flags.settings("results")
 @flags.as_json
 def drift(
     old_run: str, new_run: str, metrics: tuple[str, ...], results: str, as_json: bool
@@ -48,7 +48,7 @@ def drift(
 @click.option(
     "--out", metavar="FILE", help="Write every score to a .csv, .parquet, .md or .tex file."
 )
-@flags.results
+@flags.settings("results")
 @flags.as_json
 def history(
     task: str | None, metrics: tuple[str, ...], out: str | None, results: str, as_json: bool
@@ -71,7 +71,7 @@ def history(
 @click.option(
     "--max-thumbnails", type=click.IntRange(min=0), default=300, show_default=True, metavar="N"
 )
-@flags.results
+@flags.settings("results")
 @flags.as_json
 def report(
     runs: tuple[str, ...],

@@ -9,9 +9,7 @@ from . import flags
 
 @click.command(short_help="List tasks, or show what one sends.")
 @click.argument("name", required=False)
-@flags.data
-@flags.prompt
-@flags.factors
+@flags.settings("data", "prompt", "factors")
 @flags.as_json
 def tasks(name: str | None, as_json: bool, **choices: Any) -> None:
     """List the tasks, or show exactly what a model is sent for the task NAME."""
@@ -28,7 +26,7 @@ def tasks(name: str | None, as_json: bool, **choices: Any) -> None:
 
 @click.command(short_help="List prompts, or show one's text.")
 @click.argument("name", required=False)
-@flags.factors
+@flags.settings("factors")
 @flags.as_json
 def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
     """List the prompts and their factors, or show the messages that the prompt NAME renders."""
@@ -46,7 +44,7 @@ def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
 
 
 @click.command(short_help="List stored runs.")
-@flags.results
+@flags.settings("results")
 @flags.as_json
 def runs(results: str, as_json: bool) -> None:
     """List the stored runs, oldest first."""

@@ -12,7 +12,7 @@ _period = click.option("--period", metavar="LABEL", help="Only this period's rep
 
 
 @click.group(invoke_without_command=True, short_help="Show, prune, export or import the cache.")
-@flags.cache
+@flags.settings("cache")
 @flags.as_json
 @click.pass_context
 def cache(ctx: click.Context, /, **given: Any) -> None:
@@ -24,7 +24,7 @@ def cache(ctx: click.Context, /, **given: Any) -> None:
 
 
 @cache.command()
-@flags.cache
+@flags.settings("cache")
 @flags.as_json
 def show(cache: str, as_json: bool) -> None:
     """Count the replies by backend and period."""
@@ -40,7 +40,7 @@ def show(cache: str, as_json: bool) -> None:
     "--before", type=click.DateTime(["%Y-%m-%d"]), metavar="YYYY-MM-DD", help="Only older replies."
 )
 @click.option("--dry-run", is_flag=True, help="Only show what would be removed.")
-@flags.cache
+@flags.settings("cache")
 @flags.as_json
 def prune(cache: str, before: datetime | None, dry_run: bool, as_json: bool, **only: Any) -> None:
     """Remove replies. Run folders keep their own copies."""
@@ -54,7 +54,7 @@ def prune(cache: str, before: datetime | None, dry_run: bool, as_json: bool, **o
 @click.argument("file")
 @_backend
 @_period
-@flags.cache
+@flags.settings("cache")
 @flags.as_json
 def export(file: str, cache: str, as_json: bool, **only: Any) -> None:
     """Write replies to FILE, as JSON Lines."""
@@ -65,7 +65,7 @@ def export(file: str, cache: str, as_json: bool, **only: Any) -> None:
 
 @cache.command("import")
 @click.argument("file")
-@flags.cache
+@flags.settings("cache")
 @flags.as_json
 def import_(file: str, cache: str, as_json: bool) -> None:
     """Add the replies in an exported FILE."""

@@ -21,9 +21,7 @@ _MOST_SHOWN = 10
 
 @click.command(short_help="Look over a data set before paying for a run.")
 @flags.task
-@flags.data
-@flags.data_options
-@flags.cache
+@flags.settings("data", "data_options", "cache")
 @flags.as_json
 def check(as_json: bool, **given: Any) -> None:
     """Show what would be asked, and find missing and duplicate photos, conflicting lineages and

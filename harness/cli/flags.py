@@ -1,9 +1,14 @@
-"""Flags that several commands share."""
+"""Flags that several commands share. Those of a run's settings are made from their declarations."""
 
 import sys
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
+from functools import partial, reduce
+from typing import get_origin
 
 import click
+
+from ..settings import FLAGS, HELP, F, kinds_of
 
 
 def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -37,65 +42,41 @@ def _reserve_stdout(ctx: click.Context, param: click.Parameter, given: bool) -> 
     return given
 
 
-price = click.option(
-    "--price",
-    metavar="INPUT,OUTPUT[,CACHED]",
-    callback=_rates,
-    help="US dollars per million tokens, instead of the list price.",
-)
 as_json = click.option(
     "--json", "as_json", is_flag=True, callback=_reserve_stdout, help="Print one JSON document."
 )
+dry_run = click.option(
+    "--dry-run", is_flag=True, help="Send nothing; show the requests, tokens and cost."
+)
+
+
 task = click.option(
     "--task",
     metavar="NAME|FILE",
     help="See `harness tasks`. Without it, --data is your own photos.",
 )
-data = click.option("--data", metavar="PATH", help="The task's files, instead of its own source.")
-prompt = click.option("--prompt", metavar="NAME|FILE", help="Another prompt than the task's.")
-results = click.option(
-    "--results", metavar="DIR", default="results", show_default=True, help="Where runs are kept."
-)
-cache = click.option(
-    "--cache", metavar="DIR", default="cache", show_default=True, help="Where replies are cached."
-)
-factors = click.option(
-    "--set",
-    "factors",
-    metavar="FACTOR=LEVEL",
-    multiple=True,
-    callback=_pairs,
-    help="Choose a level of a prompt factor. Repeatable.",
-)
-data_options = click.option(
-    "--data-option",
-    "data_options",
-    metavar="KEY=VALUE",
-    multiple=True,
-    callback=_pairs,
-    help="An option of the task's loader, such as subset=all. Repeatable.",
-)
-options = click.option(
-    "--option",
-    "options",
-    metavar="KEY=VALUE",
-    multiple=True,
-    callback=_pairs,
-    help="An option of the backend, such as device=cpu for hf:. Repeatable.",
-)
-dry_run = click.option(
-    "--dry-run", is_flag=True, help="Send nothing; show the requests, tokens and cost."
-)
-max_cost = click.option(
-    "--max-cost",
-    type=click.FloatRange(min=0),
-    metavar="USD",
-    help="The most this command may spend.",
-)
-period = click.option(
-    "--period", metavar="LABEL", help="A new period asks afresh.  [default: this quarter]"
-)
-taxonomy = click.option("--taxonomy", metavar="FILE", help="A checklist, to resolve synonyms with.")
-fix_spelling = click.option(
-    "--fix-spelling", is_flag=True, help="Mend names one letter from one in --taxonomy."
-)
+
+
+def settings(*names: str) -> Callable[[F], F]:
+    """Give a command the flags of these settings, in this order."""
+    return lambda command: reduce(lambda to, name: _option(name)(to), reversed(names), command)
+
+
+def _option(name: str) -> Callable[[F], F]:
+    flag, kinds = FLAGS[name], kinds_of(name)
+    spelling = flag.spelling or f"--{name.replace('_', '-')}"
+    if bool in kinds:
+        both_ways = f"{spelling}/--no-{spelling[2:]}" if flag.default is None else spelling
+        return click.option(both_ways, name, is_flag=True, default=flag.default, help=HELP[name])
+    option = partial(click.option, spelling, name, metavar=flag.metavar, help=HELP[name])
+    repeated = partial(option, multiple=True, help=f"{HELP[name]} Repeatable.")
+    if get_origin(kinds[0]) is Mapping:
+        return repeated(callback=_pairs)
+    if Sequence[str] in kinds:
+        return repeated()
+    if Sequence[float] in kinds:
+        return option(callback=_rates)
+    ranges = {int: click.IntRange, float: click.FloatRange}
+    is_bounded = kinds[0] in ranges and flag.least is not None
+    kind = ranges[kinds[0]](flag.least, flag.most) if is_bounded else kinds[0]
+    return option(type=kind, default=flag.default, show_default=True)

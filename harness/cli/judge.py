@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+from ..settings import FLAGS
 from . import flags
-from .evaluate import model_flags
 
 
 @click.command(short_help="Have a model grade a run's explanations.")
@@ -18,7 +18,9 @@ from .evaluate import model_flags
     "--rubric", "prompt", metavar="NAME|FILE", help="Another rubric than prompts/rubric.jinja."
 )
 @click.option("--data", metavar="PATH", help="Where the photos lie, if they have moved.")
-@model_flags
+@flags.settings(*(name for name, flag in FLAGS.items() if flag.for_judges))
+@flags.dry_run
+@flags.as_json
 def judge(
     run: str, backend: tuple[str, ...], dry_run: bool, as_json: bool, **settings: Any
 ) -> None:
@@ -51,7 +53,7 @@ def judge(
 @click.option(
     "--import", "sheets", multiple=True, metavar="FILE", help="A filled sheet; one per person."
 )
-@flags.results
+@flags.settings("results")
 @flags.as_json
 def validate(
     judge_runs: tuple[str, ...],

@@ -16,7 +16,7 @@ from . import flags
     "--column", "columns", multiple=True, metavar="NAME", help="A task to average.  [default: all]"
 )
 @click.option("--out", metavar="FILE.html", help="Write the report, with the ranking plotted.")
-@flags.results
+@flags.settings("results")
 @flags.as_json
 def rank(runs: tuple[str, ...], out: str | None, as_json: bool, **given: Any) -> None:
     """Show each model's mean across the tasks of RUNS (or of all runs), its ties with the best,

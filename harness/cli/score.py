@@ -10,16 +10,12 @@ from . import flags
 @click.command(short_help="Score a stored run, replies or a submission.")
 @click.argument("run", required=False)
 @click.option("--task", metavar="NAME|FILE", help="The task that the file answers.")
-@flags.data
+@flags.settings("data")
 @click.option(
     "--replies", metavar="FILE", help='JSON Lines of {"image": path within --data, "reply": text}.'
 )
-@click.option("--submission", metavar="FILE", help="A LifeCLEF challenge's file of predictions.")
-@flags.data_options
-@flags.taxonomy
-@flags.fix_spelling
-@flags.cache
-@flags.results
+@click.option("--submission", metavar="FILE", help="A challenge's file of predictions.")
+@flags.settings("data_options", "taxonomy", "fix_spelling", "cache", "results")
 @flags.as_json
 def score(
     run: str | None,

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from ..settings import FLAGS
 from . import flags
-from .evaluate import asking_flags
 from .group import INCOMPLETE
 
 
@@ -29,10 +29,13 @@ def _levels(
     multiple=True,
     metavar="FACTOR[=LEVEL,...]",
     callback=_levels,
-    help="A prompt factor, or resolution, prompt, strategy, draws or views. Repeatable.",
+    help=f"A prompt factor, or {', '.join(n for n in FLAGS if FLAGS[n].varies)}. Repeatable.",
 )
 @click.option("--metric", metavar="NAME", help="The primary metric.  [default: the task's]")
-@asking_flags
+@flags.task
+@flags.settings(*FLAGS)
+@flags.dry_run
+@flags.as_json
 def ablate(dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Run every combination of the levels on the same samples, under one estimate and one cap."""
     from ..api import ablate as ablation
@@ -43,8 +46,7 @@ def ablate(dry_run: bool, as_json: bool, **arguments: Any) -> None:
 
 @click.command(short_help="Run a study file's whole matrix for one period.")
 @click.argument("file")
-@flags.period
-@flags.max_cost
+@flags.settings("period", "max_cost")
 @flags.dry_run
 @flags.as_json
 def study(dry_run: bool, as_json: bool, **arguments: Any) -> None:

@@ -2,6 +2,7 @@
 
 from .cells import Factors, choose_factors, prepare_cells
 from .costs import CostEstimate
+from .given import read_settings
 from .loading import describe_data, find_data, list_items, load_samples, task_for
 from .matrix import Matrix
 from .preparing import PreparedRun, make_spec, new_run

@@ -5,50 +5,53 @@ from itertools import combinations, product
 from math import prod
 from typing import Any
 
-from msgspec.structs import replace
-
 from ..catalog import load_task
-from ..core import InputError, Sample, log, unknown_name
+from ..core import InputError, Sample, log, require_known
 from ..images import PhotoError
-from ..settings import Settings
+from ..settings import FLAGS, Settings
+from .given import read_settings
 from .preparing import PreparedRun
 
 MAX_CELLS = 256
 
 Factors = dict[str, list[str]]
 
-_NOT_IN_THE_PROMPT = ("backend", "prompt", "resolution", "strategy", "draws", "views")
-
 
 def choose_factors(
     backends: Sequence[str], task: str, vary: Mapping[str, Sequence[Any] | None], settings: Settings
-) -> Factors:
-    """Several backends make one more factor. A factor given no levels takes them all."""
-    first_prompt = str(next(iter(vary.get("prompt") or ()), settings.prompt or ""))
-    declared = load_task(task, first_prompt or None, {}, log.warning).prompt.factors
+) -> tuple[Factors, set[str]]:
+    """The levels of each factor, and which of the factors are the prompt's and not settings.
+
+    Several backends make one more factor. A factor given no levels takes them all.
+    """
+    first_prompt = next(iter(vary.get("prompt") or ()), settings["prompt"])
+    declared = load_task(task, first_prompt, {}, log.warning).prompt.factors
+    variable = [name for name, flag in FLAGS.items() if flag.varies]
+    require_known("--vary", "factor", vary, [*declared, *variable])
     factors = {"backend": list(backends)} if len(backends) > 1 else {}
+    of_prompt = set()
     for name, given in vary.items():
-        if name not in (known := [*declared, *_NOT_IN_THE_PROMPT[1:]]):
-            raise unknown_name("--vary", "factor", name, known)
-        if name in settings.factors or (name not in declared and getattr(settings, name)):
+        levels = [str(level) for level in given or declared.get(name, [])]
+        if name not in variable or (levels and set(levels) <= set(declared.get(name, ()))):
+            of_prompt.add(name)
+        is_set = name in settings["factors"] if name in of_prompt else settings.get(name)
+        if is_set or name in factors:
             raise InputError(f"--vary {name}: it is also set to one level. Drop one of the two.")
-        factors[name] = [str(level) for level in given or declared.get(name, [])]
+        factors[name] = levels
     for name, levels in factors.items():
         if len(set(levels)) < max(2, len(levels)):
             raise InputError(f"--vary {name}: give two or more different levels, as {name}=A,B.")
     if not vary or (cells := prod(map(len, factors.values()))) > MAX_CELLS:
         size = f"{cells:,} cells, and the limit is {MAX_CELLS}" if vary else "no factor"
         raise InputError(f"--vary: that makes {size}. Choose between one and a few factors.")
-    return factors
+    return factors, of_prompt
 
 
 def prepare_cells(
-    factors: Factors, backend: str, task: str, settings: Settings
+    factors: Factors, of_prompt: set[str], backend: str, task: str, settings: Settings
 ) -> list[PreparedRun]:
     cells = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
-    prepared_runs = [
-        PreparedRun(c.get("backend", backend), task, _settings_of(c, settings)) for c in cells
-    ]
+    prepared_runs = [_prepare(cell, of_prompt, backend, task, settings) for cell in cells]
     for (a, first), (b, second) in combinations(zip(cells, prepared_runs, strict=True), 2):
         differing = [name for name in factors if a[name] != b[name]]
         if len(differing) == 1 and _ask_alike(first, second):
@@ -58,24 +61,6 @@ def prepare_cells(
                 "there is nothing to measure. Drop one, or make the prompt use it."
             )
     return prepared_runs
-
-
-def _settings_of(cell: dict[str, str], settings: Settings) -> Settings:
-    levels = {name: level for name, level in cell.items() if name not in _NOT_IN_THE_PROMPT}
-    size = cell.get("resolution", "")
-    if size not in ("", "full") and not (size.isdecimal() and int(size) >= 16):
-        raise InputError(f"--vary resolution: {size!r} is neither full nor 16 or more pixels.")
-    counts = {name: cell[name] for name in ("draws", "views") if name in cell}
-    for name in (name for name, n in counts.items() if not (n.isdecimal() and 1 <= int(n) <= 1000)):
-        raise InputError(f"--vary {name}: {cell[name]!r} is not a number from 1 to 1,000.")
-    return replace(
-        settings,
-        **{name: int(count) for name, count in counts.items()},
-        strategy=cell.get("strategy", settings.strategy),
-        factors=settings.factors | levels,
-        prompt=cell.get("prompt", settings.prompt),
-        resolution=int(size) if size.isdecimal() else settings.resolution,
-    )
 
 
 def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:
@@ -95,3 +80,19 @@ def _as_sent(prepared: PreparedRun, sample: Sample) -> object:
         return request, [prepared.dataset.photos.size(image, recipe) for image in request.images]
     except PhotoError:
         return None
+
+
+def _prepare(
+    cell: dict[str, str], of_prompt: set[str], backend: str, task: str, settings: Settings
+) -> PreparedRun:
+    changed: dict[str, Any] = {**settings, "factors": dict(settings["factors"])}
+    for name, level in cell.items():
+        if name in of_prompt:
+            changed["factors"][name] = level
+        elif name == "backend":
+            backend = level
+        elif level != FLAGS[name].unset:
+            changed[name] = read_settings(
+                {name: level}, f"--vary {name}={level}", from_text=True
+            ).get(name)
+    return PreparedRun(backend, task, read_settings(changed))

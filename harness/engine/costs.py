@@ -37,12 +37,12 @@ class CostEstimate:
 
 
 def find_price(backend: Backend, settings: Settings) -> Price | None:
-    if settings.price:
-        return stated_price(*settings.price)
+    if settings["price"]:
+        return stated_price(*settings["price"])
     if backend.limits.free:
         return stated_price(0, 0)
     price = list_price(backend.identity)
-    if price is None and settings.max_cost is not None:
+    if price is None and settings["max_cost"] is not None:
         raise InputError(
             f"--max-cost: the price of {backend.identity.model} is unknown, so no cap can be kept. "
             "Give it as --price INPUT,OUTPUT in US dollars per million tokens."

@@ -40,7 +40,7 @@ def task_for(task: str | Path | None, data: str | Path | None) -> str:
 def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
     """Look where --data says, then where the manifest does, and else download."""
     wanted = task.manifest.data
-    path = task.local_data if settings.data is None else Path(settings.data).expanduser()
+    path = task.local_data if settings["data"] is None else Path(settings["data"]).expanduser()
     if path is not None:
         source, revision = clean_text(str(path.resolve())), None
     elif wanted.hub:
@@ -50,15 +50,15 @@ def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
         raise InputError(f"The task {task.name} has no data of its own. Pass --data PATH.")
     if not path.exists():
         raise InputError(f"--data: {path} does not exist. Check the path.")
-    photo_cache = Path(settings.cache).expanduser() / "photos"
+    photo_cache = Path(settings["cache"]).expanduser() / "photos"
     context = LoadContext(
         path,
         warn,
         photo_cache,
         task.levels,
         task.switches,
-        limit=settings.limit,
-        seed=settings.seed,
+        limit=settings["limit"],
+        seed=settings["seed"],
         purpose=task.purpose,
     )
     return FoundData(context, source, revision)

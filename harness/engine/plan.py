@@ -50,7 +50,7 @@ class Plan:
     def nothing_spent(self) -> float | None:
         """Zero, except that an unknown price is never shown as one."""
         unpriced = any(reply.cost_usd is None for reply in self.journal.replies())
-        return None if unpriced and not self.prepared.settings.price else 0.0
+        return None if unpriced and not self.prepared.settings["price"] else 0.0
 
     def quote(self, look_at: int | None = None) -> Quote:
         prepared, task = self.prepared, self.prepared.task
@@ -63,7 +63,7 @@ class Plan:
             max(1, len(self.to_ask) * task.draws // look_at) if look_at else 1,
         )
         # Later turns cannot be seen yet. They are taken to happen, and to resemble the first.
-        turns, share = task.most_turns, BATCH_SHARE if prepared.settings.batch else 1
+        turns, share = task.most_turns, BATCH_SHARE if prepared.settings["batch"] else 1
         return found._replace(
             requests=found.requests * turns,
             input_tokens=found.input_tokens * turns,

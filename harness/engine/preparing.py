@@ -25,11 +25,14 @@ from ..runs import (
     choose_period,
     library_versions,
 )
-from ..settings import Settings
+from ..settings import Settings, base_urls
 from .costs import find_price
 from .loading import describe_data, find_data, load_samples
 from .params import choose_params, suited_to
 from .taxonomy import opened_resolver
+
+_WAYS = ("strategy", "draws", "views")
+"""The settings that override the manifest's keys of the same names."""
 
 
 class PreparedRun:
@@ -37,24 +40,22 @@ class PreparedRun:
 
     def __init__(self, backend: str, task: str, settings: Settings) -> None:
         self.settings, self.notes = settings, Notes()
-        warn, results = self.notes.warn, Path(settings.results).expanduser()
-        self.cache = Path(settings.cache).expanduser()
-        ways = {"strategy": settings.strategy, "draws": settings.draws, "views": settings.views}
+        warn, results = self.notes.warn, Path(settings["results"]).expanduser()
+        self.cache = Path(settings["cache"]).expanduser()
+        ways = {key: value for key, value in settings.items() if key in _WAYS and value}
         with self.notes.taking_input_warnings():
-            loaded = load_task(task, settings.prompt, settings.factors, warn)
-            loaded = with_options(
-                loaded, settings.data_options, **{k: v for k, v in ways.items() if v is not None}
-            )
+            loaded = load_task(task, settings["prompt"], settings["factors"], warn)
+            loaded = with_options(loaded, settings["data_options"], **ways)
             self.backend = _choose_backend(backend, settings, warn)
             loaded = suited_to(self.backend, loaded, settings)
             params = choose_params(loaded, self.backend, settings)
-            perturbations = resolve_perturbations(settings.perturb)
+            perturbations = resolve_perturbations(settings["perturb"])
             found = find_data(loaded, settings, warn)
             self.dataset = load_samples(loaded, found.context)
         self.task = loaded.with_classes(self.dataset.classes)
         self._perturb(perturbations, params)
         data = describe_data(self.dataset, found)
-        spec = make_spec(self.task, self.backend.identity, params, data, settings.period)
+        spec = make_spec(self.task, self.backend.identity, params, data, settings["period"])
         spec = replace(spec, perturbations=tuple(p.name for p in perturbations))
         if spec.period is None and not self.backend.limits.pinned:
             spec = replace(spec, period=choose_period(spec, results, warn))
@@ -62,13 +63,13 @@ class PreparedRun:
 
     def resolver(self) -> AbstractContextManager[Resolver | None]:
         return opened_resolver(
-            self.task, self.settings.taxonomy, self.settings.fix_spelling, self.cache
+            self.task, self.settings["taxonomy"], self.settings["fix_spelling"], self.cache
         )
 
     def _perturb(self, perturbations: list[Perturbation], params: Params) -> None:
         samples = self.dataset.samples
         tested = [sample for sample in samples if sample.split != TRAIN] if perturbations else []
-        around = Surroundings(self.settings.seed, tested, partial(self.task.opening, params))
+        around = Surroundings(self.settings["seed"], tested, partial(self.task.opening, params))
         samples += perturbed_samples(perturbations, around)
         for perturbation in perturbations:
             self.dataset.photos.editors |= perturbation.editors
@@ -80,7 +81,7 @@ class PreparedRun:
     @property
     def concurrency(self) -> int:
         limits = self.backend.limits
-        return (not limits.in_process and self.settings.concurrency) or limits.concurrency
+        return (not limits.in_process and self.settings["concurrency"]) or limits.concurrency
 
     @property
     def questions(self) -> str:
@@ -95,18 +96,18 @@ def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
     target = Target(
         name,
         warn,
-        timeout=settings.timeout,
-        base_urls=settings.base_urls,
-        options=settings.options,
-        originals=settings.originals,
-        resolution=settings.resolution,
+        timeout=settings["timeout"],
+        base_urls=base_urls(settings),
+        options=settings["options"],
+        originals=settings["originals"],
+        resolution=settings["resolution"],
     )
-    backend = resolve_backend(target, settings.ray, settings.replicas)
-    if settings.concurrency and backend.limits.in_process:
+    backend = resolve_backend(target, settings["ray"], settings["replicas"])
+    if settings["concurrency"] and backend.limits.in_process:
         log.warning(
             "--concurrency does nothing in process. See --option max_num_seqs or batch_size."
         )
-    if settings.batch and not isinstance(backend, Batching):
+    if settings["batch"] and not isinstance(backend, Batching):
         raise InputError("--batch: only the openai and anthropic routes have it. Leave it out.")
     return backend
 

@@ -51,18 +51,20 @@ def ask_and_score(
             if not plan.to_ask:
                 return finish_run(folder, info, samples, plan.journal, plan.nothing_spent, resolver)
             job = Job(
-                prepared.backend,
-                prepared.dataset.photos,
-                plan.store,
-                Spending(prepared.backend, prepared.price, budget or Budget(settings.max_cost)),
-                plan.needs,
-                prepared.concurrency,
-                settings.retries,
-                on_progress or (lambda progress: None),
-                settings.abandon_batches,
+                backend=prepared.backend,
+                photos=prepared.dataset.photos,
+                store=plan.store,
+                spending=Spending(
+                    prepared.backend, prepared.price, budget or Budget(settings["max_cost"])
+                ),
+                needs=plan.needs,
+                concurrency=prepared.concurrency,
+                retries=settings["retries"],
+                on_progress=on_progress or (lambda progress: None),
+                abandon_batches=settings["abandon_batches"],
             )
             unused.pop_all()
-            interrupted = dispatch(job, plan.to_ask, batch=settings.batch)
+            interrupted = dispatch(job, plan.to_ask, batch=settings["batch"])
         info = replace(info, stopped=job.stop_reason)
         result = finish_run(folder, info, samples, plan.journal, job.spending.usd, resolver)
     if interrupted:
@@ -72,8 +74,8 @@ def ask_and_score(
 
 def _get_consent(plan: Plan, confirm: Confirm | None) -> None:
     prepared = plan.prepared
-    is_free = prepared.backend.limits.free and not prepared.settings.price
-    if is_free or prepared.price is None or prepared.settings.max_cost is not None:
+    is_free = prepared.backend.limits.free and not prepared.settings["price"]
+    if is_free or prepared.price is None or prepared.settings["max_cost"] is not None:
         return
     usd = plan.quote(look_at=_ENOUGH_FOR_CONSENT).usd or 0
     if usd > CONFIRM_ABOVE_USD and not (confirm and confirm(usd)):

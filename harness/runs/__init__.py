@@ -1,6 +1,6 @@
 """The run folder: the only link between collecting replies and scoring them."""
 
-from .ablations import AblationFile, stored_ablations
+from .ablations import AblationFile, ablation_name, stored_ablations
 from .folder import RunFolder, exclusively, find_run, run_folders
 from .info import (
     IMPORTED,

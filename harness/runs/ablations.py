@@ -1,16 +1,40 @@
 """What an ablation found, kept beside its runs for the report and for resuming."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from ..core import digest
 from ..files import cannot_write, write_json
+from ..settings import FLAGS, Settings, base_urls
 from .periods import previous_quarter
 
 ABLATION_FORMAT = 1
+# Every name is a digest of these, as format 1 has them. They never change, and none is added.
+_ALWAYS_NAMED = {
+    **dict.fromkeys(["data", "limit", "prompt", "strategy", "draws", "views", "taxonomy"]),
+    **dict.fromkeys(["max_tokens", "temperature", "reasoning_effort", "constrain", "period"]),
+    **dict.fromkeys(["concurrency", "resolution", "max_cost", "price"]),
+    **dict.fromkeys(["fix_spelling", "originals", "batch", "abandon_batches"], False),
+    **{"data_options": {}, "factors": {}, "options": {}, "perturb": []},
+    **{"seed": 0, "timeout": 1, "retries": 0, "results": "", "cache": ""},
+}
+
+
+def ablation_name(
+    backends: list[str], task: str, factors: Mapping[str, list[str]], settings: Settings
+) -> str:
+    """A digest of what an ablation asks and reports. A setting left at its default adds nothing."""
+    named = {
+        name: value
+        for name, value in settings.items()
+        if FLAGS[name].role in ("asks", "scores") and value != FLAGS[name].default
+    }
+    named["base_url"] = next(iter(base_urls(settings)), None)
+    return digest([backends, task, list(factors.items()), _ALWAYS_NAMED | named])[:10]
 
 
 class AblationFile:

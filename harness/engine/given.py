@@ -1,0 +1,55 @@
+"""Check the settings that a command, a study file or a program gave."""
+
+import os
+from collections.abc import Mapping, Sequence
+from copy import copy
+from functools import cache
+from typing import Annotated, Any, cast
+
+import msgspec
+from msgspec import Meta
+
+from ..core import validated
+from ..settings import FLAGS, TYPES, Flag, Settings, kinds_of
+
+_Rates = Annotated[
+    Sequence[Annotated[float, Meta(ge=0, le=1e12)]], Meta(min_length=2, max_length=3)
+]
+
+
+def read_settings(
+    given: Mapping[str, Any], where: str = "the flags or settings", *, from_text: bool = False
+) -> Settings:
+    """Check settings by their declarations. One that is absent or None gets its default."""
+    plain = {name: _plain(value) for name, value in given.items() if value is not None}
+    if isinstance(factors := plain.get("factors"), dict):
+        plain["factors"] = {name: str(level) for name, level in factors.items()}
+    checked = validated(plain, _checker(), where, from_text=from_text)
+    return cast(
+        Settings,
+        {
+            name: getattr(checked, name) if name in plain else copy(flag.default)
+            for name, flag in FLAGS.items()
+        },
+    )
+
+
+@cache
+def _checker() -> Any:
+    fields = [(name, _bounded(name, flag), None) for name, flag in FLAGS.items()]
+    return msgspec.defstruct("Settings", fields, forbid_unknown_fields=True)
+
+
+def _bounded(name: str, flag: Flag) -> Any:
+    kind, *others = kinds_of(name)
+    if kind in (int, float):
+        return Annotated[kind, Meta(ge=flag.least, le=flag.most)]
+    if kind is str and Sequence[str] not in others:
+        return Annotated[str, Meta(min_length=flag.least, max_length=flag.most)]
+    return _Rates if kind == Sequence[float] else TYPES[name]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value  # From numpy or pandas.
