@@ -19,7 +19,7 @@ _STEPS = {
 }
 
 
-class Drift(NamedTuple):
+class DriftTerms(NamedTuple):
     changes: dict[str, dict[str, Effect]]
     anchor: int
     samples: dict[str, list[Any]]
@@ -27,7 +27,7 @@ class Drift(NamedTuple):
 
 def split_drift(
     old: Arm, new: Arm, metrics: Sequence[Scorer], published: Mapping[str, float | None]
-) -> Drift:
+) -> DriftTerms:
     """Walk from the old score to the new in four steps, so that the steps sum to the total.
 
     The anchor is the photos that both runs answered. `published` is what the old run last scored.
@@ -69,7 +69,7 @@ def split_drift(
     samples["asked_differently"] = [
         b.sample.id for a, b in zip(kept, now, strict=True) if a.sample.inputs != b.sample.inputs
     ]
-    return Drift(changes, len(now), samples)
+    return DriftTerms(changes, len(now), samples)
 
 
 def _counterparts(old: Arm, new: Arm) -> dict[str, Scored]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypedDict, Unpack
 
 from ..analysis import Factorial
 from ..core import Answer, Field, Notes, Scored, log, some_of, unknown_name
@@ -12,12 +12,16 @@ from ..engine import (
     Factors,
     Matrix,
     OnProgress,
+    PairedChange,
     PreparedRun,
     Result,
+    RunStatus,
+    Score,
     StoredRun,
+    TotalEstimate,
+    as_document,
     choose_factors,
     dry_run,
-    plain,
     prepare_cells,
     read_settings,
     task_for,
@@ -25,6 +29,43 @@ from ..engine import (
 from ..runs import AblationFile, ablation_name, current_quarter
 from ..scoring import Sheet, all_scores
 from ..settings import Settings, takes_settings
+
+
+class AblationCell(TypedDict):
+    """One combination of levels, and its run."""
+
+    levels: dict[str, str]
+    run: str
+    cost_usd: float | None
+    score: Score | None
+
+
+class BestCell(TypedDict):
+    """The levels that won on half the clusters, and how they did on the other half."""
+
+    levels: dict[str, str]
+    picked_on: float
+    held_out: Score
+    gain: PairedChange
+
+
+class Ablation(TypedDict):
+    """What `ablate` found. `effects` and `interactions` are by contrast, then by metric."""
+
+    status: RunStatus
+    stopped: str | None
+    task: str
+    period: str | None
+    cost_usd: float | None
+    runs: list[str]
+    warnings: list[str]
+    metric: str
+    factors: dict[str, list[str]]
+    samples: int
+    cells: list[AblationCell]
+    effects: dict[str, dict[str, PairedChange]]
+    interactions: dict[str, dict[str, PairedChange]]
+    best: dict[str, BestCell | None]
 
 
 @takes_settings
@@ -38,11 +79,12 @@ def ablate(
     on_progress: OnProgress | None = None,
     confirm: Confirm | None = None,
     **settings: Unpack[Settings],
-) -> dict[str, Any]:
+) -> Ablation | TotalEstimate:
     """Run every combination of the levels in `vary`, and estimate what each level does.
 
-    `vary` maps a factor to its levels, or to None for all of them; `prompt` and `resolution` are
-    factors too. `metric` is the primary metric. The rest is as for `evaluate`.
+    `vary` maps a factor to its levels, or to None for all of them; settings such as `prompt`
+    and `resolution` can be factors too. `metric` is the primary metric. With `estimate_only`
+    nothing is sent, and the cost is returned. The rest is as for `evaluate`.
     """
     backends = [backend] if isinstance(backend, str) else list(backend)
     chosen = read_settings(settings)
@@ -82,9 +124,11 @@ def ablate(
         "runs": [result.run for result in results],
         "warnings": _mixed_versions(results),
     }
-    document = plain(document | _analysis(factors, prepared_runs, tested, chosen["seed"]))
-    file.save(document)
-    return document
+    found = as_document(
+        document | _analysis(factors, prepared_runs, tested, chosen["seed"]), Ablation
+    )
+    file.save(found)
+    return found
 
 
 def _analysis(

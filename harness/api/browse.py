@@ -3,28 +3,73 @@
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from ..catalog import Task, available, load_prompt, load_task, with_own_probe
 from ..core import InputError, Inputs, Message, Params, PhotoRef, log
-from ..engine import find_data, load_samples, read_settings
+from ..engine import D, RunStatus, find_data, load_samples, read_settings
 from ..prompting import Prompt
 from ..runs import RunFolder, run_folders
 
 
-def list_tasks() -> list[dict[str, Any]]:
+class ShownMessage(TypedDict):
+    """A message whose parts each hold a `text`, or the digest of a `photo`."""
+
+    role: str
+    parts: list[dict[str, str | None]]
+
+
+class TaskListing(TypedDict):
+    """A task. `show_task` adds the `messages` that it sends for one `sample`."""
+
+    name: str
+    description: str
+    file: str
+    prompt: str
+    levels: dict[str, str]
+    sample: NotRequired[str | None]
+    messages: NotRequired[list[ShownMessage]]
+
+
+class PromptListing(TypedDict):
+    """A prompt. `show_prompt` adds the `messages` that it renders at some `levels`."""
+
+    name: str
+    description: str
+    factors: dict[str, list[str]]
+    levels: NotRequired[dict[str, str]]
+    messages: NotRequired[list[ShownMessage]]
+
+
+class RunListing(TypedDict):
+    """A stored run: its folder, and what it asked."""
+
+    run: str
+    name: str
+    status: RunStatus
+    task: str
+    backend: str
+    period: str | None
+    data: str
+    limit: int | None
+    prompt: str
+    levels: dict[str, str]
+    created: str
+
+
+def list_tasks() -> list[TaskListing]:
     """The built-in tasks and those in ./tasks."""
     return _each(
         available("task"), lambda name: _about_task(load_task(name, None, {}, log.warning))
     )
 
 
-def list_prompts() -> list[dict[str, Any]]:
+def list_prompts() -> list[PromptListing]:
     """The built-in prompts and those in ./prompts, with their factors, default level first."""
     return _each(available("prompt"), lambda name: _about_prompt(load_prompt(name, log.warning)))
 
 
-def list_runs(results: str | Path = "results") -> list[dict[str, Any]]:
+def list_runs(results: str | Path = "results") -> list[RunListing]:
     """The runs under `results`, oldest first."""
     runs = _each(run_folders(Path(results).expanduser()), _about_run)
     return sorted(runs, key=lambda run: run["created"])
@@ -36,7 +81,7 @@ def show_task(
     data: str | Path | None = None,
     prompt: str | Path | None = None,
     factors: Mapping[str, str] | None = None,
-) -> dict[str, Any]:
+) -> TaskListing:
     """A task and the messages that open one of its samples, or an example without its data."""
     loaded = load_task(str(task), prompt, factors or {}, log.warning)
     loaded = with_own_probe(loaded)
@@ -52,7 +97,7 @@ def show_task(
     return _about_task(loaded) | {"sample": sample, "messages": shown_messages(request.messages)}
 
 
-def show_prompt(prompt: str | Path, *, factors: Mapping[str, str] | None = None) -> dict[str, Any]:
+def show_prompt(prompt: str | Path, *, factors: Mapping[str, str] | None = None) -> PromptListing:
     """A prompt and the messages that it renders at the chosen levels."""
     loaded = load_prompt(str(prompt), log.warning)
     levels = loaded.levels(factors or {}, "--set")
@@ -64,7 +109,7 @@ def _example(prompt: Prompt) -> Inputs:
     return Inputs((PhotoRef(""),), prompt.example)
 
 
-def _each(things: Iterable[Any], about: Callable[[Any], dict[str, Any]]) -> list[dict[str, Any]]:
+def _each(things: Iterable[Any], about: Callable[[Any], D]) -> list[D]:
     """One broken file does not hide the others."""
     listed = []
     for thing in things:
@@ -75,7 +120,7 @@ def _each(things: Iterable[Any], about: Callable[[Any], dict[str, Any]]) -> list
     return listed
 
 
-def _about_task(task: Task) -> dict[str, Any]:
+def _about_task(task: Task) -> TaskListing:
     return {
         "name": task.name,
         "description": task.manifest.description,
@@ -85,11 +130,11 @@ def _about_task(task: Task) -> dict[str, Any]:
     }
 
 
-def _about_prompt(prompt: Prompt) -> dict[str, Any]:
+def _about_prompt(prompt: Prompt) -> PromptListing:
     return {"name": prompt.name, "description": prompt.description, "factors": prompt.factors}
 
 
-def _about_run(folder: RunFolder) -> dict[str, Any]:
+def _about_run(folder: RunFolder) -> RunListing:
     info = folder.read_info()
     return {
         "run": str(folder.path),
@@ -106,7 +151,9 @@ def _about_run(folder: RunFolder) -> dict[str, Any]:
     }
 
 
-def shown_messages(messages: Iterable[Message]) -> list[dict[str, Any]]:
+def shown_messages(messages: Iterable[Message]) -> list[ShownMessage]:
+    """Messages as a document has them."""
+
     def part(content: str | PhotoRef) -> dict[str, str | None]:
         return {"text": content} if isinstance(content, str) else {"photo": content.sha256 or None}
 

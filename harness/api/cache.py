@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, TypedDict
 
 import msgspec
 
@@ -14,11 +14,20 @@ from ..dispatch import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cach
 from ..files import draft_of, read_lines
 
 
+class CacheGroup(TypedDict):
+    """The cached replies of one backend and period, and what they cost."""
+
+    backend: str
+    period: str | None
+    replies: int
+    cost_usd: float | None
+
+
 class _Exported(Entry, frozen=True, omit_defaults=True):
     key: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 
 
-def show_cache(cache: str | Path = "cache") -> list[dict[str, Any]]:
+def show_cache(cache: str | Path = "cache") -> list[CacheGroup]:
     """For each backend and period: how many replies are held, and what they cost."""
     with _existing(cache) as held:
         return _summary(entry for _, entry in held)
@@ -31,7 +40,7 @@ def prune_cache(
     period: str | None = None,
     before: date | None = None,
     dry_run: bool = False,
-) -> list[dict[str, Any]]:
+) -> list[CacheGroup]:
     """Remove the replies that meet every condition given, and return their summary."""
     if backend is None and period is None and before is None:
         raise InputError("Say what to prune with --backend, --period or --before.")
@@ -126,12 +135,12 @@ def _meets(
     )
 
 
-def _summary(entries: Iterator[Entry]) -> list[dict[str, Any]]:
-    groups: dict[tuple[str, str], dict[str, Any]] = {}
+def _summary(entries: Iterator[Entry]) -> list[CacheGroup]:
+    groups: dict[tuple[str, str], CacheGroup] = {}
     for entry in entries:
-        blank = {"backend": entry.backend, "period": entry.period, "replies": 0, "cost_usd": 0.0}
+        blank = CacheGroup(backend=entry.backend, period=entry.period, replies=0, cost_usd=0.0)
         group = groups.setdefault((entry.backend, entry.period or ""), blank)
         group["replies"] += 1
-        costs = group["cost_usd"], entry.reply.cost_usd
-        group["cost_usd"] = None if None in costs else sum(costs)
+        so_far, cost = group["cost_usd"], entry.reply.cost_usd
+        group["cost_usd"] = None if so_far is None or cost is None else so_far + cost
     return [groups[name] for name in sorted(groups)]

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 import jinja2
 
@@ -20,13 +20,34 @@ from ..datasets import (
     specimens_in_two_splits,
     unreadable_photos,
 )
-from ..engine import find_data, list_items, load_samples, read_settings, task_for
+from ..engine import as_document, find_data, list_items, load_samples, read_settings, task_for
 from ..files import save_output
 from ..taxa import RANKS, read_lineage
-from .browse import shown_messages
+from .browse import ShownMessage, shown_messages
 
 _TEMPLATE = Path(__file__).with_name("manifest.jinja")
 _PROBLEMS = ("missing", "unreadable", "duplicates", "conflicts", "in_two_splits", "garbled")
+
+
+class DataCheck(TypedDict):
+    """What `check` found: first what would be asked, then each kind of problem."""
+
+    status: Literal["ok", "problems"]
+    task: str
+    data: str
+    samples: int
+    specimens: int
+    splits: dict[str, int]
+    labels: dict[str, int]
+    messages: list[ShownMessage]
+    missing: list[str]
+    unlabelled: list[str]
+    unreadable: dict[str, str]
+    duplicates: list[list[str]]
+    conflicts: dict[str, list[str]]
+    in_two_splits: dict[str, list[str]]
+    garbled: list[str]
+    warnings: list[str]
 
 
 def check(
@@ -35,8 +56,8 @@ def check(
     data: str | Path | None = None,
     data_options: Mapping[str, Any] | None = None,
     cache: str | Path = "cache",
-) -> dict[str, Any]:
-    """What a run would ask, and what is wrong with its data. `status` is `ok` or `problems`."""
+) -> DataCheck:
+    """Show what a run would ask, and find what is wrong with its data. No model is called."""
     notes = Notes()
     settings = read_settings({"data": data, "data_options": data_options, "cache": cache})
     with notes.taking_input_warnings():
@@ -65,7 +86,8 @@ def check(
         "garbled": garbled_labels(items),
         "warnings": list(notes),
     }
-    return {"status": "problems" if any(found[kind] for kind in _PROBLEMS) else "ok"} | found
+    status = "problems" if any(found[kind] for kind in _PROBLEMS) else "ok"
+    return as_document({"status": status} | found, DataCheck)
 
 
 def init(data: str | Path = ".", *, out: str | Path | None = None) -> Path:
@@ -84,7 +106,7 @@ def init(data: str | Path = ".", *, out: str | Path | None = None) -> Path:
     return file
 
 
-def _manifest(found: dict[str, Any], name: str, path: str) -> str:
+def _manifest(found: DataCheck, name: str, path: str) -> str:
     splits = some_of([f"{count:,} {split}" for split, count in found["splits"].items()])
     labels = ", ".join(f"{count:,} at {rank}" for rank, count in found["labels"].items())
     training = (

@@ -2,15 +2,47 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from ..analysis import compare_arms, paired_sheets, split_drift
 from ..core import InputError, Notes, counted
-from ..engine import StoredRun, open_run, plain
+from ..engine import PairedChange, StoredRun, as_document, open_run
 
 
-def compare(*runs: str | Path, results: str | Path = "results") -> dict[str, Any]:
-    """Each later run minus the first, on the samples that all of them answered."""
+class Compared(TypedDict, total=False):
+    """One `run` minus the baseline, by metric, and each trait in which the two differ."""
+
+    run: str
+    differences: dict[str, PairedChange]
+    differs: dict[str, list[Any]]
+
+
+class Comparison(Compared):
+    """What `compare` found. Of just two runs, the one comparison's keys are at the top too."""
+
+    baseline: str
+    samples: int
+    headline: list[str]
+    comparisons: list[Compared]
+    warnings: list[str]
+
+
+class Drift(TypedDict):
+    """What `drift` found. `changes` is by metric, then by term."""
+
+    old: str
+    new: str
+    anchor: int
+    headline: list[str]
+    changes: dict[str, dict[str, PairedChange]]
+    served_models: dict[str, dict[str, int]]
+    samples: dict[str, list[Any]]
+    differs: dict[str, list[Any]]
+    warnings: list[str]
+
+
+def compare(*runs: str | Path, results: str | Path = "results") -> Comparison:
+    """Test each later run minus the first, on the samples that all of them answered."""
     if len(runs) < 2:
         raise InputError("There is nothing to compare with. Give at least two runs.")
     opened, notes = [open_run(run, results) for run in runs], Notes()
@@ -48,10 +80,10 @@ def compare(*runs: str | Path, results: str | Path = "results") -> dict[str, Any
         "comparisons": comparisons,
         "warnings": notes,
     }
-    return plain(document | (comparisons[0] if len(comparisons) == 1 else {}))
+    return as_document(document | (comparisons[0] if len(comparisons) == 1 else {}), Comparison)
 
 
-def drift(old: str | Path, new: str | Path, *, results: str | Path = "results") -> dict[str, Any]:
+def drift(old: str | Path, new: str | Path, *, results: str | Path = "results") -> Drift:
     """Split each score's change into `labels`, `removals`, `model` and `additions`."""
     before, after, notes = open_run(old, results), open_run(new, results), Notes()
     stored = before.folder.read_scores() or {"metrics": {}}
@@ -83,39 +115,27 @@ def drift(old: str | Path, new: str | Path, *, results: str | Path = "results") 
         notes.warn(
             "The runs are of one period and share their replies, so no model drift can show."
         )
-    return plain(
-        {
-            "old": before.folder.path,
-            "new": after.folder.path,
-            "anchor": found.anchor,
-            "headline": after.scores["headline"],
-            "changes": found.changes,
-            "served_models": {"old": _served(before), "new": _served(after)},
-            "samples": found.samples,
-            "differs": differs,
-            "warnings": notes,
-        }
-    )
+    document = {
+        "old": before.folder.path,
+        "new": after.folder.path,
+        "anchor": found.anchor,
+        "headline": after.scores["headline"],
+        "changes": found.changes,
+        "served_models": {
+            "old": before.scores["served_models"],
+            "new": after.scores["served_models"],
+        },
+        "samples": found.samples,
+        "differs": differs,
+        "warnings": notes,
+    }
+    return as_document(document, Drift)
 
 
 def differing(first: StoredRun, second: StoredRun) -> dict[str, list[Any]]:
     """Each trait in which two runs differ, with both values."""
-    a, b = (
-        run.traits(
-            {
-                "photo sizing": run.spec.backend.get("images"),
-                "served models": ", ".join(_served(run)),
-                "data": run.spec.data.digest[:10],
-            }
-        )
-        for run in (first, second)
-    )
+    a, b = _traits(first), _traits(second)
     return {name: [a.get(name), b.get(name)] for name in a | b if a.get(name) != b.get(name)}
-
-
-def _served(run: StoredRun) -> dict[str, int]:
-    served: dict[str, int] = run.scores["served_models"]
-    return served
 
 
 def _check_alike(runs: Sequence[StoredRun], notes: Notes) -> None:
@@ -131,3 +151,10 @@ def _check_alike(runs: Sequence[StoredRun], notes: Notes) -> None:
         )
     for run in (run for run in runs if run.info.status != "complete"):
         notes.warn(f"{run.name} is incomplete. Its unanswered samples count as absent from it.")
+
+
+def _traits(run: StoredRun) -> dict[str, Any]:
+    sizing, served = run.spec.backend.get("images"), ", ".join(run.scores["served_models"])
+    return run.traits(
+        {"photo sizing": sizing, "served models": served, "data": run.spec.data.digest[:10]}
+    )

@@ -1,10 +1,9 @@
 """Have one judge, or a panel, grade a run's explanations."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from ..core import InputError
 from ..engine import (
@@ -14,9 +13,11 @@ from ..engine import (
     PreparedRun,
     Result,
     StoredRun,
+    TotalEstimate,
     dry_run,
     open_run,
     read_settings,
+    summed_counts,
 )
 from ..settings import Settings, takes_settings
 from ..suites.judge.agreement import panel_scores
@@ -47,12 +48,11 @@ def judge(
     if len(results) == 1:
         return results[0]
     arms = [StoredRun(prepared.folder).answered() for prepared in prepared_runs]
-    counts = sum((Counter(result.counts) for result in results), Counter())
     return replace(
         min(results, key=lambda result: result.status == "complete"),
         backend=" + ".join(result.backend for result in results),
         cost_usd=matrix.spent,
-        counts={name: counts[name] for name in results[0].counts},
+        counts=summed_counts([result.counts for result in results]),
         metrics={
             n: s.estimate()
             for n, s in panel_scores(arms, prepared_runs[0].task.answer.fields).items()
@@ -70,7 +70,8 @@ def estimate_judging(
     *,
     notes: str | Path | None = None,
     **settings: Unpack[Settings],
-) -> dict[str, Any]:
+) -> TotalEstimate:
+    """What `judge` would send and cost."""
     return Matrix(
         [dry_run(prepared) for prepared in _prepare(run, backend, notes, settings)], None
     ).estimate()

@@ -4,17 +4,45 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NotRequired, TypedDict
 
 from ..analysis import leaderboard, mean_of_figures, mean_of_tasks, paired_sheets
 from ..core import InputError, Notes, Warn, counted, some_of, unknown_name
 from ..datasets import read_scores
-from ..engine import StoredRun, open_runs, plain
+from ..engine import PairedChange, Score, StoredRun, as_document, open_runs
 from ..scoring import Sheet, measure
-from ..stats import Statistic
+from ..stats import Interval, Statistic
 
 _HIGHEST_SCORE = 100
 _ABOUT_A_MODEL = re.compile("param|resolution|flops|^rank$", re.IGNORECASE)
+
+
+class RankedModel(TypedDict):
+    """One model's place, its mean across tasks, and its `scores` by task."""
+
+    model: str
+    rank: int
+    rank_range: list[int]
+    mean: Score
+    behind_best: PairedChange | None
+    tied_with_best: bool | None
+    reference: float | None
+    scores: dict[str, float]
+
+
+class Leaderboard(TypedDict):
+    """What `rank` found. `leave_one_out` says, by task, how the order moves without it."""
+
+    tasks: list[str]
+    models: list[RankedModel]
+    spearman: Interval
+    kendall: Interval
+    leave_one_out: dict[str, dict[str, float | str | None]]
+    intervals_over: Literal["clusters", "tasks"]
+    metrics: NotRequired[dict[str, str]]
+    reference: str | None
+    min_reference: float | None
+    warnings: list[str]
 
 
 def rank(
@@ -24,8 +52,8 @@ def rank(
     min_reference: float | None = None,
     columns: Sequence[str] = (),
     results: str | Path = "results",
-) -> dict[str, Any]:
-    """Each model's mean across tasks, its ties with the best, and how stable the order is.
+) -> Leaderboard:
+    """Rank models by their mean across tasks, and test their ties and how stable the order is.
 
     `reference` is a task or column to correlate that mean with, instead of joining it, among the
     models that score at least `min_reference` on it. `columns` names the tasks to average.
@@ -39,17 +67,19 @@ def rank(
     else:
         found = _rank_runs(open_runs(runs, results), choice)
     about = {"reference": reference, "min_reference": min_reference, "warnings": notes}
-    return plain(found | about)
+    return as_document(found | about, Leaderboard)
 
 
-def ranking_of(runs: Sequence[StoredRun]) -> dict[str, Any] | None:
+def ranking_of(runs: Sequence[StoredRun]) -> Leaderboard | None:
     """For a report: the ranking, if these runs allow one."""
     notes: list[str] = []
     try:
         found = _rank_runs(runs, _Choice(None, None, (), notes.append))
     except InputError:
         return None
-    return plain(found | {"reference": None, "min_reference": None, "warnings": notes})
+    return as_document(
+        found | {"reference": None, "min_reference": None, "warnings": notes}, Leaderboard
+    )
 
 
 class _Choice:
@@ -66,14 +96,10 @@ class _Choice:
         """Take the spelling that the table has."""
 
         def spelt(flag: str, name: str) -> str:
-            alike = (
-                other
-                for other in [name, *names]
-                if other in names and other.lower() == name.lower()
-            )
-            if not (found := next(alike, None)):
+            alike = [other for other in names if other.lower() == name.lower()]
+            if not alike:
                 raise unknown_name(flag, "task or numeric column", name, names)
-            return found
+            return name if name in alike else alike[0]
 
         self.reference = self.reference and spelt("--reference", self.reference)
         self.columns = [spelt("--column", name) for name in self.columns]

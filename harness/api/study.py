@@ -3,7 +3,7 @@
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta, Struct
 
@@ -14,8 +14,9 @@ from ..engine import (
     Matrix,
     OnProgress,
     PreparedRun,
+    RunStatus,
+    TotalEstimate,
     dry_run,
-    plain,
     read_settings,
 )
 from ..files import read_toml
@@ -33,6 +34,17 @@ class _Study(Struct, forbid_unknown_fields=True):
     settings: dict[str, Any] = {}
 
 
+class StudyOutcome(TypedDict):
+    """What `run_study` did: each run's `Result.to_dict()`, and the cells that could not run."""
+
+    status: RunStatus
+    period: str
+    cost_usd: float | None
+    runs: list[str]
+    results: list[dict[str, Any]]
+    errors: list[dict[str, str | None]]
+
+
 def run_study(
     file: str | Path,
     *,
@@ -41,8 +53,11 @@ def run_study(
     estimate_only: bool = False,
     on_progress: OnProgress | None = None,
     confirm: Confirm | None = None,
-) -> dict[str, Any]:
-    """Run the whole matrix. A cell that cannot run is listed in `errors`, and the others go on."""
+) -> StudyOutcome | TotalEstimate:
+    """Run every backend, task and prompt that a study file names, under one cap.
+
+    A cell that cannot run is listed in `errors`, and the others go on.
+    """
     path = Path(file).expanduser()
     study = validated(read_toml(path), _Study, str(path))
     given = {name: v for name, v in (("period", period), ("max_cost", max_cost)) if v is not None}
@@ -79,15 +94,13 @@ def run_study(
         except InputError as error:
             note(cell, error)
     complete = not errors and all(result.status == "complete" for result in matrix.results)
-    return plain(
-        {
-            "status": "complete" if complete else "incomplete",
-            "period": shared["period"],
-            "cost_usd": matrix.spent,
-            "runs": [result.run for result in matrix.results],
-            "results": [result.to_dict() for result in matrix.results],
-            "errors": errors,
-        }
+    return StudyOutcome(
+        status="complete" if complete else "incomplete",
+        period=shared["period"],
+        cost_usd=matrix.spent,
+        runs=[str(result.run) for result in matrix.results],
+        results=[result.to_dict() for result in matrix.results],
+        errors=errors,
     )
 
 

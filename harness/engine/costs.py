@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 
@@ -34,6 +34,21 @@ class CostEstimate:
         """The document that `--dry-run --json` prints."""
         document: dict[str, Any] = msgspec.to_builtins(self, enc_hook=str)
         return document | {"metrics": {}}
+
+
+class TotalEstimate(TypedDict):
+    """The sum of several `runs`' estimates. A study's also lists its `errors`."""
+
+    status: Literal["dry-run"]
+    counts: dict[str, int]
+    requests: int
+    pending: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    max_cost_usd: float | None
+    runs: list[str]
+    errors: NotRequired[list[dict[str, str | None]]]
 
 
 def find_price(backend: Backend, settings: Settings) -> Price | None:

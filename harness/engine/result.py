@@ -1,30 +1,76 @@
-"""What a run came to."""
+"""What a run came to, and the pieces that the documents of `--json` are made of."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, cast
 
 import msgspec
 
 from ..runs import RunFolder
-from ..stats import Estimate
+from ..stats import Estimate, Interval
 
 if TYPE_CHECKING:
     import pandas
 
+D = TypeVar("D")
+RunStatus = Literal["complete", "incomplete"]
+
+
+def as_document(content: object, kind: type[D]) -> D:
+    """The content as JSON would hold it, typed as the document that it is."""
+    return cast(D, msgspec.json.decode(msgspec.json.encode(content, enc_hook=str)))
+
+
+class Score(Interval):
+    """A score over `n` samples in so many `clusters`."""
+
+    n: int
+    clusters: int
+
+
+class PairedChange(Interval):
+    """A paired difference, its p-value if tested, and the smallest that would be `detectable`."""
+
+    p: float | None
+    detectable: float | None
+    clusters: int
+
+
+class Counts(TypedDict):
+    """How a run's `samples` ended. `cached` ones needed no call, and are among the others."""
+
+    samples: int
+    answered: int
+    invalid: int
+    refused: int
+    truncated: int
+    failed: int
+    cached: int
+
+
+def summed_counts(tallies: Sequence[Mapping[str, Any]]) -> Counts:
+    """Add up tallies of samples, by the names that Counts has."""
+    return cast(
+        Counts, {n: sum(tally.get(n, 0) for tally in tallies) for n in Counts.__annotations__}
+    )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
+    """A run's scores, with how its samples ended, what it cost and what a reader should know."""
+
     run: Path
-    status: Literal["complete", "incomplete"]
+    """The run's folder."""
+    status: RunStatus
     task: str
     backend: str
     period: str | None
     cost_usd: float | None
     """What this command spent; None where the price is unknown."""
-    counts: dict[str, int]
+    counts: Counts
     metrics: dict[str, Estimate]
+    """Each score by name, with `value`, `low`, `high`, `n` and `clusters`."""
     headline: list[str]
     """The names of the task's main metrics, the primary one first."""
     perturbations: list[str]
@@ -48,9 +94,8 @@ class Result:
     """The answers in the challenge's own format, once the run is complete."""
 
     def to_dict(self) -> dict[str, Any]:
-        """The document that `--json` prints."""
-        document: dict[str, Any] = msgspec.to_builtins(self, enc_hook=str)
-        return document
+        """The document that `--json` prints. Its keys are this class's fields."""
+        return cast(dict[str, Any], msgspec.to_builtins(self, enc_hook=str))
 
     def records(self) -> "pandas.DataFrame":
         """One row per sample, with its labels, the raw reply and what was read from it."""

@@ -1,13 +1,15 @@
-"""Ask for what a prepared run still needs, then score it."""
+"""Ask for what prepared runs still need, and score them: one run, or several under one cap."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from typing import Any, cast
 
 from msgspec.structs import replace
 
+from ..core import log
 from ..dispatch import Budget, Cache, Job, Progress, Spending, close_unused, dispatch
 from ..runs import exclusively
-from .costs import CONFIRM_ABOVE_USD, CostEstimate, too_dear
+from .costs import CONFIRM_ABOVE_USD, CostEstimate, TotalEstimate, too_dear
 from .plan import Plan
 from .preparing import PreparedRun, new_run
 from .result import Interrupted, Result
@@ -80,3 +82,52 @@ def _get_consent(plan: Plan, confirm: Confirm | None) -> None:
     usd = plan.quote(look_at=_ENOUGH_FOR_CONSENT).usd or 0
     if usd > CONFIRM_ABOVE_USD and not (confirm and confirm(usd)):
         raise too_dear(usd)
+
+
+class Matrix:
+    """Several runs under one estimate, one consent and one cap."""
+
+    def __init__(self, estimates: Sequence[CostEstimate], cap: float | None) -> None:
+        self._estimates, self._budget = estimates, Budget(cap)
+        self.results: list[Result] = []
+
+    def estimate(self) -> TotalEstimate:
+        """The sum of the runs' estimates, in the shape of one."""
+        each = [estimate.to_dict() for estimate in self._estimates]
+        sums = ("requests", "pending", "input_tokens", "output_tokens", "cost_usd", "max_cost_usd")
+        counts = {
+            key: sum(e["counts"][key] for e in each) for key in ("samples", "cached", "failed")
+        }
+        total = {key: _total([e[key] for e in each]) for key in sums}
+        for unpriced in (e for e in each if e["cost_usd"] is None):
+            log.warning(f"The total is unknown because {unpriced['run']} has no price.")
+        runs = [estimate["run"] for estimate in each]
+        return cast(TotalEstimate, {"status": "dry-run", "counts": counts, **total, "runs": runs})
+
+    def check_keys(self, prepared_runs: Sequence[PreparedRun]) -> None:
+        """Refuse a missing key before the first run is paid for."""
+        for prepared, estimate in zip(prepared_runs, self._estimates, strict=True):
+            if estimate.requests and not prepared.backend.limits.in_process:
+                prepared.backend.open()
+
+    def get_consent(self, confirm: Confirm | None) -> None:
+        usd = sum(estimate.cost_usd or 0 for estimate in self._estimates)
+        if self._budget.cap is not None and usd > self._budget.cap:
+            log.warning(
+                f"All the runs need about ${usd:,.2f}, so --max-cost will cut the last short."
+            )
+        if usd > CONFIRM_ABOVE_USD and self._budget.cap is None and not (confirm and confirm(usd)):
+            raise too_dear(usd)
+
+    def run(self, prepared: PreparedRun, on_progress: OnProgress | None) -> Result:
+        self.results.append(ask_and_score(prepared, on_progress, lambda usd: True, self._budget))
+        return self.results[-1]
+
+    @property
+    def spent(self) -> float | None:
+        usd: float | None = _total([result.cost_usd for result in self.results])
+        return usd
+
+
+def _total(amounts: Sequence[Any]) -> Any:
+    return None if None in amounts else sum(amounts)

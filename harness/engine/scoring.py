@@ -20,9 +20,8 @@ from ..strategies import replay, voted
 from ..suites.judge.agreement import validated_scores
 from .caveats import caveats, undefined_scores
 from .ledger import Ledger
-from .result import Result
+from .result import Result, summed_counts
 
-_STATUSES = ("answered", "invalid", "refused", "truncated", "failed")
 _NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hold."
 
 
@@ -75,9 +74,7 @@ def score_run(
         backend=info.spec.model,
         period=info.spec.period,
         cost_usd=cost_usd,
-        counts={"samples": len(samples)}
-        | {s: tally[s] for s in _STATUSES}
-        | {"cached": info.cached},
+        counts=summed_counts([{**tally, "samples": len(samples), "cached": info.cached}]),
         metrics={name: score.estimate() for name, score in scores.items()},
         headline=task.headline(scores),
         perturbations=list(info.spec.perturbations),

@@ -142,9 +142,3 @@ def open_runs(runs: Iterable[str | Path] | None, results: str | Path) -> list[St
     if not opened:
         raise InputError(f"{results} holds no runs. Run `harness eval` first, or pass --results.")
     return sorted(opened, key=lambda run: run.info.created)
-
-
-def plain(document: object) -> dict[str, Any]:
-    """As JSON would hold it."""
-    found: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(document, enc_hook=str))
-    return found

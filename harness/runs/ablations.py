@@ -55,11 +55,11 @@ class AblationFile:
                 return found["period"] or None
         return None
 
-    def save(self, document: dict[str, Any]) -> None:
+    def save(self, document: Mapping[str, Any]) -> None:
         period = "".join(c for c in document["period"] or "" if c.isalnum())
         path = self._results / "ablations" / f"{self._command}{period and '-'}{period}.json"
         try:
-            write_json(path, {"format": ABLATION_FORMAT, "command": self._command} | document)
+            write_json(path, {"format": ABLATION_FORMAT, "command": self._command, **document})
         except OSError as error:
             raise cannot_write(path, error) from None
 
@@ -67,7 +67,6 @@ class AblationFile:
 def stored_ablations(results: Path) -> Iterator[dict[str, Any]]:
     for path in sorted(results.glob("ablations/*.json")):
         with suppress(OSError, msgspec.DecodeError):
-            if (found := msgspec.json.decode(path.read_bytes(), type=dict)).get(
-                "format"
-            ) == ABLATION_FORMAT:
+            found = msgspec.json.decode(path.read_bytes(), type=dict)
+            if found.get("format") == ABLATION_FORMAT:
                 yield found

@@ -3,7 +3,7 @@
 from .contrasts import Contrast, Effect, holm
 from .correlations import rank_correlations
 from .curves import Auroc, Curve
-from .intervals import Estimate, Floats
+from .intervals import Estimate, Floats, Interval
 from .official import Official, Rounding, Undefined
 from .ranking import Ranking, consistency
 from .statistics import (

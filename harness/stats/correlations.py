@@ -2,33 +2,25 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 
-from .intervals import Floats
+from .intervals import Floats, Interval
 
 RESAMPLES = 5_000
 _FEWEST_FOR_AN_INTERVAL = 4
 
 
-class Correlation(TypedDict):
-    """A rank correlation and its 95% percentile interval. What is undefined is None."""
-
-    value: float | None
-    low: float | None
-    high: float | None
-
-
 def rank_correlations(
     x: Sequence[float], y: Sequence[float], *, intervals: bool = True
-) -> dict[str, Correlation]:
+) -> dict[str, Interval]:
     """Spearman's rho and Kendall's tau-b, under the names `spearman` and `kendall`."""
     from scipy import stats
 
-    def correlation(formula: Callable[..., Any]) -> Correlation:
+    def correlation(formula: Callable[..., Any]) -> Interval:
         if len(set(x)) < 2 or len(set(y)) < 2:
-            return Correlation(value=None, low=None, high=None)
+            return Interval(value=None, low=None, high=None)
         low = high = None
         if intervals and len(x) >= _FEWEST_FOR_AN_INTERVAL:
             # A resample that repeats one point has no correlation, and is left out.
@@ -43,7 +35,7 @@ def rank_correlations(
                     rng=0,
                 )
             low, high = np.nanpercentile(drawn.bootstrap_distribution, [2.5, 97.5]).tolist()
-        return Correlation(value=float(formula(np.array(x), np.array(y), -1)), low=low, high=high)
+        return Interval(value=float(formula(np.array(x), np.array(y), -1)), low=low, high=high)
 
     return {
         "spearman": correlation(_spearman),

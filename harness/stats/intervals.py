@@ -1,6 +1,7 @@
 """The delete-one-cluster jackknife with a Wilson interval."""
 
 import math
+from typing import TypedDict
 
 import numpy as np
 from msgspec import Struct
@@ -67,3 +68,11 @@ def t_quantile(freedom: int) -> float:
         (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92_160,
     )
     return float(sum(term / freedom**power for power, term in enumerate(terms)))
+
+
+class Interval(TypedDict):
+    """A value and its 95% interval, as a document has it. What is undefined is None."""
+
+    value: float | None
+    low: float | None
+    high: float | None
