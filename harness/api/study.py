@@ -85,7 +85,9 @@ def run_study(
         raise InputError(f"{path}: nothing in the study can run. {errors[0]['error']}")
     matrix = Matrix([estimate for _, _, estimate in ready], cells[0][2]["max_cost"])
     if estimate_only:
-        return matrix.estimate() | {"errors": errors}
+        total = matrix.estimate()
+        total["errors"] = errors
+        return total
     _warn_of_old_batches(Path(cells[0][2]["results"]), shared["period"])
     matrix.get_consent(confirm)
     for cell, prepared, _ in ready:

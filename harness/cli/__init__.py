@@ -1,40 +1,76 @@
-"""The `harness` command. It only parses and prints; `api` is imported when a command runs."""
+"""The `harness` command: its list of commands, and what holds for all of them.
+
+A command only parses and prints. Its module is imported when it is used, so `--help` is quick.
+"""
+
+import logging
+import signal
+from importlib import import_module
+from typing import Any
 
 import click
 
-from .analyse import compare, drift, history, report
-from .browse import prompts, runs, tasks
-from .cache import cache
-from .check import check, init
-from .evaluate import evaluate
-from .group import Harness
-from .judge import judge, validate
-from .rank import rank
-from .score import score
-from .studies import ablate, study
+# By name: the module that holds it, and its line in --help.
+_COMMANDS = {
+    "eval": ("evaluate", "Ask a model and score its replies."),
+    "check": ("check", "Look over a data set before paying for a run."),
+    "init": ("check", "Write a manifest for your own photos."),
+    "score": ("score", "Score a stored run, replies or a submission."),
+    "judge": ("judge", "Have a model grade a run's explanations."),
+    "validate": ("judge", "Check a judge against people's grades."),
+    "ablate": ("ablate", "Measure what each prompt factor does."),
+    "study": ("ablate", "Run a study file's whole matrix for one period."),
+    "compare": ("compare", "Test paired differences between runs."),
+    "drift": ("compare", "Tell a changed model from changed data."),
+    "history": ("report", "Show every model across periods."),
+    "rank": ("rank", "Rank models across tasks, and test the ranking."),
+    "report": ("report", "Write one HTML report, or tables for a paper."),
+    "tasks": ("browse", "List tasks, or show what one sends."),
+    "prompts": ("browse", "List prompts, or show one's text."),
+    "runs": ("browse", "List stored runs."),
+    "cache": ("cache", "Show, prune, export or import the cache."),
+}
+
+
+class _Harness(click.Group):
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """Put the real command in the place of its stand-in."""
+        if args[0] in _COMMANDS:
+            module = import_module(f".{_COMMANDS[args[0]][0]}", __name__)
+            commands = (one for one in vars(module).values() if isinstance(one, click.Command))
+            return args[0], next(one for one in commands if one.name == args[0]), args[1:]
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from ..core import InputError
+        from .terminal import INCOMPLETE, WRONG_INPUT, WarningHandler, complain
+
+        log, handler = logging.getLogger("harness"), WarningHandler()
+        log.addHandler(handler)
+        log.propagate = False
+        # A scheduler's SIGTERM and a closed terminal deserve the same care as Ctrl-C.
+        endings = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")]
+        endings = [s for s in endings if signal.getsignal(s) == signal.SIG_DFL]  # Respect nohup.
+        for ending in endings:
+            signal.signal(ending, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            complain(str(error))
+            ctx.exit(WRONG_INPUT)
+        except KeyboardInterrupt:
+            complain("Interrupted. The same command carries on from here.")
+            ctx.exit(INCOMPLETE)
+        finally:
+            for ending in endings:
+                signal.signal(ending, signal.SIG_DFL)
+            log.removeHandler(handler)
+            log.propagate = True
 
 
 @click.group(
-    cls=Harness,
-    commands=[
-        evaluate,
-        check,
-        init,
-        score,
-        judge,
-        validate,
-        ablate,
-        compare,
-        study,
-        drift,
-        history,
-        rank,
-        report,
-        tasks,
-        prompts,
-        runs,
-        cache,
-    ],
+    cls=_Harness,
+    commands=[click.Command(name, short_help=line) for name, (_, line) in _COMMANDS.items()],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="vlm-harness")

@@ -1,17 +1,21 @@
 """harness cache"""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 import click
 
+import harness
+
 from . import flags
+from .terminal import Document, dollars, print_either, print_json, print_table, say
 
 _backend = click.option("--backend", metavar="MODEL", help="Only this model's replies.")
 _period = click.option("--period", metavar="LABEL", help="Only this period's replies.")
 
 
-@click.group(invoke_without_command=True, short_help="Show, prune, export or import the cache.")
+@click.group(invoke_without_command=True)
 @flags.settings("cache")
 @flags.as_json
 @click.pass_context
@@ -28,9 +32,8 @@ def cache(ctx: click.Context, /, **given: Any) -> None:
 @flags.as_json
 def show(cache: str, as_json: bool) -> None:
     """Count the replies by backend and period."""
-    from ..api.cache import show_cache
 
-    _print_groups("cache", show_cache(cache), f"Held in {cache}.", as_json)
+    _print_groups("cache", harness.show_cache(cache), f"Held in {cache}.", as_json)
 
 
 @cache.command()
@@ -44,9 +47,10 @@ def show(cache: str, as_json: bool) -> None:
 @flags.as_json
 def prune(cache: str, before: datetime | None, dry_run: bool, as_json: bool, **only: Any) -> None:
     """Remove replies. Run folders keep their own copies."""
-    from ..api.cache import prune_cache
 
-    removed = prune_cache(cache, before=before.date() if before else None, dry_run=dry_run, **only)
+    removed = harness.prune_cache(
+        cache, before=before.date() if before else None, dry_run=dry_run, **only
+    )
     _print_groups("removed", removed, "Would be removed." if dry_run else "Removed.", as_json)
 
 
@@ -58,9 +62,9 @@ def prune(cache: str, before: datetime | None, dry_run: bool, as_json: bool, **o
 @flags.as_json
 def export(file: str, cache: str, as_json: bool, **only: Any) -> None:
     """Write replies to FILE, as JSON Lines."""
-    from ..api.cache import export_cache
 
-    _print_count("exported", export_cache(file, cache, **only), as_json)
+    count = harness.export_cache(file, cache, **only)
+    print_either(as_json, {"exported": count}, f"Replies exported: {count:,}")
 
 
 @cache.command("import")
@@ -69,13 +73,12 @@ def export(file: str, cache: str, as_json: bool, **only: Any) -> None:
 @flags.as_json
 def import_(file: str, cache: str, as_json: bool) -> None:
     """Add the replies in an exported FILE."""
-    from ..api.cache import import_cache
 
-    _print_count("imported", import_cache(file, cache), as_json)
+    count = harness.import_cache(file, cache)
+    print_either(as_json, {"imported": count}, f"Replies imported: {count:,}")
 
 
-def _print_groups(kind: str, groups: list[dict[str, Any]], caption: str, as_json: bool) -> None:
-    from .terminal import dollars, print_json, print_table, say
+def _print_groups(kind: str, groups: Sequence[Document], caption: str, as_json: bool) -> None:
 
     if as_json:
         print_json({kind: groups})
@@ -88,12 +91,3 @@ def _print_groups(kind: str, groups: list[dict[str, Any]], caption: str, as_json
         say(f"\n{caption}", "dim")
     else:
         say("There are no such replies.")
-
-
-def _print_count(verb: str, count: int, as_json: bool) -> None:
-    from .terminal import print_json, say
-
-    if as_json:
-        print_json({verb: count})
-    else:
-        say(f"Replies {verb}: {count:,}")

@@ -1,11 +1,15 @@
 """harness check and harness init"""
 
+import shlex
 from typing import Any
 
 import click
 
+import harness
+
+from ..core import counted
 from . import flags
-from .group import WRONG_INPUT
+from .terminal import WRONG_INPUT, Document, print_conversation, print_either, print_json, say
 
 _FINDINGS = {
     "missing": "Rows without a photo",
@@ -19,47 +23,35 @@ _FINDINGS = {
 _MOST_SHOWN = 10
 
 
-@click.command(short_help="Look over a data set before paying for a run.")
+@click.command()
 @flags.task
 @flags.settings("data", "data_options", "cache")
 @flags.as_json
 def check(as_json: bool, **given: Any) -> None:
     """Show what would be asked, and find missing and duplicate photos, conflicting lineages and
     specimens in two splits. It exits with 2 if there are any."""
-    from ..api import check as checking
-    from .terminal import print_json
 
-    found = checking.check(**given)
+    found = harness.check(**given)
     print_json(found) if as_json else _print_check(found)
     if found["status"] != "ok":
         click.get_current_context().exit(WRONG_INPUT)
 
 
-@click.command(short_help="Write a manifest for your own photos.")
+@click.command()
 @click.argument("folder", required=False)
 @click.option("--data", metavar="PATH", help="The same as FOLDER.")
 @click.option("--out", metavar="FILE", help="[default: tasks/NAME.toml]")
 @flags.as_json
 def init(folder: str | None, data: str | None, out: str | None, as_json: bool) -> None:
     """Write a commented task manifest from the table or class folders in FOLDER."""
-    import shlex
 
-    from ..api import check as checking
-    from .terminal import print_json, say
-
-    file = checking.init(folder or data or ".", out=out)
-    if as_json:
-        print_json({"manifest": str(file)})
-    else:
-        task = shlex.quote(str(file) if out else file.stem)
-        say(f"Wrote {file}. Next:\n  harness check --task {task}")
-        say(f"  harness eval --task {task} --backend gpt-4o --dry-run")
+    file = harness.init(folder or data or ".", out=out)
+    task = f"--task {shlex.quote(str(file) if out else file.stem)}"
+    steps = f"  harness check {task}\n  harness eval {task} --backend gpt-4o --dry-run"
+    print_either(as_json, {"manifest": str(file)}, f"Wrote {file}. Next:\n{steps}")
 
 
-def _print_check(found: dict[str, Any]) -> None:
-    from ..core import counted
-    from .listings import print_conversation
-    from .terminal import say
+def _print_check(found: Document) -> None:
 
     def listed(counts: dict[str, int]) -> str:
         return ", ".join(f"{name} {count:,}" for name, count in counts.items())

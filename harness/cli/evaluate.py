@@ -4,11 +4,15 @@ from typing import Any
 
 import click
 
+import harness
+
 from ..settings import FLAGS
 from . import flags
+from .results import ask_and_conclude, confirm, print_estimate
+from .terminal import print_json
 
 
-@click.command("eval", short_help="Ask a model and score its replies.")
+@click.command("eval")
 @click.option(
     "--backend",
     required=True,
@@ -25,18 +29,14 @@ def evaluate(backend: str, task: str | None, dry_run: bool, as_json: bool, **set
 
     Replies are stored as they arrive. The same command again asks only for what is missing.
     """
-    from ..api import evaluate as evaluation
-    from .progress import confirm, print_estimate
-    from .results import ask_and_conclude
-    from .terminal import print_json
 
     if dry_run:
         (print_json if as_json else print_estimate)(
-            evaluation.estimate(backend, task, **settings).to_dict()
+            harness.estimate(backend, task, **settings).to_dict()
         )
     else:
         ask_and_conclude(
-            lambda show: evaluation.evaluate(
+            lambda show: harness.evaluate(
                 backend, task, on_progress=show, confirm=confirm, **settings
             ),
             as_json,

@@ -10,6 +10,10 @@ import click
 
 from ..settings import FLAGS, HELP, F, kinds_of
 
+metrics = click.option(
+    "--metric", "metrics", multiple=True, metavar="NAME", help="Show this instead of the main ones."
+)
+
 
 def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs: dict[str, str] = {}

@@ -4,11 +4,16 @@ from typing import Any
 
 import click
 
+import harness
+
+from ..api.judge import estimate_judging
 from ..settings import FLAGS
 from . import flags
+from .results import ask_and_conclude, conclude, confirm, print_estimate
+from .terminal import print_either, print_json
 
 
-@click.command(short_help="Have a model grade a run's explanations.")
+@click.command()
 @click.argument("run")
 @click.option(
     "--backend", required=True, multiple=True, metavar="MODEL", help="Repeat it for a panel."
@@ -25,23 +30,17 @@ def judge(
     run: str, backend: tuple[str, ...], dry_run: bool, as_json: bool, **settings: Any
 ) -> None:
     """Grade the explanations in RUN, which was made with --set explain=on."""
-    from ..api import judge as judging
-    from .progress import confirm, print_estimate
-    from .results import ask_and_conclude
-    from .terminal import print_json
 
     if dry_run:
-        (print_json if as_json else print_estimate)(
-            judging.estimate_judging(run, backend, **settings)
-        )
+        (print_json if as_json else print_estimate)(estimate_judging(run, backend, **settings))
     else:
         ask_and_conclude(
-            lambda show: judging.judge(run, backend, on_progress=show, confirm=confirm, **settings),
+            lambda show: harness.judge(run, backend, on_progress=show, confirm=confirm, **settings),
             as_json,
         )
 
 
-@click.command(short_help="Check a judge against people's grades.")
+@click.command()
 @click.argument("judge_runs", nargs=-1, required=True)
 @click.option(
     "--export", "out", metavar="FILE.csv", help="Write a blind sheet for people to fill in."
@@ -56,25 +55,14 @@ def judge(
 @flags.settings("results")
 @flags.as_json
 def validate(
-    judge_runs: tuple[str, ...],
-    out: str | None,
-    size: int,
-    seed: int,
-    sheets: tuple[str, ...],
-    results: str,
-    as_json: bool,
+    judge_runs: tuple[str, ...], out: str | None, sheets: tuple[str, ...], as_json: bool, **how: Any
 ) -> None:
     """Export a blind sheet from JUDGE_RUNS, or import filled ones into one of them."""
-    from ..api import validate as validating
-    from .results import conclude
-    from .terminal import print_json, say
 
     if out and not sheets:
-        rows = validating.export_sheet(judge_runs, out, size=size, seed=seed, results=results)
-        print_json({"sheet": out, "rows": rows}) if as_json else say(
-            f"Wrote {rows:,} rows to {out}"
-        )
+        rows = harness.export_sheet(judge_runs, out, **how)
+        print_either(as_json, {"sheet": out, "rows": rows}, f"Wrote {rows:,} rows to {out}")
     elif sheets and not out and len(judge_runs) == 1:
-        conclude(validating.validate_judge(judge_runs[0], sheets, results=results), as_json)
+        conclude(harness.validate_judge(judge_runs[0], sheets, results=how["results"]), as_json)
     else:
         raise click.UsageError("Give either --export FILE, or one run with --import FILE.")

@@ -4,10 +4,13 @@ from typing import Any
 
 import click
 
+import harness
+
 from . import flags
+from .terminal import Document, figure, print_json, print_table, say, score_cell
 
 
-@click.command(short_help="Rank models across tasks, and test the ranking.")
+@click.command()
 @click.argument("runs", nargs=-1)
 @click.option("--scores", metavar="FILE", help="A table with a row per model, instead of runs.")
 @click.option("--reference", metavar="COLUMN", help="A task to correlate the others' mean with.")
@@ -21,38 +24,24 @@ from . import flags
 def rank(runs: tuple[str, ...], out: str | None, as_json: bool, **given: Any) -> None:
     """Show each model's mean across the tasks of RUNS (or of all runs), its ties with the best,
     and how far the order moves when one task is left out."""
-    from ..api import rank as ranking
-    from ..api import report as reporting
-    from .terminal import print_json
 
-    found = ranking.rank(*runs, **given)
+    found = harness.rank(*runs, **given)
     if out:
-        reporting.write_report(out, runs, results=given["results"], ranking=found)
+        harness.write_report(out, runs, results=given["results"], ranking=found)
     print_json(found) if as_json else _print_ranking(found)
 
 
-def _print_ranking(found: dict[str, Any]) -> None:
-    from .terminal import print_table, say, score_cell
-
-    def figure(value: float | None) -> str:
-        return "-" if value is None else f"{value:.4f}"
+def _print_ranking(found: Document) -> None:
 
     metrics = found.get("metrics", {})
     tasks = (f"{task} ({metrics[task]})" if metrics else task for task in found["tasks"])
     say(f"The mean of {', '.join(tasks)}\n", "bold")
-    print_table(
-        ["", "model", "mean", "tied with best", "rank without a task"],
-        (
-            [
-                model["rank"],
-                model["model"],
-                score_cell(model["mean"]),
-                {True: "yes", False: "no", None: "-"}[model["tied_with_best"]],
-                " to ".join(map(str, dict.fromkeys(model["rank_range"]))),
-            ]
-            for model in found["models"]
-        ),
-    )
+    rows = []
+    for model in found["models"]:
+        tied = {True: "yes", False: "no", None: "-"}[model["tied_with_best"]]
+        places = " to ".join(map(str, dict.fromkeys(model["rank_range"])))
+        rows.append([model["rank"], model["model"], score_cell(model["mean"]), tied, places])
+    print_table(["", "model", "mean", "tied with best", "rank without a task"], rows)
     say(f"mean [95% interval] and the number of {found['intervals_over']} that it is over\n", "dim")
     if left_out := found["leave_one_out"]:
         print_table(

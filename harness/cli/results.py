@@ -1,19 +1,37 @@
-"""Print a Result. The tables follow from the metrics' names, so a new task needs no code here."""
+"""What is shown of a run: its estimate, its progress and its Result.
 
+The tables follow from the metrics' names, so a new task needs no code here.
+"""
+
+import sys
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import click
 from msgspec.structs import asdict
+from rich import progress
 
 from ..dispatch import Progress
 from ..engine import Interrupted, Result
+from ..runs import IMPORTED
 from ..stats import Estimate
-from .group import INCOMPLETE
-from .progress import ProgressBar
-from .terminal import FEWEST_CLUSTERS, complain, dollars, print_json, print_table, say, score_cell
+from .terminal import (
+    FEWEST_CLUSTERS,
+    INCOMPLETE,
+    complain,
+    dollars,
+    errors,
+    print_json,
+    print_table,
+    say,
+    score_cell,
+)
 
 _ONLY_IN_JSON = ("invalid_rate",)
+
+_SECONDS_BETWEEN_LINES = 30
 
 
 def ask_and_conclude(ask: Callable[[Callable[[Progress], None]], Result], as_json: bool) -> None:
@@ -33,26 +51,16 @@ def conclude(result: Result, as_json: bool) -> None:
         _print_result(result)
     if result.status == "incomplete":
         failed, samples = result.counts["failed"], result.counts["samples"]
-        complain(
-            f"{result.stopped + ' ' if result.stopped else ''}The run is incomplete: {failed:,} of "
-            f"{samples:,} samples have no reply, and the scores leave them out."
-            + (
-                ""
-                if result.backend.startswith("replies:")
-                else " Repeat the command that asked, to carry on."
-            )
-        )
+        gap = f"{failed:,} of {samples:,} samples have no reply, and the scores leave them out."
+        if not result.backend.startswith(f"{IMPORTED}:"):
+            gap += " Repeat the command that asked, to carry on."
+        complain(f"{result.stopped or ''} The run is incomplete: {gap}".strip())
         click.get_current_context().exit(INCOMPLETE)
 
 
 def _print_result(result: Result) -> None:
-    title = [
-        result.task,
-        result.backend,
-        result.period,
-        result.constrained and "constrained decoding",
-    ]
-    say(", ".join(part for part in title if part), "bold")
+    how = "constrained decoding" if result.constrained else None
+    say(", ".join(filter(None, [result.task, result.backend, result.period, how])), "bold")
     if failed := result.counts["failed"]:
         samples = result.counts["samples"]
         say(f"INCOMPLETE: only {samples - failed:,} of {samples:,} samples are scored", "bold red")
@@ -82,10 +90,8 @@ def _print_result(result: Result) -> None:
     say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
     if result.served_models:
         mixed = len(result.served_models) > 1
-        say(
-            f"Served by{' MIXED VERSIONS' * mixed}: {', '.join(result.served_models)}",
-            "bold red" * mixed,
-        )
+        label, style = ("Served by MIXED VERSIONS", "bold red") if mixed else ("Served by", "")
+        say(f"{label}: {', '.join(result.served_models)}", style)
     if (threshold := result.curves.get("threshold")) is not None:
         say(f"Threshold: accept a species at a confidence of {threshold:.3g} or more")
     if result.taxonomy:
@@ -112,17 +118,11 @@ def _print_perturbations(result: Result) -> None:
     flips = [name.split("/") for name in result.metrics if name.endswith("/flip_rate")]
     if flips:
         say()
-        print_table(
-            ["", "flip_rate", "kappa"],
-            (
-                [
-                    f"{variant} {field}",
-                    cell(variant, f"{field}/flip_rate"),
-                    cell(variant, f"{field}/kappa"),
-                ]
-                for _, variant, field, _ in flips
-            ),
+        rows = (
+            [f"{way} {field}", cell(way, f"{field}/flip_rate"), cell(way, f"{field}/kappa")]
+            for _, way, field, _ in flips
         )
+        print_table(["", "flip_rate", "kappa"], rows)
 
 
 def _tables(
@@ -147,3 +147,61 @@ def _depth(row: str) -> int:
 
 def _cell(estimate: Estimate | None) -> str:
     return score_cell(asdict(estimate) if estimate else None)
+
+
+class ProgressBar:
+    def __init__(self) -> None:
+        self._bar = progress.Progress(
+            progress.TextColumn("Asking"),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("{task.description}"),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            console=errors,
+            refresh_per_second=4,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("", start=False)
+        self._next_line = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def show(self, state: Progress) -> None:
+        spent = f"spent {dollars(state.cost_usd)}"
+        if errors.is_interactive:
+            if not state.done:
+                self._bar.reset(self._task)  # The next run of a matrix.
+            self._bar.update(self._task, completed=state.done, total=state.total, description=spent)
+            if not self._bar.live.is_started:
+                self._bar.start_task(self._task)
+                self._bar.start()
+        elif time.monotonic() >= self._next_line or state.done == state.total:
+            self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            errors.print(f"Asking {state.done}/{state.total}, {spent}")
+
+
+def print_estimate(estimate: Mapping[str, Any]) -> None:
+    counts = estimate["counts"]
+    say("Dry run: nothing was sent.", "bold")
+    say(f"Samples:         {counts['samples']:,} ({counts['failed']:,} with unreadable photos)")
+    say(f"Cache hits:      {counts['cached']:,}")
+    in_batches = f" ({estimate['pending']:,} more wait in a batch)" if estimate["pending"] else ""
+    say(f"Requests:        {estimate['requests']:,}{in_batches}")
+    say(f"Tokens:          {estimate['input_tokens']:,} in, {estimate['output_tokens']:,} out")
+    say(f"Expected cost:   {dollars(estimate['cost_usd'])}")
+    say(f"Worst-case cost: {dollars(estimate['max_cost_usd'])}")
+
+
+def confirm(usd: float) -> bool:
+    """With nobody at the keyboard, the answer is no."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    try:
+        return click.confirm(f"This is expected to cost {dollars(usd)}. Go on?", err=True)
+    except click.Abort:
+        return False

@@ -4,10 +4,13 @@ from typing import Any
 
 import click
 
+import harness
+
 from . import flags
+from .results import conclude
 
 
-@click.command(short_help="Score a stored run, replies or a submission.")
+@click.command()
 @click.argument("run", required=False)
 @click.option("--task", metavar="NAME|FILE", help="The task that the file answers.")
 @flags.settings("data")
@@ -31,17 +34,15 @@ def score(
 
     No model is called.
     """
-    from ..api import score as rescoring
-    from .results import conclude
 
     if submission and task and not (run or replies or settings["taxonomy"]):
-        result = rescoring.score_submission(
+        result = harness.score_submission(
             task, submission, data=data, data_options=data_options, results=settings["results"]
         )
     elif run and not (task or data or replies or submission or data_options):
-        result = rescoring.score(run, **settings)
+        result = harness.score(run, **settings)
     elif task and replies and not (run or submission):
-        result = rescoring.score_replies(
+        result = harness.score_replies(
             task, replies, data=data, data_options=data_options, **settings
         )
     else:

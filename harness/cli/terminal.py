@@ -19,6 +19,10 @@ _UNWRAPPED = 10_000
 
 errors = Console(stderr=True, highlight=False)
 
+Document = Mapping[str, Any]
+
+WRONG_INPUT, INCOMPLETE = 2, 3
+
 
 def plain(text: object, style: str = "") -> Text:
     return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style)
@@ -44,7 +48,9 @@ def score_cell(estimate: Mapping[str, Any] | None) -> str:
     low, high, clusters = estimate["low"], estimate["high"], estimate["clusters"]
     interval = "[none]" if low is None else f"[{low:.2f},{high:.2f}]"
     interval = re.sub(r"\b0\.", ".", interval)  # So that three columns fit in 80 characters.
-    return f"{estimate['value']:.3f} {interval} {clusters}{'~' * (clusters < FEWEST_CLUSTERS)}"
+    return (
+        f"{estimate['value']:.3f} {interval} {clusters}{'~' if clusters < FEWEST_CLUSTERS else ''}"
+    )
 
 
 def print_json(document: object) -> None:
@@ -78,3 +84,38 @@ class WarningHandler(logging.Handler):
 def _printable(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def change_cell(effect: Document) -> str:
+    if effect.get("value") is None:
+        return "-"
+    interval = "" if effect["low"] is None else f" [{effect['low']:+.3f}, {effect['high']:+.3f}]"
+    return f"{effect['value']:+.3f}{interval}"
+
+
+def p_cell(effect: Document) -> str:
+    return "" if effect.get("p") is None else f"{effect['p']:.4f}"
+
+
+def print_conversation(messages: list[dict[str, Any]], sample: str | None) -> None:
+    for message in messages:
+        say(f"\n--- {message['role']} ---", "dim")
+        for part in message["parts"]:
+            if "text" in part:
+                say(part["text"])
+            else:
+                say(
+                    f"[the pixels of {sample or 'the photo'}; no name, no metadata]",
+                    "dim",
+                )
+
+
+def figure(value: float | None, digits: int = 4) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
+def print_either(as_json: bool, document: object, text: str) -> None:
+    if as_json:
+        print_json(document)
+    else:
+        say(text)

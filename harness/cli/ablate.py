@@ -1,0 +1,137 @@
+"""harness ablate and harness study"""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+import harness
+
+from ..core import counted
+from ..engine import Interrupted
+from ..settings import FLAGS
+from . import flags
+from .results import ProgressBar, confirm, print_estimate
+from .terminal import (
+    INCOMPLETE,
+    Document,
+    change_cell,
+    complain,
+    dollars,
+    figure,
+    p_cell,
+    print_json,
+    print_table,
+    say,
+    score_cell,
+)
+
+
+def _levels(
+    ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
+) -> dict[str, list[str] | None]:
+    vary: dict[str, list[str] | None] = {}
+    for name, _, levels in (text.partition("=") for text in given):
+        if name in vary:
+            raise click.BadParameter(f"{name} is given twice. List its levels once, as {name}=A,B.")
+        vary[name] = [level.strip() for level in levels.split(",")] if levels else None
+    return vary
+
+
+@click.command()
+@click.option("--backend", required=True, multiple=True, metavar="MODEL", help="Repeatable.")
+@click.option(
+    "--vary",
+    required=True,
+    multiple=True,
+    metavar="FACTOR[=LEVEL,...]",
+    callback=_levels,
+    help=f"A prompt factor, or {', '.join(n for n in FLAGS if FLAGS[n].varies)}. Repeatable.",
+)
+@click.option("--metric", metavar="NAME", help="The primary metric.  [default: the task's]")
+@flags.task
+@flags.settings(*FLAGS)
+@flags.dry_run
+@flags.as_json
+def ablate(**given: Any) -> None:
+    """Run every combination of the levels on the same samples, under one estimate and one cap."""
+
+    _run_matrix(harness.ablate, print_ablation, given)
+
+
+@click.command()
+@click.argument("file")
+@flags.settings("period", "max_cost")
+@flags.dry_run
+@flags.as_json
+def study(**given: Any) -> None:
+    """Run every backend, task and prompt that the TOML FILE names. One failure stops no other."""
+
+    _run_matrix(harness.run_study, print_study, given)
+
+
+def _run_matrix(
+    function: Callable[..., Document], show: Callable[[Document], None], given: dict[str, Any]
+) -> None:
+
+    dry_run, as_json = given.pop("dry_run"), given.pop("as_json")
+    try:
+        with ProgressBar() as bar:
+            found = function(**given, estimate_only=dry_run, on_progress=bar.show, confirm=confirm)
+    except Interrupted as interrupt:
+        if as_json:
+            runs = [str(interrupt.result.run)]
+            print_json({"status": "incomplete", "stopped": "Interrupted.", "runs": runs})
+        raise
+    (print_json if as_json else print_estimate if dry_run else show)(found)
+    if found["status"] == "incomplete":
+        cause = found.get("stopped") or ""
+        complain(f"{cause} Some runs are incomplete. Repeat the command to carry on.".strip())
+        click.get_current_context().exit(INCOMPLETE)
+
+
+def print_ablation(found: Document) -> None:
+    metric = found["metric"]
+    say(f"{found['task']}: {metric}, on {counted(found['samples'], 'shared sample')}\n", "bold")
+    print_table(
+        [*found["factors"], "score", "cost"],
+        (
+            [*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"])]
+            for c in found["cells"]
+        ),
+    )
+    say()
+    effects = {
+        name: by.get(metric, {}) for name, by in (found["effects"] | found["interactions"]).items()
+    }
+    print_table(
+        ["against the first level", "effect", "p (Holm)", "detectable"],
+        (
+            [name, change_cell(e), p_cell(e), figure(e.get("detectable"), 3)]
+            for name, e in effects.items()
+        ),
+    )
+    say(
+        "\ndetectable: the smallest effect that this many clusters would find four times in five",
+        "dim",
+    )
+    for backend, best in found["best"].items():
+        if best:
+            levels = " ".join(
+                f"{f}={level}" for f, level in best["levels"].items() if f != "backend"
+            )
+            say(f"Best for {backend}, picked on half the clusters: {levels}")
+            score, gain = score_cell(best["held_out"]), change_cell(best["gain"])
+            say(f"  on the other half {score}, a gain of {gain}")
+    say(f"Spent: {dollars(found['cost_usd'])}")
+
+
+def print_study(found: Document) -> None:
+    say(f"Period {found['period']}\n", "bold")
+    for result in found["results"]:
+        primary = result["headline"][0]
+        say(f"{result['run']} ({result['status']})")
+        say(f"  {result['stopped'] or primary + ' ' + score_cell(result['metrics'][primary])}")
+    for error in found["errors"]:
+        say("Not run: {backend} on {task}: {error}".format(**error), "red")
+    say(f"Spent: {dollars(found['cost_usd'])}")

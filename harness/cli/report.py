@@ -1,0 +1,73 @@
+"""harness history and harness report"""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import harness
+
+from ..api.report import DEFAULT_THUMBNAILS
+from . import flags
+from .terminal import print_either, print_json, print_table, say, score_cell
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@click.command()
+@click.option("--task", metavar="NAME", help="Only this task's runs.")
+@flags.metrics
+@click.option(
+    "--out", metavar="FILE", help="Write every score to a .csv, .parquet, .md or .tex file."
+)
+@flags.settings("results")
+@flags.as_json
+def history(as_json: bool, **given: Any) -> None:
+    """Show each task's primary metric for every model and period."""
+
+    print_history(harness.history(**given), bool(given["metrics"]), as_json)
+
+
+@click.command()
+@click.argument("runs", nargs=-1)
+@click.option(
+    "--out", required=True, metavar="FILE", help="A .html page, or .md, .tex or .csv tables."
+)
+@click.option("--no-thumbnails", is_flag=True, help="Leave the photos out; their licences vary.")
+@click.option(
+    "--max-thumbnails",
+    type=click.IntRange(min=0),
+    default=DEFAULT_THUMBNAILS,
+    show_default=True,
+    metavar="N",
+)
+@flags.settings("results")
+@flags.as_json
+def report(runs: tuple[str, ...], no_thumbnails: bool, as_json: bool, **given: Any) -> None:
+    """Report on RUNS, or on all stored runs. The page is one file, and works offline."""
+
+    if no_thumbnails:
+        given["max_thumbnails"] = 0
+    path = harness.write_report(runs=runs, **given)
+    print_either(as_json, {"report": str(path)}, f"Wrote {path}")
+
+
+def print_history(frame: "pandas.DataFrame", all_metrics: bool, as_json: bool) -> None:
+    rows = json.loads(frame.to_json(orient="records", double_precision=15))
+    if as_json:
+        print_json({"history": rows})
+        return
+    tables: dict[str, dict[str, dict[str, str]]] = {}
+    for row in (row for row in rows if all_metrics or row["primary"]):
+        table = tables.setdefault(f"{row['task']}: {row['metric']}", {})
+        cells = table.setdefault(f"{row['backend']} {row['setup']}".strip(), {})
+        cell = score_cell(row) + ("" if row["status"] == "complete" else " incomplete")
+        cells[row["period"]] = "\n".join(filter(None, [cells.get(row["period"]), cell]))
+    for title, table in tables.items():
+        periods = sorted({period for cells in table.values() for period in cells})
+        say(title, "bold")
+        print_table(
+            ["", *periods], ([m, *(c.get(p, "-") for p in periods)] for m, c in table.items())
+        )
+        say()
