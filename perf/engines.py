@@ -19,9 +19,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from harness.backends import Call
-from harness.engine import PreparedRun, plan, read_settings
+from harness.backends.backend import Call
+from harness.engine import plan
 from harness.engine import running as evaluation
+from harness.engine.given import read_settings
+from harness.engine.preparing import PreparedRun
 from harness.images import downloads as links
 from tests.support.published import TRIPLETS, BioInteract
 from tests.support.specimens import ROOT

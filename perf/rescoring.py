@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from harness.core import Reply, request_keys
-from harness.engine import PreparedRun, new_run, read_settings
+from harness.engine.given import read_settings
+from harness.engine.preparing import PreparedRun, new_run
 from tests.support.specimens import Specimens, lines, made_up_lineages
 
 from .measure import HARNESS, measure, median

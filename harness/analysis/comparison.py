@@ -1,12 +1,33 @@
-"""Paired differences between runs."""
+"""Line runs up on the samples that they share, and test their paired differences."""
 
 from collections.abc import Sequence
 
-from ..scoring import Scorer, all_scores, measure
-from ..stats import Contrast, Effect, holm
-from .arms import Arm, paired_sheets
+from ..core import Sample, Scored
+from ..scoring.metric import Scorer, measure
+from ..scoring.perturbations import all_scores
+from ..scoring.sheet import Sheet
+from ..stats.contrasts import Contrast, Effect, holm
+
+Arm = Sequence[Scored]
+"""One run's answered samples."""
 
 SIGNIFICANCE = 0.05
+
+
+def photos_of(sample: Sample) -> tuple[str, ...]:
+    """The first stands for all, so that a run of several views pairs with one of single photos."""
+    return tuple(image.sha256 for image in sample.inputs.images[:1])
+
+
+def paired_sheets(arms: Sequence[Arm]) -> list[Sheet]:
+    """Join on sample id and photo content. Every sheet takes the last arm's labels and clusters."""
+    keyed = [{(row.sample.id, photos_of(row.sample)): row for row in arm} for arm in arms]
+    shared = [key for key in keyed[-1] if all(key in rows for rows in keyed)]
+    last = Sheet([keyed[-1][key] for key in shared])
+    return [
+        Sheet([Scored(keyed[-1][key].sample, *rows[key][1:]) for key in shared], last.clusters)
+        for rows in keyed
+    ]
 
 
 def compare_arms(arms: Sequence[Arm], metrics: Sequence[Scorer]) -> list[dict[str, Effect]]:

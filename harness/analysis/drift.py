@@ -6,9 +6,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..core import Sample, Scored, canonical_json
-from ..scoring import Scorer, Sheet, measure
-from ..stats import Contrast, Effect, codes
-from .arms import Arm, photos_of
+from ..scoring.metric import Scorer, measure
+from ..scoring.sheet import Sheet
+from ..stats.contrasts import Contrast, Effect
+from ..stats.statistics import codes
+from .comparison import Arm, photos_of
 
 _STEPS = {
     "total": (4, 0),

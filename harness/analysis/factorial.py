@@ -5,9 +5,10 @@ from itertools import combinations, product
 from typing import Any
 
 from ..core import digest
-from ..scoring import Scorer, all_scores
-from ..stats import Contrast, Effect, holm
-from .arms import Arm, paired_sheets
+from ..scoring.metric import Scorer
+from ..scoring.perturbations import all_scores
+from ..stats.contrasts import Contrast, Effect, holm
+from .comparison import Arm, paired_sheets
 
 Cell = tuple[str, ...]
 Terms = list[tuple[float, Cell, Cell]]

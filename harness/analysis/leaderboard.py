@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..stats import Combined, Contrast, Mean, Statistic, holm, rank_correlations
+from ..stats.contrasts import Contrast, holm
+from ..stats.correlations import rank_correlations
+from ..stats.statistics import Combined, Mean, Statistic
 from .comparison import SIGNIFICANCE
 
 Scores = Mapping[str, Mapping[str, float]]

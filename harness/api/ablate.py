@@ -5,29 +5,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from ..analysis import Factorial
+from ..analysis.factorial import Factorial
 from ..core import Answer, Field, Notes, Scored, log, some_of, unknown_name
-from ..engine import (
-    Confirm,
-    Factors,
-    Matrix,
-    OnProgress,
-    PairedChange,
-    PreparedRun,
-    Result,
-    RunStatus,
-    Score,
-    StoredRun,
-    TotalEstimate,
-    as_document,
-    choose_factors,
-    dry_run,
-    prepare_cells,
-    read_settings,
-    task_for,
-)
-from ..runs import AblationFile, ablation_name, current_quarter
-from ..scoring import Sheet, all_scores
+from ..engine.cells import Factors, choose_factors, prepare_cells
+from ..engine.costs import TotalEstimate
+from ..engine.given import read_settings
+from ..engine.loading import task_for
+from ..engine.preparing import PreparedRun
+from ..engine.result import PairedChange, Result, RunStatus, Score, as_document
+from ..engine.running import Confirm, Matrix, OnProgress, dry_run
+from ..engine.stored import StoredRun
+from ..runs.ablations import AblationFile, ablation_name
+from ..runs.periods import current_quarter
+from ..scoring.perturbations import all_scores
+from ..scoring.sheet import Sheet
 from ..settings import Settings, takes_settings
 
 

@@ -5,11 +5,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NotRequired, TypedDict
 
-from ..catalog import Task, available, load_prompt, load_task, with_own_probe
+from ..catalog.choosing import available, load_prompt, load_task, with_own_probe
+from ..catalog.task import Task
 from ..core import InputError, Inputs, Message, Params, PhotoRef, log
-from ..engine import D, RunStatus, find_data, load_samples, read_settings
-from ..prompting import Prompt
-from ..runs import RunFolder, run_folders
+from ..engine.given import read_settings
+from ..engine.loading import find_data, load_samples
+from ..engine.result import D, RunStatus
+from ..prompting.prompt import Prompt
+from ..runs.folder import RunFolder, run_folders
 
 
 class ShownMessage(TypedDict):

@@ -10,8 +10,9 @@ from typing import Annotated, TypedDict
 import msgspec
 
 from ..core import InputError
-from ..dispatch import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
-from ..files import draft_of, read_lines
+from ..dispatch.cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
+from ..files.text import read_lines
+from ..files.writing import draft_of
 
 
 class CacheGroup(TypedDict):

@@ -10,19 +10,22 @@ from typing import Any, Literal, TypedDict
 
 import jinja2
 
-from ..catalog import available, load_task, with_options, with_own_probe
+from ..catalog.choosing import available, load_task, with_options, with_own_probe
 from ..core import TRAIN, InputError, Notes, Params, clean_text, counted, some_of
-from ..datasets import (
-    build_dataset,
+from ..datasets.audit import (
     conflicting_lineages,
     duplicate_photos,
     garbled_labels,
     specimens_in_two_splits,
     unreadable_photos,
 )
-from ..engine import as_document, find_data, list_items, load_samples, read_settings, task_for
-from ..files import save_output
-from ..taxa import RANKS, read_lineage
+from ..datasets.dataset import build_dataset
+from ..engine.given import read_settings
+from ..engine.loading import find_data, list_items, load_samples, task_for
+from ..engine.result import as_document
+from ..files.writing import save_output
+from ..taxa.lineage import read_lineage
+from ..taxa.ranks import RANKS
 from .browse import ShownMessage, shown_messages
 
 _TEMPLATE = Path(__file__).with_name("manifest.jinja")

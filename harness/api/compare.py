@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
-from ..analysis import compare_arms, paired_sheets, split_drift
+from ..analysis.comparison import compare_arms, paired_sheets
+from ..analysis.drift import split_drift
 from ..core import InputError, Notes, counted
-from ..engine import PairedChange, StoredRun, as_document, open_run
+from ..engine.result import PairedChange, as_document
+from ..engine.stored import StoredRun, open_run
 
 
 class Compared(TypedDict, total=False):

@@ -3,17 +3,12 @@
 from pathlib import Path
 from typing import Unpack
 
-from ..engine import (
-    Confirm,
-    CostEstimate,
-    OnProgress,
-    PreparedRun,
-    Result,
-    ask_and_score,
-    dry_run,
-    read_settings,
-    task_for,
-)
+from ..engine.costs import CostEstimate
+from ..engine.given import read_settings
+from ..engine.loading import task_for
+from ..engine.preparing import PreparedRun
+from ..engine.result import Result
+from ..engine.running import Confirm, OnProgress, ask_and_score, dry_run
 from ..settings import Settings, takes_settings
 
 

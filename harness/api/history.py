@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core import unknown_name
-from ..engine import StoredRun, open_runs
-from ..files import save_output
-from ..report import output_format, table_text
+from ..engine.stored import StoredRun, open_runs
+from ..files.writing import save_output
+from ..report.tables import output_format, table_text
 
 if TYPE_CHECKING:
     import pandas

@@ -6,19 +6,12 @@ from pathlib import Path
 from typing import Unpack
 
 from ..core import InputError
-from ..engine import (
-    Confirm,
-    Matrix,
-    OnProgress,
-    PreparedRun,
-    Result,
-    StoredRun,
-    TotalEstimate,
-    dry_run,
-    open_run,
-    read_settings,
-    summed_counts,
-)
+from ..engine.costs import TotalEstimate
+from ..engine.given import read_settings
+from ..engine.preparing import PreparedRun
+from ..engine.result import Result, summed_counts
+from ..engine.running import Confirm, Matrix, OnProgress, dry_run
+from ..engine.stored import StoredRun, open_run
 from ..settings import Settings, takes_settings
 from ..suites.judge.agreement import panel_scores
 

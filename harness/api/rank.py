@@ -6,12 +6,16 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
 
-from ..analysis import leaderboard, mean_of_figures, mean_of_tasks, paired_sheets
+from ..analysis.comparison import paired_sheets
+from ..analysis.leaderboard import leaderboard, mean_of_figures, mean_of_tasks
 from ..core import InputError, Notes, Warn, counted, some_of, unknown_name
-from ..datasets import read_scores
-from ..engine import PairedChange, Score, StoredRun, as_document, open_runs
-from ..scoring import Sheet, measure
-from ..stats import Interval, Statistic
+from ..datasets.score_table import read_scores
+from ..engine.result import PairedChange, Score, as_document
+from ..engine.stored import StoredRun, open_runs
+from ..scoring.metric import measure
+from ..scoring.sheet import Sheet
+from ..stats.intervals import Interval
+from ..stats.statistics import Statistic
 
 _HIGHEST_SCORE = 100
 _ABOUT_A_MODEL = re.compile("param|resolution|flops|^rank$", re.IGNORECASE)

@@ -5,14 +5,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..analysis import ties_with_best
-from ..catalog import parts
+from ..analysis.comparison import ties_with_best
+from ..catalog.registry import parts
 from ..core import TRAIN, InputError, Inputs, Message, canonical_json, log
-from ..engine import StoredRun, open_runs
-from ..files import save_output
-from ..report import ShownRun, leaderboard_text, output_format, page, thumbnails
-from ..runs import run_folders, stored_ablations
-from ..scoring import Metric, Published
+from ..engine.stored import StoredRun, open_runs
+from ..files.writing import save_output
+from ..report.gallery import thumbnails
+from ..report.page import page
+from ..report.shown import ShownRun
+from ..report.tables import leaderboard_text, output_format
+from ..runs.ablations import stored_ablations
+from ..runs.folder import run_folders
+from ..scoring.metric import Metric, Published
 from .history import described
 from .rank import ranking_of
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..catalog import Task, for_submission, load_task, with_options
-from ..checklists import Resolver
+from ..catalog.choosing import for_submission, load_task, with_options
+from ..catalog.task import Task
+from ..checklists.resolver import Resolver
 from ..core import (
     Failure,
     InputError,
@@ -21,22 +22,16 @@ from ..core import (
     log,
     some_of,
 )
-from ..datasets import Dataset, read_replies
-from ..engine import (
-    Result,
-    describe_data,
-    find_data,
-    finish_run,
-    load_samples,
-    make_spec,
-    new_run,
-    opened_resolver,
-    read_settings,
-    score_run,
-    stored_resolver,
-    stored_task,
-)
-from ..runs import IMPORTED, DataInfo, RunFolder, RunInfo, RunSpec, find_run
+from ..datasets.dataset import Dataset
+from ..datasets.replies_file import read_replies
+from ..engine.given import read_settings
+from ..engine.loading import describe_data, find_data, load_samples
+from ..engine.preparing import make_spec, new_run
+from ..engine.result import Result
+from ..engine.scoring import finish_run, score_run, stored_task
+from ..engine.taxonomy import opened_resolver, stored_resolver
+from ..runs.folder import RunFolder, find_run
+from ..runs.info import IMPORTED, DataInfo, RunInfo, RunSpec
 
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
 

@@ -8,19 +8,14 @@ from typing import Annotated, Any, TypedDict
 from msgspec import Meta, Struct
 
 from ..core import InputError, log, validated
-from ..engine import (
-    Confirm,
-    CostEstimate,
-    Matrix,
-    OnProgress,
-    PreparedRun,
-    RunStatus,
-    TotalEstimate,
-    dry_run,
-    read_settings,
-)
-from ..files import read_toml
-from ..runs import current_quarter, run_folders
+from ..engine.costs import CostEstimate, TotalEstimate
+from ..engine.given import read_settings
+from ..engine.preparing import PreparedRun
+from ..engine.result import RunStatus
+from ..engine.running import Confirm, Matrix, OnProgress, dry_run
+from ..files.text import read_toml
+from ..runs.folder import run_folders
+from ..runs.periods import current_quarter
 from ..settings import FLAGS, Settings, kinds_of
 
 Entry = str | dict[str, Any]

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..core import InputError, Sample, counted, digest, log
-from ..engine import Result, StoredRun, open_runs
-from ..files import cannot_write, read_table, save_output, unique_rows, yes_or_no
-from ..report import table_text
-from ..runs import Validation
+from ..engine.result import Result
+from ..engine.stored import StoredRun, open_runs
+from ..files.tables import read_table, unique_rows, yes_or_no
+from ..files.writing import cannot_write, save_output
+from ..report.tables import table_text
+from ..runs.info import Validation
 from .score import score
 
 

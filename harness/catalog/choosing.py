@@ -1,25 +1,28 @@
 """Make a Task from a name, and change it as a command asks. Each step checks that its parts fit."""
 
 import dataclasses
+import hashlib
 import inspect
 from collections.abc import Mapping
+from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from ..core import InputError, Warn, require_known, validated
-from ..files import read_text, read_toml
-from ..parsing import SUBMITTED
-from ..prompting import Prompt
-from ..readouts import Readout
-from ..strategies import Strategy
+from ..core import InputError, Warn, require_known, unknown_name, validated
+from ..files.text import read_text, read_toml
+from ..parsing.classes import SUBMITTED
+from ..prompting.prompt import Prompt
+from ..readouts.readout import Readout
+from ..strategies.strategy import Strategy
 from .conflicts import check_parts
-from .files import find_file
 from .manifest import Manifest
-from .own_code import load_own_code
-from .registry import part, parts
+from .registry import load_own_code, part, parts
 from .task import NO_PROMPT, Task
+
+Kind = Literal["task", "prompt"]
+_SUFFIXES = {"task": ".toml", "prompt": ".jinja"}
 
 
 def load_task(
@@ -105,3 +108,31 @@ def _checked_options(task: Task, options: Mapping[str, Any], where: str) -> dict
         name: validated(value, types[name], f"{where}, {name}", from_text=True)
         for name, value in options.items()
     }
+
+
+def find_file(kind: Kind, name: str, where: str, warn: Warn) -> Path:
+    local, builtin = (folder / f"{name}{_SUFFIXES[kind]}" for folder in _folders(kind))
+    if Path(name).name != name or (Path(name).suffix and not local.is_file()):
+        if not Path(name).is_file():
+            raise InputError(f"{where}: there is no file {name}. Check the path.")
+        return Path(name)
+    if local.is_file():
+        if builtin.is_file() and (content := local.read_bytes()) != builtin.read_bytes():
+            fingerprint = hashlib.sha256(content).hexdigest()[:12]
+            warn(f"{local} (SHA-256 {fingerprint}) overrides the built-in {kind} {name}.")
+        return local
+    if builtin.is_file():
+        return builtin
+    raise unknown_name(where, kind, name, available(kind))
+
+
+def available(kind: Kind) -> list[str]:
+    found = (path for folder in _folders(kind) for path in folder.glob(f"[!.]*{_SUFFIXES[kind]}"))
+    return sorted({path.stem for path in found})
+
+
+def _folders(kind: Kind) -> tuple[Path, Path]:
+    """A wheel carries the built-ins inside the package; a checkout has them beside it."""
+    package = Path(str(files(__name__.partition(".")[0])))
+    root = package / "_builtin" if (package / "_builtin").is_dir() else package.parent
+    return Path(f"{kind}s"), root / f"{kind}s"

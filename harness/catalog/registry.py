@@ -1,18 +1,27 @@
-"""The parts that a manifest may name, gathered from the modules that declare them."""
+"""The parts that a manifest may name: those that modules declare, and a user's own functions.
+
+A run folder may come from anyone, so the names in its run.json are never enough to run code.
+"""
 
 import re
+from pathlib import Path
 from typing import TypeVar
 
-from ..core import unknown_name
-from ..datasets import Loader, Submission
-from ..parsing import AnswerFormat
-from ..plugins import declared_parts
-from ..readouts import Readout
-from ..scoring import Metric, Published
-from ..strategies import Strategy
+from ..core import InputError, unknown_name, validated
+from ..datasets.dataset import Loader
+from ..datasets.submissions import Submission
+from ..files.text import read_toml
+from ..parsing.format import AnswerFormat
+from ..plugins import Plugin, declared_parts, load_plugin
+from ..readouts.readout import Readout
+from ..scoring.metric import Metric, Published
+from ..strategies.strategy import Strategy
+from .manifest import Manifest
 
 _PACKAGES = ("parsing", "strategies", "readouts", "scoring", "suites")
 T = TypeVar("T", AnswerFormat, Loader, Metric, Published, Readout, Strategy, Submission)
+
+_LOADED: dict[tuple[str, str], Plugin] = {}
 
 
 def parts(kind: type[T]) -> dict[str, T]:
@@ -31,3 +40,25 @@ def part(kind: type[T], name: str, where: str) -> T:
             where, re.sub("(?<=.)([A-Z])", r" \1", kind.__name__).lower(), name, known
         )
     return known[name]
+
+
+def is_own_code(name: str) -> bool:
+    return ":" in name
+
+
+def load_own_code(manifest: Manifest, file: Path) -> None:
+    for reference in filter(is_own_code, [manifest.data.loader, *manifest.metrics]):
+        _LOADED[file.stem, reference] = load_plugin(reference, str(file), file.parent)
+
+
+def own_code(task: str, reference: str) -> Plugin:
+    """As this process has loaded it, or else by way of the manifest in ./tasks."""
+    file = Path("tasks", f"{Path(task).name}.toml")
+    if (task, reference) not in _LOADED and file.is_file():
+        load_own_code(validated(read_toml(file), Manifest, str(file)), file)
+    if (task, reference) not in _LOADED:
+        raise InputError(
+            f"Scoring this run needs {reference}. Put the manifest that names it at {file}, with "
+            "that code beside it."
+        )
+    return _LOADED[task, reference]

@@ -7,15 +7,21 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ..core import Categories, Dialogue, Inputs, Params, Record, Request
-from ..datasets import Loader, Purpose, Submission, custom_loader
-from ..parsing import AnswerFormat
-from ..prompting import Prompt, Switches, switches_of
-from ..readouts import Readout, Shape
-from ..scoring import NAME_METRIC, Metric, Scorer, custom_metric, merit
-from ..strategies import Question, Strategy, draws_of
+from ..datasets.custom import custom_loader
+from ..datasets.dataset import Loader, Purpose
+from ..datasets.submissions import Submission
+from ..parsing.format import AnswerFormat
+from ..prompting.prompt import Prompt
+from ..prompting.switches import Switches, switches_of
+from ..readouts.readout import Readout, Shape
+from ..scoring.custom import custom_metric
+from ..scoring.metric import Metric, Scorer
+from ..scoring.perturbations import merit
+from ..scoring.ranks import NAME_METRIC
+from ..strategies.strategy import Question, Strategy
+from ..strategies.voting import draws_of
 from .manifest import Manifest
-from .own_code import is_own_code, own_code
-from .registry import part
+from .registry import is_own_code, own_code, part
 
 NO_PROMPT = Prompt("none", "No prompt is sent.")
 

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ..core import InputError, digest, log
-from ..files import draft_of
+from ..files.writing import draft_of
 from .reading import checklist_rows
 from .synonyms import NameUsage, one_edit_away
 

@@ -9,8 +9,10 @@ from typing import IO, Any
 from xml.etree import ElementTree
 
 from ..core import InputError
-from ..files import read_table
-from ..taxa import GROUPING_RANKS, RANKS, rank_suggested_by, ranks_above, read_lineage, read_name
+from ..files.tables import read_table
+from ..taxa.lineage import read_lineage
+from ..taxa.names import read_name
+from ..taxa.ranks import GROUPING_RANKS, RANKS, rank_suggested_by, ranks_above
 
 TaxonRow = tuple[str, str, str, str, str, str, str, str]
 """id, parent id, accepted id, name, rank, status, order and family."""

@@ -7,7 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..core import Answer, Record, Sample
-from ..taxa import RANKS, read_lineage
+from ..taxa.lineage import read_lineage
+from ..taxa.ranks import RANKS
 from .index import Checklist
 from .synonyms import NameUsage, Resolved, only_meaning, resolve
 

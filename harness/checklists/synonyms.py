@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from ..taxa import GROUPING_RANKS, RANKS, ranks_above
+from ..taxa.ranks import GROUPING_RANKS, RANKS, ranks_above
 
 
 class NameUsage(NamedTuple):

@@ -8,7 +8,7 @@ import click
 import harness
 
 from ..core import counted
-from ..engine import Interrupted
+from ..engine.result import Interrupted
 from ..settings import FLAGS
 from . import flags
 from .results import ProgressBar, confirm, print_estimate

@@ -13,10 +13,10 @@ import click
 from msgspec.structs import asdict
 from rich import progress
 
-from ..dispatch import Progress
-from ..engine import Interrupted, Result
-from ..runs import IMPORTED
-from ..stats import Estimate
+from ..dispatch.job import Progress
+from ..engine.result import Interrupted, Result
+from ..runs.info import IMPORTED
+from ..stats.intervals import Estimate
 from .terminal import (
     FEWEST_CLUSTERS,
     INCOMPLETE,

@@ -7,8 +7,8 @@ from itertools import combinations
 from typing import TypeVar
 
 from ..core import ImageRecipe, PhotoRef
-from ..images import PhotoError
-from ..taxa import read_lineage
+from ..images.sources import PhotoError
+from ..taxa.lineage import read_lineage
 from .dataset import Dataset, Item
 
 K = TypeVar("K", bound=Hashable)

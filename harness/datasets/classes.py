@@ -9,8 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..core import Categories, Category, InputError, Warn, Words, counted, some_of, words
-from ..files import find_table, read_table, read_text, unique_rows
-from ..taxa import read_name
+from ..files.tables import find_table, read_table, unique_rows
+from ..files.text import read_text
+from ..taxa.names import read_name
 from .dataset import Item, LoadContext
 
 _ALIASES = dict.fromkeys(["y", "id", "class_id", "species_id"], "class") | dict.fromkeys(

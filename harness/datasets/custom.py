@@ -10,7 +10,7 @@ import msgspec
 
 from ..core import InputError, in_order, validated
 from ..plugins import Plugin
-from ..taxa import RANKS
+from ..taxa.ranks import RANKS
 from .classes import categories
 from .dataset import Item, Listing, LoadContext, Loader
 

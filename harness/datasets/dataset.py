@@ -12,8 +12,9 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 from ..core import Categories, Edit, Inputs, PhotoRef, PhotoSource, Sample, Warn, digest
-from ..images import PhotoError, PhotoLibrary, read_photo
-from ..prompting import Switches
+from ..images.library import PhotoLibrary
+from ..images.sources import PhotoError, read_photo
+from ..prompting.switches import Switches
 
 Purpose = Literal["ask", "embed", "score"]
 """Why data is loaded. To embed takes the training split too. To score a file takes no photo."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ..core import Example, InputError, counted
-from ..taxa import read_lineage
+from ..taxa.lineage import read_lineage
 from .dataset import Dataset, Item, LoadContext, build_dataset
 from .labels import CONTEXT, names_of
 

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from ..core import InputError, clean_text
-from ..files import portable_name, read_text
+from ..files.folders import portable_name
+from ..files.text import read_text
 
 _SHAPE = 'Each line must be {"image": path within --data, "reply": text or null}.'
 

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from ..core import InputError, Warn
-from ..files import header_of, read_table, unique_rows
+from ..files.tables import header_of, read_table, unique_rows
 
 _SUMMARIES = ("total", "grand total", "sum", "mean", "average")
 _BLANKS = ("", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ..core import CLASS_SCORES, CLASS_SET, ONE_CLASS, UNLISTED, Categories, InputError, in_order
-from ..files import Row, read_table
+from ..files.tables import Row, read_table
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ..backends import BATCH_SHARE, WHOLE_BATCH, BatchApi, CallError
+from ..backends.failures import CallError
+from ..backends.hosted.batching import WHOLE_BATCH, BatchApi
+from ..backends.pricing.prices import BATCH_SHARE
 from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, Ticket, counted
 from .job import Job, distinct_needs
 from .retries import LONGEST_WAIT, T

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from ..backends import Backend, Call
+from ..backends.backend import Backend, Call
 from ..core import EncodedPhoto, Failure, PhotoRef, Request, Sample
-from ..images import PhotoError, PhotoLibrary
+from ..images.library import PhotoLibrary
+from ..images.sources import PhotoError
 from .retries import T, with_retries
 from .spending import Spending
 from .store import Store

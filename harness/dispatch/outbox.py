@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 
-from ..backends import Call
+from ..backends.backend import Call
 from ..core import UNASKED, Failure, Outcome, Reply
 from .job import Job
 from .retries import LONGEST_WAIT

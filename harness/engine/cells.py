@@ -5,9 +5,9 @@ from itertools import combinations, product
 from math import prod
 from typing import Any
 
-from ..catalog import load_task
+from ..catalog.choosing import load_task
 from ..core import InputError, Sample, log, require_known
-from ..images import PhotoError
+from ..images.sources import PhotoError
 from ..settings import FLAGS, Settings
 from .given import read_settings
 from .preparing import PreparedRun

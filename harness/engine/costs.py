@@ -6,7 +6,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 
-from ..backends import Backend, Price, list_price, stated_price
+from ..backends.backend import Backend
+from ..backends.pricing.prices import Price, list_price, stated_price
 from ..core import InputError
 from ..settings import Settings
 

@@ -1,22 +1,18 @@
-"""Find a task's data, and load it as the samples that are asked."""
+"""Find or download a task's data, and load it as the samples that are asked."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..catalog import Task, check_samples
-from ..core import TRAIN, InputError, Warn, clean_text, digest, digest_of_list
-from ..datasets import (
-    Dataset,
-    Listing,
-    LoadContext,
-    build_with_hints,
-    download_dataset,
-    with_distinct_names,
-    with_views,
-)
-from ..runs import DataInfo
+from ..catalog.conflicts import check_samples
+from ..catalog.task import Task
+from ..core import TRAIN, InputError, Warn, clean_text, digest, digest_of_list, without_secrets
+from ..datasets.classes import with_distinct_names
+from ..datasets.dataset import Dataset, Listing, LoadContext
+from ..datasets.hints import build_with_hints, with_views
+from ..runs.info import DataInfo
 from ..settings import Settings
 from ..suites.own_data.class_folders import own_task
 
@@ -103,3 +99,26 @@ def describe_data(dataset: Dataset, found: FoundData) -> DataInfo:
     return DataInfo(
         found.source, found.revision, context.limit, context.seed, content, dataset.classes
     )
+
+
+def download_dataset(
+    repository: str, revision: str | None, files: list[str] | None
+) -> tuple[Path, str]:
+    """Return the local folder and the commit that it holds."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import httpx2
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = Path(
+            snapshot_download(
+                repository, repo_type="dataset", revision=revision, allow_patterns=files
+            )
+        )
+    except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
+        cause = without_secrets(str(error)).strip().partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"Could not download the data set {repository}: {cause}. Get a copy from "
+            f"https://huggingface.co/datasets/{repository} and pass its folder with --data PATH."
+        ) from None
+    return folder, folder.name

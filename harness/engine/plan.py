@@ -4,19 +4,13 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
-from ..backends import BATCH_SHARE
+from ..backends.pricing.prices import BATCH_SHARE
 from ..core import UNASKED, Outcome, Request, Sample, log, request_keys
-from ..dispatch import (
-    Cache,
-    Needs,
-    Quote,
-    Store,
-    distinct_needs,
-    quote,
-    unusable_cache,
-    usual_length,
-)
-from ..strategies import unanswered
+from ..dispatch.cache import Cache, unusable_cache
+from ..dispatch.job import Needs, distinct_needs
+from ..dispatch.spending import Quote, quote, usual_length
+from ..dispatch.store import Store
+from ..strategies.replay import unanswered
 from .costs import CostEstimate
 from .preparing import PreparedRun
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, cast
 
 import msgspec
 
-from ..runs import RunFolder
-from ..stats import Estimate, Interval
+from ..runs.folder import RunFolder
+from ..stats.intervals import Estimate, Interval
 
 if TYPE_CHECKING:
     import pandas

@@ -7,8 +7,11 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from ..core import log
-from ..dispatch import Budget, Cache, Job, Progress, Spending, close_unused, dispatch
-from ..runs import exclusively
+from ..dispatch.cache import Cache
+from ..dispatch.job import Job, Progress
+from ..dispatch.run import close_unused, dispatch
+from ..dispatch.spending import Budget, Spending
+from ..runs.folder import exclusively
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, TotalEstimate, too_dear
 from .plan import Plan
 from .preparing import PreparedRun, new_run

@@ -8,18 +8,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..catalog import Manifest, Task
-from ..checklists import Excerpt, Resolver
+from ..catalog.manifest import Manifest
+from ..catalog.task import Task
+from ..checklists.resolver import Excerpt, Resolver
 from ..core import TRAIN, Outcome, Record, Request, Sample, log, request_keys, validated
-from ..files import write_whole
-from ..prompting import Prompt
-from ..runs import Journal, RunFolder, RunInfo, RunSpec
-from ..scoring import SCORER_VERSION, Sheet, all_scores
-from ..stats import Undefined
-from ..strategies import replay, voted
+from ..files.writing import write_whole
+from ..prompting.prompt import Prompt
+from ..runs.folder import RunFolder
+from ..runs.info import RunInfo, RunSpec
+from ..runs.journal import Journal
+from ..scoring.metric import SCORER_VERSION
+from ..scoring.perturbations import all_scores
+from ..scoring.sheet import Sheet
+from ..stats.official import Undefined
+from ..strategies.replay import replay
+from ..strategies.voting import voted
 from ..suites.judge.agreement import validated_scores
-from .caveats import caveats, undefined_scores
-from .ledger import Ledger
+from .caveats import Ledger, caveats, undefined_scores
 from .result import Result, summed_counts
 
 _NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hold."

@@ -8,10 +8,12 @@ from typing import Any
 
 import msgspec
 
-from ..checklists import Resolver
+from ..checklists.resolver import Resolver
 from ..core import Answer, InputError, Params, Sample, Scored, digest, log
-from ..runs import RunFolder, find_run, quarter_of, run_folders, stored_answer
-from ..scoring import SCORER_VERSION
+from ..runs.folder import RunFolder, find_run, run_folders
+from ..runs.periods import quarter_of
+from ..runs.tables import stored_answer
+from ..scoring.metric import SCORER_VERSION
 from .scoring import replay_run, score_run, stored_task
 from .taxonomy import stored_resolver
 

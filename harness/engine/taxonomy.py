@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..catalog import Task
-from ..checklists import Checklist, Excerpt, Resolver
+from ..catalog.task import Task
+from ..checklists.index import Checklist
+from ..checklists.resolver import Excerpt, Resolver
 from ..core import InputError, clean_text
-from ..runs import RunFolder
+from ..runs.folder import RunFolder
 
 
 @contextmanager

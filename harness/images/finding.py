@@ -9,7 +9,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ..core import InputError, PhotoSource, Warn, some_of
-from ..files import parquet_columns, parquet_rows, portable_name, visible_files
+from ..files.folders import portable_name, visible_files
+from ..files.parquet import parquet_columns, parquet_rows
 from .sources import Missing, store_photo
 
 _PHOTOS_AT_ONCE = 8

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..core import Edit, InputError, PhotoSource
-from ..files import write_whole
+from ..files.writing import write_whole
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture

@@ -5,7 +5,8 @@ import re
 import msgspec
 
 from ..core import CLASS_SCORES, CLASS_SET, ONE_CLASS, UNLISTED, Field, in_order
-from ..taxa import ABSTAINED, INVALID, WHOLE_REPLY_UNKNOWN
+from ..taxa.names import ABSTAINED, INVALID
+from ..taxa.vocabulary import WHOLE_REPLY_UNKNOWN
 from .class_index import ClassIndex
 from .format import DECLINES, AnswerFormat, AsClasses
 from .layouts import plain_lines

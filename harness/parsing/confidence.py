@@ -7,7 +7,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from ..core import Answer, Field, Reply
-from ..taxa import ANY_RANK
+from ..taxa.ranks import ANY_RANK
 from .format import without_thoughts
 
 # An answer ends with its line, unless the next is its confidence, or where another rank begins.

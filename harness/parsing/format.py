@@ -7,7 +7,8 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 from ..core import ONE_CLASS, Answer, Field, Reply, Status
-from ..prompting import Prompt, Switches
+from ..prompting.prompt import Prompt
+from ..prompting.switches import Switches
 from .class_index import ClassIndex
 
 MAX_REPLY_CHARS = 200_000

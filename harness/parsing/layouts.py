@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ..taxa import ANY_RANK, RANKS, ending_pattern, ends_like, says_unknown
+from ..taxa.names import says_unknown
+from ..taxa.ranks import ANY_RANK, RANKS, ending_pattern, ends_like
 
 Claims = Iterator[tuple[str, str]]
 

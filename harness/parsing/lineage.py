@@ -6,19 +6,11 @@ from functools import partial
 from itertools import chain
 
 from ..core import Field
-from ..prompting import Switches
-from ..taxa import (
-    ABSTAINED,
-    INVALID,
-    RANKS,
-    WHOLE_REPLY_UNKNOWN,
-    Reading,
-    is_latin,
-    joined,
-    read_lineage,
-    read_name,
-    with_genus,
-)
+from ..prompting.switches import Switches
+from ..taxa.lineage import joined, read_lineage, with_genus
+from ..taxa.names import ABSTAINED, INVALID, Reading, is_latin, read_name
+from ..taxa.ranks import RANKS
+from ..taxa.vocabulary import WHOLE_REPLY_UNKNOWN
 from .format import AnswerFormat
 from .layouts import Claims, from_bare_names, from_json, from_labels, from_tables, plain_lines
 from .prose import from_prose

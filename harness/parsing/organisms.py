@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..core import Field
-from ..prompting import Switches
-from ..taxa import ABSTAINED, INVALID, RANKS, is_latin, looks_like_binomial, read_lineage, read_name
+from ..prompting.switches import Switches
+from ..taxa.lineage import read_lineage
+from ..taxa.names import ABSTAINED, INVALID, is_latin, looks_like_binomial, read_name
+from ..taxa.ranks import RANKS
 from .format import AnswerFormat
 from .layouts import from_labels, from_tables, json_objects, plain_lines
 from .lineage import name_pattern, parse_lineage

@@ -2,7 +2,8 @@
 
 import re
 
-from ..taxa import ANY_RANK, ending_pattern, looks_like_binomial, ranks_above
+from ..taxa.names import looks_like_binomial
+from ..taxa.ranks import ANY_RANK, ending_pattern, ranks_above
 from .format import DECLINES
 from .layouts import Claims
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from ..core import Edit, InputError, Inputs, PhotoRef, Request, Sample, digest
-from ..images import Editor
+from ..images.sources import Editor
 
 
 @dataclass

@@ -3,4 +3,3 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..core import Categories, Record
-from .readout import Readout, Shape

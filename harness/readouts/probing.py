@@ -20,8 +20,10 @@ from ..core import (
     digest,
     in_order,
 )
-from ..parsing import AnswerFormat
-from ..taxa import ABSTAINED, RANKS, read_lineage
+from ..parsing.format import AnswerFormat
+from ..taxa.lineage import read_lineage
+from ..taxa.names import ABSTAINED
+from ..taxa.ranks import RANKS
 from .classifiers import CLASSIFIERS, Classifier, Points
 from .readout import Readout, Shape
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..core import Answer, Categories, Record
-from ..parsing import AnswerFormat, ClassIndex
+from ..parsing.class_index import ClassIndex
+from ..parsing.format import AnswerFormat
 
 
 class Shape(NamedTuple):

@@ -7,8 +7,8 @@ from html import escape
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from ..scoring import Spotlight
-from ..taxa import RANKS
+from ..scoring.metric import Spotlight
+from ..taxa.ranks import RANKS
 from .shown import ShownRun, labels
 
 Trace = dict[str, Any]

@@ -13,8 +13,9 @@ from typing import Any
 import msgspec
 
 from ..core import ImageRecipe, PhotoRef, Warn, counted
-from ..images import PhotoError, PhotoLibrary
-from ..taxa import RANKS
+from ..images.library import PhotoLibrary
+from ..images.sources import PhotoError
+from ..taxa.ranks import RANKS
 from .shown import ShownRun
 
 LONGEST_REPLY = 4000

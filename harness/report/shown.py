@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core import Sample
-from ..scoring import Published, Spotlight
+from ..scoring.metric import Published, Spotlight
 
 _FEWEST_CLUSTERS = 30
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ..core import digest
-from ..files import cannot_write, write_json
+from ..files.writing import cannot_write, write_json
 from ..settings import FLAGS, Settings, base_urls
 from .periods import previous_quarter
 

@@ -10,7 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from ..core import InputError, Record, Sample, log, unknown_name
-from ..files import cannot_write, read_parquet, write_json
+from ..files.parquet import read_parquet
+from ..files.writing import cannot_write, write_json
 from .info import RUN_FORMAT, RunInfo
 from .journal import Journal
 from .tables import read_photo_paths, read_samples, write_photo_paths, write_records, write_samples

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ..core import Answer, Failure, Field, Inputs, Record, Sample, clean_text
-from ..files import read_parquet, write_parquet
+from ..files.parquet import read_parquet, write_parquet
 
 _SAMPLE_COLUMNS = (
     "id",

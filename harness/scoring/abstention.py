@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..core import Scored
-from ..parsing import LINEAGE
-from ..stats import Combined, Difference, Floats, Statistic
-from ..taxa import RANKS, ranks_above
+from ..parsing.lineage import LINEAGE
+from ..stats.intervals import Floats
+from ..stats.statistics import Combined, Difference, Statistic
+from ..taxa.ranks import RANKS, ranks_above
 from .metric import Metric
 from .ranks import abstains, is_right, labelled, true_name
 from .sheet import Sheet

@@ -1,7 +1,11 @@
-"""Scores of one class for each sample."""
+"""Scores of one class, or of a set of classes, for each sample."""
 
-from ..core import ONE_CLASS, UNLISTED, Scored
-from ..stats import Statistic, Undefined
+import numpy as np
+
+from ..core import CLASS_SET, ONE_CLASS, UNLISTED, Categories, Scored
+from ..stats.intervals import Floats
+from ..stats.official import Undefined
+from ..stats.statistics import Combined, MacroF1, Mean, Share, Statistic, codes, ratio
 from .metric import Metric
 from .sheet import Sheet
 
@@ -45,4 +49,56 @@ def true_classes(row: Scored) -> set[str]:
     return {label} if isinstance(label, str) else set(label)
 
 
-PARTS = [Metric("classes", class_metrics, reads=(ONE_CLASS,), lower_is_better=("unlisted_rate",))]
+def class_set_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """The baseline answers every sample with the flagged classes, where there are any."""
+    rows = with_classes(sheet)
+    if not rows.rows:
+        return {"f1_samples": Undefined(NO_LABELS)}
+    truth = [true_classes(row) for row in rows]
+    said = [set(row.answer.fields["class"].value or ()) for row in rows]
+    hits, sizes = _overlaps(truth, said)
+    micro = Combined(
+        ratio, Mean(2 * hits, rows.clusters), Mean(sizes, rows.clusters), clusters=rows.clusters
+    )
+    scores = {
+        "f1_samples": _sample_f1(truth, said, rows),
+        "f1_micro": micro,
+        "f1_macro": _macro_f1(truth, said, rows),
+    }
+    if commonest := {one.id for one in classes if one.flagged}:
+        scores["baseline/f1_samples"] = _sample_f1(truth, [commonest] * len(truth), rows)
+    return scores
+
+
+def _overlaps(truth: list[set[str]], said: list[set[str]]) -> tuple[Floats, Floats]:
+    pairs = [(len(a & b), len(a) + len(b)) for a, b in zip(truth, said, strict=True)]
+    hits, sizes = np.array(pairs, np.float64).T
+    return hits, sizes
+
+
+def _sample_f1(truth: list[set[str]], said: list[set[str]], rows: Sheet) -> Statistic:
+    """A sample that is empty on both sides is left out."""
+    hits, sizes = _overlaps(truth, said)
+    if not (counts := sizes > 0).any():
+        return Undefined("neither the truth nor the answers list any species")
+    return Share(2 * hits[counts] / sizes[counts], rows.clusters[counts])
+
+
+def _macro_f1(truth: list[set[str]], said: list[set[str]], rows: Sheet) -> Statistic:
+    """F1 treats a class that is wrongly listed as it does one that is missed."""
+    cells = [
+        (id, id in a and id in b, at)
+        for at, (a, b) in enumerate(zip(truth, said, strict=True))
+        for id in sorted(a | b)
+    ]
+    known: dict[str, int] = {}
+    ids = codes((id for id, _, _ in cells), known)
+    found = np.where([is_hit for _, is_hit, _ in cells], ids, -1)
+    score = MacroF1(ids, found, rows.clusters[[at for _, _, at in cells]], list(known))
+    return Combined(lambda f1: f1, score, clusters=rows.clusters)  # Its n is samples, not cells.
+
+
+PARTS = [
+    Metric("classes", class_metrics, reads=(ONE_CLASS,), lower_is_better=("unlisted_rate",)),
+    Metric("class-sets", class_set_metrics, reads=(CLASS_SET,), takes_classes=True),
+]

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from ..core import Scored, digest
-from ..parsing import LINEAGE
-from ..stats import Curve, Difference, Statistic, curves
-from ..taxa import RANKS
+from ..parsing.lineage import LINEAGE
+from ..stats import curves
+from ..stats.curves import Curve
+from ..stats.statistics import Difference, Statistic
+from ..taxa.ranks import RANKS
 from .metric import Metric
 from .ranks import abstains, is_right, labelled
 from .sheet import Sheet

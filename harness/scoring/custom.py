@@ -6,8 +6,10 @@ import numpy as np
 
 from ..core import InputError, Scored
 from ..plugins import Plugin
-from ..stats import Mean, Share, Statistic, Undefined
-from ..taxa import RANKS, read_lineage
+from ..stats.official import Undefined
+from ..stats.statistics import Mean, Share, Statistic
+from ..taxa.lineage import read_lineage
+from ..taxa.ranks import RANKS
 from .metric import Metric
 from .sheet import Sheet
 

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..parsing import LINEAGE
-from ..stats import Combined, Share, Statistic, ratio
-from ..taxa import RANKS, read_lineage
+from ..parsing.lineage import LINEAGE
+from ..stats.statistics import Combined, Share, Statistic, ratio
+from ..taxa.lineage import read_lineage
+from ..taxa.ranks import RANKS
 from .metric import Metric
 from .ranks import SPLITS
 from .sheet import Sheet

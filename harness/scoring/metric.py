@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core import TRAIN, Sample
-from ..stats import Statistic
+from ..stats.statistics import Statistic
 from .sheet import Sheet
 
 SCORER_VERSION = 2

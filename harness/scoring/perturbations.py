@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from ..core import Scored
-from ..stats import Change, Share, Statistic
+from ..stats.statistics import Change, Share, Statistic
 from .metric import Metric, Scorer, measure
 from .sheet import Sheet
 

@@ -1,9 +1,10 @@
-"""F1, accuracy and abstention rate for each split and rank."""
+"""F1, accuracy and abstention for each split and rank, and what a checklist shows of the names."""
 
 from ..core import Scored
-from ..parsing import LINEAGE
-from ..stats import Statistic
-from ..taxa import RANKS, read_lineage
+from ..parsing.lineage import LINEAGE
+from ..stats.statistics import Statistic
+from ..taxa.lineage import read_lineage
+from ..taxa.ranks import RANKS
 from .metric import Metric
 from .sheet import Sheet
 
@@ -56,6 +57,29 @@ def _at_rank(rows: Sheet, rank: str, *, novel: bool) -> dict[str, Statistic]:
         "abstain_rate": asked.share(lambda row: abstains(row, rank)),
         "invalid_rate": asked.share(lambda row: row.answer.fields[rank].status == "invalid"),
     }
+
+
+def name_metrics(sheet: Sheet) -> dict[str, Statistic]:
+    """Of the names given at each rank, the share that the checklist lacks; and of the answers
+    that name two ranks or more, the share whose ranks cannot all be true together."""
+    rows = sheet.where(lambda row: row.sample.name_notes)
+    if not rows.rows:
+        return {}
+    several = rows.where(lambda row: sum(bool(f.value) for f in row.answer.fields.values()) > 1)
+    scores: dict[str, Statistic] = {
+        "names/contradiction_rate": several.share(lambda row: row.sample.name_notes["contradicts"])
+    }
+    listed = rows.where(lambda row: "absent" in row.sample.name_notes)
+    return scores | {f"names/{rank}/absent_rate": _absent_rate(listed, rank) for rank in RANKS}
+
+
+def _absent_rate(rows: Sheet, rank: str) -> Statistic:
+    named = rows.where(lambda row: row.answer.fields[rank].value)
+    return named.share(lambda row: rank in row.sample.name_notes["absent"])
+
+
+NAME_METRIC = Metric("names", name_metrics, lower_is_better=("names/*",))
+"""Every task has it. It gives scores only where a checklist was used."""
 
 
 PARTS = [

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..stats import Floats, Ranking, Share, Statistic
+from ..stats.intervals import Floats
+from ..stats.ranking import Ranking
+from ..stats.statistics import Share, Statistic
 from .sheet import Sheet
 
 QueryScores = dict[str, float]

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from ..core import Scored
-from ..stats import Ints, Kappa, MacroF1, Share, codes
+from ..stats.statistics import Ints, Kappa, MacroF1, Share, codes
 
 
 class Sheet:

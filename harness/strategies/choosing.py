@@ -7,10 +7,13 @@ from string import ascii_uppercase
 from msgspec.structs import replace
 
 from ..core import Answer, Dialogue, Field, InputError, Inputs, Turns, digest
-from ..datasets import Item, LoadContext, names_of
-from ..parsing import parse_choice, without_thoughts
-from ..prompting import ordered
-from ..taxa import ABSTAINED, INVALID, RANKS
+from ..datasets.dataset import Item, LoadContext
+from ..datasets.labels import names_of
+from ..parsing.choice import parse_choice
+from ..parsing.format import without_thoughts
+from ..prompting.prompt import ordered
+from ..taxa.names import ABSTAINED, INVALID
+from ..taxa.ranks import RANKS
 from .strategy import Question, Strategy
 
 SPECIES_OFFERED = 4

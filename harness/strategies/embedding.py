@@ -18,7 +18,7 @@ from ..core import (
     Turns,
     some_of,
 )
-from ..datasets import Item, LoadContext
+from ..datasets.dataset import Item, LoadContext
 from .strategy import Question, Strategy
 
 

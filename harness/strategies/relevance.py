@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from ..core import Answer, Dialogue, Field, InputError, Inputs, Message, Request, Sample, Turns
-from ..parsing import LIKELIHOOD, read_logprobs
-from ..prompting import Switches
+from ..parsing.verdict import LIKELIHOOD, read_logprobs
+from ..prompting.switches import Switches
 from .strategy import Question, Strategy, ask_once
 
 MAX_PAIRS = 2_000_000

@@ -3,8 +3,11 @@
 from msgspec.structs import replace
 
 from ..core import Answer, Dialogue, Field, Inputs, Message, Reply, Request, Turns
-from ..parsing import rank_pattern, without_thoughts
-from ..taxa import INVALID, RANKS, read_name, with_genus
+from ..parsing.format import without_thoughts
+from ..parsing.lineage import rank_pattern
+from ..taxa.lineage import with_genus
+from ..taxa.names import INVALID, read_name
+from ..taxa.ranks import RANKS
 from .strategy import Question, Strategy
 
 

@@ -4,9 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..core import Answer, Dialogue, Inputs, Params, Reply, Request, Sample, Turns
-from ..datasets import Item, LoadContext
-from ..parsing import LIKELIHOOD, AnswerFormat, with_stated_confidence, with_token_confidence
-from ..prompting import Prompt, Switches
+from ..datasets.dataset import Item, LoadContext
+from ..parsing.confidence import with_stated_confidence, with_token_confidence
+from ..parsing.format import AnswerFormat
+from ..parsing.verdict import LIKELIHOOD
+from ..prompting.prompt import Prompt
+from ..prompting.switches import Switches
 
 
 @dataclass(frozen=True)

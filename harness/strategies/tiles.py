@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from ..core import Answer, Dialogue, Edit, Field, InputError, Inputs, PhotoRef, Turns
-from ..parsing import SPECIES_LIST
+from ..parsing.classes import SPECIES_LIST
 from .strategy import Question, Strategy
 
 

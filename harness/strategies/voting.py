@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ..core import UNLISTED, Answer, Dialogue, Failure, Field, Inputs, Record, Turns, words
-from ..parsing import AnswerFormat
+from ..parsing.format import AnswerFormat
 from ..settings import MAX_DRAWS
 
 _READABLE = ("answered", "abstained")

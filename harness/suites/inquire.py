@@ -3,12 +3,15 @@
 from typing import Literal
 
 from ..core import InputError
-from ..datasets import Item, LoadContext, Loader
-from ..files import parquet_files, read_table, yes_or_no
-from ..images import inline_photos
-from ..parsing import LIKELIHOOD
-from ..scoring import Metric, Sheet, prefixed, query_means, searches
-from ..stats import Statistic
+from ..datasets.dataset import Item, LoadContext, Loader
+from ..files.parquet import parquet_files
+from ..files.tables import read_table, yes_or_no
+from ..images.finding import inline_photos
+from ..parsing.verdict import LIKELIHOOD
+from ..scoring.metric import Metric
+from ..scoring.retrieval import prefixed, query_means, searches
+from ..scoring.sheet import Sheet
+from ..stats.statistics import Statistic
 
 
 def load_inquire(

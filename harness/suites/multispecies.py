@@ -12,13 +12,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import Edit, InputError, PhotoSource, Scored, counted
-from ..datasets import Item, LoadContext, Loader, target_of
-from ..files import Row, parquet_files, read_table
-from ..images import inline_photos
-from ..parsing import LINEAGE, ORGANISMS
-from ..scoring import Metric, Sheet, is_right, labelled, true_name
-from ..stats import Mean, Share, Statistic
-from ..taxa import RANKS, read_lineage
+from ..datasets.dataset import Item, LoadContext, Loader
+from ..datasets.labels import target_of
+from ..files.parquet import parquet_files
+from ..files.tables import Row, read_table
+from ..images.finding import inline_photos
+from ..parsing.lineage import LINEAGE
+from ..parsing.organisms import ORGANISMS
+from ..scoring.metric import Metric
+from ..scoring.ranks import is_right, labelled, true_name
+from ..scoring.sheet import Sheet
+from ..stats.statistics import Mean, Share, Statistic
+from ..taxa.lineage import read_lineage
+from ..taxa.ranks import RANKS
 
 _REQUIRED = ["image_id", "source_benchmark", "species_idx", *RANKS]
 

@@ -8,12 +8,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from ..core import InputError, Scored, counted, some_of
-from ..datasets import (
+from ..datasets.dataset import Item, LoadContext, Loader
+from ..datasets.labels import (
     CONTEXT,
     CONTEXT_ALIASES,
-    Item,
-    LoadContext,
-    Loader,
     check_labels,
     cluster_of,
     context_of,
@@ -21,11 +19,16 @@ from ..datasets import (
     report_unmatched,
     target_of,
 )
-from ..files import find_table, read_table, unique_rows, visible_files
-from ..images import is_photo
-from ..scoring import SPLITS, Metric, Published, Sheet
-from ..stats import Combined, Statistic
-from ..taxa import RANKS, read_lineage, read_name
+from ..files.folders import visible_files
+from ..files.tables import find_table, read_table, unique_rows
+from ..images.finding import is_photo
+from ..scoring.metric import Metric, Published
+from ..scoring.ranks import SPLITS
+from ..scoring.sheet import Sheet
+from ..stats.statistics import Combined, Statistic
+from ..taxa.lineage import read_lineage
+from ..taxa.names import read_name
+from ..taxa.ranks import RANKS
 
 _LAYOUT = (
     "--data takes the folder that holds Known/, Novel/, metadata_known.csv and metadata_novel.csv."

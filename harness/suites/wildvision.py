@@ -23,20 +23,24 @@ from ..core import (
     counted,
     in_order,
 )
-from ..datasets import Item, Listing, LoadContext, Loader, categories, class_id
-from ..files import as_boolean, read_bytes, read_lines, read_table
-from ..images import FileIndex
-from ..scoring import (
+from ..datasets.classes import categories
+from ..datasets.dataset import Item, Listing, LoadContext, Loader
+from ..datasets.submissions import class_id
+from ..files.tables import as_boolean, read_table
+from ..files.text import read_bytes, read_lines
+from ..images.finding import FileIndex
+from ..scoring.classes import (
     NO_LABELS,
-    Metric,
-    Sheet,
     said_class,
     true_class,
     true_classes,
     with_class,
     with_classes,
 )
-from ..stats import Combined, MacroF1, Mean, Statistic, Undefined, codes
+from ..scoring.metric import Metric
+from ..scoring.sheet import Sheet
+from ..stats.official import Undefined
+from ..stats.statistics import Combined, MacroF1, Mean, Statistic, codes
 from .lifeclef.fungiclef import MISSED_POISON, MISSED_UNKNOWN, poison_cost, unknown_cost
 from .lifeclef.observations import mean_cost
 

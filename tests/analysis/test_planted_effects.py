@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from harness.analysis import Factorial
-from harness.scoring import is_right
-from harness.stats import Contrast, Effect, Kappa, MacroF1, Share, holm
+from harness.analysis.factorial import Factorial
+from harness.scoring.ranks import is_right
+from harness.stats.contrasts import Contrast, Effect, holm
+from harness.stats.statistics import Kappa, MacroF1, Share
 from tests.support.simulated import simulated_arm, simulated_samples
 
 FACTORS = {"a": ["0", "1"], "b": ["0", "1"]}

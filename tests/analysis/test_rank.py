@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import harness
-from harness.stats import rank_correlations
+from harness.stats.correlations import rank_correlations
 from tests.support import layouts
 from tests.support.command import evaluate, run
 from tests.support.layouts import Layout, write_photo, write_table

@@ -12,7 +12,8 @@ from pathlib import Path
 import diskcache
 import pytest
 
-from harness.runs import Journal, periods
+from harness.runs import periods
+from harness.runs.journal import Journal
 from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
 from tests.support.provider_replies import Http, Says
 

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import harness
-from harness.files import read_table
+from harness.files.tables import read_table
 from harness.files.text import MAX_FILE_BYTES
 from tests.support.command import evaluate, run
 from tests.support.specimens import HEADER, KNOWN, Specimens, made_up_lineages, photo_bytes

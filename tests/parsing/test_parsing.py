@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.core import Reply
-from harness.parsing import LINEAGE, MAX_REPLY_CHARS
+from harness.parsing.format import MAX_REPLY_CHARS
+from harness.parsing.lineage import LINEAGE
 from tests.support.specimens import SHARED, lines, needs_shared
 
 MONARCH = ["Lepidoptera", "Nymphalidae", "Danaus", "Danaus plexippus"]

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import cohen_kappa_score
 
-from harness.stats import Change, Kappa, Share
+from harness.stats.statistics import Change, Kappa, Share
 from tests.support.clustered import ROWS, simulate
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.published import BioInteract, Inquire, MultiSpecies

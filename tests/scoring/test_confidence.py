@@ -11,8 +11,10 @@ from sklearn.calibration import calibration_curve
 
 import harness
 from harness.core import Reply
-from harness.parsing import LINEAGE, with_stated_confidence
-from harness.stats import Curve, curves
+from harness.parsing.confidence import with_stated_confidence
+from harness.parsing.lineage import LINEAGE
+from harness.stats import curves
+from harness.stats.curves import Curve
 from tests.support.command import evaluate
 from tests.support.provider_replies import Says
 from tests.support.replies_file import score_texts

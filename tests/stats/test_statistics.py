@@ -8,8 +8,8 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from harness.scoring.abstention import _harmonic_mean
-from harness.stats import Combined, Difference, MacroF1, Share
 from harness.stats.intervals import t_quantile
+from harness.stats.statistics import Combined, Difference, MacroF1, Share
 from tests.support.clustered import ROWS, simulate
 
 

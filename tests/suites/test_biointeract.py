@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.core import Reply
-from harness.parsing import VERDICT
+from harness.parsing.verdict import VERDICT
 from tests.support.command import evaluate, run
 from tests.support.published import BioInteract, statement
 from tests.support.specimens import SHARED, made_up_lineages, needs_shared

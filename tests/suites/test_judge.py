@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from harness.core import Answer, Field, Scored
-from harness.scoring import Sheet
+from harness.scoring.sheet import Sheet
 from harness.suites.judge.agreement import validation_scores
 from tests.support.command import evaluate, run
 from tests.support.provider_replies import Says

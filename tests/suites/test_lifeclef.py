@@ -13,9 +13,8 @@ from sklearn.metrics import roc_auc_score
 
 import harness
 from harness.core import Reply
-from harness.parsing import SPECIES_LIST
-from harness.parsing.classes import NAME, SCORES, SPECIES
-from harness.stats import Auroc
+from harness.parsing.classes import NAME, SCORES, SPECIES, SPECIES_LIST
+from harness.stats.curves import Auroc
 from tests.support import layouts
 from tests.support.command import evaluate, run
 from tests.support.layouts import BIRDS, FUNGI, SNAKES, write_table

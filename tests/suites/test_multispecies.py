@@ -9,7 +9,7 @@ import pytest
 
 import harness
 from harness.core import Reply
-from harness.parsing import ORGANISMS
+from harness.parsing.organisms import ORGANISMS
 from tests.support.command import evaluate
 from tests.support.published import MultiSpecies
 from tests.support.scenes import BEE, DAISY, OPOSSUM, RABBIT, SCENES

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import harness
-from harness.catalog import own_code
+from harness.catalog.registry import own_code
 from tests.support.command import run
 from tests.support.layouts import REAL, write_photo, write_table
 from tests.support.specimens import KNOWN, ROOT, SHARED, lines, needs_shared, photo_number

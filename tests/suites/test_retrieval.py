@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 
 import harness
 from harness.core import Reply
-from harness.parsing import LIKELIHOOD
-from harness.parsing.likelihood import yes_probability
-from harness.stats import Ranking, consistency
+from harness.parsing.verdict import LIKELIHOOD, yes_probability
+from harness.stats.ranking import Ranking, consistency
 from harness.strategies import relevance as pairs
 from tests.support.command import evaluate, run
 from tests.support.provider_replies import Http, Says

@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness.core import Answer, Category, Field, Inputs, Sample, Scored
-from harness.scoring import Sheet
+from harness.scoring.sheet import Sheet
 from harness.suites.wildvision import wildvision_fungi_metrics, wildvision_metrics
 from tests.support import layouts
 from tests.support.command import evaluate, run

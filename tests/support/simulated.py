@@ -3,7 +3,7 @@
 import numpy as np
 
 from harness.core import Answer, Field, Inputs, PhotoRef, Sample, Scored
-from harness.taxa import RANKS
+from harness.taxa.ranks import RANKS
 
 from .specimens import made_up_lineages
 

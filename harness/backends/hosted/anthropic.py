@@ -11,8 +11,7 @@ from ..failures import no_answer
 from ..pricing.model_facts import model_facts
 from .anthropic_batches import AnthropicBatches
 from .batching import BatchApi
-from .bodies import given, make_reply, tokens
-from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint
+from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint, given, make_reply, tokens
 
 _STOPS: dict[str, Stop] = {
     "end_turn": "end",

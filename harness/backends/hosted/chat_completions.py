@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, clean_text
 from ..backend import Call
 from ..failures import http_failure, no_answer
-from .bodies import make_reply, tokens
+from .sdk import make_reply, tokens
 
 _STOPS: dict[str, Stop] = {
     "length": "length",

@@ -10,9 +10,8 @@ from ...core import Failure, InputError, Outcome, missing_extra, public_url
 from ..backend import Call, Identity, Limits, NoOptions, Target
 from ..failures import described, http_failure, no_answer
 from ..pricing.model_facts import model_facts
-from .bodies import given
 from .chat_completions import chat_messages, read_chat
-from .sdk import Api, endpoint
+from .sdk import Api, endpoint, given
 
 # Without these, importing litellm downloads two tables and reads any .env file nearby.
 _OFFLINE_IMPORT = {

@@ -11,11 +11,10 @@ from ...core import ImageRecipe, public_url
 from ..backend import Call, Identity, Limits, Target
 from ..pricing.model_facts import ModelFacts, model_facts
 from .batching import BatchApi
-from .bodies import given
 from .chat_completions import chat_messages, logprob_fields, read_chat
 from .openai_batches import OpenAIBatches
 from .openai_responses import read_response, response_input
-from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint
+from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint, given
 
 _RESPONSES_ONLY = re.compile(
     r"(gpt-|o\d).*(-pro|codex|deep-research|cyber|rosalind|-law|-healthcare)"

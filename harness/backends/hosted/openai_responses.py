@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...core import EncodedPhoto, Outcome, Stop, Usage
 from ..backend import Call
 from ..failures import no_answer
-from .bodies import make_reply, tokens
+from .sdk import make_reply, tokens
 
 
 def response_input(call: Call, detail: str) -> list[dict[str, Any]]:

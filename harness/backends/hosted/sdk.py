@@ -1,4 +1,4 @@
-"""What the backends built on the openai and anthropic SDKs share."""
+"""What the hosted backends share: parts of their bodies, and the use of an SDK's client."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ...core import InputError, Outcome, without_secrets
+from ...core import InputError, Outcome, Reply, Stop, Usage, clean_text, without_secrets
 from ..backend import Call
 from ..failures import CallError, connection_failure, http_failure, no_answer
 
@@ -123,3 +123,28 @@ def api_key(variable: str, *, required: bool = True) -> str:
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds characters that no key has. Copy the key again.")
     return key or "none"
+
+
+def make_reply(
+    text: str, stop: Stop, native_stop: object, body: dict[str, Any], usage: Usage | None
+) -> Reply:
+    model = body.get("model")
+    return Reply(
+        clean_text(text),
+        stop,
+        clean_text(str(native_stop)) if native_stop else None,
+        clean_text(str(model)) if model else None,
+        usage,
+    )
+
+
+def tokens(usage: object, *path: str) -> int:
+    """A count from a usage object. Servers omit or null any part, and no reply is lost to that."""
+    for key in path:
+        usage = usage.get(key) if isinstance(usage, dict) else None
+    return int(usage) if isinstance(usage, int | float) and 0 <= usage < 1e9 else 0
+
+
+def given(**fields: object) -> dict[str, Any]:
+    """Leave out what the user did not set: many models reject even a default value."""
+    return {name: value for name, value in fields.items() if value is not None}

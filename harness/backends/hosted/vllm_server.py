@@ -13,10 +13,9 @@ from ..backend import Call, Identity, Limits, Target
 from ..failures import CallError
 from ..pool import Pool
 from ..pricing.model_facts import ModelFacts
-from .bodies import given
 from .chat_completions import chat_messages, logprob_fields, read_chat
 from .openai import openai_client
-from .sdk import Api, SdkClient, api_key, endpoint
+from .sdk import Api, SdkClient, api_key, endpoint, given
 
 _CALLS_PER_SERVER = 16
 _SECONDS_TO_ANSWER, _LONGEST_REST = 5, 60

@@ -1,11 +1,14 @@
-"""Batched generation with transformers."""
+"""Batched generation with transformers, held to a regular expression by llguidance if asked."""
 
 import threading
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
+import llguidance
+import llguidance.hf
+import numpy as np
 import torch
 import transformers
 from msgspec.structs import replace
@@ -13,9 +16,38 @@ from msgspec.structs import replace
 from ...core import EncodedPhoto, InputError, Outcome, Reply, Usage
 from ..backend import Call
 from ..failures import described
-from .hf_constraint import Constraints
 from .running import in_halves, picture
 from .weights import pinned_to, quiet_transformers
+
+
+class Constraints:
+    def __init__(self, tokenizer: Any, end_tokens: list[int]) -> None:
+        self._hf_tokenizer, self._end_tokens = tokenizer, end_tokens
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return llguidance.hf.from_tokenizer(self._hf_tokenizer, eos_token=self._end_tokens)
+
+    def of(self, pattern: str, rows: int) -> Callable[[Any, Any], Any]:
+        """A logits processor for one batch."""
+        grammar = llguidance.LLMatcher.grammar_from_regex(pattern)
+        matchers = [llguidance.LLMatcher(self._tokenizer, grammar) for _ in range(rows)]
+        started = False
+
+        def process(tokens: Any, scores: Any) -> Any:
+            nonlocal started
+            allowed = np.zeros(scores.shape, dtype=bool)
+            for row, matcher, last in zip(allowed, matchers, tokens[:, -1].tolist(), strict=True):
+                if started and not matcher.is_stopped():
+                    matcher.consume_token(last)
+                if matcher.is_error():
+                    raise ValueError(matcher.get_error())
+                mask = np.frombuffer(matcher.compute_bitmask(), dtype=np.uint8)
+                row[:] = np.unpackbits(mask, count=len(row), bitorder="little")
+            started = True
+            return scores.masked_fill(torch.from_numpy(~allowed).to(scores.device), -torch.inf)
+
+        return process
 
 
 class Generator:

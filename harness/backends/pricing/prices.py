@@ -1,10 +1,12 @@
-"""What tokens cost, in US dollars."""
+"""How many tokens a request will be billed for, and what they cost in US dollars."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from ...core import Usage
+from ...core import Request, Usage
 from ..backend import Identity
+from .model_facts import ModelFacts
 
 Price = Callable[[Usage], float]
 
@@ -16,6 +18,14 @@ _PROVIDER_IDS = {
     "xai": "x-ai",
     "together_ai": "together",
 }
+
+Size = tuple[int, int]
+_TILE = 512
+_CHARS_PER_TOKEN = 4.7  # Measured on the built-in prompt with OpenAI's cl100k tokeniser.
+_TOKENS_PER_MESSAGE = 5
+# For a model with no published formula: a middling guess, and the most that any known rule bills.
+_GUESSED_PATCH, _GUESSED_MOST = 28, 2500
+_MOST_FOR_ANY_PHOTO = 6404
 
 
 def stated_price(read: float, written: float, cached: float | None = None) -> Price:
@@ -58,3 +68,31 @@ def list_price(identity: Identity) -> Price | None:
 def highest(price: Price, usage: Usage) -> float:
     """Some models write every prompt to their cache unasked, at a higher rate."""
     return max(price(usage), price(Usage(usage.input, usage.output, cache_write=usage.input)))
+
+
+def expected_input(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> int:
+    text = sum(_TOKENS_PER_MESSAGE + len(m.text) / _CHARS_PER_TOKEN for m in request.messages)
+    return round(text) + sum(_photo_tokens(facts, size) for size in sizes)
+
+
+def worst_usage(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> Usage:
+    """No token is shorter than a byte, and no reply is longer than its cap."""
+    text = sum(4 * _TOKENS_PER_MESSAGE + len(m.text.encode()) for m in request.messages)
+    photos = sum(
+        _photo_tokens(facts, size) if facts.tokens else max(_MOST_FOR_ANY_PHOTO, _patches(size))
+        for size in sizes
+    )
+    return Usage(input=text + photos, output=request.params.max_tokens)
+
+
+def _photo_tokens(facts: ModelFacts, size: Size) -> int:
+    if (rule := facts.tokens) is None:
+        return min(_GUESSED_MOST, _patches(size))
+    width, height = facts.images.fit(*size)
+    tiles = math.ceil(width / _TILE) * math.ceil(height / _TILE)
+    patches = facts.images.patches(width, height)
+    return rule.base + rule.per_tile * tiles + math.ceil(rule.per_patch * patches)
+
+
+def _patches(size: Size) -> int:
+    return math.ceil(size[0] / _GUESSED_PATCH) * math.ceil(size[1] / _GUESSED_PATCH)

@@ -3,10 +3,11 @@
 from functools import cache
 
 from ...core import Scored
-from ...datasets import Item, LoadContext, Loader
-from ...parsing import VERDICT
-from ...scoring import Metric, Sheet, Spotlight
-from ...stats import Change, Share, Statistic
+from ...datasets.dataset import Item, LoadContext, Loader
+from ...parsing.verdict import VERDICT
+from ...scoring.metric import Metric, Spotlight
+from ...scoring.sheet import Sheet
+from ...stats.statistics import Change, Share, Statistic
 from .relations import REVERSAL_OF, REVERSED_VARIANTS, TRUE_WORDINGS
 from .sightings import SPLIT, Interactions, Subset
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core import InputError
-from ...files import read_table, unique_rows, yes_or_no
+from ...files.tables import read_table, unique_rows, yes_or_no
 
 REVERSED_VARIANTS = ("reverse", "passive_reverse")
 

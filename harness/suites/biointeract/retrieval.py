@@ -7,10 +7,13 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from ...datasets import Item, LoadContext, Loader
-from ...parsing import LIKELIHOOD
-from ...scoring import Metric, QueryScores, Search, Sheet, prefixed, query_means, searches
-from ...stats import Statistic, consistency
+from ...datasets.dataset import Item, LoadContext, Loader
+from ...parsing.verdict import LIKELIHOOD
+from ...scoring.metric import Metric
+from ...scoring.retrieval import QueryScores, Search, prefixed, query_means, searches
+from ...scoring.sheet import Sheet
+from ...stats.ranking import consistency
+from ...stats.statistics import Statistic
 from .questions import SPOTLIGHT
 from .relations import REVERSAL_OF, REVERSED_VARIANTS, TRUE_WORDINGS
 from .sightings import SPLIT, Interactions, Sighting, Subset, Triplet

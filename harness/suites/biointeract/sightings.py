@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ...core import InputError, PhotoSource, counted, some_of
-from ...datasets import LoadContext
-from ...files import TABLE_SUFFIXES, find_table, portable_name, read_table, visible_files
-from ...images import Missing, download_photos, file_name_of, is_photo
+from ...datasets.dataset import LoadContext
+from ...files.folders import portable_name, visible_files
+from ...files.tables import TABLE_SUFFIXES, find_table, read_table
+from ...images.downloads import download_photos, file_name_of
+from ...images.finding import is_photo
+from ...images.sources import Missing
 from .relations import read_relations, relation_key
 
 _TRIPLET = ["sourceTaxonName", "interactionTypeName", "targetTaxonName"]

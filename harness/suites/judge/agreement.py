@@ -5,11 +5,13 @@ from itertools import combinations
 
 import numpy as np
 
-from ...analysis import Arm, paired_sheets
+from ...analysis.comparison import Arm, paired_sheets
 from ...core import Scored, counted
-from ...runs import RunFolder, Validation
-from ...scoring import Sheet
-from ...stats import Combined, Floats, RaterKappa, Share, Statistic
+from ...runs.folder import RunFolder
+from ...runs.info import Validation
+from ...scoring.sheet import Sheet
+from ...stats.intervals import Floats
+from ...stats.statistics import Combined, RaterKappa, Share, Statistic
 
 Grades = Mapping[str, Mapping[str, bool]]
 """One person's yes or no, by sample id and criterion."""

@@ -10,14 +10,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...core import InputError, PhotoSource, Sample, digest
-from ...datasets import Item, LoadContext, Loader, names_of
-from ...files import read_table
-from ...images import Missing, PhotoError, read_photo
-from ...parsing import without_thoughts
+from ...datasets.dataset import Item, LoadContext, Loader
+from ...datasets.labels import names_of
+from ...files.tables import read_table
+from ...images.sources import Missing, PhotoError, read_photo
+from ...parsing.format import without_thoughts
 from ...plugins import declared_parts
-from ...prompting import Prompt, switches_of
-from ...runs import RunFolder, RunSpec
-from ...taxa import RANKS, rank_suggested_by, read_name
+from ...prompting.prompt import Prompt
+from ...prompting.switches import switches_of
+from ...runs.folder import RunFolder
+from ...runs.info import RunSpec
+from ...taxa.names import read_name
+from ...taxa.ranks import RANKS, rank_suggested_by
 
 _MAKERS = r"chat ?gpt|gpt-[\w.-]*\w|openai|claude|anthropic|gemini|grok|llava|qwen\w*|smolvlm"
 

@@ -5,11 +5,14 @@ import re
 from functools import partial
 
 from ...core import Field, InputError
-from ...parsing import VERDICT, AnswerFormat, parse_verdict, plain_lines
-from ...prompting import Prompt
-from ...scoring import Metric, Sheet
-from ...stats import Statistic
-from ...taxa import INVALID
+from ...parsing.format import AnswerFormat
+from ...parsing.layouts import plain_lines
+from ...parsing.verdict import VERDICT, parse_verdict
+from ...prompting.prompt import Prompt
+from ...scoring.metric import Metric
+from ...scoring.sheet import Sheet
+from ...stats.statistics import Statistic
+from ...taxa.names import INVALID
 
 
 def _parse(criteria: tuple[str, ...], text: str) -> dict[str, Field]:

@@ -8,11 +8,18 @@ from typing import Literal
 import numpy as np
 
 from ...core import CLASS_SCORES, Categories, Category, InputError, in_order, some_of
-from ...datasets import Item, Listing, LoadContext, Loader, ScoreSubmission, report_unmatched
-from ...files import Row, header_of, read_table
-from ...images import Missing
-from ...scoring import NO_LABELS, Metric, Sheet, true_classes, with_classes
-from ...stats import Auroc, Combined, Floats, Statistic, Undefined
+from ...datasets.dataset import Item, Listing, LoadContext, Loader
+from ...datasets.labels import report_unmatched
+from ...datasets.submissions import ScoreSubmission
+from ...files.tables import Row, header_of, read_table
+from ...images.sources import Missing
+from ...scoring.classes import NO_LABELS, true_classes, with_classes
+from ...scoring.metric import Metric
+from ...scoring.sheet import Sheet
+from ...stats.curves import Auroc
+from ...stats.intervals import Floats
+from ...stats.official import Undefined
+from ...stats.statistics import Combined, Statistic
 from .challenge import Challenge
 from .spectrograms import WINDOW_SECONDS, draw_windows
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ...core import InputError, some_of
-from ...datasets import LoadContext
-from ...files import TABLE_SUFFIXES
-from ...images import FileIndex
+from ...datasets.dataset import LoadContext
+from ...files.tables import TABLE_SUFFIXES
+from ...images.finding import FileIndex
 
 
 class Challenge:

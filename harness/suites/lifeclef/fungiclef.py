@@ -1,9 +1,12 @@
 """FungiCLEF: name an observation's fungus, or say Unknown. Missing a poison costs most."""
 
 from ...core import ONE_CLASS, UNLISTED, Categories
-from ...datasets import Listing, LoadContext, Loader
-from ...scoring import NO_LABELS, Metric, Sheet, with_class
-from ...stats import Mean, Official, Statistic, Undefined
+from ...datasets.dataset import Listing, LoadContext, Loader
+from ...scoring.classes import NO_LABELS, with_class
+from ...scoring.metric import Metric
+from ...scoring.sheet import Sheet
+from ...stats.official import Official, Undefined
+from ...stats.statistics import Mean, Statistic
 from .observations import (
     COST_BOUNDS,
     Layout,

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Literal
 
 from ...core import InputError, in_order
-from ...datasets import Item, Listing, LoadContext, Loader, SetSubmission, categories, class_ids
-from ...files import read_table
+from ...datasets.classes import categories
+from ...datasets.dataset import Item, Listing, LoadContext, Loader
+from ...datasets.submissions import SetSubmission, class_ids
+from ...files.tables import read_table
 from .challenge import Challenge
 
 BASELINE_SPECIES = 25

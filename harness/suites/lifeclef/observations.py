@@ -7,19 +7,15 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ...core import TRAIN, UNLISTED, Category, InputError, counted, in_order
-from ...datasets import (
-    Item,
-    Listing,
-    LoadContext,
-    Submission,
-    class_id,
-    is_below_species,
-    spellings,
-)
-from ...files import Row, read_table, yes_or_no
-from ...images import Missing
-from ...scoring import Sheet, said_class, true_class
-from ...stats import Mean, Official, Statistic
+from ...datasets.classes import is_below_species, spellings
+from ...datasets.dataset import Item, Listing, LoadContext
+from ...datasets.submissions import Submission, class_id
+from ...files.tables import Row, read_table, yes_or_no
+from ...images.sources import Missing
+from ...scoring.classes import said_class, true_class
+from ...scoring.sheet import Sheet
+from ...stats.official import Official
+from ...stats.statistics import Mean, Statistic
 from .challenge import Challenge
 
 Split = Literal["val", "test", "train"]

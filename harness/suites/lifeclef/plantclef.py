@@ -3,9 +3,11 @@
 import csv
 
 from ...core import Categories, Category, InputError, in_order
-from ...datasets import Item, Listing, LoadContext, Loader, SetSubmission, spellings
-from ...files import read_lines
-from ...images import is_photo
+from ...datasets.classes import spellings
+from ...datasets.dataset import Item, Listing, LoadContext, Loader
+from ...datasets.submissions import SetSubmission
+from ...files.text import read_lines
+from ...images.finding import is_photo
 from .challenge import Challenge
 
 

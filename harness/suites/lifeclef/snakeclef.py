@@ -1,9 +1,13 @@
 """SnakeCLEF: name an observation's snake. Taking a venomous one for harmless costs most."""
 
 from ...core import ONE_CLASS, Categories
-from ...datasets import Listing, LoadContext, Loader
-from ...scoring import NO_LABELS, Metric, Sheet, said_class, true_class, with_class
-from ...stats import Floats, Official, Rounding, Share, Statistic, Undefined
+from ...datasets.dataset import Listing, LoadContext, Loader
+from ...scoring.classes import NO_LABELS, said_class, true_class, with_class
+from ...scoring.metric import Metric
+from ...scoring.sheet import Sheet
+from ...stats.intervals import Floats
+from ...stats.official import Official, Rounding, Undefined
+from ...stats.statistics import Share, Statistic
 from .observations import (
     COST_BOUNDS,
     Layout,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core import PhotoSource, missing_extra
-from ...images import Missing, store_photo
+from ...images.sources import Missing, store_photo
 
 WINDOW_SECONDS, TOP_KILOHERTZ = 5, 16
 _SIZE, _MARGIN = (640, 384), (44, 18)

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from ...core import TRAIN, InputError, counted, some_of
-from ...datasets import Item, Listing, LoadContext, Loader, categories, with_merged_labels
-from ...files import visible_files
-from ...images import is_photo
+from ...datasets.classes import categories, with_merged_labels
+from ...datasets.dataset import Item, Listing, LoadContext, Loader
+from ...files.folders import visible_files
+from ...images.finding import is_photo
 from .photo_table import (
     TESTED,
     TRAINING,

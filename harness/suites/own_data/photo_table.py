@@ -5,25 +5,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...core import TRAIN, InputError, Warn, some_of
-from ...datasets import (
+from ...datasets.classes import categories, with_merged_labels
+from ...datasets.dataset import Item, Listing, LoadContext, Loader
+from ...datasets.labels import (
     CONTEXT,
     CONTEXT_ALIASES,
-    Item,
-    Listing,
-    LoadContext,
-    Loader,
-    categories,
     check_labels,
     cluster_of,
     context_of,
     meaning_of,
     report_unmatched,
     target_of,
-    with_merged_labels,
 )
-from ...files import TABLE_SUFFIXES, Row, find_table, read_table, unique_rows
-from ...images import FileIndex, is_photo
-from ...taxa import RANKS, rank_suggested_by, ranks_above, read_lineage
+from ...files.tables import TABLE_SUFFIXES, Row, find_table, read_table, unique_rows
+from ...images.finding import FileIndex, is_photo
+from ...taxa.lineage import read_lineage
+from ...taxa.ranks import RANKS, rank_suggested_by, ranks_above
 
 TRAINING, TESTED = (TRAIN, "training"), ("test", "testing", "val", "valid", "validation")
 _NAMES = (*RANKS, "scientificName", "specificEpithet", "taxonRank")
