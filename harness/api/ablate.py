@@ -13,7 +13,7 @@ from ..engine.given import read_settings
 from ..engine.loading import task_for
 from ..engine.preparing import PreparedRun
 from ..engine.result import PairedChange, Result, RunStatus, Score, as_document
-from ..engine.running import Confirm, Matrix, OnProgress, dry_run
+from ..engine.running import Confirm, Matrix, OnProgress
 from ..engine.stored import StoredRun
 from ..runs.ablations import AblationFile, ablation_name
 from ..runs.periods import current_quarter
@@ -90,42 +90,37 @@ def ablate(
         log.warning(f"Carrying on with the unfinished ablation of period {unfinished}. {afresh}")
         chosen["period"] = unfinished
     prepare = partial(prepare_cells, factors, of_prompt, backends[0], task)
-    prepared_runs = prepare(chosen)
-    if not chosen["period"] and any(p.spec.period not in (None, quarter) for p in prepared_runs):
+    cells = prepare(chosen)
+    if not chosen["period"] and any(p.spec.period not in (None, quarter) for p in cells):
         # One cell would finish an old run, and the model's drift would pass for an effect.
-        prepared_runs = prepare(chosen | {"period": quarter})
-    tested = _tested_metrics(prepared_runs[0], metric)
-    estimates = [dry_run(prepared) for prepared in prepared_runs]
-    matrix = Matrix(estimates, chosen["max_cost"])
+        cells = prepare(chosen | {"period": quarter})
+    tested = _tested_metrics(cells[0], metric)
+    matrix = Matrix(chosen["max_cost"], cells)
     if estimate_only:
         return matrix.estimate()
-    matrix.check_keys(prepared_runs)
+    matrix.check_keys()
     matrix.get_consent(confirm)
-    period = next(
-        (prepared.spec.period for prepared in prepared_runs if prepared.spec.period), None
-    )
+    period = next((prepared.spec.period for prepared in cells if prepared.spec.period), None)
     file.save({"status": "running", "period": period})
-    results = [matrix.run(prepared, on_progress) for prepared in prepared_runs]
+    results = [matrix.run(prepared, on_progress) for prepared in cells]
     document = {
         "status": "complete" if all(r.status == "complete" for r in results) else "incomplete",
         "stopped": next((result.stopped for result in results if result.stopped), None),
-        "task": prepared_runs[0].task.name,
+        "task": cells[0].task.name,
         "period": period,
         "cost_usd": matrix.spent,
         "runs": [result.run for result in results],
         "warnings": _mixed_versions(results),
     }
-    found = as_document(
-        document | _analysis(factors, prepared_runs, tested, chosen["seed"]), Ablation
-    )
+    found = as_document(document | _analysis(factors, cells, tested, chosen["seed"]), Ablation)
     file.save(found)
     return found
 
 
 def _analysis(
-    factors: Factors, prepared_runs: list[PreparedRun], tested: list[str], seed: int
+    factors: Factors, cells: list[PreparedRun], tested: list[str], seed: int
 ) -> dict[str, Any]:
-    runs = [StoredRun(prepared.folder) for prepared in prepared_runs]
+    runs = [StoredRun(prepared.folder) for prepared in cells]
     grid = Factorial(factors, [run.answered() for run in runs], runs[0].task.scorers)
     effects = grid.effects(tested)
     by_backend: dict[str, list[tuple[str, ...]]] = {}
@@ -148,8 +143,8 @@ def _analysis(
         "effects": {label: found for label, found in effects.items() if label in main},
         "interactions": {label: found for label, found in effects.items() if label not in main},
         "best": {
-            model: grid.best(cells, tested[0], seed, partial(runs[0].task.merit, tested[0]))
-            for model, cells in by_backend.items()
+            model: grid.best(own, tested[0], seed, partial(runs[0].task.merit, tested[0]))
+            for model, own in by_backend.items()
         },
     }
 

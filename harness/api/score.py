@@ -25,12 +25,12 @@ from ..core import (
 from ..datasets.dataset import Dataset
 from ..datasets.replies_file import read_replies
 from ..engine.given import read_settings
-from ..engine.loading import describe_data, find_data, load_samples
+from ..engine.loading import describe_data, find_data, load_samples, opened_resolver
 from ..engine.preparing import make_spec, new_run
 from ..engine.result import Result
-from ..engine.scoring import finish_run, score_run, stored_task
-from ..engine.taxonomy import opened_resolver, stored_resolver
-from ..runs.folder import RunFolder, find_run
+from ..engine.scoring import RunScoring
+from ..engine.stored import open_run
+from ..runs.folder import RunFolder
 from ..runs.info import IMPORTED, DataInfo, RunInfo, RunSpec
 
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
@@ -48,13 +48,11 @@ def score(
 
     `taxonomy` is a checklist of synonyms. Without one, the run keeps whichever it last used.
     """
-    folder = find_run(run, Path(results).expanduser())
-    info = folder.read_info()
-    for warning in info.warnings:
+    stored = open_run(run, results)
+    for warning in stored.info.warnings:
         log.warning(warning)
-    with opened_resolver(stored_task(folder, info.spec), taxonomy, fix_spelling, cache) as given:
-        resolver = given or stored_resolver(folder)
-        return score_run(folder, info, folder.read_samples(), folder.read_journal(), 0.0, resolver)
+    with opened_resolver(stored.task, taxonomy, fix_spelling, cache) as resolver:
+        return stored.scoring(resolver).score(stored.folder.read_journal(), 0.0)
 
 
 def score_replies(
@@ -73,9 +71,7 @@ def score_replies(
     The replies become a run folder like any other. A null or absent reply counts as failed.
     """
     notes, file = Notes(), Path(replies).expanduser()
-    settings = read_settings(
-        {"data": data, "data_options": data_options, "results": results, "cache": cache}
-    )
+    settings = read_settings({"data": data, "data_options": data_options, "cache": cache})
     with notes.taking_input_warnings():
         loaded = with_options(load_task(str(task), None, {}, notes.warn), settings["data_options"])
         if not loaded.manifest.prompt:
@@ -99,7 +95,7 @@ def score_replies(
         )
     with opened_resolver(loaded, taxonomy, fix_spelling, cache) as resolver:
         spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
-        return _as_run(new_run(spec, notes), dataset, texts, settings["results"], resolver)
+        return _as_run(new_run(spec, notes), dataset, texts, results, resolver)
 
 
 def score_submission(
@@ -112,7 +108,7 @@ def score_submission(
 ) -> Result:
     """Score a file in a challenge's own format against the labels in `data`. No photo is needed."""
     notes, file = Notes(), Path(submission).expanduser()
-    settings = read_settings({"data": data, "data_options": data_options, "results": results})
+    settings = read_settings({"data": data, "data_options": data_options})
     with notes.taking_input_warnings():
         loaded = with_options(load_task(str(task), None, {}, notes.warn), settings["data_options"])
         if not (form := loaded.submission):
@@ -120,11 +116,12 @@ def score_submission(
         loaded = for_submission(loaded)
         found = find_data(loaded, settings, notes.warn)
         dataset = load_samples(loaded, replace(found.context, submitted=file.resolve()))
+        answers = form.read(file, dataset.classes)
     if not any(sample.target for sample in dataset.samples):
         raise InputError(
             f"--data: {found.source} holds no true labels for these samples. Add them."
         )
-    answers, ids = form.read(file, dataset.classes), dict.fromkeys(s.id for s in dataset.samples)
+    ids = dict.fromkeys(sample.id for sample in dataset.samples)
     if missing := [id for id in ids if id not in answers]:
         raise InputError(
             f"{file}: {counted(len(missing), form.key)} of the truth missing: {some_of(missing)}. "
@@ -137,7 +134,7 @@ def score_submission(
         )
     texts = {id: canonical_json(answer).decode() for id, answer in answers.items()}
     spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
-    return _as_run(new_run(spec, notes), dataset, texts, settings["results"], None)
+    return _as_run(new_run(spec, notes), dataset, texts, results, None)
 
 
 def _as_run(
@@ -147,7 +144,10 @@ def _as_run(
     results: str | Path,
     resolver: Resolver | None,
 ) -> Result:
-    folder, samples = RunFolder(Path(results).expanduser() / info.spec.name), dataset.samples
+    folder, samples = (
+        RunFolder(Path(results or "results").expanduser() / info.spec.name),
+        dataset.samples,
+    )
     with folder.claimed():
         journal = folder.read_journal()
         info = folder.begin(info, samples, dataset.photos.paths())
@@ -157,7 +157,7 @@ def _as_run(
             elif not journal.reply(sample.id):
                 journal.add_reply(sample.id, Reply(text), request=None)
         with folder.writing(journal):
-            return finish_run(folder, info, samples, journal, 0.0, resolver)
+            return RunScoring(folder, info, samples, resolver).finish(journal, 0.0)
 
 
 def _imported_spec(

@@ -1,18 +1,19 @@
 """A study file: every backend on every task with every prompt, for one period."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NamedTuple, TypedDict, cast
 
 from msgspec import Meta, Struct
 
 from ..core import InputError, log, validated
-from ..engine.costs import CostEstimate, TotalEstimate
+from ..engine.costs import TotalEstimate
 from ..engine.given import read_settings
 from ..engine.preparing import PreparedRun
 from ..engine.result import RunStatus
-from ..engine.running import Confirm, Matrix, OnProgress, dry_run
+from ..engine.running import Confirm, Matrix, OnProgress
 from ..files.text import read_toml
 from ..runs.folder import run_folders
 from ..runs.periods import current_quarter
@@ -27,6 +28,12 @@ class _Study(Struct, forbid_unknown_fields=True):
     tasks: Annotated[list[Entry], Meta(min_length=1)]
     prompts: list[Entry] = []
     settings: dict[str, Any] = {}
+
+
+class _Cell(NamedTuple):
+    backend: str
+    task: str
+    settings: Settings
 
 
 class StudyOutcome(TypedDict):
@@ -60,36 +67,33 @@ def run_study(
     shared |= {"period": current_quarter()} | study.settings | given
     entries = product(study.backends, study.tasks, study.prompts or [{}])
     cells = [_cell(path, shared, *entry) for entry in entries]
-    errors: list[dict[str, Any]] = []
+    matrix, errors = Matrix(cells[0].settings["max_cost"]), list[dict[str, Any]]()
 
-    def note(cell: tuple[str, str, Settings], error: InputError) -> None:
-        errors.append(
-            {"backend": cell[0], "task": cell[1], "prompt": cell[2]["prompt"], "error": str(error)}
-        )
-        log.warning(f"Skipped {cell[0]} on {cell[1]}: {error}")
-
-    ready: list[tuple[tuple[str, str, Settings], PreparedRun, CostEstimate]] = []
-    for cell in cells:
+    @contextmanager
+    def noting_errors(cell: _Cell) -> Iterator[None]:
         try:
-            prepared = PreparedRun(*cell)
-            if all(prepared.folder != other.folder for _, other, _ in ready):
-                ready.append((cell, prepared, dry_run(prepared)))
+            yield
         except InputError as error:
-            note(cell, error)
+            about = {"backend": cell.backend, "task": cell.task, "prompt": cell.settings["prompt"]}
+            errors.append(about | {"error": str(error)})
+            log.warning(f"Skipped {cell.backend} on {cell.task}: {error}")
+
+    ready: list[_Cell] = []
+    for cell in cells:
+        with noting_errors(cell):
+            prepared = PreparedRun(*cell)
+            if all(prepared.folder != other.folder for other in matrix.runs):
+                matrix.add(prepared)
+                ready.append(cell)
     if not ready:
         raise InputError(f"{path}: nothing in the study can run. {errors[0]['error']}")
-    matrix = Matrix([estimate for _, _, estimate in ready], cells[0][2]["max_cost"])
     if estimate_only:
-        total = matrix.estimate()
-        total["errors"] = errors
-        return total
-    _warn_of_old_batches(Path(cells[0][2]["results"]), shared["period"])
+        return cast(TotalEstimate, {**matrix.estimate(), "errors": errors})
+    _warn_of_old_batches(Path(cells[0].settings["results"]), shared["period"])
     matrix.get_consent(confirm)
-    for cell, prepared, _ in ready:
-        try:
+    for cell, prepared in zip(ready, matrix.runs, strict=True):
+        with noting_errors(cell):
             matrix.run(prepared, on_progress)
-        except InputError as error:
-            note(cell, error)
     complete = not errors and all(result.status == "complete" for result in matrix.results)
     return StudyOutcome(
         status="complete" if complete else "incomplete",
@@ -114,7 +118,7 @@ def _warn_of_old_batches(results: Path, period: str) -> None:
                 )
 
 
-def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> tuple[str, str, Settings]:
+def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> _Cell:
     settings = dict(shared)
     names: list[Any] = []
     for kind, entry in zip(("backends", "tasks", "prompts"), entries, strict=True):
@@ -136,7 +140,8 @@ def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> tuple[str, str
         settings["perturb"] = [str(path.parent / c) if ".py:" in str(c) else c for c in changes]
     if prompt := prompt or settings.get("prompt"):
         settings["prompt"] = _beside(path, prompt, f"prompts/{prompt}.jinja")
-    return backend, _beside(path, task, f"tasks/{task}.toml"), read_settings(settings, str(path))
+    task = _beside(path, task, f"tasks/{task}.toml")
+    return _Cell(backend, task, read_settings(settings, str(path)))
 
 
 def _beside(study: Path, name: str, conventional: str) -> str:

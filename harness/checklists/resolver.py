@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,6 +39,11 @@ class Resolver:
     def records(self, records: Iterable[Record], samples: Iterable[Sample]) -> Iterator[Record]:
         self._labels = {name for sample in samples for name in _labels(sample)}
         return map(self._record, records)
+
+    def about(self) -> dict[str, Any]:
+        """The checklist's `source` and `sha256`, and whether spelling was mended."""
+        used = self.excerpt
+        return {"source": used.source, "sha256": used.digest, "fix_spelling": used.fix_spelling}
 
     def sample(self, sample: Sample) -> Sample:
         written = _labels(sample)

@@ -1,13 +1,13 @@
 """harness judge and harness validate"""
 
-from typing import Any
+from typing import Any, cast
 
 import click
 
 import harness
 
-from ..api.judge import estimate_judging
-from ..settings import FLAGS
+from ..api.judge import prepare_judges
+from ..settings import FLAGS, Settings
 from . import flags
 from .results import ask_and_conclude, conclude, confirm, print_estimate
 from .terminal import print_either, print_json
@@ -32,7 +32,8 @@ def judge(
     """Grade the explanations in RUN, which was made with --set explain=on."""
 
     if dry_run:
-        (print_json if as_json else print_estimate)(estimate_judging(run, backend, **settings))
+        matrix = prepare_judges(run, backend, settings.pop("notes"), cast(Settings, settings))
+        (print_json if as_json else print_estimate)(matrix.estimate())
     else:
         ask_and_conclude(
             lambda show: harness.judge(run, backend, on_progress=show, confirm=confirm, **settings),

@@ -2,32 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 from msgspec.structs import replace
 
 from ..core import EncodedPhoto, Failure, Reply, Request, Ticket
+from ..runs.journal import Journal
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
-
-
-class Journal(Protocol):
-    tickets: dict[str, Ticket]
-
-    def reply(self, key: str) -> Reply | None: ...
-
-    def add_reply(
-        self,
-        key: str,
-        reply: Reply,
-        request: Request | None,
-        sent: Sequence[EncodedPhoto] | None = None,
-    ) -> None: ...
-
-    def add_failure(self, key: str, failure: Failure) -> None: ...
-
-    def add_ticket(self, ticket: Ticket) -> None: ...
-
-    def make_room(self) -> None: ...
 
 
 class Store:

@@ -1,6 +1,8 @@
 """Find or download a task's data, and load it as the samples that are asked."""
 
 import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +10,8 @@ from msgspec.structs import replace
 
 from ..catalog.conflicts import check_samples
 from ..catalog.task import Task
+from ..checklists.index import Checklist
+from ..checklists.resolver import Excerpt, Resolver
 from ..core import TRAIN, InputError, Warn, clean_text, digest, digest_of_list, without_secrets
 from ..datasets.classes import with_distinct_names
 from ..datasets.dataset import Dataset, Listing, LoadContext
@@ -122,3 +126,25 @@ def download_dataset(
             f"https://huggingface.co/datasets/{repository} and pass its folder with --data PATH."
         ) from None
     return folder, folder.name
+
+
+@contextmanager
+def opened_resolver(
+    task: Task, taxonomy: str | Path | None, fix_spelling: bool, cache: str | Path
+) -> Iterator[Resolver | None]:
+    if taxonomy is None:
+        if fix_spelling:
+            raise InputError(
+                "--fix-spelling needs a checklist to correct against. Pass --taxonomy."
+            )
+        yield None
+        return
+    if not task.answer.holds_lineage:
+        raise InputError(
+            f"--taxonomy: {task.name} does not ask for one organism's names. Leave it out."
+        )
+    path = Path(taxonomy).expanduser()
+    path = path / "Taxon.tsv" if path.is_dir() else path
+    with closing(Checklist(path, Path(cache).expanduser() / "taxonomy")) as found:
+        source, complete = clean_text(path.name), bool(found.lists_valid_names)
+        yield Resolver(Excerpt(source, found.digest, complete, fix_spelling), found)

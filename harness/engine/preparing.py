@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,7 +16,6 @@ from ..backends.pricing.prices import Price
 from ..backends.routes import resolve_backend
 from ..catalog.choosing import for_encoder, load_task, with_options
 from ..catalog.task import Task
-from ..checklists.resolver import Resolver
 from ..core import TRAIN, InputError, Notes, Params, Warn, digest, log
 from ..perturbing.kinds import resolve_perturbations
 from ..perturbing.perturbation import Perturbation, Surroundings, perturbed_samples
@@ -28,7 +26,6 @@ from ..runs.periods import choose_period
 from ..settings import Settings, base_urls
 from .costs import find_price
 from .loading import describe_data, find_data, load_samples
-from .taxonomy import opened_resolver
 
 _WAYS = ("strategy", "draws", "views")
 """The settings that override the manifest's keys of the same names."""
@@ -69,11 +66,6 @@ class PreparedRun:
         if spec.period is None and not self.backend.limits.pinned:
             spec = replace(spec, period=choose_period(spec, results, warn))
         self.spec, self.folder = spec, RunFolder(results / spec.name)
-
-    def resolver(self) -> AbstractContextManager[Resolver | None]:
-        return opened_resolver(
-            self.task, self.settings["taxonomy"], self.settings["fix_spelling"], self.cache
-        )
 
     def _perturb(self, perturbations: list[Perturbation], params: Params) -> None:
         samples = self.dataset.samples

@@ -1,6 +1,6 @@
 """Ask for what prepared runs still need, and score them: one run, or several under one cap."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, cast
 
@@ -13,10 +13,11 @@ from ..dispatch.run import close_unused, dispatch
 from ..dispatch.spending import Budget, Spending
 from ..runs.folder import exclusively
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, TotalEstimate, too_dear
+from .loading import opened_resolver
 from .plan import Plan
 from .preparing import PreparedRun, new_run
 from .result import Interrupted, Result
-from .scoring import finish_run
+from .scoring import RunScoring
 
 OnProgress = Callable[[Progress], None]
 Confirm = Callable[[float], bool]
@@ -37,7 +38,9 @@ def ask_and_score(
 ) -> Result:
     folder, settings, samples = prepared.folder, prepared.settings, prepared.dataset.samples
     with (
-        prepared.resolver() as resolver,
+        opened_resolver(
+            prepared.task, settings["taxonomy"], settings["fix_spelling"], prepared.cache
+        ) as resolver,
         Cache(prepared.cache) as cache,
         exclusively(prepared.cache / "locks" / prepared.questions),
         folder.claimed(),
@@ -54,7 +57,9 @@ def ask_and_score(
         info = folder.begin(info, samples, prepared.dataset.photos.paths())
         with folder.writing(plan.journal, in_flight=prepared.concurrency if plan.to_ask else 0):
             if not plan.to_ask:
-                return finish_run(folder, info, samples, plan.journal, plan.nothing_spent, resolver)
+                return RunScoring(folder, info, samples, resolver).finish(
+                    plan.journal, plan.nothing_spent
+                )
             job = Job(
                 backend=prepared.backend,
                 photos=prepared.dataset.photos,
@@ -71,7 +76,7 @@ def ask_and_score(
             unused.pop_all()
             interrupted = dispatch(job, plan.to_ask, batch=settings["batch"])
         info = replace(info, stopped=job.stop_reason)
-        result = finish_run(folder, info, samples, plan.journal, job.spending.usd, resolver)
+        result = RunScoring(folder, info, samples, resolver).finish(plan.journal, job.spending.usd)
     if interrupted:
         raise Interrupted(result)
     return result
@@ -90,13 +95,17 @@ def _get_consent(plan: Plan, confirm: Confirm | None) -> None:
 class Matrix:
     """Several runs under one estimate, one consent and one cap."""
 
-    def __init__(self, estimates: Sequence[CostEstimate], cap: float | None) -> None:
-        self._estimates, self._budget = estimates, Budget(cap)
+    def __init__(self, cap: float | None, runs: Iterable[PreparedRun] = ()) -> None:
+        self._budget = Budget(cap)
+        self.runs = {prepared: dry_run(prepared) for prepared in runs}
         self.results: list[Result] = []
+
+    def add(self, prepared: PreparedRun) -> None:
+        self.runs[prepared] = dry_run(prepared)
 
     def estimate(self) -> TotalEstimate:
         """The sum of the runs' estimates, in the shape of one."""
-        each = [estimate.to_dict() for estimate in self._estimates]
+        each = [estimate.to_dict() for estimate in self.runs.values()]
         sums = ("requests", "pending", "input_tokens", "output_tokens", "cost_usd", "max_cost_usd")
         counts = {
             key: sum(e["counts"][key] for e in each) for key in ("samples", "cached", "failed")
@@ -107,14 +116,14 @@ class Matrix:
         runs = [estimate["run"] for estimate in each]
         return cast(TotalEstimate, {"status": "dry-run", "counts": counts, **total, "runs": runs})
 
-    def check_keys(self, prepared_runs: Sequence[PreparedRun]) -> None:
+    def check_keys(self) -> None:
         """Refuse a missing key before the first run is paid for."""
-        for prepared, estimate in zip(prepared_runs, self._estimates, strict=True):
+        for prepared, estimate in self.runs.items():
             if estimate.requests and not prepared.backend.limits.in_process:
                 prepared.backend.open()
 
     def get_consent(self, confirm: Confirm | None) -> None:
-        usd = sum(estimate.cost_usd or 0 for estimate in self._estimates)
+        usd = sum(estimate.cost_usd or 0 for estimate in self.runs.values())
         if self._budget.cap is not None and usd > self._budget.cap:
             log.warning(
                 f"All the runs need about ${usd:,.2f}, so --max-cost will cut the last short."
@@ -128,8 +137,7 @@ class Matrix:
 
     @property
     def spent(self) -> float | None:
-        usd: float | None = _total([result.cost_usd for result in self.results])
-        return usd
+        return cast(float | None, _total([result.cost_usd for result in self.results]))
 
 
 def _total(amounts: Sequence[Any]) -> Any:

@@ -8,17 +8,18 @@ from typing import Any
 
 import msgspec
 
-from ..checklists.resolver import Resolver
+from ..checklists.resolver import Excerpt, Resolver
 from ..core import Answer, InputError, Params, Sample, Scored, digest, log
 from ..runs.folder import RunFolder, find_run, run_folders
 from ..runs.periods import quarter_of
 from ..runs.tables import stored_answer
 from ..scoring.metric import SCORER_VERSION
-from .scoring import replay_run, score_run, stored_task
-from .taxonomy import stored_resolver
+from .scoring import RunScoring, stored_task
 
 
 class StoredRun:
+    """A run folder that has been opened, with its task, samples, scores and records."""
+
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self.info = folder, folder.read_info()
         self.spec, self.name = self.info.spec, folder.path.name
@@ -30,17 +31,19 @@ class StoredRun:
         return self.folder.read_samples()
 
     @cached_property
-    def _resolver(self) -> Resolver | None:
-        return stored_resolver(self.folder)
+    def resolver(self) -> Resolver | None:
+        """Of the checklist that it was last scored against, if any."""
+        excerpt = self.folder.read_extra("taxonomy.json", Excerpt)
+        return Resolver(excerpt) if excerpt else None
+
+    def scoring(self, resolver: Resolver | None = None) -> RunScoring:
+        """For scoring it again, against this checklist or else its own."""
+        return RunScoring(self.folder, self.info, self.samples, resolver or self.resolver)
 
     @property
     def labelled(self) -> list[Sample]:
         """The samples, with the labels that they were scored against."""
-        return [*map(self._resolver.sample, self.samples)] if self._resolver else self.samples
-
-    def refresh(self) -> None:
-        """Bring the derived files up to date."""
-        _ = self.scores
+        return [*map(self.resolver.sample, self.samples)] if self.resolver else self.samples
 
     @cached_property
     def scores(self) -> dict[str, Any]:
@@ -48,14 +51,7 @@ class StoredRun:
         if (scores := self.folder.read_scores()) and scores["scorer"] == SCORER_VERSION:
             return scores
         try:
-            result = score_run(
-                self.folder,
-                self.info,
-                self.samples,
-                self.folder.read_journal(),
-                None,
-                self._resolver,
-            )
+            result = self.scoring().score(self.folder.read_journal(), None)
         except InputError as error:
             if not scores:
                 raise
@@ -69,17 +65,12 @@ class StoredRun:
 
     def replayed(self) -> list[Scored]:
         """The answered samples, from the journal."""
-        journal = self.folder.read_journal()
-        records = replay_run(self.task, self.spec, self.samples, journal, self._resolver)
-        return [
-            Scored(record.sample, record.result, record.text)
-            for record in records
-            if isinstance(record.result, Answer)
-        ]
+        records = self.scoring().records(self.folder.read_journal())
+        return [Scored(r.sample, r.result, r.text) for r in records if isinstance(r.result, Answer)]
 
     def answered(self) -> list[Scored]:
         """The same from records.parquet, which is much quicker."""
-        if self.task.switches.by_similarity or self._resolver:
+        if self.task.switches.by_similarity or self.resolver:
             return self.replayed()
         return [
             Scored(
@@ -98,7 +89,7 @@ class StoredRun:
 
     def traits(self, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
         """Whatever could make two runs differ, by a name for people, and more `besides`."""
-        spec, resolver = self.spec, self._resolver
+        spec, resolver = self.spec, self.resolver
         naming = {
             "task": spec.task,
             "backend": spec.model,
