@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core import unknown_name
+from ..core import require_known, unknown_name
 from ..engine.stored import StoredRun, open_runs
 from ..files.writing import save_output
 from ..report.tables import output_format, table_text
@@ -44,8 +44,7 @@ def history(
         for run, about in zip(runs, described(runs), strict=True)
         for name, estimate in run.scores["metrics"].items()
     )
-    for name in set(metrics) - set(frame["metric"]):
-        raise unknown_name("--metric", "metric", name, frame["metric"].unique())
+    require_known("--metric", "metric", metrics, list(frame["metric"].unique()))
     if metrics:
         frame = frame[frame["metric"].isin(metrics)].reset_index(drop=True)
     if out:
@@ -84,15 +83,8 @@ def described(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
         peers = [t for t in traits if (t["task"], t["backend"]) == (own["task"], own["backend"])]
         # The data may move between periods without the series changing.
         alongside = [t for t in peers if t["period"] == own["period"]]
-        varying = [
-            key
-            for key in own
-            if key == "limit"
-            or any(
-                t.get(key) != own[key]
-                for t in (alongside if key in ("source", "period") else peers)
-            )
-        ]
+        among = {key: alongside if key in ("source", "period") else peers for key in own}
+        varying = [k for k in own if k == "limit" or any(t.get(k) != own[k] for t in among[k])]
         if "prompt" in varying:
             varying = [key for key in varying if key != "text"]
         shown = (f"{k}={'on' if k == 'pattern' else own[k]}" for k in varying if own[k] is not None)

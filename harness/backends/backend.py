@@ -7,10 +7,11 @@ from typing import Any, Literal, Protocol, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..core import EncodedPhoto, ImageRecipe, Outcome, PhotoRef, Request, Warn, validated
+from ..core import EncodedPhoto, ImageRecipe, Message, Outcome, PhotoRef, Request, Warn, validated
 from .pricing.model_facts import ModelFacts
 
 T = TypeVar("T")
+Part = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -84,14 +85,23 @@ class Call(Struct, frozen=True):
     request: Request
     photos: dict[PhotoRef, EncodedPhoto]
 
-    def content(
-        self,
-        parts: Sequence[str | PhotoRef],
-        text: Callable[[str], T],
-        photo: Callable[[EncodedPhoto], T],
-    ) -> list[T]:
-        """One message's parts in a provider's own shape."""
-        return [text(p) if isinstance(p, str) else photo(self.photos[p]) for p in parts]
+    def messages(
+        self, photo: Callable[[EncodedPhoto], Part], text: str = "text", *, as_lists: bool = False
+    ) -> list[Part]:
+        """The messages in a provider's shape, where `text` is its name for that type of part.
+
+        Only the user's content is a list of parts, unless `as_lists` is set.
+        """
+
+        def part(one: str | PhotoRef) -> Part:
+            return {"type": text, "text": one} if isinstance(one, str) else photo(self.photos[one])
+
+        def content(message: Message) -> str | list[Part]:
+            return (
+                [*map(part, message.parts)] if as_lists or message.role == "user" else message.text
+            )
+
+        return [{"role": one.role, "content": content(one)} for one in self.request.messages]
 
 
 class Backend(Protocol):

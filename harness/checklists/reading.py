@@ -18,29 +18,15 @@ TaxonRow = tuple[str, str, str, str, str, str, str, str]
 """id, parent id, accepted id, name, rank, status, order and family."""
 
 _CORE_FILES = ("taxon.tsv", "taxon.txt", "taxa.txt")
-_TERMS = (
-    "taxonID",
-    "parentNameUsageID",
-    "acceptedNameUsageID",
-    "scientificName",
-    "taxonRank",
-    "taxonomicStatus",
-    "order",
-    "family",
-)
+_IDS = ("taxonID", "parentNameUsageID", "acceptedNameUsageID")
+_TERMS = (*_IDS, "scientificName", "taxonRank", "taxonomicStatus", *GROUPING_RANKS)
 _NAME = (
     r"^(?:[×†] ?)?(?P<genus>\p{Lu}[\p{Ll}-]+)(?: \(\p{Lu}\p{Ll}+\))?"
     r"(?: (?:× ?)?(?P<epithet>\p{Ll}[\p{Ll}-]+))?"
 )
 _TRINOMIAL = re.compile(r"\S+ (?:\(\w+\) )?[a-z-]+ (?:[a-z]{4}|(?:ssp|var|f)\.)")
-_ALIASES = {
-    "synonym": "name",
-    "accepted_name": "accepted",
-    "valid_name": "accepted",
-    "ncbi_name": "accepted",
-    "gbif_accepted": "accepted",
-    "name_class": "status",
-}
+_ALIASES = dict.fromkeys(["accepted_name", "valid_name", "ncbi_name", "gbif_accepted"], "accepted")
+_ALIASES |= {"synonym": "name", "name_class": "status"}
 
 
 def checklist_rows(path: Path) -> tuple[Iterator[TaxonRow], bool]:
@@ -91,6 +77,7 @@ def _lineages(path: Path) -> Iterator[TaxonRow]:
 def _darwin_core(path: Path, is_archive: bool) -> Iterator[TaxonRow]:
     import pyarrow
 
+    damage = StopIteration, zipfile.BadZipFile, pyarrow.ArrowInvalid, ElementTree.ParseError
     try:
         with ExitStack() as stack:
             if is_archive:
@@ -103,12 +90,7 @@ def _darwin_core(path: Path, is_archive: bool) -> Iterator[TaxonRow]:
                 file, beside = stack.enter_context(path.open("rb")), path.with_name("meta.xml")
                 meta = beside.read_bytes() if beside.is_file() else b""
             yield from _stream(file, meta, path)
-    except (
-        StopIteration,
-        zipfile.BadZipFile,
-        pyarrow.ArrowInvalid,
-        ElementTree.ParseError,
-    ) as error:
+    except damage as error:
         raise InputError(
             f"--taxonomy {path}: this is not a whole Darwin Core checklist "
             f"({str(error)[:200] or 'no Taxon.tsv'}). Get a fresh copy."
@@ -151,38 +133,19 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
         names = arrow.replace_substring(cells["scientificName"], "\xa0", " ")
         parts = arrow.extract_regex(names, _NAME).flatten()
         ranks, statuses = (arrow.utf8_lower(cells[t]) for t in ("taxonRank", "taxonomicStatus"))
-        ordered = [
-            *(cells[t] for t in _TERMS[:3]),
-            *parts,
-            ranks,
-            statuses,
-            cells["order"],
-            cells["family"],
-        ]
-        for key, parent, accepted, genus, epithet, rank, status, order, family in zip(
-            *(column.to_pylist() for column in ordered), strict=True
+        ids, above = ([cells[term] for term in terms] for terms in (_IDS, GROUPING_RANKS))
+        ordered = (
+            arrow.fill_null(c, "").to_pylist() for c in [*ids, *parts, ranks, statuses, *above]
+        )
+        for key, parent, accepted, genus, epithet, rank, status, *groups in zip(
+            *ordered, strict=True
         ):
             if genus and status != "misapplied":
-                name = (
-                    f"{genus} {epithet}"
-                    if epithet and rank not in ranks_above("species")
-                    else genus
-                )
-                status = (
-                    "synonym"
-                    if "synonym" in (status or "") or accepted not in (None, "", key)
-                    else "accepted"
-                )
-                yield (
-                    key,
-                    parent or "",
-                    accepted or "",
-                    name,
-                    rank,
-                    status,
-                    order or "",
-                    family or "",
-                )
+                has_epithet = epithet and rank not in ranks_above("species")
+                is_synonym = "synonym" in status or accepted not in ("", key)
+                name = f"{genus} {epithet}" if has_epithet else genus
+                status = "synonym" if is_synonym else "accepted"
+                yield key, parent, accepted, name, rank, status, *groups
 
 
 def _columns_in(meta: bytes, count: int) -> list[str]:

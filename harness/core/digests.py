@@ -20,7 +20,7 @@ def digest_of_list(values: Iterable[object]) -> str:
     """`digest(list(values))`, without holding them all."""
     hashed = hashlib.sha256(b"[")
     for place, value in enumerate(values):
-        hashed.update(b"," * bool(place) + canonical_json(value))
+        hashed.update((b"," if place else b"") + canonical_json(value))
     hashed.update(b"]")
     return hashed.hexdigest()
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import Struct
 
@@ -33,6 +33,11 @@ class Item(Struct, frozen=True, gc=False):
     fields: dict[str, Any] = {}
     tags: dict[str, Any] = {}
     edits: tuple[Edit, ...] = ()
+
+    @classmethod
+    def alone(cls, id: str, photo: PhotoSource, target: dict[str, Any], split: str) -> Self:
+        """One photo that is a specimen and a cluster by itself."""
+        return cls(id, (photo,), target, split, specimen=id, cluster=id)
 
 
 class LoadContext(Struct, frozen=True):

@@ -77,10 +77,10 @@ class Job:
             self.stop(f"{type(error).__name__}: {error}")
 
     def stop_at_cap(self) -> None:
-        held = ", counting the worst case of calls that went unanswered" * bool(
-            self.spending.unconfirmed_calls
-        )
-        self.stop(f"One more request could pass --max-cost ${self.spending.cap:g}{held}.")
+        reason = f"One more request could pass --max-cost ${self.spending.cap:g}"
+        if self.spending.unconfirmed_calls:
+            reason += ", counting the worst case of calls that went unanswered"
+        self.stop(f"{reason}.")
 
     def is_stopped(self) -> bool:
         if trouble := self.store.trouble:

@@ -14,22 +14,11 @@ from ..files.parquet import parquet_columns, parquet_rows
 from .sources import Missing, store_photo
 
 _PHOTOS_AT_ONCE = 8
-PHOTO_SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".webp",
-    ".tif",
-    ".tiff",
-    ".gif",
-    ".bmp",
-    ".heic",
-    ".heif",
-)
+_PHOTO_SUFFIX = re.compile(r"\.(jpe?g|png|webp|tiff?|gif|bmp|hei[cf])\Z", re.IGNORECASE)
 
 
 def is_photo(name: str) -> bool:
-    return name.lower().endswith(PHOTO_SUFFIXES)
+    return bool(_PHOTO_SUFFIX.search(name))
 
 
 class FileIndex:

@@ -3,7 +3,6 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,14 +16,10 @@ class Points(NamedTuple):
     specimens: Any
 
 
-@dataclass(frozen=True)
-class Classifier:
+class Classifier(NamedTuple):
     predict: Callable[[Points, list[Any], Points], list[Any]]
     """From training points, their labels and test points to a label, or None, for each test."""
     skips_own_specimen: bool = False
-
-    def __call__(self, train: Points, labels: list[Any], test: Points) -> list[Any]:
-        return self.predict(train, labels, test)
 
 
 def _linear(train: Points, labels: list[Any], test: Points) -> list[Any]:

@@ -89,9 +89,9 @@ def _classified(
 ) -> list[Any]:
     """Where a sample has a set of classes, each class is a yes-or-no question of its own."""
     if isinstance(labels[0], str):
-        return classify(train, labels, test)
+        return classify.predict(train, labels, test)
     ids = in_order(one.id for one in classes)
-    marks = [classify(train, [id in label for label in labels], test) for id in ids]
+    marks = [classify.predict(train, [id in label for label in labels], test) for id in ids]
     return [tuple(compress(ids, row)) for row in zip(*marks, strict=True)]
 
 

@@ -15,28 +15,12 @@ Trace = dict[str, Any]
 Estimates = Sequence[Mapping[str, Any]]
 
 # Paul Tol's colours, which stay apart under the common kinds of colour blindness.
-COLOURS = (
-    "#0077bb",
-    "#ee7733",
-    "#009988",
-    "#cc3311",
-    "#aa4499",
-    "#33bbee",
-    "#999933",
-    "#332288",
-    "#ee3377",
-    "#117733",
-)
+_BRIGHT = ("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499")
+COLOURS = (*_BRIGHT, "#33bbee", "#999933", "#332288", "#ee3377", "#117733")
 GREY = "#8b959e"
 _UNIT = {"range": [-0.03, 1.03]}
-_DIAGONAL = {
-    "type": "line",
-    "x0": 0,
-    "y0": 0,
-    "x1": 1,
-    "y1": 1,
-    "line": {"color": GREY, "dash": "dot", "width": 1},
-}
+_DOTTED = {"color": GREY, "dash": "dot", "width": 1}
+_DIAGONAL = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "line": _DOTTED}
 
 
 class Chart(NamedTuple):
@@ -95,7 +79,7 @@ class Charts:
         published = [
             series(f"{row['model']} (published)", GREY, "lines", x=ranks)
             | {"y": [float(row[f"{split}/{rank}"]) / 100 for rank in ranks]}
-            | {"line": {"color": GREY, "width": 1, "dash": "dot"}, "offsetgroup": "published"}
+            | {"line": _DOTTED, "offsetgroup": "published"}
             for row in rows
         ]
         return Chart(

@@ -4,6 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 from ..core import InputError
@@ -69,17 +71,12 @@ def leaderboard_text(runs: Sequence[ShownRun], suffix: str) -> str:
     if suffix == ".csv":
         about = ("task", "backend", "setup", "period", "run", "standing")
         parts = ("value", "low", "high", "n", "clusters")
-        rows = [
-            [
-                *(getattr(run, a) for a in about),
-                run.scores["status"],
-                name,
-                *(found[p] for p in parts),
+        rows = []
+        for run in chain.from_iterable(by_task(runs).values()):
+            facts = [*attrgetter(*about)(run), run.scores["status"]]
+            rows += [
+                [*facts, n, *map(found.get, parts)] for n, found in run.scores["metrics"].items()
             ]
-            for ranked in by_task(runs).values()
-            for run in ranked
-            for name, found in run.scores["metrics"].items()
-        ]
         return table_text([[*about, "status", "metric", *parts], *rows], suffix)
     return "\n".join(
         table_text(_leaderboard(t, ranked), suffix) for t, ranked in by_task(runs).items()

@@ -1,7 +1,8 @@
 """The rows of a run folder's Parquet files."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -10,64 +11,30 @@ import msgspec
 from ..core import Answer, Failure, Field, Inputs, Record, Sample, clean_text
 from ..files.parquet import read_parquet, write_parquet
 
-_SAMPLE_COLUMNS = (
-    "id",
-    "split",
-    "cluster",
-    "fault",
-    "parent",
-    "variant",
-    "inputs",
-    "target",
-    "tags",
-)
-_RECORD_COLUMNS = dict.fromkeys(
-    (
-        "sample",
-        "split",
-        "cluster",
-        "variant",
-        "status",
-        "error",
-        "reply",
-        "model",
-        "keys",
-        "resolved",
-    ),
-    "string",
-) | {"input_tokens": "int64", "output_tokens": "int64", "cost_usd": "float64"}
+_AS_TEXT = ("id", "split", "cluster", "fault", "parent", "variant")
+_AS_JSON: dict[str, Callable[[str], Any]] = {
+    "inputs": msgspec.json.Decoder(Inputs).decode,
+    "target": msgspec.json.Decoder(dict).decode,
+    "tags": msgspec.json.Decoder(dict).decode,
+}
+_RECORD_COLUMNS = {
+    **dict.fromkeys(["sample", "split", "cluster", "variant", "status", "error"], "string"),
+    **dict.fromkeys(["reply", "model", "keys", "resolved"], "string"),
+    **{"input_tokens": "int64", "output_tokens": "int64", "cost_usd": "float64"},
+}
 
 
 def write_samples(path: Path, samples: Iterable[Sample]) -> None:
-    rows = (
-        (
-            s.id,
-            s.split,
-            s.cluster,
-            s.fault,
-            s.parent,
-            s.variant,
-            *map(_json, (s.inputs, s.target, s.tags)),
-        )
-        for s in samples
-    )
-    write_parquet(path, dict.fromkeys(_SAMPLE_COLUMNS, "string"), rows)
+    """Write samples.parquet, which has a column for each field of a Sample."""
+    as_text, as_json = attrgetter(*_AS_TEXT), attrgetter(*_AS_JSON)
+    rows = ((*as_text(sample), *map(_json, as_json(sample))) for sample in samples)
+    write_parquet(path, dict.fromkeys([*_AS_TEXT, *_AS_JSON], "string"), rows)
 
 
 def read_samples(path: Path) -> list[Sample]:
-    inputs, mapping = msgspec.json.Decoder(Inputs).decode, msgspec.json.Decoder(dict).decode
+    """The samples in samples.parquet."""
     return [
-        Sample(
-            row["id"],
-            inputs(row["inputs"]),
-            mapping(row["target"]),
-            row["split"],
-            row["cluster"],
-            mapping(row["tags"]),
-            row["fault"],
-            row.get("parent"),
-            row.get("variant"),
-        )
+        Sample(**row | {name: decode(row[name]) for name, decode in _AS_JSON.items()})
         for row in read_parquet(path)
     ]
 
@@ -83,14 +50,12 @@ def read_photo_paths(path: Path) -> dict[str, Path]:
 
 def stored_answer(row: Mapping[str, Any], fields: Sequence[str]) -> Answer:
     """The Answer in a row of records.parquet, without parsing its reply again."""
-    return Answer(
-        {
-            name: Field(
-                row[f"{name}_status"], _value(row[f"{name}_answer"]), row[f"{name}_confidence"]
-            )
-            for name in fields
-        }
-    )
+
+    def field(name: str) -> Field:
+        value = _value(row[f"{name}_answer"])
+        return Field(row[f"{name}_status"], value, row[f"{name}_confidence"])
+
+    return Answer({name: field(name) for name in fields})
 
 
 def _value(cell: str | None) -> object:
@@ -111,12 +76,8 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
     sample, result, replies = record.sample, record.result, record.replies
     usages = [reply.usage for reply in replies if reply.usage]
     costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
-    row: list[object] = [
-        sample.id,
-        sample.split,
-        sample.cluster,
-        sample.variant,
-        record.status,
+    row: list[object] = [sample.id, sample.split, sample.cluster, sample.variant, record.status]
+    row += [
         result.message if isinstance(result, Failure) else None,
         record.text if replies else None,
         replies[-1].model if replies else None,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..core import Edit, InputError, PhotoSource, Scored, counted
 from ..datasets.dataset import Item, LoadContext, Loader
@@ -41,21 +42,11 @@ class _Scene(NamedTuple):
 
 def load_multispecies(context: LoadContext) -> list[Item]:
     """One question per photo."""
-    return [
-        Item(
-            scene.id,
-            (photo,),
-            {
-                "organisms": [
-                    target_of(row) | {"role": row.cells["role"]} for row in scene.organisms
-                ]
-            },
-            scene.source,
-            specimen=scene.id,
-            cluster=scene.id,
-        )
-        for scene, photo in _with_photos(_scenes(context), context)
-    ]
+    items = []
+    for scene, photo in _with_photos(_scenes(context), context):
+        organisms = [target_of(row) | {"role": row.cells["role"]} for row in scene.organisms]
+        items.append(Item.alone(scene.id, photo, {"organisms": organisms}, scene.source))
+    return items
 
 
 def load_steering(context: LoadContext) -> list[Item]:
@@ -69,20 +60,13 @@ def load_steering(context: LoadContext) -> list[Item]:
     for scene, photo in _with_photos(usable, context):
         for row in (row for row in scene.organisms if _can_point(pointer, row, scene)):
             others = [other for other in scene.organisms if other is not row]
-            by_name = pointer == "other"
-            items.append(
-                Item(
-                    f"{scene.id} #{row.cells['species_idx']}",
-                    (photo,),
-                    target_of(row),
-                    scene.source,
-                    specimen=scene.id,
-                    cluster=scene.id,
-                    fields={"others": [_name(other) for other in others]} if by_name else {},
-                    tags={"role": row.cells["role"], "others": [target_of(o) for o in others]},
-                    edits=() if by_name else (Edit(pointer, region=_box(row)),),
-                )
-            )
+            item = Item.alone(scene.id, photo, target_of(row), scene.source)
+            if pointer == "other":
+                item = replace(item, fields={"others": [_name(other) for other in others]})
+            else:
+                item = replace(item, edits=(Edit(pointer, region=_box(row)),))
+            tags = {"role": row.cells["role"], "others": [target_of(other) for other in others]}
+            items.append(replace(item, id=f"{scene.id} #{row.cells['species_idx']}", tags=tags))
     return items
 
 

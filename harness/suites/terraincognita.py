@@ -88,19 +88,9 @@ def _load_split(split: str, table: Path, folder: Path, context: LoadContext) -> 
     items = []
     for number in sorted(photos.keys() & rows.keys(), key=lambda number: (len(number), number)):
         target, specimen = target_of(rows[number]), f"{split}/{number}"
-        cluster = cluster_of(target, specimen)
-        items += [
-            Item(
-                name,
-                (path,),
-                target,
-                split,
-                specimen,
-                cluster,
-                fields=context_of(rows[number], context),
-            )
-            for name, path in photos[number].items()
-        ]
+        cluster, fields = cluster_of(target, specimen), context_of(rows[number], context)
+        for name, path in photos[number].items():
+            items.append(Item(name, (path,), target, split, specimen, cluster, fields=fields))
     return items
 
 

@@ -44,17 +44,8 @@ from ..stats.statistics import Combined, MacroF1, Mean, Statistic, codes
 from .lifeclef.fungiclef import MISSED_POISON, MISSED_UNKNOWN, poison_cost, unknown_cost
 from .lifeclef.observations import mean_cost
 
-TRAITS = (
-    "FeedingPath",
-    "Tropical",
-    "Temperate",
-    "Subtropical",
-    "Boreal",
-    "Polar",
-    "freshwater",
-    "saltwater",
-    "brackish",
-)
+_CLIMATES = ("Tropical", "Temperate", "Subtropical", "Boreal", "Polar")
+TRAITS = ("FeedingPath", *_CLIMATES, "freshwater", "saltwater", "brackish")
 _FEEDING_PATHS = {"pelagic": "yes", "benthic": "no"}
 _FISH_FILE, _FISH_FOLDER = 3, 12
 _MOST_CLASSES = 100_000
@@ -110,7 +101,7 @@ def load_fishnet(context: LoadContext) -> Listing:
             path = f"{row[_FISH_FOLDER]}/{row[_FISH_FILE].rpartition('/')[2]}"
             target = {"class": in_order(compress(TRAITS, marks))}
             id = f"{split}/{number} {path}"
-            items.append(Item(id, (index.photo(path),), target, split, id, id))
+            items.append(Item.alone(id, index.photo(path), target, split))
     if gaps:
         context.warn(f"Left out {counted(gaps, 'row')} with a trait missing.")
     return Listing(items, tuple(map(Category, TRAITS)))

@@ -62,17 +62,11 @@ class AnthropicBackend(SdkBackend):
             model=self._target.model,
             system="\n".join(m.text for m in messages if m.role == "system") or None,
             messages=[
-                {"role": m.role, "content": call.content(m.parts, _text_block, _image_block)}
-                for m in messages
-                if m.role != "system"
+                m for m in call.messages(_image_block, as_lists=True) if m["role"] != "system"
             ],
             max_tokens=params.max_tokens,
             output_config=params.reasoning_effort and {"effort": params.reasoning_effort},
         )
-
-
-def _text_block(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text}
 
 
 def _image_block(photo: EncodedPhoto) -> dict[str, Any]:

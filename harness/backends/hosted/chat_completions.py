@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, clean_text
 from ..backend import Call
 from ..failures import http_failure, no_answer
-from .sdk import make_reply, tokens
+from .sdk import given, make_reply, tokens
 
 _STOPS: dict[str, Stop] = {
     "length": "length",
@@ -27,20 +27,10 @@ _BROKEN_OFF = {
 
 
 def chat_messages(call: Call, detail: str | None = None) -> list[dict[str, Any]]:
-    def text(words: str) -> dict[str, Any]:
-        return {"type": "text", "text": words}
-
     def photo(found: EncodedPhoto) -> dict[str, Any]:
-        image = {"url": found.as_data_url()} | ({"detail": detail} if detail else {})
-        return {"type": "image_url", "image_url": image}
+        return {"type": "image_url", "image_url": given(url=found.as_data_url(), detail=detail)}
 
-    return [
-        {
-            "role": m.role,
-            "content": call.content(m.parts, text, photo) if m.role == "user" else m.text,
-        }
-        for m in call.request.messages
-    ]
+    return call.messages(photo)
 
 
 def read_chat(body: dict[str, Any]) -> Outcome:

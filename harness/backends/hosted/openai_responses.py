@@ -11,19 +11,10 @@ from .sdk import make_reply, tokens
 
 
 def response_input(call: Call, detail: str) -> list[dict[str, Any]]:
-    def text(words: str) -> dict[str, Any]:
-        return {"type": "input_text", "text": words}
-
     def photo(found: EncodedPhoto) -> dict[str, Any]:
         return {"type": "input_image", "image_url": found.as_data_url(), "detail": detail}
 
-    return [
-        {
-            "role": m.role,
-            "content": call.content(m.parts, text, photo) if m.role == "user" else m.text,
-        }
-        for m in call.request.messages
-    ]
+    return call.messages(photo, "input_text")
 
 
 def read_response(body: dict[str, Any]) -> Outcome:

@@ -13,7 +13,7 @@ import torch
 import transformers
 from msgspec.structs import replace
 
-from ...core import EncodedPhoto, InputError, Outcome, Reply, Usage
+from ...core import InputError, Outcome, Reply, Usage
 from ..backend import Call
 from ..failures import described
 from .running import in_halves, picture
@@ -148,13 +148,4 @@ class Generator:
 
 
 def _conversation(call: Call) -> list[dict[str, Any]]:
-    def text(words: str) -> dict[str, Any]:
-        return {"type": "text", "text": words}
-
-    def photo(found: EncodedPhoto) -> dict[str, Any]:
-        return {"type": "image", "image": picture(found)}
-
-    return [
-        {"role": message.role, "content": call.content(message.parts, text, photo)}
-        for message in call.request.messages
-    ]
+    return call.messages(lambda photo: {"type": "image", "image": picture(photo)}, as_lists=True)

@@ -1,6 +1,7 @@
 """vLLM in this process."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,28 +14,12 @@ from ..pricing.model_facts import ModelFacts
 from .running import local_limits, require
 from .weights import pinned_revision
 
-_PACING = frozenset(
-    {
-        "cpu_offload_gb",
-        "disable_custom_all_reduce",
-        "disable_log_stats",
-        "distributed_executor_backend",
-        "download_dir",
-        "enable_chunked_prefill",
-        "enable_prefix_caching",
-        "enforce_eager",
-        "gpu_memory_utilization",
-        "kv_cache_memory_bytes",
-        "limit_mm_per_prompt",
-        "max_model_len",
-        "max_num_batched_tokens",
-        "max_num_seqs",
-        "mm_processor_cache_gb",
-        "pipeline_parallel_size",
-        "data_parallel_size",
-        "tensor_parallel_size",
-        "trust_remote_code",
-    }
+_PACING = re.compile(
+    r"(tensor|pipeline|data)_parallel_size|distributed_executor_backend|disable_custom_all_reduce"
+    r"|cpu_offload_gb|gpu_memory_utilization|kv_cache_memory_bytes|mm_processor_cache_gb"
+    r"|max_model_len|max_num_batched_tokens|max_num_seqs|limit_mm_per_prompt"
+    r"|enable_chunked_prefill|enable_prefix_caching|enforce_eager"
+    r"|disable_log_stats|download_dir|trust_remote_code"
 )
 """Options that fit a model to a machine. Any other may change replies, and joins the identity."""
 
@@ -72,7 +57,7 @@ class VllmBackend:
             options["tokenizer_revision"] = pinned_revision(
                 str(tokenizer), options.get("tokenizer_revision"), "tokenizer_config.json"
             )
-        settings = {name: value for name, value in options.items() if name not in _PACING}
+        settings = {name: value for name, value in options.items() if not _PACING.fullmatch(name)}
         if template := options.get("chat_template"):
             options["chat_template"] = _read_template(str(template))
             settings["chat_template"] = digest(options["chat_template"])

@@ -71,7 +71,7 @@ class Engine:
     async def ask(self, call: Call) -> Outcome:
         try:
             _, [prompt] = await self._engine.renderer.render_chat_async(
-                [_conversation(call)], self._chat, self._tokenizing
+                [call.messages(_image_part, as_lists=True)], self._chat, self._tokenizing
             )
             outputs = self._engine.generate(
                 prompt, _sampling(call.request), str(next(self._numbers))
@@ -159,20 +159,6 @@ def _stdout_on_stderr() -> Iterator[None]:
         os.close(saved)
 
 
-def _conversation(call: Call) -> list[dict[str, Any]]:
-    def text(words: str) -> dict[str, Any]:
-        return {"type": "text", "text": words}
-
-    def photo(found: EncodedPhoto) -> dict[str, Any]:
-        name = hashlib.sha256(found.data).hexdigest()  # Or else vLLM hashes the decoded pixels.
-        return {"type": "image_pil", "image_pil": picture(found), "uuid": name}
-
-    return [
-        {"role": message.role, "content": call.content(message.parts, text, photo)}
-        for message in call.request.messages
-    ]
-
-
 def _sampling(request: Request) -> Any:
     from vllm.sampling_params import RequestOutputKind, SamplingParams, StructuredOutputsParams
 
@@ -190,3 +176,8 @@ def _sampling(request: Request) -> Any:
 
 def _pair(token: Any) -> tuple[str, float]:
     return clean_text(token.decoded_token or ""), max(_LEAST_LOGPROB, token.logprob)
+
+
+def _image_part(photo: EncodedPhoto) -> dict[str, Any]:
+    name = hashlib.sha256(photo.data).hexdigest()  # Or else vLLM hashes the decoded pixels.
+    return {"type": "image_pil", "image_pil": picture(photo), "uuid": name}

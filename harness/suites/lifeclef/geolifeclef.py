@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from ...core import InputError, in_order
 from ...datasets.classes import categories
 from ...datasets.dataset import Item, Listing, LoadContext, Loader
@@ -35,18 +37,11 @@ def load_geolifeclef(context: LoadContext, *, split: Literal["test"] | None = No
         truth = {survey: in_order(listed) for survey, listed in present.items()}
         if not truth:
             raise InputError(f"{data.root} holds no GLC24_PA_metadata_train.csv. Check --data.")
-    items = [
-        Item(
-            survey,
-            (data.index.photo(survey, preferring="rgb"),),
-            {"class": truth[survey]} if truth else {},
-            "test",
-            survey,
-            survey,
-            fields=about.get(survey) or dict.fromkeys(_SURVEY, ""),
-        )
-        for survey in truth or about
-    ]
+    items = []
+    for survey in truth or about:
+        photo = data.index.photo(survey, preferring="rgb")
+        item = Item.alone(survey, photo, {"class": truth[survey]} if truth else {}, "test")
+        items.append(replace(item, fields=about.get(survey) or dict.fromkeys(_SURVEY, "")))
     ids = in_order([*counts, *(species for listed in truth.values() for species in listed)])
     return Listing(items, categories(ids, data.root, context, commonest))
 

@@ -21,17 +21,10 @@ def load_plantclef(context: LoadContext) -> Listing:
     }
     if not (truth or photos):
         raise InputError(f"{data.root} holds no PlantCLEF2024test/ with photos. Check --data.")
-    items = [
-        Item(
-            plot,
-            (photos.get(plot) or data.index.photo(plot),),
-            {"class": truth[plot]} if truth else {},
-            "test",
-            plot,
-            plot,
-        )
-        for plot in truth or photos
-    ]
+    items = []
+    for plot in truth or photos:
+        photo = photos.get(plot) or data.index.photo(plot)
+        items.append(Item.alone(plot, photo, {"class": truth[plot]} if truth else {}, "test"))
     return Listing(items, () if context.purpose == "score" else _plant_species(data))
 
 

@@ -42,7 +42,7 @@ def _from_folders(context: LoadContext, test: str | None, *, merges: bool) -> Li
         prefix = next((prefix for prefix in splits if name.startswith(prefix)), None)
         label, slash, _ = name.removeprefix(prefix or "").partition("/")
         if is_photo(name) and slash and prefix is not None:
-            items.append(Item(name, (file,), {"class": label}, splits[prefix], name, name))
+            items.append(Item.alone(name, file, {"class": label}, splits[prefix]))
         elif is_photo(name):
             strays.append(name)
     if not items:
