@@ -63,7 +63,9 @@ def test_what_cannot_change_a_reply_does_not(data, provider, monkeypatch):
 
 
 def test_calls_are_concurrent_up_to_the_ceiling(data, provider):
-    provider.script = lambda asked: Says(data.perfect(asked), delay=0.3)
+    provider.script = lambda asked: Says(
+        data.perfect(asked), until=lambda: provider.most_in_flight >= 5, delay=0.3
+    )
     evaluate(data, "--concurrency", 5)
     assert max(in_flight for _, in_flight in provider.arrivals) == 5
 

@@ -57,13 +57,13 @@ def test_a_change_to_the_named_file_or_its_folder_is_another_model(data, monkeyp
 
 
 @pytest.mark.parametrize(
-    ("body", "words"),
+    ("body", "flags", "words"),
     [
-        ("raise SystemExit('no weights')", "no weights"),
-        ("__import__('time').sleep(5)", "--timeout"),
+        ("raise SystemExit('no weights')", [], "no weights"),
+        ("__import__('threading').Event().wait()", ["--timeout", 0.2], "--timeout"),
     ],
 )
-def test_a_function_that_exits_or_hangs_stops_the_run(data, body, words):
+def test_a_function_that_exits_or_hangs_stops_the_run(data, body, flags, words):
     define(body)
-    done = evaluate(data, "--timeout", 0.2, backend=BACKEND)
+    done = evaluate(data, *flags, backend=BACKEND)
     assert (done.code, words in done.json["stopped"]) == (3, True)

@@ -2,10 +2,12 @@
 
 import errno
 import json
+import os
 import shutil
 import signal
 import sqlite3
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -14,8 +16,17 @@ import pytest
 
 from harness.runs import periods
 from harness.runs.journal import Journal
-from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
+from tests.support.command import (
+    eval_arguments,
+    evaluate,
+    finish,
+    read_until,
+    run,
+    start,
+    wait_until,
+)
 from tests.support.provider_replies import Http, Says
+from tests.support.waiting import FOREVER
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 
@@ -27,6 +38,12 @@ def slow(crowd, provider):
     data = crowd(200)
     provider.script = lambda asked: Says(data.perfect(asked), delay=0.03)
     return data
+
+
+def hanging_after(calls, data, provider):
+    return lambda asked: Says(
+        data.perfect(asked), delay=FOREVER if len(provider.asked) > calls else 0
+    )
 
 
 def start_eval(data, *flags, **options):
@@ -43,25 +60,33 @@ def assert_carries_on(data, provider, paid_twice):
 @posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", None)])
 def test_an_interrupt_lets_calls_in_flight_land_and_prints_the_scores(slow, provider, number):
+    heard = threading.Event()
+
+    def script(asked):
+        if len(provider.answered) < 40:
+            return slow.perfect(asked)
+        return Says(slow.perfect(asked), until=heard.is_set)
+
+    provider.script = script
     process = start_eval(slow)
     wait_until(lambda: len(provider.answered) > 40)
     process.send_signal(number)
+    warned = read_until(process, "Ctrl-C again")
+    heard.set()
     stopped = finish(process)
     assert (stopped.code, stopped.json["stopped"]) == (3, "Interrupted.")
     assert 40 < stopped.counts["answered"] == len(provider.answered) < 200
-    assert "Traceback" not in stopped.err
+    assert "Traceback" not in warned + stopped.err
     assert_carries_on(slow, provider, paid_twice=0)
 
 
 @posix_only
 def test_a_second_interrupt_gives_up_on_calls_that_hang(slow, provider):
-    provider.script = lambda asked: Says(
-        slow.perfect(asked), delay=600 * (len(provider.asked) > 20)
-    )
+    provider.script = hanging_after(20, slow, provider)
     process = start_eval(slow)
     wait_until(lambda: len(provider.asked) == 20 + IN_FLIGHT)
     process.send_signal(signal.SIGINT)
-    wait_until(lambda: "Ctrl-C again" in process.stderr.readline())
+    read_until(process, "Ctrl-C again")
     process.send_signal(signal.SIGINT)
     stopped = finish(process)
     assert (stopped.code, stopped.counts["answered"]) == (3, 20)
@@ -70,15 +95,17 @@ def test_a_second_interrupt_gives_up_on_calls_that_hang(slow, provider):
 
 @posix_only
 def test_kill_9_again_and_again_costs_only_the_calls_in_flight(slow, provider):
+    # With no valid key, a kill that was meant for the start costs nothing if it comes late.
+    unbilled = os.environ | {"OPENAI_API_KEY": "wrong"}
     moments = [
-        lambda: Path("cache").exists(),
-        lambda: any(Path("results").glob("*/*.parquet*")),
-        lambda: len(provider.answered) > 30,
-        lambda: len(provider.answered) > 120,
-        lambda: len(provider.answered) >= 200,
+        (lambda: Path("cache").exists(), unbilled),
+        (lambda: any(Path("results").glob("*/*.parquet*")), unbilled),
+        (lambda: len(provider.answered) > 30, None),
+        (lambda: len(provider.answered) > 120, None),
+        (lambda: len(provider.answered) >= 200, None),
     ]
-    for moment in moments:
-        process = start_eval(slow)
+    for moment, environment in moments:
+        process = start_eval(slow, env=environment)
         wait_until(moment)
         process.kill()
         finish(process)
@@ -166,10 +193,12 @@ def in_quarter(monkeypatch):
 
 @posix_only
 def test_a_killed_run_carries_on_across_the_turn_of_a_quarter(slow, provider, in_quarter):
+    provider.script = hanging_after(100, slow, provider)
     process = start_eval(slow)
     wait_until(lambda: len(provider.answered) > 100)
     process.kill()
     finish(process)
+    provider.script = slow.perfect
     began = json.loads(next(Path("results").glob("*/run.json")).read_text())["spec"]["period"]
     in_quarter("2099-Q1", days_later=60)
     done = assert_carries_on(slow, provider, paid_twice=IN_FLIGHT)

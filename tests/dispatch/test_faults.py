@@ -9,8 +9,10 @@ import pytest
 
 import harness
 from tests.support.command import eval_arguments, evaluate, run
+from tests.support.deadlines import Deadlines
 from tests.support.provider_replies import Cut, Http, Says
 from tests.support.specimens import photo_number
+from tests.support.waiting import FOREVER
 
 GEMINI = "gemini-3-flash-preview"
 
@@ -21,14 +23,17 @@ def error(status, headers=None, message="No.", **details):
 
 @pytest.mark.parametrize("backend", ["gpt-4o", "claude-sonnet-4-6"])
 def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
-    crowd, provider, backend
+    crowd, provider, backend, monkeypatch
 ):
-    data, rng = crowd(2000), random.Random(3)
-    faults = [error(429), error(500), error(503), error(529), Cut, Says("late", delay=60)]
-    provider.script = lambda asked: (
-        rng.choice(faults) if rng.random() < 0.3 else data.perfect(asked)
-    )
-    done = evaluate(data, "--concurrency", 64, "--timeout", 3, backend=backend)
+    data, rng, deadlines = crowd(2000), random.Random(3), Deadlines(monkeypatch)
+    faults = [error(429), error(500), error(503), error(529), Cut, "hang"]
+
+    def script(asked):
+        action = rng.choice(faults) if rng.random() < 0.3 else data.perfect(asked)
+        return deadlines.outlast(asked) if action == "hang" else action
+
+    provider.script = script
+    done = evaluate(data, "--concurrency", 64, backend=backend)
     assert (done.code, done.counts) == (0, {"samples": 2000, "answered": 2000})
     assert done.value("known/species/f1") == 1
     answers = Counter(photo_number(asked) for asked, says in provider.answered if not says.delay)
@@ -87,7 +92,11 @@ def test_concurrency_backs_off_under_a_rate_limit_and_recovers(crowd, provider):
         if len(provider.answered) < 100 and provider.in_flight > 4:
             rejected.append(asked)
             return error(429)
-        return Says(data.perfect(asked), delay=0.05 if len(provider.answered) < 100 else 0.3)
+        if len(provider.answered) < 100:
+            return Says(data.perfect(asked), until=lambda: rejected, delay=0.05)
+        if 300 <= len(provider.answered) < 332:  # Enough replies have come to win every slot back.
+            return Says(data.perfect(asked), until=lambda: len(provider.answered) >= 332, delay=0.3)
+        return data.perfect(asked)
 
     provider.script = script
     assert evaluate(data, "--concurrency", 32).code == 0
@@ -177,11 +186,19 @@ def test_an_outage_stops_the_run_before_every_sample_has_used_its_retries(crowd,
 
 
 def test_an_error_in_a_callback_loses_no_call_in_flight(data, provider):
+    raised = []
+
     def on_progress(progress):
         if progress.done:
+            raised.append(progress)
             raise ZeroDivisionError
 
-    provider.script = lambda asked: Says(data.perfect(asked), delay=0.3 + photo_number(asked) / 50)
+    def script(asked):
+        if photo_number(asked) == 0:
+            return Says(data.perfect(asked), until=lambda: len(provider.asked) == 12)
+        return Says(data.perfect(asked), until=lambda: raised, delay=photo_number(asked) / 50)
+
+    provider.script = script
     with pytest.raises(ZeroDivisionError):
         harness.evaluate("gpt-4o", "terraincognita", data=data.root, on_progress=on_progress)
     assert (evaluate(data).code, len(provider.asked)) == (0, 12)
@@ -205,8 +222,10 @@ def test_a_non_answer_that_is_billed_is_not_bought_over_and_over(data, provider)
 
 
 def test_timeouts_name_the_flag_and_the_money_at_stake(data, provider):
-    provider.script = data.perfect_but({0: Says("late", delay=60)})
-    done = evaluate(data, "--timeout", 2, "--retries", 0)
+    provider.script = data.perfect_but({0: error(413)})
+    evaluate(data)  # The others are now cached, so that the timeout cannot catch one of them.
+    provider.script = lambda asked: Says("late", delay=FOREVER)
+    done = evaluate(data, "--timeout", 0.3, "--retries", 0)
     assert "--timeout" in done.json["failures"][data.names[0]]
     assert "1 call ended with no word" in done.err
 

@@ -4,6 +4,7 @@ import asyncio
 import shutil
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
@@ -13,17 +14,20 @@ from tests.support.command import evaluate
 from tests.support.loopback import serving
 from tests.support.published import TRIPLETS, BioInteract
 from tests.support.specimens import photo_bytes
+from tests.support.waiting import until
 
 
 class Host:
     def __init__(self):
         self.hits, self.now, self.most, self.mended = Counter(), 0, 0, False
+        self.clock = 0
 
     async def serve(self, request):
         name = request.match_info["name"]
         self.hits[name] += 1
         self.now += 1
         self.most = max(self.most, self.now)
+        await until(lambda: self.most > 1)
         await asyncio.sleep(0.05)
         self.now -= 1
         if name == "busy" and self.hits[name] == 1:
@@ -37,9 +41,12 @@ class Host:
         if name == "endless":
             response = web.StreamResponse()
             await response.prepare(request)
+            # The clock stands still until the good link is safe, and then a byte takes a minute.
+            await until(lambda: any(Path("cache/photos").glob("*")))
             for _ in range(200):
+                self.clock += 60
                 await response.write(b"x")
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(0.005)
             return response
         bodies = {"page": b"<html>Gone</html>", "huge": photo_bytes(0) + bytes(200_000)}
         return web.Response(
@@ -75,23 +82,34 @@ def test_downloads_are_concurrent_polite_and_made_once(tmp_path, host):
 
 def test_a_bad_link_is_a_named_failure_and_is_tried_again(tmp_path, host, monkeypatch):
     monkeypatch.setattr(links, "MAX_DOWNLOAD_BYTES", 100_000)
-    monkeypatch.setattr(links, "MAX_DOWNLOAD_SECONDS", 2)
     Path("photo.jpg").write_bytes(photo_bytes(5))
     causes = {
         f"{host.url}/dead": "HTTP 404",
         f"{host.url}/page": "not a readable image",
         f"{host.url}/huge": "over 0.1 MB",
-        f"{host.url}/endless": "took over 2 s",
         f"{host.url}/escape": "could not be downloaded",
         Path("photo.jpg").absolute().as_uri(): "only http and https",
     }
     data = linked(tmp_path, [*causes, f"{host.url}/1"])
     done = evaluate(data)
-    assert (done.code, done.counts["failed"]) == (3, 6 * 7)
+    assert (done.code, done.counts["failed"]) == (3, 5 * 7)
     for url, cause in causes.items():
         assert any(
             url in message and cause in message for message in done.json["failures"].values()
         )
     host.mended = True
     again = evaluate(data)
-    assert (again.counts["failed"], again.counts["cached"]) == (5 * 7, 7)
+    assert (again.counts["failed"], again.counts["cached"]) == (4 * 7, 7)
+
+
+def test_a_download_that_never_ends_fails_alone_each_time(tmp_path, host, monkeypatch):
+    monkeypatch.setattr(links, "MAX_DOWNLOAD_SECONDS", 3000)
+    monkeypatch.setattr(links, "time", SimpleNamespace(monotonic=lambda: host.clock))
+    data = linked(tmp_path, [endless := f"{host.url}/endless", f"{host.url}/1"])
+    done = evaluate(data)
+    assert (done.code, done.counts["failed"]) == (3, 7)
+    for message in done.json["failures"].values():
+        assert endless in message
+        assert "took over 3000 s" in message
+    again = evaluate(data)
+    assert (again.counts["failed"], again.counts["cached"], host.hits["endless"]) == (7, 7, 2)

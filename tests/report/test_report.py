@@ -12,6 +12,7 @@ from tests.support.provider_replies import Says
 from tests.support.published import BioInteract, Inquire, MultiSpecies
 from tests.support.scenes import SCENES
 from tests.support.specimens import KNOWN, lines, photo_number
+from tests.support.waiting import PATIENCE
 
 HOSTILE = "</script><img src=x onerror=alert(1)><a href=//x>&_%{x}"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -26,7 +27,9 @@ def browser():
 
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=quiet, timeout=1000 * PATIENCE
+        )
         yield browser
         browser.close()
 
@@ -35,6 +38,7 @@ def browser():
 def opened(browser):
     """Write the report and open it offline. It may raise no error and fetch nothing."""
     context, trouble = browser.new_context(offline=True), []
+    context.set_default_timeout(1000 * PATIENCE)
 
     def open_report(*flags, width=1280):
         assert run("report", "--out", "report.html", *flags).code == 0

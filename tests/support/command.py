@@ -1,16 +1,19 @@
 """Run `harness` as a user would, in this process or in its own."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from functools import cached_property
 
 from click.testing import CliRunner
 
 from harness.cli import main
+
+from .waiting import PATIENCE
+from .waiting import wait_until as wait_until
 
 
 @dataclass
@@ -56,12 +59,22 @@ def start(*arguments, under=(), **options):
     return subprocess.Popen(command, text=True, **pipes | options)
 
 
-def finish(process, timeout=300):
+def finish(process, timeout=PATIENCE):
     try:
         out, err = process.communicate(timeout=timeout)
     finally:
         process.kill()
     return Finished(process.returncode, out, err)
+
+
+def read_until(process, words):
+    """What a process writes to stderr up to these words. It leaves the rest for `finish`."""
+    read = b""
+    while words.encode() not in read:
+        byte = os.read(process.stderr.fileno(), 1)
+        assert byte, f"it ended with {read!r}"
+        read += byte
+    return read.decode()
 
 
 def eval_arguments(data, *flags, backend="gpt-4o"):
@@ -70,10 +83,3 @@ def eval_arguments(data, *flags, backend="gpt-4o"):
 
 def evaluate(data, *flags, backend="gpt-4o"):
     return run(*eval_arguments(data, "--json", *flags, backend=backend))
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)

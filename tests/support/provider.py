@@ -9,6 +9,7 @@ from . import provider_replies as replies
 from . import provider_rules as rules
 from .provider_batches import BatchService
 from .provider_replies import Cut, Http, Says
+from .waiting import until
 
 KEY = "sk-dummy-0123456789abcdef"
 
@@ -46,6 +47,10 @@ class Provider:
             "XAI_API_BASE": f"{self.url}/xai/v1",
         } | {f"{name}_API_KEY": KEY for name in ("OPENAI", "ANTHROPIC", "GEMINI", "XAI")}
 
+    @property
+    def most_in_flight(self):
+        return max(in_flight for _, in_flight in self.arrivals)
+
     def billed(self, read, written):
         """Dollars at these rates per million tokens."""
         tokens = ((asked.input_tokens, says.output_tokens(asked)) for asked, says in self.answered)
@@ -67,6 +72,7 @@ class Provider:
             asked, action = self.act(provider, read, body)
             if isinstance(action, Says):
                 self.answered.append((asked, action))
+                await until(action.until)
                 await asyncio.sleep(action.delay)
                 return web.json_response(write(asked, action))
             if action is Cut:

@@ -12,6 +12,7 @@ from aiohttp import web
 from . import provider_replies as replies
 from . import provider_rules as rules
 from .provider_replies import Says
+from .waiting import FOREVER
 
 _MOST_BYTES = {"openai": 200_000_000, "anthropic": 256_000_000}
 _FORMATS = {
@@ -125,7 +126,7 @@ class BatchService:
             batch = self.add(provider, "/v1/messages", {r["custom_id"]: r["params"] for r in lines})
         assert len(batch.requests) == len(lines), "custom_id must be unique"
         if mishap == "slow":
-            await asyncio.sleep(60)
+            await asyncio.sleep(FOREVER)
         if mishap == "unanswered":
             request.transport.abort()
         return web.json_response(self._state(batch))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
@@ -17,6 +18,8 @@ class Says:
     """The probability of each first token."""
     tokens: list | None = None
     """Each token written, with its probability."""
+    until: Callable[[], object] = lambda: True
+    """The reply is held until this is true, and then for `delay` seconds."""
 
     def output_tokens(self, asked):
         written = len(re.findall(r"\w{1,4}|[^\w ]", self.text or "")) + self.reasoning_tokens

@@ -1,6 +1,5 @@
 """vLLM in process and as several servers, on a real server's recorded responses."""
 
-import asyncio
 import json
 import os
 import socket
@@ -16,6 +15,7 @@ from tests.support.provider import Provider
 from tests.support.provider_replies import Cut, Http, Says
 from tests.support.published import BioInteract, Inquire
 from tests.support.recorded_vllm import RecordedVllm, recorded
+from tests.support.waiting import until
 
 SERVED = "vllm:HuggingFaceTB/SmolVLM-256M-Instruct"
 LOCAL = "vllm:model"
@@ -35,12 +35,6 @@ def options(*pairs):
 
 def journalled():
     return sum(path.read_text().count('"reply"') for path in Path().glob("results/*/journal.jsonl"))
-
-
-async def until(condition):
-    async with asyncio.timeout(30):
-        while not condition():
-            await asyncio.sleep(0.005)
 
 
 def test_the_engine_gets_its_options_and_the_constraint(data, vllm):
@@ -182,7 +176,10 @@ def urls(*servers):
 
 def test_the_least_busy_server_gets_the_work(crowd, provider, second):
     data = crowd(80)
-    second.script = lambda asked: Says(data.perfect(asked), delay=1)
+    provider.script = lambda asked: Says(data.perfect(asked), until=lambda: second.asked)
+    second.script = lambda asked: Says(
+        data.perfect(asked), until=lambda: len(provider.asked) + len(second.asked) >= 80
+    )
     done = evaluate(data, *urls(provider, second), "--concurrency", 4, backend=SERVED)
     assert done.value("known/species/accuracy") == 1
     assert len(provider.asked) + len(second.asked) == 80
@@ -193,6 +190,7 @@ def test_the_least_busy_server_gets_the_work(crowd, provider, second):
 def test_a_server_that_dies_loses_nothing(crowd, provider, second):
     data = crowd(80)
     second.script = lambda asked: data.perfect(asked) if len(second.asked) < 6 else Cut
+    provider.script = lambda asked: Says(data.perfect(asked), until=lambda: len(second.asked) >= 6)
     done = evaluate(data, *urls(second, provider), "--concurrency", 4, backend=SERVED)
     assert (done.code, done.value("known/species/accuracy")) == (0, 1)
     assert (len(second.answered), len(provider.answered)) == (5, 75)
@@ -230,7 +228,15 @@ def test_a_server_with_another_model_is_named_and_retired(crowd, provider, secon
 
 
 def test_a_photos_questions_mostly_go_to_one_server(tmp_path, provider, second):
-    provider.script = second.script = lambda asked: Says("Yes", delay=0.05)
+    def arrived():
+        return len(provider.asked) + len(second.asked)
+
+    def script(asked):
+        """Servers with a queue: each call waits until 24 of the 372 have come after it."""
+        turn = min(arrived() + 24, 372)
+        return Says("Yes", until=lambda: arrived() >= turn)
+
+    provider.script = second.script = script
     data = BioInteract(tmp_path / "bio", photos_each=12)
     assert evaluate(data, *urls(provider, second), backend=SERVED).code == 0
     here, there = ({asked.photos[0] for asked in server.asked} for server in (provider, second))

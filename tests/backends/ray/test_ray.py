@@ -14,6 +14,7 @@ import harness
 from tests.support.command import finish, start, wait_until
 from tests.support.isolated import ISOLATED, can_isolate
 from tests.support.published import Inquire
+from tests.support.specimens import ROOT
 
 MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 ENCODER = "embed:google/siglip-base-patch16-224"
@@ -29,8 +30,9 @@ pytestmark = [
 def on_ray():
     started = []
 
-    def launch(backend, *flags, through=()):
+    def launch(backend, *flags, through=(), **environment):
         own = {"HF_HUB_OFFLINE": "1", "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": "dummy-token"}
+        own |= environment
         flags = ["--backend", backend, "--ray", "local", "--json", *flags]
         started.append(start("eval", *flags, under=[*ISOLATED, *through], env=os.environ | own))
         return started[-1]
@@ -58,15 +60,36 @@ def replies_in(results):
     return [json.loads(line)["key"] for line in lines if '"reply"' in line]
 
 
+# A replica's second call waits to be killed, so that the run cannot end before the test has looked.
+HOLDING = """
+import sys
+if any("default_worker.py" in argument for argument in sys.orig_argv):
+    import asyncio, pathlib
+    to_thread, calls = asyncio.to_thread, []
+    async def held(function, *given, **named):
+        calls.append(function.__name__)
+        if calls.count("generate") > 1 and not pathlib.Path("killed").exists():
+            pathlib.Path("held").touch()
+            await asyncio.Event().wait()
+        return await to_thread(function, *given, **named)
+    asyncio.to_thread = held
+"""
+
+
 def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(on_ray):
     alone = harness.evaluate(MODEL, "sample", limit=4, results="alone", cache="own")
     flags = ["--task", "sample", "--limit", 4, "--replicas", 2, "--option", "batch_size=1"]
-    driver = on_ray(MODEL, *flags)
-    wait_until(lambda: replies_in("results") or driver.poll() is not None, seconds=240)
+    Path("site").mkdir()
+    Path("site/sitecustomize.py").write_text(HOLDING)
+    driver = on_ray(MODEL, *flags, PYTHONPATH=f"{Path('site').absolute()}{os.pathsep}{ROOT}")
+    wait_until(
+        lambda: (replies_in("results") and Path("held").exists()) or driver.poll() is not None
+    )
     processes = descendants(driver.pid)
     workers = [pid for pid, command in processes.items() if command.startswith("ray::Worker")]
     assert len(workers) == 2
     assert not any("dashboard.py" in command for command in processes.values())
+    Path("killed").touch()
     for worker in workers:
         os.kill(worker, signal.SIGKILL)
 
@@ -126,10 +149,12 @@ run()
 """
 
 
-@pytest.mark.parametrize(("fault", "words"), [("dies", "replica died"), ("hangs", "is silent")])
-def test_a_replica_whose_engine_fails_is_restarted(on_ray, fault, words):
+@pytest.mark.parametrize(
+    ("fault", "timeout", "words"), [("dies", 900, "replica died"), ("hangs", 3, "is silent")]
+)
+def test_a_replica_whose_engine_fails_is_restarted(on_ray, fault, timeout, words):
     Path("faulty.py").write_text(FAULTY)
-    flags = ["--task", "sample", "--timeout", 3]
+    flags = ["--task", "sample", "--timeout", timeout]
     done = finish(on_ray(f"faulty:{fault}", *flags, through=[sys.executable, "faulty.py"]))
     assert (done.code, done.counts["answered"]) == (0, 9)
     assert words in done.err
