@@ -1,5 +1,8 @@
+import gc
 import os
+from functools import lru_cache
 
+import jinja2
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -8,6 +11,12 @@ from tests.support.provider import Provider
 from tests.support.specimens import Specimens, made_up_lineages
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# There is a worker for each core already, and torch's and BLAS's threads spin while they wait.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Every command compiles its prompt, which is a third of a small run's work.
+jinja2.Environment.compile = lru_cache(256)(jinja2.Environment.compile)
+# Imports make millions of objects that never die, and each full collection walks them all.
+gc.set_threshold(50_000, 20, 100)
 
 settings.register_profile(
     "seeded",
@@ -20,9 +29,13 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def provider(monkeypatch, tmp_path):
+def provider(monkeypatch, tmp_path, request):
     """Every test works in an empty folder, with every SDK pointed at loopback and a dummy key."""
     monkeypatch.chdir(tmp_path)
+    if not request.node.get_closest_marker("real_model"):
+        # Loopback needs no certificates, and each new client would read all of the system's.
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     provider = Provider()
     with serving(provider.routes()) as provider.url:
         for name, value in provider.environment().items():

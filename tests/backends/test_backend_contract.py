@@ -21,7 +21,7 @@ REMOTE = [
     "vllm:HuggingFaceTB/SmolVLM-256M-Instruct",
 ]
 LOCAL = pytest.param(
-    "hf:HuggingFaceTB/SmolVLM-256M-Instruct",
+    "hf:miniature",
     marks=[pytest.mark.real_model, pytest.mark.xdist_group("model")],
 )
 every_backend = pytest.mark.parametrize("backend", [*REMOTE, LOCAL])
@@ -29,7 +29,9 @@ remote_backends = pytest.mark.parametrize("backend", REMOTE)
 
 
 @pytest.fixture
-def ask(backend, provider):
+def ask(backend, provider, request):
+    if backend == "hf:miniature":
+        backend = request.getfixturevalue("miniature")
     flags = {"vllm": ["--base-url", f"{provider.url}/vllm/v1"], "hf": ["--constrain"]}
     return lambda data, *more: evaluate(
         data, *flags.get(backend.split(":")[0], []), *more, backend=backend

@@ -31,7 +31,7 @@ def test_the_sample_is_constrained_recorded_and_free():
     assert replies.nunique() > 4, "the model does not seem to see the photos"
 
 
-def test_batching_does_not_change_a_reply(monkeypatch):
+def test_batching_does_not_change_a_reply(miniature, monkeypatch):
     from transformers import GenerationMixin
 
     sizes, generate = [], GenerationMixin.generate
@@ -46,11 +46,13 @@ def test_batching_does_not_change_a_reply(monkeypatch):
         folders = {"results": f"results{batch_size}", "cache": f"cache{batch_size}"}
         options = {"batch_size": batch_size, "device": "cpu"}
         result = harness.evaluate(
-            MODEL, "sample", limit=3, factors={"format": "json"}, options=options, **folders
+            miniature, "sample", limit=3, factors={"format": "json"}, options=options, **folders
         )
         return [json.loads(reply) for reply in result.records().reply]
 
-    assert replies(batch_size=3) == replies(batch_size=1)
+    together = replies(batch_size=3)
+    assert together == replies(batch_size=1)
+    assert len(set(map(str, together))) == 3
     assert sizes == [3, 1, 1, 1]
 
 
@@ -103,19 +105,19 @@ def test_an_encoder_embeds_each_photo_and_text_once_and_ranks_by_similarity(anim
     run("eval", "--backend", ENCODER, "--task", "sample").assert_refused("retrieval task")
 
 
-def test_rank_by_rank_with_token_confidence_and_explain_then_judge():
+def test_rank_by_rank_with_token_confidence_and_explain_then_judge(miniature):
     stepwise = harness.evaluate(
-        MODEL, "sample", limit=1, strategy="rank-by-rank", factors={"confidence": "logprobs"}
+        miniature, "sample", limit=1, strategy="rank-by-rank", factors={"confidence": "logprobs"}
     )
     [record] = stepwise.records().to_dict("records")
     assert re.match(r" ?Order: \w+\n\n ?Family: \w+", record["reply"])
     assert 0 < record["order_confidence"] < 1
-    explained = harness.evaluate(MODEL, "sample", limit=1, factors={"explain": "on"})
-    judged = harness.judge(explained.run, MODEL, constrain=True)
+    explained = harness.evaluate(miniature, "sample", limit=1, factors={"explain": "on"})
+    judged = harness.judge(explained.run, miniature, constrain=True)
     assert (judged.counts["answered"], judged.metrics["judge/incomplete_rate"].value) == (1, 0)
 
 
-def test_batches_are_of_like_lengths_longest_first(tmp_path, monkeypatch):
+def test_batches_are_of_like_lengths_longest_first(miniature, tmp_path, monkeypatch):
     from harness.backends.hf_generation import Generator
 
     batches = []
@@ -126,7 +128,7 @@ def test_batches_are_of_like_lengths_longest_first(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Generator, "_batch", watched)
     data = BioInteract(tmp_path / "bio", TRIPLETS[:1], photos_each=1)
-    harness.evaluate(MODEL, data.task, data=data.root, options={"batch_size": 3})
+    harness.evaluate(miniature, data.task, data=data.root, options={"batch_size": 3})
     assert [len(batch) for batch in batches] == [3, 3, 1]
     lengths = [length for batch in batches for length in batch]
     assert lengths == sorted(lengths, reverse=True)

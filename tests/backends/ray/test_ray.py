@@ -16,7 +16,6 @@ from tests.support.isolated import ISOLATED, can_isolate
 from tests.support.published import Inquire
 from tests.support.specimens import ROOT
 
-MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
 ENCODER = "embed:google/siglip-base-patch16-224"
 
 pytestmark = [
@@ -32,7 +31,8 @@ def on_ray():
 
     def launch(backend, *flags, through=(), **environment):
         own = {"HF_HUB_OFFLINE": "1", "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": "dummy-token"}
-        own |= environment
+        # By default Ray's workers yield to every other process, and starve on a busy machine.
+        own |= {"RAY_worker_niceness": "0"} | environment
         flags = ["--backend", backend, "--ray", "local", "--json", *flags]
         started.append(start("eval", *flags, under=[*ISOLATED, *through], env=os.environ | own))
         return started[-1]
@@ -76,12 +76,12 @@ if any("default_worker.py" in argument for argument in sys.orig_argv):
 """
 
 
-def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(on_ray):
-    alone = harness.evaluate(MODEL, "sample", limit=4, results="alone", cache="own")
+def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(on_ray, miniature):
+    alone = harness.evaluate(miniature, "sample", limit=4, results="alone", cache="own")
     flags = ["--task", "sample", "--limit", 4, "--replicas", 2, "--option", "batch_size=1"]
     Path("site").mkdir()
     Path("site/sitecustomize.py").write_text(HOLDING)
-    driver = on_ray(MODEL, *flags, PYTHONPATH=f"{Path('site').absolute()}{os.pathsep}{ROOT}")
+    driver = on_ray(miniature, *flags, PYTHONPATH=f"{Path('site').absolute()}{os.pathsep}{ROOT}")
     wait_until(
         lambda: (replies_in("results") and Path("held").exists()) or driver.poll() is not None
     )
