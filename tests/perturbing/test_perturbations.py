@@ -108,7 +108,7 @@ def test_a_repeat_is_really_asked_again(crowd, provider):
 @pytest.mark.parametrize(
     "task", ["biointeract", "inquire-rerank", "multispecies", "multispecies-steering"]
 )
-def test_every_task_can_be_perturbed(tmp_path, provider, task):
+def test_a_constant_model_is_moved_by_nothing(tmp_path, provider, task):
     data = {
         "bio": lambda root: BioInteract(root, photos_each=1),
         "inq": lambda root: Inquire(root, {"A bee": [1, 0], "A moth": [0, 1]}),
