@@ -2,6 +2,8 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+# Without bytecode, each of the tests' subprocesses would compile the package again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadgroup
 LOCKED := --extra local --extra litellm --extra ray --extra audio --group dev
 
 # uv does not read pip's settings, so hand it a mirror or a wheel folder if pip has one.
@@ -9,7 +11,7 @@ UV_SOURCES := $(if $(PIP_INDEX_URL),--default-index "$$PIP_INDEX_URL") \
               $(addprefix --find-links ,$(PIP_FIND_LINKS))
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: install sample test lint install-check benchmark lock
+.PHONY: install sample test test-quick lint install-check benchmark lock
 
 install: .venv/installed
 
@@ -17,7 +19,10 @@ sample: install
 	$(BIN)/harness eval --backend hf:HuggingFaceTB/SmolVLM-256M-Instruct --task sample
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST)
+
+test-quick: install
+	$(PYTEST) -m "not slow and not real_model"
 
 lint: install
 	$(BIN)/ruff check .

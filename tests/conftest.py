@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import jinja2
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 from tests.support.loopback import serving
 from tests.support.provider import Provider
@@ -26,6 +26,21 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+THROUGH_LITELLM = ("gemini-", "grok-", "litellm:")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Leave what takes seconds to load to one worker. Such tests are slow, as are Hypothesis's."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(isinstance(p, str) and p.startswith(THROUGH_LITELLM) for p in parameters):
+            item.add_marker(pytest.mark.xdist_group("litellm"))
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("browser"))
+        if item.get_closest_marker("xdist_group") or is_hypothesis_test(item.function):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)

@@ -94,6 +94,7 @@ PLANTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("term", TERMS)
 def test_each_drift_term_is_right_when_only_it_is_planted(quarters, provider, term):
     (data, drift), (plant, size) = quarters, PLANTS[term]
@@ -104,6 +105,7 @@ def test_each_drift_term_is_right_when_only_it_is_planted(quarters, provider, te
     assert changes[term]["low"] < size < changes[term]["high"]
 
 
+@pytest.mark.slow
 def test_the_terms_sum_to_the_total_and_the_specimens_are_named(quarters, provider):
     data, drift = quarters
     for plant, _ in PLANTS.values():
@@ -134,6 +136,7 @@ def test_a_species_that_stops_being_novel_is_a_label_change(data):
     )
 
 
+@pytest.mark.slow
 def test_a_change_of_scorer_goes_to_the_labels_term(quarters):
     [file] = Path("results").glob("*/metrics.json")
     stored = json.loads(file.read_text())
@@ -160,6 +163,7 @@ def study(data, monkeypatch):
     return lambda *flags: run("study", "lab/study.toml", *flags)
 
 
+@pytest.mark.xdist_group("litellm")
 def test_one_failing_model_stops_no_other_and_a_new_period_asks_afresh(study, provider):
     assert study("--dry-run", "--json").json["requests"] == 8 * 12
     done = study("--period", "Q1", "--json")
@@ -174,6 +178,7 @@ def test_one_failing_model_stops_no_other_and_a_new_period_asks_afresh(study, pr
     assert len(provider.asked) == 8 * 12
 
 
+@pytest.mark.xdist_group("litellm")
 def test_a_study_has_one_cap_and_never_waits_for_an_answer(study, provider):
     Path("lab/study.toml").write_text(STUDY + "[settings]\nprice = [5000, 0]\n")
     study().assert_refused("--max-cost")
@@ -197,6 +202,7 @@ def test_a_wrong_study_file_is_refused(study, provider, text, words):
     assert not provider.arrivals
 
 
+@pytest.mark.slow
 def test_history_and_records_as_tables_and_frames(data, provider):
     evaluate(data, "--period", "Q1")
     provider.script = wrong_on(data, [6, 7], model="=cmd|calc")
@@ -218,6 +224,7 @@ def test_history_and_records_as_tables_and_frames(data, provider):
     run("history", "--task", "sampel").assert_refused("terraincognita")
 
 
+@pytest.mark.slow
 def test_the_guides_commands_run(crowd):
     crowd(24).root.rename("insects")
     guide = (ROOT / "docs/studies.md").read_text()

@@ -33,6 +33,7 @@ def effects(rng, **planted):
     }
 
 
+@pytest.mark.slow
 def test_a_planted_effect_and_interaction_are_found_where_they_are():
     rng = np.random.default_rng(1)
     runs = [effects(rng, a=0.1, both=0.3) for _ in range(40)]
@@ -42,12 +43,14 @@ def test_a_planted_effect_and_interaction_are_found_where_they_are():
     assert all(run["a=1"].p < 0.05 for run in runs)
 
 
+@pytest.mark.slow
 def test_under_the_null_one_ablation_in_twenty_reports_anything():
     rng = np.random.default_rng(2)
     alarms = [min(e.p for e in effects(rng).values()) < 0.05 for _ in range(300)]
     assert 0.02 <= np.mean(alarms) <= 0.08
 
 
+@pytest.mark.slow
 def test_under_the_null_one_comparison_of_f1_in_twenty_is_significant():
     rng, truth = np.random.default_rng(3), np.repeat(np.arange(30), 4)
 
@@ -59,6 +62,7 @@ def test_under_the_null_one_comparison_of_f1_in_twenty_is_significant():
     assert 0.02 <= np.mean(np.less(p_values, 0.05)) <= 0.08
 
 
+@pytest.mark.slow
 def test_the_detectable_effect_is_found_four_times_in_five():
     rng = np.random.default_rng(4)
     detectable = np.mean([effects(rng)["a=1"].detectable for _ in range(10)])
@@ -68,6 +72,7 @@ def test_the_detectable_effect_is_found_four_times_in_five():
     assert 0.7 <= np.mean(found) <= 0.9
 
 
+@pytest.mark.slow
 def test_the_best_prompt_is_reported_without_the_winners_curse():
     rng = np.random.default_rng(5)
     picks = [(grid := factorial(rng)).best(grid.cells, "accuracy", seed=0) for _ in range(80)]

@@ -40,6 +40,7 @@ def test_ties_are_treated_as_scipy_does(points):
         assert found[name]["value"] == (pytest.approx(reference(x, y)[0]) if defined else None)
 
 
+@pytest.mark.slow
 def test_the_interval_matches_scipys_bootstrap():
     x, noise = np.random.default_rng(1).normal(size=(2, 40))
     expected = stats.bootstrap(
@@ -54,6 +55,7 @@ def test_the_interval_matches_scipys_bootstrap():
     assert (found["low"], found["high"]) == pytest.approx(tuple(expected), abs=0.03)
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(
     ("table", "least", "models", "spearman"),
@@ -116,6 +118,7 @@ def test_a_typo_does_not_drop_its_column():
     rank("--scores", "scores.csv").assert_refused("row 3", "0.3O")
 
 
+@pytest.mark.slow
 def test_runs_are_ranked_by_paired_clusters_and_plotted_in_the_report(crowd, provider, tmp_path):
     insects = crowd(120)
     classes, fungi = (

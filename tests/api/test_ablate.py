@@ -36,6 +36,7 @@ def planted(crowd, provider):
     return data
 
 
+@pytest.mark.slow
 def test_effects_cells_and_the_best_prompt(planted, provider):
     flags = ["--vary", "persona=none,entomologist", "--vary", "format", "--metric", METRIC]
     found = ablate(planted, *flags, "--json").json
@@ -57,6 +58,7 @@ def test_effects_cells_and_the_best_prompt(planted, provider):
     assert len(provider.asked) == 320
 
 
+@pytest.mark.slow
 def test_backends_prompt_files_and_resolution_are_factors(crowd, provider):
     data = crowd(8, size=(200, 100))
     Path("short.txt").write_text("Name it.")
@@ -72,6 +74,7 @@ def test_backends_prompt_files_and_resolution_are_factors(crowd, provider):
     assert len(found["best"]) == 2
 
 
+@pytest.mark.slow
 def test_one_estimate_one_consent_and_one_cap(planted, provider, monkeypatch):
     vary = ["--vary", "abstention", "--json"]
     estimate = ablate(planted, *vary, "--dry-run").json
@@ -108,6 +111,7 @@ def test_what_cannot_work_is_refused_before_any_spending(data, provider, monkeyp
     assert not provider.arrivals
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["lines", "json"])
 @pytest.mark.parametrize(("limit", "samples"), [([], 32), (["--limit", 5], 20)])
 def test_examples_are_never_of_the_species_under_test(crowd, provider, limit, samples, layout):
@@ -160,6 +164,7 @@ def test_last_quarters_unfinished_run_is_not_mixed_in(data, provider, monkeypatc
     assert found["effects"]["persona=none"][METRIC]["value"] == 0
 
 
+@pytest.mark.slow
 def test_a_perturbed_score_can_be_the_primary_metric(planted):
     metric = f"perturb/flip/{METRIC}"
     flags = ["--vary", "persona=none,entomologist", "--perturb", "flip", "--metric", metric]

@@ -78,6 +78,7 @@ def test_the_table_fits_a_terminal_and_names_the_run(data):
     assert max(len(line.rstrip()) for line in out.splitlines() if "[" in line) <= 80
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar_and_the_json_stays_clean(data):
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()
@@ -158,6 +159,7 @@ def modules_loaded_by(*arguments):
     return set(re.findall(r"\| +(\w+)$", report, re.MULTILINE))
 
 
+@pytest.mark.slow
 def test_heavy_libraries_load_only_when_needed(data):
     assert {"click", "numpy", "rich"} & modules_loaded_by("--help") == {"click"}
     heavy = {"openai", "anthropic", "litellm", "torch", "pandas", "PIL", "genai_prices"}
@@ -165,6 +167,7 @@ def test_heavy_libraries_load_only_when_needed(data):
     assert heavy & modules_loaded_by(*eval_arguments(data)) == set()
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("backend", ["gpt-4o", "claude-sonnet-4-6"])
 def test_the_main_job_on_real_photographs(tmp_path, provider, backend):

@@ -93,6 +93,7 @@ def test_each_reply_reaches_its_own_sample(ask, data, provider):
     assert "temperature" not in json.dumps(provider.asked[0].body)
 
 
+@pytest.mark.slow
 @remote_backends
 def test_a_200_without_an_answer_is_classified_and_not_retried(ask, data, provider):
     provider.script = data.perfect_but(
@@ -110,6 +111,7 @@ def test_a_200_without_an_answer_is_classified_and_not_retried(ask, data, provid
     assert len(provider.asked) == 12
 
 
+@pytest.mark.slow
 @remote_backends
 @pytest.mark.parametrize(
     "fault",
@@ -130,6 +132,7 @@ def test_a_passing_fault_is_retried_by_one_layer_only(ask, pair, provider, fault
     assert [photo_number(asked) for asked in provider.asked].count(0) == 2
 
 
+@pytest.mark.slow
 @remote_backends
 def test_a_rejected_sample_is_the_only_one_asked_again(ask, data, provider):
     error = {"error": {"message": "Could not process image.", "code": "invalid_image"}}

@@ -155,6 +155,7 @@ def test_a_file_that_is_no_checklist_is_refused_before_asking(scored, provider):
     assert not provider.arrivals
 
 
+@pytest.mark.slow
 @needs_shared
 def test_real_synonyms_earn_credit(scored):
     folder = SHARED / "data/taxonomy"

@@ -4,6 +4,8 @@ import json
 import os
 from pathlib import Path
 
+import pytest
+
 from tests.support.command import finish, start
 from tests.support.hub import COMMIT, hub_routes
 from tests.support.loopback import serving
@@ -18,6 +20,7 @@ def main_job(routes):
         return finish(start(*arguments, env=os.environ | hub))
 
 
+@pytest.mark.slow
 def test_without_data_the_benchmark_is_downloaded_and_its_revision_recorded(data):
     done = main_job(hub_routes(REPOSITORY, data.root))
     assert (done.code, done.counts["answered"], done.value("known/species/f1")) == (0, 12, 1)

@@ -55,6 +55,7 @@ def test_the_responses_api_can_be_batched(data, service):
     assert evaluate(data, "--batch", backend="gpt-5.5-pro").value("known/species/f1") == 1
 
 
+@pytest.mark.slow
 def test_expired_requests_are_submitted_again_and_rejected_ones_reported(
     data, provider, service, batch
 ):
@@ -94,6 +95,7 @@ def test_a_batch_that_is_not_found_is_given_up_only_on_request(service, batch):
     assert len(service.submitted) == 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("garbled", ["/(content|results)$", "/batches$", "/batch_0$"])
 def test_an_unreadable_answer_about_a_batch_never_means_that_it_is_lost(service, batch, garbled):
     service.mishaps = ["unanswered"]
@@ -124,6 +126,7 @@ def test_a_batch_that_cannot_be_looked_at_is_not_submitted_again(service, batch,
     assert (batch().code, len(service.submitted)) == (0, 12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mishap", ["refused", "lost", "unanswered"])
 def test_a_submission_that_goes_wrong_is_made_exactly_once(service, batch, monkeypatch, mishap):
     monkeypatch.setattr(batches, "_SECONDS_TO_APPEAR", 0)
@@ -133,6 +136,7 @@ def test_a_submission_that_goes_wrong_is_made_exactly_once(service, batch, monke
     assert (batch().code, len(service.submitted)) == (0, 12)
 
 
+@pytest.mark.slow
 def test_a_kill_during_submission_does_not_submit_twice(data, service, backend, batch):
     service.mishaps = ["slow"]
     process = start(*eval_arguments(data, "--batch", backend=backend))
@@ -154,6 +158,7 @@ def test_a_strangers_batch_of_the_same_size_is_not_taken_for_ours(data, service)
     assert evaluate(data, "--batch", backend="claude-sonnet-4-6").code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["cache", "results"])
 def test_either_folder_alone_remembers_a_batch(service, batch, lost):
     batch()
@@ -163,6 +168,7 @@ def test_either_folder_alone_remembers_a_batch(service, batch, lost):
     assert (batch().code, len(service.submitted)) == (0, 12)
 
 
+@pytest.mark.slow
 def test_a_live_or_wider_command_does_not_pay_again_for_a_batch(
     data, provider, service, backend, batch
 ):
@@ -188,6 +194,7 @@ def test_running_batches_count_against_the_cap(service, batch):
         assert len(service.submitted) == 5
 
 
+@pytest.mark.slow
 def test_more_bytes_than_one_batch_holds_are_split(crowd, service, backend):
     data, buffer = crowd(36), io.BytesIO()
     noise = np.random.default_rng(0).integers(0, 256, (1600, 1900, 3), np.uint8)

@@ -54,6 +54,7 @@ def test_prune_removes_only_what_is_named_and_runs_keep_their_replies(filled, pr
     assert (evaluate(filled, "--period", "spring").code, len(provider.asked)) == (0, 36)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_export_answers_the_same_commands_elsewhere(filled, provider, encoding):
     assert run("cache", "export", "out.jsonl", "--period", "spring", "--json").json == {

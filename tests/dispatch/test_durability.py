@@ -57,6 +57,7 @@ def assert_carries_on(data, provider, paid_twice):
     return done
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", None)])
 def test_an_interrupt_lets_calls_in_flight_land_and_prints_the_scores(slow, provider, number):
@@ -80,6 +81,7 @@ def test_an_interrupt_lets_calls_in_flight_land_and_prints_the_scores(slow, prov
     assert_carries_on(slow, provider, paid_twice=0)
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_second_interrupt_gives_up_on_calls_that_hang(slow, provider):
     provider.script = hanging_after(20, slow, provider)
@@ -93,6 +95,7 @@ def test_a_second_interrupt_gives_up_on_calls_that_hang(slow, provider):
     assert f"Gave up on {IN_FLIGHT} calls" in stopped.err
 
 
+@pytest.mark.slow
 @posix_only
 def test_kill_9_again_and_again_costs_only_the_calls_in_flight(slow, provider):
     # With no valid key, a kill that was meant for the start costs nothing if it comes late.
@@ -112,6 +115,7 @@ def test_kill_9_again_and_again_costs_only_the_calls_in_flight(slow, provider):
     assert_carries_on(slow, provider, paid_twice=3 * IN_FLIGHT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lose_cache", [False, True])
 def test_a_torn_journal_line_costs_at_most_its_own_reply(slow, provider, lose_cache):
     journal = Path(evaluate(slow).json["run"], "journal.jsonl")
@@ -123,6 +127,7 @@ def test_a_torn_journal_line_costs_at_most_its_own_reply(slow, provider, lose_ca
     assert run("score", journal.parent).code == 0
 
 
+@pytest.mark.slow
 @posix_only
 def test_files_that_cannot_grow_stop_the_run_and_corrupt_nothing(slow, provider):
     def limit_file_size():
@@ -137,6 +142,7 @@ def test_files_that_cannot_grow_stop_the_run_and_corrupt_nothing(slow, provider)
     assert_carries_on(slow, provider, paid_twice=0)
 
 
+@pytest.mark.slow
 def test_a_full_disk_takes_the_calls_in_flight_in_the_space_set_aside(slow, provider):
     write = Journal._write
 
@@ -168,6 +174,7 @@ def test_a_full_disk_takes_the_calls_in_flight_in_the_space_set_aside(slow, prov
     assert_carries_on(slow, provider, paid_twice=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", [[], ["--results", "theirs"], ["--limit", 40]])
 def test_two_commands_sharing_a_cache_pay_once(slow, provider, other):
     processes = [start_eval(slow), start_eval(slow, *other)]
@@ -175,6 +182,7 @@ def test_two_commands_sharing_a_cache_pay_once(slow, provider, other):
     assert len(provider.answered) == 200
 
 
+@pytest.mark.slow
 def test_two_models_fill_one_cache_at_the_same_time(slow, provider):
     processes = [start_eval(slow), start_eval(slow, "--backend", "claude-sonnet-4-6")]
     assert [finish(process).code for process in processes] == [0, 0]
@@ -191,6 +199,7 @@ def in_quarter(monkeypatch):
     return move
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_killed_run_carries_on_across_the_turn_of_a_quarter(slow, provider, in_quarter):
     provider.script = hanging_after(100, slow, provider)

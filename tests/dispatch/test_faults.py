@@ -21,6 +21,7 @@ def error(status, headers=None, message="No.", **details):
     return Http(status, {"error": {"message": message, **details}}, headers or {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["gpt-4o", "claude-sonnet-4-6"])
 def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
     crowd, provider, backend, monkeypatch
@@ -41,6 +42,7 @@ def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
     assert len(provider.asked) > 2600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("backend", "fault"),
     [
@@ -85,6 +87,7 @@ def test_a_server_may_forbid_a_retry(data, provider):
     assert (evaluate(data).counts["failed"], len(provider.asked)) == (1, 12)
 
 
+@pytest.mark.slow
 def test_concurrency_backs_off_under_a_rate_limit_and_recovers(crowd, provider):
     data, rejected = crowd(500), []
 
@@ -108,6 +111,7 @@ def test_concurrency_backs_off_under_a_rate_limit_and_recovers(crowd, provider):
 MONEY, KEY, MODEL, FLAGS = "out of credit", "Check the API key", "model's name", "flags"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("backend", "fault", "cause"),
     [

@@ -14,6 +14,7 @@ from tests.support.specimens import photo_bytes
 DEAR = ["--price", "20000,0"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "backend",
     [
@@ -67,6 +68,7 @@ def test_a_pilot_teaches_the_estimate_how_much_a_model_reasons(data, provider):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cap", [0, 0.02, 0.2])
 @pytest.mark.parametrize("stop", ["end", "length"])
 def test_the_cap_is_never_passed_and_the_same_command_carries_on(crowd, provider, cap, stop):
@@ -97,6 +99,7 @@ def test_a_dear_run_needs_consent_or_a_cap(data, provider):
     assert evaluate(data, *DEAR).json["cost_usd"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("typed", "code", "asked"), [(b"y\n", 0, 12), (b"\n", 2, 0)])
 def test_consent_is_asked_for_at_a_terminal(data, provider, typed, code, asked):
     keyboard, terminal = pytest.importorskip("pty").openpty()
@@ -140,6 +143,7 @@ def test_reasoning_and_cached_tokens_are_priced(
     assert spent == pytest.approx(provider.billed(read, written) - 12 * 50 * (read - cached) / 1e6)
 
 
+@pytest.mark.slow
 def test_originals_are_sent_on_request_and_estimated_at_the_size_the_model_sees(crowd, provider):
     data = crowd(4, size=(2400, 1800))
     shrunk = evaluate(data, "--dry-run").json

@@ -49,6 +49,7 @@ SAVED_AS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
 def test_a_table_saved_another_way_gives_the_same_run(data, save):
     clean = evaluate(data)
@@ -143,6 +144,7 @@ def test_the_wrong_folder_is_refused_with_the_right_layout(data):
     run(*arguments, data.root).assert_refused("metadata_novel.csv is missing")
 
 
+@pytest.mark.slow
 def test_limit_takes_a_seeded_subset_of_whole_specimens_from_both_splits(tmp_path):
     lineages = made_up_lineages(30)
     data = Specimens(tmp_path / "many", lineages[:20], lineages[20:], photos_each=3)

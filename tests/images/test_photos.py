@@ -58,6 +58,7 @@ def distance(a, b):
     return np.abs(np.asarray(a, float) - np.asarray(b, float)).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("image_format", ["JPEG", "PNG", "WEBP", "TIFF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_photos_arrive_upright_and_without_exif(send, orientation, image_format):
@@ -121,6 +122,7 @@ def test_a_colour_profile_is_applied_before_it_is_dropped(send):
     assert "icc_profile" not in arrived.info
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("provider_name", "model", "size"),
     [
@@ -137,6 +139,7 @@ def test_a_phone_photo_shrinks_to_the_size_that_the_provider_documents(
     assert model_facts(provider_name, model, print).images.fit(3024, 4032) == size[::-1]
 
 
+@pytest.mark.xdist_group("litellm")
 def test_a_photo_with_no_pixel_rule_still_fits_the_byte_and_side_limits(send):
     assert len(send(saved(noise(2600, 2000), "BMP"), backend="grok-4").photos[0]) <= 3_750_000
     assert send(photo_bytes(0, (9000, 90)), backend="grok-4").image.size == (8000, 80)
@@ -172,6 +175,7 @@ def pixel_bomb(side):
     return content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -204,6 +208,7 @@ def test_a_bad_photo_is_named_and_never_sent(data, provider, content, cause):
     assert len(provider.arrivals) == 11
 
 
+@pytest.mark.slow
 @needs_shared
 def test_real_camera_files(send):
     arrived = {}

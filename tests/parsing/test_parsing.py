@@ -299,6 +299,7 @@ def test_any_text_is_read_and_every_name_comes_from_it(text):
             assert all(word in letters for word in re.findall("[a-z]+", field.value.lower()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unit", ["Order: ", '{"a":', "(", "*", "_", " ", "a", "|", "\n", "<think>"]
 )
@@ -319,6 +320,7 @@ def test_the_constraint_admits_a_right_answer_and_nothing_less(layout, explain):
     assert read(text) == MONARCH
 
 
+@pytest.mark.slow
 @needs_shared
 def test_every_real_name_is_read_whichever_way_it_is_written():
     with (SHARED / "data/taxonomy/inat21_animals_plants.csv").open(encoding="utf-8") as table:

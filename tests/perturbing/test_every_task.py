@@ -236,6 +236,7 @@ def test_no_task_is_left_out():
     assert [task["name"] for task in harness.list_tasks()] == TASKS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 def test_every_task_can_be_perturbed(tmp_path, provider, task):
     model = (Vlm if task in ASKED else Encoder)(task, tmp_path / "data", provider)

@@ -53,6 +53,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DAMAGE)
 def test_each_severity_goes_further(seen, name):
     plain = seen()
@@ -97,6 +98,7 @@ def test_scores_changes_and_flips_beside_a_plain_repeat(crowd, provider):
     assert "repeat species 0.000" in shown
 
 
+@pytest.mark.slow
 def test_a_repeat_is_really_asked_again(crowd, provider):
     data, rng = crowd(200), random.Random(0)
     provider.script = lambda asked: lines(rng.choice(KNOWN[1:3]))
@@ -105,6 +107,7 @@ def test_a_repeat_is_really_asked_again(crowd, provider):
     assert abs(metrics["perturb/repeat/order/kappa"]["value"]) < 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "task", ["biointeract", "inquire-rerank", "multispecies", "multispecies-steering"]
 )

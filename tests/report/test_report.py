@@ -103,6 +103,7 @@ def test_the_leaderboard_charts_and_gallery(field, opened, provider):
     assert card.locator("img").evaluate("image => image.naturalWidth") == 32
 
 
+@pytest.mark.slow
 def test_thumbnails_are_capped_optional_and_not_needed(field):
     def pictures(*flags):
         done = run("report", "--out", "report.html", *flags)
@@ -193,6 +194,7 @@ def test_a_judges_grades_stand_beside_each_explanation(data, provider, opened):
     assert opened().locator(".leaderboard tbody tr").count() == 1
 
 
+@pytest.mark.slow
 def test_a_trial_on_a_few_specimens_is_labelled_and_cannot_be_the_best(data, provider):
     evaluate(data, "--limit", 2, backend="gpt-4o-mini")
     provider.script = lambda asked: lines(KNOWN[0])

@@ -89,6 +89,7 @@ def test_reading_stated_confidence(text):
     assert [field.confidence for field in answer.fields.values()] == [0.99, None, 0.705, 0.05]
 
 
+@pytest.mark.slow
 def test_a_calibrated_model_that_doubts_novel_species(tmp_path, provider):
     lineages = made_up_lineages(40)
     data = Specimens(tmp_path / "d", lineages[:20], [(*x[:3], "") for x in lineages[20:]], 5)

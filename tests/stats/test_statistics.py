@@ -81,6 +81,7 @@ SCORES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skill", [-5, 0, 4])
 @pytest.mark.parametrize("score", SCORES.values(), ids=SCORES)
 def test_95_percent_intervals_cover_the_expected_score(score, skill):

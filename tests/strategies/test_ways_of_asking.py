@@ -35,6 +35,7 @@ def stepwise(data, form="{rank}: {name}"):
     return script
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["gpt-4o", "claude-sonnet-4-6", "gpt-5.5-pro"])
 @pytest.mark.parametrize("form", ["{rank}: {name}", "**{name}**.", "{name}\nCharacters: wings"])
 def test_rank_by_rank_stops_at_the_first_unknown(data, provider, backend, form):
@@ -48,6 +49,7 @@ def test_rank_by_rank_stops_at_the_first_unknown(data, provider, backend, form):
     assert run("score", done.json["run"], "--json").json["metrics"] == done.json["metrics"]
 
 
+@pytest.mark.slow
 def test_rank_by_rank_is_estimated_whole_and_takes_four_batches(data, provider):
     provider.script, flags = stepwise(data), ["--strategy", "rank-by-rank", "--batch"]
     expected = evaluate(data, *flags, "--dry-run").json["cost_usd"]
@@ -95,6 +97,7 @@ def options(asked):
     return dict(re.findall(r"^([A-Z])\) (.*)", asked.text, re.MULTILINE))
 
 
+@pytest.mark.slow
 def test_multiple_choice_offers_siblings_and_unknown(tmp_path, provider):
     lineages = made_up_lineages(48)
     lineages = [
@@ -163,6 +166,7 @@ def test_views_send_a_specimens_photos_together_by_flag_or_manifest(crowd, provi
     assert evaluate(data, "--views", 3).counts["cached"] == 4
 
 
+@pytest.mark.slow
 def test_ways_of_asking_are_ablation_factors(crowd, provider):
     data = crowd(40)
     script = stepwise(data)

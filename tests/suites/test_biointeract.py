@@ -61,6 +61,7 @@ def test_a_perfect_model(data):
     assert [metrics["direction/pair_accuracy"][key] for key in ("n", "clusters")] == [12, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "yes_rate"), [("always yes", 1), ("always no", 0), ("names", 1)])
 def test_models_that_ignore_direction_score_zero(data, provider, model, yes_rate):
     tests = {"always yes": lambda _: True, "always no": lambda _: False, "names": data.names_match}
@@ -73,6 +74,7 @@ def test_models_that_ignore_direction_score_zero(data, provider, model, yes_rate
     assert done.value("paraphrase/both_correct") == (10 if yes_rate else 6) / 16
 
 
+@pytest.mark.slow
 def test_a_fair_coin_scores_a_quarter(tmp_path, provider):
     taxa = [genus for _, _, genus, _ in made_up_lineages(320)[::2]]
     data = BioInteract(tmp_path / "many", [(taxon, "eats", "Bellis") for taxon in taxa], 1)
@@ -87,6 +89,7 @@ def test_a_fair_coin_scores_a_quarter(tmp_path, provider):
         assert metrics[name]["low"] < expected < metrics[name]["high"] < expected + 0.25
 
 
+@pytest.mark.slow
 def test_the_controls_expose_a_model_that_goes_by_language_alone(data, provider):
     provider.script = yes_if(lambda asked: bool(asked.photos) and data.is_true(asked))
     sighted = evaluate(data, "--perturb", "no-image", "--perturb", "wrong-image")

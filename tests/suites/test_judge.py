@@ -64,6 +64,7 @@ def test_a_judge_is_an_ordinary_run_that_sees_all_but_the_model(explained, provi
     assert run("score", done.json["run"], "--json").json["metrics"] == done.json["metrics"]
 
 
+@pytest.mark.slow
 def test_it_can_be_batched_and_follow_photos_that_moved(explained, provider):
     explained.root.rename("moved")
     assert "pass --data" in judge(explained).err
@@ -89,6 +90,7 @@ def test_text_that_instructs_the_judge_stays_inside_its_fence(data, provider):
     )
 
 
+@pytest.mark.slow
 def test_an_unreadable_verdict_is_missing_not_a_grade(explained, provider):
     replies = [
         "Looks fine!",
@@ -102,6 +104,7 @@ def test_an_unreadable_verdict_is_missing_not_a_grade(explained, provider):
     assert found["judge/invented/missing_rate"]["value"] == 0.75
 
 
+@pytest.mark.slow
 def test_the_rubric_is_a_file_to_edit(explained, provider):
     rubric = (ROOT / "prompts/rubric.jinja").read_text()
     Path("mine.jinja").write_text(
@@ -112,6 +115,7 @@ def test_the_rubric_is_a_file_to_edit(explained, provider):
     assert "plain_words: Is it clear?" in provider.asked[0].text
 
 
+@pytest.mark.slow
 def test_a_panel_votes_and_reports_its_agreement(explained, provider):
     rules = {
         "claude-sonnet-4-6": lambda n: n % 4,
@@ -139,6 +143,7 @@ def fill_in(sheet, says_yes):
         csv.writer(file, delimiter=";").writerows([rows[0].keys(), *(row.values() for row in rows)])
 
 
+@pytest.mark.slow
 def test_people_validate_a_judge_on_a_blind_sheet(explained):
     judged = judge(explained).json["run"]
     assert run("validate", judged, "--export", "sheet.csv", "--json").json["rows"] == 40
@@ -160,6 +165,7 @@ def test_people_validate_a_judge_on_a_blind_sheet(explained):
     assert both.value("validation/diagnostic/people_kappa") == pytest.approx(found[0])
 
 
+@pytest.mark.slow
 def test_the_corrected_rate_removes_a_judges_bias_and_covers_the_truth():
     rng, samples, estimates = np.random.default_rng(0), simulated_samples(600, 1), []
     for _ in range(300):

@@ -185,6 +185,7 @@ def test_abstaining_on_a_poisonous_fungus_costs_most_and_the_lowest_cost_is_best
     assert "habitat=on" in table.splitlines()[2]
 
 
+@pytest.mark.slow
 def test_tiles_cover_the_plot_and_their_species_are_joined(tmp_path, provider):
     data, plot = layouts.plantclef(tmp_path / "data"), Image.new("RGB", (4000, 3000), "green")
     plot.paste("red", (2000, 1500, 4000, 3000))
@@ -235,6 +236,7 @@ def hear(asked):
     )
 
 
+@pytest.mark.slow
 def test_birds_are_heard_in_spectrograms_of_five_seconds(tmp_path, provider):
     data, provider.script = layouts.birdclef(tmp_path / "data"), hear
     assert (evaluate(data).counts["answered"], evaluate(data).value("auc")) == (4, 1)

@@ -131,6 +131,7 @@ def test_steering_by_naming_the_other(data, provider):
     assert (done.counts["answered"], done.value("all/genus/accuracy")) == (4, 1)
 
 
+@pytest.mark.slow
 def test_inline_photos_are_streamed(tmp_path):
     rng = np.random.default_rng(0)
     scenes = [("lila_camera_trap", [(*OPOSSUM, None, None)])] * 200

@@ -98,6 +98,7 @@ def test_a_name_that_fits_two_photos_is_refused(mine):
     ask().assert_refused("row 2", "older/IMG_0.JPG", "whole path")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "answer"),
     [
@@ -121,6 +122,7 @@ def test_a_folder_per_class(provider, reply, answer):
     assert set(records.class_answer.fillna("")) == {answer or ""}
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_shared_photos_work_as_they_lie():
     assert ask(data=SHARED / "data/photos").counts == {"samples": 151, "answered": 151}

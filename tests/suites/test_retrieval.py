@@ -177,6 +177,7 @@ def pool(tmp_path):
     return data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "preference"), [("is_true", 1), ("names_match", 0.5)])
 def test_only_direction_tells_a_seeing_model_from_one_that_matches_names(
     pool, provider, model, preference

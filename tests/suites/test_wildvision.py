@@ -99,6 +99,7 @@ def test_the_single_label_tasks_can_be_put_to_a_vlm(tmp_path, provider, lay_out)
     assert "dark moth\nred beetle" in provider.asked[0].text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("probe", ["linear", "neighbours", "open-set"])
 def test_a_probe_never_learns_from_the_specimen_that_it_is_tested_on(tmp_path, encoder, probe):
     """Each specimen is its own class, so only a leak could get one right."""

@@ -1,5 +1,7 @@
 """Simulated models whose errors are correlated within species, as arms for the analyses."""
 
+from functools import cache
+
 import numpy as np
 
 from harness.core import Answer, Field, Image, Inputs, Sample, Scored
@@ -23,9 +25,14 @@ def simulated_samples(species, photos_each=3):
 
 
 def answered(sample, right):
-    names = [*list(sample.target.values())[:3], "{genus} {species}".format(**sample.target)]
+    return Scored(sample, _answer(*sample.target.values(), right=right), "")
+
+
+@cache
+def _answer(order, family, genus, epithet, *, right):
+    names = [order, family, genus, f"{genus} {epithet}"]
     fields = [Field("answered", name if right else "Wrong") for name in names]
-    return Scored(sample, Answer(dict(zip(RANKS, fields, strict=True))), "")
+    return Answer(dict(zip(RANKS, fields, strict=True)))
 
 
 def simulated_arm(rng, samples, accuracy, photos_each=3):

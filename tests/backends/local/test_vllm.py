@@ -88,6 +88,7 @@ def test_each_draw_has_its_own_seed(data, vllm):
     assert len({asked.sampling.seed for asked in vllm.asked}) == 36
 
 
+@pytest.mark.slow
 def test_the_identity_covers_what_changes_replies_and_nothing_else(data, vllm):
     def is_cached(*pairs):
         done = evaluate(data, *options(*pairs), backend=LOCAL)
@@ -227,6 +228,7 @@ def test_a_server_with_another_model_is_named_and_retired(crowd, provider, secon
     assert f"{second.url}/vllm/v1 is out of use" in done.err
 
 
+@pytest.mark.slow
 def test_a_photos_questions_mostly_go_to_one_server(tmp_path, provider, second):
     def arrived():
         return len(provider.asked) + len(second.asked)
