@@ -1,22 +1,56 @@
+import gc
 import os
+from functools import lru_cache
 
+import jinja2
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 from tests.support.loopback import serving
 from tests.support.provider import Provider
 from tests.support.specimens import Specimens, made_up_lineages
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# There is a worker for each core already, and torch's and BLAS's threads spin while they wait.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Every command compiles its prompt, which is a third of a small run's work.
+jinja2.Environment.compile = lru_cache(256)(jinja2.Environment.compile)
+# Imports make millions of objects that never die, and each full collection walks them all.
+gc.set_threshold(50_000, 20, 100)
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
+
+THROUGH_LITELLM = ("gemini-", "grok-", "litellm:")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Leave what takes seconds to load to one worker. Such tests are slow, as are Hypothesis's."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if any(isinstance(p, str) and p.startswith(THROUGH_LITELLM) for p in parameters):
+            item.add_marker(pytest.mark.xdist_group("litellm"))
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("browser"))
+        if item.get_closest_marker("xdist_group") or is_hypothesis_test(item.function):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)
-def provider(monkeypatch, tmp_path):
+def provider(monkeypatch, tmp_path, request):
     """Every test works in an empty folder, with every SDK pointed at loopback and a dummy key."""
     monkeypatch.chdir(tmp_path)
+    if not request.node.get_closest_marker("real_model"):
+        # Loopback needs no certificates, and each new client would read all of the system's.
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     provider = Provider()
     with serving(provider.routes()) as provider.url:
         for name, value in provider.environment().items():

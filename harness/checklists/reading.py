@@ -137,7 +137,7 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
         ordered = (
             arrow.fill_null(c, "").to_pylist() for c in [*ids, *parts, ranks, statuses, *above]
         )
-        for key, parent, accepted, genus, epithet, rank, status, *groups in zip(
+        for key, parent, accepted, genus, epithet, rank, status, order, family in zip(
             *ordered, strict=True
         ):
             if genus and status != "misapplied":
@@ -145,7 +145,7 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
                 is_synonym = "synonym" in status or accepted not in ("", key)
                 name = f"{genus} {epithet}" if has_epithet else genus
                 status = "synonym" if is_synonym else "accepted"
-                yield key, parent, accepted, name, rank, status, *groups
+                yield key, parent, accepted, name, rank, status, order, family
 
 
 def _columns_in(meta: bytes, count: int) -> list[str]:

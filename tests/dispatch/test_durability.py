@@ -2,10 +2,12 @@
 
 import errno
 import json
+import os
 import shutil
 import signal
 import sqlite3
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -14,8 +16,17 @@ import pytest
 
 from harness.runs import periods
 from harness.runs.journal import Journal
-from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
+from tests.support.command import (
+    eval_arguments,
+    evaluate,
+    finish,
+    read_until,
+    run,
+    start,
+    wait_until,
+)
 from tests.support.provider_replies import Http, Says
+from tests.support.waiting import FOREVER
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 
@@ -29,6 +40,12 @@ def slow(crowd, provider):
     return data
 
 
+def hanging_after(calls, data, provider):
+    return lambda asked: Says(
+        data.perfect(asked), delay=FOREVER if len(provider.asked) > calls else 0
+    )
+
+
 def start_eval(data, *flags, **options):
     return start(*eval_arguments(data, "--json", "--concurrency", IN_FLIGHT, *flags), **options)
 
@@ -40,51 +57,65 @@ def assert_carries_on(data, provider, paid_twice):
     return done
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", None)])
 def test_an_interrupt_lets_calls_in_flight_land_and_prints_the_scores(slow, provider, number):
+    heard = threading.Event()
+
+    def script(asked):
+        if len(provider.answered) < 40:
+            return slow.perfect(asked)
+        return Says(slow.perfect(asked), until=heard.is_set)
+
+    provider.script = script
     process = start_eval(slow)
     wait_until(lambda: len(provider.answered) > 40)
     process.send_signal(number)
+    warned = read_until(process, "Ctrl-C again")
+    heard.set()
     stopped = finish(process)
     assert (stopped.code, stopped.json["stopped"]) == (3, "Interrupted.")
     assert 40 < stopped.counts["answered"] == len(provider.answered) < 200
-    assert "Traceback" not in stopped.err
+    assert "Traceback" not in warned + stopped.err
     assert_carries_on(slow, provider, paid_twice=0)
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_second_interrupt_gives_up_on_calls_that_hang(slow, provider):
-    provider.script = lambda asked: Says(
-        slow.perfect(asked), delay=600 * (len(provider.asked) > 20)
-    )
+    provider.script = hanging_after(20, slow, provider)
     process = start_eval(slow)
     wait_until(lambda: len(provider.asked) == 20 + IN_FLIGHT)
     process.send_signal(signal.SIGINT)
-    wait_until(lambda: "Ctrl-C again" in process.stderr.readline())
+    read_until(process, "Ctrl-C again")
     process.send_signal(signal.SIGINT)
     stopped = finish(process)
     assert (stopped.code, stopped.counts["answered"]) == (3, 20)
     assert f"Gave up on {IN_FLIGHT} calls" in stopped.err
 
 
+@pytest.mark.slow
 @posix_only
 def test_kill_9_again_and_again_costs_only_the_calls_in_flight(slow, provider):
+    # With no valid key, a kill that was meant for the start costs nothing if it comes late.
+    unbilled = os.environ | {"OPENAI_API_KEY": "wrong"}
     moments = [
-        lambda: Path("cache").exists(),
-        lambda: any(Path("results").glob("*/*.parquet*")),
-        lambda: len(provider.answered) > 30,
-        lambda: len(provider.answered) > 120,
-        lambda: len(provider.answered) >= 200,
+        (lambda: Path("cache").exists(), unbilled),
+        (lambda: any(Path("results").glob("*/*.parquet*")), unbilled),
+        (lambda: len(provider.answered) > 30, None),
+        (lambda: len(provider.answered) > 120, None),
+        (lambda: len(provider.answered) >= 200, None),
     ]
-    for moment in moments:
-        process = start_eval(slow)
+    for moment, environment in moments:
+        process = start_eval(slow, env=environment)
         wait_until(moment)
         process.kill()
         finish(process)
     assert_carries_on(slow, provider, paid_twice=3 * IN_FLIGHT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lose_cache", [False, True])
 def test_a_torn_journal_line_costs_at_most_its_own_reply(slow, provider, lose_cache):
     journal = Path(evaluate(slow).json["run"], "journal.jsonl")
@@ -96,6 +127,7 @@ def test_a_torn_journal_line_costs_at_most_its_own_reply(slow, provider, lose_ca
     assert run("score", journal.parent).code == 0
 
 
+@pytest.mark.slow
 @posix_only
 def test_files_that_cannot_grow_stop_the_run_and_corrupt_nothing(slow, provider):
     def limit_file_size():
@@ -110,6 +142,7 @@ def test_files_that_cannot_grow_stop_the_run_and_corrupt_nothing(slow, provider)
     assert_carries_on(slow, provider, paid_twice=0)
 
 
+@pytest.mark.slow
 def test_a_full_disk_takes_the_calls_in_flight_in_the_space_set_aside(slow, provider):
     write = Journal._write
 
@@ -141,6 +174,7 @@ def test_a_full_disk_takes_the_calls_in_flight_in_the_space_set_aside(slow, prov
     assert_carries_on(slow, provider, paid_twice=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("other", [[], ["--results", "theirs"], ["--limit", 40]])
 def test_two_commands_sharing_a_cache_pay_once(slow, provider, other):
     processes = [start_eval(slow), start_eval(slow, *other)]
@@ -148,6 +182,7 @@ def test_two_commands_sharing_a_cache_pay_once(slow, provider, other):
     assert len(provider.answered) == 200
 
 
+@pytest.mark.slow
 def test_two_models_fill_one_cache_at_the_same_time(slow, provider):
     processes = [start_eval(slow), start_eval(slow, "--backend", "claude-sonnet-4-6")]
     assert [finish(process).code for process in processes] == [0, 0]
@@ -164,12 +199,15 @@ def in_quarter(monkeypatch):
     return move
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_killed_run_carries_on_across_the_turn_of_a_quarter(slow, provider, in_quarter):
+    provider.script = hanging_after(100, slow, provider)
     process = start_eval(slow)
     wait_until(lambda: len(provider.answered) > 100)
     process.kill()
     finish(process)
+    provider.script = slow.perfect
     began = json.loads(next(Path("results").glob("*/run.json")).read_text())["spec"]["period"]
     in_quarter("2099-Q1", days_later=60)
     done = assert_carries_on(slow, provider, paid_twice=IN_FLIGHT)

@@ -53,6 +53,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DAMAGE)
 def test_each_severity_goes_further(seen, name):
     plain = seen()
@@ -97,6 +98,7 @@ def test_scores_changes_and_flips_beside_a_plain_repeat(crowd, provider):
     assert "repeat species 0.000" in shown
 
 
+@pytest.mark.slow
 def test_a_repeat_is_really_asked_again(crowd, provider):
     data, rng = crowd(200), random.Random(0)
     provider.script = lambda asked: lines(rng.choice(KNOWN[1:3]))
@@ -105,10 +107,11 @@ def test_a_repeat_is_really_asked_again(crowd, provider):
     assert abs(metrics["perturb/repeat/order/kappa"]["value"]) < 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "task", ["biointeract", "inquire-rerank", "multispecies", "multispecies-steering"]
 )
-def test_every_task_can_be_perturbed(tmp_path, provider, task):
+def test_a_constant_model_is_moved_by_nothing(tmp_path, provider, task):
     data = {
         "bio": lambda root: BioInteract(root, photos_each=1),
         "inq": lambda root: Inquire(root, {"A bee": [1, 0], "A moth": [0, 1]}),
