@@ -14,6 +14,8 @@ from .core import InputError, digest
 
 
 class Plugin(NamedTuple):
+    """A user's function, with what is known of it."""
+
     name: str
     function: Callable[..., Any]
     parameters: list[str]
@@ -24,6 +26,7 @@ class Plugin(NamedTuple):
 
 
 def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
+    """Run a user's file or import their module, and take the named function from it."""
     place, _, name = reference.rpartition(":")
     try:
         if place.endswith(".py"):

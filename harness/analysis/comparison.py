@@ -20,7 +20,7 @@ def photos_of(sample: Sample) -> tuple[str, ...]:
 
 
 def paired_sheets(arms: Sequence[Arm]) -> list[Sheet]:
-    """Join on sample id and photo content. Every sheet takes the last arm's labels and clusters."""
+    """A sheet for each run, of the samples that all share by id and photo, with the last's labels."""
     keyed = [{(row.sample.id, photos_of(row.sample)): row for row in arm} for arm in arms]
     shared = [key for key in keyed[-1] if all(key in rows for rows in keyed)]
     last = Sheet([keyed[-1][key] for key in shared])
@@ -42,8 +42,10 @@ def compare_arms(arms: Sequence[Arm], metrics: Sequence[Scorer]) -> list[dict[st
 
 
 def ties_with_best(arms: Sequence[Arm], metrics: Sequence[Scorer], name: str) -> list[bool | None]:
-    """For each arm after the first, which is the best: whether a paired test, corrected for the
-    number of arms, fails to tell them apart. None where the two cannot be tested."""
+    """Whether each arm after the first, which is the best, is tied with it; None if untestable.
+
+    Tied means that a paired test, corrected for the number of arms, cannot tell them apart.
+    """
     effects = []
     for arm in arms[1:]:
         sheets = paired_sheets([arms[0], arm])

@@ -30,7 +30,9 @@ class DriftTerms(NamedTuple):
 def split_drift(
     old: Arm, new: Arm, metrics: Sequence[Scorer], published: Mapping[str, float | None]
 ) -> DriftTerms:
-    """Walk from the old score to the new in four steps, so that the steps sum to the total.
+    """Split each score's change between two runs into what the data and the model did.
+
+    Walk from the old score to the new in four steps, so that the steps sum to the total.
 
     The anchor is the photos that both runs answered. `published` is what the old run last scored.
     """

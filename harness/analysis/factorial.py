@@ -15,7 +15,10 @@ Terms = list[tuple[float, Cell, Cell]]
 
 
 class Factorial:
-    """`arms` has one run for each combination of `factors`' levels, in the order of `product`."""
+    """The scores of every combination of some factors' levels, and the effects among them.
+
+    `arms` has one run for each combination of `factors`' levels, in the order of `product`.
+    """
 
     def __init__(
         self, factors: dict[str, list[str]], arms: Sequence[Arm], metrics: Sequence[Scorer]

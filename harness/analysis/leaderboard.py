@@ -15,18 +15,19 @@ Scores = Mapping[str, Mapping[str, float]]
 
 
 def mean_of_tasks(scores: Sequence[Statistic]) -> Statistic:
-    """Its interval is over the clusters, which must be numbered apart from task to task."""
+    """The mean of tasks' scores, with an interval over clusters numbered apart from task to task."""
     return Combined(lambda *each: np.mean(each, axis=0), *scores)
 
 
 def mean_of_figures(figures: Sequence[float]) -> Statistic:
-    """With nothing but a figure for each task, the interval is over the tasks."""
+    """The mean of a bare figure for each task, with an interval over the tasks."""
     return Mean(figures, np.arange(len(figures)))
 
 
 def leaderboard(
     scores: Scores, means: Mapping[str, Statistic], reference: Mapping[str, float]
 ) -> dict[str, Any]:
+    """Order models by their means, test their ties with the best, and leave each task out in turn."""
     models = sorted(scores, key=lambda model: -means[model].value())
     tasks = list(scores[models[0]])
     table = np.array([[scores[model][task] for task in tasks] for model in models])

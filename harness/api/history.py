@@ -76,7 +76,7 @@ def load_runs(
 
 
 def described(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
-    """`setup` holds only what tells a run from the same backend's others on its task."""
+    """Each run's name, task, backend and period, and the `setup` that tells it from its peers."""
     traits = [run.traits() for run in runs]
     about = []
     for run, own in zip(runs, traits, strict=True):

@@ -34,6 +34,7 @@ _BARE_NAMES = {
 
 
 def resolve_backend(target: Target, ray: str | None = None, replicas: int | None = None) -> Backend:
+    """The Backend that the target names, spread over Ray if an address is given."""
     if replicas and not ray:
         raise InputError("--replicas needs a cluster. Pass --ray local, or --ray ADDRESS.")
     name = target.model.strip()

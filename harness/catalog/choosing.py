@@ -111,6 +111,7 @@ def _checked_options(task: Task, options: Mapping[str, Any], where: str) -> dict
 
 
 def find_file(kind: Kind, name: str, where: str, warn: Warn) -> Path:
+    """Look a name up: as a path, then in the working directory, then among the built-ins."""
     local, builtin = (folder / f"{name}{_SUFFIXES[kind]}" for folder in _folders(kind))
     if Path(name).name != name or (Path(name).suffix and not local.is_file()):
         if not Path(name).is_file():
@@ -127,6 +128,7 @@ def find_file(kind: Kind, name: str, where: str, warn: Warn) -> Path:
 
 
 def available(kind: Kind) -> list[str]:
+    """The names of the built-in tasks or prompts, and of those in the working directory."""
     found = (path for folder in _folders(kind) for path in folder.glob(f"[!.]*{_SUFFIXES[kind]}"))
     return sorted({path.stem for path in found})
 

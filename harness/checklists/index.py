@@ -17,6 +17,8 @@ _MOST_ANCESTORS = 40
 
 
 class Checklist:
+    """A checklist file, opened through its index, in which names can be looked up."""
+
     def __init__(self, path: Path, folder: Path) -> None:
         """`folder` holds the indexes, which are only a cache: any can be deleted."""
         self.path = path

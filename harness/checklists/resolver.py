@@ -29,7 +29,10 @@ class Excerpt(Struct):
 
 
 class Resolver:
-    """With a checklist it fills the excerpt; without one it reads from it."""
+    """Replaces synonyms in a run's labels and answers by the accepted names.
+
+    With a checklist it fills the excerpt; without one it reads from it.
+    """
 
     def __init__(self, excerpt: Excerpt, checklist: Checklist | None = None) -> None:
         self.excerpt, self._checklist = excerpt, checklist

@@ -20,6 +20,8 @@ class Field(Struct, frozen=True):
 
 
 class Answer(Struct, frozen=True):
+    """What a model said of one sample, field by field."""
+
     fields: dict[str, Field]
 
     @property

@@ -13,6 +13,7 @@ canonical_json = msgspec.json.Encoder(order="sorted").encode
 
 
 def digest(value: object) -> str:
+    """The SHA-256 of a value's canonical JSON, in hexadecimal."""
     return hashlib.sha256(canonical_json(value)).hexdigest()
 
 

@@ -15,6 +15,7 @@ class InputError(Exception):
 
 
 def unknown_name(where: str, kind: str, name: str, choices: Iterable[str]) -> InputError:
+    """The error for a name that is not among the choices, with the closest one as a guess."""
     known = list(choices)
     close = difflib.get_close_matches(name, known, n=1)
     guess = f" Did you mean {close[0]!r}?" if close else ""
@@ -23,6 +24,7 @@ def unknown_name(where: str, kind: str, name: str, choices: Iterable[str]) -> In
 
 
 def missing_extra(extra: str, needed_by: str, error: ImportError) -> InputError:
+    """The error for an optional dependency that is absent, with the command that installs it."""
     return InputError(
         f"{needed_by} needs the {extra!r} extra ({error}). In a clone of vlm-harness, run: "
         f'pip install ".[{extra}]"'

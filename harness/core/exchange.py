@@ -15,6 +15,8 @@ FailureKind = Literal["transient", "rejected", "fatal", "unasked"]
 
 
 class Message(Struct, frozen=True):
+    """One turn of a conversation: a role, and its texts and photos in order."""
+
     role: Literal["system", "user", "assistant"]
     parts: tuple[str | PhotoRef, ...]
 
@@ -24,6 +26,8 @@ class Message(Struct, frozen=True):
 
 
 class Params(Struct, frozen=True, omit_defaults=True):
+    """How a reply is to be decoded. What is None is not sent."""
+
     max_tokens: int
     temperature: float | None = None
     reasoning_effort: str | None = None
@@ -38,6 +42,8 @@ class Params(Struct, frozen=True, omit_defaults=True):
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
+    """One question to a model. With the backend's identity and the period, it makes a cache key."""
+
     messages: tuple[Message, ...]
     params: Params
     draw: int = 0
@@ -59,6 +65,8 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a model sent back, and what that cost."""
+
     text: str
     stop: Stop = "end"
     native_stop: str | None = None

@@ -25,7 +25,7 @@ class PhotoRef(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class PhotoSource(Protocol):
-    """Where an Image's bytes lie. A Path is one."""
+    """Where a photograph's bytes lie. A Path is one."""
 
     def read_bytes(self) -> bytes: ...
 

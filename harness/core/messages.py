@@ -33,10 +33,12 @@ class Notes(list[str]):
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """A number with its noun, such as "1 reply" or "1,200 replies"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def some_of(names: Collection[object], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
     shown = ", ".join(str(name) for name in islice(names, most))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 

@@ -17,7 +17,7 @@ class Example(Struct, frozen=True):
 
 
 class Inputs(Struct, frozen=True, omit_defaults=True, gc=False):
-    """All that a Strategy may see of a Sample."""
+    """All that a way of asking may see of a Sample."""
 
     images: tuple[PhotoRef, ...]
     fields: dict[str, Any] = {}

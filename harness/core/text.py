@@ -22,7 +22,7 @@ def words(text: str) -> Words:
 
 
 def without_secrets(text: str) -> str:
-    """Servers and HTTP libraries quote credentials in their errors."""
+    """The text with credentials hidden, since servers and HTTP libraries quote them in errors."""
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value.strip()) >= _SHORTEST_SECRET:
             text = text.replace(value.strip(), f"[{name}]")
@@ -30,5 +30,6 @@ def without_secrets(text: str) -> str:
 
 
 def public_url(url: str) -> str:
+    """An address without its credentials, query or final slash."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"

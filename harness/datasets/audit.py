@@ -17,7 +17,7 @@ _SMALL = ImageRecipe(long_side=64)
 
 
 def unreadable_photos(dataset: Dataset) -> dict[str, str]:
-    """The cause, by sample. Each photo is decoded, since a header does not show a cut-off file."""
+    """Why each sample's photo cannot be read. All are decoded, as a header hides a cut-off file."""
     causes: dict[str, str | None] = {}
     found = {}
     for sample in dataset.samples:
@@ -63,6 +63,7 @@ def conflicting_lineages(items: Sequence[Item]) -> dict[str, list[str]]:
 
 
 def specimens_in_two_splits(items: Sequence[Item]) -> dict[str, list[str]]:
+    """The splits of each specimen that lies in more than one."""
     return _several((item.specimen, item.split) for item in items)
 
 

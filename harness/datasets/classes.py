@@ -22,8 +22,10 @@ _ALIASES = dict.fromkeys(["y", "id", "class_id", "species_id"], "class") | dict.
 def categories(
     ids: Iterable[str], folder: Path, context: LoadContext, flagged: Collection[str] = ()
 ) -> Categories:
-    """Named by the folder's classes.csv, or else by their ids. A model cannot be asked for a
-    number, so it is an error if that leaves none with a name."""
+    """The classes of these ids, named by the folder's classes.csv or else by the ids themselves.
+
+    A model cannot be asked for a number, so it is an error if that leaves none with a name.
+    """
     listed = _listed_names(folder, context)
     classes = tuple(
         Category(id, spellings(listed.get(id) or id * (not id.isdecimal())), id in flagged)
@@ -40,19 +42,23 @@ def categories(
 
 
 def spellings(name: str) -> tuple[str, ...]:
-    """A scientific name is known without its authors too."""
+    """The names that a class is known by: as given, and as a binomial without its authors."""
     name = name.replace("_", " ")
     binomial = read_name(name, "species").field.value if name[:1].isupper() else None
     return tuple(dict.fromkeys(filter(None, [name, binomial if " " in (binomial or "") else None])))
 
 
 def is_below_species(name: str) -> bool:
+    """Whether a name is of a subspecies, variety or form."""
     return bool(re.search(r" (subsp|ssp|subvar|var|forma|f)\.? [a-z]{3}", name))
 
 
 def with_distinct_names(classes: Categories, warn: Warn) -> Categories:
-    """A name that several classes have goes to the one whose own it is, and to a species before
-    its varieties. Where that does not settle it, it goes to none."""
+    """The classes, with no name left to two of them.
+
+    A shared name goes to the class whose own it is, and to a species before its varieties. Where
+    that does not settle it, it goes to none.
+    """
     claims: defaultdict[Words, dict[str, tuple[bool, bool]]] = defaultdict(dict)
     for one in classes:
         for name in one.names:
@@ -74,7 +80,7 @@ def with_distinct_names(classes: Categories, warn: Warn) -> Categories:
 
 
 def with_merged_labels(items: Sequence[Item], warn: Warn) -> list[Item]:
-    """Labels that differ only in case or punctuation are one class, under its usual spelling."""
+    """The items, with labels that differ only in case or punctuation under their usual spelling."""
     counts = Counter(item.target["class"] for item in items)
     usual: dict[Words, str] = dict.fromkeys([("na",), ("n", "a"), ("nan",), ("null",), ()], "")
     label_for = {label: usual.setdefault(words(label), label) for label, _ in counts.most_common()}

@@ -93,12 +93,15 @@ class Loader(NamedTuple):
 
 
 class Dataset(Struct, frozen=True):
+    """The samples of a run, their photographs, and the classes if there is a closed list."""
+
     samples: list[Sample]
     photos: PhotoLibrary
     classes: Categories = ()
 
 
 def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
+    """Turn the items within --limit into samples, by reading and hashing their photos."""
     if context.limit:
         chosen = context.choose((item.split, item.specimen) for item in items)
         items = [item for item in items if (item.split, item.specimen) in chosen]

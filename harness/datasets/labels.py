@@ -25,6 +25,7 @@ def context_of(row: Row, context: LoadContext) -> dict[str, str]:
 
 
 def target_of(row: Row) -> dict[str, str]:
+    """A row's labels at each rank, as they are written."""
     return {rank: row.cells[rank] for rank in RANKS}
 
 
@@ -39,11 +40,12 @@ def meaning_of(cells: dict[str, str]) -> dict[str, object]:
 
 
 def cluster_of(target: dict[str, str], specimen: str) -> str:
-    """Errors are correlated within a species, so that is the unit wherever it is known."""
+    """A sample's species where it is known, since errors are correlated in one; else its specimen."""
     return read_lineage(target)["species"].value or specimen
 
 
 def check_labels(table: Path, rows: Iterable[Row], warn: Warn) -> None:
+    """Warn of labels that cannot be read, stand in the wrong column or contradict their genus."""
     unread, mismatched, misplaced = [], [], []
     for row in rows:
         lineage = read_lineage(row.cells)
@@ -74,6 +76,7 @@ def check_labels(table: Path, rows: Iterable[Row], warn: Warn) -> None:
 def report_unmatched(
     table: Path, rows: Collection[str], photos: Collection[str], context: LoadContext
 ) -> None:
+    """Warn of rows without photos and photos without rows, and note them for `harness check`."""
     warn = context.warn
     context.left_out.setdefault("rows", []).extend(rows)
     context.left_out.setdefault("photos", []).extend(photos)

@@ -11,7 +11,7 @@ _BLANKS = ("", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null")
 
 
 def read_scores(path: Path, warn: Warn) -> dict[str, dict[str, float]]:
-    """By numeric column and model. A blank cell is left out."""
+    """A table's scores, by numeric column and then model. A blank cell is left out."""
     columns = [name for name in header_of(path, "model") if name]
     listed = list(read_table(path, ["model"], columns))
     for row in [row for row in listed if row.cells["model"].lower() in _SUMMARIES]:

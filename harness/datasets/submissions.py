@@ -99,6 +99,7 @@ class ScoreSubmission(Submission):
 
 
 def class_id(path: Path, row: Row, column: str) -> str:
+    """The one class id in a row's cell."""
     if len(ids := class_ids(path, row, column)) != 1:
         raise InputError(
             f"{path}, row {row.number}: {column} must be one whole number. Correct it."
@@ -107,7 +108,7 @@ def class_id(path: Path, row: Row, column: str) -> str:
 
 
 def class_ids(path: Path, row: Row, column: str) -> tuple[str, ...]:
-    """From a cell such as 4, 4.0, 4 17 or [4, 17]."""
+    """The class ids in a cell such as 4, 4.0, 4 17 or [4, 17]."""
     words = re.findall(r"[^\s,\[\]'\"]+", row.cells[column])
     found = [re.fullmatch(r"(-?[0-9]{1,18})(?:\.0*)?", word) for word in words]
     if not all(found):

@@ -141,7 +141,10 @@ class Batches:
         return tuple(found)
 
     def _wait_on(self, problem: str, failure: Failure) -> bool:
-        """A batch that is out of sight may still be paid for, so only the user may give it up."""
+        """Stop for a batch that cannot be fetched, and return whether it is still awaited.
+
+        It may be paid for, so only the user may give it up.
+        """
         if not self._job.abandon_batches:
             self._job.stop(
                 f"{problem} ({failure.message}). Check that the key is of the project that "

@@ -16,6 +16,8 @@ STORAGE_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A cached reply, with the backend and period that it came from."""
+
     format: int
     backend: str
     period: str | None
@@ -42,7 +44,7 @@ class _TextDisk(diskcache.Disk):  # type: ignore[misc]
 
 
 class Cache:
-    """Its methods raise STORAGE_ERRORS when the disk or the database fails."""
+    """The replies that all runs share. Its methods raise STORAGE_ERRORS when the disk fails."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -111,6 +113,7 @@ class Cache:
 
 
 def unusable_cache(folder: Path, error: object) -> InputError:
+    """The error for a cache that cannot be opened or written."""
     return InputError(
         f"--cache {folder}: the cache cannot be used ({error}). It needs a local disk with room. "
         "If it is damaged, move it aside: run folders keep their own copy of every reply."

@@ -47,6 +47,8 @@ def _photo_threads() -> ThreadPoolExecutor:
 
 @dataclass
 class Job:
+    """One command's asking: its backend, store and spending, and why it stopped if it has."""
+
     backend: Backend
     photos: PhotoLibrary
     store: Store

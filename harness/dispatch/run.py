@@ -57,7 +57,7 @@ async def _ask(job: Job, samples: Sequence[Sample], batch: bool) -> None:
 
 
 def close_unused(backend: Backend) -> None:
-    """For one that was opened for a run that never began. It may hold a GPU."""
+    """Close a backend that was opened for a run that never began, since it may hold a GPU."""
     run_interruptibly(backend.close, lambda: None, _GRACE)
 
 

@@ -25,7 +25,10 @@ class Budget:
 
 
 class Spending:
-    """A call is let through only if the cap holds even when everything in flight costs its most."""
+    """What one run has spent, within a Budget.
+
+    A call is let through only if the cap holds even when everything in flight costs its most.
+    """
 
     def __init__(self, backend: Backend, price: Price | None, budget: Budget) -> None:
         self._facts, self._price, self._budget, self.cap = backend.facts, price, budget, budget.cap
@@ -69,6 +72,8 @@ class Spending:
 
 
 class Quote(NamedTuple):
+    """The requests, tokens and cost that are expected, and the worst cost."""
+
     requests: int
     unreadable: int
     input_tokens: int
@@ -85,7 +90,7 @@ def quote(
     reply_tokens: float,
     stride: int = 1,
 ) -> Quote:
-    """Every request is counted, and one in `stride` is measured."""
+    """Price requests before they are sent. All are counted, and one in `stride` is measured."""
     size_of = lru_cache(maxsize=64)(partial(photos.size, recipe=backend.identity.images))
     expected: Counter[Usage] = Counter()
     worst: Counter[Usage] = Counter()

@@ -11,7 +11,10 @@ from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
 
 
 class Store:
-    """Never raises for a failing disk, since calls in flight must still be given their chance."""
+    """Keeps each reply in the run's journal and in the cache, and finds it in either.
+
+    Never raises for a failing disk, since calls in flight must still be given their chance.
+    """
 
     def __init__(
         self, journal: Journal, cache: Cache | None, backend: str, period: str | None

@@ -50,6 +50,7 @@ def choose_factors(
 def prepare_cells(
     factors: Factors, of_prompt: set[str], backend: str, task: str, settings: Settings
 ) -> list[PreparedRun]:
+    """A prepared run for each combination of levels. Two that would send the same are refused."""
     cells = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
     prepared_runs = [_prepare(cell, of_prompt, backend, task, settings) for cell in cells]
     for (a, first), (b, second) in combinations(zip(cells, prepared_runs, strict=True), 2):

@@ -132,6 +132,7 @@ def download_dataset(
 def opened_resolver(
     task: Task, taxonomy: str | Path | None, fix_spelling: bool, cache: str | Path
 ) -> Iterator[Resolver | None]:
+    """A Resolver for the checklist that --taxonomy names, or None without one."""
     if taxonomy is None:
         if fix_spelling:
             raise InputError(

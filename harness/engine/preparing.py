@@ -116,6 +116,7 @@ def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
 def make_spec(
     task: Task, backend: Any, params: Params, data: DataInfo, period: str | None
 ) -> RunSpec:
+    """All that decides what a run asks, in the form that run.json keeps."""
     prompt = PromptInfo(task.prompt.name, task.prompt.text, task.levels)
     return RunSpec(
         task.name, _plain(task.manifest), prompt, _plain(backend), params, data, period=period

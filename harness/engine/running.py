@@ -25,6 +25,7 @@ _ENOUGH_FOR_CONSENT = 100
 
 
 def dry_run(prepared: PreparedRun) -> CostEstimate:
+    """What a prepared run would send and cost. Nothing is written."""
     with ExitStack() as stack:
         cache = stack.enter_context(Cache(prepared.cache)) if prepared.cache.is_dir() else None
         return Plan(prepared, cache).estimate()
@@ -36,6 +37,7 @@ def ask_and_score(
     confirm: Confirm | None,
     budget: Budget | None = None,
 ) -> Result:
+    """Ask for the replies that a prepared run lacks, within its cap or a shared one, and score it."""
     folder, settings, samples = prepared.folder, prepared.settings, prepared.dataset.samples
     with (
         opened_resolver(

@@ -119,6 +119,7 @@ class StoredRun:
 
 
 def open_run(run: str | Path, results: str | Path) -> StoredRun:
+    """The run at this path, or of this name under `results`."""
     return StoredRun(find_run(run, Path(results).expanduser()))
 
 

@@ -16,12 +16,14 @@ _BYTES_PER_GROUP = 4_000_000
 
 
 def parquet_files(path: Path) -> list[Path]:
+    """The Parquet file at this path, or all those below this folder."""
     if path.is_file():
         return [path] if path.suffix.lower() == ".parquet" else []
     return [file for name, file in visible_files(path) if name.lower().endswith(".parquet")]
 
 
 def parquet_columns(path: Path) -> list[str]:
+    """The names of a Parquet file's columns."""
     with _opened(path) as file:
         return list(file.schema_arrow.names)
 
@@ -29,6 +31,7 @@ def parquet_columns(path: Path) -> list[str]:
 def parquet_rows(
     path: Path, columns: Sequence[str], at_once: int = _ROWS_AT_ONCE
 ) -> Iterator[tuple[Any, ...]]:
+    """Stream some columns of a user's Parquet file, as tuples."""
     with _opened(path) as file:
         for batch in file.iter_batches(at_once, columns=columns, use_threads=False):
             yield from zip(*(batch[name].to_pylist() for name in columns), strict=True)
@@ -62,6 +65,7 @@ def write_parquet(path: Path, columns: dict[str, str], rows: Iterable[Sequence[o
 
 
 def read_parquet(path: Path) -> Iterator[dict[str, Any]]:
+    """Stream the rows of a Parquet file that the harness wrote, as dictionaries."""
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:

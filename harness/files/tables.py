@@ -21,6 +21,8 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\xad"))
 
 
 class Row(NamedTuple):
+    """A table's row: its number in the user's editor, and its cells by column."""
+
     number: int
     cells: dict[str, str]
 

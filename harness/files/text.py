@@ -15,6 +15,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def read_bytes(path: Path) -> bytes:
+    """A user's file, whole. One that is missing or too large is refused."""
     try:
         check_size(path, path.stat().st_size)
         return path.read_bytes()
@@ -61,6 +62,7 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """A user's TOML file, as a dictionary."""
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:

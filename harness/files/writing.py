@@ -12,6 +12,7 @@ from ..core import InputError
 
 
 def cannot_write(path: Path, error: OSError) -> InputError:
+    """The error for a run folder or cache that cannot be written."""
     return InputError(
         f"{path} cannot be written ({error.strerror or error}). --results and --cache "
         "must be folders that you can write to, on a disk with room."
@@ -39,10 +40,12 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
+    """Write a value as indented JSON, whole or not at all."""
     write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def save_output(path: Path, content: bytes) -> None:
+    """Write the file that --out names."""
     try:
         write_whole(path, content)
     except OSError as error:

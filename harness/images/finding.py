@@ -18,6 +18,7 @@ _PHOTO_SUFFIX = re.compile(r"\.(jpe?g|png|webp|tiff?|gif|bmp|hei[cf])\Z", re.IGN
 
 
 def is_photo(name: str) -> bool:
+    """Whether a file's name ends as a photograph's does."""
     return bool(_PHOTO_SUFFIX.search(name))
 
 

@@ -30,6 +30,7 @@ Editor = Callable[["Picture", Edit], "Picture"]
 
 
 def read_photo(source: PhotoSource) -> bytes:
+    """A photograph's bytes. Raises PhotoError if they cannot be had."""
     try:
         if isinstance(source, Path) and source.stat().st_size > MAX_PHOTO_BYTES:
             raise PhotoError(f"the photo is over the limit of {MAX_PHOTO_BYTES / 1e6:.0f} MB")

@@ -16,7 +16,7 @@ _DENIES = re.compile(r"\b(?:not|cannot|unlike|resembles)\b|n't", re.IGNORECASE)
 
 
 def parse_choice(text: str, options: Sequence[str]) -> int | None:
-    """By the first line that gives a letter, or else by name. An explanation may follow."""
+    """The place of the option that a reply picks, by the first letter given or else by name."""
     lines = plain_lines(text)
     for line in lines:
         if letter := _LETTER.search(line.upper() if len(line.strip("().")) == 1 else line):

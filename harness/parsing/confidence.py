@@ -20,7 +20,7 @@ _FIGURE = re.compile(
 
 
 def with_stated_confidence(answer: Answer, reply: Reply) -> Answer:
-    """The first figure that follows each name, before the next rank begins."""
+    """The answer, with the first figure that follows each name as its confidence."""
     text = without_thoughts(reply.text)
 
     def stated(rank: str, field: Field) -> float | None:
@@ -36,7 +36,7 @@ def with_stated_confidence(answer: Answer, reply: Reply) -> Answer:
 
 
 def with_token_confidence(answer: Answer, reply: Reply) -> Answer:
-    """The probability of the tokens that spell each name, given all that came before."""
+    """The answer, with the probability of the tokens that spell each name as its confidence."""
     tokens = reply.tokens or ()
     text = "".join(token for token, _ in tokens)
     ends = list(accumulate(len(token) for token, _ in tokens))

@@ -89,6 +89,7 @@ def name_pattern(rank: str) -> str:
 
 
 def rank_pattern(rank: str, switches: Switches) -> str:
+    """The regular expression of a well-formed reply about one rank."""
     return _pattern([rank], switches)
 
 

@@ -33,7 +33,10 @@ _RANGE = re.compile(r"\d%? ?(?:-|–|to|or) ?\d")
 
 
 def parse_verdict(text: str) -> dict[str, Field]:
-    """Every free-standing Yes or No must agree, and none may be one that the reply will not say."""
+    """Read a yes or a no.
+
+    Every free-standing Yes or No must agree, and none may be one that the reply will not say.
+    """
     text = _JSON_BOOLEAN.sub(lambda found: "yes" if found[2].lower() == "true" else "no", text)
     plain = "\n".join(plain_lines(text))
     found = list(_VERDICT.finditer(plain))
@@ -86,7 +89,10 @@ def yes_probability(alternatives: Iterable[tuple[str, float]]) -> float | None:
 
 
 def read_logprobs(reply: Reply) -> Answer:
-    """One token is all that was asked for, so reaching the cap is no truncation."""
+    """Read how likely yes is from a reply's first token.
+
+    One token is all that was asked for, so reaching the cap is no truncation.
+    """
     chance = yes_probability(reply.logprobs or ())
     if reply.stop == "refusal":
         return Answer({"verdict": Field("refused")})

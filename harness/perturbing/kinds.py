@@ -53,7 +53,10 @@ _OTHERS = {
 
 
 def resolve_perturbations(names: Sequence[str]) -> list[Perturbation]:
-    """A plain repeat joins any change that keeps the answer, to show what flips by chance alone."""
+    """The perturbations of these names, in a fixed order.
+
+    A plain repeat joins any change that keeps the answer, to show what flips by chance alone.
+    """
     chosen = {perturbation.name: perturbation for perturbation in map(_resolve, names)}
     if not all(perturbation.control for perturbation in chosen.values()):
         chosen.setdefault("repeat", _OTHERS["repeat"])

@@ -13,6 +13,8 @@ from ..images.sources import Editor
 
 @dataclass
 class Surroundings:
+    """What a perturbation may use besides the sample itself: the seed and the other samples."""
+
     seed: int
     samples: Sequence[Sample]
     opening: Callable[[Inputs], Request]
@@ -50,6 +52,8 @@ class Surroundings:
 
 @dataclass(frozen=True)
 class Perturbation:
+    """A named change to what a sample is asked with."""
+
     name: str
     change: Callable[[Sample, Surroundings], Inputs]
     control: bool = False
@@ -74,7 +78,7 @@ def with_edit(name: str, amount: float, sample: Sample, around: Surroundings) ->
 def perturbed_samples(
     perturbations: Sequence[Perturbation], around: Surroundings
 ) -> Iterator[Sample]:
-    """A copy keeps its original's labels and cluster, so that the two can be paired."""
+    """Each sample under each perturbation. A copy keeps its labels and cluster, to be paired."""
     for perturbation in perturbations:
         name = perturbation.name
         changed = [perturbation.change(sample, around) for sample in around.samples]

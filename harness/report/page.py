@@ -21,6 +21,7 @@ def page(
     pictures: Mapping[PhotoRef, str],
     ranking: Mapping[str, Any] | None,
 ) -> str:
+    """The whole report as HTML."""
     tasks = by_task(runs)
     sections = [
         {

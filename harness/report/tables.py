@@ -62,7 +62,7 @@ TABLE_FORMATS: dict[str, Callable[[Rows], str]] = {".md": _markdown, ".tex": _la
 
 
 def table_text(rows: Rows, suffix: str) -> str:
-    """The first row is the header."""
+    """Rows as text in the format of this suffix. The first row is the header."""
     return TABLE_FORMATS[suffix](rows)
 
 
@@ -97,6 +97,7 @@ def _leaderboard(task: str, runs: Sequence[ShownRun]) -> Rows:
 
 
 def output_format(path: Path, besides_tables: str) -> str:
+    """The suffix of the file that --out names, if it is a table's or the one other allowed."""
     if (suffix := path.suffix.lower()) not in (formats := (besides_tables, *TABLE_FORMATS)):
         raise InputError(f"--out {path}: the name must end in one of {', '.join(formats)}.")
     return suffix

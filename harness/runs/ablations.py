@@ -38,7 +38,7 @@ def ablation_name(
 
 
 class AblationFile:
-    """One for each command and period."""
+    """The file that keeps what one ablation command found in one period."""
 
     def __init__(self, results: Path, command: str) -> None:
         self._results, self._command = results, command
@@ -65,6 +65,7 @@ class AblationFile:
 
 
 def stored_ablations(results: Path) -> Iterator[dict[str, Any]]:
+    """What each ablation under `results` found. A damaged file is passed over."""
     for path in sorted(results.glob("ablations/*.json")):
         with suppress(OSError, msgspec.DecodeError):
             found = msgspec.json.decode(path.read_bytes(), type=dict)

@@ -25,6 +25,8 @@ class _Versioned(msgspec.Struct):
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder of one run, and the reading and writing of each file in it."""
+
     path: Path
 
     @property
@@ -139,11 +141,12 @@ class RunFolder:
 
 
 def run_folders(results: Path) -> list[RunFolder]:
+    """Every run under `results`, by name."""
     return [RunFolder(path.parent) for path in sorted(results.glob("*/run.json"))]
 
 
 def find_run(run: str | Path, results: Path) -> RunFolder:
-    """`run` is a folder's path, or its name under `results`."""
+    """The folder at this path, or of this name under `results`."""
     for folder in (RunFolder(Path(run)), RunFolder(results / run)):
         if folder.exists:
             return folder
@@ -164,7 +167,7 @@ def _damaged(path: Path, error: Exception) -> InputError:
 
 @contextmanager
 def exclusively(path: Path) -> Iterator[None]:
-    """The system frees the lock when its process ends, however it ends."""
+    """Hold a lock, waiting for it if need be. The system frees it however the process ends."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(path)

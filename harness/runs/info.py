@@ -19,12 +19,16 @@ IMPORTED = "replies"
 
 
 class PromptInfo(Struct, frozen=True):
+    """A run's prompt: its whole text, and the levels chosen."""
+
     name: str
     text: str
     levels: dict[str, str]
 
 
 class DataInfo(Struct, frozen=True, omit_defaults=True):
+    """Where a run's data came from, and what it held."""
+
     source: str
     revision: str | None
     limit: int | None
@@ -64,6 +68,8 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
 
 
 class RunInfo(Struct, frozen=True):
+    """The contents of run.json: what a run asks, and how far it has come."""
+
     format: int
     spec: RunSpec
     created: str

@@ -33,9 +33,10 @@ _decode_line = msgspec.json.Decoder(_Line).decode
 
 
 class Journal:
-    """Replies stay on the disk, and only where each lies is kept in memory.
+    """A run's replies, failures and batch tickets, in a file that is only ever appended to.
 
-    What is added before `writing()` is held back until then, so planning leaves no trace.
+    Replies stay on the disk, and only where each lies is kept in memory. What is added before
+    `writing()` is held back until then, so planning leaves no trace.
     """
 
     def __init__(self, path: Path) -> None:

@@ -18,6 +18,7 @@ _RETRY_WINDOW = datetime.timedelta(days=31)
 
 
 def current_quarter() -> str:
+    """This quarter in UTC, such as 2026-Q4."""
     return quarter_of(datetime.datetime.now(datetime.UTC))
 
 
@@ -27,6 +28,7 @@ def previous_quarter() -> str:
 
 
 def quarter_of(day: datetime.date) -> str:
+    """The quarter that a day falls in, such as 2026-Q4."""
     return f"{day.year}-Q{(day.month + 2) // 3}"
 
 

@@ -18,11 +18,12 @@ def with_class(sheet: Sheet) -> Sheet:
 
 
 def true_class(row: Scored) -> str:
+    """The id of a sample's one class."""
     return str(row.sample.target["class"])
 
 
 def said_class(row: Scored) -> str:
-    """As a submission would have it."""
+    """The id of the class that was answered, or UNLISTED, as a submission would have it."""
     return str(row.answer.fields["class"].value or UNLISTED)
 
 

@@ -11,7 +11,7 @@ from .sheet import Sheet
 
 
 def all_scores(metrics: Sequence[Scorer], sheet: Sheet) -> dict[str, Statistic]:
-    """The plain names are of the unperturbed samples alone."""
+    """The scores of the unperturbed samples, and under `perturb/` those of each perturbation."""
     plain = sheet.unperturbed
     scores = measure(metrics, plain)
     for variant, rows in sheet.by(lambda row: row.sample.variant).items():

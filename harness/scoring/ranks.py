@@ -12,11 +12,13 @@ SPLITS = ("known", "novel")
 
 
 def true_name(row: Scored, rank: str) -> str | None:
+    """A sample's label at this rank, tidied as an answer is, or None."""
     name: str | None = read_lineage(row.sample.target)[rank].value
     return name
 
 
 def is_right(row: Scored, rank: str) -> bool:
+    """Whether the answer gives the true name at this rank."""
     name = row.answer.fields[rank].value
     return name is not None and name == true_name(row, rank)
 
@@ -26,6 +28,7 @@ def abstains(row: Scored, rank: str) -> bool:
 
 
 def labelled(sheet: Sheet, rank: str) -> Sheet:
+    """The rows that have a label at this rank."""
     return sheet.where(lambda row: true_name(row, rank))
 
 

@@ -17,6 +17,8 @@ QueryScores = dict[str, float]
 
 
 class Search(NamedTuple):
+    """One query's score for each photo in its pool, and which of them are relevant."""
+
     tags: dict[str, Any]
     cluster: int
     scores: Floats
@@ -29,6 +31,7 @@ class Search(NamedTuple):
 
 
 def searches(sheet: Sheet) -> list[Search]:
+    """Each query's Search, from judged pairs or from embeddings."""
     return [*_from_pairs(sheet), *_from_embeddings(sheet)]
 
 
@@ -75,13 +78,14 @@ def _unit_vectors(sheet: Sheet) -> Floats:
 
 
 def prefixed(prefix: str, values: QueryScores) -> QueryScores:
+    """The same scores under `prefix/`, or none if the prefix is blank."""
     return {f"{prefix}/{name}": value for name, value in values.items() if prefix}
 
 
 def query_means(
     always: list[str], rated: Iterable[tuple[int, QueryScores]]
 ) -> dict[str, Statistic]:
-    """A value that is undefined for a query is left out of its mean."""
+    """Each score's mean over the queries for which it is defined."""
     columns: dict[str, list[tuple[float, int]]] = {name: [] for name in always}
     for cluster, values in rated:
         for name, value in values.items():

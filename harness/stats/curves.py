@@ -20,6 +20,8 @@ _CELLS_AT_ONCE = 2_000_000
 
 
 class Curve(Statistic):
+    """A score that a formula makes from the hits and misses at each level of confidence."""
+
     def __init__(
         self, formula: Formula, scores: ArrayLike, hits: ArrayLike, clusters: Ints
     ) -> None:
@@ -73,7 +75,7 @@ class Curve(Statistic):
 
 
 class Auroc(Curve):
-    """Leaves clusters out by counting pairs, which stays quick with a level for every sample."""
+    """The area under the ROC curve. It counts pairs, which stays quick with many levels."""
 
     def __init__(self, scores: ArrayLike, hits: ArrayLike, clusters: Ints) -> None:
         super().__init__(auroc, scores, hits, clusters)

@@ -20,6 +20,8 @@ class _Places(NamedTuple):
 
 
 class Ranking:
+    """Items in the order of their scores, with the measures of how good that order is."""
+
     def __init__(self, scores: ArrayLike, relevant: ArrayLike, total: int | None = None) -> None:
         """`total` counts the relevant items, if some are not among those scored."""
         values = -np.asarray(scores, dtype=np.float64)

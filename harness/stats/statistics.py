@@ -204,8 +204,10 @@ class Kappa(_Confusion):
 
 
 class RaterKappa(Kappa):
-    """Undefined where both always give the same one grade: that shows no agreement beyond chance,
-    but no disagreement either."""
+    """Kappa between two graders, undefined where both always give the same one grade.
+
+    That shows no agreement beyond chance, but no disagreement either.
+    """
 
     def _from_sums(self, *sums: Floats) -> Floats:
         _, by_chance, count = sums
@@ -271,5 +273,6 @@ class Difference(Combined):
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """Divide elementwise, giving NaN where the divisor is not above 0."""
     bottom = np.asarray(bottom, dtype=np.float64)
     return np.asarray(top, dtype=np.float64) / np.where(bottom > 0, bottom, np.nan)

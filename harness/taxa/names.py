@@ -34,7 +34,7 @@ _ANGLED_NAME = re.compile(r"<([A-Z][a-z]+(?: [a-z]+)?)>")
 
 
 class Reading(NamedTuple):
-    """At species rank the value is "Genus epithet", "G. epithet" or a bare epithet."""
+    """A name as it was read. A species is "Genus epithet", "G. epithet" or a bare epithet."""
 
     field: Field
     exact: bool = True
@@ -46,7 +46,7 @@ _UNREAD = Reading(INVALID, exact=False)
 
 @lru_cache(maxsize=65_536)
 def read_name(phrase: str, rank: str, genus: str | None = None) -> Reading:
-    """`genus`, where it is known, tells a binomial from the common name beside it."""
+    """Read the name at a rank from a phrase. `genus` tells a binomial from a common name by it."""
     text = _undecorated(phrase[:_LONGEST_PHRASE])
     if re.fullmatch(r"[-–—?]+", text):
         return Reading(ABSTAINED)
@@ -72,6 +72,7 @@ def read_name(phrase: str, rank: str, genus: str | None = None) -> Reading:
 
 
 def says_unknown(phrase: str) -> bool:
+    """Whether a phrase is some wording of Unknown."""
     return bool(UNKNOWN.match(_without_hedges(_undecorated(phrase))))
 
 
@@ -186,6 +187,7 @@ def _is_english(field: Field) -> bool:
 
 
 def is_latin(name: str, rank: str) -> bool:
+    """Whether a name looks scientific at this rank, by its endings."""
     if rank in GROUPING_RANKS:
         return ends_like(name, rank)
     if rank == "genus":

@@ -17,7 +17,7 @@ WHOLE_BATCH = ""
 
 
 class BatchApi(Protocol):
-    """Every method makes one attempt, and raises CallError if it fails."""
+    """A provider's Batch API. Every method makes one attempt, and raises CallError if it fails."""
 
     most_bytes: int
     most_requests: int
@@ -39,6 +39,8 @@ class BatchApi(Protocol):
 
 @runtime_checkable
 class Batching(Protocol):
+    """A Backend that also offers a Batch API."""
+
     def batches(self) -> BatchApi: ...
 
 

@@ -29,7 +29,7 @@ _MOST_FOR_ANY_PHOTO = 6404
 
 
 def stated_price(read: float, written: float, cached: float | None = None) -> Price:
-    """From the user's rates per million tokens."""
+    """A Price from the user's rates per million tokens."""
     saving = 0 if cached is None else read - cached
 
     def price(usage: Usage) -> float:
@@ -40,7 +40,7 @@ def stated_price(read: float, written: float, cached: float | None = None) -> Pr
 
 
 def list_price(identity: Identity) -> Price | None:
-    """From genai-prices' offline table, or None if it does not have the model."""
+    """A model's Price in genai-prices' offline table, or None if that lacks the model."""
     from genai_prices import Usage as Tokens
     from genai_prices import calc_price
 
@@ -66,17 +66,18 @@ def list_price(identity: Identity) -> Price | None:
 
 
 def highest(price: Price, usage: Usage) -> float:
-    """Some models write every prompt to their cache unasked, at a higher rate."""
+    """The most that this usage can cost. Some models write every prompt to their cache, unasked."""
     return max(price(usage), price(Usage(usage.input, usage.output, cache_write=usage.input)))
 
 
 def expected_input(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> int:
+    """The input tokens that a request with photos of these sizes is likely to be billed for."""
     text = sum(_TOKENS_PER_MESSAGE + len(m.text) / _CHARS_PER_TOKEN for m in request.messages)
     return round(text) + sum(_photo_tokens(facts, size) for size in sizes)
 
 
 def worst_usage(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> Usage:
-    """No token is shorter than a byte, and no reply is longer than its cap."""
+    """The most that a request can use: a token for each byte, and a reply as long as its cap."""
     text = sum(4 * _TOKENS_PER_MESSAGE + len(m.text.encode()) for m in request.messages)
     photos = sum(
         _photo_tokens(facts, size) if facts.tokens else max(_MOST_FOR_ANY_PHOTO, _patches(size))
