@@ -1,8 +1,6 @@
 import gc
 import os
-from functools import lru_cache
 
-import jinja2
 import pytest
 from hypothesis import HealthCheck, is_hypothesis_test, settings
 
@@ -13,8 +11,6 @@ from tests.support.specimens import Specimens, made_up_lineages
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 # There is a worker for each core already, and torch's and BLAS's threads spin while they wait.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# Every command compiles its prompt, which is a third of a small run's work.
-jinja2.Environment.compile = lru_cache(256)(jinja2.Environment.compile)
 # Imports make millions of objects that never die, and each full collection walks them all.
 gc.set_threshold(50_000, 20, 100)
 

@@ -51,7 +51,7 @@ def _conflicts(task: Task) -> Iterator[str]:
     if task.draws > 1 and not answer.voting:
         yield "--draws needs an answer that can be voted on"
     if switches.gives_confidence and (task.draws > 1 or not strategy.allows_confidence):
-        yield f"--set confidence does not go with {'--draws' if task.draws > 1 else flag}"
+        yield "--set confidence suits neither --draws nor a choice among options or photos"
     if switches.examples and not strategy.allows_examples:
         yield f"{flag} cannot show examples"
     if switches.tiles not in (None, 1) and not strategy.cuts_tiles:

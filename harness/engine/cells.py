@@ -94,6 +94,6 @@ def _prepare(
             backend = level
         elif level != FLAGS[name].unset:
             changed[name] = read_settings(
-                {name: level}, f"--vary {name}={level}", from_text=True
+                {name: level}, f"--vary {name}, level {level!r}", from_text=True
             ).get(name)
     return PreparedRun(backend, task, read_settings(changed))

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from copy import copy
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import jinja2
@@ -48,11 +48,7 @@ class Prompt:
             declared = validated(
                 tomllib.loads(front[1]) if front else {}, _FrontMatter, self._where
             )
-            parsed = _JINJA.parse(text[len(skipped) :])
-            self._variables = jinja2.meta.find_undeclared_variables(parsed)
-            self._template = _JINJA.from_string(parsed)
-            macros = parsed.find_all(jinja2.nodes.Macro)
-            self.answers_examples = any(macro.name == "answer" for macro in macros)
+            self._template, self._variables, self._macros = _compiled(text[len(skipped) :])
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{self._where}: correct the front matter: {error}.") from None
         except jinja2.TemplateSyntaxError as error:
@@ -69,6 +65,9 @@ class Prompt:
         prompt = copy(self)
         prompt._classes, prompt._recent = names, {}
         return prompt
+
+    def defines(self, macro: str) -> bool:
+        return macro in self._macros
 
     def uses(self, variable: str) -> bool:
         """Whether the template reads this variable from outside, and not only one of its own."""
@@ -135,3 +134,11 @@ def ordered(seed: int | None, options: Sequence[Any]) -> list[Any]:
         return list(options)
     places = sorted(range(len(options)), key=lambda place: digest([seed, place]))
     return [options[place] for place in (places[::-1] if places == sorted(places) else places)]
+
+
+@lru_cache(maxsize=64)
+def _compiled(source: str) -> tuple[jinja2.Template, set[str], set[str]]:
+    """A template, the variables that it reads and its macros. The runs of a matrix share one."""
+    parsed = _JINJA.parse(source)
+    macros = {macro.name for macro in parsed.find_all(jinja2.nodes.Macro)}
+    return _JINJA.from_string(source), jinja2.meta.find_undeclared_variables(parsed), macros

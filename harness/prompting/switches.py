@@ -45,7 +45,7 @@ def switches_of(prompt: Prompt, levels: Mapping[str, str], *, retrieves: bool = 
     def number(factor: str) -> int | None:
         return int(level) if (level := levels.get(factor, "")).isdecimal() else None
 
-    writes_own_examples = prompt.uses("examples") and not prompt.answers_examples
+    writes_own_examples = prompt.uses("examples") and not prompt.defines("answer")
     return Switches(
         stated_confidence=levels.get("confidence") == "stated",
         token_confidence=levels.get("confidence") == "logprobs",

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from harness.core import Reply
 from harness.parsing.format import MAX_REPLY_CHARS
 from harness.parsing.lineage import LINEAGE
+from harness.prompting.switches import Switches
 from tests.support.specimens import SHARED, lines, needs_shared
 
 MONARCH = ["Lepidoptera", "Nymphalidae", "Danaus", "Danaus plexippus"]
@@ -315,7 +316,7 @@ def test_the_constraint_admits_a_right_answer_and_nothing_less(layout, explain):
     text = "\n".join(f"{key}: {value}" for key, value in parts.items())
     if layout == "json":
         text = json.dumps({key.lower(): value for key, value in parts.items()})
-    pattern = LINEAGE.pattern({"format": layout, "explain": explain})
+    pattern = LINEAGE.pattern(Switches(as_json=layout == "json", explains=explain == "on"))
     assert re.fullmatch(pattern, text)
     assert not re.fullmatch(pattern, text.replace("Nymphalidae", ""))
     assert read(text) == MONARCH

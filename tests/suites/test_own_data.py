@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import harness
-from harness.catalog.registry import own_code
+from harness.catalog import registry
 from tests.support.command import run
 from tests.support.layouts import REAL, write_photo, write_table
 from tests.support.specimens import KNOWN, ROOT, SHARED, lines, needs_shared, photo_number
@@ -226,9 +226,9 @@ def test_the_documented_loader_and_metric_run_and_only_from_a_manifest(provider,
     result = harness.evaluate("gpt-4o", "moths")
     assert result.metrics["near_miss"].value == 0.5
 
-    monkeypatch.setattr(own_code, "_LOADED", {})
+    monkeypatch.setattr(registry, "_LOADED", {})
     assert harness.score(result.run).metrics == result.metrics
-    monkeypatch.setattr(own_code, "_LOADED", {})
+    monkeypatch.setattr(registry, "_LOADED", {})
     Path("tasks/moths.toml").unlink()
     run("score", result.run).assert_refused("moths.py:near_miss", "tasks/moths.toml")
     assert harness.history().metric.str.contains("near_miss").any()

@@ -123,13 +123,15 @@ FAULTY = """
 import asyncio, sys
 from pathlib import Path
 from harness.__main__ import run
-from harness.backends import Identity, Limits, routes
-from harness.backends.model_facts import ModelFacts
+from harness.backends import routes
+from harness.backends.backend import Identity
+from harness.backends.local.running import local_limits
+from harness.backends.pricing.model_facts import ModelFacts
 from harness.core import Failure, ImageRecipe, Reply
 
 class Faulty:
-    facts, gpus, has_died = ModelFacts(), 0, False
-    limits = Limits(frozenset(), 9, concurrency=2, pinned=True)
+    facts, gpus, has_died, libraries = ModelFacts(), 0, False, ()
+    limits = local_limits(frozenset(), 9, concurrency=2)
     def __init__(self, target):
         self.identity = Identity("faulty", target.model, ImageRecipe(), settings={"revision": ""})
     def open(self): pass
