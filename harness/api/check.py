@@ -15,7 +15,6 @@ from ..core import TRAIN, InputError, Notes, Params, clean_text, counted, some_o
 from ..datasets.audit import (
     conflicting_lineages,
     duplicate_photos,
-    garbled_labels,
     specimens_in_two_splits,
     unreadable_photos,
 )
@@ -29,7 +28,7 @@ from ..taxa.ranks import RANKS
 from .browse import ShownMessage, shown_messages
 
 _TEMPLATE = Path(__file__).with_name("manifest.jinja")
-_PROBLEMS = ("missing", "unreadable", "duplicates", "conflicts", "in_two_splits", "garbled")
+_PROBLEMS = ("missing", "unreadable", "duplicates", "conflicts", "in_two_splits")
 
 
 class DataCheck(TypedDict):
@@ -49,7 +48,6 @@ class DataCheck(TypedDict):
     duplicates: list[list[str]]
     conflicts: dict[str, list[str]]
     in_two_splits: dict[str, list[str]]
-    garbled: list[str]
     warnings: list[str]
 
 
@@ -86,7 +84,6 @@ def check(
         "duplicates": duplicate_photos(items, listed),
         "conflicts": conflicting_lineages(items),
         "in_two_splits": specimens_in_two_splits(items),
-        "garbled": garbled_labels(items),
         "warnings": list(notes),
     }
     status = "problems" if any(found[kind] for kind in _PROBLEMS) else "ok"

@@ -18,7 +18,6 @@ _FINDINGS = {
     "duplicates": "The same photo under several names",
     "conflicts": "Conflicting labels",
     "in_two_splits": "Specimens in two splits",
-    "garbled": "Labels that look garbled; save their file again as UTF-8",
 }
 _MOST_SHOWN = 10
 

@@ -1,6 +1,5 @@
 """Faults in a data set that would bend its scores."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import combinations
@@ -12,7 +11,6 @@ from ..taxa.lineage import read_lineage
 from .dataset import Dataset, Item
 
 K = TypeVar("K", bound=Hashable)
-_WESTERN_SIGN = re.compile(f"[{bytes(range(128, 256)).decode('cp1252', 'ignore')}]")
 _SMALL = ImageRecipe(long_side=64)
 
 
@@ -72,9 +70,3 @@ def _several(pairs: Iterable[tuple[K, str]]) -> dict[K, list[str]]:
     for key, value in pairs:
         values[key].add(value)
     return {key: sorted(found) for key, found in values.items() if len(found) > 1}
-
-
-def garbled_labels(items: Sequence[Item]) -> list[str]:
-    """Labels that are mostly Western accents and signs, as another script is if it is misread."""
-    labels = {label for item in items for label in item.target.values() if isinstance(label, str)}
-    return sorted(x for x in labels if len(_WESTERN_SIGN.findall(x)) >= max(3, len(x) / 2))

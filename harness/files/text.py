@@ -1,6 +1,7 @@
 """Open a user's text file, whichever program saved it."""
 
 import json
+import math
 import re
 import tomllib
 from collections.abc import Iterator
@@ -10,8 +11,10 @@ from typing import Any
 from ..core import InputError, some_of, warn_of_input
 
 MAX_FILE_BYTES = 500_000_000
-# A free guess among all encodings misreads short Western tables.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# A free guess among all encodings misreads short Western tables. Only wide ones have zero bytes.
+_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# What Cyrillic or Japanese turns into when read as Windows-1252, and no Western word looks like.
+_GARBLED = re.compile(r"([^\0-\x7f\xa0])(?!\1)[^\0-\x7f\xa0]{3}|[ƒ‚].[ƒ‚]")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -32,20 +35,27 @@ def check_size(path: Path, size: int) -> None:
 
 
 def read_text(path: Path) -> str:
-    """The file's text, with every kind of line ending as a newline."""
+    """A user's file as text, with every kind of line ending as a newline."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None or "\0" in (text := str(match)):
+    data = read_bytes(path)
+    encodings = _WIDE if data.count(0) > 1 else _NARROW
+    readings = from_bytes(data, cp_isolation=encodings, threshold=math.inf)
+    # The library would put a smoother reading before valid UTF-8.
+    best = max(readings, key=lambda reading: reading.encoding == "utf_8", default=None)
+    text, is_western = str(best), best is not None and best.encoding == "cp1252"
+    if best is None or "\0" in text or (is_western and _GARBLED.search(text)):
         raise InputError(
             f"{path}: its encoding is neither Unicode nor Windows-1252, or it is not text. Save "
             "it again as UTF-8."
         )
-    if not match.encoding.startswith("utf") and not text.isascii():
-        accented = dict.fromkeys(w for w in re.split(r"[ ,;\t\r\n]", text) if not w.isascii())
+    if is_western:
+        odd = dict.fromkeys(
+            word for word in re.split(r"[\s,;]", text, flags=re.ASCII) if not word.isascii()
+        )
         warn_of_input(
-            f"{path} is not Unicode, and was read as Windows-1252 ({match.encoding}). That gives "
-            f"{some_of(accented, 3)}. If those look wrong, save it again as UTF-8."
+            f"{path} is not Unicode, and was read as Windows-1252 (cp1252), giving "
+            f"{some_of(odd, 3)}. If that is wrong, save it again as UTF-8."
         )
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
 

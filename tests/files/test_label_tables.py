@@ -58,7 +58,9 @@ def test_a_table_saved_another_way_gives_the_same_run(data, save):
         table.write_bytes(saved if isinstance(saved, bytes) else saved.encode())
     again = evaluate(data)
     assert (again.code, again.json["run"]) == (0, clean.json["run"])
-    assert again.json["warnings"] == clean.json["warnings"]
+    named = [warning for warning in again.json["warnings"] if "read as Windows-1252" in warning]
+    assert len(named) == (2 if save is SAVED_AS["windows-1252"] else 0)
+    assert again.json["warnings"] == clean.json["warnings"] + named
 
 
 def test_a_workbook_with_a_cover_sheet_and_merged_cells(data):
