@@ -21,6 +21,8 @@ SPECIES_OFFERED = 4
 
 def ask_multiple_choice(question: Question) -> Dialogue:
     def dialogue(inputs: Inputs) -> Turns:
+        if "choices" not in inputs.fields:
+            raise InputError("--strategy multiple-choice takes its options from data. Pass --data.")
         lineages = ordered(inputs.fields.get("shuffle"), inputs.fields["choices"])
         names = [*(lineage[-1] for lineage in lineages), "Unknown"]
         options = [
