@@ -49,16 +49,16 @@ def _pick_examples(
     items: Sequence[Item], tested: Sequence[Item], context: LoadContext
 ) -> list[Item]:
     """One photo each of different known species, from those outside --limit first."""
-    named = {i.cluster: i for i in reversed(items) if i.split == "known" and _species(i)}
+    named = [item for item in items if item.split == "known" and _species(item)]
+    first_of = {item.cluster: item for item in reversed(named)}
     in_test = {kin for item in tested for kin in _kinships(item)}
-    shuffled = (named[cluster] for cluster in context.shuffled(named))
+    candidates = [first_of[cluster] for cluster in context.shuffled(first_of)] + named
     by_species: dict[str | None, Item] = {}
-    for item in sorted(shuffled, key=lambda item: not in_test.isdisjoint(_kinships(item))):
+    for item in sorted(candidates, key=lambda item: not in_test.isdisjoint(_kinships(item))):
         by_species.setdefault(_species(item), item)
     if len(by_species) < (count := context.switches.examples):
         raise InputError(
-            f"--set examples={count}: the data has only {len(by_species)} known species in "
-            "different clusters. Use fewer."
+            f"--set examples={count}: the data has only {len(by_species)} known species. Use fewer."
         )
     return list(by_species.values())[:count]
 

@@ -40,7 +40,7 @@ def meaning_of(cells: dict[str, str]) -> dict[str, object]:
 
 
 def cluster_of(target: dict[str, str], specimen: str) -> str:
-    """A sample's species where it is known, since errors are correlated in one; else its specimen."""
+    """A sample's species if known, since errors are correlated in one; else its specimen."""
     return read_lineage(target)["species"].value or specimen
 
 

@@ -24,7 +24,7 @@ def choose_factors(
 
     Several backends make one more factor. A factor given no levels takes them all.
     """
-    first_prompt = next(iter(vary.get("prompt") or ()), settings["prompt"])
+    first_prompt = settings["prompt"] or next(iter(vary.get("prompt") or ()), None)
     declared = load_task(task, first_prompt, {}, log.warning).prompt.factors
     variable = [name for name, flag in FLAGS.items() if flag.varies]
     require_known("--vary", "factor", vary, [*declared, *variable])
