@@ -37,7 +37,7 @@ def ask_and_score(
     confirm: Confirm | None,
     budget: Budget | None = None,
 ) -> Result:
-    """Ask for the replies that a prepared run lacks, within its cap or a shared one, and score it."""
+    """Ask for the replies that a run lacks, within its own cap or a shared one, and score it."""
     folder, settings, samples = prepared.folder, prepared.settings, prepared.dataset.samples
     with (
         opened_resolver(

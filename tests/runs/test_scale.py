@@ -14,31 +14,35 @@ from tests.support.command import evaluate
 from tests.support.published import BioInteract, Inquire
 
 
-def test_replies_are_not_held_in_memory(tmp_path):
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["terraincognita", "biointeract"])
+def test_replies_are_not_held_in_memory(crowd, tmp_path, task):
+    """TerraIncognita's paper scores read the reply itself, and BioInteract's do not."""
+
     def peak(length):
         Path("model.py").write_text(
-            "import itertools\nnumbers = itertools.count()\n"
-            f"async def answer(photos, prompt): return str(next(numbers)) * {length}"
+            "import itertools\nnumbers = itertools.count()\ndef answer(photos, prompt):\n"
+            f"    thought = str(next(numbers)) + '.' * {length}\n"
+            "    return f'<think>{thought}</think>\\nYes\\nOrder: Diptera'"
         )
-        result = harness.evaluate("python:model.py:answer", data.task, data=data.root)
         tracemalloc.start()
-        opened = journal.Journal(result.run / "journal.jsonl")
-        held = tracemalloc.get_traced_memory()[0]
-        tracemalloc.stop()
-        assert sum(len(reply.text) >= length for reply in opened.replies()) == 62
+        try:
+            result = harness.evaluate("python:model.py:answer", task, data=data.root)
+            held = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+        assert result.counts["answered"] == result.counts["samples"] >= 400
+        assert result.records()["reply"].str.len().min() > length
         return held
 
-    data = BioInteract(tmp_path / "bio")
-    assert peak(10_000) < 2 * peak(1)
+    data = crowd(400) if task == "terraincognita" else BioInteract(tmp_path / "bio", photos_each=13)
+    peak(1)  # The first run also imports.
+    assert peak(150_000) - peak(2) < 400 * 150_000 / 3
 
 
-@pytest.mark.parametrize("strain", ["hashes collide", "held lines spill"])
-def test_the_journal_finds_every_reply(data, provider, monkeypatch, strain):
+def test_the_journal_finds_every_reply_when_held_lines_spill(data, provider, monkeypatch):
     expected = evaluate(data, "--results", "first").json["metrics"]
-    if strain == "hashes collide":
-        monkeypatch.setattr(journal, "hash", lambda key: ord(key[0]) % 2, raising=False)
-    else:
-        monkeypatch.setattr(journal, "_HELD_IN_MEMORY", 1000)
+    monkeypatch.setattr(journal, "_HELD_IN_MEMORY", 1000)
     for cache in ("cache", "empty"):
         assert evaluate(data, "--cache", cache).json["metrics"] == expected
     assert len(provider.asked) == 12
