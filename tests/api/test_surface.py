@@ -1,0 +1,82 @@
+"""What a program can see of the package: its names, signatures and documents."""
+
+import inspect
+import pydoc
+import typing
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import harness
+from harness.settings import FLAGS
+from tests.support.command import run
+
+RELEASED = """
+    CostEstimate InputError Interrupted Result ablate check compare drift estimate evaluate
+    export_cache export_sheet history import_cache init judge list_prompts list_runs list_tasks
+    load_runs prune_cache rank run_study score score_replies score_submission show_cache
+    show_prompt show_task validate_judge write_report
+"""
+
+
+def test_the_public_names_and_the_version():
+    assert sorted(harness.__all__) == RELEASED.split()
+    assert all(getattr(harness, name).__name__ == name for name in harness.__all__)
+    assert harness.__version__ == version("vlm-harness")
+
+
+@pytest.mark.parametrize("name", ["evaluate", "estimate", "ablate", "judge"])
+def test_help_shows_every_setting_with_its_type_and_meaning(name):
+    function = getattr(harness, name)
+    assert FLAGS.keys() <= inspect.signature(function).parameters.keys()
+    shown = pydoc.render_doc(function, renderer=pydoc.plaintext)
+    assert "draws: int | None = None" in shown
+    assert "draws: Ask so many times, and take a vote." in shown
+
+
+def test_a_setting_has_the_same_bounds_however_it_is_given(data):
+    Path("study.toml").write_text(
+        'backends = ["gpt-4o"]\ntasks = ["sample"]\nsettings.draws = 1001'
+    )
+    flags = ["--backend", "gpt-4o", "--task", "sample"]
+    run("eval", *flags, "--draws", 1001).assert_refused("--draws", "1000")
+    run("ablate", *flags, "--vary", "draws=1,1001").assert_refused("--vary draws", "1000")
+    run("study", "study.toml").assert_refused("draws", "1000")
+    with pytest.raises(harness.InputError, match=r"draws.*1000"):
+        harness.evaluate("gpt-4o", "sample", draws=1001)
+
+
+@pytest.mark.slow
+def test_each_document_has_exactly_its_declared_shape(data, provider):
+    def check(function, *arguments, **keywords):
+        found = function(*arguments, **keywords)
+        kind = typing.get_type_hints(function)["return"]
+        if keywords.get("estimate_only") is not None:
+            kind = typing.get_args(kind)[keywords["estimate_only"]]
+        assert found
+        assert msgspec.convert(found, kind) == found  # It would drop a key that is not declared.
+        return found
+
+    Path("study.toml").write_text('backends = ["gpt-4o", "gpt-4.1", "x"]\ntasks = ["sample"]')
+    provider.script = lambda asked: "Order: Lepidoptera"
+    vary = {"persona": ["entomologist", "none"], "format": None}
+    for dry in (True, False):
+        found = check(harness.ablate, "gpt-4o", data.task, vary, data=data.root, estimate_only=dry)
+        study = check(harness.run_study, "study.toml", estimate_only=dry)
+        assert study["errors"]
+    harness.evaluate("gpt-4.1", data.task, data=data.root)
+    check(harness.compare, *found["runs"][:2])
+    check(harness.drift, *found["runs"][:2])
+    check(harness.rank)
+    check(harness.check, "sample")
+    check(harness.show_task, "sample")
+    check(harness.show_prompt, "taxonomy")
+    for listing in (
+        harness.list_tasks,
+        harness.list_prompts,
+        harness.list_runs,
+        harness.show_cache,
+    ):
+        check(listing)
