@@ -11,7 +11,7 @@ UV_SOURCES := $(if $(PIP_INDEX_URL),--default-index "$$PIP_INDEX_URL") \
               $(addprefix --find-links ,$(PIP_FIND_LINKS))
 export HF_HUB_DISABLE_TELEMETRY := 1
 
-.PHONY: install sample test test-quick lint install-check benchmark lock
+.PHONY: install sample test test-quick lint install-check benchmark reference lock
 
 install: .venv/installed
 
@@ -42,6 +42,9 @@ benchmark: install
 	$(BIN)/python -m perf.scale
 	$(BIN)/python -m perf.reporting
 	$(BIN)/python -m perf.checklist
+
+reference: install
+	$(BIN)/python -m tests.docs.reference > docs/python.md
 
 # Keeps the pins that still fit. The vllm extra is left out because it dictates its own torch.
 lock: | $(UV)

@@ -20,7 +20,7 @@ def photos_of(sample: Sample) -> tuple[str, ...]:
 
 
 def paired_sheets(arms: Sequence[Arm]) -> list[Sheet]:
-    """A sheet for each run, of the samples that all share by id and photo, with the last's labels."""
+    """A sheet for each run, of the samples that all share by id and photo. The last one labels."""
     keyed = [{(row.sample.id, photos_of(row.sample)): row for row in arm} for arm in arms]
     shared = [key for key in keyed[-1] if all(key in rows for rows in keyed)]
     last = Sheet([keyed[-1][key] for key in shared])

@@ -15,7 +15,7 @@ Scores = Mapping[str, Mapping[str, float]]
 
 
 def mean_of_tasks(scores: Sequence[Statistic]) -> Statistic:
-    """The mean of tasks' scores, with an interval over clusters numbered apart from task to task."""
+    """The mean of tasks' scores. Their clusters must be numbered apart from task to task."""
     return Combined(lambda *each: np.mean(each, axis=0), *scores)
 
 
@@ -27,7 +27,7 @@ def mean_of_figures(figures: Sequence[float]) -> Statistic:
 def leaderboard(
     scores: Scores, means: Mapping[str, Statistic], reference: Mapping[str, float]
 ) -> dict[str, Any]:
-    """Order models by their means, test their ties with the best, and leave each task out in turn."""
+    """Order models by their means, test their ties with the best, and leave each task out."""
     models = sorted(scores, key=lambda model: -means[model].value())
     tasks = list(scores[models[0]])
     table = np.array([[scores[model][task] for task in tasks] for model in models])

@@ -63,17 +63,23 @@ class Result:
     run: Path
     """The run's folder."""
     status: RunStatus
+    """Incomplete if any sample has no reply. The same call then carries on."""
     task: str
+    """The task's name."""
     backend: str
+    """The model, as ROUTE:MODEL."""
     period: str | None
+    """That the replies belong to; None for pinned weights."""
     cost_usd: float | None
     """What this command spent; None where the price is unknown."""
     counts: Counts
+    """How the samples ended."""
     metrics: dict[str, Estimate]
     """Each score by name, with `value`, `low`, `high`, `n` and `clusters`."""
     headline: list[str]
     """The names of the task's main metrics, the primary one first."""
     perturbations: list[str]
+    """The names of those that were run."""
     served_models: dict[str, int]
     """How many replies came from each model version."""
     constrained: bool
@@ -83,7 +89,9 @@ class Result:
     stopped: str | None
     """Why the run stopped before every sample was tried."""
     warnings: list[str]
+    """What a reader must know before trusting the scores."""
     notice: str | None
+    """What the task says of all its results."""
     curves: dict[str, Any]
     """With confidences: the threshold, and by rank the risk-coverage and reliability points."""
     taxonomy: dict[str, Any] | None
