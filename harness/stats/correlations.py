@@ -37,20 +37,21 @@ def rank_correlations(
             low, high = np.nanpercentile(drawn.bootstrap_distribution, [2.5, 97.5]).tolist()
         return Interval(value=float(formula(np.array(x), np.array(y), -1)), low=low, high=high)
 
-    return {
-        "spearman": correlation(_spearman),
-        "kendall": correlation(_kendall),
-    }
+    return {"spearman": correlation(_spearman), "kendall": correlation(_kendall)}
 
 
 def _spearman(x: Floats, y: Floats, axis: int) -> Any:
-    from scipy.stats import pearsonr, rankdata
+    from scipy.stats import rankdata
 
-    return pearsonr(rankdata(x, axis=axis), rankdata(y, axis=axis), axis=axis).statistic
+    a, b = (rankdata(values, axis=axis) - (values.shape[axis] + 1) / 2 for values in (x, y))
+    return _cosine(a, b, axis)
 
 
 def _kendall(x: Floats, y: Floats, axis: int) -> Any:
     """Along the last axis. scipy's own takes one resample at a time, which costs seconds."""
     a, b = (np.sign(values[..., :, None] - values[..., None, :]) for values in (x, y))
-    pairs = (-1, -2)
-    return (a * b).sum(pairs) / np.sqrt((a * a).sum(pairs) * (b * b).sum(pairs))
+    return _cosine(a, b, (-1, -2))
+
+
+def _cosine(a: Floats, b: Floats, axis: int | tuple[int, int]) -> Any:
+    return (a * b).sum(axis) / np.sqrt((a * a).sum(axis) * (b * b).sum(axis))
