@@ -61,7 +61,17 @@ def write_parquet(path: Path, columns: dict[str, str], rows: Iterable[Sequence[o
         pyarrow.parquet.ParquetWriter(file, schema) as writer,
     ):
         for group in _groups(rows):
-            writer.write_table(pyarrow.table(list(zip(*group, strict=True)), schema=schema))
+            arrays = map(_array, zip(*group, strict=True), columns.values())
+            writer.write_table(pyarrow.Table.from_arrays(list(arrays), schema=schema))
+
+
+def _array(cells: Sequence[object], arrow_type: str) -> Any:
+    """A column's cells as an Arrow array. `pyarrow.array` would import pandas, which is slow."""
+    from pyarrow.lib import StringBuilder
+
+    builder = StringBuilder()
+    builder.append_values(None if cell is None else str(cell) for cell in cells)
+    return builder.finish().cast(arrow_type)
 
 
 def read_parquet(path: Path) -> Iterator[dict[str, Any]]:
