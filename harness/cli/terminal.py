@@ -104,10 +104,7 @@ def print_conversation(messages: list[dict[str, Any]], sample: str | None) -> No
             if "text" in part:
                 say(part["text"])
             else:
-                say(
-                    f"[the pixels of {sample or 'the photo'}; no name, no metadata]",
-                    "dim",
-                )
+                say(f"[the pixels of {sample or 'the photo'}; no name, no metadata]", "dim")
 
 
 def figure(value: float | None, digits: int = 4) -> str:

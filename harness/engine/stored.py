@@ -73,11 +73,7 @@ class StoredRun:
         if self.task.switches.by_similarity or self.resolver:
             return self.replayed()
         return [
-            Scored(
-                sample,
-                stored_answer(record, self.task.shape.fields),
-                record["reply"],
-            )
+            Scored(sample, stored_answer(record, self.task.shape.fields), record["reply"])
             for sample, record in zip(self.samples, self.records, strict=True)
             if record["status"] != "failed"
         ]

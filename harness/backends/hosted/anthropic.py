@@ -33,10 +33,7 @@ class AnthropicBackend(SdkBackend):
         self._api = Api("/v1/messages", self._body, _read_message)
         self.facts = facts = model_facts("anthropic", target.model, target.warn)
         self.identity = Identity(
-            "anthropic",
-            target.model,
-            target.recipe(facts, "anthropic"),
-            public_url(self._url),
+            "anthropic", target.model, target.recipe(facts, "anthropic"), public_url(self._url)
         )
         # The current version of the API takes no temperature for any model.
         self.limits = Limits(frozenset({"reasoning_effort"}), facts.max_tokens)

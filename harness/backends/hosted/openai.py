@@ -45,11 +45,7 @@ class OpenAIBackend(SdkBackend):
         }[api]
         settings = {"api": api, "detail": options.detail}
         self.identity = Identity(
-            "openai",
-            target.model,
-            target.recipe(facts, "openai"),
-            public_url(self._url),
-            settings,
+            "openai", target.model, target.recipe(facts, "openai"), public_url(self._url), settings
         )
         supports = {"temperature", "reasoning_effort"}
         if api == "chat" and not facts.reasons:
