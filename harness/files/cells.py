@@ -3,17 +3,19 @@
 import csv
 import io
 import json
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..core import InputError
 from .parquet import parquet_columns, parquet_rows
-from .text import check_size, read_bytes, read_text
+from .text import check_size, decoded, read_bytes
 
 CellRows = Iterator[tuple[int, list[str]]]
 """Row numbers as the user's editor shows them, with their cells."""
 
+_WESTERN = re.compile("[À-ÿ]*[A-Za-z][A-Za-zÀ-ÿ]*")
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -24,8 +26,24 @@ def candidate_rows(path: Path, wanted: Callable[[str], bool]) -> list[CellRows]:
     data = read_bytes(path)
     if data.startswith(_WORKBOOK_SIGNATURES):
         return _sheets(path, data)
-    text = read_text(path)
-    return [_delimited(path, text, delimiter) for delimiter in ",;\t|"]
+    text, is_unicode = decoded(path, data)
+    grids = [_delimited(path, text, delimiter) for delimiter in ",;\t|"]
+    return grids if is_unicode else [_legible(path, grid, wanted) for grid in grids]
+
+
+def _legible(path: Path, grid: CellRows, wanted: Callable[[str], bool]) -> CellRows:
+    """Refuse a wanted column that looks like Cyrillic or Japanese read as Western letters."""
+    columns = set[int]()
+    for number, cells in grid:
+        columns |= {at for at, cell in enumerate(cells) if wanted(cell)}
+        for cell in (cell.strip() for at, cell in enumerate(cells) if at in columns):
+            is_mostly_odd = 2 * sum(not c.isascii() for c in cell) >= len(cell) > 1
+            if (is_mostly_odd and not _WESTERN.fullmatch(cell)) or re.search("[À-ÿ]{4}", cell):
+                raise InputError(
+                    f"{path}, row {number}: {cell!r} is garbled, so the file is in neither Unicode "
+                    "nor Windows-1252. Save it again as UTF-8."
+                )
+        yield number, cells
 
 
 def _parquet(path: Path, wanted: Callable[[str], bool]) -> CellRows:

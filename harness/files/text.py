@@ -12,9 +12,7 @@ from ..core import InputError, some_of, warn_of_input
 
 MAX_FILE_BYTES = 500_000_000
 # A free guess among all encodings misreads short Western tables. Only wide ones have zero bytes.
-_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-# What Cyrillic or Japanese turns into when read as Windows-1252, and no Western word looks like.
-_GARBLED = re.compile(r"([^\0-\x7f\xa0])(?!\1)[^\0-\x7f\xa0]{3}|[ƒ‚].[ƒ‚]")
+_NARROW, _WIDE = ["utf_8", "cp1252", "mac_roman"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -36,28 +34,27 @@ def check_size(path: Path, size: int) -> None:
 
 def read_text(path: Path) -> str:
     """A user's file as text, with every kind of line ending as a newline."""
+    return decoded(path, read_bytes(path))[0]
+
+
+def decoded(path: Path, data: bytes) -> tuple[str, bool]:
+    """The text of a file's bytes, and whether they were Unicode. If not, a warning says so."""
     from charset_normalizer import from_bytes
 
-    data = read_bytes(path)
-    encodings = _WIDE if data.count(0) > 1 else _NARROW
-    readings = from_bytes(data, cp_isolation=encodings, threshold=math.inf)
+    known = _WIDE if data.count(0) > 1 else _NARROW
+    readings = from_bytes(data, cp_isolation=known, threshold=math.inf, preemptive_behaviour=False)
     # The library would put a smoother reading before valid UTF-8.
-    best = max(readings, key=lambda reading: reading.encoding == "utf_8", default=None)
-    text, is_western = str(best), best is not None and best.encoding == "cp1252"
-    if best is None or "\0" in text or (is_western and _GARBLED.search(text)):
-        raise InputError(
-            f"{path}: its encoding is neither Unicode nor Windows-1252, or it is not text. Save "
-            "it again as UTF-8."
-        )
-    if is_western:
-        odd = dict.fromkeys(
-            word for word in re.split(r"[\s,;]", text, flags=re.ASCII) if not word.isascii()
-        )
+    best = min(readings, key=lambda r: known is _NARROW and known.index(r.encoding), default=None)
+    if best is None or "\0" in (text := str(best)) or text.startswith("ï»¿"):
+        raise InputError(f"{path}: this is not text in a known encoding. Save it again as UTF-8.")
+    if not (is_unicode := best.encoding.startswith("utf")):
+        odd = dict.fromkeys(word for word in re.split("[ \t\r\n,;]", text) if not word.isascii())
+        name = "Windows-1252" if best.encoding == "cp1252" else "Mac Roman"
         warn_of_input(
-            f"{path} is not Unicode, and was read as Windows-1252 (cp1252), giving "
+            f"{path} is not Unicode, and was read as {name} ({best.encoding}), giving "
             f"{some_of(odd, 3)}. If that is wrong, save it again as UTF-8."
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
+    return re.sub("\r\n?", "\n", text).lstrip("\ufeff").rstrip("\x1a"), is_unicode
 
 
 def read_lines(path: Path) -> Iterator[str]:

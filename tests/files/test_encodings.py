@@ -24,6 +24,11 @@ def save_labels(labels, encoding):
     [
         ("cp1251", ["лиса", "косуля"]),
         ("cp1251", ["Волк", "Vulpes vulpes", "Capreolus capreolus"]),
+        ("cp1251", ["Кот", "Лис", "Ёж"]),
+        ("cp1251", ["Vulpes vulpes (лиса)", "Capreolus capreolus"]),
+        ("shift_jis", ["猫", "犬", "熊"]),
+        ("shift_jis", ["狐", "狸", "鹿"]),
+        ("shift_jis", ["猪", "deer"]),
         ("shift_jis", ["キツネ", "タヌキ"]),
         ("shift_jis", ["日本鹿", "猪", "月輪熊"]),
     ],
@@ -52,7 +57,24 @@ def test_a_western_table_is_read_and_its_encoding_is_named(provider):
         assert "Windows-1252 (cp1252), giving Mésange" in " ".join(warnings)
 
 
+@pytest.mark.parametrize(("encoding", "note"), [("cp1251", "пчела"), ("mac_roman", "guêpe")])
+def test_a_column_that_is_not_read_may_be_in_any_script(encoding, note):
+    save_labels(["bee", "wasp"], "utf-8")
+    Path("mine/labels.csv").write_text(f"file,label,notes\n0.jpg,bee,{note}\n1.jpg,wasp,", encoding)
+    found = harness.check(data="mine")
+    assert (found["status"], found["labels"]) == ("ok", {"class": 2})
+    assert "is not Unicode" in found["warnings"][0]
+
+
+def test_a_stray_byte_in_marked_utf_8_is_refused():
+    save_labels(["bee", "wasp"], "utf-8-sig")
+    with Path("mine/labels.csv").open("ab") as table:
+        table.write(b"\xe9")
+    run("check", "--data", "mine").assert_refused("labels.csv", "Save it again as UTF-8")
+
+
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300)
+@example("Bär, charset=windows-1252", "utf-8")
 @example("\U00012780", "utf-8")  # This reads more smoothly as Windows-1252.
 @given(
     st.text(st.characters(exclude_categories=["Cs", "Cc"], exclude_characters="\ufeff")),
