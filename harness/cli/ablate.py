@@ -117,9 +117,8 @@ def print_ablation(found: Document) -> None:
     )
     for backend, best in found["best"].items():
         if best:
-            levels = " ".join(
-                f"{f}={level}" for f, level in best["levels"].items() if f != "backend"
-            )
+            implied = "backend" if len(found["best"]) > 1 else None
+            levels = " ".join(f"{f}={level}" for f, level in best["levels"].items() if f != implied)
             say(f"Best for {backend}, picked on half the clusters: {levels}")
             score, gain = score_cell(best["held_out"]), change_cell(best["gain"])
             say(f"  on the other half {score}, a gain of {gain}")

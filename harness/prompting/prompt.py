@@ -105,19 +105,19 @@ class Prompt:
 
     def _rendered(self, levels: Mapping[str, str], inputs: Inputs) -> TemplateModule:
         """A sample is rendered at each step of a run, and most samples' texts are alike."""
-        variables = {**inputs.fields, **levels}
-        if (key := msgspec.json.encode(variables)) not in self._recent:
+        variables, seed = {**inputs.fields, **levels}, inputs.fields.get("shuffle")
+        if (key := msgspec.json.encode((variables, seed))) not in self._recent:
             if len(self._recent) == _RECENT_TEXTS:
                 self._recent.clear()
-            self._recent[key] = self._module(variables)
+            self._recent[key] = self._module(variables, seed)
         return self._recent[key]
 
-    def _module(self, variables: dict[str, Any]) -> TemplateModule:
+    def _module(self, variables: dict[str, Any], seed: int | None = None) -> TemplateModule:
         helpers = {
             "paraphrase": 0,
             "criteria": self.criteria,
             "classes": self._classes,
-            "ordered": partial(ordered, variables.get("shuffle")),
+            "ordered": partial(ordered, seed),
         }
         try:
             return self._template.make_module(_JINJA.globals | helpers | variables, shared=True)

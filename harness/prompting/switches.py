@@ -8,7 +8,7 @@ from .prompt import Prompt
 
 @dataclass(frozen=True)
 class Switches:
-    """What a prompt's levels turn on. Nothing else in the harness knows a factor by its name."""
+    """What a prompt's levels turn on. No other generic code knows a factor by its name."""
 
     stated_confidence: bool = False
     """The reply gives a percentage after each name."""
@@ -45,6 +45,7 @@ def switches_of(prompt: Prompt, levels: Mapping[str, str], *, retrieves: bool = 
     def number(factor: str) -> int | None:
         return int(level) if (level := levels.get(factor, "")).isdecimal() else None
 
+    is_given_context = any(prompt.uses(name) and name not in levels for name in ("place", "date"))
     writes_own_examples = prompt.uses("examples") and not prompt.defines("answer")
     return Switches(
         stated_confidence=levels.get("confidence") == "stated",
@@ -53,7 +54,7 @@ def switches_of(prompt: Prompt, levels: Mapping[str, str], *, retrieves: bool = 
         as_json=levels.get("format") == "json",
         examples=0 if writes_own_examples else number("examples") or 0,
         lists_candidates=levels.get("candidates") == "on" and prompt.uses("candidate_species"),
-        tells_context=levels.get("context") == "on" and any(map(prompt.uses, ("place", "date"))),
+        tells_context=levels.get("context") == "on" and is_given_context,
         tiles=number("tiles"),
         by_first_token=retrieves and levels.get("score") == "logprobs",
         by_similarity=retrieves and levels.get("score") == "similarity",

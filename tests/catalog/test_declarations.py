@@ -96,6 +96,18 @@ def test_a_factor_may_have_any_name(data, provider, factor, levels):
     assert list(harness.compare(*found["runs"])["differs"].values()) == [levels]
 
 
+def test_factors_that_share_names_with_what_the_harness_supplies_stay_the_users(data, provider):
+    factors = 'context = ["on"]\nplace = ["forest"]\nshuffle = ["off"]\nbackend = ["a", "b"]'
+    body = "{{ context }} {{ place }} {{ shuffle }} {{ ordered([1, 2, 3]) }} {{ backend }}"
+    Path("mine.jinja").write_text(f"+++\n[factors]\n{factors}\n+++\n{body}")
+    flags = ["--task", data.task, "--data", data.root, "--prompt", "mine.jinja"]
+    done = run("ablate", "--backend", "gpt-4o", *flags, "--vary", "backend")
+    assert {asked.text for asked in provider.asked} == {
+        f"on forest off [1, 2, 3] {level}" for level in "ab"
+    }
+    assert "half the clusters: backend=" in done.out
+
+
 @pytest.mark.parametrize("cluster", ["None", "path.name"], ids=["no cluster", "by view"])
 def test_examples_share_no_species_with_the_test_whatever_the_clusters(tmp_path, provider, cluster):
     data = Specimens(tmp_path / "data", made_up_lineages(5), [], photos_each=4)
