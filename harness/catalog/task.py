@@ -144,7 +144,8 @@ class Task:
 
     def merit(self, score: str, value: float) -> float:
         """A score's value, turned so that higher is better."""
-        return merit([*self.metrics, NAME_METRIC], self.manifest.lower_is_better, score, value)
+        lower = [name.rpartition(":")[2] for name in self.manifest.lower_is_better]
+        return merit([*self.metrics, NAME_METRIC], lower, score, value)
 
     def headline(self, scores: Collection[str]) -> list[str]:
         """The main ones among these scores' names, the primary one first."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..catalog.manifest import Manifest
 from ..catalog.task import Task
 from ..checklists.resolver import Resolver
-from ..core import TRAIN, Outcome, Record, Request, Sample, log, request_keys, validated
+from ..core import TRAIN, Outcome, Record, Request, Sample, log, request_keys, some_of, validated
 from ..files.writing import write_whole
 from ..prompting.prompt import Prompt
 from ..runs.folder import RunFolder
@@ -86,6 +86,8 @@ class RunScoring:
             checked, notice = validated_scores(self._folder, sheet, task.answer.fields)
             scores |= checked
         warnings = caveats(ledger, task, info.spec.params) + undefined_scores(scores)
+        if stray := [n for n in task.manifest.lower_is_better if n.split(":")[-1] not in scores]:
+            warnings.append(f"lower_is_better names no score of this run: {some_of(stray)}.")
         for warning in warnings:
             log.warning(warning)
         totals = {"samples": len(self._samples), "cached": info.cached}

@@ -13,7 +13,7 @@ from ..taxa.ranks import RANKS
 from .metric import Metric
 from .sheet import Sheet
 
-# Lower is better for a function that is named like these, or that its manifest says so of.
+# Released manifests count on these endings to mean that lower is better, without saying so.
 _FAULTY_RATES = ("invalid", "other", "unlisted", "flip", "absent", "contradiction")
 _FAULTS = ("*error", "*fpr95", *(f"*{name}_rate" for name in _FAULTY_RATES))
 

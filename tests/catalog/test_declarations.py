@@ -146,6 +146,19 @@ def test_the_documented_benchmark_needs_one_file_a_manifest_and_a_prompt(tmp_pat
         assert (done.code, done.value("accuracy"), done.value("missed_rate")) == (0, 0.5, missed)
 
 
+@pytest.mark.parametrize("listed", ["wrong", "mine.py:wrong", "wrogn"])
+def test_a_manifest_says_that_lower_is_better_or_is_told_of_its_typo(data, listed):
+    Path("mine.py").write_text("def wrong(labels, answer):\n    return 1")
+    Path("mine.toml").write_text(
+        'prompt = "taxonomy"\nanswer = "lineage"\nmetrics = ["mine.py:wrong"]\n'
+        f'lower_is_better = ["{listed}"]\ndata.loader = "terraincognita"'
+    )
+    result = harness.evaluate("gpt-4o", "mine.toml", data=data.root)
+    is_heeded = load_task("mine.toml", None, {}, print).merit("wrong", 1) < 0
+    is_reported = f"lower_is_better names no score of this run: {listed}." in result.warnings
+    assert (is_heeded, is_reported) == (listed != "wrogn", listed == "wrogn")
+
+
 def test_a_run_whose_own_metric_is_out_of_reach_keeps_its_older_scores(data, monkeypatch):
     Path("mine.py").write_text("def one(labels, answer): return 1")
     Path("mine.toml").write_text(
