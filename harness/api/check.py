@@ -114,7 +114,7 @@ def _manifest(found: DataCheck, name: str, path: str) -> str:
     )
     jinja = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
     return jinja.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
-        taxa=found["task"] == "own-taxa",
+        taxa="class" not in found["labels"],
         found=f"{counted(found['specimens'], 'specimen')}; photos: {splits}; names: {labels}",
         description=_quoted(f"The photographs in {name}."),
         training=training,

@@ -7,15 +7,18 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
 import click
 from msgspec.structs import asdict
 from rich import progress
 
+from ..catalog.registry import parts
 from ..dispatch.job import Progress
 from ..engine.result import Interrupted, Result
 from ..runs.info import IMPORTED
+from ..scoring.metric import Metric
 from ..stats.intervals import Estimate
 from .terminal import (
     FEWEST_CLUSTERS,
@@ -28,8 +31,6 @@ from .terminal import (
     say,
     score_cell,
 )
-
-_ONLY_IN_JSON = ("invalid_rate",)
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -64,12 +65,11 @@ def _print_result(result: Result) -> None:
     if failed := result.counts["failed"]:
         samples = result.counts["samples"]
         say(f"INCOMPLETE: only {samples - failed:,} of {samples:,} samples are scored", "bold red")
+    hidden = ["perturb/*", *(p for metric in parts(Metric).values() for p in metric.only_in_json)]
     defined = {
         name: estimate
         for name, estimate in result.metrics.items()
-        if estimate.value is not None
-        and not name.endswith(_ONLY_IN_JSON)
-        and not name.startswith(("perturb/", "first_error/"))
+        if estimate.value is not None and not any(fnmatchcase(name, p) for p in hidden)
     }
     for columns, rows in _tables(defined).items():
         say()

@@ -56,5 +56,6 @@ PARTS = [
         hierarchy_metrics,
         reads=(LINEAGE.kind,),
         lower_is_better=("commitment/*", *(f"first_error/*/{rank}" for rank in RANKS)),
+        only_in_json=("first_error/*",),
     )
 ]

@@ -57,6 +57,8 @@ class Metric:
     lower_is_better: tuple[str, ...] = ()
     zero_is_best: tuple[str, ...] = ()
     """Patterns of its scores' names, as for files. For any other score, higher is better."""
+    only_in_json: tuple[str, ...] = ()
+    """Patterns of the scores that the terminal leaves out."""
     curves: Callable[[Sheet], dict[str, Any]] | None = None
     """The points of its plots."""
     spotlight: Spotlight | None = None

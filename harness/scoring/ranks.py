@@ -91,5 +91,6 @@ PARTS = [
         rank_metrics,
         reads=(LINEAGE.kind,),
         lower_is_better=("known/*/abstain_rate", "*/invalid_rate"),
+        only_in_json=("*/invalid_rate",),
     )
 ]

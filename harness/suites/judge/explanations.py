@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,7 @@ def load_explanations(
     """`notes` is a table of taxon and notes. `photos` is where the data has moved to."""
     folder = RunFolder(context.path)
     spec, records = folder.read_info().spec, folder.read_records()
-    _check_judgeable(folder, spec, records[0])
+    _check_judgeable(folder, spec)
     names = _model_names(spec, records)
     advice, paths = _read_notes(notes), folder.read_photo_paths()
     items = []
@@ -61,11 +60,12 @@ def load_explanations(
     return items
 
 
-def _check_judgeable(folder: RunFolder, spec: RunSpec, columns: Collection[str]) -> None:
+def _check_judgeable(folder: RunFolder, spec: RunSpec) -> None:
     switches = switches_of(Prompt(spec.prompt.name, spec.prompt.text), spec.prompt.levels)
     if not (spec.is_imported or switches.explains):
         raise InputError(f"{folder.path} holds no explanations. Run it with --set explain=on.")
-    if "species_status" not in columns or "organisms_status" in columns:
+    lineages = [form.name for form in declared_parts("parsing") if form.holds_lineage]
+    if spec.manifest["answer"] not in lineages:
         raise InputError(f"{folder.path} is not a run that names one organism. Judge another.")
     choosing = [way.name for way in declared_parts("strategies") if way.offers_options]
     if spec.manifest.get("draws", 1) > 1 or spec.manifest.get("strategy") in choosing:
