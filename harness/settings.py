@@ -44,6 +44,8 @@ class Flag(NamedTuple):
     """`--vary` takes it."""
     unset: str | None = None
     """A level of `--vary` that leaves it out."""
+    in_manifest: bool = False
+    """It overrides the manifest's key of the same name."""
     for_judges: bool = True
     study_wide: bool = False
     """A study has one value of it for all its runs."""
@@ -73,11 +75,11 @@ class Settings(TypedDict, total=False):
     perturb: Annotated[Sequence[str], _shapes_task("NAME[:SEVERITY]", default=[])]
     """Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, greyscale,
     low-light, paraphrase, option-order, no-image, wrong-image or FILE.py:FUNCTION."""
-    strategy: Annotated[str | None, _shapes_task("NAME", varies=True)]
+    strategy: Annotated[str | None, _shapes_task("NAME", least=1, varies=True, in_manifest=True)]
     """The way of asking: single, rank-by-rank or multiple-choice."""
-    draws: Annotated[int | None, _asks("K", least=1, most=MAX_DRAWS, varies=True)]
+    draws: Annotated[int | None, _asks("K", least=1, most=MAX_DRAWS, varies=True, in_manifest=True)]
     """Ask so many times, and take a vote."""
-    views: Annotated[int | None, _shapes_task("N", least=1, varies=True)]
+    views: Annotated[int | None, _shapes_task("N", least=1, varies=True, in_manifest=True)]
     """Send up to so many photos of a specimen together."""
     probe: Annotated[str | None, _shapes_task("NAME")]
     """The classifier for an encoder: linear, neighbours or open-set."""
@@ -103,12 +105,13 @@ class Settings(TypedDict, total=False):
     """The server to ask. vllm: takes several."""
     options: Annotated[Mapping[str, Any], _asks("KEY=VALUE", default={}, spelling="--option")]
     """Options of the backend, such as device=cpu for hf:."""
-    max_cost: Annotated[float | None, _paces("USD", least=0, most=10**9, study_wide=True)]
+    max_cost: Annotated[float | None, _paces("USD", least=0, most=10**12, study_wide=True)]
     """The most that this command may spend, in US dollars."""
     price: Annotated[Sequence[float] | None, Flag("scores", "INPUT,OUTPUT[,CACHED]")]
     """US dollars per million tokens, instead of the list price."""
     batch: Annotated[bool, _paces(default=False)]
     """Use the Batch API at half price. Repeat the command to collect."""
+    # It only paces, but has always been part of an ablation's name.
     abandon_batches: Annotated[bool, _asks(default=False)]
     """Ask again for batches that cannot be fetched."""
     ray: Annotated[str | None, _paces("ADDRESS|local")]
@@ -141,6 +144,8 @@ def field_docs(documented: type) -> dict[str, str]:
 FLAGS: dict[str, Flag] = {n: get_args(hint)[-1] for n, hint in Settings.__annotations__.items()}
 HELP = field_docs(Settings)
 TYPES = get_type_hints(Settings)
+FOR_JUDGES = [name for name, flag in FLAGS.items() if flag.for_judges]
+IN_MANIFEST = [name for name, flag in FLAGS.items() if flag.in_manifest]
 
 
 def kinds_of(name: str) -> tuple[Any, ...]:
@@ -150,14 +155,14 @@ def kinds_of(name: str) -> tuple[Any, ...]:
     )
 
 
-def takes_settings(function: F) -> F:
+def takes_settings(function: F, names: Sequence[str] = tuple(FLAGS)) -> F:
     """Spell out a function's `**settings`, for `help()` and for notebooks."""
     signature = inspect.signature(function)
     own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
-    own += [keyword(name, default=FLAGS[name].default, annotation=TYPES[name]) for name in FLAGS]
+    own += [keyword(name, default=FLAGS[name].default, annotation=TYPES[name]) for name in names]
     vars(function)["__signature__"] = signature.replace(parameters=own)
-    listed = "".join(f"\n    {name}: {meaning}" for name, meaning in HELP.items())
+    listed = "".join(f"\n    {name}: {HELP[name]}" for name in names)
     function.__doc__ = f"{inspect.getdoc(function)}\n\nSettings:{listed}"
     return function
 

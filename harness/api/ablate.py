@@ -73,8 +73,8 @@ def ablate(
 ) -> Ablation | TotalEstimate:
     """Run every combination of the levels in `vary`, and estimate what each level does.
 
-    `vary` maps a factor to its levels, or to None for all of them; settings such as `prompt`
-    and `resolution` can be factors too. `metric` is the primary metric. With `estimate_only`
+    `vary` maps a factor to its levels, or to None for all that the prompt declares. Settings
+    such as `resolution` can be factors too. `metric` is the primary metric. With `estimate_only`
     nothing is sent, and the cost is returned. The rest is as for `evaluate`.
     """
     backends = [backend] if isinstance(backend, str) else list(backend)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -11,11 +12,11 @@ from ..engine.preparing import PreparedRun
 from ..engine.result import Result, summed_counts
 from ..engine.running import Confirm, Matrix, OnProgress
 from ..engine.stored import StoredRun, open_run
-from ..settings import Settings, takes_settings
+from ..settings import FOR_JUDGES, Settings, takes_settings
 from ..suites.judge.agreement import panel_scores
 
 
-@takes_settings
+@partial(takes_settings, names=["data", "prompt", *FOR_JUDGES])
 def judge(
     run: str | Path,
     backend: str | Sequence[str],

@@ -7,7 +7,7 @@ import click
 import harness
 
 from ..api.judge import prepare_judges
-from ..settings import FLAGS, Settings
+from ..settings import FOR_JUDGES, Settings
 from . import flags
 from .results import ask_and_conclude, conclude, confirm, print_estimate
 from .terminal import print_either, print_json
@@ -23,7 +23,7 @@ from .terminal import print_either, print_json
     "--rubric", "prompt", metavar="NAME|FILE", help="Another rubric than prompts/rubric.jinja."
 )
 @click.option("--data", metavar="PATH", help="Where the photos lie, if they have moved.")
-@flags.settings(*(name for name, flag in FLAGS.items() if flag.for_judges))
+@flags.settings(*FOR_JUDGES)
 @flags.dry_run
 @flags.as_json
 def judge(

@@ -24,6 +24,8 @@ def choose_factors(
 
     Several backends make one more factor. A factor given no levels takes them all.
     """
+    if not isinstance(vary, Mapping) or any(isinstance(v, str | int) for v in vary.values()):
+        raise InputError('vary: give each factor a list of levels, as {"draws": [1, 3]}.')
     first_prompt = settings["prompt"] or next(iter(vary.get("prompt") or ()), None)
     declared = load_task(task, first_prompt, {}, log.warning).prompt.factors
     variable = [name for name, flag in FLAGS.items() if flag.varies]

@@ -23,12 +23,9 @@ from ..prompting.switches import with_best_score
 from ..runs.folder import RunFolder
 from ..runs.info import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, RunSpec, library_versions
 from ..runs.periods import choose_period
-from ..settings import Settings, base_urls
+from ..settings import IN_MANIFEST, Settings, base_urls
 from .costs import find_price
 from .loading import describe_data, find_data, load_samples
-
-_WAYS = ("strategy", "draws", "views")
-"""The settings that override the manifest's keys of the same names."""
 
 _ALTERNATIVES = 20
 _FLAGS = {
@@ -48,7 +45,7 @@ class PreparedRun:
         self.settings, self.notes = settings, Notes()
         warn, results = self.notes.warn, Path(settings["results"]).expanduser()
         self.cache = Path(settings["cache"]).expanduser()
-        ways = {key: value for key, value in settings.items() if key in _WAYS and value}
+        ways = {key: value for key, value in settings.items() if key in IN_MANIFEST and value}
         with self.notes.taking_input_warnings():
             loaded = load_task(task, settings["prompt"], settings["factors"], warn)
             loaded = with_options(loaded, settings["data_options"], **ways)

@@ -14,6 +14,7 @@ from ..runs.folder import RunFolder, find_run, run_folders
 from ..runs.periods import quarter_of
 from ..runs.tables import stored_answer
 from ..scoring.metric import SCORER_VERSION
+from ..settings import IN_MANIFEST
 from .scoring import RunScoring, stored_task
 
 
@@ -101,7 +102,7 @@ class StoredRun:
             "resolution": spec.backend.get("images", {}).get("long_side"),
             "endpoint": spec.backend.get("endpoint"),
             "perturbations": " ".join(spec.perturbations) or None,
-            **{way: spec.manifest.get(way) for way in ("strategy", "draws", "views")},
+            **{way: spec.manifest.get(way) for way in IN_MANIFEST},
             "probe": spec.manifest["readout"] if self.task.is_probed else None,
             "taxonomy": resolver and f"{resolver.excerpt.source}@{resolver.excerpt.digest[:6]}",
             "judged": self.judged,

@@ -21,6 +21,23 @@ RELEASED = """
 """
 
 
+NOT_FOR_JUDGES = {
+    "data_options",
+    "perturb",
+    "strategy",
+    "views",
+    "probe",
+    "taxonomy",
+    "fix_spelling",
+}
+
+
+@pytest.mark.parametrize("vary", [{"draws": 3}, {"draws": "13"}, ["persona"]])
+def test_levels_that_are_no_list_are_refused(data, vary):
+    with pytest.raises(harness.InputError, match="list of levels"):
+        harness.ablate("gpt-4o", data.task, vary, data=data.root)
+
+
 def test_the_public_names_and_the_version():
     assert sorted(harness.__all__) == RELEASED.split()
     assert all(getattr(harness, name).__name__ == name for name in harness.__all__)
@@ -30,7 +47,8 @@ def test_the_public_names_and_the_version():
 @pytest.mark.parametrize("name", ["evaluate", "estimate", "ablate", "judge"])
 def test_help_shows_every_setting_with_its_type_and_meaning(name):
     function = getattr(harness, name)
-    assert FLAGS.keys() <= inspect.signature(function).parameters.keys()
+    ignored = FLAGS.keys() - inspect.signature(function).parameters.keys()
+    assert ignored == (NOT_FOR_JUDGES if name == "judge" else set())
     shown = pydoc.render_doc(function, renderer=pydoc.plaintext)
     assert "draws: int | None = None" in shown
     assert "draws: Ask so many times, and take a vote." in shown
