@@ -112,7 +112,7 @@ class Prompt:
             self._recent[key] = self._module(variables, seed)
         return self._recent[key]
 
-    def _module(self, variables: dict[str, Any], seed: int | None = None) -> TemplateModule:
+    def _module(self, variables: dict[str, Any], seed: int | None) -> TemplateModule:
         helpers = {
             "paraphrase": 0,
             "criteria": self.criteria,

@@ -64,8 +64,10 @@ def _check_judgeable(folder: RunFolder, spec: RunSpec) -> None:
     switches = switches_of(Prompt(spec.prompt.name, spec.prompt.text), spec.prompt.levels)
     if not (spec.is_imported or switches.explains):
         raise InputError(f"{folder.path} holds no explanations. Run it with --set explain=on.")
-    lineages = [form.name for form in declared_parts("parsing") if form.holds_lineage]
-    if spec.manifest["answer"] not in lineages:
+    naming = [
+        f.name for f in declared_parts("parsing") if f.has_one_label and "species" in f.fields
+    ]
+    if spec.manifest["answer"] not in naming:
         raise InputError(f"{folder.path} is not a run that names one organism. Judge another.")
     choosing = [way.name for way in declared_parts("strategies") if way.offers_options]
     if spec.manifest.get("draws", 1) > 1 or spec.manifest.get("strategy") in choosing:
