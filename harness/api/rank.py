@@ -81,9 +81,8 @@ def ranking_of(runs: Sequence[StoredRun]) -> Leaderboard | None:
         found = _rank_runs(runs, _Choice(None, None, (), notes.append))
     except InputError:
         return None
-    return as_document(
-        found | {"reference": None, "min_reference": None, "warnings": notes}, Leaderboard
-    )
+    about = {"reference": None, "min_reference": None, "warnings": notes}
+    return as_document(found | about, Leaderboard)
 
 
 class _Choice:

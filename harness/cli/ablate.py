@@ -7,7 +7,7 @@ import click
 
 import harness
 
-from ..core import counted
+from ..core import counted, dollars
 from ..engine.result import Interrupted
 from ..settings import FLAGS
 from . import flags
@@ -17,7 +17,6 @@ from .terminal import (
     Document,
     change_cell,
     complain,
-    dollars,
     figure,
     p_cell,
     print_json,

@@ -8,8 +8,9 @@ import click
 
 import harness
 
+from ..core import dollars
 from . import flags
-from .terminal import Document, dollars, print_either, print_json, print_table, say
+from .terminal import Document, print_either, print_json, print_table, say
 
 _backend = click.option("--backend", metavar="MODEL", help="Only this model's replies.")
 _period = click.option("--period", metavar="LABEL", help="Only this period's replies.")

@@ -15,22 +15,13 @@ from msgspec.structs import asdict
 from rich import progress
 
 from ..catalog.registry import parts
+from ..core import dollars
 from ..dispatch.job import Progress
 from ..engine.result import Interrupted, Result
 from ..runs.info import IMPORTED
 from ..scoring.metric import Metric
-from ..stats.intervals import Estimate
-from .terminal import (
-    FEWEST_CLUSTERS,
-    INCOMPLETE,
-    complain,
-    dollars,
-    errors,
-    print_json,
-    print_table,
-    say,
-    score_cell,
-)
+from ..stats.intervals import FEWEST_CLUSTERS, Estimate
+from .terminal import INCOMPLETE, complain, errors, print_json, print_table, say, score_cell
 
 _SECONDS_BETWEEN_LINES = 30
 

@@ -13,8 +13,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..stats.intervals import FEWEST_CLUSTERS
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-FEWEST_CLUSTERS = 30
 _UNWRAPPED = 10_000
 
 errors = Console(stderr=True, highlight=False)
@@ -34,12 +35,6 @@ def say(text: object = "", style: str = "") -> None:
 
 def complain(text: str) -> None:
     errors.print(plain("Error: ", "bold red") + plain(text), soft_wrap=True)
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
 
 
 def score_cell(estimate: Mapping[str, Any] | None) -> str:

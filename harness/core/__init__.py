@@ -17,7 +17,7 @@ from .exchange import (
     Usage,
 )
 from .images import Edit, EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
-from .messages import Notes, Warn, counted, log, some_of, warn_of_input
+from .messages import Notes, Warn, counted, dollars, log, some_of, warn_of_input
 from .samples import (
     CLASS_SCORES,
     CLASS_SET,

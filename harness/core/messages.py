@@ -46,3 +46,10 @@ def some_of(names: Collection[object], most: int = 5) -> str:
 def warn_of_input(message: str) -> None:
     """Warn about a file, from code too deep to be handed its caller's Notes."""
     _input_warnings.get()(message)
+
+
+def dollars(amount: float | None) -> str:
+    """An amount of US dollars, which may be unknown."""
+    if amount is None:
+        return "unknown"
+    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"

@@ -73,7 +73,9 @@ class Cache:
     def add(self, entries: Iterable[tuple[str, Entry]]) -> int:
         """In one transaction. The first reply to a request stands. Returns how many were new."""
         with self._entries.transact(retry=True):
-            return sum(self._add(key, _text(entry)) for key, entry in entries)
+            return sum(
+                self._add(key, msgspec.json.encode(entry).decode()) for key, entry in entries
+            )
 
     def _add(self, key: str, text: str) -> bool:
         added: bool = self._entries.add(key, text)
@@ -100,7 +102,7 @@ class Cache:
             if ticket.closed:
                 tickets.delete(ticket.id, retry=True)
             else:
-                tickets.set(ticket.id, _text(ticket), retry=True)
+                tickets.set(ticket.id, msgspec.json.encode(ticket).decode(), retry=True)
 
     def _open(self, name: str) -> Any:
         return diskcache.Cache(
@@ -118,7 +120,3 @@ def unusable_cache(folder: Path, error: object) -> InputError:
         f"--cache {folder}: the cache cannot be used ({error}). It needs a local disk with room. "
         "If it is damaged, move it aside: run folders keep their own copy of every reply."
     )
-
-
-def _text(value: object) -> str:
-    return msgspec.json.encode(value).decode()

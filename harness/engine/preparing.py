@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from ..backends.backend import Backend, Target
@@ -26,6 +25,7 @@ from ..runs.periods import choose_period
 from ..settings import IN_MANIFEST, Settings, base_urls
 from .costs import find_price
 from .loading import describe_data, find_data, load_samples
+from .result import as_document
 
 _ALTERNATIVES = 20
 _FLAGS = {
@@ -115,21 +115,14 @@ def make_spec(
 ) -> RunSpec:
     """All that decides what a run asks, in the form that run.json keeps."""
     prompt = PromptInfo(task.prompt.name, task.prompt.text, task.levels)
-    return RunSpec(
-        task.name, _plain(task.manifest), prompt, _plain(backend), params, data, period=period
-    )
+    manifest, identity = as_document(task.manifest, dict), as_document(backend, dict)
+    return RunSpec(task.name, manifest, prompt, identity, params, data, period=period)
 
 
 def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -> RunInfo:
     """The contents of run.json for a run that begins now."""
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
     return RunInfo(RUN_FORMAT, spec, now, library_versions(libraries), list(warnings))
-
-
-def _plain(value: object) -> dict[str, Any]:
-    """As it will read back from run.json."""
-    plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(value))
-    return plain
 
 
 def suited_to(backend: Backend, task: Task, settings: Settings) -> Task:

@@ -18,7 +18,7 @@ RunStatus = Literal["complete", "incomplete"]
 
 
 def as_document(content: object, kind: type[D]) -> D:
-    """The content as JSON would hold it, typed as the document that it is."""
+    """The content as it reads back from JSON. `kind` is for type checkers, and is not tested."""
     return cast(D, msgspec.json.decode(msgspec.json.encode(content, enc_hook=str)))
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import jinja2
 
-from ..core import PhotoRef
+from ..core import PhotoRef, dollars
 from .charts import COLOURS, Charts, ablation_chart
 from .gallery import confusions, packed
 from .ranking import ranking_charts
-from .shown import ShownRun, by_task, cost_text, interval_text, labels, score_text
+from .shown import ShownRun, by_task, interval_text, labels, score_text
 
 
 def page(
@@ -47,7 +47,7 @@ def page(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    jinja.filters |= {"score": score_text, "interval": interval_text, "cost": cost_text}
+    jinja.filters |= {"score": score_text, "interval": interval_text, "cost": dollars}
     return jinja.get_template("page.html").render(
         sections=sections,
         runs=ordered,

@@ -6,8 +6,7 @@ from typing import Any
 
 from ..core import Sample
 from ..scoring.metric import Published, Spotlight
-
-_FEWEST_CLUSTERS = 30
+from ..stats.intervals import FEWEST_CLUSTERS
 
 
 @dataclass
@@ -76,9 +75,5 @@ def score_text(estimate: Mapping[str, Any]) -> str:
 def interval_text(estimate: Mapping[str, Any]) -> str:
     if estimate.get("low") is None:
         return ""
-    rough = "~" if estimate["clusters"] < _FEWEST_CLUSTERS else ""
+    rough = "~" if estimate["clusters"] < FEWEST_CLUSTERS else ""
     return f"{rough}[{estimate['low']:.2f}, {estimate['high']:.2f}]"
-
-
-def cost_text(usd: float | None) -> str:
-    return "unknown" if usd is None else f"${usd:.4f}" if 0 < usd < 1 else f"${usd:,.2f}"

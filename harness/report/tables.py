@@ -8,8 +8,8 @@ from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
-from ..core import InputError
-from .shown import ShownRun, by_task, cost_text, interval_text, labels, score_text
+from ..core import InputError, dollars
+from .shown import ShownRun, by_task, interval_text, labels, score_text
 
 Rows = Sequence[Sequence[object]]
 
@@ -90,7 +90,7 @@ def _leaderboard(task: str, runs: Sequence[ShownRun]) -> Rows:
             label if run.scores["status"] == "complete" else f"{label} (incomplete)",
             *(f"{score_text(found)} {interval_text(found)}".strip() for found in estimates),
             run.standing,
-            cost_text(run.scores["cost_usd"]),
+            dollars(run.scores["cost_usd"]),
         ]
 
     return [[task, *runs[0].headline, "against the best", "cost"], *map(row, runs, labels(runs))]

@@ -1,7 +1,7 @@
 """One run's files."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -37,11 +37,9 @@ class RunFolder:
     def records_path(self) -> Path:
         return self.path / "records.parquet"
 
-    @contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self) -> AbstractContextManager[None]:
         """Keep other commands out. A command that is refused before it begins leaves no folder."""
-        with exclusively(self.path.parent / ".locks" / self.path.name):
-            yield
+        return exclusively(self.path.parent / ".locks" / self.path.name)
 
     def begin(
         self, info: RunInfo, samples: Iterable[Sample], photos: Mapping[str, Path]
@@ -69,31 +67,22 @@ class RunFolder:
             yield
 
     def read_info(self) -> RunInfo:
-        path = self.path / "run.json"
-        try:
+        with _reading(self.path / "run.json") as path:
             text = path.read_bytes()
             if msgspec.json.decode(text, type=_Versioned).format > RUN_FORMAT:
                 raise InputError(f"{path}: a newer vlm-harness wrote this run. Upgrade to open it.")
             return msgspec.json.decode(text, type=RunInfo)
-        except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise _damaged(path, error) from None
 
     def write_info(self, info: RunInfo) -> None:
         write_json(self.path / "run.json", info)
 
     def read_samples(self) -> list[Sample]:
-        path = self.path / "samples.parquet"
-        try:
+        with _reading(self.path / "samples.parquet") as path:
             return read_samples(path)
-        except (OSError, ValueError, KeyError) as error:
-            raise _damaged(path, error) from None
 
     def read_journal(self) -> Journal:
-        path = self.path / "journal.jsonl"
-        try:
+        with _reading(self.path / "journal.jsonl") as path:
             return Journal(path)
-        except OSError as error:
-            raise _damaged(path, error) from None
 
     def read_photo_paths(self) -> dict[str, Path]:
         """Where each photo lay when it was asked about. It may have gone or changed since."""
@@ -126,10 +115,8 @@ class RunFolder:
             write_json(self.path / name, content)
 
     def read_records(self) -> list[dict[str, Any]]:
-        try:
-            return list(read_parquet(self.records_path))
-        except (OSError, ValueError) as error:
-            raise _damaged(self.records_path, error) from None
+        with _reading(self.records_path) as path:
+            return list(read_parquet(path))
 
     @property
     def journal_bytes(self) -> int:
@@ -158,11 +145,13 @@ def find_run(run: str | Path, results: Path) -> RunFolder:
     )
 
 
-def _damaged(path: Path, error: Exception) -> InputError:
-    return InputError(
-        f"{path} cannot be read ({error}). Restore it, or repeat the `harness eval` command to "
-        "write it again."
-    )
+@contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except (OSError, ValueError, KeyError, msgspec.DecodeError) as error:
+        advice = "Restore it, or repeat the `harness eval` command to write it again."
+        raise InputError(f"{path} cannot be read ({error}). {advice}") from None
 
 
 @contextmanager

@@ -17,6 +17,8 @@ _TABLE = (
     2.093024054, 2.085963447, 2.079613845, 2.073873068, 2.068657610, 2.063898562,
     2.059538553, 2.055529439, 2.051830516, 2.048407142, 2.045229642, 2.042272456,
 )  # fmt: skip
+FEWEST_CLUSTERS = 30
+"""An interval over fewer is shown as rough."""
 
 
 class Estimate(Struct, frozen=True):

@@ -1,5 +1,7 @@
 """The Chat Completions format, which OpenAI, vLLM, litellm and many others speak."""
 
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from msgspec.structs import replace
@@ -49,31 +51,13 @@ def read_chat(body: dict[str, Any]) -> Outcome:
         text = "".join(part["text"] for part in text if part.get("type") == "text")
     stop = "refusal" if message.get("refusal") else _STOPS.get(reason, "end")
     reply = make_reply(text, stop, native, body, usage)
-    return replace(reply, logprobs=_first_token(choice), tokens=_tokens(choice))
+    return replace(reply, logprobs=_logprobs(choice, 0, "top_logprobs"), tokens=_logprobs(choice))
 
 
 def logprob_fields(params: Params) -> dict[str, Any]:
     if params.logprobs:
         return {"logprobs": True, "top_logprobs": params.logprobs}
     return {"logprobs": True} if params.token_logprobs else {}
-
-
-def _tokens(choice: dict[str, Any]) -> tuple[tuple[str, float], ...] | None:
-    try:
-        return _pairs(choice["logprobs"]["content"])
-    except (LookupError, TypeError, ValueError):
-        return None
-
-
-def _pairs(listed: list[dict[str, Any]]) -> tuple[tuple[str, float], ...] | None:
-    return tuple((clean_text(t["token"]), max(-1e4, float(t["logprob"]))) for t in listed) or None
-
-
-def _first_token(choice: dict[str, Any]) -> tuple[tuple[str, float], ...] | None:
-    try:
-        return _pairs(choice["logprobs"]["content"][0]["top_logprobs"])
-    except (LookupError, TypeError, ValueError):
-        return None
 
 
 def _usage(usage: object) -> Usage | None:
@@ -95,3 +79,14 @@ def _error_in(body: dict[str, Any]) -> Outcome:
     if isinstance(error, dict) and error.get("code") in range(400, 600):
         return http_failure(error["code"], {}, str(error.get("message")))
     return no_answer("The response holds no answer", body)
+
+
+def _logprobs(choice: dict[str, Any], *path: int | str) -> tuple[tuple[str, float], ...] | None:
+    """The tokens and log-probabilities that are listed at this path, if any are."""
+    try:
+        listed = reduce(getitem, path, choice["logprobs"]["content"])
+        return (
+            tuple((clean_text(t["token"]), max(-1e4, float(t["logprob"]))) for t in listed) or None
+        )
+    except (LookupError, TypeError, ValueError):
+        return None
