@@ -144,10 +144,8 @@ def _as_run(
     results: str | Path,
     resolver: Resolver | None,
 ) -> Result:
-    folder, samples = (
-        RunFolder(Path(results or "results").expanduser() / info.spec.name),
-        dataset.samples,
-    )
+    folder = RunFolder(Path(results or "results").expanduser() / info.spec.name)
+    samples = dataset.samples
     with folder.claimed():
         journal = folder.read_journal()
         info = folder.begin(info, samples, dataset.photos.paths())

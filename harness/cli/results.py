@@ -127,13 +127,9 @@ def _tables(
     tables: dict[tuple[str, ...], dict[str, dict[str, Estimate]]] = {}
     for row, scores in rows.items():
         last = next(reversed(tables), ())
-        fits = scores.keys() <= set(last) and _depth(row) == _depth(next(iter(tables[last])))
+        fits = scores.keys() <= set(last) and row.count("/") == next(iter(tables[last])).count("/")
         tables.setdefault(last if fits else tuple(scores), {})[row] = scores
     return tables
-
-
-def _depth(row: str) -> int:
-    return row.count("/")
 
 
 def _cell(estimate: Estimate | None) -> str:

@@ -28,7 +28,7 @@ def categories(
     """
     listed = _listed_names(folder, context)
     classes = tuple(
-        Category(id, spellings(listed.get(id) or id * (not id.isdecimal())), id in flagged)
+        Category(id, spellings(listed.get(id) or ("" if id.isdecimal() else id)), id in flagged)
         for id in ids
     )
     unnamed = [one.id for one in classes if not one.names]

@@ -31,7 +31,7 @@ async def with_retries(
     retrying = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_result(_is_transient),
         stop=lambda state: state.attempt_number > _allowed(_last_outcome(state), retries),
-        wait=_wait,
+        wait=lambda state: (_last_outcome(state).retry_after or 0) + _backoff(state),
         sleep=sleep,
         retry_error_callback=_last_outcome,
     )
@@ -51,7 +51,3 @@ def _last_outcome(state: tenacity.RetryCallState) -> Failure:
     assert state.outcome is not None
     failure: Failure = state.outcome.result()
     return failure
-
-
-def _wait(state: tenacity.RetryCallState) -> float:
-    return (_last_outcome(state).retry_after or 0) + _backoff(state)

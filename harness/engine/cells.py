@@ -34,7 +34,8 @@ def choose_factors(
     of_prompt = set()
     for name, given in vary.items():
         levels = [str(level) for level in given or declared.get(name, [])]
-        if name not in variable or (levels and set(levels) <= set(declared.get(name, ()))):
+        prompt_has_levels = levels and set(levels) <= set(declared.get(name, ()))
+        if name not in variable or prompt_has_levels:
             of_prompt.add(name)
         is_set = name in settings["factors"] if name in of_prompt else settings.get(name)
         if is_set or name in factors:
@@ -75,10 +76,8 @@ def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:
 
 
 def _as_sent(prepared: PreparedRun, sample: Sample) -> object:
-    request, recipe = (
-        prepared.task.opening(prepared.spec.params, sample.inputs),
-        prepared.backend.identity.images,
-    )
+    request = prepared.task.opening(prepared.spec.params, sample.inputs)
+    recipe = prepared.backend.identity.images
     try:
         return request, [prepared.dataset.photos.size(image, recipe) for image in request.images]
     except PhotoError:
@@ -95,7 +94,6 @@ def _prepare(
         elif name == "backend":
             backend = level
         elif level != FLAGS[name].unset:
-            changed[name] = read_settings(
-                {name: level}, f"--vary {name}, level {level!r}", from_text=True
-            ).get(name)
+            where = f"--vary {name}, level {level!r}"
+            changed[name] = read_settings({name: level}, where, from_text=True).get(name)
     return PreparedRun(backend, task, read_settings(changed))

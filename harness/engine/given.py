@@ -25,13 +25,8 @@ def read_settings(
     if isinstance(factors := plain.get("factors"), dict):
         plain["factors"] = {name: str(level) for name, level in factors.items()}
     checked = validated(plain, _checker(), where, from_text=from_text)
-    return cast(
-        Settings,
-        {
-            name: getattr(checked, name) if name in plain else copy(flag.default)
-            for name, flag in FLAGS.items()
-        },
-    )
+    defaults = {name: copy(flag.default) for name, flag in FLAGS.items()}
+    return cast(Settings, defaults | {name: getattr(checked, name) for name in plain})
 
 
 @cache

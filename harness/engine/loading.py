@@ -81,7 +81,9 @@ def list_items(task: Task, context: LoadContext) -> Listing:
 def load_samples(task: Task, context: LoadContext, listing: Listing | None = None) -> Dataset:
     """The samples that the task asks about, from a listing that is at hand or else a new one."""
     items, classes = listing or list_items(task, context)
-    if task.purpose != "embed" and not (items := [item for item in items if item.split != TRAIN]):
+    if task.purpose != "embed":
+        items = [item for item in items if item.split != TRAIN]
+    if not items:
         raise InputError(f"{context.path}: every photo is for training. Mark some as test.")
     if task.manifest.views:
         items = with_views(items, task.manifest.views)

@@ -88,12 +88,8 @@ def name_pattern(rank: str) -> str:
     return f"(Unknown|{name} [a-z]{{3,24}})" if rank == "species" else name
 
 
-def rank_pattern(rank: str, switches: Switches) -> str:
-    """The regular expression of a well-formed reply about one rank."""
-    return _pattern([rank], switches)
-
-
-def _pattern(ranks: Sequence[str], switches: Switches) -> str:
+def lineage_pattern(ranks: Sequence[str], switches: Switches) -> str:
+    """The regular expression of a well-formed reply about these ranks."""
     figure = r" \((100|[1-9]?[0-9])%\)" if switches.stated_confidence else ""
     values = {rank: name_pattern(rank) + figure for rank in ranks}
     if switches.explains:
@@ -112,7 +108,7 @@ LINEAGE = AnswerFormat(
     "a lineage",
     RANKS,
     parse_lineage,
-    pattern=partial(_pattern, RANKS),
+    pattern=partial(lineage_pattern, RANKS),
     typical_tokens=_typical_tokens,
     expected=lambda labels: {rank: field.value for rank, field in read_lineage(labels).items()},
     voting="nested",

@@ -1,5 +1,7 @@
 """Whether a model says Unknown for novel species, and only for them."""
 
+from functools import partial
+
 import numpy as np
 
 from ..core import Scored
@@ -10,6 +12,9 @@ from ..taxa.ranks import RANKS, ranks_above
 from .metric import Metric
 from .ranks import abstains, is_right, labelled, true_name
 from .sheet import Sheet
+
+_withholds_species = partial(abstains, rank="species")
+_names_species = partial(is_right, rank="species")
 
 
 def abstention_metrics(sheet: Sheet) -> dict[str, Statistic]:
@@ -41,14 +46,6 @@ def novel_ranks(row: Scored) -> tuple[str, ...]:
     """Of a specimen in the novel split: species, and each rank above it that has no name either."""
     named = [depth for depth, rank in enumerate(ranks_above("species"), 1) if true_name(row, rank)]
     return RANKS[max(named, default=0) :]
-
-
-def _withholds_species(row: Scored) -> bool:
-    return abstains(row, "species")
-
-
-def _names_species(row: Scored) -> bool:
-    return is_right(row, "species")
 
 
 def _right_where_named(row: Scored) -> bool:

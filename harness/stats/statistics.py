@@ -246,10 +246,8 @@ class Change(Combined):
     """One score minus another on the same samples. A cluster is left out of both at once."""
 
     def __init__(self, after: Statistic, before: Statistic) -> None:
-        span, clusters = (
-            after.bounds[1] - after.bounds[0],
-            max(after.clusters, before.clusters, key=len),
-        )
+        span = after.bounds[1] - after.bounds[0]
+        clusters = max(after.clusters, before.clusters, key=len)
         super().__init__(np.subtract, after, before, clusters=clusters, bounds=(-span, span))
 
 

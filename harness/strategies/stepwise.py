@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ..core import Answer, Dialogue, Field, Inputs, Message, Reply, Request, Turns
 from ..parsing.format import without_thoughts
-from ..parsing.lineage import rank_pattern
+from ..parsing.lineage import lineage_pattern
 from ..taxa.lineage import with_genus
 from ..taxa.names import INVALID, read_name
 from ..taxa.ranks import RANKS
@@ -21,9 +21,8 @@ def ask_rank_by_rank(question: Question) -> Dialogue:
                 turn = replace(turn, images=(), examples=(), text=None)
             asked = question.request(turn)
             messages += asked.messages[-1:] if messages else asked.messages
-            params = replace(
-                asked.params, pattern=asked.params.pattern and rank_pattern(rank, question.switches)
-            )
+            pattern = asked.params.pattern and lineage_pattern([rank], question.switches)
+            params = replace(asked.params, pattern=pattern)
             [reply] = yield [Request(messages, params, asked.draw)]
             field = fields[rank] = _read(question, reply, rank, fields.get("genus", INVALID))
             if field.value is None:

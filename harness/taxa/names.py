@@ -126,7 +126,7 @@ def _read_species(text: str) -> Reading:
         if UNKNOWN.match(" ".join(words[1:])) or words[1:] == ["species"]:
             return Reading(ABSTAINED)
         is_epithet = words[0].islower() and not words[1].islower()
-        if _is_name(words[1]) and not is_epithet and not _cites_author(words):
+        if _is_name(words[1]) and not is_epithet and words[1] not in AUTHOR_PARTICLES:
             genus = words.pop(0)
     if words and UNKNOWN.match(" ".join(words)):
         return Reading(ABSTAINED)
@@ -171,10 +171,6 @@ def _is_name(word: str) -> bool:
 
 def _is_authority(words: list[str]) -> bool:
     return all(not word.islower() or word in AUTHOR_PARTICLES for word in words)
-
-
-def _cites_author(words: list[str]) -> bool:
-    return words[1] in AUTHOR_PARTICLES
 
 
 def _is_english_word(word: str) -> bool:

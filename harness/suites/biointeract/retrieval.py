@@ -85,12 +85,8 @@ def biointeract_retrieval_metrics(sheet: Sheet) -> dict[str, Statistic]:
             }
             rated.append((cluster, values | prefixed(wording, values)))
         spread = consistency([search.scores for search in true.values()], TOP)
-        rated.append(
-            (
-                cluster,
-                prefixed("consistency", dict(zip(["mean", "sd", "min"], spread, strict=True))),
-            )
-        )
+        named = dict(zip(["mean", "sd", "min"], spread, strict=True))
+        rated.append((cluster, prefixed("consistency", named)))
         rated += [
             (cluster, {"direction/preference": _preference(worded[wording], worded[reversal])})
             for wording, reversal in REVERSAL_OF.items()

@@ -72,7 +72,7 @@ def _species(metadata: list[Row], truth: Path | None) -> Categories:
         cells["primary_label"]: (cells["scientific_name"], cells["common_name"])
         for _, cells in metadata
     }
-    codes = score_columns(truth) if truth else sorted(names)
+    codes = [code for code in header_of(truth, BIRDCLEF.key) if code] if truth else sorted(names)
     return tuple(Category(code, (*filter(None, names.get(code, ())), code)) for code in codes)
 
 
@@ -101,19 +101,13 @@ def _labelled_windows(
 BIRDCLEF = ScoreSubmission("birdclef", "row_id", "")
 
 
-def score_columns(path: Path) -> list[str]:
-    return [name for name in header_of(path, BIRDCLEF.key) if name]
-
-
 def auc_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
     """ROC-AUC for each class that some sample has, then the mean. An unnamed class scores 0."""
     rows, place = with_classes(sheet), {one.id: at for at, one in enumerate(classes)}
     if not rows.rows:
         return {"auc": Undefined(NO_LABELS)}
-    present, scores = (
-        np.zeros((len(place), len(rows.rows)), bool),
-        np.zeros((len(place), len(rows.rows))),
-    )
+    scores = np.zeros((len(place), len(rows.rows)))
+    present = np.zeros_like(scores, bool)
     for at, row in enumerate(rows):
         present[[place[id] for id in true_classes(row) if id in place], at] = True
         for id, score in row.answer.fields["class"].value or ():
