@@ -12,12 +12,7 @@ import jinja2
 
 from ..catalog.choosing import available, load_task, with_options, with_own_probe
 from ..core import TRAIN, InputError, Notes, Params, clean_text, counted, some_of
-from ..datasets.audit import (
-    conflicting_lineages,
-    duplicate_photos,
-    specimens_in_two_splits,
-    unreadable_photos,
-)
+from ..datasets import audit
 from ..datasets.dataset import build_dataset
 from ..engine.given import read_settings
 from ..engine.loading import find_data, list_items, load_samples, task_for
@@ -80,10 +75,10 @@ def check(
         "messages": shown_messages(opening.messages),
         "missing": list(dict.fromkeys(context.left_out.get("rows", ()))),
         "unlabelled": list(dict.fromkeys(context.left_out.get("photos", ()))),
-        "unreadable": unreadable_photos(listed),
-        "duplicates": duplicate_photos(items, listed),
-        "conflicts": conflicting_lineages(items),
-        "in_two_splits": specimens_in_two_splits(items),
+        "unreadable": audit.unreadable_photos(listed),
+        "duplicates": audit.duplicate_photos(items, listed),
+        "conflicts": audit.conflicting_lineages(items),
+        "in_two_splits": audit.specimens_in_two_splits(items),
         "warnings": list(notes),
     }
     status = "problems" if any(found[kind] for kind in _PROBLEMS) else "ok"
