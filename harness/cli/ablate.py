@@ -54,7 +54,6 @@ def _levels(
 @flags.as_json
 def ablate(**given: Any) -> None:
     """Run every combination of the levels on the same samples, under one estimate and one cap."""
-
     _run_matrix(harness.ablate, print_ablation, given)
 
 
@@ -65,14 +64,12 @@ def ablate(**given: Any) -> None:
 @flags.as_json
 def study(**given: Any) -> None:
     """Run every backend, task and prompt that the TOML FILE names. One failure stops no other."""
-
     _run_matrix(harness.run_study, print_study, given)
 
 
 def _run_matrix(
     function: Callable[..., Document], show: Callable[[Document], None], given: dict[str, Any]
 ) -> None:
-
     dry_run, as_json = given.pop("dry_run"), given.pop("as_json")
     try:
         with ProgressBar() as bar:

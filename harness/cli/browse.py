@@ -17,7 +17,6 @@ from .terminal import Document, print_conversation, print_json, print_table, say
 @flags.as_json
 def tasks(name: str | None, as_json: bool, **choices: Any) -> None:
     """List the tasks, or show exactly what a model is sent for the task NAME."""
-
     if name:
         print_messages(harness.show_task(name, **choices), as_json)
     else:
@@ -32,7 +31,6 @@ def tasks(name: str | None, as_json: bool, **choices: Any) -> None:
 @flags.as_json
 def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
     """List the prompts and their factors, or show the messages that the prompt NAME renders."""
-
     if name:
         print_messages(harness.show_prompt(name, **choices), as_json)
     else:
@@ -48,7 +46,6 @@ def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
 @flags.as_json
 def runs(results: str, as_json: bool) -> None:
     """List the stored runs, oldest first."""
-
     hint = "`harness score NAME` shows a run's scores."
     columns = ["name", "status", "data", "limit", "levels"]
     print_list("runs", harness.list_runs(results), columns, hint, as_json)

@@ -33,7 +33,6 @@ def cache(ctx: click.Context, /, **given: Any) -> None:
 @flags.as_json
 def show(cache: str, as_json: bool) -> None:
     """Count the replies by backend and period."""
-
     _print_groups("cache", harness.show_cache(cache), f"Held in {cache}.", as_json)
 
 
@@ -48,7 +47,6 @@ def show(cache: str, as_json: bool) -> None:
 @flags.as_json
 def prune(cache: str, before: datetime | None, dry_run: bool, as_json: bool, **only: Any) -> None:
     """Remove replies. Run folders keep their own copies."""
-
     removed = harness.prune_cache(
         cache, before=before.date() if before else None, dry_run=dry_run, **only
     )
@@ -63,7 +61,6 @@ def prune(cache: str, before: datetime | None, dry_run: bool, as_json: bool, **o
 @flags.as_json
 def export(file: str, cache: str, as_json: bool, **only: Any) -> None:
     """Write replies to FILE, as JSON Lines."""
-
     count = harness.export_cache(file, cache, **only)
     print_either(as_json, {"exported": count}, f"Replies exported: {count:,}")
 
@@ -74,13 +71,11 @@ def export(file: str, cache: str, as_json: bool, **only: Any) -> None:
 @flags.as_json
 def import_(file: str, cache: str, as_json: bool) -> None:
     """Add the replies in an exported FILE."""
-
     count = harness.import_cache(file, cache)
     print_either(as_json, {"imported": count}, f"Replies imported: {count:,}")
 
 
 def _print_groups(kind: str, groups: Sequence[Document], caption: str, as_json: bool) -> None:
-
     if as_json:
         print_json({kind: groups})
     elif groups:

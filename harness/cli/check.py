@@ -29,7 +29,6 @@ _MOST_SHOWN = 10
 def check(as_json: bool, **given: Any) -> None:
     """Show what would be asked, and find missing and duplicate photos, conflicting lineages and
     specimens in two splits. It exits with 2 if there are any."""
-
     found = harness.check(**given)
     print_json(found) if as_json else _print_check(found)
     if found["status"] != "ok":
@@ -43,7 +42,6 @@ def check(as_json: bool, **given: Any) -> None:
 @flags.as_json
 def init(folder: str | None, data: str | None, out: str | None, as_json: bool) -> None:
     """Write a commented task manifest from the table or class folders in FOLDER."""
-
     file = harness.init(folder or data or ".", out=out)
     task = f"--task {shlex.quote(str(file) if out else file.stem)}"
     steps = f"  harness check {task}\n  harness eval {task} --backend gpt-4o --dry-run"

@@ -20,7 +20,6 @@ _MOST_CHANGES = 10
 @flags.as_json
 def compare(runs: tuple[str, ...], metrics: tuple[str, ...], results: str, as_json: bool) -> None:
     """Show each later run minus the first of RUNS, on the samples that they share."""
-
     found = harness.compare(*runs, results=results)
     print_json(found) if as_json else print_comparison(found, metrics)
 
@@ -35,7 +34,6 @@ def drift(
     old_run: str, new_run: str, metrics: tuple[str, ...], results: str, as_json: bool
 ) -> None:
     """Split the change from OLD_RUN to NEW_RUN into labels, removals, model and additions."""
-
     found = harness.drift(old_run, new_run, results=results)
     print_json(found) if as_json else print_drift(found, metrics)
 

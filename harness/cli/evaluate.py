@@ -29,7 +29,6 @@ def evaluate(backend: str, task: str | None, dry_run: bool, as_json: bool, **set
 
     Replies are stored as they arrive. The same command again asks only for what is missing.
     """
-
     if dry_run:
         (print_json if as_json else print_estimate)(
             harness.estimate(backend, task, **settings).to_dict()

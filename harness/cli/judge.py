@@ -30,7 +30,6 @@ def judge(
     run: str, backend: tuple[str, ...], dry_run: bool, as_json: bool, **settings: Any
 ) -> None:
     """Grade the explanations in RUN, which was made with --set explain=on."""
-
     if dry_run:
         matrix = prepare_judges(run, backend, settings.pop("notes"), cast(Settings, settings))
         (print_json if as_json else print_estimate)(matrix.estimate())
@@ -59,7 +58,6 @@ def validate(
     judge_runs: tuple[str, ...], out: str | None, sheets: tuple[str, ...], as_json: bool, **how: Any
 ) -> None:
     """Export a blind sheet from JUDGE_RUNS, or import filled ones into one of them."""
-
     if out and not sheets:
         rows = harness.export_sheet(judge_runs, out, **how)
         print_either(as_json, {"sheet": out, "rows": rows}, f"Wrote {rows:,} rows to {out}")

@@ -24,7 +24,6 @@ from .terminal import Document, figure, print_json, print_table, say, score_cell
 def rank(runs: tuple[str, ...], out: str | None, as_json: bool, **given: Any) -> None:
     """Show each model's mean across the tasks of RUNS (or of all runs), its ties with the best,
     and how far the order moves when one task is left out."""
-
     found = harness.rank(*runs, **given)
     if out:
         harness.write_report(out, runs, results=given["results"], ranking=found)
@@ -32,7 +31,6 @@ def rank(runs: tuple[str, ...], out: str | None, as_json: bool, **given: Any) ->
 
 
 def _print_ranking(found: Document) -> None:
-
     metrics = found.get("metrics", {})
     tasks = (f"{task} ({metrics[task]})" if metrics else task for task in found["tasks"])
     say(f"The mean of {', '.join(tasks)}\n", "bold")

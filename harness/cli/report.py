@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 @flags.as_json
 def history(as_json: bool, **given: Any) -> None:
     """Show each task's primary metric for every model and period."""
-
     print_history(harness.history(**given), bool(given["metrics"]), as_json)
 
 
@@ -46,7 +45,6 @@ def history(as_json: bool, **given: Any) -> None:
 @flags.as_json
 def report(runs: tuple[str, ...], no_thumbnails: bool, as_json: bool, **given: Any) -> None:
     """Report on RUNS, or on all stored runs. The page is one file, and works offline."""
-
     if no_thumbnails:
         given["max_thumbnails"] = 0
     path = harness.write_report(runs=runs, **given)

@@ -34,7 +34,6 @@ def score(
 
     No model is called.
     """
-
     if submission and task and not (run or replies or settings["taxonomy"]):
         result = harness.score_submission(
             task, submission, data=data, data_options=data_options, results=settings["results"]

@@ -21,7 +21,6 @@ class Encoder(Protocol):
     reads_text: bool
 
     def images(self, pictures: list[Any]) -> Any: ...
-
     def texts(self, texts: list[str]) -> Any: ...
 
 
