@@ -150,9 +150,8 @@ IN_MANIFEST = [name for name, flag in FLAGS.items() if flag.in_manifest]
 
 def kinds_of(name: str) -> tuple[Any, ...]:
     """The types that a setting may have, the usual one first."""
-    return (
-        get_args(TYPES[name]) if get_origin(TYPES[name]) in (Union, UnionType) else (TYPES[name],)
-    )
+    hint = TYPES[name]
+    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
 
 
 def takes_settings(function: F, names: Sequence[str] = tuple(FLAGS)) -> F:

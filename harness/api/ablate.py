@@ -155,9 +155,8 @@ def _mixed_versions(results: Sequence[Result]) -> list[str]:
         served.setdefault(result.backend, set()).update(result.served_models)
     notes = Notes()
     for names in (names for names in served.values() if len(names) > 1):
-        notes.warn(
-            f"MIXED MODEL VERSIONS: the effects include a change of {some_of(sorted(names))}."
-        )
+        versions = some_of(sorted(names))
+        notes.warn(f"MIXED MODEL VERSIONS: the effects include a change of {versions}.")
     return notes
 
 

@@ -57,20 +57,14 @@ def compare(*runs: str | Path, results: str | Path = "results") -> Comparison:
             "same data, with the same --limit and --seed."
         )
     for run in (run for run in opened if len(run.samples) > shared):
-        notes.warn(
-            f"{run.name}: left out {counted(len(run.samples) - shared, 'sample')} not shared."
-        )
+        number = counted(len(run.samples) - shared, "sample")
+        notes.warn(f"{run.name}: left out {number} not shared.")
     labels = {sample.id: (sample.split, sample.target) for sample in opened[-1].samples}
-    relabelled = {
-        s.id
-        for run in opened
-        for s in run.samples
-        if labels.get(s.id, (s.split, s.target)) != (s.split, s.target)
-    }
+    given = ((s.id, (s.split, s.target)) for run in opened for s in run.samples)
+    relabelled = {id for id, label in given if labels.get(id, label) != label}
     if relabelled:
-        notes.warn(
-            f"The labels of {counted(len(relabelled), 'sample')} differ. The last run's are used."
-        )
+        number = counted(len(relabelled), "sample")
+        notes.warn(f"The labels of {number} differ. The last run's are used.")
     comparisons = [
         {"run": run.folder.path, "differences": found, "differs": differing(opened[0], run)}
         for run, found in zip(opened[1:], compare_arms(arms, opened[-1].task.scorers), strict=True)
@@ -97,9 +91,7 @@ def drift(old: str | Path, new: str | Path, *, results: str | Path = "results") 
         raise InputError("These runs share no answered photo. Give two runs on overlapping data.")
     differs, samples = differing(before, after), found.samples
     listed = {s.id for s in before.samples} & {s.id for s in after.samples}
-    failed = {
-        r["sample"] for run in (before, after) for r in run.records if r["status"] == "failed"
-    }
+    failed = {r["sample"] for r in before.records + after.records if r["status"] == "failed"}
     samples["unanswered"] = sorted(listed & failed)
     for kind in ("removed", "added"):
         samples[kind] = [name for name in samples[kind] if name not in listed & failed]

@@ -68,10 +68,8 @@ def load_runs(
     import pandas
 
     opened = open_runs(runs, results)
-    frames = [
-        pandas.DataFrame(run.records).assign(**about)
-        for run, about in zip(opened, described(opened), strict=True)
-    ]
+    pairs = zip(opened, described(opened), strict=True)
+    frames = [pandas.DataFrame(run.records).assign(**about) for run, about in pairs]
     return pandas.concat(frames, ignore_index=True)
 
 

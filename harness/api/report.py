@@ -63,9 +63,8 @@ def write_report(
         paths = {sha: file for run in opened for sha, file in run.folder.read_photo_paths().items()}
         if not ranking and len({run.task for run in shown}) > 1:
             ranking = ranking_of(opened)
-        text = page(
-            shown, ablations, thumbnails(shown, paths, max_thumbnails, log.warning), ranking
-        )
+        pictures = thumbnails(shown, paths, max_thumbnails, log.warning)
+        text = page(shown, ablations, pictures, ranking)
     else:
         text = leaderboard_text(shown, suffix)
     save_output(path, text.encode())
@@ -136,12 +135,8 @@ def _rank(pairs: list[tuple[StoredRun, ShownRun]]) -> None:
 
     def place(pair: tuple[StoredRun, ShownRun]) -> tuple[bool, bool, bool, float]:
         run, value = pair[0], pair[1].value(metric)
-        return (
-            value is None,
-            run.scores["status"] != "complete",
-            run.name in partial,
-            -merit(metric, value or 0),
-        )
+        is_incomplete = run.scores["status"] != "complete"
+        return value is None, is_incomplete, run.name in partial, -merit(metric, value or 0)
 
     pairs.sort(key=place)
     best, best_shown = pairs[0]

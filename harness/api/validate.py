@@ -54,10 +54,8 @@ def validate_judge(
     """Keep people's grades, one sheet each, in the judge's run, and score it against them."""
     [run] = _open_judges([judge_run], results)
     samples = {_code(sample): sample.id for sample in run.samples}
-    files = [
-        Path(sheet).expanduser()
-        for sheet in ([sheets] if isinstance(sheets, str | Path) else sheets)
-    ]
+    listed = [sheets] if isinstance(sheets, str | Path) else sheets
+    files = [Path(sheet).expanduser() for sheet in listed]
     people = [_read_sheet(file, samples, run.task.answer.fields) for file in files]
     try:
         run.folder.write_extra("validation.json", Validation(people))

@@ -73,16 +73,12 @@ def with_options(task: Task, data_options: Mapping[str, Any], **keys: Any) -> Ta
 def for_encoder(task: Task, probe: str) -> Task:
     """The task with no prompt: its photos are embedded, and this probe answers."""
     require_known("--probe", "probe", [probe], [n for n, r in parts(Readout).items() if r.is_probe])
-    return _changed(
-        _unprompted(task), strategy=f"embed-{task.manifest.pool}", readout=probe, draws=1
-    )
+    return _unprompted(task, strategy=f"embed-{task.manifest.pool}", readout=probe)
 
 
 def for_submission(task: Task) -> Task:
     """The task with no prompt: its answers come from a file."""
-    return _changed(
-        _unprompted(task), strategy="single", answer=SUBMITTED.name, readout=None, draws=1
-    )
+    return _unprompted(task, strategy="single", answer=SUBMITTED.name, readout=None)
 
 
 def with_own_probe(task: Task) -> Task:
@@ -90,8 +86,8 @@ def with_own_probe(task: Task) -> Task:
     return task if task.manifest.prompt else for_encoder(task, task.manifest.probe or "")
 
 
-def _unprompted(task: Task) -> Task:
-    return dataclasses.replace(task, prompt=NO_PROMPT, levels={})
+def _unprompted(task: Task, **keys: Any) -> Task:
+    return _changed(dataclasses.replace(task, prompt=NO_PROMPT, levels={}), draws=1, **keys)
 
 
 def _changed(task: Task, **keys: Any) -> Task:

@@ -36,9 +36,8 @@ def parts(kind: type[T]) -> dict[str, T]:
 def part(kind: type[T], name: str, where: str) -> T:
     """The part of this kind and name. `where` is the file or flag that named it."""
     if name not in (known := parts(kind)):
-        raise unknown_name(
-            where, re.sub("(?<=.)([A-Z])", r" \1", kind.__name__).lower(), name, known
-        )
+        in_words = re.sub("(?<=.)([A-Z])", r" \1", kind.__name__).lower()
+        raise unknown_name(where, in_words, name, known)
     return known[name]
 
 

@@ -126,9 +126,8 @@ class Task:
 
     def dialogues(self, params: Params) -> list[Dialogue]:
         """How a sample is asked: a dialogue for each draw."""
-        question = Question(
-            self._prompt_with_classes, self.levels, self.switches, self.answer, params
-        )
+        prompt = self._prompt_with_classes
+        question = Question(prompt, self.levels, self.switches, self.answer, params)
         return draws_of(self.strategy.dialogue(question), self.draws)
 
     def opening(self, params: Params, inputs: Inputs) -> Request:

@@ -51,10 +51,8 @@ class Resolver:
     def sample(self, sample: Sample) -> Sample:
         written = _labels(sample)
         found = self._resolved(written, False)
-        names = {
-            "changes": [f"label {change}" for change in found.changes],
-            "ambiguous": found.ambiguous,
-        }
+        changes = [f"label {change}" for change in found.changes]
+        names = {"changes": changes, "ambiguous": found.ambiguous}
         target = {rank: name or "" for rank, name in found.names.items()}
         cluster = target["species"] if sample.cluster == written[-1] else sample.cluster
         tags = sample.tags | {"as_written": sample.target, "names": names}
@@ -72,11 +70,8 @@ class Resolver:
             name = sample.target[rank] if given and given == label else found.names[rank]
             fields[rank] = replace(answer.fields[rank], value=name)
         notes = sample.name_notes
-        notes["changes"] += [
-            f"answer {a} -> {b.value}"
-            for a, b in zip(said, fields.values(), strict=True)
-            if a != b.value
-        ]
+        pairs = zip(said, fields.values(), strict=True)
+        notes["changes"] += [f"answer {a} -> {b.value}" for a, b in pairs if a != b.value]
         notes["ambiguous"] += found.ambiguous
         notes["contradicts"] = found.contradicts
         if self.excerpt.lists_valid_names:
@@ -85,12 +80,8 @@ class Resolver:
 
     def _resolve(self, names: Names, mend: bool) -> Resolved:
         given = dict(zip(RANKS, names, strict=True))
-        return resolve(
-            given,
-            self._look_up,
-            lists_valid_names=self.excerpt.lists_valid_names,
-            correct=self._correct if mend else None,
-        )
+        correct, is_complete = self._correct if mend else None, self.excerpt.lists_valid_names
+        return resolve(given, self._look_up, lists_valid_names=is_complete, correct=correct)
 
     def _look_up(self, rank: str, name: str) -> list[NameUsage]:
         key = f"{rank} {name}"

@@ -89,28 +89,17 @@ def _run_matrix(
 def print_ablation(found: Document) -> None:
     metric = found["metric"]
     say(f"{found['task']}: {metric}, on {counted(found['samples'], 'shared sample')}\n", "bold")
-    print_table(
-        [*found["factors"], "score", "cost"],
-        (
-            [*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"])]
-            for c in found["cells"]
-        ),
-    )
+    cells = found["cells"]
+    rows = [[*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"])] for c in cells]
+    print_table([*found["factors"], "score", "cost"], rows)
     say()
-    effects = {
-        name: by.get(metric, {}) for name, by in (found["effects"] | found["interactions"]).items()
-    }
-    print_table(
-        ["against the first level", "effect", "p (Holm)", "detectable"],
-        (
-            [name, change_cell(e), p_cell(e), figure(e.get("detectable"), 3)]
-            for name, e in effects.items()
-        ),
-    )
-    say(
-        "\ndetectable: the smallest effect that this many clusters would find four times in five",
-        "dim",
-    )
+    rows = []
+    for name, by_metric in (found["effects"] | found["interactions"]).items():
+        e = by_metric.get(metric, {})
+        rows.append([name, change_cell(e), p_cell(e), figure(e.get("detectable"), 3)])
+    print_table(["against the first level", "effect", "p (Holm)", "detectable"], rows)
+    key = "detectable: the smallest effect that this many clusters would find four times in five"
+    say(f"\n{key}", "dim")
     for backend, best in found["best"].items():
         if best:
             implied = "backend" if len(found["best"]) > 1 else None

@@ -36,9 +36,8 @@ def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
     else:
         _need_no_choices(choices)
         hint = "The first level is the default. `harness prompts NAME` shows the text."
-        print_list(
-            "prompts", harness.list_prompts(), ["name", "factors", "description"], hint, as_json
-        )
+        columns = ["name", "factors", "description"]
+        print_list("prompts", harness.list_prompts(), columns, hint, as_json)
 
 
 @click.command()

@@ -44,36 +44,28 @@ def print_comparison(found: Document, metrics: Sequence[str]) -> None:
         shared = counted(found["samples"], "sample")
         say(f"{comparison['run']}\nminus {found['baseline']}, on {shared}\n", "bold")
         shown = _chosen(metrics or found["headline"], differences)
-        print_table(
-            ["", "difference", "p"],
-            ([n, change_cell(differences[n]), p_cell(differences[n])] for n in shown),
-        )
+        rows = ([n, change_cell(differences[n]), p_cell(differences[n])] for n in shown)
+        print_table(["", "difference", "p"], rows)
         _print_differing(comparison["differs"])
 
 
 def print_drift(found: Document, metrics: Sequence[str]) -> None:
-    say(
-        f"{found['old']}\nto {found['new']}, with {counted(found['anchor'], 'sample')} in both",
-        "bold",
-    )
+    shared = counted(found["anchor"], "sample")
+    say(f"{found['old']}\nto {found['new']}, with {shared} in both", "bold")
     for name in _chosen(metrics or found["headline"], found["changes"]):
         say()
-        print_table(
-            [name, "change", "p"],
-            ([t, change_cell(e), p_cell(e)] for t, e in found["changes"][name].items()),
-        )
+        rows = ([term, change_cell(e), p_cell(e)] for term, e in found["changes"][name].items())
+        print_table([name, "change", "p"], rows)
     say()
     for when, served in found["served_models"].items():
         say(f"Served, {when}: {', '.join(served) or 'not recorded'}")
     samples = found["samples"]
-    for kind in (
-        kind for kind in ("relabelled", "removed", "added", "unanswered") if samples[kind]
-    ):
-        say(f"{kind.title()} ({len(samples[kind]):,}): {some_of(samples[kind])}")
+    for kind in ("relabelled", "removed", "added", "unanswered"):
+        if samples[kind]:
+            say(f"{kind.title()} ({len(samples[kind]):,}): {some_of(samples[kind])}")
     # A changed genus changes the species too, so each sample is shown at its coarsest change.
-    changed = list({change["sample"]: change for change in reversed(samples["changed"])}.values())[
-        ::-1
-    ]
+    coarsest = {change["sample"]: change for change in reversed(samples["changed"])}
+    changed = list(reversed(coarsest.values()))
     say(f"Answered differently: {counted(len(changed), 'sample')}")
     for change in changed[:_MOST_CHANGES]:
         say("  {sample}: {field} was {old}, is {new}".format(**change))

@@ -1,5 +1,6 @@
 """harness eval"""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -8,7 +9,7 @@ import harness
 
 from ..settings import FLAGS
 from . import flags
-from .results import ask_and_conclude, confirm, print_estimate
+from .results import ask_and_conclude, print_estimate
 from .terminal import print_json
 
 
@@ -30,13 +31,7 @@ def evaluate(backend: str, task: str | None, dry_run: bool, as_json: bool, **set
     Replies are stored as they arrive. The same command again asks only for what is missing.
     """
     if dry_run:
-        (print_json if as_json else print_estimate)(
-            harness.estimate(backend, task, **settings).to_dict()
-        )
+        estimate = harness.estimate(backend, task, **settings).to_dict()
+        (print_json if as_json else print_estimate)(estimate)
     else:
-        ask_and_conclude(
-            lambda show: harness.evaluate(
-                backend, task, on_progress=show, confirm=confirm, **settings
-            ),
-            as_json,
-        )
+        ask_and_conclude(partial(harness.evaluate, backend, task, **settings), as_json)

@@ -1,5 +1,6 @@
 """harness judge and harness validate"""
 
+from functools import partial
 from typing import Any, cast
 
 import click
@@ -9,7 +10,7 @@ import harness
 from ..api.judge import prepare_judges
 from ..settings import FOR_JUDGES, Settings
 from . import flags
-from .results import ask_and_conclude, conclude, confirm, print_estimate
+from .results import ask_and_conclude, conclude, print_estimate
 from .terminal import print_either, print_json
 
 
@@ -34,10 +35,7 @@ def judge(
         matrix = prepare_judges(run, backend, settings.pop("notes"), cast(Settings, settings))
         (print_json if as_json else print_estimate)(matrix.estimate())
     else:
-        ask_and_conclude(
-            lambda show: harness.judge(run, backend, on_progress=show, confirm=confirm, **settings),
-            as_json,
-        )
+        ask_and_conclude(partial(harness.judge, run, backend, **settings), as_json)
 
 
 @click.command()

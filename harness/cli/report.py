@@ -65,7 +65,6 @@ def print_history(frame: "pandas.DataFrame", all_metrics: bool, as_json: bool) -
     for title, table in tables.items():
         periods = sorted({period for cells in table.values() for period in cells})
         say(title, "bold")
-        print_table(
-            ["", *periods], ([m, *(c.get(p, "-") for p in periods)] for m, c in table.items())
-        )
+        lines = ([model, *(cells.get(p, "-") for p in periods)] for model, cells in table.items())
+        print_table(["", *periods], lines)
         say()

@@ -26,11 +26,11 @@ from .terminal import INCOMPLETE, complain, errors, print_json, print_table, say
 _SECONDS_BETWEEN_LINES = 30
 
 
-def ask_and_conclude(ask: Callable[[Callable[[Progress], None]], Result], as_json: bool) -> None:
+def ask_and_conclude(ask: Callable[..., Result], as_json: bool) -> None:
     """An interrupted run is shown like any other incomplete one."""
     try:
         with ProgressBar() as bar:
-            result = ask(bar.show)
+            result = ask(on_progress=bar.show, confirm=confirm)
     except Interrupted as interrupt:
         result = interrupt.result
     conclude(result, as_json)
@@ -74,10 +74,8 @@ def _print_result(result: Result) -> None:
     _print_perturbations(result)
     say(f"\nHeadline: {result.headline[0]} {_cell(result.metrics[result.headline[0]])}", "bold")
     if defined:
-        say(
-            f"score [95% interval] clusters; ~ marks a rough interval (under {FEWEST_CLUSTERS})",
-            "dim",
-        )
+        rough = f"~ marks a rough interval (under {FEWEST_CLUSTERS})"
+        say(f"score [95% interval] clusters; {rough}", "dim")
     say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
     if result.served_models:
         mixed = len(result.served_models) > 1
@@ -102,9 +100,7 @@ def _print_perturbations(result: Result) -> None:
     variants = result.perturbations
     for name in result.headline if variants else ():
         say()
-        rows = (
-            [variant, cell(variant, name), cell(variant, f"change/{name}")] for variant in variants
-        )
+        rows = ([way, cell(way, name), cell(way, f"change/{name}")] for way in variants)
         print_table(["", name, "change"], rows)
     flips = [name.split("/") for name in result.metrics if name.endswith("/flip_rate")]
     if flips:

@@ -43,9 +43,8 @@ def score_cell(estimate: Mapping[str, Any] | None) -> str:
     low, high, clusters = estimate["low"], estimate["high"], estimate["clusters"]
     interval = "[none]" if low is None else f"[{low:.2f},{high:.2f}]"
     interval = re.sub(r"\b0\.", ".", interval)  # So that three columns fit in 80 characters.
-    return (
-        f"{estimate['value']:.3f} {interval} {clusters}{'~' if clusters < FEWEST_CLUSTERS else ''}"
-    )
+    rough = "~" if clusters < FEWEST_CLUSTERS else ""
+    return f"{estimate['value']:.3f} {interval} {clusters}{rough}"
 
 
 def print_json(document: object) -> None:

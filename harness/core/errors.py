@@ -25,10 +25,8 @@ def unknown_name(where: str, kind: str, name: str, choices: Iterable[str]) -> In
 
 def missing_extra(extra: str, needed_by: str, error: ImportError) -> InputError:
     """The error for an optional dependency that is absent, with the command that installs it."""
-    return InputError(
-        f"{needed_by} needs the {extra!r} extra ({error}). In a clone of vlm-harness, run: "
-        f'pip install ".[{extra}]"'
-    )
+    fix = f'In a clone of vlm-harness, run: pip install ".[{extra}]"'
+    return InputError(f"{needed_by} needs the {extra!r} extra ({error}). {fix}")
 
 
 def validated(value: Any, model: type[T], where: str, *, from_text: bool = False) -> T:

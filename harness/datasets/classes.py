@@ -27,10 +27,8 @@ def categories(
     A model cannot be asked for a number, so it is an error if that leaves none with a name.
     """
     listed = _listed_names(folder, context)
-    classes = tuple(
-        Category(id, spellings(listed.get(id) or ("" if id.isdecimal() else id)), id in flagged)
-        for id in ids
-    )
+    names = {id: listed.get(id) or ("" if id.isdecimal() else id) for id in ids}
+    classes = tuple(Category(id, spellings(name), id in flagged) for id, name in names.items())
     unnamed = [one.id for one in classes if not one.names]
     if context.purpose == "ask" and unnamed:
         fix = f"Name them in {folder / 'classes.csv'}, with the columns class and name."

@@ -183,11 +183,9 @@ class Batches:
                 return await call()
             except CallError as error:
                 hopeless = self._job.is_stopped()
-                return (
-                    replace(error.failure, kind="fatal")
-                    if hopeless
-                    else _without_long_wait(error.failure)
-                )
+                if hopeless:
+                    return replace(error.failure, kind="fatal")
+                return _without_long_wait(error.failure)
 
         return await self._job.retrying(attempt)
 

@@ -72,10 +72,8 @@ class Outbox:
         for queued, outcome, worst in zip(batch, outcomes, reserved, strict=True):
             cost = self._job.spending.settle(outcome, worst)
             if isinstance(outcome, Reply):
-                call = queued.call
-                self._job.store.keep(
-                    queued.key, outcome, cost, call.request, [*call.photos.values()]
-                )
+                photos = list(queued.call.photos.values())
+                self._job.store.keep(queued.key, outcome, cost, queued.call.request, photos)
                 self._throttle.succeeded()
                 self.replies += 1
             else:

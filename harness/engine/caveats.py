@@ -59,9 +59,8 @@ class Ledger:
 
     def _note_flaws(self, answer: Answer, last: Reply) -> None:
         fields, flaws = answer.fields.values(), self.flaws
-        flaws["partial"] += answer.status == "answered" and any(
-            f.status == "invalid" for f in fields
-        )
+        has_invalid = any(field.status == "invalid" for field in fields)
+        flaws["partial"] += answer.status == "answered" and has_invalid
         flaws["long"] += len(last.text) > MAX_REPLY_CHARS
         flaws["bare"] += not last.logprobs
         flaws["unrated"] += any(f.value and f.confidence is None for f in fields)

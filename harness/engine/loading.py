@@ -98,13 +98,10 @@ def load_samples(task: Task, context: LoadContext, listing: Listing | None = Non
 def describe_data(dataset: Dataset, found: FoundData) -> DataInfo:
     """What run.json says of the data, with a digest of every sample."""
     # A fault's wording may differ from one attempt to the next.
-    content = digest_of_list(
-        digest(replace(s, fault="") if s.fault else s) for s in dataset.samples
-    )
-    context = found.context
-    return DataInfo(
-        found.source, found.revision, context.limit, context.seed, content, dataset.classes
-    )
+    samples = (replace(s, fault="") if s.fault else s for s in dataset.samples)
+    content = digest_of_list(map(digest, samples))
+    context, source, revision = found
+    return DataInfo(source, revision, context.limit, context.seed, content, dataset.classes)
 
 
 def download_dataset(
@@ -116,10 +113,8 @@ def download_dataset(
     from huggingface_hub import snapshot_download
 
     try:
-        folder = Path(
-            snapshot_download(
-                repository, repo_type="dataset", revision=revision, allow_patterns=files
-            )
+        folder = snapshot_download(
+            repository, repo_type="dataset", revision=revision, allow_patterns=files
         )
     except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
         cause = without_secrets(str(error)).strip().partition("\n")[0].rstrip(".")
@@ -127,7 +122,7 @@ def download_dataset(
             f"Could not download the data set {repository}: {cause}. Get a copy from "
             f"https://huggingface.co/datasets/{repository} and pass its folder with --data PATH."
         ) from None
-    return folder, folder.name
+    return Path(folder), Path(folder).name
 
 
 @contextmanager

@@ -51,9 +51,8 @@ class Counts(TypedDict):
 
 def summed_counts(tallies: Sequence[Mapping[str, Any]]) -> Counts:
     """Add up tallies of samples, by the names that Counts has."""
-    return cast(
-        Counts, {n: sum(tally.get(n, 0) for tally in tallies) for n in Counts.__annotations__}
-    )
+    sums = {name: sum(tally.get(name, 0) for tally in tallies) for name in Counts.__annotations__}
+    return cast(Counts, sums)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -53,15 +53,13 @@ def ask_and_score(
             prepared.backend.open()
             unused.callback(close_unused, prepared.backend)
             _get_consent(plan, confirm)
-        info = replace(
-            new_run(prepared.spec, prepared.notes, prepared.backend.libraries), cached=plan.cached
-        )
+        info = new_run(prepared.spec, prepared.notes, prepared.backend.libraries)
+        info = replace(info, cached=plan.cached)
         info = folder.begin(info, samples, prepared.dataset.photos.paths())
         with folder.writing(plan.journal, in_flight=prepared.concurrency if plan.to_ask else 0):
             if not plan.to_ask:
-                return RunScoring(folder, info, samples, resolver).finish(
-                    plan.journal, plan.nothing_spent
-                )
+                scoring = RunScoring(folder, info, samples, resolver)
+                return scoring.finish(plan.journal, plan.nothing_spent)
             job = Job(
                 backend=prepared.backend,
                 photos=prepared.dataset.photos,

@@ -42,13 +42,10 @@ def _parse_scores(text: str) -> dict[str, Field]:
     if not found:
         is_empty = any(map(_NOTHING.fullmatch, lines))
         return {"scores": Field("answered", ()) if is_empty else INVALID}
-    are_fractions = any("." in m[2] for m in found) and all(
-        float(m[2]) <= 1 and not m[3] for m in found
-    )
-    scale = 1 if are_fractions else 100
-    return {
-        "scores": Field("answered", tuple((m[1].strip("| "), float(m[2]) / scale) for m in found))
-    }
+    are_small = all(float(m[2]) <= 1 and not m[3] for m in found)
+    scale = 1 if are_small and any("." in m[2] for m in found) else 100
+    scores = tuple((m[1].strip("| "), float(m[2]) / scale) for m in found)
+    return {"scores": Field("answered", scores)}
 
 
 def _parse_submitted(text: str) -> dict[str, Field]:

@@ -44,11 +44,9 @@ def with_token_confidence(answer: Answer, reply: Reply) -> Answer:
     def probability(rank: str, field: Field) -> float | None:
         if not (span := _span_of(rank, field, text)):
             return None
-        within = (
-            p
-            for (t, p), end in zip(tokens, ends, strict=True)
-            if end > span[0] and end - len(t) < span[1]
-        )
+        start, stop = span
+        placed = zip(tokens, ends, strict=True)
+        within = (p for (token, p), end in placed if end > start and end - len(token) < stop)
         return min(1.0, math.exp(sum(within)))
 
     return Answer({r: replace(f, confidence=probability(r, f)) for r, f in answer.fields.items()})

@@ -87,10 +87,8 @@ def from_labels(lines: list[str]) -> Claims:
         for label, end in zip(labels, ends, strict=False):
             if not _OTHER_TAXON.search(line[max(0, label.start() - 20) : label.start()]):
                 phrase = _NEXT_KEY.sub("", line[label.end() : end])
-                yield (
-                    _rank_of(label),
-                    phrase.strip(" \t,;|/→{}").removesuffix(" -").removesuffix(" >"),
-                )
+                phrase = phrase.strip(" \t,;|/→{}").removesuffix(" -").removesuffix(" >")
+                yield _rank_of(label), phrase
 
 
 def _rank_of(label: re.Match[str]) -> str:

@@ -45,9 +45,8 @@ class Prompt:
             raise InputError(f"{self._where}: the front matter has no closing +++ line. Add one.")
         skipped = front[0] if front else ""
         try:
-            declared = validated(
-                tomllib.loads(front[1]) if front else {}, _FrontMatter, self._where
-            )
+            given = tomllib.loads(front[1]) if front else {}
+            declared = validated(given, _FrontMatter, self._where)
             self._template, self._variables, self._macros = _compiled(text[len(skipped) :])
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{self._where}: correct the front matter: {error}.") from None
@@ -113,12 +112,8 @@ class Prompt:
         return self._recent[key]
 
     def _module(self, variables: dict[str, Any], seed: int | None) -> TemplateModule:
-        helpers = {
-            "paraphrase": 0,
-            "criteria": self.criteria,
-            "classes": self._classes,
-            "ordered": partial(ordered, seed),
-        }
+        helpers = {"paraphrase": 0, "criteria": self.criteria, "classes": self._classes}
+        helpers["ordered"] = partial(ordered, seed)
         try:
             return self._template.make_module(_JINJA.globals | helpers | variables, shared=True)
         except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:

@@ -21,6 +21,8 @@ GREY = "#8b959e"
 _UNIT = {"range": [-0.03, 1.03]}
 _DOTTED = {"color": GREY, "dash": "dot", "width": 1}
 _DIAGONAL = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "line": _DOTTED}
+_RISK = "Errors among the surest species named."
+_RELIABILITY = "Of species; on the diagonal, confidence is calibrated."
 
 
 class Chart(NamedTuple):
@@ -43,15 +45,8 @@ class Charts:
             *(self._curve("", split) for split in ("known", "novel")),
             *(self._paper_curve(split) for split in ("known", "novel")),
             self._abstention(),
-            self._sweep(
-                "Risk and coverage", "coverage", "risk", "Errors among the surest species named."
-            ),
-            self._sweep(
-                "Reliability",
-                "confidence",
-                "accuracy",
-                "Of species; on the diagonal, confidence is calibrated.",
-            ),
+            self._sweep("Risk and coverage", "coverage", "risk", _RISK),
+            self._sweep("Reliability", "confidence", "accuracy", _RELIABILITY),
             *map(self._spotlight, dict.fromkeys(s for run in self._runs for s in run.spotlights)),
             self._perturbations(),
             self._trend(),
@@ -82,9 +77,8 @@ class Charts:
             | {"line": _DOTTED, "offsetgroup": "published"}
             for row in rows
         ]
-        return Chart(
-            f"By the paper's rules: {split}", paper.caption, published + ours.data, ours.layout
-        )
+        title = f"By the paper's rules: {split}"
+        return Chart(title, paper.caption, published + ours.data, ours.layout)
 
     def _abstention(self) -> Chart | None:
         traces = []
@@ -110,9 +104,8 @@ class Charts:
             if (points := run.scores.get("curves", {}).get("species"))
         ]
         layout = {"xaxis": _UNIT | {"title": x}, "yaxis": _UNIT | {"title": y}}
-        return Chart(
-            title, caption, traces, layout | {"shapes": [_DIAGONAL] if x == "confidence" else []}
-        )
+        shapes = [_DIAGONAL] if x == "confidence" else []
+        return Chart(title, caption, traces, layout | {"shapes": shapes})
 
     def _spotlight(self, chosen: Spotlight) -> Chart:
         names = {name: name for name in self._metric_names() if name.startswith(chosen.prefixes)}
@@ -156,10 +149,8 @@ class Charts:
         ]
         if not any(trace["x"][0] for trace in traces):
             return None
-        layout = {
-            "xaxis": {"title": "US dollars", "rangemode": "tozero"},
-            "yaxis": {"title": escape(primary)},
-        }
+        by_cost = {"title": "US dollars", "rangemode": "tozero"}
+        layout = {"xaxis": by_cost, "yaxis": {"title": escape(primary)}}
         return Chart(
             "Score and cost", "What each run's replies cost when they were bought.", traces, layout
         )
@@ -187,11 +178,8 @@ FOREST = {
 
 def ablation_chart(ablation: Mapping[str, Any]) -> Chart:
     metric = ablation["metric"]
-    found = {
-        name: by[metric]
-        for name, by in (ablation["effects"] | ablation["interactions"]).items()
-        if metric in by
-    }
+    effects = ablation["effects"] | ablation["interactions"]
+    found = {name: by[metric] for name, by in effects.items() if metric in by}
     clear = [effect["p"] is not None and effect["p"] < 0.05 for effect in found.values()]
     trace = series(
         "effect", "#1c2b33", "markers", y=[*map(tick, found)], **axis("x", [*found.values()])

@@ -41,11 +41,8 @@ def thumbnails(
             return None
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        made = {
-            image: url
-            for image, url in zip(wanted, pool.map(thumbnail, wanted), strict=True)
-            if url
-        }
+        urls = pool.map(thumbnail, wanted)
+        made = {image: url for image, url in zip(wanted, urls, strict=True) if url}
     if missing := len(wanted) - len(made):
         warn(f"No thumbnail for {counted(missing, 'photo')}: moved, changed or unreadable.")
     return made
@@ -92,9 +89,8 @@ def _grades(run: ShownRun) -> dict[str, list[str]]:
         mark = ", unvalidated" if "UNVALIDATED" in (judge.notice or "") else ""
         for record in judge.records:
             said = (f"{name} {record[f'{name}_answer'] or 'missing'}" for name in judge.fields)
-            lines.setdefault(record["sample"], []).append(
-                f"Judge {judge.model}{mark}: {', '.join(said)}"
-            )
+            line = f"Judge {judge.model}{mark}: {', '.join(said)}"
+            lines.setdefault(record["sample"], []).append(line)
     return lines
 
 

@@ -42,11 +42,8 @@ def page(
     ]
     ordered = [run for ranked in tasks.values() for run in ranked]
     names = [f"{task}: {label}" for task, ranked in tasks.items() for label in labels(ranked)]
-    jinja = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    jinja = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     jinja.filters |= {"score": score_text, "interval": interval_text, "cost": dollars}
     return jinja.get_template("page.html").render(
         sections=sections,

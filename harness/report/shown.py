@@ -62,10 +62,8 @@ def labels(runs: Sequence[ShownRun]) -> list[str]:
     """As short as tells one task's runs apart."""
     dated = len({run.period for run in runs}) > 1
     names = [f"{run.series} · {run.period}" if dated else run.series for run in runs]
-    return [
-        n if names.count(n) == 1 else f"{n} · {r.run[-6:]}"
-        for n, r in zip(names, runs, strict=True)
-    ]
+    named = zip(names, runs, strict=True)
+    return [name if names.count(name) == 1 else f"{name} · {run.run[-6:]}" for name, run in named]
 
 
 def score_text(estimate: Mapping[str, Any]) -> str:

@@ -78,9 +78,8 @@ def leaderboard_text(runs: Sequence[ShownRun], suffix: str) -> str:
                 [*facts, n, *map(found.get, parts)] for n, found in run.scores["metrics"].items()
             ]
         return table_text([[*about, "status", "metric", *parts], *rows], suffix)
-    return "\n".join(
-        table_text(_leaderboard(t, ranked), suffix) for t, ranked in by_task(runs).items()
-    )
+    tables = (_leaderboard(task, ranked) for task, ranked in by_task(runs).items())
+    return "\n".join(table_text(table, suffix) for table in tables)
 
 
 def _leaderboard(task: str, runs: Sequence[ShownRun]) -> Rows:

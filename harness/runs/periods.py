@@ -41,10 +41,8 @@ def choose_period(spec: RunSpec, results: Path, warn: Warn) -> str:
     if earlier:
         info, folder = max(earlier, key=lambda run: run[0].created)
         if info.spec.period not in (None, quarter) and _is_worth_finishing(info, folder):
-            warn(
-                f"Carrying on with the unfinished run of period {info.spec.period}. To ask "
-                f"everything afresh instead, pass --period {quarter}."
-            )
+            afresh = f"To ask everything afresh instead, pass --period {quarter}."
+            warn(f"Carrying on with the unfinished run of period {info.spec.period}. {afresh}")
             return str(info.spec.period)
         if info.spec.period != quarter:
             warn(

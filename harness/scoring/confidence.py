@@ -72,9 +72,8 @@ def confidence_curves(sheet: Sheet) -> dict[str, Any]:
 
 
 def _has_confidence(sheet: Sheet) -> bool:
-    return any(
-        field.confidence is not None for row in sheet for field in row.answer.fields.values()
-    )
+    fields = (field for row in sheet for field in row.answer.fields.values())
+    return any(field.confidence is not None for field in fields)
 
 
 def _confidence(row: Scored, rank: str) -> float | None:

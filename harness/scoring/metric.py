@@ -65,9 +65,8 @@ class Metric:
 
     def lacking(self, samples: Sequence[Sample]) -> list[str]:
         """The labels and tags that it needs and that none of these samples has."""
-        return [key for key in self.labels if not any(key in s.target for s in samples)] + [
-            key for key in self.tags if not any(key in s.tags for s in samples)
-        ]
+        labels = [key for key in self.labels if not any(key in s.target for s in samples)]
+        return labels + [key for key in self.tags if not any(key in s.tags for s in samples)]
 
 
 def measure(metrics: Iterable[Scorer], sheet: Sheet, until: str = "") -> dict[str, Statistic]:

@@ -98,10 +98,8 @@ class _Confusion(Statistic):
         classes = int(max(truth.max(initial=0), predicted.max(initial=0))) + 1
         self._names = [*names, *range(len(names), classes)][:classes]
         # Tallies are kept per (cluster, class) pair that occurs: a full table would be quadratic.
-        pairs, index = np.unique(
-            np.concatenate([clusters * classes + truth, (clusters * classes + predicted)[named]]),
-            return_inverse=True,
-        )
+        cells = [clusters * classes + truth, (clusters * classes + predicted)[named]]
+        pairs, index = np.unique(np.concatenate(cells), return_inverse=True)
         self._cluster, self._class = np.divmod(pairs, classes)
         true_pair, predicted_pair = index[: len(truth)], index[len(truth) :]
         self._tallies = np.array(
@@ -264,10 +262,9 @@ class Difference(Combined):
             return None, None
         if b.value is None or b.low is None or b.high is None:
             return None, None
-        return (
-            value - math.hypot(a.value - a.low, b.high - b.value),
-            value + math.hypot(a.high - a.value, b.value - b.low),
-        )
+        below = math.hypot(a.value - a.low, b.high - b.value)
+        above = math.hypot(a.high - a.value, b.value - b.low)
+        return value - below, value + above
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:

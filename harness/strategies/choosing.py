@@ -25,9 +25,7 @@ def ask_multiple_choice(question: Question) -> Dialogue:
             raise InputError("--strategy multiple-choice takes its options from data. Pass --data.")
         lineages = ordered(inputs.fields.get("shuffle"), inputs.fields["choices"])
         names = [*(lineage[-1] for lineage in lineages), "Unknown"]
-        options = [
-            f"{letter}) {name}" for letter, name in zip(ascii_uppercase, names, strict=False)
-        ]
+        options = [f"{ascii_uppercase[at]}) {name}" for at, name in enumerate(names)]
         request = question.request(replace(inputs, fields=inputs.fields | {"options": options}))
         if request.params.pattern:
             pattern = f" ?[A-{ascii_uppercase[len(names) - 1]}]"
@@ -39,9 +37,8 @@ def ask_multiple_choice(question: Question) -> Dialogue:
         place = parse_choice(without_thoughts(reply.text), names)
         if place is None or place == len(lineages):
             return Answer(dict.fromkeys(RANKS, INVALID if place is None else ABSTAINED))
-        fields = (
-            Field("answered", name) if name != "Unknown" else ABSTAINED for name in lineages[place]
-        )
+        chosen = lineages[place]
+        fields = (ABSTAINED if name == "Unknown" else Field("answered", name) for name in chosen)
         return Answer(dict(zip(RANKS, fields, strict=True)))
 
     return dialogue

@@ -16,10 +16,8 @@ def ask_by_tiles(question: Question) -> Dialogue:
         # The tile is cut first, from the photo at its full size.
         tiles = (tuple(PhotoRef(i.sha256, cut + i.edits) for i in inputs.images) for cut in cuts)
         replies = yield [question.request(replace(inputs, images=images)) for images in tiles]
-        answers = [question.read(reply) for reply in replies]
-        return Answer(
-            {name: _joined([a.fields[name] for a in answers]) for name in answers[0].fields}
-        )
+        read = [question.read(reply).fields for reply in replies]
+        return Answer({name: _joined([fields[name] for fields in read]) for name in read[0]})
 
     return dialogue
 

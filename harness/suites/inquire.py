@@ -40,10 +40,8 @@ def load_inquire(
                 )
             tags = {"pool": query, "topic": row.cells["supercategory"]}
             fields = {"statement": {"scientific": query, "common": query}}
-            items.setdefault(
-                query,
-                Item(query, (), {"seeks": query}, split, query, query, fields=fields, tags=tags),
-            )
+            asked = Item(query, (), {"seeks": query}, split, query, query, fields=fields, tags=tags)
+            items.setdefault(query, asked)
             name = f"{query} #{row.cells['inat24_image_id']}"
             target = {"shows": [query] if relevant else []}
             candidate = Item(

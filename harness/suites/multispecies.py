@@ -206,10 +206,8 @@ def _steering_scores(rows: Sheet, rank: str) -> dict[str, Statistic]:
         others = {read_lineage(other)[rank].value for other in row.sample.tags["others"]}
         return row.answer.fields[rank].value in others - {None, true_name(row, rank)}
 
-    return {
-        "accuracy": rows.share(lambda row: is_right(row, rank)),
-        "other_rate": rows.share(names_another),
-    }
+    accuracy = rows.share(lambda row: is_right(row, rank))
+    return {"accuracy": accuracy, "other_rate": rows.share(names_another)}
 
 
 PARTS = [

@@ -144,11 +144,8 @@ def _label(row: Scored, rank: str) -> str:
 def _rank_lines(text: str) -> dict[str, str]:
     """The last line that begins with each rank and a colon, without that label."""
     lines = (line.strip().partition(":") for line in text.splitlines())
-    return {
-        label.lower(): name.strip()
-        for label, colon, name in lines
-        if colon and label.lower() in RANKS
-    }
+    labelled = ((label.lower(), name.strip()) for label, colon, name in lines if colon)
+    return {rank: name for rank, name in labelled if rank in RANKS}
 
 
 def _excerpt(text: str) -> str:

@@ -210,11 +210,9 @@ def _is_scientific(
         if first.endswith(".") or _is_in_genus(reading.field, genus):
             return True
         has_latin_rival = strict and is_latin(rival.value, rank)
-        return (
-            bool(first)
-            and not has_latin_rival
-            and (looks_like_binomial(first, epithet, italic=not strict))
-        )
+        if not first or has_latin_rival:
+            return False
+        return looks_like_binomial(first, epithet, italic=not strict)
     if rank == "genus" and strict and not rival.value.endswith("s"):
         return False  # A subgenus. Only a plural is taken for a common name.
     return is_latin(name, rank) and not re.search(r"\d{4}", aside)

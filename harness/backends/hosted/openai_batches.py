@@ -43,9 +43,8 @@ class OpenAIBatches:
             "metadata": {_LABEL: ticket.id},
         }
         with self._client.translating():
-            return str(
-                (await self._client.post("/batches", msgspec.json.encode(order))).json()["id"]
-            )
+            response = await self._client.post("/batches", msgspec.json.encode(order))
+            return str(response.json()["id"])
 
     async def find(self, ticket: Ticket) -> list[str]:
         with self._client.translating():
@@ -63,9 +62,8 @@ class OpenAIBatches:
                 return None
             if state["status"] == "failed":
                 causes = [e.get("message") for e in (state.get("errors") or {}).get("data", [])]
-                failure = Failure(
-                    "fatal", described(f"The batch {batch} failed: {some_of(causes)}")
-                )
+                message = described(f"The batch {batch} failed: {some_of(causes)}")
+                failure = Failure("fatal", message)
                 return {WHOLE_BATCH: failure}
             outcomes = await self._file(state.get("output_file_id"))
         try:

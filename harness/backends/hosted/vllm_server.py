@@ -60,12 +60,8 @@ class VllmServerBackend:
         self._target, self.facts = target, ModelFacts()
         self._urls = [endpoint(url, "", "") for url in dict.fromkeys(target.base_urls)]
         # The first address names them all, so that adding a server voids no reply.
-        self.identity = Identity(
-            "vllm",
-            target.model,
-            target.recipe(self.facts, "vllm"),
-            name or public_url(self._urls[0]),
-        )
+        recipe = target.recipe(self.facts, "vllm")
+        self.identity = Identity("vllm", target.model, recipe, name or public_url(self._urls[0]))
         self.limits = Limits(
             frozenset({"temperature", "reasoning_effort", "pattern", "logprobs", "token_logprobs"}),
             max_tokens=1024,

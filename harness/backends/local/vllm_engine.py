@@ -60,10 +60,8 @@ class Engine:
         from vllm.utils.mistral import is_mistral_tokenizer
 
         renderer = self._engine.renderer
-        fixed = {
-            "add_generation_prompt": True,
-            "tokenize": is_mistral_tokenizer(renderer.tokenizer),
-        }
+        is_mistral = is_mistral_tokenizer(renderer.tokenizer)
+        fixed = {"add_generation_prompt": True, "tokenize": is_mistral}
         self._chat = ChatParams(chat_template=template, chat_template_kwargs=variables | fixed)
         # The chat template has added them already.
         self._tokenizing = renderer.default_chat_tok_params.with_kwargs(add_special_tokens=False)
@@ -73,9 +71,8 @@ class Engine:
             _, [prompt] = await self._engine.renderer.render_chat_async(
                 [call.messages(_image_part, as_lists=True)], self._chat, self._tokenizing
             )
-            outputs = self._engine.generate(
-                prompt, _sampling(call.request), str(next(self._numbers))
-            )
+            number = str(next(self._numbers))
+            outputs = self._engine.generate(prompt, _sampling(call.request), number)
             [*_, last] = [output async for output in outputs]
         except Exception as error:  # noqa: BLE001 (processors and templates raise all kinds)
             return self._failure(error.__cause__ or error)

@@ -64,9 +64,8 @@ def _check_judgeable(folder: RunFolder, spec: RunSpec) -> None:
     switches = switches_of(Prompt(spec.prompt.name, spec.prompt.text), spec.prompt.levels)
     if not (spec.is_imported or switches.explains):
         raise InputError(f"{folder.path} holds no explanations. Run it with --set explain=on.")
-    naming = [
-        f.name for f in declared_parts("parsing") if f.has_one_label and "species" in f.fields
-    ]
+    formats = declared_parts("parsing")
+    naming = [form.name for form in formats if form.has_one_label and "species" in form.fields]
     if spec.manifest["answer"] not in naming:
         raise InputError(f"{folder.path} is not a run that names one organism. Judge another.")
     choosing = [way.name for way in declared_parts("strategies") if way.offers_options]

@@ -55,10 +55,8 @@ def load_observations(layout: Layout, context: LoadContext, split: str) -> Listi
             "other tables are known. The scores may differ from the challenge's."
         )
     flagged = _flagged(layout, data, tables) if any(item.target for item in items) else set()
-    classes = tuple(
-        Category(id, spellings(names.get(id, "")), id in flagged)
-        for id in in_order([*names, *flagged])
-    )
+    ids = in_order([*names, *flagged])
+    classes = tuple(Category(id, spellings(names.get(id, "")), id in flagged) for id in ids)
     return Listing(items, classes)
 
 
@@ -89,9 +87,8 @@ def _items(
         present = [photo for photo in photos if not isinstance(photo, Missing)]
         absent += len(photos) - len(present) if present else 0
         name = f"{TRAIN}/{id}" if split == TRAIN else id
-        items += [
-            Item(name, (p,), target, split, id, id, fields=fields) for p in present or photos[:1]
-        ]
+        for photo in present or photos[:1]:
+            items.append(Item(name, (photo,), target, split, id, id, fields=fields))
     if absent and context.purpose != "score":
         context.warn(
             f"Left out {counted(absent, 'missing photo')} of observations that have others."
@@ -120,9 +117,8 @@ def _flagged(layout: Layout, data: Challenge, tables: dict[Path, list[Row]]) -> 
 
 def mean_cost(rows: Sheet, of_mistake: Callable[[str, str], float]) -> Mean:
     pairs = zip(map(true_class, rows), map(said_class, rows), strict=True)
-    return Mean(
-        [0 if true == said else of_mistake(true, said) for true, said in pairs], rows.clusters
-    )
+    costs = [0 if true == said else of_mistake(true, said) for true, said in pairs]
+    return Mean(costs, rows.clusters)
 
 
 def official_f1(rows: Sheet) -> Statistic:
