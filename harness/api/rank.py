@@ -9,7 +9,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from ..analysis.comparison import paired_sheets
 from ..analysis.leaderboard import leaderboard, mean_of_figures, mean_of_tasks
 from ..core import InputError, Notes, Warn, counted, some_of, unknown_name
-from ..datasets.score_table import read_scores
+from ..datasets.gathered import read_scores
 from ..engine.result import PairedChange, Score, as_document
 from ..engine.stored import StoredRun, open_runs
 from ..scoring.metric import measure

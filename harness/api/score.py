@@ -23,7 +23,7 @@ from ..core import (
     some_of,
 )
 from ..datasets.dataset import Dataset
-from ..datasets.replies_file import read_replies
+from ..datasets.gathered import read_replies
 from ..engine.given import read_settings
 from ..engine.loading import describe_data, find_data, load_samples, opened_resolver
 from ..engine.preparing import make_spec, new_run

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.parsing.choice import parse_choice
+from harness.strategies.choosing import parse_choice
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.provider_replies import Says
 from tests.support.specimens import (
