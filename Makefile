@@ -3,7 +3,8 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 # Without bytecode, each of the tests' subprocesses would compile the package again.
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadgroup
+# A third worker uses the time that the others spend waiting for servers and subprocesses.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadgroup
 LOCKED := --extra local --extra litellm --extra ray --extra audio --group dev
 
 # uv does not read pip's settings, so hand it a mirror or a wheel folder if pip has one.
@@ -22,7 +23,7 @@ test: install
 	$(PYTEST)
 
 test-quick: install
-	$(PYTEST) -m "not slow and not real_model"
+	$(PYTEST) --numprocesses 2 -m "not slow and not real_model"
 
 lint: install
 	$(BIN)/ruff check .

@@ -69,6 +69,7 @@ def write_prompt(factor, levels):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("factor", "levels"),
     [

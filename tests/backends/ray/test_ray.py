@@ -20,7 +20,7 @@ ENCODER = "embed:google/siglip-base-patch16-224"
 
 pytestmark = [
     pytest.mark.real_model,
-    pytest.mark.xdist_group("model"),
+    pytest.mark.xdist_group("ray"),
     pytest.mark.skipif(not can_isolate(), reason="needs Linux network namespaces"),
 ]
 
