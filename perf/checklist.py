@@ -16,7 +16,7 @@ HEADER = (
 OPEN = """
 import time
 from pathlib import Path
-from harness.data import Checklist
+from harness.checklists.index import Checklist
 start = time.perf_counter()
 usages = Checklist(Path("Taxon.tsv"), Path("index")).look_up("species", "{}")
 assert usages and usages[0].accepted == "{}", usages
