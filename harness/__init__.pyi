@@ -18,6 +18,7 @@ from .api.history import history as history
 from .api.history import load_runs as load_runs
 from .api.judge import judge as judge
 from .api.rank import rank as rank
+from .api.read import read_reply as read_reply
 from .api.report import write_report as write_report
 from .api.score import score as score
 from .api.score import score_replies as score_replies

@@ -10,6 +10,7 @@ from ..core import Categories, Dialogue, Inputs, Params, Record, Request
 from ..datasets.custom import custom_loader
 from ..datasets.dataset import Loader, Purpose
 from ..datasets.submissions import Submission
+from ..parsing.class_index import ClassIndex
 from ..parsing.format import AnswerFormat
 from ..prompting.prompt import Prompt
 from ..prompting.switches import Switches, switches_of
@@ -126,8 +127,8 @@ class Task:
 
     def dialogues(self, params: Params) -> list[Dialogue]:
         """How a sample is asked: a dialogue for each draw."""
-        prompt = self._prompt_with_classes
-        question = Question(prompt, self.levels, self.switches, self.answer, params)
+        prompt, classes = self._prompt_with_classes, self._class_index
+        question = Question(prompt, self.levels, self.switches, self.answer, params, classes)
         return draws_of(self.strategy.dialogue(question), self.draws)
 
     def opening(self, params: Params, inputs: Inputs) -> Request:
@@ -135,7 +136,9 @@ class Task:
         return next(self.dialogues(params)[0](inputs))[0]
 
     def read_out(self, records: Iterator[Record]) -> Iterator[Record]:
-        return self.readout.read(records, self.answer, self.classes) if self.readout else records
+        if self.readout is None:
+            return records
+        return self.readout.read(records, self.answer, self._class_index)
 
     def excerpt(self, reply: str) -> str:
         """As much of a reply as the metrics read, so that the rest need not stay in memory."""
@@ -152,6 +155,10 @@ class Task:
 
     def with_classes(self, classes: Categories) -> "Task":
         return dataclasses.replace(self, classes=classes)
+
+    @cached_property
+    def _class_index(self) -> ClassIndex:
+        return ClassIndex(self.classes)
 
     @cached_property
     def _prompt_with_classes(self) -> Prompt:

@@ -76,7 +76,7 @@ class Resolver:
         notes["contradicts"] = found.contradicts
         if self.excerpt.lists_valid_names:
             notes["absent"] = found.absent
-        return record._replace(sample=sample, result=Answer(fields))
+        return record._replace(sample=sample, result=Answer(fields, answer.rule))
 
     def _resolve(self, names: Names, mend: bool) -> Resolved:
         given = dict(zip(RANKS, names, strict=True))

@@ -1,6 +1,6 @@
 """The frozen, serialisable types that every other package speaks in. No I/O happens here."""
 
-from .answers import Answer, Dialogue, Field, Record, Scored, Status, Turns
+from .answers import ABSTAINED, INVALID, Answer, Dialogue, Field, Record, Scored, Status, Turns
 from .digests import canonical_json, digest, digest_of_list, request_keys
 from .errors import InputError, missing_extra, require_known, unknown_name, validated
 from .exchange import (

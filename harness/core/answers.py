@@ -19,10 +19,16 @@ class Field(Struct, frozen=True):
     confidence: float | None = None
 
 
+ABSTAINED = Field("abstained")
+INVALID = Field("invalid")
+
+
 class Answer(Struct, frozen=True):
     """What a model said of one sample, field by field."""
 
     fields: dict[str, Field]
+    rule: str = ""
+    """By which rule the reply was read, or why it could not be."""
 
     @property
     def status(self) -> Status:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..core import Categories, Category, InputError, Warn, Words, counted, some_of, words
 from ..files.tables import find_table, read_table, unique_rows
 from ..files.text import read_text
-from ..taxa.names import read_name
+from ..taxa.names import scientific_forms
 from .dataset import Item, LoadContext
 
 _ALIASES = dict.fromkeys(["y", "id", "class_id", "species_id"], "class") | dict.fromkeys(
@@ -42,8 +42,7 @@ def categories(
 def spellings(name: str) -> tuple[str, ...]:
     """The names that a class is known by: as given, and as a binomial without its authors."""
     name = name.replace("_", " ")
-    binomial = read_name(name, "species").field.value if name[:1].isupper() else None
-    return tuple(dict.fromkeys(filter(None, [name, binomial if " " in (binomial or "") else None])))
+    return tuple(dict.fromkeys(filter(None, [name, *scientific_forms(name)[:1]])))
 
 
 def is_below_species(name: str) -> bool:

@@ -3,10 +3,9 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from ..core import Warn, counted, some_of
+from ..core import INVALID, Warn, counted, some_of
 from ..files.tables import Row
 from ..taxa.lineage import read_lineage
-from ..taxa.names import INVALID
 from ..taxa.ranks import RANKS, rank_suggested_by
 from .dataset import LoadContext
 

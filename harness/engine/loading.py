@@ -12,10 +12,21 @@ from ..catalog.conflicts import check_samples
 from ..catalog.task import Task
 from ..checklists.index import Checklist
 from ..checklists.resolver import Excerpt, Resolver
-from ..core import TRAIN, InputError, Warn, clean_text, digest, digest_of_list, without_secrets
+from ..core import (
+    TRAIN,
+    InputError,
+    Warn,
+    clean_text,
+    counted,
+    digest,
+    digest_of_list,
+    some_of,
+    without_secrets,
+)
 from ..datasets.classes import with_distinct_names
 from ..datasets.dataset import Dataset, Listing, LoadContext
 from ..datasets.hints import build_with_hints, with_views
+from ..parsing.class_index import ClassIndex
 from ..runs.info import DataInfo
 from ..settings import Settings
 from ..suites.own_data.class_folders import own_task
@@ -75,7 +86,13 @@ def list_items(task: Task, context: LoadContext) -> Listing:
     if not listing.items:
         raise InputError(f"{path}: no photo has a row of labels. Check the names in the table.")
     warn = context.warn if task.purpose == "ask" else lambda warning: None
-    return Listing(listing.items, with_distinct_names(listing.classes, warn))
+    classes = with_distinct_names(listing.classes, warn)
+    if task.purpose == "ask" and (lost := task.answer.out_of_reach(ClassIndex(classes))):
+        warn(
+            f"No reply can match {counted(len(lost), 'class', 'classes')}, since even the name "
+            f"itself is not read as {task.answer.kind}: {some_of(lost)}. Rename in classes.csv."
+        )
+    return Listing(listing.items, classes)
 
 
 def load_samples(task: Task, context: LoadContext, listing: Listing | None = None) -> Dataset:

@@ -1,67 +1,110 @@
 """Answer formats for benchmarks with a list of classes. A readout then finds the classes' ids."""
 
 import re
+from collections.abc import Iterator
 
 import msgspec
 
-from ..core import CLASS_SCORES, CLASS_SET, ONE_CLASS, UNLISTED, Field, in_order
-from ..taxa.names import ABSTAINED, INVALID
-from ..taxa.vocabulary import WHOLE_REPLY_UNKNOWN
+from ..core import CLASS_SCORES, CLASS_SET, INVALID, ONE_CLASS, UNLISTED, Answer, Field, in_order
+from . import cues
 from .class_index import ClassIndex
-from .format import DECLINES, AnswerFormat, AsClasses
-from .layouts import plain_lines
+from .format import AnswerFormat, AsClasses
 from .lineage import parse_lineage
 from .organisms import parse_organisms
+from .passage import Passage
+from .prose import unknowns, whole_answers
+from .unwrapping import BETWEEN_ENTRIES
+from .weighing import NOTHING_FOUND, Mention, Weight, decide, gather
 
 _BINOMIAL = "[A-Z][a-z]{2,24} [a-z]{3,24}"
 _LONGEST_NAME = 500
-_SCORED = re.compile(r"(.{2,120}?)[ :=|,–(-]+(\d{1,3}(?:\.\d+)?) ?(%?)[ ).,|]*(?:[-–(].*)?")
+_GIVEN_NAME = re.compile(r"\b(?:answer|identification)(?::| is:?)\s\"?([^\n.,;\"]{1,80})", re.I)
+_HEADS_LINE = re.compile(r" ?[:(–—-]|[.,] ")
+_SCORED = re.compile(
+    r"(?<![^\n\"{,;])(?P<name>[^\n\"{},;]{2,120}?)[\" :=|,–(-]{1,6}"
+    r"(?:(?:score|confidence|probability)\W{1,3})?"
+    r"(?P<number>\d{1,3}(?:\.\d{1,9})?) ?(?:(?P<percent>%)|/ ?100\b)?[ ).|]{0,4}"
+    r"(?:[,;}]|(?:[-–(][^\n]*)?$)",
+    re.MULTILINE,
+)
+_KEYED_SCORE = re.compile(
+    r"^(?:species|(?:scientific )?name): (?P<name>.{2,120})\n(?:score|confidence|probability): "
+    rf"(?P<number>\d{{1,3}}(?:\.\d{{1,9}})?)(?P<percent>%)?$(?=\n{BETWEEN_ENTRIES})",
+    re.MULTILINE | re.IGNORECASE,
+)
 _NOTHING = re.compile(r"(?:none|no birds?(?: \w+){0,6})\W*", re.IGNORECASE)
 
 
-def _parse_name(text: str) -> dict[str, Field]:
-    lines = plain_lines(text)
-    if not lines or DECLINES.search(text):
-        return {"name": INVALID}
-    if WHOLE_REPLY_UNKNOWN.fullmatch(lines[0]):
-        return {"name": ABSTAINED}
-    return {"name": Field("answered", "\n".join(lines)[:_LONGEST_NAME])}
+def _parse_name(passage: Passage, classes: ClassIndex) -> Answer:
+    """The class that a reply means, by its own name. Where it names none, what it says instead."""
+    mentions = list(_classes_named(passage, classes))
+    named = {place for mention in mentions for place in range(mention.start, mention.end)}
+    others = [*unknowns(passage), *_given_names(passage)]
+    for mention in others:
+        if named.isdisjoint(places := range(mention.start, mention.end)):
+            mentions.append(mention)
+            named.update(places)
+    field, rule, _ = decide(passage, mentions)
+    is_excuse = cues.DECLINES.search(passage.text) or cues.CANNOT_TELL.search(passage.text)
+    if rule == NOTHING_FOUND and not (mentions or is_excuse or not passage.text):
+        first = next((line for _, line in whole_answers(passage)), passage.text[:_LONGEST_NAME])
+        field, rule = Field("answered", first), "first line"
+    return Answer({"name": field}, rule)
 
 
-def _parse_species_list(text: str) -> dict[str, Field]:
-    found = parse_organisms(text)
-    named_none = found["organisms"].value and not found["species"].value
-    return {"species": Field("answered", ()) if named_none else found["species"]}
+def _classes_named(passage: Passage, classes: ClassIndex) -> Iterator[Mention]:
+    for id, start, end in classes.find(passage.text):
+        weight = Weight.MENTIONED
+        if passage.is_whole_line(start, end):
+            weight = Weight.ALONE
+        elif passage.starts_line(start) and _HEADS_LINE.match(passage.text, end):
+            weight = Weight.LEADING
+        yield Mention(Field("answered", classes.name_of(id)), start, end, weight)
 
 
-def _parse_scores(text: str) -> dict[str, Field]:
-    """Lines of a name and a figure up to 100. Fractions alone are taken to run up to 1."""
-    bare = re.sub(r'[{}"]|(?<=\d) ?/ ?100\b', "", text)
-    lines = plain_lines(re.sub(r"(?<=[\d%)])[,;] ", "\n", bare))
-    found = [m for line in lines if (m := _SCORED.fullmatch(line)) and float(m[2]) <= 100]
-    if not found:
-        is_empty = any(map(_NOTHING.fullmatch, lines))
-        return {"scores": Field("answered", ()) if is_empty else INVALID}
-    are_small = all(float(m[2]) <= 1 and not m[3] for m in found)
-    scale = 1 if are_small and any("." in m[2] for m in found) else 100
-    scores = tuple((m[1].strip("| "), float(m[2]) / scale) for m in found)
-    return {"scores": Field("answered", scores)}
+def _given_names(passage: Passage) -> Iterator[Mention]:
+    """What is marked as the answer counts even if it is none of the classes."""
+    for found in _GIVEN_NAME.finditer(passage.text):
+        yield Mention(Field("answered", found[1].strip()), *found.span(1), needs_marking=True)
 
 
-def _parse_submitted(text: str) -> dict[str, Field]:
-    value = msgspec.json.decode(text, type=str | tuple[str | tuple[str, float], ...])
-    return {"class": Field("answered", value)}
+def _parse_species(passage: Passage, classes: ClassIndex) -> Answer:
+    lineage = parse_lineage(passage, classes)
+    return Answer({"species": lineage.fields["species"]}, lineage.rule)
+
+
+def _parse_species_list(passage: Passage, classes: ClassIndex) -> Answer:
+    found = parse_organisms(passage, classes)
+    species = found.fields["species"]
+    named_none = found.fields["organisms"].value and not species.value
+    return Answer({"species": Field("answered", ()) if named_none else species}, found.rule)
+
+
+def _parse_scores(passage: Passage, classes: ClassIndex) -> Answer:
+    """Names, each with a figure up to 100. Fractions alone are taken to run up to 1."""
+    found = list(_KEYED_SCORE.finditer(passage.text)) or list(_SCORED.finditer(passage.text))
+    by_place = {one.start("number"): one for one in found if float(one["number"]) <= 100}
+    entries = (Mention(Field("answered", at), at, at, Weight.LABELLED) for at in by_place)
+    kept, rule = gather(passage, entries)
+    if not (scored := [by_place[mention.start] for mention in kept]):
+        if any(_NOTHING.fullmatch(line) for _, line in whole_answers(passage)):
+            return Answer({"scores": Field("answered", ())}, "empty list")
+        return Answer({"scores": INVALID}, rule)
+    are_small = all(float(one["number"]) <= 1 and not one["percent"] for one in scored)
+    scale = 1 if are_small and any("." in one["number"] for one in scored) else 100
+    scores = tuple((one["name"].strip("| "), float(one["number"]) / scale) for one in scored)
+    return Answer({"scores": Field("answered", scores)}, rule)
+
+
+def _parse_submitted(passage: Passage, classes: ClassIndex) -> Answer:
+    value = msgspec.json.decode(passage.reply, type=str | tuple[str | tuple[str, float], ...])
+    return Answer({"class": Field("answered", value)}, "submitted")
 
 
 def _match_name(said: Field, index: ClassIndex) -> Field:
-    """By the first line that names a class, since an explanation may follow."""
     if said.status == "abstained" and (unknown := index.named("Unknown")) != UNLISTED:
         return Field("answered", unknown)
-    if said.value is None:
-        return said
-    in_lines = map(index.within, said.value.splitlines())
-    found = next((id for id in in_lines if id != UNLISTED), UNLISTED)
-    return Field("answered", found) if found else INVALID
+    return _match_species(said, index)
 
 
 def _match_species(said: Field, index: ClassIndex) -> Field:
@@ -77,8 +120,9 @@ def _match_list(said: Field, index: ClassIndex) -> Field:
 def _match_scores(said: Field, index: ClassIndex) -> Field:
     if said.value is None:
         return said
-    scored = sorted((id, p) for name, p in said.value if (id := index.within(name)) and p)
-    return Field("answered", tuple({id: p for id, p in scored if id != UNLISTED}.items()))
+    named = (({found.id for found in index.find(name)}, score) for name, score in said.value)
+    scored = sorted((ids.pop(), score) for ids, score in named if len(ids) == 1 and score)
+    return Field("answered", tuple(dict(scored).items()))
 
 
 NAME = AnswerFormat(
@@ -89,17 +133,17 @@ NAME = AnswerFormat(
     pattern=lambda switches: r" ?[A-Za-z0-9][A-Za-z0-9 .,'()-]{0,80}",
     typical_tokens=lambda switches: 6,
     voting="nested",
-    as_classes=AsClasses(ONE_CLASS, _match_name),
+    as_classes=AsClasses(ONE_CLASS, _match_name, "{}"),
 )
 SPECIES = AnswerFormat(
     "species",
     "a species",
     ("species",),
-    lambda text: {"species": parse_lineage(text)["species"]},
+    _parse_species,
     pattern=lambda switches: f" ?Species: (Unknown|{_BINOMIAL})",
     typical_tokens=lambda switches: 10,
     voting="nested",
-    as_classes=AsClasses(ONE_CLASS, _match_species),
+    as_classes=AsClasses(ONE_CLASS, _match_species, "Species: {}"),
 )
 SPECIES_LIST = AnswerFormat(
     "species-list",
@@ -108,7 +152,7 @@ SPECIES_LIST = AnswerFormat(
     _parse_species_list,
     pattern=lambda switches: rf" ?(None|Species: {_BINOMIAL}(\nSpecies: {_BINOMIAL}){{0,29}})",
     typical_tokens=lambda switches: 150,
-    as_classes=AsClasses(CLASS_SET, _match_list),
+    as_classes=AsClasses(CLASS_SET, _match_list, "Species: {}"),
 )
 SCORES = AnswerFormat(
     "scores",
@@ -117,7 +161,7 @@ SCORES = AnswerFormat(
     _parse_scores,
     pattern=lambda switches: rf" ?(None|({_BINOMIAL}: (100|[1-9]?[0-9])\n){{1,10}})",
     typical_tokens=lambda switches: 40,
-    as_classes=AsClasses(CLASS_SCORES, _match_scores),
+    as_classes=AsClasses(CLASS_SCORES, _match_scores, "{}: 100"),
 )
 SUBMITTED = AnswerFormat(
     "submitted",

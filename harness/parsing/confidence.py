@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from ..core import Answer, Field, Reply
 from ..taxa.ranks import ANY_RANK
-from .format import without_thoughts
+from . import cues
+from .unwrapping import spans_outside_thoughts, without_thoughts
 
 # An answer ends with its line, unless the next is its confidence, or where another rank begins.
 _END_OF_ANSWER = re.compile(rf"\n(?!\W*confidence)|(?:{ANY_RANK})\W{{0,6}}[:=|]", re.I)
@@ -32,7 +33,8 @@ def with_stated_confidence(answer: Answer, reply: Reply) -> Answer:
         figure = number / 100 if found[1] or number > 1 else number
         return figure if figure <= 1 else None
 
-    return Answer({r: replace(f, confidence=stated(r, f)) for r, f in answer.fields.items()})
+    fields = {rank: replace(f, confidence=stated(rank, f)) for rank, f in answer.fields.items()}
+    return replace(answer, fields=fields)
 
 
 def with_token_confidence(answer: Answer, reply: Reply) -> Answer:
@@ -49,7 +51,8 @@ def with_token_confidence(answer: Answer, reply: Reply) -> Answer:
         within = (p for (token, p), end in placed if end > start and end - len(token) < stop)
         return min(1.0, math.exp(sum(within)))
 
-    return Answer({r: replace(f, confidence=probability(r, f)) for r, f in answer.fields.items()})
+    fields = {r: replace(f, confidence=probability(r, f)) for r, f in answer.fields.items()}
+    return replace(answer, fields=fields)
 
 
 def _span_of(rank: str, field: Field, text: str) -> tuple[int, int] | None:
@@ -58,9 +61,20 @@ def _span_of(rank: str, field: Field, text: str) -> tuple[int, int] | None:
         return None
     *genus, last = map(re.escape, field.value.split())
     name = rf"(?:{genus[0]}\W+)?{last}" if genus else last
-    # The first, since an explanation that repeats the name is sure of it by then.
-    labelled = re.search(
-        rf"\b{rank}\W{{0,4}}[:=|–-][^:]{{0,30}}?(?:name\W+)?\b({name})\b", text, re.I
+    labelled = re.compile(rf"\b{rank}\W{{0,4}}[:=|–-][^:]{{0,30}}?(?:name\W+)?\b({name})\b", re.I)
+    for pattern in (labelled, re.compile(rf"\b({name})\b", re.IGNORECASE)):
+        for start in _last_words(text):
+            # The first, since an explanation that repeats the name is sure of it by then.
+            if found := pattern.search(text, start):
+                return found.span(1)
+    return None
+
+
+def _last_words(text: str) -> list[int]:
+    """Where to look, in turn: after the last revision or final heading, then after any thoughts."""
+    start = next(
+        (start for start, end in spans_outside_thoughts(text) if text[start:end].strip()), 0
     )
-    found = labelled or re.search(rf"\b({name})\b", text, re.IGNORECASE)
-    return found.span(1) if found else None
+    finals = (found for found in cues.HEADING.finditer(text, start) if found["final"])
+    turns = [found.start() for found in (*finals, *cues.CORRECTS.finditer(text, start))]
+    return [max(turns), start] if turns else [start]

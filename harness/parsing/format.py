@@ -1,6 +1,5 @@
-"""What an answer format declares, and the checks that come before reading any reply's text."""
+"""What an answer format declares, and what is the same in the reading of every reply."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -9,21 +8,13 @@ from typing import Any, Literal, NamedTuple
 from ..core import ONE_CLASS, Answer, Field, Reply, Status
 from ..prompting.prompt import Prompt
 from ..prompting.switches import Switches
+from . import cues
 from .class_index import ClassIndex
+from .passage import Passage
+from .weighing import NOTHING_FOUND
 
 MAX_REPLY_CHARS = 200_000
 _LONGEST_REMEMBERED = 1000
-
-_THOUGHT_TAG = re.compile(
-    r"[<\[◁](/?)(?:think|thinking|thought|reasoning|scratchpad)[>\]▷]", re.IGNORECASE
-)
-DECLINES = re.compile(
-    r"\b(?:i|we)(?:'m| am|'re| are)? (?:cannot|can't|can not|unable to|not able to|won't|will not)"
-    r" (?:be able to )?(?:help|assist|comply|provide|identify|analy[sz]e|answer|process|view|do"
-    r"|see (?:an|any|the) (?:image|photo))"
-    r"|\bi (?:must|have to) decline",
-    re.IGNORECASE,
-)
 
 
 class AsClasses(NamedTuple):
@@ -31,6 +22,8 @@ class AsClasses(NamedTuple):
 
     kind: str
     match: Callable[[Field, ClassIndex], Field]
+    naming: str
+    """A well-formed reply that names one class, with {} for the name."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +34,8 @@ class AnswerFormat:
     kind: str
     """What it gives, in words. A metric declares the kinds that it reads."""
     fields: tuple[str, ...]
-    parse: Callable[[str], dict[str, Field]]
+    parse: Callable[[Passage, ClassIndex], Answer]
+    """Finds what a reply mentions, and leaves the choice among them to `weighing`."""
     pattern: Callable[[Switches], str]
     """The regular expression of a well-formed reply."""
     typical_tokens: Callable[[Switches], int]
@@ -51,6 +45,8 @@ class AnswerFormat:
     voting: Literal["nested", "apart"] | None = None
     """How draws vote: each field among those that agree so far, each field alone, or not at all."""
     as_classes: AsClasses | None = None
+    allows_unknown: bool = True
+    """If so, "I can't tell" is an abstention. If not, it is unreadable."""
     holds_lineage: bool = False
     """Its fields are one organism's names, which a checklist can resolve."""
     grades_a_run: bool = False
@@ -65,40 +61,43 @@ class AnswerFormat:
         """Each field is one name or class, which any probe can learn."""
         return self.holds_lineage or bool(self.as_classes and self.as_classes.kind == ONE_CLASS)
 
-    def read(self, reply: Reply) -> Answer:
+    def read(self, reply: Reply, options: ClassIndex = ClassIndex()) -> Answer:  # noqa: B008
+        """What a reply says. `options` are the classes or choices that it may name."""
+        if reply.stop == "length":
+            return self._all("truncated", "cut off")
         if reply.stop != "end":
-            return self._all("truncated" if reply.stop == "length" else "refused")
+            return self._all("refused", "filtered")
         if len(reply.text) > MAX_REPLY_CHARS:
-            return self._all("invalid")
+            return self._all("invalid", "too long")
         read = self._remembered if len(reply.text) <= _LONGEST_REMEMBERED else self._read_text
-        return read(reply.text)
+        return read(reply.text, options)
+
+    def out_of_reach(self, classes: ClassIndex) -> list[str]:
+        """The names of the classes that a reply does not reach even by giving them exactly."""
+        if not (as_classes := self.as_classes):
+            return []
+
+        def reaches(id: str, name: str) -> bool:
+            [said] = self._read_text(as_classes.naming.format(name), classes).fields.values()
+            return as_classes.match(said, classes).value in (id, (id,), ((id, 1.0),))
+
+        return [c.names[0] for c in classes.classes if c.names and not reaches(c.id, c.names[0])]
 
     @cached_property
-    def _remembered(self) -> Callable[[str], Answer]:
+    def _remembered(self) -> Callable[[str, ClassIndex], Answer]:
         """A million replies of "Yes" are read once, and share one Answer."""
         return lru_cache(maxsize=1024)(self._read_text)
 
-    def _read_text(self, text: str) -> Answer:
-        text = without_thoughts(text).replace("’", "'")
-        answer = Answer(self.parse(text))
-        if answer.status == "invalid" and DECLINES.search(text):
-            return self._all("refused")
-        return answer
+    def _read_text(self, text: str, options: ClassIndex) -> Answer:
+        passage = Passage(text)
+        answer = self.parse(passage, options)
+        if answer.rule != NOTHING_FOUND:
+            return answer
+        declines = list(cues.DECLINES.finditer(passage.text))
+        is_unsure = self.allows_unknown and cues.CANNOT_TELL.search(passage.text)
+        if is_unsure and not any(found["outright"] for found in declines):
+            return self._all("abstained", "cannot tell")
+        return self._all("refused", "declined") if declines else answer
 
-    def _all(self, status: Status) -> Answer:
-        return Answer(dict.fromkeys(self.fields, Field(status)))
-
-
-def without_thoughts(text: str) -> str:
-    """Drop reasoning blocks, also one that never closes or that the chat template opened."""
-    kept: list[str] = []
-    start: int | None = 0
-    for tag in _THOUGHT_TAG.finditer(text):
-        if tag[1]:
-            if start is not None:
-                kept.clear()
-            start = tag.end()
-        elif start is not None:
-            kept.append(text[start : tag.start()])
-            start = None
-    return "\n".join(kept if start is None else [*kept, text[start:]])
+    def _all(self, status: Status, rule: str) -> Answer:
+        return Answer(dict.fromkeys(self.fields, Field(status)), rule)

@@ -1,94 +1,67 @@
-"""The layouts in which a reply pairs ranks with names. Each yields (rank, phrase) claims."""
+"""The layouts in which a reply pairs ranks with names: labels, tables and bare chains."""
 
-import json
 import re
 from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 from ..taxa.names import says_unknown
 from ..taxa.ranks import ANY_RANK, RANKS, ending_pattern, ends_like
 
-Claims = Iterator[tuple[str, str]]
+Lines = list[tuple[int, str]]
 
-_SYNONYMS = {"scientific name": "species", "specific epithet": "species", "binomial": "species"}
-_NAMES = "|".join([ANY_RANK, *_SYNONYMS])
-_LABEL = rf"(?:(?:most )?likely |probable |taxonomic |predicted )?({_NAMES})(?: name| epithet)?"
+
+class Claim(NamedTuple):
+    """A phrase that a reply gives for a rank, and its place."""
+
+    rank: str
+    phrase: str
+    start: int
+
+
+_NAMES = rf"{ANY_RANK}|(?:scientific|latin)[ _]?name|specific epithet|binomial"
+_QUALIFIED = r"(?:(?:most )?likely |probable |taxonomic |predicted |final |revised |corrected )?"
+_LABEL = rf"{_QUALIFIED}({_NAMES})(?: name| epithet| \d\d?)?"
 _SEPARATOR = r"""(?: ?\([^()\n]{0,40}\))?["']? ?(?::|=|->|→|[–—]| -(?= )|\t)"""
-_LABELLED = re.compile(rf"""(?<![\w-])["']?{_LABEL}{_SEPARATOR}""", re.IGNORECASE)
+_LABELLED = re.compile(
+    rf"""(?<![\w-])["']?{_LABEL}(?: ?(?:/|and|&) ?({ANY_RANK}))?{_SEPARATOR}""", re.IGNORECASE
+)
 _HEADING = re.compile(rf"{_LABEL} ?:?", re.IGNORECASE)
+_NAME_KEY = re.compile(r"name: ([A-Z][a-z]+ [a-z×].*)")
 _SPACED = re.compile(rf"({ANY_RANK}) (?:is )?(\S+(?: \S+){{0,3}})", re.IGNORECASE)
 _OTHER_TAXON = re.compile(
     r"\b(?:similar|related|other|host|alternative|sub|super|infra|plant|look-?alike)[ -]$"
     r"|\w (?:the|this|its) $",
-    re.I,
+    re.IGNORECASE,
 )
-_RUNNER_UP_KEY = re.compile("alternat|similar|other|candidate|confidence|reason|host")
 _NAME_COLUMN = re.compile(r"scientific|latin|(?<!common )name|taxon\b|answer|identification", re.I)
-_SHARED_LABEL = re.compile(rf"\b({ANY_RANK}) ?(?:/|and|&) ?({ANY_RANK}):(.*)", re.IGNORECASE)
 _FAMILY = re.compile(rf"\w+{ending_pattern('family')}\b", re.IGNORECASE)
-_NEXT_KEY = re.compile(r"""["'],\s*["']\w+["']\s*:.*""")
-_BULLET = re.compile(r"^(?:[-+•·>#]+|\d+[.)])(?!\d)\s*")
-_XML_RANK = re.compile(rf"<({ANY_RANK})>([^<]*)</\1>", re.IGNORECASE)
-_LINE_BREAK_TAG = re.compile(r"<br ?/?>|</(?:li|p|tr)>", re.IGNORECASE)
-_TAG = re.compile(r"</?(?:[biup]|em|strong|li|ul|ol|answer|s)>|<\|\w+\|>|\\text\w\w", re.IGNORECASE)
-
-_OPENING = re.compile(r'\{\s*"')
-_MOST_ATTEMPTS = 200
-_decode = json.JSONDecoder(strict=False).raw_decode
+_NEXT_KEY = re.compile(r"""["'],\s?["']\w+["']\s?:.*""")
+_LINK = re.compile(r" ?(?:->|[,;:>|/→›]| - ) ?")
+_ANSWER_LABEL = re.compile(r"^[\w ]{0,20}(?:answer|identification|classification): ", re.I)
+_LONGEST_CHAIN = 300
 
 
-def plain_lines(text: str) -> list[str]:
-    """The lines of a reply without their Markdown or HTML."""
-    text = _XML_RANK.sub(r"\n\1: \2\n", text)
-    text = _TAG.sub("", _LINE_BREAK_TAG.sub("\n", text)).replace("：", ":").replace("\xa0", " ")
-    lines = (line.strip() for line in re.sub(r"[*`]|\b_+|_+\b", "", text).splitlines())
-    lines = (
-        part for line in lines for part in _SHARED_LABEL.sub(r"\1:\3\n\2:\3", line).split("\n")
-    )
-    return [bare for line in lines if (bare := _BULLET.sub("", line) or line)]
-
-
-def from_json(text: str) -> Claims:
-    for found in json_objects(text):
-        yield from _from_object(found, depth=0)
-
-
-def _from_object(found: dict[str, Any], depth: int) -> Claims:
-    found = {key.lower().strip(): value for key, value in found.items()}
-    if str(found.get("rank")).lower() in RANKS and "name" in found:
-        found = {found["rank"].lower(): found["name"]}
-    if found.keys() & set(RANKS):
-        yield from ((rank, _phrase(found[rank])) for rank in RANKS if rank in found)
-    elif depth < 3:
-        for value in (value for key, value in found.items() if not _RUNNER_UP_KEY.search(key)):
-            for inner in value if isinstance(value, list) else [value]:
-                if isinstance(inner, dict):
-                    yield from _from_object(inner, depth + 1)
-
-
-def _phrase(value: Any) -> str:
-    if isinstance(value, dict):
-        value = value.get("name", value.get("value", ""))
-    if isinstance(value, list):
-        return " or ".join(item for item in value if isinstance(item, str))
-    return "null" if value is None else value if isinstance(value, str) else ""
-
-
-def from_labels(lines: list[str]) -> Claims:
+def from_labels(lines: Lines) -> Iterator[Claim]:
     """Labels such as "Order: X", one or several to a line, or a heading above the name."""
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+    for at, (start, line) in enumerate(lines):
         if heading := _HEADING.fullmatch(line):
-            if not (_HEADING.fullmatch(following) or _LABELLED.match(following)):
-                yield _rank_of(heading), following
+            for place, below in lines[at + 1 : at + 2]:
+                if not (_HEADING.fullmatch(below) or _LABELLED.match(below)):
+                    yield Claim(_rank_of(heading), below, place)
+            continue
+        if named := _NAME_KEY.fullmatch(line):
+            yield Claim("species", named[1], start + named.start(1))
             continue
         labels = list(_LABELLED.finditer(line))
         ends = [label.start() for label in labels[1:]] + [len(line)]
         for label, end in zip(labels, ends, strict=False):
-            if not _OTHER_TAXON.search(line[max(0, label.start() - 20) : label.start()]):
-                phrase = _NEXT_KEY.sub("", line[label.end() : end])
-                phrase = phrase.strip(" \t,;|/→{}").removesuffix(" -").removesuffix(" >")
-                yield _rank_of(label), phrase
+            if _OTHER_TAXON.search(line[max(0, label.start() - 20) : label.start()]):
+                continue
+            phrase = _NEXT_KEY.sub("", line[label.end() : end])
+            phrase = phrase.strip(" \t,;|/→{}").removesuffix(" -").removesuffix(" >")
+            yield Claim(_rank_of(label), phrase, start + label.end())
+            if label[2]:  # "Genus/Species: Unknown".
+                yield Claim(label[2].lower(), phrase, start + label.end())
 
 
 def _rank_of(label: re.Match[str]) -> str:
@@ -96,11 +69,11 @@ def _rank_of(label: re.Match[str]) -> str:
     return name if name in RANKS else "species"
 
 
-def from_tables(lines: list[str]) -> Claims:
+def from_tables(lines: Lines) -> Iterator[Claim]:
     """Ranks down the first column or across the header."""
     header: list[str | None] = []
     column = 1
-    for line in lines:
+    for start, line in lines:
         if "|" not in line or not line.strip("|-: "):
             continue
         cells = [cell.strip() for cell in line.strip("|").split("|")]
@@ -108,44 +81,48 @@ def from_tables(lines: list[str]) -> Claims:
         if len(set(ranks) - {None}) > 1:
             header = ranks
         elif ranks[0] and len(cells) > column:
-            yield ranks[0], cells[column]
+            yield Claim(ranks[0], cells[column], start)
         elif not header:
-            column = next(
-                (at for at, c in enumerate(cells) if at and _NAME_COLUMN.search(c)), column
-            )
+            named = (at for at, cell in enumerate(cells) if at and _NAME_COLUMN.search(cell))
+            column = next(named, column)
         else:
-            yield from ((rank, cell) for rank, cell in zip(header, cells, strict=False) if rank)
+            pairs = zip(header, cells, strict=False)
+            yield from (Claim(rank, cell, start) for rank, cell in pairs if rank)
 
 
-def from_bare_names(lines: list[str]) -> Claims:
-    """Names with no punctuated label: "Order Diptera", or a chain from order downwards."""
-    chain = lines if len(lines) > 1 else re.split(r" ?(?:->|[,;:>|/→›]| - ) ?", "".join(lines))
-    spaced = [_SPACED.fullmatch(link) for link in chain]
-    if all(spaced) and len(chain) > 1:
-        yield from ((_rank_of(match), match[2]) for match in spaced if match)
-        return
-    if len(chain) == 1:
-        chain = chain[0].split(maxsplit=3)
+def from_bare_names(lines: Lines) -> Iterator[Claim]:
+    """Names with no punctuated label, on one line or on a line each."""
+    for at, (start, line) in enumerate(lines):
+        if len(line) > _LONGEST_CHAIN:
+            continue
+        chain = _ANSWER_LABEL.sub("", line)
+        links = _LINK.split(chain)
+        start += len(line) - len(chain)
+        if spaced := [found for link in links if (found := _SPACED.fullmatch(link))]:
+            if len(spaced) == len(links) and (len(links) > 1 or len(line.split()) <= 3):
+                yield from (Claim(_rank_of(found), found[2], start) for found in spaced)
+            continue
+        if len(links) == 1 and " " in chain:
+            links = chain.split(maxsplit=3)
+        elif len(links) == 1:
+            links = [below for _, below in lines[at : at + len(RANKS)]]
+        yield from (Claim(rank, link, start) for rank, link in _ranked(links))
+
+
+def _ranked(chain: list[str]) -> list[tuple[str, str]]:
+    """A chain from order downwards, which its family gives away."""
     families = [at for at, link in enumerate(chain) if _FAMILY.match(link)]
     if families and families[0] > 1 and all(link.isalpha() for link in chain[: families[0]]):
         chain = chain[families[0] - 1 :]  # It began above the order.
     if not 2 <= len(chain) <= len(RANKS) or any(len(link.split()) > 3 for link in chain):
-        return
-    is_family = _FAMILY.match(chain[1])
-    is_order = chain[0].isalpha() and ends_like(chain[0], "order")
-    if (is_family and len(chain[0].split()) == 1) or (is_order and says_unknown(chain[1])):
-        if len(chain) == 3 and " " in chain[2] and not says_unknown(chain[2]):
-            chain.insert(2, chain[2].split()[0])
-        yield from zip(RANKS, chain, strict=False)
-
-
-def json_objects(text: str) -> Iterator[dict[str, Any]]:
-    """Yield each outermost object that decodes."""
-    end = 0
-    for opening in islice(_OPENING.finditer(text), _MOST_ATTEMPTS):
-        if opening.start() >= end:
-            try:
-                found, end = _decode(text, opening.start())
-            except (ValueError, RecursionError):
-                continue
-            yield found
+        return []
+    first, second = chain[:2]
+    if not first.isalpha() or _FAMILY.match(first):
+        return []
+    is_order = ends_like(first, "order")
+    is_known = _FAMILY.match(second) and (is_order or (first.istitle() and len(chain) > 2))
+    if not (is_known or (is_order and says_unknown(second))):
+        return []
+    if len(chain) == 3 and " " in chain[2] and not says_unknown(chain[2]):
+        chain = [*chain[:2], chain[2].split()[0], chain[2]]
+    return list(zip(RANKS, chain, strict=False))

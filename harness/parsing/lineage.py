@@ -1,85 +1,125 @@
 """The answer format of order, family, genus and species."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import chain
 
-from ..core import Field
+from ..core import ABSTAINED, INVALID, Answer, Field
 from ..prompting.switches import Switches
 from ..taxa.lineage import joined, read_lineage, with_genus
-from ..taxa.names import ABSTAINED, INVALID, Reading, is_latin, read_name
+from ..taxa.names import is_latin, read_name
 from ..taxa.ranks import RANKS
-from ..taxa.vocabulary import WHOLE_REPLY_UNKNOWN
+from ..taxa.species import Reading
+from . import cues
+from .class_index import ClassIndex
 from .format import AnswerFormat
-from .layouts import Claims, from_bare_names, from_json, from_labels, from_tables, plain_lines
-from .prose import from_prose
-
-_FINAL = re.compile(
-    r"\b(?:final (?:answer|identification|classification)|correction|corrected|revised"
-    r"|actually|on second thought)\b",
-    re.IGNORECASE,
+from .layouts import Claim, from_bare_names, from_labels, from_tables
+from .passage import Passage
+from .prose import (
+    is_host,
+    ranks_in_prose,
+    ranks_left_open,
+    species_in_prose,
+    unknowns,
+    whole_answers,
 )
-_AFTERWORD = re.compile(
-    r"^\W{0,9}(?:alternative|other (?:possib|candidate|option)|similar species|look-?alike"
-    r"|less likely|confidence|characters|explanation|reason|rationale|justification|why|notes?\b)",
-    re.IGNORECASE | re.MULTILINE,
-)
+from .species import read_bare_species, read_species_among
+from .weighing import NOTHING_FOUND, Decision, Mention, Weight, decide, rules_of
 
 
-def parse_lineage(text: str) -> dict[str, Field]:
-    stated = _stated(text)
-    if INVALID in stated.values():
-        # Names in conflict are settled only where the reply says which it means.
-        if afterword := _AFTERWORD.search(text, 1):
-            stated |= _stated(text[: afterword.start()])
-        if len(parts := _FINAL.split(text)) > 1:
-            stated |= _stated(parts[-1])
-    if not stated and _is_plain_unknown(text):
-        return dict.fromkeys(RANKS, ABSTAINED)
-    return joined(stated)
+def parse_lineage(passage: Passage, classes: ClassIndex) -> Answer:
+    """Decide each rank from its labels and from the prose, and fill in what the ranks imply."""
+    claims = [*from_labels(passage.lines), *from_tables(passage.lines)]
+    if not any(_is_readable(claim, classes) for claim in claims):
+        claims = list(from_bare_names(passage.lines))
+    in_prose = _in_prose(passage, classes, beside_labels=bool(claims))
+    decisions: dict[str, Decision] = {}
+    stated: dict[str, Reading] = {}
+    for rank in RANKS:
+        genus = stated["genus"].field if "genus" in stated else INVALID
+        labelled = _labelled((c for c in claims if c.rank == rank), genus, classes)
+        decision = decide(passage, [*labelled, *in_prose[rank]])
+        if decision.rule != NOTHING_FOUND:
+            decisions[rank] = decision
+            readings = {mention.start: reading for mention, reading in labelled.items()}
+            place = decision.mention.start if decision.mention else -1
+            stated[rank] = readings.get(place, Reading(decision.field))
+        elif any(claim.rank == rank for claim in claims):
+            stated[rank] = Reading(INVALID)
+    if decisions and not claims:
+        stated = dict.fromkeys(ranks_left_open(passage), Reading(ABSTAINED)) | stated
+    _drop_outdated(passage, decisions, stated)
+    rule = rules_of(decision.rule for decision in decisions.values())
+    return Answer(joined(stated), rule or NOTHING_FOUND)
 
 
-def _stated(text: str) -> dict[str, Field]:
-    """What the first layout that makes sense of the reply says of each rank."""
-    unread: dict[str, Field] = {}
-    for claims in _layouts(text):
-        phrases = list(claims)
-        stated: dict[str, Field] = {}
-        makes_sense = False
-        for rank in RANKS:
-            genus = stated.get("genus", INVALID)
-            if readings := [read_name(said, rank, genus.value) for r, said in phrases if r == rank]:
-                stated[rank] = _agreed(readings, rank, genus)
-                makes_sense |= any(reading.exact for reading in readings)
-        if makes_sense:
-            return stated
-        unread = unread or stated
-    return unread
+def _is_readable(claim: Claim, classes: ClassIndex) -> bool:
+    return _read(claim, INVALID, classes).exact
 
 
-def _layouts(text: str) -> Iterator[Claims]:
-    yield from_json(text)
-    lines = plain_lines(text)
-    yield chain(from_labels(lines), from_tables(lines))
-    yield from_bare_names(lines)
-    yield from_prose(text)
+def _read(claim: Claim, genus: Field, classes: ClassIndex) -> Reading:
+    if claim.rank == "species":
+        return read_species_among(claim.phrase, genus.value, classes)
+    return read_name(claim.phrase, claim.rank)
 
 
-def _agreed(readings: list[Reading], rank: str, genus: Field) -> Field:
-    """A rank named twice counts only if both say the same. A later remark on it is no rival."""
-    fields = [reading.field for reading in readings if reading.exact]
-    fields = fields or [reading.field for reading in readings if reading.field != INVALID]
-    if rank == "species":
-        fields = [with_genus(field, genus) for field in fields]
-    rivals = {f for f in fields[1:] if f.value is None or is_latin(f.value, rank)}
-    return fields[0] if fields and rivals <= {fields[0]} else INVALID
+def _labelled(claims: Iterable[Claim], genus: Field, classes: ClassIndex) -> dict[Mention, Reading]:
+    """A remark after a label, as in "Genus: Black veins", is no rival to a name."""
+    read = [(claim, _read(claim, genus, classes)) for claim in claims]
+    mentions: dict[Mention, Reading] = {}
+    for claim, reading in read:
+        if not reading.exact and reading.field == INVALID:
+            continue
+        field = with_genus(reading.field, genus) if claim.rank == "species" else reading.field
+        is_firm = reading.exact and (
+            len(read) == 1 or field == ABSTAINED or is_latin(field.value or "", claim.rank)
+        )
+        weight = Weight.LABELLED if is_firm else Weight.LOOSELY_LABELLED
+        mentions[Mention(field, claim.start, claim.start + len(claim.phrase), weight)] = reading
+    return mentions
 
 
-def _is_plain_unknown(text: str) -> bool:
-    """Nothing but Unknown. "Unknown error" and "Unable to process image" are not abstentions."""
-    lines = plain_lines(text)
-    return bool(lines) and all(WHOLE_REPLY_UNKNOWN.fullmatch(line) for line in lines)
+def _in_prose(
+    passage: Passage, classes: ClassIndex, *, beside_labels: bool
+) -> dict[str, list[Mention]]:
+    """By rank, what has no label. Beside labels, it counts only where the reply insists."""
+    mentions: dict[str, list[Mention]] = {rank: [] for rank in RANKS}
+    if beside_labels and not (passage.corrections or cues.MAY_MARK.search(passage.text)):
+        return mentions
+    for rank, mention in ranks_in_prose(passage):
+        mentions[rank].append(mention)
+    alone = [
+        Mention(field, start, start + len(line), Weight.ALONE)
+        for start, line in whole_answers(passage)
+        if (field := read_bare_species(line, classes))
+    ]
+    covered = {place for mention in alone for place in range(mention.start, mention.end)}
+    within = (m for m in species_in_prose(passage, classes) if m.start not in covered)
+    mentions["species"] += [*alone, *(m for m in within if not is_host(passage, m))]
+    for unknown in unknowns(passage):
+        for rank in RANKS[-1:] if beside_labels or mentions["species"] else RANKS:
+            mentions[rank].append(unknown)
+    if not beside_labels:
+        return mentions
+    return {r: [m._replace(needs_marking=True) for m in ms] for r, ms in mentions.items()}
+
+
+def _drop_outdated(
+    passage: Passage, decisions: dict[str, Decision], stated: dict[str, Reading]
+) -> None:
+    """Where a reply changes its genus or its species, the other's old name does not stand."""
+    genus, species = (decisions.get(rank, Decision(INVALID, "")) for rank in ("genus", "species"))
+    if not (genus.mention and species.mention and species.field.value):
+        return
+    if species.field.value.startswith(f"{genus.field.value} "):
+        return
+    of_genus, of_species = (
+        (passage.corrections_before(mention.start), mention.weight >= Weight.MARKED)
+        for mention in (genus.mention, species.mention)
+    )
+    if of_genus > of_species:
+        del stated["species"]
+    elif of_species > of_genus or genus.mention.weight < Weight.LOOSELY_LABELLED:
+        del stated["genus"]
 
 
 def name_pattern(rank: str) -> str:

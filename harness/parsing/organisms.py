@@ -1,120 +1,165 @@
 """The answer format of a list of organisms."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..core import Field
+from ..core import ABSTAINED, INVALID, Answer, Field
 from ..prompting.switches import Switches
-from ..taxa.lineage import read_lineage
-from ..taxa.names import ABSTAINED, INVALID, is_latin, looks_like_binomial, read_name
-from ..taxa.ranks import RANKS
+from ..taxa.english import latinity
+from ..taxa.lineage import Lineage, joined, read_lineage
+from ..taxa.names import is_latin, read_name
+from ..taxa.ranks import RANKS, ranks_above
+from ..taxa.species import Reading
+from .class_index import ClassIndex
 from .format import AnswerFormat
-from .layouts import from_labels, from_tables, json_objects, plain_lines
-from .lineage import name_pattern, parse_lineage
-from .prose import from_prose
+from .layouts import Claim, from_bare_names, from_labels, from_tables
+from .lineage import name_pattern
+from .passage import Passage
+from .prose import species_in_prose, unknowns
+from .species import read_bare_species, read_species_among
+from .unwrapping import BETWEEN_ENTRIES
+from .weighing import NOTHING_FOUND, Mention, Weight, gather
 
-Organism = dict[str, Field]
+_NOTHING = re.compile(
+    r"(?:[\w ]{0,20}: )?(?:none|\[\s*\]|no (?:organism|animal|plant|specie)s?(?: \w+){0,5})\W*",
+    re.IGNORECASE,
+)
+_FRAGMENT = re.compile(r"(?:\((?:[^()]|\([^()]{0,100}\)){0,200}+\)|(?! (?:and|&|on) )[^;,|\[\]])+")
+_LEADING = re.compile(r"(?:[\w ]{0,30}: (?=[\"'\[A-Z×])|(?:and|&|on) |[ \"']+)*")
 
-_MOST_LINES = 500
-_NOTHING = re.compile(r"(?:none|\[\s*\]|no (?:organisms?|animals?)(?: \w+){0,5})\W*", re.IGNORECASE)
-_BETWEEN_NAMES = re.compile(r"(?:[;,|]| (?:and|&|on) )(?![^(]*\))")
-_QUOTED_LIST = re.compile(r"\[\s*((?:[\"'][^\"'\n]*[\"']\s*,?\s*)+)\]")
 
-
-def parse_organisms(text: str) -> dict[str, Field]:
+def parse_organisms(passage: Passage, classes: ClassIndex) -> Answer:
     """`organisms` holds each one's names by rank, and each rank's field the set of its names."""
-    organisms = _listed(text)
-    if not organisms:
-        nothing = _NOTHING.fullmatch(" ".join(plain_lines(text)))
-        unknown = parse_lineage(text)["species"] == ABSTAINED
-        field = Field("answered", ()) if nothing else ABSTAINED if unknown else INVALID
-        return dict.fromkeys(ORGANISMS.fields, field)
-    named = [tuple(organism[rank].value or "" for rank in RANKS) for organism in organisms]
+    kept, rule = gather(passage, _mentions(passage, classes))
+    organisms: list[tuple[Field, ...]] = [mention.field.value for mention in kept]
+    # Beside named organisms, one that is Unknown at every rank still counts as an organism.
+    if not any(field.value for organism in organisms for field in organism):
+        return _without_names(passage, abstains=bool(organisms))
+    named = [tuple(field.value or "" for field in organism) for organism in organisms]
     # A species listed twice is one; two organisms that are not named to species may differ.
-    distinct = [*{names for names in named if names[-1]}, *(n for n in named if not n[-1])]
+    by_species = {names[-1]: names for names in sorted(named) if names[-1]}
+    distinct = [*by_species.values(), *(names for names in named if not names[-1])]
     fields = {"organisms": Field("answered", tuple(sorted(distinct)))}
-    for rank in RANKS:
-        if names := {organism[rank].value for organism in organisms} - {None}:
+    for rank, at_rank in zip(RANKS, zip(*organisms, strict=True), strict=True):
+        if names := {field.value for field in at_rank} - {None}:
             fields[rank] = Field("answered", tuple(sorted(names)))
         else:
-            fields[rank] = ABSTAINED if any(o[rank] == ABSTAINED for o in organisms) else INVALID
-    return fields
+            fields[rank] = ABSTAINED if ABSTAINED in at_rank else INVALID
+    return Answer(fields, rule)
 
 
-def _listed(text: str) -> list[Organism]:
-    lines = plain_lines(text)[:_MOST_LINES]
-    if found := _read_entries(_json_entries(text)):
-        return found
-    if found := _read_entries(_labelled_entries(lines)):
-        lines = [line for line in lines if ":" not in line and "|" not in line]
-    elif quoted := _QUOTED_LIST.search(text):
-        lines = re.findall(r"[\"']([^\"']+)[\"']", quoted[1])
-    mentioned = [] if found else [name for rank, name in from_prose(text) if rank == "species"]
-    more = [organism for line in lines for organism in _from_line(line)]
-    for organism in more + [parse_lineage(f"Species: {name}") for name in mentioned if " " in name]:
-        name = organism["species"].value
-        if name is None or all(name != other["species"].value for other in found):
-            found.append(organism)
-    return found
+def _without_names(passage: Passage, *, abstains: bool) -> Answer:
+    field, rule = INVALID, NOTHING_FOUND
+    if any(_NOTHING.fullmatch(line) for _, line in passage.lines[:1] + passage.lines[-1:]):
+        field, rule = Field("answered", ()), "empty list"
+    elif abstains or any(unknowns(passage)):
+        field, rule = ABSTAINED, "cannot tell"
+    return Answer(dict.fromkeys(ORGANISMS.fields, field), rule)
 
 
-def _read_entries(entries: Iterator[str]) -> list[Organism]:
-    """Beside named organisms, one that is Unknown at every rank still counts as an organism."""
-    read = [o for o in map(parse_lineage, entries) if set(o.values()) != {INVALID}]
-    return read if any(field.value for o in read for field in o.values()) else []
+def _mentions(passage: Passage, classes: ClassIndex) -> list[Mention]:
+    """Each organism's fields by rank, from labels, bare lines and prose."""
+    claims = list(from_tables(passage.lines)) or list(from_labels(passage.lines))
+    found = list(_from_claims(passage, claims, classes))
+    taken = {claim.start for claim in claims}
+    covered: set[int] = set()
+    for start, line in passage.lines:
+        places = range(start, start + len(line))
+        if taken.isdisjoint(places):
+            listed = list(_from_line(start, line, classes))
+            found += listed
+            covered.update(place for one in listed for place in range(one.start, one.end))
+        else:
+            covered.update(places)
+    in_prose = (m for m in species_in_prose(passage, classes) if m.start not in covered)
+    return found + [m._replace(field=_organism({"species": Reading(m.field)})) for m in in_prose]
 
 
-def _json_entries(text: str) -> Iterator[str]:
-    for found in json_objects(text):
-        for entry in next((value for value in found.values() if isinstance(value, list)), [found]):
-            if isinstance(entry, dict):
-                keyed = {re.sub("[ _]", "", key.lower()): value for key, value in entry.items()}
-                name = keyed.get("scientificname") or keyed.get("name")
-                yield json.dumps(({"species": name} if name else {}) | keyed)
+def _organism(stated: Mapping[str, Reading]) -> Field:
+    lineage: Lineage = joined(stated)
+    return Field("answered", tuple(lineage.values()))
 
 
-def _labelled_entries(lines: list[str]) -> Iterator[str]:
-    """A rank that is named again begins the next organism."""
-    entry: dict[str, str] = {}
-    for rank, phrase in list(from_tables(lines)) or from_labels(lines):
-        if rank in entry and phrase:
-            yield _as_lines(entry)
-            entry = {}
-        if phrase:  # Not the end of "Here are the species:".
-            entry[rank] = phrase
-    if len(entry) > 1 or not _BETWEEN_NAMES.search("".join(entry.values())):
-        yield _as_lines(entry)
+def _from_claims(passage: Passage, claims: list[Claim], classes: ClassIndex) -> Iterator[Mention]:
+    for entry in _entries(passage, claims):
+        first, last = entry[0], entry[-1]
+        if len(entry) == 1 and first.rank == "species":
+            several = list(_from_line(first.start, first.phrase, classes))
+            if len(several) > 1:
+                yield from (one._replace(weight=Weight.LABELLED) for one in several)
+                continue
+        stated = {c.rank: read_name(c.phrase, c.rank) for c in entry if c.rank != "species"}
+        for claim in (claim for claim in entry if claim.rank == "species"):
+            genus = stated["genus"].field.value if "genus" in stated else None
+            stated["species"] = read_species_among(claim.phrase, genus, classes)
+        if set((organism := _organism(stated)).value) != {INVALID}:
+            yield Mention(organism, first.start, last.start + len(last.phrase), Weight.LABELLED)
 
 
-def _as_lines(entry: dict[str, str]) -> str:
-    return "\n".join(f"{rank}: {phrase}" for rank, phrase in entry.items())
+def _entries(passage: Passage, claims: list[Claim]) -> Iterator[list[Claim]]:
+    """A rank that is named again begins the next organism, as a dividing line does."""
+    entry: list[Claim] = []
+    for claim in (claim for claim in claims if claim.phrase):  # Not "Here are the species:".
+        is_parted = entry and BETWEEN_ENTRIES in passage.text[entry[-1].start : claim.start].split()
+        if is_parted or any(claim.rank == other.rank for other in entry):
+            yield entry
+            entry = []
+        entry.append(claim)
+    if entry:
+        yield entry
 
 
-def _from_line(line: str) -> Iterator[Organism]:
+def _from_line(start: int, line: str, classes: ClassIndex) -> Iterator[Mention]:
     """A chain from order downwards, or bare scientific names."""
-    if (chain := parse_lineage(line))["family"].value and chain["order"].value:
-        yield chain
+    chain = {c.rank: read_name(c.phrase, c.rank) for c in from_bare_names([(start, line)])}
+    if len(chain) > 1:
+        yield Mention(_organism(chain), start, start + len(line), Weight.ALONE)
         return
-    for phrase in _BETWEEN_NAMES.split(re.sub(r"^[\w ]{0,30}: (?=[A-Z])", "", line)):
-        phrase = phrase.strip().removeprefix("and ")
-        species = read_name(phrase, "species")
-        name, word = species.field.value or "", phrase.split(" ")[0].rstrip(".")
-        if species.exact and " " in name and _could_be_binomial(name, phrase):
-            yield parse_lineage(f"Species: {name}")
-        elif word.istitle() and (species.field == ABSTAINED or word == phrase.rstrip(".")):
-            rank = next((r for r in ("family", "order", "genus") if is_latin(word, r)), None)
-            if (
-                rank
-                and (organism := parse_lineage(f"{rank}: {word}\nSpecies: Unknown"))[rank].value
-            ):
-                yield organism
+    for first, last in _name_spans(line, classes):
+        if stated := _read_bare(line[first:last].strip("\"' "), classes):
+            yield Mention(_organism(stated), start + first, start + last, Weight.ALONE)
 
 
-def _could_be_binomial(name: str, phrase: str) -> bool:
-    genus, epithet = name.split()
-    return name in phrase and looks_like_binomial(genus, epithet, italic=True)
+def _name_spans(line: str, classes: ClassIndex) -> list[tuple[int, int]]:
+    """Cut a line into names. Commas and & also part a name's authors, who stay with it."""
+    spans: list[tuple[int, int]] = []
+    is_cited = False
+    for fragment in _FRAGMENT.finditer(line):
+        leading = _LEADING.match(line, fragment.start(), fragment.end())
+        start, end = leading.end() if leading else fragment.start(), fragment.end()
+        species = read_bare_species(line[start:end].strip("\"' "), classes)
+        is_author = is_cited and line[start : start + 1].isupper() and line[start - 2] in ",&"
+        is_year = line[start:end].strip(" .)").isdecimal()
+        if spans and (is_year or (is_author and not _is_surely_species(species, classes))):
+            spans[-1] = spans[-1][0], end
+        else:
+            spans.append((start, end))
+            is_cited = bool(species and re.search(r" [^ ]*[A-Z][^()]*$", line[start:end][-80:]))
+    return spans
+
+
+def _is_surely_species(species: Field | None, classes: ClassIndex) -> bool:
+    if species is None:
+        return False
+    genus, _, epithet = species.value.partition(" ")
+    return len(epithet) > 3 or latinity(genus, epithet) >= 3
+
+
+def _read_bare(phrase: str, classes: ClassIndex) -> dict[str, Reading]:
+    """A species, or a higher name such as "Aphididae" or "Bellis sp."."""
+    if species := read_bare_species(phrase, classes):
+        return {"species": Reading(species)}
+    if any(classes.find(phrase)):
+        return {}
+    word = phrase.partition(" ")[0].rstrip(".")
+    is_open = read_name(phrase, "species").field == ABSTAINED
+    if not word.istitle() or not (is_open or word == phrase.rstrip(".")):
+        return {}
+    fitting = [rank for rank in ranks_above("species") if is_latin(word, rank)]
+    if not fitting:
+        return {}
+    return {fitting[0]: read_name(word, fitting[0]), "species": Reading(ABSTAINED)}
 
 
 def _pattern(switches: Switches) -> str:

@@ -1,30 +1,24 @@
-"""Claims about ranks in running text, for a model that ignored the format it was given."""
+"""Names in running text: of a model that reasons aloud, or that ignored the format it was given."""
 
 import re
+from collections.abc import Iterator
 
-from ..taxa.names import looks_like_binomial
+from ..core import ABSTAINED, Field
+from ..taxa.english import could_be_genus, has_latin_ending, is_common_name, latinity, word_latinity
+from ..taxa.names import is_latin, read_name, scientific_forms
 from ..taxa.ranks import ANY_RANK, ending_pattern, ranks_above
-from .format import DECLINES
-from .layouts import Claims
+from ..taxa.vocabulary import WHOLE_REPLY_UNKNOWN
+from . import cues
+from .class_index import ClassIndex
+from .passage import Passage
+from .weighing import Mention, Weight
 
-_EPITHET = r"([a-z][a-z-]{2,30})"
 _RANK_IN_PROSE = re.compile(
     rf"\b(?i:({'|'.join(ranks_above('species'))}))"
-    r"(?: is)?(?: most)?(?: likely| probably)? ([A-Z][a-z]{1,30})\b"
+    r"(?: is| should be| must be)?(?: most)?(?: likely| probably| actually)? ([A-Z][a-z]{1,30})\b"
     rf"|\b([A-Z][a-z]{{1,30}}{ending_pattern('family')}) (family)\b"
 )
-_ITALIC_BINOMIAL = re.compile(rf"(?<![*\w])(?:\*|\*\*\*|_)\(?([A-Z][a-z]+) {_EPITHET}\)?[*_]")
-_CUED_BINOMIAL = re.compile(
-    rf"(?:^(?=\w+ [\w-]+(?:\W*$| ?[(,]))|\(|[:)] "
-    rf"|\b(?:is|be|as|likely|probably|called|species) (?:an? |the )?)"
-    rf"([A-Z][a-z]{{1,30}}) {_EPITHET}\b(?![ -](?:or|x)\b)"
-)
-_SETS_ASIDE = re.compile(
-    r"(?<!-)\b(?:not|no|cannot|unlike|than|resembl\w+|similar|confus\w+|mimic\w*|such as"
-    r"|either|whether|e\.g|host|visit\w*|pollinat\w*|eating|feed\w*|or)\b|n't",
-    re.IGNORECASE,
-)
-_SOME_RANKS = rf"((?:{ANY_RANK})(?:(?:,| or| and) (?:{ANY_RANK}))*)"
+_SOME_RANKS = rf"((?:{ANY_RANK})(?:(?:,| or| and) (?:{ANY_RANK})){{0,3}})"
 _LEFT_OPEN = re.compile(
     r"(?:cannot|can't|unable to|not possible to) (?:\w+ly )?(?:determine|identify|tell|name)"
     rf" (?:its |the )?(?:exact |specific )?{_SOME_RANKS}"
@@ -32,30 +26,97 @@ _LEFT_OPEN = re.compile(
     r"|(?:cannot|can't) be (?:\w+ly )?(?:determined|identified))",
     re.IGNORECASE,
 )
+_PAIR = re.compile(
+    r"(?<![\w'-])(?=((?:[A-ZÆŒ][a-zæœë]{1,30}|[A-Z]\.)(?: \([A-Z][a-z]{2,30}\))?(?: cf\.)?"
+    r" (?:× ?|x )?(?:[dlmo]')?[a-zæœë][a-zæœë-]{1,40})(?![\w'\ufffd]))"
+)
+_SHORT_LINE = 120
+_HOST = re.compile(
+    r"\b(?:host(?: plant)?(?: is)?|visit\w*|pollinat\w*|eating|feed\w*|prey\w*|on)"
+    r"(?: [\w-]+){0,4} [(\"]?\Z",
+    re.IGNORECASE,
+)
+_GIVEN = re.compile(
+    r"^(?:[\w ,]{0,30}(?:answer|identification)(?: is)?:? )?(.+)", re.IGNORECASE | re.MULTILINE
+)
 
 
-def from_prose(text: str) -> Claims:
-    """Sentences that name a rank, or set a binomial apart, without denying or comparing it."""
-    claims = list(_claims(text))
-    # "I can't identify the species of insects" declines, unless the reply names something too.
-    if not DECLINES.search(text) or any(phrase != "Unknown" for _, phrase in claims):
-        yield from claims
+def whole_answers(passage: Passage) -> Iterator[tuple[int, str]]:
+    """Each short line, without a label such as "Answer:", after its place."""
+    lines = _GIVEN.finditer(passage.text)
+    return ((line.start(1), line[1]) for line in lines if len(line[1]) <= _SHORT_LINE)
 
 
-def _claims(text: str) -> Claims:
-    for clause in re.split(r"[.;!\n]\s|\bbut\b", text):
-        plain = re.sub(r"[*_`]", "", clause).strip()
-        for left_open in _LEFT_OPEN.finditer(plain):
-            for rank in re.findall(ANY_RANK, left_open[0].lower()):
-                yield rank, "Unknown"
-        if _SETS_ASIDE.search(re.sub(r"\bor (?=[a-z\"“])", "", plain)):
+def unknowns(passage: Passage) -> Iterator[Mention]:
+    """Lines that say only Unknown. "Unknown error" and "Unable to process image" do not."""
+    for start, line in whole_answers(passage):
+        if WHOLE_REPLY_UNKNOWN.fullmatch(line.strip('"')):
+            is_bare = len(line.split()) == 1 or len(passage.lines) == 1
+            weight = Weight.ALONE if is_bare else Weight.MENTIONED
+            yield Mention(ABSTAINED, start, start + len(line), weight, needs_marking=not is_bare)
+
+
+def ranks_in_prose(passage: Passage) -> Iterator[tuple[str, Mention]]:
+    """Such phrases as "in the family Apidae" and "the genus is unknown"."""
+    for found in _RANK_IN_PROSE.finditer(passage.text):
+        rank, name = (found[1] or found[4]).casefold(), found[2] or found[3]
+        field = read_name(name, rank).field
+        if field == ABSTAINED or (field.value and _is_believable(field.value, rank)):
+            yield rank, Mention(field, found.start(), found.end())
+
+
+def ranks_left_open(passage: Passage) -> set[str]:
+    said = " ".join(found[0].lower() for found in _LEFT_OPEN.finditer(passage.text))
+    return set(re.findall(ANY_RANK, said))
+
+
+def species_in_prose(passage: Passage, classes: ClassIndex) -> list[Mention]:
+    """Binomials, and the names of classes. The less Latin a pair is, the more must vouch for it."""
+    found = {
+        start: Mention(Field("answered", name_among(classes, id)), start, end)
+        for id, start, end in classes.find(passage.text)
+    }
+    genera: dict[str, str] = {}
+    for pair in _PAIR.finditer(passage.text):
+        start, end = pair.span(1)
+        genus, *_, epithet = pair[1].split()
+        written = f"{genera.get(genus, genus)}{pair[1][len(genus) :]}"
+        if start in found or (genus.endswith(".") and genus not in genera):
             continue
-        for found in _RANK_IN_PROSE.finditer(plain):
-            yield (found[1] or found[4]).casefold(), found[2] or found[3]
-        for italic, pairs in (
-            (True, _ITALIC_BINOMIAL.findall(clause)),
-            (False, _CUED_BINOMIAL.findall(plain)),
-        ):
-            for genus, epithet in pairs:
-                if looks_like_binomial(genus, epithet, italic=italic):
-                    yield "species", f"{genus} {epithet}"
+        if not _is_binomial(passage, written.split()[0], epithet.lstrip("×"), start, end):
+            continue
+        if " " in ((field := read_name(written, "species").field).value or ""):
+            genera[f"{genus[0]}."] = field.value.split()[0]
+            found[start] = Mention(field, start, end)
+    return list(found.values())
+
+
+def name_among(classes: ClassIndex, id: str) -> str:
+    """A class as a reply's species: the shortest form of its name that is still that class."""
+    name = classes.name_of(id)
+    return next((form for form in scientific_forms(name) if classes.named(form) == id), name)
+
+
+def is_host(passage: Passage, mention: Mention) -> bool:
+    """Whether a name is of what the subject sits or feeds on."""
+    return bool(_HOST.search(cues.CLAUSE_END.split(passage.before(mention.start))[-1]))
+
+
+def _is_believable(name: str, rank: str) -> bool:
+    return is_latin(name, rank) or (could_be_genus(name) and not is_common_name(name))
+
+
+def _is_binomial(passage: Passage, genus: str, epithet: str, start: int, end: int) -> bool:
+    if (score := latinity(genus, epithet)) < -1:
+        return False
+    if f"{genus} {epithet}" in passage.italics:
+        return True
+    opening, closing = passage.text[max(0, start - 2) : start].strip(), passage.text[end : end + 1]
+    if opening.endswith("(") and closing in (")", ","):
+        return score >= 0 or could_be_genus(genus)
+    before = passage.before(start)
+    if any(cue.search(before) for cue in (cues.FINAL, cues.MARKED, cues.FAVOURED)):
+        return score >= 0 or could_be_genus(genus)
+    if cues.ASSERTED.search(before) and has_latin_ending(epithet):
+        return score >= 1
+    return could_be_genus(genus) and word_latinity(epithet) >= 1

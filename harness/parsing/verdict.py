@@ -2,48 +2,50 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from ..core import Answer, Field, Reply
+from ..core import INVALID, Answer, Field, Reply
 from ..prompting.switches import Switches
-from ..taxa.names import INVALID
+from .class_index import ClassIndex
 from .format import AnswerFormat
-from .layouts import plain_lines
+from .passage import Passage
+from .weighing import NOTHING_FOUND, Mention, Weight, decide
 
-# A Yes or No that stands by itself, unlike the one in "no insect is visible".
-_VERDICT = re.compile(
-    r"(?<![\w-])(yes|no)(?=\s*(?:$|[^\w\s-]|-\s)"
-    r"| (?:it|this|the|there|that|they|i|because|since)\b)",
-    re.IGNORECASE | re.MULTILINE,
+STANDS_FREE = (
+    r"(?= ?(?:$|[^\w\s-]|-\s)| (?:it|this|the|there|that|they|i|because|since|as|based|or|and)\b"
+    r"| is (?:the|correct|right|my)\b)"
 )
-_BOTH_WAYS = re.compile(r"\b(?:yes\W+(?:and|or)\W+no|no\W+(?:and|or)\W+yes)\b", re.IGNORECASE)
-_WITHHELD = re.compile(
-    r"(?:\bnot|n't|\bcannot|\bimpossible|\bunable|\bhard|\bdifficult)(?: \w+){0,4} [\"“]?$",
-    re.IGNORECASE,
+"""After a Yes or No that stands by itself, unlike the one in "no insect is visible"."""
+_VERDICT = re.compile(rf"(?<![\w-])(?:yes|no){STANDS_FREE}", re.IGNORECASE | re.MULTILINE)
+_ANSWERS_ITSELF = re.compile(r"\?[\"')]? \Z")
+_FILLER = re.compile(r"\W{0,3}(?:I (?:can|will|see)\b|let me\b|let's\b|wait\b)", re.IGNORECASE)
+
+_SCALE = re.compile(
+    r"\b[01] ?(?:-|–|,|to|and) ?100\b|\b(?:0|100) (?:is|means|being) certainly|\bstep \d+", re.I
 )
-_JSON_BOOLEAN = re.compile(r'("(?:answer|verdict)": ?)(true|false)', re.IGNORECASE)
-
-_SCALE = re.compile(r"\b0 ?(?:-|–|,|to|and) ?100\b|\b(?:0|100) (?:is|means|being) certainly")
-_NUMBER = re.compile(
-    r"(?<![\w.])(-?(?:\d{1,9}(?:\.\d{1,9})?|\.\d{1,9}))(?!\w)"
-    r"(?: ?(%|percent)| ?(?:/|out of) ?(100|10)\b)?"
-    r"( (?!the\b|likely|confiden|because|chance)[a-z])?"
+_NUMBER = r"-?(?:\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})"
+_FIGURE = re.compile(
+    rf"(?<![\w.])(?P<number>{_NUMBER})(?P<range>%? ?(?:-|–|to|or) ?{_NUMBER})?(?!\w)"
+    r"(?: ?(?P<percent>%|percent)| ?(?:/|out of) ?(?P<whole>100|10)\b)?"
 )
-_RANGE = re.compile(r"\d%? ?(?:-|–|to|or) ?\d")
+_COUNTS = re.compile(r" (?!the\b|likely|confiden|because|chance|since|as\b|seems|is\b|given)[a-z]")
 
 
-def parse_verdict(text: str) -> dict[str, Field]:
-    """Read a yes or a no.
+def parse_verdict(passage: Passage, options: ClassIndex) -> Answer:
+    """Read a yes or a no."""
+    field, rule, _ = decide(passage, _verdicts(passage))
+    return Answer({"verdict": field}, rule)
 
-    Every free-standing Yes or No must agree, and none may be one that the reply will not say.
-    """
-    text = _JSON_BOOLEAN.sub(lambda found: "yes" if found[2].lower() == "true" else "no", text)
-    plain = "\n".join(plain_lines(text))
-    found = list(_VERDICT.finditer(plain))
-    said = {verdict[1].casefold() for verdict in found}
-    withheld = (_WITHHELD.search(plain[max(0, v.start() - 80) : v.start()]) for v in found)
-    is_clear = len(said) == 1 and not _BOTH_WAYS.search(plain) and not any(withheld)
-    return {"verdict": Field("answered", said.pop()) if is_clear else INVALID}
+
+def _verdicts(passage: Passage) -> Iterator[Mention]:
+    for found in _VERDICT.finditer(passage.text):
+        start, end = found.span()
+        opens = start < 3 and not _FILLER.match(passage.text, end)
+        weight = Weight.ALONE if opens or passage.is_whole_line(start, end) else Weight.MENTIONED
+        # "Is it a wasp? Yes." is a step in the reasoning, unless nothing follows it.
+        is_step = _ANSWERS_ITSELF.search(passage.text, max(0, start - 3), start)
+        is_step = is_step if "?" in passage.text[end : end + 400] else None
+        yield Mention(Field("answered", found[0].lower()), start, end, weight, bool(is_step))
 
 
 VERDICT = AnswerFormat(
@@ -54,29 +56,33 @@ VERDICT = AnswerFormat(
     pattern=lambda switches: " ?(Yes|No)",
     typical_tokens=lambda switches: 2,
     voting="apart",
+    allows_unknown=False,
 )
 
 
-def parse_likelihood(text: str) -> dict[str, Field]:
-    """One figure from 0 to 100, or with no digits at all a plain Yes or No."""
-    plain = _SCALE.sub("", text.replace("*", ""))
-    verdict = parse_verdict(text)["verdict"].value
-    # A bare number that counts something, as in "2 bees", is no rating.
-    figures = {
-        float(number) / (int(out_of) if out_of else _scale(number, percent))
-        for number, percent, out_of, counts in _NUMBER.findall(plain)
-        if percent or out_of or not counts
-    }
-    if verdict and not re.search(r"\d", plain):
-        figures = {float(verdict == "yes")}
-    if len(figures) != 1 or _RANGE.search(plain) or not 0 <= (figure := figures.pop()) <= 1:
-        return {"verdict": INVALID}
-    # "No, 90% confident" gives the chance of No.
-    return {"verdict": _likely(1 - figure if verdict == "no" and figure > 0.5 else figure)}
+def parse_likelihood(passage: Passage, options: ClassIndex) -> Answer:
+    """One figure from 0 to 100, or with no figure at all a plain Yes or No."""
+    figure, verdict = decide(passage, _figures(passage)), decide(passage, _verdicts(passage))
+    if figure.rule == NOTHING_FOUND and verdict.field.value:
+        return Answer({"verdict": _likely(float(verdict.field.value == "yes"))}, verdict.rule)
+    if (chance := figure.field.value) is None:
+        return Answer({"verdict": INVALID}, figure.rule)
+    # "No, 90% confident" gives the chance of No. The No of "Wait, no: 90" is no verdict.
+    is_of_no = verdict.field.value == "no" and chance > 0.5 and figure.rule != "correction"
+    return Answer({"verdict": _likely(1 - chance if is_of_no else chance)}, figure.rule)
 
 
-def _scale(number: str, percent: str) -> int:
-    return 1 if "." in number and not percent and float(number) <= 1 else 100
+def _figures(passage: Passage) -> Iterator[Mention]:
+    text = _SCALE.sub(lambda found: " " * len(found[0]), passage.text)
+    for found in _FIGURE.finditer(text):
+        number, (start, end) = found["number"], found.span()
+        if not (found["percent"] or found["whole"]) and _COUNTS.match(text, end):
+            continue  # "2 bees" is no rating.
+        is_fraction = "." in number and not found["percent"] and float(number) <= 1
+        chance = float(number) / (int(found["whole"] or 0) or (1 if is_fraction else 100))
+        is_one = not found["range"] and 0 <= chance <= 1
+        weight = Weight.ALONE if passage.is_whole_line(start, end) else Weight.MENTIONED
+        yield Mention(Field("answered", chance) if is_one else INVALID, start, end, weight)
 
 
 def yes_probability(alternatives: Iterable[tuple[str, float]]) -> float | None:
@@ -95,8 +101,8 @@ def read_logprobs(reply: Reply) -> Answer:
     """
     chance = yes_probability(reply.logprobs or ())
     if reply.stop == "refusal":
-        return Answer({"verdict": Field("refused")})
-    return Answer({"verdict": INVALID if chance is None else _likely(chance)})
+        return Answer({"verdict": Field("refused")}, "filtered")
+    return Answer({"verdict": INVALID if chance is None else _likely(chance)}, "first token")
 
 
 def _likely(chance: float) -> Field:
@@ -108,7 +114,13 @@ def _pattern(switches: Switches) -> str:
 
 
 LIKELIHOOD = AnswerFormat(
-    "likelihood", "a likelihood", ("verdict",), parse_likelihood, _pattern, lambda switches: 2
+    "likelihood",
+    "a likelihood",
+    ("verdict",),
+    parse_likelihood,
+    _pattern,
+    typical_tokens=lambda switches: 2,
+    allows_unknown=False,
 )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..core import (
+    ABSTAINED,
     ONE_CLASS,
     TRAIN,
     UNLISTED,
@@ -20,9 +21,9 @@ from ..core import (
     digest,
     in_order,
 )
+from ..parsing.class_index import ClassIndex
 from ..parsing.format import AnswerFormat
 from ..taxa.lineage import read_lineage
-from ..taxa.names import ABSTAINED
 from ..taxa.ranks import RANKS
 from .classifiers import CLASSIFIERS, Classifier, Points
 from .readout import Readout, Shape
@@ -31,7 +32,7 @@ FOLDS = 5
 
 
 def probe(
-    classify: Classifier, records: Iterable[Record], answer: AnswerFormat, classes: Categories
+    classify: Classifier, records: Iterable[Record], answer: AnswerFormat, index: ClassIndex
 ) -> Iterator[Record]:
     """Answer for the test split or, with no training split, for each fifth from the other four."""
     fields = _shape(answer).fields
@@ -41,7 +42,7 @@ def probe(
     vectors = np.array([np.frombuffer(field.value, "<f4") for _, field in embedded])
     has_training = any(record.sample.split == TRAIN for record in kept)
     said = {
-        name: _predictions(classify, samples, vectors, name, classes, has_training)
+        name: _predictions(classify, samples, vectors, name, index.classes, has_training)
         for name in fields
     }
     answers = (Answer({name: said[name][at] for name in fields}) for at in range(len(samples)))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..core import Answer, Categories, Record
+from ..core import Answer, Record
 from ..parsing.class_index import ClassIndex
 from ..parsing.format import AnswerFormat
 
@@ -21,7 +21,7 @@ class Readout:
     """A step from what a model gave for each sample to the answers that are scored."""
 
     name: str
-    read: Callable[[Iterable[Record], AnswerFormat, Categories], Iterator[Record]]
+    read: Callable[[Iterable[Record], AnswerFormat, ClassIndex], Iterator[Record]]
     """Is given all the records, and returns one for each, in order."""
     shape: Callable[[AnswerFormat], Shape | None]
     """What it makes of a format, or None if it cannot read that."""
@@ -30,15 +30,15 @@ class Readout:
 
 
 def _with_classes(
-    records: Iterable[Record], answer: AnswerFormat, classes: Categories
+    records: Iterable[Record], answer: AnswerFormat, classes: ClassIndex
 ) -> Iterator[Record]:
     assert answer.as_classes
-    index, [name] = ClassIndex(classes), answer.fields
+    [name] = answer.fields
     for record in records:
         if isinstance(record.result, Answer):
             said = record.result.fields[name]
-            found = Answer({name: said, "class": answer.as_classes.match(said, index)})
-            record = record._replace(result=found)
+            fields = {name: said, "class": answer.as_classes.match(said, classes)}
+            record = record._replace(result=Answer(fields, record.result.rule))
         yield record
 
 

@@ -19,7 +19,7 @@ _AS_JSON: dict[str, Callable[[str], Any]] = {
 }
 _RECORD_COLUMNS = {
     **dict.fromkeys(["sample", "split", "cluster", "variant", "status", "error"], "string"),
-    **dict.fromkeys(["reply", "model", "keys", "resolved"], "string"),
+    **dict.fromkeys(["reply", "model", "keys", "resolved", "read_by"], "string"),
     **{"input_tokens": "int64", "output_tokens": "int64", "cost_usd": "float64"},
 }
 
@@ -83,6 +83,7 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
         replies[-1].model if replies else None,
         " ".join(record.keys),
         "; ".join(sample.name_notes.get("changes", ())) or None,
+        result.rule or None if isinstance(result, Answer) else None,
         sum(usage.input for usage in usages) if usages else None,
         sum(usage.output for usage in usages) if usages else None,
         sum(costs) if costs else None,

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core import TRAIN, Sample
+from ..core import TRAIN, Sample, Scored, counted, some_of
 from ..stats.statistics import Statistic
 from .sheet import Sheet
 
-SCORER_VERSION = 2
+SCORER_VERSION = 3
 """Raised whenever the same replies could come to score differently."""
 
 
@@ -35,6 +35,8 @@ class Published(NamedTuple):
     prefix: str
     """Of the scores that follow the same rules."""
     caption: str
+    read_rate: str
+    """The score that gives the share of replies that those rules could read."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class Metric:
     labels: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     """The keys that it needs among the samples' labels, and among their tags."""
+    splits: tuple[str, ...] = ()
+    """The splits that it scores. With none listed, any."""
+    caveats: Callable[[Sheet], list[str]] = lambda sheet: []
+    """Warnings without which its scores of a sheet would mislead."""
     takes_classes: bool = False
     needs_confidence: bool = False
     excerpt: Callable[[str], str] | None = None
@@ -67,6 +73,18 @@ class Metric:
         """The labels and tags that it needs and that none of these samples has."""
         labels = [key for key in self.labels if not any(key in s.target for s in samples)]
         return labels + [key for key in self.tags if not any(key in s.tags for s in samples)]
+
+
+def left_unscored(sheet: Sheet, has_label: Callable[[Scored], object]) -> list[str]:
+    """A warning of the samples that were asked about and have no label to be scored against."""
+    rows = [row for row in sheet if row.sample.variant is None and row.sample.split != TRAIN]
+    if not (ids := [row.sample.id for row in rows if not has_label(row)]):
+        return []
+    return [
+        f"{len(ids):,} of {counted(len(rows), 'sample')} had no usable label, and so "
+        f"{'was' if len(ids) == 1 else 'were'} paid for and not scored: {some_of(ids)}. "
+        f"The scores rest on the other {len(rows) - len(ids):,}."
+    ]
 
 
 def measure(metrics: Iterable[Scorer], sheet: Sheet, until: str = "") -> dict[str, Statistic]:

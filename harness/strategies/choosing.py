@@ -1,31 +1,21 @@
 """Offer a few species and Unknown, read which is chosen, and answer with its whole lineage."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from string import ascii_uppercase
 
 from msgspec.structs import replace
 
-from ..core import Answer, Dialogue, Field, InputError, Inputs, Turns, digest
+from ..core import ABSTAINED, Answer, Dialogue, Field, InputError, Inputs, Turns, digest
 from ..datasets.dataset import Item, LoadContext
 from ..datasets.labels import names_of
-from ..parsing.format import without_thoughts
-from ..parsing.layouts import plain_lines
+from ..parsing.choice import CHOICE
+from ..parsing.class_index import ClassIndex
 from ..prompting.prompt import ordered
-from ..taxa.names import ABSTAINED, INVALID
 from ..taxa.ranks import RANKS
 from .strategy import Question, Strategy
 
 SPECIES_OFFERED = 4
-
-# "A bee" and "A. dorsata" begin with a letter too, without choosing it.
-_LETTER = re.compile(
-    r"(?:^|\b(?i:answer|choice|choose|it's|it is)\W{0,4}(?:is\W{1,4})?)(?i:option )?\(?([A-Z])"
-    r"(?=[):,\"]|\.(?! [a-z]+$)|\.?$| or | [-–(A-Z]| because)"
-)
-_RIVAL = re.compile(r"\b[A-Z] ?(?:or|/) ?[A-Z]\b")
-_DENIES = re.compile(r"\b(?:not|cannot|unlike|resembles)\b|n't", re.IGNORECASE)
 
 
 def ask_multiple_choice(question: Question) -> Dialogue:
@@ -33,22 +23,20 @@ def ask_multiple_choice(question: Question) -> Dialogue:
         if "choices" not in inputs.fields:
             raise InputError("--strategy multiple-choice takes its options from data. Pass --data.")
         lineages = ordered(inputs.fields.get("shuffle"), inputs.fields["choices"])
-        names = [*(lineage[-1] for lineage in lineages), "Unknown"]
+        names = (*(lineage[-1] for lineage in lineages), "Unknown")
         options = [f"{ascii_uppercase[at]}) {name}" for at, name in enumerate(names)]
         request = question.request(replace(inputs, fields=inputs.fields | {"options": options}))
         if request.params.pattern:
             pattern = f" ?[A-{ascii_uppercase[len(names) - 1]}]"
             request = replace(request, params=replace(request.params, pattern=pattern))
         [reply] = yield [request]
-        as_text = question.answer.read(reply)
-        if as_text.status in ("refused", "truncated"):
-            return as_text
-        place = parse_choice(without_thoughts(reply.text), names)
-        if place is None or place == len(lineages):
-            return Answer(dict.fromkeys(RANKS, INVALID if place is None else ABSTAINED))
-        chosen = lineages[place]
+        read = CHOICE.read(reply, ClassIndex.of_options(names))
+        choice = read.fields["choice"]
+        if choice.value is None:
+            return Answer(dict.fromkeys(RANKS, choice), read.rule)
+        chosen = [*lineages, ["Unknown"] * len(RANKS)][ascii_uppercase.index(choice.value)]
         fields = (ABSTAINED if name == "Unknown" else Field("answered", name) for name in chosen)
-        return Answer(dict(zip(RANKS, fields, strict=True)))
+        return Answer(dict(zip(RANKS, fields, strict=True)), read.rule)
 
     return dialogue
 
@@ -95,18 +83,3 @@ PARTS = [
         prepare_items=with_choices,
     )
 ]
-
-
-def parse_choice(text: str, options: Sequence[str]) -> int | None:
-    """The place of the option that a reply picks, by the first letter given or else by name."""
-    lines = plain_lines(text)
-    for line in lines:
-        if letter := _LETTER.search(line.upper() if len(line.strip("().")) == 1 else line):
-            place = ascii_uppercase.index(letter[1])
-            rest = line[letter.end() :].lstrip(").:-– ").casefold()
-            beside = {at for at, name in enumerate(options) if rest.startswith(name.casefold())}
-            is_clear = beside <= {place} and not _RIVAL.match(line, letter.start(1))
-            return place if is_clear and place < len(options) else None
-    opening = lines[0] if lines else ""
-    named = [at for at, name in enumerate(options) if name.casefold() in opening.casefold()]
-    return named[0] if len(named) == 1 and not _DENIES.search(opening) else None

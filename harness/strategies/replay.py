@@ -2,23 +2,36 @@
 
 from collections.abc import Callable, Sequence
 
-from ..core import Dialogue, Failure, Outcome, Record, Reply, Request, Sample
+from ..core import UNASKED, Answer, Dialogue, Failure, Outcome, Record, Reply, Request, Sample
+from ..parsing.weighing import rules_of
 
 Recall = Callable[[Sample, Request], tuple[str, Outcome]]
 """A request's key, and its stored reply or the reason that there is none."""
 
 
-def replay(dialogue: Dialogue, sample: Sample, recall: Recall) -> Record:
-    """Take a dialogue as far as the stored replies allow, and say how it ended."""
+NEVER_ASKED = "never asked"
+
+
+def replay(dialogue: Dialogue, sample: Sample, recall: Recall, *, is_over: bool = False) -> Record:
+    """Take a dialogue as far as the stored replies allow, and say how it ended.
+
+    A better reader may want a turn that a run never made. If the asking `is_over`, that turn reads
+    as an empty reply, so that the turns before it still count.
+    """
     if sample.fault:
         return Record(sample, (), (), Failure("rejected", sample.fault))
     keys: list[str] = []
     replies: list[Reply] = []
+    lacks_turn = False
     turns = dialogue(sample.inputs)
     try:
         requests = next(turns)
         while True:
             recalled = [recall(sample, request) for request in requests]
+            if is_over and replies and all(outcome is UNASKED for _, outcome in recalled):
+                lacks_turn = True
+                requests = turns.send([Reply("") for _ in requests])
+                continue
             keys += [key for key, _ in recalled]
             turn = [outcome for _, outcome in recalled if isinstance(outcome, Reply)]
             replies += turn
@@ -27,7 +40,10 @@ def replay(dialogue: Dialogue, sample: Sample, recall: Recall) -> Record:
                     return Record(sample, tuple(keys), tuple(replies), outcome)
             requests = turns.send(turn)
     except StopIteration as finished:
-        return Record(sample, tuple(keys), tuple(replies), finished.value)
+        answer: Answer = finished.value
+        if lacks_turn:
+            answer = Answer(answer.fields, rules_of([answer.rule, NEVER_ASKED]))
+        return Record(sample, tuple(keys), tuple(replies), answer)
 
 
 def unanswered(dialogues: Sequence[Dialogue], sample: Sample, recall: Recall) -> dict[str, Request]:

@@ -1,12 +1,16 @@
 """Ask for one rank at a time, and stop at the first that gets no name."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
-from ..core import Answer, Dialogue, Field, Inputs, Message, Reply, Request, Turns
-from ..parsing.format import without_thoughts
+from ..core import INVALID, Answer, Dialogue, Field, Inputs, Message, Reply, Request, Turns
 from ..parsing.lineage import lineage_pattern
+from ..parsing.passage import Passage
+from ..parsing.prose import whole_answers
+from ..parsing.weighing import TIE, Mention, Weight, decide, rules_of
 from ..taxa.lineage import with_genus
-from ..taxa.names import INVALID, read_name
+from ..taxa.names import is_latin, read_name
 from ..taxa.ranks import RANKS
 from .strategy import Question, Strategy
 
@@ -14,6 +18,7 @@ from .strategy import Question, Strategy
 def ask_rank_by_rank(question: Question) -> Dialogue:
     def dialogue(inputs: Inputs) -> Turns:
         fields: dict[str, Field] = {}
+        rules: list[str] = []
         messages: tuple[Message, ...] = ()
         for rank in RANKS:
             turn = replace(inputs, fields=inputs.fields | {"rank": rank})
@@ -24,26 +29,37 @@ def ask_rank_by_rank(question: Question) -> Dialogue:
             pattern = asked.params.pattern and lineage_pattern([rank], question.switches)
             params = replace(asked.params, pattern=pattern)
             [reply] = yield [Request(messages, params, asked.draw)]
-            field = fields[rank] = _read(question, reply, rank, fields.get("genus", INVALID))
-            if field.value is None:
-                return Answer(dict.fromkeys(RANKS, Field(field.status)) | fields)
+            read = _read(question, reply, rank, fields.get("genus", INVALID))
+            fields |= read.fields
+            rules.append(read.rule)
+            if fields[rank].value is None:
+                break
             messages += (Message("assistant", (reply.text.strip(),)),)
-        return Answer(fields)
+        below = dict.fromkeys(RANKS, Field(fields[rank].status))
+        return Answer(below | fields, rules_of(rules))
 
     return dialogue
 
 
-def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Field:
+def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Answer:
     """An earlier turn gives an epithet its genus, and the question gives a bare name its rank."""
-    context = f"Genus: {genus.value}\n" if rank == "species" else ""
-    field = question.answer.read(replace(reply, text=context + reply.text)).fields[rank]
-    if field == INVALID and (lines := without_thoughts(reply.text).strip().splitlines()):
-        bare = read_name(lines[0], rank, genus.value)
-        if bare.exact:
-            field = with_genus(bare.field, genus) if rank == "species" else bare.field
-    if (alone := question.answer.read(reply).fields[rank]).status == "refused":
-        return alone
-    return question.with_confidence(Answer({rank: field}), reply).fields[rank]
+    answer = question.answer.read(reply)
+    if rank == "species" and answer.fields[rank] == INVALID:
+        answer = question.answer.read(replace(reply, text=f"{reply.text}\n\nGenus: {genus.value}"))
+    field, rule = answer.fields[rank], answer.rule
+    if field == INVALID and rule != TIE:
+        passage = Passage(reply.text)
+        field, rule, _ = decide(passage, _bare_names(passage, rank, genus))
+    return question.with_confidence(Answer({rank: field}, rule), reply)
+
+
+def _bare_names(passage: Passage, rank: str, genus: Field) -> Iterator[Mention]:
+    """Lines that hold only a name. Beyond the first, a word must look like one of this rank."""
+    for start, line in whole_answers(passage):
+        reading = read_name(line, rank, genus.value)
+        field = with_genus(reading.field, genus) if rank == "species" else reading.field
+        if reading.exact and (start == 0 or is_latin(field.value or "", rank)):
+            yield Mention(field, start, start + len(line), Weight.ALONE)
 
 
 PARTS = [

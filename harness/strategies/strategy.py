@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ..core import Answer, Dialogue, Inputs, Params, Reply, Request, Sample, Turns
 from ..datasets.dataset import Item, LoadContext
+from ..parsing.class_index import ClassIndex
 from ..parsing.confidence import with_stated_confidence, with_token_confidence
 from ..parsing.format import AnswerFormat
 from ..parsing.verdict import LIKELIHOOD
@@ -21,12 +22,13 @@ class Question:
     switches: Switches
     answer: AnswerFormat
     params: Params
+    classes: ClassIndex
 
     def request(self, inputs: Inputs) -> Request:
         return Request(self.prompt.render(self.levels, inputs), self.params, inputs.draw)
 
     def read(self, reply: Reply) -> Answer:
-        return self.with_confidence(self.answer.read(reply), reply)
+        return self.with_confidence(self.answer.read(reply, self.classes), reply)
 
     def with_confidence(self, answer: Answer, reply: Reply) -> Answer:
         if self.switches.token_confidence:

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from ..core import Answer, Dialogue, Edit, Field, InputError, Inputs, PhotoRef, Turns
 from ..parsing.classes import SPECIES_LIST
+from ..parsing.weighing import rules_of
 from .strategy import Question, Strategy
 
 
@@ -16,8 +17,9 @@ def ask_by_tiles(question: Question) -> Dialogue:
         # The tile is cut first, from the photo at its full size.
         tiles = (tuple(PhotoRef(i.sha256, cut + i.edits) for i in inputs.images) for cut in cuts)
         replies = yield [question.request(replace(inputs, images=images)) for images in tiles]
-        read = [question.read(reply).fields for reply in replies]
-        return Answer({name: _joined([fields[name] for fields in read]) for name in read[0]})
+        read = [question.read(reply) for reply in replies]
+        fields = {name: _joined([one.fields[name] for one in read]) for name in read[0].fields}
+        return Answer(fields, rules_of(one.rule for one in read))
 
     return dialogue
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ..core import UNLISTED, Answer, Dialogue, Failure, Field, Inputs, Record, Turns, words
 from ..parsing.format import AnswerFormat
+from ..parsing.weighing import rules_of
 from ..settings import MAX_DRAWS
 
 _READABLE = ("answered", "abstained")
@@ -59,7 +60,7 @@ def _vote(answers: Sequence[Answer], answer: AnswerFormat) -> tuple[Answer, int]
         fields[name] = replace(field, confidence=votes / len(answers) if field.value else None)
         if answer.voting == "nested":
             voters = agreeing
-    return Answer(fields), agreeing[0]
+    return Answer(fields, rules_of(draw.rule for draw in answers)), agreeing[0]
 
 
 def _meaning(said: Answer, name: str, answer: AnswerFormat) -> Field:

@@ -2,6 +2,8 @@
 
 import re
 
+from .vocabulary import words_of
+
 RANKS = ("order", "family", "genus", "species")
 """From the coarsest to the finest."""
 GROUPING_RANKS = ("order", "family")
@@ -13,10 +15,23 @@ _ENDINGS = {
     "family": ("idae", "aceae"),
     "subfamily": ("inae",),
     "tribe": ("ini",),
-    "order": ("ptera", "odea", "ales", "iformes"),
+    "order": ("ales", "iformes"),
 }
 # Many genera end like this too, so these only show that a word is Latin.
-_LOOSE_ORDER_ENDINGS = ("ata", "poda", "ura", "vora", "dactyla", "entia")
+_LOOSE_ORDER_ENDINGS = ("ptera", "odea", "ata", "poda", "ura", "vora", "dactyla", "entia")
+_ORDERS = words_of(
+    """
+    archaeognatha blattodea coleoptera dermaptera dictyoptera diptera embioptera ephemeroptera
+    hemiptera heteroptera homoptera hymenoptera isoptera lepidoptera mantodea mecoptera megaloptera
+    neuroptera odonata orthoptera phasmatodea phasmida phthiraptera plecoptera psocodea psocoptera
+    raphidioptera siphonaptera strepsiptera thysanoptera trichoptera zoraptera zygentoma
+    amphipoda araneae decapoda isopoda ixodida opiliones pseudoscorpiones scorpiones solifugae
+    anura artiodactyla carnivora caudata chiroptera crocodylia eulipotyphla lagomorpha
+    perissodactyla primates rodentia squamata testudines
+    """
+)
+"""Orders of animals that their endings do not give away: Spodoptera is a genus."""
+_ALL_RANKS = ("order", "superfamily", "family", "subfamily", "tribe", "genus", "species")
 
 
 def ranks_above(rank: str) -> tuple[str, ...]:
@@ -24,21 +39,30 @@ def ranks_above(rank: str) -> tuple[str, ...]:
     return RANKS[: RANKS.index(rank)]
 
 
-def rank_suggested_by(name: str) -> str | None:
-    """The rank that a name's form points to, or None if it may well be a genus.
+def rank_called(word: str) -> str | None:
+    """The rank that a word such as "Genus", "fam." or "sp." stands for, if it is one of RANKS."""
+    start = word.lower().removesuffix(".")
+    return next((rank for rank in RANKS if len(start) > 1 and rank.startswith(start)), None)
 
-    An order is only a hint: Spodoptera is a genus, and Araneae an order.
-    """
-    if re.match(r"\S+ (\(\w+\) )?[a-z]", name):
+
+def is_coarser(rank: str | None, than: str) -> bool:
+    """Whether the first is a rank above the second."""
+    return rank in _ALL_RANKS[: _ALL_RANKS.index(than)]
+
+
+def rank_suggested_by(name: str) -> str | None:
+    """The rank that a name's form points to, or None if it may well be a genus."""
+    if re.match(r"\S+ (\(\w+\) )?(× ?)?[a-z]", name):
         return "species"
-    first_word = name.partition(" ")[0].lower()
+    if (first_word := name.partition(" ")[0].lower()) in _ORDERS:
+        return "order"
     return next((rank for rank, ends in _ENDINGS.items() if first_word.endswith(ends)), None)
 
 
 def ends_like(name: str, rank: str) -> bool:
     """Whether a name has an ending that names of this rank often have."""
-    loose = _LOOSE_ORDER_ENDINGS if rank == "order" else ()
-    return name.lower().endswith(_ENDINGS[rank] + loose)
+    is_loose = rank == "order" and name.lower().endswith(_LOOSE_ORDER_ENDINGS)
+    return is_loose or rank_suggested_by(name) == rank
 
 
 def ending_pattern(rank: str) -> str:

@@ -1,15 +1,17 @@
-"""The English that surrounds scientific names, and the Latin endings that give them away."""
+"""The words that surround scientific names: the English of replies, and taxonomists' marks."""
 
 import re
 
 
-def _words(text: str) -> frozenset[str]:
+def words_of(text: str) -> frozenset[str]:
+    """A set of words, from a text of them."""
     return frozenset(text.split())
 
 
 UNKNOWN = re.compile(
     r"""(?:
-        unknown | unk | unidentif\w+ | undetermin\w+ | indetermin\w+ | indet | undescribed
+        unknown | unk | unidentifi(?:ed|able) | undetermined | indetermin(?:ate|able|ed) | indet
+      | undescribed | unid | undet | morpho-?sp(?:ecies)?\d*
       | uncertain | unclear | unsure | unspecified | unavailable | unresolved | unassigned
       | unclassified | unnamed | unconfirmed | undefined | undeterminable | inconclusive
       | n/a | n\.a | na | none | null | nil | nan | idk | no\ idea | abstain\w* | incertae\ sedis
@@ -42,7 +44,7 @@ HEDGE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
-FUNCTION_WORDS = _words(
+FUNCTION_WORDS = words_of(
     """
     a about above after all already also although an and another any anything are as at based be
     because been before being below between both but by can cannot certainly commonly could
@@ -58,7 +60,7 @@ FUNCTION_WORDS = _words(
     """
 )
 
-COMMON_NAME_WORDS = _words(
+COMMON_NAME_WORDS = words_of(
     """
     african american asian australian black blue brown common eastern european giant golden gray
     great greater green grey large lesser little northern orange purple red small southern spotted
@@ -69,14 +71,61 @@ COMMON_NAME_WORDS = _words(
     image insect katydid lacewing lady ladybird ladybug larva leaf leafhopper lizard locust longhorn
     looper mammal mayfly midge miner monarch mosquito moth nymph paper photo plant pupa skimmer
     skipper snake specimen spider stag swallowtail termite tiger tree wasp weevil
-    opossum squirrel rabbit daisy
+    opossum squirrel rabbit daisy parrot parakeet lorikeet pigeon dove finch sparrow warbler thrush
+    wren owl hawk eagle gull tern duck goose heron cuckoo toad newt turtle shark crab snail slug
+    fox wolf mouse rat bat monkey whale grass sedge fern moss palm pine oak rose lily orchid vine
+    weed mushroom fungus lichen california
     """
 )
 
-AUTHOR_PARTICLES = _words("al and da de del della den der di du emend et ex f in la le van von y &")
+FIELD_NOTES = words_of(
+    """
+    male female juvenile immature imago larvae pupae egg eggs cocoon exuvia exuviae queen worker
+    drone mine gall dead worn damaged missing escaped micro macro empty blank blurry photo none
+    """
+)
+"""What recorders write in the species column that is no name."""
 
-LATIN_GENUS = re.compile(r"[A-Z][a-z]+(?:[aeioux]|[aeiouyp]s|um|[eoy]n|[eou]r|ma)")
-LATIN_EPITHET = re.compile(r"[a-z-]+(?:[ai]|ae|[aiu]s|um|[ae]ns|[aeioy]x|ceps|oides|color|[dpt]es)")
+PLACES = words_of(
+    """
+    africa alabama alaska amazon america arizona arkansas asia australia baja canada carolina
+    catalina china colorado cuba dakota douglas florida georgia india jamaica japan java kansas
+    louisiana madagascar mexico montana mozambique napa nevada ontario oregon panama philadelphia
+    sahara sierra sonora sumatra texas utah virginia yucatan
+    """
+)
+"""These begin common names, and look Latin."""
+
+WORDS_THAT_ARE_GENERA = words_of(
+    """
+    Here May This Aloe Aster Bison Boa Castor Citrus Gorilla Homo Iris Lotus Mimosa Pan Python
+    """
+)
+WORDS_THAT_ARE_EPITHETS = {
+    "Dolerus": ("versus",),
+    "Ipomoea": ("nil",),
+    "Lasconotus": ("complex",),
+    "Proagoderus": ("versus",),
+}
+"""By genus, real epithets that anywhere else would be a remark."""
+
+OPEN_NAME = re.compile(
+    r"""(?:
+        sp+\d*(?:-[\w-]+)? | species | cv | cultivar | hybr(?:id)?s? | agg | complex | group | gr
+      | (?:sub|notho)?(?:sect|section|ser|series) | subg(?:en|enus)? | gen | indet | aff | nr
+    )(?![\w-])""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""After a genus or a higher name, these say that no species is named."""
+AGGREGATE = re.compile(
+    r"aggr?|aggregate|complex|group|species|sensu|lato|stricto|s\.?(?:l|lat|s|str)"
+)
+"""After a species, these widen or narrow it."""
+BELOW_SPECIES = re.compile(r"(?:notho|sub|con)?(?:subsp|ssp|var|forma|fo|f|ab|morph|pv)\.?")
+
+AUTHOR_PARTICLES = words_of(
+    "al and auct da de del della den der di du emend et ex f fil hort in la le non van von y &"
+)
 
 WHOLE_REPLY_UNKNOWN = re.compile(
     r"""(?:

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.strategies.choosing import parse_choice
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.provider_replies import Says
 from tests.support.specimens import (
@@ -121,6 +120,10 @@ def test_multiple_choice_offers_siblings_and_unknown(tmp_path, provider):
     assert set(map(script, provider.asked)) == set("ABCDE")
 
 
+def chosen(text, options):
+    return harness.read_reply(text, "choice", options=options)["choice"]["value"]
+
+
 @pytest.mark.parametrize(
     ("text", "place"),
     [
@@ -138,7 +141,7 @@ def test_multiple_choice_offers_siblings_and_unknown(tmp_path, provider):
     ],
 )
 def test_reading_a_choice(text, place):
-    assert parse_choice(text, ["Apis mellifera", "Apis cerana", "Unknown"]) == place
+    assert chosen(text, ["Apis mellifera", "Apis cerana", "Unknown"]) == (place and "ABC"[place])
 
 
 @needs_shared
@@ -150,10 +153,7 @@ def test_real_multiple_choice_replies():
         if "option_letter" in e["forms"] and e["task"] == "multiple_choice"
     ]
     for reply in lettered:
-        assert (
-            "ABCD"[parse_choice(reply, ["w1", "w2", "w3", "w4"])]
-            == re.search(r"\b[A-D]\b", reply)[0]
-        )
+        assert chosen(reply, ["w1", "w2", "w3", "w4"]) == re.search(r"\b[A-D]\b", reply)[0]
     assert len(lettered) == 45
 
 

@@ -245,12 +245,12 @@ def test_the_documented_model_runs():
 
 def test_a_rank_is_not_guessed(mine):
     rows = [
-        (f"IMG_{n}", name) for n, name in enumerate(["Araneae", "Spodoptera", "Apis mellifera"])
+        (f"IMG_{n}", name) for n, name in enumerate(["Pimephales", "Spodoptera", "Apis mellifera"])
     ]
     write_table(Path("mine/field notes.csv"), ["Image name", "scientificName"], rows)
     found = harness.check(data="mine")
     assert found["labels"] == {"genus": 1, "species": 1}
-    assert "taxonRank: Araneae (row 2), Spodoptera (row 3)" in " ".join(found["warnings"])
+    assert "taxonRank: Pimephales (row 2), Spodoptera (row 3)" in " ".join(found["warnings"])
 
 
 def test_common_names_are_classes_however_they_are_typed(mine, provider):

@@ -13,7 +13,7 @@ from ...datasets.dataset import Item, LoadContext, Loader
 from ...datasets.labels import names_of
 from ...files.tables import read_table
 from ...images.sources import Missing, PhotoError, read_photo
-from ...parsing.format import without_thoughts
+from ...parsing.unwrapping import without_thoughts
 from ...plugins import declared_parts
 from ...prompting.prompt import Prompt
 from ...prompting.switches import switches_of

@@ -2,31 +2,40 @@
 
 import dataclasses
 import re
+from collections.abc import Iterable, Iterator
 from functools import partial
 
-from ...core import Field, InputError
+from ...core import INVALID, Answer, Field, InputError
+from ...parsing.class_index import ClassIndex
 from ...parsing.format import AnswerFormat
-from ...parsing.layouts import plain_lines
-from ...parsing.verdict import VERDICT, parse_verdict
+from ...parsing.passage import Passage
+from ...parsing.verdict import STANDS_FREE, VERDICT
+from ...parsing.weighing import Mention, Weight, decide, rules_of
 from ...prompting.prompt import Prompt
 from ...scoring.metric import Metric
 from ...scoring.sheet import Sheet
 from ...stats.statistics import Statistic
-from ...taxa.names import INVALID
 
 
-def _parse(criteria: tuple[str, ...], text: str) -> dict[str, Field]:
+def _parse(criteria: tuple[str, ...], passage: Passage, options: ClassIndex) -> Answer:
     """A criterion graded both ways, as when the judged text is quoted back, has no grade."""
-    plain = "\n".join(plain_lines(text.replace('"', "")))
-    grades = {}
-    for name in criteria:
-        label = name.replace("_", "[ _-]")
-        pattern = rf"(?<![\w-]){label} ?[:=|–-]\s*(\w+)(/\w+| or \w+)?"
-        given = map("".join, re.findall(pattern, plain, re.IGNORECASE))
-        as_words = ({"true": "yes", "false": "no"}.get(g.lower(), g) for g in given)
-        said = {parse_verdict(grade)["verdict"] for grade in as_words}
-        grades[name] = said.pop() if len(said) == 1 else INVALID
-    return grades
+    decided = {name: decide(passage, _grades(passage, name)) for name in criteria}
+    fields = {name: decision.field for name, decision in decided.items()}
+    return Answer(fields, rules_of(decision.rule for decision in decided.values()))
+
+
+def _grades(passage: Passage, criterion: str) -> Iterator[Mention]:
+    """A criterion's name that begins a line or an item, and then a yes or no that stands free."""
+    label = "[ _-]?".join(map(re.escape, criterion.split("_")))
+    pattern = (
+        rf"(?:^|[,;.:{{|]|(?<=\byes) |(?<=\bno) )[ \"']{{0,3}}{label}[\"']?"
+        rf"(?: \([^()\n]{{0,80}}\))? ?(?:[:=|–—?-]|->|→)\s{{0,2}}[\"']?(yes|no|true|false)"
+        rf"(?:(?=(?P<rival> ?(?:[,/]|or|and) ?(?:yes|no){STANDS_FREE}))|{STANDS_FREE}|(?= \w+:))"
+    )
+    for found in re.finditer(pattern, passage.text, re.IGNORECASE | re.MULTILINE):
+        grade = "yes" if found[1].lower() in ("yes", "true") else "no"
+        field = INVALID if found["rival"] else Field("answered", grade)
+        yield Mention(field, *found.span(1), Weight.LABELLED)
 
 
 def grade_metrics(sheet: Sheet) -> dict[str, Statistic]:
@@ -51,6 +60,12 @@ def _on_criterion(sheet: Sheet, name: str) -> dict[str, Statistic]:
 def _for_rubric(rubric: Prompt) -> AnswerFormat:
     if not (criteria := tuple(rubric.criteria)):
         raise InputError(f"prompt {rubric.name}: a rubric needs [criteria] in its front matter.")
+    return grades_on(criteria)
+
+
+def grades_on(names: Iterable[str]) -> AnswerFormat:
+    """The answer format of a yes or no on each of these criteria."""
+    criteria = tuple(names)
     return dataclasses.replace(
         GRADES,
         fields=criteria,

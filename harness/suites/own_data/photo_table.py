@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...core import TRAIN, InputError, Warn, some_of
+from ...core import ABSTAINED, TRAIN, InputError, Warn, some_of
 from ...datasets.classes import categories, with_merged_labels
 from ...datasets.dataset import Item, Listing, LoadContext, Loader
 from ...datasets.labels import (
@@ -20,7 +20,9 @@ from ...datasets.labels import (
 from ...files.tables import TABLE_SUFFIXES, Row, find_table, read_table, unique_rows
 from ...images.finding import FileIndex, is_photo
 from ...taxa.lineage import read_lineage
+from ...taxa.names import read_name
 from ...taxa.ranks import RANKS, rank_suggested_by, ranks_above
+from ...taxa.spelling import HYBRID_SIGN
 
 TRAINING, TESTED = (TRAIN, "training"), ("test", "testing", "val", "valid", "validation")
 _NAMES = (*RANKS, "scientificName", "specificEpithet", "taxonRank")
@@ -139,7 +141,7 @@ def _lineages(table: Path, warn: Warn) -> list[Row]:
             if not (rank := _rank_of(name, cells)):
                 unplaced.append(f"{name} (row {number})")
             elif rank in names and not names[rank]:
-                names[rank] = name if rank == "species" else name.split()[0]
+                names[rank] = name if rank == "species" else _first_word(name)
         rows.append(Row(number, cells | dict.fromkeys(_NAMES, "") | names))
     if unplaced:
         warn(f"{table}: not scored, for want of a taxonRank: {some_of(unplaced)}.")
@@ -148,17 +150,24 @@ def _lineages(table: Path, warn: Warn) -> list[Row]:
 
 def _rank_of(name: str, cells: dict[str, str]) -> str | None:
     """The rank of a scientificName, from the row's taxonRank or else from its form."""
-    stated, suggested = cells["taxonRank"].lower(), rank_suggested_by(name)
-    is_open = bool(re.match(r"\S+ spp?\b", name))
-    if suggested == "species" and not is_open and stated not in ranks_above("species"):
+    stated, reading = cells["taxonRank"].lower(), read_name(name, "species")
+    is_open = bool(reading.field == ABSTAINED and reading.coarser and " " in name)
+    has_epithet = " " in (reading.field.value or "") or rank_suggested_by(name) == "species"
+    if has_epithet and not is_open and stated not in ranks_above("species"):
         return "species"
     if stated and not (is_open and stated == "species"):
         return stated
-    word = name.split()[0]
-    if (suggested := rank_suggested_by(word)) == "family":
-        return "family"
+    suggested = rank_suggested_by(word := _first_word(name))
+    if suggested == "family":
+        return suggested
+    if suggested == "order" and not cells["family"]:
+        return None if word.endswith("ales") else suggested  # Pimephales is a genus.
     could_be_genus = suggested in (None, "order") and word != cells["order"]
     return "genus" if could_be_genus and (is_open or cells["family"]) else None
+
+
+def _first_word(name: str) -> str:
+    return next((word for word in name.split() if word not in (HYBRID_SIGN, "x")), name)
 
 
 def _with_photos(

@@ -1,0 +1,91 @@
+"""The answer format of one among lettered options."""
+
+import re
+from collections.abc import Iterator
+from string import ascii_uppercase
+
+from ..core import INVALID, Answer, Field
+from .class_index import ClassIndex
+from .format import AnswerFormat
+from .passage import Passage
+from .prose import unknowns
+from .weighing import Mention, Weight, decide
+
+_USUAL_LETTERS = "ABCDEFGH"
+_LETTER = re.compile(
+    r"(?<![\w'°/.-])(?P<capital>[A-Z])(?![\w'°]|-\w|\.\w)|(?<=\b[A-Z]/)[A-Z]\b"
+    r"|(?:^|(?<=: )|(?<=\()|(?<=\bis )|(?<=[Oo]ption ))[a-z](?=\)|\.?$)",
+    re.MULTILINE,
+)
+_AFTER_A_LETTER = (
+    r"(?:is|was|and|or|because|since|as|has|does|doesn't|would|could|can|cannot|can't|with|which"
+    r"|seems|appears|looks|fits|matches|shows|lacks|best|also|but|for|in|over|rather|not|based)\b"
+)
+_ARTICLE = re.compile(rf"(?:A|I) (?!{_AFTER_A_LETTER})[a-z\d\"]|I (?:was|would|can|could|also)")
+_STARTS_SENTENCE = re.compile(r"(?:^|[:–—-] |[\"(])\Z")
+_INITIAL = re.compile(r"[A-Z]\. (?!(?:it|the|this|that|its|there|because)\b)[a-z]{3}")
+_CLOSING = re.compile(r"[)\]]?[.:]?(?: ?[-–—,])? ?[(\"]?")
+_HEADS_LINE = re.compile(r"[)\]:.,](?! (?:is|has|shows|does|would|seems|and|or)\b)| [-–—(A-Z]")
+_OPTION_WORD = re.compile(r"(?:option|choice|answer|picture|image|point|box) \(?\Z", re.IGNORECASE)
+
+
+def parse_choice(passage: Passage, options: ClassIndex) -> Answer:
+    """The letter of the option that a reply picks, by that letter or by its name."""
+    letters = ascii_uppercase[: len(options)] or _USUAL_LETTERS
+    by_name = {
+        start: Mention(Field("answered", letters[int(id)]), start, end)
+        for id, start, end in options.find(passage.text)
+    }
+    mentions = [_by_form(passage, m) for m in _with_letters(passage, letters, by_name)]
+    named = {mention.start for mention in mentions}
+    mentions += [unknown for unknown in unknowns(passage) if unknown.start not in named]
+    field, rule, _ = decide(passage, mentions)
+    return Answer({"choice": field}, rule)
+
+
+def _with_letters(passage: Passage, letters: str, by_name: dict[int, Mention]) -> Iterator[Mention]:
+    """A letter and the name after it are one mention, which is invalid if they disagree."""
+    text = passage.text
+    in_names = {place for name in by_name.values() for place in range(name.start, name.end)}
+    for found in _LETTER.finditer(text):
+        start, end, letter = found.start(), found.end(), found[0].upper()
+        closing = _CLOSING.match(text, end)
+        name = by_name.get(closing.end()) if closing and "," not in closing[0] else None
+        if start in in_names or (not name and _is_a_word(passage, start)):
+            continue
+        field = Field("answered", letter) if letter in letters else INVALID
+        if name:
+            del by_name[name.start]
+            field, end = field if name.field == field else INVALID, name.end
+        yield Mention(field, start, end, needs_marking=letter not in letters)
+    yield from by_name.values()
+
+
+def _is_a_word(passage: Passage, start: int) -> bool:
+    """ "A bee" and "A. dorsata" begin with a letter too, without choosing it."""
+    if _INITIAL.match(passage.text, start):
+        return True
+    is_first = passage.text[start] == "I" or _STARTS_SENTENCE.search(passage.before(start).lstrip())
+    return bool(is_first and _ARTICLE.match(passage.text, start))
+
+
+def _by_form(passage: Passage, mention: Mention) -> Mention:
+    word = _OPTION_WORD.search(passage.text, max(0, mention.start - 9), mention.start)
+    start = word.start() if word and not word[0].lower().startswith("answer") else mention.start
+    if passage.is_whole_line(start, mention.end):
+        return mention._replace(weight=Weight.ALONE)
+    is_lettered = _LETTER.match(passage.text, mention.start)
+    goes_on = _HEADS_LINE.match(passage.text, mention.start + 1 if is_lettered else mention.end)
+    is_leading = goes_on and passage.starts_line(start)
+    return mention._replace(weight=Weight.LEADING) if is_leading else mention
+
+
+CHOICE = AnswerFormat(
+    "choice",
+    "an option's letter",
+    ("choice",),
+    parse_choice,
+    pattern=lambda switches: " ?[A-Z]",
+    typical_tokens=lambda switches: 2,
+)
+"""No manifest names it: a strategy that offers options reads their replies with it."""

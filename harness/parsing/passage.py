@@ -1,0 +1,73 @@
+"""A reply's plain text, with where it corrects itself and what its headings say of each part."""
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+
+from . import cues
+from .unwrapping import in_italics, unwrapped
+
+_NEARBY = 200
+"""Cues are looked for this close to an answer, which keeps the time linear in a reply's length."""
+_REST_OF_LINE = re.compile(r" ?:? ?([^\n]*)\n*")
+
+
+class Passage:
+    """The text that answers are looked for in. Every place is an index into `text`."""
+
+    def __init__(self, reply: str) -> None:
+        self.reply = reply
+
+    @cached_property
+    def text(self) -> str:
+        return unwrapped(self.reply)
+
+    @cached_property
+    def italics(self) -> frozenset[str]:
+        return in_italics(self.reply)
+
+    @cached_property
+    def lines(self) -> list[tuple[int, str]]:
+        """Each line that is not blank, after its place."""
+        return [(line.start(), line[0]) for line in re.finditer(".+", self.text)]
+
+    @cached_property
+    def corrections(self) -> list[re.Match[str]]:
+        return list(cues.CORRECTS.finditer(self.text))
+
+    def corrections_before(self, place: int) -> int:
+        return bisect_right(self.corrections, place, key=re.Match.start)
+
+    def heading_over(self, place: int) -> str | None:
+        """The kind of the heading that governs a place: a group's name in `cues.HEADING`."""
+        at = bisect_right(self._sections, place, key=lambda section: section[0])
+        return self._sections[at - 1][1] if at else None
+
+    def before(self, place: int) -> str:
+        """The sentence up to a place. It runs over a line break that follows a colon."""
+        return cues.SENTENCE_END.split(self.text[max(0, place - _NEARBY) : place])[-1]
+
+    def after(self, place: int) -> str:
+        """The rest of the line."""
+        return self.text[place : place + _NEARBY].partition("\n")[0]
+
+    def starts_line(self, place: int) -> bool:
+        return not self.text[max(0, place - 4) : place].rpartition("\n")[2].strip("\"'([| ")
+
+    def is_whole_line(self, start: int, end: int) -> bool:
+        return self.starts_line(start) and not re.search(r"\w|[?✗✘❌✓✔✅]", self.after(end))
+
+    @cached_property
+    def _sections(self) -> list[tuple[int, str | None]]:
+        """An answer's heading holds until the next. Any other holds for its line or paragraph."""
+        headings = list(cues.HEADING.finditer(self.text))
+        limits = [heading.start() for heading in headings[1:]] + [len(self.text)]
+        sections: list[tuple[int, str | None]] = []
+        for heading, limit in zip(headings, limits, strict=False):
+            sections.append((heading.start(), heading.lastgroup))
+            rest = _REST_OF_LINE.match(self.text, heading.end(), limit)
+            if rest and heading.lastgroup not in ("final", "marked"):
+                end = rest.end(1) if rest[1] else self.text.find("\n\n", rest.end(), limit)
+                sections += [(end, None)] if end >= 0 else []
+        revisions = [(correction.start(), None) for correction in self.corrections]
+        return sorted(revisions + sections, key=lambda section: section[0])

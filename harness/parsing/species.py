@@ -1,0 +1,48 @@
+"""Read a phrase that stands for a species, with a task's classes as evidence."""
+
+from ..core import ABSTAINED, UNLISTED, Field
+from ..taxa.english import could_be_genus, is_spelt_as_english, latinity
+from ..taxa.names import parts_of, read_name, says_unknown
+from ..taxa.species import Reading
+from .class_index import ClassIndex
+from .prose import name_among
+
+
+def read_species_among(phrase: str, genus: str | None, classes: ClassIndex) -> Reading:
+    """Read a species. A phrase that is a class's name is that class, however odd or fine."""
+    reading = read_name(phrase, "species", genus)
+    if not classes or says_unknown(phrase):
+        return reading
+    head, *asides = parts_of(phrase)
+    forms = [phrase, f"{reading.field.value} {reading.subspecies}"]
+    if not reading.field.value and (not reading.exact or reading.field == ABSTAINED):
+        forms += [head] if reading.exact and reading.coarser in head else [head, *asides]
+    elif reading.field.value:
+        forms += [] if _is_latin_pair(reading.field.value) else asides
+    id = next((id for form in forms if (id := classes.named(form)) != UNLISTED), None)
+    return Reading(Field("answered", name_among(classes, id))) if id else reading
+
+
+def read_bare_species(phrase: str, classes: ClassIndex) -> Field | None:
+    """The species of a phrase that has no label, if it is surely one and holds nothing else."""
+    reading = read_species_among(phrase, None, classes)
+    if not (name := reading.field.value) or not reading.exact:
+        return None
+    if classes.named(name) != UNLISTED:
+        return reading.field
+    genus, _, epithet = name.partition(" ")
+    if not epithet or genus.endswith("."):
+        return None
+    score = latinity(genus, epithet)
+    if phrase.islower():  # Nothing but its Latin tells "tyto alba" from two words.
+        return reading.field if score >= 2 else None
+    if f"{genus} {epithet.title()}" in phrase:  # As common names are: Jocotoco Antpitta.
+        return reading.field if score == 4 else None
+    if score < 1 and is_spelt_as_english(epithet):
+        return None
+    return reading.field if score >= 0 or could_be_genus(genus) else None
+
+
+def _is_latin_pair(name: str) -> bool:
+    genus, _, epithet = name.partition(" ")
+    return latinity(genus, epithet) >= 2

@@ -1,0 +1,291 @@
+"""The one policy by which every answer format chooses among the answers that a reply mentions.
+
+A format finds the mentions. Each is weighed by its own form and by the words around it. The
+heaviest wins, a later correction beats whatever it corrects, and a real tie is invalid.
+"""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from ..core import INVALID, Field
+from . import cues
+from .passage import Passage
+
+
+class Weight(IntEnum):
+    """How firmly a reply gives an answer. In lower case, these name the rules in `read_by`."""
+
+    SET_ASIDE = 0
+    """Denied, compared with, or ruled out: "not a fox", "A is wrong"."""
+    MENTIONED = 1
+    OPENING = 2
+    """The reply begins with it, or a correction does."""
+    ASSERTED = 3
+    """ "It is a fox"."""
+    LEADING = 4
+    """It heads a line, as an option's letter does."""
+    FAVOURED = 5
+    """ "B fits best", "most likely a fox"."""
+    LOOSELY_LABELLED = 6
+    """After its label, but within a sentence or an explanation."""
+    ALONE = 7
+    """A line holds nothing else."""
+    CONCLUDED = 8
+    """ "Therefore it is a fox"."""
+    LABELLED = 9
+    """ "Genus: Vulpes"."""
+    MARKED = 10
+    """ "The answer is B"."""
+    FINAL = 11
+    """ "Final answer: B", a box, or <answer>."""
+
+
+class Mention(NamedTuple):
+    """A possible answer at a place in a Passage, with the weight that its own form gives it."""
+
+    field: Field
+    start: int
+    end: int
+    weight: Weight = Weight.MENTIONED
+    needs_marking: bool = False
+    """It counts only if the reply marks it as the answer, or corrects itself to it."""
+
+
+class Decision(NamedTuple):
+    """What a reply was taken to mean, by which rule, and where it says so."""
+
+    field: Field
+    rule: str
+    mention: Mention | None = None
+
+
+NOTHING_FOUND, TIE, RETRACTED = "nothing found", "tie", "retracted"
+_LABELS = (Weight.LOOSELY_LABELLED, Weight.LABELLED)
+_HEADS_OF_LINES = (Weight.LEADING, Weight.ALONE)
+_UNDER_HEADING = {"final": Weight.FINAL, "marked": Weight.MARKED}
+
+
+def decide(passage: Passage, mentions: Iterable[Mention]) -> Decision:
+    """The one answer that a reply gives, among its mentions."""
+    standing: list[Mention] = []
+    corrected = False
+    stages = _stages(passage, mentions)
+    for number, stage in stages.items():
+        stage = _weighed(passage, _without_survey(passage, stage))
+        firm = [m for m in stage if m.weight > Weight.MENTIONED]
+        if standing and firm:
+            standing, corrected = firm, True
+            continue
+        if standing and _retracted(passage, standing[-1], number):
+            standing = []
+        standing += [m for m in stage if m.weight >= _least_weight(m)]
+    if standing and _retracted(passage, standing[-1], len(passage.corrections)):
+        return Decision(INVALID, RETRACTED)
+    if not standing:
+        return Decision(INVALID, NOTHING_FOUND)
+    if not (winner := _heaviest(passage, standing)):
+        return Decision(INVALID, TIE)
+    return Decision(winner.field, "correction" if corrected else _rule(winner.weight), winner)
+
+
+def gather(passage: Passage, mentions: Iterable[Mention]) -> tuple[list[Mention], str]:
+    """The members of a list that a reply gives, and the rule.
+
+    A list that is marked as the answer, or given anew after a correction, replaces those before it.
+    """
+    standing: list[Mention] = []
+    corrected = False
+    for stage in _stages(passage, mentions).values():
+        stage = _weighed(passage, stage)
+        if standing and any(_is_entry(m) for m in stage) and _restates(passage, stage[0]):
+            standing, corrected = [], True
+        standing += stage
+    for heading in (Weight.FINAL, Weight.MARKED):
+        if first := next((m for m in standing if m.weight == heading), None):
+            standing = [m for m in standing if m.start >= first.start]
+            break
+    last_denied = {m.field: m.start for m in standing if _is_taken_back(passage, m)}
+    least = Weight.ASSERTED if any(map(_is_entry, standing)) else Weight.MENTIONED
+    kept = [m for m in standing if m.weight >= least and m.start > last_denied.get(m.field, -1)]
+    if not kept:
+        return [], NOTHING_FOUND
+    return kept, "correction" if corrected else _rule(max(m.weight for m in kept))
+
+
+def rules_of(rules: Iterable[str]) -> str:
+    """The rules that read the parts of one answer, each named once."""
+    each = dict.fromkeys(rule for joined in rules for rule in joined.split(", ") if rule)
+    return ", ".join(rule for rule in each if rule != NOTHING_FOUND or len(each) == 1)
+
+
+def _rule(weight: Weight) -> str:
+    return weight.name.lower().replace("_", " ")
+
+
+def _stages(passage: Passage, mentions: Iterable[Mention]) -> dict[int, list[Mention]]:
+    """The mentions in order, by how many corrections come before them."""
+    ordered = sorted(mentions, key=lambda mention: mention.start)
+    stages = groupby(ordered, lambda mention: passage.corrections_before(mention.start))
+    return {number: list(stage) for number, stage in stages}
+
+
+def _least_weight(mention: Mention) -> Weight:
+    return Weight.MARKED if mention.needs_marking else Weight.MENTIONED
+
+
+def _retracted(passage: Passage, last: Mention, up_to: int) -> bool:
+    """Whether words such as "no, that is wrong" come straight after the last answer."""
+    number = passage.corrections_before(last.start)
+    following = passage.corrections[number : min(up_to, number + 2)]
+    return any(
+        correction["retracts"] and len(passage.text[last.end : correction.start()].split()) <= 4
+        for correction in following
+        if correction.start() - last.end < 80
+    )
+
+
+def _without_survey(passage: Passage, mentions: list[Mention]) -> list[Mention]:
+    """Going through the options, a line or a heading for each, is not choosing one."""
+    heads = [m for m in mentions if m.weight in _HEADS_OF_LINES]
+    if len({m.field for m in heads}) < 2:
+        return mentions
+    chosen = _stands_apart(passage, heads)
+    surveyed = {m.start: _in_survey(passage, m) for m in heads if m is not chosen}
+    if chosen:
+        is_kept = chosen.weight == Weight.ALONE or _in_survey(passage, chosen).weight
+        surveyed[chosen.start] = chosen._replace(weight=Weight.ALONE) if is_kept else chosen
+    return [surveyed.get(mention.start, mention) for mention in mentions]
+
+
+def _stands_apart(passage: Passage, heads: list[Mention]) -> Mention | None:
+    """The line that is no part of a survey: a last that repeats one, or a first set off above."""
+    *earlier, last = (head.field for head in heads)
+    if last in earlier and len(set(earlier)) == len(earlier):
+        return heads[-1]
+    first, second = heads[:2]
+    is_only_bare = [head for head in heads if head.weight == Weight.ALONE] == [first]
+    return first if is_only_bare and "\n\n" in passage.text[first.end : second.start] else None
+
+
+def _in_survey(passage: Passage, mention: Mention) -> Mention:
+    weight, line = _by_words(passage, mention), passage.after(mention.end)
+    if Weight.SET_ASIDE < weight < Weight.MARKED:
+        if cues.LINE_REJECTS.match(line):
+            weight = Weight.SET_ASIDE
+        else:
+            weight = Weight.FAVOURED if cues.LINE_FAVOURS.match(line) else Weight.MENTIONED
+    return _Settled(*mention._replace(weight=weight))
+
+
+class _Settled(Mention):
+    """A mention whose weight is not to be judged again."""
+
+
+def _weighed(passage: Passage, mentions: list[Mention]) -> list[Mention]:
+    """Each with its full weight. Answers offered together, as in "A or B", weigh the same."""
+    weighed = [m if isinstance(m, _Settled) else _with_weight(passage, m) for m in mentions]
+    for at, (first, second) in enumerate(pairwise(mentions)):
+        if first.weight not in _LABELS and _are_joined(passage, weighed[at], weighed[at + 1]):
+            is_denied = weighed[at].weight == Weight.SET_ASIDE
+            weight = weighed[at].weight if is_denied else max(weighed[at].weight, second.weight)
+            weighed[at + 1] = second._replace(weight=weight)
+    return weighed
+
+
+def _with_weight(passage: Passage, mention: Mention) -> Mention:
+    weight, heading = mention.weight, passage.heading_over(mention.start)
+    if heading == "rivals" and weight < Weight.MARKED:
+        weight = Weight.SET_ASIDE
+    elif weight in (Weight.ALONE, Weight.LABELLED) and heading in _UNDER_HEADING:
+        weight = _UNDER_HEADING[heading]
+    elif weight == Weight.LABELLED and heading == "aside":
+        weight = Weight.LOOSELY_LABELLED
+    elif weight == Weight.ALONE:
+        weight = max(weight, _by_words(passage, mention))
+    elif weight < Weight.LOOSELY_LABELLED:
+        by_words = _by_words(passage, mention)
+        if weight == Weight.LEADING and mention.start <= 1:
+            weight = Weight.ALONE
+        weight = by_words and max(weight, by_words)
+    return mention._replace(weight=weight)
+
+
+def _by_words(passage: Passage, mention: Mention) -> Weight:
+    """The weight that the words just before and after give a mention."""
+    weight = _between(passage.before(mention.start), passage.after(mention.end))
+    return Weight.OPENING if weight == Weight.MENTIONED and _opens(passage, mention) else weight
+
+
+@lru_cache(maxsize=1024)  # A model that loops says the same thing thousands of times.
+def _between(before: str, after: str) -> Weight:
+    clause = cues.CLAUSE_END.split(before)[-1]
+    if cues.DENIED.search(clause) or cues.DRAFTED.search(before):
+        return Weight.SET_ASIDE
+    if cues.FINAL.search(before):
+        return Weight.FINAL
+    if cues.MARKED.search(before):
+        return Weight.MARKED
+    if cues.PASSED_OVER.search(clause) or cues.REJECTED.match(after):
+        return Weight.SET_ASIDE
+    if cues.CONFIRMED.match(after):
+        return Weight.MARKED
+    if cues.CONCEDED.search(clause):
+        return Weight.MENTIONED
+    is_favoured = cues.FAVOURED.search(before) or cues.PREFERRED.match(after)
+    is_asserted = cues.ASSERTED.search(before)
+    if cues.CONCLUDING.search(before):
+        is_firm = is_favoured or is_asserted or cues.ENDS_THERE.match(after)
+        return Weight.CONCLUDED if is_firm else Weight.FAVOURED
+    if is_favoured or is_asserted:
+        return Weight.FAVOURED if is_favoured else Weight.ASSERTED
+    return Weight.MENTIONED
+
+
+def _opens(passage: Passage, mention: Mention) -> bool:
+    number = passage.corrections_before(mention.start)
+    start = min(passage.corrections[number - 1].end(), mention.start) if number else 0
+    is_near = mention.start - start < 80
+    return is_near and bool(cues.LEADS_STRAIGHT_TO.match(passage.text, start, mention.start))
+
+
+def _are_joined(passage: Passage, first: Mention, second: Mention) -> bool:
+    if second.start - first.end > 120:
+        return False
+    gap = passage.text[first.end : second.start]
+    if cues.OFFERS_BOTH.match(gap):
+        return True
+    if Weight.SET_ASIDE in (first.weight, second.weight) and "and" not in gap.split():
+        return False
+    if cues.LISTS_BOTH.match(gap):
+        return second.weight > 0 and bool(cues.ENDS_THERE.match(passage.after(second.end)))
+    # "A fox chasing a deer" is no more about one than about the other.
+    is_light = Weight.MENTIONED == second.weight < first.weight <= Weight.ASSERTED
+    return is_light and len(gap) < 30 and gap.replace(" ", "").isalpha()
+
+
+def _heaviest(passage: Passage, mentions: Sequence[Mention]) -> Mention | None:
+    """Where the heaviest disagree, only a conclusion that the last one draws alone settles it."""
+    top = max(mention.weight for mention in mentions)
+    *others, last = (mention for mention in mentions if mention.weight == top)
+    if not (rivals := [mention for mention in others if mention.field != last.field]):
+        return last
+    before = passage.before(last.start)
+    is_alone = rivals[-1].end <= last.start - len(before)
+    return last if is_alone and top not in _LABELS and cues.CONCLUDING.search(before) else None
+
+
+def _is_entry(mention: Mention) -> bool:
+    return mention.weight >= Weight.LOOSELY_LABELLED and mention.weight != Weight.CONCLUDED
+
+
+def _restates(passage: Passage, first: Mention) -> bool:
+    """Whether a correction gives the list anew, rather than adding to it."""
+    start = passage.corrections[passage.corrections_before(first.start) - 1].start()
+    return not cues.ADDS.search(passage.text, start, first.start)
+
+
+def _is_taken_back(passage: Passage, mention: Mention) -> bool:
+    return mention.weight == Weight.SET_ASIDE and passage.corrections_before(mention.start) > 0

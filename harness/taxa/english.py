@@ -1,0 +1,115 @@
+"""Tell a scientific name from two English words, by their endings and by how common they are."""
+
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+
+from .vocabulary import (
+    COMMON_NAME_WORDS,
+    FIELD_NOTES,
+    FUNCTION_WORDS,
+    PLACES,
+    WORDS_THAT_ARE_GENERA,
+)
+
+# Counts in the word list, which was made from 1.6 billion words.
+_EVERYDAY, _COMMON, _VERY_COMMON = 500, 5_000, 15_000
+_LATIN_ENDING = re.compile(r"(?:[ai]|ae|[aeiu]s|um|[ae]ns|[aeiouyn]x|[eo]ps|ys|color)$")
+_POSSIBLE_ENDING = re.compile(r"(?:[eou]|[eoy]n|[aeou]r|os)$")
+_FOREIGN_TO_LATIN = re.compile(r"w|zz|ee|oo|ck|sh|gh|[a-z]{3}(?:ed|ing|ies)$")
+_LATIN_IN_ENGLISH = {"major", "minor", "minus", "media", "medium", "maximum", "minimum", "album"}
+
+
+def latinity(genus: str, epithet: str) -> int:
+    """How much two words look like a binomial, from -6 to 4.
+
+    Apis mellifera has 4, Boa constrictor 1, and King cobra less than 0.
+    """
+    if genus.lower() == epithet and _count(epithet) < _COMMON:
+        return max(2 * word_latinity(epithet), 2)
+    return -6 if is_common_name(epithet) else _genus_latinity(genus) + word_latinity(epithet)
+
+
+def _genus_latinity(word: str) -> int:
+    if word in WORDS_THAT_ARE_GENERA and word.lower() not in FUNCTION_WORDS:
+        return 1
+    return -2 if word.lower() in PLACES else word_latinity(word.lower())
+
+
+@lru_cache(maxsize=65_536)
+def word_latinity(word: str) -> int:
+    """From 2, for a word that English lacks and that ends as Latin does, down to -3."""
+    if word in _LATIN_IN_ENGLISH:
+        return 1
+    if word in FUNCTION_WORDS or is_common_name(word):
+        return -3
+    count = _count(word)
+    if _LATIN_ENDING.search(word) and not count:
+        return -1 if _is_plural_of_english(word) else 2
+    rarity = -2 if count >= _VERY_COMMON else -1 if count >= _EVERYDAY else 0 if count else 1
+    if not count and _is_compound(word):
+        rarity = -1
+    if _FOREIGN_TO_LATIN.search(word) or _is_plural_of_english(word):
+        return rarity - 1
+    return rarity + (1 if _LATIN_ENDING.search(word) else 0 if has_latin_ending(word) else -1)
+
+
+def could_be_genus(word: str) -> bool:
+    """Whether a word is foreign enough to English for any epithet after it to be believed."""
+    return word in WORDS_THAT_ARE_GENERA or _genus_latinity(word) >= 1
+
+
+def could_be_epithet(word: str) -> bool:
+    """Whether a word that stands after a real genus is its epithet, and not a remark.
+
+    Short English words often are epithets, as in Tethea or and Zodarion van.
+    """
+    if word in FIELD_NOTES or is_common_name(word):
+        return False
+    if len(word) <= 3:
+        return True
+    return word not in FUNCTION_WORDS and (has_latin_ending(word) or _count(word) < _COMMON)
+
+
+def has_latin_ending(word: str) -> bool:
+    """Whether a word ends as a Latin or Greek one may. Many English words do."""
+    return bool(_LATIN_ENDING.search(word) or _POSSIBLE_ENDING.search(word))
+
+
+def is_spelt_as_english(word: str) -> bool:
+    """Whether a word has letters that Latin hardly puts together, as shrikebill does."""
+    return bool(_FOREIGN_TO_LATIN.search(word))
+
+
+def is_common_name(word: str) -> bool:
+    """Whether a word is a usual part of organisms' English names."""
+    word = word.lower()
+    return word in COMMON_NAME_WORDS or word.removesuffix("s") in COMMON_NAME_WORDS
+
+
+def is_everyday_word(word: str) -> bool:
+    """Whether any reader of English would know a word."""
+    return _count(word.lower()) >= _EVERYDAY
+
+
+def _is_plural_of_english(word: str) -> bool:
+    return word.endswith("es") and (_count(word[:-1]) >= _EVERYDAY or _is_compound(word[:-1]))
+
+
+def _is_compound(word: str) -> bool:
+    """As the words of common names often are: daggerwing, white-fronted."""
+    if "-" in word:
+        return all(_count(part) for part in word.split("-"))
+    cuts = range(3, min(len(word), 14) - 2) if len(word) > 6 else ()
+    return any(min(_count(word[:at]), _count(word[at:])) >= _EVERYDAY * 3 for at in cuts)
+
+
+def _count(word: str) -> int:
+    return _word_counts().get(word, 0)
+
+
+@cache
+def _word_counts() -> Mapping[str, int]:
+    from spellchecker import SpellChecker
+
+    return SpellChecker(language="en").word_frequency.dictionary
