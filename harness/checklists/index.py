@@ -7,12 +7,13 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from ..core import InputError, digest, log
+from ..core import InputError, counted, digest, log, some_of
 from ..files.writing import draft_of
+from ..taxa.ranks import RANKS
 from .reading import checklist_rows
 from .synonyms import NameUsage, one_edit_away
 
-_INDEX_VERSION = 1
+_INDEX_VERSION = 2
 _MOST_ANCESTORS = 40
 
 
@@ -36,12 +37,14 @@ class Checklist:
             if not index.is_file():
                 _build(path, index)
             self._database = sqlite3.connect(index)
-            self.digest, self.lists_valid_names = self._one("SELECT * FROM about")
+            self.digest, self.lists_valid_names, skipped = self._one("SELECT * FROM about")
         except (OSError, sqlite3.Error) as error:
             raise InputError(
                 f"--taxonomy {path} cannot be read or indexed ({error}). Check the path, and that "
                 f"there is room in {folder}."
             ) from None
+        if skipped:
+            log.warning(f"{path}: {skipped}")
 
     def close(self) -> None:
         self._database.close()
@@ -82,8 +85,18 @@ class Checklist:
         return row
 
 
+def _told(skipped: list[str]) -> str:
+    if not skipped:
+        return ""
+    return (
+        f"Left out {counted(len(skipped), 'row')} without two names at one of the ranks "
+        f"{', '.join(RANKS)}: {some_of(skipped)}."
+    )
+
+
 def _build(path: Path, index: Path) -> None:
-    rows, lists_valid_names = checklist_rows(path)
+    skipped: list[str] = []
+    rows, lists_valid_names = checklist_rows(path, skipped)
     log.warning(f"Indexing {path}. This is done once, and takes minutes for a large checklist.")
     with path.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
@@ -91,10 +104,13 @@ def _build(path: Path, index: Path) -> None:
         database.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000;"
             "CREATE TABLE taxa (id, parent, accepted, name, rank, status, 'order', family);"
-            "CREATE TABLE about (digest, lists_valid_names);"
+            "CREATE TABLE about (digest, lists_valid_names, skipped);"
         )
         if database.executemany("INSERT INTO taxa VALUES (?,?,?,?,?,?,?,?)", rows).rowcount < 1:
-            raise InputError(f"--taxonomy {path}: it holds no names. Check the file.")
-        database.execute("INSERT INTO about VALUES (?, ?)", (content, lists_valid_names))
+            raise InputError(
+                f"--taxonomy {path}: it holds no names. Check the file. {_told(skipped)}".strip()
+            )
+        about = content, lists_valid_names, _told(skipped)
+        database.execute("INSERT INTO about VALUES (?, ?, ?)", about)
         database.execute("CREATE INDEX by_name ON taxa (name)")
         database.execute("CREATE INDEX by_id ON taxa (id)")

@@ -1,6 +1,5 @@
 """Read a checklist's rows: Darwin Core of any size, or a plain table."""
 
-import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -12,7 +11,8 @@ from ..core import InputError
 from ..files.tables import read_table
 from ..taxa.lineage import read_lineage
 from ..taxa.names import read_name
-from ..taxa.ranks import GROUPING_RANKS, RANKS, rank_suggested_by, ranks_above
+from ..taxa.ranks import GROUPING_RANKS, RANKS, rank_called, rank_suggested_by, ranks_above
+from ..taxa.spelling import plain_letters
 
 TaxonRow = tuple[str, str, str, str, str, str, str, str]
 """id, parent id, accepted id, name, rank, status, order and family."""
@@ -21,16 +21,18 @@ _CORE_FILES = ("taxon.tsv", "taxon.txt", "taxa.txt")
 _IDS = ("taxonID", "parentNameUsageID", "acceptedNameUsageID")
 _TERMS = (*_IDS, "scientificName", "taxonRank", "taxonomicStatus", *GROUPING_RANKS)
 _NAME = (
-    r"^(?:[×†] ?)?(?P<genus>\p{Lu}[\p{Ll}-]+)(?: \(\p{Lu}\p{Ll}+\))?"
-    r"(?: (?:× ?)?(?P<epithet>\p{Ll}[\p{Ll}-]+))?"
+    r"^(?:[×†] ?|x )?(?P<genus>\p{Lu}[\p{Ll}-]+)(?: \(\p{Lu}\p{Ll}+\))?"
+    r"(?: (?:× ?|x )?(?P<epithet>(?:[dlmo]['’])?\p{Ll}[\p{Ll}-]+)(?P<formula>.* [×x] \p{Lu})?)?"
 )
-_TRINOMIAL = re.compile(r"\S+ (?:\(\w+\) )?[a-z-]+ (?:[a-z]{4}|(?:ssp|var|f)\.)")
 _ALIASES = dict.fromkeys(["accepted_name", "valid_name", "ncbi_name", "gbif_accepted"], "accepted")
 _ALIASES |= {"synonym": "name", "name_class": "status"}
 
 
-def checklist_rows(path: Path) -> tuple[Iterator[TaxonRow], bool]:
-    """The rows, and whether they claim to list the valid names and not only pairs of synonyms."""
+def checklist_rows(path: Path, skipped: list[str]) -> tuple[Iterator[TaxonRow], bool]:
+    """The rows, and whether they claim to list the valid names and not only pairs of synonyms.
+
+    As the rows are read, pairs that cannot be used are added to `skipped`.
+    """
     with path.open("rb") as file:
         head = file.read(4096)
     is_archive = head.startswith(b"PK") and path.suffix.lower() == ".zip"
@@ -44,22 +46,32 @@ def checklist_rows(path: Path) -> tuple[Iterator[TaxonRow], bool]:
             return iter(list(_lineages(path))), True
         except InputError:
             raise InputError(f"{not_pairs} Or else: {', '.join(RANKS)}.") from None
-    return _pairs(path), False
+    return _pairs(path, skipped), False
 
 
-def _pairs(path: Path) -> Iterator[TaxonRow]:
-    for _, cells in read_table(
+def _pairs(path: Path, skipped: list[str]) -> Iterator[TaxonRow]:
+    for number, cells in read_table(
         path, ["name", "accepted"], ["rank", "status", *GROUPING_RANKS], _ALIASES
     ):
-        suggested = rank_suggested_by(cells["accepted"])
-        rank = cells["rank"].lower() or (suggested if suggested in RANKS else "genus")
-        name, accepted = (read_name(cells[key], rank).field.value for key in ("name", "accepted"))
+        rank = rank_called(cells["rank"]) if cells["rank"] else _likely_rank(cells["accepted"])
+        synonym, valid = (read_name(cells[key], rank or "genus") for key in ("name", "accepted"))
+        name, accepted = synonym.field.value, valid.field.value
+        is_whole = rank != "species" or (" " in (name or "") and " " in (accepted or ""))
         # What a subspecies is a synonym of says nothing about its species.
-        if rank in RANKS and name and accepted and not _TRINOMIAL.match(cells["name"]):
+        if rank and name and accepted and is_whole and not synonym.subspecies:
             key, above = f"{accepted} {cells['family']}", (cells["order"], cells["family"])
             status = "misspelling" if "misspel" in cells["status"].lower() else "synonym"
             yield key, "", "", accepted, rank, "accepted", *above
             yield "", "", key, name, rank, status, *above
+        elif cells["name"] or cells["accepted"]:
+            skipped.append(f"{cells['name']} (row {number})")
+
+
+def _likely_rank(name: str) -> str:
+    if " " in (read_name(name, "species").field.value or ""):
+        return "species"
+    suggested = rank_suggested_by(name)
+    return suggested if suggested in RANKS else "genus"
 
 
 def _lineages(path: Path) -> Iterator[TaxonRow]:
@@ -137,13 +149,15 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
         ordered = (
             arrow.fill_null(c, "").to_pylist() for c in [*ids, *parts, ranks, statuses, *above]
         )
-        for key, parent, accepted, genus, epithet, rank, status, order, family in zip(
+        for key, parent, accepted, genus, epithet, formula, rank, status, order, family in zip(
             *ordered, strict=True
         ):
-            if genus and status != "misapplied":
+            if genus and not formula and status != "misapplied":
                 has_epithet = epithet and rank not in ranks_above("species")
                 is_synonym = "synonym" in status or accepted not in ("", key)
                 name = f"{genus} {epithet}" if has_epithet else genus
+                if not name.isascii() or "'" in name:
+                    name = plain_letters(name).replace("'", "")
                 status = "synonym" if is_synonym else "accepted"
                 yield key, parent, accepted, name, rank, status, order, family
 

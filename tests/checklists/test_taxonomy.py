@@ -208,3 +208,39 @@ def test_runs_scored_against_different_checklists_are_not_compared(scored):
     pairs = [(PEACOCK, PEACOCK)]
     runs = [scored(pairs), scored(pairs, "--set", "persona=none", taxonomy=None)]
     run("compare", *(done.json["run"] for done in runs)).assert_refused("--taxonomy")
+
+
+ARMYWORM = ("Lepidoptera", "Noctuidae", "Spodoptera", "exigua")
+
+
+@pytest.mark.parametrize(
+    ("table", "rank"),
+    [
+        ("name,accepted\nLaphygma,Spodoptera", "genus"),
+        ("name,accepted,rank\nLaphygma,Spodoptera,Gen.", "genus"),
+        ("name,accepted,rank\nLaphygma exigua,Spodoptera exigua,sp.", "species"),
+    ],
+)
+def test_a_synonyms_rank_may_be_left_out_or_shortened(scored, table, rank):
+    Path("pairs.csv").write_text(table)
+    done = scored([(ARMYWORM, (*ARMYWORM[:2], "Laphygma", "exigua"))], taxonomy="pairs.csv")
+    assert done.value(f"known/{rank}/accuracy") == 1
+
+
+def test_synonyms_that_cannot_be_used_are_named_every_time(scored):
+    Path("pairs.csv").write_text(
+        "name,accepted,rank\nLaphygma,Spodoptera,\nProdeniini,Caradrinini,tribe\n"
+    )
+    for _ in range(2):
+        done = scored([(ARMYWORM, ARMYWORM)], taxonomy="pairs.csv")
+        assert "Left out 1 row" in done.err
+        assert "Prodeniini (row 3)" in done.err
+
+
+def test_hybrids_and_apostrophes_in_a_darwin_core_checklist(scored):
+    with Path("Taxon.tsv").open("a", encoding="utf-8") as table:
+        table.write("16\t\t11\tsynonym\tspecies\tArctia d’orbignyi Smith\n")
+        table.write("17\t\t11\tsynonym\tspecies\tArctia x media Jones\n")
+        table.write("18\t\t11\tsynonym\tspecies\tArctia raja × A. flavia\n")
+    said = [(TIGER, (*TIGER[:3], epithet)) for epithet in ("d'orbignyi", "× media", "raja")]
+    assert column(scored(said), "species_answer") == ["Arctia caja", "Arctia caja", "Arctia raja"]
