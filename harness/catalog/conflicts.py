@@ -6,7 +6,7 @@ since it has to open whatever it was made with.
 
 from collections.abc import Iterator, Sequence
 
-from ..core import InputError, Sample
+from ..core import TRAIN, InputError, Sample, some_of
 from .task import NO_PROMPT, Task
 
 
@@ -29,6 +29,14 @@ def check_samples(task: Task, samples: Sequence[Sample]) -> None:
             raise InputError(
                 f"{task.name}: the metric {metric.name} needs {' and '.join(lacking)} for each "
                 f"sample, which the loader {loader} does not give. Change one of the two."
+            )
+    if all(metric.splits for metric in task.metrics):
+        scored = {split for metric in task.metrics for split in metric.splits}
+        if stray := sorted({sample.split for sample in samples} - scored - {TRAIN}):
+            raise InputError(
+                f"{task.name}: none of its metrics scores the split {some_of(stray)}, which the "
+                f"loader {loader} gives. Call it {' or '.join(sorted(scored))}, or add a metric "
+                "that scores any split."
             )
     if not any(task.gives_confidence or not metric.needs_confidence for metric in task.metrics):
         raise InputError(

@@ -15,8 +15,9 @@ from msgspec.structs import asdict
 from rich import progress
 
 from ..catalog.registry import parts
-from ..core import dollars
+from ..core import counted, dollars
 from ..dispatch.job import Progress
+from ..engine.caveats import nothing_read
 from ..engine.result import Interrupted, Result
 from ..runs.info import IMPORTED
 from ..scoring.metric import Metric
@@ -67,12 +68,13 @@ def _print_result(result: Result) -> None:
         print_table(
             ["", *columns],
             (
-                [row or "overall", *(_cell(scores.get(column)) for column in columns)]
+                [row or "overall", *(_cell(scores.get(name)) for name in columns)]
                 for row, scores in rows.items()
             ),
         )
+        say(_sizes(rows), "dim")
     _print_perturbations(result)
-    say(f"\nHeadline: {result.headline[0]} {_cell(result.metrics[result.headline[0]])}", "bold")
+    say(f"\nHeadline: {_headline(result)}", "bold")
     if defined:
         rough = f"~ marks a rough interval (under {FEWEST_CLUSTERS})"
         say(f"score [95% interval] clusters; {rough}", "dim")
@@ -91,6 +93,29 @@ def _print_result(result: Result) -> None:
         say(f"Submission: {result.submission}")
     if result.notice:
         say(result.notice, "bold")
+
+
+def _headline(result: Result) -> str:
+    if nothing := nothing_read(result.counts):
+        return nothing
+    name, samples = result.headline[0], result.counts["samples"]
+    estimate = result.metrics[name]
+    basis = f", on {estimate.n:,} of {samples:,} samples" if estimate.value is not None else ""
+    return f"{name} {_cell(estimate)}{basis}"
+
+
+def _sizes(rows: Mapping[str, Mapping[str, Estimate]]) -> str:
+    """How many samples a table's scores rest on: the usual number, and then the exceptions."""
+    names: defaultdict[int, list[str]] = defaultdict(list)
+    for row, scores in rows.items():
+        if len(sizes := {estimate.n for estimate in scores.values()}) == 1:
+            names[sizes.pop()].append(row)
+            continue
+        for column, estimate in scores.items():
+            names[estimate.n].append(f"{row}/{column}".lstrip("/"))
+    usual = max(names, key=lambda size: len(names[size]))
+    others = [f"{size:,} for {', '.join(named)}" for size, named in names.items() if size != usual]
+    return f"On {counted(usual, 'sample')}" + (f", but {'; '.join(others)}" if others else "")
 
 
 def _print_perturbations(result: Result) -> None:

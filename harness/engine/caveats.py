@@ -2,12 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 from ..catalog.task import Task
 from ..core import Answer, Failure, Params, Record, Reply, Scored, counted, some_of
 from ..parsing.format import MAX_REPLY_CHARS
 from ..stats.official import Undefined
 from ..stats.statistics import Statistic
+from ..strategies.replay import NEVER_ASKED
+from .unread import Unread
 
 _ENDINGS = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "completed")
 
@@ -25,6 +28,7 @@ class Ledger:
         self.odd_endings: Counter[str] = Counter()
         self.failures: dict[str, Failure] = {}
         """By sample, of those that were tried."""
+        self.unread = {"invalid": Unread(), "partial": Unread()}
         self.cut_short = False
         self.ambiguous: set[str] = set()
         self.cost_usd: float | None = 0.0
@@ -39,7 +43,7 @@ class Ledger:
                 self._note_reply(key, reply)
             if isinstance(result := record.result, Answer):
                 self.rows.append(Scored(record.sample, result, self._excerpt(record.text)))
-                self._note_flaws(result, record.replies[-1])
+                self._note_flaws(result, record)
             else:
                 self.cut_short |= result.kind in ("unasked", "fatal")
                 if result.kind != "unasked":
@@ -57,10 +61,15 @@ class Ledger:
             self._paid.add(hash(key))
             self.cost_usd += reply.cost_usd
 
-    def _note_flaws(self, answer: Answer, last: Reply) -> None:
-        fields, flaws = answer.fields.values(), self.flaws
-        has_invalid = any(field.status == "invalid" for field in fields)
-        flaws["partial"] += answer.status == "answered" and has_invalid
+    def _note_flaws(self, answer: Answer, record: Record) -> None:
+        fields, flaws, last = answer.fields.values(), self.flaws, record.replies[-1]
+        if NEVER_ASKED in answer.rule:
+            flaws[NEVER_ASKED] += 1
+        elif answer.status == "invalid":
+            self.unread["invalid"].note(record.sample.id, answer, last.text)
+        elif answer.status == "answered" and any(field.status == "invalid" for field in fields):
+            flaws["partial"] += 1
+            self.unread["partial"].note(record.sample.id, answer, last.text)
         flaws["long"] += len(last.text) > MAX_REPLY_CHARS
         flaws["bare"] += not last.logprobs
         flaws["unrated"] += any(f.value and f.confidence is None for f in fields)
@@ -69,12 +78,23 @@ class Ledger:
 def caveats(ledger: Ledger, task: Task, params: Params) -> list[str]:
     """A warning for each kind of reply that was missing, unreadable or in doubt."""
     return [
+        *filter(None, [nothing_read(ledger.statuses)]),
         *_failures(ledger.failures),
-        *_misses(ledger.statuses + ledger.flaws, task, params),
+        *_misses(ledger, task, params),
+        *_never_asked(ledger.flaws[NEVER_ASKED]),
         *_odd_endings(ledger.odd_endings),
         *_mixed_models(ledger.served),
         *_ambiguous_names(sorted(ledger.ambiguous)),
     ]
+
+
+def nothing_read(counts: Mapping[str, Any]) -> str | None:
+    """What to say instead of a score, if there were replies and none held an answer."""
+    kinds = [kind for kind in ("truncated", "refused", "invalid") if counts[kind]]
+    if counts["answered"] or not kinds:
+        return None
+    fates = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
+    return f"Nothing was read ({fates}), so the scores say nothing of what the model knows."
 
 
 def undefined_scores(scores: Mapping[str, Statistic]) -> list[str]:
@@ -100,7 +120,8 @@ def _failures(failures: dict[str, Failure]) -> list[str]:
     return said
 
 
-def _misses(tally: Counter[str], task: Task, params: Params) -> Iterator[str]:
+def _misses(ledger: Ledger, task: Task, params: Params) -> Iterator[str]:
+    tally = ledger.statuses + ledger.flaws
     if tally["unrated"] and task.switches.gives_confidence:
         unrated = counted(tally["unrated"], "reply", "replies")
         yield f"Left out of the confidence scores: {unrated} without one."
@@ -117,7 +138,19 @@ def _misses(tally: Counter[str], task: Task, params: Params) -> Iterator[str]:
     }
     for kind, message in messages.items():
         if tally[kind]:
-            yield f"{fate}: {counted(tally[kind], 'reply', 'replies')} {message}"
+            shapes = ledger.unread[kind].described() if kind in ledger.unread else ""
+            yield f"{fate}: {counted(tally[kind], 'reply', 'replies')} {message} {shapes}".strip()
+
+
+def _never_asked(samples: int) -> list[str]:
+    if not samples:
+        return []
+    return [
+        f"For {counted(samples, 'sample')}, this version would ask a further turn that the run "
+        "never made, as happens when a reply that ended the dialogue can now be read. The earlier "
+        "turns are scored, and the rest count as misses. Repeat the command, in the same --period, "
+        "to buy only the missing turns."
+    ]
 
 
 def _odd_endings(odd: Counter[str]) -> list[str]:

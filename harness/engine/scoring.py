@@ -19,6 +19,7 @@ from ..runs.journal import Journal
 from ..scoring.metric import SCORER_VERSION
 from ..scoring.perturbations import all_scores
 from ..scoring.sheet import Sheet
+from ..stats.intervals import Estimate
 from ..stats.official import Undefined
 from ..strategies.replay import replay
 from ..strategies.voting import voted
@@ -50,7 +51,10 @@ class RunScoring:
             return key, journal.outcome(key)
 
         draws = task.dialogues(spec.params)
-        records = task.read_out(replay(one, sample, recall) for sample in samples for one in draws)
+        is_over = self._info.status != "running" and not self._info.stopped
+        records = task.read_out(
+            replay(one, sample, recall, is_over=is_over) for sample in samples for one in draws
+        )
         if self._resolver:
             records = self._resolver.records(records, samples)
         return voted(records, task.draws, task.answer) if task.draws > 1 else records
@@ -86,12 +90,14 @@ class RunScoring:
             checked, notice = validated_scores(self._folder, sheet, task.answer.fields)
             scores |= checked
         warnings = caveats(ledger, task, info.spec.params) + undefined_scores(scores)
+        warnings += [said for metric in task.metrics for said in metric.caveats(sheet)]
         if stray := [n for n in task.manifest.lower_is_better if n.split(":")[-1] not in scores]:
             warnings.append(f"lower_is_better names no score of this run: {some_of(stray)}.")
         for warning in warnings:
             log.warning(warning)
         totals = {"samples": len(self._samples), "cached": info.cached}
         curves = [metric.curves(sheet.unperturbed) for metric in task.metrics if metric.curves]
+        estimates = {name: score.estimate() for name, score in scores.items()}
         return Result(
             run=self._folder.path,
             status="incomplete" if ledger.statuses["failed"] else "complete",
@@ -100,8 +106,8 @@ class RunScoring:
             period=info.spec.period,
             cost_usd=cost_usd,
             counts=summed_counts([ledger.statuses, totals]),
-            metrics={name: score.estimate() for name, score in scores.items()},
-            headline=task.headline(scores),
+            metrics=estimates,
+            headline=_headline(task, estimates, {row.sample.split for row in sheet}),
             perturbations=list(info.spec.perturbations),
             served_models=dict(ledger.served),
             constrained=info.spec.params.pattern is not None,
@@ -142,6 +148,15 @@ class RunScoring:
         except OSError as error:
             return error
         return None
+
+
+def _headline(task: Task, estimates: dict[str, Estimate], splits: set[str]) -> list[str]:
+    """The task's main scores or, if they are of a split that the data lack, the same of another."""
+    names = task.headline(estimates)
+    if any(estimates[name].n for name in names):
+        return names
+    others = (f"{split}/{name.partition('/')[2]}" for split in sorted(splits) for name in names)
+    return [name for name in others if name in estimates and estimates[name].n] or names
 
 
 def stored_task(folder: RunFolder, spec: RunSpec) -> Task:

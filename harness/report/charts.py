@@ -7,7 +7,7 @@ from html import escape
 from itertools import cycle
 from typing import Any, NamedTuple
 
-from ..scoring.metric import Spotlight
+from ..scoring.metric import Published, Spotlight
 from ..taxa.ranks import RANKS
 from .shown import ShownRun, labels
 
@@ -21,6 +21,7 @@ GREY = "#8b959e"
 _UNIT = {"range": [-0.03, 1.03]}
 _DOTTED = {"color": GREY, "dash": "dot", "width": 1}
 _DIAGONAL = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "line": _DOTTED}
+_LEAST_READ = 0.5  # Below this, a paper's scores say more of the format than of the model.
 _RISK = "Errors among the surest species named."
 _RELIABILITY = "Of species; on the diagonal, confidence is calibrated."
 
@@ -42,7 +43,7 @@ class Charts:
 
     def __iter__(self) -> Iterator[Chart]:
         charts = [
-            *(self._curve("", split) for split in ("known", "novel")),
+            *(self._curve(split) for split in ("known", "novel")),
             *(self._paper_curve(split) for split in ("known", "novel")),
             self._abstention(),
             self._sweep("Risk and coverage", "coverage", "risk", _RISK),
@@ -54,9 +55,13 @@ class Charts:
         ]
         return (chart for chart in charts if chart and chart.data)
 
-    def _curve(self, prefix: str, split: str, ranks: Sequence[str] = RANKS) -> Chart:
-        traces = []
+    def _curve(
+        self, split: str, ranks: Sequence[str] = RANKS, paper: Published | None = None
+    ) -> Chart:
+        traces, prefix = [], paper.prefix if paper else ""
         for run, label, colour in self._styled:
+            if paper and (run.value(paper.read_rate) or 0) < _LEAST_READ:
+                continue
             found = [run.estimate(f"{prefix}{split}/{rank}/f1") for rank in ranks]
             if any(estimate["value"] is not None for estimate in found):
                 traces.append(series(label, colour, "lines+markers", x=ranks, **axis("y", found)))
@@ -69,7 +74,7 @@ class Charts:
         with paper.file.open(encoding="utf-8") as table:
             rows = list(csv.DictReader(table))
         ranks = [rank for rank in RANKS if f"{split}/{rank}" in rows[0]]
-        if not (ours := self._curve(paper.prefix, split, ranks)).data:
+        if not (ours := self._curve(split, ranks, paper)).data:
             return None
         published = [
             series(f"{row['model']} (published)", GREY, "lines", x=ranks)

@@ -10,7 +10,7 @@ from ..stats.intervals import Floats
 from ..stats.statistics import Combined, Difference, Statistic
 from ..taxa.ranks import RANKS, ranks_above
 from .metric import Metric
-from .ranks import abstains, is_right, labelled, true_name
+from .ranks import SPLITS, abstains, is_right, labelled, true_name
 from .sheet import Sheet
 
 _withholds_species = partial(abstains, rank="species")
@@ -65,4 +65,4 @@ def _best_coin_flip(a: Floats, b: Floats) -> Floats:
     return 2 * a * b / np.where(a + b == 0, 1, (np.sqrt(a) + np.sqrt(b)) ** 2)
 
 
-PARTS = [Metric("abstention", abstention_metrics, reads=(LINEAGE.kind,))]
+PARTS = [Metric("abstention", abstention_metrics, reads=(LINEAGE.kind,), splits=SPLITS)]

@@ -6,7 +6,7 @@ from ..core import CLASS_SET, ONE_CLASS, UNLISTED, Categories, Scored
 from ..stats.intervals import Floats
 from ..stats.official import Undefined
 from ..stats.statistics import Combined, MacroF1, Mean, Share, Statistic, codes, ratio
-from .metric import Metric
+from .metric import Metric, left_unscored
 from .sheet import Sheet
 
 NO_LABELS = "no scored sample has a label"
@@ -99,7 +99,22 @@ def _macro_f1(truth: list[set[str]], said: list[set[str]], rows: Sheet) -> Stati
     return Combined(lambda f1: f1, score, clusters=rows.clusters)  # Its n is samples, not cells.
 
 
+def _unscored(sheet: Sheet) -> list[str]:
+    """A challenge's test set has no labels at all, and its scores already say so."""
+    if not with_classes(sheet).rows:
+        return []
+    return left_unscored(sheet, lambda row: row.sample.target.get("class", "") != "")
+
+
 PARTS = [
-    Metric("classes", class_metrics, reads=(ONE_CLASS,), lower_is_better=("unlisted_rate",)),
-    Metric("class-sets", class_set_metrics, reads=(CLASS_SET,), takes_classes=True),
+    Metric(
+        "classes",
+        class_metrics,
+        reads=(ONE_CLASS,),
+        caveats=_unscored,
+        lower_is_better=("unlisted_rate",),
+    ),
+    Metric(
+        "class-sets", class_set_metrics, reads=(CLASS_SET,), caveats=_unscored, takes_classes=True
+    ),
 ]

@@ -39,10 +39,11 @@ def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
     }
     for split, rows in in_split.items():
         hits = share(right.mean(1), rows)
-        scores[f"hierarchy/{split}/precision"] = Combined(
-            ratio, hits, share((right | wrong).mean(1), rows)
-        )
-        scores[f"hierarchy/{split}/recall"] = Combined(ratio, hits, share(labelled.mean(1), rows))
+        for name, counted in (("precision", right | wrong), ("recall", labelled)):
+            total = share(counted.mean(1), rows)
+            scores[f"hierarchy/{split}/{name}"] = Combined(
+                ratio, hits, total, clusters=hits.clusters
+            )
         scores[f"hierarchy/{split}/depth"] = share(named.cumprod(1).mean(1), rows)
         first = np.where(wrong.any(1), wrong.argmax(1), len(RANKS))
         for place, rank in enumerate([*RANKS, "none"]):
@@ -55,6 +56,7 @@ PARTS = [
         "hierarchy",
         hierarchy_metrics,
         reads=(LINEAGE.kind,),
+        splits=SPLITS,
         lower_is_better=("commitment/*", *(f"first_error/*/{rank}" for rank in RANKS)),
         only_in_json=("first_error/*",),
     )

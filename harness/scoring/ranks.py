@@ -5,7 +5,7 @@ from ..parsing.lineage import LINEAGE
 from ..stats.statistics import Statistic
 from ..taxa.lineage import read_lineage
 from ..taxa.ranks import RANKS
-from .metric import Metric
+from .metric import Metric, left_unscored
 from .sheet import Sheet
 
 SPLITS = ("known", "novel")
@@ -37,10 +37,11 @@ def rank_metrics(sheet: Sheet) -> dict[str, Statistic]:
 
     Abstained, invalid, refused and truncated answers are misses, so a model that never names
     anything scores 0. Novel specimens mostly have no label at the finer ranks, so their rates of
-    abstention and of unreadable answers are over the whole split.
+    abstention and of unreadable answers are over the whole split. A split of any other name is
+    scored as the known one is.
     """
     scores = {}
-    for split in SPLITS:
+    for split in dict.fromkeys([*SPLITS, *sorted({row.sample.split for row in sheet})]):
         rows = sheet.split(split)
         for rank in RANKS:
             for name, score in _at_rank(rows, rank, novel=split == "novel").items():
@@ -60,6 +61,13 @@ def _at_rank(rows: Sheet, rank: str, *, novel: bool) -> dict[str, Statistic]:
         "abstain_rate": asked.share(lambda row: abstains(row, rank)),
         "invalid_rate": asked.share(lambda row: row.answer.fields[rank].status == "invalid"),
     }
+
+
+def _unscored(sheet: Sheet) -> list[str]:
+    def counts(row: Scored) -> bool:
+        return row.sample.split == "novel" or any(true_name(row, rank) for rank in RANKS)
+
+    return left_unscored(sheet, counts)
 
 
 def name_metrics(sheet: Sheet) -> dict[str, Statistic]:
@@ -90,6 +98,7 @@ PARTS = [
         "ranks",
         rank_metrics,
         reads=(LINEAGE.kind,),
+        caveats=_unscored,
         lower_is_better=("known/*/abstain_rate", "*/invalid_rate"),
         only_in_json=("*/invalid_rate",),
     )

@@ -35,6 +35,7 @@ _LAYOUT = (
 )
 
 UNKNOWN = "Unknown"
+_READ_RATE = "paper/read_rate"
 
 
 def load_terraincognita(context: LoadContext) -> list[Item]:
@@ -128,7 +129,24 @@ def paper_metrics(sheet: Sheet) -> dict[str, Statistic]:
     }
     scores |= {f"paper/discovery/{split}": rows.share(discovered) for split, rows in splits.items()}
     scores["paper/discovery/f1"] = Combined(lambda a: 2 * a / (1 + a), sheet.share(discovered))
-    return scores
+    return scores | {_READ_RATE: sheet.share(_is_read)}
+
+
+def _is_read(row: Scored) -> bool:
+    return bool(_rank_lines(row.text))
+
+
+def _paper_caveats(sheet: Sheet) -> list[str]:
+    rows = sheet.unperturbed.rows
+    read = sum(map(_is_read, rows))
+    missed = any(row.answer.status == "answered" and not _is_read(row) for row in rows)
+    if not rows or (read and not missed):
+        return []
+    return [
+        f"The paper's parser read {read:,} of {counted(len(rows), 'reply', 'replies')}. It takes "
+        'only plain lines such as "Order: Diptera", and counts anything else as Unknown, so the '
+        "paper/ scores measure the format as well as the model."
+    ]
 
 
 def _label(row: Scored, rank: str) -> str:
@@ -154,11 +172,19 @@ def _excerpt(text: str) -> str:
 
 PARTS = [
     Loader("terraincognita", load_terraincognita),
-    Metric("terraincognita-paper", paper_metrics, excerpt=_excerpt),
+    Metric(
+        "terraincognita-paper",
+        paper_metrics,
+        splits=SPLITS,
+        caveats=_paper_caveats,
+        excerpt=_excerpt,
+        only_in_json=(_READ_RATE,),
+    ),
     Published(
         "terraincognita",
         Path(__file__).with_suffix(".csv"),
         prefix="paper/",
+        read_rate=_READ_RATE,
         caption="Dotted: 12 models as published in the TerraIncognita paper (arXiv 2506.03182), "
         "with its own prompt and data; not measured here. Coloured: these runs' paper/ metrics.",
     ),

@@ -4,6 +4,7 @@ Each folder under fixtures/formats was written by that format's release and is n
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -34,6 +35,8 @@ def test_stored_runs_score_as_they_did(stored, results, runs):
         after = run("score", folder, "--json").json
         assert after["counts"] == before["counts"]
         for name, estimate in before["metrics"].items():
+            if re.fullmatch(r"(.*/)?hierarchy/\w+/(precision|recall)", name):
+                estimate["n"] //= 2  # The first scorer counted each of their samples twice.
             assert {key: after["metrics"][name][key] for key in estimate} == pytest.approx(estimate)
 
 
