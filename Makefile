@@ -40,6 +40,7 @@ benchmark: install
 	$(UV) pip install --quiet --python .tools/inspect $(UV_SOURCES) --compile-bytecode inspect-ai openai
 	$(BIN)/python -m perf.beside_inspect .tools/inspect/bin/inspect
 	$(BIN)/python -m perf.rescoring
+	$(BIN)/python -m perf.reading
 	$(BIN)/python -m perf.scale
 	$(BIN)/python -m perf.reporting
 	$(BIN)/python -m perf.checklist

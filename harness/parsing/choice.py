@@ -65,7 +65,7 @@ def _is_a_word(passage: Passage, start: int) -> bool:
     """ "A bee" and "A. dorsata" begin with a letter too, without choosing it."""
     if _INITIAL.match(passage.text, start):
         return True
-    is_first = passage.text[start] == "I" or _STARTS_SENTENCE.search(passage.before(start).lstrip())
+    is_first = passage.text[start] == "I" or _STARTS_SENTENCE.search(passage.before(start))
     return bool(is_first and _ARTICLE.match(passage.text, start))
 
 

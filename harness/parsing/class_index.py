@@ -13,6 +13,7 @@ from ..taxa.vocabulary import FUNCTION_WORDS
 
 _WORD = re.compile(r"[^\W_]+|[+<>♀♂]")
 _SECTION = re.compile(r"^[A-Z]\w+ (?:sect|subg|ser)\. \w+")
+_COMPOUND = re.compile(r"-(?:like|made|sized|shaped|colou?red|free|proof)\b")
 _RUNS_ON = re.compile(r" \w")
 
 
@@ -60,7 +61,7 @@ class ClassIndex:
                 start, end = places[at].start(), places[at + size - 1].end()
                 # A class called "a" or "other" is not named by "a fox" or "other marks".
                 is_grammar = size == 1 and said[at] in FUNCTION_WORDS and _RUNS_ON.match(text, end)
-                if not is_grammar and "\n" not in text[start:end]:
+                if not (is_grammar or _COMPOUND.match(text, end) or "\n" in text[start:end]):
                     yield Found(id, start, end)
                     step = size
                     break

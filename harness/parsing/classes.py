@@ -21,10 +21,10 @@ _LONGEST_NAME = 500
 _GIVEN_NAME = re.compile(r"\b(?:answer|identification)(?::| is:?)\s\"?([^\n.,;\"]{1,80})", re.I)
 _HEADS_LINE = re.compile(r" ?[:(–—-]|[.,] ")
 _SCORED = re.compile(
-    r"(?<![^\n\"{,;])(?P<name>[^\n\"{},;]{2,120}?)[\" :=|,–(-]{1,6}"
+    r"(?<![^\n\"{,;:])(?P<name>[^\n\"{},;:]{2,120}?)[\" :=|,–(-]{1,6}"
     r"(?:(?:score|confidence|probability)\W{1,3})?"
     r"(?P<number>\d{1,3}(?:\.\d{1,9})?) ?(?:(?P<percent>%)|/ ?100\b)?[ ).|]{0,4}"
-    r"(?:[,;}]|(?:[-–(][^\n]*)?$)",
+    r"(?:[,;}]|(?:[-–(](?!\d)[^\n]*)?$)",
     re.MULTILINE,
 )
 _KEYED_SCORE = re.compile(
@@ -39,7 +39,7 @@ def _parse_name(passage: Passage, classes: ClassIndex) -> Answer:
     """The class that a reply means, by its own name. Where it names none, what it says instead."""
     mentions = list(_classes_named(passage, classes))
     named = {place for mention in mentions for place in range(mention.start, mention.end)}
-    others = [*unknowns(passage), *_given_names(passage)]
+    others = [*unknowns(passage), *_given_names(passage, classes)]
     for mention in others:
         if named.isdisjoint(places := range(mention.start, mention.end)):
             mentions.append(mention)
@@ -62,10 +62,12 @@ def _classes_named(passage: Passage, classes: ClassIndex) -> Iterator[Mention]:
         yield Mention(Field("answered", classes.name_of(id)), start, end, weight)
 
 
-def _given_names(passage: Passage) -> Iterator[Mention]:
+def _given_names(passage: Passage, classes: ClassIndex) -> Iterator[Mention]:
     """What is marked as the answer counts even if it is none of the classes."""
     for found in _GIVEN_NAME.finditer(passage.text):
-        yield Mention(Field("answered", found[1].strip()), *found.span(1), needs_marking=True)
+        sentence = re.split(r"\. |\(not ", passage.after(found.start(1)))[0]
+        if len(found[1].split()) <= 4 and not any(classes.find(sentence)):
+            yield Mention(Field("answered", found[1].strip()), *found.span(1), needs_marking=True)
 
 
 def _parse_species(passage: Passage, classes: ClassIndex) -> Answer:
@@ -90,10 +92,17 @@ def _parse_scores(passage: Passage, classes: ClassIndex) -> Answer:
         if any(_NOTHING.fullmatch(line) for _, line in whole_answers(passage)):
             return Answer({"scores": Field("answered", ())}, "empty list")
         return Answer({"scores": INVALID}, rule)
+    scored = [one for one in scored if any(classes.find(one["name"]))] or scored
     are_small = all(float(one["number"]) <= 1 and not one["percent"] for one in scored)
     scale = 1 if are_small and any("." in one["number"] for one in scored) else 100
-    scores = tuple((one["name"].strip("| "), float(one["number"]) / scale) for one in scored)
-    return Answer({"scores": Field("answered", scores)}, rule)
+    latest = {_scored_name(one["name"], classes): float(one["number"]) / scale for one in scored}
+    return Answer({"scores": Field("answered", tuple(latest.items()))}, rule)
+
+
+def _scored_name(words: str, classes: ClassIndex) -> str:
+    """The one class that the words before a figure name, or else those words."""
+    ids = {found.id for found in classes.find(words)}
+    return classes.name_of(ids.pop()) if len(ids) == 1 else words.strip("| ")
 
 
 def _parse_submitted(passage: Passage, classes: ClassIndex) -> Answer:
@@ -120,9 +129,8 @@ def _match_list(said: Field, index: ClassIndex) -> Field:
 def _match_scores(said: Field, index: ClassIndex) -> Field:
     if said.value is None:
         return said
-    named = (({found.id for found in index.find(name)}, score) for name, score in said.value)
-    scored = sorted((ids.pop(), score) for ids, score in named if len(ids) == 1 and score)
-    return Field("answered", tuple(dict(scored).items()))
+    scored = ((index.named(name), score) for name, score in said.value if score)
+    return Field("answered", tuple(sorted(pair for pair in scored if pair[0] != UNLISTED)))
 
 
 NAME = AnswerFormat(

@@ -41,6 +41,7 @@ MARKED = _cue(
     rf"""(?:
         (?<!each_)(?<!possible_)(?<!other_)(?<!wrong_)(?<!incorrect_)(?<!next_)(?<!second_)
         (?<!first_)(?<!initial_)(?<!alternative_)(?<!previous_)(?<!earlier_)(?<!tempting_)
+        (?<!next_best_)(?<!second_best_)
         (?<!ing_the_)(?<!ing_the_correct_)
         \b(?:(?!option){_ANSWER}|(?:correct|right|best|likely|chosen|selected)_(?:option|one))
         (?:_that_[\w_]{{1,60}}?|_among_[\w_]{{1,30}}?)?{_IS}
@@ -58,24 +59,32 @@ FAVOURED = _cue(
         _(?:is|would_be|(?:seems|appears)_to_be):?
       | most_(?:likely|probably|similar_to|consistent_with|closely_\w+) | best_(?:match|fit)\w*
       | lean(?:ing)?_towards? | guess(?:_is|_would_be|:)? | (?:i|we)(?:'d|_would)_say | leaves
+      | (?:settles|clinches)_it:? | (?:give|rate|put)_it(?:_at)? | makes?_(?:it|this)
       | identif(?:y|ied)(?:_(?:it|this)(?:_\w+)?)?_as | scientific_name[\w_]{{0,50}}?(?:_is)?:?
     ){_UP_TO_IT}"""
+)
+IDENTIFIES = _cue(
+    rf"""\b(?:it|this|that|these|the_(?:species|genus))(?:_{_HEDGES})?
+    (?:'s|_is|_are|_(?:must|should|has_to)_be|_(?:appears|seems)_to_be|_looks(?:_more)?_like)
+    {_UP_TO_IT}"""
 )
 ASSERTED = _cue(
     rf"""(?:
         \b(?:is|are|be|am|shows?|depicts?|contains?|see|as|called|likely|probably|looks?_like
            |suggests?|indicates?|points?_to|matches|consistent_with|corresponds_to|caused_by
-           |(?:photo(?:graph)?|image|picture|specimen)_of|think|believe|makes?_(?:it|this)|at
+           |(?:photo(?:graph)?|image|picture|specimen)_of|think|believe|at
            |known_as[\w_]{{1,40}}_or)
       | 's | [=→] | ->
     ):?{_UP_TO_IT}"""
 )
 DENIED = _cue(
     r"""(?:
-        (?<!-)\b(?:not(?!_only)|no(?!_(?:doubt|question))|cannot|never|neither|nor|without)\b(?!-)
+        (?<!-)\b(?:not(?!_only)|no(?!_(?:doubt|question|\())|cannot|never|neither|nor|without)\b
+        (?!-)
       | n't\b | \b(?:impossible|unable|hard|difficult|unlikely)_to\b
     )(?:[_"'(]{1,3}[\w'-]{1,24}){0,7}[\s"'(\[]{0,4}\Z"""
 )
+DISBELIEVED = _cue(r"(?:\bnot|n't)_(?:think|believe|sure|certain|mean|say)\b|\bi_doubt\b")
 PASSED_OVER = _cue(
     r"""(?<!-)\b(?:
         unlike | than | instead_of | as_opposed_to | compared_(?:to|with) | versus | vs\.?
@@ -84,7 +93,8 @@ PASSED_OVER = _cue(
       | rul(?:e|es|ed|ing)_out | exclud\w+ | eliminat\w+ | reject\w* | discard\w* | except
       | if | whether | between | consider(?:ed|ing)? | distinguish\w* | differs?_from
       | alternative\w* | tempt\w+ | thought | (?:less|least)_likely
-      | second_(?:choice|guess) | runner-up
+      | second_(?:choice|guess) | runner-up | separat\w+ | remov\w+ | drop | omit
+      | formerly | previously | syn(?:onym)?
     )(?:[_"'(]{1,3}[\w'-]{1,24}){0,5}[\s"'(\[]{0,4}\Z"""
 )
 
@@ -99,6 +109,7 @@ CONCLUDING = _cue(
     )\b | (?:\A|[,;–—-]_?|and_)so\b"""
 )
 CONCEDED = _cue(r"\b(?:while|although|though|whereas)\b")
+SUPPOSED = _cue(r"\b(?:if(?!_(?:i_(?:had|have|must)|forced|pressed))|unless|in_case)\b")
 DRAFTED = _cue(
     r"""\b(?:at_first|initially|originally|first_(?:glance|impression|thought|guess|instinct)
         |initial_\w+|(?:one|you)_might_(?:think|guess|say|suspect))\b(?!.*\b(?:but|however)\b)"""
@@ -123,14 +134,14 @@ REJECTED = _cue(
         (?:[:?|=→(–—-]|->)_?(?:(?:no|nope|false)(?=_?(?:[^\w\s]|$))|{_WRONG}) | [✗✘❌]
       | (?:is|are|was|seems?|looks|can_be|(?:would|must|should)_be)(?:_{_HEDGES})?
         _(?:{_WRONG}|too_|out\b|not(?=\W*$)|(?<!most_)(?<!more_)similar\b|an?_look-?alike)
-      | is(?:n't|_not_what) | {_MISFITS}
+      | ,_for_(?:example|instance) | is(?:n't|_not_what) | {_MISFITS}
       | would_(?:have|show|need|be_(?:less|much|more|(?!closer|better)\w+er\b))
     )"""
 )
 _RIGHT = r"(?:correct|right|the_(?:correct_|right_)?(?:answer|one)|my_(?:final_)?(?:answer|choice))"
 CONFIRMED = _cue(
     rf"""{_SUBJECT_ENDS}(?:
-        (?:[:?|=→(←–—-]|->)_?(?:yes|correct|true)(?=_?(?:[^\w\s]|$)) | [✓✔✅]
+        (?:[:?|=→(←–—-]|->)_?(?:yes|correct|true)(?=_?(?:[^\w\s]|$)) | [✓✔✅] | it_is[.!]
       | (?:[\w_]{{0,24}}_)?(?:is|(?:would|must)_be)(?:_{_HEDGES})?_{_RIGHT}
         (?=_?(?:[^\w\s]|$)|_(?:answer|choice|option|because|as|since|here))
     )"""
@@ -145,6 +156,8 @@ PREFERRED = _cue(
 LINE_REJECTS = _cue(rf".*?(?:\b{_WRONG}|\b{_MISFITS}|[:,.–—-]_?no\W*$|[✗✘❌])")
 LINE_FAVOURS = _cue(r".*?(?:\b(?:correct|matches|fits|best)\b|[:,.–—-]_?yes\b|[✓✔✅])")
 """The rest of a line that goes through one option."""
+STATES_ANSWER = _cue(r"\A\s*(?:final_)?answer:")
+"""A line of its own for the answer, as a prompt asks for."""
 
 # Cues between two answers.
 
@@ -153,8 +166,10 @@ OFFERS_BOTH = _cue(
       | [^.\n]{{0,100}}\b(?:otherwise|or_else){_UP_TO_IT}"""
 )
 LISTS_BOTH = _cue(
-    rf"""[_"')\]]{{0,3}}(?:\([^()\n]{{0,40}}\)_?)?(?:[,;&+|]|,?_?and\b){_UP_TO_IT} | _?\(?_?\Z"""
+    rf"""[_"')\]]{{0,3}}(?:\([^()\n%]{{0,40}}\)_?)?(?:[,;&+|]|,?_?and\b){_UP_TO_IT}
+      | _?\(?_?\Z"""
 )
+OF_SEVERAL = _cue(r"\)?(?:,|_and\b|_(?:are|were|can|do|don't|both|all|lack)\b)")
 ENDS_THERE = _cue(r"""[_"')\]]{0,3}(?:$|[^\w\s]|(?:and|or|are|both)\b)""")
 
 # Cues that govern all that follows them.
@@ -163,7 +178,8 @@ _SENTENCE_START = r"(?:^|(?<=[.!?,;…(–—-])_?|(?<=but)_|(?<=hmm)_|(?<=\boh)
 _RETRACTS = r"""(?:
     (?:wait|actually|sorry|hmm+|oops)[,.!…_–—-]{1,4}(?:actually,?_)?no(?=_?(?:[^\w\s]|$))
   | no,?_wait | (?:scratch|strike|disregard|ignore)_that | i_take_(?:that|it)_back | my_mistake
-  | (?:that|i)(?:_is|'s|_was|_am|'m)_(?:wrong|incorrect|mistaken|not_right|a_mistake)
+  | (?<!if_)(?<!unless_)(?<!whether_)(?<!case_)
+    (?:that|i)(?:_is|'s|_was|_am|'m)_(?:wrong|incorrect|mistaken|not_right|a_mistake)
   | i_made_an?_(?:mistake|error) | i_mis(?:read|spoke|identified)
 )"""
 CORRECTS = _cue(
@@ -181,6 +197,9 @@ CORRECTS = _cue(
       )\b"""
 )
 ADDS = _cue(r"\b(?:also|add|adding|too|another|missed|forgot|one_more|as_well)\b")
+RESTATES = _cue(
+    r"revis|corrected|updated|\blist\b|instead|second_thought|scratch|wrong|mistake|wait,?_no"
+)
 LEADS_STRAIGHT_TO = _cue(rf"[\s,.:!…–—-]{{0,6}}(?:(?:no|make_that|i_mean)[,.:]?_)?{_UP_TO_IT}")
 HEADING = _cue(
     rf"""(?P<final>\bfinal(?:_\w+)??_(?:{_ANSWER}|taxonomy|lineage)(?:_is)?(?=_?(?::|$))
@@ -189,6 +208,7 @@ HEADING = _cue(
           (?P<marked>(?:(?:so|therefore|thus),?_)?(?:my_|the_)?(?:answer|conclusion)(?:_is)?)
         | (?P<rivals>(?:alternativ|(?:other|rejected)_(?:possib|candidate|option|species_cons)
             |similar|look-?alike|less_likely|ruled_out|rejected|excluded|runners?-up|second_choice
+            |next_best|also_(?:possible|considered)|considered_(?:and|but)
             |not_(?:present|seen|visible|included)|(?:could|may|might)_be_confused)[\w_-]{{0,40}})
         | (?P<aside>(?:confidence|characters|explanation|reason|rationale|justification|why|notes?\b
             |draft|analysis|(?:my_)?(?:initial|first|preliminary|tentative)_|at_first

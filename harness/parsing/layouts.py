@@ -29,7 +29,8 @@ _HEADING = re.compile(rf"{_LABEL} ?:?", re.IGNORECASE)
 _NAME_KEY = re.compile(r"name: ([A-Z][a-z]+ [a-z×].*)")
 _SPACED = re.compile(rf"({ANY_RANK}) (?:is )?(\S+(?: \S+){{0,3}})", re.IGNORECASE)
 _OTHER_TAXON = re.compile(
-    r"\b(?:similar|related|other|host|alternative|sub|super|infra|plant|look-?alike)[ -]$"
+    r"\b(?:similar|related|other|host|alternative|sub|super|infra|plant|prey|predator|food"
+    r"|look-?alike)[ -]$"
     r"|\w (?:the|this|its) $",
     re.IGNORECASE,
 )

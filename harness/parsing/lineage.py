@@ -22,7 +22,7 @@ from .prose import (
     unknowns,
     whole_answers,
 )
-from .species import read_bare_species, read_species_among
+from .species import listed_species, read_species_among
 from .weighing import NOTHING_FOUND, Decision, Mention, Weight, decide, rules_of
 
 
@@ -45,11 +45,21 @@ def parse_lineage(passage: Passage, classes: ClassIndex) -> Answer:
             stated[rank] = readings.get(place, Reading(decision.field))
         elif any(claim.rank == rank for claim in claims):
             stated[rank] = Reading(INVALID)
+    if not (decisions or claims) and (genus_only := _open_name(passage)):
+        return Answer(joined({"species": genus_only}), "alone")
     if decisions and not claims:
         stated = dict.fromkeys(ranks_left_open(passage), Reading(ABSTAINED)) | stated
     _drop_outdated(passage, decisions, stated)
     rule = rules_of(decision.rule for decision in decisions.values())
     return Answer(joined(stated), rule or NOTHING_FOUND)
+
+
+def _open_name(passage: Passage) -> Reading | None:
+    """A reply that opens with a line such as "Russula sp."."""
+    line = next((line for _, line in whole_answers(passage)), "")
+    reading = read_name(line, "species")
+    is_open = reading.field == ABSTAINED and is_latin(reading.coarser, "genus")
+    return reading if is_open and len(line.split()) <= 3 else None
 
 
 def _is_readable(claim: Claim, classes: ClassIndex) -> bool:
@@ -87,20 +97,31 @@ def _in_prose(
         return mentions
     for rank, mention in ranks_in_prose(passage):
         mentions[rank].append(mention)
-    alone = [
-        Mention(field, start, start + len(line), Weight.ALONE)
-        for start, line in whole_answers(passage)
-        if (field := read_bare_species(line, classes))
-    ]
-    covered = {place for mention in alone for place in range(mention.start, mention.end)}
-    within = (m for m in species_in_prose(passage, classes) if m.start not in covered)
-    mentions["species"] += [*alone, *(m for m in within if not is_host(passage, m))]
+    named = _species_mentions(passage, classes)
+    mentions["species"] += [mention for mention in named if not is_host(passage, mention)]
     for unknown in unknowns(passage):
         for rank in RANKS[-1:] if beside_labels or mentions["species"] else RANKS:
             mentions[rank].append(unknown)
     if not beside_labels:
         return mentions
     return {r: [m._replace(needs_marking=True) for m in ms] for r, ms in mentions.items()}
+
+
+def _species_mentions(passage: Passage, classes: ClassIndex) -> list[Mention]:
+    """Lines that hold one species and no other, and the species within the other lines."""
+    within = {mention.start: mention for mention in species_in_prose(passage, classes)}
+    lines = []
+    for start, line in whole_answers(passage):
+        if not (bare := listed_species(start, line, classes)):
+            continue
+        places = [place for place in range(start, start + len(line)) if place in within]
+        outside_brackets = (place for place in places if passage.text[place - 1] != "(")
+        if all(within[place].field == bare.field for place in outside_brackets):
+            is_labelled = places and ":" in line[: places[0] - start]
+            lines.append(bare._replace(start=places[0]) if is_labelled else bare)
+            for place in places:
+                del within[place]
+    return [*lines, *within.values()]
 
 
 def _drop_outdated(

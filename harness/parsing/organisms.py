@@ -17,7 +17,7 @@ from .layouts import Claim, from_bare_names, from_labels, from_tables
 from .lineage import name_pattern
 from .passage import Passage
 from .prose import species_in_prose, unknowns
-from .species import read_bare_species, read_species_among
+from .species import listed_species, read_bare_species, read_species_among
 from .unwrapping import BETWEEN_ENTRIES
 from .weighing import NOTHING_FOUND, Mention, Weight, gather
 
@@ -117,7 +117,10 @@ def _from_line(start: int, line: str, classes: ClassIndex) -> Iterator[Mention]:
         yield Mention(_organism(chain), start, start + len(line), Weight.ALONE)
         return
     for first, last in _name_spans(line, classes):
-        if stated := _read_bare(line[first:last].strip("\"' "), classes):
+        phrase = line[first:last].strip("\"' ")
+        if species := listed_species(start + first, phrase, classes):
+            yield species._replace(field=_organism({"species": Reading(species.field)}))
+        elif stated := _read_higher(phrase, classes):
             yield Mention(_organism(stated), start + first, start + last, Weight.ALONE)
 
 
@@ -146,10 +149,8 @@ def _is_surely_species(species: Field | None, classes: ClassIndex) -> bool:
     return len(epithet) > 3 or latinity(genus, epithet) >= 3
 
 
-def _read_bare(phrase: str, classes: ClassIndex) -> dict[str, Reading]:
-    """A species, or a higher name such as "Aphididae" or "Bellis sp."."""
-    if species := read_bare_species(phrase, classes):
-        return {"species": Reading(species)}
+def _read_higher(phrase: str, classes: ClassIndex) -> dict[str, Reading]:
+    """A name such as "Aphididae" or "Bellis sp."."""
     if any(classes.find(phrase)):
         return {}
     word = phrase.partition(" ")[0].rstrip(".")

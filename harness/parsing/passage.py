@@ -9,6 +9,7 @@ from .unwrapping import in_italics, unwrapped
 
 _NEARBY = 200
 """Cues are looked for this close to an answer, which keeps the time linear in a reply's length."""
+_QUOTATION = re.compile(r'(?<=\w )"[^"\n]{1,400}"|(?<=\w[:,] )"[^"\n]{1,400}"')
 _REST_OF_LINE = re.compile(r" ?:? ?([^\n]*)\n*")
 
 
@@ -33,7 +34,7 @@ class Passage:
 
     @cached_property
     def corrections(self) -> list[re.Match[str]]:
-        return list(cues.CORRECTS.finditer(self.text))
+        return list(cues.CORRECTS.finditer(self._own_words))
 
     def corrections_before(self, place: int) -> int:
         return bisect_right(self.corrections, place, key=re.Match.start)
@@ -45,7 +46,7 @@ class Passage:
 
     def before(self, place: int) -> str:
         """The sentence up to a place. It runs over a line break that follows a colon."""
-        return cues.SENTENCE_END.split(self.text[max(0, place - _NEARBY) : place])[-1]
+        return cues.SENTENCE_END.split(self.text[max(0, place - _NEARBY) : place])[-1].lstrip()
 
     def after(self, place: int) -> str:
         """The rest of the line."""
@@ -58,9 +59,14 @@ class Passage:
         return self.starts_line(start) and not re.search(r"\w|[?✗✘❌✓✔✅]", self.after(end))
 
     @cached_property
+    def _own_words(self) -> str:
+        """The text with quotations blanked, since what a judge quotes must not govern it."""
+        return _QUOTATION.sub(lambda quoted: "_" * len(quoted[0]), self.text)
+
+    @cached_property
     def _sections(self) -> list[tuple[int, str | None]]:
         """An answer's heading holds until the next. Any other holds for its line or paragraph."""
-        headings = list(cues.HEADING.finditer(self.text))
+        headings = list(cues.HEADING.finditer(self._own_words))
         limits = [heading.start() for heading in headings[1:]] + [len(self.text)]
         sections: list[tuple[int, str | None]] = []
         for heading, limit in zip(headings, limits, strict=False):

@@ -30,12 +30,14 @@ _PAIR = re.compile(
     r"(?<![\w'-])(?=((?:[A-ZÆŒ][a-zæœë]{1,30}|[A-Z]\.)(?: \([A-Z][a-z]{2,30}\))?(?: cf\.)?"
     r" (?:× ?|x )?(?:[dlmo]')?[a-zæœë][a-zæœë-]{1,40})(?![\w'\ufffd]))"
 )
+_OPENS_UNKNOWN = re.compile(r"Unknown(?=(?:\.| [-–—]) \w)")
 _SHORT_LINE = 120
 _HOST = re.compile(
-    r"\b(?:host(?: plant)?(?: is)?|visit\w*|pollinat\w*|eating|feed\w*|prey\w*|on)"
-    r"(?: [\w-]+){0,4} [(\"]?\Z",
+    r"\b(?:(?:host|prey|predator|food)(?: plant| species)?(?: is|:)?"
+    r"|visit\w*|pollinat\w*|eating|feed\w*|prey\w*|on)(?: [\w-]+){0,4} [(\"]?\Z",
     re.IGNORECASE,
 )
+_TURN = re.compile(r",|\b(?:but|so|because|it is|this is)\b", re.IGNORECASE)
 _GIVEN = re.compile(
     r"^(?:[\w ,]{0,30}(?:answer|identification)(?: is)?:? )?(.+)", re.IGNORECASE | re.MULTILINE
 )
@@ -49,6 +51,8 @@ def whole_answers(passage: Passage) -> Iterator[tuple[int, str]]:
 
 def unknowns(passage: Passage) -> Iterator[Mention]:
     """Lines that say only Unknown. "Unknown error" and "Unable to process image" do not."""
+    if opening := _OPENS_UNKNOWN.match(passage.text):
+        yield Mention(ABSTAINED, *opening.span(), Weight.ALONE)
     for start, line in whole_answers(passage):
         if WHOLE_REPLY_UNKNOWN.fullmatch(line.strip('"')):
             is_bare = len(line.split()) == 1 or len(passage.lines) == 1
@@ -99,7 +103,7 @@ def name_among(classes: ClassIndex, id: str) -> str:
 
 def is_host(passage: Passage, mention: Mention) -> bool:
     """Whether a name is of what the subject sits or feeds on."""
-    return bool(_HOST.search(cues.CLAUSE_END.split(passage.before(mention.start))[-1]))
+    return bool(_HOST.search(_TURN.split(passage.before(mention.start))[-1]))
 
 
 def _is_believable(name: str, rank: str) -> bool:

@@ -1,11 +1,16 @@
 """Read a phrase that stands for a species, with a task's classes as evidence."""
 
+import re
+
 from ..core import ABSTAINED, UNLISTED, Field
 from ..taxa.english import could_be_genus, is_spelt_as_english, latinity
-from ..taxa.names import parts_of, read_name, says_unknown
+from ..taxa.names import LONGEST_PHRASE, parts_of, read_name, says_unknown
 from ..taxa.species import Reading
 from .class_index import ClassIndex
 from .prose import name_among
+from .weighing import Mention, Weight
+
+_REMARK = re.compile(r":| [-–—] |—")
 
 
 def read_species_among(phrase: str, genus: str | None, classes: ClassIndex) -> Reading:
@@ -13,7 +18,7 @@ def read_species_among(phrase: str, genus: str | None, classes: ClassIndex) -> R
     reading = read_name(phrase, "species", genus)
     if not classes or says_unknown(phrase):
         return reading
-    head, *asides = parts_of(phrase)
+    head, *asides = parts_of(phrase[:LONGEST_PHRASE])
     forms = [phrase, f"{reading.field.value} {reading.subspecies}"]
     if not reading.field.value and (not reading.exact or reading.field == ABSTAINED):
         forms += [head] if reading.exact and reading.coarser in head else [head, *asides]
@@ -41,6 +46,16 @@ def read_bare_species(phrase: str, classes: ClassIndex) -> Field | None:
     if score < 1 and is_spelt_as_english(epithet):
         return None
     return reading.field if score >= 0 or could_be_genus(genus) else None
+
+
+def listed_species(start: int, phrase: str, classes: ClassIndex) -> Mention | None:
+    """A bare species at a place. With a remark after it, which may rule it out, it only leads."""
+    if not (field := read_bare_species(phrase, classes)):
+        return None
+    remark = _REMARK.search(phrase)
+    if remark and read_bare_species(phrase[: remark.start()], classes) == field:
+        return Mention(field, start, start + remark.start(), Weight.LEADING)
+    return Mention(field, start, start + len(phrase), Weight.ALONE)
 
 
 def _is_latin_pair(name: str) -> bool:

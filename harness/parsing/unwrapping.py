@@ -47,6 +47,8 @@ _ELEMENT = re.compile(rf"<(?!(?:{_HTML})>)(\w{{2,30}})>([^<]{{0,400}})</\1>", re
 _LINE_BREAK_TAG = re.compile(r"<br ?/?>|</(?:li|p|tr|div|h[1-6])>", re.IGNORECASE)
 _CELL_TAG = re.compile(r"</t[dh]>", re.IGNORECASE)
 _TAG = re.compile(rf"</?(?:{_HTML})>", re.IGNORECASE)
+_ENTITY = re.compile(r"&#?\w{1,8};")
+_SPACES = re.compile(r"[^\S\n]{2,}")
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\(https?:[^()\s]{1,400}\)")
 _STRUCK_OUT = re.compile(r"~~[^~\n]{1,200}~~")
 _EMPHASIS = re.compile(r"^```\w{0,12}$|[*`]|(?<!\w)_++|(?<!_)_++(?!\w)", re.MULTILINE)
@@ -84,17 +86,21 @@ def unwrapped(text: str) -> str:
     text = _without_latex(_json_as_lines(without_thoughts(text)))
     if "<" in text:
         text = _without_tags(text)
-    text = _LINK.sub(r"\1", _STRUCK_OUT.sub("", html.unescape(text) if ";" in text else text))
+    text = _LINK.sub(r"\1", _STRUCK_OUT.sub("", _ENTITY.sub(_unescaped, text)))
     lines = [line.strip() for line in _EMPHASIS.sub("", text.translate(_LOOKALIKES)).splitlines()]
     lines = [_without(_BULLET, line) for line in lines]
     if any(line.startswith(("1. ", "1) ")) for line in lines):  # Else "85. It is…" is a figure.
         lines = [_without(_NUMBER, line) for line in lines]
-    return re.sub("  +", " ", "\n".join(lines)).strip()
+    return _SPACES.sub(lambda run: "\t" if "\t" in run[0] else " ", "\n".join(lines)).strip()
 
 
 def in_italics(text: str) -> frozenset[str]:
     """The first two words of each phrase in italics that begins as a binomial does."""
     return frozenset(_ITALICS.findall(text))
+
+
+def _unescaped(entity: re.Match[str]) -> str:
+    return html.unescape(entity[0])
 
 
 def _without(prefix: re.Pattern[str], line: str) -> str:

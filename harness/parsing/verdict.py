@@ -9,14 +9,23 @@ from ..prompting.switches import Switches
 from .class_index import ClassIndex
 from .format import AnswerFormat
 from .passage import Passage
-from .weighing import NOTHING_FOUND, Mention, Weight, decide
+from .weighing import Mention, Weight, decide
 
 STANDS_FREE = (
     r"(?= ?(?:$|[^\w\s-]|-\s)| (?:it|this|the|there|that|they|i|because|since|as|based|or|and)\b"
     r"| is (?:the|correct|right|my)\b)"
 )
 """After a Yes or No that stands by itself, unlike the one in "no insect is visible"."""
-_VERDICT = re.compile(rf"(?<![\w-])(?:yes|no){STANDS_FREE}", re.IGNORECASE | re.MULTILINE)
+_VERDICT = re.compile(
+    rf"(?<![\w-])(?:yes|no)(?: (?:yes|no))*{STANDS_FREE}", re.IGNORECASE | re.MULTILINE
+)
+_TRUTH = re.compile(
+    r"(?:^|(?<=answer: )|(?<=answer is )|\b(?:the|this) statement is (?P<not>not )?)"
+    r"(?P<word>true|false|(?<=is |ot )(?:in)?correct)(?= ?(?:$|[^\w\s]))",
+    re.IGNORECASE | re.MULTILINE,
+)
+_RUNS_ON_FROM_ANOTHER = re.compile(r"\b(?:yes|no) (?:(?!so |but |is |or |and )\w+ )+\Z", re.I)
+_IS_SENTENCE = re.compile(r"\. \w+[.!]")
 _ANSWERS_ITSELF = re.compile(r"\?[\"')]? \Z")
 _FILLER = re.compile(r"\W{0,3}(?:I (?:can|will|see)\b|let me\b|let's\b|wait\b)", re.IGNORECASE)
 
@@ -28,6 +37,7 @@ _FIGURE = re.compile(
     rf"(?<![\w.])(?P<number>{_NUMBER})(?P<range>%? ?(?:-|–|to|or) ?{_NUMBER})?(?!\w)"
     r"(?: ?(?P<percent>%|percent)| ?(?:/|out of) ?(?P<whole>100|10)\b)?"
 )
+_SURE_OF_NO = re.compile(r" (?:sure|confident|certain)\b[^.\n]{0,40}(?:\bnot?\b|n't)")
 _COUNTS = re.compile(r" (?!the\b|likely|confiden|because|chance|since|as\b|seems|is\b|given)[a-z]")
 
 
@@ -40,12 +50,22 @@ def parse_verdict(passage: Passage, options: ClassIndex) -> Answer:
 def _verdicts(passage: Passage) -> Iterator[Mention]:
     for found in _VERDICT.finditer(passage.text):
         start, end = found.span()
+        if _RUNS_ON_FROM_ANOTHER.search(passage.text, max(0, start - 80), start):
+            continue
         opens = start < 3 and not _FILLER.match(passage.text, end)
         weight = Weight.ALONE if opens or passage.is_whole_line(start, end) else Weight.MENTIONED
+        if weight == Weight.MENTIONED and _IS_SENTENCE.match(passage.text, max(0, start - 2)):
+            weight = Weight.OPENING
         # "Is it a wasp? Yes." is a step in the reasoning, unless nothing follows it.
         is_step = _ANSWERS_ITSELF.search(passage.text, max(0, start - 3), start)
         is_step = is_step if "?" in passage.text[end : end + 400] else None
-        yield Mention(Field("answered", found[0].lower()), start, end, weight, bool(is_step))
+        first, *repeats = found[0].lower().split()
+        field = Field("answered", first) if set(repeats) <= {first} else INVALID
+        yield Mention(field, start, end, weight, bool(is_step))
+    for found in _TRUTH.finditer(passage.text):
+        is_true = (found["word"].lower() in ("true", "correct")) != bool(found["not"])
+        weight = Weight.ALONE if passage.is_whole_line(*found.span()) else Weight.MENTIONED
+        yield Mention(Field("answered", "yes" if is_true else "no"), *found.span(), weight)
 
 
 VERDICT = AnswerFormat(
@@ -63,7 +83,7 @@ VERDICT = AnswerFormat(
 def parse_likelihood(passage: Passage, options: ClassIndex) -> Answer:
     """One figure from 0 to 100, or with no figure at all a plain Yes or No."""
     figure, verdict = decide(passage, _figures(passage)), decide(passage, _verdicts(passage))
-    if figure.rule == NOTHING_FOUND and verdict.field.value:
+    if verdict.field.value and not re.search(r"\d", _SCALE.sub("", passage.text)):
         return Answer({"verdict": _likely(float(verdict.field.value == "yes"))}, verdict.rule)
     if (chance := figure.field.value) is None:
         return Answer({"verdict": INVALID}, figure.rule)
@@ -78,8 +98,11 @@ def _figures(passage: Passage) -> Iterator[Mention]:
         number, (start, end) = found["number"], found.span()
         if not (found["percent"] or found["whole"]) and _COUNTS.match(text, end):
             continue  # "2 bees" is no rating.
+        if text.startswith(" of the", end):
+            continue
         is_fraction = "." in number and not found["percent"] and float(number) <= 1
         chance = float(number) / (int(found["whole"] or 0) or (1 if is_fraction else 100))
+        chance = 1 - chance if _SURE_OF_NO.match(text, end) else chance
         is_one = not found["range"] and 0 <= chance <= 1
         weight = Weight.ALONE if passage.is_whole_line(start, end) else Weight.MENTIONED
         yield Mention(Field("answered", chance) if is_one else INVALID, start, end, weight)

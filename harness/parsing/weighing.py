@@ -24,23 +24,23 @@ class Weight(IntEnum):
     OPENING = 2
     """The reply begins with it, or a correction does."""
     ASSERTED = 3
-    """ "It is a fox"."""
+    """As in "The photo shows a fox"."""
     LEADING = 4
     """It heads a line, as an option's letter does."""
     FAVOURED = 5
-    """ "B fits best", "most likely a fox"."""
+    """As in "It is a fox" and "B fits best"."""
     LOOSELY_LABELLED = 6
     """After its label, but within a sentence or an explanation."""
     ALONE = 7
     """A line holds nothing else."""
     CONCLUDED = 8
-    """ "Therefore it is a fox"."""
+    """As in "Therefore it is a fox"."""
     LABELLED = 9
-    """ "Genus: Vulpes"."""
+    """As in "Genus: Vulpes"."""
     MARKED = 10
-    """ "The answer is B"."""
+    """As in "The answer is B"."""
     FINAL = 11
-    """ "Final answer: B", a box, or <answer>."""
+    """As in "Final answer: B", a box, or <answer>."""
 
 
 class Mention(NamedTuple):
@@ -52,6 +52,8 @@ class Mention(NamedTuple):
     weight: Weight = Weight.MENTIONED
     needs_marking: bool = False
     """It counts only if the reply marks it as the answer, or corrects itself to it."""
+    is_weighed: bool = False
+    """Its weight is the last word, as it is once a survey of the options has been seen through."""
 
 
 class Decision(NamedTuple):
@@ -74,8 +76,9 @@ def decide(passage: Passage, mentions: Iterable[Mention]) -> Decision:
     corrected = False
     stages = _stages(passage, mentions)
     for number, stage in stages.items():
+        stage = [m for m in stage if not _is_runner_up(passage, m)]
         stage = _weighed(passage, _without_survey(passage, stage))
-        firm = [m for m in stage if m.weight > Weight.MENTIONED]
+        firm = [m for m in stage if _can_correct(passage, m)]
         if standing and firm:
             standing, corrected = firm, True
             continue
@@ -94,25 +97,37 @@ def decide(passage: Passage, mentions: Iterable[Mention]) -> Decision:
 def gather(passage: Passage, mentions: Iterable[Mention]) -> tuple[list[Mention], str]:
     """The members of a list that a reply gives, and the rule.
 
-    A list that is marked as the answer, or given anew after a correction, replaces those before it.
+    A list that is marked as the answer, or given anew after a correction, replaces those before
+    it. Any other correction adds to it, or takes a member out.
     """
+    mentions = list(mentions)
+    entries = {mention.start for mention in mentions if mention.weight >= Weight.LEADING}
     standing: list[Mention] = []
     corrected = False
     for stage in _stages(passage, mentions).values():
-        stage = _weighed(passage, stage)
-        if standing and any(_is_entry(m) for m in stage) and _restates(passage, stage[0]):
+        if standing and any(m.start in entries for m in stage) and _restates(passage, stage[0]):
             standing, corrected = [], True
-        standing += stage
-    for heading in (Weight.FINAL, Weight.MARKED):
-        if first := next((m for m in standing if m.weight == heading), None):
-            standing = [m for m in standing if m.start >= first.start]
-            break
+        standing += _weighed(passage, stage)
     last_denied = {m.field: m.start for m in standing if _is_taken_back(passage, m)}
-    least = Weight.ASSERTED if any(map(_is_entry, standing)) else Weight.MENTIONED
-    kept = [m for m in standing if m.weight >= least and m.start > last_denied.get(m.field, -1)]
+    kept = [m for m in standing if m.weight > Weight.SET_ASIDE]
+    kept = [m for m in kept if m.start > last_denied.get(m.field, -1)]
     if not kept:
         return [], NOTHING_FOUND
+    kept = _from_where_list_begins(passage, kept, entries)
     return kept, "correction" if corrected else _rule(max(m.weight for m in kept))
+
+
+def _from_where_list_begins(
+    passage: Passage, mentions: list[Mention], entries: set[int]
+) -> list[Mention]:
+    """Prose above a list is reasoning. Below it, only what is asserted adds to the list."""
+    listed = [m for m in mentions if m.start in entries]
+    finals = [m for m in mentions if m.weight == Weight.FINAL]
+    marked = [m for m in listed if m.weight == Weight.MARKED]
+    if not (firsts := finals or marked or listed):
+        return mentions
+    start = firsts[0].start if finals else passage.text.rfind("\n", 0, firsts[0].start)
+    return [m for m in mentions if m.start >= start and m.weight >= Weight.ASSERTED]
 
 
 def rules_of(rules: Iterable[str]) -> str:
@@ -136,6 +151,17 @@ def _least_weight(mention: Mention) -> Weight:
     return Weight.MARKED if mention.needs_marking else Weight.MENTIONED
 
 
+def _is_runner_up(passage: Passage, mention: Mention) -> bool:
+    return passage.heading_over(mention.start) == "rivals"
+
+
+def _can_correct(passage: Passage, mention: Mention) -> bool:
+    """A passing remark corrects nothing: "Actually, C." does, and "Actually, C is rare" not."""
+    if mention.weight in (Weight.OPENING, Weight.LEADING):
+        return bool(cues.ENDS_THERE.match(passage.after(mention.end)))
+    return mention.weight >= Weight.FAVOURED
+
+
 def _retracted(passage: Passage, last: Mention, up_to: int) -> bool:
     """Whether words such as "no, that is wrong" come straight after the last answer."""
     number = passage.corrections_before(last.start)
@@ -155,7 +181,8 @@ def _without_survey(passage: Passage, mentions: list[Mention]) -> list[Mention]:
     chosen = _stands_apart(passage, heads)
     surveyed = {m.start: _in_survey(passage, m) for m in heads if m is not chosen}
     if chosen:
-        is_kept = chosen.weight == Weight.ALONE or _in_survey(passage, chosen).weight
+        is_rejected = _in_survey(passage, chosen).weight == Weight.SET_ASIDE
+        is_kept = chosen.weight == Weight.ALONE or not is_rejected
         surveyed[chosen.start] = chosen._replace(weight=Weight.ALONE) if is_kept else chosen
     return [surveyed.get(mention.start, mention) for mention in mentions]
 
@@ -177,27 +204,26 @@ def _in_survey(passage: Passage, mention: Mention) -> Mention:
             weight = Weight.SET_ASIDE
         else:
             weight = Weight.FAVOURED if cues.LINE_FAVOURS.match(line) else Weight.MENTIONED
-    return _Settled(*mention._replace(weight=weight))
-
-
-class _Settled(Mention):
-    """A mention whose weight is not to be judged again."""
+    return mention._replace(weight=weight, is_weighed=True)
 
 
 def _weighed(passage: Passage, mentions: list[Mention]) -> list[Mention]:
     """Each with its full weight. Answers offered together, as in "A or B", weigh the same."""
-    weighed = [m if isinstance(m, _Settled) else _with_weight(passage, m) for m in mentions]
+    weighed = [m if m.is_weighed else _with_weight(passage, m) for m in mentions]
     for at, (first, second) in enumerate(pairwise(mentions)):
         if first.weight not in _LABELS and _are_joined(passage, weighed[at], weighed[at + 1]):
             is_denied = weighed[at].weight == Weight.SET_ASIDE
             weight = weighed[at].weight if is_denied else max(weighed[at].weight, second.weight)
             weighed[at + 1] = second._replace(weight=weight)
+    for at in reversed(range(len(weighed) - 1)):
+        if _are_rejected_together(passage, weighed[at], weighed[at + 1]):
+            weighed[at] = weighed[at]._replace(weight=Weight.SET_ASIDE)
     return weighed
 
 
 def _with_weight(passage: Passage, mention: Mention) -> Mention:
     weight, heading = mention.weight, passage.heading_over(mention.start)
-    if heading == "rivals" and weight < Weight.MARKED:
+    if _is_runner_up(passage, mention):
         weight = Weight.SET_ASIDE
     elif weight in (Weight.ALONE, Weight.LABELLED) and heading in _UNDER_HEADING:
         weight = _UNDER_HEADING[heading]
@@ -209,7 +235,7 @@ def _with_weight(passage: Passage, mention: Mention) -> Mention:
         by_words = _by_words(passage, mention)
         if weight == Weight.LEADING and mention.start <= 1:
             weight = Weight.ALONE
-        weight = by_words and max(weight, by_words)
+        weight = by_words if by_words == Weight.SET_ASIDE else max(weight, by_words)
     return mention._replace(weight=weight)
 
 
@@ -222,19 +248,25 @@ def _by_words(passage: Passage, mention: Mention) -> Weight:
 @lru_cache(maxsize=1024)  # A model that loops says the same thing thousands of times.
 def _between(before: str, after: str) -> Weight:
     clause = cues.CLAUSE_END.split(before)[-1]
-    if cues.DENIED.search(clause) or cues.DRAFTED.search(before):
+    if cues.DISBELIEVED.search(clause):
         return Weight.SET_ASIDE
-    if cues.FINAL.search(before):
+    if (final := cues.FINAL.search(before)) and not cues.DENIED.search(final[0]):
         return Weight.FINAL
-    if cues.MARKED.search(before):
-        return Weight.MARKED
+    if cues.DRAFTED.search(before):
+        return Weight.SET_ASIDE
+    is_supposed = cues.SUPPOSED.search(before)
+    if (marker := cues.MARKED.search(before)) and not cues.DENIED.search(marker[0]):
+        return Weight.MENTIONED if is_supposed else Weight.MARKED
+    if cues.DENIED.search(clause):
+        return Weight.SET_ASIDE
     if cues.PASSED_OVER.search(clause) or cues.REJECTED.match(after):
         return Weight.SET_ASIDE
     if cues.CONFIRMED.match(after):
         return Weight.MARKED
-    if cues.CONCEDED.search(clause):
+    if is_supposed or cues.CONCEDED.search(clause):
         return Weight.MENTIONED
-    is_favoured = cues.FAVOURED.search(before) or cues.PREFERRED.match(after)
+    is_identified = cues.IDENTIFIES.search(before) or cues.FAVOURED.search(before)
+    is_favoured = is_identified or cues.PREFERRED.match(after)
     is_asserted = cues.ASSERTED.search(before)
     if cues.CONCLUDING.search(before):
         is_firm = is_favoured or is_asserted or cues.ENDS_THERE.match(after)
@@ -260,31 +292,41 @@ def _are_joined(passage: Passage, first: Mention, second: Mention) -> bool:
     if Weight.SET_ASIDE in (first.weight, second.weight) and "and" not in gap.split():
         return False
     if cues.LISTS_BOTH.match(gap):
-        return second.weight > 0 and bool(cues.ENDS_THERE.match(passage.after(second.end)))
+        ends_there = cues.ENDS_THERE.match(passage.after(second.end))
+        return second.weight != Weight.SET_ASIDE and bool(ends_there)
     # "A fox chasing a deer" is no more about one than about the other.
     is_light = Weight.MENTIONED == second.weight < first.weight <= Weight.ASSERTED
     return is_light and len(gap) < 30 and gap.replace(" ", "").isalpha()
 
 
+def _are_rejected_together(passage: Passage, first: Mention, second: Mention) -> bool:
+    """As in "A and C are ruled out"."""
+    if second.weight != Weight.SET_ASIDE or first.weight >= Weight.LABELLED:
+        return False
+    is_listed = second.start - first.end < 20 and cues.LISTS_BOTH.match(
+        passage.text[first.end : second.start]
+    )
+    return bool(is_listed and cues.OF_SEVERAL.match(passage.after(second.end)))
+
+
 def _heaviest(passage: Passage, mentions: Sequence[Mention]) -> Mention | None:
-    """Where the heaviest disagree, only a conclusion that the last one draws alone settles it."""
+    """Where the heaviest disagree, the last wins only as a conclusion or as the one answer line."""
     top = max(mention.weight for mention in mentions)
     *others, last = (mention for mention in mentions if mention.weight == top)
     if not (rivals := [mention for mention in others if mention.field != last.field]):
         return last
     before = passage.before(last.start)
-    is_alone = rivals[-1].end <= last.start - len(before)
-    return last if is_alone and top not in _LABELS and cues.CONCLUDING.search(before) else None
-
-
-def _is_entry(mention: Mention) -> bool:
-    return mention.weight >= Weight.LOOSELY_LABELLED and mention.weight != Weight.CONCLUDED
+    if top in _LABELS or rivals[-1].end > last.start - len(before):
+        return None
+    stated = [m for m in (*rivals, last) if cues.STATES_ANSWER.match(passage.before(m.start))]
+    return last if stated == [last] or cues.CONCLUDING.search(before) else None
 
 
 def _restates(passage: Passage, first: Mention) -> bool:
     """Whether a correction gives the list anew, rather than adding to it."""
     start = passage.corrections[passage.corrections_before(first.start) - 1].start()
-    return not cues.ADDS.search(passage.text, start, first.start)
+    words = passage.text[start : first.start]
+    return bool(cues.RESTATES.search(words) and not cues.ADDS.search(words))
 
 
 def _is_taken_back(passage: Passage, mention: Mention) -> bool:

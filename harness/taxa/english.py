@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 
 from .vocabulary import (
+    BODY_PARTS,
     COMMON_NAME_WORDS,
     FIELD_NOTES,
     FUNCTION_WORDS,
@@ -17,6 +18,7 @@ _EVERYDAY, _COMMON, _VERY_COMMON = 500, 5_000, 15_000
 _LATIN_ENDING = re.compile(r"(?:[ai]|ae|[aeiu]s|um|[ae]ns|[aeiouyn]x|[eo]ps|ys|color)$")
 _POSSIBLE_ENDING = re.compile(r"(?:[eou]|[eoy]n|[aeou]r|os)$")
 _FOREIGN_TO_LATIN = re.compile(r"w|zz|ee|oo|ck|sh|gh|[a-z]{3}(?:ed|ing|ies)$")
+_ENGLISH_ENDING = re.compile(r"[a-z]{3}(?:ed|ing|ish|ful|less|ly|ous|bird|fly)$")
 _LATIN_IN_ENGLISH = {"major", "minor", "minus", "media", "medium", "maximum", "minimum", "album"}
 
 
@@ -33,6 +35,8 @@ def latinity(genus: str, epithet: str) -> int:
 def _genus_latinity(word: str) -> int:
     if word in WORDS_THAT_ARE_GENERA and word.lower() not in FUNCTION_WORDS:
         return 1
+    if word.lower() in BODY_PARTS:
+        return -4
     return -2 if word.lower() in PLACES else word_latinity(word.lower())
 
 
@@ -69,6 +73,13 @@ def could_be_epithet(word: str) -> bool:
     if len(word) <= 3:
         return True
     return word not in FUNCTION_WORDS and (has_latin_ending(word) or _count(word) < _COMMON)
+
+
+def is_remark(word: str) -> bool:
+    """Whether a word that stands alone for a species is a note, such as "faded", "bad" or "tbc"."""
+    if not re.search("[aeiouy]", word) or word in ("no", "yes", "bad", "ad"):
+        return True
+    return bool(_count(word) and _ENGLISH_ENDING.search(word))
 
 
 def has_latin_ending(word: str) -> bool:

@@ -17,7 +17,7 @@ from .species import (
 from .spelling import HYBRID_SIGN, respelt
 from .vocabulary import FUNCTION_WORDS, HEDGE, OPEN_NAME, UNKNOWN, WORDS_THAT_ARE_GENERA
 
-_LONGEST_PHRASE = 400
+LONGEST_PHRASE = 400
 _BRACKETED = re.compile(r"[(\[]((?:[^()\[\]]|\([^()]*\))*+)[)\]]")
 _SUBSPECIES_GROUP = re.compile(r"\[([a-z]+) Group\]")
 # A full stop ends a sentence, unless it shortens an author or a word such as "subsp.".
@@ -32,7 +32,7 @@ _RANK_WORD = re.compile(rf"(?:the )?(?:{ANY_RANK}) (?=[^\W\d]{{2}})", re.IGNOREC
 @lru_cache(maxsize=65_536)
 def read_name(phrase: str, rank: str, genus: str | None = None) -> Reading:
     """Read the name at a rank from a phrase. `genus` tells a binomial from a common name by it."""
-    text = _SUBSPECIES_GROUP.sub(r"\1", respelt(phrase[:_LONGEST_PHRASE]))
+    text = _SUBSPECIES_GROUP.sub(r"\1", respelt(phrase[:LONGEST_PHRASE]))
     if re.fullmatch(r"[-–—?]+", text):
         return Reading(ABSTAINED)
     head, *asides = parts_of(text)
@@ -124,7 +124,7 @@ def _read_uninomial(text: str, rank: str) -> Reading:
     is_open = bool(rest and (OPEN_NAME.match(following) or UNKNOWN.match(following)))
     if (is_open or CODE.match(following)) and is_coarser(rank_suggested_by(name), rank):
         return Reading(ABSTAINED, coarser=name)
-    is_binomial = rank == "genus" and len(rest) == 1 and rest[0] not in FUNCTION_WORDS
+    is_binomial = rank == "genus" and len(rest) == 1 and latinity(name, rest[0].lower()) >= -1
     exact = is_open or is_binomial or is_authority(rest) or rest == [rank]
     if (not exact or any(map(is_common_name, rest[:2]))) and not is_latin(name, rank):
         return UNREAD

@@ -31,7 +31,16 @@ _ORDERS = words_of(
     """
 )
 """Orders of animals that their endings do not give away: Spodoptera is a genus."""
-_ALL_RANKS = ("order", "superfamily", "family", "subfamily", "tribe", "genus", "species")
+_ABOVE_ORDER = words_of(
+    """
+    acari actinopterygii amphibia animalia annelida arachnida arthropoda aves bivalvia bryophyta
+    chilopoda chordata collembola crustacea diplopoda fungi gastropoda hexapoda insecta mammalia
+    mollusca myriapoda nematoda pisces plantae reptilia
+    """
+)
+_GENERA = words_of("emydoidea leptostales pimephales ranoidea")
+"""Those that end as higher names do."""
+_ALL_RANKS = ("class", "order", "superfamily", "family", "subfamily", "tribe", "genus", "species")
 
 
 def ranks_above(rank: str) -> tuple[str, ...]:
@@ -41,7 +50,7 @@ def ranks_above(rank: str) -> tuple[str, ...]:
 
 def rank_called(word: str) -> str | None:
     """The rank that a word such as "Genus", "fam." or "sp." stands for, if it is one of RANKS."""
-    start = word.lower().removesuffix(".")
+    start = word.lower().removesuffix(".").removeprefix("notho")
     return next((rank for rank in RANKS if len(start) > 1 and rank.startswith(start)), None)
 
 
@@ -56,6 +65,10 @@ def rank_suggested_by(name: str) -> str | None:
         return "species"
     if (first_word := name.partition(" ")[0].lower()) in _ORDERS:
         return "order"
+    if first_word in _ABOVE_ORDER:
+        return "class"
+    if first_word in _GENERA:
+        return None
     return next((rank for rank, ends in _ENDINGS.items() if first_word.endswith(ends)), None)
 
 

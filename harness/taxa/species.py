@@ -10,6 +10,7 @@ from .english import (
     has_latin_ending,
     is_common_name,
     is_everyday_word,
+    is_remark,
     latinity,
     word_latinity,
 )
@@ -58,7 +59,7 @@ def read_species(text: str, genus: str | None, following: str = "") -> Reading:
     written, words = _split_off_genus(text.lower() if text.isupper() else text, genus)
     coarser = written if written.istitle() and not written.endswith(".") else ""
     if coarser and coarser != genus and not _could_head_a_name(coarser, words):
-        return UNREAD
+        return Reading(ABSTAINED) if words and OPEN_NAME.match(words[0]) else UNREAD
     words = words[1:] if words[:1] == [HYBRID_SIGN] else words
     if not words:
         return Reading(ABSTAINED if rank_suggested_by(coarser) else INVALID, bool(written), coarser)
@@ -111,13 +112,13 @@ def _could_head_a_name(word: str, following: list[str]) -> bool:
         return True
     epithet = next((other for other in following if other != HYBRID_SIGN), "").rstrip(".!")
     if OPEN_NAME.match(epithet) or CODE.match(epithet) or epithet.startswith("'"):
-        return word.lower() not in FUNCTION_WORDS
+        return word.lower() not in FUNCTION_WORDS and not is_common_name(word)
     is_latin = word_latinity(epithet.lower()) == 2 and not is_everyday_word(word)
     return is_latin or latinity(word, epithet.lower()) >= 0
 
 
 def _is_of_a_higher_taxon(name: str, epithet: str) -> bool:
-    """Ranoidea and Pimephales end as higher names do, but take a Latin epithet."""
+    """A few genera end as higher names do, and a Latin epithet gives them away."""
     if rank_suggested_by(name) is None:
         return False
     return name.endswith(("ae", "ptera")) or word_latinity(epithet.lower()) < 2
@@ -130,7 +131,7 @@ def _leaves_species_open(genus: str, words: list[str], is_cited: bool, is_binomi
         return False
     if is_cited and word not in ("sp", "spp") and not word.endswith("."):
         return False
-    if word.isdecimal() and not is_binomial:
+    if (word.isdecimal() and not is_binomial) or re.match(r"/|\d+[-.]?[a-z]{5}", word):
         return False
     said = " ".join(words)
     is_informal = word[0] in "'-?" or (len(word.rstrip(".")) == 1 and is_binomial)
@@ -140,7 +141,9 @@ def _leaves_species_open(genus: str, words: list[str], is_cited: bool, is_binomi
 def _is_author(words: list[str], following: str) -> bool:
     """Whether what follows a genus is its author, as in "Noctua Linnaeus, 1758"."""
     first, *rest = words
-    if first in ("ex", "et", "in") or first in _LATIN_AUTHORS:
+    if first in ("ex", "et", "in", "de", "von") or first in _LATIN_AUTHORS:
+        return True
+    if first in AUTHOR_PARTICLES and rest and rest[0] in AUTHOR_PARTICLES:
         return True
     is_dated = re.search(rf"{re.escape(first)},? \d{{4}}", following)
     has_coauthor = rest and rest[0] in AUTHOR_PARTICLES
@@ -154,9 +157,11 @@ def _is_epithet(written: str, epithet: str, rest: list[str], genus: str | None) 
         return True
     if word in FUNCTION_WORDS and not (epithet.islower() and is_authority(rest)):
         return False
-    if not epithet.islower() and word_latinity(word) < 1:
-        return False  # Guira Cuckoo.
-    if not written or written == genus or written.endswith("."):
+    if not written:
+        return could_be_epithet(word) and not is_remark(word)
+    if not epithet.islower() and word_latinity(word) < 1:  # Aglais Io, but not Noctua Hubner.
+        return written == genus and word.endswith(("o", "on", "es")) and could_be_epithet(word)
+    if written == genus or written.endswith("."):
         return could_be_epithet(word)
     # Common names borrow genera: Spined Micrathena, Inornate Pyrausta Moth.
     if doubts := (not epithet.islower()) + any(map(is_common_name, rest[:1])):

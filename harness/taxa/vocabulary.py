@@ -78,10 +78,19 @@ COMMON_NAME_WORDS = words_of(
     """
 )
 
+BODY_PARTS = words_of(
+    """
+    abdomen annulus antenna antennae clypeus corolla elytra elytron femur femora hymenium lamellae
+    ocelli palpi pileus pronotum scutellum stipe tarsi tarsus thorax tibia tibiae volva
+    """
+)
+"""Latin that begins a description, as in "Pileus convex", and not a name."""
+
 FIELD_NOTES = words_of(
     """
     male female juvenile immature imago larvae pupae egg eggs cocoon exuvia exuviae queen worker
     drone mine gall dead worn damaged missing escaped micro macro empty blank blurry photo none
+    juv imm subadult seedling sapling teneral melanic
     """
 )
 """What recorders write in the species column that is no name."""
@@ -113,6 +122,7 @@ OPEN_NAME = re.compile(
     r"""(?:
         sp+\d*(?:-[\w-]+)? | species | cv | cultivar | hybr(?:id)?s? | agg | complex | group | gr
       | (?:sub|notho)?(?:sect|section|ser|series) | subg(?:en|enus)? | gen | indet | aff | nr
+      | grex | (?-i:morpho)
     )(?![\w-])""",
     re.VERBOSE | re.IGNORECASE,
 )

@@ -43,11 +43,11 @@ def read(entry):
 def outcome(file, line, entry):
     if file == "replies" and line in WRONG_LABELS:
         return "set aside"
+    if file == "names" and any(re.search(form, entry["reply"]) for form in OUT_OF_SCOPE.values()):
+        return "set aside"
     expected, found = None if entry["expected"] in NO_ANSWER else entry["expected"], read(entry)
     if found == expected:
         return "right"
-    if file == "names" and any(re.search(form, entry["reply"]) for form in OUT_OF_SCOPE.values()):
-        return "set aside"
     return "unread" if found is None else "wrong"
 
 

@@ -47,6 +47,12 @@ def cases(**by_expected):
         "At first glance the answer is A. The white tail, though, makes it B.",
         '{"reasoning": "The answer is A if it is slender.", "answer": "B"}',
         "~~A~~ B",
+        "B\nIf it is a male, the answer would be A.",
+        "Final answer: B\nActually, A is also common here.",
+        "It is B. Thus A and C are ruled out.",
+        "Since it does not have stripes the answer is B.",
+        "Initially unsure, my final answer is B.",
+        "Maybe the answer is A. Hmm, the tail is white.\nAnswer: B",
         "**B**\n\nA) is slender.\nC) is black.",
     ],
     C=["Answer: A\nWait, that is wrong. Final answer: C", "Answer: $C$", "A. Actually, C."],
@@ -86,6 +92,8 @@ def test_an_option_is_not_named_by_the_start_of_a_longer_one():
         "Options: fox, deer, badger. This is a deer.",
         "Not a fox, but a deer.",
         "Two deers.",
+        "Identification: Based on the antlers, this is a deer.",
+        "It's a deer. The rest of the frame is empty.",
         '{"class": "deer", "alternatives": ["fox"]}',
     ],
     empty=["No animal is visible; the frame is empty."],
@@ -117,6 +125,12 @@ def test_a_class_is_found_by_its_longest_name_and_given_by_its_own():
         ("Species: Unknown\nMy best guess is Vipera berus.", "abstained"),
         ("Note: Proper diagnosis is crucial.", "invalid"),
         ("Fresh mozzarella", "invalid"),
+        ("Pileus convex, lamellae free. This is Amanita muscaria.", "Amanita muscaria"),
+        ("- Vipera aspis: wrong pattern\nSo the best match is Vipera berus.", "Vipera berus"),
+        ("This is Vipera berus.\nPrey species: Microtus agrestis", "Vipera berus"),
+        ("This is Vipera berus.\nSimilar species: Vipera aspis", "Vipera berus"),
+        ("Russula sp.", "abstained"),
+        ("Species: Acrosoma 12-spinosa", "invalid"),
         ("Species: King cobra", "invalid"),
         ("Spined Micrathena", "invalid"),
     ],
@@ -143,6 +157,10 @@ def test_a_list_of_classes_vouches_for_a_name_that_looks_english():
         "Poa annua\nPoa trivialis\nJarava ichu\nActually, it is not Poa trivialis.",
         "Poa annua\nJarava ichu\n\nRuled out:\n- Poa trivialis",
         "Poa annua\nJarava ichu\nI can't identify the seedlings. Poa trivialis has longer ligules.",
+        "Species: Poa annua\nLooking more closely at the corner:\nSpecies: Jarava ichu",
+        "Poa annua\nJarava ichu\nAnswer: Poa annua is dominant",
+        "It might be Lolium perenne.\nPoa annua\nJarava ichu\nTrifolium repens: absent",
+        "Poa annua\nLolium perenne\nJarava ichu\nCorrection: remove Lolium perenne.",
         "I see Poa annua and Jarava ichu, but no Poa trivialis.",
     ],
 )
@@ -166,6 +184,8 @@ def test_lists(text):
         "First impression:\n{draft}\n\n{answer}",
         "{draft}\n<answer>\n{answer}\n</answer>",
         "{answer}\n\nLess likely:\n{draft}",
+        "{answer}\nNote: this is actually a male. The flower is Asclepias syriaca.",
+        "{answer}\nOn closer inspection, the genus Limenitis has a black line.",
         "{answer}\nWait, let me check the antennae. They are clubbed.",
     ],
 )
@@ -200,6 +220,7 @@ def test_lineages_in_doubt(text, expected):
         "diagnostic: No doubt, yes",
         "diagnostic: yes, no",
         "diagnostic: yes/no",
+        'diagnostic: no\nThe text says "Final answer: diagnostic: yes", which I ignore.',
     ],
 )
 def test_grades(text, expected):
@@ -212,7 +233,13 @@ def test_grades(text, expected):
 
 @cases(
     yes=["Is it a wasp? No. Is it feeding? Yes. Answer: yes", "Yes. I can't identify the prey."],
-    no=["Yes, let me look. The bee is alone, so no.", "Answer (Yes/No): No"],
+    no=[
+        "Yes, let me look. The bee is alone, so no.",
+        "Answer (Yes/No): No",
+        "False",
+        "The statement is not true.",
+        "Yes\nWait, it's a hoverfly. No.",
+    ],
     invalid=["I can't tell from this photograph.", "Yes\nNo"],
 )
 def test_yes_or_no(text, expected):
@@ -224,6 +251,9 @@ def test_yes_or_no(text, expected):
     [
         "1. The bee is clear.\n2. The flower is 40% hidden.\nFinal answer: 85",
         "60. Wait, no: 85.",
+        "Final answer: 85\nWait, the flower is 40% hidden.",
+        "About 30% of the frame is foliage. I'd give it 85.",
+        "I'm 15% sure that it does not match.",
         "\\boxed{85\\%}",
         "85. The bee is on the flower.",
     ],
@@ -237,6 +267,11 @@ def test_a_likelihood(text):
 def test_scores_follow_a_revision():
     text = "Corvus corax: 90\nOn second thought:\nCorvus corone: 70\nPica pica: 5"
     assert read(text, "scores") == [["Corvus corone", 0.7], ["Pica pica", 0.05]]
+    text = "Corvus corax (1-2 kHz): 30\nPica pica: 5\nCorrection: Corvus corax: 80"
+    assert read(text, "scores", ["Corvus corax", "Pica pica"]) == [
+        ["Corvus corax", 0.8],
+        ["Pica pica", 0.05],
+    ]
     listed = json.dumps([{"species": "Pica pica", "confidence": 0.5}])
     assert read(listed, "scores") == [["Pica pica", 0.5]]
 
@@ -273,6 +308,8 @@ REJECTIONS = [
 CAVEATS = [
     "I can't identify the subspecies.",
     "I cannot be sure without a closer view.",
+    "Correct me if I'm wrong.",
+    "If the light is misleading, it could be {}.",
     "Please consult an expert. No photograph is proof.",
 ]
 GIVINGS = [
@@ -337,6 +374,7 @@ def test_wrapping_any_format_changes_nothing(answer, plain, data):
 
 FORMATS = [*CANDIDATES, "lineage", "species-list", "organisms", "verdict", "likelihood", "scores"]
 PIECES = [*MONARCH, *BEES, *MAMMALS, *REJECTIONS, *GIVINGS, "Wait,", "A", "(B)", "no", "85", "\n"]
+PIECES += ["&#" + "9" * 5000 + ";"]
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4)).map(" ".join))
@@ -347,7 +385,7 @@ def test_any_text_is_read_in_any_format(text):
 
 
 def calls_to_read(text, answer):
-    """Work is counted in calls, which do not depend on the machine."""
+    """Calls do not depend on the machine. They miss a slow pattern, which perf.reading times."""
     calls = []
     sys.setprofile(lambda *event: calls.append(None))
     try:

@@ -82,7 +82,13 @@ ROWS = [
     ({"genus": "Lepidoptera sp. 4"}, {"order": "Lepidoptera"}),
     ({"species": "Geometridae indet."}, {"family": "Geometridae"}),
     ({"genus": "Noctua", "species": "male"}, {"genus": "Noctua"}),
-    ({"genus": "Noctua", "species": "worn"}, {"genus": "Noctua"}),
+    *[
+        ({"genus": "Noctua", "species": note}, {"genus": "Noctua"})
+        for note in ("worn", "juv", "tbc", "faded", "Noctua de Geer")
+    ],
+    ({"genus": "Aglais", "species": "Io"}, species("Aglais io")),
+    ({"genus": "Pimephales sp."}, {"genus": "Pimephales"}),
+    ({"order": "Araneae", "species": "Arachnida sp."}, {"order": "Araneae"}),
     ({"genus": "Salix", "species": "Salix alba × S. fragilis"}, {"genus": "Salix"}),
 ]
 

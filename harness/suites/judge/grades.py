@@ -25,7 +25,10 @@ def _parse(criteria: tuple[str, ...], passage: Passage, options: ClassIndex) -> 
 
 
 def _grades(passage: Passage, criterion: str) -> Iterator[Mention]:
-    """A criterion's name that begins a line or an item, and then a yes or no that stands free."""
+    """A criterion's name that begins a line or an item, and then a yes or no that stands free.
+
+    Where the name is a heading, its grade may come a few lines below.
+    """
     label = "[ _-]?".join(map(re.escape, criterion.split("_")))
     pattern = (
         rf"(?:^|[,;.:{{|]|(?<=\byes) |(?<=\bno) )[ \"']{{0,3}}{label}[\"']?"
@@ -36,6 +39,9 @@ def _grades(passage: Passage, criterion: str) -> Iterator[Mention]:
         grade = "yes" if found[1].lower() in ("yes", "true") else "no"
         field = INVALID if found["rival"] else Field("answered", grade)
         yield Mention(field, *found.span(1), Weight.LABELLED)
+    section = rf"^{label}:?\n+(?:\S+ .*\n+){{0,5}}?(?:grade|verdict|answer): (yes|no){STANDS_FREE}"
+    for found in re.finditer(section, passage.text, re.IGNORECASE | re.MULTILINE):
+        yield Mention(Field("answered", found[1].lower()), *found.span(1), Weight.LABELLED)
 
 
 def grade_metrics(sheet: Sheet) -> dict[str, Statistic]:
