@@ -1,11 +1,11 @@
 """Tally a run's records, and say what a reader must know before trusting its scores."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..catalog.task import Task
-from ..core import Answer, Failure, Params, Record, Reply, Scored, counted, some_of
+from ..core import Answer, Failure, Params, Record, Reply, Sample, Scored, counted, some_of
 from ..parsing.format import MAX_REPLY_CHARS
 from ..stats.official import Undefined
 from ..stats.statistics import Statistic
@@ -20,7 +20,7 @@ _MOST_CAUSES = 5
 class Ledger:
     """The rows that metrics need and the tallies that warnings need, without the replies."""
 
-    def __init__(self, excerpt: Callable[[str], str]) -> None:
+    def __init__(self, task: Task) -> None:
         self.rows: list[Scored] = []
         self.statuses: Counter[str] = Counter()
         self.flaws: Counter[str] = Counter()
@@ -29,20 +29,22 @@ class Ledger:
         self.failures: dict[str, Failure] = {}
         """By sample, of those that were tried."""
         self.unread = {"invalid": Unread(), "partial": Unread()}
+        self.replies_read = 0
         self.cut_short = False
         self.ambiguous: set[str] = set()
         self.cost_usd: float | None = 0.0
         self._paid: set[int] = set()
-        self._excerpt = excerpt
+        self._task = task
 
     def noting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             self.statuses[record.status] += 1
+            self.replies_read += len(record.replies)
             self.ambiguous.update(record.sample.name_notes.get("ambiguous", ()))
             for key, reply in zip(record.keys, record.replies, strict=False):
                 self._note_reply(key, reply)
             if isinstance(result := record.result, Answer):
-                self.rows.append(Scored(record.sample, result, self._excerpt(record.text)))
+                self.rows.append(Scored(record.sample, result, self._task.excerpt(record.text)))
                 self._note_flaws(result, record)
             else:
                 self.cut_short |= result.kind in ("unasked", "fatal")
@@ -67,12 +69,19 @@ class Ledger:
             flaws[NEVER_ASKED] += 1
         elif answer.status == "invalid":
             self.unread["invalid"].note(record.sample.id, answer, last.text)
-        elif answer.status == "answered" and any(field.status == "invalid" for field in fields):
+        elif answer.status == "answered" and self._misses_a_part(answer, record.sample):
             flaws["partial"] += 1
             self.unread["partial"].note(record.sample.id, answer, last.text)
         flaws["long"] += len(last.text) > MAX_REPLY_CHARS
         flaws["bare"] += not last.logprobs
         flaws["unrated"] += any(f.value and f.confidence is None for f in fields)
+
+    def _misses_a_part(self, answer: Answer, sample: Sample) -> bool:
+        """Whether a field is unreadable. A known specimen's unlabelled ranks are not scored."""
+        unread = [name for name, field in answer.fields.items() if field.status == "invalid"]
+        if not unread or not self._task.answer.holds_lineage or sample.split == "novel":
+            return bool(unread)
+        return any(map(self._task.answer.expected(sample.target).get, unread))
 
 
 def caveats(ledger: Ledger, task: Task, params: Params) -> list[str]:
@@ -85,6 +94,16 @@ def caveats(ledger: Ledger, task: Task, params: Params) -> list[str]:
         *_odd_endings(ledger.odd_endings),
         *_mixed_models(ledger.served),
         *_ambiguous_names(sorted(ledger.ambiguous)),
+    ]
+
+
+def unreached_turns(ledger: Ledger, stored: int) -> list[str]:
+    """For a run of several turns, a warning if its journal holds more replies than were read."""
+    if (left := stored - ledger.replies_read) <= 0:
+        return []
+    return [
+        f"Not scored: {counted(left, 'reply', 'replies')} to later turns, since this version reads "
+        "no name in a turn before them. journal.jsonl still holds them."
     ]
 
 

@@ -24,7 +24,7 @@ from ..stats.official import Undefined
 from ..strategies.replay import replay
 from ..strategies.voting import voted
 from ..suites.judge.agreement import validated_scores
-from .caveats import Ledger, caveats, undefined_scores
+from .caveats import Ledger, caveats, undefined_scores, unreached_turns
 from .result import Result, summed_counts
 
 _STORED = "status counts served_models headline warnings notice taxonomy curves metrics"
@@ -69,20 +69,20 @@ class RunScoring:
 
     def score(self, journal: Journal, cost_usd: float | None) -> Result:
         """Write the records and scores anew. `cost_usd` is what this command spent."""
-        folder, task, ledger = self._folder, self._task, Ledger(self._task.excerpt)
+        folder, task, ledger = self._folder, self._task, Ledger(self._task)
         records, trouble = ledger.noting(self.records(journal)), None
         try:
             folder.write_records(records, task.shape.fields)
         except OSError as error:
             trouble = error
             deque(records, maxlen=0)  # The scores can still be shown.
-        result = self._result(ledger, cost_usd)
+        result = self._result(ledger, journal.reply_count, cost_usd)
         if trouble := trouble or self._save(result, ledger.cost_usd):
             cause = trouble.strerror or trouble
             log.warning(f"The scores could not be saved in {folder.path} ({cause}).")
         return result
 
-    def _result(self, ledger: Ledger, cost_usd: float | None) -> Result:
+    def _result(self, ledger: Ledger, stored: int, cost_usd: float | None) -> Result:
         task, info, sheet = self._task, self._info, Sheet(ledger.rows)
         notice, nothing = task.manifest.notice, Undefined("no answer holds what it needs")
         scores = all_scores(task.scorers, sheet) or dict.fromkeys(task.manifest.metrics, nothing)
@@ -91,6 +91,8 @@ class RunScoring:
             scores |= checked
         warnings = caveats(ledger, task, info.spec.params) + undefined_scores(scores)
         warnings += [said for metric in task.metrics for said in metric.caveats(sheet)]
+        if task.most_turns > 1:
+            warnings += unreached_turns(ledger, stored)
         if stray := [n for n in task.manifest.lower_is_better if n.split(":")[-1] not in scores]:
             warnings.append(f"lower_is_better names no score of this run: {some_of(stray)}.")
         for warning in warnings:

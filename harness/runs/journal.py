@@ -60,6 +60,10 @@ class Journal:
             return self._line_at(self._places[key]).reply
         return self._unwritten.get(key)
 
+    @property
+    def reply_count(self) -> int:
+        return len(self._places) + len(self._unwritten)
+
     def replies(self) -> Iterator[Reply]:
         yield from filter(None, (self._line_at(place).reply for place in self._places.values()))
         yield from self._unwritten.values()

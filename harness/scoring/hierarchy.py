@@ -38,9 +38,10 @@ def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
         "commitment/needless_abstention": share((labelled & withheld).any(1), labelled.any(1)),
     }
     for split, rows in in_split.items():
-        hits = share(right.mean(1), rows)
+        scored = rows & labelled.any(1)
+        hits = share(right.mean(1), scored)
         for name, counted in (("precision", right | wrong), ("recall", labelled)):
-            total = share(counted.mean(1), rows)
+            total = share(counted.mean(1), scored)
             scores[f"hierarchy/{split}/{name}"] = Combined(
                 ratio, hits, total, clusters=hits.clusters
             )

@@ -84,6 +84,11 @@ def test_photos_without_a_usable_label_are_counted_aloud(provider, task, column)
     provider.script = lambda asked: "Apis mellifera"
     done = run("eval", "--backend", "gpt-4o", "--task", task, "--data", "mine")
     assert "3 of 5 samples had no usable label, and so were paid for and not scored" in done.err
+    assert (
+        task == "own-classes"
+        or "3 photos with no usable label" in run("check", "--data", "mine").err
+    )
+    assert "only in part" not in done.err
     assert "On 2 samples" in done.out
     assert ", on 2 of 5 samples" in done.out
 
@@ -139,3 +144,11 @@ def test_a_run_whose_reader_stopped_sooner_stays_readable(data, provider, monkey
 
     assert evaluate(data, "--strategy", "rank-by-rank").value("known/species/f1") == 1
     assert len(provider.asked) == 24 + 12 + 10
+
+
+def test_a_run_says_when_its_reader_now_stops_sooner(data, provider, monkeypatch):
+    provider.script = lambda a: lines(data.lineages[photo_number(a)]).split("\n")[len(a.texts) // 2]
+    done = evaluate(data, "--strategy", "rank-by-rank")
+    assert "Not scored" not in done.err
+    monkeypatch.setattr(stepwise, "_read", lambda question, reply, rank, _: Answer({rank: INVALID}))
+    assert "Not scored: 34 replies to later turns" in run("score", done.json["run"]).err

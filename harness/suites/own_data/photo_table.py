@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...core import ABSTAINED, TRAIN, InputError, Warn, some_of
+from ...core import ABSTAINED, TRAIN, InputError, Warn, counted, some_of
 from ...datasets.classes import categories, with_merged_labels
 from ...datasets.dataset import Item, Listing, LoadContext, Loader
 from ...datasets.labels import (
@@ -60,6 +60,11 @@ def load_photo_table(context: LoadContext, *, unnamed_is_novel: bool = False) ->
         split = _split(table, row, "novel" if is_novel else "known")
         cluster, fields = cluster_of(target, specimen), context_of(row, context)
         items.append(Item(name, (file,), target, split, specimen, cluster, fields=fields))
+    if blank := [item.id for item in items if item.split == "known" and not _is_named(item.target)]:
+        context.warn(
+            f"{table}: {counted(len(blank), 'photo')} with no usable label would be asked about "
+            f"and not scored: {some_of(blank)}."
+        )
     return items
 
 
@@ -84,7 +89,11 @@ def names_taxa(table: Path) -> bool:
 
 
 def _has_names(rows: list[Row]) -> bool:
-    return any(field.value for row in rows for field in read_lineage(row.cells).values())
+    return any(_is_named(row.cells) for row in rows)
+
+
+def _is_named(cells: dict[str, str]) -> bool:
+    return any(field.value for field in read_lineage(cells).values())
 
 
 def tables_in(folder: Path) -> list[Path]:
@@ -158,10 +167,8 @@ def _rank_of(name: str, cells: dict[str, str]) -> str | None:
     if stated and not (is_open and stated == "species"):
         return stated
     suggested = rank_suggested_by(word := _first_word(name))
-    if suggested == "family":
+    if suggested == "family" or (suggested == "order" and not cells["family"]):
         return suggested
-    if suggested == "order" and not cells["family"]:
-        return None if word.endswith("ales") else suggested  # Pimephales is a genus.
     could_be_genus = suggested in (None, "order") and word != cells["order"]
     return "genus" if could_be_genus and (is_open or cells["family"]) else None
 
