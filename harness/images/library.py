@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..core import EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
+from ..core import EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource, log
 from .sources import Editor, PhotoError, read_photo
 
 
@@ -22,12 +22,18 @@ class PhotoLibrary:
         }
 
     def prepare(self, image: PhotoRef, recipe: ImageRecipe) -> EncodedPhoto:
-        from .pixels import prepare
+        from .pixels import is_deep_and_dim, prepare
 
         data = read_photo(self._sources[image.sha256])
         if hashlib.sha256(data).hexdigest() != image.sha256:
             raise PhotoError("the photo changed while the run was going")
-        return prepare(data, recipe, image.edits, self.editors)
+        photo = prepare(data, recipe, image.edits, self.editors)
+        if is_deep_and_dim(data):
+            log.warning(
+                f"{self._sources[image.sha256]} fills under a quarter of its 16-bit range, as a "
+                "12-bit picture does, and so is sent nearly black. Export it with 8 bits."
+            )
+        return photo
 
     def size(self, image: PhotoRef, recipe: ImageRecipe) -> tuple[int, int]:
         """The size that `prepare` would send, from the file's header where that tells."""

@@ -73,6 +73,18 @@ def opened(data: bytes) -> Iterator[Image.Image]:
         raise PhotoError(f"the photo is truncated or damaged ({error})") from None
 
 
+def is_deep_and_dim(data: bytes) -> bool:
+    """Whether a 16-bit picture uses only the bottom of its range. No header tells by how much."""
+    if not data.startswith((b"II", b"MM", b"\x89PNG")):
+        return False
+    with opened(data) as image:
+        if image.mode.startswith("I"):
+            return bool(255 < np.asarray(image).max() < 2**14)
+        # Pillow keeps the upper byte of each colour.
+        is_deep = 16 in getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
+        return is_deep and bool(np.asarray(image)[..., :3].max() < 2**6)
+
+
 def _formats_for(data: bytes) -> tuple[str, ...]:
     if data[4:8] != b"ftyp":
         return _FORMATS

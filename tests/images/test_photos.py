@@ -5,13 +5,14 @@ import json
 import os
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from harness.backends.pricing.model_facts import model_facts
-from tests.support.command import evaluate
+from tests.support.command import evaluate, run
 from tests.support.specimens import KNOWN, SHARED, Specimens, needs_shared, photo_bytes
 
 SECRET = b"Danaus at 8.98N 79.52W"
@@ -219,3 +220,12 @@ def test_real_camera_files(send):
         assert [marker for marker, _ in asked.image.applist] == ["APP0"]
     for variant in ("african_elephants_with_exif_orientation", "african_elephants_cmyk"):
         assert distance(arrived[variant], arrived["african_elephants"]) < 15
+
+
+@pytest.mark.parametrize(("brightest", "is_named"), [(4095, True), (60_000, False)])
+def test_twelve_bits_in_a_sixteen_bit_tiff_are_named(provider, brightest, is_named):
+    Path("mine/moth").mkdir(parents=True)
+    Image.new("I;16", (9, 9), brightest).save("mine/moth/deep.tif")
+    Path("mine/labels.csv").write_text("file,order\nmoth/deep.tif,Lepidoptera\n")
+    done = run("eval", "--backend", "gpt-4o", "--data", "mine")
+    assert (done.code, "deep.tif fills under a quarter" in done.err) == (0, is_named)
