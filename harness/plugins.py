@@ -8,9 +8,13 @@ from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from .core import InputError, digest
+
+_COMPILED: dict[str | None, CodeType] = {}
+"""Each module's file as it was when a function was last taken from it."""
 
 
 class Plugin(NamedTuple):
@@ -32,7 +36,7 @@ def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
         if place.endswith(".py"):
             names = runpy.run_path(str(beside / Path(place).expanduser()))
         else:
-            names = vars(import_module(place))
+            names = vars(_as_on_disk(import_module(place), name))
         if not callable(function := names.get(name)):
             raise InputError(f"{where}: {place} has no function {name}. Check its name.")
         parameters = inspect.signature(function).parameters.values()
@@ -45,6 +49,34 @@ def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
         raise
     except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
         raise InputError(f"{where}: {place} cannot be loaded: {error!r}. Correct it.") from None
+
+
+def _as_on_disk(module: ModuleType, function: str) -> ModuleType:
+    """The module, run again if its file or its function's has been edited since it was imported."""
+    found = vars(module).get(function)
+    home = inspect.getmodule(inspect.unwrap(found)) if inspect.isfunction(found) else None
+    is_edited = False
+    for one in dict.fromkeys([home, module]):
+        if one is None or not str(getattr(one, "__file__", "")).endswith(".py"):
+            continue
+        with tokenize.open(str(one.__file__)) as text:
+            code = compile(text.read(), str(one.__file__), "exec")
+        is_edited |= _COMPILED.get(one.__file__, code) != code or _has_older_code(
+            one, code, function
+        )
+        if is_edited and one.__name__ == "__main__":
+            raise RuntimeError("it was edited while it ran. Start it again")
+        if is_edited:
+            exec(code, vars(one))  # Unlike reload(), this cannot meet stale bytecode.
+        _COMPILED[one.__file__] = code
+    return module
+
+
+def _has_older_code(module: ModuleType, code: CodeType, function: str) -> bool:
+    loaded = getattr(vars(module).get(function), "__code__", None)
+    written = [c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == function]
+    is_from_here = loaded and (loaded.co_filename, loaded.co_name) == (code.co_filename, function)
+    return bool(is_from_here and written and loaded not in written)
 
 
 def _version(file: Path, function: Callable[..., Any]) -> str:

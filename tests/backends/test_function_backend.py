@@ -1,5 +1,7 @@
 """A model given as a Python function."""
 
+import importlib
+import sys
 from pathlib import Path
 
 import pytest
@@ -67,3 +69,24 @@ def test_a_function_that_exits_or_hangs_stops_the_run(data, body, flags, words):
     define(body)
     done = evaluate(data, *flags, backend=BACKEND)
     assert (done.code, words in done.json["stopped"]) == (3, True)
+
+
+@pytest.mark.parametrize("imported_first", [False, True])
+def test_a_module_that_is_edited_runs_as_edited(data, monkeypatch, tmp_path, imported_first):
+    def write(order):
+        Path("edited.py").write_text(f"def model(photos, prompt):\n    return 'Order: {order}'\n")
+
+    def said():
+        return set(
+            harness.evaluate("python:edited:model", data.task, data=data.root).records().reply
+        )
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "edited", raising=False)
+    write("Diptera")
+    if imported_first:
+        importlib.import_module("edited")
+    else:
+        assert said() == {"Order: Diptera"}
+    write("Odonata")
+    assert said() == {"Order: Odonata"}
