@@ -12,6 +12,7 @@ from ..pricing.model_facts import ModelFacts
 from .running import LocalOptions, as_vector, in_halves, local_limits, picture, require
 from .weights import model_file, pinned_revision
 
+_NOT_LOADED = (OSError, ValueError, RuntimeError, ImportError, AssertionError)
 _OPEN_CLIP_CONFIG = "open_clip_config.json"
 
 
@@ -41,6 +42,8 @@ class EmbedBackend:
             "revision": pinned_revision(target.model, options.revision, marker),
             "dtype": options.chosen_dtype(self._device),
         }
+        if library == "transformers" and _lacks_its_pooler(target.model, settings["revision"]):
+            settings["pooling"] = "first token"
         self.facts = ModelFacts()
         images = target.recipe(self.facts, "hf")
         self.identity = Identity("embed", target.model, images, settings=settings)
@@ -57,7 +60,7 @@ class EmbedBackend:
             self._encoder: Encoder = load(
                 model, self._device, settings["revision"], settings["dtype"]
             )
-        except (OSError, ValueError, RuntimeError, ImportError, AssertionError) as error:
+        except _NOT_LOADED as error:
             raise InputError(
                 f"--backend embed:{model} could not be loaded on {self._device} as an image "
                 f"encoder: {described(str(error))} Check the model, or try --option device=cpu."
@@ -86,6 +89,19 @@ class EmbedBackend:
             rows = [next(seen if call.photos else read).float().cpu().numpy() for call in calls]
         name = f"{self.identity.model}@{self.identity.settings['revision'][:12]}"
         return [as_vector(row, name) for row in rows]
+
+
+def _lacks_its_pooler(model: str, revision: str) -> bool:
+    """Whether transformers would put a layer with random weights on top of this checkpoint."""
+    config = model_file(model, "config.json", revision)
+    if not config or "text_config" in json.loads(config.read_text(encoding="utf-8")):
+        return False
+    from .encoders import lacks_its_pooler
+
+    try:
+        return lacks_its_pooler(model, revision)
+    except _NOT_LOADED:
+        return False  # Opening it will say why.
 
 
 def _library_for(model: str, revision: str | None) -> str:

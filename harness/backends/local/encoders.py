@@ -5,13 +5,43 @@ from typing import Any
 
 import torch
 
+from ...core import some_of
 from .weights import pinned_to, quiet_transformers
+
+
+def lacks_its_pooler(model: str, revision: str) -> bool:
+    """Whether the architecture has a learnt pooling layer, and the checkpoint has not."""
+    transformers, pin = quiet_transformers(), pinned_to(model, revision)
+    with torch.device("meta"):
+        outline = transformers.AutoModel.from_config(
+            transformers.AutoConfig.from_pretrained(model, **pin)
+        )
+    if not any(_is_poolers(name) for name, _ in outline.named_parameters()):
+        return False
+    return any(map(_is_poolers, _loaded(model, "auto", pin)[1]))
+
+
+def _loaded(model: str, dtype: str, pin: dict[str, str]) -> tuple[Any, list[str]]:
+    """The model, and the names of the weights that it uses and that its checkpoint lacks."""
+    loaded, report = quiet_transformers().AutoModel.from_pretrained(
+        model, dtype=dtype, output_loading_info=True, **pin
+    )
+    learnt = {name for name, _ in loaded.named_parameters() if "mask_token" not in name}
+    return loaded, [name for name in report["missing_keys"] if name in learnt]
+
+
+def _is_poolers(weight: str) -> bool:
+    return weight.startswith("pooler.")
 
 
 class TransformersEncoder:
     def __init__(self, model: str, device: str, revision: str, dtype: str) -> None:
         transformers, pin = quiet_transformers(), pinned_to(model, revision)
-        self._model = transformers.AutoModel.from_pretrained(model, dtype=dtype, **pin).to(device)
+        self._model, absent = _loaded(model, dtype, pin)
+        self._by_first_token = any(map(_is_poolers, absent))
+        if random := sorted(name for name in absent if not _is_poolers(name)):
+            raise ValueError(f"the checkpoint lacks {some_of(random, 3)}, which would be random.")
+        self._model.to(device)
         self._processor = transformers.AutoProcessor.from_pretrained(model, **pin)
         self.reads_text = hasattr(self._model, "get_text_features")
 
@@ -30,6 +60,8 @@ class TransformersEncoder:
         for name in [name for name, value in inputs.items() if value.is_floating_point()]:
             inputs[name] = inputs[name].to(self._model.dtype)
         output = embed(**inputs)
+        if self._by_first_token:  # As the checkpoint's own classifier takes it.
+            return output.last_hidden_state[:, 0]
         return getattr(output, "pooler_output", output).flatten(1)
 
 
