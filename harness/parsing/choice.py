@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from string import ascii_uppercase
 
 from ..core import INVALID, Answer, Field
+from . import schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat
 from .passage import Passage
@@ -86,6 +87,7 @@ CHOICE = AnswerFormat(
     ("choice",),
     parse_choice,
     pattern=lambda switches: " ?[A-Z]",
+    schema=lambda switches: {"answer": schemas.one_of(ascii_uppercase)},
     typical_tokens=lambda switches: 2,
 )
 """No manifest names it: a strategy that offers options reads their replies with it."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from ..core import CLASS_SCORES, CLASS_SET, INVALID, ONE_CLASS, UNLISTED, Answer, Field, in_order
-from . import cues
+from . import cues, schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat, AsClasses
 from .lineage import parse_lineage
@@ -32,7 +32,8 @@ _KEYED_SCORE = re.compile(
     rf"(?P<number>\d{{1,3}}(?:\.\d{{1,9}})?)(?P<percent>%)?$(?=\n{BETWEEN_ENTRIES})",
     re.MULTILINE | re.IGNORECASE,
 )
-_NOTHING = re.compile(r"(?:none|no birds?(?: \w+){0,6})\W*", re.IGNORECASE)
+_NAME_AND_SCORE = {"name": schemas.text("A binomial"), "score": schemas.whole_number("0 to 100")}
+_NOTHING = re.compile(r"(?:(?:scores: )?none|no birds?(?: \w+){0,6})\W*", re.IGNORECASE)
 
 
 def _parse_name(passage: Passage, classes: ClassIndex) -> Answer:
@@ -139,6 +140,7 @@ NAME = AnswerFormat(
     ("name",),
     _parse_name,
     pattern=lambda switches: r" ?[A-Za-z0-9][A-Za-z0-9 .,'()-]{0,80}",
+    schema=lambda switches: {"answer": schemas.text("The name of one class, or Unknown")},
     typical_tokens=lambda switches: 6,
     voting="nested",
     as_classes=AsClasses(ONE_CLASS, _match_name, "{}"),
@@ -149,6 +151,7 @@ SPECIES = AnswerFormat(
     ("species",),
     _parse_species,
     pattern=lambda switches: f" ?Species: (Unknown|{_BINOMIAL})",
+    schema=lambda switches: {"species": schemas.text("The binomial, or Unknown")},
     typical_tokens=lambda switches: 10,
     voting="nested",
     as_classes=AsClasses(ONE_CLASS, _match_species, "Species: {}"),
@@ -159,6 +162,7 @@ SPECIES_LIST = AnswerFormat(
     ("species",),
     _parse_species_list,
     pattern=lambda switches: rf" ?(None|Species: {_BINOMIAL}(\nSpecies: {_BINOMIAL}){{0,29}})",
+    schema=lambda switches: {"species": schemas.list_of(schemas.text("A binomial"))},
     typical_tokens=lambda switches: 150,
     as_classes=AsClasses(CLASS_SET, _match_list, "Species: {}"),
 )
@@ -168,6 +172,7 @@ SCORES = AnswerFormat(
     ("scores",),
     _parse_scores,
     pattern=lambda switches: rf" ?(None|({_BINOMIAL}: (100|[1-9]?[0-9])\n){{1,10}})",
+    schema=lambda switches: {"scores": schemas.list_of(schemas.object_of(_NAME_AND_SCORE))},
     typical_tokens=lambda switches: 40,
     as_classes=AsClasses(CLASS_SCORES, _match_scores, "{}: 100"),
 )
@@ -177,6 +182,7 @@ SUBMITTED = AnswerFormat(
     ("class",),
     _parse_submitted,
     pattern=NAME.pattern,
+    schema=NAME.schema,
     typical_tokens=NAME.typical_tokens,
     from_file=True,
 )

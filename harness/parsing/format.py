@@ -11,6 +11,7 @@ from ..prompting.switches import Switches
 from . import cues
 from .class_index import ClassIndex
 from .passage import Passage
+from .schemas import Schema
 from .weighing import NOTHING_FOUND
 
 MAX_REPLY_CHARS = 200_000
@@ -38,6 +39,8 @@ class AnswerFormat:
     """Finds what a reply mentions, and leaves the choice among them to `weighing`."""
     pattern: Callable[[Switches], str]
     """The regular expression of a well-formed reply."""
+    schema: Callable[[Switches], Mapping[str, Schema]]
+    """The properties of a well-formed reply in JSON. `parse` reads that as it reads any other."""
     typical_tokens: Callable[[Switches], int]
     """The usual length of a reply, for estimates."""
     expected: Callable[[Mapping[str, Any]], Mapping[str, Any]] = dict

@@ -9,7 +9,7 @@ from ..taxa.lineage import joined, read_lineage, with_genus
 from ..taxa.names import is_latin, read_name
 from ..taxa.ranks import RANKS
 from ..taxa.species import Reading
-from . import cues
+from . import cues, schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat
 from .layouts import Claim, from_bare_names, from_labels, from_tables
@@ -160,6 +160,17 @@ def lineage_pattern(ranks: Sequence[str], switches: Switches) -> str:
     return " ?" + r"\n".join(f"{key.title()}: {value}" for key, value in values.items())
 
 
+def lineage_schema(ranks: Sequence[str], switches: Switches) -> dict[str, schemas.Schema]:
+    """The JSON properties of a well-formed reply about these ranks."""
+    figure = ", and then your confidence as in (80%)" if switches.stated_confidence else ""
+    named = {
+        rank: schemas.text(f"The {rank}'s scientific name, or Unknown{figure}") for rank in ranks
+    }
+    # Asking for "reasoning" here would trip Claude's guard against extracting it.
+    shown = {"characters": schemas.text("The visible characters that support the names")}
+    return named | shown if switches.explains else named
+
+
 def _typical_tokens(switches: Switches) -> int:
     return 28 + 12 * switches.stated_confidence + 12 * switches.as_json + 60 * switches.explains
 
@@ -170,6 +181,7 @@ LINEAGE = AnswerFormat(
     RANKS,
     parse_lineage,
     pattern=partial(lineage_pattern, RANKS),
+    schema=partial(lineage_schema, RANKS),
     typical_tokens=_typical_tokens,
     expected=lambda labels: {rank: field.value for rank, field in read_lineage(labels).items()},
     voting="nested",

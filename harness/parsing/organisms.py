@@ -11,10 +11,11 @@ from ..taxa.lineage import Lineage, joined, read_lineage
 from ..taxa.names import is_latin, read_name
 from ..taxa.ranks import RANKS, ranks_above
 from ..taxa.species import Reading
+from . import schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat
 from .layouts import Claim, from_bare_names, from_labels, from_tables
-from .lineage import name_pattern
+from .lineage import lineage_schema, name_pattern
 from .passage import Passage
 from .prose import species_in_prose, unknowns
 from .species import listed_species, read_bare_species, read_species_among
@@ -179,6 +180,9 @@ ORGANISMS = AnswerFormat(
     (*RANKS, "organisms"),
     parse_organisms,
     _pattern,
+    schema=lambda switches: {
+        "organisms": schemas.list_of(schemas.object_of(lineage_schema(RANKS, Switches())))
+    },
     typical_tokens=lambda switches: 60,
     expected=_expected,
 )

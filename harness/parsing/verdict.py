@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from ..core import INVALID, Answer, Field, Reply
 from ..prompting.switches import Switches
+from . import schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat
 from .passage import Passage
@@ -74,6 +75,7 @@ VERDICT = AnswerFormat(
     ("verdict",),
     parse_verdict,
     pattern=lambda switches: " ?(Yes|No)",
+    schema=lambda switches: {"answer": schemas.one_of(["Yes", "No"])},
     typical_tokens=lambda switches: 2,
     voting="apart",
     allows_unknown=False,
@@ -142,6 +144,7 @@ LIKELIHOOD = AnswerFormat(
     ("verdict",),
     parse_likelihood,
     _pattern,
+    schema=lambda switches: {"answer": schemas.whole_number("From 0 to 100")},
     typical_tokens=lambda switches: 2,
     allows_unknown=False,
 )

@@ -11,6 +11,7 @@ from ..datasets.dataset import Item, LoadContext
 from ..datasets.labels import names_of
 from ..parsing.choice import CHOICE
 from ..parsing.class_index import ClassIndex
+from ..parsing.schemas import object_of, one_of
 from ..prompting.prompt import ordered
 from ..taxa.ranks import RANKS
 from .strategy import Question, Strategy
@@ -26,9 +27,10 @@ def ask_multiple_choice(question: Question) -> Dialogue:
         names = (*(lineage[-1] for lineage in lineages), "Unknown")
         options = [f"{ascii_uppercase[at]}) {name}" for at, name in enumerate(names)]
         request = question.request(replace(inputs, fields=inputs.fields | {"options": options}))
-        if request.params.pattern:
-            pattern = f" ?[A-{ascii_uppercase[len(names) - 1]}]"
-            request = replace(request, params=replace(request.params, pattern=pattern))
+        params, letters = request.params, ascii_uppercase[: len(names)]
+        pattern = params.pattern and f" ?[A-{letters[-1]}]"
+        schema = params.schema and object_of({"answer": one_of(letters)})
+        request = replace(request, params=replace(params, pattern=pattern, schema=schema))
         [reply] = yield [request]
         read = CHOICE.read(reply, ClassIndex.of_options(names))
         choice = read.fields["choice"]

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ..core import INVALID, Answer, Dialogue, Field, Inputs, Message, Reply, Request, Turns
-from ..parsing.lineage import lineage_pattern
+from ..parsing.lineage import lineage_pattern, lineage_schema
 from ..parsing.passage import Passage
 from ..parsing.prose import whole_answers
+from ..parsing.schemas import object_of
 from ..parsing.weighing import TIE, Mention, Weight, decide, rules_of
 from ..taxa.lineage import with_genus
 from ..taxa.names import is_latin, read_name
@@ -27,7 +28,8 @@ def ask_rank_by_rank(question: Question) -> Dialogue:
             asked = question.request(turn)
             messages += asked.messages[-1:] if messages else asked.messages
             pattern = asked.params.pattern and lineage_pattern([rank], question.switches)
-            params = replace(asked.params, pattern=pattern)
+            schema = asked.params.schema and object_of(lineage_schema([rank], question.switches))
+            params = replace(asked.params, pattern=pattern, schema=schema)
             [reply] = yield [Request(messages, params, asked.draw)]
             read = _read(question, reply, rank, fields.get("genus", INVALID))
             fields |= read.fields

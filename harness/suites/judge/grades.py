@@ -9,6 +9,7 @@ from ...core import INVALID, Answer, Field, InputError
 from ...parsing.class_index import ClassIndex
 from ...parsing.format import AnswerFormat
 from ...parsing.passage import Passage
+from ...parsing.schemas import one_of
 from ...parsing.verdict import STANDS_FREE, VERDICT
 from ...parsing.weighing import Mention, Weight, decide, rules_of
 from ...prompting.prompt import Prompt
@@ -77,6 +78,7 @@ def grades_on(names: Iterable[str]) -> AnswerFormat:
         fields=criteria,
         parse=partial(_parse, criteria),
         pattern=lambda switches: " ?" + r"\n".join(f"{name}: (yes|no)" for name in criteria),
+        schema=lambda switches: dict.fromkeys(criteria, one_of(["yes", "no"])),
         typical_tokens=lambda switches: 4 * len(criteria),
     )
 
