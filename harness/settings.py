@@ -49,9 +49,11 @@ class Flag(NamedTuple):
     for_judges: bool = True
     study_wide: bool = False
     """A study has one value of it for all its runs."""
+    for_doctor: bool = False
 
 
 _asks, _paces = partial(Flag, "asks"), partial(Flag, "paces")
+_varies = partial(Flag, "asks", varies=True, unset="default")
 _shapes_task = partial(Flag, "asks", for_judges=False)
 
 
@@ -87,27 +89,37 @@ class Settings(TypedDict, total=False):
     """A checklist, to resolve synonyms with."""
     fix_spelling: Annotated[bool, Flag("scores", default=False, for_judges=False)]
     """Mend names that are one letter from one in the checklist."""
-    max_tokens: Annotated[int | None, _asks("N", least=1)]
+    max_tokens: Annotated[int | None, _varies("N", least=1)]
     """The cap on each reply, reasoning included."""
-    temperature: Annotated[float | None, _asks("T", least=0, most=2)]
+    temperature: Annotated[float | None, _varies("T", least=0, most=2)]
     """The sampling temperature. Not sent unless given."""
-    reasoning_effort: Annotated[str | None, _asks("LEVEL")]
-    """How hard a reasoning model thinks. Not sent unless given."""
-    constrain: Annotated[bool | None, _asks()]
-    """Hold decoding to the answer format (hf, vllm). By default, as the task says."""
+    reasoning_effort: Annotated[str | None, _varies("LEVEL")]
+    """How hard a model thinks: none, minimal, low, medium, high, xhigh or max."""
+    thinking: Annotated[str | int | None, _varies("off|on|TOKENS")]
+    """Whether a model thinks before it answers, or for how many tokens. By default, as it does."""
+    constrain: Annotated[bool | None, _varies()]
+    """Hold the reply to the answer format. By default, only open models', if the task says so."""
+    extra_body: Annotated[str | Mapping[str, Any] | None, _asks("JSON", for_doctor=True)]
+    """More fields for each request's body, such as {"top_p": 0.9}."""
+    ask_again: Annotated[Sequence[str], _asks("STATUS", default=[])]
+    """Buy once more the replies that were refused, truncated or invalid. This biases scores."""
     period: Annotated[str | None, _asks("LABEL", least=1, most=40, study_wide=True)]
     """A new period asks a hosted model afresh. By default, this quarter."""
     resolution: Annotated[int | None, _asks("PIXELS", least=16, varies=True, unset="full")]
     """Shrink photos to this long side."""
-    originals: Annotated[bool, _asks(default=False)]
+    originals: Annotated[bool, _varies(default=False)]
     """Send photos at full size where they are accepted."""
-    base_url: Annotated[str | Sequence[str] | None, _asks("URL")]
+    base_url: Annotated[str | Sequence[str] | None, _asks("URL", for_doctor=True)]
     """The server to ask. vllm: takes several."""
-    options: Annotated[Mapping[str, Any], _asks("KEY=VALUE", default={}, spelling="--option")]
+    options: Annotated[
+        Mapping[str, Any], _asks("KEY=VALUE", default={}, spelling="--option", for_doctor=True)
+    ]
     """Options of the backend, such as device=cpu for hf:."""
     max_cost: Annotated[float | None, _paces("USD", least=0, most=10**12, study_wide=True)]
     """The most that this command may spend, in US dollars."""
-    price: Annotated[Sequence[float] | None, Flag("scores", "INPUT,OUTPUT[,CACHED]")]
+    price: Annotated[
+        Sequence[float] | None, Flag("scores", "INPUT,OUTPUT[,CACHED]", for_doctor=True)
+    ]
     """US dollars per million tokens, instead of the list price."""
     batch: Annotated[bool, _paces(default=False)]
     """Use the Batch API at half price. Repeat the command to collect."""
@@ -120,7 +132,9 @@ class Settings(TypedDict, total=False):
     """Copies of the model under Ray. By default, as many as the GPUs hold."""
     concurrency: Annotated[int | None, _paces("N", least=1, most=1000)]
     """The most calls at once. By default, 16 for a server."""
-    timeout: Annotated[float, _paces("SECONDS", default=300, least=0.001, most=86_400)]
+    timeout: Annotated[
+        float, _paces("SECONDS", default=300, least=0.001, most=86_400, for_doctor=True)
+    ]
     """How many seconds one call may take."""
     retries: Annotated[int, _paces("N", default=14, least=0)]
     """How often one call is tried again."""
@@ -145,6 +159,7 @@ FLAGS: dict[str, Flag] = {n: get_args(hint)[-1] for n, hint in Settings.__annota
 HELP = field_docs(Settings)
 TYPES = get_type_hints(Settings)
 FOR_JUDGES = [name for name, flag in FLAGS.items() if flag.for_judges]
+FOR_DOCTOR = [name for name, flag in FLAGS.items() if flag.for_doctor]
 IN_MANIFEST = [name for name, flag in FLAGS.items() if flag.in_manifest]
 
 

@@ -23,7 +23,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-THROUGH_LITELLM = ("gemini-", "grok-", "litellm:")
+THROUGH_LITELLM = ("gemini-", "grok-", "litellm:", "bedrock:", "vertex:")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,14 +1,27 @@
 """The interface that every route to a model implements."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..core import EncodedPhoto, ImageRecipe, Message, Outcome, PhotoRef, Request, Warn, validated
-from .pricing.model_facts import ModelFacts
+from ..core import (
+    EncodedPhoto,
+    ImageRecipe,
+    InputError,
+    Message,
+    Outcome,
+    Params,
+    PhotoRef,
+    Request,
+    Warn,
+    validated,
+)
+from .pricing.model_facts import ModelFacts, Thinking, model_facts
 
 T = TypeVar("T")
 Part = dict[str, Any]
@@ -27,12 +40,23 @@ class Target:
     resolution: int | None = None
     device: str | None = None
     """Where a local model runs unless an option says otherwise; None to look at this machine."""
+    samples: bool = False
+    """A temperature above 0 is asked for."""
 
     @property
     def base_url(self) -> str | None:
         if len(self.base_urls) > 1:
             self.warn("--base-url: only vllm: spreads work over several. Using the last.")
         return self.base_urls[-1] if self.base_urls else None
+
+    def facts(self, provider: str, model: str) -> ModelFacts:
+        """The facts of a hosted model."""
+        if re.search(r"[,\s]", self.model):
+            raise InputError(
+                f"--backend: {self.model!r} is not one model's name. To compare several, repeat "
+                "--backend with `harness ablate`, or use a study."
+            )
+        return model_facts(provider, model, self.warn)
 
     def recipe(self, facts: ModelFacts, provider: str) -> ImageRecipe:
         """How photos are sized for this model, within the user's --resolution."""
@@ -45,6 +69,11 @@ class Target:
 
 class NoOptions(Struct, forbid_unknown_fields=True):
     """For a route that takes no `--option`."""
+
+
+class HostedOptions(Struct, forbid_unknown_fields=True):
+    model: str | None = None
+    """The model behind a deployment's name, an alias or an ARN."""
 
 
 class Identity(Struct, frozen=True, omit_defaults=True):
@@ -77,6 +106,16 @@ class Limits(Struct, frozen=True):
     """Opening it loads a model, whose own options set how much runs at once."""
     greedy: bool = False
     """Without a temperature, one request always gets the same reply."""
+    thinking: frozenset[Thinking] = frozenset()
+    """The forms of --thinking that the route can send."""
+    without_thinking: frozenset[str] = frozenset()
+    """More fields of Params, which are honoured only if the model does not think."""
+    billed: bool = False
+    """A provider charges for calls, even if its price is unknown."""
+    marks_cache: bool = False
+    """The provider caches a prompt where a Call says, and nowhere else."""
+    former_images: ImageRecipe | None = None
+    """A recipe under which the provider did the shrinking itself, so that replies are as good."""
 
 
 class Call(Struct, frozen=True):
@@ -84,24 +123,42 @@ class Call(Struct, frozen=True):
 
     request: Request
     photos: dict[PhotoRef, EncodedPhoto]
+    cached_up_to: tuple[int, ...] = ()
+    """The places, among all its parts, up to which other requests will repeat it."""
+
+    @property
+    def sizes(self) -> list[tuple[int, int]]:
+        return [(self.photos[one].width, self.photos[one].height) for one in self.request.images]
 
     def messages(
-        self, photo: Callable[[EncodedPhoto], Part], text: str = "text", *, as_lists: bool = False
+        self,
+        photo: Callable[[EncodedPhoto], Part],
+        text: str = "text",
+        *,
+        as_lists: bool = False,
+        cache_mark: Part = {},  # noqa: B006 (it is only read)
     ) -> list[Part]:
         """The messages in a provider's shape, where `text` is its name for that type of part.
 
-        Only the user's content is a list of parts, unless `as_lists` is set.
+        Only the user's content is a list of parts, unless `as_lists` is set. `cache_mark` is added
+        to each part that ends an opening to be cached.
         """
+        places = count()
 
         def part(one: str | PhotoRef) -> Part:
-            return {"type": text, "text": one} if isinstance(one, str) else photo(self.photos[one])
+            made = {"type": text, "text": one} if isinstance(one, str) else photo(self.photos[one])
+            return made | cache_mark if next(places) in self.cached_up_to else made
 
         def content(message: Message) -> str | list[Part]:
-            return (
-                [*map(part, message.parts)] if as_lists or message.role == "user" else message.text
-            )
+            parts = [*map(part, message.parts)]
+            return parts if as_lists or message.role == "user" else message.text
 
         return [{"role": one.role, "content": content(one)} for one in self.request.messages]
+
+
+def thinking_switch(params: Params) -> dict[str, bool]:
+    """The variable by which open models' chat templates turn thinking on and off."""
+    return {} if params.thinking is None else {"enable_thinking": params.thinking == "on"}
 
 
 class Backend(Protocol):

@@ -13,10 +13,17 @@ _OUT_OF_MONEY = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|billing_hard_limit"
     r"|spend_limit_(?:exceeded|reached)|credit balance|(?:api )?usage limits?\b.*regain"
     r"|specified (?:workspace )?api usage limit|spend(?:ing)? limit|available credits"
+    r"|OpenAIException - You exceeded your current quota"  # All that LiteLLM's proxy passes on.
     r"|perday|limit: 0(?!\.?\d)|\"quotaValue\": ?\"0\"",
     re.IGNORECASE,
 )
-_ONE_ITEM_403 = re.compile(r"moderation|flagged|context.length|tokens.*must be", re.IGNORECASE)
+_POLICY_BLOCK = re.compile(
+    r"safety_check_type|(?:bio|cyber|content)[_ ]?policy|content[_ ]filter|responsibleaipolicy"
+    r"|content management policy|moderation|was flagged|prohibited_content|invalid_prompt",
+    re.IGNORECASE,
+)
+_ACCOUNT_BLOCK = re.compile(r"on_hold|deactivated|access_terminated|suspended", re.IGNORECASE)
+_ONE_ITEM_403 = re.compile(r"context.length|tokens.*must be", re.IGNORECASE)
 _BAD_SETUP = re.compile(
     r"unsupported_(?:parameter|value)|unknown_parameter|unsupported ?param|model_not_found"
     r"|extra inputs are not permitted|unrecognized request argument|api.key|invalid model"
@@ -37,6 +44,8 @@ class CallError(Exception):
 
 
 def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
+    if status in (400, 403, 422, 451) and is_policy_block(body):
+        return Failure("rejected", described(f"HTTP {status}: {_message_in(body)}"), blocked=True)
     wait = requested_wait(headers, body)
     kind, advice = _diagnose(status, body, waits=wait is not None)
     if advice != _TOP_UP and (override := headers.get("x-should-retry")):
@@ -60,7 +69,14 @@ def no_answer(what: str, body: object = "") -> Failure:
     message = described(f"{what}: {_message_in(text)}" if text else what)
     if _OUT_OF_MONEY.search(text):
         return Failure("fatal", f"{message.rstrip('.')}. {_TOP_UP}")
+    if is_policy_block(json.dumps(body.get("error")) if isinstance(body, dict) else ""):
+        return Failure("rejected", message, blocked=True)
     return Failure("transient", message, maybe_billed=True)
+
+
+def is_policy_block(error: str) -> bool:
+    """Whether an error says that the provider's policy forbids this request's content."""
+    return bool(_POLICY_BLOCK.search(error) and not _ACCOUNT_BLOCK.search(error))
 
 
 def connection_failure(error: BaseException) -> Failure:
@@ -88,6 +104,8 @@ def _diagnose(status: int, body: str, *, waits: bool) -> tuple[FailureKind, str]
         return "transient", ""
     if status == 403 and _ONE_ITEM_403.search(body):
         return "rejected", ""
+    if _ACCOUNT_BLOCK.search(body):
+        return "fatal", "The provider has stopped this account. Ask its support."
     if status in (401, 403):
         return "fatal", "Check the API key, and that it may use this model."
     if status in (404, 405, 410) or status < 400:

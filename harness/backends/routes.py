@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from ..core import InputError, unknown_name
 from .backend import Backend, Target
 from .hosted.anthropic import AnthropicBackend
+from .hosted.gateways import AzureBackend, OllamaBackend, OpenRouterBackend
 from .hosted.litellm import LitellmBackend
 from .hosted.openai import OpenAIBackend
 from .hosted.vllm_server import VllmServerBackend
@@ -19,6 +21,11 @@ from .ray.replicated import RayBackend
 _ROUTES: dict[str, Callable[[Target], Backend]] = {
     "openai": OpenAIBackend,
     "anthropic": AnthropicBackend,
+    "azure": AzureBackend,
+    "bedrock": partial(LitellmBackend, route="bedrock", provider="bedrock"),
+    "vertex": partial(LitellmBackend, route="vertex", provider="vertex_ai"),
+    "openrouter": OpenRouterBackend,
+    "ollama": OllamaBackend,
     "litellm": LitellmBackend,
     "vllm": lambda target: (VllmServerBackend if target.base_urls else VllmBackend)(target),
     "hf": TransformersBackend,

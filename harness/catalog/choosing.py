@@ -130,7 +130,11 @@ def available(kind: Kind) -> list[str]:
 
 
 def _folders(kind: Kind) -> tuple[Path, Path]:
-    """A wheel carries the built-ins inside the package; a checkout has them beside it."""
+    return Path(f"{kind}s"), built_in(kind)
+
+
+def built_in(kind: Kind) -> Path:
+    """The folder of the built-in tasks or prompts: in the package, or beside it in a checkout."""
     package = Path(str(files(__name__.partition(".")[0])))
     root = package / "_builtin" if (package / "_builtin").is_dir() else package.parent
-    return Path(f"{kind}s"), root / f"{kind}s"
+    return root / f"{kind}s"

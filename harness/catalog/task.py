@@ -1,7 +1,7 @@
 """A manifest with its names resolved."""
 
 import dataclasses
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from ..scoring.custom import custom_metric
 from ..scoring.metric import Metric, Scorer
 from ..scoring.perturbations import merit
 from ..scoring.ranks import NAME_METRIC
+from ..strategies.again import asking_again
 from ..strategies.strategy import Question, Strategy
 from ..strategies.voting import draws_of
 from .manifest import Manifest
@@ -125,11 +126,14 @@ class Task:
     def local_data(self) -> Path | None:
         return self.file.parent / self.manifest.data.path if self.manifest.data.path else None
 
-    def dialogues(self, params: Params) -> list[Dialogue]:
+    def dialogues(self, params: Params, asked_again: Sequence[str] = ()) -> list[Dialogue]:
         """How a sample is asked: a dialogue for each draw."""
         prompt, classes = self._prompt_with_classes, self._class_index
         question = Question(prompt, self.levels, self.switches, self.answer, params, classes)
-        return draws_of(self.strategy.dialogue(question), self.draws)
+        dialogue = self.strategy.dialogue(question)
+        if asked_again:
+            dialogue = asking_again(dialogue, question, asked_again, by_field=self.most_turns > 1)
+        return draws_of(dialogue, self.draws)
 
     def opening(self, params: Params, inputs: Inputs) -> Request:
         """The first request that these inputs lead to."""

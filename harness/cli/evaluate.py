@@ -18,8 +18,8 @@ from .terminal import print_json
     "--backend",
     required=True,
     metavar="MODEL",
-    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL (openai, anthropic, litellm, vllm, hf, "
-    "embed), or python:FILE.py:FUNCTION.",
+    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL (openai, anthropic, azure, bedrock, vertex, "
+    "openrouter, ollama, litellm, vllm, hf, embed), or python:FILE.py:FUNCTION.",
 )
 @flags.task
 @flags.settings(*FLAGS)

@@ -53,7 +53,8 @@ def conclude(result: Result, as_json: bool) -> None:
 
 def _print_result(result: Result) -> None:
     how = "constrained decoding" if result.constrained else None
-    say(", ".join(filter(None, [result.task, result.backend, result.period, how])), "bold")
+    again = f"{' and '.join(result.asked_again)} ASKED AGAIN" if result.asked_again else None
+    say(", ".join(filter(None, [result.task, result.backend, result.period, how, again])), "bold")
     if failed := result.counts["failed"]:
         samples = result.counts["samples"]
         say(f"INCOMPLETE: only {samples - failed:,} of {samples:,} samples are scored", "bold red")

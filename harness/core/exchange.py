@@ -4,7 +4,7 @@ Requests are hashed into cache keys with their defaults left out. A new field th
 default that means "as before", and no default may change.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -39,6 +39,24 @@ class Params(Struct, frozen=True, omit_defaults=True):
     """An embedding is wanted, not text."""
     token_logprobs: bool | None = None
     """The log-probability of every token written is wanted."""
+    thinking: str | int | None = None
+    """Off, on, or a budget of tokens."""
+    schema: dict[str, Any] | None = None
+    """A JSON schema that the provider holds the reply to."""
+    extra_body: dict[str, Any] | None = None
+    """The user's own additions to the request's body."""
+
+    @property
+    def thinking_budget(self) -> int | None:
+        return self.thinking if isinstance(self.thinking, int) else None
+
+    @property
+    def is_without_thinking(self) -> bool:
+        return self.thinking == "off" or self.reasoning_effort == "none"
+
+    @property
+    def is_constrained(self) -> bool:
+        return bool(self.pattern or self.schema)
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
@@ -48,6 +66,8 @@ class Request(Struct, frozen=True, omit_defaults=True):
     params: Params
     draw: int = 0
     """Tells repeats of one request apart, so that each is really asked."""
+    again: bool = False
+    """It is the second asking of a request whose first reply held no answer."""
 
     @property
     def images(self) -> list[PhotoRef]:
@@ -81,6 +101,10 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     vector: bytes | None = None
     """Little-endian float32."""
     tokens: tuple[tuple[str, float], ...] | None = None
+    thoughts: str | None = None
+    """The thinking, or its summary, where the provider sends that apart from the text."""
+    latency_s: float | None = None
+    """How long the call that brought it took. None from a batch."""
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
@@ -97,6 +121,14 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     """Tokens that were billed although nothing usable came back."""
     maybe_billed: bool = False
     """The provider may have finished the work without our hearing of it."""
+    blocked: bool = False
+    """The provider's policy turned this one request away."""
+
+    def or_refusal(self) -> "Reply | Failure":
+        """A block is the model's refusal by another route, and is kept and scored as one."""
+        if not self.blocked:
+            return self
+        return Reply("", "refusal", self.message, usage=self.usage or Usage())
 
 
 class Ticket(Struct, frozen=True, omit_defaults=True):

@@ -164,6 +164,8 @@ class Batches:
                 self.withheld.add(key)
             if outcome is None:
                 continue
+            if isinstance(outcome, Failure):
+                outcome = outcome.or_refusal()
             cost = job.spending.settle(outcome, reserved=0, share=BATCH_SHARE)
             if isinstance(outcome, Reply):
                 job.store.keep(key, outcome, cost, needed.get(key))

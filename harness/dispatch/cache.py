@@ -104,6 +104,18 @@ class Cache:
             else:
                 tickets.set(ticket.id, msgspec.json.encode(ticket).decode(), retry=True)
 
+    def used_caps(self, asked: str) -> list[int]:
+        """The values of --max-tokens that were noted under this name."""
+        if not (self.folder / "caps").is_dir():
+            return []
+        with self._open("caps") as caps:
+            pairs = (key.rpartition(" ") for key in caps if key)
+            return [int(cap) for name, _, cap in pairs if name == asked and cap.isdecimal()]
+
+    def note_cap(self, asked: str, cap: int) -> None:
+        with self._open("caps") as caps:
+            caps.set(f"{asked} {cap}", "", retry=True)
+
     def _open(self, name: str) -> Any:
         return diskcache.Cache(
             self.folder / name,

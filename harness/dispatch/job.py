@@ -13,6 +13,7 @@ from ..backends.backend import Backend, Call
 from ..core import EncodedPhoto, Failure, PhotoRef, Request, Sample
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
+from .prefixes import SharedOpenings
 from .retries import T, with_retries
 from .spending import Spending
 from .store import Store
@@ -54,10 +55,12 @@ class Job:
     store: Store
     spending: Spending
     needs: Needs
+    openings: SharedOpenings
     concurrency: int
     retries: int
     on_progress: Callable[[Progress], None]
     abandon_batches: bool = False
+    thinks: bool = False
     stop_reason: str | None = None
     error: Exception | None = None
     in_flight: int = 0

@@ -4,9 +4,12 @@ import asyncio
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample
 from .job import Job, Progress
 from .outbox import Outbox
+from .prefixes import Warming
 
 _LOOKAHEAD = 16
 _SILENT_FAILURES = 10
@@ -18,6 +21,7 @@ class LiveCalls:
         self._job, self._samples, self._withheld = job, samples, withheld
         self._tasks = asyncio.TaskGroup()
         self._outbox = Outbox(job, self._tasks)
+        self._warming = Warming()
         self._fetching: dict[str, asyncio.Task[Outcome]] = {}
         self._done = self._silent_failures = 0
 
@@ -72,7 +76,10 @@ class LiveCalls:
         if isinstance(call, Failure):
             return call
         replies_before = self._outbox.replies
-        outcome = await self._job.retrying(partial(self._outbox.attempt, key, call))
+        marks = self._job.openings.marks(request, call.sizes)
+        call = replace(call, cached_up_to=tuple(mark.part for mark in marks))
+        async with self._warming.in_turn(marks):
+            outcome = await self._job.retrying(partial(self._outbox.attempt, key, call))
         if isinstance(outcome, Failure) and outcome.kind == "transient":
             self._silent_failures = (
                 self._silent_failures + 1 if self._outbox.replies == replies_before else 0

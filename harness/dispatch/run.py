@@ -30,7 +30,7 @@ def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
             job.store.flush()
             await job.backend.close()
 
-    grace = _GRACE_FOR_REASONING if job.backend.facts.reasons else _GRACE
+    grace = _GRACE_FOR_REASONING if job.backend.facts.reasons or job.thinks else _GRACE
     with job.photo_threads:
         interrupted = run_interruptibly(work, lambda: job.stop("Interrupted."), grace)
     if job.in_flight and not job.backend.limits.free:

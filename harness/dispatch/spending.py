@@ -11,6 +11,7 @@ from ..backends.pricing.prices import Price, expected_input, highest, worst_usag
 from ..core import Outcome, Reply, Request, Usage
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
+from .prefixes import Mark, SharedOpenings
 
 _FEWEST_TO_LEARN_FROM = 3
 
@@ -40,8 +41,7 @@ class Spending:
     def worst(self, call: Call) -> float:
         if self._price is None or self._is_free:
             return 0.0
-        sizes = [(call.photos[i].width, call.photos[i].height) for i in call.request.images]
-        bound = highest(self._price, worst_usage(self._facts, call.request, sizes))
+        bound = highest(self._price, worst_usage(self._facts, call.request, call.sizes))
         return max(bound, self._dearest)  # A provider may bill more than its formula says.
 
     def reserve(self, usd: float) -> bool:
@@ -87,10 +87,16 @@ def quote(
     backend: Backend,
     photos: PhotoLibrary,
     price: Price | None,
+    openings: SharedOpenings,
+    turns: int,
     reply_tokens: float,
     stride: int = 1,
 ) -> Quote:
-    """Price requests before they are sent. All are counted, and one in `stride` is measured."""
+    """Price requests before they are sent. All are counted, and one in `stride` is measured.
+
+    Later turns cannot be seen yet. They are taken to happen, and to resemble the first.
+    """
+    cached: set[int] = set()
     size_of = lru_cache(maxsize=64)(partial(photos.size, recipe=backend.identity.images))
     expected: Counter[Usage] = Counter()
     worst: Counter[Usage] = Counter()
@@ -104,9 +110,13 @@ def quote(
             unreadable += 1
             continue
         written = min(round(reply_tokens), request.params.max_tokens)
-        expected[Usage(expected_input(backend.facts, request, sizes), written)] += 1
-        worst[worst_usage(backend.facts, request, sizes)] += 1
-    scale = count / max(1, expected.total() + unreadable)
+        usage = Usage(expected_input(backend.facts, request, sizes), written)
+        marks = openings.marks(request, sizes)
+        expected[_with_caching(usage, marks, cached, backend)] += 1
+        if turns > 1:
+            expected[_with_caching(usage, marks, cached, backend)] += turns - 1
+        worst[worst_usage(backend.facts, request, sizes)] += turns
+    scale = count / max(1, expected.total() // turns + unreadable)
 
     def total(usages: Counter[Usage], amount: Callable[[Usage], float]) -> float:
         return scale * sum(amount(usage) * times for usage, times in usages.items())
@@ -119,6 +129,18 @@ def quote(
         usd=total(expected, price) if price else None,
         worst_usd=total(worst, partial(highest, price)) if price else None,
     )
+
+
+def _with_caching(usage: Usage, marks: list[Mark], cached: set[int], backend: Backend) -> Usage:
+    """What a request reads from and writes to a provider's cache, which holds `cached` so far."""
+    read = max((mark.tokens for mark in marks if mark.opening in cached), default=0)
+    cached.update(mark.opening for mark in marks)
+    facts, written = backend.facts, 0
+    if backend.limits.marks_cache:
+        written = marks[-1].tokens - read if marks else 0
+    elif facts.charges_for_caching and facts.maker == "openai":
+        written = usage.input - read if usage.input >= (facts.caches_from or 0) else 0
+    return Usage(usage.input, usage.output, read, written)
 
 
 def usual_length(replies: Iterable[Reply]) -> float | None:

@@ -1,7 +1,7 @@
 """The two places that every reply is kept: the run's journal and the shared cache."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -25,11 +25,17 @@ class Store:
         self.trouble: Exception | None = None
         """Set once the disk has failed. Nothing more should be bought after that."""
 
-    def recall(self, key: str, request: Request | None) -> Reply | None:
+    def recall(
+        self, key: str, request: Request | None, earlier_keys: Iterable[str] = ()
+    ) -> Reply | None:
+        """The reply to a request, or else one under an earlier key that was not cut off."""
         if reply := self._journal.reply(key):
             return reply
+        if not (cache := self._cache):
+            return None
         try:
-            entry = self._cache.get(key) if self._cache else None
+            earlier = filter(None, map(cache.get, earlier_keys))
+            entry = cache.get(key) or next((e for e in earlier if e.reply.stop != "length"), None)
         except STORAGE_ERRORS as error:
             self.trouble = error
             return None
@@ -59,6 +65,22 @@ class Store:
 
     def note(self, key: str, failure: Failure) -> None:
         self._write(lambda: self._journal.add_failure(key, failure))
+
+    def used_caps(self) -> list[int]:
+        """The caps under which this backend has been asked in this period."""
+        try:
+            return self._cache.used_caps(f"{self._backend} {self._period}") if self._cache else []
+        except STORAGE_ERRORS as error:
+            self.trouble = error
+            return []
+
+    def note_cap(self, cap: int) -> None:
+        if cache := self._cache:
+            self._write(lambda: cache.note_cap(f"{self._backend} {self._period}", cap))
+
+    def was_rejected(self, key: str) -> bool:
+        outcome = self._journal.outcome(key)
+        return isinstance(outcome, Failure) and outcome.kind == "rejected"
 
     def open_tickets(self) -> list[Ticket]:
         """The journal's survive a lost cache, and the cache's tell of other runs' batches."""

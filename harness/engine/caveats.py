@@ -68,6 +68,7 @@ class Ledger:
         if NEVER_ASKED in answer.rule:
             flaws[NEVER_ASKED] += 1
         elif answer.status == "invalid":
+            flaws["thought"] += bool(last.thoughts and not last.text.strip())
             self.unread["invalid"].note(record.sample.id, answer, last.text)
         elif answer.status == "answered" and self._misses_a_part(answer, record.sample):
             flaws["partial"] += 1
@@ -148,9 +149,12 @@ def _misses(ledger: Ledger, task: Task, params: Params) -> Iterator[str]:
         del tally["bare"]
     fate = "Left ungraded" if task.answer.grades_a_run else "Counted as misses"
     messages = {
-        "truncated": f"cut off at {params.max_tokens:,} tokens. Raise --max-tokens.",
+        "truncated": f"cut off at {params.max_tokens:,} tokens. Raise --max-tokens, which buys "
+        "only these again.",
         "refused": "refused or filtered.",
         "invalid": "empty or unreadable. records.parquet holds the text.",
+        "thought": "of those with only thoughts and no answer. The records' column `thoughts` "
+        "holds them. Check the server's reasoning parser, or pass --thinking off.",
         "bare": "without the log-probabilities that were asked for. Pass --set score=stated.",
         "long": f"over the limit of {MAX_REPLY_CHARS:,} characters, and not read.",
         "partial": "readable only in part, for the parts that are not.",

@@ -8,11 +8,12 @@ from typing import Any
 from ..catalog.choosing import load_task
 from ..core import InputError, Sample, log, require_known
 from ..images.sources import PhotoError
-from ..settings import FLAGS, Settings
+from ..settings import FLAGS, Settings, kinds_of
 from .given import read_settings
 from .preparing import PreparedRun
 
 MAX_CELLS = 256
+_SWITCHES = {"on": True, "off": False, "true": True, "false": False}
 
 Factors = dict[str, list[str]]
 
@@ -29,15 +30,19 @@ def choose_factors(
     first_prompt = settings["prompt"] or next(iter(vary.get("prompt") or ()), None)
     declared = load_task(task, first_prompt, {}, log.warning).prompt.factors
     variable = [name for name, flag in FLAGS.items() if flag.varies]
-    require_known("--vary", "factor", vary, [*declared, *variable])
+    unknown = [name for name in vary if _setting(name) not in variable]
+    require_known("--vary", "factor", unknown, [*declared, *variable])
     factors = {"backend": list(backends)} if len(backends) > 1 else {}
     of_prompt = set()
     for name, given in vary.items():
         levels = [str(level) for level in given or declared.get(name, [])]
         prompt_has_levels = levels and set(levels) <= set(declared.get(name, ()))
-        if name not in variable or prompt_has_levels:
+        if _setting(name) not in variable or prompt_has_levels:
             of_prompt.add(name)
-        is_set = name in settings["factors"] if name in of_prompt else settings.get(name)
+        if name in of_prompt:
+            is_set = name in settings["factors"]
+        else:
+            is_set = settings.get(_setting(name)) is not FLAGS[_setting(name)].default
         if is_set or name in factors:
             raise InputError(f"--vary {name}: it is also set to one level. Drop one of the two.")
         factors[name] = levels
@@ -48,6 +53,11 @@ def choose_factors(
         size = f"{cells:,} cells, and the limit is {MAX_CELLS}" if vary else "no factor"
         raise InputError(f"--vary: that makes {size}. Choose between one and a few factors.")
     return factors, of_prompt
+
+
+def _setting(factor: str) -> str:
+    """A setting may be spelt as its flag is."""
+    return factor.replace("-", "_")
 
 
 def prepare_cells(
@@ -93,7 +103,8 @@ def _prepare(
             changed["factors"][name] = level
         elif name == "backend":
             backend = level
-        elif level != FLAGS[name].unset:
+        elif level != FLAGS[setting := _setting(name)].unset:
             where = f"--vary {name}, level {level!r}"
-            changed[name] = read_settings({name: level}, where, from_text=True).get(name)
+            value = _SWITCHES.get(level.lower(), level) if bool in kinds_of(setting) else level
+            changed[setting] = read_settings({setting: value}, where, from_text=True).get(setting)
     return PreparedRun(backend, task, read_settings(changed))

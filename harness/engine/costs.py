@@ -12,6 +12,7 @@ from ..core import InputError
 from ..settings import Settings
 
 CONFIRM_ABOVE_USD = 25
+_DEAR_RATES = (10, 50)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,7 @@ def find_price(backend: Backend, settings: Settings) -> Price | None:
         return stated_price(*settings["price"])
     if backend.limits.free:
         return stated_price(0, 0)
-    price = list_price(backend.identity)
+    price = list_price(backend.identity, backend.facts)
     if price is None and settings["max_cost"] is not None:
         raise InputError(
             f"--max-cost: the price of {backend.identity.model} is unknown, so no cap can be kept. "
@@ -66,7 +67,18 @@ def find_price(backend: Backend, settings: Settings) -> Price | None:
     return price
 
 
-def too_dear(usd: float) -> InputError:
+def price_for_consent(backend: Backend, price: Price | None) -> Price | None:
+    """What consent goes by. A provider's model with no known price is taken to be a dear one."""
+    return price or (stated_price(*_DEAR_RATES) if backend.limits.billed else None)
+
+
+def too_dear(usd: float, *, is_guess: bool = False) -> InputError:
+    if is_guess:
+        return InputError(
+            f"A model's price is unknown. At a dear model's rates this would cost ${usd:,.2f}, "
+            f"and over ${CONFIRM_ABOVE_USD} needs your consent. Pass --price INPUT,OUTPUT in US "
+            "dollars per million tokens, and --max-cost with the most that you will spend."
+        )
     return InputError(
         f"This is expected to cost ${usd:,.2f}, and over ${CONFIRM_ABOVE_USD} needs your consent. "
         "Pass --max-cost with the most that you will spend, or see the details with --dry-run."

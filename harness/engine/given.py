@@ -4,6 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cache
+from pathlib import Path
+from types import NoneType
 from typing import Annotated, Any, cast
 
 import msgspec
@@ -39,7 +41,7 @@ def _bounded(name: str, flag: Flag) -> Any:
     kind, *others = kinds_of(name)
     if kind in (int, float):
         return Annotated[kind, Meta(ge=flag.least, le=flag.most)]
-    if kind is str and Sequence[str] not in others:
+    if kind is str and set(others) <= {Path, NoneType}:
         return Annotated[str, Meta(min_length=flag.least, max_length=flag.most)]
     return _Rates if kind == Sequence[float] else TYPES[name]
 

@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
-from ..backends.pricing.prices import BATCH_SHARE
+from ..backends.pricing.model_facts import ModelFacts
+from ..backends.pricing.prices import BATCH_SHARE, Price
 from ..core import UNASKED, Outcome, Request, Sample, log, request_keys
 from ..dispatch.cache import Cache, unusable_cache
 from ..dispatch.job import Needs, distinct_needs
+from ..dispatch.prefixes import SharedOpenings
 from ..dispatch.spending import Quote, quote, usual_length
 from ..dispatch.store import Store
 from ..strategies.replay import unanswered
 from .costs import CostEstimate
+from .earlier import earlier_keys
 from .preparing import PreparedRun
 
 _ORDERS: dict[str, Callable[[Request], Any]] = {
@@ -28,8 +31,10 @@ class Plan:
         self.journal = prepared.folder.read_journal()
         self.store = Store(self.journal, cache, spec.model, spec.period)
         self._key_of = request_keys(spec.backend, spec.period)
+        caps = [*self.store.used_caps(), *(other.params.max_tokens for other in prepared.siblings)]
+        self._earlier_keys = earlier_keys(spec, prepared.backend, caps)
         self.needs: Needs = partial(
-            unanswered, prepared.task.dialogues(spec.params), recall=self._recall
+            unanswered, prepared.task.dialogues(spec.params, spec.asked_again), recall=self._recall
         )
         self._asks_cache = True
         self.to_ask = self._in_order()
@@ -46,28 +51,37 @@ class Plan:
         unpriced = any(reply.cost_usd is None for reply in self.journal.replies())
         return None if unpriced and not self.prepared.settings["price"] else 0.0
 
-    def quote(self, look_at: int | None = None) -> Quote:
+    @cached_property
+    def openings(self) -> SharedOpenings:
+        """A batch runs in no order, so nothing that it wrote to a cache might be read."""
+        prepared = self.prepared
+        facts = ModelFacts() if prepared.settings["batch"] else prepared.backend.facts
+        is_claude_unmarked = facts.maker == "anthropic" and not prepared.backend.limits.marks_cache
+        requests = (request for _, request in self._needed())
+        return SharedOpenings(
+            requests, ModelFacts() if is_claude_unmarked else facts, prepared.task.most_turns
+        )
+
+    def quote(self, price: Price | None, look_at: int | None = None) -> Quote:
         prepared, task = self.prepared, self.prepared.task
         found = quote(
             (request for key, request in self._needed() if key not in self._in_batches),
             prepared.backend,
             prepared.dataset.photos,
-            prepared.price,
+            price,
+            self.openings,
+            task.most_turns,
             self._usual_length or task.answer.typical_tokens(task.switches) / task.most_turns,
             max(1, len(self.to_ask) * task.draws // look_at) if look_at else 1,
         )
-        # Later turns cannot be seen yet. They are taken to happen, and to resemble the first.
-        turns, share = task.most_turns, BATCH_SHARE if prepared.settings["batch"] else 1
+        share = BATCH_SHARE if prepared.settings["batch"] else 1
         return found._replace(
-            requests=found.requests * turns,
-            input_tokens=found.input_tokens * turns,
-            output_tokens=found.output_tokens * turns,
-            usd=found.usd and found.usd * turns * share,
-            worst_usd=found.worst_usd and found.worst_usd * turns * share,
+            usd=found.usd and found.usd * share,
+            worst_usd=found.worst_usd and found.worst_usd * share,
         )
 
     def estimate(self) -> CostEstimate:
-        found, doubts = self.quote(), self._doubts()
+        found, doubts = self.quote(self.prepared.price), self._doubts()
         for doubt in doubts:
             log.warning(doubt)
         return CostEstimate(
@@ -94,7 +108,9 @@ class Plan:
             )
         if facts.tokens is None and not self.prepared.backend.limits.free:
             doubts.append("This model has no published formula for photos; its tokens are a guess.")
-        if facts.reasons and self._usual_length is None:
+        params = self.prepared.spec.params
+        may_think = (facts.reasons or params.thinking) and not params.is_without_thinking
+        if may_think and self._usual_length is None:
             doubts.append(
                 "This model may reason, which only the worst case counts. After a run with "
                 "--limit 10, the expected cost is based on its real replies."
@@ -126,5 +142,7 @@ class Plan:
 
     def _recall(self, sample: Sample, request: Request) -> tuple[str, Outcome]:
         key = self._key_of(request)
-        found = self.store.recall(key, request) if self._asks_cache else self.journal.reply(key)
+        if not self._asks_cache:
+            return key, self.journal.reply(key) or UNASKED
+        found = self.store.recall(key, request, self._earlier_keys(request))
         return key, found or UNASKED

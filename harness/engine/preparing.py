@@ -15,7 +15,7 @@ from ..backends.pricing.prices import Price
 from ..backends.routes import resolve_backend
 from ..catalog.choosing import for_encoder, load_task, with_options
 from ..catalog.task import Task
-from ..core import TRAIN, InputError, Notes, Params, Warn, digest, log
+from ..core import TRAIN, InputError, Notes, Params, Warn, digest, log, require_known
 from ..perturbing.kinds import resolve_perturbations
 from ..perturbing.perturbation import Perturbation, Surroundings, perturbed_samples
 from ..prompting.switches import with_best_score
@@ -23,19 +23,12 @@ from ..runs.folder import RunFolder
 from ..runs.info import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, RunSpec, library_versions
 from ..runs.periods import choose_period
 from ..settings import IN_MANIFEST, Settings, base_urls
+from ..strategies.again import STATUSES
 from .costs import find_price
+from .earlier import siblings
 from .loading import describe_data, find_data, load_samples
+from .params import choose_params
 from .result import as_document
-
-_ALTERNATIVES = 20
-_FLAGS = {
-    "temperature": "--temperature",
-    "reasoning_effort": "--reasoning-effort",
-    "pattern": "--constrain",
-    "logprobs": "--set score=logprobs",
-    "token_logprobs": "--set confidence=logprobs",
-    "vector": "--set score=similarity",
-}
 
 
 class PreparedRun:
@@ -49,7 +42,7 @@ class PreparedRun:
         with self.notes.taking_input_warnings():
             loaded = load_task(task, settings["prompt"], settings["factors"], warn)
             loaded = with_options(loaded, settings["data_options"], **ways)
-            self.backend = _choose_backend(backend, settings, warn)
+            self.backend = choose_backend(backend, settings, warn)
             loaded = suited_to(self.backend, loaded, settings)
             params = choose_params(loaded, self.backend, settings)
             perturbations = resolve_perturbations(settings["perturb"])
@@ -60,9 +53,37 @@ class PreparedRun:
         data = describe_data(self.dataset, found)
         spec = make_spec(self.task, self.backend.identity, params, data, settings["period"])
         spec = replace(spec, perturbations=tuple(p.name for p in perturbations))
+        require_known("--ask-again", "status", settings["ask_again"], STATUSES)
+        spec = replace(spec, asked_again=tuple(sorted(set(settings["ask_again"]))))
         if spec.period is None and not self.backend.limits.pinned:
             spec = replace(spec, period=choose_period(spec, results, warn))
         self.spec, self.folder = spec, RunFolder(results / spec.name)
+        self.siblings = siblings(spec, results)
+        self._warn_of_shared_draws()
+
+    def _warn_of_shared_draws(self) -> None:
+        spec = self.spec
+        if spec.params.temperature == 0 or (
+            self.backend.limits.greedy and not spec.params.temperature
+        ):
+            return
+        for other in self.siblings:
+            asks_alike = (other.task, other.prompt, other.params) == (
+                spec.task,
+                spec.prompt,
+                spec.params,
+            )
+            if (
+                asks_alike
+                and other.data.source == spec.data.source
+                and other.data.seed != spec.data.seed
+            ):
+                self.notes.warn(
+                    f"This run shares its replies with that of --seed {other.data.seed} wherever "
+                    "they ask the same, since the seed picks photos and is not sent to the model. "
+                    "For fresh draws, pass a new --period, --draws K or --perturb repeat."
+                )
+                return
 
     def _perturb(self, perturbations: list[Perturbation], params: Params) -> None:
         samples = self.dataset.samples
@@ -90,7 +111,8 @@ class PreparedRun:
         return digest([spec.backend, spec.period, spec.params, spec.prompt])[:16]
 
 
-def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
+def choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
+    """The backend of this name, with the settings that bear on it."""
     target = Target(
         name,
         warn,
@@ -99,6 +121,7 @@ def _choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
         options=settings["options"],
         originals=settings["originals"],
         resolution=settings["resolution"],
+        samples=bool(settings["temperature"]),
     )
     backend = resolve_backend(target, settings["ray"], settings["replicas"])
     if settings["concurrency"] and backend.limits.in_process:
@@ -157,29 +180,3 @@ def suited_to(backend: Backend, task: Task, settings: Settings) -> Task:
             "--draws."
         )
     return for_encoder(task, probe)
-
-
-def choose_params(task: Task, backend: Backend, settings: Settings) -> Params:
-    """The parameters of the run's requests, from the settings and the prompt's switches."""
-    supports, switches = backend.limits.supports, task.switches
-    constrain = settings["constrain"]
-    if constrain is None:
-        constrain = task.manifest.constrain and "pattern" in supports
-    params = Params(
-        max_tokens=settings["max_tokens"]
-        or (1 if switches.by_first_token else backend.limits.max_tokens),
-        temperature=settings["temperature"],
-        reasoning_effort=settings["reasoning_effort"],
-        pattern=task.answer.pattern(switches) if constrain else None,
-        logprobs=_ALTERNATIVES if switches.by_first_token else None,
-        vector=switches.by_similarity or task.is_probed or None,
-        token_logprobs=switches.token_confidence or None,
-    )
-    is_greedy = params.temperature == 0 or (backend.limits.greedy and not params.temperature)
-    if task.draws > 1 and is_greedy:
-        raise InputError("--draws: every draw would be the same. Pass a --temperature above 0.")
-    for name, flag in _FLAGS.items():
-        if getattr(params, name) is not None and name not in supports:
-            route, model = backend.identity.route, backend.identity.model
-            raise InputError(f"{flag}: {route}:{model} does not support it. Leave it out.")
-    return params

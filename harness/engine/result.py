@@ -95,6 +95,8 @@ class Result:
     """With confidences: the threshold, and by rank the risk-coverage and reliability points."""
     taxonomy: dict[str, Any] | None
     """The checklist that names were resolved against."""
+    asked_again: Sequence[str] = ()
+    """The statuses of the replies that got a second try, which biases the scores."""
     panel: Sequence[Path] = ()
     """The judges' own runs, if this is a panel's result."""
     submission: Path | None = None

@@ -6,13 +6,13 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
-from ..core import log
+from ..core import Usage, log
 from ..dispatch.cache import Cache
 from ..dispatch.job import Job, Progress
 from ..dispatch.run import close_unused, dispatch
 from ..dispatch.spending import Budget, Spending
 from ..runs.folder import exclusively
-from .costs import CONFIRM_ABOVE_USD, CostEstimate, TotalEstimate, too_dear
+from .costs import CONFIRM_ABOVE_USD, CostEstimate, TotalEstimate, price_for_consent, too_dear
 from .loading import opened_resolver
 from .plan import Plan
 from .preparing import PreparedRun, new_run
@@ -60,6 +60,7 @@ def ask_and_score(
             if not plan.to_ask:
                 scoring = RunScoring(folder, info, samples, resolver)
                 return scoring.finish(plan.journal, plan.nothing_spent)
+            plan.store.note_cap(prepared.spec.params.max_tokens)
             job = Job(
                 backend=prepared.backend,
                 photos=prepared.dataset.photos,
@@ -68,10 +69,12 @@ def ask_and_score(
                     prepared.backend, prepared.price, budget or Budget(settings["max_cost"])
                 ),
                 needs=plan.needs,
+                openings=plan.openings,
                 concurrency=prepared.concurrency,
                 retries=settings["retries"],
                 on_progress=on_progress or (lambda progress: None),
                 abandon_batches=settings["abandon_batches"],
+                thinks=prepared.spec.params.thinking not in (None, "off"),
             )
             unused.pop_all()
             interrupted = dispatch(job, plan.to_ask, batch=settings["batch"])
@@ -85,11 +88,12 @@ def ask_and_score(
 def _get_consent(plan: Plan, confirm: Confirm | None) -> None:
     prepared = plan.prepared
     is_free = prepared.backend.limits.free and not prepared.settings["price"]
-    if is_free or prepared.price is None or prepared.settings["max_cost"] is not None:
+    price = price_for_consent(prepared.backend, prepared.price)
+    if is_free or price is None or prepared.settings["max_cost"] is not None:
         return
-    usd = plan.quote(look_at=_ENOUGH_FOR_CONSENT).usd or 0
+    usd = plan.quote(price, look_at=_ENOUGH_FOR_CONSENT).usd or 0
     if usd > CONFIRM_ABOVE_USD and not (confirm and confirm(usd)):
-        raise too_dear(usd)
+        raise too_dear(usd, is_guess=prepared.price is None)
 
 
 class Matrix:
@@ -128,8 +132,14 @@ class Matrix:
             log.warning(
                 f"All the runs need about ${usd:,.2f}, so --max-cost will cut the last short."
             )
+        guessed = sum(
+            price(Usage(estimate.input_tokens, estimate.output_tokens))
+            for prepared, estimate in self.runs.items()
+            if estimate.cost_usd is None and (price := price_for_consent(prepared.backend, None))
+        )
+        usd += guessed
         if usd > CONFIRM_ABOVE_USD and self._budget.cap is None and not (confirm and confirm(usd)):
-            raise too_dear(usd)
+            raise too_dear(usd, is_guess=guessed > 0)
 
     def run(self, prepared: PreparedRun, on_progress: OnProgress | None) -> Result:
         self.results.append(ask_and_score(prepared, on_progress, lambda usd: True, self._budget))

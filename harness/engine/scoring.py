@@ -50,7 +50,7 @@ class RunScoring:
             key = sample.id if spec.is_imported else key_of(request)
             return key, journal.outcome(key)
 
-        draws = task.dialogues(spec.params)
+        draws = task.dialogues(spec.params, spec.asked_again)
         is_over = self._info.status != "running" and not self._info.stopped
         records = task.read_out(
             replay(one, sample, recall, is_over=is_over) for sample in samples for one in draws
@@ -93,6 +93,11 @@ class RunScoring:
         warnings += [said for metric in task.metrics for said in metric.caveats(sheet)]
         if task.most_turns > 1:
             warnings += unreached_turns(ledger, stored)
+        if statuses := " or ".join(info.spec.asked_again):
+            warnings.append(
+                f"ASKED AGAIN: replies that were {statuses} got a second try, which flatters these "
+                "scores beside those of a run without --ask-again."
+            )
         if stray := [n for n in task.manifest.lower_is_better if n.split(":")[-1] not in scores]:
             warnings.append(f"lower_is_better names no score of this run: {some_of(stray)}.")
         for warning in warnings:
@@ -111,8 +116,9 @@ class RunScoring:
             metrics=estimates,
             headline=_headline(task, estimates, {row.sample.split for row in sheet}),
             perturbations=list(info.spec.perturbations),
+            asked_again=list(info.spec.asked_again),
             served_models=dict(ledger.served),
-            constrained=info.spec.params.pattern is not None,
+            constrained=info.spec.params.is_constrained,
             failures={name: f.message for name, f in ledger.failures.items()},
             stopped=(info.stopped or _NOT_IN_JOURNAL) if ledger.cut_short else None,
             warnings=[*info.warnings, *warnings],

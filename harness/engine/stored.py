@@ -1,5 +1,6 @@
 """A stored run, opened for analysis. Each part is read when it is first needed."""
 
+import json
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import cached_property
@@ -98,10 +99,13 @@ class StoredRun:
         others = {
             **spec.manifest["data"].get("options", {}),
             **msgspec.to_builtins(spec.params),
+            **({"schema": "on"} if spec.params.schema else {}),
+            **({"extra_body": json.dumps(extra)} if (extra := spec.params.extra_body) else {}),
             **spec.backend.get("settings", {}),
             "resolution": spec.backend.get("images", {}).get("long_side"),
             "endpoint": spec.backend.get("endpoint"),
             "perturbations": " ".join(spec.perturbations) or None,
+            "ask_again": " ".join(spec.asked_again) or None,
             **{way: spec.manifest.get(way) for way in IN_MANIFEST},
             "probe": spec.manifest["readout"] if self.task.is_probed else None,
             "taxonomy": resolver and f"{resolver.excerpt.source}@{resolver.excerpt.digest[:6]}",

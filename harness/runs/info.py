@@ -49,6 +49,8 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
     data: DataInfo
     period: str | None
     perturbations: tuple[str, ...] = ()
+    asked_again: tuple[str, ...] = ()
+    """The statuses of the replies that were bought a second time."""
 
     @property
     def model(self) -> str:

@@ -21,6 +21,7 @@ _RECORD_COLUMNS = {
     **dict.fromkeys(["sample", "split", "cluster", "variant", "status", "error"], "string"),
     **dict.fromkeys(["reply", "model", "keys", "resolved", "read_by"], "string"),
     **{"input_tokens": "int64", "output_tokens": "int64", "cost_usd": "float64"},
+    **{"thoughts": "string", "reasoning_tokens": "int64", "latency_s": "float64"},
 }
 
 
@@ -76,6 +77,7 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
     sample, result, replies = record.sample, record.result, record.replies
     usages = [reply.usage for reply in replies if reply.usage]
     costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
+    latencies = [reply.latency_s for reply in replies if reply.latency_s is not None]
     row: list[object] = [sample.id, sample.split, sample.cluster, sample.variant, record.status]
     row += [
         result.message if isinstance(result, Failure) else None,
@@ -87,6 +89,9 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
         sum(usage.input for usage in usages) if usages else None,
         sum(usage.output for usage in usages) if usages else None,
         sum(costs) if costs else None,
+        "\n\n".join(reply.thoughts for reply in replies if reply.thoughts) or None,
+        sum(usage.reasoning for usage in usages) if usages else None,
+        sum(latencies) if latencies else None,
     ]
     for name in fields:
         row.append(_cell(sample.labels_as_written.get(name) or None))

@@ -45,8 +45,7 @@ def test_stored_replies_need_no_key(data, monkeypatch):
         ("claude-sonnet-4-6", ["--temperature", 0], ["--temperature", "anthropic"]),
         ("gpt-4o", ["--ray", "local"], ["--ray", "hf:"]),
         ("gpt-4o", ["--replicas", 2], ["--replicas", "--ray local"]),
-        ("gpt-4o", ["--constrain"], ["--constrain", "openai"]),
-        ("gpt-4o", ["--option", "detail=huge"], ["--option", "detail", "high, low"]),
+        ("gpt-4o", ["--option", "detail=huge"], ["--option", "detail", "high, low, original"]),
     ],
 )
 def test_what_a_backend_cannot_do_is_refused(data, provider, backend, flags, words):

@@ -1,10 +1,13 @@
 """A loopback stand-in for the hosted APIs and a vLLM server. The real SDKs talk to it."""
 
 import asyncio
+import re
 import time
+from dataclasses import replace
 
 from aiohttp import web
 
+from . import provider_clouds as clouds
 from . import provider_replies as replies
 from . import provider_rules as rules
 from .provider_batches import BatchService
@@ -12,7 +15,9 @@ from .provider_replies import Cut, Http, Says
 from .waiting import until
 
 KEY = "sk-dummy-0123456789abcdef"
+_KEYED = ("OPENAI", "ANTHROPIC", "GEMINI", "XAI", "AZURE_OPENAI", "OPENROUTER")
 
+_VERTEX = "/v1/projects/field-station/locations/global/publishers"
 _ENDPOINTS = {
     "/openai/v1/chat/completions": (rules.read_chat, replies.chat_body),
     "/openai/v1/responses": (rules.read_responses, replies.responses_body),
@@ -20,6 +25,18 @@ _ENDPOINTS = {
     "/gemini/models/{model}:generateContent": (rules.read_gemini, replies.gemini_body),
     "/xai/v1/chat/completions": (rules.read_chat, replies.chat_body),
     "/vllm/v1/chat/completions": (rules.read_chat, replies.chat_body),
+    "/azure/openai/v1/chat/completions": (rules.read_chat, replies.chat_body),
+    "/azure/openai/v1/responses": (rules.read_responses, replies.responses_body),
+    "/azure/openai/deployments/{model}/chat/completions": (rules.read_chat, replies.chat_body),
+    "/openrouter/api/v1/chat/completions": (rules.read_chat, replies.chat_body),
+    "/ollama/v1/chat/completions": (rules.read_chat, replies.chat_body),
+    "/ollama/api/chat": (clouds.read_ollama, clouds.ollama_body),
+    "/bedrock/model/{model}/converse": (clouds.read_converse, clouds.converse_body),
+    f"{_VERTEX}/google/models/{{model}}:generateContent": (rules.read_gemini, replies.gemini_body),
+    f"{_VERTEX}/anthropic/models/{{model}}:rawPredict": (
+        rules.read_messages,
+        replies.messages_body,
+    ),
 }
 
 
@@ -35,6 +52,8 @@ class Provider:
         self.arrivals = []
         """(time, calls then in flight) for every call."""
         self.credentials = set()
+        self.queries = []
+        self._cached = set()
         self.broken_rules = []
         self.in_flight = 0
         self.batches = BatchService(self)
@@ -45,7 +64,16 @@ class Provider:
             "ANTHROPIC_BASE_URL": f"{self.url}/anthropic",
             "GEMINI_API_BASE": f"{self.url}/gemini",
             "XAI_API_BASE": f"{self.url}/xai/v1",
-        } | {f"{name}_API_KEY": KEY for name in ("OPENAI", "ANTHROPIC", "GEMINI", "XAI")}
+            "AZURE_OPENAI_ENDPOINT": f"{self.url}/azure",
+            "OPENROUTER_BASE_URL": f"{self.url}/openrouter/api/v1",
+            "OLLAMA_HOST": f"{self.url}/ollama",
+            "AWS_BEDROCK_RUNTIME_ENDPOINT": f"{self.url}/bedrock",
+            "AWS_BEARER_TOKEN_BEDROCK": KEY,
+            "VERTEXAI_API_BASE": self.url,
+            # Without credentials, these SDKs would ask their cloud's metadata service.
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "NO_GCE_CHECK": "true",
+        } | {f"{name}_API_KEY": KEY for name in _KEYED}
 
     @property
     def most_in_flight(self):
@@ -59,7 +87,13 @@ class Provider:
         )
 
     def routes(self):
-        return [web.post(path, self._handle) for path in _ENDPOINTS] + self.batches.routes()
+        models = [web.post(path, self._handle) for path in _ENDPOINTS]
+        return [
+            *models,
+            web.post("/google/token", _google_token),
+            web.get("/aws/role", _aws_role),
+            *self.batches.routes(),
+        ]
 
     async def _handle(self, request):
         self.in_flight += 1
@@ -67,13 +101,16 @@ class Provider:
         try:
             body = await request.json() | dict(request.match_info)
             read, write = _ENDPOINTS[request.match_info.route.resource.canonical]
-            provider = request.path.split("/")[1]
+            provider = "vertex" if request.path.startswith(_VERTEX) else request.path.split("/")[1]
             self.authenticate(provider, request)
+            self.queries.append(dict(request.query))
             asked, action = self.act(provider, read, body)
             if isinstance(action, Says):
+                action = self._with_cache(asked, action)
                 self.answered.append((asked, action))
                 await until(action.until)
                 await asyncio.sleep(action.delay)
+                self._cached.update(opening for opening, _ in asked.marked)
                 return web.json_response(write(asked, action))
             if action is Cut:
                 request.transport.abort()
@@ -87,6 +124,13 @@ class Provider:
         finally:
             self.in_flight -= 1
 
+    def _with_cache(self, asked, says):
+        """An opening can be read only once the call that wrote it has ended."""
+        if not (marked := [(text, size) for text, size in asked.marked if size >= 1024]):
+            return says
+        read = max((size for text, size in marked if text in self._cached), default=0)
+        return replace(says, cached_tokens=read, written_to_cache=marked[-1][1] - read)
+
     def act(self, provider, read, body):
         asked = read(provider, body)
         self.asked.append(asked)
@@ -95,11 +139,25 @@ class Provider:
 
     def authenticate(self, provider, request):
         headers = request.headers
-        key = headers.get("x-goog-api-key") or headers.get("authorization", "").split(" ")[-1]
+        key = headers.get("x-goog-api-key") or headers.get("api-key") or headers.get("x-api-key")
+        key = key or headers.get("authorization", "").split(" ")[-1]
+        if signed := re.match(
+            r"AWS4-HMAC-SHA256 Credential=([\w-]+)", headers.get("authorization", "")
+        ):
+            key = signed[1]
         self.credentials.add((provider, key))
-        if provider != "vllm" and key != KEY:
+        if provider not in ("vllm", "ollama") and key != KEY:
             raise rules.RejectedError(401, f"Incorrect API key provided: {key}")
         assert provider != "anthropic" or "anthropic-version" in headers
+
+
+async def _google_token(request):
+    return web.json_response({"access_token": KEY, "expires_in": 3600})
+
+
+async def _aws_role(request):
+    keys = {"AccessKeyId": KEY, "SecretAccessKey": "x", "Token": "y"}
+    return web.json_response(keys | {"Expiration": "2999-01-01T00:00:00Z"})
 
 
 def _response(action):

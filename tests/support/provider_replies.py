@@ -13,6 +13,8 @@ class Says:
     model: str | None = None
     reasoning_tokens: int = 0
     cached_tokens: int = 0
+    written_to_cache: int = 0
+    thoughts: str | None = None
     delay: float = 0
     alternatives: dict | None = None
     """The probability of each first token."""
@@ -47,7 +49,10 @@ def chat_body(asked, says):
         "content": None if refused else says.text,
         "refusal": says.text if refused else None,
     }
-    if refused and asked.provider != "openai":
+    if says.thoughts:
+        is_newer = asked.provider in ("openrouter", "ollama")
+        message["reasoning" if is_newer else "reasoning_content"] = says.thoughts
+    if refused and asked.provider not in ("openai", "azure"):
         finish = "content_filter"
     read, written = asked.input_tokens, says.output_tokens(asked)
     choice = {"index": 0, "message": message, "finish_reason": finish}
@@ -69,7 +74,10 @@ def chat_body(asked, says):
             "prompt_tokens": read,
             "completion_tokens": written - says.reasoning_tokens * (asked.provider == "xai"),
             "total_tokens": read + written,
-            "prompt_tokens_details": {"cached_tokens": says.cached_tokens},
+            "prompt_tokens_details": {
+                "cached_tokens": says.cached_tokens,
+                "cache_write_tokens": says.written_to_cache,
+            },
             "completion_tokens_details": {"reasoning_tokens": says.reasoning_tokens},
         },
     }
@@ -80,12 +88,17 @@ def responses_body(asked, says):
     if says.stop == "refusal":
         part = {"type": "refusal", "refusal": says.text}
     reason = {"length": "max_output_tokens", "filter": "content_filter"}.get(says.stop)
+    is_summarised = says.thoughts and "summary" in asked.body.get("reasoning", {})
+    summary = [{"type": "summary_text", "text": says.thoughts}] if is_summarised else []
     return {
         "model": says.model or asked.model,
         "status": "failed" if says.stop == "error" else "incomplete" if reason else "completed",
         "error": {"code": "server_error", "message": "Oops."} if says.stop == "error" else None,
         "incomplete_details": reason and {"reason": reason},
-        "output": [{"type": "reasoning", "summary": []}, {"type": "message", "content": [part]}],
+        "output": [
+            {"type": "reasoning", "summary": summary},
+            {"type": "message", "content": [part]},
+        ],
         "usage": {
             "input_tokens": asked.input_tokens,
             "output_tokens": says.output_tokens(asked),
@@ -97,15 +110,21 @@ def responses_body(asked, says):
 
 def messages_body(asked, says):
     reason = {"end": "end_turn", "length": "max_tokens", "error": "schema_enforcement_failed"}
-    thinking = {"type": "thinking", "thinking": "Order: Wrongoptera", "signature": "x"}
+    thinking = {
+        "type": "thinking",
+        "thinking": says.thoughts or "Order: Wrongoptera",
+        "signature": "x",
+    }
     return {
+        "id": "msg_1",
         "type": "message",
         "role": "assistant",
         "model": says.model or asked.model,
         "content": [thinking, {"type": "text", "text": says.text}] if says.text else [],
         "stop_reason": reason.get(says.stop, "refusal"),
         "usage": {
-            "input_tokens": asked.input_tokens - says.cached_tokens,
+            "input_tokens": asked.input_tokens - says.cached_tokens - says.written_to_cache,
+            "cache_creation_input_tokens": says.written_to_cache,
             "cache_read_input_tokens": says.cached_tokens,
             "output_tokens": says.output_tokens(asked),
             "output_tokens_details": {"thinking_tokens": says.reasoning_tokens},
@@ -116,7 +135,8 @@ def messages_body(asked, says):
 def gemini_body(asked, says):
     reason = {"end": "STOP", "length": "MAX_TOKENS", "error": "MALFORMED_RESPONSE"}
     read, written = asked.input_tokens, says.output_tokens(asked)
-    content = {"role": "model", "parts": [{"text": says.text or ""}]}
+    thoughts = [{"text": says.thoughts, "thought": True}] if says.thoughts else []
+    content = {"role": "model", "parts": [*thoughts, {"text": says.text or ""}]}
     return {
         "modelVersion": says.model or asked.model,
         "candidates": [{"content": content, "finishReason": reason.get(says.stop, "SAFETY")}],

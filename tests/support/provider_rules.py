@@ -2,21 +2,32 @@
 
 import base64
 import io
+import json
 import math
 import re
 from dataclasses import dataclass
 
 from PIL import Image
 
+_GPT = r"gpt-(4o|4o-mini|4\.1|4\.1-mini|5\.2|5\.5-pro|5\.6-sol|99)"
+_CLAUDE = r"claude-(haiku-4-5|sonnet-4-6|opus-4-8|opus-5-5|(sonnet|opus)-5-6)"
+_GEMINI = r"gemini-(3-flash-preview|2\.5-flash|flash-latest)"
 MODELS = {
-    "openai": r"gpt-(4o|4o-mini|4\.1|5\.5-pro|5\.6-sol|99)$",
-    "anthropic": r"claude-(sonnet-4-6|opus-4-8|sonnet-5-6)$",
-    "gemini": r"gemini-3-flash-preview$",
+    "openai": rf"{_GPT}$",
+    "anthropic": rf"{_CLAUDE}$",
+    "gemini": rf"{_GEMINI}$",
     "xai": r"grok-4$",
     "vllm": r"HuggingFaceTB/SmolVLM-256M-Instruct$",
+    "azure": rf"({_GPT}|my-deployment)$",
+    "openrouter": rf"(openai/{_GPT}|anthropic/claude-sonnet-4\.6|qwen/qwen3-vl-8b-thinking)$",
+    "ollama": r"qwen3-vl:8b$",
+    "bedrock": rf"us\.anthropic\.{_CLAUDE}(-\d{{8}}-v1:0)?$",
+    "vertex": rf"({_CLAUDE}|{_GEMINI})$",
 }
+_LOGPROBS, _CAPS = "logprobs top_logprobs", "max_tokens max_completion_tokens"
 FORMATS = {"xai": ("JPEG", "PNG")}
 MOST_BASE64 = {"anthropic": 10_000_000, "gemini": 20_000_000, "xai": 20 * 2**20}
+MOST_BASE64["bedrock"] = 5_000_000
 
 
 class RejectedError(Exception):
@@ -35,6 +46,8 @@ class Asked:
     texts: list
     photos: list
     max_tokens: int | None
+    marked: tuple = ()
+    """Each opening that is marked to be cached, as JSON, with its tokens."""
 
     @property
     def text(self):
@@ -48,10 +61,18 @@ class Asked:
     def input_tokens(self):
         sizes = [Image.open(io.BytesIO(photo)).size for photo in self.photos]
         words = len(re.findall(r"\w+|[^\w\s]", self.system + self.text))
-        return 8 + words + sum(image_tokens(self.model, *size) for size in sizes)
+        is_original = '"detail": "original"' in json.dumps(self.body)
+        return 8 + words + sum(image_tokens(self.model, *size, is_original) for size in sizes)
 
 
-def image_tokens(model, width, height):
+def image_tokens(model, width, height, is_original=False):
+    model = re.sub(r".*(?=gpt-|claude-)", "", model)
+    model = model.replace(".", "-") if model.startswith("claude") else model
+    patches = math.ceil(width / 32) * math.ceil(height / 32)
+    if model in ("gpt-4.1-mini", "gpt-5.2"):
+        scale = min(1, 2048 / max(width, height))
+        patches = math.ceil(width * scale / 32) * math.ceil(height * scale / 32)
+        return math.ceil((1.62 if "mini" in model else 1.2) * min(6144, patches))
     if model.startswith(("gpt-4o", "gpt-4.1")):
         for scale in (lambda w, h: 2048 / max(w, h), lambda w, h: 768 / min(w, h)):
             factor = min(1, scale(width, height))
@@ -59,9 +80,9 @@ def image_tokens(model, width, height):
         tiles = math.ceil(width / 512) * math.ceil(height / 512)
         return 2833 + 5667 * tiles if "mini" in model else 85 + 170 * tiles
     if model.startswith("gpt-"):
-        return math.ceil(1.2 * min(2500, math.ceil(width / 32) * math.ceil(height / 32)))
+        return math.ceil(1.2 * (patches if is_original else min(2500, patches)))
     if model.startswith("claude-"):
-        budget = 1568 if model.endswith("4-6") else 4784
+        budget = 1568 if re.search("4-[56]", model) else 4784
         return min(budget, math.ceil(width / 28) * math.ceil(height / 28))
     return 1120
 
@@ -74,6 +95,48 @@ def check_model(provider, model):
 def check_fields(body, allowed):
     for name in body.keys() - set(allowed.split()):
         raise RejectedError(400, f"Unsupported: {name}", code="unsupported_parameter", param=name)
+
+
+def check_schema(schema):
+    """Strict mode takes no optional or unlisted field, and no bounds."""
+    check_fields(schema, "type properties required additionalProperties items enum description")
+    if schema["type"] == "object":
+        assert schema["additionalProperties"] is False
+        assert schema["required"] == list(schema["properties"])
+    for inner in [*schema.get("properties", {}).values(), *filter(None, [schema.get("items")])]:
+        check_schema(inner)
+
+
+def check_thinking(model, body, cap):
+    """Which Claude takes which kind of thinking."""
+    thinking, is_old = body.get("thinking", {}), "haiku-4-5" in model
+    if is_old and (thinking.get("type") == "adaptive" or "effort" in body.get("output_config", {})):
+        raise RejectedError(400, "This model does not support that parameter.")
+    if thinking.get("type") == "disabled" and re.search("5-[56]", model):
+        raise RejectedError(400, "This model always thinks.")
+    if thinking.get("type") == "enabled":
+        if not re.search("4-[56]", model) or not 1024 <= thinking["budget_tokens"] < cap:
+            raise RejectedError(400, "budget_tokens is not valid here.")
+
+
+def _marked_openings(model, messages):
+    parts, tokens, marked = [], 8, []
+    for message in messages:
+        content = message["content"]
+        for part in [{"text": content}] if isinstance(content, str) else content:
+            plain = {k: v for k, v in part.items() if "cache" not in k}
+            parts.append(plain)
+            if "text" in part:
+                tokens += len(re.findall(r"\w+|[^\w\s]", part["text"]))
+            else:
+                encoded = max(re.findall(r"[\w+/=]+", json.dumps(plain)), key=len)
+                tokens += image_tokens(
+                    model, *Image.open(io.BytesIO(base64.b64decode(encoded))).size
+                )
+            if plain != part:
+                marked.append((json.dumps(parts), tokens))
+    assert len(marked) <= 4
+    return tuple(marked)
 
 
 def decoded_photo(provider, media_type, encoded):
@@ -114,50 +177,76 @@ def _parts(messages, text_type):
     return system, texts, others
 
 
+def _chat_fields(provider, body):
+    model, allowed = body["model"], "model messages temperature stream response_format seed top_p"
+    if provider == "vllm":
+        return f"{allowed} {_LOGPROBS} {_CAPS} structured_outputs chat_template_kwargs"
+    if provider == "ollama":  # It lets through what it does not know.
+        return " ".join(body)
+    if provider == "openrouter":
+        return f"{allowed} {_LOGPROBS} max_tokens reasoning provider"
+    if provider == "xai":
+        return f"{allowed} {_CAPS} reasoning_effort"
+    allowed += " max_completion_tokens" + " prompt_cache_options" * ("5.6" in model)
+    if model.startswith("gpt-4"):
+        return f"{allowed} {_LOGPROBS}"
+    if body.get("reasoning_effort") == "none":
+        return f"{allowed} {_LOGPROBS} reasoning_effort"
+    return f"{allowed.replace('temperature', '')} reasoning_effort"
+
+
 def read_chat(provider, body):
     model = body["model"]
     check_model(provider, model)
-    allowed = "model messages temperature max_completion_tokens stream"
-    if provider == "vllm":
-        allowed += " max_tokens structured_outputs"
-    elif not model.startswith("gpt-4"):
-        allowed += " reasoning_effort" + " max_tokens" * (provider == "xai")
-        if provider == "openai" and body.get("reasoning_effort") != "none":
-            allowed = allowed.replace("temperature", "")
-    if provider == "vllm" or model.startswith("gpt-4"):
-        allowed += " logprobs top_logprobs"
-        assert body.get("top_logprobs", 0) <= 20
     if model.endswith("-pro"):
         raise RejectedError(404, "This model is only supported in v1/responses.")
-    check_fields(body, allowed)
+    check_fields(body, _chat_fields(provider, body))
+    assert body.get("top_logprobs", 0) <= 20
+    if wanted := body.get("response_format"):
+        assert (wanted["type"], wanted["json_schema"]["strict"]) == ("json_schema", True)
+        check_schema(wanted["json_schema"]["schema"])
     system, texts, images = _parts(body["messages"], "text")
-    if provider == "openai":
+    if "gpt-" in model:
         assert all("detail" in part["image_url"] for part in images), "detail is left to chance"
     photos = [_from_data_url(provider, part["image_url"]["url"]) for part in images]
     cap = body.get("max_completion_tokens", body.get("max_tokens"))
-    return Asked(provider, model, body, system, texts, photos, cap)
+    if provider == "ollama":
+        cap = body.get("max_tokens", 100_000)
+    marked = _marked_openings(model, body["messages"])
+    return Asked(provider, model, body, system, texts, photos, cap, marked)
 
 
 def read_responses(provider, body):
     check_model(provider, body["model"])
-    check_fields(body, "model input max_output_tokens temperature reasoning store")
+    check_fields(
+        body, "model input max_output_tokens temperature reasoning store text prompt_cache_options"
+    )
     assert body.get("store") is False, "the provider would keep the photos"
+    if wanted := body.get("text"):
+        check_schema(wanted["format"]["schema"])
     system, texts, images = _parts(body["input"], "input_text")
     photos = [_from_data_url(provider, part["image_url"]) for part in images]
     return Asked(provider, body["model"], body, system, texts, photos, body["max_output_tokens"])
 
 
 def read_messages(provider, body):
-    check_model(provider, body["model"])
-    check_fields(body, "model messages system max_tokens output_config")
+    model = body["model"]
+    check_model(provider, model)
+    allowed = "model messages system max_tokens output_config output_format thinking stream"
+    check_fields(body, allowed + " anthropic_version tools tool_choice" * (provider == "vertex"))
     roles = [message["role"] for message in body["messages"]]
     if "max_tokens" not in body or "system" in roles or roles[-1] != "user":
         raise RejectedError(400, "max_tokens: required; roles: user or assistant, user last")
+    check_thinking(model, body, body["max_tokens"])
+    if wanted := body.get("output_config", {}).get("format") or body.get("output_format"):
+        check_schema(wanted["schema"])
     _, texts, images = _parts(body["messages"], "text")
     sources = [part["source"] for part in images]
     photos = [decoded_photo(provider, source["media_type"], source["data"]) for source in sources]
     system = body.get("system", "")
-    return Asked(provider, body["model"], body, system, texts, photos, body["max_tokens"])
+    system = system if isinstance(system, str) else "".join(part["text"] for part in system)
+    marked = _marked_openings(model, body["messages"])
+    return Asked(provider, model, body, system, texts, photos, body["max_tokens"], marked)
 
 
 def read_gemini(provider, body):

@@ -1,5 +1,6 @@
 """The Chat Completions format, which OpenAI, vLLM, litellm and many others speak."""
 
+import json
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, clean_text
-from ..backend import Call
+from ..backend import Call, Part
 from ..failures import http_failure, no_answer
 from .sdk import given, make_reply, tokens
 
@@ -28,11 +29,13 @@ _BROKEN_OFF = {
 }
 
 
-def chat_messages(call: Call, detail: str | None = None) -> list[dict[str, Any]]:
+def chat_messages(
+    call: Call, detail: str | None = None, cache_mark: Part | None = None
+) -> list[dict[str, Any]]:
     def photo(found: EncodedPhoto) -> dict[str, Any]:
         return {"type": "image_url", "image_url": given(url=found.as_data_url(), detail=detail)}
 
-    return call.messages(photo)
+    return call.messages(photo, cache_mark=cache_mark or {})
 
 
 def read_chat(body: dict[str, Any]) -> Outcome:
@@ -43,15 +46,32 @@ def read_chat(body: dict[str, Any]) -> Outcome:
     # litellm reports "stop" for several failures, and keeps the provider's own word here.
     native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or reason
     if choice.get("error") or {reason, str(native).lower()} & _BROKEN_OFF:
-        failure = no_answer(f"The reply broke off ({native})", choice.get("error") or "")
+        failure = no_answer(
+            f"The reply broke off ({native})",
+            {"error": choice.get("error")} if choice.get("error") else "",
+        )
         return replace(failure, usage=usage)
     message = (choice.get("message") if reason in _STOPS else choice["message"]) or {}
     text = message.get("content") or message.get("refusal") or ""
+    thoughts = [message.get("reasoning_content") or message.get("reasoning")]
     if isinstance(text, list):
+        thoughts += [part.get("thinking") for part in text]
         text = "".join(part["text"] for part in text if part.get("type") == "text")
     stop = "refusal" if message.get("refusal") else _STOPS.get(reason, "end")
-    reply = make_reply(text, stop, native, body, usage)
+    reply = make_reply(text, stop, native, body, usage, thoughts)
     return replace(reply, logprobs=_logprobs(choice, 0, "top_logprobs"), tokens=_logprobs(choice))
+
+
+def effort_of(params: Params) -> str | None:
+    """OpenAI's formats have no switch for thinking, only its effort."""
+    return params.reasoning_effort or {"off": "none", "on": "medium"}.get(str(params.thinking))
+
+
+def response_format(params: Params) -> dict[str, Any] | None:
+    if not params.schema:
+        return None
+    schema = {"name": "answer", "strict": True, "schema": params.schema}
+    return {"type": "json_schema", "json_schema": schema}
 
 
 def logprob_fields(params: Params) -> dict[str, Any]:
@@ -77,7 +97,7 @@ def _error_in(body: dict[str, Any]) -> Outcome:
     """OpenRouter puts the status that it meant into the body of a 200."""
     error = body.get("error")
     if isinstance(error, dict) and error.get("code") in range(400, 600):
-        return http_failure(error["code"], {}, str(error.get("message")))
+        return http_failure(error["code"], {}, json.dumps(body))
     return no_answer("The response holds no answer", body)
 
 

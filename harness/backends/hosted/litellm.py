@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 from msgspec.structs import replace
 
-from ...core import Failure, InputError, Outcome, missing_extra, public_url
-from ..backend import Call, Identity, Limits, NoOptions, Target
+from ...core import Failure, InputError, Outcome, Params, missing_extra, public_url
+from ..backend import Call, HostedOptions, Identity, Limits, Target
 from ..failures import described, http_failure, no_answer
-from ..pricing.model_facts import model_facts
-from .chat_completions import chat_messages, read_chat
+from ..pricing.model_facts import ANY_THINKING, ModelFacts
+from .anthropic import CACHE_CONTROL, claude_thinking
+from .chat_completions import chat_messages, effort_of, read_chat, response_format
+from .clouds import bedrock_arguments, vertex_arguments
+from .openai import at_detail, detail_for
 from .sdk import Api, endpoint, given
 
 # Without these, importing litellm downloads two tables and reads any .env file nearby.
@@ -21,23 +25,54 @@ _OFFLINE_IMPORT = {
 }
 
 
+_CLOUDS = {"bedrock": bedrock_arguments, "vertex_ai": vertex_arguments}
+_OTHER_ADDRESSES = {
+    "bedrock": ["AWS_BEDROCK_RUNTIME_ENDPOINT", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"],
+    "vertex_ai": ["VERTEXAI_API_BASE"],
+}
+_NOT_CREDENTIALS = ("AZURE_API_VERSION", "OLLAMA_API_BASE")  # litellm has defaults for these.
+
+
 class LitellmBackend:
+    """A `route` of its own stands for one provider. Otherwise the model's name begins with it."""
+
     libraries: Sequence[str] = ("litellm",)
 
-    def __init__(self, target: Target) -> None:
-        provider, slash, model = target.model.partition("/")
-        if not slash:
-            raise InputError(
-                f"--backend litellm:{target.model} names no provider. Write litellm:PROVIDER/MODEL."
-            )
-        target.options_as(NoOptions)
-        self._target = target
+    def __init__(self, target: Target, route: str = "litellm", provider: str = "") -> None:
+        model = target.model
+        if not provider:
+            provider, slash, model = model.partition("/")
+            if not slash:
+                raise InputError(
+                    f"--backend litellm:{provider} names no provider. Write litellm:PROVIDER/MODEL."
+                )
+        self._target, self._provider = target, provider
         self._url = _chosen_endpoint(target.base_url, provider)
+        # litellm's plain ollama/ reports a reply that was cut off as whole.
+        self._model = f"{'ollama_chat' if provider == 'ollama' else provider}/{model}"
+        facts = target.facts(provider, target.options_as(HostedOptions).model or model)
+        if route != "litellm" and not facts.maker:
+            facts = replace(facts, reasons=True)  # It may well think, so it gets room to.
+        is_openais = facts.maker == "openai" or provider == "openai"
+        self._detail = detail_for(facts, target.originals) if is_openais else None
+        self.facts = facts = at_detail(facts, self._detail or "")
+        settings = given(
+            api="chat" if provider == "ollama" else None,
+            detail="original" if self._detail == "original" else None,
+        )
+        url, recipe = self._url and public_url(self._url), target.recipe(facts, provider)
+        self.identity = Identity(route, target.model, recipe, url, settings)
+        # Without `detail`, OpenAI's reasoning models saw photos at their full size.
+        saw_more = facts.original and provider != "openai"
+        self.limits = Limits(
+            frozenset({"temperature", "reasoning_effort", "schema", "extra_body"}),
+            facts.max_tokens,
+            thinking=ANY_THINKING,
+            billed=not provider.startswith("ollama") and bool(facts.maker or not target.base_url),
+            marks_cache=facts.maker == "anthropic",
+            former_images=None if saw_more else target.recipe(ModelFacts(), provider),
+        )
         self._api = Api("", self._arguments, read_chat)
-        self.facts = facts = model_facts(provider, model, target.warn)
-        url = self._url and public_url(self._url)
-        self.identity = Identity("litellm", target.model, target.recipe(facts, provider), url)
-        self.limits = Limits(frozenset({"temperature", "reasoning_effort"}), facts.max_tokens)
 
     def open(self) -> None:
         for name, value in _OFFLINE_IMPORT.items():
@@ -49,15 +84,20 @@ class LitellmBackend:
         litellm.suppress_debug_info = True
         litellm.telemetry = False
         self._litellm = litellm
-        provider = self._target.model.partition("/")[0]
-        if provider not in litellm.provider_list:
+        if self._provider not in litellm.provider_list:
             raise InputError(
-                f"--backend: litellm has no provider {provider!r}. Check its spelling."
+                f"--backend: litellm has no provider {self._provider!r}. Check its spelling."
             )
-        found = litellm.validate_environment(self._target.model, api_base=self._url)
-        if not found["keys_in_environment"] and found["missing_keys"]:
-            names = " or ".join(found["missing_keys"])
-            raise InputError(f"{self._target.model} needs credentials. Set {names}.")
+        self._account: dict[str, Any] = {}
+        if self._provider in _CLOUDS:
+            self._account = _CLOUDS[self._provider]()
+            return
+        found = litellm.validate_environment(self._model, api_base=self._url)
+        missing = [name for name in found["missing_keys"] if name not in _NOT_CREDENTIALS]
+        if self._provider == "azure":
+            missing = [name for name in missing if not os.environ.get(name)]
+        if not found["keys_in_environment"] and missing:
+            raise InputError(f"{self._target.model} needs credentials. Set {' or '.join(missing)}.")
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
         return [await self._complete(call) for call in calls]
@@ -68,7 +108,7 @@ class LitellmBackend:
 
     async def _complete(self, call: Call) -> Outcome:
         try:
-            response = await self._litellm.acompletion(**self._api.write(call))
+            response = await self._litellm.acompletion(**self._api.body(call))
         except self._litellm.UnsupportedParamsError as error:
             return Failure("fatal", described(f"{error}"))
         except Exception as error:  # noqa: BLE001 (litellm lets its providers' own errors through)
@@ -77,24 +117,39 @@ class LitellmBackend:
 
     def _arguments(self, call: Call) -> dict[str, Any]:
         params = call.request.params
+        cache_mark = CACHE_CONTROL if self.limits.marks_cache else {}
         return given(
-            model=self._target.model,
-            messages=chat_messages(
-                call, "high" if self._target.model.startswith("openai/") else None
-            ),
+            model=self._model,
+            messages=chat_messages(call, self._detail, cache_mark),
             max_tokens=params.max_tokens,
             temperature=params.temperature,
-            reasoning_effort=params.reasoning_effort,
+            **self._thinking(params),
+            response_format=response_format(params),
+            extra_body=deepcopy(params.extra_body),  # litellm takes it apart.
             api_base=self._url,
             timeout=self._target.timeout,
             num_retries=0,
             max_retries=0,
+            **self._account,
         )
+
+    def _thinking(self, params: Params) -> dict[str, Any]:
+        effort, maker = params.reasoning_effort, self.facts.maker
+        if maker == "anthropic":
+            return {"reasoning_effort": effort, "thinking": claude_thinking(params, self.facts)}
+        if params.thinking_budget:
+            return {"thinking": {"type": "enabled", "budget_tokens": params.thinking_budget}}
+        if params.thinking == "on" and not effort and maker == "gemini":
+            return {"thinking": {"type": "enabled"}}
+        if params.thinking == "on" and maker == "xai":  # It always thinks, and some take no effort.
+            return {"reasoning_effort": effort}
+        return {"reasoning_effort": effort_of(params)}
 
 
 def _chosen_endpoint(base_url: str | None, provider: str) -> str | None:
     """litellm would read these variables itself, but the cache key has to know of them."""
     variables = [f"{provider.upper()}_BASE_URL", f"{provider.upper()}_API_BASE"]
+    variables += _OTHER_ADDRESSES.get(provider, [])
     variable = next((name for name in variables if os.environ.get(name)), "")
     return endpoint(base_url, variable, "") if base_url or variable else None
 
@@ -110,6 +165,8 @@ def _failure(error: BaseException) -> Failure:
         link = link.__cause__ or link.__context__
     if original is not None and original.status_code >= 400:
         return http_failure(original.status_code, original.headers, original.text)
+    if type(error).__name__ == "ContentPolicyViolationError":
+        return Failure("rejected", described(str(error)), blocked=True)
     status = getattr(error, "status_code", 500)
     # With no such response, these are litellm's words for a success that it could not read.
     if status in (200, 400, 422):

@@ -4,12 +4,12 @@ import asyncio
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from types import ModuleType
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 
@@ -24,8 +24,12 @@ class Api(msgspec.Struct, frozen=True):
     """One HTTP endpoint: where it is, how a call is written and how its response is read."""
 
     path: str
-    write: Callable[[Call], dict[str, Any]]
+    body: Callable[[Call], dict[str, Any]]
     read: Callable[[dict[str, Any]], Outcome]
+
+    def write(self, call: Call) -> dict[str, Any]:
+        """The body of a call, with the user's --extra-body merged into it."""
+        return merged(self.body(call), call.request.params.extra_body or {})
 
     def outcome(self, body: object) -> Outcome:
         try:
@@ -84,6 +88,7 @@ class SdkClient:
 
 class SdkBackend(ABC):
     _api: Api
+    _key: Any
 
     @abstractmethod
     def _connect(self) -> SdkClient: ...
@@ -116,6 +121,17 @@ def endpoint(base_url: str | None, variable: str, default: str) -> str:
     return url
 
 
+def split_query(url: str) -> tuple[str, dict[str, str]]:
+    """An address and its query apart, since the SDKs append their paths to the whole text."""
+    address, _, query = url.partition("?")
+    return address, dict(parse_qsl(query, keep_blank_values=True))
+
+
+def first_set(*variables: str) -> str:
+    """The first of these environment variables that is set, or else the first."""
+    return next((name for name in variables if os.environ.get(name)), variables[0])
+
+
 def api_key(variable: str, *, required: bool = True) -> str:
     key = os.environ.get(variable, "").strip()
     if not key and required:
@@ -126,7 +142,12 @@ def api_key(variable: str, *, required: bool = True) -> str:
 
 
 def make_reply(
-    text: str, stop: Stop, native_stop: object, body: dict[str, Any], usage: Usage | None
+    text: str,
+    stop: Stop,
+    native_stop: object,
+    body: dict[str, Any],
+    usage: Usage | None,
+    thoughts: Iterable[object] = (),
 ) -> Reply:
     model = body.get("model")
     return Reply(
@@ -135,6 +156,7 @@ def make_reply(
         clean_text(str(native_stop)) if native_stop else None,
         clean_text(str(model)) if model else None,
         usage,
+        thoughts=clean_text("\n\n".join(t for t in thoughts if t and isinstance(t, str))) or None,
     )
 
 
@@ -143,6 +165,15 @@ def tokens(usage: object, *path: str) -> int:
     for key in path:
         usage = usage.get(key) if isinstance(usage, dict) else None
     return int(usage) if isinstance(usage, int | float) and 0 <= usage < 1e9 else 0
+
+
+def merged(body: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:
+    """The body with the extra fields. Where both have an object, it gets the fields of both."""
+    body = dict(body)
+    for name, value in extra.items():
+        are_objects = isinstance(value, dict) and isinstance(body.get(name), dict)
+        body[name] = merged(body[name], value) if are_objects else value
+    return body
 
 
 def given(**fields: object) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...core import Failure, Outcome, Reply, Warn, public_url
-from ..backend import Call, Identity, Limits, Target
+from ..backend import Call, Identity, Limits, Target, thinking_switch
 from ..failures import CallError
 from ..pool import Pool
 from ..pricing.model_facts import ModelFacts
@@ -63,10 +63,12 @@ class VllmServerBackend:
         recipe = target.recipe(self.facts, "vllm")
         self.identity = Identity("vllm", target.model, recipe, name or public_url(self._urls[0]))
         self.limits = Limits(
-            frozenset({"temperature", "reasoning_effort", "pattern", "logprobs", "token_logprobs"}),
+            frozenset({"temperature", "reasoning_effort", "pattern", "extra_body"})
+            | {"logprobs", "token_logprobs"},
             max_tokens=1024,
             concurrency=_CALLS_PER_SERVER * len(self._urls),
             order="photo",
+            thinking=frozenset({"off", "on"}),
         )
 
     def open(self) -> None:
@@ -99,6 +101,7 @@ class VllmServerBackend:
             max_tokens=params.max_tokens,
             temperature=params.temperature,
             reasoning_effort=params.reasoning_effort,
+            chat_template_kwargs=thinking_switch(params) or None,
             structured_outputs=params.pattern and {"regex": params.pattern},
             **logprob_fields(params),
         )

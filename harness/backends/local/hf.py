@@ -1,49 +1,74 @@
 """A transformers model in this process."""
 
 import asyncio
+import json
 from collections.abc import Sequence
+from typing import Any, Literal
 
-from ...core import Outcome
+from ...core import InputError, Outcome
 from ..backend import Call, Identity, Target
-from ..pricing.model_facts import ModelFacts
-from .running import LocalOptions, local_limits, require
-from .weights import pinned_revision
+from .running import LocalOptions, json_option, local_limits, require
+from .templates import facts_from_template
+from .weights import model_file, pinned_revision
+
+_NEUTRAL_WHEN_GREEDY = {"repetition_penalty": 1, "no_repeat_ngram_size": 0, "num_beams": 1}
 
 
 class _Options(LocalOptions):
     tiling: bool | None = None
     """Whether a processor that can cut a photo into tiles does so."""
+    device_map: str | dict[str, Any] | None = None
+    """Spreads the model as it loads: auto, balanced, or JSON from module to device."""
+    quantization: Literal["4bit", "8bit"] | None = None
+    adapter: str | None = None
+    """A PEFT adapter's name on the hub, or its folder."""
+    processor_kwargs: str | dict[str, Any] | None = None
+    chat_template_kwargs: str | dict[str, Any] | None = None
 
 
 class TransformersBackend:
-    libraries: Sequence[str] = ("transformers", "torch", "llguidance")
+    libraries: Sequence[str] = ("transformers", "torch", "torchvision", "llguidance", "peft")
 
     def __init__(self, target: Target) -> None:
         require("hf", target, "local", "torch", "transformers", "llguidance")
         options = target.options_as(_Options)
-        self._device = options.chosen_device(target)
+        if options.device and options.device_map:
+            raise InputError("--option: device and device_map both place the model. Keep one.")
+        self._device, self._device_map = options.chosen_device(target), _device_map(options)
+        self._warn = target.warn if options.tiling is False else None
         self.gpus = int(self._device.startswith("cuda"))
+        revision = pinned_revision(target.model, options.revision)
         settings = {
-            "revision": pinned_revision(target.model, options.revision),
+            "revision": revision,
             "dtype": options.chosen_dtype(self._device),
             # Tiles are ten times the work, which is too much for a CPU.
             "tiling": self._device != "cpu" if options.tiling is None else options.tiling,
-        }
-        self.facts = ModelFacts()
+        } | _chosen_settings(target, options)
+        if target.samples or _ships_penalties(target.model, revision):
+            settings["sampling"] = (
+                "as asked"  # Replies that the model's own settings shaped differ.
+            )
+        variables = json_option("chat_template_kwargs", options.chat_template_kwargs)
+        self.facts = facts_from_template(target.model, revision, variables)
         images = target.recipe(self.facts, "hf")
         self.identity = Identity("hf", target.model, images, settings=settings)
         self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
-            max_tokens=512,
+            max_tokens=self.facts.max_tokens if self.facts.reasons else 512,
             concurrency=1,
             batch_size=options.batch_size,
             order="length",
+            thinking=frozenset({"off", "on"}),
         )
 
     def open(self) -> None:
         from .hf_generation import Generator
+        from .hf_loading import load_model, load_processor
 
-        self._generator = Generator(self.identity.model, self._device, **self.identity.settings)
+        model, settings = self.identity.model, self.identity.settings
+        processor = load_processor(model, settings, self._warn)
+        weights = load_model(model, settings, self._device_map or self._device)
+        self._generator = Generator(model, weights, processor, settings)
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
         try:
@@ -54,3 +79,32 @@ class TransformersBackend:
 
     async def close(self) -> None:
         del self._generator
+
+
+def _device_map(options: _Options) -> str | dict[str, Any] | None:
+    given = options.device_map
+    return json_option("device_map", given) if str(given).startswith("{") else given
+
+
+def _chosen_settings(target: Target, options: _Options) -> dict[str, Any]:
+    """The options that change replies and that the user gave."""
+    settings: dict[str, Any] = {}
+    for name in ("processor_kwargs", "chat_template_kwargs"):
+        if value := json_option(name, getattr(options, name)):
+            settings[name] = value
+    if options.quantization:
+        require("hf", target, "quantize", "bitsandbytes")
+        settings["quantization"] = options.quantization
+    if adapter := options.adapter:
+        require("hf", target, "local", "peft")
+        settings["adapter"] = adapter
+        settings["adapter_revision"] = pinned_revision(adapter, None, "adapter_config.json")
+    return settings
+
+
+def _ships_penalties(model: str, revision: str) -> bool:
+    """Whether the model's own generation settings would change even a greedy reply."""
+    if not (file := model_file(model, "generation_config.json", revision)):
+        return False
+    shipped = json.loads(file.read_text(encoding="utf-8"))
+    return any(shipped.get(name) not in (None, off) for name, off in _NEUTRAL_WHEN_GREEDY.items())

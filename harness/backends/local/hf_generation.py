@@ -1,7 +1,7 @@
 """Batched generation with transformers, held to a regular expression by llguidance if asked."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
@@ -13,11 +13,11 @@ import torch
 import transformers
 from msgspec.structs import replace
 
-from ...core import InputError, Outcome, Reply, Usage
-from ..backend import Call
-from ..failures import described
+from ...core import Outcome, Reply, Stop, Usage
+from ..backend import Call, thinking_switch
 from .running import in_halves, picture
-from .weights import pinned_to, quiet_transformers
+
+_THOUGHT_ENDS = ("</think>", "[/THINK]", "<channel|>")
 
 
 class Constraints:
@@ -51,26 +51,19 @@ class Constraints:
 
 
 class Generator:
-    def __init__(self, model: str, device: str, revision: str, dtype: str, tiling: bool) -> None:
-        quiet_transformers()
-        pin = pinned_to(model, revision)
-        try:
-            self._processor = transformers.AutoProcessor.from_pretrained(model, **pin)
-            self._model = transformers.AutoModelForImageTextToText.from_pretrained(
-                model, dtype=dtype, **pin
-            ).to(device)
-        except (OSError, ValueError, RuntimeError, ImportError, AssertionError) as error:
-            raise InputError(
-                f"--backend hf:{model} could not be loaded on {device} as a vision-language model: "
-                f"{described(str(error))} Check the model, or try --option device=cpu."
-            ) from None
-        if not tiling and hasattr(self._processor.image_processor, "do_image_splitting"):
-            self._processor.image_processor.do_image_splitting = False
-        self._name = f"{model}@{revision[:12]}"
+    def __init__(self, name: str, model: Any, processor: Any, settings: Mapping[str, Any]) -> None:
+        self._model, self._processor = model, processor
+        self._name = f"{name}@{settings['revision'][:12]}"
+        self._processor_kwargs = settings.get("processor_kwargs", {}) | {"padding": True}
+        self._variables = settings.get("chat_template_kwargs", {})
         self._tokenizer = self._processor.tokenizer
         self._tokenizer.padding_side = "left"
         ends = self._model.generation_config.eos_token_id or self._tokenizer.eos_token_id
         self._ends: list[int] = ends if isinstance(ends, list) else [ends]
+        added = self._tokenizer.added_tokens_decoder.items()
+        self._thought_ends = {
+            id for id, one in added if one.special and one.content in _THOUGHT_ENDS
+        }
         self._constraints = Constraints(self._tokenizer, self._ends)
         self._abandoned = threading.Event()
 
@@ -91,9 +84,11 @@ class Generator:
             tokenize=True,
             return_dict=True,
             return_tensors="pt",
-            processor_kwargs={"padding": True},
+            processor_kwargs=dict(self._processor_kwargs),
+            **self._variables | thinking_switch(params),
         ).to(self._model.device, dtype=self._model.dtype)
-        sampling = {"temperature": params.temperature} if params.temperature else {}
+        # Unasked, transformers would draw only among the 50 likeliest tokens.
+        sampling = {"temperature": params.temperature, "top_k": 0} if params.temperature else {}
         constraint = [self._constraints.of(params.pattern, len(calls))] if params.pattern else []
         with torch.inference_mode():
             output = self._model.generate(
@@ -142,9 +137,20 @@ class Generator:
 
     def _reply(self, read: int, written: list[int]) -> Reply:
         end = next((at for at, token in enumerate(written) if token in self._ends), None)
-        text = self._tokenizer.decode(written[:end], skip_special_tokens=True)
+        thoughts, answer = self._parted(written[:end])
+        decode = partial(self._tokenizer.decode, skip_special_tokens=True)
         usage = Usage(input=read, output=len(written[:end]))
-        return Reply(text, "length" if end is None else "end", model=self._name, usage=usage)
+        usage = replace(usage, reasoning=len(thoughts))
+        stop: Stop = "length" if end is None else "end"
+        return Reply(
+            decode(answer), stop, None, self._name, usage, thoughts=decode(thoughts) or None
+        )
+
+    def _parted(self, written: list[int]) -> tuple[list[int], list[int]]:
+        """The thoughts and the answer, if a special token parts them that decoding would drop."""
+        closings = (at + 1 for at, token in enumerate(written) if token in self._thought_ends)
+        cut = max(closings, default=0)
+        return written[:cut], written[cut:]
 
 
 def _conversation(call: Call) -> list[dict[str, Any]]:

@@ -6,6 +6,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Struct
 
 from ...core import EncodedPhoto, Failure, InputError, Outcome, Reply, Usage, missing_extra
@@ -46,6 +47,16 @@ def require(route: str, target: Target, extra: str, *packages: str) -> None:
             )
 
 
+def json_option(name: str, given: str | dict[str, Any] | None) -> dict[str, Any]:
+    """An option that is an object, which the command line gives as JSON."""
+    try:
+        return msgspec.json.decode(given, type=dict) if isinstance(given, str) else given or {}
+    except msgspec.DecodeError:
+        raise InputError(
+            f"--option {name}: {given} is not a JSON object. Quote it whole."
+        ) from None
+
+
 def in_halves(
     run: Callable[[Sequence[Call]], list[Outcome]], calls: Sequence[Call]
 ) -> list[Outcome]:
@@ -63,7 +74,7 @@ def _failure(error: Exception) -> Failure:
     if "out of memory" in str(error).lower():
         return Failure(
             "fatal",
-            "One request does not fit in the device's memory. Try --option tiling=false, "
+            "One request does not fit in the device's memory. Try --resolution 768, "
             "--option dtype=bfloat16, a lower --max-tokens or a smaller model.",
         )
     return Failure("rejected", described(f"{type(error).__name__}: {error}"))

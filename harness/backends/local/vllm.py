@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 
 from ...core import InputError, Outcome, digest, validated
 from ..backend import Call, Identity, Target
-from ..pricing.model_facts import ModelFacts
 from .running import local_limits, require
+from .templates import facts_from_template
 from .weights import pinned_revision
 
 _PACING = re.compile(
@@ -61,15 +61,21 @@ class VllmBackend:
         if template := options.get("chat_template"):
             options["chat_template"] = _read_template(str(template))
             settings["chat_template"] = digest(options["chat_template"])
-        self.facts = ModelFacts()
+        self.facts = facts_from_template(
+            target.model,
+            options["revision"],
+            known.chat_template_kwargs,
+            options.get("chat_template"),
+        )
         images = target.recipe(self.facts, "vllm")
         self.identity = Identity("vllm", target.model, images, settings=settings)
         self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
-            max_tokens=512,
+            max_tokens=self.facts.max_tokens if self.facts.reasons else 512,
             # As many again wait in the engine's queue, so that it never runs short.
             concurrency=2 * known.max_num_seqs * known.data_parallel_size,
             order="photo",
+            thinking=frozenset({"off", "on"}),
         )
         self.gpus = (
             known.tensor_parallel_size * known.pipeline_parallel_size * known.data_parallel_size

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from ...core import (
     missing_extra,
     require_known,
 )
-from ..backend import Call
+from ..backend import Call, thinking_switch
 from ..failures import described
 from .running import picture
 
@@ -62,14 +63,18 @@ class Engine:
         renderer = self._engine.renderer
         is_mistral = is_mistral_tokenizer(renderer.tokenizer)
         fixed = {"add_generation_prompt": True, "tokenize": is_mistral}
-        self._chat = ChatParams(chat_template=template, chat_template_kwargs=variables | fixed)
+        self._chat = partial(ChatParams, chat_template=template)
+        self._variables = variables | fixed
         # The chat template has added them already.
         self._tokenizing = renderer.default_chat_tok_params.with_kwargs(add_special_tokens=False)
 
     async def ask(self, call: Call) -> Outcome:
+        chat = self._chat(
+            chat_template_kwargs=self._variables | thinking_switch(call.request.params)
+        )
         try:
             _, [prompt] = await self._engine.renderer.render_chat_async(
-                [call.messages(_image_part, as_lists=True)], self._chat, self._tokenizing
+                [call.messages(_image_part, as_lists=True)], chat, self._tokenizing
             )
             number = str(next(self._numbers))
             outputs = self._engine.generate(prompt, _sampling(call.request), number)

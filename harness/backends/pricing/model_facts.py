@@ -1,18 +1,24 @@
-"""Look a hosted model up in models.toml. Tables go stale, so a gap is only ever a warning."""
+"""Look a model up in models.toml, whatever the route. Tables go stale, so a gap only warns."""
 
 import datetime
 import re
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...core import ImageRecipe, Warn
 
-_PLAIN_CAP, _REASONING_CAP = 1024, 8192
+PLAIN_CAP, REASONING_CAP = 1024, 8192
+Thinking = Literal["off", "on", "budget"]
+ANY_THINKING: frozenset[Thinking] = frozenset({"off", "on", "budget"})
+
+_MAKERS = ("openai", "anthropic", "gemini", "xai")
+_BEDROCK_WRAPPING = re.compile(r"^(?:[a-z-]+\.)?(?:anthropic|openai|xai)\.|-v\d(?::\d+)?$")
 
 
 class TokenRule(Struct, frozen=True, forbid_unknown_fields=True):
@@ -22,15 +28,35 @@ class TokenRule(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
+    """What is known of a model. The defaults are for one that nothing is known of."""
+
     match: str = ""
+    maker: str = ""
+    name: str = ""
+    """As its maker spells it."""
+    listed: bool = True
+    """If not, it is newer than the table, and is taken to be like its maker's newest."""
     reasons: bool = False
-    """The model may think before it answers, and that counts against the cap on a reply."""
+    """It may think before it answers, and that counts against the cap on a reply."""
+    thinking: frozenset[Thinking] = ANY_THINKING
+    """The forms of --thinking that it takes."""
+    effort: bool = True
+    """It takes --reasoning-effort."""
+    effort_needs_thinking: bool = False
+    """An effort alone does not make it think."""
+    adaptive: bool = True
+    """With thinking on, it decides how much. If not, it needs a budget."""
     images: ImageRecipe = ImageRecipe()
+    original: ImageRecipe | None = None
+    """What it sees at OpenAI's detail "original", if it has that."""
     tokens: TokenRule | None = None
+    caches_from: int | None = None
+    """The fewest tokens of a prompt that its provider caches."""
+    charges_for_caching: bool = False
 
     @property
     def max_tokens(self) -> int:
-        return _REASONING_CAP if self.reasons else _PLAIN_CAP
+        return REASONING_CAP if self.reasons else PLAIN_CAP
 
     def recipe(self, provider: str, originals: bool) -> ImageRecipe:
         """With `originals`, a photo is shrunk only if the provider would refuse it."""
@@ -40,15 +66,31 @@ class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def model_facts(provider: str, model: str, warn: Warn) -> ModelFacts:
-    if retirement := _first_match("retirements", model):
+    """The facts of a model that is named as this provider or gateway names it."""
+    name = _makers_spelling(model)
+    if retirement := _first_match("retirements", name):
         date = retirement["date"]
         verb = "was due" if date < datetime.date.today() else "is due"
         warn(f"{model} {verb} to be retired on {date}.")
-    if found := _first_match(provider, model):
-        return msgspec.convert(found, ModelFacts)
-    if provider in _table():
+    for maker in _MAKERS:
+        if row := _first_match(maker, name):
+            facts = replace(msgspec.convert(row, ModelFacts), maker=maker, name=name)
+            if not facts.listed:
+                warn(
+                    f"{model} is not a model that this version knows. Treating it as a reasoning "
+                    "model, with the limits of its maker's newest."
+                )
+            return facts
+    if provider in _MAKERS:
         warn(f"{model} is not a model that this version knows. Trying it with general limits.")
-    return ModelFacts()
+    return ModelFacts(name=name)
+
+
+def _makers_spelling(model: str) -> str:
+    """Without what gateways add, as in us.anthropic.claude-sonnet-4-6-v1:0."""
+    name = _BEDROCK_WRAPPING.sub("", model.rpartition("/")[2])
+    name = re.sub(r":[a-z]+$|@default$", "", name).replace("@", "-")
+    return name.replace(".", "-") if name.startswith("claude-") else name
 
 
 def _first_match(section: str, model: str) -> dict[str, Any] | None:
@@ -57,4 +99,10 @@ def _first_match(section: str, model: str) -> dict[str, Any] | None:
 
 @cache
 def _table() -> dict[str, list[dict[str, Any]]]:
-    return tomllib.loads(Path(__file__).with_name("models.toml").read_text(encoding="utf-8"))
+    """A row that is `like` a named shape has that shape's facts, besides its own."""
+    table = tomllib.loads(Path(__file__).with_name("models.toml").read_text(encoding="utf-8"))
+    shapes = table.pop("shapes") | {None: {}}
+    return {
+        section: [shapes[row.pop("like", None)] | row for row in rows]
+        for section, rows in table.items()
+    }

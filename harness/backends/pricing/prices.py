@@ -14,6 +14,8 @@ BATCH_SHARE = 0.5
 _CACHE_WRITE_SURCHARGE = 0.25
 _PROVIDER_IDS = {
     "gemini": "google",
+    "bedrock": "aws",
+    "vertex": "google",
     "vertex_ai": "google",
     "xai": "x-ai",
     "together_ai": "together",
@@ -39,14 +41,19 @@ def stated_price(read: float, written: float, cached: float | None = None) -> Pr
     return price
 
 
-def list_price(identity: Identity) -> Price | None:
-    """A model's Price in genai-prices' offline table, or None if that lacks the model."""
+def list_price(identity: Identity, facts: ModelFacts) -> Price | None:
+    """A model's Price in genai-prices' offline table, or None if that lacks the model.
+
+    By any route, a model has its maker's price.
+    """
     from genai_prices import Usage as Tokens
     from genai_prices import calc_price
 
     provider, model = identity.route, identity.model
     if provider == "litellm":
         provider, _, model = model.partition("/")
+    if facts.maker:
+        provider, model = facts.maker, facts.name
 
     @lru_cache(maxsize=4096)
     def price(usage: Usage) -> float:
@@ -74,6 +81,20 @@ def expected_input(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -
     """The input tokens that a request with photos of these sizes is likely to be billed for."""
     text = sum(_TOKENS_PER_MESSAGE + len(m.text) / _CHARS_PER_TOKEN for m in request.messages)
     return round(text) + sum(_photo_tokens(facts, size) for size in sizes)
+
+
+def input_so_far(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> list[int]:
+    """The input tokens that are expected up to the end of each of a request's parts."""
+    photos, total, totals = iter(sizes), 0.0, []
+    for message in request.messages:
+        total += _TOKENS_PER_MESSAGE
+        for part in message.parts:
+            is_text = isinstance(part, str)
+            total += (
+                len(str(part)) / _CHARS_PER_TOKEN if is_text else _photo_tokens(facts, next(photos))
+            )
+            totals.append(round(total))
+    return totals
 
 
 def worst_usage(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> Usage:

@@ -1,0 +1,145 @@
+"""Azure, OpenRouter and Ollama, which all speak OpenAI's formats."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from msgspec.structs import replace
+
+from ...core import InputError
+from ..backend import Call, Target
+from ..failures import described
+from ..pricing.model_facts import ANY_THINKING, ModelFacts
+from .anthropic import CACHE_CONTROL
+from .chat_completions import chat_messages
+from .openai import OpenAILike, openai_client
+from .sdk import SdkClient, api_key, endpoint, first_set, given
+
+_ENTRA_SCOPE = "https://cognitiveservices.azure.com/.default"
+_OLLAMA_PORT = 11434
+
+
+class _Gateway(OpenAILike):
+    def _facts(self, model: str) -> ModelFacts:
+        """A model that the table lacks may well think, so it gets room to."""
+        facts = super()._facts(model)
+        return facts if facts.maker else replace(facts, reasons=True)
+
+
+class AzureBackend(_Gateway):
+    """The model is a deployment's name. Azure's v1 API needs no API version."""
+
+    route = "azure"
+
+    def __init__(self, target: Target) -> None:
+        variable = first_set("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
+        if not (target.base_url or os.environ.get(variable)):
+            raise InputError(
+                "--backend azure: needs your resource's address. Set AZURE_OPENAI_ENDPOINT to it, "
+                "as https://NAME.openai.azure.com."
+            )
+        super().__init__(target, _azure_address(endpoint(target.base_url, variable, "")))
+        if not self.facts.maker:
+            target.warn(
+                f"The deployment {target.model} does not say which model it is, so its price and "
+                "photo rule are unknown. Pass --option model=NAME."
+            )
+
+    def open(self) -> None:
+        variable = first_set("AZURE_OPENAI_API_KEY", "AZURE_API_KEY", "AZURE_OPENAI_AD_TOKEN")
+        self._key = api_key(variable) if os.environ.get(variable) else _entra_tokens()
+        is_key = isinstance(self._key, str) and variable.endswith("KEY")
+        self._headers = {"api-key": self._key} if is_key else {}
+
+    def _connect(self) -> SdkClient:
+        url = self._url
+        version = os.environ.get(first_set("OPENAI_API_VERSION", "AZURE_API_VERSION"))
+        if version and url.endswith("/openai/v1") and version not in ("v1", "preview", "latest"):
+            path = f"/deployments/{quote(self._target.model)}"
+            path = path if self.identity.settings["api"] == "chat" else ""
+            url = f"{url.removesuffix('/v1')}{path}?{urlencode({'api-version': version})}"
+        return openai_client(url, self._key, self._target.timeout, default_headers=self._headers)
+
+    def _cap_names(self) -> list[str]:
+        return ["max_completion_tokens"]
+
+
+def _azure_address(url: str) -> str:
+    """The portal shows a resource's address, or a deployment's whole URL."""
+    parts = urlsplit(url)
+    path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
+    if "/openai/" not in f"{path}/":
+        path += "/openai/v1"
+    elif path.endswith("/openai") and not parts.query:
+        path += "/v1"
+    return parts._replace(path=path).geturl()
+
+
+def _entra_tokens() -> Callable[[], Awaitable[str]]:
+    """From `az login`, a managed identity or a service principal. They are renewed as they age."""
+    fix = "Set AZURE_OPENAI_API_KEY, or sign in with `az login`"
+    try:
+        from azure.core.exceptions import AzureError
+        from azure.identity import DefaultAzureCredential, get_bearer_token_provider
+    except ImportError:
+        raise InputError(f'azure: has no key. {fix} after: pip install ".[azure]"') from None
+    token = get_bearer_token_provider(DefaultAzureCredential(), _ENTRA_SCOPE)
+    try:
+        token()
+    except AzureError as error:
+        raise InputError(f"azure: has no key ({described(str(error))}). {fix}.") from None
+    return lambda: asyncio.to_thread(token)
+
+
+class OpenRouterBackend(_Gateway):
+    route = "openrouter"
+
+    def __init__(self, target: Target) -> None:
+        variable = first_set("OPENROUTER_BASE_URL", "OPENROUTER_API_BASE")
+        super().__init__(
+            target, endpoint(target.base_url, variable, "https://openrouter.ai/api/v1")
+        )
+        is_claude = self.facts.maker == "anthropic"
+        self.limits = replace(self.limits, thinking=ANY_THINKING, marks_cache=is_claude)
+
+    def open(self) -> None:
+        self._key = api_key("OPENROUTER_API_KEY")
+
+    def _messages(self, call: Call) -> list[dict[str, Any]]:
+        return chat_messages(call, self._detail, CACHE_CONTROL if self.limits.marks_cache else {})
+
+    def _cap_names(self) -> list[str]:
+        return ["max_tokens"]
+
+    def _own_fields(self, call: Call) -> dict[str, Any]:
+        params = call.request.params
+        reasoning = given(
+            effort=params.reasoning_effort,
+            max_tokens=params.thinking_budget,
+            enabled={"on": True, "off": False}.get(str(params.thinking)),
+        )
+        asks_more = reasoning or params.schema or params.logprobs or params.token_logprobs
+        # Or else OpenRouter may pick a host that drops those without a word.
+        strict = {"require_parameters": True} if asks_more else None
+        return given(reasoning=reasoning or None, provider=strict)
+
+
+class OllamaBackend(_Gateway):
+    route = "ollama"
+
+    def __init__(self, target: Target) -> None:
+        variable = first_set("OLLAMA_HOST", "OLLAMA_API_BASE")
+        host = (target.base_url or os.environ.get(variable) or "localhost").strip().rstrip("/")
+        if "://" not in host:
+            host = f"http://{host}" if ":" in host else f"http://{host}:{_OLLAMA_PORT}"
+        super().__init__(target, f"{endpoint(host.removesuffix('/v1'), variable, '')}/v1")
+        # It runs few requests at once, and the time in its queue would count against --timeout.
+        self.limits = replace(self.limits, free=True, billed=False, concurrency=2)
+
+    def open(self) -> None:
+        self._key = api_key("OLLAMA_API_KEY", required=False)
+
+    def _cap_names(self) -> list[str]:
+        return ["max_tokens"]

@@ -1,0 +1,50 @@
+"""What an open model's chat template says of its thinking."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ..pricing.model_facts import ModelFacts
+from .weights import model_file
+
+_SWITCH = "enable_thinking"
+_QUESTION = [{"role": "user", "content": [{"type": "text", "text": "What is it?"}]}]
+
+
+def facts_from_template(
+    model: str, revision: str, variables: Mapping[str, Any], template: str | None = None
+) -> ModelFacts:
+    """Whether the model can be told to think, and whether it does so unasked."""
+    template = template or _template_of(model, revision)
+    if _SWITCH not in template and "<think>" not in template:
+        return ModelFacts(thinking=frozenset(), effort=False)
+    unasked = _rendered(template, variables)
+    if _SWITCH not in template:
+        thinks = unasked.rstrip().endswith("<think>")
+        return ModelFacts(reasons=thinks, thinking=frozenset({"on"} if thinks else ()))
+    thinks = unasked != _rendered(template, {**variables, _SWITCH: False})
+    return ModelFacts(reasons=thinks, thinking=frozenset({"off", "on"}))
+
+
+def _template_of(model: str, revision: str) -> str:
+    if file := model_file(model, "chat_template.jinja", revision):
+        return file.read_text(encoding="utf-8")
+    for name in ("chat_template.json", "tokenizer_config.json"):
+        if file := model_file(model, name, revision):
+            found = json.loads(file.read_text(encoding="utf-8")).get("chat_template")
+            if isinstance(found, str):
+                return found
+    return ""
+
+
+def _rendered(template: str, variables: Mapping[str, Any]) -> str:
+    from jinja2 import TemplateError
+    from transformers.utils.chat_template_utils import render_jinja_template
+
+    try:
+        [text], _ = render_jinja_template(
+            [_QUESTION], chat_template=template, add_generation_prompt=True, **variables
+        )
+    except (TemplateError, TypeError):
+        return ""  # The processor will say what is wrong with it.
+    return str(text)
