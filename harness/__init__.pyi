@@ -12,6 +12,7 @@ from .api.check import check as check
 from .api.check import init as init
 from .api.compare import compare as compare
 from .api.compare import drift as drift
+from .api.doctor import doctor as doctor
 from .api.evaluate import estimate as estimate
 from .api.evaluate import evaluate as evaluate
 from .api.history import history as history

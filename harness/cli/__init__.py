@@ -14,6 +14,7 @@ import click
 _COMMANDS = {
     "eval": ("evaluate", "Ask a model and score its replies."),
     "check": ("check", "Look over a data set before paying for a run."),
+    "doctor": ("doctor", "See what works with a backend, for about a cent."),
     "init": ("check", "Write a manifest for your own photos."),
     "score": ("score", "Score a stored run, replies or a submission."),
     "judge": ("judge", "Have a model grade a run's explanations."),

@@ -14,7 +14,7 @@ from harness.settings import FLAGS
 from tests.support.command import run
 
 RELEASED = """
-    CostEstimate InputError Interrupted Result ablate check compare drift estimate evaluate
+    CostEstimate InputError Interrupted Result ablate check compare doctor drift estimate evaluate
     export_cache export_sheet history import_cache init judge list_prompts list_runs list_tasks
     load_runs prune_cache rank read_reply run_study score score_replies score_submission show_cache
     show_prompt show_task validate_judge write_report
