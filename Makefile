@@ -19,7 +19,7 @@ install: .venv/installed
 sample: install
 	$(BIN)/harness eval --backend hf:HuggingFaceTB/SmolVLM-256M-Instruct --task sample
 
-test: install
+test: install .tools/proxy/installed
 	$(PYTEST)
 
 test-quick: install
@@ -55,6 +55,13 @@ lock: | $(UV)
 
 $(UV):
 	$(PYTHON) -m pip install --quiet --upgrade --target .tools "uv>=0.9"
+
+# The tests' gateway. It has an environment of its own, since it needs an older rich.
+.tools/proxy/installed: | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/proxy
+	$(UV) pip install --quiet --python .tools/proxy $(UV_SOURCES) --compile-bytecode \
+		"litellm[proxy]==1.108.22"
+	touch $@
 
 .venv/installed: pyproject.toml requirements.lock | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv

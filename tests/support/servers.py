@@ -1,0 +1,43 @@
+"""Servers that others wrote, each on a loopback port that the system picks."""
+
+import os
+import socket
+import subprocess
+from contextlib import contextmanager
+
+from .waiting import wait_until
+
+QUIET = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_LOCAL_BLOG_POSTS": "True",
+    "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
+    "LITELLM_MODE": "PRODUCTION",
+    "LITELLM_TELEMETRY": "False",
+}
+
+
+@contextmanager
+def server(command, log):
+    """Run a command that takes --host and --port, and yield its address once it listens."""
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    command = [*map(str, command), "--host", "127.0.0.1", "--port", str(port)]
+
+    def is_listening():
+        assert process.poll() is None, log.read_text()
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    with (
+        log.open("w") as output,
+        subprocess.Popen(
+            command, stdout=output, stderr=output, cwd=log.parent, env=os.environ | QUIET
+        ) as process,
+    ):
+        try:
+            wait_until(is_listening)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
