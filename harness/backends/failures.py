@@ -18,11 +18,13 @@ _OUT_OF_MONEY = re.compile(
     re.IGNORECASE,
 )
 _POLICY_BLOCK = re.compile(
-    r"safety_check_type|(?:bio|cyber|content)[_ ]?policy|content[_ ]filter|responsibleaipolicy"
-    r"|content management policy|moderation|was flagged|prohibited_content|invalid_prompt",
+    r"safety_check_type|(?:bio|cyber|content)_?policy|\bcontent_filter\b|responsibleaipolicy"
+    r"|content (?:management|filtering) policy|failed moderation|moderation_blocked|was flagged"
+    r"|prohibited_content|invalid_prompt",
     re.IGNORECASE,
 )
 _ACCOUNT_BLOCK = re.compile(r"on_hold|deactivated|access_terminated|suspended", re.IGNORECASE)
+_NAMES_A_FIELD = re.compile(r"(?:unrecognized|unknown|unsupported).(?:request arg|param)", re.I)
 _ONE_ITEM_403 = re.compile(r"context.length|tokens.*must be", re.IGNORECASE)
 _BAD_SETUP = re.compile(
     r"unsupported_(?:parameter|value)|unknown_parameter|unsupported ?param|model_not_found"
@@ -75,8 +77,14 @@ def no_answer(what: str, body: object = "") -> Failure:
 
 
 def is_policy_block(error: str) -> bool:
-    """Whether an error says that the provider's policy forbids this request's content."""
-    return bool(_POLICY_BLOCK.search(error) and not _ACCOUNT_BLOCK.search(error))
+    """Whether a provider's error says that its policy forbids this request's content.
+
+    A block is cached as a refusal, so a proxy's page or a fault of the account must not pass.
+    """
+    if "<html" in error.lower():
+        return False
+    other_causes = (_ACCOUNT_BLOCK, _OUT_OF_MONEY, _NAMES_A_FIELD)
+    return bool(_POLICY_BLOCK.search(error)) and not any(c.search(error) for c in other_causes)
 
 
 def connection_failure(error: BaseException) -> Failure:

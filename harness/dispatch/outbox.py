@@ -18,7 +18,6 @@ from .retries import LONGEST_WAIT
 
 _GAIN_PER_REPLY = 0.25
 _EQUAL_REJECTIONS = 4
-_OF_THE_SETUP = re.compile(r"HTTP (?:400|422): (?!.*(?:image|photo|too (?:large|long)))", re.I)
 
 
 class _Queued(NamedTuple):
@@ -104,7 +103,7 @@ class Outbox:
 
     def _rejects_everything(self, key: str, failure: Failure) -> bool:
         """Whether several new requests have met one rejection, and none has been answered."""
-        if self.replies or not _OF_THE_SETUP.match(failure.message):
+        if self.replies or not failure.message.startswith(("HTTP 400", "HTTP 422")):
             return False
         if self._job.store.was_rejected(key):  # Or else these would stop every later command.
             return False
