@@ -102,7 +102,10 @@ def ablate(
     matrix.get_consent(confirm)
     period = next((prepared.spec.period for prepared in cells if prepared.spec.period), None)
     file.save({"status": "running", "period": period})
-    results = [matrix.run(prepared, on_progress) for prepared in cells]
+    # A reply that ends under a low cap serves the higher ones, but not the other way round.
+    by_cap = sorted(cells, key=lambda prepared: prepared.spec.params.max_tokens)
+    result_of = {prepared: matrix.run(prepared, on_progress) for prepared in by_cap}
+    results = [result_of[prepared] for prepared in cells]
     document = {
         "status": "complete" if all(r.status == "complete" for r in results) else "incomplete",
         "stopped": next((result.stopped for result in results if result.stopped), None),

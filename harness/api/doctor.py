@@ -25,15 +25,17 @@ from ..core import (
 )
 from ..dispatch.run import run_interruptibly
 from ..engine.costs import find_price
+from ..engine.extra_body import read_extra_body
 from ..engine.given import read_settings
-from ..engine.params import choose_thinking, read_extra_body
+from ..engine.params import choose_thinking
 from ..engine.preparing import choose_backend
 from ..images.library import PhotoLibrary
 from ..parsing.schemas import object_of, one_of
+from ..parsing.unwrapping import thoughts_in
 from ..settings import FOR_DOCTOR, Settings, takes_settings
 
 _PHOTO, _PIXELS = "sample/s03.jpg", 512
-_SHORT_CAP, _THINKING_CAP, _LEAST_BUDGET = 40, 2048, 1024
+_SHORT_CAP, _THINKING_CAP = 40, 2048
 _NAME_IT = "Which animal is in this photograph? Answer in a few words."
 _PONDER = "How many legs would 17 of this animal and 23 bees have together? Think it through."
 _CHOICES = ["bear", "bee", "Unknown"]
@@ -87,7 +89,7 @@ class _Patient:
 
     def __init__(self, backend: Backend, settings: Settings) -> None:
         self.backend, self._price = backend, find_price(backend, settings)
-        self._extra_body = read_extra_body(settings["extra_body"])
+        self._extra_body = read_extra_body(settings)
         self._outcomes: dict[str, Outcome] = {}
 
     async def examine(self) -> None:
@@ -116,10 +118,13 @@ class _Patient:
         )
         yield "image", _NAME_IT, plain
         if "on" in offered:
-            low = "low" if facts.effort and "reasoning_effort" in limits.supports else None
+            low = (
+                "low" if "low" in facts.efforts and "reasoning_effort" in limits.supports else None
+            )
             effort, thinking = choose_thinking(self.backend, low, "on")
-            thinking = thinking if thinking == "on" else _LEAST_BUDGET
-            yield "thinking", _PONDER, Params(_THINKING_CAP, None, effort, thinking=thinking)
+            thinking = thinking if thinking == "on" else facts.least_budget
+            params = Params(_THINKING_CAP, reasoning_effort=effort, thinking=thinking)
+            yield "thinking", _PONDER, params
         if "pattern" in limits.supports:
             pattern = rf'\{{"animal": "({"|".join(_CHOICES)})"\}}'
             yield "schema", _NAME_IT, replace(plain, pattern=pattern)
@@ -140,7 +145,9 @@ class _Patient:
         yield "key", _key(first)
         for feature, judge in _JUDGES.items():
             outcome = self._outcomes.get(feature)
-            if isinstance(outcome, Reply):
+            if feature == "thinking" and outcome and self._may_not_think(outcome):
+                yield feature, {"status": "unsupported", "detail": "It showed no thinking."}
+            elif isinstance(outcome, Reply):
                 yield feature, judge(outcome)
             elif outcome and (feature != "image" or outcome.kind == "rejected"):
                 yield feature, _check(False, outcome.message)
@@ -150,6 +157,14 @@ class _Patient:
                 yield feature, {"status": "unsupported", "detail": "Not by this model and route."}
         yield "usage", _usage(first) if isinstance(first, Reply) else _SKIPPED
         yield "price", self._price_check()
+
+    def _may_not_think(self, outcome: Outcome) -> bool:
+        """A served model that nothing is known of may simply be one that does not think."""
+        if self.backend.facts.maker or self.backend.limits.in_process:
+            return False
+        if isinstance(outcome, Failure):
+            return outcome.kind != "transient"
+        return _thinking(outcome)["status"] != "ok"
 
     def _price_check(self) -> Check:
         if self._price is None:
@@ -180,7 +195,7 @@ def _image(reply: Reply) -> Check:
 
 def _thinking(reply: Reply) -> Check:
     tokens = reply.usage.reasoning if reply.usage else 0
-    is_shown = bool(reply.thoughts) or "</think>" in reply.text
+    is_shown = bool(reply.thoughts or thoughts_in(reply.text))
     if not (tokens or is_shown):
         return _check(False, "It was asked to think, and neither thoughts nor their tokens came.")
     shown = "are shown" if is_shown else "are not shown"

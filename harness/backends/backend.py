@@ -21,7 +21,7 @@ from ..core import (
     Warn,
     validated,
 )
-from .pricing.model_facts import ModelFacts, Thinking, model_facts
+from .pricing.model_facts import PLAIN_CAP, REASONING_CAP, ModelFacts, Thinking, model_facts
 
 T = TypeVar("T")
 Part = dict[str, Any]
@@ -49,14 +49,15 @@ class Target:
             self.warn("--base-url: only vllm: spreads work over several. Using the last.")
         return self.base_urls[-1] if self.base_urls else None
 
-    def facts(self, provider: str, model: str) -> ModelFacts:
-        """The facts of a hosted model."""
+    def facts(self, provider: str, model: str, *, presume_thinking: bool = False) -> ModelFacts:
+        """The facts of a hosted model. One that the table lacks can be given room to think."""
         if re.search(r"[,\s]", self.model):
             raise InputError(
                 f"--backend: {self.model!r} is not one model's name. To compare several, repeat "
                 "--backend with `harness ablate`, or use a study."
             )
-        return model_facts(provider, model, self.warn)
+        facts = model_facts(provider, model, self.warn)
+        return replace(facts, reasons=True) if presume_thinking and not facts.maker else facts
 
     def recipe(self, facts: ModelFacts, provider: str) -> ImageRecipe:
         """How photos are sized for this model, within the user's --resolution."""
@@ -114,6 +115,8 @@ class Limits(Struct, frozen=True):
     """A provider charges for calls, even if its price is unknown."""
     marks_cache: bool = False
     """The provider caches a prompt where a Call says, and nowhere else."""
+    former_caps: tuple[int, ...] = (PLAIN_CAP, REASONING_CAP)
+    """The default caps of earlier releases, under which replies may be cached."""
     former_images: ImageRecipe | None = None
     """A recipe under which the provider did the shrinking itself, so that replies are as good."""
 

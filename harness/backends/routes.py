@@ -8,6 +8,7 @@ from functools import partial
 from ..core import InputError, unknown_name
 from .backend import Backend, Target
 from .hosted.anthropic import AnthropicBackend
+from .hosted.clouds import BEDROCK, VERTEX
 from .hosted.gateways import AzureBackend, OllamaBackend, OpenRouterBackend
 from .hosted.litellm import LitellmBackend
 from .hosted.openai import OpenAIBackend
@@ -22,8 +23,8 @@ _ROUTES: dict[str, Callable[[Target], Backend]] = {
     "openai": OpenAIBackend,
     "anthropic": AnthropicBackend,
     "azure": AzureBackend,
-    "bedrock": partial(LitellmBackend, route="bedrock", provider="bedrock"),
-    "vertex": partial(LitellmBackend, route="vertex", provider="vertex_ai"),
+    "bedrock": partial(LitellmBackend, cloud=BEDROCK),
+    "vertex": partial(LitellmBackend, cloud=VERTEX),
     "openrouter": OpenRouterBackend,
     "ollama": OllamaBackend,
     "litellm": LitellmBackend,

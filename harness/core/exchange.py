@@ -52,7 +52,11 @@ class Params(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_without_thinking(self) -> bool:
-        return self.thinking == "off" or self.reasoning_effort == "none"
+        return self.thinking == "off" or self.reasoning_effort in ("none", "disable")
+
+    @property
+    def asks_for_thinking(self) -> bool:
+        return bool(self.thinking or self.reasoning_effort) and not self.is_without_thinking
 
     @property
     def is_constrained(self) -> bool:
@@ -102,7 +106,7 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     """Little-endian float32."""
     tokens: tuple[tuple[str, float], ...] | None = None
     thoughts: str | None = None
-    """The thinking, or its summary, where the provider sends that apart from the text."""
+    """The thinking or its summary. What a model wrote between tags is in the text too."""
     latency_s: float | None = None
     """How long the call that brought it took. None from a batch."""
 

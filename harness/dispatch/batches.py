@@ -26,14 +26,21 @@ class Batches:
         self.pending: list[Ticket] = []
         self.withheld: set[str] = set()
         """Not to be asked by this command: they are in a running batch, or were just rejected."""
+        self._key_now: dict[str, str] = {}
+        """For each key in a batch that this run needs, the key that the request has today."""
 
     async def collect(self) -> None:
         """Take in every finished batch that holds something this run needs."""
         tickets = self._job.store.open_tickets()
         awaited = {key for ticket in tickets for key in ticket.keys}
-        needed = {key: r for key, r in self._needed() if key in awaited} if tickets else {}
+        needed: dict[str, Request] = {}
+        for key, request in self._needed() if tickets else ():
+            earlier = (one.key for one in self._job.earlier_keys(request))
+            self._key_now |= dict.fromkeys(awaited.intersection([key, *earlier]), key)
+            if key in awaited:
+                needed[key] = request
         for ticket in tickets:
-            if not needed.keys().isdisjoint(ticket.keys):
+            if not self._key_now.keys().isdisjoint(ticket.keys):
                 if (outcomes := await self._outcomes(ticket)) is None:
                     self._job.spending.commit(ticket.worst_usd)
                     self._hold(ticket)
@@ -80,7 +87,7 @@ class Batches:
 
     def _hold(self, ticket: Ticket) -> None:
         self.pending.append(ticket)
-        self.withheld.update(ticket.keys)
+        self.withheld.update(self._key_now.get(key, key) for key in ticket.keys)
 
     async def _submit(self, entries: dict[str, bytes], worst: float) -> None:
         staged = await self._retrying(partial(self._api.stage, list(entries.values())))

@@ -16,7 +16,7 @@ from ..images.sources import PhotoError
 from .prefixes import SharedOpenings
 from .retries import T, with_retries
 from .spending import Spending
-from .store import Store
+from .store import EarlierKey, Store
 
 _RECENT_PHOTOS = 16
 
@@ -55,6 +55,7 @@ class Job:
     store: Store
     spending: Spending
     needs: Needs
+    earlier_keys: Callable[[Request], Iterable[EarlierKey]]
     openings: SharedOpenings
     concurrency: int
     retries: int

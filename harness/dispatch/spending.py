@@ -138,7 +138,7 @@ def _with_caching(usage: Usage, marks: list[Mark], cached: set[int], backend: Ba
     facts, written = backend.facts, 0
     if backend.limits.marks_cache:
         written = marks[-1].tokens - read if marks else 0
-    elif facts.charges_for_caching and facts.maker == "openai":
+    elif facts.charges_for_caching and facts.caches_unasked:
         written = usage.input - read if usage.input >= (facts.caches_from or 0) else 0
     return Usage(usage.input, usage.output, read, written)
 

@@ -2,12 +2,29 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..core import EncodedPhoto, Failure, Reply, Request, Ticket
+from ..parsing.unwrapping import thoughts_in
 from ..runs.journal import Journal
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
+
+
+class EarlierKey(NamedTuple):
+    """A key under which a request may have been asked before, with other settings."""
+
+    key: str
+    has_lower_cap: bool
+
+
+def _first_as_good(cache: Cache, earlier: Iterable[EarlierKey]) -> Entry | None:
+    for key, has_lower_cap in earlier:
+        entry = cache.get(key)
+        if entry and not (has_lower_cap and entry.reply.stop == "length"):
+            return entry
+    return None
 
 
 class Store:
@@ -26,16 +43,15 @@ class Store:
         """Set once the disk has failed. Nothing more should be bought after that."""
 
     def recall(
-        self, key: str, request: Request | None, earlier_keys: Iterable[str] = ()
+        self, key: str, request: Request | None, earlier: Iterable[EarlierKey] = ()
     ) -> Reply | None:
-        """The reply to a request, or else one under an earlier key that was not cut off."""
+        """The reply to a request, or else one under an earlier key that is as good."""
         if reply := self._journal.reply(key):
             return reply
         if not (cache := self._cache):
             return None
         try:
-            earlier = filter(None, map(cache.get, earlier_keys))
-            entry = cache.get(key) or next((e for e in earlier if e.reply.stop != "length"), None)
+            entry = cache.get(key) or _first_as_good(cache, earlier)
         except STORAGE_ERRORS as error:
             self.trouble = error
             return None
@@ -51,7 +67,8 @@ class Store:
         request: Request | None,
         sent: Sequence[EncodedPhoto] = (),
     ) -> None:
-        stamped = replace(reply, cost_usd=cost_usd, time=round(time.time(), 3))
+        thoughts = reply.thoughts or thoughts_in(reply.text)
+        stamped = replace(reply, cost_usd=cost_usd, time=round(time.time(), 3), thoughts=thoughts)
         is_safe = self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
         # On a full disk the little room that is left goes to the journal, which needs the least.
         if not (is_safe and self.trouble):

@@ -6,12 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..backends.backend import Backend
-from ..backends.pricing.model_facts import PLAIN_CAP, REASONING_CAP
 from ..core import InputError, Request, request_keys
+from ..dispatch.store import EarlierKey
 from ..runs.folder import run_folders
 from ..runs.info import RunSpec
-
-_LOCAL_CAP = 512
 
 
 def siblings(spec: RunSpec, results: Path) -> list[RunSpec]:
@@ -29,7 +27,7 @@ def siblings(spec: RunSpec, results: Path) -> list[RunSpec]:
 
 def earlier_keys(
     spec: RunSpec, backend: Backend, used_caps: Iterable[int]
-) -> Callable[[Request], Iterator[str]]:
+) -> Callable[[Request], Iterator[EarlierKey]]:
     """The function that gives the keys under which a request may have been answered before.
 
     A reply that ended by itself under a lower cap is as good under a higher one. So is a reply to
@@ -40,13 +38,14 @@ def earlier_keys(
     formers = []
     if former and former != identity.images:
         formers = [request_keys(replace(identity, images=former), spec.period)]
-    defaults = [_LOCAL_CAP] if backend.limits.in_process else [PLAIN_CAP, REASONING_CAP]
-    caps = sorted(c for c in {*defaults, *used_caps} if 1 < c < spec.params.max_tokens)
+    caps = sorted(
+        c for c in {*backend.limits.former_caps, *used_caps} if 1 < c < spec.params.max_tokens
+    )
 
-    def keys(request: Request) -> Iterator[str]:
-        yield from (former_key(request) for former_key in formers)
+    def keys(request: Request) -> Iterator[EarlierKey]:
+        yield from (EarlierKey(key(request), has_lower_cap=False) for key in formers)
         for cap in reversed(caps):
             capped = replace(request, params=replace(request.params, max_tokens=cap))
-            yield from (key(capped) for key in (key_of, *formers))
+            yield from (EarlierKey(key(capped), has_lower_cap=True) for key in (key_of, *formers))
 
     return keys

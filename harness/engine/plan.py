@@ -32,7 +32,7 @@ class Plan:
         self.store = Store(self.journal, cache, spec.model, spec.period)
         self._key_of = request_keys(spec.backend, spec.period)
         caps = [*self.store.used_caps(), *(other.params.max_tokens for other in prepared.siblings)]
-        self._earlier_keys = earlier_keys(spec, prepared.backend, caps)
+        self.earlier_keys = earlier_keys(spec, prepared.backend, caps)
         self.needs: Needs = partial(
             unanswered, prepared.task.dialogues(spec.params, spec.asked_again), recall=self._recall
         )
@@ -55,17 +55,18 @@ class Plan:
     def openings(self) -> SharedOpenings:
         """A batch runs in no order, so nothing that it wrote to a cache might be read."""
         prepared = self.prepared
-        facts = ModelFacts() if prepared.settings["batch"] else prepared.backend.facts
-        is_claude_unmarked = facts.maker == "anthropic" and not prepared.backend.limits.marks_cache
+        facts = prepared.backend.facts
+        if prepared.settings["batch"] or not (
+            facts.caches_unasked or prepared.backend.limits.marks_cache
+        ):
+            facts = ModelFacts()
         requests = (request for _, request in self._needed())
-        return SharedOpenings(
-            requests, ModelFacts() if is_claude_unmarked else facts, prepared.task.most_turns
-        )
+        return SharedOpenings(requests, facts, prepared.task.most_turns)
 
     def quote(self, price: Price | None, look_at: int | None = None) -> Quote:
         prepared, task = self.prepared, self.prepared.task
         found = quote(
-            (request for key, request in self._needed() if key not in self._in_batches),
+            (request for key, request in self._needed() if not self._is_in_batch(key, request)),
             prepared.backend,
             prepared.dataset.photos,
             price,
@@ -109,7 +110,7 @@ class Plan:
         if facts.tokens is None and not self.prepared.backend.limits.free:
             doubts.append("This model has no published formula for photos; its tokens are a guess.")
         params = self.prepared.spec.params
-        may_think = (facts.reasons or params.thinking) and not params.is_without_thinking
+        may_think = params.asks_for_thinking or (facts.reasons and not params.is_without_thinking)
         if may_think and self._usual_length is None:
             doubts.append(
                 "This model may reason, which only the worst case counts. After a run with "
@@ -130,7 +131,15 @@ class Plan:
         return distinct_needs(self.needs, self.to_ask)
 
     def _pending(self) -> int:
-        return sum(key in self._in_batches for key, _ in self._needed()) if self._in_batches else 0
+        return (
+            sum(self._is_in_batch(*needed) for needed in self._needed()) if self._in_batches else 0
+        )
+
+    def _is_in_batch(self, key: str, request: Request) -> bool:
+        keys = self._in_batches
+        return bool(keys) and (
+            key in keys or any(e.key in keys for e in self.earlier_keys(request))
+        )
 
     @cached_property
     def _usual_length(self) -> float | None:
@@ -144,5 +153,5 @@ class Plan:
         key = self._key_of(request)
         if not self._asks_cache:
             return key, self.journal.reply(key) or UNASKED
-        found = self.store.recall(key, request, self._earlier_keys(request))
+        found = self.store.recall(key, request, self.earlier_keys(request))
         return key, found or UNASKED

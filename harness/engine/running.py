@@ -69,12 +69,13 @@ def ask_and_score(
                     prepared.backend, prepared.price, budget or Budget(settings["max_cost"])
                 ),
                 needs=plan.needs,
+                earlier_keys=plan.earlier_keys,
                 openings=plan.openings,
                 concurrency=prepared.concurrency,
                 retries=settings["retries"],
                 on_progress=on_progress or (lambda progress: None),
                 abandon_batches=settings["abandon_batches"],
-                thinks=prepared.spec.params.thinking not in (None, "off"),
+                thinks=prepared.spec.params.asks_for_thinking,
             )
             unused.pop_all()
             interrupted = dispatch(job, plan.to_ask, batch=settings["batch"])

@@ -95,7 +95,7 @@ class RunScoring:
             warnings += unreached_turns(ledger, stored)
         if statuses := " or ".join(info.spec.asked_again):
             warnings.append(
-                f"ASKED AGAIN: replies that were {statuses} got a second try, which flatters these "
+                f"ASKED AGAIN: replies that were {statuses} got a second try, which biases these "
                 "scores beside those of a run without --ask-again."
             )
         if stray := [n for n in task.manifest.lower_is_better if n.split(":")[-1] not in scores]:

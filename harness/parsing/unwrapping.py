@@ -66,6 +66,13 @@ def without_thoughts(text: str) -> str:
     return "\n".join(text[start:end] for start, end in spans_outside_thoughts(text))
 
 
+def thoughts_in(text: str) -> str | None:
+    """The reasoning blocks that `without_thoughts` drops, without their tags."""
+    edges = [0, *(edge for span in spans_outside_thoughts(text) for edge in span), len(text)]
+    blocks = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return "\n\n".join(filter(None, (_THOUGHT_TAG.sub("", one).strip() for one in blocks))) or None
+
+
 def spans_outside_thoughts(text: str) -> list[tuple[int, int]]:
     """Where the text is that `without_thoughts` keeps."""
     kept: list[tuple[int, int]] = []

@@ -109,6 +109,18 @@ def test_a_vllm_server_is_told_through_its_template(data, provider):
         ("gpt-4o", ["--extra-body", "[1]"], "must be an object"),
         ("gpt-4o", ["--extra-body", '{"n": 5}'], "--max-cost"),
         ("gpt-4o", ["--extra-body", '{"api_key": "hunter2"}'], "would be stored"),
+        ("gpt-4o", ["--extra-body", '{"a": [{"X-Api-Key": "hunter2"}]}'], "would be stored"),
+        ("gpt-4o", ["--extra-body", '{"generation_config": {"candidate_count": 2}}'], "--max-cost"),
+        ("gpt-4o", ["--extra-body", '{"service_tier": "priority"}'], "--price"),
+        ("gpt-4o", ["--temperature", 0, "--extra-body", '{"temperature": 1}'], "overrule"),
+        (
+            OPENROUTER,
+            ["--thinking", "off", "--extra-body", '{"reasoning": {"effort": "low"}}'],
+            "overrule",
+        ),
+        ("grok-4", ["--reasoning-effort", "low"], "does not support it"),
+        ("gpt-6-astra", ["--reasoning-effort", "none"], "It takes minimal, low"),
+        ("bedrock:us.anthropic.claude-opus-4-8", ["--temperature", 0], "does not support it"),
         ("gpt-4o", ["--ask-again", "wrong"], "refused, truncated, invalid"),
     ],
 )
@@ -135,6 +147,19 @@ def test_thoughts_their_tokens_and_the_latency_are_recorded(data, provider, back
     assert len(provider.asked) == 12
 
 
+@pytest.mark.parametrize("thought", ["<think>\nScales.\n</think>\n", "Scales.</think>"])
+def test_thoughts_between_tags_are_recorded_too(data, provider, thought):
+    provider.script = lambda asked: thought + data.perfect(asked)
+    result = harness.evaluate("ollama:qwen3-vl:8b", data.task, data=data.root)
+    assert set(result.records()["thoughts"]) == {"Scales."}
+    assert result.metrics["known/species/f1"].value == 1
+
+
+def test_a_thoughts_first_token_is_never_scored():
+    flags = ["--backend", "ollama:qwen3-vl:8b", "--thinking", "on", "--dry-run"]
+    run("eval", *lay_out("inquire-rerank"), *flags).assert_refused("--thinking off")
+
+
 def test_an_answer_that_comes_only_as_thoughts_has_its_cause_named(data, provider):
     provider.script = lambda asked: Says(None, thoughts=data.perfect(asked))
     done = evaluate(data, backend="ollama:qwen3-vl:8b")
@@ -156,7 +181,11 @@ def schema_in(body):
 
 def instance_of(schema, name):
     if schema["type"] == "object":
-        return {key: instance_of(inner, name) for key, inner in schema["properties"].items()}
+        above = (
+            {"order": "Poales", "family": "Poaceae", "genus": "Poa"} if name != "Unknown" else {}
+        )
+        fields = schema["properties"].items()
+        return {key: instance_of(inner, above.get(key, name)) for key, inner in fields}
     if schema["type"] == "array":
         return [instance_of(schema["items"], name)]
     return 80 if schema["type"] == "integer" else schema.get("enum", [name])[-1]
@@ -273,9 +302,10 @@ def cut_below(cap, data, photos):
 
 def test_the_token_cap_is_an_ablation_factor(data, provider):
     provider.script = cut_below(100, data, range(8))
-    vary = {"max_tokens": [50, 200]}
+    vary = {"max_tokens": [200, 50]}
     found = harness.ablate("gpt-4o", data.task, vary, data=data.root)
-    assert found["effects"]["max_tokens=200"]["known/species/f1"]["value"] == 1
+    assert found["effects"]["max_tokens=50"]["known/species/f1"]["value"] == -1
+    assert len(provider.asked) == 12 + 8
 
 
 @pytest.mark.parametrize("lost", [None, "results", "cache/caps"])
@@ -289,6 +319,19 @@ def test_raising_the_cap_buys_only_what_was_cut_off(data, provider, lost):
     assert done.counts == {"samples": 12, "answered": 12, "cached": 10}
     assert len(provider.asked) == 14
     assert run("score", done.json["run"], "--json").json["metrics"] == done.json["metrics"]
+
+
+def test_a_batch_under_a_lower_cap_is_awaited_and_not_bought_again(data, provider):
+    provider.script = cut_below(100, data, {0})
+    evaluate(data, "--batch", "--max-tokens", 60)
+    flags = ["--batch", "--max-tokens", 200]
+    dry = evaluate(data, *flags, "--dry-run").json
+    assert (dry["requests"], dry["pending"]) == (0, 12)
+    for _ in range(2):
+        assert evaluate(data, *flags).code == 3
+        provider.batches.finish()
+    assert evaluate(data, *flags).counts["answered"] == 12
+    assert len(provider.asked) == 13
 
 
 def test_an_efforts_larger_default_cap_keeps_the_replies_of_the_old_one(data, provider):
@@ -358,6 +401,8 @@ def large(tmp_path, provider):
 )
 def test_what_is_sent_again_is_written_to_the_cache_once(large, provider, backend, flags, writes):
     provider.script = lambda a: Says(large.perfect(a), delay=0.01)
+    if backend == "gpt-5.6-sol":
+        flags = [*flags, "--option", "mark_cache=true"]
     expected = evaluate(large, *flags, "--dry-run", backend=backend).json["cost_usd"]
     done = evaluate(large, *flags, backend=backend)
     said = [says for _, says in provider.answered]
@@ -391,8 +436,10 @@ def test_shared_examples_are_cached_and_each_photo_is_not(large, provider):
 
 def test_a_gateway_that_writes_every_prompt_is_estimated_so(large):
     direct, through = (
-        harness.estimate(backend, large.task, data=large.root, price=[1, 0]).cost_usd
-        for backend in ("gpt-5.6-sol", "azure:gpt-5.6-sol")
+        harness.estimate(
+            "gpt-5.6-sol", large.task, data=large.root, price=[1, 0], base_url=url
+        ).cost_usd
+        for url in ("https://api.openai.com/v1", "http://127.0.0.1:9/v1")
     )
     assert through == pytest.approx(1.25 * direct)
 
@@ -423,6 +470,10 @@ def test_the_doctor_tries_each_feature_for_about_a_cent(provider, backend, unsup
     }
     assert (done.code, 0 < done.json["cost_usd"] < 0.015) == (0, True)
     assert not list(Path().iterdir())
+
+
+def test_the_doctor_does_not_fail_an_unknown_model_for_not_thinking(provider):
+    assert harness.doctor("ollama:qwen3-vl:8b")["checks"]["thinking"]["status"] == "unsupported"
 
 
 def test_the_doctor_names_what_fails(provider, monkeypatch):

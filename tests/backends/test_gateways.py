@@ -216,6 +216,33 @@ def test_a_policy_block_is_a_refusal(data, provider, backend, status, error):
     assert evaluate(data, backend=backend).counts["cached"] == 12
 
 
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (403, "<html>Blocked by the web content_filter. Your request was flagged.</html>"),
+        (400, {"error": {"message": "Unrecognized request argument supplied: content_filter"}}),
+    ],
+)
+def test_an_error_that_only_sounds_like_a_block_is_not_cached(data, provider, status, body):
+    provider.script = lambda asked: Http(status, body)
+    assert evaluate(data).counts == {"samples": 12, "failed": 12}
+
+
+def test_an_alias_of_a_model_that_rejects_max_tokens(data, provider):
+    error = "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    rejection = Http(400, {"error": {"message": error, "code": "unsupported_parameter"}})
+    provider.script = lambda a: rejection if "max_tokens" in a.body else data.perfect(a)
+    done = evaluate(data, "--base-url", f"{provider.url}/ollama/v1", backend="openai:qwen3-vl:8b")
+    assert done.counts == {"samples": 12, "answered": 12}
+
+
+def test_azures_address_may_not_name_another_deployment(data, provider):
+    url = f"{provider.url}/azure/openai/deployments/gpt-4o/chat/completions?api-version=1"
+    evaluate(data, "--base-url", url, backend="azure:gpt-5.6-sol").assert_refused(
+        "deployment gpt-4o"
+    )
+
+
 def test_a_policy_block_in_a_batch_is_a_refusal(data, provider):
     provider.script = data.perfect_but({0: Http(400, {"error": {"code": "bio_policy"}})})
     evaluate(data, "--batch")
@@ -228,6 +255,7 @@ def test_a_policy_block_in_a_batch_is_a_refusal(data, provider):
     [
         (400, {"message": "Your account is on hold.", "code": "organization_on_hold"}),
         (400, {"message": "This model does not take the effort parameter."}),
+        (422, {"message": "unknown variant `image_url`, expected `text`"}),
         (422, {"message": "Unexpected fields in the request: {'store'}"}),
     ],
 )

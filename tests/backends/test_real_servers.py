@@ -99,7 +99,7 @@ def test_the_doctor_tells_what_a_real_server_ignores(smolvlm):
     ]
     assert [checks[name]["status"] for name in ("key", "image", "usage")] == ["ok"] * 3
     assert "bear" in checks["image"]["detail"].lower().partition("it said")[2]
-    assert [checks[name]["status"] for name in ("thinking", "schema")] == ["failed"] * 2
+    assert [checks[name]["status"] for name in ("thinking", "schema")] == ["unsupported", "failed"]
 
 
 def test_a_real_model_in_anthropics_format(proxy):

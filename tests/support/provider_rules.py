@@ -114,9 +114,9 @@ def check_thinking(model, body, cap):
         raise RejectedError(400, "This model does not support that parameter.")
     if thinking.get("type") == "disabled" and re.search("5-[56]", model):
         raise RejectedError(400, "This model always thinks.")
-    if thinking.get("type") == "enabled":
-        if not re.search("4-[56]", model) or not 1024 <= thinking["budget_tokens"] < cap:
-            raise RejectedError(400, "budget_tokens is not valid here.")
+    takes_budget = re.search("4-[56]", model) and 1024 <= thinking.get("budget_tokens", 0) < cap
+    if thinking.get("type") == "enabled" and not takes_budget:
+        raise RejectedError(400, "budget_tokens is not valid here.")
 
 
 def _marked_openings(model, messages):

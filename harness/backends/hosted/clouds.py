@@ -1,14 +1,28 @@
 """Bedrock's and Vertex's credentials, found as each cloud's own tools find them."""
 
 import os
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from ...core import InputError, missing_extra
 from ..failures import described
 from .sdk import first_set, given
 
 
-def bedrock_arguments() -> dict[str, Any]:
+class Cloud(NamedTuple):
+    """A cloud that has a route of its own, and is reached through litellm."""
+
+    route: str
+    provider: str
+    """litellm's name for it."""
+    addresses: tuple[str, ...]
+    """The environment variables that may hold another address for it."""
+    account: Callable[[], dict[str, Any]]
+    """Checks for credentials, and gives litellm's arguments for them."""
+    defaults: Mapping[str, Any] = {}
+
+
+def _bedrock_account() -> dict[str, Any]:
     """Check for a bearer token, keys, a profile or a role, and give what litellm needs of them."""
     import boto3
     from botocore.exceptions import BotoCoreError, ClientError
@@ -25,7 +39,7 @@ def bedrock_arguments() -> dict[str, Any]:
     return given(aws_region_name=region)
 
 
-def vertex_arguments() -> dict[str, Any]:
+def _vertex_account() -> dict[str, Any]:
     """Check for application default credentials, and give the project and location."""
     try:
         import google.auth
@@ -44,4 +58,16 @@ def vertex_arguments() -> dict[str, Any]:
         if not (project := project or own_project):
             raise InputError("Vertex needs a project. Set GOOGLE_CLOUD_PROJECT to its id.")
     location = os.environ.get(first_set("VERTEXAI_LOCATION", "GOOGLE_CLOUD_LOCATION"))
-    return given(vertex_project=project, vertex_location=location or "global")
+    return given(vertex_project=project, vertex_location=location or None)
+
+
+BEDROCK = Cloud(
+    "bedrock",
+    "bedrock",
+    ("AWS_BEDROCK_RUNTIME_ENDPOINT", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"),
+    _bedrock_account,
+)
+VERTEX = Cloud(
+    "vertex", "vertex_ai", ("VERTEXAI_API_BASE",), _vertex_account, {"vertex_location": "global"}
+)
+CLOUDS = {cloud.provider: cloud for cloud in (BEDROCK, VERTEX)}

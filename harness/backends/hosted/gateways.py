@@ -2,18 +2,18 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from msgspec.structs import replace
 
 from ...core import InputError
 from ..backend import Call, Target
 from ..failures import described
-from ..pricing.model_facts import ANY_THINKING, ModelFacts
+from ..pricing.model_facts import ANY_THINKING
 from .anthropic import CACHE_CONTROL
-from .chat_completions import chat_messages
 from .openai import OpenAILike, openai_client
 from .sdk import SdkClient, api_key, endpoint, first_set, given
 
@@ -21,17 +21,10 @@ _ENTRA_SCOPE = "https://cognitiveservices.azure.com/.default"
 _OLLAMA_PORT = 11434
 
 
-class _Gateway(OpenAILike):
-    def _facts(self, model: str) -> ModelFacts:
-        """A model that the table lacks may well think, so it gets room to."""
-        facts = super()._facts(model)
-        return facts if facts.maker else replace(facts, reasons=True)
-
-
-class AzureBackend(_Gateway):
+class AzureBackend(OpenAILike):
     """The model is a deployment's name. Azure's v1 API needs no API version."""
 
-    route = "azure"
+    route, _cap_name = "azure", "max_completion_tokens"
 
     def __init__(self, target: Target) -> None:
         variable = first_set("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
@@ -41,10 +34,16 @@ class AzureBackend(_Gateway):
                 "as https://NAME.openai.azure.com."
             )
         super().__init__(target, _azure_address(endpoint(target.base_url, variable, "")))
+        named = re.search(r"/deployments/([^/?]+)", self._url)
+        if named and unquote(named[1]) != target.model:
+            raise InputError(
+                f"--backend azure:{target.model}: the address is that of the deployment "
+                f"{unquote(named[1])}, which would answer instead. End the address before /openai."
+            )
         if not self.facts.maker:
             target.warn(
                 f"The deployment {target.model} does not say which model it is, so its price and "
-                "photo rule are unknown. Pass --option model=NAME."
+                "photo rule are unknown. Pass --option model=NAME before you buy replies."
             )
 
     def open(self) -> None:
@@ -61,9 +60,6 @@ class AzureBackend(_Gateway):
             path = path if self.identity.settings["api"] == "chat" else ""
             url = f"{url.removesuffix('/v1')}{path}?{urlencode({'api-version': version})}"
         return openai_client(url, self._key, self._target.timeout, default_headers=self._headers)
-
-    def _cap_names(self) -> list[str]:
-        return ["max_completion_tokens"]
 
 
 def _azure_address(url: str) -> str:
@@ -93,8 +89,8 @@ def _entra_tokens() -> Callable[[], Awaitable[str]]:
     return lambda: asyncio.to_thread(token)
 
 
-class OpenRouterBackend(_Gateway):
-    route = "openrouter"
+class OpenRouterBackend(OpenAILike):
+    route, _cap_name = "openrouter", "max_tokens"
 
     def __init__(self, target: Target) -> None:
         variable = first_set("OPENROUTER_BASE_URL", "OPENROUTER_API_BASE")
@@ -103,15 +99,10 @@ class OpenRouterBackend(_Gateway):
         )
         is_claude = self.facts.maker == "anthropic"
         self.limits = replace(self.limits, thinking=ANY_THINKING, marks_cache=is_claude)
+        self._cache_mark = CACHE_CONTROL if is_claude else {}
 
     def open(self) -> None:
         self._key = api_key("OPENROUTER_API_KEY")
-
-    def _messages(self, call: Call) -> list[dict[str, Any]]:
-        return chat_messages(call, self._detail, CACHE_CONTROL if self.limits.marks_cache else {})
-
-    def _cap_names(self) -> list[str]:
-        return ["max_tokens"]
 
     def _own_fields(self, call: Call) -> dict[str, Any]:
         params = call.request.params
@@ -126,8 +117,8 @@ class OpenRouterBackend(_Gateway):
         return given(reasoning=reasoning or None, provider=strict)
 
 
-class OllamaBackend(_Gateway):
-    route = "ollama"
+class OllamaBackend(OpenAILike):
+    route, _cap_name = "ollama", "max_tokens"
 
     def __init__(self, target: Target) -> None:
         variable = first_set("OLLAMA_HOST", "OLLAMA_API_BASE")
@@ -140,6 +131,3 @@ class OllamaBackend(_Gateway):
 
     def open(self) -> None:
         self._key = api_key("OLLAMA_API_KEY", required=False)
-
-    def _cap_names(self) -> list[str]:
-        return ["max_tokens"]

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from ...core import Failure, InputError, Outcome, Params, missing_extra, public_url
 from ..backend import Call, HostedOptions, Identity, Limits, Target
 from ..failures import described, http_failure, no_answer
-from ..pricing.model_facts import ANY_THINKING, ModelFacts
+from ..pricing.model_facts import ANY_THINKING, EFFORTS, ModelFacts
 from .anthropic import CACHE_CONTROL, claude_thinking
 from .chat_completions import chat_messages, effort_of, read_chat, response_format
-from .clouds import bedrock_arguments, vertex_arguments
+from .clouds import CLOUDS, Cloud
 from .openai import at_detail, detail_for
 from .sdk import Api, endpoint, given
 
@@ -24,35 +24,25 @@ _OFFLINE_IMPORT = {
     "LITELLM_MODE": "PRODUCTION",
 }
 
-
-_CLOUDS = {"bedrock": bedrock_arguments, "vertex_ai": vertex_arguments}
-_OTHER_ADDRESSES = {
-    "bedrock": ["AWS_BEDROCK_RUNTIME_ENDPOINT", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"],
-    "vertex_ai": ["VERTEXAI_API_BASE"],
-}
 _NOT_CREDENTIALS = ("AZURE_API_VERSION", "OLLAMA_API_BASE")  # litellm has defaults for these.
 
 
 class LitellmBackend:
-    """A `route` of its own stands for one provider. Otherwise the model's name begins with it."""
+    """`litellm:PROVIDER/MODEL`, or a `cloud`'s own route, whose models' names lack the provider."""
 
     libraries: Sequence[str] = ("litellm",)
 
-    def __init__(self, target: Target, route: str = "litellm", provider: str = "") -> None:
-        model = target.model
-        if not provider:
-            provider, slash, model = model.partition("/")
-            if not slash:
-                raise InputError(
-                    f"--backend litellm:{provider} names no provider. Write litellm:PROVIDER/MODEL."
-                )
-        self._target, self._provider = target, provider
-        self._url = _chosen_endpoint(target.base_url, provider)
+    def __init__(self, target: Target, cloud: Cloud | None = None) -> None:
+        provider, model = (cloud.provider, target.model) if cloud else _split(target.model)
+        self._target, self._provider, self._cloud = target, provider, cloud
+        self._url = _chosen_endpoint(target.base_url, provider, cloud.addresses if cloud else ())
         # litellm's plain ollama/ reports a reply that was cut off as whole.
         self._model = f"{'ollama_chat' if provider == 'ollama' else provider}/{model}"
-        facts = target.facts(provider, target.options_as(HostedOptions).model or model)
-        if route != "litellm" and not facts.maker:
-            facts = replace(facts, reasons=True)  # It may well think, so it gets room to.
+        model = target.options_as(HostedOptions).model or model
+        if cloud:
+            facts = target.facts(provider, model, presume_thinking=True)
+        else:
+            facts = _with_litellms_efforts(target.facts(provider, model))
         is_openais = facts.maker == "openai" or provider == "openai"
         self._detail = detail_for(facts, target.originals) if is_openais else None
         self.facts = facts = at_detail(facts, self._detail or "")
@@ -61,7 +51,9 @@ class LitellmBackend:
             detail="original" if self._detail == "original" else None,
         )
         url, recipe = self._url and public_url(self._url), target.recipe(facts, provider)
-        self.identity = Identity(route, target.model, recipe, url, settings)
+        self.identity = Identity(
+            cloud.route if cloud else "litellm", target.model, recipe, url, settings
+        )
         # Without `detail`, OpenAI's reasoning models saw photos at their full size.
         saw_more = facts.original and provider != "openai"
         self.limits = Limits(
@@ -69,7 +61,7 @@ class LitellmBackend:
             facts.max_tokens,
             thinking=ANY_THINKING,
             billed=not provider.startswith("ollama") and bool(facts.maker or not target.base_url),
-            marks_cache=facts.maker == "anthropic",
+            marks_cache=not facts.caches_unasked,
             former_images=None if saw_more else target.recipe(ModelFacts(), provider),
         )
         self._api = Api("", self._arguments, read_chat)
@@ -88,9 +80,9 @@ class LitellmBackend:
             raise InputError(
                 f"--backend: litellm has no provider {self._provider!r}. Check its spelling."
             )
-        self._account: dict[str, Any] = {}
-        if self._provider in _CLOUDS:
-            self._account = _CLOUDS[self._provider]()
+        self._account = dict(self._cloud.defaults) if self._cloud else {}
+        if cloud := CLOUDS.get(self._provider):
+            self._account |= cloud.account()
             return
         found = litellm.validate_environment(self._model, api_base=self._url)
         missing = [name for name in found["missing_keys"] if name not in _NOT_CREDENTIALS]
@@ -146,10 +138,25 @@ class LitellmBackend:
         return {"reasoning_effort": effort_of(params)}
 
 
-def _chosen_endpoint(base_url: str | None, provider: str) -> str | None:
+def _split(name: str) -> tuple[str, str]:
+    provider, slash, model = name.partition("/")
+    if not slash:
+        raise InputError(
+            f"--backend litellm:{provider} names no provider. Write litellm:PROVIDER/MODEL."
+        )
+    return provider, model
+
+
+def _with_litellms_efforts(facts: ModelFacts) -> ModelFacts:
+    """litellm turns any effort into Claude's thinking, and has a word of its own for none."""
+    if facts.maker == "anthropic" and facts.thinking:
+        return replace(facts, efforts=EFFORTS, effort_needs_thinking=False)
+    return replace(facts, efforts=(*facts.efforts, "disable")) if facts.efforts else facts
+
+
+def _chosen_endpoint(base_url: str | None, provider: str, others: Sequence[str]) -> str | None:
     """litellm would read these variables itself, but the cache key has to know of them."""
-    variables = [f"{provider.upper()}_BASE_URL", f"{provider.upper()}_API_BASE"]
-    variables += _OTHER_ADDRESSES.get(provider, [])
+    variables = [f"{provider.upper()}_BASE_URL", f"{provider.upper()}_API_BASE", *others]
     variable = next((name for name in variables if os.environ.get(name)), "")
     return endpoint(base_url, variable, "") if base_url or variable else None
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from ...core import ImageRecipe, public_url
-from ..backend import Call, HostedOptions, Identity, Limits, Target
+from ...core import Failure, ImageRecipe, Outcome, public_url
+from ..backend import Call, HostedOptions, Identity, Limits, Part, Target
 from ..pricing.model_facts import ModelFacts
 from .batching import BatchApi
 from .chat_completions import chat_messages, effort_of, logprob_fields, read_chat, response_format
@@ -29,6 +29,8 @@ class _Options(HostedOptions):
     detail: Literal["high", "low", "original"] | None = None
     cap: Literal["max_tokens", "max_completion_tokens"] | None = None
     """The one name under which a server takes the cap on a reply."""
+    mark_cache: bool | None = None
+    """The server takes OpenAI's marks for prompt caching. By default, only OpenAI's own does."""
 
 
 class OpenAILike(SdkBackend):
@@ -36,11 +38,16 @@ class OpenAILike(SdkBackend):
 
     libraries: Sequence[str] = ("openai",)
     route: str
+    _cap_name: str | None
+    """The name under which it takes the cap on a reply. None for both the old and the new."""
+    _presumes_thinking = True
 
     def __init__(self, target: Target, url: str) -> None:
         self._target, self._url = target, url
         self._options = options = target.options_as(_Options)
-        facts = self._facts(options.model or target.model)
+        self._cache_mark: Part = {}
+        model = options.model or target.model
+        facts = target.facts(self.route, model, presume_thinking=self._presumes_thinking)
         self._detail = options.detail or detail_for(facts, target.originals)
         self.facts = facts = at_detail(facts, self._detail)
         api = options.api or ("responses" if _RESPONSES_ONLY.match(facts.name) else "chat")
@@ -61,20 +68,8 @@ class OpenAILike(SdkBackend):
             billed=True,
         )
 
-    def _facts(self, model: str) -> ModelFacts:
-        return self._target.facts(self.route, model)
-
     def _connect(self) -> SdkClient:
         return openai_client(self._url, self._key, self._target.timeout)
-
-    def _messages(self, call: Call) -> list[dict[str, Any]]:
-        return chat_messages(call, self._detail)
-
-    def _cap_names(self) -> list[str]:
-        """OpenAI's models take only the new name, and many other servers know only the old."""
-        if self.facts.maker == "openai" or public_url(self._url) == _OPENAI:
-            return ["max_completion_tokens"]
-        return ["max_completion_tokens", "max_tokens"]
 
     def _own_fields(self, call: Call) -> dict[str, Any]:
         """Those of a Chat Completions body that differ from route to route."""
@@ -82,11 +77,13 @@ class OpenAILike(SdkBackend):
 
     def _chat_body(self, call: Call) -> dict[str, Any]:
         params = call.request.params
-        caps = [self._options.cap] if self._options.cap else self._cap_names()
+        cap = self._options.cap or self._cap_name
         return given(
             model=self._target.model,
-            messages=self._messages(call),
-            **dict.fromkeys(caps, params.max_tokens),
+            messages=chat_messages(call, self._detail, self._cache_mark),
+            **dict.fromkeys(
+                [cap] if cap else ["max_completion_tokens", "max_tokens"], params.max_tokens
+            ),
             temperature=params.temperature,
             response_format=response_format(params),
             **logprob_fields(params),
@@ -99,7 +96,7 @@ class OpenAILike(SdkBackend):
         summary = "auto" if params.thinking == "on" else None
         return given(
             model=self._target.model,
-            input=response_input(call, self._detail),
+            input=response_input(call, self._detail, self._cache_mark),
             max_output_tokens=params.max_tokens,
             temperature=params.temperature,
             reasoning=given(effort=effort_of(params), summary=summary) or None,
@@ -109,38 +106,53 @@ class OpenAILike(SdkBackend):
 
 
 class OpenAIBackend(OpenAILike):
-    route = "openai"
+    route, _presumes_thinking = "openai", False
 
     def __init__(self, target: Target) -> None:
         super().__init__(target, endpoint(target.base_url, "OPENAI_BASE_URL", _OPENAI))
-        is_openais = self.facts.maker == "openai"
-        self._marks_cache = is_openais and self.facts.listed and self.facts.charges_for_caching
+        facts, is_openai = self.facts, public_url(self._url) == _OPENAI
+        # OpenAI's models take only the new name, and many other servers know only the old.
+        self._cap_name = "max_completion_tokens" if is_openai or facts.maker == "openai" else None
+        takes_marks = is_openai if self._options.mark_cache is None else self._options.mark_cache
+        if takes_marks and facts.maker == "openai" and facts.listed and facts.charges_for_caching:
+            self._cache_mark = _BREAKPOINT
         self.limits = replace(
             self.limits,
-            billed=bool(self.facts.maker) or public_url(self._url) == _OPENAI,
-            marks_cache=self._marks_cache,
+            billed=bool(facts.maker) or is_openai,
+            marks_cache=bool(self._cache_mark),
             former_images=target.recipe(ModelFacts(), "openai"),
         )
 
     def open(self) -> None:
         self._key = api_key("OPENAI_API_KEY", required=self._target.base_url is None)
 
+    async def send(self, calls: Sequence[Call]) -> list[Outcome]:
+        """An alias may hide one of OpenAI's models, which shows by rejecting the cap's old name."""
+        sends_both = not (self._options.cap or self._cap_name)
+        outcomes = await super().send(calls)
+        if sends_both and all(map(_asks_for_the_new_name, outcomes)):
+            self._cap_name = "max_completion_tokens"
+            return await super().send(calls)
+        return outcomes
+
     def batches(self) -> BatchApi:
         return OpenAIBatches(self._client, self._api)
-
-    def _messages(self, call: Call) -> list[dict[str, Any]]:
-        return chat_messages(call, self._detail, _BREAKPOINT if self._marks_cache else {})
 
     def _own_fields(self, call: Call) -> dict[str, Any]:
         return super()._own_fields(call) | self._cache_options()
 
     def _responses_body(self, call: Call) -> dict[str, Any]:
-        marked = response_input(call, self._detail, _BREAKPOINT if self._marks_cache else {})
-        return super()._responses_body(call) | {"input": marked} | self._cache_options()
+        return super()._responses_body(call) | self._cache_options()
 
     def _cache_options(self) -> dict[str, Any]:
         """Left to itself, the model would write every photo to its cache, at a surcharge."""
-        return {"prompt_cache_options": {"mode": "explicit"}} if self._marks_cache else {}
+        return {"prompt_cache_options": {"mode": "explicit"}} if self._cache_mark else {}
+
+
+def _asks_for_the_new_name(outcome: Outcome) -> bool:
+    if not isinstance(outcome, Failure) or outcome.kind == "transient":
+        return False
+    return "max_tokens" in outcome.message and "max_completion_tokens" in outcome.message
 
 
 def detail_for(facts: ModelFacts, originals: bool) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ...core import InputError, Outcome
 from ..backend import Call, Identity, Target
+from ..pricing.model_facts import LOCAL_CAP, REASONING_CAP
 from .running import LocalOptions, json_option, local_limits, require
 from .templates import facts_from_template
 from .weights import model_file, pinned_revision
@@ -35,7 +36,7 @@ class TransformersBackend:
         if options.device and options.device_map:
             raise InputError("--option: device and device_map both place the model. Keep one.")
         self._device, self._device_map = options.chosen_device(target), _device_map(options)
-        self._warn = target.warn if options.tiling is False else None
+        self._warn, self._forbids_tiling = target.warn, options.tiling is False
         self.gpus = int(self._device.startswith("cuda"))
         revision = pinned_revision(target.model, options.revision)
         settings = {
@@ -45,16 +46,16 @@ class TransformersBackend:
             "tiling": self._device != "cpu" if options.tiling is None else options.tiling,
         } | _chosen_settings(target, options)
         if target.samples or _ships_penalties(target.model, revision):
-            settings["sampling"] = (
-                "as asked"  # Replies that the model's own settings shaped differ.
-            )
+            # Replies that the model's own settings shaped must not be reused.
+            settings["sampling"] = "as asked"
         variables = json_option("chat_template_kwargs", options.chat_template_kwargs)
         self.facts = facts_from_template(target.model, revision, variables)
         images = target.recipe(self.facts, "hf")
         self.identity = Identity("hf", target.model, images, settings=settings)
         self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
-            max_tokens=self.facts.max_tokens if self.facts.reasons else 512,
+            max_tokens=REASONING_CAP if self.facts.reasons else LOCAL_CAP,
+            former_caps=(LOCAL_CAP,),
             concurrency=1,
             batch_size=options.batch_size,
             order="length",
@@ -63,10 +64,15 @@ class TransformersBackend:
 
     def open(self) -> None:
         from .hf_generation import Generator
-        from .hf_loading import load_model, load_processor
+        from .hf_loading import has_tiling_switch, load_model, load_processor
 
         model, settings = self.identity.model, self.identity.settings
-        processor = load_processor(model, settings, self._warn)
+        processor = load_processor(model, settings)
+        if self._forbids_tiling and not has_tiling_switch(processor):
+            self._warn(
+                f"--option tiling does nothing for {model}. To send fewer tokens, pass "
+                "--resolution."
+            )
         weights = load_model(model, settings, self._device_map or self._device)
         self._generator = Generator(model, weights, processor, settings)
 

@@ -4,23 +4,24 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from ...core import InputError, Warn
+from ...core import InputError
 from ..failures import described
 from .weights import pinned_to, quiet_transformers
 
 _TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
 
-def load_processor(model: str, settings: Mapping[str, Any], warn: Warn | None) -> Any:
-    """`warn` is told if tiling is to be off and this processor has no such switch."""
+def load_processor(model: str, settings: Mapping[str, Any]) -> Any:
     with _explaining(model):
         pin = pinned_to(model, settings["revision"])
         processor = quiet_transformers().AutoProcessor.from_pretrained(model, **pin)
-    if not settings["tiling"] and hasattr(processor.image_processor, "do_image_splitting"):
+    if not settings["tiling"] and has_tiling_switch(processor):
         processor.image_processor.do_image_splitting = False
-    elif warn:
-        warn(f"--option tiling does nothing for {model}. To send fewer tokens, pass --resolution.")
     return processor
+
+
+def has_tiling_switch(processor: Any) -> bool:
+    return hasattr(processor.image_processor, "do_image_splitting")
 
 
 def load_model(model: str, settings: Mapping[str, Any], device_map: str | dict[str, Any]) -> Any:

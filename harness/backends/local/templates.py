@@ -17,7 +17,7 @@ def facts_from_template(
     """Whether the model can be told to think, and whether it does so unasked."""
     template = template or _template_of(model, revision)
     if _SWITCH not in template and "<think>" not in template:
-        return ModelFacts(thinking=frozenset(), effort=False)
+        return ModelFacts(thinking=frozenset(), efforts=())
     unasked = _rendered(template, variables)
     if _SWITCH not in template:
         thinks = unasked.rstrip().endswith("<think>")

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from ...core import InputError, Outcome, digest, validated
 from ..backend import Call, Identity, Target
+from ..pricing.model_facts import LOCAL_CAP, REASONING_CAP
 from .running import local_limits, require
 from .templates import facts_from_template
 from .weights import pinned_revision
@@ -71,7 +72,8 @@ class VllmBackend:
         self.identity = Identity("vllm", target.model, images, settings=settings)
         self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
-            max_tokens=self.facts.max_tokens if self.facts.reasons else 512,
+            max_tokens=REASONING_CAP if self.facts.reasons else LOCAL_CAP,
+            former_caps=(LOCAL_CAP,),
             # As many again wait in the engine's queue, so that it never runs short.
             concurrency=2 * known.max_num_seqs * known.data_parallel_size,
             order="photo",

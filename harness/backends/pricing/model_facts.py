@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from ...core import ImageRecipe, Warn
 
-PLAIN_CAP, REASONING_CAP = 1024, 8192
+LOCAL_CAP, PLAIN_CAP, REASONING_CAP = 512, 1024, 8192
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 Thinking = Literal["off", "on", "budget"]
 ANY_THINKING: frozenset[Thinking] = frozenset({"off", "on", "budget"})
 
@@ -40,18 +41,24 @@ class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
     """It may think before it answers, and that counts against the cap on a reply."""
     thinking: frozenset[Thinking] = ANY_THINKING
     """The forms of --thinking that it takes."""
-    effort: bool = True
-    """It takes --reasoning-effort."""
+    efforts: tuple[str, ...] = EFFORTS
+    """The levels of --reasoning-effort that it is not known to reject."""
+    effort_governs_answer: bool = False
+    """An effort means something even with thinking off."""
     effort_needs_thinking: bool = False
     """An effort alone does not make it think."""
     adaptive: bool = True
     """With thinking on, it decides how much. If not, it needs a budget."""
+    least_budget: int = 1
+    temperature: bool = True
     images: ImageRecipe = ImageRecipe()
     original: ImageRecipe | None = None
     """What it sees at OpenAI's detail "original", if it has that."""
     tokens: TokenRule | None = None
     caches_from: int | None = None
     """The fewest tokens of a prompt that its provider caches."""
+    caches_unasked: bool = True
+    """If not, only the parts of a prompt that are marked for it are cached."""
     charges_for_caching: bool = False
 
     @property
