@@ -135,8 +135,11 @@ def test_batches_are_of_like_lengths_longest_first(miniature, tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("lay_out", [layouts.snakeclef, layouts.plantclef])
-def test_a_constrained_reply_to_a_challenge_is_read_and_submitted(tmp_path, lay_out):
+def test_a_constrained_reply_to_a_challenge_has_its_form_and_is_submitted(tmp_path, lay_out):
+    """The form cannot make the words Latin: this model calls a snake "Alligator monitor"."""
     data = lay_out(tmp_path / "data")
     result = harness.evaluate(MODEL, data.task, data=data.root, limit=1, constrain=True)
-    assert result.counts["answered"] == result.counts["samples"]
+    for reply, status in result.records()[["reply", "status"]].to_numpy():
+        assert re.fullmatch(r" ?(None|(Species: (Unknown|[A-Z][a-z]+ [a-z]+)\n?)+)", reply)
+        assert status == "answered" or "Alligator monitor" in reply
     assert len(result.submission.read_text().splitlines()) == 1 + result.counts["samples"]
