@@ -19,8 +19,8 @@ _OUT_OF_MONEY = re.compile(
 )
 _POLICY_BLOCK = re.compile(
     r"safety_check_type|(?:bio|cyber|content)_?policy|\bcontent_filter\b|responsibleaipolicy"
-    r"|content (?:management|filtering) policy|failed moderation|moderation_blocked|was flagged"
-    r"|prohibited_content|invalid_prompt",
+    r"|content (?:management|filtering) policy|(?:failed|by) moderation|moderation_blocked"
+    r"|was flagged|prohibited_content|invalid_prompt",
     re.IGNORECASE,
 )
 _ACCOUNT_BLOCK = re.compile(r"on_hold|deactivated|access_terminated|suspended", re.IGNORECASE)

@@ -18,6 +18,9 @@ from .retries import LONGEST_WAIT
 
 _GAIN_PER_REPLY = 0.25
 _EQUAL_REJECTIONS = 4
+_OF_THE_SETUP = re.compile(
+    r"HTTP 4(?:00|22): (?!.*(?:image(?!_url)|photo|too l(?:arge|ong)))", re.I
+)
 
 
 class _Queued(NamedTuple):
@@ -103,7 +106,7 @@ class Outbox:
 
     def _rejects_everything(self, key: str, failure: Failure) -> bool:
         """Whether several new requests have met one rejection, and none has been answered."""
-        if self.replies or not failure.message.startswith(("HTTP 400", "HTTP 422")):
+        if self.replies or not _OF_THE_SETUP.match(failure.message):
             return False
         if self._job.store.was_rejected(key):  # Or else these would stop every later command.
             return False

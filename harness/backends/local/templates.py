@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..pricing.model_facts import ModelFacts
@@ -31,9 +32,10 @@ def _template_of(model: str, revision: str) -> str:
         return file.read_text(encoding="utf-8")
     for name in ("chat_template.json", "tokenizer_config.json"):
         if file := model_file(model, name, revision):
-            found = json.loads(file.read_text(encoding="utf-8")).get("chat_template")
-            if isinstance(found, str):
-                return found
+            with suppress(ValueError):  # The engine will say what is wrong with it.
+                found = json.loads(file.read_text(encoding="utf-8")).get("chat_template")
+                if isinstance(found, str):
+                    return found
     return ""
 
 
