@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
-from .core import InputError, digest
+from .core import InputError, digest, user_path
 
 _COMPILED: dict[str | None, CodeType] = {}
 """Each module's file as it was when a function was last taken from it."""
@@ -34,7 +34,7 @@ def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
     place, _, name = reference.rpartition(":")
     try:
         if place.endswith(".py"):
-            names = runpy.run_path(str(beside / Path(place).expanduser()))
+            names = runpy.run_path(str(beside / user_path(place)))
         else:
             names = vars(_as_on_disk(import_module(place), name))
         if not callable(function := names.get(name)):

@@ -132,10 +132,12 @@ class Settings(TypedDict, total=False):
     """Copies of the model under Ray. By default, as many as the GPUs hold."""
     concurrency: Annotated[int | None, _paces("N", least=1, most=1000)]
     """The most calls at once. By default, 16 for a server."""
-    timeout: Annotated[
-        float, _paces("SECONDS", default=300, least=0.001, most=86_400, for_doctor=True)
-    ]
-    """How many seconds one call may take."""
+    rpm: Annotated[int | None, _paces("N", least=1, most=10**12)]
+    """The most requests a minute. By default, what the provider says that it allows."""
+    tpm: Annotated[int | None, _paces("N", least=1, most=10**12)]
+    """The most tokens a minute, in and out. By default, what the provider says that it allows."""
+    timeout: Annotated[float | None, _paces("SECONDS", least=0.001, most=86_400, for_doctor=True)]
+    """How many seconds one call may take. By default 300, or more for a high --max-tokens."""
     retries: Annotated[int, _paces("N", default=14, least=0)]
     """How often one call is tried again."""
     results: Annotated[str | Path, Flag("places", "DIR", default="results", study_wide=True)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from ..analysis.factorial import Factorial
-from ..core import Answer, Field, Notes, Scored, log, some_of, unknown_name
+from ..core import Answer, Field, Notes, Scored, log, some_of, unknown_name, user_path
 from ..engine.cells import Factors, choose_factors, prepare_cells
 from ..engine.costs import TotalEstimate
 from ..engine.given import read_settings
@@ -48,6 +48,7 @@ class Ablation(TypedDict):
     task: str
     period: str | None
     cost_usd: float | None
+    possible_cost_usd: float | None
     runs: list[str]
     warnings: list[str]
     metric: str
@@ -82,7 +83,7 @@ def ablate(
     task = task_for(task, chosen["data"])
     factors, of_prompt = choose_factors(backends, task, vary, chosen)
     file = AblationFile(
-        Path(chosen["results"]).expanduser(), ablation_name(backends, task, factors, chosen)
+        user_path(chosen["results"]), ablation_name(backends, task, factors, chosen)
     )
     quarter = current_quarter()
     if not chosen["period"] and (unfinished := file.unfinished_period()):
@@ -112,6 +113,7 @@ def ablate(
         "task": cells[0].task.name,
         "period": period,
         "cost_usd": matrix.spent,
+        "possible_cost_usd": matrix.possibly_spent,
         "runs": [result.run for result in results],
         "warnings": _mixed_versions(results),
     }

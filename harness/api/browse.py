@@ -7,7 +7,7 @@ from typing import Any, NotRequired, TypedDict
 
 from ..catalog.choosing import available, load_prompt, load_task, with_own_probe
 from ..catalog.task import Task
-from ..core import InputError, Inputs, Message, Params, PhotoRef, log
+from ..core import InputError, Inputs, Message, Params, PhotoRef, log, user_path
 from ..engine.given import read_settings
 from ..engine.loading import find_data, load_samples
 from ..engine.result import D, RunStatus
@@ -74,7 +74,7 @@ def list_prompts() -> list[PromptListing]:
 
 def list_runs(results: str | Path = "results") -> list[RunListing]:
     """The runs under `results`, oldest first."""
-    runs = _each(run_folders(Path(results).expanduser()), _about_run)
+    runs = _each(run_folders(user_path(results)), _about_run)
     return sorted(runs, key=lambda run: run["created"])
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, TypedDict
 
 import msgspec
 
-from ..core import InputError
+from ..core import InputError, user_path
 from ..dispatch.cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
 from ..files.text import read_lines
 from ..files.writing import draft_of
@@ -62,7 +61,7 @@ def export_cache(
     period: str | None = None,
 ) -> int:
     """Write replies to a new JSON Lines file, and return how many."""
-    path, count = Path(file).expanduser(), 0
+    path, count = user_path(file), 0
     if path.exists():
         raise InputError(f"{path} exists already and may hold paid replies. Choose another name.")
 
@@ -81,13 +80,11 @@ def export_cache(
 
 def import_cache(file: str | Path, cache: str | Path = "cache") -> int:
     """Add an export's replies, and return how many were new. Replies already held are kept."""
-    path = Path(file).expanduser()
+    path = user_path(file)
     for _ in _read_export(path):  # A bad file changes nothing.
         pass
     with _opened(cache) as opened:
-        entries = _read_export(path)
-        # In parts, so that a run that shares the cache is never kept waiting for long.
-        return sum(map(opened.add, iter(lambda: list(islice(entries, 1000)), [])))
+        return opened.add_in_parts(_read_export(path))
 
 
 def _read_export(path: Path) -> Iterator[tuple[str, Entry]]:
@@ -107,7 +104,7 @@ def _read_export(path: Path) -> Iterator[tuple[str, Entry]]:
 
 @contextmanager
 def _opened(folder: str | Path) -> Iterator[Cache]:
-    with Cache(Path(folder).expanduser()) as cache:
+    with Cache(user_path(folder)) as cache:
         try:
             yield cache
         except STORAGE_ERRORS as error:
@@ -117,7 +114,7 @@ def _opened(folder: str | Path) -> Iterator[Cache]:
 @contextmanager
 def _existing(folder: str | Path) -> Iterator[Iterator[tuple[str, Entry]]]:
     """Looking at a cache does not create one."""
-    if not Path(folder).expanduser().is_dir():
+    if not user_path(folder).is_dir():
         yield iter(())
         return
     with _opened(folder) as cache:

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypedDict
 import jinja2
 
 from ..catalog.choosing import available, load_task, with_options, with_own_probe
-from ..core import TRAIN, InputError, Notes, Params, clean_text, counted, some_of
+from ..core import TRAIN, InputError, Notes, Params, clean_text, counted, some_of, user_path
 from ..datasets import audit
 from ..datasets.dataset import build_dataset
 from ..engine.given import read_settings
@@ -87,13 +87,13 @@ def check(
 
 def init(data: str | Path = ".", *, out: str | Path | None = None) -> Path:
     """Write a commented manifest for your own photos, by default to tasks/NAME.toml."""
-    path = Path(data).expanduser()
+    path = user_path(data)
     found = check(data=path)
     folder = path.resolve() if path.is_dir() else path.resolve().parent
     name = re.sub(r"\W+", "-", clean_text(folder.name).lower()).strip("-") or "photos"
     if name in available("task") and not Path("tasks", f"{name}.toml").exists():
         name += "-own"
-    file = Path(out).expanduser() if out else Path("tasks", f"{name}.toml")
+    file = user_path(out) if out else Path("tasks", f"{name}.toml")
     if file.exists():
         raise InputError(f"{file} exists already. Edit it, or choose another name with --out.")
     relative = Path(os.path.relpath(path.resolve(), file.resolve().parent)).as_posix()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core import require_known, unknown_name
+from ..core import require_known, unknown_name, user_path
 from ..engine.stored import StoredRun, open_runs
 from ..files.writing import save_output
 from ..report.tables import output_format, table_text
@@ -48,7 +48,7 @@ def history(
     if metrics:
         frame = frame[frame["metric"].isin(metrics)].reset_index(drop=True)
     if out:
-        _export(frame, Path(out).expanduser())
+        _export(frame, user_path(out))
     return frame
 
 
@@ -67,7 +67,7 @@ def load_runs(
     """The records of the named runs, or of all: one row per run and sample."""
     import pandas
 
-    opened = open_runs(runs, results)
+    opened = open_runs(runs, results, read=lambda run: run.records)
     pairs = zip(opened, described(opened), strict=True)
     frames = [pandas.DataFrame(run.records).assign(**about) for run, about in pairs]
     return pandas.concat(frames, ignore_index=True)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Unpack
 
-from ..core import InputError
+from ..core import InputError, user_path
 from ..engine.given import read_settings
 from ..engine.preparing import PreparedRun
 from ..engine.result import Result, summed_counts
@@ -44,6 +44,7 @@ def judge(
         min(results, key=lambda result: result.status == "complete"),
         backend=" + ".join(result.backend for result in results),
         cost_usd=matrix.spent,
+        possible_cost_usd=matrix.possibly_spent,
         counts=summed_counts([result.counts for result in results]),
         metrics={name: score.estimate() for name, score in scores.items()},
         headline=[f"judge/{criteria[0]}/rate"],
@@ -60,7 +61,7 @@ def prepare_judges(
     judged = open_run(run, settings.get("results") or "results")
     _ = judged.scores  # So that its records are up to date.
     given = {"notes": notes, "photos": settings.get("data")}
-    options = {name: str(Path(path).expanduser()) for name, path in given.items() if path}
+    options = {name: str(user_path(path)) for name, path in given.items() if path}
     chosen = read_settings({**settings, "data": judged.folder.path, "data_options": options})
     names = [backend] if isinstance(backend, str) else backend
     prepared_runs = [PreparedRun(name, "judge", chosen) for name in names]

@@ -8,7 +8,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from ..analysis.comparison import paired_sheets
 from ..analysis.leaderboard import leaderboard, mean_of_figures, mean_of_tasks
-from ..core import InputError, Notes, Warn, counted, some_of, unknown_name
+from ..core import InputError, Notes, Warn, counted, some_of, unknown_name, user_path
 from ..datasets.gathered import read_scores
 from ..engine.result import PairedChange, Score, as_document
 from ..engine.stored import StoredRun, open_runs
@@ -67,7 +67,7 @@ def rank(
     notes = Notes()
     choice = _Choice(reference, min_reference, columns, notes.warn)
     if scores:
-        found = _rank_table(read_scores(Path(scores).expanduser(), notes.warn), choice)
+        found = _rank_table(read_scores(user_path(scores), notes.warn), choice)
     else:
         found = _rank_runs(open_runs(runs, results), choice)
     about = {"reference": reference, "min_reference": min_reference, "warnings": notes}

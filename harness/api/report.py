@@ -7,7 +7,7 @@ from typing import Any
 
 from ..analysis.comparison import ties_with_best
 from ..catalog.registry import parts
-from ..core import TRAIN, InputError, Inputs, Message, canonical_json, log
+from ..core import TRAIN, InputError, Inputs, Message, canonical_json, log, user_path
 from ..engine.stored import StoredRun, open_runs
 from ..files.writing import save_output
 from ..report.gallery import thumbnails
@@ -36,14 +36,15 @@ def write_report(
     `ranking` is what `rank` returned, to plot instead of the runs' own. One made from a table of
     scores is plotted alone unless runs are named.
     """
-    path = Path(out).expanduser()
+    path = user_path(out)
     suffix = output_format(path, ".html")
     if ranking and suffix != ".html":
         raise InputError(f"--out {path}: a ranking is plotted on a page. End the name in .html.")
     if ranking and ranking["intervals_over"] == "tasks" and not runs:
         save_output(path, page([], [], {}, ranking).encode())
         return path
-    opened = list({run.folder.path.resolve(): run for run in open_runs(runs, results)}.values())
+    opened = open_runs(runs, results, read=_read_all)
+    opened = list({run.folder.path.resolve(): run for run in opened}.values())
     opened, judges = _with_judges(opened)
     shown = [
         _shown(run, about["setup"]) for run, about in zip(opened, described(opened), strict=True)
@@ -71,6 +72,11 @@ def write_report(
     return path
 
 
+def _read_all(run: StoredRun) -> object:
+    """What the report will need of a run, so that one which lacks any of it can be left out."""
+    return run.records, run.resolver
+
+
 def _with_judges(runs: list[StoredRun]) -> tuple[list[StoredRun], list[StoredRun]]:
     """Judges' runs are shown with the runs that they graded, and found beside them if not named."""
     judged = [run for run in runs if not run.judged]
@@ -80,7 +86,9 @@ def _with_judges(runs: list[StoredRun]) -> tuple[list[StoredRun], list[StoredRun
     for results in {path.parent for path in named}:
         for folder in run_folders(results):
             with suppress(InputError):  # A damaged neighbour is no concern of this report.
-                named[folder.path] = named.get(folder.path) or StoredRun(folder)
+                if folder.path not in named and (run := StoredRun(folder)).judged:
+                    _read_all(run)
+                    named[folder.path] = run
     return judged, [named[path] for path in sorted(named) if named[path].judged]
 
 

@@ -21,6 +21,7 @@ from ..core import (
     digest,
     log,
     some_of,
+    user_path,
 )
 from ..datasets.dataset import Dataset
 from ..datasets.gathered import read_replies
@@ -52,7 +53,7 @@ def score(
     for warning in stored.info.warnings:
         log.warning(warning)
     with opened_resolver(stored.task, taxonomy, fix_spelling, cache) as resolver:
-        return stored.scoring(resolver).score(stored.folder.read_journal(), 0.0)
+        return stored.rescore(0.0, resolver)
 
 
 def score_replies(
@@ -70,7 +71,7 @@ def score_replies(
 
     The replies become a run folder like any other. A null or absent reply counts as failed.
     """
-    notes, file = Notes(), Path(replies).expanduser()
+    notes, file = Notes(), user_path(replies)
     settings = read_settings({"data": data, "data_options": data_options, "cache": cache})
     with notes.taking_input_warnings():
         loaded = with_options(load_task(str(task), None, {}, notes.warn), settings["data_options"])
@@ -107,7 +108,7 @@ def score_submission(
     results: str | Path = "results",
 ) -> Result:
     """Score a file in a challenge's own format against the labels in `data`. No photo is needed."""
-    notes, file = Notes(), Path(submission).expanduser()
+    notes, file = Notes(), user_path(submission)
     settings = read_settings({"data": data, "data_options": data_options})
     with notes.taking_input_warnings():
         loaded = with_options(load_task(str(task), None, {}, notes.warn), settings["data_options"])
@@ -144,7 +145,7 @@ def _as_run(
     results: str | Path,
     resolver: Resolver | None,
 ) -> Result:
-    folder = RunFolder(Path(results or "results").expanduser() / info.spec.name)
+    folder = RunFolder(user_path(results or "results") / info.spec.name)
     samples = dataset.samples
     with folder.claimed():
         journal = folder.read_journal()

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, TypedDict, cast
 
 from msgspec import Meta, Struct
 
-from ..core import InputError, log, validated
+from ..core import InputError, log, user_path, validated
 from ..engine.costs import TotalEstimate
 from ..engine.given import read_settings
 from ..engine.preparing import PreparedRun
@@ -42,6 +42,7 @@ class StudyOutcome(TypedDict):
     status: RunStatus
     period: str
     cost_usd: float | None
+    possible_cost_usd: float | None
     runs: list[str]
     results: list[dict[str, Any]]
     errors: list[dict[str, str | None]]
@@ -60,7 +61,7 @@ def run_study(
 
     A cell that cannot run is listed in `errors`, and the others go on.
     """
-    path = Path(file).expanduser()
+    path = user_path(file)
     study = validated(read_toml(path), _Study, str(path))
     given = {name: v for name, v in (("period", period), ("max_cost", max_cost)) if v is not None}
     shared = {name: flag.default for name, flag in FLAGS.items() if flag.role == "places"}
@@ -99,6 +100,7 @@ def run_study(
         status="complete" if complete else "incomplete",
         period=shared["period"],
         cost_usd=matrix.spent,
+        possible_cost_usd=matrix.possibly_spent,
         runs=[str(result.run) for result in matrix.results],
         results=[result.to_dict() for result in matrix.results],
         errors=errors,
@@ -135,7 +137,7 @@ def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> _Cell:
     # cron starts in the home folder, so paths are relative to the study file.
     for key in settings.keys() & FLAGS.keys() - {"prompt"}:
         if Path in kinds_of(key):
-            settings[key] = path.parent / Path(str(settings[key])).expanduser()
+            settings[key] = path.parent / user_path(str(settings[key]))
     if isinstance(changes := settings.get("perturb"), list):
         settings["perturb"] = [str(path.parent / c) if ".py:" in str(c) else c for c in changes]
     if prompt := prompt or settings.get("prompt"):

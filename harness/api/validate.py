@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ..core import InputError, Sample, counted, digest, log
+from ..core import InputError, Sample, counted, digest, log, user_path
 from ..engine.result import Result
 from ..engine.stored import StoredRun, open_runs
 from ..files.tables import read_table, unique_rows, yes_or_no
@@ -26,7 +26,7 @@ def export_sheet(
 
     Returns how many rows there are.
     """
-    runs, path = _open_judges(judge_runs, results), Path(out).expanduser()
+    runs, path = _open_judges(judge_runs, results), user_path(out)
     if path.exists():
         raise InputError(
             f"{path} exists already and may hold people's grades. Choose another name."
@@ -55,7 +55,7 @@ def validate_judge(
     [run] = _open_judges([judge_run], results)
     samples = {_code(sample): sample.id for sample in run.samples}
     listed = [sheets] if isinstance(sheets, str | Path) else sheets
-    files = [Path(sheet).expanduser() for sheet in listed]
+    files = [user_path(sheet) for sheet in listed]
     people = [_read_sheet(file, samples, run.task.answer.fields) for file in files]
     try:
         run.folder.write_extra("validation.json", Validation(people))

@@ -25,6 +25,7 @@ from .pricing.model_facts import PLAIN_CAP, REASONING_CAP, ModelFacts, Thinking,
 
 T = TypeVar("T")
 Part = dict[str, Any]
+_USUAL_TIMEOUT, _SLOW_TOKENS_A_SECOND = 300, 15
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Target:
 
     model: str
     warn: Warn
-    timeout: float
+    given_timeout: float | None
     base_urls: Sequence[str] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
     originals: bool = False
@@ -42,6 +43,14 @@ class Target:
     """Where a local model runs unless an option says otherwise; None to look at this machine."""
     samples: bool = False
     """A temperature above 0 is asked for."""
+
+    @property
+    def timeout(self) -> float:
+        return self.given_timeout or _USUAL_TIMEOUT
+
+    def timeout_for(self, params: Params) -> float:
+        """Unless the user says otherwise, a call has the time to write up to its cap."""
+        return self.given_timeout or max(_USUAL_TIMEOUT, params.max_tokens / _SLOW_TOKENS_A_SECOND)
 
     @property
     def base_url(self) -> str | None:

@@ -5,9 +5,19 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..core import Failure, FailureKind, clean_text, requested_wait, without_secrets
+from ..core import (
+    Failure,
+    FailureKind,
+    clean_text,
+    requested_wait,
+    stated_allowances,
+    without_secrets,
+)
 
 _LONGEST_MESSAGE = 400
+_TIMED_OUT = Failure(
+    "transient", "No reply came in time. Raise --timeout.", maybe_billed=True, cause="timeout"
+)
 
 _OUT_OF_MONEY = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active|billing_hard_limit"
@@ -26,6 +36,8 @@ _POLICY_BLOCK = re.compile(
 _ACCOUNT_BLOCK = re.compile(r"on_hold|deactivated|access_terminated|suspended", re.IGNORECASE)
 _NAMES_A_FIELD = re.compile(r"(?:unrecognized|unknown|unsupported).(?:request arg|param)", re.I)
 _ONE_ITEM_403 = re.compile(r"context.length|tokens.*must be", re.IGNORECASE)
+_OVER_THE_LIMIT_ALONE = re.compile(r"request too large for", re.IGNORECASE)
+_FULL_QUEUE = re.compile(r"token_limit_exceeded|enqueued.token", re.IGNORECASE)
 _BAD_SETUP = re.compile(
     r"unsupported_(?:parameter|value)|unknown_parameter|unsupported ?param|model_not_found"
     r"|extra inputs are not permitted|unrecognized request argument|api.key|invalid model"
@@ -61,8 +73,19 @@ def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
         f"{message.rstrip('.')}. {advice}" if advice else message,
         retry_after=wait,
         throttled=status in (429, 529),
-        maybe_billed=status in (408, 504),
+        maybe_billed=status in (408, 504, 524),
+        cause="rate limit" if status == 429 else "timeout" if status in (408, 504, 524) else None,
+        queue_limit=queue_limit_in(body),
+        allowances=stated_allowances(headers),
     )
+
+
+def queue_limit_in(error: str) -> int | None:
+    """The size of the account's queue of batched tokens, or 0, if this error says it is full."""
+    if not _FULL_QUEUE.search(error):
+        return None
+    size = re.search(r"Limit: (\d[\d,]{0,15})", error)
+    return int(size[1].replace(",", "")) if size else 0
 
 
 def no_answer(what: str, body: object = "") -> Failure:
@@ -73,7 +96,11 @@ def no_answer(what: str, body: object = "") -> Failure:
         return Failure("fatal", f"{message.rstrip('.')}. {_TOP_UP}")
     if is_policy_block(json.dumps(body.get("error")) if isinstance(body, dict) else ""):
         return Failure("rejected", message, blocked=True)
-    return Failure("transient", message, maybe_billed=True)
+    # A page or an error may be a proxy's, but any other document is the model's work.
+    is_models = body.get("error") is None if isinstance(body, dict) else text.startswith("{")
+    return Failure(
+        "transient", message, maybe_billed=True, cause="no answer" if is_models else None
+    )
 
 
 def is_policy_block(error: str) -> bool:
@@ -90,7 +117,7 @@ def is_policy_block(error: str) -> bool:
 def connection_failure(error: BaseException) -> Failure:
     cause = error.__cause__ or error
     if isinstance(error, TimeoutError) or type(cause).__name__ == "ReadTimeout":
-        return Failure("transient", "No reply came in time. Raise --timeout.", maybe_billed=True)
+        return _TIMED_OUT
     name = type(cause).__name__
     never_connected = name in ("ConnectError", "ConnectTimeout", "PoolTimeout")
     return Failure("transient", described(f"{name}: {cause}"), maybe_billed=not never_connected)
@@ -108,6 +135,8 @@ def _diagnose(status: int, body: str, *, waits: bool) -> tuple[FailureKind, str]
         return "transient", ""
     if status == 402 or (status in (400, 403, 429) and _OUT_OF_MONEY.search(body)):
         return "fatal", _TOP_UP
+    if status == 429 and _OVER_THE_LIMIT_ALONE.search(body):
+        return "rejected", "No wait makes room for it. Lower --max-tokens or --resolution."
     if status in (408, 409, 429) or status >= 500:
         return "transient", ""
     if status == 403 and _ONE_ITEM_403.search(body):

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from ..core import InputError, Warn, require_known, unknown_name, validated
+from ..core import InputError, Warn, require_known, unknown_name, user_path, validated
 from ..files.text import read_text, read_toml
 from ..parsing.classes import SUBMITTED
 from ..prompting.prompt import Prompt
@@ -108,11 +108,12 @@ def _checked_options(task: Task, options: Mapping[str, Any], where: str) -> dict
 
 def find_file(kind: Kind, name: str, where: str, warn: Warn) -> Path:
     """Look a name up: as a path, then in the working directory, then among the built-ins."""
-    local, builtin = (folder / f"{name}{_SUFFIXES[kind]}" for folder in _folders(kind))
-    if Path(name).name != name or (Path(name).suffix and not local.is_file()):
-        if not Path(name).is_file():
+    path = user_path(name)
+    local, builtin = (user_path(folder / f"{name}{_SUFFIXES[kind]}") for folder in _folders(kind))
+    if path.name != name or (path.suffix and not local.is_file()):
+        if not path.is_file():
             raise InputError(f"{where}: there is no file {name}. Check the path.")
-        return Path(name)
+        return path
     if local.is_file():
         if builtin.is_file() and (content := local.read_bytes()) != builtin.read_bytes():
             fingerprint = hashlib.sha256(content).hexdigest()[:12]

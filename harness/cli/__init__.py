@@ -33,6 +33,12 @@ _COMMANDS = {
 }
 
 
+def _interrupt(number: int, frame: object) -> None:
+    if signal.Signals(number).name == "SIGHUP":  # The shell and the system each send one.
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 class _Harness(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         """Put the real command in the place of its stand-in."""
@@ -43,7 +49,7 @@ class _Harness(click.Group):
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from ..core import InputError
+        from ..core import InputError, refusing_non_unicode
         from .terminal import INCOMPLETE, WRONG_INPUT, WarningHandler, complain
 
         log, handler = logging.getLogger("harness"), WarningHandler()
@@ -53,9 +59,10 @@ class _Harness(click.Group):
         endings = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")]
         endings = [s for s in endings if signal.getsignal(s) == signal.SIG_DFL]  # Respect nohup.
         for ending in endings:
-            signal.signal(ending, signal.default_int_handler)
+            signal.signal(ending, _interrupt)
         try:
-            return super().invoke(ctx)
+            with refusing_non_unicode():
+                return super().invoke(ctx)
         except InputError as error:
             complain(str(error))
             ctx.exit(WRONG_INPUT)

@@ -11,7 +11,7 @@ from ..core import counted, dollars
 from ..engine.result import Interrupted
 from ..settings import FLAGS
 from . import flags
-from .results import ProgressBar, confirm, print_estimate
+from .results import ProgressBar, confirm, print_estimate, say_spent
 from .terminal import (
     INCOMPLETE,
     Document,
@@ -107,7 +107,7 @@ def print_ablation(found: Document) -> None:
             say(f"Best for {backend}, picked on half the clusters: {levels}")
             score, gain = score_cell(best["held_out"]), change_cell(best["gain"])
             say(f"  on the other half {score}, a gain of {gain}")
-    say(f"Spent: {dollars(found['cost_usd'])}")
+    say_spent(found["cost_usd"], found["possible_cost_usd"])
 
 
 def print_study(found: Document) -> None:
@@ -118,4 +118,4 @@ def print_study(found: Document) -> None:
         say(f"  {result['stopped'] or primary + ' ' + score_cell(result['metrics'][primary])}")
     for error in found["errors"]:
         say("Not run: {backend} on {task}: {error}".format(**error), "red")
-    say(f"Spent: {dollars(found['cost_usd'])}")
+    say_spent(found["cost_usd"], found["possible_cost_usd"])

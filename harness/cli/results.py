@@ -88,12 +88,17 @@ def _print_result(result: Result) -> None:
         say(f"Threshold: accept a species at a confidence of {threshold:.3g} or more")
     if result.taxonomy:
         say(f"Checklist: {result.taxonomy['source']} ({result.taxonomy['sha256'][:12]})")
-    say(f"Spent: {dollars(result.cost_usd)}")
+    say_spent(result.cost_usd, result.possible_cost_usd)
     say(f"Run: {', '.join(map(str, result.panel or [result.run]))} ({result.status})")
     if result.submission:
         say(f"Submission: {result.submission}")
     if result.notice:
         say(result.notice, "bold")
+
+
+def say_spent(certain: float | None, possible: float | None) -> None:
+    besides = f", and possibly up to {dollars(possible)} more" if possible else ""
+    say(f"Spent: {dollars(certain)}{besides}")
 
 
 def _headline(result: Result) -> str:
@@ -204,6 +209,9 @@ def print_estimate(estimate: Mapping[str, Any]) -> None:
     say(f"Tokens:          {estimate['input_tokens']:,} in, {estimate['output_tokens']:,} out")
     say(f"Expected cost:   {dollars(estimate['cost_usd'])}")
     say(f"Worst-case cost: {dollars(estimate['max_cost_usd'])}")
+    if minutes := estimate["minutes"]:
+        time_needed = f"{minutes / 60:,.1f} hours" if minutes > 120 else f"{minutes:.1f} minutes"
+        say(f"Time:            about {time_needed} at the rate limit")
 
 
 def confirm(usd: float) -> bool:

@@ -1,11 +1,14 @@
 """Write to the terminal. Text from users and models is never markup or a control sequence."""
 
+import errno
 import json
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from pathlib import Path
+from typing import IO, Any, cast
 
 import click
 from rich import box
@@ -18,7 +21,33 @@ from ..stats.intervals import FEWEST_CLUSTERS
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNWRAPPED = 10_000
 
-errors = Console(stderr=True, highlight=False)
+
+class _Forgiving:
+    """A standard stream that drops what it cannot write.
+
+    A closed terminal or pipe must not end a command while paid replies are on their way.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(getattr(sys, self._name), attribute)
+
+    def write(self, text: str) -> None:
+        stream = getattr(sys, self._name)
+        try:
+            stream.write(text)
+            stream.flush()
+        except OSError as error:
+            if self._name == "stdout" and error.errno not in (errno.EPIPE, errno.EIO):
+                raise  # Results that did not fit on the disk must not pass for written.
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())
+
+
+_stdout, _stderr = (cast(IO[str], _Forgiving(name)) for name in ("stdout", "stderr"))
+errors = Console(file=_stderr, highlight=False)
 
 Document = Mapping[str, Any]
 
@@ -30,7 +59,9 @@ def plain(text: object, style: str = "") -> Text:
 
 
 def say(text: object = "", style: str = "") -> None:
-    Console(highlight=False).print(plain(_printable(str(text)), style), soft_wrap=True)
+    Console(file=_stdout, highlight=False).print(
+        plain(_printable(str(text)), style), soft_wrap=True
+    )
 
 
 def complain(text: str) -> None:
@@ -58,7 +89,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_column(plain(title), overflow="fold")
     for row in rows:
         table.add_row(*(plain(_printable(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _UNWRAPPED).print(table)
+    Console(file=_stdout, width=None if sys.stdout.isatty() else _UNWRAPPED).print(table)
 
 
 class WarningHandler(logging.Handler):

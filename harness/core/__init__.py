@@ -2,9 +2,17 @@
 
 from .answers import ABSTAINED, INVALID, Answer, Dialogue, Field, Record, Scored, Status, Turns
 from .digests import canonical_json, digest, digest_of_list, request_keys
-from .errors import InputError, missing_extra, require_known, unknown_name, validated
+from .errors import (
+    InputError,
+    missing_extra,
+    refusing_non_unicode,
+    require_known,
+    unknown_name,
+    validated,
+)
 from .exchange import (
     UNASKED,
+    Allowance,
     Failure,
     FailureKind,
     Message,
@@ -18,6 +26,7 @@ from .exchange import (
 )
 from .images import Edit, EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
 from .messages import Notes, Warn, counted, dollars, log, some_of, warn_of_input
+from .paths import user_path
 from .samples import (
     CLASS_SCORES,
     CLASS_SET,
@@ -31,5 +40,5 @@ from .samples import (
     Sample,
     in_order,
 )
-from .text import Words, clean_text, public_url, without_secrets, words
-from .waits import requested_wait
+from .text import Words, clean_text, keep_secret, public_url, without_secrets, words
+from .waits import requested_wait, stated_allowances

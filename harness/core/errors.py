@@ -2,10 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
+
+from .text import clean_text, without_secrets
 
 T = TypeVar("T")
 
@@ -21,6 +24,20 @@ def unknown_name(where: str, kind: str, name: str, choices: Iterable[str]) -> In
     guess = f" Did you mean {close[0]!r}?" if close else ""
     fix = f"Choose from: {', '.join(known)}." if known else "There are none; leave it out."
     return InputError(f"{where}: unknown {kind} {name!r}.{guess} {fix}")
+
+
+@contextmanager
+def refusing_non_unicode() -> Iterator[None]:
+    """Within this block, a typed value that cannot be stored as UTF-8 is wrong input."""
+    try:
+        yield
+    except UnicodeEncodeError as error:
+        if error.reason != "surrogates not allowed":
+            raise
+        typed = without_secrets(clean_text(error.object))[:200]
+        raise InputError(
+            f"{typed}: this holds a byte that is not UTF-8. Type it again in a UTF-8 terminal."
+        ) from None
 
 
 def missing_extra(extra: str, needed_by: str, error: ImportError) -> InputError:

@@ -88,6 +88,15 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     reasoning: int = 0
 
 
+class Allowance(Struct, frozen=True):
+    """One of a provider's limits a minute, and what was left of it when a call arrived."""
+
+    unit: str
+    """Requests, tokens, input-tokens or output-tokens."""
+    limit: float
+    remaining: float
+
+
 class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     """What a model sent back, and what that cost."""
 
@@ -109,6 +118,8 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     """The thinking or its summary. What a model wrote between tags is in the text too."""
     latency_s: float | None = None
     """How long the call that brought it took. None from a batch."""
+    allowances: tuple[Allowance, ...] = ()
+    """For pacing the next calls. They are not stored."""
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
@@ -127,6 +138,11 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     """The provider may have finished the work without our hearing of it."""
     blocked: bool = False
     """The provider's policy turned this one request away."""
+    cause: Literal["rate limit", "timeout", "no answer"] | None = None
+    """With "no answer", the model's work came back, but held nothing that can be read."""
+    queue_limit: int | None = None
+    """A batch did not fit the account's queue of so many tokens; 0 if the size was not said."""
+    allowances: tuple[Allowance, ...] = ()
 
     def or_refusal(self) -> "Reply | Failure":
         """A block is the model's refusal by another route, and is kept and scored as one."""
@@ -145,6 +161,10 @@ class Ticket(Struct, frozen=True, omit_defaults=True):
     batches: tuple[str, ...] = ()
     """The provider's id for it; several if it has to be told from others by its results."""
     closed: bool = False
+    tokens: int = 0
+    """The input that is expected of all its requests."""
+    queue_limit: int | None = None
+    """That of the Failure, if it did not fit the queue."""
 
 
 UNASKED = Failure("unasked", "not asked yet")

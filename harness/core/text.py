@@ -8,7 +8,9 @@ Words = tuple[str, ...]
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 _URL_SECRET = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=key=)[^&\s'\"]+|(?<=token=)[^&\s'\"]+")
-_SHORTEST_SECRET = 8
+_AUTHORIZATION = re.compile(r"\b(Basic|Bearer)\s+(?![a-z]+\b(?![-+/=~]))(?!\[)[\w.~+/=\\-]{4,}")
+_SHORTEST_SECRET, _SHORTEST_PASSWORD = 8, 4
+_typed_secrets: set[str] = set()
 
 
 def clean_text(text: str) -> str:
@@ -21,12 +23,20 @@ def words(text: str) -> Words:
     return tuple(re.findall(r"[^\W_]+|[+<>♀♂]", text.casefold()))
 
 
+def keep_secret(credential: str) -> None:
+    """Have `without_secrets` hide a credential that did not come from the environment."""
+    if len(credential) >= _SHORTEST_PASSWORD:
+        _typed_secrets.add(credential)
+
+
 def without_secrets(text: str) -> str:
     """The text with credentials hidden, since servers and HTTP libraries quote them in errors."""
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value.strip()) >= _SHORTEST_SECRET:
             text = text.replace(value.strip(), f"[{name}]")
-    return _URL_SECRET.sub("[hidden]", text)
+    for credential in sorted(_typed_secrets, key=len, reverse=True):
+        text = text.replace(credential, "[hidden]")
+    return _URL_SECRET.sub("[hidden]", _AUTHORIZATION.sub(r"\1 [hidden]", text))
 
 
 def public_url(url: str) -> str:

@@ -1,10 +1,15 @@
-"""Read how long a server asks to be left alone."""
+"""Read what a server says of its limits, and how long it asks to be left alone."""
 
 import re
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
+from .exchange import Allowance
+
+_LIMIT_HEADERS = ("x-ratelimit-{part}-{unit}", "anthropic-ratelimit-{unit}-{part}")
+_UNITS = ("requests", "tokens", "input-tokens", "output-tokens")
+_AMOUNT = re.compile(r"\d{1,15}(\.\d+)?")
 _BODY_DELAY = re.compile(r"retryDelay\\?\": ?\\?\"([\d.]+)s|retry in ([\d.]+)s")
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|[hms])")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -20,6 +25,18 @@ def requested_wait(headers: Mapping[str, str], body: str = "") -> float | None:
         return _seconds(delay[1] or delay[2])
     reset = _seconds(headers.get("x-ratelimit-reset", ""))
     return reset if reset is not None and reset < _SECONDS["h"] else None
+
+
+def stated_allowances(headers: Mapping[str, str]) -> tuple[Allowance, ...]:
+    """The rate limits in a response's headers, whose names are in lower case."""
+    found = {}
+    for header in _LIMIT_HEADERS:
+        for unit in _UNITS:
+            limit = str(headers.get(header.format(part="limit", unit=unit), ""))
+            left = str(headers.get(header.format(part="remaining", unit=unit), ""))
+            if _AMOUNT.fullmatch(limit) and _AMOUNT.fullmatch(left) and float(limit) >= 1:
+                found[unit] = Allowance(unit, float(limit), min(float(left), float(limit)))
+    return tuple(found.values())
 
 
 def _seconds(text: str) -> float | None:

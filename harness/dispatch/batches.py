@@ -1,22 +1,42 @@
 """Batch APIs: submit what is needed, exit, and collect it in a later command."""
 
 import asyncio
+import math
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 
 from msgspec.structs import replace
 
 from ..backends.failures import CallError
-from ..backends.hosted.batching import WHOLE_BATCH, BatchApi
-from ..backends.pricing.prices import BATCH_SHARE
+from ..backends.hosted.batching import WHOLE_BATCH, BatchApi, Results
+from ..backends.pricing.prices import BATCH_SHARE, expected_input
 from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, Ticket, counted
 from .job import Job, distinct_needs
-from .retries import LONGEST_WAIT, T
+from .retries import LONGEST_WAIT, T, may_try_again
 
 _SECONDS_TO_APPEAR = 10
 """How long a provider is given to list a batch whose submission went unanswered."""
+_CUT_SHORT = Failure("transient", "its results arrived cut short", cause="timeout")
+_ABANDONED = Failure("transient", "its batch was given up", maybe_billed=True)
+
+
+@dataclass
+class _Draft:
+    """A batch that is being filled: its entries by key, their bytes, worst cost and tokens."""
+
+    entries: dict[str, bytes] = field(default_factory=dict)
+    size: int = 0
+    worst: float = 0
+    tokens: int = 0
+
+    def add(self, key: str, entry: bytes, worst: float, tokens: int) -> None:
+        self.entries[key] = entry
+        self.size += len(entry)
+        self.worst += worst
+        self.tokens += tokens
 
 
 class Batches:
@@ -26,6 +46,7 @@ class Batches:
         self.pending: list[Ticket] = []
         self.withheld: set[str] = set()
         """Not to be asked by this command: they are in a running batch, or were just rejected."""
+        self._is_queue_full = False
         self._key_now: dict[str, str] = {}
         """For each key in a batch that this run needs, the key that the request has today."""
 
@@ -41,44 +62,51 @@ class Batches:
                 needed[key] = request
         for ticket in tickets:
             if not self._key_now.keys().isdisjoint(ticket.keys):
-                if (outcomes := await self._outcomes(ticket)) is None:
-                    self._job.spending.commit(ticket.worst_usd)
-                    self._hold(ticket)
-                else:
-                    self._take_in(ticket, outcomes, needed)
+                self._take_in(ticket, await self._results(ticket), needed)
 
     async def submit(self) -> None:
-        """Submit all that is needed and within the cap, in batches that fit the provider."""
-        job, api = self._job, self._api
-        entries: dict[str, bytes] = {}
-        size, worst, capped = 0, 0.0, False
+        """Submit all that is needed, within the cap and the room in the account's queue."""
+        while await self._submit_what_fits():
+            pass
+
+    async def _submit_what_fits(self) -> bool:
+        """Returns whether a batch was too large for the queue, and a smaller one is worth a try."""
+        job, api, draft = self._job, self._api, _Draft()
+        room = _queue_size(job.store.closed_tickets()) - sum(t.tokens for t in self.pending)
+        is_capped = False
         for key, request in self._needed():
             if job.is_stopped():
-                return
+                return False
             if isinstance(call := await job.prepare(request), Failure):
                 job.store.note(key, call)
+                self.withheld.add(key)
                 continue
-            cost = job.spending.worst(call) * BATCH_SHARE
-            if capped := not job.spending.reserve(cost):
+            tokens = expected_input(job.backend.facts, request, call.sizes)
+            if (room := room - tokens) < 0 and (draft.entries or self.pending):
+                self._is_queue_full = True
                 break
-            entry = api.encode(key, call)
-            if entries and (
-                size + len(entry) > api.most_bytes or len(entries) == api.most_requests
-            ):
-                await self._submit(entries, worst)
-                entries, size, worst = {}, 0, 0.0
-            entries[key] = entry
-            size, worst = size + len(entry), worst + cost
-        if entries and not job.is_stopped():
-            await self._submit(entries, worst)
-        if capped:
+            entry, cost = api.encode(key, call), job.spending.worst(call) * BATCH_SHARE
+            is_full = draft.size + len(entry) > api.most_bytes
+            if draft.entries and (is_full or len(draft.entries) == api.most_requests):
+                if await self._submit(draft):
+                    return True
+                draft = _Draft()
+            if is_capped := not job.spending.reserve(cost):
+                break
+            draft.add(key, entry, cost, tokens)
+        if draft.entries and not job.is_stopped() and await self._submit(draft):
+            return True
+        if is_capped:
             job.stop_at_cap()
+        return False
 
     def report_pending(self) -> None:
         if self.pending:
             requests = counted(sum(len(ticket.keys) for ticket in self.pending), "request")
             batches = counted(len(self.pending), "batch", "batches")
             waiting = f"Waiting for {requests} in {batches}, which can take up to 24 hours."
+            if self._is_queue_full:
+                waiting += " The rest are submitted as the account's queue gets room for them."
             self._job.stop_reason = f"{self._job.stop_reason or ''} {waiting}".strip()
 
     def _needed(self) -> Iterator[tuple[str, Request]]:
@@ -89,17 +117,24 @@ class Batches:
         self.pending.append(ticket)
         self.withheld.update(self._key_now.get(key, key) for key in ticket.keys)
 
-    async def _submit(self, entries: dict[str, bytes], worst: float) -> None:
-        staged = await self._retrying(partial(self._api.stage, list(entries.values())))
+    async def _submit(self, draft: _Draft) -> bool:
+        """Returns whether it was too large for the queue."""
+        job = self._job
+        staged = await self._retrying(partial(self._api.stage, list(draft.entries.values())))
         if isinstance(staged, Failure):
-            self._job.stop(staged.message)
-            return
-        ticket = Ticket(uuid.uuid4().hex, tuple(entries), time.time(), worst)
-        batch = await self._job.retrying(partial(self._submit_once, ticket, staged))
-        if isinstance(batch, Failure):
-            self._job.stop(f"A batch could not be submitted. {batch.message}")
-        else:
+            job.stop(staged.message)
+            return False
+        keys = tuple(draft.entries)
+        ticket = Ticket(uuid.uuid4().hex, keys, time.time(), draft.worst, tokens=draft.tokens)
+        batch = await job.retrying(partial(self._submit_once, ticket, staged))
+        if not isinstance(batch, Failure):
             self._hold(ticket)
+        elif batch.queue_limit is not None and (len(keys) > 1 or self.pending):
+            job.spending.commit(-draft.worst)
+            return True
+        else:
+            job.stop(f"A batch could not be submitted. {batch.message}")
+        return False
 
     async def _submit_once(self, ticket: Ticket, staged: bytes) -> str | Failure:
         """Stored first, and tried again only after a plain refusal, so never submitted twice."""
@@ -111,31 +146,45 @@ class Batches:
                 return UNASKED
             batch = await self._api.submit(ticket, staged)
         except CallError as error:
-            if error.status and error.status < 500 and not error.failure.maybe_billed:
-                store.save_ticket(replace(ticket, closed=True))
-                return _without_long_wait(error.failure)
-            return Failure("fatal", f"{error} (The next command checks whether it arrived.)")
+            failure = error.failure
+            if not error.status or error.status >= 500 or failure.maybe_billed:
+                return Failure("fatal", f"{error} (The next command checks whether it arrived.)")
+            store.save_ticket(replace(ticket, closed=True, queue_limit=failure.queue_limit))
+            if failure.queue_limit is not None:
+                return replace(failure, kind="rejected")
+            return _without_long_wait(failure)
         store.save_ticket(replace(ticket, batches=(batch,)))
         return batch
 
-    async def _outcomes(self, ticket: Ticket) -> dict[str, Outcome] | None:
-        """None while the ticket's batch is running, or cannot be looked at."""
+    async def _results(self, ticket: Ticket) -> Results:
+        """They are not whole while the ticket's batch is running, or cannot all be fetched."""
         batches = ticket.batches or await self._find(ticket)
-        if batches is None:
-            return None
-        running = False
+        is_whole = batches is not None
         outcomes: dict[str, Outcome] = {}
-        for batch in batches:
-            found = await self._retrying(partial(self._api.collect, batch))
-            if isinstance(found, Failure):
-                running |= self._wait_on(f"The batch {batch} could not be fetched", found)
-            elif found is None:
-                running = True
-            elif WHOLE_BATCH in found or not found.keys().isdisjoint(ticket.keys):
-                outcomes |= {
-                    k: o for k, o in found.items() if not isinstance(outcomes.get(k), Reply)
-                }
-        return None if running else outcomes
+        for batch in batches or ():
+            found = await self._download(batch, ticket)
+            is_whole &= found.is_whole
+            if WHOLE_BATCH in found.outcomes or not found.outcomes.keys().isdisjoint(ticket.keys):
+                outcomes = found.outcomes | _replies_in(outcomes)
+        return Results(outcomes, is_whole)
+
+    async def _download(self, batch: str, ticket: Ticket) -> Results:
+        """One that was cut short is fetched again, and what did arrive is kept."""
+        outcomes: dict[str, Outcome] = {}
+
+        async def attempt() -> Results | None:
+            found = await self._api.collect(batch, len(ticket.keys))
+            outcomes.update(found.outcomes if found else {})
+            if found and not found.is_whole:
+                raise CallError(_CUT_SHORT)
+            return found
+
+        found = await self._retrying(attempt)
+        if not isinstance(found, Failure):
+            return Results(outcomes, is_whole=found is not None)
+        if self._wait_on(f"The batch {batch} could not be fetched", found):
+            return Results(outcomes, is_whole=False)
+        return Results({WHOLE_BATCH: _ABANDONED} | outcomes)
 
     async def _find(self, ticket: Ticket) -> tuple[str, ...] | None:
         found = await self._retrying(partial(self._api.find, ticket))
@@ -159,32 +208,43 @@ class Batches:
             )
         return not self._job.abandon_batches
 
-    def _take_in(
-        self, ticket: Ticket, outcomes: dict[str, Outcome], needed: dict[str, Request]
-    ) -> None:
-        job = self._job
+    def _take_in(self, ticket: Ticket, results: Results, needed: dict[str, Request]) -> None:
+        job, outcomes = self._job, results.outcomes
+        of_all = outcomes.get(WHOLE_BATCH)
+        queue_limit = of_all.queue_limit if isinstance(of_all, Failure) else None
+        if queue_limit is not None and len(ticket.keys) > 1:
+            of_all = None  # They go again in smaller batches.
+        if not results.is_whole:  # The failures are counted once, with the rest.
+            outcomes, of_all = _replies_in(outcomes), None
         for key in ticket.keys:
-            outcome = outcomes.get(key) or outcomes.get(WHOLE_BATCH)
             if job.store.recall(key, needed.get(key)):
                 continue
             if not self._resubmits:  # Asking live costs double, and has had no consent.
                 self.withheld.add(key)
-            if outcome is None:
-                continue
-            if isinstance(outcome, Failure):
-                outcome = outcome.or_refusal()
-            cost = job.spending.settle(outcome, reserved=0, share=BATCH_SHARE)
-            if isinstance(outcome, Reply):
-                job.store.keep(key, outcome, cost, needed.get(key))
-                continue
-            job.store.note(key, outcome)
-            if outcome.kind == "fatal":
-                job.stop(outcome.message)
-            elif outcome.kind == "rejected":
-                self.withheld.add(key)
+            if outcome := outcomes.get(key) or of_all:
+                self._settle(key, outcome, needed.get(key), ticket.worst_usd / len(ticket.keys))
         job.store.flush()
-        if not job.store.trouble:  # Or else the results are fetched again once there is room.
-            job.store.save_ticket(replace(ticket, closed=True))
+        if not results.is_whole:
+            job.spending.commit(ticket.worst_usd)
+            self._hold(ticket)
+        elif not job.store.trouble:  # Or else the results are fetched again once there is room.
+            job.store.save_ticket(replace(ticket, closed=True, queue_limit=queue_limit))
+
+    def _settle(self, key: str, outcome: Outcome, request: Request | None, worst: float) -> None:
+        job = self._job
+        if isinstance(outcome, Failure):
+            outcome = outcome.or_refusal()
+        job.spending.commit(worst)
+        cost = job.spending.settle(outcome, reserved=worst, share=BATCH_SHARE)
+        if isinstance(outcome, Reply):
+            job.store.keep(key, outcome, cost, request)
+            return
+        if outcome.kind == "fatal":
+            job.stop(outcome.message)
+        elif not may_try_again([*job.store.failures(key), outcome], max(job.retries, 1)):
+            outcome = replace(outcome, kind="rejected")
+            self.withheld.add(key)
+        job.store.note(key, outcome)
 
     async def _retrying(self, call: Callable[[], Awaitable[T]]) -> T | Failure:
         async def attempt() -> T | Failure:
@@ -197,6 +257,26 @@ class Batches:
                 return _without_long_wait(error.failure)
 
         return await self._job.retrying(attempt)
+
+
+def _replies_in(outcomes: dict[str, Outcome]) -> dict[str, Outcome]:
+    return {key: outcome for key, outcome in outcomes.items() if isinstance(outcome, Reply)}
+
+
+def _queue_size(closed: Iterable[Ticket]) -> float:
+    """The tokens to have queued at once, going by the batches that did and did not fit.
+
+    One within the stated limit may still not fit, since the provider counts tokens in its own way
+    and others may share the queue. The size is then halved, and grows back as batches get through.
+    """
+    size = stated = math.inf
+    for ticket in closed:
+        if ticket.queue_limit is None:
+            size = min(stated, 1.25 * size)
+            continue
+        stated = 0.9 * ticket.queue_limit or stated
+        size = ticket.tokens / 2 if 0 < ticket.tokens <= stated else stated
+    return size
 
 
 def _without_long_wait(failure: Failure) -> Failure:

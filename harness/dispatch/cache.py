@@ -1,7 +1,10 @@
 """Paid replies by request key, shared between runs. Nothing is ever evicted or unpickled."""
 
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +16,7 @@ from ..core import InputError, Reply, Ticket
 
 CACHE_FORMAT = 1
 STORAGE_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
+_OVER_A_NETWORK = re.compile(r"nfs|cifs|smb|afp|lustre|gpfs|beegfs|ceph|fuse\.(sshfs|gluster|ceph)")
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -59,6 +63,9 @@ class Cache:
     def __exit__(self, *details: object) -> None:
         self._entries.close()
 
+    def __contains__(self, key: str) -> bool:
+        return self.get(key) is not None
+
     def get(self, key: str) -> Entry | None:
         if not (text := self._entries.get(key)):
             return None
@@ -76,6 +83,10 @@ class Cache:
             return sum(
                 self._add(key, msgspec.json.encode(entry).decode()) for key, entry in entries
             )
+
+    def add_in_parts(self, entries: Iterator[tuple[str, Entry]]) -> int:
+        """So that a run that shares the cache is never kept waiting for long."""
+        return sum(map(self.add, iter(lambda: list(islice(entries, 1000)), [])))
 
     def _add(self, key: str, text: str) -> bool:
         added: bool = self._entries.add(key, text)
@@ -116,6 +127,18 @@ class Cache:
         with self._open("caps") as caps:
             caps.set(f"{asked} {cap}", "", retry=True)
 
+    def limits(self, backend: str) -> dict[str, float]:
+        """The rate limits that were last noted for a backend."""
+        if not (self.folder / "limits").is_dir():
+            return {}
+        with self._open("limits") as limits, suppress(msgspec.DecodeError):
+            return msgspec.json.decode(limits.get(backend) or "{}", type=dict[str, float])
+        return {}
+
+    def note_limits(self, backend: str, per_minute: dict[str, float]) -> None:
+        with self._open("limits") as limits:
+            limits.set(backend, msgspec.json.encode(per_minute).decode(), retry=True)
+
     def _open(self, name: str) -> Any:
         return diskcache.Cache(
             self.folder / name,
@@ -124,6 +147,16 @@ class Cache:
             cull_limit=0,
             sqlite_wal_autocheckpoint=16_000,  # Pages. The default of 1,000 doubles a write's time.
         )
+
+
+def network_file_system(folder: Path) -> str | None:
+    """The kind of network file system that a folder lies on, if it lies on one."""
+    import psutil
+
+    place = folder.resolve()
+    mounts = [m for m in psutil.disk_partitions(all=True) if place.is_relative_to(m.mountpoint)]
+    nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    return nearest.fstype if nearest and _OVER_A_NETWORK.match(nearest.fstype) else None
 
 
 def unusable_cache(folder: Path, error: object) -> InputError:

@@ -16,7 +16,7 @@ from ..images.sources import PhotoError
 from .prefixes import SharedOpenings
 from .retries import T, with_retries
 from .spending import Spending
-from .store import EarlierKey, Store
+from .store import EarlierKey, Store, unsaved
 
 _RECENT_PHOTOS = 16
 
@@ -60,6 +60,9 @@ class Job:
     concurrency: int
     retries: int
     on_progress: Callable[[Progress], None]
+    stated_limits: dict[str, int]
+    """The user's limits a minute, by unit."""
+    most_turns: int = 1
     abandon_batches: bool = False
     thinks: bool = False
     stop_reason: str | None = None
@@ -90,7 +93,7 @@ class Job:
 
     def is_stopped(self) -> bool:
         if trouble := self.store.trouble:
-            self.stop(f"Replies could not be saved ({trouble}). Make room on the disk.")
+            self.stop(unsaved(trouble))
         return self.stop_reason is not None
 
     async def prepare(self, request: Request) -> Call | Failure:

@@ -24,6 +24,10 @@ class LiveCalls:
         self._warming = Warming()
         self._fetching: dict[str, asyncio.Task[Outcome]] = {}
         self._done = self._silent_failures = 0
+        self._earmarks = job.most_turns > 1 and job.spending.cap is not None
+        self._begun: list[float] = []
+        """The most that each dialogue under way can cost."""
+        self._ended = asyncio.Condition()
 
     async def run(self) -> None:
         """Ask until every sample has its replies or a failure, or something stops the job."""
@@ -34,13 +38,32 @@ class LiveCalls:
         async with self._tasks:
             for _ in range(workers):
                 self._tasks.create_task(self._work(samples))
+        self._job.store.note_limits(self._outbox.pacer.limits)
 
     async def _work(self, samples: Iterator[Sample]) -> None:
         with self._job.stopping_on_error():
             while not self._job.is_stopped() and (sample := next(samples, None)):
-                if await self._finish(sample):
+                if await (self._finish_under_cap if self._earmarks else self._finish)(sample):
                     self._done += 1
                     self._report()
+
+    async def _finish_under_cap(self, sample: Sample) -> bool:
+        """Begin a dialogue only if the cap leaves room to end it and all that have begun."""
+        job, worst = self._job, 0.0
+        for request in job.needs(sample).values():
+            if not isinstance(call := await job.prepare(request), Failure):
+                worst += job.most_turns * job.spending.worst(call)
+        async with self._ended:
+            await self._ended.wait_for(
+                lambda: not self._begun or job.spending.has_room(sum(self._begun) + worst)
+            )
+            self._begun.append(worst)
+        try:
+            return not job.is_stopped() and await self._finish(sample)
+        finally:
+            self._begun.remove(worst)
+            async with self._ended:
+                self._ended.notify_all()
 
     async def _finish(self, sample: Sample) -> bool:
         """Returns whether the sample was taken to its end, be that an answer or a failure."""
@@ -75,14 +98,14 @@ class LiveCalls:
             call = await self._job.prepare(request)
         if isinstance(call, Failure):
             return call
-        replies_before = self._outbox.replies
+        replies_before = self._outbox.alarms.replies
         marks = self._job.openings.marks(request, call.sizes)
         call = replace(call, cached_up_to=tuple(mark.part for mark in marks))
         async with self._warming.in_turn(marks):
             outcome = await self._job.retrying(partial(self._outbox.attempt, key, call))
         if isinstance(outcome, Failure) and outcome.kind == "transient":
             self._silent_failures = (
-                self._silent_failures + 1 if self._outbox.replies == replies_before else 0
+                self._silent_failures + 1 if self._outbox.alarms.replies == replies_before else 0
             )
             if self._silent_failures >= _SILENT_FAILURES:
                 self._job.stop(f"The backend is not answering. {outcome.message}")

@@ -1,26 +1,25 @@
 """Calls waiting for the backend. It pools them into batches and keeps to the limits and the cap."""
 
 import asyncio
-import re
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..backends.backend import Call
+from ..backends.pricing.prices import expected_input
 from ..core import UNASKED, Failure, Outcome, Reply
+from .alarms import Alarms
 from .job import Job
-from .retries import LONGEST_WAIT
+from .limits import Load
+from .pacing import Pacer
 
-_GAIN_PER_REPLY = 0.25
-_EQUAL_REJECTIONS = 4
-_OF_THE_SETUP = re.compile(
-    r"HTTP 4(?:00|22): (?!.*(?:image(?!_url)|photo|too l(?:arge|ong)))", re.I
-)
+_SECONDS_OF_WORK = 30
+"""A connection that drops after so long was probably timed out on the way, by a proxy."""
 
 
 class _Queued(NamedTuple):
@@ -36,11 +35,14 @@ class _Queued(NamedTuple):
 class Outbox:
     def __init__(self, job: Job, tasks: asyncio.TaskGroup) -> None:
         self._job, self._tasks = job, tasks
-        self._throttle = Throttle(job.concurrency)
         self._waiting: deque[_Queued] = deque()
         self._expected = 0
-        self._rejections: Counter[str] = Counter()
-        self.replies = 0
+        self._numbers = count()
+        self._is_paced = bool(job.stated_limits) or not job.backend.limits.in_process
+        self.pacer = Pacer(
+            job.stated_limits, job.concurrency * job.backend.limits.batch_size, job.is_stopped
+        )
+        self.alarms = Alarms(job.store.was_rejected)
 
     @contextmanager
     def expecting(self) -> Iterator[None]:
@@ -53,6 +55,7 @@ class Outbox:
         asyncio.get_running_loop().call_soon(self._launch)
 
     async def attempt(self, key: str, call: Call) -> Outcome:
+        """One try of a call. Being turned away by a rate limit is no try: it goes back in line."""
         queued = _Queued(key, call, asyncio.get_running_loop().create_future())
         self._waiting.append(queued)
         self._launch()
@@ -60,7 +63,7 @@ class Outbox:
 
     def _launch(self) -> None:
         job, size = self._job, self._job.backend.limits.batch_size
-        while self._waiting and job.in_flight < self._throttle.limit and not job.is_stopped():
+        while self._waiting and job.in_flight < job.concurrency and not job.is_stopped():
             if len(self._waiting) < size and self._expected:
                 return
             worst = [job.spending.worst(queued.call) for queued in islice(self._waiting, size)]
@@ -75,83 +78,54 @@ class Outbox:
             self._waiting.pop().deliver(UNASKED)
 
     async def _send(self, batch: list[_Queued], reserved: list[float]) -> None:
+        job, calls = self._job, [queued.call for queued in batch]
         outcomes: list[Outcome] = [UNASKED] * len(batch)
-        started = time.monotonic()
-        with self._job.stopping_on_error():
-            sent = await self._job.backend.send([queued.call for queued in batch])
-            outcomes = [_as_kept(outcome, time.monotonic() - started) for outcome in sent]
+        number = 0
+        with job.stopping_on_error():
+            turns = [await self.pacer.turn(self._load(c)) for c in calls] if self._is_paced else []
+            if None not in turns:
+                number, started = next(self._numbers), time.monotonic()
+                with job.spending.at_stake(reserved):
+                    sent = await job.backend.send(calls)
+                outcomes = [_as_kept(outcome, time.monotonic() - started) for outcome in sent]
+                for turn, outcome in zip(filter(None, turns), sent, strict=False):
+                    await self.pacer.hear(turn, outcome)
         for queued, outcome, worst in zip(batch, outcomes, reserved, strict=True):
-            cost = self._job.spending.settle(outcome, worst)
+            cost = job.spending.settle(outcome, worst)
             if isinstance(outcome, Reply):
-                photos = list(queued.call.photos.values())
-                self._job.store.keep(queued.key, outcome, cost, queued.call.request, photos)
-                self._throttle.succeeded()
-                self.replies += 1
-                self._check_cap(outcome, queued.call.request.params.max_tokens)
+                self._keep(queued, outcome, cost)
             else:
-                self._heed(queued.key, outcome)
-            queued.deliver(outcome)
-        asyncio.get_running_loop().call_soon(self._job.store.flush)  # With all that land now.
-        self._job.in_flight -= 1
+                self._heed(queued, outcome, number)
+        job.store.flush_soon()
+        job.in_flight -= 1
         self._launch()
 
-    def _check_cap(self, reply: Reply, cap: int) -> None:
-        """Stop if a server ignores the cap. Some leave thinking out of it, or count loosely."""
-        written = reply.usage.output - reply.usage.reasoning if reply.usage else 0
-        if written > 1.1 * cap + 8:
-            self._job.stop(
-                f"The server wrote {written:,} tokens under a cap of {cap:,}, so it ignores the "
-                "cap, and no cost could be bounded. With openai:, pass --option cap=max_tokens."
-            )
+    def _load(self, call: Call) -> Load:
+        read = expected_input(self._job.backend.facts, call.request, call.sizes)
+        return Load(1, read, call.request.params.max_tokens)
 
-    def _rejects_everything(self, key: str, failure: Failure) -> bool:
-        """Whether several new requests have met one rejection, and none has been answered."""
-        if self.replies or not _OF_THE_SETUP.match(failure.message):
-            return False
-        if self._job.store.was_rejected(key):  # Or else these would stop every later command.
-            return False
-        cause = re.sub(r"\S*\d\S*", "", failure.message)
-        self._rejections[cause] += 1
-        return self._rejections[cause] >= _EQUAL_REJECTIONS
+    def _keep(self, queued: _Queued, reply: Reply, cost: float | None) -> None:
+        request, photos = queued.call.request, list(queued.call.photos.values())
+        self._job.store.keep(queued.key, reply, cost, request, photos)
+        if reason := self.alarms.on_reply(reply, request.params.max_tokens):
+            self._job.stop(reason)
+        queued.deliver(reply)
 
-    def _heed(self, key: str, failure: Failure) -> None:
-        wait = failure.retry_after or 0
-        if failure.kind == "fatal":
-            self._job.stop(failure.message)
-        elif failure.kind == "transient" and wait > LONGEST_WAIT:
-            self._job.stop(f"The provider asks for a wait of {wait:,.0f} s. {failure.message}")
-        elif failure.kind == "rejected" and self._rejects_everything(key, failure):
-            self._job.stop(
-                f"Every request is rejected alike. {failure.message.rstrip('.')}. Check the model "
-                "and the flags."
-            )
-        elif failure.throttled:
-            self._throttle.throttled()
+    def _heed(self, queued: _Queued, failure: Failure, number: int) -> None:
+        if reason := self.alarms.on_failure(queued.key, failure, number):
+            self._job.stop(reason)
+        elif self.pacer.is_shut_out and failure.cause == "rate limit":
+            self._job.stop(f"The rate limit does not lift. {failure.message}")
+        if failure.cause == "rate limit" and failure.kind == "transient":
+            self._waiting.appendleft(queued)
+        else:
+            queued.deliver(failure)
 
 
 def _as_kept(outcome: Outcome, seconds: float) -> Outcome:
     if isinstance(outcome, Failure):
         outcome = outcome.or_refusal()
-    return replace(outcome, latency_s=round(seconds, 3)) if isinstance(outcome, Reply) else outcome
-
-
-class Throttle:
-    """Each call turned away gives up one slot, and four replies win one back.
-
-    A burst of rejections thus leaves as many slots as the provider accepted. Halving instead would
-    let an occasional stray 429 hold a whole run at a crawl.
-    """
-
-    def __init__(self, ceiling: int) -> None:
-        self._ceiling = ceiling
-        self._level = float(ceiling)
-
-    @property
-    def limit(self) -> int:
-        return int(self._level)
-
-    def succeeded(self) -> None:
-        self._level = min(self._ceiling, self._level + _GAIN_PER_REPLY)
-
-    def throttled(self) -> None:
-        self._level = max(1.0, self._level - 1)
+    if isinstance(outcome, Reply):
+        return replace(outcome, latency_s=round(seconds, 3), allowances=())
+    was_cut_late = outcome.maybe_billed and not outcome.cause and seconds > _SECONDS_OF_WORK
+    return replace(outcome, cause="timeout" if was_cut_late else outcome.cause, allowances=())

@@ -1,6 +1,9 @@
-"""The one layer of retries. A reply is never retried for what it says: that would bias scores."""
+"""Whether to buy a request again, live or in a batch.
 
-from collections.abc import Awaitable, Callable
+A reply is never tried again for what it says: that would bias scores.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 import tenacity
@@ -12,8 +15,27 @@ T = TypeVar("T")
 LONGEST_WAIT = 900
 """Seconds. A provider that asks for more is better come back to than waited for."""
 
-_RETRIES_WHEN_BILLED = 2
+_MOST_BILLED, _MOST_TIMED_OUT, _MOST_MAYBE_BILLED = 3, 4, 8
+"""Tries of one request. Each figure includes the tries of the kinds before it."""
 _backoff = tenacity.wait_random_exponential(multiplier=0.25, max=8)
+
+
+def may_try_again(failures: Sequence[Failure], retries: int) -> bool:
+    """Whether a request that has failed in these ways gets another try.
+
+    The likelier it is that the tries were paid for, the fewer there are.
+    """
+    billed = [bool(failure.usage) or failure.cause == "no answer" for failure in failures]
+    unbilled = [
+        failure for failure, is_billed in zip(failures, billed, strict=True) if not is_billed
+    ]
+    return (
+        failures[-1].kind == "transient"
+        and len(failures) <= retries
+        and sum(billed) < _MOST_BILLED
+        and sum(billed) + sum(f.cause == "timeout" for f in unbilled) < _MOST_TIMED_OUT
+        and sum(billed) + sum(f.maybe_billed for f in unbilled) < _MOST_MAYBE_BILLED
+    )
 
 
 async def with_retries(
@@ -21,33 +43,24 @@ async def with_retries(
     retries: int,
     sleep: Callable[[float], Awaitable[None]],
 ) -> T | Failure:
-    first = [await attempt()]
-    if not _is_transient(first[0]):  # Most calls, which need not wait for tenacity to set up.
-        return first[0]
+    """The outcome of the last try. The waits between tries grow, and are jittered."""
+    first = await attempt()
+    if not isinstance(first, Failure):  # Most calls, which need not wait for tenacity to set up.
+        return first
+    failures: list[Failure] = []
 
     async def next_attempt() -> T | Failure:
-        return first.pop() if first else await attempt()
+        outcome = await attempt() if failures else first
+        if isinstance(outcome, Failure):
+            failures.append(outcome)
+        return outcome
 
     retrying = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_result(_is_transient),
-        stop=lambda state: state.attempt_number > _allowed(_last_outcome(state), retries),
-        wait=lambda state: (_last_outcome(state).retry_after or 0) + _backoff(state),
+        retry=tenacity.retry_if_result(
+            lambda outcome: isinstance(outcome, Failure) and may_try_again(failures, retries)
+        ),
+        wait=lambda state: (failures[-1].retry_after or 0) + _backoff(state),
         sleep=sleep,
-        retry_error_callback=_last_outcome,
     )
-    outcome: T | Failure = await retrying(next_attempt)
-    return outcome
-
-
-def _is_transient(outcome: object) -> bool:
-    return isinstance(outcome, Failure) and outcome.kind == "transient"
-
-
-def _allowed(failure: Failure, retries: int) -> int:
-    return min(retries, _RETRIES_WHEN_BILLED) if failure.usage else retries
-
-
-def _last_outcome(state: tenacity.RetryCallState) -> Failure:
-    assert state.outcome is not None
-    failure: Failure = state.outcome.result()
-    return failure
+    last: T | Failure = await retrying(next_attempt)
+    return last

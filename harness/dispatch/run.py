@@ -1,6 +1,7 @@
 """One command's asking, from collecting old batches to closing the backend, even after Ctrl-C."""
 
 import asyncio
+import os
 import signal
 import threading
 from collections.abc import Callable, Coroutine, Sequence
@@ -18,6 +19,8 @@ _GRACE, _GRACE_FOR_REASONING = 10, 60
 """Seconds that calls in flight are given after an interrupt."""
 
 _POLL_SECONDS = 0.2
+_OTHER_FILES = 64
+_TO_STOP_NOW = "Ctrl-C again to stop now."
 
 
 def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
@@ -35,11 +38,6 @@ def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
         interrupted = run_interruptibly(work, lambda: job.stop("Interrupted."), grace)
     if job.in_flight and not job.backend.limits.free:
         log.warning(f"Gave up on {counted(job.in_flight, 'call')} in flight, which may be billed.")
-    if job.spending.unconfirmed_calls:
-        log.warning(
-            f"{counted(job.spending.unconfirmed_calls, 'call')} ended with no word of their cost. "
-            "The provider may bill them, and the amount spent leaves them out."
-        )
     if job.error:
         raise job.error
     return interrupted
@@ -54,6 +52,20 @@ async def _ask(job: Job, samples: Sequence[Sample], batch: bool) -> None:
     await batches.collect()
     await (batches.submit() if batch else LiveCalls(job, samples, batches.withheld).run())
     batches.report_pending()
+
+
+def within_file_limit(concurrency: int) -> int:
+    """As many of these connections as the process may open beside its files."""
+    if not hasattr(os, "sysconf"):
+        return concurrency
+    most = os.sysconf("SC_OPEN_MAX")
+    if most < 0 or concurrency <= (room := max(1, most - _OTHER_FILES)):
+        return concurrency
+    log.warning(
+        f"This process may open only {most} files, so it makes {counted(room, 'call')} at once. "
+        "Raise that with `ulimit -n`."
+    )
+    return room
 
 
 def close_unused(backend: Backend) -> None:
@@ -95,7 +107,8 @@ def run_interruptibly(
             with suppress(RuntimeError):  # The loop has just closed.
                 loop.call_soon_threadsafe(task.cancel if interrupts > 1 else wind_down_then_cancel)
             if interrupts == 1:
-                log.warning(f"Waiting up to {grace} s for paid replies. Ctrl-C again to stop now.")
+                with suppress(OSError):  # The terminal may be gone, and the replies matter more.
+                    log.warning(f"Waiting up to {grace} s for paid replies. {_TO_STOP_NOW}")
     with suppress(ValueError, TypeError):  # Not the main thread, or not Python's handler.
         signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))  # Ray drops it on leaving.
     if not task.cancelled() and (error := task.exception()):

@@ -1,7 +1,9 @@
 """What requests will cost, what a command has spent, and whether it may spend more."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -37,6 +39,12 @@ class Spending:
         self._is_free = price is not None and not price(Usage(input=1, output=1))
         self._dearest = 0.0
         self.unconfirmed_calls = 0
+        self._unconfirmed_usd = 0.0
+
+    @property
+    def possible_usd(self) -> float | None:
+        """The most that calls may have cost whose cost was never heard. `usd` leaves them out."""
+        return None if self.unconfirmed_calls and not self._price else self._unconfirmed_usd
 
     def worst(self, call: Call) -> float:
         if self._price is None or self._is_free:
@@ -44,14 +52,32 @@ class Spending:
         bound = highest(self._price, worst_usage(self._facts, call.request, call.sizes))
         return max(bound, self._dearest)  # A provider may bill more than its formula says.
 
+    def has_room(self, usd: float) -> bool:
+        return self.cap is None or self._budget.committed + usd <= self.cap
+
     def reserve(self, usd: float) -> bool:
-        if self.cap is not None and self._budget.committed + usd > self.cap:
+        if not self.has_room(usd):
             return False
         self.commit(usd)
         return True
 
     def commit(self, usd: float) -> None:
         self._budget.committed += usd
+
+    def doubt(self, calls: int, worst_usd: float) -> None:
+        """Count calls that may have been billed without our hearing how much."""
+        if not self._is_free:
+            self.unconfirmed_calls += calls
+            self._unconfirmed_usd += worst_usd
+
+    @contextmanager
+    def at_stake(self, reserved: Sequence[float]) -> Iterator[None]:
+        """Calls are in flight within this block. If it is broken off, they may still be billed."""
+        try:
+            yield
+        except asyncio.CancelledError:
+            self.doubt(len(reserved), sum(reserved))
+            raise
 
     def settle(self, outcome: Outcome, reserved: float, share: float = 1.0) -> float | None:
         """Swap a reservation for what the call cost, and return that if it is known."""
@@ -64,8 +90,8 @@ class Spending:
             return cost * share
         if isinstance(outcome, Reply):
             self.usd = None
-        elif outcome.maybe_billed:
-            self.unconfirmed_calls += 1
+        elif outcome.maybe_billed or outcome.usage:
+            self.doubt(1, reserved)
         else:
             self.commit(-reserved)
         return None

@@ -1,5 +1,6 @@
 """The two places that every reply is kept: the run's journal and the shared cache."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -10,6 +11,13 @@ from ..core import EncodedPhoto, Failure, Reply, Request, Ticket
 from ..parsing.unwrapping import thoughts_in
 from ..runs.journal import Journal
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
+
+_SECONDS_TO_FLUSH = 0.05
+
+
+def unsaved(trouble: Exception) -> str:
+    """What to tell the user when the disk has failed."""
+    return f"Replies could not be saved ({trouble}). Make room on the disk."
 
 
 class EarlierKey(NamedTuple):
@@ -39,6 +47,8 @@ class Store:
         self._journal, self._cache = journal, cache
         self._backend, self._period = backend, period
         self._unshared: dict[str, Entry] = {}
+        self._flushing: asyncio.Handle | None = None
+        self._own = journal.reply_keys()
         self.trouble: Exception | None = None
         """Set once the disk has failed. Nothing more should be bought after that."""
 
@@ -72,13 +82,33 @@ class Store:
         is_safe = self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
         # On a full disk the little room that is left goes to the journal, which needs the least.
         if not (is_safe and self.trouble):
-            self._unshared[key] = Entry(CACHE_FORMAT, self._backend, self._period, stamped)
+            self._unshared[key] = self._entry(stamped)
 
     def flush(self) -> None:
         """Pass the replies that were kept on to the cache, which takes many as fast as one."""
-        entries, self._unshared = self._unshared, {}
+        entries, self._unshared, self._flushing = self._unshared, {}, None
         if entries and (cache := self._cache):
             self._write(lambda: cache.add(entries.items()))
+
+    def flush_soon(self) -> None:
+        """Flush in a moment, with all the replies that land by then. The journal has them."""
+        if self._unshared and not self._flushing:
+            self._flushing = asyncio.get_running_loop().call_later(_SECONDS_TO_FLUSH, self.flush)
+
+    def mend(self) -> None:
+        """Give the cache the replies that only the journal holds."""
+        if not (cache := self._cache):
+            return
+
+        def add_missing() -> None:
+            replies = ((key, self._journal.reply(key)) for key in self._own if key not in cache)
+            entries = ((key, self._entry(reply)) for key, reply in replies if reply)
+            cache.add_in_parts(entries)
+
+        self._write(add_missing)
+
+    def _entry(self, reply: Reply) -> Entry:
+        return Entry(CACHE_FORMAT, self._backend, self._period, reply)
 
     def note(self, key: str, failure: Failure) -> None:
         self._write(lambda: self._journal.add_failure(key, failure))
@@ -94,6 +124,25 @@ class Store:
     def note_cap(self, cap: int) -> None:
         if cache := self._cache:
             self._write(lambda: cache.note_cap(f"{self._backend} {self._period}", cap))
+
+    def known_limits(self) -> dict[str, float]:
+        """The limits a minute, by unit, that the provider last said it has for this backend."""
+        try:
+            return self._cache.limits(self._backend) if self._cache else {}
+        except STORAGE_ERRORS:
+            return {}  # They only refine an estimate.
+
+    def note_limits(self, limits: dict[str, float]) -> None:
+        if limits and (cache := self._cache):
+            self._write(lambda: cache.note_limits(self._backend, limits))
+
+    def failures(self, key: str) -> list[Failure]:
+        """How this request has failed since it was last given up."""
+        return self._journal.failures(key)
+
+    def closed_tickets(self) -> list[Ticket]:
+        """This run's, oldest first."""
+        return sorted((t for t in self._journal.tickets.values() if t.closed), key=lambda t: t.time)
 
     def was_rejected(self, key: str) -> bool:
         outcome = self._journal.outcome(key)

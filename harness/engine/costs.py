@@ -31,6 +31,8 @@ class CostEstimate:
     cost_usd: float | None
     max_cost_usd: float | None
     warnings: list[str]
+    minutes: float | None = None
+    """How long it takes at the rate limit that is given, or was last heard; None without one."""
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--dry-run --json` prints."""
@@ -49,6 +51,7 @@ class TotalEstimate(TypedDict):
     output_tokens: int
     cost_usd: float | None
     max_cost_usd: float | None
+    minutes: float | None
     runs: list[str]
     errors: NotRequired[list[dict[str, str | None]]]
 

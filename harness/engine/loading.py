@@ -21,6 +21,7 @@ from ..core import (
     digest,
     digest_of_list,
     some_of,
+    user_path,
     without_secrets,
 )
 from ..datasets.classes import with_distinct_names
@@ -45,13 +46,13 @@ def task_for(task: str | Path | None, data: str | Path | None) -> str:
     """The task that was named, or else the built-in one that suits a user's own data."""
     if not (task or data):
         raise InputError("Give --task (see `harness tasks`), or --data with your own photos.")
-    return str(task) if task else own_task(Path(data or "").expanduser())
+    return str(task) if task else own_task(user_path(data or ""))
 
 
 def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
     """Look where --data says, then where the manifest does, and else download."""
     wanted = task.manifest.data
-    path = task.local_data if settings["data"] is None else Path(settings["data"]).expanduser()
+    path = task.local_data if settings["data"] is None else user_path(settings["data"])
     if path is not None:
         source, revision = clean_text(str(path.resolve())), None
     elif wanted.hub:
@@ -61,7 +62,7 @@ def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
         raise InputError(f"The task {task.name} has no data of its own. Pass --data PATH.")
     if not path.exists():
         raise InputError(f"--data: {path} does not exist. Check the path.")
-    photo_cache = Path(settings["cache"]).expanduser() / "photos"
+    photo_cache = user_path(settings["cache"]) / "photos"
     context = LoadContext(
         path,
         warn,
@@ -158,8 +159,8 @@ def opened_resolver(
         raise InputError(
             f"--taxonomy: {task.name} does not ask for one organism's names. Leave it out."
         )
-    path = Path(taxonomy).expanduser()
+    path = user_path(taxonomy)
     path = path / "Taxon.tsv" if path.is_dir() else path
-    with closing(Checklist(path, Path(cache).expanduser() / "taxonomy")) as found:
+    with closing(Checklist(path, user_path(cache) / "taxonomy")) as found:
         source, complete = clean_text(path.name), bool(found.lists_valid_names)
         yield Resolver(Excerpt(source, found.digest, complete, fix_spelling), found)

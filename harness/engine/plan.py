@@ -9,6 +9,7 @@ from ..backends.pricing.prices import BATCH_SHARE, Price
 from ..core import UNASKED, Outcome, Request, Sample, log, request_keys
 from ..dispatch.cache import Cache, unusable_cache
 from ..dispatch.job import Needs, distinct_needs
+from ..dispatch.limits import Load
 from ..dispatch.prefixes import SharedOpenings
 from ..dispatch.spending import Quote, quote, usual_length
 from ..dispatch.store import Store
@@ -99,7 +100,16 @@ class Plan:
             cost_usd=found.usd,
             max_cost_usd=found.worst_usd,
             warnings=[*self.prepared.notes, *doubts],
+            minutes=self._minutes(found),
         )
+
+    def _minutes(self, found: Quote) -> float | None:
+        """How long the tightest limit makes the asking take. None applies to a batch."""
+        load = Load(found.requests, found.input_tokens, found.output_tokens)
+        limits = [*self.prepared.stated_limits.items(), *self.store.known_limits().items()]
+        if not limits or self.prepared.settings["batch"]:
+            return None
+        return max(load.counted_in(unit) / limit for unit, limit in limits)
 
     def _doubts(self) -> list[str]:
         facts, doubts = self.prepared.backend.facts, []

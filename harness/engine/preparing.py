@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,7 +14,19 @@ from ..backends.pricing.prices import Price
 from ..backends.routes import resolve_backend
 from ..catalog.choosing import for_encoder, load_task, with_options
 from ..catalog.task import Task
-from ..core import TRAIN, InputError, Notes, Params, Warn, digest, log, require_known
+from ..core import (
+    TRAIN,
+    InputError,
+    Notes,
+    Params,
+    Warn,
+    digest,
+    log,
+    refusing_non_unicode,
+    require_known,
+    user_path,
+)
+from ..dispatch.cache import network_file_system
 from ..perturbing.kinds import resolve_perturbations
 from ..perturbing.perturbation import Perturbation, Surroundings, perturbed_samples
 from ..prompting.switches import with_best_score
@@ -34,10 +45,11 @@ from .result import as_document
 class PreparedRun:
     """A run that has been checked and loaded, with nothing sent or written yet."""
 
+    @refusing_non_unicode()
     def __init__(self, backend: str, task: str, settings: Settings) -> None:
         self.settings, self.notes = settings, Notes()
-        warn, results = self.notes.warn, Path(settings["results"]).expanduser()
-        self.cache = Path(settings["cache"]).expanduser()
+        warn, results = self.notes.warn, user_path(settings["results"])
+        self.cache = user_path(settings["cache"])
         ways = {key: value for key, value in settings.items() if key in IN_MANIFEST and value}
         with self.notes.taking_input_warnings():
             loaded = load_task(task, settings["prompt"], settings["factors"], warn)
@@ -60,6 +72,11 @@ class PreparedRun:
         self.spec, self.folder = spec, RunFolder(results / spec.name)
         self.siblings = siblings(spec, results)
         self._warn_of_shared_draws()
+        if kind := network_file_system(self.cache):
+            warn(
+                f"--cache {self.cache} lies on a network file system ({kind}), such as NFS, where "
+                "its database can be corrupted. Pass a --cache on a local disk."
+            )
 
     def _warn_of_shared_draws(self) -> None:
         spec = self.spec
@@ -103,12 +120,20 @@ class PreparedRun:
         return (not limits.in_process and self.settings["concurrency"]) or limits.concurrency
 
     @property
+    def stated_limits(self) -> dict[str, int]:
+        """The user's limits a minute, by unit."""
+        limits = {"requests": self.settings["rpm"], "tokens": self.settings["tpm"]}
+        return {unit: limit for unit, limit in limits.items() if limit}
+
+    @property
     def questions(self) -> str:
         """A name shared by all runs that might pay for the same replies, so they can take turns."""
         spec = self.spec
         if self.backend.limits.free:
             return spec.name
-        return digest([spec.backend, spec.period, spec.params, spec.prompt])[:16]
+        return digest(
+            [spec.backend, spec.period, spec.params, spec.prompt.text, spec.prompt.levels]
+        )[:16]
 
 
 def choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
@@ -116,7 +141,7 @@ def choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
     target = Target(
         name,
         warn,
-        timeout=settings["timeout"],
+        given_timeout=settings["timeout"],
         base_urls=base_urls(settings),
         options=settings["options"],
         originals=settings["originals"],

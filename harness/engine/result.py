@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import msgspec
 
 from ..runs.folder import RunFolder
+from ..runs.info import Counts
 from ..stats.intervals import Estimate, Interval
 
 if TYPE_CHECKING:
@@ -37,18 +38,6 @@ class PairedChange(Interval):
     clusters: int
 
 
-class Counts(TypedDict):
-    """How a run's `samples` ended. `cached` ones needed no call, and are among the others."""
-
-    samples: int
-    answered: int
-    invalid: int
-    refused: int
-    truncated: int
-    failed: int
-    cached: int
-
-
 def summed_counts(tallies: Sequence[Mapping[str, Any]]) -> Counts:
     """Add up tallies of samples, by the names that Counts has."""
     sums = {name: sum(tally.get(name, 0) for tally in tallies) for name in Counts.__annotations__}
@@ -70,7 +59,7 @@ class Result:
     period: str | None
     """That the replies belong to; None for pinned weights."""
     cost_usd: float | None
-    """What this command spent; None where the price is unknown."""
+    """What this command certainly spent; None where the price is unknown."""
     counts: Counts
     """How the samples ended."""
     metrics: dict[str, Estimate]
@@ -101,6 +90,8 @@ class Result:
     """The judges' own runs, if this is a panel's result."""
     submission: Path | None = None
     """The answers in the challenge's own format, once the run is complete."""
+    possible_cost_usd: float | None = 0.0
+    """The most that this command may have spent besides, on calls whose cost was never heard."""
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints. Its keys are this class's fields."""

@@ -1,16 +1,18 @@
 """Ask for what prepared runs still need, and score them: one run, or several under one cap."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, cast
 
 from msgspec.structs import replace
 
-from ..core import Usage, log
+from ..core import InputError, Notes, Usage, counted, dollars, log, user_path
 from ..dispatch.cache import Cache
 from ..dispatch.job import Job, Progress
-from ..dispatch.run import close_unused, dispatch
+from ..dispatch.run import close_unused, dispatch, within_file_limit
 from ..dispatch.spending import Budget, Spending
+from ..dispatch.store import unsaved
 from ..runs.folder import exclusively
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, TotalEstimate, price_for_consent, too_dear
 from .loading import opened_resolver
@@ -26,6 +28,8 @@ _ENOUGH_FOR_CONSENT = 100
 
 def dry_run(prepared: PreparedRun) -> CostEstimate:
     """What a prepared run would send and cost. Nothing is written."""
+    if (taxonomy := prepared.settings["taxonomy"]) and not user_path(taxonomy).exists():
+        raise InputError(f"--taxonomy: {taxonomy} does not exist. Check the path.")
     with ExitStack() as stack:
         cache = stack.enter_context(Cache(prepared.cache)) if prepared.cache.is_dir() else None
         return Plan(prepared, cache).estimate()
@@ -56,34 +60,63 @@ def ask_and_score(
         info = new_run(prepared.spec, prepared.notes, prepared.backend.libraries)
         info = replace(info, cached=plan.cached)
         info = folder.begin(info, samples, prepared.dataset.photos.paths())
+        job, interrupted = None, False
         with folder.writing(plan.journal, in_flight=prepared.concurrency if plan.to_ask else 0):
-            if not plan.to_ask:
-                scoring = RunScoring(folder, info, samples, resolver)
-                return scoring.finish(plan.journal, plan.nothing_spent)
-            plan.store.note_cap(prepared.spec.params.max_tokens)
-            job = Job(
-                backend=prepared.backend,
-                photos=prepared.dataset.photos,
-                store=plan.store,
-                spending=Spending(
-                    prepared.backend, prepared.price, budget or Budget(settings["max_cost"])
-                ),
-                needs=plan.needs,
-                earlier_keys=plan.earlier_keys,
-                openings=plan.openings,
-                concurrency=prepared.concurrency,
-                retries=settings["retries"],
-                on_progress=on_progress or (lambda progress: None),
-                abandon_batches=settings["abandon_batches"],
-                thinks=prepared.spec.params.asks_for_thinking,
-            )
-            unused.pop_all()
-            interrupted = dispatch(job, plan.to_ask, batch=settings["batch"])
-        info = replace(info, stopped=job.stop_reason)
-        result = RunScoring(folder, info, samples, resolver).finish(plan.journal, job.spending.usd)
+            plan.store.mend()
+            if plan.to_ask:
+                plan.store.note_cap(prepared.spec.params.max_tokens)
+                job = _job(plan, budget or Budget(settings["max_cost"]), on_progress)
+                unused.pop_all()
+                interrupted = dispatch(job, plan.to_ask, batch=settings["batch"])
+        scoring = RunScoring(
+            folder, replace(info, stopped=job and job.stop_reason), samples, resolver
+        )
+        result = scoring.finish(plan.journal, job.spending.usd if job else plan.nothing_spent)
+    result = _with_doubts(result, plan, job)
     if interrupted:
         raise Interrupted(result)
     return result
+
+
+def _job(plan: Plan, budget: Budget, on_progress: OnProgress | None) -> Job:
+    prepared, settings, concurrency = (
+        plan.prepared,
+        plan.prepared.settings,
+        plan.prepared.concurrency,
+    )
+    return Job(
+        backend=prepared.backend,
+        photos=prepared.dataset.photos,
+        store=plan.store,
+        spending=Spending(prepared.backend, prepared.price, budget),
+        needs=plan.needs,
+        earlier_keys=plan.earlier_keys,
+        openings=plan.openings,
+        concurrency=(
+            concurrency if prepared.backend.limits.in_process else within_file_limit(concurrency)
+        ),
+        retries=settings["retries"],
+        on_progress=on_progress or (lambda progress: None),
+        stated_limits=prepared.stated_limits,
+        most_turns=prepared.task.most_turns,
+        abandon_batches=settings["abandon_batches"],
+        thinks=prepared.spec.params.asks_for_thinking,
+    )
+
+
+def _with_doubts(result: Result, plan: Plan, job: Job | None) -> Result:
+    """The result with what is true of this command alone, and so is not kept with the run."""
+    notes, possible = Notes(), job.spending.possible_usd if job else 0.0
+    if job and job.spending.unconfirmed_calls:
+        at_most = "" if possible is None else f", up to {dollars(possible)}"
+        notes.warn(
+            f"{counted(job.spending.unconfirmed_calls, 'call')} ended with no word of their cost. "
+            f"The provider may bill them{at_most}, and the amount spent leaves them out."
+        )
+    if plan.store.trouble and not result.stopped:
+        notes.warn(f"{unsaved(plan.store.trouble)} Then repeat the command, to mend the cache.")
+    warnings = [*result.warnings, *notes]
+    return dataclasses.replace(result, possible_cost_usd=possible, warnings=warnings)
 
 
 def _get_consent(plan: Plan, confirm: Confirm | None) -> None:
@@ -112,10 +145,11 @@ class Matrix:
         """The sum of the runs' estimates, in the shape of one."""
         each = [estimate.to_dict() for estimate in self.runs.values()]
         sums = ("requests", "pending", "input_tokens", "output_tokens", "cost_usd", "max_cost_usd")
+        minutes = _total([e["minutes"] for e in each if e["requests"]] or [None])
         counts = {
             key: sum(e["counts"][key] for e in each) for key in ("samples", "cached", "failed")
         }
-        total = {key: _total([e[key] for e in each]) for key in sums}
+        total = {key: _total([e[key] for e in each]) for key in sums} | {"minutes": minutes}
         for unpriced in (e for e in each if e["cost_usd"] is None):
             log.warning(f"The total is unknown because {unpriced['run']} has no price.")
         runs = [estimate["run"] for estimate in each]
@@ -149,6 +183,10 @@ class Matrix:
     @property
     def spent(self) -> float | None:
         return cast(float | None, _total([result.cost_usd for result in self.results]))
+
+    @property
+    def possibly_spent(self) -> float | None:
+        return cast(float | None, _total([result.possible_cost_usd for result in self.results]))
 
 
 def _total(amounts: Sequence[Any]) -> Any:

@@ -36,8 +36,16 @@ class RunScoring:
     """Scores one run from its samples and journal, and keeps the outcome in its folder."""
 
     def __init__(
-        self, folder: RunFolder, info: RunInfo, samples: Sequence[Sample], resolver: Resolver | None
+        self,
+        folder: RunFolder,
+        info: RunInfo,
+        samples: Sequence[Sample],
+        resolver: Resolver | None,
+        *,
+        into: RunFolder | None = None,
     ) -> None:
+        """With `into`, the outcome is kept there instead, and the run's folder is only read."""
+        self._into = into or folder
         self._folder, self._info, self._samples, self._resolver = folder, info, samples, resolver
         self._task = stored_task(folder, info.spec)
 
@@ -69,7 +77,7 @@ class RunScoring:
 
     def score(self, journal: Journal, cost_usd: float | None) -> Result:
         """Write the records and scores anew. `cost_usd` is what this command spent."""
-        folder, task, ledger = self._folder, self._task, Ledger(self._task)
+        folder, task, ledger = self._into, self._task, Ledger(self._task)
         records, trouble = ledger.noting(self.records(journal)), None
         try:
             folder.write_records(records, task.shape.fields)
@@ -77,7 +85,7 @@ class RunScoring:
             trouble = error
             deque(records, maxlen=0)  # The scores can still be shown.
         result = self._result(ledger, journal.reply_count, cost_usd)
-        if trouble := trouble or self._save(result, ledger.cost_usd):
+        if trouble := trouble or self._save(result, ledger.cost_usd, journal):
             cause = trouble.strerror or trouble
             log.warning(f"The scores could not be saved in {folder.path} ({cause}).")
         return result
@@ -131,7 +139,7 @@ class RunScoring:
     def _write_submission(self, sheet: Sheet) -> Path | None:
         """Only for a complete run: a row for a failed sample would pass for an answer."""
         task, path = self._task, self._folder.path / "submission.csv"
-        if not task.submission or task.answer.from_file:
+        if not task.submission or task.answer.from_file or self._into != self._folder:
             return None
         rows = (row for row in sheet.unperturbed if row.sample.split != TRAIN)
         answers = ((row.sample.id, row.answer.fields["class"].value) for row in rows)
@@ -142,17 +150,18 @@ class RunScoring:
             return None
         return path
 
-    def _save(self, result: Result, cost_usd: float | None) -> OSError | None:
+    def _save(self, result: Result, cost_usd: float | None, journal: Journal) -> OSError | None:
         scores = {
             "scorer": SCORER_VERSION,
             "interval": "95%, delete-one-cluster jackknife with Wilson",
-            "journal_bytes": self._folder.journal_bytes,
+            "journal_bytes": journal.size,
+            "journal_replies": journal.reply_count,
             "cost_usd": cost_usd,
             "published": _published(self._folder),
         } | {name: getattr(result, name) for name in _STORED.split()}
         try:
-            self._folder.write_extra("taxonomy.json", self._resolver and self._resolver.excerpt)
-            self._folder.write_extra("metrics.json", scores)
+            self._into.write_extra("taxonomy.json", self._resolver and self._resolver.excerpt)
+            self._into.write_extra("metrics.json", scores)
         except OSError as error:
             return error
         return None

@@ -1,21 +1,26 @@
 """A stored run, opened for analysis. Each part is read when it is first needed."""
 
 import json
-from collections.abc import Iterable, Mapping
+import os
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 
 from ..checklists.resolver import Excerpt, Resolver
-from ..core import Answer, InputError, Params, Sample, Scored, digest, log
+from ..core import Answer, InputError, Params, Sample, Scored, digest, log, user_path
 from ..runs.folder import RunFolder, find_run, run_folders
 from ..runs.periods import quarter_of
 from ..runs.tables import stored_answer
 from ..scoring.metric import SCORER_VERSION
 from ..settings import IN_MANIFEST
+from .result import Result
 from .scoring import RunScoring, stored_task
 
 
@@ -25,6 +30,8 @@ class StoredRun:
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self.info = folder, folder.read_info()
         self.spec, self.name = self.info.spec, folder.path.name
+        self._derived = folder
+        """Where its records and scores are."""
         self.task = stored_task(folder, self.spec)
         self.period = self.spec.period or quarter_of(datetime.fromisoformat(self.info.created))
 
@@ -38,9 +45,35 @@ class StoredRun:
         excerpt = self.folder.read_extra("taxonomy.json", Excerpt)
         return Resolver(excerpt) if excerpt else None
 
-    def scoring(self, resolver: Resolver | None = None) -> RunScoring:
-        """For scoring it again, against this checklist or else its own."""
-        return RunScoring(self.folder, self.info, self.samples, resolver or self.resolver)
+    def rescore(self, cost_usd: float | None, resolver: Resolver | None = None) -> Result:
+        """Score it from its journal, against this checklist or else its own.
+
+        The outcome replaces the stored one only if no other command is at work on the run, its
+        folder can be written, and its journal is whole. Otherwise it is kept aside.
+        """
+        folder = self.folder
+        with folder.borrowed() as obstacle:
+            self.info, journal = folder.read_info(), folder.read_journal()  # It may have ended.
+            if damage := folder.damage(journal):
+                if not journal.reply_count:
+                    raise InputError(damage)
+                log.warning(damage)
+                obstacle = "they would replace those of more replies"
+            elif not os.access(folder.path, os.W_OK):
+                obstacle = "it is read-only"
+            self._derived = folder
+            if obstacle:
+                log.warning(f"The scores could not be saved in {folder.path} ({obstacle}).")
+                self._derived = RunFolder(Path(self._aside.name))
+            resolver = resolver or self.resolver
+            scoring = RunScoring(folder, self.info, self.samples, resolver, into=self._derived)
+            return scoring.score(journal, cost_usd)
+
+    @cached_property
+    def _aside(self) -> TemporaryDirectory[str]:
+        aside = TemporaryDirectory()
+        weakref.finalize(self, aside.cleanup)
+        return aside
 
     @property
     def labelled(self) -> list[Sample]:
@@ -50,29 +83,50 @@ class StoredRun:
     @cached_property
     def scores(self) -> dict[str, Any]:
         """The contents of metrics.json, which is first brought up to date if it needs to be."""
-        if (scores := self.folder.read_scores()) and scores["scorer"] == SCORER_VERSION:
-            return scores
+        stored = self.folder.read_scores()
+        if stored and (damage := self.folder.damage()):
+            log.warning(f"{damage} The run's stored scores are used.")
+            return stored
+        if stored and stored["scorer"] == SCORER_VERSION:
+            return stored
         try:
-            result = self.scoring().score(self.folder.read_journal(), None)
+            result = self.rescore(None)
         except InputError as error:
-            if not scores:
+            if not stored:
                 raise
             log.warning(f"{self.name} keeps the scores of an older version. {error}")
-            return scores
-        return self.folder.read_scores() or result.to_dict()
+            return stored
+        return self._derived.read_scores() or result.to_dict()
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
-        return self.folder.read_records() if self.scores else []
+        """The rows of records.parquet, which is made again if it cannot be read."""
+        _ = self.scores
+        with suppress(InputError):
+            if len(rows := self._derived.read_records(self.task.shape.fields)) == len(self.samples):
+                return rows
+        self.rescore(None)
+        return self._derived.read_records(self.task.shape.fields)
 
     def replayed(self) -> list[Scored]:
-        """The answered samples, from the journal."""
-        records = self.scoring().records(self.folder.read_journal())
+        """The answered samples, from the journal, or from the records if that has lost some."""
+        journal = self.folder.read_journal()
+        if damage := self.folder.damage(journal):
+            if not self._records_suffice:
+                raise InputError(damage)
+            log.warning(f"{damage} The run's stored scores are used.")
+            return self.answered()
+        records = RunScoring(self.folder, self.info, self.samples, self.resolver).records(journal)
         return [Scored(r.sample, r.result, r.text) for r in records if isinstance(r.result, Answer)]
+
+    @property
+    def _records_suffice(self) -> bool:
+        """They hold neither embeddings nor the labels as a checklist resolved them."""
+        return not (self.task.switches.by_similarity or self.resolver)
 
     def answered(self) -> list[Scored]:
         """The same from records.parquet, which is much quicker."""
-        if self.task.switches.by_similarity or self.resolver:
+        if not self._records_suffice:
             return self.replayed()
         return [
             Scored(sample, stored_answer(record, self.task.shape.fields), record["reply"])
@@ -97,7 +151,7 @@ class StoredRun:
             "source": None if self.judged else Path(spec.data.source).name,
         }
         others = {
-            **spec.manifest["data"].get("options", {}),
+            **self.task.manifest.data.options,
             **msgspec.to_builtins(spec.params),
             **({"schema": "on"} if spec.params.schema else {}),
             **({"extra_body": json.dumps(extra)} if (extra := spec.params.extra_body) else {}),
@@ -121,19 +175,30 @@ class StoredRun:
 
 def open_run(run: str | Path, results: str | Path) -> StoredRun:
     """The run at this path, or of this name under `results`."""
-    return StoredRun(find_run(run, Path(results).expanduser()))
+    return StoredRun(find_run(run, user_path(results)))
 
 
-def open_runs(runs: Iterable[str | Path] | None, results: str | Path) -> list[StoredRun]:
-    """The named runs, or else all that can be opened, oldest first."""
+def open_runs(
+    runs: Iterable[str | Path] | None,
+    results: str | Path,
+    read: Callable[[StoredRun], object] = lambda run: run.scores,
+) -> list[StoredRun]:
+    """The named runs, or else all, oldest first, of which `read` can read what it wants.
+
+    Among all runs, one that fails is named and left out.
+    """
     if named := [runs] if isinstance(runs, str | Path) else list(runs or ()):
         return [open_run(run, results) for run in named]
-    opened = []
-    for folder in run_folders(Path(results).expanduser()):
+    opened, folders = [], run_folders(user_path(results))
+    for folder in folders:
         try:
-            opened.append(StoredRun(folder))
-        except InputError as error:
-            log.warning(str(error))
+            read(run := StoredRun(folder))
+            opened.append(run)
+        except Exception as error:  # noqa: BLE001 (a user's own metric may raise anything)
+            cause = error if isinstance(error, InputError) else repr(error)
+            log.warning(f"The run {folder.path.name} is left out. {cause}")
+    if folders and not opened:
+        raise InputError(f"{results} holds no runs that can be read. See the warnings.")
     if not opened:
         raise InputError(f"{results} holds no runs. Run `harness eval` first, or pass --results.")
     return sorted(opened, key=lambda run: run.info.created)

@@ -11,6 +11,7 @@ from typing import Any
 from ..core import InputError, some_of, warn_of_input
 
 MAX_FILE_BYTES = 500_000_000
+_LONGEST_LINE = 100_000_000
 # A free guess among all encodings misreads short Western tables. Only wide ones have zero bytes.
 _NARROW, _WIDE = ["utf_8", "cp1252", "mac_roman"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
@@ -63,7 +64,13 @@ def read_lines(path: Path) -> Iterator[str]:
         with path.open("rb") as file:
             encoding = json.detect_encoding(file.read(4))
         with path.open(encoding=encoding) as lines:
-            yield from lines
+            for number, line in enumerate(iter(lambda: lines.readline(_LONGEST_LINE + 1), ""), 1):
+                if len(line) > _LONGEST_LINE:
+                    raise InputError(
+                        f"{path}, line {number}: it is over the limit of "
+                        f"{_LONGEST_LINE // 10**6} MB for a line. Is it the right file?"
+                    )
+                yield line
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(f"{path} cannot be read ({error}). Check the path and the file.") from None
 

@@ -24,6 +24,26 @@ _ALWAYS_NAMED = {
 }
 
 
+class _Begun(msgspec.Struct):
+    command: str
+    status: str
+    period: str | None
+
+
+class _Finished(_Begun):
+    """What readers rely on."""
+
+    task: str
+    runs: list[str]
+    metric: str
+    samples: int
+    factors: dict[str, list[str]]
+    cells: list[dict[str, Any]]
+    effects: dict[str, dict[str, dict[str, Any]]]
+    interactions: dict[str, dict[str, dict[str, Any]]]
+    best: dict[str, Any]
+
+
 def ablation_name(
     backends: list[str], task: str, factors: Mapping[str, list[str]], settings: Settings
 ) -> str:
@@ -70,4 +90,5 @@ def stored_ablations(results: Path) -> Iterator[dict[str, Any]]:
         with suppress(OSError, msgspec.DecodeError):
             found = msgspec.json.decode(path.read_bytes(), type=dict)
             if found.get("format") == ABLATION_FORMAT:
+                msgspec.convert(found, _Finished if found.get("runs") else _Begun)
                 yield found

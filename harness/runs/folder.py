@@ -3,24 +3,63 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from ..core import InputError, Record, Sample, log, unknown_name
-from ..files.parquet import read_parquet
+from ..core import InputError, Record, Sample, log, unknown_name, user_path
 from ..files.writing import cannot_write, write_json
-from .info import RUN_FORMAT, RunInfo
+from .info import RUN_FORMAT, Counts, RunInfo
 from .journal import Journal
-from .tables import read_photo_paths, read_samples, write_photo_paths, write_records, write_samples
+from .tables import (
+    read_photo_paths,
+    read_records,
+    read_samples,
+    write_photo_paths,
+    write_records,
+    write_samples,
+)
 
 T = TypeVar("T")
 
 
 class _Versioned(msgspec.Struct):
     format: int
+
+
+class _Backend(msgspec.Struct):
+    route: str
+    model: str
+    images: dict[str, Any] = {}
+    settings: dict[str, Any] = {}
+
+
+class _Estimate(msgspec.Struct):
+    value: float | None
+    low: float | None
+    high: float | None
+    n: int
+    clusters: int
+
+
+class _Scores(msgspec.Struct):
+    """What every metrics.json has, and readers rely on."""
+
+    scorer: int
+    journal_bytes: int
+    cost_usd: float | None
+    status: str
+    counts: Counts
+    served_models: dict[str, int]
+    headline: Annotated[list[str], msgspec.Meta(min_length=1)]
+    warnings: list[str]
+    metrics: dict[str, _Estimate]
+    curves: dict[str, Any] = {}
+    published: dict[str, float | None] | None = None
+    journal_replies: int = 0
 
 
 @dataclass(frozen=True)
@@ -39,7 +78,30 @@ class RunFolder:
 
     def claimed(self) -> AbstractContextManager[None]:
         """Keep other commands out. A command that is refused before it begins leaves no folder."""
-        return exclusively(self.path.parent / ".locks" / self.path.name)
+        return exclusively(self._lock_path)
+
+    @contextmanager
+    def borrowed(self) -> Iterator[str | None]:
+        """Keep other commands out, if that takes no waiting. Yields why it could not, or None."""
+        from filelock import FileLock, Timeout
+
+        lock, obstacle = FileLock(self._lock_path), None
+        try:
+            self._lock_path.parent.mkdir(exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            obstacle = "another command is at work on it"
+        except OSError as error:
+            obstacle = error.strerror
+        try:
+            yield obstacle
+        finally:
+            lock.release()
+
+    @property
+    def _lock_path(self) -> Path:
+        path = self.path.resolve()
+        return path.parent / ".locks" / path.name
 
     def begin(
         self, info: RunInfo, samples: Iterable[Sample], photos: Mapping[str, Path]
@@ -71,7 +133,10 @@ class RunFolder:
             text = path.read_bytes()
             if msgspec.json.decode(text, type=_Versioned).format > RUN_FORMAT:
                 raise InputError(f"{path}: a newer vlm-harness wrote this run. Upgrade to open it.")
-            return msgspec.json.decode(text, type=RunInfo)
+            info = msgspec.json.decode(text, type=RunInfo)
+            msgspec.convert(info.spec.backend, _Backend)
+            datetime.fromisoformat(info.created)
+            return info
 
     def write_info(self, info: RunInfo) -> None:
         write_json(self.path / "run.json", info)
@@ -86,18 +151,41 @@ class RunFolder:
 
     def read_photo_paths(self) -> dict[str, Path]:
         """Where each photo lay when it was asked about. It may have gone or changed since."""
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, KeyError):
             return read_photo_paths(self.path / "photos.parquet")
         return {}
 
     def read_scores(self) -> dict[str, Any] | None:
         """metrics.json, unless it is missing, damaged, or older than the journal."""
-        path = self.path / "metrics.json"
-        with suppress(OSError, msgspec.DecodeError):
-            scores = msgspec.json.decode(path.read_bytes(), type=dict)
-            if self.records_path.is_file() and scores.get("journal_bytes") == self.journal_bytes:
-                return scores
+        scores = self._stored_scores()
+        is_current = scores and scores["journal_bytes"] >= self.journal_bytes
+        return scores if is_current and self.records_path.is_file() else None
+
+    def _stored_scores(self) -> dict[str, Any] | None:
+        with suppress(OSError, ValueError, msgspec.DecodeError):
+            scores = msgspec.json.decode((self.path / "metrics.json").read_bytes(), type=dict)
+            msgspec.convert(scores, _Scores)
+            return scores
         return None
+
+    def damage(self, journal: Journal | None = None) -> str | None:
+        """How the journal lacks replies that were once scored, if it does.
+
+        The records may then be their only copy. With the journal at hand, its replies are counted.
+        """
+        path, scores = self.path / "journal.jsonl", self._stored_scores() or {}
+        if not path.exists():
+            lack = "is missing" if scores or self.records_path.exists() else None
+        elif self.journal_bytes < scores.get("journal_bytes", 0):
+            lack = "has been cut short"
+        elif journal and journal.reply_count < scores.get("journal_replies", 0):
+            lack = "has lines that cannot be read"
+        else:
+            lack = None
+        return lack and (
+            f"{path} {lack}. Restore it, or repeat the `harness eval` command to fill it from the "
+            "cache."
+        )
 
     def read_extra(self, name: str, model: type[T]) -> T | None:
         """A JSON file that only some runs have."""
@@ -114,9 +202,9 @@ class RunFolder:
         else:
             write_json(self.path / name, content)
 
-    def read_records(self) -> list[dict[str, Any]]:
+    def read_records(self, fields: Sequence[str] = ()) -> list[dict[str, Any]]:
         with _reading(self.records_path) as path:
-            return list(read_parquet(path))
+            return read_records(path, fields)
 
     @property
     def journal_bytes(self) -> int:
@@ -134,7 +222,8 @@ def run_folders(results: Path) -> list[RunFolder]:
 
 def find_run(run: str | Path, results: Path) -> RunFolder:
     """The folder at this path, or of this name under `results`."""
-    for folder in (RunFolder(Path(run)), RunFolder(results / run)):
+    path = user_path(run)
+    for folder in (RunFolder(path), RunFolder(results / path)):
         if folder.exists:
             return folder
     if names := [folder.path.name for folder in run_folders(results)]:
@@ -149,7 +238,7 @@ def find_run(run: str | Path, results: Path) -> RunFolder:
 def _reading(path: Path) -> Iterator[Path]:
     try:
         yield path
-    except (OSError, ValueError, KeyError, msgspec.DecodeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, msgspec.DecodeError) as error:
         advice = "Restore it, or repeat the `harness eval` command to write it again."
         raise InputError(f"{path} cannot be read ({error}). {advice}") from None
 

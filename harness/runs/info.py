@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -83,6 +83,18 @@ class RunInfo(Struct, frozen=True):
     """Why the last command stopped with samples still to ask."""
     cached: int = 0
     """Samples for which the last command found every reply already stored."""
+
+
+class Counts(TypedDict):
+    """How a run's `samples` ended. `cached` ones needed no call, and are among the others."""
+
+    samples: int
+    answered: int
+    invalid: int
+    refused: int
+    truncated: int
+    failed: int
+    cached: int
 
 
 class Validation(Struct, frozen=True):

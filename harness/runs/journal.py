@@ -51,6 +51,7 @@ class Journal:
         self._unwritten: dict[str, Reply] = {}
         """Replies that the disk refused."""
         self._failures: dict[str, Failure] = {}
+        self._tries: dict[str, list[Failure]] = {}
         self.tickets: dict[str, Ticket] = {}
         if path.exists():
             self._read()
@@ -63,6 +64,18 @@ class Journal:
     @property
     def reply_count(self) -> int:
         return len(self._places) + len(self._unwritten)
+
+    @property
+    def size(self) -> int:
+        """The bytes that have been read or written. Another command may have added more since."""
+        return self._size
+
+    def reply_keys(self) -> list[str]:
+        return list(self._places)
+
+    def failures(self, key: str) -> list[Failure]:
+        """A request's latest failures, back to one that was not worth another try."""
+        return self._tries.get(key, [])
 
     def replies(self) -> Iterator[Reply]:
         yield from filter(None, (self._line_at(place).reply for place in self._places.values()))
@@ -105,8 +118,12 @@ class Journal:
         del self._unwritten[key]
 
     def add_failure(self, key: str, failure: Failure) -> None:
-        self._failures[key] = failure
+        self._note_failure(key, failure)
         self._append({"key": key, "failure": failure})
+
+    def _note_failure(self, key: str, failure: Failure) -> None:
+        self._failures[key] = failure
+        self._tries[key] = [*self.failures(key), failure] if failure.kind == "transient" else []
 
     def add_ticket(self, ticket: Ticket) -> None:
         self._note_ticket(ticket)
@@ -174,7 +191,7 @@ class Journal:
                 if line.reply:
                     self._places.setdefault(line.key, place)
                 elif line.failure:
-                    self._failures[line.key] = line.failure
+                    self._note_failure(line.key, line.failure)
                 elif line.ticket:
                     self._note_ticket(line.ticket)
 

@@ -17,6 +17,7 @@ _AS_JSON: dict[str, Callable[[str], Any]] = {
     "target": msgspec.json.Decoder(dict).decode,
     "tags": msgspec.json.Decoder(dict).decode,
 }
+_FIRST_COLUMNS = ["sample", "split", "cluster", "variant", "status", "error", "reply", "model"]
 _RECORD_COLUMNS = {
     **dict.fromkeys(["sample", "split", "cluster", "variant", "status", "error"], "string"),
     **dict.fromkeys(["reply", "model", "keys", "resolved", "read_by"], "string"),
@@ -47,6 +48,18 @@ def write_photo_paths(path: Path, photos: Mapping[str, Path]) -> None:
 
 def read_photo_paths(path: Path) -> dict[str, Path]:
     return {row["sha256"]: Path(row["path"]) for row in read_parquet(path)}
+
+
+def read_records(path: Path, fields: Sequence[str]) -> list[dict[str, Any]]:
+    """The rows of records.parquet. Raises KeyError if it lacks a column that every release has."""
+    rows = list(read_parquet(path))
+    per_field = [
+        f"{f}_{part}" for f in fields for part in ("label", "answer", "status", "confidence")
+    ]
+    for column in [*_FIRST_COLUMNS, *per_field]:
+        if rows and column not in rows[0]:
+            raise KeyError(column)
+    return rows
 
 
 def stored_answer(row: Mapping[str, Any], fields: Sequence[str]) -> Answer:

@@ -117,19 +117,26 @@ def test_a_200_without_an_answer_is_classified_and_not_retried(ask, data, provid
     "fault",
     [
         Http(500),
-        Http(429, {"error": {"message": "Slow down.", "code": "slow_down"}}),
         Http(200, "<html>Sign in to the proxy</html>"),
         Http(200, {"error": {"message": "Upstream fell over."}}),
         Says(lines(KNOWN[3]), "error"),
         Cut,
     ],
-    ids=["500", "429", "html", "error-body", "broke-off", "cut"],
+    ids=["500", "html", "error-body", "broke-off", "cut"],
 )
 def test_a_passing_fault_is_retried_by_one_layer_only(ask, pair, provider, fault):
     provider.script = pair.perfect_but({0: fault})
     done = ask(pair, "--retries", 1)
     assert (done.code, done.counts) == (3, {"samples": 2, "answered": 1, "failed": 1})
     assert [photo_number(asked) for asked in provider.asked].count(0) == 2
+
+
+@pytest.mark.slow
+@remote_backends
+def test_a_rate_limit_uses_up_no_retry(ask, pair, provider):
+    refusal = Http(429, {"error": {"message": "Slow down.", "code": "slow_down"}})
+    provider.script = lambda asked: refusal if len(provider.asked) < 4 else pair.perfect(asked)
+    assert (ask(pair, "--retries", 0).code, len(provider.asked)) == (0, 5)
 
 
 @pytest.mark.slow

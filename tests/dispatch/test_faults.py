@@ -28,10 +28,14 @@ def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
 ):
     data, rng, deadlines = crowd(2000), random.Random(3), Deadlines(monkeypatch)
     faults = [error(429), error(500), error(503), error(529), Cut, "hang"]
+    hangs = Counter()
 
     def script(asked):
         action = rng.choice(faults) if rng.random() < 0.3 else data.perfect(asked)
-        return deadlines.outlast(asked) if action == "hang" else action
+        if action != "hang":
+            return action
+        hangs[photo_number(asked)] += 1  # A fourth would be the last try.
+        return deadlines.outlast(asked) if hangs[photo_number(asked)] < 3 else error(500)
 
     provider.script = script
     done = evaluate(data, "--concurrency", 64, backend=backend)

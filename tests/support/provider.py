@@ -1,6 +1,7 @@
 """A loopback stand-in for the hosted APIs and a vLLM server. The real SDKs talk to it."""
 
 import asyncio
+import json
 import re
 import time
 from dataclasses import replace
@@ -54,6 +55,8 @@ class Provider:
         self.credentials = set()
         self.queries = []
         self._cached = set()
+        self._in_background = {}
+        self.polls = 0
         self.broken_rules = []
         self.in_flight = 0
         self.batches = BatchService(self)
@@ -90,6 +93,7 @@ class Provider:
         models = [web.post(path, self._handle) for path in _ENDPOINTS]
         return [
             *models,
+            web.get("/openai/v1/responses/{id}", self._poll),
             web.post("/google/token", _google_token),
             web.get("/aws/role", _aws_role),
             *self.batches.routes(),
@@ -108,10 +112,14 @@ class Provider:
             if isinstance(action, Says):
                 action = self._with_cache(asked, action)
                 self.answered.append((asked, action))
+                if body.get("stream") and provider == "anthropic":
+                    return await _stream(request, action, write(asked, action))
+                if body.get("background"):
+                    return self._begin_in_background(action, write(asked, action))
                 await until(action.until)
                 await asyncio.sleep(action.delay)
                 self._cached.update(opening for opening, _ in asked.marked)
-                return web.json_response(write(asked, action))
+                return web.json_response(write(asked, action), headers=action.headers)
             if action is Cut:
                 request.transport.abort()
                 return web.Response()
@@ -123,6 +131,21 @@ class Provider:
             return _response(Http(404, repr(error)))
         finally:
             self.in_flight -= 1
+
+    def _begin_in_background(self, says, response):
+        name = f"resp_{len(self._in_background)}"
+        self._in_background[name] = (says, response)
+        return web.json_response({"id": name, "status": "queued", "output": []})
+
+    async def _poll(self, request):
+        self.polls += 1
+        name = request.match_info["id"]
+        says, response = self._in_background[name]
+        if self.polls == 1:
+            raise web.HTTPBadGateway
+        return web.json_response(
+            response if says.until() else {"id": name, "status": "in_progress"}
+        )
 
     def _with_cache(self, asked, says):
         """An opening can be read only once the call that wrote it has ended."""
@@ -151,6 +174,25 @@ class Provider:
         assert provider != "anthropic" or "anthropic-version" in headers
 
 
+async def _stream(request, says, message):
+    """Pings are sent for as long as the model is held back."""
+    response = web.StreamResponse(headers={"content-type": "text/event-stream"} | says.headers)
+    await response.prepare(request)
+
+    async def send(event):
+        await response.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+
+    first, *others = replies.message_events(message)
+    await send(first)
+    while not says.until():
+        await send({"type": "ping"})
+        await asyncio.sleep(0.01)
+    await asyncio.sleep(says.delay)
+    for event in others[:-4] if says.breaks_off else others:
+        await send(event)
+    return response
+
+
 async def _google_token(request):
     return web.json_response({"access_token": KEY, "expires_in": 3600})
 
@@ -161,6 +203,8 @@ async def _aws_role(request):
 
 
 def _response(action):
+    if isinstance(action.body, bytes):
+        return web.Response(status=action.status, body=action.body, headers=action.headers)
     if isinstance(action.body, str):
         return web.Response(status=action.status, text=action.body, headers=action.headers)
     return web.json_response(action.body, status=action.status, headers=action.headers)

@@ -32,6 +32,8 @@ class Batch:
     status: str = "in_progress"
     results: list | None = None
     created: float = 0
+    tokens: int = 0
+    error: str = "Token limit."
 
 
 class BatchService:
@@ -43,6 +45,12 @@ class BatchService:
         """A pattern of paths at which a proxy answers instead."""
         self.mishaps = []
         """What befalls the next submissions: "refused", "lost", "unanswered" or "slow"."""
+        self.downloads = []
+        """What befalls the next downloads of results: "trickles", or the share that arrives."""
+        self.queue_limit = None
+        """The most tokens that open batches may hold."""
+        self.refuses_at_once = False
+        """A batch that does not fit the queue is answered with an error, and not made."""
 
     @property
     def submitted(self):
@@ -125,11 +133,24 @@ class BatchService:
             lines = body["requests"]
             batch = self.add(provider, "/v1/messages", {r["custom_id"]: r["params"] for r in lines})
         assert len(batch.requests) == len(lines), "custom_id must be unique"
+        assert not any("stream" in r or "background" in r for r in batch.requests.values())
+        if self.queue_limit and not self._fits(batch) and self.refuses_at_once:
+            del self.all[batch.id]
+            return web.json_response({"error": {"message": batch.error}}, status=400)
         if mishap == "slow":
             await asyncio.sleep(FOREVER)
         if mishap == "unanswered":
             request.transport.abort()
         return web.json_response(self._state(batch))
+
+    def _fits(self, batch):
+        read, _ = _FORMATS[batch.endpoint]
+        batch.tokens = sum(read(batch.provider, b).input_tokens for b in batch.requests.values())
+        if sum(b.tokens for b in self.all.values() if b.results is None) <= self.queue_limit:
+            return True
+        batch.status, batch.results = "failed", []
+        batch.error = f"Enqueued token limit reached. Limit: {self.queue_limit:,} enqueued tokens."
+        return False
 
     async def _list(self, request):
         provider = self._caller(request)
@@ -146,9 +167,13 @@ class BatchService:
                 "status": batch.status,
                 "created_at": int(batch.created),
                 "metadata": batch.metadata,
+                "request_counts": {
+                    "total": len(batch.requests),
+                    "completed": sum(status == 200 for _, status, _ in batch.results or ()),
+                },
                 "output_file_id": f"{batch.id}.output" if batch.results else None,
                 "error_file_id": f"{batch.id}.errors" if batch.results else None,
-                "errors": {"data": [{"message": "Token limit."}]}
+                "errors": {"data": [{"message": batch.error}]}
                 if batch.status == "failed"
                 else None,
             }
@@ -164,7 +189,7 @@ class BatchService:
 
     async def _openai_results(self, request):
         wanted = request.match_info["kind"] == "output"
-        return _json_lines(
+        lines = _json_lines(
             {
                 "custom_id": key,
                 "response": status and {"status_code": status, "body": body},
@@ -173,6 +198,7 @@ class BatchService:
             for key, status, body in self._batch(request).results
             if (status == 200) == wanted
         )
+        return await self._download(request, lines) if wanted else web.Response(body=lines)
 
     async def _anthropic_results(self, request):
         def result(status, body):
@@ -181,8 +207,22 @@ class BatchService:
             return {"type": "errored", "error": body} if status else {"type": "expired"}
 
         results = self._batch(request).results
-        return _json_lines({"custom_id": key, "result": result(*rest)} for key, *rest in results)
+        lines = _json_lines({"custom_id": key, "result": result(*rest)} for key, *rest in results)
+        return await self._download(request, lines)
+
+    async def _download(self, request, lines):
+        """A mishap has no Content-Length or chunks, so that only the content shows it."""
+        if not self.downloads:
+            return web.Response(body=lines)
+        mishap = self.downloads.pop(0)
+        request.transport.write(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")
+        while mishap == "trickles":
+            request.transport.write(b" ")
+            await asyncio.sleep(0.01)
+        request.transport.write(lines[: int(len(lines) * mishap)])
+        request.transport.close()
+        return web.Response()
 
 
 def _json_lines(entries):
-    return web.Response(text="".join(json.dumps(entry) + "\n" for entry in entries))
+    return "".join(json.dumps(entry) + "\n" for entry in entries).encode()

@@ -22,6 +22,9 @@ class Says:
     """Each token written, with its probability."""
     until: Callable[[], object] = lambda: True
     """The reply is held until this is true, and then for `delay` seconds."""
+    headers: dict = field(default_factory=dict)
+    breaks_off: bool = False
+    """Its stream ends before the message does."""
 
     def output_tokens(self, asked):
         written = len(re.findall(r"\w{1,4}|[^\w ]", self.text or "")) + self.reasoning_tokens
@@ -31,7 +34,7 @@ class Says:
 @dataclass
 class Http:
     status: int
-    body: dict | str = "Something went wrong."
+    body: dict | str | bytes = "Something went wrong."
     headers: dict = field(default_factory=dict)
 
 
@@ -130,6 +133,24 @@ def messages_body(asked, says):
             "output_tokens_details": {"thinking_tokens": says.reasoning_tokens},
         },
     }
+
+
+def message_events(message):
+    """The events in which Anthropic streams a message."""
+    usage = message["usage"]
+    opening = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    yield {"type": "message_start", "message": message | opening}
+    for index, block in enumerate(message["content"]):
+        kind = block["type"]
+        yield {"type": "content_block_start", "index": index, "content_block": block | {kind: ""}}
+        for piece in re.findall(r".{1,7}", block[kind], re.DOTALL):
+            delta = {"type": f"{kind}_delta", kind: piece}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    written = {name: count for name, count in usage.items() if name.startswith("output")}
+    delta = {"stop_reason": message["stop_reason"]}
+    yield {"type": "message_delta", "delta": delta, "usage": written | {"input_tokens": None}}
+    yield {"type": "message_stop"}
 
 
 def gemini_body(asked, says):

@@ -219,7 +219,9 @@ def read_chat(provider, body):
 def read_responses(provider, body):
     check_model(provider, body["model"])
     check_fields(
-        body, "model input max_output_tokens temperature reasoning store text prompt_cache_options"
+        body,
+        "model input max_output_tokens temperature reasoning store text prompt_cache_options "
+        "background",
     )
     assert body.get("store") is False, "the provider would keep the photos"
     if wanted := body.get("text"):

@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,23 +8,17 @@ from msgspec.structs import replace
 
 from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, public_url
 from ..backend import Call, HostedOptions, Identity, Limits, Target
-from ..failures import no_answer
+from ..failures import CallError, no_answer
 from ..pricing.model_facts import ANY_THINKING, ModelFacts
+from .access import api_key, endpoint
 from .anthropic_batches import AnthropicBatches
 from .batching import BatchApi
-from .sdk import (
-    Api,
-    SdkBackend,
-    SdkClient,
-    api_key,
-    endpoint,
-    given,
-    make_reply,
-    split_query,
-    tokens,
-)
+from .bodies import Api, given, make_reply, merged, tokens
+from .sdk import SdkBackend, SdkClient
 
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
+_LONGEST_UNSTREAMED = 21_333
+"""Tokens. The SDK expects more to take over ten minutes, and asks for streaming."""
 _STOPS: dict[str, Stop] = {
     "end_turn": "end",
     "stop_sequence": "end",
@@ -41,7 +36,7 @@ class AnthropicBackend(SdkBackend):
         options = target.options_as(HostedOptions)
         self._target = target
         self._url = endpoint(target.base_url, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
-        self._api = Api("/v1/messages", self._body, _read_message)
+        self._api = Api("/v1/messages", self._body, _read_message, _usage, _streaming, _joined)
         self.facts = facts = target.facts("anthropic", options.model or target.model)
         self.identity = Identity(
             "anthropic", target.model, target.recipe(facts, "anthropic"), public_url(self._url)
@@ -61,11 +56,8 @@ class AnthropicBackend(SdkBackend):
     def _connect(self) -> SdkClient:
         import anthropic
 
-        timeout, (address, query) = self._target.timeout, split_query(self._url)
-        client = anthropic.AsyncAnthropic(
-            base_url=address, default_query=query, api_key=self._key, max_retries=0, timeout=timeout
-        )
-        return SdkClient(anthropic, client, timeout)
+        make = anthropic.AsyncAnthropic
+        return SdkClient(anthropic, make, self._url, self._target, api_key=self._key)
 
     def batches(self) -> BatchApi:
         return AnthropicBatches(self._client, self._api)
@@ -100,12 +92,43 @@ def _image_block(photo: EncodedPhoto) -> dict[str, Any]:
     return {"type": "image", "source": source}
 
 
+def _streaming(call: Call) -> dict[str, Any]:
+    return {"stream": True} if call.request.params.max_tokens > _LONGEST_UNSTREAMED else {}
+
+
+def _joined(events: list[dict[str, Any]]) -> dict[str, Any]:
+    """The message that a stream's events make up, or the error if it broke off."""
+    message: dict[str, Any] = {}
+    blocks: dict[int, dict[str, Any]] = {}
+    pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+    for event in events:
+        kind, delta = event.get("type"), event.get("delta") or {}
+        if kind == "message_start":
+            message = event["message"]
+        elif kind == "content_block_start":
+            blocks[event["index"]] = event["content_block"]
+        elif kind == "content_block_delta":
+            for field in delta.keys() & {"text", "thinking", "signature"}:
+                pieces[event["index"], field].append(delta[field])
+        elif kind == "message_delta":
+            message = merged(message, delta | {"usage": given(**event.get("usage") or {})})
+    if not message.get("stop_reason") and events[-1].get("type") != "message_stop":
+        error = events[-1].get("error") or {"message": "The stream ended early."}
+        failure = no_answer("The reply broke off", {"error": error})
+        raise CallError(replace(failure, cause="no answer" if blocks else None))
+    for (index, field), texts in pieces.items():
+        blocks[index][field] = (blocks[index].get(field) or "") + "".join(texts)
+    return message | {"content": list(blocks.values())}
+
+
 def _read_message(body: dict[str, Any]) -> Outcome:
-    reason, usage = body["stop_reason"], _usage(body.get("usage"))
+    reason, usage = body.get("stop_reason") or "", _usage(body.get("usage"))
     if reason == "schema_enforcement_failed":
-        return replace(no_answer(f"The reply broke off ({reason})"), usage=usage)
+        return no_answer(f"The reply broke off ({reason})")
     blocks = body["content"] or []
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
+    if not (text or reason):
+        return no_answer("The response holds no answer", body)
     thoughts = (block.get("thinking") for block in blocks)
     category = (body.get("stop_details") or {}).get("category")
     native = f"{reason}: {category}" if category else str(reason).lower()

@@ -8,9 +8,10 @@ import msgspec
 
 from ...core import Failure, Outcome, Ticket
 from ..backend import Call
-from ..failures import CallError, http_failure, no_answer
-from .batching import CLOCK_SKEW, listed, result_lines
-from .sdk import Api, SdkClient
+from ..failures import http_failure
+from .batching import CLOCK_SKEW, Results, line_count, listed, result_lines
+from .bodies import Api
+from .sdk import SdkClient
 
 _PATH = "/v1/messages/batches"
 _STATUS_OF_ERROR = {
@@ -54,14 +55,14 @@ class AnthropicBatches:
                     found.append(batch.id)
         return found
 
-    async def collect(self, batch: str) -> dict[str, Outcome] | None:
+    async def collect(self, batch: str, size: int) -> Results | None:
         with self._client.translating():
             state = (await self._client.get(f"{_PATH}/{batch}")).json()
             if state["processing_status"] != "ended":
                 return None
-            if not (content := (await self._client.get(state["results_url"])).content):
-                raise CallError(no_answer("The batch has ended but has no results"))
-            return {line["custom_id"]: self._read(line["result"]) for line in result_lines(content)}
+            content = (await self._client.get(state["results_url"])).content
+            outcomes = {r["custom_id"]: self._read(r["result"]) for r in result_lines(content)}
+            return Results(outcomes, is_whole=line_count(content) >= size)
 
     def _read(self, result: dict[str, Any]) -> Outcome:
         if result["type"] == "succeeded":

@@ -3,7 +3,7 @@
 import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from ...core import Outcome, Ticket
 from ..backend import Call
@@ -14,6 +14,13 @@ CLOCK_SKEW = 900
 
 WHOLE_BATCH = ""
 """The key under which `collect` gives the Failure of a batch that never ran."""
+
+
+class Results(NamedTuple):
+    """A batch's outcomes by key, as far as they could be downloaded."""
+
+    outcomes: dict[str, Outcome]
+    is_whole: bool = True
 
 
 class BatchApi(Protocol):
@@ -33,8 +40,8 @@ class BatchApi(Protocol):
     async def find(self, ticket: Ticket) -> list[str]:
         """The batches that might be this ticket's, when no answer to `submit` was heard."""
 
-    async def collect(self, batch: str) -> dict[str, Outcome] | None:
-        """The outcomes by key, or None while the batch is still running."""
+    async def collect(self, batch: str, size: int) -> Results | None:
+        """What came of a batch of so many requests, or None while it is still running."""
 
 
 @runtime_checkable
@@ -49,13 +56,26 @@ def result_lines(content: bytes) -> list[dict[str, Any]]:
     lines = []
     for line in content.split(b"\n"):
         with suppress(ValueError):
-            if isinstance(entry := json.loads(line), dict) and "custom_id" in entry:
+            if (
+                isinstance(entry := json.loads(line.decode(errors="replace")), dict)
+                and "custom_id" in entry
+            ):
                 lines.append(entry)
-    if not lines and content.strip():
+    if not lines and line_count(content):
         raise CallError(
             no_answer("These are not a batch's results", content[:200].decode("latin-1"))
         )
     return lines
+
+
+def line_count(content: bytes) -> int:
+    """How many results a download holds, garbled or not, without one that it ends inside."""
+    *ended, last = content.split(b"\n")
+    try:
+        json.loads(last.decode(errors="replace"))
+    except ValueError:
+        last = b""
+    return sum(bool(line.strip()) for line in [*ended, last])
 
 
 async def listed(batches: Any) -> AsyncIterator[Any]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, clean_text
 from ..backend import Call, Part
 from ..failures import http_failure, no_answer
-from .sdk import given, make_reply, tokens
+from .bodies import MISSHAPEN, given, make_reply, tokens
 
 _STOPS: dict[str, Stop] = {
     "length": "length",
@@ -19,6 +19,8 @@ _STOPS: dict[str, Stop] = {
     "content_filter": "refusal",
     "refusal": "refusal",
 }
+_ROUNDING = 0.01
+"""How far above 0 a server's arithmetic may put a log-probability."""
 _BROKEN_OFF = {
     "error",
     "abort",
@@ -41,16 +43,13 @@ def chat_messages(
 def read_chat(body: dict[str, Any]) -> Outcome:
     if not body.get("choices"):
         return _error_in(body)
-    choice, usage = body["choices"][0], _usage(body.get("usage"))
-    reason = str(choice.get("finish_reason")).lower()
+    choice, usage = body["choices"][0], chat_usage(body.get("usage"))
+    reason = str(choice.get("finish_reason") or "").lower()
     # litellm reports "stop" for several failures, and keeps the provider's own word here.
     native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or reason
     if choice.get("error") or {reason, str(native).lower()} & _BROKEN_OFF:
-        failure = no_answer(
-            f"The reply broke off ({native})",
-            {"error": choice.get("error")} if choice.get("error") else "",
-        )
-        return replace(failure, usage=usage)
+        error = {"error": choice["error"]} if choice.get("error") else ""
+        return no_answer(f"The reply broke off ({native})", error)
     message = (choice.get("message") if reason in _STOPS else choice["message"]) or {}
     text = message.get("content") or message.get("refusal") or ""
     thoughts = [message.get("reasoning_content") or message.get("reasoning")]
@@ -80,7 +79,7 @@ def logprob_fields(params: Params) -> dict[str, Any]:
     return {"logprobs": True} if params.token_logprobs else {}
 
 
-def _usage(usage: object) -> Usage | None:
+def chat_usage(usage: object) -> Usage | None:
     if not (read := tokens(usage, "prompt_tokens")):
         return None
     return Usage(
@@ -105,8 +104,9 @@ def _logprobs(choice: dict[str, Any], *path: int | str) -> tuple[tuple[str, floa
     """The tokens and log-probabilities that are listed at this path, if any are."""
     try:
         listed = reduce(getitem, path, choice["logprobs"]["content"])
-        return (
-            tuple((clean_text(t["token"]), max(-1e4, float(t["logprob"]))) for t in listed) or None
-        )
-    except (LookupError, TypeError, ValueError):
+        found = tuple((clean_text(t["token"]), float(t["logprob"])) for t in listed)
+    except MISSHAPEN:
         return None
+    if not all(logprob <= _ROUNDING for _, logprob in found):  # Nor is NaN.
+        return None
+    return tuple((token, max(-1e4, logprob)) for token, logprob in found) or None

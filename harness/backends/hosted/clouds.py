@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from ...core import InputError, missing_extra
 from ..failures import described
-from .sdk import first_set, given
+from .access import first_set
+from .bodies import given
 
 
 class Cloud(NamedTuple):

@@ -13,9 +13,11 @@ from ...core import InputError
 from ..backend import Call, Target
 from ..failures import described
 from ..pricing.model_facts import ANY_THINKING
+from .access import api_key, endpoint, first_set
 from .anthropic import CACHE_CONTROL
+from .bodies import given
 from .openai import OpenAILike, openai_client
-from .sdk import SdkClient, api_key, endpoint, first_set, given
+from .sdk import SdkClient
 
 _ENTRA_SCOPE = "https://cognitiveservices.azure.com/.default"
 _OLLAMA_PORT = 11434
@@ -59,7 +61,7 @@ class AzureBackend(OpenAILike):
             path = f"/deployments/{quote(self._target.model)}"
             path = path if self.identity.settings["api"] == "chat" else ""
             url = f"{url.removesuffix('/v1')}{path}?{urlencode({'api-version': version})}"
-        return openai_client(url, self._key, self._target.timeout, default_headers=self._headers)
+        return openai_client(url, self._key, self._target, default_headers=self._headers)
 
 
 def _azure_address(url: str) -> str:

@@ -7,15 +7,24 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...core import Failure, InputError, Outcome, Params, missing_extra, public_url
+from ...core import (
+    Failure,
+    InputError,
+    Outcome,
+    Params,
+    missing_extra,
+    public_url,
+    stated_allowances,
+)
 from ..backend import Call, HostedOptions, Identity, Limits, Target
 from ..failures import described, http_failure, no_answer
 from ..pricing.model_facts import ANY_THINKING, EFFORTS, ModelFacts
+from .access import endpoint
 from .anthropic import CACHE_CONTROL, claude_thinking
-from .chat_completions import chat_messages, effort_of, read_chat, response_format
+from .bodies import Api, given
+from .chat_completions import chat_messages, chat_usage, effort_of, read_chat, response_format
 from .clouds import CLOUDS, Cloud
 from .openai import at_detail, detail_for
-from .sdk import Api, endpoint, given
 
 # Without these, importing litellm downloads two tables and reads any .env file nearby.
 _OFFLINE_IMPORT = {
@@ -64,7 +73,7 @@ class LitellmBackend:
             marks_cache=not facts.caches_unasked,
             former_images=None if saw_more else target.recipe(ModelFacts(), provider),
         )
-        self._api = Api("", self._arguments, read_chat)
+        self._api = Api("", self._arguments, read_chat, chat_usage)
 
     def open(self) -> None:
         for name, value in _OFFLINE_IMPORT.items():
@@ -105,7 +114,8 @@ class LitellmBackend:
             return Failure("fatal", described(f"{error}"))
         except Exception as error:  # noqa: BLE001 (litellm lets its providers' own errors through)
             return _failure(error)
-        return self._api.outcome(response.model_dump(warnings=False))
+        outcome = self._api.outcome(response.model_dump(warnings=False))
+        return replace(outcome, allowances=stated_allowances(_headers_of(response)))
 
     def _arguments(self, call: Call) -> dict[str, Any]:
         params = call.request.params
@@ -119,7 +129,7 @@ class LitellmBackend:
             response_format=response_format(params),
             extra_body=deepcopy(params.extra_body),  # litellm takes it apart.
             api_base=self._url,
-            timeout=self._target.timeout,
+            timeout=self._target.timeout_for(params),
             num_retries=0,
             max_retries=0,
             **self._account,
@@ -161,6 +171,12 @@ def _chosen_endpoint(base_url: str | None, provider: str, others: Sequence[str])
     return endpoint(base_url, variable, "") if base_url or variable else None
 
 
+def _headers_of(response: Any) -> dict[str, str]:
+    """The provider's headers, which litellm passes on under a prefix."""
+    passed_on = getattr(response, "_hidden_params", {}).get("additional_headers") or {}
+    return {name.lower().removeprefix("llm_provider-"): value for name, value in passed_on.items()}
+
+
 def _failure(error: BaseException) -> Failure:
     """Prefer the provider's own response: litellm rewrites statuses and drops error codes."""
     original = None
@@ -177,5 +193,5 @@ def _failure(error: BaseException) -> Failure:
     status = getattr(error, "status_code", 500)
     # With no such response, these are litellm's words for a success that it could not read.
     if status in (200, 400, 422):
-        return no_answer("The response holds no answer", str(error))
-    return replace(http_failure(status, {}, str(error)), maybe_billed=True)
+        return replace(no_answer("The response holds no answer", str(error)), cause="no answer")
+    return replace(http_failure(status, {}, str(error)), maybe_billed=status != 429)

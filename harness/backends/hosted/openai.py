@@ -6,19 +6,35 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from ...core import Failure, ImageRecipe, Outcome, public_url
+from ...core import Failure, ImageRecipe, InputError, Outcome, public_url
 from ..backend import Call, HostedOptions, Identity, Limits, Part, Target
 from ..pricing.model_facts import ModelFacts
+from .access import api_key, endpoint
 from .batching import BatchApi
-from .chat_completions import chat_messages, effort_of, logprob_fields, read_chat, response_format
+from .bodies import Api, given
+from .chat_completions import (
+    chat_messages,
+    chat_usage,
+    effort_of,
+    logprob_fields,
+    read_chat,
+    response_format,
+)
 from .openai_batches import OpenAIBatches
-from .openai_responses import read_response, response_input, text_format
-from .sdk import Api, SdkBackend, SdkClient, api_key, endpoint, given, split_query
+from .openai_responses import (
+    read_response,
+    response_input,
+    response_usage,
+    text_format,
+    unfinished_at,
+)
+from .sdk import SdkBackend, SdkClient
 
 _OPENAI = "https://api.openai.com/v1"
 _RESPONSES_ONLY = re.compile(
     r"(gpt-|o\d).*(-pro|codex|deep-research|cyber|rosalind|-law|-healthcare)"
 )
+_TAKES_MINUTES = re.compile(r"-pro|deep-research")
 _LOGPROBS = frozenset({"logprobs", "token_logprobs"})
 _BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
@@ -31,6 +47,8 @@ class _Options(HostedOptions):
     """The one name under which a server takes the cap on a reply."""
     mark_cache: bool | None = None
     """The server takes OpenAI's marks for prompt caching. By default, only OpenAI's own does."""
+    background: bool | None = None
+    """Have a response written in the background, and poll for it. By default, a pro model's."""
 
 
 class OpenAILike(SdkBackend):
@@ -46,15 +64,25 @@ class OpenAILike(SdkBackend):
         self._target, self._url = target, url
         self._options = options = target.options_as(_Options)
         self._cache_mark: Part = {}
+        self._in_background = options.background
         model = options.model or target.model
         facts = target.facts(self.route, model, presume_thinking=self._presumes_thinking)
         self._detail = options.detail or detail_for(facts, target.originals)
         self.facts = facts = at_detail(facts, self._detail)
         api = options.api or ("responses" if _RESPONSES_ONLY.match(facts.name) else "chat")
         self._api = {
-            "chat": Api("/chat/completions", self._chat_body, read_chat),
-            "responses": Api("/responses", self._responses_body, read_response),
+            "chat": Api("/chat/completions", self._chat_body, read_chat, chat_usage),
+            "responses": Api(
+                "/responses",
+                self._responses_body,
+                read_response,
+                response_usage,
+                live_fields=lambda call: given(background=self._in_background or None),
+                unfinished=unfinished_at,
+            ),
         }[api]
+        if options.background and api == "chat":
+            raise InputError("--option background: needs --option api=responses too.")
         recipe, settings = target.recipe(facts, "openai"), {"api": api, "detail": self._detail}
         self.identity = Identity(self.route, target.model, recipe, public_url(url), settings)
         logprobs = _LOGPROBS if api == "chat" else frozenset()
@@ -69,7 +97,7 @@ class OpenAILike(SdkBackend):
         )
 
     def _connect(self) -> SdkClient:
-        return openai_client(self._url, self._key, self._target.timeout)
+        return openai_client(self._url, self._key, self._target)
 
     def _own_fields(self, call: Call) -> dict[str, Any]:
         """Those of a Chat Completions body that differ from route to route."""
@@ -113,6 +141,8 @@ class OpenAIBackend(OpenAILike):
         facts, is_openai = self.facts, public_url(self._url) == _OPENAI
         # OpenAI's models take only the new name, and many other servers know only the old.
         self._cap_name = "max_completion_tokens" if is_openai or facts.maker == "openai" else None
+        if self._in_background is None:
+            self._in_background = is_openai and bool(_TAKES_MINUTES.search(facts.name))
         takes_marks = is_openai if self._options.mark_cache is None else self._options.mark_cache
         if takes_marks and facts.maker == "openai" and facts.listed and facts.charges_for_caching:
             self._cache_mark = _BREAKPOINT
@@ -170,16 +200,7 @@ def at_detail(facts: ModelFacts, detail: str) -> ModelFacts:
     return replace(facts, images=ImageRecipe(long_side=512), tokens=tokens)
 
 
-def openai_client(url: str, key: Any, timeout: float, **options: Any) -> SdkClient:
+def openai_client(url: str, key: Any, target: Target, **options: Any) -> SdkClient:
     import openai
 
-    address, query = split_query(url)
-    client = openai.AsyncOpenAI(
-        base_url=address,
-        default_query=query,
-        api_key=key,
-        max_retries=0,
-        timeout=timeout,
-        **options,
-    )
-    return SdkClient(openai, client, timeout)
+    return SdkClient(openai, openai.AsyncOpenAI, url, target, api_key=key, **options)

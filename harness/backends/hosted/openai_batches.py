@@ -8,9 +8,10 @@ import msgspec
 
 from ...core import Failure, Outcome, Ticket, some_of
 from ..backend import Call
-from ..failures import CallError, described, http_failure, no_answer
-from .batching import CLOCK_SKEW, WHOLE_BATCH, listed, result_lines
-from .sdk import Api, SdkClient
+from ..failures import CallError, described, http_failure, queue_limit_in
+from .batching import CLOCK_SKEW, WHOLE_BATCH, Results, line_count, listed, result_lines
+from .bodies import Api
+from .sdk import SdkClient
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
 _LABEL = "vlm_harness_ticket"
@@ -55,30 +56,30 @@ class OpenAIBatches:
                     break
         return []
 
-    async def collect(self, batch: str) -> dict[str, Outcome] | None:
+    async def collect(self, batch: str, size: int) -> Results | None:
         with self._client.translating():
             state = (await self._client.get(f"/batches/{batch}")).json()
             if state["status"] not in _ENDED:
                 return None
             if state["status"] == "failed":
-                causes = [e.get("message") for e in (state.get("errors") or {}).get("data", [])]
-                message = described(f"The batch {batch} failed: {some_of(causes)}")
-                failure = Failure("fatal", message)
-                return {WHOLE_BATCH: failure}
-            outcomes = await self._file(state.get("output_file_id"))
+                return Results({WHOLE_BATCH: _why_failed(batch, state.get("errors") or {})})
+            answered = (state.get("request_counts") or {}).get("completed")
+            outcomes, lines = await self._file(state.get("output_file_id"))
         try:
             with self._client.translating():
-                outcomes = await self._file(state.get("error_file_id")) | outcomes
+                failures, error_lines = await self._file(state.get("error_file_id"))
         except CallError:
-            if not outcomes:  # Otherwise only the reasons for the gaps are lost.
+            if not outcomes:
                 raise
-        if not outcomes and state["status"] == "completed":
-            raise CallError(no_answer("The batch is complete but has no results"))
-        return outcomes
+            failures, error_lines = {}, 0  # Only the reasons for the gaps are lost.
+        if not answered:
+            answered = size - error_lines if state["status"] == "completed" else 0
+        return Results(failures | outcomes, is_whole=lines >= answered)
 
-    async def _file(self, name: str | None) -> dict[str, Outcome]:
+    async def _file(self, name: str | None) -> tuple[dict[str, Outcome], int]:
         content = (await self._client.get(f"/files/{name}/content")).content if name else b""
-        return {line["custom_id"]: self._read(line) for line in result_lines(content)}
+        outcomes = {line["custom_id"]: self._read(line) for line in result_lines(content)}
+        return outcomes, line_count(content)
 
     def _read(self, line: dict[str, Any]) -> Outcome:
         if not (response := line.get("response")):
@@ -89,3 +90,9 @@ class OpenAIBatches:
         if response.get("status_code") != 200:
             return http_failure(response["status_code"], {}, json.dumps(response.get("body")))
         return self._api.outcome(response.get("body"))
+
+
+def _why_failed(batch: str, errors: dict[str, Any]) -> Failure:
+    causes = [error.get("message") for error in errors.get("data", [])]
+    message = described(f"The batch {batch} failed: {some_of(causes)}")
+    return Failure("fatal", message, queue_limit=queue_limit_in(json.dumps(errors)))

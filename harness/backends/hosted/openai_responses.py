@@ -1,13 +1,14 @@
 """OpenAI's Responses format, for the models that have no Chat Completions."""
 
 from typing import Any
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from ...core import EncodedPhoto, Outcome, Params, Stop, Usage
 from ..backend import Call, Part
 from ..failures import no_answer
-from .sdk import make_reply, tokens
+from .bodies import make_reply, tokens
 
 
 def response_input(call: Call, detail: str, cache_mark: Part | None = None) -> list[dict[str, Any]]:
@@ -25,10 +26,17 @@ def text_format(params: Params) -> dict[str, Any] | None:
     }
 
 
+def unfinished_at(body: dict[str, Any]) -> str | None:
+    """Where to look again for a response that is still being written in the background."""
+    if body.get("status") in ("queued", "in_progress") and body.get("id"):
+        return f"/responses/{quote(str(body['id']), safe='')}"
+    return None
+
+
 def read_response(body: dict[str, Any]) -> Outcome:
-    status, usage = body.get("status"), _usage(body.get("usage"))
-    if status not in ("completed", "incomplete"):
-        failure = replace(no_answer(f"The response's status is {status}", body), usage=usage)
+    status, usage = body.get("status"), response_usage(body.get("usage"))
+    if status not in ("completed", "incomplete") and (status or not body.get("output")):
+        failure = no_answer(f"The response's status is {status}", body)
         code = str((body.get("error") or {}).get("code"))
         about_the_sample = any(word in code for word in ("policy", "image", "prompt"))
         return replace(failure, kind="rejected") if about_the_sample else failure
@@ -40,14 +48,14 @@ def read_response(body: dict[str, Any]) -> Outcome:
         elif item["type"] == "message":
             parts += item["content"]
     reason = (body.get("incomplete_details") or {}).get("reason")
-    stop: Stop = "end" if status == "completed" else "length"
+    stop: Stop = "length" if status == "incomplete" else "end"
     if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
         stop = "refusal"
     text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
     return make_reply(text, stop, reason or status, body, usage, thoughts)
 
 
-def _usage(usage: object) -> Usage | None:
+def response_usage(usage: object) -> Usage | None:
     if not tokens(usage, "input_tokens"):
         return None
     return Usage(

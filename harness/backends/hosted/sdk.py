@@ -1,43 +1,27 @@
-"""What the hosted backends share: parts of their bodies, and the use of an SDK's client."""
+"""One attempt at a call, through a provider's SDK."""
 
 import asyncio
 import json
-import os
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import aclosing, contextmanager, suppress
 from functools import cached_property
 from types import ModuleType
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
-from ...core import InputError, Outcome, Reply, Stop, Usage, clean_text, without_secrets
-from ..backend import Call
+from ...core import Outcome, stated_allowances
+from ..backend import Call, Target
 from ..failures import CallError, connection_failure, http_failure, no_answer
+from .access import split_query
+from .bodies import MISSHAPEN, Api
 
-_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
-
-
-class Api(msgspec.Struct, frozen=True):
-    """One HTTP endpoint: where it is, how a call is written and how its response is read."""
-
-    path: str
-    body: Callable[[Call], dict[str, Any]]
-    read: Callable[[dict[str, Any]], Outcome]
-
-    def write(self, call: Call) -> dict[str, Any]:
-        """The body of a call, with the user's --extra-body merged into it."""
-        return merged(self.body(call), call.request.params.extra_body or {})
-
-    def outcome(self, body: object) -> Outcome:
-        try:
-            if isinstance(body, dict):
-                return self.read(body)
-        except _MISSHAPEN:
-            pass  # Whatever shape it has, it is not the documented one.
-        return no_answer("The response holds no answer", body)
+_LONGEST_CALL = 3 * 3600
+"""Seconds, for a streamed or background call that keeps showing signs of life."""
+_FIRST_POLL, _SLOWEST_POLL = 0.25, 5
 
 
 class SdkClient:
@@ -47,17 +31,33 @@ class SdkClient:
     and a paid reply cannot be lost to the SDK's validation.
     """
 
-    def __init__(self, sdk: ModuleType, library: Any, timeout: float) -> None:
+    def __init__(
+        self, sdk: ModuleType, make: Callable[..., Any], url: str, target: Target, **options: Any
+    ) -> None:
         import httpx2
 
-        self._sdk, self._http, self._timeout = sdk, httpx2, timeout
-        self.library = library
+        from .sizes import limit_size
+
+        self._sdk, self._http, self._target = sdk, httpx2, target
+        address, query = split_query(url)
+        self.library = make(
+            base_url=address,
+            default_query=query,
+            max_retries=0,
+            timeout=target.timeout,
+            http_client=sdk.DefaultAsyncHttpxClient(event_hooks={"response": [limit_size]}),
+            **options,
+        )
 
     async def get(self, path: str) -> Any:
-        return await self.library.get(path, cast_to=self._http.Response)
+        """The whole response, within --timeout however slowly it trickles in."""
+        async with asyncio.timeout(self._target.timeout):
+            return await self.library.get(path, cast_to=self._http.Response)
 
-    async def post(self, path: str, content: bytes) -> Any:
-        return await self.library.post(path, content=content, cast_to=self._http.Response)
+    async def post(self, path: str, content: bytes, **options: Any) -> Any:
+        return await self.library.post(
+            path, content=content, cast_to=self._http.Response, **options
+        )
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -69,21 +69,79 @@ class SdkClient:
             failure = http_failure(error.status_code, response.headers, response.text)
             raise CallError(failure, error.status_code) from None
         except (self._sdk.APIError, self._http.HTTPError, TimeoutError) as error:
+            if isinstance(error.__cause__, CallError):
+                raise error.__cause__ from None
             raise CallError(connection_failure(error)) from None
-        except _MISSHAPEN as error:
+        except MISSHAPEN as error:
             raise CallError(no_answer("The response cannot be read", repr(error))) from None
 
     async def ask(self, api: Api, call: Call) -> Outcome:
-        content = msgspec.json.encode(api.write(call))
+        """Make one attempt. A call that streams or is polled times out only by falling silent."""
+        content = msgspec.json.encode(api.write(call) | api.live_fields(call))
+        seconds, give_up = self._target.timeout_for(call.request.params), time.monotonic()
+        give_up += max(seconds, _LONGEST_CALL)
+
+        def heard() -> None:
+            if not deadline.expired():
+                left = min(seconds, give_up - time.monotonic())
+                deadline.reschedule(asyncio.get_running_loop().time() + left)
+
         try:
             with self.translating():
-                async with asyncio.timeout(self._timeout):
-                    response = await self.post(api.path, content)
-            return api.outcome(json.loads(response.content))
+                async with asyncio.timeout(seconds) as deadline:
+                    options = {"timeout": seconds}
+                    response = await self.post(api.path, content, stream=True, options=options)
+                    async with aclosing(response):
+                        body = await _body_of(response, api, heard)
+                    if isinstance(body, dict) and (path := api.unfinished(body)):
+                        body = await self._polled(api, path, heard)
         except CallError as error:
             return error.failure
-        except (ValueError, RecursionError):
-            return no_answer("The response is not JSON", response.text)
+        allowances = stated_allowances(dict(response.headers.multi_items()))
+        return replace(api.outcome(body), allowances=allowances)
+
+    async def _polled(self, api: Api, path: str, heard: Callable[[], None]) -> object:
+        """The response once it is finished. It is paid for, so a failed look is not the end."""
+        wait = _FIRST_POLL
+        while True:
+            await asyncio.sleep(min(wait, self._target.timeout / 4))
+            wait = min(1.5 * wait, _SLOWEST_POLL)
+            try:
+                with self.translating():
+                    body = _decoded((await self.get(path)).content)
+            except CallError as error:
+                if error.failure.kind != "transient":
+                    raise CallError(replace(error.failure, maybe_billed=True)) from None
+                continue
+            if isinstance(body, dict) and "status" in body:
+                if not api.unfinished(body):
+                    return body
+                heard()
+
+
+async def _body_of(response: Any, api: Api, heard: Callable[[], None]) -> object:
+    if not (api.joined and "text/event-stream" in response.headers.get("content-type", "")):
+        return _decoded(await response.aread())
+    import httpx2
+
+    events = []
+    with suppress(httpx2.TransportError):  # The reply may be whole by then.
+        async for event in httpx2.EventSource(response):
+            heard()
+            if isinstance(data := _decoded(event.data.encode()), dict):
+                events.append(data)
+    if not events:
+        raise CallError(no_answer("The stream holds nothing"))
+    return api.joined(events)
+
+
+def _decoded(content: bytes) -> object:
+    """The document, or else the text. A stray byte or control character costs no reply."""
+    text = content.decode("utf-8-sig", errors="replace")
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return text
 
 
 class SdkBackend(ABC):
@@ -104,78 +162,3 @@ class SdkBackend(ABC):
     async def close(self) -> None:
         if client := vars(self).pop("_client", None):
             await client.library.close()
-
-
-def endpoint(base_url: str | None, variable: str, default: str) -> str:
-    url = (base_url or os.environ.get(variable) or default).strip()
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise InputError(
-            f"{'--base-url' if base_url else variable}: {without_secrets(url)!r} is not an "
-            "address. Write it like http://localhost:8000/v1."
-        )
-    return url
-
-
-def split_query(url: str) -> tuple[str, dict[str, str]]:
-    """An address and its query apart, since the SDKs append their paths to the whole text."""
-    address, _, query = url.partition("?")
-    return address, dict(parse_qsl(query, keep_blank_values=True))
-
-
-def first_set(*variables: str) -> str:
-    """The first of these environment variables that is set, or else the first."""
-    return next((name for name in variables if os.environ.get(name)), variables[0])
-
-
-def api_key(variable: str, *, required: bool = True) -> str:
-    key = os.environ.get(variable, "").strip()
-    if not key and required:
-        raise InputError(f"{variable} is not set. Set it to your API key: export {variable}=...")
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds characters that no key has. Copy the key again.")
-    return key or "none"
-
-
-def make_reply(
-    text: str,
-    stop: Stop,
-    native_stop: object,
-    body: dict[str, Any],
-    usage: Usage | None,
-    thoughts: Iterable[object] = (),
-) -> Reply:
-    model = body.get("model")
-    return Reply(
-        clean_text(text),
-        stop,
-        clean_text(str(native_stop)) if native_stop else None,
-        clean_text(str(model)) if model else None,
-        usage,
-        thoughts=clean_text("\n\n".join(t for t in thoughts if t and isinstance(t, str))) or None,
-    )
-
-
-def tokens(usage: object, *path: str) -> int:
-    """A count from a usage object. Servers omit or null any part, and no reply is lost to that."""
-    for key in path:
-        usage = usage.get(key) if isinstance(usage, dict) else None
-    return int(usage) if isinstance(usage, int | float) and 0 <= usage < 1e9 else 0
-
-
-def merged(body: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:
-    """The body with the extra fields. Where both have an object, it gets the fields of both."""
-    body = dict(body)
-    for name, value in extra.items():
-        are_objects = isinstance(value, dict) and isinstance(body.get(name), dict)
-        body[name] = merged(body[name], value) if are_objects else value
-    return body
-
-
-def given(**fields: object) -> dict[str, Any]:
-    """Leave out what the user did not set: many models reject even a default value."""
-    return {name: value for name, value in fields.items() if value is not None}

@@ -13,9 +13,11 @@ from ..backend import Call, Identity, Limits, Target, thinking_switch
 from ..failures import CallError
 from ..pool import Pool
 from ..pricing.model_facts import ModelFacts
-from .chat_completions import chat_messages, logprob_fields, read_chat
+from .access import api_key, endpoint
+from .bodies import Api, given
+from .chat_completions import chat_messages, chat_usage, logprob_fields, read_chat
 from .openai import openai_client
-from .sdk import Api, SdkClient, api_key, endpoint, given
+from .sdk import SdkClient
 
 _CALLS_PER_SERVER = 16
 _SECONDS_TO_ANSWER, _LONGEST_REST = 5, 60
@@ -86,9 +88,9 @@ class VllmServerBackend:
 
     @cached_property
     def _pool(self) -> Pool:
-        api, target = Api("/chat/completions", self._body, _read), self._target
+        api, target = Api("/chat/completions", self._body, _read, chat_usage), self._target
         self._servers = [
-            _Server(url, openai_client(url, self._key, target.timeout), api, target.warn)
+            _Server(url, openai_client(url, self._key, target), api, target.warn)
             for url in self._urls
         ]
         return Pool(self._servers, target.warn, patient=False)

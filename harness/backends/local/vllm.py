@@ -3,12 +3,11 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from ...core import InputError, Outcome, digest, validated
+from ...core import InputError, Outcome, digest, user_path, validated
 from ..backend import Call, Identity, Target
 from ..pricing.model_facts import LOCAL_CAP, REASONING_CAP
 from .running import local_limits, require
@@ -118,6 +117,6 @@ def _parsed(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _read_template(file: str) -> str:
     try:
-        return Path(file).expanduser().read_text(encoding="utf-8-sig")
+        return user_path(file).read_text(encoding="utf-8-sig")
     except (OSError, ValueError) as error:
         raise InputError(f"--option chat_template: give a UTF-8 file's path ({error}).") from None
