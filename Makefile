@@ -39,6 +39,8 @@ benchmark: install
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/inspect
 	$(UV) pip install --quiet --python .tools/inspect $(UV_SOURCES) --compile-bytecode inspect-ai openai
 	$(BIN)/python -m perf.beside_inspect .tools/inspect/bin/inspect
+	$(BIN)/python -m perf.rate_limits
+	$(BIN)/python -m perf.analyses
 	$(BIN)/python -m perf.rescoring
 	$(BIN)/python -m perf.reading
 	$(BIN)/python -m perf.scale

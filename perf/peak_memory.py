@@ -1,4 +1,4 @@
-"""Usage: peak_memory.py FILE COMMAND... Writes its seconds and peak kB to FILE (Linux)."""
+"""Usage: peak_memory.py FILE COMMAND... Writes its seconds, CPU seconds and peak kB (Linux)."""
 
 import os
 import sys
@@ -6,7 +6,6 @@ import time
 
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
-os.write(
-    os.open(sys.argv[1], os.O_WRONLY), f"{time.perf_counter() - start} {usage.ru_maxrss}".encode()
-)
+figures = f"{time.perf_counter() - start} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss}"
+os.write(os.open(sys.argv[1], os.O_WRONLY), figures.encode())
 sys.exit(os.waitstatus_to_exitcode(status))

@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.support.published import BioInteract
 from tests.support.specimens import made_up_lineages
 
-from .measure import measure
+from .measure import first_release, measure, print_both
 
 QUESTIONS, PHOTOS_PER_TRIPLET = 7, 17  # As in the real data: 256,758 rows, some 15,000 triplets.
 HARNESS = [sys.executable, Path(__file__).with_name("instant.py")]
@@ -26,24 +26,23 @@ def lay_out(folder, requests):
 
 
 def main():
+    environment, release = first_release()
     for requests in map(int, sys.argv[1:] or (18_000, 180_000)):
-        with tempfile.TemporaryDirectory() as name:
+        with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory() as elsewhere:
             data = lay_out(Path(name), requests)
-            command = [*HARNESS, "eval", "--backend", "instant:model", "--json"]
-            command += ["--task", data.task, "--data", data.root]
-            first, again = measure(command, name), measure(command, name)
+            flags = ["eval", "--backend", "instant:model", "--json"]
+            flags += ["--task", data.task, "--data", data.root]
+            its_command = [sys.executable, release / "benchmarks/instant.py", *flags]
+            old = measure(its_command, elsewhere, environment)
+            first, again = (measure([*HARNESS, *flags], name) for _ in range(2))
             asked, resumed = (json.loads(run.output) for run in (first, again))
             count = len(data.rows) * QUESTIONS
             with Path(name, asked["run"], "journal.jsonl").open("rb") as journal:
                 assert sum(1 for _ in journal) == count
         assert (asked["counts"]["cached"], resumed["counts"]["cached"]) == (0, count)
         assert asked["metrics"] == resumed["metrics"]
-        print(
-            f"{count:9,} requests: {first.seconds:6.1f} s, {count / first.seconds:5,.0f} a second, "
-            f"{first.megabytes:5,.0f} MB; resuming {again.seconds:6.1f} s "
-            f"({again.seconds / first.seconds:.2f} of that), {again.megabytes:5,.0f} MB",
-            flush=True,
-        )
+        print_both(f"{count:,} requests, {count / first.seconds:,.0f} a second", old, first)
+        print(f"  resuming: {again.seconds:.1f} s, {again.megabytes:,.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -121,29 +121,29 @@ class LearnedPace:
     moments give the rate. The next 429 discards it, or stray ones would slow a run to a crawl.
     """
 
-    _FIRST_SHARE, _GAIN_PER_CALL = 0.96, 0.0015
-
     def __init__(self) -> None:
         self._mark: tuple[float, float] | None = None
         self._pace: EvenPace | None = None
-        self._share = self._FIRST_SHARE
+        self._calls = 0
 
-    def mark(self, now: float, total: Load) -> None:
+    def mark(self, end: float, total: Load) -> None:
         """Note the end of a wait, with all that has got through and the call that goes next."""
         tokens = total.counted_in("tokens")
         if self._pace or not self._mark or tokens <= self._mark[1]:
             self._pace = None
         else:
-            self._pace = EvenPace(_MINUTE * (tokens - self._mark[1]) / (now - self._mark[0]))
-        self._mark, self._share = (now, tokens), self._FIRST_SHARE
+            self._pace = EvenPace(_MINUTE * (tokens - self._mark[1]) / (end - self._mark[0]))
+        self._mark, self._calls = (end, tokens), 0
 
     def has_room(self) -> bool:
         return not self._pace or self._pace.has_room()
 
     async def take(self, load: Load) -> None:
         if self._pace:
-            await self._pace.take(load.counted_in("tokens") / self._share)
-            self._share *= 1 + self._GAIN_PER_CALL
+            # It starts just below the rate, and has caught up after some 70 calls.
+            share = 0.96 + (self._calls / 200) ** 2
+            await self._pace.take(load.counted_in("tokens") / share)
+            self._calls += 1
 
 
 class Throttle:

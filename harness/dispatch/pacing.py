@@ -27,10 +27,10 @@ class Pacer:
         self._throttle, self._out = Throttle(at_once), 0
         self._line = asyncio.Lock()
         self._total = self._answered = Load()
-        self._not_before = self._paused_at = 0.0
+        self._not_before = self._paused_at = self._wait_ends = 0.0
         self._pauses = self._to_space = 0
         self._gap = _GAP_SECONDS
-        self._has_heard = self._has_waited = False
+        self._has_heard = False
         self.limits: dict[str, float] = {}
         """What the provider has said that it allows a minute, by unit."""
 
@@ -79,9 +79,9 @@ class Pacer:
         usual = answered.output / answered.requests if answered.requests else _FIRST_GUESS_OF_OUTPUT
         self._total, self._out = self._total.plus(load), self._out + 1
         turn = Turn(now, load, self._total, load._replace(output=min(load.output, usual)))
-        if self._has_waited:
-            self._learned.mark(now, self._total)
-            self._has_waited = False
+        if self._wait_ends:
+            self._learned.mark(self._wait_ends, self._total)
+            self._wait_ends = 0
         # While the limit is unknown, a burst would all be on its way before the first 429 is back.
         if self._to_space or not self._has_heard:
             self._not_before, self._to_space = now + self._gap, max(0, self._to_space - 1)
@@ -110,5 +110,5 @@ class Pacer:
             self._paused_at, self._pauses = now, self._pauses + 1
         self._not_before = max(self._not_before, now + max(asked, backoff))
         if asked:
-            self._has_waited, self._to_space = True, _SPACED_AFTER_A_WAIT
+            self._wait_ends, self._to_space = max(self._wait_ends, now + asked), _SPACED_AFTER_A_WAIT
             self._gap = min(_GAP_SECONDS, asked / 4)
