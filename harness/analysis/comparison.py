@@ -30,9 +30,9 @@ def paired_sheets(arms: Sequence[Arm]) -> list[Sheet]:
     ]
 
 
-def compare_arms(arms: Sequence[Arm], metrics: Sequence[Scorer]) -> list[dict[str, Effect]]:
-    """Each later arm minus the first, with p-values corrected for the number of arms."""
-    first, *later = (all_scores(metrics, sheet) for sheet in paired_sheets(arms))
+def compare_sheets(sheets: Sequence[Sheet], metrics: Sequence[Scorer]) -> list[dict[str, Effect]]:
+    """Each later paired sheet minus the first, with p-values corrected for their number."""
+    first, *later = (all_scores(metrics, sheet) for sheet in sheets)
     differences: list[dict[str, Effect]] = [{} for _ in later]
     for name in (name for name in first if all(name in scores for scores in later)):
         effects = [Contrast([(1, scores[name], first[name])]).effect(test=True) for scores in later]

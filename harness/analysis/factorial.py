@@ -7,7 +7,7 @@ from typing import Any
 from ..core import digest
 from ..scoring.metric import Scorer
 from ..scoring.perturbations import all_scores
-from ..stats.contrasts import Contrast, Effect, holm
+from ..stats.contrasts import Contrast, Differences, Effect, holm
 from .comparison import Arm, paired_sheets
 
 Cell = tuple[str, ...]
@@ -37,9 +37,11 @@ class Factorial:
         for metric in (
             m for m in self.scores[self.cells[0]] if all(m in s for s in self.scores.values())
         ):
+            known: Differences = {}
             found = [
                 Contrast(
-                    [(w, self.scores[a][metric], self.scores[b][metric]) for w, a, b in terms]
+                    [(w, self.scores[a][metric], self.scores[b][metric]) for w, a, b in terms],
+                    known,
                 ).effect(test=metric in tested)
                 for terms in contrasts.values()
             ]
@@ -59,7 +61,7 @@ class Factorial:
 
         def score(cell: Cell, *, held_out: bool) -> Any:
             rows = self._sheets[cell].where(lambda row: (row.sample.cluster in picking) != held_out)
-            return all_scores(self._metrics, rows).get(metric)
+            return all_scores(self._metrics, rows, until=metric).get(metric)
 
         values = {cell: found.value() for cell in among if (found := score(cell, held_out=False))}
         defined = [cell for cell, value in values.items() if value == value]

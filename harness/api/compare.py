@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
-from ..analysis.comparison import compare_arms, paired_sheets
+from ..analysis.comparison import compare_sheets, paired_sheets
 from ..analysis.drift import split_drift
 from ..core import InputError, Notes, counted
 from ..engine.result import PairedChange, as_document
@@ -49,8 +49,8 @@ def compare(*runs: str | Path, results: str | Path = "results") -> Comparison:
         raise InputError("There is nothing to compare with. Give at least two runs.")
     opened, notes = [open_run(run, results) for run in runs], Notes()
     _check_alike(opened, notes)
-    arms = [run.replayed() for run in opened]
-    shared = len(paired_sheets(arms)[0].rows)
+    sheets = paired_sheets([run.replayed() for run in opened])
+    shared = len(sheets[0].rows)
     if not shared:
         raise InputError(
             "These runs share no answered sample with the same name and photo. Run them on the "
@@ -67,7 +67,9 @@ def compare(*runs: str | Path, results: str | Path = "results") -> Comparison:
         notes.warn(f"The labels of {number} differ. The last run's are used.")
     comparisons = [
         {"run": run.folder.path, "differences": found, "differs": differing(opened[0], run)}
-        for run, found in zip(opened[1:], compare_arms(arms, opened[-1].task.scorers), strict=True)
+        for run, found in zip(
+            opened[1:], compare_sheets(sheets, opened[-1].task.scorers), strict=True
+        )
     ]
     document = {
         "baseline": opened[0].folder.path,

@@ -1,7 +1,7 @@
 """A manifest with its names resolved."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -146,7 +146,7 @@ class Task:
 
     def excerpt(self, reply: str) -> str:
         """As much of a reply as the metrics read, so that the rest need not stay in memory."""
-        return "\n".join(metric.excerpt(reply) for metric in self.metrics if metric.excerpt)
+        return "\n".join([excerpt(reply) for excerpt in self._excerpts])
 
     def merit(self, score: str, value: float) -> float:
         """A score's value, turned so that higher is better."""
@@ -159,6 +159,10 @@ class Task:
 
     def with_classes(self, classes: Categories) -> "Task":
         return dataclasses.replace(self, classes=classes)
+
+    @cached_property
+    def _excerpts(self) -> list[Callable[[str], str]]:
+        return [metric.excerpt for metric in self.metrics if metric.excerpt]
 
     @cached_property
     def _class_index(self) -> ClassIndex:

@@ -11,7 +11,7 @@ from .samples import Inputs, Sample
 Status = Literal["answered", "abstained", "invalid", "refused", "truncated"]
 
 
-class Field(Struct, frozen=True):
+class Field(Struct, frozen=True, gc=False):
     """One part of an answer, such as a rank. Only an answered field has a value."""
 
     status: Status
@@ -33,8 +33,10 @@ class Answer(Struct, frozen=True):
     @property
     def status(self) -> Status:
         """Answered if any field was read, an explicit Unknown included; else why none was."""
-        statuses = [field.status for field in self.fields.values()]
-        return "answered" if "answered" in statuses or "abstained" in statuses else statuses[0]
+        for field in self.fields.values():
+            if field.status in ("answered", "abstained"):
+                return "answered"
+        return next(iter(self.fields.values())).status
 
 
 class Record(NamedTuple):
@@ -52,7 +54,7 @@ class Record(NamedTuple):
     @property
     def text(self) -> str:
         """All its replies, of every turn and draw."""
-        return "\n\n".join(reply.text for reply in self.replies)
+        return "\n\n".join([reply.text for reply in self.replies])
 
 
 class Scored(NamedTuple):

@@ -18,6 +18,7 @@ from ..prompting.switches import Switches
 
 Purpose = Literal["ask", "embed", "score"]
 """Why data is loaded. To embed takes the training split too. To score a file takes no photo."""
+Identified = dict[PhotoSource, PhotoRef | PhotoError]
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -55,6 +56,8 @@ class LoadContext(Struct, frozen=True):
     """The file that is being scored, which must not be taken for the truth."""
     left_out: dict[str, list[str]] = {}
     """Filled in with the rows without photos, and the photos without rows."""
+    identified: Identified | None = None
+    """Shared by runs that one command loads together, so that each photo is hashed once."""
 
     def choose(self, specimens: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
         """The (split, specimen) pairs within the limit, from each split in proportion.
@@ -107,20 +110,23 @@ def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
         items = [item for item in items if (item.split, item.specimen) in chosen]
     # Content is hashed on every run: sizes and times do not reveal every replaced file.
     sources = list(dict.fromkeys(source for item in items for source in item.photos))
-    threads = min(8, os.cpu_count() or 1)
-    shares = [sources[start::threads] for start in range(threads)]
-    found: dict[PhotoSource, PhotoRef | PhotoError] = {}
+    found = {} if context.identified is None else context.identified
+    new, threads = (
+        [source for source in sources if source not in found],
+        min(8, os.cpu_count() or 1),
+    )
+    shares = [new[start::threads] for start in range(threads)]
     with ThreadPoolExecutor(threads) as pool:
         for share in pool.map(_identify, shares):
             found |= share
     readable = {
-        image.sha256: source for source, image in found.items() if isinstance(image, PhotoRef)
+        image.sha256: source for source in sources if isinstance(image := found[source], PhotoRef)
     }
     return Dataset(list(_samples(items, found)), PhotoLibrary(readable))
 
 
-def _identify(sources: list[PhotoSource]) -> dict[PhotoSource, PhotoRef | PhotoError]:
-    found: dict[PhotoSource, PhotoRef | PhotoError] = {}
+def _identify(sources: list[PhotoSource]) -> Identified:
+    found: Identified = {}
     for source in sources:
         try:
             found[source] = PhotoRef(hashlib.sha256(read_photo(source)).hexdigest())
@@ -129,9 +135,7 @@ def _identify(sources: list[PhotoSource]) -> dict[PhotoSource, PhotoRef | PhotoE
     return found
 
 
-def _samples(
-    items: Iterable[Item], found: dict[PhotoSource, PhotoRef | PhotoError]
-) -> Iterator[Sample]:
+def _samples(items: Iterable[Item], found: Identified) -> Iterator[Sample]:
     """Neighbours that show the same photos share them, which counts in a run of millions."""
     for (sources, edits), group in groupby(items, lambda item: (item.photos, item.edits)):
         photos = [found[source] for source in sources]

@@ -110,5 +110,8 @@ class Pacer:
             self._paused_at, self._pauses = now, self._pauses + 1
         self._not_before = max(self._not_before, now + max(asked, backoff))
         if asked:
-            self._wait_ends, self._to_space = max(self._wait_ends, now + asked), _SPACED_AFTER_A_WAIT
+            self._wait_ends, self._to_space = (
+                max(self._wait_ends, now + asked),
+                _SPACED_AFTER_A_WAIT,
+            )
             self._gap = min(_GAP_SECONDS, asked / 4)

@@ -20,7 +20,7 @@ _MOST_CAUSES = 5
 class Ledger:
     """The rows that metrics need and the tallies that warnings need, without the replies."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, params: Params) -> None:
         self.rows: list[Scored] = []
         self.statuses: Counter[str] = Counter()
         self.flaws: Counter[str] = Counter()
@@ -35,12 +35,17 @@ class Ledger:
         self.cost_usd: float | None = 0.0
         self._paid: set[int] = set()
         self._task = task
+        self._wants_logprobs, self._wants_confidence = (
+            params.logprobs,
+            task.switches.gives_confidence,
+        )
 
     def noting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             self.statuses[record.status] += 1
             self.replies_read += len(record.replies)
-            self.ambiguous.update(record.sample.name_notes.get("ambiguous", ()))
+            if record.sample.tags:
+                self.ambiguous.update(record.sample.name_notes.get("ambiguous", ()))
             for key, reply in zip(record.keys, record.replies, strict=False):
                 self._note_reply(key, reply)
             if isinstance(result := record.result, Answer):
@@ -64,18 +69,23 @@ class Ledger:
             self.cost_usd += reply.cost_usd
 
     def _note_flaws(self, answer: Answer, record: Record) -> None:
-        fields, flaws, last = answer.fields.values(), self.flaws, record.replies[-1]
+        flaws, last = self.flaws, record.replies[-1]
         if NEVER_ASKED in answer.rule:
             flaws[NEVER_ASKED] += 1
-        elif answer.status == "invalid":
+        elif (status := answer.status) == "invalid":
             flaws["thought"] += bool(last.thoughts and not last.text.strip())
             self.unread["invalid"].note(record.sample.id, answer, last.text)
-        elif answer.status == "answered" and self._misses_a_part(answer, record.sample):
+        elif status == "answered" and self._misses_a_part(answer, record.sample):
             flaws["partial"] += 1
             self.unread["partial"].note(record.sample.id, answer, last.text)
-        flaws["long"] += len(last.text) > MAX_REPLY_CHARS
-        flaws["bare"] += not last.logprobs
-        flaws["unrated"] += any(f.value and f.confidence is None for f in fields)
+        if len(last.text) > MAX_REPLY_CHARS:
+            flaws["long"] += 1
+        if self._wants_logprobs and not last.logprobs:
+            flaws["bare"] += 1
+        if self._wants_confidence:
+            flaws["unrated"] += any(
+                f.value and f.confidence is None for f in answer.fields.values()
+            )
 
     def _misses_a_part(self, answer: Answer, sample: Sample) -> bool:
         """Whether a field is unreadable. A known specimen's unlabelled ranks are not scored."""
@@ -142,11 +152,9 @@ def _failures(failures: dict[str, Failure]) -> list[str]:
 
 def _misses(ledger: Ledger, task: Task, params: Params) -> Iterator[str]:
     tally = ledger.statuses + ledger.flaws
-    if tally["unrated"] and task.switches.gives_confidence:
+    if tally["unrated"]:
         unrated = counted(tally["unrated"], "reply", "replies")
         yield f"Left out of the confidence scores: {unrated} without one."
-    if not params.logprobs:
-        del tally["bare"]
     fate = "Left ungraded" if task.answer.grades_a_run else "Counted as misses"
     messages = {
         "truncated": f"cut off at {params.max_tokens:,} tokens. Raise --max-tokens, which buys "

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..catalog.choosing import load_task
 from ..core import InputError, Sample, log, require_known
+from ..datasets.dataset import Identified
 from ..images.sources import PhotoError
 from ..settings import FLAGS, Settings, kinds_of
 from .given import read_settings
@@ -65,7 +66,16 @@ def prepare_cells(
 ) -> list[PreparedRun]:
     """A prepared run for each combination of levels. Two that would send the same are refused."""
     cells = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
-    prepared_runs = [_prepare(cell, of_prompt, backend, task, settings) for cell in cells]
+    identified: Identified = {}
+    prepared_runs = [
+        PreparedRun(
+            backend if "backend" in of_prompt else cell.get("backend", backend),
+            task,
+            _settings_of(cell, of_prompt, settings),
+            identified,
+        )
+        for cell in cells
+    ]
     for (a, first), (b, second) in combinations(zip(cells, prepared_runs, strict=True), 2):
         differing = [name for name in factors if a[name] != b[name]]
         if len(differing) == 1 and _ask_alike(first, second):
@@ -94,17 +104,13 @@ def _as_sent(prepared: PreparedRun, sample: Sample) -> object:
         return None
 
 
-def _prepare(
-    cell: dict[str, str], of_prompt: set[str], backend: str, task: str, settings: Settings
-) -> PreparedRun:
+def _settings_of(cell: dict[str, str], of_prompt: set[str], settings: Settings) -> Settings:
     changed: dict[str, Any] = {**settings, "factors": dict(settings["factors"])}
     for name, level in cell.items():
         if name in of_prompt:
             changed["factors"][name] = level
-        elif name == "backend":
-            backend = level
-        elif level != FLAGS[setting := _setting(name)].unset:
+        elif name != "backend" and level != FLAGS[setting := _setting(name)].unset:
             where = f"--vary {name}, level {level!r}"
             value = _SWITCHES.get(level.lower(), level) if bool in kinds_of(setting) else level
             changed[setting] = read_settings({setting: value}, where, from_text=True).get(setting)
-    return PreparedRun(backend, task, read_settings(changed))
+    return read_settings(changed)

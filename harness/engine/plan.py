@@ -13,7 +13,7 @@ from ..dispatch.limits import Load
 from ..dispatch.prefixes import SharedOpenings
 from ..dispatch.spending import Quote, quote, usual_length
 from ..dispatch.store import Store
-from ..strategies.replay import unanswered
+from ..strategies.replay import unanswered, unanswered_at_once
 from .costs import CostEstimate
 from .earlier import earlier_keys
 from .preparing import PreparedRun
@@ -34,8 +34,11 @@ class Plan:
         self._key_of = request_keys(spec.backend, spec.period)
         caps = [*self.store.used_caps(), *(other.params.max_tokens for other in prepared.siblings)]
         self.earlier_keys = earlier_keys(spec, prepared.backend, caps)
+        is_one_turn = prepared.task.most_turns == 1 and not spec.asked_again
         self.needs: Needs = partial(
-            unanswered, prepared.task.dialogues(spec.params, spec.asked_again), recall=self._recall
+            unanswered_at_once if is_one_turn else unanswered,
+            prepared.task.dialogues(spec.params, spec.asked_again),
+            recall=self._recall,
         )
         self._asks_cache = True
         self.to_ask = self._in_order()

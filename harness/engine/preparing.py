@@ -26,6 +26,7 @@ from ..core import (
     require_known,
     user_path,
 )
+from ..datasets.dataset import Identified
 from ..dispatch.cache import network_file_system
 from ..perturbing.kinds import resolve_perturbations
 from ..perturbing.perturbation import Perturbation, Surroundings, perturbed_samples
@@ -46,7 +47,9 @@ class PreparedRun:
     """A run that has been checked and loaded, with nothing sent or written yet."""
 
     @refusing_non_unicode()
-    def __init__(self, backend: str, task: str, settings: Settings) -> None:
+    def __init__(
+        self, backend: str, task: str, settings: Settings, identified: Identified | None = None
+    ) -> None:
         self.settings, self.notes = settings, Notes()
         warn, results = self.notes.warn, user_path(settings["results"])
         self.cache = user_path(settings["cache"])
@@ -59,7 +62,7 @@ class PreparedRun:
             params = choose_params(loaded, self.backend, settings)
             perturbations = resolve_perturbations(settings["perturb"])
             found = find_data(loaded, settings, warn)
-            self.dataset = load_samples(loaded, found.context)
+            self.dataset = load_samples(loaded, replace(found.context, identified=identified))
         self.task = loaded.with_classes(self.dataset.classes)
         self._perturb(perturbations, params)
         data = describe_data(self.dataset, found)

@@ -77,7 +77,7 @@ class RunScoring:
 
     def score(self, journal: Journal, cost_usd: float | None) -> Result:
         """Write the records and scores anew. `cost_usd` is what this command spent."""
-        folder, task, ledger = self._into, self._task, Ledger(self._task)
+        folder, task, ledger = self._into, self._task, Ledger(self._task, self._info.spec.params)
         records, trouble = ledger.noting(self.records(journal)), None
         try:
             folder.write_records(records, task.shape.fields)

@@ -1,10 +1,11 @@
 """Stream Parquet files, whose photos may be far more than fits in memory."""
 
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from ..core import InputError
 from .folders import visible_files
@@ -12,7 +13,7 @@ from .writing import draft_of
 
 _ROWS_AT_ONCE = 10_000
 
-_BYTES_PER_GROUP = 4_000_000
+_BYTES_PER_GROUP = 2_000_000
 
 
 def parquet_files(path: Path) -> list[Path]:
@@ -67,20 +68,31 @@ def write_parquet(path: Path, columns: dict[str, str], rows: Iterable[Sequence[o
 
 def _array(cells: Sequence[object], arrow_type: str) -> Any:
     """A column's cells as an Arrow array. `pyarrow.array` would import pandas, which is slow."""
-    from pyarrow.lib import StringBuilder
+    from pyarrow.lib import StringBuilder, nulls
 
+    if cells.count(None) == len(cells):
+        return nulls(len(cells), arrow_type)
     builder = StringBuilder()
-    builder.append_values(None if cell is None else str(cell) for cell in cells)
+    if arrow_type != "string":
+        cells = [None if cell is None else str(cell) for cell in cells]
+    builder.append_values(cells)
     return builder.finish().cast(arrow_type)
 
 
 def read_parquet(path: Path) -> Iterator[dict[str, Any]]:
     """Stream the rows of a Parquet file that the harness wrote, as dictionaries."""
+    for columns in read_columns(path):
+        for cells in zip(*columns.values(), strict=True):
+            yield dict(zip(columns, cells, strict=True))
+
+
+def read_columns(path: Path) -> Iterator[dict[str, list[Any]]]:
+    """The same in parts of many rows, each as its columns."""
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
         for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
-            yield from batch.to_pylist()
+            yield batch.to_pydict()
 
 
 def _groups(rows: Iterable[Sequence[object]]) -> Iterator[list[Sequence[object]]]:
@@ -88,7 +100,7 @@ def _groups(rows: Iterable[Sequence[object]]) -> Iterator[list[Sequence[object]]
     group, size = [], 0
     for row in rows:
         group.append(row)
-        size += sum(map(sys.getsizeof, row))
+        size += len(msgspec.msgpack.encode(row)) + 8 * len(row)
         if size > _BYTES_PER_GROUP:
             yield group
             group, size = [], 0

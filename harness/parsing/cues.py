@@ -8,6 +8,11 @@ def _cue(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern.replace("_", r"\x20"), re.VERBOSE | re.IGNORECASE | re.MULTILINE)
 
 
+def _quick_test(pattern: str) -> re.Pattern[str]:
+    """The same for casefolded text, which is searched several times faster."""
+    return re.compile(pattern.replace("_", r"\x20"), re.VERBOSE)
+
+
 _HEDGES = r"""(?:
     most|very|quite|more|likely|probably|possibly|perhaps|maybe|clearly|definitely|certainly|almost
   | actually|really|indeed|therefore|thus|then|also|still|just|simply|rather|instead|now|in_fact
@@ -51,8 +56,12 @@ MARKED = _cue(
            |(?:change|revise|correct|update)_(?:it|this|that|my_\w+)_to):?
     ){_UP_TO_IT}"""
 )
-MAY_MARK = _cue(rf"{_ANSWER}|correct|choos|select|go(?:ing)?_with")
-"""A quick test: without any of these words, nothing is marked."""
+MAY_MARK = _quick_test(
+    rf"""\b(?:{_ANSWER}|final|correct|right|(?:the|best|likely|chosen)_one|choos|select|pick|meant
+           |go(?:ing)?_(?:with|for)|opt_for|settle_on|change|revise|update|yes|true|it_is[.!])
+      | [✓✔✅]"""
+)
+"""Without any of these, no cue or heading marks an answer."""
 FAVOURED = _cue(
     rf"""\b(?:
         (?:best|closest|most|likeliest|strongest|better|corresponding)\b[^.;:\n]{{0,100}}?
@@ -196,6 +205,12 @@ CORRECTS = _cue(
         | (?:revised|corrected|updated|amended)_{_ANSWER} | (?:revising|correcting|changing)_my
       )\b"""
 )
+MAY_CORRECT = _quick_test(
+    r"""wait|actually|sorry|hmm|oops|_that|_back|mis|wrong|correct|not_right|error|hold_on|revis
+    |edit:|update|rather|in_fact|second|reflection|close|further|another|re-?(?:view|exam|cons)
+    |looking|zooming|retract|amend|meant|chang"""
+)
+"""Without any of these, nothing is corrected."""
 ADDS = _cue(r"\b(?:also|add|adding|too|another|missed|forgot|one_more|as_well)\b")
 RESTATES = _cue(
     r"revis|corrected|updated|\blist\b|instead|second_thought|scratch|wrong|mistake|wait,?_no"

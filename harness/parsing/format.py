@@ -89,7 +89,7 @@ class AnswerFormat:
     @cached_property
     def _remembered(self) -> Callable[[str, ClassIndex], Answer]:
         """A million replies of "Yes" are read once, and share one Answer."""
-        return lru_cache(maxsize=1024)(self._read_text)
+        return lru_cache(maxsize=16_384)(self._read_text)
 
     def _read_text(self, text: str, options: ClassIndex) -> Answer:
         passage = Passage(text)

@@ -25,6 +25,8 @@ _SEPARATOR = r"""(?: ?\([^()\n]{0,40}\))?["']? ?(?::|=|->|→|[–—]| -(?= )|\
 _LABELLED = re.compile(
     rf"""(?<![\w-])["']?{_LABEL}(?: ?(?:/|and|&) ?({ANY_RANK}))?{_SEPARATOR}""", re.IGNORECASE
 )
+MAY_LABEL = re.compile(f"{ANY_RANK}|name|epithet|binomial")
+"""A quick test of casefolded text: without any of these, there is no label or table of ranks."""
 _HEADING = re.compile(rf"{_LABEL} ?:?", re.IGNORECASE)
 _NAME_KEY = re.compile(r"name: ([A-Z][a-z]+ [a-z×].*)")
 _SPACED = re.compile(rf"({ANY_RANK}) (?:is )?(\S+(?: \S+){{0,3}})", re.IGNORECASE)

@@ -1,7 +1,8 @@
 """The answer format of order, family, genus and species."""
 
+import re
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from ..core import ABSTAINED, INVALID, Answer, Field
 from ..prompting.switches import Switches
@@ -12,7 +13,7 @@ from ..taxa.species import Reading
 from . import cues, schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat
-from .layouts import Claim, from_bare_names, from_labels, from_tables
+from .layouts import MAY_LABEL, Claim, from_bare_names, from_labels, from_tables
 from .passage import Passage
 from .prose import (
     is_host,
@@ -25,10 +26,20 @@ from .prose import (
 from .species import listed_species, read_species_among
 from .weighing import NOTHING_FOUND, Decision, Mention, Weight, decide, rules_of
 
+_FOUR_LINES = re.compile(
+    "^"
+    + "\n".join(rf"[{rank[0]}{rank[0].upper()}]{rank[1:]}: (\w+(?: [a-z]+)?)" for rank in RANKS)
+    + "$",
+    re.MULTILINE | re.ASCII,
+)
+_NO_CLASSES = ClassIndex()
+
 
 def parse_lineage(passage: Passage, classes: ClassIndex) -> Answer:
     """Decide each rank from its labels and from the prose, and fill in what the ranks imply."""
-    claims = [*from_labels(passage.lines), *from_tables(passage.lines)]
+    if not classes and (answer := _as_asked(passage)):
+        return answer
+    claims = _claims(passage)
     if not any(_is_readable(claim, classes) for claim in claims):
         claims = list(from_bare_names(passage.lines))
     in_prose = _in_prose(passage, classes, beside_labels=bool(claims))
@@ -52,6 +63,52 @@ def parse_lineage(passage: Passage, classes: ClassIndex) -> Answer:
     _drop_outdated(passage, decisions, stated)
     rule = rules_of(decision.rule for decision in decisions.values())
     return Answer(joined(stated), rule or NOTHING_FOUND)
+
+
+def _claims(passage: Passage) -> list[Claim]:
+    return [*from_labels(passage.lines), *from_tables(passage.lines)]
+
+
+def _as_asked(passage: Passage) -> Answer | None:
+    """A short cut for most replies: four plain lines, among words that have no bearing on them.
+
+    It gives what weighing would, at a tenth of the cost.
+    """
+    if not (lines := _FOUR_LINES.search(passage.text)):
+        return None
+    before, after = passage.text[: lines.start()], passage.text[lines.end() :]
+    is_plain = _has_no_bearing(before, comes_first=True) and _has_no_bearing(after)
+    return _plain_names(*lines.groups()) if is_plain else None
+
+
+@lru_cache(maxsize=32_768)
+def _plain_names(*names: str) -> Answer | None:
+    stated: dict[str, Reading] = {}
+    for rank, name in zip(RANKS, names, strict=True):
+        genus = stated["genus"].field if "genus" in stated else INVALID
+        stated[rank] = reading = _read(Claim(rank, name, 0), genus, _NO_CLASSES)
+        if not reading.exact or reading.field == INVALID:
+            return None
+    if " " in names[-1] and cues.CORRECTS.search(names[-1]):
+        return None
+    return Answer(joined(stated), "labelled")
+
+
+@lru_cache(maxsize=256)
+def _has_no_bearing(text: str, *, comes_first: bool = False) -> bool:
+    """Whether the words beside the labelled lines correct, head, label and mark nothing."""
+    if comes_first and (cues.HEADING.search(text)):
+        return False
+    folded = text.casefold()
+    if not (
+        MAY_LABEL.search(folded) or cues.MAY_CORRECT.search(folded) or cues.MAY_MARK.search(folded)
+    ):
+        return True
+    around = Passage.of_plain(text)
+    if around.corrections or _claims(around):
+        return False
+    mentions = _in_prose(around, _NO_CLASSES, beside_labels=True)
+    return not any(mentions.values())
 
 
 def _open_name(passage: Passage) -> Reading | None:
@@ -93,7 +150,7 @@ def _in_prose(
 ) -> dict[str, list[Mention]]:
     """By rank, what has no label. Beside labels, it counts only where the reply insists."""
     mentions: dict[str, list[Mention]] = {rank: [] for rank in RANKS}
-    if beside_labels and not (passage.corrections or cues.MAY_MARK.search(passage.text)):
+    if beside_labels and not (passage.corrections or cues.MAY_MARK.search(passage.text.casefold())):
         return mentions
     for rank, mention in ranks_in_prose(passage):
         mentions[rank].append(mention)

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from functools import cached_property
+from typing import Self
 
 from . import cues
 from .unwrapping import in_italics, unwrapped
@@ -19,6 +20,13 @@ class Passage:
     def __init__(self, reply: str) -> None:
         self.reply = reply
 
+    @classmethod
+    def of_plain(cls, text: str) -> Self:
+        """The passage of a part of another's text, which needs no unwrapping."""
+        passage = cls(text)
+        passage.text = text
+        return passage
+
     @cached_property
     def text(self) -> str:
         return unwrapped(self.reply)
@@ -34,6 +42,8 @@ class Passage:
 
     @cached_property
     def corrections(self) -> list[re.Match[str]]:
+        if not cues.MAY_CORRECT.search(self.text.casefold()):
+            return []
         return list(cues.CORRECTS.finditer(self._own_words))
 
     def corrections_before(self, place: int) -> int:

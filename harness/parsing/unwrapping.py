@@ -55,6 +55,8 @@ _EMPHASIS = re.compile(r"^```\w{0,12}$|[*`]|(?<!\w)_++|(?<!_)_++(?!\w)", re.MULT
 _ITALICS = re.compile(r"(?:(?<![*\w])(?:\*|\*\*\*|_)|<i>|<em>|\\textit\{)\(?([A-Z][a-z]+ [a-z-]+)")
 _BULLET = re.compile(r"(?:[-+•·>#]{1,6}(?![\d-]) {0,4})+")
 _NUMBER = re.compile(r"\d{1,3}[.)] +")
+_MAY_BE_WRAPPED = re.compile(r"[^A-Za-z0-9 .,:;'\"()%?!/\n-]|  | \n|\n[ \d-]|\A[ \d-]")
+"""A quick test: text with none of this is plain lines already."""
 _LOOKALIKES = str.maketrans(
     {"’": "'", "‘": "'", "“": '"', "”": '"', "：": ":", "（": "(", "）": ")", "，": ",", "。": "."}
     | {"\xa0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""}
@@ -68,6 +70,8 @@ def without_thoughts(text: str) -> str:
 
 def thoughts_in(text: str) -> str | None:
     """The reasoning blocks that `without_thoughts` drops, without their tags."""
+    if not _THOUGHT_TAG.search(text):
+        return None
     edges = [0, *(edge for span in spans_outside_thoughts(text) for edge in span), len(text)]
     blocks = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     return "\n\n".join(filter(None, (_THOUGHT_TAG.sub("", one).strip() for one in blocks))) or None
@@ -90,6 +94,8 @@ def spans_outside_thoughts(text: str) -> list[tuple[int, int]]:
 
 def unwrapped(text: str) -> str:
     """A reply as plain lines. JSON becomes "key: value", and a box becomes "Final answer:"."""
+    if not _MAY_BE_WRAPPED.search(text) and "assistantfinal" not in text.lower():
+        return text.strip()
     text = _without_latex(_json_as_lines(without_thoughts(text)))
     if "<" in text:
         text = _without_tags(text)

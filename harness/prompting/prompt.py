@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import lru_cache, partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import jinja2
 import jinja2.meta
@@ -34,6 +34,12 @@ class _FrontMatter(Struct, forbid_unknown_fields=True):
     """Of a rubric: the questions that a judge answers with yes or no."""
 
 
+class _Rendered(NamedTuple):
+    module: TemplateModule
+    text: str
+    system: tuple[Message, ...]
+
+
 class Prompt:
     """A template with its declared factors, which renders the messages for a sample."""
 
@@ -56,7 +62,7 @@ class Prompt:
         self.description, self.factors = declared.description, declared.factors
         self.answer = declared.answer
         self.example, self.criteria = declared.example, declared.criteria
-        self._recent: dict[bytes, TemplateModule] = {}
+        self._recent: dict[bytes, _Rendered] = {}
         self._classes: Sequence[str] = ()
 
     def with_classes(self, names: Sequence[str]) -> "Prompt":
@@ -83,12 +89,11 @@ class Prompt:
 
     def render(self, levels: Mapping[str, str], inputs: Inputs) -> tuple[Message, ...]:
         """Photos come before the text. `{% set system %}` adds a system message."""
-        rendered = self._rendered(levels, inputs)
-        if not (user := inputs.text or str(rendered).strip()):
+        rendered, text, system = self._rendered(levels, inputs)
+        if not (user := inputs.text or text):
             raise InputError(f"{self._where} renders no text. Write the question in it.")
         question = Message("user", (*inputs.images, user))
-        system = str(getattr(rendered, "system", "")).strip()
-        opening = [Message("system", (system,))] if system else []
+        opening = list(system)
         for example in inputs.examples:
             if not hasattr(rendered, "answer"):
                 raise InputError(f"{self._where} has examples. Define the macro answer(labels).")
@@ -99,16 +104,18 @@ class Prompt:
 
     def query(self, levels: Mapping[str, str], inputs: Inputs) -> str:
         """The text for an encoder: `{% set query %}`, or else the whole template."""
-        rendered = self._rendered(levels, inputs)
+        rendered = self._rendered(levels, inputs).module
         return inputs.text or str(getattr(rendered, "query", rendered)).strip()
 
-    def _rendered(self, levels: Mapping[str, str], inputs: Inputs) -> TemplateModule:
+    def _rendered(self, levels: Mapping[str, str], inputs: Inputs) -> _Rendered:
         """A sample is rendered at each step of a run, and most samples' texts are alike."""
-        variables, seed = {**inputs.fields, **levels}, inputs.fields.get("shuffle")
-        if (key := msgspec.json.encode((variables, seed))) not in self._recent:
+        if (key := msgspec.json.encode((inputs.fields, levels))) not in self._recent:
             if len(self._recent) == _RECENT_TEXTS:
                 self._recent.clear()
-            self._recent[key] = self._module(variables, seed)
+            module = self._module({**inputs.fields, **levels}, inputs.fields.get("shuffle"))
+            system = str(getattr(module, "system", "")).strip()
+            opening = (Message("system", (system,)),) if system else ()
+            self._recent[key] = _Rendered(module, str(module).strip(), opening)
         return self._recent[key]
 
     def _module(self, variables: dict[str, Any], seed: int | None) -> TemplateModule:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
-from ..core import Answer, Failure, Field, Inputs, Record, Sample, clean_text
-from ..files.parquet import read_parquet, write_parquet
+from ..core import Answer, Failure, Field, Inputs, Record, Reply, Sample, Usage, clean_text
+from ..files.parquet import read_columns, read_parquet, write_parquet
 
 _AS_TEXT = ("id", "split", "cluster", "fault", "parent", "variant")
 _AS_JSON: dict[str, Callable[[str], Any]] = {
@@ -35,10 +36,13 @@ def write_samples(path: Path, samples: Iterable[Sample]) -> None:
 
 def read_samples(path: Path) -> list[Sample]:
     """The samples in samples.parquet."""
-    return [
-        Sample(**row | {name: decode(row[name]) for name, decode in _AS_JSON.items()})
-        for row in read_parquet(path)
-    ]
+    samples: list[Sample] = []
+    for columns in read_columns(path):
+        for name, decode in _AS_JSON.items():
+            decoded = {text: decode(text) for text in set(columns[name])}  # Equal ones are shared.
+            columns[name] = [decoded[text] for text in columns[name]]
+        samples += map(Sample, *(columns[name] for name in Sample.__struct_fields__))
+    return samples
 
 
 def write_photo_paths(path: Path, photos: Mapping[str, Path]) -> None:
@@ -87,40 +91,58 @@ def write_records(path: Path, records: Iterable[Record], fields: Sequence[str]) 
 
 
 def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
-    sample, result, replies = record.sample, record.result, record.replies
-    usages = [reply.usage for reply in replies if reply.usage]
+    sample, keys, replies, result = record
+    last = _all_in_one(replies)
+    usage, changes = last.usage, sample.name_notes.get("changes")
+    row: list[object] = [
+        *(sample.id, sample.split, sample.cluster, sample.variant, record.status),
+        result.message if isinstance(result, Failure) else None,
+        last.text if replies else None,
+        last.model,
+        " ".join(keys),
+        "; ".join(changes) if changes else None,
+        result.rule or None if isinstance(result, Answer) else None,
+        usage and usage.input,
+        usage and usage.output,
+        last.cost_usd,
+        last.thoughts or None,
+        usage and usage.reasoning,
+        last.latency_s,
+    ]
+    labels, confidences = sample.labels_as_written, []
+    for name in fields:
+        label = _cell(labels.get(name) or None)
+        if isinstance(result, Answer):
+            field = result.fields[name]
+            row += label, _cell(field.value), field.status
+            confidences.append(field.confidence)
+        else:
+            row += label, None, "failed"
+            confidences.append(None)
+    return row + confidences
+
+
+def _all_in_one(replies: Sequence[Reply]) -> Reply:
+    """The replies of every turn and draw, with their texts joined and their figures added up."""
+    if len(replies) == 1:
+        return replies[0]
+    usages = [astuple(reply.usage) for reply in replies if reply.usage]
     costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
     latencies = [reply.latency_s for reply in replies if reply.latency_s is not None]
-    row: list[object] = [sample.id, sample.split, sample.cluster, sample.variant, record.status]
-    row += [
-        result.message if isinstance(result, Failure) else None,
-        record.text if replies else None,
-        replies[-1].model if replies else None,
-        " ".join(record.keys),
-        "; ".join(sample.name_notes.get("changes", ())) or None,
-        result.rule or None if isinstance(result, Answer) else None,
-        sum(usage.input for usage in usages) if usages else None,
-        sum(usage.output for usage in usages) if usages else None,
-        sum(costs) if costs else None,
-        "\n\n".join(reply.thoughts for reply in replies if reply.thoughts) or None,
-        sum(usage.reasoning for usage in usages) if usages else None,
-        sum(latencies) if latencies else None,
-    ]
-    for name in fields:
-        row.append(_cell(sample.labels_as_written.get(name) or None))
-        if isinstance(result, Answer):
-            row += [_cell(result.fields[name].value), result.fields[name].status]
-        else:
-            row += [None, "failed"]
-    return row + [
-        result.fields[f].confidence if isinstance(result, Answer) else None for f in fields
-    ]
+    return Reply(
+        "\n\n".join(reply.text for reply in replies),
+        model=replies[-1].model if replies else None,
+        usage=Usage(*map(sum, zip(*usages, strict=True))) if usages else None,
+        cost_usd=sum(costs) if costs else None,
+        thoughts="\n\n".join(reply.thoughts for reply in replies if reply.thoughts),
+        latency_s=sum(latencies) if latencies else None,
+    )
 
 
 def _cell(value: object) -> str | None:
-    if isinstance(value, bytes):  # An embedding; the journal has it.
-        return None
-    return value if isinstance(value, str | None) else _json(value)
+    if value is None or isinstance(value, str):
+        return value
+    return None if isinstance(value, bytes) else _json(value)  # The journal has an embedding.
 
 
 def _json(value: object) -> str:

@@ -1,20 +1,17 @@
 """Whether a model says Unknown for novel species, and only for them."""
 
-from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..core import Scored
 from ..parsing.lineage import LINEAGE
 from ..stats.intervals import Floats
-from ..stats.statistics import Combined, Difference, Statistic
-from ..taxa.ranks import RANKS, ranks_above
+from ..stats.statistics import Combined, Difference, Share, Statistic
+from ..taxa.ranks import RANKS
 from .metric import Metric
-from .ranks import SPLITS, abstains, is_right, labelled, true_name
+from .ranks import SPLITS, Names
 from .sheet import Sheet
-
-_withholds_species = partial(abstains, rank="species")
-_names_species = partial(is_right, rank="species")
 
 
 def abstention_metrics(sheet: Sheet) -> dict[str, Statistic]:
@@ -25,35 +22,31 @@ def abstention_metrics(sheet: Sheet) -> dict[str, Statistic]:
     A coin flip does not, so `h_chance` is the best H that this model's names could reach if a
     weighted coin chose when to abstain.
     """
-    known, novel = labelled(sheet.split("known"), "species"), sheet.split("novel")
-    committed = known.where(lambda row: not _withholds_species(row))
+    names = Names.of(sheet)
+    known, novel = (sheet.splits == "known") & names.labelled[:, -1], sheet.splits == "novel"
+    withholds, names_species = names.withheld[:, -1], names.right[:, -1]
+    labelled_above = names.labelled & (np.arange(len(RANKS)) < RANKS.index("species"))
+    right_where_named = (names.right | ~labelled_above).all(1)
+    # A novel specimen is new at every rank below its finest label.
+    is_new = labelled_above[:, ::-1].cumsum(1)[:, ::-1] == 0
+    abstains_where_new = (names.withheld | ~is_new).all(1)
+
+    def share(hits: Any, rows: NDArray[np.bool_]) -> Share:
+        return Share(hits[rows], sheet.clusters[rows])
+
     return {
-        "abstention/j": Difference(
-            novel.share(_withholds_species), known.share(_withholds_species)
-        ),
+        "abstention/j": Difference(share(withholds, novel), share(withholds, known)),
         "abstention/h": Combined(
             _harmonic_mean,
-            known.share(_names_species),
-            novel.share(lambda row: _right_where_named(row) and _abstains_where_novel(row)),
+            share(names_species, known),
+            share(right_where_named & abstains_where_new, novel),
         ),
         "abstention/h_chance": Combined(
-            _best_coin_flip, committed.share(_names_species), novel.share(_right_where_named)
+            _best_coin_flip,
+            share(names_species, known & ~withholds),
+            share(right_where_named, novel),
         ),
     }
-
-
-def novel_ranks(row: Scored) -> tuple[str, ...]:
-    """Of a specimen in the novel split: species, and each rank above it that has no name either."""
-    named = [depth for depth, rank in enumerate(ranks_above("species"), 1) if true_name(row, rank)]
-    return RANKS[max(named, default=0) :]
-
-
-def _right_where_named(row: Scored) -> bool:
-    return all(is_right(row, rank) for rank in ranks_above("species") if true_name(row, rank))
-
-
-def _abstains_where_novel(row: Scored) -> bool:
-    return all(abstains(row, rank) for rank in novel_ranks(row))
 
 
 def _harmonic_mean(a: Floats, b: Floats) -> Floats:

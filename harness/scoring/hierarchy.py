@@ -3,34 +3,25 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..parsing.lineage import LINEAGE
 from ..stats.statistics import Combined, Share, Statistic, ratio
-from ..taxa.lineage import read_lineage
 from ..taxa.ranks import RANKS
 from .metric import Metric
-from .ranks import SPLITS
+from .ranks import SPLITS, Names
 from .sheet import Sheet
 
 
 def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
     """Precision and recall pool the names at all labelled ranks: stopping early costs only
     recall, and a wrong name costs both. Depth is the share of the four ranks named in a row."""
-    truths = [[field.value for field in read_lineage(row.sample.target).values()] for row in sheet]
-    answers = [[row.answer.fields[rank] for rank in RANKS] for row in sheet]
-    true = np.array(truths, object).reshape(-1, len(RANKS))
-    said = np.array([[f.value for f in fields] for fields in answers], object).reshape(true.shape)
-    withheld = np.array([[f.status == "abstained" for f in x] for x in answers], bool).reshape(
-        true.shape
-    )
-    labelled, named = true.astype(bool), said.astype(bool)
-    right, wrong = labelled & (true == said), labelled & named & (true != said)
-    in_split = {
-        split: np.array([row.sample.split == split for row in sheet], bool) for split in SPLITS
-    }
+    names = Names.of(sheet)
+    labelled, named = names.labelled, names.said.astype(bool)
+    right, withheld = names.right, names.withheld
+    wrong = labelled & named & ~right
+    in_split = {split: sheet.splits == split for split in SPLITS}
 
-    def share(values: NDArray[Any], rows: Any) -> Share:
+    def share(values: Any, rows: Any) -> Share:
         return Share(values[rows], sheet.clusters[rows])
 
     scores: dict[str, Statistic] = {

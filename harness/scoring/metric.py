@@ -90,7 +90,7 @@ def left_unscored(sheet: Sheet, has_label: Callable[[Scored], object]) -> list[s
 def measure(metrics: Iterable[Scorer], sheet: Sheet, until: str = "") -> dict[str, Statistic]:
     """All the scores of a sheet, without its training split. `until` is the last that is needed."""
     scores: dict[str, Statistic] = {}
-    sheet = sheet.where(lambda row: row.sample.split != TRAIN)
+    sheet = sheet.only(sheet.splits != TRAIN)
     for metric in metrics:
         if until not in scores:
             scores |= metric(sheet)

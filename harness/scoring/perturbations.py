@@ -10,10 +10,15 @@ from .metric import Metric, Scorer, measure
 from .sheet import Sheet
 
 
-def all_scores(metrics: Sequence[Scorer], sheet: Sheet) -> dict[str, Statistic]:
-    """The scores of the unperturbed samples, and under `perturb/` those of each perturbation."""
+def all_scores(metrics: Sequence[Scorer], sheet: Sheet, until: str = "") -> dict[str, Statistic]:
+    """The scores of the unperturbed samples, and under `perturb/` those of each perturbation.
+
+    `until` is the last that is needed.
+    """
     plain = sheet.unperturbed
-    scores = measure(metrics, plain)
+    scores = measure(metrics, plain, until)
+    if until in scores or plain is sheet:
+        return scores
     for variant, rows in sheet.by(lambda row: row.sample.variant).items():
         before, after = plain.matched(rows, lambda row: row.sample.parent or row.sample.id)
         old, new = measure(metrics, before), measure(metrics, after)

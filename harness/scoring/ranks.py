@@ -1,14 +1,61 @@
 """F1, accuracy and abstention for each split and rank, and what a checklist shows of the names."""
 
+from collections.abc import Iterable
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
 from ..core import Scored
 from ..parsing.lineage import LINEAGE
-from ..stats.statistics import Statistic
+from ..stats.statistics import Share, Statistic
 from ..taxa.lineage import read_lineage
 from ..taxa.ranks import RANKS
 from .metric import Metric, left_unscored
 from .sheet import Sheet
 
 SPLITS = ("known", "novel")
+_value, _status, _at_each_rank = attrgetter("value"), attrgetter("status"), itemgetter(*RANKS)
+
+
+class Names(NamedTuple):
+    """A sheet's lineages as tables, with a row for each sample and a column for each rank."""
+
+    true: NDArray[Any]
+    said: NDArray[Any]
+    """Names, or None."""
+    status: NDArray[Any]
+
+    @classmethod
+    def of(cls, sheet: Sheet) -> "Names":
+        return cls(*(sheet.table(cells, len(RANKS)) for cells in (_truths, _answers, _statuses)))
+
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        return self.true.astype(bool)
+
+    @property
+    def right(self) -> NDArray[np.bool_]:
+        right: NDArray[np.bool_] = self.labelled & (self.true == self.said)
+        return right
+
+    @property
+    def withheld(self) -> NDArray[np.bool_]:
+        withheld: NDArray[np.bool_] = self.status == "abstained"
+        return withheld
+
+
+def _truths(row: Scored) -> Iterable[str | None]:
+    return map(_value, read_lineage(row.sample.target).values())
+
+
+def _answers(row: Scored) -> Iterable[str | None]:
+    return map(_value, _at_each_rank(row.answer.fields))
+
+
+def _statuses(row: Scored) -> Iterable[str]:
+    return map(_status, _at_each_rank(row.answer.fields))
 
 
 def true_name(row: Scored, rank: str) -> str | None:
@@ -29,7 +76,7 @@ def abstains(row: Scored, rank: str) -> bool:
 
 def labelled(sheet: Sheet, rank: str) -> Sheet:
     """The rows that have a label at this rank."""
-    return sheet.where(lambda row: true_name(row, rank))
+    return sheet.only(Names.of(sheet).labelled[:, RANKS.index(rank)])
 
 
 def rank_metrics(sheet: Sheet) -> dict[str, Statistic]:
@@ -40,34 +87,32 @@ def rank_metrics(sheet: Sheet) -> dict[str, Statistic]:
     abstention and of unreadable answers are over the whole split. A split of any other name is
     scored as the known one is.
     """
-    scores = {}
-    for split in dict.fromkeys([*SPLITS, *sorted({row.sample.split for row in sheet})]):
+    scores: dict[str, Statistic] = {}
+    for split in dict.fromkeys([*SPLITS, *sorted(set(sheet.splits))]):
         rows = sheet.split(split)
-        for rank in RANKS:
-            for name, score in _at_rank(rows, rank, novel=split == "novel").items():
-                scores[f"{split}/{rank}/{name}"] = score
+        for rank, *columns in zip(RANKS, *(table.T for table in Names.of(rows)), strict=True):
+            at_rank = _at_rank(rows, Names(*columns), novel=split == "novel")
+            scores |= {f"{split}/{rank}/{name}": score for name, score in at_rank.items()}
     return scores
 
 
-def _at_rank(rows: Sheet, rank: str, *, novel: bool) -> dict[str, Statistic]:
-    named = labelled(rows, rank)
-    asked = rows if novel else named
+def _at_rank(rows: Sheet, names: Names, *, novel: bool) -> dict[str, Statistic]:
+    named = names.labelled
+    asked = named | novel
     return {
-        "f1": named.macro_f1(
-            (true_name(row, rank) for row in named),
-            (row.answer.fields[rank].value for row in named),
-        ),
-        "accuracy": named.share(lambda row: is_right(row, rank)),
-        "abstain_rate": asked.share(lambda row: abstains(row, rank)),
-        "invalid_rate": asked.share(lambda row: row.answer.fields[rank].status == "invalid"),
+        "f1": rows.only(named).macro_f1(names.true[named], names.said[named]),
+        "accuracy": Share(names.right[named], rows.clusters[named]),
+        "abstain_rate": Share(names.withheld[asked], rows.clusters[asked]),
+        "invalid_rate": Share(names.status[asked] == "invalid", rows.clusters[asked]),
     }
 
 
 def _unscored(sheet: Sheet) -> list[str]:
-    def counts(row: Scored) -> bool:
-        return row.sample.split == "novel" or any(true_name(row, rank) for rank in RANKS)
-
-    return left_unscored(sheet, counts)
+    counts = (sheet.splits == "novel") | Names.of(sheet).labelled.any(1)
+    if counts.all():
+        return []
+    uncounted = {row.sample.id for row in sheet.only(~counts)}
+    return left_unscored(sheet, lambda row: row.sample.id not in uncounted)
 
 
 def name_metrics(sheet: Sheet) -> dict[str, Statistic]:

@@ -2,12 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import compress
+from itertools import chain, compress
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core import Scored
 from ..stats.statistics import Ints, Kappa, MacroF1, Share, codes
+
+_split, _variant = attrgetter("sample.split"), attrgetter("sample.variant")
 
 
 class Sheet:
@@ -16,20 +21,44 @@ class Sheet:
     def __init__(self, rows: Sequence[Scored], clusters: Ints | None = None) -> None:
         self.rows = rows
         self.clusters = codes(row.sample.cluster for row in rows) if clusters is None else clusters
+        self._whole, self._places = rows, np.arange(len(rows))
+        self._columns: dict[Callable[[Scored], object], NDArray[Any]] = {}
 
     def __iter__(self) -> Iterator[Scored]:
         return iter(self.rows)
 
     def where(self, keep: Callable[[Scored], object]) -> "Sheet":
-        kept = np.fromiter((bool(keep(row)) for row in self.rows), bool, len(self.rows))
-        return Sheet(list(compress(self.rows, kept.tolist())), self.clusters[kept])
+        return self.only(np.fromiter(map(bool, map(keep, self.rows)), bool, len(self.rows)))
+
+    def only(self, kept: NDArray[np.bool_]) -> "Sheet":
+        if kept.all():
+            return self
+        return self._part(list(compress(self.rows, kept.tolist())), kept)
+
+    def column(self, cell: Callable[[Scored], object]) -> NDArray[Any]:
+        """Each row's `cell`. A sheet and all its parts work that out once."""
+        if cell not in self._columns:
+            self._columns[cell] = np.fromiter(map(cell, self._whole), object)
+        return self._columns[cell][self._places]
+
+    def table(self, cells: Callable[[Scored], Iterable[object]], width: int) -> NDArray[Any]:
+        """The same for so many cells in each row."""
+        if cells not in self._columns:
+            flat = np.fromiter(chain.from_iterable(map(cells, self._whole)), object)
+            self._columns[cells] = flat.reshape(-1, width)
+        return self._columns[cells][self._places]
+
+    def _part(self, rows: Sequence[Scored], chosen: Any) -> "Sheet":
+        part = Sheet(rows, self.clusters[chosen])
+        part._whole, part._places, part._columns = self._whole, self._places[chosen], self._columns
+        return part
 
     @property
     def unperturbed(self) -> "Sheet":
-        return self.where(lambda row: row.sample.variant is None)
+        return self.only(~self.column(_variant).astype(bool))
 
     def take(self, indices: list[int]) -> "Sheet":
-        return Sheet([self.rows[index] for index in indices], self.clusters[indices])
+        return self._part([self.rows[index] for index in indices], indices)
 
     def by(self, key: Callable[[Scored], str | None]) -> dict[str, "Sheet"]:
         """The rows grouped by a key, in its order. A row whose key is blank is in no group."""
@@ -49,8 +78,12 @@ class Sheet:
         classes: dict[Hashable, int] = {}
         return Kappa(codes(first, classes), codes(second, classes), self.clusters, list(classes))
 
+    @property
+    def splits(self) -> NDArray[Any]:
+        return self.column(_split)
+
     def split(self, name: str) -> "Sheet":
-        return self.where(lambda row: row.sample.split == name)
+        return self.only(self.splits == name)
 
     def share(self, hit: Callable[[Scored], float]) -> Share:
         return Share([hit(row) for row in self.rows], self.clusters)

@@ -1,19 +1,25 @@
 """Paired differences between arms that were run on the same samples."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
-from .intervals import jackknife_variance, t_interval, t_quantile
+from .intervals import Floats, jackknife_variance, t_interval, t_quantile
 from .statistics import Statistic
 
 SWAPS = 9_999
 
 _SWAPS_AT_ONCE = 1_111
+_FEW = 600
+"""For up to so many clusters, all the swaps fit in memory as numbers."""
 _Z_FOR_80_PERCENT_POWER = 0.8416
+
+Differences = dict[tuple[str, Statistic, Statistic, int], Floats]
 
 
 class Effect(Struct, frozen=True):
@@ -32,9 +38,14 @@ class Contrast:
     """A weighted sum of (weight, after, before) differences. Cells are not replicates: a cluster
     is left out of, or swapped in, every one of them at once."""
 
-    def __init__(self, terms: Sequence[tuple[float, Statistic, Statistic]]) -> None:
-        self._terms = terms
-        self._present = np.unique(np.concatenate([s.clusters for _, *two in terms for s in two]))
+    def __init__(
+        self, terms: Sequence[tuple[float, Statistic, Statistic]], known: Differences | None = None
+    ) -> None:
+        """Contrasts that have differences in common can share `known`, to work each out once."""
+        self._terms, self._known = terms, {} if known is None else known
+        self._present = np.flatnonzero(
+            np.bincount(np.concatenate([s.present for _, *two in terms for s in two]))
+        )
         self._size = int(self._present.max(initial=0)) + 1
 
     def effect(self, *, test: bool, offset: float = 0) -> Effect:
@@ -42,9 +53,7 @@ class Contrast:
         clusters = len(self._present)
         if math.isnan(value) or clusters < 2:
             return Effect(None if math.isnan(value) else value + offset, clusters=clusters)
-        left_out = np.sum(
-            [w * (a.left_out(self._size) - b.left_out(self._size)) for w, a, b in self._terms], 0
-        )[self._present]
+        left_out = np.sum([w * self._left_out(a, b) for w, a, b in self._terms], 0)[self._present]
         error = math.sqrt(jackknife_variance(left_out))
         detectable = (t_quantile(clusters - 1) + _Z_FOR_80_PERCENT_POWER) * error
         return Effect(
@@ -70,12 +79,38 @@ class Contrast:
         """The share of random swaps of whole clusters that give a difference at least as large."""
         if abs(observed) < 1e-12:
             return 1.0
-        rng, extreme = np.random.default_rng(0), 0
-        for _ in range(SWAPS // _SWAPS_AT_ONCE):
-            swaps = rng.integers(0, 2, (_SWAPS_AT_ONCE, self._size), np.int8).astype(np.float64)
-            chance = np.sum([w * np.subtract(*a.mixed(b, swaps)) for w, a, b in self._terms], 0)
-            extreme += int(np.count_nonzero(~(np.abs(chance) < abs(observed) - 1e-12)))
-        return (1 + extreme) / (1 + SWAPS)
+        chance = sum(w * self._by_chance(after, before) for w, after, before in self._terms)
+        extreme = np.count_nonzero(~(np.abs(chance) < abs(observed) - 1e-12))
+        return (1 + int(extreme)) / (1 + SWAPS)
+
+    def _left_out(self, after: Statistic, before: Statistic) -> Floats:
+        if (key := ("left out", after, before, self._size)) not in self._known:
+            self._known[key] = after.left_out(self._size) - before.left_out(self._size)
+        return self._known[key]
+
+    def _by_chance(self, after: Statistic, before: Statistic) -> Floats:
+        if (key := ("swapped", after, before, self._size)) not in self._known:
+            blocks = _all_swaps(self._size) if self._size <= _FEW else _in_blocks(self._size)
+            self._known[key] = np.concatenate(
+                [np.broadcast_to(np.subtract(*after.mixed(before, b)), len(b)) for b in blocks]
+            )
+        return self._known[key]
+
+
+@lru_cache(maxsize=2)
+def _marks(clusters: int) -> list[NDArray[np.int8]]:
+    """The same seeded swaps for every test: blocks with a row for each cluster."""
+    rng, shape = np.random.default_rng(0), (_SWAPS_AT_ONCE, clusters)
+    return [rng.integers(0, 2, shape, np.int8).T.copy() for _ in range(SWAPS // _SWAPS_AT_ONCE)]
+
+
+def _in_blocks(clusters: int) -> Iterable[Floats]:
+    return (marks.astype(np.float64).T for marks in _marks(clusters))
+
+
+@lru_cache(maxsize=3)
+def _all_swaps(clusters: int) -> Iterable[Floats]:
+    return [np.concatenate(_marks(clusters), axis=1, dtype=np.float64).T]
 
 
 def holm(effects: Sequence[Effect]) -> list[Effect]:

@@ -52,6 +52,11 @@ class Curve(Statistic):
         return np.concatenate(list(parts))
 
     def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
+        blocks = np.array_split(swaps, 1 + len(swaps) // 1200)  # Each takes a row for every level.
+        ours, theirs = zip(*(self._mixed(other, block) for block in blocks), strict=True)
+        return np.concatenate(ours), np.concatenate(theirs)
+
+    def _mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
         levels = np.union1d(self.levels, other.levels)[::-1]
         ours, theirs = (curve._tallies(levels, swaps.shape[1]) for curve in (self, other))
         moved = [(b - a) @ swaps.T for a, b in zip(ours, theirs, strict=True)]

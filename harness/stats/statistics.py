@@ -1,8 +1,10 @@
 """Scores that can say, in linear time, what they would be without each cluster."""
 
 import math
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +18,10 @@ Ints = NDArray[np.int64]
 def codes(labels: Iterable[Hashable], known: dict[Any, int] | None = None) -> Ints:
     """Number labels in order of appearance, adding to `known` to share numbers between calls."""
     known = {} if known is None else known
-    return np.array([known.setdefault(label, len(known)) for label in labels], dtype=np.int64)
+    listed = list(labels)
+    for label in dict.fromkeys(listed):
+        known.setdefault(label, len(known))
+    return np.fromiter(map(known.__getitem__, listed), np.int64, len(listed))
 
 
 class Statistic(ABC):
@@ -36,10 +41,18 @@ class Statistic(ABC):
 
     @abstractmethod
     def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
-        """Both scores after each row of `swaps` has exchanged the clusters that it marks with 1."""
+        """Both scores after each row of `swaps` has exchanged the clusters that it marks with 1.
+
+        A score that no swap changes may be given just once.
+        """
+
+    @cached_property
+    def present(self) -> Ints:
+        """The clusters that count, in order."""
+        return np.flatnonzero(np.bincount(self.clusters))
 
     def estimate(self) -> Estimate:
-        value, present = self.value(), np.unique(self.clusters)
+        value, present = self.value(), self.present
         low, high = None, None
         if len(present) > 1 and not math.isnan(value):
             low, high = self._interval(value, present)
@@ -76,8 +89,12 @@ class Share(Statistic):
             )
             for s in (self, other)
         )
-        moved = (theirs - ours) @ swaps.T
-        return ratio(*(ours.sum(1)[:, None] + moved)), ratio(*(theirs.sum(1)[:, None] - moved))
+        hits, counts = (swaps @ gaps if gaps.any() else np.zeros(1) for gaps in theirs - ours)
+        (our_hits, our_count), (their_hits, their_count) = ours.sum(1), theirs.sum(1)
+        return (
+            ratio(our_hits + hits, our_count + counts),
+            ratio(their_hits - hits, their_count - counts),
+        )
 
 
 class Mean(Share):
@@ -134,28 +151,32 @@ class _Confusion(Statistic):
         )
 
     def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
-        from scipy.sparse import csr_array
-
         numbers: dict[Hashable, int] = {}
-        classes = [codes(score._names, numbers)[score._class] for score in (self, other)]
-        shape = (len(numbers), swaps.shape[1])
-        ours, theirs = (
-            [csr_array((tally, (found, score._cluster)), shape) for tally in score._tallies]
-            for score, found in zip((self, other), classes, strict=True)
-        )
-        gaps = [b - a for a, b in zip(ours, theirs, strict=True)]
-        moving = sum(abs(gap).sum(axis=1) for gap in gaps) > 0  # Most classes stay as they are.
-        moved = np.array([gap[moving] @ swaps.T for gap in gaps])
-
-        def score(tallies: list[Any], change: Floats) -> Floats:
-            totals = np.array([tally.sum(axis=1) for tally in tallies])
-            fixed = self._terms(*totals[:, ~moving])
-            varying = self._terms(*(totals[:, moving, None] + change))
-            return self._from_sums(
-                *(a.sum() + b.sum(0) for a, b in zip(fixed, varying, strict=True))
-            )
-
-        return score(ours, moved), score(theirs, -moved)
+        ours, theirs = (codes(score._names, numbers) for score in (self, other))
+        totals = np.zeros((2, 3, len(numbers)))
+        totals[0][:, ours], totals[1][:, theirs] = self._totals, other._totals
+        # What a swap moves, for each class and cluster in which the two differ.
+        size = swaps.shape[1]
+        cells = [
+            ours[self._class] * size + self._cluster,
+            theirs[other._class] * size + other._cluster,
+        ]
+        pairs, index = np.unique(np.concatenate(cells), return_inverse=True)
+        signed = np.concatenate([-self._tallies, other._tallies], axis=1)
+        gaps = np.array([np.bincount(index, row, len(pairs)) for row in signed])
+        differ = gaps.any(axis=0)
+        gaps, (classes, clusters) = gaps[:, differ], np.divmod(pairs[differ], size)
+        moving, starts = np.unique(classes, return_index=True)
+        fixed = np.delete(totals, moving, axis=2)
+        sums = [[term.sum() for term in self._terms(*side)] for side in fixed]
+        # A class at a time, since arrays that outgrow the processor's cache are much slower.
+        for number, start, end in zip(moving, starts, [*starts[1:], len(classes)], strict=False):
+            marks = swaps.T[clusters[start:end]]
+            moved = [gap @ marks if gap.any() else 0.0 for gap in gaps[:, start:end]]
+            for side, change in enumerate((operator.add, operator.sub)):
+                terms = self._terms(*map(change, totals[side, :, number], moved))
+                sums[side] = [*map(operator.add, sums[side], terms)]
+        return np.atleast_1d(self._from_sums(*sums[0]), self._from_sums(*sums[1]))
 
 
 class MacroF1(_Confusion):
@@ -179,12 +200,13 @@ class MacroF1(_Confusion):
         self._count_predicted, self._over = count_predicted, over
 
     def _terms(self, hits: Floats, true: Floats, predicted: Floats) -> tuple[Floats, ...]:
-        counts = (true + predicted if self._count_predicted else true) > 0
-        return 2 * hits / np.maximum(true + predicted, 1), counts.astype(np.float64)
+        both = true + predicted
+        counts = (both if self._count_predicted else true) > 0
+        return hits / np.maximum(both, 1), counts.astype(np.float64)
 
     def _from_sums(self, *sums: Floats) -> Floats:
         total, classes = sums
-        return ratio(total, classes if self._over is None else self._over * (classes > 0))
+        return ratio(2 * total, classes if self._over is None else self._over * (classes > 0))
 
 
 class Kappa(_Confusion):

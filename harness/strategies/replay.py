@@ -27,23 +27,41 @@ def replay(dialogue: Dialogue, sample: Sample, recall: Recall, *, is_over: bool 
     try:
         requests = next(turns)
         while True:
-            recalled = [recall(sample, request) for request in requests]
-            if is_over and replies and all(outcome is UNASKED for _, outcome in recalled):
+            asked, turn, failures = [], [], []
+            for request in requests:
+                key, outcome = recall(sample, request)
+                asked.append(key)
+                if isinstance(outcome, Reply):
+                    turn.append(outcome)
+                else:
+                    failures.append(outcome)
+            if is_over and replies and failures.count(UNASKED) == len(requests):
                 lacks_turn = True
                 requests = turns.send([Reply("") for _ in requests])
                 continue
-            keys += [key for key, _ in recalled]
-            turn = [outcome for _, outcome in recalled if isinstance(outcome, Reply)]
+            keys += asked
             replies += turn
-            for _, outcome in recalled:
-                if isinstance(outcome, Failure):
-                    return Record(sample, tuple(keys), tuple(replies), outcome)
+            if failures:
+                return Record(sample, tuple(keys), tuple(replies), failures[0])
             requests = turns.send(turn)
     except StopIteration as finished:
         answer: Answer = finished.value
         if lacks_turn:
             answer = Answer(answer.fields, rules_of([answer.rule, NEVER_ASKED]))
         return Record(sample, tuple(keys), tuple(replies), answer)
+
+
+def unanswered_at_once(
+    dialogues: Sequence[Dialogue], sample: Sample, recall: Recall
+) -> dict[str, Request]:
+    """`unanswered` for dialogues of one turn, whose replies need not be read to tell."""
+    needed = {}
+    for dialogue in () if sample.fault else dialogues:
+        for request in next(dialogue(sample.inputs), ()):
+            key, outcome = recall(sample, request)
+            if isinstance(outcome, Failure):
+                needed[key] = request
+    return needed
 
 
 def unanswered(dialogues: Sequence[Dialogue], sample: Sample, recall: Recall) -> dict[str, Request]:

@@ -5,6 +5,9 @@ authors' own rules with their faults: a bold label reads as Unknown, and case ma
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
 
 from ..core import InputError, Scored, counted, some_of
@@ -25,7 +28,7 @@ from ..images.finding import is_photo
 from ..scoring.metric import Metric, Published
 from ..scoring.ranks import SPLITS
 from ..scoring.sheet import Sheet
-from ..stats.statistics import Combined, Statistic
+from ..stats.statistics import Combined, Share, Statistic
 from ..taxa.lineage import read_lineage
 from ..taxa.names import read_name
 from ..taxa.ranks import RANKS
@@ -110,36 +113,37 @@ def paper_metrics(sheet: Sheet) -> dict[str, Statistic]:
     Discovery counts a known photo that is given any species and a novel photo that is given none.
     Its "F1" is 2a / (1 + a), where a is the share of such successes in both splits together.
     """
-    answers = {
-        row.sample.id: dict.fromkeys(RANKS, UNKNOWN) | _rank_lines(row.text) for row in sheet
-    }
+    is_withheld = sheet.table(_answers, len(RANKS))[:, -1] == UNKNOWN
+    discovered = is_withheld == (sheet.splits == "novel")
+    scores: dict[str, Statistic] = {}
+    for split in SPLITS:
+        rows = sheet.split(split)
+        labels, answers = (rows.table(cells, len(RANKS)).T for cells in (_labels, _answers))
+        for rank, true, said in zip(RANKS, labels, answers, strict=True):
+            scores[f"paper/{split}/{rank}/f1"] = rows.macro_f1(true, said, count_predicted=True)
+    for split in SPLITS:
+        its = sheet.splits == split
+        scores[f"paper/discovery/{split}"] = Share(discovered[its], sheet.clusters[its])
+    successes = Share(discovered, sheet.clusters)
+    scores["paper/discovery/f1"] = Combined(lambda a: 2 * a / (1 + a), successes)
+    return scores | {_READ_RATE: Share(sheet.column(_is_read), sheet.clusters)}
 
-    def discovered(row: Scored) -> bool:
-        return (answers[row.sample.id]["species"] == UNKNOWN) == (row.sample.split == "novel")
 
-    splits = {split: sheet.split(split) for split in SPLITS}
-    scores: dict[str, Statistic] = {
-        f"paper/{split}/{rank}/f1": rows.macro_f1(
-            (_label(row, rank) for row in rows),
-            (answers[row.sample.id][rank] for row in rows),
-            count_predicted=True,
-        )
-        for split, rows in splits.items()
-        for rank in RANKS
-    }
-    scores |= {f"paper/discovery/{split}": rows.share(discovered) for split, rows in splits.items()}
-    scores["paper/discovery/f1"] = Combined(lambda a: 2 * a / (1 + a), sheet.share(discovered))
-    return scores | {_READ_RATE: sheet.share(_is_read)}
+def _answers(row: Scored) -> Iterable[str]:
+    return map(_remembered_lines(row.text).get, RANKS, repeat(UNKNOWN))
 
 
 def _is_read(row: Scored) -> bool:
-    return bool(_rank_lines(row.text))
+    return bool(_remembered_lines(row.text))
 
 
 def _paper_caveats(sheet: Sheet) -> list[str]:
-    rows = sheet.unperturbed.rows
-    read = sum(map(_is_read, rows))
-    missed = any(row.answer.status == "answered" and not _is_read(row) for row in rows)
+    plain = sheet.unperturbed
+    rows, is_read = plain.rows, plain.column(_is_read).astype(bool)
+    read, missed = (
+        is_read.sum(),
+        any(row.answer.status == "answered" for row in plain.only(~is_read)),
+    )
     if not rows or (read and not missed):
         return []
     return [
@@ -149,25 +153,36 @@ def _paper_caveats(sheet: Sheet) -> list[str]:
     ]
 
 
-def _label(row: Scored, rank: str) -> str:
-    """The tidied label, with a species as an epithet or a binomial as its table has it."""
-    labels = row.sample.labels_as_written  # The authors resolve no names.
-    name = read_lineage(labels)[rank].value
-    if name and rank == "species":
-        written = read_name(labels[rank], rank).field.value
-        name = name if " " in (written or name) else name.split()[1]
-    return str(name or UNKNOWN)
+def _labels(row: Scored) -> list[str]:
+    return _tidied(*map(row.sample.labels_as_written.get, RANKS))  # The authors resolve no names.
+
+
+@lru_cache(maxsize=32_768)
+def _tidied(*cells: str) -> list[str]:
+    """A row's labels, with the species as an epithet or a binomial as its table has it."""
+    lineage = read_lineage(dict(zip(RANKS, cells, strict=True)))
+    *above, species = (field.value for field in lineage.values())
+    if species and " " not in (read_name(cells[-1], "species").field.value or species):
+        species = species.split()[1]
+    return [name or UNKNOWN for name in (*above, species)]
 
 
 def _rank_lines(text: str) -> dict[str, str]:
     """The last line that begins with each rank and a colon, without that label."""
-    lines = (line.strip().partition(":") for line in text.splitlines())
-    labelled = ((label.lower(), name.strip()) for label, colon, name in lines if colon)
-    return {rank: name for rank, name in labelled if rank in RANKS}
+    found = {}
+    for line in text.splitlines():
+        label, colon, name = line.partition(":")
+        if colon and (rank := label.lstrip().lower()) in RANKS:
+            found[rank] = name.strip()
+    return found
 
 
+_remembered_lines = lru_cache(maxsize=16_384)(_rank_lines)
+
+
+@lru_cache(maxsize=16_384)
 def _excerpt(text: str) -> str:
-    return "\n".join(f"{rank}: {name}" for rank, name in _rank_lines(text).items())
+    return "\n".join([f"{rank}: {name}" for rank, name in _rank_lines(text).items()])
 
 
 PARTS = [
