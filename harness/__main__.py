@@ -1,10 +1,19 @@
 """The `harness` process. It tunes the interpreter, which is not for a library to do."""
 
+import ctypes
 import gc
 import os
 import sys
 
 from .cli import main
+
+
+def _keep_freed_memory() -> None:
+    """glibc would give each photo's buffers back to the system, and fault them in again."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt(trim_threshold, 32_000_000)
+        mallopt(mmap_threshold, 16_000_000)
 
 
 def run() -> None:
@@ -14,6 +23,7 @@ def run() -> None:
     sys.setswitchinterval(0.0005)
     # Idle BLAS threads otherwise spin on a core after numpy is imported.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    _keep_freed_memory()
     try:
         main()
     finally:

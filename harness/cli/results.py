@@ -186,8 +186,8 @@ class ProgressBar:
             self._bar.stop()
 
     def show(self, state: Progress) -> None:
-        spent = f"spent {dollars(state.cost_usd)}"
         if errors.is_interactive:
+            spent = f"spent {dollars(state.cost_usd)}"
             if not state.done:
                 self._bar.reset(self._task)  # The next run of a matrix.
             self._bar.update(self._task, completed=state.done, total=state.total, description=spent)
@@ -196,7 +196,7 @@ class ProgressBar:
                 self._bar.start()
         elif time.monotonic() >= self._next_line or state.done == state.total:
             self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
-            errors.print(f"Asking {state.done}/{state.total}, {spent}")
+            errors.print(f"Asking {state.done}/{state.total}, spent {dollars(state.cost_usd)}")
 
 
 def print_estimate(estimate: Mapping[str, Any]) -> None:

@@ -1,9 +1,9 @@
 """An image as a request names it, the recipe that prepares it, and the bytes that are sent."""
 
-import base64
 import math
 from typing import Literal, Protocol
 
+import pybase64
 from msgspec import Struct
 
 
@@ -39,7 +39,7 @@ class EncodedPhoto(Struct, frozen=True):
     height: int
 
     def as_base64(self) -> str:
-        return base64.b64encode(self.data).decode("ascii")
+        return pybase64.b64encode_as_string(self.data)
 
     def as_data_url(self) -> str:
         return f"data:{self.media_type};base64,{self.as_base64()}"

@@ -1,10 +1,7 @@
 """From what a loader lists to the Samples that are asked."""
 
-import hashlib
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -13,12 +10,12 @@ from msgspec import Struct
 
 from ..core import Categories, Edit, Inputs, PhotoRef, PhotoSource, Sample, Warn, digest
 from ..images.library import PhotoLibrary
-from ..images.sources import PhotoError, read_photo
+from ..images.sources import PhotoError
 from ..prompting.switches import Switches
+from .hashes import Identified, PhotoHashes
 
 Purpose = Literal["ask", "embed", "score"]
 """Why data is loaded. To embed takes the training split too. To score a file takes no photo."""
-Identified = dict[PhotoSource, PhotoRef | PhotoError]
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -56,7 +53,7 @@ class LoadContext(Struct, frozen=True):
     """The file that is being scored, which must not be taken for the truth."""
     left_out: dict[str, list[str]] = {}
     """Filled in with the rows without photos, and the photos without rows."""
-    identified: Identified | None = None
+    hashes: PhotoHashes | None = None
     """Shared by runs that one command loads together, so that each photo is hashed once."""
 
     def choose(self, specimens: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
@@ -108,31 +105,12 @@ def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
     if context.limit:
         chosen = context.choose((item.split, item.specimen) for item in items)
         items = [item for item in items if (item.split, item.specimen) in chosen]
-    # Content is hashed on every run: sizes and times do not reveal every replaced file.
     sources = list(dict.fromkeys(source for item in items for source in item.photos))
-    found = {} if context.identified is None else context.identified
-    new, threads = (
-        [source for source in sources if source not in found],
-        min(8, os.cpu_count() or 1),
-    )
-    shares = [new[start::threads] for start in range(threads)]
-    with ThreadPoolExecutor(threads) as pool:
-        for share in pool.map(_identify, shares):
-            found |= share
+    found = (context.hashes or PhotoHashes()).of(sources, context.path, context.photo_cache)
     readable = {
         image.sha256: source for source in sources if isinstance(image := found[source], PhotoRef)
     }
     return Dataset(list(_samples(items, found)), PhotoLibrary(readable))
-
-
-def _identify(sources: list[PhotoSource]) -> Identified:
-    found: Identified = {}
-    for source in sources:
-        try:
-            found[source] = PhotoRef(hashlib.sha256(read_photo(source)).hexdigest())
-        except PhotoError as error:
-            found[source] = error
-    return found
 
 
 def _samples(items: Iterable[Item], found: Identified) -> Iterator[Sample]:

@@ -1,7 +1,7 @@
 """Paid replies by request key, shared between runs. Nothing is ever evicted or unpickled."""
 
-import re
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -10,13 +10,22 @@ from typing import Any, Self
 
 import diskcache
 import msgspec
-from diskcache.core import MODE_RAW
+from diskcache.core import DBNAME, MODE_RAW
 
 from ..core import InputError, Reply, Ticket
 
 CACHE_FORMAT = 1
 STORAGE_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
-_OVER_A_NETWORK = re.compile(r"nfs|cifs|smb|afp|lustre|gpfs|beegfs|ceph|fuse\.(sshfs|gluster|ceph)")
+_PAGES_A_CHECKPOINT = 16_000  # The default of 1,000 doubles a write's time.
+# diskcache makes and keeps the table, but takes four times as long as this over each row.
+_SELECT = (
+    f"SELECT value FROM Cache WHERE key = ? AND raw = 1 AND mode = {MODE_RAW} "
+    "AND typeof(value) = 'text'"
+)
+_INSERT = (
+    "INSERT OR IGNORE INTO Cache (key, value, store_time, access_time, raw, mode) "
+    f"VALUES (?, ?, ?, ?, 1, {MODE_RAW})"
+)
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -54,6 +63,7 @@ class Cache:
         self.folder = folder
         try:
             self._entries = self._open("replies")
+            self._database = _connect(folder / "replies" / DBNAME)
         except STORAGE_ERRORS as error:
             raise unusable_cache(folder, error) from None
 
@@ -61,16 +71,17 @@ class Cache:
         return self
 
     def __exit__(self, *details: object) -> None:
+        self._database.close()
         self._entries.close()
 
     def __contains__(self, key: str) -> bool:
         return self.get(key) is not None
 
     def get(self, key: str) -> Entry | None:
-        if not (text := self._entries.get(key)):
+        if not (rows := self._database.execute(_SELECT, (key,)).fetchall()):
             return None
         try:
-            entry = _decode_entry(text)
+            entry = _decode_entry(rows[0][0])
         except msgspec.DecodeError:
             return None
         if entry.format > CACHE_FORMAT:
@@ -79,18 +90,18 @@ class Cache:
 
     def add(self, entries: Iterable[tuple[str, Entry]]) -> int:
         """In one transaction. The first reply to a request stands. Returns how many were new."""
-        with self._entries.transact(retry=True):
-            return sum(
-                self._add(key, msgspec.json.encode(entry).decode()) for key, entry in entries
-            )
+        now = time.time()
+        rows = [(key, msgspec.json.encode(entry).decode(), now, now) for key, entry in entries]
+        with self._database:
+            added = self._database.executemany(_INSERT, rows).rowcount
+        for key, text, *_ in rows if added < len(rows) else ():
+            if key not in self:  # What stood in its way is damaged.
+                added += self._entries.set(key, text, retry=True)
+        return added
 
     def add_in_parts(self, entries: Iterator[tuple[str, Entry]]) -> int:
         """So that a run that shares the cache is never kept waiting for long."""
         return sum(map(self.add, iter(lambda: list(islice(entries, 1000)), [])))
-
-    def _add(self, key: str, text: str) -> bool:
-        added: bool = self._entries.add(key, text)
-        return added or (self.get(key) is None and self._entries.set(key, text))  # It was damaged.
 
     def remove(self, key: str) -> None:
         self._entries.delete(key, retry=True)
@@ -145,18 +156,17 @@ class Cache:
             disk=_TextDisk,
             eviction_policy="none",
             cull_limit=0,
-            sqlite_wal_autocheckpoint=16_000,  # Pages. The default of 1,000 doubles a write's time.
+            sqlite_wal_autocheckpoint=_PAGES_A_CHECKPOINT,
         )
 
 
-def network_file_system(folder: Path) -> str | None:
-    """The kind of network file system that a folder lies on, if it lies on one."""
-    import psutil
-
-    place = folder.resolve()
-    mounts = [m for m in psutil.disk_partitions(all=True) if place.is_relative_to(m.mountpoint)]
-    nearest = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
-    return nearest.fstype if nearest and _OVER_A_NETWORK.match(nearest.fstype) else None
+def _connect(file: Path) -> sqlite3.Connection:
+    """One thread uses it at a time. It waits for as long as another command writes."""
+    database = sqlite3.connect(file, timeout=3600, check_same_thread=False)
+    database.execute("PRAGMA synchronous = NORMAL")
+    database.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_A_CHECKPOINT}")
+    database.execute("PRAGMA cache_size = 8192")
+    return database
 
 
 def unusable_cache(folder: Path, error: object) -> InputError:

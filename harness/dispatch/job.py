@@ -1,10 +1,12 @@
 """What live calls and batches both work with."""
 
 import asyncio
+import math
 import os
+import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -19,6 +21,7 @@ from .spending import Spending
 from .store import EarlierKey, Store, unsaved
 
 _RECENT_PHOTOS = 16
+_QUICK_SECONDS = 0.0005
 
 Needs = Callable[[Sample], dict[str, Request]]
 """The requests, by key, that a sample needs next and the store cannot answer."""
@@ -70,20 +73,17 @@ class Job:
     in_flight: int = 0
     photo_threads: ThreadPoolExecutor = field(default_factory=_photo_threads)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    _seconds_a_photo: float = math.inf
 
     def stop(self, reason: str) -> None:
         """Send nothing more. Calls in flight are paid for, so they may land."""
         self.stop_reason = self.stop_reason or reason
         self.stopping.set()
 
-    @contextmanager
-    def stopping_on_error(self) -> Iterator[None]:
-        """Turn an unexpected error into a stop, to be raised once the calls in flight are saved."""
-        try:
-            yield
-        except Exception as error:  # noqa: BLE001
-            self.error = self.error or error
-            self.stop(f"{type(error).__name__}: {error}")
+    @cached_property
+    def stopping_on_error(self) -> AbstractContextManager[None]:
+        """Makes an unexpected error a stop, to be raised once the calls in flight are saved."""
+        return _StoppingOnError(self)
 
     def stop_at_cap(self) -> None:
         reason = f"One more request could pass --max-cost ${self.spending.cap:g}"
@@ -97,7 +97,7 @@ class Job:
         return self.stop_reason is not None
 
     async def prepare(self, request: Request) -> Call | Failure:
-        """Ready the photos, off the event loop."""
+        """Ready the photos."""
         try:
             return Call(request, {image: await self._prepared(image) for image in request.images})
         except PhotoError as error:
@@ -109,12 +109,38 @@ class Job:
     @cached_property
     def _prepared(self) -> Callable[[PhotoRef], asyncio.Future[EncodedPhoto]]:
         """Neighbouring questions about one photo share its preparation."""
-        loop, recipe = asyncio.get_running_loop(), self.backend.identity.images
-        photo_threads, prepare = self.photo_threads, self.photos.prepare
-        return lru_cache(_RECENT_PHOTOS)(
-            lambda image: loop.run_in_executor(photo_threads, prepare, image, recipe)
-        )
+        return lru_cache(_RECENT_PHOTOS)(self._begin_preparing)
+
+    def _begin_preparing(self, image: PhotoRef) -> asyncio.Future[EncodedPhoto]:
+        """In a thread, unless the photos are so small that handing them over would take longer."""
+        loop = asyncio.get_running_loop()
+        if self._seconds_a_photo > _QUICK_SECONDS:
+            return loop.run_in_executor(self.photo_threads, self._timed_preparing, image)
+        prepared = loop.create_future()
+        prepared.set_result(self._timed_preparing(image))
+        return prepared
+
+    def _timed_preparing(self, image: PhotoRef) -> EncodedPhoto:
+        started = time.thread_time()
+        photo = self.photos.prepare(image, self.backend.identity.images)
+        self._seconds_a_photo = time.thread_time() - started
+        return photo
 
     async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self.stopping.wait(), seconds)
+
+
+class _StoppingOnError(AbstractContextManager[None]):
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        self._job.error = self._job.error or error
+        self._job.stop(f"{type(error).__name__}: {error}")
+        return True

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
+from itertools import starmap
 
 from msgspec.structs import replace
 
@@ -11,7 +13,7 @@ from .job import Job, Progress
 from .outbox import Outbox
 from .prefixes import Warming
 
-_LOOKAHEAD = 16
+_LOOKAHEAD = 48
 _SILENT_FAILURES = 10
 """So many requests in a row that use up their retries while no reply arrives mean an outage."""
 
@@ -22,7 +24,7 @@ class LiveCalls:
         self._tasks = asyncio.TaskGroup()
         self._outbox = Outbox(job, self._tasks)
         self._warming = Warming()
-        self._fetching: dict[str, asyncio.Task[Outcome]] = {}
+        self._fetching: dict[str, asyncio.Future[Outcome]] = {}
         self._done = self._silent_failures = 0
         self._earmarks = job.most_turns > 1 and job.spending.cap is not None
         self._begun: list[float] = []
@@ -41,11 +43,12 @@ class LiveCalls:
         self._job.store.note_limits(self._outbox.pacer.limits)
 
     async def _work(self, samples: Iterator[Sample]) -> None:
-        with self._job.stopping_on_error():
+        with self._job.stopping_on_error:
             while not self._job.is_stopped() and (sample := next(samples, None)):
                 if await (self._finish_under_cap if self._earmarks else self._finish)(sample):
                     self._done += 1
                     self._report()
+                await asyncio.sleep(0)  # A backend that answers at once must not hold the loop.
 
     async def _finish_under_cap(self, sample: Sample) -> bool:
         """Begin a dialogue only if the cap leaves room to end it and all that have begun."""
@@ -68,25 +71,34 @@ class LiveCalls:
     async def _finish(self, sample: Sample) -> bool:
         """Returns whether the sample was taken to its end, be that an answer or a failure."""
         while needed := self._job.needs(sample):
-            outcomes = [await task for task in [self._once(*item) for item in needed.items()]]
+            if len(needed) == 1:
+                outcomes = [await self._once(*needed.popitem())]
+            else:
+                outcomes = await asyncio.gather(*starmap(self._unless_stored, needed.items()))
             if not all(isinstance(outcome, Reply) for outcome in outcomes):
                 return UNASKED not in outcomes
+            if self._job.most_turns == 1:
+                break
         return True
 
     def _report(self) -> None:
         self._job.on_progress(Progress(self._done, len(self._samples), self._job.spending.usd))
 
-    def _once(self, key: str, request: Request) -> asyncio.Task[Outcome]:
-        """Samples that make the same request share one call, and its failure."""
-        if key not in self._fetching:
-            self._fetching[key] = self._tasks.create_task(self._fetch(key, request))
-        return self._fetching[key]
+    async def _unless_stored(self, key: str, request: Request) -> Outcome:
+        """For a task of its own, since another sample's reply may land before that begins."""
+        return self._job.store.recall_own(key) or await self._once(key, request)
 
-    async def _fetch(self, key: str, request: Request) -> Outcome:
+    async def _once(self, key: str, request: Request) -> Outcome:
+        """Samples that make the same request share one call, and its failure."""
+        if key in self._fetching:
+            return await asyncio.shield(self._fetching[key])
+        if key in self._withheld:
+            return UNASKED
+        shared = self._fetching[key] = asyncio.get_running_loop().create_future()
         outcome: Outcome = UNASKED
-        with self._job.stopping_on_error():
-            if key not in self._withheld:
-                outcome = await self._ask(key, request)
+        with self._job.stopping_on_error:
+            outcome = await self._ask(key, request)
+        shared.set_result(outcome)
         if isinstance(outcome, Reply):
             del self._fetching[key]
         elif outcome is not UNASKED:
@@ -94,14 +106,14 @@ class LiveCalls:
         return outcome
 
     async def _ask(self, key: str, request: Request) -> Outcome:
-        with self._outbox.expecting():
-            call = await self._job.prepare(request)
+        call = await self._outbox.prepare(request)
         if isinstance(call, Failure):
             return call
         replies_before = self._outbox.alarms.replies
-        marks = self._job.openings.marks(request, call.sizes)
-        call = replace(call, cached_up_to=tuple(mark.part for mark in marks))
-        async with self._warming.in_turn(marks):
+        openings = self._job.openings
+        if marks := openings.marks(request, call.sizes) if openings.may_repeat else []:
+            call = replace(call, cached_up_to=tuple(mark.part for mark in marks))
+        async with self._warming.in_turn(marks) if marks else nullcontext():
             outcome = await self._job.retrying(partial(self._outbox.attempt, key, call))
         if isinstance(outcome, Failure) and outcome.kind == "transient":
             self._silent_failures = (

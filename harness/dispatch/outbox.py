@@ -3,8 +3,6 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -12,7 +10,7 @@ from msgspec.structs import replace
 
 from ..backends.backend import Call
 from ..backends.pricing.prices import expected_input
-from ..core import UNASKED, Failure, Outcome, Reply
+from ..core import UNASKED, Failure, Outcome, Reply, Request
 from .alarms import Alarms
 from .job import Job
 from .limits import Load
@@ -38,55 +36,68 @@ class Outbox:
         self._waiting: deque[_Queued] = deque()
         self._expected = 0
         self._numbers = count()
-        self._is_paced = bool(job.stated_limits) or not job.backend.limits.in_process
+        self._is_paced = bool(
+            job.stated_limits or job.backend.identity.endpoint or job.backend.limits.billed
+        )
         self.pacer = Pacer(
             job.stated_limits, job.concurrency * job.backend.limits.batch_size, job.is_stopped
         )
         self.alarms = Alarms(job.store.was_rejected)
 
-    @contextmanager
-    def expecting(self) -> Iterator[None]:
-        """Hold back a batch that is not full while another call is being prepared."""
+    async def prepare(self, request: Request) -> Call | Failure:
+        """Ready a call. A batch that is not full is held back for it meanwhile."""
         self._expected += 1
         try:
-            yield
+            return await self._job.prepare(request)
         finally:
             self._expected -= 1
-        asyncio.get_running_loop().call_soon(self._launch)
+            if self._job.backend.limits.batch_size > 1:
+                asyncio.get_running_loop().call_soon(self._launch)
 
     async def attempt(self, key: str, call: Call) -> Outcome:
         """One try of a call. Being turned away by a rate limit is no try: it goes back in line."""
         queued = _Queued(key, call, asyncio.get_running_loop().create_future())
         self._waiting.append(queued)
-        self._launch()
+        if len(self._waiting) == 1 and (ready := self._next_batch()):
+            await self._send(*ready)  # In this task, which is quicker than making another.
+        else:
+            self._launch()
         return await queued.outcome
 
     def _launch(self) -> None:
+        while ready := self._next_batch():
+            self._tasks.create_task(self._send(*ready))
+
+    def _next_batch(self) -> tuple[list[_Queued], list[float]] | None:
+        """The calls that may go now, with what has been reserved for each."""
         job, size = self._job, self._job.backend.limits.batch_size
-        while self._waiting and job.in_flight < job.concurrency and not job.is_stopped():
-            if len(self._waiting) < size and self._expected:
-                return
+        if not self._waiting:
+            return None
+        is_complete = len(self._waiting) >= size or not self._expected
+        if is_complete and job.in_flight < job.concurrency and not job.is_stopped():
             worst = [job.spending.worst(queued.call) for queued in islice(self._waiting, size)]
             if job.spending.reserve(sum(worst)):
                 job.in_flight += 1
-                self._tasks.create_task(self._send([self._waiting.popleft() for _ in worst], worst))
-            elif job.in_flight:
-                return  # Those in flight will cost less than was reserved for them.
-            else:
+                return [self._waiting.popleft() for _ in worst], worst
+            if not job.in_flight:  # Those in flight will cost less than was reserved for them.
                 job.stop_at_cap()
         while self._waiting and job.is_stopped():
             self._waiting.pop().deliver(UNASKED)
+        return None
 
     async def _send(self, batch: list[_Queued], reserved: list[float]) -> None:
         job, calls = self._job, [queued.call for queued in batch]
         outcomes: list[Outcome] = [UNASKED] * len(batch)
         number = 0
-        with job.stopping_on_error():
+        with job.stopping_on_error:
             turns = [await self.pacer.turn(self._load(c)) for c in calls] if self._is_paced else []
             if None not in turns:
                 number, started = next(self._numbers), time.monotonic()
-                with job.spending.at_stake(reserved):
+                try:
                     sent = await job.backend.send(calls)
+                except asyncio.CancelledError:  # The user would not wait for them.
+                    job.spending.doubt(len(calls), sum(reserved))
+                    raise
                 outcomes = [_as_kept(outcome, time.monotonic() - started) for outcome in sent]
                 for turn, outcome in zip(filter(None, turns), sent, strict=False):
                     await self.pacer.hear(turn, outcome)
@@ -116,7 +127,7 @@ class Outbox:
             self._job.stop(reason)
         elif self.pacer.is_shut_out and failure.cause == "rate limit":
             self._job.stop(f"The rate limit does not lift. {failure.message}")
-        if failure.cause == "rate limit" and failure.kind == "transient":
+        if self._is_paced and failure.cause == "rate limit" and failure.kind == "transient":
             self._waiting.appendleft(queued)
         else:
             queued.deliver(failure)

@@ -37,10 +37,11 @@ class SharedOpenings:
             matches = (openings.keys() & other.keys() for other in recent)
             self._shared.update(max(both, key=openings.__getitem__) for both in matches if both)
             recent.append(openings)
+        self.may_repeat = bool(facts.caches_from and (self._shared or most_turns > 1))
 
     def marks(self, request: Request, sizes: Sequence[Size]) -> list[Mark]:
         """Where to cache a request whose photos have these sizes."""
-        if not (least := self._facts.caches_from) or not (self._shared or self._most_turns > 1):
+        if not (least := self._facts.caches_from) or not self.may_repeat:
             return []
         tokens, turn_ends = input_so_far(self._facts, request, sizes), self._turn_ends(request)
         marks = [

@@ -1,9 +1,7 @@
 """What requests will cost, what a command has spent, and whether it may spend more."""
 
-import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -70,17 +68,10 @@ class Spending:
             self.unconfirmed_calls += calls
             self._unconfirmed_usd += worst_usd
 
-    @contextmanager
-    def at_stake(self, reserved: Sequence[float]) -> Iterator[None]:
-        """Calls are in flight within this block. If it is broken off, they may still be billed."""
-        try:
-            yield
-        except asyncio.CancelledError:
-            self.doubt(len(reserved), sum(reserved))
-            raise
-
     def settle(self, outcome: Outcome, reserved: float, share: float = 1.0) -> float | None:
         """Swap a reservation for what the call cost, and return that if it is known."""
+        if self._is_free and outcome.usage:
+            return 0.0
         if self._price and outcome.usage:
             cost = self._price(outcome.usage)
             if cost > reserved > 0:

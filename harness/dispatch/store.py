@@ -12,7 +12,7 @@ from ..parsing.unwrapping import thoughts_in
 from ..runs.journal import Journal
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
 
-_SECONDS_TO_FLUSH = 0.05
+_SECONDS_TO_FLUSH = 0.2
 
 
 def unsaved(trouble: Exception) -> str:
@@ -68,6 +68,10 @@ class Store:
         if entry:
             self._write(lambda: self._journal.add_reply(key, entry.reply, request))
         return entry.reply if entry else None
+
+    def recall_own(self, key: str) -> Reply | None:
+        """The same, from the journal alone."""
+        return self._journal.reply(key)
 
     def keep(
         self,

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..catalog.choosing import load_task
 from ..core import InputError, Sample, log, require_known
-from ..datasets.dataset import Identified
+from ..datasets.hashes import PhotoHashes
 from ..images.sources import PhotoError
 from ..settings import FLAGS, Settings, kinds_of
 from .given import read_settings
@@ -66,13 +66,13 @@ def prepare_cells(
 ) -> list[PreparedRun]:
     """A prepared run for each combination of levels. Two that would send the same are refused."""
     cells = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
-    identified: Identified = {}
+    hashes = PhotoHashes()
     prepared_runs = [
         PreparedRun(
             backend if "backend" in of_prompt else cell.get("backend", backend),
             task,
             _settings_of(cell, of_prompt, settings),
-            identified,
+            hashes,
         )
         for cell in cells
     ]

@@ -34,9 +34,9 @@ class Plan:
         self._key_of = request_keys(spec.backend, spec.period)
         caps = [*self.store.used_caps(), *(other.params.max_tokens for other in prepared.siblings)]
         self.earlier_keys = earlier_keys(spec, prepared.backend, caps)
-        is_one_turn = prepared.task.most_turns == 1 and not spec.asked_again
+        self.most_turns = prepared.task.most_turns * (2 if spec.asked_again else 1)
         self.needs: Needs = partial(
-            unanswered_at_once if is_one_turn else unanswered,
+            unanswered_at_once if self.most_turns == 1 else unanswered,
             prepared.task.dialogues(spec.params, spec.asked_again),
             recall=self._recall,
         )

@@ -26,8 +26,8 @@ from ..core import (
     require_known,
     user_path,
 )
-from ..datasets.dataset import Identified
-from ..dispatch.cache import network_file_system
+from ..datasets.hashes import PhotoHashes
+from ..files.disks import network_file_system
 from ..perturbing.kinds import resolve_perturbations
 from ..perturbing.perturbation import Perturbation, Surroundings, perturbed_samples
 from ..prompting.switches import with_best_score
@@ -48,9 +48,9 @@ class PreparedRun:
 
     @refusing_non_unicode()
     def __init__(
-        self, backend: str, task: str, settings: Settings, identified: Identified | None = None
+        self, backend: str, task: str, settings: Settings, hashes: PhotoHashes | None = None
     ) -> None:
-        self.settings, self.notes = settings, Notes()
+        self.settings, self.notes, self.hashes = settings, Notes(), hashes or PhotoHashes()
         warn, results = self.notes.warn, user_path(settings["results"])
         self.cache = user_path(settings["cache"])
         ways = {key: value for key, value in settings.items() if key in IN_MANIFEST and value}
@@ -62,7 +62,7 @@ class PreparedRun:
             params = choose_params(loaded, self.backend, settings)
             perturbations = resolve_perturbations(settings["perturb"])
             found = find_data(loaded, settings, warn)
-            self.dataset = load_samples(loaded, replace(found.context, identified=identified))
+            self.dataset = load_samples(loaded, replace(found.context, hashes=self.hashes))
         self.task = loaded.with_classes(self.dataset.classes)
         self._perturb(perturbations, params)
         data = describe_data(self.dataset, found)

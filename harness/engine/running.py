@@ -63,6 +63,7 @@ def ask_and_score(
         job, interrupted = None, False
         with folder.writing(plan.journal, in_flight=prepared.concurrency if plan.to_ask else 0):
             plan.store.mend()
+            prepared.hashes.save()
             if plan.to_ask:
                 plan.store.note_cap(prepared.spec.params.max_tokens)
                 job = _job(plan, budget or Budget(settings["max_cost"]), on_progress)
@@ -98,7 +99,7 @@ def _job(plan: Plan, budget: Budget, on_progress: OnProgress | None) -> Job:
         retries=settings["retries"],
         on_progress=on_progress or (lambda progress: None),
         stated_limits=prepared.stated_limits,
-        most_turns=prepared.task.most_turns,
+        most_turns=plan.most_turns,
         abandon_batches=settings["abandon_batches"],
         thinks=prepared.spec.params.asks_for_thinking,
     )

@@ -25,14 +25,23 @@ def without_metadata(data: bytes) -> bytes | None:
             return b"".join([*kept, marker[0]])
         position = start + 2 + int.from_bytes(data[start + 2 : start + 4])
         if code == _START_OF_SCAN:
-            if not (following := _MARKER.search(data, position)):
+            if (end := _end_of_scan(data, position)) is None:
                 return None
-            position = following.start()
+            position = end
         if code == _APP0 and data.startswith(b"JFIF", start + 4):
             kept.append(_PLAIN_JFIF)
         elif code < _APP0 or (code == _ADOBE and position - start == _ADOBE_LENGTH):
             kept.append(data[start:position])
     return None
+
+
+def _end_of_scan(data: bytes, start: int) -> int | None:
+    """Where `_MARKER` would next be found, at a tenth of the cost of searching with it."""
+    scan = np.frombuffer(data, np.uint8)[start:]
+    escapes = np.flatnonzero(scan[:-1] == 0xFF)
+    codes = scan[escapes + 1]
+    markers = escapes[(codes != 0) & (codes != 0xFF) & (codes & 0xF8 != 0xD0)]
+    return start + int(markers[0]) if len(markers) else None
 
 
 def decoded(data: bytes, size: tuple[int, int], colours: str) -> NDArray[np.uint8] | None:

@@ -1,6 +1,8 @@
 """Where a photograph's bytes lie, and how reading them fails."""
 
+import os
 from collections.abc import Callable
+from io import FileIO
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,9 +34,12 @@ Editor = Callable[["Picture", Edit], "Picture"]
 def read_photo(source: PhotoSource) -> bytes:
     """A photograph's bytes. Raises PhotoError if they cannot be had."""
     try:
-        if isinstance(source, Path) and source.stat().st_size > MAX_PHOTO_BYTES:
-            raise PhotoError(f"the photo is over the limit of {MAX_PHOTO_BYTES / 1e6:.0f} MB")
-        return source.read_bytes()
+        if not isinstance(source, Path):
+            return source.read_bytes()
+        with FileIO(source) as file:
+            if os.fstat(file.fileno()).st_size > MAX_PHOTO_BYTES:
+                raise PhotoError(f"the photo is over the limit of {MAX_PHOTO_BYTES / 1e6:.0f} MB")
+            return file.readall()
     except OSError as error:
         raise PhotoError(f"the photo cannot be opened ({error.strerror})") from None
 

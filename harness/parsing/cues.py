@@ -1,11 +1,24 @@
 """The English by which a reply gives an answer, takes it back, or passes it over."""
 
 import re
+from typing import cast
+
+
+class _Lazy:
+    """A pattern that is compiled when it is first used. Plain replies need few of them."""
+
+    def __init__(self, pattern: str) -> None:
+        self._source = pattern
+
+    def __getattr__(self, name: str) -> object:
+        compiled = re.compile(self._source, re.VERBOSE | re.IGNORECASE | re.MULTILINE)
+        setattr(self, name, getattr(compiled, name))
+        return getattr(compiled, name)
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
     """A space in the pattern is only layout, and an underscore stands for a space."""
-    return re.compile(pattern.replace("_", r"\x20"), re.VERBOSE | re.IGNORECASE | re.MULTILINE)
+    return cast(re.Pattern[str], _Lazy(pattern.replace("_", r"\x20")))
 
 
 def _quick_test(pattern: str) -> re.Pattern[str]:

@@ -7,11 +7,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import diskcache
 import pytest
 
 import harness
 from harness.backends.hosted import sizes
+from harness.dispatch.cache import Cache
 from tests.support.command import eval_arguments, evaluate, finish, run, start
 from tests.support.deadlines import Deadlines
 from tests.support.provider_replies import Cut, Http, Says, chat_body, messages_body
@@ -188,7 +188,7 @@ def test_a_cache_that_was_full_is_said_and_then_mended(data, provider):
 
     provider.script = lambda asked: Says(data.perfect(asked), until=lambda: len(provider.asked) > 5)
     with pytest.MonkeyPatch.context() as disk:
-        disk.setattr(diskcache.Cache, "add", full)
+        disk.setattr(Cache, "add", full)
         for _ in range(2):
             done = evaluate(data, "--limit", 3)
             assert (done.code, "disk is full" in done.err) == (0, True)

@@ -11,9 +11,9 @@ import threading
 import time
 from pathlib import Path
 
-import diskcache
 import pytest
 
+from harness.dispatch.cache import Cache
 from harness.runs import periods
 from harness.runs.journal import Journal
 from tests.support.command import (
@@ -161,7 +161,7 @@ def test_a_full_disk_takes_the_calls_in_flight_in_the_space_set_aside(slow, prov
 
     def script(asked):
         if is_full():
-            disk.setattr(diskcache.Cache, "add", cache_write)
+            disk.setattr(Cache, "add", cache_write)
         return Says(slow.perfect(asked), delay=0.03)
 
     provider.script = script
