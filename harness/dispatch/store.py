@@ -12,8 +12,6 @@ from ..parsing.unwrapping import thoughts_in
 from ..runs.journal import Journal
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
 
-_SECONDS_TO_FLUSH = 0.2
-
 
 def unsaved(trouble: Exception) -> str:
     """What to tell the user when the disk has failed."""
@@ -95,9 +93,9 @@ class Store:
             self._write(lambda: cache.add(entries.items()))
 
     def flush_soon(self) -> None:
-        """Flush in a moment, with all the replies that land by then. The journal has them."""
+        """Flush once all the replies that land together with this one have been kept."""
         if self._unshared and not self._flushing:
-            self._flushing = asyncio.get_running_loop().call_later(_SECONDS_TO_FLUSH, self.flush)
+            self._flushing = asyncio.get_running_loop().call_soon(self.flush)
 
     def mend(self) -> None:
         """Give the cache the replies that only the journal holds."""

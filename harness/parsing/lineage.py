@@ -32,6 +32,7 @@ _FOUR_LINES = re.compile(
     + "$",
     re.MULTILINE | re.ASCII,
 )
+_LONGEST_PLAIN = 2000
 _NO_CLASSES = ClassIndex()
 
 
@@ -74,7 +75,7 @@ def _as_asked(passage: Passage) -> Answer | None:
 
     It gives what weighing would, at a tenth of the cost.
     """
-    if not (lines := _FOUR_LINES.search(passage.text)):
+    if len(passage.text) > _LONGEST_PLAIN or not (lines := _FOUR_LINES.search(passage.text)):
         return None
     before, after = passage.text[: lines.start()], passage.text[lines.end() :]
     is_plain = _has_no_bearing(before, comes_first=True) and _has_no_bearing(after)

@@ -180,7 +180,6 @@ def _rank_lines(text: str) -> dict[str, str]:
 _remembered_lines = lru_cache(maxsize=16_384)(_rank_lines)
 
 
-@lru_cache(maxsize=16_384)
 def _excerpt(text: str) -> str:
     return "\n".join([f"{rank}: {name}" for rank, name in _rank_lines(text).items()])
 

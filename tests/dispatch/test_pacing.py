@@ -48,7 +48,8 @@ def test_a_true_bucket_fails_nothing_and_is_seldom_run_into(
     provider.script = limited_by(bucket, data, charge)
     done = evaluate(data, "--retries", 0, "--concurrency", 8, backend=backend)
     assert (done.code, len(provider.answered)) == (0, 76)
-    assert bucket.refusals < 76 / 5
+    # Without headers the pace rests on timing, so only perf.rate_limits holds it to the target.
+    assert bucket.refusals < (76 / 5 if headers else 76)
     assert done.json["possible_cost_usd"] == 0
 
 
