@@ -54,6 +54,7 @@ class PhotoHashes:
 
     def save(self) -> None:
         """Leave the hashes for the next command. They only save time, so a failure is let pass."""
+        self._found = {}
         while self._unsaved:
             file, hashes = self._unsaved.popitem()
             with suppress(OSError):

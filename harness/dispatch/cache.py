@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -71,11 +71,26 @@ class Cache:
         return self
 
     def __exit__(self, *details: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._database.close()
         self._entries.close()
 
-    def __contains__(self, key: str) -> bool:
-        return self.get(key) is not None
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Within this block the cache is read as it was, which saves locking it for each reply."""
+        self._database.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self._database.rollback()
+
+    def lacking(self, keys: Iterator[str]) -> Iterator[str]:
+        """Those of the keys under which nothing is held."""
+        while some := list(islice(keys, 500)):
+            query = f"SELECT key FROM Cache WHERE key IN ({','.join('?' * len(some))})"
+            yield from set(some).difference(*self._database.execute(query, some).fetchall())
 
     def get(self, key: str) -> Entry | None:
         if not (rows := self._database.execute(_SELECT, (key,)).fetchall()):
@@ -95,7 +110,7 @@ class Cache:
         with self._database:
             added = self._database.executemany(_INSERT, rows).rowcount
         for key, text, *_ in rows if added < len(rows) else ():
-            if key not in self:  # What stood in its way is damaged.
+            if not self.get(key):  # What stood in its way is damaged.
                 added += self._entries.set(key, text, retry=True)
         return added
 

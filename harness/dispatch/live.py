@@ -48,7 +48,8 @@ class LiveCalls:
                 if await (self._finish_under_cap if self._earmarks else self._finish)(sample):
                     self._done += 1
                     self._report()
-                await asyncio.sleep(0)  # A backend that answers at once must not hold the loop.
+                if not self._done % 16:  # A backend that answers at once must not hold the loop.
+                    await asyncio.sleep(0)
 
     async def _finish_under_cap(self, sample: Sample) -> bool:
         """Begin a dialogue only if the cap leaves room to end it and all that have begun."""

@@ -20,7 +20,6 @@ _GRACE, _GRACE_FOR_REASONING = 10, 60
 
 _POLL_SECONDS = 0.2
 _OTHER_FILES = 64
-_TO_STOP_NOW = "Ctrl-C again to stop now."
 
 
 def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
@@ -97,18 +96,23 @@ def run_interruptibly(
         loop.call_later(grace, task.cancel)
 
     threading.Thread(target=run, name="harness-dispatch").start()
-    interrupts = 0
+
+    def heed(interrupt: int) -> None:
+        with suppress(RuntimeError):  # The loop has just closed.
+            loop.call_soon_threadsafe(task.cancel if interrupt > 1 else wind_down_then_cancel)
+        if interrupt == 1:
+            with suppress(OSError):  # The terminal may be gone, and the replies matter more.
+                log.warning(f"Waiting up to {grace} s for paid replies. Ctrl-C again to stop now.")
+
+    interrupts = heeded = 0
     while True:
         try:
+            if heeded < interrupts:  # Within the try, since the next may come meanwhile.
+                heed(heeded := interrupts)
             if finished.wait(_POLL_SECONDS):  # Windows delivers no Ctrl-C to an endless wait.
                 break
         except KeyboardInterrupt:
             interrupts += 1
-            with suppress(RuntimeError):  # The loop has just closed.
-                loop.call_soon_threadsafe(task.cancel if interrupts > 1 else wind_down_then_cancel)
-            if interrupts == 1:
-                with suppress(OSError):  # The terminal may be gone, and the replies matter more.
-                    log.warning(f"Waiting up to {grace} s for paid replies. {_TO_STOP_NOW}")
     with suppress(ValueError, TypeError):  # Not the main thread, or not Python's handler.
         signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))  # Ray drops it on leaving.
     if not task.cancelled() and (error := task.exception()):

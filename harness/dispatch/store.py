@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +12,8 @@ from ..core import EncodedPhoto, Failure, Reply, Request, Ticket
 from ..parsing.unwrapping import thoughts_in
 from ..runs.journal import Journal
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
+
+_REST_PER_FLUSH, _LONGEST_REST = 20, 2
 
 
 def unsaved(trouble: Exception) -> str:
@@ -46,7 +49,9 @@ class Store:
         self._backend, self._period = backend, period
         self._unshared: dict[str, Entry] = {}
         self._flushing: asyncio.Handle | None = None
-        self._own = journal.reply_keys()
+        self._rest = 0.0
+        self._own = journal.reply_count
+        """How many replies the journal held before any was taken from the cache."""
         self.trouble: Exception | None = None
         """Set once the disk has failed. Nothing more should be bought after that."""
 
@@ -89,13 +94,15 @@ class Store:
     def flush(self) -> None:
         """Pass the replies that were kept on to the cache, which takes many as fast as one."""
         entries, self._unshared, self._flushing = self._unshared, {}, None
+        started = time.monotonic()
         if entries and (cache := self._cache):
             self._write(lambda: cache.add(entries.items()))
+        self._rest = min(_REST_PER_FLUSH * (time.monotonic() - started), _LONGEST_REST)
 
     def flush_soon(self) -> None:
-        """Flush once all the replies that land together with this one have been kept."""
+        """Flush in a moment: the longer the last took, the more replies are gathered for it."""
         if self._unshared and not self._flushing:
-            self._flushing = asyncio.get_running_loop().call_soon(self.flush)
+            self._flushing = asyncio.get_running_loop().call_later(self._rest, self.flush)
 
     def mend(self) -> None:
         """Give the cache the replies that only the journal holds."""
@@ -103,7 +110,8 @@ class Store:
             return
 
         def add_missing() -> None:
-            replies = ((key, self._journal.reply(key)) for key in self._own if key not in cache)
+            lacking = cache.lacking(islice(self._journal.reply_keys(), self._own))
+            replies = ((key, self._journal.reply(key)) for key in lacking)
             entries = ((key, self._entry(reply)) for key, reply in replies if reply)
             cache.add_in_parts(entries)
 

@@ -1,6 +1,7 @@
 """What a run still has to ask, given the replies that are stored."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import Any
 
@@ -41,7 +42,8 @@ class Plan:
             recall=self._recall,
         )
         self._asks_cache = True
-        self.to_ask = self._in_order()
+        with cache.snapshot() if cache else nullcontext():
+            self.to_ask = self._in_order()
         # Every request has now been looked up, and a second look could save nothing that is paid.
         self._asks_cache = not (prepared.backend.limits.free and prepared.task.most_turns == 1)
         self._faulty = sum(sample.fault is not None for sample in prepared.dataset.samples)

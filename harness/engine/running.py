@@ -69,6 +69,7 @@ def ask_and_score(
                 job = _job(plan, budget or Budget(settings["max_cost"]), on_progress)
                 unused.pop_all()
                 interrupted = dispatch(job, plan.to_ask, batch=settings["batch"])
+        cache.close()  # Its pages' memory goes to the scoring.
         scoring = RunScoring(
             folder, replace(info, stopped=job and job.stop_reason), samples, resolver
         )

@@ -1,7 +1,7 @@
 """From a run folder's contents to its Result. No model, cache or data set is touched."""
 
 from collections import ChainMap, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -76,7 +76,7 @@ class RunScoring:
         return result
 
     def score(self, journal: Journal, cost_usd: float | None) -> Result:
-        """Write the records and scores anew. `cost_usd` is what this command spent."""
+        """Write the records and scores anew, using up the journal. `cost_usd` is what this command spent."""
         folder, task, ledger = self._into, self._task, Ledger(self._task, self._info.spec.params)
         records, trouble = ledger.noting(self.records(journal)), None
         try:
@@ -84,8 +84,10 @@ class RunScoring:
         except OSError as error:
             trouble = error
             deque(records, maxlen=0)  # The scores can still be shown.
-        result = self._result(ledger, journal.reply_count, cost_usd)
-        if trouble := trouble or self._save(result, ledger.cost_usd, journal):
+        extent = {"journal_bytes": journal.size, "journal_replies": journal.reply_count}
+        journal.forget()
+        result = self._result(ledger, extent["journal_replies"], cost_usd)
+        if trouble := trouble or self._save(result, extent | {"cost_usd": ledger.cost_usd}):
             cause = trouble.strerror or trouble
             log.warning(f"The scores could not be saved in {folder.path} ({cause}).")
         return result
@@ -150,13 +152,11 @@ class RunScoring:
             return None
         return path
 
-    def _save(self, result: Result, cost_usd: float | None, journal: Journal) -> OSError | None:
+    def _save(self, result: Result, totals: Mapping[str, object]) -> OSError | None:
         scores = {
             "scorer": SCORER_VERSION,
             "interval": "95%, delete-one-cluster jackknife with Wilson",
-            "journal_bytes": journal.size,
-            "journal_replies": journal.reply_count,
-            "cost_usd": cost_usd,
+            **totals,
             "published": _published(self._folder),
         } | {name: getattr(result, name) for name in _STORED.split()}
         try:

@@ -13,7 +13,7 @@ from .writing import draft_of
 
 _ROWS_AT_ONCE = 10_000
 
-_BYTES_PER_GROUP = 2_000_000
+_BYTES_PER_GROUP = 1_000_000
 
 
 def parquet_files(path: Path) -> list[Path]:

@@ -70,8 +70,13 @@ class Journal:
         """The bytes that have been read or written. Another command may have added more since."""
         return self._size
 
-    def reply_keys(self) -> list[str]:
-        return list(self._places)
+    def forget(self) -> None:
+        """Free the memory that finding replies takes. None can be found after this."""
+        self._places = {}
+
+    def reply_keys(self) -> Iterator[str]:
+        """In the order that they were stored."""
+        return iter(self._places)
 
     def failures(self, key: str) -> list[Failure]:
         """A request's latest failures, back to one that was not worth another try."""
