@@ -76,7 +76,7 @@ class RunScoring:
         return result
 
     def score(self, journal: Journal, cost_usd: float | None) -> Result:
-        """Write the records and scores anew, using up the journal. `cost_usd` is what this command spent."""
+        """Write records and scores anew, using up the journal. The cost is this command's."""
         folder, task, ledger = self._into, self._task, Ledger(self._task, self._info.spec.params)
         records, trouble = ledger.noting(self.records(journal)), None
         try:
