@@ -68,13 +68,14 @@ def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
         elif kind == "transient":
             kind = "rejected"
     message = described(f"HTTP {status}: {_message_in(body)}")
+    is_limit, is_timeout = status == 429 and kind == "transient", status in (408, 504, 524)
     return Failure(
         kind,
         f"{message.rstrip('.')}. {advice}" if advice else message,
         retry_after=wait,
-        throttled=status in (429, 529),
-        maybe_billed=status in (408, 504, 524),
-        cause="rate limit" if status == 429 else "timeout" if status in (408, 504, 524) else None,
+        throttled=is_limit or status == 529,
+        maybe_billed=is_timeout,
+        cause="rate limit" if is_limit else "timeout" if is_timeout else None,
         queue_limit=queue_limit_in(body),
         allowances=stated_allowances(headers),
     )

@@ -139,9 +139,10 @@ class LearnedPace:
         return not self._pace or self._pace.has_room()
 
     async def take(self, load: Load) -> None:
-        if self._pace:
-            # It starts just below the rate, and has caught up after some 70 calls.
-            share = 0.96 + (self._calls / 200) ** 2
+        if self._pace and self._mark:
+            # It starts just below the rate, and has caught up after 70 calls or 100 seconds.
+            seconds = time.monotonic() - self._mark[0]
+            share = 0.96 + (self._calls / 200) ** 2 + (seconds / 150) ** 4
             await self._pace.take(load.counted_in("tokens") / share)
             self._calls += 1
 

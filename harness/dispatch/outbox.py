@@ -107,7 +107,7 @@ class Outbox:
                 self._keep(queued, outcome, cost)
             else:
                 self._heed(queued, outcome, number)
-        job.store.flush_soon()
+        job.store.flush_soon(may_lag=job.backend.limits.free)
         job.in_flight -= 1
         self._launch()
 
@@ -127,7 +127,7 @@ class Outbox:
             self._job.stop(reason)
         elif self.pacer.is_shut_out and failure.cause == "rate limit":
             self._job.stop(f"The rate limit does not lift. {failure.message}")
-        if self._is_paced and failure.cause == "rate limit" and failure.kind == "transient":
+        if self._is_paced and failure.cause == "rate limit":
             self._waiting.appendleft(queued)
         else:
             queued.deliver(failure)

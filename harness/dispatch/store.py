@@ -99,10 +99,11 @@ class Store:
             self._write(lambda: cache.add(entries.items()))
         self._rest = min(_REST_PER_FLUSH * (time.monotonic() - started), _LONGEST_REST)
 
-    def flush_soon(self) -> None:
-        """Flush in a moment: the longer the last took, the more replies are gathered for it."""
+    def flush_soon(self, *, may_lag: bool) -> None:
+        """Flush with all the replies that land now or, if it may lag, with many more."""
         if self._unshared and not self._flushing:
-            self._flushing = asyncio.get_running_loop().call_later(self._rest, self.flush)
+            wait = self._rest if may_lag else 0
+            self._flushing = asyncio.get_running_loop().call_later(wait, self.flush)
 
     def mend(self) -> None:
         """Give the cache the replies that only the journal holds."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import msgspec
 
+from ..files.writing import ScratchFolder
 from ..runs.folder import RunFolder
 from ..runs.info import Counts
 from ..stats.intervals import Estimate, Interval
@@ -101,7 +102,14 @@ class Result:
         """One row per sample, with its labels, the raw reply and what was read from it."""
         import pandas
 
-        return pandas.read_parquet(RunFolder(self.run).records_path)
+        aside = vars(self).get("_aside")
+        return pandas.read_parquet(RunFolder(aside.path if aside else self.run).records_path)
+
+
+def with_records_in(aside: ScratchFolder, result: Result) -> Result:
+    """For a result that could not be saved with its run. The folder lives as long as it does."""
+    vars(result)["_aside"] = aside  # Not a field, since it is no part of the document.
+    return result
 
 
 class Interrupted(KeyboardInterrupt):

@@ -2,25 +2,24 @@
 
 import json
 import os
-import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 
 from ..checklists.resolver import Excerpt, Resolver
 from ..core import Answer, InputError, Params, Sample, Scored, digest, log, user_path
+from ..files.writing import ScratchFolder
 from ..runs.folder import RunFolder, find_run, run_folders
 from ..runs.periods import quarter_of
 from ..runs.tables import stored_answer
 from ..scoring.metric import SCORER_VERSION
 from ..settings import IN_MANIFEST
-from .result import Result
+from .result import Result, with_records_in
 from .scoring import RunScoring, stored_task
 
 
@@ -64,16 +63,15 @@ class StoredRun:
             self._derived = folder
             if obstacle:
                 log.warning(f"The scores could not be saved in {folder.path} ({obstacle}).")
-                self._derived = RunFolder(Path(self._aside.name))
+                self._derived = RunFolder(self._aside.path)
             resolver = resolver or self.resolver
             scoring = RunScoring(folder, self.info, self.samples, resolver, into=self._derived)
-            return scoring.score(journal, cost_usd)
+            result = scoring.score(journal, cost_usd)
+        return with_records_in(self._aside, result) if obstacle else result
 
     @cached_property
-    def _aside(self) -> TemporaryDirectory[str]:
-        aside = TemporaryDirectory()
-        weakref.finalize(self, aside.cleanup)
-        return aside
+    def _aside(self) -> ScratchFolder:
+        return ScratchFolder()
 
     @property
     def labelled(self) -> list[Sample]:

@@ -1,7 +1,10 @@
 """Write files whole or not at all."""
 
 import os
+import shutil
+import tempfile
 import uuid
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +12,14 @@ from pathlib import Path
 import msgspec
 
 from ..core import InputError
+
+
+class ScratchFolder:
+    """A temporary folder, which is removed once nothing refers to this object."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp())
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 def cannot_write(path: Path, error: OSError) -> InputError:

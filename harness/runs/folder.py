@@ -178,7 +178,7 @@ class RunFolder:
             lack = "is missing" if scores or self.records_path.exists() else None
         elif self.journal_bytes < scores.get("journal_bytes", 0):
             lack = "has been cut short"
-        elif journal and journal.reply_count < scores.get("journal_replies", 0):
+        elif journal and self._has_lost_replies(journal, scores.get("journal_replies")):
             lack = "has lines that cannot be read"
         else:
             lack = None
@@ -186,6 +186,16 @@ class RunFolder:
             f"{path} {lack}. Restore it, or repeat the `harness eval` command to fill it from the "
             "cache."
         )
+
+    def _has_lost_replies(self, journal: Journal, once_held: int | None) -> bool:
+        if once_held is not None:
+            return journal.reply_count < once_held
+        with suppress(InputError, KeyError):  # Then the records are no copy worth keeping.
+            answered = (row["keys"] for row in self.read_records() if row["status"] != "failed")
+            return not all(
+                keys in journal or all(key in journal for key in keys.split()) for keys in answered
+            )
+        return False
 
     def read_extra(self, name: str, model: type[T]) -> T | None:
         """A JSON file that only some runs have."""

@@ -56,6 +56,9 @@ class Journal:
         if path.exists():
             self._read()
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._places
+
     def reply(self, key: str) -> Reply | None:
         if key in self._places:
             return self._line_at(self._places[key]).reply

@@ -168,6 +168,14 @@ def test_thinking_outlasts_the_timeout_while_the_provider_shows_life(
     assert min(harness.load_runs()["latency_s"]) > 3
 
 
+@pytest.mark.slow
+def test_a_background_reply_that_was_lost_sight_of_is_not_bought_again(data, provider):
+    provider.polls_fail = lambda: provider.polls < 14  # Each try has time for four looks.
+    flags = ["--limit", 1, "--timeout", 1, "--option", "background=true"]
+    done = evaluate(data, *flags, backend="gpt-5.5-pro")
+    assert (done.code, len(provider.asked)) == (0, 2)
+
+
 def test_a_stream_that_breaks_off_is_no_reply(data, provider):
     provider.script = data.perfect_but({0: Says("Order: Lepidoptera and so on", breaks_off=True)})
     done = evaluate(data, *LONG, backend=CLAUDE)
@@ -238,6 +246,14 @@ class TestBatches:
         done = batch()
         assert (done.code, len(provider.batches.submitted)) == (0, 12)
         assert done.json["cost_usd"] == pytest.approx(partly.json["cost_usd"], rel=0.2)
+
+    def test_a_garbled_result_alone_is_bought_again_and_counted(self, provider, batch):
+        batch()
+        provider.batches.finish()
+        provider.batches.in_transit = lambda lines: b"\xef\xbb\xbf" + lines[:-9] + b"\n"
+        done = batch()
+        assert (done.counts["answered"], len(provider.batches.submitted)) == (11, 13)
+        assert done.json["possible_cost_usd"] > 0
 
     def test_a_download_that_trickles_is_bounded(self, provider, batch):
         batch()

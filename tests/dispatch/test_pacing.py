@@ -83,9 +83,9 @@ def test_a_limit_that_never_lifts_stops_the_run(data, provider, monkeypatch):
 
 def test_a_request_larger_than_the_whole_limit_is_not_waited_for(data, provider):
     message = "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 31000."
-    provider.script = data.perfect_but({0: Http(429, {"error": {"message": message}})})
+    provider.script = lambda asked: Http(429, {"error": {"message": message}})
     done = evaluate(data)
-    assert len(provider.asked) == 12
+    assert (len(provider.asked), done.json["stopped"]) == (12, None)
     assert "Lower --max-tokens" in done.json["failures"][data.names[0]]
 
 

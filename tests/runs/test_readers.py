@@ -98,13 +98,16 @@ def test_a_damaged_journal_is_named_and_nothing_is_overwritten(data, provider, r
     assert (evaluate(data).code, len(provider.asked), run("score", runs[0]).code) == (0, 24, 0)
 
 
-def test_records_that_are_the_only_copy_are_kept(runs):
+@pytest.mark.parametrize("is_emptied", [False, True])
+def test_records_that_are_the_only_copy_are_kept(runs, is_emptied):
     for name in ("journal.jsonl", "metrics.json"):
         (runs[0] / name).unlink()
+    if is_emptied:
+        (runs[0] / "journal.jsonl").touch()
     before, done = contents(runs[0]), run("history")
     assert (done.code, contents(runs[0])) == (0, before)
     assert "left out" in done.err
-    assert "journal.jsonl is missing" in done.err
+    assert "journal.jsonl" in done.err
 
 
 @pytest.mark.slow
@@ -123,7 +126,7 @@ def test_a_read_only_folder_of_an_older_scorer_is_read_afresh(runs, monkeypatch)
     monkeypatch.setattr(Path, "mkdir", read_only)
     assert [run(*command).code for command in readers(*runs)] == [0] * 5
     assert set(harness.history(metrics=["known/order/f1"])["value"]) == {1}
-    assert len(harness.load_runs()) == 24
+    assert (len(harness.load_runs()), len(harness.score(runs[0]).records())) == (24, 12)
     assert contents(runs[0]) == before
 
 

@@ -57,6 +57,7 @@ class Provider:
         self._cached = set()
         self._in_background = {}
         self.polls = 0
+        self.polls_fail = lambda: False
         self.broken_rules = []
         self.in_flight = 0
         self.batches = BatchService(self)
@@ -141,7 +142,7 @@ class Provider:
         self.polls += 1
         name = request.match_info["id"]
         says, response = self._in_background[name]
-        if self.polls == 1:
+        if self.polls == 1 or self.polls_fail():
             raise web.HTTPBadGateway
         return web.json_response(
             response if says.until() else {"id": name, "status": "in_progress"}

@@ -47,6 +47,7 @@ class BatchService:
         """What befalls the next submissions: "refused", "lost", "unanswered" or "slow"."""
         self.downloads = []
         """What befalls the next downloads of results: "trickles", or the share that arrives."""
+        self.in_transit = lambda content: content
         self.queue_limit = None
         """The most tokens that open batches may hold."""
         self.refuses_at_once = False
@@ -212,6 +213,7 @@ class BatchService:
 
     async def _download(self, request, lines):
         """A mishap has no Content-Length or chunks, so that only the content shows it."""
+        lines = self.in_transit(lines)
         if not self.downloads:
             return web.Response(body=lines)
         mishap = self.downloads.pop(0)

@@ -9,7 +9,7 @@ import msgspec
 from ...core import Failure, Outcome, Ticket
 from ..backend import Call
 from ..failures import http_failure
-from .batching import CLOCK_SKEW, Results, line_count, listed, result_lines
+from .batching import CLOCK_SKEW, Results, listed, read_results
 from .bodies import Api
 from .sdk import SdkClient
 
@@ -61,8 +61,8 @@ class AnthropicBatches:
             if state["processing_status"] != "ended":
                 return None
             content = (await self._client.get(state["results_url"])).content
-            outcomes = {r["custom_id"]: self._read(r["result"]) for r in result_lines(content)}
-            return Results(outcomes, is_whole=line_count(content) >= size)
+            outcomes, lines = read_results(content, lambda line: self._read(line["result"]))
+            return Results(outcomes, is_whole=lines >= size)
 
     def _read(self, result: dict[str, Any]) -> Outcome:
         if result["type"] == "succeeded":

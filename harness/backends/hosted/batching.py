@@ -1,19 +1,19 @@
 """The one extension of Backend: a provider's Batch API."""
 
-import json
-from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from ...core import Outcome, Ticket
+from ...core import Failure, Outcome, Ticket
 from ..backend import Call
 from ..failures import CallError, no_answer
+from .bodies import decoded
 
 CLOCK_SKEW = 900
 """Seconds by which this machine's clock may differ from the provider's."""
 
 WHOLE_BATCH = ""
-"""The key under which `collect` gives the Failure of a batch that never ran."""
+"""The key under which `collect` gives the Failure of each request that has no outcome."""
+_GARBLED = Failure("transient", "its result was garbled", maybe_billed=True, cause="no answer")
 
 
 class Results(NamedTuple):
@@ -51,31 +51,22 @@ class Batching(Protocol):
     def batches(self) -> BatchApi: ...
 
 
-def result_lines(content: bytes) -> list[dict[str, Any]]:
-    """One garbled line must not cost the replies around it. With no good line, it is no result."""
-    lines = []
-    for line in content.split(b"\n"):
-        with suppress(ValueError):
-            if (
-                isinstance(entry := json.loads(line.decode(errors="replace")), dict)
-                and "custom_id" in entry
-            ):
-                lines.append(entry)
-    if not lines and line_count(content):
-        raise CallError(
-            no_answer("These are not a batch's results", content[:200].decode("latin-1"))
-        )
-    return lines
+def read_results(
+    content: bytes, read: Callable[[dict[str, Any]], Outcome]
+) -> tuple[dict[str, Outcome], int]:
+    """A download's outcomes by key, and its number of lines, without one that it ends inside.
 
-
-def line_count(content: bytes) -> int:
-    """How many results a download holds, garbled or not, without one that it ends inside."""
-    *ended, last = content.split(b"\n")
-    try:
-        json.loads(last.decode(errors="replace"))
-    except ValueError:
-        last = b""
-    return sum(bool(line.strip()) for line in [*ended, last])
+    A garbled line costs no reply around it, and stands for each request that has no other.
+    """
+    lines = [decoded(line) for line in content.split(b"\n") if line.strip()]
+    if lines and isinstance(lines[-1], str) and not content.endswith(b"\n"):
+        lines.pop()
+    good = [line for line in lines if isinstance(line, dict) and "custom_id" in line]
+    if lines and not good:
+        opening = content[:200].decode("latin-1")
+        raise CallError(no_answer("These are not a batch's results", opening))
+    outcomes = {line["custom_id"]: read(line) for line in good}
+    return outcomes | ({WHOLE_BATCH: _GARBLED} if len(good) < len(lines) else {}), len(lines)
 
 
 async def listed(batches: Any) -> AsyncIterator[Any]:

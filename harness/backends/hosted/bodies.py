@@ -1,5 +1,6 @@
 """What the hosted formats share in writing a request's body and reading a response's."""
 
+import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -44,6 +45,15 @@ class Api(Struct, frozen=True):
         if isinstance(found, Failure):
             return replace(found, usage=self.usage(body.get("usage")))
         return found
+
+
+def decoded(content: bytes) -> object:
+    """The document, or else the text. A stray byte or control character costs no reply."""
+    text = content.decode("utf-8-sig", errors="replace")
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return text
 
 
 def make_reply(

@@ -9,7 +9,7 @@ import msgspec
 from ...core import Failure, Outcome, Ticket, some_of
 from ..backend import Call
 from ..failures import CallError, described, http_failure, queue_limit_in
-from .batching import CLOCK_SKEW, WHOLE_BATCH, Results, line_count, listed, result_lines
+from .batching import CLOCK_SKEW, WHOLE_BATCH, Results, listed, read_results
 from .bodies import Api
 from .sdk import SdkClient
 
@@ -78,8 +78,7 @@ class OpenAIBatches:
 
     async def _file(self, name: str | None) -> tuple[dict[str, Outcome], int]:
         content = (await self._client.get(f"/files/{name}/content")).content if name else b""
-        outcomes = {line["custom_id"]: self._read(line) for line in result_lines(content)}
-        return outcomes, line_count(content)
+        return read_results(content, self._read)
 
     def _read(self, line: dict[str, Any]) -> Outcome:
         if not (response := line.get("response")):

@@ -1,7 +1,6 @@
 """One attempt at a call, through a provider's SDK."""
 
 import asyncio
-import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -13,11 +12,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ...core import Outcome, stated_allowances
+from ...core import Allowance, Outcome, stated_allowances
 from ..backend import Call, Target
 from ..failures import CallError, connection_failure, http_failure, no_answer
 from .access import split_query
-from .bodies import MISSHAPEN, Api
+from .bodies import MISSHAPEN, Api, decoded
 
 _LONGEST_CALL = 3 * 3600
 """Seconds, for a streamed or background call that keeps showing signs of life."""
@@ -36,16 +35,20 @@ class SdkClient:
     ) -> None:
         import httpx2
 
-        from .sizes import limit_size
+        from .sizes import UNCOMPRESSED, limit_size
 
         self._sdk, self._http, self._target = sdk, httpx2, target
+        self._unfinished: dict[tuple[int, int], str] = {}
+        """Background responses that a try lost sight of. The next looks again, and buys nothing."""
         address, query = split_query(url)
         self.library = make(
             base_url=address,
             default_query=query,
             max_retries=0,
             timeout=target.timeout,
-            http_client=sdk.DefaultAsyncHttpxClient(event_hooks={"response": [limit_size]}),
+            http_client=sdk.DefaultAsyncHttpxClient(
+                event_hooks={"response": [limit_size]}, headers=UNCOMPRESSED
+            ),
             **options,
         )
 
@@ -86,19 +89,30 @@ class SdkClient:
                 left = min(seconds, give_up - time.monotonic())
                 deadline.reschedule(asyncio.get_running_loop().time() + left)
 
+        asking = (hash(content), call.request.draw) if self._unfinished else None
+        path = asking and self._unfinished.pop(asking, None)
+        allowances: tuple[Allowance, ...] = ()
         try:
             with self.translating():
                 async with asyncio.timeout(seconds) as deadline:
-                    options = {"timeout": seconds}
-                    response = await self.post(api.path, content, stream=True, options=options)
-                    async with aclosing(response):
-                        body = await _body_of(response, api, heard)
-                    if isinstance(body, dict) and (path := api.unfinished(body)):
+                    if not path:
+                        body, allowances = await self._posted(api, content, seconds, heard)
+                        path = api.unfinished(body) if isinstance(body, dict) else None
+                    if path:
                         body = await self._polled(api, path, heard)
         except CallError as error:
+            if path and error.failure.kind == "transient":
+                self._unfinished[hash(content), call.request.draw] = path
             return error.failure
-        allowances = stated_allowances(dict(response.headers.multi_items()))
         return replace(api.outcome(body), allowances=allowances)
+
+    async def _posted(
+        self, api: Api, content: bytes, seconds: float, heard: Callable[[], None]
+    ) -> tuple[object, tuple[Allowance, ...]]:
+        response = await self.post(api.path, content, stream=True, options={"timeout": seconds})
+        async with aclosing(response):
+            body = await _body_of(response, api, heard)
+        return body, stated_allowances(dict(response.headers.multi_items()))
 
     async def _polled(self, api: Api, path: str, heard: Callable[[], None]) -> object:
         """The response once it is finished. It is paid for, so a failed look is not the end."""
@@ -108,7 +122,7 @@ class SdkClient:
             wait = min(1.5 * wait, _SLOWEST_POLL)
             try:
                 with self.translating():
-                    body = _decoded((await self.get(path)).content)
+                    body = decoded((await self.get(path)).content)
             except CallError as error:
                 if error.failure.kind != "transient":
                     raise CallError(replace(error.failure, maybe_billed=True)) from None
@@ -121,27 +135,18 @@ class SdkClient:
 
 async def _body_of(response: Any, api: Api, heard: Callable[[], None]) -> object:
     if not (api.joined and "text/event-stream" in response.headers.get("content-type", "")):
-        return _decoded(await response.aread())
+        return decoded(await response.aread())
     import httpx2
 
     events = []
     with suppress(httpx2.TransportError):  # The reply may be whole by then.
         async for event in httpx2.EventSource(response):
             heard()
-            if isinstance(data := _decoded(event.data.encode()), dict):
+            if isinstance(data := decoded(event.data.encode()), dict):
                 events.append(data)
     if not events:
         raise CallError(no_answer("The stream holds nothing"))
     return api.joined(events)
-
-
-def _decoded(content: bytes) -> object:
-    """The document, or else the text. A stray byte or control character costs no reply."""
-    text = content.decode("utf-8-sig", errors="replace")
-    try:
-        return json.loads(text, strict=False)
-    except (ValueError, RecursionError):
-        return text
 
 
 class SdkBackend(ABC):

@@ -9,6 +9,8 @@ from ..failures import CallError
 
 MOST_FOR_A_REPLY, MOST_FOR_A_DOWNLOAD = 100_000_000, 1_000_000_000
 """Bytes. The longest reply, with its log-probabilities, takes about a tenth of the first."""
+UNCOMPRESSED = {"Accept-Encoding": "identity"}
+"""Headers for every request, so that the bytes that arrive are all that the memory must hold."""
 
 
 async def limit_size(response: httpx2.Response) -> None:
