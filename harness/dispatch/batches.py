@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ..backends.failures import CallError
 from ..backends.hosted.batching import WHOLE_BATCH, BatchApi, Results
 from ..backends.pricing.prices import BATCH_SHARE, expected_input
-from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, Ticket, counted
+from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, Ticket, counted, log
 from .job import Job, distinct_needs
 from .retries import LONGEST_WAIT, T, may_try_again
 
@@ -46,7 +46,7 @@ class Batches:
         self.pending: list[Ticket] = []
         self.withheld: set[str] = set()
         """Not to be asked by this command: they are in a running batch, or were just rejected."""
-        self._is_queue_full = False
+        self._is_queue_full = self._is_stuck = False
         self._key_now: dict[str, str] = {}
         """For each key in a batch that this run needs, the key that the request has today."""
 
@@ -101,7 +101,7 @@ class Batches:
         return False
 
     def report_pending(self) -> None:
-        if self.pending:
+        if self.pending and not self._is_stuck:
             requests = counted(sum(len(ticket.keys) for ticket in self.pending), "request")
             batches = counted(len(self.pending), "batch", "batches")
             waiting = f"Waiting for {requests} in {batches}, which can take up to 24 hours."
@@ -202,9 +202,13 @@ class Batches:
         It may be paid for, so only the user may give it up.
         """
         if not self._job.abandon_batches:
+            self._is_stuck = True
+            check = (
+                "" if failure.cause else "Check that the key is of the project that submitted it. "
+            )
             self._job.stop(
-                f"{problem} ({failure.message}). Check that the key is of the project that "
-                "submitted it. If it is gone for good, pass --abandon-batches to ask again."
+                f"{problem} ({failure.message}). {check}If it is gone for good, pass "
+                "--abandon-batches to ask again."
             )
         return not self._job.abandon_batches
 
@@ -244,6 +248,8 @@ class Batches:
         elif not may_try_again([*job.store.failures(key), outcome], max(job.retries, 1)):
             outcome = replace(outcome, kind="rejected")
             self.withheld.add(key)
+        elif self._resubmits and (outcome.usage or outcome.maybe_billed):
+            log.warning(f"Submitted again, though it may have been billed: {outcome.message}")
         job.store.note(key, outcome)
 
     async def _retrying(self, call: Callable[[], Awaitable[T]]) -> T | Failure:

@@ -104,7 +104,7 @@ class Job:
             return Failure("rejected", str(error))
 
     async def retrying(self, attempt: Callable[[], Awaitable[T | Failure]]) -> T | Failure:
-        return await with_retries(attempt, self.retries, self._sleep)
+        return await with_retries(attempt, self.retries, self.sleep)
 
     @cached_property
     def _prepared(self) -> Callable[[PhotoRef], asyncio.Future[EncodedPhoto]]:
@@ -126,7 +126,8 @@ class Job:
         self._seconds_a_photo = time.thread_time() - started
         return photo
 
-    async def _sleep(self, seconds: float) -> None:
+    async def sleep(self, seconds: float) -> None:
+        """Wait so long, or until the job stops."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self.stopping.wait(), seconds)
 

@@ -115,35 +115,37 @@ def _refilled(allowance: Allowance, seconds: float) -> float:
 
 
 class LearnedPace:
-    """Keeps to the rate at which calls got through between two 429s, then slowly tries for more.
+    """Keeps to the rate at which calls got through between two 429s, and then tries for more.
 
     A wait that a 429 asks for ends when the provider has room for just one call, so two such
     moments give the rate. The next 429 discards it, or stray ones would slow a run to a crawl.
     """
 
     def __init__(self) -> None:
-        self._mark: tuple[float, float] | None = None
+        self._marked_at = self._marked_tokens = self._per_minute = 0.0
         self._pace: EvenPace | None = None
-        self._calls = 0
+        self._calls, self._share = 0, 1.0
 
     def mark(self, end: float, total: Load) -> None:
         """Note the end of a wait, with all that has got through and the call that goes next."""
         tokens = total.counted_in("tokens")
-        if self._pace or not self._mark or tokens <= self._mark[1]:
-            self._pace = None
-        else:
-            self._pace = EvenPace(_MINUTE * (tokens - self._mark[1]) / (end - self._mark[0]))
-        self._mark, self._calls = (end, tokens), 0
+        if self._pace:
+            # A rate that could be far exceeded came from a wait that was rounded up.
+            self._per_minute *= 0.75 * self._share if self._share > 1.5 else 0
+        elif self._marked_at and tokens > self._marked_tokens:
+            self._per_minute = _MINUTE * (tokens - self._marked_tokens) / (end - self._marked_at)
+        self._pace = EvenPace(self._per_minute) if self._per_minute else None
+        self._marked_at, self._marked_tokens, self._calls = end, tokens, 0
 
     def has_room(self) -> bool:
         return not self._pace or self._pace.has_room()
 
     async def take(self, load: Load) -> None:
-        if self._pace and self._mark:
-            # It starts just below the rate, and has caught up after 70 calls or 100 seconds.
-            seconds = time.monotonic() - self._mark[0]
-            share = 0.96 + (self._calls / 200) ** 2 + (seconds / 150) ** 4
-            await self._pace.take(load.counted_in("tokens") / share)
+        if self._pace:
+            # It starts just below the rate, and has caught up after 50 calls or 100 seconds.
+            seconds = time.monotonic() - self._marked_at
+            self._share = 0.96 + (self._calls / 75) ** 4 + (seconds / 150) ** 4
+            await self._pace.take(load.counted_in("tokens") / self._share)
             self._calls += 1
 
 

@@ -1,6 +1,7 @@
 """Calls waiting for the backend. It pools them into batches and keeps to the limits and the cap."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from itertools import count, islice
@@ -10,12 +11,14 @@ from msgspec.structs import replace
 
 from ..backends.backend import Call
 from ..backends.pricing.prices import expected_input
-from ..core import UNASKED, Failure, Outcome, Reply, Request
+from ..core import UNASKED, Failure, Outcome, Reply, Request, log
 from .alarms import Alarms
 from .job import Job
 from .limits import Load
 from .pacing import Pacer
 
+_LONGEST_ASIDE, _WORTH_SAYING = 30, 30
+"""Seconds."""
 _SECONDS_OF_WORK = 30
 """A connection that drops after so long was probably timed out on the way, by a proxy."""
 
@@ -56,6 +59,20 @@ class Outbox:
 
     async def attempt(self, key: str, call: Call) -> Outcome:
         """One try of a call. Being turned away by a rate limit is no try: it goes back in line."""
+        passed_over = 0
+        while True:
+            replies = self.alarms.replies
+            outcome = await self._in_line(key, call)
+            if not (
+                self._is_paced and isinstance(outcome, Failure) and outcome.cause == "rate limit"
+            ):
+                return outcome
+            passed_over += self.alarms.replies > replies
+            if passed_over > 2 and self.alarms.replies > replies:
+                # Others get through, and each of its 429s holds them all back.
+                await self._job.sleep(min(2 ** (passed_over - 2), _LONGEST_ASIDE))
+
+    async def _in_line(self, key: str, call: Call) -> Outcome:
         queued = _Queued(key, call, asyncio.get_running_loop().create_future())
         self._waiting.append(queued)
         if len(self._waiting) == 1 and (ready := self._next_batch()):
@@ -127,10 +144,9 @@ class Outbox:
             self._job.stop(reason)
         elif self.pacer.is_shut_out and failure.cause == "rate limit":
             self._job.stop(f"The rate limit does not lift. {failure.message}")
-        if self._is_paced and failure.cause == "rate limit":
-            self._waiting.appendleft(queued)
-        else:
-            queued.deliver(failure)
+        elif (wait := failure.retry_after or 0) >= _WORTH_SAYING:
+            log.warning(f"The provider asks for a wait of about {math.ceil(wait / 60)} min.")
+        queued.deliver(failure)
 
 
 def _as_kept(outcome: Outcome, seconds: float) -> Outcome:

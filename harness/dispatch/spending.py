@@ -33,11 +33,18 @@ class Spending:
 
     def __init__(self, backend: Backend, price: Price | None, budget: Budget) -> None:
         self._facts, self._price, self._budget, self.cap = backend.facts, price, budget, budget.cap
-        self.usd: float | None = 0.0 if price else None
+        self._heard_usd, self._has_silent_replies = 0.0, False
         self._is_free = price is not None and not price(Usage(input=1, output=1))
         self._dearest = 0.0
         self.unconfirmed_calls = 0
         self._unconfirmed_usd = 0.0
+
+    @property
+    def usd(self) -> float | None:
+        """What was certainly spent. None without a price, or if no reply said what it cost."""
+        if not self._price or (self._has_silent_replies and not self._heard_usd):
+            return None
+        return self._heard_usd
 
     @property
     def possible_usd(self) -> float | None:
@@ -77,10 +84,11 @@ class Spending:
             if cost > reserved > 0:
                 self._dearest = max(self._dearest, cost)
             self.commit(cost * share - reserved)
-            self.usd = None if self.usd is None else self.usd + cost * share
+            self._heard_usd += cost * share
             return cost * share
         if isinstance(outcome, Reply):
-            self.usd = None
+            self._has_silent_replies = True
+            self.doubt(1 if self._price else 0, reserved)
         elif outcome.maybe_billed or outcome.usage:
             self.doubt(1, reserved)
         else:

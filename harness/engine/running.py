@@ -112,8 +112,8 @@ def _with_doubts(result: Result, plan: Plan, job: Job | None) -> Result:
     if job and job.spending.unconfirmed_calls:
         at_most = "" if possible is None else f", up to {dollars(possible)}"
         notes.warn(
-            f"{counted(job.spending.unconfirmed_calls, 'call')} ended with no word of their cost. "
-            f"The provider may bill them{at_most}, and the amount spent leaves them out."
+            f"{counted(job.spending.unconfirmed_calls, 'call')} ended with no word of the cost. "
+            f"The provider may still bill for that{at_most}, and the amount spent leaves it out."
         )
     if plan.store.trouble and not result.stopped:
         notes.warn(f"{unsaved(plan.store.trouble)} Then repeat the command, to mend the cache.")

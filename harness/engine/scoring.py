@@ -29,7 +29,7 @@ from .result import Result, summed_counts
 
 _STORED = "status counts served_models headline warnings notice taxonomy curves metrics"
 """The fields of a Result that metrics.json keeps."""
-_NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hold."
+_NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hold yet."
 
 
 class RunScoring:

@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
+from tests.support.provider import KEY
 from tests.support.provider_replies import Http, Says
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
@@ -80,6 +81,12 @@ def test_a_server_that_quotes_credentials_gets_them_nowhere(data, provider, back
         f.read_bytes() for f in files if f.is_file()
     )
     assert not [secret for secret in (basic, "hunter", "tok-123") if secret.encode() in written]
+
+
+def test_a_key_that_is_quoted_in_a_reply_is_not_stored(data, provider):
+    provider.script = lambda asked: f"Invalid key {KEY}"
+    journal = Path(evaluate(data).json["run"], "journal.jsonl").read_text()
+    assert (KEY in journal, "Invalid key [hidden]" in journal) == (False, True)
 
 
 @pytest.mark.parametrize(("kind", "warns"), [("nfs4", True), ("lustre", True), ("ext4", False)])

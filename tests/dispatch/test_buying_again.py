@@ -100,6 +100,14 @@ def test_what_can_be_read_of_a_response_is_kept(data, provider, backend, write, 
     assert "unfamiliar" not in done.err
 
 
+def test_a_reply_without_its_usage_leaves_the_others_cost_known(data, provider):
+    provider.script = data.perfect_but({0: Http(200, {"choices": [{"message": {"content": "x"}}]})})
+    worst = evaluate(data, "--dry-run").json["max_cost_usd"] / 12
+    done = evaluate(data).json
+    assert done["cost_usd"] == pytest.approx(provider.billed(2.5, 10))
+    assert done["possible_cost_usd"] == pytest.approx(worst)
+
+
 @pytest.mark.parametrize("logprob", ["1e999", "NaN", "1" + "0" * 400, "5000"])
 def test_a_log_probability_that_is_none_costs_no_reply(data, provider, logprob):
     def script(asked):

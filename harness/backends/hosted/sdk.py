@@ -40,6 +40,7 @@ class SdkClient:
         self._sdk, self._http, self._target = sdk, httpx2, target
         self._unfinished: dict[tuple[int, int], str] = {}
         """Background responses that a try lost sight of. The next looks again, and buys nothing."""
+        self._key = str(options["api_key"]).encode()
         address, query = split_query(url)
         self.library = make(
             base_url=address,
@@ -111,7 +112,7 @@ class SdkClient:
     ) -> tuple[object, tuple[Allowance, ...]]:
         response = await self.post(api.path, content, stream=True, options={"timeout": seconds})
         async with aclosing(response):
-            body = await _body_of(response, api, heard)
+            body = await _body_of(response, api, heard, self._key)
         return body, stated_allowances(dict(response.headers.multi_items()))
 
     async def _polled(self, api: Api, path: str, heard: Callable[[], None]) -> object:
@@ -133,9 +134,11 @@ class SdkClient:
                 heard()
 
 
-async def _body_of(response: Any, api: Api, heard: Callable[[], None]) -> object:
+async def _body_of(response: Any, api: Api, heard: Callable[[], None], key: bytes) -> object:
     if not (api.joined and "text/event-stream" in response.headers.get("content-type", "")):
-        return decoded(await response.aread())
+        content = await response.aread()
+        # A gateway may quote the key in a reply. A shorter one is a stand-in, and may be a word.
+        return decoded(content.replace(key, b"[hidden]") if len(key) >= 16 else content)
     import httpx2
 
     events = []
