@@ -12,8 +12,8 @@ def _keep_freed_memory() -> None:
     """glibc would give each photo's buffers back to the system, and fault them in again."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         trim_threshold, mmap_threshold = -1, -3
-        mallopt(trim_threshold, 64_000_000)
-        mallopt(mmap_threshold, 16_000_000)
+        mallopt(trim_threshold, 20_000_000)
+        mallopt(mmap_threshold, 8_000_000)
 
 
 def run() -> None:

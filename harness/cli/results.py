@@ -8,11 +8,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
-from typing import Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
 
 import click
 from msgspec.structs import asdict
-from rich import progress
 
 from ..catalog.registry import parts
 from ..core import counted, dollars
@@ -23,6 +23,9 @@ from ..runs.info import IMPORTED
 from ..scoring.metric import Metric
 from ..stats.intervals import FEWEST_CLUSTERS, Estimate
 from .terminal import INCOMPLETE, complain, errors, print_json, print_table, say, score_cell
+
+if TYPE_CHECKING:
+    from rich import progress
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -165,7 +168,13 @@ def _cell(estimate: Estimate | None) -> str:
 
 class ProgressBar:
     def __init__(self) -> None:
-        self._bar = progress.Progress(
+        self._next_line = 0.0
+
+    @cached_property
+    def _bar(self) -> "progress.Progress":
+        from rich import progress
+
+        bar = progress.Progress(
             progress.TextColumn("Asking"),
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
@@ -175,14 +184,14 @@ class ProgressBar:
             refresh_per_second=4,
             redirect_stdout=False,
         )
-        self._task = self._bar.add_task("", start=False)
-        self._next_line = 0.0
+        self._task = bar.add_task("", start=False)
+        return bar
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *details: object) -> None:
-        if self._bar.live.is_started:
+        if "_bar" in vars(self) and self._bar.live.is_started:
             self._bar.stop()
 
     def show(self, state: Progress) -> None:

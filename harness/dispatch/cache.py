@@ -180,7 +180,7 @@ def _connect(file: Path) -> sqlite3.Connection:
     database = sqlite3.connect(file, timeout=3600, check_same_thread=False)
     database.execute("PRAGMA synchronous = NORMAL")
     database.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_A_CHECKPOINT}")
-    database.execute("PRAGMA cache_size = 8192")
+    database.execute("PRAGMA cache_size = 4096")
     return database
 
 

@@ -6,8 +6,6 @@ A reply is never tried again for what it says: that would bias scores.
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-import tenacity
-
 from ..core import Failure
 
 T = TypeVar("T")
@@ -17,7 +15,6 @@ LONGEST_WAIT = 900
 
 _MOST_BILLED, _MOST_TIMED_OUT, _MOST_MAYBE_BILLED = 3, 4, 8
 """Tries of one request. Each figure includes the tries of the kinds before it."""
-_backoff = tenacity.wait_random_exponential(multiplier=0.25, max=8)
 
 
 def may_try_again(failures: Sequence[Failure], retries: int) -> bool:
@@ -47,7 +44,10 @@ async def with_retries(
     first = await attempt()
     if not isinstance(first, Failure):  # Most calls, which need not wait for tenacity to set up.
         return first
+    import tenacity
+
     failures: list[Failure] = []
+    backoff = tenacity.wait_random_exponential(multiplier=0.25, max=8)
 
     async def next_attempt() -> T | Failure:
         outcome = await attempt() if failures else first
@@ -59,7 +59,7 @@ async def with_retries(
         retry=tenacity.retry_if_result(
             lambda outcome: isinstance(outcome, Failure) and may_try_again(failures, retries)
         ),
-        wait=lambda state: (failures[-1].retry_after or 0) + _backoff(state),
+        wait=lambda state: (failures[-1].retry_after or 0) + backoff(state),
         sleep=sleep,
     )
     last: T | Failure = await retrying(next_attempt)

@@ -68,15 +68,20 @@ def write_parquet(path: Path, columns: dict[str, str], rows: Iterable[Sequence[o
 
 def _array(cells: Sequence[object], arrow_type: str) -> Any:
     """A column's cells as an Arrow array. `pyarrow.array` would import pandas, which is slow."""
-    from pyarrow.lib import StringBuilder, nulls
+    import numpy as np
+    from pyarrow.lib import Array, StringBuilder, ensure_type, nulls, py_buffer
 
     if cells.count(None) == len(cells):
         return nulls(len(cells), arrow_type)
-    builder = StringBuilder()
-    if arrow_type != "string":
-        cells = [None if cell is None else str(cell) for cell in cells]
-    builder.append_values(cells)
-    return builder.finish().cast(arrow_type)
+    if arrow_type == "string":
+        builder = StringBuilder()
+        builder.append_values(cells)
+        return builder.finish()
+    present = np.packbits([cell is not None for cell in cells], bitorder="little")
+    numbers = np.array([cell or 0 for cell in cells], arrow_type)
+    return Array.from_buffers(
+        ensure_type(arrow_type), len(cells), [*map(py_buffer, (present, numbers))]
+    )
 
 
 def read_parquet(path: Path) -> Iterator[dict[str, Any]]:

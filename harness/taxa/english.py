@@ -83,7 +83,7 @@ def is_remark(word: str) -> bool:
     """Whether a word that stands alone for a species is a note, such as "faded", "bad" or "tbc"."""
     if not re.search("[aeiouy]", word) or word in ("no", "yes", "bad", "ad"):
         return True
-    return bool(_count(word) and _ENGLISH_ENDING.search(word))
+    return bool(_ENGLISH_ENDING.search(word) and _count(word))
 
 
 def has_latin_ending(word: str) -> bool:
