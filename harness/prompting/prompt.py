@@ -143,4 +143,5 @@ def _compiled(source: str) -> tuple[jinja2.Template, set[str], set[str]]:
     """A template, the variables that it reads and its macros. The runs of a matrix share one."""
     parsed = _JINJA.parse(source)
     macros = {macro.name for macro in parsed.find_all(jinja2.nodes.Macro)}
-    return _JINJA.from_string(source), jinja2.meta.find_undeclared_variables(parsed), macros
+    variables = jinja2.meta.find_undeclared_variables(parsed)
+    return _JINJA.from_string(parsed), variables, macros

@@ -10,7 +10,6 @@ from ...core import InputError, PhotoSource, counted, some_of
 from ...datasets.dataset import LoadContext
 from ...files.folders import portable_name, visible_files
 from ...files.tables import TABLE_SUFFIXES, find_table, read_table
-from ...images.downloads import download_photos, file_name_of
 from ...images.finding import is_photo
 from ...images.sources import Missing
 from .relations import read_relations, relation_key
@@ -78,6 +77,8 @@ class Interactions:
 
     def photos(self, sightings: Iterable[Sighting]) -> dict[str, PhotoSource]:
         """By `Sighting.photo`: the file that lies with the data, or else its download."""
+        from ...images.downloads import download_photos
+
         local = {name.rpartition("/")[2]: f for name, f in self._files.items() if is_photo(name)}
         found: dict[str, PhotoSource] = {}
         links = {}
@@ -126,6 +127,8 @@ class Interactions:
         return [sighting for sighting in sightings if keys[sighting.triplet] in wanted]
 
     def _rows(self, tables: Iterable[Path]) -> Iterator[Sighting]:
+        from ...images.downloads import file_name_of
+
         shared: dict[Triplet, Triplet] = {}
         for table in tables:
             for _, cells in read_table(table, _TRIPLET, _OPTIONAL, _ALIASES):
