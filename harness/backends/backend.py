@@ -130,6 +130,14 @@ class Limits(Struct, frozen=True):
     """A recipe under which the provider did the shrinking itself, so that replies are as good."""
 
 
+class Receipt(Protocol):
+    """Where a provider is writing one request's reply in the background, kept across commands."""
+
+    def get(self) -> str | None: ...
+
+    def set(self, path: str | None) -> None: ...
+
+
 class Call(Struct, frozen=True):
     """A request with its photos prepared."""
 
@@ -137,6 +145,7 @@ class Call(Struct, frozen=True):
     photos: dict[PhotoRef, EncodedPhoto]
     cached_up_to: tuple[int, ...] = ()
     """The places, among all its parts, up to which other requests will repeat it."""
+    receipt: Receipt | None = None
 
     @property
     def sizes(self) -> list[tuple[int, int]]:

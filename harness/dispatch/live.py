@@ -12,6 +12,7 @@ from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample
 from .job import Job, Progress
 from .outbox import Outbox
 from .prefixes import Warming
+from .store import StoredReceipt
 
 _LOOKAHEAD = 48
 _SILENT_FAILURES = 10
@@ -111,6 +112,8 @@ class LiveCalls:
         if isinstance(call, Failure):
             return call
         replies_before = self._outbox.alarms.replies
+        if self._job.backend.limits.billed:
+            call = replace(call, receipt=StoredReceipt(self._job.store, key))
         openings = self._job.openings
         if marks := openings.marks(request, call.sizes) if openings.may_repeat else []:
             call = replace(call, cached_up_to=tuple(mark.part for mark in marks))

@@ -155,6 +155,13 @@ class Store:
         """This run's, oldest first."""
         return sorted((t for t in self._journal.tickets.values() if t.closed), key=lambda t: t.time)
 
+    def receipt(self, key: str) -> str | None:
+        return self._journal.receipts.get(key) or None
+
+    def note_receipt(self, key: str, path: str | None) -> None:
+        if path != self.receipt(key):
+            self._write(lambda: self._journal.add_receipt(key, path or ""))
+
     def was_rejected(self, key: str) -> bool:
         outcome = self._journal.outcome(key)
         return isinstance(outcome, Failure) and outcome.kind == "rejected"
@@ -185,3 +192,16 @@ class Store:
             else:
                 return True
         return False
+
+
+class StoredReceipt(NamedTuple):
+    """One request's Receipt, in its run's journal."""
+
+    store: Store
+    key: str
+
+    def get(self) -> str | None:
+        return self.store.receipt(self.key)
+
+    def set(self, path: str | None) -> None:
+        self.store.note_receipt(self.key, path)

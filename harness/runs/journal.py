@@ -9,7 +9,7 @@ from functools import cached_property
 from io import FileIO
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
+from typing import IO, Annotated
 
 import msgspec
 
@@ -27,6 +27,8 @@ class _Line(msgspec.Struct, gc=False):
     reply: Reply | None = None
     failure: Failure | None = None
     ticket: Ticket | None = None
+    receipt: Annotated[str, msgspec.Meta(pattern=r"^(/\w[\w/%.~-]*)?$")] | None = None
+    """A path on the provider's server, and never another address. Empty once it is of no use."""
 
 
 _decode_line = msgspec.json.Decoder(_Line).decode
@@ -52,6 +54,7 @@ class Journal:
         """Replies that the disk refused."""
         self._failures: dict[str, Failure] = {}
         self._tries: dict[str, list[Failure]] = {}
+        self.receipts: dict[str, str] = {}
         self.tickets: dict[str, Ticket] = {}
         if path.exists():
             self._read()
@@ -133,6 +136,10 @@ class Journal:
         self._failures[key] = failure
         self._tries[key] = [*self.failures(key), failure] if failure.kind == "transient" else []
 
+    def add_receipt(self, key: str, path: str) -> None:
+        self.receipts[key] = path
+        self._append({"key": key, "receipt": path})
+
     def add_ticket(self, ticket: Ticket) -> None:
         self._note_ticket(ticket)
         self._append({"key": ticket.id, "ticket": ticket})
@@ -202,6 +209,8 @@ class Journal:
                     self._note_failure(line.key, line.failure)
                 elif line.ticket:
                     self._note_ticket(line.ticket)
+                elif line.receipt is not None:
+                    self.receipts[line.key] = line.receipt
 
 
 def _described(photo: EncodedPhoto) -> dict[str, object]:

@@ -12,7 +12,7 @@ import pytest
 import harness
 from harness.backends.hosted import sizes
 from harness.dispatch.cache import Cache
-from tests.support.command import eval_arguments, evaluate, finish, run, start
+from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
 from tests.support.deadlines import Deadlines
 from tests.support.provider_replies import Cut, Http, Says, chat_body, messages_body
 from tests.support.specimens import ROOT, photo_number
@@ -177,11 +177,24 @@ def test_thinking_outlasts_the_timeout_while_the_provider_shows_life(
 
 
 @pytest.mark.slow
-def test_a_background_reply_that_was_lost_sight_of_is_not_bought_again(data, provider):
-    provider.polls_fail = lambda: provider.polls < 14  # Each try has time for four looks.
-    flags = ["--limit", 1, "--timeout", 1, "--option", "background=true"]
-    done = evaluate(data, *flags, backend="gpt-5.5-pro")
-    assert (done.code, len(provider.asked)) == (0, 2)
+@pytest.mark.parametrize(("has_expired", "bought"), [(False, 2), (True, 4)])
+def test_a_background_reply_outlives_a_killed_command(data, provider, has_expired, bought):
+    flags = ["--limit", 1, "--option", "background=true"]
+    provider.polls_fail = lambda: True
+    process = start(*eval_arguments(data, *flags, backend="gpt-5.5-pro"))
+    wait_until(lambda: any(j.read_text().count("receipt") == 2 for j in Path().rglob("*.jsonl")))
+    process.kill()
+    finish(process)
+    provider.polls_fail = lambda: False
+    if has_expired:
+        provider.in_background.clear()
+    assert (evaluate(data, *flags, backend="gpt-5.5-pro").code, len(provider.asked)) == (0, bought)
+
+
+def test_a_background_reply_that_failed_is_asked_anew(data, provider):
+    provider.script = lambda asked: Says("Unknown", "end" if provider.asked[2:] else "error")
+    done = evaluate(data, "--limit", 1, "--option", "background=true", backend="gpt-5.5-pro")
+    assert (done.code, len(provider.asked)) == (0, 4)
 
 
 def test_a_stream_that_breaks_off_is_no_reply(data, provider):

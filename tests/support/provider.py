@@ -55,7 +55,7 @@ class Provider:
         self.credentials = set()
         self.queries = []
         self._cached = set()
-        self._in_background = {}
+        self.in_background = {}
         self.polls = 0
         self.polls_fail = lambda: False
         self.broken_rules = []
@@ -134,14 +134,16 @@ class Provider:
             self.in_flight -= 1
 
     def _begin_in_background(self, says, response):
-        name = f"resp_{len(self._in_background)}"
-        self._in_background[name] = (says, response)
+        name = f"resp_{len(self.asked)}"
+        self.in_background[name] = (says, response)
         return web.json_response({"id": name, "status": "queued", "output": []})
 
     async def _poll(self, request):
         self.polls += 1
         name = request.match_info["id"]
-        says, response = self._in_background[name]
+        if name not in self.in_background:
+            raise web.HTTPNotFound
+        says, response = self.in_background[name]
         if self.polls == 1 or self.polls_fail():
             raise web.HTTPBadGateway
         return web.json_response(

@@ -6,13 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from functools import cached_property
+from http import HTTPStatus
 from types import ModuleType
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from ...core import Allowance, Outcome, stated_allowances
+from ...core import Allowance, Failure, Outcome, stated_allowances
 from ..backend import Call, Target
 from ..failures import CallError, connection_failure, http_failure, no_answer
 from .access import split_query
@@ -38,8 +39,6 @@ class SdkClient:
         from .sizes import UNCOMPRESSED, limit_size
 
         self._sdk, self._http, self._target = sdk, httpx2, target
-        self._unfinished: dict[tuple[int, int], str] = {}
-        """Background responses that a try lost sight of. The next looks again, and buys nothing."""
         self._key = str(options["api_key"]).encode()
         address, query = split_query(url)
         self.library = make(
@@ -90,22 +89,34 @@ class SdkClient:
                 left = min(seconds, give_up - time.monotonic())
                 deadline.reschedule(asyncio.get_running_loop().time() + left)
 
-        asking = (hash(content), call.request.draw) if self._unfinished else None
-        path = asking and self._unfinished.pop(asking, None)
+        receipt, body = call.receipt, None
         allowances: tuple[Allowance, ...] = ()
         try:
             with self.translating():
                 async with asyncio.timeout(seconds) as deadline:
-                    if not path:
+                    if receipt and (path := receipt.get()):
+                        body = await self._polled_again(api, path, heard)
+                    if body is None:
                         body, allowances = await self._posted(api, content, seconds, heard)
-                        path = api.unfinished(body) if isinstance(body, dict) else None
-                    if path:
+                    if isinstance(body, dict) and (path := api.unfinished(body)):
+                        if receipt:
+                            receipt.set(path)
                         body = await self._polled(api, path, heard)
         except CallError as error:
-            if path and error.failure.kind == "transient":
-                self._unfinished[hash(content), call.request.draw] = path
             return error.failure
-        return replace(api.outcome(body), allowances=allowances)
+        outcome = api.outcome(body)
+        if receipt and isinstance(outcome, Failure):
+            receipt.set(None)
+        return replace(outcome, allowances=allowances)
+
+    async def _polled_again(self, api: Api, path: str, heard: Callable[[], None]) -> object:
+        """A response that an earlier try or command lost sight of. None if it has expired."""
+        try:
+            return await self._polled(api, path, heard)
+        except CallError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+        return None
 
     async def _posted(
         self, api: Api, content: bytes, seconds: float, heard: Callable[[], None]
@@ -126,7 +137,9 @@ class SdkClient:
                     body = decoded((await self.get(path)).content)
             except CallError as error:
                 if error.failure.kind != "transient":
-                    raise CallError(replace(error.failure, maybe_billed=True)) from None
+                    raise CallError(
+                        replace(error.failure, maybe_billed=True), error.status
+                    ) from None
                 continue
             if isinstance(body, dict) and "status" in body:
                 if not api.unfinished(body):
