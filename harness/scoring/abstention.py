@@ -1,13 +1,10 @@
 """Whether a model says Unknown for novel species, and only for them."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from ..parsing.lineage import LINEAGE
 from ..stats.intervals import Floats
-from ..stats.statistics import Combined, Difference, Share, Statistic
+from ..stats.statistics import Combined, Difference, Statistic
 from ..taxa.ranks import RANKS
 from .metric import Metric
 from .ranks import SPLITS, Names
@@ -30,10 +27,7 @@ def abstention_metrics(sheet: Sheet) -> dict[str, Statistic]:
     # A novel specimen is new at every rank below its finest label.
     is_new = labelled_above[:, ::-1].cumsum(1)[:, ::-1] == 0
     abstains_where_new = (names.withheld | ~is_new).all(1)
-
-    def share(hits: Any, rows: NDArray[np.bool_]) -> Share:
-        return Share(hits[rows], sheet.clusters[rows])
-
+    share = sheet.share_among
     return {
         "abstention/j": Difference(share(withholds, novel), share(withholds, known)),
         "abstention/h": Combined(

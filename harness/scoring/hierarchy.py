@@ -1,11 +1,9 @@
 """How far down the ranks a model goes, and where it goes wrong. None of this needs a confidence."""
 
-from typing import Any
-
 import numpy as np
 
 from ..parsing.lineage import LINEAGE
-from ..stats.statistics import Combined, Share, Statistic, ratio
+from ..stats.statistics import Combined, Statistic, ratio
 from ..taxa.ranks import RANKS
 from .metric import Metric
 from .ranks import SPLITS, Names
@@ -20,10 +18,7 @@ def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
     right, withheld = names.right, names.withheld
     wrong = labelled & named & ~right
     in_split = {split: sheet.splits == split for split in SPLITS}
-
-    def share(values: Any, rows: Any) -> Share:
-        return Share(values[rows], sheet.clusters[rows])
-
+    share = sheet.share_among
     scores: dict[str, Statistic] = {
         "commitment/over": share(named[:, -1], in_split["novel"]),
         "commitment/needless_abstention": share((labelled & withheld).any(1), labelled.any(1)),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..core import Scored
 from ..parsing.lineage import LINEAGE
-from ..stats.statistics import Share, Statistic
+from ..stats.statistics import Statistic
 from ..taxa.lineage import read_lineage
 from ..taxa.ranks import RANKS
 from .metric import Metric, left_unscored
@@ -101,9 +101,9 @@ def _at_rank(rows: Sheet, names: Names, *, novel: bool) -> dict[str, Statistic]:
     asked = named | novel
     return {
         "f1": rows.only(named).macro_f1(names.true[named], names.said[named]),
-        "accuracy": Share(names.right[named], rows.clusters[named]),
-        "abstain_rate": Share(names.withheld[asked], rows.clusters[asked]),
-        "invalid_rate": Share(names.status[asked] == "invalid", rows.clusters[asked]),
+        "accuracy": rows.share_among(names.right, named),
+        "abstain_rate": rows.share_among(names.withheld, asked),
+        "invalid_rate": rows.share_among(names.status == "invalid", asked),
     }
 
 

@@ -88,6 +88,10 @@ class Sheet:
     def share(self, hit: Callable[[Scored], float]) -> Share:
         return Share([hit(row) for row in self.rows], self.clusters)
 
+    def share_among(self, hits: Any, counted: Any) -> Share:
+        """The same from two arrays with a cell for each row: its hit, and whether it counts."""
+        return Share(hits[counted], self.clusters[counted])
+
     def macro_f1(
         self,
         truth: Iterable[Hashable],

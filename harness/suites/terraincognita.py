@@ -122,8 +122,7 @@ def paper_metrics(sheet: Sheet) -> dict[str, Statistic]:
         for rank, true, said in zip(RANKS, labels, answers, strict=True):
             scores[f"paper/{split}/{rank}/f1"] = rows.macro_f1(true, said, count_predicted=True)
     for split in SPLITS:
-        its = sheet.splits == split
-        scores[f"paper/discovery/{split}"] = Share(discovered[its], sheet.clusters[its])
+        scores[f"paper/discovery/{split}"] = sheet.share_among(discovered, sheet.splits == split)
     successes = Share(discovered, sheet.clusters)
     scores["paper/discovery/f1"] = Combined(lambda a: 2 * a / (1 + a), successes)
     return scores | {_READ_RATE: Share(sheet.column(_is_read), sheet.clusters)}
@@ -140,10 +139,8 @@ def _is_read(row: Scored) -> bool:
 def _paper_caveats(sheet: Sheet) -> list[str]:
     plain = sheet.unperturbed
     rows, is_read = plain.rows, plain.column(_is_read).astype(bool)
-    read, missed = (
-        is_read.sum(),
-        any(row.answer.status == "answered" for row in plain.only(~is_read)),
-    )
+    read = is_read.sum()
+    missed = any(row.answer.status == "answered" for row in plain.only(~is_read))
     if not rows or (read and not missed):
         return []
     return [
