@@ -27,7 +27,6 @@ class LiveCalls:
         self._warming = Warming()
         self._fetching: dict[str, asyncio.Future[Outcome]] = {}
         self._done = self._silent_failures = 0
-        self._earmarks = job.most_turns > 1 and job.spending.cap is not None
         self._begun: list[float] = []
         """The most that each dialogue under way can cost."""
         self._ended = asyncio.Condition()
@@ -44,9 +43,11 @@ class LiveCalls:
         self._job.store.note_limits(self._outbox.pacer.limits)
 
     async def _work(self, samples: Iterator[Sample]) -> None:
+        has_cap = self._job.spending.cap is not None
+        finish = self._finish_under_cap if has_cap and self._job.most_turns > 1 else self._finish
         with self._job.stopping_on_error:
             while not self._job.is_stopped() and (sample := next(samples, None)):
-                if await (self._finish_under_cap if self._earmarks else self._finish)(sample):
+                if await finish(sample):
                     self._done += 1
                     self._report()
                 if not self._done % 16:  # A backend that answers at once must not hold the loop.

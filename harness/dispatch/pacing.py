@@ -62,8 +62,9 @@ class Pacer:
             self._pause(turn, outcome.retry_after or 0)
         for said in outcome.allowances:
             self.limits[said.unit] = said.limit
-            bucket = self._buckets.setdefault(said.unit, Bucket(said.unit, turn))
-            await bucket.follow(said, turn, self._total, was_taken=not is_limited)
+            if said.unit not in self._buckets:
+                self._buckets[said.unit] = Bucket(said.unit, turn)
+            await self._buckets[said.unit].follow(said, turn, self._total, was_taken=not is_limited)
 
     def _has_room(self, load: Load) -> bool:
         return (
@@ -110,8 +111,6 @@ class Pacer:
             self._paused_at, self._pauses = now, self._pauses + 1
         self._not_before = max(self._not_before, now + max(asked, backoff))
         if asked:
-            self._wait_ends, self._to_space = (
-                max(self._wait_ends, now + asked),
-                _SPACED_AFTER_A_WAIT,
-            )
+            self._wait_ends = max(self._wait_ends, now + asked)
+            self._to_space = _SPACED_AFTER_A_WAIT
             self._gap = min(_GAP_SECONDS, asked / 4)

@@ -22,16 +22,18 @@ def may_try_again(failures: Sequence[Failure], retries: int) -> bool:
 
     The likelier it is that the tries were paid for, the fewer there are.
     """
-    billed = [bool(failure.usage) or failure.cause == "no answer" for failure in failures]
-    unbilled = [
-        failure for failure, is_billed in zip(failures, billed, strict=True) if not is_billed
-    ]
+    billed = timed_out = maybe_billed = 0
+    for failure in failures:
+        is_billed = bool(failure.usage) or failure.cause == "no answer"
+        billed += is_billed
+        timed_out += is_billed or failure.cause == "timeout"
+        maybe_billed += is_billed or failure.maybe_billed
     return (
         failures[-1].kind == "transient"
         and len(failures) <= retries
-        and sum(billed) < _MOST_BILLED
-        and sum(billed) + sum(f.cause == "timeout" for f in unbilled) < _MOST_TIMED_OUT
-        and sum(billed) + sum(f.maybe_billed for f in unbilled) < _MOST_MAYBE_BILLED
+        and billed < _MOST_BILLED
+        and timed_out < _MOST_TIMED_OUT
+        and maybe_billed < _MOST_MAYBE_BILLED
     )
 
 

@@ -88,7 +88,8 @@ class Spending:
             return cost * share
         if isinstance(outcome, Reply):
             self._has_silent_replies = True
-            self.doubt(1 if self._price else 0, reserved)
+            if self._price:
+                self.doubt(1, reserved)
         elif outcome.maybe_billed or outcome.usage:
             self.doubt(1, reserved)
         else:

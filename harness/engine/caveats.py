@@ -35,10 +35,8 @@ class Ledger:
         self.cost_usd: float | None = 0.0
         self._paid: set[int] = set()
         self._task = task
-        self._wants_logprobs, self._wants_confidence = (
-            params.logprobs,
-            task.switches.gives_confidence,
-        )
+        self._wants_logprobs = params.logprobs
+        self._wants_confidence = task.switches.gives_confidence
 
     def noting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:

@@ -81,11 +81,10 @@ def ask_and_score(
 
 
 def _job(plan: Plan, budget: Budget, on_progress: OnProgress | None) -> Job:
-    prepared, settings, concurrency = (
-        plan.prepared,
-        plan.prepared.settings,
-        plan.prepared.concurrency,
-    )
+    prepared, settings = plan.prepared, plan.prepared.settings
+    concurrency = prepared.concurrency
+    if not prepared.backend.limits.in_process:
+        concurrency = within_file_limit(concurrency)
     return Job(
         backend=prepared.backend,
         photos=prepared.dataset.photos,
@@ -94,9 +93,7 @@ def _job(plan: Plan, budget: Budget, on_progress: OnProgress | None) -> Job:
         needs=plan.needs,
         earlier_keys=plan.earlier_keys,
         openings=plan.openings,
-        concurrency=(
-            concurrency if prepared.backend.limits.in_process else within_file_limit(concurrency)
-        ),
+        concurrency=concurrency,
         retries=settings["retries"],
         on_progress=on_progress or (lambda progress: None),
         stated_limits=prepared.stated_limits,

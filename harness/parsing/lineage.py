@@ -98,7 +98,7 @@ def _plain_names(*names: str) -> Answer | None:
 @lru_cache(maxsize=256)
 def _has_no_bearing(text: str, *, comes_first: bool = False) -> bool:
     """Whether the words beside the labelled lines correct, head, label and mark nothing."""
-    if comes_first and (cues.HEADING.search(text)):
+    if comes_first and cues.HEADING.search(text):
         return False
     folded = text.casefold()
     if not (
