@@ -165,7 +165,7 @@ class Batches:
             found = await self._download(batch, ticket)
             is_whole &= found.is_whole
             if WHOLE_BATCH in found.outcomes or not found.outcomes.keys().isdisjoint(ticket.keys):
-                outcomes = found.outcomes | _replies_in(outcomes)
+                outcomes |= found.outcomes | _replies_in(outcomes)
         return Results(outcomes, is_whole)
 
     async def _download(self, batch: str, ticket: Ticket) -> Results:
