@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+from ..analysis.marking import Marker
 from ..core import Categories, Dialogue, Inputs, Params, Record, Request
 from ..datasets.custom import custom_loader
 from ..datasets.dataset import Loader, Purpose
@@ -17,8 +18,9 @@ from ..prompting.switches import Switches, switches_of
 from ..readouts.readout import Readout, Shape
 from ..scoring.custom import custom_metric
 from ..scoring.metric import Metric, Scorer
-from ..scoring.perturbations import merit
+from ..scoring.perturbations import explain, merit
 from ..scoring.ranks import NAME_METRIC
+from ..scoring.terms import Term
 from ..strategies.again import asking_again
 from ..strategies.strategy import Question, Strategy
 from ..strategies.voting import draws_of
@@ -95,6 +97,10 @@ class Task:
         read_out = self.readout and self.readout.shape(self.answer)
         return read_out or Shape(self.answer.kind, self.answer.fields)
 
+    @cached_property
+    def marker(self) -> Marker:
+        return Marker(self.answer, self.shape, self.classes)
+
     @property
     def pairing(self) -> tuple[str, bool]:
         """Two runs can be compared sample by sample only if this is the same for both."""
@@ -152,6 +158,15 @@ class Task:
         """A score's value, turned so that higher is better."""
         lower = [name.rpartition(":")[2] for name in self.manifest.lower_is_better]
         return merit([*self.metrics, NAME_METRIC], lower, score, value)
+
+    def explain(self, score: str) -> Term:
+        """A score's readable title and its meaning."""
+        return explain([*self.metrics, NAME_METRIC], score)
+
+    def overview(self, defined: Collection[str], headline: Sequence[str]) -> list[str]:
+        """The few scores of a short table, among those that are defined."""
+        declared = [name for metric in self.metrics for name in metric.overview]
+        return [name for name in dict.fromkeys([*declared, *headline]) if name in defined]
 
     def headline(self, scores: Collection[str]) -> list[str]:
         """The main ones among these scores' names, the primary one first."""

@@ -50,7 +50,7 @@ def checklist_rows(path: Path, skipped: list[str]) -> tuple[Iterator[TaxonRow], 
 
 
 def _pairs(path: Path, skipped: list[str]) -> Iterator[TaxonRow]:
-    for number, cells in read_table(
+    for number, cells, _ in read_table(
         path, ["name", "accepted"], ["rank", "status", *GROUPING_RANKS], _ALIASES
     ):
         rank = rank_called(cells["rank"]) if cells["rank"] else _likely_rank(cells["accepted"])
@@ -76,7 +76,7 @@ def _likely_rank(name: str) -> str:
 
 def _lineages(path: Path) -> Iterator[TaxonRow]:
     seen = set()
-    for _, cells in read_table(path, RANKS):
+    for _, cells, _ in read_table(path, RANKS):
         names = {rank: field.value or "" for rank, field in read_lineage(cells).items()}
         for rank, name in names.items():
             family = "" if rank == "order" else names["family"]

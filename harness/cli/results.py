@@ -14,13 +14,11 @@ from typing import TYPE_CHECKING, Any, Self
 import click
 from msgspec.structs import asdict
 
-from ..catalog.registry import parts
 from ..core import counted, dollars
 from ..dispatch.job import Progress
 from ..engine.caveats import nothing_read
 from ..engine.result import Interrupted, Result
 from ..runs.info import IMPORTED
-from ..scoring.metric import Metric
 from ..stats.intervals import FEWEST_CLUSTERS, Estimate
 from .terminal import INCOMPLETE, complain, errors, print_json, print_table, say, score_cell
 
@@ -61,7 +59,7 @@ def _print_result(result: Result) -> None:
     if failed := result.counts["failed"]:
         samples = result.counts["samples"]
         say(f"INCOMPLETE: only {samples - failed:,} of {samples:,} samples are scored", "bold red")
-    hidden = ["perturb/*", *(p for metric in parts(Metric).values() for p in metric.only_in_json)]
+    hidden = ["perturb/*"]
     defined = {
         name: estimate
         for name, estimate in result.metrics.items()

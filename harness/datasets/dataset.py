@@ -1,7 +1,7 @@
 """From what a loader lists to the Samples that are asked."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
@@ -31,6 +31,8 @@ class Item(Struct, frozen=True, gc=False):
     fields: dict[str, Any] = {}
     tags: dict[str, Any] = {}
     edits: tuple[Edit, ...] = ()
+    columns: Mapping[str, str] = {}
+    """The rest of its row in the user's table. That is no part of a run's name."""
 
     @classmethod
     def alone(cls, id: str, photo: PhotoSource, target: dict[str, Any], split: str) -> Self:
@@ -98,6 +100,8 @@ class Dataset(Struct, frozen=True):
     samples: list[Sample]
     photos: PhotoLibrary
     classes: Categories = ()
+    columns: Mapping[str, Mapping[str, str]] = {}
+    """By sample: the rest of its row in the user's table."""
 
 
 def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
@@ -110,7 +114,8 @@ def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
     readable = {
         image.sha256: source for source in sources if isinstance(image := found[source], PhotoRef)
     }
-    return Dataset(list(_samples(items, found)), PhotoLibrary(readable))
+    columns = {item.id: item.columns for item in items if item.columns}
+    return Dataset(list(_samples(items, found)), PhotoLibrary(readable), columns=columns)
 
 
 def _samples(items: Iterable[Item], found: Identified) -> Iterator[Sample]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +25,8 @@ class Row(NamedTuple):
 
     number: int
     cells: dict[str, str]
+    others: Mapping[str, str] = {}
+    """If they were asked for: its other cells that are not blank, by their own headings."""
 
 
 def find_table(folder: Path, stem: str, warn: Warn) -> Path | None:
@@ -41,16 +43,20 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     aliases: Mapping[str, str] | None = None,
+    *,
+    others_than: Collection[str] | None = None,
 ) -> Iterator[Row]:
     """Yield the named columns of each row that has anything in them. Absent ones read as blank.
 
-    `aliases` maps other spellings of a column to its name.
+    `aliases` maps other spellings of a column to its name. With `others_than`, each row also
+    carries every column but those named there.
     """
     names = [*required, *optional]
-    spellings = {_column_key(a): name for a, name in (aliases or {}).items()}
-    spellings |= {_column_key(name): name for name in names}
+    spellings = {column_key(a): name for a, name in (aliases or {}).items()}
+    spellings |= {column_key(name): name for name in names}
     grid, header = _find_header(path, required, spellings)
     columns = _locate(path, header, spellings)
+    kept = {} if others_than is None else _headings(header, columns, others_than)
     for number, cells in grid:
         if any(cell.strip() for cell in cells[len(header) :]):
             raise InputError(
@@ -60,13 +66,26 @@ def read_table(
         row = dict.fromkeys(names, "")
         row |= {name: _tidy(cells[at]) for name, at in columns.items() if at < len(cells)}
         if any(row.values()) and cells != header and cells != ["```"]:  # A pasted table's fence.
-            yield Row(number, row)
+            others = ((name, _tidy(cells[at])) for name, at in kept.items() if at < len(cells))
+            yield Row(number, row, {name: cell for name, cell in others if cell})
+
+
+def _headings(
+    header: list[str], columns: Mapping[str, int], without: Collection[str]
+) -> dict[str, int]:
+    """Where each column is, but for the named ones. A repeated heading gets its column's number."""
+    taken = {at for name, at in columns.items() if name in without}
+    places: dict[str, int] = {}
+    for at, heading in enumerate(map(_tidy, header)):
+        if heading and at not in taken:
+            places[f"{heading} {at + 1}" if heading in places else heading] = at
+    return places
 
 
 def header_of(path: Path, key: str) -> list[str]:
     """The other columns of the table that has the column `key`."""
-    _, header = _find_header(path, [key], {_column_key(key): key})
-    return [_tidy(cell) for cell in header if _column_key(cell) != _column_key(key)]
+    _, header = _find_header(path, [key], {column_key(key): key})
+    return [_tidy(cell) for cell in header if column_key(cell) != column_key(key)]
 
 
 def unique_rows(
@@ -99,7 +118,7 @@ def unique_rows(
 
 def _locate(path: Path, header: list[str], spellings: Mapping[str, str]) -> dict[str, int]:
     """Where a table has both a column's name and an alias of it, the name wins."""
-    keys = [_column_key(cell) for cell in header]
+    keys = [column_key(cell) for cell in header]
     for key, name in spellings.items():
         if keys.count(key) > 1:
             raise InputError(f"{path}: there are two columns called {name}. Rename or remove one.")
@@ -113,10 +132,10 @@ def _find_header(
     problems: list[InputError] = []
     closest: list[str] = []
     fewest_missing = list(required)
-    for grid in candidate_rows(path, lambda cell: _column_key(cell) in spellings):
+    for grid in candidate_rows(path, lambda cell: column_key(cell) in spellings):
         try:
             for _, cells in islice(grid, _MOST_TITLE_ROWS):
-                present = {spellings.get(_column_key(cell)) for cell in cells}
+                present = {spellings.get(column_key(cell)) for cell in cells}
                 missing = [name for name in required if name not in present]
                 if not missing:
                     found.append((grid, cells))
@@ -140,7 +159,8 @@ def _find_header(
     )
 
 
-def _column_key(name: str) -> str:
+def column_key(name: str) -> str:
+    """What is left of a heading without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name).casefold()
 
 

@@ -1,5 +1,7 @@
 """Whether a model says Unknown for novel species, and only for them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ..parsing.lineage import LINEAGE
@@ -9,6 +11,7 @@ from ..taxa.ranks import RANKS
 from .metric import Metric
 from .ranks import SPLITS, Names
 from .sheet import Sheet
+from .terms import Term
 
 
 def abstention_metrics(sheet: Sheet) -> dict[str, Statistic]:
@@ -52,4 +55,34 @@ def _best_coin_flip(a: Floats, b: Floats) -> Floats:
     return 2 * a * b / np.where(a + b == 0, 1, (np.sqrt(a) + np.sqrt(b)) ** 2)
 
 
-PARTS = [Metric("abstention", abstention_metrics, reads=(LINEAGE.kind,), splits=SPLITS)]
+def _in_words(values: Mapping[str, float]) -> str:
+    novel, known = (values.get(f"{split}/species/abstain_rate") for split in ("novel", "known"))
+    if novel is None or known is None:
+        return ""
+    return f"It says Unknown for {novel:.0%} of novel species' photos, and {known:.0%} of known."
+
+
+_TERMS = {
+    "abstention/j": Term(
+        "Abstention J",
+        "How much more often Unknown is said for novel species than known. Blind is 0.",
+    ),
+    "abstention/h": Term(
+        "Abstention H", "High only if known species are named and novel ones rightly left Unknown."
+    ),
+    "abstention/h_chance": Term(
+        "Abstention H by chance",
+        "The best H that these names could reach if a coin chose when to abstain.",
+    ),
+}
+PARTS = [
+    Metric(
+        "abstention",
+        abstention_metrics,
+        _TERMS,
+        overview=("abstention/j",),
+        in_words=_in_words,
+        reads=(LINEAGE.kind,),
+        splits=SPLITS,
+    )
+]

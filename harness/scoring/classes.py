@@ -8,6 +8,7 @@ from ..stats.official import Undefined
 from ..stats.statistics import Combined, MacroF1, Mean, Share, Statistic, codes, ratio
 from .metric import Metric, left_unscored
 from .sheet import Sheet
+from .terms import Term
 
 NO_LABELS = "no scored sample has a label"
 
@@ -106,15 +107,44 @@ def _unscored(sheet: Sheet) -> list[str]:
     return left_unscored(sheet, lambda row: row.sample.target.get("class", "") != "")
 
 
+_CLASS_TERMS = {
+    "f1": Term(
+        "F1", "Balances missed classes against wrong ones, with every class counting alike."
+    ),
+    "accuracy": Term("Accuracy", "The share of labelled samples that get the right class."),
+    "unlisted_rate": Term(
+        "Outside the list", "The share of answers that name none of the classes."
+    ),
+}
+_SET_TERMS = {
+    "f1_samples": Term(
+        "F1 by sample", "How well each sample's list matches the true one, averaged over samples."
+    ),
+    "f1_micro": Term(
+        "Micro F1", "Balances missed names against wrong ones, over all the lists together."
+    ),
+    "f1_macro": Term(
+        "Macro F1", "Balances missed names against wrong ones, with every class counting alike."
+    ),
+    "baseline/f1_samples": Term(
+        "Baseline F1 by sample", "What giving the commonest classes for every sample would score."
+    ),
+}
 PARTS = [
     Metric(
         "classes",
         class_metrics,
+        _CLASS_TERMS,
         reads=(ONE_CLASS,),
         caveats=_unscored,
         lower_is_better=("unlisted_rate",),
     ),
     Metric(
-        "class-sets", class_set_metrics, reads=(CLASS_SET,), caveats=_unscored, takes_classes=True
+        "class-sets",
+        class_set_metrics,
+        _SET_TERMS,
+        reads=(CLASS_SET,),
+        caveats=_unscored,
+        takes_classes=True,
     ),
 ]

@@ -13,6 +13,7 @@ from ..taxa.ranks import RANKS
 from .metric import Metric
 from .ranks import abstains, is_right, labelled
 from .sheet import Sheet
+from .terms import Term
 
 _MOST_POINTS = 100
 
@@ -115,10 +116,42 @@ def _pick_threshold(rows: Sheet) -> tuple[float | None, Sheet]:
     return float(curve.levels[best]), rows.where(lambda row: row.sample.cluster not in picking)
 
 
+_TERMS = {
+    "novelty/auroc": Term(
+        "Novelty AUROC",
+        "The chance that a novel photo is doubted more than a known one. Blind is 0.5.",
+    ),
+    "novelty/aupr": Term(
+        "Novelty AUPR", "How purely the most doubted photos are novel ones: average precision."
+    ),
+    "novelty/fpr95": Term(
+        "False alarms at 95% novelty",
+        "The share of known photos flagged when 95% of novel ones are.",
+    ),
+    "confidence/given_rate": Term(
+        "Confidence given", "The share of species names that came with a confidence."
+    ),
+    "confidence/{rank}/ece": Term(
+        "{rank} calibration error", "How far confidence is from accuracy, on average."
+    ),
+    "confidence/{rank}/aurc": Term(
+        "{rank} risk over coverage",
+        "The mean error rate as less and less confident names are accepted.",
+    ),
+    "threshold/j": Term(
+        "Abstention J at the threshold",
+        "J on held-out clusters, with names below the threshold as Unknown.",
+    ),
+    "threshold/known_accuracy": Term(
+        "Species accuracy at the threshold",
+        "Accuracy on held-out clusters, with names below the threshold as Unknown.",
+    ),
+}
 PARTS = [
     Metric(
         "confidence",
         confidence_metrics,
+        _TERMS,
         reads=(LINEAGE.kind,),
         needs_confidence=True,
         lower_is_better=("novelty/fpr95", "confidence/*/ece", "confidence/*/aurc"),

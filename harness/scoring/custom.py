@@ -1,5 +1,6 @@
 """A user's own metric: a function from one sample's labels and answer to a number."""
 
+import inspect
 import math
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..taxa.lineage import read_lineage
 from ..taxa.ranks import RANKS
 from .metric import Metric
 from .sheet import Sheet
+from .terms import Term
 
 # Released manifests count on these endings to mean that lower is better, without saying so.
 _FAULTY_RATES = ("invalid", "other", "unlisted", "flip", "absent", "contradiction")
@@ -41,4 +43,6 @@ def custom_metric(plugin: Plugin) -> Metric:
         is_share = ((values[kept] >= 0) & (values[kept] <= 1)).all()
         return {plugin.name: (Share if is_share else Mean)(values[kept], sheet.clusters[kept])}
 
-    return Metric(plugin.name, metric, lower_is_better=_FAULTS)
+    meaning = (inspect.getdoc(plugin.function) or "A metric of your own.").partition("\n")[0]
+    terms = {plugin.name: Term(plugin.name.replace("_", " "), meaning)}
+    return Metric(plugin.name, metric, terms, lower_is_better=_FAULTS)

@@ -8,6 +8,7 @@ from ..taxa.ranks import RANKS
 from .metric import Metric
 from .ranks import SPLITS, Names
 from .sheet import Sheet
+from .terms import Term
 
 
 def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
@@ -38,13 +39,39 @@ def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
     return scores
 
 
+_TERMS = {
+    "commitment/over": Term(
+        "Invented species", "The share of novel photos that are given a species."
+    ),
+    "commitment/needless_abstention": Term(
+        "Needless Unknown", "The share of photos left Unknown at a rank that has a label."
+    ),
+    "hierarchy/{split}/precision": Term(
+        "Precision over ranks ({split})",
+        "The share of the names given, at any labelled rank, that are right.",
+    ),
+    "hierarchy/{split}/recall": Term(
+        "Recall over ranks ({split})", "The share of the labels, at any rank, that are given."
+    ),
+    "hierarchy/{split}/depth": Term(
+        "Depth ({split})", "The share of the ranks that are named in a row, from the top."
+    ),
+    "first_error/{split}/none": Term(
+        "No wrong name ({split})",
+        "The share of photos that get no wrong name at any labelled rank.",
+    ),
+    "first_error/{split}/{rank}": Term(
+        "First wrong at {rank} ({split})",
+        "The share of photos whose first wrong name is at this rank.",
+    ),
+}
 PARTS = [
     Metric(
         "hierarchy",
         hierarchy_metrics,
+        _TERMS,
         reads=(LINEAGE.kind,),
         splits=SPLITS,
         lower_is_better=("commitment/*", *(f"first_error/*/{rank}" for rank in RANKS)),
-        only_in_json=("first_error/*",),
     )
 ]

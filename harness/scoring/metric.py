@@ -1,6 +1,6 @@
 """What a metric declares about itself, so that nothing else has to know it by name."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..core import TRAIN, Sample, Scored, counted, some_of
 from ..stats.statistics import Statistic
 from .sheet import Sheet
+from .terms import Terms
 
 SCORER_VERSION = 3
 """Raised whenever the same replies could come to score differently."""
@@ -46,6 +47,12 @@ class Metric:
     name: str
     score: Callable[..., dict[str, Statistic]]
     """A Scorer. With `takes_classes`, it is also given the task's as `classes`."""
+    terms: Terms
+    """The title and meaning of each of its scores."""
+    overview: tuple[str, ...] = ()
+    """Its scores in a result's short table. If no metric lists any, the task's headline is used."""
+    in_words: Callable[[Mapping[str, float]], str] = lambda values: ""
+    """A sentence that says plainly what the values of its defined scores come to."""
     reads: tuple[str, ...] = ()
     """The kinds of answer that it can score. With none listed, any."""
     labels: tuple[str, ...] = ()
@@ -63,8 +70,6 @@ class Metric:
     lower_is_better: tuple[str, ...] = ()
     zero_is_best: tuple[str, ...] = ()
     """Patterns of its scores' names, as for files. For any other score, higher is better."""
-    only_in_json: tuple[str, ...] = ()
-    """Patterns of the scores that the terminal leaves out."""
     curves: Callable[[Sheet], dict[str, Any]] | None = None
     """The points of its plots."""
     spotlight: Spotlight | None = None

@@ -8,6 +8,7 @@ from ..core import Scored
 from ..stats.statistics import Change, Share, Statistic
 from .metric import Metric, Scorer, measure
 from .sheet import Sheet
+from .terms import Term, look_up
 
 
 def all_scores(metrics: Sequence[Scorer], sheet: Sheet, until: str = "") -> dict[str, Statistic]:
@@ -42,6 +43,29 @@ def _stability(before: Sheet, after: Sheet) -> dict[str, Statistic]:
 def _said(row: Scored, name: str) -> tuple[str, object]:
     field = row.answer.fields[name]
     return field.status, field.value
+
+
+_STABILITY = {
+    "{field}/flip_rate": Term(
+        "{field} flip rate", "The share of answers that differ from the unperturbed ones."
+    ),
+    "{field}/kappa": Term(
+        "{field} kappa", "Agreement with the unperturbed answers beyond chance. Blind is 0."
+    ),
+}
+
+
+def explain(metrics: Sequence[Metric], name: str) -> Term:
+    """A score's title and meaning, under a perturbation too. One undeclared goes by its name."""
+    if found := re.fullmatch("perturb/([^/]+)/(change/)?(.+)", name):
+        variant, is_change, plain = found.groups()
+        title, meaning = _declared(metrics, plain) or look_up(_STABILITY, plain) or Term(plain, "")
+        return Term(f"{title}, {'change ' if is_change else ''}under {variant}", meaning)
+    return _declared(metrics, name) or Term(name, "")
+
+
+def _declared(metrics: Sequence[Metric], name: str) -> Term | None:
+    return next(filter(None, (look_up(metric.terms, name) for metric in metrics)), None)
 
 
 def merit(metrics: Sequence[Metric], also_lower: Sequence[str], name: str, value: float) -> float:

@@ -1,6 +1,6 @@
 """F1, accuracy and abstention for each split and rank, and what a checklist shows of the names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from ..taxa.lineage import read_lineage
 from ..taxa.ranks import RANKS
 from .metric import Metric, left_unscored
 from .sheet import Sheet
+from .terms import Term
 
 SPLITS = ("known", "novel")
 _value, _status, _at_each_rank = attrgetter("value"), attrgetter("status"), itemgetter(*RANKS)
@@ -134,7 +135,35 @@ def _absent_rate(rows: Sheet, rank: str) -> Statistic:
     return named.share(lambda row: rank in row.sample.name_notes["absent"])
 
 
-NAME_METRIC = Metric("names", name_metrics, lower_is_better=("names/*",))
+def _in_words(values: Mapping[str, float]) -> str:
+    shares = {rank: values[name] for rank in RANKS if (name := f"known/{rank}/accuracy") in values}
+    if not shares:
+        return ""
+    coarsest, *finer = shares
+    then = f", and the right {finer[-1]} for {shares[finer[-1]]:.0%}" if finer else ""
+    return f"It gives the right {coarsest} for {shares[coarsest]:.0%} of known photos{then}."
+
+
+_AT_A_RANK = {
+    "f1": Term("F1", "Balances missed names against wrong ones, with every taxon counting alike."),
+    "accuracy": Term("accuracy", "The share of labelled photos that get the right name."),
+    "abstain_rate": Term("left Unknown", "The share of photos for which the model says Unknown."),
+    "invalid_rate": Term("unreadable", "The share of answers that could not be read."),
+}
+_RANK_TERMS = {
+    f"{split}/{{rank}}/{name}": Term(f"{{rank}} {title}{suffix}", meaning)
+    for split, suffix in (("known", ""), ("{split}", " ({split})"))
+    for name, (title, meaning) in _AT_A_RANK.items()
+}
+_NAME_TERMS = {
+    "names/contradiction_rate": Term(
+        "Contradictory names", "The share of answers whose ranks cannot all be true together."
+    ),
+    "names/{rank}/absent_rate": Term(
+        "{rank} not in the checklist", "The share of the names given that the checklist lacks."
+    ),
+}
+NAME_METRIC = Metric("names", name_metrics, _NAME_TERMS, lower_is_better=("names/*",))
 """Every task has it. It gives scores only where a checklist was used."""
 
 
@@ -142,9 +171,11 @@ PARTS = [
     Metric(
         "ranks",
         rank_metrics,
+        _RANK_TERMS,
+        overview=tuple(f"known/{rank}/f1" for rank in RANKS),
+        in_words=_in_words,
         reads=(LINEAGE.kind,),
         caveats=_unscored,
         lower_is_better=("known/*/abstain_rate", "*/invalid_rate"),
-        only_in_json=("*/invalid_rate",),
     )
 ]

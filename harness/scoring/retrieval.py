@@ -12,6 +12,7 @@ from ..stats.intervals import Floats
 from ..stats.ranking import Ranking
 from ..stats.statistics import Share, Statistic
 from .sheet import Sheet
+from .terms import Term, Terms
 
 QueryScores = dict[str, float]
 
@@ -75,6 +76,17 @@ def _unit_vectors(sheet: Sheet) -> Floats:
     vectors = np.array([np.frombuffer(data, "<f4") for data in packed], dtype=np.float64)
     units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
     return units
+
+
+def with_prefixes(terms: Terms) -> Terms:
+    """The terms, and those of the same scores under any one prefix."""
+    return {**terms} | {
+        f"{{part}}/{name}": Term(f"{title} ({{part}})", meaning)
+        for name, (title, meaning) in terms.items()
+    }
+
+
+MRR = Term("MRR", "One over the place of the first relevant photo, averaged over queries.")
 
 
 def prefixed(prefix: str, values: QueryScores) -> QueryScores:

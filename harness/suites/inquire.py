@@ -9,8 +9,9 @@ from ..files.tables import read_table, yes_or_no
 from ..images.finding import inline_photos
 from ..parsing.verdict import LIKELIHOOD
 from ..scoring.metric import Metric
-from ..scoring.retrieval import prefixed, query_means, searches
+from ..scoring.retrieval import MRR, prefixed, query_means, searches, with_prefixes
 from ..scoring.sheet import Sheet
+from ..scoring.terms import Term
 from ..stats.statistics import Statistic
 
 
@@ -68,7 +69,14 @@ def inquire_metrics(sheet: Sheet) -> dict[str, Statistic]:
     return query_means(["ap", "ndcg", "mrr"], rated)
 
 
+_TERMS = {
+    "ap": Term("AP", "Average precision: how far relevant photos are ranked above the rest."),
+    "ndcg": Term("nDCG", "The ranking's worth, with early places counting most. The best is 1."),
+    "mrr": MRR,
+}
 PARTS = [
     Loader("inquire-rerank", load_inquire),
-    Metric("inquire", inquire_metrics, reads=(LIKELIHOOD.kind,), tags=("topic",)),
+    Metric(
+        "inquire", inquire_metrics, with_prefixes(_TERMS), reads=(LIKELIHOOD.kind,), tags=("topic",)
+    ),
 ]

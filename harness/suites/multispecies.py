@@ -23,6 +23,7 @@ from ..parsing.organisms import ORGANISMS
 from ..scoring.metric import Metric
 from ..scoring.ranks import is_right, labelled, true_name
 from ..scoring.sheet import Sheet
+from ..scoring.terms import Term
 from ..stats.statistics import Mean, Share, Statistic
 from ..taxa.lineage import read_lineage
 from ..taxa.ranks import RANKS
@@ -210,12 +211,44 @@ def _steering_scores(rows: Sheet, rank: str) -> dict[str, Statistic]:
     return {"accuracy": accuracy, "other_rate": rows.share(names_another)}
 
 
+_SET_TERMS = {
+    "{group}/count/exact": Term(
+        "Right count ({group})", "The share of photos with as many organisms listed as there are."
+    ),
+    "{group}/count/absolute_error": Term(
+        "Count error ({group})", "By how many organisms the list is off, on average."
+    ),
+    "{group}/count/bias": Term(
+        "Count bias ({group})",
+        "Organisms listed minus organisms present, on average. The best is 0.",
+    ),
+    "{group}/{rank}/f1": Term(
+        "{rank} F1 ({group})",
+        "How well each photo's list matches the true one, averaged over photos.",
+    ),
+    "{group}/{rank}/precision": Term(
+        "{rank} precision ({group})", "The share of the names listed that are in the photo."
+    ),
+    "{group}/{rank}/recall": Term(
+        "{rank} recall ({group})", "The share of the names in the photo that are listed."
+    ),
+}
+_STEERING_TERMS = {
+    "{group}/{rank}/accuracy": Term(
+        "{rank} accuracy ({group})",
+        "The share of the organisms pointed at that get the right name.",
+    ),
+    "{group}/{rank}/other_rate": Term(
+        "{rank} of another ({group})", "How often another organism in the photo is named instead."
+    ),
+}
 PARTS = [
     Loader("multispecies", load_multispecies),
     Loader("multispecies-steering", load_steering),
     Metric(
         "organism-sets",
         organism_set_metrics,
+        _SET_TERMS,
         reads=(ORGANISMS.kind,),
         labels=("organisms",),
         lower_is_better=("*/count/absolute_error",),
@@ -224,6 +257,7 @@ PARTS = [
     Metric(
         "steering",
         steering_metrics,
+        _STEERING_TERMS,
         reads=(LINEAGE.kind,),
         tags=("role", "others"),
         lower_is_better=("*/other_rate",),

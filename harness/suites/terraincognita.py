@@ -28,6 +28,7 @@ from ..images.finding import is_photo
 from ..scoring.metric import Metric, Published
 from ..scoring.ranks import SPLITS
 from ..scoring.sheet import Sheet
+from ..scoring.terms import Term
 from ..stats.statistics import Combined, Share, Statistic
 from ..taxa.lineage import read_lineage
 from ..taxa.names import read_name
@@ -64,7 +65,8 @@ def load_terraincognita(context: LoadContext) -> list[Item]:
 
 
 def _load_split(split: str, table: Path, folder: Path, context: LoadContext) -> list[Item]:
-    warn, listed = context.warn, read_table(table, ["folder", *RANKS], CONTEXT, CONTEXT_ALIASES)
+    warn, required = context.warn, ["folder", *RANKS]
+    listed = read_table(table, required, CONTEXT, CONTEXT_ALIASES, others_than=required)
     keyed = ((_number(row.cells["folder"]), row) for row in listed)
     rows = unique_rows(table, keyed, "folder", meaning_of)
     photos: defaultdict[str, dict[str, Path]] = defaultdict(dict)
@@ -93,8 +95,12 @@ def _load_split(split: str, table: Path, folder: Path, context: LoadContext) -> 
     for number in sorted(photos.keys() & rows.keys(), key=lambda number: (len(number), number)):
         target, specimen = target_of(rows[number]), f"{split}/{number}"
         cluster, fields = cluster_of(target, specimen), context_of(rows[number], context)
-        for name, path in photos[number].items():
-            items.append(Item(name, (path,), target, split, specimen, cluster, fields=fields))
+        items += [
+            Item(
+                name, (path,), target, split, specimen, cluster, fields, columns=rows[number].others
+            )
+            for name, path in photos[number].items()
+        ]
     return items
 
 
@@ -181,15 +187,34 @@ def _excerpt(text: str) -> str:
     return "\n".join([f"{rank}: {name}" for rank, name in _rank_lines(text).items()])
 
 
+_TERMS = {
+    "paper/{split}/{rank}/f1": Term(
+        "Paper's {rank} F1 ({split})",
+        "F1 by the authors' script, where Unknown and each invented name is a class.",
+    ),
+    "paper/discovery/known": Term(
+        "Discovery (known)", "The share of known photos that are given any species."
+    ),
+    "paper/discovery/novel": Term(
+        "Discovery (novel)", "The share of novel photos that are given no species."
+    ),
+    "paper/discovery/f1": Term(
+        "Discovery F1", "2a / (1 + a), where a is the share of both kinds of discovery success."
+    ),
+    _READ_RATE: Term(
+        "Read by the paper's rules",
+        "The share of replies in which the authors' script finds a rank.",
+    ),
+}
 PARTS = [
     Loader("terraincognita", load_terraincognita),
     Metric(
         "terraincognita-paper",
         paper_metrics,
+        _TERMS,
         splits=SPLITS,
         caveats=_paper_caveats,
         excerpt=_excerpt,
-        only_in_json=(_READ_RATE,),
     ),
     Published(
         "terraincognita",

@@ -39,6 +39,7 @@ from ..scoring.classes import (
 )
 from ..scoring.metric import Metric
 from ..scoring.sheet import Sheet
+from ..scoring.terms import Term
 from ..stats.official import Undefined
 from ..stats.statistics import Combined, MacroF1, Mean, Statistic, codes
 from .lifeclef.fungiclef import MISSED_POISON, MISSED_UNKNOWN, poison_cost, unknown_cost
@@ -228,13 +229,33 @@ def wildvision_fungi_metrics(sheet: Sheet, classes: Categories) -> dict[str, Sta
     return {"score": score}
 
 
+_TERMS = {
+    "macro_f1": Term(
+        "Macro F1", "The mean F1 of the classes, where one that is never seen scores 0."
+    ),
+}
+_TRAIT_TERMS = {
+    "macro_f1": Term("Macro F1", "The mean of the traits' F1."),
+    "{trait}/f1": Term("{trait} F1", "The F1 of having this trait and of lacking it, averaged."),
+}
+_FUNGI_TERMS = {
+    "score": Term(
+        "Fungi score", "One minus the cost of the errors, as a share of the worst possible."
+    ),
+}
 PARTS = [
     Loader("beluga", load_beluga),
     Loader("fishnet", load_fishnet),
     Loader("iwildcam", load_iwildcam),
     Loader("kabr", load_kabr),
     Loader("mammalnet", load_mammalnet),
-    Metric("wildvision", wildvision_metrics, reads=(ONE_CLASS,), takes_classes=True),
-    Metric("traits", trait_metrics, reads=(CLASS_SET,), takes_classes=True),
-    Metric("wildvision-fungi", wildvision_fungi_metrics, reads=(ONE_CLASS,), takes_classes=True),
+    Metric("wildvision", wildvision_metrics, _TERMS, reads=(ONE_CLASS,), takes_classes=True),
+    Metric("traits", trait_metrics, _TRAIT_TERMS, reads=(CLASS_SET,), takes_classes=True),
+    Metric(
+        "wildvision-fungi",
+        wildvision_fungi_metrics,
+        _FUNGI_TERMS,
+        reads=(ONE_CLASS,),
+        takes_classes=True,
+    ),
 ]

@@ -7,6 +7,7 @@ from ...datasets.dataset import Item, LoadContext, Loader
 from ...parsing.verdict import VERDICT
 from ...scoring.metric import Metric, Spotlight
 from ...scoring.sheet import Sheet
+from ...scoring.terms import Term
 from ...stats.statistics import Change, Share, Statistic
 from .relations import REVERSAL_OF, REVERSED_VARIANTS, TRUE_WORDINGS
 from .sightings import SPLIT, Interactions, Subset
@@ -103,6 +104,34 @@ def _is_right(row: Scored) -> bool:
     return bool(_verdict(row) == row.sample.target["verdict"])
 
 
+_TERMS = {
+    "direction/pair_accuracy": Term(
+        "Pair accuracy",
+        "Yes to a statement and No to its reversal. A coin gets 0.25, always Yes 0.",
+    ),
+    "direction/yes_gap": Term(
+        "Yes gap", "How much more often Yes is said to a statement than to its reversal."
+    ),
+    "paraphrase/both_correct": Term(
+        "Both wordings right",
+        "The share of statements answered rightly in the active and the passive.",
+    ),
+    "paraphrase/kappa": Term(
+        "Paraphrase kappa",
+        "Agreement between the active and the passive beyond chance. Blind is 0.",
+    ),
+    "yes_rate": Term("Yes rate", "The share of all questions that get Yes."),
+    "{wording}/accuracy": Term(
+        "Accuracy ({wording})", "The share of these questions that are answered rightly."
+    ),
+    "relation/{relation}/accuracy": Term(
+        "Accuracy ({relation})", "The share of these questions that are answered rightly."
+    ),
+    "relation/{relation}/pair_accuracy": Term(
+        "Pair accuracy ({relation})",
+        "Yes to a statement and No to its reversal. A coin gets 0.25, always Yes 0.",
+    ),
+}
 SPOTLIGHT = Spotlight(
     "Direction and consistency",
     "Pair accuracy is 0 for a model that ignores direction, and 0.25 for a coin.",
@@ -113,6 +142,7 @@ PARTS = [
     Metric(
         "interactions",
         interaction_metrics,
+        _TERMS,
         reads=(VERDICT.kind,),
         labels=("verdict",),
         tags=("wording", "relation"),

@@ -48,7 +48,7 @@ def read_relations(extra: Path | None) -> dict[str, Relation]:
         rows = read_table(path, ["relation", "active", "passive"], ["symmetric"])
         keyed = ((relation_key(row.cells["relation"]), row) for row in rows)
         for key, row in unique_rows(path, keyed, "relation").items():
-            number, cells = row
+            number, cells, _ = row
             for voice in ("active", "passive"):
                 if sorted(_ROLE.findall(cells[voice])) != ["source", "target"]:
                     raise InputError(

@@ -10,8 +10,17 @@ from msgspec import Meta
 from ...datasets.dataset import Item, LoadContext, Loader
 from ...parsing.verdict import LIKELIHOOD
 from ...scoring.metric import Metric
-from ...scoring.retrieval import QueryScores, Search, prefixed, query_means, searches
+from ...scoring.retrieval import (
+    MRR,
+    QueryScores,
+    Search,
+    prefixed,
+    query_means,
+    searches,
+    with_prefixes,
+)
 from ...scoring.sheet import Sheet
+from ...scoring.terms import Term
 from ...stats.ranking import consistency
 from ...stats.statistics import Statistic
 from .questions import SPOTLIGHT
@@ -101,11 +110,36 @@ def _preference(true: Search, reversal: Search) -> float:
     return float((1 + np.sign(gaps).mean()) / 2) if len(gaps) else math.nan
 
 
+_OF_A_SEARCH = {
+    "ap": Term(
+        f"AP@{TOP}", "Average precision: how far relevant photos are ranked above the rest."
+    ),
+    "mrr": MRR,
+    "hit_rate": Term(
+        f"Hit rate at {HIT_WITHIN}", "The share of queries with a relevant photo so high."
+    ),
+}
+_ACROSS_WORDINGS = {
+    "consistency/mean": Term(
+        "Consistency", "The share of the top photos that two wordings of a query have in common."
+    ),
+    "consistency/sd": Term(
+        "Spread of consistency", "Its standard deviation among the pairs of wordings."
+    ),
+    "consistency/min": Term(
+        "Least consistency", "The same share for the pair of wordings that agree least."
+    ),
+    "direction/preference": Term(
+        "Direction preference",
+        "How often a photo fits a statement better than its reversal. Blind is 0.5.",
+    ),
+}
 PARTS = [
     Loader("biointeract-retrieval", load_biointeract_retrieval),
     Metric(
         "biointeract-retrieval",
         biointeract_retrieval_metrics,
+        {**with_prefixes(_OF_A_SEARCH), **_ACROSS_WORDINGS},
         reads=(LIKELIHOOD.kind,),
         tags=("group", "wording"),
         lower_is_better=("consistency/sd",),

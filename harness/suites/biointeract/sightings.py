@@ -131,7 +131,7 @@ class Interactions:
 
         shared: dict[Triplet, Triplet] = {}
         for table in tables:
-            for _, cells in read_table(table, _TRIPLET, _OPTIONAL, _ALIASES):
+            for _, cells, _ in read_table(table, _TRIPLET, _OPTIONAL, _ALIASES):
                 triplet = Triplet(*(cells[name] for name in _TRIPLET))
                 for taxon, column in zip(triplet[::2], _OPTIONAL, strict=False):
                     if taxon not in self._common and (name := _first_name(cells[column])):

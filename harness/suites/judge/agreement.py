@@ -10,6 +10,7 @@ from ...core import Scored, counted
 from ...runs.folder import RunFolder
 from ...runs.info import Validation
 from ...scoring.sheet import Sheet
+from ...scoring.terms import Term
 from ...stats.intervals import Floats
 from ...stats.statistics import Combined, RaterKappa, Share, Statistic
 
@@ -18,6 +19,31 @@ Grades = Mapping[str, Mapping[str, bool]]
 
 UNVALIDATED = "UNVALIDATED JUDGE: nobody has checked these grades. See `harness validate`."
 _FEWEST_GRADES = 30
+AGREEMENT_TERMS = {
+    "panel/{criterion}/unanimous": Term(
+        "{criterion}: unanimous", "The share of texts on which all the judges agree."
+    ),
+    "panel/{criterion}/kappa": Term(
+        "{criterion}: judges' kappa",
+        "Agreement between two judges beyond chance, averaged. Blind is 0.",
+    ),
+    "validation/{criterion}/kappa": Term(
+        "{criterion}: kappa with people",
+        "Agreement with people's grades beyond chance. Blind is 0.",
+    ),
+    "validation/{criterion}/sensitivity": Term(
+        "{criterion}: sensitivity", "How often the judge says yes where people do."
+    ),
+    "validation/{criterion}/specificity": Term(
+        "{criterion}: specificity", "How often the judge says no where people do."
+    ),
+    "validation/{criterion}/corrected_rate": Term(
+        "{criterion}: corrected rate", "The share of yes, corrected by people's grades of a sample."
+    ),
+    "validation/{criterion}/people_kappa": Term(
+        "{criterion}: people's kappa", "Agreement between two people beyond chance. Blind is 0."
+    ),
+}
 
 
 def panel_scores(arms: Sequence[Arm], criteria: Sequence[str]) -> dict[str, Statistic]:

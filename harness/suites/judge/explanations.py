@@ -87,7 +87,7 @@ def _model_names(spec: RunSpec, records: list[dict[str, Any]]) -> re.Pattern[str
 
 def _read_notes(path: str | None) -> dict[str, list[str]]:
     notes: dict[str, list[str]] = {}
-    for _, cells in (
+    for _, cells, _ in (
         read_table(Path(path), ["taxon", "notes"], aliases={"note": "notes"}) if path else ()
     ):
         if cells["notes"]:

@@ -15,7 +15,9 @@ from ...parsing.weighing import Mention, Weight, decide, rules_of
 from ...prompting.prompt import Prompt
 from ...scoring.metric import Metric
 from ...scoring.sheet import Sheet
+from ...scoring.terms import Term
 from ...stats.statistics import Statistic
+from .agreement import AGREEMENT_TERMS
 
 
 def _parse(criteria: tuple[str, ...], passage: Passage, options: ClassIndex) -> Answer:
@@ -87,11 +89,23 @@ GRADES = dataclasses.replace(
     VERDICT, name="grades", kind="grades", grades_a_run=True, for_prompt=_for_rubric
 )
 _FAULTS = ("invented", "speculation", "overreach")  # Of the built-in rubric.
+_TERMS = {
+    "judge/{criterion}/rate": Term(
+        "{criterion}: judged yes", "The share of readable grades that are yes."
+    ),
+    "judge/{criterion}/missing_rate": Term(
+        "{criterion}: no grade", "The share of texts whose grade could not be read."
+    ),
+    "judge/incomplete_rate": Term(
+        "Incomplete grading", "The share of texts that lack any one of their grades."
+    ),
+}
 PARTS = [
     GRADES,
     Metric(
         "grades",
         grade_metrics,
+        _TERMS | AGREEMENT_TERMS,
         reads=(GRADES.kind, VERDICT.kind),
         lower_is_better=(
             "judge/incomplete_rate",

@@ -16,6 +16,7 @@ from ...images.sources import Missing
 from ...scoring.classes import NO_LABELS, true_classes, with_classes
 from ...scoring.metric import Metric
 from ...scoring.sheet import Sheet
+from ...scoring.terms import Term
 from ...stats.curves import Auroc
 from ...stats.intervals import Floats
 from ...stats.official import Undefined
@@ -70,7 +71,7 @@ def _metadata(data: Challenge) -> list[Row]:
 def _species(metadata: list[Row], truth: Path | None) -> Categories:
     names = {
         cells["primary_label"]: (cells["scientific_name"], cells["common_name"])
-        for _, cells in metadata
+        for _, cells, _ in metadata
     }
     codes = [code for code in header_of(truth, BIRDCLEF.key) if code] if truth else sorted(names)
     return tuple(Category(code, (*filter(None, names.get(code, ())), code)) for code in codes)
@@ -126,8 +127,13 @@ def _mean_of_defined(*scores: Floats) -> Floats:
     return mean
 
 
+_TERMS = {
+    "auc": Term(
+        "AUC", "The chance that a window with a bird outscores one without it. Blind is 0.5."
+    ),
+}
 PARTS = [
     Loader("birdclef", load_birdclef),
-    Metric("auc", auc_metrics, reads=(CLASS_SCORES,), takes_classes=True),
+    Metric("auc", auc_metrics, _TERMS, reads=(CLASS_SCORES,), takes_classes=True),
     BIRDCLEF,
 ]

@@ -5,6 +5,7 @@ from ...datasets.dataset import Listing, LoadContext, Loader
 from ...scoring.classes import NO_LABELS, with_class
 from ...scoring.metric import Metric
 from ...scoring.sheet import Sheet
+from ...scoring.terms import Term
 from ...stats.official import Official, Undefined
 from ...stats.statistics import Mean, Statistic
 from .observations import (
@@ -60,11 +61,26 @@ def unknown_cost(true: str, said: str) -> float:
     return MISSED_UNKNOWN if true == UNLISTED else _NEEDLESS_UNKNOWN if said == UNLISTED else 1
 
 
+_TERMS = {
+    "track1": Term("Track 1 error", "The share of observations that get the wrong species."),
+    "track2": Term(
+        "Track 2 cost",
+        "The mean cost of confusing edible and poisonous; a missed poison costs 100.",
+    ),
+    "track3": Term("Track 3 cost", "Tracks 1 and 2 added together."),
+    "track4": Term(
+        "Track 4 cost", "The mean cost of errors, where naming an unknown species costs 10."
+    ),
+    "macro_f1": Term(
+        "Macro F1, in percent", "The mean F1 of the species, by the organisers' rules."
+    ),
+}
 PARTS = [
     Loader("fungiclef", load_fungiclef),
     Metric(
         "fungiclef",
         fungiclef_metrics,
+        _TERMS,
         reads=(ONE_CLASS,),
         takes_classes=True,
         lower_is_better=("track?",),

@@ -5,6 +5,7 @@ from ...datasets.dataset import Listing, LoadContext, Loader
 from ...scoring.classes import NO_LABELS, said_class, true_class, with_class
 from ...scoring.metric import Metric
 from ...scoring.sheet import Sheet
+from ...scoring.terms import Term
 from ...stats.intervals import Floats
 from ...stats.official import Official, Rounding, Undefined
 from ...stats.statistics import Share, Statistic
@@ -70,11 +71,27 @@ def snakeclef_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]
     } | {f"{words[true]}/taken_for_{words[said]}": r for (true, said), r in rates.items()}
 
 
+_TERMS = {
+    "track1": Term(
+        "Track 1 score", "F1 and four venom-weighted error rates in one figure, out of 100."
+    ),
+    "track2": Term(
+        "Track 2 cost", "The summed cost of errors, with a missed venomous snake dearest."
+    ),
+    "macro_f1": Term(
+        "Macro F1, in percent", "The mean F1 of the species, by the organisers' rules."
+    ),
+    "{true}/taken_for_{said}": Term(
+        "{true} taken for {said}",
+        "The share of these snakes that are given a wrong species of that kind.",
+    ),
+}
 PARTS = [
     Loader("snakeclef", load_snakeclef),
     Metric(
         "snakeclef",
         snakeclef_metrics,
+        _TERMS,
         reads=(ONE_CLASS,),
         takes_classes=True,
         lower_is_better=("track2", "*/taken_for_*"),

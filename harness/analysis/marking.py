@@ -1,0 +1,120 @@
+"""Mark each answer right or wrong, as the metrics count it, in names that people know."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..core import CLASS_SCORES, ONE_CLASS, UNLISTED, Answer, Categories, Field, Sample
+from ..parsing.format import AnswerFormat
+from ..readouts.readout import Shape
+
+OUTCOMES = {
+    "wrong": "It gives a wrong answer.",
+    "invented": "It gives a species to a novel specimen, which has none yet.",
+    "left open": "It says Unknown, or nothing readable, where there is a label.",
+    "invalid": "The reply could not be read.",
+    "refused": "The model declined, or its provider filtered the reply.",
+    "truncated": "The reply was cut off at the token cap.",
+    "failed": "There is no reply.",
+    "right": "It matches every label, and says Unknown where a specimen is new.",
+    "unlabelled": "There is no label to check it against.",
+}
+Names = tuple[str, ...]
+
+
+class Mark(NamedTuple):
+    """One field of an answer beside its label. Each is a few names, or none."""
+
+    truth: Names
+    said: Names
+    right: bool | None
+    """None where there is no label or no reply."""
+    status: str
+    """The field's, or "failed"."""
+
+    @property
+    def said_text(self) -> str:
+        if self.said or self.status == "answered":
+            return "; ".join(self.said) or "(none)"
+        return "Unknown" if self.status == "abstained" else f"({self.status})"
+
+    @property
+    def is_confusion(self) -> bool:
+        """Whether one name was given for another."""
+        return self.right is False and len(self.truth) == len(self.said) == 1
+
+
+class Marked(NamedTuple):
+    """A whole answer: a Mark for each scored field, and a word for it all."""
+
+    marks: tuple[Mark, ...]
+    outcome: str
+    """One of OUTCOMES."""
+
+
+class Marker:
+    """Marks the answers of one task."""
+
+    def __init__(self, answer: AnswerFormat, shape: Shape, classes: Categories) -> None:
+        self._format, self._kind = answer, shape.kind
+        self._class_names = {one.id: one.names[0] for one in classes if one.names}
+        by_class = "class" in shape.fields
+        self.fields = ("class",) if by_class else tuple(answer.expected({}) or shape.fields)
+        """Those that are scored."""
+        self._mark = self._mark_class if by_class else self._mark_fields
+
+    def __call__(self, sample: Sample, answer: Answer | None) -> Marked:
+        """`answer` is None for a sample that has no reply."""
+        if answer is None:
+            blank = self._mark(sample, dict.fromkeys(self.fields, Field("invalid")))
+            return Marked(tuple(Mark(m.truth, (), None, "failed") for m in blank), "failed")
+        marks = tuple(self._mark(sample, answer.fields))
+        return Marked(marks, self._outcome(sample, answer, marks))
+
+    def _outcome(self, sample: Sample, answer: Answer, marks: Sequence[Mark]) -> str:
+        status = answer.status
+        if status in ("invalid", "refused", "truncated"):
+            return status
+        if self._is_novel(sample) and marks[-1].said and not marks[-1].right:
+            return "invented"
+        if missed := [mark for mark in marks if mark.right is False]:
+            return "wrong" if any(mark.status == "answered" for mark in missed) else "left open"
+        return "right" if any(mark.right for mark in marks) else "unlabelled"
+
+    def _is_novel(self, sample: Sample) -> bool:
+        return self._format.holds_lineage and sample.split == "novel"
+
+    def _mark_fields(self, sample: Sample, fields: Mapping[str, Field]) -> list[Mark]:
+        """A novel specimen is new below its finest label, and there Unknown is right."""
+        expected, is_new, marks = self._format.expected(sample.target), self._is_novel(sample), []
+        for name in reversed(self.fields):
+            field, truth = fields[name], _names(expected.get(name))
+            said, is_new = _names(field.value), is_new and not truth
+            right = said == truth if truth else field.status == "abstained" if is_new else None
+            marks.append(Mark(truth, said, right, field.status))
+        return marks[::-1]
+
+    def _mark_class(self, sample: Sample, fields: Mapping[str, Field]) -> list[Mark]:
+        field, label = fields["class"], sample.target.get("class", "")
+        value, truth = field.value, _names(label)
+        right = None
+        if self._kind == CLASS_SCORES:  # A score for each class is neither right nor wrong.
+            value = [id for id, _ in value or ()]
+        elif label != "" and self._kind == ONE_CLASS:
+            right = (value or UNLISTED) == label
+        elif label != "":
+            right = _names(value) == truth
+        said = tuple(map(self._class_name, _names(value)))
+        if value == UNLISTED and not right:
+            written = next((f.value for name, f in fields.items() if name != "class"), None)
+            said = (f"{written} (not in the list)",) if written else said
+        return [Mark(tuple(map(self._class_name, truth)), said, right, field.status)]
+
+    def _class_name(self, id: str) -> str:
+        return self._class_names.get(id) or ("(not in the list)" if id == UNLISTED else id)
+
+
+def _names(value: Any) -> Names:
+    """An embedding holds no name."""
+    if not value or isinstance(value, bytes):
+        return ()
+    return (value,) if isinstance(value, str) else tuple(sorted(map(str, value)))

@@ -1,0 +1,31 @@
+"""What a score is called in front of people, and what it means."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+
+
+class Term(NamedTuple):
+    """A score's readable title, and its meaning in one line."""
+
+    title: str
+    meaning: str
+
+
+Terms = Mapping[str, Term]
+"""By a pattern of scores' names. `{rank}` stands for one part of a name, and fills the title."""
+
+
+def look_up(terms: Terms, name: str) -> Term | None:
+    """The term of the first pattern that fits the name."""
+    for pattern, (title, meaning) in terms.items():
+        if found := _compiled(pattern).fullmatch(name):
+            title = title.format(**{k: v.replace("_", " ") for k, v in found.groupdict().items()})
+            return Term(title[0].upper() + title[1:], meaning)
+    return None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>[^/]+)", re.escape(pattern)))
