@@ -69,7 +69,7 @@ def load_runs(
 
     opened = open_runs(runs, results, read=lambda run: run.records)
     pairs = zip(opened, described(opened), strict=True)
-    frames = [pandas.DataFrame(run.records).assign(**about) for run, about in pairs]
+    frames = [run.records_frame().assign(**about) for run, about in pairs]
     return pandas.concat(frames, ignore_index=True)
 
 

@@ -27,12 +27,13 @@ from ..datasets.dataset import Dataset
 from ..datasets.gathered import read_replies
 from ..engine.given import read_settings
 from ..engine.loading import describe_data, find_data, load_samples, opened_resolver
-from ..engine.preparing import make_spec, new_run
+from ..engine.preparing import begin_run, make_spec, new_run
 from ..engine.result import Result
 from ..engine.scoring import RunScoring
 from ..engine.stored import open_run
 from ..runs.folder import RunFolder
 from ..runs.info import IMPORTED, DataInfo, RunInfo, RunSpec
+from ..settings import Settings
 
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
 
@@ -72,7 +73,8 @@ def score_replies(
     The replies become a run folder like any other. A null or absent reply counts as failed.
     """
     notes, file = Notes(), user_path(replies)
-    settings = read_settings({"data": data, "data_options": data_options, "cache": cache})
+    places = {"results": results or None, "cache": cache}
+    settings = read_settings({"data": data, "data_options": data_options, **places})
     with notes.taking_input_warnings():
         loaded = with_options(load_task(str(task), None, {}, notes.warn), settings["data_options"])
         if not loaded.manifest.prompt:
@@ -96,7 +98,7 @@ def score_replies(
         )
     with opened_resolver(loaded, taxonomy, fix_spelling, cache) as resolver:
         spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
-        return _as_run(new_run(spec, notes), dataset, texts, results, resolver)
+        return _as_run(new_run(spec, notes), dataset, texts, settings, resolver)
 
 
 def score_submission(
@@ -109,7 +111,9 @@ def score_submission(
 ) -> Result:
     """Score a file in a challenge's own format against the labels in `data`. No photo is needed."""
     notes, file = Notes(), user_path(submission)
-    settings = read_settings({"data": data, "data_options": data_options})
+    settings = read_settings(
+        {"data": data, "data_options": data_options, "results": results or None}
+    )
     with notes.taking_input_warnings():
         loaded = with_options(load_task(str(task), None, {}, notes.warn), settings["data_options"])
         if not (form := loaded.submission):
@@ -135,21 +139,21 @@ def score_submission(
         )
     texts = {id: canonical_json(answer).decode() for id, answer in answers.items()}
     spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
-    return _as_run(new_run(spec, notes), dataset, texts, results, None)
+    return _as_run(new_run(spec, notes), dataset, texts, settings, None)
 
 
 def _as_run(
     info: RunInfo,
     dataset: Dataset,
     texts: Mapping[str, str | None],
-    results: str | Path,
+    settings: Settings,
     resolver: Resolver | None,
 ) -> Result:
-    folder = RunFolder(user_path(results or "results") / info.spec.name)
+    folder = RunFolder(user_path(settings["results"]) / info.spec.name)
     samples = dataset.samples
     with folder.claimed():
         journal = folder.read_journal()
-        info = folder.begin(info, samples, dataset.photos.paths())
+        info = begin_run(folder, info, dataset, user_path(settings["cache"]))
         for sample in samples:
             if (text := texts.get(sample.id)) is None:
                 journal.add_failure(sample.id, _NO_REPLY)

@@ -15,6 +15,8 @@ from ..files.text import read_text, read_toml
 from ..parsing.classes import SUBMITTED
 from ..prompting.prompt import Prompt
 from ..readouts.readout import Readout
+from ..runs.folder import RunFolder
+from ..runs.info import RunSpec
 from ..strategies.strategy import Strategy
 from .conflicts import check_parts
 from .manifest import Manifest
@@ -139,3 +141,13 @@ def built_in(kind: Kind) -> Path:
     package = Path(str(files(__name__.partition(".")[0])))
     root = package / "_builtin" if (package / "_builtin").is_dir() else package.parent
     return root / f"{kind}s"
+
+
+def stored_task(folder: RunFolder, spec: RunSpec) -> Task:
+    """The task as the run had it, from the manifest and prompt in its own run.json."""
+    file = folder.path / "run.json"
+    prompt = Prompt(spec.prompt.name, spec.prompt.text)
+    manifest = validated(spec.manifest, Manifest, str(file))
+    task = Task(spec.task, manifest, prompt, spec.prompt.levels, file, spec.data.classes)
+    _ = task.shape, task.strategy  # So that a part which this version lacks is named at once.
+    return task

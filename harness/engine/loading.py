@@ -110,7 +110,7 @@ def load_samples(task: Task, context: LoadContext, listing: Listing | None = Non
     dataset = build_with_hints(task.strategy.prepare_items(items, context), context)
     samples = task.strategy.prepare_samples(dataset.samples, task.switches)
     check_samples(task, samples)
-    return Dataset(samples, dataset.photos, classes)
+    return replace(dataset, samples=samples, classes=classes)
 
 
 def describe_data(dataset: Dataset, found: FoundData) -> DataInfo:

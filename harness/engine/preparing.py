@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -26,7 +27,9 @@ from ..core import (
     require_known,
     user_path,
 )
+from ..datasets.dataset import Dataset
 from ..datasets.hashes import PhotoHashes
+from ..datasets.sizes import photo_sizes
 from ..files.disks import network_file_system
 from ..perturbing.kinds import resolve_perturbations
 from ..perturbing.perturbation import Perturbation, Surroundings, perturbed_samples
@@ -34,6 +37,7 @@ from ..prompting.switches import with_best_score
 from ..runs.folder import RunFolder
 from ..runs.info import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, RunSpec, library_versions
 from ..runs.periods import choose_period
+from ..runs.tables import PhotoFile
 from ..settings import IN_MANIFEST, Settings, base_urls
 from ..strategies.again import STATUSES
 from .costs import find_price
@@ -174,6 +178,14 @@ def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -
     """The contents of run.json for a run that begins now."""
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
     return RunInfo(RUN_FORMAT, spec, now, library_versions(libraries), list(warnings))
+
+
+def begin_run(folder: RunFolder, info: RunInfo, dataset: Dataset, cache: Path) -> RunInfo:
+    """Start or resume a run, keeping what its folder holds of the data."""
+    paths = dataset.photos.paths()
+    sizes = photo_sizes(paths, info.spec.data.source, cache / "photos")
+    photos = {sha: PhotoFile(path, *sizes.get(sha, ())) for sha, path in paths.items()}
+    return folder.begin(info, dataset.samples, photos, dataset.columns)
 
 
 def suited_to(backend: Backend, task: Task, settings: Settings) -> Task:

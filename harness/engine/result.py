@@ -11,6 +11,7 @@ from ..files.writing import ScratchFolder
 from ..runs.folder import RunFolder
 from ..runs.info import Counts
 from ..stats.intervals import Estimate, Interval
+from .records import records_frame
 
 if TYPE_CHECKING:
     import pandas
@@ -99,11 +100,10 @@ class Result:
         return cast(dict[str, Any], msgspec.to_builtins(self, enc_hook=str))
 
     def records(self) -> "pandas.DataFrame":
-        """One row per sample, with its labels, the raw reply and what was read from it."""
-        import pandas
-
+        """One row per sample: its labels, the raw reply, what was read from it and whether that is
+        right, the photo's path and size, and the other columns of your table."""
         aside = vars(self).get("_aside")
-        return pandas.read_parquet(RunFolder(aside.path if aside else self.run).records_path)
+        return records_frame(RunFolder(self.run), RunFolder(aside.path if aside else self.run))
 
 
 def with_records_in(aside: ScratchFolder, result: Result) -> Result:

@@ -17,7 +17,7 @@ from ..runs.folder import exclusively
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, TotalEstimate, price_for_consent, too_dear
 from .loading import opened_resolver
 from .plan import Plan
-from .preparing import PreparedRun, new_run
+from .preparing import PreparedRun, begin_run, new_run
 from .result import Interrupted, Result
 from .scoring import RunScoring
 
@@ -59,7 +59,7 @@ def ask_and_score(
             _get_consent(plan, confirm)
         info = new_run(prepared.spec, prepared.notes, prepared.backend.libraries)
         info = replace(info, cached=plan.cached)
-        info = folder.begin(info, samples, prepared.dataset.photos.paths())
+        info = begin_run(folder, info, prepared.dataset, prepared.cache)
         job, interrupted = None, False
         with folder.writing(plan.journal, in_flight=prepared.concurrency if plan.to_ask else 0):
             plan.store.mend()

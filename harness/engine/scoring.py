@@ -7,14 +7,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..catalog.manifest import Manifest
+from ..catalog.choosing import stored_task
 from ..catalog.task import Task
 from ..checklists.resolver import Resolver
-from ..core import TRAIN, Outcome, Record, Request, Sample, log, request_keys, some_of, validated
+from ..core import TRAIN, Outcome, Record, Request, Sample, log, request_keys, some_of
 from ..files.writing import write_whole
-from ..prompting.prompt import Prompt
 from ..runs.folder import RunFolder
-from ..runs.info import RunInfo, RunSpec
+from ..runs.info import RunInfo
 from ..runs.journal import Journal
 from ..scoring.metric import SCORER_VERSION
 from ..scoring.perturbations import all_scores
@@ -174,16 +173,6 @@ def _headline(task: Task, estimates: dict[str, Estimate], splits: set[str]) -> l
         return names
     others = (f"{split}/{name.partition('/')[2]}" for split in sorted(splits) for name in names)
     return [name for name in others if name in estimates and estimates[name].n] or names
-
-
-def stored_task(folder: RunFolder, spec: RunSpec) -> Task:
-    """The task as the run had it, from the manifest and prompt in its own run.json."""
-    file = folder.path / "run.json"
-    prompt = Prompt(spec.prompt.name, spec.prompt.text)
-    manifest = validated(spec.manifest, Manifest, str(file))
-    task = Task(spec.task, manifest, prompt, spec.prompt.levels, file, spec.data.classes)
-    _ = task.shape, task.strategy  # So that a part which this version lacks is named at once.
-    return task
 
 
 def _published(folder: RunFolder) -> dict[str, float | None] | None:

@@ -7,11 +7,13 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ..checklists.resolver import Excerpt, Resolver
+from ..analysis.marking import Marked
+from ..catalog.choosing import stored_task
+from ..checklists.resolver import Resolver
 from ..core import Answer, InputError, Params, Sample, Scored, digest, log, user_path
 from ..files.writing import ScratchFolder
 from ..runs.folder import RunFolder, find_run, run_folders
@@ -19,8 +21,12 @@ from ..runs.periods import quarter_of
 from ..runs.tables import stored_answer
 from ..scoring.metric import SCORER_VERSION
 from ..settings import IN_MANIFEST
+from .records import mark_records, records_frame, stored_resolver
 from .result import Result, with_records_in
-from .scoring import RunScoring, stored_task
+from .scoring import RunScoring
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class StoredRun:
@@ -41,8 +47,7 @@ class StoredRun:
     @cached_property
     def resolver(self) -> Resolver | None:
         """Of the checklist that it was last scored against, if any."""
-        excerpt = self.folder.read_extra("taxonomy.json", Excerpt)
-        return Resolver(excerpt) if excerpt else None
+        return stored_resolver(self.folder)
 
     def rescore(self, cost_usd: float | None, resolver: Resolver | None = None) -> Result:
         """Score it from its journal, against this checklist or else its own.
@@ -73,7 +78,7 @@ class StoredRun:
     def _aside(self) -> ScratchFolder:
         return ScratchFolder()
 
-    @property
+    @cached_property
     def labelled(self) -> list[Sample]:
         """The samples, with the labels that they were scored against."""
         return [*map(self.resolver.sample, self.samples)] if self.resolver else self.samples
@@ -105,6 +110,16 @@ class StoredRun:
                 return rows
         self.rescore(None)
         return self._derived.read_records(self.task.shape.fields)
+
+    @cached_property
+    def marked(self) -> list[Marked]:
+        """For each sample, whether its answer is right."""
+        return mark_records(self.task, self.labelled, self.records)
+
+    def records_frame(self) -> "pandas.DataFrame":
+        """What `Result.records` gives."""
+        _ = self.records
+        return records_frame(self.folder, self._derived)
 
     def replayed(self) -> list[Scored]:
         """The answered samples, from the journal, or from the records if that has lost some."""

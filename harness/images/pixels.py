@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
@@ -71,6 +72,20 @@ def opened(data: bytes) -> Iterator[Image.Image]:
         raise
     except Exception as error:  # noqa: BLE001 (a damaged file can make Pillow raise anything)
         raise PhotoError(f"the photo is truncated or damaged ({error})") from None
+
+
+def upright_size(file: Path) -> tuple[int, int] | None:
+    """A photo's width and height from its header alone, or None if that cannot be read."""
+    try:
+        with file.open("rb") as stream:
+            formats = _formats_for(stream.read(8))
+            with Image.open(stream, formats=formats) as image:
+                # A PNG would be decoded whole in search of its EXIF.
+                exif = image.getexif() if "exif" in image.info else {}
+                on_its_side = exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+                return (image.height, image.width) if on_its_side else image.size
+    except Exception:  # noqa: BLE001 (a damaged file can make Pillow raise anything)
+        return None
 
 
 def is_deep_and_dim(data: bytes) -> bool:

@@ -15,10 +15,13 @@ from ..files.writing import cannot_write, write_json
 from .info import RUN_FORMAT, Counts, RunInfo
 from .journal import Journal
 from .tables import (
-    read_photo_paths,
+    PhotoFile,
+    read_own_columns,
+    read_photo_files,
     read_records,
     read_samples,
-    write_photo_paths,
+    write_own_columns,
+    write_photo_files,
     write_records,
     write_samples,
 )
@@ -104,7 +107,11 @@ class RunFolder:
         return path.parent / ".locks" / path.name
 
     def begin(
-        self, info: RunInfo, samples: Iterable[Sample], photos: Mapping[str, Path]
+        self,
+        info: RunInfo,
+        samples: Iterable[Sample],
+        photos: Mapping[str, PhotoFile],
+        columns: Mapping[str, Mapping[str, str]] = {},
     ) -> RunInfo:
         """Start or resume the run. run.json comes last: with it, a folder can be scored."""
         with suppress(InputError):
@@ -113,7 +120,11 @@ class RunFolder:
         try:
             self.path.mkdir(exist_ok=True)
             write_samples(self.path / "samples.parquet", samples)
-            write_photo_paths(self.path / "photos.parquet", photos)
+            write_photo_files(self.path / "photos.parquet", photos)
+            if columns:
+                write_own_columns(self.path / "columns.parquet", columns)
+            else:
+                (self.path / "columns.parquet").unlink(missing_ok=True)
             self.write_info(info)
         except OSError as error:
             raise cannot_write(self.path, error) from None
@@ -149,19 +160,28 @@ class RunFolder:
         with _reading(self.path / "journal.jsonl") as path:
             return Journal(path)
 
-    def read_photo_paths(self) -> dict[str, Path]:
-        """Where each photo lay when it was asked about. It may have gone or changed since."""
+    def read_photo_files(self) -> dict[str, PhotoFile]:
+        """By hash. A photo may have gone or changed since it was asked about."""
         with suppress(OSError, ValueError, KeyError):
-            return read_photo_paths(self.path / "photos.parquet")
+            return read_photo_files(self.path / "photos.parquet")
         return {}
+
+    def read_photo_paths(self) -> dict[str, Path]:
+        return {sha256: file.path for sha256, file in self.read_photo_files().items()}
+
+    def read_own_columns(self) -> dict[str, dict[str, str]]:
+        """By sample: the rest of its row in the user's table, as it last was."""
+        with _reading(self.path / "columns.parquet") as path:
+            return read_own_columns(path) if path.exists() else {}
 
     def read_scores(self) -> dict[str, Any] | None:
         """metrics.json, unless it is missing, damaged, or older than the journal."""
-        scores = self._stored_scores()
+        scores = self.last_scores()
         is_current = scores and scores["journal_bytes"] >= self.journal_bytes
         return scores if is_current and self.records_path.is_file() else None
 
-    def _stored_scores(self) -> dict[str, Any] | None:
+    def last_scores(self) -> dict[str, Any] | None:
+        """metrics.json, whatever has happened to the run since it was written."""
         with suppress(OSError, ValueError, msgspec.DecodeError):
             scores = msgspec.json.decode((self.path / "metrics.json").read_bytes(), type=dict)
             msgspec.convert(scores, _Scores)
@@ -173,7 +193,7 @@ class RunFolder:
 
         The records may then be their only copy. With the journal at hand, its replies are counted.
         """
-        path, scores = self.path / "journal.jsonl", self._stored_scores() or {}
+        path, scores = self.path / "journal.jsonl", self.last_scores() or {}
         if not path.exists():
             lack = "is missing" if scores or self.records_path.exists() else None
         elif self.journal_bytes < scores.get("journal_bytes", 0):

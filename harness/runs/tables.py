@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import astuple
@@ -45,13 +45,35 @@ def read_samples(path: Path) -> list[Sample]:
     return samples
 
 
-def write_photo_paths(path: Path, photos: Mapping[str, Path]) -> None:
-    rows = ((sha256, clean_text(str(file))) for sha256, file in photos.items())
-    write_parquet(path, {"sha256": "string", "path": "string"}, rows)
+class PhotoFile(NamedTuple):
+    """Where a photo lay when it was asked about, and its size. Older runs did not keep that."""
+
+    path: Path
+    width: int | None = None
+    height: int | None = None
 
 
-def read_photo_paths(path: Path) -> dict[str, Path]:
-    return {row["sha256"]: Path(row["path"]) for row in read_parquet(path)}
+def write_photo_files(path: Path, photos: Mapping[str, PhotoFile]) -> None:
+    rows = ((sha256, clean_text(str(file)), *size) for sha256, (file, *size) in photos.items())
+    columns = {"sha256": "string", "path": "string", "width": "int64", "height": "int64"}
+    write_parquet(path, columns, rows)
+
+
+def read_photo_files(path: Path) -> dict[str, PhotoFile]:
+    return {
+        row["sha256"]: PhotoFile(Path(row["path"]), row.get("width"), row.get("height"))
+        for row in read_parquet(path)
+    }
+
+
+def write_own_columns(path: Path, columns: Mapping[str, Mapping[str, str]]) -> None:
+    rows = ((sample, _json(cells)) for sample, cells in columns.items())
+    write_parquet(path, {"sample": "string", "cells": "string"}, rows)
+
+
+def read_own_columns(path: Path) -> dict[str, dict[str, str]]:
+    decode = msgspec.json.Decoder(dict[str, str]).decode
+    return {row["sample"]: decode(row["cells"]) for row in read_parquet(path)}
 
 
 def read_records(path: Path, fields: Sequence[str]) -> list[dict[str, Any]]:

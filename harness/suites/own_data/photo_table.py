@@ -59,7 +59,9 @@ def load_photo_table(context: LoadContext, *, unnamed_is_novel: bool = False) ->
         is_novel = unnamed_is_novel and read_lineage(row.cells)["species"].value is None
         split = _split(table, row, "novel" if is_novel else "known")
         cluster, fields = cluster_of(target, specimen), context_of(row, context)
-        items.append(Item(name, (file,), target, split, specimen, cluster, fields=fields))
+        items.append(
+            Item(name, (file,), target, split, specimen, cluster, fields, columns=row.others)
+        )
     if blank := [item.id for item in items if item.split == "known" and not _is_named(item.target)]:
         context.warn(
             f"{table}: {counted(len(blank), 'photo')} with no usable label would be asked about "
@@ -76,7 +78,8 @@ def load_class_table(context: LoadContext) -> Listing:
     for name, file, row in _with_photos(table, listed, context):
         label, specimen = row.cells[column], row.cells["specimen"] or name
         split = TRAIN if _split(table, row, "known") == TRAIN else "test"
-        items.append(Item(name, (file,), {"class": label}, split, specimen, specimen))
+        target = {"class": label}
+        items.append(Item(name, (file,), target, split, specimen, specimen, columns=row.others))
     items = with_merged_labels(items, context.warn)
     labels = sorted({item.target["class"] for item in items} - {""})
     if items and not labels:
@@ -136,13 +139,13 @@ def lists_files(table: Path) -> bool:
 def _read(table: Path, labels: Sequence[str]) -> Iterator[Row]:
     optional = [*labels, "split", "specimen", *CONTEXT]
     aliases = {alias: name for alias, name in _ALIASES.items() if name in ("file", *optional)}
-    return read_table(table, ["file"], optional, aliases)
+    return read_table(table, ["file"], optional, aliases, others_than=["file", "split", *RANKS])
 
 
 def _lineages(table: Path, warn: Warn) -> list[Row]:
     """Darwin Core gives the finest name in one column, whatever its rank."""
     rows, unplaced = [], []
-    for number, cells in _read(table, _NAMES):
+    for number, cells, others in _read(table, _NAMES):
         names = {rank: cells[rank] for rank in RANKS}
         if names["genus"] and not names["species"]:
             names["species"] = cells["specificEpithet"]
@@ -151,7 +154,7 @@ def _lineages(table: Path, warn: Warn) -> list[Row]:
                 unplaced.append(f"{name} (row {number})")
             elif rank in names and not names[rank]:
                 names[rank] = name if rank == "species" else _first_word(name)
-        rows.append(Row(number, cells | dict.fromkeys(_NAMES, "") | names))
+        rows.append(Row(number, cells | dict.fromkeys(_NAMES, "") | names, others))
     if unplaced:
         warn(f"{table}: not scored, for want of a taxonRank: {some_of(unplaced)}.")
     return rows

@@ -1,0 +1,90 @@
+"""A run's records as people want them: marked, and beside their photos and the user's columns."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..analysis.marking import Marked
+from ..catalog.choosing import stored_task
+from ..catalog.task import Task
+from ..checklists.resolver import Excerpt, Resolver
+from ..core import Sample
+from ..files.numbers import as_numbers
+from ..runs.folder import RunFolder
+from ..runs.tables import PhotoFile, stored_answer
+
+if TYPE_CHECKING:
+    import pandas
+
+Columns = dict[str, list[Any]]
+Records = Sequence[Mapping[str, Any]]
+ABOUT_A_RUN = ("run", "task", "backend", "period", "setup")
+"""The columns that tell runs apart in a frame of several."""
+
+
+def stored_resolver(folder: RunFolder) -> Resolver | None:
+    """Of the checklist that a run was last scored against, if any."""
+    excerpt = folder.read_extra("taxonomy.json", Excerpt)
+    return Resolver(excerpt) if excerpt else None
+
+
+def mark_records(task: Task, samples: Sequence[Sample], records: Records) -> list[Marked]:
+    """Each record's marks. The samples have the labels that they were scored against."""
+    fields = task.shape.fields
+    columns = [f"{name}_{part}" for name in fields for part in ("answer", "status")]
+    known: dict[object, Marked] = {}
+    marked = []
+    for sample, record in zip(samples, records, strict=True):
+        key = (
+            id(sample.target),
+            sample.split,
+            *map(record.get, columns),
+        )  # Equal labels are shared.
+        if key not in known:
+            answer = None if record["status"] == "failed" else stored_answer(record, fields)
+            known[key] = task.marker(sample, answer)
+        marked.append(known[key])
+    return marked
+
+
+def photo_columns(folder: RunFolder, samples: Sequence[Sample]) -> Columns:
+    """The path and size of each sample's first photo."""
+    files = folder.read_photo_files()
+    firsts: list[PhotoFile | None] = [
+        files.get(sample.inputs.images[0].sha256) if sample.inputs.images else None
+        for sample in samples
+    ]
+    return {
+        "photo_path": [file and str(file.path) for file in firsts],
+        "photo_width": [file and file.width for file in firsts],
+        "photo_height": [file and file.height for file in firsts],
+    }
+
+
+def own_columns(folder: RunFolder, samples: Sequence[Sample]) -> Columns:
+    """The rest of the user's table, with a cell for each sample. Numbers are read as such."""
+    by_sample, columns = folder.read_own_columns(), {}
+    rows = [by_sample.get(sample.parent or sample.id, {}) for sample in samples]
+    for name in dict.fromkeys(name for row in by_sample.values() for name in row):
+        cells = [row.get(name, "") for row in rows]
+        numbers = as_numbers(cells)
+        columns[name] = [numbers[cell] if numbers else cell or None for cell in cells]
+    return columns
+
+
+def records_frame(folder: RunFolder, derived: RunFolder) -> "pandas.DataFrame":
+    """A row for each sample of the run in `folder`, whose records and scores are in `derived`."""
+    import pandas
+
+    task, samples = stored_task(folder, folder.read_info().spec), folder.read_samples()
+    if resolver := stored_resolver(derived):
+        samples = [*map(resolver.sample, samples)]
+    marked = mark_records(task, samples, derived.read_records(task.shape.fields))
+    added: dict[str, Any] = {"outcome": [one.outcome for one in marked]}
+    for at, name in enumerate(task.marker.fields):
+        added[f"{name}_right"] = pandas.array([one.marks[at].right for one in marked], "boolean")
+    added |= photo_columns(folder, samples)
+    stored = pandas.read_parquet(derived.records_path)
+    taken = {*stored, *added, *ABOUT_A_RUN}
+    for name, cells in own_columns(folder, samples).items():
+        added[f"own_{name}" if name in taken else name] = cells
+    return pandas.concat([stored, pandas.DataFrame(added)], axis=1)

@@ -1,0 +1,23 @@
+"""Tell a column of numbers, as people and their spreadsheets write them, from one of text."""
+
+import re
+from collections.abc import Iterable
+
+_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "?"}
+# A leading zero, or more digits than a float holds, marks a code.
+_PLAIN = re.compile(r"[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+
+
+def as_numbers(cells: Iterable[str]) -> dict[str, float | None] | None:
+    """The number for each cell of a column, or None if any cell is text.
+
+    Commas separate thousands if they all could. Otherwise they are decimal commas.
+    """
+    distinct = set(cells)
+    filled = {cell for cell in distinct if cell.lower() not in _NO_VALUE}
+    comma = "" if all(_GROUPED.fullmatch(cell) for cell in filled if "," in cell) else "."
+    spelt = {cell: cell.replace(",", comma).replace("−", "-") for cell in filled}
+    if not filled or not all(map(_PLAIN.fullmatch, spelt.values())):
+        return None
+    return {cell: float(spelt[cell]) if cell in filled else None for cell in distinct}
