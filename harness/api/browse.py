@@ -1,18 +1,20 @@
 """List tasks, prompts and runs, and show what a model would be sent."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NotRequired, TypedDict
 
-from ..catalog.choosing import available, load_prompt, load_task, with_own_probe
+from ..catalog.choosing import available, load_prompt, load_task, stored_task, with_own_probe
 from ..catalog.task import Task
 from ..core import InputError, Inputs, Message, Params, PhotoRef, log, user_path
 from ..engine.given import read_settings
 from ..engine.loading import find_data, load_samples
-from ..engine.result import D, RunStatus
+from ..engine.result import D, RunStatus, Score
 from ..prompting.prompt import Prompt
 from ..runs.folder import RunFolder, run_folders
+from ..runs.names import name_of
 
 
 class ShownMessage(TypedDict):
@@ -45,10 +47,12 @@ class PromptListing(TypedDict):
 
 
 class RunListing(TypedDict):
-    """A stored run: its folder, and what it asked."""
+    """A stored run: its folder's path and `name`, the `label` that it was given, what it asked,
+    and its primary score as it last stood."""
 
     run: str
     name: str
+    label: str | None
     status: RunStatus
     task: str
     backend: str
@@ -58,6 +62,9 @@ class RunListing(TypedDict):
     prompt: str
     levels: dict[str, str]
     created: str
+    metric: str | None
+    title: str | None
+    score: Score | None
 
 
 def list_tasks() -> list[TaskListing]:
@@ -138,10 +145,14 @@ def _about_prompt(prompt: Prompt) -> PromptListing:
 
 
 def _about_run(folder: RunFolder) -> RunListing:
-    info = folder.read_info()
+    info, scores = folder.read_info(), folder.read_scores()
+    metric = title = scores["headline"][0] if scores else None
+    with suppress(InputError):  # Its task may need code that is not here.
+        title = metric and stored_task(folder, info.spec).explain(metric).title
     return {
         "run": str(folder.path),
         "name": folder.path.name,
+        "label": name_of(folder),
         "status": "complete" if info.status == "complete" else "incomplete",
         "task": info.spec.task,
         "backend": info.spec.model,
@@ -151,6 +162,9 @@ def _about_run(folder: RunFolder) -> RunListing:
         "prompt": info.spec.prompt.name,
         "levels": info.spec.prompt.levels,
         "created": info.created,
+        "metric": metric,
+        "title": title,
+        "score": scores["metrics"].get(metric) if scores else None,
     }
 
 

@@ -12,6 +12,7 @@ from ..core import InputError, Notes, Warn, counted, some_of, unknown_name, user
 from ..datasets.gathered import read_scores
 from ..engine.result import PairedChange, Score, as_document
 from ..engine.stored import StoredRun, open_runs
+from ..runs.names import RunRef
 from ..scoring.metric import measure
 from ..scoring.sheet import Sheet
 from ..stats.intervals import Interval
@@ -50,7 +51,7 @@ class Leaderboard(TypedDict):
 
 
 def rank(
-    *runs: str | Path,
+    *runs: RunRef,
     scores: str | Path | None = None,
     reference: str | None = None,
     min_reference: float | None = None,

@@ -9,13 +9,14 @@ from ..engine.result import Result
 from ..engine.stored import StoredRun, open_runs
 from ..files.tables import read_table, unique_rows, yes_or_no
 from ..files.writing import cannot_write, save_output
-from ..report.tables import table_text
+from ..report.formats import table_text
 from ..runs.info import Validation
+from ..runs.names import RunRef
 from .score import score
 
 
 def export_sheet(
-    judge_runs: Iterable[str | Path],
+    judge_runs: Iterable[RunRef],
     out: str | Path,
     *,
     size: int = 200,
@@ -49,7 +50,7 @@ def export_sheet(
 
 
 def validate_judge(
-    judge_run: str | Path, sheets: Sequence[str | Path], *, results: str | Path = "results"
+    judge_run: RunRef, sheets: Sequence[str | Path], *, results: str | Path = "results"
 ) -> Result:
     """Keep people's grades, one sheet each, in the judge's run, and score it against them."""
     [run] = _open_judges([judge_run], results)
@@ -64,7 +65,7 @@ def validate_judge(
     return score(run.folder.path)
 
 
-def _open_judges(names: Iterable[str | Path], results: str | Path) -> list[StoredRun]:
+def _open_judges(names: Iterable[RunRef], results: str | Path) -> list[StoredRun]:
     runs = open_runs(names, results)
     if other := next((run for run in runs if not run.judged), None):
         raise InputError(

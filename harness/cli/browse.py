@@ -1,12 +1,15 @@
 """harness tasks, prompts and runs"""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 import harness
 
+from ..engine.summary import as_text
+from ..stats.wording import score_text
 from . import flags
 from .terminal import Document, print_conversation, print_json, print_table, say
 
@@ -44,10 +47,41 @@ def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
 @flags.settings("results")
 @flags.as_json
 def runs(results: str, as_json: bool) -> None:
-    """List the stored runs, oldest first."""
-    hint = "`harness score NAME` shows a run's scores."
-    columns = ["name", "status", "data", "limit", "levels"]
-    print_list("runs", harness.list_runs(results), columns, hint, as_json)
+    """List the stored runs, oldest first, each with its headline score."""
+    listed = harness.list_runs(results)
+    if as_json or not listed:
+        print_list("runs", listed, [], "", as_json)
+        return
+    rows = [
+        [
+            run["name"],
+            run["label"] or "",
+            f"{run['title']} {score_text(run['score'])}" if run["score"] else "not scored",
+            f"n = {run['score']['n']:,}" if run["score"] else "",
+            _remarks(run, listed),
+        ]
+        for run in listed
+    ]
+    for line in as_text([], rows).splitlines():
+        say(line)
+
+
+def _remarks(run: Document, listed: Sequence[Document]) -> str:
+    """Whether a run is partial, and what sets it apart from its model's others on the task."""
+    peers = [
+        one for one in listed if (one["task"], one["backend"]) == (run["task"], run["backend"])
+    ]
+    levels = run["levels"].items()
+    remarks = [
+        f"{f}={level}" for f, level in levels if any(p["levels"].get(f) != level for p in peers)
+    ]
+    if len({peer["data"] for peer in peers}) > 1:
+        remarks.append(f"data={Path(run['data']).name}")
+    if run["limit"]:
+        remarks.append(f"limit={run['limit']}")
+    if run["status"] != "complete":
+        remarks.append(run["status"])
+    return " ".join(remarks)
 
 
 def _need_no_choices(choices: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """Warnings, and the wording that messages share."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
@@ -41,6 +41,11 @@ def some_of(names: Collection[object], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     shown = ", ".join(str(name) for name in islice(names, most))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def in_a_list(names: Sequence[str]) -> str:
+    """Names as a sentence lists them: "A, B and C"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def warn_of_input(message: str) -> None:

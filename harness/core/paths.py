@@ -9,9 +9,10 @@ _LONGEST_NAME, _LONGEST_PATH = 255, 4000
 """Bytes. The second leaves room for the files that the harness puts below a folder."""
 
 
-def user_path(given: str | Path) -> Path:
+def user_path(given: str | os.PathLike[str]) -> Path:
     """The path with its ~ spelt out. One that no file system would take is refused."""
-    shown = str(given) if len(str(given)) <= 80 else f"{str(given)[:77]}..."
+    text = os.fspath(given)
+    shown = text if len(text) <= 80 else f"{text[:77]}..."
     try:
         path = Path(given).expanduser()
     except RuntimeError:

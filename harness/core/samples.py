@@ -46,6 +46,11 @@ class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
     """For a perturbed copy: the id of its original, and the perturbation's name."""
 
     @property
+    def is_tested(self) -> bool:
+        """It is of the test set itself: neither a perturbed copy nor for training."""
+        return self.variant is None and self.split != TRAIN
+
+    @property
     def labels_as_written(self) -> dict[str, Any]:
         """The labels before a checklist replaced any synonym."""
         labels: dict[str, Any] = self.tags.get("as_written", self.target)

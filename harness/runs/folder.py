@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from ..core import InputError, Record, Sample, log, unknown_name, user_path
+from ..core import InputError, Record, Sample, log
 from ..files.writing import cannot_write, write_json
 from .info import RUN_FORMAT, Counts, RunInfo
 from .journal import Journal
@@ -117,6 +117,8 @@ class RunFolder:
         with suppress(InputError):
             first = self.read_info()
             info = replace(info, created=first.created, versions=first.versions)
+            if info.only_a_cell:  # Whatever it was before, it stays.
+                info = replace(info, only_a_cell=first.only_a_cell)
         try:
             self.path.mkdir(exist_ok=True)
             write_samples(self.path / "samples.parquet", samples)
@@ -248,20 +250,6 @@ class RunFolder:
 def run_folders(results: Path) -> list[RunFolder]:
     """Every run under `results`, by name."""
     return [RunFolder(path.parent) for path in sorted(results.glob("*/run.json"))]
-
-
-def find_run(run: str | Path, results: Path) -> RunFolder:
-    """The folder at this path, or of this name under `results`."""
-    path = user_path(run)
-    for folder in (RunFolder(path), RunFolder(results / path)):
-        if folder.exists:
-            return folder
-    if names := [folder.path.name for folder in run_folders(results)]:
-        raise unknown_name(str(results), "run", str(run), names[-20:])
-    raise InputError(
-        f"{run} is not a run folder, and {results} holds no runs. Give the path that "
-        "`harness eval` printed."
-    )
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import platform
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date, datetime
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Literal, TypedDict
 
@@ -57,6 +58,11 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
         return f"{self.backend['route']}:{self.backend['model']}"
 
     @property
+    def title(self) -> str:
+        """The model, without its route or its maker."""
+        return str(self.backend["model"].rpartition("/")[2] or self.backend["model"])
+
+    @property
     def is_imported(self) -> bool:
         return bool(self.backend["route"] == IMPORTED)
 
@@ -83,6 +89,23 @@ class RunInfo(Struct, frozen=True):
     """Why the last command stopped with samples still to ask."""
     cached: int = 0
     """Samples for which the last command found every reply already stored."""
+    only_a_cell: bool | None = None
+    """Only ablations have asked for it. None for a run from before that was noted."""
+
+    @property
+    def is_over(self) -> bool:
+        """Every sample has been tried."""
+        return self.status != "running" and not self.stopped
+
+    @property
+    def period(self) -> str:
+        """Its own or, for pinned weights, the quarter in which it began."""
+        return self.spec.period or quarter_of(datetime.fromisoformat(self.created))
+
+
+def quarter_of(day: date) -> str:
+    """The quarter that a day falls in, such as 2026-Q4."""
+    return f"{day.year}-Q{(day.month + 2) // 3}"
 
 
 class Counts(TypedDict):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..core import InputError, Warn
 from .folder import RunFolder, run_folders
-from .info import RunInfo, RunSpec
+from .info import RunInfo, RunSpec, quarter_of
 
 _RETRY_WINDOW = datetime.timedelta(days=31)
 
@@ -25,11 +25,6 @@ def current_quarter() -> str:
 def previous_quarter() -> str:
     year, quarter = map(int, current_quarter().split("-Q"))
     return f"{year}-Q{quarter - 1}" if quarter > 1 else f"{year - 1}-Q4"
-
-
-def quarter_of(day: datetime.date) -> str:
-    """The quarter that a day falls in, such as 2026-Q4."""
-    return f"{day.year}-Q{(day.month + 2) // 3}"
 
 
 def choose_period(spec: RunSpec, results: Path, warn: Warn) -> str:

@@ -1,0 +1,98 @@
+"""The names that users give their runs, and finding a run by whatever it is called."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..core import InputError, log, some_of, unknown_name, user_path
+from ..files.writing import cannot_write
+from .folder import RunFolder, run_folders
+
+RunRef = str | os.PathLike[str]
+"""A run's path, its folder's name, its own name, its model, or its Result."""
+_LONGEST_NAME = 60
+
+
+class _Name(Struct):
+    """name.json"""
+
+    name: str
+    format: int = 1
+
+
+def checked_name(name: str) -> str:
+    """A name without the spaces around it. One that could not be typed again is refused."""
+    tidy = str(name).strip()
+    if not (0 < len(tidy) <= _LONGEST_NAME and tidy.isprintable()):
+        raise InputError(f"--name {name!r}: write 1 to {_LONGEST_NAME} characters, on one line.")
+    return tidy
+
+
+def name_of(folder: RunFolder) -> str | None:
+    """The name that the user gave a run. A damaged one does not keep the run from opening."""
+    with suppress(InputError):
+        return found.name if (found := folder.read_extra("name.json", _Name)) else None
+    return None
+
+
+def give_name(folder: RunFolder, name: str) -> None:
+    """Name a run. Within one period a name is one run's, so it is taken from any other."""
+    period = folder.read_info().period
+    try:
+        folder.write_extra("name.json", _Name(name))
+        for other in run_folders(folder.path.parent):
+            if (
+                other != folder
+                and f"{name}@{period}" in _names_of(other)
+                and name_of(other) == name
+            ):
+                other.write_extra("name.json", None)
+                log.warning(f"The name {name} now means this run, and no longer {other.path.name}.")
+    except OSError as error:
+        raise cannot_write(folder.path, error) from None
+
+
+def find_run(run: RunRef, results: Path) -> RunFolder:
+    """The run at this path, or else the only one under `results` that is called so."""
+    if not isinstance(run, str | os.PathLike):
+        raise InputError(f"A run is a path, a name or a Result, and not a {type(run).__name__}.")
+    path, wanted = user_path(run), os.fspath(run)
+    for folder in (RunFolder(path), RunFolder(results / path)):
+        if folder.exists:
+            return folder
+    if not (folders := run_folders(results)):
+        raise InputError(
+            f"{wanted} is not a run folder, and {results} holds no runs. Give the path that "
+            "`harness eval` printed."
+        )
+    found = [folder for folder in folders if wanted in _names_of(folder)]
+    found = [one for one in found if name_of(one) in (wanted, wanted.rpartition("@")[0])] or found
+    if len(found) > 1:
+        raise InputError(
+            f"{wanted} could be {some_of([one.path.name for one in found])}. Give one of those, "
+            "or add a period, as NAME@2026-Q4."
+        )
+    if not found:
+        names = dict.fromkeys(name_of(folder) or folder.path.name for folder in folders[-20:])
+        raise unknown_name(str(results), "run", wanted, names)
+    return found[0]
+
+
+def stored_periods(results: Path) -> list[str]:
+    """The periods of the runs under `results`, in order."""
+    periods = set()
+    for folder in run_folders(results):
+        with suppress(InputError):
+            periods.add(folder.read_info().period)
+    return sorted(periods)
+
+
+def _names_of(folder: RunFolder) -> Iterator[str]:
+    with suppress(InputError):
+        info = folder.read_info()
+        spec = info.spec
+        for name in filter(None, [name_of(folder), spec.model, spec.backend["model"], spec.title]):
+            yield from (name, f"{name}@{info.period}")
