@@ -39,16 +39,18 @@ def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
             names = vars(_as_on_disk(import_module(place), name))
         if not callable(function := names.get(name)):
             raise InputError(f"{where}: {place} has no function {name}. Check its name.")
-        parameters = inspect.signature(function).parameters.values()
-        required = [
-            p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL
-        ]
         file = Path(names["__file__"]).resolve()
-        return Plugin(name, function, required, file, _version(file, function))
+        return Plugin(name, function, required_parameters(function), file, _version(file, function))
     except InputError:
         raise
     except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
         raise InputError(f"{where}: {place} cannot be loaded: {error!r}. Correct it.") from None
+
+
+def required_parameters(function: Callable[..., Any]) -> list[str]:
+    """The names of those that have no default, and can be given by place."""
+    parameters = inspect.signature(function).parameters.values()
+    return [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
 
 
 def _as_on_disk(module: ModuleType, function: str) -> ModuleType:

@@ -16,9 +16,11 @@ from typing import (
     Any,
     Literal,
     NamedTuple,
+    Protocol,
     TypedDict,
     TypeVar,
     Union,
+    cast,
     get_args,
     get_origin,
     get_type_hints,
@@ -26,6 +28,13 @@ from typing import (
 
 MAX_DRAWS = 1000
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Frame(Protocol):
+    """A pandas DataFrame of labels, with each photo's path in a column called file."""
+
+    @property
+    def columns(self) -> Any: ...
 
 
 class Flag(NamedTuple):
@@ -60,7 +69,7 @@ _shapes_task = partial(Flag, "asks", for_judges=False)
 class Settings(TypedDict, total=False):
     """The keyword arguments of `evaluate`, which are the flags of `harness eval`."""
 
-    data: Annotated[str | Path | None, _shapes_task("PATH")]
+    data: Annotated[str | Path | Frame | None, _shapes_task("PATH")]
     """The task's files, instead of its own source."""
     data_options: Annotated[
         Mapping[str, Any], _shapes_task("KEY=VALUE", {}, spelling="--data-option")
@@ -181,6 +190,11 @@ def takes_settings(function: F, names: Sequence[str] = tuple(FLAGS)) -> F:
     listed = "".join(f"\n    {name}: {HELP[name]}" for name in names)
     function.__doc__ = f"{inspect.getdoc(function)}\n\nSettings:{listed}"
     return function
+
+
+def data_path(settings: Settings) -> str | Path | None:
+    """What `data` names, in settings that have been read. A frame has become a file by then."""
+    return cast(str | Path | None, settings["data"])
 
 
 def base_urls(settings: Settings) -> list[str]:

@@ -8,18 +8,19 @@ from typing import Unpack
 
 from ..core import InputError, user_path
 from ..engine.given import read_settings
-from ..engine.preparing import PreparedRun
+from ..engine.preparing import Model, PreparedRun, models_of
 from ..engine.result import Result, summed_counts
 from ..engine.running import Confirm, Matrix, OnProgress
 from ..engine.stored import StoredRun, open_run
-from ..settings import FOR_JUDGES, Settings, takes_settings
+from ..runs.names import RunRef
+from ..settings import FOR_JUDGES, Settings, data_path, takes_settings
 from ..suites.judge.agreement import panel_scores
 
 
 @partial(takes_settings, names=["data", "prompt", *FOR_JUDGES])
 def judge(
-    run: str | Path,
-    backend: str | Sequence[str],
+    run: RunRef,
+    backend: Model | Sequence[Model],
     *,
     notes: str | Path | None = None,
     on_progress: OnProgress | None = None,
@@ -55,16 +56,15 @@ def judge(
 
 
 def prepare_judges(
-    run: str | Path, backend: str | Sequence[str], notes: str | Path | None, settings: Settings
+    run: RunRef, backend: Model | Sequence[Model], notes: str | Path | None, settings: Settings
 ) -> Matrix:
     """Each judge's run, checked and estimated, with nothing sent."""
     judged = open_run(run, settings.get("results") or "results")
     _ = judged.scores  # So that its records are up to date.
-    given = {"notes": notes, "photos": settings.get("data")}
+    given = {"notes": notes, "photos": data_path(read_settings(settings))}
     options = {name: str(user_path(path)) for name, path in given.items() if path}
     chosen = read_settings({**settings, "data": judged.folder.path, "data_options": options})
-    names = [backend] if isinstance(backend, str) else backend
-    prepared_runs = [PreparedRun(name, "judge", chosen) for name in names]
+    prepared_runs = [PreparedRun(model, "judge", chosen) for model in models_of(backend)]
     if len({prepared.folder for prepared in prepared_runs}) < len(prepared_runs):
         raise InputError("--backend: one judge is given twice. A panel needs different judges.")
     return Matrix(chosen["max_cost"], prepared_runs)

@@ -43,6 +43,8 @@ class Target:
     """Where a local model runs unless an option says otherwise; None to look at this machine."""
     samples: bool = False
     """A temperature above 0 is asked for."""
+    function: Callable[..., Any] | None = None
+    """The model itself, where a program gave a function and not a name."""
 
     @property
     def timeout(self) -> float:
@@ -63,7 +65,7 @@ class Target:
         if re.search(r"[,\s]", self.model):
             raise InputError(
                 f"--backend: {self.model!r} is not one model's name. To compare several, repeat "
-                "--backend with `harness ablate`, or use a study."
+                "--backend."
             )
         facts = model_facts(provider, model, self.warn)
         return replace(facts, reasons=True) if presume_thinking and not facts.maker else facts

@@ -13,12 +13,12 @@ from ..files.writing import write_whole
 Size = tuple[int, int]
 
 
-def photo_sizes(paths: Mapping[str, Path], source: str, photo_cache: Path) -> dict[str, Size]:
+def photo_sizes(paths: Mapping[str, Path], source: str, cache: Path) -> dict[str, Size]:
     """The upright width and height of each readable photo, by its hash.
 
-    They are remembered for the next command on the data at `source`, which only saves time.
+    A cache that exists remembers them for the next command on the data at `source`.
     """
-    file = photo_cache / "sizes" / hashlib.sha256(os.fsencode(source)).hexdigest()
+    file = cache / "sizes" / hashlib.sha256(os.fsencode(source)).hexdigest()
     sizes: dict[str, Size] = {}
     with suppress(OSError, ValueError, msgspec.DecodeError):
         sizes = msgspec.json.decode(file.read_bytes(), type=dict[str, Size])
@@ -26,6 +26,7 @@ def photo_sizes(paths: Mapping[str, Path], source: str, photo_cache: Path) -> di
         from ..images.pixels import upright_size
 
         sizes |= {sha: size for sha in unknown if (size := upright_size(paths[sha]))}
-        with suppress(OSError):
-            write_whole(file, msgspec.json.encode(sizes))
+        if cache.is_dir():
+            with suppress(OSError):
+                write_whole(file, msgspec.json.encode(sizes))
     return sizes

@@ -11,8 +11,9 @@ from typing import Annotated, Any, cast
 import msgspec
 from msgspec import Meta
 
-from ..core import validated
-from ..settings import FLAGS, TYPES, Flag, Settings, kinds_of
+from ..core import user_path, validated
+from ..datasets.frames import saved_frame
+from ..settings import FLAGS, TYPES, Flag, Frame, Settings, kinds_of
 
 _Rates = Annotated[
     Sequence[Annotated[float, Meta(ge=0, le=1e12)]], Meta(min_length=2, max_length=3)
@@ -23,6 +24,9 @@ def read_settings(
     given: Mapping[str, Any], where: str = "the flags or settings", *, from_text: bool = False
 ) -> Settings:
     """Check settings by their declarations. One that is absent or None gets its default."""
+    if hasattr(frame := given.get("data"), "columns"):
+        cache = user_path(given.get("cache") or FLAGS["cache"].default)
+        given = {**given, "data": saved_frame(cast(Any, frame), cache / "photos")}
     plain = {name: _plain(value) for name, value in given.items() if value is not None}
     if isinstance(factors := plain.get("factors"), dict):
         plain["factors"] = {name: str(level) for name, level in factors.items()}
@@ -41,7 +45,7 @@ def _bounded(name: str, flag: Flag) -> Any:
     kind, *others = kinds_of(name)
     if kind in (int, float):
         return Annotated[kind, Meta(ge=flag.least, le=flag.most)]
-    if kind is str and set(others) <= {Path, NoneType}:
+    if kind is str and set(others) <= {Path, Frame, NoneType}:
         return Annotated[str, Meta(min_length=flag.least, max_length=flag.most)]
     return _Rates if kind == Sequence[float] else TYPES[name]
 

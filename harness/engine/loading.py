@@ -29,7 +29,7 @@ from ..datasets.dataset import Dataset, Listing, LoadContext
 from ..datasets.hints import build_with_hints, with_views
 from ..parsing.class_index import ClassIndex
 from ..runs.info import DataInfo
-from ..settings import Settings
+from ..settings import Settings, data_path
 from ..suites.own_data.class_folders import own_task
 
 
@@ -52,7 +52,8 @@ def task_for(task: str | Path | None, data: str | Path | None) -> str:
 def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
     """Look where --data says, then where the manifest does, and else download."""
     wanted = task.manifest.data
-    path = task.local_data if settings["data"] is None else user_path(settings["data"])
+    given = data_path(settings)
+    path = task.local_data if given is None else user_path(given)
     if path is not None:
         source, revision = clean_text(str(path.resolve())), None
     elif wanted.hub:

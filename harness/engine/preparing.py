@@ -1,7 +1,7 @@
 """Turn names and settings into a run's Spec. All that can be refused is refused here."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ..backends.backend import Backend, Target
 from ..backends.hosted.batching import Batching
+from ..backends.local.fingerprint import function_name
 from ..backends.pricing.prices import Price
 from ..backends.routes import resolve_backend
 from ..catalog.choosing import for_encoder, load_task, with_options
@@ -46,14 +47,20 @@ from .loading import describe_data, find_data, load_samples
 from .params import choose_params
 from .result import as_document
 
+Model = str | Callable[..., Any]
+"""A backend's name, or a function that stands for one."""
+
 
 class PreparedRun:
     """A run that has been checked and loaded, with nothing sent or written yet."""
 
     @refusing_non_unicode()
     def __init__(
-        self, backend: str, task: str, settings: Settings, hashes: PhotoHashes | None = None
+        self, backend: Model, task: str, settings: Settings, hashes: PhotoHashes | None = None
     ) -> None:
+        self.given_name: str | None = None
+        self.is_cell = False
+        """It is asked for by an ablation."""
         self.settings, self.notes, self.hashes = settings, Notes(), hashes or PhotoHashes()
         warn, results = self.notes.warn, user_path(settings["results"])
         self.cache = user_path(settings["cache"])
@@ -143,10 +150,21 @@ class PreparedRun:
         )[:16]
 
 
-def choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
-    """The backend of this name, with the settings that bear on it."""
+def models_of(given: Model | Sequence[Model]) -> list[Model]:
+    """The backends that were given, whether one or a list."""
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [given]
+    if not (models := list(given)):
+        raise InputError("The list of backends is empty. Give at least one.")
+    return models
+
+
+def choose_backend(model: Model, settings: Settings, warn: Warn) -> Backend:
+    """The backend of this name or function, with the settings that bear on it."""
+    if not (isinstance(model, str) or callable(model)):
+        raise InputError(f"A backend is a name or a function, and not a {type(model).__name__}.")
     target = Target(
-        name,
+        model if isinstance(model, str) else f"python:{function_name(model)}",
         warn,
         given_timeout=settings["timeout"],
         base_urls=base_urls(settings),
@@ -154,6 +172,7 @@ def choose_backend(name: str, settings: Settings, warn: Warn) -> Backend:
         originals=settings["originals"],
         resolution=settings["resolution"],
         samples=bool(settings["temperature"]),
+        function=None if isinstance(model, str) else model,
     )
     backend = resolve_backend(target, settings["ray"], settings["replicas"])
     if settings["concurrency"] and backend.limits.in_process:
@@ -183,7 +202,7 @@ def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -
 def begin_run(folder: RunFolder, info: RunInfo, dataset: Dataset, cache: Path) -> RunInfo:
     """Start or resume a run, keeping what its folder holds of the data."""
     paths = dataset.photos.paths()
-    sizes = photo_sizes(paths, info.spec.data.source, cache / "photos")
+    sizes = photo_sizes(paths, info.spec.data.source, cache)
     photos = {sha: PhotoFile(path, *sizes.get(sha, ())) for sha, path in paths.items()}
     return folder.begin(info, dataset.samples, photos, dataset.columns)
 

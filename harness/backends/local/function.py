@@ -9,11 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...core import Failure, InputError, Outcome, Reply, Request, clean_text
-from ...plugins import load_plugin
+from ...core import Failure, InputError, Outcome, Reply, Request, clean_text, some_of
+from ...plugins import load_plugin, required_parameters
 from ..backend import Call, Identity, Limits, NoOptions, Target
 from ..failures import described
 from ..pricing.model_facts import ModelFacts
+from .fingerprint import Fingerprint
 from .running import as_vector, picture
 
 
@@ -25,23 +26,28 @@ class FunctionBackend:
     def __init__(self, target: Target) -> None:
         where = f"--backend python:{target.model}"
         target.options_as(NoOptions)
-        if target.base_url or ":" not in target.model:
+        if target.base_url or not (target.function or ":" in target.model):
             raise InputError(f"{where}: write python:FILE.py:FUNCTION, with no --base-url.")
-        plugin = load_plugin(target.model, where)
-        if len(plugin.parameters) not in (1, 2):
-            raise InputError(
-                f"{where}: define it as {plugin.name}(photos, prompt) or {plugin.name}(photo)."
-            )
-        self._function, self._embeds = plugin.function, len(plugin.parameters) == 1
+        self._fingerprint = None
+        if function := target.function:
+            self._fingerprint = _fingerprint_of(function, target)
+            name, known_by = target.model, {"code": self._fingerprint.version}
+        else:
+            plugin = load_plugin(target.model, where)
+            function, name = plugin.function, plugin.name
+            # The same code in another folder may load other weights.
+            known_by = {"file": clean_text(str(plugin.file)), "code": plugin.version}
+        if (takes := len(required_parameters(function))) not in (1, 2):
+            raise InputError(f"{where}: define it as {name}(photos, prompt) or {name}(photo).")
+        self._function, self._embeds = function, takes == 1
         self._timeout = target.timeout
-        self._is_async = inspect.iscoroutinefunction(plugin.function)
+        self._is_async = inspect.iscoroutinefunction(function)
         self.facts = ModelFacts()
         self.identity = Identity(
             "python",
             clean_text(Path(target.model).name),
             target.recipe(self.facts, "hf"),
-            # The same code in another folder may load other weights.
-            settings={"file": clean_text(str(plugin.file)), "code": plugin.version},
+            settings=known_by,
         )
         # A plain function may hold a model that cannot be called from two threads.
         self.limits = Limits(
@@ -55,7 +61,8 @@ class FunctionBackend:
         return [await self._ask(call) for call in calls]
 
     async def close(self) -> None:
-        """Nothing is held."""
+        if self._fingerprint:
+            self._fingerprint.forgive_changes()
 
     async def _ask(self, call: Call) -> Outcome:
         photos = [picture(call.photos[image]) for image in call.request.images]
@@ -86,6 +93,18 @@ class FunctionBackend:
 
     def _fault(self, problem: str) -> Failure:
         return Failure("fatal", f"--backend python:{self.identity.model}: {problem}.")
+
+
+def _fingerprint_of(function: Callable[..., Any], target: Target) -> Fingerprint:
+    fingerprint = Fingerprint(function)
+    if fingerprint.opaque:
+        target.warn(
+            f"{target.model} uses objects whose contents cannot be seen "
+            f"({some_of(sorted(fingerprint.opaque))}). Its replies are reused only until Python "
+            "restarts, and if you change such an object in place, pass a new period. For a lasting "
+            "cache, put the function in a file and give it as python:FILE.py:FUNCTION."
+        )
+    return fingerprint
 
 
 async def _in_thread(function: Callable[..., Any], *given: Any) -> Any:

@@ -7,6 +7,7 @@ from pathlib import Path
 from ...core import ABSTAINED, TRAIN, InputError, Warn, counted, some_of
 from ...datasets.classes import categories, with_merged_labels
 from ...datasets.dataset import Item, Listing, LoadContext, Loader
+from ...datasets.frames import ListedFiles, is_saved_frame
 from ...datasets.labels import (
     CONTEXT,
     CONTEXT_ALIASES,
@@ -183,7 +184,12 @@ def _first_word(name: str) -> str:
 def _with_photos(
     table: Path, listed: list[Row], context: LoadContext
 ) -> Iterator[tuple[str, Path, Row]]:
-    index, keyed, absent = FileIndex(table.parent), [], []
+    index: FileIndex | ListedFiles
+    if is_saved_frame(table, context.photo_cache):
+        index = ListedFiles(row.cells["file"] for row in listed)
+    else:
+        index = FileIndex(table.parent)
+    keyed, absent = [], []
     for row in listed:
         cell = row.cells["file"]
         for spelling in (

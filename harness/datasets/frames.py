@@ -1,0 +1,56 @@
+"""A pandas frame as a table of labels. It is saved, and then read as any other table is."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core import InputError, user_path
+from ..files.folders import portable_name
+from ..files.writing import cannot_write, write_whole
+from ..images.finding import is_photo
+
+if TYPE_CHECKING:
+    import pandas
+
+_FOLDER = "frames"
+
+
+def saved_frame(frame: "pandas.DataFrame", photo_cache: Path) -> Path:
+    """The frame as a CSV file. An index that has a name is a column of it."""
+    if frame.empty:
+        raise InputError("data: the DataFrame has no rows. Give one for each photo.")
+    text = frame.to_csv(index=any(frame.index.names)).encode()
+    path = photo_cache / _FOLDER / hashlib.sha256(text).hexdigest()[:16] / "DataFrame.csv"
+    try:
+        write_whole(path, text)
+    except OSError as error:
+        raise cannot_write(path.parent, error) from None
+    return path
+
+
+def is_saved_frame(table: Path, photo_cache: Path) -> bool:
+    return table.parent.parent == photo_cache / _FOLDER
+
+
+class ListedFiles:
+    """The photos that a frame lists, each by a path that Python could open.
+
+    They are named from the folder that holds them all, so that it does not matter where that lies.
+    """
+
+    def __init__(self, cells: Iterable[str]) -> None:
+        paths = {cell: user_path(cell).absolute() for cell in cells if is_photo(cell)}
+        paths = {cell: Path(os.path.normpath(p)) for cell, p in paths.items() if p.is_file()}
+        if not paths:
+            raise InputError(
+                "data: no file that the DataFrame lists is a photo that exists. Give their paths "
+                f"from the working folder, {Path.cwd()}, or whole."
+            )
+        top = Path(os.path.commonpath([path.parent for path in paths.values()]))
+        self._names = {cell: portable_name(str(p.relative_to(top))) for cell, p in paths.items()}
+        self.files = dict(sorted((self._names[cell], path) for cell, path in paths.items()))
+
+    def photos_for(self, spelling: str) -> list[str]:
+        return [self._names[spelling]] if spelling in self._names else []
