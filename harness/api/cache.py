@@ -81,9 +81,10 @@ def export_cache(
 def import_cache(file: str | Path, cache: str | Path = "cache") -> int:
     """Add an export's replies, and return how many were new. Replies already held are kept."""
     path = user_path(file)
-    for _ in _read_export(path):  # A bad file changes nothing.
-        pass
+    # The file is read whole first, so that a bad one changes nothing.
+    groups = {(entry.backend, entry.period) for _, entry in _read_export(path)}
     with _opened(cache) as opened:
+        opened.note_imported(groups)
         return opened.add_in_parts(_read_export(path))
 
 

@@ -33,14 +33,16 @@ from ..engine.scoring import RunScoring
 from ..engine.stored import open_run
 from ..runs.folder import RunFolder
 from ..runs.info import IMPORTED, DataInfo, RunInfo, RunSpec
-from ..settings import Settings
+from ..runs.names import RunRef, checked_name, give_name
+from ..settings import Frame, Settings, data_path
 
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
 
 
 def score(
-    run: str | Path,
+    run: RunRef,
     *,
+    name: str | None = None,
     taxonomy: str | Path | None = None,
     fix_spelling: bool = False,
     results: str | Path = "results",
@@ -49,8 +51,11 @@ def score(
     """Score a run again from its folder alone. `run` is its path, or its name under `results`.
 
     `taxonomy` is a checklist of synonyms. Without one, the run keeps whichever it last used.
+    `name` is what to call the run from now on.
     """
     stored = open_run(run, results)
+    if name is not None:
+        give_name(stored.folder, checked_name(name))
     for warning in stored.info.warnings:
         log.warning(warning)
     with opened_resolver(stored.task, taxonomy, fix_spelling, cache) as resolver:
@@ -61,7 +66,7 @@ def score_replies(
     task: str | Path,
     replies: str | Path,
     *,
-    data: str | Path | None = None,
+    data: str | Path | Frame | None = None,
     data_options: Mapping[str, Any] | None = None,
     taxonomy: str | Path | None = None,
     fix_spelling: bool = False,
@@ -81,7 +86,7 @@ def score_replies(
             raise InputError(
                 f"--replies: {loaded.name} is for encoders, and has no replies to score."
             )
-        texts = read_replies(file, Path(settings["data"] or loaded.local_data or "."))
+        texts = read_replies(file, Path(data_path(settings) or loaded.local_data or "."))
         found = find_data(loaded, settings, notes.warn)
         dataset = load_samples(loaded, found.context)
     samples = [replace(sample, fault=None) for sample in dataset.samples]

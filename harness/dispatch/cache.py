@@ -153,6 +153,19 @@ class Cache:
         with self._open("caps") as caps:
             caps.set(f"{asked} {cap}", "", retry=True)
 
+    def imported(self) -> list[tuple[str, str | None]]:
+        """The backends and periods of the replies that were imported."""
+        if not (self.folder / "imports").is_dir():
+            return []
+        with self._open("imports") as imports, suppress(msgspec.DecodeError):
+            return [msgspec.json.decode(key, type=tuple[str, str | None]) for key in imports if key]
+        return []
+
+    def note_imported(self, groups: Iterable[tuple[str, str | None]]) -> None:
+        with self._open("imports") as imports:
+            for group in groups:
+                imports.set(msgspec.json.encode(group).decode(), "", retry=True)
+
     def limits(self, backend: str) -> dict[str, float]:
         """The rate limits that were last noted for a backend."""
         if not (self.folder / "limits").is_dir():

@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..backends.backend import Backend
-from ..core import InputError, Request, request_keys
+from ..core import InputError, Request, request_keys, some_of
+from ..dispatch.cache import Cache
 from ..dispatch.store import EarlierKey
 from ..runs.folder import run_folders
 from ..runs.info import RunSpec
@@ -49,3 +50,26 @@ def earlier_keys(
             yield from (EarlierKey(key(capped), has_lower_cap=True) for key in (key_of, *formers))
 
     return keys
+
+
+def why_imports_miss(spec: RunSpec, request: Request, cache: Cache) -> str | None:
+    """Why none of the replies that were imported for this model answers a run's first request."""
+    title = spec.title
+    imported = [one for one in cache.imported() if one[0].endswith((f":{title}", f"/{title}"))]
+    if not imported:
+        return None
+    start = f"The cache holds imported replies of {title}, and none is used"
+    for period in dict.fromkeys(period for _, period in imported):
+        if period and cache.get(request_keys(spec.backend, period)(request)):
+            return (
+                f"{start}, since they are of period {period}. Pass --period {period} to use them."
+            )
+    if spec.model not in (backends := sorted({backend for backend, _ in imported})):
+        return f"{start}, since they came by another route. Pass --backend {backends[0]}."
+    periods = sorted({str(period) for backend, period in imported if backend == spec.model})
+    also = "" if str(spec.period) in periods else f", and their period ({some_of(periods)})"
+    address = spec.backend.get("endpoint") or "the provider's own"
+    return (
+        f"{start}. They were asked at another address than this run's ({address}), or with another "
+        f"prompt, photos or settings. To use them, repeat the command that made them{also}."
+    )

@@ -1,14 +1,14 @@
 """What a run still has to ask, given the replies that are stored."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any
 
 from ..backends.pricing.model_facts import ModelFacts
 from ..backends.pricing.prices import BATCH_SHARE, Price
 from ..core import UNASKED, Outcome, Request, Sample, log, request_keys
-from ..dispatch.cache import Cache, unusable_cache
+from ..dispatch.cache import STORAGE_ERRORS, Cache, unusable_cache
 from ..dispatch.job import Needs, distinct_needs
 from ..dispatch.limits import Load
 from ..dispatch.prefixes import SharedOpenings
@@ -16,7 +16,7 @@ from ..dispatch.spending import Quote, quote, usual_length
 from ..dispatch.store import Store
 from ..strategies.replay import unanswered, unanswered_at_once
 from .costs import CostEstimate
-from .earlier import earlier_keys
+from .earlier import earlier_keys, why_imports_miss
 from .preparing import PreparedRun
 
 _ORDERS: dict[str, Callable[[Request], Any]] = {
@@ -50,6 +50,11 @@ class Plan:
         self.cached = len(prepared.dataset.samples) - self._faulty - len(self.to_ask)
         if self.store.trouble:
             raise unusable_cache(prepared.cache, self.store.trouble)
+        if cache and self.to_ask and not self.journal.reply_count:
+            first = prepared.task.opening(spec.params, self.to_ask[0].inputs)
+            with suppress(*STORAGE_ERRORS):
+                if reason := why_imports_miss(spec, first, cache):
+                    prepared.notes.warn(reason)
 
     @property
     def nothing_spent(self) -> float | None:

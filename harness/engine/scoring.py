@@ -18,8 +18,9 @@ from ..runs.journal import Journal
 from ..scoring.metric import SCORER_VERSION
 from ..scoring.perturbations import all_scores
 from ..scoring.sheet import Sheet
-from ..stats.intervals import Estimate
+from ..stats.intervals import Estimate, is_same_number
 from ..stats.official import Undefined
+from ..stats.wording import score_text
 from ..strategies.replay import replay
 from ..strategies.voting import voted
 from ..suites.judge.agreement import validated_scores
@@ -58,7 +59,7 @@ class RunScoring:
             return key, journal.outcome(key)
 
         draws = task.dialogues(spec.params, spec.asked_again)
-        is_over = self._info.status != "running" and not self._info.stopped
+        is_over = self._info.is_over
         records = task.read_out(
             replay(one, sample, recall, is_over=is_over) for sample in samples for one in draws
         )
@@ -109,11 +110,12 @@ class RunScoring:
             )
         if stray := [n for n in task.manifest.lower_is_better if n.split(":")[-1] not in scores]:
             warnings.append(f"lower_is_better names no score of this run: {some_of(stray)}.")
+        estimates = {name: score.estimate() for name, score in scores.items()}
+        warnings += self._changes(estimates, stored)
         for warning in warnings:
             log.warning(warning)
         totals = {"samples": len(self._samples), "cached": info.cached}
         curves = [metric.curves(sheet.unperturbed) for metric in task.metrics if metric.curves]
-        estimates = {name: score.estimate() for name, score in scores.items()}
         return Result(
             run=self._folder.path,
             status="incomplete" if ledger.statuses["failed"] else "complete",
@@ -136,6 +138,31 @@ class RunScoring:
             taxonomy=self._resolver.about() if self._resolver else None,
             submission=None if ledger.statuses["failed"] else self._write_submission(sheet),
         )
+
+    def _changes(self, estimates: Mapping[str, Estimate], replies: int) -> list[str]:
+        """A warning if the same number of replies now score otherwise than they last did."""
+        old = self._folder.last_scores()
+        if not old or old.get("journal_replies", replies) != replies:
+            return []
+        changed = [
+            (name, before["value"], estimates[name].value)
+            for name, before in old["metrics"].items()
+            if name in estimates
+            and not name.startswith("validation/")  # Those follow people's grades.
+            and not is_same_number(before["value"], estimates[name].value)
+        ]
+        if not changed:
+            return []
+        if old["scorer"] != SCORER_VERSION:
+            cause = "this version reads or scores replies differently"
+        elif old.get("taxonomy") != (self._resolver.about() if self._resolver else None):
+            cause = "the checklist is another"
+        else:
+            cause = "the run's journal or samples, or a metric of your own, have been edited"
+        name, *values = min(changed, key=lambda change: change[0] not in old["headline"])
+        was, now = (score_text({"value": value}) for value in values)
+        others = f", and {len(changed) - 1:,} more differ" if len(changed) > 1 else ""
+        return [f"THE SCORES CHANGED, since {cause}: {name} was {was} and is {now}{others}."]
 
     def _write_submission(self, sheet: Sheet) -> Path | None:
         """Only for a complete run: a row for a failed sample would pass for an answer."""

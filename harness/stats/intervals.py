@@ -31,6 +31,13 @@ class Estimate(Struct, frozen=True):
     clusters: int
 
 
+def is_same_number(first: float | None, second: float | None) -> bool:
+    """Whether two figures are equal but for the rounding of another machine's arithmetic."""
+    if first is None or second is None:
+        return first is second
+    return math.isclose(first, second, rel_tol=1e-9, abs_tol=1e-9)
+
+
 def jackknife_variance(left_out: Floats) -> float:
     """Scores that are undefined without their cluster carry no information and are skipped."""
     scores = left_out[~np.isnan(left_out)]
