@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..core import Sample, Scored
-from ..scoring.metric import Scorer, measure
+from ..scoring.metric import Scorer
 from ..scoring.perturbations import all_scores
 from ..scoring.sheet import Sheet
 from ..stats.contrasts import Contrast, Effect, holm
@@ -41,17 +41,13 @@ def compare_sheets(sheets: Sequence[Sheet], metrics: Sequence[Scorer]) -> list[d
     return differences
 
 
-def ties_with_best(arms: Sequence[Arm], metrics: Sequence[Scorer], name: str) -> list[bool | None]:
-    """Whether each arm after the first, which is the best, is tied with it; None if untestable.
-
-    Tied means that a paired test, corrected for the number of arms, cannot tell them apart.
-    """
+def gaps_to_best(arms: Sequence[Arm], metrics: Sequence[Scorer], name: str) -> list[Effect]:
+    """Each later arm minus the first on one score, with p-values corrected for their number."""
     effects = []
     for arm in arms[1:]:
         sheets = paired_sheets([arms[0], arm])
-        plain = [sheet.unperturbed for sheet in sheets]
-        best, other = (measure(metrics, sheet, until=name).get(name) for sheet in plain)
+        best, other = (all_scores(metrics, sheet, until=name).get(name) for sheet in sheets)
         effects.append(
             Contrast([(1, other, best)]).effect(test=True) if best and other else Effect(None)
         )
-    return [None if effect.p is None else effect.p >= SIGNIFICANCE for effect in holm(effects)]
+    return holm(effects)

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from ..analysis.factorial import Factorial
 from ..core import Answer, Field, Notes, Scored, log, some_of, unknown_name, user_path
-from ..engine.cells import Factors, choose_factors, prepare_cells
+from ..engine.ablations import analyse_cells
+from ..engine.cells import choose_factors, prepare_cells
 from ..engine.costs import TotalEstimate
 from ..engine.given import read_settings
 from ..engine.loading import task_for
@@ -19,7 +19,7 @@ from ..runs.ablations import AblationFile, ablation_name
 from ..runs.periods import current_quarter
 from ..scoring.perturbations import all_scores
 from ..scoring.sheet import Sheet
-from ..settings import Settings, takes_settings
+from ..settings import Settings, data_path, takes_settings
 
 
 class AblationCell(TypedDict):
@@ -80,7 +80,7 @@ def ablate(
     """
     backends = [backend] if isinstance(backend, str) else list(backend)
     chosen = read_settings(settings)
-    task = task_for(task, chosen["data"])
+    task = task_for(task, data_path(chosen))
     factors, of_prompt = choose_factors(backends, task, vary, chosen)
     file = AblationFile(
         user_path(chosen["results"]), ablation_name(backends, task, factors, chosen)
@@ -117,41 +117,10 @@ def ablate(
         "runs": [result.run for result in results],
         "warnings": _mixed_versions(results),
     }
-    found = as_document(document | _analysis(factors, cells, tested, chosen["seed"]), Ablation)
+    runs = [StoredRun(prepared.folder) for prepared in cells]
+    found = as_document(document | analyse_cells(factors, runs, tested, chosen["seed"]), Ablation)
     file.save(found)
     return found
-
-
-def _analysis(
-    factors: Factors, cells: list[PreparedRun], tested: list[str], seed: int
-) -> dict[str, Any]:
-    runs = [StoredRun(prepared.folder) for prepared in cells]
-    grid = Factorial(factors, [run.answered() for run in runs], runs[0].task.scorers)
-    effects = grid.effects(tested)
-    by_backend: dict[str, list[tuple[str, ...]]] = {}
-    for cell, run in zip(grid.cells, runs, strict=True):
-        by_backend.setdefault(run.spec.model, []).append(cell)
-    main = {f"{name}={level}" for name, levels in factors.items() for level in levels[1:]}
-    return {
-        "metric": tested[0],
-        "factors": factors,
-        "samples": grid.samples,
-        "cells": [
-            {
-                "levels": dict(zip(factors, cell, strict=True)),
-                "run": run.folder.path,
-                "cost_usd": run.scores["cost_usd"],
-                "score": score.estimate() if (score := grid.scores[cell].get(tested[0])) else None,
-            }
-            for cell, run in zip(grid.cells, runs, strict=True)
-        ],
-        "effects": {label: found for label, found in effects.items() if label in main},
-        "interactions": {label: found for label, found in effects.items() if label not in main},
-        "best": {
-            model: grid.best(own, tested[0], seed, partial(runs[0].task.merit, tested[0]))
-            for model, own in by_backend.items()
-        },
-    }
 
 
 def _mixed_versions(results: Sequence[Result]) -> list[str]:

@@ -1,47 +1,130 @@
-"""Ask a model, keep its replies, and score them."""
+"""Ask a model or several, keep their replies, and score them."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack, overload
 
+from ..core import InputError, log
+from ..datasets.hashes import PhotoHashes
 from ..engine.costs import CostEstimate
 from ..engine.given import read_settings
 from ..engine.loading import task_for
-from ..engine.preparing import PreparedRun
+from ..engine.preparing import Model, PreparedRun, models_of
 from ..engine.result import Result
-from ..engine.running import Confirm, OnProgress, ask_and_score, dry_run
-from ..settings import Settings, takes_settings
+from ..engine.results import Results, compared
+from ..engine.running import Confirm, Matrix, OnProgress, ask_and_score, dry_run
+from ..runs.names import checked_name
+from ..settings import Settings, data_path, takes_settings
+
+Models = list[Model] | list[str] | tuple[Model, ...]
 
 
-@takes_settings
+@overload
 def evaluate(
-    backend: str,
+    backend: Model,
     task: str | Path | None = None,
     *,
+    name: str | None = None,
     on_progress: OnProgress | None = None,
     confirm: Confirm | None = None,
     **settings: Unpack[Settings],
-) -> Result:
+) -> Result: ...
+@overload
+def evaluate(
+    backend: Models,
+    task: str | Path | None = None,
+    *,
+    name: str | Sequence[str] | None = None,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Unpack[Settings],
+) -> Results: ...
+@takes_settings
+def evaluate(
+    backend: Model | Models,
+    task: str | Path | None = None,
+    *,
+    name: str | Sequence[str] | None = None,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Unpack[Settings],
+) -> Result | Results:
     """Run `task` on `backend`, asking only for replies that are not stored yet.
 
-    Without a task, `data` is taken to be your own photos, with a table or in a folder per class.
-    The settings are the flags of `harness eval`. A run expected to cost over $25 needs `max_cost`,
-    or a `confirm` that returns True when given the amount. `on_progress` is called with an object
-    that holds `done`, `total` and `cost_usd`.
+    A backend is a name, or a function `f(photos, prompt)` that returns the reply. A list of them
+    runs under one estimate and one cap, and gives Results, with their comparison. `name` is what to
+    call the run; for a list, give a name for each, or one that each model's is added to.
+
+    Without a task, `data` is taken to be your own photos: a folder per class, a table, or a
+    DataFrame. The settings are the flags of `harness eval`. A run expected to cost over $25 needs
+    `max_cost`, or a `confirm` that returns True when given the amount. `on_progress` is called with
+    an object that holds `done`, `total` and `cost_usd`.
 
     Raises InputError before anything is sent. An incomplete run is returned, not raised: check
     `Result.status`. Ctrl-C raises Interrupted, a KeyboardInterrupt that holds the result so far.
     """
-    return ask_and_score(_prepare(backend, task, settings), on_progress, confirm)
+    runs = _prepare(backend, task, settings)
+    _name(runs, name)
+    if not _is_several(backend):
+        return ask_and_score(runs[0], on_progress, confirm)
+    matrix, errors = Matrix(runs[0].settings["max_cost"], runs), []
+    matrix.check_keys()
+    matrix.get_consent(confirm)
+    for prepared in runs:
+        try:
+            matrix.run(prepared, on_progress)
+        except InputError as error:
+            if not matrix.results:
+                raise
+            errors.append({"backend": prepared.spec.model, "error": str(error)})
+            log.warning(f"Skipped {prepared.spec.model}: {error}")
+    return compared(matrix.results, errors)
 
 
+@overload
+def estimate(
+    backend: Model, task: str | Path | None = None, **settings: Unpack[Settings]
+) -> CostEstimate: ...
+@overload
+def estimate(
+    backend: Models, task: str | Path | None = None, **settings: Unpack[Settings]
+) -> dict[str, Any]: ...
 @takes_settings
 def estimate(
-    backend: str, task: str | Path | None = None, **settings: Unpack[Settings]
-) -> CostEstimate:
-    """What `evaluate` would send and cost. Nothing is sent or stored, and no key is needed."""
-    return dry_run(_prepare(backend, task, settings))
+    backend: Model | Models, task: str | Path | None = None, **settings: Unpack[Settings]
+) -> CostEstimate | dict[str, Any]:
+    """What `evaluate` would send and cost. Nothing is sent, and no key is needed.
+
+    For a list of backends it gives the sums, with each one's own document in `runs`.
+    """
+    runs = _prepare(backend, task, settings)
+    if not _is_several(backend):
+        return dry_run(runs[0])
+    matrix = Matrix(runs[0].settings["max_cost"], runs)
+    return {**matrix.estimate(), "runs": [each.to_dict() for each in matrix.runs.values()]}
 
 
-def _prepare(backend: str, task: str | Path | None, given: Settings) -> PreparedRun:
-    settings = read_settings(given)
-    return PreparedRun(backend, task_for(task, settings["data"]), settings)
+def _is_several(backend: object) -> bool:
+    return isinstance(backend, Iterable) and not isinstance(backend, str)
+
+
+def _prepare(
+    backend: Model | Models, task: str | Path | None, given: Settings
+) -> list[PreparedRun]:
+    settings, hashes = read_settings(given), PhotoHashes()
+    task = task_for(task, data_path(settings))
+    runs = [PreparedRun(model, task, settings, hashes) for model in models_of(backend)]
+    distinct = {prepared.folder: prepared for prepared in runs}
+    if len(distinct) < len(runs):
+        log.warning("--backend: one model is given twice, and is run once.")
+    return list(distinct.values())
+
+
+def _name(runs: Sequence[PreparedRun], given: str | Sequence[str] | None) -> None:
+    names = [*map(checked_name, [given] if isinstance(given, str) else given or ())]
+    if len(names) == 1 and len(runs) > 1:
+        names = [f"{names[0]}-{prepared.spec.title}" for prepared in runs]
+    if names and not len(set(names)) == len(names) == len(runs):
+        raise InputError("--name: give a different one for each --backend, in the same order.")
+    for prepared, name in zip(runs, names, strict=False):
+        prepared.given_name = name

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core import require_known, unknown_name, user_path
-from ..engine.stored import StoredRun, open_runs
+from ..engine.labels import described
+from ..engine.stored import open_runs
 from ..files.writing import save_output
-from ..report.tables import output_format, table_text
+from ..report.formats import TABLE_FORMATS, frame_rows, output_format, table_text
+from ..runs.names import RunRef
 
 if TYPE_CHECKING:
     import pandas
@@ -41,6 +43,7 @@ def history(
             "primary": name == run.scores["headline"][0],
         }
         | estimate
+        | {"title": run.task.explain(name).title}
         for run, about in zip(runs, described(runs), strict=True)
         for name, estimate in run.scores["metrics"].items()
     )
@@ -53,16 +56,15 @@ def history(
 
 
 def _export(frame: "pandas.DataFrame", path: Path) -> None:
-    suffix = output_format(path, ".parquet")
+    suffix = output_format(path, (".parquet", *TABLE_FORMATS))
     if suffix == ".parquet":
         save_output(path, frame.to_parquet(index=False))
     else:
-        rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-        save_output(path, table_text([list(frame.columns), *rows], suffix).encode())
+        save_output(path, table_text(frame_rows(frame), suffix).encode())
 
 
 def load_runs(
-    runs: Iterable[str | Path] | None = None, *, results: str | Path = "results"
+    runs: Iterable[RunRef] | None = None, *, results: str | Path = "results"
 ) -> "pandas.DataFrame":
     """The records of the named runs, or of all: one row per run and sample."""
     import pandas
@@ -71,21 +73,3 @@ def load_runs(
     pairs = zip(opened, described(opened), strict=True)
     frames = [run.records_frame().assign(**about) for run, about in pairs]
     return pandas.concat(frames, ignore_index=True)
-
-
-def described(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
-    """Each run's name, task, backend and period, and the `setup` that tells it from its peers."""
-    traits = [run.traits() for run in runs]
-    about = []
-    for run, own in zip(runs, traits, strict=True):
-        peers = [t for t in traits if (t["task"], t["backend"]) == (own["task"], own["backend"])]
-        # The data may move between periods without the series changing.
-        alongside = [t for t in peers if t["period"] == own["period"]]
-        among = {key: alongside if key in ("source", "period") else peers for key in own}
-        varying = [k for k in own if k == "limit" or any(t.get(k) != own[k] for t in among[k])]
-        if "prompt" in varying:
-            varying = [key for key in varying if key != "text"]
-        shown = (f"{k}={'on' if k == 'pattern' else own[k]}" for k in varying if own[k] is not None)
-        names = {key: own[key] for key in ("task", "backend", "period")}
-        about.append({"run": run.name, **names, "setup": " ".join(shown)})
-    return about

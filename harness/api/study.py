@@ -9,10 +9,12 @@ from typing import Annotated, Any, NamedTuple, TypedDict, cast
 from msgspec import Meta, Struct
 
 from ..core import InputError, log, user_path, validated
+from ..engine.boards import Standings
 from ..engine.costs import TotalEstimate
 from ..engine.given import read_settings
 from ..engine.preparing import PreparedRun
 from ..engine.result import RunStatus
+from ..engine.results import comparison_of
 from ..engine.running import Confirm, Matrix, OnProgress
 from ..files.text import read_toml
 from ..runs.folder import run_folders
@@ -45,6 +47,7 @@ class StudyOutcome(TypedDict):
     possible_cost_usd: float | None
     runs: list[str]
     results: list[dict[str, Any]]
+    comparison: list[Standings]
     errors: list[dict[str, str | None]]
 
 
@@ -103,6 +106,7 @@ def run_study(
         possible_cost_usd=matrix.possibly_spent,
         runs=[str(result.run) for result in matrix.results],
         results=[result.to_dict() for result in matrix.results],
+        comparison=comparison_of(matrix.results),
         errors=errors,
     )
 

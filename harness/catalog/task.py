@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ..analysis.marking import Marker
 from ..core import Categories, Dialogue, Inputs, Params, Record, Request
 from ..datasets.custom import custom_loader
@@ -25,7 +27,7 @@ from ..strategies.again import asking_again
 from ..strategies.strategy import Question, Strategy
 from ..strategies.voting import draws_of
 from .manifest import Manifest
-from .registry import is_own_code, own_code, part
+from .registry import can_load, is_own_code, own_code, part
 
 NO_PROMPT = Prompt("none", "No prompt is sent.")
 
@@ -77,6 +79,15 @@ class Task:
         ]
         is_plain = self.strategy.asks_once and self.draws == 1
         return [metric for metric in named if is_plain or not metric.excerpt]
+
+    @cached_property
+    def at_hand(self) -> "Task":
+        """The task without those metrics of a user's own whose code is not here."""
+        named = self.manifest.metrics
+        usable = [name for name in named if not is_own_code(name) or can_load(self.name, name)]
+        if usable == named:
+            return self
+        return dataclasses.replace(self, manifest=replace(self.manifest, metrics=usable))
 
     @cached_property
     def scorers(self) -> list[Scorer]:
@@ -161,11 +172,11 @@ class Task:
 
     def explain(self, score: str) -> Term:
         """A score's readable title and its meaning."""
-        return explain([*self.metrics, NAME_METRIC], score)
+        return explain([*self.at_hand.metrics, NAME_METRIC], score)
 
     def overview(self, defined: Collection[str], headline: Sequence[str]) -> list[str]:
         """The few scores of a short table, among those that are defined."""
-        declared = [name for metric in self.metrics for name in metric.overview]
+        declared = [name for metric in self.at_hand.metrics for name in metric.overview]
         return [name for name in dict.fromkeys([*declared, *headline]) if name in defined]
 
     def headline(self, scores: Collection[str]) -> list[str]:

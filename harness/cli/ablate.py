@@ -8,17 +8,16 @@ import click
 import harness
 
 from ..core import counted, dollars
+from ..engine.ablations import ablation_verdict
 from ..engine.result import Interrupted
 from ..settings import FLAGS
+from ..stats.wording import change_text, p_text
 from . import flags
-from .results import ProgressBar, confirm, print_estimate, say_spent
+from .asking import ProgressBar, confirm, exit_if_incomplete, print_estimate
+from .results import print_board, say_spent, titles
 from .terminal import (
-    INCOMPLETE,
     Document,
-    change_cell,
-    complain,
     figure,
-    p_cell,
     print_json,
     print_table,
     say,
@@ -80,15 +79,14 @@ def _run_matrix(
             print_json({"status": "incomplete", "stopped": "Interrupted.", "runs": runs})
         raise
     (print_json if as_json else print_estimate if dry_run else show)(found)
-    if found["status"] == "incomplete":
-        cause = found.get("stopped") or ""
-        complain(f"{cause} Some runs are incomplete. Repeat the command to carry on.".strip())
-        click.get_current_context().exit(INCOMPLETE)
+    exit_if_incomplete(found["status"], found.get("stopped"))
 
 
 def print_ablation(found: Document) -> None:
     metric = found["metric"]
-    say(f"{found['task']}: {metric}, on {counted(found['samples'], 'shared sample')}\n", "bold")
+    title, shared = titles(found["runs"][0])(metric), counted(found["samples"], "shared sample")
+    say(ablation_verdict(found, title), "bold")
+    say(f"\n{found['task']}: {title} ({metric}), on {shared}")
     cells = found["cells"]
     rows = [[*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"])] for c in cells]
     print_table([*found["factors"], "score", "cost"], rows)
@@ -96,7 +94,7 @@ def print_ablation(found: Document) -> None:
     rows = []
     for name, by_metric in (found["effects"] | found["interactions"]).items():
         e = by_metric.get(metric, {})
-        rows.append([name, change_cell(e), p_cell(e), figure(e.get("detectable"), 3)])
+        rows.append([name, change_text(e), p_text(e), figure(e.get("detectable"), 3)])
     print_table(["against the first level", "effect", "p (Holm)", "detectable"], rows)
     key = "detectable: the smallest effect that this many clusters would find four times in five"
     say(f"\n{key}", "dim")
@@ -105,17 +103,18 @@ def print_ablation(found: Document) -> None:
             implied = "backend" if len(found["best"]) > 1 else None
             levels = " ".join(f"{f}={level}" for f, level in best["levels"].items() if f != implied)
             say(f"Best for {backend}, picked on half the clusters: {levels}")
-            score, gain = score_cell(best["held_out"]), change_cell(best["gain"])
+            score, gain = score_cell(best["held_out"]), change_text(best["gain"])
             say(f"  on the other half {score}, a gain of {gain}")
     say_spent(found["cost_usd"], found["possible_cost_usd"])
 
 
 def print_study(found: Document) -> None:
     say(f"Period {found['period']}\n", "bold")
+    for board in found["comparison"]:
+        print_board(board)
+        say()
     for result in found["results"]:
-        primary = result["headline"][0]
-        say(f"{result['run']} ({result['status']})")
-        say(f"  {result['stopped'] or primary + ' ' + score_cell(result['metrics'][primary])}")
+        say(f"Run: {result['run']} ({result['status']}) {result['stopped'] or ''}".strip())
     for error in found["errors"]:
         say("Not run: {backend} on {task}: {error}".format(**error), "red")
     say_spent(found["cost_usd"], found["possible_cost_usd"])

@@ -49,6 +49,9 @@ def _reserve_stdout(ctx: click.Context, param: click.Parameter, given: bool) -> 
 as_json = click.option(
     "--json", "as_json", is_flag=True, callback=_reserve_stdout, help="Print one JSON document."
 )
+all_metrics = click.option(
+    "--all-metrics", is_flag=True, help="Show every score, not the main ones."
+)
 dry_run = click.option(
     "--dry-run", is_flag=True, help="Send nothing; show the requests, tokens and cost."
 )

@@ -10,7 +10,8 @@ import harness
 from ..api.judge import prepare_judges
 from ..settings import FOR_JUDGES, Settings
 from . import flags
-from .results import ask_and_conclude, conclude, print_estimate
+from .asking import ask_and_conclude, print_estimate
+from .results import conclude
 from .terminal import print_either, print_json
 
 
@@ -35,7 +36,9 @@ def judge(
         matrix = prepare_judges(run, backend, settings.pop("notes"), cast(Settings, settings))
         (print_json if as_json else print_estimate)(matrix.estimate())
     else:
-        ask_and_conclude(partial(harness.judge, run, backend, **settings), as_json)
+        ask_and_conclude(
+            partial(harness.judge, run, backend, **settings), as_json, all_metrics=True
+        )
 
 
 @click.command()
@@ -60,6 +63,10 @@ def validate(
         rows = harness.export_sheet(judge_runs, out, **how)
         print_either(as_json, {"sheet": out, "rows": rows}, f"Wrote {rows:,} rows to {out}")
     elif sheets and not out and len(judge_runs) == 1:
-        conclude(harness.validate_judge(judge_runs[0], sheets, results=how["results"]), as_json)
+        conclude(
+            harness.validate_judge(judge_runs[0], sheets, results=how["results"]),
+            as_json,
+            all_metrics=True,
+        )
     else:
         raise click.UsageError("Give either --export FILE, or one run with --import FILE.")

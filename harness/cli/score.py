@@ -6,6 +6,8 @@ import click
 
 import harness
 
+from ..runs.folder import RunFolder
+from ..runs.names import checked_name, give_name
 from . import flags
 from .results import conclude
 
@@ -19,6 +21,8 @@ from .results import conclude
 )
 @click.option("--submission", metavar="FILE", help="A challenge's file of predictions.")
 @flags.settings("data_options", "taxonomy", "fix_spelling", "cache", "results")
+@click.option("--name", metavar="LABEL", help="What to call the run from now on.")
+@flags.all_metrics
 @flags.as_json
 def score(
     run: str | None,
@@ -27,6 +31,8 @@ def score(
     replies: str | None,
     submission: str | None,
     data_options: dict[str, str],
+    name: str | None,
+    all_metrics: bool,
     as_json: bool,
     **settings: Any,
 ) -> None:
@@ -34,6 +40,8 @@ def score(
 
     No model is called.
     """
+    if name is not None:
+        name = checked_name(name)
     if submission and task and not (run or replies or settings["taxonomy"]):
         result = harness.score_submission(
             task, submission, data=data, data_options=data_options, results=settings["results"]
@@ -49,4 +57,6 @@ def score(
             "Give either RUN alone, or --task and --data with --replies or --submission. A "
             "submission holds ids, so --taxonomy does not apply to it."
         )
-    conclude(result, as_json)
+    if name:
+        give_name(RunFolder(result.run), name)
+    conclude(result, as_json, all_metrics)

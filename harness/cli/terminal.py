@@ -111,17 +111,6 @@ def _printable(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def change_cell(effect: Document) -> str:
-    if effect.get("value") is None:
-        return "-"
-    interval = "" if effect["low"] is None else f" [{effect['low']:+.3f}, {effect['high']:+.3f}]"
-    return f"{effect['value']:+.3f}{interval}"
-
-
-def p_cell(effect: Document) -> str:
-    return "" if effect.get("p") is None else f"{effect['p']:.4f}"
-
-
 def print_conversation(messages: list[dict[str, Any]], sample: str | None) -> None:
     for message in messages:
         say(f"\n--- {message['role']} ---", "dim")

@@ -76,6 +76,8 @@ def prepare_cells(
         )
         for cell in cells
     ]
+    for prepared in prepared_runs:
+        prepared.is_cell = True
     for (a, first), (b, second) in combinations(zip(cells, prepared_runs, strict=True), 2):
         differing = [name for name in factors if a[name] != b[name]]
         if len(differing) == 1 and _ask_alike(first, second):

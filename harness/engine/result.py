@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import msgspec
 
+from ..core import InputError
 from ..files.writing import ScratchFolder
 from ..runs.folder import RunFolder
 from ..runs.info import Counts
 from ..stats.intervals import Estimate, Interval
 from .records import records_frame
+from .summary import HEADER, Summary, as_html, as_text
 
 if TYPE_CHECKING:
     import pandas
@@ -46,9 +48,12 @@ def summed_counts(tallies: Sequence[Mapping[str, Any]]) -> Counts:
     return cast(Counts, sums)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
-    """A run's scores, with how its samples ended, what it cost and what a reader should know."""
+    """A run's scores, with how its samples ended, what it cost and what a reader should know.
+
+    It can be given wherever a run is asked for, and shows as a short table.
+    """
 
     run: Path
     """The run's folder."""
@@ -105,6 +110,38 @@ class Result:
         aside = vars(self).get("_aside")
         return records_frame(RunFolder(self.run), RunFolder(aside.path if aside else self.run))
 
+    def metrics_frame(self) -> "pandas.DataFrame":
+        """One row per score, by its name: title, value, low, high, n, clusters and meaning."""
+        import pandas
+
+        task, rows = summary_of(self).task, {}
+        for name, estimate in self.metrics.items():
+            title, meaning = task.explain(name)
+            rows[name] = {"title": title, **msgspec.structs.asdict(estimate), "meaning": meaning}
+        return pandas.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
+
+    def __fspath__(self) -> str:
+        return str(self.run)
+
+    def __repr__(self) -> str:
+        return as_text(*self._in_short())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._in_short())
+
+    def _in_short(self) -> tuple[list[str], list[list[str]]]:
+        about = f"Run: {self.run} ({self.status})"
+        try:
+            summary = summary_of(self)
+        except InputError as error:  # Its folder has gone, and with it the words for its scores.
+            return [about, str(error)], [[]]
+        verdict = summary.verdict(self.backend if self.panel else None)
+        return [*verdict, about], [HEADER, *summary.rows(summary.overview)]
+
+
+def summary_of(result: Result) -> Summary:
+    return Summary(result.run, result.metrics, result.headline, result.counts)
+
 
 def with_records_in(aside: ScratchFolder, result: Result) -> Result:
     """For a result that could not be saved with its run. The folder lives as long as it does."""
@@ -113,8 +150,11 @@ def with_records_in(aside: ScratchFolder, result: Result) -> Result:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a run. What had arrived is saved and scored in `result`."""
+    """Ctrl-C stopped a run. What had arrived is saved and scored in `result`.
 
-    def __init__(self, result: Result) -> None:
+    Among several backends, `earlier` holds the results of those that ran before it.
+    """
+
+    def __init__(self, result: Result, earlier: Sequence[Result] = ()) -> None:
         super().__init__(f"the replies so far are saved in {result.run}")
-        self.result = result
+        self.result, self.earlier = result, list(earlier)

@@ -14,6 +14,7 @@ from ..dispatch.run import close_unused, dispatch, within_file_limit
 from ..dispatch.spending import Budget, Spending
 from ..dispatch.store import unsaved
 from ..runs.folder import exclusively
+from ..runs.names import give_name
 from .costs import CONFIRM_ABOVE_USD, CostEstimate, TotalEstimate, price_for_consent, too_dear
 from .loading import opened_resolver
 from .plan import Plan
@@ -58,8 +59,10 @@ def ask_and_score(
             unused.callback(close_unused, prepared.backend)
             _get_consent(plan, confirm)
         info = new_run(prepared.spec, prepared.notes, prepared.backend.libraries)
-        info = replace(info, cached=plan.cached)
+        info = replace(info, cached=plan.cached, only_a_cell=prepared.is_cell)
         info = begin_run(folder, info, prepared.dataset, prepared.cache)
+        if prepared.given_name:
+            give_name(folder, prepared.given_name)
         job, interrupted = None, False
         with folder.writing(plan.journal, in_flight=prepared.concurrency if plan.to_ask else 0):
             plan.store.mend()
@@ -144,15 +147,15 @@ class Matrix:
         """The sum of the runs' estimates, in the shape of one."""
         each = [estimate.to_dict() for estimate in self.runs.values()]
         sums = ("requests", "pending", "input_tokens", "output_tokens", "cost_usd", "max_cost_usd")
-        minutes = _total([e["minutes"] for e in each if e["requests"]] or [None])
+        minutes = total([e["minutes"] for e in each if e["requests"]] or [None])
         counts = {
             key: sum(e["counts"][key] for e in each) for key in ("samples", "cached", "failed")
         }
-        total = {key: _total([e[key] for e in each]) for key in sums} | {"minutes": minutes}
-        for unpriced in (e for e in each if e["cost_usd"] is None):
+        summed = {key: total([e[key] for e in each]) for key in sums} | {"minutes": minutes}
+        for unpriced in (e for e in each if e["cost_usd"] is None and len(each) > 1):
             log.warning(f"The total is unknown because {unpriced['run']} has no price.")
         runs = [estimate["run"] for estimate in each]
-        return cast(TotalEstimate, {"status": "dry-run", "counts": counts, **total, "runs": runs})
+        return cast(TotalEstimate, {"status": "dry-run", "counts": counts, **summed, "runs": runs})
 
     def check_keys(self) -> None:
         """Refuse a missing key before the first run is paid for."""
@@ -176,17 +179,22 @@ class Matrix:
             raise too_dear(usd, is_guess=guessed > 0)
 
     def run(self, prepared: PreparedRun, on_progress: OnProgress | None) -> Result:
-        self.results.append(ask_and_score(prepared, on_progress, lambda usd: True, self._budget))
-        return self.results[-1]
+        try:
+            result = ask_and_score(prepared, on_progress, lambda usd: True, self._budget)
+        except Interrupted as interrupt:
+            raise Interrupted(interrupt.result, self.results) from None
+        self.results.append(result)
+        return result
 
     @property
     def spent(self) -> float | None:
-        return cast(float | None, _total([result.cost_usd for result in self.results]))
+        return cast(float | None, total([result.cost_usd for result in self.results]))
 
     @property
     def possibly_spent(self) -> float | None:
-        return cast(float | None, _total([result.possible_cost_usd for result in self.results]))
+        return cast(float | None, total([result.possible_cost_usd for result in self.results]))
 
 
-def _total(amounts: Sequence[Any]) -> Any:
+def total(amounts: Sequence[Any]) -> Any:
+    """The sum, or None if any amount is unknown."""
     return None if None in amounts else sum(amounts)

@@ -4,20 +4,19 @@ import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ..analysis.marking import Marked
+from ..analysis.marking import Mark, Marked
 from ..catalog.choosing import stored_task
 from ..checklists.resolver import Resolver
 from ..core import Answer, InputError, Params, Sample, Scored, digest, log, user_path
 from ..files.writing import ScratchFolder
-from ..runs.folder import RunFolder, find_run, run_folders
-from ..runs.periods import quarter_of
+from ..runs.folder import RunFolder, run_folders
+from ..runs.names import RunRef, find_run, name_of
 from ..runs.tables import stored_answer
 from ..scoring.metric import SCORER_VERSION
 from ..settings import IN_MANIFEST
@@ -27,6 +26,8 @@ from .scoring import RunScoring
 
 if TYPE_CHECKING:
     import pandas
+
+_NO_SCORE = {"value": None, "low": None, "high": None, "n": 0, "clusters": 0}
 
 
 class StoredRun:
@@ -38,7 +39,7 @@ class StoredRun:
         self._derived = folder
         """Where its records and scores are."""
         self.task = stored_task(folder, self.spec)
-        self.period = self.spec.period or quarter_of(datetime.fromisoformat(self.info.created))
+        self.period, self.given_name = self.info.period, name_of(folder)
 
     @cached_property
     def samples(self) -> list[Sample]:
@@ -116,6 +117,13 @@ class StoredRun:
         """For each sample, whether its answer is right."""
         return mark_records(self.task, self.labelled, self.records)
 
+    def marks_by_field(self) -> dict[str, list[Mark]]:
+        """For each scored field, the marks of the unperturbed samples that were tested."""
+        pairs = zip(self.samples, self.marked, strict=True)
+        tested = [marked.marks for sample, marked in pairs if sample.is_tested]
+        fields = enumerate(self.task.marker.fields)
+        return {name: [marks[at] for marks in tested] for at, name in fields}
+
     def records_frame(self) -> "pandas.DataFrame":
         """What `Result.records` gives."""
         _ = self.records
@@ -152,6 +160,15 @@ class StoredRun:
         """For a judge's run, the name of the run that it graded."""
         return Path(self.spec.data.source).name if self.task.answer.grades_a_run else None
 
+    def estimate(self, metric: str) -> dict[str, Any]:
+        """A stored score, with a `value` of None if the run lacks it."""
+        found: dict[str, Any] = self.scores["metrics"].get(metric) or _NO_SCORE
+        return found
+
+    def value(self, metric: str) -> float | None:
+        value: float | None = self.estimate(metric)["value"]
+        return value
+
     def traits(self, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
         """Whatever could make two runs differ, by a name for people, and more `besides`."""
         spec, resolver = self.spec, self.resolver
@@ -186,13 +203,22 @@ class StoredRun:
         return {**naming, **levels, **others, **besides}
 
 
-def open_run(run: str | Path, results: str | Path) -> StoredRun:
+def open_run(run: RunRef, results: str | Path) -> StoredRun:
     """The run at this path, or of this name under `results`."""
     return StoredRun(find_run(run, user_path(results)))
 
 
+def listed(runs: Iterable[RunRef | Iterable[RunRef]] | RunRef | None) -> list[RunRef]:
+    """The runs that were given, whether one by one or in lists."""
+    if runs is None:
+        return []
+    if isinstance(runs, str) or not isinstance(runs, Iterable):
+        return [runs]
+    return [one for given in runs for one in listed(given)]
+
+
 def open_runs(
-    runs: Iterable[str | Path] | None,
+    runs: Iterable[RunRef] | RunRef | None,
     results: str | Path,
     read: Callable[[StoredRun], object] = lambda run: run.scores,
 ) -> list[StoredRun]:
@@ -200,8 +226,9 @@ def open_runs(
 
     Among all runs, one that fails is named and left out.
     """
-    if named := [runs] if isinstance(runs, str | Path) else list(runs or ()):
-        return [open_run(run, results) for run in named]
+    if named := listed(runs):
+        each = [open_run(run, results) for run in named]
+        return list({run.folder.path.resolve(): run for run in each}.values())
     opened, folders = [], run_folders(user_path(results))
     for folder in folders:
         try:

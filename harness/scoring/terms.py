@@ -1,7 +1,7 @@
 """What a score is called in front of people, and what it means."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -24,6 +24,20 @@ def look_up(terms: Terms, name: str) -> Term | None:
             title = title.format(**{k: v.replace("_", " ") for k, v in found.groupdict().items()})
             return Term(title[0].upper() + title[1:], meaning)
     return None
+
+
+def glossary(terms: Iterable[tuple[str, str]]) -> list[Term]:
+    """Each meaning once, under the words that its titles have in common."""
+    titles_of: dict[str, list[str]] = {}
+    for title, meaning in terms:
+        titles_of.setdefault(meaning, []).append(title)
+    return [Term(_in_common(titles), meaning) for meaning, titles in titles_of.items() if meaning]
+
+
+def _in_common(titles: list[str]) -> str:
+    first, *others = (title.replace(",", "").split() for title in titles)
+    shared = " ".join(word for word in first if all(word in other for other in others))
+    return shared[0].upper() + shared[1:] if others and shared else titles[0]
 
 
 @cache

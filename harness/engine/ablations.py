@@ -1,0 +1,98 @@
+"""What the runs of an ablation show, and which runs belong to one."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..analysis.comparison import SIGNIFICANCE
+from ..analysis.factorial import Factorial
+from ..core import in_a_list
+from ..runs.ablations import stored_ablations
+from ..stats.wording import tested_text
+from .cells import Factors
+from .stored import StoredRun
+
+Found = Mapping[str, Any]
+"""What `ablate` returned."""
+
+
+def analyse_cells(
+    factors: Factors, runs: Sequence[StoredRun], tested: list[str], seed: int
+) -> dict[str, Any]:
+    """The effects among a full factorial's runs. The first of `tested` is the primary metric."""
+    grid = Factorial(factors, [run.answered() for run in runs], runs[0].task.scorers)
+    effects = grid.effects(tested)
+    by_backend: dict[str, list[tuple[str, ...]]] = {}
+    for cell, run in zip(grid.cells, runs, strict=True):
+        by_backend.setdefault(run.spec.model, []).append(cell)
+    main = {f"{name}={level}" for name, levels in factors.items() for level in levels[1:]}
+    return {
+        "metric": tested[0],
+        "factors": factors,
+        "samples": grid.samples,
+        "cells": [
+            {
+                "levels": dict(zip(factors, cell, strict=True)),
+                "run": run.folder.path,
+                "cost_usd": run.scores["cost_usd"],
+                "score": score.estimate() if (score := grid.scores[cell].get(tested[0])) else None,
+            }
+            for cell, run in zip(grid.cells, runs, strict=True)
+        ],
+        "effects": {label: found for label, found in effects.items() if label in main},
+        "interactions": {label: found for label, found in effects.items() if label not in main},
+        "best": {
+            model: grid.best(own, tested[0], seed, partial(runs[0].task.merit, tested[0]))
+            for model, own in by_backend.items()
+        },
+    }
+
+
+def effects_on_primary(found: Found) -> dict[str, Mapping[str, Any]]:
+    """Each main effect and interaction, on the ablation's own metric."""
+    contrasts, metric = found["effects"] | found["interactions"], found["metric"]
+    return {name: by_metric[metric] for name, by_metric in contrasts.items() if metric in by_metric}
+
+
+def ablation_verdict(found: Found, title: str) -> str:
+    """Which levels clearly change the score of this title, in plain words."""
+    effects = effects_on_primary(found)
+    clear = [
+        f"{name} ({tested_text(effect)})"
+        for name, effect in effects.items()
+        if effect["p"] is not None and effect["p"] < SIGNIFICANCE
+    ]
+    if clear:
+        return f"{title} is clearly changed by {in_a_list(clear)}."
+    sizes = [effect["detectable"] for effect in effects.values() if effect.get("detectable")]
+    missed = f" An effect under about {min(sizes):.3f} could be missed." if sizes else ""
+    return f"No level of {in_a_list(list(found['factors']))} clearly changes {title}.{missed}"
+
+
+def ablations_of(runs: Sequence[StoredRun]) -> list[Found]:
+    """The finished ablations that any of these runs is a cell of."""
+    names = {run.name for run in runs}
+    return [
+        found
+        for results in sorted({run.folder.path.parent for run in runs})
+        for found in stored_ablations(results)
+        if names.intersection(cell_names(found))
+    ]
+
+
+def cell_names(found: Found) -> list[str]:
+    """The names of the folders of an ablation's runs."""
+    return [Path(run).name for run in found.get("runs", ())]
+
+
+def is_only_a_cell(run: StoredRun, ablations: Sequence[Found]) -> bool:
+    """Whether nothing but an ablation has asked for a run.
+
+    An older run does not say. There each ablation's first cell is taken to be the plain run.
+    """
+    if run.given_name:
+        return False
+    if run.info.only_a_cell is not None:
+        return run.info.only_a_cell
+    return any(run.name in cell_names(found)[1:] for found in ablations)
