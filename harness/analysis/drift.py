@@ -11,6 +11,7 @@ from ..scoring.sheet import Sheet
 from ..stats.contrasts import Contrast, Effect
 from ..stats.statistics import codes
 from .comparison import Arm, photos_of
+from .marking import Marker
 
 _STEPS = {
     "total": (4, 0),
@@ -28,13 +29,19 @@ class DriftTerms(NamedTuple):
 
 
 def split_drift(
-    old: Arm, new: Arm, metrics: Sequence[Scorer], published: Mapping[str, float | None]
+    old: Arm,
+    new: Arm,
+    metrics: Sequence[Scorer],
+    marker: Marker,
+    published: Mapping[str, float | None],
+    only: str | None = None,
 ) -> DriftTerms:
     """Split each score's change between two runs into what the data and the model did.
 
     Walk from the old score to the new in four steps, so that the steps sum to the total.
 
     The anchor is the photos that both runs answered. `published` is what the old run last scored.
+    `only` is the one score that is wanted.
     """
     old, new = ([row for row in arm if row.sample.variant is None] for arm in (old, new))
     today = _counterparts(old, new)
@@ -46,11 +53,11 @@ def split_drift(
     # A relabelled photo stays in one cluster throughout, or leaving that out would split it.
     stages = [(old, relabelled), (relabelled, relabelled), (then, then), (now, now), (new, new)]
     scores = [
-        measure(metrics, Sheet(rows, codes((row.sample.cluster for row in grouped), numbers)))
-        for rows, grouped in stages
+        measure(metrics, Sheet(rows, codes((r.sample.cluster for r in of), numbers)), only or "")
+        for rows, of in stages
     ]
-    changes = {}
-    for name in (name for name in scores[-1] if all(name in stage for stage in scores)):
+    changes, wanted = {}, [only] if only else scores[-1]
+    for name in (name for name in wanted if all(name in stage for stage in scores)):
         shown = published.get(name)
         scorer = (
             0 if shown is None or math.isnan(value := scores[0][name].value()) else value - shown
@@ -62,8 +69,11 @@ def split_drift(
             for term, (after, before) in _STEPS.items()
         }
     anchored = {row.sample.id for row in now}
+    changed = [c for pair in zip(then, now, strict=True) for c in _changes(*pair, marker)]
     samples: dict[str, list[Any]] = {
-        "changed": [change for pair in zip(then, now, strict=True) for change in _changes(*pair)],
+        "changed": changed,
+        "fixed": _samples_with("fix", changed),
+        "regressed": _samples_with("regression", changed),
         "relabelled": [
             b.sample.id for a, b in zip(kept, now, strict=True) if _label(a) != _label(b)
         ],
@@ -102,10 +112,23 @@ def _label(row: Scored) -> tuple[str, dict[str, Any]]:
     return row.sample.split, row.sample.target
 
 
-def _changes(then: Scored, now: Scored) -> list[dict[str, Any]]:
+def _changes(then: Scored, now: Scored, marker: Marker) -> list[dict[str, Any]]:
+    """Each field that differs. It is a fix if it became right, and a regression if it was."""
+    if then.answer.fields == now.answer.fields:
+        return []
     said = ([f.value or f.status for f in row.answer.fields.values()] for row in (then, now))
+    marks = (marker(now.sample, row.answer).marks for row in (then, now))
+    kinds = {
+        name: "fix" if new.right else "regression"
+        for name, old, new in zip(marker.fields, *marks, strict=True)
+        if old.right != new.right
+    }
     return [
-        {"sample": now.sample.id, "field": name, "old": before, "new": after}
-        for name, before, after in zip(now.answer.fields, *said, strict=True)
-        if before != after and not isinstance(after, bytes)
+        {"sample": now.sample.id, "field": name, "old": old, "new": new, "kind": kinds.get(name)}
+        for name, old, new in zip(now.answer.fields, *said, strict=True)
+        if old != new and not isinstance(new, bytes)
     ]
+
+
+def _samples_with(kind: str, changed: Sequence[Mapping[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(change["sample"] for change in changed if change["kind"] == kind))

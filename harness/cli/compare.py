@@ -7,8 +7,10 @@ import click
 import harness
 
 from ..core import counted, require_known, some_of
+from ..stats.wording import change_text, p_text
 from . import flags
-from .terminal import Document, change_cell, p_cell, print_json, print_table, say
+from .results import titles
+from .terminal import Document, print_json, print_table, say
 
 _MOST_CHANGES = 10
 
@@ -33,9 +35,18 @@ def compare(runs: tuple[str, ...], metrics: tuple[str, ...], results: str, as_js
 def drift(
     old_run: str, new_run: str, metrics: tuple[str, ...], results: str, as_json: bool
 ) -> None:
-    """Split the change from OLD_RUN to NEW_RUN into labels, removals, model and additions."""
-    found = harness.drift(old_run, new_run, results=results)
-    print_json(found) if as_json else print_drift(found, metrics)
+    """Split the change from OLD_RUN to NEW_RUN into labels, removals, model and additions.
+
+    Two periods instead, such as 2026-Q3 2026-Q4, do that for every model that both have.
+    """
+    found: Document = harness.drift(old_run, new_run, results=results)
+    if as_json:
+        print_json(found)
+        return
+    for at, one in enumerate(found.get("drifts", [found])):
+        if at:
+            say("\n")
+        print_drift(one, metrics)
 
 
 def print_comparison(found: Document, metrics: Sequence[str]) -> None:
@@ -44,23 +55,27 @@ def print_comparison(found: Document, metrics: Sequence[str]) -> None:
         shared = counted(found["samples"], "sample")
         say(f"{comparison['run']}\nminus {found['baseline']}, on {shared}\n", "bold")
         shown = _chosen(metrics or found["headline"], differences)
-        rows = ([n, change_cell(differences[n]), p_cell(differences[n])] for n in shown)
-        print_table(["", "difference", "p"], rows)
+        title_of = titles(comparison["run"])
+        rows = (
+            [title_of(n), change_text(differences[n]), p_text(differences[n]), n] for n in shown
+        )
+        print_table(["", "difference", "p", "metric"], rows)
         _print_differing(comparison["differs"])
 
 
 def print_drift(found: Document, metrics: Sequence[str]) -> None:
-    shared = counted(found["anchor"], "sample")
-    say(f"{found['old']}\nto {found['new']}, with {shared} in both", "bold")
+    say(found["verdict"], "bold")
+    shared, title_of = counted(found["anchor"], "sample"), titles(found["new"])
+    say(f"{found['old']}\nto {found['new']}, with {shared} in both")
     for name in _chosen(metrics or found["headline"], found["changes"]):
         say()
-        rows = ([term, change_cell(e), p_cell(e)] for term, e in found["changes"][name].items())
-        print_table([name, "change", "p"], rows)
+        rows = ([term, change_text(e), p_text(e)] for term, e in found["changes"][name].items())
+        print_table([title_of(name), "change", "p"], rows)
     say()
     for when, served in found["served_models"].items():
         say(f"Served, {when}: {', '.join(served) or 'not recorded'}")
     samples = found["samples"]
-    for kind in ("relabelled", "removed", "added", "unanswered"):
+    for kind in ("fixed", "regressed", "relabelled", "removed", "added", "unanswered"):
         if samples[kind]:
             say(f"{kind.title()} ({len(samples[kind]):,}): {some_of(samples[kind])}")
     # A changed genus changes the species too, so each sample is shown at its coarsest change.
@@ -68,7 +83,8 @@ def print_drift(found: Document, metrics: Sequence[str]) -> None:
     changed = list(reversed(coarsest.values()))
     say(f"Answered differently: {counted(len(changed), 'sample')}")
     for change in changed[:_MOST_CHANGES]:
-        say("  {sample}: {field} was {old}, is {new}".format(**change))
+        kind = f" (a {change['kind']})" if change["kind"] else ""
+        say("  {sample}: {field} was {old}, is {new}".format(**change) + kind)
     if len(changed) > _MOST_CHANGES:
         say("  --json lists them all.", "dim")
 
