@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from .intervals import Floats, jackknife_variance, t_interval, t_quantile
+from .intervals import Estimate, Floats, jackknife_variance, t_interval, t_quantile
 from .statistics import Statistic
 
 SWAPS = 9_999
@@ -111,6 +111,30 @@ def _in_blocks(clusters: int) -> Iterable[Floats]:
 @lru_cache(maxsize=3)
 def _all_swaps(clusters: int) -> Iterable[Floats]:
     return [np.concatenate(_marks(clusters), axis=1, dtype=np.float64).T]
+
+
+def apart(first: Estimate, second: Estimate) -> Effect:
+    """One estimate minus another on other samples, with a one-sided p for the way that it points.
+
+    Each one's error is read off the arm of its interval that faces the other, as in Newcombe's
+    method, so that a few clusters that are all wrong do not pass for certain. The test is Welch's.
+    """
+    from scipy.special import stdtr
+
+    if first.value is None or second.value is None:
+        return Effect(None)
+    value, clusters = first.value - second.value, min(first.clusters, second.clusters)
+    if first.low is None or first.high is None or second.low is None or second.high is None:
+        return Effect(value, clusters=clusters)
+    down = first.value - first.low, second.high - second.value
+    up = first.high - first.value, second.value - second.low
+    freedoms = first.clusters - 1, second.clusters - 1
+    variances = np.square(np.divide(down if value > 0 else up, [*map(t_quantile, freedoms)]))
+    p = None
+    if variances.all():
+        freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
+        p = float(stdtr(freedom, -abs(value) / math.sqrt(variances.sum())))
+    return Effect(value, value - math.hypot(*down), value + math.hypot(*up), p, clusters=clusters)
 
 
 def holm(effects: Sequence[Effect]) -> list[Effect]:

@@ -26,6 +26,11 @@ class Official(Combined):
         super().__init__(partial(formula, np.round), *parts, clusters=clusters, bounds=bounds)
         self._exact = Combined(partial(formula, lambda value, digits: value), *parts)
 
+    def size_free(self) -> Statistic:
+        return Combined(
+            lambda score: score, self._exact.size_free(), clusters=self.clusters, bounds=self.bounds
+        )
+
     def left_out(self, size: int) -> Floats:
         return self._exact.left_out(size)
 

@@ -4,6 +4,7 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
@@ -45,6 +46,10 @@ class Statistic(ABC):
 
         A score that no swap changes may be given just once.
         """
+
+    def size_free(self) -> "Statistic":
+        """A stand-in that does not move with the number of samples, to compare unequal parts by."""
+        return self
 
     @cached_property
     def present(self) -> Ints:
@@ -198,6 +203,11 @@ class MacroF1(_Confusion):
     ) -> None:
         super().__init__(truth, predicted, clusters, names)
         self._count_predicted, self._over = count_predicted, over
+        self._truth, self._predicted = truth, predicted
+
+    def size_free(self) -> Statistic:
+        """Accuracy. F1 is higher in a part with few classes, which few wrong names can hit."""
+        return Share(self._truth == self._predicted, self.clusters)
 
     def _terms(self, hits: Floats, true: Floats, predicted: Floats) -> tuple[Floats, ...]:
         both = true + predicted
@@ -249,6 +259,11 @@ class Combined(Statistic):
         self.clusters = (
             np.concatenate([p.clusters for p in parts]) if clusters is None else clusters
         )
+
+    def size_free(self) -> Statistic:
+        stand_in = copy(self)
+        stand_in._parts = tuple(part.size_free() for part in self._parts)
+        return stand_in
 
     def value(self) -> float:
         return float(self._formula(*(np.float64(part.value()) for part in self._parts)))

@@ -1,0 +1,46 @@
+"""Several tables in one Excel workbook, or in a CSV file each."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..core import InputError
+from ..files.writing import save_output
+from .formats import Rows, table_text
+
+_MOST_ROWS, _LONGEST_CELL = 1_048_576, 32_767
+
+
+def save_tables(path: Path, tables: Mapping[str, Rows]) -> list[Path]:
+    """Returns the files. In CSV the first table has this path, and the others lie beside it."""
+    if path.suffix.lower() == ".xlsx":
+        save_output(path, _workbook(path, tables))
+        return [path]
+    files = [path, *(path.with_stem(f"{path.stem}-{name}") for name in list(tables)[1:])]
+    for file, rows in zip(files, tables.values(), strict=True):
+        save_output(file, table_text(rows, ".csv").encode("utf-8-sig"))  # The mark is for Excel.
+    return files
+
+
+def _workbook(path: Path, tables: Mapping[str, Rows]) -> bytes:
+    from xlsxwriter import Workbook
+
+    if (longest := max(map(len, tables.values()))) > _MOST_ROWS:
+        raise InputError(f"--out {path}: {longest:,} rows are too many for Excel. Use .csv.")
+    content = io.BytesIO()
+    with Workbook(content, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+        bold = book.add_format({"bold": True})
+        for name, rows in tables.items():
+            sheet = book.add_worksheet(name)
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, len(rows[0]) - 1, 18)
+            sheet.autofilter(0, 0, len(rows) - 1, len(rows[0]) - 1)
+            for line, row in enumerate(rows):
+                for column, cell in enumerate(row):
+                    if isinstance(cell, str):  # So that it is never a formula or a link.
+                        sheet.write_string(
+                            line, column, cell[:_LONGEST_CELL], None if line else bold
+                        )
+                    else:
+                        sheet.write(line, column, cell)
+    return content.getvalue()
