@@ -14,12 +14,12 @@ from ..files.text import read_toml
 from ..parsing.format import AnswerFormat
 from ..plugins import Plugin, declared_parts, load_plugin
 from ..readouts.readout import Readout
-from ..scoring.metric import Metric, Published
+from ..scoring.metric import Metric, Preset, Published
 from ..strategies.strategy import Strategy
 from .manifest import Manifest
 
 _PACKAGES = ("parsing", "strategies", "readouts", "scoring", "suites")
-T = TypeVar("T", AnswerFormat, Loader, Metric, Published, Readout, Strategy, Submission)
+T = TypeVar("T", AnswerFormat, Loader, Metric, Preset, Published, Readout, Strategy, Submission)
 
 _LOADED: dict[tuple[str, str], Plugin] = {}
 
@@ -48,6 +48,15 @@ def is_own_code(name: str) -> bool:
 def load_own_code(manifest: Manifest, file: Path) -> None:
     for reference in filter(is_own_code, [manifest.data.loader, *manifest.metrics]):
         _LOADED[file.stem, reference] = load_plugin(reference, str(file), file.parent)
+
+
+def can_load(task: str, reference: str) -> bool:
+    """Whether a user's own code that a run names is at hand."""
+    try:
+        own_code(task, reference)
+    except InputError:
+        return False
+    return True
 
 
 def own_code(task: str, reference: str) -> Plugin:

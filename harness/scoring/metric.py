@@ -1,5 +1,6 @@
 """What a metric declares about itself, so that nothing else has to know it by name."""
 
+import csv
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,12 +33,37 @@ class Published(NamedTuple):
     name: str
     """The task's."""
     file: Path
-    """A CSV with a row for each `model`, and F1 in percent in columns called SPLIT/RANK."""
+    """A CSV with a row for each `model`, and a column for each score, in percent."""
     prefix: str
-    """Of the scores that follow the same rules."""
-    caption: str
+    """Of the scores that follow the same rules. The file's columns leave it out."""
+    source: str
     read_rate: str
     """The score that gives the share of replies that those rules could read."""
+
+    def figures(self) -> dict[str, dict[str, float]]:
+        """By model and score, from 0 to 1."""
+        with self.file.open(encoding="utf-8") as table:
+            rows = {row.pop("model"): row for row in csv.DictReader(table)}
+        return {
+            model: {self.prefix + name: round(float(cell) / 100, 6) for name, cell in row.items()}
+            for model, row in rows.items()
+        }
+
+    def can_read(self, value_of: Callable[[str], float | None]) -> bool:
+        """With under half of a run's replies read, its scores say more of their format."""
+        return (value_of(self.read_rate) or 0) >= 0.5
+
+
+class Preset(NamedTuple):
+    """The layout of a benchmark's own table, which `table --preset` may name."""
+
+    name: str
+    layouts: Sequence[Mapping[str, tuple[str, str]]]
+    """Each column's score, with its group and heading. A board gets the first that it has."""
+    note: str
+    """For the caption."""
+    published: Published | None = None
+    """Rows to add, which are marked as such."""
 
 
 @dataclass(frozen=True)

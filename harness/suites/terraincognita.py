@@ -25,7 +25,7 @@ from ..datasets.labels import (
 from ..files.folders import visible_files
 from ..files.tables import find_table, read_table, unique_rows
 from ..images.finding import is_photo
-from ..scoring.metric import Metric, Published
+from ..scoring.metric import Metric, Preset, Published
 from ..scoring.ranks import SPLITS
 from ..scoring.sheet import Sheet
 from ..scoring.terms import Term
@@ -206,6 +206,18 @@ _TERMS = {
         "The share of replies in which the authors' script finds a rank.",
     ),
 }
+_PUBLISHED = Published(
+    "terraincognita",
+    Path(__file__).with_suffix(".csv"),
+    prefix="paper/",
+    source="the TerraIncognita paper (arXiv 2506.03182)",
+    read_rate=_READ_RATE,
+)
+_PAPER_TABLE = {
+    **{f"paper/discovery/{part}": ("Discovery", part.title()) for part in (*SPLITS, "f1")},
+    **{f"paper/known/{rank}/f1": ("Known F1", rank.title()) for rank in RANKS},
+    **{f"paper/novel/{rank}/f1": ("Novel F1", rank.title()) for rank in RANKS[:2]},
+}
 PARTS = [
     Loader("terraincognita", load_terraincognita),
     Metric(
@@ -216,12 +228,13 @@ PARTS = [
         caveats=_paper_caveats,
         excerpt=_excerpt,
     ),
-    Published(
+    _PUBLISHED,
+    Preset(
         "terraincognita",
-        Path(__file__).with_suffix(".csv"),
-        prefix="paper/",
-        read_rate=_READ_RATE,
-        caption="Dotted: 12 models as published in the TerraIncognita paper (arXiv 2506.03182), "
-        "with its own prompt and data; not measured here. Coloured: these runs' paper/ metrics.",
+        [_PAPER_TABLE],
+        "Scored by the rules of the authors' script. Discovery is the share of known photos that "
+        "are given a species, and of novel ones that are not. It approximates the authors' rule, "
+        "which is not published.",
+        _PUBLISHED,
     ),
 ]

@@ -5,7 +5,7 @@ from functools import cache
 from ...core import Scored
 from ...datasets.dataset import Item, LoadContext, Loader
 from ...parsing.verdict import VERDICT
-from ...scoring.metric import Metric, Spotlight
+from ...scoring.metric import Metric, Preset, Spotlight
 from ...scoring.sheet import Sheet
 from ...scoring.terms import Term
 from ...stats.statistics import Change, Share, Statistic
@@ -137,7 +137,19 @@ SPOTLIGHT = Spotlight(
     "Pair accuracy is 0 for a model that ignores direction, and 0.25 for a coin.",
     ("direction/", "paraphrase/", "consistency/"),
 )
+_TRUE = {wording: ("True statements", wording.replace("_", " ")) for wording in TRUE_WORDINGS}
+_FALSE = {reversal: ("Reversed", wording) for wording, reversal in REVERSAL_OF.items()}
+_BY_VARIANT = Preset(
+    "biointeract",
+    [
+        {f"{wording}/accuracy": heading for wording, heading in (_TRUE | _FALSE).items()}
+        | {"direction/pair_accuracy": ("", "Pair accuracy")},
+        {f"{wording}/ap": heading for wording, heading in _TRUE.items()} | {"ap": ("", "Mean")},
+    ],
+    "By the wording of the statement: accuracy for questions, and AP@50 for retrieval.",
+)
 PARTS = [
+    _BY_VARIANT,
     Loader("biointeract", load_biointeract),
     Metric(
         "interactions",

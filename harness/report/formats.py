@@ -1,0 +1,90 @@
+"""Tables as Markdown, LaTeX or CSV. In each, text from users and models stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core import InputError
+
+if TYPE_CHECKING:
+    import pandas
+
+Rows = Sequence[Sequence[object]]
+
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "–": "--",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
+    "·": r"\textperiodcentered{}",
+} | {char: f"\\{char}" for char in "&%$#_{}"}
+
+
+def markdown_text(value: object) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&$~!#])", r"\\\1", _one_line(value))
+
+
+def latex_text(value: object) -> str:
+    text = "".join(_LATEX.get(char, char) for char in _one_line(value))
+    return f"{{}}{text}" if text.startswith(("[", "*")) else text  # Not an argument of \\.
+
+
+def _markdown(rows: Rows) -> str:
+    header, *body = ("| " + " | ".join(map(markdown_text, row)) + " |\n" for row in rows)
+    return header + "|" + "---|" * len(rows[0]) + "\n" + "".join(body)
+
+
+def _latex(rows: Rows) -> str:
+    header, *body = (" & ".join(map(latex_text, row)) + " \\\\\n" for row in rows)
+    table = f"\\hline\n{header}\\hline\n{''.join(body)}\\hline\n"
+    return f"\\begin{{tabular}}{{{'l' * len(rows[0])}}}\n{table}\\end{{tabular}}\n"
+
+
+def _csv(rows: Rows) -> str:
+    def cell(value: object) -> object:
+        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{value}" if is_formula else value
+
+    text = io.StringIO()
+    csv.writer(text).writerows([cell(value) for value in row] for row in rows)
+    return text.getvalue()
+
+
+def _one_line(value: object) -> str:
+    text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+TABLE_FORMATS: dict[str, Callable[[Rows], str]] = {".md": _markdown, ".tex": _latex, ".csv": _csv}
+
+
+def table_text(rows: Rows, suffix: str) -> str:
+    """Rows as text in the format of this suffix. The first row is the header."""
+    return TABLE_FORMATS[suffix](rows)
+
+
+def rows_of(records: Iterable[Mapping[str, object]], columns: str) -> Rows:
+    """Dictionaries as a table of these columns, which are written with spaces between."""
+    names = columns.split()
+    return [names, *([record.get(name) for name in names] for record in records)]
+
+
+def frame_rows(frame: "pandas.DataFrame") -> Rows:
+    """A frame as a table, with None for what is missing."""
+    cells = frame.astype(object).where(frame.notna(), None)
+    return [list(frame.columns), *cells.to_numpy().tolist()]
+
+
+def output_format(path: Path, allowed: Sequence[str]) -> str:
+    """The suffix of the file that --out names, if it is one of those allowed."""
+    if (suffix := path.suffix.lower()) not in allowed:
+        raise InputError(f"--out {path}: the name must end in one of {', '.join(allowed)}.")
+    return suffix
