@@ -1,0 +1,66 @@
+"""harness bundle and harness verify"""
+
+from typing import Any
+
+import click
+
+import harness
+
+from ..core import counted
+from . import flags
+from .terminal import INCOMPLETE, Document, print_either, print_json, print_table, say
+
+_MOST_SHOWN = 20
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="FILE.zip", help="The file to write.")
+@click.option("--anonymous", is_flag=True, help="Leave out paths, addresses and your own columns.")
+@flags.settings("results")
+@flags.as_json
+def bundle(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Pack RUNS into one file that a reviewer can verify. It holds no photo and no key."""
+    path = harness.bundle(*runs, **given)
+    print_either(as_json, {"bundle": str(path)}, f"Wrote {path}")
+
+
+@click.command()
+@click.argument("file")
+@flags.as_json
+def verify(file: str, as_json: bool) -> None:
+    """Score the bundle FILE again from its replies, with no key, data or network.
+
+    It exits with 0 if every number is reproduced, and else with 3.
+    """
+    found = harness.verify(file)
+    print_json(found) if as_json else _print_verification(found)
+    if found["differences"]:
+        click.get_current_context().exit(INCOMPLETE)
+
+
+def _print_verification(found: Document) -> None:
+    scope, differences = counted(len(found["runs"]), "run"), found["differences"]
+    if found["ablations"]:
+        scope += f" and {counted(found['ablations'], 'ablation')}"
+    if not differences:
+        say(f"Every number is reproduced: {found['numbers']:,} in {scope}.", "bold")
+        return
+    say(
+        f"NOT REPRODUCED: {len(differences):,} of {found['numbers']:,} numbers in {scope}.",
+        "bold red",
+    )
+    values = [one for one in differences if one["number"].endswith(" value")]
+    shown = (values or differences)[:_MOST_SHOWN]
+    for run in dict.fromkeys(one["run"] for one in shown):
+        say(f"\n{run}")
+        rows = (
+            [o["number"], _figure(o["stored"]), _figure(o["now"])] for o in shown if o["run"] == run
+        )
+        print_table(["", "stored", "now"], rows)
+    if len(shown) < len(differences):
+        say("\n--json lists them all.", "dim")
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.6g}"
