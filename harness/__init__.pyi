@@ -4,6 +4,8 @@ from .api.browse import list_runs as list_runs
 from .api.browse import list_tasks as list_tasks
 from .api.browse import show_prompt as show_prompt
 from .api.browse import show_task as show_task
+from .api.bundle import bundle as bundle
+from .api.bundle import verify as verify
 from .api.cache import export_cache as export_cache
 from .api.cache import import_cache as import_cache
 from .api.cache import prune_cache as prune_cache
@@ -11,8 +13,9 @@ from .api.cache import show_cache as show_cache
 from .api.check import check as check
 from .api.check import init as init
 from .api.compare import compare as compare
-from .api.compare import drift as drift
 from .api.doctor import doctor as doctor
+from .api.drift import drift as drift
+from .api.errors import errors as errors
 from .api.evaluate import estimate as estimate
 from .api.evaluate import evaluate as evaluate
 from .api.history import history as history
@@ -25,11 +28,13 @@ from .api.score import score as score
 from .api.score import score_replies as score_replies
 from .api.score import score_submission as score_submission
 from .api.study import run_study as run_study
+from .api.table import write_table as write_table
 from .api.validate import export_sheet as export_sheet
 from .api.validate import validate_judge as validate_judge
 from .core import InputError as InputError
 from .engine.costs import CostEstimate as CostEstimate
 from .engine.result import Interrupted as Interrupted
 from .engine.result import Result as Result
+from .engine.results import Results as Results
 
 __version__: str

@@ -3,7 +3,9 @@
 import json
 import random
 import shutil
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -11,9 +13,11 @@ from playwright.sync_api import sync_playwright
 import harness
 from tests.support.specimens import ROOT, Specimens, lines, made_up_lineages
 
-from .measure import HARNESS, measure
+from .measure import first_release, measure
 
 WORDS = (ROOT / "docs/scoring.md").read_text().split()
+ROUNDS = 3
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 TIME_A_KEYSTROKE = """text => {
   const start = performance.now(), search = document.querySelector("[name=search]");
   search.value = text;
@@ -38,17 +42,34 @@ def make_runs(folder):
         harness.score_replies("terraincognita", file, data=data.root, results=folder / "results")
 
 
+def build_and_filter(command, folder, environment, playwright):
+    built = measure([*command, "report", "--out", "report.html"], folder, environment)
+    megabytes = (folder / "report.html").stat().st_size / 1e6
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+    page, start = browser.new_page(), time.perf_counter()
+    page.goto((folder / "report.html").as_uri())
+    page.wait_for_selector("body.ready")
+    opening = time.perf_counter() - start
+    slowest = max(page.evaluate(TIME_A_KEYSTROKE, "gbabada"[:typed]) for typed in range(8))
+    browser.close()
+    return (
+        f"built in {built.seconds:.1f} s, {megabytes:.1f} MB, opens in {opening:.1f} s, "
+        f"at most {slowest:.0f} ms a keystroke"
+    )
+
+
 def main():
+    environment, _ = first_release()
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         make_runs(folder := Path(name))
-        built = measure([HARNESS, "report", "--out", "report.html"], folder)
-        megabytes = (folder / "report.html").stat().st_size / 1e6
-        print(f"Built in {built.seconds:.1f} s; {megabytes:.1f} MB")
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto((folder / "report.html").as_uri())
-        page.wait_for_selector("body.ready")
-        slowest = max(page.evaluate(TIME_A_KEYSTROKE, "gbabada"[:typed]) for typed in range(8))
-        print(f"Filtering {page.inner_text('#shown')}: at most {slowest:.0f} ms a keystroke")
+        shutil.copytree(folder / "results", folder / "old/results")
+        command = [sys.executable, "-m", "harness"]
+        measure([*command, "history"], folder / "old", environment)  # It scores them its own way.
+        for _ in range(ROUNDS):
+            print(
+                "First release:", build_and_filter(command, folder / "old", environment, playwright)
+            )
+            print("Now:          ", build_and_filter(command, folder, {}, playwright))
 
 
 if __name__ == "__main__":

@@ -23,9 +23,13 @@ _COMMANDS = {
     "study": ("ablate", "Run a study file's whole matrix for one period."),
     "compare": ("compare", "Test paired differences between runs."),
     "drift": ("compare", "Tell a changed model from changed data."),
+    "errors": ("errors", "Find weak taxa, weak slices and confusions."),
     "history": ("report", "Show every model across periods."),
     "rank": ("rank", "Rank models across tasks, and test the ranking."),
-    "report": ("report", "Write one HTML report, or tables for a paper."),
+    "report": ("report", "Write one HTML report, or its figures as files."),
+    "table": ("report", "Write a table for a paper."),
+    "bundle": ("bundle", "Pack runs into one file for a reviewer."),
+    "verify": ("bundle", "Check that a bundle's numbers are reproduced."),
     "tasks": ("browse", "List tasks, or show what one sends."),
     "prompts": ("browse", "List prompts, or show one's text."),
     "runs": ("browse", "List stored runs."),
@@ -88,6 +92,10 @@ def main() -> None:
     \b
     The main job:
       harness eval --backend gpt-4o --task terraincognita
+
+    \b
+    Which of two models is better:
+      harness eval --backend gpt-4o --backend claude-sonnet-4-6 --data FOLDER
 
     \b
     Your own photos, with a spreadsheet or in a folder per class:

@@ -55,11 +55,11 @@ def write_json(path: Path, value: object) -> None:
     write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
-def save_output(path: Path, content: bytes) -> None:
-    """Write the file that --out names."""
+def save_output(path: Path, content: bytes, flag: str = "--out") -> None:
+    """Write a file that the user asked for with this flag."""
     try:
         write_whole(path, content)
     except OSError as error:
         raise InputError(
-            f"--out {path} cannot be written ({error.strerror}). Choose another."
+            f"{flag} {path} cannot be written ({error.strerror}). Choose another."
         ) from None

@@ -1,215 +1,195 @@
-"""Plotly figures. Each appears only if the runs have the metrics that it draws."""
+"""The charts of a board, an ablation and several periods. Each needs the scores that it shows."""
 
-import csv
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from html import escape
-from itertools import cycle
-from typing import Any, NamedTuple
 
+from ..analysis.comparison import SIGNIFICANCE
+from ..catalog.registry import parts
+from ..engine.ablations import Found, effects_on_primary
+from ..engine.boards import Board, sizes_text
+from ..engine.stored import StoredRun
 from ..scoring.metric import Published, Spotlight
+from ..scoring.ranks import SPLITS
+from ..stats.wording import range_text
 from ..taxa.ranks import RANKS
-from .shown import ShownRun, labels
+from .chart import Axis, Chart, Point, placed
 
-Trace = dict[str, Any]
-Estimates = Sequence[Mapping[str, Any]]
-
-# Paul Tol's colours, which stay apart under the common kinds of colour blindness.
-_BRIGHT = ("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499")
-COLOURS = (*_BRIGHT, "#33bbee", "#999933", "#332288", "#ee3377", "#117733")
-GREY = "#8b959e"
-_UNIT = {"range": [-0.03, 1.03]}
-_DOTTED = {"color": GREY, "dash": "dot", "width": 1}
-_DIAGONAL = {"type": "line", "x0": 0, "y0": 0, "x1": 1, "y1": 1, "line": _DOTTED}
-_LEAST_READ = 0.5  # Below this, a paper's scores say more of the format than of the model.
-_RISK = "Errors among the surest species named."
-_RELIABILITY = "Of species; on the diagonal, confidence is calibrated."
+_TOO_FEW_CLUSTERS = 5
+_BARS = "Bars are 95% intervals."
 
 
-class Chart(NamedTuple):
-    title: str
-    caption: str
-    data: list[Trace]
-    layout: dict[str, Any]
-    height: int = 320
+class BoardCharts:
+    """Of the runs that answered the whole test set, or of all if none did."""
 
-
-class Charts:
-    """Of one task's runs, which keep their colours from chart to chart."""
-
-    def __init__(self, runs: Sequence[ShownRun]) -> None:
-        self._runs = runs
-        self._styled = list(zip(runs, labels(runs), cycle(COLOURS)))
+    def __init__(self, board: Board) -> None:
+        self._board, self._explain = board, board.task.explain
+        self._entries = board.ranked or board.partial
+        self._runs = {entry.label: entry.run for entry in self._entries}
+        self._primary = self._explain(board.metric)
 
     def __iter__(self) -> Iterator[Chart]:
+        paper = parts(Published).get(self._board.task.name)
         charts = [
-            *(self._curve(split) for split in ("known", "novel")),
-            *(self._paper_curve(split) for split in ("known", "novel")),
+            self._leaders(),
+            *map(self._by_rank, SPLITS),
             self._abstention(),
-            self._sweep("Risk and coverage", "coverage", "risk", _RISK),
-            self._sweep("Reliability", "confidence", "accuracy", _RELIABILITY),
-            *map(self._spotlight, dict.fromkeys(s for run in self._runs for s in run.spotlights)),
+            *(self._by_papers_rules(split, paper) for split in SPLITS if paper),
+            self._risk(),
+            self._reliability(),
+            *(self._spotlight(m.spotlight) for m in self._board.task.metrics if m.spotlight),
             self._perturbations(),
-            self._trend(),
             self._cost(),
         ]
-        return (chart for chart in charts if chart and chart.data)
+        return (chart for chart in charts if chart.points)
 
-    def _curve(
-        self, split: str, ranks: Sequence[str] = RANKS, paper: Published | None = None
-    ) -> Chart:
-        traces, prefix = [], paper.prefix if paper else ""
-        for run, label, colour in self._styled:
-            if paper and (run.value(paper.read_rate) or 0) < _LEAST_READ:
-                continue
-            found = [run.estimate(f"{prefix}{split}/{rank}/f1") for rank in ranks]
-            if any(estimate["value"] is not None for estimate in found):
-                traces.append(series(label, colour, "lines+markers", x=ranks, **axis("y", found)))
-        layout = {"yaxis": _UNIT | {"title": "macro F1"}, "scattermode": "group", "scattergap": 0.7}
-        return Chart(f"From order to species: {split}", "Bars are 95% intervals.", traces, layout)
+    def _chart(self, title: str, caption: str, points: list[Point], x: Axis, y: Axis) -> Chart:
+        return Chart(title, self._board.title, caption, points, x, y, list(self._runs))
 
-    def _paper_curve(self, split: str) -> Chart | None:
-        if not (paper := self._runs[0].published):
-            return None
-        with paper.file.open(encoding="utf-8") as table:
-            rows = list(csv.DictReader(table))
-        ranks = [rank for rank in RANKS if f"{split}/{rank}" in rows[0]]
-        if not (ours := self._curve(split, ranks, paper)).data:
-            return None
-        published = [
-            series(f"{row['model']} (published)", GREY, "lines", x=ranks)
-            | {"y": [float(row[f"{split}/{rank}"]) / 100 for rank in ranks]}
-            | {"line": _DOTTED, "offsetgroup": "published"}
-            for row in rows
+    def _having(self, *metrics: str) -> Iterator[tuple[str, StoredRun]]:
+        runs = self._runs.items()
+        return ((name, run) for name, run in runs if None not in map(run.value, metrics))
+
+    def _leaders(self) -> Chart:
+        metric, (title, meaning) = self._board.metric, self._primary
+        points = [
+            {"model": model, **placed("score", run.estimate(metric))}
+            for model, run in self._having(metric)
         ]
-        title = f"By the paper's rules: {split}"
-        return Chart(title, paper.caption, published + ours.data, ours.layout)
-
-    def _abstention(self) -> Chart | None:
-        traces = []
-        for run, label, colour in self._styled:
-            known, novel = (run.estimate(f"{s}/species/abstain_rate") for s in ("known", "novel"))
-            if known["value"] is not None and novel["value"] is not None:
-                axes = axis("x", [known]) | axis("y", [novel])
-                traces.append(series(label, colour, "markers", **axes))
-        layout = {
-            "xaxis": _UNIT | {"title": "says Unknown for a known species"},
-            "yaxis": _UNIT | {"title": "for a novel species"},
-            "shapes": [_DIAGONAL],
-        }
-        caption = (
-            "Top left is best. On the diagonal a model abstains blindly; the height above it is J."
+        x, y = (
+            Axis("score", f"{title}, n = {sizes_text(self._entries, metric)}"),
+            Axis("model", kind="names"),
         )
-        return Chart("Abstention on known and novel", caption, traces, layout)
+        return self._chart(f"{title} by model", f"{meaning} {_BARS}", points, x, y)
 
-    def _sweep(self, title: str, x: str, y: str, caption: str) -> Chart:
-        traces = [
-            series(label, colour, "lines+markers", x=points[x], y=points[y])
-            for run, label, colour in self._styled
-            if (points := run.scores.get("curves", {}).get("species"))
+    def _by_rank(self, split: str, prefix: str = "", ranks: Sequence[str] = RANKS) -> Chart:
+        points = []
+        for rank in ranks:
+            for model, run in self._having(name := f"{prefix}{split}/{rank}/f1"):
+                score = run.estimate(name)
+                sizes = {"n": score["n"], "hollow": score["clusters"] < _TOO_FEW_CLUSTERS}
+                points.append({"model": model, "rank": rank, **placed("f1", score), **sizes})
+        caption = f"{self._explain(f'{prefix}{split}/{ranks[0]}/f1').meaning} {_BARS}"
+        if any(point["hollow"] for point in points):
+            caption += " Hollow: too few specimens to trust."
+        x, y = Axis("rank", kind="names"), Axis("f1", "F1", "share")
+        chart = self._chart(f"From order to species: {split}", caption, points, x, y)
+        return chart._replace(joined=True)
+
+    def _by_papers_rules(self, split: str, paper: Published) -> Chart:
+        figures, prefix = paper.figures(), paper.prefix
+        published = [
+            {"model": f"{model} (published)", "rank": rank, "f1": own[name], "published": True}
+            for model, own in figures.items()
+            for rank in RANKS
+            if (name := f"{prefix}{split}/{rank}/f1") in own
         ]
-        layout = {"xaxis": _UNIT | {"title": x}, "yaxis": _UNIT | {"title": y}}
-        shapes = [_DIAGONAL] if x == "confidence" else []
-        return Chart(title, caption, traces, layout | {"shapes": shapes})
+        ranks = list(dict.fromkeys(str(point["rank"]) for point in published))
+        chart = self._by_rank(split, prefix, ranks)
+        ours = [p for p in chart.points if paper.can_read(self._runs[p["model"]].value)]
+        return chart._replace(
+            title=f"By the paper's rules: {split}",
+            caption=f"{chart.caption} Grey: {len(figures)} models as published in {paper.source}, "
+            "with its own prompt; not measured here.",
+            points=ours and [*published, *ours],
+        )
+
+    def _abstention(self) -> Chart:
+        known, novel = (f"{split}/species/abstain_rate" for split in SPLITS)
+        points = [
+            {"model": model}
+            | placed("known", run.estimate(known))
+            | placed("novel", run.estimate(novel))
+            for model, run in self._having(known, novel)
+        ]
+        x = Axis("known", "Says Unknown for a known species", "share")
+        y = Axis("novel", "Says Unknown for a novel species", "share")
+        caption = f"Top left is best. On the diagonal a model abstains blindly. {_BARS}"
+        chart = self._chart("Abstention on known and novel", caption, points, x, y)
+        return chart._replace(guide="diagonal")
+
+    def _risk(self) -> Chart:
+        x = Axis("coverage", "Share of photos accepted", "share")
+        y = Axis("risk", "Share of those that are wrong", "share")
+        caption = "Species names are accepted from the surest down. Lower is better."
+        return self._sweep("Risk and coverage", caption, x, y)
+
+    def _reliability(self) -> Chart:
+        x, y = Axis("confidence", "Confidence", "share"), Axis("accuracy", "Accuracy", "share")
+        caption = "Of species names. On the diagonal, a model is right as often as it is sure."
+        return self._sweep("Reliability", caption, x, y)._replace(guide="diagonal")
+
+    def _sweep(self, title: str, caption: str, x: Axis, y: Axis) -> Chart:
+        points = [
+            {"model": model, x.field: across, y.field: up}
+            for model, run in self._runs.items()
+            if (curve := run.scores.get("curves", {}).get("species"))
+            for across, up in zip(curve[x.field], curve[y.field], strict=True)
+        ]
+        return self._chart(title, caption, points, x, y)._replace(joined=True)
 
     def _spotlight(self, chosen: Spotlight) -> Chart:
-        names = {name: name for name in self._metric_names() if name.startswith(chosen.prefixes)}
-        return self._forest(chosen.title, chosen.caption, names)
+        names = (name for name in self._board.defined if name.startswith(chosen.prefixes))
+        titles = {name: self._explain(name).title for name in names}
+        return self._forest(chosen.title, chosen.caption, titles, "Score")
 
     def _perturbations(self) -> Chart:
-        primary = self._runs[0].headline[0]
-        found = (name for name in self._metric_names() if name.endswith(f"/change/{primary}"))
-        names = {name: name.split("/")[1] for name in found}
-        return self._forest("Under perturbation", f"The paired change in {primary}.", names)
-
-    def _trend(self) -> Chart:
-        primary = self._runs[0].headline[0]
-        lines: dict[str, tuple[str, list[ShownRun]]] = {}
-        for run, _, colour in self._styled:
-            lines.setdefault(run.series, (colour, []))[1].append(run)
-        periods = sorted({run.period for run in self._runs})
-        traces = []
-        for name, (colour, runs) in lines.items() if len(periods) > 1 else ():
-            runs.sort(key=lambda run: run.period)
-            values = axis("y", [run.estimate(primary) for run in runs])
-            traces.append(
-                series(name, colour, "lines+markers", x=[escape(r.period) for r in runs], **values)
-            )
-        by_period = {"type": "category", "categoryorder": "category ascending"}
-        layout = {
-            "xaxis": by_period,
-            "yaxis": {"title": escape(primary)},
-            "scattermode": "group",
-            "scattergap": 0.8,
-        }
-        caption = "The data may have changed too; harness drift tells the two apart."
-        return Chart("Across periods", caption, traces, layout)
-
-    def _cost(self) -> Chart | None:
-        primary = self._runs[0].headline[0]
-        traces = [
-            series(label, colour, "markers", x=[cost], **axis("y", [run.estimate(primary)]))
-            for run, label, colour in self._styled
-            if (cost := run.scores["cost_usd"]) is not None and run.value(primary) is not None
-        ]
-        if not any(trace["x"][0] for trace in traces):
-            return None
-        by_cost = {"title": "US dollars", "rangemode": "tozero"}
-        layout = {"xaxis": by_cost, "yaxis": {"title": escape(primary)}}
-        return Chart(
-            "Score and cost", "What each run's replies cost when they were bought.", traces, layout
+        names = (n for n in self._board.defined if n.endswith(f"/change/{self._board.metric}"))
+        ways, change = (
+            {name: name.split("/")[1] for name in names},
+            f"Change in {self._primary.title}",
         )
+        caption = "On the same samples, after each change to the photo or the question."
+        return self._forest("Under perturbation", caption, ways, change)
 
-    def _metric_names(self) -> dict[str, None]:
-        return dict.fromkeys(name for run in self._runs for name in run.scores["metrics"])
-
-    def _forest(self, title: str, caption: str, names: Mapping[str, str]) -> Chart:
-        traces = [
-            series(label, colour, "markers", y=[*map(tick, names.values())], orientation="h")
-            | axis("x", [run.estimate(name) for name in names])
-            for run, label, colour in self._styled
-            if any(run.value(name) is not None for name in names)
+    def _forest(self, title: str, caption: str, rows: Mapping[str, str], scale: str) -> Chart:
+        points = [
+            {"model": model, "row": row, **placed("score", run.estimate(name))}
+            for name, row in rows.items()
+            for model, run in self._having(name)
         ]
-        return Chart(title, caption, traces, FOREST, 90 + len(names) * (26 + 10 * len(traces)))
+        x, y = Axis("score", scale), Axis("row", kind="names")
+        return self._chart(title, f"{caption} {_BARS}", points, x, y)._replace(guide="zero")
+
+    def _cost(self) -> Chart:
+        metric = self._board.metric
+        points = [
+            {"model": model, "cost_usd": cost, **placed("score", run.estimate(metric))}
+            for model, run in self._having(metric)
+            if (cost := run.scores["cost_usd"]) is not None
+        ]
+        points = points if any(point["cost_usd"] for point in points) else []
+        x, y = Axis("cost_usd", "US dollars"), Axis("score", self._primary.title)
+        caption = f"What each run's replies cost when they were bought. {_BARS}"
+        return self._chart("Score and cost", caption, points, x, y)
 
 
-FOREST = {
-    "xaxis": {"zeroline": True, "zerolinecolor": "#56616b", "rangemode": "tozero"},
-    "yaxis": {"autorange": "reversed", "type": "category"},
-    "scattermode": "group",
-    "scattergap": 0.4,
-}
+def period_chart(series: Mapping[str, Sequence[StoredRun]], metric: str) -> Chart:
+    """A line for each model of one task."""
+    points = [
+        {"model": model, "period": run.period, **placed("score", run.estimate(metric))}
+        | {"n": run.estimate(metric)["n"]}
+        for model, runs in series.items()
+        for run in runs
+        if run.value(metric) is not None
+    ]
+    points.sort(key=lambda point: str(point["period"]))
+    task = next(iter(series.values()))[0].task
+    about = f"{task.name}, n = {range_text([point['n'] for point in points])}"
+    caption = f"Each period is scored on its own data, which may have changed too. {_BARS}"
+    x, y = Axis("period", kind="names"), Axis("score", task.explain(metric).title)
+    return Chart("Across periods", about, caption, points, x, y, list(series), joined=True)
 
 
-def ablation_chart(ablation: Mapping[str, Any]) -> Chart:
-    metric = ablation["metric"]
-    effects = ablation["effects"] | ablation["interactions"]
-    found = {name: by[metric] for name, by in effects.items() if metric in by}
-    clear = [effect["p"] is not None and effect["p"] < 0.05 for effect in found.values()]
-    trace = series(
-        "effect", "#1c2b33", "markers", y=[*map(tick, found)], **axis("x", [*found.values()])
-    )
-    trace["marker"]["symbol"] = ["circle" if is_clear else "circle-open" for is_clear in clear]
-    firsts = ", ".join(f"{name}={levels[0]}" for name, levels in ablation["factors"].items())
-    caption = f"The change in {metric} against {firsts}. Filled: p < 0.05 after Holm's correction."
-    if ablation["status"] != "complete":
-        caption += f" Incomplete: on only {ablation['samples']:,} samples."
-    return Chart("Ablation effects", caption, [trace], FOREST, 90 + 52 * len(found))
-
-
-def series(name: str, colour: str, mode: str, **more: Any) -> Trace:
-    """Plotly reads tags in its text, so names are escaped."""
-    style = {"line": {"color": colour, "width": 2}, "marker": {"color": colour, "size": 8}}
-    return {"type": "scatter", "name": escape(name, quote=False), "mode": mode} | style | more
-
-
-def axis(name: str, estimates: Estimates) -> Trace:
-    def reach(end: str) -> list[float | None]:
-        return [None if e.get(end) is None else abs(e[end] - e["value"]) for e in estimates]
-
-    bars = {"array": reach("high"), "arrayminus": reach("low"), "thickness": 1, "width": 0}
-    return {name: [estimate["value"] for estimate in estimates], f"error_{name}": bars}
-
-
-def tick(label: str) -> str:
-    return "<br>".join(escape(line, quote=False) for line in textwrap.wrap(label, 26))
+def ablation_chart(found: Found, title: str) -> Chart:
+    """The effects on the ablation's own metric, which has this title."""
+    points = [
+        {"level": name, **placed("effect", effect), "p": effect["p"]}
+        | {"hollow": effect["p"] is None or effect["p"] >= SIGNIFICANCE}
+        for name, effect in effects_on_primary(found).items()
+        if effect["value"] is not None
+    ]
+    firsts = ", ".join(f"{name}={levels[0]}" for name, levels in found["factors"].items())
+    caption = f"Against {firsts}. Filled: p < 0.05 after Holm's correction. {_BARS}"
+    about = f"{found['task']}, n = {found['samples']:,}"
+    about += "" if found["status"] == "complete" else ", incomplete"
+    x, y = Axis("effect", f"Change in {title}"), Axis("level", kind="names")
+    return Chart("Ablation effects", about, caption, points, x, y, guide="zero")

@@ -1,35 +1,46 @@
-"""The samples themselves: their data for the page's script, thumbnails and confusions."""
+"""The samples themselves, for the page's script: answers, exchanges and thumbnails."""
 
 import base64
 import gzip
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from ..core import ImageRecipe, PhotoRef, Warn, counted
+from ..analysis.marking import Marked
+from ..core import TRAIN, ImageRecipe, PhotoRef, Warn, counted
+from ..engine.exchanges import exchanges
+from ..engine.stored import StoredRun
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
-from ..taxa.ranks import RANKS
-from .shown import ShownRun
-
-LONGEST_REPLY = 4000
 
 _THUMBNAIL = ImageRecipe(long_side=256, max_bytes=16_000)
-_MOST_CONFUSIONS = 5
+_ROOM_FOR_TEXT, _LEAST_SHOWN = 40_000_000, 1000
+"""Characters: in all, and of any one text however many there are."""
+_CUT = "\n[cut here, to keep this page small; the run folder has the rest]\n"
 
 
-def thumbnails(
-    runs: Sequence[ShownRun], paths: Mapping[str, Path], most: int, warn: Warn
-) -> dict[PhotoRef, str]:
-    """Data URLs for the first photos of each run in turn, as the model was shown them."""
-    in_turn = (s for group in zip_longest(*(run.samples for run in runs)) for s in group if s)
-    wanted = list(dict.fromkeys(s.inputs.images[0] for s in in_turn if s.inputs.images))[:most]
+class Album(NamedTuple):
+    """Runs on one test set, by their labels, whose answers are shown side by side."""
+
+    title: str
+    runs: Mapping[str, StoredRun]
+
+
+def thumbnails(albums: Sequence[Album], most: int, warn: Warn) -> dict[PhotoRef, str]:
+    """Data URLs of photos as the models were shown them, from each album in turn."""
+    in_turn = zip_longest(*map(_errors_first, albums))
+    wanted = list(dict.fromkeys(image for images in in_turn for image in images if image))[:most]
+    paths: dict[str, Path] = {}
+    runs = (run for album in albums for run in album.runs.values())
+    for run in sorted(runs, key=lambda run: run.info.created, reverse=True):
+        if any(image.sha256 not in paths for image in wanted):
+            paths = run.folder.read_photo_paths() | paths  # The latest run knows best.
     photos = PhotoLibrary(paths)
 
     def thumbnail(image: PhotoRef) -> str | None:
@@ -48,79 +59,97 @@ def thumbnails(
     return made
 
 
-def packed(runs: Sequence[ShownRun], names: Sequence[str], pictures: Mapping[PhotoRef, str]) -> str:
-    """Gzipped JSON in base64. Rows hold indices into one table of texts, since most repeat."""
-    texts: dict[str, int] = {"": 0}
+def _errors_first(album: Album) -> list[PhotoRef]:
+    """By how many runs miss each photo. Among equals, novel ones come first."""
+    misses: Counter[PhotoRef] = Counter()
+    novel = set()
+    for run in album.runs.values():
+        for sample, marked in zip(run.samples, run.marked, strict=True):
+            if sample.inputs.images and sample.split != TRAIN:
+                image = sample.inputs.images[0]
+                misses[image] += marked.outcome not in ("right", "unlabelled", "failed")
+                if sample.split == "novel":
+                    novel.add(image)
+    return sorted(misses, key=lambda image: (-misses[image], image not in novel))
+
+
+class _Table(dict[Any, int]):
+    """Gives each different value a number, since most values repeat."""
+
+    def __missing__(self, value: Hashable) -> int:
+        self[value] = len(self)
+        return self[value]
+
+
+def packed(
+    albums: Sequence[Album], judges: Sequence[StoredRun], pictures: Mapping[PhotoRef, str]
+) -> str:
+    """Gzipped JSON in base64, which page.js unpacks. Rows hold places in `texts` and `answers`."""
+    texts, answers = _Table({"": 0}), _Table()
     places = {image: place for place, image in enumerate(pictures)}
 
-    grades = {run.run: _grades(run) for run in runs}
-
-    def row(run: ShownRun, at: int) -> list[int]:
-        sample, record, prompt = run.samples[at], run.records[at], run.prompts[at]
-        truth = _truth(run.expected[at], run.fields)
-        said = [record[f"{name}_answer"] or f"({record[f'{name}_status']})" for name in run.fields]
-        if (confidence := record[f"{run.fields[0]}_confidence"]) is not None:
-            said[0] += f" ({confidence:.2f})"
-        reply = record["error"] or record["reply"] or ""
-        if len(reply) > LONGEST_REPLY:
-            reply = reply[:LONGEST_REPLY] + "\n[cut here; the run folder has the rest]"
-        cells = [sample.id, sample.split, _outcome(record, truth, run.fields), prompt]
-        cells += [reply, "\t".join(truth), "\t".join(said)]
-        cells.append("\n".join(grades[run.run].get(sample.id, ())))
-        picture = places.get(sample.inputs.images[0], -1) if sample.inputs.images else -1
-        return [picture, *(texts.setdefault(cell, len(texts)) for cell in cells)]
-
-    listed = [
-        {
-            "name": name,
-            "fields": run.fields,
-            "rows": [row(run, at) for at in range(len(run.samples))],
+    def pack(album: Album) -> dict[str, Any]:
+        samples: dict[str, list[Any]] = {}
+        for column, run in enumerate(album.runs.values()):
+            grades = _grades([judge for judge in judges if judge.judged == run.name])
+            sureness = [f"{name}_confidence" for name in run.task.marker.fields]
+            each = zip(run.samples, run.records, run.marked, exchanges(run), strict=True)
+            for sample, record, marked, turns in each:
+                if sample.split == TRAIN:
+                    continue
+                if sample.id not in samples:
+                    picture = places.get(next(iter(sample.inputs.images), PhotoRef("")), -1)
+                    about = [sample.id, sample.split, sample.variant or "", picture]
+                    truth = [mark.truth for mark in marked.marks]
+                    samples[sample.id] = [*about, truth, [None] * len(album.runs)]
+                samples[sample.id][-1][column] = [
+                    answers[marked, tuple(map(record.get, sureness))],
+                    texts["\n".join(grades.get(sample.id, ()))],
+                    *(texts[text] for turn in turns for text in turn),
+                ]
+        fields = next(iter(album.runs.values())).task.marker.fields
+        return {
+            "title": album.title,
+            "fields": fields,
+            "models": list(album.runs),
+            "samples": list(samples.values()),
         }
-        for run, name in zip(runs, names, strict=True)
-    ]
-    document = msgspec.json.encode({"runs": listed, "texts": list(texts)})
-    return base64.b64encode(gzip.compress(document, compresslevel=4, mtime=0)).decode()
+
+    document = {
+        "albums": [*map(pack, albums)],
+        "texts": _within_room(list(texts)),
+        "answers": [_answer(*key) for key in answers],
+    }
+    zipped = gzip.compress(msgspec.json.encode(document), compresslevel=4, mtime=0)
+    return base64.b64encode(zipped).decode()
 
 
-def _grades(run: ShownRun) -> dict[str, list[str]]:
-    """By sample: a line for each judge."""
-    lines: dict[str, list[str]] = {}
-    for judge in run.judges:
-        mark = ", unvalidated" if "UNVALIDATED" in (judge.notice or "") else ""
-        for record in judge.records:
-            said = (f"{name} {record[f'{name}_answer'] or 'missing'}" for name in judge.fields)
-            line = f"Judge {judge.model}{mark}: {', '.join(said)}"
-            lines.setdefault(record["sample"], []).append(line)
-    return lines
-
-
-def confusions(runs: Sequence[ShownRun]) -> dict[str, list[tuple[str, str, int]]]:
-    """By rank: the commonest (truth, wrong name, count) over these runs."""
-    tallies: dict[str, Counter[tuple[str, str]]] = {rank: Counter() for rank in RANKS}
-    for run in (run for run in runs if tuple(run.fields) == RANKS):
-        for sample, expected, record in zip(run.samples, run.expected, run.records, strict=True):
-            for rank, true in zip(RANKS, _truth(expected, RANKS), strict=True):
-                said = record[f"{rank}_answer"]
-                if true and said and said != true and sample.variant is None:
-                    tallies[rank][true, said] += 1
+def _answer(marked: Marked, confidences: Sequence[float | None]) -> dict[str, Any]:
     return {
-        rank: [(*pair, count) for pair, count in tally.most_common(_MOST_CONFUSIONS)]
-        for rank, tally in tallies.items()
-        if tally
+        "outcome": marked.outcome,
+        "said": [mark.said_text for mark in marked.marks],
+        "right": [mark.right for mark in marked.marks],
+        "confidence": [None if c is None else round(c, 2) for c in confidences],
     }
 
 
-def _truth(expected: Mapping[str, Any], fields: Sequence[str]) -> list[str]:
-    labels = (expected.get(name) or "" for name in fields)
-    return [x if isinstance(x, str) else msgspec.json.encode(x).decode() for x in labels]
+def _within_room(texts: list[str]) -> list[str]:
+    """If they are too much for one page, the longest lose their middles."""
+    lengths = [len(text) for text in texts]
+    longest = max(lengths)
+    while longest > _LEAST_SHOWN and sum(min(n, longest) for n in lengths) > _ROOM_FOR_TEXT:
+        longest = max(_LEAST_SHOWN, longest * 3 // 4)
+    half = longest // 2
+    return [text if len(text) <= longest else text[:half] + _CUT + text[-half:] for text in texts]
 
 
-def _outcome(record: dict[str, Any], truth: list[str], fields: Sequence[str]) -> str:
-    if record["status"] != "answered":
-        return str(record["status"])
-    said = [
-        (true, record[f"{name}_answer"]) for true, name in zip(truth, fields, strict=True) if true
-    ]
-    if any(answer and answer != true for true, answer in said):
-        return "wrong"
-    return "unlabelled" if not said else "right" if all(a for _, a in said) else "left open"
+def _grades(judges: Sequence[StoredRun]) -> dict[str, list[str]]:
+    """By sample: a line for each judge."""
+    lines: dict[str, list[str]] = {}
+    for judge in judges:
+        mark = ", unvalidated" if "UNVALIDATED" in (judge.scores.get("notice") or "") else ""
+        for record in judge.records:
+            said = (f"{c} {record[f'{c}_answer'] or 'missing'}" for c in judge.task.shape.fields)
+            line = f"Judge {judge.spec.title}{mark}: {', '.join(said)}"
+            lines.setdefault(record["sample"], []).append(line)
+    return lines

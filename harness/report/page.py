@@ -1,58 +1,78 @@
 """Assemble the HTML page, with its styles, scripts and data inside it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import jinja2
 
+from ..analysis.marking import OUTCOMES
+from ..analysis.mistakes import confusions, taxon_scores
 from ..core import PhotoRef, dollars
-from .charts import COLOURS, Charts, ablation_chart
-from .gallery import confusions, packed
-from .ranking import ranking_charts
-from .shown import ShownRun, by_task, interval_text, labels, score_text
+from ..engine.ablations import effects_on_primary
+from ..engine.boards import STANDINGS, sizes_text
+from ..engine.stored import StoredRun
+from ..scoring.terms import glossary
+from ..stats.intervals import FEWEST_CLUSTERS
+from ..stats.wording import change_text, interval_text, p_text, score_text
+from .chart import Chart
+from .contents import Contents
+
+_MOST_LISTED = 5
 
 
 def page(
-    runs: Sequence[ShownRun],
-    ablations: Sequence[Mapping[str, Any]],
+    contents: Contents,
+    drawn: Sequence[tuple[Chart, str]],
     pictures: Mapping[PhotoRef, str],
-    ranking: Mapping[str, Any] | None,
+    gallery: str,
 ) -> str:
-    """The whole report as HTML."""
-    tasks = by_task(runs)
-    sections = [
-        {
-            "task": task,
-            "runs": list(zip(ranked, labels(ranked), strict=True)),
-            "metrics": list(
-                dict.fromkeys(
-                    n for r in ranked for n in r.scores["metrics"] if r.value(n) is not None
-                )
-            ),
-            "charts": [
-                *Charts(ranked),
-                *(ablation_chart(a) for a in ablations if a["task"] == task),
-            ],
-            "confusions": confusions(ranked),
-        }
-        for task, ranked in tasks.items()
-    ]
-    ordered = [run for ranked in tasks.values() for run in ranked]
-    names = [f"{task}: {label}" for task, ranked in tasks.items() for label in labels(ranked)]
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    """The whole report as HTML. `drawn` has each chart's SVG, and `gallery` is packed."""
+    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     jinja = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    jinja.filters |= {"score": score_text, "interval": interval_text, "cost": dollars}
+    svgs = {id(chart): svg for chart, svg in drawn}
+    jinja.filters |= {
+        "score": score_text,
+        "interval": interval_text,
+        "change": change_text,
+        "p": p_text,
+        "cost": dollars,
+        "svg": lambda chart: svgs[id(chart)],
+    }
+    jinja.globals |= {
+        "address": lambda **filters: f"#{urlencode(filters)}",
+        "effects_on_primary": effects_on_primary,
+        "glossary": lambda task, names: glossary(map(task.explain, names)),
+        "sizes_text": sizes_text,
+        "mistakes": _mistakes,
+        "outcomes": _outcomes,
+        "FEWEST_CLUSTERS": FEWEST_CLUSTERS,
+        "OUTCOMES": OUTCOMES,
+        "STANDINGS": STANDINGS,
+    }
     return jinja.get_template("page.html").render(
-        sections=sections,
-        runs=ordered,
-        ranking=ranking,
-        ranking_charts=list(ranking_charts(ranking)) if ranking else [],
+        contents=contents,
         today=date.today(),
-        colours=COLOURS,
-        gallery=packed(ordered, names, pictures),
+        gallery=gallery,
         pictures=list(pictures.values()),
-        plotly=(files("plotly") / "package_data/plotly.min.js").read_text(encoding="utf-8"),
     )
+
+
+def _outcomes(run: StoredRun) -> dict[str, int]:
+    pairs = zip(run.samples, run.marked, strict=True)
+    tally = Counter(marked.outcome for sample, marked in pairs if sample.is_tested)
+    return {outcome: tally[outcome] for outcome in OUTCOMES if tally[outcome]}
+
+
+def _mistakes(run: StoredRun) -> dict[str, dict[str, Any]]:
+    """For each rank that has any, a run's weakest taxa and commonest confusions."""
+    found = {}
+    for rank, marks in run.marks_by_field().items():
+        weakest = [(name, s) for name, s in taxon_scores(marks).items() if s["f1"] < 1]
+        if weakest:
+            confused = confusions(marks)[:_MOST_LISTED]
+            found[rank] = {"weakest": weakest[:_MOST_LISTED], "confusions": confused}
+    return found
