@@ -82,7 +82,7 @@ def class_entry(kind):
 
 def short(text):
     """A type without the modules that its parts come from."""
-    text = re.sub(r"\b(?:harness|pathlib|collections|typing|datetime)[\w.]*\.(?=\w)", "", text)
+    text = re.sub(r"\b(?:harness|pathlib|collections|typing|datetime|os)[\w.]*\.(?=\w)", "", text)
     return text.replace("'pandas.DataFrame'", "pandas.DataFrame")
 
 

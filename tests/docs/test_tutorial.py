@@ -61,8 +61,8 @@ def test_the_commands_print_what_is_shown():
 def test_the_real_models_tables_follow_from_its_replies():
     shown = next(shown for command, shown in COMMANDS if REAL_MODEL in command)
     done = printed_by(SCORE)
-    tables = shown[shown.index("\n\n") + 1 : shown.index("Served by")]
-    assert "known/order" in tables
+    tables = shown[shown.index("\n\n") + 1 : shown.index("sample, hf:")]
+    assert "known/order/f1" in tables
     assert_shows(f"...\n{tables}...\n", done.out)
     [warning] = re.findall(r"^Warning: .*", shown, re.MULTILINE)
     assert warning in done.err
