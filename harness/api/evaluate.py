@@ -1,6 +1,6 @@
 """Ask a model or several, keep their replies, and score them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Unpack, overload
 
@@ -9,7 +9,7 @@ from ..datasets.hashes import PhotoHashes
 from ..engine.costs import CostEstimate
 from ..engine.given import read_settings
 from ..engine.loading import task_for
-from ..engine.preparing import Model, PreparedRun, models_of
+from ..engine.preparing import Model, PreparedRun, is_several, models_of
 from ..engine.result import Result
 from ..engine.results import Results, compared
 from ..engine.running import Confirm, Matrix, OnProgress, ask_and_score, dry_run
@@ -65,7 +65,7 @@ def evaluate(
     """
     runs = _prepare(backend, task, settings)
     _name(runs, name)
-    if not _is_several(backend):
+    if not is_several(backend):
         return ask_and_score(runs[0], on_progress, confirm)
     matrix, errors = Matrix(runs[0].settings["max_cost"], runs), []
     matrix.check_keys()
@@ -98,14 +98,10 @@ def estimate(
     For a list of backends it gives the sums, with each one's own document in `runs`.
     """
     runs = _prepare(backend, task, settings)
-    if not _is_several(backend):
+    if not is_several(backend):
         return dry_run(runs[0])
     matrix = Matrix(runs[0].settings["max_cost"], runs)
     return {**matrix.estimate(), "runs": [each.to_dict() for each in matrix.runs.values()]}
-
-
-def _is_several(backend: object) -> bool:
-    return isinstance(backend, Iterable) and not isinstance(backend, str)
 
 
 def _prepare(
@@ -123,7 +119,11 @@ def _prepare(
 def _name(runs: Sequence[PreparedRun], given: str | Sequence[str] | None) -> None:
     names = [*map(checked_name, [given] if isinstance(given, str) else given or ())]
     if len(names) == 1 and len(runs) > 1:
-        names = [f"{names[0]}-{prepared.spec.title}" for prepared in runs]
+        titles = [prepared.spec.title for prepared in runs]
+        names = [
+            f"{names[0]}-{title}" + (f"-{number}" if titles.count(title) > 1 else "")
+            for number, title in enumerate(titles, 1)
+        ]
     if names and not len(set(names)) == len(names) == len(runs):
         raise InputError("--name: give a different one for each --backend, in the same order.")
     for prepared, name in zip(runs, names, strict=False):

@@ -40,5 +40,5 @@ from .samples import (
     Sample,
     in_order,
 )
-from .text import Words, clean_text, keep_secret, public_url, without_secrets, words
+from .text import Words, clean_text, is_secret_name, keep_secret, public_url, without_secrets, words
 from .waits import requested_wait, stated_allowances

@@ -29,10 +29,15 @@ def keep_secret(credential: str) -> None:
         _typed_secrets.add(credential)
 
 
+def is_secret_name(name: str) -> bool:
+    """Whether an environment variable of this name may hold a credential."""
+    return bool(_SECRET_NAME.search(name))
+
+
 def without_secrets(text: str) -> str:
     """The text with credentials hidden, since servers and HTTP libraries quote them in errors."""
     for name, value in os.environ.items():
-        if _SECRET_NAME.search(name) and len(value.strip()) >= _SHORTEST_SECRET:
+        if is_secret_name(name) and len(value.strip()) >= _SHORTEST_SECRET:
             text = text.replace(value.strip(), f"[{name}]")
     for credential in sorted(_typed_secrets, key=len, reverse=True):
         text = text.replace(credential, "[hidden]")

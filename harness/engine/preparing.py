@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard, cast
 
 from msgspec.structs import replace
 
@@ -150,10 +150,15 @@ class PreparedRun:
         )[:16]
 
 
+def is_several(given: object) -> TypeGuard[Iterable[Model]]:
+    """Whether it is a list of backends. A model that can be looped over is still one."""
+    return isinstance(given, Iterable) and not isinstance(given, str) and not callable(given)
+
+
 def models_of(given: Model | Sequence[Model]) -> list[Model]:
     """The backends that were given, whether one or a list."""
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        return [given]
+    if not is_several(given):
+        return [cast(Model, given)]
     if not (models := list(given)):
         raise InputError("The list of backends is empty. Give at least one.")
     return models

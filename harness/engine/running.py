@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from ..backends.local.function import FunctionBackend
 from ..core import InputError, Notes, Usage, counted, dollars, log, user_path
 from ..dispatch.cache import Cache
 from ..dispatch.job import Job, Progress
@@ -166,9 +167,7 @@ class Matrix:
     def get_consent(self, confirm: Confirm | None) -> None:
         usd = sum(estimate.cost_usd or 0 for estimate in self.runs.values())
         if self._budget.cap is not None and usd > self._budget.cap:
-            log.warning(
-                f"All the runs need about ${usd:,.2f}, so --max-cost will cut the last short."
-            )
+            log.warning(f"All the runs need about ${usd:,.2f}, so --max-cost will cut some short.")
         guessed = sum(
             price(Usage(estimate.input_tokens, estimate.output_tokens))
             for prepared, estimate in self.runs.items()
@@ -183,6 +182,10 @@ class Matrix:
             result = ask_and_score(prepared, on_progress, lambda usd: True, self._budget)
         except Interrupted as interrupt:
             raise Interrupted(interrupt.result, self.results) from None
+        finally:
+            for other in self.runs:
+                if isinstance(other.backend, FunctionBackend):
+                    other.backend.forgive_changes()
         self.results.append(result)
         return result
 

@@ -46,11 +46,15 @@ def test_the_same_command_again_costs_nothing(data, provider):
         ["--period", "next"],
         ["--set", "persona=none"],
         ["--max-tokens", 99],
-        ["--backend", "gpt-4.1"],
     ],
 )
 def test_whatever_could_change_a_reply_asks_again(data, provider, change):
     assert evaluate(data).json["run"] != evaluate(data, *change).json["run"]
+    assert len(provider.asked) == 24
+
+
+def test_another_model_is_asked_again(data, provider):
+    assert evaluate(data).json["run"] != evaluate(data, backend="gpt-4.1").json["run"]
     assert len(provider.asked) == 24
 
 
@@ -72,7 +76,7 @@ def test_calls_are_concurrent_up_to_the_ceiling(data, provider):
 
 def test_the_table_fits_a_terminal_and_names_the_run(data):
     out = run(*eval_arguments(data)).out
-    assert re.search(r"known/species +1\.000 \[\.28,1\.00\] 4~", out)
+    assert re.search(r"Species F1 +1\.000 +~\[0\.28, 1\.00\] +8 +known/species/f1", out)
     assert "12 samples, 12 answered, 0 invalid, 0 refused, 0 truncated, 0 failed, 0 cached" in out
     assert Path(re.search(r"Run: (\S+)", out)[1], "run.json").is_file()
     assert max(len(line.rstrip()) for line in out.splitlines() if "[" in line) <= 80

@@ -14,10 +14,10 @@ from harness.settings import FLAGS
 from tests.support.command import run
 
 RELEASED = """
-    CostEstimate InputError Interrupted Result ablate check compare doctor drift estimate evaluate
-    export_cache export_sheet history import_cache init judge list_prompts list_runs list_tasks
-    load_runs prune_cache rank read_reply run_study score score_replies score_submission show_cache
-    show_prompt show_task validate_judge write_report
+    CostEstimate InputError Interrupted Result Results ablate bundle check compare doctor drift
+    errors estimate evaluate export_cache export_sheet history import_cache init judge list_prompts
+    list_runs list_tasks load_runs prune_cache rank read_reply run_study score score_replies
+    score_submission show_cache show_prompt show_task validate_judge verify write_report write_table
 """
 
 
@@ -68,11 +68,11 @@ def test_a_setting_has_the_same_bounds_however_it_is_given(data):
 
 @pytest.mark.slow
 def test_each_document_has_exactly_its_declared_shape(data, provider):
-    def check(function, *arguments, **keywords):
+    def check(function, *arguments, shape=None, **keywords):
         found = function(*arguments, **keywords)
         kind = typing.get_type_hints(function)["return"]
-        if keywords.get("estimate_only") is not None:
-            kind = typing.get_args(kind)[keywords["estimate_only"]]
+        if (shape := keywords.get("estimate_only", shape)) is not None:
+            kind = typing.get_args(kind)[shape]
         assert found
         assert msgspec.convert(found, kind) == found  # It would drop a key that is not declared.
         return found
@@ -86,8 +86,13 @@ def test_each_document_has_exactly_its_declared_shape(data, provider):
         assert study["errors"]
     harness.evaluate("gpt-4.1", data.task, data=data.root)
     check(harness.compare, *found["runs"][:2])
-    check(harness.drift, *found["runs"][:2])
+    check(harness.drift, *found["runs"][:2], shape=0)
+    check(harness.errors, found["runs"][0], shape=0)
+    check(harness.errors, *found["runs"][:2], shape=1)
+    check(harness.verify, harness.bundle(found["runs"], out="runs.zip"))
     check(harness.rank)
+    later = harness.evaluate("gpt-4.1", data.task, data=data.root, period="later")
+    check(harness.drift, found["period"], later.period, shape=1)
     check(harness.check, "sample")
     check(harness.show_task, "sample")
     check(harness.show_prompt, "taxonomy")

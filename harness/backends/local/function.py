@@ -61,6 +61,10 @@ class FunctionBackend:
         return [await self._ask(call) for call in calls]
 
     async def close(self) -> None:
+        self.forgive_changes()
+
+    def forgive_changes(self) -> None:
+        """What a command's own functions did to their surroundings makes no new model."""
         if self._fingerprint:
             self._fingerprint.forgive_changes()
 
