@@ -26,6 +26,8 @@ class DriftTerms(NamedTuple):
     changes: dict[str, dict[str, Effect]]
     anchor: int
     samples: dict[str, list[Any]]
+    sizes: dict[str, int]
+    """How many of the anchor's samples each score rests on."""
 
 
 def split_drift(
@@ -83,7 +85,7 @@ def split_drift(
     samples["asked_differently"] = [
         b.sample.id for a, b in zip(kept, now, strict=True) if a.sample.inputs != b.sample.inputs
     ]
-    return DriftTerms(changes, len(now), samples)
+    return DriftTerms(changes, len(now), samples, {n: len(scores[3][n].clusters) for n in changes})
 
 
 def _counterparts(old: Arm, new: Arm) -> dict[str, Scored]:

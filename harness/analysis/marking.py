@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..core import CLASS_SCORES, ONE_CLASS, UNLISTED, Answer, Categories, Field, Sample
+from ..core import CLASS_SCORES, CLASS_SET, ONE_CLASS, UNLISTED, Answer, Categories, Field, Sample
 from ..parsing.format import AnswerFormat
 from ..readouts.readout import Shape
 
@@ -30,6 +30,8 @@ class Mark(NamedTuple):
     """None where there is no label or no reply."""
     status: str
     """The field's, or "failed"."""
+    is_of_a_set: bool = False
+    """The label is a set of classes, which may be empty."""
 
     @property
     def said_text(self) -> str:
@@ -84,14 +86,17 @@ class Marker:
         return self._format.holds_lineage and sample.split == "novel"
 
     def _mark_fields(self, sample: Sample, fields: Mapping[str, Field]) -> list[Mark]:
-        """A novel specimen is new below its finest label, and there Unknown is right."""
-        expected, is_new, marks = self._format.expected(sample.target), self._is_novel(sample), []
-        for name in reversed(self.fields):
-            field, truth = fields[name], _names(expected.get(name))
-            said, is_new = _names(field.value), is_new and not truth
-            right = said == truth if truth else field.status == "abstained" if is_new else None
-            marks.append(Mark(truth, said, right, field.status))
-        return marks[::-1]
+        expected = self._format.expected(sample.target)
+        truths = [_names(expected.get(name)) for name in self.fields]
+        marks = []
+        for at, name in enumerate(self.fields):
+            # A novel specimen is new below its finest label, and always at species.
+            is_new = self._is_novel(sample) and not any(truths[at:-1])
+            field, truth = fields[name], truths[at]
+            marks.append(
+                Mark(truth, _names(field.value), _is_right(field, truth, is_new), field.status)
+            )
+        return marks
 
     def _mark_class(self, sample: Sample, fields: Mapping[str, Field]) -> list[Mark]:
         field, label = fields["class"], sample.target.get("class", "")
@@ -103,14 +108,30 @@ class Marker:
             right = (value or UNLISTED) == label
         elif label != "":
             right = _names(value) == truth
-        said = tuple(map(self._class_name, _names(value)))
+        said = tuple(map(self._class_name, truth if right else _names(value)))
         if value == UNLISTED and not right:
             written = next((f.value for name, f in fields.items() if name != "class"), None)
             said = (f"{written} (not in the list)",) if written else said
-        return [Mark(tuple(map(self._class_name, truth)), said, right, field.status)]
+        return [
+            Mark(
+                tuple(map(self._class_name, truth)),
+                said,
+                right,
+                field.status,
+                self._kind == CLASS_SET,
+            )
+        ]
 
     def _class_name(self, id: str) -> str:
         return self._class_names.get(id) or ("(not in the list)" if id == UNLISTED else id)
+
+
+def _is_right(field: Field, truth: Names, is_new: bool) -> bool | None:
+    if truth and _names(field.value) == truth:
+        return True
+    if is_new:
+        return field.status == "abstained"
+    return False if truth else None
 
 
 def _names(value: Any) -> Names:

@@ -46,12 +46,10 @@ def taxon_scores(marks: Sequence[Mark]) -> dict[str, TaxonScores]:
     """For each name among the labels of one field, worst first."""
     true, given, hits = Counter[str](), Counter[str](), Counter[str]()
     for mark, count in Counter(marks).items():
-        if mark.truth and mark.right is not None:
-            # Unknown is a right answer for a sample that is labelled as none of the classes.
-            said = mark.truth if mark.right else mark.said
+        if mark.right is not None and (mark.truth or mark.is_of_a_set):
             true.update(dict.fromkeys(mark.truth, count))
-            given.update(dict.fromkeys(said, count))
-            hits.update({name: count for name in said if name in mark.truth})
+            given.update(dict.fromkeys(mark.said, count))
+            hits.update({name: count for name in mark.said if name in mark.truth})
     scores = {
         name: TaxonScores(
             n=n,

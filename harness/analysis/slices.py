@@ -1,6 +1,7 @@
 """A score within each level of a column, and whether a level is worse than the rest."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -23,20 +24,28 @@ class Slice(NamedTuple):
     column: str
     level: str
     score: Estimate
-    against_rest: Effect
-    """Its p is for being worse than the other samples."""
+    p: float | None
+    """For being worse than the other samples. None if there are too few clusters to test."""
 
 
 def levels_of(cells: Sequence[Any]) -> list[str]:
-    """Each cell's level. Many different numbers or dates are put into bins of about equal size."""
-    filled = [cell for cell in cells if cell is not None and cell != ""]
-    is_dates = all(isinstance(cell, str) and _DATE.match(cell) for cell in filled)
-    is_numbers = all(isinstance(cell, int | float) for cell in filled)
-    keys = {cell: cell[:10] if is_dates else cell for cell in filled}
-    names = {key: _written(key) for key in keys.values()}
-    if (is_dates or is_numbers) and len(names) > MOST_UNBINNED:
-        names = _bins(sorted(keys[cell] for cell in filled))
-    return [names[keys[cell]] if cell in keys else BLANK for cell in cells]
+    """Each cell's level. Many different numbers or dates are put into bins of about equal size.
+
+    Any other text is a level, under its commonest spelling among those that differ only in case.
+    """
+    names: dict[Any, str] = {None: BLANK, "": BLANK}
+    texts = Counter(cell for cell in cells if isinstance(cell, str) and cell)
+    usual: dict[str, str] = {}
+    names |= {text: usual.setdefault(text.casefold(), text) for text, _ in texts.most_common()}
+    numbers = sorted(cell for cell in cells if isinstance(cell, int | float))
+    names |= (
+        _bins(numbers) if len(set(numbers)) > MOST_UNBINNED else {n: f"{n:.15g}" for n in numbers}
+    )
+    dates = sorted(text[:10] for text in texts.elements() if _DATE.match(text))
+    if len(set(dates)) > MOST_UNBINNED:
+        bins = _bins(dates)
+        names |= {text: bins[text[:10]] for text in texts if _DATE.match(text)}
+    return [names[cell] for cell in cells]
 
 
 def _bins(ordered: Sequence[Any]) -> dict[Any, str]:
@@ -52,7 +61,7 @@ def _bins(ordered: Sequence[Any]) -> dict[Any, str]:
 
 
 def _written(cell: Any) -> str:
-    return f"{cell:.12g}" if isinstance(cell, float) else str(cell)
+    return f"{cell:.7g}" if isinstance(cell, float) else str(cell)
 
 
 def find_slices(
@@ -65,7 +74,7 @@ def find_slices(
 
     `columns` gives a level for each row. `merit` turns a score so that higher is better.
     """
-    slices = []
+    slices, effects = [], []
     for column, levels in columns.items():
         known: dict[str, int] = {}
         numbers = codes(levels, known)
@@ -73,15 +82,16 @@ def find_slices(
             own, effect = score(sheet.only(numbers == number)), Effect(None)
             if len(own.present) > 1:
                 effect = _against(own, score(sheet.only(numbers != number)), merit)
-            slices.append(Slice(column, level, own.estimate(), effect))
-    corrected = holm([one.against_rest for one in slices])
-    slices = [one._replace(against_rest=e) for one, e in zip(slices, corrected, strict=True)]
+            slices.append(Slice(column, level, own.estimate(), None))
+            effects.append(effect)
+    slices = [one._replace(p=e.p) for one, e in zip(slices, holm(effects), strict=True)]
     return sorted(slices, key=lambda one: (one.score.value is None, merit(one.score.value or 0)))
 
 
 def _against(own: Statistic, rest: Statistic, merit: Callable[[float], float]) -> Effect:
     ours, theirs = own.size_free().estimate(), rest.size_free().estimate()
     effect = apart(ours, theirs)
-    if effect.p is None or merit(ours.value or 0) < merit(theirs.value or 0):
+    pairs = (own.value(), rest.value()), (ours.value or 0, theirs.value or 0)
+    if effect.p is None or all(merit(inside) < merit(outside) for inside, outside in pairs):
         return effect
     return replace(effect, p=1 - effect.p)

@@ -18,9 +18,9 @@ from ..analysis.mistakes import (
     taxon_scores,
 )
 from ..analysis.slices import Slice, find_slices
-from ..core import InputError, Notes, counted, in_a_list, require_known, user_path
-from ..engine.labels import labels
-from ..engine.result import PairedChange, Score, as_document
+from ..core import InputError, Notes, counted, in_a_list, user_path
+from ..engine.labels import labels, metric_named
+from ..engine.result import Score, as_document
 from ..engine.slicing import chosen_levels
 from ..engine.stored import StoredRun, listed, open_runs
 from ..report.formats import Rows, frame_rows, output_format, rows_of
@@ -38,7 +38,6 @@ class SliceScore(Score):
     """A score within one level. `p` is for being worse than the rest, corrected for the number of
     slices, and the slice is `weak` if that is under 0.05."""
 
-    against_rest: PairedChange
     p: float | None
     weak: bool
 
@@ -93,20 +92,21 @@ def errors(
     check_alike(opened, notes)
     by_label = dict(zip(labels(opened), opened, strict=True))
     columns = [by] if isinstance(by, str) else by
-    each = [_of_run(run, label, columns, metric) for label, run in by_label.items()]
+    each = [_of_run(run, label, columns, metric, notes) for label, run in by_label.items()]
     found = each[0] if len(each) == 1 else {"runs": each, **_between(by_label, notes)}
     files = save_tables(path, _tables(by_label, each, found)) if path else []
     return as_document(found | {"warnings": notes, "files": files}, RunErrors)
 
 
-def _of_run(run: StoredRun, label: str, by: Sequence[str], metric: str | None) -> dict[str, Any]:
-    name = metric or run.scores["headline"][0]
-    require_known("--metric", "metric", [name], run.scores["metrics"])
+def _of_run(
+    run: StoredRun, label: str, by: Sequence[str], metric: str | None, notes: Notes
+) -> dict[str, Any]:
+    name = metric_named([run], metric) if metric else run.scores["headline"][0]
     sheet, title = Sheet(run.answered()), run.task.explain(name).title
     places = {sample.id: at for at, sample in enumerate(run.samples)}
     columns = {
         column: [levels[places[row.sample.id]] for row in sheet]
-        for column, levels in chosen_levels(run, by).items()
+        for column, levels in chosen_levels(run, by, notes.warn).items()
     }
 
     def score(part: Sheet) -> Statistic:
@@ -131,16 +131,18 @@ def _of_run(run: StoredRun, label: str, by: Sequence[str], metric: str | None) -
 
 
 def _is_weak(one: Slice) -> bool:
-    return one.against_rest.p is not None and one.against_rest.p < SIGNIFICANCE
+    return one.p is not None and one.p < SIGNIFICANCE
 
 
 def _slice_score(one: Slice) -> dict[str, Any]:
-    tested = {"against_rest": one.against_rest, "p": one.against_rest.p, "weak": _is_weak(one)}
+    tested = {"p": one.p, "weak": _is_weak(one)}
     return as_document(one.score, dict) | tested
 
 
 def _verdict(label: str, title: str, slices: Sequence[Slice]) -> str:
-    tested = counted(sum(one.against_rest.p is not None for one in slices), "slice")
+    if not (count := sum(one.p is not None for one in slices)):
+        return f"No slice could be tested for {label}: none has two clusters inside and outside it."
+    tested = counted(count, "slice")
     if weak := [one for one in slices if _is_weak(one)]:
         places = [f"{s.column} is {s.level} ({score_text({'value': s.score.value})})" for s in weak]
         where = in_a_list(places if len(places) <= 3 else [*places[:2], f"{len(places) - 2} more"])

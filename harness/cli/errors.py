@@ -42,6 +42,7 @@ def errors(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
     if "runs" in found:
         _print_between(found)
     say("p: for being worse than the other samples, corrected for the number of slices.", "dim")
+    say("F1 is higher among few taxa, so there the test is of accuracy.", "dim")
     files = ", ".join(found["files"])
     say(f"Wrote {files}" if files else "--out or --json gives every row.", "" if files else "dim")
 

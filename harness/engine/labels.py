@@ -1,7 +1,8 @@
-"""Tell runs apart in as few words as will do."""
+"""What people call runs and their scores."""
 
 from collections.abc import Sequence
 
+from ..core import unknown_name
 from .stored import StoredRun
 
 
@@ -40,3 +41,14 @@ def labels(runs: Sequence[StoredRun], *, dated: bool = True) -> list[str]:
         name if names.count(name) == 1 else f"{name} · {run.name[-6:]}"
         for name, run in zip(names, runs, strict=True)
     ]
+
+
+def metric_named(runs: Sequence[StoredRun], typed: str) -> str:
+    """The name of one of these runs' scores, given that name or its title."""
+    owners: dict[str, StoredRun] = {name: run for run in runs for name in run.scores["metrics"]}
+    if typed in owners:
+        return typed
+    titled = [n for n, run in owners.items() if run.task.explain(n).title.lower() == typed.lower()]
+    if len(titled) != 1:
+        raise unknown_name("--metric", "metric", typed, titled or owners)
+    return titled[0]

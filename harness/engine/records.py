@@ -34,11 +34,8 @@ def mark_records(task: Task, samples: Sequence[Sample], records: Records) -> lis
     known: dict[object, Marked] = {}
     marked = []
     for sample, record in zip(samples, records, strict=True):
-        key = (
-            id(sample.target),
-            sample.split,
-            *map(record.get, columns),
-        )  # Equal labels are shared.
+        # Samples with equal labels share one dictionary of them, so most are marked only once.
+        key = (id(sample.target), sample.split, *map(record.get, columns))
         if key not in known:
             answer = None if record["status"] == "failed" else stored_answer(record, fields)
             known[key] = task.marker(sample, answer)

@@ -4,37 +4,64 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ..analysis.slices import BLANK, levels_of
-from ..core import InputError, unknown_name
+from ..analysis.slices import BLANK, MOST_UNBINNED, levels_of
+from ..core import InputError, Warn, some_of, unknown_name
+from ..files.numbers import as_numbers
 from ..files.tables import column_key
 from .records import Columns, own_columns, photo_columns
 from .stored import StoredRun
 
 _MOST_BY_DEFAULT, MOST_LEVELS = 30, 2000
+_TO_BIN = "Only plain numbers, and dates written as 2026-03-14, are put into bins."
 _OF_RECORDS = ("split", "output_tokens", "reasoning_tokens", "latency_s")
 
 
-def chosen_levels(run: StoredRun, by: Sequence[str]) -> dict[str, list[str]]:
+def chosen_levels(run: StoredRun, by: Sequence[str], warn: Warn) -> dict[str, list[str]]:
     """For each column, every sample's level. With none named, all that have a few levels."""
     own, usual, others = own_columns(run.folder, run.samples), *_built_in(run)
     columns = usual | others | own
+
+    def levels(name: str) -> list[str]:
+        return levels_of(
+            _mostly_numbers(name, columns[name], warn) if name in own else columns[name]
+        )
+
     if not by:
-        levels = {name: levels_of(columns[name]) for name in [*own, *usual]}
-        most = min(_MOST_BY_DEFAULT, len(run.samples) // 2)
-        return {name: each for name, each in levels.items() if 1 < len(set(each) - {BLANK}) <= most}
+        each = {name: levels(name) for name in [*own, *usual]}
+        counts = {name: len(set(found) - {BLANK}) for name, found in each.items()}
+        if many := [name for name in own if counts[name] > _MOST_BY_DEFAULT]:
+            warn(
+                f"Not sliced, for having over {_MOST_BY_DEFAULT} levels: {some_of(many)}. {_TO_BIN}"
+            )
+        return {name: each[name] for name in each if 1 < counts[name] <= _MOST_BY_DEFAULT}
     spellings = {column_key(name): name for name in columns}
     chosen = {}
     for typed in by:
         if not (name := typed if typed in columns else spellings.get(column_key(typed))):
             again = "If your table has it, repeat the `harness eval` command to store it."
             raise InputError(f"{unknown_name('--by', 'column', typed, columns)} {again}")
-        chosen[typed] = levels_of(columns[name])
+        chosen[typed] = levels(name)
         if (count := len(set(chosen[typed]))) > MOST_LEVELS:
             raise InputError(
                 f"--by {typed}: it has {count:,} levels, and the limit is {MOST_LEVELS:,}. Choose "
                 "a coarser column."
             )
+        if name in own and count > max(_MOST_BY_DEFAULT, len(run.samples) / 3):
+            warn(f"--by {typed}: most of its {count:,} levels are too small to test. {_TO_BIN}")
     return chosen
+
+
+def _mostly_numbers(name: str, cells: list[Any], warn: Warn) -> list[Any]:
+    """A column of numbers with a few notes among them is still binned, and each note is a level."""
+    texts = {cell for cell in cells if isinstance(cell, str)}
+    notes = sorted(text for text in texts if not as_numbers([text]))
+    numbers = as_numbers(texts.difference(notes))
+    if not numbers or len(numbers) <= max(MOST_UNBINNED, 4 * len(notes)):
+        return cells
+    warn(
+        f"The column {name} is read as numbers, and these as levels of their own: {some_of(notes)}."
+    )
+    return [numbers.get(cell, cell) for cell in cells]
 
 
 def _built_in(run: StoredRun) -> tuple[Columns, Columns]:

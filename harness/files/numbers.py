@@ -17,7 +17,8 @@ def as_numbers(cells: Iterable[str]) -> dict[str, float | None] | None:
     distinct = set(cells)
     filled = {cell for cell in distinct if cell.lower() not in _NO_VALUE}
     comma = "" if all(_GROUPED.fullmatch(cell) for cell in filled if "," in cell) else "."
-    spelt = {cell: cell.replace(",", comma).replace("−", "-") for cell in filled}
+    unit = "%" if all(cell.endswith("%") for cell in filled) else ""
+    spelt = {c: c.removesuffix(unit).strip().replace(",", comma).replace("−", "-") for c in filled}
     if not filled or not all(map(_PLAIN.fullmatch, spelt.values())):
         return None
     return {cell: float(spelt[cell]) if cell in filled else None for cell in distinct}

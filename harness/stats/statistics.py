@@ -4,7 +4,6 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
@@ -261,9 +260,10 @@ class Combined(Statistic):
         )
 
     def size_free(self) -> Statistic:
-        stand_in = copy(self)
-        stand_in._parts = tuple(part.size_free() for part in self._parts)
-        return stand_in
+        parts = tuple(part.size_free() for part in self._parts)
+        if parts == self._parts:
+            return self
+        return Combined(self._formula, *parts, clusters=self.clusters, bounds=self.bounds)
 
     def value(self) -> float:
         return float(self._formula(*(np.float64(part.value()) for part in self._parts)))
