@@ -17,6 +17,7 @@ from ..engine.running import Confirm, Matrix, OnProgress
 from ..engine.stored import StoredRun
 from ..runs.ablations import AblationFile, ablation_name
 from ..runs.periods import current_quarter
+from ..scoring.metric import SCORER_VERSION
 from ..scoring.perturbations import all_scores
 from ..scoring.sheet import Sheet
 from ..settings import Settings, data_path, takes_settings
@@ -119,7 +120,7 @@ def ablate(
     }
     runs = [StoredRun(prepared.folder) for prepared in cells]
     found = as_document(document | analyse_cells(factors, runs, tested, chosen["seed"]), Ablation)
-    file.save(found)
+    file.save({**found, "scorer": SCORER_VERSION})
     return found
 
 

@@ -10,15 +10,14 @@ from msgspec.structs import replace
 
 from .. import __version__
 from ..catalog.choosing import stored_task
-from ..core import InputError, Notes, some_of, user_path
-from ..engine.ablations import Found, ablations_of, analyse_cells, cell_names
-from ..engine.anonymous import without_places, write_anonymous
-from ..engine.result import as_document
+from ..core import InputError, Notes, log, some_of, user_path
+from ..engine.ablations import Found, ablations_of, analysed_again, cell_names
+from ..engine.anonymous import anonymous_ablation, write_anonymous
 from ..engine.stored import StoredRun, listed, open_runs
 from ..files.writing import write_json
 from ..report.formats import output_format
 from ..runs.ablations import stored_ablations
-from ..runs.bundles import BUNDLE_FORMAT, RUN_FILES, Index, pack, unpack
+from ..runs.bundles import BUNDLE_FORMAT, Index, pack, unpack
 from ..runs.folder import RunFolder
 from ..runs.names import RunRef
 from ..scoring.metric import SCORER_VERSION
@@ -33,8 +32,8 @@ class Discrepancy(TypedDict):
 
     run: str
     number: str
-    stored: float | None
-    now: float | None
+    stored: float | str | None
+    now: float | str | None
 
 
 class Verification(TypedDict):
@@ -72,8 +71,11 @@ def bundle(
             _copy(run, RunFolder(Path(scratch, run.name)), anonymous)
         files = [f"ablations/{number}.json" for number in range(1, len(ablations) + 1)]
         for file, found in zip(files, ablations, strict=True):
-            write_json(Path(scratch, file), _without_paths(found) if anonymous else found)
+            write_json(Path(scratch, file), anonymous_ablation(found) if anonymous else found)
         pack(path, Index(BUNDLE_FORMAT, __version__, anonymous, names, files), Path(scratch))
+    if differences := verify(path)["differences"]:
+        first = "{number} of {run}".format(**differences[0])
+        log.warning(f"This bundle does not verify, at {first}. See `harness verify {path}`.")
     return path
 
 
@@ -85,19 +87,11 @@ def _copy(run: StoredRun, into: RunFolder, anonymous: bool) -> None:
     if anonymous:
         write_anonymous(run, into)
     else:
-        for name in (name for name in RUN_FILES if (run.folder.path / name).exists()):
-            shutil.copyfile(run.folder.path / name, into.path / name)
+        for file in run.folder.sources():
+            shutil.copyfile(file, into.path / file.name)
         into.write_extra("metrics.json", scores)
     if run.folder.journal_bytes != scores["journal_bytes"]:
         raise InputError(f"{run.name} is still being asked. Bundle it when that has ended.")
-
-
-def _without_paths(found: Found) -> Found:
-    cells = [cell | {"run": Path(cell["run"]).name} for cell in found["cells"]]
-    best = {without_places(model): one for model, one in found["best"].items()}
-    tidied = {"runs": cell_names(found), "cells": cells, "best": best}
-    hidden: Found = without_places({**found, **tidied, "warnings": [], "stopped": None})
-    return hidden
 
 
 def verify(file: str | Path) -> Verification:
@@ -108,6 +102,10 @@ def verify(file: str | Path) -> Verification:
     notes, differences, numbers = Notes(), [], 0
     with TemporaryDirectory() as scratch:
         index = unpack(user_path(file), Path(scratch))
+        if lost := [name for name in index.runs if not RunFolder(Path(scratch, name)).exists]:
+            raise InputError(
+                f"{file} lacks the run {some_of(lost)}, which it lists. Get a new copy."
+            )
         checks = [_check_run(RunFolder(Path(scratch, name)), notes) for name in index.runs]
         ablations = list(stored_ablations(Path(scratch)))
         if len(ablations) != len(index.ablations):
@@ -117,9 +115,9 @@ def verify(file: str | Path) -> Verification:
         claimed, found = dict(_numbers(stored)), dict(_numbers(now))
         numbers += len(claimed)
         differences += [
-            Discrepancy(run=name, number=number, stored=value, now=found.get(number))
-            for number, value in claimed.items()
-            if not is_same_number(value, found.get(number))
+            Discrepancy(run=name, number=number, stored=claimed.get(number), now=found.get(number))
+            for number in claimed | found
+            if not _agree(claimed.get(number), found.get(number))
         ]
     return {
         "status": "differs" if differences else "reproduced",
@@ -154,18 +152,21 @@ def _check_run(folder: RunFolder, notes: Notes) -> tuple[str, Any, Any]:
 
 
 def _check_ablation(found: Found, results: Path) -> tuple[str, Any, Any]:
-    runs = [StoredRun(RunFolder(results / name)) for name in cell_names(found)]
-    effects = (e for by_metric in found["effects"].values() for e in by_metric.items())
-    tested = [found["metric"], *(metric for metric, effect in effects if effect["p"] is not None)]
-    now = as_document(analyse_cells(found["factors"], runs, tested, runs[0].spec.data.seed), dict)
+    now = analysed_again(found, results)
     stored, now = ({key: one[key] for key in _OF_AN_ABLATION} for one in (found, now))
     return f"the ablation of {', '.join(found['factors'])}", stored, now
 
 
-def _numbers(content: Any, place: str = "") -> Iterator[tuple[str, float | None]]:
-    """Every number in a document, and every place where one is undefined."""
+def _numbers(content: Any, place: str = "") -> Iterator[tuple[str, Any]]:
+    """Every number in a document, every place where one is undefined, and an ablation's levels."""
     if isinstance(content, Mapping | list):
         for key, inner in content.items() if isinstance(content, Mapping) else enumerate(content):
             yield from _numbers(inner, f"{place} {key}".strip())
-    elif not isinstance(content, str):
+    elif not isinstance(content, str) or " levels " in place:
         yield place, content
+
+
+def _agree(stored: Any, now: Any) -> bool:
+    if isinstance(stored, str) or isinstance(now, str):
+        return bool(stored == now)
+    return is_same_number(stored, now)

@@ -62,5 +62,5 @@ def _print_verification(found: Document) -> None:
         say("\n--json lists them all.", "dim")
 
 
-def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.6g}"
+def _figure(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else "-" if value is None else str(value)

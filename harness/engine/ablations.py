@@ -7,10 +7,13 @@ from typing import Any
 
 from ..analysis.comparison import SIGNIFICANCE
 from ..analysis.factorial import Factorial
-from ..core import in_a_list
+from ..core import InputError, in_a_list, log
 from ..runs.ablations import stored_ablations
+from ..runs.folder import RunFolder
+from ..scoring.metric import SCORER_VERSION
 from ..stats.wording import tested_text
 from .cells import Factors
+from .result import as_document
 from .stored import StoredRun
 
 Found = Mapping[str, Any]
@@ -49,6 +52,21 @@ def analyse_cells(
     }
 
 
+def analysed_again(found: Found, results: Path) -> Found:
+    """An ablation's findings as they follow from its runs under `results` today."""
+    runs = [StoredRun(RunFolder(results / name)) for name in cell_names(found)]
+    effects = (pair for by_metric in found["effects"].values() for pair in by_metric.items())
+    tested = [found["metric"], *(metric for metric, effect in effects if effect["p"] is not None)]
+    now = analyse_cells(found["factors"], runs, tested, runs[0].spec.data.seed)
+    return {**found, **as_document(now, dict), "scorer": SCORER_VERSION}
+
+
+def size_of(found: Found) -> int:
+    """How many samples an ablation's own metric rests on."""
+    score = found["cells"][0]["score"]
+    return int(score["n"] if score else found["samples"])
+
+
 def effects_on_primary(found: Found) -> dict[str, Mapping[str, Any]]:
     """Each main effect and interaction, on the ablation's own metric."""
     contrasts, metric = found["effects"] | found["interactions"], found["metric"]
@@ -71,14 +89,24 @@ def ablation_verdict(found: Found, title: str) -> str:
 
 
 def ablations_of(runs: Sequence[StoredRun]) -> list[Found]:
-    """The finished ablations that any of these runs is a cell of."""
+    """The finished ablations that any of these runs is a cell of, by today's scorer."""
     names = {run.name for run in runs}
     return [
-        found
+        _up_to_date(found, results)
         for results in sorted({run.folder.path.parent for run in runs})
         for found in stored_ablations(results)
         if names.intersection(cell_names(found))
     ]
+
+
+def _up_to_date(found: Found, results: Path) -> Found:
+    if found.get("scorer") == SCORER_VERSION:
+        return found
+    try:
+        return analysed_again(found, results)
+    except InputError as error:
+        log.warning(f"An ablation keeps the figures of an older version. {error}")
+        return found
 
 
 def cell_names(found: Found) -> list[str]:

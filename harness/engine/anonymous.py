@@ -1,24 +1,24 @@
 """Copy a run without the paths and addresses that would tell whose it is."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
 from msgspec.structs import replace
 
 from ..core import UNASKED, Failure, Outcome, Request, Sample, request_keys
-from ..runs.folder import RunFolder
-from ..runs.info import RunInfo
+from ..runs.folder import SHAREABLE_FILES, RunFolder
+from ..runs.info import RunInfo, RunSpec
 from ..runs.journal import Journal
 from ..runs.tables import write_samples
 from ..strategies.replay import replay
+from .ablations import Found, cell_names
 from .stored import StoredRun
 
 HIDDEN = "[hidden]"
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+]*://[^\s'\"]+|\barn:aws\S+", re.IGNORECASE)
 _PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)?[/\\]")
-_KEPT_FILES = ("taxonomy.json", "validation.json", "name.json")
 
 
 def write_anonymous(run: StoredRun, into: RunFolder) -> None:
@@ -32,14 +32,42 @@ def write_anonymous(run: StoredRun, into: RunFolder) -> None:
     write_samples(into.path / "samples.parquet", samples)
     journal = into.read_journal()
     with into.writing(journal):
-        _copy_replies(run, journal, request_keys(info.spec.backend, info.spec.period))
+        _copy_replies(run, journal, info.spec)
     served = {without_places(model): n for model, n in run.scores["served_models"].items()}
     extent = {"journal_bytes": journal.size, "journal_replies": journal.reply_count}
     into.write_extra(
         "metrics.json", run.scores | extent | {"warnings": [], "served_models": served}
     )
-    for name in _KEPT_FILES:
+    for name in SHAREABLE_FILES:
         into.write_extra(name, run.folder.read_extra(name, dict))
+
+
+def anonymous_ablation(found: Found) -> Found:
+    """What an ablation found, with its levels, backends and runs under names that are no paths."""
+    hidden: dict[str, str] = {}
+    for level in dict.fromkeys(x for levels in found["factors"].values() for x in levels):
+        short = without_places(level)
+        hidden[level] = f"{short} ({len(hidden) + 1})" if short in hidden.values() else short
+
+    def renamed(contrasts: Mapping[str, Any]) -> dict[str, Any]:
+        levels = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
+        pattern = re.compile(f"(?<==)(?:{levels})(?=$| x )")
+        return {pattern.sub(lambda m: hidden[m[0]], name): one for name, one in contrasts.items()}
+
+    def at_levels(one: Mapping[str, Any]) -> dict[str, Any]:
+        return {**one, "levels": {factor: hidden[x] for factor, x in one["levels"].items()}}
+
+    return {
+        **found,
+        "factors": {name: [hidden[x] for x in levels] for name, levels in found["factors"].items()},
+        "runs": cell_names(found),
+        "cells": [at_levels(cell) | {"run": PurePath(cell["run"]).name} for cell in found["cells"]],
+        "effects": renamed(found["effects"]),
+        "interactions": renamed(found["interactions"]),
+        "best": {without_places(m): best and at_levels(best) for m, best in found["best"].items()},
+        "warnings": [],
+        "stopped": None,
+    }
 
 
 def without_places(value: Any) -> Any:
@@ -68,24 +96,30 @@ def _anonymous_info(run: StoredRun) -> RunInfo:
         spec,
         backend=without_places(spec.backend) | {"endpoint": None},
         manifest=manifest,
+        params=replace(spec.params, extra_body=without_places(spec.params.extra_body)),
         prompt=replace(spec.prompt, name=without_places(spec.prompt.name)),
         data=replace(data, source=source),
     )
     return replace(run.info, spec=spec, warnings=[], stopped=run.info.stopped and HIDDEN)
 
 
-def _copy_replies(run: StoredRun, into: Journal, new_key: Callable[[Request], str]) -> None:
+def _copy_replies(run: StoredRun, into: Journal, hidden: RunSpec) -> None:
     spec, journal = run.spec, run.folder.read_journal()
-    old_key = request_keys(spec.backend, spec.period)
+    old_key, new_key = (request_keys(one.backend, one.period) for one in (spec, hidden))
 
     def recall(sample: Sample, request: Request) -> tuple[str, Outcome]:
-        old, new = (sample.id if spec.is_imported else key(request) for key in (old_key, new_key))
+        shown = replace(
+            request, params=replace(request.params, extra_body=hidden.params.extra_body)
+        )
+        old, new = (
+            (sample.id, sample.id) if spec.is_imported else (old_key(request), new_key(shown))
+        )
         outcome = journal.outcome(old)
         if isinstance(outcome, Failure):
             if outcome != UNASKED:
                 into.add_failure(new, Failure(outcome.kind, HIDDEN))
         elif new not in into:
-            into.add_reply(new, replace(outcome, model=without_places(outcome.model)), request)
+            into.add_reply(new, replace(outcome, model=without_places(outcome.model)), shown)
         return new, outcome
 
     dialogues = run.task.dialogues(spec.params, spec.asked_again)

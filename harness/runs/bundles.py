@@ -12,10 +12,6 @@ from ..core import InputError
 from ..files.writing import draft_of
 
 BUNDLE_FORMAT = 1
-RUN_FILES = (
-    *("run.json", "samples.parquet", "journal.jsonl", "metrics.json"),
-    *("taxonomy.json", "validation.json", "name.json", "columns.parquet", "photos.parquet"),
-)
 _INDEX = "bundle.json"
 _MEMBER = re.compile(r"[^./\\:][^/\\:]*/\w[^/\\:]*")
 _UNREADABLE = (

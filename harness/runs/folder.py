@@ -27,6 +27,8 @@ from .tables import (
 )
 
 T = TypeVar("T")
+SHAREABLE_FILES = ("taxonomy.json", "validation.json", "name.json")
+"""Of the files that only some runs have, those that hold no path, address or column of a user's."""
 
 
 class _Versioned(msgspec.Struct):
@@ -78,6 +80,11 @@ class RunFolder:
     @property
     def records_path(self) -> Path:
         return self.path / "records.parquet"
+
+    def sources(self) -> list[Path]:
+        """Its files, but for those that scoring makes again."""
+        files = (f for f in self.path.glob("[!.]*") if f.suffix in (".json", ".jsonl", ".parquet"))
+        return [file for file in files if file != self.records_path]
 
     def claimed(self) -> AbstractContextManager[None]:
         """Keep other commands out. A command that is refused before it begins leaves no folder."""
