@@ -145,7 +145,7 @@ def _about_prompt(prompt: Prompt) -> PromptListing:
 
 
 def _about_run(folder: RunFolder) -> RunListing:
-    info, scores = folder.read_info(), folder.read_scores()
+    info, scores = folder.read_info(), folder.last_scores()
     metric = title = scores["headline"][0] if scores else None
     with suppress(InputError):  # Its task may need code that is not here.
         title = metric and stored_task(folder, info.spec).explain(metric).title

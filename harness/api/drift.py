@@ -16,6 +16,7 @@ class Drift(TypedDict):
 
     old: str
     new: str
+    label: str
     verdict: str
     anchor: int
     headline: list[str]
@@ -99,6 +100,7 @@ def _of_runs(before: StoredRun, after: StoredRun) -> Drift:
     document = {
         "old": before.folder.path,
         "new": after.folder.path,
+        "label": after.given_name or after.spec.title,
         "verdict": drift_verdict(found, after, after.scores["headline"][0]),
         "anchor": found.anchor,
         "headline": after.scores["headline"],

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ..core import InputError, log, require_known, user_path
+from ..core import InputError, log, user_path
 from ..engine.boards import boards_of
+from ..engine.labels import metric_named
 from ..engine.selection import Selection
 from ..files.writing import save_output
 from ..report.contents import Contents
@@ -44,7 +45,7 @@ def write_report(
     chosen = None
     if runs or not (ranking and ranking["intervals_over"] == "tasks"):
         chosen = Selection(runs, results)
-        require_known("--metric", "metric", [metric] if metric else [], chosen.metric_names)
+        metric = metric and metric_named(chosen.runs, metric)
         if not ranking and len({run.spec.task for run in chosen.contenders}) > 1:
             ranking = ranking_of(chosen.contenders)
     if chosen and suffix in TABLE_FORMATS:

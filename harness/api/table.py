@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from ..catalog.registry import part
 from ..core import InputError, log, require_known, some_of, user_path
+from ..engine.labels import metric_named
 from ..engine.selection import Selection
 from ..files.writing import save_output
 from ..report.formats import TABLE_FORMATS, output_format, rows_of, table_text
@@ -39,7 +40,7 @@ def write_table(
     if preset and (names or show):
         raise InputError("--preset has its own columns. Leave out --metric and --show.")
     chosen = Selection(runs, results)
-    require_known("--metric", "metric", names, chosen.metric_names)
+    names = [metric_named(chosen.runs, name) for name in names]
     if preset:
         tables = _of_preset(chosen, part(Preset, preset, "--preset"))
     elif show == "effects" or not (show or chosen.contenders):
@@ -76,7 +77,7 @@ def _of_effects(chosen: Selection, names: Sequence[str]) -> list[PaperTable]:
             "--show effects: none of these runs is of an ablation. Run `harness ablate`."
         )
     tables = (
-        effects_table(found, chosen.a_cell_of(found).task, name)
+        effects_table(found, chosen.a_cell_of(found), name)
         for found in chosen.ablations
         for name in names or [found["metric"]]
     )

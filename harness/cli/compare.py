@@ -64,7 +64,7 @@ def print_comparison(found: Document, metrics: Sequence[str]) -> None:
 
 
 def print_drift(found: Document, metrics: Sequence[str]) -> None:
-    say(found["verdict"], "bold")
+    say(f"{found['label']}. {found['verdict']}", "bold")
     shared, title_of = counted(found["anchor"], "sample"), titles(found["new"])
     say(f"{found['old']}\nto {found['new']}, with {shared} in both")
     for name in _chosen(metrics or found["headline"], found["changes"]):

@@ -100,7 +100,9 @@ def print_board(board: Standings) -> None:
     say()
     _print_meanings((term["title"], term["meaning"]) for term in board["terms"].values())
     if len(rows) > 1:
-        say("p: from a paired test over clusters, corrected for the number of runs.", "dim")
+        say(
+            "p: from a paired test, corrected for the number of runs. The intervals are not.", "dim"
+        )
         _print_key(rows)
 
 

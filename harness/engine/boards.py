@@ -30,8 +30,10 @@ METHOD_OF_INTERVALS = (
 )
 METHOD_OF_TESTS = (
     "Differences from the best are paired, and p is from swapping whole clusters between two runs, "
-    "with Holm's correction for the number of runs."
+    "with Holm's correction for the number of runs. The intervals are not corrected."
 )
+_OWN_FAILURES, _LEAST_ANSWERED = 0.01, 0.9
+"""Shares of the test set: that a ranked run may lack of what others have, and that it must have."""
 _SHAPING_TRAITS = ("period", "views", "examples", "limit", "seed", "taxonomy")
 
 
@@ -107,13 +109,15 @@ class Board:
     def entries(self) -> list[Entry]:
         """Best first, and then the partial runs."""
         answered = {run: _answered(run) for run in self.runs}
-        anyones = set().union(*answered.values())
         entries = [
             Entry(run, label, len(answered[run]), "")
             for run, label in zip(self.runs, labels(self.runs), strict=True)
         ]
         entries.sort(key=self._place)
-        whole = [e for e in entries if e.answered == len(anyones) and not _is_cut_short(e.run)]
+        finished = [run for run in self.runs if self._has_tried_all(run)]
+        answerable = len(set().union(*(answered[run] for run in finished)))
+        least = max(answerable - _OWN_FAILURES * self.samples, _LEAST_ANSWERED * self.samples)
+        whole = [e for e in entries if e.run in finished and e.answered >= least]
         partial = [entry._replace(standing="partial") for entry in entries if entry not in whole]
         return [*self._tested(whole), *partial]
 
@@ -173,6 +177,10 @@ class Board:
             "runs": rows,
         }
         return as_document(document, Standings)
+
+    def _has_tried_all(self, run: StoredRun) -> bool:
+        is_finished = run.scores["status"] == "complete" or run.info.is_over
+        return is_finished and sum(sample.is_tested for sample in run.samples) == self.samples
 
     def _place(self, entry: Entry) -> tuple[bool, float]:
         value = entry.run.value(self.metric)
@@ -244,11 +252,6 @@ def _test_set(run: StoredRun) -> frozenset[Hashable]:
 def _answered(run: StoredRun) -> set[str]:
     pairs = zip(run.samples, run.records, strict=True)
     return {s.id for s, record in pairs if s.is_tested and record["status"] != "failed"}
-
-
-def _is_cut_short(run: StoredRun) -> bool:
-    """A photo that fails for every run does not make them all partial, but stopping early does."""
-    return run.scores["status"] != "complete" and not run.info.is_over
 
 
 def _title(board: Board, of_its_task: Sequence[Board]) -> str:

@@ -72,6 +72,10 @@ def overview_rows(board: Standings) -> list[list[str]]:
     """A header, and each run's main scores."""
     rows = [["", *(term["title"] for term in board["terms"].values())]]
     for run in board["runs"]:
-        mark = " (partial)" if run["standing"] == "partial" else ""
+        mark = ""
+        if run["standing"] == "partial":
+            mark = " (partial)"
+        elif run["answered"] < board["samples"]:
+            mark = f" (n = {run['answered']:,})"
         rows.append([run["label"] + mark, *map(score_text, run["scores"].values())])
     return rows

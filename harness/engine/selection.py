@@ -33,10 +33,6 @@ class Selection:
     def boards(self, metric: str | None = None) -> list[Board]:
         return boards_of(self.contenders, metric)
 
-    @property
-    def metric_names(self) -> list[str]:
-        return list(dict.fromkeys(name for run in self.runs for name in run.scores["metrics"]))
-
     def a_cell_of(self, ablation: Found) -> StoredRun:
         return next(run for run in self.runs if run.name in cell_names(ablation))
 

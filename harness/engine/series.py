@@ -54,9 +54,11 @@ def drift_verdict(found: DriftTerms, new: StoredRun, metric: str) -> str:
     else:
         said = "The model regressed"
     figure = tested_text(as_document(terms["model"], dict))
-    said += f": {title} {figure}, on the {counted(found.anchor, 'sample')} in both."
+    said += f": {title} {figure}, on {counted(found.sizes[metric], 'sample')} of both runs."
     fixed, regressed = (len(found.samples[kind]) for kind in ("fixed", "regressed"))
-    said += f" Answers: {fixed:,} fixed, {regressed:,} regressed."
+    said += (
+        f" In any part of their answer, {fixed:,} samples were fixed and {regressed:,} regressed."
+    )
     total = terms["total"].value
     if total is not None and abs(total - change) >= 0.0005:
         said += f" Changes in the data or the scorer add {total - change:+.3f}."

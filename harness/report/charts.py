@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..analysis.comparison import SIGNIFICANCE
 from ..catalog.registry import parts
-from ..engine.ablations import Found, effects_on_primary
+from ..engine.ablations import Found, effects_on_primary, size_of
 from ..engine.boards import Board, sizes_text
 from ..engine.stored import StoredRun
 from ..scoring.metric import Published, Spotlight
@@ -162,8 +162,11 @@ class BoardCharts:
         return self._chart("Score and cost", caption, points, x, y)
 
 
-def period_chart(series: Mapping[str, Sequence[StoredRun]], metric: str) -> Chart:
-    """A line for each model of one task."""
+def period_chart(series: Mapping[str, Sequence[StoredRun]], board: Board) -> Chart:
+    """A line for each model of one task, in the colour that it has on this board."""
+    metric, model_of = board.metric, {runs[-1]: model for model, runs in series.items()}
+    places = [model_of.get(entry.run, entry.run.name) for entry in board.ranked]
+    models = list(dict.fromkeys([*places, *series]))
     points = [
         {"model": model, "period": run.period, **placed("score", run.estimate(metric))}
         | {"n": run.estimate(metric)["n"]}
@@ -172,11 +175,11 @@ def period_chart(series: Mapping[str, Sequence[StoredRun]], metric: str) -> Char
         if run.value(metric) is not None
     ]
     points.sort(key=lambda point: str(point["period"]))
-    task = next(iter(series.values()))[0].task
+    task = board.task
     about = f"{task.name}, n = {range_text([point['n'] for point in points])}"
     caption = f"Each period is scored on its own data, which may have changed too. {_BARS}"
     x, y = Axis("period", kind="names"), Axis("score", task.explain(metric).title)
-    return Chart("Across periods", about, caption, points, x, y, list(series), joined=True)
+    return Chart("Across periods", about, caption, points, x, y, models, joined=True)
 
 
 def ablation_chart(found: Found, title: str) -> Chart:
@@ -189,7 +192,7 @@ def ablation_chart(found: Found, title: str) -> Chart:
     ]
     firsts = ", ".join(f"{name}={levels[0]}" for name, levels in found["factors"].items())
     caption = f"Against {firsts}. Filled: p < 0.05 after Holm's correction. {_BARS}"
-    about = f"{found['task']}, n = {found['samples']:,}"
+    about = f"{found['task']}, n = {size_of(found):,}"
     about += "" if found["status"] == "complete" else ", incomplete"
     x, y = Axis("effect", f"Change in {title}"), Axis("level", kind="names")
     return Chart("Ablation effects", about, caption, points, x, y, guide="zero")

@@ -39,6 +39,7 @@ class Contents:
     ) -> None:
         self.ranking, self.ranking_charts = ranking, [*ranking_charts(ranking)] if ranking else []
         self.boards = chosen.boards(metric) if chosen else []
+        self.boards.sort(key=lambda board: -len(board.ranked))
         self.board_charts = [[*BoardCharts(board)] for board in self.boards]
         self.ablations = [*_ablations(chosen)] if chosen else []
         self.periods = [*_periods(self.boards)]
@@ -57,7 +58,7 @@ class Contents:
     @property
     def conclusion(self) -> tuple[str, str]:
         """The one sentence to open with, and what it is about. A contest goes before a lone run."""
-        board = max(self.boards, key=lambda board: len(board.ranked), default=None)
+        board = self.boards[0] if self.boards else None
         if self.ablations and not (board and len(board.ranked) > 1):
             return self.ablations[-1].verdict, self.ablations[-1].chart.about
         if board:
@@ -83,7 +84,7 @@ def _periods(boards: Sequence[Board]) -> Iterator[PeriodsPart]:
         if any(len(runs) > 1 for runs in series):
             names = labels([runs[-1] for runs in series], dated=False)
             by_model, metric = dict(zip(names, series, strict=True)), own[0].metric
-            yield PeriodsPart(task, period_chart(by_model, metric), [*_changes(by_model, metric)])
+            yield PeriodsPart(task, period_chart(by_model, own[0]), [*_changes(by_model, metric)])
 
 
 def _changes(series: Mapping[str, Sequence[StoredRun]], metric: str) -> Iterator[tuple[str, str]]:

@@ -142,7 +142,8 @@ def _offset(chart: Chart) -> dict[str, Any]:
     """Models stand side by side, so that their intervals do not hide each other."""
     if _side_by_side(chart) < 2 or "names" not in (chart.x.kind, chart.y.kind):
         return {}
-    scale = alt.Scale(domain=_models_in(chart), type="point", padding=1 + _side_by_side(chart) / 3)
+    gap = _side_by_side(chart) if chart.joined else 1 + _side_by_side(chart) / 3
+    scale = alt.Scale(domain=_models_in(chart), type="point", padding=gap)
     if chart.x.kind == "names":
         return {"xOffset": alt.XOffset("model:N", scale=scale)}
     return {"yOffset": alt.YOffset("model:N", scale=scale)}

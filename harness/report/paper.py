@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..analysis.comparison import SIGNIFICANCE
-from ..catalog.task import Task
-from ..engine.ablations import Found
+from ..engine.ablations import Found, size_of
 from ..engine.boards import (
     METHOD_OF_INTERVALS,
     METHOD_OF_TESTS,
@@ -13,10 +12,19 @@ from ..engine.boards import (
     Entry,
     sizes_text,
 )
+from ..engine.stored import StoredRun
 from ..scoring.metric import Preset
 from ..scoring.terms import glossary
 from ..stats.intervals import FEWEST_CLUSTERS
-from ..stats.wording import NOTHING, Figure, change_text, interval_text, p_text, score_text
+from ..stats.wording import (
+    NOTHING,
+    Figure,
+    change_text,
+    interval_text,
+    p_text,
+    range_text,
+    score_text,
+)
 from .typesetting import Cell, Heading, PaperTable, Row
 
 _ROUGH = f"A tilde marks a rough interval, from under {FEWEST_CLUSTERS} clusters."
@@ -62,14 +70,15 @@ def comparison_table(board: Board) -> PaperTable:
     )
 
 
-def effects_table(found: Found, task: Task, metric: str) -> PaperTable:
-    """An ablation's main effects and interactions on one metric."""
+def effects_table(found: Found, run: StoredRun, metric: str) -> PaperTable:
+    """An ablation's main effects and interactions on one metric. `run` is one of its cells."""
+    size = run.estimate(metric)["n"] if metric != found["metric"] else size_of(found)
 
     def rows(contrasts: Mapping[str, Mapping[str, Figure]]) -> list[Row]:
         return [
             [
                 Cell(name),
-                Cell(f"{found['samples']:,}"),
+                Cell(f"{size:,}"),
                 _change(e)._replace(bold=e["p"] is not None and e["p"] < SIGNIFICANCE),
                 Cell(p_text(e) or NOTHING),
                 Cell(score_text({"value": e.get("detectable")})),
@@ -78,7 +87,7 @@ def effects_table(found: Found, task: Task, metric: str) -> PaperTable:
             if (e := by_metric.get(metric))
         ]
 
-    title, meaning = task.explain(metric)
+    title, meaning = run.task.explain(metric)
     firsts = ", ".join(f"{name}={levels[0]}" for name, levels in found["factors"].items())
     caption = (
         f"Ablation on {found['task']}: the change in {title} against {firsts}, averaged over the "
@@ -93,7 +102,7 @@ def effects_table(found: Found, task: Task, metric: str) -> PaperTable:
         [*map(Heading, ["Level", "n", "Effect", "p", "Detectable"])],
         [rows(found["effects"]), rows(found["interactions"])],
         [
-            about | {"contrast": name, "n": found["samples"], **by_metric[metric]}
+            about | {"contrast": name, "n": size, **by_metric[metric]}
             for name, by_metric in (found["effects"] | found["interactions"]).items()
             if metric in by_metric
         ],
@@ -114,6 +123,8 @@ def preset_table(board: Board, preset: Preset) -> PaperTable | None:
         return [label, n, *(_percent(entry.run.value(m), _is_best(entry, m, best)) for m in layout)]
 
     notes = [f"{board.title}, in percent.", preset.note, "Bold is the best of the runs made here."]
+    sizes = range_text([n for e in board.ranked for m in layout if (n := e.run.estimate(m)["n"])])
+    notes.append(f"n is the samples answered, and each column rests on {sizes} of them.")
     records = [_record(board, entry, name) for entry in board.entries for name in layout]
     published: list[Row] = []
     for model, figures in paper.figures().items() if paper else ():

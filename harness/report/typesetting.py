@@ -1,12 +1,13 @@
 """A paper's table, set in LaTeX with booktabs or in Markdown."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from .formats import latex_text, markdown_text
 
+_SHORT_LABEL = 19
 _NEEDS = "% Needs \\usepackage{booktabs}.\n"
 
 
@@ -52,9 +53,9 @@ def as_latex(table: PaperTable) -> str:
     blocks = ("".join(map(_latex_row, block)) for block in table.blocks if block)
     lines = [
         r"\begin{table}[tbp]",
-        r"\centering\small\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{latex_text(table.caption)}}}",
-        rf"\begin{{tabular}}{{@{{}}l{'c' * (len(table.headings) - 1)}@{{}}}}",
+        r"\centering",
+        rf"\caption{{{latex_text(table.caption)}}}\smallskip",
+        *_latex_start(table),
         r"\toprule",
         *_latex_groups(table.headings),
         " & ".join(_stacked(heading.text) for heading in table.headings) + r" \\",
@@ -64,6 +65,18 @@ def as_latex(table: PaperTable) -> str:
         r"\end{table}",
     ]
     return _NEEDS + "\n".join(lines) + "\n"
+
+
+def _latex_start(table: PaperTable) -> list[str]:
+    """Small enough for a plain article's page, with long labels wrapped."""
+    others = len(table.headings) - 1
+    size, gap = (r"\footnotesize", 3) if others < 8 else (r"\scriptsize", 1.8)
+    is_long = any(len(row[0].text) > _SHORT_LABEL for block in table.blocks for row in block)
+    first = "p{9em}" if is_long else "l"
+    return [
+        rf"{size}\setlength{{\tabcolsep}}{{{gap}pt}}",
+        rf"\begin{{tabular}}{{@{{}}{first}{'c' * others}@{{}}}}",
+    ]
 
 
 def _latex_groups(headings: Sequence[Heading]) -> list[str]:
@@ -83,18 +96,21 @@ def _stacked(heading: str) -> str:
     if len(heading) <= 10 or len(words) < 2:
         return latex_text(heading)
     halves = (" ".join(half) for half in (words[: len(words) // 2], words[len(words) // 2 :]))
-    return r"\begin{tabular}[b]{@{}c@{}}" + r"\\".join(map(latex_text, halves)) + r"\end{tabular}"
+    return _lines("b", map(latex_text, halves))
 
 
 def _latex_row(row: Row) -> str:
-    def top(cell: Cell) -> str:
-        return rf"\textbf{{{_signed(cell.text)}}}" if cell.bold else _signed(cell.text)
+    def cell(one: Cell) -> str:
+        text = rf"\textbf{{{_signed(one.text)}}}" if one.bold else _signed(one.text)
+        return _lines("t", [text, rf"\scriptsize {_signed(one.below)}"]) if one.below else text
 
-    text = " & ".join(map(top, row)) + " \\\\\n"
-    if any(cell.below for cell in row):
-        below = (cell.below and rf"{{\scriptsize {_signed(cell.below)}}}" for cell in row)
-        text = text.removesuffix("\n") + "[-2pt]\n" + " & ".join(below) + " \\\\[2pt]\n"
-    return text
+    start = r"\raggedright " if len(row[0].text) > _SHORT_LABEL else ""
+    space = r"\addlinespace[2pt]" if any(one.below for one in row) else ""
+    return f"{start}{' & '.join(map(cell, row))} \\\\{space}\n"
+
+
+def _lines(aligned: str, lines: Iterable[str]) -> str:
+    return rf"\begin{{tabular}}[{aligned}]{{@{{}}c@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
 
 
 def _signed(text: str) -> str:

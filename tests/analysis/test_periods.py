@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 from pathlib import Path
 
@@ -12,8 +11,9 @@ import pytest
 
 import harness
 from tests.support.command import evaluate, run
+from tests.support.guides import blocks, run_commands
 from tests.support.provider_replies import Http, Says
-from tests.support.specimens import KNOWN, ROOT, lines, photo_bytes, photo_number
+from tests.support.specimens import KNOWN, lines, photo_bytes, photo_number
 
 ACCURACY = "known/species/accuracy"
 TERMS = ("labels", "removals", "model", "additions")
@@ -227,16 +227,9 @@ def test_history_and_records_as_tables_and_frames(data, provider):
 @pytest.mark.slow
 def test_the_guides_commands_run(crowd):
     crowd(24).root.rename("insects")
-    guide = (ROOT / "docs/studies.md").read_text()
-    Path("study.toml").write_text(re.search(r"```toml\n(.*?)```", guide, re.DOTALL)[1])
-    script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)).replace("\\\n", "")
-    for command in script.splitlines():
-        words = shlex.split(command, comments=True)[1:]
-        matches = ([word] if "*" not in word else sorted(Path().glob(word)) for word in words)
-        done = run(*(word for found in matches for word in found))
-        assert done.code == 0, (command, done.err)
-    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], {})
-    assert len(script.splitlines()) >= 8
+    Path("study.toml").write_text(blocks("studies.md", "toml")[0])
+    assert len(run_commands("studies.md")) >= 8
+    exec(blocks("studies.md", "python")[0], {})
     assert "Ablation effects" in Path("report.html").read_text()
 
 
@@ -258,3 +251,27 @@ def test_a_study_points_at_a_batch_left_in_an_earlier_period(data):
     Path("s.toml").write_text('backends = ["gpt-4o"]\ntasks = ["sample"]\nsettings.batch = true')
     run("study", "s.toml", "--period", "Q1")
     assert "with --period Q1 too" in run("study", "s.toml", "--period", "Q2").err
+
+
+def test_drift_between_two_periods_tells_a_fix_from_a_regression(crowd, provider):
+    data = crowd(80)
+    provider.script = wrong_on(data, range(40, 44))
+    evaluate(data, "--backend", "gpt-4.1", "--backend", "gpt-4o-mini", "--period", "Q1")
+    provider.script = wrong_on(data, range(40))
+    evaluate(data, "--period", "Q2")
+    provider.script = data.perfect
+    evaluate(data, "--period", "Q2", backend="gpt-4.1")
+    done = run("drift", "Q1", "Q2", "--json")
+    by_model = {"gpt-4o" in one["new"]: one for one in done.json["drifts"]}
+    worse, same = by_model[True], by_model[False]
+    assert worse["verdict"].startswith("The model regressed: Species F1 -0.450")
+    assert same["verdict"].startswith("No clear change")
+    assert (worse["samples"]["fixed"], worse["samples"]["regressed"]) == (
+        data.names[40:44],
+        sorted(data.names[:40], key=data.names.index),
+    )
+    assert {change["kind"] for change in same["samples"]["changed"]} == {"fix"}
+    assert "gpt-4o-mini" in done.err
+    assert "The model improved" in run("drift", "gpt-4o@Q2", "gpt-4o@Q1").out
+    assert "(a regression)" in run("drift", "Q1", "Q2").out
+    run("drift", "Q1", "Q3").assert_refused("period 'Q3'", "Q1, Q2")

@@ -89,8 +89,7 @@ def test_photos_without_a_usable_label_are_counted_aloud(provider, task, column)
         or "3 photos with no usable label" in run("check", "--data", "mine").err
     )
     assert "only in part" not in done.err
-    assert "On 2 samples" in done.out
-    assert ", on 2 of 5 samples" in done.out
+    assert ", from 2 of 5 samples" in done.out.splitlines()[0]
 
 
 def own_split(metrics):
@@ -118,7 +117,7 @@ def test_a_split_that_no_metric_scores_is_refused_before_asking(provider):
 def test_the_headline_says_when_nothing_was_read(data, provider):
     provider.script = lambda asked: Says("Order: Lepi", "length")
     out = run(*eval_arguments(data)).out
-    assert "Headline: Nothing was read (12 truncated)" in out
+    assert out.startswith("Nothing was read (12 truncated)")
     assert "Nothing was read" in " ".join(evaluate(data).json["warnings"])
 
 

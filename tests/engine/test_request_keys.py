@@ -118,6 +118,11 @@ def test_a_command_sends_what_it_always_has(provider, case):
     done = ask(provider, case)
     assert done.code == 0, done.err
     assert pin_of(done) == PINNED["runs"][case]
+    # These runs are of every task, so they also show that every score is explained.
+    result = harness.score(done.json["run"])
+    assert result.metrics_frame().query("meaning == ''").index.tolist() == []
+    assert result.metrics_frame()["title"].is_unique
+    assert len(result.records()) == result.counts["samples"]
 
 
 @pytest.mark.parametrize("flags", ABLATIONS)

@@ -1,17 +1,21 @@
 """harness report, in a real browser where there is one."""
 
-import csv
 import os
+import re
 import shutil
 from pathlib import Path
 
+import pandas
 import pytest
 
 from tests.support.command import eval_arguments, evaluate, run
+from tests.support.layouts import write_photo
 from tests.support.provider_replies import Says
 from tests.support.published import BioInteract, Inquire, MultiSpecies
+from tests.support.replies_file import score_texts
+from tests.support.rivals import wrong_on
 from tests.support.scenes import SCENES
-from tests.support.specimens import KNOWN, lines, photo_number
+from tests.support.specimens import KNOWN, NOVEL, lines, photo_number
 from tests.support.waiting import PATIENCE
 
 HOSTILE = "</script><img src=x onerror=alert(1)><a href=//x>&_%{x}"
@@ -40,15 +44,20 @@ def opened(browser):
     context, trouble = browser.new_context(offline=True), []
     context.set_default_timeout(1000 * PATIENCE)
 
-    def open_report(*flags, width=1280):
-        assert run("report", "--out", "report.html", *flags).code == 0
+    def open_report(*flags, width=1280, address=None):
+        """With an address, the page that was last written is opened there."""
+        if not address:
+            assert run("report", "--out", "report.html", *flags).code == 0
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 800})
         for event in ("pageerror", "dialog"):
             page.on(event, lambda found: trouble.append(found))
         page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
-        page.goto(Path("report.html").absolute().as_uri())
+        page.on(
+            "request",
+            lambda r: r.url.startswith(("file:", "data:", "blob:")) or trouble.append(r.url),
+        )
+        page.goto(address or Path("report.html").absolute().as_uri())
         page.wait_for_selector("body.ready")
         return page
 
@@ -62,45 +71,182 @@ def field(crowd, provider):
     """A perfect model, one that misses a single photo, and one that misses half."""
     data = crowd(80)
     wrong = {"gpt-4o": [], "gpt-4.1": [0], "claude-sonnet-4-6": range(0, 80, 2)}
-    provider.script = lambda a: (
-        lines(KNOWN[0]) if photo_number(a) in wrong[a.model] else data.perfect(a)
-    )
+    provider.script = wrong_on(data, wrong)
     for backend in reversed(wrong):
         evaluate(data, backend=backend)
     return data
 
 
 def titles(page):
-    return page.locator("figure h3").all_inner_texts()
+    return [figure.get_attribute("data-title") for figure in page.locator("figure").all()]
 
 
-def test_the_leaderboard_charts_and_gallery(field, opened, provider):
+def shown(page):
+    return page.inner_text("#shown")
+
+
+def follow(page, link):
+    """Click a link to some filter, and wait until that has been applied."""
+    page.evaluate("() => addEventListener('hashchange', () => (window.followed = true))")
+    link.click()
+    page.wait_for_function("() => window.followed && delete window.followed")
+
+
+def open_first_card(page):
+    page.click("#cards article a")
+    page.wait_for_selector("dialog[open]")
+    return page.locator("dialog")
+
+
+def test_the_page_opens_with_its_conclusion_and_explains_its_board(field, opened):
     page = opened()
+    assert page.inner_text("h1").startswith("gpt-4o has the best Species F1, 1.000, clearly ahead")
+    assert page.inner_text(".board h2") == "terraincognita on crowd, n = 80"
     assert page.locator(".leaderboard tbody th").all_inner_texts() == [
         "gpt-4o best",
-        "gpt-4.1 tied with best",
-        "claude-sonnet-4-6",
+        "gpt-4.1 not distinguishable",
+        "claude-sonnet-4-6 behind",
     ]
-    assert {"From order to species: known", "By the paper's rules: known", "Score and cost"} <= {
-        *titles(page)
-    }
-    assert (
-        page.locator("figure", has_text="as published").locator(".scatterlayer .trace").count()
-        == 15
-    )
-    assert "taken for Danaus plexippus" in page.locator(".confusions").inner_text()
-    assert page.inner_text("#shown") == "240 of 240 replies"
-    page.select_option("[name=outcome]", "wrong")
-    assert page.inner_text("#shown") == "41 of 240 replies"
-    page.click("#more")
-    assert page.locator("#cards article").count() == 41
-    page.select_option("[name=run]", "terraincognita: gpt-4.1")
-    page.fill("[name=search]", "PLEXIPPUS")
-    [card] = page.locator("#cards article").all()
-    reply, prompt = card.locator("pre").all_text_contents()
+    last = " ".join(page.inner_text(".leaderboard tbody tr:last-child").split())
+    assert "-0.333 [-0.333, -0.333] 0.0002" in last
+    assert {"F1", "p", "n"} <= set(page.locator(".board .key dt").all_inner_texts())
+    published = page.locator("figure", has_text="as published").first
+    assert published.locator(".mark-line path[stroke='#8b959e']").count() == 12
+
+
+def test_from_a_confusion_or_a_taxon_to_its_photos_and_on_to_every_answer(field, opened, provider):
+    page = opened()
+    of_model = page.locator(".mistakes", has_text="gpt-4.1")
+    assert page.locator(".mistakes").first.locator(".confusions").count() == 0
+    of_model.locator("summary").click()
+    follow(page, of_model.locator(".taxa a").last)
+    assert shown(page) == "4 of 80 samples"
+    follow(page, of_model.locator(".confusions a", has_text="taken for Danaus plexippus"))
+    assert shown(page) == "1 of 80 samples"
+    dialog = open_first_card(page)
+    assert dialog.locator(".answer h3 span:first-child").all_inner_texts() == [
+        *("gpt-4o", "gpt-4.1", "claude-sonnet-4-6")
+    ]
+    prompt, reply = dialog.locator(".answer").nth(1).locator("pre").all_text_contents()
     assert (reply, prompt.endswith(provider.asked[0].text)) == (lines(KNOWN[0]), True)
-    assert field.lineages[0][1] in card.inner_text()
-    assert card.locator("img").evaluate("image => image.naturalWidth") == 32
+    assert dialog.locator("img").evaluate("image => image.naturalWidth") == 32
+    assert field.names[0] in opened(address=page.url).inner_text("dialog[open]")
+
+
+def test_filters_are_kept_in_the_address(field, opened):
+    page = opened()
+    page.select_option("[name=right]", "gpt-4.1")
+    page.select_option("[name=wrong]", "claude-sonnet-4-6")
+    assert shown(page) == "39 of 80 samples"
+    page.click("#more")
+    assert page.locator("#cards article").count() == 39
+    sent = opened(address=page.url)
+    assert (shown(sent), sent.input_value("[name=right]")) == ("39 of 80 samples", "gpt-4.1")
+    page.click("#clear")
+    page.fill("[name=search]", "NYMPHALIDAE")
+    assert shown(page) == "40 of 80 samples"
+    page.select_option("[name=in]", "labels")
+    assert shown(page) == "0 of 80 samples"
+    page.click("#clear")
+    page.fill("[name=taxon]", field.lineages[0][1])
+    assert shown(page) == "8 of 80 samples"
+
+
+def test_an_invented_species_is_no_right_answer(data, provider, opened):
+    provider.script = data.perfect_but(dict.fromkeys([8, 9], lines((*NOVEL[0][:3], "nova"))))
+    evaluate(data, "--perturb", "flip")
+    page = opened()
+    follow(page, page.locator(".outcomes a", has_text="2 invented"))
+    assert page.locator("#cards .tag").all_inner_texts() == ["invented"] * 2
+    page.select_option("[name=perturbation]", "flip")
+    assert page.locator("#cards .caption", has_text="· flip").count() == 2
+    few = page.locator("figure[data-title='From order to species: novel']")
+    assert "n = 2" in few.text_content()
+    assert few.locator(".role-mark.mark-symbol path:not([fill-opacity='0'])").count() == 0
+
+
+def test_every_turn_thought_and_confidence_is_shown(data, provider, opened):
+    def step(asked):
+        rank = ("order", "family", "genus", "species")[len(asked.texts) // 2]
+        name = data.lineages[photo_number(asked)][len(asked.texts) // 2] or "Unknown"
+        return f"<think>about the {rank}</think>{rank.title()}: {name}"
+
+    provider.script = step
+    evaluate(data, "--strategy", "rank-by-rank", "--name", "steps")
+    provider.script = lambda asked: re.sub("$", " (70%)", data.perfect(asked), flags=re.MULTILINE)
+    evaluate(data, "--set", "confidence=stated", "--name", "sure")
+    page = opened()
+    dialog = open_first_card(page)
+    steps, sure = (
+        dialog.locator(".answer", has=page.locator(f"h3:has-text('{n}')"))
+        for n in ("steps", "sure")
+    )
+    prompts = steps.locator("details:has-text('Prompt') pre").all_text_contents()
+    assert (len(set(prompts)), sum("[photo]" in prompt for prompt in prompts)) == (4, 1)
+    assert (
+        steps.locator("details:has-text('Thoughts') pre").last.text_content() == "about the species"
+    )
+    assert sure.inner_text().count("70% sure") == 4
+    assert {"Risk and coverage", "Reliability"} <= set(titles(page))
+
+
+def test_own_classes_are_shown_by_name(provider, opened):
+    for number, name in enumerate(["bee (wild)", "wasp"]):
+        write_photo(Path("mine", name, f"{number}.jpg"), number)
+    provider.script = lambda asked: ["bee (wild)", "hoverfly"][photo_number(asked)]
+    run("eval", "--backend", "gpt-4o", "--data", "mine")
+    page = opened()
+    assert page.locator("#cards .miss").all_inner_texts() == ["hoverfly (not in the list) for wasp"]
+    assert "wasp taken for hoverfly" in page.inner_text(".confusions")
+    rows = open_first_card(page).locator(".answer tr").all_inner_texts()
+    assert rows == ["class\t✓ bee (wild)"]
+
+
+def test_an_ablation_has_the_verdict_that_ablate_gave(crowd, provider, opened):
+    data = crowd(48)
+
+    def script(asked):
+        """Each persona is better at another rank."""
+        order, family, *finer = data.lineages[photo_number(asked)]
+        is_expert = "entomolog" in asked.system
+        return lines((order, "Apidae", *finer) if is_expert else (order, family, "", ""))
+
+    provider.script = script
+    flags = ["ablate", *eval_arguments(data, "--vary", "persona=entomologist,none")[1:]]
+    flags += ["--metric", "known/family/f1"]
+    verdict, cells = run(*flags).out.splitlines()[0], run(*flags, "--json").json["runs"]
+    page = opened()
+    assert (page.inner_text("h1"), page.locator(".leaderboard").count()) == (verdict, 0)
+    assert verdict.startswith("Family F1 is clearly changed by persona=none (+1.000")
+    assert "persona=none. On the other half it scores 1.000" in page.inner_text(".winner")
+    assert page.locator(".ablation thead th").all_inner_texts()[2:4] == ["p", "Detectable"]
+    assert "Ablation effects" in titles(opened(cells[0]))
+
+
+def test_periods_are_one_line_a_model_with_drifts_verdict(crowd, provider, opened):
+    data = crowd(48)
+    evaluate(data, "--backend", "gpt-4.1", "--period", "Q1")
+    provider.script = wrong_on(data, {"gpt-4o": range(40)})
+    shutil.rmtree(data.root / "Known/12")
+    evaluate(data, "--backend", "gpt-4.1", "--period", "Q2")
+    page = opened()
+    verdict = run("drift", "gpt-4o@Q1", "gpt-4o@Q2", "--json").json["verdict"]
+    assert f"gpt-4o, Q1 to Q2. {verdict}" in page.inner_text(".periods")
+    assert "regressed:" in verdict
+    strokes = "paths => [...new Set(paths.map(path => path.getAttribute('stroke')))].sort()"
+    drawn, points, keyed = (
+        page.locator(f".periods {part} path").evaluate_all(strokes)
+        for part in (".mark-line", ".role-mark.mark-symbol", ".role-legend-symbol")
+    )
+    assert (page.locator(".periods .mark-line path").count(), points, keyed) == (2, drawn, drawn)
+
+
+def test_thumbnails_go_to_errors_first(data, provider, opened):
+    provider.script = wrong_on(data, {"gpt-4o": [7]})
+    evaluate(data)
+    page = opened("--max-thumbnails", 3)
+    pictured = page.locator("#cards img").evaluate_all("all => all.map(image => image.alt)")
+    assert pictured == data.names[7:10]
 
 
 @pytest.mark.slow
@@ -119,66 +265,79 @@ def test_thumbnails_are_capped_optional_and_not_needed(field):
     )
 
 
-def test_every_kind_of_run_is_shown_and_fits_a_phone(data, provider, tmp_path, opened):
+def test_every_kind_of_run_is_shown_and_fits_a_phone_in_the_dark(data, provider, tmp_path, opened):
+    evaluate(data, "--backend", "gpt-4.1")
     run("ablate", *eval_arguments(data, "--vary", "explain", "--vary", "format")[1:])
     evaluate(data, "--period", "2099-Q1")
     provider.script = lambda asked: "Yes" if "Yes" in asked.text else lines(KNOWN[0])
-    run("eval", "--backend", "gpt-4o", "--task", "sample")
     evaluate(BioInteract(tmp_path / "b"), "--perturb", "blur")
     evaluate(Inquire(tmp_path / "i", {"A bee": [1, 0]}))
     evaluate(MultiSpecies(tmp_path / "m", SCENES))
     page = opened(width=375)
-    kinds = {
-        "Ablation effects",
-        "Across periods",
-        "Direction and consistency",
-        "Under perturbation",
-    }
-    assert kinds | {"Abstention on known and novel"} <= set(titles(page))
-    assert sum("paper's rules" in title for title in titles(page)) == 2
-    assert page.locator(".chart .main-svg").count() >= page.locator(".chart").count()
+    kinds = {"Ablation effects", "Across periods", "Direction and consistency", "Score and cost"}
+    assert kinds | {"Under perturbation", "Abstention on known and novel"} <= set(titles(page))
     assert "primary/species/recall" in page.text_content("main")
+    for number in range(page.locator("[name=set] option").count()):
+        page.select_option("[name=set]", index=number)
+        assert page.locator("#cards article").count()
+    board = page.locator(".board").last
+    board.locator(".all-metrics summary").click()
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+    cell = board.locator(".all-metrics td").first
+    assert "gpt-4" in cell.evaluate("cell => getComputedStyle(cell, '::before').content")
+    assert cell.bounding_box()["x"] + cell.bounding_box()["width"] <= 375
+    board.locator(".scroll").first.evaluate("table => table.scrollLeft = 999")
+    assert board.locator(".leaderboard tbody th").first.bounding_box()["x"] > 0
+
+    def brightness(selector, part):
+        colour = page.locator(selector).first.evaluate(f"one => getComputedStyle(one).{part}")
+        return sum(map(int, re.findall(r"\d+", colour)[:3])) / 3
+
+    assert brightness("body", "backgroundColor") > 200 > 60 > brightness("svg text", "fill")
+    page.emulate_media(color_scheme="dark")
+    assert brightness("body", "backgroundColor") < 60 < 200 < brightness("svg text", "fill")
 
 
-@pytest.fixture
-def hostile(data, provider):
+def test_each_of_twelve_runs_charts_reads_alone_and_is_saved_as_it_is_shown(data, opened):
+    for number in range(12):
+        texts = [lines(KNOWN[0] if n < number else one) for n, one in enumerate(data.lineages)]
+        run(
+            "score",
+            score_texts(data, [*texts[:-1], f"{number}"]).json["run"],
+            "--name",
+            f"m{number}",
+        )
+    page = opened("--figures", "figures")
+    for figure in page.locator("figure").all():
+        assert all(words in figure.text_content() for words in ("on data, n = 12", "m0", "m11"))
+    figure = page.locator("figure[data-title='From order to species: known']")
+    fills = figure.locator(".role-legend-symbol path").evaluate_all(
+        "all => all.map(one => one.getAttribute('fill'))"
+    )
+    assert len(set(fills)) == 12
+    stem = "figures/terraincognita-from-order-to-species-known"
+    for kind, start in (("SVG", b"<svg"), ("PNG", b"\x89PNG"), ("CSV", b"model,rank,f1")):
+        with page.expect_download() as saved:
+            figure.get_by_role("button", name=kind).click()
+        assert Path(saved.value.path()).read_bytes().startswith(start)
+    assert pandas.read_csv(saved.value.path()).equals(pandas.read_csv(f"{stem}.csv"))
+    assert Path(f"{stem}.svg").read_text() in Path("report.html").read_text()
+    assert len(list(Path("figures").iterdir())) == 3 * len(titles(page))
+    point = pandas.read_csv(f"{stem}.csv").set_index(["model", "rank"]).loc["m5", "family"]
+    score = run("score", "m5", "--json").json["metrics"]["known/family/f1"]
+    assert [point["f1"], point["f1_low"]] == pytest.approx([score["value"], score["low"]])
+
+
+def test_text_stays_text_in_the_page(data, provider, opened):
     provider.script = lambda asked: Says(HOSTILE, model=HOSTILE)
     (data.root / data.names[0]).rename(data.root / "Known/1/<b onclick=x>.jpg")
-    for period in (HOSTILE[:40], "=1+1 \\input{x}&_%|"):
-        evaluate(data, "--period", period)
-
-
-def test_text_stays_text_in_the_page(hostile, opened):
-    page = opened()
+    for period in (HOSTILE[:40], "'\"\x07]]>"):
+        evaluate(data, "--period", period, "--name", HOSTILE)
+    page = opened("--figures", "figures")
+    assert open_first_card(page).locator("pre.reply").first.text_content() == HOSTILE
     assert page.locator("img[src=x], [onclick], [onerror], a[href='//x'], svg a").count() == 0
-    assert page.locator("#cards pre").first.text_content() == HOSTILE
-    assert HOSTILE[:40] in page.inner_text(".leaderboard")
-
-
-def test_text_stays_text_in_the_tables(hostile):
-    for name in ("t.md", "t.tex", "t.csv"):
-        assert run("report", "--out", name).code == 0
-    assert r"=1+1 \textbackslash{}input\{x\}\&\_\%\textbar{}" in Path("t.tex").read_text()
-    assert r"\</script\>\<img" in Path("t.md").read_text()
-    assert r"\&\_%\|" in Path("t.md").read_text()
-    with Path("t.csv").open(newline="") as table:
-        assert "'=1+1 \\input{x}&_%|" in {row["period"] for row in csv.DictReader(table)}
-    run("report", "--out", "t.pdf").assert_refused("--out", ".html")
-
-
-def test_a_leaderboard_as_markdown(field):
-    run("report", "--out", "t.md")
-    header, _, first, *_ = Path("t.md").read_text().splitlines()
-    assert header.startswith("| terraincognita | known/species/f1 |")
-    assert first.startswith(r"| gpt-4o | 1.000 \~\[0.82, 1.00\] |")
-
-
-def test_a_run_that_was_never_scored_is_scored_first(data):
-    folder = Path(evaluate(data).json["run"])
-    (folder / "metrics.json").unlink()
-    assert run("report", folder, "--out", "t.md").code == 0
-    assert "1.000" in Path("t.md").read_text()
+    assert HOSTILE in page.inner_text(".leaderboard")
+    assert {file.parent.name for file in Path().rglob("*.svg")} == {"figures"}
 
 
 def test_a_judges_grades_stand_beside_each_explanation(data, provider, opened):
@@ -186,20 +345,9 @@ def test_a_judges_grades_stand_beside_each_explanation(data, provider, opened):
     explained = evaluate(data, "--set", "explain=on").json["run"]
     provider.script = lambda asked: "diagnostic: yes\ninvented: no"
     run("judge", explained, "--backend", "claude-sonnet-4-6")
-    page = opened(explained)
-    card = page.locator("#cards article").first.inner_text()
-    assert "orange wings" in card
-    assert "unvalidated: diagnostic yes, invented no, speculation missing" in card
+    page = opened()
     assert "UNVALIDATED" in page.inner_text(".judged")
-    assert opened().locator(".leaderboard tbody tr").count() == 1
-
-
-@pytest.mark.slow
-def test_a_trial_on_a_few_specimens_is_labelled_and_cannot_be_the_best(data, provider):
-    evaluate(data, "--limit", 2, backend="gpt-4o-mini")
-    provider.script = lambda asked: lines(KNOWN[0])
-    evaluate(data)
-    run("report", "--out", "t.md")
-    *_, first, second = Path("t.md").read_text().splitlines()
-    assert (first.startswith("| gpt-4o |"), "| best |" in first) == (True, True)
-    assert second.startswith("| gpt-4o-mini limit=2 |")
+    assert page.locator(".leaderboard tbody tr").count() == 1
+    answer = open_first_card(page).inner_text()
+    assert "orange wings" in answer
+    assert "unvalidated: diagnostic yes, invented no, speculation missing" in answer

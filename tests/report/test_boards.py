@@ -1,0 +1,215 @@
+"""Which runs are ranked against which, and the tables that say so."""
+
+import csv
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas
+import pytest
+
+from tests.support.command import eval_arguments, evaluate, run
+from tests.support.layouts import write_photo
+from tests.support.provider_replies import Http
+from tests.support.published import BioInteract
+from tests.support.rivals import wrong_on
+from tests.support.specimens import photo_number
+
+HOSTILE = r"=1+1 \input{x}&_%|"
+
+
+def table(name="t.md", *flags):
+    done = run("table", "--out", name, *flags)
+    assert done.code == 0, done.err
+    return Path(name).read_text(encoding="utf-8")
+
+
+def standings():
+    """By board, and then by model."""
+    table("t.csv")
+    rows = pandas.read_csv("t.csv").fillna("")
+    return {
+        board: dict(zip(own["model"], own["standing"], strict=True))
+        for board, own in rows.groupby("board")
+    }
+
+
+def test_a_limited_or_incomplete_run_is_set_apart_with_its_n(crowd, provider):
+    data = crowd(80)
+    evaluate(data, "--limit", 5, backend="gpt-4o-mini")
+    provider.script = data.perfect_but({0: Http(400)})
+    evaluate(data, backend="claude-sonnet-4-6")
+    provider.script = wrong_on(data, {"gpt-4o": range(60), "gpt-4.1": range(80)})
+    evaluate(data, "--backend", "gpt-4.1")
+    assert standings() == {
+        "terraincognita on crowd, n = 80": {
+            "gpt-4o": "best",
+            "gpt-4.1": "not distinguishable",
+            "claude-sonnet-4-6": "partial",
+            "gpt-4o-mini limit=5": "partial",
+        }
+    }
+    run("report", "--out", "r.md")
+    for text in (table(), Path("r.md").read_text()):
+        [limited] = [line for line in text.splitlines() if "limit=5" in line]
+        assert ("partial" in limited, "| 20 |" in limited, "**" in limited) == (True, True, False)
+
+
+def test_a_photo_that_fails_for_all_does_not_make_all_partial(data, provider):
+    (data.root / data.names[0]).write_bytes(b"damaged")
+    found = evaluate(data, "--backend", "gpt-4.1").json["comparison"]
+    assert [(row["standing"], row["answered"]) for row in found[0]["runs"]] == [
+        ("best", 11),
+        ("tied", 11),
+    ]
+
+
+def test_a_few_failures_leave_a_run_ranked_and_many_do_not(crowd, provider):
+    data = crowd(120)
+    lost = {"gpt-4o": [0], "gpt-4.1": [5], "gpt-4o-mini": range(100)}
+    provider.script = lambda a: Http(400) if photo_number(a) in lost[a.model] else data.perfect(a)
+    evaluate(data, backend="gpt-4o-mini")
+    assert [*standings().values()] == [{"gpt-4o-mini": "partial"}]
+    evaluate(data, "--backend", "gpt-4.1")
+    [board] = standings().values()
+    assert list(board.values()) == ["best", "not distinguishable", "partial"]
+
+
+def test_each_test_set_has_a_board_of_its_own(crowd):
+    data = crowd(40)
+    for flags in ([], ["--set", "persona=none"], ["--set", "examples=2"], ["--views", 2]):
+        evaluate(data, *flags, "--period", "Q1")
+    shutil.rmtree(data.root / "Known/1")
+    evaluate(data, "--period", "Q2")
+    assert {board.partition(", ")[2]: len(runs) for board, runs in standings().items()} == {
+        "period=Q1, n = 40": 2,
+        "period=Q1, examples=2, n = 32": 1,
+        "period=Q1, views=2, n = 10": 1,
+        "period=Q2, n = 36": 1,
+    }
+
+
+def test_another_list_of_classes_is_another_board(provider):
+    provider.script = lambda asked: "bee"
+    for number, name in enumerate(["test/bee", "test/wasp", "train/bee"]):
+        write_photo(Path("mine", name, f"{number}.jpg"), number)
+    run("eval", "--backend", "gpt-4o", "--data", "mine")
+    write_photo(Path("mine/train/ant/3.jpg"), 3)
+    run("eval", "--backend", "gpt-4o", "--data", "mine")
+    assert list(standings()) == [f"own-classes on mine, {n} classes, n = 2" for n in (2, 3)]
+
+
+def test_an_ablations_cells_do_not_change_the_board(crowd, provider):
+    data = crowd(40)
+    provider.script = wrong_on(data, {"gpt-4.1": range(28)})
+    evaluate(data, "--backend", "gpt-4.1")
+    before = table("t.md", "--show", "comparison")
+    assert "behind" in before
+    run(
+        "ablate",
+        *eval_arguments(data, "--vary", "persona=none,entomologist", "--vary", "format")[1:],
+    )
+    assert table("t.md", "--show", "comparison") == before
+    evaluate(data, "--set", "persona=none")
+    assert "persona=none" in table()
+
+
+def test_a_table_has_n_the_best_in_bold_and_its_method(crowd, provider):
+    data = crowd(40)
+    provider.script = wrong_on(data, {"gpt-4.1": range(8)})
+    evaluate(data, "--backend", "gpt-4.1")
+    chosen = ["--metric", "known/species/accuracy", "--metric", "first_error/known/order"]
+    header, _, best, other, _, caption = table("t.md", *chosen).splitlines()
+    assert header == "| Model | n | Species accuracy | First wrong at order (known) |"
+    assert best.startswith("| gpt-4o | 40 | **1.000** ")
+    assert ("**0.000**" in best, "**" in other) == (True, False)
+    assert all(words in caption for words in ("crowd, n = 40", "95%", "jackknife", "Bold"))
+    table("t.csv", "--show", "comparison", *chosen[:2])
+    [_, gap] = pandas.read_csv("t.csv").to_dict("records")
+    paired = run("compare", "gpt-4o", "gpt-4.1", "--json").json["differences"][chosen[1]]
+    assert [gap["difference"], gap["difference_low"], gap["p"]] == pytest.approx(
+        [paired["value"], paired["low"], paired["p"]]
+    )
+    run("table", "--out", "t.md", "--metric", "f2").assert_refused("--metric")
+    run("table", "--out", "t.docx").assert_refused(".tex")
+    run("table", "--out", "t.md", "--show", "effects").assert_refused("harness ablate")
+    run("table", "--out", "t.md", "--preset", "biointeract").assert_refused("no run")
+
+
+def test_effects_are_those_that_ablate_found(data, provider):
+    provider.script = lambda asked: data.perfect(asked) if "entomolog" in asked.system else "?"
+    flags = eval_arguments(data, "--vary", "persona=entomologist,none", "--json")[1:]
+    effect = run("ablate", *flags).json["effects"]["persona=none"]["known/species/f1"]
+    table("t.csv")
+    [row] = pandas.read_csv("t.csv").to_dict("records")
+    assert (row["contrast"], row["value"], row["p"]) == ("persona=none", -1, effect["p"])
+
+
+def test_the_presets_follow_their_benchmarks(data, provider, tmp_path):
+    provider.script = lambda asked: "Yes" if "Yes" in asked.text else data.perfect(asked)
+    evaluate(data)
+    evaluate(BioInteract(tmp_path / "b"))
+    text = table("t.md", "--preset", "terraincognita")
+    assert "| gpt-4o | 12 | 100.00 | 100.00 | 100.00 | 100.00 |" in text
+    assert (
+        "| GPT-4o † |  | 16.50 | 77.64 | 66.36 | 88.85 | 40.76 | 5.59 | 0.39 | 38.50 | 15.40 |"
+        in text
+    )
+    assert (text.count(" † |"), "† As published in" in text) == (12, True)
+    header, _, row, *_ = table("t.md", "--preset", "biointeract").splitlines()
+    assert header.count("True statements") == 5
+    assert row.endswith(" | 100.00" * 5 + " | 0.00" * 3 + " |")
+
+
+@pytest.fixture
+def hostile(data, provider):
+    provider.script = lambda asked: data.perfect(asked) if "entomolog" in asked.system else "?"
+    evaluate(data, "--name", HOSTILE)
+    evaluate(data, "--name", "[Müller's] #2 ~^$", "--limit", 2, backend="gpt-4.1")
+    evaluate(data, backend="gpt-4o-mini")
+    run("ablate", *eval_arguments(data, "--vary", "persona", "--vary", "format")[1:])
+
+
+@pytest.mark.slow
+def test_every_kind_of_latex_table_compiles_within_the_page(hostile):
+    if not shutil.which("pdflatex"):
+        assert not os.environ.get("CI"), "CI must install pdflatex"
+        pytest.skip("needs pdflatex on the PATH")
+    kinds = [[], ["--show", "comparison"], ["--show", "effects"], ["--preset", "terraincognita"]]
+    body = "".join(table("t.tex", *flags) for flags in kinds)
+    start = r"\documentclass{article}\usepackage{booktabs}"
+    Path("paper.tex").write_text(f"{start}\\begin{{document}}\n{body}\\end{{document}}", "utf-8")
+    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper"]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert (done.returncode, "Overfull" in done.stdout) == (0, False), done.stdout
+    assert body.count(r"\toprule") == 4
+
+
+def test_text_stays_text_in_the_tables(hostile):
+    for command in ("table", "report"):
+        for name in ("t.md", "t.tex", "t.csv"):
+            assert run(command, "--out", name).code == 0
+        assert r"=1+1 \textbackslash{}input\{x\}\&\_\%\textbar{}" in Path("t.tex").read_text()
+        assert r"\&\_%\|" in Path("t.md").read_text()
+    table("t.csv")
+    with Path("t.csv").open(newline="") as rows:
+        assert f"'{HOSTILE}" in {row["model"] for row in csv.DictReader(rows)}
+    run("report", "--out", "t.pdf").assert_refused("--out", ".html")
+    run("report").assert_refused("--out", "--figures")
+
+
+def test_the_reports_csv_keeps_its_columns(data):
+    evaluate(data, "--backend", "gpt-4.1", "--period", "=1")
+    run("report", "--out", "t.csv")
+    rows = pandas.read_csv("t.csv")
+    released = "task backend setup period run standing status metric value low high n clusters"
+    assert list(rows)[:13] == released.split()
+    assert (set(rows["standing"]), set(rows["period"])) == ({"best", "tied"}, {"'=1"})
+
+
+def test_a_run_that_was_never_scored_is_scored_first(data):
+    folder = Path(evaluate(data).json["run"])
+    (folder / "metrics.json").unlink()
+    assert run("report", folder, "--out", "t.md").code == 0
+    assert "1.000" in Path("t.md").read_text()
