@@ -43,6 +43,7 @@ class Target:
     """Where a local model runs unless an option says otherwise; None to look at this machine."""
     samples: bool = False
     """A temperature above 0 is asked for."""
+    uses_tools: bool = False
     function: Callable[..., Any] | None = None
     """The model itself, where a program gave a function and not a name."""
 
@@ -174,7 +175,7 @@ class Call(Struct, frozen=True):
 
         def content(message: Message) -> str | list[Part]:
             parts = [*map(part, message.parts)]
-            return parts if as_lists or message.role == "user" else message.text
+            return parts if as_lists or message.role in ("user", "tool") else message.text
 
         return [{"role": one.role, "content": content(one)} for one in self.request.messages]
 

@@ -1,6 +1,17 @@
 """The frozen, serialisable types that every other package speaks in. No I/O happens here."""
 
-from .answers import ABSTAINED, INVALID, Answer, Dialogue, Field, Record, Scored, Status, Turns
+from .answers import (
+    ABSTAINED,
+    INVALID,
+    OUT_OF_TURNS,
+    Answer,
+    Dialogue,
+    Field,
+    Record,
+    Scored,
+    Status,
+    Turns,
+)
 from .digests import canonical_json, digest, digest_of_list, request_keys
 from .errors import (
     InputError,
@@ -11,6 +22,7 @@ from .errors import (
     validated,
 )
 from .exchange import (
+    TOOL_FAILED,
     UNASKED,
     Allowance,
     Failure,
@@ -22,12 +34,15 @@ from .exchange import (
     Request,
     Stop,
     Ticket,
+    ToolCall,
+    ToolSpec,
     Usage,
 )
 from .images import Edit, EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
 from .messages import Notes, Warn, counted, dollars, in_a_list, log, some_of, warn_of_input
 from .paths import user_path
 from .samples import (
+    CANDIDATE,
     CLASS_SCORES,
     CLASS_SET,
     ONE_CLASS,

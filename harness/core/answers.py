@@ -1,6 +1,6 @@
 """What replies were understood to say, and how asking a sample ended."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
@@ -21,6 +21,8 @@ class Field(Struct, frozen=True, gc=False):
 
 ABSTAINED = Field("abstained")
 INVALID = Field("invalid")
+OUT_OF_TURNS = "out of turns"
+"""The rule of an Answer that was never given. Its status is truncated."""
 
 
 class Answer(Struct, frozen=True):
@@ -64,6 +66,8 @@ class Scored(NamedTuple):
     answer: Answer
     text: str
     """The reply, or at least as much of it as the task's metrics read."""
+    record: Mapping[str, Any] = {}
+    """Its row of the records, where a metric needs that."""
 
 
 Turns = Generator[list[Request], list[Reply], Answer]

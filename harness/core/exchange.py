@@ -12,13 +12,38 @@ from .images import PhotoRef
 
 Stop = Literal["end", "length", "refusal"]
 FailureKind = Literal["transient", "rejected", "fatal", "unasked"]
+TOOL_FAILED = "tool failed"
+"""The `native_stop` of a tool's result that tells of an exception, which may be a passing one."""
 
 
-class Message(Struct, frozen=True):
+class ToolSpec(Struct, frozen=True):
+    """A tool as a model is told of it."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON schema."""
+
+
+class ToolCall(Struct, frozen=True):
+    """A model's wish to use a tool."""
+
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which should be JSON."""
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
     """One turn of a conversation: a role, and its texts and photos in order."""
 
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     parts: tuple[str | PhotoRef, ...]
+    calls: tuple[ToolCall, ...] = ()
+    """Those that the assistant made, or the one that a tool's message answers."""
+    carried: str | None = None
+    """That of the Reply which this repeats."""
+    is_error: bool = False
 
     @property
     def text(self) -> str:
@@ -45,6 +70,7 @@ class Params(Struct, frozen=True, omit_defaults=True):
     """A JSON schema that the provider holds the reply to."""
     extra_body: dict[str, Any] | None = None
     """The user's own additions to the request's body."""
+    tools: tuple[ToolSpec, ...] | None = None
 
     @property
     def thinking_budget(self) -> int | None:
@@ -72,6 +98,16 @@ class Request(Struct, frozen=True, omit_defaults=True):
     """Tells repeats of one request apart, so that each is really asked."""
     again: bool = False
     """It is the second asking of a request whose first reply held no answer."""
+    to: str | None = None
+    """What answers it instead of the model: a tool as NAME@VERSION, or a user's own strategy."""
+
+    @property
+    def tool_text(self) -> str:
+        """What a model reads besides the messages' own text: its tools, and its calls so far."""
+        if not self.params.tools:
+            return ""
+        earlier = (m.carried or repr(m.calls) for m in self.messages if m.calls)
+        return "".join([repr(self.params.tools), *earlier])
 
     @property
     def images(self) -> list[PhotoRef]:
@@ -120,6 +156,19 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     """How long the call that brought it took. None from a batch."""
     allowances: tuple[Allowance, ...] = ()
     """For pacing the next calls. They are not stored."""
+    calls: tuple[ToolCall, ...] = ()
+    carried: str | None = None
+    """With calls: the turn as JSON in the provider's own form, thinking and signatures included,
+    which it must be sent back."""
+    steps: tuple[str, ...] | None = None
+    """For the outcome of a user's strategy: the keys of the calls that it made."""
+    decided: str | None = None
+    """For a combination of runs: the Answer, as JSON."""
+
+    @property
+    def is_shareable(self) -> bool:
+        """Whether it holds for other runs too, and so belongs in the cache."""
+        return self.steps is None and self.native_stop != TOOL_FAILED
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):

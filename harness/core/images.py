@@ -15,6 +15,8 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     seed: int = 0
     region: tuple[int, int, int, int] | None = None
     """Left, top, right and bottom in the upright original."""
+    box: tuple[float, float, float, float] | None = None
+    """The same for a zoom, as fractions of the photo as the edits before it left it."""
 
 
 class PhotoRef(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -79,6 +79,8 @@ ONE_CLASS, CLASS_SET, CLASS_SCORES = "one class", "a set of classes", "a score f
 """The kinds of answer that hold class ids, in a field called `class`."""
 TRAIN = "train"
 """The split that a probe is fitted on. It is embedded, but never asked about or scored."""
+CANDIDATE = "candidate"
+"""The tag of a sample that is only a text for photos to be compared with. It holds its names."""
 UNLISTED = "-1"
 """The class of an answer that names none of the classes."""
 

@@ -1,9 +1,12 @@
 """What a scripted model can do, and how each provider would put that on the wire."""
 
+import json
 import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from .provider_tools import SIGNATURE
 
 
 @dataclass
@@ -25,6 +28,11 @@ class Says:
     headers: dict = field(default_factory=dict)
     breaks_off: bool = False
     """Its stream ends before the message does."""
+    calls: list = ()
+    """Each tool's name and its arguments."""
+
+    def numbered_calls(self, asked):
+        return [(f"call_{len(asked.results) + at}", *call) for at, call in enumerate(self.calls)]
 
     def output_tokens(self, asked):
         written = len(re.findall(r"\w{1,4}|[^\w ]", self.text or "")) + self.reasoning_tokens
@@ -42,6 +50,10 @@ class Cut:
     """The connection drops."""
 
 
+def _written(arguments):
+    return arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
 def chat_body(asked, says):
     refused = says.stop == "refusal"
     finish = {"end": "stop", "refusal": "stop", "filter": "content_filter"}.get(
@@ -55,6 +67,12 @@ def chat_body(asked, says):
     if says.thoughts:
         is_newer = asked.provider in ("openrouter", "ollama")
         message["reasoning" if is_newer else "reasoning_content"] = says.thoughts
+    if says.calls:
+        finish = "tool_calls"
+        message["tool_calls"] = [
+            {"id": id, "type": "function", "function": {"name": name, "arguments": _written(given)}}
+            for id, name, given in says.numbered_calls(asked)
+        ]
     if refused and asked.provider not in ("openai", "azure"):
         finish = "content_filter"
     read, written = asked.input_tokens, says.output_tokens(asked)
@@ -93,15 +111,20 @@ def responses_body(asked, says):
     reason = {"length": "max_output_tokens", "filter": "content_filter"}.get(says.stop)
     is_summarised = says.thoughts and "summary" in asked.body.get("reasoning", {})
     summary = [{"type": "summary_text", "text": says.thoughts}] if is_summarised else []
+    reasoning = {"type": "reasoning", "summary": summary}
+    if "reasoning.encrypted_content" in asked.body.get("include", ()):
+        reasoning["encrypted_content"] = SIGNATURE
+    calls = [
+        {"type": "function_call", "call_id": id, "name": name, "arguments": _written(given)}
+        for id, name, given in says.numbered_calls(asked)
+    ]
+    thought = [] if calls and asked.model.startswith("gpt-4") else [reasoning]
     return {
         "model": says.model or asked.model,
         "status": "failed" if says.stop == "error" else "incomplete" if reason else "completed",
         "error": {"code": "server_error", "message": "Oops."} if says.stop == "error" else None,
         "incomplete_details": reason and {"reason": reason},
-        "output": [
-            {"type": "reasoning", "summary": summary},
-            {"type": "message", "content": [part]},
-        ],
+        "output": [*thought, *(calls or [{"type": "message", "content": [part]}])],
         "usage": {
             "input_tokens": asked.input_tokens,
             "output_tokens": says.output_tokens(asked),
@@ -116,15 +139,22 @@ def messages_body(asked, says):
     thinking = {
         "type": "thinking",
         "thinking": says.thoughts or "Order: Wrongoptera",
-        "signature": "x",
+        "signature": SIGNATURE,
     }
+    content = (
+        [thinking, {"type": "text", "text": says.text or ""}] if says.text or says.calls else []
+    )
+    content += [
+        {"type": "tool_use", "id": id, "name": name, "input": given}
+        for id, name, given in says.numbered_calls(asked)
+    ]
     return {
         "id": "msg_1",
         "type": "message",
         "role": "assistant",
         "model": says.model or asked.model,
-        "content": [thinking, {"type": "text", "text": says.text}] if says.text else [],
-        "stop_reason": reason.get(says.stop, "refusal"),
+        "content": content,
+        "stop_reason": "tool_use" if says.calls else reason.get(says.stop, "refusal"),
         "usage": {
             "input_tokens": asked.input_tokens - says.cached_tokens - says.written_to_cache,
             "cache_creation_input_tokens": says.written_to_cache,
@@ -142,9 +172,17 @@ def message_events(message):
     yield {"type": "message_start", "message": message | opening}
     for index, block in enumerate(message["content"]):
         kind = block["type"]
-        yield {"type": "content_block_start", "index": index, "content_block": block | {kind: ""}}
-        for piece in re.findall(r".{1,7}", block[kind], re.DOTALL):
-            delta = {"type": f"{kind}_delta", kind: piece}
+        part, blank, whole = kind, {kind: ""}, block.get(kind)
+        if kind == "tool_use":
+            kind, part, blank, whole = (
+                "input_json",
+                "partial_json",
+                {"input": {}},
+                json.dumps(block["input"]),
+            )
+        yield {"type": "content_block_start", "index": index, "content_block": block | blank}
+        for piece in re.findall(r".{1,7}", whole, re.DOTALL):
+            delta = {"type": f"{kind}_delta", part: piece}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
     written = {name: count for name, count in usage.items() if name.startswith("output")}
@@ -157,7 +195,10 @@ def gemini_body(asked, says):
     reason = {"end": "STOP", "length": "MAX_TOKENS", "error": "MALFORMED_RESPONSE"}
     read, written = asked.input_tokens, says.output_tokens(asked)
     thoughts = [{"text": says.thoughts, "thought": True}] if says.thoughts else []
-    content = {"role": "model", "parts": [*thoughts, {"text": says.text or ""}]}
+    calls = [{"functionCall": {"name": name, "args": given}} for name, given in says.calls]
+    if calls:
+        calls[0]["thoughtSignature"] = SIGNATURE
+    content = {"role": "model", "parts": [*thoughts, *(calls or [{"text": says.text or ""}])]}
     return {
         "modelVersion": says.model or asked.model,
         "candidates": [{"content": content, "finishReason": reason.get(says.stop, "SAFETY")}],

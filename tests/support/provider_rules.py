@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from PIL import Image
 
+from . import provider_tools as tools
+
 _GPT = r"gpt-(4o|4o-mini|4\.1|4\.1-mini|5\.2|5\.5-pro|5\.6-sol|99)"
 _CLAUDE = r"claude-(haiku-4-5|sonnet-4-6|opus-4-8|opus-5-5|(sonnet|opus)-5-6)"
 _GEMINI = r"gemini-(3-flash-preview|2\.5-flash|flash-latest)"
@@ -48,6 +50,9 @@ class Asked:
     max_tokens: int | None
     marked: tuple = ()
     """Each opening that is marked to be cached, as JSON, with its tokens."""
+    tools: list = ()
+    results: list = ()
+    """The names of the tools on offer, and the text of each call's result so far."""
 
     @property
     def text(self):
@@ -178,7 +183,10 @@ def _parts(messages, text_type):
 
 
 def _chat_fields(provider, body):
-    model, allowed = body["model"], "model messages temperature stream response_format seed top_p"
+    model, allowed = (
+        body["model"],
+        "model messages temperature stream response_format seed top_p tools",
+    )
     if provider == "vllm":
         return f"{allowed} {_LOGPROBS} {_CAPS} structured_outputs chat_template_kwargs"
     if provider == "ollama":  # It lets through what it does not know.
@@ -205,15 +213,19 @@ def read_chat(provider, body):
     if wanted := body.get("response_format"):
         assert (wanted["type"], wanted["json_schema"]["strict"]) == ("json_schema", True)
         check_schema(wanted["json_schema"]["schema"])
-    system, texts, images = _parts(body["messages"], "text")
+    reasons = "5.6" in model and body.get("reasoning_effort") != "none"
+    if body.get("tools") and reasons and provider != "openrouter":
+        raise RejectedError(400, "Function tools with reasoning_effort need /v1/responses.")
+    messages, *used = tools.chat_conversation(body)
+    system, texts, images = _parts(messages, "text")
     if "gpt-" in model:
         assert all("detail" in part["image_url"] for part in images), "detail is left to chance"
     photos = [_from_data_url(provider, part["image_url"]["url"]) for part in images]
     cap = body.get("max_completion_tokens", body.get("max_tokens"))
     if provider == "ollama":
         cap = body.get("max_tokens", 100_000)
-    marked = _marked_openings(model, body["messages"])
-    return Asked(provider, model, body, system, texts, photos, cap, marked)
+    marked = _marked_openings(model, messages)
+    return Asked(provider, model, body, system, texts, photos, cap, marked, *used)
 
 
 def read_responses(provider, body):
@@ -221,34 +233,38 @@ def read_responses(provider, body):
     check_fields(
         body,
         "model input max_output_tokens temperature reasoning store text prompt_cache_options "
-        "background",
+        "background tools include",
     )
     assert body.get("store") is False, "the provider would keep the photos"
     if wanted := body.get("text"):
         check_schema(wanted["format"]["schema"])
-    system, texts, images = _parts(body["input"], "input_text")
+    messages, *used = tools.responses_conversation(body)
+    system, texts, images = _parts(messages, "input_text")
     photos = [_from_data_url(provider, part["image_url"]) for part in images]
-    return Asked(provider, body["model"], body, system, texts, photos, body["max_output_tokens"])
+    cap = body["max_output_tokens"]
+    return Asked(provider, body["model"], body, system, texts, photos, cap, (), *used)
 
 
 def read_messages(provider, body):
     model = body["model"]
     check_model(provider, model)
-    allowed = "model messages system max_tokens output_config output_format thinking stream"
-    check_fields(body, allowed + " anthropic_version tools tool_choice" * (provider == "vertex"))
+    allowed = "model messages system max_tokens output_config output_format thinking stream tools"
+    check_fields(body, allowed + " anthropic_version tool_choice" * (provider == "vertex"))
     roles = [message["role"] for message in body["messages"]]
     if "max_tokens" not in body or "system" in roles or roles[-1] != "user":
         raise RejectedError(400, "max_tokens: required; roles: user or assistant, user last")
     check_thinking(model, body, body["max_tokens"])
     if wanted := body.get("output_config", {}).get("format") or body.get("output_format"):
         check_schema(wanted["schema"])
-    _, texts, images = _parts(body["messages"], "text")
+    messages, *used = tools.messages_conversation(body)
+    _, texts, images = _parts(messages, "text")
     sources = [part["source"] for part in images]
     photos = [decoded_photo(provider, source["media_type"], source["data"]) for source in sources]
     system = body.get("system", "")
     system = system if isinstance(system, str) else "".join(part["text"] for part in system)
-    marked = _marked_openings(model, body["messages"])
-    return Asked(provider, model, body, system, texts, photos, body["max_tokens"], marked)
+    assert json.dumps(body).count('"cache_control"') <= 4
+    marked = _marked_openings(model, messages)
+    return Asked(provider, model, body, system, texts, photos, body["max_tokens"], marked, *used)
 
 
 def read_gemini(provider, body):
@@ -259,4 +275,5 @@ def read_gemini(provider, body):
     photos = [decoded_photo(provider, part["mime_type"], part["data"]) for part in inline]
     texts = [part["text"] for part in parts if "text" in part]
     cap = body["generationConfig"].get("max_output_tokens")
-    return Asked(provider, body["model"], body, system, texts, photos, cap)
+    used = tools.gemini_conversation(body)
+    return Asked(provider, body["model"], body, system, texts, photos, cap, (), *used)

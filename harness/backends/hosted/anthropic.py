@@ -13,8 +13,9 @@ from ..pricing.model_facts import ANY_THINKING, ModelFacts
 from .access import api_key, endpoint
 from .anthropic_batches import AnthropicBatches
 from .batching import BatchApi
-from .bodies import Api, given, make_reply, merged, tokens
+from .bodies import Api, decoded, given, make_reply, merged, tokens
 from .sdk import SdkBackend, SdkClient
+from .tool_calls import messages_tools, messages_turns, with_calls
 
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
 _LONGEST_UNSTREAMED = 21_333
@@ -43,7 +44,7 @@ class AnthropicBackend(SdkBackend):
         )
         # The current version of the API takes no temperature for any model.
         self.limits = Limits(
-            frozenset({"reasoning_effort", "schema", "extra_body"}),
+            frozenset({"reasoning_effort", "schema", "extra_body", "tools"}),
             facts.max_tokens,
             thinking=ANY_THINKING,
             billed=True,
@@ -65,11 +66,13 @@ class AnthropicBackend(SdkBackend):
     def _body(self, call: Call) -> dict[str, Any]:
         messages, params = call.request.messages, call.request.params
         marked = call.messages(_image_block, as_lists=True, cache_mark=CACHE_CONTROL)
+        turns = messages_turns(zip(messages, marked, strict=True))
         schema = params.schema and {"type": "json_schema", "schema": params.schema}
         return given(
             model=self._target.model,
             system="\n".join(m.text for m in messages if m.role == "system") or None,
-            messages=[m for m in marked if m["role"] != "system"],
+            messages=[m for m in turns if m["role"] != "system"],
+            tools=messages_tools(params),
             max_tokens=params.max_tokens,
             thinking=claude_thinking(params, self.facts),
             output_config=given(effort=params.reasoning_effort, format=schema) or None,
@@ -108,7 +111,7 @@ def _joined(events: list[dict[str, Any]]) -> dict[str, Any]:
         elif kind == "content_block_start":
             blocks[event["index"]] = event["content_block"]
         elif kind == "content_block_delta":
-            for field in delta.keys() & {"text", "thinking", "signature"}:
+            for field in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
                 pieces[event["index"], field].append(delta[field])
         elif kind == "message_delta":
             message = merged(message, delta | {"usage": given(**event.get("usage") or {})})
@@ -118,6 +121,9 @@ def _joined(events: list[dict[str, Any]]) -> dict[str, Any]:
         raise CallError(replace(failure, cause="no answer" if blocks else None))
     for (index, field), texts in pieces.items():
         blocks[index][field] = (blocks[index].get(field) or "") + "".join(texts)
+    for block in blocks.values():
+        if arguments := block.pop("partial_json", None):
+            block["input"] = decoded(arguments.encode())
     return message | {"content": list(blocks.values())}
 
 
@@ -132,7 +138,10 @@ def _read_message(body: dict[str, Any]) -> Outcome:
     thoughts = (block.get("thinking") for block in blocks)
     category = (body.get("stop_details") or {}).get("category")
     native = f"{reason}: {category}" if category else str(reason).lower()
-    return make_reply(text, _STOPS.get(reason, "end"), native, body, usage, thoughts)
+    calls = ((b["id"], b["name"], b["input"]) for b in blocks if b["type"] == "tool_use")
+    reply = make_reply(text, _STOPS.get(reason, "end"), native, body, usage, thoughts)
+    # The API may write an empty text, and takes none back.
+    return with_calls(reply, calls, [block for block in blocks if block.get("text") != ""])
 
 
 def _usage(usage: object) -> Usage | None:

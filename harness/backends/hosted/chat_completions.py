@@ -11,6 +11,7 @@ from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, clean_text
 from ..backend import Call, Part
 from ..failures import http_failure, no_answer
 from .bodies import MISSHAPEN, given, make_reply, tokens
+from .tool_calls import chat_turns, with_chat_calls
 
 _STOPS: dict[str, Stop] = {
     "length": "length",
@@ -37,7 +38,8 @@ def chat_messages(
     def photo(found: EncodedPhoto) -> dict[str, Any]:
         return {"type": "image_url", "image_url": given(url=found.as_data_url(), detail=detail)}
 
-    return call.messages(photo, cache_mark=cache_mark or {})
+    plain = call.messages(photo, cache_mark=cache_mark or {})
+    return list(chat_turns(zip(call.request.messages, plain, strict=True)))
 
 
 def read_chat(body: dict[str, Any]) -> Outcome:
@@ -57,7 +59,7 @@ def read_chat(body: dict[str, Any]) -> Outcome:
         thoughts += [part.get("thinking") for part in text]
         text = "".join(part["text"] for part in text if part.get("type") == "text")
     stop = "refusal" if message.get("refusal") else _STOPS.get(reason, "end")
-    reply = make_reply(text, stop, native, body, usage, thoughts)
+    reply = with_chat_calls(make_reply(text, stop, native, body, usage, thoughts), message)
     return replace(reply, logprobs=_logprobs(choice, 0, "top_logprobs"), tokens=_logprobs(choice))
 
 

@@ -93,6 +93,7 @@ def _entra_tokens() -> Callable[[], Awaitable[str]]:
 
 class OpenRouterBackend(OpenAILike):
     route, _cap_name = "openrouter", "max_tokens"
+    _has_responses = False
 
     def __init__(self, target: Target) -> None:
         variable = first_set("OPENROUTER_BASE_URL", "OPENROUTER_API_BASE")
@@ -121,6 +122,7 @@ class OpenRouterBackend(OpenAILike):
 
 class OllamaBackend(OpenAILike):
     route, _cap_name = "ollama", "max_tokens"
+    _has_responses = False
 
     def __init__(self, target: Target) -> None:
         variable = first_set("OLLAMA_HOST", "OLLAMA_API_BASE")

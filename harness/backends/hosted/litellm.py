@@ -25,6 +25,7 @@ from .bodies import Api, given
 from .chat_completions import chat_messages, chat_usage, effort_of, read_chat, response_format
 from .clouds import CLOUDS, Cloud
 from .openai import at_detail, detail_for
+from .tool_calls import chat_tools
 
 # Without these, importing litellm downloads two tables and reads any .env file nearby.
 _OFFLINE_IMPORT = {
@@ -66,7 +67,7 @@ class LitellmBackend:
         # Without `detail`, OpenAI's reasoning models saw photos at their full size.
         saw_more = facts.original and provider != "openai"
         self.limits = Limits(
-            frozenset({"temperature", "reasoning_effort", "schema", "extra_body"}),
+            frozenset({"temperature", "reasoning_effort", "schema", "extra_body", "tools"}),
             facts.max_tokens,
             thinking=ANY_THINKING,
             billed=not provider.startswith("ollama") and bool(facts.maker or not target.base_url),
@@ -127,6 +128,7 @@ class LitellmBackend:
             temperature=params.temperature,
             **self._thinking(params),
             response_format=response_format(params),
+            tools=deepcopy(chat_tools(params)),
             extra_body=deepcopy(params.extra_body),  # litellm takes it apart.
             api_base=self._url,
             timeout=self._target.timeout_for(params),

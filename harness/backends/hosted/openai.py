@@ -29,6 +29,7 @@ from .openai_responses import (
     unfinished_at,
 )
 from .sdk import SdkBackend, SdkClient
+from .tool_calls import chat_tools, responses_tools
 
 _OPENAI = "https://api.openai.com/v1"
 _RESPONSES_ONLY = re.compile(
@@ -59,6 +60,7 @@ class OpenAILike(SdkBackend):
     _cap_name: str | None
     """The name under which it takes the cap on a reply. None for both the old and the new."""
     _presumes_thinking = True
+    _has_responses = True
 
     def __init__(self, target: Target, url: str) -> None:
         self._target, self._url = target, url
@@ -69,7 +71,10 @@ class OpenAILike(SdkBackend):
         facts = target.facts(self.route, model, presume_thinking=self._presumes_thinking)
         self._detail = options.detail or detail_for(facts, target.originals)
         self.facts = facts = at_detail(facts, self._detail)
-        api = options.api or ("responses" if _RESPONSES_ONLY.match(facts.name) else "chat")
+        for_tools = target.uses_tools and facts.tools_need_responses and self._has_responses
+        api = options.api or (
+            "responses" if for_tools or _RESPONSES_ONLY.match(facts.name) else "chat"
+        )
         self._api = {
             "chat": Api("/chat/completions", self._chat_body, read_chat, chat_usage),
             "responses": Api(
@@ -88,7 +93,7 @@ class OpenAILike(SdkBackend):
         logprobs = _LOGPROBS if api == "chat" else frozenset()
         thinks = facts.reasons and bool(facts.maker)
         self.limits = Limits(
-            frozenset({"temperature", "reasoning_effort", "schema", "extra_body"})
+            frozenset({"temperature", "reasoning_effort", "schema", "extra_body", "tools"})
             | (frozenset() if thinks else logprobs),
             facts.max_tokens,
             without_thinking=logprobs,
@@ -114,6 +119,7 @@ class OpenAILike(SdkBackend):
             ),
             temperature=params.temperature,
             response_format=response_format(params),
+            tools=chat_tools(params),
             **logprob_fields(params),
             **self._own_fields(call),
         )
@@ -129,6 +135,11 @@ class OpenAILike(SdkBackend):
             temperature=params.temperature,
             reasoning=given(effort=effort_of(params), summary=summary) or None,
             text=text_format(params),
+            tools=responses_tools(params),
+            # Nothing is stored, so this is how the reasoning reaches the next turn.
+            include=["reasoning.encrypted_content"]
+            if params.tools and self.facts.reasons
+            else None,
             store=False,
         )
 

@@ -9,13 +9,15 @@ from ...core import EncodedPhoto, Outcome, Params, Stop, Usage
 from ..backend import Call, Part
 from ..failures import no_answer
 from .bodies import make_reply, tokens
+from .tool_calls import responses_turns, with_calls
 
 
 def response_input(call: Call, detail: str, cache_mark: Part | None = None) -> list[dict[str, Any]]:
     def photo(found: EncodedPhoto) -> dict[str, Any]:
         return {"type": "input_image", "image_url": found.as_data_url(), "detail": detail}
 
-    return call.messages(photo, "input_text", cache_mark=cache_mark or {})
+    plain = call.messages(photo, "input_text", cache_mark=cache_mark or {})
+    return list(responses_turns(zip(call.request.messages, plain, strict=True)))
 
 
 def text_format(params: Params) -> dict[str, Any] | None:
@@ -52,7 +54,11 @@ def read_response(body: dict[str, Any]) -> Outcome:
     if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
         stop = "refusal"
     text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
-    return make_reply(text, stop, reason or status, body, usage, thoughts)
+    calls = (item for item in body["output"] if item["type"] == "function_call")
+    reply = make_reply(text, stop, reason or status, body, usage, thoughts)
+    return with_calls(
+        reply, ((c["call_id"], c["name"], c["arguments"]) for c in calls), body["output"]
+    )
 
 
 def response_usage(usage: object) -> Usage | None:

@@ -18,6 +18,7 @@ from .bodies import Api, given
 from .chat_completions import chat_messages, chat_usage, logprob_fields, read_chat
 from .openai import openai_client
 from .sdk import SdkClient
+from .tool_calls import chat_tools
 
 _CALLS_PER_SERVER = 16
 _SECONDS_TO_ANSWER, _LONGEST_REST = 5, 60
@@ -66,7 +67,7 @@ class VllmServerBackend:
         self.identity = Identity("vllm", target.model, recipe, name or public_url(self._urls[0]))
         self.limits = Limits(
             frozenset({"temperature", "reasoning_effort", "pattern", "extra_body"})
-            | {"logprobs", "token_logprobs"},
+            | {"logprobs", "token_logprobs", "tools"},
             max_tokens=1024,
             concurrency=_CALLS_PER_SERVER * len(self._urls),
             order="photo",
@@ -105,6 +106,7 @@ class VllmServerBackend:
             reasoning_effort=params.reasoning_effort,
             chat_template_kwargs=thinking_switch(params) or None,
             structured_outputs=params.pattern and {"regex": params.pattern},
+            tools=chat_tools(params),
             **logprob_fields(params),
         )
 

@@ -29,12 +29,6 @@ _SAME_AS: dict[str, str] = {}
 """What a function made of its own surroundings, such as a tally of calls, is no new version."""
 
 
-def function_name(function: Callable[..., Any]) -> str:
-    """What to call it in a run's name."""
-    inner = function.func if isinstance(function, partial) else function
-    return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
-
-
 class Fingerprint:
     """A function's code, defaults, and the variables that it reads, as they are now.
 

@@ -51,6 +51,8 @@ class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
     """With thinking on, it decides how much. If not, it needs a budget."""
     least_budget: int = 1
     temperature: bool = True
+    tools_need_responses: bool = False
+    """OpenAI's Chat Completions refuses it tools while it reasons."""
     images: ImageRecipe = ImageRecipe()
     original: ImageRecipe | None = None
     """What it sees at OpenAI's detail "original", if it has that."""

@@ -28,6 +28,8 @@ _TOKENS_PER_MESSAGE = 5
 # For a model with no published formula: a middling guess, and the most that any known rule bills.
 _GUESSED_PATCH, _GUESSED_MOST = 28, 2500
 _MOST_FOR_ANY_PHOTO = 6404
+_MOST_ABOUT_TOOLS = 1000
+"""Tokens of the instructions that a provider adds for them."""
 
 
 def stated_price(read: float, written: float, cached: float | None = None) -> Price:
@@ -80,6 +82,7 @@ def highest(price: Price, usage: Usage) -> float:
 def expected_input(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> int:
     """The input tokens that a request with photos of these sizes is likely to be billed for."""
     text = sum(_TOKENS_PER_MESSAGE + len(m.text) / _CHARS_PER_TOKEN for m in request.messages)
+    text += len(request.tool_text) / _CHARS_PER_TOKEN
     return round(text) + sum(_photo_tokens(facts, size) for size in sizes)
 
 
@@ -100,6 +103,8 @@ def input_so_far(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> 
 def worst_usage(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> Usage:
     """The most that a request can use: a token for each byte, and a reply as long as its cap."""
     text = sum(4 * _TOKENS_PER_MESSAGE + len(m.text.encode()) for m in request.messages)
+    if request.params.tools:
+        text += _MOST_ABOUT_TOOLS + len(request.tool_text.encode())
     photos = sum(
         _photo_tokens(facts, size) if facts.tokens else max(_MOST_FOR_ANY_PHOTO, _patches(size))
         for size in sizes
