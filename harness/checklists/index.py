@@ -60,6 +60,19 @@ class Checklist:
             usages.append(NameUsage(accepted, *self._above(taxon or row), row[5] == "misspelling"))
         return sorted(set(usages))
 
+    def members(self, rank: str, name: str) -> list[str]:
+        """The accepted names one rank below. Only a genus's are indexed; the others take a scan."""
+        query = "SELECT DISTINCT name FROM taxa WHERE rank = ? AND status = 'accepted' AND "
+        if rank == "species":
+            return []
+        if rank == "genus":
+            query, values = query + "name > ? AND name < ?", (f"{name} ", f"{name}!")
+        else:
+            parents = "SELECT id FROM taxa WHERE name = ? AND id != ''"
+            query, values = query + f'("{rank}" = ? OR parent IN ({parents}))', (name, name)
+        below = RANKS[RANKS.index(rank) + 1]
+        return sorted(found for (found,) in self._database.execute(query, (below, *values)))
+
     def near(self, rank: str, name: str) -> list[str]:
         listed = "SELECT value FROM json_each(?)"
         query = f"SELECT DISTINCT name FROM taxa WHERE name IN ({listed}) AND rank = ?"

@@ -17,9 +17,19 @@ def apply_edit(image: Image.Image, edit: Edit) -> Image.Image:
         if region[0] >= region[2] or region[1] >= region[3]:
             raise PhotoError(f"the box {edit.region} lies outside the photo")
         return image.crop(region) if edit.name == "crop" else _boxed(image, region)
+    if edit.box:
+        return _zoomed(image, *edit.box)
     if edit.name == "tile":
         return _tile(image, int(edit.amount), edit.seed)
     return _EDITS[edit.name](image, edit.amount, random.Random(edit.seed))
+
+
+def _zoomed(
+    image: Image.Image, left: float, top: float, right: float, bottom: float
+) -> Image.Image:
+    width, height = image.size
+    x, y = min(round(left * width), width - 1), min(round(top * height), height - 1)
+    return image.crop((x, y, max(round(right * width), x + 1), max(round(bottom * height), y + 1)))
 
 
 def _tile(image: Image.Image, side: int, place: int) -> Image.Image:

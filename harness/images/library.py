@@ -3,16 +3,20 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..core import EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource, log
 from .sources import Editor, PhotoError, read_photo
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 
 class PhotoLibrary:
     """The photographs of a data set, by content. Safe to use from several threads."""
 
     def __init__(self, sources: Mapping[str, PhotoSource]) -> None:
-        self._sources = sources
+        self._sources = dict(sources)
         self.editors: dict[str, Editor] = {}
         """Users' own edits, by the name that an Edit gives."""
 
@@ -21,12 +25,25 @@ class PhotoLibrary:
             sha: file.absolute() for sha, file in self._sources.items() if isinstance(file, Path)
         }
 
-    def prepare(self, image: PhotoRef, recipe: ImageRecipe) -> EncodedPhoto:
-        from .pixels import is_deep_and_dim, prepare
+    def add(self, sources: Mapping[str, PhotoSource]) -> None:
+        self._sources.update(sources)
 
+    def picture(self, image: PhotoRef) -> "Picture":
+        """At its full size, for a user's own code."""
+        from .pixels import whole_picture
+
+        return whole_picture(self._read(image), image.edits, self.editors)
+
+    def _read(self, image: PhotoRef) -> bytes:
         data = read_photo(self._sources[image.sha256])
         if hashlib.sha256(data).hexdigest() != image.sha256:
             raise PhotoError("the photo changed while the run was going")
+        return data
+
+    def prepare(self, image: PhotoRef, recipe: ImageRecipe) -> EncodedPhoto:
+        from .pixels import is_deep_and_dim, prepare
+
+        data = self._read(image)
         photo = prepare(data, recipe, image.edits, self.editors)
         if is_deep_and_dim(data):
             log.warning(

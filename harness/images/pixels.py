@@ -44,13 +44,14 @@ def prepare(
         if not edits and (photo := _passed_through(image, data, recipe)):
             return photo
         # A region is given in the original's pixels. Other edits act on what the model would see.
-        cuts = any(edit.region or edit.name == "tile" for edit in edits)
+        cuts = any(edit.region or edit.box or edit.name == "tile" for edit in edits)
         size = image.size if cuts else recipe.fit(*image.size)
         lossless = image.format in ("PNG", "GIF", "BMP") and recipe.fit(*image.size) == image.size
         drawn = _redrawn(image, data, size)
-    for edit in edits:
+    for at, edit in enumerate(edits):
         drawn = editors.get(edit.name, apply_edit)(drawn, edit)
-        drawn = drawn.resize(recipe.fit(*drawn.size), _FILTER)
+        if not any(later.box for later in edits[at + 1 :]):  # A zoom needs every pixel.
+            drawn = drawn.resize(recipe.fit(*drawn.size), _FILTER)
     return _within(recipe.max_bytes, drawn, lossless)
 
 
@@ -72,6 +73,15 @@ def opened(data: bytes) -> Iterator[Image.Image]:
         raise
     except Exception as error:  # noqa: BLE001 (a damaged file can make Pillow raise anything)
         raise PhotoError(f"the photo is truncated or damaged ({error})") from None
+
+
+def whole_picture(data: bytes, edits: Sequence[Edit], editors: Mapping[str, Editor]) -> Image.Image:
+    """A photo upright, in sRGB and edited, at its full size."""
+    with opened(data) as image:
+        drawn = _redrawn(image, data, image.size)
+    for edit in edits:
+        drawn = editors.get(edit.name, apply_edit)(drawn, edit)
+    return drawn
 
 
 def upright_size(file: Path) -> tuple[int, int] | None:

@@ -1,0 +1,52 @@
+"""Find the same picture again, though it has been resized or saved anew."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from ..core import ImageRecipe, PhotoRef
+from .library import PhotoLibrary
+from .sources import PhotoError
+
+_SMALL, _SIDE = ImageRecipe(long_side=96), 8
+_MOST_APART, _MOST_APART_ON_AVERAGE = 30, 6
+"""Levels of 255. Among 151 real photos, copies shrunk up to six times differed by at most 23 at a
+point and 4.6 on average; different photos by at least 36 and 8."""
+_LEAST_CONTRAST = 4
+"""A plainer sketch tells nothing, so only the same file counts as its copy."""
+
+
+def copies_between(
+    first: Sequence[PhotoRef], second: Sequence[PhotoRef], photos: PhotoLibrary
+) -> dict[PhotoRef, list[PhotoRef]]:
+    """For each of the first photos, those of the second that show the same picture."""
+    distinct = list(dict.fromkeys([*first, *second]))
+    with ThreadPoolExecutor() as pool:
+        sketches = dict(
+            zip(distinct, pool.map(lambda one: _sketch(one, photos), distinct), strict=True)
+        )
+    theirs = np.array([sketches[one] for one in second]).reshape(len(second), 3 * _SIDE**2)
+    copies = {}
+    for one in dict.fromkeys(first):
+        is_plain = sketches[one].reshape(-1, 3).std(axis=0).max() < _LEAST_CONTRAST
+        apart = np.abs(theirs - sketches[one])
+        alike = (apart.max(axis=1) <= _MOST_APART) & (apart.mean(axis=1) <= _MOST_APART_ON_AVERAGE)
+        near = (second[at] for at in np.flatnonzero(alike).tolist())
+        copies[one] = [other for other in near if other == one or not is_plain]
+    return copies
+
+
+def _sketch(image: PhotoRef, photos: PhotoLibrary) -> Any:
+    """The mean colour in each cell of a coarse grid. A damaged photo's is black."""
+    from PIL import Image
+
+    from .pixels import opened
+
+    try:
+        with opened(photos.prepare(image, _SMALL).data) as small:
+            coarse = small.convert("RGB").resize((_SIDE, _SIDE), Image.Resampling.BOX)
+    except PhotoError:
+        return np.zeros(3 * _SIDE**2, np.int16)
+    return np.array(coarse, np.int16).ravel()
