@@ -1,0 +1,74 @@
+"""Look a name up in a taxonomy or a regional list. It is given no label."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from ..checklists.candidates import Candidates
+from ..checklists.index import Checklist
+from ..core import digest, some_of
+from ..taxa.names import read_name
+from ..taxa.ranks import RANKS
+from .tool import Tool, tool_of
+
+NAME = "checklist"
+_MOST_MEMBERS = 200
+
+
+def checklist_tool(taxonomy: Path | None, indexes: Path, candidates: Candidates | None) -> Tool:
+    """The tool for a --taxonomy, for --candidates, or for both."""
+    opened, version = partial(Checklist, taxonomy or Path(), indexes), [digest(candidates)]
+    if taxonomy:
+        with closing(opened()) as found:
+            version.append(found.digest)
+
+    def checklist(name: str) -> str:
+        """Look up a scientific name: whether it is accepted, where it belongs, and its members.
+
+        Args:
+            name: An order, a family, a genus, or a species as genus plus epithet.
+        """
+        rank = "species" if " " in name.strip() else "genus"
+        name, lines = read_name(name, rank).field.value or name.strip().capitalize(), []
+        if taxonomy:
+            with closing(opened()) as found:
+                lines += _in_taxonomy(found, name)
+        if candidates:
+            lines.append(_among_candidates(candidates, name))
+        return "\n".join(lines)
+
+    return tool_of(checklist, NAME, digest(version)[:16])
+
+
+def _in_taxonomy(checklist: Checklist, name: str) -> list[str]:
+    lines = []
+    for rank in RANKS:
+        for usage in checklist.look_up(rank, name):
+            status = "accepted" if usage.accepted == name else f"a synonym of {usage.accepted}"
+            line = f"{name} ({rank}) is {status}.{_placed([usage.order, usage.family], name)}"
+            lines.append(line + _members(checklist.members(rank, usage.accepted)))
+    if lines:
+        return lines
+    near = [other for rank in RANKS for other in checklist.near(rank, name)]
+    similar = f" Similar names: {some_of(near)}." if near else ""
+    return [f"{name} is not in the checklist.{similar}"]
+
+
+def _among_candidates(candidates: Candidates, name: str) -> str:
+    holding = [one.lineage for one in candidates.taxa if name in one.lineage]
+    if not holding:
+        return f"{name} is not on the regional list."
+    at = holding[0].index(name)
+    below = (next(filter(None, lineage[at + 1 :]), None) for lineage in holding)
+    members = _members(sorted(set(filter(None, below))))
+    return f"{name} ({RANKS[at]}) is on the regional list.{_placed(holding[0][:at], name)}{members}"
+
+
+def _placed(above: Sequence[str], name: str) -> str:
+    named = [one for one in above if one and one != name]
+    return f" It is in {', '.join(named)}." if named else ""
+
+
+def _members(names: Sequence[str]) -> str:
+    return f" Its members: {some_of(names, _MOST_MEMBERS)}." if names else ""

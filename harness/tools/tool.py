@@ -1,0 +1,73 @@
+"""A tool that is run, and the making of one from a function."""
+
+import asyncio
+import inspect
+import json
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple, get_type_hints
+
+import msgspec
+
+from ..core import TOOL_FAILED, InputError, Reply, ToolSpec, clean_text, without_secrets
+
+_BAD_CALL = "bad call"
+LONGEST_RESULT = 20_000
+
+
+class Tool(NamedTuple):
+    """A function that a model may call, with what the model is told of it."""
+
+    spec: ToolSpec
+    version: str
+    """Changes whenever the same arguments could give another result."""
+    function: Callable[..., Any]
+    arguments: type[msgspec.Struct]
+
+    def run(self, written: str) -> Reply:
+        """The result for arguments as a model wrote them. What goes wrong is a result too."""
+        try:
+            given = msgspec.json.decode(written, type=self.arguments, strict=False)
+        except msgspec.DecodeError as error:
+            return bad_call(f"The arguments are not right: {error}.")
+        try:
+            found = self.function(**msgspec.structs.asdict(given))
+            found = asyncio.run(found) if inspect.iscoroutine(found) else found
+            text = found if isinstance(found, str) else json.dumps(found, default=str)
+        except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
+            return bad_call(f"{self.spec.name} failed: {error!r}", TOOL_FAILED)
+        if len(text) > LONGEST_RESULT:
+            text = f"{text[:LONGEST_RESULT]}\n[cut off at {LONGEST_RESULT:,} characters]"
+        return Reply(without_secrets(clean_text(text)) or "(nothing)")
+
+
+def bad_call(problem: str, kind: str = _BAD_CALL) -> Reply:
+    """A result that tells the model what was wrong. Only these have a `native_stop`."""
+    return Reply(f"Error: {without_secrets(clean_text(problem))[:2000]}", native_stop=kind)
+
+
+def tool_of(function: Callable[..., Any], name: str, version: str) -> Tool:
+    """Describe a function by its docstring and its signature. An argument with no type is text."""
+    from docstring_parser import parse
+
+    where, doc = f"--tool {name}", parse(inspect.getdoc(function) or "")
+    if not re.fullmatch(r"[a-zA-Z_]\w{0,63}", name, re.ASCII):
+        raise InputError(f"{where}: name it with up to 64 plain letters, digits and underscores.")
+    if not (description := (doc.description or "").strip()):
+        raise InputError(f"{where}: give it a docstring, which tells the model what it is for.")
+    try:
+        hints = get_type_hints(function) if inspect.isfunction(function) else {}
+        fields = [
+            (p.name, hints.get(p.name, str), *([] if p.default is p.empty else [p.default]))
+            for p in inspect.signature(function).parameters.values()
+            if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
+        ]
+        arguments = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)  # type: ignore[arg-type]
+        parts = msgspec.json.schema(arguments)["$defs"]
+    except (TypeError, NameError, ValueError) as error:
+        raise InputError(f"{where}: its arguments must be JSON types ({error}).") from None
+    schema = {key: value for key, value in parts.pop("Arguments").items() if key != "title"}
+    for param in (p for p in doc.params if p.arg_name in schema["properties"] and p.description):
+        schema["properties"][param.arg_name]["description"] = param.description
+    spec = ToolSpec(name, description, schema | ({"$defs": parts} if parts else {}))
+    return Tool(spec, version, function, arguments)
