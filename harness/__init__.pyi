@@ -12,6 +12,8 @@ from .api.cache import prune_cache as prune_cache
 from .api.cache import show_cache as show_cache
 from .api.check import check as check
 from .api.check import init as init
+from .api.combine import Combination as Combination
+from .api.combine import combine as combine
 from .api.compare import compare as compare
 from .api.doctor import doctor as doctor
 from .api.drift import drift as drift

@@ -5,7 +5,7 @@ import pkgutil
 import runpy
 import tokenize
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -45,6 +45,17 @@ def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
         raise
     except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
         raise InputError(f"{where}: {place} cannot be loaded: {error!r}. Correct it.") from None
+
+
+def plugin_in_memory(function: Callable[..., Any], version: str = "") -> Plugin:
+    """A function that a program gave, and that has no file."""
+    return Plugin(function_name(function), function, required_parameters(function), Path(), version)
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    """What to call it in a run's name."""
+    inner = function.func if isinstance(function, partial) else function
+    return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
 
 
 def required_parameters(function: Callable[..., Any]) -> list[str]:

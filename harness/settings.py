@@ -59,11 +59,15 @@ class Flag(NamedTuple):
     study_wide: bool = False
     """A study has one value of it for all its runs."""
     for_doctor: bool = False
+    takes_functions: bool = False
+    for_any_backend: bool = False
+    """It also holds for the other backends that a strategy or a retriever asks."""
 
 
 _asks, _paces = partial(Flag, "asks"), partial(Flag, "paces")
 _varies = partial(Flag, "asks", varies=True, unset="default")
 _shapes_task = partial(Flag, "asks", for_judges=False)
+_varies_task = partial(_shapes_task, varies=True, unset="none")
 
 
 class Settings(TypedDict, total=False):
@@ -86,14 +90,31 @@ class Settings(TypedDict, total=False):
     perturb: Annotated[Sequence[str], _shapes_task("NAME[:SEVERITY]", default=[])]
     """Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, greyscale,
     low-light, paraphrase, option-order, no-image, wrong-image or FILE.py:FUNCTION."""
-    strategy: Annotated[str | None, _shapes_task("NAME", least=1, varies=True, in_manifest=True)]
-    """The way of asking: single, rank-by-rank or multiple-choice."""
+    strategy: Annotated[
+        str | Callable[..., str] | None,
+        _shapes_task("NAME", least=1, varies=True, in_manifest=True, takes_functions=True),
+    ]
+    """The way of asking: single, rank-by-rank, multiple-choice, or your own FILE.py:FUNCTION."""
+    tool: Annotated[
+        Sequence[str | Callable[..., Any]], _varies_task("NAME", default=[], takes_functions=True)
+    ]
+    """A tool that the model may call: zoom, checklist, or your own FILE.py:FUNCTION."""
+    max_turns: Annotated[int | None, _varies_task("N", least=1, most=1000, unset="default")]
+    """The most replies for one answer. By default 6 with tools, and 100 for your own strategy."""
+    candidates: Annotated[str | Path | None, _varies_task("FILE")]
+    """The taxa that may occur, for the prompt, multiple choice, zero-shot or checklist."""
+    examples_from: Annotated[str | Path | None, _varies_task("PATH")]
+    """Other labelled photos to show as examples: four, unless --set examples says otherwise."""
+    retriever: Annotated[str | None, _varies_task("embed:MODEL", unset="random")]
+    """An encoder that picks each photo's nearest examples. By default they are random."""
     draws: Annotated[int | None, _asks("K", least=1, most=MAX_DRAWS, varies=True, in_manifest=True)]
     """Ask so many times, and take a vote."""
     views: Annotated[int | None, _shapes_task("N", least=1, varies=True, in_manifest=True)]
     """Send up to so many photos of a specimen together."""
-    probe: Annotated[str | None, _shapes_task("NAME")]
-    """The classifier for an encoder: linear, neighbours or open-set."""
+    probe: Annotated[str | None, _shapes_task("NAME", varies=True)]
+    """The classifier for an encoder: linear, neighbours, open-set or zero-shot."""
+    min_confidence: Annotated[float | None, _varies_task("P", least=0, most=1, unset="default")]
+    """Below this, --probe zero-shot says Unknown. By default 0.5."""
     taxonomy: Annotated[str | Path | None, Flag("scores", "FILE", for_judges=False)]
     """A checklist, to resolve synonyms with."""
     fix_spelling: Annotated[bool, Flag("scores", default=False, for_judges=False)]
@@ -112,7 +133,9 @@ class Settings(TypedDict, total=False):
     """More fields for each request's body, such as {"top_p": 0.9}."""
     ask_again: Annotated[Sequence[str], _asks("STATUS", default=[])]
     """Buy once more the replies that were refused, truncated or invalid. This biases scores."""
-    period: Annotated[str | None, _asks("LABEL", least=1, most=40, study_wide=True)]
+    period: Annotated[
+        str | None, _asks("LABEL", least=1, most=40, study_wide=True, for_any_backend=True)
+    ]
     """A new period asks a hosted model afresh. By default, this quarter."""
     resolution: Annotated[int | None, _asks("PIXELS", least=16, varies=True, unset="full")]
     """Shrink photos to this long side."""
@@ -124,7 +147,9 @@ class Settings(TypedDict, total=False):
         Mapping[str, Any], _asks("KEY=VALUE", default={}, spelling="--option", for_doctor=True)
     ]
     """Options of the backend, such as device=cpu for hf:."""
-    max_cost: Annotated[float | None, _paces("USD", least=0, most=10**12, study_wide=True)]
+    max_cost: Annotated[
+        float | None, _paces("USD", least=0, most=10**12, study_wide=True, for_any_backend=True)
+    ]
     """The most that this command may spend, in US dollars."""
     price: Annotated[
         Sequence[float] | None, Flag("scores", "INPUT,OUTPUT[,CACHED]", for_doctor=True)
@@ -145,13 +170,18 @@ class Settings(TypedDict, total=False):
     """The most requests a minute. By default, what the provider says that it allows."""
     tpm: Annotated[int | None, _paces("N", least=1, most=10**12)]
     """The most tokens a minute, in and out. By default, what the provider says that it allows."""
-    timeout: Annotated[float | None, _paces("SECONDS", least=0.001, most=86_400, for_doctor=True)]
+    timeout: Annotated[
+        float | None,
+        _paces("SECONDS", least=0.001, most=86_400, for_doctor=True, for_any_backend=True),
+    ]
     """How many seconds one call may take. By default 300, or more for a high --max-tokens."""
-    retries: Annotated[int, _paces("N", default=14, least=0)]
+    retries: Annotated[int, _paces("N", default=14, least=0, for_any_backend=True)]
     """How often one call is tried again."""
     results: Annotated[str | Path, Flag("places", "DIR", default="results", study_wide=True)]
     """Where runs are kept."""
-    cache: Annotated[str | Path, Flag("places", "DIR", default="cache", study_wide=True)]
+    cache: Annotated[
+        str | Path, Flag("places", "DIR", default="cache", study_wide=True, for_any_backend=True)
+    ]
     """Where replies are cached."""
 
 
@@ -178,6 +208,11 @@ def kinds_of(name: str) -> tuple[Any, ...]:
     """The types that a setting may have, the usual one first."""
     hint = TYPES[name]
     return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+
+
+def is_list_of_texts(kind: Any) -> bool:
+    """Whether a setting of this type is a flag that may be repeated."""
+    return get_origin(kind) is Sequence and float not in get_args(kind)
 
 
 def takes_settings(function: F, names: Sequence[str] = tuple(FLAGS)) -> F:

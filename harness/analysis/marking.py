@@ -3,7 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..core import CLASS_SCORES, CLASS_SET, ONE_CLASS, UNLISTED, Answer, Categories, Field, Sample
+from ..core import (
+    CLASS_SCORES,
+    CLASS_SET,
+    ONE_CLASS,
+    OUT_OF_TURNS,
+    UNLISTED,
+    Answer,
+    Categories,
+    Field,
+    Sample,
+)
 from ..parsing.format import AnswerFormat
 from ..readouts.readout import Shape
 
@@ -14,6 +24,7 @@ OUTCOMES = {
     "invalid": "The reply could not be read.",
     "refused": "The model declined, or its provider filtered the reply.",
     "truncated": "The reply was cut off at the token cap.",
+    OUT_OF_TURNS: "It was still calling tools or models at --max-turns.",
     "failed": "There is no reply.",
     "right": "It matches every label, and says Unknown where a specimen is new.",
     "unlabelled": "There is no label to check it against.",
@@ -74,6 +85,8 @@ class Marker:
 
     def _outcome(self, sample: Sample, answer: Answer, marks: Sequence[Mark]) -> str:
         status = answer.status
+        if OUT_OF_TURNS in answer.rule and status == "truncated":
+            return OUT_OF_TURNS
         if status in ("invalid", "refused", "truncated"):
             return status
         if self._is_novel(sample) and marks[-1].said and not marks[-1].right:

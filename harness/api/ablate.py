@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from ..catalog.task import paired_metrics
 from ..core import Answer, Field, Notes, Scored, log, some_of, unknown_name, user_path
 from ..engine.ablations import analyse_cells
 from ..engine.cells import choose_factors, prepare_cells
@@ -96,7 +97,7 @@ def ablate(
     if not chosen["period"] and any(p.spec.period not in (None, quarter) for p in cells):
         # One cell would finish an old run, and the model's drift would pass for an effect.
         cells = prepare(chosen | {"period": quarter})
-    tested = _tested_metrics(cells[0], metric)
+    tested = _tested_metrics(cells, metric)
     matrix = Matrix(chosen["max_cost"], cells)
     if estimate_only:
         return matrix.estimate()
@@ -116,7 +117,7 @@ def ablate(
         "cost_usd": matrix.spent,
         "possible_cost_usd": matrix.possibly_spent,
         "runs": [result.run for result in results],
-        "warnings": _mixed_versions(results),
+        "warnings": _mixed_versions([result_of[cell] for cell in cells if not cell.aids.strategy]),
     }
     runs = [StoredRun(prepared.folder) for prepared in cells]
     found = as_document(document | analyse_cells(factors, runs, tested, chosen["seed"]), Ablation)
@@ -135,14 +136,15 @@ def _mixed_versions(results: Sequence[Result]) -> list[str]:
     return notes
 
 
-def _tested_metrics(prepared: PreparedRun, metric: str | None) -> list[str]:
+def _tested_metrics(cells: Sequence[PreparedRun], metric: str | None) -> list[str]:
     """The primary metric, then the headline ones. A wrong name is refused before any spending."""
-    task = prepared.task
+    prepared, task = cells[0], cells[0].task
+    scorers = task.scorers_of(paired_metrics([cell.task for cell in cells]))
     unread = Field("invalid", confidence=0 if task.gives_confidence else None)
     blank = Answer(dict.fromkeys(task.shape.fields, unread))
     samples = [] if task.switches.by_similarity else prepared.dataset.samples
     rows = [Scored(sample, blank, "") for sample in samples]
-    names = list(all_scores(task.scorers, Sheet(rows)))
+    names = list(all_scores(scorers, Sheet(rows)))
     if metric and metric not in names:
         raise unknown_name("--metric", "metric", metric, names)
     return list(dict.fromkeys(filter(None, [metric, *task.headline(names)])))

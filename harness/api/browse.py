@@ -12,6 +12,7 @@ from ..core import InputError, Inputs, Message, Params, PhotoRef, log, user_path
 from ..engine.given import read_settings
 from ..engine.loading import find_data, load_samples
 from ..engine.result import D, RunStatus, Score
+from ..files.writing import save_output
 from ..prompting.prompt import Prompt
 from ..runs.folder import RunFolder, run_folders
 from ..runs.names import name_of
@@ -107,9 +108,18 @@ def show_task(
     return _about_task(loaded) | {"sample": sample, "messages": shown_messages(request.messages)}
 
 
-def show_prompt(prompt: str | Path, *, factors: Mapping[str, str] | None = None) -> PromptListing:
-    """A prompt and the messages that it renders at the chosen levels."""
+def show_prompt(
+    prompt: str | Path, *, factors: Mapping[str, str] | None = None, out: str | Path | None = None
+) -> PromptListing:
+    """A prompt and the messages that it renders at the chosen levels.
+
+    `out` is a new file to write its template to, for you to edit.
+    """
     loaded = load_prompt(str(prompt), log.warning)
+    if out:
+        if user_path(out).exists():
+            raise InputError(f"--out {out} exists already. Choose another name.")
+        save_output(user_path(out), loaded.text.encode())
     levels = loaded.levels(factors or {}, "--set")
     messages = shown_messages(loaded.render(levels, _example(loaded)))
     return _about_prompt(loaded) | {"levels": levels, "messages": messages}

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 from ..analysis.comparison import compare_sheets, paired_sheets
 from ..core import InputError, Notes, counted
 from ..engine.result import PairedChange, as_document
-from ..engine.stored import StoredRun, listed, open_run
+from ..engine.stored import StoredRun, arms_of, listed, open_run
 from ..runs.names import RunRef
 
 
@@ -35,7 +35,8 @@ def compare(*runs: RunRef | Iterable[RunRef], results: str | Path = "results") -
         raise InputError("There is nothing to compare with. Give at least two runs.")
     opened, notes = [open_run(run, results) for run in given_runs], Notes()
     check_alike(opened, notes)
-    sheets = paired_sheets([run.replayed() for run in opened])
+    arms, scorers = arms_of(opened, replay=True)
+    sheets = paired_sheets(arms)
     shared = len(sheets[0].rows)
     if not shared:
         raise InputError(
@@ -53,9 +54,7 @@ def compare(*runs: RunRef | Iterable[RunRef], results: str | Path = "results") -
         notes.warn(f"The labels of {number} differ. The last run's are used.")
     comparisons = [
         {"run": run.folder.path, "differences": found, "differs": differing(opened[0], run)}
-        for run, found in zip(
-            opened[1:], compare_sheets(sheets, opened[-1].task.scorers), strict=True
-        )
+        for run, found in zip(opened[1:], compare_sheets(sheets, scorers), strict=True)
     ]
     document = {
         "baseline": opened[0].folder.path,

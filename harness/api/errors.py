@@ -22,7 +22,7 @@ from ..core import InputError, Notes, counted, in_a_list, user_path
 from ..engine.labels import labels, metric_named
 from ..engine.result import Score, as_document
 from ..engine.slicing import chosen_levels
-from ..engine.stored import StoredRun, listed, open_runs
+from ..engine.stored import StoredRun, arms_of, listed, open_runs
 from ..report.formats import Rows, frame_rows, output_format, rows_of
 from ..report.workbook import save_tables
 from ..runs.names import RunRef
@@ -102,7 +102,8 @@ def _of_run(
     run: StoredRun, label: str, by: Sequence[str], metric: str | None, notes: Notes
 ) -> dict[str, Any]:
     name = metric_named([run], metric) if metric else run.scores["headline"][0]
-    sheet, title = Sheet(run.answered()), run.task.explain(name).title
+    [rows], scorers = arms_of([run])
+    sheet, title = Sheet(rows), run.task.explain(name).title
     places = {sample.id: at for at, sample in enumerate(run.samples)}
     columns = {
         column: [levels[places[row.sample.id]] for row in sheet]
@@ -110,7 +111,7 @@ def _of_run(
     }
 
     def score(part: Sheet) -> Statistic:
-        return all_scores(run.task.scorers, part, until=name).get(name) or Undefined("")
+        return all_scores(scorers, part, until=name).get(name) or Undefined("")
 
     slices = find_slices(sheet, columns, score, partial(run.task.merit, name))
     marks = run.marks_by_field()

@@ -1,6 +1,6 @@
 """Score without asking: a stored run, or replies that were gathered elsewhere."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +28,19 @@ from ..datasets.gathered import read_replies
 from ..engine.given import read_settings
 from ..engine.loading import describe_data, find_data, load_samples, opened_resolver
 from ..engine.preparing import begin_run, make_spec, new_run
+from ..engine.records import digest_of_answer
 from ..engine.result import Result
 from ..engine.scoring import RunScoring
-from ..engine.stored import open_run
+from ..engine.stored import StoredRun, open_run
+from ..files.writing import cannot_write
+from ..plugins import load_plugin, plugin_in_memory
 from ..runs.folder import RunFolder
 from ..runs.info import IMPORTED, DataInfo, RunInfo, RunSpec
 from ..runs.names import RunRef, checked_name, give_name
+from ..scoring.custom import custom_metric, meaning_of, own_value
 from ..settings import Frame, Settings, data_path
 
+OwnMetric = str | Callable[..., float | None]
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
 
 
@@ -43,6 +48,7 @@ def score(
     run: RunRef,
     *,
     name: str | None = None,
+    metric: OwnMetric | Sequence[OwnMetric] = (),
     taxonomy: str | Path | None = None,
     fix_spelling: bool = False,
     results: str | Path = "results",
@@ -51,7 +57,8 @@ def score(
     """Score a run again from its folder alone. `run` is its path, or its name under `results`.
 
     `taxonomy` is a checklist of synonyms. Without one, the run keeps whichever it last used.
-    `name` is what to call the run from now on.
+    `name` is what to call the run from now on. `metric` adds your own, as a function or as
+    FILE.py:FUNCTION; its value for each sample is kept with the run.
     """
     stored = open_run(run, results)
     if name is not None:
@@ -59,7 +66,34 @@ def score(
     for warning in stored.info.warnings:
         log.warning(warning)
     with opened_resolver(stored.task, taxonomy, fix_spelling, cache) as resolver:
-        return stored.rescore(0.0, resolver)
+        result = stored.rescore(0.0, resolver)
+    if not metric:
+        return result
+    _add_metrics(
+        open_run(run, results), [metric] if isinstance(metric, str) or callable(metric) else metric
+    )
+    return open_run(run, results).rescore(0.0)
+
+
+def _add_metrics(run: StoredRun, given: Sequence[OwnMetric]) -> None:
+    added, rows = run.folder.read_added_metrics(), run.with_records(run.replayed())
+    for one in given:
+        plugin = (
+            load_plugin(one, f"--metric {one}") if isinstance(one, str) else plugin_in_memory(one)
+        )
+        custom_metric(plugin)  # It refuses a wrong signature.
+        if plugin.name in run.scores["metrics"] and plugin.name not in added.meanings:
+            raise InputError(f"--metric: the run has a score called {plugin.name}. Rename yours.")
+        try:
+            added.values[plugin.name] = {row.sample.id: own_value(plugin, row) for row in rows}
+        except Exception as error:  # noqa: BLE001 (the user's code runs here)
+            raise InputError(f"--metric: {plugin.name} raised {error!r}. Correct it.") from None
+        added.seen[plugin.name] = {row.sample.id: digest_of_answer(row.record) for row in rows}
+        added.meanings[plugin.name] = meaning_of(plugin)
+    try:
+        run.folder.write_extra("metrics-added.json", added)
+    except OSError as error:
+        raise cannot_write(run.folder.path, error) from None
 
 
 def score_replies(

@@ -142,12 +142,18 @@ def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> _Cell:
     for key in settings.keys() & FLAGS.keys() - {"prompt"}:
         if Path in kinds_of(key):
             settings[key] = path.parent / user_path(str(settings[key]))
-    if isinstance(changes := settings.get("perturb"), list):
-        settings["perturb"] = [str(path.parent / c) if ".py:" in str(c) else c for c in changes]
+    for key in settings.keys() & {"perturb", "tool", "strategy"}:
+        settings[key] = _with_code_beside(path, settings[key])
     if prompt := prompt or settings.get("prompt"):
         settings["prompt"] = _beside(path, prompt, f"prompts/{prompt}.jinja")
     task = _beside(path, task, f"tasks/{task}.toml")
     return _Cell(backend, task, read_settings(settings, str(path)))
+
+
+def _with_code_beside(study: Path, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_code_beside(study, one) for one in value]
+    return str(study.parent / value) if ".py:" in str(value) else value
 
 
 def _beside(study: Path, name: str, conventional: str) -> str:

@@ -16,11 +16,12 @@ from ..parsing.classes import SUBMITTED
 from ..prompting.prompt import Prompt
 from ..readouts.readout import Readout
 from ..runs.folder import RunFolder
-from ..runs.info import RunSpec
+from ..runs.info import Aids, RunSpec
+from ..strategies.decided import OWN
 from ..strategies.strategy import Strategy
 from .conflicts import check_parts
 from .manifest import Manifest
-from .registry import load_own_code, part, parts
+from .registry import load_own_code, parts
 from .task import NO_PROMPT, Task
 
 Kind = Literal["task", "prompt"]
@@ -66,10 +67,16 @@ def load_prompt(name: str, warn: Warn, where: str = "--prompt") -> Prompt:
 def with_options(task: Task, data_options: Mapping[str, Any], **keys: Any) -> Task:
     """The task with some of its loader's options, and some keys of its manifest, overridden."""
     if "strategy" in keys:
-        part(Strategy, keys["strategy"], "--strategy")
+        offered = [name for name, one in parts(Strategy).items() if not one.is_internal]
+        require_known("--strategy", "strategy", [keys["strategy"]], offered)
     given = _checked_options(task, data_options, "--data-option")
     data = replace(task.manifest.data, options=task.manifest.data.options | given)
     return _changed(task, data=data, **keys)
+
+
+def for_own_strategy(task: Task) -> Task:
+    """The task with a user's function in the place of its strategy."""
+    return _changed(task, strategy=OWN.name)
 
 
 def for_encoder(task: Task, probe: str) -> Task:
@@ -149,5 +156,8 @@ def stored_task(folder: RunFolder, spec: RunSpec) -> Task:
     prompt = Prompt(spec.prompt.name, spec.prompt.text)
     manifest = validated(spec.manifest, Manifest, str(file))
     task = Task(spec.task, manifest, prompt, spec.prompt.levels, file, spec.data.classes)
+    task = dataclasses.replace(
+        task, aids=spec.aids or Aids(), added=folder.read_added_metrics().meanings
+    )
     _ = task.shape, task.strategy  # So that a part which this version lacks is named at once.
     return task

@@ -45,6 +45,8 @@ class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     """What turns the answers into those that are scored."""
     probe: str | None = None
     """The readout for an encoder's embeddings."""
+    min_confidence: Annotated[float, Meta(ge=0, le=1)] | None = None
+    """Below which the probe zero-shot says Unknown."""
     pool: Literal["mean", "max"] = "mean"
     """How the embeddings of one sample's photos are joined."""
     submission: str | None = None

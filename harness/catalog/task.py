@@ -1,7 +1,7 @@
 """A manifest with its names resolved."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,7 +9,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..analysis.marking import Marker
-from ..core import Categories, Dialogue, Inputs, Params, Record, Request
+from ..checklists.candidates import Candidates
+from ..core import (
+    CANDIDATE,
+    TRAIN,
+    Categories,
+    Dialogue,
+    Inputs,
+    Params,
+    Record,
+    Request,
+    Sample,
+    validated,
+)
 from ..datasets.custom import custom_loader
 from ..datasets.dataset import Loader, Purpose
 from ..datasets.submissions import Submission
@@ -18,18 +30,24 @@ from ..parsing.format import AnswerFormat
 from ..prompting.prompt import Prompt
 from ..prompting.switches import Switches, switches_of
 from ..readouts.readout import Readout, Shape
-from ..scoring.custom import custom_metric
+from ..runs.info import Aids
+from ..scoring.candidates import EXAMPLES_METRIC, OUTSIDE_METRIC, outside_metric
+from ..scoring.custom import added_metric, custom_metric
 from ..scoring.metric import Metric, Scorer
 from ..scoring.perturbations import explain, merit
 from ..scoring.ranks import NAME_METRIC
 from ..scoring.terms import Term
+from ..scoring.usage import USAGE_METRIC
 from ..strategies.again import asking_again
 from ..strategies.strategy import Question, Strategy
+from ..strategies.tool_use import using_tools
 from ..strategies.voting import draws_of
 from .manifest import Manifest
 from .registry import can_load, is_own_code, own_code, part
 
 NO_PROMPT = Prompt("none", "No prompt is sent.")
+_OF_OTHER_RUNS = (USAGE_METRIC, EXAMPLES_METRIC, OUTSIDE_METRIC)
+"""A run that is compared with an aided one is scored by these too."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +60,9 @@ class Task:
     levels: dict[str, str]
     file: Path
     classes: Categories = ()
+    aids: Aids = Aids()  # noqa: RUF009 (it is frozen)
+    added: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """The meaning of each metric that was added to a stored run, by name."""
 
     @cached_property
     def answer(self) -> AnswerFormat:
@@ -77,8 +98,43 @@ class Task:
             else part(Metric, name, str(self.file))
             for name in self.manifest.metrics
         ]
-        is_plain = self.strategy.asks_once and self.draws == 1
-        return [metric for metric in named if is_plain or not metric.excerpt]
+        return [m for m in named if self.has_one_reply or not m.excerpt] + self.extra_metrics
+
+    @property
+    def has_one_reply(self) -> bool:
+        """Whether a sample has just one, as the metrics that read a reply's text need."""
+        return self.strategy.asks_once and self.draws == 1 and not self.aids.tools
+
+    @cached_property
+    def extra_metrics(self) -> list[Metric]:
+        """Those that no manifest names, and that go with how the run was made."""
+        extra = [added_metric(name, meaning) for name, meaning in self.added.items()]
+        if self.aids.tools or self.aids.strategy:
+            extra.append(USAGE_METRIC)
+        if self.candidates and not self.candidates.from_labels and self.candidates.species:
+            extra.append(outside_metric(self.candidates.species))
+        return [*extra, EXAMPLES_METRIC] if self.aids.examples else extra
+
+    @cached_property
+    def candidates(self) -> Candidates | None:
+        return (
+            validated(self.aids.candidates, Candidates, str(self.file))
+            if self.aids.candidates
+            else None
+        )
+
+    @cached_property
+    def texts_to_embed(self) -> list[Sample]:
+        """For a probe that compares photos with texts: those, as samples that are never scored."""
+        if not (self.readout and self.readout.compares_texts):
+            return []
+        taxa = self.candidates.taxa if self.candidates else ()
+        listed = [(one.text, one.lineage) for one in taxa]
+        listed += [(f"a photo of {one.names[0]}.", (one.id,)) for one in self.classes if one.names]
+        return [
+            Sample(text, Inputs((), text=text), {}, TRAIN, text, tags={CANDIDATE: names})
+            for text, names in listed
+        ]
 
     @cached_property
     def at_hand(self) -> "Task":
@@ -91,9 +147,12 @@ class Task:
 
     @cached_property
     def scorers(self) -> list[Scorer]:
+        return self.scorers_of(self.metrics)
+
+    def scorers_of(self, metrics: Sequence[Metric]) -> list[Scorer]:
         return [
             partial(metric.score, classes=self.classes) if metric.takes_classes else metric.score
-            for metric in [*self.metrics, NAME_METRIC]
+            for metric in [*metrics, NAME_METRIC]
         ]
 
     @cached_property
@@ -121,6 +180,8 @@ class Task:
     def purpose(self) -> Purpose:
         if self.answer.from_file:
             return "score"
+        if self.readout and self.readout.compares_texts:
+            return "compare"
         return "embed" if self.is_probed else "ask"
 
     @property
@@ -133,11 +194,16 @@ class Task:
 
     @property
     def gives_confidence(self) -> bool:
-        return self.draws > 1 or self.switches.gives_confidence
+        return self.draws > 1 or self.switches.gives_confidence or self.purpose == "compare"
 
     @property
     def most_turns(self) -> int:
-        return self.strategy.most_turns(self.answer)
+        """The most replies of the model's that one draw of a sample takes, one after another."""
+        return self.strategy.most_turns(self.answer) * self.turns_with_tools
+
+    @property
+    def turns_with_tools(self) -> int:
+        return (self.aids.max_turns or 1) if self.aids.tools else 1
 
     @property
     def local_data(self) -> Path | None:
@@ -148,8 +214,13 @@ class Task:
         prompt, classes = self._prompt_with_classes, self._class_index
         question = Question(prompt, self.levels, self.switches, self.answer, params, classes)
         dialogue = self.strategy.dialogue(question)
+        if self.aids.tools:
+            dialogue = using_tools(
+                dialogue, self.aids.tools, self.turns_with_tools, self.answer.fields
+            )
         if asked_again:
-            dialogue = asking_again(dialogue, question, asked_again, by_field=self.most_turns > 1)
+            by_field = self.strategy.most_turns(self.answer) > 1
+            dialogue = asking_again(dialogue, question, asked_again, by_field=by_field)
         return draws_of(dialogue, self.draws)
 
     def opening(self, params: Params, inputs: Inputs) -> Request:
@@ -159,7 +230,8 @@ class Task:
     def read_out(self, records: Iterator[Record]) -> Iterator[Record]:
         if self.readout is None:
             return records
-        return self.readout.read(records, self.answer, self._class_index)
+        more = [self.manifest.min_confidence] if self.readout.compares_texts else []
+        return self.readout.read(records, self.answer, self._class_index, *more)
 
     def excerpt(self, reply: str) -> str:
         """As much of a reply as the metrics read, so that the rest need not stay in memory."""
@@ -168,11 +240,11 @@ class Task:
     def merit(self, score: str, value: float) -> float:
         """A score's value, turned so that higher is better."""
         lower = [name.rpartition(":")[2] for name in self.manifest.lower_is_better]
-        return merit([*self.metrics, NAME_METRIC], lower, score, value)
+        return merit([*self.metrics, NAME_METRIC, *_OF_OTHER_RUNS], lower, score, value)
 
     def explain(self, score: str) -> Term:
         """A score's readable title and its meaning."""
-        return explain([*self.at_hand.metrics, NAME_METRIC], score)
+        return explain([*self.at_hand.metrics, NAME_METRIC, *_OF_OTHER_RUNS], score)
 
     def overview(self, defined: Collection[str], headline: Sequence[str]) -> list[str]:
         """The few scores of a short table, among those that are defined."""
@@ -197,3 +269,18 @@ class Task:
     @cached_property
     def _prompt_with_classes(self) -> Prompt:
         return self.prompt.with_classes([one.names[0] for one in self.classes if one.names])
+
+
+def paired_metrics(tasks: Sequence[Task]) -> list[Metric]:
+    """What runs of these tasks are compared by.
+
+    That is those of the last one's metrics that suit them all, and any that go with how another
+    was made, such as its turns.
+    """
+    metrics = {metric.name: metric for metric in tasks[-1].at_hand.metrics}
+    for task in tasks:
+        metrics |= {m.name: m for m in task.extra_metrics if m.name not in metrics}
+    if len({task.candidates for task in tasks} - {None}) > 1:  # No one list is theirs.
+        metrics.pop(OUTSIDE_METRIC.name, None)
+    have_one_reply = all(task.has_one_reply for task in tasks)
+    return [metric for metric in metrics.values() if have_one_reply or not metric.excerpt]

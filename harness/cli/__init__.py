@@ -22,6 +22,7 @@ _COMMANDS = {
     "ablate": ("ablate", "Measure what each prompt factor does."),
     "study": ("ablate", "Run a study file's whole matrix for one period."),
     "compare": ("compare", "Test paired differences between runs."),
+    "combine": ("compare", "Vote or cascade over stored runs."),
     "drift": ("compare", "Tell a changed model from changed data."),
     "errors": ("errors", "Find weak taxa, weak slices and confusions."),
     "history": ("report", "Show every model across periods."),

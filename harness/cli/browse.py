@@ -31,11 +31,16 @@ def tasks(name: str | None, as_json: bool, **choices: Any) -> None:
 @click.command()
 @click.argument("name", required=False)
 @flags.settings("factors")
+@click.option("--out", metavar="FILE.jinja", help="Write the template of NAME there, to edit.")
 @flags.as_json
 def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
     """List the prompts and their factors, or show the messages that the prompt NAME renders."""
     if name:
-        print_messages(harness.show_prompt(name, **choices), as_json)
+        shown = harness.show_prompt(name, **choices)
+        if choices["out"] and not as_json:
+            say(f"Wrote {choices['out']}. Edit it, and pass it to `harness eval` as --prompt.")
+        else:
+            print_messages(shown, as_json)
     else:
         _need_no_choices(choices)
         hint = "The first level is the default. `harness prompts NAME` shows the text."

@@ -1,6 +1,7 @@
-"""harness compare and harness drift"""
+"""harness compare, drift and combine"""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import click
 
@@ -9,7 +10,7 @@ import harness
 from ..core import counted, require_known, some_of
 from ..stats.wording import change_text, p_text
 from . import flags
-from .results import titles
+from .results import conclude, titles
 from .terminal import Document, print_json, print_table, say
 
 _MOST_CHANGES = 10
@@ -47,6 +48,20 @@ def drift(
         if at:
             say("\n")
         print_drift(one, metrics)
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True)
+@click.option("--vote", is_flag=True, help="The commonest answer wins; a tie, the earlier run's.")
+@click.option("--cascade", is_flag=True, help="Go on to the next run where one has no full answer.")
+@click.option("--min-confidence", type=float, metavar="P", help="Also go on below this confidence.")
+@click.option("--name", metavar="LABEL", help="What to call the run.")
+@flags.settings("results")
+@flags.all_metrics
+@flags.as_json
+def combine(runs: tuple[str, ...], all_metrics: bool, as_json: bool, **given: Any) -> None:
+    """Make an ordinary run of what RUNS answered, with the cost that it would have had."""
+    conclude(harness.combine(*runs, **given), as_json, all_metrics)
 
 
 def print_comparison(found: Document, metrics: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from typing import get_origin
 
 import click
 
-from ..settings import FLAGS, HELP, F, kinds_of
+from ..settings import FLAGS, HELP, F, is_list_of_texts, kinds_of
 
 metrics = click.option(
     "--metric", "metrics", multiple=True, metavar="NAME", help="Show this instead of the main ones."
@@ -79,7 +79,7 @@ def _option(name: str) -> Callable[[F], F]:
     repeated = partial(option, multiple=True, help=f"{HELP[name]} Repeatable.")
     if get_origin(kinds[0]) is Mapping:
         return repeated(callback=_pairs)
-    if Sequence[str] in kinds:
+    if any(map(is_list_of_texts, kinds)):
         return repeated()
     if Sequence[float] in kinds:
         return option(callback=_rates)

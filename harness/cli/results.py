@@ -58,7 +58,7 @@ def print_result(result: Result, all_metrics: bool) -> None:
     say(", ".join(filter(None, [result.task, result.backend, result.period, how, again])))
     say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
     if result.served_models:
-        mixed = len(result.served_models) > 1
+        mixed = len(result.served_models) > 1 and not summary.task.aids.strategy
         label, style = ("Served by MIXED VERSIONS", "bold red") if mixed else ("Served by", "")
         say(f"{label}: {', '.join(result.served_models)}", style)
     if (threshold := result.curves.get("threshold")) is not None:
@@ -66,6 +66,8 @@ def print_result(result: Result, all_metrics: bool) -> None:
     if result.taxonomy:
         say(f"Checklist: {result.taxonomy['source']} ({result.taxonomy['sha256'][:12]})")
     say_spent(result.cost_usd, result.possible_cost_usd)
+    if hasattr(result, "total_cost_usd"):
+        say(f"Its answers cost {dollars(result.total_cost_usd)} to get.")
     say(f"Run: {', '.join(map(str, result.panel or [result.run]))} ({result.status})")
     if summary.name:
         say(f"Name: {summary.name}")

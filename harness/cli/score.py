@@ -22,6 +22,12 @@ from .results import conclude
 @click.option("--submission", metavar="FILE", help="A challenge's file of predictions.")
 @flags.settings("data_options", "taxonomy", "fix_spelling", "cache", "results")
 @click.option("--name", metavar="LABEL", help="What to call the run from now on.")
+@click.option(
+    "--metric",
+    multiple=True,
+    metavar="FILE.py:FUNCTION",
+    help="Add your own to the run. Repeatable.",
+)
 @flags.all_metrics
 @flags.as_json
 def score(
@@ -32,6 +38,7 @@ def score(
     submission: str | None,
     data_options: dict[str, str],
     name: str | None,
+    metric: tuple[str, ...],
     all_metrics: bool,
     as_json: bool,
     **settings: Any,
@@ -42,12 +49,14 @@ def score(
     """
     if name is not None:
         name = checked_name(name)
+    if metric and not run:
+        raise click.UsageError("--metric is added to a stored RUN. Score the file first.")
     if submission and task and not (run or replies or settings["taxonomy"]):
         result = harness.score_submission(
             task, submission, data=data, data_options=data_options, results=settings["results"]
         )
     elif run and not (task or data or replies or submission or data_options):
-        result = harness.score(run, **settings)
+        result = harness.score(run, metric=metric, **settings)
     elif task and replies and not (run or submission):
         result = harness.score_replies(
             task, replies, data=data, data_options=data_options, **settings

@@ -14,8 +14,9 @@ from ..images.sources import PhotoError
 from ..prompting.switches import Switches
 from .hashes import Identified, PhotoHashes
 
-Purpose = Literal["ask", "embed", "score"]
-"""Why data is loaded. To embed takes the training split too. To score a file takes no photo."""
+Purpose = Literal["ask", "embed", "compare", "score"]
+"""Why data is loaded. To embed takes the training split too, which to compare with texts does not.
+To score a file takes no photo."""
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -57,6 +58,10 @@ class LoadContext(Struct, frozen=True):
     """Filled in with the rows without photos, and the photos without rows."""
     hashes: PhotoHashes | None = None
     """Shared by runs that one command loads together, so that each photo is hashed once."""
+    candidates: Sequence[tuple[str, ...]] = ()
+    """The lineages of --candidates, with blanks. Without any, the labels' own stand in."""
+    has_pool: bool = False
+    """Examples come from other data, so none is taken from this."""
 
     def choose(self, specimens: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
         """The (split, specimen) pairs within the limit, from each split in proportion.
@@ -100,6 +105,8 @@ class Dataset(Struct, frozen=True):
     samples: list[Sample]
     photos: PhotoLibrary
     classes: Categories = ()
+    specimens: Mapping[str, str] = {}
+    """By sample, where a pool of examples must be kept apart from them."""
     columns: Mapping[str, Mapping[str, str]] = {}
     """By sample: the rest of its row in the user's table."""
 
@@ -115,7 +122,9 @@ def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
         image.sha256: source for source in sources if isinstance(image := found[source], PhotoRef)
     }
     columns = {item.id: item.columns for item in items if item.columns}
-    return Dataset(list(_samples(items, found)), PhotoLibrary(readable), columns=columns)
+    specimens = {item.id: item.specimen for item in items} if context.has_pool else {}
+    samples = list(_samples(items, found))
+    return Dataset(samples, PhotoLibrary(readable), specimens=specimens, columns=columns)
 
 
 def _samples(items: Iterable[Item], found: Identified) -> Iterator[Sample]:

@@ -1,5 +1,6 @@
 """What may be added to each question: more photos, solved examples and a list of candidates."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -10,6 +11,11 @@ from ..taxa.lineage import read_lineage
 from .dataset import Dataset, Item, LoadContext, build_dataset
 from .labels import CONTEXT, names_of
 
+FROM_LABELS = (
+    "CANDIDATES FROM THE LABELS: they are the test set's own taxa, which makes it easier than the "
+    "field. Pass --candidates FILE for a regional list."
+)
+
 
 def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
     """Build the samples, with the examples and candidates that the prompt's switches ask for."""
@@ -17,6 +23,8 @@ def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
     has_context = (item.fields.get(name) for item in items for name in CONTEXT)
     if switches.tells_context and not any(has_context):
         raise InputError("--set context=on: the labels have no place or date column. Add one.")
+    if context.has_pool:
+        context = replace(context, switches=(switches := dataclasses.replace(switches, examples=0)))
     if not (switches.examples or switches.lists_candidates):
         return build_dataset(items, context)
     chosen = context.choose((item.split, item.specimen) for item in items)
@@ -37,6 +45,10 @@ def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
         kin = "species" if len(taken) == len(shown) else "species and clusters"
         context.warn(f"Left out {counted(lost, 'photo')} of the {kin} that serve as examples.")
     known = {_species(item) for item in items if item.split == "known"}
+    if context.candidates:
+        known = {next(filter(None, reversed(lineage))) for lineage in context.candidates}
+    elif switches.lists_candidates:
+        context.warn(FROM_LABELS)
     fields = {"candidate_species": sorted(filter(None, known))} if switches.lists_candidates else {}
     hinted = [
         replace(s, inputs=replace(s.inputs, fields=s.inputs.fields | fields, examples=examples))

@@ -110,7 +110,7 @@ class Batches:
             self._job.stop_reason = f"{self._job.stop_reason or ''} {waiting}".strip()
 
     def _needed(self) -> Iterator[tuple[str, Request]]:
-        needed = distinct_needs(self._job.needs, self._samples)
+        needed = (one for one in distinct_needs(self._job.needs, self._samples) if not one[1].to)
         return ((key, request) for key, request in needed if key not in self.withheld)
 
     def _hold(self, ticket: Ticket) -> None:

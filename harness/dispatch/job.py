@@ -4,7 +4,7 @@ import asyncio
 import math
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
@@ -12,9 +12,10 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ..backends.backend import Backend, Call
-from ..core import EncodedPhoto, Failure, PhotoRef, Request, Sample
+from ..core import EncodedPhoto, Failure, PhotoRef, Reply, Request, Sample
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
+from ..tools.tool import Tool
 from .prefixes import SharedOpenings
 from .retries import T, with_retries
 from .spending import Spending
@@ -45,6 +46,9 @@ class Progress(NamedTuple):
     cost_usd: float | None
 
 
+OnProgress = Callable[[Progress], None]
+
+
 def _photo_threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(min(8, os.cpu_count() or 1))
 
@@ -66,6 +70,7 @@ class Job:
     stated_limits: dict[str, int]
     """The user's limits a minute, by unit."""
     most_turns: int = 1
+    tools: Mapping[str, Tool] = field(default_factory=dict)
     abandon_batches: bool = False
     thinks: bool = False
     stop_reason: str | None = None
@@ -102,6 +107,18 @@ class Job:
             return Call(request, {image: await self._prepared(image) for image in request.images})
         except PhotoError as error:
             return Failure("rejected", str(error))
+
+    async def run_tool(self, key: str, request: Request) -> Reply:
+        """One at a time, in a thread: a user's function may be slow or not thread-safe."""
+        tool = self.tools[str(request.to).partition("@")[0]]
+        async with self._tool_turn:
+            result = await asyncio.to_thread(tool.run, request.messages[0].text)
+        self.store.keep(key, result, 0.0, request)
+        return result
+
+    @cached_property
+    def _tool_turn(self) -> asyncio.Lock:
+        return asyncio.Lock()
 
     async def retrying(self, attempt: Callable[[], Awaitable[T | Failure]]) -> T | Failure:
         return await with_retries(attempt, self.retries, self.sleep)

@@ -109,6 +109,8 @@ class LiveCalls:
         return outcome
 
     async def _ask(self, key: str, request: Request) -> Outcome:
+        if request.to:
+            return await self._job.run_tool(key, request)
         call = await self._outbox.prepare(request)
         if isinstance(call, Failure):
             return call

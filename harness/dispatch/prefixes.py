@@ -56,7 +56,7 @@ class SharedOpenings:
         ends, parts = [], 0
         for message in request.messages:
             parts += len(message.parts)
-            if message.role == "user":
+            if message.role in ("user", "tool"):
                 ends.append(parts - 1)
         return ends[: self._most_turns - 1]
 
@@ -67,7 +67,7 @@ def _openings(request: Request) -> Iterator[tuple[int, int]]:
     opening = 0
     for place, (role, part) in enumerate(parts):
         opening = hash((opening, role, part))
-        if role == "user":
+        if role in ("user", "tool"):
             yield opening, place
 
 

@@ -49,8 +49,19 @@ async def _ask(job: Job, samples: Sequence[Sample], batch: bool) -> None:
     # Even a live command collects first: those requests are paid for already.
     batches = Batches(job, job.backend.batches(), samples, resubmits=batch)
     await batches.collect()
+    await _run_tools(job, samples)
     await (batches.submit() if batch else LiveCalls(job, samples, batches.withheld).run())
     batches.report_pending()
+
+
+async def _run_tools(job: Job, samples: Sequence[Sample]) -> None:
+    """Those that the collected replies call, so that the next turn can go in a batch."""
+    for sample in samples if job.tools else ():
+        while not job.is_stopped():
+            if not (calls := {key: r for key, r in job.needs(sample).items() if r.to}):
+                break
+            for key, request in calls.items():
+                await job.run_tool(key, request)
 
 
 def within_file_limit(concurrency: int) -> int:

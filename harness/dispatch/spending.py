@@ -117,10 +117,12 @@ def quote(
     turns: int,
     reply_tokens: float,
     stride: int = 1,
+    usual_turns: int | None = None,
 ) -> Quote:
     """Price requests before they are sent. All are counted, and one in `stride` is measured.
 
-    Later turns cannot be seen yet. They are taken to happen, and to resemble the first.
+    Later turns cannot be seen yet. They are taken to happen, and to resemble the first. With
+    tools, `usual_turns` are expected, and each may add as much to read as the first has.
     """
     cached: set[int] = set()
     size_of = lru_cache(maxsize=64)(partial(photos.size, recipe=backend.identity.images))
@@ -139,10 +141,15 @@ def quote(
         usage = Usage(expected_input(backend.facts, request, sizes), written)
         marks = openings.marks(request, sizes)
         expected[_with_caching(usage, marks, cached, backend)] += 1
+        most = worst_usage(backend.facts, request, sizes)
+        if usual_turns:
+            expected.update(_grown(usage, turn) for turn in range(1, usual_turns))
+            worst.update(_grown(most, turn) for turn in range(turns))
+            continue
         if turns > 1:
             expected[_with_caching(usage, marks, cached, backend)] += turns - 1
-        worst[worst_usage(backend.facts, request, sizes)] += turns
-    scale = count / max(1, expected.total() // turns + unreadable)
+        worst[most] += turns
+    scale = count / max(1, expected.total() // (usual_turns or turns) + unreadable)
 
     def total(usages: Counter[Usage], amount: Callable[[Usage], float]) -> float:
         return scale * sum(amount(usage) * times for usage, times in usages.items())
@@ -155,6 +162,10 @@ def quote(
         usd=total(expected, price) if price else None,
         worst_usd=total(worst, partial(highest, price)) if price else None,
     )
+
+
+def _grown(first: Usage, turn: int) -> Usage:
+    return Usage(first.input + turn * (first.input + first.output), first.output)
 
 
 def _with_caching(usage: Usage, marks: list[Mark], cached: set[int], backend: Backend) -> Usage:

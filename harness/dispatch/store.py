@@ -88,8 +88,12 @@ class Store:
         stamped = replace(reply, cost_usd=cost_usd, time=round(time.time(), 3), thoughts=thoughts)
         is_safe = self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
         # On a full disk the little room that is left goes to the journal, which needs the least.
-        if not (is_safe and self.trouble):
+        if reply.is_shareable and not (is_safe and self.trouble):
             self._unshared[key] = self._entry(stamped)
+
+    def keep_own(self, key: str, reply: Reply) -> None:
+        """In the journal alone, for what means nothing to another run."""
+        self._write(lambda: self._journal.add_reply(key, reply, None))
 
     def flush(self) -> None:
         """Pass the replies that were kept on to the cache, which takes many as fast as one."""
@@ -105,15 +109,18 @@ class Store:
             wait = self._rest if may_lag else 0
             self._flushing = asyncio.get_running_loop().call_later(wait, self.flush)
 
-    def mend(self) -> None:
-        """Give the cache the replies that only the journal holds."""
+    def mend(self, keys: Iterable[str] | None = None) -> None:
+        """Give the cache the replies that only the journal holds: all, or those of these keys."""
         if not (cache := self._cache):
             return
 
         def add_missing() -> None:
-            lacking = cache.lacking(islice(self._journal.reply_keys(), self._own))
+            own = islice(self._journal.reply_keys(), self._own) if keys is None else keys
+            lacking = cache.lacking(iter(own))
             replies = ((key, self._journal.reply(key)) for key in lacking)
-            entries = ((key, self._entry(reply)) for key, reply in replies if reply)
+            entries = (
+                (key, self._entry(reply)) for key, reply in replies if reply and reply.is_shareable
+            )
             cache.add_in_parts(entries)
 
         self._write(add_missing)

@@ -14,7 +14,7 @@ from ..scoring.metric import SCORER_VERSION
 from ..stats.wording import tested_text
 from .cells import Factors
 from .result import as_document
-from .stored import StoredRun
+from .stored import StoredRun, arms_of
 
 Found = Mapping[str, Any]
 """What `ablate` returned."""
@@ -24,7 +24,7 @@ def analyse_cells(
     factors: Factors, runs: Sequence[StoredRun], tested: list[str], seed: int
 ) -> dict[str, Any]:
     """The effects among a full factorial's runs. The first of `tested` is the primary metric."""
-    grid = Factorial(factors, [run.answered() for run in runs], runs[0].task.scorers)
+    grid = Factorial(factors, *arms_of(runs))
     effects = grid.effects(tested)
     by_backend: dict[str, list[tuple[str, ...]]] = {}
     for cell, run in zip(grid.cells, runs, strict=True):

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..core import UNASKED, Failure, Outcome, Request, Sample, request_keys
+from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, request_keys
 from ..runs.folder import SHAREABLE_FILES, RunFolder
 from ..runs.info import RunInfo, RunSpec
 from ..runs.journal import Journal
@@ -99,6 +99,7 @@ def _anonymous_info(run: StoredRun) -> RunInfo:
         params=replace(spec.params, extra_body=without_places(spec.params.extra_body)),
         prompt=replace(spec.prompt, name=without_places(spec.prompt.name)),
         data=replace(data, source=source),
+        aids=spec.aids and replace(spec.aids, examples=without_places(spec.aids.examples)),
     )
     return replace(run.info, spec=spec, warnings=[], stopped=run.info.stopped and HIDDEN)
 
@@ -120,9 +121,13 @@ def _copy_replies(run: StoredRun, into: Journal, hidden: RunSpec) -> None:
                 into.add_failure(new, Failure(outcome.kind, HIDDEN))
         elif new not in into:
             into.add_reply(new, replace(outcome, model=without_places(outcome.model)), shown)
+        for step in (isinstance(outcome, Reply) and outcome.steps) or ():
+            # Their keys are listed in the outcome, and no address can be told from a key.
+            if step not in into and (reply := journal.reply(step)):
+                into.add_reply(step, replace(reply, model=without_places(reply.model)), None)
         return new, outcome
 
     dialogues = run.task.dialogues(spec.params, spec.asked_again)
-    for sample in run.samples:
+    for sample in (*run.task.texts_to_embed, *run.samples):
         for dialogue in dialogues:
             replay(dialogue, sample, recall, is_over=run.info.is_over)

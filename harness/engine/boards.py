@@ -13,7 +13,7 @@ from ..stats.wording import interval_text, range_text, score_text, tested_text
 from .caveats import nothing_read
 from .labels import labels
 from .result import PairedChange, Score, as_document
-from .stored import StoredRun
+from .stored import StoredRun, arms_of
 
 Standing = Literal["best", "tied", "behind", "untested", "partial", ""]
 STANDINGS: dict[Standing, str] = {
@@ -192,10 +192,7 @@ class Board:
         if entries[0].run.value(self.metric) is None:
             return [entry._replace(standing="untested") for entry in entries]
         scored = [entry for entry in entries if entry.run.value(self.metric) is not None]
-        arms, scorers = (
-            [entry.run.answered() for entry in scored],
-            scored[0].run.task.at_hand.scorers,
-        )
+        arms, scorers = arms_of([entry.run for entry in scored])
         tested = [scored[0]._replace(standing="best")]
         for entry, gap in zip(scored[1:], gaps_to_best(arms, scorers, self.metric), strict=True):
             standing: Standing = "untested"

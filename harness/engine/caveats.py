@@ -1,18 +1,39 @@
 """Tally a run's records, and say what a reader must know before trusting its scores."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ..catalog.task import Task
-from ..core import Answer, Failure, Params, Record, Reply, Sample, Scored, counted, some_of
+from ..core import (
+    OUT_OF_TURNS,
+    TOOL_FAILED,
+    Answer,
+    Failure,
+    Params,
+    Record,
+    Reply,
+    Sample,
+    Scored,
+    counted,
+    some_of,
+)
 from ..parsing.format import MAX_REPLY_CHARS
 from ..stats.official import Undefined
 from ..stats.statistics import Statistic
 from ..strategies.replay import NEVER_ASKED
 from .unread import Unread
 
-_ENDINGS = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "completed")
+_ENDINGS = (
+    "stop",
+    "eos",
+    "eos_token",
+    "end_turn",
+    "stop_sequence",
+    "completed",
+    "tool_calls",
+    "tool_use",
+)
 
 _MOST_CAUSES = 5
 
@@ -20,7 +41,11 @@ _MOST_CAUSES = 5
 class Ledger:
     """The rows that metrics need and the tallies that warnings need, without the replies."""
 
-    def __init__(self, task: Task, params: Params) -> None:
+    def __init__(
+        self, task: Task, params: Params, whole: Callable[[Record], Mapping[str, Any]] | None = None
+    ) -> None:
+        """`whole` gives the record that a metric needs, if one does."""
+        self._whole = whole
         self.rows: list[Scored] = []
         self.statuses: Counter[str] = Counter()
         self.flaws: Counter[str] = Counter()
@@ -32,6 +57,7 @@ class Ledger:
         self.replies_read = 0
         self.cut_short = False
         self.ambiguous: set[str] = set()
+        self.tool_failures: list[str] = []
         self.cost_usd: float | None = 0.0
         self._paid: set[int] = set()
         self._task = task
@@ -47,13 +73,17 @@ class Ledger:
             for key, reply in zip(record.keys, record.replies, strict=False):
                 self._note_reply(key, reply)
             if isinstance(result := record.result, Answer):
-                self.rows.append(Scored(record.sample, result, self._task.excerpt(record.text)))
+                row = Scored(record.sample, result, self._task.excerpt(record.text))
+                self.rows.append(row._replace(record=self._whole(record)) if self._whole else row)
                 self._note_flaws(result, record)
             else:
                 self.cut_short |= result.kind in ("unasked", "fatal")
                 if result.kind != "unasked":
                     self.failures[record.sample.id] = result
             yield record
+
+    def note_tool_failures(self, stored: Iterable[Reply]) -> None:
+        self.tool_failures = [reply.text for reply in stored if reply.native_stop == TOOL_FAILED]
 
     def _note_reply(self, key: str, reply: Reply) -> None:
         if reply.model:
@@ -68,7 +98,9 @@ class Ledger:
 
     def _note_flaws(self, answer: Answer, record: Record) -> None:
         flaws, last = self.flaws, record.replies[-1]
-        if NEVER_ASKED in answer.rule:
+        if answer.status == "truncated" and OUT_OF_TURNS in answer.rule:
+            flaws[OUT_OF_TURNS] += 1
+        elif NEVER_ASKED in answer.rule:
             flaws[NEVER_ASKED] += 1
         elif (status := answer.status) == "invalid":
             flaws["thought"] += bool(last.thoughts and not last.text.strip())
@@ -99,9 +131,10 @@ def caveats(ledger: Ledger, task: Task, params: Params) -> list[str]:
         *filter(None, [nothing_read(ledger.statuses)]),
         *_failures(ledger.failures),
         *_misses(ledger, task, params),
+        *_failed_tools(ledger.tool_failures),
         *_never_asked(ledger.flaws[NEVER_ASKED]),
         *_odd_endings(ledger.odd_endings),
-        *_mixed_models(ledger.served),
+        *([] if task.aids.strategy else _mixed_models(ledger.served)),  # It may ask several.
         *_ambiguous_names(sorted(ledger.ambiguous)),
     ]
 
@@ -150,6 +183,12 @@ def _failures(failures: dict[str, Failure]) -> list[str]:
 
 def _misses(ledger: Ledger, task: Task, params: Params) -> Iterator[str]:
     tally = ledger.statuses + ledger.flaws
+    tally["truncated"] -= tally[OUT_OF_TURNS]
+    if tally[OUT_OF_TURNS]:
+        yield (
+            f"Counted as misses, among the truncated: {counted(tally[OUT_OF_TURNS], 'sample')} ran "
+            f"out of turns. Raise --max-turns from {task.aids.max_turns}, which buys only the rest."
+        )
     if tally["unrated"]:
         unrated = counted(tally["unrated"], "reply", "replies")
         yield f"Left out of the confidence scores: {unrated} without one."
@@ -169,6 +208,16 @@ def _misses(ledger: Ledger, task: Task, params: Params) -> Iterator[str]:
         if tally[kind]:
             shapes = ledger.unread[kind].described() if kind in ledger.unread else ""
             yield f"{fate}: {counted(tally[kind], 'reply', 'replies')} {message} {shapes}".strip()
+
+
+def _failed_tools(errors: list[str]) -> list[str]:
+    if not errors:
+        return []
+    return [
+        f"{counted(len(errors), 'call')} of a tool raised an exception, and the model was told so "
+        f"({errors[0][:200]}). If that was a passing fault, delete the run's folder and repeat the "
+        "command, which buys only the turns after it."
+    ]
 
 
 def _never_asked(samples: int) -> list[str]:

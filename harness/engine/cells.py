@@ -9,7 +9,7 @@ from ..catalog.choosing import load_task
 from ..core import InputError, Sample, log, require_known
 from ..datasets.hashes import PhotoHashes
 from ..images.sources import PhotoError
-from ..settings import FLAGS, Settings, kinds_of
+from ..settings import FLAGS, Settings, is_list_of_texts, kinds_of
 from .given import read_settings
 from .preparing import PreparedRun
 
@@ -43,7 +43,7 @@ def choose_factors(
         if name in of_prompt:
             is_set = name in settings["factors"]
         else:
-            is_set = settings.get(_setting(name)) is not FLAGS[_setting(name)].default
+            is_set = _is_given(_setting(name), settings)
         if is_set or name in factors:
             raise InputError(f"--vary {name}: it is also set to one level. Drop one of the two.")
         factors[name] = levels
@@ -54,6 +54,11 @@ def choose_factors(
         size = f"{cells:,} cells, and the limit is {MAX_CELLS}" if vary else "no factor"
         raise InputError(f"--vary: that makes {size}. Choose between one and a few factors.")
     return factors, of_prompt
+
+
+def _is_given(name: str, settings: Settings) -> bool:
+    value, default = settings.get(name), FLAGS[name].default
+    return bool(value) if default == [] else value is not default
 
 
 def _setting(factor: str) -> str:
@@ -92,6 +97,8 @@ def prepare_cells(
 def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:
     if first.spec.model != second.spec.model or first.task.draws != second.task.draws:
         return False
+    if first.spec.aids != second.spec.aids or first.task.is_probed:
+        return first.spec.name == second.spec.name
     theirs = {sample.id: sample for sample in second.dataset.samples}
     shared = (sample for sample in first.dataset.samples if sample.id in theirs)
     return all(_as_sent(first, s) == _as_sent(second, theirs[s.id]) for s in shared)
@@ -113,6 +120,8 @@ def _settings_of(cell: dict[str, str], of_prompt: set[str], settings: Settings) 
             changed["factors"][name] = level
         elif name != "backend" and level != FLAGS[setting := _setting(name)].unset:
             where = f"--vary {name}, level {level!r}"
-            value = _SWITCHES.get(level.lower(), level) if bool in kinds_of(setting) else level
+            value: Any = _SWITCHES.get(level.lower(), level) if bool in kinds_of(setting) else level
+            if is_list_of_texts(kinds_of(setting)[0]):
+                value = level.split("+")
             changed[setting] = read_settings({setting: value}, where, from_text=True).get(setting)
     return read_settings(changed)

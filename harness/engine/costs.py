@@ -1,5 +1,6 @@
 """The price of a run, and the estimate that is shown before it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
@@ -86,3 +87,8 @@ def too_dear(usd: float, *, is_guess: bool = False) -> InputError:
         f"This is expected to cost ${usd:,.2f}, and over ${CONFIRM_ABOVE_USD} needs your consent. "
         "Pass --max-cost with the most that you will spend, or see the details with --dry-run."
     )
+
+
+def total(amounts: Sequence[Any]) -> Any:
+    """The sum, or None if any amount is unknown."""
+    return None if None in amounts else sum(amounts)

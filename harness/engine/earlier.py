@@ -27,7 +27,7 @@ def siblings(spec: RunSpec, results: Path) -> list[RunSpec]:
 
 
 def earlier_keys(
-    spec: RunSpec, backend: Backend, used_caps: Iterable[int]
+    backend: Backend, period: str | None, used_caps: Iterable[int]
 ) -> Callable[[Request], Iterator[EarlierKey]]:
     """The function that gives the keys under which a request may have been answered before.
 
@@ -35,17 +35,15 @@ def earlier_keys(
     a photo that the provider shrank to the size that it is now sent at.
     """
     identity, former = backend.identity, backend.limits.former_images
-    key_of = request_keys(spec.backend, spec.period)
+    key_of = request_keys(identity, period)
     formers = []
     if former and former != identity.images:
-        formers = [request_keys(replace(identity, images=former), spec.period)]
-    caps = sorted(
-        c for c in {*backend.limits.former_caps, *used_caps} if 1 < c < spec.params.max_tokens
-    )
+        formers = [request_keys(replace(identity, images=former), period)]
+    caps = sorted({*backend.limits.former_caps, *used_caps}, reverse=True)
 
     def keys(request: Request) -> Iterator[EarlierKey]:
         yield from (EarlierKey(key(request), has_lower_cap=False) for key in formers)
-        for cap in reversed(caps):
+        for cap in (cap for cap in caps if 1 < cap < request.params.max_tokens):
             capped = replace(request, params=replace(request.params, max_tokens=cap))
             yield from (EarlierKey(key(capped), has_lower_cap=True) for key in (key_of, *formers))
 

@@ -3,9 +3,22 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..core import Inputs, Message, Outcome, Reply, Request, Sample, canonical_json, request_keys
+from ..core import (
+    Inputs,
+    Message,
+    Outcome,
+    Params,
+    PhotoRef,
+    Reply,
+    Request,
+    Sample,
+    canonical_json,
+    request_keys,
+)
 from ..strategies.replay import replay
 from .stored import StoredRun
+
+_UNSEEN = Request((), Params(0))
 
 
 class Turn(NamedTuple):
@@ -14,13 +27,15 @@ class Turn(NamedTuple):
     asked: str
     thoughts: str
     reply: str
+    crops: tuple[PhotoRef, ...] = ()
+    """The photos that tools or a strategy added."""
 
 
 def exchanges(run: StoredRun) -> Iterator[list[Turn]]:
     """For each sample, in order. Where the records hold all of it, the journal is not read."""
     task = run.task
-    is_one_turn = task.most_turns == task.draws == 1 and not run.spec.asked_again
-    if is_one_turn or run.spec.is_imported or run.folder.damage():
+    is_one_turn = task.most_turns == task.draws == 1 and not (run.spec.asked_again or run.spec.aids)
+    if is_one_turn or run.spec.is_imported or task.is_probed or run.folder.damage():
         return _from_records(run)
     return _from_journal(run)
 
@@ -44,27 +59,38 @@ def _from_journal(run: StoredRun) -> Iterator[list[Turn]]:
     key_of, heard = request_keys(spec.backend, spec.period), list[tuple[Request, Outcome]]()
 
     def recall(sample: Sample, request: Request) -> tuple[str, Outcome]:
-        heard.append((request, journal.outcome(key := key_of(request))))
-        return key, heard[-1][1]
+        outcome = journal.outcome(key := key_of(request))
+        for step in (isinstance(outcome, Reply) and outcome.steps) or ():
+            heard.append((journal.request(step) or _UNSEEN, journal.outcome(step)))
+        if not request.to:
+            heard.append((request, outcome))
+        elif run.task.aids.strategy:
+            heard.append((_UNSEEN, outcome))
+        return key, outcome
 
     dialogues = run.task.dialogues(spec.params, spec.asked_again)
     for sample in run.samples:
         heard.clear()
         for dialogue in dialogues:
             replay(dialogue, sample, recall)
-        yield list(_turns(heard)) or [Turn("", "", sample.fault or "")]
+        yield list(_turns(heard, sample)) or [Turn("", "", sample.fault or "")]
 
 
-def _turns(heard: Sequence[tuple[Request, Outcome]]) -> Iterator[Turn]:
+def _turns(heard: Sequence[tuple[Request, Outcome]], sample: Sample) -> Iterator[Turn]:
     before: tuple[Message, ...] = ()
+    given = {*sample.inputs.images, *(i for one in sample.inputs.examples for i in one.images)}
     for request, outcome in heard:
         messages = request.messages
         carries_on = before and len(messages) > len(before) and messages[: len(before)] == before
-        asked = _transcript(messages[len(before) + 1 :] if carries_on else messages)
+        added = messages[len(before) + 1 :] if carries_on else messages
+        photos = (part for m in added for part in m.parts if isinstance(part, PhotoRef))
+        crops = tuple(photo for photo in photos if photo not in given)
         if isinstance(outcome, Reply):
-            yield Turn(asked, outcome.thoughts or "", outcome.text)
+            calls = (f"[calls {call.name}: {call.arguments}]" for call in outcome.calls)
+            said = "\n".join(filter(None, [outcome.text, *calls]))
+            yield Turn(_transcript(added), outcome.thoughts or "", said, crops)
         else:
-            yield Turn(asked, "", outcome.message)
+            yield Turn(_transcript(added), "", outcome.message, crops)
         before = messages
 
 

@@ -13,7 +13,7 @@ from msgspec import Meta
 
 from ..core import user_path, validated
 from ..datasets.frames import saved_frame
-from ..settings import FLAGS, TYPES, Flag, Frame, Settings, kinds_of
+from ..settings import FLAGS, TYPES, Flag, Frame, Settings, is_list_of_texts, kinds_of
 
 _Rates = Annotated[
     Sequence[Annotated[float, Meta(ge=0, le=1e12)]], Meta(min_length=2, max_length=3)
@@ -30,9 +30,20 @@ def read_settings(
     plain = {name: _plain(value) for name, value in given.items() if value is not None}
     if isinstance(factors := plain.get("factors"), dict):
         plain["factors"] = {name: str(level) for name, level in factors.items()}
+    if isinstance(tool := plain.get("tool"), str) or callable(tool):
+        plain["tool"] = [tool]
+    functions = {
+        name: plain.pop(name) for name in list(plain) if _holds_function(name, plain[name])
+    }
     checked = validated(plain, _checker(), where, from_text=from_text)
     defaults = {name: copy(flag.default) for name, flag in FLAGS.items()}
-    return cast(Settings, defaults | {name: getattr(checked, name) for name in plain})
+    return cast(Settings, defaults | {name: getattr(checked, name) for name in plain} | functions)
+
+
+def _holds_function(name: str, value: Any) -> bool:
+    """Whether it is of a setting that takes functions, and has one. No type can check those."""
+    values = value if isinstance(value, list | tuple) else [value]
+    return name in FLAGS and FLAGS[name].takes_functions and any(map(callable, values))
 
 
 @cache
@@ -45,7 +56,9 @@ def _bounded(name: str, flag: Flag) -> Any:
     kind, *others = kinds_of(name)
     if kind in (int, float):
         return Annotated[kind, Meta(ge=flag.least, le=flag.most)]
-    if kind is str and set(others) <= {Path, Frame, NoneType}:
+    if is_list_of_texts(kind):
+        return Sequence[str]
+    if kind is str and (flag.takes_functions or set(others) <= {Path, Frame, NoneType}):
         return Annotated[str, Meta(min_length=flag.least, max_length=flag.most)]
     return _Rates if kind == Sequence[float] else TYPES[name]
 

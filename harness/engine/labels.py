@@ -16,6 +16,8 @@ def described(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
         alongside = [t for t in peers if t["period"] == own["period"]]
         among = {key: alongside if key in ("source", "period") else peers for key in own}
         varying = [k for k in own if k == "limit" or any(t.get(k) != own[k] for t in among[k])]
+        if {"strategy", "tools"} & set(varying):  # These say it more plainly.
+            varying = [key for key in varying if key not in ("code", "max_turns")]
         if "prompt" in varying:
             varying = [key for key in varying if key != "text"]
         shown = (f"{k}={'on' if k == 'pattern' else own[k]}" for k in varying if own[k] is not None)

@@ -73,6 +73,8 @@ def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
         limit=settings["limit"],
         seed=settings["seed"],
         purpose=task.purpose,
+        candidates=[one.lineage for one in task.candidates.taxa] if task.candidates else (),
+        has_pool=bool(task.aids.examples),
     )
     return FoundData(context, source, revision)
 
@@ -144,6 +146,12 @@ def download_dataset(
     return Path(folder), Path(folder).name
 
 
+def taxonomy_file(taxonomy: str | Path) -> Path:
+    """The checklist that --taxonomy names, which may be an unpacked archive's folder."""
+    path = user_path(taxonomy)
+    return path / "Taxon.tsv" if path.is_dir() else path
+
+
 @contextmanager
 def opened_resolver(
     task: Task, taxonomy: str | Path | None, fix_spelling: bool, cache: str | Path
@@ -160,8 +168,7 @@ def opened_resolver(
         raise InputError(
             f"--taxonomy: {task.name} does not ask for one organism's names. Leave it out."
         )
-    path = user_path(taxonomy)
-    path = path / "Taxon.tsv" if path.is_dir() else path
+    path = taxonomy_file(taxonomy)
     with closing(Checklist(path, user_path(cache) / "taxonomy")) as found:
         source, complete = clean_text(path.name), bool(found.lists_valid_names)
         yield Resolver(Excerpt(source, found.digest, complete, fix_spelling), found)

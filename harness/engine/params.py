@@ -1,11 +1,12 @@
 """From a run's settings to the Params of its requests. What a backend lacks is refused here."""
 
+from collections.abc import Sequence
 from typing import NoReturn
 
 from ..backends.backend import Backend
 from ..backends.pricing.model_facts import EFFORTS, REASONING_CAP, Thinking
 from ..catalog.task import Task
-from ..core import InputError, Params, unknown_name
+from ..core import InputError, Params, ToolSpec, unknown_name
 from ..parsing.schemas import object_of
 from ..settings import Settings
 from .extra_body import read_extra_body
@@ -25,20 +26,25 @@ _FLAGS = {
     "reasoning_effort": "--reasoning-effort",
     "schema": "--constrain",
     "extra_body": "--extra-body",
+    "tools": "--tool",
     "logprobs": "--set score=logprobs",
     "token_logprobs": "--set confidence=logprobs",
     "vector": "--set score=similarity",
 }
 
 
-def choose_params(task: Task, backend: Backend, settings: Settings) -> Params:
+def choose_params(
+    task: Task, backend: Backend, settings: Settings, tools: Sequence[ToolSpec] = ()
+) -> Params:
     """The parameters of the run's requests, from the settings and the prompt's switches."""
     limits, switches = backend.limits, task.switches
     effort, thinking = choose_thinking(backend, settings["reasoning_effort"], settings["thinking"])
     by_pattern = "pattern" in limits.supports
     constrain = settings["constrain"]
     if constrain is None:
-        constrain = task.manifest.constrain and by_pattern and thinking in (None, "off")
+        constrain = (
+            task.manifest.constrain and by_pattern and thinking in (None, "off") and not tools
+        )
     cap = 1 if switches.by_first_token else default_cap(backend, effort, thinking)
     params = Params(
         max_tokens=settings["max_tokens"] or cap,
@@ -51,6 +57,7 @@ def choose_params(task: Task, backend: Backend, settings: Settings) -> Params:
         logprobs=_ALTERNATIVES if switches.by_first_token else None,
         vector=switches.by_similarity or task.is_probed or None,
         token_logprobs=switches.token_confidence or None,
+        tools=tuple(tools) or None,
     )
     _check_supported(params, backend)
     _check_together(params, task, backend, settings)
@@ -130,6 +137,8 @@ def _check_together(params: Params, task: Task, backend: Backend, settings: Sett
             raise InputError(
                 f"--thinking {budget}: it must be at least {least:,}, and below --max-tokens."
             )
+    if params.tools and params.pattern:
+        raise InputError("--constrain leaves this model no way to call a --tool. Keep one.")
     if params.logprobs and params.schema:
         raise InputError(
             "--constrain: JSON has no Yes as its first token. Pass --set score=stated."

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..backends.pricing.model_facts import ModelFacts
 from ..backends.pricing.prices import BATCH_SHARE, Price
-from ..core import UNASKED, Outcome, Request, Sample, log, request_keys
+from ..core import CANDIDATE, UNASKED, Outcome, Request, Sample, log, request_keys
 from ..dispatch.cache import STORAGE_ERRORS, Cache, unusable_cache
 from ..dispatch.job import Needs, distinct_needs
 from ..dispatch.limits import Load
@@ -25,6 +25,7 @@ _ORDERS: dict[str, Callable[[Request], Any]] = {
     # Longest first, so that a lack of memory shows at once.
     "length": lambda request: (-len(request.images), -sum(len(m.text) for m in request.messages)),
 }
+_USUAL_WITH_TOOLS = 3
 
 
 class Plan:
@@ -34,7 +35,7 @@ class Plan:
         self.store = Store(self.journal, cache, spec.model, spec.period)
         self._key_of = request_keys(spec.backend, spec.period)
         caps = [*self.store.used_caps(), *(other.params.max_tokens for other in prepared.siblings)]
-        self.earlier_keys = earlier_keys(spec, prepared.backend, caps)
+        self.earlier_keys = earlier_keys(prepared.backend, spec.period, caps)
         self.most_turns = prepared.task.most_turns * (2 if spec.asked_again else 1)
         self.needs: Needs = partial(
             unanswered_at_once if self.most_turns == 1 else unanswered,
@@ -47,7 +48,8 @@ class Plan:
         # Every request has now been looked up, and a second look could save nothing that is paid.
         self._asks_cache = not (prepared.backend.limits.free and prepared.task.most_turns == 1)
         self._faulty = sum(sample.fault is not None for sample in prepared.dataset.samples)
-        self.cached = len(prepared.dataset.samples) - self._faulty - len(self.to_ask)
+        photos = sum(CANDIDATE not in sample.tags for sample in self.to_ask)
+        self.cached = len(prepared.dataset.samples) - self._faulty - photos
         if self.store.trouble:
             raise unusable_cache(prepared.cache, self.store.trouble)
         if cache and self.to_ask and not self.journal.reply_count:
@@ -55,12 +57,6 @@ class Plan:
             with suppress(*STORAGE_ERRORS):
                 if reason := why_imports_miss(spec, first, cache):
                     prepared.notes.warn(reason)
-
-    @property
-    def nothing_spent(self) -> float | None:
-        """Zero, except that an unknown price is never shown as one."""
-        unpriced = any(reply.cost_usd is None for reply in self.journal.replies())
-        return None if unpriced and not self.prepared.settings["price"] else 0.0
 
     @cached_property
     def openings(self) -> SharedOpenings:
@@ -76,6 +72,7 @@ class Plan:
 
     def quote(self, price: Price | None, look_at: int | None = None) -> Quote:
         prepared, task = self.prepared, self.prepared.task
+        turns = task.most_turns // task.turns_with_tools
         found = quote(
             (request for key, request in self._needed() if not self._is_in_batch(key, request)),
             prepared.backend,
@@ -83,8 +80,9 @@ class Plan:
             price,
             self.openings,
             task.most_turns,
-            self._usual_length or task.answer.typical_tokens(task.switches) / task.most_turns,
+            self._usual_length or task.answer.typical_tokens(task.switches) / turns,
             max(1, len(self.to_ask) * task.draws // look_at) if look_at else 1,
+            min(task.most_turns, _USUAL_WITH_TOOLS * turns) if task.aids.tools else None,
         )
         share = BATCH_SHARE if prepared.settings["batch"] else 1
         return found._replace(
@@ -130,6 +128,11 @@ class Plan:
         if facts.tokens is None and not self.prepared.backend.limits.free:
             doubts.append("This model has no published formula for photos; its tokens are a guess.")
         params = self.prepared.spec.params
+        if params.tools:
+            doubts.append(
+                f"The use of tools cannot be foreseen. Up to {_USUAL_WITH_TOOLS} turns "
+                "are expected, and the worst case has one crop in each. Pass --max-cost to be sure."
+            )
         may_think = params.asks_for_thinking or (facts.reasons and not params.is_without_thinking)
         if may_think and self._usual_length is None:
             doubts.append(
@@ -142,7 +145,7 @@ class Plan:
         """The samples that need a reply, in the order that suits the backend."""
         place_of = _ORDERS[self.prepared.backend.limits.order]
         groups: dict[Any, list[Sample]] = {}
-        for sample in self.prepared.dataset.samples:
+        for sample in self.prepared.askable:
             if needed := self.needs(sample):
                 groups.setdefault(place_of(next(iter(needed.values()))), []).append(sample)
         return [sample for place in sorted(groups) for sample in groups[place]]

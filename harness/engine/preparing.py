@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from ..backends.backend import Backend, Target
 from ..backends.hosted.batching import Batching
-from ..backends.local.fingerprint import function_name
 from ..backends.pricing.prices import Price
 from ..backends.routes import resolve_backend
 from ..catalog.choosing import for_encoder, load_task, with_options
@@ -21,6 +20,7 @@ from ..core import (
     InputError,
     Notes,
     Params,
+    Sample,
     Warn,
     digest,
     log,
@@ -34,16 +34,21 @@ from ..datasets.sizes import photo_sizes
 from ..files.disks import network_file_system
 from ..perturbing.kinds import resolve_perturbations
 from ..perturbing.perturbation import Perturbation, Surroundings, perturbed_samples
+from ..plugins import function_name
 from ..prompting.switches import with_best_score
 from ..runs.folder import RunFolder
-from ..runs.info import RUN_FORMAT, DataInfo, PromptInfo, RunInfo, RunSpec, library_versions
+from ..runs.info import RUN_FORMAT, Aids, DataInfo, PromptInfo, RunInfo, RunSpec, library_versions
 from ..runs.periods import choose_period
 from ..runs.tables import PhotoFile
-from ..settings import IN_MANIFEST, Settings, base_urls
+from ..settings import FLAGS, IN_MANIFEST, Settings, base_urls
 from ..strategies.again import STATUSES
+from .aids import ChosenAids
 from .costs import find_price
 from .earlier import siblings
-from .loading import describe_data, find_data, load_samples
+from .examples import with_pool_examples
+from .given import read_settings
+from .lanes import concurrency_for, stated_limits
+from .loading import describe_data, find_data, list_items, load_samples
 from .params import choose_params
 from .result import as_document
 
@@ -58,7 +63,10 @@ class PreparedRun:
     def __init__(
         self, backend: Model, task: str, settings: Settings, hashes: PhotoHashes | None = None
     ) -> None:
+        self.model = backend
         self.given_name: str | None = None
+        if settings["retriever"] and not settings["examples_from"]:
+            raise InputError("--retriever picks among other photos. Pass --examples-from PATH.")
         self.is_cell = False
         """It is asked for by an ablation."""
         self.settings, self.notes, self.hashes = settings, Notes(), hashes or PhotoHashes()
@@ -66,22 +74,35 @@ class PreparedRun:
         self.cache = user_path(settings["cache"])
         ways = {key: value for key, value in settings.items() if key in IN_MANIFEST and value}
         with self.notes.taking_input_warnings():
+            self.aids = ChosenAids(settings, warn)
+            if self.aids.strategy:
+                del ways["strategy"]
             loaded = load_task(task, settings["prompt"], settings["factors"], warn)
             loaded = with_options(loaded, settings["data_options"], **ways)
             self.backend = choose_backend(backend, settings, warn)
-            loaded = suited_to(self.backend, loaded, settings)
-            params = choose_params(loaded, self.backend, settings)
+            loaded = self.aids.applied_to(suited_to(self.backend, loaded, settings))
+            params = choose_params(loaded, self.backend, settings, self.aids.specs)
             perturbations = resolve_perturbations(settings["perturb"])
             found = find_data(loaded, settings, warn)
-            self.dataset = load_samples(loaded, replace(found.context, hashes=self.hashes))
-        self.task = loaded.with_classes(self.dataset.classes)
+            context = replace(found.context, hashes=self.hashes)
+            listing = list_items(loaded, context)
+            self.dataset = load_samples(loaded, context, listing)
+            if settings["examples_from"]:
+                retriever = partial(choose_backend, settings=lane_settings(settings), warn=warn)
+                self.dataset = with_pool_examples(
+                    self.dataset, loaded, settings, found.context, retriever
+                )
+        loaded = loaded.with_classes(self.dataset.classes)
+        self.task = self.aids.with_label_candidates(loaded, listing.items)
+        del listing  # There may be millions of items.
         self._perturb(perturbations, params)
         data = describe_data(self.dataset, found)
         spec = make_spec(self.task, self.backend.identity, params, data, settings["period"])
         spec = replace(spec, perturbations=tuple(p.name for p in perturbations))
         require_known("--ask-again", "status", settings["ask_again"], STATUSES)
         spec = replace(spec, asked_again=tuple(sorted(set(settings["ask_again"]))))
-        if spec.period is None and not self.backend.limits.pinned:
+        # A user's strategy may ask hosted models, whatever the run's own backend is.
+        if spec.period is None and (self.aids.strategy or not self.backend.limits.pinned):
             spec = replace(spec, period=choose_period(spec, results, warn))
         self.spec, self.folder = spec, RunFolder(results / spec.name)
         self.siblings = siblings(spec, results)
@@ -129,15 +150,18 @@ class PreparedRun:
         return find_price(self.backend, self.settings)
 
     @property
+    def askable(self) -> list[Sample]:
+        """The samples, after any texts that they are compared with."""
+        texts = self.task.texts_to_embed
+        return [*texts, *self.dataset.samples] if texts else self.dataset.samples
+
+    @property
     def concurrency(self) -> int:
-        limits = self.backend.limits
-        return (not limits.in_process and self.settings["concurrency"]) or limits.concurrency
+        return concurrency_for(self.backend, self.settings)
 
     @property
     def stated_limits(self) -> dict[str, int]:
-        """The user's limits a minute, by unit."""
-        limits = {"requests": self.settings["rpm"], "tokens": self.settings["tpm"]}
-        return {unit: limit for unit, limit in limits.items() if limit}
+        return stated_limits(self.settings)
 
     @property
     def questions(self) -> str:
@@ -148,6 +172,12 @@ class PreparedRun:
         return digest(
             [spec.backend, spec.period, spec.params, spec.prompt.text, spec.prompt.levels]
         )[:16]
+
+
+def lane_settings(settings: Settings, **own: Any) -> Settings:
+    """The settings for another backend than the run's: how the command is paced, and its own."""
+    shared = {name: value for name, value in settings.items() if FLAGS[name].for_any_backend}
+    return read_settings(shared | own, "the settings given to ask")
 
 
 def is_several(given: object) -> TypeGuard[Iterable[Model]]:
@@ -177,6 +207,7 @@ def choose_backend(model: Model, settings: Settings, warn: Warn) -> Backend:
         originals=settings["originals"],
         resolution=settings["resolution"],
         samples=bool(settings["temperature"]),
+        uses_tools=bool(settings["tool"]),
         function=None if isinstance(model, str) else model,
     )
     backend = resolve_backend(target, settings["ray"], settings["replicas"])
@@ -195,13 +226,16 @@ def make_spec(
     """All that decides what a run asks, in the form that run.json keeps."""
     prompt = PromptInfo(task.prompt.name, task.prompt.text, task.levels)
     manifest, identity = as_document(task.manifest, dict), as_document(backend, dict)
-    return RunSpec(task.name, manifest, prompt, identity, params, data, period=period)
+    aids = task.aids if task.aids != Aids() else None
+    return RunSpec(task.name, manifest, prompt, identity, params, data, period, aids=aids)
 
 
 def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -> RunInfo:
     """The contents of run.json for a run that begins now."""
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    return RunInfo(RUN_FORMAT, spec, now, library_versions(libraries), list(warnings))
+    return RunInfo(
+        RUN_FORMAT if spec.aids else 1, spec, now, library_versions(libraries), list(warnings)
+    )
 
 
 def begin_run(folder: RunFolder, info: RunInfo, dataset: Dataset, cache: Path) -> RunInfo:

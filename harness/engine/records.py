@@ -1,13 +1,13 @@
 """A run's records as people want them: marked, and beside their photos and the user's columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..analysis.marking import Marked
 from ..catalog.choosing import stored_task
 from ..catalog.task import Task
 from ..checklists.resolver import Excerpt, Resolver
-from ..core import Sample
+from ..core import Sample, digest
 from ..files.numbers import as_numbers
 from ..runs.folder import RunFolder
 from ..runs.tables import PhotoFile, stored_answer
@@ -30,7 +30,7 @@ def stored_resolver(folder: RunFolder) -> Resolver | None:
 def mark_records(task: Task, samples: Sequence[Sample], records: Records) -> list[Marked]:
     """Each record's marks. The samples have the labels that they were scored against."""
     fields = task.shape.fields
-    columns = [f"{name}_{part}" for name in fields for part in ("answer", "status")]
+    columns = ["read_by", *(f"{name}_{part}" for name in fields for part in ("answer", "status"))]
     known: dict[object, Marked] = {}
     marked = []
     for sample, record in zip(samples, records, strict=True):
@@ -41,6 +41,26 @@ def mark_records(task: Task, samples: Sequence[Sample], records: Records) -> lis
             known[key] = task.marker(sample, answer)
         marked.append(known[key])
     return marked
+
+
+def whole_records(folder: RunFolder) -> Callable[[Sample, Mapping[str, Any]], dict[str, Any]]:
+    """The function that adds to a row the user's `columns`, and the values of added metrics."""
+    columns, added = folder.read_own_columns(), folder.read_added_metrics()
+
+    def complete(sample: Sample, row: Mapping[str, Any]) -> dict[str, Any]:
+        values = {
+            f"metric:{name}": by_sample[sample.id]
+            for name, by_sample in added.values.items()
+            if added.seen[name].get(sample.id) == digest_of_answer(row)
+        }
+        return {**row, **values, "columns": columns.get(sample.parent or sample.id, {})}
+
+    return complete
+
+
+def digest_of_answer(row: Mapping[str, Any]) -> str:
+    """Of a record's reply and what was read from it."""
+    return digest([row["reply"], *(row[c] for c in sorted(row) if c.endswith("_answer"))])[:12]
 
 
 def photo_columns(folder: RunFolder, samples: Sequence[Sample]) -> Columns:
@@ -79,6 +99,8 @@ def records_frame(folder: RunFolder, derived: RunFolder) -> "pandas.DataFrame":
     added: dict[str, Any] = {"outcome": [one.outcome for one in marked]}
     for at, name in enumerate(task.marker.fields):
         added[f"{name}_right"] = pandas.array([one.marks[at].right for one in marked], "boolean")
+    for name, values in folder.read_added_metrics().values.items():
+        added[f"metric_{name}"] = [values.get(sample.id) for sample in samples]
     added |= photo_columns(folder, samples)
     stored = pandas.read_parquet(derived.records_path)
     taken = {*stored, *added, *ABOUT_A_RUN}

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..stats.wording import score_text
 from .boards import Standings, boards_of
+from .costs import total
 from .result import Result, RunStatus
-from .running import total
 from .stored import open_runs
 from .summary import as_html, as_text
 

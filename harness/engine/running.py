@@ -3,27 +3,38 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from typing import Any, cast
+from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
 from ..backends.local.function import FunctionBackend
 from ..core import InputError, Notes, Usage, counted, dollars, log, user_path
 from ..dispatch.cache import Cache
-from ..dispatch.job import Job, Progress
-from ..dispatch.run import close_unused, dispatch, within_file_limit
+from ..dispatch.job import Job, OnProgress
+from ..dispatch.run import close_unused, dispatch
 from ..dispatch.spending import Budget, Spending
 from ..dispatch.store import unsaved
 from ..runs.folder import exclusively
+from ..runs.info import RunInfo
+from ..runs.journal import Journal
 from ..runs.names import give_name
-from .costs import CONFIRM_ABOVE_USD, CostEstimate, TotalEstimate, price_for_consent, too_dear
+from .costs import (
+    CONFIRM_ABOVE_USD,
+    CostEstimate,
+    TotalEstimate,
+    price_for_consent,
+    too_dear,
+    total,
+)
+from .lanes import calls_in_flight
 from .loading import opened_resolver
+from .own_strategy import OwnStrategy
 from .plan import Plan
 from .preparing import PreparedRun, begin_run, new_run
 from .result import Interrupted, Result
+from .rounds import Rounds, estimate_rounds
 from .scoring import RunScoring
 
-OnProgress = Callable[[Progress], None]
 Confirm = Callable[[float], bool]
 _ENOUGH_FOR_CONSENT = 100
 
@@ -34,7 +45,22 @@ def dry_run(prepared: PreparedRun) -> CostEstimate:
         raise InputError(f"--taxonomy: {taxonomy} does not exist. Check the path.")
     with ExitStack() as stack:
         cache = stack.enter_context(Cache(prepared.cache)) if prepared.cache.is_dir() else None
+        if prepared.aids.strategy:
+            found = estimate_rounds(OwnStrategy(prepared, prepared.folder.read_journal(), cache))
+            prepared.aids.forgive_changes()
+            return found
         return Plan(prepared, cache).estimate()
+
+
+class _Asked(NamedTuple):
+    """What one command's asking left."""
+
+    info: RunInfo
+    journal: Journal
+    cost_usd: float | None
+    spendings: Sequence[Spending]
+    trouble: Exception | None
+    interrupted: bool
 
 
 def ask_and_score(
@@ -44,7 +70,8 @@ def ask_and_score(
     budget: Budget | None = None,
 ) -> Result:
     """Ask for the replies that a run lacks, within its own cap or a shared one, and score it."""
-    folder, settings, samples = prepared.folder, prepared.settings, prepared.dataset.samples
+    folder, settings = prepared.folder, prepared.settings
+    ask = _ask_by_strategy if prepared.aids.strategy else _ask_by_plan
     with (
         opened_resolver(
             prepared.task, settings["taxonomy"], settings["fix_spelling"], prepared.cache
@@ -52,43 +79,79 @@ def ask_and_score(
         Cache(prepared.cache) as cache,
         exclusively(prepared.cache / "locks" / prepared.questions),
         folder.claimed(),
-        ExitStack() as unused,
     ):
-        plan = Plan(prepared, cache)
-        if plan.to_ask:
-            prepared.backend.open()
-            unused.callback(close_unused, prepared.backend)
-            _get_consent(plan, confirm)
-        info = new_run(prepared.spec, prepared.notes, prepared.backend.libraries)
-        info = replace(info, cached=plan.cached, only_a_cell=prepared.is_cell)
-        info = begin_run(folder, info, prepared.dataset, prepared.cache)
-        if prepared.given_name:
-            give_name(folder, prepared.given_name)
-        job, interrupted = None, False
-        with folder.writing(plan.journal, in_flight=prepared.concurrency if plan.to_ask else 0):
-            plan.store.mend()
-            prepared.hashes.save()
-            if plan.to_ask:
-                plan.store.note_cap(prepared.spec.params.max_tokens)
-                job = _job(plan, budget or Budget(settings["max_cost"]), on_progress)
-                unused.pop_all()
-                interrupted = dispatch(job, plan.to_ask, batch=settings["batch"])
+        shown = on_progress or (lambda progress: None)
+        asked = ask(prepared, cache, budget or Budget(settings["max_cost"]), shown, confirm)
+        prepared.aids.forgive_changes()
         cache.close()  # Its pages' memory goes to the scoring.
-        scoring = RunScoring(
-            folder, replace(info, stopped=job and job.stop_reason), samples, resolver
-        )
-        result = scoring.finish(plan.journal, job.spending.usd if job else plan.nothing_spent)
-    result = _with_doubts(result, plan, job)
-    if interrupted:
+        scoring = RunScoring(folder, asked.info, prepared.dataset.samples, resolver)
+        result = _with_doubts(scoring.finish(asked.journal, asked.cost_usd), asked)
+    if asked.interrupted:
         raise Interrupted(result)
     return result
 
 
-def _job(plan: Plan, budget: Budget, on_progress: OnProgress | None) -> Job:
+def _ask_by_plan(
+    prepared: PreparedRun, cache: Cache, budget: Budget, shown: OnProgress, confirm: Confirm | None
+) -> _Asked:
+    plan, job, interrupted = Plan(prepared, cache), None, False
+    with ExitStack() as unused:
+        if plan.to_ask:
+            prepared.backend.open()
+            unused.callback(close_unused, prepared.backend)
+            _get_consent(plan, confirm)
+        info, in_flight = _begin(prepared, plan.cached), prepared.concurrency if plan.to_ask else 0
+        with prepared.folder.writing(plan.journal, in_flight):
+            plan.store.mend()
+            prepared.hashes.save()
+            if plan.to_ask:
+                plan.store.note_cap(prepared.spec.params.max_tokens)
+                job = _job(plan, budget, shown)
+                unused.pop_all()
+                interrupted = dispatch(job, plan.to_ask, batch=prepared.settings["batch"])
+    info = replace(info, stopped=job and job.stop_reason)
+    cost = job.spending.usd if job else _nothing_spent(plan.journal, prepared)
+    spendings = [job.spending] if job else []
+    return _Asked(info, plan.journal, cost, spendings, plan.store.trouble, interrupted)
+
+
+def _ask_by_strategy(
+    prepared: PreparedRun, cache: Cache, budget: Budget, shown: OnProgress, confirm: Confirm | None
+) -> _Asked:
+    strategy = OwnStrategy(prepared, prepared.folder.read_journal(), cache)
+    strategy.check_finished()
+    rounds = Rounds(strategy, budget, shown, confirm)
+    _begin(prepared, 0)
+    with prepared.folder.writing(strategy.journal, prepared.concurrency):
+        prepared.hashes.save()
+        rounds.run()
+        for lane in strategy.lanes:
+            lane.mend()
+    info = _begin(prepared, 0)  # Again, since the function may have made photos of its own.
+    cached = sum(not s.fault and s.id not in rounds.asked_for for s in prepared.dataset.samples)
+    info = replace(info, stopped=rounds.stop_reason, cached=0 if rounds.stop_reason else cached)
+    spent = [one.usd for one in rounds.spendings] or [_nothing_spent(strategy.journal, prepared)]
+    cost, trouble = total(spent), strategy.own_lane.store.trouble
+    return _Asked(info, strategy.journal, cost, rounds.spendings, trouble, rounds.interrupted)
+
+
+def _nothing_spent(journal: Journal, prepared: PreparedRun) -> float | None:
+    """Zero, except that an unknown price is never shown as one."""
+    unpriced = any(reply.cost_usd is None for reply in journal.replies())
+    return None if unpriced and not prepared.settings["price"] else 0.0
+
+
+def _begin(prepared: PreparedRun, cached: int) -> RunInfo:
+    info = new_run(prepared.spec, prepared.notes, prepared.backend.libraries)
+    info = replace(info, cached=cached, only_a_cell=prepared.is_cell)
+    info = begin_run(prepared.folder, info, prepared.dataset, prepared.cache)
+    if prepared.given_name:
+        give_name(prepared.folder, prepared.given_name)
+    return info
+
+
+def _job(plan: Plan, budget: Budget, on_progress: OnProgress) -> Job:
     prepared, settings = plan.prepared, plan.prepared.settings
-    concurrency = prepared.concurrency
-    if not prepared.backend.limits.in_process:
-        concurrency = within_file_limit(concurrency)
     return Job(
         backend=prepared.backend,
         photos=prepared.dataset.photos,
@@ -97,27 +160,28 @@ def _job(plan: Plan, budget: Budget, on_progress: OnProgress | None) -> Job:
         needs=plan.needs,
         earlier_keys=plan.earlier_keys,
         openings=plan.openings,
-        concurrency=concurrency,
+        concurrency=calls_in_flight(prepared.backend, settings),
         retries=settings["retries"],
-        on_progress=on_progress or (lambda progress: None),
+        on_progress=on_progress,
         stated_limits=prepared.stated_limits,
         most_turns=plan.most_turns,
+        tools=prepared.aids.tools,
         abandon_batches=settings["abandon_batches"],
         thinks=prepared.spec.params.asks_for_thinking,
     )
 
 
-def _with_doubts(result: Result, plan: Plan, job: Job | None) -> Result:
+def _with_doubts(result: Result, asked: _Asked) -> Result:
     """The result with what is true of this command alone, and so is not kept with the run."""
-    notes, possible = Notes(), job.spending.possible_usd if job else 0.0
-    if job and job.spending.unconfirmed_calls:
+    notes, possible = Notes(), total([0.0, *(one.possible_usd for one in asked.spendings)])
+    if calls := sum(one.unconfirmed_calls for one in asked.spendings):
         at_most = "" if possible is None else f", up to {dollars(possible)}"
         notes.warn(
-            f"{counted(job.spending.unconfirmed_calls, 'call')} ended with no word of the cost. "
+            f"{counted(calls, 'call')} ended with no word of the cost. "
             f"The provider may still bill for that{at_most}, and the amount spent leaves it out."
         )
-    if plan.store.trouble and not result.stopped:
-        notes.warn(f"{unsaved(plan.store.trouble)} Then repeat the command, to mend the cache.")
+    if asked.trouble and not result.stopped:
+        notes.warn(f"{unsaved(asked.trouble)} Then repeat the command, to mend the cache.")
     warnings = [*result.warnings, *notes]
     return dataclasses.replace(result, possible_cost_usd=possible, warnings=warnings)
 
@@ -140,6 +204,7 @@ class Matrix:
         self._budget = Budget(cap)
         self.runs = {prepared: dry_run(prepared) for prepared in runs}
         self.results: list[Result] = []
+        self._confirm: Confirm | None = None
 
     def add(self, prepared: PreparedRun) -> None:
         self.runs[prepared] = dry_run(prepared)
@@ -165,6 +230,7 @@ class Matrix:
                 prepared.backend.open()
 
     def get_consent(self, confirm: Confirm | None) -> None:
+        self._confirm = confirm
         usd = sum(estimate.cost_usd or 0 for estimate in self.runs.values())
         if self._budget.cap is not None and usd > self._budget.cap:
             log.warning(f"All the runs need about ${usd:,.2f}, so --max-cost will cut some short.")
@@ -177,9 +243,15 @@ class Matrix:
         if usd > CONFIRM_ABOVE_USD and self._budget.cap is None and not (confirm and confirm(usd)):
             raise too_dear(usd, is_guess=guessed > 0)
 
+    def _later_consent(self, prepared: PreparedRun) -> Confirm | None:
+        """A strategy's cost shows only as it goes, so the first consent does not cover it."""
+        return self._confirm if prepared.aids.strategy else lambda usd: True
+
     def run(self, prepared: PreparedRun, on_progress: OnProgress | None) -> Result:
         try:
-            result = ask_and_score(prepared, on_progress, lambda usd: True, self._budget)
+            result = ask_and_score(
+                prepared, on_progress, self._later_consent(prepared), self._budget
+            )
         except Interrupted as interrupt:
             raise Interrupted(interrupt.result, self.results) from None
         finally:
@@ -196,8 +268,3 @@ class Matrix:
     @property
     def possibly_spent(self) -> float | None:
         return cast(float | None, total([result.possible_cost_usd for result in self.results]))
-
-
-def total(amounts: Sequence[Any]) -> Any:
-    """The sum, or None if any amount is unknown."""
-    return None if None in amounts else sum(amounts)

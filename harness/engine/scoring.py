@@ -1,9 +1,11 @@
 """From a run folder's contents to its Result. No model, cache or data set is touched."""
 
 from collections import ChainMap, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -15,6 +17,7 @@ from ..files.writing import write_whole
 from ..runs.folder import RunFolder
 from ..runs.info import RunInfo
 from ..runs.journal import Journal
+from ..runs.tables import record_cells
 from ..scoring.metric import SCORER_VERSION
 from ..scoring.perturbations import all_scores
 from ..scoring.sheet import Sheet
@@ -25,6 +28,7 @@ from ..strategies.replay import replay
 from ..strategies.voting import voted
 from ..suites.judge.agreement import validated_scores
 from .caveats import Ledger, caveats, undefined_scores, unreached_turns
+from .records import whole_records
 from .result import Result, summed_counts
 
 _STORED = "status counts served_models headline warnings notice taxonomy curves metrics"
@@ -59,10 +63,14 @@ class RunScoring:
             return key, journal.outcome(key)
 
         draws = task.dialogues(spec.params, spec.asked_again)
-        is_over = self._info.is_over
-        records = task.read_out(
-            replay(one, sample, recall, is_over=is_over) for sample in samples for one in draws
+        is_over = self._info.is_over and not task.aids.tools  # There a turn may only wait.
+        asked = chain(task.texts_to_embed, samples)
+        records: Iterator[Record] = (
+            replay(one, sample, recall, is_over=is_over) for sample in asked for one in draws
         )
+        if task.aids.strategy:
+            records = (_with_steps(record, journal) for record in records)
+        records = task.read_out(records)
         if self._resolver:
             records = self._resolver.records(records, samples)
         return voted(records, task.draws, task.answer) if task.draws > 1 else records
@@ -77,7 +85,10 @@ class RunScoring:
 
     def score(self, journal: Journal, cost_usd: float | None) -> Result:
         """Write records and scores anew, using up the journal. The cost is this command's."""
-        folder, task, ledger = self._into, self._task, Ledger(self._task, self._info.spec.params)
+        folder, task = self._into, self._task
+        ledger = Ledger(task, self._info.spec.params, self._whole_record())
+        if task.aids.tools:
+            ledger.note_tool_failures(journal.replies())
         records, trouble = ledger.noting(self.records(journal)), None
         try:
             folder.write_records(records, task.shape.fields)
@@ -92,6 +103,12 @@ class RunScoring:
             log.warning(f"The scores could not be saved in {folder.path} ({cause}).")
         return result
 
+    def _whole_record(self) -> Callable[[Record], Mapping[str, Any]] | None:
+        if not any(metric.needs_record for metric in self._task.metrics):
+            return None
+        complete, fields = whole_records(self._folder), self._task.shape.fields
+        return lambda record: complete(record.sample, record_cells(record, fields))
+
     def _result(self, ledger: Ledger, stored: int, cost_usd: float | None) -> Result:
         task, info, sheet = self._task, self._info, Sheet(ledger.rows)
         notice, nothing = task.manifest.notice, Undefined("no answer holds what it needs")
@@ -101,7 +118,7 @@ class RunScoring:
             scores |= checked
         warnings = caveats(ledger, task, info.spec.params) + undefined_scores(scores)
         warnings += [said for metric in task.metrics for said in metric.caveats(sheet)]
-        if task.most_turns > 1:
+        if task.most_turns > 1 and not task.aids.tools:
             warnings += unreached_turns(ledger, stored)
         if statuses := " or ".join(info.spec.asked_again):
             warnings.append(
@@ -191,6 +208,13 @@ class RunScoring:
         except OSError as error:
             return error
         return None
+
+
+def _with_steps(record: Record, journal: Journal) -> Record:
+    """The outcome of a user's strategy, after the replies that led to it."""
+    keys = [key for reply in record.replies for key in reply.steps or ()]
+    steps = {key: reply for key in keys if (reply := journal.reply(key))}
+    return record._replace(keys=(*steps, *record.keys), replies=(*steps.values(), *record.replies))
 
 
 def _headline(task: Task, estimates: dict[str, Estimate], splits: set[str]) -> list[str]:

@@ -7,7 +7,7 @@ from ..analysis.drift import DriftTerms, split_drift
 from ..core import canonical_json, counted
 from ..stats.wording import tested_text
 from .result import as_document
-from .stored import StoredRun
+from .stored import StoredRun, arms_of
 
 
 def series_of(runs: Sequence[StoredRun]) -> list[list[StoredRun]]:
@@ -34,9 +34,9 @@ def drift_between(old: StoredRun, new: StoredRun, only: str | None = None) -> Dr
     """Split the change in every score, or in `only` one, which is quicker."""
     stored = old.folder.read_scores() or {"metrics": {}}
     values = {name: estimate["value"] for name, estimate in stored["metrics"].items()}
-    arms = (old.answered(), new.answered()) if only else (old.replayed(), new.replayed())
+    (before, after), scorers = arms_of([old, new], replay=not only)
     published = stored.get("published") or values
-    return split_drift(*arms, new.task.scorers, new.task.marker, published, only)
+    return split_drift(before, after, scorers, new.task.marker, published, only)
 
 
 def drift_verdict(found: DriftTerms, new: StoredRun, metric: str) -> str:

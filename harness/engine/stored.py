@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from ..analysis.comparison import Arm
 from ..analysis.marking import Mark, Marked
 from ..catalog.choosing import stored_task
+from ..catalog.task import paired_metrics
 from ..checklists.resolver import Resolver
 from ..core import Answer, InputError, Params, Sample, Scored, digest, log, user_path
 from ..files.writing import ScratchFolder
 from ..runs.folder import RunFolder, run_folders
 from ..runs.names import RunRef, find_run, name_of
 from ..runs.tables import stored_answer
-from ..scoring.metric import SCORER_VERSION
+from ..scoring.metric import SCORER_VERSION, Scorer
 from ..settings import IN_MANIFEST
-from .records import mark_records, records_frame, stored_resolver
+from .records import mark_records, records_frame, stored_resolver, whole_records
 from .result import Result, with_records_in
 from .scoring import RunScoring
 
@@ -129,6 +131,11 @@ class StoredRun:
         _ = self.records
         return records_frame(self.folder, self._derived)
 
+    def with_records(self, rows: Sequence[Scored]) -> list[Scored]:
+        """The rows with their whole records, for metrics that need those."""
+        complete, by_id = whole_records(self.folder), {r["sample"]: r for r in self.records}
+        return [row._replace(record=complete(row.sample, by_id[row.sample.id])) for row in rows]
+
     def replayed(self) -> list[Scored]:
         """The answered samples, from the journal, or from the records if that has lost some."""
         journal = self.folder.read_journal()
@@ -171,7 +178,7 @@ class StoredRun:
 
     def traits(self, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
         """Whatever could make two runs differ, by a name for people, and more `besides`."""
-        spec, resolver = self.spec, self.resolver
+        spec, resolver, aids = self.spec, self.resolver, self.task.aids
         naming = {
             "task": spec.task,
             "backend": spec.model,
@@ -191,6 +198,15 @@ class StoredRun:
             "perturbations": " ".join(spec.perturbations) or None,
             "ask_again": " ".join(spec.asked_again) or None,
             **{way: spec.manifest.get(way) for way in IN_MANIFEST},
+            **({"strategy": aids.strategy.partition("@")[0]} if aids.strategy else {}),
+            "tools": "+".join(aids.tools) or None,
+            "max_turns": aids.max_turns if aids.tools else None,
+            "code": digest([aids.strategy, aids.tools])[:6]
+            if aids.strategy or any(aids.tools.values())
+            else None,
+            "candidate list": digest(aids.candidates)[:6] if aids.candidates else None,
+            "examples from": aids.examples,
+            "min_confidence": spec.manifest.get("min_confidence"),
             "probe": spec.manifest["readout"] if self.task.is_probed else None,
             "taxonomy": resolver and f"{resolver.excerpt.source}@{resolver.excerpt.digest[:6]}",
             "judged": self.judged,
@@ -201,6 +217,15 @@ class StoredRun:
         taken = {*naming, *others, *Params.__struct_fields__, *besides}
         levels = {f"factor {f}" if f in taken else f: x for f, x in spec.prompt.levels.items()}
         return {**naming, **levels, **others, **besides}
+
+
+def arms_of(runs: Sequence[StoredRun], *, replay: bool = False) -> tuple[list[Arm], list[Scorer]]:
+    """Each run's answered samples, and the scorers to pair them by."""
+    metrics = paired_metrics([run.task for run in runs])
+    arms = [run.replayed() if replay else run.answered() for run in runs]
+    if any(metric.needs_record for metric in metrics):
+        arms = [run.with_records(arm) for run, arm in zip(runs, arms, strict=True)]
+    return list(arms), runs[-1].task.scorers_of(metrics)
 
 
 def open_run(run: RunRef, results: str | Path) -> StoredRun:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from ..core import (
     ABSTAINED,
-    ONE_CLASS,
     TRAIN,
     UNLISTED,
     Answer,
@@ -26,7 +25,7 @@ from ..parsing.format import AnswerFormat
 from ..taxa.lineage import read_lineage
 from ..taxa.ranks import RANKS
 from .classifiers import CLASSIFIERS, Classifier, Points
-from .readout import Readout, Shape
+from .readout import Readout, scored_shape
 
 FOLDS = 5
 
@@ -35,7 +34,7 @@ def probe(
     classify: Classifier, records: Iterable[Record], answer: AnswerFormat, index: ClassIndex
 ) -> Iterator[Record]:
     """Answer for the test split or, with no training split, for each fifth from the other four."""
-    fields = _shape(answer).fields
+    fields = scored_shape(answer).fields
     kept = [r._replace(replies=tuple(replace(x, vector=None) for x in r.replies)) for r in records]
     embedded = [(r.sample, r.result.fields["vector"]) for r in kept if isinstance(r.result, Answer)]
     samples = [sample for sample, _ in embedded]
@@ -109,13 +108,7 @@ def _folds(samples: list[Sample], labels: list[Any]) -> Any:
     return np.array([fold_of[sample.tags["specimen"]] for sample in samples])
 
 
-def _shape(answer: AnswerFormat) -> Shape:
-    if answer.holds_lineage:
-        return Shape(answer.kind, answer.fields)
-    return Shape(answer.as_classes.kind if answer.as_classes else ONE_CLASS, ("class",))
-
-
 PARTS = [
-    Readout(name, partial(probe, classifier), _shape, is_probe=True)
+    Readout(name, partial(probe, classifier), scored_shape, is_probe=True)
     for name, classifier in CLASSIFIERS.items()
 ]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..core import Answer, Record
+from ..core import ONE_CLASS, Answer, Record
 from ..parsing.class_index import ClassIndex
 from ..parsing.format import AnswerFormat
 
@@ -21,12 +21,21 @@ class Readout:
     """A step from what a model gave for each sample to the answers that are scored."""
 
     name: str
-    read: Callable[[Iterable[Record], AnswerFormat, ClassIndex], Iterator[Record]]
-    """Is given all the records, and returns one for each, in order."""
+    read: Callable[..., Iterator[Record]]
+    """Is given all the records, the format and the classes, and returns one for each, in order."""
     shape: Callable[[AnswerFormat], Shape | None]
     """What it makes of a format, or None if it cannot read that."""
     is_probe: bool = False
     """It learns from embeddings, so it needs an encoder and sees the training split."""
+    compares_texts: bool = False
+    """Instead of that split it is given the candidates' embeddings first, and also a threshold."""
+
+
+def scored_shape(answer: AnswerFormat) -> Shape:
+    """Only the fields that are scored: the ranks, or the class."""
+    if answer.holds_lineage:
+        return Shape(answer.kind, answer.fields)
+    return Shape(answer.as_classes.kind if answer.as_classes else ONE_CLASS, ("class",))
 
 
 def _with_classes(
@@ -46,4 +55,6 @@ def _shape_with_classes(answer: AnswerFormat) -> Shape | None:
     return answer.as_classes and Shape(answer.as_classes.kind, (*answer.fields, "class"))
 
 
-PARTS = [Readout("classes", _with_classes, _shape_with_classes)]
+AS_GIVEN = Readout("as-given", lambda records, answer, classes: iter(records), scored_shape)
+"""For answers that hold their class already."""
+PARTS = [Readout("classes", _with_classes, _shape_with_classes), AS_GIVEN]

@@ -36,6 +36,7 @@ def thumbnails(albums: Sequence[Album], most: int, warn: Warn) -> dict[PhotoRef,
     """Data URLs of photos as the models were shown them, from each album in turn."""
     in_turn = zip_longest(*map(_errors_first, albums))
     wanted = list(dict.fromkeys(image for images in in_turn for image in images if image))[:most]
+    wanted += _crops_of(set(wanted), albums)[:most]
     paths: dict[str, Path] = {}
     runs = (run for album in albums for run in album.runs.values())
     for run in sorted(runs, key=lambda run: run.info.created, reverse=True):
@@ -57,6 +58,21 @@ def thumbnails(albums: Sequence[Album], most: int, warn: Warn) -> dict[PhotoRef,
     if missing := len(wanted) - len(made):
         warn(f"No thumbnail for {counted(missing, 'photo')}: moved, changed or unreadable.")
     return made
+
+
+def _crops_of(pictured: set[PhotoRef], albums: Sequence[Album]) -> list[PhotoRef]:
+    """What tools and strategies made of these photos."""
+    runs = (run for album in albums for run in album.runs.values())
+    crops = (
+        crop
+        for run in runs
+        if pictured and (run.task.aids.tools or run.task.aids.strategy)
+        for sample, turns in zip(run.samples, exchanges(run), strict=True)
+        if not pictured.isdisjoint(sample.inputs.images)
+        for turn in turns
+        for crop in turn.crops
+    )
+    return list(dict.fromkeys(crops))
 
 
 def _errors_first(album: Album) -> list[PhotoRef]:
@@ -105,7 +121,10 @@ def packed(
                 samples[sample.id][-1][column] = [
                     answers[marked, tuple(map(record.get, sureness))],
                     texts["\n".join(grades.get(sample.id, ()))],
-                    *(texts[text] for turn in turns for text in turn),
+                    [[places[crop] for crop in turn.crops if crop in places] for turn in turns]
+                    if len(turns) > 1
+                    else 0,
+                    *(texts[text] for turn in turns for text in turn[:3]),
                 ]
         fields = next(iter(album.runs.values())).task.marker.fields
         return {

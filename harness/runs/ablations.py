@@ -53,6 +53,7 @@ def ablation_name(
         for name, value in settings.items()
         if FLAGS[name].role in ("asks", "scores") and value != FLAGS[name].default
     }
+    named = msgspec.to_builtins(named, enc_hook=lambda function: getattr(function, "__name__", ""))
     named["base_url"] = next(iter(base_urls(settings)), None)
     return digest([backends, task, list(factors.items()), _ALWAYS_NAMED | named])[:10]
 

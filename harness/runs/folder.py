@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..core import InputError, Record, Sample, log
 from ..files.writing import cannot_write, write_json
-from .info import RUN_FORMAT, Counts, RunInfo
+from .info import RUN_FORMAT, AddedMetrics, Counts, RunInfo
 from .journal import Journal
 from .tables import (
     PhotoFile,
@@ -27,7 +27,7 @@ from .tables import (
 )
 
 T = TypeVar("T")
-SHAREABLE_FILES = ("taxonomy.json", "validation.json", "name.json")
+SHAREABLE_FILES = ("taxonomy.json", "validation.json", "name.json", "metrics-added.json")
 """Of the files that only some runs have, those that hold no path, address or column of a user's."""
 
 
@@ -182,6 +182,9 @@ class RunFolder:
         """By sample: the rest of its row in the user's table, as it last was."""
         with _reading(self.path / "columns.parquet") as path:
             return read_own_columns(path) if path.exists() else {}
+
+    def read_added_metrics(self) -> AddedMetrics:
+        return self.read_extra("metrics-added.json", AddedMetrics) or AddedMetrics()
 
     def read_scores(self) -> dict[str, Any] | None:
         """metrics.json, unless it is missing, damaged, or older than the journal."""

@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from ..core import Categories, Params, digest
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
+"""The newest. A run with no aids is still written in format 1, which earlier releases open."""
 
 IMPORTED = "replies"
 """The route of a run whose replies were gathered elsewhere. Its keys are the samples' ids."""
@@ -39,6 +40,29 @@ class DataInfo(Struct, frozen=True, omit_defaults=True):
     classes: Categories = ()
 
 
+class Aids(Struct, frozen=True, omit_defaults=True):
+    """What a model is given beyond the task's own question."""
+
+    tools: dict[str, str] = {}
+    """The version of each, by name."""
+    max_turns: int | None = None
+    strategy: str | None = None
+    """A user's own, as NAME@VERSION."""
+    candidates: dict[str, Any] | None = None
+    examples: str | None = None
+    """How they were chosen from a pool."""
+
+
+class AddedMetrics(Struct, frozen=True):
+    """metrics-added.json: each metric's meaning, and its value by sample."""
+
+    meanings: dict[str, str] = {}
+    values: dict[str, dict[str, float | None]] = {}
+    seen: dict[str, dict[str, str]] = {}
+    """For each value, a digest of the reply and the answer that it was worked out from."""
+    format: int = 1
+
+
 class RunSpec(Struct, frozen=True, omit_defaults=True):
     """Everything that decides what a run asks. Equal specs share one folder."""
 
@@ -52,6 +76,7 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
     perturbations: tuple[str, ...] = ()
     asked_again: tuple[str, ...] = ()
     """The statuses of the replies that were bought a second time."""
+    aids: Aids | None = None
 
     @property
     def model(self) -> str:

@@ -31,6 +31,10 @@ class _Line(msgspec.Struct, gc=False):
     """A path on the provider's server, and never another address. Empty once it is of no use."""
 
 
+class _Asked(msgspec.Struct):
+    request: Request | None = None
+
+
 _decode_line = msgspec.json.Decoder(_Line).decode
 
 
@@ -66,6 +70,12 @@ class Journal:
         if key in self._places:
             return self._line_at(self._places[key]).reply
         return self._unwritten.get(key)
+
+    def request(self, key: str) -> Request | None:
+        """The one that a stored reply answers, if it was kept."""
+        if key not in self._places:
+            return None
+        return msgspec.json.decode(self._text_at(self._places[key]), type=_Asked).request
 
     @property
     def reply_count(self) -> int:
@@ -187,12 +197,15 @@ class Journal:
         return self._files.enter_context(self._path.open("rb"))
 
     def _line_at(self, place: int) -> _Line:
+        return _decode_line(self._text_at(place))
+
+    def _text_at(self, place: int) -> bytes:
         if self._held and place >= self._end:
             file, place = self._held, place - self._end
         else:
             file = self._reader
         file.seek(place)
-        return _decode_line(file.readline())
+        return file.readline()
 
     def _read(self) -> None:
         with self._path.open("rb") as file:

@@ -24,6 +24,7 @@ _RECORD_COLUMNS = {
     **dict.fromkeys(["reply", "model", "keys", "resolved", "read_by"], "string"),
     **{"input_tokens": "int64", "output_tokens": "int64", "cost_usd": "float64"},
     **{"thoughts": "string", "reasoning_tokens": "int64", "latency_s": "float64"},
+    **{"turns": "int64", "tool_calls": "int64"},
 }
 
 
@@ -95,7 +96,7 @@ def stored_answer(row: Mapping[str, Any], fields: Sequence[str]) -> Answer:
         value = _value(row[f"{name}_answer"])
         return Field(row[f"{name}_status"], value, row[f"{name}_confidence"])
 
-    return Answer({name: field(name) for name in fields})
+    return Answer({name: field(name) for name in fields}, row.get("read_by") or "")
 
 
 def _value(cell: str | None) -> object:
@@ -106,10 +107,18 @@ def _value(cell: str | None) -> object:
 
 
 def write_records(path: Path, records: Iterable[Record], fields: Sequence[str]) -> None:
+    write_parquet(path, _columns(fields), (_record_row(record, fields) for record in records))
+
+
+def record_cells(record: Record, fields: Sequence[str]) -> dict[str, Any]:
+    """The row that a record has in records.parquet."""
+    return dict(zip(_columns(fields), _record_row(record, fields), strict=True))
+
+
+def _columns(fields: Sequence[str]) -> dict[str, str]:
     per_field = [name for f in fields for name in (f"{f}_label", f"{f}_answer", f"{f}_status")]
     confidences = {f"{field}_confidence": "float64" for field in fields}
-    columns = _RECORD_COLUMNS | dict.fromkeys(per_field, "string") | confidences
-    write_parquet(path, columns, (_record_row(record, fields) for record in records))
+    return _RECORD_COLUMNS | dict.fromkeys(per_field, "string") | confidences
 
 
 def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
@@ -130,6 +139,8 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
         last.thoughts or None,
         usage and usage.reasoning,
         last.latency_s,
+        sum(reply.steps is None for reply in replies),
+        len(last.calls),
     ]
     labels, confidences = sample.labels_as_written, []
     for name in fields:
@@ -153,11 +164,12 @@ def _all_in_one(replies: Sequence[Reply]) -> Reply:
     latencies = [reply.latency_s for reply in replies if reply.latency_s is not None]
     return Reply(
         "\n\n".join(reply.text for reply in replies),
-        model=replies[-1].model if replies else None,
+        model=next((reply.model for reply in reversed(replies) if reply.model), None),
         usage=Usage(*map(sum, zip(*usages, strict=True))) if usages else None,
-        cost_usd=sum(costs) if costs else None,
+        cost_usd=sum(costs) if costs and len(costs) == len(replies) else None,
         thoughts="\n\n".join(reply.thoughts for reply in replies if reply.thoughts),
         latency_s=sum(latencies) if latencies else None,
+        calls=tuple(call for reply in replies for call in reply.calls),
     )
 
 

@@ -1,7 +1,10 @@
-"""A user's own metric: a function from one sample's labels and answer to a number."""
+"""A user's own metric: a function from one sample's answer or record to a number."""
 
+import dataclasses
 import inspect
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -22,27 +25,56 @@ _FAULTS = ("*error", "*fpr95", *(f"*{name}_rate" for name in _FAULTY_RATES))
 
 def custom_metric(plugin: Plugin) -> Metric:
     """Make a Metric of a user's function: its mean over the samples where it is not None."""
-    where = f"the metric {plugin.name}"
-    if len(plugin.parameters) != 2:
-        raise InputError(f"{where}: define it as {plugin.name}(labels, answer).")
+    if len(plugin.parameters) not in (1, 2):
+        raise InputError(
+            f"the metric {plugin.name}: define it as {plugin.name}(labels, answer), or as "
+            f"{plugin.name}(record)."
+        )
+    needs_record = len(plugin.parameters) == 1
+    return _mean_of(plugin.name, meaning_of(plugin), partial(own_value, plugin), needs_record)
 
-    def value_of(row: Scored) -> float:
-        answer = {name: field.value for name, field in row.answer.fields.items()}
-        labels = row.sample.target
-        if answer.keys() == set(RANKS):  # Tidied as the answer is, so that the two compare.
-            labels = labels | {rank: field.value for rank, field in read_lineage(labels).items()}
-        value = plugin.function(dict(labels), answer)
-        return math.nan if value is None else float(value)
 
+def added_metric(name: str, meaning: str) -> Metric:
+    """One whose values were worked out before, and lie in the records."""
+    column = f"metric:{name}"
+    mean = _mean_of(name, meaning, lambda row: row.record[column], True)
+
+    def score(sheet: Sheet) -> dict[str, Statistic]:
+        if all(column in row.record for row in sheet):
+            return mean.score(sheet)
+        return {name: Undefined("it was not worked out for these answers; add it with --metric")}
+
+    return dataclasses.replace(mean, score=score, overview=(name,))
+
+
+def meaning_of(plugin: Plugin) -> str:
+    return (inspect.getdoc(plugin.function) or "A metric of your own.").partition("\n")[0]
+
+
+def own_value(plugin: Plugin, row: Scored) -> float | None:
+    """What a user's function makes of one sample."""
+    answer = {name: field.value for name, field in row.answer.fields.items()}
+    labels = dict(row.sample.target)
+    if answer.keys() == set(RANKS):  # Tidied as the answer is, so that the two compare.
+        labels |= {rank: field.value for rank, field in read_lineage(labels).items()}
+    if len(plugin.parameters) == 1:
+        value = plugin.function({**row.record, "labels": labels, "answer": answer})
+    else:
+        value = plugin.function(labels, answer)
+    return None if value is None or not math.isfinite(value := float(value)) else value
+
+
+def _mean_of(
+    name: str, meaning: str, value_of: Callable[[Scored], float | None], needs_record: bool
+) -> Metric:
     def metric(sheet: Sheet) -> dict[str, Statistic]:
         try:
-            values = np.array([value_of(row) for row in sheet])
+            values = np.array([value_of(row) for row in sheet], float)
         except Exception as error:  # noqa: BLE001 (the user's code runs here, after the spending)
-            return {plugin.name: Undefined(f"its function raised {error!r}")}
+            return {name: Undefined(f"its function raised {error!r}")}
         kept = np.isfinite(values)
         is_share = ((values[kept] >= 0) & (values[kept] <= 1)).all()
-        return {plugin.name: (Share if is_share else Mean)(values[kept], sheet.clusters[kept])}
+        return {name: (Share if is_share else Mean)(values[kept], sheet.clusters[kept])}
 
-    meaning = (inspect.getdoc(plugin.function) or "A metric of your own.").partition("\n")[0]
-    terms = {plugin.name: Term(plugin.name.replace("_", " "), meaning)}
-    return Metric(plugin.name, metric, terms, lower_is_better=_FAULTS)
+    terms = {name: Term(name.replace("_", " "), meaning)}
+    return Metric(name, metric, terms, needs_record=needs_record, lower_is_better=_FAULTS)

@@ -90,6 +90,7 @@ class Metric:
     """Warnings without which its scores of a sheet would mislead."""
     takes_classes: bool = False
     needs_confidence: bool = False
+    needs_record: bool = False
     excerpt: Callable[[str], str] | None = None
     """For one that reads the reply itself: the part that it needs. It is left out of a run whose
     answers are not each one plain reply."""

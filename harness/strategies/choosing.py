@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ..core import ABSTAINED, Answer, Dialogue, Field, InputError, Inputs, Turns, digest
 from ..datasets.dataset import Item, LoadContext
+from ..datasets.hints import FROM_LABELS
 from ..datasets.labels import names_of
 from ..parsing.choice import CHOICE
 from ..parsing.class_index import ClassIndex
@@ -49,10 +50,14 @@ def with_choices(items: Sequence[Item], context: LoadContext) -> list[Item]:
     A novel specimen gets as many options as any other, none of them right.
     """
     known = {tuple(names_of(item.target).values()) for item in items if item.split == "known"}
+    if context.candidates:
+        known = {tuple(name or "Unknown" for name in lineage) for lineage in context.candidates}
+    else:
+        context.warn(FROM_LABELS)
     species = {lineage[-1]: lineage for lineage in sorted(known) if lineage[-1] != "Unknown"}
     if len(species) < SPECIES_OFFERED:
         raise InputError(
-            f"--strategy multiple-choice needs {SPECIES_OFFERED} known species in the data."
+            f"--strategy multiple-choice needs {SPECIES_OFFERED} known species, or candidates."
         )
     kin: defaultdict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
     for name in context.shuffled(species):
@@ -61,6 +66,8 @@ def with_choices(items: Sequence[Item], context: LoadContext) -> list[Item]:
 
     def choices(item: Item) -> list[tuple[str, ...]]:
         own = tuple(names_of(item.target).values())
+        if context.candidates:  # The list may lack the higher ranks.
+            own = species.get(own[-1], own)
         offered = [species[own[-1]]] if item.split == "known" and own[-1] in species else []
         for depth in reversed(range(len(RANKS))):
             relatives = kin[own[:depth]]

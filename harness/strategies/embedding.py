@@ -14,6 +14,7 @@ from ..core import (
     InputError,
     Inputs,
     Message,
+    PhotoRef,
     Request,
     Turns,
     some_of,
@@ -24,9 +25,10 @@ from .strategy import Question, Strategy
 
 def _pooled(pool: Callable[..., np.ndarray], question: Question) -> Dialogue:
     def dialogue(inputs: Inputs) -> Turns:
-        if not inputs.images:
+        parts: Sequence[str | PhotoRef] = inputs.images or [*filter(None, [inputs.text])]
+        if not parts:
             raise InputError("--perturb no-image leaves an encoder nothing to do. Leave it out.")
-        messages = (Message("user", (image,)) for image in inputs.images)
+        messages = (Message("user", (part,)) for part in parts)
         replies = yield [Request((one,), question.params, inputs.draw) for one in messages]
         vectors = [np.frombuffer(reply.vector or b"", "<f4") for reply in replies]
         return Answer({"vector": Field("answered", pool(vectors, axis=0).tobytes())})
@@ -36,6 +38,8 @@ def _pooled(pool: Callable[..., np.ndarray], question: Question) -> Dialogue:
 
 def for_probing(items: Sequence[Item], context: LoadContext) -> list[Item]:
     """A probe must know the specimens, so that it never learns from one that it is tested on."""
+    if context.purpose == "compare":
+        return list(items)
     tested = {item.specimen for item in items if item.split != TRAIN}
     if both := {item.specimen for item in items if item.split == TRAIN} & tested:
         context.warn(f"Not used for training, since they are tested too: {some_of(sorted(both))}.")

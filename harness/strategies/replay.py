@@ -28,6 +28,7 @@ def replay(dialogue: Dialogue, sample: Sample, recall: Recall, *, is_over: bool 
         requests = next(turns)
         while True:
             asked, turn, failures = [], [], []
+            is_tools = bool(keys and requests[0].to)  # Its result is no reply of a model's.
             for request in requests:
                 key, outcome = recall(sample, request)
                 asked.append(key)
@@ -39,8 +40,9 @@ def replay(dialogue: Dialogue, sample: Sample, recall: Recall, *, is_over: bool 
                 lacks_turn = True
                 requests = turns.send([Reply("") for _ in requests])
                 continue
-            keys += asked
-            replies += turn
+            if not is_tools:
+                keys += asked
+                replies += turn
             if failures:
                 return Record(sample, tuple(keys), tuple(replies), failures[0])
             requests = turns.send(turn)

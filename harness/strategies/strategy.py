@@ -57,6 +57,8 @@ class Strategy:
     """It gives vectors, for a probe to read."""
     retrieves: bool = False
     """It rates how well photos fit queries."""
+    is_internal: bool = False
+    """The harness chooses it, and a user cannot."""
     prepare_items: Callable[[Sequence[Item], LoadContext], Sequence[Item]] = lambda items, _: items
     """Changes what the loader lists, before any photo is read."""
     prepare_samples: Callable[[list[Sample], Switches], list[Sample]] = lambda samples, _: samples

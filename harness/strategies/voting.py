@@ -36,14 +36,14 @@ def voted(records: Iterator[Record], count: int, answer: AnswerFormat) -> Iterat
             speaker = next(draw for draw in draws if isinstance(draw.result, Failure))
             result = speaker.result
         else:
-            result, place = _vote(answers, answer)
+            result, place = vote(answers, answer)
             speaker = draws[place]  # Its sample holds the checklist's notes on the winning names.
         keys = tuple(key for draw in draws for key in draw.keys)
         replies = tuple(reply for draw in draws for reply in draw.replies)
         yield Record(speaker.sample, keys, replies, result)
 
 
-def _vote(answers: Sequence[Answer], answer: AnswerFormat) -> tuple[Answer, int]:
+def vote(answers: Sequence[Answer], answer: AnswerFormat) -> tuple[Answer, int]:
     """The winning answer, and the place of the first draw that agrees with it.
 
     Unknown can win, an unreadable draw cannot, and a tie goes to the earlier draw. A field's

@@ -14,7 +14,8 @@ from harness.settings import FLAGS
 from tests.support.command import run
 
 RELEASED = """
-    CostEstimate InputError Interrupted Result Results ablate bundle check compare doctor drift
+    Combination CostEstimate InputError Interrupted Result Results ablate bundle check combine
+    compare doctor drift
     errors estimate evaluate export_cache export_sheet history import_cache init judge list_prompts
     list_runs list_tasks load_runs prune_cache rank read_reply run_study score score_replies
     score_submission show_cache show_prompt show_task validate_judge verify write_report write_table
@@ -27,6 +28,7 @@ NOT_FOR_JUDGES = {
     "strategy",
     "views",
     "probe",
+    *("tool", "max_turns", "candidates", "examples_from", "retriever", "min_confidence"),
     "taxonomy",
     "fix_spelling",
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas
 import pytest
 
+from tests.support.close_ups import close_ups, zooming
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.layouts import write_photo
 from tests.support.provider_replies import Says
@@ -351,3 +352,11 @@ def test_a_judges_grades_stand_beside_each_explanation(data, provider, opened):
     answer = open_first_card(page).inner_text()
     assert "orange wings" in answer
     assert "unvalidated: diagnostic yes, invented no, speculation missing" in answer
+
+
+def test_a_tool_run_shows_its_calls_and_crops(provider, tmp_path, opened):
+    provider.script = zooming
+    evaluate(close_ups(tmp_path / "corners"), "--tool", "zoom")
+    dialog = open_first_card(opened())
+    assert dialog.locator("pre.reply").first.inner_text().startswith('[calls zoom: {"left": 0.975')
+    assert dialog.locator("img.crop").evaluate("image => image.naturalWidth") == 40

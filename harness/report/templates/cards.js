@@ -41,11 +41,12 @@ function card(sample, firstModels, rank, address) {
 
 function exchange(reply) {
   const fold = (title, text) => text && element("details", "", element("summary", "", title), element("pre", "", text));
+  const crop = (at) => Object.assign(new Image(), { src: PICTURES[at], alt: "What the model was shown", className: "crop" });
   const parts = [];
   for (let at = 0; at < reply.turns.length; at += 3) {
     const [asked, thoughts, text] = reply.turns.slice(at, at + 3);
     parts.push(reply.turns.length > 3 && element("h4", "", `Turn ${at / 3 + 1}`),
-      fold("Prompt", asked), fold("Thoughts", thoughts), element("pre", "reply", text || "(no text)"));
+      fold("Prompt", asked), ...(reply.crops[at / 3] ?? []).map(crop), fold("Thoughts", thoughts), element("pre", "reply", text || "(no text)"));
   }
   return [...parts, reply.grades && element("p", "caption grades", reply.grades)];
 }

@@ -8,10 +8,10 @@ async function unpackAlbums() {
   const lowered = texts.map((text) => text.toLowerCase());
   for (const answer of answers) answer.words = answer.said.join("\n").toLowerCase();
   const searchable = (turns, part) => turns.filter((_, at) => at % 3 === part).map((at) => lowered[at]).join("\n");
-  const reply = (model, [answer, grades, ...turns]) => {
+  const reply = (model, [answer, grades, crops, ...turns]) => {
     const { outcome, said, right, confidence, words } = answers[answer];
     return {
-      model, outcome, said, right, confidence, grades: texts[grades], turns: turns.map((at) => texts[at]),
+      model, outcome, said, right, confidence, crops, grades: texts[grades], turns: turns.map((at) => texts[at]),
       answers: words, thoughts: searchable(turns, 1), replies: searchable(turns, 2) + lowered[grades],
     };
   };

@@ -1,0 +1,235 @@
+"""Run a user's own strategy.
+
+The function is called for a sample until it asks for a reply that is not stored. Those that all the
+samples lack are then bought together, and the function is called again from its start. So it needs
+no threads and keeps no state, and resuming is the same as going on.
+"""
+
+import hashlib
+import io
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from ..backends.backend import Backend
+from ..core import (
+    OUT_OF_TURNS,
+    Failure,
+    InputError,
+    Message,
+    Params,
+    PhotoRef,
+    Reply,
+    Request,
+    Sample,
+    clean_text,
+    request_keys,
+    without_secrets,
+)
+from ..dispatch.cache import Cache
+from ..images.sources import PhotoError, store_photo
+from ..runs.journal import Journal
+from ..settings import MAX_DRAWS, Settings
+from .given import read_settings
+from .lanes import Lane
+from .params import choose_params
+from .preparing import Model, PreparedRun, choose_backend, lane_settings
+
+
+class Lacking(BaseException):
+    """Ends a call of the user's function, past any `except Exception` of theirs."""
+
+    def __init__(self, lane: Lane, request: Request) -> None:
+        self.lane, self.request, self.key = lane, request, lane.key_of(request)
+
+
+class _OutOfTurns(BaseException):
+    pass
+
+
+class Errand(NamedTuple):
+    """One draw of one sample: the key of its outcome, and the task's own request."""
+
+    key: str
+    sample: Sample
+    opening: Request
+
+
+class OwnStrategy:
+    """A run's strategy, with the backends that it has asked so far."""
+
+    def __init__(self, prepared: PreparedRun, journal: Journal, cache: Cache | None) -> None:
+        self.prepared, self.journal, self._cache = prepared, journal, cache
+        self.own_lane = self._lane(prepared.backend, prepared.settings)
+        self._others: dict[str, tuple[Lane, Params]] = {}
+        self._earlier: dict[str, list[str]] = {}
+        """By errand: the keys that its function asked for when it was last called."""
+
+    @property
+    def lanes(self) -> list[Lane]:
+        return [self.own_lane, *(lane for lane, _ in self._others.values())]
+
+    def errands(self) -> Iterator[Errand]:
+        """Those that have no outcome yet."""
+        return (errand for errand in self._all_errands() if errand.key not in self.journal)
+
+    def check_finished(self) -> None:
+        """Refuse to go on if the stored outcomes came of other calls than are made now.
+
+        The run's name holds the function's version, but not those of the backends that it names.
+        """
+        for errand in self._all_errands():
+            if not (stored := self.journal.reply(errand.key)):
+                continue
+            now = self.advance(errand)
+            if isinstance(now, Lacking) or (isinstance(now, Reply) and now.steps != stored.steps):
+                raise InputError(
+                    f"--strategy: for {errand.sample.id} it no longer asks what it did in "
+                    f"{self.prepared.folder.path}, so a backend or file that it uses has changed. "
+                    "Move that folder away, or pass another --results. Its replies stay cached."
+                )
+
+    def _all_errands(self) -> Iterator[Errand]:
+        prepared, spec = self.prepared, self.prepared.spec
+        key_of, dialogues = (
+            request_keys(spec.backend, spec.period),
+            prepared.task.dialogues(spec.params),
+        )
+        seen = set()
+        for sample in (sample for sample in prepared.dataset.samples if not sample.fault):
+            for dialogue in dialogues:
+                [request] = next(dialogue(sample.inputs))
+                if (key := key_of(request)) not in seen:
+                    seen.add(key)
+                    yield Errand(key, sample, replace(request, to=None))
+
+    def advance(self, errand: Errand) -> Reply | Failure | Lacking:
+        """Call the function once. Raises InputError if it names a backend that cannot be used."""
+        assert self.prepared.aids.strategy
+        name, function = self.prepared.aids.strategy[:2]
+        try:
+            asking = _Asking(self, errand)
+            found = asking.outcome(asking.call(function))
+        except Lacking as lacking:
+            keys, before = [*asking.keys, lacking.key], self._earlier.get(errand.key, [])
+            self._earlier[errand.key] = keys
+            if keys[: len(before)] != before:
+                return Failure(
+                    "fatal",
+                    f"{name} asks something else each time that it is called. Make it depend "
+                    "only on its arguments and the replies.",
+                )
+            return lacking
+        except _OutOfTurns:
+            return Reply("", "length", OUT_OF_TURNS, cost_usd=0, steps=tuple(asking.keys))
+        except PhotoError as error:
+            return Failure("rejected", str(error))
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
+            return Failure("rejected", without_secrets(clean_text(f"{name} raised {error!r}")))
+        return found or Failure("fatal", f"{name} must return the text of the answer.")
+
+    def lane_for(self, backend: Model | None, own: dict[str, Any]) -> tuple[Lane, Params]:
+        """The run's own backend has the run's settings, and any other only those given to `ask`."""
+        prepared = self.prepared
+        if backend is None and not own:
+            return self.own_lane, prepared.spec.params
+        if (name := repr([backend, sorted(own.items())])) not in self._others:
+            if backend is None:
+                settings = read_settings({**prepared.settings, **own}, "the settings given to ask")
+            else:
+                settings = lane_settings(prepared.settings, **own)
+            chosen = choose_backend(backend or prepared.model, settings, prepared.notes.warn)
+            params = choose_params(prepared.task, chosen, settings)
+            self._others[name] = self._lane(chosen, settings), params
+        return self._others[name]
+
+    def _lane(self, backend: Backend, settings: Settings) -> Lane:
+        period, photos = str(self.prepared.spec.period), self.prepared.dataset.photos
+        return Lane(backend, settings, period, photos, self.journal, self._cache)
+
+
+class _Asking:
+    """One call of the user's function."""
+
+    def __init__(self, strategy: OwnStrategy, errand: Errand) -> None:
+        self._strategy, self._opening = strategy, errand.opening
+        self._library = strategy.prepared.dataset.photos
+        images = errand.sample.inputs.images
+        self.pictures = [self._library.picture(image) for image in images]
+        self._known = dict(zip(map(_pixels_of, self.pictures), images, strict=True))
+        self._repeats: Counter[str] = Counter()
+        self.keys: list[str] = []
+        self._replies: list[Reply] = []
+        self._halt: BaseException | None = None
+
+    def call(self, function: Callable[..., object]) -> object:
+        """What the function returns, unless `ask` ended it. Catching that does not undo it."""
+        try:
+            return function(list(self.pictures), self._opening.messages[-1].text, self.ask)
+        finally:
+            if self._halt:
+                raise self._halt
+
+    def ask(self, photos: Any, text: str, backend: Model | None = None, **settings: Any) -> str:
+        if self._halt:
+            raise self._halt
+        try:
+            return self._recall(photos, text, backend, settings)
+        except (Lacking, _OutOfTurns, InputError) as halt:
+            self._halt = halt
+            raise
+
+    def _recall(
+        self, photos: Any, text: str, backend: Model | None, settings: dict[str, Any]
+    ) -> str:
+        if not isinstance(text, str):
+            raise TypeError("ask(photos, text) takes a text")
+        if len(self.keys) == self._strategy.prepared.task.aids.max_turns:
+            raise _OutOfTurns
+        lane, params = self._strategy.lane_for(backend, settings)
+        request = self._request(photos if isinstance(photos, Sequence) else [photos], text, params)
+        key = lane.key_of(request)
+        # The same question again is a fresh draw.
+        request = replace(request, draw=request.draw + MAX_DRAWS**2 * self._repeats[key])
+        self._repeats[key] += 1
+        if not (reply := lane.recall(request)):
+            raise Lacking(lane, request)
+        self.keys.append(lane.key_of(request))
+        self._replies.append(reply)
+        return reply.text
+
+    def outcome(self, text: object) -> Reply | None:
+        """A text that is a model's reply keeps how that ended, and its tokens' probabilities."""
+        if not isinstance(text, str):
+            return None
+        same = next((r for r in reversed(self._replies) if r.text == text), Reply(""))
+        return Reply(
+            clean_text(text), same.stop, cost_usd=0, tokens=same.tokens, steps=tuple(self.keys)
+        )
+
+    def _request(self, photos: Sequence[Any], text: str, params: Params) -> Request:
+        """The task's own question is sent as a plain run sends it, and so shares its reply."""
+        *before, question = self._opening.messages
+        asked = Message("user", (*map(self._reference, photos), clean_text(text)))
+        if text != question.text:
+            before = [message for message in before if message.role == "system"]
+            params = replace(params, pattern=None, schema=None)
+        return Request((*before, asked), params, self._opening.draw)
+
+    def _reference(self, picture: Any) -> PhotoRef:
+        """A picture that the function made or changed is kept among the cache's photos."""
+        if (pixels := _pixels_of(picture)) not in self._known:
+            picture.convert("RGB").save(file := io.BytesIO(), "PNG", compress_level=1)
+            sha256 = hashlib.sha256(file.getvalue()).hexdigest()
+            path = self._strategy.prepared.cache / "photos" / f"{sha256}.png"
+            self._library.add({sha256: store_photo(path, file.getvalue())})
+            self._known[pixels] = PhotoRef(sha256)
+        return self._known[pixels]
+
+
+def _pixels_of(picture: Any) -> tuple[Any, ...]:
+    return picture.mode, picture.size, hashlib.sha256(picture.tobytes()).digest()

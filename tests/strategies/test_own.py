@@ -1,0 +1,224 @@
+"""A strategy and a metric of a user's own."""
+
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+import harness
+from tests.support.command import eval_arguments, evaluate, run
+from tests.support.guides import blocks, run_commands
+from tests.support.provider_replies import Http, Says
+from tests.support.specimens import KNOWN, ROOT, lines, photo_number
+
+ACCURACY = "known/species/accuracy"
+
+
+@pytest.fixture
+def documented():
+    for code in blocks("strategies.md", "python"):
+        assert len(code.splitlines()) < 20
+        Path(code.split()[1]).write_text(code)
+
+
+def with_strategy(data, strategy, **settings):
+    return harness.evaluate("gpt-4o", data.task, data=data.root, strategy=strategy, **settings)
+
+
+@pytest.mark.slow
+def test_the_pages_commands_run(documented):
+    assert "Right at once" in run_commands("strategies.md")[4]
+    assert Path("mine.jinja").read_text() == (ROOT / "prompts/taxonomy.jinja").read_text()
+    run("prompts", "taxonomy", "--out", "mine.jinja").assert_refused("exists")
+
+
+def test_self_critique_is_paired_with_the_plain_run_and_scored_without_its_code(
+    data, provider, documented
+):
+    provider.script = lambda a: data.perfect(a) if "Doubts" in a.text else lines(KNOWN[0])
+    plain = evaluate(data).json["run"]
+    done = evaluate(data, "--strategy", "critique.py:critique")
+    assert (done.value(ACCURACY), done.value("usage/turns"), len(provider.asked)) == (1, 3, 36)
+    assert evaluate(data, "--strategy", "critique.py:critique").counts["cached"] == 12
+    Path("critique.py").unlink()
+    shutil.rmtree("cache")
+    assert run("score", done.json["run"], "--json").json["metrics"] == done.json["metrics"]
+    paired = harness.compare(done.json["run"], plain)["differences"]
+    assert (paired[ACCURACY]["value"], paired["usage/turns"]["value"]) == (-0.75, -2)
+    assert (
+        harness.verify(harness.bundle(done.json["run"], out="b.zip", anonymous=True))["differences"]
+        == []
+    )
+
+
+def test_a_cascade_prices_each_model_and_shares_their_cache(data, provider, documented):
+    def script(asked):
+        is_shy = asked.model == "gpt-4o" and photo_number(asked) < 4
+        return "Unknown" if is_shy else data.perfect(asked)
+
+    provider.script = script
+    estimate = evaluate(data, "--strategy", "cascade.py:cascade", "--dry-run").json
+    assert (estimate["requests"], estimate["max_cost_usd"], provider.asked) == (24, None, [])
+    done = evaluate(data, "--strategy", "cascade.py:cascade")
+    assert (done.value(ACCURACY), len(provider.asked)) == (1, 20)
+    rates = {"gpt-4o": (2.5, 10), "claude-sonnet-4-6": (3, 15)}
+    billed = sum(
+        rates[a.model][0] * a.input_tokens + rates[a.model][1] * says.output_tokens(a)
+        for a, says in provider.answered
+    )
+    assert done.json["cost_usd"] == pytest.approx(billed / 1e6)
+    assert 12 * done.value("usage/cost_usd") == pytest.approx(billed / 1e6)
+    assert "MIXED" not in done.err
+    assert evaluate(data, "--max-tokens", 2000, backend="claude-sonnet-4-6").counts["cached"] == 8
+
+
+def test_the_cap_holds_across_calls_and_the_run_carries_on(crowd, provider, documented):
+    data, flags = crowd(80), ["--strategy", "critique.py:critique", "--max-tokens", 60]
+    capped = evaluate(data, *flags, "--max-cost", 0.2)
+    assert (capped.code, provider.billed(2.5, 10) <= 0.2) == (3, True)
+    assert capped.counts["answered"] >= 32
+    assert (evaluate(data, *flags).value(ACCURACY), len(provider.asked)) == (1, 240)
+
+
+def test_a_function_sees_no_label_and_may_send_photos_of_its_own(data, provider):
+    seen = []
+
+    def halves(photos, question, ask):
+        seen.append(question)
+        photos[0].thumbnail((16, 12))
+        return max((ask(photos, question) for _ in range(2)), key=len)
+
+    result = with_strategy(data, halves)
+    assert not any(name in " ".join(seen) for name in ("secretname", "Danaus", "Known"))
+    assert {asked.image.size for asked in provider.asked} == {(16, 12)}
+    assert (result.metrics[ACCURACY].value, len(provider.asked)) == (1, 24)
+    assert with_strategy(data, halves).run == result.run
+
+
+def test_what_goes_wrong_in_one_sample_stays_there(data, provider):
+    provider.script = data.perfect_but(
+        {0: Http(400), 1: Says("Order: L", "length"), 2: "0", 3: "more"}
+    )
+
+    def careful(photos, question, ask):
+        try:
+            while (reply := ask(photos, question)) == "more":
+                pass
+        except BaseException:  # noqa: BLE001
+            return "swallowed"
+        return 1 / 0 if reply == "0" else reply
+
+    result = with_strategy(data, careful, max_turns=3)
+    assert result.records()["outcome"].tolist()[:5] == [
+        "failed",
+        "truncated",
+        "failed",
+        "out of turns",
+        "right",
+    ]
+    assert "ZeroDivisionError" in result.failures[data.names[2]]
+
+
+def test_a_function_that_asks_at_random_is_stopped_after_one_round(data, provider):
+    result = with_strategy(data, lambda photos, question, ask: ask(photos, f"{random.random()}"))
+    assert ("something else each time" in result.stopped, len(provider.asked)) == (True, 12)
+
+
+def test_a_backend_that_cannot_be_used_loses_nothing(data, provider, documented, monkeypatch):
+    provider.script = lambda asked: "Unknown"
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    done = evaluate(data, "--strategy", "cascade.py:cascade")
+    assert (done.code, "ANTHROPIC_API_KEY" in done.json["stopped"]) == (3, True)
+    assert done.json["cost_usd"] > 0
+    evaluate(data, "--strategy", "cascade.py:cascade").assert_refused("ANTHROPIC_API_KEY")
+    assert len(provider.asked) == 12
+
+
+def test_a_dear_later_round_needs_consent(data, provider):
+    def dear(photos, question, ask):
+        return ask(photos, ask(photos, question), backend="gpt-4.1", price=(1e5, 1e5))
+
+    assert "needs your consent" in with_strategy(data, dear).stopped
+    assert {asked.model for asked in provider.asked} == {"gpt-4o"}
+
+
+def test_it_is_a_factor_and_goes_through_batches(data, provider, documented):
+    flags = ["--strategy", "critique.py:critique", "--batch"]
+    for code in (3, 3, 3, 0):
+        assert evaluate(data, *flags).code == code
+        provider.batches.finish()
+    varied = eval_arguments(data, "--vary", "strategy=single,critique.py:critique", "--json")
+    effects = run("ablate", *varied[1:]).json["effects"]["strategy=critique.py:critique"]
+    assert (effects["usage/turns"]["value"], len(provider.asked), provider.arrivals) == (2, 36, [])
+
+
+def test_what_is_no_strategy_is_refused(data, provider, documented):
+    evaluate(data, "--strategy", "effort.py:right_at_once").assert_refused(
+        "(photos, question, ask)"
+    )
+    evaluate(data, "--strategy", "own").assert_refused("rank-by-rank")
+    evaluate(data, "--strategy", "cascade.py:cascade", "--tool", "zoom").assert_refused("--tool")
+    assert "must return" in with_strategy(data, lambda photos, question, ask: None).stopped
+    assert not provider.asked
+
+
+def test_a_metric_sees_the_whole_record_and_stays_with_the_run(data, provider):
+    provider.script = lambda asked: Says(data.perfect(asked), thoughts="hm" * photo_number(asked))
+    runs = harness.evaluate(["gpt-4o", "gpt-4.1"], data.task, data=data.root)
+
+    def pondering(record):
+        """The length of the thoughts."""
+        return len(record["thoughts"] or "") if record["split"] == "known" else None
+
+    for result in runs:
+        added = harness.score(result, metric=pondering)
+    assert added.metrics_frame().loc["pondering", ["value", "n", "meaning"]].tolist() == [
+        *(7, 8, "The length of the thoughts.")
+    ]
+    assert evaluate(data).value("pondering") == 7
+    assert harness.compare(runs)["differences"]["pondering"]["value"] == 0
+    assert (
+        harness.errors(added, by="order", metric="pondering")["slices"]["order"]["Hymenoptera"][
+            "value"
+        ]
+        == 13
+    )
+    assert harness.verify(harness.bundle(runs, out="b.zip"))["differences"] == []
+    with pytest.raises(harness.InputError, match="KeyError"):
+        harness.score(added, metric=lambda record: record["absent"])
+
+
+def test_an_added_metric_is_undefined_once_the_answers_have_changed(data, provider):
+    provider.script = data.perfect_but({0: Http(400)})
+
+    def size(record):
+        return len(record["reply"])
+
+    assert harness.score(evaluate(data).json["run"], metric=size).metrics["size"].n == 11
+    provider.script = data.perfect
+    done = evaluate(data)
+    assert (done.value("size"), "add it with --metric" in done.err) == (None, True)
+
+
+def test_a_backend_that_has_changed_is_noticed_and_its_unknown_price_stays_unknown(data):
+    Path("model.py").write_text("def name(photos, prompt):\n    return 'Apis mellifera'")
+    Path("mine.py").write_text(
+        "def both(photos, question, ask):\n    ask(photos, question)\n"
+        "    return ask(photos, question, backend='python:model.py:name')"
+    )
+    flags = ["--strategy", "mine.py:both"]
+    first = evaluate(data, *flags)
+    assert (first.value(ACCURACY), first.value("usage/cost_usd")) == (0.25, None)
+    Path("model.py").write_text("def name(photos, prompt):\n    return 'Unknown'")
+    evaluate(data, *flags).assert_refused("has changed", "--results")
+    assert evaluate(data, *flags, "--results", "anew").value(ACCURACY) == 0
+
+
+def test_neither_a_higher_cap_nor_a_lost_cache_buys_a_reply_again(data, provider, documented):
+    flags = ["--strategy", "critique.py:critique", "--max-tokens"]
+    evaluate(data, *flags, 100)
+    assert evaluate(data, *flags, 200).value(ACCURACY) == 1
+    shutil.rmtree("cache")
+    evaluate(data, *flags, 200)
+    assert (evaluate(data, "--max-tokens", 200).counts["cached"], len(provider.asked)) == (12, 36)
