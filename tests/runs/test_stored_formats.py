@@ -13,12 +13,12 @@ import pytest
 import harness
 from tests.support.command import run
 
-FORMATS = sorted((Path(__file__).parents[1] / "fixtures/formats").iterdir())
+FORMATS = Path(__file__).parents[1] / "fixtures/formats"
 
 
-@pytest.fixture(params=FORMATS, ids=lambda path: path.name)
-def stored(request, tmp_path):
-    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+@pytest.fixture
+def stored(tmp_path):
+    shutil.copytree(FORMATS / "1", tmp_path, dirs_exist_ok=True)
     return json.loads(Path("commands.json").read_text())
 
 
@@ -67,3 +67,19 @@ def test_a_run_from_a_newer_release_is_refused_by_name(stored):
     file = next(Path("results").glob("*/run.json"))
     file.write_text('{"format": 999}')
     run("score", file.parent).assert_refused("newer vlm-harness")
+
+
+def test_runs_with_aids_score_as_they_did_without_their_code(tmp_path):
+    """Format 2: a run with tools and a list, a strategy's with an added metric, and their vote.
+
+    They lack photos.parquet, which holds a machine's paths and has not changed since format 1.
+    """
+    shutil.copytree(FORMATS / "2", tmp_path, dirs_exist_ok=True)
+    folders = [path.parent for path in Path("results").glob("*/run.json")]
+    assert [json.loads((one / "run.json").read_text())["format"] for one in folders] == [2] * 3
+    for folder in folders:
+        before = json.loads((folder / "metrics.json").read_text())
+        after = run("score", folder, "--json").json
+        assert after["counts"] == before["counts"]
+        for name, estimate in before["metrics"].items():
+            assert after["metrics"][name] == pytest.approx(estimate)
