@@ -11,7 +11,8 @@ NOTHING = "–"
 
 
 def score_text(estimate: Figure) -> str:
-    return NOTHING if estimate["value"] is None else f"{estimate['value']:.3f}"
+    places = _places(estimate, 3)
+    return NOTHING if estimate["value"] is None else f"{estimate['value']:.{places}f}"
 
 
 def interval_text(estimate: Figure) -> str:
@@ -19,15 +20,25 @@ def interval_text(estimate: Figure) -> str:
     if estimate.get("low") is None:
         return ""
     rough = "~" if estimate["clusters"] < FEWEST_CLUSTERS else ""
-    return f"{rough}[{estimate['low']:.2f}, {estimate['high']:.2f}]"
+    places = _places(estimate, 2)
+    return f"{rough}[{estimate['low']:.{places}f}, {estimate['high']:.{places}f}]"
 
 
 def change_text(effect: Figure | None) -> str:
     """A difference with its sign and its interval."""
     if not effect or effect.get("value") is None:
         return "-"
-    interval = "" if effect["low"] is None else f" [{effect['low']:+.3f}, {effect['high']:+.3f}]"
-    return f"{effect['value']:+.3f}{interval}"
+    form = f"+.{_places(effect, 3)}f"
+    low, high = effect["low"], effect.get("high")
+    interval = "" if low is None else f" [{low:{form}}, {high:{form}}]"
+    return f"{effect['value']:{form}}{interval}"
+
+
+def _places(figure: Figure, usual: int) -> int:
+    """More decimals where the whole interval would round to nothing, as a sample's cost may."""
+    if not figure["value"] or figure.get("low") is None:
+        return usual
+    return 5 if 1e-6 < max(abs(figure["low"]), abs(figure["high"])) < 0.005 else usual
 
 
 def p_text(effect: Figure | None) -> str:
