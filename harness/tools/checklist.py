@@ -9,7 +9,7 @@ from ..checklists.candidates import Candidates
 from ..checklists.index import Checklist
 from ..core import digest, some_of
 from ..taxa.names import read_name
-from ..taxa.ranks import RANKS
+from ..taxa.ranks import RANKS, rank_suggested_by
 from .tool import Tool, tool_of
 
 NAME = "checklist"
@@ -58,6 +58,9 @@ def _in_taxonomy(checklist: Checklist, name: str) -> list[str]:
 def _among_candidates(candidates: Candidates, name: str) -> str:
     holding = [one.lineage for one in candidates.taxa if name in one.lineage]
     if not holding:
+        rank = "species" if " " in name else rank_suggested_by(name) or "genus"
+        if rank in RANKS and not all(one.lineage[RANKS.index(rank)] for one in candidates.taxa):
+            return f"{name} is not named on the regional list, where some entries have no {rank}."
         return f"{name} is not on the regional list."
     at = holding[0].index(name)
     below = (next(filter(None, lineage[at + 1 :]), None) for lineage in holding)

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import json
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, get_type_hints
@@ -33,12 +32,23 @@ class Tool(NamedTuple):
         try:
             found = self.function(**msgspec.structs.asdict(given))
             found = asyncio.run(found) if inspect.iscoroutine(found) else found
-            text = found if isinstance(found, str) else json.dumps(found, default=str)
+            text = found if isinstance(found, str) else _as_json(found)
         except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
             return bad_call(f"{self.spec.name} failed: {error!r}", TOOL_FAILED)
         if len(text) > LONGEST_RESULT:
             text = f"{text[:LONGEST_RESULT]}\n[cut off at {LONGEST_RESULT:,} characters]"
         return Reply(without_secrets(clean_text(text)) or "(nothing)")
+
+
+def _as_json(found: object) -> str:
+    def plain(value: Any) -> Any:
+        if hasattr(value, "to_dict"):  # A pandas row or table.
+            return value.to_dict()
+        if hasattr(value, "tolist"):  # A NumPy number or array.
+            return value.tolist()
+        raise TypeError(f"a tool must return text or JSON values, not {type(value).__name__}")
+
+    return msgspec.json.encode(found, enc_hook=plain).decode()
 
 
 def bad_call(problem: str, kind: str = _BAD_CALL) -> Reply:
