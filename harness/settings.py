@@ -60,6 +60,8 @@ class Flag(NamedTuple):
     """A study has one value of it for all its runs."""
     for_doctor: bool = False
     takes_functions: bool = False
+    for_one_call: bool = True
+    """If judges take it, so does a strategy's `ask`."""
     for_any_backend: bool = False
     """It also holds for the other backends that a strategy or a retriever asks."""
 
@@ -79,13 +81,15 @@ class Settings(TypedDict, total=False):
         Mapping[str, Any], _shapes_task("KEY=VALUE", {}, spelling="--data-option")
     ]
     """Options of the task's loader, such as subset=all."""
-    limit: Annotated[int | None, _asks("N", least=1)]
+    limit: Annotated[int | None, _asks("N", least=1, for_one_call=False)]
     """Ask about so many whole specimens only."""
-    seed: Annotated[int, _asks("N", default=0)]
+    seed: Annotated[int, _asks("N", default=0, for_one_call=False)]
     """Decides what --limit picks, and all that is random in --perturb."""
     prompt: Annotated[str | Path | None, _shapes_task("NAME|FILE", varies=True)]
     """Another prompt than the task's."""
-    factors: Annotated[Mapping[str, str], _asks("FACTOR=LEVEL", default={}, spelling="--set")]
+    factors: Annotated[
+        Mapping[str, str], _asks("FACTOR=LEVEL", default={}, spelling="--set", for_one_call=False)
+    ]
     """Levels of the prompt's factors."""
     perturb: Annotated[Sequence[str], _shapes_task("NAME[:SEVERITY]", default=[])]
     """Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, greyscale,
@@ -107,7 +111,10 @@ class Settings(TypedDict, total=False):
     """Other labelled photos to show as examples: four, unless --set examples says otherwise."""
     retriever: Annotated[str | None, _varies_task("embed:MODEL", unset="random")]
     """An encoder that picks each photo's nearest examples. By default they are random."""
-    draws: Annotated[int | None, _asks("K", least=1, most=MAX_DRAWS, varies=True, in_manifest=True)]
+    draws: Annotated[
+        int | None,
+        _asks("K", least=1, most=MAX_DRAWS, varies=True, in_manifest=True, for_one_call=False),
+    ]
     """Ask so many times, and take a vote."""
     views: Annotated[int | None, _shapes_task("N", least=1, varies=True, in_manifest=True)]
     """Send up to so many photos of a specimen together."""
@@ -131,7 +138,7 @@ class Settings(TypedDict, total=False):
     """Hold the reply to the answer format. By default, only open models', if the task says so."""
     extra_body: Annotated[str | Mapping[str, Any] | None, _asks("JSON", for_doctor=True)]
     """More fields for each request's body, such as {"top_p": 0.9}."""
-    ask_again: Annotated[Sequence[str], _asks("STATUS", default=[])]
+    ask_again: Annotated[Sequence[str], _asks("STATUS", default=[], for_one_call=False)]
     """Buy once more the replies that were refused, truncated or invalid. This biases scores."""
     period: Annotated[
         str | None, _asks("LABEL", least=1, most=40, study_wide=True, for_any_backend=True)
@@ -148,7 +155,10 @@ class Settings(TypedDict, total=False):
     ]
     """Options of the backend, such as device=cpu for hf:."""
     max_cost: Annotated[
-        float | None, _paces("USD", least=0, most=10**12, study_wide=True, for_any_backend=True)
+        float | None,
+        _paces(
+            "USD", least=0, most=10**12, study_wide=True, for_any_backend=True, for_one_call=False
+        ),
     ]
     """The most that this command may spend, in US dollars."""
     price: Annotated[
@@ -177,10 +187,20 @@ class Settings(TypedDict, total=False):
     """How many seconds one call may take. By default 300, or more for a high --max-tokens."""
     retries: Annotated[int, _paces("N", default=14, least=0, for_any_backend=True)]
     """How often one call is tried again."""
-    results: Annotated[str | Path, Flag("places", "DIR", default="results", study_wide=True)]
+    results: Annotated[
+        str | Path, Flag("places", "DIR", default="results", study_wide=True, for_one_call=False)
+    ]
     """Where runs are kept."""
     cache: Annotated[
-        str | Path, Flag("places", "DIR", default="cache", study_wide=True, for_any_backend=True)
+        str | Path,
+        Flag(
+            "places",
+            "DIR",
+            default="cache",
+            study_wide=True,
+            for_any_backend=True,
+            for_one_call=False,
+        ),
     ]
     """Where replies are cached."""
 

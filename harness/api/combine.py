@@ -137,6 +137,7 @@ def _spec(
     manifest = first.manifest | {"strategy": COMBINED.name, "readout": readout, "draws": 1}
     variants = dict.fromkeys(filter(None, (sample.variant for sample in samples)))
     limit = min(filter(None, (run.spec.data.limit for run in runs)), default=None)
+    is_whole = len(samples) == len(runs[0].samples)
     lists = [run.task.aids.candidates for run in runs]
     return RunSpec(
         first.task,
@@ -144,7 +145,7 @@ def _spec(
         first.prompt,
         {"route": IMPORTED, "model": model, "digest": digest(replies)},
         Params(max_tokens=0),
-        replace(first.data, limit=limit, digest=digest(samples)),
+        first.data if is_whole else replace(first.data, limit=limit, digest=digest(samples)),
         max(run.period for run in runs),
         tuple(variants),
         aids=Aids(candidates=lists[0] if all(one == lists[0] for one in lists) else None),

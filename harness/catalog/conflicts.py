@@ -49,7 +49,7 @@ def _conflicts(task: Task) -> Iterator[str]:
     strategy, answer, switches = task.strategy, task.answer, task.switches
     flag = f"--strategy {strategy.name}"
     if task.aids.tools and (strategy.is_internal or strategy.retrieves):
-        yield f"--tool cannot be used with {flag}"
+        yield f"--tool cannot be used with {'your own --strategy' if task.aids.strategy else flag}"
     if not strategy.accepts(answer) or strategy.embeds != task.is_probed:
         yield f"{flag} does not suit this task's answers"
     if strategy.variable and not task.prompt.uses(strategy.variable):

@@ -106,7 +106,7 @@ class ChosenAids:
 
     def _goes_in_prompt(self, task: Task) -> bool:
         """The list does, unless something else makes use of it or the user has said otherwise."""
-        is_used = task.strategy.offers_options or task.is_probed or checklist.NAME in self.tools
+        is_used = task.strategy.offers_options or task.is_probed
         if not self.candidates or is_used or "candidates" in self._settings["factors"]:
             return False
         if not ("candidates" in task.levels and task.prompt.uses("candidate_species")):

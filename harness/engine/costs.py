@@ -57,7 +57,10 @@ class TotalEstimate(TypedDict):
     errors: NotRequired[list[dict[str, str | None]]]
 
 
-def find_price(backend: Backend, settings: Settings) -> Price | None:
+def find_price(
+    backend: Backend, settings: Settings, how: str = "as --price INPUT,OUTPUT"
+) -> Price | None:
+    """The stated or the list price. `how` tells the user where to state one."""
     if settings["price"]:
         return stated_price(*settings["price"])
     if backend.limits.free:
@@ -66,7 +69,7 @@ def find_price(backend: Backend, settings: Settings) -> Price | None:
     if price is None and settings["max_cost"] is not None:
         raise InputError(
             f"--max-cost: the price of {backend.identity.model} is unknown, so no cap can be kept. "
-            "Give it as --price INPUT,OUTPUT in US dollars per million tokens."
+            f"Give it {how} in US dollars per million tokens."
         )
     return price
 

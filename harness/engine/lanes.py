@@ -37,7 +37,7 @@ class Lane:
         chosen = own or (None if backend.limits.pinned else period)
         self.store = Store(journal, cache, f"{identity.route}:{identity.model}", chosen)
         self.key_of = request_keys(identity, chosen)
-        self.price = find_price(backend, settings)
+        self.price = find_price(backend, settings, "to ask as price=(INPUT, OUTPUT)")
         self._earlier_keys = earlier_keys(backend, chosen, self.store.used_caps())
         self._recalled: set[str] = set()
 

@@ -7,6 +7,7 @@ no threads and keeps no state, and resuming is the same as going on.
 
 import hashlib
 import io
+import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -26,12 +27,13 @@ from ..core import (
     Sample,
     clean_text,
     request_keys,
+    require_known,
     without_secrets,
 )
 from ..dispatch.cache import Cache
 from ..images.sources import PhotoError, store_photo
 from ..runs.journal import Journal
-from ..settings import MAX_DRAWS, Settings
+from ..settings import FLAGS, MAX_DRAWS, Settings
 from .given import read_settings
 from .lanes import Lane
 from .params import choose_params
@@ -129,7 +131,8 @@ class OwnStrategy:
         except InputError:
             raise
         except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
-            return Failure("rejected", without_secrets(clean_text(f"{name} raised {error!r}")))
+            raised = f"{name} raised {error!r}{_line_of(error, function)}"
+            return Failure("rejected", without_secrets(clean_text(raised)))
         return found or Failure("fatal", f"{name} must return the text of the answer.")
 
     def lane_for(self, backend: Model | None, own: dict[str, Any]) -> tuple[Lane, Params]:
@@ -137,6 +140,8 @@ class OwnStrategy:
         prepared = self.prepared
         if backend is None and not own:
             return self.own_lane, prepared.spec.params
+        allowed = [name for name, flag in FLAGS.items() if flag.for_judges and flag.for_one_call]
+        require_known("--strategy", "setting of ask", own, allowed)
         if (name := repr([backend, sorted(own.items())])) not in self._others:
             if backend is None:
                 settings = read_settings({**prepared.settings, **own}, "the settings given to ask")
@@ -216,7 +221,6 @@ class _Asking:
         *before, question = self._opening.messages
         asked = Message("user", (*map(self._reference, photos), clean_text(text)))
         if text != question.text:
-            before = [message for message in before if message.role == "system"]
             params = replace(params, pattern=None, schema=None)
         return Request((*before, asked), params, self._opening.draw)
 
@@ -229,6 +233,13 @@ class _Asking:
             self._library.add({sha256: store_photo(path, file.getvalue())})
             self._known[pixels] = PhotoRef(sha256)
         return self._known[pixels]
+
+
+def _line_of(error: BaseException, function: Callable[..., object]) -> str:
+    """Where it last passed through the function's own file, without the path of that."""
+    file = getattr(getattr(function, "__code__", None), "co_filename", None)
+    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
+    return f" at line {lines[-1]}" if lines else ""
 
 
 def _pixels_of(picture: Any) -> tuple[Any, ...]:

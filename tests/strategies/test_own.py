@@ -117,7 +117,7 @@ def test_what_goes_wrong_in_one_sample_stays_there(data, provider):
         "out of turns",
         "right",
     ]
-    assert "ZeroDivisionError" in result.failures[data.names[2]]
+    assert "ZeroDivisionError('division by zero') at line" in result.failures[data.names[2]]
 
 
 def test_a_function_that_asks_at_random_is_stopped_after_one_round(data, provider):
@@ -222,3 +222,23 @@ def test_neither_a_higher_cap_nor_a_lost_cache_buys_a_reply_again(data, provider
     shutil.rmtree("cache")
     evaluate(data, *flags, 200)
     assert (evaluate(data, "--max-tokens", 200).counts["cached"], len(provider.asked)) == (12, 36)
+
+
+def test_a_changed_question_keeps_its_examples(crowd, provider):
+    def careful(photos, question, ask):
+        return ask(photos, f"{question}\nLook carefully.")
+
+    with_strategy(crowd(20), careful, factors={"examples": 2})
+    assert {len(asked.photos) for asked in provider.asked} == {3}
+
+
+def test_ask_refuses_what_it_cannot_honour(data, provider):
+    def asking(**settings):
+        return lambda photos, question, ask: ask(photos, question, **settings)
+
+    for settings in ({"tool": "zoom"}, {"draws": 3}, {"max_cost": 100}):
+        with pytest.raises(harness.InputError, match="setting of ask"):
+            with_strategy(data, asking(**settings))
+    with pytest.raises(harness.InputError, match="Give it to ask as price="):
+        with_strategy(data, asking(backend="openai:unheard-of"), max_cost=1)
+    assert not provider.asked

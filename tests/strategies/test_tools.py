@@ -4,6 +4,7 @@ import json
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import harness
@@ -77,7 +78,8 @@ def test_a_model_that_needs_the_checklist_is_right_only_with_it(data, provider, 
 
     provider.script = script
     Path("region.txt").write_text("\n".join(" ".join(one[2:]) for one in KNOWN[:3]))
-    done = by_route(data, route, provider, "--tool", "checklist", "--candidates", "region.txt")
+    flags = ["--tool", "checklist", "--candidates", "region.txt", "--set", "candidates=off"]
+    done = by_route(data, route, provider, *flags)
     assert (done.code, done.value(ACCURACY)) == (0, 0.75), done.err
     assert not any("plexippus" in asked.text for asked in provider.asked)
 
@@ -148,7 +150,7 @@ def test_your_own_tool_is_described_run_once_and_never_by_scoring(data, provider
 def test_a_function_in_python_is_a_tool(data, provider):
     def flies_in(month: int):
         """The genera on the wing."""
-        return ["Apis"] * month
+        return np.array(["Apis"] * month)
 
     provider.script = lambda a: (
         a.results[0] if a.results else Says(None, calls=[("flies_in", {"month": 1})])
@@ -266,3 +268,17 @@ def test_a_score_that_only_some_runs_have_is_not_compared(data, provider):
     assert not provider.asked
     runs = [evaluate(data, *flags).json["run"] for flags in (["--tool", "zoom"], [])]
     assert "paper/known/order/f1" not in harness.compare(runs)["differences"]
+
+
+def test_a_list_without_families_does_not_deny_one(data, provider):
+    call = Says(None, calls=[("checklist", {"name": "Apidae"})])
+    provider.script = lambda asked: "Unknown" if asked.results else call
+    Path("region.txt").write_text("Bombus terrestris")
+    evaluate(data, "--tool", "checklist", "--candidates", "region.txt", "--limit", 1)
+    assert "some entries have no family" in provider.asked[-1].results[0]
+
+
+def test_a_samples_cost_is_not_rounded_to_nothing(data):
+    done = evaluate(data, "--tool", "zoom", "--price", "0.2,0.2")
+    shown = run("score", done.json["run"], "--all-metrics").out
+    assert f"{done.value('usage/cost_usd'):.5f}" in shown
