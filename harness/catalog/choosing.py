@@ -54,6 +54,7 @@ def load_task(
     levels = prompt.levels({**prompt.levels(preset, str(file)), **factors}, "--set")
     task = Task(file.stem, manifest, prompt, levels, file)
     _checked_options(task, manifest.data.options, str(file))
+    _require_offered(str(task.file), task.manifest.strategy)
     check_parts(task)
     return task
 
@@ -67,11 +68,15 @@ def load_prompt(name: str, warn: Warn, where: str = "--prompt") -> Prompt:
 def with_options(task: Task, data_options: Mapping[str, Any], **keys: Any) -> Task:
     """The task with some of its loader's options, and some keys of its manifest, overridden."""
     if "strategy" in keys:
-        offered = [name for name, one in parts(Strategy).items() if not one.is_internal]
-        require_known("--strategy", "strategy", [keys["strategy"]], offered)
+        _require_offered("--strategy", keys["strategy"])
     given = _checked_options(task, data_options, "--data-option")
     data = replace(task.manifest.data, options=task.manifest.data.options | given)
     return _changed(task, data=data, **keys)
+
+
+def _require_offered(where: str, strategy: str) -> None:
+    offered = [name for name, one in parts(Strategy).items() if not one.is_internal]
+    require_known(where, "strategy", [strategy], offered)
 
 
 def for_own_strategy(task: Task) -> Task:
