@@ -73,17 +73,12 @@ def find_run(run: RunRef, results: Path) -> RunFolder:
     if len(found) > 1:
         in_one_period = len({one.read_info().period for one in found}) == 1
         way = "which `harness runs` lists" if in_one_period else "or add a period, as NAME@2026-Q4"
-        names = dict.fromkeys(_shortest_name(one, found) for one in found)
-        raise InputError(f"{wanted} could be {some_of(names)}. Give one of those, {way}.")
+        each = [one.path.name + (f" ({own})" if (own := name_of(one)) else "") for one in found]
+        raise InputError(f"{wanted} could be {some_of(each)}. Give one of those, {way}.")
     if not found:
         names = dict.fromkeys(name_of(folder) or folder.path.name for folder in folders[-20:])
         raise unknown_name(str(results), "run", wanted, names)
     return found[0]
-
-
-def _shortest_name(folder: RunFolder, rivals: list[RunFolder]) -> str:
-    name = name_of(folder)
-    return name if name and [*map(name_of, rivals)].count(name) == 1 else folder.path.name
 
 
 def stored_periods(results: Path) -> list[str]:

@@ -87,7 +87,7 @@ def test_runs_are_named_listed_and_found_by_name(data, provider):
     first, second = run("runs").out.splitlines()
     assert first.split()[1:6] == ["base", "line", "Species", "F1", "1.000"]
     assert second.endswith("persona=none")
-    run("score", "gpt-4o").assert_refused("could be", Path(plain).name)
+    run("score", "gpt-4o").assert_refused("could be", f"{Path(plain).name} (base line)")
     run("score", "baseline").assert_refused("Did you mean 'base line'")
     evaluate(data, "--name", "a\nb").assert_refused("--name")
     assert len(provider.asked) == 24
