@@ -143,7 +143,7 @@ def _embedded(
     with Cache(user_path(settings["cache"])) as cache, journal.writing(0):
         lane = Lane(encoder, read_settings({}), current_quarter(), photos, journal, cache)
         if missing := {lane.key_of(one): one for one in requests if not lane.recall(one)}:
-            job, interrupted = lane.fetch(missing, Budget(None), lambda progress: None)
+            job, interrupted = lane.fetch(missing, Budget(None))
             if interrupted:
                 raise KeyboardInterrupt
             if job.stop_reason:

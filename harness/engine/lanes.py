@@ -1,13 +1,14 @@
 """Ask any backend for given requests, through the cache, a journal and a cap."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from ..backends.backend import Backend
 from ..backends.pricing.model_facts import ModelFacts
 from ..backends.pricing.prices import Price
 from ..core import Inputs, Reply, Request, Sample, request_keys
 from ..dispatch.cache import Cache
-from ..dispatch.job import Job, OnProgress
+from ..dispatch.job import Job
 from ..dispatch.prefixes import SharedOpenings
 from ..dispatch.run import dispatch, within_file_limit
 from ..dispatch.spending import Budget, Quote, Spending, quote
@@ -54,9 +55,7 @@ class Lane:
     def quote(self, requests: Iterable[Request], price: Price | None, reply_tokens: float) -> Quote:
         return quote(requests, self.backend, self._photos, price, _unshared(), 1, reply_tokens)
 
-    def fetch(
-        self, requests: Mapping[str, Request], budget: Budget, on_progress: OnProgress
-    ) -> tuple[Job, bool]:
+    def fetch(self, requests: Mapping[str, Request], budget: Budget) -> tuple[Job, bool]:
         """Ask for these, by key. Returns the finished job, and whether the user interrupted."""
         backend, settings = self.backend, self._settings
 
@@ -65,19 +64,14 @@ class Lane:
 
         for cap in {request.params.max_tokens for request in requests.values()}:
             self.store.note_cap(cap)
-        job = Job(
-            backend=backend,
+        job = job_for(backend, settings)(
             photos=self._photos,
             store=self.store,
             spending=Spending(backend, self.price, budget),
             needs=needs,
             earlier_keys=self._earlier_keys,
             openings=_unshared(),
-            concurrency=calls_in_flight(backend, settings),
-            retries=settings["retries"],
-            on_progress=on_progress,
-            stated_limits=stated_limits(settings),
-            abandon_batches=settings["abandon_batches"],
+            on_progress=lambda progress: None,
             thinks=any(request.params.asks_for_thinking for request in requests.values()),
         )
         backend.open()
@@ -90,10 +84,17 @@ def concurrency_for(backend: Backend, settings: Settings) -> int:
     return (not limits.in_process and settings["concurrency"]) or limits.concurrency
 
 
-def calls_in_flight(backend: Backend, settings: Settings) -> int:
-    """The concurrency, lowered to what the system's limit on open files allows."""
+def job_for(backend: Backend, settings: Settings) -> partial[Job]:
+    """A Job, as far as the settings for its pace decide it."""
     wanted = concurrency_for(backend, settings)
-    return wanted if backend.limits.in_process else within_file_limit(wanted)
+    return partial(
+        Job,
+        backend=backend,
+        concurrency=wanted if backend.limits.in_process else within_file_limit(wanted),
+        retries=settings["retries"],
+        stated_limits=stated_limits(settings),
+        abandon_batches=settings["abandon_batches"],
+    )
 
 
 def stated_limits(settings: Settings) -> dict[str, int]:

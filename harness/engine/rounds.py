@@ -96,7 +96,7 @@ class Rounds:
         for lane, requests in _by_lane(lacking.values()).items():
             if not self.stop_reason:
                 self._get_consent(lane, requests.values())
-                job, interrupted = lane.fetch(requests, self._budget, lambda progress: None)
+                job, interrupted = lane.fetch(requests, self._budget)
                 self.spendings.append(job.spending)
                 self._tried.update(requests)
                 self.stop_reason, self.interrupted = job.stop_reason, interrupted

@@ -26,7 +26,7 @@ from .costs import (
     too_dear,
     total,
 )
-from .lanes import calls_in_flight
+from .lanes import job_for
 from .loading import opened_resolver
 from .own_strategy import OwnStrategy
 from .plan import Plan
@@ -151,22 +151,17 @@ def _begin(prepared: PreparedRun, cached: int) -> RunInfo:
 
 
 def _job(plan: Plan, budget: Budget, on_progress: OnProgress) -> Job:
-    prepared, settings = plan.prepared, plan.prepared.settings
-    return Job(
-        backend=prepared.backend,
+    prepared = plan.prepared
+    return job_for(prepared.backend, prepared.settings)(
         photos=prepared.dataset.photos,
         store=plan.store,
         spending=Spending(prepared.backend, prepared.price, budget),
         needs=plan.needs,
         earlier_keys=plan.earlier_keys,
         openings=plan.openings,
-        concurrency=calls_in_flight(prepared.backend, settings),
-        retries=settings["retries"],
         on_progress=on_progress,
-        stated_limits=prepared.stated_limits,
         most_turns=plan.most_turns,
         tools=prepared.aids.tools,
-        abandon_batches=settings["abandon_batches"],
         thinks=prepared.spec.params.asks_for_thinking,
     )
 
