@@ -39,7 +39,17 @@ from .exchange import (
     Usage,
 )
 from .images import Edit, EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
-from .messages import Notes, Warn, counted, dollars, in_a_list, log, some_of, warn_of_input
+from .messages import (
+    Notes,
+    Warn,
+    counted,
+    dollars,
+    ignoring_input_warnings,
+    in_a_list,
+    log,
+    some_of,
+    warn_of_input,
+)
 from .paths import user_path
 from .samples import (
     CANDIDATE,

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from itertools import islice
 
@@ -22,14 +22,23 @@ class Notes(list[str]):
             self.append(message)
             log.warning(message)
 
-    @contextmanager
-    def taking_input_warnings(self) -> Iterator[None]:
+    def taking_input_warnings(self) -> AbstractContextManager[None]:
         """Within this block, what `warn_of_input` says is kept here too."""
-        token = _input_warnings.set(self.warn)
-        try:
-            yield
-        finally:
-            _input_warnings.reset(token)
+        return _input_warnings_to(self.warn)
+
+
+def ignoring_input_warnings() -> AbstractContextManager[None]:
+    """Within this block, what `warn_of_input` says is dropped."""
+    return _input_warnings_to(lambda message: None)
+
+
+@contextmanager
+def _input_warnings_to(warn: Warn) -> Iterator[None]:
+    token = _input_warnings.set(warn)
+    try:
+        yield
+    finally:
+        _input_warnings.reset(token)
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -1,45 +1,73 @@
 """Join the ranks of one organism. A species is its genus plus its epithet."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from typing import Any
 
 from ..core import ABSTAINED, INVALID, Field
 from .names import read_name
-from .ranks import RANKS, is_coarser, rank_suggested_by, ranks_above
+from .ranks import RANKS, Ranks, is_coarser, rank_suggested_by, ranks_above, with_usual
 from .species import UNREAD, Reading
 
 Lineage = dict[str, Field]
+Named = str | tuple[str, ...] | None
+"""What a photo holds at one rank: a name, several in order, EMPTY, or None if that is not known."""
+
+EMPTY = "empty"
+"""Stands at every rank for a frame with no organism. No scientific name is in lower case."""
 
 
-def read_lineage(cells: Mapping[str, str]) -> Lineage:
-    """Read a row of labels. A blank cell, like one that says Unknown, has no value."""
-    return _read_cells(tuple(map(cells.get, RANKS)))
+def read_lineage(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> Lineage:
+    """Read one organism's labels. A blank cell, like one that says Unknown, has no value."""
+    given = (cell if isinstance(cell, str) else None for cell in map(cells.get, with_usual(ranks)))
+    return _read_cells(tuple(given), ranks)
+
+
+def read_labels(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> dict[str, Named]:
+    """Read a photo's labels. A cell that is a list holds several names, or none at all."""
+    labels = {rank: field.value for rank, field in read_lineage(cells, ranks).items()}
+    for rank in ranks:
+        if isinstance(cell := cells.get(rank), list):
+            labels[rank] = one_or_several(cell) or EMPTY
+    return labels
+
+
+def one_or_several(names: Iterable[str | None]) -> Named:
+    """The different names among these, as a label or an answer holds them."""
+    distinct = sorted({name for name in names if name})
+    return tuple(distinct) if len(distinct) > 1 else next(iter(distinct), None)
+
+
+def names_in(named: Named) -> tuple[str, ...]:
+    """The names of a label or an answer, whether it has one, several or none."""
+    return (named,) if isinstance(named, str) else tuple(named or ())
 
 
 @lru_cache(maxsize=65_536)
-def _read_cells(cells: tuple[str | None, ...]) -> Lineage:
+def _read_cells(cells: tuple[str | None, ...], ranks: Ranks) -> Lineage:
     stated: dict[str, Reading] = {}
-    for rank, cell in zip(RANKS, cells, strict=True):
+    for rank, cell in zip(with_usual(ranks), cells, strict=True):
         if cell:
-            stated[rank] = read_name(cell, rank, stated.get("genus", UNREAD).field.value)
-    return joined(stated)
+            genus = stated.get("genus", UNREAD).field.value
+            stated[rank] = read_name(cell, rank, genus)
+    return joined(stated, ranks)
 
 
-def joined(stated: Mapping[str, Reading]) -> Lineage:
+def joined(stated: Mapping[str, Reading], ranks: Ranks = RANKS) -> Lineage:
     """Fill in what the stated ranks imply. A rank that nothing speaks of is invalid."""
-    ranks = {rank: reading.field for rank, reading in stated.items()}
+    fields = {rank: reading.field for rank, reading in stated.items()}
     for rank, reading in stated.items():
         if reading.coarser:
-            ranks = _implied_by(reading.coarser, rank) | ranks
-    if "species" in ranks:
-        ranks["species"] = with_genus(ranks["species"], ranks.get("genus", INVALID))
-        if binomial := ranks["species"].value:
-            ranks.setdefault("genus", Field("answered", binomial.split()[0]))
+            fields = _implied_by(reading.coarser, rank) | fields
+    if "species" in fields:
+        fields["species"] = with_genus(fields["species"], fields.get("genus", INVALID))
+        if binomial := fields["species"].value:
+            fields.setdefault("genus", Field("answered", binomial.split()[0]))
     lineage, above = {}, INVALID
-    for rank in RANKS:
+    for rank in with_usual(ranks):
         # Stopping after an explicit Unknown leaves the ranks below it unknown too.
-        above = lineage[rank] = ranks.get(rank, ABSTAINED if above == ABSTAINED else INVALID)
-    return lineage
+        above = lineage[rank] = fields.get(rank, ABSTAINED if above == ABSTAINED else INVALID)
+    return {rank: lineage[rank] for rank in ranks}
 
 
 def _implied_by(name: str, written_at: str) -> Lineage:

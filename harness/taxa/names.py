@@ -85,7 +85,7 @@ def is_latin(name: str, rank: str) -> bool:
     """Whether a name looks scientific at this rank."""
     if rank in GROUPING_RANKS:
         return ends_like(name, rank)
-    if rank == "genus":
+    if rank != "species":
         return has_latin_ending(name) and could_be_genus(name)
     genus, _, epithet = name.rpartition(" ")
     return genus.endswith(".") or (bool(genus) and latinity(genus, epithet) >= 0)
@@ -109,7 +109,7 @@ def _read(part: str, rank: str, genus: str | None, phrase: str) -> Reading:
 
 
 def _read_uninomial(text: str, rank: str) -> Reading:
-    """Read the name of a genus, family or order."""
+    """Read the name of a genus, or of a rank above it."""
     first, *rest = [word.strip(".!'") for word in text.split() if word.strip(".!'")] or [""]
     if rank == "genus" and rest[:1] == [HYBRID_SIGN] and len(rest) > 1 and rest[1].islower():
         rest = rest[1:]

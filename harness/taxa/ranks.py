@@ -1,11 +1,21 @@
 """The ranks that are asked for, their order, and what the ending of a name says of its rank."""
 
 import re
+from collections.abc import Iterable
+from functools import cache
 
 from .vocabulary import words_of
 
-RANKS = ("order", "family", "genus", "species")
+Ranks = tuple[str, ...]
 """From the coarsest to the finest."""
+
+RANKS: Ranks = ("order", "family", "genus", "species")
+"""Those that are asked for unless a task chooses others."""
+HIGHER_RANKS: Ranks = ("kingdom", "phylum", "class")
+OPTIONAL_RANKS: Ranks = ("subfamily", "tribe")
+"""Many taxa have none."""
+ALL_RANKS: Ranks = (*HIGHER_RANKS, "order", "family", *OPTIONAL_RANKS, "genus", "species")
+"""Those that a task may choose."""
 GROUPING_RANKS = ("order", "family")
 """Those whose names cannot be read off a binomial. They tell homonyms apart."""
 ANY_RANK = "|".join(RANKS)
@@ -31,21 +41,36 @@ _ORDERS = words_of(
     """
 )
 """Orders of animals that their endings do not give away: Spodoptera is a genus."""
-_ABOVE_ORDER = words_of(
+_KINGDOMS = words_of("animalia fungi plantae")
+_PHYLA = words_of("annelida arthropoda bryophyta chordata mollusca nematoda")
+_CLASSES = words_of(
     """
-    acari actinopterygii amphibia animalia annelida arachnida arthropoda aves bivalvia bryophyta
-    chilopoda chordata collembola crustacea diplopoda fungi gastropoda hexapoda insecta mammalia
-    mollusca myriapoda nematoda pisces plantae reptilia
+    actinopterygii amphibia arachnida aves bivalvia chilopoda collembola diplopoda gastropoda
+    insecta mammalia reptilia
     """
 )
+_ABOVE_ORDER = _KINGDOMS | _PHYLA | _CLASSES | words_of("acari crustacea hexapoda myriapoda pisces")
 _GENERA = words_of("emydoidea leptostales pimephales ranoidea")
 """Those that end as higher names do."""
-_ALL_RANKS = ("class", "order", "superfamily", "family", "subfamily", "tribe", "genus", "species")
+_NESTING = (*HIGHER_RANKS, "order", "superfamily", "family", *OPTIONAL_RANKS, "genus", "species")
 
 
-def ranks_above(rank: str) -> tuple[str, ...]:
+def ranks_among(names: Iterable[str]) -> Ranks:
+    """Those of the names that are ranks, in order."""
+    given = set(names)
+    return tuple(rank for rank in ALL_RANKS if rank in given)
+
+
+@cache
+def with_usual(ranks: Ranks) -> Ranks:
+    """These ranks and the usual four, which are read in any case: a species needs its genus."""
+    return ranks_among([*ranks, *RANKS])
+
+
+@cache
+def ranks_above(rank: str, among: Ranks = RANKS) -> Ranks:
     """The coarser ranks, from the coarsest."""
-    return RANKS[: RANKS.index(rank)]
+    return tuple(other for other in among if is_coarser(other, rank))
 
 
 def rank_called(word: str) -> str | None:
@@ -56,11 +81,14 @@ def rank_called(word: str) -> str | None:
 
 def is_coarser(rank: str | None, than: str) -> bool:
     """Whether the first is a rank above the second."""
-    return rank in _ALL_RANKS[: _ALL_RANKS.index(than)]
+    return rank in _NESTING[: _NESTING.index(than)]
 
 
 def rank_suggested_by(name: str) -> str | None:
-    """The rank that a name's form points to, or None if it may well be a genus."""
+    """The rank that a name's form points to, or None if it may well be a genus.
+
+    Anything above an order counts as a class here. `exact_rank_of` tells those apart.
+    """
     if re.match(r"\S+ (\(\w+\) )?(× ?)?[a-z]", name):
         return "species"
     if (first_word := name.partition(" ")[0].lower()) in _ORDERS:
@@ -70,6 +98,18 @@ def rank_suggested_by(name: str) -> str | None:
     if first_word in _GENERA:
         return None
     return next((rank for rank, ends in _ENDINGS.items() if first_word.endswith(ends)), None)
+
+
+def exact_rank_of(name: str) -> str | None:
+    """The rank that one word's form points to, or None if it may well be a genus."""
+    word = name.lower()
+    if word in _KINGDOMS:
+        return "kingdom"
+    if word in _PHYLA or word.endswith(("ophyta", "mycota")):
+        return "phylum"
+    if word in _CLASSES or word.endswith(("opsida", "mycetes", "phyceae")):
+        return "class"
+    return "other" if word in _ABOVE_ORDER else rank_suggested_by(name)
 
 
 def ends_like(name: str, rank: str) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from string import ascii_lowercase
 
 HYBRID_SIGN = "×"
 
@@ -34,3 +36,14 @@ def respelt(phrase: str) -> str:
     text = " ".join(_SIGN.sub(f" {HYBRID_SIGN} ", text).split())
     text = re.sub(r"(?<![\w.] )'([A-Za-z]+\.? [a-z-]+)([.,]?)'", r"\1\2", text)
     return text.strip("' ") if text.startswith("'") or text.count("'") == 1 else text
+
+
+def one_edit_away(name: str) -> Iterator[str]:
+    """Every spelling that differs by one letter, or by two that are swapped, after the first."""
+    for at in range(1, len(name) + 1):
+        head, tail = name[:at], name[at:]
+        yield head + tail[1:]
+        yield head + tail[1:2] + tail[:1] + tail[2:]
+        for letter in ascii_lowercase:
+            yield head + letter + tail
+            yield head + letter + tail[1:]

@@ -49,7 +49,6 @@ ROWS = [
             "Mentha × piperita L., nom. cons.": "Mentha piperita",
             "Jarava ichu Ruiz & Pav.": "Jarava ichu",
             "Poa alpina L. subsp. vivipara (L.) Arcang.": "Poa alpina",
-            "Rubus fruticosus agg.": "Rubus fruticosus",
             "Œnanthe crocata": "Oenanthe crocata",
             "Isoëtes lacustris": "Isoetes lacustris",
             "Trophon d'orbignyi": "Trophon dorbignyi",
@@ -71,7 +70,6 @@ ROWS = [
         )
     ],
     ({"genus": "Sus", "species": "scrofa scrofa"}, species("Sus scrofa")),
-    ({"genus": "Oligia", "species": "strigilis agg."}, species("Oligia strigilis")),
     ({"species": "Stenoma Janzen364"}, {"genus": "Stenoma"}),
     ({"genus": "Stenoma", "species": "Stenoma Janzen01"}, {"genus": "Stenoma"}),
     ({"species": "Xylophanes porcusDHJ01"}, {"genus": "Xylophanes"}),
@@ -114,9 +112,27 @@ def test_one_column_of_names_at_any_rank(name, expected):
     assert labelled_ranks({"scientificName": name}, expected) == dict.fromkeys(expected, 1)
 
 
-@pytest.mark.parametrize("cell", ["worn", "Salix alba × S. fragilis", "alba/fragilis"])
-def test_a_label_that_is_not_understood_is_reported(cell):
+@pytest.mark.parametrize(
+    ("cells", "name"),
+    [
+        ({"species": "Rubus fruticosus agg."}, "Rubus fruticosus"),
+        ({"genus": "Oligia", "species": "strigilis agg."}, "Oligia strigilis"),
+    ],
+)
+def test_an_aggregate_is_an_answer_for_its_species_and_a_label_only_for_its_genus(cells, name):
+    assert as_reply(cells) == dict.fromkeys(RANKS) | species(name)
+    assert labelled_ranks(cells, species(name)) == {"genus": 1}
+
+
+@pytest.mark.parametrize("cell", ["Salix alba × S. fragilis", "alba/fragilis"])
+def test_a_label_of_two_species_is_reported_as_in_doubt(cell):
     lay_out({"genus": "Salix", "species": cell})
-    assert f"cannot be read as one scientific name and will count as blank: {cell!r}" in (
+    warned = run("check", "--data", "mine").err
+    assert "in doubt, and so scored only at higher ranks: Salix alba" in warned
+
+
+def test_a_label_that_is_not_understood_is_reported():
+    lay_out({"genus": "Salix", "species": "worn"})
+    assert "cannot be read as one scientific name and will count as blank: 'worn'" in (
         run("check", "--data", "mine").err
     )
