@@ -70,10 +70,11 @@ class Marker:
     def __init__(self, answer: AnswerFormat, shape: Shape, classes: Categories) -> None:
         self._format, self._kind = answer, shape.kind
         self._class_names = {one.id: one.names[0] for one in classes if one.names}
-        by_class = "class" in shape.fields
-        self.fields = ("class",) if by_class else tuple(answer.expected({}) or shape.fields)
+        self.by_class = "class" in shape.fields and "class" not in answer.ranks
+        """Whether what is scored is one of a task's classes. A rank may be called class too."""
+        self.fields = ("class",) if self.by_class else tuple(answer.expected({}) or shape.fields)
         """Those that are scored."""
-        self._mark = self._mark_class if by_class else self._mark_fields
+        self._mark = self._mark_class if self.by_class else self._mark_fields
 
     def __call__(self, sample: Sample, answer: Answer | None) -> Marked:
         """`answer` is None for a sample that has no reply."""
@@ -89,7 +90,12 @@ class Marker:
             return OUT_OF_TURNS
         if status in ("invalid", "refused", "truncated"):
             return status
-        if self._is_novel(sample) and marks[-1].said and not marks[-1].right:
+        if (
+            self._is_novel(sample)
+            and "species" in self.fields
+            and marks[-1].said
+            and not marks[-1].right
+        ):
             return "invented"
         if missed := [mark for mark in marks if mark.right is False]:
             return "wrong" if any(mark.status == "answered" for mark in missed) else "left open"
@@ -101,10 +107,10 @@ class Marker:
     def _mark_fields(self, sample: Sample, fields: Mapping[str, Field]) -> list[Mark]:
         expected = self._format.expected(sample.target)
         truths = [_names(expected.get(name)) for name in self.fields]
-        marks = []
+        marks, above_species = [], len(self.fields) - ("species" in self.fields)
         for at, name in enumerate(self.fields):
             # A novel specimen is new below its finest label, and always at species.
-            is_new = self._is_novel(sample) and not any(truths[at:-1])
+            is_new = self._is_novel(sample) and not any(truths[at:above_species])
             field, truth = fields[name], truths[at]
             marks.append(
                 Mark(truth, _names(field.value), _is_right(field, truth, is_new), field.status)
@@ -118,7 +124,7 @@ class Marker:
         if self._kind == CLASS_SCORES:  # A score for each class is neither right nor wrong.
             value = [id for id, _ in value or ()]
         elif label != "" and self._kind == ONE_CLASS:
-            right = (value or UNLISTED) == label
+            right = _names(value or UNLISTED) == truth
         elif label != "":
             right = _names(value) == truth
         said = tuple(map(self._class_name, truth if right else _names(value)))

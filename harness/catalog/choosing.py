@@ -3,7 +3,8 @@
 import dataclasses
 import hashlib
 import inspect
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +20,7 @@ from ..runs.folder import RunFolder
 from ..runs.info import Aids, RunSpec
 from ..strategies.decided import OWN
 from ..strategies.strategy import Strategy
+from ..taxa.ranks import ALL_RANKS, OPTIONAL_RANKS, RANKS, Ranks, ranks_among
 from .conflicts import check_parts
 from .manifest import Manifest
 from .registry import load_own_code, parts
@@ -29,11 +31,17 @@ _SUFFIXES = {"task": ".toml", "prompt": ".jinja"}
 
 
 def load_task(
-    name: str, prompt_name: str | Path | None, factors: Mapping[str, str], warn: Warn
+    name: str,
+    prompt_name: str | Path | None,
+    factors: Mapping[str, str],
+    warn: Warn,
+    ranks: Sequence[str] = (),
 ) -> Task:
-    """The task of this name or file, perhaps with another prompt, at the levels in `factors`."""
+    """The task of this name or file, perhaps with another prompt or ranks, at these levels."""
     file = find_file("task", name, "--task", warn)
     manifest = validated(read_toml(file), Manifest, str(file))
+    chosen = _read_ranks(ranks, "--ranks") or _read_ranks(manifest.ranks or (), str(file))
+    manifest = replace(manifest, ranks=list(chosen) if chosen not in ((), RANKS) else None)
     preset = manifest.factors
     load_own_code(manifest, file)
     if not (manifest.prompt or manifest.probe):
@@ -51,12 +59,50 @@ def load_task(
             f"The prompt {prompt.name} asks for a {prompt.answer}, which the task {file.stem} "
             f"cannot score. Use a prompt like {manifest.prompt}."
         )
+    if manifest.ranks or not prompt.offers({**preset, **factors}):
+        wider = wider_prompt(prompt)
+        if wider and (manifest.ranks or wider.offers({**preset, **factors})):
+            prompt = wider
     levels = prompt.levels({**prompt.levels(preset, str(file)), **factors}, "--set")
     task = Task(file.stem, manifest, prompt, levels, file)
     _checked_options(task, manifest.data.options, str(file))
     _require_offered(str(task.file), task.manifest.strategy)
     check_parts(task)
     return task
+
+
+def _read_ranks(given: Sequence[str], where: str) -> Ranks:
+    """Ranks as people type them: with commas between, or a range such as kingdom-species."""
+    ranks: list[str] = []
+    for word in re.findall(r"[^\s,]+", " ".join(given).lower()):
+        first, _, last = word.partition("-")
+        require_known(where, "rank", [first, last or first], ALL_RANKS)
+        start, end = sorted(map(ALL_RANKS.index, [first, last or first]))
+        ranks += [first, last, *(r for r in ALL_RANKS[start:end] if r not in OPTIONAL_RANKS)]
+    return ranks_among(ranks)
+
+
+def wider_prompt(prompt: Prompt) -> Prompt | None:
+    """The built-in prompt that can ask more than this built-in one, if there is any.
+
+    The narrow ones never change, since one changed space would void the replies to them.
+    """
+    prompts = {file.stem: read_text(file) for file in built_in("prompt").glob("*.jinja")}
+    if prompts.get(prompt.name) != prompt.text:
+        return None
+    others = (Prompt(name, text) for name, text in prompts.items() if "widens" in text)
+    return next((other for other in others if other.widens == prompt.name), None)
+
+
+def with_levels(task: Task, wanted: Mapping[str, str], *, may_widen: bool) -> Task:
+    """The task at those of the levels that its prompt has, or else with a wider prompt that has."""
+    prompt = task.prompt
+    if may_widen and not prompt.offers(wanted):
+        prompt = wider_prompt(prompt) or prompt
+    offered = {factor: level for factor, level in wanted.items() if prompt.offers({factor: level})}
+    levels = prompt.levels(task.levels | offered, "--set")
+    check_parts(changed := dataclasses.replace(task, prompt=prompt, levels=levels))
+    return changed
 
 
 def load_prompt(name: str, warn: Warn, where: str = "--prompt") -> Prompt:

@@ -7,6 +7,7 @@ since it has to open whatever it was made with.
 from collections.abc import Iterator, Sequence
 
 from ..core import TRAIN, InputError, Sample, some_of
+from ..taxa.ranks import RANKS
 from .task import NO_PROMPT, Task
 
 
@@ -58,6 +59,10 @@ def _conflicts(task: Task) -> Iterator[str]:
         yield f"{flag} sets the variable `{strategy.variable}`, which the prompt has as a factor"
     if answer.from_file and task.prompt is not NO_PROMPT:
         yield f"the answer {answer.name} is read from a file, so no prompt can ask for it"
+    if task.ranks != RANKS and not answer.ranks:
+        yield f"other ranks are chosen, and the answer {answer.name} has none"
+    if task.ranks != RANKS and (strategy.offers_options or task.purpose == "compare"):
+        yield "other ranks are chosen, and a choice among candidates gives only the usual four"
     if task.draws > 1 and not answer.voting:
         yield "--draws needs an answer that can be voted on"
     if switches.gives_confidence and (task.draws > 1 or not strategy.allows_confidence):

@@ -26,6 +26,8 @@ class Manifest(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
     """Without one, the task is for encoders alone."""
     answer: str
     metrics: Annotated[list[str], Meta(min_length=1)]
+    ranks: list[str] | None = None
+    """Those to ask for and score, if not order, family, genus and species."""
     headline: list[str] = []
     """The metrics to show where there is no room for all, the primary one first."""
     lower_is_better: list[str] = []

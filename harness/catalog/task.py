@@ -42,6 +42,7 @@ from ..strategies.again import asking_again
 from ..strategies.strategy import Question, Strategy
 from ..strategies.tool_use import using_tools
 from ..strategies.voting import draws_of
+from ..taxa.ranks import RANKS, Ranks, ranks_among
 from .manifest import Manifest
 from .registry import can_load, is_own_code, own_code, part
 
@@ -67,7 +68,13 @@ class Task:
     @cached_property
     def answer(self) -> AnswerFormat:
         answer = part(AnswerFormat, self.manifest.answer, str(self.file))
+        if answer.varied:
+            return answer.varied(self.ranks, self.switches)
         return answer.for_prompt(self.prompt) if answer.for_prompt else answer
+
+    @cached_property
+    def ranks(self) -> Ranks:
+        return ranks_among(self.manifest.ranks or RANKS)
 
     @cached_property
     def strategy(self) -> Strategy:
@@ -172,9 +179,9 @@ class Task:
         return Marker(self.answer, self.shape, self.classes)
 
     @property
-    def pairing(self) -> tuple[str, bool]:
+    def pairing(self) -> tuple[str, bool, Ranks]:
         """Two runs can be compared sample by sample only if this is the same for both."""
-        return self.shape.kind, self.switches.by_similarity
+        return self.shape.kind, self.switches.by_similarity, self.ranks
 
     @property
     def purpose(self) -> Purpose:
@@ -268,7 +275,7 @@ class Task:
 
     @cached_property
     def _prompt_with_classes(self) -> Prompt:
-        return self.prompt.with_classes([one.names[0] for one in self.classes if one.names])
+        return self.prompt.for_task([one.names[0] for one in self.classes if one.names], self.ranks)
 
 
 def paired_metrics(tasks: Sequence[Task]) -> list[Metric]:

@@ -1,15 +1,19 @@
 """Answer formats for benchmarks with a list of classes. A readout then finds the classes' ids."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 
 import msgspec
 
 from ..core import CLASS_SCORES, CLASS_SET, INVALID, ONE_CLASS, UNLISTED, Answer, Field, in_order
+from ..prompting.switches import Switches
+from ..taxa.frames import means_empty
+from ..taxa.lineage import one_or_several
 from . import cues, schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat, AsClasses
-from .lineage import parse_lineage
+from .lineage import figure_pattern, parse_lineage
 from .organisms import parse_organisms
 from .passage import Passage
 from .prose import unknowns, whole_answers
@@ -20,6 +24,7 @@ _BINOMIAL = "[A-Z][a-z]{2,24} [a-z]{3,24}"
 _LONGEST_NAME = 500
 _GIVEN_NAME = re.compile(r"\b(?:answer|identification)(?::| is:?)\s\"?([^\n.,;\"]{1,80})", re.I)
 _HEADS_LINE = re.compile(r" ?[:(–—-]|[.,] ")
+_BETWEEN_CLASSES = re.compile(r"(?:[^\w/?]|\d|\b(?:and|an?)\b)*", re.IGNORECASE)
 _SCORED = re.compile(
     r"(?<![^\n\"{,;:])(?P<name>[^\n\"{},;:]{2,120}?)[\" :=|,–(-]{1,6}"
     r"(?:(?:score|confidence|probability)\W{1,3})?"
@@ -51,6 +56,27 @@ def _parse_name(passage: Passage, classes: ClassIndex) -> Answer:
         first = next((line for _, line in whole_answers(passage)), passage.text[:_LONGEST_NAME])
         field, rule = Field("answered", first), "first line"
     return Answer({"name": field}, rule)
+
+
+def _parse_names(passage: Passage, classes: ClassIndex) -> Answer:
+    """Several classes where a reply lists them, and otherwise the one that it means."""
+    kept, rule = gather(passage, _classes_listed(passage, classes))
+    named = one_or_several(m.field.value for m in kept if not means_empty(m.field.value))
+    if isinstance(named, tuple):
+        return Answer({"name": Field("answered", named)}, rule)
+    return _parse_name(passage, classes)
+
+
+def _classes_listed(passage: Passage, classes: ClassIndex) -> Iterator[Mention]:
+    """The classes of each line that holds nothing else. "Fox or deer" is no list."""
+    for start, line in whole_answers(passage):
+        found = list(classes.find(line))
+        edges = [0, *(edge for one in found for edge in (one.start, one.end)), len(line)]
+        gaps = (line[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True))
+        if all(map(_BETWEEN_CLASSES.fullmatch, gaps)):
+            for id, first, last in found:
+                field = Field("answered", classes.name_of(id))
+                yield Mention(field, start + first, start + last, Weight.ALONE)
 
 
 def _classes_named(passage: Passage, classes: ClassIndex) -> Iterator[Mention]:
@@ -114,6 +140,8 @@ def _parse_submitted(passage: Passage, classes: ClassIndex) -> Answer:
 def _match_name(said: Field, index: ClassIndex) -> Field:
     if said.status == "abstained" and (unknown := index.named("Unknown")) != UNLISTED:
         return Field("answered", unknown)
+    if isinstance(said.value, tuple):
+        return Field("answered", one_or_several(map(index.named, said.value)))
     return _match_species(said, index)
 
 
@@ -134,17 +162,32 @@ def _match_scores(said: Field, index: ClassIndex) -> Field:
     return Field("answered", tuple(sorted(pair for pair in scored if pair[0] != UNLISTED)))
 
 
-NAME = AnswerFormat(
+def _name_pattern(switches: Switches) -> str:
+    if not (switches.stated_confidence or switches.allows_several):
+        return r" ?[A-Za-z0-9][A-Za-z0-9 .,'()-]{0,80}"
+    one = "[A-Za-z0-9][A-Za-z0-9 .,'-]{0,80}" + figure_pattern(switches)
+    return rf" ?{one}(\n{one}){{0,3}}" if switches.allows_several else f" ?{one}"
+
+
+def _name_schema(switches: Switches) -> dict[str, schemas.Schema]:
+    names = "one class, or of several with ; between" if switches.allows_several else "one class"
+    figure = ", and then your confidence as in (80%)" if switches.stated_confidence else ""
+    return {"answer": schemas.text(f"The name of {names}, or Unknown{figure}")}
+
+
+NAME: AnswerFormat = AnswerFormat(
     "name",
     "a name",
     ("name",),
     _parse_name,
-    pattern=lambda switches: r" ?[A-Za-z0-9][A-Za-z0-9 .,'()-]{0,80}",
-    schema=lambda switches: {"answer": schemas.text("The name of one class, or Unknown")},
+    pattern=_name_pattern,
+    schema=_name_schema,
     typical_tokens=lambda switches: 6,
     voting="nested",
     as_classes=AsClasses(ONE_CLASS, _match_name, "{}"),
+    varied=lambda ranks, switches: _NAMES if switches.allows_several else NAME,
 )
+_NAMES: AnswerFormat = dataclasses.replace(NAME, parse=_parse_names)
 SPECIES = AnswerFormat(
     "species",
     "a species",

@@ -7,12 +7,12 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from ..core import Answer, Field, Reply
-from ..taxa.ranks import ANY_RANK
+from ..taxa.ranks import ALL_RANKS
 from . import cues
 from .unwrapping import spans_outside_thoughts, without_thoughts
 
 # An answer ends with its line, unless the next is its confidence, or where another rank begins.
-_END_OF_ANSWER = re.compile(rf"\n(?!\W*confidence)|(?:{ANY_RANK})\W{{0,6}}[:=|]", re.I)
+_END_OF_ANSWER = re.compile(rf"\n(?!\W*confidence)|(?:{'|'.join(ALL_RANKS)})\W{{0,6}}[:=|]", re.I)
 _FIGURE = re.compile(
     r"(?<![\d.,–-])(\d{1,3}(?:[.,]\d+)?) ?%"
     r"|(?:confidence\W{1,6}|[(\[])(\d{1,3}(?:\.\d+)?)(?![\d.,]*\d| ?[-–%])",

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from ..core import ONE_CLASS, Answer, Field, Reply, Status
 from ..prompting.prompt import Prompt
 from ..prompting.switches import Switches
+from ..taxa.ranks import Ranks
 from . import cues
 from .class_index import ClassIndex
 from .passage import Passage
@@ -58,6 +59,10 @@ class AnswerFormat:
     """It is read from a submission, and no model can be asked for it."""
     for_prompt: "Callable[[Prompt], AnswerFormat] | None" = None
     """Makes the whole format, where its fields depend on the prompt."""
+    ranks: Ranks = ()
+    """Those of its fields that are ranks. If there are any, a task may choose others."""
+    varied: "Callable[[Ranks, Switches], AnswerFormat] | None" = None
+    """Makes the format for a task's ranks, and for what its prompt lets a reply say."""
 
     @property
     def has_one_label(self) -> bool:

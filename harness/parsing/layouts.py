@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from ..taxa.names import says_unknown
-from ..taxa.ranks import ANY_RANK, RANKS, ending_pattern, ends_like
+from ..taxa.ranks import ALL_RANKS, ANY_RANK, RANKS, Ranks, ending_pattern, ends_like, with_usual
 
 Lines = list[tuple[int, str]]
 
@@ -18,16 +19,10 @@ class Claim(NamedTuple):
     start: int
 
 
-_NAMES = rf"{ANY_RANK}|(?:scientific|latin)[ _]?name|specific epithet|binomial"
 _QUALIFIED = r"(?:(?:most )?likely |probable |taxonomic |predicted |final |revised |corrected )?"
-_LABEL = rf"{_QUALIFIED}({_NAMES})(?: name| epithet| \d\d?)?"
 _SEPARATOR = r"""(?: ?\([^()\n]{0,40}\))?["']? ?(?::|=|->|→|[–—]| -(?= )|\t)"""
-_LABELLED = re.compile(
-    rf"""(?<![\w-])["']?{_LABEL}(?: ?(?:/|and|&) ?({ANY_RANK}))?{_SEPARATOR}""", re.IGNORECASE
-)
 MAY_LABEL = re.compile(f"{ANY_RANK}|name|epithet|binomial")
 """A quick test of casefolded text: without any of these, there is no label or table of ranks."""
-_HEADING = re.compile(rf"{_LABEL} ?:?", re.IGNORECASE)
 _NAME_KEY = re.compile(r"name: ([A-Z][a-z]+ [a-z×].*)")
 _SPACED = re.compile(rf"({ANY_RANK}) (?:is )?(\S+(?: \S+){{0,3}})", re.IGNORECASE)
 _OTHER_TAXON = re.compile(
@@ -44,18 +39,29 @@ _ANSWER_LABEL = re.compile(r"^[\w ]{0,20}(?:answer|identification|classification
 _LONGEST_CHAIN = 300
 
 
-def from_labels(lines: Lines) -> Iterator[Claim]:
+@cache
+def _patterns(ranks: Ranks) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Of a rank's label before a name, and of one that stands alone as a heading."""
+    any_rank = "|".join(with_usual(ranks))
+    names = rf"{any_rank}|(?:scientific|latin)[ _]?name|specific epithet|binomial"
+    label = rf"{_QUALIFIED}({names})(?: name| epithet| \d\d?)?"
+    labelled = rf"""(?<![\w-])["']?{label}(?: ?(?:/|and|&) ?({any_rank}))?{_SEPARATOR}"""
+    return re.compile(labelled, re.IGNORECASE), re.compile(rf"{label} ?:?", re.IGNORECASE)
+
+
+def from_labels(lines: Lines, ranks: Ranks = RANKS) -> Iterator[Claim]:
     """Labels such as "Order: X", one or several to a line, or a heading above the name."""
+    labelled, headed = _patterns(ranks)
     for at, (start, line) in enumerate(lines):
-        if heading := _HEADING.fullmatch(line):
+        if heading := headed.fullmatch(line):
             for place, below in lines[at + 1 : at + 2]:
-                if not (_HEADING.fullmatch(below) or _LABELLED.match(below)):
+                if not (headed.fullmatch(below) or labelled.match(below)):
                     yield Claim(_rank_of(heading), below, place)
             continue
         if named := _NAME_KEY.fullmatch(line):
             yield Claim("species", named[1], start + named.start(1))
             continue
-        labels = list(_LABELLED.finditer(line))
+        labels = list(labelled.finditer(line))
         ends = [label.start() for label in labels[1:]] + [len(line)]
         for label, end in zip(labels, ends, strict=False):
             if _OTHER_TAXON.search(line[max(0, label.start() - 20) : label.start()]):
@@ -69,22 +75,22 @@ def from_labels(lines: Lines) -> Iterator[Claim]:
 
 def _rank_of(label: re.Match[str]) -> str:
     name = label[1].casefold()
-    return name if name in RANKS else "species"
+    return name if name in ALL_RANKS else "species"
 
 
-def from_tables(lines: Lines) -> Iterator[Claim]:
+def from_tables(lines: Lines, ranks: Ranks = RANKS) -> Iterator[Claim]:
     """Ranks down the first column or across the header."""
     header: list[str | None] = []
-    column = 1
+    column, (_, headed) = 1, _patterns(ranks)
     for start, line in lines:
         if "|" not in line or not line.strip("|-: "):
             continue
         cells = [cell.strip() for cell in line.strip("|").split("|")]
-        ranks = [_rank_of(m) if (m := _HEADING.fullmatch(cell)) else None for cell in cells]
-        if len(set(ranks) - {None}) > 1:
-            header = ranks
-        elif ranks[0] and len(cells) > column:
-            yield Claim(ranks[0], cells[column], start)
+        heads = [_rank_of(m) if (m := headed.fullmatch(cell)) else None for cell in cells]
+        if len(set(heads) - {None}) > 1:
+            header = heads
+        elif heads[0] and len(cells) > column:
+            yield Claim(heads[0], cells[column], start)
         elif not header:
             named = (at for at, cell in enumerate(cells) if at and _NAME_COLUMN.search(cell))
             column = next(named, column)
@@ -93,7 +99,7 @@ def from_tables(lines: Lines) -> Iterator[Claim]:
             yield from (Claim(rank, cell, start) for rank, cell in pairs if rank)
 
 
-def from_bare_names(lines: Lines) -> Iterator[Claim]:
+def from_bare_names(lines: Lines, ranks: Ranks = RANKS) -> Iterator[Claim]:
     """Names with no punctuated label, on one line or on a line each."""
     for at, (start, line) in enumerate(lines):
         if len(line) > _LONGEST_CHAIN:
@@ -108,8 +114,18 @@ def from_bare_names(lines: Lines) -> Iterator[Claim]:
         if len(links) == 1 and " " in chain:
             links = chain.split(maxsplit=3)
         elif len(links) == 1:
-            links = [below for _, below in lines[at : at + len(RANKS)]]
-        yield from (Claim(rank, link, start) for rank, link in _ranked(links))
+            links = [below for _, below in lines[at : at + max(len(RANKS), len(ranks))]]
+        yield from (
+            Claim(rank, link, start) for rank, link in _whole_chain(links, ranks) or _ranked(links)
+        )
+
+
+def _whole_chain(chain: list[str], ranks: Ranks) -> list[tuple[str, str]]:
+    """A name for each of a task's own ranks, if the family stands in its place among them."""
+    if ranks == RANKS or len(chain) != len(ranks) or "family" not in ranks:
+        return []
+    is_in_place = _FAMILY.match(chain[ranks.index("family")])
+    return list(zip(ranks, chain, strict=True)) if is_in_place else []
 
 
 def _ranked(chain: list[str]) -> list[tuple[str, str]]:

@@ -1,18 +1,17 @@
-"""The answer format of order, family, genus and species."""
+"""Read one organism's names from a reply, and say what a well-formed one looks like."""
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from ..core import ABSTAINED, INVALID, Answer, Field
 from ..prompting.switches import Switches
-from ..taxa.lineage import joined, read_lineage, with_genus
+from ..taxa.lineage import joined, with_genus
 from ..taxa.names import is_latin, read_name
-from ..taxa.ranks import RANKS
+from ..taxa.ranks import RANKS, Ranks, with_usual
 from ..taxa.species import Reading
 from . import cues, schemas
 from .class_index import ClassIndex
-from .format import AnswerFormat
 from .layouts import MAY_LABEL, Claim, from_bare_names, from_labels, from_tables
 from .passage import Passage
 from .prose import (
@@ -36,17 +35,17 @@ _LONGEST_PLAIN = 2000
 _NO_CLASSES = ClassIndex()
 
 
-def parse_lineage(passage: Passage, classes: ClassIndex) -> Answer:
+def parse_lineage(passage: Passage, classes: ClassIndex, ranks: Ranks = RANKS) -> Answer:
     """Decide each rank from its labels and from the prose, and fill in what the ranks imply."""
-    if not classes and (answer := _as_asked(passage)):
+    if ranks == RANKS and not classes and (answer := _as_asked(passage)):
         return answer
-    claims = _claims(passage)
+    claims = claims_in(passage, ranks)
     if not any(_is_readable(claim, classes) for claim in claims):
-        claims = list(from_bare_names(passage.lines))
-    in_prose = _in_prose(passage, classes, beside_labels=bool(claims))
+        claims = list(from_bare_names(passage.lines, ranks))
+    in_prose = _in_prose(passage, classes, with_usual(ranks), beside_labels=bool(claims))
     decisions: dict[str, Decision] = {}
     stated: dict[str, Reading] = {}
-    for rank in RANKS:
+    for rank in with_usual(ranks):
         genus = stated["genus"].field if "genus" in stated else INVALID
         labelled = _labelled((c for c in claims if c.rank == rank), genus, classes)
         decision = decide(passage, [*labelled, *in_prose[rank]])
@@ -58,16 +57,17 @@ def parse_lineage(passage: Passage, classes: ClassIndex) -> Answer:
         elif any(claim.rank == rank for claim in claims):
             stated[rank] = Reading(INVALID)
     if not (decisions or claims) and (genus_only := _open_name(passage)):
-        return Answer(joined({"species": genus_only}), "alone")
+        return Answer(joined({"species": genus_only}, ranks), "alone")
     if decisions and not claims:
         stated = dict.fromkeys(ranks_left_open(passage), Reading(ABSTAINED)) | stated
     _drop_outdated(passage, decisions, stated)
     rule = rules_of(decision.rule for decision in decisions.values())
-    return Answer(joined(stated), rule or NOTHING_FOUND)
+    return Answer(joined(stated, ranks), rule or NOTHING_FOUND)
 
 
-def _claims(passage: Passage) -> list[Claim]:
-    return [*from_labels(passage.lines), *from_tables(passage.lines)]
+def claims_in(passage: Passage, ranks: Ranks = RANKS) -> list[Claim]:
+    """What a reply gives for each rank, in its labels and its tables."""
+    return [*from_labels(passage.lines, ranks), *from_tables(passage.lines, ranks)]
 
 
 def _as_asked(passage: Passage) -> Answer | None:
@@ -106,9 +106,9 @@ def _has_no_bearing(text: str, *, comes_first: bool = False) -> bool:
     ):
         return True
     around = Passage.of_plain(text)
-    if around.corrections or _claims(around):
+    if around.corrections or claims_in(around):
         return False
-    mentions = _in_prose(around, _NO_CLASSES, beside_labels=True)
+    mentions = _in_prose(around, _NO_CLASSES, RANKS, beside_labels=True)
     return not any(mentions.values())
 
 
@@ -147,18 +147,18 @@ def _labelled(claims: Iterable[Claim], genus: Field, classes: ClassIndex) -> dic
 
 
 def _in_prose(
-    passage: Passage, classes: ClassIndex, *, beside_labels: bool
+    passage: Passage, classes: ClassIndex, ranks: Ranks, *, beside_labels: bool
 ) -> dict[str, list[Mention]]:
     """By rank, what has no label. Beside labels, it counts only where the reply insists."""
-    mentions: dict[str, list[Mention]] = {rank: [] for rank in RANKS}
+    mentions: dict[str, list[Mention]] = {rank: [] for rank in ranks}
     if beside_labels and not (passage.corrections or cues.MAY_MARK.search(passage.text.casefold())):
         return mentions
-    for rank, mention in ranks_in_prose(passage):
+    for rank, mention in ranks_in_prose(passage, ranks):
         mentions[rank].append(mention)
     named = _species_mentions(passage, classes)
     mentions["species"] += [mention for mention in named if not is_host(passage, mention)]
     for unknown in unknowns(passage):
-        for rank in RANKS[-1:] if beside_labels or mentions["species"] else RANKS:
+        for rank in ranks[-1:] if beside_labels or mentions["species"] else ranks:
             mentions[rank].append(unknown)
     if not beside_labels:
         return mentions
@@ -207,44 +207,33 @@ def name_pattern(rank: str) -> str:
     return f"(Unknown|{name} [a-z]{{3,24}})" if rank == "species" else name
 
 
+def figure_pattern(switches: Switches) -> str:
+    """The regular expression of the confidence after a name, if one is asked for."""
+    return r" \((100|[1-9]?[0-9])%\)" if switches.stated_confidence else ""
+
+
 def lineage_pattern(ranks: Sequence[str], switches: Switches) -> str:
     """The regular expression of a well-formed reply about these ranks."""
-    figure = r" \((100|[1-9]?[0-9])%\)" if switches.stated_confidence else ""
+    figure = figure_pattern(switches)
     values = {rank: name_pattern(rank) + figure for rank in ranks}
     if switches.explains:
         values["characters"] = "[A-Za-z0-9 ,.;'()-]{10,400}"
     if switches.as_json:
-        return r" ?\{" + ", ".join(f'"{key}": "{value}"' for key, value in values.items()) + r"\}"
-    return " ?" + r"\n".join(f"{key.title()}: {value}" for key, value in values.items())
+        one = r"\{" + ", ".join(f'"{key}": "{value}"' for key, value in values.items()) + r"\}"
+    else:
+        one = r"\n".join(f"{key.title()}: {value}" for key, value in values.items())
+    if switches.allows_several:
+        one = rf"{one}(\n\n{one}){{0,3}}"
+    return f" ?(Empty{figure}|{one})" if switches.allows_empty else f" ?{one}"
 
 
 def lineage_schema(ranks: Sequence[str], switches: Switches) -> dict[str, schemas.Schema]:
     """The JSON properties of a well-formed reply about these ranks."""
     figure = ", and then your confidence as in (80%)" if switches.stated_confidence else ""
+    others = "Unknown, or Empty if there is no organism" if switches.allows_empty else "Unknown"
     named = {
-        rank: schemas.text(f"The {rank}'s scientific name, or Unknown{figure}") for rank in ranks
+        rank: schemas.text(f"The {rank}'s scientific name, or {others}{figure}") for rank in ranks
     }
     # Asking for "reasoning" here would trip Claude's guard against extracting it.
     shown = {"characters": schemas.text("The visible characters that support the names")}
     return named | shown if switches.explains else named
-
-
-def _typical_tokens(switches: Switches) -> int:
-    return 28 + 12 * switches.stated_confidence + 12 * switches.as_json + 60 * switches.explains
-
-
-LINEAGE = AnswerFormat(
-    "lineage",
-    "a lineage",
-    RANKS,
-    parse_lineage,
-    pattern=partial(lineage_pattern, RANKS),
-    schema=partial(lineage_schema, RANKS),
-    typical_tokens=_typical_tokens,
-    expected=lambda labels: {rank: field.value for rank, field in read_lineage(labels).items()},
-    voting="nested",
-    holds_lineage=True,
-)
-
-
-PARTS = [LINEAGE]

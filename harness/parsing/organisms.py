@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache, partial
 from typing import Any
 
 from ..core import ABSTAINED, INVALID, Answer, Field
@@ -9,7 +10,7 @@ from ..prompting.switches import Switches
 from ..taxa.english import latinity
 from ..taxa.lineage import Lineage, joined, read_lineage
 from ..taxa.names import is_latin, read_name
-from ..taxa.ranks import RANKS, ranks_above
+from ..taxa.ranks import RANKS, Ranks, ranks_above, with_usual
 from ..taxa.species import Reading
 from . import schemas
 from .class_index import ClassIndex
@@ -30,19 +31,22 @@ _FRAGMENT = re.compile(r"(?:\((?:[^()]|\([^()]{0,100}\)){0,200}+\)|(?! (?:and|&|
 _LEADING = re.compile(r"(?:[\w ]{0,30}: (?=[\"'\[A-Z×])|(?:and|&|on) |[ \"']+)*")
 
 
-def parse_organisms(passage: Passage, classes: ClassIndex) -> Answer:
+def parse_organisms(passage: Passage, classes: ClassIndex, ranks: Ranks = RANKS) -> Answer:
     """`organisms` holds each one's names by rank, and each rank's field the set of its names."""
-    kept, rule = gather(passage, _mentions(passage, classes))
+    read = with_usual(ranks)
+    kept, rule = gather(passage, _mentions(passage, classes, read))
     organisms: list[tuple[Field, ...]] = [mention.field.value for mention in kept]
     # Beside named organisms, one that is Unknown at every rank still counts as an organism.
     if not any(field.value for organism in organisms for field in organism):
-        return _without_names(passage, abstains=bool(organisms))
+        return _without_names(passage, ranks, abstains=bool(organisms))
     named = [tuple(field.value or "" for field in organism) for organism in organisms]
     # A species listed twice is one; two organisms that are not named to species may differ.
     by_species = {names[-1]: names for names in sorted(named) if names[-1]}
     distinct = [*by_species.values(), *(names for names in named if not names[-1])]
-    fields = {"organisms": Field("answered", tuple(sorted(distinct)))}
-    for rank, at_rank in zip(RANKS, zip(*organisms, strict=True), strict=True):
+    as_asked = (tuple(names[read.index(rank)] for rank in ranks) for names in distinct)
+    fields = {"organisms": Field("answered", tuple(sorted(as_asked)))}
+    for rank in ranks:
+        at_rank = [organism[read.index(rank)] for organism in organisms]
         if names := {field.value for field in at_rank} - {None}:
             fields[rank] = Field("answered", tuple(sorted(names)))
         else:
@@ -50,43 +54,49 @@ def parse_organisms(passage: Passage, classes: ClassIndex) -> Answer:
     return Answer(fields, rule)
 
 
-def _without_names(passage: Passage, *, abstains: bool) -> Answer:
+def _without_names(passage: Passage, ranks: Ranks, *, abstains: bool) -> Answer:
     field, rule = INVALID, NOTHING_FOUND
     if any(_NOTHING.fullmatch(line) for _, line in passage.lines[:1] + passage.lines[-1:]):
         field, rule = Field("answered", ()), "empty list"
     elif abstains or any(unknowns(passage)):
         field, rule = ABSTAINED, "cannot tell"
-    return Answer(dict.fromkeys(ORGANISMS.fields, field), rule)
+    return Answer(dict.fromkeys((*ranks, "organisms"), field), rule)
 
 
-def _mentions(passage: Passage, classes: ClassIndex) -> list[Mention]:
+def _mentions(passage: Passage, classes: ClassIndex, ranks: Ranks) -> list[Mention]:
     """Each organism's fields by rank, from labels, bare lines and prose."""
-    claims = list(from_tables(passage.lines)) or list(from_labels(passage.lines))
-    found = list(_from_claims(passage, claims, classes))
+    claims = list(from_tables(passage.lines, ranks)) or list(from_labels(passage.lines, ranks))
+    found = list(_from_claims(passage, claims, classes, ranks))
     taken = {claim.start for claim in claims}
     covered: set[int] = set()
     for start, line in passage.lines:
         places = range(start, start + len(line))
         if taken.isdisjoint(places):
-            listed = list(_from_line(start, line, classes))
+            listed = list(_from_line(start, line, classes, ranks))
             found += listed
             covered.update(place for one in listed for place in range(one.start, one.end))
         else:
             covered.update(places)
     in_prose = (m for m in species_in_prose(passage, classes) if m.start not in covered)
-    return found + [m._replace(field=_organism({"species": Reading(m.field)})) for m in in_prose]
+    return found + [_as_organism(mention, ranks) for mention in in_prose]
 
 
-def _organism(stated: Mapping[str, Reading]) -> Field:
-    lineage: Lineage = joined(stated)
+def _as_organism(species: Mention, ranks: Ranks) -> Mention:
+    return species._replace(field=_organism({"species": Reading(species.field)}, ranks))
+
+
+def _organism(stated: Mapping[str, Reading], ranks: Ranks) -> Field:
+    lineage: Lineage = joined(stated, ranks)
     return Field("answered", tuple(lineage.values()))
 
 
-def _from_claims(passage: Passage, claims: list[Claim], classes: ClassIndex) -> Iterator[Mention]:
+def _from_claims(
+    passage: Passage, claims: list[Claim], classes: ClassIndex, ranks: Ranks
+) -> Iterator[Mention]:
     for entry in _entries(passage, claims):
         first, last = entry[0], entry[-1]
         if len(entry) == 1 and first.rank == "species":
-            several = list(_from_line(first.start, first.phrase, classes))
+            several = list(_from_line(first.start, first.phrase, classes, ranks))
             if len(several) > 1:
                 yield from (one._replace(weight=Weight.LABELLED) for one in several)
                 continue
@@ -94,7 +104,7 @@ def _from_claims(passage: Passage, claims: list[Claim], classes: ClassIndex) -> 
         for claim in (claim for claim in entry if claim.rank == "species"):
             genus = stated["genus"].field.value if "genus" in stated else None
             stated["species"] = read_species_among(claim.phrase, genus, classes)
-        if set((organism := _organism(stated)).value) != {INVALID}:
+        if set((organism := _organism(stated, ranks)).value) != {INVALID}:
             yield Mention(organism, first.start, last.start + len(last.phrase), Weight.LABELLED)
 
 
@@ -111,18 +121,18 @@ def _entries(passage: Passage, claims: list[Claim]) -> Iterator[list[Claim]]:
         yield entry
 
 
-def _from_line(start: int, line: str, classes: ClassIndex) -> Iterator[Mention]:
+def _from_line(start: int, line: str, classes: ClassIndex, ranks: Ranks) -> Iterator[Mention]:
     """A chain from order downwards, or bare scientific names."""
-    chain = {c.rank: read_name(c.phrase, c.rank) for c in from_bare_names([(start, line)])}
+    chain = {c.rank: read_name(c.phrase, c.rank) for c in from_bare_names([(start, line)], ranks)}
     if len(chain) > 1:
-        yield Mention(_organism(chain), start, start + len(line), Weight.ALONE)
+        yield Mention(_organism(chain, ranks), start, start + len(line), Weight.ALONE)
         return
     for first, last in _name_spans(line, classes):
         phrase = line[first:last].strip("\"' ")
         if species := listed_species(start + first, phrase, classes):
-            yield species._replace(field=_organism({"species": Reading(species.field)}))
+            yield _as_organism(species, ranks)
         elif stated := _read_higher(phrase, classes):
-            yield Mention(_organism(stated), start + first, start + last, Weight.ALONE)
+            yield Mention(_organism(stated, ranks), start + first, start + last, Weight.ALONE)
 
 
 def _name_spans(line: str, classes: ClassIndex) -> list[tuple[int, int]]:
@@ -164,26 +174,33 @@ def _read_higher(phrase: str, classes: ClassIndex) -> dict[str, Reading]:
     return {fitting[0]: read_name(word, fitting[0]), "species": Reading(ABSTAINED)}
 
 
-def _pattern(switches: Switches) -> str:
-    line = "; ".join(f"{rank.title()}: {name_pattern(rank)}" for rank in RANKS)
+def _pattern(ranks: Ranks, switches: Switches) -> str:
+    line = "; ".join(f"{rank.title()}: {name_pattern(rank)}" for rank in ranks)
     return rf" ?{line}(\n{line}){{0,4}}"
 
 
-def _expected(labels: Mapping[str, Any]) -> dict[str, Any]:
-    lineages = [read_lineage(organism) for organism in labels.get("organisms", ())]
-    return {rank: sorted({one[rank].value for one in lineages} - {None}) for rank in RANKS}
+def _expected(ranks: Ranks, labels: Mapping[str, Any]) -> dict[str, Any]:
+    lineages = [read_lineage(organism, ranks) for organism in labels.get("organisms", ())]
+    return {rank: sorted({one[rank].value for one in lineages} - {None}) for rank in ranks}
 
 
-ORGANISMS = AnswerFormat(
-    "organisms",
-    "a list of organisms",
-    (*RANKS, "organisms"),
-    parse_organisms,
-    _pattern,
-    schema=lambda switches: {
-        "organisms": schemas.list_of(schemas.object_of(lineage_schema(RANKS, Switches())))
-    },
-    typical_tokens=lambda switches: 60,
-    expected=_expected,
-)
+@cache
+def _organisms_format(ranks: Ranks) -> AnswerFormat:
+    return AnswerFormat(
+        "organisms",
+        "a list of organisms",
+        (*ranks, "organisms"),
+        partial(parse_organisms, ranks=ranks),
+        partial(_pattern, ranks),
+        schema=lambda switches: {
+            "organisms": schemas.list_of(schemas.object_of(lineage_schema(ranks, Switches())))
+        },
+        typical_tokens=lambda switches: 15 * len(ranks),
+        expected=partial(_expected, ranks),
+        ranks=ranks,
+        varied=lambda others, switches: _organisms_format(others),
+    )
+
+
+ORGANISMS = _organisms_format(RANKS)
 PARTS = [ORGANISMS]

@@ -2,22 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from ..core import ABSTAINED, Field
 from ..taxa.english import could_be_genus, has_latin_ending, is_common_name, latinity, word_latinity
 from ..taxa.names import is_latin, read_name, scientific_forms
-from ..taxa.ranks import ANY_RANK, ending_pattern, ranks_above
+from ..taxa.ranks import ANY_RANK, Ranks, ending_pattern, ranks_above
 from ..taxa.vocabulary import WHOLE_REPLY_UNKNOWN
 from . import cues
 from .class_index import ClassIndex
 from .passage import Passage
 from .weighing import Mention, Weight
 
-_RANK_IN_PROSE = re.compile(
-    rf"\b(?i:({'|'.join(ranks_above('species'))}))"
-    r"(?: is| should be| must be)?(?: most)?(?: likely| probably| actually)? ([A-Z][a-z]{1,30})\b"
-    rf"|\b([A-Z][a-z]{{1,30}}{ending_pattern('family')}) (family)\b"
-)
 _SOME_RANKS = rf"((?:{ANY_RANK})(?:(?:,| or| and) (?:{ANY_RANK})){{0,3}})"
 _LEFT_OPEN = re.compile(
     r"(?:cannot|can't|unable to|not possible to) (?:\w+ly )?(?:determine|identify|tell|name)"
@@ -60,9 +56,18 @@ def unknowns(passage: Passage) -> Iterator[Mention]:
             yield Mention(ABSTAINED, start, start + len(line), weight, needs_marking=not is_bare)
 
 
-def ranks_in_prose(passage: Passage) -> Iterator[tuple[str, Mention]]:
+@cache
+def _rank_in_prose(ranks: Ranks) -> re.Pattern[str]:
+    return re.compile(
+        rf"\b(?i:({'|'.join(ranks_above('species', ranks))}))"
+        r"(?: is| should be| must be)?(?: most)?(?: likely| probably| actually)? "
+        rf"([A-Z][a-z]{{1,30}})\b|\b([A-Z][a-z]{{1,30}}{ending_pattern('family')}) (family)\b"
+    )
+
+
+def ranks_in_prose(passage: Passage, ranks: Ranks) -> Iterator[tuple[str, Mention]]:
     """Such phrases as "in the family Apidae" and "the genus is unknown"."""
-    for found in _RANK_IN_PROSE.finditer(passage.text):
+    for found in _rank_in_prose(ranks).finditer(passage.text):
         rank, name = (found[1] or found[4]).casefold(), found[2] or found[3]
         field = read_name(name, rank).field
         if field == ABSTAINED or (field.value and _is_believable(field.value, rank)):

@@ -15,6 +15,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from msgspec import Meta, Struct
 
 from ..core import InputError, Inputs, Message, digest, unknown_name, validated
+from ..taxa.ranks import RANKS
 
 _FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*\n", re.DOTALL | re.MULTILINE)
 _RECENT_TEXTS = 4096
@@ -27,6 +28,8 @@ class _FrontMatter(Struct, forbid_unknown_fields=True):
     description: str = ""
     answer: str | None = None
     """The answer format that it asks for, so that a task of another can refuse it."""
+    widens: str | None = None
+    """Of a built-in prompt: another, whose place it takes where that one cannot ask enough."""
     factors: dict[str, Annotated[list[str], Meta(min_length=1)]] = {}
     example: dict[str, Any] = {}
     """Stand-ins for a sample's fields, to show the prompt without any data."""
@@ -60,16 +63,21 @@ class Prompt:
             line = error.lineno + skipped.count("\n")
             raise InputError(f"{self._where}: correct line {line}: {error.message}") from None
         self.description, self.factors = declared.description, declared.factors
-        self.answer = declared.answer
+        self.answer, self.widens = declared.answer, declared.widens
         self.example, self.criteria = declared.example, declared.criteria
         self._recent: dict[bytes, _Rendered] = {}
         self._classes: Sequence[str] = ()
+        self._ranks: Sequence[str] = RANKS
 
-    def with_classes(self, names: Sequence[str]) -> "Prompt":
-        """The same prompt, with the benchmark's class names as its variable `classes`."""
+    def for_task(self, classes: Sequence[str], ranks: Sequence[str]) -> "Prompt":
+        """The same prompt, with a task's class names and ranks as variables."""
         prompt = copy(self)
-        prompt._classes, prompt._recent = names, {}
+        prompt._classes, prompt._ranks, prompt._recent = classes, ranks, {}
         return prompt
+
+    def offers(self, levels: Mapping[str, str]) -> bool:
+        """Whether it declares all of these levels."""
+        return all(level in self.factors.get(factor, ()) for factor, level in levels.items())
 
     def defines(self, macro: str) -> bool:
         return macro in self._macros
@@ -120,7 +128,7 @@ class Prompt:
 
     def _module(self, variables: dict[str, Any], seed: int | None) -> TemplateModule:
         helpers = {"paraphrase": 0, "criteria": self.criteria, "classes": self._classes}
-        helpers["ordered"] = partial(ordered, seed)
+        helpers |= {"ranks": self._ranks, "ordered": partial(ordered, seed)}
         try:
             return self._template.make_module(_JINJA.globals | helpers | variables, shared=True)
         except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:

@@ -23,6 +23,10 @@ class Switches:
     """The prompt is given the known species, as `candidate_species`."""
     tells_context: bool = False
     """The prompt is given the photo's `place` and `date`."""
+    allows_empty: bool = False
+    """The reply may say that the frame holds no organism."""
+    allows_several: bool = False
+    """The reply may name several species or classes."""
     tiles: int | None = None
     """Along each side of the photo, if the prompt has such a factor."""
     by_first_token: bool = False
@@ -55,6 +59,8 @@ def switches_of(prompt: Prompt, levels: Mapping[str, str], *, retrieves: bool = 
         examples=0 if writes_own_examples else number("examples") or 0,
         lists_candidates=levels.get("candidates") == "on" and prompt.uses("candidate_species"),
         tells_context=levels.get("context") == "on" and is_given_context,
+        allows_empty=levels.get("empty") == "allowed",
+        allows_several=levels.get("several") == "allowed",
         tiles=number("tiles"),
         by_first_token=retrieves and levels.get("score") == "logprobs",
         by_similarity=retrieves and levels.get("score") == "similarity",

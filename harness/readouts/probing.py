@@ -22,8 +22,6 @@ from ..core import (
 )
 from ..parsing.class_index import ClassIndex
 from ..parsing.format import AnswerFormat
-from ..taxa.lineage import read_lineage
-from ..taxa.ranks import RANKS
 from .classifiers import CLASSIFIERS, Classifier, Points
 from .readout import Readout, scored_shape
 
@@ -40,10 +38,10 @@ def probe(
     samples = [sample for sample, _ in embedded]
     vectors = np.array([np.frombuffer(field.value, "<f4") for _, field in embedded])
     has_training = any(record.sample.split == TRAIN for record in kept)
-    said = {
-        name: _predictions(classify, samples, vectors, name, index.classes, has_training)
-        for name in fields
-    }
+    said = {}
+    for name in fields:
+        labels = [_label(sample, name, answer) for sample in samples]
+        said[name] = _predictions(classify, samples, vectors, labels, index.classes, has_training)
     answers = (Answer({name: said[name][at] for name in fields}) for at in range(len(samples)))
     return (r._replace(result=next(answers)) if isinstance(r.result, Answer) else r for r in kept)
 
@@ -52,11 +50,10 @@ def _predictions(
     classify: Classifier,
     samples: list[Sample],
     vectors: Any,
-    name: str,
+    labels: list[Any],
     classes: Categories,
     has_training: bool,
 ) -> list[Field]:
-    labels = [_label(sample, name) for sample in samples]
     specimens = np.array([sample.tags["specimen"] for sample in samples])
     in_training = np.array([sample.split == TRAIN for sample in samples], bool)
     teaches = np.array(
@@ -95,8 +92,11 @@ def _classified(
     return [tuple(compress(ids, row)) for row in zip(*marks, strict=True)]
 
 
-def _label(sample: Sample, name: str) -> Any:
-    label = read_lineage(sample.target)[name].value if name in RANKS else sample.target.get(name)
+def _label(sample: Sample, name: str, answer: AnswerFormat) -> Any:
+    """A photo of several species teaches nothing to a probe that gives one name."""
+    label = (answer.expected(sample.target) if answer.ranks else sample.target).get(name)
+    if answer.has_one_label and not isinstance(label, str):
+        return None
     return None if label == "" else label
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..core import ONE_CLASS, Answer, Record
 from ..parsing.class_index import ClassIndex
 from ..parsing.format import AnswerFormat
@@ -46,7 +48,8 @@ def _with_classes(
     for record in records:
         if isinstance(record.result, Answer):
             said = record.result.fields[name]
-            fields = {name: said, "class": answer.as_classes.match(said, classes)}
+            matched = replace(answer.as_classes.match(said, classes), confidence=said.confidence)
+            fields = {name: said, "class": matched}
             record = record._replace(result=Answer(fields, record.result.rule))
         yield record
 

@@ -60,8 +60,8 @@ class BoardCharts:
         )
         return self._chart(f"{title} by model", f"{meaning} {_BARS}", points, x, y)
 
-    def _by_rank(self, split: str, prefix: str = "", ranks: Sequence[str] = RANKS) -> Chart:
-        points = []
+    def _by_rank(self, split: str, prefix: str = "", ranks: Sequence[str] = ()) -> Chart:
+        points, ranks = [], ranks or self._board.task.ranks
         for rank in ranks:
             for model, run in self._having(name := f"{prefix}{split}/{rank}/f1"):
                 score = run.estimate(name)
@@ -71,7 +71,7 @@ class BoardCharts:
         if any(point["hollow"] for point in points):
             caption += " Hollow: too few specimens to trust."
         x, y = Axis("rank", kind="names"), Axis("f1", "F1", "share")
-        chart = self._chart(f"From order to species: {split}", caption, points, x, y)
+        chart = self._chart(f"From {ranks[0]} to {ranks[-1]}: {split}", caption, points, x, y)
         return chart._replace(joined=True)
 
     def _by_papers_rules(self, split: str, paper: Published) -> Chart:

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..parsing.lineage import LINEAGE
+from ..parsing.frames import LINEAGE
 from ..stats.intervals import Floats
 from ..stats.statistics import Combined, Difference, Statistic
-from ..taxa.ranks import RANKS
 from .metric import Metric
 from .ranks import SPLITS, Names
 from .sheet import Sheet
@@ -22,10 +21,12 @@ def abstention_metrics(sheet: Sheet) -> dict[str, Statistic]:
     A coin flip does not, so `h_chance` is the best H that this model's names could reach if a
     weighted coin chose when to abstain.
     """
+    if "species" not in sheet.ranks:
+        return {}
     names = Names.of(sheet)
     known, novel = (sheet.splits == "known") & names.labelled[:, -1], sheet.splits == "novel"
     withholds, names_species = names.withheld[:, -1], names.right[:, -1]
-    labelled_above = names.labelled & (np.arange(len(RANKS)) < RANKS.index("species"))
+    labelled_above = names.labelled & (np.array(sheet.ranks) != "species")
     right_where_named = (names.right | ~labelled_above).all(1)
     # A novel specimen is new at every rank below its finest label.
     is_new = labelled_above[:, ::-1].cumsum(1)[:, ::-1] == 0

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from functools import partial
 
-from ..core import Scored
+from ..core import INVALID, Scored
 from ..stats.statistics import Statistic
-from ..taxa.ranks import RANKS
+from ..taxa.lineage import EMPTY, names_in
 from .metric import Metric
 from .ranks import labelled, true_name
 from .sheet import Sheet
@@ -17,13 +17,17 @@ def outside_metric(species: Collection[str]) -> Metric:
     listed = set(species)
 
     def score(sheet: Sheet) -> dict[str, Statistic]:
-        named = sheet.where(lambda row: row.answer.fields["species"].value)
-        outside = named.share(lambda row: row.answer.fields["species"].value not in listed)
+        named = sheet.where(_species_named)
+        outside = named.share(lambda row: not listed.issuperset(_species_named(row)))
         return {"candidates/outside_rate": outside}
 
     term = Term("Outside the candidates", "The share of the species named that the list lacks.")
     names = ("candidates/outside_rate",)
     return Metric("candidates", score, {names[0]: term}, overview=names, lower_is_better=names)
+
+
+def _species_named(row: Scored) -> set[str]:
+    return set(names_in(row.answer.fields.get("species", INVALID).value)) - {EMPTY}
 
 
 OUTSIDE_METRIC = outside_metric(())
@@ -33,10 +37,13 @@ OUTSIDE_METRIC = outside_metric(())
 def _example_metrics(sheet: Sheet) -> dict[str, Statistic]:
     def share(rank: str, row: Scored) -> float:
         shown = [example.labels[rank] for example in row.sample.inputs.examples]
-        return shown.count(true_name(row, rank) or "") / len(shown)
+        return sum(map(shown.count, names_in(true_name(row, rank)))) / len(shown)
 
     rows = sheet.where(lambda row: row.sample.inputs.examples)
-    return {f"examples/{r}/shared_rate": labelled(rows, r).share(partial(share, r)) for r in RANKS}
+    return {
+        f"examples/{rank}/shared_rate": labelled(rows, rank).share(partial(share, rank))
+        for rank in sheet.ranks
+    }
 
 
 EXAMPLES_METRIC = Metric(

@@ -1,11 +1,16 @@
 """Scores of one class, or of a set of classes, for each sample."""
 
+from operator import eq
+
 import numpy as np
 
 from ..core import CLASS_SET, ONE_CLASS, UNLISTED, Categories, Scored
 from ..stats.intervals import Floats
 from ..stats.official import Undefined
 from ..stats.statistics import Combined, MacroF1, Mean, Share, Statistic, codes, ratio
+from ..taxa.frames import means_empty
+from ..taxa.lineage import one_or_several
+from .empty_frames import EMPTY_TERMS, empty_frame_scores
 from .metric import Metric, left_unscored
 from .sheet import Sheet
 from .terms import Term
@@ -28,16 +33,31 @@ def said_class(row: Scored) -> str:
     return str(row.answer.fields["class"].value or UNLISTED)
 
 
-def class_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """F1 is the mean over the classes in the truth. An answer outside the list is a miss."""
-    rows = with_class(sheet)
+def class_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """F1 is the mean over the classes in the truth. An answer outside the list is a miss.
+
+    Where a photo has several classes, it is right only with them all and no other.
+    """
+    rows = sheet.where(lambda row: row.sample.target.get("class"))
     if not rows.rows:
         return dict.fromkeys(("f1", "accuracy"), Undefined(NO_LABELS))
-    return {
-        "f1": rows.macro_f1(map(true_class, rows), map(said_class, rows)),
-        "accuracy": rows.share(lambda row: said_class(row) == true_class(row)),
-        "unlisted_rate": rows.share(lambda row: said_class(row) == UNLISTED),
+    truth = [one_or_several(true_classes(row)) for row in rows]
+    said = [row.answer.fields["class"].value or UNLISTED for row in rows]
+    scores = {
+        "f1": rows.f1_of_names(truth, said),
+        "accuracy": Share([*map(eq, truth, said)], rows.clusters),
+        "unlisted_rate": Share([answer == UNLISTED for answer in said], rows.clusters),
     }
+    empty = {one.id for one in classes if any(map(means_empty, one.names))}
+    is_empty, says_empty = (np.array([x in empty for x in side]) for side in (truth, said))
+    is_listed = np.array([answer != UNLISTED for answer in said])
+    return scores | empty_frame_scores(
+        rows,
+        is_empty=is_empty,
+        is_occupied=~is_empty,
+        says_empty=says_empty,
+        names_one=is_listed & ~says_empty,
+    )
 
 
 def with_classes(sheet: Sheet) -> Sheet:
@@ -134,10 +154,11 @@ PARTS = [
     Metric(
         "classes",
         class_metrics,
-        _CLASS_TERMS,
+        _CLASS_TERMS | EMPTY_TERMS,
         reads=(ONE_CLASS,),
         caveats=_unscored,
-        lower_is_better=("unlisted_rate",),
+        takes_classes=True,
+        lower_is_better=("unlisted_rate", *EMPTY_TERMS),
     ),
     Metric(
         "class-sets",

@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..core import Scored, digest
-from ..parsing.lineage import LINEAGE
+from ..parsing.frames import LINEAGE
 from ..stats import curves
 from ..stats.curves import Curve
 from ..stats.statistics import Difference, Statistic
-from ..taxa.ranks import RANKS
 from .metric import Metric
 from .ranks import abstains, is_right, labelled
 from .sheet import Sheet
@@ -22,37 +21,42 @@ def confidence_metrics(sheet: Sheet) -> dict[str, Statistic]:
     """Novelty is 1 minus the confidence in the species named, and 1 where none is."""
     if not _has_confidence(sheet):
         return {}
+    by_rank: dict[str, Statistic] = {}
+    for rank in sheet.ranks:
+        by_rank[f"confidence/{rank}/ece"] = _by_correctness(curves.calibration_error, sheet, rank)
+        by_rank[f"confidence/{rank}/aurc"] = _by_correctness(curves.area_under_risk, sheet, rank)
+    if "species" not in sheet.ranks:
+        return by_rank
     rows = _with_novelty(sheet)
     novelty = [1 - _sureness(row) for row in rows], [_is_novel(row) for row in rows], rows.clusters
     named = sheet.where(lambda row: row.answer.fields["species"].value)
-    scores: dict[str, Statistic] = {
-        "novelty/auroc": Curve(curves.auroc, *novelty),
-        "novelty/aupr": Curve(curves.average_precision, *novelty),
-        "novelty/fpr95": Curve(curves.false_positives_at_95, *novelty),
-        "confidence/given_rate": named.share(lambda row: _confidence(row, "species") is not None),
-    }
-    for rank in RANKS:
-        scores[f"confidence/{rank}/ece"] = _by_correctness(curves.calibration_error, sheet, rank)
-        scores[f"confidence/{rank}/aurc"] = _by_correctness(curves.area_under_risk, sheet, rank)
     threshold, held_out = _pick_threshold(rows)
     known, novel = held_out.split("known"), held_out.split("novel")
 
     def withholds(row: Scored) -> bool:
         return abstains(row, "species") or _sureness(row) < (threshold or 0)
 
-    scores["threshold/j"] = Difference(novel.share(withholds), known.share(withholds))
-    scores["threshold/known_accuracy"] = known.share(
-        lambda r: is_right(r, "species") and not withholds(r)
-    )
-    return scores
+    return {
+        "novelty/auroc": Curve(curves.auroc, *novelty),
+        "novelty/aupr": Curve(curves.average_precision, *novelty),
+        "novelty/fpr95": Curve(curves.false_positives_at_95, *novelty),
+        "confidence/given_rate": named.share(lambda row: _confidence(row, "species") is not None),
+        **by_rank,
+        "threshold/j": Difference(novel.share(withholds), known.share(withholds)),
+        "threshold/known_accuracy": known.share(
+            lambda row: is_right(row, "species") and not withholds(row)
+        ),
+    }
 
 
 def confidence_curves(sheet: Sheet) -> dict[str, Any]:
     """The points of the plots, and the threshold."""
     if not _has_confidence(sheet):
         return {}
-    found: dict[str, Any] = {"threshold": _pick_threshold(_with_novelty(sheet))[0]}
-    for rank in RANKS:
+    found: dict[str, Any] = {"threshold": None}
+    if "species" in sheet.ranks:
+        found["threshold"] = _pick_threshold(_with_novelty(sheet))[0]
+    for rank in sheet.ranks:
         curve = _by_correctness(curves.area_under_risk, sheet, rank)
         if not len(curve.levels):
             continue

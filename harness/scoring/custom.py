@@ -12,8 +12,8 @@ from ..core import InputError, Scored
 from ..plugins import Plugin
 from ..stats.official import Undefined
 from ..stats.statistics import Mean, Share, Statistic
-from ..taxa.lineage import read_lineage
-from ..taxa.ranks import RANKS
+from ..taxa.lineage import read_labels
+from ..taxa.ranks import ranks_among
 from .metric import Metric
 from .sheet import Sheet
 from .terms import Term
@@ -55,8 +55,9 @@ def own_value(plugin: Plugin, row: Scored) -> float | None:
     """What a user's function makes of one sample."""
     answer = {name: field.value for name, field in row.answer.fields.items()}
     labels = dict(row.sample.target)
-    if answer.keys() == set(RANKS):  # Tidied as the answer is, so that the two compare.
-        labels |= {rank: field.value for rank, field in read_lineage(labels).items()}
+    ranks = ranks_among(answer)
+    if len(ranks) == len(answer) and "genus" in labels:  # Tidied as the answer is, to compare.
+        labels |= read_labels(labels, ranks)
     if len(plugin.parameters) == 1:
         value = plugin.function({**row.record, "labels": labels, "answer": answer})
     else:

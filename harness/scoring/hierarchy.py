@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..parsing.lineage import LINEAGE
+from ..parsing.frames import LINEAGE
 from ..stats.statistics import Combined, Statistic, ratio
-from ..taxa.ranks import RANKS
+from ..taxa.ranks import ALL_RANKS
 from .metric import Metric
 from .ranks import SPLITS, Names
 from .sheet import Sheet
@@ -13,7 +13,7 @@ from .terms import Term
 
 def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
     """Precision and recall pool the names at all labelled ranks: stopping early costs only
-    recall, and a wrong name costs both. Depth is the share of the four ranks named in a row."""
+    recall, and a wrong name costs both. Depth is the share of the ranks named in a row."""
     names = Names.of(sheet)
     labelled, named = names.labelled, names.said.astype(bool)
     right, withheld = names.right, names.withheld
@@ -21,7 +21,7 @@ def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
     in_split = {split: sheet.splits == split for split in SPLITS}
     share = sheet.share_among
     scores: dict[str, Statistic] = {
-        "commitment/over": share(named[:, -1], in_split["novel"]),
+        "commitment/over": share(named[:, -1], in_split["novel"] & ("species" in sheet.ranks)),
         "commitment/needless_abstention": share((labelled & withheld).any(1), labelled.any(1)),
     }
     for split, rows in in_split.items():
@@ -33,8 +33,8 @@ def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
                 ratio, hits, total, clusters=hits.clusters
             )
         scores[f"hierarchy/{split}/depth"] = share(named.cumprod(1).mean(1), rows)
-        first = np.where(wrong.any(1), wrong.argmax(1), len(RANKS))
-        for place, rank in enumerate([*RANKS, "none"]):
+        first = np.where(wrong.any(1), wrong.argmax(1), len(sheet.ranks))
+        for place, rank in enumerate([*sheet.ranks, "none"]):
             scores[f"first_error/{split}/{rank}"] = share(first == place, rows)
     return scores
 
@@ -72,6 +72,6 @@ PARTS = [
         _TERMS,
         reads=(LINEAGE.kind,),
         splits=SPLITS,
-        lower_is_better=("commitment/*", *(f"first_error/*/{rank}" for rank in RANKS)),
+        lower_is_better=("commitment/*", *(f"first_error/*/{rank}" for rank in ALL_RANKS)),
     )
 ]

@@ -1,23 +1,25 @@
 """F1, accuracy and abstention for each split and rank, and what a checklist shows of the names."""
 
-from collections.abc import Iterable, Mapping
-from operator import attrgetter, itemgetter
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core import Scored
-from ..parsing.lineage import LINEAGE
+from ..parsing.frames import LINEAGE
 from ..stats.statistics import Statistic
-from ..taxa.lineage import read_lineage
-from ..taxa.ranks import RANKS
+from ..taxa.lineage import EMPTY, Named, read_labels
+from ..taxa.ranks import ALL_RANKS, RANKS, Ranks
+from .empty_frames import EMPTY_TERMS, empty_frame_scores
 from .metric import Metric, left_unscored
 from .sheet import Sheet
 from .terms import Term
 
 SPLITS = ("known", "novel")
-_value, _status, _at_each_rank = attrgetter("value"), attrgetter("status"), itemgetter(*RANKS)
+_value, _status = attrgetter("value"), attrgetter("status")
 
 
 class Names(NamedTuple):
@@ -25,12 +27,12 @@ class Names(NamedTuple):
 
     true: NDArray[Any]
     said: NDArray[Any]
-    """Names, or None."""
+    """Each cell is a name, several, EMPTY or None."""
     status: NDArray[Any]
 
     @classmethod
     def of(cls, sheet: Sheet) -> "Names":
-        return cls(*(sheet.table(cells, len(RANKS)) for cells in (_truths, _answers, _statuses)))
+        return cls(*(sheet.table(cells, len(sheet.ranks)) for cells in _cells_at(sheet.ranks)))
 
     @property
     def labelled(self) -> NDArray[np.bool_]:
@@ -47,22 +49,19 @@ class Names(NamedTuple):
         return withheld
 
 
-def _truths(row: Scored) -> Iterable[str | None]:
-    return map(_value, read_lineage(row.sample.target).values())
+@cache
+def _cells_at(ranks: Ranks) -> tuple[Callable[[Scored], Iterable[object]], ...]:
+    """A row's labels, answers and statuses. A sheet knows each table by its function."""
+    return (
+        lambda row: read_labels(row.sample.target, ranks).values(),
+        lambda row: map(_value, map(row.answer.fields.__getitem__, ranks)),
+        lambda row: map(_status, map(row.answer.fields.__getitem__, ranks)),
+    )
 
 
-def _answers(row: Scored) -> Iterable[str | None]:
-    return map(_value, _at_each_rank(row.answer.fields))
-
-
-def _statuses(row: Scored) -> Iterable[str]:
-    return map(_status, _at_each_rank(row.answer.fields))
-
-
-def true_name(row: Scored, rank: str) -> str | None:
+def true_name(row: Scored, rank: str) -> Named:
     """A sample's label at this rank, tidied as an answer is, or None."""
-    name: str | None = read_lineage(row.sample.target)[rank].value
-    return name
+    return read_labels(row.sample.target, (rank,))[rank]
 
 
 def is_right(row: Scored, rank: str) -> bool:
@@ -77,7 +76,7 @@ def abstains(row: Scored, rank: str) -> bool:
 
 def labelled(sheet: Sheet, rank: str) -> Sheet:
     """The rows that have a label at this rank."""
-    return sheet.only(Names.of(sheet).labelled[:, RANKS.index(rank)])
+    return sheet.only(Names.of(sheet).labelled[:, sheet.ranks.index(rank)])
 
 
 def rank_metrics(sheet: Sheet) -> dict[str, Statistic]:
@@ -86,22 +85,34 @@ def rank_metrics(sheet: Sheet) -> dict[str, Statistic]:
     Abstained, invalid, refused and truncated answers are misses, so a model that never names
     anything scores 0. Novel specimens mostly have no label at the finer ranks, so their rates of
     abstention and of unreadable answers are over the whole split. A split of any other name is
-    scored as the known one is.
+    scored as the known one is. An empty frame counts as one more taxon at every rank.
     """
     scores: dict[str, Statistic] = {}
     for split in dict.fromkeys([*SPLITS, *sorted(set(sheet.splits))]):
         rows = sheet.split(split)
-        for rank, *columns in zip(RANKS, *(table.T for table in Names.of(rows)), strict=True):
+        for rank, *columns in zip(sheet.ranks, *(table.T for table in Names.of(rows)), strict=True):
             at_rank = _at_rank(rows, Names(*columns), novel=split == "novel")
             scores |= {f"{split}/{rank}/{name}": score for name, score in at_rank.items()}
-    return scores
+    return scores | _empty_frames(sheet)
+
+
+def _empty_frames(sheet: Sheet) -> dict[str, Statistic]:
+    names = Names.of(sheet)
+    is_empty, says_empty = ((table == EMPTY).any(1) for table in (names.true, names.said))
+    return empty_frame_scores(
+        sheet,
+        is_empty=is_empty,
+        is_occupied=(names.labelled.any(1) | (sheet.splits == "novel")) & ~is_empty,
+        says_empty=says_empty,
+        names_one=names.said.astype(bool).any(1) & ~says_empty,
+    )
 
 
 def _at_rank(rows: Sheet, names: Names, *, novel: bool) -> dict[str, Statistic]:
     named = names.labelled
     asked = named | novel
     return {
-        "f1": rows.only(named).macro_f1(names.true[named], names.said[named]),
+        "f1": rows.only(named).f1_of_names(names.true[named], names.said[named]),
         "accuracy": rows.share_among(names.right, named),
         "abstain_rate": rows.share_among(names.withheld, asked),
         "invalid_rate": rows.share_among(names.status == "invalid", asked),
@@ -126,17 +137,21 @@ def name_metrics(sheet: Sheet) -> dict[str, Statistic]:
     scores: dict[str, Statistic] = {
         "names/contradiction_rate": several.share(lambda row: row.sample.name_notes["contradicts"])
     }
+    ranks = [rank for rank in sheet.ranks if rank in RANKS]  # A checklist holds no others.
     listed = rows.where(lambda row: "absent" in row.sample.name_notes)
-    return scores | {f"names/{rank}/absent_rate": _absent_rate(listed, rank) for rank in RANKS}
+    return scores | {f"names/{rank}/absent_rate": _absent_rate(listed, rank) for rank in ranks}
 
 
 def _absent_rate(rows: Sheet, rank: str) -> Statistic:
-    named = rows.where(lambda row: row.answer.fields[rank].value)
+    listed = rows.where(lambda row: rank not in row.sample.name_notes["unlisted_ranks"])
+    named = listed.where(lambda row: row.answer.fields[rank].value)
     return named.share(lambda row: rank in row.sample.name_notes["absent"])
 
 
 def _in_words(values: Mapping[str, float]) -> str:
-    shares = {rank: values[name] for rank in RANKS if (name := f"known/{rank}/accuracy") in values}
+    shares = {
+        rank: values[name] for rank in ALL_RANKS if (name := f"known/{rank}/accuracy") in values
+    }
     if not shares:
         return ""
     coarsest, *finer = shares
@@ -171,11 +186,11 @@ PARTS = [
     Metric(
         "ranks",
         rank_metrics,
-        _RANK_TERMS,
-        overview=tuple(f"known/{rank}/f1" for rank in RANKS),
+        _RANK_TERMS | EMPTY_TERMS,
+        overview=(*(f"known/{rank}/f1" for rank in ALL_RANKS), *EMPTY_TERMS),
         in_words=_in_words,
         reads=(LINEAGE.kind,),
         caveats=_unscored,
-        lower_is_better=("known/*/abstain_rate", "*/invalid_rate"),
+        lower_is_better=("known/*/abstain_rate", "*/invalid_rate", *EMPTY_TERMS),
     )
 ]

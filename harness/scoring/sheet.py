@@ -1,7 +1,7 @@
 """The table of answered samples that metrics are computed from."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from itertools import chain, compress
 from operator import attrgetter
 from typing import Any
@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import Scored
-from ..stats.statistics import Ints, Kappa, MacroF1, Share, codes
+from ..stats.statistics import Combined, Ints, Kappa, MacroF1, Share, Statistic, codes
+from ..taxa.lineage import Named, names_in
+from ..taxa.ranks import RANKS, Ranks, ranks_among
 
 _split, _variant = attrgetter("sample.split"), attrgetter("sample.variant")
 
@@ -26,6 +28,11 @@ class Sheet:
 
     def __iter__(self) -> Iterator[Scored]:
         return iter(self.rows)
+
+    @property
+    def ranks(self) -> Ranks:
+        """Those that the answers are given at, where they are lineages."""
+        return ranks_among(self._whole[0].answer.fields) if self._whole else RANKS
 
     def where(self, keep: Callable[[Scored], object]) -> "Sheet":
         return self.only(np.fromiter(map(bool, map(keep, self.rows)), bool, len(self.rows)))
@@ -105,3 +112,18 @@ class Sheet:
         return MacroF1(
             true, said, self.clusters, list(classes)[1:], count_predicted=count_predicted
         )
+
+    def f1_of_names(self, truth: Collection[Named], said: Collection[Named]) -> Statistic:
+        """Macro F1 where a row may have several names, each a hit, a miss or a false alarm."""
+        if not any(isinstance(named, tuple) for named in chain(truth, said)):
+            return self.macro_f1(truth, said)
+        cells = [
+            (at, name if name in true else None, name if name in given else None)
+            for at, (true, given) in enumerate(
+                zip(map(names_in, truth), map(names_in, said), strict=True)
+            )
+            for name in sorted({*true, *given})
+        ]
+        places, labels, answers = zip(*cells, strict=True)
+        score = self.take(list(places)).macro_f1(labels, answers)
+        return Combined(lambda f1: f1, score, clusters=self.clusters)  # Its n is rows, not names.

@@ -108,25 +108,29 @@ class Mean(Share):
 
 
 class _Confusion(Statistic):
-    """Hits, true and predicted per class. A prediction of -1 is a miss that has no class."""
+    """Hits, true and predicted per class.
+
+    A prediction of -1 is a miss that has no class, and a truth of -1 makes a false alarm.
+    """
 
     def __init__(
         self, truth: Ints, predicted: Ints, clusters: Ints, names: Sequence[Hashable] = ()
     ) -> None:
         """`names` says what each class number stands for, to match classes between two scores."""
         self.clusters = clusters
-        named = predicted >= 0
+        labelled, named = truth >= 0, predicted >= 0
         classes = int(max(truth.max(initial=0), predicted.max(initial=0))) + 1
         self._names = [*names, *range(len(names), classes)][:classes]
         # Tallies are kept per (cluster, class) pair that occurs: a full table would be quadratic.
-        cells = [clusters * classes + truth, (clusters * classes + predicted)[named]]
+        cells = [(clusters * classes + truth)[labelled], (clusters * classes + predicted)[named]]
         pairs, index = np.unique(np.concatenate(cells), return_inverse=True)
         self._cluster, self._class = np.divmod(pairs, classes)
-        true_pair, predicted_pair = index[: len(truth)], index[len(truth) :]
+        true_pair, predicted_pair = np.split(index, [labelled.sum()])
+        hit_pair = true_pair[(truth == predicted)[labelled]]
         self._tallies = np.array(
             [
                 np.bincount(occurrences, minlength=len(pairs))
-                for occurrences in (true_pair[truth == predicted], true_pair, predicted_pair)
+                for occurrences in (hit_pair, true_pair, predicted_pair)
             ],
             dtype=np.float64,
         )

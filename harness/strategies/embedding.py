@@ -37,7 +37,10 @@ def _pooled(pool: Callable[..., np.ndarray], question: Question) -> Dialogue:
 
 
 def for_probing(items: Sequence[Item], context: LoadContext) -> list[Item]:
-    """A probe must know the specimens, so that it never learns from one that it is tested on."""
+    """A probe must know the specimens, so that it never learns from one that it is tested on.
+
+    The frames of one burst count as one specimen.
+    """
     if context.purpose == "compare":
         return list(items)
     tested = {item.specimen for item in items if item.split != TRAIN}
@@ -45,7 +48,9 @@ def for_probing(items: Sequence[Item], context: LoadContext) -> list[Item]:
         context.warn(f"Not used for training, since they are tested too: {some_of(sorted(both))}.")
     if context.limit:
         context.warn("--limit also cuts down what the probe learns from, which lowers its scores.")
-    return [replace(item, tags=item.tags | {"specimen": item.specimen}) for item in items]
+    return [
+        replace(item, tags=item.tags | {"specimen": item.event or item.specimen}) for item in items
+    ]
 
 
 PARTS = [

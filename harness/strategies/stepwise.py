@@ -10,34 +10,41 @@ from ..parsing.passage import Passage
 from ..parsing.prose import whole_answers
 from ..parsing.schemas import object_of
 from ..parsing.weighing import TIE, Mention, Weight, decide, rules_of
-from ..taxa.lineage import with_genus
+from ..taxa.lineage import EMPTY, with_genus
 from ..taxa.names import is_latin, read_name
-from ..taxa.ranks import RANKS
+from ..taxa.ranks import OPTIONAL_RANKS
 from .strategy import Question, Strategy
 
 
 def ask_rank_by_rank(question: Question) -> Dialogue:
+    ranks, switches = question.answer.ranks, question.switches
+
     def dialogue(inputs: Inputs) -> Turns:
         fields: dict[str, Field] = {}
         rules: list[str] = []
         messages: tuple[Message, ...] = ()
-        for rank in RANKS:
+        for rank in ranks:
             turn = replace(inputs, fields=inputs.fields | {"rank": rank})
             if messages:
                 turn = replace(turn, images=(), examples=(), text=None)
             asked = question.request(turn)
             messages += asked.messages[-1:] if messages else asked.messages
-            pattern = asked.params.pattern and lineage_pattern([rank], question.switches)
-            schema = asked.params.schema and object_of(lineage_schema([rank], question.switches))
+            pattern = asked.params.pattern and lineage_pattern([rank], switches)
+            schema = asked.params.schema and object_of(lineage_schema([rank], switches))
             params = replace(asked.params, pattern=pattern, schema=schema)
             [reply] = yield [Request(messages, params, asked.draw)]
-            read = _read(question, reply, rank, fields.get("genus", INVALID))
+            genus = fields.get("genus", INVALID)
+            read = _read(
+                question, reply, rank, INVALID if isinstance(genus.value, tuple) else genus
+            )
             fields |= read.fields
             rules.append(read.rule)
-            if fields[rank].value is None:
+            if fields[rank].value == EMPTY:
+                return Answer(dict.fromkeys(ranks, fields[rank]), rules_of(rules))
+            if fields[rank].value is None and rank not in OPTIONAL_RANKS:
                 break
             messages += (Message("assistant", (reply.text.strip(),)),)
-        below = dict.fromkeys(RANKS, Field(fields[rank].status))
+        below = dict.fromkeys(ranks, Field(fields[rank].status))
         return Answer(below | fields, rules_of(rules))
 
     return dialogue

@@ -11,6 +11,7 @@ from ..core import UNLISTED, Answer, Dialogue, Failure, Field, Inputs, Record, T
 from ..parsing.format import AnswerFormat
 from ..parsing.weighing import rules_of
 from ..settings import MAX_DRAWS
+from ..taxa.lineage import names_in
 
 _READABLE = ("answered", "abstained")
 
@@ -69,4 +70,4 @@ def _meaning(said: Answer, name: str, answer: AnswerFormat) -> Field:
     if matched and matched.value != UNLISTED:
         return Field(matched.status, matched.value)
     field = said.fields[name]
-    return Field(field.status, field.value and words(field.value))
+    return Field(field.status, tuple(map(words, names_in(field.value))) or None)

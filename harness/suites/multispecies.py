@@ -18,7 +18,7 @@ from ..datasets.labels import target_of
 from ..files.parquet import parquet_files
 from ..files.tables import Row, read_table
 from ..images.finding import inline_photos
-from ..parsing.lineage import LINEAGE
+from ..parsing.frames import LINEAGE
 from ..parsing.organisms import ORGANISMS
 from ..scoring.metric import Metric
 from ..scoring.ranks import is_right, labelled, true_name
@@ -26,12 +26,12 @@ from ..scoring.sheet import Sheet
 from ..scoring.terms import Term
 from ..stats.statistics import Mean, Share, Statistic
 from ..taxa.lineage import read_lineage
-from ..taxa.ranks import RANKS
+from ..taxa.ranks import HIGHER_RANKS, RANKS, Ranks
 
 _REQUIRED = ["image_id", "source_benchmark", "species_idx", *RANKS]
 
 Names = tuple[str, ...]
-"""One organism's names from order to species, blank where it has none."""
+"""One organism's names at each rank of the task, blank where it has none."""
 
 
 class _Scene(NamedTuple):
@@ -45,7 +45,9 @@ def load_multispecies(context: LoadContext) -> list[Item]:
     """One question per photo."""
     items = []
     for scene, photo in _with_photos(_scenes(context), context):
-        organisms = [target_of(row) | {"role": row.cells["role"]} for row in scene.organisms]
+        organisms = [
+            target_of(row, context.ranks) | {"role": row.cells["role"]} for row in scene.organisms
+        ]
         items.append(Item.alone(scene.id, photo, {"organisms": organisms}, scene.source))
     return items
 
@@ -61,12 +63,13 @@ def load_steering(context: LoadContext) -> list[Item]:
     for scene, photo in _with_photos(usable, context):
         for row in (row for row in scene.organisms if _can_point(pointer, row, scene)):
             others = [other for other in scene.organisms if other is not row]
-            item = Item.alone(scene.id, photo, target_of(row), scene.source)
+            item = Item.alone(scene.id, photo, target_of(row, context.ranks), scene.source)
             if pointer == "other":
                 item = replace(item, fields={"others": [_name(other) for other in others]})
             else:
                 item = replace(item, edits=(Edit(pointer, region=_box(row)),))
-            tags = {"role": row.cells["role"], "others": [target_of(other) for other in others]}
+            beside = [target_of(other, context.ranks) for other in others]
+            tags = {"role": row.cells["role"], "others": beside}
             items.append(replace(item, id=f"{scene.id} #{row.cells['species_idx']}", tags=tags))
     return items
 
@@ -77,7 +80,7 @@ def _scenes(context: LoadContext) -> list[_Scene]:
     homes: dict[str, Path] = {}
     organisms: defaultdict[str, dict[str, Row]] = defaultdict(dict)
     for file in files:
-        for row in read_table(file, _REQUIRED, ["role", "bbox_px"]):
+        for row in read_table(file, _REQUIRED, ["role", "bbox_px", *HIGHER_RANKS]):
             image, index = row.cells["image_id"], row.cells["species_idx"]
             if not image or organisms[image].setdefault(index, row).cells != row.cells:
                 raise InputError(
@@ -128,7 +131,7 @@ def organism_set_metrics(sheet: Sheet) -> dict[str, Statistic]:
     """
     scores: dict[str, Statistic] = {}
     for source, rows in _by_source(sheet).items():
-        for depth, rank in enumerate(RANKS):
+        for depth, rank in enumerate(sheet.ranks):
             scores |= {f"{source}/{rank}/{name}": s for name, s in _set_scores(rows, depth).items()}
         errors = np.array(
             [len(_answered(row)) - len(row.sample.target["organisms"]) for row in rows]
@@ -137,7 +140,7 @@ def organism_set_metrics(sheet: Sheet) -> dict[str, Statistic]:
         scores[f"{source}/count/absolute_error"] = Mean(np.abs(errors), rows.clusters)
         scores[f"{source}/count/bias"] = Mean(errors, rows.clusters)
     for role in ("primary", "secondary"):
-        for depth, rank in enumerate(RANKS):
+        for depth, rank in enumerate(sheet.ranks):
             scores[f"{role}/{rank}/recall"] = _role_recall(sheet, role, depth)
     return scores
 
@@ -148,7 +151,7 @@ def steering_metrics(sheet: Sheet) -> dict[str, Statistic]:
     return {
         f"{group}/{rank}/{name}": score
         for group, rows in groups.items()
-        for rank in RANKS
+        for rank in sheet.ranks
         for name, score in _steering_scores(labelled(rows, rank), rank).items()
     }
 
@@ -157,12 +160,12 @@ def _by_source(sheet: Sheet) -> dict[str, Sheet]:
     return {"all": sheet} | sheet.by(lambda row: row.sample.split)
 
 
-def _names(labels: Mapping[str, str]) -> Names:
-    return tuple(field.value or "" for field in read_lineage(labels).values())
+def _names(labels: Mapping[str, str], ranks: Ranks) -> Names:
+    return tuple(field.value or "" for field in read_lineage(labels, ranks).values())
 
 
-def _present(row: Scored) -> list[Names]:
-    return [_names(organism) for organism in row.sample.target["organisms"]]
+def _present(row: Scored, ranks: Ranks) -> list[Names]:
+    return [_names(organism, ranks) for organism in row.sample.target["organisms"]]
 
 
 def _answered(row: Scored) -> tuple[Names, ...]:
@@ -170,8 +173,10 @@ def _answered(row: Scored) -> tuple[Names, ...]:
 
 
 def _set_scores(sheet: Sheet, depth: int) -> dict[str, Statistic]:
-    rows = sheet.where(lambda row: any(names[depth] for names in _present(row)))
-    hits, true, named = np.array([_overlap(row, depth) for row in rows]).reshape(-1, 3).T
+    rows = sheet.where(lambda row: any(names[depth] for names in _present(row, sheet.ranks)))
+    hits, true, named = (
+        np.array([_overlap(row, sheet.ranks, depth) for row in rows]).reshape(-1, 3).T
+    )
     return {
         "f1": Share(2 * hits / (true + named), rows.clusters),
         "precision": Share(hits / np.maximum(named, 1), rows.clusters),
@@ -179,10 +184,10 @@ def _set_scores(sheet: Sheet, depth: int) -> dict[str, Statistic]:
     }
 
 
-def _overlap(row: Scored, depth: int) -> tuple[int, int, int]:
+def _overlap(row: Scored, ranks: Ranks, depth: int) -> tuple[int, int, int]:
     """Names that are right, true and given. An organism with no label at this rank excuses one
     answer that agrees with it as far as it is labelled: nobody knows that to be wrong."""
-    present = _present(row)
+    present = _present(row, ranks)
     true = {names[depth] for names in present} - {""}
     wrong = {names[depth]: names for names in _answered(row) if names[depth] not in {"", *true}}
     for names in (names for names in present if any(names) and not names[depth]):
@@ -197,14 +202,14 @@ def _role_recall(sheet: Sheet, role: str, depth: int) -> Share:
         (index, name in {names[depth] for names in _answered(row)})
         for index, row in enumerate(sheet)
         for organism in row.sample.target["organisms"]
-        if organism["role"] == role and (name := _names(organism)[depth])
+        if organism["role"] == role and (name := _names(organism, sheet.ranks)[depth])
     ]
     return Share([hit for _, hit in found], sheet.clusters[[index for index, _ in found]])
 
 
 def _steering_scores(rows: Sheet, rank: str) -> dict[str, Statistic]:
     def names_another(row: Scored) -> bool:
-        others = {read_lineage(other)[rank].value for other in row.sample.tags["others"]}
+        others = {read_lineage(other, (rank,))[rank].value for other in row.sample.tags["others"]}
         return row.answer.fields[rank].value in others - {None, true_name(row, rank)}
 
     accuracy = rows.share(lambda row: is_right(row, rank))

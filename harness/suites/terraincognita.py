@@ -66,7 +66,8 @@ def load_terraincognita(context: LoadContext) -> list[Item]:
 
 def _load_split(split: str, table: Path, folder: Path, context: LoadContext) -> list[Item]:
     warn, required = context.warn, ["folder", *RANKS]
-    listed = read_table(table, required, CONTEXT, CONTEXT_ALIASES, others_than=required)
+    optional = [*CONTEXT, *(rank for rank in context.ranks if rank not in RANKS)]
+    listed = read_table(table, required, optional, CONTEXT_ALIASES, others_than=required)
     keyed = ((_number(row.cells["folder"]), row) for row in listed)
     rows = unique_rows(table, keyed, "folder", meaning_of)
     photos: defaultdict[str, dict[str, Path]] = defaultdict(dict)
@@ -93,7 +94,7 @@ def _load_split(split: str, table: Path, folder: Path, context: LoadContext) -> 
         )
     items = []
     for number in sorted(photos.keys() & rows.keys(), key=lambda number: (len(number), number)):
-        target, specimen = target_of(rows[number]), f"{split}/{number}"
+        target, specimen = target_of(rows[number], context.ranks), f"{split}/{number}"
         cluster, fields = cluster_of(target, specimen), context_of(rows[number], context)
         items += [
             Item(

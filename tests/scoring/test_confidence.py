@@ -12,7 +12,7 @@ from sklearn.calibration import calibration_curve
 import harness
 from harness.core import Reply
 from harness.parsing.confidence import with_stated_confidence
-from harness.parsing.lineage import LINEAGE
+from harness.parsing.frames import LINEAGE
 from harness.stats import curves
 from harness.stats.curves import Curve
 from tests.support.command import evaluate
