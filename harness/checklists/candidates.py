@@ -1,27 +1,17 @@
 """A list of the taxa that a photo may show, such as a region's."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
 from ..core import InputError, Warn, counted, some_of
-from ..files.cells import candidate_rows
-from ..files.tables import column_key, read_table
-from ..taxa.lineage import read_lineage
-from ..taxa.names import read_name
-from ..taxa.ranks import RANKS, rank_suggested_by
+from ..taxa.ranks import HIGHER_RANKS, RANKS
 from .index import Checklist
+from .lists import as_lineage, lineage_in, listed_rows
 from .synonyms import resolve
 
 MOST_CANDIDATES = 50_000
-_MOST_TITLE_ROWS = 100
-_HIGHER = ("kingdom", "phylum", "class")
-_ALIASES = dict.fromkeys(
-    ["name", "taxon", "binomial", "latin name", "species name"], "scientificName"
-)
-_ALIASES |= {"common_name": "vernacularName", "epithet": "specificEpithet"}
-_COLUMNS = (*_HIGHER, *RANKS, "scientificName", "specificEpithet", "vernacularName")
 
 
 class Candidate(Struct, frozen=True, array_like=True):
@@ -49,8 +39,8 @@ def read_candidates(path: Path, checklist: Checklist | None, warn: Warn) -> Cand
     """
     taxa: dict[tuple[str, ...], Candidate] = {}
     unread = []
-    for cells in _rows(path):
-        if not any(names := _names_in(cells)):
+    for cells in listed_rows(path):
+        if not any(names := lineage_in(cells)):
             unread.append(" ".join(filter(None, cells.values())))
             continue
         names = _completed(names, checklist) if checklist else names
@@ -71,44 +61,8 @@ def read_candidates(path: Path, checklist: Checklist | None, warn: Warn) -> Cand
 
 def candidates_among(labels: Iterable[Mapping[str, str]]) -> Candidates:
     """The lineages of a test set itself."""
-    lineages = sorted({names for one in labels if any(names := _lineage(one))})
+    lineages = sorted({names for one in labels if any(names := as_lineage(one))})
     return Candidates(tuple(_candidate(names, {}) for names in lineages), from_labels=True)
-
-
-def _rows(path: Path) -> Iterator[Mapping[str, str]]:
-    spellings = {column_key(name): _ALIASES.get(name, name) for name in [*_COLUMNS, *_ALIASES]}
-    grids = [list(grid) for grid in candidate_rows(path, lambda cell: False)]
-    for grid in grids:
-        for at, (_, row) in enumerate(grid[:_MOST_TITLE_ROWS]):
-            headings = [spellings.get(column_key(cell), "") for cell in row if cell.strip()]
-            if not (named := [name for name in headings if name in (*RANKS, "scientificName")]):
-                continue
-            if len(headings) == 1:
-                return _one_column(grid[at + 1 :], named[0])
-            return (row.cells for row in read_table(path, named[:1], _COLUMNS, _ALIASES))
-    return _one_column(grids[0] if grids else [], "scientificName")
-
-
-def _one_column(rows: list[tuple[int, list[str]]], heading: str) -> Iterator[Mapping[str, str]]:
-    """The first cell of each row, so that an author's comma does no harm."""
-    for _, row in rows:
-        if cells := [cell for cell in row if cell.strip()]:
-            yield {heading: " ".join(cells[0].split())}
-
-
-def _names_in(cells: Mapping[str, str]) -> tuple[str, ...]:
-    labels = {rank: cells.get(rank, "") for rank in RANKS}
-    labels["species"] = labels["species"] or cells.get("specificEpithet", "")
-    if (name := cells.get("scientificName", "").replace("_", " ")) and name not in labels.values():
-        is_species = " " in (read_name(name, "species").field.value or "")
-        rank = "species" if is_species or " " in name else rank_suggested_by(name) or "genus"
-        if rank in labels:
-            labels[rank] = labels[rank] or name
-    return _lineage(labels)
-
-
-def _lineage(labels: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(field.value or "" for field in read_lineage(labels).values())
 
 
 def _completed(names: tuple[str, ...], checklist: Checklist) -> tuple[str, ...]:
@@ -125,6 +79,6 @@ def _completed(names: tuple[str, ...], checklist: Checklist) -> tuple[str, ...]:
 def _candidate(names: tuple[str, ...], cells: Mapping[str, str]) -> Candidate:
     """The text is the whole lineage, as BioCLIP was trained on it."""
     *above, genus, species = names
-    words = [*(cells.get(rank, "") for rank in _HIGHER), *above, species or genus]
+    words = [*(cells.get(rank, "") for rank in HIGHER_RANKS), *above, species or genus]
     common = f" with common name {name}" if (name := cells.get("vernacularName")) else ""
     return Candidate(names, f"a photo of {' '.join(filter(None, words))}{common}.")

@@ -10,8 +10,9 @@ from pathlib import Path
 from ..core import InputError, counted, digest, log, some_of
 from ..files.writing import draft_of
 from ..taxa.ranks import RANKS
+from ..taxa.spelling import one_edit_away
 from .reading import checklist_rows
-from .synonyms import NameUsage, one_edit_away
+from .synonyms import NameUsage
 
 _INDEX_VERSION = 2
 _MOST_ANCESTORS = 40
@@ -59,6 +60,10 @@ class Checklist:
             accepted = taxon[3] if taxon and fits else name
             usages.append(NameUsage(accepted, *self._above(taxon or row), row[5] == "misspelling"))
         return sorted(set(usages))
+
+    def has_rank(self, rank: str) -> bool:
+        """Whether it names anything at this rank. A list of species has no families."""
+        return bool(self._one("SELECT 1 FROM taxa WHERE rank = ? LIMIT 1", rank))
 
     def members(self, rank: str, name: str) -> list[str]:
         """The accepted names one rank below. Only a genus's are indexed; the others take a scan."""

@@ -1,7 +1,7 @@
 """Read a checklist's rows: Darwin Core of any size, or a plain table."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 
 from ..core import InputError
 from ..files.tables import read_table
-from ..taxa.lineage import read_lineage
 from ..taxa.names import read_name
 from ..taxa.ranks import GROUPING_RANKS, RANKS, rank_called, rank_suggested_by, ranks_above
 from ..taxa.spelling import plain_letters
+from .lists import as_lineage, lineage_in, listed_rows
 
 TaxonRow = tuple[str, str, str, str, str, str, str, str]
 """id, parent id, accepted id, name, rank, status, order and family."""
@@ -42,10 +42,11 @@ def checklist_rows(path: Path, skipped: list[str]) -> tuple[Iterator[TaxonRow], 
     try:
         next(read_table(path, ["name", "accepted"], aliases=_ALIASES), None)
     except InputError as not_pairs:
-        try:
-            return iter(list(_lineages(path))), True
-        except InputError:
-            raise InputError(f"{not_pairs} Or else: {', '.join(RANKS)}.") from None
+        if not (lineages := _lineages(path)):
+            raise InputError(
+                f"{not_pairs} Or else: {', '.join(RANKS)}. Or write one species to a line."
+            ) from None
+        return _rows_of(lineages), True
     return _pairs(path, skipped), False
 
 
@@ -74,10 +75,19 @@ def _likely_rank(name: str) -> str:
     return suggested if suggested in RANKS else "genus"
 
 
-def _lineages(path: Path) -> Iterator[TaxonRow]:
+def _lineages(path: Path) -> list[tuple[str, ...]]:
+    """Those of a table of every rank, or of a list that is mostly of species. Or none."""
+    try:
+        return [as_lineage(row.cells) for row in read_table(path, RANKS)]
+    except InputError:
+        listed = [lineage_in(cells) for cells in listed_rows(path)]
+    return listed if sum(bool(species) for *_, species in listed) > len(listed) / 2 else []
+
+
+def _rows_of(lineages: Iterable[tuple[str, ...]]) -> Iterator[TaxonRow]:
     seen = set()
-    for _, cells, _ in read_table(path, RANKS):
-        names = {rank: field.value or "" for rank, field in read_lineage(cells).items()}
+    for lineage in lineages:
+        names = dict(zip(RANKS, lineage, strict=True))
         for rank, name in names.items():
             family = "" if rank == "order" else names["family"]
             row = ("", "", "", name, rank, "accepted", names["order"], family)

@@ -7,13 +7,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..core import Answer, Record, Sample
-from ..taxa.lineage import read_lineage
-from ..taxa.ranks import RANKS
+from ..core import INVALID, Answer, Record, Sample
+from ..taxa.lineage import EMPTY, Named, names_in, one_or_several, read_labels
+from ..taxa.ranks import GROUPING_RANKS, RANKS
 from .index import Checklist
 from .synonyms import NameUsage, Resolved, only_meaning, resolve
 
-Names = tuple[str | None, ...]
+Names = tuple[Named, ...]
 
 
 class Excerpt(Struct):
@@ -26,6 +26,8 @@ class Excerpt(Struct):
     usages: dict[str, list[NameUsage]] = {}
     near: dict[str, list[str]] = {}
     format: int = 1
+    unlisted_ranks: list[str] = []
+    """Those at which the checklist names nothing, and so cannot be said to lack a name."""
 
 
 class Resolver:
@@ -36,11 +38,13 @@ class Resolver:
 
     def __init__(self, excerpt: Excerpt, checklist: Checklist | None = None) -> None:
         self.excerpt, self._checklist = excerpt, checklist
-        self._labels: set[str | None] = set()
+        self._labels: set[str] = set()
         self._resolved = cache(self._resolve)
 
     def records(self, records: Iterable[Record], samples: Iterable[Sample]) -> Iterator[Record]:
-        self._labels = {name for sample in samples for name in _labels(sample)}
+        self._labels = {
+            n for sample in samples for named in _labels(sample) for n in names_in(named)
+        }
         return map(self._record, records)
 
     def about(self) -> dict[str, Any]:
@@ -50,35 +54,59 @@ class Resolver:
 
     def sample(self, sample: Sample) -> Sample:
         written = _labels(sample)
-        found = self._resolved(written, False)
+        found = self._resolved_each(written, False)
         changes = [f"label {change}" for change in found.changes]
         names = {"changes": changes, "ambiguous": found.ambiguous}
-        target = {rank: name or "" for rank, name in found.names.items()}
+        target = {rank: _as_label(named) for rank, named in found.names.items()}
         cluster = target["species"] if sample.cluster == written[-1] else sample.cluster
         tags = sample.tags | {"as_written": sample.target, "names": names}
-        return replace(sample, target=sample.target | target, cluster=cluster, tags=tags)
+        return replace(sample, target=sample.target | target, cluster=str(cluster), tags=tags)
 
     def _record(self, record: Record) -> Record:
         sample, answer = self.sample(record.sample), record.result
         if not isinstance(answer, Answer):
             return record._replace(sample=sample)
-        said = tuple(answer.fields[rank].value for rank in RANKS)
-        found = self._resolved(said, self.excerpt.fix_spelling)
-        fields = {}
-        for rank, given, label in zip(RANKS, said, _labels(record.sample), strict=True):
+        said = tuple(answer.fields.get(rank, INVALID).value for rank in RANKS)
+        found = self._resolved_each(said, self.excerpt.fix_spelling)
+        fields, notes = dict(answer.fields), sample.name_notes
+        labels = zip(RANKS, said, _labels(record.sample), strict=True)
+        for rank, given, label in (each for each in labels if each[0] in fields):
             # An answer that matches the label as written stays right, wherever the label goes.
-            name = sample.target[rank] if given and given == label else found.names[rank]
-            fields[rank] = replace(answer.fields[rank], value=name)
-        notes = sample.name_notes
-        pairs = zip(said, fields.values(), strict=True)
-        notes["changes"] += [f"answer {a} -> {b.value}" for a, b in pairs if a != b.value]
+            is_as_labelled = isinstance(given, str) and given == label != EMPTY
+            name = sample.target[rank] if is_as_labelled else found.names[rank]
+            fields[rank] = replace(fields[rank], value=name)
+            if name != given:
+                notes["changes"].append(f"answer {given} -> {name}")
         notes["ambiguous"] += found.ambiguous
         notes["contradicts"] = found.contradicts
         if self.excerpt.lists_valid_names:
             notes["absent"] = found.absent
+            notes["unlisted_ranks"] = self.excerpt.unlisted_ranks
         return record._replace(sample=sample, result=Answer(fields, answer.rule))
 
-    def _resolve(self, names: Names, mend: bool) -> Resolved:
+    def _resolved_each(self, names: Names, mend: bool) -> Resolved:
+        """Also for an empty frame, and for several organisms, whose names are resolved apart."""
+        if EMPTY in names:
+            return Resolved(dict(zip(RANKS, names, strict=True)), (), (), (), False)
+        if not any(isinstance(named, tuple) for named in names):
+            return self._resolved(names, mend)
+        listed = dict(zip(RANKS, map(names_in, names), strict=True))
+        alone: list[dict[str, str]] = [
+            {rank: name} for rank in GROUPING_RANKS for name in listed[rank]
+        ]
+        alone += [{"genus": name.split()[0], "species": name} for name in listed["species"]]
+        genera = set(listed["genus"]) - {one.get("genus") for one in alone}
+        alone += [{"genus": name} for name in sorted(genera)]
+        each = [self._resolved(tuple(map(one.get, RANKS)), mend) for one in alone]
+        return Resolved(
+            {rank: one_or_several(found.names[rank] for found in each) for rank in RANKS},
+            changes=tuple(change for found in each for change in found.changes),
+            absent=tuple(rank for found in each for rank in found.absent),
+            ambiguous=tuple(name for found in each for name in found.ambiguous),
+            contradicts=False,
+        )
+
+    def _resolve(self, names: tuple[str | None, ...], mend: bool) -> Resolved:
         given = dict(zip(RANKS, names, strict=True))
         correct, is_complete = self._correct if mend else None, self.excerpt.lists_valid_names
         return resolve(given, self._look_up, lists_valid_names=is_complete, correct=correct)
@@ -99,4 +127,10 @@ class Resolver:
 
 
 def _labels(sample: Sample) -> Names:
-    return tuple(field.value for field in read_lineage(sample.target).values())
+    return tuple(read_labels(sample.target).values())
+
+
+def _as_label(named: Named) -> str | list[str]:
+    if named == EMPTY:
+        return []
+    return list(named) if isinstance(named, tuple) else named or ""

@@ -1,8 +1,7 @@
 """Resolve synonyms against a checklist, wherever its entries are kept."""
 
-from collections.abc import Callable, Collection, Iterator
-from string import ascii_lowercase
-from typing import NamedTuple
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 from ..taxa.ranks import GROUPING_RANKS, RANKS, ranks_above
 
@@ -17,7 +16,7 @@ class NameUsage(NamedTuple):
 
 
 class Resolved(NamedTuple):
-    names: dict[str, str | None]
+    names: dict[str, Any]
     changes: tuple[str, ...]
     absent: tuple[str, ...]
     ambiguous: tuple[str, ...]
@@ -93,17 +92,6 @@ def _contradicts(names: dict[str, str | None], chosen: dict[str, NameUsage]) -> 
         for above in ranks_above(rank)
         if above in GROUPING_RANKS
     )
-
-
-def one_edit_away(name: str) -> Iterator[str]:
-    """Every spelling that differs by one letter, or by two that are swapped, after the first."""
-    for at in range(1, len(name) + 1):
-        head, tail = name[:at], name[at:]
-        yield head + tail[1:]
-        yield head + tail[1:2] + tail[:1] + tail[2:]
-        for letter in ascii_lowercase:
-            yield head + letter + tail
-            yield head + letter + tail[1:]
 
 
 def only_meaning(candidates: Collection[str], rank: str, look_up: LookUp) -> str | None:
