@@ -52,10 +52,11 @@ def _parquet(path: Path, wanted: Callable[[str], bool]) -> CellRows:
     columns = [name for name in names if wanted(name)]
     yield 0, columns + [name for name in names if name not in columns]
     for number, row in enumerate(parquet_rows(path, columns), 1):
-        yield number, [_as_text(value) for value in row]
+        yield number, [as_text(value) for value in row]
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
+    """A value from Parquet or JSON, as a cell of a table."""
     if isinstance(value, list):
         return json.dumps(value, ensure_ascii=False)
     return "" if value is None or value != value else str(value)

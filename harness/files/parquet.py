@@ -25,8 +25,24 @@ def parquet_files(path: Path) -> list[Path]:
 
 def parquet_columns(path: Path) -> list[str]:
     """The names of a Parquet file's columns."""
+    return list(parquet_schema(path).names)
+
+
+def parquet_schema(path: Path) -> Any:
+    """A Parquet file's Arrow schema."""
     with _opened(path) as file:
-        return list(file.schema_arrow.names)
+        return file.schema_arrow
+
+
+def parquet_length(path: Path) -> int:
+    with _opened(path) as file:
+        return int(file.metadata.num_rows)
+
+
+def plain_columns(path: Path) -> list[str]:
+    """The names of the columns that hold one text, number or date."""
+    columns = parquet_schema(path)
+    return [c.name for c in columns if not c.type.num_fields and "binary" not in str(c.type)]
 
 
 def parquet_rows(

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core import InputError, Warn, some_of
-from .cells import CellRows, candidate_rows
+from .cells import CellRows, as_text, candidate_rows
+from .parquet import plain_columns
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".txt")
 
@@ -57,17 +58,51 @@ def read_table(
     grid, header = _find_header(path, required, spellings)
     columns = _locate(path, header, spellings)
     kept = {} if others_than is None else _headings(header, columns, others_than)
+    for number, cells in _below_header(path, grid, header):
+        row = dict.fromkeys(names, "")
+        row |= {name: _tidy(cells[at]) for name, at in columns.items() if at < len(cells)}
+        if any(row.values()):
+            others = ((name, _tidy(cells[at])) for name, at in kept.items() if at < len(cells))
+            yield Row(number, row, {name: cell for name, cell in others if cell})
+
+
+def read_whole_table(
+    path: Path, key: str, aliases: Mapping[str, str]
+) -> tuple[list[str], Iterator[Row]]:
+    """The headings of the table that has the column `key`, and its rows by those headings.
+
+    Blank cells are left out. `aliases` maps each heading that matters to its column's name.
+    """
+    spellings = {column_key(alias): name for alias, name in aliases.items()}
+    if path.suffix.lower() == ".parquet":
+        spellings = {column_key(name): name for name in plain_columns(path)} | spellings
+    grid, header = _find_header(path, [key], spellings)
+    _locate(path, header, spellings)
+    places = _headings(header, {}, ())
+
+    def rows() -> Iterator[Row]:
+        for number, cells in _below_header(path, grid, header):
+            filled = ((name, cells[at]) for name, at in places.items() if at < len(cells))
+            yield record(number, filled)
+
+    return list(places), rows()
+
+
+def record(number: int, cells: Iterable[tuple[str, object]]) -> Row:
+    """A row of tidied cells by heading, without those that are blank."""
+    texts = ((name, _tidy(as_text(cell))) for name, cell in cells if cell != "")
+    return Row(number, {name: text for name, text in texts if text})
+
+
+def _below_header(path: Path, grid: CellRows, header: list[str]) -> CellRows:
     for number, cells in grid:
         if any(cell.strip() for cell in cells[len(header) :]):
             raise InputError(
                 f"{path}, row {number}: it has {len(cells)} cells, but the header has "
                 f"{len(header)}. Put quotes around a value that contains the separator."
             )
-        row = dict.fromkeys(names, "")
-        row |= {name: _tidy(cells[at]) for name, at in columns.items() if at < len(cells)}
-        if any(row.values()) and cells != header and cells != ["```"]:  # A pasted table's fence.
-            others = ((name, _tidy(cells[at])) for name, at in kept.items() if at < len(cells))
-            yield Row(number, row, {name: cell for name, cell in others if cell})
+        if cells != header and cells != ["```"]:  # A pasted table's fence.
+            yield number, cells
 
 
 def _headings(

@@ -6,9 +6,11 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from ..core import InputError, some_of, warn_of_input
+from ..core import InputError, some_of, validated, warn_of_input
+
+T = TypeVar("T")
 
 MAX_FILE_BYTES = 500_000_000
 _LONGEST_LINE = 100_000_000
@@ -73,6 +75,14 @@ def read_lines(path: Path) -> Iterator[str]:
                 yield line
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(f"{path} cannot be read ({error}). Check the path and the file.") from None
+
+
+def read_json(path: Path, model: type[T]) -> T:
+    """A user's JSON file, as this type. It may hold NaN, as many that Python wrote do."""
+    try:
+        return validated(json.loads(read_text(path)), model, str(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: this is not valid JSON ({error}). Get a whole copy.") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -22,20 +22,33 @@ def copies_between(
     first: Sequence[PhotoRef], second: Sequence[PhotoRef], photos: PhotoLibrary
 ) -> dict[PhotoRef, list[PhotoRef]]:
     """For each of the first photos, those of the second that show the same picture."""
+    from scipy.spatial import KDTree
+
     distinct = list(dict.fromkeys([*first, *second]))
     with ThreadPoolExecutor() as pool:
         sketches = dict(
             zip(distinct, pool.map(lambda one: _sketch(one, photos), distinct), strict=True)
         )
     theirs = np.array([sketches[one] for one in second]).reshape(len(second), 3 * _SIDE**2)
-    copies = {}
+    # Two sketches' block means are no further apart on average than the sketches are.
+    tree, reach = KDTree(_block_means(theirs)), _MOST_APART_ON_AVERAGE * 12 + 1e-6
+    among_second, copies = set(second), {}
     for one in dict.fromkeys(first):
-        is_plain = sketches[one].reshape(-1, 3).std(axis=0).max() < _LEAST_CONTRAST
-        apart = np.abs(theirs - sketches[one])
+        sketch = sketches[one]
+        if sketch.reshape(-1, 3).std(axis=0).max() < _LEAST_CONTRAST:
+            copies[one] = [one] if one in among_second else []
+            continue
+        near = np.sort(np.array(tree.query_ball_point(_block_means(sketch)[0], reach, p=1), int))
+        apart = np.abs(theirs[near] - sketch)
         alike = (apart.max(axis=1) <= _MOST_APART) & (apart.mean(axis=1) <= _MOST_APART_ON_AVERAGE)
-        near = (second[at] for at in np.flatnonzero(alike).tolist())
-        copies[one] = [other for other in near if other == one or not is_plain]
+        copies[one] = [second[at] for at in near[alike].tolist()]
     return copies
+
+
+def _block_means(sketches: Any) -> Any:
+    """Twelve numbers for each sketch: the mean of each colour in each quarter."""
+    half = _SIDE // 2
+    return sketches.reshape(-1, 2, half, 2, half, 3).mean(axis=(2, 4)).reshape(-1, 12)
 
 
 def _sketch(image: PhotoRef, photos: PhotoLibrary) -> Any:

@@ -41,6 +41,11 @@ def file_name_of(link: str) -> str:
     return name + (suffix if suffix in _SUFFIXES else ".jpg")
 
 
+def is_link(text: str) -> bool:
+    """Whether it is an address that a photo could be downloaded from."""
+    return text[:8].lower().startswith(("http://", "https://"))
+
+
 def download_photos(links: Collection[str], folder: Path) -> dict[str, PhotoSource]:
     """Fetch what `folder` does not hold yet. A link that fails is tried again next time."""
     found: dict[str, PhotoSource] = {link: folder / file_name_of(link) for link in links}

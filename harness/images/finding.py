@@ -23,14 +23,14 @@ def is_photo(name: str) -> bool:
 
 
 class FileIndex:
-    """The files below a folder, found however a table spells their paths."""
+    """The files of a benchmark, whose photos all have names of their own, wherever they lie."""
 
     def __init__(self, root: Path, warn: Warn | None = None) -> None:
         self.files, self._warn = dict(visible_files(root)), warn
         self._above = root.resolve().as_posix().lower().split("/")[::-1]
         self._by_stem: dict[str, list[str]] = {}
         for name in filter(is_photo, self.files):
-            self._by_stem.setdefault(_stem(name), []).append(name)
+            self._by_stem.setdefault(stem_of(name), []).append(name)
 
     def named(self, pattern: str) -> list[Path]:
         """Those whose own names match a lower-case pattern, in any letter case."""
@@ -39,15 +39,12 @@ class FileIndex:
     def photos_for(self, spelling: str) -> list[str]:
         """The photos whose paths end like this, in any letter case, with or without the suffix.
         Of a link or an absolute path, which may be another machine's, the best part must match."""
-        path = portable_name(spelling)
-        is_from_elsewhere = bool(re.match(r"(\w+:)?/", path))
-        if "://" in path:
-            path = unquote(re.split("[?#]", path)[0])
+        path, is_from_elsewhere = path_in(spelling)
         if path in self.files and is_photo(path):
             return [path]
         file, *folders = path.lower().split("/")[::-1]
         fits = {}
-        for name in self._by_stem.get(_stem(path), ()):
+        for name in self._by_stem.get(stem_of(path), ()):
             own, *parents = name.lower().split("/")[::-1]
             alike = sum(takewhile(bool, map(str.__eq__, folders, parents + self._above)))
             if alike == len(folders) or is_from_elsewhere:
@@ -64,17 +61,29 @@ class FileIndex:
         return self.files[found[0]] if found else Missing(f"there is no photo called {spelling}")
 
 
-def _stem(path: str) -> str:
+def path_in(spelling: str) -> tuple[str, bool]:
+    """The path that a table's cell gives, and whether it may be of another machine."""
+    path = portable_name(spelling)
+    is_from_elsewhere = bool(re.match(r"(\w+:)?/", path))
+    return unquote(re.split("[?#]", path)[0]) if "://" in path else path, is_from_elsewhere
+
+
+def stem_of(path: str) -> str:
+    """A file's own name in lower case, without a photograph's suffix."""
     name = path.rpartition("/")[2].lower()
     return name.rpartition(".")[0] if is_photo(name) else name
 
 
-def inline_photos(path: Path, rows: Collection[int], folder: Path) -> dict[int, PhotoSource]:
+def inline_photos(
+    path: Path, rows: Collection[int], folder: Path, column: str = "image"
+) -> dict[int, PhotoSource]:
     """Copy these rows' photos (counted from 1) into `folder`, where each can be read alone."""
-    if "image" not in parquet_columns(path):
-        raise InputError(f"{path}: no column is called image. Use the data set's published files.")
+    if column not in parquet_columns(path):
+        raise InputError(
+            f"{path}: no column is called {column}. Use the data set's published files."
+        )
     found: dict[int, PhotoSource] = {}
-    cells = parquet_rows(path, ["image"], _PHOTOS_AT_ONCE)
+    cells = parquet_rows(path, [column], _PHOTOS_AT_ONCE)
     for number, (cell,) in zip(range(1, max(rows, default=0) + 1), cells, strict=False):
         if number in rows:
             data = cell.get("bytes") if isinstance(cell, dict) else cell

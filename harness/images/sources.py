@@ -1,10 +1,10 @@
 """Where a photograph's bytes lie, and how reading them fails."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from io import FileIO
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core import Edit, InputError, PhotoSource
 from ..files.writing import write_whole
@@ -26,6 +26,16 @@ class Missing(NamedTuple):
 
     def read_bytes(self) -> bytes:
         raise PhotoError(self.reason)
+
+
+class Deferred(NamedTuple):
+    """A photo that is fetched or unpacked only if it is asked about, together with its like."""
+
+    key: Any
+    fetch: Callable[[Collection[Any]], Mapping[Any, PhotoSource]]
+
+    def read_bytes(self) -> bytes:
+        return self.fetch([self.key])[self.key].read_bytes()
 
 
 Editor = Callable[["Picture", Edit], "Picture"]

@@ -1,0 +1,59 @@
+"""What the reader of a format declares, and what it gives."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core import PhotoSource
+from ..files.tables import Row
+
+Cells = Mapping[str, str]
+
+
+class Export(NamedTuple):
+    """A record for each photo or identification, under the tool's own headings."""
+
+    format: str
+    source: Path
+    """The file that messages name."""
+    root: Path
+    """The folder that the photos lie below."""
+    headings: Sequence[str]
+    records: Iterable[Row]
+    """Without their blank cells. They can be gone through once."""
+    roles: Mapping[str, str] = {}
+    """By role, the tool's heading for it, where that is not a usual one."""
+    derive: Callable[[Cells], Cells] | None = None
+    """From a record's cells by role and by heading, the roles that no one column gives."""
+    photos: Mapping[str, PhotoSource] | None = None
+    """By name, if they lie inside the export."""
+
+
+class Package(NamedTuple):
+    """A format that is more than one table."""
+
+    find: Callable[[Path], list[Path]]
+    """What describes each such package that a file belongs to, or that a folder holds."""
+    read: Callable[[Path, Path], Export]
+    """Is given that, and a folder for photos that have to be unpacked."""
+
+
+class Dialect(NamedTuple):
+    """One tool's kind of table."""
+
+    name: str
+    marks: tuple[str, ...]
+    """The headings that it is known by. The first is that of the photos."""
+    adapt: Callable[[Export], Export]
+
+
+def descriptor_at(path: Path, name: str, members: Sequence[str]) -> list[Path]:
+    """The file called `name`, if the path is that, its folder or one of these files beside it."""
+    file = path / name if path.is_dir() else path.with_name(name)
+    belongs = path.is_dir() or path.name.lower() in (name, *members)
+    return [file] if belongs and file.is_file() else []
+
+
+def headings_of(records: Iterable[Row]) -> list[str]:
+    """Every heading that any of the records has a cell under."""
+    return list(dict.fromkeys(heading for row in records for heading in row.cells))

@@ -1,0 +1,140 @@
+"""Find the export that a path holds, and tell its format."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..core import InputError, some_of, warn_of_input
+from ..files.archives import members_of, unpacked
+from ..files.folders import visible_files
+from ..files.tables import TABLE_SUFFIXES, column_key, find_table, read_whole_table
+from ..images.finding import is_photo
+from ..plugins import declared_parts
+from .export import Dialect, Export, Package
+from .identified import SHEET
+from .roles import CommonTable, read_roles, usual_headings
+
+_NOT_LABELS = (".", "~", "classes.", "readme", "licen")
+"""How such files' names begin. Excel's lock files have a tilde."""
+_DESCRIPTORS = {"meta.xml", "datapackage.json"}
+_InFolder = Callable[[Path, Mapping[str, str]], Export | None]
+
+
+def find_labels(path: Path, columns: Mapping[str, str], photo_cache: Path) -> CommonTable | None:
+    """The table of the export that this file is or this folder holds, if there is one."""
+    export = _find(path, read_roles(columns), photo_cache, _table_of_labels)
+    return CommonTable(export, columns) if export else None
+
+
+def find_records(path: Path, columns: Mapping[str, str], photo_cache: Path) -> CommonTable | None:
+    """The same for photos that need no table. Earlier sheets of identifications are passed over."""
+    export = _find(path, read_roles(columns), photo_cache, _table_if_any)
+    return CommonTable(export, columns) if export else None
+
+
+def read_one_table(table: Path, columns: Mapping[str, str]) -> Export:
+    """A table with a column of photos, in the dialect whose marks it has the most of."""
+    dialects: list[Dialect] = _parts(Dialect)
+    aliases = usual_headings() | {dialect.marks[0]: "file" for dialect in dialects}
+    aliases |= {heading: role for role, heading in columns.items() if heading not in aliases}
+    aliases |= {columns["file"]: "file"} if "file" in columns else {}
+    try:
+        headings, records = read_whole_table(table, "file", aliases)
+    except InputError as error:
+        if "no column is called" not in str(error):
+            raise
+        raise InputError(f"{error} Or say which has the photos: --column file=NAME.") from None
+    export, keys = (
+        Export("a table", table, table.parent, headings, records),
+        {*map(column_key, headings)},
+    )
+    fitting = [dialect for dialect in dialects if keys.issuperset(map(column_key, dialect.marks))]
+    if dialect := max(fitting, key=lambda dialect: len(dialect.marks), default=None):
+        return dialect.adapt(export._replace(format=dialect.name))
+    return export
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """Those that could hold labels."""
+    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in TABLE_SUFFIXES)
+    return [path for path in files if not path.name.lower().startswith(_NOT_LABELS)]
+
+
+def _find(
+    path: Path, columns: Mapping[str, str], photo_cache: Path, in_folder: _InFolder
+) -> Export | None:
+    if path.is_file() and path.suffix.lower() == ".zip":
+        return _from_zip(path, columns, photo_cache)
+    if path.is_dir() and (own := find_table(path, "labels", warn_of_input)):
+        path = own
+    packages = [(kind, found) for kind in _parts(Package) for found in kind.find(path)]
+    if packages:
+        _require_one(path, [found for _, found in packages])
+        kind, found = packages[0]
+        package: Export = kind.read(found, photo_cache)
+        return package
+    if path.is_file():
+        return read_one_table(path, columns)
+    if export := in_folder(path, columns):
+        return export
+    zips = [file for file in sorted(path.glob("[!.]*.zip")) if _DESCRIPTORS & {*members_of(file)}]
+    _require_one(path, zips)
+    return _from_zip(zips[0], columns, photo_cache) if zips else None
+
+
+def _table_of_labels(folder: Path, columns: Mapping[str, str]) -> Export | None:
+    """Of a folder's tables, the one that lists photos. Beside class folders there may be none."""
+    exports, problems = _read_each(folder, columns)
+    has_class_folders = len([one for one in folder.glob("[!.]*") if one.is_dir()]) > 1
+    if problems and not (exports or has_class_folders):
+        _require_one(folder, list(problems))
+        raise next(iter(problems.values()))
+    return _the_one(folder, exports, problems)
+
+
+def _table_if_any(folder: Path, columns: Mapping[str, str]) -> Export | None:
+    exports, problems = _read_each(folder, columns)
+    return _the_one(folder, [one for one in exports if one.format != SHEET.name], problems)
+
+
+def _read_each(
+    folder: Path, columns: Mapping[str, str]
+) -> tuple[list[Export], dict[Path, InputError]]:
+    exports, problems = [], {}
+    for table in tables_in(folder):
+        try:
+            exports.append(read_one_table(table, columns))
+        except InputError as error:
+            if table.suffix.lower() != ".txt":
+                problems[table] = error
+    return exports, problems
+
+
+def _the_one(folder: Path, exports: list[Export], unread: Iterable[Path]) -> Export | None:
+    _require_one(folder, [export.source for export in exports])
+    for table in () if exports else unread:
+        warn_of_input(f"Ignoring {table}, which has no column called file.")
+    return exports[0] if exports else None
+
+
+def _from_zip(archive: Path, columns: Mapping[str, str], photo_cache: Path) -> Export:
+    """Its photos lie inside it or, if it has none, below the folder that it lies in."""
+    folder = unpacked(archive, photo_cache / "unpacked")
+    if not (export := _find(folder, columns, photo_cache, _table_of_labels)):
+        raise InputError(f"{archive} holds no table of labels. Unpack it, and give the folder.")
+    has_photos = any(is_photo(name) for name, _ in visible_files(folder))
+    return export._replace(source=archive, root=export.root if has_photos else archive.parent)
+
+
+def _require_one(folder: Path, found: list[Path]) -> None:
+    if len(found) > 1:
+        raise InputError(
+            f"{folder} holds several tables ({some_of([file.name for file in found])}). Give the "
+            "path of the one with the labels."
+        )
+
+
+@cache
+def _parts(kind: type) -> list[Any]:
+    return [part for part in declared_parts("exports") if isinstance(part, kind)]

@@ -1,0 +1,184 @@
+"""Each tool's export is read as it comes."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import harness
+from tests.support.command import run
+from tests.support.field import labelled, photos, readings, write_json
+from tests.support.layouts import write_photo, write_table
+from tests.support.specimens import SHARED, needs_shared
+
+from . import samples
+
+TICKS = {"Aglais io": 2, "Ixodes ricinus": 1}
+RIGHT = {
+    samples.inaturalist: {"Aglais io": 1, "Aglais": 1, "Nymphalidae": 1},
+    samples.darwin_core: TICKS,
+    samples.zipped_darwin_core: TICKS,
+    samples.camtrap_dp: {"Anas platyrhynchos; Ardea cinerea": 1, "Vulpes vulpes": 1}
+    | {"Aves": 1, "empty": 1, "people": 1},
+    samples.coco_camera_traps: {"empty": 1, "zebra": 1, "wildebeest; zebra": 1},
+    samples.inat21: {"Quercus robur": 1},
+    samples.bold: {"Bombus terrestris": 2, "Bombus": 1},
+    samples.wildlife_insights: {"Sus scrofa": 1, "empty": 1},
+    samples.timelapse: {"tapir": 1, "ocelot": 1},
+    samples.image_folder: {"oak": 2, "ash": 1},
+    samples.parquet: {"oak": 1, "ash": 2},
+}
+
+
+@pytest.mark.parametrize("make", RIGHT, ids=lambda make: make.__name__)
+def test_an_export_is_read_from_its_folder(make):
+    assert readings(make()) == RIGHT[make]
+
+
+@pytest.mark.parametrize(
+    ("make", "file"),
+    [
+        (samples.darwin_core, "occurrence.txt"),
+        (samples.zipped_darwin_core, "0012-download.zip"),
+        (samples.camtrap_dp, "observations.csv"),
+        (samples.camtrap_dp, "datapackage.json"),
+        (samples.coco_camera_traps, "season.json"),
+        (samples.parquet, "data/test-00000-of-00001.parquet"),
+    ],
+)
+def test_any_file_of_an_export_stands_for_it(make, file):
+    assert readings(make() / file) == RIGHT[make]
+
+
+@pytest.mark.parametrize(
+    ("make", "encoding"),
+    [
+        (samples.inaturalist, "utf-16"),
+        (samples.camtrap_dp, "utf-8-sig"),
+        (samples.coco_camera_traps, "utf-16"),
+        (samples.darwin_core, "utf-8-sig"),
+        (samples.image_folder, "utf-8-sig"),
+        (samples.timelapse, "cp1252"),
+    ],
+)
+def test_an_export_that_windows_saved_again_reads_the_same(make, encoding):
+    folder = make()
+    for file in (f for f in folder.rglob("*.*") if f.suffix.lower() != ".jpg"):
+        file.write_text(file.read_text(), encoding=encoding, newline="\r\n")
+    assert readings(folder) == RIGHT[make]
+
+
+def test_photos_inside_parquet_are_sent_and_scored(provider):
+    provider.script = lambda asked: "ash"
+    result = harness.evaluate("gpt-4o", data=samples.parquet())
+    assert (result.metrics["accuracy"].value, result.counts["failed"]) == (2 / 3, 0)
+
+
+def test_any_other_table_is_read_with_columns():
+    folder = photos("mine", "a.jpg", "b.jpg")
+    write_table(
+        folder / "t.csv", ["Bild", "Art"], [["a.jpg", "Aglais io"], ["b.jpg", "Pieris napi"]]
+    )
+    run("check", "--data", "mine").assert_refused("--column file=NAME")
+    run("check", "--data", "mine", "--column", "file=Bild").assert_refused(
+        "--column scientificName="
+    )
+    run("check", "--data", "mine", "--column", "file=Bild", "--column", "kind=Art").assert_refused(
+        "kind"
+    )
+    run("check", "--data", "mine", "--column", "file=Bild", "--column", "label=Ort").assert_refused(
+        "Ort"
+    )
+    columns = {"file": "Bild", "scientificName": "Art"}
+    assert readings("mine", columns=columns) == {"Aglais io": 1, "Pieris napi": 1}
+    assert harness.check(harness.init("mine", columns=columns))["labels"]["species"] == 2
+
+
+def test_two_tables_that_list_photos_are_a_question():
+    folder = labelled("label", ["fox", "deer"])
+    shutil.copy(shutil.move(folder / "labels.csv", folder / "may.csv"), folder / "june.csv")
+    run("check", "--data", "mine").assert_refused("june.csv, may.csv", "Give the path")
+
+
+def test_predictions_are_not_taken_for_labels():
+    file = write_json(Path("mine/p.json"), {"predictions": [{"filepath": "a.jpg"}]})
+    run("check", "--data", file).assert_refused("SpeciesNet", "--replies")
+
+
+@pytest.mark.parametrize(
+    ("make", "file", "words"),
+    [
+        (samples.darwin_core, "meta.xml", "no Darwin Core Archive"),
+        (samples.zipped_darwin_core, "0012-download.zip", "0012-download.zip"),
+        (samples.camtrap_dp, "datapackage.json", "not valid JSON"),
+        (samples.coco_camera_traps, "season.json", "not valid JSON"),
+    ],
+)
+def test_a_file_that_was_cut_short_is_named(make, file, words):
+    path = make() / file
+    path.write_bytes(path.read_bytes()[:-30])
+    run("check", "--data", path).assert_refused(words)
+
+
+def test_a_zip_writes_nothing_outside_the_cache():
+    folder = samples.zipped_darwin_core()
+    with zipfile.ZipFile(folder / "0012-download.zip", "a") as archive:
+        archive.writestr("../../../../escaped.txt", "x")
+    run("check", "--data", folder)
+    assert not [file for file in Path().rglob("escaped.txt") if file.parts[0] != "cache"]
+    assert not Path("../escaped.txt").exists()
+
+
+def stand_ins(name):
+    folder = Path(
+        shutil.copytree(SHARED / "data/exports" / name, name, copy_function=shutil.copyfile)
+    )
+    folder.chmod(0o755)
+    for number, path in enumerate((folder / "PHOTOS.list").read_text().splitlines()):
+        write_photo(folder / path, number)
+    return folder
+
+
+REAL = {
+    "inat-export": "Calopteryx maculata=2, Libellula luctuosa, Perithemis tenera, Argia apicalis, "
+    "Argia=2, Coenagrionidae",
+    "gbif-dwca": "Amblyomma americanum=7",
+    "camtrap-dp": "empty=2, blank, people, Anas platyrhynchos; Anas strepera=2, Ardea=4, Aves, "
+    "Anas platyrhynchos; Ardea cinerea, Anas platyrhynchos, Martes foina, Mustela putorius, "
+    "Rattus norvegicus, Vulpes vulpes",
+    "wildlife-insights": "Tapirus terrestris, Pecari tajacu, Sus scrofa, Leopardus pardalis, "
+    "Panthera onca, Cracidae, Rodentia, Aves, Mammalia",
+    "timelapse": "anteater, elephant, jaguar, tapir",
+    "bold": "Coelioxys modesta, Coelioxys afra, Coelioxys=4",
+    "camtrapr": "EGY, MNE, PBE=3, VTA, blank",
+    "cct": "people, empty",
+    "inat21": "Ptilotula penicillata, Psaltriparus minimus",
+}
+
+
+@needs_shared
+@pytest.mark.parametrize("name", REAL)
+def test_a_real_export_gives_its_right_reading(name):
+    counts = (one.partition("=") for one in REAL[name].split(", "))
+    assert readings(stand_ins(name)) == {read: int(count or 1) for read, _, count in counts}
+
+
+@needs_shared
+def test_real_events_and_occurrences_are_clusters_and_specimens(provider):
+    assert harness.check(data=stand_ins("gbif-dwca"))["specimens"] == 4
+    records = harness.evaluate(
+        "gpt-4o", data=stand_ins("camtrap-dp"), include_people=True
+    ).records()
+    assert (len(records), records["cluster"].nunique()) == (17, 14)
+
+
+@needs_shared
+def test_real_speciesnet_output_is_scored():
+    folder = stand_ins("speciesnet")
+    write_photo(folder / "test_data/missing.jpg", 7)
+    rows = [["african_elephants.jpg", "Loxodonta africana"], ["missing.jpg", "Panthera leo"]]
+    write_table(folder / "test_data/labels.csv", ["file", "scientificName"], rows)
+    result = harness.score_replies(None, folder / "predictions.json", data=folder / "test_data")
+    assert (result.counts["failed"], result.metrics["known/species/accuracy"].value) == (1, 1)
+    assert result.records()["species_confidence"].max() == pytest.approx(0.992, abs=5e-4)
