@@ -64,6 +64,8 @@ class Flag(NamedTuple):
     """If judges take it, so does a strategy's `ask`."""
     for_any_backend: bool = False
     """It also holds for the other backends that a strategy or a retriever asks."""
+    with_like: bool = False
+    """Though it bears on what is asked, `identify --like` takes it: a run does not decide it."""
 
 
 _asks, _paces = partial(Flag, "asks"), partial(Flag, "paces")
@@ -75,15 +77,27 @@ _varies_task = partial(_shapes_task, varies=True, unset="none")
 class Settings(TypedDict, total=False):
     """The keyword arguments of `evaluate`, which are the flags of `harness eval`."""
 
-    data: Annotated[str | Path | Frame | None, _shapes_task("PATH")]
+    data: Annotated[str | Path | Frame | None, _shapes_task("PATH", with_like=True)]
     """The task's files, instead of its own source."""
     data_options: Annotated[
         Mapping[str, Any], _shapes_task("KEY=VALUE", {}, spelling="--data-option")
     ]
     """Options of the task's loader, such as subset=all."""
-    limit: Annotated[int | None, _asks("N", least=1, for_one_call=False)]
+    columns: Annotated[
+        Mapping[str, str], _shapes_task("ROLE=NAME", {}, spelling="--column", with_like=True)
+    ]
+    """What a column of your table is for, such as label=img_species or event=burst."""
+    download: Annotated[bool, _paces(default=False, for_judges=False)]
+    """Fetch the photos that your table only links to."""
+    include_people: Annotated[bool, _shapes_task(default=False, with_like=True)]
+    """Also send the photos that are labelled as people."""
+    exact_places: Annotated[bool, _shapes_task(default=False, with_like=True)]
+    """Use the whole place of a record that is marked as withheld or obscured."""
+    ranks: Annotated[str | Sequence[str] | None, _shapes_task("RANK,...")]
+    """Ask for these instead of the usual four, such as class,order,tribe or kingdom-species."""
+    limit: Annotated[int | None, _asks("N", least=1, for_one_call=False, with_like=True)]
     """Ask about so many whole specimens only."""
-    seed: Annotated[int, _asks("N", default=0, for_one_call=False)]
+    seed: Annotated[int, _asks("N", default=0, for_one_call=False, with_like=True)]
     """Decides what --limit picks, and all that is random in --perturb."""
     prompt: Annotated[str | Path | None, _shapes_task("NAME|FILE", varies=True)]
     """Another prompt than the task's."""
@@ -96,20 +110,23 @@ class Settings(TypedDict, total=False):
     low-light, paraphrase, option-order, no-image, wrong-image or FILE.py:FUNCTION."""
     strategy: Annotated[
         str | Callable[..., str] | None,
-        _shapes_task("NAME", least=1, varies=True, in_manifest=True, takes_functions=True),
+        _shapes_task(
+            "NAME", least=1, varies=True, in_manifest=True, takes_functions=True, with_like=True
+        ),
     ]
     """The way of asking: single, rank-by-rank, multiple-choice, or your own FILE.py:FUNCTION."""
     tool: Annotated[
-        Sequence[str | Callable[..., Any]], _varies_task("NAME", default=[], takes_functions=True)
+        Sequence[str | Callable[..., Any]],
+        _varies_task("NAME", default=[], takes_functions=True, with_like=True),
     ]
     """A tool that the model may call: zoom, checklist, or your own FILE.py:FUNCTION."""
     max_turns: Annotated[int | None, _varies_task("N", least=1, most=1000, unset="default")]
     """The most replies for one answer. By default 6 with tools, and 100 for your own strategy."""
-    candidates: Annotated[str | Path | None, _varies_task("FILE")]
+    candidates: Annotated[str | Path | None, _varies_task("FILE", with_like=True)]
     """The taxa that may occur, for the prompt, multiple choice, zero-shot or checklist."""
-    examples_from: Annotated[str | Path | None, _varies_task("PATH")]
+    examples_from: Annotated[str | Path | None, _varies_task("PATH", with_like=True)]
     """Other labelled photos to show as examples: four, unless --set examples says otherwise."""
-    retriever: Annotated[str | None, _varies_task("embed:MODEL", unset="random")]
+    retriever: Annotated[str | None, _varies_task("embed:MODEL", unset="random", with_like=True)]
     """An encoder that picks each photo's nearest examples. By default they are random."""
     draws: Annotated[
         int | None,
@@ -141,17 +158,19 @@ class Settings(TypedDict, total=False):
     ask_again: Annotated[Sequence[str], _asks("STATUS", default=[], for_one_call=False)]
     """Buy once more the replies that were refused, truncated or invalid. This biases scores."""
     period: Annotated[
-        str | None, _asks("LABEL", least=1, most=40, study_wide=True, for_any_backend=True)
+        str | None,
+        _asks("LABEL", least=1, most=40, study_wide=True, for_any_backend=True, with_like=True),
     ]
     """A new period asks a hosted model afresh. By default, this quarter."""
     resolution: Annotated[int | None, _asks("PIXELS", least=16, varies=True, unset="full")]
     """Shrink photos to this long side."""
     originals: Annotated[bool, _varies(default=False)]
     """Send photos at full size where they are accepted."""
-    base_url: Annotated[str | Sequence[str] | None, _asks("URL", for_doctor=True)]
+    base_url: Annotated[str | Sequence[str] | None, _asks("URL", for_doctor=True, with_like=True)]
     """The server to ask. vllm: takes several."""
     options: Annotated[
-        Mapping[str, Any], _asks("KEY=VALUE", default={}, spelling="--option", for_doctor=True)
+        Mapping[str, Any],
+        _asks("KEY=VALUE", default={}, spelling="--option", for_doctor=True, with_like=True),
     ]
     """Options of the backend, such as device=cpu for hf:."""
     max_cost: Annotated[
@@ -168,7 +187,7 @@ class Settings(TypedDict, total=False):
     batch: Annotated[bool, _paces(default=False)]
     """Use the Batch API at half price. Repeat the command to collect."""
     # It only paces, but has always been part of an ablation's name.
-    abandon_batches: Annotated[bool, _asks(default=False)]
+    abandon_batches: Annotated[bool, _asks(default=False, with_like=True)]
     """Ask again for batches that cannot be fetched."""
     ray: Annotated[str | None, _paces("ADDRESS|local")]
     """Spread a vllm:, hf: or embed: model over Ray."""
@@ -221,7 +240,13 @@ HELP = field_docs(Settings)
 TYPES = get_type_hints(Settings)
 FOR_JUDGES = [name for name, flag in FLAGS.items() if flag.for_judges]
 FOR_DOCTOR = [name for name, flag in FLAGS.items() if flag.for_doctor]
+FOR_IDENTIFY = [name for name in FLAGS if name not in ("data", "data_options", "perturb")]
 IN_MANIFEST = [name for name, flag in FLAGS.items() if flag.in_manifest]
+
+
+def flag_of(name: str) -> str:
+    """How a setting is spelt on the command line."""
+    return FLAGS[name].spelling or f"--{name.replace('_', '-')}"
 
 
 def kinds_of(name: str) -> tuple[Any, ...]:
@@ -256,3 +281,9 @@ def base_urls(settings: Settings) -> list[str]:
     """The servers that `base_url` names, whether it is one or a list."""
     given = settings["base_url"]
     return [url for url in ([given] if isinstance(given, str) else given or []) if url]
+
+
+def chosen_ranks(settings: Settings) -> list[str]:
+    """What `ranks` says, whether it is one text or a list."""
+    given = settings["ranks"]
+    return [given] if isinstance(given, str) else list(given or ())

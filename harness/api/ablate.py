@@ -21,7 +21,7 @@ from ..runs.periods import current_quarter
 from ..scoring.metric import SCORER_VERSION
 from ..scoring.perturbations import all_scores
 from ..scoring.sheet import Sheet
-from ..settings import Settings, data_path, takes_settings
+from ..settings import Settings, takes_settings
 
 
 class AblationCell(TypedDict):
@@ -82,7 +82,7 @@ def ablate(
     """
     backends = [backend] if isinstance(backend, str) else list(backend)
     chosen = read_settings(settings)
-    task = task_for(task, data_path(chosen))
+    task = task_for(task, chosen)
     factors, of_prompt = choose_factors(backends, task, vary, chosen)
     file = AblationFile(
         user_path(chosen["results"]), ablation_name(backends, task, factors, chosen)

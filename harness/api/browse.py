@@ -10,7 +10,7 @@ from ..catalog.choosing import available, load_prompt, load_task, stored_task, w
 from ..catalog.task import Task
 from ..core import InputError, Inputs, Message, Params, PhotoRef, log, user_path
 from ..engine.given import read_settings
-from ..engine.loading import find_data, load_samples
+from ..engine.loading import find_data, fitted_to, list_items, load_samples
 from ..engine.result import D, RunStatus, Score
 from ..files.writing import save_output
 from ..prompting.prompt import Prompt
@@ -99,8 +99,19 @@ def show_task(
     inputs, sample = _example(loaded.prompt), None
     if data or loaded.local_data:
         with TemporaryDirectory() as cache:
-            settings = read_settings({"data": data or None, "cache": cache, "limit": 1})
-            dataset = load_samples(loaded, find_data(loaded, settings, log.warning).context)
+            settings = read_settings(
+                {
+                    "data": data or None,
+                    "cache": cache,
+                    "limit": 1,
+                    "prompt": prompt,
+                    "factors": factors,
+                }
+            )
+            context = find_data(loaded, settings, log.warning).context
+            listing = list_items(loaded, context)
+            loaded = fitted_to(listing, loaded, settings, log.warning)
+            dataset = load_samples(loaded, context, listing)
         loaded, first = loaded.with_classes(dataset.classes), dataset.samples[0]
         inputs, sample = first.inputs, first.id
     params = Params(max_tokens=0, vector=loaded.switches.by_similarity or None)

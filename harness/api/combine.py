@@ -75,9 +75,8 @@ def combine(
     folder = RunFolder(user_path(results) / spec.name)
     with folder.claimed():
         first, journal = opened[0].folder, folder.read_journal()
-        info = folder.begin(
-            new_run(spec, notes), samples, first.read_photo_files(), first.read_own_columns()
-        )
+        about = first.read_photo_files(), first.read_own_columns(), first.read_occasions()
+        info = folder.begin(new_run(spec, notes), samples, *about)
         if name:
             give_name(folder, name)
         for id, reply in replies.items():
@@ -133,7 +132,7 @@ def _spec(
 ) -> RunSpec:
     first = runs[0].spec
     model = f"{how} of {' + '.join(labels(runs, dated=False))}".replace("/", " ")
-    readout = AS_GIVEN.name if runs[0].task.marker.fields == ("class",) else None
+    readout = AS_GIVEN.name if runs[0].task.marker.by_class else None
     manifest = first.manifest | {"strategy": COMBINED.name, "readout": readout, "draws": 1}
     variants = dict.fromkeys(filter(None, (sample.variant for sample in samples)))
     limit = min(filter(None, (run.spec.data.limit for run in runs)), default=None)

@@ -76,8 +76,8 @@ def check_alike(runs: Sequence[StoredRun], notes: Notes) -> None:
     """Refuse runs that cannot be paired sample by sample, and warn of incomplete ones."""
     if len({run.task.pairing for run in runs}) > 1:
         raise InputError(
-            "These runs share no kind of answer: they are of different tasks, or one ranks by "
-            "embeddings. Give runs of one kind."
+            "These runs share no kind of answer: they are of different tasks or --ranks, or one "
+            "ranks by embeddings. Give runs of one kind."
         )
     if len({run.traits()["taxonomy"] for run in runs}) > 1:
         raise InputError(

@@ -14,7 +14,7 @@ from ..engine.result import Result
 from ..engine.results import Results, compared
 from ..engine.running import Confirm, Matrix, OnProgress, ask_and_score, dry_run
 from ..runs.names import checked_name
-from ..settings import Settings, data_path, takes_settings
+from ..settings import Settings, takes_settings
 
 Models = list[Model] | list[str] | tuple[Model, ...]
 
@@ -108,7 +108,7 @@ def _prepare(
     backend: Model | Models, task: str | Path | None, given: Settings
 ) -> list[PreparedRun]:
     settings, hashes = read_settings(given), PhotoHashes()
-    task = task_for(task, data_path(settings))
+    task = task_for(task, settings)
     runs = [PreparedRun(model, task, settings, hashes) for model in models_of(backend)]
     distinct = {prepared.folder: prepared for prepared in runs}
     if len(distinct) < len(runs):

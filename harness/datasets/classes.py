@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from ..core import Categories, Category, InputError, Warn, Words, counted, some_
 from ..files.tables import find_table, read_table, unique_rows
 from ..files.text import read_text
 from ..taxa.names import scientific_forms
-from .dataset import Item, LoadContext
+from .dataset import LoadContext
 
 _ALIASES = dict.fromkeys(["y", "id", "class_id", "species_id"], "class") | dict.fromkeys(
     ["species", "scientificName"], "name"
@@ -74,16 +74,6 @@ def with_distinct_names(classes: Categories, warn: Warn) -> Categories:
     ]:
         warn(f"No reply can match these classes, since they share a name: {some_of(lost)}.")
     return kept
-
-
-def with_merged_labels(items: Sequence[Item], warn: Warn) -> list[Item]:
-    """The items, with labels that differ only in case or punctuation under their usual spelling."""
-    counts = Counter(item.target["class"] for item in items)
-    usual: dict[Words, str] = dict.fromkeys([("na",), ("n", "a"), ("nan",), ("null",), ()], "")
-    label_for = {label: usual.setdefault(words(label), label) for label, _ in counts.most_common()}
-    if changed := [f"{old} as {new or 'blank'}" for old, new in label_for.items() if old != new]:
-        warn(f"Reading the labels {some_of(changed)}.")
-    return [replace(item, target={"class": label_for[item.target["class"]]}) for item in items]
 
 
 def _listed_names(folder: Path, context: LoadContext) -> dict[str, str]:

@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypedDict
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..core import Categories, Edit, Inputs, PhotoRef, PhotoSource, Sample, Warn, digest
 from ..images.library import PhotoLibrary
-from ..images.sources import PhotoError
+from ..images.sources import Deferred, PhotoError
 from ..prompting.switches import Switches
+from ..taxa.ranks import RANKS, Ranks
 from .hashes import Identified, PhotoHashes
 
 Purpose = Literal["ask", "embed", "compare", "score"]
@@ -34,6 +36,8 @@ class Item(Struct, frozen=True, gc=False):
     edits: tuple[Edit, ...] = ()
     columns: Mapping[str, str] = {}
     """The rest of its row in the user's table. That is no part of a run's name."""
+    event: str = ""
+    """The burst or visit that it is a frame of, if the table says."""
 
     @classmethod
     def alone(cls, id: str, photo: PhotoSource, target: dict[str, Any], split: str) -> Self:
@@ -62,6 +66,12 @@ class LoadContext(Struct, frozen=True):
     """The lineages of --candidates, with blanks. Without any, the labels' own stand in."""
     has_pool: bool = False
     """Examples come from other data, so none is taken from this."""
+    ranks: Ranks = RANKS
+    columns: Mapping[str, str] = {}
+    """The headings that the user has given roles to, by role."""
+    download: bool = False
+    include_people: bool = False
+    exact_places: bool = False
 
     def choose(self, specimens: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
         """The (split, specimen) pairs within the limit, from each split in proportion.
@@ -84,11 +94,34 @@ class LoadContext(Struct, frozen=True):
         return sorted(names, key=lambda name: digest([self.seed, name]))
 
 
+class LabelReading(TypedDict):
+    """A label as it was `typed`, what was `read` from it at which `rank`, and its `photos`."""
+
+    typed: str
+    read: str
+    rank: str | None
+    status: Literal["read", "doubtful", "unread", "blank", "empty", "people"]
+    photos: int
+
+
+class Account(NamedTuple):
+    """How a user's own data was read."""
+
+    format: str = ""
+    columns: Mapping[str, str] = {}
+    """The heading in use for each role."""
+    labels: Sequence[LabelReading] = ()
+    source: Path | None = None
+
+
 class Listing(NamedTuple):
-    """What the loader of a benchmark with a closed list of classes returns."""
+    """What a loader returns if it has more to give than its items."""
 
     items: Sequence[Item]
-    classes: Categories
+    classes: Categories = ()
+    levels: Mapping[str, str] = {}
+    """Of the prompt's factors: those that this data calls for, such as empty=allowed."""
+    account: Account = Account()
 
 
 class Loader(NamedTuple):
@@ -97,6 +130,8 @@ class Loader(NamedTuple):
     name: str
     load: Callable[..., Sequence[Item] | Listing]
     """Called with a LoadContext. Its keyword-only parameters are the loader's options."""
+    takes_columns: bool = False
+    """It honours --column."""
 
 
 class Dataset(Struct, frozen=True):
@@ -109,6 +144,8 @@ class Dataset(Struct, frozen=True):
     """By sample, where a pool of examples must be kept apart from them."""
     columns: Mapping[str, Mapping[str, str]] = {}
     """By sample: the rest of its row in the user's table."""
+    occasions: Mapping[str, str] = {}
+    """By sample: its specimen, where its cluster is a whole species."""
 
 
 def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
@@ -117,6 +154,9 @@ def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
         chosen = context.choose((item.split, item.specimen) for item in items)
         items = [item for item in items if (item.split, item.specimen) in chosen]
     sources = list(dict.fromkeys(source for item in items for source in item.photos))
+    if fetched := _fetched(sources):
+        items = [replace(i, photos=tuple(fetched.get(s, s) for s in i.photos)) for i in items]
+        sources = [fetched.get(source, source) for source in sources]
     found = (context.hashes or PhotoHashes()).of(sources, context.path, context.photo_cache)
     readable = {
         image.sha256: source for source in sources if isinstance(image := found[source], PhotoRef)
@@ -125,6 +165,19 @@ def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
     specimens = {item.id: item.specimen for item in items} if context.has_pool else {}
     samples = list(_samples(items, found))
     return Dataset(samples, PhotoLibrary(readable), specimens=specimens, columns=columns)
+
+
+def _fetched(sources: Iterable[PhotoSource]) -> dict[PhotoSource, PhotoSource]:
+    """Where each deferred photo lies, now that it is wanted."""
+    wanted = defaultdict(list)
+    for source in sources:
+        if isinstance(source, Deferred):
+            wanted[source.fetch].append(source.key)
+    return {
+        Deferred(key, fetch): photo
+        for fetch, keys in wanted.items()
+        for key, photo in fetch(keys).items()
+    }
 
 
 def _samples(items: Iterable[Item], found: Identified) -> Iterator[Sample]:

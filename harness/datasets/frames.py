@@ -10,6 +10,7 @@ from ..core import InputError, user_path
 from ..files.folders import portable_name
 from ..files.writing import cannot_write, write_whole
 from ..images.finding import is_photo
+from ..images.matching import Match
 
 if TYPE_CHECKING:
     import pandas
@@ -52,5 +53,5 @@ class ListedFiles:
         self._names = {cell: portable_name(str(p.relative_to(top))) for cell, p in paths.items()}
         self.files = dict(sorted((self._names[cell], path) for cell, path in paths.items()))
 
-    def photos_for(self, spelling: str) -> list[str]:
-        return [self._names[spelling]] if spelling in self._names else []
+    def match(self, spelling: str) -> Match:
+        return Match([self._names[spelling]] if spelling in self._names else [], 0)

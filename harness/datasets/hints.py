@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ..core import Example, InputError, counted
+from ..core import Example, InputError, Sample, counted
 from ..taxa.lineage import read_lineage
+from ..taxa.ranks import with_usual
 from .dataset import Dataset, Item, LoadContext, build_dataset
 from .labels import CONTEXT, names_of
 
@@ -36,7 +37,7 @@ def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
     solved, samples = dataset.samples[: len(shown)], dataset.samples[len(shown) :]
     if bad := next((sample for sample in solved if sample.fault), None):
         raise InputError(f"{bad.id} is an example, but {bad.fault}. Mend it, or change --seed.")
-    examples = tuple(Example(s.inputs.images, s.inputs.fields, names_of(s.target)) for s in solved)
+    examples = tuple(as_example(sample, context) for sample in solved)
     copies = {example.images for example in examples}
     samples = [sample for sample in samples if sample.inputs.images not in copies]
     if not samples:
@@ -55,6 +56,12 @@ def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
         for s in samples
     ]
     return replace(dataset, samples=hinted)
+
+
+def as_example(sample: Sample, context: LoadContext) -> Example:
+    """A labelled sample, as a solved case to show."""
+    labels = names_of(sample.target, with_usual(context.ranks))
+    return Example(sample.inputs.images, sample.inputs.fields, labels)
 
 
 def _pick_examples(

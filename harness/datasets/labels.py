@@ -1,12 +1,13 @@
 """What the loaders of labelled specimens share."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from ..core import INVALID, Warn, counted, some_of
 from ..files.tables import Row
 from ..taxa.lineage import read_lineage
-from ..taxa.ranks import RANKS, rank_suggested_by
+from ..taxa.ranks import RANKS, Ranks, rank_suggested_by, with_usual
 from .dataset import LoadContext
 
 CONTEXT = ("place", "date")
@@ -23,14 +24,14 @@ def context_of(row: Row, context: LoadContext) -> dict[str, str]:
     return {name: row.cells[name] for name in CONTEXT} if context.switches.tells_context else {}
 
 
-def target_of(row: Row) -> dict[str, str]:
-    """A row's labels at each rank, as they are written."""
-    return {rank: row.cells[rank] for rank in RANKS}
+def target_of(row: Row, ranks: Ranks = RANKS) -> dict[str, str]:
+    """A row's labels at the usual ranks and these, as they are written."""
+    return {rank: row.cells.get(rank, "") for rank in with_usual(ranks)}
 
 
-def names_of(labels: dict[str, str]) -> dict[str, str]:
+def names_of(labels: Mapping[str, Any], ranks: Ranks = RANKS) -> dict[str, str]:
     """The labels as a model should write them."""
-    return {rank: field.value or "Unknown" for rank, field in read_lineage(labels).items()}
+    return {rank: field.value or "Unknown" for rank, field in read_lineage(labels, ranks).items()}
 
 
 def meaning_of(cells: dict[str, str]) -> dict[str, object]:

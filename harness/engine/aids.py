@@ -62,7 +62,7 @@ class ChosenAids:
             levels["candidates"] = "on"
         if settings["examples_from"] and "examples" not in settings["factors"]:
             levels |= {"examples": USUAL_EXAMPLES} if "examples" in levels else {}
-        task = dataclasses.replace(task, levels=levels, aids=self._aids())
+        task = dataclasses.replace(task, levels=levels, aids=self.as_stored())
         if settings["examples_from"] and not task.prompt.defines("answer"):
             raise InputError(
                 "--examples-from needs a prompt that can show examples, such as taxonomy."
@@ -78,7 +78,7 @@ class ChosenAids:
 
     def with_label_candidates(self, task: Task, items: Sequence[Item]) -> Task:
         """A probe that compares with texts, and was given none, gets those of the labels."""
-        if task.purpose != "compare" or self.candidates:
+        if task.purpose != "compare" or self.candidates or not any(item.target for item in items):
             return task
         self._warn(FROM_LABELS)
         if task.answer.holds_lineage:
@@ -93,7 +93,7 @@ class ChosenAids:
         for fingerprint in self._fingerprints:
             fingerprint.forgive_changes()
 
-    def _aids(self) -> Aids:
+    def as_stored(self) -> Aids:
         settings, usual = self._settings, TURNS_OF_A_STRATEGY if self.strategy else TURNS_WITH_TOOLS
         names = (spec.name for spec in self.specs)
         return Aids(

@@ -9,7 +9,7 @@ from ..catalog.choosing import load_task
 from ..core import InputError, Sample, log, require_known
 from ..datasets.hashes import PhotoHashes
 from ..images.sources import PhotoError
-from ..settings import FLAGS, Settings, is_list_of_texts, kinds_of
+from ..settings import FLAGS, Settings, chosen_ranks, is_list_of_texts, kinds_of
 from .given import read_settings
 from .preparing import PreparedRun
 
@@ -29,7 +29,10 @@ def choose_factors(
     if not isinstance(vary, Mapping) or any(isinstance(v, str | int) for v in vary.values()):
         raise InputError('vary: give each factor a list of levels, as {"draws": [1, 3]}.')
     first_prompt = settings["prompt"] or next(iter(vary.get("prompt") or ()), None)
-    declared = load_task(task, first_prompt, {}, log.warning).prompt.factors
+    prompt = load_task(
+        task, first_prompt, settings["factors"], log.warning, chosen_ranks(settings)
+    ).prompt
+    declared = prompt.factors
     variable = [name for name, flag in FLAGS.items() if flag.varies]
     unknown = [name for name in vary if _setting(name) not in variable]
     require_known("--vary", "factor", unknown, [*declared, *variable])

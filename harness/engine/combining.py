@@ -76,7 +76,7 @@ def _cascaded(each: Sequence[_Said | None], first: StoredRun, least: float | Non
             break
     else:
         chosen = max(reversed(reached), key=lambda one: _extent(one.scored, fields))
-    kept = fields if fields == ("class",) else first.task.shape.fields
+    kept = fields if first.task.marker.by_class else first.task.shape.fields
     return _reply({name: chosen.written.fields[name] for name in kept}, "cascade", chosen, reached)
 
 

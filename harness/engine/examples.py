@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from ..backends.backend import Backend
 from ..catalog.task import Task
 from ..core import (
-    Example,
     InputError,
     Message,
     Params,
@@ -22,6 +21,7 @@ from ..core import (
     user_path,
 )
 from ..datasets.dataset import Dataset, Listing, LoadContext, build_dataset
+from ..datasets.hints import as_example
 from ..datasets.labels import names_of
 from ..dispatch.cache import Cache
 from ..dispatch.spending import Budget
@@ -32,7 +32,7 @@ from ..runs.journal import Journal
 from ..runs.periods import current_quarter
 from ..settings import Settings
 from ..stats.intervals import Floats
-from ..suites.own_data.class_folders import own_task
+from ..suites.own_data.classes import own_task
 from ..suites.own_data.photo_table import load_photo_table
 from .given import read_settings
 from .lanes import Lane
@@ -49,9 +49,7 @@ def with_pool_examples(
     if not (count := task.switches.examples):
         return dataset
     pool = _load_pool(task, settings, context)
-    shown = [
-        s for s in pool.samples if not s.fault and set(names_of(s.target).values()) != {"Unknown"}
-    ]
+    shown = [sample for sample in pool.samples if _can_be_shown(sample)]
     asked = [sample for sample in dataset.samples if not sample.fault]
     dataset.photos.add(pool.photos.paths())
     barred = _barred(asked, dataset, shown, pool)
@@ -61,7 +59,7 @@ def with_pool_examples(
         )
     else:
         orders = (_at_random(len(shown), f"{settings['seed']} {sample.id}") for sample in asked)
-    examples = [Example(s.inputs.images, s.inputs.fields, names_of(s.target)) for s in shown]
+    examples = [as_example(sample, context) for sample in shown]
     chosen = {}
     for sample, order in zip(asked, orders, strict=True):
         taken = set(barred[dataset.specimens[sample.id]])
@@ -78,13 +76,19 @@ def with_pool_examples(
     return replace(dataset, samples=samples)
 
 
+def _can_be_shown(sample: Sample) -> bool:
+    """Whether it is a readable photo of one named organism."""
+    is_of_one = not any(isinstance(label, list) for label in sample.target.values())
+    return is_of_one and not sample.fault and set(names_of(sample.target).values()) != {"Unknown"}
+
+
 def _load_pool(task: Task, settings: Settings, context: LoadContext) -> Dataset:
     """A table of photos, or data that is laid out as the task's own."""
     if not (path := user_path(settings["examples_from"] or "")).exists():
         raise InputError(f"--examples-from: {path} does not exist. Check the path.")
     context = replace(context, path=path, limit=None, left_out={})
-    if own_task(path) == "own-taxa":
-        return build_dataset(load_photo_table(context), context)
+    if own_task(path, context.columns, context.photo_cache) == "own-taxa":
+        return build_dataset(load_photo_table(context).items, context)
     found = task.loader.load(context, **task.manifest.data.options)
     return build_dataset(found.items if isinstance(found, Listing) else found, context)
 

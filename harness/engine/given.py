@@ -28,6 +28,7 @@ def read_settings(
         cache = user_path(given.get("cache") or FLAGS["cache"].default)
         given = {**given, "data": saved_frame(cast(Any, frame), cache / "photos")}
     plain = {name: _plain(value) for name, value in given.items() if value is not None}
+    plain = {name: value for name, value in plain.items() if value != ()}  # A flag not repeated.
     if isinstance(factors := plain.get("factors"), dict):
         plain["factors"] = {name: str(level) for name, level in factors.items()}
     if isinstance(tool := plain.get("tool"), str) or callable(tool):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ..catalog.choosing import with_levels
 from ..catalog.conflicts import check_samples
 from ..catalog.task import Task
 from ..checklists.index import Checklist
@@ -30,7 +31,10 @@ from ..datasets.hints import build_with_hints, with_views
 from ..parsing.class_index import ClassIndex
 from ..runs.info import DataInfo
 from ..settings import Settings, data_path
-from ..suites.own_data.class_folders import own_task
+from ..suites.own_data.classes import own_task
+from ..taxa.ranks import GROUPING_RANKS
+
+_UNASKABLE = {"empty": "call the empty frames empty", "several": "give all of a photo's species"}
 
 
 class FoundData(NamedTuple):
@@ -42,11 +46,18 @@ class FoundData(NamedTuple):
     """The commit, if the source is a hub."""
 
 
-def task_for(task: str | Path | None, data: str | Path | None) -> str:
+def task_for(task: str | Path | None, settings: Settings) -> str:
     """The task that was named, or else the built-in one that suits a user's own data."""
-    if not (task or data):
+    if task:
+        return str(task)
+    if not (data := data_path(settings)):
         raise InputError("Give --task (see `harness tasks`), or --data with your own photos.")
-    return str(task) if task else own_task(user_path(data or ""))
+    suiting = own_task(user_path(data), settings["columns"], _photo_cache(settings))
+    return "own-taxa" if settings["ranks"] else suiting
+
+
+def _photo_cache(settings: Settings) -> Path:
+    return user_path(settings["cache"]) / "photos"
 
 
 def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
@@ -63,11 +74,12 @@ def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
         raise InputError(f"The task {task.name} has no data of its own. Pass --data PATH.")
     if not path.exists():
         raise InputError(f"--data: {path} does not exist. Check the path.")
-    photo_cache = user_path(settings["cache"]) / "photos"
+    if settings["columns"] and not task.loader.takes_columns:
+        raise InputError(f"--column is for your own tables, and not {task.name}'s. Leave it out.")
     context = LoadContext(
         path,
         warn,
-        photo_cache,
+        _photo_cache(settings),
         task.levels,
         task.switches,
         limit=settings["limit"],
@@ -75,6 +87,11 @@ def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
         purpose=task.purpose,
         candidates=[one.lineage for one in task.candidates.taxa] if task.candidates else (),
         has_pool=bool(task.aids.examples),
+        ranks=task.ranks,
+        columns=settings["columns"],
+        download=settings["download"],
+        include_people=settings["include_people"],
+        exact_places=settings["exact_places"],
     )
     return FoundData(context, source, revision)
 
@@ -86,9 +103,14 @@ def list_items(task: Task, context: LoadContext) -> Listing:
         found = task.loader.load(context, **task.manifest.data.options)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check its permissions.") from None
-    listing = found if isinstance(found, Listing) else Listing(found, ())
+    listing = found if isinstance(found, Listing) else Listing(found)
+    if not listing.items and context.left_out.get("people"):
+        raise InputError(f"{path}: every photo is labelled as people. Pass --include-people.")
     if not listing.items:
-        raise InputError(f"{path}: no photo has a row of labels. Check the names in the table.")
+        raise InputError(
+            f"{path}: no photo has a row of labels. Check the names in the table or, if it has "
+            "links, pass --download."
+        )
     warn = context.warn if task.purpose == "ask" else lambda warning: None
     classes = with_distinct_names(listing.classes, warn)
     if task.purpose == "ask" and (lost := task.answer.out_of_reach(ClassIndex(classes))):
@@ -96,12 +118,30 @@ def list_items(task: Task, context: LoadContext) -> Listing:
             f"No reply can match {counted(len(lost), 'class', 'classes')}, since even the name "
             f"itself is not read as {task.answer.kind}: {some_of(lost)}. Rename in classes.csv."
         )
-    return Listing(listing.items, classes)
+    return listing._replace(classes=classes)
+
+
+def fitted_to(listing: Listing, task: Task, settings: Settings, warn: Warn) -> Task:
+    """The task with a prompt that asks what its data calls for. What the user has chosen stays."""
+    wanted = {f: level for f, level in listing.levels.items() if f not in settings["factors"]}
+    if not wanted:
+        return task
+    if task.purpose == "ask":
+        task = with_levels(task, wanted, may_widen=not settings["prompt"])
+    if task.purpose == "embed":  # A probe learns empty frames as it does any name.
+        wanted.pop("empty", None)
+    can_follow = task.purpose == "ask" and not task.strategy.offers_options
+    lacking = [f for f in wanted if not can_follow or task.levels.get(f) != wanted[f]]
+    for factor in (factor for factor in lacking if factor in _UNASKABLE):
+        warn(
+            f"Asked in this way, no answer can {_UNASKABLE[factor]}, so those will count as wrong."
+        )
+    return task
 
 
 def load_samples(task: Task, context: LoadContext, listing: Listing | None = None) -> Dataset:
     """The samples that the task asks about, from a listing that is at hand or else a new one."""
-    items, classes = listing or list_items(task, context)
+    items, classes, *_ = listing or list_items(task, context)
     if task.purpose != "embed":
         items = [item for item in items if item.split != TRAIN]
     if not items:
@@ -113,7 +153,9 @@ def load_samples(task: Task, context: LoadContext, listing: Listing | None = Non
     dataset = build_with_hints(task.strategy.prepare_items(items, context), context)
     samples = task.strategy.prepare_samples(dataset.samples, task.switches)
     check_samples(task, samples)
-    return replace(dataset, samples=samples, classes=classes)
+    own = items if task.loader.takes_columns else ()
+    occasions = {i.id: i.specimen for i in own if not i.event and i.specimen != i.cluster}
+    return replace(dataset, samples=samples, classes=classes, occasions=occasions)
 
 
 def describe_data(dataset: Dataset, found: FoundData) -> DataInfo:
@@ -153,22 +195,33 @@ def taxonomy_file(taxonomy: str | Path) -> Path:
 
 
 @contextmanager
-def opened_resolver(
-    task: Task, taxonomy: str | Path | None, fix_spelling: bool, cache: str | Path
-) -> Iterator[Resolver | None]:
-    """A Resolver for the checklist that --taxonomy names, or None without one."""
+def opened_checklist(
+    task: Task, taxonomy: str | Path | None, cache: str | Path
+) -> Iterator[Checklist | None]:
+    """The checklist that --taxonomy names, or None without one."""
     if taxonomy is None:
-        if fix_spelling:
-            raise InputError(
-                "--fix-spelling needs a checklist to correct against. Pass --taxonomy."
-            )
         yield None
         return
     if not task.answer.holds_lineage:
         raise InputError(
             f"--taxonomy: {task.name} does not ask for one organism's names. Leave it out."
         )
-    path = taxonomy_file(taxonomy)
-    with closing(Checklist(path, user_path(cache) / "taxonomy")) as found:
-        source, complete = clean_text(path.name), bool(found.lists_valid_names)
-        yield Resolver(Excerpt(source, found.digest, complete, fix_spelling), found)
+    with closing(Checklist(taxonomy_file(taxonomy), user_path(cache) / "taxonomy")) as found:
+        yield found
+
+
+@contextmanager
+def opened_resolver(
+    task: Task, taxonomy: str | Path | None, fix_spelling: bool, cache: str | Path
+) -> Iterator[Resolver | None]:
+    """A Resolver for the checklist that --taxonomy names, or None without one."""
+    if fix_spelling and taxonomy is None:
+        raise InputError("--fix-spelling needs a checklist to correct against. Pass --taxonomy.")
+    with opened_checklist(task, taxonomy, cache) as found:
+        if found is None:
+            yield None
+            return
+        source, complete = clean_text(found.path.name), bool(found.lists_valid_names)
+        unlisted = [rank for rank in GROUPING_RANKS if not found.has_rank(rank)]
+        excerpt = Excerpt(source, found.digest, complete, fix_spelling, unlisted_ranks=unlisted)
+        yield Resolver(excerpt, found)

@@ -28,7 +28,7 @@ from ..core import (
     require_known,
     user_path,
 )
-from ..datasets.dataset import Dataset
+from ..datasets.dataset import Dataset, Listing, LoadContext
 from ..datasets.hashes import PhotoHashes
 from ..datasets.sizes import photo_sizes
 from ..files.disks import network_file_system
@@ -37,10 +37,10 @@ from ..perturbing.perturbation import Perturbation, Surroundings, perturbed_samp
 from ..plugins import function_name
 from ..prompting.switches import with_best_score
 from ..runs.folder import RunFolder
-from ..runs.info import RUN_FORMAT, Aids, DataInfo, PromptInfo, RunInfo, RunSpec, library_versions
+from ..runs.info import Aids, DataInfo, PromptInfo, RunInfo, RunSpec, library_versions
 from ..runs.periods import choose_period
 from ..runs.tables import PhotoFile
-from ..settings import FLAGS, IN_MANIFEST, Settings, base_urls
+from ..settings import FLAGS, IN_MANIFEST, Settings, base_urls, chosen_ranks
 from ..strategies.again import STATUSES
 from .aids import ChosenAids
 from .costs import find_price
@@ -48,7 +48,7 @@ from .earlier import siblings
 from .examples import with_pool_examples
 from .given import read_settings
 from .lanes import concurrency_for, stated_limits
-from .loading import describe_data, find_data, list_items, load_samples
+from .loading import describe_data, find_data, fitted_to, list_items, load_samples
 from .params import choose_params
 from .result import as_document
 
@@ -72,21 +72,19 @@ class PreparedRun:
         self.settings, self.notes, self.hashes = settings, Notes(), hashes or PhotoHashes()
         warn, results = self.notes.warn, user_path(settings["results"])
         self.cache = user_path(settings["cache"])
-        ways = {key: value for key, value in settings.items() if key in IN_MANIFEST and value}
         with self.notes.taking_input_warnings():
             self.aids = ChosenAids(settings, warn)
-            if self.aids.strategy:
-                del ways["strategy"]
-            loaded = load_task(task, settings["prompt"], settings["factors"], warn)
-            loaded = with_options(loaded, settings["data_options"], **ways)
-            self.backend = choose_backend(backend, settings, warn)
-            loaded = self.aids.applied_to(suited_to(self.backend, loaded, settings))
-            params = choose_params(loaded, self.backend, settings, self.aids.specs)
+            loaded = self._load_task(task)
+            self.backend = self._choose_backend()
+            loaded = self._with_aids(loaded)
+            self._choose_params(loaded)  # To refuse before loading.
             perturbations = resolve_perturbations(settings["perturb"])
             found = find_data(loaded, settings, warn)
             context = replace(found.context, hashes=self.hashes)
-            listing = list_items(loaded, context)
-            self.dataset = load_samples(loaded, context, listing)
+            listing = self._list_items(loaded, context)
+            loaded = fitted_to(listing, loaded, settings, warn)
+            params = self._choose_params(loaded)
+            self.dataset = self._load_samples(loaded, context, listing)
             if settings["examples_from"]:
                 retriever = partial(choose_backend, settings=lane_settings(settings), warn=warn)
                 self.dataset = with_pool_examples(
@@ -112,6 +110,30 @@ class PreparedRun:
                 f"--cache {self.cache} lies on a network file system ({kind}), such as NFS, where "
                 "its database can be corrupted. Pass a --cache on a local disk."
             )
+
+    def _load_task(self, name: str) -> Task:
+        settings = self.settings
+        ranks = chosen_ranks(settings)
+        task = load_task(name, settings["prompt"], settings["factors"], self.notes.warn, ranks)
+        ways = {key: value for key, value in settings.items() if key in IN_MANIFEST and value}
+        if self.aids.strategy:
+            del ways["strategy"]
+        return with_options(task, settings["data_options"], **ways)
+
+    def _choose_backend(self) -> Backend:
+        return choose_backend(self.model, self.settings, self.notes.warn)
+
+    def _with_aids(self, task: Task) -> Task:
+        return self.aids.applied_to(suited_to(self.backend, task, self.settings))
+
+    def _choose_params(self, task: Task) -> Params:
+        return choose_params(task, self.backend, self.settings, self.aids.specs)
+
+    def _list_items(self, task: Task, context: LoadContext) -> Listing:
+        return list_items(task, context)
+
+    def _load_samples(self, task: Task, context: LoadContext, listing: Listing) -> Dataset:
+        return load_samples(task, context, listing)
 
     def _warn_of_shared_draws(self) -> None:
         spec = self.spec
@@ -233,9 +255,7 @@ def make_spec(
 def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -> RunInfo:
     """The contents of run.json for a run that begins now."""
     now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    return RunInfo(
-        RUN_FORMAT if spec.aids else 1, spec, now, library_versions(libraries), list(warnings)
-    )
+    return RunInfo(spec.format, spec, now, library_versions(libraries), list(warnings))
 
 
 def begin_run(folder: RunFolder, info: RunInfo, dataset: Dataset, cache: Path) -> RunInfo:
@@ -243,7 +263,7 @@ def begin_run(folder: RunFolder, info: RunInfo, dataset: Dataset, cache: Path) -
     paths = dataset.photos.paths()
     sizes = photo_sizes(paths, info.spec.data.source, cache)
     photos = {sha: PhotoFile(path, *sizes.get(sha, ())) for sha, path in paths.items()}
-    return folder.begin(info, dataset.samples, photos, dataset.columns)
+    return folder.begin(info, dataset.samples, photos, dataset.columns, dataset.occasions)
 
 
 def suited_to(backend: Backend, task: Task, settings: Settings) -> Task:

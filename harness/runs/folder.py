@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..core import InputError, Record, Sample, log
 from ..files.writing import cannot_write, write_json
-from .info import RUN_FORMAT, AddedMetrics, Counts, RunInfo
+from .info import RUN_FORMAT, AddedMetrics, Counts, Occasions, RunInfo
 from .journal import Journal
 from .tables import (
     PhotoFile,
@@ -119,6 +119,7 @@ class RunFolder:
         samples: Iterable[Sample],
         photos: Mapping[str, PhotoFile],
         columns: Mapping[str, Mapping[str, str]] = {},
+        occasions: Mapping[str, str] = {},
     ) -> RunInfo:
         """Start or resume the run. run.json comes last: with it, a folder can be scored."""
         with suppress(InputError):
@@ -134,6 +135,7 @@ class RunFolder:
                 write_own_columns(self.path / "columns.parquet", columns)
             else:
                 (self.path / "columns.parquet").unlink(missing_ok=True)
+            self.write_extra("specimens.json", Occasions(occasions) if occasions else None)
             self.write_info(info)
         except OSError as error:
             raise cannot_write(self.path, error) from None
@@ -228,6 +230,10 @@ class RunFolder:
                 keys in journal or all(key in journal for key in keys.split()) for keys in answered
             )
         return False
+
+    def read_occasions(self) -> Mapping[str, str]:
+        """By sample: its specimen, where that is finer than its cluster. Older runs have none."""
+        return (self.read_extra("specimens.json", Occasions) or Occasions()).by_sample
 
     def read_extra(self, name: str, model: type[T]) -> T | None:
         """A JSON file that only some runs have."""

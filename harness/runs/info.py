@@ -2,7 +2,7 @@
 
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from importlib.metadata import PackageNotFoundError, version
@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from ..core import Categories, Params, digest
 
-RUN_FORMAT = 2
-"""The newest. A run with no aids is still written in format 1, which earlier releases open."""
+RUN_FORMAT = 3
+"""The newest. A run is written in the oldest that can hold it, which earlier releases open."""
 
 IMPORTED = "replies"
 """The route of a run whose replies were gathered elsewhere. Its keys are the samples' ids."""
@@ -88,6 +88,13 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
         return str(self.backend["model"].rpartition("/")[2] or self.backend["model"])
 
     @property
+    def format(self) -> int:
+        """2 brought aids; 3 other ranks, and answers of an empty frame or of several names."""
+        if "ranks" in self.manifest or {"empty", "several"} & self.prompt.levels.keys():
+            return 3
+        return 2 if self.aids else 1
+
+    @property
     def is_imported(self) -> bool:
         return bool(self.backend["route"] == IMPORTED)
 
@@ -143,6 +150,20 @@ class Counts(TypedDict):
     truncated: int
     failed: int
     cached: int
+
+
+class Occasions(Struct, frozen=True):
+    """specimens.json: the specimen of each sample whose cluster is a whole species."""
+
+    by_sample: Mapping[str, str] = {}
+    format: int = 1
+
+
+class ChosenPrecision(Struct, frozen=True):
+    """threshold.json: what `harness threshold` was last asked for."""
+
+    precision: float
+    format: int = 1
 
 
 class Validation(Struct, frozen=True):

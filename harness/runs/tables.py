@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 
 from ..core import Answer, Failure, Field, Inputs, Record, Reply, Sample, Usage, clean_text
 from ..files.parquet import read_columns, read_parquet, write_parquet
+from ..taxa.lineage import EMPTY
 
 _AS_TEXT = ("id", "split", "cluster", "fault", "parent", "variant")
 _AS_JSON: dict[str, Callable[[str], Any]] = {
@@ -144,7 +145,9 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
     ]
     labels, confidences = sample.labels_as_written, []
     for name in fields:
-        label = _cell(labels.get(name) or None)
+        label = _cell(
+            EMPTY if labels.get(name) == [] and "species" in labels else labels.get(name) or None
+        )
         if isinstance(result, Answer):
             field = result.fields[name]
             row += label, _cell(field.value), field.status

@@ -1,67 +1,138 @@
-"""One folder of photographs per class, perhaps below train/ and test/."""
+"""One folder of photographs per class, perhaps below train/ and test/, or below stations."""
 
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from ...core import TRAIN, InputError, counted, some_of
-from ...datasets.classes import categories, with_merged_labels
+from ...core import TRAIN, InputError, PhotoSource, counted, some_of
+from ...datasets.classes import categories
 from ...datasets.dataset import Item, Listing, LoadContext, Loader
-from ...files.folders import visible_files
-from ...images.finding import is_photo
-from .photo_table import (
-    TESTED,
-    TRAINING,
-    labels_table,
-    lists_files,
-    load_class_table,
-    names_taxa,
-    tables_in,
+from ...exports.export import Export, headings_of
+from ...exports.roles import CommonTable, read_roles
+from ...files.tables import Row
+from ...images.matching import is_holder
+from .photos import photos_below
+from .records import TESTED, TRAINING
+
+_NO_CLASS = re.compile(
+    r"""dcim | [1-9]\d\d[a-z_][a-z\d_]{4} | (?:19|20)\d\d(?:[\W_]?\d\d){0,2}(?:[\W_].*)?
+      | (?:station|site|cam|camera|trap|plot|deployment|location|season|session|card|sd|visit|batch
+          |transect|roll|day|week|trip|survey)(?:[\W_]*(?:\d\w*|[a-z]\d*)|[\W_].+)?
+      | (?:s|ct)[\W_]?\d+ | unsorted | unlabell?ed | new\ folder.*""",
+    re.VERBOSE | re.IGNORECASE,
 )
+"""How cameras name their folders, and people those of places and times."""
+_CODE = re.compile(r"[a-z]{0,3}[\W_]?\d+(?:[\W_][a-z]?\d+)*", re.IGNORECASE)
 
 
-def load_classes(context: LoadContext) -> Listing:
-    """From a table with a label column where there is one, and otherwise from the folders."""
-    if _has_table(context.path):
-        return load_class_table(context)
-    for table in tables_in(context.path):
-        context.warn(
-            f"Ignoring {table}, which has no column called file. The folders are the classes."
-        )
-    return _from_folders(context, None, merges=True)
+class _Filed(NamedTuple):
+    name: str
+    source: PhotoSource
+    split: str
+    folders: list[str]
+    """Those that it lies in, below its split's."""
 
 
 def load_class_folders(context: LoadContext, *, test: str | None = None) -> Listing:
-    """`test` is the folder to score, where there are several. They may all lie in images/."""
-    return _from_folders(context, test, merges=False)
+    """A benchmark's. `test` is the folder to score, of several. They may all lie in images/."""
+    photos = _filed_photos(context, test)
+    items = [Item.alone(p.name, p.source, {"class": p.folders[0]}, p.split) for p in photos]
+    labels = sorted({photo.folders[0] for photo in photos})
+    return Listing(items, categories(labels, context.path, context))
 
 
-def _from_folders(context: LoadContext, test: str | None, *, merges: bool) -> Listing:
+def folders_as_table(context: LoadContext, columns: Mapping[str, str]) -> CommonTable:
+    """A user's folders, as a table with the columns folder1, folder2 and so on."""
+    photos = _filed_photos(context, None)
+    records = [
+        Row(number, {"file": p.name, "split": p.split} | _by_level(p.folders))
+        for number, p in enumerate(photos, 1)
+    ]
+    roles = {} if "label" in read_roles(columns) else {"label": _level_of_classes(photos, context)}
+    sources = {photo.name: photo.source for photo in photos}
+    top, headings = context.path, headings_of(records)
+    return CommonTable(
+        Export("folders", top, top, headings, records, roles, photos=sources), columns
+    )
+
+
+def _by_level(folders: Sequence[str]) -> dict[str, str]:
+    return {f"folder{depth}": name for depth, name in enumerate(folders, 1)}
+
+
+def _level_of_classes(photos: Sequence[_Filed], context: LoadContext) -> str:
+    """The one level of folders that could be the classes. In doubt, the user is asked."""
+    top = context.path
+    by_depth = zip(*(photo.folders for photo in photos), strict=False)
+    levels = {f"folder{depth}": sorted(set(names)) for depth, names in enumerate(by_depth, 1)}
+    likely = [
+        level
+        for level, names in levels.items()
+        if _could_be_classes(names, is_only=len(levels) == 1)
+    ]
+    if len(likely) != 1:
+        choices = " or ".join(
+            f"--column label={level} ({some_of(levels[level], 3)})" for level in likely or levels
+        )
+        if likely:
+            raise InputError(f"{top}: which folders are the classes? Pass {choices}.")
+        raise InputError(
+            f"{top} has no labels: its folders look like a camera's, or like places or dates. To "
+            f"name these photos, use `harness identify`. If they are classes, pass {choices}."
+        )
+    names = levels[likely[0]]
+    if len(names) == 1:
+        context.warn(
+            f"{top} has one class, {names[0]}, so any model that answers scores 1. To name "
+            "unlabelled photos, use `harness identify`."
+        )
+    elif likely != ["folder1"]:
+        context.warn(f"{top}: taking {some_of(names)} for the classes, and not the folders above.")
+    return likely[0]
+
+
+def _could_be_classes(names: Sequence[str], *, is_only: bool) -> bool:
+    """Classes may be numbered, where no other level of folders could be meant."""
+    if is_only and len(names) > 1 and all(name.isdecimal() for name in names):
+        return True
+    if len(names) == 1 and (not is_only or re.search(r"\d", names[0])):
+        return False
+    unlikely = [
+        n
+        for n in names
+        if _NO_CLASS.fullmatch(n) or is_holder(n) or (not is_only and _CODE.fullmatch(n))
+    ]
+    return len(unlikely) <= len(names) / 2
+
+
+def _filed_photos(context: LoadContext, test: str | None) -> list[_Filed]:
     if not (top := context.path).is_dir():
         raise InputError(f"{top} is not a folder. Give the one that holds a folder for each class.")
-    splits, items, strays = _split_folders(top, test), [], []
-    for name, file in visible_files(top):
+    splits, photos, strays = _split_folders(top, test), [], []
+    for name, file in photos_below(top, context).items():
         prefix = next((prefix for prefix in splits if name.startswith(prefix)), None)
-        label, slash, _ = name.removeprefix(prefix or "").partition("/")
-        if is_photo(name) and slash and prefix is not None:
-            items.append(Item.alone(name, file, {"class": label}, splits[prefix]))
-        elif is_photo(name):
+        folders = name.removeprefix(prefix or "").split("/")[:-1]
+        if folders and prefix is not None:
+            photos.append(_Filed(name, file, splits[prefix], folders))
+        else:
             strays.append(name)
-    if not items:
+    if not photos:
         raise InputError(
             f"{top} has neither a table of labels nor a folder of photos for each class. Add a "
-            "labels.csv with the columns file and scientificName."
+            "labels.csv with the columns file and scientificName, or name the photos with "
+            "`harness identify`."
         )
     context.left_out["photos"] = strays
     if strays:
         number = counted(len(strays), "photo")
         context.warn(f"{top}: left out {number} outside the folders in use: {some_of(strays)}.")
-    items = with_merged_labels(items, context.warn) if merges else items
-    labels = sorted({item.target["class"] for item in items} - {""})
-    return Listing(items, categories(labels, top, context))
+    return photos
 
 
 def _split_folders(top: Path, test: str | None) -> dict[str, str]:
     """The split of the class folders below each prefix."""
-    above = "images/" if (top / "images" / TRAIN).is_dir() else ""
+    above = next((f"{name}/" for name in ("images", "data") if (top / name / TRAIN).is_dir()), "")
     folders = {f.name.lower(): f"{above}{f.name}/" for f in (top / above).iterdir() if f.is_dir()}
     tested, training = (
         next((folders[name] for name in names if name in folders), None)
@@ -72,20 +143,4 @@ def _split_folders(top: Path, test: str | None) -> dict[str, str]:
     return {tested or "": "test"} | ({training: TRAIN} if training else {})
 
 
-def own_task(path: Path) -> str:
-    """The built-in task that suits a user's own files."""
-    if not path.exists():
-        raise InputError(f"--data: {path} does not exist. Check the path.")
-    is_taxa = _has_table(path) and names_taxa(labels_table(path, lambda warning: None))
-    return "own-taxa" if is_taxa else "own-classes"
-
-
-def _has_table(path: Path) -> bool:
-    """A table of something else, beside several folders, is not the labels."""
-    if path.is_file():
-        return True
-    tables, folders = tables_in(path), [one for one in path.glob("[!.]*") if one.is_dir()]
-    return any(len(folders) < 2 or t.stem.lower() == "labels" or lists_files(t) for t in tables)
-
-
-PARTS = [Loader("classes", load_classes), Loader("class-folders", load_class_folders)]
+PARTS = [Loader("class-folders", load_class_folders)]

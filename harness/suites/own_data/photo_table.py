@@ -1,222 +1,191 @@
-"""A folder of photographs with a table of labels, one row per file."""
+"""Photographs with a table of their scientific names."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
-from ...core import ABSTAINED, TRAIN, InputError, Warn, counted, some_of
-from ...datasets.classes import categories, with_merged_labels
-from ...datasets.dataset import Item, Listing, LoadContext, Loader
-from ...datasets.frames import ListedFiles, is_saved_frame
-from ...datasets.labels import (
-    CONTEXT,
-    CONTEXT_ALIASES,
-    check_labels,
-    cluster_of,
-    context_of,
-    meaning_of,
-    report_unmatched,
-    target_of,
-)
-from ...files.tables import TABLE_SUFFIXES, Row, find_table, read_table, unique_rows
-from ...images.finding import FileIndex, is_photo
-from ...taxa.lineage import read_lineage
-from ...taxa.names import read_name
-from ...taxa.ranks import RANKS, rank_suggested_by, ranks_above
-from ...taxa.spelling import HYBRID_SIGN
+from ...core import InputError, counted, some_of
+from ...datasets.dataset import Account, Item, LabelReading, Listing, LoadContext, Loader
+from ...datasets.labels import check_labels, report_unmatched
+from ...exports.finding import find_labels
+from ...exports.roles import CommonTable
+from ...files.tables import Row
+from ...taxa.frames import means_vehicle
+from ...taxa.kingdoms import kingdom_of
+from ...taxa.lineage import EMPTY, names_in, one_or_several, read_labels, read_lineage
+from ...taxa.ranks import ALL_RANKS, RANKS, Ranks, ranks_among, with_usual
+from .names import Label, LabelReader, Organism
+from .photos import Photo, match_photos
+from .records import ItemMaker, contradiction, warn_of_people, warn_of_unused_marks
 
-TRAINING, TESTED = (TRAIN, "training"), ("test", "testing", "val", "valid", "validation")
-_NAMES = (*RANKS, "scientificName", "specificEpithet", "taxonRank")
-# Of two spellings in one table, the later wins.
-_ALIASES = (
-    dict.fromkeys(["identifier", "accessURI", "associatedMedia", "photo", "image"], "file")
-    | dict.fromkeys(
-        ["path", "image_path", "file_path", "image_name", "photo_name", "filename"], "file"
-    )
-    | dict.fromkeys(["occurrenceID", "catalogNumber", "organismID", "specimen_id"], "specimen")
-    | {"taxon": "scientificName", "category": "label", "common_name": "vernacularName"}
-    | CONTEXT_ALIASES
-)
-_ALIASES |= {f"dwc:{name}": _ALIASES.get(name, name) for name in [*_ALIASES, *_NAMES]}
-_CLASS_COLUMNS = ("label", "vernacularName", "species", "class")
+_ANIMAL_PERSONAS = ("naturalist", "entomologist")
+_SPECIALISTS: dict[str | None, str] = {"Plantae": "botanist", "Fungi": "mycologist"}
 
 
-def load_photo_table(context: LoadContext, *, unnamed_is_novel: bool = False) -> list[Item]:
-    """The path is the table, or the folder that holds it.
+def load_photo_table(
+    context: LoadContext, *, unnamed_is_novel: bool = False, columns: dict[str, str] | None = None
+) -> Listing:
+    """The path is an export, or the folder that holds one. `columns` is as --column.
 
     Rows are known unless their `split` says novel or, with `unnamed_is_novel`, they lack a species.
     """
-    table = labels_table(context.path, context.warn)
-    listed = _lineages(table, context.warn)
-    if listed and not _has_names(listed):
+    table = find_labels(context.path, {**(columns or {}), **context.columns}, context.photo_cache)
+    if table is None:
         raise InputError(
-            f"{table} gives no scientific name. It needs one of the columns {', '.join(RANKS)} or "
-            "scientificName. For common names or other classes, use the task own-classes."
+            f"{context.path} has no labels.csv. Add one with the columns file, {', '.join(RANKS)}."
         )
-    items, found = [], list(_with_photos(table, listed, context))
-    check_labels(table, {row.number: row for _, _, row in found}.values(), context.warn)
-    for name, file, row in found:
-        target, specimen = target_of(row), row.cells["specimen"] or name
-        is_novel = unnamed_is_novel and read_lineage(row.cells)["species"].value is None
-        split = _split(table, row, "novel" if is_novel else "known")
-        cluster, fields = cluster_of(target, specimen), context_of(row, context)
-        items.append(
-            Item(name, (file,), target, split, specimen, cluster, fields, columns=row.others)
+    source, rows = table.export.source, list(table.rows())
+    read, make = LabelReader(rows), ItemMaker(source, rows, context)
+    if rows and not any(read(row).organisms or read(row).status == "empty" for row in rows):
+        raise InputError(
+            f"{source} gives no scientific name. It needs one of the columns {', '.join(RANKS)} or "
+            "scientificName, or --column scientificName=NAME. For common names or other classes, "
+            "use the task own-classes."
         )
-    if blank := [item.id for item in items if item.split == "known" and not _is_named(item.target)]:
-        context.warn(
-            f"{table}: {counted(len(blank), 'photo')} with no usable label would be asked about "
-            f"and not scored: {some_of(blank)}."
+    photos = labelled_photos(table, rows, context)
+    labels = {photo.name: label_of(source, photo, read) for photo in photos}
+    if not context.include_people:
+        warn_of_people(
+            source, [n for n, label in labels.items() if label.status == "people"], context
         )
-    return items
+        photos = [photo for photo in photos if labels[photo.name].status != "people"]
+    items = []
+    for photo in photos:
+        target = _target(labels[photo.name], with_usual(context.ranks))
+        species = read_labels(target)["species"]
+        split = make.split_of(photo) or ("novel" if unnamed_is_novel and not species else "known")
+        cluster = "; ".join(name for name in names_in(species) if name != EMPTY)
+        items.append(make(photo, target, split, cluster))
+    warn_of_unused_marks(source, photos, context)
+    _warn_of_labels(source, photos, read, context)
+    _warn_of_unscored(source, items, labels, context)
+    account = Account(table.export.format, table.columns, _readings(labels.values()))
+    return Listing(items, (), _levels([labels[photo.name] for photo in photos], context), account)
 
 
-def load_class_table(context: LoadContext) -> Listing:
-    """The same with a column of any other kind of class, such as common names."""
-    table, items = labels_table(context.path, context.warn), []
-    listed = list(_read(table, _CLASS_COLUMNS))
-    column = next((c for c in _CLASS_COLUMNS if any(row.cells[c] for row in listed)), "label")
-    for name, file, row in _with_photos(table, listed, context):
-        label, specimen = row.cells[column], row.cells["specimen"] or name
-        split = TRAIN if _split(table, row, "known") == TRAIN else "test"
-        target = {"class": label}
-        items.append(Item(name, (file,), target, split, specimen, specimen, columns=row.others))
-    items = with_merged_labels(items, context.warn)
-    labels = sorted({item.target["class"] for item in items} - {""})
-    if items and not labels:
-        raise InputError(f"{table} gives no labels. Add a column called scientificName or label.")
-    return Listing(items, categories(labels, table.parent, context))
+def labelled_photos(table: CommonTable, rows: Sequence[Row], context: LoadContext) -> list[Photo]:
+    """The photos that have a row. The others, and the rows without a photo, are reported."""
+    photos, absent = match_photos(table.export, rows, context)
+    unlisted = [photo.name for photo in photos if not photo.rows]
+    report_unmatched(table.export.source, absent, unlisted, context)
+    return [photo for photo in photos if photo.rows]
 
 
-def names_taxa(table: Path) -> bool:
-    return _has_names(_lineages(table, lambda warning: None))
+def label_of(table: Path, photo: Photo, read: LabelReader) -> Label:
+    """What all of a photo's rows say. Different names make a set of species."""
+    if len(photo.rows) == 1:
+        return read(photo.rows[0])
+    labels = [read(row) for row in photo.rows]
+    by_status = {label.status: row for label, row in zip(labels, photo.rows, strict=True)}
+    if (
+        "empty" in by_status
+        and "read" in by_status
+        and not means_vehicle(read(by_status["empty"]).typed)
+    ):
+        raise contradiction(
+            table, photo, by_status["empty"], by_status["read"], "whether it is empty"
+        )
+    distinct = {tuple(_names(o).values()): o for label in labels for o in label.organisms}
+    status = min(by_status, key=["people", "unread", "doubtful", "read", "empty", "blank"].index)
+    typed = "; ".join(dict.fromkeys(label.typed for label in labels if label.typed))
+    return Label(typed, tuple(distinct.values()), status)
 
 
-def _has_names(rows: list[Row]) -> bool:
-    return any(_is_named(row.cells) for row in rows)
+def _names(organism: Organism) -> dict[str, str | None]:
+    return {rank: field.value for rank, field in read_lineage(organism, ALL_RANKS).items()}
 
 
-def _is_named(cells: dict[str, str]) -> bool:
-    return any(field.value for field in read_lineage(cells).values())
+def _target(label: Label, ranks: Ranks) -> dict[str, Any]:
+    """One organism's names as written, or else at each rank the list of all that are there.
+
+    A rank at which one of several organisms has no name cannot be scored, and is left blank.
+    """
+    if label.status == "empty":
+        return {rank: [] for rank in ranks}
+    if len(label.organisms) < 2:
+        return {rank: label.organisms[0][rank] if label.organisms else "" for rank in ranks}
+    target: dict[str, Any] = {}
+    for rank in ranks:
+        names = [_names(organism)[rank] for organism in label.organisms]
+        named = one_or_several(names) if all(names) else ""
+        target[rank] = list(named) if isinstance(named, tuple) else named
+    return target
 
 
-def tables_in(folder: Path) -> list[Path]:
-    """Those that could hold labels. Excel's lock files begin with a tilde."""
+def _levels(labels: Sequence[Label], context: LoadContext) -> dict[str, str]:
+    """What the prompt must allow, and a persona that suits where the usual one does not."""
+    levels = {}
+    if any(label.status == "empty" for label in labels):
+        levels["empty"] = "allowed"
+    if any(len(label.organisms) > 1 for label in labels):
+        levels["several"] = "allowed"
+    distinct = {id(organism): organism for label in labels for organism in label.organisms}
+    kingdoms = {kingdom_of(_names(organism)) for organism in distinct.values()}
+    if kingdoms - {"Animalia", None} and context.levels.get("persona") in _ANIMAL_PERSONAS:
+        levels["persona"] = _SPECIALISTS.get(
+            kingdoms.pop() if len(kingdoms) == 1 else None, "biologist"
+        )
+    return levels
+
+
+def _readings(labels: Iterable[Label]) -> list[LabelReading]:
+    counts = Counter((label.typed, *_finest(label), label.status) for label in labels)
     return [
-        path
-        for path in sorted(folder.iterdir())
-        if path.suffix.lower() in TABLE_SUFFIXES
-        and not path.name.lower().startswith((".", "~", "classes.", "readme", "licen"))
-        and (path.suffix.lower() != ".txt" or path.stem.lower() in ("labels", "occurrence"))
+        LabelReading(typed=typed, read=read, rank=rank, status=status, photos=count)
+        for (typed, read, rank, status), count in sorted(counts.items(), key=lambda one: one[0][0])
     ]
 
 
-def labels_table(path: Path, warn: Warn) -> Path:
-    if not path.is_dir():
-        return path
-    if table := find_table(path, "labels", warn):
-        return table
-    if len(tables := tables_in(path)) > 1:
-        tables = [*filter(lists_files, tables)] or tables
-    if len(tables) == 1:
-        return tables[0]
-    if tables:
-        raise InputError(
-            f"{path} holds several tables ({some_of([t.name for t in tables])}). Give --data the "
-            "one with the labels."
+def _finest(label: Label) -> tuple[str, str | None]:
+    """Each organism's finest name, and the coarsest of their ranks."""
+    finest = [[*filter(itemgetter(1), _names(one).items())][-1] for one in label.organisms]
+    ranks = ranks_among(rank for rank, _ in finest)
+    names = "; ".join(sorted(str(name) for _, name in finest))
+    return EMPTY if label.status == "empty" else names, ranks[0] if ranks else None
+
+
+def _warn_of_labels(
+    table: Path, photos: Sequence[Photo], read: LabelReader, context: LoadContext
+) -> None:
+    rows = {id(row): row for photo in photos for row in photo.rows}.values()
+    labels = [(row.number, read(row)) for row in rows]
+    check_labels(
+        table, (Row(n, one) for n, label in labels for one in label.organisms), context.warn
+    )
+    lost = [(n, label) for n, label in labels if label.status == "unread" and not label.organisms]
+    if unread := [f"{label.typed!r} (row {n})" for n, label in lost if not label.unplaced]:
+        context.warn(
+            f"{table}: {counted(len(unread), 'label')} cannot be read as a scientific name and "
+            f"will count as blank: {some_of(unread)}. For common names, use --task own-classes."
         )
-    raise InputError(
-        f"{path} has no labels.csv. Add one with the columns file, {', '.join(RANKS)}."
+    if unplaced := [f"{label.unplaced} (row {n})" for n, label in labels if label.unplaced]:
+        context.warn(f"{table}: not scored, for want of a taxonRank: {some_of(unplaced)}.")
+    if doubtful := {label.typed: 0 for _, label in labels if label.status == "doubtful"}:
+        context.warn(f"{table}: in doubt, and so scored only at higher ranks: {some_of(doubtful)}.")
+    if several := [photo.name for photo in photos if len({read(r).typed for r in photo.rows}) > 1]:
+        context.warn(f"{table}: several rows make a set of species for {some_of(several)}.")
+
+
+def _warn_of_unscored(
+    table: Path, items: Sequence[Item], labels: Mapping[str, Label], context: LoadContext
+) -> None:
+    known = (item for item in items if item.split == "known")
+    blank = [item.id for item in known if not any(read_labels(item.target, context.ranks).values())]
+    if not blank:
+        return
+    others = ranks_among(filter(None, (_finest(labels[name])[1] for name in blank)))
+    ranks = ",".join(ranks_among([*others, *context.ranks]))
+    fix = (
+        f" To score those named at {' or '.join(others)}, pass --ranks {ranks}."
+        if set(others) - set(context.ranks)
+        else ""
+    )
+    context.warn(
+        f"{table}: {counted(len(blank), 'photo')} with no usable label would be asked about and "
+        f"not scored: {some_of(blank)}.{fix}"
     )
 
 
-def lists_files(table: Path) -> bool:
-    try:
-        return next(_read(table, ()), None) is not None
-    except InputError:
-        return False
-
-
-def _read(table: Path, labels: Sequence[str]) -> Iterator[Row]:
-    optional = [*labels, "split", "specimen", *CONTEXT]
-    aliases = {alias: name for alias, name in _ALIASES.items() if name in ("file", *optional)}
-    return read_table(table, ["file"], optional, aliases, others_than=["file", "split", *RANKS])
-
-
-def _lineages(table: Path, warn: Warn) -> list[Row]:
-    """Darwin Core gives the finest name in one column, whatever its rank."""
-    rows, unplaced = [], []
-    for number, cells, others in _read(table, _NAMES):
-        names = {rank: cells[rank] for rank in RANKS}
-        if names["genus"] and not names["species"]:
-            names["species"] = cells["specificEpithet"]
-        if (name := cells["scientificName"]) and name not in names.values():
-            if not (rank := _rank_of(name, cells)):
-                unplaced.append(f"{name} (row {number})")
-            elif rank in names and not names[rank]:
-                names[rank] = name if rank == "species" else _first_word(name)
-        rows.append(Row(number, cells | dict.fromkeys(_NAMES, "") | names, others))
-    if unplaced:
-        warn(f"{table}: not scored, for want of a taxonRank: {some_of(unplaced)}.")
-    return rows
-
-
-def _rank_of(name: str, cells: dict[str, str]) -> str | None:
-    """The rank of a scientificName, from the row's taxonRank or else from its form."""
-    stated, reading = cells["taxonRank"].lower(), read_name(name, "species")
-    is_open = bool(reading.field == ABSTAINED and reading.coarser and " " in name)
-    has_epithet = " " in (reading.field.value or "") or rank_suggested_by(name) == "species"
-    if has_epithet and not is_open and stated not in ranks_above("species"):
-        return "species"
-    if stated and not (is_open and stated == "species"):
-        return stated
-    suggested = rank_suggested_by(word := _first_word(name))
-    if suggested == "family" or (suggested == "order" and not cells["family"]):
-        return suggested
-    could_be_genus = suggested in (None, "order") and word != cells["order"]
-    return "genus" if could_be_genus and (is_open or cells["family"]) else None
-
-
-def _first_word(name: str) -> str:
-    return next((word for word in name.split() if word not in (HYBRID_SIGN, "x")), name)
-
-
-def _with_photos(
-    table: Path, listed: list[Row], context: LoadContext
-) -> Iterator[tuple[str, Path, Row]]:
-    index: FileIndex | ListedFiles
-    if is_saved_frame(table, context.photo_cache):
-        index = ListedFiles(row.cells["file"] for row in listed)
-    else:
-        index = FileIndex(table.parent)
-    keyed, absent = [], []
-    for row in listed:
-        cell = row.cells["file"]
-        for spelling in (
-            [cell] if "|" not in cell and index.photos_for(cell) else re.split(r" ?[|;] ?", cell)
-        ):
-            found = index.photos_for(spelling)
-            if len(found) > 1:
-                raise InputError(
-                    f"{table}, row {row.number}: {spelling} could be {some_of(found)}. Write its "
-                    "whole path."
-                )
-            keyed += [(name, row) for name in found]
-            absent += [] if found else [spelling or f"row {row.number}"]
-    rows = unique_rows(table, keyed, "file", meaning_of)
-    photos = {name: file for name, file in index.files.items() if is_photo(name)}
-    unlisted = [name for name in photos if name not in rows]
-    report_unmatched(table, list(dict.fromkeys(absent)), unlisted, context)
-    return ((name, file, rows[name]) for name, file in photos.items() if name in rows)
-
-
-def _split(table: Path, row: Row, default: str) -> str:
-    split = row.cells["split"].lower()
-    if split not in ("", "known", "novel", *TRAINING, *TESTED):
-        raise InputError(
-            f"{table}, row {row.number}: split is {split!r}. Write known, novel, train or test."
-        )
-    return TRAIN if split in TRAINING else split if split in ("known", "novel") else default
-
-
-PARTS = [Loader("photo-table", load_photo_table)]
+PARTS = [Loader("photo-table", load_photo_table, takes_columns=True)]

@@ -1,0 +1,164 @@
+"""Find the photo that each row of the common table is about."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ...core import InputError, PhotoSource, counted, digest, public_url, some_of
+from ...datasets.dataset import LoadContext
+from ...datasets.frames import ListedFiles, is_saved_frame
+from ...exports.export import Export
+from ...exports.roles import SAVED_AS
+from ...files.folders import visible_files
+from ...files.tables import Row
+from ...images.downloads import download_photos, file_name_of, is_link
+from ...images.finding import is_photo, path_in
+from ...images.matching import Ending, PhotoNames, ending_of
+from ...images.sources import Deferred
+
+
+class Photo(NamedTuple):
+    """A photo, and the rows about it: one for each species, or none."""
+
+    name: str
+    source: PhotoSource
+    rows: Sequence[Row]
+
+
+class _Claim(NamedTuple):
+    """A row's word that a photo is its own."""
+
+    row: Row
+    spellings: Sequence[str]
+    strength: tuple[int, int] = (0, 0)
+    """An earlier spelling counts for more, and then one with more of its folders borne out."""
+
+
+def match_photos(
+    export: Export, rows: Sequence[Row], context: LoadContext
+) -> tuple[list[Photo], list[str]]:
+    """Every photo that is at hand or linked to, and what the rows without one call theirs."""
+    files, index = _files(export, rows, context)
+    claims: defaultdict[str, list[_Claim]] = defaultdict(list)
+    unmet = []
+    for row in rows:
+        for spellings in _photos_of(row, index):
+            if found := _best_match(export, _Claim(row, spellings), index):
+                claims[found[0]].append(found[1])
+            else:
+                unmet.append(_Claim(row, spellings))
+    photos = []
+    for name, source in files.items():
+        upheld, refuted = _settled(claims.get(name, []))
+        photos.append(Photo(name, source, [claim.row for claim in upheld]))
+        unmet += refuted
+    linked, absent = _linked(export, unmet, context)
+    return photos + linked, absent
+
+
+def _files(
+    export: Export, rows: Sequence[Row], context: LoadContext
+) -> tuple[Mapping[str, PhotoSource], PhotoNames | ListedFiles]:
+    if is_saved_frame(export.source, context.photo_cache):
+        listed = ListedFiles(row.cells["file"] for row in rows)
+        return listed.files, listed
+    files = export.photos or photos_below(export.root, context)
+    return files, PhotoNames(files, export.root.resolve().as_posix())
+
+
+def photos_below(folder: Path, context: LoadContext) -> dict[str, PhotoSource]:
+    """By name. The cache may lie in the same folder, and what it has fetched is not the user's."""
+    top, cache = folder.resolve(), context.photo_cache.resolve()
+    cached = f"{cache.relative_to(top).as_posix()}/" if cache.is_relative_to(top) else "/"
+    return {
+        n: file for n, file in visible_files(folder) if is_photo(n) and not n.startswith(cached)
+    }
+
+
+def _photos_of(row: Row, index: PhotoNames | ListedFiles) -> Iterator[list[str]]:
+    """For each photo that a row lists, the ways in which it may be spelt."""
+    cell, folder = row.cells["file"], row.cells["folder"]
+    is_one = "|" not in cell and (";" not in cell or index.match(cell).names)
+    files = [cell] if is_one else re.split(r" ?[|;] ?", cell)
+    others = [row.cells["link"], *row.cells[SAVED_AS].split("\n")] if len(files) == 1 else []
+    for file in files:
+        path = f"{folder}/{file}" if folder and file and not re.search(r"[/\\]", file) else file
+        yield list(dict.fromkeys(filter(None, [path, *others])))
+
+
+def _best_match(
+    export: Export, claim: _Claim, index: PhotoNames | ListedFiles
+) -> tuple[str, _Claim] | None:
+    for place, spelling in enumerate(claim.spellings):
+        names, folders = index.match(spelling)
+        if len(names) == 1:
+            return names[0], claim._replace(strength=(-place, folders))
+        if names and len(claim.spellings) == 1 and not is_link(spelling):
+            raise InputError(
+                f"{export.source}, row {claim.row.number}: {spelling} could be {some_of(names)}. "
+                "Write its whole path, or say which column has its folder: --column folder=NAME."
+            )
+    return None
+
+
+def _settled(claims: list[_Claim]) -> tuple[list[_Claim], list[_Claim]]:
+    """Those upheld and those refuted, where rows about different photos lead to one file."""
+    if len(claims) < 2:
+        return claims, []
+    most = max(claim.strength for claim in claims)
+    best, *rivals = sorted(
+        (c for c in claims if c.strength == most), key=lambda c: -len(c.spellings[0])
+    )
+    if not all(_could_be_one(best, rival) for rival in rivals):
+        return [], claims
+    upheld = [claim for claim in claims if _could_be_one(best, claim)]
+    return upheld, [claim for claim in claims if not _could_be_one(best, claim)]
+
+
+def _could_be_one(first: _Claim, second: _Claim) -> bool:
+    """Whether two rows' paths differ only in how much of them is written."""
+    pairs = zip(_endings(first), _endings(second), strict=False)
+    return all(a[: len(b)] == b[: len(a)] for a, b in pairs)
+
+
+def _endings(claim: _Claim) -> list[Ending]:
+    return [ending_of(path_in(spelling)[0]) for spelling in claim.spellings]
+
+
+def _linked(
+    export: Export, unmet: Sequence[_Claim], context: LoadContext
+) -> tuple[list[Photo], list[str]]:
+    """Of the photos that are not here: those that have been or may be downloaded, and the rest."""
+    by_link: defaultdict[str, list[Row]] = defaultdict(list)
+    absent, waiting = [], set()
+    for row, spellings, _ in unmet:
+        link = next(filter(is_link, spellings), None)
+        if link and (context.download or (context.photo_cache / file_name_of(link)).is_file()):
+            by_link[link].append(row)
+            continue
+        first = spellings[0] if spellings else f"row {row.number}"
+        absent.append(_shown(first) if is_link(first) else first)
+        waiting |= {link} if link else set()
+    if waiting:
+        context.warn(
+            f"{export.source} links to {counted(len(waiting), 'photo')} that are not here. Pass "
+            "--download to fetch them."
+        )
+    fetch = partial(download_photos, folder=context.photo_cache)
+    shared = Counter(map(_shown, by_link))
+    photos = []
+    for link, rows in by_link.items():
+        name = _shown(link) if shared[_shown(link)] == 1 else f"{_shown(link)}#{digest(link)[:8]}"
+        photos.append(Photo(name, Deferred(link, fetch), rows))
+    return sorted(photos, key=lambda photo: photo.name), list(dict.fromkeys(absent))
+
+
+def _shown(link: str) -> str:
+    """A link without its query, which may hold a key."""
+    try:
+        return public_url(link)
+    except ValueError:
+        return link.partition("?")[0]
