@@ -4,30 +4,48 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import jinja2
 
 from ..catalog.choosing import available, load_task, with_options, with_own_probe
+from ..catalog.task import Task
 from ..core import TRAIN, InputError, Notes, Params, clean_text, counted, some_of, user_path
 from ..datasets import audit
-from ..datasets.dataset import build_dataset
+from ..datasets.dataset import LabelReading, build_dataset
+from ..datasets.giveaways import giveaways
+from ..datasets.sizes import photo_sizes
 from ..engine.given import read_settings
-from ..engine.loading import find_data, list_items, load_samples, task_for
+from ..engine.loading import (
+    find_data,
+    fitted_to,
+    list_items,
+    load_samples,
+    opened_checklist,
+    task_for,
+)
 from ..engine.result import as_document
+from ..engine.spellings import NearMiss, Spellings
 from ..files.writing import save_output
-from ..taxa.lineage import read_lineage
-from ..taxa.ranks import RANKS
+from ..settings import chosen_ranks
 from .browse import ShownMessage, shown_messages
 
 _TEMPLATE = Path(__file__).with_name("manifest.jinja")
-_PROBLEMS = ("missing", "unreadable", "duplicates", "conflicts", "in_two_splits")
+_PROBLEMS = (
+    *("missing", "unreadable", "duplicates", "conflicts", "in_two_splits"),
+    *("unread", "near_misses", "not_in_checklist", "copies", "giveaways"),
+)
 
 
 class DataCheck(TypedDict):
-    """What `check` found: first what would be asked, then each kind of problem."""
+    """What `check` found: first what would be asked, then each kind of problem.
+
+    For your own data it has the `format`, the `columns` in use by role, and the `readings` of the
+    labels. `people` are the photos held back. `not_in_checklist` gives each such name's near
+    spellings there, and `giveaways` the AUC of whatever alone tells which photos are novel.
+    """
 
     status: Literal["ok", "problems"]
     task: str
@@ -43,6 +61,15 @@ class DataCheck(TypedDict):
     duplicates: list[list[str]]
     conflicts: dict[str, list[str]]
     in_two_splits: dict[str, list[str]]
+    format: str
+    columns: dict[str, str]
+    readings: list[LabelReading]
+    people: list[str]
+    unread: list[str]
+    near_misses: list[NearMiss]
+    not_in_checklist: dict[str, list[str]]
+    copies: list[list[str]]
+    giveaways: dict[str, float]
     warnings: list[str]
 
 
@@ -51,44 +78,78 @@ def check(
     *,
     data: str | Path | None = None,
     data_options: Mapping[str, Any] | None = None,
+    columns: Mapping[str, str] | None = None,
+    download: bool = False,
+    include_people: bool = False,
+    ranks: str | Sequence[str] | None = None,
+    taxonomy: str | Path | None = None,
     cache: str | Path = "cache",
 ) -> DataCheck:
     """Show what a run would ask, and find what is wrong with its data. No model is called."""
     notes = Notes()
-    settings = read_settings({"data": data, "data_options": data_options, "cache": cache})
+    settings = read_settings(
+        {"data": data, "data_options": data_options, "columns": columns, "download": download}
+        | {"include_people": include_people, "ranks": ranks, "cache": cache}
+    )
     with notes.taking_input_warnings():
-        loaded = load_task(task_for(task, data), None, {}, notes.warn)
+        loaded = load_task(task_for(task, settings), None, {}, notes.warn, chosen_ranks(settings))
         loaded = with_own_probe(with_options(loaded, settings["data_options"]))
         context, source, _ = find_data(loaded, settings, notes.warn)
-        items, classes = listing = list_items(loaded, context)
+        items, classes, _, account = listing = list_items(loaded, context)
+        loaded = fitted_to(listing, loaded, settings, notes.warn).with_classes(classes)
     listed, asked = build_dataset(items, context), load_samples(loaded, context, listing).samples
-    opening = loaded.with_classes(classes).opening(Params(max_tokens=0), asked[0].inputs)
-    lineages = [read_lineage(item.target) for item in items]
-    names = {rank: len({lineage[rank].value for lineage in lineages} - {None}) for rank in RANKS}
+    opening = loaded.opening(Params(max_tokens=0), asked[0].inputs)
+    spellings = Spellings(items, loaded.ranks, {one.id: (*one.names, one.id)[0] for one in classes})
+    names = {rank: len(counts) for rank, counts in spellings.counts.items()}
+    sizes = photo_sizes(listed.photos.paths(), source, user_path(cache))
     found = {
         "task": loaded.name,
         "data": source,
         "samples": len(asked),
         "specimens": len({item.specimen for item in items}),
         "splits": dict(Counter(split for split, _ in {(i.split, i.id): 0 for i in items})),
-        "labels": {name: n for name, n in (names | {"class": len(classes)}).items() if n},
+        "labels": {"class": len(classes)} if classes else {r: n for r, n in names.items() if n},
         "messages": shown_messages(opening.messages),
         "missing": list(dict.fromkeys(context.left_out.get("rows", ()))),
         "unlabelled": list(dict.fromkeys(context.left_out.get("photos", ()))),
         "unreadable": audit.unreadable_photos(listed),
         "duplicates": audit.duplicate_photos(items, listed),
-        "conflicts": audit.conflicting_lineages(items),
+        "conflicts": audit.conflicting_lineages(items, loaded.ranks),
         "in_two_splits": audit.specimens_in_two_splits(items),
+        "format": account.format,
+        "columns": account.columns,
+        "readings": account.labels,
+        "people": context.left_out.get("people", []),
+        "unread": [label["typed"] for label in account.labels if label["status"] == "unread"],
+        **_doubtful_spellings(spellings, loaded, taxonomy, cache),
+        "copies": audit.copies_in_two_splits(listed),
+        "giveaways": giveaways(items, listed, sizes),
         "warnings": list(notes),
     }
     status = "problems" if any(found[kind] for kind in _PROBLEMS) else "ok"
     return as_document({"status": status} | found, DataCheck)
 
 
-def init(data: str | Path = ".", *, out: str | Path | None = None) -> Path:
+def _doubtful_spellings(
+    spellings: Spellings, task: Task, taxonomy: str | Path | None, cache: str | Path
+) -> dict[str, Any]:
+    """A benchmark's names are not the user's to mend, so only a checklist casts doubt on them."""
+    with opened_checklist(task, taxonomy, cache) as checklist:
+        return {
+            "near_misses": spellings.near_misses(checklist) if task.loader.takes_columns else [],
+            "not_in_checklist": spellings.absent_from(checklist) if checklist else {},
+        }
+
+
+def init(
+    data: str | Path = ".",
+    *,
+    out: str | Path | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Path:
     """Write a commented manifest for your own photos, by default to tasks/NAME.toml."""
     path = user_path(data)
-    found = check(data=path)
+    found = check(data=path, columns=columns)
     folder = path.resolve() if path.is_dir() else path.resolve().parent
     name = re.sub(r"\W+", "-", clean_text(folder.name).lower()).strip("-") or "photos"
     if name in available("task") and not Path("tasks", f"{name}.toml").exists():
@@ -97,11 +158,11 @@ def init(data: str | Path = ".", *, out: str | Path | None = None) -> Path:
     if file.exists():
         raise InputError(f"{file} exists already. Edit it, or choose another name with --out.")
     relative = Path(os.path.relpath(path.resolve(), file.resolve().parent)).as_posix()
-    save_output(file, _manifest(found, folder.name, relative).encode())
+    save_output(file, _manifest(found, folder.name, relative, columns or {}).encode())
     return file
 
 
-def _manifest(found: DataCheck, name: str, path: str) -> str:
+def _manifest(found: DataCheck, name: str, path: str, columns: Mapping[str, str]) -> str:
     splits = some_of([f"{count:,} {split}" for split, count in found["splits"].items()])
     labels = ", ".join(f"{count:,} at {rank}" for rank, count in found["labels"].items())
     training = (
@@ -109,7 +170,8 @@ def _manifest(found: DataCheck, name: str, path: str) -> str:
     )
     jinja = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
     return jinja.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
-        taxa="class" not in found["labels"],
+        taxa=found["task"] == "own-taxa",
+        columns={_quoted(role): _quoted(heading) for role, heading in columns.items()},
         found=f"{counted(found['specimens'], 'specimen')}; photos: {splits}; names: {labels}",
         description=_quoted(f"The photographs in {name}."),
         training=training,

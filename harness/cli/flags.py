@@ -8,7 +8,10 @@ from typing import get_origin
 
 import click
 
-from ..settings import FLAGS, HELP, F, is_list_of_texts, kinds_of
+from ..settings import FLAGS, HELP, F, flag_of, is_list_of_texts, kinds_of
+
+OWN_DATA = ("columns", "download", "include_people", "ranks")
+"""The settings that say how a user's own table is read."""
 
 metrics = click.option(
     "--metric", "metrics", multiple=True, metavar="NAME", help="Show this instead of the main ones."
@@ -71,7 +74,7 @@ def settings(*names: str) -> Callable[[F], F]:
 
 def _option(name: str) -> Callable[[F], F]:
     flag, kinds = FLAGS[name], kinds_of(name)
-    spelling = flag.spelling or f"--{name.replace('_', '-')}"
+    spelling = flag_of(name)
     if bool in kinds:
         both_ways = f"{spelling}/--no-{spelling[2:]}" if flag.default is None else spelling
         return click.option(both_ways, name, is_flag=True, default=flag.default, help=HELP[name])
