@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..catalog.choosing import for_submission, load_task, with_options
+from ..catalog.choosing import for_submission, load_task, with_levels, with_options
 from ..catalog.task import Task
 from ..checklists.resolver import Resolver
 from ..core import (
@@ -26,7 +26,15 @@ from ..core import (
 from ..datasets.dataset import Dataset
 from ..datasets.gathered import read_replies
 from ..engine.given import read_settings
-from ..engine.loading import describe_data, find_data, load_samples, opened_resolver
+from ..engine.loading import (
+    describe_data,
+    find_data,
+    fitted_to,
+    list_items,
+    load_samples,
+    opened_resolver,
+    task_for,
+)
 from ..engine.preparing import begin_run, make_spec, new_run
 from ..engine.records import digest_of_answer
 from ..engine.result import Result
@@ -38,7 +46,8 @@ from ..runs.folder import RunFolder
 from ..runs.info import IMPORTED, DataInfo, RunInfo, RunSpec
 from ..runs.names import RunRef, checked_name, give_name
 from ..scoring.custom import custom_metric, meaning_of, own_value
-from ..settings import Frame, Settings, data_path
+from ..settings import Frame, Settings, chosen_ranks, data_path
+from ..suites.own_data.predictions import holds_predictions, read_predictions
 
 OwnMetric = str | Callable[..., float | None]
 _NO_REPLY = Failure("rejected", "the file of replies has none for it")
@@ -97,32 +106,48 @@ def _add_metrics(run: StoredRun, given: Sequence[OwnMetric]) -> None:
 
 
 def score_replies(
-    task: str | Path,
+    task: str | Path | None,
     replies: str | Path,
     *,
     data: str | Path | Frame | None = None,
     data_options: Mapping[str, Any] | None = None,
+    columns: Mapping[str, str] | None = None,
+    download: bool = False,
+    include_people: bool = False,
+    ranks: str | Sequence[str] | None = None,
     taxonomy: str | Path | None = None,
     fix_spelling: bool = False,
     results: str | Path = "results",
     cache: str | Path = "cache",
 ) -> Result:
-    """Score a JSON Lines file of {"image": path within `data`, "reply": text or null}.
+    """Score answers that were gathered elsewhere. With None for a task, `data` is your own photos.
 
-    The replies become a run folder like any other. A null or absent reply counts as failed.
+    `replies` is JSON Lines of {"image": path within `data`, "reply": text or null}, a table of
+    photos and names, or SpeciesNet's output. They become a run folder like any other. A null or
+    absent reply counts as failed.
     """
     notes, file = Notes(), user_path(replies)
-    places = {"results": results or None, "cache": cache}
-    settings = read_settings({"data": data, "data_options": data_options, **places})
+    settings = read_settings(
+        {"data": data, "data_options": data_options, "columns": columns, "download": download}
+        | {"include_people": include_people, "ranks": ranks}
+        | {"results": results or None, "cache": cache}
+    )
     with notes.taking_input_warnings():
-        loaded = with_options(load_task(str(task), None, {}, notes.warn), settings["data_options"])
+        loaded = load_task(task_for(task, settings), None, {}, notes.warn, chosen_ranks(settings))
+        loaded = with_options(loaded, settings["data_options"])
         if not loaded.manifest.prompt:
             raise InputError(
                 f"--replies: {loaded.name} is for encoders, and has no replies to score."
             )
-        texts = read_replies(file, Path(data_path(settings) or loaded.local_data or "."))
+        is_table, root = holds_predictions(file), data_path(settings) or loaded.local_data or "."
+        texts = {} if is_table else read_replies(file, Path(root))
         found = find_data(loaded, settings, notes.warn)
-        dataset = load_samples(loaded, found.context)
+        listing = list_items(loaded, found.context)
+        loaded = fitted_to(listing, loaded, settings, notes.warn)
+        dataset = load_samples(loaded, found.context, listing)
+        if is_table:
+            texts, levels = read_predictions(file, dataset, found.context)
+            loaded = with_levels(loaded, levels, may_widen=True)
     samples = [replace(sample, fault=None) for sample in dataset.samples]
     dataset = replace(dataset, samples=samples)
     ids = {sample.id for sample in samples}

@@ -17,10 +17,13 @@ from .results import conclude
 @click.option("--task", metavar="NAME|FILE", help="The task that the file answers.")
 @flags.settings("data")
 @click.option(
-    "--replies", metavar="FILE", help='JSON Lines of {"image": path within --data, "reply": text}.'
+    "--replies",
+    metavar="FILE",
+    help="A table of photos and names, SpeciesNet's output, or JSON Lines of "
+    '{"image": path within --data, "reply": text}.',
 )
 @click.option("--submission", metavar="FILE", help="A challenge's file of predictions.")
-@flags.settings("data_options", "taxonomy", "fix_spelling", "cache", "results")
+@flags.settings("data_options", *flags.OWN_DATA, "taxonomy", "fix_spelling", "cache", "results")
 @click.option("--name", metavar="LABEL", help="What to call the run from now on.")
 @click.option(
     "--metric",
@@ -47,24 +50,26 @@ def score(
 
     No model is called.
     """
+    reading = {key: settings.pop(key) for key in flags.OWN_DATA}
+    is_read_otherwise = any(reading.values())
     if name is not None:
         name = checked_name(name)
     if metric and not run:
         raise click.UsageError("--metric is added to a stored RUN. Score the file first.")
-    if submission and task and not (run or replies or settings["taxonomy"]):
+    if submission and task and not (run or replies or settings["taxonomy"] or is_read_otherwise):
         result = harness.score_submission(
             task, submission, data=data, data_options=data_options, results=settings["results"]
         )
-    elif run and not (task or data or replies or submission or data_options):
+    elif run and not (task or data or replies or submission or data_options or is_read_otherwise):
         result = harness.score(run, metric=metric, **settings)
-    elif task and replies and not (run or submission):
+    elif (task or data) and replies and not (run or submission):
         result = harness.score_replies(
-            task, replies, data=data, data_options=data_options, **settings
+            task, replies, data=data, data_options=data_options, **reading, **settings
         )
     else:
         raise click.UsageError(
             "Give either RUN alone, or --task and --data with --replies or --submission. A "
-            "submission holds ids, so --taxonomy does not apply to it."
+            "submission holds ids, so --taxonomy and the flags for own data do not apply to it."
         )
     if name:
         give_name(RunFolder(result.run), name)

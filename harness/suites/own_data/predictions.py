@@ -1,0 +1,143 @@
+"""A colleague's or a classifier's names, written out as the replies that a model would give."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...core import UNLISTED, InputError, PhotoSource, Sample, counted
+from ...datasets.dataset import Dataset, LoadContext
+from ...exports.finding import read_one_table
+from ...exports.roles import CLASS_ROLES, NAME_ROLES, CommonTable
+from ...exports.speciesnet import is_speciesnet, read_speciesnet
+from ...files.numbers import as_numbers
+from ...files.tables import TABLE_SUFFIXES, Row
+from ...files.text import read_bytes
+from ...parsing.class_index import ClassIndex
+from ...taxa.frames import means_empty
+from ...taxa.lineage import read_lineage
+from ...taxa.ranks import ALL_RANKS, Ranks, ranks_above, with_usual
+from .names import Label, LabelReader, Organism
+from .photo_table import label_of
+from .photos import Photo, match_photos
+
+_BEFORE_TEXT = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
+
+
+class Predictions(NamedTuple):
+    """The reply for each photo, and the levels of a prompt that would ask for such replies."""
+
+    texts: dict[str, str | None]
+    levels: Mapping[str, str] = {}
+
+
+def holds_predictions(file: Path) -> bool:
+    """Whether it is a table or SpeciesNet's output, and not JSON Lines under any name."""
+    if is_speciesnet(file):
+        return True
+    is_json = read_bytes(file).lstrip(_BEFORE_TEXT).startswith(b"{")
+    return file.suffix.lower() in TABLE_SUFFIXES and not is_json
+
+
+def read_predictions(file: Path, dataset: Dataset, context: LoadContext) -> Predictions:
+    """A photo that is not in the data keeps the name that the file gives it, with no reply."""
+    table = CommonTable(
+        read_speciesnet(file) if is_speciesnet(file) else read_one_table(file, {}), {}
+    )
+    if not table.columns.keys() & {*NAME_ROLES, *CLASS_ROLES, "reply"}:
+        raise InputError(
+            f"{file} gives no answers. Head their column scientificName, label or reply."
+        )
+    rows = list(table.rows())
+    photos, strays = _matched(table, rows, dataset.samples, context)
+    texts: dict[str, str | None] = dict.fromkeys(strays)
+    if "reply" in table.columns:
+        return Predictions(texts | {p.name: p.rows[-1].cells["reply"] or None for p in photos})
+    figures = _figures(file, rows, context)
+    levels = {"confidence": "stated"} if any(figures.values()) else {}
+    if dataset.classes:
+        index = ClassIndex(dataset.classes)
+        for photo in photos:
+            named = {
+                _class_in(r, index): figures.get(r.cells["confidence"], "") for r in photo.rows
+            }
+            texts[photo.name] = "\n".join(name + figure for name, figure in named.items())
+        has_several = any(mark in (text or "") for text in texts.values() for mark in "\n;|")
+        return Predictions(texts, levels | ({"several": "allowed"} if has_several else {}))
+    read, writer = LabelReader(rows), _LineageWriter(dataset.samples, context.ranks)
+    for photo in photos:
+        label = label_of(file, photo, read)
+        texts[photo.name] = writer.reply(label, figures.get(photo.rows[0].cells["confidence"], ""))
+        levels |= {"empty": "allowed"} if label.status == "empty" else {}
+        levels |= {"several": "allowed"} if len(label.organisms) > 1 else {}
+    if writer.completed:
+        context.warn(
+            f"{file}: took the higher ranks that {counted(writer.completed, 'name')} lacked from "
+            "the labels of the same taxon. Where no label has it, they count as Unknown."
+        )
+    return Predictions(texts, levels)
+
+
+def _matched(
+    table: CommonTable, rows: Sequence[Row], samples: Sequence[Sample], context: LoadContext
+) -> tuple[list[Photo], list[str]]:
+    root = context.path if context.path.is_dir() else context.path.parent
+    names: dict[str, PhotoSource] = {sample.id: root / sample.id for sample in samples}
+    quiet = replace(context, warn=lambda warning: None, download=False)
+    photos, strays = match_photos(table.export._replace(root=root, photos=names), rows, quiet)
+    return [photo for photo in photos if photo.rows], strays
+
+
+def _figures(file: Path, rows: Sequence[Row], context: LoadContext) -> dict[str, str]:
+    """For each cell of confidence, what follows a name in a reply."""
+    cells = {row.cells["confidence"] for row in rows} - {""}
+    numbers = {cell: n for cell, n in (as_numbers(cells) or {}).items() if n is not None}
+    if cells and not (numbers and all(0 <= number <= 100 for number in numbers.values())):
+        context.warn(
+            f"{file}: the confidences are left out. Write them from 0 to 1, or in percent."
+        )
+        return {}
+    in_percent = any(number > 1 or cell.endswith("%") for cell, number in numbers.items())
+    return {cell: f" ({n if in_percent else 100 * n:.4f}%)" for cell, n in numbers.items()}
+
+
+def _class_in(row: Row, index: ClassIndex) -> str:
+    """Of a row's names, common or scientific, the one that is a class."""
+    cells = [cell for role in CLASS_ROLES if (cell := row.cells[role])]
+    if any(map(means_empty, cells)):
+        cells += [one.names[0] for one in index.classes if one.names and means_empty(one.names[0])]
+    listed = [cell for cell in cells if index.named(cell) != UNLISTED]
+    return [*listed, *cells, "Unknown"][0]
+
+
+class _LineageWriter:
+    """Writes names at every rank, though a person often gives only the finest."""
+
+    def __init__(self, samples: Sequence[Sample], ranks: Ranks) -> None:
+        self._ranks, self.completed = with_usual(ranks), 0
+        lineages = [_named(sample.target) for sample in samples]
+        self._lineage_of = {pair: names for names in lineages for pair in names.items()}
+
+    def reply(self, label: Label, figure: str) -> str:
+        if label.status == "empty":
+            return f"Empty{figure}"
+        if label.typed and not label.organisms and label.status != "doubtful":
+            return label.typed
+        return "\n\n".join(self._lines(one, figure) for one in label.organisms or [{}])
+
+    def _lines(self, organism: Organism, figure: str) -> str:
+        given = _named(organism)
+        names = dict(given)
+        for rank, name in reversed(given.items()):
+            known = self._lineage_of.get((rank, name), {})
+            names = {r: known[r] for r in ranks_above(rank, self._ranks) if r in known} | names
+        self.completed += names != given
+        written = {r: names[r] + figure if r in names else "Unknown" for r in self._ranks}
+        return "\n".join(f"{rank.title()}: {name}" for rank, name in written.items())
+
+
+def _named(cells: Mapping[str, object]) -> dict[str, str]:
+    return {
+        rank: field.value for rank, field in read_lineage(cells, ALL_RANKS).items() if field.value
+    }
