@@ -52,7 +52,13 @@ def wilson_interval(score: float, left_out: Floats) -> tuple[float, float]:
     size = spread / variance if variance > 1e-20 and spread > 0 else clusters
     if not 0.1 <= score <= 0.9:
         size = min(size, clusters)
-    width = t_quantile(clusters - 1) ** 2 / size
+    return wilson_bounds(score, size, clusters - 1)
+
+
+def wilson_bounds(score: float, size: float, freedom: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a proportion of so many independent samples."""
+    spread = max(0.0, score * (1 - score))
+    width = t_quantile(freedom) ** 2 / size
     centre = (score + width / 2) / (1 + width)
     half = math.sqrt(width * spread + width**2 / 4) / (1 + width)
     return max(0.0, min(score, centre - half)), min(1.0, max(score, centre + half))

@@ -1,0 +1,79 @@
+"""Choose the confidence above which answers are right often enough, by a bound."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .intervals import Estimate, Floats, jackknife_variance, t_quantile, wilson_bounds
+from .statistics import Ints, Share
+
+_MOST_CUTS = 200
+_STARTS = (1, 3, 9, 27)
+"""Where the walks begin, in multiples of the fewest answers that could reach the target."""
+
+
+class Calls(NamedTuple):
+    """Answers that could be accepted."""
+
+    confidence: Floats
+    right: Floats
+    """1 or 0."""
+    occasions: Ints
+    """Answers about one event or specimen count as a single piece of evidence."""
+    clusters: Ints
+    """Groups of occasions, such as species. They count for less as far as their errors agree."""
+
+    def accepted_at(self, threshold: float) -> "Calls":
+        kept = self.confidence >= threshold
+        return Calls._make(column[kept] for column in self)
+
+
+def choose_threshold(calls: Calls, target: float) -> float | None:
+    """The lowest confidence whose answers are shown to reach the target, or None if there is none.
+
+    The best-looking of many cuts would flatter. So each walk begins at a cut that is fixed without
+    a look at what is right, goes downwards, and ends at the first cut whose bound falls short.
+    """
+    cuts = np.unique(calls.confidence)[::-1]
+    if len(cuts) > _MOST_CUTS:
+        shares = np.linspace(0, 1, _MOST_CUTS)
+        cuts = np.unique(np.quantile(calls.confidence, shares, method="lower"))[::-1]
+    if not len(cuts):
+        return None
+    accepted = [calls.accepted_at(cut) for cut in cuts]
+    holds = [(precision_of(some).low or 0) >= target for some in accepted]
+    sizes, reached = [independent_size(some.occasions) for some in accepted], []
+    for multiple in _STARTS:
+        wanted = multiple * fewest_needed(target)
+        at = next((at for at, size in enumerate(sizes) if size >= wanted), len(cuts) - 1)
+        while at < len(cuts) and holds[at]:
+            reached.append(float(cuts[at]))
+            at += 1
+    return min(reached, default=None)
+
+
+def precision_of(calls: Calls) -> Estimate:
+    """The share that is right, with a 95% Wilson interval at the effective number of answers."""
+    share, occasions = Share(calls.right, calls.clusters), len(np.unique(calls.occasions))
+    value, present, count = share.value(), share.present, len(calls.right)
+    if occasions < 2:
+        return Estimate(value if count else None, None, None, count, occasions)
+    size = independent_size(calls.occasions)
+    if (variance := jackknife_variance(share.left_out(present[-1] + 1)[present])) > 1e-20:
+        size = min(size, value * (1 - value) / variance)
+    return Estimate(value, *wilson_bounds(value, size, occasions - 1), count, occasions)
+
+
+def independent_size(occasions: Ints) -> float:
+    """How many independent answers these are worth, if those of one occasion always agree."""
+    return float(len(occasions) ** 2 / max(1, (np.bincount(occasions) ** 2).sum()))
+
+
+def fewest_needed(target: float) -> int:
+    """How many independent answers, all of them right, it takes to show this precision."""
+    odds = target / (1 - target)
+    size = max(2, math.floor(odds * t_quantile(10**9) ** 2))
+    while size < odds * t_quantile(size - 1) ** 2:
+        size += 1
+    return size

@@ -1,0 +1,60 @@
+"""A threshold holds on new data, which the best-looking cut does not."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.stats.thresholds import Calls, choose_threshold, fewest_needed, precision_of
+
+
+def survey(rng, occasions, frames=1, species=None, lean=2.0, step=None):
+    """Answers whose chance of being right rises with a confidence that a burst's frames share."""
+    kind = rng.integers(species, size=occasions) if species else np.arange(occasions)
+    skill = rng.normal(size=occasions)
+    quirk = rng.normal(size=species)[kind] if species else 0
+    is_right = rng.random(occasions) < 1 / (1 + np.exp(-(lean + 1.5 * skill + quirk)))
+    own = np.repeat(np.arange(occasions), rng.integers(1, 2 * frames, occasions))
+    confidence = 1 / (1 + np.exp(-(skill[own] + rng.normal(0, 0.3, len(own)))))
+    confidence = np.round(confidence / step) * step if step else confidence
+    return Calls(confidence, is_right[own].astype(float), own, kind[own])
+
+
+SURVEYS = {
+    "single photos": {"occasions": 800},
+    "bursts": {"occasions": 800, "frames": 4},
+    "round figures": {"occasions": 800, "step": 0.1},
+    "species that differ": {"occasions": 800, "species": 30},
+    "few photos": {"occasions": 150, "lean": 3},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SURVEYS)
+def test_the_target_holds_on_new_data_nine_times_in_ten(name):
+    rng, held, target = np.random.default_rng(0), [], 0.9
+    many = {"occasions": 100_000, "species": SURVEYS[name].get("species") and 5000}
+    new = survey(rng, **SURVEYS[name] | many)
+    for _ in range(40):
+        if (threshold := choose_threshold(survey(rng, **SURVEYS[name]), target)) is not None:
+            held.append(new.right[new.confidence >= threshold].mean() >= target)
+    assert len(held) >= 20
+    assert np.mean(held) >= 0.9
+
+
+@pytest.mark.parametrize("target", [0.5, 0.9, 0.95])
+def test_the_fewest_that_can_show_a_precision(target):
+    def all_right(count):
+        return Calls(np.ones(count), np.ones(count), np.arange(count), np.arange(count))
+
+    assert choose_threshold(all_right(fewest_needed(target)), target) == 1
+    assert choose_threshold(all_right(fewest_needed(target) - 1), target) is None
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), max_size=40), st.integers(2, 4))
+def test_more_frames_of_the_same_bursts_change_nothing(answers, frames):
+    confidence, right = np.array(answers, float).reshape(-1, 2).T
+    once = Calls(confidence, right, np.arange(len(right)), np.arange(len(right)))
+    threshold = choose_threshold(once, 0.4)
+    assert choose_threshold(Calls(*(np.repeat(one, frames) for one in once)), 0.4) == threshold
+    assert threshold is None or precision_of(once.accepted_at(threshold)).low >= 0.4
