@@ -22,6 +22,8 @@ from .api.evaluate import estimate as estimate
 from .api.evaluate import evaluate as evaluate
 from .api.history import history as history
 from .api.history import load_runs as load_runs
+from .api.identify import Identification as Identification
+from .api.identify import identify as identify
 from .api.judge import judge as judge
 from .api.rank import rank as rank
 from .api.read import read_reply as read_reply
@@ -31,6 +33,7 @@ from .api.score import score_replies as score_replies
 from .api.score import score_submission as score_submission
 from .api.study import run_study as run_study
 from .api.table import write_table as write_table
+from .api.threshold import threshold as threshold
 from .api.validate import export_sheet as export_sheet
 from .api.validate import validate_judge as validate_judge
 from .core import InputError as InputError

@@ -10,32 +10,47 @@ from typing import Any
 
 import click
 
-# By name: the module that holds it, and its line in --help.
-_COMMANDS = {
-    "eval": ("evaluate", "Ask a model and score its replies."),
-    "check": ("check", "Look over a data set before paying for a run."),
-    "doctor": ("doctor", "See what works with a backend, for about a cent."),
-    "init": ("check", "Write a manifest for your own photos."),
-    "score": ("score", "Score a stored run, replies or a submission."),
-    "judge": ("judge", "Have a model grade a run's explanations."),
-    "validate": ("judge", "Check a judge against people's grades."),
-    "ablate": ("ablate", "Measure what each prompt factor does."),
-    "study": ("ablate", "Run a study file's whole matrix for one period."),
-    "compare": ("compare", "Test paired differences between runs."),
-    "combine": ("compare", "Vote or cascade over stored runs."),
-    "drift": ("compare", "Tell a changed model from changed data."),
-    "errors": ("errors", "Find weak taxa, weak slices and confusions."),
-    "history": ("report", "Show every model across periods."),
-    "rank": ("rank", "Rank models across tasks, and test the ranking."),
-    "report": ("report", "Write one HTML report, or its figures as files."),
-    "table": ("report", "Write a table for a paper."),
-    "bundle": ("bundle", "Pack runs into one file for a reviewer."),
-    "verify": ("bundle", "Check that a bundle's numbers are reproduced."),
-    "tasks": ("browse", "List tasks, or show what one sends."),
-    "prompts": ("browse", "List prompts, or show one's text."),
-    "runs": ("browse", "List stored runs."),
-    "cache": ("cache", "Show, prune, export or import the cache."),
+# Under each heading of --help, by name: the module that holds it, and its line.
+_GROUPS = {
+    "Prepare": {
+        "check": ("check", "Show how a data set is read, before paying for a run."),
+        "init": ("check", "Write a manifest for your own photos."),
+        "doctor": ("doctor", "See what works with a backend, for about a cent."),
+        "tasks": ("browse", "List tasks, or show what one sends."),
+        "prompts": ("browse", "List prompts, or show one's text."),
+    },
+    "Ask and score": {
+        "eval": ("evaluate", "Ask a model and score its replies."),
+        "score": ("score", "Score a stored run, replies or a submission."),
+        "ablate": ("ablate", "Measure what each prompt factor does."),
+        "study": ("ablate", "Run a study file's whole matrix for one period."),
+        "judge": ("judge", "Have a model grade a run's explanations."),
+        "validate": ("judge", "Check a judge against people's grades."),
+    },
+    "Understand": {
+        "compare": ("compare", "Test paired differences between runs."),
+        "errors": ("errors", "Find weak taxa, weak slices and confusions."),
+        "rank": ("rank", "Rank models across tasks, and test the ranking."),
+        "history": ("report", "Show every model across periods."),
+        "drift": ("compare", "Tell a changed model from changed data."),
+        "combine": ("compare", "Vote or cascade over stored runs."),
+    },
+    "Use a model": {
+        "threshold": ("identify", "Find the confidence that makes answers trustworthy."),
+        "identify": ("identify", "Name unlabelled photos, into a sheet."),
+    },
+    "Publish": {
+        "report": ("report", "Write one HTML report, or its figures as files."),
+        "table": ("report", "Write a table for a paper."),
+        "bundle": ("bundle", "Pack runs into one file for a reviewer."),
+        "verify": ("bundle", "Check that a bundle's numbers are reproduced."),
+    },
+    "Housekeeping": {
+        "runs": ("browse", "List stored runs."),
+        "cache": ("cache", "Show, prune, export or import the cache."),
+    },
 }
+_COMMANDS = {name: about for group in _GROUPS.values() for name, about in group.items()}
 
 
 def _interrupt(number: int, frame: object) -> None:
@@ -45,6 +60,12 @@ def _interrupt(number: int, frame: object) -> None:
 
 
 class _Harness(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for heading, group in _GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), line) for name, (_, line) in group.items()])
+
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         """Put the real command in the place of its stand-in."""
         if args[0] in _COMMANDS:
@@ -99,8 +120,10 @@ def main() -> None:
       harness eval --backend gpt-4o --backend claude-sonnet-4-6 --data FOLDER
 
     \b
-    Your own photos, with a spreadsheet or in a folder per class:
-      harness eval --backend gpt-4o --data FOLDER
+    Your own photos, from an export or a spreadsheet to a sheet of identifications:
+      harness check --data FOLDER
+      harness eval --backend gpt-4o --data FOLDER --set confidence=stated --name trial
+      harness identify NEW_FOLDER --like trial --out names.csv
 
     \b
     Exit codes:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Rows = Sequence[Sequence[object]]
 
+_NEGATIVE = re.compile(r"-[0-9]+([.,][0-9]+)?")
+"""Such as a latitude, which is no formula."""
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -51,7 +53,7 @@ def _latex(rows: Rows) -> str:
 def _csv(rows: Rows) -> str:
     def cell(value: object) -> object:
         is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if is_formula else value
+        return f"'{value}" if is_formula and not _NEGATIVE.fullmatch(str(value)) else value
 
     text = io.StringIO()
     csv.writer(text).writerows([cell(value) for value in row] for row in rows)

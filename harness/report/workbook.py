@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 
 from ..core import InputError
@@ -9,6 +10,7 @@ from ..files.writing import save_output
 from .formats import Rows, table_text
 
 _MOST_ROWS, _LONGEST_CELL = 1_048_576, 32_767
+_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def save_tables(path: Path, tables: Mapping[str, Rows]) -> list[Path]:
@@ -18,8 +20,15 @@ def save_tables(path: Path, tables: Mapping[str, Rows]) -> list[Path]:
         return [path]
     files = [path, *(path.with_stem(f"{path.stem}-{name}") for name in list(tables)[1:])]
     for file, rows in zip(files, tables.values(), strict=True):
-        save_output(file, table_text(rows, ".csv").encode("utf-8-sig"))  # The mark is for Excel.
+        save_output(file, table_bytes(file, {"only": rows}))
     return files
+
+
+def table_bytes(path: Path, tables: Mapping[str, Rows]) -> bytes:
+    """The content of a workbook of these tables, or of a CSV file of the first."""
+    if path.suffix.lower() == ".xlsx":
+        return _workbook(path, tables)
+    return table_text(next(iter(tables.values())), ".csv").encode("utf-8-sig")  # Marked for Excel.
 
 
 def _workbook(path: Path, tables: Mapping[str, Rows]) -> bytes:
@@ -29,6 +38,7 @@ def _workbook(path: Path, tables: Mapping[str, Rows]) -> bytes:
         raise InputError(f"--out {path}: {longest:,} rows are too many for Excel. Use .csv.")
     content = io.BytesIO()
     with Workbook(content, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+        book.set_properties({"created": _EPOCH})  # So that the same tables give the same file.
         bold = book.add_format({"bold": True})
         for name, rows in tables.items():
             sheet = book.add_worksheet(name)

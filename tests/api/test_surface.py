@@ -14,11 +14,11 @@ from harness.settings import FLAGS
 from tests.support.command import run
 
 RELEASED = """
-    Combination CostEstimate InputError Interrupted Result Results ablate bundle check combine
-    compare doctor drift
-    errors estimate evaluate export_cache export_sheet history import_cache init judge list_prompts
-    list_runs list_tasks load_runs prune_cache rank read_reply run_study score score_replies
-    score_submission show_cache show_prompt show_task validate_judge verify write_report write_table
+    Combination CostEstimate Identification InputError Interrupted Result Results ablate bundle
+    check combine compare doctor drift errors estimate evaluate export_cache export_sheet history
+    identify import_cache init judge list_prompts list_runs list_tasks load_runs prune_cache rank
+    read_reply run_study score score_replies score_submission show_cache show_prompt show_task
+    threshold validate_judge verify write_report write_table
 """
 
 
@@ -29,6 +29,7 @@ NOT_FOR_JUDGES = {
     "views",
     "probe",
     *("tool", "max_turns", "candidates", "examples_from", "retriever", "min_confidence"),
+    *("columns", "download", "include_people", "exact_places", "ranks"),
     "taxonomy",
     "fix_spelling",
 }

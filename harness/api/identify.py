@@ -1,0 +1,205 @@
+"""Name photos that have no labels, and write a sheet of the identifications."""
+
+import dataclasses
+import os
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Literal, Unpack, overload
+
+from ..core import InputError, Notes, clean_text, some_of, user_path
+from ..engine.alike import RunAlike
+from ..engine.costs import CostEstimate
+from ..engine.given import read_settings
+from ..engine.identifications import identifications
+from ..engine.preparing import Model
+from ..engine.result import Interrupted, Result
+from ..engine.running import Confirm, OnProgress, ask_and_score
+from ..engine.running import dry_run as estimate_of
+from ..engine.stored import StoredRun, open_run
+from ..engine.thresholds import Thresholds, has_confidence, target_for, thresholds_of
+from ..engine.unlabelled import USUAL_TASK, UnlabelledRun
+from ..files.writing import save_output
+from ..report.formats import output_format
+from ..report.workbook import table_bytes
+from ..runs.folder import RunFolder
+from ..runs.names import RunRef
+from ..settings import FOR_IDENTIFY, Settings, takes_settings
+
+_SUBFOLDER = "identified"
+"""Of --results. These runs have no scores, so reports and rankings do not meet them."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Identification(Result):
+    """The Result of naming photos."""
+
+    out: Path
+    """The sheet."""
+    rows: int
+    """How many photos it lists."""
+    accepted: dict[str, int]
+    """How many of them were accepted at each rank, as a `class`, or as `empty`."""
+    needs_review: int
+    """How many a person should look at."""
+    thresholds: Thresholds | None
+    """Those that were applied, if any."""
+
+
+@overload
+def identify(
+    folder: str | Path,
+    *,
+    out: str | Path,
+    backend: Model | None = None,
+    like: RunRef | None = None,
+    task: str | Path | None = None,
+    precision: float | None = None,
+    dry_run: Literal[False] = False,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Unpack[Settings],
+) -> Identification: ...
+@overload
+def identify(
+    folder: str | Path,
+    *,
+    out: str | Path,
+    backend: Model | None = None,
+    like: RunRef | None = None,
+    task: str | Path | None = None,
+    precision: float | None = None,
+    dry_run: Literal[True],
+    **settings: Unpack[Settings],
+) -> CostEstimate: ...
+@partial(takes_settings, names=FOR_IDENTIFY)
+def identify(
+    folder: str | Path,
+    *,
+    out: str | Path,
+    backend: Model | None = None,
+    like: RunRef | None = None,
+    task: str | Path | None = None,
+    precision: float | None = None,
+    dry_run: bool = False,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Unpack[Settings],
+) -> Identification | CostEstimate:
+    """Name the photos in `folder`, and write a row for each to `out`, a .csv or .xlsx file.
+
+    With `like`, they are asked about exactly as in that run, and a name is accepted where it
+    reaches that run's threshold for `precision`. With only a `backend`, every row is unchecked.
+    The cache, the cap and resuming are as for `evaluate`. `dry_run` gives what `estimate` would.
+    """
+    sheet, path = user_path(out), user_path(folder)
+    _check_request(path, sheet, settings)
+    chosen = read_settings({**settings, "data": path})
+    stored = open_run(like, chosen["results"]) if like else None
+    chosen["results"] = user_path(chosen["results"]) / _SUBFOLDER
+    prepared, thresholds = _prepare(stored, backend, task, precision, chosen)
+    if sheet.resolve() == prepared.table:
+        raise InputError(f"--out {sheet} is the table of these photos. Choose another name.")
+    if dry_run:
+        return estimate_of(prepared)
+    try:
+        result = ask_and_score(prepared, on_progress, confirm)
+    except Interrupted as interrupt:
+        raise Interrupted(_written(interrupt.result, prepared, stored, thresholds, sheet)) from None
+    return _written(result, prepared, stored, thresholds, sheet)
+
+
+def _check_request(folder: Path, sheet: Path, settings: Settings) -> None:
+    output_format(sheet, (".csv", ".xlsx"))
+    if odd := [name for name in settings if name not in FOR_IDENTIFY]:
+        raise InputError(f"identify has no setting called {some_of(odd)}. Leave it out.")
+    if not folder.exists():
+        raise InputError(f"{folder} does not exist. Check the path.")
+    above = next(one for one in sheet.resolve().parents if one.exists())
+    if sheet.is_dir() or not (above.is_dir() and os.access(above, os.W_OK)):
+        raise InputError(f"--out {sheet} cannot be written. Choose another.")
+
+
+def _prepare(
+    like: StoredRun | None,
+    backend: Model | None,
+    task: str | Path | None,
+    precision: float | None,
+    settings: Settings,
+) -> tuple[UnlabelledRun, Thresholds | None]:
+    if like is None:
+        if backend is None:
+            raise InputError("Say how to ask: with --like RUN, or with --backend MODEL.")
+        if precision is not None:
+            raise InputError(
+                "--precision needs labelled photos to be measured on. Run `harness eval` on some, "
+                "and pass that run with --like."
+            )
+        return UnlabelledRun(backend, str(task or USUAL_TASK), settings), None
+    if task:
+        raise InputError("--like asks exactly as that run did. Leave out --task.")
+    target, prepared = target_for(like, precision), RunAlike(like, backend, settings)
+    if not has_confidence(like):
+        prepared.notes.warn(
+            f"{like.name} has no confidences, and so no threshold. Every row is unchecked."
+        )
+        return prepared, None
+    thresholds = thresholds_of(like, target)
+    for warning in thresholds["warnings"]:
+        prepared.notes.warn(warning)
+    if lacking := [rank for rank, one in thresholds["ranks"].items() if one["threshold"] is None]:
+        prepared.notes.warn(
+            f"{like.name} gives no threshold for a precision of {target:g} at "
+            f"{', '.join(lacking)}, so no name is accepted there. `harness threshold` says why."
+        )
+    return prepared, thresholds
+
+
+def _written(
+    result: Result,
+    prepared: UnlabelledRun,
+    like: StoredRun | None,
+    thresholds: Thresholds | None,
+    sheet: Path,
+) -> Identification:
+    notes, path = Notes(result.warnings), Path(prepared.spec.data.source)
+    root = path if path.is_dir() else path.parent
+    photo_folder = clean_text(Path(os.path.relpath(root, sheet.resolve().parent)).as_posix())
+    rows = identifications(
+        StoredRun(RunFolder(result.run)), prepared.items, thresholds, photo_folder
+    )
+    table = [list(rows[0]), *(list(row.values()) for row in rows)]
+    _save(sheet, table_bytes(sheet, {"identifications": table}), notes)
+    measured = like.scores["served_models"] if like and thresholds else {}
+    if measured and (others := result.served_models.keys() - measured.keys()):
+        notes.warn(
+            f"ANOTHER MODEL VERSION: the thresholds were measured on {some_of(measured)}, and "
+            f"{some_of(sorted(others))} answered now. Run `harness eval` again, in a new --period."
+        )
+    accepted = Counter(
+        "empty" if row["occurrenceStatus"] == "absent" else row["taxonRank"] or "class"
+        for row in rows
+        if row["needs_review"] == "false"
+    )
+    fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+    fields["warnings"] = list(notes)
+    return Identification(
+        **fields,
+        out=sheet,
+        rows=len(rows),
+        accepted=dict(accepted),
+        needs_review=len(rows) - accepted.total(),
+        thresholds=thresholds,
+    )
+
+
+def _save(sheet: Path, content: bytes, notes: Notes) -> None:
+    """A sheet that is already there may hold a person's corrections, so it is kept."""
+    if sheet.is_file() and (earlier := sheet.read_bytes()) != content:
+        names = (sheet.with_name(f"{sheet.name}.{number}.bak") for number in count(1))
+        kept = next(name for name in names if not name.exists())
+        save_output(kept, earlier)
+        notes.warn(f"{sheet} was there already. What it held is now in {kept.name}.")
+    save_output(sheet, content)

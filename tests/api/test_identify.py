@@ -1,0 +1,288 @@
+"""`harness threshold` and `harness identify`: from a labelled run to a sheet of names."""
+
+import csv
+import json
+from functools import partial
+from pathlib import Path
+
+import pandas
+import pytest
+
+import harness
+from tests.exports import samples
+from tests.support.command import run
+from tests.support.field import DEER, FOX, HERON, RANKS, answer, in_turn, labelled, photos, readings
+from tests.support.layouts import colour_encoder, write_table
+from tests.support.specimens import photo_number
+
+STATED, NEW = {"confidence": "stated"}, 100
+FENNEC = (*FOX[:3], "Vulpes zerda")
+JACKAL = (*FOX[:2], "Canis", "Canis aureus")
+
+
+@pytest.fixture
+def trial(provider):
+    """For a precision of 0.7 its thresholds are 0.9 for species, 0.7 for genus, 0.5 above."""
+    labelled(" ".join(RANKS), [FOX] * 36 + [["", "", "", "empty"]] * 12)
+    replies = [answer(FOX, 90)] * 12 + [answer(FENNEC, 70)] * 6 + [answer(JACKAL, 50)] * 6
+    provider.script = in_turn(replies + [answer(DEER, 30)] * 12 + ["Empty (80%)"] * 12)
+    result = harness.evaluate("gpt-4o", data="mine", factors=STATED, name="trial")
+    provider.asked.clear()
+    return result
+
+
+def new_photos(provider, *replies):
+    provider.script = in_turn(replies, NEW)
+    return photos("new", *(f"{n}.jpg" for n in range(len(replies))), first=NEW)
+
+
+def identify(*flags, out="names.csv", folder="new"):
+    return run("identify", folder, "--out", out, *flags)
+
+
+def sheet(file="names.csv"):
+    with Path(file).open(encoding="utf-8-sig", newline="") as table:
+        return list(csv.DictReader(table))
+
+
+def column(*names):
+    return [tuple(row[name] for name in names) for row in sheet()]
+
+
+def test_each_rank_gets_a_threshold_with_its_precision_and_coverage(trial):
+    found = run("threshold", "trial", "--precision", 0.7, "--json").json
+    assert [found["ranks"][rank]["threshold"] for rank in RANKS] == [0.5, 0.5, 0.7, 0.9]
+    species = found["ranks"]["species"]
+    assert (species["precision"]["value"], species["coverage"]["value"]) == (1, 12 / 48)
+    assert 0.7 <= species["precision"]["low"] < 0.8
+    assert species["coverage"]["low"] < 0.25 < species["coverage"]["high"]
+    assert found["empty"]["threshold"] == 0.8
+    assert "To be right 70% of the time" in run("threshold", "trial").out
+    too_few = run("threshold", "trial", "--precision", 0.95)
+    assert (too_few.code, "The data are too few" in too_few.out) == (0, True)
+    assert harness.threshold(trial)["ranks"]["species"]["threshold"] is None
+    run("threshold", "trial", "--precision", 95).assert_refused("--precision")
+
+
+@pytest.mark.parametrize(
+    ("heading", "expected"), [("note", 0.9), ("seq_id", None), ("catalogNumber", None)]
+)
+@pytest.mark.parametrize(("role", "label"), [("label", "fox"), ("species", "Vulpes vulpes")])
+def test_frames_of_a_few_bursts_or_specimens_are_too_few(heading, expected, role, label):
+    labelled(f"{role} {heading}", [[label, n % 2] for n in range(14)])
+    rows = [[f"{n}.jpg", label, "90%"] for n in range(14)]
+    answers = write_table(Path("a.csv"), ["file", role, "confidence"], rows)
+    found = harness.threshold(harness.score_replies(None, answers, data="mine"), precision=0.7)
+    assert found["ranks"]["class" if role == "label" else "species"]["threshold"] == expected
+
+
+def test_a_run_without_confidences_has_no_threshold_and_checks_nothing(provider):
+    provider.script = lambda asked: answer(FOX)
+    harness.evaluate("gpt-4o", data=labelled(" ".join(RANKS), [FOX]), name="plain")
+    run("threshold", "plain").assert_refused("--set confidence=stated")
+    new_photos(provider, answer(FOX))
+    assert "Every row is unchecked" in identify("--like", "plain").err
+    assert column("scientificName", "needs_review") == [("Vulpes vulpes", "true")]
+
+
+def test_names_fall_back_from_species_to_genus_to_family(trial, provider):
+    replies = [answer(HERON, percent) for percent in (95, 75, 55, 35)]
+    new_photos(provider, *replies, "Empty (85%)", "Empty (60%)", answer(HERON), "Lovely weather!")
+    harness.threshold(trial, precision=0.7)
+    done = identify("--like", "trial", "--json")
+    assert column(
+        "scientificName", "taxonRank", "confidence", "needs_review", "occurrenceStatus"
+    ) == [
+        ("Ardea cinerea", "species", "0.95", "false", "present"),
+        ("Ardea", "genus", "0.75", "false", "present"),
+        ("Ardeidae", "family", "0.55", "false", "present"),
+        ("", "", "0.35", "true", ""),
+        ("", "", "0.85", "false", "absent"),
+        ("", "", "0.6", "true", ""),
+        ("", "", "", "true", ""),
+        ("", "", "", "true", ""),
+    ]
+    assert column(*RANKS, "verbatimIdentification")[2] == (*HERON[:2], "", "", "Ardea cinerea")
+    assert set(column("identifiedBy")) == {("openai:gpt-4o",)}
+    assert pandas.Timestamp(sheet()[0]["dateIdentified"]).year >= 2026
+    assert done.json["accepted"] == {"species": 1, "genus": 1, "family": 1, "empty": 1}
+    assert len(harness.list_runs()) == 1
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"factors": {"examples": "2", "candidates": "on", "format": "json"}, "temperature": 0.3},
+        {"resolution": 16, "max_tokens": 77, "draws": 2, "extra_body": {"top_p": 0.5}},
+        {"strategy": "rank-by-rank", "originals": True, "ranks": "class,species"},
+        {"tool": "zoom", "max_turns": 2},
+    ],
+)
+def test_like_asks_exactly_as_the_run_did(settings, provider):
+    provider.script = lambda asked: answer(FOX)
+    folder = labelled(" ".join(RANKS), [FOX, DEER, HERON])
+    like = harness.evaluate("gpt-4o", data=folder, **settings)
+    asked = len(provider.asked)
+    Path("new").mkdir()
+    tested = like.records()["sample"][0]
+    Path("new/x.jpg").write_bytes((folder / tested).read_bytes())
+    result = harness.identify("new", like=like, out="names.csv")
+    assert (result.counts["cached"], len(provider.asked)) == (1, asked)
+
+
+def test_what_would_ask_otherwise_is_refused(trial, provider):
+    new_photos(provider, answer(FOX))
+    identify("--like", "trial", "--temperature", 1).assert_refused("Leave out --temperature")
+    identify("--like", "trial", "--backend", "gpt-4.1").assert_refused("openai:gpt-4o")
+    identify("--like", "trial", "--tool", "zoom").assert_refused("--tool")
+    identify("--like", "trial", "--option", "detail=low").assert_refused("detail=")
+    identify().assert_refused("--like RUN", "--backend")
+    identify("--backend", "gpt-4o", "--precision", 0.9).assert_refused("--like")
+    identify("--backend", "gpt-4o", "--task", "own-classes").assert_refused("--like")
+    identify("--backend", "gpt-4o", out="names.pdf").assert_refused(".csv, .xlsx")
+    identify("--backend", "gpt-4o", out="new/0.jpg/names.csv").assert_refused("cannot be written")
+    assert not provider.asked
+
+
+def test_a_run_does_not_send_keys_or_run_code_on_its_own_word(provider):
+    folder = labelled("label", ["fox", "deer"])
+    Path("model.py").write_text("def name(photos, prompt):\n    return 'fox'\n")
+    own = harness.evaluate("python:model.py:name", data=folder)
+    hosted = harness.evaluate("gpt-4o", data=folder)
+    new_photos(provider, "fox")
+    assert identify("--like", own.run).code == 0
+    for result, key, fix in ((own, "settings", "--backend"), (hosted, "endpoint", "--base-url")):
+        stored = json.loads((result.run / "run.json").read_text())
+        elsewhere = {
+            "settings": {"file": "/elsewhere/model.py"},
+            "endpoint": "https://x.invalid/v1",
+        }
+        stored["spec"]["backend"][key] = elsewhere[key]
+        (result.run / "run.json").write_text(json.dumps(stored))
+        identify("--like", result.run, "--dry-run").assert_refused(fix)
+
+
+def test_own_classes_are_accepted_or_left_for_review(provider):
+    provider.script = in_turn(["fox (90%)"] * 12 + ["fox (40%)"] * 8)
+    like = harness.evaluate(
+        "gpt-4o", data=labelled("label", ["fox"] * 12 + ["deer"] * 8), factors=STATED
+    )
+    new_photos(provider, "Deer (95%)", "fox (50%)", "badger (99%)")
+    harness.identify("new", like=like, precision=0.7, out="names.csv")
+    assert column("label", "needs_review") == [("deer", "false"), ("", "true"), ("", "true")]
+    rows = sheet()
+    rows[1]["label"], rows[2]["label"] = "fox", "badger"
+    pandas.DataFrame(rows).to_csv("names.csv", index=False)
+    assert readings("names.csv") == {"deer": 1, "fox": 1, "badger": 1}
+
+
+def test_a_probe_learns_from_the_runs_photos():
+    for number in range(6):
+        photos("mine", f"dark/{number}.jpg", first=number)
+        photos("mine", f"red/{number}.jpg", first=14 + number)
+    like = harness.evaluate(colour_encoder(Path()), data="mine")
+    photos("new", "a.jpg", first=21)
+    photos("new", "b.jpg", first=38)
+    harness.identify("new", like=like, out="names.csv")
+    assert column("file", "label") == [("a.jpg", "dark"), ("b.jpg", "red")]
+
+
+def test_without_a_threshold_every_row_is_unchecked(provider):
+    new_photos(provider, answer(FOX, 99), "Empty", f"{answer(FOX)}\n\n{answer(DEER)}")
+    assert identify("--backend", "gpt-4o").code == 0
+    assert column("scientificName", "needs_review", "identificationVerificationStatus") == [
+        (name, "true", "unchecked") for name in (FOX[3], "", f"{DEER[3]} | {FOX[3]}")
+    ]
+    assert readings("names.csv") == {FOX[3]: 1, "empty": 1, f"{DEER[3]}; {FOX[3]}": 1}
+    assert "still hold the model's own name" in run("check", "--data", "names.csv").err
+
+
+def test_the_estimate_the_cap_and_resuming_are_evals(provider):
+    new_photos(provider, *[answer(FOX)] * 6)
+    flags = ["--backend", "gpt-4o", "--json", "--concurrency", 1]
+    estimate = identify(*flags, "--dry-run").json
+    assert (estimate["requests"], Path("names.csv").exists(), provider.asked) == (6, False, [])
+    capped = identify(*flags, "--max-cost", estimate["max_cost_usd"] / 5.9)
+    assert (capped.code, len(sheet())) == (3, 6)
+    assert sheet()[-1]["identificationRemarks"]
+    assert identify(*flags).code == 0
+    assert (len(provider.asked), set(column("scientificName"))) == (6, {(FOX[3],)})
+
+
+def test_a_batch_is_collected_by_the_same_command(provider):
+    new_photos(provider, answer(FOX), answer(DEER))
+    assert identify("--backend", "gpt-4o", "--batch").code == 3
+    provider.batches.finish()
+    assert identify("--backend", "gpt-4o", "--batch").code == 0
+    assert column("genus") == [("Vulpes",), ("Capreolus",)]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_the_users_columns_are_carried_through_as_text(suffix, provider):
+    folder = new_photos(provider, *[answer(FOX)] * 4)
+    rows = [
+        ["0.jpg", "=1+1", "-33.5", "Meles meles"],
+        ["1.jpg", "", "", ""],
+        ["2.jpg", "", "", "human"],
+    ]
+    table = write_table(folder / "survey.csv", ["file", "note", "lat", "species"], rows)
+    identify("--backend", "gpt-4o", out=table).assert_refused("is the table of these photos")
+    out = folder / f"names{suffix}"
+    for _ in range(2):
+        assert identify("--backend", "gpt-4o", out=out).code == 0
+    read = pandas.read_csv if suffix == ".csv" else partial(pandas.read_excel, engine="openpyxl")
+    found = read(out, dtype=str).fillna("")
+    assert list(found["file"]) == ["0.jpg", "1.jpg", "3.jpg"]
+    note = "'=1+1" if suffix == ".csv" else "=1+1"
+    assert list(found.loc[0, ["note", "lat", "own_species", "species"]]) == [
+        note,
+        "-33.5",
+        "Meles meles",
+        FOX[3],
+    ]
+    assert sorted(map(photo_number, provider.asked)) == [NEW, NEW + 1, NEW + 3]
+    assert not list(folder.glob("*.bak"))
+
+
+def test_an_exports_photos_are_named(provider):
+    provider.script = lambda asked: answer(FOX)
+    identify("--backend", "gpt-4o", folder=samples.inaturalist())
+    assert sorted(column("id", "own_scientific_name")) == [
+        ("70", "Aglais io"),
+        ("71", "Aglais"),
+        ("72", "Nymphalidae"),
+    ]
+    assert readings("names.csv") == {FOX[3]: 3}
+
+
+CORRECTIONS = [
+    ({}, FOX),
+    ({"scientificName": "Meles meles"}, (None, None, "Meles", "Meles meles")),
+    ({"scientificName": "Vulpes zerda"}, FENNEC),
+    ({"scientificName": "Canidae"}, (*FOX[:2], None, None)),
+    ({"species": "Vulpes zerda"}, FENNEC),
+    ({"species": ""}, (*FOX[:3], None)),
+    (dict(zip(RANKS, DEER, strict=False)), DEER),
+    ({"scientificName": "empty"}, ("empty",) * 4),
+]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_a_corrected_sheet_is_a_label_table_and_is_never_overwritten(suffix, provider):
+    new_photos(provider, *[answer(FOX, 80)] * len(CORRECTIONS))
+    identify("--backend", "gpt-4o")
+    rows = [
+        row | {"needs_review": "FALSE"} | fix
+        for row, (fix, _) in zip(sheet(), CORRECTIONS, strict=False)
+    ]
+    frame, corrected = pandas.DataFrame(rows), Path(f"names{suffix}")
+    (frame.to_csv if suffix == ".csv" else frame.to_excel)(corrected, index=False)
+    provider.script = in_turn(
+        [answer([name or "Unknown" for name in right]) for _, right in CORRECTIONS], NEW
+    )
+    result = harness.evaluate("gpt-4.1", data=corrected)
+    assert set(result.records()["outcome"]) == {"right"}
+    assert [result.metrics[f"known/{rank}/accuracy"].n for rank in RANKS] == [7, 7, 7, 6]
+    saved = corrected.read_bytes()
+    assert ".1.bak" in identify("--backend", "gpt-4o", out=corrected).err
+    assert Path(f"{corrected}.1.bak").read_bytes() == saved
