@@ -12,6 +12,7 @@ import pytest
 
 import harness
 from tests.support.command import run
+from tests.support.field import readings
 
 FORMATS = Path(__file__).parents[1] / "fixtures/formats"
 
@@ -83,3 +84,19 @@ def test_runs_with_aids_score_as_they_did_without_their_code(tmp_path):
         assert after["counts"] == before["counts"]
         for name, estimate in before["metrics"].items():
             assert after["metrics"][name] == pytest.approx(estimate)
+
+
+def test_runs_on_field_data_score_as_they_did_and_keep_their_threshold(tmp_path):
+    """Format 3: a run at other ranks with empty frames and several species, and one of identify."""
+    shutil.copytree(FORMATS / "3", tmp_path, dirs_exist_ok=True)
+    folders = sorted(path.parent for path in Path("results").rglob("run.json"))
+    assert [json.loads((one / "run.json").read_text())["format"] for one in folders] == [3] * 2
+    for folder in folders:
+        before = json.loads((folder / "metrics.json").read_text())
+        after = run("score", folder, "--json").json
+        assert after["counts"] == before["counts"]
+        for name, estimate in before["metrics"].items():
+            assert after["metrics"][name] == pytest.approx(estimate)
+    found = harness.threshold("trial")
+    assert (found["target"], found["ranks"]["species"]["threshold"]) == (0.3, 0.9)
+    assert readings("names.csv") == {"Vulpes vulpes": 1}
