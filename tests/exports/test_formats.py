@@ -182,3 +182,20 @@ def test_real_speciesnet_output_is_scored():
     result = harness.score_replies(None, folder / "predictions.json", data=folder / "test_data")
     assert (result.counts["failed"], result.metrics["known/species/accuracy"].value) == (1, 1)
     assert result.records()["species_confidence"].max() == pytest.approx(0.992, abs=5e-4)
+
+
+@needs_shared
+def test_real_hand_typed_labels():
+    folder = Path("typed")
+    photos(folder, *(f"{n}.jpg" for n in range(17)), *(f"IMG_{n:04}.JPG" for n in range(1, 23)))
+    for table in (SHARED / "data/exports/hand-typed").iterdir():
+        shutil.copyfile(table, folder / table.name)
+    moths = harness.check(data=folder / "moths.xlsx")["readings"]
+    species = [one["read"] for one in moths if one["rank"] == "species"]
+    assert species == ["Arctia caja", "Idaea aversata", "Xestia c-nigrum"]
+    doubtful = " ".join(one["typed"] for one in moths if one["status"] == "doubtful")
+    assert all(mark in doubtful for mark in ("cf.", "?", "agg.", "complex"))
+    assert harness.check(data=folder / "common.csv")["labels"] == {"class": 5}
+    assert readings(folder / "mixed.csv")["empty"] == 4
+    assert not {"unread", "blank"} & readings(folder / "plants.csv").keys()
+    assert "unread" not in readings(folder / "sciname.csv")

@@ -10,7 +10,8 @@ import pytest
 from aiohttp import web
 
 from harness.images import downloads as links
-from tests.support.command import evaluate
+from tests.support.command import evaluate, run
+from tests.support.layouts import write_table
 from tests.support.loopback import serving
 from tests.support.published import TRIPLETS, BioInteract
 from tests.support.specimens import photo_bytes
@@ -113,3 +114,15 @@ def test_a_download_that_never_ends_fails_alone_each_time(tmp_path, host, monkey
         assert "took over 3000 s" in message
     again = evaluate(data)
     assert (again.counts["failed"], again.counts["cached"], host.hits["endless"]) == (7, 7, 2)
+
+
+def test_an_exports_links_are_fetched_only_with_download(host):
+    links = [[f"{host.url}/{number}?key=secret", "fox"] for number in range(3)]
+    write_table(Path("mine/export.csv"), ["image_url", "label"], links)
+    flags = ["eval", "--backend", "gpt-4o", "--data", "mine", "--json"]
+    run(*flags).assert_refused("--download")
+    assert not host.hits
+    assert run(*flags, "--download", "--limit", 2).counts["samples"] == host.hits.total() == 2
+    assert run(*flags).counts["cached"] == host.hits.total() == 2
+    stored = (file.read_bytes() for file in Path("results").rglob("*.*") if file.is_file())
+    assert not any(b"secret" in content for content in stored)

@@ -145,3 +145,18 @@ def test_inline_photos_are_streamed(tmp_path):
     finally:
         tracemalloc.stop()
         pyarrow.set_memory_pool(original)
+
+
+@pytest.mark.parametrize("task", ["multispecies", "multispecies-steering"])
+def test_all_seven_ranks_can_be_scored(task, tmp_path, provider):
+    above = ("Animalia", "Arthropoda", "Insecta")
+    bee = (*BEE[:4], "primary", [1, 1, 20, 20], *above)
+    data = MultiSpecies(tmp_path / "seven", [("inat21_multilabel", [bee])])
+    data.task = task
+    higher = "Kingdom: Animalia; Phylum: Arthropoda; Class: Arachnida"
+    provider.script = lambda asked: f"{higher}; {listing(BEE)}"
+    done = evaluate(data, "--ranks", "kingdom-species")
+    score = "f1" if task == "multispecies" else "accuracy"
+    ranks = ("kingdom", "phylum", "class", "order", "family", "genus", "species")
+    assert [done.value(f"all/{rank}/{score}") for rank in ranks] == [1, 1, 0, 1, 1, 1, 1]
+    assert "phylum" in str(provider.asked[0].body).lower()

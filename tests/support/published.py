@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from itertools import zip_longest
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -113,10 +114,23 @@ class MultiSpecies:
     task = "multispecies"
 
     def __init__(self, root, scenes, photos=None):
-        """Each scene is (source, [(order, family, genus, epithet, role, box), ...])."""
+        """Each scene is (source, [(order, family, genus, epithet, role, box), ...]).
+
+        An organism may end with its kingdom, phylum and class.
+        """
         self.root, self.scenes = root, scenes
         photos = photos or [photo_bytes(number, (64, 48)) for number in range(len(scenes))]
-        columns = ("order", "family", "genus", "species", "role", "bbox_px")
+        columns = (
+            "order",
+            "family",
+            "genus",
+            "species",
+            "role",
+            "bbox_px",
+            "kingdom",
+            "phylum",
+            "class",
+        )
         rows = [
             {
                 "image_id": f"ENA24 : ../{number}",
@@ -125,7 +139,7 @@ class MultiSpecies:
                 "n_species_in_image": len(organisms),
                 "species_idx": index,
             }
-            | dict(zip(columns, organism, strict=True))
+            | dict(zip_longest(columns, organism))
             for number, (source, organisms) in enumerate(scenes)
             for index, organism in enumerate(organisms)
         ]
