@@ -45,6 +45,7 @@ benchmark: install
 	$(BIN)/python -m perf.reading
 	$(BIN)/python -m perf.scale
 	$(BIN)/python -m perf.reporting
+	$(BIN)/python -m perf.exports
 	$(BIN)/python -m perf.checklist
 
 reference: install

@@ -6,35 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.stats.thresholds import Calls, choose_threshold, fewest_needed, precision_of
-
-
-def survey(rng, occasions, frames=1, species=None, lean=2.0, step=None):
-    """Answers whose chance of being right rises with a confidence that a burst's frames share."""
-    kind = rng.integers(species, size=occasions) if species else np.arange(occasions)
-    skill = rng.normal(size=occasions)
-    quirk = rng.normal(size=species)[kind] if species else 0
-    is_right = rng.random(occasions) < 1 / (1 + np.exp(-(lean + 1.5 * skill + quirk)))
-    own = np.repeat(np.arange(occasions), rng.integers(1, 2 * frames, occasions))
-    confidence = 1 / (1 + np.exp(-(skill[own] + rng.normal(0, 0.3, len(own)))))
-    confidence = np.round(confidence / step) * step if step else confidence
-    return Calls(confidence, is_right[own].astype(float), own, kind[own])
-
-
-SURVEYS = {
-    "single photos": {"occasions": 800},
-    "bursts": {"occasions": 800, "frames": 4},
-    "round figures": {"occasions": 800, "step": 0.1},
-    "species that differ": {"occasions": 800, "species": 30},
-    "few photos": {"occasions": 150, "lean": 3},
-}
+from tests.support.surveys import SURVEYS, many_more, survey
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SURVEYS)
 def test_the_target_holds_on_new_data_nine_times_in_ten(name):
     rng, held, target = np.random.default_rng(0), [], 0.9
-    many = {"occasions": 100_000, "species": SURVEYS[name].get("species") and 5000}
-    new = survey(rng, **SURVEYS[name] | many)
+    new = many_more(rng, SURVEYS[name], 100_000)
     for _ in range(40):
         if (threshold := choose_threshold(survey(rng, **SURVEYS[name]), target)) is not None:
             held.append(new.right[new.confidence >= threshold].mean() >= target)
