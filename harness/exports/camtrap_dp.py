@@ -12,12 +12,23 @@ from ..core import InputError, counted, warn_of_input
 from ..files.tables import Row, read_whole_table, record
 from ..files.text import read_bytes, read_json
 from ..taxa.ranks import ALL_RANKS
-from .export import Cells, Export, Package, descriptor_at, headings_of
+from .export import Cells, Export, Package, descriptor_at, headings_of, respelt
 from .roles import SAVED_AS
 
 _KEYS = {"deployments": "deploymentID", "media": "mediaID", "observations": "observationType"}
 _OF_DEPLOYMENTS = ("locationName", "habitat", "featureType", "cameraModel")
 _OF_TAXA = ("taxonRank", *ALL_RANKS)
+_FIELDS = (
+    *(
+        *_KEYS.values(),
+        *_OF_DEPLOYMENTS,
+        "timestamp",
+        "fileName",
+        "fileMediatype",
+        "scientificName",
+    ),
+    *("observationLevel", "eventID", "eventStart", "eventEnd", "classificationMethod"),
+)
 _ROLES = {"file": "filePath", "place": "locationName", "date": "timestamp"}
 
 
@@ -71,10 +82,11 @@ def _table(file: Path, package: _Descriptor, name: str) -> list[Row]:
         raise InputError(
             f"{file}: its table of {name} is not in this folder. Get the whole package."
         )
-    key = _KEYS[name]
-    return [
-        row for path in paths for row in read_whole_table(path, key, {key: key})[1] if row.cells
-    ]
+    key, rows = _KEYS[name], []
+    for path in paths:
+        _, records = respelt(*read_whole_table(path, key, {key: key}), _FIELDS)
+        rows += [row for row in records if row.cells]
+    return rows
 
 
 def _observed(

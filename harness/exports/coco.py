@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from ..core import InputError, counted, warn_of_input
+from ..files.cells import as_text
 from ..files.tables import record
 from ..files.text import read_bytes, read_json
 from ..taxa.ranks import ALL_RANKS
@@ -17,8 +18,8 @@ _ROLES = {"species": "name", "date": "datetime"}
 
 
 class _Annotation(Struct):
-    image_id: int | str
-    category_id: int | str
+    image_id: int | float | str
+    category_id: int | float | str
     sequence_level_annotation: bool | None = None
 
 
@@ -44,12 +45,14 @@ def _read(file: Path, photo_cache: Path) -> Export:
         )
     coco = read_json(file, _Coco)
     kept = ("name", "common_name", *ALL_RANKS)
-    categories = {str(c.get("id")): [(h, c[h]) for h in kept if h in c] for c in coco.categories}
+    categories = {
+        as_text(c.get("id")): [(h, c[h]) for h in kept if h in c] for c in coco.categories
+    }
     seen: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for one in coco.annotations:
-        if str(one.category_id) not in categories:
+        if as_text(one.category_id) not in categories:
             raise InputError(f"{file}: no category has the id {one.category_id}. Get a whole copy.")
-        seen[str(one.image_id)][str(one.category_id)] = None
+        seen[as_text(one.image_id)][as_text(one.category_id)] = None
     if whole := {one.image_id for one in coco.annotations if one.sequence_level_annotation}:
         warn_of_input(
             f"{file}: {counted(len(whole), 'photo')} took the label of a whole sequence, though "
@@ -58,7 +61,7 @@ def _read(file: Path, photo_cache: Path) -> Export:
     records = [
         record(number, [*image.items(), *categories.get(category, ())])
         for number, image in enumerate(coco.images, 1)
-        for category in seen.get(str(image.get("id"))) or [""]
+        for category in seen.get(as_text(image.get("id"))) or [""]
     ]
     return Export(
         "COCO JSON", file, file.parent, headings_of(records), records, _ROLES | {"link": "url"}

@@ -1,10 +1,10 @@
 """A Darwin Core Archive of occurrences, as GBIF gives one, with its photos in an extension."""
 
 import csv
+import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from xml.etree.ElementTree import ParseError
 
 from ..core import InputError, counted, warn_of_input
 from ..files.tables import Row, record
-from ..files.text import check_size, read_text
+from ..files.text import read_text
 from .export import Cells, Export, Package, descriptor_at
 
 _MEDIA = ("Multimedia", "Image")
@@ -60,23 +60,38 @@ def _derive(cells: Cells) -> Cells:
 
 
 def _rows(folder: Path, described: Any) -> Iterator[Row]:
-    from dwca.exceptions import InvalidArchive
-    from dwca.files import CSVDataFile
-
-    path = folder / described.file_location
-    terms = {field["term"]: _term(field["term"]) for field in described.fields}
-    key = "id" if described.represents_corefile else "coreid"
+    """The columns are where meta.xml says, whatever the file's own header calls them."""
+    path, fields = folder / described.file_location, described.fields
+    key = described.id_index if described.represents_corefile else described.coreid_index
+    places = {_term(f["term"]): f["index"] for f in fields if f["index"] is not None}
+    places |= {} if key is None else {_KEY: key}
+    constants = [(_term(f["term"]), f["default"]) for f in fields if f["index"] is None]
+    quote = described.fields_enclosed_by
+    style = {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}
     try:
         if not path.resolve().is_relative_to(folder.resolve()):
             raise ValueError("it lies outside the archive")
-        check_size(path, path.stat().st_size)
-        with closing(CSVDataFile(str(folder), described)) as file:
-            for number, row in enumerate(file.iter_terms([key, *terms]), file.lines_to_ignore + 1):
-                yield record(number, zip([_KEY, *terms.values()], row, strict=True))
-    except (OSError, ValueError, LookupError, csv.Error, InvalidArchive) as error:
+        text = io.StringIO(read_text(path), newline="")
+        for number, row in enumerate(
+            csv.reader(text, delimiter=described.fields_terminated_by, **style), 1
+        ):
+            if number <= described.lines_to_ignore:
+                _check_header(row, places)
+            elif "".join(row).strip():
+                yield record(number, [*constants, *((h, row[at]) for h, at in places.items())])
+    except (TypeError, ValueError, IndexError, csv.Error) as error:
+        cause = "a row lacks columns" if isinstance(error, IndexError) else error
         raise InputError(
-            f"{path} cannot be read as meta.xml describes it ({error}). Unpack the archive afresh."
+            f"{path} cannot be read as meta.xml describes it ({cause}). Unpack the archive afresh."
         ) from None
+
+
+def _check_header(header: list[str], places: dict[str, int]) -> None:
+    """A spreadsheet may have moved a column or put quotes round it."""
+    names = [_term(cell.strip()) for cell in header]
+    for term, at in places.items():
+        if f'"{term}"' in names or (term in names and names[at] != term):
+            raise ValueError(f"the column {term} has been moved or quoted")
 
 
 def _term(address: str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core import PhotoSource
-from ..files.tables import Row
+from ..files.tables import Row, column_key
 
 Cells = Mapping[str, str]
 
@@ -45,6 +45,8 @@ class Dialect(NamedTuple):
     marks: tuple[str, ...]
     """The headings that it is known by. The first is that of the photos."""
     adapt: Callable[[Export], Export]
+    reads: tuple[str, ...] = ()
+    """The other headings that `adapt` looks for. It gets these and the marks spelt as here."""
 
 
 def descriptor_at(path: Path, name: str, members: Sequence[str]) -> list[Path]:
@@ -52,6 +54,18 @@ def descriptor_at(path: Path, name: str, members: Sequence[str]) -> list[Path]:
     file = path / name if path.is_dir() else path.with_name(name)
     belongs = path.is_dir() or path.name.lower() in (name, *members)
     return [file] if belongs and file.is_file() else []
+
+
+def respelt(
+    headings: Sequence[str], records: Iterable[Row], usual: Iterable[str]
+) -> tuple[list[str], Iterable[Row]]:
+    """A table with these headings spelt as usual, where it has them in another case or spacing."""
+    by_key = {column_key(heading): heading for heading in usual}
+    new = {old: by_key.get(column_key(old), old) for old in headings}
+    if all(old == heading or heading in new for old, heading in new.items()):
+        return list(headings), records
+    rows = (Row(row.number, {new[h]: cell for h, cell in row.cells.items()}) for row in records)
+    return list(new.values()), rows
 
 
 def headings_of(records: Iterable[Row]) -> list[str]:

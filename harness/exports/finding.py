@@ -11,7 +11,7 @@ from ..files.folders import visible_files
 from ..files.tables import TABLE_SUFFIXES, column_key, find_table, read_whole_table
 from ..images.finding import is_photo
 from ..plugins import declared_parts
-from .export import Dialect, Export, Package
+from .export import Dialect, Export, Package, respelt
 from .identified import SHEET
 from .roles import CommonTable, read_roles, usual_headings
 
@@ -51,7 +51,10 @@ def read_one_table(table: Path, columns: Mapping[str, str]) -> Export:
     )
     fitting = [dialect for dialect in dialects if keys.issuperset(map(column_key, dialect.marks))]
     if dialect := max(fitting, key=lambda dialect: len(dialect.marks), default=None):
-        return dialect.adapt(export._replace(format=dialect.name))
+        headings, rows = respelt(headings, records, dialect.marks + dialect.reads)
+        return dialect.adapt(
+            export._replace(format=dialect.name, headings=headings, records=records)
+        )
     return export
 
 

@@ -6,7 +6,6 @@ keeps what was first written, which shows the cells that are out of date.
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 
 from ..core import counted, warn_of_input
 from ..files.tables import Row, as_boolean, column_key
@@ -21,18 +20,18 @@ _CARRIED = dict.fromkeys(["folder", "label", "vernacularName", "specificEpithet"
 
 
 def _adapt(export: Export) -> Export:
-    records = iter(export.records)
-    first = next(records, Row(0, {}))
+    records = list(export.records)
+    first = next((row for row in records if "file" in row.cells), Row(0, {}))
     named = export.root / first.cells.get(PHOTO_FOLDER, ".")
     of_classes = "genus" not in map(column_key, export.headings) and "label" in export.headings
     return export._replace(
         root=named if (named / _unescaped(first.cells.get("file", ""))).exists() else export.root,
-        records=_counting_unreviewed(export, chain([first], records)),
+        records=_counting_unreviewed(export, records),
         derive=_corrected_class if of_classes else _corrected_names,
     )
 
 
-def _counting_unreviewed(export: Export, records: Iterator[Row]) -> Iterator[Row]:
+def _counting_unreviewed(export: Export, records: list[Row]) -> Iterator[Row]:
     untouched = 0
     for row in records:
         finest = row.cells.get(AS_WRITTEN, "").rpartition(BETWEEN_RANKS)[2]
@@ -95,5 +94,7 @@ def _unescaped(cell: str) -> str:
     return re.sub("^'(?=[=+@-])", "", cell)
 
 
-SHEET = Dialect("a sheet of identifications", _MARKS, _adapt)
+SHEET = Dialect(
+    "a sheet of identifications", _MARKS, _adapt, (PHOTO_FOLDER, "label", "occurrenceStatus")
+)
 PARTS = [SHEET]

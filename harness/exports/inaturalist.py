@@ -31,4 +31,5 @@ def _adapt(export: Export) -> Export:
     return export._replace(roles=roles, derive=_derive)
 
 
-PARTS = [Dialect("iNaturalist observations", ("image_url", "id", "scientific_name"), _adapt)]
+_MARKS = ("image_url", "id", "scientific_name")
+PARTS = [Dialect("iNaturalist observations", _MARKS, _adapt, ("iconic_taxon_name",))]

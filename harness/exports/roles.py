@@ -106,7 +106,7 @@ class CommonTable:
             (role, found, void) for role, found in sources.items() if (void := ROLES[role].void)
         ]
         hidden = {heading for role, heading in single if role in ("file", "split", *RANKS)}
-        for number, record, _ in self.export.records:
+        for number, record, _ in (row for row in self.export.records if row.cells):
             cells = _BLANK_ROW | {role: record.get(heading, "") for role, heading in single}
             for role, headings, void in several:
                 given = (record.get(heading, "") for heading in headings)

@@ -16,7 +16,7 @@ _NO_TAXON = ("no cv result", "unknown", "animal")
 class _Prediction(Struct):
     filepath: str
     prediction: str | None = None
-    prediction_score: float | None = None
+    prediction_score: float | str | None = None
 
 
 class _Output(Struct):

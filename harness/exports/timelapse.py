@@ -13,4 +13,4 @@ def _adapt(export: Export) -> Export:
     return export._replace(roles={"date": "DateTime"}, derive=_derive)
 
 
-PARTS = [Dialect("Timelapse", ("File", "RelativePath"), _adapt)]
+PARTS = [Dialect("Timelapse", ("File", "RelativePath"), _adapt, ("Episode",))]

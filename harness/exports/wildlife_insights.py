@@ -19,4 +19,5 @@ def _adapt(export: Export) -> Export:
     return export._replace(roles={"link": "location", "date": "timestamp"}, derive=_derive)
 
 
-PARTS = [Dialect("Wildlife Insights", ("filename", "deployment_id", "wi_taxon_id"), _adapt)]
+_MARKS = ("filename", "deployment_id", "wi_taxon_id")
+PARTS = [Dialect("Wildlife Insights", _MARKS, _adapt, ("image_id",))]

@@ -69,6 +69,25 @@ def test_an_export_that_windows_saved_again_reads_the_same(make, encoding):
     assert readings(folder) == RIGHT[make]
 
 
+@pytest.mark.parametrize(
+    "make",
+    [samples.inaturalist, samples.camtrap_dp, samples.wildlife_insights, samples.darwin_core],
+)
+def test_so_do_headings_in_capitals_and_blank_lines(make):
+    folder = make()
+    for file in [*folder.glob("*.csv"), *folder.glob("*.txt")]:
+        header, rest = file.read_text().split("\n", 1)
+        file.write_text(f"{header.upper()}\n\n{rest}\n\n")
+    assert (readings(folder), harness.check(data=folder)["missing"]) == (RIGHT[make], [])
+
+
+def test_an_archive_whose_columns_were_moved_is_refused():
+    file = samples.darwin_core() / "occurrence.txt"
+    rows = [line.split("\t") for line in file.read_text().splitlines()]
+    file.write_text("".join("\t".join([key, *reversed(rest)]) + "\n" for key, *rest in rows))
+    run("check", "--data", "dwca").assert_refused("occurrence.txt", "has been moved")
+
+
 def test_photos_inside_parquet_are_sent_and_scored(provider):
     provider.script = lambda asked: "ash"
     result = harness.evaluate("gpt-4o", data=samples.parquet())

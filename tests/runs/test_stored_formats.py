@@ -70,6 +70,15 @@ def test_a_run_from_a_newer_release_is_refused_by_name(stored):
     run("score", file.parent).assert_refused("newer vlm-harness")
 
 
+def assert_scored_as_before(folders):
+    for folder in folders:
+        before = json.loads((folder / "metrics.json").read_text())
+        after = run("score", folder, "--json").json
+        assert after["counts"] == before["counts"]
+        for name, estimate in before["metrics"].items():
+            assert after["metrics"][name] == pytest.approx(estimate)
+
+
 def test_runs_with_aids_score_as_they_did_without_their_code(tmp_path):
     """Format 2: a run with tools and a list, a strategy's with an added metric, and their vote.
 
@@ -78,12 +87,7 @@ def test_runs_with_aids_score_as_they_did_without_their_code(tmp_path):
     shutil.copytree(FORMATS / "2", tmp_path, dirs_exist_ok=True)
     folders = [path.parent for path in Path("results").glob("*/run.json")]
     assert [json.loads((one / "run.json").read_text())["format"] for one in folders] == [2] * 3
-    for folder in folders:
-        before = json.loads((folder / "metrics.json").read_text())
-        after = run("score", folder, "--json").json
-        assert after["counts"] == before["counts"]
-        for name, estimate in before["metrics"].items():
-            assert after["metrics"][name] == pytest.approx(estimate)
+    assert_scored_as_before(folders)
 
 
 def test_runs_on_field_data_score_as_they_did_and_keep_their_threshold(tmp_path):
@@ -91,12 +95,7 @@ def test_runs_on_field_data_score_as_they_did_and_keep_their_threshold(tmp_path)
     shutil.copytree(FORMATS / "3", tmp_path, dirs_exist_ok=True)
     folders = sorted(path.parent for path in Path("results").rglob("run.json"))
     assert [json.loads((one / "run.json").read_text())["format"] for one in folders] == [3] * 2
-    for folder in folders:
-        before = json.loads((folder / "metrics.json").read_text())
-        after = run("score", folder, "--json").json
-        assert after["counts"] == before["counts"]
-        for name, estimate in before["metrics"].items():
-            assert after["metrics"][name] == pytest.approx(estimate)
+    assert_scored_as_before(folders)
     found = harness.threshold("trial")
     assert (found["target"], found["ranks"]["species"]["threshold"]) == (0.3, 0.9)
     assert readings("names.csv") == {"Vulpes vulpes": 1}

@@ -107,7 +107,7 @@ class LabelReader:
 
     def _rank_of(self, name: str, cells: Mapping[str, str]) -> str | None:
         """The rank of a scientificName, from the row's taxonRank or else from its form."""
-        stated, reading = cells["taxonRank"].lower(), read_name(name, "species")
+        stated, reading = cells["taxonRank"].lower().rstrip("."), read_name(name, "species")
         is_open = bool(reading.field == ABSTAINED and reading.coarser and " " in name)
         has_epithet = " " in (reading.field.value or "") or rank_suggested_by(name) == "species"
         if has_epithet and not is_open and stated not in ranks_above("species", ALL_RANKS):

@@ -54,7 +54,7 @@ def read_predictions(file: Path, dataset: Dataset, context: LoadContext) -> Pred
     texts: dict[str, str | None] = dict.fromkeys(strays)
     if "reply" in table.columns:
         return Predictions(texts | {p.name: p.rows[-1].cells["reply"] or None for p in photos})
-    figures = _figures(file, rows, context)
+    figures = _figures(file, [row for photo in photos for row in photo.rows], context)
     levels = {"confidence": "stated"} if any(figures.values()) else {}
     if dataset.classes:
         index = ClassIndex(dataset.classes)
