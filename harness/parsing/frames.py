@@ -19,11 +19,15 @@ from .prose import whole_answers
 _NO_ORGANISM = re.compile(
     r"\b(?:no|not (?:see|show|contain|detect|find) an?y?|n't (?:see|show|contain|find) an?y?)"
     r" (?:visible |living |wild )?(?:animal|organism|wildlife|creature)s?\b"
-    r"(?![^.\n]{0,30}\b(?:identif|determin|classif|nam(?:e|ing)))"
+    r"(?![^.\n]{0,30}\b(?:identif|determin|classif|nam(?:e|ing)|made out|discern|distinguish))"
     r"|\b(?:frame|image|photo\w*|picture|scene) (?:is|appears|looks|seems)(?: to be)?"
     r" (?:empty|blank)",
     re.IGNORECASE,
 )
+_LAST_WORD = re.compile(
+    r"(?:^|\n|\banswer\W+)\W*empty[^\w\n]*(?:(?:[5-9]\d|100)(?:\.\d+)? ?%)?\W*$", re.IGNORECASE
+)
+"""This overrules names that came before it, unless it is given under an even chance."""
 _END_OF_VERDICT = re.compile(r" ?[(\[,.;:–—-]| \d")
 
 
@@ -43,15 +47,15 @@ def _parse_frame(
 
 def _says_empty(passage: Passage, answer: Answer, ranks: Ranks) -> bool:
     """Whether a reply ends on Empty, or names nothing and says that nothing is there."""
-    lines = [line for _, line in whole_answers(passage)]
-    if lines and _is_empty(lines[-1]) and passage.text.rstrip().endswith(lines[-1]):
+    if _LAST_WORD.search(passage.text[-200:]):
         return True
     phrases = [claim.phrase for claim in claims_in(passage, ranks)]
     if phrases and all(map(_is_empty, phrases)):
         return True
     if any(field.value and not means_empty(field.value) for field in answer.fields.values()):
         return False
-    if any(map(_is_empty, lines[:1])) or any(map(means_empty, phrases)):
+    lines = [line for _, line in whole_answers(passage)]
+    if any(map(_is_empty, lines[:1] + lines[-1:])) or any(map(means_empty, phrases)):
         return True
     return bool(_NO_ORGANISM.search(passage.text))
 

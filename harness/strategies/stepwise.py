@@ -4,7 +4,18 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ..core import INVALID, Answer, Dialogue, Field, Inputs, Message, Reply, Request, Turns
+from ..core import (
+    ABSTAINED,
+    INVALID,
+    Answer,
+    Dialogue,
+    Field,
+    Inputs,
+    Message,
+    Reply,
+    Request,
+    Turns,
+)
 from ..parsing.lineage import lineage_pattern, lineage_schema
 from ..parsing.passage import Passage
 from ..parsing.prose import whole_answers
@@ -37,7 +48,10 @@ def ask_rank_by_rank(question: Question) -> Dialogue:
             read = _read(
                 question, reply, rank, INVALID if isinstance(genus.value, tuple) else genus
             )
-            fields |= read.fields
+            is_none_left = read.fields[rank].value == EMPTY and any(
+                f.value for f in fields.values()
+            )
+            fields |= {rank: ABSTAINED} if is_none_left else read.fields
             rules.append(read.rule)
             if fields[rank].value == EMPTY:
                 return Answer(dict.fromkeys(ranks, fields[rank]), rules_of(rules))
