@@ -48,9 +48,22 @@ def for_probing(items: Sequence[Item], context: LoadContext) -> list[Item]:
         context.warn(f"Not used for training, since they are tested too: {some_of(sorted(both))}.")
     if context.limit:
         context.warn("--limit also cuts down what the probe learns from, which lowers its scores.")
+    joined = _joined_by_events(items)
     return [
-        replace(item, tags=item.tags | {"specimen": item.event or item.specimen}) for item in items
+        replace(i, tags=i.tags | {"specimen": joined.get(i.specimen, i.specimen)}) for i in items
     ]
+
+
+def _joined_by_events(items: Sequence[Item]) -> dict[str, str]:
+    """One name for all the specimens that events link, however indirectly."""
+    if not (links := [(item.specimen, item.event) for item in items if item.event]):
+        return {}
+    from scipy.cluster.hierarchy import DisjointSet
+
+    groups = DisjointSet(name for link in links for name in link)
+    for specimen, event in links:
+        groups.merge(specimen, event)
+    return {name: min(group) for group in groups.subsets() for name in group}
 
 
 PARTS = [
