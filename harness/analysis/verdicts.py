@@ -1,6 +1,6 @@
 """What is written down of an answer to an unlabelled photo, given the thresholds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ..core import UNLISTED, Answer
@@ -9,7 +9,7 @@ from ..taxa.lineage import EMPTY
 from ..taxa.ranks import is_coarser
 from .marking import Marked
 
-Standing = Literal["accepted", "below threshold", "unchecked"]
+Standing = Literal["accepted", "below threshold", "no name", "unchecked"]
 
 
 class Verdict(NamedTuple):
@@ -23,21 +23,35 @@ class Verdict(NamedTuple):
     is_empty: bool = False
 
 
+def fallback_order(fields: Sequence[str]) -> list[str]:
+    """The fields at which a name may be accepted: the finest, and the others up to the family."""
+    return [f for f in reversed(fields) if f == fields[-1] or not is_coarser(f, "family")]
+
+
+def says_empty(marked: Marked) -> bool:
+    return any(len(mark.said) == 1 and means_empty(mark.said[0]) for mark in marked.marks)
+
+
+def is_one_name(answer: Answer, marked: Marked) -> bool:
+    """Whether it is about one organism, or gives one class of the list."""
+    is_unlisted = any(field.value == UNLISTED for field in answer.fields.values())
+    return not is_unlisted and all(len(mark.said) < 2 for mark in marked.marks)
+
+
 def verdict_on(
     answer: Answer, marked: Marked, fields: tuple[str, ...], thresholds: Mapping[str, float]
 ) -> Verdict:
-    """The finest name that reaches its threshold, down to the family. `thresholds` may have EMPTY.
+    """The first name that reaches its threshold, in their order. EMPTY may have one too.
 
-    With no threshold for any of these, the answer stands as it is, unchecked.
+    Where no threshold applies, the answer stands as it is, unchecked.
     """
     said = {field: mark.said for field, mark in zip(fields, marked.marks, strict=True) if mark.said}
-    usable = [f for f in reversed(fields) if f == fields[-1] or not is_coarser(f, "family")]
-    otherwise: Standing = "below threshold" if thresholds.keys() & usable else "unchecked"
+    usable = [field for field in thresholds if field != EMPTY]
+    otherwise: Standing = "no name" if usable else "unchecked"
     if not said:
         return Verdict({}, None, otherwise)
     finest = list(said)[-1]
-    confidence = answer.fields[finest].confidence
-    is_empty = all(map(means_empty, said[finest]))
+    confidence, is_empty = answer.fields[finest].confidence, says_empty(marked)
     unchecked = Verdict(said, confidence, "unchecked", said[finest], is_empty)
     rejected = Verdict({}, confidence, "below threshold", said[finest])
     if answer.fields[finest].value == UNLISTED:
@@ -45,9 +59,9 @@ def verdict_on(
     if is_empty and EMPTY in thresholds:
         is_sure = confidence is not None and confidence >= thresholds[EMPTY]
         return unchecked._replace(standing="accepted") if is_sure else rejected
-    if is_empty or otherwise == "unchecked" or len(said[finest]) > 1:
+    if is_empty or not usable or not is_one_name(answer, marked):
         return unchecked
-    for field in (field for field in usable if field in said and field in thresholds):
+    for field in (field for field in usable if field in said):
         own = answer.fields[field].confidence
         if own is not None and own >= thresholds[field]:
             kept = {f: names for f, names in said.items() if fields.index(f) <= fields.index(field)}

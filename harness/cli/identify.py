@@ -34,7 +34,7 @@ def threshold(as_json: bool, **given: Any) -> None:
     photos of the same kind. No model is called.
     """
     found = harness.threshold(**given)
-    print_json(found) if as_json else _print_thresholds(found)
+    (print_json if as_json else _print_thresholds)(found)
 
 
 @click.command()
@@ -52,6 +52,9 @@ def identify(as_json: bool, dry_run: bool, **given: Any) -> None:
 
     A table in FOLDER, or an export given in its place, has its columns carried through. Replies are
     stored as they arrive, and the same command again asks only for what is missing.
+
+    With --like, the run decides the prompt, the model's controls and the photos' size, and flags
+    that would change those are refused.
     """
     if dry_run:
         estimate = harness.identify(dry_run=True, **given).to_dict()
@@ -63,10 +66,14 @@ def identify(as_json: bool, dry_run: bool, **given: Any) -> None:
             result = harness.identify(on_progress=bar.show, confirm=confirm, **given)
     except harness.Interrupted as interrupt:
         result = interrupt.result
-    print_json(result.to_dict()) if as_json else _print_identification(result)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        _print_identification(result)
     if result.status == "incomplete":
         gap = f"{counted(result.counts['failed'], 'photo')} got no reply, and the sheet says so."
-        complain(f"{result.stopped or ''} {gap} Repeat the command to carry on.".strip())
+        fix = "Mend or remove any that cannot be opened, and repeat the command to carry on."
+        complain(f"{result.stopped or ''} {gap} {fix}".strip())
         click.get_current_context().exit(INCOMPLETE)
 
 
@@ -75,19 +82,33 @@ def _print_thresholds(found: Document) -> None:
     say(f"To be right {found['target'] * 100:g}% of the time:\n", "bold")
     print_table(["", "accept from", "precision", "coverage"], map(_row, each, each.values()))
     say()
+    _print_sheet(found["sheet"])
     for name, one in each.items():
         if one["reason"]:
             say(f"{name}: {one['reason']}")
     say("Coverage is the share of labelled photos that get such a name. [95% interval]", "dim")
 
 
+def _print_sheet(sheet: Document) -> None:
+    cuts = [
+        f"{rank} from {cut:.6g}" for rank, cut in sheet["thresholds"].items() if cut is not None
+    ]
+    if not cuts:
+        say("`harness identify` would accept no name.")
+    elif len(sheet["thresholds"]) > 1:
+        say(f"`harness identify` accepts {', or else '.join(cuts)}.")
+        precision, coverage = _share(sheet["precision"]), _share(sheet["coverage"])
+        say(f"Together: precision {precision}, coverage {coverage}")
+
+
+def _share(estimate: Document) -> str:
+    return "{value:.3f} [{low:.3f}, {high:.3f}]".format(**estimate)
+
+
 def _row(name: str, one: Document) -> list[str]:
     if one["threshold"] is None:
         return [name, "none", "-", "-"]
-    shares = (
-        "{value:.3f} [{low:.3f}, {high:.3f}]".format(**one[k]) for k in ("precision", "coverage")
-    )
-    return [name, f"{one['threshold']:.6g}", *shares]
+    return [name, f"{one['threshold']:.6g}", _share(one["precision"]), _share(one["coverage"])]
 
 
 def _print_identification(result: harness.Identification) -> None:

@@ -1,13 +1,13 @@
 """The sheet of identifications: a row for each photo, in Darwin Core's terms."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from ..analysis.marking import OUTCOMES
 from ..analysis.verdicts import Verdict, verdict_on
 from ..datasets.dataset import Item
-from ..exports.identified import AS_WRITTEN, BETWEEN_NAMES, BETWEEN_RANKS, PHOTO_FOLDER
+from ..exports.identified import AS_WRITTEN, BETWEEN_NAMES, BETWEEN_RANKS, PHOTO_FOLDER, STANDING
 from ..files.tables import column_key
 from ..runs.tables import stored_answer
 from ..taxa.lineage import EMPTY
@@ -22,7 +22,7 @@ def identifications(
     run: StoredRun, items: Sequence[Item], thresholds: Thresholds | None, photo_folder: str
 ) -> list[Cells]:
     """Photos that were sent together share an answer. Every row has the same columns."""
-    answers = dict(_answers(run, _cuts(thresholds)))
+    answers = _answers(run, _cuts(thresholds))
     together = {
         i.specimen: answers[i.id] for i in items if i.id in answers and run.task.manifest.views
     }
@@ -48,40 +48,47 @@ def _carried_as(headings: Sequence[str], ours: Cells) -> dict[str, str]:
     return carried
 
 
-def _cuts(thresholds: Thresholds | None) -> dict[str, float]:
-    each = {**thresholds["ranks"], EMPTY: thresholds["empty"]} if thresholds else {}
-    return {
-        name: cut for name, one in each.items() if one and (cut := one["threshold"]) is not None
+def _cuts(found: Thresholds | None) -> dict[str, float]:
+    if not found:
+        return {}
+    cuts = found["sheet"]["thresholds"] | {
+        EMPTY: found["empty"]["threshold"] if found["empty"] else None
     }
+    return {name: cut for name, cut in cuts.items() if cut is not None}
 
 
-def _answers(run: StoredRun, cuts: Mapping[str, float]) -> Iterator[tuple[str, Cells]]:
+def _answers(run: StoredRun, cuts: Mapping[str, float]) -> dict[str, Cells]:
     marker, date = run.task.marker, datetime.fromisoformat(run.info.created).date().isoformat()
+    answers = {}
     for sample, record, marked in zip(run.samples, run.records, run.marked, strict=True):
         if not sample.is_tested:
             continue
         verdict = verdict_on(stored_answer(record, marker.fields), marked, marker.fields, cuts)
         names = _class_cells(verdict) if marker.by_class else _rank_cells(verdict, marker.fields)
-        trouble = "" if record["status"] == "answered" else OUTCOMES[marked.outcome]
-        yield (
-            sample.id,
-            {
-                **{heading: cell for heading, cell in names.items() if heading != AS_WRITTEN},
-                "confidence": verdict.confidence,
-                "needs_review": "false" if verdict.standing == "accepted" else "true",
-                "identificationVerificationStatus": verdict.standing,
-                "occurrenceStatus": "absent"
-                if verdict.is_empty
-                else "present"
-                if verdict.names
-                else "",
-                "verbatimIdentification": BETWEEN_NAMES.join(verdict.said),
-                "identificationRemarks": record["error"] or trouble,
-                "identifiedBy": run.spec.model,
-                "dateIdentified": date,
-                AS_WRITTEN: names[AS_WRITTEN],
-            },
+        as_written = names.pop(AS_WRITTEN)
+        trouble = (
+            "The model names nothing."
+            if record["status"] == "answered"
+            else OUTCOMES[marked.outcome]
         )
+        answers[sample.id] = names | {
+            "confidence": verdict.confidence,
+            "needs_review": "false" if verdict.standing == "accepted" else "true",
+            STANDING: verdict.standing,
+            "occurrenceStatus": _occurrence_status(verdict),
+            "verbatimIdentification": BETWEEN_NAMES.join(verdict.said),
+            "identificationRemarks": "" if verdict.said else record["error"] or trouble,
+            "identifiedBy": run.spec.model,
+            "dateIdentified": date,
+            AS_WRITTEN: as_written,
+        }
+    return answers
+
+
+def _occurrence_status(verdict: Verdict) -> str:
+    if verdict.is_empty:
+        return "absent"
+    return "present" if verdict.names else ""
 
 
 def _class_cells(verdict: Verdict) -> Cells:

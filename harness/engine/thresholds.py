@@ -1,14 +1,17 @@
 """The confidence from which a stored run's answers can be trusted, rank by rank."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
+from ..analysis.verdicts import fallback_order, is_one_name, says_empty
 from ..catalog.task import Task
-from ..core import ONE_CLASS, UNLISTED, InputError, Sample, counted
+from ..core import ONE_CLASS, InputError, counted
 from ..datasets.hints import FROM_LABELS
+from ..exports.identified import FROM_A_MODEL
 from ..runs.info import ChosenPrecision
 from ..runs.tables import stored_answer
 from ..stats.intervals import Estimate, Interval
@@ -19,8 +22,8 @@ from ..stats.thresholds import (
     fewest_needed,
     independent_size,
     precision_of,
+    with_fallback,
 )
-from ..taxa.frames import means_empty
 from .stored import StoredRun
 
 USUAL_PRECISION, _FILE = 0.95, "threshold.json"
@@ -37,6 +40,15 @@ class Threshold(TypedDict):
     reason: str | None
 
 
+class SheetThresholds(TypedDict):
+    """What `identify` applies: the `thresholds` from the finest rank to the family, with the
+    `precision` and `coverage` of all the names that they accept."""
+
+    thresholds: dict[str, float | None]
+    precision: Interval
+    coverage: Interval
+
+
 class Thresholds(TypedDict):
     """For the `target` precision: a Threshold for each of the `ranks`, or for `class`, and one for
     calling a frame `empty`, if any was called so."""
@@ -45,17 +57,8 @@ class Thresholds(TypedDict):
     target: float
     ranks: dict[str, Threshold]
     empty: Threshold | None
+    sheet: SheetThresholds
     warnings: list[str]
-
-
-class _Checked(NamedTuple):
-    """One field of an answer to a labelled photo."""
-
-    sample: Sample
-    confidence: float | None
-    """None for all that could never be accepted: Unknown, several names or an unlisted class."""
-    right: bool
-    says_empty: bool
 
 
 def gives_one_name(task: Task) -> bool:
@@ -85,51 +88,76 @@ def remember_target(run: StoredRun, target: float) -> None:
 
 def thresholds_of(run: StoredRun, target: float) -> Thresholds:
     """Empty frames have a threshold of their own: being many and easy, they would flatter names."""
-    occasions = run.folder.read_occasions()
-    checked = {field: list(_checked(run, field)) for field in run.task.marker.fields}
-    ranks = {
-        field: _threshold(rows, occasions, target, of_empty=False)
-        for field, rows in checked.items()
-    }
-    fullest = max(checked.values(), key=len)
-    has_empty = any(row.says_empty for row in fullest)
-    empty = _threshold(fullest, occasions, target, of_empty=True) if has_empty else None
+    answers, fields = _Answers(run), run.task.marker.fields
+    calls = {field: answers.naming(field) for field in fields}
+    ranks = {field: _threshold(calls[field], target) for field in fields}
+    usable, empties = fallback_order(fields), answers.calling_empty()
+    cuts, accepted = with_fallback([(calls[f], ranks[f]["threshold"]) for f in usable], target)
+    is_covered = np.zeros(len(empties.right), bool)
+    for field, cut in zip(usable, cuts, strict=True):
+        is_covered |= calls[field].confidence >= (math.inf if cut is None else cut)
+    sheet = SheetThresholds(
+        thresholds=dict(zip(usable, cuts, strict=True)),
+        precision=_interval(precision_of(accepted)),
+        coverage=_interval(precision_of(empties._replace(right=is_covered.astype(float)))),
+    )
     return Thresholds(
-        run=str(run.folder.path), target=target, ranks=ranks, empty=empty, warnings=_doubts(run)
+        run=str(run.folder.path),
+        target=target,
+        ranks=ranks,
+        empty=_threshold(empties, target) if any(answers.says_empty) else None,
+        sheet=sheet,
+        warnings=_doubts(run),
     )
 
 
+class _Answers:
+    """A run's answers to its labelled photos. What cannot be accepted has a confidence of -1."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self._fields, occasions = run.task.marker.fields, run.folder.read_occasions()
+        each = zip(run.labelled, run.records, run.marked, strict=True)
+        rows = [
+            (s, r, m)
+            for s, r, m in each
+            if s.is_tested and m.outcome not in ("failed", "unlabelled")
+        ]
+        self._rows = [(stored_answer(record, self._fields), marked) for _, record, marked in rows]
+        self._occasions = codes(occasions.get(sample.id, sample.cluster) for sample, *_ in rows)
+        self._clusters = codes(sample.cluster for sample, *_ in rows)
+        self.says_empty = [says_empty(marked) for _, marked in self._rows]
+
+    def naming(self, field: str) -> Calls:
+        at = self._fields.index(field)
+        rated = (
+            answer.fields[field].confidence
+            if is_one_name(answer, marked) and not is_empty
+            else None
+            for (answer, marked), is_empty in zip(self._rows, self.says_empty, strict=True)
+        )
+        return self._calls(rated, (marked.marks[at].right for _, marked in self._rows))
+
+    def calling_empty(self) -> Calls:
+        rated = (
+            answer.fields[self._fields[-1]].confidence if is_empty else None
+            for (answer, _), is_empty in zip(self._rows, self.says_empty, strict=True)
+        )
+        return self._calls(rated, (marked.outcome == "right" for _, marked in self._rows))
+
+    def _calls(self, rated: Iterable[float | None], right: Iterable[bool | None]) -> Calls:
+        confidence = np.nan_to_num(np.array(list(rated), float), nan=-1)
+        return Calls(confidence, np.array(list(right), float), self._occasions, self._clusters)
+
+
 def _doubts(run: StoredRun) -> list[str]:
-    doubts = [FROM_LABELS] if FROM_LABELS in run.info.warnings else []
+    doubts = [one for one in run.info.warnings if one.startswith((FROM_LABELS, FROM_A_MODEL))]
     if run.info.status != "complete":
         doubts.append(f"{run.name} is incomplete. Only the photos that it has answered count.")
     return doubts
 
 
-def _checked(run: StoredRun, field: str) -> Iterator[_Checked]:
-    at = run.task.marker.fields.index(field)
-    for sample, record, marked in zip(run.labelled, run.records, run.marked, strict=True):
-        mark, said = marked.marks[at], stored_answer(record, [field]).fields[field]
-        says_empty = len(mark.said) == 1 and means_empty(mark.said[0])
-        # Empty is wrong for a photo that is labelled at any rank, if not at this one.
-        is_missed = says_empty and marked.outcome == "wrong"
-        if sample.is_tested and (mark.right is not None or is_missed):
-            is_one_name = isinstance(said.value, str) and said.value != UNLISTED
-            yield _Checked(
-                sample, said.confidence if is_one_name else None, bool(mark.right), says_empty
-            )
-
-
-def _threshold(
-    rows: Sequence[_Checked], occasions: Mapping[str, str], target: float, *, of_empty: bool
-) -> Threshold:
-    rated = (row.confidence if row.says_empty == of_empty else None for row in rows)
-    labelled = Calls(
-        np.array([-1 if confidence is None else confidence for confidence in rated], float),
-        np.array([row.right for row in rows], float),
-        codes(occasions.get(row.sample.id, row.sample.cluster) for row in rows),
-        codes(row.sample.cluster for row in rows),
-    )
+def _threshold(photos: Calls, target: float) -> Threshold:
+    labelled = photos.accepted_at(-1)
     calls = labelled.accepted_at(0)
     if (threshold := choose_threshold(calls, target)) is None:
         reason = _why_none(calls, target)
@@ -152,8 +180,9 @@ def _why_none(calls: Calls, target: float) -> str:
             "are right. Label more events or specimens, or lower --precision."
         )
     return (
-        f"Too few of even the surest answers are right to show it; of all {len(calls.right):,}, "
-        f"{calls.right.mean():.0%} are. Label more, lower --precision, or try another model."
+        f"At no confidence does the interval's lower end reach it. Of all {len(calls.right):,} "
+        f"answers, {calls.right.mean():.0%} are right. Label more, lower --precision, or try "
+        "another model."
     )
 
 

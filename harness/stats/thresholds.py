@@ -1,16 +1,19 @@
 """Choose the confidence above which answers are right often enough, by a bound."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .intervals import Estimate, Floats, jackknife_variance, t_quantile, wilson_bounds
 from .statistics import Ints, Share
 
 _MOST_CUTS = 200
 _STARTS = (1, 3, 9, 27)
-"""Where the walks begin, in multiples of the fewest answers that could reach the target."""
+"""Where the walks begin, in multiples of the fewest answers that could reach the target.
+Each may end too low one time in forty, so there can be only four for one time in ten in all."""
 
 
 class Calls(NamedTuple):
@@ -18,14 +21,17 @@ class Calls(NamedTuple):
 
     confidence: Floats
     right: Floats
-    """1 or 0."""
+    """1 or 0, or NaN where there is no label."""
     occasions: Ints
     """Answers about one event or specimen count as a single piece of evidence."""
     clusters: Ints
     """Groups of occasions, such as species. They count for less as far as their errors agree."""
 
     def accepted_at(self, threshold: float) -> "Calls":
-        kept = self.confidence >= threshold
+        """Those that reach it and can be checked."""
+        return self.only((self.confidence >= threshold) & ~np.isnan(self.right))
+
+    def only(self, kept: NDArray[np.bool_]) -> "Calls":
         return Calls._make(column[kept] for column in self)
 
 
@@ -51,6 +57,35 @@ def choose_threshold(calls: Calls, target: float) -> float | None:
             reached.append(float(cuts[at]))
             at += 1
     return min(reached, default=None)
+
+
+def with_fallback(
+    ranks: Sequence[tuple[Calls, float | None]], target: float
+) -> tuple[list[float | None], Calls]:
+    """The cuts with which each photo takes its first accepted name, and the answers so accepted.
+
+    Each rank has a call for every photo, and its own threshold. That was measured on all photos,
+    while those left over for it are the harder ones. So it is raised, or dropped, unless all that
+    has been accepted with it still reaches the target.
+    """
+    first, _ = ranks[0]
+    left, cuts = np.ones(len(first.right), bool), []
+    accepted = first.only(~left)
+    for calls, threshold in ranks:
+        cut = threshold
+        if cut is not None:
+            offered = calls.only(left).accepted_at(cut)
+            if (precision_of(_joined(accepted, offered)).low or 0) < target:
+                cut = choose_threshold(offered, target)
+        if cut is not None:
+            accepted = _joined(accepted, calls.only(left).accepted_at(cut))
+            left &= calls.confidence < cut
+        cuts.append(cut)
+    return cuts, accepted
+
+
+def _joined(first: Calls, second: Calls) -> Calls:
+    return Calls._make(map(np.concatenate, zip(first, second, strict=True)))
 
 
 def precision_of(calls: Calls) -> Estimate:

@@ -5,8 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.stats.thresholds import Calls, choose_threshold, fewest_needed, precision_of
-from tests.support.surveys import SURVEYS, many_more, survey
+from harness.stats.thresholds import (
+    Calls,
+    choose_threshold,
+    fewest_needed,
+    precision_of,
+    with_fallback,
+)
+from tests.support.surveys import SURVEYS, many_more, precision_of_sheet, survey, three_ranks
 
 
 @pytest.mark.slow
@@ -19,6 +25,19 @@ def test_the_target_holds_on_new_data_nine_times_in_ten(name):
             held.append(new.right[new.confidence >= threshold].mean() >= target)
     assert len(held) >= 20
     assert np.mean(held) >= 0.9
+
+
+@pytest.mark.slow
+def test_so_it_does_for_a_whole_sheet_where_each_ranks_own_threshold_would_not():
+    rng, held, held_by_own = np.random.default_rng(0), [], []
+    new = three_ranks(rng, 100_000)
+    for _ in range(12):
+        ranks = three_ranks(rng, 1500)
+        own = [choose_threshold(calls, 0.9) for calls in ranks]
+        cuts, _ = with_fallback(list(zip(ranks, own, strict=True)), 0.9)
+        held.append(precision_of_sheet(new, cuts) >= 0.9)
+        held_by_own.append(precision_of_sheet(new, own) >= 0.9)
+    assert np.mean(held_by_own) < 0.5 < 0.9 <= np.mean(held)
 
 
 @pytest.mark.parametrize("target", [0.5, 0.9, 0.95])

@@ -26,7 +26,7 @@ def labelled(header, rows, folder="mine", first=0):
     names = [f"{number}.jpg" for number in range(first, first + len(rows))]
     cells = [
         [name, *([row] if isinstance(row, str) else row)]
-        for name, row in zip(names, rows, strict=False)
+        for name, row in zip(names, rows, strict=True)
     ]
     write_table(Path(folder, "labels.csv"), ["file", *header.split()], cells)
     return photos(folder, *names, first=first)
@@ -52,7 +52,7 @@ def answer(lineage, *percents):
     figures = [f" ({percent}%)" for percent in percents] or [""]
     figures *= len(lineage) // len(figures)
     return "\n".join(
-        f"{r.title()}: {n}{f}" for r, n, f in zip(RANKS, lineage, figures, strict=False)
+        f"{r.title()}: {n}{f}" for r, n, f in zip(RANKS, lineage, figures, strict=True)
     )
 
 

@@ -29,3 +29,19 @@ SURVEYS = {
 def many_more(rng, kind, occasions):
     """New events of the same kind, and of new species, to tell a threshold's true precision."""
     return survey(rng, **kind | {"occasions": occasions, "species": kind.get("species") and 5000})
+
+
+def three_ranks(rng, occasions):
+    """A calibrated model's species, genus and family. A right name is right at the ranks above."""
+    skill, luck, own = rng.normal(size=occasions), rng.random(occasions), np.arange(occasions)
+    chances = (1 / (1 + np.exp(-(lean + 1.5 * skill))) for lean in (1, 2, 2.5))
+    return [Calls(chance, (luck < chance).astype(float), own, own) for chance in chances]
+
+
+def precision_of_sheet(ranks, cuts):
+    left, right = np.ones(len(ranks[0].right), bool), []
+    for calls, cut in zip(ranks, cuts, strict=True):
+        if cut is not None:
+            right.append(calls.right[left & (calls.confidence >= cut)])
+            left &= calls.confidence < cut
+    return np.concatenate(right).mean()
