@@ -64,6 +64,7 @@ class Flag(NamedTuple):
     """If judges take it, so does a strategy's `ask`."""
     for_any_backend: bool = False
     """It also holds for the other backends that a strategy or a retriever asks."""
+    for_identify: bool = True
     with_like: bool = False
     """Though it bears on what is asked, `identify --like` takes it: a run does not decide it."""
 
@@ -77,10 +78,13 @@ _varies_task = partial(_shapes_task, varies=True, unset="none")
 class Settings(TypedDict, total=False):
     """The keyword arguments of `evaluate`, which are the flags of `harness eval`."""
 
-    data: Annotated[str | Path | Frame | None, _shapes_task("PATH", with_like=True)]
+    data: Annotated[
+        str | Path | Frame | None, _shapes_task("PATH", for_identify=False, with_like=True)
+    ]
     """The task's files, instead of its own source."""
     data_options: Annotated[
-        Mapping[str, Any], _shapes_task("KEY=VALUE", {}, spelling="--data-option")
+        Mapping[str, Any],
+        _shapes_task("KEY=VALUE", {}, spelling="--data-option", for_identify=False),
     ]
     """Options of the task's loader, such as subset=all."""
     columns: Annotated[
@@ -105,7 +109,9 @@ class Settings(TypedDict, total=False):
         Mapping[str, str], _asks("FACTOR=LEVEL", default={}, spelling="--set", for_one_call=False)
     ]
     """Levels of the prompt's factors."""
-    perturb: Annotated[Sequence[str], _shapes_task("NAME[:SEVERITY]", default=[])]
+    perturb: Annotated[
+        Sequence[str], _shapes_task("NAME[:SEVERITY]", default=[], for_identify=False)
+    ]
     """Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, greyscale,
     low-light, paraphrase, option-order, no-image, wrong-image or FILE.py:FUNCTION."""
     strategy: Annotated[
@@ -240,7 +246,7 @@ HELP = field_docs(Settings)
 TYPES = get_type_hints(Settings)
 FOR_JUDGES = [name for name, flag in FLAGS.items() if flag.for_judges]
 FOR_DOCTOR = [name for name, flag in FLAGS.items() if flag.for_doctor]
-FOR_IDENTIFY = [name for name in FLAGS if name not in ("data", "data_options", "perturb")]
+FOR_IDENTIFY = [name for name, flag in FLAGS.items() if flag.for_identify]
 IN_MANIFEST = [name for name, flag in FLAGS.items() if flag.in_manifest]
 
 

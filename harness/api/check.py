@@ -136,7 +136,7 @@ def _doubtful_spellings(
     """A benchmark's names are not the user's to mend, so only a checklist casts doubt on them."""
     with opened_checklist(task, taxonomy, cache) as checklist:
         return {
-            "near_misses": spellings.near_misses(checklist) if task.loader.takes_columns else [],
+            "near_misses": spellings.near_misses(checklist) if task.loader.is_for_own_data else [],
             "not_in_checklist": spellings.absent_from(checklist) if checklist else {},
         }
 

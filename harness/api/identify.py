@@ -1,6 +1,7 @@
 """Name photos that have no labels, and write a sheet of the identifications."""
 
 import dataclasses
+import html
 import os
 from collections import Counter
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Literal, Unpack, overload
 
-from ..core import InputError, Notes, clean_text, some_of, user_path
+from ..core import InputError, Notes, clean_text, counted, some_of, user_path
 from ..engine.alike import RunAlike
 from ..engine.costs import CostEstimate
 from ..engine.given import read_settings
@@ -46,6 +47,16 @@ class Identification(Result):
     """How many a person should look at."""
     thresholds: Thresholds | None
     """Those that were applied, if any."""
+
+    def __repr__(self) -> str:
+        accepted = "".join(
+            f", {number:,} accepted as {rank}" for rank, number in self.accepted.items()
+        )
+        photos = counted(self.rows, "photo")
+        return f"{self.out} ({self.status}): {photos}{accepted}, {self.needs_review:,} to review"
+
+    def _repr_html_(self) -> str:
+        return html.escape(repr(self))
 
 
 @overload
@@ -100,7 +111,7 @@ def identify(
     stored = open_run(like, chosen["results"]) if like else None
     chosen["results"] = user_path(chosen["results"]) / _SUBFOLDER
     prepared, thresholds = _prepare(stored, backend, task, precision, chosen)
-    if sheet.resolve() == prepared.table:
+    if sheet.resolve() == prepared.account.source:
         raise InputError(f"--out {sheet} is the table of these photos. Choose another name.")
     if dry_run:
         return estimate_of(prepared)
@@ -149,7 +160,7 @@ def _prepare(
     thresholds = thresholds_of(like, target)
     for warning in thresholds["warnings"]:
         prepared.notes.warn(warning)
-    if lacking := [rank for rank, one in thresholds["ranks"].items() if one["threshold"] is None]:
+    if lacking := [rank for rank, cut in thresholds["sheet"]["thresholds"].items() if cut is None]:
         prepared.notes.warn(
             f"{like.name} gives no threshold for a precision of {target:g} at "
             f"{', '.join(lacking)}, so no name is accepted there. `harness threshold` says why."
@@ -164,8 +175,7 @@ def _written(
     thresholds: Thresholds | None,
     sheet: Path,
 ) -> Identification:
-    notes, path = Notes(result.warnings), Path(prepared.spec.data.source)
-    root = path if path.is_dir() else path.parent
+    notes, root = Notes(result.warnings), prepared.account.root or prepared.spec.data.source
     photo_folder = clean_text(Path(os.path.relpath(root, sheet.resolve().parent)).as_posix())
     rows = identifications(
         StoredRun(RunFolder(result.run)), prepared.items, thresholds, photo_folder

@@ -109,10 +109,10 @@ class _Harness(click.Group):
 )
 @click.version_option(package_name="vlm-harness")
 def main() -> None:
-    """Prompt and judge vision-language models on biodiversity benchmarks.
+    """Prompt and judge vision-language models on biodiversity benchmarks and your own photos.
 
     \b
-    The main job:
+    A benchmark:
       harness eval --backend gpt-4o --task terraincognita
 
     \b
@@ -123,6 +123,7 @@ def main() -> None:
     Your own photos, from an export or a spreadsheet to a sheet of identifications:
       harness check --data FOLDER
       harness eval --backend gpt-4o --data FOLDER --set confidence=stated --name trial
+      harness threshold trial --precision 0.95
       harness identify NEW_FOLDER --like trial --out names.csv
 
     \b

@@ -112,6 +112,8 @@ class Account(NamedTuple):
     """The heading in use for each role."""
     labels: Sequence[LabelReading] = ()
     source: Path | None = None
+    root: Path | None = None
+    """The table, and the folder that its photos lie below."""
 
 
 class Listing(NamedTuple):
@@ -130,8 +132,8 @@ class Loader(NamedTuple):
     name: str
     load: Callable[..., Sequence[Item] | Listing]
     """Called with a LoadContext. Its keyword-only parameters are the loader's options."""
-    takes_columns: bool = False
-    """It honours --column."""
+    is_for_own_data: bool = False
+    """It reads a user's table, by --column where that is given, and not a benchmark's files."""
 
 
 class Dataset(Struct, frozen=True):

@@ -37,6 +37,11 @@ class RunAlike(UnlabelledRun):
         _refuse_changes(like, settings)
         self._like = like
         super().__init__(model or _model_of(like), like.task.name, _as_it_had(like, settings))
+        if like.resolver and not settings["taxonomy"]:
+            self.notes.warn(
+                f"{like.name} was scored against {like.resolver.excerpt.source}. Pass it as "
+                "--taxonomy, or the sheet keeps the model's synonyms and misspellings."
+            )
 
     def _load_task(self, name: str) -> Task:
         return for_unlabelled(self._like.task)
@@ -148,11 +153,13 @@ def _as_it_had(like: StoredRun, settings: Settings) -> Settings:
     if spec.backend["route"] == "vllm" and endpoint and not (is_here or settings["base_url"]):
         raise InputError(f"--like: {like.name} asked {endpoint}. Pass its address as --base-url.")
     built_in = [name for name in (ZOOM.name, checklist.NAME) if name in like.task.aids.tools]
+    mended = like.resolver and like.resolver.excerpt.fix_spelling
     known = {
         "base_url": settings["base_url"] or (endpoint if is_here else None),
         "resolution": spec.backend["images"].get("long_side"),
         "temperature": spec.params.temperature,
         "ask_again": spec.asked_again,
+        "fix_spelling": settings["fix_spelling"] or bool(mended and settings["taxonomy"]),
         "tool": tools + [name for name in built_in if name not in tools],
     }
     return cast(Settings, {**settings, **known})

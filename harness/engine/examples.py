@@ -32,7 +32,7 @@ from ..runs.journal import Journal
 from ..runs.periods import current_quarter
 from ..settings import Settings
 from ..stats.intervals import Floats
-from ..suites.own_data.classes import own_task
+from ..suites.own_data.choosing import own_task
 from ..suites.own_data.photo_table import load_photo_table
 from .given import read_settings
 from .lanes import Lane

@@ -31,7 +31,7 @@ from ..datasets.hints import build_with_hints, with_views
 from ..parsing.class_index import ClassIndex
 from ..runs.info import DataInfo
 from ..settings import Settings, data_path
-from ..suites.own_data.classes import own_task
+from ..suites.own_data.choosing import own_task
 from ..taxa.ranks import GROUPING_RANKS
 
 _UNASKABLE = {"empty": "call the empty frames empty", "several": "give all of a photo's species"}
@@ -74,7 +74,7 @@ def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
         raise InputError(f"The task {task.name} has no data of its own. Pass --data PATH.")
     if not path.exists():
         raise InputError(f"--data: {path} does not exist. Check the path.")
-    if settings["columns"] and not task.loader.takes_columns:
+    if settings["columns"] and not task.loader.is_for_own_data:
         raise InputError(f"--column is for your own tables, and not {task.name}'s. Leave it out.")
     context = LoadContext(
         path,
@@ -153,7 +153,7 @@ def load_samples(task: Task, context: LoadContext, listing: Listing | None = Non
     dataset = build_with_hints(task.strategy.prepare_items(items, context), context)
     samples = task.strategy.prepare_samples(dataset.samples, task.switches)
     check_samples(task, samples)
-    own = items if task.loader.takes_columns else ()
+    own = items if task.loader.is_for_own_data else ()
     occasions = {i.id: i.specimen for i in own if not i.event and i.specimen != i.cluster}
     return replace(dataset, samples=samples, classes=classes, occasions=occasions)
 

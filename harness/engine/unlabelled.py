@@ -17,7 +17,7 @@ USUAL_TASK = "own-taxa"
 
 
 class UnlabelledRun(PreparedRun):
-    """A run of a task's question on new photos. It keeps their `items`, and any `table`."""
+    """A run of a task's question on new photos. It keeps their `items`, and `account`."""
 
     def _load_task(self, name: str) -> Task:
         return for_unlabelled(super()._load_task(name))
@@ -42,7 +42,7 @@ class UnlabelledRun(PreparedRun):
 
     def _list_items(self, task: Task, context: LoadContext) -> Listing:
         listing = super()._list_items(task, context)
-        self.items, self.table = listing.items, listing.account.source
+        self.items, self.account = listing.items, listing.account
         return listing._replace(classes=task.classes)
 
 

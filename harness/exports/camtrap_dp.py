@@ -11,6 +11,7 @@ from msgspec import Struct
 from ..core import InputError, counted, warn_of_input
 from ..files.tables import Row, read_whole_table, record
 from ..files.text import read_bytes, read_json
+from ..images.matching import or_in_no_folder
 from ..taxa.ranks import ALL_RANKS
 from .export import Cells, Export, Package, descriptor_at, headings_of, respelt
 from .roles import SAVED_AS
@@ -69,7 +70,10 @@ def _read(file: Path, photo_cache: Path) -> Export:
 
 def _derive(cells: Cells) -> Cells:
     kind, name = cells.get("observationType", ""), cells.get("fileName", "")
-    others = [f"{cells.get('deploymentID')}/{name}", cells.get("mediaID", ""), name]
+    others = [
+        or_in_no_folder(f"{cells.get('deploymentID')}/{name}") if name else "",
+        cells.get("mediaID", ""),
+    ]
     said = cells["scientificName"] or (kind if kind in ("blank", "vehicle", "human") else "")
     is_people = kind == "human" or cells["people"]
     return {SAVED_AS: "\n".join(others), "scientificName": said, "people": "yes" * bool(is_people)}

@@ -68,4 +68,4 @@ def _read(file: Path, photo_cache: Path) -> Export:
     )
 
 
-PARTS = [Package(_find, _read)]
+PARTS = [Package(_find, _read, may_be_stray=True)]

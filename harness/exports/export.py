@@ -8,6 +8,8 @@ from ..core import PhotoSource
 from ..files.tables import Row, column_key
 
 Cells = Mapping[str, str]
+PLAIN_TABLE = "a table"
+"""The format of a table that is no known tool's."""
 
 
 class Export(NamedTuple):
@@ -22,7 +24,7 @@ class Export(NamedTuple):
     records: Iterable[Row]
     """Without their blank cells. They can be gone through once."""
     roles: Mapping[str, str] = {}
-    """By role, the tool's heading for it, where that is not a usual one."""
+    """By role, the tool's heading for it, where that is not a usual one. A blank means none."""
     derive: Callable[[Cells], Cells] | None = None
     """From a record's cells by role and by heading, the roles that no one column gives."""
     photos: Mapping[str, PhotoSource] | None = None
@@ -36,6 +38,8 @@ class Package(NamedTuple):
     """What describes each such package that a file belongs to, or that a folder holds."""
     read: Callable[[Path, Path], Export]
     """Is given that, and a folder for photos that have to be unpacked."""
+    may_be_stray: bool = False
+    """Such files lie about for other purposes too, so a table of photos beside them comes first."""
 
 
 class Dialect(NamedTuple):

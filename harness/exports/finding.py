@@ -1,6 +1,6 @@
 """Find the export that a path holds, and tell its format."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -8,10 +8,16 @@ from typing import Any
 from ..core import InputError, some_of, warn_of_input
 from ..files.archives import members_of, unpacked
 from ..files.folders import visible_files
-from ..files.tables import TABLE_SUFFIXES, column_key, find_table, read_whole_table
+from ..files.tables import (
+    TABLE_SUFFIXES,
+    MissingColumnError,
+    column_key,
+    find_table,
+    read_whole_table,
+)
 from ..images.finding import is_photo
 from ..plugins import declared_parts
-from .export import Dialect, Export, Package, respelt
+from .export import PLAIN_TABLE, Dialect, Export, Package, respelt
 from .identified import SHEET
 from .roles import CommonTable, read_roles, usual_headings
 
@@ -41,20 +47,16 @@ def read_one_table(table: Path, columns: Mapping[str, str]) -> Export:
     aliases |= {columns["file"]: "file"} if "file" in columns else {}
     try:
         headings, records = read_whole_table(table, "file", aliases)
-    except InputError as error:
-        if "no column is called" not in str(error):
-            raise
-        raise InputError(f"{error} Or say which has the photos: --column file=NAME.") from None
-    export, keys = (
-        Export("a table", table, table.parent, headings, records),
-        {*map(column_key, headings)},
-    )
+    except MissingColumnError as error:
+        raise MissingColumnError(
+            f"{error} Or say which has the photos: --column file=NAME."
+        ) from None
+    export = Export(PLAIN_TABLE, table, table.parent, headings, records)
+    keys = {*map(column_key, headings)}
     fitting = [dialect for dialect in dialects if keys.issuperset(map(column_key, dialect.marks))]
     if dialect := max(fitting, key=lambda dialect: len(dialect.marks), default=None):
         headings, rows = respelt(headings, records, dialect.marks + dialect.reads)
-        return dialect.adapt(
-            export._replace(format=dialect.name, headings=headings, records=records)
-        )
+        return dialect.adapt(export._replace(format=dialect.name, headings=headings, records=rows))
     return export
 
 
@@ -72,6 +74,16 @@ def _find(
     if path.is_dir() and (own := find_table(path, "labels", warn_of_input)):
         path = own
     packages = [(kind, found) for kind in _parts(Package) for found in kind.find(path)]
+    is_in_doubt = path.is_dir() and packages and all(kind.may_be_stray for kind, _ in packages)
+    if is_in_doubt and (
+        tables := [t for t in _read_each(path, columns)[0] if t.format != SHEET.name]
+    ):
+        _require_one(path, [table.source for table in tables])
+        warn_of_input(
+            f"{path}: reading {tables[0].source.name}. For the other export there, give its path: "
+            f"{packages[0][1]}."
+        )
+        return tables[0]
     if packages:
         _require_one(path, [found for _, found in packages])
         kind, found = packages[0]
@@ -81,9 +93,17 @@ def _find(
         return read_one_table(path, columns)
     if export := in_folder(path, columns):
         return export
-    zips = [file for file in sorted(path.glob("[!.]*.zip")) if _DESCRIPTORS & {*members_of(file)}]
+    zips = [file for file in sorted(path.glob("[!.]*.zip")) if _holds_package(file)]
     _require_one(path, zips)
     return _from_zip(zips[0], columns, photo_cache) if zips else None
+
+
+def _holds_package(archive: Path) -> bool:
+    try:
+        return bool(_DESCRIPTORS & {*members_of(archive)})
+    except InputError as error:
+        warn_of_input(str(error))
+        return False
 
 
 def _table_of_labels(folder: Path, columns: Mapping[str, str]) -> Export | None:
@@ -97,7 +117,10 @@ def _table_of_labels(folder: Path, columns: Mapping[str, str]) -> Export | None:
 
 
 def _table_if_any(folder: Path, columns: Mapping[str, str]) -> Export | None:
+    """A table of photos that cannot be read is refused, since it may mark some as people."""
     exports, problems = _read_each(folder, columns)
+    if broken := [e for e in problems.values() if not isinstance(e, MissingColumnError)]:
+        raise broken[0]
     return _the_one(folder, [one for one in exports if one.format != SHEET.name], problems)
 
 
@@ -114,11 +137,20 @@ def _read_each(
     return exports, problems
 
 
-def _the_one(folder: Path, exports: list[Export], unread: Iterable[Path]) -> Export | None:
+def _the_one(
+    folder: Path, exports: list[Export], unread: Mapping[Path, InputError]
+) -> Export | None:
     _require_one(folder, [export.source for export in exports])
-    for table in () if exports else unread:
-        warn_of_input(f"Ignoring {table}, which has no column called file.")
-    return exports[0] if exports else None
+    if exports:
+        return exports[0]
+    for table, error in unread.items():
+        is_other = isinstance(error, MissingColumnError)
+        warn_of_input(
+            f"Ignoring {table}, which has no column called file."
+            if is_other
+            else f"Ignoring {error}"
+        )
+    return None
 
 
 def _from_zip(archive: Path, columns: Mapping[str, str], photo_cache: Path) -> Export:

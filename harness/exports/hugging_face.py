@@ -16,7 +16,7 @@ from ..files.parquet import (
     plain_columns,
 )
 from ..files.tables import Row, read_whole_table, record
-from ..files.text import read_text
+from ..files.text import read_bytes, read_text
 from ..images.finding import inline_photos
 from ..images.sources import Deferred
 from .export import Export, Package, headings_of
@@ -32,7 +32,8 @@ def _metadata_files(path: Path) -> list[Path]:
         "metadata.jsonl",
         *(f"{depth}{n}" for depth in ("*/", "data/*/") for n in _METADATA),
     )
-    return sorted(file for pattern in patterns for file in path.glob(pattern))
+    found = sorted(file for pattern in patterns for file in path.glob(pattern))
+    return [file for file in found if b"file_name" in read_bytes(file).replace(b"\0", b"")]
 
 
 def _read_folder(path: Path, photo_cache: Path) -> Export:
@@ -119,6 +120,6 @@ def _export(format: str, path: Path, root: Path, records: list[Row]) -> Export:
 
 
 PARTS = [
-    Package(lambda path: [path] if _metadata_files(path) else [], _read_folder),
+    Package(lambda path: [path] if _metadata_files(path) else [], _read_folder, may_be_stray=True),
     Package(lambda path: [path] if _shards(path) else [], _read_shards),
 ]

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ..core import InputError, unknown_name, warn_of_input
+from ..core import InputError, some_of, unknown_name, warn_of_input
 from ..files.tables import Row, column_key
+from ..images.downloads import without_query
+from ..taxa.frames import means_people
 from ..taxa.ranks import ALL_RANKS, RANKS
 from .export import Export
 
@@ -23,6 +25,7 @@ _NO_ID = re.compile(r"s\.? ?n\.?|sine numero|n/?a|nan|none|null|unknown|[-?]*", 
 _NOT_SO = re.compile(r"open|false|no?|0|n/?a|nan|none|null|-?", re.IGNORECASE)
 _OF_PHOTOS = ("filename", "photo_name", "image_name", "file_path", "image_path", "path", "image")
 _OF_LINKS = ("image_url", "photo_url")
+_OF_A_SUBJECT = re.compile(r"(species|animal|taxon|label|subject|object|content|tag)s?\d?")
 
 ROLES = {
     "file": Role((*_OF_PHOTOS, "photo", "associatedMedia", "accessURI", "identifier", *_OF_LINKS)),
@@ -35,7 +38,7 @@ ROLES = {
     "label": Role(("category",)),
     "vernacularName": Role(("common_name",)),
     "empty": Role(("is_empty", "is_blank"), _NOT_SO),
-    "people": Role(("person", "human"), _NOT_SO),
+    "people": Role(("human",), _NOT_SO),
     "split": Role(),
     "specimen": Role(("specimen_id", "organismID", "catalogNumber", "occurrenceID"), _NO_ID),
     "institution": Role(("institutionCode", "museum")),
@@ -47,7 +50,7 @@ ROLES = {
     "withheld": Role(
         (
             *("informationWithheld", "dataGeneralizations", "obscured", "coordinates_obscured"),
-            *("geoprivacy", "taxon_geoprivacy", "sensitive"),
+            *("geoprivacy", "taxon_geoprivacy", "sensitive", "is_sensitive", "sensitive_species"),
         ),
         _NOT_SO,
     ),
@@ -106,6 +109,8 @@ class CommonTable:
             (role, found, void) for role, found in sources.items() if (void := ROLES[role].void)
         ]
         hidden = {heading for role, heading in single if role in ("file", "split", *RANKS)}
+        unread = self._unread_labels()
+        links = sources.get("link", ())
         for number, record, _ in (row for row in self.export.records if row.cells):
             cells = _BLANK_ROW | {role: record.get(heading, "") for role, heading in single}
             for role, headings, void in several:
@@ -114,8 +119,12 @@ class CommonTable:
             if derive:
                 derived = derive(record | cells).items()
                 cells |= {role: cell for role, cell in derived if role not in self._chosen}
+            if any(means_people(record[heading]) for heading in unread if heading in record):
+                cells["people"] = "yes"
             if any(cells.values()):
-                yield Row(number, cells, {h: c for h, c in record.items() if h not in hidden})
+                others = {h: cell for h, cell in record.items() if h not in hidden}
+                others |= {h: without_query(others[h]) for h in links if h in others}
+                yield Row(number, cells, others)
 
     def no_labels(self) -> InputError:
         """The error for a table in which no column is known to hold labels."""
@@ -126,9 +135,26 @@ class CommonTable:
             "`harness identify`."
         )
 
+    def _unread_labels(self) -> list[str]:
+        """Columns with no role that seem to say what a photo shows, and so may say people."""
+        used = {heading for headings in self._sources.values() for heading in headings}
+        unread = [
+            h
+            for h in self.export.headings
+            if h not in used and _OF_A_SUBJECT.fullmatch(column_key(h))
+        ]
+        if further := [heading for heading in unread if heading[-1].isdigit()]:
+            warn_of_input(
+                f"{self.export.source}: {some_of(further)} is not read as labels. For several "
+                "species in a photo, put their names in one cell with ; between."
+            )
+        return unread
+
     def _headings_for(self, role: str) -> list[str]:
         if role in self._chosen:
             return self._present([self._chosen[role]])
+        if self.export.roles.get(role) == "":
+            return []
         usual = self._present([self.export.roles.get(role, ""), role, *ROLES[role].headings])
         # A column that the user has given to the labels or the photos is not another such too.
         rivals = (*NAME_ROLES, *CLASS_ROLES, "file")

@@ -1,22 +1,23 @@
 """Wildlife Insights' images.csv."""
 
+from ..images.matching import or_in_no_folder
 from ..taxa.ranks import ALL_RANKS
 from .export import Cells, Dialect, Export
 from .roles import SAVED_AS
 
 
 def _derive(cells: Cells) -> Cells:
-    """Cameras repeat their file names, so a photo is first looked for below its deployment."""
-    derived = {
-        "file": f"{cells.get('deployment_id', '')}/{cells['file']}".lstrip("/"),
-        SAVED_AS: f"{cells.get('image_id', '')}\n{cells['file']}",
-    }
+    """Cameras repeat their file names, so no photo is taken from another deployment's folder."""
+    path = f"{cells.get('deployment_id', '')}/{cells['file']}".lstrip("/")
+    derived = {"file": path, SAVED_AS: f"{cells.get('image_id', '')}\n{or_in_no_folder(path)}"}
     unsure = [role for role in (*ALL_RANKS, "vernacularName") if cells[role] == "No CV Result"]
     return derived | dict.fromkeys(unsure, "")
 
 
 def _adapt(export: Export) -> Export:
-    return export._replace(roles={"link": "location", "date": "timestamp"}, derive=_derive)
+    return export._replace(
+        roles={"link": "location", "date": "timestamp", "place": ""}, derive=_derive
+    )
 
 
 _MARKS = ("filename", "deployment_id", "wi_taxon_id")

@@ -21,6 +21,10 @@ _WHOLE_NUMBER = re.compile(r"'?(\d+)[.,]0{1,2}")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\xad"))
 
 
+class MissingColumnError(InputError):
+    """A table lacks a column that it needs, and so may be another table than the one sought."""
+
+
 class Row(NamedTuple):
     """A table's row: its number in the user's editor, and its cells by column."""
 
@@ -188,7 +192,7 @@ def _find_header(
     if problems and not closest:
         raise problems[0]
     seen = f" (found: {some_of([cell.strip() for cell in closest], 12)})" if closest else ""
-    raise InputError(
+    raise MissingColumnError(
         f"{path}: no column is called {', '.join(fewest_missing)}{seen}. "
         f"The header row needs: {', '.join(required)}."
     )

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import tenacity
 
-from ..core import PhotoSource, counted, log, requested_wait, without_secrets
+from ..core import PhotoSource, counted, log, public_url, requested_wait, without_secrets
 from .sources import Missing, PhotoError, store_photo
 
 MAX_DOWNLOAD_BYTES = 50_000_000
@@ -44,6 +44,14 @@ def file_name_of(link: str) -> str:
 def is_link(text: str) -> bool:
     """Whether it is an address that a photo could be downloaded from."""
     return text[:8].lower().startswith(("http://", "https://"))
+
+
+def without_query(link: str) -> str:
+    """A link as it may be shown or stored, since its query may hold a key."""
+    try:
+        return public_url(link) if is_link(link) else link
+    except ValueError:
+        return link.partition("?")[0]
 
 
 def download_photos(links: Collection[str], folder: Path) -> dict[str, PhotoSource]:

@@ -68,6 +68,11 @@ def ending_of(path: str) -> Ending:
     return stem_of(path), *filter(None, reversed(folders))
 
 
+def or_in_no_folder(path: str) -> str:
+    """A spelling that matches this path, and also its file where that lies in no folder at all."""
+    return f"/{path}"
+
+
 def is_holder(folder: str) -> bool:
     """Whether a folder's name says only that there are photos in it."""
     return bool(_HOLDER.fullmatch(folder.lower()))

@@ -135,7 +135,7 @@ class RunFolder:
                 write_own_columns(self.path / "columns.parquet", columns)
             else:
                 (self.path / "columns.parquet").unlink(missing_ok=True)
-            self.write_extra("specimens.json", Occasions(occasions) if occasions else None)
+            self.write_extra("occasions.json", Occasions(occasions) if occasions else None)
             self.write_info(info)
         except OSError as error:
             raise cannot_write(self.path, error) from None
@@ -233,7 +233,7 @@ class RunFolder:
 
     def read_occasions(self) -> Mapping[str, str]:
         """By sample: its specimen, where that is finer than its cluster. Older runs have none."""
-        return (self.read_extra("specimens.json", Occasions) or Occasions()).by_sample
+        return (self.read_extra("occasions.json", Occasions) or Occasions()).by_sample
 
     def read_extra(self, name: str, model: type[T]) -> T | None:
         """A JSON file that only some runs have."""

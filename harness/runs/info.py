@@ -153,7 +153,7 @@ class Counts(TypedDict):
 
 
 class Occasions(Struct, frozen=True):
-    """specimens.json: the specimen of each sample whose cluster is a whole species."""
+    """occasions.json: the specimen of each sample whose cluster is a whole species."""
 
     by_sample: Mapping[str, str] = {}
     format: int = 1

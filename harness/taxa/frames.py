@@ -15,6 +15,7 @@ _PEOPLE = re.compile(
     r"""(?:
         (?:human|homo\ sapiens)(?:\ (?!bot|louse|flea)\w+){0,3} | humans | homo(?:\ sp(?:ecies)?)?
       | persons? | people | (?:hiker|hunter|cyclist|researcher|ranger|poacher|pedestrian)s?
+      | (?:(?:dog\ )?walker|jogger|tourist|visitor|camera\ trapper)s? | (?:park\ |field\ )?staff
     )""",
     re.VERBOSE,
 )

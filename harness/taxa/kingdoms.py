@@ -26,13 +26,19 @@ _FUNGI = words_of(
     tricholoma usnea xanthoria
     """
 )
+_KINGDOMS = (
+    dict.fromkeys(["Animalia", "Metazoa"], "Animalia")
+    | dict.fromkeys(["Plantae", "Viridiplantae", "Plant", "Plants"], "Plantae")
+    | dict.fromkeys(["Chromista", "Protozoa", "Protista", "Bacteria", "Archaea"], "not Animalia")
+    | {"Fungi": "Fungi"}
+)
 _OLD_FAMILIES = words_of("compositae cruciferae gramineae labiatae leguminosae palmae umbelliferae")
 
 
 def kingdom_of(names: Mapping[str, str | None]) -> str | None:
-    """Animalia, Plantae, Fungi or another; "not Animalia" if only that is plain; else None."""
-    if kingdom := names.get("kingdom"):
-        return {"Metazoa": "Animalia", "Viridiplantae": "Plantae"}.get(kingdom, kingdom)
+    """Animalia, Plantae, Fungi or "not Animalia". None if nothing tells."""
+    if kingdom := _KINGDOMS.get(names.get("kingdom") or ""):
+        return kingdom
     phylum, class_, order, family, genus = (
         (names.get(rank) or "").lower() for rank in ("phylum", "class", "order", "family", "genus")
     )

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -107,6 +108,7 @@ def test_names_fall_back_from_species_to_genus_to_family(trial, provider):
     assert pandas.Timestamp(sheet()[0]["dateIdentified"]).year >= 2026
     assert done.json["accepted"] == {"species": 1, "genus": 1, "family": 1, "empty": 1}
     assert len(harness.list_runs()) == 1
+    assert "LABELS FROM A MODEL: in 4 rows" in run("check", "--data", "names.csv").err
 
 
 @pytest.mark.parametrize(
@@ -128,6 +130,39 @@ def test_like_asks_exactly_as_the_run_did(settings, provider):
     Path("new/x.jpg").write_bytes((folder / tested).read_bytes())
     result = harness.identify("new", like=like, out="names.csv")
     assert (result.counts["cached"], len(provider.asked)) == (1, asked)
+
+
+def test_an_answer_about_two_animals_is_never_accepted(provider):
+    provider.script = lambda asked: answer(FOX, 90)
+    folder, factors = labelled(" ".join(RANKS), [FOX] * 6), STATED | {"several": "allowed"}
+    like = harness.evaluate("gpt-4o", data=folder, factors=factors)
+    new_photos(
+        provider, answer(FOX, 95), f"{answer(FOX, 95)}\n\n{answer((*DEER[:3], 'Unknown'), 20)}"
+    )
+    harness.identify("new", like=like, precision=0.4, out="names.csv")
+    assert column("needs_review") == [("false",), ("true",)]
+
+
+def test_people_in_a_folder_or_in_a_column_with_no_role_are_not_sent(provider):
+    photos("new", "fox/0.jpg", "human/1.jpg", "fox/2.jpg")
+    write_table(Path("new/seen.csv"), ["file", "Animal"], [["fox/2.jpg", "Dog walker"]])
+    identify("--backend", "gpt-4o")
+    assert ([*map(photo_number, provider.asked)], column("file")) == ([0], [("fox/0.jpg",)])
+    assert harness.identify("new/fox/0.jpg", backend="gpt-4o", out="one.csv").rows == 1
+
+
+def test_a_table_that_may_mark_people_is_not_passed_over(provider):
+    write_table(
+        new_photos(provider, "") / "seen.csv", ["file", "file", "label"], [["0.jpg", "x", "human"]]
+    )
+    identify("--backend", "gpt-4o").assert_refused("seen.csv")
+
+
+def test_the_sheet_of_a_zip_with_photos_finds_them_again(provider):
+    provider.script = lambda asked: answer(FOX)
+    identify("--backend", "gpt-4o", folder=shutil.make_archive("all", "zip", samples.darwin_core()))
+    shutil.rmtree("dwca")
+    assert readings("names.csv") == {FOX[3]: 3}
 
 
 def test_what_would_ask_otherwise_is_refused(trial, provider):
@@ -194,7 +229,7 @@ def test_without_a_threshold_every_row_is_unchecked(provider):
         (name, "true", "unchecked") for name in (FOX[3], "", f"{DEER[3]} | {FOX[3]}")
     ]
     assert readings("names.csv") == {FOX[3]: 1, "empty": 1, f"{DEER[3]}; {FOX[3]}": 1}
-    assert "still hold the model's own name" in run("check", "--data", "names.csv").err
+    assert "LABELS FROM A MODEL: in 3 rows" in run("check", "--data", "names.csv").err
 
 
 def test_the_estimate_the_cap_and_resuming_are_evals(provider):
@@ -262,8 +297,12 @@ CORRECTIONS = [
     ({"scientificName": "Canidae"}, (*FOX[:2], None, None)),
     ({"species": "Vulpes zerda"}, FENNEC),
     ({"species": ""}, (*FOX[:3], None)),
-    (dict(zip(RANKS, DEER, strict=False)), DEER),
+    (dict(zip(RANKS, DEER, strict=True)), DEER),
+    ({"genus": "Capreolus"}, (None, None, "Capreolus", None)),
+    ({"genus": DEER[2], "species": DEER[3]}, (None, None, *DEER[2:])),
     ({"scientificName": "empty"}, ("empty",) * 4),
+    ({"species": "empty"}, ("empty",) * 4),
+    ({"occurrenceStatus": "absent"}, ("empty",) * 4),
 ]
 
 
@@ -271,18 +310,16 @@ CORRECTIONS = [
 def test_a_corrected_sheet_is_a_label_table_and_is_never_overwritten(suffix, provider):
     new_photos(provider, *[answer(FOX, 80)] * len(CORRECTIONS))
     identify("--backend", "gpt-4o")
-    rows = [
-        row | {"needs_review": "FALSE"} | fix
-        for row, (fix, _) in zip(sheet(), CORRECTIONS, strict=False)
-    ]
+    fixes = {f"{n}.jpg": fix for n, (fix, _) in enumerate(CORRECTIONS)}
+    rows = [row | {"needs_review": "FALSE"} | fixes[row["file"]] for row in sheet()]
     frame, corrected = pandas.DataFrame(rows), Path(f"names{suffix}")
     (frame.to_csv if suffix == ".csv" else frame.to_excel)(corrected, index=False)
     provider.script = in_turn(
         [answer([name or "Unknown" for name in right]) for _, right in CORRECTIONS], NEW
     )
     result = harness.evaluate("gpt-4.1", data=corrected)
-    assert set(result.records()["outcome"]) == {"right"}
-    assert [result.metrics[f"known/{rank}/accuracy"].n for rank in RANKS] == [7, 7, 7, 6]
+    assert list(result.records()["outcome"]) == ["right"] * len(CORRECTIONS)
+    assert [result.metrics[f"known/{rank}/accuracy"].n for rank in RANKS] == [9, 9, 11, 9]
     saved = corrected.read_bytes()
     assert ".1.bak" in identify("--backend", "gpt-4o", out=corrected).err
     assert Path(f"{corrected}.1.bak").read_bytes() == saved

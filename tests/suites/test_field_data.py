@@ -19,7 +19,7 @@ from tests.support.field import (
     photos,
     readings,
 )
-from tests.support.layouts import write_table
+from tests.support.layouts import colour_encoder, write_table
 
 LINEAGE = "order family genus species"
 
@@ -37,6 +37,11 @@ def test_a_camera_card_has_no_classes(top, provider):
     photos("card", "DCIM/100RECNX/a.jpg", "DCIM/101RECNX/b.jpg")
     evaluate(data=top).assert_refused("has no labels", "harness identify")
     assert not provider.asked
+
+
+def test_nor_have_sites_with_a_card_each():
+    photos("mine", "Oakwood/DCIM/100RECNX/a.jpg", "Riverside/DCIM/100RECNX/a.jpg")
+    evaluate().assert_refused("has no labels")
 
 
 def test_stations_are_not_classes():
@@ -95,6 +100,32 @@ def test_false_alarms_and_missed_animals_are_scored(provider):
     records = harness.score(done.json["run"]).records()
     assert list(records["outcome"]) == ["right", "wrong", "right", "right", "right"]
     assert list(records["species_label"][2:]) == ["empty"] * 3
+
+
+def test_a_rank_that_no_organism_is_labelled_at_is_not_scored_on_the_empty_frames(provider):
+    labelled("scientificName", ["Vulpes vulpes", "empty"])
+    provider.script = in_turn([answer(("Diptera", "Muscidae", *FOX[2:])), "Empty"])
+    done = evaluate()
+    assert [done.value(f"known/{rank}/f1") for rank in ("order", "family", "genus")] == [
+        None,
+        None,
+        1,
+    ]
+
+
+def test_labels_that_are_not_read_or_are_overruled_are_named():
+    rows = [
+        [FOX[3], "Felis catus", ""],
+        [FOX[3], "Vulpes vulpes L.", "Meles meles"],
+        [FOX[3], "", "Homo sapiens"],
+    ]
+    labelled("species scientificName Species2", rows)
+    found = harness.check(data="mine")
+    assert "Species2 is not read" in str(found["warnings"])
+    assert "species wins over scientificName: Vulpes vulpes and not Felis catus." in str(
+        found["warnings"]
+    )
+    assert found["people"] == ["2.jpg"]
 
 
 def test_among_classes_too(provider):
@@ -240,3 +271,84 @@ def test_the_usual_ranks_are_the_same_run_however_they_are_chosen(provider):
     labelled(LINEAGE, [FOX])
     assert evaluate().json["run"] == evaluate("--ranks", "order-species").json["run"]
     assert len(provider.asked) == 1
+
+
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [
+        ("Other animals:\nNone", "Vulpes"),
+        ("Nothing, apart from the fox, is visible.", "Vulpes"),
+        ("Empty (2%)", "Vulpes"),
+        ("Wait, that is a stump.\n\n**Empty** (90%)", "empty"),
+    ],
+)
+def test_only_a_last_word_of_empty_overrules_a_lineage(ending, said, provider):
+    labelled("scientificName", ["empty", "Vulpes vulpes"])
+    provider.script = lambda asked: f"{answer(FOX)}\n\n{ending}"
+    assert set(harness.evaluate("gpt-4o", data="mine").records()["genus_answer"]) == {said}
+
+
+def test_rank_by_rank_a_later_none_leaves_the_names_above(provider):
+    labelled(LINEAGE, [FOX])
+    replies = iter([*answer(FOX).splitlines()[:3], "Species: None"])
+    provider.script = lambda asked: next(replies)
+    done = evaluate("--strategy", "rank-by-rank", "--set", "empty=allowed")
+    assert (done.value("known/genus/f1"), done.value("known/species/abstain_rate")) == (1, 1)
+
+
+def test_a_probe_learns_neither_from_its_burst_nor_from_its_specimens_other_bursts():
+    labelled("label organismID eventID", [[["a", "b"][n // 4], n // 4, n // 2] for n in range(8)])
+    result = harness.evaluate(colour_encoder(Path()), data="mine", probe="neighbours")
+    assert result.metrics["accuracy"].value == 0
+
+
+def test_events_of_one_photo_each_leave_the_species_as_the_cluster():
+    labelled("scientificName eventID", [[[FOX, DEER][n % 2][3], n] for n in range(6)])
+    assert evaluate().json["metrics"]["known/species/f1"]["clusters"] == 2
+
+
+@pytest.mark.parametrize(
+    ("paths", "expected"),
+    [
+        (["black/a", "white/a", "black and white/a"], {"black", "white", "black and white"}),
+        (["sp1/dorsal/a", "sp1/lateral/a", "sp2/dorsal/a"], {"sp1", "sp2"}),
+        (["fox/male/a", "fox/female/a", "deer/male/a"], {"fox", "deer"}),
+        (["male/a", "female/a"], {"male", "female"}),
+    ],
+)
+def test_folders_that_are_plainly_the_classes_whatever_else_lies_about(paths, expected):
+    folder = photos("mine", *(f"{path}.jpg" for path in paths))
+    (folder / "old.zip").write_bytes(b"PK")
+    write_table(folder / paths[0].partition("/")[0] / "metadata.csv", ["site"], [["x"]])
+    assert readings("mine").keys() == expected
+
+
+def test_a_table_comes_before_boxes_that_lie_beside_it():
+    folder = samples.coco_camera_traps()
+    write_table(folder / "names.csv", ["file", "species"], [["S1/B01/IMG_0001.JPG", FOX[3]]])
+    assert readings(folder) == {FOX[3]: 1}
+    assert "season.json" in run("check", "--data", folder).err
+
+
+def test_a_photo_is_not_taken_from_another_deployment():
+    folder = samples.wildlife_insights()
+    (folder / "north").rename(folder / "west")
+    (folder / "south/1.JPG").rename(folder / "1.JPG")
+    (folder / "images.csv").write_text(
+        (folder / "images.csv").read_text().replace("north,1", "north,2")
+    )
+    (folder / "west/1.JPG").rename(folder / "west/2.JPG")
+    assert readings(folder) == {"empty": 1}
+
+
+def test_columns_of_boxes_observers_and_ticks_mean_what_people_mean():
+    header = "kingdom scientificName folder person people image_url"
+    link = f"{samples.SERVER}/a.jpg?token=secret"
+    labelled(
+        header,
+        [["Animal", FOX[3], "Box 3", "2", "", link], ["Animal", FOX[3], "Box 3", "1", "x", ""]],
+    )
+    found = harness.check(data="mine")
+    assert (found["samples"], found["people"]) == (1, ["1.jpg"])
+    assert "naming animals" in str(found["messages"])
+    assert "secret" not in harness.evaluate("gpt-4o", data="mine").records().to_csv()

@@ -15,6 +15,8 @@ from ...images.matching import is_holder
 from .photos import photos_below
 from .records import TESTED, TRAINING
 
+FOLDERS = "folders"
+"""The format of a table that stands for them."""
 _NO_CLASS = re.compile(
     r"""dcim | [1-9]\d\d[a-z_][a-z\d_]{4} | (?:19|20)\d\d(?:[\W_]?\d\d){0,2}(?:[\W_].*)?
       | (?:station|site|cam|camera|trap|plot|deployment|location|season|session|card|sd|visit|batch
@@ -23,6 +25,11 @@ _NO_CLASS = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 """How cameras name their folders, and people those of places and times."""
+_ASPECT = re.compile(
+    r"(?:(?:fe)?male|adult|juvenile|larvae?|pupae?|dorsal|ventral|lateral|frontal|day|night)s?",
+    re.IGNORECASE,
+)
+"""Folders that sort the photos of one class further."""
 _CODE = re.compile(r"[a-z]{0,3}[\W_]?\d+(?:[\W_][a-z]?\d+)*", re.IGNORECASE)
 
 
@@ -52,9 +59,7 @@ def folders_as_table(context: LoadContext, columns: Mapping[str, str]) -> Common
     roles = {} if "label" in read_roles(columns) else {"label": _level_of_classes(photos, context)}
     sources = {photo.name: photo.source for photo in photos}
     top, headings = context.path, headings_of(records)
-    return CommonTable(
-        Export("folders", top, top, headings, records, roles, photos=sources), columns
-    )
+    return CommonTable(Export(FOLDERS, top, top, headings, records, roles, photos=sources), columns)
 
 
 def _by_level(folders: Sequence[str]) -> dict[str, str]:
@@ -66,10 +71,17 @@ def _level_of_classes(photos: Sequence[_Filed], context: LoadContext) -> str:
     top = context.path
     by_depth = zip(*(photo.folders for photo in photos), strict=False)
     levels = {f"folder{depth}": sorted(set(names)) for depth, names in enumerate(by_depth, 1)}
+    main = [
+        lv
+        for lv, names in levels.items()
+        if lv == "folder1" or not all(map(_ASPECT.fullmatch, names))
+    ]
+    cards = [at for at, names in enumerate(levels.values()) if "DCIM" in map(str.upper, names)]
+    main = [level for level in main if level not in list(levels)[: max(cards, default=0)]]
     likely = [
         level
-        for level, names in levels.items()
-        if _could_be_classes(names, is_only=len(levels) == 1)
+        for level in main
+        if _could_be_classes(levels[level], is_only=len(main) == 1 and not cards)
     ]
     if len(likely) != 1:
         choices = " or ".join(

@@ -7,16 +7,16 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ...core import TRAIN, InputError, Warn, Words, ignoring_input_warnings, some_of, words
+from ...core import TRAIN, Warn, Words, some_of, words
 from ...datasets.classes import categories
 from ...datasets.dataset import Account, LabelReading, Listing, LoadContext, Loader
 from ...exports.finding import find_labels
 from ...exports.roles import CLASS_ROLES
-from ...files.tables import Row, as_boolean
+from ...files.tables import Row
 from ...taxa.frames import means_empty, means_people
 from ...taxa.lineage import EMPTY
-from .class_folders import folders_as_table
-from .names import names_taxa, shows_people
+from .class_folders import FOLDERS, folders_as_table
+from .names import Status, is_ticked, shows_people
 from .photo_table import labelled_photos
 from .photos import Photo
 from .records import ItemMaker, contradiction, warn_of_people, warn_of_unused_marks
@@ -35,9 +35,8 @@ def load_classes(context: LoadContext, *, columns: dict[str, str] | None = None)
     role = next((role for role in CLASS_ROLES if any(row.cells[role] for row in rows)), "label")
     photos = labelled_photos(table, rows, context)
     typed = {photo.name: [_cell(row, role) for row in photo.rows] for photo in photos}
-    meant = _classes_meant(
-        Counter(cell for cells in typed.values() for cell in cells), context.warn
-    )
+    counts = Counter(cell for cells in typed.values() for cell in cells)
+    meant = _classes_meant(counts, context.warn, may_be_lists=table.export.format != FOLDERS)
     labels = {photo.name: _label_of(source, photo, role, meant) for photo in photos}
     if not (names := sorted({name for label in labels.values() for name in label})) and photos:
         raise table.no_labels()
@@ -62,24 +61,16 @@ def load_classes(context: LoadContext, *, columns: dict[str, str] | None = None)
     return Listing(items, classes, {"several": "allowed"} if has_several else {}, account)
 
 
-def own_task(path: Path, columns: Mapping[str, str], photo_cache: Path) -> str:
-    """The built-in task that suits a user's own files."""
-    if not path.exists():
-        raise InputError(f"--data: {path} does not exist. Check the path.")
-    with ignoring_input_warnings():  # The loader will give them again.
-        table = find_labels(path, columns, photo_cache)
-        is_taxa = table and not table.is_chosen("label") and names_taxa(table.rows())
-    return "own-taxa" if is_taxa else "own-classes"
-
-
 def _cell(row: Row, role: str) -> str:
-    return row.cells[role] or (EMPTY if as_boolean(row.cells["empty"]) else "")
+    return row.cells[role] or (EMPTY if is_ticked(row.cells["empty"]) else "")
 
 
-def _classes_meant(cells: Counter[str], warn: Warn) -> dict[str, list[str]]:
+def _classes_meant(cells: Counter[str], warn: Warn, *, may_be_lists: bool) -> dict[str, list[str]]:
     """The classes in each cell. Spellings of one class are read as the commonest of them."""
     alone = {words(cell) for cell in cells}
-    parts = {cell: _parts(cell, alone) for cell in cells}
+    parts = {cell: _parts(cell, alone) if may_be_lists else [cell] for cell in cells}
+    if lists := [repr(cell) for cell in cells if len(parts[cell]) > 1]:
+        warn(f"Reading as several classes in one photo: {some_of(lists)}.")
     counts: Counter[str] = Counter()
     for cell, count in cells.items():
         counts.update(dict.fromkeys(parts[cell], count))
@@ -99,11 +90,9 @@ def _parts(cell: str, alone: Collection[Words]) -> list[str]:
         with suppress(ValueError):
             return [str(name) for name in json.loads(cell)]
     parts = _PERHAPS_BETWEEN.split(cell)
-    return (
-        parts
-        if all(words(part) in alone for part in parts) and len(parts) > 1
-        else _SURELY_BETWEEN.split(cell)
-    )
+    if len(parts) > 1 and all(words(part) in alone for part in parts):
+        return parts
+    return _SURELY_BETWEEN.split(cell)
 
 
 def _label_of(table: Path, photo: Photo, role: str, meant: Mapping[str, list[str]]) -> list[str]:
@@ -126,17 +115,17 @@ def _readings(
             typed=cell,
             read=read,
             rank="class" if read else None,
-            status="people"
-            if is_people
-            else "empty"
-            if means_empty(read)
-            else "read"
-            if read
-            else "blank",
+            status="people" if is_people else _status_of(read),
             photos=count,
         )
         for (cell, read, is_people), count in sorted(counts.items())
     ]
 
 
-PARTS = [Loader("classes", load_classes, takes_columns=True)]
+def _status_of(read: str) -> Status:
+    if means_empty(read):
+        return "empty"
+    return "read" if read else "blank"
+
+
+PARTS = [Loader("classes", load_classes, is_for_own_data=True)]

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 from ...core import ABSTAINED, INVALID
 from ...exports.roles import NAME_ROLES
 from ...files.tables import Row, as_boolean
-from ...taxa.english import latinity
 from ...taxa.frames import means_empty, means_people, means_vehicle
 from ...taxa.lineage import read_lineage
 from ...taxa.names import read_name, says_unknown
@@ -20,12 +19,12 @@ Organism = dict[str, str]
 """Its names at every rank, as they are written."""
 Status = Literal["read", "doubtful", "unread", "blank", "empty", "people"]
 
-_ROLES = (*NAME_ROLES, "label", "vernacularName", "empty", "people")
+_OF_NAMES = (*NAME_ROLES, "label", "vernacularName")
+_ROLES = (*_OF_NAMES, "empty", "people")
 _label_cells = itemgetter(*_ROLES)
-_BETWEEN = re.compile(r" ?[;|] ?| \+ ")
+BETWEEN_NAMES = re.compile(r" ?[;|] ?| \+ ")
 _DOUBT = re.compile(r"\?|\b(?:[Cc]f|aggr?|aggregate|complex|group|s\. ?l(?:at)?|sensu lato)\b")
 _TWO_NAMES = re.compile(r"[a-z] ?/ ?[A-Za-z]|[a-z] (?:or|[×x]) [A-Z]|[a-z] or [a-z]")
-_SURELY_LATIN = 2
 
 
 class Label(NamedTuple):
@@ -46,7 +45,7 @@ class LabelReader:
             (row.cells["genus"], row.cells["species"], row.cells["scientificName"]) for row in rows
         }
         binomials = (
-            part for _, *cells in distinct for cell in cells for part in _BETWEEN.split(cell)
+            part for _, *cells in distinct for cell in cells for part in BETWEEN_NAMES.split(cell)
         )
         genera = {
             read_lineage({"species": name})["genus"].value for name in binomials if " " in name
@@ -59,8 +58,8 @@ class LabelReader:
 
     def _read_cells(self, given: tuple[str, ...]) -> Label:
         cells = dict(zip(_ROLES, given, strict=True))
-        typed, parts = _as_typed(cells), _parts(cells, _ROLES[:-2])
-        is_empty = as_boolean(cells["empty"]) or any(
+        typed, parts = _as_typed(cells), _parts(cells, _OF_NAMES)
+        is_empty = is_ticked(cells["empty"]) or any(
             means_empty(p) or means_vehicle(p) for p in parts
         )
         read = [self._one(each) for each in _each_organism(cells)]
@@ -91,12 +90,9 @@ class LabelReader:
         is_unread = any(sure[r] and lineage[r] == INVALID for r in ALL_RANKS if r != "class")
         if is_unread or (unplaced and not organisms):
             return Label("", organisms, "unread", unplaced)
-        return Label(
-            "",
-            organisms,
-            "doubtful" if sure != names else "read" if organisms else "blank",
-            unplaced,
-        )
+        if sure != names:
+            return Label("", organisms, "doubtful", unplaced)
+        return Label("", organisms, "read" if organisms else "blank", unplaced)
 
     def _is_above_species(self, name: str) -> bool:
         """Whether what stands in the species column is a genus, or a rank that it cannot imply."""
@@ -128,39 +124,18 @@ _HUMAN = dict.fromkeys(ALL_RANKS, "") | dict(
 )
 
 
+def is_ticked(cell: str) -> bool:
+    return as_boolean(cell) or cell.lower() in ("x", "✓")
+
+
 def shows_people(cells: Mapping[str, str]) -> bool:
     """Whether a row marks its photo as of people, or has them among its labels."""
-    is_marked = as_boolean(cells["people"]) or cells["people"].isdecimal()
     roles = ("label", "vernacularName", "scientificName", "genus", "species", "class")
-    return bool(is_marked) or any(map(means_people, _parts(cells, roles)))
-
-
-def names_taxa(rows: Iterable[Row]) -> bool:
-    """Whether a table's labels are scientific names, and not classes such as common names."""
-    typed = set()
-    for row in rows:
-        if any(field.value for field in read_lineage(row.cells | {"species": ""}).values()):
-            return True
-        typed.add((row.cells["scientificName"], row.cells["taxonRank"], row.cells["species"]))
-    if any(rank or _finest(name) or exact_rank_of(name) for name, rank, _ in typed if name):
-        return True
-    names = {name for *_, cell in typed for name in _BETWEEN.split(cell)} - {""}
-    names = {n for n in names if not (means_empty(n) or means_people(n) or says_unknown(n))}
-    read = [*filter(None, map(_finest, names))]
-    # A few common names look Latin, as Coati mundi does, and a few Latin ones look English.
-    sure = [
-        name for name in read if " " not in name or latinity(*name.split()[:2]) >= _SURELY_LATIN
-    ]
-    return bool(names) and (len(sure) >= len(names) / 8 or len(read) >= 0.8 * len(names))
-
-
-def _finest(name: str) -> str | None:
-    values = (field.value for field in reversed(read_lineage({"species": name}).values()))
-    return next(filter(None, values), None)
+    return bool(cells["people"]) or any(map(means_people, _parts(cells, roles)))
 
 
 def _parts(cells: Mapping[str, str], roles: Sequence[str]) -> list[str]:
-    return [part for role in roles if cells[role] for part in _BETWEEN.split(cells[role])]
+    return [part for role in roles if cells[role] for part in BETWEEN_NAMES.split(cells[role])]
 
 
 def _as_typed(cells: Mapping[str, str]) -> str:
@@ -174,7 +149,7 @@ def _as_typed(cells: Mapping[str, str]) -> str:
 
 def _each_organism(cells: Mapping[str, str]) -> list[dict[str, str]]:
     """A row's cells for each organism that it lists. A column with one name holds for them all."""
-    lists = {role: _BETWEEN.split(cells[role]) for role in NAME_ROLES}
+    lists = {role: BETWEEN_NAMES.split(cells[role]) for role in NAME_ROLES}
     lists = {
         r: ["" if means_empty(n) or means_vehicle(n) else n for n in ns] for r, ns in lists.items()
     }

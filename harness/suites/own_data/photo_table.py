@@ -51,15 +51,16 @@ def load_photo_table(
             source, [n for n, label in labels.items() if label.status == "people"], context
         )
         photos = [photo for photo in photos if labels[photo.name].status != "people"]
+    targets = _targets([labels[photo.name] for photo in photos], with_usual(context.ranks))
     items = []
-    for photo in photos:
-        target = _target(labels[photo.name], with_usual(context.ranks))
+    for photo, target in zip(photos, targets, strict=True):
         species = read_labels(target)["species"]
         split = make.split_of(photo) or ("novel" if unnamed_is_novel and not species else "known")
         cluster = "; ".join(name for name in names_in(species) if name != EMPTY)
         items.append(make(photo, target, split, cluster))
     warn_of_unused_marks(source, photos, context)
     _warn_of_labels(source, photos, read, context)
+    _warn_of_two_names(source, rows, context)
     _warn_of_unscored(source, items, labels, context)
     account = Account(table.export.format, table.columns, _readings(labels.values()))
     return Listing(items, (), _levels([labels[photo.name] for photo in photos], context), account)
@@ -95,6 +96,21 @@ def label_of(table: Path, photo: Photo, read: LabelReader) -> Label:
 
 def _names(organism: Organism) -> dict[str, str | None]:
     return {rank: field.value for rank, field in read_lineage(organism, ALL_RANKS).items()}
+
+
+def _targets(labels: Sequence[Label], ranks: Ranks) -> list[dict[str, Any]]:
+    """An empty frame is labelled only at the ranks that some organism is.
+
+    At any other, the score would rest on the empty frames alone, however wrong the names were.
+    """
+    targets = [_target(label, ranks) for label in labels]
+    occupied = [target for target, label in zip(targets, labels, strict=True) if label.organisms]
+    unnamed = [rank for rank in ranks if not any(read_labels(t, ranks)[rank] for t in occupied)]
+    blanks = dict.fromkeys(unnamed if len(unnamed) < len(ranks) else (), "")
+    return [
+        t | blanks if label.status == "empty" else t
+        for t, label in zip(targets, labels, strict=True)
+    ]
 
 
 def _target(label: Label, ranks: Ranks) -> dict[str, Any]:
@@ -168,6 +184,19 @@ def _warn_of_labels(
         context.warn(f"{table}: several rows make a set of species for {some_of(several)}.")
 
 
+def _warn_of_two_names(table: Path, rows: Sequence[Row], context: LoadContext) -> None:
+    """GBIF gives a synonym so, and people who have corrected only one of the two cells."""
+    pairs = {(row.cells["species"], row.cells["scientificName"]) for row in rows}
+    differing = []
+    for species, name in sorted(pair for pair in pairs if " " in pair[0] and pair[1]):
+        ours, theirs = (read_lineage({"species": one})["species"].value for one in (species, name))
+        is_its_genus = not theirs and ours and ours.startswith(name.split()[0])
+        if ours and theirs != ours and not is_its_genus:
+            differing.append(f"{species} and not {name}")
+    if differing:
+        context.warn(f"{table}: species wins over scientificName: {some_of(differing)}.")
+
+
 def _warn_of_unscored(
     table: Path, items: Sequence[Item], labels: Mapping[str, Label], context: LoadContext
 ) -> None:
@@ -188,4 +217,4 @@ def _warn_of_unscored(
     )
 
 
-PARTS = [Loader("photo-table", load_photo_table, takes_columns=True)]
+PARTS = [Loader("photo-table", load_photo_table, is_for_own_data=True)]

@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ...core import InputError, PhotoSource, counted, digest, public_url, some_of
+from ...core import InputError, PhotoSource, counted, digest, some_of
 from ...datasets.dataset import LoadContext
 from ...datasets.frames import ListedFiles, is_saved_frame
-from ...exports.export import Export
+from ...exports.export import PLAIN_TABLE, Export
 from ...exports.roles import SAVED_AS
 from ...files.folders import visible_files
 from ...files.tables import Row
-from ...images.downloads import download_photos, file_name_of, is_link
+from ...images.downloads import download_photos, file_name_of, is_link, without_query
 from ...images.finding import is_photo, path_in
-from ...images.matching import Ending, PhotoNames, ending_of
+from ...images.matching import Ending, PhotoNames, ending_of, or_in_no_folder
 from ...images.sources import Deferred
 
 
@@ -45,7 +45,7 @@ def match_photos(
     claims: defaultdict[str, list[_Claim]] = defaultdict(list)
     unmet = []
     for row in rows:
-        for spellings in _photos_of(row, index):
+        for spellings in _photos_of(row, index, folders_are_paths=export.format != PLAIN_TABLE):
             if found := _best_match(export, _Claim(row, spellings), index):
                 claims[found[0]].append(found[1])
             else:
@@ -78,15 +78,21 @@ def photos_below(folder: Path, context: LoadContext) -> dict[str, PhotoSource]:
     }
 
 
-def _photos_of(row: Row, index: PhotoNames | ListedFiles) -> Iterator[list[str]]:
-    """For each photo that a row lists, the ways in which it may be spelt."""
+def _photos_of(
+    row: Row, index: PhotoNames | ListedFiles, *, folders_are_paths: bool
+) -> Iterator[list[str]]:
+    """For each photo that a row lists, the ways in which it may be spelt.
+
+    In a table of the user's own, a column called folder may mean a drawer or a box.
+    """
     cell, folder = row.cells["file"], row.cells["folder"]
     is_one = "|" not in cell and (";" not in cell or index.match(cell).names)
     files = [cell] if is_one else re.split(r" ?[|;] ?", cell)
     others = [row.cells["link"], *row.cells[SAVED_AS].split("\n")] if len(files) == 1 else []
     for file in files:
         path = f"{folder}/{file}" if folder and file and not re.search(r"[/\\]", file) else file
-        yield list(dict.fromkeys(filter(None, [path, *others])))
+        loose = or_in_no_folder(path) if path != file and not folders_are_paths else ""
+        yield list(dict.fromkeys(filter(None, [path, loose, *others])))
 
 
 def _best_match(
@@ -140,7 +146,7 @@ def _linked(
             by_link[link].append(row)
             continue
         first = spellings[0] if spellings else f"row {row.number}"
-        absent.append(_shown(first) if is_link(first) else first)
+        absent.append(without_query(first) if is_link(first) else first)
         waiting |= {link} if link else set()
     if waiting:
         context.warn(
@@ -148,17 +154,13 @@ def _linked(
             "--download to fetch them."
         )
     fetch = partial(download_photos, folder=context.photo_cache)
-    shared = Counter(map(_shown, by_link))
+    shared = Counter(map(without_query, by_link))
     photos = []
     for link, rows in by_link.items():
-        name = _shown(link) if shared[_shown(link)] == 1 else f"{_shown(link)}#{digest(link)[:8]}"
+        name = (
+            without_query(link)
+            if shared[without_query(link)] == 1
+            else f"{without_query(link)}#{digest(link)[:8]}"
+        )
         photos.append(Photo(name, Deferred(link, fetch), rows))
     return sorted(photos, key=lambda photo: photo.name), list(dict.fromkeys(absent))
-
-
-def _shown(link: str) -> str:
-    """A link without its query, which may hold a key."""
-    try:
-        return public_url(link)
-    except ValueError:
-        return link.partition("?")[0]

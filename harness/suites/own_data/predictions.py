@@ -99,6 +99,8 @@ def _figures(file: Path, rows: Sequence[Row], context: LoadContext) -> dict[str,
         )
         return {}
     in_percent = any(number > 1 or cell.endswith("%") for cell, number in numbers.items())
+    if 1 < max(numbers.values(), default=0) <= 10 and not any("%" in cell for cell in cells):
+        context.warn(f"{file}: its confidences are read as percentages, though none is above 10.")
     return {cell: f" ({n if in_percent else 100 * n:.4f}%)" for cell, n in numbers.items()}
 
 

@@ -26,13 +26,18 @@ class ItemMaker:
     def __init__(self, table: Path, rows: Iterable[Row], context: LoadContext) -> None:
         self._table, self._context = table, context
         self._owners: defaultdict[str, set[str]] = defaultdict(set)
+        files = defaultdict(set)
         for row in rows:
             self._owners[row.cells["specimen"]].add(_owner(row))
+            files[row.cells["event"]].add((row.cells["folder"], row.cells["file"]))
+        # A column in which every photo is an event of its own says nothing of clusters.
+        self._has_bursts = any(event and len(own) > 1 for event, own in files.items())
 
     def __call__(self, photo: Photo, target: dict[str, Any], split: str, cluster: str = "") -> Item:
         """An event is a cluster. Without one, `cluster` is, and without that the specimen."""
         row, context = photo.rows[0], self._context
-        specimen, event = self._specimen(row) or photo.name, row.cells["event"]
+        specimen = self._specimen(row) or photo.name
+        event = row.cells["event"] if self._has_bursts else ""
         is_hidden = any(r.cells["withheld"] for r in photo.rows) and not context.exact_places
         told = {"place": _place(row, is_hidden=is_hidden), "date": row.cells["date"]}
         return Item(
@@ -62,7 +67,9 @@ class ItemMaker:
                 f"{self._table}, row {row.number}: split is {split!r}. Write known, novel, train "
                 "or test."
             )
-        return TRAIN if split in TRAINING else "" if split in TESTED else split
+        if split in TRAINING:
+            return TRAIN
+        return "" if split in TESTED else split
 
     def _specimen(self, row: Row) -> str:
         """Two museums may have the same catalogue number."""

@@ -7,6 +7,8 @@ from ...datasets.dataset import Account, Item, Listing, LoadContext, Loader
 from ...datasets.labels import report_unmatched
 from ...exports.finding import find_records
 from ...exports.roles import CommonTable
+from ...images.finding import is_photo
+from ...taxa.frames import means_people
 from ...taxa.ranks import RANKS
 from .names import LabelReader
 from .photos import Photo, match_photos, photos_below
@@ -17,17 +19,24 @@ _SPLIT = "unlabelled"
 
 def load_unlabelled(context: LoadContext) -> Listing:
     """Every photo below the path, whether or not a table has a row for it."""
-    top = context.path
-    if table := find_records(top, context.columns, context.photo_cache):
-        items = _with_records(table, context)
+    top, account = context.path, Account()
+    if top.is_file() and is_photo(top.name):
+        items, account = [Item.alone(top.name, top, {}, _SPLIT)], Account(root=top.parent.resolve())
+    elif table := find_records(top, context.columns, context.photo_cache):
+        items, export = _with_records(table, context), table.export
+        account = Account(source=export.source.resolve(), root=export.root.resolve())
     elif context.columns:
         raise InputError(f"--column: {top} holds no table of photos. Leave it out.")
     else:
         photos = photos_below(top, context).items()
         items = [Item.alone(name, source, {}, _SPLIT) for name, source in photos]
+    if not context.include_people:
+        people = {i.id: 0 for i in items if any(map(means_people, i.id.split("/")[:-1]))}
+        warn_of_people(top, list(people), context)
+        items = [item for item in items if item.id not in people]
     if not (items or context.left_out.get("people")):
         raise InputError(f"{top} holds no photos. Check the path or, for links, pass --download.")
-    return Listing(items, account=Account(source=table.export.source.resolve() if table else None))
+    return Listing(items, account=account)
 
 
 def _with_records(table: CommonTable, context: LoadContext) -> list[Item]:
@@ -60,5 +69,5 @@ def _item(photo: Photo, table: CommonTable, make: ItemMaker) -> Item:
     return replace(item, columns={heading: kept.get(heading, "") for heading in carried})
 
 
-UNLABELLED = Loader("unlabelled-photos", load_unlabelled, takes_columns=True)
+UNLABELLED = Loader("unlabelled-photos", load_unlabelled, is_for_own_data=True)
 PARTS = [UNLABELLED]
