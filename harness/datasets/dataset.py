@@ -134,6 +134,8 @@ class Loader(NamedTuple):
     """Called with a LoadContext. Its keyword-only parameters are the loader's options."""
     is_for_own_data: bool = False
     """It reads a user's table, by --column where that is given, and not a benchmark's files."""
+    gives_labels: bool = True
+    """Without labels, a run's answers are for a sheet and not for scores."""
 
 
 class Dataset(Struct, frozen=True):

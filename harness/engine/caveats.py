@@ -184,15 +184,15 @@ def _failures(failures: dict[str, Failure]) -> list[str]:
 def _misses(ledger: Ledger, task: Task, params: Params) -> Iterator[str]:
     tally = ledger.statuses + ledger.flaws
     tally["truncated"] -= tally[OUT_OF_TURNS]
+    fate = _fate_of_misses(task)
     if tally[OUT_OF_TURNS]:
         yield (
-            f"Counted as misses, among the truncated: {counted(tally[OUT_OF_TURNS], 'sample')} ran "
+            f"{fate}, among the truncated: {counted(tally[OUT_OF_TURNS], 'sample')} ran "
             f"out of turns. Raise --max-turns from {task.aids.max_turns}, which buys only the rest."
         )
-    if tally["unrated"]:
+    if tally["unrated"] and task.loader.gives_labels:
         unrated = counted(tally["unrated"], "reply", "replies")
         yield f"Left out of the confidence scores: {unrated} without one."
-    fate = "Left ungraded" if task.answer.grades_a_run else "Counted as misses"
     messages = {
         "truncated": f"cut off at {params.max_tokens:,} tokens. Raise --max-tokens, which buys "
         "only these again.",
@@ -208,6 +208,12 @@ def _misses(ledger: Ledger, task: Task, params: Params) -> Iterator[str]:
         if tally[kind]:
             shapes = ledger.unread[kind].described() if kind in ledger.unread else ""
             yield f"{fate}: {counted(tally[kind], 'reply', 'replies')} {message} {shapes}".strip()
+
+
+def _fate_of_misses(task: Task) -> str:
+    if task.answer.grades_a_run:
+        return "Left ungraded"
+    return "Counted as misses" if task.loader.gives_labels else "Left without a name"
 
 
 def _failed_tools(errors: list[str]) -> list[str]:

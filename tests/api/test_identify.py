@@ -143,6 +143,13 @@ def test_an_answer_about_two_animals_is_never_accepted(provider):
     assert column("needs_review") == [("false",), ("true",)]
 
 
+def test_warnings_speak_of_the_sheet_and_not_of_scores(provider):
+    new_photos(provider, f"{answer(FOX, 95)}\n\n{answer(DEER, 90)}", "???")
+    said = "\n".join(harness.identify("new", backend="gpt-4o", out="names.csv").warnings)
+    assert "Left without a name: 1 reply empty or unreadable" in said
+    assert "scores" not in said
+
+
 def test_people_in_a_folder_or_in_a_column_with_no_role_are_not_sent(provider):
     photos("new", "fox/0.jpg", "human/1.jpg", "fox/2.jpg")
     write_table(Path("new/seen.csv"), ["file", "Animal"], [["fox/2.jpg", "Dog walker"]])

@@ -69,5 +69,5 @@ def _item(photo: Photo, table: CommonTable, make: ItemMaker) -> Item:
     return replace(item, columns={heading: kept.get(heading, "") for heading in carried})
 
 
-UNLABELLED = Loader("unlabelled-photos", load_unlabelled, is_for_own_data=True)
+UNLABELLED = Loader("unlabelled-photos", load_unlabelled, is_for_own_data=True, gives_labels=False)
 PARTS = [UNLABELLED]
