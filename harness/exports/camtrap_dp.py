@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ..core import InputError, counted, warn_of_input
 from ..files.tables import Row, read_whole_table, record
-from ..files.text import read_bytes, read_json
+from ..files.text import mentions, read_json
 from ..images.matching import or_in_no_folder
 from ..taxa.ranks import ALL_RANKS
 from .export import Cells, Export, Package, descriptor_at, headings_of, respelt
@@ -46,7 +46,7 @@ class _Descriptor(Struct):
 def _find(path: Path) -> list[Path]:
     """Other data packages have a descriptor of the same name."""
     found = descriptor_at(path, "datapackage.json", [f"{name}.csv" for name in _KEYS])
-    return [file for file in found if b"deployments" in read_bytes(file).replace(b"\0", b"")]
+    return [file for file in found if mentions(file, "deployments")]
 
 
 def _read(file: Path, photo_cache: Path) -> Export:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ..core import InputError, counted, warn_of_input
 from ..files.cells import as_text
 from ..files.tables import record
-from ..files.text import read_bytes, read_json
+from ..files.text import mentions, read_json
 from ..taxa.ranks import ALL_RANKS
 from .export import Export, Package, headings_of
 from .speciesnet import is_speciesnet
@@ -34,7 +34,7 @@ def _find(path: Path) -> list[Path]:
         is_other = path.name.lower() == "datapackage.json"
         return [path] if path.suffix.lower() == ".json" and not is_other else []
     files = sorted(file for file in path.glob("[!.]*") if file.suffix.lower() == ".json")
-    return [file for file in files if b'"annotations"' in read_bytes(file).replace(b"\0", b"")]
+    return [file for file in files if mentions(file, '"annotations"')]
 
 
 def _read(file: Path, photo_cache: Path) -> Export:

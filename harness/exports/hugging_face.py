@@ -16,7 +16,7 @@ from ..files.parquet import (
     plain_columns,
 )
 from ..files.tables import Row, read_whole_table, record
-from ..files.text import read_bytes, read_text
+from ..files.text import mentions, read_text
 from ..images.finding import inline_photos
 from ..images.sources import Deferred
 from .export import Export, Package, headings_of
@@ -33,7 +33,7 @@ def _metadata_files(path: Path) -> list[Path]:
         *(f"{depth}{n}" for depth in ("*/", "data/*/") for n in _METADATA),
     )
     found = sorted(file for pattern in patterns for file in path.glob(pattern))
-    return [file for file in found if b"file_name" in read_bytes(file).replace(b"\0", b"")]
+    return [file for file in found if mentions(file, "file_name")]
 
 
 def _read_folder(path: Path, photo_cache: Path) -> Export:

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ..files.tables import Row, record
-from ..files.text import read_bytes, read_json
+from ..files.text import mentions, read_json
 from .export import Export, headings_of
 
 _RANKS = ("class", "order", "family", "genus")
@@ -24,10 +24,7 @@ class _Output(Struct):
 
 
 def is_speciesnet(file: Path) -> bool:
-    if file.suffix.lower() != ".json":
-        return False
-    content = read_bytes(file).replace(b"\0", b"")
-    return b'"predictions"' in content and b'"filepath"' in content
+    return file.suffix.lower() == ".json" and mentions(file, '"predictions"', '"filepath"')
 
 
 def read_speciesnet(file: Path) -> Export:

@@ -27,6 +27,12 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path}: {error.strerror}. Check the path and its permissions.") from None
 
 
+def mentions(path: Path, *words: str) -> bool:
+    """Whether a file holds all of these ASCII words, in UTF-8 or UTF-16. It is not parsed."""
+    content = read_bytes(path).replace(b"\0", b"")
+    return all(word.encode() in content for word in words)
+
+
 def check_size(path: Path, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise InputError(
