@@ -181,7 +181,7 @@ def _written(
         StoredRun(RunFolder(result.run)), prepared.items, thresholds, photo_folder
     )
     table = [list(rows[0]), *(list(row.values()) for row in rows)]
-    _save(sheet, table_bytes(sheet, {"identifications": table}), notes)
+    _save(sheet, table_bytes(sheet, "identifications", table), notes)
     measured = like.scores["served_models"] if like and thresholds else {}
     if measured and (others := result.served_models.keys() - measured.keys()):
         notes.warn(

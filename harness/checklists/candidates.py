@@ -6,9 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from ..core import InputError, Warn, counted, some_of
+from ..taxa.lineage import lineage_names
 from ..taxa.ranks import HIGHER_RANKS, RANKS
 from .index import Checklist
-from .lists import as_lineage, lineage_in, listed_rows
+from .lists import lineage_in, listed_rows
 from .synonyms import resolve
 
 MOST_CANDIDATES = 50_000
@@ -61,7 +62,7 @@ def read_candidates(path: Path, checklist: Checklist | None, warn: Warn) -> Cand
 
 def candidates_among(labels: Iterable[Mapping[str, str]]) -> Candidates:
     """The lineages of a test set itself."""
-    lineages = sorted({names for one in labels if any(names := as_lineage(one))})
+    lineages = sorted({names for one in labels if any(names := lineage_names(one))})
     return Candidates(tuple(_candidate(names, {}) for names in lineages), from_labels=True)
 
 

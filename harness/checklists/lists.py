@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..files.cells import candidate_rows
 from ..files.tables import column_key, read_table
-from ..taxa.lineage import read_lineage
+from ..taxa.lineage import lineage_names
 from ..taxa.names import read_name
 from ..taxa.ranks import HIGHER_RANKS, RANKS, rank_suggested_by
 
@@ -48,8 +48,4 @@ def lineage_in(cells: Mapping[str, str]) -> tuple[str, ...]:
         rank = "species" if is_species or " " in name else rank_suggested_by(name) or "genus"
         if rank in labels:
             labels[rank] = labels[rank] or name
-    return as_lineage(labels)
-
-
-def as_lineage(labels: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(field.value or "" for field in read_lineage(labels).values())
+    return lineage_names(labels)

@@ -9,10 +9,11 @@ from xml.etree import ElementTree
 
 from ..core import InputError
 from ..files.tables import read_table
+from ..taxa.lineage import lineage_names
 from ..taxa.names import read_name
 from ..taxa.ranks import GROUPING_RANKS, RANKS, rank_called, rank_suggested_by, ranks_above
 from ..taxa.spelling import plain_letters
-from .lists import as_lineage, lineage_in, listed_rows
+from .lists import lineage_in, listed_rows
 
 TaxonRow = tuple[str, str, str, str, str, str, str, str]
 """id, parent id, accepted id, name, rank, status, order and family."""
@@ -78,7 +79,7 @@ def _likely_rank(name: str) -> str:
 def _lineages(path: Path) -> list[tuple[str, ...]]:
     """Those of a table of every rank, or of a list that is mostly of species. Or none."""
     try:
-        return [as_lineage(row.cells) for row in read_table(path, RANKS)]
+        return [lineage_names(row.cells) for row in read_table(path, RANKS)]
     except InputError:
         listed = [lineage_in(cells) for cells in listed_rows(path)]
     return listed if sum(bool(species) for *_, species in listed) > len(listed) / 2 else []

@@ -13,7 +13,7 @@ from ..taxa.lineage import one_or_several
 from . import cues, schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat, AsClasses
-from .lineage import figure_pattern, parse_lineage
+from .lineage import figure_pattern, figure_request, parse_lineage
 from .organisms import parse_organisms
 from .passage import Passage
 from .prose import unknowns, whole_answers
@@ -171,7 +171,7 @@ def _name_pattern(switches: Switches) -> str:
 
 def _name_schema(switches: Switches) -> dict[str, schemas.Schema]:
     names = "one class, or of several with ; between" if switches.allows_several else "one class"
-    figure = ", and then your confidence as in (80%)" if switches.stated_confidence else ""
+    figure = figure_request(switches)
     return {"answer": schemas.text(f"The name of {names}, or Unknown{figure}")}
 
 

@@ -212,6 +212,11 @@ def figure_pattern(switches: Switches) -> str:
     return r" \((100|[1-9]?[0-9])%\)" if switches.stated_confidence else ""
 
 
+def figure_request(switches: Switches) -> str:
+    """The words of a schema that ask for the confidence after a name, if one is wanted."""
+    return ", and then your confidence as in (80%)" if switches.stated_confidence else ""
+
+
 def lineage_pattern(ranks: Sequence[str], switches: Switches) -> str:
     """The regular expression of a well-formed reply about these ranks."""
     figure = figure_pattern(switches)
@@ -229,7 +234,7 @@ def lineage_pattern(ranks: Sequence[str], switches: Switches) -> str:
 
 def lineage_schema(ranks: Sequence[str], switches: Switches) -> dict[str, schemas.Schema]:
     """The JSON properties of a well-formed reply about these ranks."""
-    figure = ", and then your confidence as in (80%)" if switches.stated_confidence else ""
+    figure = figure_request(switches)
     others = "Unknown, or Empty if there is no organism" if switches.allows_empty else "Unknown"
     named = {
         rank: schemas.text(f"The {rank}'s scientific name, or {others}{figure}") for rank in ranks

@@ -20,15 +20,17 @@ def save_tables(path: Path, tables: Mapping[str, Rows]) -> list[Path]:
         return [path]
     files = [path, *(path.with_stem(f"{path.stem}-{name}") for name in list(tables)[1:])]
     for file, rows in zip(files, tables.values(), strict=True):
-        save_output(file, table_bytes(file, {"only": rows}))
+        save_output(file, _csv_bytes(rows))
     return files
 
 
-def table_bytes(path: Path, tables: Mapping[str, Rows]) -> bytes:
-    """The content of a workbook of these tables, or of a CSV file of the first."""
-    if path.suffix.lower() == ".xlsx":
-        return _workbook(path, tables)
-    return table_text(next(iter(tables.values())), ".csv").encode("utf-8-sig")  # Marked for Excel.
+def table_bytes(path: Path, name: str, rows: Rows) -> bytes:
+    """One table, as a workbook with a sheet of this name or as a CSV file."""
+    return _workbook(path, {name: rows}) if path.suffix.lower() == ".xlsx" else _csv_bytes(rows)
+
+
+def _csv_bytes(rows: Rows) -> bytes:
+    return table_text(rows, ".csv").encode("utf-8-sig")  # The mark is for Excel.
 
 
 def _workbook(path: Path, tables: Mapping[str, Rows]) -> bytes:

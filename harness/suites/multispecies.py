@@ -5,7 +5,7 @@ Its table has a row for each organism, and each row repeats the photo.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from ..scoring.ranks import is_right, labelled, true_name
 from ..scoring.sheet import Sheet
 from ..scoring.terms import Term
 from ..stats.statistics import Mean, Share, Statistic
-from ..taxa.lineage import read_lineage
+from ..taxa.lineage import lineage_names, read_lineage
 from ..taxa.ranks import HIGHER_RANKS, RANKS, Ranks
 
 _REQUIRED = ["image_id", "source_benchmark", "species_idx", *RANKS]
@@ -160,12 +160,8 @@ def _by_source(sheet: Sheet) -> dict[str, Sheet]:
     return {"all": sheet} | sheet.by(lambda row: row.sample.split)
 
 
-def _names(labels: Mapping[str, str], ranks: Ranks) -> Names:
-    return tuple(field.value or "" for field in read_lineage(labels, ranks).values())
-
-
 def _present(row: Scored, ranks: Ranks) -> list[Names]:
-    return [_names(organism, ranks) for organism in row.sample.target["organisms"]]
+    return [lineage_names(organism, ranks) for organism in row.sample.target["organisms"]]
 
 
 def _answered(row: Scored) -> tuple[Names, ...]:
@@ -202,7 +198,7 @@ def _role_recall(sheet: Sheet, role: str, depth: int) -> Share:
         (index, name in {names[depth] for names in _answered(row)})
         for index, row in enumerate(sheet)
         for organism in row.sample.target["organisms"]
-        if organism["role"] == role and (name := _names(organism, sheet.ranks)[depth])
+        if organism["role"] == role and (name := lineage_names(organism, sheet.ranks)[depth])
     ]
     return Share([hit for _, hit in found], sheet.clusters[[index for index, _ in found]])
 

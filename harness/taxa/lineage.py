@@ -23,6 +23,11 @@ def read_lineage(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> Lineage:
     return _read_cells(tuple(given), ranks)
 
 
+def lineage_names(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> tuple[str, ...]:
+    """One organism's name at each rank, or a blank where it has none."""
+    return tuple(field.value or "" for field in read_lineage(cells, ranks).values())
+
+
 def read_labels(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> dict[str, Named]:
     """Read a photo's labels. A cell that is a list holds several names, or none at all."""
     labels = {rank: field.value for rank, field in read_lineage(cells, ranks).items()}
