@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from ..core import InputError, some_of, unknown_name, warn_of_input
@@ -93,7 +94,7 @@ class CommonTable:
         if not self._sources.keys() & {*NAME_ROLES, *CLASS_ROLES, "reply"}:
             self._sources |= self._own_species_column()
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, str]:
         """The heading in use for each role that has one."""
         return {role: ", ".join(headings) for role, headings in self._sources.items()}

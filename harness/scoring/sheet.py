@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, compress
 from operator import attrgetter
 from typing import Any
@@ -29,7 +30,7 @@ class Sheet:
     def __iter__(self) -> Iterator[Scored]:
         return iter(self.rows)
 
-    @property
+    @cached_property
     def ranks(self) -> Ranks:
         """Those that the answers are given at, where they are lineages."""
         return ranks_among(self._whole[0].answer.fields) if self._whole else RANKS
