@@ -19,6 +19,7 @@ from ..core import (
     some_of,
 )
 from ..parsing.format import MAX_REPLY_CHARS
+from ..parsing.tool_calls import UNPARSED_CALL
 from ..stats.official import Undefined
 from ..stats.statistics import Statistic
 from ..strategies.replay import NEVER_ASKED
@@ -102,6 +103,8 @@ class Ledger:
             flaws[OUT_OF_TURNS] += 1
         elif NEVER_ASKED in answer.rule:
             flaws[NEVER_ASKED] += 1
+        elif UNPARSED_CALL in answer.rule:
+            flaws[UNPARSED_CALL] += 1
         elif (status := answer.status) == "invalid":
             flaws["thought"] += bool(last.thoughts and not last.text.strip())
             self.unread["invalid"].note(record.sample.id, answer, last.text)
@@ -200,6 +203,8 @@ def _misses(ledger: Ledger, task: Task, params: Params) -> Iterator[str]:
         "invalid": "empty or unreadable. records.parquet holds the text.",
         "thought": "of those with only thoughts and no answer. The records' column `thoughts` "
         "holds them. Check the server's reasoning parser, or pass --thinking off.",
+        UNPARSED_CALL: "with a tool call in the text, and no answer after it. Check the server's "
+        "tool parser, such as vLLM's --tool-call-parser, and then pass a new --period.",
         "bare": "without the log-probabilities that were asked for. Pass --set score=stated.",
         "long": f"over the limit of {MAX_REPLY_CHARS:,} characters, and not read.",
         "partial": "readable only in part, for the parts that are not.",

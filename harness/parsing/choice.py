@@ -1,6 +1,7 @@
 """The answer format of one among lettered options."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from string import ascii_uppercase
 
@@ -14,7 +15,7 @@ from .weighing import Mention, Weight, decide
 
 _USUAL_LETTERS = "ABCDEFGH"
 _LETTER = re.compile(
-    r"(?<![\w'°/.-])(?P<capital>[A-Z])(?![\w'°]|-\w|\.\w)|(?<=\b[A-Z]/)[A-Z]\b"
+    r"(?<![\w'°/.-])(?P<capital>[A-Z])(?![\w'°]|-\w|\.\w| ?[=≈] ?\d)|(?<=\b[A-Z]/)[A-Z]\b"
     r"|(?:^|(?<=: )|(?<=\()|(?<=\bis )|(?<=[Oo]ption ))[a-z](?=\)|\.?$)",
     re.MULTILINE,
 )
@@ -28,6 +29,7 @@ _INITIAL = re.compile(r"[A-Z]\. (?!(?:it|the|this|that|its|there|because)\b)[a-z
 _CLOSING = re.compile(r"[)\]]?[.:]?(?: ?[-–—,])? ?[(\"]?")
 _HEADS_LINE = re.compile(r"[)\]:.,](?! (?:is|has|shows|does|would|seems|and|or)\b)| [-–—(A-Z]")
 _OPTION_WORD = re.compile(r"(?:option|choice|answer|picture|image|point|box) \(?\Z", re.IGNORECASE)
+_NUMBER = re.compile(r"(?<![\w.,/^{-])-?\d+(?:[.,]\d+)*(?![\w/^]|[.,]\d)")
 
 
 def parse_choice(passage: Passage, options: ClassIndex) -> Answer:
@@ -40,26 +42,49 @@ def parse_choice(passage: Passage, options: ClassIndex) -> Answer:
     mentions = [_by_form(passage, m) for m in _with_letters(passage, letters, by_name)]
     named = {mention.start for mention in mentions}
     mentions += [unknown for unknown in unknowns(passage) if unknown.start not in named]
-    field, rule, _ = decide(passage, mentions)
-    return Answer({"choice": field}, rule)
+    decision = decide(passage, mentions)
+    if not decision.mention or decision.mention.weight < Weight.MARKED:
+        by_number = decide(passage, _by_number(passage, letters, options))
+        decision = by_number if by_number.mention else decision
+    return Answer({"choice": decision.field}, decision.rule)
 
 
 def _with_letters(passage: Passage, letters: str, by_name: dict[int, Mention]) -> Iterator[Mention]:
-    """A letter and the name after it are one mention, which is invalid if they disagree."""
+    """A letter and the name after it are one mention, which is invalid if they disagree.
+
+    The prompt asks for a letter, so a capital that is also some option's whole name is a letter.
+    """
     text = passage.text
-    in_names = {place for name in by_name.values() for place in range(name.start, name.end)}
+    longer = (m for m in by_name.values() if text[m.start : m.end] not in set(letters))
+    in_names = {place for name in longer for place in range(name.start, name.end)}
     for found in _LETTER.finditer(text):
         start, end, letter = found.start(), found.end(), found[0].upper()
         closing = _CLOSING.match(text, end)
         name = by_name.get(closing.end()) if closing and "," not in closing[0] else None
         if start in in_names or (not name and _is_a_word(passage, start)):
             continue
+        by_name.pop(start, None)
         field = Field("answered", letter) if letter in letters else INVALID
         if name:
             del by_name[name.start]
+            in_names.add(name.start)
             field, end = field if name.field == field else INVALID, name.end
         yield Mention(field, start, end, needs_marking=letter not in letters)
     yield from by_name.values()
+
+
+def _by_number(passage: Passage, letters: str, options: ClassIndex) -> Iterator[Mention]:
+    """Numbers without their unit, such as 70 for "70 cm", where only one option has that number."""
+    owners: defaultdict[str, list[str]] = defaultdict(list)
+    for letter, option in zip(letters, options.classes, strict=False):
+        if len(numbers := _NUMBER.findall(option.names[0])) == 1:
+            owners[numbers[0]].append(letter)
+    for found in _NUMBER.finditer(passage.text) if owners else ():
+        if len(owners[found[0]]) == 1 and not re.search(r"\w", passage.after(found.end())):
+            field = Field("answered", owners[found[0]][0])
+            is_whole_reply = found[0] == passage.text.rstrip(".")
+            mention = Mention(field, found.start(), found.end(), needs_marking=not is_whole_reply)
+            yield _by_form(passage, mention)
 
 
 def _is_a_word(passage: Passage, start: int) -> bool:

@@ -13,6 +13,7 @@ from . import cues
 from .class_index import ClassIndex
 from .passage import Passage
 from .schemas import Schema
+from .tool_calls import UNPARSED_CALL, after_tool_calls
 from .weighing import NOTHING_FOUND
 
 MAX_REPLY_CHARS = 200_000
@@ -97,10 +98,13 @@ class AnswerFormat:
         return lru_cache(maxsize=16_384)(self._read_text)
 
     def _read_text(self, text: str, options: ClassIndex) -> Answer:
-        passage = Passage(text)
+        after_calls = after_tool_calls(text)
+        passage = Passage(text if after_calls is None else after_calls)
         answer = self.parse(passage, options)
         if answer.rule != NOTHING_FOUND:
             return answer
+        if after_calls is not None:
+            return self._all("invalid", UNPARSED_CALL)
         declines = list(cues.DECLINES.finditer(passage.text))
         is_unsure = self.allows_unknown and cues.CANNOT_TELL.search(passage.text)
         if is_unsure and not any(found["outright"] for found in declines):

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..core import clean_text
+
 BETWEEN_ENTRIES = "---"
 """The line that parts the objects of a JSON list."""
 
@@ -24,6 +26,8 @@ _CONTROL_TOKEN = re.compile(
 )
 
 _OBJECT_OR_LIST = re.compile(r'(?:\[\s{0,40})?\{\s{0,80}"|^\[\s{0,80}"', re.MULTILINE)
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_HOLDS_JSON = re.compile(r'\{(?:\s|\\[nrt]){0,80}\\"')
 _MOST_ATTEMPTS = 200  # A failed one may read to the end of the reply.
 _DEEPEST = 6
 _SIDE_KEY = re.compile(
@@ -38,8 +42,10 @@ _LATEX = re.compile(
     r"\\(?:\\|times|[%_&,;! ()\[\]]|q?quad|text\w\w|(?:begin|end)\{\w+\*?\}(?:\{[lcr|]+\})?)|\$"
 )
 _BOXED = re.compile(
-    r"\\(?:boxed|fbox)\{([^{}]{0,2000})\}|<\|begin_of_box\|>([^<]{0,2000})<\|end_of_box\|>"
+    r"\\(?:boxed|fbox)\{((?:[^{}]|\{[^{}]{0,200}\}){0,2000}+)\}"
+    r"|<\|begin_of_box\|>([^<]{0,2000})<\|end_of_box\|>"
 )
+_FORMULA = re.compile(r"(?:=|≈|\\approx)[^=\n]{0,40}\d")
 _ANSWER_TAG = re.compile(r"<(/?)(?:final[_ -]?)?(?:answer|final)>", re.IGNORECASE)
 
 _HTML = "[biup]|em|strong|li|ul|ol|span|div|code|pre|h[1-6]|table|thead|tbody|t[rdh]"
@@ -96,7 +102,7 @@ def unwrapped(text: str) -> str:
     """A reply as plain lines. JSON becomes "key: value", and a box becomes "Final answer:"."""
     if not _MAY_BE_WRAPPED.search(text) and "assistantfinal" not in text.lower():
         return text.strip()
-    text = _without_latex(_json_as_lines(without_thoughts(text)))
+    text = _without_latex(_json_as_lines(_without_json_quoting(without_thoughts(text))))
     if "<" in text:
         text = _without_tags(text)
     text = _LINK.sub(r"\1", _STRUCK_OUT.sub("", _ENTITY.sub(_unescaped, text)))
@@ -131,17 +137,49 @@ def _without_latex(text: str) -> str:
 
 
 def _unboxed(box: re.Match[str]) -> str:
-    """A box after a label such as "Genus:" is only emphasis."""
+    """Mark a box as the final answer, unless it holds a formula or follows a label like Genus."""
     before = box.string[max(0, box.start() - 20) : box.start()].rstrip(" *").lower()
     is_labelled = before.endswith(":") and not before.endswith(("answer:", "is:"))
     content = box[1] or box[2] or ""
-    return content if is_labelled else f"\nFinal answer: {content}\n"
+    if is_labelled or _FORMULA.search(content):
+        return content
+    return f"\nFinal answer: {content}\n"
 
 
 def _without_tags(text: str) -> str:
     text = _ANSWER_TAG.sub(lambda tag: "\n\n" if tag[1] else "\nFinal answer: ", text)
     text = _CELL_TAG.sub(" | ", _LINE_BREAK_TAG.sub("\n", _CONTROL_TOKEN.sub("\n", text)))
     return _ELEMENT.sub(r"\n\1: \2\n", _TAG.sub("", text))
+
+
+def _without_json_quoting(text: str) -> str:
+    """Decode a reply that is one JSON string, and any JSON string in it that holds an object."""
+    for _ in range(_DEEPEST):
+        whole = text.strip().removeprefix("```json").strip("`\n ")
+        if "\\" in whole and _JSON_STRING.fullmatch(whole):
+            decoded = _string_in(whole)
+        elif _HOLDS_JSON.search(text):
+            decoded = _JSON_STRING.sub(_object_in, text)
+        else:
+            break
+        if decoded == text:
+            break
+        text = decoded
+    return text
+
+
+def _object_in(string: re.Match[str]) -> str:
+    return _string_in(string[0]) if _HOLDS_JSON.match(string[0], 1) else string[0]
+
+
+def _string_in(literal: str) -> str:
+    """What a JSON string says. One with LaTeX in it is no JSON, and is left as it is."""
+    if _LATEX_STYLE.search(literal) or _BOXED.search(literal):
+        return literal
+    try:
+        return clean_text(_decode(literal)[0])
+    except ValueError:
+        return literal
 
 
 def _json_as_lines(text: str) -> str:

@@ -20,6 +20,7 @@ from ..parsing.lineage import lineage_pattern, lineage_schema
 from ..parsing.passage import Passage
 from ..parsing.prose import whole_answers
 from ..parsing.schemas import object_of
+from ..parsing.tool_calls import UNPARSED_CALL
 from ..parsing.weighing import TIE, Mention, Weight, decide, rules_of
 from ..taxa.lineage import EMPTY, with_genus
 from ..taxa.names import is_latin, read_name
@@ -67,6 +68,8 @@ def ask_rank_by_rank(question: Question) -> Dialogue:
 def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Answer:
     """An earlier turn gives an epithet its genus, and the question gives a bare name its rank."""
     answer = question.answer.read(reply)
+    if answer.rule == UNPARSED_CALL:
+        return Answer({rank: INVALID}, answer.rule)
     if rank == "species" and answer.fields[rank] == INVALID:
         answer = question.answer.read(replace(reply, text=f"{reply.text}\n\nGenus: {genus.value}"))
     field, rule = answer.fields[rank], answer.rule
