@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import sys
+from contextlib import suppress
 
 from .cli import main
 
@@ -16,6 +17,15 @@ def _keep_freed_memory() -> None:
         mallopt(mmap_threshold, 8_000_000)
 
 
+def _leave_threads_behind(ending: SystemExit) -> None:
+    """After a second Ctrl-C, exit at once. Python would wait for a thread that is stuck."""
+    threads = sys.modules.get("harness.core.threads")
+    if threads and threads.INTERRUPTED_TWICE.is_set():
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(ending.code if isinstance(ending.code, int) else 1)
+
+
 def run() -> None:
     # Little here is cyclic, and each collection walks everything that the SDKs have imported.
     gc.set_threshold(100_000, 20, 100)
@@ -26,6 +36,9 @@ def run() -> None:
     _keep_freed_memory()
     try:
         main()
+    except SystemExit as ending:
+        _leave_threads_behind(ending)
+        raise
     finally:
         gc.freeze()
 

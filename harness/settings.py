@@ -145,8 +145,8 @@ class Settings(TypedDict, total=False):
     """The classifier for an encoder: linear, neighbours, open-set or zero-shot."""
     min_confidence: Annotated[float | None, _varies_task("P", least=0, most=1, unset="default")]
     """Below this, --probe zero-shot says Unknown. By default 0.5."""
-    taxonomy: Annotated[str | Path | None, Flag("scores", "FILE", for_judges=False)]
-    """A checklist, to resolve synonyms with."""
+    taxonomy: Annotated[str | Path | None, Flag("scores", "FILE|none|gbif", for_judges=False)]
+    """A checklist of synonyms, or none. By default, disputed names are looked up at GBIF."""
     fix_spelling: Annotated[bool, Flag("scores", default=False, for_judges=False)]
     """Mend names that are one letter from one in the checklist."""
     max_tokens: Annotated[int | None, _varies("N", least=1)]

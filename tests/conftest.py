@@ -5,10 +5,12 @@ import pytest
 from hypothesis import HealthCheck, is_hypothesis_test, settings
 
 from tests.support.loopback import serving
+from tests.support.names import NameServer
 from tests.support.provider import Provider
 from tests.support.specimens import Specimens, made_up_lineages
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["HARNESS_NAMES_URL"] = "off"
 # There is a worker for each core already, and torch's and BLAS's threads spin while they wait.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Imports make millions of objects that never die, and each full collection walks them all.
@@ -53,6 +55,15 @@ def provider(monkeypatch, tmp_path, request):
             monkeypatch.setenv(name, value)
         yield provider
     assert not provider.broken_rules
+
+
+@pytest.fixture
+def gbif(monkeypatch, provider):
+    """A name service on loopback. Without this fixture, no name is looked up."""
+    server = NameServer()
+    with serving(server.routes()) as server.url:
+        monkeypatch.setenv("HARNESS_NAMES_URL", server.url)
+        yield server
 
 
 @pytest.fixture

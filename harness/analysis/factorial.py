@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, product
 from typing import Any
 
-from ..core import digest
 from ..scoring.metric import Scorer
 from ..scoring.perturbations import all_scores
 from ..stats.contrasts import Contrast, Differences, Effect, holm
+from ..stats.dealing import dealing_key
 from .comparison import Arm, paired_sheets
 
 Cell = tuple[str, ...]
@@ -57,7 +57,7 @@ class Factorial:
         A winner's own score flatters it.
         """
         strata = {row.sample.cluster: row.sample.split for row in self._sheets[among[0]]}
-        picking = set(sorted(strata, key=lambda name: (strata[name], digest([seed, name])))[::2])
+        picking = set(sorted(strata, key=lambda name: (strata[name], dealing_key(name, seed)))[::2])
 
         def score(cell: Cell, *, held_out: bool) -> Any:
             rows = self._sheets[cell].where(lambda row: (row.sample.cluster in picking) != held_out)

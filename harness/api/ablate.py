@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 
 from ..catalog.task import paired_metrics
 from ..core import Answer, Field, Notes, Scored, log, some_of, unknown_name, user_path
-from ..engine.ablations import analyse_cells
+from ..engine.ablations import analyse_cells, names_used
 from ..engine.cells import choose_factors, prepare_cells
 from ..engine.costs import TotalEstimate
 from ..engine.given import read_settings
@@ -56,6 +56,7 @@ class Ablation(TypedDict):
     metric: str
     factors: dict[str, list[str]]
     samples: int
+    names_as_written: bool
     cells: list[AblationCell]
     effects: dict[str, dict[str, PairedChange]]
     interactions: dict[str, dict[str, PairedChange]]
@@ -121,7 +122,13 @@ def ablate(
     }
     runs = [StoredRun(prepared.folder) for prepared in cells]
     found = as_document(document | analyse_cells(factors, runs, tested, chosen["seed"]), Ablation)
-    file.save({**found, "scorer": SCORER_VERSION})
+    file.save(
+        {
+            **found,
+            "scorer": SCORER_VERSION,
+            "names": names_used(found, user_path(chosen["results"])),
+        }
+    )
     return found
 
 

@@ -66,6 +66,7 @@ class RunListing(TypedDict):
     metric: str | None
     title: str | None
     score: Score | None
+    names_as_written: bool
 
 
 def list_tasks() -> list[TaskListing]:
@@ -186,6 +187,7 @@ def _about_run(folder: RunFolder) -> RunListing:
         "metric": metric,
         "title": title,
         "score": scores["metrics"].get(metric) if scores else None,
+        "names_as_written": bool(scores and scores.get("names_as_written")),
     }
 
 

@@ -18,7 +18,7 @@ from ..files.writing import write_json
 from ..report.formats import output_format
 from ..runs.ablations import stored_ablations
 from ..runs.bundles import BUNDLE_FORMAT, Index, pack, unpack
-from ..runs.folder import RunFolder
+from ..runs.folder import RunFolder, run_folders
 from ..runs.names import RunRef
 from ..scoring.metric import SCORER_VERSION
 from ..stats.intervals import is_same_number
@@ -102,10 +102,9 @@ def verify(file: str | Path) -> Verification:
     notes, differences, numbers = Notes(), [], 0
     with TemporaryDirectory() as scratch:
         index = unpack(user_path(file), Path(scratch))
-        if lost := [name for name in index.runs if not RunFolder(Path(scratch, name)).exists]:
-            raise InputError(
-                f"{file} lacks the run {some_of(lost)}, which it lists. Get a new copy."
-            )
+        unpacked = {folder.path.name for folder in run_folders(Path(scratch))}
+        if lost := [name for name in index.runs if name not in unpacked]:
+            raise InputError(f"{file} lacks the run {some_of(lost)}, or a part. Get a new copy.")
         checks = [_check_run(RunFolder(Path(scratch, name)), notes) for name in index.runs]
         ablations = list(stored_ablations(Path(scratch)))
         if len(ablations) != len(index.ablations):

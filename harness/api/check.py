@@ -23,9 +23,9 @@ from ..engine.loading import (
     fitted_to,
     list_items,
     load_samples,
-    opened_checklist,
     task_for,
 )
+from ..engine.naming import opened_checklist
 from ..engine.result import as_document
 from ..engine.spellings import NearMiss, Spellings
 from ..files.writing import save_output

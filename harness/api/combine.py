@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..analysis.comparison import photos_of
+from ..checklists.matching import MatchResolver, pooled_matches
 from ..checklists.resolver import Resolver
 from ..core import (
     TRAIN,
@@ -25,8 +26,10 @@ from ..datasets.hints import FROM_LABELS
 from ..engine.combining import combined_replies
 from ..engine.costs import total
 from ..engine.labels import labels
+from ..engine.naming import AnyResolver
 from ..engine.preparing import new_run
 from ..engine.result import Result
+from ..engine.same_names import usual_service
 from ..engine.scoring import RunScoring
 from ..engine.stored import StoredRun, listed, open_runs
 from ..readouts.readout import AS_GIVEN
@@ -34,7 +37,7 @@ from ..runs.folder import RunFolder
 from ..runs.info import IMPORTED, Aids, RunSpec
 from ..runs.names import RunRef, checked_name, give_name
 from ..strategies.decided import COMBINED
-from .compare import check_alike
+from .compare import line_up
 
 _NO_ANSWER = Failure("rejected", "a run that it needs has no reply for it")
 
@@ -96,7 +99,7 @@ def _check_combinable(
 ) -> None:
     if len(runs) < 2:
         raise InputError("There is nothing to combine. Give at least two different runs.")
-    check_alike(runs, notes)
+    line_up(runs, notes, usual_service())
     task = runs[0].task
     if task.strategy.retrieves or runs[0].judged or (vote and not task.answer.voting):
         raise InputError(f"The answers of {task.name} cannot be combined in this way.")
@@ -151,9 +154,11 @@ def _spec(
     )
 
 
-def _resolver(runs: Sequence[StoredRun]) -> Resolver | None:
-    """With every entry of the checklist that any of the runs needed."""
-    excerpts = [run.resolver.excerpt for run in runs if run.resolver]
+def _resolver(runs: Sequence[StoredRun]) -> AnyResolver | None:
+    """With every entry of the checklist, or every match, that any of the runs needed."""
+    if looked_up := [run.resolver for run in runs if isinstance(run.resolver, MatchResolver)]:
+        return MatchResolver(pooled_matches(looked_up))
+    excerpts = [run.checklist for run in runs if run.checklist]
     if not excerpts:
         return None
     usages = {name: found for excerpt in excerpts for name, found in excerpt.usages.items()}

@@ -131,7 +131,7 @@ class _Patient:
         elif "schema" in limits.supports:
             yield "schema", _NAME_IT, replace(plain, schema=object_of({"animal": one_of(_CHOICES)}))
         if "logprobs" in limits.supports | (limits.without_thinking if can_stop else set()):
-            yield "logprobs", _NAME_IT, replace(plain, logprobs=5)
+            yield "logprobs", _NAME_IT, replace(plain, logprobs=facts.most_logprobs)
 
     @property
     def cost_usd(self) -> float | None:

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any, TypedDict
 
+from ..checklists.gbif import NameService
 from ..core import InputError, Notes, counted, some_of, unknown_name, user_path
 from ..engine.result import PairedChange, as_document
+from ..engine.same_names import usual_service
 from ..engine.series import drift_between, drift_verdict, series_of
 from ..engine.stored import StoredRun, open_run, open_runs
 from ..runs.names import RunRef, stored_periods
-from .compare import check_alike, differing
+from .compare import differing, line_up
 
 
 class Drift(TypedDict):
@@ -43,7 +45,7 @@ def drift(old: RunRef, new: RunRef, *, results: str | Path = "results") -> Drift
     """
     periods = stored_periods(user_path(results))
     if not any(isinstance(given, str) and given in periods for given in (old, new)):
-        return _of_runs(open_run(old, results), open_run(new, results))
+        return _of_runs(open_run(old, results), open_run(new, results), usual_service())
     if unknown := [str(given) for given in (old, new) if given not in periods]:
         raise unknown_name(f"The runs in {results}", "period", unknown[0], periods)
     if old == new:
@@ -53,12 +55,12 @@ def drift(old: RunRef, new: RunRef, *, results: str | Path = "results") -> Drift
 
 def _of_periods(old: str, new: str, results: str | Path) -> PeriodDrift:
     runs = [run for run in open_runs(None, results) if run.period in (old, new) and not run.judged]
-    drifts, notes, paired = [], Notes(), set()
+    drifts, notes, paired, service = [], Notes(), set(), usual_service()
     for series in (series for series in series_of(runs) if len(series) == 2):
         before, after = sorted(series, key=lambda run: run.period != old)
         paired |= {before, after}
         try:
-            drifts.append(_of_runs(before, after))
+            drifts.append(_of_runs(before, after, service))
         except InputError as error:
             notes.warn(f"Left out {after.name}. {error}")
     if not drifts:
@@ -71,9 +73,9 @@ def _of_periods(old: str, new: str, results: str | Path) -> PeriodDrift:
     return {"old": old, "new": new, "drifts": drifts, "warnings": list(notes)}
 
 
-def _of_runs(before: StoredRun, after: StoredRun) -> Drift:
+def _of_runs(before: StoredRun, after: StoredRun, service: NameService | None) -> Drift:
     notes = Notes()
-    check_alike([before, after], notes)
+    line_up([before, after], notes, service)
     found = drift_between(before, after)
     if not found.anchor:
         raise InputError("These runs share no answered photo. Give two runs on overlapping data.")

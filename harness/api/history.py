@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 from ..core import require_known, unknown_name, user_path
 from ..engine.labels import described
-from ..engine.stored import open_runs
+from ..engine.naming import AS_WRITTEN
+from ..engine.same_names import look_up_names
+from ..engine.stored import StoredRun, open_runs
 from ..files.writing import save_output
 from ..report.formats import TABLE_FORMATS, frame_rows, output_format, table_text
 from ..runs.names import RunRef
@@ -32,13 +34,14 @@ def history(
     if task and task not in (tasks := sorted({run.spec.task for run in runs})):
         raise unknown_name(f"--task, among the runs in {results}", "task", task, tasks)
     runs = [run for run in runs if task in (None, run.spec.task)]
+    look_up_names(runs)
     frame = pandas.DataFrame(
         about
         | {
             "status": run.scores["status"],
             "served_models": ", ".join(run.scores["served_models"]),
             "cost_usd": run.scores["cost_usd"],
-            "notice": run.scores.get("notice"),
+            "notice": _notice(run),
             "metric": name,
             "primary": name == run.scores["headline"][0],
         }
@@ -53,6 +56,14 @@ def history(
     if out:
         _export(frame, user_path(out))
     return frame
+
+
+def _notice(run: StoredRun) -> str | None:
+    notices = [
+        run.scores.get("notice"),
+        f"Scored with {AS_WRITTEN}." if run.names_as_written else None,
+    ]
+    return " ".join(filter(None, notices)) or None
 
 
 def _export(frame: "pandas.DataFrame", path: Path) -> None:
@@ -70,6 +81,7 @@ def load_runs(
     import pandas
 
     opened = open_runs(runs, results, read=lambda run: run.records)
+    look_up_names(opened)
     pairs = zip(opened, described(opened), strict=True)
     frames = [run.records_frame().assign(**about) for run, about in pairs]
     return pandas.concat(frames, ignore_index=True)

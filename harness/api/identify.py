@@ -19,6 +19,7 @@ from ..engine.preparing import Model
 from ..engine.result import Interrupted, Result
 from ..engine.running import Confirm, OnProgress, ask_and_score
 from ..engine.running import dry_run as estimate_of
+from ..engine.same_names import look_up_names
 from ..engine.stored import StoredRun, open_run
 from ..engine.thresholds import Thresholds, has_confidence, target_for, thresholds_of
 from ..engine.unlabelled import USUAL_TASK, UnlabelledRun
@@ -110,7 +111,7 @@ def identify(
     chosen = read_settings({**settings, "data": path})
     stored = open_run(like, chosen["results"]) if like else None
     chosen["results"] = user_path(chosen["results"]) / _SUBFOLDER
-    prepared, thresholds = _prepare(stored, backend, task, precision, chosen)
+    prepared, thresholds = _prepare(stored, backend, task, precision, chosen, dry_run)
     if sheet.resolve() == prepared.account.source:
         raise InputError(f"--out {sheet} is the table of these photos. Choose another name.")
     if dry_run:
@@ -139,6 +140,7 @@ def _prepare(
     task: str | Path | None,
     precision: float | None,
     settings: Settings,
+    dry_run: bool,
 ) -> tuple[UnlabelledRun, Thresholds | None]:
     if like is None:
         if backend is None:
@@ -157,6 +159,8 @@ def _prepare(
             f"{like.name} has no confidences, and so no threshold. Every row is unchecked."
         )
         return prepared, None
+    if not dry_run:
+        look_up_names([like], prepared.notes.warn)
     thresholds = thresholds_of(like, target)
     for warning in thresholds["warnings"]:
         prepared.notes.warn(warning)

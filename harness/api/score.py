@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..catalog.choosing import for_submission, load_task, with_levels, with_options
 from ..catalog.task import Task
-from ..checklists.resolver import Resolver
+from ..checklists.gbif import name_service
 from ..core import (
     Failure,
     InputError,
@@ -32,8 +32,14 @@ from ..engine.loading import (
     fitted_to,
     list_items,
     load_samples,
-    opened_resolver,
     task_for,
+)
+from ..engine.naming import (
+    NONE,
+    is_kept_as_written,
+    opened_resolver,
+    remember_choice,
+    resolver_for_run,
 )
 from ..engine.preparing import begin_run, make_spec, new_run
 from ..engine.records import digest_of_answer
@@ -65,7 +71,8 @@ def score(
 ) -> Result:
     """Score a run again from its folder alone. `run` is its path, or its name under `results`.
 
-    `taxonomy` is a checklist of synonyms. Without one, the run keeps whichever it last used.
+    `taxonomy` is a checklist of synonyms, "none" or "gbif". Without it, the run keeps whichever it
+    last used, and any names that still wait for GBIF are looked up.
     `name` is what to call the run from now on. `metric` adds your own, as a function or as
     FILE.py:FUNCTION; its value for each sample is kept with the run.
     """
@@ -74,8 +81,15 @@ def score(
         give_name(stored.folder, checked_name(name))
     for warning in stored.info.warnings:
         log.warning(warning)
-    with opened_resolver(stored.task, taxonomy, fix_spelling, cache) as resolver:
-        result = stored.rescore(0.0, resolver)
+    if taxonomy is None and is_kept_as_written(stored.folder):
+        taxonomy = NONE
+    service = name_service(user_path(cache))
+    with opened_resolver(
+        stored.task, taxonomy, fix_spelling, cache, stored.resolver, service
+    ) as resolver:
+        stored.resolver = resolver
+        result = stored.rescore(0.0)
+    remember_choice(stored.folder, taxonomy)
     if not metric:
         return result
     _add_metrics(
@@ -131,6 +145,7 @@ def score_replies(
         {"data": data, "data_options": data_options, "columns": columns, "download": download}
         | {"include_people": include_people, "ranks": ranks}
         | {"results": results or None, "cache": cache}
+        | {"taxonomy": taxonomy, "fix_spelling": fix_spelling}
     )
     with notes.taking_input_warnings():
         loaded = load_task(task_for(task, settings), None, {}, notes.warn, chosen_ranks(settings))
@@ -160,9 +175,8 @@ def score_replies(
         notes.warn(
             f"{file}: ignored {counted(len(strays), 'image')} not in the data: {some_of(strays)}."
         )
-    with opened_resolver(loaded, taxonomy, fix_spelling, cache) as resolver:
-        spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
-        return _as_run(new_run(spec, notes), dataset, texts, settings, resolver)
+    spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
+    return _as_run(loaded, new_run(spec, notes), dataset, texts, settings)
 
 
 def score_submission(
@@ -203,21 +217,22 @@ def score_submission(
         )
     texts = {id: canonical_json(answer).decode() for id, answer in answers.items()}
     spec = _imported_spec(loaded, describe_data(dataset, found), file, texts)
-    return _as_run(new_run(spec, notes), dataset, texts, settings, None)
+    return _as_run(loaded, new_run(spec, notes), dataset, texts, settings)
 
 
 def _as_run(
+    task: Task,
     info: RunInfo,
     dataset: Dataset,
     texts: Mapping[str, str | None],
     settings: Settings,
-    resolver: Resolver | None,
 ) -> Result:
     folder = RunFolder(user_path(settings["results"]) / info.spec.name)
-    samples = dataset.samples
-    with folder.claimed():
+    samples, service = dataset.samples, name_service(user_path(settings["cache"]))
+    with resolver_for_run(task, folder, settings, service) as resolver, folder.claimed():
         journal = folder.read_journal()
         info = begin_run(folder, info, dataset, user_path(settings["cache"]))
+        remember_choice(folder, settings["taxonomy"])
         for sample in samples:
             if (text := texts.get(sample.id)) is None:
                 journal.add_failure(sample.id, _NO_REPLY)

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from ..core import InputError, log
+from ..core import InputError, Notes
+from ..engine.same_names import look_up_names
 from ..engine.stored import open_run
 from ..engine.thresholds import (
     Thresholds,
@@ -31,9 +32,12 @@ def threshold(
             f"{stored.name} has no confidences. Run it again with --set confidence=stated or "
             "--set confidence=logprobs, with --draws, or with --probe zero-shot."
         )
+    notes = Notes()
+    look_up_names([stored], notes.warn)
     found = thresholds_of(stored, target)
     if precision is not None:
         remember_target(stored, target)
     for warning in found["warnings"]:
-        log.warning(warning)
+        notes.warn(warning)
+    found["warnings"] = list(notes)
     return found

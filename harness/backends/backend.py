@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ from .pricing.model_facts import PLAIN_CAP, REASONING_CAP, ModelFacts, Thinking,
 
 T = TypeVar("T")
 Part = dict[str, Any]
-_USUAL_TIMEOUT, _SLOW_TOKENS_A_SECOND = 300, 15
+USUAL_TIMEOUT, _SLOW_TOKENS_A_SECOND = 300, 15
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,11 @@ class Target:
 
     @property
     def timeout(self) -> float:
-        return self.given_timeout or _USUAL_TIMEOUT
+        return self.given_timeout or USUAL_TIMEOUT
 
     def timeout_for(self, params: Params) -> float:
         """Unless the user says otherwise, a call has the time to write up to its cap."""
-        return self.given_timeout or max(_USUAL_TIMEOUT, params.max_tokens / _SLOW_TOKENS_A_SECOND)
+        return self.given_timeout or max(USUAL_TIMEOUT, params.max_tokens / _SLOW_TOKENS_A_SECOND)
 
     @property
     def base_url(self) -> str | None:
@@ -100,6 +100,14 @@ class Identity(Struct, frozen=True, omit_defaults=True):
     settings: dict[str, Any] = {}
 
 
+class Fix(NamedTuple):
+    """A change in how a backend sends some requests. Older replies to the others still hold."""
+
+    setting: str
+    """The key in the Identity's settings that came with it."""
+    changes: Callable[[Request], bool]
+
+
 class Limits(Struct, frozen=True):
     """What a backend can be asked, and how it is best fed."""
 
@@ -131,6 +139,9 @@ class Limits(Struct, frozen=True):
     """The default caps of earlier releases, under which replies may be cached."""
     former_images: ImageRecipe | None = None
     """A recipe under which the provider did the shrinking itself, so that replies are as good."""
+    fix: Fix | None = None
+    objection: Callable[[Params], str | None] | None = None
+    """Says why the route would not honour these parameters, where only its library can tell."""
 
 
 class Receipt(Protocol):
@@ -183,6 +194,14 @@ class Call(Struct, frozen=True):
 def thinking_switch(params: Params) -> dict[str, bool]:
     """The variable by which open models' chat templates turn thinking on and off."""
     return {} if params.thinking is None else {"enable_thinking": params.thinking == "on"}
+
+
+def thought_marker_fix(model: str) -> tuple[dict[str, Any], Fix | None]:
+    """The Identity's settings and the Fix for a model whose thoughts vLLM once left unmarked."""
+    if not re.search(r"gemma[-_ ]?4(?!b)", model, re.IGNORECASE):
+        return {}, None
+    fix = Fix("thought_markers", lambda request: request.params.asks_for_thinking)
+    return {fix.setting: "kept"}, fix
 
 
 class Backend(Protocol):

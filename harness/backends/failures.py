@@ -40,7 +40,8 @@ _OVER_THE_LIMIT_ALONE = re.compile(r"request too large for", re.IGNORECASE)
 _FULL_QUEUE = re.compile(r"token_limit_exceeded|enqueued.token", re.IGNORECASE)
 _BAD_SETUP = re.compile(
     r"unsupported_(?:parameter|value)|unknown_parameter|unsupported ?param|model_not_found"
-    r"|extra inputs are not permitted|unrecognized request argument|api.key|invalid model"
+    r"|extra inputs are not permitted|unrecognized request argument|unexpected fields?"
+    r"|api.key|invalid model"
     r"|(?:does not|doesn't) support (?:images|image input|vision|param)"
     r"|only supported by certain models"
     r"|not a multimodal model|\"param\": ?\"(?:model|max_\w*tokens|temperature|reasoning[\w.]*)\""

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from ..core import InputError, Warn, require_known, unknown_name, user_path, validated
+from ..core import InputError, Warn, require_known, some_of, unknown_name, user_path, validated
 from ..files.text import read_text, read_toml
 from ..parsing.classes import SUBMITTED
 from ..prompting.prompt import Prompt
@@ -62,6 +62,12 @@ def load_task(
     if manifest.ranks or not prompt.offers({**preset, **factors}):
         wider = wider_prompt(prompt)
         if wider and (manifest.ranks or wider.offers({**preset, **factors})):
+            if prompt_name:
+                lacking = [f"{f}={x}" for f, x in factors.items() if not prompt.offers({f: x})]
+                raise InputError(
+                    f"--prompt {prompt.name} cannot ask with {some_of(lacking or ['--ranks'])}. "
+                    f"Pass --prompt {wider.name}, which can, or leave out --prompt."
+                )
             prompt = wider
     levels = prompt.levels({**prompt.levels(preset, str(file)), **factors}, "--set")
     task = Task(file.stem, manifest, prompt, levels, file)

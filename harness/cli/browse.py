@@ -8,6 +8,7 @@ import click
 
 import harness
 
+from ..engine.naming import AS_WRITTEN
 from ..engine.summary import as_text
 from ..stats.wording import score_text
 from . import flags
@@ -86,6 +87,8 @@ def _remarks(run: Document, listed: Sequence[Document]) -> str:
         remarks.append(f"limit={run['limit']}")
     if run["status"] != "complete":
         remarks.append(run["status"])
+    if run["names_as_written"]:
+        remarks.append(AS_WRITTEN)
     return " ".join(remarks)
 
 

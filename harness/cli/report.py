@@ -10,6 +10,7 @@ import harness
 from ..api.report import DEFAULT_THUMBNAILS
 from ..api.table import Shown
 from ..catalog.registry import parts
+from ..engine.naming import AS_WRITTEN
 from ..scoring.metric import Preset
 from . import flags
 from .terminal import print_either, print_json, print_table, say, score_cell
@@ -85,6 +86,7 @@ def print_history(frame: "pandas.DataFrame", all_metrics: bool, as_json: bool) -
         table = tables.setdefault(f"{row['task']}: {row['title']} ({row['metric']})", {})
         cells = table.setdefault(f"{row['backend']} {row['setup']}".strip(), {})
         cell = score_cell(row) + ("" if row["status"] == "complete" else " incomplete")
+        cell += f" {AS_WRITTEN}" if AS_WRITTEN in (row["notice"] or "") else ""
         cells[row["period"]] = "\n".join(filter(None, [cells.get(row["period"]), cell]))
     for title, table in tables.items():
         periods = sorted({period for cells in table.values() for period in cells})

@@ -13,6 +13,7 @@ from .answers import (
     Turns,
 )
 from .digests import canonical_json, digest, digest_of_list, request_keys
+from .endings import ending_of, is_plainly_whole, stop_of
 from .errors import (
     InputError,
     missing_extra,
@@ -37,6 +38,7 @@ from .exchange import (
     ToolCall,
     ToolSpec,
     Usage,
+    total_usage,
 )
 from .images import Edit, EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
 from .messages import (
@@ -65,5 +67,16 @@ from .samples import (
     Sample,
     in_order,
 )
-from .text import Words, clean_text, is_secret_name, keep_secret, public_url, without_secrets, words
+from .text import (
+    Words,
+    clean_text,
+    is_secret_name,
+    keep_key_secret,
+    keep_secret,
+    public_url,
+    without_keys,
+    without_secrets,
+    words,
+)
+from .threads import INTERRUPTED_TWICE, in_daemon_thread, on_lasting_loop
 from .waits import requested_wait, stated_allowances

@@ -4,9 +4,11 @@ Requests are hashed into cache keys with their defaults left out. A new field th
 default that means "as before", and no default may change.
 """
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from .images import PhotoRef
 
@@ -124,6 +126,12 @@ class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     reasoning: int = 0
 
 
+def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
+    """The sum of the usages that are known, or None if none is."""
+    known = [astuple(usage) for usage in usages if usage]
+    return Usage(*map(sum, zip(*known, strict=True))) if known else None
+
+
 class Allowance(Struct, frozen=True):
     """One of a provider's limits a minute, and what was left of it when a call arrived."""
 
@@ -143,7 +151,8 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     """The model version that the provider says it served."""
     usage: Usage | None = None
     cost_usd: float | None = None
-    """What the reply cost when it was bought; None where the price is unknown."""
+    """What the reply cost when it was bought; None where the price is unknown. A backend sets it
+    only if the provider states its charge."""
     time: float | None = None
     """When it arrived, in seconds since the epoch."""
     logprobs: tuple[tuple[str, float], ...] | None = None
@@ -192,12 +201,15 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     queue_limit: int | None = None
     """A batch did not fit the account's queue of so many tokens; 0 if the size was not said."""
     allowances: tuple[Allowance, ...] = ()
+    cost_usd: float | None = None
+    """The charge, if the provider states one."""
 
     def or_refusal(self) -> "Reply | Failure":
         """A block is the model's refusal by another route, and is kept and scored as one."""
         if not self.blocked:
             return self
-        return Reply("", "refusal", self.message, usage=self.usage or Usage())
+        usage = self.usage or Usage()
+        return Reply("", "refusal", self.message, usage=usage, cost_usd=self.cost_usd)
 
 
 class Ticket(Struct, frozen=True, omit_defaults=True):

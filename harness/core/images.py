@@ -24,6 +24,9 @@ class PhotoRef(Struct, frozen=True, omit_defaults=True, gc=False):
 
     sha256: str
     edits: tuple[Edit, ...] = ()
+    rescaled: bool = False
+    """It uses only a part of its 16 bits. This keeps it apart, in cache keys, from the nearly black
+    picture that the same file was once sent as."""
 
 
 class PhotoSource(Protocol):

@@ -10,7 +10,10 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 _URL_SECRET = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=key=)[^&\s'\"]+|(?<=token=)[^&\s'\"]+")
 _AUTHORIZATION = re.compile(r"\b(Basic|Bearer)\s+(?![a-z]+\b(?![-+/=~]))(?!\[)[\w.~+/=\\-]{4,}")
 _SHORTEST_SECRET, _SHORTEST_PASSWORD = 8, 4
+_SHORTEST_KEY = 16
+"""A shorter key is a stand-in for a server that needs none, and may be an ordinary word."""
 _typed_secrets: set[str] = set()
+_keys_in_use: set[str] = set()
 
 
 def clean_text(text: str) -> str:
@@ -27,6 +30,19 @@ def keep_secret(credential: str) -> None:
     """Have `without_secrets` hide a credential that did not come from the environment."""
     if len(credential) >= _SHORTEST_PASSWORD:
         _typed_secrets.add(credential)
+
+
+def keep_key_secret(key: str) -> None:
+    """Have `without_keys` hide a key that is sent to a server."""
+    if len(key) >= _SHORTEST_KEY:
+        _keys_in_use.add(key)
+
+
+def without_keys(text: str) -> str:
+    """A model's text with the keys in use hidden. Unlike `without_secrets`, it guesses at none."""
+    for key in tuple(_keys_in_use):
+        text = text.replace(key, "[hidden]")
+    return text
 
 
 def is_secret_name(name: str) -> bool:

@@ -189,7 +189,7 @@ def _samples(items: Iterable[Item], found: Identified) -> Iterator[Sample]:
     for (sources, edits), group in groupby(items, lambda item: (item.photos, item.edits)):
         photos = [found[source] for source in sources]
         images = tuple(
-            PhotoRef(photo.sha256, edits) for photo in photos if isinstance(photo, PhotoRef)
+            replace(photo, edits=edits) for photo in photos if isinstance(photo, PhotoRef)
         )
         fault = next((str(error) for error in photos if isinstance(error, PhotoError)), None)
         for item in group:

@@ -19,6 +19,8 @@ Identified = Mapping[PhotoSource, PhotoRef | PhotoError]
 
 _LARGE = 50_000
 """Bytes. A smaller file is hashed faster than it could be looked up or handed to a thread."""
+_PNG_DEPTH = 24
+"""The byte of a PNG file that gives its bits a value."""
 _SETTLED_NS = 2 * 10**9
 """A file that changed a moment ago might change again within the same tick of its clock."""
 
@@ -32,7 +34,7 @@ class PhotoHashes:
 
     def __init__(self) -> None:
         self._found: dict[PhotoSource, PhotoRef | PhotoError] = {}
-        self._unsaved: dict[Path, dict[str, str]] = {}
+        self._unsaved: dict[Path, dict[str, PhotoRef]] = {}
 
     def of(self, sources: Sequence[PhotoSource], data: Path, photo_cache: Path) -> Identified:
         """At least these photos, which are of the data set at `data`."""
@@ -41,14 +43,14 @@ class PhotoHashes:
         file = photo_cache / "hashes" / hashlib.sha256(os.fsencode(data.resolve())).hexdigest()
         large = _large_files(new)
         known, stamps = self._unsaved.get(file) or _read(file), _stamps(large, data)
-        self._found |= {source: PhotoRef(known[s]) for source, s in stamps.items() if s in known}
+        self._found |= {source: known[s] for source, s in stamps.items() if s in known}
         self._found |= _hashed([source for source in new if source not in large])
         unknown, threads = [f for f in large if f not in self._found], min(8, os.cpu_count() or 1)
         with ThreadPoolExecutor(threads) as pool:
             for share in pool.map(_hashed, [unknown[at::threads] for at in range(threads)]):
                 self._found |= share
         hashed = ((stamps.get(source), self._found[source]) for source in unknown)
-        if learnt := {s: image.sha256 for s, image in hashed if s and isinstance(image, PhotoRef)}:
+        if learnt := {s: image for s, image in hashed if s and isinstance(image, PhotoRef)}:
             self._unsaved[file] = known | learnt
         return self._found
 
@@ -61,9 +63,9 @@ class PhotoHashes:
                 write_whole(file, msgspec.json.encode(hashes))
 
 
-def _read(file: Path) -> dict[str, str]:
+def _read(file: Path) -> dict[str, PhotoRef]:
     try:
-        return msgspec.json.decode(file.read_bytes(), type=dict[str, str])
+        return msgspec.json.decode(file.read_bytes(), type=dict[str, PhotoRef])
     except (OSError, ValueError, msgspec.DecodeError):
         return {}
 
@@ -93,7 +95,17 @@ def _hashed(sources: Sequence[PhotoSource]) -> Identified:
     found: dict[PhotoSource, PhotoRef | PhotoError] = {}
     for source in sources:
         try:
-            found[source] = PhotoRef(hashlib.sha256(read_photo(source)).hexdigest())
+            found[source] = _reference_to(read_photo(source))
         except PhotoError as error:
             found[source] = error
     return found
+
+
+def _reference_to(data: bytes) -> PhotoRef:
+    sha256 = hashlib.sha256(data).hexdigest()
+    is_deep_png = data.startswith(b"\x89PNG") and data[_PNG_DEPTH : _PNG_DEPTH + 1] == b"\x10"
+    if not (is_deep_png or data.startswith((b"II", b"MM"))):
+        return PhotoRef(sha256)
+    from ..images.pixels import needs_rescaling
+
+    return PhotoRef(sha256, rescaled=needs_rescaling(data))

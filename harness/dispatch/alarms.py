@@ -32,17 +32,24 @@ class Alarms:
             return None
         return (
             f"The server wrote {written:,} tokens under a cap of {cap:,}, so it ignores the "
-            "cap, and no cost could be bounded. With openai:, pass --option cap=max_tokens."
+            "cap, and no cost could be bounded. Pass --max-cost or, with openai:, --option "
+            "cap=max_tokens."
         )
 
-    def on_failure(self, key: str, failure: Failure, number: int) -> str | None:
+    def on_failure(
+        self, key: str, failure: Failure, number: int, is_second_try: bool
+    ) -> str | None:
         """`number` is the call's place among those that have left."""
         wait = failure.retry_after or 0
         if failure.kind == "fatal":
             return failure.message
         if failure.kind == "transient" and wait > LONGEST_WAIT:
             return f"The provider asks for a wait of {wait:,.0f} s. {failure.message}"
-        if failure.kind == "rejected" and self._rejects_everything(key, failure):
+        if (
+            failure.kind == "rejected"
+            and not is_second_try
+            and self._rejects_everything(key, failure)
+        ):
             cause = failure.message.rstrip(".")
             return f"Every request is rejected alike. {cause}. Check the model and the flags."
         if failure.cause == "timeout" and self._timeouts_are_the_rule(number):

@@ -243,6 +243,7 @@ class Batches:
         if isinstance(outcome, Reply):
             job.store.keep(key, outcome, cost, request)
             return
+        outcome = job.weigh_failure(request, outcome)
         if outcome.kind == "fatal":
             job.stop(outcome.message)
         elif not may_try_again([*job.store.failures(key), outcome], max(job.retries, 1)):

@@ -8,14 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-import diskcache
 import msgspec
 from diskcache.core import DBNAME, MODE_RAW
 
 from ..core import InputError, Reply, Ticket
+from ..files.text_store import STORAGE_ERRORS, open_text_store
 
 CACHE_FORMAT = 1
-STORAGE_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
 _PAGES_A_CHECKPOINT = 16_000  # The default of 1,000 doubles a write's time.
 # diskcache makes and keeps the table, but takes four times as long as this over each row.
 _SELECT = (
@@ -38,22 +37,6 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 _decode_entry = msgspec.json.Decoder(Entry).decode
-
-
-class _TextDisk(diskcache.Disk):  # type: ignore[misc]
-    """Text in the database and nothing else: a pickle would let a shared cache run code."""
-
-    def store(self, value: str, read: bool, key: object = None) -> tuple[int, int, None, str]:
-        return 0, MODE_RAW, None, value
-
-    def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> str | None:
-        return value if mode == MODE_RAW and isinstance(value, str) else None
-
-    def get(self, key: Any, raw: bool) -> str | None:
-        return key if raw and isinstance(key, str) else None
-
-    def remove(self, file_path: str) -> None:
-        """No value has a file, so a row that names one is not to be believed."""
 
 
 class Cache:
@@ -179,13 +162,7 @@ class Cache:
             limits.set(backend, msgspec.json.encode(per_minute).decode(), retry=True)
 
     def _open(self, name: str) -> Any:
-        return diskcache.Cache(
-            self.folder / name,
-            disk=_TextDisk,
-            eviction_policy="none",
-            cull_limit=0,
-            sqlite_wal_autocheckpoint=_PAGES_A_CHECKPOINT,
-        )
+        return open_text_store(self.folder / name, sqlite_wal_autocheckpoint=_PAGES_A_CHECKPOINT)
 
 
 def _connect(file: Path) -> sqlite3.Connection:

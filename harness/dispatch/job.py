@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import re
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +12,23 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..backends.backend import Backend, Call
-from ..core import EncodedPhoto, Failure, PhotoRef, Reply, Request, Sample
+from ..core import (
+    TOOL_FAILED,
+    EncodedPhoto,
+    Failure,
+    PhotoRef,
+    Reply,
+    Request,
+    Sample,
+    dollars,
+    in_daemon_thread,
+)
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
-from ..tools.tool import Tool
+from ..tools.tool import Tool, bad_call
 from .prefixes import SharedOpenings
 from .retries import T, with_retries
 from .spending import Spending
@@ -23,6 +36,7 @@ from .store import EarlierKey, Store, unsaved
 
 _RECENT_PHOTOS = 16
 _QUICK_SECONDS = 0.0005
+_NAMES_THE_CAP = re.compile(r"HTTP 4(00|22): .*max\w*tokens", re.IGNORECASE)
 
 Needs = Callable[[Sample], dict[str, Request]]
 """The requests, by key, that a sample needs next and the store cannot answer."""
@@ -69,7 +83,10 @@ class Job:
     on_progress: Callable[[Progress], None]
     stated_limits: dict[str, int]
     """The user's limits a minute, by unit."""
+    tool_timeout: float
     most_turns: int = 1
+    higher_cap: int | None = None
+    """The `max_tokens` of the requests that are second tries of a reply that was cut off."""
     tools: Mapping[str, Tool] = field(default_factory=dict)
     abandon_batches: bool = False
     thinks: bool = False
@@ -94,6 +111,8 @@ class Job:
         reason = f"One more request could pass --max-cost ${self.spending.cap:g}"
         if self.spending.unconfirmed_calls:
             reason += ", counting the worst case of calls that went unanswered"
+        if dearest := self.spending.dearest_overrun:
+            reason += f", since this model's replies have cost up to {dollars(dearest)}"
         self.stop(f"{reason}.")
 
     def is_stopped(self) -> bool:
@@ -108,11 +127,29 @@ class Job:
         except PhotoError as error:
             return Failure("rejected", str(error))
 
+    def is_second_try(self, request: Request | None) -> bool:
+        return request is not None and request.params.max_tokens == self.higher_cap
+
+    def weigh_failure(self, request: Request | None, failure: Failure) -> Failure:
+        """What a failure means for the job. A second try's high cap is no fault of the set-up."""
+        if (
+            self.is_second_try(request)
+            and failure.kind == "fatal"
+            and _NAMES_THE_CAP.search(failure.message)
+        ):
+            return replace(failure, kind="rejected")
+        return failure
+
     async def run_tool(self, key: str, request: Request) -> Reply:
         """One at a time, in a thread: a user's function may be slow or not thread-safe."""
         tool = self.tools[str(request.to).partition("@")[0]]
         async with self._tool_turn:
-            result = await asyncio.to_thread(tool.run, request.messages[0].text)
+            running = asyncio.wrap_future(in_daemon_thread(tool.run, request.messages[0].text))
+            try:
+                result = await asyncio.wait_for(running, self.tool_timeout)
+            except TimeoutError:
+                late = f"{tool.spec.name} gave no result in {self.tool_timeout:g} s (--timeout)."
+                result = bad_call(late, TOOL_FAILED)
         self.store.keep(key, result, 0.0, request)
         return result
 

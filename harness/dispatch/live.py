@@ -8,7 +8,7 @@ from itertools import starmap
 
 from msgspec.structs import replace
 
-from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample
+from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, is_plainly_whole
 from .job import Job, Progress
 from .outbox import Outbox
 from .prefixes import Warming
@@ -80,7 +80,7 @@ class LiveCalls:
                 outcomes = await asyncio.gather(*starmap(self._unless_stored, needed.items()))
             if not all(isinstance(outcome, Reply) for outcome in outcomes):
                 return UNASKED not in outcomes
-            if self._job.most_turns == 1:
+            if self._job.most_turns == 1 and all(map(_needs_no_second_try, outcomes)):
                 break
         return True
 
@@ -129,3 +129,7 @@ class LiveCalls:
             if self._silent_failures >= _SILENT_FAILURES:
                 self._job.stop(f"The backend is not answering. {outcome.message}")
         return outcome
+
+
+def _needs_no_second_try(outcome: Outcome) -> bool:
+    return isinstance(outcome, Reply) and is_plainly_whole(outcome)

@@ -91,7 +91,8 @@ class Outbox:
         if not self._waiting:
             return None
         is_complete = len(self._waiting) >= size or not self._expected
-        if is_complete and job.in_flight < job.concurrency and not job.is_stopped():
+        has_slot = job.in_flight < min(job.concurrency, job.spending.most_calls_at_once)
+        if is_complete and has_slot and not job.is_stopped():
             worst = [job.spending.worst(queued.call) for queued in islice(self._waiting, size)]
             if job.spending.reserve(sum(worst)):
                 job.in_flight += 1
@@ -123,7 +124,7 @@ class Outbox:
             if isinstance(outcome, Reply):
                 self._keep(queued, outcome, cost)
             else:
-                self._heed(queued, outcome, number)
+                self._heed(queued, job.weigh_failure(queued.call.request, outcome), number)
         job.store.flush_soon(may_lag=job.backend.limits.free)
         job.in_flight -= 1
         self._launch()
@@ -135,12 +136,15 @@ class Outbox:
     def _keep(self, queued: _Queued, reply: Reply, cost: float | None) -> None:
         request, photos = queued.call.request, list(queued.call.photos.values())
         self._job.store.keep(queued.key, reply, cost, request, photos)
-        if reason := self.alarms.on_reply(reply, request.params.max_tokens):
+        cap = self._job.backend.facts.cap_to_send(request.params)
+        reason = self.alarms.on_reply(reply, cap)
+        if reason and self._job.spending.cap is None:
             self._job.stop(reason)
         queued.deliver(reply)
 
     def _heed(self, queued: _Queued, failure: Failure, number: int) -> None:
-        if reason := self.alarms.on_failure(queued.key, failure, number):
+        is_second_try = self._job.is_second_try(queued.call.request)
+        if reason := self.alarms.on_failure(queued.key, failure, number, is_second_try):
             self._job.stop(reason)
         elif self.pacer.is_shut_out and failure.cause == "rate limit":
             self._job.stop(f"The rate limit does not lift. {failure.message}")

@@ -1,16 +1,18 @@
 """One command's asking, from collecting old batches to closing the backend, even after Ctrl-C."""
 
 import asyncio
+import math
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ..backends.backend import Backend
 from ..backends.hosted.batching import Batching
-from ..core import Sample, counted, log
+from ..core import INTERRUPTED_TWICE, Sample, counted, log
 from .batches import Batches
 from .job import Job
 from .live import LiveCalls
@@ -19,6 +21,8 @@ _GRACE, _GRACE_FOR_REASONING = 10, 60
 """Seconds that calls in flight are given after an interrupt."""
 
 _POLL_SECONDS = 0.2
+_SECONDS_TO_CANCEL = 2
+"""How long cancelled work is waited for. Code that blocks cannot be cancelled."""
 _OTHER_FILES = 64
 
 
@@ -33,8 +37,10 @@ def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
             await job.backend.close()
 
     grace = _GRACE_FOR_REASONING if job.backend.facts.reasons or job.thinks else _GRACE
-    with job.photo_threads:
+    try:
         interrupted = run_interruptibly(work, lambda: job.stop("Interrupted."), grace)
+    finally:
+        job.photo_threads.shutdown(wait=False, cancel_futures=True)
     if job.in_flight and not job.backend.limits.free:
         log.warning(f"Gave up on {counted(job.in_flight, 'call')} in flight, which may be billed.")
     if job.error:
@@ -106,7 +112,7 @@ def run_interruptibly(
         wind_down()
         loop.call_later(grace, task.cancel)
 
-    threading.Thread(target=run, name="harness-dispatch").start()
+    threading.Thread(target=run, name="harness-dispatch", daemon=True).start()
 
     def heed(interrupt: int) -> None:
         with suppress(RuntimeError):  # The loop has just closed.
@@ -116,7 +122,8 @@ def run_interruptibly(
                 log.warning(f"Waiting up to {grace} s for paid replies. Ctrl-C again to stop now.")
 
     interrupts = heeded = 0
-    while True:
+    give_up = math.inf
+    while time.monotonic() < give_up:
         try:
             if heeded < interrupts:  # Within the try, since the next may come meanwhile.
                 heed(heeded := interrupts)
@@ -124,8 +131,11 @@ def run_interruptibly(
                 break
         except KeyboardInterrupt:
             interrupts += 1
+            if interrupts == 2:
+                give_up = time.monotonic() + _SECONDS_TO_CANCEL
+                INTERRUPTED_TWICE.set()
     with suppress(ValueError, TypeError):  # Not the main thread, or not Python's handler.
         signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))  # Ray drops it on leaving.
-    if not task.cancelled() and (error := task.exception()):
+    if task.done() and not task.cancelled() and (error := task.exception()):
         raise error.exceptions[0] if isinstance(error, ExceptionGroup) else error
     return interrupts > 0

@@ -1,19 +1,33 @@
 """What requests will cost, what a command has spent, and whether it may spend more."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ..backends.backend import Backend, Call
 from ..backends.pricing.prices import Price, expected_input, highest, worst_usage
-from ..core import Outcome, Reply, Request, Usage
+from ..core import Outcome, Reply, Request, Usage, digest
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
 from .prefixes import Mark, SharedOpenings
 
 _FEWEST_TO_LEARN_FROM = 3
+_MARGIN = 1.5
+"""A reply with no worst case is taken to cost up to this many times the dearest so far."""
+_HEADROOM = 4
+"""Such calls go out together only while the cap has room for this many times as much again."""
+
+
+@dataclass
+class SeenCosts:
+    """What a command has learnt of one model's costs."""
+
+    replies: int = 0
+    dearest_overrun: float = 0.0
+    """The cost of the dearest call, from the first that passed its worst case."""
 
 
 @dataclass
@@ -23,39 +37,70 @@ class Budget:
     cap: float | None
     committed: float = 0.0
     """Spent, reserved, or perhaps billed without our hearing how much."""
+    seen: defaultdict[str, SeenCosts] = field(default_factory=lambda: defaultdict(SeenCosts))
+    """By backend."""
 
 
 class Spending:
     """What one run has spent, within a Budget.
 
     A call is let through only if the cap holds even when everything in flight costs its most.
+    A server may ignore --max-tokens or charge more than its list price, so the first call goes
+    alone, and a call that passes its worst case raises what is reserved for the later ones.
     """
 
     def __init__(self, backend: Backend, price: Price | None, budget: Budget) -> None:
         self._facts, self._price, self._budget, self.cap = backend.facts, price, budget, budget.cap
         self._heard_usd, self._has_silent_replies = 0.0, False
         self._is_free = price is not None and not price(Usage(input=1, output=1))
-        self._dearest = 0.0
+        identity = backend.identity
+        self._seen = budget.seen[digest([identity.route, identity.model, identity.endpoint])]
         self.unconfirmed_calls = 0
         self._unconfirmed_usd = 0.0
 
     @property
     def usd(self) -> float | None:
-        """What was certainly spent. None without a price, or if no reply said what it cost."""
-        if not self._price or (self._has_silent_replies and not self._heard_usd):
-            return None
-        return self._heard_usd
+        """What was certainly spent. None if neither a price nor the replies tell."""
+        if not self._price:
+            return None if self._has_silent_replies else self._heard_usd or None
+        return None if self._has_silent_replies and not self._heard_usd else self._heard_usd
 
     @property
     def possible_usd(self) -> float | None:
         """The most that calls may have cost whose cost was never heard. `usd` leaves them out."""
         return None if self.unconfirmed_calls and not self._price else self._unconfirmed_usd
 
+    @property
+    def dearest_overrun(self) -> float:
+        return self._seen.dearest_overrun
+
+    @property
+    def most_calls_at_once(self) -> float:
+        """Under a cap: as many as have been answered, and fewer as it nears with no worst case."""
+        if self.cap is None or self._is_free:
+            return math.inf
+        most: float = self._seen.replies
+        if dearest := self._seen.dearest_overrun:
+            most = min(most, (self.cap - self._budget.committed) // (_HEADROOM * dearest))
+        return max(1, most)
+
+    def learn_from(self, stored: Iterable[tuple[Request, Reply]]) -> None:
+        """Take note of the replies to earlier commands that passed their worst case."""
+        for request, reply in stored:
+            if self._price and reply.usage and reply.cost_usd:
+                cap = self._facts.cap_to_send(request.params)
+                self._note_cost(reply.cost_usd, highest(self._price, Usage(reply.usage.input, cap)))
+
+    def _note_cost(self, cost: float, worst: float) -> None:
+        if self._seen.dearest_overrun or (cost > worst and not math.isclose(cost, worst)):
+            self._seen.dearest_overrun = max(self._seen.dearest_overrun, cost)
+
     def worst(self, call: Call) -> float:
-        if self._price is None or self._is_free:
-            return 0.0
-        bound = highest(self._price, worst_usage(self._facts, call.request, call.sizes))
-        return max(bound, self._dearest)  # A provider may bill more than its formula says.
+        """What to reserve for a call."""
+        bound = 0.0
+        if self._price and not self._is_free:
+            bound = highest(self._price, worst_usage(self._facts, call.request, call.sizes))
+        return max(bound, _MARGIN * self._seen.dearest_overrun)
 
     def has_room(self, usd: float) -> bool:
         return self.cap is None or self._budget.committed + usd <= self.cap
@@ -77,15 +122,16 @@ class Spending:
 
     def settle(self, outcome: Outcome, reserved: float, share: float = 1.0) -> float | None:
         """Swap a reservation for what the call cost, and return that if it is known."""
-        if self._is_free and outcome.usage:
-            return 0.0
-        if self._price and outcome.usage:
-            cost = self._price(outcome.usage)
-            if cost > reserved > 0:
-                self._dearest = max(self._dearest, cost)
-            self.commit(cost * share - reserved)
-            self._heard_usd += cost * share
-            return cost * share
+        self._seen.replies += isinstance(outcome, Reply)
+        cost = outcome.cost_usd
+        if cost is None and self._price and outcome.usage:
+            cost = 0.0 if self._is_free else self._price(outcome.usage) * share
+        if cost is not None:
+            if self.cap is not None:
+                self._note_cost(cost, reserved)
+            self.commit(cost - reserved)
+            self._heard_usd += cost
+            return cost
         if isinstance(outcome, Reply):
             self._has_silent_replies = True
             if self._price:
@@ -118,11 +164,13 @@ def quote(
     reply_tokens: float,
     stride: int = 1,
     usual_turns: int | None = None,
+    higher_cap: int | None = None,
 ) -> Quote:
     """Price requests before they are sent. All are counted, and one in `stride` is measured.
 
     Later turns cannot be seen yet. They are taken to happen, and to resemble the first. With
-    tools, `usual_turns` are expected, and each may add as much to read as the first has.
+    tools, `usual_turns` are expected, and each may add as much to read as the first has. At worst,
+    every reply is cut off and gets a second try at `higher_cap`.
     """
     cached: set[int] = set()
     size_of = lru_cache(maxsize=64)(partial(photos.size, recipe=backend.identity.images))
@@ -149,6 +197,10 @@ def quote(
         if turns > 1:
             expected[_with_caching(usage, marks, cached, backend)] += turns - 1
         worst[most] += turns
+    for usage, times in list(worst.items()):
+        if higher_cap and usage.output < higher_cap:
+            worst[Usage(usage.input, higher_cap)] += times
+    has_worst_case = backend.facts.caps_thinking or not worst
     scale = count / max(1, expected.total() // (usual_turns or turns) + unreadable)
 
     def total(usages: Counter[Usage], amount: Callable[[Usage], float]) -> float:
@@ -160,7 +212,7 @@ def quote(
         input_tokens=round(total(expected, lambda usage: usage.input)),
         output_tokens=round(total(expected, lambda usage: usage.output)),
         usd=total(expected, price) if price else None,
-        worst_usd=total(worst, partial(highest, price)) if price else None,
+        worst_usd=total(worst, partial(highest, price)) if price and has_worst_case else None,
     )
 
 

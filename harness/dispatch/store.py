@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -25,13 +26,13 @@ class EarlierKey(NamedTuple):
     """A key under which a request may have been asked before, with other settings."""
 
     key: str
-    has_lower_cap: bool
+    has_other_cap: bool
 
 
 def _first_as_good(cache: Cache, earlier: Iterable[EarlierKey]) -> Entry | None:
-    for key, has_lower_cap in earlier:
+    for key, has_other_cap in earlier:
         entry = cache.get(key)
-        if entry and not (has_lower_cap and entry.reply.stop == "length"):
+        if entry and not (has_other_cap and entry.reply.stop == "length"):
             return entry
     return None
 
@@ -139,9 +140,10 @@ class Store:
             self.trouble = error
             return []
 
-    def note_cap(self, cap: int) -> None:
+    def note_caps(self, caps: Iterable[int | None]) -> None:
         if cache := self._cache:
-            self._write(lambda: cache.note_cap(f"{self._backend} {self._period}", cap))
+            for cap in filter(None, caps):
+                self._write(partial(cache.note_cap, f"{self._backend} {self._period}", cap))
 
     def known_limits(self) -> dict[str, float]:
         """The limits a minute, by unit, that the provider last said it has for this backend."""

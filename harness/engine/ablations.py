@@ -7,13 +7,15 @@ from typing import Any
 
 from ..analysis.comparison import SIGNIFICANCE
 from ..analysis.factorial import Factorial
-from ..core import InputError, in_a_list, log
+from ..core import InputError, digest, in_a_list, log
 from ..runs.ablations import stored_ablations
 from ..runs.folder import RunFolder
 from ..scoring.metric import SCORER_VERSION
 from ..stats.wording import tested_text
 from .cells import Factors
+from .naming import AS_WRITTEN
 from .result import as_document
+from .same_names import resolve_alike
 from .stored import StoredRun, arms_of
 
 Found = Mapping[str, Any]
@@ -24,6 +26,7 @@ def analyse_cells(
     factors: Factors, runs: Sequence[StoredRun], tested: list[str], seed: int
 ) -> dict[str, Any]:
     """The effects among a full factorial's runs. The first of `tested` is the primary metric."""
+    resolve_alike(runs, None)
     grid = Factorial(factors, *arms_of(runs))
     effects = grid.effects(tested)
     by_backend: dict[str, list[tuple[str, ...]]] = {}
@@ -34,6 +37,7 @@ def analyse_cells(
         "metric": tested[0],
         "factors": factors,
         "samples": grid.samples,
+        "names_as_written": any(run.names_as_written for run in runs),
         "cells": [
             {
                 "levels": dict(zip(factors, cell, strict=True)),
@@ -58,7 +62,18 @@ def analysed_again(found: Found, results: Path) -> Found:
     effects = (pair for by_metric in found["effects"].values() for pair in by_metric.items())
     tested = [found["metric"], *(metric for metric, effect in effects if effect["p"] is not None)]
     now = analyse_cells(found["factors"], runs, tested, runs[0].spec.data.seed)
-    return {**found, **as_document(now, dict), "scorer": SCORER_VERSION}
+    return {
+        **found,
+        **as_document(now, dict),
+        "scorer": SCORER_VERSION,
+        "names": names_used(found, results),
+    }
+
+
+def names_used(found: Found, results: Path) -> str:
+    """A digest of the checklists of an ablation's runs, by which a later rescoring is noticed."""
+    scores = (RunFolder(results / name).last_scores() or {} for name in cell_names(found))
+    return digest([one.get("taxonomy") for one in scores])[:12]
 
 
 def size_of(found: Found) -> int:
@@ -76,6 +91,8 @@ def effects_on_primary(found: Found) -> dict[str, Mapping[str, Any]]:
 def ablation_verdict(found: Found, title: str) -> str:
     """Which levels clearly change the score of this title, in plain words."""
     effects = effects_on_primary(found)
+    if found.get("names_as_written"):
+        title += f" ({AS_WRITTEN})"
     clear = [
         f"{name} ({tested_text(effect)})"
         for name, effect in effects.items()
@@ -100,7 +117,7 @@ def ablations_of(runs: Sequence[StoredRun]) -> list[Found]:
 
 
 def _up_to_date(found: Found, results: Path) -> Found:
-    if found.get("scorer") == SCORER_VERSION:
+    if found.get("scorer") == SCORER_VERSION and found.get("names") == names_used(found, results):
         return found
     try:
         return analysed_again(found, results)

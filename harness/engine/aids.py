@@ -23,7 +23,7 @@ from ..settings import Settings
 from ..tools import checklist
 from ..tools.tool import Tool, tool_of
 from ..tools.zoom import ZOOM
-from .loading import taxonomy_file
+from .naming import checklist_file
 from .result import as_document
 
 TURNS_WITH_TOOLS, TURNS_OF_A_STRATEGY, USUAL_EXAMPLES = 6, 100, "4"
@@ -36,7 +36,7 @@ class ChosenAids:
         self._settings, self._warn = settings, warn
         self._fingerprints: list[Fingerprint] = []
         self._indexes = user_path(settings["cache"]) / "taxonomy"
-        self._taxonomy = taxonomy_file(settings["taxonomy"]) if settings["taxonomy"] else None
+        self._taxonomy = checklist_file(settings["taxonomy"])
         self.candidates = self._read_candidates()
         self.strategy = self._own_strategy()
         self.tools: dict[str, Tool] = {}

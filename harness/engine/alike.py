@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, cast
 from urllib.parse import urlsplit
@@ -10,11 +11,13 @@ from msgspec.structs import replace
 
 from ..backends.backend import Backend
 from ..catalog.task import Task
+from ..checklists.gbif import NameService
 from ..core import TRAIN, InputError, Params, Sample, some_of
 from ..datasets.dataset import Dataset, Listing, LoadContext
 from ..settings import FLAGS, Settings, flag_of
 from ..tools import checklist
 from ..tools.zoom import ZOOM
+from .naming import AnyResolver, checklist_file, opened_resolver, remembered_checklist
 from .preparing import Model, choose_backend
 from .result import as_document
 from .stored import StoredRun
@@ -37,11 +40,22 @@ class RunAlike(UnlabelledRun):
         _refuse_changes(like, settings)
         self._like = like
         super().__init__(model or _model_of(like), like.task.name, _as_it_had(like, settings))
-        if like.resolver and not settings["taxonomy"]:
+        if like.checklist and not self.settings["taxonomy"]:
             self.notes.warn(
-                f"{like.name} was scored against {like.resolver.excerpt.source}. Pass it as "
-                "--taxonomy, or the sheet keeps the model's synonyms and misspellings."
+                f"{like.name} was scored against {like.checklist.source}, which cannot be found, "
+                "so only the names that it met are resolved. Pass the file as --taxonomy."
             )
+
+    def opened_resolver(
+        self, service: NameService | None
+    ) -> AbstractContextManager[AnyResolver | None]:
+        taxonomy, fix_spelling = self.settings["taxonomy"], self.settings["fix_spelling"]
+        stored = self._like.resolver
+        return opened_resolver(self.task, taxonomy, fix_spelling, self.cache, stored, service)
+
+    @property
+    def higher_cap(self) -> int | None:
+        return self._like.info.higher_cap
 
     def _load_task(self, name: str) -> Task:
         return for_unlabelled(self._like.task)
@@ -153,13 +167,15 @@ def _as_it_had(like: StoredRun, settings: Settings) -> Settings:
     if spec.backend["route"] == "vllm" and endpoint and not (is_here or settings["base_url"]):
         raise InputError(f"--like: {like.name} asked {endpoint}. Pass its address as --base-url.")
     built_in = [name for name in (ZOOM.name, checklist.NAME) if name in like.task.aids.tools]
-    mended = like.resolver and like.resolver.excerpt.fix_spelling
+    taxonomy = settings["taxonomy"] or remembered_checklist(like.folder)
+    mended = like.checklist and like.checklist.fix_spelling and checklist_file(taxonomy)
     known = {
         "base_url": settings["base_url"] or (endpoint if is_here else None),
         "resolution": spec.backend["images"].get("long_side"),
         "temperature": spec.params.temperature,
         "ask_again": spec.asked_again,
-        "fix_spelling": settings["fix_spelling"] or bool(mended and settings["taxonomy"]),
+        "fix_spelling": settings["fix_spelling"] or bool(mended),
+        "taxonomy": taxonomy,
         "tool": tools + [name for name in built_in if name not in tools],
     }
     return cast(Settings, {**settings, **known})

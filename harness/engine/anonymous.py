@@ -1,23 +1,25 @@
-"""Copy a run without the paths and addresses that would tell whose it is."""
+"""Copy a run without the paths, addresses and ids that would tell whose it is."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
 from msgspec.structs import replace
 
-from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, request_keys
+from ..core import TOOL_FAILED, UNASKED, Failure, Outcome, Reply, Request, Sample, request_keys
 from ..runs.folder import SHAREABLE_FILES, RunFolder
 from ..runs.info import RunInfo, RunSpec
 from ..runs.journal import Journal
 from ..runs.tables import write_samples
+from ..stats.dealing import stand_ins
 from ..strategies.replay import replay
 from .ablations import Found, cell_names
 from .stored import StoredRun
 
 HIDDEN = "[hidden]"
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+]*://[^\s'\"]+|\barn:aws\S+", re.IGNORECASE)
+_WHOLE_PATH = re.compile(r"""(?<![\w/])(?:~?/|[A-Za-z]:\\+)[^\s'"/\\]+[/\\][^\s'"]+""")
 _PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)?[/\\]")
 
 
@@ -28,8 +30,7 @@ def write_anonymous(run: StoredRun, into: RunFolder) -> None:
     """
     info = _anonymous_info(run)
     into.write_info(info)
-    samples = (replace(s, fault=HIDDEN) if s.fault else s for s in run.samples)
-    write_samples(into.path / "samples.parquet", samples)
+    write_samples(into.path / "samples.parquet", _anonymous_samples(run))
     journal = into.read_journal()
     with into.writing(journal):
         _copy_replies(run, journal, info.spec)
@@ -104,14 +105,45 @@ def _anonymous_info(run: StoredRun) -> RunInfo:
     return replace(run.info, spec=spec, warnings=[], stopped=run.info.stopped and HIDDEN)
 
 
+def _anonymous_samples(run: StoredRun) -> Iterator[Sample]:
+    """The samples without the ids of their events and specimens, which may name a place."""
+    seed = run.spec.data.seed
+    clusters = stand_ins((sample.cluster for sample in run.labelled), seed)
+    specimens = stand_ins((s.tags["specimen"] for s in run.samples if "specimen" in s.tags), seed)
+    for sample, labelled in zip(run.samples, run.labelled, strict=True):
+        tags = dict(sample.tags)
+        if "specimen" in tags:
+            tags["specimen"] = specimens[tags["specimen"]]
+        fault = sample.fault and HIDDEN
+        yield replace(sample, cluster=clusters[labelled.cluster], tags=tags, fault=fault)
+
+
+def _anonymous_request(request: Request, results: Mapping[str, str]) -> Request:
+    """A request as a replay of the anonymous run makes it. `results` has each tool's new text."""
+    messages = tuple(
+        replace(message, parts=(results[message.text],))
+        if message.role == "tool" and message.text in results
+        else message
+        for message in request.messages
+    )
+    params = replace(request.params, extra_body=without_places(request.params.extra_body))
+    return replace(request, messages=messages, params=params)
+
+
+def _anonymous_result(result: Reply) -> str:
+    """The text of a tool's result. An exception's message may quote anything."""
+    if result.native_stop == TOOL_FAILED:
+        return HIDDEN
+    return _WHOLE_PATH.sub(HIDDEN, _ADDRESS.sub(HIDDEN, result.text))
+
+
 def _copy_replies(run: StoredRun, into: Journal, hidden: RunSpec) -> None:
     spec, journal = run.spec, run.folder.read_journal()
     old_key, new_key = (request_keys(one.backend, one.period) for one in (spec, hidden))
+    results: dict[str, str] = {}
 
     def recall(sample: Sample, request: Request) -> tuple[str, Outcome]:
-        shown = replace(
-            request, params=replace(request.params, extra_body=hidden.params.extra_body)
-        )
+        shown = _anonymous_request(request, results)
         old, new = (
             (sample.id, sample.id) if spec.is_imported else (old_key(request), new_key(shown))
         )
@@ -120,7 +152,11 @@ def _copy_replies(run: StoredRun, into: Journal, hidden: RunSpec) -> None:
             if outcome != UNASKED:
                 into.add_failure(new, Failure(outcome.kind, HIDDEN))
         elif new not in into:
-            into.add_reply(new, replace(outcome, model=without_places(outcome.model)), shown)
+            copied = replace(outcome, model=without_places(outcome.model))
+            if request.to and run.task.aids.tools:
+                results[outcome.text] = _anonymous_result(outcome)
+                copied = replace(copied, text=results[outcome.text])
+            into.add_reply(new, copied, shown)
         for step in (isinstance(outcome, Reply) and outcome.steps) or ():
             # Their keys are listed in the outcome, and no address can be told from a key.
             if step not in into and (reply := journal.reply(step)):
@@ -130,4 +166,4 @@ def _copy_replies(run: StoredRun, into: Journal, hidden: RunSpec) -> None:
     dialogues = run.task.dialogues(spec.params, spec.asked_again)
     for sample in (*run.task.texts_to_embed, *run.samples):
         for dialogue in dialogues:
-            replay(dialogue, sample, recall, is_over=run.info.is_over)
+            replay(dialogue, sample, recall, run.info.higher_cap, is_over=run.info.is_over)

@@ -1,6 +1,6 @@
 """Set runs side by side, one board for each test set, and say which is best."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,11 +8,14 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from ..analysis.comparison import SIGNIFICANCE, gaps_to_best
 from ..catalog.task import Task
+from ..checklists.gbif import NameService
 from ..core import canonical_json, counted, in_a_list
 from ..stats.wording import interval_text, range_text, score_text, tested_text
 from .caveats import nothing_read
 from .labels import labels
+from .naming import AS_WRITTEN
 from .result import PairedChange, Score, as_document
+from .same_names import resolve_alike
 from .stored import StoredRun, arms_of
 
 Standing = Literal["best", "tied", "behind", "untested", "partial", ""]
@@ -202,28 +205,42 @@ class Board:
         return tested + [entry._replace(standing="untested") for entry in entries[len(scored) :]]
 
 
-def boards_of(runs: Sequence[StoredRun], metric: str | None = None) -> list[Board]:
+def boards_of(
+    runs: Sequence[StoredRun], metric: str | None = None, service: NameService | None = None
+) -> list[Board]:
     """A board for each test set, the latest first. A --limit run joins one that it is part of.
 
-    `metric` ranks the boards that have it, and the others go by their task's primary one.
+    `metric` ranks the boards that have it, and the others go by their task's primary one. The
+    names of a board's runs are resolved alike, with `service` for any that are not looked up yet.
     """
-    tests = {run: _test_set(run) for run in runs}
     latest_first = sorted(runs, key=lambda run: (run.period, run.info.created), reverse=True)
-    boards: list[Board] = []
-    for run in sorted(latest_first, key=lambda run: -len(tests[run])):
-        for board in (board for board in boards if _kind(board.runs[0]) == _kind(run)):
-            whole = tests[board.runs[0]]
-            if tests[run] == whole or (run.spec.data.limit and tests[run] < whole):
-                board.runs.append(run)
-                break
-        else:
-            boards.append(Board([run], len(tests[run]), metric))
+    tests = {run: _test_set(run) for run in latest_first}
+    for board in _on_boards(tests, _kind, metric):
+        resolve_alike(board.runs, service)
+    boards = _on_boards(tests, lambda run: (_kind(run), run.traits()["taxonomy"]), metric)
     boards.sort(key=lambda board: latest_first.index(board.runs[0]))
     boards.sort(key=lambda board: board.task.name)
     for board in boards:
         board.title = _title(
             board, [other for other in boards if other.task.name == board.task.name]
         )
+    return boards
+
+
+def _on_boards(
+    tests: Mapping[StoredRun, frozenset[Hashable]],
+    kind: Callable[[StoredRun], Hashable],
+    metric: str | None,
+) -> list[Board]:
+    boards: list[Board] = []
+    for run in sorted(tests, key=lambda run: -len(tests[run])):
+        for board in (board for board in boards if kind(board.runs[0]) == kind(run)):
+            whole = tests[board.runs[0]]
+            if tests[run] == whole or (run.spec.data.limit and tests[run] < whole):
+                board.runs.append(run)
+                break
+        else:
+            boards.append(Board([run], len(tests[run]), metric))
     return boards
 
 
@@ -235,7 +252,7 @@ def sizes_text(entries: Iterable[Entry], metric: str) -> str:
 def _kind(run: StoredRun) -> Hashable:
     """Runs that differ in any of these are not asked or scored alike."""
     classes = tuple(one.id for one in run.spec.data.classes)
-    return run.spec.task, run.task.pairing, classes, run.traits()["taxonomy"]
+    return run.spec.task, run.task.pairing, classes
 
 
 def _test_set(run: StoredRun) -> frozenset[Hashable]:
@@ -261,6 +278,8 @@ def _title(board: Board, of_its_task: Sequence[Board]) -> str:
     parts += [f"{trait}={own[trait]}" for trait in telling]
     if len({len(other.task.classes) for other in of_its_task}) > 1:
         parts.append(counted(len(board.task.classes), "class", "classes"))
+    if any(run.names_as_written for run in board.runs):
+        parts.append(AS_WRITTEN)
     return ", ".join([*parts, f"n = {board.samples:,}"])
 
 

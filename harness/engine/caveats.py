@@ -16,25 +16,16 @@ from ..core import (
     Sample,
     Scored,
     counted,
+    ending_of,
+    is_plainly_whole,
     some_of,
 )
 from ..parsing.format import MAX_REPLY_CHARS
 from ..parsing.tool_calls import UNPARSED_CALL
 from ..stats.official import Undefined
 from ..stats.statistics import Statistic
-from ..strategies.replay import NEVER_ASKED
+from ..strategies.replay import BROKE_OFF, NEVER_ASKED
 from .unread import Unread
-
-_ENDINGS = (
-    "stop",
-    "eos",
-    "eos_token",
-    "end_turn",
-    "stop_sequence",
-    "completed",
-    "tool_calls",
-    "tool_use",
-)
 
 _MOST_CAUSES = 5
 
@@ -55,7 +46,7 @@ class Ledger:
         self.failures: dict[str, Failure] = {}
         """By sample, of those that were tried."""
         self.unread = {"invalid": Unread(), "partial": Unread()}
-        self.replies_read = 0
+        self.replies_read = self.first_tries = 0
         self.cut_short = False
         self.ambiguous: set[str] = set()
         self.tool_failures: list[str] = []
@@ -68,7 +59,7 @@ class Ledger:
     def noting(self, records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             self.statuses[record.status] += 1
-            self.replies_read += len(record.replies)
+            self.replies_read += sum(map(is_plainly_whole, record.replies))
             if record.sample.tags:
                 self.ambiguous.update(record.sample.name_notes.get("ambiguous", ()))
             for key, reply in zip(record.keys, record.replies, strict=False):
@@ -86,11 +77,13 @@ class Ledger:
     def note_tool_failures(self, stored: Iterable[Reply]) -> None:
         self.tool_failures = [reply.text for reply in stored if reply.native_stop == TOOL_FAILED]
 
+    def note_first_tries(self, stored: Iterable[Reply]) -> None:
+        """Count the stored replies that a second try may have taken the place of."""
+        self.first_tries = sum(not is_plainly_whole(reply) for reply in stored)
+
     def _note_reply(self, key: str, reply: Reply) -> None:
         if reply.model:
             self.served[reply.model] += 1
-        if reply.stop == "end" and reply.native_stop and reply.native_stop.lower() not in _ENDINGS:
-            self.odd_endings[reply.native_stop] += 1
         if reply.cost_usd is None or self.cost_usd is None:
             self.cost_usd = None
         elif reply.cost_usd and hash(key) not in self._paid:  # Samples may share a reply.
@@ -99,8 +92,13 @@ class Ledger:
 
     def _note_flaws(self, answer: Answer, record: Record) -> None:
         flaws, last = self.flaws, record.replies[-1]
+        ending = ending_of(last.native_stop)
+        if answer.status == "answered" and ending == "unknown":
+            self.odd_endings[str(last.native_stop)] += 1
         if answer.status == "truncated" and OUT_OF_TURNS in answer.rule:
             flaws[OUT_OF_TURNS] += 1
+        elif answer.status == "truncated" and (ending == "other limit" or BROKE_OFF in answer.rule):
+            flaws[BROKE_OFF] += 1
         elif NEVER_ASKED in answer.rule:
             flaws[NEVER_ASKED] += 1
         elif UNPARSED_CALL in answer.rule:
@@ -128,12 +126,12 @@ class Ledger:
         return any(map(self._task.answer.expected(sample.target).get, unread))
 
 
-def caveats(ledger: Ledger, task: Task, params: Params) -> list[str]:
-    """A warning for each kind of reply that was missing, unreadable or in doubt."""
+def caveats(ledger: Ledger, task: Task, cap: int) -> list[str]:
+    """A warning for each kind of reply that was missing, unreadable, in doubt or cut at `cap`."""
     return [
         *filter(None, [nothing_read(ledger.statuses)]),
         *_failures(ledger.failures),
-        *_misses(ledger, task, params),
+        *_misses(ledger, task, cap),
         *_failed_tools(ledger.tool_failures),
         *_never_asked(ledger.flaws[NEVER_ASKED]),
         *_odd_endings(ledger.odd_endings),
@@ -144,7 +142,7 @@ def caveats(ledger: Ledger, task: Task, params: Params) -> list[str]:
 
 def unreached_turns(ledger: Ledger, stored: int) -> list[str]:
     """For a run of several turns, a warning if its journal holds more replies than were read."""
-    if (left := stored - ledger.replies_read) <= 0:
+    if (left := stored - ledger.first_tries - ledger.replies_read) <= 0:
         return []
     return [
         f"Not scored: {counted(left, 'reply', 'replies')} to later turns, since this version reads "
@@ -184,9 +182,9 @@ def _failures(failures: dict[str, Failure]) -> list[str]:
     return said
 
 
-def _misses(ledger: Ledger, task: Task, params: Params) -> Iterator[str]:
+def _misses(ledger: Ledger, task: Task, cap: int) -> Iterator[str]:
     tally = ledger.statuses + ledger.flaws
-    tally["truncated"] -= tally[OUT_OF_TURNS]
+    tally["truncated"] -= tally[OUT_OF_TURNS] + tally[BROKE_OFF]
     fate = _fate_of_misses(task)
     if tally[OUT_OF_TURNS]:
         yield (
@@ -197,8 +195,9 @@ def _misses(ledger: Ledger, task: Task, params: Params) -> Iterator[str]:
         unrated = counted(tally["unrated"], "reply", "replies")
         yield f"Left out of the confidence scores: {unrated} without one."
     messages = {
-        "truncated": f"cut off at {params.max_tokens:,} tokens. Raise --max-tokens, which buys "
-        "only these again.",
+        "truncated": f"cut off at {cap:,} tokens. Raise --max-tokens, which buys only these again.",
+        BROKE_OFF: "that the server ended early, at its context window or for an unknown reason. "
+        "They are among the truncated.",
         "refused": "refused or filtered.",
         "invalid": "empty or unreadable. records.parquet holds the text.",
         "thought": "of those with only thoughts and no answer. The records' column `thoughts` "

@@ -1,16 +1,20 @@
 """From the factors to vary to one checked run for each cell."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import combinations, product
 from math import prod
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..catalog.choosing import load_task
-from ..core import InputError, Sample, log, require_known
+from ..core import InputError, Params, Sample, log, require_known
 from ..datasets.hashes import PhotoHashes
 from ..images.sources import PhotoError
 from ..settings import FLAGS, Settings, chosen_ranks, is_list_of_texts, kinds_of
 from .given import read_settings
+from .params import thinks
 from .preparing import PreparedRun
 
 MAX_CELLS = 256
@@ -74,16 +78,15 @@ def prepare_cells(
 ) -> list[PreparedRun]:
     """A prepared run for each combination of levels. Two that would send the same are refused."""
     cells = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
-    hashes = PhotoHashes()
-    prepared_runs = [
-        PreparedRun(
-            backend if "backend" in of_prompt else cell.get("backend", backend),
-            task,
-            _settings_of(cell, of_prompt, settings),
-            hashes,
-        )
-        for cell in cells
-    ]
+    models = [backend if "backend" in of_prompt else cell.get("backend", backend) for cell in cells]
+    each = [_settings_of(cell, of_prompt, settings) for cell in cells]
+    if "prompt" in of_prompt or "prompt" not in factors:
+        each = _with_one_prompt(task, each)
+    prepare = partial(PreparedRun, hashes=PhotoHashes())
+    prepared_runs = [prepare(model, task, own) for model, own in zip(models, each, strict=True)]
+    if _constraint_follows_a_factor(prepared_runs):
+        free = [read_settings({**own, "constrain": bool(own["constrain"])}) for own in each]
+        prepared_runs = [prepare(model, task, own) for model, own in zip(models, free, strict=True)]
     for prepared in prepared_runs:
         prepared.is_cell = True
     for (a, first), (b, second) in combinations(zip(cells, prepared_runs, strict=True), 2):
@@ -97,6 +100,25 @@ def prepare_cells(
     return prepared_runs
 
 
+def _with_one_prompt(task: str, each: list[Settings]) -> list[Settings]:
+    """If some levels need a wider prompt, give it to all, or its wording would count as theirs."""
+    prompts = [
+        load_task(task, own["prompt"], own["factors"], log.warning, chosen_ranks(own)).prompt
+        for own in each
+    ]
+    if len({prompt.name for prompt in prompts}) == 1:
+        return each
+    wider = next(prompt.name for prompt in prompts if prompt.widens)
+    return [read_settings({**own, "prompt": wider}) for own in each]
+
+
+def _constraint_follows_a_factor(runs: Sequence[PreparedRun]) -> bool:
+    """Whether thinking or a tool lifts a task's own `constrain` in only some of a model's cells."""
+    unasked = [run.spec for run in runs if run.settings["constrain"] is None]
+    held = {spec.model for spec in unasked if spec.params.is_constrained}
+    return any(spec.model in held and not spec.params.is_constrained for spec in unasked)
+
+
 def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:
     if first.spec.model != second.spec.model or first.task.draws != second.task.draws:
         return False
@@ -108,12 +130,28 @@ def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:
 
 
 def _as_sent(prepared: PreparedRun, sample: Sample) -> object:
-    request = prepared.task.opening(prepared.spec.params, sample.inputs)
+    request = prepared.task.opening(_condition(prepared), sample.inputs)
     recipe = prepared.backend.identity.images
     try:
         return request, [prepared.dataset.photos.size(image, recipe) for image in request.images]
     except PhotoError:
         return None
+
+
+def _condition(prepared: PreparedRun) -> Params:
+    """A run's parameters, with one spelling for each way that the model can be made to think."""
+    params, facts = prepared.spec.params, prepared.backend.facts
+    if not (facts.maker or prepared.backend.limits.in_process):
+        return params  # Nothing is known of its defaults.
+    if not prepared.settings["max_tokens"]:  # The default cap only follows the thinking.
+        params = replace(params, max_tokens=prepared.backend.limits.max_tokens)
+    if not thinks(params, facts):
+        effort = params.reasoning_effort if facts.effort_governs_answer else None
+        return replace(
+            params, thinking="off", reasoning_effort=None if effort == "none" else effort
+        )
+    effort = params.reasoning_effort or ("medium" if facts.maker == "openai" else None)
+    return replace(params, thinking=params.thinking_budget or "on", reasoning_effort=effort)
 
 
 def _settings_of(cell: dict[str, str], of_prompt: set[str], settings: Settings) -> Settings:

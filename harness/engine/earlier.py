@@ -27,25 +27,34 @@ def siblings(spec: RunSpec, results: Path) -> list[RunSpec]:
 
 
 def earlier_keys(
-    backend: Backend, period: str | None, used_caps: Iterable[int]
+    backend: Backend, period: str | None, used_caps: Iterable[int], higher_cap: int | None
 ) -> Callable[[Request], Iterator[EarlierKey]]:
     """The function that gives the keys under which a request may have been answered before.
 
-    A reply that ended by itself under a lower cap is as good under a higher one. So is a reply to
-    a photo that the provider shrank to the size that it is now sent at.
+    A reply that ended by itself under a lower cap is as good under a higher one, and under any cap
+    it will do for a second try at `higher_cap`. So is a reply to a photo that the provider shrank
+    to the size that it is now sent at, and one that a later fix to the backend does not bear on.
     """
-    identity, former = backend.identity, backend.limits.former_images
-    key_of = request_keys(identity, period)
-    formers = []
-    if former and former != identity.images:
-        formers = [request_keys(replace(identity, images=former), period)]
-    caps = sorted({*backend.limits.former_caps, *used_caps}, reverse=True)
+    identity, limits = backend.identity, backend.limits
+    identities = [identity]
+    if limits.former_images and limits.former_images != identity.images:
+        identities.append(replace(identity, images=limits.former_images))
+    namers = [request_keys(one, period) for one in identities]
+    namers_before_fix = []
+    if fix := limits.fix:
+        settings = {name: value for name, value in identity.settings.items() if name != fix.setting}
+        before = (replace(one, settings=settings) for one in identities)
+        namers_before_fix = [request_keys(one, period) for one in before]
+    caps = sorted({*limits.former_caps, *used_caps} - {0, 1}, reverse=True)
 
     def keys(request: Request) -> Iterator[EarlierKey]:
-        yield from (EarlierKey(key(request), has_lower_cap=False) for key in formers)
-        for cap in (cap for cap in caps if 1 < cap < request.params.max_tokens):
-            capped = replace(request, params=replace(request.params, max_tokens=cap))
-            yield from (EarlierKey(key(capped), has_lower_cap=True) for key in (key_of, *formers))
+        own_cap = request.params.max_tokens
+        usable = namers + namers_before_fix if fix and not fix.changes(request) else namers
+        yield from (EarlierKey(key_of(request), has_other_cap=False) for key_of in usable[1:])
+        for cap in caps:
+            if cap < own_cap or (cap > own_cap and own_cap == higher_cap):
+                capped = replace(request, params=replace(request.params, max_tokens=cap))
+                yield from (EarlierKey(key_of(capped), has_other_cap=True) for key_of in usable)
 
     return keys
 

@@ -101,11 +101,11 @@ def _barred(
     for sample in shown:
         for image in sample.inputs.images:
             owners[image].add(pool.specimens[sample.id])
-    tested = [PhotoRef(image.sha256) for sample in asked for image in sample.inputs.images]
+    tested = [replace(image, edits=()) for sample in asked for image in sample.inputs.images]
     copies = copies_between(tested, list(owners), dataset.photos)
     barred = {name: {name} for name in dataset.specimens.values()}
     for sample in asked:
-        twins = (twin for i in sample.inputs.images for twin in copies[PhotoRef(i.sha256)])
+        twins = (twin for i in sample.inputs.images for twin in copies[replace(i, edits=())])
         barred[dataset.specimens[sample.id]].update(*(owners[twin] for twin in twins))
     return barred
 

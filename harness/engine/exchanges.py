@@ -72,7 +72,7 @@ def _from_journal(run: StoredRun) -> Iterator[list[Turn]]:
     for sample in run.samples:
         heard.clear()
         for dialogue in dialogues:
-            replay(dialogue, sample, recall)
+            replay(dialogue, sample, recall, run.info.higher_cap)
         yield list(_turns(heard, sample)) or [Turn("", "", sample.fault or "")]
 
 

@@ -18,6 +18,7 @@ _FORBIDDEN = {
     r"stream|background": "the reply could not be read",
     _SECRET: "it would be stored",
 }
+_OF_THE_PRICE = r"service_?tier|speed|inference_geo|performance_?config"
 _OF_A_FLAG = {
     "temperature": r"(.*\.)?temperature",
     "reasoning_effort": r".*(effort|thinking_?level)",
@@ -52,8 +53,8 @@ def _objection(path: str, settings: Settings) -> str | None:
         is_set = cast(dict[str, Any], settings)[name] is not None
         if is_set and re.fullmatch(pattern, path, re.IGNORECASE):
             return f"it would overrule --{name.replace('_', '-')}. Keep one of the two"
-    if path == "service_tier" and not settings["price"]:
-        return "the list price would not hold. Give the tier's own as --price INPUT,OUTPUT"
+    if re.fullmatch(_OF_THE_PRICE, path, re.IGNORECASE) and not settings["price"]:
+        return "the list price would not hold. Give the one that does as --price INPUT,OUTPUT"
     return None
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, cast
 import msgspec
 from msgspec import Meta
 
-from ..core import user_path, validated
+from ..core import InputError, user_path, validated
 from ..datasets.frames import saved_frame
 from ..settings import FLAGS, TYPES, Flag, Frame, Settings, is_list_of_texts, kinds_of
 
@@ -37,6 +37,11 @@ def read_settings(
         name: plain.pop(name) for name in list(plain) if _holds_function(name, plain[name])
     }
     checked = validated(plain, _checker(), where, from_text=from_text)
+    if (price := checked.price) and len(price) == 3 and price[2] > price[0]:
+        raise InputError(
+            f"--price {','.join(f'{rate:g}' for rate in price)}: cached input cannot cost more "
+            "than other input. Write INPUT,OUTPUT[,CACHED] with decimal points, as in 2.5,10."
+        )
     defaults = {name: copy(flag.default) for name, flag in FLAGS.items()}
     return cast(Settings, defaults | {name: getattr(checked, name) for name in plain} | functions)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from functools import partial
 
-from ..backends.backend import Backend
+from ..backends.backend import USUAL_TIMEOUT, Backend
 from ..backends.pricing.model_facts import ModelFacts
 from ..backends.pricing.prices import Price
 from ..core import Inputs, Reply, Request, Sample, request_keys
@@ -31,6 +31,7 @@ class Lane:
         photos: PhotoLibrary,
         journal: Journal,
         cache: Cache | None,
+        higher_cap: int | None = None,
     ) -> None:
         """`period` is for a backend that is not pinned, unless the settings name one."""
         self.backend, self._settings, self._photos = backend, settings, photos
@@ -39,7 +40,8 @@ class Lane:
         self.store = Store(journal, cache, f"{identity.route}:{identity.model}", chosen)
         self.key_of = request_keys(identity, chosen)
         self.price = find_price(backend, settings, "to ask as price=(INPUT, OUTPUT)")
-        self._earlier_keys = earlier_keys(backend, chosen, self.store.used_caps())
+        self.higher_cap = higher_cap
+        self._earlier_keys = earlier_keys(backend, chosen, self.store.used_caps(), higher_cap)
         self._recalled: set[str] = set()
 
     def recall(self, request: Request) -> Reply | None:
@@ -62,13 +64,13 @@ class Lane:
         def needs(sample: Sample) -> dict[str, Request]:
             return {} if self.store.recall_own(sample.id) else {sample.id: requests[sample.id]}
 
-        for cap in {request.params.max_tokens for request in requests.values()}:
-            self.store.note_cap(cap)
+        self.store.note_caps({request.params.max_tokens for request in requests.values()})
         job = job_for(backend, settings)(
             photos=self._photos,
             store=self.store,
             spending=Spending(backend, self.price, budget),
             needs=needs,
+            higher_cap=self.higher_cap,
             earlier_keys=self._earlier_keys,
             openings=_unshared(),
             on_progress=lambda progress: None,
@@ -92,6 +94,7 @@ def job_for(backend: Backend, settings: Settings) -> partial[Job]:
         backend=backend,
         concurrency=wanted if backend.limits.in_process else within_file_limit(wanted),
         retries=settings["retries"],
+        tool_timeout=settings["timeout"] or USUAL_TIMEOUT,
         stated_limits=stated_limits(settings),
         abandon_batches=settings["abandon_batches"],
     )

@@ -1,8 +1,6 @@
 """Find or download a task's data, and load it as the samples that are asked."""
 
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +9,6 @@ from msgspec.structs import replace
 from ..catalog.choosing import with_levels
 from ..catalog.conflicts import check_samples
 from ..catalog.task import Task
-from ..checklists.index import Checklist
-from ..checklists.resolver import Excerpt, Resolver
 from ..core import (
     TRAIN,
     InputError,
@@ -32,7 +28,6 @@ from ..parsing.class_index import ClassIndex
 from ..runs.info import DataInfo
 from ..settings import Settings, data_path
 from ..suites.own_data.choosing import own_task
-from ..taxa.ranks import GROUPING_RANKS
 
 _UNASKABLE = {"empty": "call the empty frames empty", "several": "give all of a photo's species"}
 
@@ -186,42 +181,3 @@ def download_dataset(
             f"https://huggingface.co/datasets/{repository} and pass its folder with --data PATH."
         ) from None
     return Path(folder), Path(folder).name
-
-
-def taxonomy_file(taxonomy: str | Path) -> Path:
-    """The checklist that --taxonomy names, which may be an unpacked archive's folder."""
-    path = user_path(taxonomy)
-    return path / "Taxon.tsv" if path.is_dir() else path
-
-
-@contextmanager
-def opened_checklist(
-    task: Task, taxonomy: str | Path | None, cache: str | Path
-) -> Iterator[Checklist | None]:
-    """The checklist that --taxonomy names, or None without one."""
-    if taxonomy is None:
-        yield None
-        return
-    if not task.answer.holds_lineage:
-        raise InputError(
-            f"--taxonomy: {task.name} does not ask for one organism's names. Leave it out."
-        )
-    with closing(Checklist(taxonomy_file(taxonomy), user_path(cache) / "taxonomy")) as found:
-        yield found
-
-
-@contextmanager
-def opened_resolver(
-    task: Task, taxonomy: str | Path | None, fix_spelling: bool, cache: str | Path
-) -> Iterator[Resolver | None]:
-    """A Resolver for the checklist that --taxonomy names, or None without one."""
-    if fix_spelling and taxonomy is None:
-        raise InputError("--fix-spelling needs a checklist to correct against. Pass --taxonomy.")
-    with opened_checklist(task, taxonomy, cache) as found:
-        if found is None:
-            yield None
-            return
-        source, complete = clean_text(found.path.name), bool(found.lists_valid_names)
-        unlisted = [rank for rank in GROUPING_RANKS if not found.has_rank(rank)]
-        excerpt = Excerpt(source, found.digest, complete, fix_spelling, unlisted_ranks=unlisted)
-        yield Resolver(excerpt, found)

@@ -10,6 +10,7 @@ import io
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -20,23 +21,27 @@ from ..core import (
     Failure,
     InputError,
     Message,
+    Outcome,
     Params,
     PhotoRef,
     Reply,
     Request,
     Sample,
     clean_text,
+    is_plainly_whole,
     request_keys,
     require_known,
     without_secrets,
+    words,
 )
 from ..dispatch.cache import Cache
 from ..images.sources import PhotoError, store_photo
 from ..runs.journal import Journal
 from ..settings import FLAGS, MAX_DRAWS, Settings
+from ..strategies.second_try import whole_reply
 from .given import read_settings
 from .lanes import Lane
-from .params import choose_params
+from .params import choose_params, higher_cap_for
 from .preparing import Model, PreparedRun, choose_backend, lane_settings
 
 
@@ -64,34 +69,47 @@ class OwnStrategy:
 
     def __init__(self, prepared: PreparedRun, journal: Journal, cache: Cache | None) -> None:
         self.prepared, self.journal, self._cache = prepared, journal, cache
-        self.own_lane = self._lane(prepared.backend, prepared.settings)
+        self.own_lane = self._lane(prepared.backend, prepared.settings, prepared.higher_cap)
         self._others: dict[str, tuple[Lane, Params]] = {}
         self._earlier: dict[str, list[str]] = {}
         """By errand: the keys that its function asked for when it was last called."""
+        self._outdated: set[str] = set()
+        """The errands whose stored outcome is no longer what the function gives."""
 
     @property
     def lanes(self) -> list[Lane]:
         return [self.own_lane, *(lane for lane, _ in self._others.values())]
 
     def errands(self) -> Iterator[Errand]:
-        """Those that have no outcome yet."""
-        return (errand for errand in self._all_errands() if errand.key not in self.journal)
+        """Those that have no outcome yet, or an outdated one."""
+        errands = self._all_errands()
+        return (e for e in errands if e.key not in self.journal or e.key in self._outdated)
 
     def check_finished(self) -> None:
-        """Refuse to go on if the stored outcomes came of other calls than are made now.
+        """Call the function again for each stored outcome, to find those that are outdated.
 
-        The run's name holds the function's version, but not those of the backends that it names.
+        The run's name holds the function's version, but not those of the files that it reads or
+        the backends that it names. If it now asks other questions, it is another experiment.
         """
         for errand in self._all_errands():
             if not (stored := self.journal.reply(errand.key)):
                 continue
             now = self.advance(errand)
-            if isinstance(now, Lacking) or (isinstance(now, Reply) and now.steps != stored.steps):
+            if isinstance(now, Failure):
+                raise InputError(
+                    f"--strategy: for {errand.sample.id}, {now.message.rstrip('.')}. Correct it."
+                )
+            if now == stored:
+                continue
+            steps = filter(None, map(self.journal.reply, stored.steps or ()))
+            asks_the_same = isinstance(now, Reply) and now.steps == stored.steps
+            if not asks_the_same and all(map(is_plainly_whole, steps)):
                 raise InputError(
                     f"--strategy: for {errand.sample.id} it no longer asks what it did in "
                     f"{self.prepared.folder.path}, so a backend or file that it uses has changed. "
                     "Move that folder away, or pass another --results. Its replies stay cached."
                 )
+            self._outdated.add(errand.key)
 
     def _all_errands(self) -> Iterator[Errand]:
         prepared, spec = self.prepared, self.prepared.spec
@@ -149,12 +167,15 @@ class OwnStrategy:
                 settings = lane_settings(prepared.settings, **own)
             chosen = choose_backend(backend or prepared.model, settings, prepared.notes.warn)
             params = choose_params(prepared.task, chosen, settings)
-            self._others[name] = self._lane(chosen, settings), params
+            self._others[name] = (
+                self._lane(chosen, settings, higher_cap_for(params, settings)),
+                params,
+            )
         return self._others[name]
 
-    def _lane(self, backend: Backend, settings: Settings) -> Lane:
+    def _lane(self, backend: Backend, settings: Settings, higher_cap: int | None) -> Lane:
         period, photos = str(self.prepared.spec.period), self.prepared.dataset.photos
-        return Lane(backend, settings, period, photos, self.journal, self._cache)
+        return Lane(backend, settings, period, photos, self.journal, self._cache, higher_cap)
 
 
 class _Asking:
@@ -193,7 +214,7 @@ class _Asking:
     ) -> str:
         if not isinstance(text, str):
             raise TypeError("ask(photos, text) takes a text")
-        if len(self.keys) == self._strategy.prepared.task.aids.max_turns:
+        if len(self._replies) == self._strategy.prepared.task.aids.max_turns:
             raise _OutOfTurns
         lane, params = self._strategy.lane_for(backend, settings)
         request = self._request(photos if isinstance(photos, Sequence) else [photos], text, params)
@@ -201,19 +222,31 @@ class _Asking:
         # The same question again is a fresh draw.
         request = replace(request, draw=request.draw + MAX_DRAWS**2 * self._repeats[key])
         self._repeats[key] += 1
-        if not (reply := lane.recall(request)):
-            raise Lacking(lane, request)
-        self.keys.append(lane.key_of(request))
+        _, reply = whole_reply(partial(self._stored, lane), request, lane.higher_cap)
+        assert isinstance(reply, Reply)
         self._replies.append(reply)
         return reply.text
 
+    def _stored(self, lane: Lane, request: Request) -> tuple[str, Outcome]:
+        """Raises Lacking, unless the reply is stored or it is a second try that was rejected."""
+        key = lane.key_of(request)
+        if reply := lane.recall(request):
+            self.keys.append(key)
+            return key, reply
+        failure = self._strategy.journal.outcome(key)
+        is_rejected = isinstance(failure, Failure) and failure.kind == "rejected"
+        if is_rejected and request.params.max_tokens == lane.higher_cap:
+            return key, failure
+        raise Lacking(lane, request)
+
     def outcome(self, text: object) -> Reply | None:
-        """A text that is a model's reply keeps how that ended, and its tokens' probabilities."""
+        """What the function returned, with the ending of the reply that it was made from."""
         if not isinstance(text, str):
             return None
-        same = next((r for r in reversed(self._replies) if r.text == text), Reply(""))
+        source = max(reversed(self._replies), key=partial(_likeness, text), default=Reply(""))
+        tokens = source.tokens if source.text == text else None
         return Reply(
-            clean_text(text), same.stop, cost_usd=0, tokens=same.tokens, steps=tuple(self.keys)
+            clean_text(text), source.stop, cost_usd=0, tokens=tokens, steps=tuple(self.keys)
         )
 
     def _request(self, photos: Sequence[Any], text: str, params: Params) -> Request:
@@ -233,6 +266,13 @@ class _Asking:
             self._library.add({sha256: store_photo(path, file.getvalue())})
             self._known[pixels] = PhotoRef(sha256)
         return self._known[pixels]
+
+
+def _likeness(text: str, reply: Reply) -> tuple[bool, float, bool]:
+    """Sorts replies by the words that they share with a text. Among equals, a whole one is last."""
+    ours, theirs = set(words(text)), set(words(reply.text))
+    share = len(ours & theirs) / len(ours | theirs) if ours or theirs else 1
+    return reply.text == text, share, reply.stop == "end"
 
 
 def _line_of(error: BaseException, function: Callable[..., object]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..backends.backend import Backend
-from ..backends.pricing.model_facts import EFFORTS, REASONING_CAP, Thinking
+from ..backends.pricing.model_facts import EFFORTS, REASONING_CAP, ModelFacts, Thinking
 from ..catalog.task import Task
 from ..core import InputError, Params, ToolSpec, unknown_name
 from ..parsing.schemas import object_of
@@ -61,6 +61,8 @@ def choose_params(
     )
     _check_supported(params, backend)
     _check_together(params, task, backend, settings)
+    if limits.objection and (objection := limits.objection(params)):
+        raise InputError(f"{backend.identity.route}:{backend.identity.model}: {objection}")
     return params
 
 
@@ -103,6 +105,14 @@ def default_cap(backend: Backend, effort: str | None, thinking: str | int | None
     return max(backend.limits.max_tokens, needed)
 
 
+def higher_cap_for(params: Params, settings: Settings) -> int | None:
+    """The cap for the second try of a reply that reached the default one. None if it gets none."""
+    if settings["max_tokens"] or params.logprobs or params.vector:
+        return None
+    cap = params.max_tokens
+    return min(8 * cap, max(2 * cap, _CAPS_BY_EFFORT["high"]))
+
+
 def _kind(thinking: str | int) -> Thinking:
     return "budget" if isinstance(thinking, int) else "off" if thinking == "off" else "on"
 
@@ -123,6 +133,21 @@ def _check_supported(params: Params, backend: Backend) -> None:
         if getattr(params, name) is not None and name not in supports:
             can_stop = name in limits.without_thinking and "off" in backend.facts.thinking
             _refuse(backend, flag, "It needs --thinking off." if can_stop else "")
+    facts = backend.facts
+    if (
+        facts.temperature_needs_no_thinking
+        and params.temperature not in (None, 1)
+        and thinks(params, facts)
+    ):
+        fix = "It needs --thinking off." if "off" in facts.thinking else ""
+        _refuse(backend, "--temperature", fix)
+
+
+def thinks(params: Params, facts: ModelFacts) -> bool:
+    """Whether the model may think under these parameters."""
+    if params.is_without_thinking:
+        return False
+    return params.asks_for_thinking or (facts.reasons and facts.thinks_unasked)
 
 
 def _check_together(params: Params, task: Task, backend: Backend, settings: Settings) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..backends.pricing.model_facts import ModelFacts
 from ..backends.pricing.prices import BATCH_SHARE, Price
-from ..core import CANDIDATE, UNASKED, Outcome, Request, Sample, log, request_keys
+from ..core import CANDIDATE, UNASKED, Failure, Outcome, Request, Sample, log, request_keys
 from ..dispatch.cache import STORAGE_ERRORS, Cache, unusable_cache
 from ..dispatch.job import Needs, distinct_needs
 from ..dispatch.limits import Load
@@ -17,6 +17,7 @@ from ..dispatch.store import Store
 from ..strategies.replay import unanswered, unanswered_at_once
 from .costs import CostEstimate
 from .earlier import earlier_keys, why_imports_miss
+from .params import thinks
 from .preparing import PreparedRun
 
 _ORDERS: dict[str, Callable[[Request], Any]] = {
@@ -35,12 +36,13 @@ class Plan:
         self.store = Store(self.journal, cache, spec.model, spec.period)
         self._key_of = request_keys(spec.backend, spec.period)
         caps = [*self.store.used_caps(), *(other.params.max_tokens for other in prepared.siblings)]
-        self.earlier_keys = earlier_keys(prepared.backend, spec.period, caps)
+        self.earlier_keys = earlier_keys(prepared.backend, spec.period, caps, prepared.higher_cap)
         self.most_turns = prepared.task.most_turns * (2 if spec.asked_again else 1)
         self.needs: Needs = partial(
             unanswered_at_once if self.most_turns == 1 else unanswered,
             prepared.task.dialogues(spec.params, spec.asked_again),
             recall=self._recall,
+            higher_cap=prepared.higher_cap,
         )
         self._asks_cache = True
         with cache.snapshot() if cache else nullcontext():
@@ -70,6 +72,19 @@ class Plan:
         requests = (request for _, request in self._needed())
         return SharedOpenings(requests, facts, prepared.task.most_turns)
 
+    @property
+    def needs_only_second_tries(self) -> bool:
+        """Whether every request that is left is for a stored reply that was cut off."""
+        higher_cap = self.prepared.higher_cap
+        return all(request.params.max_tokens == higher_cap for _, request in self._needed())
+
+    def go_without_second_tries(self, obstacle: str) -> None:
+        """Let the replies that were cut off stand, until a later command can ask again."""
+        for key, _ in list(self._needed()):
+            self.store.note(key, Failure("rejected", obstacle))
+        self.prepared.notes.warn(f"Replies that were cut off are not asked for again. {obstacle}")
+        self.cached, self.to_ask = self.cached + len(self.to_ask), []
+
     def quote(self, price: Price | None, look_at: int | None = None) -> Quote:
         prepared, task = self.prepared, self.prepared.task
         turns = task.most_turns // task.turns_with_tools
@@ -83,6 +98,7 @@ class Plan:
             self._usual_length or task.answer.typical_tokens(task.switches) / turns,
             max(1, len(self.to_ask) * task.draws // look_at) if look_at else 1,
             min(task.most_turns, _USUAL_WITH_TOOLS * turns) if task.aids.tools else None,
+            prepared.higher_cap,
         )
         share = BATCH_SHARE if prepared.settings["batch"] else 1
         return found._replace(
@@ -128,16 +144,20 @@ class Plan:
         if facts.tokens is None and not self.prepared.backend.limits.free:
             doubts.append("This model has no published formula for photos; its tokens are a guess.")
         params = self.prepared.spec.params
+        if not facts.caps_thinking:
+            doubts.append(
+                "This model's thinking has no cap, so there is no worst case. Pass --max-cost, "
+                "which goes by what its replies really cost."
+            )
         if params.tools:
             doubts.append(
                 f"The use of tools cannot be foreseen. Up to {_USUAL_WITH_TOOLS} turns "
                 "are expected, and the worst case has one crop in each. Pass --max-cost to be sure."
             )
-        may_think = params.asks_for_thinking or (facts.reasons and not params.is_without_thinking)
-        if may_think and self._usual_length is None:
+        if thinks(params, facts) and self._usual_length is None:
             doubts.append(
-                "This model may reason, which only the worst case counts. After a run with "
-                "--limit 10, the expected cost is based on its real replies."
+                "This model may reason, which the expected cost leaves out. After a run with "
+                "--limit 10, it is based on real replies."
             )
         return doubts
 

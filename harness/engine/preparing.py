@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..backends.pricing.prices import Price
 from ..backends.routes import resolve_backend
 from ..catalog.choosing import for_encoder, load_task, with_options
 from ..catalog.task import Task
+from ..checklists.gbif import NameService
 from ..core import (
     TRAIN,
     InputError,
@@ -49,7 +51,8 @@ from .examples import with_pool_examples
 from .given import read_settings
 from .lanes import concurrency_for, stated_limits
 from .loading import describe_data, find_data, fitted_to, list_items, load_samples
-from .params import choose_params
+from .naming import AnyResolver, resolver_for_run
+from .params import choose_params, higher_cap_for
 from .result import as_document
 
 Model = str | Callable[..., Any]
@@ -170,6 +173,15 @@ class PreparedRun:
     @cached_property
     def price(self) -> Price | None:
         return find_price(self.backend, self.settings)
+
+    def opened_resolver(
+        self, service: NameService | None
+    ) -> AbstractContextManager[AnyResolver | None]:
+        return resolver_for_run(self.task, self.folder, self.settings, service)
+
+    @property
+    def higher_cap(self) -> int | None:
+        return higher_cap_for(self.spec.params, self.settings)
 
     @property
     def askable(self) -> list[Sample]:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from ..analysis.marking import Marked
 from ..catalog.choosing import stored_task
 from ..catalog.task import Task
-from ..checklists.resolver import Excerpt, Resolver
+from ..checklists.resolver import Resolver
 from ..core import Sample, digest
 from ..files.numbers import as_numbers
 from ..runs.folder import RunFolder
 from ..runs.tables import PhotoFile, stored_answer
+from .naming import stored_resolver
 
 if TYPE_CHECKING:
     import pandas
@@ -19,12 +20,6 @@ Columns = dict[str, list[Any]]
 Records = Sequence[Mapping[str, Any]]
 ABOUT_A_RUN = ("run", "task", "backend", "period", "setup")
 """The columns that tell runs apart in a frame of several."""
-
-
-def stored_resolver(folder: RunFolder) -> Resolver | None:
-    """Of the checklist that a run was last scored against, if any."""
-    excerpt = folder.read_extra("taxonomy.json", Excerpt)
-    return Resolver(excerpt) if excerpt else None
 
 
 def mark_records(task: Task, samples: Sequence[Sample], records: Records) -> list[Marked]:
@@ -93,7 +88,7 @@ def records_frame(folder: RunFolder, derived: RunFolder) -> "pandas.DataFrame":
     import pandas
 
     task, samples = stored_task(folder, folder.read_info().spec), folder.read_samples()
-    if resolver := stored_resolver(derived):
+    if isinstance(resolver := stored_resolver(derived, task), Resolver):
         samples = [*map(resolver.sample, samples)]
     marked = mark_records(task, samples, derived.read_records(task.shape.fields))
     added: dict[str, Any] = {"outcome": [one.outcome for one in marked]}

@@ -91,6 +91,8 @@ class Result:
     """With confidences: the threshold, and by rank the risk-coverage and reliability points."""
     taxonomy: dict[str, Any] | None
     """The checklist that names were resolved against."""
+    names_as_written: bool = False
+    """Names could not be looked up, so a synonym counts as wrong until `score` is called again."""
     asked_again: Sequence[str] = ()
     """The statuses of the replies that got a second try, which biases the scores."""
     panel: Sequence[Path] = ()
@@ -140,7 +142,9 @@ class Result:
 
 
 def summary_of(result: Result) -> Summary:
-    return Summary(result.run, result.metrics, result.headline, result.counts)
+    return Summary(
+        result.run, result.metrics, result.headline, result.counts, result.names_as_written
+    )
 
 
 def with_records_in(aside: ScratchFolder, result: Result) -> Result:

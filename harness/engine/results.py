@@ -7,6 +7,7 @@ from typing import Any
 from ..stats.wording import score_text
 from .boards import Standings, boards_of
 from .costs import total
+from .naming import AS_WRITTEN
 from .result import Result, RunStatus
 from .stored import open_runs
 from .summary import as_html, as_text
@@ -44,10 +45,15 @@ class Results:
         return self.runs[index]
 
     def __repr__(self) -> str:
-        return "\n\n".join(as_text([b["verdict"]], overview_rows(b)) for b in self.comparison)
+        return "\n\n".join(as_text(_sentences(b), overview_rows(b)) for b in self.comparison)
 
     def _repr_html_(self) -> str:
-        return "".join(as_html([b["verdict"]], overview_rows(b)) for b in self.comparison)
+        return "".join(as_html(_sentences(b), overview_rows(b)) for b in self.comparison)
+
+
+def _sentences(board: Standings) -> list[str]:
+    mark = [f"Scored with {AS_WRITTEN}."] if AS_WRITTEN in board["title"] else []
+    return [board["verdict"], *mark]
 
 
 def compared(results: Sequence[Result], errors: Sequence[dict[str, str]] = ()) -> Results:

@@ -2,13 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import NamedTuple, cast
 
 from msgspec.structs import replace
 
 from ..backends.local.function import FunctionBackend
-from ..core import InputError, Notes, Usage, counted, dollars, log, user_path
+from ..checklists.gbif import NameService, name_service
+from ..checklists.matching import MatchResolver
+from ..core import InputError, Notes, Usage, counted, dollars, log
 from ..dispatch.cache import Cache
 from ..dispatch.job import Job, OnProgress
 from ..dispatch.run import close_unused, dispatch
@@ -27,7 +29,7 @@ from .costs import (
     total,
 )
 from .lanes import job_for
-from .loading import opened_resolver
+from .naming import check_taxonomy, checklist_file, remember_choice
 from .own_strategy import OwnStrategy
 from .plan import Plan
 from .preparing import PreparedRun, begin_run, new_run
@@ -41,10 +43,10 @@ _ENOUGH_FOR_CONSENT = 100
 
 def dry_run(prepared: PreparedRun) -> CostEstimate:
     """What a prepared run would send and cost. Nothing is written."""
-    if (taxonomy := prepared.settings["taxonomy"]) and not user_path(taxonomy).exists():
+    check_taxonomy(prepared.task, taxonomy := prepared.settings["taxonomy"])
+    if (file := checklist_file(taxonomy)) and not file.exists():
         raise InputError(f"--taxonomy: {taxonomy} does not exist. Check the path.")
-    with ExitStack() as stack:
-        cache = stack.enter_context(Cache(prepared.cache)) if prepared.cache.is_dir() else None
+    with _existing_cache(prepared) as cache:
         if prepared.aids.strategy:
             found = estimate_rounds(OwnStrategy(prepared, prepared.folder.read_journal(), cache))
             prepared.aids.forgive_changes()
@@ -68,14 +70,13 @@ def ask_and_score(
     on_progress: OnProgress | None,
     confirm: Confirm | None,
     budget: Budget | None = None,
+    service: NameService | None = None,
 ) -> Result:
     """Ask for the replies that a run lacks, within its own cap or a shared one, and score it."""
     folder, settings = prepared.folder, prepared.settings
     ask = _ask_by_strategy if prepared.aids.strategy else _ask_by_plan
     with (
-        opened_resolver(
-            prepared.task, settings["taxonomy"], settings["fix_spelling"], prepared.cache
-        ) as resolver,
+        prepared.opened_resolver(service or name_service(prepared.cache)) as resolver,
         Cache(prepared.cache) as cache,
         exclusively(prepared.cache / "locks" / prepared.questions),
         folder.claimed(),
@@ -84,6 +85,8 @@ def ask_and_score(
         asked = ask(prepared, cache, budget or Budget(settings["max_cost"]), shown, confirm)
         prepared.aids.forgive_changes()
         cache.close()  # Its pages' memory goes to the scoring.
+        if asked.interrupted and isinstance(resolver, MatchResolver):
+            resolver.service = None  # The user is waiting for the command to end.
         scoring = RunScoring(folder, asked.info, prepared.dataset.samples, resolver)
         result = _with_doubts(scoring.finish(asked.journal, asked.cost_usd), asked)
     if asked.interrupted:
@@ -96,8 +99,7 @@ def _ask_by_plan(
 ) -> _Asked:
     plan, job, interrupted = Plan(prepared, cache), None, False
     with ExitStack() as unused:
-        if plan.to_ask:
-            prepared.backend.open()
+        if plan.to_ask and _open_backend(plan):
             unused.callback(close_unused, prepared.backend)
             _get_consent(plan, confirm)
         info, in_flight = _begin(prepared, plan.cached), prepared.concurrency if plan.to_ask else 0
@@ -105,7 +107,7 @@ def _ask_by_plan(
             plan.store.mend()
             prepared.hashes.save()
             if plan.to_ask:
-                plan.store.note_cap(prepared.spec.params.max_tokens)
+                plan.store.note_caps([prepared.spec.params.max_tokens, prepared.higher_cap])
                 job = _job(plan, budget, shown)
                 unused.pop_all()
                 interrupted = dispatch(job, plan.to_ask, batch=prepared.settings["batch"])
@@ -113,6 +115,33 @@ def _ask_by_plan(
     cost = job.spending.usd if job else _nothing_spent(plan.journal, prepared)
     spendings = [job.spending] if job else []
     return _Asked(info, plan.journal, cost, spendings, plan.store.trouble, interrupted)
+
+
+def _open_backend(plan: Plan) -> bool:
+    """Return whether it opened. A run that has a reply for every sample needs no key."""
+    try:
+        plan.prepared.backend.open()
+    except InputError as error:
+        if not plan.needs_only_second_tries:
+            raise
+        plan.go_without_second_tries(str(error))
+        return False
+    return True
+
+
+def _check_key(prepared: PreparedRun) -> None:
+    try:
+        prepared.backend.open()
+    except InputError:
+        if prepared.aids.strategy:
+            raise
+        with _existing_cache(prepared) as cache:
+            if not Plan(prepared, cache).needs_only_second_tries:
+                raise
+
+
+def _existing_cache(prepared: PreparedRun) -> AbstractContextManager[Cache | None]:
+    return Cache(prepared.cache) if prepared.cache.is_dir() else nullcontext()
 
 
 def _ask_by_strategy(
@@ -143,8 +172,11 @@ def _nothing_spent(journal: Journal, prepared: PreparedRun) -> float | None:
 
 def _begin(prepared: PreparedRun, cached: int) -> RunInfo:
     info = new_run(prepared.spec, prepared.notes, prepared.backend.libraries)
-    info = replace(info, cached=cached, only_a_cell=prepared.is_cell)
+    info = replace(
+        info, cached=cached, only_a_cell=prepared.is_cell, higher_cap=prepared.higher_cap
+    )
     info = begin_run(prepared.folder, info, prepared.dataset, prepared.cache)
+    remember_choice(prepared.folder, prepared.settings["taxonomy"])
     if prepared.given_name:
         give_name(prepared.folder, prepared.given_name)
     return info
@@ -152,10 +184,14 @@ def _begin(prepared: PreparedRun, cached: int) -> RunInfo:
 
 def _job(plan: Plan, budget: Budget, on_progress: OnProgress) -> Job:
     prepared = plan.prepared
+    spending = Spending(prepared.backend, prepared.price, budget)
+    if budget.cap is not None:
+        spending.learn_from(plan.journal.exchanges())
     return job_for(prepared.backend, prepared.settings)(
         photos=prepared.dataset.photos,
         store=plan.store,
-        spending=Spending(prepared.backend, prepared.price, budget),
+        spending=spending,
+        higher_cap=prepared.higher_cap,
         needs=plan.needs,
         earlier_keys=plan.earlier_keys,
         openings=plan.openings,
@@ -200,6 +236,7 @@ class Matrix:
         self.runs = {prepared: dry_run(prepared) for prepared in runs}
         self.results: list[Result] = []
         self._confirm: Confirm | None = None
+        self._service: NameService | None = None
 
     def add(self, prepared: PreparedRun) -> None:
         self.runs[prepared] = dry_run(prepared)
@@ -222,7 +259,7 @@ class Matrix:
         """Refuse a missing key before the first run is paid for."""
         for prepared, estimate in self.runs.items():
             if estimate.requests and not prepared.backend.limits.in_process:
-                prepared.backend.open()
+                _check_key(prepared)
 
     def get_consent(self, confirm: Confirm | None) -> None:
         self._confirm = confirm
@@ -243,9 +280,10 @@ class Matrix:
         return self._confirm if prepared.aids.strategy else lambda usd: True
 
     def run(self, prepared: PreparedRun, on_progress: OnProgress | None) -> Result:
+        self._service = self._service or name_service(prepared.cache)
         try:
             result = ask_and_score(
-                prepared, on_progress, self._later_consent(prepared), self._budget
+                prepared, on_progress, self._later_consent(prepared), self._budget, self._service
             )
         except Interrupted as interrupt:
             raise Interrupted(interrupt.result, self.results) from None

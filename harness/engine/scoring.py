@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..catalog.choosing import stored_task
 from ..catalog.task import Task
-from ..checklists.resolver import Resolver
+from ..checklists.matching import MatchResolver
 from ..core import TRAIN, Outcome, Record, Request, Sample, log, request_keys, some_of
 from ..files.writing import write_whole
 from ..runs.folder import RunFolder
@@ -28,10 +28,13 @@ from ..strategies.replay import replay
 from ..strategies.voting import voted
 from ..suites.judge.agreement import validated_scores
 from .caveats import Ledger, caveats, undefined_scores, unreached_turns
+from .naming import AnyResolver, pending_warning, store_resolver
 from .records import whole_records
 from .result import Result, summed_counts
 
-_STORED = "status counts served_models headline warnings notice taxonomy curves metrics"
+_STORED = (
+    "status counts served_models headline warnings notice taxonomy names_as_written curves metrics"
+)
 """The fields of a Result that metrics.json keeps."""
 _NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hold yet."
 
@@ -44,17 +47,29 @@ class RunScoring:
         folder: RunFolder,
         info: RunInfo,
         samples: Sequence[Sample],
-        resolver: Resolver | None,
+        resolver: AnyResolver | None,
         *,
         into: RunFolder | None = None,
+        is_own_scoring: bool = True,
     ) -> None:
-        """With `into`, the outcome is kept there instead, and the run's folder is only read."""
+        """With `into`, the outcome is kept there instead, and the run's folder is only read.
+
+        Scores that only serve a comparison are not the run's own, so no change is announced.
+        """
+        self._is_own_scoring = is_own_scoring
         self._into = into or folder
         self._folder, self._info, self._samples, self._resolver = folder, info, samples, resolver
         self._task = stored_task(folder, info.spec)
 
     def records(self, journal: Journal) -> Iterator[Record]:
         """Each sample's record: read, matched to classes, resolved, and then voted on."""
+        task, records = self._task, self.draws_as_written(journal)
+        if self._resolver:
+            records = self._resolver.records(records, self._samples)
+        return voted(records, task.draws, task.answer) if task.draws > 1 else records
+
+    def draws_as_written(self, journal: Journal) -> Iterator[Record]:
+        """A record for each draw of each sample, before any synonym is resolved."""
         task, spec, samples = self._task, self._info.spec, self._samples
         key_of = request_keys(spec.backend, spec.period)
 
@@ -66,14 +81,13 @@ class RunScoring:
         is_over = self._info.is_over and not task.aids.tools  # There a turn may only wait.
         asked = chain(task.texts_to_embed, samples)
         records: Iterator[Record] = (
-            replay(one, sample, recall, is_over=is_over) for sample in asked for one in draws
+            replay(one, sample, recall, self._info.higher_cap, is_over=is_over)
+            for sample in asked
+            for one in draws
         )
         if task.aids.strategy:
             records = (_with_steps(record, journal) for record in records)
-        records = task.read_out(records)
-        if self._resolver:
-            records = self._resolver.records(records, samples)
-        return voted(records, task.draws, task.answer) if task.draws > 1 else records
+        return task.read_out(records)
 
     def finish(self, journal: Journal, cost_usd: float | None) -> Result:
         """Score a run that this command collected, and record how it ended."""
@@ -86,9 +100,13 @@ class RunScoring:
     def score(self, journal: Journal, cost_usd: float | None) -> Result:
         """Write records and scores anew, using up the journal. The cost is this command's."""
         folder, task = self._into, self._task
+        if isinstance(self._resolver, MatchResolver):
+            self._resolver.look_up(self.draws_as_written(journal))
         ledger = Ledger(task, self._info.spec.params, self._whole_record())
         if task.aids.tools:
             ledger.note_tool_failures(journal.replies())
+        if task.most_turns > 1:
+            ledger.note_first_tries(journal.replies())
         records, trouble = ledger.noting(self.records(journal)), None
         try:
             folder.write_records(records, task.shape.fields)
@@ -116,7 +134,9 @@ class RunScoring:
         if task.answer.grades_a_run:
             checked, notice = validated_scores(self._folder, sheet, task.answer.fields)
             scores |= checked
-        warnings = caveats(ledger, task, info.spec.params) + undefined_scores(scores)
+        warnings = caveats(
+            ledger, task, info.higher_cap or info.spec.params.max_tokens
+        ) + undefined_scores(scores)
         warnings += [said for metric in task.metrics for said in metric.caveats(sheet)]
         if task.most_turns > 1 and not task.aids.tools:
             warnings += unreached_turns(ledger, stored)
@@ -131,6 +151,7 @@ class RunScoring:
         warnings += self._changes(estimates, stored)
         for warning in warnings:
             log.warning(warning)
+        warnings += (pending := self._pending_names())
         totals = {"samples": len(self._samples), "cached": info.cached}
         curves = [metric.curves(sheet.unperturbed) for metric in task.metrics if metric.curves]
         return Result(
@@ -153,13 +174,25 @@ class RunScoring:
             notice=notice,
             curves=dict(ChainMap(*curves)),
             taxonomy=self._resolver.about() if self._resolver else None,
+            names_as_written=bool(pending),
             submission=None if ledger.statuses["failed"] else self._write_submission(sheet),
         )
+
+    def _pending_names(self) -> list[str]:
+        """A warning if some names have not been looked up, which is shown if that was tried."""
+        resolver = self._resolver
+        if not isinstance(resolver, MatchResolver) or resolver.matches.complete:
+            return []
+        outage = resolver.service.outage if resolver.service else None
+        warning = pending_warning(self._folder.path.name, outage)
+        if outage:
+            log.warning(warning)
+        return [warning]
 
     def _changes(self, estimates: Mapping[str, Estimate], replies: int) -> list[str]:
         """A warning if the same number of replies now score otherwise than they last did."""
         old = self._folder.last_scores()
-        if not old or old.get("journal_replies", replies) != replies:
+        if not old or not self._is_own_scoring or old.get("journal_replies", replies) != replies:
             return []
         changed = [
             (name, before["value"], estimates[name].value)
@@ -173,7 +206,7 @@ class RunScoring:
         if old["scorer"] != SCORER_VERSION:
             cause = "this version reads or scores replies differently"
         elif old.get("taxonomy") != (self._resolver.about() if self._resolver else None):
-            cause = "the checklist is another"
+            cause = "the checklist is another" if old.get("taxonomy") else "synonyms now count"
         else:
             cause = "the run's journal or samples, or a metric of your own, have been edited"
         name, *values = min(changed, key=lambda change: change[0] not in old["headline"])
@@ -203,7 +236,7 @@ class RunScoring:
             "published": _published(self._folder),
         } | {name: getattr(result, name) for name in _STORED.split()}
         try:
-            self._into.write_extra("taxonomy.json", self._resolver and self._resolver.excerpt)
+            store_resolver(self._into, self._resolver)
             self._into.write_extra("metrics.json", scores)
         except OSError as error:
             return error

@@ -9,6 +9,7 @@ from ..runs.folder import run_folders
 from ..runs.names import RunRef
 from .ablations import Found, ablations_of, cell_names, is_only_a_cell
 from .boards import Board, boards_of
+from .same_names import usual_service
 from .stored import StoredRun, listed, open_runs
 
 
@@ -21,6 +22,9 @@ class Selection:
         self.runs = [run for run in self._opened if not run.judged]
         if not self.runs:
             raise InputError("These are all judges' runs. Name the runs that they graded too.")
+        self._service = usual_service()
+        for run in self.runs:
+            run.look_up_names(self._service)
         self.ablations = ablations_of(self.runs)
         in_ablations = {name for found in self.ablations for name in cell_names(found)}
         self.cells = [
@@ -31,7 +35,7 @@ class Selection:
         self.contenders = [run for run in self.runs if run not in self.cells]
 
     def boards(self, metric: str | None = None) -> list[Board]:
-        return boards_of(self.contenders, metric)
+        return boards_of(self.contenders, metric, self._service)
 
     def a_cell_of(self, ablation: Found) -> StoredRun:
         return next(run for run in self.runs if run.name in cell_names(ablation))

@@ -14,7 +14,9 @@ from ..analysis.comparison import Arm
 from ..analysis.marking import Mark, Marked
 from ..catalog.choosing import stored_task
 from ..catalog.task import paired_metrics
-from ..checklists.resolver import Resolver
+from ..checklists.gbif import NameService
+from ..checklists.matching import MatchResolver
+from ..checklists.resolver import Excerpt, Resolver
 from ..core import Answer, InputError, Params, Sample, Scored, digest, log, user_path
 from ..files.writing import ScratchFolder
 from ..runs.folder import RunFolder, run_folders
@@ -22,7 +24,8 @@ from ..runs.names import RunRef, find_run, name_of
 from ..runs.tables import stored_answer
 from ..scoring.metric import SCORER_VERSION, Scorer
 from ..settings import IN_MANIFEST
-from .records import mark_records, records_frame, stored_resolver, whole_records
+from .naming import AnyResolver, stored_resolver
+from .records import mark_records, records_frame, whole_records
 from .result import Result, with_records_in
 from .scoring import RunScoring
 
@@ -40,6 +43,7 @@ class StoredRun:
         self.spec, self.name = self.info.spec, folder.path.name
         self._derived = folder
         """Where its records and scores are."""
+        self._is_scored_aside = False
         self.task = stored_task(folder, self.spec)
         self.period, self.given_name = self.info.period, name_of(folder)
 
@@ -48,12 +52,57 @@ class StoredRun:
         return self.folder.read_samples()
 
     @cached_property
-    def resolver(self) -> Resolver | None:
-        """Of the checklist that it was last scored against, if any."""
-        return stored_resolver(self.folder)
+    def resolver(self) -> AnyResolver | None:
+        """What its names were last resolved by, if anything."""
+        return stored_resolver(self.folder, self.task)
 
-    def rescore(self, cost_usd: float | None, resolver: Resolver | None = None) -> Result:
-        """Score it from its journal, against this checklist or else its own.
+    @property
+    def checklist(self) -> Excerpt | None:
+        """The entries of the checklist file that it is scored against, if any."""
+        return self.resolver.excerpt if isinstance(self.resolver, Resolver) else None
+
+    @property
+    def names_as_written(self) -> bool:
+        """Whether its scores still wait for names to be looked up."""
+        return bool(self.scores.get("names_as_written"))
+
+    def look_up_names(self, service: NameService | None) -> None:
+        """Complete scores that wait for names, such as an older release's, and keep them."""
+        _, resolver = self.scores, self.resolver
+        if not (service and isinstance(resolver, MatchResolver)) or resolver.matches.complete:
+            return
+        if self._is_scored_aside or self.folder.damage(journal := self.folder.read_journal()):
+            return
+        resolver.service = service
+        resolver.look_up(
+            RunScoring(self.folder, self.info, self.samples, None).draws_as_written(journal)
+        )
+        if resolver.matches.complete or not self.names_as_written:
+            self.rescore(None)
+            self._forget_scores()
+
+    def rescore_aside(self, resolver: AnyResolver) -> None:
+        """For this command alone, score it as the runs that it is compared with are scored."""
+        if damage := self.folder.damage(journal := self.folder.read_journal()):
+            raise InputError(damage)
+        self.resolver, self._derived, self._is_scored_aside = (
+            resolver,
+            RunFolder(self._aside.path),
+            True,
+        )
+        RunScoring(
+            self.folder, self.info, self.samples, resolver, into=self._derived, is_own_scoring=False
+        ).score(journal, None)
+        self._forget_scores()
+
+    def _forget_scores(self) -> None:
+        for name in ("records", "marked", "labelled"):
+            vars(self).pop(name, None)
+        if scores := self._derived.last_scores():
+            self.scores = scores
+
+    def rescore(self, cost_usd: float | None) -> Result:
+        """Score it from its journal, with its resolver.
 
         The outcome replaces the stored one only if no other command is at work on the run, its
         folder can be written, and its journal is whole. Otherwise it is kept aside.
@@ -72,8 +121,7 @@ class StoredRun:
             if obstacle:
                 log.warning(f"The scores could not be saved in {folder.path} ({obstacle}).")
                 self._derived = RunFolder(self._aside.path)
-            resolver = resolver or self.resolver
-            scoring = RunScoring(folder, self.info, self.samples, resolver, into=self._derived)
+            scoring = RunScoring(folder, self.info, self.samples, self.resolver, into=self._derived)
             result = scoring.score(journal, cost_usd)
         return with_records_in(self._aside, result) if obstacle else result
 
@@ -84,7 +132,9 @@ class StoredRun:
     @cached_property
     def labelled(self) -> list[Sample]:
         """The samples, with the labels that they were scored against."""
-        return [*map(self.resolver.sample, self.samples)] if self.resolver else self.samples
+        if isinstance(self.resolver, Resolver):
+            return [*map(self.resolver.sample, self.samples)]
+        return self.samples
 
     @cached_property
     def scores(self) -> dict[str, Any]:
@@ -150,7 +200,7 @@ class StoredRun:
     @property
     def _records_suffice(self) -> bool:
         """They hold neither embeddings nor the labels as a checklist resolved them."""
-        return not (self.task.switches.by_similarity or self.resolver)
+        return not (self.task.switches.by_similarity or self.checklist)
 
     def answered(self) -> list[Scored]:
         """The same from records.parquet, which is much quicker."""
@@ -178,7 +228,7 @@ class StoredRun:
 
     def traits(self, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
         """Whatever could make two runs differ, by a name for people, and more `besides`."""
-        spec, resolver, aids = self.spec, self.resolver, self.task.aids
+        spec, checklist, aids = self.spec, self.checklist, self.task.aids
         naming = {
             "task": spec.task,
             "backend": spec.model,
@@ -208,7 +258,7 @@ class StoredRun:
             "examples from": aids.examples,
             "min_confidence": spec.manifest.get("min_confidence"),
             "probe": spec.manifest["readout"] if self.task.is_probed else None,
-            "taxonomy": resolver and f"{resolver.excerpt.source}@{resolver.excerpt.digest[:6]}",
+            "taxonomy": checklist and f"{checklist.source}@{checklist.digest[:6]}",
             "judged": self.judged,
             "limit": spec.data.limit,
             "seed": spec.data.seed,

@@ -13,6 +13,7 @@ from ..runs.names import name_of
 from ..stats.intervals import Estimate
 from ..stats.wording import interval_text, score_text
 from .caveats import nothing_read
+from .naming import AS_WRITTEN
 
 HEADER = ["", "score", "95% interval", "n", "metric"]
 
@@ -26,7 +27,9 @@ class Summary:
         metrics: Mapping[str, Estimate],
         headline: Sequence[str],
         counts: Mapping[str, Any],
+        names_as_written: bool,
     ) -> None:
+        self._names_as_written = names_as_written
         folder = RunFolder(run)
         spec = folder.read_info().spec
         self.task, self.name, self.model = (
@@ -47,6 +50,8 @@ class Summary:
             return [f"{title} is undefined: no answered sample has what it needs."]
         figure = f"{score_text(asdict(score))} {interval_text(asdict(score))}".strip()
         basis = f"from {score.n:,} of {self._counts['samples']:,} samples"
+        if self._names_as_written:
+            basis += f", with {AS_WRITTEN}"
         first = f"{subject or self.name or self.model} scores {figure} on {title}, {basis}."
         return [first, *filter(None, (m.in_words(self.defined) for m in self.task.metrics))]
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core import EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource, log
+from ..core import EncodedPhoto, ImageRecipe, PhotoRef, PhotoSource
 from .sources import Editor, PhotoError, read_photo
 
 if TYPE_CHECKING:
@@ -41,16 +41,9 @@ class PhotoLibrary:
         return data
 
     def prepare(self, image: PhotoRef, recipe: ImageRecipe) -> EncodedPhoto:
-        from .pixels import is_deep_and_dim, prepare
+        from .pixels import prepare
 
-        data = self._read(image)
-        photo = prepare(data, recipe, image.edits, self.editors)
-        if is_deep_and_dim(data):
-            log.warning(
-                f"{self._sources[image.sha256]} fills under a quarter of its 16-bit range, as a "
-                "12-bit picture does, and so is sent nearly black. Export it with 8 bits."
-            )
-        return photo
+        return prepare(self._read(image), recipe, image.edits, self.editors)
 
     def size(self, image: PhotoRef, recipe: ImageRecipe) -> tuple[int, int]:
         """The size that `prepare` would send, from the file's header where that tells."""

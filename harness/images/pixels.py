@@ -3,14 +3,14 @@
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from ..core import Edit, EncodedPhoto, ImageRecipe
+from .depth import in_eight_bits, is_deep, uses_part_of_its_depth
 from .edits import apply_edit
 from .jpeg import decoded, without_metadata
 from .sources import Editor, PhotoError
@@ -98,16 +98,11 @@ def upright_size(file: Path) -> tuple[int, int] | None:
         return None
 
 
-def is_deep_and_dim(data: bytes) -> bool:
-    """Whether a 16-bit picture uses only the bottom of its range. No header tells by how much."""
-    if not data.startswith((b"II", b"MM", b"\x89PNG")):
-        return False
-    with opened(data) as image:
-        if image.mode.startswith("I"):
-            return bool(255 < np.asarray(image).max() < 2**14)
-        # Pillow keeps the upper byte of each colour.
-        is_deep = 16 in getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
-        return is_deep and bool(np.asarray(image)[..., :3].max() < 2**6)
+def needs_rescaling(data: bytes) -> bool:
+    """Whether a photo has 16 bits a value and uses 14 or fewer. False if it is damaged."""
+    with suppress(PhotoError), opened(data) as image:
+        return is_deep(image) and uses_part_of_its_depth(image, data)
+    return False
 
 
 def _formats_for(data: bytes) -> tuple[str, ...]:
@@ -154,7 +149,8 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
 
 
 def _redrawn(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Image:
-    drawn = _in_srgb(_loaded(image, data, size), image.info.get("icc_profile"))
+    pixels = in_eight_bits(image, data) if is_deep(image) else _loaded(image, data, size)
+    drawn = _in_srgb(pixels, image.info.get("icc_profile"))
     drawn = drawn.resize(size, _FILTER)
     return drawn if (turn := _turn(image)) is None else drawn.transpose(turn)
 
@@ -170,22 +166,12 @@ def _within(max_bytes: int, drawn: Image.Image, lossless: bool) -> EncodedPhoto:
 
 
 def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        image = _in_eight_bits(image)
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
     if transform := _colour_transform(profile, image.mode):
         return transform.apply(image)
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def _in_eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deep greys to white."""
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32)).clip(0)
-    brightest = float(values.max())
-    full_scale = next((top for top in (1, 255, 65_535) if brightest <= top), brightest)
-    return Image.fromarray((values * (255 / full_scale)).round().astype(np.uint8))
 
 
 @lru_cache(maxsize=16)

@@ -69,7 +69,7 @@ def with_edit(name: str, amount: float, sample: Sample, around: Surroundings) ->
             f"--perturb {name} would erase the red box. Use --set pointer=crop with it."
         )
     images = tuple(
-        PhotoRef(i.sha256, (*i.edits, Edit(name, float(amount), around.seed_for(i.sha256))))
+        replace(i, edits=(*i.edits, Edit(name, float(amount), around.seed_for(i.sha256))))
         for i in sample.inputs.images
     )
     return replace(sample.inputs, images=images)

@@ -17,11 +17,11 @@ from ..core import (
     Field,
     Record,
     Sample,
-    digest,
     in_order,
 )
 from ..parsing.class_index import ClassIndex
 from ..parsing.format import AnswerFormat
+from ..stats.dealing import dealing_key
 from .classifiers import CLASSIFIERS, Classifier, Points
 from .readout import Readout, scored_shape
 
@@ -103,7 +103,7 @@ def _label(sample: Sample, name: str, answer: AnswerFormat) -> Any:
 def _folds(samples: list[Sample], labels: list[Any]) -> Any:
     """Specimens are dealt out class by class, so that a class lies in as many folds as it can."""
     label_of = {s.tags["specimen"]: str(x) for s, x in zip(samples, labels, strict=True)}
-    dealt = sorted(label_of, key=lambda specimen: (label_of[specimen], digest(specimen)))
+    dealt = sorted(label_of, key=lambda specimen: (label_of[specimen], dealing_key(specimen)))
     fold_of = {specimen: place % FOLDS for place, specimen in enumerate(dealt)}
     return np.array([fold_of[sample.tags["specimen"]] for sample in samples])
 

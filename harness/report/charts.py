@@ -6,6 +6,7 @@ from ..analysis.comparison import SIGNIFICANCE
 from ..catalog.registry import parts
 from ..engine.ablations import Found, effects_on_primary, size_of
 from ..engine.boards import Board, sizes_text
+from ..engine.naming import AS_WRITTEN
 from ..engine.stored import StoredRun
 from ..scoring.metric import Published, Spotlight
 from ..scoring.ranks import SPLITS
@@ -177,6 +178,8 @@ def period_chart(series: Mapping[str, Sequence[StoredRun]], board: Board) -> Cha
     points.sort(key=lambda point: str(point["period"]))
     task = board.task
     about = f"{task.name}, n = {range_text([point['n'] for point in points])}"
+    if any(run.names_as_written for runs in series.values() for run in runs):
+        about += f", {AS_WRITTEN}"
     caption = f"Each period is scored on its own data, which may have changed too. {_BARS}"
     x, y = Axis("period", kind="names"), Axis("score", task.explain(metric).title)
     return Chart("Across periods", about, caption, points, x, y, models, joined=True)
@@ -194,5 +197,6 @@ def ablation_chart(found: Found, title: str) -> Chart:
     caption = f"Against {firsts}. Filled: p < 0.05 after Holm's correction. {_BARS}"
     about = f"{found['task']}, n = {size_of(found):,}"
     about += "" if found["status"] == "complete" else ", incomplete"
+    about += f", {AS_WRITTEN}" if found.get("names_as_written") else ""
     x, y = Axis("effect", f"Change in {title}"), Axis("level", kind="names")
     return Chart("Ablation effects", about, caption, points, x, y, guide="zero")

@@ -12,6 +12,7 @@ from ..engine.boards import (
     Entry,
     sizes_text,
 )
+from ..engine.naming import AS_WRITTEN
 from ..engine.stored import StoredRun
 from ..scoring.metric import Preset
 from ..scoring.terms import glossary
@@ -96,6 +97,8 @@ def effects_table(found: Found, run: StoredRun, metric: str) -> PaperTable:
         "only metrics chosen beforehand have one. Bold is p < 0.05. Detectable is the smallest "
         "effect that would be found four times in five."
     )
+    if found.get("names_as_written"):
+        title, caption = f"{title} ({AS_WRITTEN})", f"{caption} Scored with {AS_WRITTEN}."
     about = {"task": found["task"], "period": found["period"], "metric": metric, "title": title}
     return PaperTable(
         caption + ("" if found["status"] == "complete" else " The ablation is incomplete."),

@@ -27,8 +27,16 @@ from .tables import (
 )
 
 T = TypeVar("T")
-SHAREABLE_FILES = ("taxonomy.json", "validation.json", "name.json", "metrics-added.json")
+SHAREABLE_FILES = (
+    "taxonomy.json",
+    "name-matches.json",
+    "validation.json",
+    "name.json",
+    "metrics-added.json",
+)
 """Of the files that only some runs have, those that hold no path, address or column of a user's."""
+TAXONOMY_CHOICE = "taxonomy-choice.json"
+"""It may hold a path of this machine, and so goes into no bundle."""
 
 
 class _Versioned(msgspec.Struct):
@@ -82,9 +90,11 @@ class RunFolder:
         return self.path / "records.parquet"
 
     def sources(self) -> list[Path]:
-        """Its files, but for those that scoring makes again."""
+        """Its files, but for those that scoring makes again or that are of use only here."""
         files = (f for f in self.path.glob("[!.]*") if f.suffix in (".json", ".jsonl", ".parquet"))
-        return [file for file in files if file != self.records_path]
+        return [
+            file for file in files if file.name not in (self.records_path.name, TAXONOMY_CHOICE)
+        ]
 
     def claimed(self) -> AbstractContextManager[None]:
         """Keep other commands out. A command that is refused before it begins leaves no folder."""

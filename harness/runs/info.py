@@ -123,6 +123,9 @@ class RunInfo(Struct, frozen=True):
     """Samples for which the last command found every reply already stored."""
     only_a_cell: bool | None = None
     """Only ablations have asked for it. None for a run from before that was noted."""
+    higher_cap: int | None = None
+    """The `max_tokens` of a second try for a reply that was cut off. None if the user set the
+    cap, and so no such reply is asked for again."""
 
     @property
     def is_over(self) -> bool:

@@ -102,6 +102,12 @@ class Journal:
         yield from filter(None, (self._line_at(place).reply for place in self._places.values()))
         yield from self._unwritten.values()
 
+    def exchanges(self) -> Iterator[tuple[Request, Reply]]:
+        """Each stored reply whose request was kept, after that request."""
+        for key in self._places:
+            if (request := self.request(key)) and (reply := self.reply(key)):
+                yield request, reply
+
     def outcome(self, key: str) -> Outcome:
         return self.reply(key) or self._failures.get(key, UNASKED)
 
@@ -135,8 +141,13 @@ class Journal:
         self._unwritten[key] = reply
         photos = None if sent is None else [_described(photo) for photo in sent]
         place = self._append({"key": key, "reply": reply, "request": request, "sent": photos})
-        self._places.setdefault(key, place)
+        self._note_reply(key, reply, place)
         del self._unwritten[key]
+
+    def _note_reply(self, key: str, reply: Reply, place: int) -> None:
+        """A model's first reply stands. A strategy's outcome gives way to a later one."""
+        if reply.steps is not None or key not in self._places:
+            self._places[key] = place
 
     def add_failure(self, key: str, failure: Failure) -> None:
         self._note_failure(key, failure)
@@ -217,7 +228,7 @@ class Journal:
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     continue  # Torn by a crash. Its sample is simply still unanswered.
                 if line.reply:
-                    self._places.setdefault(line.key, place)
+                    self._note_reply(line.key, line.reply, place)
                 elif line.failure:
                     self._note_failure(line.key, line.failure)
                 elif line.ticket:

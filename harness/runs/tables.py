@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec.structs import astuple
 
-from ..core import Answer, Failure, Field, Inputs, Record, Reply, Sample, Usage, clean_text
+from ..core import Answer, Failure, Field, Inputs, Record, Reply, Sample, clean_text, total_usage
 from ..files.parquet import read_columns, read_parquet, write_parquet
 from ..taxa.lineage import EMPTY
 
@@ -162,13 +161,12 @@ def _all_in_one(replies: Sequence[Reply]) -> Reply:
     """The replies of every turn and draw, with their texts joined and their figures added up."""
     if len(replies) == 1:
         return replies[0]
-    usages = [astuple(reply.usage) for reply in replies if reply.usage]
     costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
     latencies = [reply.latency_s for reply in replies if reply.latency_s is not None]
     return Reply(
         "\n\n".join(reply.text for reply in replies),
         model=next((reply.model for reply in reversed(replies) if reply.model), None),
-        usage=Usage(*map(sum, zip(*usages, strict=True))) if usages else None,
+        usage=total_usage(reply.usage for reply in replies),
         cost_usd=sum(costs) if costs and len(costs) == len(replies) else None,
         thoughts="\n\n".join(reply.thoughts for reply in replies if reply.thoughts),
         latency_s=sum(latencies) if latencies else None,

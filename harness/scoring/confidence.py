@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core import Scored, digest
+from ..core import Scored
 from ..parsing.frames import LINEAGE
 from ..stats import curves
 from ..stats.curves import Curve
+from ..stats.dealing import dealing_key
 from ..stats.statistics import Difference, Statistic
 from .metric import Metric
 from .ranks import abstains, is_right, labelled
@@ -110,7 +111,7 @@ def _by_correctness(formula: curves.Formula, sheet: Sheet, rank: str) -> Curve:
 def _pick_threshold(rows: Sheet) -> tuple[float | None, Sheet]:
     """The least confidence to accept that maximises J on half the clusters, and the other half."""
     splits = {row.sample.cluster: row.sample.split for row in rows}
-    picking = set(sorted(splits, key=lambda name: (splits[name], digest(name)))[::2])
+    picking = set(sorted(splits, key=lambda name: (splits[name], dealing_key(name)))[::2])
     half = rows.where(lambda row: row.sample.cluster in picking)
     curve = Curve(curves.auroc, [*map(_sureness, half)], [*map(_is_novel, half)], half.clusters)
     known, novel = curve.counts()

@@ -130,7 +130,7 @@ def _unscored(sheet: Sheet) -> list[str]:
 def name_metrics(sheet: Sheet) -> dict[str, Statistic]:
     """Of the names given at each rank, the share that the checklist lacks; and of the answers
     that name two ranks or more, the share whose ranks cannot all be true together."""
-    rows = sheet.where(lambda row: row.sample.name_notes)
+    rows = sheet.where(lambda row: "contradicts" in row.sample.name_notes)
     if not rows.rows:
         return {}
     several = rows.where(lambda row: sum(bool(f.value) for f in row.answer.fields.values()) > 1)
@@ -179,7 +179,7 @@ _NAME_TERMS = {
     ),
 }
 NAME_METRIC = Metric("names", name_metrics, _NAME_TERMS, lower_is_better=("names/*",))
-"""Every task has it. It gives scores only where a checklist was used."""
+"""Every task has it. It gives scores only where a checklist file was used."""
 
 
 PARTS = [

@@ -1,25 +1,69 @@
 """Run a Dialogue on replies that are already at hand. Resuming and rescoring are both this."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from ..core import UNASKED, Answer, Dialogue, Failure, Outcome, Record, Reply, Request, Sample
+from ..core import (
+    UNASKED,
+    Answer,
+    Dialogue,
+    Failure,
+    Field,
+    Outcome,
+    Record,
+    Reply,
+    Request,
+    Sample,
+    ending_of,
+    is_plainly_whole,
+)
 from ..parsing.weighing import rules_of
+from .second_try import Ask, whole_reply
 
 Recall = Callable[[Sample, Request], tuple[str, Outcome]]
 """A request's key, and its stored reply or the reason that there is none."""
 
 
-NEVER_ASKED = "never asked"
+NEVER_ASKED, BROKE_OFF = "never asked", "broke off"
 
 
-def replay(dialogue: Dialogue, sample: Sample, recall: Recall, *, is_over: bool = False) -> Record:
+def replay(
+    dialogue: Dialogue,
+    sample: Sample,
+    recall: Recall,
+    higher_cap: int | None,
+    *,
+    is_over: bool = False,
+) -> Record:
     """Take a dialogue as far as the stored replies allow, and say how it ended.
 
-    A better reader may want a turn that a run never made. If the asking `is_over`, that turn reads
-    as an empty reply, so that the turns before it still count.
+    `higher_cap` is for the second try of a reply that was cut off. A better reader may want a turn
+    that a run never made. If the asking `is_over`, that turn reads as an empty reply, so that the
+    turns before it still count.
     """
     if sample.fault:
         return Record(sample, (), (), Failure("rejected", sample.fault))
+    ask = partial(whole_reply, partial(recall, sample), higher_cap=higher_cap)
+    record = _replayed(dialogue, sample, ask, is_over)
+    if not _may_have_broken_off(record):
+        return record
+    record = _replayed(dialogue, sample, partial(ask, doubted=record.keys[-1]), is_over)
+    if isinstance(record.result, Answer) and _may_have_broken_off(record):
+        unread = dict.fromkeys(record.result.fields, Field("truncated"))
+        return record._replace(result=Answer(unread, BROKE_OFF))
+    return record
+
+
+def _may_have_broken_off(record: Record) -> bool:
+    """Whether the last reply has an unknown stop reason, and cannot be read in full."""
+    if isinstance(record.result, Failure) or not record.replies:
+        return False
+    if ending_of(record.replies[-1].native_stop) != "unknown":
+        return False
+    return any(field.status == "invalid" for field in record.result.fields.values())
+
+
+def _replayed(dialogue: Dialogue, sample: Sample, ask: Ask, is_over: bool) -> Record:
     keys: list[str] = []
     replies: list[Reply] = []
     lacks_turn = False
@@ -30,7 +74,7 @@ def replay(dialogue: Dialogue, sample: Sample, recall: Recall, *, is_over: bool 
             asked, turn, failures = [], [], []
             is_tools = bool(keys and requests[0].to)  # Its result is no reply of a model's.
             for request in requests:
-                key, outcome = recall(sample, request)
+                key, outcome = ask(request)
                 asked.append(key)
                 if isinstance(outcome, Reply):
                     turn.append(outcome)
@@ -54,19 +98,23 @@ def replay(dialogue: Dialogue, sample: Sample, recall: Recall, *, is_over: bool 
 
 
 def unanswered_at_once(
-    dialogues: Sequence[Dialogue], sample: Sample, recall: Recall
+    dialogues: Sequence[Dialogue], sample: Sample, recall: Recall, higher_cap: int | None
 ) -> dict[str, Request]:
-    """`unanswered` for dialogues of one turn, whose replies need not be read to tell."""
+    """`unanswered` for dialogues of one turn, whose whole replies need not be read to tell."""
     needed = {}
     for dialogue in () if sample.fault else dialogues:
         for request in next(dialogue(sample.inputs), ()):
             key, outcome = recall(sample, request)
             if isinstance(outcome, Failure):
                 needed[key] = request
+            elif not is_plainly_whole(outcome):
+                return unanswered(dialogues, sample, recall, higher_cap)
     return needed
 
 
-def unanswered(dialogues: Sequence[Dialogue], sample: Sample, recall: Recall) -> dict[str, Request]:
+def unanswered(
+    dialogues: Sequence[Dialogue], sample: Sample, recall: Recall, higher_cap: int | None
+) -> dict[str, Request]:
     """The requests, by key, that the sample needs next. Empty once it needs no more."""
     needed = {}
 
@@ -77,5 +125,5 @@ def unanswered(dialogues: Sequence[Dialogue], sample: Sample, recall: Recall) ->
         return key, outcome
 
     for dialogue in dialogues:
-        replay(dialogue, sample, noting)
+        replay(dialogue, sample, noting, higher_cap)
     return needed

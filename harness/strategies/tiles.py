@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ..core import Answer, Dialogue, Edit, Field, InputError, Inputs, PhotoRef, Turns
+from ..core import Answer, Dialogue, Edit, Field, InputError, Inputs, Turns
 from ..parsing.classes import SPECIES_LIST
 from ..parsing.weighing import rules_of
 from .strategy import Question, Strategy
@@ -15,7 +15,7 @@ def ask_by_tiles(question: Question) -> Dialogue:
 
     def dialogue(inputs: Inputs) -> Turns:
         # The tile is cut first, from the photo at its full size.
-        tiles = (tuple(PhotoRef(i.sha256, cut + i.edits) for i in inputs.images) for cut in cuts)
+        tiles = (tuple(replace(i, edits=cut + i.edits) for i in inputs.images) for cut in cuts)
         replies = yield [question.request(replace(inputs, images=images)) for images in tiles]
         read = [question.read(reply) for reply in replies]
         fields = {name: _joined([one.fields[name] for one in read]) for name in read[0].fields}

@@ -1,6 +1,5 @@
 """A tool that is run, and the making of one from a function."""
 
-import asyncio
 import inspect
 import re
 from collections.abc import Callable
@@ -8,7 +7,15 @@ from typing import Any, NamedTuple, get_type_hints
 
 import msgspec
 
-from ..core import TOOL_FAILED, InputError, Reply, ToolSpec, clean_text, without_secrets
+from ..core import (
+    TOOL_FAILED,
+    InputError,
+    Reply,
+    ToolSpec,
+    clean_text,
+    on_lasting_loop,
+    without_secrets,
+)
 
 _BAD_CALL = "bad call"
 LONGEST_RESULT = 20_000
@@ -31,7 +38,7 @@ class Tool(NamedTuple):
             return bad_call(f"The arguments are not right: {error}.")
         try:
             found = self.function(**msgspec.structs.asdict(given))
-            found = asyncio.run(found) if inspect.iscoroutine(found) else found
+            found = on_lasting_loop(found).result() if inspect.iscoroutine(found) else found
             text = found if isinstance(found, str) else _as_json(found)
         except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
             return bad_call(f"{self.spec.name} failed: {error!r}", TOOL_FAILED)

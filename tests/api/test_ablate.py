@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import harness
 from harness.api import ablate as ablation
 from harness.runs import periods
 from tests.support.command import eval_arguments, evaluate, run
@@ -172,3 +173,35 @@ def test_a_perturbed_score_can_be_the_primary_metric(planted):
         ablate(planted, *flags, "--json").json["effects"]["persona=entomologist"][metric]["value"]
         == 0.5
     )
+
+
+def test_all_cells_get_one_prompt_and_a_named_prompt_is_never_replaced(provider):
+    asking = ["--backend", "gpt-4o", "--task", "sample"]
+    varied = [*asking, "--vary", "persona=naturalist,botanist"]
+    assert run("ablate", *varied).code == 0
+    assert {one["prompt"] for one in harness.list_runs()} == {"field"}
+    for command in (["ablate", *varied], ["eval", *asking, "--set", "persona=botanist"]):
+        run(*command, "--prompt", "taxonomy").assert_refused("persona=botanist", "--prompt field")
+
+
+@pytest.mark.parametrize(
+    ("backend", "vary"),
+    [
+        ("claude-sonnet-4-6", ["thinking=default,off"]),
+        ("claude-opus-5-5", ["thinking=default,on"]),
+        ("gpt-5.4-mini", ["reasoning-effort=default,none"]),
+        ("gpt-5.6-sol", ["reasoning-effort=default,medium"]),
+        ("gpt-5.6-sol", ["reasoning-effort=low,high", "--vary", "thinking=default,on"]),
+        ("gemini-2.5-flash", ["reasoning-effort=none,disable"]),
+    ],
+)
+def test_one_condition_is_not_bought_under_two_names(data, provider, backend, vary):
+    flags = ["--backend", backend, "--task", data.task, "--data", data.root, "--vary", *vary]
+    run("ablate", *flags, "--dry-run").assert_refused("nothing to measure")
+
+
+def test_thinking_does_not_also_lift_a_tasks_constraint(provider):
+    server = ["--backend", "vllm:Qwen/Qwen3-VL", "--base-url", f"{provider.url}/vllm/v1"]
+    assert run("ablate", *server, "--task", "sample", "--vary", "thinking=off,on").code == 0
+    assert len(provider.asked) == 18
+    assert not any("structured_outputs" in asked.body for asked in provider.asked)

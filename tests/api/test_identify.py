@@ -241,7 +241,7 @@ def test_without_a_threshold_every_row_is_unchecked(provider):
 
 def test_the_estimate_the_cap_and_resuming_are_evals(provider):
     new_photos(provider, *[answer(FOX)] * 6)
-    flags = ["--backend", "gpt-4o", "--json", "--concurrency", 1]
+    flags = ["--backend", "gpt-4o", "--json", "--concurrency", 1, "--max-tokens", 1024]
     estimate = identify(*flags, "--dry-run").json
     assert (estimate["requests"], Path("names.csv").exists(), provider.asked) == (6, False, [])
     capped = identify(*flags, "--max-cost", estimate["max_cost_usd"] / 5.9)

@@ -104,7 +104,7 @@ def test_a_200_without_an_answer_is_classified_and_not_retried(ask, data, provid
             3: Says(""),
         }
     )
-    done = ask(data)
+    done = ask(data, "--max-tokens", 500)
     assert done.counts == {"samples": 12, "answered": 8, "refused": 2, "truncated": 1, "invalid": 1}
     assert done.value("known/species/abstain_rate") == 0
     assert done.value("known/species/accuracy") == 0.5

@@ -119,7 +119,7 @@ def test_a_vllm_server_is_told_through_its_template(data, provider):
             "overrule",
         ),
         ("grok-4", ["--reasoning-effort", "low"], "does not support it"),
-        ("gpt-6-astra", ["--reasoning-effort", "none"], "It takes minimal, low"),
+        ("gpt-6-astra", ["--reasoning-effort", "none"], "It takes low, medium"),
         ("bedrock:us.anthropic.claude-opus-4-8", ["--temperature", 0], "does not support it"),
         ("gpt-4o", ["--ask-again", "wrong"], "refused, truncated, invalid"),
     ],
@@ -360,7 +360,7 @@ def test_asking_again_buys_only_those_replies_and_marks_the_run(data, provider):
     assert "Lovely!" in harness.score(done.json["run"]).records()["reply"][2]
     assert evaluate(data, *flags).counts["cached"] == 12
     assert evaluate(data).json["metrics"] == first.json["metrics"]
-    assert len(provider.asked) == 15
+    assert len(provider.asked) == 16  # With the second try of the reply that was cut off.
     assert "ask_again" in run("compare", first.json["run"], done.json["run"]).out
 
 

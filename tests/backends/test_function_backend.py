@@ -1,5 +1,6 @@
 """A model given as a Python function."""
 
+import asyncio
 import importlib
 import sys
 from pathlib import Path
@@ -90,3 +91,19 @@ def test_a_module_that_is_edited_runs_as_edited(data, monkeypatch, tmp_path, imp
         assert said() == {"Order: Diptera"}
     write("Odonata")
     assert said() == {"Order: Odonata"}
+
+
+def test_an_async_function_keeps_its_client_from_run_to_run(data):
+    """A client's connections belong to the event loop that first used them."""
+    loops = []
+
+    async def model(photos, prompt):
+        loops.append(asyncio.get_running_loop())
+        loops[0].call_soon(int)
+        return "Order: Lepidoptera"
+
+    for period in "ab":
+        assert (
+            harness.evaluate(model, data.task, data=data.root, period=period).status == "complete"
+        )
+    assert (len(loops), len(set(loops))) == (24, 1)

@@ -97,7 +97,7 @@ def test_a_gateway_is_billed_for_the_photo_that_was_estimated(large, provider, b
 )
 def test_a_model_newer_than_the_tables_has_room_to_think(data, backend):
     found = harness.estimate(backend, data.task, data=data.root, limit=1, price=[0, 1e6])
-    assert found.max_cost_usd == 8192 * found.requests
+    assert found.max_cost_usd == (8192 + 32_000) * found.requests  # With a second try.
 
 
 def test_a_deployment_is_told_its_model(large, provider):
@@ -375,9 +375,7 @@ def test_commentary_is_left_out_of_the_answer(data, provider):
 def test_a_large_run_at_an_unknown_price_needs_consent(crowd, provider):
     data = crowd(400)
     Path("long.jinja").write_text("Name it. " * 4000)
-    done = evaluate(data, "--prompt", "long.jinja", backend="claude-opus-5-6")
+    done = evaluate(data, "--prompt", "long.jinja", backend="claude-opus-9")
     done.assert_refused("price is unknown", "--price", "--max-cost")
     assert not provider.asked
-    assert (
-        evaluate(data, "--prompt", "long.jinja", "--limit", 1, backend="claude-opus-5-6").code == 0
-    )
+    assert evaluate(data, "--prompt", "long.jinja", "--limit", 1, backend="claude-opus-9").code == 0

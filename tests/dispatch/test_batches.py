@@ -188,7 +188,7 @@ def test_a_batch_is_collected_across_the_turn_of_a_quarter(service, batch, monke
 
 
 def test_running_batches_count_against_the_cap(service, batch):
-    worst_each = batch("--dry-run").json["max_cost_usd"] / 12
+    worst_each = batch("--dry-run", "--max-tokens", 1024).json["max_cost_usd"] / 12
     for _ in range(2):
         assert "--max-cost" in batch("--max-cost", 5.5 * worst_each).json["stopped"]
         assert len(service.submitted) == 5

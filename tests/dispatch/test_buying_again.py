@@ -36,7 +36,7 @@ def test_a_call_that_times_out_is_tried_four_times(data, provider, monkeypatch, 
         return deadlines.outlast(asked) if fault == "hangs" else fault
 
     provider.script = script
-    worst = evaluate(data, "--dry-run").json["max_cost_usd"] / 12
+    worst = evaluate(data, "--dry-run", "--max-tokens", 1024).json["max_cost_usd"] / 12
     done = evaluate(data)
     assert (done.code, done.counts["failed"], tries(provider)[0]) == (3, 1, 4)
     assert done.json["possible_cost_usd"] == pytest.approx(4 * worst)
@@ -55,10 +55,10 @@ def test_a_run_whose_calls_all_time_out_stops_early_and_shows_what_is_at_stake(c
 
 def test_a_possible_cost_at_an_unknown_price_is_unknown(data, provider):
     provider.script = data.perfect_but({0: Cut})
-    done = evaluate(data, "--retries", 0, backend="claude-sonnet-5-6")
+    done = evaluate(data, "--retries", 0, backend="claude-sonnet-9")
     assert done.json["possible_cost_usd"] is None
     provider.script = data.perfect
-    assert evaluate(data, backend="claude-sonnet-5-6").json["possible_cost_usd"] == 0
+    assert evaluate(data, backend="claude-sonnet-9").json["possible_cost_usd"] == 0
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_what_can_be_read_of_a_response_is_kept(data, provider, backend, write, 
 
 def test_a_reply_without_its_usage_leaves_the_others_cost_known(data, provider):
     provider.script = data.perfect_but({0: Http(200, {"choices": [{"message": {"content": "x"}}]})})
-    worst = evaluate(data, "--dry-run").json["max_cost_usd"] / 12
+    worst = evaluate(data, "--dry-run", "--max-tokens", 1024).json["max_cost_usd"] / 12
     done = evaluate(data).json
     assert done["cost_usd"] == pytest.approx(provider.billed(2.5, 10))
     assert done["possible_cost_usd"] == pytest.approx(worst)
@@ -292,7 +292,7 @@ class TestBatches:
         assert (tries(provider)[0], done.counts["failed"], done.json["stopped"]) == (3, 1, None)
 
     def test_a_batch_that_is_given_up_may_have_been_billed(self, provider, batch):
-        worst = batch("--dry-run").json["max_cost_usd"]
+        worst = batch("--dry-run", "--max-tokens", 1024).json["max_cost_usd"]
         batch()
         provider.batches.all.clear()
         assert batch("--abandon-batches").json["possible_cost_usd"] == pytest.approx(worst)

@@ -52,7 +52,7 @@ def test_a_dry_run_needs_no_key_writes_nothing_and_counts_cache_hits(data, monke
         "Requests: 8",
         "13 (1 with",
         "Expected cost: $0.0",
-        "case cost: $0.0",
+        "case cost: $0.7",
     ):
         assert line in " ".join(shown.out.split())
     assert len(run("runs", "--json").json["runs"]) == 1
@@ -74,7 +74,7 @@ def test_a_pilot_teaches_the_estimate_how_much_a_model_reasons(data, provider):
 def test_the_cap_is_never_passed_and_the_same_command_carries_on(crowd, provider, cap, stop):
     data = crowd(200)
     provider.script = lambda asked: Says(data.perfect(asked), stop, delay=0.01)
-    flags = ["--max-cost", cap, "--concurrency", 64]
+    flags = ["--max-cost", cap, "--concurrency", 64, "--max-tokens", 1024]
     first = evaluate(data, *flags)
     assert (first.code, first.json["cost_usd"]) == (3, pytest.approx(provider.billed(2.5, 10)))
     assert cap - 0.013 < first.json["cost_usd"] <= cap
@@ -112,7 +112,7 @@ def test_consent_is_asked_for_at_a_terminal(data, provider, typed, code, asked):
 
 def test_an_unknown_price_is_never_zero_and_can_be_given(data, provider):
     def ask(*flags):
-        return evaluate(data, *flags, backend="claude-sonnet-5-6")
+        return evaluate(data, *flags, backend="claude-sonnet-9")
 
     estimate = ask("--dry-run").json
     assert estimate["cost_usd"] is estimate["max_cost_usd"] is None
@@ -122,7 +122,7 @@ def test_an_unknown_price_is_never_zero_and_can_be_given(data, provider):
         provider.billed(3, 15)
     )
     assert ask().json["cost_usd"] is ask().json["cost_usd"] is None
-    assert "Spent: unknown" in run(*eval_arguments(data, backend="claude-sonnet-5-6")).out
+    assert "Spent: unknown" in run(*eval_arguments(data, backend="claude-sonnet-9")).out
 
 
 @pytest.mark.parametrize(

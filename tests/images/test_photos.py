@@ -222,10 +222,46 @@ def test_real_camera_files(send):
         assert distance(arrived[variant], arrived["african_elephants"]) < 15
 
 
-@pytest.mark.parametrize(("brightest", "is_named"), [(4095, True), (60_000, False)])
-def test_twelve_bits_in_a_sixteen_bit_tiff_are_named(provider, brightest, is_named):
-    Path("mine/moth").mkdir(parents=True)
-    Image.new("I;16", (9, 9), brightest).save("mine/moth/deep.tif")
-    Path("mine/labels.csv").write_text("file,order\nmoth/deep.tif,Lepidoptera\n")
-    done = run("eval", "--backend", "gpt-4o", "--data", "mine")
-    assert (done.code, "deep.tif fills under a quarter" in done.err) == (0, is_named)
+def deep_colour_png(value):
+    """Pillow cannot write 16 bits a colour."""
+
+    def chunk(kind, content):
+        checksum = struct.pack(">I", zlib.crc32(kind + content))
+        return struct.pack(">I", len(content)) + kind + content + checksum
+
+    rows = (b"\0" + struct.pack(">HHH", value, value // 2, value // 100) * 9) * 9
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 9, 9, 16, 2, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+
+
+def deep_colour_tiff(value):
+    pixels = struct.pack("<HHH", value, value // 2, value // 100) * 81
+    tags = [(256, 1, 9), (257, 1, 9), (258, 3, 8), (262, 1, 2), (273, 1, 14), (277, 1, 3)]
+    tags += [(278, 1, 9), (279, 1, len(pixels))]
+    entries = b"".join(struct.pack("<HHII", tag, 3, count, held) for tag, count, held in tags)
+    start = b"II*\0" + struct.pack("<IHHH", 14 + len(pixels), 16, 16, 16)
+    return start + pixels + struct.pack("<H", len(tags)) + entries + bytes(4)
+
+
+def deep_grey_tiff(value):
+    Image.new("I;16", (9, 9), value).save(file := io.BytesIO(), "TIFF")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+@pytest.mark.parametrize(
+    ("name", "write", "sent"),
+    [
+        ("grey.tif", deep_grey_tiff, (230, 230, 230)),
+        ("colour.tif", deep_colour_tiff, (230, 115, 2)),
+        ("colour.png", deep_colour_png, (230, 115, 2)),
+    ],
+)
+def test_a_sixteen_bit_file_is_scaled_to_the_depth_in_use(provider, bits, name, write, sent):
+    Path("mine").mkdir()
+    Path("mine", name).write_bytes(write(round(0.9 * 2**bits)))
+    Path("mine/labels.csv").write_text(f"file,order\n{name},Lepidoptera\n")
+    done = run("eval", "--backend", "gpt-4o", "--data", "mine", "--json")
+    assert provider.asked[0].image.getpixel((4, 4)) == pytest.approx(sent, abs=2)
+    # The key differs from that of the reply to the nearly black picture.
+    assert ('"rescaled"' in Path(done.json["run"], "journal.jsonl").read_text()) == (bits < 16)

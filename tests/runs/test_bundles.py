@@ -11,10 +11,11 @@ import pytest
 
 import harness
 from tests.support.command import eval_arguments, evaluate, finish, run, start
+from tests.support.field import FOX, answer, labelled
 from tests.support.isolated import ISOLATED, can_isolate
-from tests.support.provider_replies import Http
+from tests.support.provider_replies import Http, Says
 from tests.support.rivals import Survey
-from tests.support.specimens import ROOT
+from tests.support.specimens import ROOT, photo_number
 
 BOTH_WAYS = pytest.mark.parametrize("flags", [[], ["--anonymous"]])
 
@@ -150,3 +151,53 @@ def test_what_is_no_bundle_is_refused_and_nothing_is_written_outside(data, tmp_p
     run("verify", "runs.zip").assert_refused("harness bundle")
     run("verify", "absent.zip").assert_refused("absent.zip")
     run("bundle", "gpt-4o", "--out", "runs.tar").assert_refused(".zip")
+
+
+def test_a_run_that_the_index_leaves_out_is_checked_too(data):
+    evaluate(data)
+    evaluate(data, backend="gpt-4.1")
+    bundle()
+    edit("metrics.json", b'"value": 1.0', b'"value": 0.99')
+    files = members()
+    edited = next(name for name in files if name.endswith("metrics.json")).partition("/")[0]
+    index = json.loads(files["bundle.json"])
+    index["runs"].remove(edited)
+    repack(files := files | {"bundle.json": json.dumps(index)})
+    assert {one["run"] for one in harness.verify("runs.zip")["differences"]} == {edited}
+    repack({name.replace(edited, f"more/{edited}"): content for name, content in files.items()})
+    run("verify", "runs.zip").assert_refused(edited)
+
+
+@pytest.mark.parametrize(("name", "megabytes"), [("bundle.json", 11), ("run/journal.jsonl", 101)])
+def test_a_file_that_unpacks_to_too_much_is_refused_unread(name, megabytes):
+    with zipfile.ZipFile("runs.zip", "w", zipfile.ZIP_DEFLATED) as packed:
+        packed.writestr(name, b" " * megabytes * 10**6)
+    run("verify", "runs.zip").assert_refused(name, "the limit is")
+
+
+def test_an_anonymous_bundle_holds_no_tools_error_and_no_event(provider):
+    rows = [("Vulpes vulpes" if n % 3 else "Meles meles", f"Wytham-{n // 2}") for n in range(40)]
+    labelled("species eventID", rows)
+    Path("tool.py").write_text(
+        "def look_up(name: str):\n    'Looks a name up.'\n    if name == 'a':\n"
+        "        raise OSError('names.db at lab-server is locked')\n"
+        "    return 'See /home/ada/names.db or https://db.example/names'"
+    )
+
+    def script(asked):
+        if asked.results:
+            return answer(FOX, 50 + photo_number(asked) + len(asked.text) % 7)
+        return Says(None, calls=[("look_up", {"name": name}) for name in "ab"])
+
+    provider.script = script
+    flags = ["--tool", "tool.py:look_up", "--set", "confidence=stated", "--seed", 3]
+    assert (
+        run("ablate", "--backend", "gpt-4o", "--data", "mine", "--vary", "explain", *flags).code
+        == 0
+    )
+    private = ["lab-server", "/home/ada", "db.example", "Wytham"]
+    bundle()
+    assert [word for word in private if word in all_text()] == private
+    bundle("--anonymous")
+    assert [word for word in private if word in all_text()] == []
+    assert harness.verify("runs.zip")["status"] == "reproduced"

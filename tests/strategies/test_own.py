@@ -1,5 +1,6 @@
 """A strategy and a metric of a user's own."""
 
+import json
 import random
 import shutil
 from pathlib import Path
@@ -242,3 +243,42 @@ def test_ask_refuses_what_it_cannot_honour(data, provider):
     with pytest.raises(harness.InputError, match="Give it to ask as price="):
         with_strategy(data, asking(backend="openai:unheard-of"), max_cost=1)
     assert not provider.asked
+
+
+@pytest.mark.parametrize("tidy", [str.strip, str.upper, "My answer: {}".format])
+@pytest.mark.parametrize(("stop", "status"), [("length", "truncated"), ("refusal", "refused")])
+def test_a_reply_that_is_not_whole_is_counted_so_however_it_is_tidied(
+    data, provider, tidy, stop, status
+):
+    provider.script = lambda asked: Says(f"{data.perfect(asked)[:30]} ", stop)
+    result = with_strategy(data, lambda photos, question, ask: tidy(ask(photos, question)))
+    assert (result.counts[status], result.counts["answered"]) == (12, 0)
+
+
+def test_a_strategys_reply_that_was_cut_off_is_asked_for_again(data, provider):
+    def script(asked):
+        return Says("Order: Lepi", "length") if asked.max_tokens == 1024 else data.perfect(asked)
+
+    provider.script = script
+    result = with_strategy(data, lambda photos, question, ask: ask(photos, question).strip())
+    assert (result.metrics[ACCURACY].value, len(provider.asked)) == (1, 24)
+
+
+def test_a_file_that_a_strategy_reads_is_read_again(data, provider):
+    Path("mine.py").write_text(
+        "import json, pathlib\n"
+        "def fixed(photos, question, ask):\n"
+        "    [old, new] = json.loads(pathlib.Path('fixes.json').read_text())\n"
+        "    return ask(photos, question).replace(old, new)"
+    )
+    for fix, accuracy in ((["sexta", "rustica"], 0.75), (["rustica", "sexta"], 1)):
+        Path("fixes.json").write_text(json.dumps(fix))
+        done = evaluate(data, "--strategy", "mine.py:fixed")
+        assert (
+            done.value(ACCURACY)
+            == harness.score(done.json["run"]).metrics[ACCURACY].value
+            == accuracy
+        )
+    assert len(provider.asked) == 12
+    Path("fixes.json").write_text("[")
+    evaluate(data, "--strategy", "mine.py:fixed").assert_refused("JSONDecodeError")

@@ -9,7 +9,15 @@ import pytest
 
 import harness
 from tests.support.close_ups import CORNER, close_ups, last_photo, zooming
-from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
+from tests.support.command import (
+    eval_arguments,
+    evaluate,
+    finish,
+    read_until,
+    run,
+    start,
+    wait_until,
+)
 from tests.support.layouts import write_table
 from tests.support.provider_replies import Says
 from tests.support.specimens import KNOWN, lines, photo_number
@@ -282,3 +290,70 @@ def test_a_samples_cost_is_not_rounded_to_nothing(data):
     done = evaluate(data, "--tool", "zoom", "--price", "0.2,0.2")
     shown = run("score", done.json["run"], "--all-metrics").out
     assert f"{done.value('usage/cost_usd'):.5f}" in shown
+
+
+@pytest.mark.parametrize("route", ["gpt-4o", "gpt-4o --option api=responses", ROUTES[-1]])
+@pytest.mark.parametrize("arguments", ['{"left": 0.1, "top": 0.', "[1]"])
+def test_broken_arguments_are_not_sent_back(data, provider, route, arguments):
+    def script(asked):
+        return data.perfect(asked) if asked.results else Says(None, calls=[("zoom", arguments)])
+
+    provider.script = script
+    backend, *flags = route.split()
+    flags += ["--base-url", f"{provider.url}/vllm/v1"] if backend.startswith("vllm") else []
+    assert evaluate(data, "--tool", "zoom", *flags, backend=backend).value(ACCURACY) == 1
+    assert provider.asked[-1].results[0].startswith("Error")
+
+
+@pytest.mark.parametrize("flags", [[], ["--strategy", "rank-by-rank"]])
+def test_a_call_that_the_server_did_not_parse_earns_nothing(data, provider, flags):
+    provider.script = lambda asked: '[checklist(order="Lepidoptera", name="Danaus plexippus")]'
+    done = evaluate(data, "--tool", "zoom", *flags)
+    assert (done.counts["invalid"], done.value("known/order/accuracy")) == (12, 0)
+    assert "tool parser" in done.err
+
+
+STUCK = '''
+import pathlib, time
+def look_up(name: str):
+    """Looks a name up."""
+    if name == "stuck":
+        pathlib.Path("began").touch()
+        time.sleep(900)
+    return "found"
+'''
+
+
+def calling_with_one_stuck(data):
+    def script(asked):
+        name = "fine" if photo_number(asked) else "stuck"
+        return (
+            data.perfect(asked)
+            if asked.results
+            else Says(None, calls=[("look_up", {"name": name})])
+        )
+
+    Path("stuck.py").write_text(STUCK)
+    return script
+
+
+@pytest.mark.slow
+def test_the_timeout_covers_a_tool_that_hangs(data, provider):
+    provider.script = calling_with_one_stuck(data)
+    flags = ["--tool", "stuck.py:look_up", "--timeout", 3, "--json"]
+    done = finish(start(*eval_arguments(data, *flags)))
+    assert (done.code, done.value(ACCURACY)) == (0, 1)
+    assert "gave no result in 3 s" in done.err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stuck", ["--tool stuck.py:look_up", "--perturb stuck.py:edit"])
+def test_a_second_signal_stops_a_command_whose_users_code_hangs(data, provider, stuck):
+    provider.script = calling_with_one_stuck(data)
+    Path("stuck.py").write_text(f"{STUCK}\ndef edit(image, rng):\n    look_up('stuck')")
+    process = start(*eval_arguments(data, *stuck.split(), "--max-cost", 9))
+    wait_until(Path("began").exists)
+    process.send_signal(signal.SIGINT)
+    read_until(process, "Ctrl-C again")
+    process.send_signal(signal.SIGINT)
+    assert finish(process, timeout=120).code == 3

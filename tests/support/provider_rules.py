@@ -11,19 +11,19 @@ from PIL import Image
 
 from . import provider_tools as tools
 
-_GPT = r"gpt-(4o|4o-mini|4\.1|4\.1-mini|5\.2|5\.5-pro|5\.6-sol|99)"
-_CLAUDE = r"claude-(haiku-4-5|sonnet-4-6|opus-4-8|opus-5-5|(sonnet|opus)-5-6)"
+_GPT = r"gpt-(4o|4o-mini|4\.1|4\.1-mini|5\.2|5\.4-mini|5\.5-pro|5\.6-sol|6-luna|99)"
+_CLAUDE = r"claude-(haiku-4-5|sonnet-4-6|opus-4-8|opus-5-5|(sonnet|opus)-(5-6|9))"
 _GEMINI = r"gemini-(3-flash-preview|2\.5-flash|flash-latest)"
 MODELS = {
     "openai": rf"{_GPT}$",
     "anthropic": rf"{_CLAUDE}$",
     "gemini": rf"{_GEMINI}$",
     "xai": r"grok-4$",
-    "vllm": r"HuggingFaceTB/SmolVLM-256M-Instruct$",
+    "vllm": r"(HuggingFaceTB/SmolVLM-256M-Instruct|Qwen/Qwen3.*|google/gemma-4.*)$",
     "azure": rf"({_GPT}|my-deployment)$",
     "openrouter": rf"(openai/{_GPT}|anthropic/claude-sonnet-4\.6|qwen/qwen3-vl-8b-thinking)$",
     "ollama": r"qwen3-vl:8b$",
-    "bedrock": rf"us\.anthropic\.{_CLAUDE}(-\d{{8}}-v1:0)?$",
+    "bedrock": rf"(us\.anthropic\.{_CLAUDE}(-\d{{8}}-v1:0)?|arn:aws:bedrock:.*)$",
     "vertex": rf"({_CLAUDE}|{_GEMINI})$",
 }
 _LOGPROBS, _CAPS = "logprobs top_logprobs", "max_tokens max_completion_tokens"
@@ -185,17 +185,20 @@ def _parts(messages, text_type):
 def _chat_fields(provider, body):
     model, allowed = (
         body["model"],
-        "model messages temperature stream response_format seed top_p tools",
+        "model messages temperature stream response_format seed top_p tools stream_options",
     )
     if provider == "vllm":
-        return f"{allowed} {_LOGPROBS} {_CAPS} structured_outputs chat_template_kwargs"
+        own = "structured_outputs chat_template_kwargs skip_special_tokens"
+        return f"{allowed} {_LOGPROBS} {_CAPS} {own}"
     if provider == "ollama":  # It lets through what it does not know.
         return " ".join(body)
     if provider == "openrouter":
-        return f"{allowed} {_LOGPROBS} max_tokens reasoning provider"
+        return f"{allowed} {_LOGPROBS} max_tokens reasoning provider usage"
     if provider == "xai":
         return f"{allowed} {_CAPS} reasoning_effort"
-    allowed += " max_completion_tokens" + " prompt_cache_options" * ("5.6" in model)
+    allowed += " max_completion_tokens store service_tier" + " prompt_cache_options" * (
+        "5.6" in model
+    )
     if model.startswith("gpt-4"):
         return f"{allowed} {_LOGPROBS}"
     if body.get("reasoning_effort") == "none":
@@ -209,7 +212,11 @@ def read_chat(provider, body):
     if model.endswith("-pro"):
         raise RejectedError(404, "This model is only supported in v1/responses.")
     check_fields(body, _chat_fields(provider, body))
-    assert body.get("top_logprobs", 0) <= 20
+    is_reasoner = re.search("gpt-[56]", model)
+    if body.get("top_logprobs", 0) > (5 if is_reasoner else 20):
+        raise RejectedError(400, "Invalid value for 'top_logprobs'.", code="unsupported_value")
+    if "luna" in model and body["max_completion_tokens"] < 3:
+        raise RejectedError(400, "The output limit was reached.", param="max_tokens")
     if wanted := body.get("response_format"):
         assert (wanted["type"], wanted["json_schema"]["strict"]) == ("json_schema", True)
         check_schema(wanted["json_schema"]["schema"])
@@ -233,7 +240,7 @@ def read_responses(provider, body):
     check_fields(
         body,
         "model input max_output_tokens temperature reasoning store text prompt_cache_options "
-        "background tools include",
+        "background tools include service_tier",
     )
     assert body.get("store") is False, "the provider would keep the photos"
     if wanted := body.get("text"):

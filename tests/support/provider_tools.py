@@ -9,6 +9,14 @@ import json
 SIGNATURE = "c2lnbmVk"
 
 
+def _is_an_object(arguments):
+    """Servers such as vLLM parse the arguments of earlier calls, and reject what is not JSON."""
+    try:
+        return isinstance(json.loads(arguments), dict)
+    except ValueError:
+        return False
+
+
 def chat_conversation(body):
     names = [tool["function"]["name"] for tool in body.get("tools", ())]
     assert all(tool["function"]["parameters"]["type"] == "object" for tool in body.get("tools", ()))
@@ -21,7 +29,7 @@ def chat_conversation(body):
             continue
         assert not waiting, "a call has no result"
         if calls := message.get("tool_calls"):
-            assert all(isinstance(call["function"]["arguments"], str) for call in calls)
+            assert all(_is_an_object(call["function"]["arguments"]) for call in calls)
             waiting = [call["id"] for call in calls]
         else:
             plain.append(message)
@@ -40,6 +48,7 @@ def responses_conversation(body):
             has_reasoned = True
         elif kind == "function_call":
             assert has_reasoned or body["model"].startswith("gpt-4"), "a call lacks its reasoning"
+            assert _is_an_object(item["arguments"])
             waiting.append(item["call_id"])
         elif kind == "function_call_output":
             waiting.remove(item["call_id"])

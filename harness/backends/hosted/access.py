@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from ...core import InputError, keep_secret, without_secrets
+from ...core import InputError, keep_key_secret, keep_secret, without_secrets
 
 _SLASH_IN_PASSWORD = re.compile(r"https?://[^/?#@]*:[^@]*?[/?#][^@]*(?<!/)@")
 
@@ -48,4 +48,5 @@ def api_key(variable: str, *, required: bool = True) -> str:
         raise InputError(f"{variable} is not set. Set it to your API key: export {variable}=...")
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds characters that no key has. Copy the key again.")
+    keep_key_secret(key)
     return key or "none"

@@ -4,30 +4,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
-from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, public_url
+from ...core import EncodedPhoto, Outcome, Params, Usage, ending_of, public_url, stop_of
 from ..backend import Call, HostedOptions, Identity, Limits, Target
-from ..failures import CallError, no_answer
+from ..failures import no_answer
 from ..pricing.model_facts import ANY_THINKING, ModelFacts
 from .access import api_key, endpoint
 from .anthropic_batches import AnthropicBatches
 from .batching import BatchApi
-from .bodies import Api, decoded, given, make_reply, merged, tokens
+from .bodies import Api, StreamFormat, decoded, given, make_reply, merged, tokens
 from .sdk import SdkBackend, SdkClient
 from .tool_calls import messages_tools, messages_turns, with_calls
 
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
 _LONGEST_UNSTREAMED = 21_333
 """Tokens. The SDK expects more to take over ten minutes, and asks for streaming."""
-_STOPS: dict[str, Stop] = {
-    "end_turn": "end",
-    "stop_sequence": "end",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "pause_turn": "length",
-    "refusal": "refusal",
-}
 
 
 class AnthropicBackend(SdkBackend):
@@ -37,7 +27,7 @@ class AnthropicBackend(SdkBackend):
         options = target.options_as(HostedOptions)
         self._target = target
         self._url = endpoint(target.base_url, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
-        self._api = Api("/v1/messages", self._body, _read_message, _usage, _streaming, _joined)
+        self._api = Api("/v1/messages", self._body, _read_message, _usage, _streaming, _STREAM)
         self.facts = facts = target.facts("anthropic", options.model or target.model)
         self.identity = Identity(
             "anthropic", target.model, target.recipe(facts, "anthropic"), public_url(self._url)
@@ -99,8 +89,8 @@ def _streaming(call: Call) -> dict[str, Any]:
     return {"stream": True} if call.request.params.max_tokens > _LONGEST_UNSTREAMED else {}
 
 
-def _joined(events: list[dict[str, Any]]) -> dict[str, Any]:
-    """The message that a stream's events make up, or the error if it broke off."""
+def _joined(events: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The message that a stream's events make up, or None if they end before it does."""
     message: dict[str, Any] = {}
     blocks: dict[int, dict[str, Any]] = {}
     pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
@@ -115,10 +105,8 @@ def _joined(events: list[dict[str, Any]]) -> dict[str, Any]:
                 pieces[event["index"], field].append(delta[field])
         elif kind == "message_delta":
             message = merged(message, delta | {"usage": given(**event.get("usage") or {})})
-    if not message.get("stop_reason") and events[-1].get("type") != "message_stop":
-        error = events[-1].get("error") or {"message": "The stream ended early."}
-        failure = no_answer("The reply broke off", {"error": error})
-        raise CallError(replace(failure, cause="no answer" if blocks else None))
+    if not (message.get("stop_reason") or (events and events[-1].get("type") == "message_stop")):
+        return None
     for (index, field), texts in pieces.items():
         blocks[index][field] = (blocks[index].get(field) or "") + "".join(texts)
     for block in blocks.values():
@@ -127,9 +115,12 @@ def _joined(events: list[dict[str, Any]]) -> dict[str, Any]:
     return message | {"content": list(blocks.values())}
 
 
+_STREAM = StreamFormat({"stream": True}, _joined, ("message_stop",))
+
+
 def _read_message(body: dict[str, Any]) -> Outcome:
     reason, usage = body.get("stop_reason") or "", _usage(body.get("usage"))
-    if reason == "schema_enforcement_failed":
+    if ending_of(reason) == "broken off":
         return no_answer(f"The reply broke off ({reason})")
     blocks = body["content"] or []
     text = "".join(block["text"] for block in blocks if block["type"] == "text")
@@ -139,7 +130,7 @@ def _read_message(body: dict[str, Any]) -> Outcome:
     category = (body.get("stop_details") or {}).get("category")
     native = f"{reason}: {category}" if category else str(reason).lower()
     calls = ((b["id"], b["name"], b["input"]) for b in blocks if b["type"] == "tool_use")
-    reply = make_reply(text, _STOPS.get(reason, "end"), native, body, usage, thoughts)
+    reply = make_reply(text, stop_of(reason), native, body, usage, thoughts)
     # The API may write an empty text, and takes none back.
     return with_calls(reply, calls, [block for block in blocks if block.get("text") != ""])
 

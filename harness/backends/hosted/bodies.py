@@ -4,15 +4,28 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...core import Failure, Outcome, Reply, Stop, Usage, clean_text
+from ...core import Failure, Outcome, Reply, Stop, Usage, clean_text, without_keys
 from ..backend import Call
 from ..failures import no_answer
 
 MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """What reading a body raises if it does not have the documented shape."""
+_TICKS_A_DOLLAR = 10**10
+
+
+class StreamFormat(Struct, frozen=True):
+    """How an endpoint streams a response."""
+
+    fields: dict[str, Any]
+    """Those that ask for a stream."""
+    joined: Callable[[list[dict[str, Any]]], dict[str, Any] | None]
+    """Makes of the events the response that they stand for. None if they end before it does."""
+    last_events: tuple[str, ...] = ()
+    """The types of the events after which nothing more is to be read."""
 
 
 class Api(Struct, frozen=True):
@@ -24,15 +37,19 @@ class Api(Struct, frozen=True):
     usage: Callable[[object], Usage | None]
     """Reads a response's `usage`."""
     live_fields: Callable[[Call], dict[str, Any]] = lambda call: {}
-    """What a body gains outside a batch, so that a long call outlives a quiet connection."""
-    joined: Callable[[list[dict[str, Any]]], dict[str, Any]] | None = None
-    """Makes of a stream's events the response that they stand for."""
+    """What a body gains outside a batch, such as those that ask for a stream."""
+    stream: StreamFormat | None = None
+    dispensable: tuple[str, ...] = ()
+    """The fields that are left out from then on if a server rejects them."""
+    context_advice: str | None = None
+    """How to widen the context window, for a server of the user's own."""
     unfinished: Callable[[dict[str, Any]], str | None] = lambda body: None
     """The path at which to look again, if a response is still being written in the background."""
 
-    def write(self, call: Call) -> dict[str, Any]:
+    def write(self, call: Call, *, live: bool = False) -> dict[str, Any]:
         """The body of a call, with the user's --extra-body merged into it."""
-        return merged(self.body(call), call.request.params.extra_body or {})
+        body = self.body(call) | (self.live_fields(call) if live else {})
+        return merged(body, call.request.params.extra_body or {})
 
     def outcome(self, body: object) -> Outcome:
         """What a response holds. One with no answer is still billed, if it says so."""
@@ -42,9 +59,48 @@ class Api(Struct, frozen=True):
             found = self.read(body)
         except MISSHAPEN:
             found = no_answer("The response holds no answer", body)
+        charge = _stated_charge(body.get("usage"))
         if isinstance(found, Failure):
-            return replace(found, usage=self.usage(body.get("usage")))
-        return found
+            return replace(found, usage=self.usage(body.get("usage")), cost_usd=charge)
+        return _without_keys(replace(found, cost_usd=charge) if charge else found)
+
+    def outcome_of(self, call: Call, body: object) -> Outcome:
+        """The same, but a reply that a server's small context window cut short is a failure.
+
+        The window is no part of the cache key, so such a reply would outlive a change to it.
+        """
+        found = self.outcome(body)
+        if not (self.context_advice and isinstance(found, Reply) and found.stop == "length"):
+            return found
+        if not found.usage or not 0 < found.usage.output < 0.9 * call.request.params.max_tokens:
+            return found
+        problem = (
+            f"The server's context window filled before the reply ended. {self.context_advice}"
+        )
+        return Failure("rejected", problem, usage=found.usage, cost_usd=found.cost_usd)
+
+
+def _stated_charge(usage: object) -> float | None:
+    """The US dollars that a response's `usage` says were charged, as OpenRouter's and xAI's do."""
+    if not isinstance(usage, dict):
+        return None
+    charge = _amount(usage.get("cost")) or _amount(usage.get("cost_in_usd_ticks")) / _TICKS_A_DOLLAR
+    if usage.get("is_byok") and isinstance(details := usage.get("cost_details"), dict):
+        charge += _amount(details.get("upstream_inference_cost"))  # Billed to the user's own key.
+    return charge or None
+
+
+def _amount(value: object) -> float:
+    return float(value) if isinstance(value, int | float) and 0 < value < 1e15 else 0.0
+
+
+def _without_keys(reply: Reply) -> Reply:
+    """A gateway may quote the key in any part of a reply."""
+    text = msgspec.json.encode(reply).decode()
+    if (hidden := without_keys(text)) == text:
+        return reply
+    # Its tokens would spell the key out.
+    return replace(msgspec.json.decode(hidden, type=Reply), tokens=None)
 
 
 def decoded(content: bytes) -> object:

@@ -1,35 +1,23 @@
 """The Chat Completions format, which OpenAI, vLLM, litellm and many others speak."""
 
 import json
+from collections import defaultdict
+from collections.abc import Callable
 from functools import reduce
 from operator import getitem
 from typing import Any
 
 from msgspec.structs import replace
 
-from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, clean_text
+from ...core import EncodedPhoto, Outcome, Params, Usage, clean_text, ending_of, stop_of
 from ..backend import Call, Part
 from ..failures import http_failure, no_answer
-from .bodies import MISSHAPEN, given, make_reply, tokens
+from ..pricing.model_facts import ModelFacts
+from .bodies import MISSHAPEN, Api, StreamFormat, given, make_reply, tokens
 from .tool_calls import chat_turns, with_chat_calls
 
-_STOPS: dict[str, Stop] = {
-    "length": "length",
-    "max_tokens": "length",
-    "model_length": "length",
-    "content_filter": "refusal",
-    "refusal": "refusal",
-}
 _ROUNDING = 0.01
 """How far above 0 a server's arithmetic may put a log-probability."""
-_BROKEN_OFF = {
-    "error",
-    "abort",
-    "insufficient_system_resource",
-    "malformed_response",
-    "other",
-    "schema_enforcement_failed",
-}
 
 
 def chat_messages(
@@ -49,18 +37,71 @@ def read_chat(body: dict[str, Any]) -> Outcome:
     reason = str(choice.get("finish_reason") or "").lower()
     # litellm reports "stop" for several failures, and keeps the provider's own word here.
     native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or reason
-    if choice.get("error") or {reason, str(native).lower()} & _BROKEN_OFF:
+    stop = stop_of(reason) if stop_of(reason) != "end" else stop_of(str(native))
+    if choice.get("error") or "broken off" in (ending_of(reason), ending_of(str(native))):
         error = {"error": choice["error"]} if choice.get("error") else ""
         return no_answer(f"The reply broke off ({native})", error)
-    message = (choice.get("message") if reason in _STOPS else choice["message"]) or {}
+    message = (choice.get("message") if stop != "end" else choice["message"]) or {}
     text = message.get("content") or message.get("refusal") or ""
     thoughts = [message.get("reasoning_content") or message.get("reasoning")]
     if isinstance(text, list):
         thoughts += [part.get("thinking") for part in text]
         text = "".join(part["text"] for part in text if part.get("type") == "text")
-    stop = "refusal" if message.get("refusal") else _STOPS.get(reason, "end")
+    stop = "refusal" if message.get("refusal") else stop
     reply = with_chat_calls(make_reply(text, stop, native, body, usage, thoughts), message)
     return replace(reply, logprobs=_logprobs(choice, 0, "top_logprobs"), tokens=_logprobs(choice))
+
+
+def _joined(chunks: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The response that a stream's chunks make up, or None if they end before it does."""
+    body: dict[str, Any] = {}
+    finish_reason = None
+    pieces: defaultdict[str, list[str]] = defaultdict(list)
+    calls: dict[int, dict[str, Any]] = {}
+    logprobs: list[object] = []
+    for chunk in chunks:
+        body |= given(model=chunk.get("model"), usage=chunk.get("usage"))
+        for choice in chunk.get("choices") or ():
+            delta = choice.get("delta") or {}
+            finish_reason = choice.get("finish_reason") or finish_reason
+            logprobs += (choice.get("logprobs") or {}).get("content") or ()
+            for field in ("content", "refusal", "reasoning_content", "reasoning"):
+                pieces[field].append(delta.get(field) or "")
+            for part in delta.get("tool_calls") or ():
+                _add_to_call(calls, part)
+    if not finish_reason:
+        return None
+    message = {field: "".join(texts) for field, texts in pieces.items()}
+    whole = {
+        "message": message | {"tool_calls": list(calls.values())},
+        "finish_reason": finish_reason,
+        "logprobs": {"content": logprobs},
+    }
+    return body | {"choices": [whole]}
+
+
+def _add_to_call(calls: dict[int, dict[str, Any]], part: dict[str, Any]) -> None:
+    call = calls.setdefault(part.get("index") or 0, {"function": {"name": "", "arguments": ""}})
+    call["id"] = call.get("id") or part.get("id")
+    function = part.get("function") or {}
+    call["function"]["name"] = function.get("name") or call["function"]["name"]
+    call["function"]["arguments"] += function.get("arguments") or ""
+
+
+CHAT_STREAM = StreamFormat({"stream": True, "stream_options": {"include_usage": True}}, _joined)
+
+
+def chat_api(body: Callable[[Call], dict[str, Any]], **others: Any) -> Api:
+    """The Chat Completions endpoint, for a route that writes its requests with `body`."""
+    api = Api(
+        "/chat/completions",
+        body,
+        read_chat,
+        chat_usage,
+        stream=CHAT_STREAM,
+        dispensable=("store", "service_tier", "stream_options"),
+    )
+    return replace(api, **others)
 
 
 def effort_of(params: Params) -> str | None:
@@ -75,9 +116,9 @@ def response_format(params: Params) -> dict[str, Any] | None:
     return {"type": "json_schema", "json_schema": schema}
 
 
-def logprob_fields(params: Params) -> dict[str, Any]:
+def logprob_fields(params: Params, facts: ModelFacts) -> dict[str, Any]:
     if params.logprobs:
-        return {"logprobs": True, "top_logprobs": params.logprobs}
+        return {"logprobs": True, "top_logprobs": min(params.logprobs, facts.most_logprobs)}
     return {"logprobs": True} if params.token_logprobs else {}
 
 

@@ -15,12 +15,13 @@ from ..failures import described
 from ..pricing.model_facts import ANY_THINKING
 from .access import api_key, endpoint, first_set
 from .anthropic import CACHE_CONTROL
-from .bodies import given
-from .openai import OpenAILike, openai_client
+from .bodies import given, merged
+from .openai import NO_TRAINING, OpenAILike, openai_client
 from .sdk import SdkClient
 
 _ENTRA_SCOPE = "https://cognitiveservices.azure.com/.default"
 _OLLAMA_PORT = 11434
+OLLAMA_CONTEXT_ADVICE = "Raise OLLAMA_CONTEXT_LENGTH on the server, or pass a --resolution."
 
 
 class AzureBackend(OpenAILike):
@@ -117,11 +118,16 @@ class OpenRouterBackend(OpenAILike):
         asks_more = reasoning or params.schema or params.logprobs or params.token_logprobs
         # Or else OpenRouter may pick a host that drops those without a word.
         strict = {"require_parameters": True} if asks_more else None
-        return given(reasoning=reasoning or None, provider=strict)
+        return merged(NO_TRAINING, given(reasoning=reasoning or None, provider=strict))
+
+    def _tier(self) -> dict[str, Any]:
+        """It has no project's setting to overrule, and states what it charges."""
+        return {}
 
 
 class OllamaBackend(OpenAILike):
     route, _cap_name = "ollama", "max_tokens"
+    _context_advice = OLLAMA_CONTEXT_ADVICE
     _has_responses = False
 
     def __init__(self, target: Target) -> None:

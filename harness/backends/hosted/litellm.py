@@ -1,8 +1,10 @@
 """Gemini, Grok and every other provider that litellm reaches."""
 
 import os
+import re
 from collections.abc import Sequence
 from copy import deepcopy
+from importlib.util import find_spec
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,19 +14,25 @@ from ...core import (
     InputError,
     Outcome,
     Params,
+    Request,
+    is_secret_name,
+    keep_key_secret,
     missing_extra,
     public_url,
     stated_allowances,
 )
-from ..backend import Call, HostedOptions, Identity, Limits, Target
-from ..failures import described, http_failure, no_answer
-from ..pricing.model_facts import ANY_THINKING, EFFORTS, ModelFacts
+from ..backend import Call, Fix, HostedOptions, Identity, Limits, Target
+from ..failures import CallError, described, http_failure, no_answer
+from ..pricing.model_facts import ANY_THINKING, EFFORTS, ModelFacts, open_model_cap
 from .access import endpoint
 from .anthropic import CACHE_CONTROL, claude_thinking
-from .bodies import Api, given
-from .chat_completions import chat_messages, chat_usage, effort_of, read_chat, response_format
+from .bodies import given, merged
+from .chat_completions import CHAT_STREAM, chat_api, chat_messages, effort_of, response_format
 from .clouds import CLOUDS, Cloud
-from .openai import at_detail, detail_for
+from .gateways import OLLAMA_CONTEXT_ADVICE
+from .openai import NO_TRAINING, STANDARD_TIER, at_detail, detail_for
+from .quirks import Quirks
+from .streams import whole_response
 from .tool_calls import chat_tools
 
 # Without these, importing litellm downloads two tables and reads any .env file nearby.
@@ -54,11 +62,15 @@ class LitellmBackend:
         else:
             facts = _with_litellms_efforts(target.facts(provider, model))
         is_openais = facts.maker == "openai" or provider == "openai"
+        self._base_model = None
+        if provider == "bedrock" and "arn:" in target.model and "arn:" not in model and facts.maker:
+            self._base_model = model
         self._detail = detail_for(facts, target.originals) if is_openais else None
         self.facts = facts = at_detail(facts, self._detail or "")
         settings = given(
             api="chat" if provider == "ollama" else None,
             detail="original" if self._detail == "original" else None,
+            base_model=self._base_model and facts.name,
         )
         url, recipe = self._url and public_url(self._url), target.recipe(facts, provider)
         self.identity = Identity(
@@ -68,24 +80,25 @@ class LitellmBackend:
         saw_more = facts.original and provider != "openai"
         self.limits = Limits(
             frozenset({"temperature", "reasoning_effort", "schema", "extra_body", "tools"}),
-            facts.max_tokens,
+            facts.max_tokens if facts.maker or facts.reasons else open_model_cap(model),
             thinking=ANY_THINKING,
             billed=not provider.startswith("ollama") and bool(facts.maker or not target.base_url),
             marks_cache=not facts.caches_unasked,
             former_images=None if saw_more else target.recipe(ModelFacts(), provider),
+            fix=Fix("base_model", self._depends_on_the_model) if self._base_model else None,
+            objection=self._objection,
         )
-        self._api = Api("", self._arguments, read_chat, chat_usage)
+        advice = OLLAMA_CONTEXT_ADVICE if provider.startswith("ollama") else None
+        self._api = chat_api(self._arguments, context_advice=advice)
+        self._quirks = Quirks()
 
     def open(self) -> None:
-        for name, value in _OFFLINE_IMPORT.items():
-            os.environ.setdefault(name, value)
         try:
-            import litellm
+            self._litellm = litellm = _imported_litellm()
         except ImportError as error:
             raise missing_extra("litellm", f"--backend {self._target.model}", error) from None
-        litellm.suppress_debug_info = True
-        litellm.telemetry = False
-        self._litellm = litellm
+        for name in filter(is_secret_name, os.environ):  # litellm finds its keys by itself.
+            keep_key_secret(os.environ[name].strip())
         if self._provider not in litellm.provider_list:
             raise InputError(
                 f"--backend: litellm has no provider {self._provider!r}. Check its spelling."
@@ -109,33 +122,93 @@ class LitellmBackend:
         self._litellm.in_memory_llm_clients_cache.flush_cache()
 
     async def _complete(self, call: Call) -> Outcome:
+        while True:
+            arguments = self._quirks.applied_to(self._api.body(call), self._api)
+            outcome = await self._complete_with(call, arguments)
+            if not self._quirks.learn_from(outcome, arguments, self._api, call):
+                return outcome
+
+    async def _complete_with(self, call: Call, arguments: dict[str, Any]) -> Outcome:
         try:
-            response = await self._litellm.acompletion(**self._api.body(call))
+            response = await self._litellm.acompletion(**arguments)
+            if arguments.get("stream"):
+                body = await _streamed(response)
+            else:
+                body = response.model_dump(warnings=False)
+        except CallError as error:
+            return error.failure
         except self._litellm.UnsupportedParamsError as error:
             return Failure("fatal", described(f"{error}"))
         except Exception as error:  # noqa: BLE001 (litellm lets its providers' own errors through)
             return _failure(error)
-        outcome = self._api.outcome(response.model_dump(warnings=False))
+        outcome = self._api.outcome_of(call, body)
         return replace(outcome, allowances=stated_allowances(_headers_of(response)))
 
     def _arguments(self, call: Call) -> dict[str, Any]:
         params = call.request.params
         cache_mark = CACHE_CONTROL if self.limits.marks_cache else {}
+        extra_body = params.extra_body or {}
+        if self._provider == "openrouter":
+            extra_body = merged(NO_TRAINING, extra_body)
         return given(
             model=self._model,
             messages=chat_messages(call, self._detail, cache_mark),
-            max_tokens=params.max_tokens,
-            temperature=params.temperature,
-            **self._thinking(params),
-            response_format=response_format(params),
+            **self._controls(params),
             tools=deepcopy(chat_tools(params)),
-            extra_body=deepcopy(params.extra_body),  # litellm takes it apart.
+            **(
+                {"store": False} | STANDARD_TIER
+                if self._provider == "openai" and self.facts.maker
+                else {}
+            ),
+            extra_body=deepcopy(extra_body) or None,  # litellm takes it apart.
             api_base=self._url,
             timeout=self._target.timeout_for(params),
             num_retries=0,
             max_retries=0,
             **self._account,
         )
+
+    def _controls(self, params: Params) -> dict[str, Any]:
+        """The arguments that litellm translates for each model in its own way."""
+        return given(
+            max_tokens=params.max_tokens,
+            temperature=params.temperature,
+            **self._thinking(params),
+            response_format=response_format(params),
+            base_model=self._base_model and _bedrock_id(self._base_model, self.facts),
+        )
+
+    def _depends_on_the_model(self, request: Request) -> bool:
+        """Whether litellm sends a request otherwise once it knows the model behind an ARN."""
+        params = request.params
+        return bool(params.schema) or (self.facts.adaptive and params.asks_for_thinking)
+
+    def _objection(self, params: Params) -> str | None:
+        """Have litellm translate the controls, to refuse those that it would reject or weaken."""
+        is_plain = params.temperature is None and not (
+            params.schema or effort_of(params) or params.thinking
+        )
+        if is_plain or not find_spec("litellm"):
+            return None
+        litellm = _imported_litellm()
+        provider, _, model = self._model.partition("/")
+        if provider not in litellm.provider_list:
+            return None  # Opening it will say so.
+        fix = "Leave it out."
+        if "arn:" in model and not self._base_model:
+            fix = "Say which model the ARN stands for, with --option model=NAME."
+            if not self.facts.maker and (params.schema or params.asks_for_thinking):
+                return f"how to ask for thinking or a schema depends on the model. {fix}"
+        try:
+            sent = litellm.utils.get_optional_params(
+                model=model, custom_llm_provider=provider, **self._controls(params)
+            )
+        except litellm.BadRequestError as error:
+            cause = re.split(r"(?:, for model|\. To drop|\. Set `)", described(str(error)))[0]
+            return f"a flag is not supported ({cause}). {fix}"
+        if params.schema and "tools" in sent and not sent.get("tool_choice"):
+            return f"by this route, --constrain would hold the reply to no schema. {fix}"
+        return None
 
     def _thinking(self, params: Params) -> dict[str, Any]:
         effort, maker = params.reasoning_effort, self.facts.maker
@@ -150,6 +223,38 @@ class LitellmBackend:
         return {"reasoning_effort": effort_of(params)}
 
 
+def _imported_litellm() -> Any:
+    for name, value in _OFFLINE_IMPORT.items():
+        os.environ.setdefault(name, value)
+    import litellm
+
+    litellm.suppress_debug_info = True
+    litellm.telemetry = False
+    return litellm
+
+
+def _bedrock_id(given_name: str, facts: ModelFacts) -> str:
+    """A model's id at Bedrock, as litellm's table has it. Some ids add a date and a version."""
+    table = _imported_litellm().model_cost
+    plain = f"us.{facts.maker}.{facts.name}"
+    versioned = re.compile(rf"{re.escape(plain)}(-\d{{8}})?(-v\d(:\d+)?)?")
+    if "." in given_name.partition("-")[0] and given_name in table:
+        return given_name
+    return next(filter(versioned.fullmatch, table), plain)
+
+
+async def _streamed(stream: Any) -> dict[str, Any]:
+    """The response that litellm's stream stands for. Raises CallError if it is not whole."""
+    chunks = []
+    try:
+        async for chunk in stream:
+            chunks.append(chunk.model_dump(warnings=False))
+    except Exception:
+        if not chunks:
+            raise
+    return whole_response(chunks, CHAT_STREAM)
+
+
 def _split(name: str) -> tuple[str, str]:
     provider, slash, model = name.partition("/")
     if not slash:
@@ -160,10 +265,16 @@ def _split(name: str) -> tuple[str, str]:
 
 
 def _with_litellms_efforts(facts: ModelFacts) -> ModelFacts:
-    """litellm turns any effort into Claude's thinking, and has a word of its own for none."""
+    """litellm turns an effort into Claude's thinking, and has a word of its own for none.
+
+    It sends "minimal" to Claude as "low", so that level is left out.
+    """
     if facts.maker == "anthropic" and facts.thinking:
-        return replace(facts, efforts=EFFORTS, effort_needs_thinking=False)
-    return replace(facts, efforts=(*facts.efforts, "disable")) if facts.efforts else facts
+        levels = facts.efforts if facts.adaptive else EFFORTS[EFFORTS.index("low") :]
+        none = ("none",) if "off" in facts.thinking else ()
+        return replace(facts, efforts=(*none, *levels), effort_needs_thinking=False)
+    can_stop = "none" in facts.efforts and facts.maker != "openai"
+    return replace(facts, efforts=(*facts.efforts, "disable")) if can_stop else facts
 
 
 def _chosen_endpoint(base_url: str | None, provider: str, others: Sequence[str]) -> str | None:
@@ -194,6 +305,6 @@ def _failure(error: BaseException) -> Failure:
         return Failure("rejected", described(str(error)), blocked=True)
     status = getattr(error, "status_code", 500)
     # With no such response, these are litellm's words for a success that it could not read.
-    if status in (200, 400, 422):
+    if status in (200, 400, 422) or "finished with MALFORMED_" in str(error):
         return replace(no_answer("The response holds no answer", str(error)), cause="no answer")
     return replace(http_failure(status, {}, str(error)), maybe_billed=status != 429)

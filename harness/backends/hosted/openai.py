@@ -3,25 +3,26 @@
 import re
 from collections.abc import Sequence
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from ...core import Failure, ImageRecipe, InputError, Outcome, public_url
 from ..backend import Call, HostedOptions, Identity, Limits, Part, Target
-from ..pricing.model_facts import ModelFacts
+from ..pricing.model_facts import ModelFacts, open_model_cap
 from .access import api_key, endpoint
 from .batching import BatchApi
 from .bodies import Api, given
 from .chat_completions import (
+    chat_api,
     chat_messages,
-    chat_usage,
     effort_of,
     logprob_fields,
-    read_chat,
     response_format,
 )
 from .openai_batches import OpenAIBatches
 from .openai_responses import (
+    RESPONSES_STREAM,
     read_response,
     response_input,
     response_usage,
@@ -37,6 +38,9 @@ _RESPONSES_ONLY = re.compile(
 )
 _TAKES_MINUTES = re.compile(r"-pro|deep-research")
 _LOGPROBS = frozenset({"logprobs", "token_logprobs"})
+STANDARD_TIER = {"service_tier": "default"}
+NO_TRAINING = {"provider": {"data_collection": "deny"}}
+"""Or else OpenRouter may pick a host that keeps the photos and trains on them."""
 _BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
@@ -61,6 +65,7 @@ class OpenAILike(SdkBackend):
     """The name under which it takes the cap on a reply. None for both the old and the new."""
     _presumes_thinking = True
     _has_responses = True
+    _context_advice: str | None = None
 
     def __init__(self, target: Target, url: str) -> None:
         self._target, self._url = target, url
@@ -76,13 +81,21 @@ class OpenAILike(SdkBackend):
             "responses" if for_tools or _RESPONSES_ONLY.match(facts.name) else "chat"
         )
         self._api = {
-            "chat": Api("/chat/completions", self._chat_body, read_chat, chat_usage),
+            "chat": chat_api(
+                self._chat_body,
+                live_fields=lambda call: self._tier(),
+                context_advice=None if facts.maker else self._context_advice,
+            ),
             "responses": Api(
                 "/responses",
                 self._responses_body,
                 read_response,
                 response_usage,
-                live_fields=lambda call: given(background=self._in_background or None),
+                live_fields=lambda call: (
+                    self._tier() | given(background=self._in_background or None)
+                ),
+                stream=RESPONSES_STREAM,
+                dispensable=("service_tier",),
                 unfinished=unfinished_at,
             ),
         }[api]
@@ -104,6 +117,10 @@ class OpenAILike(SdkBackend):
     def _connect(self) -> SdkClient:
         return openai_client(self._url, self._key, self._target)
 
+    def _tier(self) -> dict[str, Any]:
+        """The tier that the list price is for. Unasked, a project's own setting would apply."""
+        return STANDARD_TIER if self.facts.maker == "openai" else {}
+
     def _own_fields(self, call: Call) -> dict[str, Any]:
         """Those of a Chat Completions body that differ from route to route."""
         return given(reasoning_effort=effort_of(call.request.params))
@@ -115,12 +132,13 @@ class OpenAILike(SdkBackend):
             model=self._target.model,
             messages=chat_messages(call, self._detail, self._cache_mark),
             **dict.fromkeys(
-                [cap] if cap else ["max_completion_tokens", "max_tokens"], params.max_tokens
+                [cap] if cap else ["max_completion_tokens", "max_tokens"],
+                self.facts.cap_to_send(params),
             ),
             temperature=params.temperature,
             response_format=response_format(params),
             tools=chat_tools(params),
-            **logprob_fields(params),
+            **logprob_fields(params, self.facts),
             **self._own_fields(call),
         )
 
@@ -146,12 +164,14 @@ class OpenAILike(SdkBackend):
 
 class OpenAIBackend(OpenAILike):
     route, _presumes_thinking = "openai", False
+    _context_advice = "Start the server with a larger one, or pass a --resolution."
 
     def __init__(self, target: Target) -> None:
         super().__init__(target, endpoint(target.base_url, "OPENAI_BASE_URL", _OPENAI))
         facts, is_openai = self.facts, public_url(self._url) == _OPENAI
+        self._speaks_for_openai = is_openai or facts.maker == "openai"
         # OpenAI's models take only the new name, and many other servers know only the old.
-        self._cap_name = "max_completion_tokens" if is_openai or facts.maker == "openai" else None
+        self._cap_name = "max_completion_tokens" if self._speaks_for_openai else None
         if self._in_background is None:
             self._in_background = is_openai and bool(_TAKES_MINUTES.search(facts.name))
         takes_marks = is_openai if self._options.mark_cache is None else self._options.mark_cache
@@ -159,6 +179,7 @@ class OpenAIBackend(OpenAILike):
             self._cache_mark = _BREAKPOINT
         self.limits = replace(
             self.limits,
+            max_tokens=facts.max_tokens if facts.maker else open_model_cap(facts.name),
             billed=bool(facts.maker) or is_openai,
             marks_cache=bool(self._cache_mark),
             former_images=target.recipe(ModelFacts(), "openai"),
@@ -179,8 +200,14 @@ class OpenAIBackend(OpenAILike):
     def batches(self) -> BatchApi:
         return OpenAIBatches(self._client, self._api)
 
+    def _tier(self) -> dict[str, Any]:
+        return STANDARD_TIER if self._speaks_for_openai else {}
+
     def _own_fields(self, call: Call) -> dict[str, Any]:
-        return super()._own_fields(call) | self._cache_options()
+        fields = super()._own_fields(call) | self._cache_options()
+        if self._speaks_for_openai:  # Or else the project's logging may keep the photos.
+            fields["store"] = False
+        return fields | NO_TRAINING if urlsplit(self._url).hostname == "openrouter.ai" else fields
 
     def _responses_body(self, call: Call) -> dict[str, Any]:
         return super()._responses_body(call) | self._cache_options()

@@ -15,6 +15,8 @@ from .sdk import SdkClient
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
 _LABEL = "vlm_harness_ticket"
+_EXPIRY = {"anchor": "created_at", "seconds": 2 * 24 * 3600}
+"""A batch ends within a day. Unasked, OpenAI would keep its file of photos for 30."""
 
 
 class OpenAIBatches:
@@ -33,7 +35,9 @@ class OpenAIBatches:
     async def stage(self, entries: Sequence[bytes]) -> bytes:
         file = ("requests.jsonl", b"\n".join([*entries, b""]), "application/jsonl")
         with self._client.translating():
-            uploaded = await self._client.library.files.create(file=file, purpose="batch")
+            uploaded = await self._client.library.files.create(
+                file=file, purpose="batch", expires_after=_EXPIRY
+            )
             return str(uploaded.id).encode()
 
     async def submit(self, ticket: Ticket, staged: bytes) -> str:

@@ -5,10 +5,10 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from ...core import EncodedPhoto, Outcome, Params, Stop, Usage
+from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, ending_of
 from ..backend import Call, Part
 from ..failures import no_answer
-from .bodies import make_reply, tokens
+from .bodies import StreamFormat, make_reply, tokens
 from .tool_calls import responses_turns, with_calls
 
 
@@ -35,6 +35,18 @@ def unfinished_at(body: dict[str, Any]) -> str | None:
     return None
 
 
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+
+
+def _joined(events: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The last event of a whole stream holds the whole response."""
+    is_whole = events and events[-1].get("type") in _LAST_EVENTS
+    return events[-1].get("response") if is_whole else None
+
+
+RESPONSES_STREAM = StreamFormat({"stream": True}, _joined, _LAST_EVENTS)
+
+
 def read_response(body: dict[str, Any]) -> Outcome:
     status, usage = body.get("status"), response_usage(body.get("usage"))
     if status not in ("completed", "incomplete") and (status or not body.get("output")):
@@ -50,8 +62,10 @@ def read_response(body: dict[str, Any]) -> Outcome:
         elif item["type"] == "message":
             parts += item["content"]
     reason = (body.get("incomplete_details") or {}).get("reason")
+    if ending_of(reason) == "broken off":
+        return no_answer(f"The reply broke off ({reason})")
     stop: Stop = "length" if status == "incomplete" else "end"
-    if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
+    if ending_of(reason) == "refused" or any(part["type"] == "refusal" for part in parts):
         stop = "refusal"
     text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
     calls = (item for item in body["output"] if item["type"] == "function_call")

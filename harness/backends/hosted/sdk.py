@@ -4,7 +4,7 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, contextmanager
 from functools import cached_property
 from http import HTTPStatus
 from types import ModuleType
@@ -18,6 +18,8 @@ from ..backend import Call, Target
 from ..failures import CallError, connection_failure, http_failure, no_answer
 from .access import split_query
 from .bodies import MISSHAPEN, Api, decoded
+from .quirks import Quirks
+from .streams import read_stream
 
 _LONGEST_CALL = 3 * 3600
 """Seconds, for a streamed or background call that keeps showing signs of life."""
@@ -39,7 +41,7 @@ class SdkClient:
         from .sizes import UNCOMPRESSED, limit_size
 
         self._sdk, self._http, self._target = sdk, httpx2, target
-        self._key = str(options["api_key"]).encode()
+        self._quirks = Quirks()
         address, query = split_query(url)
         self.library = make(
             base_url=address,
@@ -79,14 +81,21 @@ class SdkClient:
             raise CallError(no_answer("The response cannot be read", repr(error))) from None
 
     async def ask(self, api: Api, call: Call) -> Outcome:
-        """Make one attempt. A call that streams or is polled times out only by falling silent."""
-        content = msgspec.json.encode(api.write(call) | api.live_fields(call))
+        """Make one attempt, in the form that this server turns out to take."""
+        while True:
+            body = self._quirks.applied_to(api.write(call, live=True), api)
+            outcome = await self._ask_with(api, call, msgspec.json.encode(body))
+            if not self._quirks.learn_from(outcome, body, api, call):
+                return outcome
+
+    async def _ask_with(self, api: Api, call: Call, content: bytes) -> Outcome:
+        """A call that streams or is polled times out only by falling silent."""
         seconds, give_up = self._target.timeout_for(call.request.params), time.monotonic()
         give_up += max(seconds, _LONGEST_CALL)
 
-        def heard() -> None:
+        def heard(patience: float = seconds) -> None:
             if not deadline.expired():
-                left = min(seconds, give_up - time.monotonic())
+                left = min(patience, give_up - time.monotonic())
                 deadline.reschedule(asyncio.get_running_loop().time() + left)
 
         receipt, body = call.receipt, None
@@ -104,7 +113,7 @@ class SdkClient:
                         body = await self._polled(api, path, heard)
         except CallError as error:
             return error.failure
-        outcome = api.outcome(body)
+        outcome = api.outcome_of(call, body)
         if receipt and isinstance(outcome, Failure):
             receipt.set(None)
         return replace(outcome, allowances=allowances)
@@ -119,11 +128,15 @@ class SdkClient:
         return None
 
     async def _posted(
-        self, api: Api, content: bytes, seconds: float, heard: Callable[[], None]
+        self, api: Api, content: bytes, seconds: float, heard: Callable[[float], None]
     ) -> tuple[object, tuple[Allowance, ...]]:
         response = await self.post(api.path, content, stream=True, options={"timeout": seconds})
         async with aclosing(response):
-            body = await _body_of(response, api, heard, self._key)
+            if api.stream and "text/event-stream" in response.headers.get("content-type", ""):
+                heard(_LONGEST_CALL)  # From here the HTTP client's own timeout notices silence.
+                body: object = await read_stream(response, api.stream, self._sdk.APIConnectionError)
+            else:
+                body = decoded(await response.aread())
         return body, stated_allowances(dict(response.headers.multi_items()))
 
     async def _polled(self, api: Api, path: str, heard: Callable[[], None]) -> object:
@@ -145,24 +158,6 @@ class SdkClient:
                 if not api.unfinished(body):
                     return body
                 heard()
-
-
-async def _body_of(response: Any, api: Api, heard: Callable[[], None], key: bytes) -> object:
-    if not (api.joined and "text/event-stream" in response.headers.get("content-type", "")):
-        content = await response.aread()
-        # A gateway may quote the key in a reply. A shorter one is a stand-in, and may be a word.
-        return decoded(content.replace(key, b"[hidden]") if len(key) >= 16 else content)
-    import httpx2
-
-    events = []
-    with suppress(httpx2.TransportError):  # The reply may be whole by then.
-        async for event in httpx2.EventSource(response):
-            heard()
-            if isinstance(data := decoded(event.data.encode()), dict):
-                events.append(data)
-    if not events:
-        raise CallError(no_answer("The stream holds nothing"))
-    return api.joined(events)
 
 
 class SdkBackend(ABC):

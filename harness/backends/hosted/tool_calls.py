@@ -1,7 +1,8 @@
 """Tools, calls and their results in each of the providers' formats.
 
 A turn that called tools is sent back as the provider wrote it, so that its thinking and signatures
-are whole.
+are whole. Only arguments that are no JSON object are replaced, since servers parse the history and
+would reject every later turn. The tool's result tells the model what was wrong.
 """
 
 import json
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from ...core import Message, Params, Reply, ToolCall, clean_text
@@ -42,6 +44,15 @@ def _as_json(arguments: object) -> str:
     return arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
+def _parsable(arguments: object) -> object:
+    """The arguments if they are a JSON object, and else an empty one."""
+    try:
+        msgspec.json.decode(_as_json(arguments), type=dict)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return "{}"
+    return arguments
+
+
 def with_chat_calls(reply: Reply, message: dict[str, Any]) -> Reply:
     calls: list[Part] = [
         {key: value for key, value in call.items() if value is not None and key != "index"}
@@ -72,7 +83,10 @@ def chat_turns(written: Written) -> Iterator[Part]:
                 yield {"role": "tool", "tool_call_id": message.calls[0].id, "content": message.text}
                 photos += [part for part in plain["content"] if part["type"] != "text"]
             elif message.carried:
-                yield plain | {"content": message.text or None} | json.loads(message.carried)
+                turn = json.loads(message.carried)
+                for call in turn["tool_calls"]:
+                    call["function"]["arguments"] = _parsable(call["function"].get("arguments"))
+                yield plain | {"content": message.text or None} | turn
             else:
                 yield plain
         if photos:
@@ -91,7 +105,9 @@ def responses_turns(written: Written) -> Iterator[Part]:
             output = message.text if len(message.parts) == 1 else plain["content"]
             yield {"type": "function_call_output", "call_id": message.calls[0].id, "output": output}
         elif message.carried:
-            yield from json.loads(message.carried)
+            for item in json.loads(message.carried):
+                is_call = item["type"] == "function_call"
+                yield item | {"arguments": _parsable(item["arguments"])} if is_call else item
         else:
             yield plain
 
@@ -110,7 +126,15 @@ def messages_turns(written: Written) -> Iterator[Part]:
             yield {"role": "user", "content": [_tool_result(*pair) for pair in group]}
             continue
         for message, plain in group:
-            yield plain | {"content": json.loads(message.carried)} if message.carried else plain
+            yield plain | {"content": _blocks(message.carried)} if message.carried else plain
+
+
+def _blocks(turn: str) -> list[Part]:
+    blocks: list[Part] = json.loads(turn)
+    for block in blocks:
+        if block["type"] == "tool_use" and not isinstance(block["input"], dict):
+            block["input"] = {}
+    return blocks
 
 
 def _tool_result(message: Message, plain: Part) -> Part:

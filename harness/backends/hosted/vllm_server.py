@@ -9,13 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...core import Failure, Outcome, Reply, Warn, public_url
-from ..backend import Call, Identity, Limits, Target, thinking_switch
+from ..backend import Call, Identity, Limits, Target, thinking_switch, thought_marker_fix
 from ..failures import CallError
 from ..pool import Pool
-from ..pricing.model_facts import ModelFacts
+from ..pricing.model_facts import ModelFacts, open_model_cap
 from .access import api_key, endpoint
 from .bodies import Api, given
-from .chat_completions import chat_messages, chat_usage, logprob_fields, read_chat
+from .chat_completions import chat_api, chat_messages, logprob_fields, read_chat
 from .openai import openai_client
 from .sdk import SdkClient
 from .tool_calls import chat_tools
@@ -64,14 +64,18 @@ class VllmServerBackend:
         self._urls = [endpoint(url, "", "") for url in dict.fromkeys(target.base_urls)]
         # The first address names them all, so that adding a server voids no reply.
         recipe = target.recipe(self.facts, "vllm")
-        self.identity = Identity("vllm", target.model, recipe, name or public_url(self._urls[0]))
+        settings, fix = thought_marker_fix(target.model)
+        self.identity = Identity(
+            "vllm", target.model, recipe, name or public_url(self._urls[0]), settings
+        )
         self.limits = Limits(
             frozenset({"temperature", "reasoning_effort", "pattern", "extra_body"})
             | {"logprobs", "token_logprobs", "tools"},
-            max_tokens=1024,
+            max_tokens=open_model_cap(target.model),
             concurrency=_CALLS_PER_SERVER * len(self._urls),
             order="photo",
             thinking=frozenset({"off", "on"}),
+            fix=fix,
         )
 
     def open(self) -> None:
@@ -89,7 +93,8 @@ class VllmServerBackend:
 
     @cached_property
     def _pool(self) -> Pool:
-        api, target = Api("/chat/completions", self._body, _read, chat_usage), self._target
+        target = self._target
+        api = chat_api(self._body, read=_read, context_advice="Raise its --max-model-len.")
         self._servers = [
             _Server(url, openai_client(url, self._key, target), api, target.warn)
             for url in self._urls
@@ -107,7 +112,8 @@ class VllmServerBackend:
             chat_template_kwargs=thinking_switch(params) or None,
             structured_outputs=params.pattern and {"regex": params.pattern},
             tools=chat_tools(params),
-            **logprob_fields(params),
+            skip_special_tokens=False,  # Some models mark their thoughts with such tokens.
+            **logprob_fields(params, self.facts),
         )
 
 

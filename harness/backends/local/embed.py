@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from ...core import Failure, InputError, Outcome
-from ..backend import Call, Identity, Target
+from ..backend import Call, Fix, Identity, Target
 from ..failures import described
 from ..pricing.model_facts import ModelFacts
 from .running import LocalOptions, as_vector, in_halves, local_limits, picture, require
@@ -44,11 +44,19 @@ class EmbedBackend:
         }
         if library == "transformers" and _lacks_its_pooler(target.model, settings["revision"]):
             settings["pooling"] = "first token"
+        fix = None
+        if library == "transformers" and _learnt_lower_case(target.model, settings["revision"]):
+            fix = Fix("text", lambda request: not request.images)
+            settings[fix.setting] = "lower case"
         self.facts = ModelFacts()
         images = target.recipe(self.facts, "hf")
         self.identity = Identity("embed", target.model, images, settings=settings)
         self.limits = local_limits(
-            frozenset({"vector"}), max_tokens=1, concurrency=1, batch_size=options.batch_size
+            frozenset({"vector"}),
+            max_tokens=1,
+            concurrency=1,
+            batch_size=options.batch_size,
+            fix=fix,
         )
 
     def open(self) -> None:
@@ -83,12 +91,21 @@ class EmbedBackend:
         photos = [call.photos[call.request.images[0]] for call in calls if call.photos]
         pictures = [picture(photo) for photo in photos]
         texts = [call.request.messages[-1].text for call in calls if not call.photos]
+        if self.identity.settings.get("text") == "lower case":
+            texts = [text.lower() for text in texts]
         with torch.inference_mode():
             seen = iter(self._encoder.images(pictures) if pictures else ())
             read = iter(self._encoder.texts(texts) if texts else ())
             rows = [next(seen if call.photos else read).float().cpu().numpy() for call in calls]
         name = f"{self.identity.model}@{self.identity.settings['revision'][:12]}"
         return [as_vector(row, name) for row in rows]
+
+
+def _learnt_lower_case(model: str, revision: str) -> bool:
+    """SigLIP 2 did, but its tokenizer keeps case. At a fixed resolution its type is "siglip"."""
+    config = model_file(model, "config.json", revision)
+    kind = config and json.loads(config.read_text(encoding="utf-8")).get("model_type")
+    return kind in ("siglip", "siglip2")
 
 
 def _lacks_its_pooler(model: str, revision: str) -> bool:

@@ -2,14 +2,21 @@
 
 import asyncio
 import inspect
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...core import Failure, InputError, Outcome, Reply, Request, clean_text, some_of
+from ...core import (
+    Failure,
+    InputError,
+    Outcome,
+    Reply,
+    Request,
+    clean_text,
+    in_daemon_thread,
+    on_lasting_loop,
+    some_of,
+)
 from ...plugins import load_plugin, required_parameters
 from ..backend import Call, Identity, Limits, NoOptions, Target
 from ..failures import described
@@ -75,8 +82,11 @@ class FunctionBackend:
         given = photos[:1] if self._embeds else [photos, _as_one_text(call.request)]
         try:
             async with asyncio.timeout(self._timeout) as deadline:
-                asking = self._function if self._is_async else partial(_in_thread, self._function)
-                return self._reply(await asking(*given))
+                if self._is_async:
+                    asking = on_lasting_loop(self._function(*given))
+                else:
+                    asking = in_daemon_thread(self._function, *given)
+                return self._reply(await asyncio.wrap_future(asking))
         except SystemExit as error:
             return self._fault(described(f"it exited with {error.code!r}"))
         except (ConnectionError, TimeoutError) as error:
@@ -109,23 +119,6 @@ def _fingerprint_of(function: Callable[..., Any], target: Target) -> Fingerprint
             "cache, put the function in a file and give it as python:FILE.py:FUNCTION."
         )
     return fingerprint
-
-
-async def _in_thread(function: Callable[..., Any], *given: Any) -> Any:
-    """Unlike an executor's, this thread cannot keep the process alive."""
-    result: Future[Any] = Future()
-    result.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            result.set_result(function(*given))
-        except StopIteration as error:  # A Future cannot carry this one.
-            result.set_exception(RuntimeError(repr(error)))
-        except BaseException as error:  # noqa: BLE001 (it is raised again by the await)
-            result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)
 
 
 def _as_one_text(request: Request) -> str:

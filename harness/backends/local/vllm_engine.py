@@ -172,6 +172,7 @@ def _sampling(request: Request) -> Any:
         seed=int(digest(request)[:12], 16) if params.temperature else None,
         logprobs=params.logprobs or (0 if params.token_logprobs else None),
         structured_outputs=params.pattern and StructuredOutputsParams(regex=params.pattern),
+        skip_special_tokens=False,  # Some models mark their thoughts with such tokens.
         output_kind=RequestOutputKind.FINAL_ONLY,
     )
 

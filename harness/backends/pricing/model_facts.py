@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...core import ImageRecipe, Warn
+from ...core import ImageRecipe, Params, Warn
 
 LOCAL_CAP, PLAIN_CAP, REASONING_CAP = 512, 1024, 8192
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -51,6 +51,16 @@ class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
     """With thinking on, it decides how much. If not, it needs a budget."""
     least_budget: int = 1
     temperature: bool = True
+    temperature_needs_no_thinking: bool = False
+    """While it thinks, it takes no temperature but 1."""
+    thinks_unasked: bool = True
+    """If it `reasons`, it does so without a --thinking or --reasoning-effort."""
+    caps_thinking: bool = True
+    """If not, the cap on a reply covers only its visible text, and a call has no worst case."""
+    least_cap: int = 1
+    """The lowest cap on a reply under which it is sure to write a token."""
+    most_logprobs: int = 20
+    """The most alternatives that it gives for a token."""
     tools_need_responses: bool = False
     """OpenAI's Chat Completions refuses it tools while it reasons."""
     images: ImageRecipe = ImageRecipe()
@@ -66,6 +76,10 @@ class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def max_tokens(self) -> int:
         return REASONING_CAP if self.reasons else PLAIN_CAP
+
+    def cap_to_send(self, params: Params) -> int:
+        """Scoring by the first token asks for one token, which some models refuse."""
+        return max(params.max_tokens, self.least_cap) if params.logprobs else params.max_tokens
 
     def recipe(self, provider: str, originals: bool) -> ImageRecipe:
         """With `originals`, a photo is shrunk only if the provider would refuse it."""
@@ -93,6 +107,11 @@ def model_facts(provider: str, model: str, warn: Warn) -> ModelFacts:
     if provider in _MAKERS:
         warn(f"{model} is not a model that this version knows. Trying it with general limits.")
     return ModelFacts(name=name)
+
+
+def open_model_cap(model: str) -> int:
+    """The default cap for an open model on a server, which only its name says anything of."""
+    return REASONING_CAP if _first_match("open-thinkers", model.lower()) else PLAIN_CAP
 
 
 def _makers_spelling(model: str) -> str:

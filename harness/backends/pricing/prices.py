@@ -109,7 +109,7 @@ def worst_usage(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> U
         _photo_tokens(facts, size) if facts.tokens else max(_MOST_FOR_ANY_PHOTO, _patches(size))
         for size in sizes
     )
-    return Usage(input=text + photos, output=request.params.max_tokens)
+    return Usage(input=text + photos, output=facts.cap_to_send(request.params))
 
 
 def _photo_tokens(facts: ModelFacts, size: Size) -> int:

@@ -42,7 +42,9 @@ def test_thinking_decides_for_a_model_that_thinks_by_default(tmp_path):
         thinking: harness.estimate(backend, "sample", thinking=thinking, price=[0, 1e6], limit=1)
         for thinking in (None, "on")
     }
-    assert {estimate.max_cost_usd for estimate in caps.values()} == {8192}
+    assert {estimate.max_cost_usd for estimate in caps.values()} == {
+        8192 + 32_000
+    }  # With a second try.
     on, off = (records(backend, thinking=thinking)["input_tokens"] for thinking in ("on", "off"))
     assert list(off - on) == [len("</think>")] * 2
     data = Inquire(tmp_path / "i", {"A bee": [1, 0]})
@@ -161,3 +163,40 @@ def test_dinov3_loads():
     transformers.DINOv3ViTModel(transformers.DINOv3ViTConfig(**VISION)).save_pretrained("dino")
     transformers.DINOv3ViTImageProcessor().save_pretrained("dino")
     assert len(set(vectors("embed:dino", "results"))) == 4
+
+
+@pytest.mark.parametrize("kind", ["Siglip", "Siglip2"])
+def test_siglip_is_given_lower_case_and_only_its_text_vectors_are_made_again(kind, monkeypatch):
+    import torch
+    import transformers
+
+    from harness.backends.local import embed, encoders
+
+    getattr(transformers, f"{kind}Config")().save_pretrained("siglip")
+    seen = []
+
+    class Encoder:
+        """It stands in for the weights, to show what they are given."""
+
+        reads_text = True
+
+        def __init__(self, *details):
+            pass
+
+        def images(self, pictures):
+            seen.extend(pictures)
+            return torch.ones(len(pictures), 4)
+
+        def texts(self, texts):
+            seen.extend(texts)
+            return torch.ones(len(texts), 4)
+
+    monkeypatch.setattr(encoders, "TransformersEncoder", Encoder)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(embed, "_learnt_lower_case", lambda *model: False)
+        harness.evaluate("embed:siglip", "sample", probe="zero-shot")
+    texts = [one for one in seen if isinstance(one, str)]
+    assert any(text != text.lower() for text in texts)
+    seen.clear()
+    harness.evaluate("embed:siglip", "sample", probe="zero-shot")
+    assert seen == [text.lower() for text in texts]

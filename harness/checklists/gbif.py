@@ -1,0 +1,176 @@
+"""Ask GBIF's species match which name the Catalogue of Life accepts for another."""
+
+import os
+import re
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from http import HTTPStatus
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from ..core import InputError, in_daemon_thread, log, requested_wait, without_secrets
+from ..files.text_store import STORAGE_ERRORS, open_text_store
+
+SOURCE = "Catalogue of Life, through GBIF"
+_VARIABLE, _GBIF = "HARNESS_NAMES_URL", "https://api.gbif.org"
+_CATALOGUE_OF_LIFE = "7ddf754f-d193-4cc9-b351-99906754a03b"
+"""Without this key, GBIF answers from its own backbone, which was frozen in 2023."""
+_PATIENCE = 3.5
+"""Seconds for one name, with all its tries."""
+_FIRST_WAIT = 0.25
+_CACHED_FOR = 90 * 24 * 3600
+"""Seconds. Names keep changing, so next quarter's runs ask again."""
+_SYNONYMS = ("SYNONYM", "HOMOTYPIC_SYNONYM", "HETEROTYPIC_SYNONYM")
+"""The other statuses, such as an ambiguous synonym or a misapplied name, have no one meaning."""
+
+
+class Query(NamedTuple):
+    """A scientific name at a rank, with the names above it that tell homonyms apart."""
+
+    rank: str
+    name: str
+    above: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def key(self) -> str:
+        """What its answer is cached and stored under."""
+        return "; ".join(f"{rank} {name}" for rank, name in (*self.above, (self.rank, self.name)))
+
+
+class _Taxon(Struct, rename="camel"):
+    rank: str = ""
+    name: str = ""
+    canonical_name: str = ""
+    status: str = "SYNONYM"
+
+
+class _Diagnostics(Struct, rename="camel"):
+    match_type: str
+
+
+class _Match(Struct, rename="camel"):
+    diagnostics: _Diagnostics
+    usage: _Taxon | None = None
+    accepted_usage: _Taxon | None = None
+    classification: list[_Taxon] = []
+
+
+class _UnavailableError(Exception):
+    pass
+
+
+class NameService:
+    """The service as one command uses it. Once it has failed, the command does not wait again."""
+
+    def __init__(self, url: str, cache: Path | None) -> None:
+        self._url, self._cache = url, cache
+        self._has_announced = False
+        self.outage: str | None = None
+        """Why it could not be used, if so."""
+
+    def accepted_names(self, queries: Collection[Query]) -> dict[str, str]:
+        """By each query's key, the accepted name, or "" if the name is not known as a synonym.
+
+        Those that could not be asked are left out.
+        """
+        found = self._cached(queries)
+        fresh: dict[str, str] = {}
+        try:
+            for key, name in self._asked([one for one in queries if one.key not in found]):
+                fresh[key] = name
+        except _UnavailableError as error:
+            self.outage = without_secrets(str(error))
+        finally:  # Also after Ctrl-C.
+            self._keep(fresh)
+        return found | fresh
+
+    def _cached(self, queries: Collection[Query]) -> dict[str, str]:
+        if self._cache and self._cache.is_dir():
+            with suppress(*STORAGE_ERRORS), open_text_store(self._cache) as store:
+                answers = {one.key: store.get(one.key) for one in queries}
+                return {key: name for key, name in answers.items() if name is not None}
+        return {}
+
+    def _keep(self, answers: dict[str, str]) -> None:
+        if self._cache and answers:
+            with suppress(*STORAGE_ERRORS), open_text_store(self._cache) as store, store.transact():
+                for key, name in answers.items():
+                    store.set(key, name, expire=_CACHED_FOR)
+
+    def _asked(self, queries: Collection[Query]) -> Iterator[tuple[str, str]]:
+        """One at a time, since the service is free and shared."""
+        if self.outage or not queries:
+            return
+        import httpx2
+
+        if not self._has_announced:
+            self._has_announced = True
+            log.warning(
+                "Scientific names on which a reply and its label disagree are sent to GBIF "
+                f"({urlsplit(self._url).hostname}), to find synonyms. --taxonomy none sends none."
+            )
+        agent = {"User-Agent": f"vlm-harness/{version('vlm-harness')}"}
+        with httpx2.Client(headers=agent, timeout=_PATIENCE, follow_redirects=True) as client:
+            for query in queries:
+                # A client's own timeout covers neither finding the host nor a trickle of bytes.
+                asking = in_daemon_thread(self._match, client, query)
+                try:
+                    yield query.key, _accepted_name(query, asking.result(_PATIENCE))
+                except (TimeoutError, httpx2.TimeoutException):
+                    raise _UnavailableError("it did not answer in time") from None
+                except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+                    raise _UnavailableError(f"{type(error).__name__}: {error}") from None
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    raise _UnavailableError("its answer is not a species match") from None
+
+    def _match(self, client: Any, query: Query) -> _Match:
+        parameters = {
+            "scientificName": query.name,
+            "taxonRank": query.rank.upper(),
+            **dict(query.above),
+            "strict": "true",
+            "checklistKey": _CATALOGUE_OF_LIFE,
+        }
+        give_up, backoff = time.monotonic() + _PATIENCE, _FIRST_WAIT
+        while True:
+            response = client.get(f"{self._url}/v2/species/match", params=parameters)
+            status = response.status_code
+            if status == HTTPStatus.OK:
+                return msgspec.json.decode(response.content, type=_Match)
+            wait, backoff = max(backoff, requested_wait(response.headers) or 0), 2 * backoff
+            may_pass = status == HTTPStatus.TOO_MANY_REQUESTS or response.is_server_error
+            if not may_pass or time.monotonic() + wait > give_up:
+                raise _UnavailableError(f"HTTP {status}")
+            time.sleep(wait)
+
+
+def _accepted_name(query: Query, match: _Match) -> str:
+    """The accepted name at the query's rank, if its name is exactly a synonym, and else ""."""
+    usage, accepted, rank = match.usage, match.accepted_usage, query.rank.upper()
+    if match.diagnostics.match_type != "EXACT" or not (usage and accepted):
+        return ""
+    if usage.rank != rank or usage.status not in _SYNONYMS:
+        return ""
+    name = accepted.canonical_name
+    if accepted.rank != rank:  # It has been sunk into a subspecies, subgenus or subfamily.
+        name = next((taxon.name for taxon in match.classification if taxon.rank == rank), "")
+    return " ".join(word for word in name.split() if word != "×" and not word.startswith("("))
+
+
+def name_service(cache: Path | None) -> NameService | None:
+    """The service that HARNESS_NAMES_URL names, or None if that is off. Nothing is sent yet."""
+    url = os.environ.get(_VARIABLE, "").strip() or _GBIF
+    if url.lower() == "off":
+        return None
+    if not re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", url):
+        raise InputError(
+            f"{_VARIABLE}: {without_secrets(url)!r} is not an address. Write it like {_GBIF}, or "
+            "set it to off."
+        )
+    return NameService(url.rstrip("/"), cache and cache / "names")

@@ -1,0 +1,156 @@
+"""Count an answer as its label where a name service says that both mean one taxon.
+
+Labels stay as the data spells them, and only answers are rewritten. So a run's scores do not depend
+on names that were never looked up, and any two runs on the same data line up.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..core import Answer, Record, Sample, digest
+from ..taxa.lineage import one_or_several
+from ..taxa.ranks import RANKS, ranks_among
+from .disputes import Names, answered_names, disputed, labelled_names
+from .gbif import SOURCE, NameService, Query
+
+_DOMESTIC_FORMS = frozenset(
+    {
+        *("Bos taurus", "Bos indicus", "Bos frontalis", "Bos grunniens", "Bubalus bubalis"),
+        *("Camelus bactrianus", "Lama glama", "Vicugna pacos", "Capra hircus", "Ovis aries"),
+        *("Canis familiaris", "Felis catus", "Mustela furo", "Cavia porcellus", "Sus domesticus"),
+        *("Equus asinus", "Equus caballus", "Gallus domesticus", "Anser domesticus", "Bombyx mori"),
+    }
+)
+"""A checklist may sink these into their wild ancestors, but a dog is no right answer for a wolf."""
+
+
+class Matches(Struct, frozen=True):
+    """name-matches.json: the service's answers, so that a run rescores from its folder alone."""
+
+    accepted: dict[str, str] = {}
+    """By a Query's key: the accepted name of a synonym, or "" for any other name."""
+    complete: bool = False
+    """Every name that the run needed has an answer. Until then, none is applied."""
+    format: int = 1
+
+
+class MatchResolver:
+    """Resolves a run's answers by the matches that it has, and asks a service for the rest."""
+
+    def __init__(self, matches: Matches, service: NameService | None = None) -> None:
+        self.matches, self.service = matches, service
+
+    def look_up(self, records: Iterable[Record]) -> None:
+        """Get a match for each name on which an answer and its label disagree."""
+        known = self.matches.accepted
+        missing = {
+            query
+            for record in records
+            if isinstance(record.result, Answer)
+            for query in disputed(labelled_names(record.sample), answered_names(record.result))
+            if query.key not in known
+        }
+        found = self.service.accepted_names(sorted(missing)) if self.service else {}
+        self.matches = Matches(dict(sorted((known | found).items())), len(found) == len(missing))
+
+    def about(self) -> dict[str, Any] | None:
+        """The source, and the SHA-256 of the matches. None while names are scored as written."""
+        if not self.matches.complete:
+            return None
+        return {"source": SOURCE, "sha256": digest(self.matches.accepted), "fix_spelling": False}
+
+    def records(self, records: Iterable[Record], samples: Iterable[Sample]) -> Iterator[Record]:
+        """The records, with each synonym in an answer spelt as the labels spell that taxon."""
+        if not (self.matches.complete and any(self.matches.accepted.values())):
+            return iter(records)
+        spellings = self._spellings(samples)
+        return (self._resolved(record, spellings) for record in records)
+
+    def _spellings(self, samples: Iterable[Sample]) -> dict[tuple[str, str], str]:
+        """By rank and name, the label for it. A wrong answer then counts against that class."""
+        as_written, by_meaning = {}, dict[tuple[str, str], str]()
+        for labels in map(labelled_names, samples):
+            for rank in RANKS:
+                for name, query in labels[rank].items():
+                    as_written[rank, name] = name
+                    if accepted := self._accepted(query):
+                        by_meaning.setdefault((rank, accepted), name)
+        return by_meaning | as_written
+
+    def _resolved(self, record: Record, spellings: Mapping[tuple[str, str], str]) -> Record:
+        if not isinstance(answer := record.result, Answer):
+            return record
+        labels, said = labelled_names(record.sample), answered_names(answer)
+        renamed = {}
+        for rank in RANKS:
+            for name in said[rank]:
+                if (new := self._spelt(rank, name, said, labels, spellings)) != name:
+                    renamed[rank, name] = new
+        if not renamed:
+            return record
+        changes = [f"answer {name} -> {new}" for (_, name), new in renamed.items()]
+        sample = replace(record.sample, tags=record.sample.tags | {"names": {"changes": changes}})
+        return record._replace(sample=sample, result=_renamed(answer, renamed))
+
+    def _spelt(
+        self,
+        rank: str,
+        name: str,
+        said: Names,
+        labels: Names,
+        spellings: Mapping[tuple[str, str], str],
+    ) -> str:
+        """A name of an answer as its own label spells it, or any label, or else the checklist."""
+        if name in labels[rank]:
+            return name
+        meaning = self._meanings(rank, name, said)[0]
+        for label in labels[rank]:
+            if label not in said[rank] and meaning in self._meanings(rank, label, labels):
+                return label
+        return spellings.get((rank, name)) or spellings.get((rank, meaning), meaning)
+
+    def _meanings(self, rank: str, name: str, names: Names) -> list[str]:
+        """A name as it is accepted today. A species that has moved settles its genus first."""
+        own = self._accepted(names[rank][name]) or name
+        if rank != "genus":
+            return [own]
+        members = (
+            query for species, query in names["species"].items() if species.split()[0] == name
+        )
+        moved = {accepted.split()[0] for query in members if (accepted := self._accepted(query))}
+        return [*moved, own] if len(moved) == 1 else [own]
+
+    def _accepted(self, query: Query | None) -> str:
+        if query is None:
+            return ""
+        accepted = self.matches.accepted.get(query.key, "")
+        is_domestic, becomes_domestic = (name in _DOMESTIC_FORMS for name in (query.name, accepted))
+        return "" if is_domestic and not becomes_domestic else accepted
+
+
+def pooled_matches(resolvers: Iterable[MatchResolver]) -> Matches:
+    """The matches of several runs. Where two differ, the later one holds."""
+    return Matches({key: name for one in resolvers for key, name in one.matches.accepted.items()})
+
+
+def _renamed(answer: Answer, renamed: Mapping[tuple[str, str], str]) -> Answer:
+    fields = dict(answer.fields)
+    ranks = ranks_among(fields)
+    for rank in ranks:
+        value = fields[rank].value
+        if isinstance(value, tuple):
+            names = tuple(sorted({renamed.get((rank, name), name) for name in value}))
+            value = names if "organisms" in fields else one_or_several(names)
+        else:
+            value = renamed.get((rank, value), value)
+        fields[rank] = replace(fields[rank], value=value)
+    if listed := fields.get("organisms"):
+        organisms = (
+            tuple(renamed.get(pair, pair[1]) for pair in zip(ranks, names, strict=True))
+            for names in listed.value
+        )
+        fields["organisms"] = replace(listed, value=tuple(sorted(organisms)))
+    return Answer(fields, answer.rule)
