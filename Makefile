@@ -16,6 +16,8 @@ export HF_HUB_DISABLE_TELEMETRY := 1
 
 install: .venv/installed
 
+test test-quick install-check benchmark: export HARNESS_NAMES_URL := off
+
 sample: install
 	$(BIN)/harness eval --backend hf:HuggingFaceTB/SmolVLM-256M-Instruct --task sample
 

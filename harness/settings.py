@@ -146,7 +146,8 @@ class Settings(TypedDict, total=False):
     min_confidence: Annotated[float | None, _varies_task("P", least=0, most=1, unset="default")]
     """Below this, --probe zero-shot says Unknown. By default 0.5."""
     taxonomy: Annotated[str | Path | None, Flag("scores", "FILE|none|gbif", for_judges=False)]
-    """A checklist of synonyms, or none. By default, disputed names are looked up at GBIF."""
+    """Where synonyms come from. By default, GBIF is sent the names on which a reply and its label
+    disagree."""
     fix_spelling: Annotated[bool, Flag("scores", default=False, for_judges=False)]
     """Mend names that are one letter from one in the checklist."""
     max_tokens: Annotated[int | None, _varies("N", least=1)]

@@ -23,7 +23,7 @@ class Measured(NamedTuple):
 
 
 def measure(command, folder, environment=None):
-    environment = os.environ | (environment or {})
+    environment = os.environ | {"HARNESS_NAMES_URL": "off"} | (environment or {})
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     # Linux counts a parent's memory in its child's peak, so a bare interpreter does the starting.
     starter = [sys.executable, "-S", Path(__file__).with_name("peak_memory.py")]

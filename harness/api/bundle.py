@@ -13,6 +13,7 @@ from ..catalog.choosing import stored_task
 from ..core import InputError, Notes, log, some_of, user_path
 from ..engine.ablations import Found, ablations_of, analysed_again, cell_names
 from ..engine.anonymous import anonymous_ablation, write_anonymous
+from ..engine.resolver_choice import NONE, has_taxonomy_none, remember_choice
 from ..engine.stored import StoredRun, listed, open_runs
 from ..files.writing import write_json
 from ..report.formats import output_format
@@ -90,6 +91,8 @@ def _copy(run: StoredRun, into: RunFolder, anonymous: bool) -> None:
         for file in run.folder.sources():
             shutil.copyfile(file, into.path / file.name)
         into.write_extra("metrics.json", scores)
+    if has_taxonomy_none(run.folder):
+        remember_choice(into, NONE)
     if run.folder.journal_bytes != scores["journal_bytes"]:
         raise InputError(f"{run.name} is still being asked. Bundle it when that has ended.")
 

@@ -25,7 +25,7 @@ from ..engine.loading import (
     load_samples,
     task_for,
 )
-from ..engine.naming import opened_checklist
+from ..engine.resolver_choice import opened_checklist
 from ..engine.result import as_document
 from ..engine.spellings import NearMiss, Spellings
 from ..files.writing import save_output

@@ -26,18 +26,18 @@ from ..datasets.hints import FROM_LABELS
 from ..engine.combining import combined_replies
 from ..engine.costs import total
 from ..engine.labels import labels
-from ..engine.naming import AnyResolver
 from ..engine.preparing import new_run
+from ..engine.resolver_choice import AnyResolver
 from ..engine.result import Result
-from ..engine.same_names import usual_service
 from ..engine.scoring import RunScoring
+from ..engine.shared_resolver import usual_service
 from ..engine.stored import StoredRun, listed, open_runs
 from ..readouts.readout import AS_GIVEN
 from ..runs.folder import RunFolder
 from ..runs.info import IMPORTED, Aids, RunSpec
 from ..runs.names import RunRef, checked_name, give_name
 from ..strategies.decided import COMBINED
-from .compare import line_up
+from .compare import prepare_comparison
 
 _NO_ANSWER = Failure("rejected", "a run that it needs has no reply for it")
 
@@ -99,7 +99,7 @@ def _check_combinable(
 ) -> None:
     if len(runs) < 2:
         raise InputError("There is nothing to combine. Give at least two different runs.")
-    line_up(runs, notes, usual_service())
+    prepare_comparison(runs, notes, usual_service())
     task = runs[0].task
     if task.strategy.retrieves or runs[0].judged or (vote and not task.answer.voting):
         raise InputError(f"The answers of {task.name} cannot be combined in this way.")

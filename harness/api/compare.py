@@ -8,7 +8,7 @@ from ..analysis.comparison import compare_sheets, paired_sheets
 from ..checklists.gbif import NameService
 from ..core import InputError, Notes, counted
 from ..engine.result import PairedChange, as_document
-from ..engine.same_names import resolve_alike, usual_service, warn_of_names_as_written
+from ..engine.shared_resolver import resolve_alike, usual_service, warn_of_names_as_written
 from ..engine.stored import StoredRun, arms_of, listed, open_run
 from ..runs.names import RunRef
 
@@ -36,7 +36,7 @@ def compare(*runs: RunRef | Iterable[RunRef], results: str | Path = "results") -
     if len(given_runs := listed(runs)) < 2:
         raise InputError("There is nothing to compare with. Give at least two runs.")
     opened, notes = [open_run(run, results) for run in given_runs], Notes()
-    line_up(opened, notes, usual_service())
+    prepare_comparison(opened, notes, usual_service())
     arms, scorers = arms_of(opened, replay=True)
     sheets = paired_sheets(arms)
     shared = len(sheets[0].rows)
@@ -74,7 +74,9 @@ def differing(first: StoredRun, second: StoredRun) -> dict[str, list[Any]]:
     return {name: [a.get(name), b.get(name)] for name in a | b if a.get(name) != b.get(name)}
 
 
-def line_up(runs: Sequence[StoredRun], notes: Notes, service: NameService | None) -> None:
+def prepare_comparison(
+    runs: Sequence[StoredRun], notes: Notes, service: NameService | None
+) -> None:
     """Resolve the runs' names alike, refuse runs that cannot be paired, and warn of gaps."""
     if len({run.task.pairing for run in runs}) > 1:
         raise InputError(

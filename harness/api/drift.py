@@ -6,11 +6,11 @@ from typing import Any, TypedDict
 from ..checklists.gbif import NameService
 from ..core import InputError, Notes, counted, some_of, unknown_name, user_path
 from ..engine.result import PairedChange, as_document
-from ..engine.same_names import usual_service
 from ..engine.series import drift_between, drift_verdict, series_of
+from ..engine.shared_resolver import usual_service
 from ..engine.stored import StoredRun, open_run, open_runs
 from ..runs.names import RunRef, stored_periods
-from .compare import differing, line_up
+from .compare import differing, prepare_comparison
 
 
 class Drift(TypedDict):
@@ -75,7 +75,7 @@ def _of_periods(old: str, new: str, results: str | Path) -> PeriodDrift:
 
 def _of_runs(before: StoredRun, after: StoredRun, service: NameService | None) -> Drift:
     notes = Notes()
-    line_up([before, after], notes, service)
+    prepare_comparison([before, after], notes, service)
     found = drift_between(before, after)
     if not found.anchor:
         raise InputError("These runs share no answered photo. Give two runs on overlapping data.")

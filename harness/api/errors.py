@@ -21,7 +21,7 @@ from ..analysis.slices import Slice, find_slices
 from ..core import InputError, Notes, counted, in_a_list, user_path
 from ..engine.labels import labels, metric_named
 from ..engine.result import Score, as_document
-from ..engine.same_names import usual_service
+from ..engine.shared_resolver import usual_service
 from ..engine.slicing import chosen_levels
 from ..engine.stored import StoredRun, arms_of, listed, open_runs
 from ..report.formats import Rows, frame_rows, output_format, rows_of
@@ -32,7 +32,7 @@ from ..scoring.sheet import Sheet
 from ..stats.official import Undefined
 from ..stats.statistics import Statistic
 from ..stats.wording import score_text
-from .compare import line_up
+from .compare import prepare_comparison
 
 
 class SliceScore(Score):
@@ -90,7 +90,7 @@ def errors(
     if path := out and user_path(out):
         output_format(path, (".xlsx", ".csv"))
     opened, notes = open_runs(named, results), Notes()
-    line_up(opened, notes, usual_service())
+    prepare_comparison(opened, notes, usual_service())
     by_label = dict(zip(labels(opened), opened, strict=True))
     columns = [by] if isinstance(by, str) else by
     each = [_of_run(run, label, columns, metric, notes) for label, run in by_label.items()]

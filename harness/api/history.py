@@ -1,13 +1,13 @@
 """Stored runs as pandas frames."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core import require_known, unknown_name, user_path
 from ..engine.labels import described
-from ..engine.naming import AS_WRITTEN
-from ..engine.same_names import look_up_names
+from ..engine.resolver_choice import AS_WRITTEN
+from ..engine.shared_resolver import look_up_names
 from ..engine.stored import StoredRun, open_runs
 from ..files.writing import save_output
 from ..report.formats import TABLE_FORMATS, frame_rows, output_format, table_text
@@ -35,13 +35,14 @@ def history(
         raise unknown_name(f"--task, among the runs in {results}", "task", task, tasks)
     runs = [run for run in runs if task in (None, run.spec.task)]
     look_up_names(runs)
+    looked_up = {run.spec.task for run in runs if run.scores.get("taxonomy") and not run.checklist}
     frame = pandas.DataFrame(
         about
         | {
             "status": run.scores["status"],
             "served_models": ", ".join(run.scores["served_models"]),
             "cost_usd": run.scores["cost_usd"],
-            "notice": _notice(run),
+            "notice": _notice(run, looked_up),
             "metric": name,
             "primary": name == run.scores["headline"][0],
         }
@@ -58,11 +59,11 @@ def history(
     return frame
 
 
-def _notice(run: StoredRun) -> str | None:
-    notices = [
-        run.scores.get("notice"),
-        f"Scored with {AS_WRITTEN}." if run.names_as_written else None,
-    ]
+def _notice(run: StoredRun, looked_up: Collection[str]) -> str | None:
+    """The task's notice, and a mark if the run lacks synonyms that its task's others have."""
+    notices = [run.scores.get("notice")]
+    if run.names_as_written or (run.spec.task in looked_up and not run.scores.get("taxonomy")):
+        notices.append(f"Scored with {AS_WRITTEN}.")
     return " ".join(filter(None, notices)) or None
 
 

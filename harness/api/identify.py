@@ -19,7 +19,7 @@ from ..engine.preparing import Model
 from ..engine.result import Interrupted, Result
 from ..engine.running import Confirm, OnProgress, ask_and_score
 from ..engine.running import dry_run as estimate_of
-from ..engine.same_names import look_up_names
+from ..engine.shared_resolver import look_up_names
 from ..engine.stored import StoredRun, open_run
 from ..engine.thresholds import Thresholds, has_confidence, target_for, thresholds_of
 from ..engine.unlabelled import USUAL_TASK, UnlabelledRun

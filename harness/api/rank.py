@@ -11,7 +11,7 @@ from ..analysis.leaderboard import leaderboard, mean_of_figures, mean_of_tasks
 from ..core import InputError, Notes, Warn, counted, some_of, unknown_name, user_path
 from ..datasets.gathered import read_scores
 from ..engine.result import PairedChange, Score, as_document
-from ..engine.same_names import look_up_names
+from ..engine.shared_resolver import resolve_alike_by_task
 from ..engine.stored import StoredRun, open_runs
 from ..runs.names import RunRef
 from ..scoring.metric import measure
@@ -71,7 +71,7 @@ def rank(
     if scores:
         found = _rank_table(read_scores(user_path(scores), notes.warn), choice)
     else:
-        look_up_names(opened := open_runs(runs, results), notes.warn)
+        resolve_alike_by_task(opened := open_runs(runs, results), notes.warn)
         found = _rank_runs(opened, choice)
     about = {"reference": reference, "min_reference": min_reference, "warnings": notes}
     return as_document(found | about, Leaderboard)

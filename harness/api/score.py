@@ -34,15 +34,15 @@ from ..engine.loading import (
     load_samples,
     task_for,
 )
-from ..engine.naming import (
+from ..engine.preparing import begin_run, make_spec, new_run
+from ..engine.records import digest_of_answer
+from ..engine.resolver_choice import (
     NONE,
-    is_kept_as_written,
+    has_taxonomy_none,
     opened_resolver,
     remember_choice,
     resolver_for_run,
 )
-from ..engine.preparing import begin_run, make_spec, new_run
-from ..engine.records import digest_of_answer
 from ..engine.result import Result
 from ..engine.scoring import RunScoring
 from ..engine.stored import StoredRun, open_run
@@ -81,11 +81,11 @@ def score(
         give_name(stored.folder, checked_name(name))
     for warning in stored.info.warnings:
         log.warning(warning)
-    if taxonomy is None and is_kept_as_written(stored.folder):
+    if taxonomy is None and has_taxonomy_none(stored.folder):
         taxonomy = NONE
     service = name_service(user_path(cache))
     with opened_resolver(
-        stored.task, taxonomy, fix_spelling, cache, stored.resolver, service
+        stored.task, stored.folder, taxonomy, fix_spelling, cache, service
     ) as resolver:
         stored.resolver = resolver
         result = stored.rescore(0.0)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..core import InputError, Notes
-from ..engine.same_names import look_up_names
+from ..engine.shared_resolver import look_up_names
 from ..engine.stored import open_run
 from ..engine.thresholds import (
     Thresholds,

@@ -100,12 +100,12 @@ class Identity(Struct, frozen=True, omit_defaults=True):
     settings: dict[str, Any] = {}
 
 
-class Fix(NamedTuple):
+class RequestChange(NamedTuple):
     """A change in how a backend sends some requests. Older replies to the others still hold."""
 
     setting: str
     """The key in the Identity's settings that came with it."""
-    changes: Callable[[Request], bool]
+    affects: Callable[[Request], bool]
 
 
 class Limits(Struct, frozen=True):
@@ -139,9 +139,13 @@ class Limits(Struct, frozen=True):
     """The default caps of earlier releases, under which replies may be cached."""
     former_images: ImageRecipe | None = None
     """A recipe under which the provider did the shrinking itself, so that replies are as good."""
-    fix: Fix | None = None
-    objection: Callable[[Params], str | None] | None = None
+    change: RequestChange | None = None
+    why_unsupported: Callable[[Params], str | None] | None = None
     """Says why the route would not honour these parameters, where only its library can tell."""
+    may_ignore_cap: bool = False
+    """The server is not the model maker's own, and may write past `max_tokens` or charge more."""
+    context_advice: str | None = None
+    """For a server of the user's own: how to widen its context window."""
 
 
 class Receipt(Protocol):
@@ -196,12 +200,12 @@ def thinking_switch(params: Params) -> dict[str, bool]:
     return {} if params.thinking is None else {"enable_thinking": params.thinking == "on"}
 
 
-def thought_marker_fix(model: str) -> tuple[dict[str, Any], Fix | None]:
-    """The Identity's settings and the Fix for a model whose thoughts vLLM once left unmarked."""
+def thought_marker_change(model: str) -> tuple[dict[str, Any], RequestChange | None]:
+    """The settings and the RequestChange for Gemma 4, whose thoughts need special tokens kept."""
     if not re.search(r"gemma[-_ ]?4(?!b)", model, re.IGNORECASE):
         return {}, None
-    fix = Fix("thought_markers", lambda request: request.params.asks_for_thinking)
-    return {fix.setting: "kept"}, fix
+    change = RequestChange("thought_markers", lambda request: request.params.asks_for_thinking)
+    return {change.setting: "kept"}, change
 
 
 class Backend(Protocol):

@@ -79,6 +79,7 @@ def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
         cause="rate limit" if is_limit else "timeout" if is_timeout else None,
         queue_limit=queue_limit_in(body),
         allowances=stated_allowances(headers),
+        status=status,
     )
 
 

@@ -1,12 +1,16 @@
 """Find the names on which an answer and its label disagree, and that may be sent to a service."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
-from ..core import Answer, Sample
+from ..core import Answer, Sample, canonical_json
+from ..taxa.english import has_latin_ending
 from ..taxa.lineage import EMPTY, Named, names_in, read_labels
 from ..taxa.ranks import HIGHER_RANKS, RANKS, ranks_among
+from ..taxa.vocabulary import AGGREGATE, AUTHOR_PARTICLES, BELOW_SPECIES
 from .gbif import Query
 
 Names = dict[str, dict[str, Query | None]]
@@ -14,20 +18,26 @@ Names = dict[str, dict[str, Query | None]]
 
 _RANKS_SENT = (*HIGHER_RANKS, *RANKS)
 _BARE_NAME = re.compile(r"[A-Z][a-z-]+( [a-z-]+)?")
-_IN_DOUBT = re.compile(
-    r"""[?/] | (?<!\w)["'“‘] | [A-Za-z]\d | \b\d{1,3}\b | \ [A-Z]$
-    | \b(?i:cf|aff|nr|near|sp+|spec|nov|ined|agg\w*|complex|group|gr|sensu|prob\w*ly|poss\w*ly
-        |likely|maybe|or)\b | \b(?:ms|MS|s\.\ ?l(?:at)?)\b""",
+_MARK_OF_DOUBT = re.compile(
+    r"""\? | (?<!\w)["'“‘] | [A-Za-z]\d | \b\d{1,3}\b | \ [A-Z]$ | \bMS\b | [a-z]/[a-z]
+    | \b(?i:cfr?|conf|vic|aff|nr|near|sp+|nov|ined|nomen|tentative|provisional|doubtful
+        |un(?:certain|confirmed|described|published|sure)|prob\w*ly|poss\w*ly|likely|maybe)\b""",
     re.VERBOSE,
 )
-"""The marks of a label that is uncertain, or of an interim or unpublished name."""
+_LOWER_CASE_WORD = re.compile(r"(?<![\w'’-])[a-z][\w-]*")
 
 
 def labelled_names(sample: Sample) -> Names:
     """The names of a sample's labels. A novel species may be unpublished, so it is never sent."""
-    lineages = []
-    for cells in sample.target.get("organisms") or [sample.target]:
-        lineages.append((read_labels(cells, _RANKS_SENT), _doubtful_ranks(cells, sample.split)))
+    return _labelled_names(canonical_json(sample.target), sample.split)
+
+
+@lru_cache(maxsize=65_536)  # Many photos have one label.
+def _labelled_names(target_json: bytes, split: str) -> Names:
+    lineages, target = [], json.loads(target_json)
+    for cells in target.get("organisms") or [target]:
+        labels = read_labels(cells, _RANKS_SENT)
+        lineages.append((labels, _doubtful_ranks(cells, labels, split)))
     return _names_of(lineages)
 
 
@@ -53,13 +63,36 @@ def disputed(labels: Names, said: Names) -> Iterator[Query]:
             yield from (query for query in species if query and query.name.split()[0] in genera)
 
 
-def _doubtful_ranks(cells: Mapping[str, Any], split: str) -> tuple[str, ...]:
-    """The first rank whose label is in doubt, and all below it."""
+def _doubtful_ranks(
+    cells: Mapping[str, Any], labels: Mapping[str, Named], split: str
+) -> tuple[str, ...]:
+    """The first rank whose label is in doubt, and all below it. `labels` were read from `cells`."""
+    name_words = (
+        " ".join(name for named in labels.values() for name in names_in(named)).lower().split()
+    )
     for at, rank in enumerate(_RANKS_SENT):
         cell = cells.get(rank) or (cells.get("species") if rank == "genus" else None)
-        if any(map(_IN_DOUBT.search, names_in(cell))) or (rank == "species" and split == "novel"):
+        is_plain = all(_is_plain_name(one, name_words) for one in names_in(cell))
+        if not is_plain or (rank == "species" and split == "novel"):
             return _RANKS_SENT[at:]
     return ()
+
+
+def _is_plain_name(cell: str, name_words: Collection[str]) -> bool:
+    """Whether a label holds only a name, with any subspecies and authors.
+
+    Any other word may mark it as uncertain, interim or unpublished.
+    """
+    if _MARK_OF_DOUBT.search(cell):
+        return False
+    words = _LOWER_CASE_WORD.findall(cell)
+    remarks = [word for word in words if word not in name_words and word != "x"]
+    if any(map(AGGREGATE.fullmatch, remarks)):
+        return False
+    return all(
+        word in AUTHOR_PARTICLES or BELOW_SPECIES.fullmatch(word) or has_latin_ending(word)
+        for word in remarks
+    )
 
 
 def _names_of(lineages: Iterable[tuple[Mapping[str, Named], tuple[str, ...]]]) -> Names:

@@ -24,6 +24,8 @@ _CATALOGUE_OF_LIFE = "7ddf754f-d193-4cc9-b351-99906754a03b"
 _PATIENCE = 3.5
 """Seconds for one name, with all its tries."""
 _FIRST_WAIT = 0.25
+_MOST_REJECTED = 2
+"""How many more names the service may reject than it answers for, and still be in order."""
 _CACHED_FOR = 90 * 24 * 3600
 """Seconds. Names keep changing, so next quarter's runs ask again."""
 _SYNONYMS = ("SYNONYM", "HOMOTYPIC_SYNONYM", "HETEROTYPIC_SYNONYM")
@@ -81,14 +83,21 @@ class NameService:
         """
         found = self._cached(queries)
         fresh: dict[str, str] = {}
+        rejected: list[str] = []
         try:
             for key, name in self._asked([one for one in queries if one.key not in found]):
-                fresh[key] = name
+                if name is not None:
+                    fresh[key] = name
+                elif len(rejected := [*rejected, key]) > len(fresh) + _MOST_REJECTED:
+                    raise _UnavailableError("HTTP 400")
         except _UnavailableError as error:
             self.outage = without_secrets(str(error))
         finally:  # Also after Ctrl-C.
             self._keep(fresh)
-        return found | fresh
+        if rejected and not (found or fresh):
+            self.outage = "HTTP 400"
+        # A service that answers for other names has no match for those that it rejects.
+        return found | fresh | ({} if self.outage else dict.fromkeys(rejected, ""))
 
     def _cached(self, queries: Collection[Query]) -> dict[str, str]:
         if self._cache and self._cache.is_dir():
@@ -103,8 +112,11 @@ class NameService:
                 for key, name in answers.items():
                     store.set(key, name, expire=_CACHED_FOR)
 
-    def _asked(self, queries: Collection[Query]) -> Iterator[tuple[str, str]]:
-        """One at a time, since the service is free and shared."""
+    def _asked(self, queries: Collection[Query]) -> Iterator[tuple[str, str | None]]:
+        """Yield each key with its accepted name, or None if the query was rejected.
+
+        They are asked one at a time, since the service is free and shared.
+        """
         if self.outage or not queries:
             return
         import httpx2
@@ -121,7 +133,8 @@ class NameService:
                 # A client's own timeout covers neither finding the host nor a trickle of bytes.
                 asking = in_daemon_thread(self._match, client, query)
                 try:
-                    yield query.key, _accepted_name(query, asking.result(_PATIENCE))
+                    match = asking.result(_PATIENCE)
+                    yield query.key, _accepted_name(query, match) if match else None
                 except (TimeoutError, httpx2.TimeoutException):
                     raise _UnavailableError("it did not answer in time") from None
                 except (httpx2.HTTPError, httpx2.InvalidURL) as error:
@@ -129,7 +142,7 @@ class NameService:
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     raise _UnavailableError("its answer is not a species match") from None
 
-    def _match(self, client: Any, query: Query) -> _Match:
+    def _match(self, client: Any, query: Query) -> _Match | None:
         parameters = {
             "scientificName": query.name,
             "taxonRank": query.rank.upper(),
@@ -143,6 +156,8 @@ class NameService:
             status = response.status_code
             if status == HTTPStatus.OK:
                 return msgspec.json.decode(response.content, type=_Match)
+            if status == HTTPStatus.BAD_REQUEST:
+                return None
             wait, backoff = max(backoff, requested_wait(response.headers) or 0), 2 * backoff
             may_pass = status == HTTPStatus.TOO_MANY_REQUESTS or response.is_server_error
             if not may_pass or time.monotonic() + wait > give_up:

@@ -103,6 +103,12 @@ class Checklist:
         return row
 
 
+def content_digest(path: Path) -> str:
+    """The SHA-256 by which a run knows its checklist file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _told(skipped: list[str]) -> str:
     if not skipped:
         return ""
@@ -116,8 +122,7 @@ def _build(path: Path, index: Path) -> None:
     skipped: list[str] = []
     rows, lists_valid_names = checklist_rows(path, skipped)
     log.warning(f"Indexing {path}. This is done once, and takes minutes for a large checklist.")
-    with path.open("rb") as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()
+    content = content_digest(path)
     with draft_of(index) as draft, closing(sqlite3.connect(draft)) as database, database:
         database.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000;"

@@ -8,7 +8,7 @@ import click
 
 import harness
 
-from ..engine.naming import AS_WRITTEN
+from ..engine.resolver_choice import AS_WRITTEN
 from ..engine.summary import as_text
 from ..stats.wording import score_text
 from . import flags

@@ -10,7 +10,7 @@ import harness
 from ..api.report import DEFAULT_THUMBNAILS
 from ..api.table import Shown
 from ..catalog.registry import parts
-from ..engine.naming import AS_WRITTEN
+from ..engine.resolver_choice import AS_WRITTEN
 from ..scoring.metric import Preset
 from . import flags
 from .terminal import print_either, print_json, print_table, say, score_cell

@@ -11,10 +11,10 @@ Ending = Literal["whole", "max tokens", "other limit", "refused", "broken off", 
 
 # Servers keep coining reasons, so they are known by their words. The first match wins.
 _WORDS: dict[Ending, str] = {
-    "whole": r"^(stop(ped|_?sequence|_word)?|eo[st](_token)?|end(_turn)?|completed?|finish(ed)?"
-    r"|done|normal|success|tool_(calls?|use)|function_call)$",
+    "whole": r"^(stop(ped|_?sequence|_word)?|eo[st](_token)?|end(_turn|_of_\w+)?|completed?"
+    r"|finish(ed)?|done|normal|success|tool_(calls?|use)|function_call)$",
     "refused": r"refus|filter|safety|sensitive|guardrail|moderat|block|prohibit|recitation|toxic",
-    "other limit": r"context|model_length|pause_turn|reasoning_deadline",
+    "other limit": r"context|model_length|higher cap|pause_turn|reasoning_deadline",
     "max tokens": r"length|max_\w*tokens|token_limit",
     "broken off": r"error|abort|fail|cancel|time_?out|interrupt|overload|malformed|insufficient"
     r"|^other$",

@@ -203,6 +203,12 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     allowances: tuple[Allowance, ...] = ()
     cost_usd: float | None = None
     """The charge, if the provider states one."""
+    status: int | None = None
+    """The HTTP status of an error."""
+
+    @property
+    def is_bad_request(self) -> bool:
+        return self.status in (400, 422)
 
     def or_refusal(self) -> "Reply | Failure":
         """A block is the model's refusal by another route, and is kept and scored as one."""

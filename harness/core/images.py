@@ -25,8 +25,8 @@ class PhotoRef(Struct, frozen=True, omit_defaults=True, gc=False):
     sha256: str
     edits: tuple[Edit, ...] = ()
     rescaled: bool = False
-    """It uses only a part of its 16 bits. This keeps it apart, in cache keys, from the nearly black
-    picture that the same file was once sent as."""
+    """It uses only a part of its 16 bits, and is brightened before it is sent. This is part of the
+    cache key, so that no reply to the dark picture is reused."""
 
 
 class PhotoSource(Protocol):

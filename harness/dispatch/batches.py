@@ -46,7 +46,7 @@ class Batches:
         self.pending: list[Ticket] = []
         self.withheld: set[str] = set()
         """Not to be asked by this command: they are in a running batch, or were just rejected."""
-        self._is_queue_full = self._is_stuck = False
+        self._is_queue_full = self._is_stuck = self._is_learning_cost = False
         self._key_now: dict[str, str] = {}
         """For each key in a batch that this run needs, the key that the request has today."""
 
@@ -77,6 +77,9 @@ class Batches:
         for key, request in self._needed():
             if job.is_stopped():
                 return False
+            if job.spending.must_learn_cost and (draft.entries or self.pending):
+                self._is_learning_cost = True
+                break
             if isinstance(call := await job.prepare(request), Failure):
                 job.store.note(key, call)
                 self.withheld.add(key)
@@ -107,6 +110,8 @@ class Batches:
             waiting = f"Waiting for {requests} in {batches}, which can take up to 24 hours."
             if self._is_queue_full:
                 waiting += " The rest are submitted as the account's queue gets room for them."
+            if self._is_learning_cost:
+                waiting += " To keep --max-cost, the rest are submitted once its cost is known."
             self._job.stop_reason = f"{self._job.stop_reason or ''} {waiting}".strip()
 
     def _needed(self) -> Iterator[tuple[str, Request]]:

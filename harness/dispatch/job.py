@@ -36,7 +36,7 @@ from .store import EarlierKey, Store, unsaved
 
 _RECENT_PHOTOS = 16
 _QUICK_SECONDS = 0.0005
-_NAMES_THE_CAP = re.compile(r"HTTP 4(00|22): .*max\w*tokens", re.IGNORECASE)
+_NAMES_THE_CAP = re.compile(r"max\w*tokens", re.IGNORECASE)
 
 Needs = Callable[[Sample], dict[str, Request]]
 """The requests, by key, that a sample needs next and the store cannot answer."""
@@ -131,12 +131,9 @@ class Job:
         return request is not None and request.params.max_tokens == self.higher_cap
 
     def weigh_failure(self, request: Request | None, failure: Failure) -> Failure:
-        """What a failure means for the job. A second try's high cap is no fault of the set-up."""
-        if (
-            self.is_second_try(request)
-            and failure.kind == "fatal"
-            and _NAMES_THE_CAP.search(failure.message)
-        ):
+        """Treat a second try's rejected token cap as one sample's failure, not as a fatal one."""
+        is_for_the_cap = failure.is_bad_request and _NAMES_THE_CAP.search(failure.message)
+        if is_for_the_cap and self.is_second_try(request):
             return replace(failure, kind="rejected")
         return failure
 

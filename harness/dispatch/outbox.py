@@ -116,7 +116,9 @@ class Outbox:
                 except asyncio.CancelledError:  # The user would not wait for them.
                     job.spending.doubt(len(calls), sum(reserved))
                     raise
-                outcomes = [_as_kept(outcome, time.monotonic() - started) for outcome in sent]
+                seconds = time.monotonic() - started
+                checked = map(self._unless_context_filled, calls, sent)
+                outcomes = [_as_kept(outcome, seconds) for outcome in checked]
                 for turn, outcome in zip(filter(None, turns), sent, strict=False):
                     await self.pacer.hear(turn, outcome)
         for queued, outcome, worst in zip(batch, outcomes, reserved, strict=True):
@@ -128,6 +130,22 @@ class Outbox:
         job.store.flush_soon(may_lag=job.backend.limits.free)
         job.in_flight -= 1
         self._launch()
+
+    def _unless_context_filled(self, call: Call, outcome: Outcome) -> Outcome:
+        """Fail a reply that the small context window of a user's own server cut short.
+
+        The window is no part of the cache key, so the reply would outlive a change to it. One that
+        was paid for is kept all the same.
+        """
+        advice = self._job.backend.limits.context_advice
+        if not (advice and isinstance(outcome, Reply) and outcome.stop == "length"):
+            return outcome
+        written = outcome.usage.output if outcome.usage else 0
+        is_short_of_cap = 0 < written < 0.9 * call.request.params.max_tokens
+        if not is_short_of_cap or outcome.cost_usd or self._job.spending.has_price:
+            return outcome
+        problem = f"The server's context window filled before the reply ended. {advice}"
+        return Failure("rejected", problem, usage=outcome.usage)
 
     def _load(self, call: Call) -> Load:
         read = expected_input(self._job.backend.facts, call.request, call.sizes)

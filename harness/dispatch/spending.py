@@ -17,8 +17,8 @@ from .prefixes import Mark, SharedOpenings
 _FEWEST_TO_LEARN_FROM = 3
 _MARGIN = 1.5
 """A reply with no worst case is taken to cost up to this many times the dearest so far."""
-_HEADROOM = 4
-"""Such calls go out together only while the cap has room for this many times as much again."""
+_LONG_REPLY = Usage(output=64_000)
+"""Where a call has no worst case, each call in flight must have room for a reply this long."""
 
 
 @dataclass
@@ -27,7 +27,7 @@ class SeenCosts:
 
     replies: int = 0
     dearest_overrun: float = 0.0
-    """The cost of the dearest call, from the first that passed its worst case."""
+    """The highest cost of one call since a call first exceeded its worst case; 0 until then."""
 
 
 @dataclass
@@ -53,6 +53,7 @@ class Spending:
         self._facts, self._price, self._budget, self.cap = backend.facts, price, budget, budget.cap
         self._heard_usd, self._has_silent_replies = 0.0, False
         self._is_free = price is not None and not price(Usage(input=1, output=1))
+        self._may_overrun = backend.limits.may_ignore_cap or not backend.facts.caps_thinking
         identity = backend.identity
         self._seen = budget.seen[digest([identity.route, identity.model, identity.endpoint])]
         self.unconfirmed_calls = 0
@@ -75,21 +76,34 @@ class Spending:
         return self._seen.dearest_overrun
 
     @property
+    def has_price(self) -> bool:
+        return self._price is not None and not self._is_free
+
+    @property
+    def must_learn_cost(self) -> bool:
+        """Whether the cap could not be kept by a worst case, and no reply has shown a cost yet."""
+        is_capped = self.cap is not None and self.has_price
+        return is_capped and self._may_overrun and not self._seen.replies
+
+    @property
     def most_calls_at_once(self) -> float:
-        """Under a cap: as many as have been answered, and fewer as it nears with no worst case."""
-        if self.cap is None or self._is_free:
+        """How many calls may be in flight. Under a cap, that grows by one with each reply."""
+        if self.cap is None or not (self._price and self.has_price):
             return math.inf
         most: float = self._seen.replies
-        if dearest := self._seen.dearest_overrun:
-            most = min(most, (self.cap - self._budget.committed) // (_HEADROOM * dearest))
+        if self._may_overrun or self.dearest_overrun:
+            each = max(self._price(_LONG_REPLY), 2 * _MARGIN * self.dearest_overrun)
+            most = min(most, (self.cap - self._budget.committed) // (each or math.inf))
         return max(1, most)
 
     def learn_from(self, stored: Iterable[tuple[Request, Reply]]) -> None:
-        """Take note of the replies to earlier commands that passed their worst case."""
+        """Take note of what the replies to earlier commands cost."""
         for request, reply in stored:
             if self._price and reply.usage and reply.cost_usd:
+                self._seen.replies += 1
                 cap = self._facts.cap_to_send(request.params)
-                self._note_cost(reply.cost_usd, highest(self._price, Usage(reply.usage.input, cap)))
+                cost = max(reply.cost_usd, self._price(reply.usage))  # Without a batch's discount.
+                self._note_cost(cost, highest(self._price, Usage(reply.usage.input, cap)))
 
     def _note_cost(self, cost: float, worst: float) -> None:
         if self._seen.dearest_overrun or (cost > worst and not math.isclose(cost, worst)):
@@ -128,7 +142,7 @@ class Spending:
             cost = 0.0 if self._is_free else self._price(outcome.usage) * share
         if cost is not None:
             if self.cap is not None:
-                self._note_cost(cost, reserved)
+                self._note_cost(cost / share, reserved / share)
             self.commit(cost - reserved)
             self._heard_usd += cost
             return cost

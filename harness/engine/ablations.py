@@ -13,9 +13,9 @@ from ..runs.folder import RunFolder
 from ..scoring.metric import SCORER_VERSION
 from ..stats.wording import tested_text
 from .cells import Factors
-from .naming import AS_WRITTEN
+from .resolver_choice import AS_WRITTEN
 from .result import as_document
-from .same_names import resolve_alike
+from .shared_resolver import resolve_alike
 from .stored import StoredRun, arms_of
 
 Found = Mapping[str, Any]

@@ -23,7 +23,7 @@ from ..settings import Settings
 from ..tools import checklist
 from ..tools.tool import Tool, tool_of
 from ..tools.zoom import ZOOM
-from .naming import checklist_file
+from .resolver_choice import checklist_file
 from .result import as_document
 
 TURNS_WITH_TOOLS, TURNS_OF_A_STRATEGY, USUAL_EXAMPLES = 6, 100, "4"

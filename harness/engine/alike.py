@@ -17,8 +17,15 @@ from ..datasets.dataset import Dataset, Listing, LoadContext
 from ..settings import FLAGS, Settings, flag_of
 from ..tools import checklist
 from ..tools.zoom import ZOOM
-from .naming import AnyResolver, checklist_file, opened_resolver, remembered_checklist
 from .preparing import Model, choose_backend
+from .resolver_choice import (
+    NONE,
+    AnyResolver,
+    checklist_file,
+    has_taxonomy_none,
+    opened_resolver,
+    remembered_checklist,
+)
 from .result import as_document
 from .stored import StoredRun
 from .unlabelled import UnlabelledRun, for_unlabelled
@@ -50,8 +57,8 @@ class RunAlike(UnlabelledRun):
         self, service: NameService | None
     ) -> AbstractContextManager[AnyResolver | None]:
         taxonomy, fix_spelling = self.settings["taxonomy"], self.settings["fix_spelling"]
-        stored = self._like.resolver
-        return opened_resolver(self.task, taxonomy, fix_spelling, self.cache, stored, service)
+        like = self._like.folder
+        return opened_resolver(self.task, like, taxonomy, fix_spelling, self.cache, service)
 
     @property
     def higher_cap(self) -> int | None:
@@ -168,6 +175,8 @@ def _as_it_had(like: StoredRun, settings: Settings) -> Settings:
         raise InputError(f"--like: {like.name} asked {endpoint}. Pass its address as --base-url.")
     built_in = [name for name in (ZOOM.name, checklist.NAME) if name in like.task.aids.tools]
     taxonomy = settings["taxonomy"] or remembered_checklist(like.folder)
+    if not taxonomy and has_taxonomy_none(like.folder):
+        taxonomy = NONE
     mended = like.checklist and like.checklist.fix_spelling and checklist_file(taxonomy)
     known = {
         "base_url": settings["base_url"] or (endpoint if is_here else None),

@@ -1,13 +1,13 @@
 """Copy a run without the paths, addresses and ids that would tell whose it is."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
 from msgspec.structs import replace
 
-from ..core import TOOL_FAILED, UNASKED, Failure, Outcome, Reply, Request, Sample, request_keys
+from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, request_keys
 from ..runs.folder import SHAREABLE_FILES, RunFolder
 from ..runs.info import RunInfo, RunSpec
 from ..runs.journal import Journal
@@ -19,7 +19,6 @@ from .stored import StoredRun
 
 HIDDEN = "[hidden]"
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+]*://[^\s'\"]+|\barn:aws\S+", re.IGNORECASE)
-_WHOLE_PATH = re.compile(r"""(?<![\w/])(?:~?/|[A-Za-z]:\\+)[^\s'"/\\]+[/\\][^\s'"]+""")
 _PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)?[/\\]")
 
 
@@ -118,10 +117,10 @@ def _anonymous_samples(run: StoredRun) -> Iterator[Sample]:
         yield replace(sample, cluster=clusters[labelled.cluster], tags=tags, fault=fault)
 
 
-def _anonymous_request(request: Request, results: Mapping[str, str]) -> Request:
-    """A request as a replay of the anonymous run makes it. `results` has each tool's new text."""
+def _anonymous_request(request: Request, results: Collection[str]) -> Request:
+    """A request as a replay of the anonymous run makes it. Tools' `results` may quote anything."""
     messages = tuple(
-        replace(message, parts=(results[message.text],))
+        replace(message, parts=(HIDDEN,))
         if message.role == "tool" and message.text in results
         else message
         for message in request.messages
@@ -130,17 +129,10 @@ def _anonymous_request(request: Request, results: Mapping[str, str]) -> Request:
     return replace(request, messages=messages, params=params)
 
 
-def _anonymous_result(result: Reply) -> str:
-    """The text of a tool's result. An exception's message may quote anything."""
-    if result.native_stop == TOOL_FAILED:
-        return HIDDEN
-    return _WHOLE_PATH.sub(HIDDEN, _ADDRESS.sub(HIDDEN, result.text))
-
-
 def _copy_replies(run: StoredRun, into: Journal, hidden: RunSpec) -> None:
     spec, journal = run.spec, run.folder.read_journal()
     old_key, new_key = (request_keys(one.backend, one.period) for one in (spec, hidden))
-    results: dict[str, str] = {}
+    results: set[str] = set()
 
     def recall(sample: Sample, request: Request) -> tuple[str, Outcome]:
         shown = _anonymous_request(request, results)
@@ -154,8 +146,8 @@ def _copy_replies(run: StoredRun, into: Journal, hidden: RunSpec) -> None:
         elif new not in into:
             copied = replace(outcome, model=without_places(outcome.model))
             if request.to and run.task.aids.tools:
-                results[outcome.text] = _anonymous_result(outcome)
-                copied = replace(copied, text=results[outcome.text])
+                results.add(outcome.text)
+                copied = replace(copied, text=HIDDEN)
             into.add_reply(new, copied, shown)
         for step in (isinstance(outcome, Reply) and outcome.steps) or ():
             # Their keys are listed in the outcome, and no address can be told from a key.

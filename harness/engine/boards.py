@@ -13,9 +13,9 @@ from ..core import canonical_json, counted, in_a_list
 from ..stats.wording import interval_text, range_text, score_text, tested_text
 from .caveats import nothing_read
 from .labels import labels
-from .naming import AS_WRITTEN
+from .resolver_choice import AS_WRITTEN
 from .result import PairedChange, Score, as_document
-from .same_names import resolve_alike
+from .shared_resolver import resolve_alike
 from .stored import StoredRun, arms_of
 
 Standing = Literal["best", "tied", "behind", "untested", "partial", ""]
@@ -59,6 +59,7 @@ class Standings(TypedDict):
     samples: int
     metric: str
     verdict: str
+    names_as_written: bool
     terms: dict[str, dict[str, str]]
     runs: list[BoardRow]
 
@@ -87,6 +88,10 @@ class Board:
     @property
     def task(self) -> Task:
         return self.runs[0].task.at_hand
+
+    @property
+    def names_as_written(self) -> bool:
+        return any(run.names_as_written for run in self.runs)
 
     @cached_property
     def defined(self) -> list[str]:
@@ -176,6 +181,7 @@ class Board:
             "samples": self.samples,
             "metric": self.metric,
             "verdict": self.verdict,
+            "names_as_written": self.names_as_written,
             "terms": {name: self.task.explain(name)._asdict() for name in self.overview},
             "runs": rows,
         }
@@ -278,7 +284,7 @@ def _title(board: Board, of_its_task: Sequence[Board]) -> str:
     parts += [f"{trait}={own[trait]}" for trait in telling]
     if len({len(other.task.classes) for other in of_its_task}) > 1:
         parts.append(counted(len(board.task.classes), "class", "classes"))
-    if any(run.names_as_written for run in board.runs):
+    if board.names_as_written:
         parts.append(AS_WRITTEN)
     return ", ".join([*parts, f"n = {board.samples:,}"])
 

@@ -196,8 +196,8 @@ def _misses(ledger: Ledger, task: Task, cap: int) -> Iterator[str]:
         yield f"Left out of the confidence scores: {unrated} without one."
     messages = {
         "truncated": f"cut off at {cap:,} tokens. Raise --max-tokens, which buys only these again.",
-        BROKE_OFF: "that the server ended early, at its context window or for an unknown reason. "
-        "They are among the truncated.",
+        BROKE_OFF: "that the server ended early, at a limit of its own such as its context window, "
+        "or for an unknown reason. They are among the truncated.",
         "refused": "refused or filtered.",
         "invalid": "empty or unreadable. records.parquet holds the text.",
         "thought": "of those with only thoughts and no answer. The records' column `thoughts` "

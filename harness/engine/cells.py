@@ -93,9 +93,10 @@ def prepare_cells(
         differing = [name for name in factors if a[name] != b[name]]
         if len(differing) == 1 and _ask_alike(first, second):
             [name] = differing
+            fix = ", or make the prompt use it" if name in of_prompt else ""
             raise InputError(
                 f"--vary {name}: the levels {a[name]} and {b[name]} send the same requests, so "
-                "there is nothing to measure. Drop one, or make the prompt use it."
+                f"there is nothing to measure. Drop one{fix}."
             )
     return prepared_runs
 
@@ -122,6 +123,8 @@ def _constraint_follows_a_factor(runs: Sequence[PreparedRun]) -> bool:
 def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:
     if first.spec.model != second.spec.model or first.task.draws != second.task.draws:
         return False
+    if first.spec.own_cap != second.spec.own_cap:
+        return False
     if first.spec.aids != second.spec.aids or first.task.is_probed:
         return first.spec.name == second.spec.name
     theirs = {sample.id: sample for sample in second.dataset.samples}
@@ -145,6 +148,8 @@ def _condition(prepared: PreparedRun) -> Params:
         return params  # Nothing is known of its defaults.
     if not prepared.settings["max_tokens"]:  # The default cap only follows the thinking.
         params = replace(params, max_tokens=prepared.backend.limits.max_tokens)
+    if params.temperature == 1 and facts.maker:  # It is every maker's default.
+        params = replace(params, temperature=None)
     if not thinks(params, facts):
         effort = params.reasoning_effort if facts.effort_governs_answer else None
         return replace(

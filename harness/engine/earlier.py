@@ -31,25 +31,27 @@ def earlier_keys(
 ) -> Callable[[Request], Iterator[EarlierKey]]:
     """The function that gives the keys under which a request may have been answered before.
 
-    A reply that ended by itself under a lower cap is as good under a higher one, and under any cap
-    it will do for a second try at `higher_cap`. So is a reply to a photo that the provider shrank
-    to the size that it is now sent at, and one that a later fix to the backend does not bear on.
+    A whole reply under a lower cap is reused, and a second try at `higher_cap` reuses one under any
+    cap. So is a reply to a photo that the provider shrank to the size that it is now sent at, and
+    one from before a RequestChange that does not affect it.
     """
     identity, limits = backend.identity, backend.limits
     identities = [identity]
     if limits.former_images and limits.former_images != identity.images:
         identities.append(replace(identity, images=limits.former_images))
     namers = [request_keys(one, period) for one in identities]
-    namers_before_fix = []
-    if fix := limits.fix:
-        settings = {name: value for name, value in identity.settings.items() if name != fix.setting}
+    namers_before_change = []
+    if change := limits.change:
+        settings = {
+            name: value for name, value in identity.settings.items() if name != change.setting
+        }
         before = (replace(one, settings=settings) for one in identities)
-        namers_before_fix = [request_keys(one, period) for one in before]
+        namers_before_change = [request_keys(one, period) for one in before]
     caps = sorted({*limits.former_caps, *used_caps} - {0, 1}, reverse=True)
 
     def keys(request: Request) -> Iterator[EarlierKey]:
         own_cap = request.params.max_tokens
-        usable = namers + namers_before_fix if fix and not fix.changes(request) else namers
+        usable = namers + namers_before_change if change and not change.affects(request) else namers
         yield from (EarlierKey(key_of(request), has_other_cap=False) for key_of in usable[1:])
         for cap in caps:
             if cap < own_cap or (cap > own_cap and own_cap == higher_cap):

@@ -11,6 +11,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -243,7 +244,7 @@ class _Asking:
         """What the function returned, with the ending of the reply that it was made from."""
         if not isinstance(text, str):
             return None
-        source = max(reversed(self._replies), key=partial(_likeness, text), default=Reply(""))
+        source = _source_of(text, self._replies)
         tokens = source.tokens if source.text == text else None
         return Reply(
             clean_text(text), source.stop, cost_usd=0, tokens=tokens, steps=tuple(self.keys)
@@ -268,11 +269,12 @@ class _Asking:
         return self._known[pixels]
 
 
-def _likeness(text: str, reply: Reply) -> tuple[bool, float, bool]:
-    """Sorts replies by the words that they share with a text. Among equals, a whole one is last."""
-    ours, theirs = set(words(text)), set(words(reply.text))
-    share = len(ours & theirs) / len(ours | theirs) if ours or theirs else 1
-    return reply.text == text, share, reply.stop == "end"
+def _source_of(text: str, replies: Sequence[Reply]) -> Reply:
+    """The latest reply with a text's words, or else with all of them and more, or else the last."""
+    said, latest_first = words(text), replies[::-1]
+    same = (reply for reply in latest_first if words(reply.text) == said)
+    holding = (reply for reply in latest_first if set(said) <= set(words(reply.text)))
+    return next(chain(same, holding, latest_first), Reply(""))
 
 
 def _line_of(error: BaseException, function: Callable[..., object]) -> str:

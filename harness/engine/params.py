@@ -61,8 +61,8 @@ def choose_params(
     )
     _check_supported(params, backend)
     _check_together(params, task, backend, settings)
-    if limits.objection and (objection := limits.objection(params)):
-        raise InputError(f"{backend.identity.route}:{backend.identity.model}: {objection}")
+    if limits.why_unsupported and (reason := limits.why_unsupported(params)):
+        raise InputError(f"{backend.identity.route}:{backend.identity.model}: {reason}")
     return params
 
 

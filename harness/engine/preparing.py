@@ -51,8 +51,8 @@ from .examples import with_pool_examples
 from .given import read_settings
 from .lanes import concurrency_for, stated_limits
 from .loading import describe_data, find_data, fitted_to, list_items, load_samples
-from .naming import AnyResolver, resolver_for_run
-from .params import choose_params, higher_cap_for
+from .params import choose_params, default_cap, higher_cap_for
+from .resolver_choice import AnyResolver, resolver_for_run
 from .result import as_document
 
 Model = str | Callable[..., Any]
@@ -102,6 +102,8 @@ class PreparedRun:
         spec = replace(spec, perturbations=tuple(p.name for p in perturbations))
         require_known("--ask-again", "status", settings["ask_again"], STATUSES)
         spec = replace(spec, asked_again=tuple(sorted(set(settings["ask_again"]))))
+        usual_cap = default_cap(self.backend, params.reasoning_effort, params.thinking)
+        spec = replace(spec, own_cap=settings["max_tokens"] == usual_cap and not params.vector)
         # A user's strategy may ask hosted models, whatever the run's own backend is.
         if spec.period is None and (self.aids.strategy or not self.backend.limits.pinned):
             spec = replace(spec, period=choose_period(spec, results, warn))

@@ -11,7 +11,7 @@ from ..core import Sample, digest
 from ..files.numbers import as_numbers
 from ..runs.folder import RunFolder
 from ..runs.tables import PhotoFile, stored_answer
-from .naming import stored_resolver
+from .resolver_choice import stored_resolver
 
 if TYPE_CHECKING:
     import pandas

@@ -94,7 +94,7 @@ class Result:
     names_as_written: bool = False
     """Names could not be looked up, so a synonym counts as wrong until `score` is called again."""
     asked_again: Sequence[str] = ()
-    """The statuses of the replies that got a second try, which biases the scores."""
+    """The statuses of the replies that --ask-again bought twice, which biases the scores."""
     panel: Sequence[Path] = ()
     """The judges' own runs, if this is a panel's result."""
     submission: Path | None = None

@@ -7,7 +7,7 @@ from typing import Any
 from ..stats.wording import score_text
 from .boards import Standings, boards_of
 from .costs import total
-from .naming import AS_WRITTEN
+from .resolver_choice import AS_WRITTEN
 from .result import Result, RunStatus
 from .stored import open_runs
 from .summary import as_html, as_text
@@ -52,7 +52,7 @@ class Results:
 
 
 def _sentences(board: Standings) -> list[str]:
-    mark = [f"Scored with {AS_WRITTEN}."] if AS_WRITTEN in board["title"] else []
+    mark = [f"Scored with {AS_WRITTEN}."] if board["names_as_written"] else []
     return [board["verdict"], *mark]
 
 

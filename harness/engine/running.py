@@ -29,10 +29,10 @@ from .costs import (
     total,
 )
 from .lanes import job_for
-from .naming import check_taxonomy, checklist_file, remember_choice
 from .own_strategy import OwnStrategy
 from .plan import Plan
 from .preparing import PreparedRun, begin_run, new_run
+from .resolver_choice import check_taxonomy, checklist_file, remember_choice
 from .result import Interrupted, Result
 from .rounds import Rounds, estimate_rounds
 from .scoring import RunScoring
@@ -88,7 +88,9 @@ def ask_and_score(
         if asked.interrupted and isinstance(resolver, MatchResolver):
             resolver.service = None  # The user is waiting for the command to end.
         scoring = RunScoring(folder, asked.info, prepared.dataset.samples, resolver)
-        result = _with_doubts(scoring.finish(asked.journal, asked.cost_usd), asked)
+        result = _with_doubts(
+            scoring.finish(asked.journal, asked.cost_usd), asked, settings["max_cost"]
+        )
     if asked.interrupted:
         raise Interrupted(result)
     return result
@@ -202,7 +204,7 @@ def _job(plan: Plan, budget: Budget, on_progress: OnProgress) -> Job:
     )
 
 
-def _with_doubts(result: Result, asked: _Asked) -> Result:
+def _with_doubts(result: Result, asked: _Asked, cap: float | None) -> Result:
     """The result with what is true of this command alone, and so is not kept with the run."""
     notes, possible = Notes(), total([0.0, *(one.possible_usd for one in asked.spendings)])
     if calls := sum(one.unconfirmed_calls for one in asked.spendings):
@@ -210,6 +212,10 @@ def _with_doubts(result: Result, asked: _Asked) -> Result:
         notes.warn(
             f"{counted(calls, 'call')} ended with no word of the cost. "
             f"The provider may still bill for that{at_most}, and the amount spent leaves it out."
+        )
+    if cap is not None and (result.cost_usd or 0) > cap:
+        notes.warn(
+            f"--max-cost ${cap:g} was passed: a call with no worst case cost more than was left."
         )
     if asked.trouble and not result.stopped:
         notes.warn(f"{unsaved(asked.trouble)} Then repeat the command, to mend the cache.")

@@ -28,8 +28,8 @@ from ..strategies.replay import replay
 from ..strategies.voting import voted
 from ..suites.judge.agreement import validated_scores
 from .caveats import Ledger, caveats, undefined_scores, unreached_turns
-from .naming import AnyResolver, pending_warning, store_resolver
 from .records import whole_records
+from .resolver_choice import AnyResolver, pending_warning, store_resolver
 from .result import Result, summed_counts
 
 _STORED = (
@@ -205,6 +205,8 @@ class RunScoring:
             return []
         if old["scorer"] != SCORER_VERSION:
             cause = "this version reads or scores replies differently"
+            if isinstance(self._resolver, MatchResolver):
+                cause += ", and counts synonyms"
         elif old.get("taxonomy") != (self._resolver.about() if self._resolver else None):
             cause = "the checklist is another" if old.get("taxonomy") else "synonyms now count"
         else:

@@ -9,7 +9,7 @@ from ..runs.folder import run_folders
 from ..runs.names import RunRef
 from .ablations import Found, ablations_of, cell_names, is_only_a_cell
 from .boards import Board, boards_of
-from .same_names import usual_service
+from .shared_resolver import usual_service
 from .stored import StoredRun, listed, open_runs
 
 

@@ -61,5 +61,5 @@ def drift_verdict(found: DriftTerms, new: StoredRun, metric: str) -> str:
     )
     total = terms["total"].value
     if total is not None and abs(total - change) >= 0.0005:
-        said += f" Changes in the data or the scorer add {total - change:+.3f}."
+        said += f" Changes in the data, the scorer or the synonyms add {total - change:+.3f}."
     return said

@@ -24,8 +24,8 @@ from ..runs.names import RunRef, find_run, name_of
 from ..runs.tables import stored_answer
 from ..scoring.metric import SCORER_VERSION, Scorer
 from ..settings import IN_MANIFEST
-from .naming import AnyResolver, stored_resolver
 from .records import mark_records, records_frame, whole_records
+from .resolver_choice import AnyResolver, stored_resolver
 from .result import Result, with_records_in
 from .scoring import RunScoring
 
@@ -246,6 +246,7 @@ class StoredRun:
             "resolution": spec.backend.get("images", {}).get("long_side"),
             "endpoint": spec.backend.get("endpoint"),
             "perturbations": " ".join(spec.perturbations) or None,
+            "second try": "off" if spec.own_cap else None,
             "ask_again": " ".join(spec.asked_again) or None,
             **{way: spec.manifest.get(way) for way in IN_MANIFEST},
             **({"strategy": aids.strategy.partition("@")[0]} if aids.strategy else {}),

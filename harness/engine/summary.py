@@ -13,7 +13,7 @@ from ..runs.names import name_of
 from ..stats.intervals import Estimate
 from ..stats.wording import interval_text, score_text
 from .caveats import nothing_read
-from .naming import AS_WRITTEN
+from .resolver_choice import AS_WRITTEN
 
 HEADER = ["", "score", "95% interval", "n", "metric"]
 

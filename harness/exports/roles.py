@@ -36,6 +36,7 @@ ROLES = {
     "scientificName": Role(("taxon", "latin_name")),
     "specificEpithet": Role(),
     "taxonRank": Role(),
+    "identificationQualifier": Role(),
     "label": Role(("category",)),
     "vernacularName": Role(("common_name",)),
     "empty": Role(("is_empty", "is_blank"), _NOT_SO),

@@ -5,17 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from string import ascii_uppercase
 
-from ..core import INVALID, Answer, Field
+from ..core import INVALID, UNLISTED, Answer, Field
 from . import schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat
 from .passage import Passage
 from .prose import unknowns
+from .unwrapping import boxed_texts
 from .weighing import Mention, Weight, decide
 
 _USUAL_LETTERS = "ABCDEFGH"
 _LETTER = re.compile(
-    r"(?<![\w'°/.-])(?P<capital>[A-Z])(?![\w'°]|-\w|\.\w| ?[=≈] ?\d)|(?<=\b[A-Z]/)[A-Z]\b"
+    r"(?<![\w'°/.-])(?P<capital>[A-Z])(?![\w'°]|-\w|\.\w)|(?<=\b[A-Z]/)[A-Z]\b"
     r"|(?:^|(?<=: )|(?<=\()|(?<=\bis )|(?<=[Oo]ption ))[a-z](?=\)|\.?$)",
     re.MULTILINE,
 )
@@ -29,6 +30,8 @@ _INITIAL = re.compile(r"[A-Z]\. (?!(?:it|the|this|that|its|there|because)\b)[a-z
 _CLOSING = re.compile(r"[)\]]?[.:]?(?: ?[-–—,])? ?[(\"]?")
 _HEADS_LINE = re.compile(r"[)\]:.,](?! (?:is|has|shows|does|would|seems|and|or)\b)| [-–—(A-Z]")
 _OPTION_WORD = re.compile(r"(?:option|choice|answer|picture|image|point|box) \(?\Z", re.IGNORECASE)
+_FORMULA = re.compile(r"(?!\(?[A-Z][.):] ).*\S ?(?:[=≈<>≤≥+×^]|\\[a-z]+)")
+"""It holds an operator, and does not open as an option does."""
 _NUMBER = re.compile(r"(?<![\w.,/^{-])-?\d+(?:[.,]\d+)*(?![\w/^]|[.,]\d)")
 
 
@@ -41,11 +44,16 @@ def parse_choice(passage: Passage, options: ClassIndex) -> Answer:
     }
     mentions = [_by_form(passage, m) for m in _with_letters(passage, letters, by_name)]
     named = {mention.start for mention in mentions}
+    mentions = _without_working(passage, mentions, letters, options)
     mentions += [unknown for unknown in unknowns(passage) if unknown.start not in named]
-    decision = decide(passage, mentions)
-    if not decision.mention or decision.mention.weight < Weight.MARKED:
-        by_number = decide(passage, _by_number(passage, letters, options))
-        decision = by_number if by_number.mention else decision
+    decision, by_number = (
+        decide(passage, mentions),
+        decide(passage, _by_number(passage, letters, options)),
+    )
+    if by_number.mention:
+        rival = decision.mention
+        if not rival or (rival.weight < Weight.MARKED and rival.start < by_number.mention.start):
+            decision = by_number
     return Answer({"choice": decision.field}, decision.rule)
 
 
@@ -73,18 +81,38 @@ def _with_letters(passage: Passage, letters: str, by_name: dict[int, Mention]) -
     yield from by_name.values()
 
 
+def _without_working(
+    passage: Passage, mentions: list[Mention], letters: str, options: ClassIndex
+) -> list[Mention]:
+    """Drop the mentions inside a boxed formula, unless the box holds an option or its letter."""
+    for formula in set(filter(_FORMULA.match, boxed_texts(passage.reply))):
+        letter, _, value = formula.partition("=")
+        own = options.named(value)
+        is_lettered = own != UNLISTED and letters[int(own)] == letter.strip()
+        if is_lettered or options.named(formula) != UNLISTED:
+            continue
+        for box in re.finditer(re.escape(formula), passage.text):
+            mentions = [m for m in mentions if not box.start() <= m.start < box.end()]
+    return mentions
+
+
 def _by_number(passage: Passage, letters: str, options: ClassIndex) -> Iterator[Mention]:
     """Numbers without their unit, such as 70 for "70 cm", where only one option has that number."""
     owners: defaultdict[str, list[str]] = defaultdict(list)
     for letter, option in zip(letters, options.classes, strict=False):
         if len(numbers := _NUMBER.findall(option.names[0])) == 1:
-            owners[numbers[0]].append(letter)
+            owners[_without_zeros(numbers[0])].append(letter)
     for found in _NUMBER.finditer(passage.text) if owners else ():
-        if len(owners[found[0]]) == 1 and not re.search(r"\w", passage.after(found.end())):
-            field = Field("answered", owners[found[0]][0])
+        owner = owners[_without_zeros(found[0])]
+        if len(owner) == 1 and not re.search(r"\w", passage.after(found.end())):
+            field = Field("answered", owner[0])
             is_whole_reply = found[0] == passage.text.rstrip(".")
             mention = Mention(field, found.start(), found.end(), needs_marking=not is_whole_reply)
             yield _by_form(passage, mention)
+
+
+def _without_zeros(number: str) -> str:
+    return number.rstrip("0").rstrip(".") if "." in number else number
 
 
 def _is_a_word(passage: Passage, start: int) -> bool:

@@ -45,7 +45,6 @@ _BOXED = re.compile(
     r"\\(?:boxed|fbox)\{((?:[^{}]|\{[^{}]{0,200}\}){0,2000}+)\}"
     r"|<\|begin_of_box\|>([^<]{0,2000})<\|end_of_box\|>"
 )
-_FORMULA = re.compile(r"(?:=|≈|\\approx)[^=\n]{0,40}\d")
 _ANSWER_TAG = re.compile(r"<(/?)(?:final[_ -]?)?(?:answer|final)>", re.IGNORECASE)
 
 _HTML = "[biup]|em|strong|li|ul|ol|span|div|code|pre|h[1-6]|table|thead|tbody|t[rdh]"
@@ -113,6 +112,12 @@ def unwrapped(text: str) -> str:
     return _SPACES.sub(lambda run: "\t" if "\t" in run[0] else " ", "\n".join(lines)).strip()
 
 
+def boxed_texts(text: str) -> list[str]:
+    """What each box in a reply holds, as it reads once the reply is unwrapped."""
+    plain = _without_latex_styles(without_thoughts(text))
+    return [" ".join((box[1] or box[2] or "").split()) for box in _BOXED.finditer(plain)]
+
+
 def in_italics(text: str) -> frozenset[str]:
     """The first two words of each phrase in italics that begins as a binomial does."""
     return frozenset(_ITALICS.findall(text))
@@ -130,20 +135,21 @@ def _without(prefix: re.Pattern[str], line: str) -> str:
 def _without_latex(text: str) -> str:
     if "\\" not in text and "$" not in text and "_box|>" not in text:
         return text
+    return _BOXED.sub(_unboxed, _without_latex_styles(text))
+
+
+def _without_latex_styles(text: str) -> str:
     for _ in range(2):  # \textbf{\textit{…}}
         text = _LATEX_STYLE.sub(r"\1", text)
-    text = _LATEX.sub(lambda found: _LATEX_SIGNS.get(found[0], " "), text)
-    return _BOXED.sub(_unboxed, text)
+    return _LATEX.sub(lambda found: _LATEX_SIGNS.get(found[0], " "), text)
 
 
 def _unboxed(box: re.Match[str]) -> str:
-    """Mark a box as the final answer, unless it holds a formula or follows a label like Genus."""
+    """A box after a label such as "Genus:" is only emphasis."""
     before = box.string[max(0, box.start() - 20) : box.start()].rstrip(" *").lower()
     is_labelled = before.endswith(":") and not before.endswith(("answer:", "is:"))
     content = box[1] or box[2] or ""
-    if is_labelled or _FORMULA.search(content):
-        return content
-    return f"\nFinal answer: {content}\n"
+    return content if is_labelled else f"\nFinal answer: {content}\n"
 
 
 def _without_tags(text: str) -> str:

@@ -6,7 +6,7 @@ from ..analysis.comparison import SIGNIFICANCE
 from ..catalog.registry import parts
 from ..engine.ablations import Found, effects_on_primary, size_of
 from ..engine.boards import Board, sizes_text
-from ..engine.naming import AS_WRITTEN
+from ..engine.resolver_choice import AS_WRITTEN
 from ..engine.stored import StoredRun
 from ..scoring.metric import Published, Spotlight
 from ..scoring.ranks import SPLITS

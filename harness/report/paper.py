@@ -12,7 +12,7 @@ from ..engine.boards import (
     Entry,
     sizes_text,
 )
-from ..engine.naming import AS_WRITTEN
+from ..engine.resolver_choice import AS_WRITTEN
 from ..engine.stored import StoredRun
 from ..scoring.metric import Preset
 from ..scoring.terms import glossary

@@ -36,7 +36,7 @@ SHAREABLE_FILES = (
 )
 """Of the files that only some runs have, those that hold no path, address or column of a user's."""
 TAXONOMY_CHOICE = "taxonomy-choice.json"
-"""It may hold a path of this machine, and so goes into no bundle."""
+"""It may hold a path of this machine, and so is not copied into a bundle."""
 
 
 class _Versioned(msgspec.Struct):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ..core import Categories, Params, digest
 
-RUN_FORMAT = 3
+RUN_FORMAT = 4
 """The newest. A run is written in the oldest that can hold it, which earlier releases open."""
 
 IMPORTED = "replies"
@@ -77,6 +77,9 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
     asked_again: tuple[str, ...] = ()
     """The statuses of the replies that were bought a second time."""
     aids: Aids | None = None
+    own_cap: bool = False
+    """The user set `max_tokens` to what the default is. Unlike the default, it allows no second
+    try, so it makes another run."""
 
     @property
     def model(self) -> str:
@@ -89,7 +92,10 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
 
     @property
     def format(self) -> int:
-        """2 brought aids; 3 other ranks, and answers of an empty frame or of several names."""
+        """2 brought aids; 3 other ranks, and answers of an empty frame or of several names;
+        4 `own_cap`."""
+        if self.own_cap:
+            return 4
         if "ranks" in self.manifest or {"empty", "several"} & self.prompt.levels.keys():
             return 3
         return 2 if self.aids else 1

@@ -47,7 +47,7 @@ def replay(
     record = _replayed(dialogue, sample, ask, is_over)
     if not _may_have_broken_off(record):
         return record
-    record = _replayed(dialogue, sample, partial(ask, doubted=record.keys[-1]), is_over)
+    record = _replayed(dialogue, sample, partial(ask, unreadable_key=record.keys[-1]), is_over)
     if isinstance(record.result, Answer) and _may_have_broken_off(record):
         unread = dict.fromkeys(record.result.fields, Field("truncated"))
         return record._replace(result=Answer(unread, BROKE_OFF))

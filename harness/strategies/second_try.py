@@ -23,12 +23,12 @@ Ask = Callable[[Request], tuple[str, Outcome]]
 
 
 def whole_reply(
-    ask: Ask, request: Request, higher_cap: int | None, doubted: str | None = None
+    ask: Ask, request: Request, higher_cap: int | None, unreadable_key: str | None = None
 ) -> tuple[str, Outcome]:
     """The key and outcome of a request, or of its second try if the first reply needs one.
 
     A reply that reached the default --max-tokens is asked for with `higher_cap`. One that broke
-    off is asked for as it was, and so is the one whose key is `doubted`.
+    off is asked for as it was, and so is the one whose key is `unreadable_key`.
     """
     key, first = ask(request)
     if isinstance(first, Failure) or request.to or is_plainly_whole(first):
@@ -37,14 +37,15 @@ def whole_reply(
     ending = ending_of(first.native_stop)
     if first.stop == "length" and higher_cap and ending != "other limit":
         again = replace(request, params=replace(request.params, max_tokens=higher_cap))
-    elif first.stop == "end" and (ending == "broken off" or key == doubted):
+    elif first.stop == "end" and (ending == "broken off" or key == unreadable_key):
         again, first = replace(request, again=True), replace(first, stop="length")
     else:
         return key, first
     second_key, second = ask(again)
     if isinstance(second, Failure):
-        # A model that cannot write so much more rejects the request, and the first reply stands.
-        return (key, first) if second.kind == "rejected" else (second_key, second)
+        if second.kind == "rejected":  # The model or its server cannot write so much more.
+            return key, replace(first, native_stop="higher cap rejected")
+        return second_key, second
     if second_key == key:  # It was a second try already.
         return key, first
     return second_key, _with_cost_of(first, _with_its_stop(second))

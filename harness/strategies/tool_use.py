@@ -18,6 +18,7 @@ from ..core import (
     ToolCall,
     Turns,
 )
+from ..parsing.tool_calls import with_calls_tagged
 from ..tools.tool import bad_call
 from ..tools.zoom import ZOOM, zoomed
 
@@ -58,6 +59,8 @@ def _until_answered(
     shown = [m for m in request.messages if any(isinstance(p, PhotoRef) for p in m.parts)]
     photos = [part for part in shown[-1].parts if isinstance(part, PhotoRef)] if shown else []
     [reply] = yield [request]
+    if not reply.calls:  # Either it needs no tool, or the server did not parse its call.
+        return replace(reply, text=with_calls_tagged(reply.text, versions))
     for _ in range(max_turns - 1):
         if not reply.calls:
             break

@@ -189,6 +189,7 @@ def test_all_cells_get_one_prompt_and_a_named_prompt_is_never_replaced(provider)
     [
         ("claude-sonnet-4-6", ["thinking=default,off"]),
         ("claude-opus-5-5", ["thinking=default,on"]),
+        ("gpt-4o", ["temperature=default,1"]),
         ("gpt-5.4-mini", ["reasoning-effort=default,none"]),
         ("gpt-5.6-sol", ["reasoning-effort=default,medium"]),
         ("gpt-5.6-sol", ["reasoning-effort=low,high", "--vary", "thinking=default,on"]),

@@ -115,7 +115,7 @@ def test_vllm_keeps_the_markers_of_gemmas_thoughts(data, provider, monkeypatch):
 
     provider.script, keeps = script, False
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(vllm_server, "thought_marker_fix", lambda model: ({}, None))
+        earlier_release.setattr(vllm_server, "thought_marker_change", lambda model: ({}, None))
         ask()
         assert ask("--thinking", "on").value("known/species/accuracy") == 0
     keeps = True

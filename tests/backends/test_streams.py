@@ -137,3 +137,16 @@ def test_a_key_that_a_stream_quotes_in_pieces_is_masked(ask, route):
     assert done.value(ACCURACY) == 1
     stored = [file for folder in ("results", "cache") for file in Path(folder).rglob("*.*")]
     assert [file for file in stored if file.is_file() and KEY.encode() in file.read_bytes()] == []
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [*chat_events()[:-1], ERROR],
+        [*chat_events()[:-1], "DONE"],
+        [*chat_events()[:-3], *chat_events()[-2:]],
+    ],
+)
+def test_a_chat_stream_that_has_its_usage_is_whole_however_it_is_closed(ask, events):
+    done, calls = ask([events], "openai:qwen3-vl-thinking", [])
+    assert (done.value(ACCURACY), calls) == (1, 1)

@@ -9,6 +9,7 @@ import pytest
 
 import harness
 from tests.support.command import eval_arguments, evaluate, run
+from tests.support.field import labelled
 from tests.support.names import match
 from tests.support.specimens import (
     KNOWN,
@@ -142,6 +143,16 @@ def test_gbifs_recorded_responses(scored, gbif):
         "secreta sp. nov.",
         "secreta DHJ01",
         "secreta agg.",
+        "secreta in litt.",
+        "secreta nomen nudum",
+        "secreta (undescribed)",
+        "secreta Smith, in press",
+        "secreta new species",
+        "secreta cplx",
+        "secreta complex",
+        "secreta sensu lato",
+        "cfr. secreta",
+        "secreta i.l.",
     ],
 )
 def test_an_interim_or_doubtful_label_is_never_sent(scored, gbif, species):
@@ -245,7 +256,7 @@ def as_the_last_release_left_it(folder):
 
 
 @pytest.mark.parametrize("command", ["compare", "drift", "table"])
-@pytest.mark.parametrize("older_run", ["of the last release", "with none", "with a checklist"])
+@pytest.mark.parametrize("older_run", ["of the last release", "with a checklist"])
 def test_runs_are_resolved_alike_by_themselves(scored, gbif, monkeypatch, command, older_run):
     Path("mine.csv").write_text("name,accepted\nInachis io,Aglais io\n")
     pairs = [(OLD, NEW), (TIGER, TIGER)]
@@ -254,8 +265,7 @@ def test_runs_are_resolved_alike_by_themselves(scored, gbif, monkeypatch, comman
         as_the_last_release_left_it(old := scored(pairs, "--period", "a").json["run"])
         monkeypatch.setenv("HARNESS_NAMES_URL", gbif.url)
     else:
-        taxonomy = "none" if older_run == "with none" else "mine.csv"
-        old = scored(pairs, "--period", "a", "--taxonomy", taxonomy).json["run"]
+        old = scored(pairs, "--period", "a", "--taxonomy", "mine.csv").json["run"]
     new = scored([(OLD, OLD), (TIGER, TIGER)], "--period", "b").json["run"]
     if command == "table":
         harness.write_table("t.csv", metrics=SPECIES)
@@ -265,7 +275,7 @@ def test_runs_are_resolved_alike_by_themselves(scored, gbif, monkeypatch, comman
         assert harness.compare(old, new)["differences"][SPECIES]["value"] == 0
     else:
         assert harness.drift(old, new)["changes"][SPECIES]["model"]["value"] == 0
-    assert harness.score(old).metrics[SPECIES].value == (0.5 if older_run == "with none" else 1)
+    assert harness.score(old).metrics[SPECIES].value == 1
 
 
 def test_runs_that_cannot_all_be_resolved_are_all_compared_as_written(scored, gbif):
@@ -339,3 +349,67 @@ def test_an_address_that_is_none_is_refused_before_asking(data, provider, monkey
     for flags in ([], ["--dry-run"]):
         run(*eval_arguments(data, *flags)).assert_refused("HARNESS_NAMES_URL", "off")
     assert not provider.asked
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        "io (Linnaeus, 1758)",
+        "Inachis io L.",
+        "inachis io",
+        "io geisha (Stichel, 1908)",
+        "io subsp. caucasica de Nicéville",
+        "io (Denis & Schiff./1775)",
+    ],
+)
+def test_a_label_with_authors_or_a_subspecies_is_sent_bare(scored, gbif, label):
+    assert scored([((*OLD[:3], label), NEW)]).value(SPECIES) == 1
+    assert gbif.names == ["Aglais", "Aglais io", "Inachis", "Inachis io"]
+
+
+@pytest.mark.parametrize(
+    ("qualifier", "sent"), [("cf.", False), ("cf. var. geisha", True), ("", True)]
+)
+def test_a_label_that_its_qualifier_puts_in_doubt_is_not_sent(provider, gbif, qualifier, sent):
+    labelled("scientificName identificationQualifier", [("Aglais urticae", qualifier)])
+    provider.script = lambda asked: lines(NEW)
+    assert run("eval", "--backend", "gpt-4o", "--data", "mine", "--json").value(GENUS) == 1
+    assert ("Aglais urticae" in gbif.names) == sent
+
+
+def test_a_run_with_none_never_has_its_names_sent(scored, gbif):
+    private = scored([(OLD, NEW)], "--taxonomy", "none").json["run"]
+    other = scored([(OLD, OLD)], backend="gpt-4.1").json["run"]
+    assert MARK in harness.compare(private, other)["warnings"][0]
+    assert MARK in run("history").out
+    harness.bundle(private, out="b.zip")
+    shutil.unpack_archive("b.zip", "unpacked")
+    for command in ("table --out t.md", "rank", "history --results unpacked"):
+        run(*command.split())
+    assert gbif.queries == []
+
+
+def test_none_keeps_the_frozen_matches_for_later(scored, gbif):
+    folder = scored([(OLD, NEW)]).json["run"]
+    shutil.rmtree("cache")
+    gbif.fault = DOWN
+    assert harness.score(folder, taxonomy="none").metrics[SPECIES].value == 0
+    assert harness.verify(harness.bundle(folder, out="b.zip"))["status"] == "reproduced"
+    assert harness.score(folder, taxonomy="gbif").metrics[SPECIES].value == 1
+
+
+def test_rank_resolves_its_runs_alike(scored, gbif):
+    pairs = [(OLD, NEW), (TIGER, TIGER)]
+    scored(pairs)
+    gbif.fault = DOWN
+    scored(pairs, "--cache", "another", backend="gpt-4.1")
+    shutil.rmtree("cache")
+    assert [model["mean"]["value"] for model in harness.rank()["models"]] == [1, 1]
+
+
+def test_one_name_that_the_service_rejects_does_not_block_the_others(scored, gbif):
+    gbif.fault = lambda: {"status": 400} if gbif.queries[-1]["scientificName"] == "Aglais" else None
+    done = scored([(OLD, NEW)])
+    assert (done.value(SPECIES), done.json["names_as_written"]) == (1, False)
+    gbif.fault = {"status": 400}
+    assert scored([(TIGER, OLDEST)]).json["names_as_written"]

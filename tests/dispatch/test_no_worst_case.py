@@ -100,3 +100,39 @@ def test_claudes_fast_mode_needs_its_price(data):
 @pytest.mark.parametrize("backend", ["claude-opus-5-6", "claude-sonnet-5-6"])
 def test_the_newest_claudes_have_a_price(data, backend):
     assert evaluate(data, "--max-cost", 5, backend=backend).json["cost_usd"] > 0
+
+
+@pytest.mark.parametrize(("backend", "path"), [("grok-4", "xai"), ("gpt-4o", "openai")])
+def test_cheap_first_replies_let_no_flood_of_dear_ones_out(crowd, provider, backend, path):
+    data = crowd(60)
+    cheap, dear = billing(data), billing(data, completion_tokens=20_030)
+    provider.script = lambda asked: (cheap if len(provider.asked) < 30 else dear)(asked)
+    flags = [*PRICE, "--max-tokens", 500, "--base-url", f"{provider.url}/{path}/v1"]
+    done = evaluate(data, *flags, "--max-cost", 1, backend=backend)
+    assert 1 - 1.5 * EACH < done.json["cost_usd"] <= 1
+
+
+def test_a_first_call_that_passes_the_cap_is_owned_up_to(data, provider):
+    provider.script = billing(data, **THINKS)
+    done = evaluate(data, *PRICE, "--max-tokens", 500, "--max-cost", 0.2, backend="grok-4")
+    assert (len(provider.asked), "$0.2 was passed" in done.err) == (1, True)
+
+
+def test_a_batch_at_another_address_begins_with_one_request(data, provider):
+    provider.script = billing(data, completion_tokens=20_030)
+    flags = [*PRICE, "--batch", "--max-cost", 0.5, "--base-url", f"{provider.url}/openai/v1"]
+    for _ in range(2):
+        assert "once its cost is known" in evaluate(data, *flags).json["stopped"]
+    assert len(provider.batches.submitted) == 1
+    provider.batches.finish()
+    evaluate(data, *flags)
+    assert len(provider.batches.submitted) == 2
+
+
+@pytest.mark.parametrize("problem", ["Could not store or decode the image", "broken data stream"])
+def test_one_bad_photo_changes_no_other_request(data, provider, problem):
+    provider.script = data.perfect_but({0: Http(400, {"error": {"message": problem}})})
+    assert evaluate(data, "--concurrency", 1).counts["answered"] == 11
+    assert {(asked.body["store"], asked.body.get("stream")) for asked in provider.asked} == {
+        (False, None)
+    }

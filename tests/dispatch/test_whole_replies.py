@@ -197,3 +197,22 @@ def test_geminis_empty_malformed_call_gets_three_tries(data, provider, backend):
 
     provider.script = script
     assert (evaluate(data, backend=backend).counts["failed"], len(provider.asked)) == (1, 14)
+
+
+def test_a_paid_server_that_stops_short_of_the_cap_is_not_asked_on_every_repeat(data, provider):
+    def script(asked):
+        usage = {"prompt_tokens": 100, "completion_tokens": min(asked.max_tokens, 4096)}
+        return Http(200, chat_body(asked, Says(HALF, "length")) | {"usage": usage})
+
+    provider.script = script
+    flags = ["--base-url", f"{provider.url}/vllm/v1", "--price", "1,2"]
+    for _ in range(2):
+        assert evaluate(data, *flags, backend="openai:Qwen/Qwen3-VL").counts["truncated"] == 12
+    assert len(provider.asked) == 24
+
+
+def test_the_users_own_cap_is_another_run_than_the_same_default(data, provider):
+    provider.script = wordy(data)
+    default, own = evaluate(data), evaluate(data, "--max-tokens", 1024)
+    values = [harness.score(done.json["run"]).metrics[ACCURACY].value for done in (default, own)]
+    assert (values, len(provider.asked)) == ([1, 0.5], 18)

@@ -47,6 +47,18 @@ def test_a_letter_is_a_letter_whatever_the_options_say(options, letter, option_f
         ("Its width is \\boxed{30}.\nAnswer: C", LENGTHS, "C"),
         ("\\boxed{A = 12}", LENGTHS, None),
         ("\\boxed{70}", LENGTHS, "C"),
+        ("\\boxed{70.0}", LENGTHS, "C"),
+        ("Answer: C = 70", LENGTHS, "C"),
+        ("\\boxed{C = 70\\,cm}", LENGTHS, "C"),
+        ("Answer: C = 3 legs", ["ant", "bee", "tripod"], "C"),
+        ("First try A. \\boxed{C. x = 3}", ["x = 1", "x = 2", "x = 3"], "C"),
+        ("The answer is A. The sum gives \\boxed{x = 3}", ["x = 1", "x = 2", "x = 3"], "C"),
+        ("So the area is \\boxed{70}. Hence B.", LENGTHS, "B"),
+        ("\\boxed{A = l \\times w}\nAnswer: C", LENGTHS, "C"),
+        ("\\boxed{A > B}\nAnswer: C", LENGTHS, "C"),
+        ("\\boxed{A+B}\nAnswer: C", LENGTHS, "C"),
+        ("\\boxed{A \\cup B}\nAnswer: C", LENGTHS, "C"),
+        ("Answer: C, since \\boxed{A = 30}", LENGTHS, "C"),
         ("70", LENGTHS, "C"),
         ("Option A is tempting. The answer is 1.5.", LENGTHS, "D"),
         ("\\boxed{70}", ["70 cm", "70 m", "5 m"], None),
@@ -73,7 +85,9 @@ CALLS = [
     '```tool_code\nprint(default_api.look_up(name="Vulpes vulpes"))\n```',
     '[checklist(name="Vulpes vulpes")]',
     '[checklist(name="Vulpes vulpes (Linnaeus, 1758)")]',
-    "checklist('Vulpes vulpes')",
+    '<invoke name="look_up"><parameter name="name">Vulpes vulpes</parameter></invoke>',
+    '{"type": "tool_use", "name": "look_up", "id": "t1", "input": {"name": "Vulpes vulpes"}}',
+    '{"action": "look_up", "action_input": "Vulpes vulpes"}',
     "Action: checklist\nAction Input: Vulpes vulpes",
 ]
 
@@ -104,3 +118,8 @@ def test_an_answer_after_a_call_or_a_call_among_thoughts_is_read():
 )
 def test_an_answer_inside_a_json_string_is_read_whole(text):
     assert names(text) == FOX
+
+
+@pytest.mark.parametrize("after", ["confidence(p=0.9)", "<tool_call></tool_call>", 'print("done")'])
+def test_what_only_looks_like_a_call_costs_no_answer(after):
+    assert names(f"{json.dumps(FOX)}\n{after}") == FOX

@@ -181,7 +181,7 @@ def test_an_anonymous_bundle_holds_no_tools_error_and_no_event(provider):
     Path("tool.py").write_text(
         "def look_up(name: str):\n    'Looks a name up.'\n    if name == 'a':\n"
         "        raise OSError('names.db at lab-server is locked')\n"
-        "    return 'See /home/ada/names.db or https://db.example/names'"
+        "    return {'file': 'see\\n/home/ada/names.db', 'server': 'db.example:5432'}"
     )
 
     def script(asked):

@@ -99,3 +99,15 @@ def test_runs_on_field_data_score_as_they_did_and_keep_their_threshold(tmp_path)
     found = harness.threshold("trial")
     assert (found["target"], found["ranks"]["species"]["threshold"]) == (0.3, 0.9)
     assert readings("names.csv") == {"Vulpes vulpes": 1}
+
+
+def test_runs_with_second_tries_and_matched_names_score_as_they_did(tmp_path):
+    """Format 4: a run under the user's own cap with --taxonomy none.
+
+    Beside it is the same command's default run, with a second try and GBIF's matches.
+    """
+    shutil.copytree(FORMATS / "4", tmp_path, dirs_exist_ok=True)
+    folders = [path.parent for path in Path("results").glob("*/run.json")]
+    assert sorted(json.loads((one / "run.json").read_text())["format"] for one in folders) == [1, 4]
+    assert_scored_as_before(folders)
+    assert sorted(run["score"]["value"] for run in harness.list_runs()) == [0, 1]

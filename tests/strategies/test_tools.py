@@ -306,11 +306,30 @@ def test_broken_arguments_are_not_sent_back(data, provider, route, arguments):
 
 
 @pytest.mark.parametrize("flags", [[], ["--strategy", "rank-by-rank"]])
-def test_a_call_that_the_server_did_not_parse_earns_nothing(data, provider, flags):
-    provider.script = lambda asked: '[checklist(order="Lepidoptera", name="Danaus plexippus")]'
-    done = evaluate(data, "--tool", "zoom", *flags)
-    assert (done.counts["invalid"], done.value("known/order/accuracy")) == (12, 0)
+@pytest.mark.parametrize(
+    "call",
+    [
+        '[look_up(order="Lepidoptera", name="Danaus plexippus")]',
+        'I will check. LookUp(name="Danaus plexippus")',
+        "Action: look_up[Danaus plexippus]",
+        'look_up\n{"name": "Danaus plexippus"}',
+        '{"look_up": {"name": "Danaus plexippus"}}',
+        '{"tool": "look_up", "query": "Danaus plexippus"}',
+        'call:look_up{name:"Danaus plexippus"}',
+        "<look_up><name>Danaus plexippus</name></look_up>",
+    ],
+)
+def test_a_call_that_the_server_did_not_parse_earns_nothing(data, provider, flags, call):
+    Path("stuck.py").write_text(STUCK)
+    provider.script = lambda asked: call
+    done = evaluate(data, "--tool", "stuck.py:look_up", *flags)
+    assert (done.counts["invalid"], done.value("known/genus/accuracy")) == (12, 0)
     assert "tool parser" in done.err
+
+
+def test_an_answer_that_only_mentions_a_tool_stands(data, provider):
+    provider.script = lambda asked: f"{data.perfect(asked)}\nI needed no zoom (it is large)."
+    assert evaluate(data, "--tool", "zoom").value(ACCURACY) == 1
 
 
 STUCK = '''

@@ -39,6 +39,7 @@ class AnthropicBackend(SdkBackend):
             thinking=ANY_THINKING,
             billed=True,
             marks_cache=True,
+            may_ignore_cap=bool(target.base_urls),
         )
 
     def open(self) -> None:

@@ -21,9 +21,9 @@ class StreamFormat(Struct, frozen=True):
     """How an endpoint streams a response."""
 
     fields: dict[str, Any]
-    """Those that ask for a stream."""
+    """The request fields that turn streaming on."""
     joined: Callable[[list[dict[str, Any]]], dict[str, Any] | None]
-    """Makes of the events the response that they stand for. None if they end before it does."""
+    """Builds the response from the events, or returns None if they end before it does."""
     last_events: tuple[str, ...] = ()
     """The types of the events after which nothing more is to be read."""
 
@@ -37,12 +37,10 @@ class Api(Struct, frozen=True):
     usage: Callable[[object], Usage | None]
     """Reads a response's `usage`."""
     live_fields: Callable[[Call], dict[str, Any]] = lambda call: {}
-    """What a body gains outside a batch, such as those that ask for a stream."""
+    """The fields that a request has only outside a batch, such as its service tier."""
     stream: StreamFormat | None = None
-    dispensable: tuple[str, ...] = ()
+    optional_fields: tuple[str, ...] = ()
     """The fields that are left out from then on if a server rejects them."""
-    context_advice: str | None = None
-    """How to widen the context window, for a server of the user's own."""
     unfinished: Callable[[dict[str, Any]], str | None] = lambda body: None
     """The path at which to look again, if a response is still being written in the background."""
 
@@ -64,21 +62,6 @@ class Api(Struct, frozen=True):
             return replace(found, usage=self.usage(body.get("usage")), cost_usd=charge)
         return _without_keys(replace(found, cost_usd=charge) if charge else found)
 
-    def outcome_of(self, call: Call, body: object) -> Outcome:
-        """The same, but a reply that a server's small context window cut short is a failure.
-
-        The window is no part of the cache key, so such a reply would outlive a change to it.
-        """
-        found = self.outcome(body)
-        if not (self.context_advice and isinstance(found, Reply) and found.stop == "length"):
-            return found
-        if not found.usage or not 0 < found.usage.output < 0.9 * call.request.params.max_tokens:
-            return found
-        problem = (
-            f"The server's context window filled before the reply ended. {self.context_advice}"
-        )
-        return Failure("rejected", problem, usage=found.usage, cost_usd=found.cost_usd)
-
 
 def _stated_charge(usage: object) -> float | None:
     """The US dollars that a response's `usage` says were charged, as OpenRouter's and xAI's do."""
@@ -95,7 +78,7 @@ def _amount(value: object) -> float:
 
 
 def _without_keys(reply: Reply) -> Reply:
-    """A gateway may quote the key in any part of a reply."""
+    """Mask the API keys in a reply, since a gateway may quote them."""
     text = msgspec.json.encode(reply).decode()
     if (hidden := without_keys(text)) == text:
         return reply

@@ -14,6 +14,7 @@ from ..backend import Call, Part
 from ..failures import http_failure, no_answer
 from ..pricing.model_facts import ModelFacts
 from .bodies import MISSHAPEN, Api, StreamFormat, given, make_reply, tokens
+from .streams import DONE
 from .tool_calls import chat_turns, with_chat_calls
 
 _ROUNDING = 0.01
@@ -69,7 +70,8 @@ def _joined(chunks: list[dict[str, Any]]) -> dict[str, Any] | None:
                 pieces[field].append(delta.get(field) or "")
             for part in delta.get("tool_calls") or ():
                 _add_to_call(calls, part)
-    if not finish_reason:
+    is_done = chunks and chunks[-1].get("type") == DONE and body.get("usage")
+    if not (finish_reason or is_done):
         return None
     message = {field: "".join(texts) for field, texts in pieces.items()}
     whole = {
@@ -88,7 +90,9 @@ def _add_to_call(calls: dict[int, dict[str, Any]], part: dict[str, Any]) -> None
     call["function"]["arguments"] += function.get("arguments") or ""
 
 
-CHAT_STREAM = StreamFormat({"stream": True, "stream_options": {"include_usage": True}}, _joined)
+CHAT_STREAM = StreamFormat(
+    {"stream": True, "stream_options": {"include_usage": True}}, _joined, (DONE,)
+)
 
 
 def chat_api(body: Callable[[Call], dict[str, Any]], **others: Any) -> Api:
@@ -99,7 +103,7 @@ def chat_api(body: Callable[[Call], dict[str, Any]], **others: Any) -> Api:
         read_chat,
         chat_usage,
         stream=CHAT_STREAM,
-        dispensable=("store", "service_tier", "stream_options"),
+        optional_fields=("store", "service_tier", "stream_options"),
     )
     return replace(api, **others)
 

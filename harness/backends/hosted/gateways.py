@@ -55,6 +55,9 @@ class AzureBackend(OpenAILike):
         is_key = isinstance(self._key, str) and variable.endswith("KEY")
         self._headers = {"api-key": self._key} if is_key else {}
 
+    def _own_fields(self, call: Call) -> dict[str, Any]:
+        return super()._own_fields(call) | {"store": False}
+
     def _connect(self) -> SdkClient:
         url = self._url
         version = os.environ.get(first_set("OPENAI_API_VERSION", "AZURE_API_VERSION"))
@@ -102,7 +105,9 @@ class OpenRouterBackend(OpenAILike):
             target, endpoint(target.base_url, variable, "https://openrouter.ai/api/v1")
         )
         is_claude = self.facts.maker == "anthropic"
-        self.limits = replace(self.limits, thinking=ANY_THINKING, marks_cache=is_claude)
+        self.limits = replace(
+            self.limits, thinking=ANY_THINKING, marks_cache=is_claude, may_ignore_cap=True
+        )
         self._cache_mark = CACHE_CONTROL if is_claude else {}
 
     def open(self) -> None:
@@ -121,13 +126,12 @@ class OpenRouterBackend(OpenAILike):
         return merged(NO_TRAINING, given(reasoning=reasoning or None, provider=strict))
 
     def _tier(self) -> dict[str, Any]:
-        """It has no project's setting to overrule, and states what it charges."""
+        """Send no service tier, since OpenRouter states its charge."""
         return {}
 
 
 class OllamaBackend(OpenAILike):
     route, _cap_name = "ollama", "max_tokens"
-    _context_advice = OLLAMA_CONTEXT_ADVICE
     _has_responses = False
 
     def __init__(self, target: Target) -> None:
@@ -137,7 +141,13 @@ class OllamaBackend(OpenAILike):
             host = f"http://{host}" if ":" in host else f"http://{host}:{_OLLAMA_PORT}"
         super().__init__(target, f"{endpoint(host.removesuffix('/v1'), variable, '')}/v1")
         # It runs few requests at once, and the time in its queue would count against --timeout.
-        self.limits = replace(self.limits, free=True, billed=False, concurrency=2)
+        self.limits = replace(
+            self.limits,
+            free=True,
+            billed=False,
+            concurrency=2,
+            context_advice=OLLAMA_CONTEXT_ADVICE,
+        )
 
     def open(self) -> None:
         self._key = api_key("OLLAMA_API_KEY", required=False)

@@ -21,7 +21,7 @@ from ...core import (
     public_url,
     stated_allowances,
 )
-from ..backend import Call, Fix, HostedOptions, Identity, Limits, Target
+from ..backend import Call, HostedOptions, Identity, Limits, RequestChange, Target
 from ..failures import CallError, described, http_failure, no_answer
 from ..pricing.model_facts import ANY_THINKING, EFFORTS, ModelFacts, open_model_cap
 from .access import endpoint
@@ -85,12 +85,15 @@ class LitellmBackend:
             billed=not provider.startswith("ollama") and bool(facts.maker or not target.base_url),
             marks_cache=not facts.caches_unasked,
             former_images=None if saw_more else target.recipe(ModelFacts(), provider),
-            fix=Fix("base_model", self._depends_on_the_model) if self._base_model else None,
-            objection=self._objection,
+            change=RequestChange("base_model", self._depends_on_the_model)
+            if self._base_model
+            else None,
+            why_unsupported=self._why_unsupported,
+            may_ignore_cap=bool(target.base_url) or provider == "openrouter" or not facts.maker,
+            context_advice=OLLAMA_CONTEXT_ADVICE if provider.startswith("ollama") else None,
         )
-        advice = OLLAMA_CONTEXT_ADVICE if provider.startswith("ollama") else None
-        self._api = chat_api(self._arguments, context_advice=advice)
-        self._quirks = Quirks()
+        self._api = chat_api(self._arguments)
+        self._quirks = Quirks(self._api)
 
     def open(self) -> None:
         try:
@@ -115,20 +118,13 @@ class LitellmBackend:
             raise InputError(f"{self._target.model} needs credentials. Set {' or '.join(missing)}.")
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        return [await self._complete(call) for call in calls]
+        return [await self._quirks.ask(c, self._arguments(c), self._complete) for c in calls]
 
     async def close(self) -> None:
         await self._litellm.close_litellm_async_clients()
         self._litellm.in_memory_llm_clients_cache.flush_cache()
 
-    async def _complete(self, call: Call) -> Outcome:
-        while True:
-            arguments = self._quirks.applied_to(self._api.body(call), self._api)
-            outcome = await self._complete_with(call, arguments)
-            if not self._quirks.learn_from(outcome, arguments, self._api, call):
-                return outcome
-
-    async def _complete_with(self, call: Call, arguments: dict[str, Any]) -> Outcome:
+    async def _complete(self, arguments: dict[str, Any]) -> Outcome:
         try:
             response = await self._litellm.acompletion(**arguments)
             if arguments.get("stream"):
@@ -141,7 +137,7 @@ class LitellmBackend:
             return Failure("fatal", described(f"{error}"))
         except Exception as error:  # noqa: BLE001 (litellm lets its providers' own errors through)
             return _failure(error)
-        outcome = self._api.outcome_of(call, body)
+        outcome = self._api.outcome(body)
         return replace(outcome, allowances=stated_allowances(_headers_of(response)))
 
     def _arguments(self, call: Call) -> dict[str, Any]:
@@ -183,12 +179,16 @@ class LitellmBackend:
         params = request.params
         return bool(params.schema) or (self.facts.adaptive and params.asks_for_thinking)
 
-    def _objection(self, params: Params) -> str | None:
+    def _why_unsupported(self, params: Params) -> str | None:
         """Have litellm translate the controls, to refuse those that it would reject or weaken."""
-        is_plain = params.temperature is None and not (
-            params.schema or effort_of(params) or params.thinking
-        )
-        if is_plain or not find_spec("litellm"):
+        controls = {
+            "--temperature": params.temperature,
+            "--reasoning-effort": params.reasoning_effort,
+            "--thinking": params.thinking,
+            "--constrain": params.schema,
+        }
+        flags = " or ".join(given(**controls))
+        if not flags or not find_spec("litellm"):
             return None
         litellm = _imported_litellm()
         provider, _, model = self._model.partition("/")
@@ -205,7 +205,7 @@ class LitellmBackend:
             )
         except litellm.BadRequestError as error:
             cause = re.split(r"(?:, for model|\. To drop|\. Set `)", described(str(error)))[0]
-            return f"a flag is not supported ({cause}). {fix}"
+            return f"litellm refuses {flags} ({cause}). {fix}"
         if params.schema and "tools" in sent and not sent.get("tool_choice"):
             return f"by this route, --constrain would hold the reply to no schema. {fix}"
         return None

@@ -40,7 +40,8 @@ _TAKES_MINUTES = re.compile(r"-pro|deep-research")
 _LOGPROBS = frozenset({"logprobs", "token_logprobs"})
 STANDARD_TIER = {"service_tier": "default"}
 NO_TRAINING = {"provider": {"data_collection": "deny"}}
-"""Or else OpenRouter may pick a host that keeps the photos and trains on them."""
+"""Tells OpenRouter to use only hosts that neither keep the photos nor train on them."""
+_CONTEXT_ADVICE = "Start the server with a larger one, or pass a --resolution."
 _BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
@@ -65,7 +66,6 @@ class OpenAILike(SdkBackend):
     """The name under which it takes the cap on a reply. None for both the old and the new."""
     _presumes_thinking = True
     _has_responses = True
-    _context_advice: str | None = None
 
     def __init__(self, target: Target, url: str) -> None:
         self._target, self._url = target, url
@@ -84,7 +84,6 @@ class OpenAILike(SdkBackend):
             "chat": chat_api(
                 self._chat_body,
                 live_fields=lambda call: self._tier(),
-                context_advice=None if facts.maker else self._context_advice,
             ),
             "responses": Api(
                 "/responses",
@@ -95,7 +94,7 @@ class OpenAILike(SdkBackend):
                     self._tier() | given(background=self._in_background or None)
                 ),
                 stream=RESPONSES_STREAM,
-                dispensable=("service_tier",),
+                optional_fields=("service_tier",),
                 unfinished=unfinished_at,
             ),
         }[api]
@@ -112,6 +111,7 @@ class OpenAILike(SdkBackend):
             without_thinking=logprobs,
             thinking=frozenset({"off", "on"}),
             billed=True,
+            may_ignore_cap=bool(target.base_urls),
         )
 
     def _connect(self) -> SdkClient:
@@ -164,7 +164,6 @@ class OpenAILike(SdkBackend):
 
 class OpenAIBackend(OpenAILike):
     route, _presumes_thinking = "openai", False
-    _context_advice = "Start the server with a larger one, or pass a --resolution."
 
     def __init__(self, target: Target) -> None:
         super().__init__(target, endpoint(target.base_url, "OPENAI_BASE_URL", _OPENAI))
@@ -177,11 +176,13 @@ class OpenAIBackend(OpenAILike):
         takes_marks = is_openai if self._options.mark_cache is None else self._options.mark_cache
         if takes_marks and facts.maker == "openai" and facts.listed and facts.charges_for_caching:
             self._cache_mark = _BREAKPOINT
+        is_own_server = not facts.maker and self._url.startswith("http://")
         self.limits = replace(
             self.limits,
             max_tokens=facts.max_tokens if facts.maker else open_model_cap(facts.name),
             billed=bool(facts.maker) or is_openai,
             marks_cache=bool(self._cache_mark),
+            context_advice=_CONTEXT_ADVICE if is_own_server else None,
             former_images=target.recipe(ModelFacts(), "openai"),
         )
 
@@ -204,13 +205,16 @@ class OpenAIBackend(OpenAILike):
         return STANDARD_TIER if self._speaks_for_openai else {}
 
     def _own_fields(self, call: Call) -> dict[str, Any]:
-        fields = super()._own_fields(call) | self._cache_options()
-        if self._speaks_for_openai:  # Or else the project's logging may keep the photos.
-            fields["store"] = False
-        return fields | NO_TRAINING if urlsplit(self._url).hostname == "openrouter.ai" else fields
+        return super()._own_fields(call) | self._cache_options() | self._privacy()
 
     def _responses_body(self, call: Call) -> dict[str, Any]:
-        return super()._responses_body(call) | self._cache_options()
+        return super()._responses_body(call) | self._cache_options() | self._privacy()
+
+    def _privacy(self) -> dict[str, Any]:
+        """Unasked, an OpenAI project's logging may keep the photos."""
+        if urlsplit(self._url).hostname == "openrouter.ai":
+            return NO_TRAINING
+        return {"store": False} if self._speaks_for_openai else {}
 
     def _cache_options(self) -> dict[str, Any]:
         """Left to itself, the model would write every photo to its cache, at a surcharge."""

@@ -1,39 +1,52 @@
 """Adapt to a server that rejects a request for its form. Such a rejection is not billed."""
 
 import re
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ...core import Failure, Outcome
+from ...core import Failure, Outcome, Reply
 from ..backend import Call
 from .bodies import Api
 
-_BAD_REQUEST = re.compile(r"HTTP 4(?:00|22): ")
-_WANTS_A_STREAM = re.compile(r"\bstream(?:ing|ed)?\b", re.IGNORECASE)
+Body = dict[str, Any]
+
+_UNKNOWN_FIELD = re.compile(
+    r"unknown|unrecogni[sz]ed|unsupported|unexpected|extra |invalid param"
+    r"|not (?:permitted|allowed|support)",
+    re.IGNORECASE,
+)
+_WANTS_A_STREAM = re.compile(r"(?<!data )\bstream(?:ing|ed)?\b", re.IGNORECASE)
 
 
 class Quirks:
     """What one server's rejections have shown: that it only streams, or fields that it lacks."""
 
-    def __init__(self) -> None:
+    def __init__(self, api: Api) -> None:
+        self._api = api
         self._only_streams = False
         self._unknown_fields: set[str] = set()
 
-    def applied_to(self, body: dict[str, Any], api: Api) -> dict[str, Any]:
-        """The body in the form that the server takes, as far as that is known."""
-        if self._only_streams and api.stream:
-            body = body | api.stream.fields
-        return {name: value for name, value in body.items() if name not in self._unknown_fields}
-
-    def learn_from(self, outcome: Outcome, sent: dict[str, Any], api: Api, call: Call) -> bool:
-        """Return whether the call was rejected for something that the next will do otherwise."""
-        if not (isinstance(outcome, Failure) and _BAD_REQUEST.match(outcome.message)):
-            return False
-        users_own = call.request.params.extra_body or {}
-        ours = (name for name in api.dispensable if name in sent and name not in users_own)
-        if rejected := {name for name in ours if re.search(rf"\b{name}\b", outcome.message)}:
-            self._unknown_fields |= rejected
-            return True
-        if api.stream and not sent.get("stream") and _WANTS_A_STREAM.search(outcome.message):
-            self._only_streams = True
-            return True
-        return False
+    async def ask(
+        self, call: Call, body: Body, send: Callable[[Body], Awaitable[Outcome]]
+    ) -> Outcome:
+        """Send a body, in another form if the server rejects it. A form that works is kept."""
+        stream, users_own = self._api.stream, call.request.params.extra_body or {}
+        streams, unknown = self._only_streams, set(self._unknown_fields)
+        while True:
+            sent = body | stream.fields if stream and streams else body
+            sent = {k: value for k, value in sent.items() if k not in unknown or k in users_own}
+            outcome = await send(sent)
+            if not (isinstance(outcome, Failure) and outcome.is_bad_request):
+                break
+            ours = (name for name in self._api.optional_fields if name in sent.keys() - users_own)
+            named = {name for name in ours if re.search(rf"\b{name}\b", outcome.message)}
+            if named and _UNKNOWN_FIELD.search(outcome.message):
+                unknown |= named
+            elif stream and not sent.get("stream") and _WANTS_A_STREAM.search(outcome.message):
+                streams = True
+            else:
+                break
+        if isinstance(outcome, Reply):
+            self._only_streams |= streams
+            self._unknown_fields |= unknown
+        return outcome

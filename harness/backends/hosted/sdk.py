@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from http import HTTPStatus
 from types import ModuleType
 from typing import Any
@@ -41,7 +41,7 @@ class SdkClient:
         from .sizes import UNCOMPRESSED, limit_size
 
         self._sdk, self._http, self._target = sdk, httpx2, target
-        self._quirks = Quirks()
+        self._quirks: Quirks | None = None
         address, query = split_query(url)
         self.library = make(
             base_url=address,
@@ -82,14 +82,13 @@ class SdkClient:
 
     async def ask(self, api: Api, call: Call) -> Outcome:
         """Make one attempt, in the form that this server turns out to take."""
-        while True:
-            body = self._quirks.applied_to(api.write(call, live=True), api)
-            outcome = await self._ask_with(api, call, msgspec.json.encode(body))
-            if not self._quirks.learn_from(outcome, body, api, call):
-                return outcome
+        self._quirks = self._quirks or Quirks(api)
+        body = api.write(call, live=True)
+        return await self._quirks.ask(call, body, partial(self._ask_with, api, call))
 
-    async def _ask_with(self, api: Api, call: Call, content: bytes) -> Outcome:
+    async def _ask_with(self, api: Api, call: Call, sent: dict[str, Any]) -> Outcome:
         """A call that streams or is polled times out only by falling silent."""
+        content = msgspec.json.encode(sent)
         seconds, give_up = self._target.timeout_for(call.request.params), time.monotonic()
         give_up += max(seconds, _LONGEST_CALL)
 
@@ -113,7 +112,7 @@ class SdkClient:
                         body = await self._polled(api, path, heard)
         except CallError as error:
             return error.failure
-        outcome = api.outcome_of(call, body)
+        outcome = api.outcome(body)
         if receipt and isinstance(outcome, Failure):
             receipt.set(None)
         return replace(outcome, allowances=allowances)

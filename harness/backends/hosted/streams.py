@@ -10,6 +10,8 @@ from ..failures import CallError, connection_failure, no_answer
 from .bodies import StreamFormat, decoded
 
 Event = dict[str, Any]
+DONE = "[DONE]"
+"""The last event of a Chat Completions stream, which is not JSON."""
 
 
 async def read_stream(
@@ -27,12 +29,14 @@ async def read_stream(
     try:
         async with aclosing(source):
             async for sent in source:
-                if sent.data.strip() == "[DONE]":
-                    break
                 if sent.data.strip():
                     events.append(_readable(sent.data, events))
                     if events[-1].get("type") in stream.last_events:
                         break
+    except CallError:
+        # Only a format whose reply is whole before its last event can spare what follows.
+        if DONE not in stream.last_events or stream.joined(events) is None:
+            raise
     except (httpx2.TransportError, sdk_error) as error:
         if isinstance(error.__cause__, CallError):
             raise error.__cause__ from None
@@ -49,8 +53,8 @@ def whole_response(events: list[Event], stream: StreamFormat) -> dict[str, Any]:
 
 
 def _readable(data: str, before: list[Event]) -> Event:
-    """An event. After an error, or an event that cannot be read, a part of the text is missing."""
-    event = decoded(data.encode())
+    """Decode an event. After an error or an unreadable one, a part of the text may be missing."""
+    event = {"type": DONE} if data.strip() == DONE else decoded(data.encode())
     if not isinstance(event, dict):
         raise _broke_off(before, {"message": "An event of the stream cannot be read."})
     if event.get("error") or event.get("type") == "error":
@@ -65,4 +69,4 @@ def _broke_off(events: list[Event], error: object) -> CallError:
 
 def _has_begun(events: list[Event]) -> bool:
     """Whether the model has written anything, which is then billed."""
-    return any(event.get("type") not in ("ping", "message_start") for event in events)
+    return any(event.get("type") not in ("ping", "message_start", DONE) for event in events)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...core import Failure, Outcome, Reply, Warn, public_url
-from ..backend import Call, Identity, Limits, Target, thinking_switch, thought_marker_fix
+from ..backend import Call, Identity, Limits, Target, thinking_switch, thought_marker_change
 from ..failures import CallError
 from ..pool import Pool
 from ..pricing.model_facts import ModelFacts, open_model_cap
@@ -64,7 +64,7 @@ class VllmServerBackend:
         self._urls = [endpoint(url, "", "") for url in dict.fromkeys(target.base_urls)]
         # The first address names them all, so that adding a server voids no reply.
         recipe = target.recipe(self.facts, "vllm")
-        settings, fix = thought_marker_fix(target.model)
+        settings, change = thought_marker_change(target.model)
         self.identity = Identity(
             "vllm", target.model, recipe, name or public_url(self._urls[0]), settings
         )
@@ -75,7 +75,8 @@ class VllmServerBackend:
             concurrency=_CALLS_PER_SERVER * len(self._urls),
             order="photo",
             thinking=frozenset({"off", "on"}),
-            fix=fix,
+            change=change,
+            context_advice="Raise its --max-model-len.",
         )
 
     def open(self) -> None:
@@ -94,7 +95,7 @@ class VllmServerBackend:
     @cached_property
     def _pool(self) -> Pool:
         target = self._target
-        api = chat_api(self._body, read=_read, context_advice="Raise its --max-model-len.")
+        api = chat_api(self._body, read=_read)
         self._servers = [
             _Server(url, openai_client(url, self._key, target), api, target.warn)
             for url in self._urls

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from ...core import Failure, InputError, Outcome
-from ..backend import Call, Fix, Identity, Target
+from ..backend import Call, Identity, RequestChange, Target
 from ..failures import described
 from ..pricing.model_facts import ModelFacts
 from .running import LocalOptions, as_vector, in_halves, local_limits, picture, require
@@ -44,10 +44,10 @@ class EmbedBackend:
         }
         if library == "transformers" and _lacks_its_pooler(target.model, settings["revision"]):
             settings["pooling"] = "first token"
-        fix = None
+        change = None
         if library == "transformers" and _learnt_lower_case(target.model, settings["revision"]):
-            fix = Fix("text", lambda request: not request.images)
-            settings[fix.setting] = "lower case"
+            change = RequestChange("text", lambda request: not request.images)
+            settings[change.setting] = "lower case"
         self.facts = ModelFacts()
         images = target.recipe(self.facts, "hf")
         self.identity = Identity("embed", target.model, images, settings=settings)
@@ -56,7 +56,7 @@ class EmbedBackend:
             max_tokens=1,
             concurrency=1,
             batch_size=options.batch_size,
-            fix=fix,
+            change=change,
         )
 
     def open(self) -> None:
@@ -102,7 +102,7 @@ class EmbedBackend:
 
 
 def _learnt_lower_case(model: str, revision: str) -> bool:
-    """SigLIP 2 did, but its tokenizer keeps case. At a fixed resolution its type is "siglip"."""
+    """Whether the model was trained on lower-case text. SigLIP 2 was, though it keeps case."""
     config = model_file(model, "config.json", revision)
     kind = config and json.loads(config.read_text(encoding="utf-8")).get("model_type")
     return kind in ("siglip", "siglip2")

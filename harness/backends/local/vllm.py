@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from ...core import InputError, Outcome, digest, user_path, validated
-from ..backend import Call, Identity, Target, thought_marker_fix
+from ..backend import Call, Identity, Target, thought_marker_change
 from ..pricing.model_facts import LOCAL_CAP, REASONING_CAP
 from .running import local_limits, require
 from .templates import facts_from_template
@@ -68,7 +68,7 @@ class VllmBackend:
             options.get("chat_template"),
         )
         images = target.recipe(self.facts, "vllm")
-        marked, fix = thought_marker_fix(target.model)
+        marked, change = thought_marker_change(target.model)
         self.identity = Identity("vllm", target.model, images, settings=settings | marked)
         self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
@@ -78,7 +78,7 @@ class VllmBackend:
             concurrency=2 * known.max_num_seqs * known.data_parallel_size,
             order="photo",
             thinking=frozenset({"off", "on"}),
-            fix=fix,
+            change=change,
         )
         self.gpus = (
             known.tensor_parallel_size * known.pipeline_parallel_size * known.data_parallel_size

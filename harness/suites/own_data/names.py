@@ -14,13 +14,14 @@ from ...taxa.lineage import read_lineage
 from ...taxa.names import read_name, says_unknown
 from ...taxa.ranks import ALL_RANKS, RANKS, exact_rank_of, rank_suggested_by, ranks_above
 from ...taxa.spelling import HYBRID_SIGN
+from ...taxa.vocabulary import BELOW_SPECIES
 
 Organism = dict[str, str]
 """Its names at every rank, as they are written."""
 Status = Literal["read", "doubtful", "unread", "blank", "empty", "people"]
 
 _OF_NAMES = (*NAME_ROLES, "label", "vernacularName")
-_ROLES = (*_OF_NAMES, "empty", "people")
+_ROLES = (*_OF_NAMES, "empty", "people", "identificationQualifier")
 _label_cells = itemgetter(*_ROLES)
 BETWEEN_NAMES = re.compile(r" ?[;|] ?| \+ ")
 _DOUBT = re.compile(r"\?|\b(?:[Cc]f|aggr?|aggregate|complex|group|s\. ?l(?:at)?|sensu lato)\b")
@@ -62,7 +63,8 @@ class LabelReader:
         is_empty = is_ticked(cells["empty"]) or any(
             means_empty(p) or means_vehicle(p) for p in parts
         )
-        read = [self._one(each) for each in _each_organism(cells)]
+        qualifier = cells["identificationQualifier"]
+        read = [self._one(each, qualifier) for each in _each_organism(cells)]
         named = [one for one in read if one.organisms] or read[:1]
         organisms = tuple(organism for one in named for organism in one.organisms)
         if shows_people(cells) or any(read_lineage(o)["genus"].value == "Homo" for o in organisms):
@@ -72,7 +74,7 @@ class LabelReader:
         worst = min(named, key=lambda one: one.status == "read")
         return Label(typed, organisms, worst.status, worst.unplaced)
 
-    def _one(self, cells: Mapping[str, str]) -> Label:
+    def _one(self, cells: Mapping[str, str], qualifier: str) -> Label:
         names = {rank: cells[rank] for rank in ALL_RANKS}
         if names["genus"] and not names["species"]:
             names["species"] = cells["specificEpithet"]
@@ -84,7 +86,7 @@ class LabelReader:
             unplaced = "" if rank else name
             if rank in names and not names[rank]:
                 names[rank] = name if rank == "species" else _first_word(name) + "?" * ("?" in name)
-        sure = _without_doubts(names)
+        sure = _without_doubts(_qualified(names, qualifier))
         lineage = read_lineage(sure, ALL_RANKS)
         organisms = (sure,) if any(field.value for field in lineage.values()) else ()
         is_unread = any(sure[r] and lineage[r] == INVALID for r in ALL_RANKS if r != "class")
@@ -161,6 +163,18 @@ def _each_organism(cells: Mapping[str, str]) -> list[dict[str, str]]:
         }
         for at in range(count)
     ]
+
+
+def _qualified(names: Organism, qualifier: str) -> Organism:
+    """Move a doubt from Darwin Core's identificationQualifier into the finest name.
+
+    One about a subspecies or a variety leaves the species sure.
+    """
+    is_doubt = _DOUBT.search(qualifier) or re.search(r"\b(?:aff|nr|near)\b", qualifier)
+    finest = next((rank for rank in reversed(ALL_RANKS) if names[rank]), None)
+    if not (is_doubt and finest) or any(map(BELOW_SPECIES.fullmatch, qualifier.split())):
+        return names
+    return {**names, finest: f"{names[finest]}?"}
 
 
 def _without_doubts(names: Organism) -> Organism:

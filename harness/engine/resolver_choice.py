@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..catalog.task import Task
 from ..checklists.gbif import NameService, name_service
-from ..checklists.index import Checklist
+from ..checklists.index import Checklist, content_digest
 from ..checklists.matching import Matches, MatchResolver
 from ..checklists.resolver import Excerpt, Resolver
 from ..core import InputError, clean_text, user_path
@@ -47,14 +47,14 @@ def remember_choice(folder: RunFolder, taxonomy: str | Path | None) -> None:
     """Keep with a run what --taxonomy said, for the commands that take no such flag."""
     file = checklist_file(taxonomy)
     choice = clean_text(str(file.resolve())) if file else _keyword(taxonomy)
-    if choice or is_kept_as_written(folder):
+    if choice or has_taxonomy_none(folder):
         with suppress(OSError):  # Scoring says so if the folder cannot be written.
             folder.write_extra(
                 TAXONOMY_CHOICE, _Choice(choice) if choice and choice != GBIF else None
             )
 
 
-def is_kept_as_written(folder: RunFolder) -> bool:
+def has_taxonomy_none(folder: RunFolder) -> bool:
     """Whether a run was last scored with --taxonomy none."""
     choice = folder.read_extra(TAXONOMY_CHOICE, _Choice)
     return bool(choice and choice.taxonomy == NONE)
@@ -67,6 +67,8 @@ def remembered_checklist(folder: RunFolder) -> Path | None:
     else:  # An older run knows only the file's name.
         excerpt = folder.read_extra("taxonomy.json", Excerpt)
         file = Path(Path(excerpt.source).name) if excerpt else None
+        if excerpt and file and file.is_file() and content_digest(file) != excerpt.digest:
+            return None
     return file if file and file.is_file() else None
 
 
@@ -74,24 +76,31 @@ def stored_resolver(folder: RunFolder, task: Task) -> AnyResolver | None:
     """The resolver of what a run's folder holds. It asks nothing, and reads no other file."""
     if excerpt := folder.read_extra("taxonomy.json", Excerpt):
         return Resolver(excerpt)
-    if matches := folder.read_extra("name-matches.json", Matches):
-        return MatchResolver(matches)
-    if task.answer.ranks and not is_kept_as_written(folder) and name_service(None):
-        return MatchResolver(Matches())
-    return None
+    if not task.answer.ranks or has_taxonomy_none(folder):
+        return None
+    return _match_resolver(folder, None, is_on=name_service(None) is not None)
+
+
+def _match_resolver(
+    folder: RunFolder, service: NameService | None, *, is_on: bool
+) -> MatchResolver | None:
+    """With the service off, only a run that has matches already is resolved by them."""
+    matches = folder.read_extra("name-matches.json", Matches)
+    return MatchResolver(matches or Matches(), service) if matches or is_on else None
 
 
 def store_resolver(folder: RunFolder, resolver: AnyResolver | None) -> None:
-    """Keep in a run's folder all that its resolver has found."""
-    excerpt = resolver.excerpt if isinstance(resolver, Resolver) else None
-    matches = resolver.matches if isinstance(resolver, MatchResolver) else None
-    folder.write_extra("taxonomy.json", excerpt)
-    folder.write_extra("name-matches.json", matches)
+    """Keep in a run's folder all that its resolver has found. GBIF's matches are never deleted."""
+    if isinstance(resolver, MatchResolver):
+        folder.write_extra("name-matches.json", resolver.matches)
+    folder.write_extra(
+        "taxonomy.json", resolver.excerpt if isinstance(resolver, Resolver) else None
+    )
 
 
 def pending_warning(run: str, outage: str | None) -> str:
     """What to say of a run whose disputed names have not all been looked up."""
-    cause = f"GBIF could not be reached ({outage})" if outage else "not all have been looked up"
+    cause = f"GBIF could not be reached ({outage})" if outage else "some have not been looked up"
     return (
         f"Scored with {AS_WRITTEN}, since {cause}, so a valid synonym counts as wrong. "
         f"`harness score {run}` completes the scores, at no cost."
@@ -133,13 +142,13 @@ def resolver_of(checklist: Checklist, fix_spelling: bool) -> Resolver:
 @contextmanager
 def opened_resolver(
     task: Task,
+    folder: RunFolder,
     taxonomy: str | Path | None,
     fix_spelling: bool,
     cache: str | Path,
-    stored: AnyResolver | None,
     service: NameService | None,
 ) -> Iterator[AnyResolver | None]:
-    """The resolver that --taxonomy asks for. Without that flag, the run's `stored` one goes on."""
+    """The resolver that --taxonomy asks for. Without that flag, the one in `folder` goes on."""
     with opened_checklist(task, taxonomy, cache) as checklist:
         if checklist:
             yield resolver_of(checklist, fix_spelling)
@@ -147,12 +156,10 @@ def opened_resolver(
             raise InputError("--fix-spelling needs a checklist file. Pass --taxonomy FILE.")
         elif _keyword(taxonomy) == NONE or not task.answer.ranks:
             yield None
-        elif isinstance(stored, MatchResolver):
-            yield MatchResolver(stored.matches, service)
-        elif stored and taxonomy is None:
-            yield stored
+        elif taxonomy is None and (excerpt := folder.read_extra("taxonomy.json", Excerpt)):
+            yield Resolver(excerpt)
         else:
-            yield MatchResolver(Matches(), service) if service else None
+            yield _match_resolver(folder, service, is_on=service is not None)
 
 
 def resolver_for_run(
@@ -160,17 +167,16 @@ def resolver_for_run(
 ) -> AbstractContextManager[AnyResolver | None]:
     """The resolver for a command that may add replies. A run keeps the checklist file it had."""
     taxonomy, fix_spelling = settings["taxonomy"], settings["fix_spelling"]
-    stored = None
-    with suppress(InputError):  # A damaged file is written anew.
-        stored = stored_resolver(folder, task)
     if taxonomy is None:
-        taxonomy = remembered_checklist(folder)
-    if settings["taxonomy"] is None and isinstance(stored, Resolver):
-        if taxonomy:
-            fix_spelling = fix_spelling or stored.excerpt.fix_spelling
-        elif folder.read_info().status != "complete":
+        taxonomy, excerpt = (
+            remembered_checklist(folder),
+            folder.read_extra("taxonomy.json", Excerpt),
+        )
+        if taxonomy and excerpt:
+            fix_spelling = fix_spelling or excerpt.fix_spelling
+        elif excerpt and folder.read_info().status != "complete":
             raise InputError(
-                f"{folder.path.name} was scored against {stored.excerpt.source}, which cannot be "
-                "found. Pass it as --taxonomy FILE, or pass --taxonomy gbif or none."
+                f"{folder.path.name} was scored against {excerpt.source}, which cannot be found. "
+                "Pass it as --taxonomy FILE, or pass --taxonomy gbif or none."
             )
-    return opened_resolver(task, taxonomy, fix_spelling, settings["cache"], stored, service)
+    return opened_resolver(task, folder, taxonomy, fix_spelling, settings["cache"], service)

@@ -1,5 +1,6 @@
 """Resolve the names of several runs in one way, so that their scores can be compared."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,9 +8,9 @@ from tempfile import TemporaryDirectory
 from ..checklists.gbif import NameService, name_service
 from ..checklists.matching import Matches, MatchResolver, pooled_matches
 from ..core import Warn, log, some_of
-from .naming import (
+from .resolver_choice import (
     AS_WRITTEN,
-    is_kept_as_written,
+    has_taxonomy_none,
     opened_checklist,
     remembered_checklist,
     resolver_of,
@@ -33,12 +34,22 @@ def look_up_names(runs: Sequence[StoredRun], warn: Warn = log.warning) -> None:
     warn_of_names_as_written(runs, warn)
 
 
+def resolve_alike_by_task(runs: Sequence[StoredRun], warn: Warn) -> None:
+    """Bring the runs of each task to the same names, and warn of any that are left as written."""
+    service, by_task = usual_service(), defaultdict(list)
+    for run in runs:
+        by_task[run.spec.task, run.task.pairing].append(run)
+    for theirs in by_task.values():
+        resolve_alike(theirs, service)
+    warn_of_names_as_written(runs, warn)
+
+
 def warn_of_names_as_written(runs: Sequence[StoredRun], warn: Warn) -> None:
     """Say which of these runs have scores that count a synonym as wrong for want of the service."""
     if waiting := [run.name for run in runs if run.names_as_written]:
         warn(
             f"Scored with {AS_WRITTEN}, so a valid synonym counts as wrong: {some_of(waiting)}. "
-            "Once GBIF can be reached, `harness score RUN` completes a run's scores."
+            "Some names have not been looked up. `harness score RUN --taxonomy gbif` does that."
         )
 
 
@@ -60,7 +71,8 @@ def resolve_alike(runs: Sequence[StoredRun], service: NameService | None) -> Non
     pooled = pooled_matches(resolvers)
     for run in runs:
         if _would_change(run, pooled.accepted):
-            run.rescore_aside(MatchResolver(pooled, service))
+            may_ask = not has_taxonomy_none(run.folder)
+            run.rescore_aside(MatchResolver(pooled, service if may_ask else None))
     if any(run.names_as_written for run in runs):
         for run in runs:
             if not run.names_as_written:
@@ -79,7 +91,7 @@ def _would_change(run: StoredRun, pooled: dict[str, str]) -> bool:
 def _by_their_checklist(runs: Sequence[StoredRun]) -> None:
     """Give the one checklist file that some of the runs have to those that made no choice."""
     excerpts = {run.checklist.digest: run.checklist for run in runs if run.checklist}
-    others = [run for run in runs if not run.checklist and not is_kept_as_written(run.folder)]
+    others = [run for run in runs if not run.checklist and not has_taxonomy_none(run.folder)]
     files = (remembered_checklist(run.folder) for run in runs if run.checklist)
     if len(excerpts) > 1 or not others or not (file := next(filter(None, files), None)):
         return
