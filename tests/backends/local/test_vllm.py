@@ -46,6 +46,7 @@ def test_the_engine_gets_its_options_and_the_constraint(data, vllm):
     assert (started.mm_processor_kwargs, started.revision) == ({"size": 3}, None)
     assert "Order: " in vllm.asked[0].sampling.structured_outputs.regex
     assert vllm.asked[0].sampling.temperature == 0
+    assert vllm.asked[0].sampling.skip_special_tokens is False
     assert os.environ["VLLM_NO_USAGE_STATS"] == "1"
     assert evaluate(data, "--constrain", *options(*given), backend=LOCAL).counts["cached"] == 12
     assert len(vllm.started) == 1
