@@ -88,7 +88,9 @@ class NameService:
             for key, name in self._asked([one for one in queries if one.key not in found]):
                 if name is not None:
                     fresh[key] = name
-                elif len(rejected := [*rejected, key]) > len(fresh) + _MOST_REJECTED:
+                    continue
+                rejected.append(key)
+                if len(rejected) > len(fresh) + _MOST_REJECTED:
                     raise _UnavailableError("HTTP 400")
         except _UnavailableError as error:
             self.outage = without_secrets(str(error))

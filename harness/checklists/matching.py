@@ -22,13 +22,8 @@ _DOMESTIC_FORMS = frozenset(
         *("Camelus bactrianus", "Lama glama", "Vicugna pacos", "Capra hircus", "Ovis aries"),
         *("Canis familiaris", "Felis catus", "Mustela furo", "Cavia porcellus", "Sus domesticus"),
         *("Equus asinus", "Equus caballus", "Gallus domesticus", "Anser domesticus", "Bombyx mori"),
-        *(
-            "Sus domestica",
-            "Felis domesticus",
-            "Canis dingo",
-            "Columba domestica",
-            "Anas domesticus",
-        ),
+        *("Sus domestica", "Felis domesticus", "Canis dingo"),
+        *("Columba domestica", "Anas domesticus"),
     }
 )
 """A checklist may sink these into their wild ancestors, but a dog is no right answer for a wolf."""

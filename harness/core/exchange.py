@@ -115,6 +115,10 @@ class Request(Struct, frozen=True, omit_defaults=True):
     def images(self) -> list[PhotoRef]:
         return [p for message in self.messages for p in message.parts if isinstance(p, PhotoRef)]
 
+    def is_second_try(self, higher_cap: int | None) -> bool:
+        """Whether it asks again, with its run's `higher_cap`, for a reply that was cut off."""
+        return self.params.max_tokens == higher_cap
+
 
 class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
     """Tokens billed. `input` includes the cached ones, and `output` the reasoning."""

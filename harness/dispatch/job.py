@@ -127,13 +127,10 @@ class Job:
         except PhotoError as error:
             return Failure("rejected", str(error))
 
-    def is_second_try(self, request: Request | None) -> bool:
-        return request is not None and request.params.max_tokens == self.higher_cap
-
     def weigh_failure(self, request: Request | None, failure: Failure) -> Failure:
         """Treat a second try's rejected token cap as one sample's failure, not as a fatal one."""
         is_for_the_cap = failure.is_bad_request and _NAMES_THE_CAP.search(failure.message)
-        if is_for_the_cap and self.is_second_try(request):
+        if is_for_the_cap and request and request.is_second_try(self.higher_cap):
             return replace(failure, kind="rejected")
         return failure
 

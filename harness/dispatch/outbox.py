@@ -161,7 +161,7 @@ class Outbox:
         queued.deliver(reply)
 
     def _heed(self, queued: _Queued, failure: Failure, number: int) -> None:
-        is_second_try = self._job.is_second_try(queued.call.request)
+        is_second_try = queued.call.request.is_second_try(self._job.higher_cap)
         if reason := self.alarms.on_failure(queued.key, failure, number, is_second_try):
             self._job.stop(reason)
         elif self.pacer.is_shut_out and failure.cause == "rate limit":

@@ -114,7 +114,7 @@ class Spending:
         bound = 0.0
         if self._price and not self._is_free:
             bound = highest(self._price, worst_usage(self._facts, call.request, call.sizes))
-        return max(bound, _MARGIN * self._seen.dearest_overrun)
+        return max(bound, _MARGIN * self.dearest_overrun)
 
     def has_room(self, usd: float) -> bool:
         return self.cap is None or self._budget.committed + usd <= self.cap

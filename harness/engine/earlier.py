@@ -54,7 +54,7 @@ def earlier_keys(
         usable = namers + namers_before_change if change and not change.affects(request) else namers
         yield from (EarlierKey(key_of(request), has_other_cap=False) for key_of in usable[1:])
         for cap in caps:
-            if cap < own_cap or (cap > own_cap and own_cap == higher_cap):
+            if cap < own_cap or (cap > own_cap and request.is_second_try(higher_cap)):
                 capped = replace(request, params=replace(request.params, max_tokens=cap))
                 yield from (EarlierKey(key_of(capped), has_other_cap=True) for key_of in usable)
 

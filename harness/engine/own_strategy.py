@@ -168,10 +168,8 @@ class OwnStrategy:
                 settings = lane_settings(prepared.settings, **own)
             chosen = choose_backend(backend or prepared.model, settings, prepared.notes.warn)
             params = choose_params(prepared.task, chosen, settings)
-            self._others[name] = (
-                self._lane(chosen, settings, higher_cap_for(params, settings)),
-                params,
-            )
+            lane = self._lane(chosen, settings, higher_cap_for(params, settings))
+            self._others[name] = lane, params
         return self._others[name]
 
     def _lane(self, backend: Backend, settings: Settings, higher_cap: int | None) -> Lane:
@@ -236,7 +234,7 @@ class _Asking:
             return key, reply
         failure = self._strategy.journal.outcome(key)
         is_rejected = isinstance(failure, Failure) and failure.kind == "rejected"
-        if is_rejected and request.params.max_tokens == lane.higher_cap:
+        if is_rejected and request.is_second_try(lane.higher_cap):
             return key, failure
         raise Lacking(lane, request)
 

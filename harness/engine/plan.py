@@ -76,7 +76,7 @@ class Plan:
     def needs_only_second_tries(self) -> bool:
         """Whether every request that is left is for a stored reply that was cut off."""
         higher_cap = self.prepared.higher_cap
-        return all(request.params.max_tokens == higher_cap for _, request in self._needed())
+        return all(request.is_second_try(higher_cap) for _, request in self._needed())
 
     def go_without_second_tries(self, obstacle: str) -> None:
         """Let the replies that were cut off stand, until a later command can ask again."""

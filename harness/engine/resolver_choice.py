@@ -168,10 +168,8 @@ def resolver_for_run(
     """The resolver for a command that may add replies. A run keeps the checklist file it had."""
     taxonomy, fix_spelling = settings["taxonomy"], settings["fix_spelling"]
     if taxonomy is None:
-        taxonomy, excerpt = (
-            remembered_checklist(folder),
-            folder.read_extra("taxonomy.json", Excerpt),
-        )
+        taxonomy = remembered_checklist(folder)
+        excerpt = folder.read_extra("taxonomy.json", Excerpt)
         if taxonomy and excerpt:
             fix_spelling = fix_spelling or excerpt.fix_spelling
         elif excerpt and folder.read_info().status != "complete":

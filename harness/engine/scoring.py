@@ -134,9 +134,8 @@ class RunScoring:
         if task.answer.grades_a_run:
             checked, notice = validated_scores(self._folder, sheet, task.answer.fields)
             scores |= checked
-        warnings = caveats(
-            ledger, task, info.higher_cap or info.spec.params.max_tokens
-        ) + undefined_scores(scores)
+        cap = info.higher_cap or info.spec.params.max_tokens
+        warnings = caveats(ledger, task, cap) + undefined_scores(scores)
         warnings += [said for metric in task.metrics for said in metric.caveats(sheet)]
         if task.most_turns > 1 and not task.aids.tools:
             warnings += unreached_turns(ledger, stored)
@@ -151,7 +150,8 @@ class RunScoring:
         warnings += self._changes(estimates, stored)
         for warning in warnings:
             log.warning(warning)
-        warnings += (pending := self._pending_names())
+        pending = self._pending_names()
+        warnings += pending
         totals = {"samples": len(self._samples), "cached": info.cached}
         curves = [metric.curves(sheet.unperturbed) for metric in task.metrics if metric.curves]
         return Result(

@@ -68,7 +68,8 @@ class StoredRun:
 
     def look_up_names(self, service: NameService | None) -> None:
         """Complete scores that wait for names, such as an older release's, and keep them."""
-        _, resolver = self.scores, self.resolver
+        was_as_written = self.names_as_written  # Reading this also rescores an older run.
+        resolver = self.resolver
         if not (service and isinstance(resolver, MatchResolver)) or resolver.matches.complete:
             return
         if self._is_scored_aside or self.folder.damage(journal := self.folder.read_journal()):
@@ -77,7 +78,7 @@ class StoredRun:
         resolver.look_up(
             RunScoring(self.folder, self.info, self.samples, None).draws_as_written(journal)
         )
-        if resolver.matches.complete or not self.names_as_written:
+        if resolver.matches.complete or not was_as_written:
             self.rescore(None)
             self._forget_scores()
 
@@ -85,11 +86,9 @@ class StoredRun:
         """For this command alone, score it as the runs that it is compared with are scored."""
         if damage := self.folder.damage(journal := self.folder.read_journal()):
             raise InputError(damage)
-        self.resolver, self._derived, self._is_scored_aside = (
-            resolver,
-            RunFolder(self._aside.path),
-            True,
-        )
+        self.resolver = resolver
+        self._derived = RunFolder(self._aside.path)
+        self._is_scored_aside = True
         RunScoring(
             self.folder, self.info, self.samples, resolver, into=self._derived, is_own_scoring=False
         ).score(journal, None)

@@ -46,10 +46,8 @@ def parse_choice(passage: Passage, options: ClassIndex) -> Answer:
     named = {mention.start for mention in mentions}
     mentions = _without_working(passage, mentions, letters, options)
     mentions += [unknown for unknown in unknowns(passage) if unknown.start not in named]
-    decision, by_number = (
-        decide(passage, mentions),
-        decide(passage, _by_number(passage, letters, options)),
-    )
+    decision = decide(passage, mentions)
+    by_number = decide(passage, _by_number(passage, letters, options))
     if by_number.mention:
         rival = decision.mention
         if not rival or (rival.weight < Weight.MARKED and rival.start < by_number.mention.start):

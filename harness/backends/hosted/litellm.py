@@ -143,6 +143,7 @@ class LitellmBackend:
     def _arguments(self, call: Call) -> dict[str, Any]:
         params = call.request.params
         cache_mark = CACHE_CONTROL if self.limits.marks_cache else {}
+        is_at_openai = self._provider == "openai" and self.facts.maker
         extra_body = params.extra_body or {}
         if self._provider == "openrouter":
             extra_body = merged(NO_TRAINING, extra_body)
@@ -151,11 +152,7 @@ class LitellmBackend:
             messages=chat_messages(call, self._detail, cache_mark),
             **self._controls(params),
             tools=deepcopy(chat_tools(params)),
-            **(
-                {"store": False} | STANDARD_TIER
-                if self._provider == "openai" and self.facts.maker
-                else {}
-            ),
+            **({"store": False} | STANDARD_TIER if is_at_openai else {}),
             extra_body=deepcopy(extra_body) or None,  # litellm takes it apart.
             api_base=self._url,
             timeout=self._target.timeout_for(params),

@@ -81,10 +81,7 @@ class OpenAILike(SdkBackend):
             "responses" if for_tools or _RESPONSES_ONLY.match(facts.name) else "chat"
         )
         self._api = {
-            "chat": chat_api(
-                self._chat_body,
-                live_fields=lambda call: self._tier(),
-            ),
+            "chat": chat_api(self._chat_body, live_fields=lambda call: self._tier()),
             "responses": Api(
                 "/responses",
                 self._responses_body,

@@ -12,6 +12,8 @@ from ..pricing.model_facts import ModelFacts
 from .running import LocalOptions, as_vector, in_halves, local_limits, picture, require
 from .weights import model_file, pinned_revision
 
+_TRAINED_ON_LOWER_CASE = ("siglip", "siglip2")
+"""SigLIP 2's tokenizer keeps capitals all the same, so texts are put in lower case here."""
 _NOT_LOADED = (OSError, ValueError, RuntimeError, ImportError, AssertionError)
 _OPEN_CLIP_CONFIG = "open_clip_config.json"
 
@@ -42,10 +44,11 @@ class EmbedBackend:
             "revision": pinned_revision(target.model, options.revision, marker),
             "dtype": options.chosen_dtype(self._device),
         }
-        if library == "transformers" and _lacks_its_pooler(target.model, settings["revision"]):
+        config = _config(target.model, settings["revision"]) if library == "transformers" else None
+        if config is not None and _lacks_its_pooler(config, target.model, settings["revision"]):
             settings["pooling"] = "first token"
         change = None
-        if library == "transformers" and _learnt_lower_case(target.model, settings["revision"]):
+        if config and config.get("model_type") in _TRAINED_ON_LOWER_CASE:
             change = RequestChange("text", lambda request: not request.images)
             settings[change.setting] = "lower case"
         self.facts = ModelFacts()
@@ -101,17 +104,15 @@ class EmbedBackend:
         return [as_vector(row, name) for row in rows]
 
 
-def _learnt_lower_case(model: str, revision: str) -> bool:
-    """Whether the model was trained on lower-case text. SigLIP 2 was, though it keeps case."""
-    config = model_file(model, "config.json", revision)
-    kind = config and json.loads(config.read_text(encoding="utf-8")).get("model_type")
-    return kind in ("siglip", "siglip2")
+def _config(model: str, revision: str) -> dict[str, Any] | None:
+    """A checkpoint's config.json, if it has one."""
+    file = model_file(model, "config.json", revision)
+    return json.loads(file.read_text(encoding="utf-8")) if file else None
 
 
-def _lacks_its_pooler(model: str, revision: str) -> bool:
+def _lacks_its_pooler(config: dict[str, Any], model: str, revision: str) -> bool:
     """Whether transformers would put a layer with random weights on top of this checkpoint."""
-    config = model_file(model, "config.json", revision)
-    if not config or "text_config" in json.loads(config.read_text(encoding="utf-8")):
+    if "text_config" in config:
         return False
     from .encoders import lacks_its_pooler
 

@@ -193,7 +193,7 @@ def test_siglip_is_given_lower_case_and_only_its_text_vectors_are_made_again(kin
 
     monkeypatch.setattr(encoders, "TransformersEncoder", Encoder)
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(embed, "_learnt_lower_case", lambda *model: False)
+        earlier_release.setattr(embed, "_TRAINED_ON_LOWER_CASE", ())
         harness.evaluate("embed:siglip", "sample", probe="zero-shot")
     texts = [one for one in seen if isinstance(one, str)]
     assert any(text != text.lower() for text in texts)
