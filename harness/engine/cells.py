@@ -87,6 +87,7 @@ def prepare_cells(
     if _constraint_follows_a_factor(prepared_runs):
         free = [read_settings({**own, "constrain": bool(own["constrain"])}) for own in each]
         prepared_runs = [prepare(model, task, own) for model, own in zip(models, free, strict=True)]
+    prepared_runs = [_with_one_api(run, prepared_runs, task) for run in prepared_runs]
     for prepared in prepared_runs:
         prepared.is_cell = True
     for (a, first), (b, second) in combinations(zip(cells, prepared_runs, strict=True), 2):
@@ -118,6 +119,20 @@ def _constraint_follows_a_factor(runs: Sequence[PreparedRun]) -> bool:
     unasked = [run.spec for run in runs if run.settings["constrain"] is None]
     held = {spec.model for spec in unasked if spec.params.is_constrained}
     return any(spec.model in held and not spec.params.is_constrained for spec in unasked)
+
+
+def _with_one_api(run: PreparedRun, runs: Sequence[PreparedRun], task: str) -> PreparedRun:
+    """If a tool takes some of a model's cells to the Responses API, take the others there too."""
+    apis = {_api_of(other) for other in runs if other.spec.model == run.spec.model}
+    if _api_of(run) != "chat" or "responses" not in apis or "api" in run.settings["options"]:
+        return run
+    options = {**run.settings["options"], "api": "responses"}
+    settings = read_settings({**run.settings, "options": options})
+    return PreparedRun(run.model, task, settings, run.hashes)
+
+
+def _api_of(run: PreparedRun) -> str | None:
+    return run.backend.identity.settings.get("api")
 
 
 def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:

@@ -206,3 +206,12 @@ def test_thinking_does_not_also_lift_a_tasks_constraint(provider):
     assert run("ablate", *server, "--task", "sample", "--vary", "thinking=off,on").code == 0
     assert len(provider.asked) == 18
     assert not any("structured_outputs" in asked.body for asked in provider.asked)
+
+
+def test_a_tool_does_not_also_change_the_api(provider):
+    asking = ["--backend", "gpt-5.6-sol", "--backend", "gpt-4o", "--task", "sample"]
+    assert run("ablate", *asking, "--vary", "tool=none,zoom").code == 0
+    sent = {(a.body["model"], "tools" in a.body, "messages" in a.body) for a in provider.asked}
+    by_responses = {("gpt-5.6-sol", False, False), ("gpt-5.6-sol", True, False)}
+    by_chat_completions = {("gpt-4o", False, True), ("gpt-4o", True, True)}
+    assert sent == by_responses | by_chat_completions
