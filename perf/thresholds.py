@@ -3,7 +3,15 @@
 import numpy as np
 
 from harness.stats.thresholds import choose_threshold, with_fallback
-from tests.support.surveys import SURVEYS, many_more, precision_of_sheet, survey, three_ranks
+from tests.support.surveys import (
+    RANKS,
+    SHEETS,
+    SURVEYS,
+    many_more,
+    precisions_of_sheet,
+    survey,
+    three_ranks,
+)
 
 TARGETS, ROUNDS = (0.9, 0.95), 1000
 
@@ -25,13 +33,14 @@ def main():
                 cuts = [cut for calls in surveys if (cut := choose(calls, target)) is not None]
                 held = sum(new.right[new.confidence >= cut].mean() >= target for cut in cuts)
                 print(f"{name}, {target}, {choose.__name__}: {len(cuts)} given, {held} held")
-    rng = np.random.default_rng(1)
-    new, surveys = three_ranks(rng, 200_000), [three_ranks(rng, 800) for _ in range(ROUNDS)]
-    for target in TARGETS:
-        own = ([(calls, choose_threshold(calls, target)) for calls in ranks] for ranks in surveys)
-        each = [cuts for ranks in own if any(cuts := with_fallback(ranks, target)[0])]
-        held = sum(precision_of_sheet(new, cuts) >= target for cuts in each)
-        print(f"a sheet with fallback, {target}: {len(each)} given, {held} held")
+    for name, kind in SHEETS.items():
+        rng = np.random.default_rng(1)
+        new = three_ranks(rng, 200_000)
+        surveys = [three_ranks(rng, 1500, **kind) for _ in range(ROUNDS // 2)]
+        each = [precisions_of_sheet(new, with_fallback(ranks, 0.9)[0]) for ranks in surveys]
+        for rank in RANKS[::-1]:
+            held = [found[rank] >= 0.9 for found in each if rank in found]
+            print(f"a sheet, {name}, 0.9, {rank}: {len(held)} given, {sum(held)} held")
 
 
 if __name__ == "__main__":

@@ -7,19 +7,20 @@ from ..core import UNLISTED, Answer
 from ..taxa.frames import means_empty
 from ..taxa.lineage import EMPTY
 from ..taxa.ranks import is_coarser
-from .marking import Marked
+from .marking import Mark, Marked
 
 Standing = Literal["accepted", "below threshold", "no name", "unchecked"]
 
 
 class Verdict(NamedTuple):
-    """The names that a photo is given, from the coarsest rank, and how far they can be trusted."""
+    """The names that a photo is given, from the coarsest rank, and how far they can be trusted.
+
+    Unless they are accepted, they are all that the model suggests.
+    """
 
     names: Mapping[str, tuple[str, ...]]
     confidence: float | None
     standing: Standing
-    said: tuple[str, ...] = ()
-    """The finest names in the answer, whether or not they are given."""
     is_empty: bool = False
 
 
@@ -38,6 +39,22 @@ def is_one_name(answer: Answer, marked: Marked) -> bool:
     return not is_unlisted and all(len(mark.said) < 2 for mark in marked.marks)
 
 
+def holds_at(field: str, marks: Mapping[str, Mark], genera: Sequence[str]) -> bool | None:
+    """Whether a row that is accepted at this field would be right. None if no label can tell.
+
+    The row also gives the names above that field, so it is wrong if any of them is. So is a species
+    outside the labelled `genera`.
+    """
+    own, fields = marks[field], list(marks)
+    above = [marks[coarser] for coarser in fields[: fields.index(field)]]
+    if any(mark.said and mark.right is False for mark in above):
+        return False
+    is_unlabelled_species = field == "species" and own.said and own.right is None
+    if is_unlabelled_species and genera and own.said[0].split()[0] not in genera:
+        return False
+    return own.right
+
+
 def verdict_on(
     answer: Answer, marked: Marked, fields: tuple[str, ...], thresholds: Mapping[str, float]
 ) -> Verdict:
@@ -52,8 +69,8 @@ def verdict_on(
         return Verdict({}, None, otherwise)
     finest = list(said)[-1]
     confidence, is_empty = answer.fields[finest].confidence, says_empty(marked)
-    unchecked = Verdict(said, confidence, "unchecked", said[finest], is_empty)
-    rejected = Verdict({}, confidence, "below threshold", said[finest])
+    unchecked = Verdict(said, confidence, "unchecked", is_empty)
+    rejected = unchecked._replace(standing="below threshold")
     if answer.fields[finest].value == UNLISTED:
         return rejected._replace(standing=otherwise)
     if is_empty and EMPTY in thresholds:
@@ -65,5 +82,5 @@ def verdict_on(
         own = answer.fields[field].confidence
         if own is not None and own >= thresholds[field]:
             kept = {f: names for f, names in said.items() if fields.index(f) <= fields.index(field)}
-            return Verdict(kept, own, "accepted", said[finest])
+            return Verdict(kept, own, "accepted")
     return rejected

@@ -51,13 +51,13 @@ class Verification(TypedDict):
 def bundle(
     *runs: RunRef | Iterable[RunRef],
     out: str | Path,
-    anonymous: bool = False,
+    anonymous: bool = True,
     results: str | Path = "results",
 ) -> Path:
     """Pack runs into one .zip file, with every prompt, label and reply but no photo.
 
-    An ablation goes in if all its runs do. `anonymous` leaves out paths, addresses, warnings,
-    errors and your table's other columns.
+    An ablation goes in if all its runs do. Paths, addresses, places, warnings, errors and your
+    table's other columns are left out, unless `anonymous` is false.
     """
     if not (named := listed(runs)):
         raise InputError("Give at least one run. `harness runs` lists them.")

@@ -10,9 +10,10 @@ from itertools import count
 from pathlib import Path
 from typing import Literal, Unpack, overload
 
-from ..core import InputError, Notes, clean_text, counted, some_of, user_path
+from ..core import InputError, Notes, counted, some_of, user_path
 from ..engine.alike import RunAlike
 from ..engine.costs import CostEstimate
+from ..engine.earlier_sheet import EarlierSheet
 from ..engine.given import read_settings
 from ..engine.identifications import identifications
 from ..engine.preparing import Model
@@ -23,12 +24,14 @@ from ..engine.shared_resolver import look_up_names
 from ..engine.stored import StoredRun, open_run
 from ..engine.thresholds import Thresholds, has_confidence, target_for, thresholds_of
 from ..engine.unlabelled import USUAL_TASK, UnlabelledRun
+from ..exports.sheet import STATUS, VERIFIED
 from ..files.writing import save_output
 from ..report.formats import output_format
 from ..report.workbook import table_bytes
 from ..runs.folder import RunFolder
 from ..runs.names import RunRef
 from ..settings import FOR_IDENTIFY, Settings, takes_settings
+from ..taxa.frames import means_empty
 
 _SUBFOLDER = "identified"
 """Of --results. These runs have no scores, so reports and rankings do not meet them."""
@@ -41,9 +44,11 @@ class Identification(Result):
     out: Path
     """The sheet."""
     rows: int
-    """How many photos it lists."""
+    """How many rows it has: one for each file, unless a person has added more."""
     accepted: dict[str, int]
     """How many of them were accepted at each rank, as a `class`, or as `empty`."""
+    verified: int
+    """How many a person had corrected or agreed with, in the sheet that was there."""
     needs_review: int
     """How many a person should look at."""
     thresholds: Thresholds | None
@@ -53,7 +58,7 @@ class Identification(Result):
         accepted = "".join(
             f", {number:,} accepted as {rank}" for rank, number in self.accepted.items()
         )
-        photos = counted(self.rows, "photo")
+        photos = counted(self.rows, "row")
         return f"{self.out} ({self.status}): {photos}{accepted}, {self.needs_review:,} to review"
 
     def _repr_html_(self) -> str:
@@ -104,6 +109,7 @@ def identify(
 
     With `like`, they are asked about exactly as in that run, and a name is accepted where it
     reaches that run's threshold for `precision`. With only a `backend`, every row is unchecked.
+    If `out` is there already, what people have changed in it is kept.
     The cache, the cap and resuming are as for `evaluate`. `dry_run` gives what `estimate` would.
     """
     sheet, path = user_path(out), user_path(folder)
@@ -111,9 +117,10 @@ def identify(
     chosen = read_settings({**settings, "data": path})
     stored = open_run(like, chosen["results"]) if like else None
     chosen["results"] = user_path(chosen["results"]) / _SUBFOLDER
-    prepared, thresholds = _prepare(stored, backend, task, precision, chosen, dry_run)
+    prepared, thresholds = _prepare(stored, backend, task, precision, chosen, sheet, dry_run)
     if sheet.resolve() == prepared.account.source:
         raise InputError(f"--out {sheet} is the table of these photos. Choose another name.")
+    _earlier_sheet(sheet, prepared)  # To refuse before anything is paid.
     if dry_run:
         return estimate_of(prepared)
     try:
@@ -140,6 +147,7 @@ def _prepare(
     task: str | Path | None,
     precision: float | None,
     settings: Settings,
+    sheet: Path,
     dry_run: bool,
 ) -> tuple[UnlabelledRun, Thresholds | None]:
     if like is None:
@@ -150,13 +158,18 @@ def _prepare(
                 "--precision needs labelled photos to be measured on. Run `harness eval` on some, "
                 "and pass that run with --like."
             )
-        return UnlabelledRun(backend, str(task or USUAL_TASK), settings), None
+        return UnlabelledRun(backend, str(task or USUAL_TASK), settings, sheet), None
     if task:
         raise InputError("--like asks exactly as that run did. Leave out --task.")
-    target, prepared = target_for(like, precision), RunAlike(like, backend, settings)
+    target, prepared = target_for(like, precision), RunAlike(like, backend, settings, sheet)
+    if not _offers_empty(like):
+        prepared.notes.warn(
+            f"{like.shown_name} had no empty frames, so the model is not offered Empty, and its "
+            "thresholds say nothing of such frames. If these photos have some, label some too."
+        )
     if not has_confidence(like):
         prepared.notes.warn(
-            f"{like.name} has no confidences, and so no threshold. Every row is unchecked."
+            f"{like.shown_name} has no confidences, and so no threshold. Every row is unchecked."
         )
         return prepared, None
     if not dry_run:
@@ -166,10 +179,26 @@ def _prepare(
         prepared.notes.warn(warning)
     if lacking := [rank for rank, cut in thresholds["sheet"]["thresholds"].items() if cut is None]:
         prepared.notes.warn(
-            f"{like.name} gives no threshold for a precision of {target:g} at "
+            f"{like.shown_name} gives no threshold for a precision of {target:g} at "
             f"{', '.join(lacking)}, so no name is accepted there. `harness threshold` says why."
         )
     return prepared, thresholds
+
+
+def _offers_empty(run: StoredRun) -> bool:
+    names = (name for one in run.task.classes for name in one.names)
+    return run.task.switches.allows_empty or any(map(means_empty, names))
+
+
+def _root_of(prepared: UnlabelledRun) -> Path:
+    return prepared.account.root or Path(prepared.spec.data.source)
+
+
+def _earlier_sheet(sheet: Path, prepared: UnlabelledRun) -> EarlierSheet:
+    earlier = EarlierSheet(sheet, _root_of(prepared))
+    by_class = prepared.task.marker.by_class
+    earlier.require_fit(prepared.dataset.samples, prepared.account.files, by_class=by_class)
+    return earlier
 
 
 def _written(
@@ -179,23 +208,26 @@ def _written(
     thresholds: Thresholds | None,
     sheet: Path,
 ) -> Identification:
-    notes, root = Notes(result.warnings), prepared.account.root or prepared.spec.data.source
-    photo_folder = clean_text(Path(os.path.relpath(root, sheet.resolve().parent)).as_posix())
-    rows = identifications(
-        StoredRun(RunFolder(result.run)), prepared.items, thresholds, photo_folder
-    )
-    table = [list(rows[0]), *(list(row.values()) for row in rows)]
-    _save(sheet, table_bytes(sheet, "identifications", table), notes)
+    notes, files = Notes(result.warnings), prepared.account.files
     measured = like.scores["served_models"] if like and thresholds else {}
     if measured and (others := result.served_models.keys() - measured.keys()):
+        thresholds = None
         notes.warn(
             f"ANOTHER MODEL VERSION: the thresholds were measured on {some_of(measured)}, and "
-            f"{some_of(sorted(others))} answered now. Run `harness eval` again, in a new --period."
+            f"{some_of(sorted(others))} answered now, so every row is unchecked. Run `harness "
+            "eval` again in a new --period, and repeat this command with that run."
         )
+    run = StoredRun(RunFolder(result.run))
+    rows = identifications(run, files, prepared.items, thresholds, _root_of(prepared), sheet)
+    earlier = _earlier_sheet(sheet, prepared)  # It may have been saved since the run began.
+    rows = earlier.merged_with(rows, files, like.samples if like else ())
+    table = [list(rows[0]), *(list(row.values()) for row in rows)]
+    _save(sheet, table_bytes(sheet, "identifications", table, links="link"), earlier.edited, notes)
+    done = [row for row in rows if row["needs_review"] == "false"]
     accepted = Counter(
         "empty" if row["occurrenceStatus"] == "absent" else row["taxonRank"] or "class"
-        for row in rows
-        if row["needs_review"] == "false"
+        for row in done
+        if row[STATUS] == "accepted"
     )
     fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
     fields["warnings"] = list(notes)
@@ -204,16 +236,18 @@ def _written(
         out=sheet,
         rows=len(rows),
         accepted=dict(accepted),
-        needs_review=len(rows) - accepted.total(),
+        verified=sum(row[STATUS] == VERIFIED for row in rows),
+        needs_review=len(rows) - len(done),
         thresholds=thresholds,
     )
 
 
-def _save(sheet: Path, content: bytes, notes: Notes) -> None:
-    """A sheet that is already there may hold a person's corrections, so it is kept."""
+def _save(sheet: Path, content: bytes, edited: int, notes: Notes) -> None:
+    """A file that is there already is copied first, for its colours, comments and other tabs."""
     if sheet.is_file() and (earlier := sheet.read_bytes()) != content:
         names = (sheet.with_name(f"{sheet.name}.{number}.bak") for number in count(1))
         kept = next(name for name in names if not name.exists())
         save_output(kept, earlier)
-        notes.warn(f"{sheet} was there already. What it held is now in {kept.name}.")
+        rows = f"Kept {counted(edited, 'edited row')}. " if edited else ""
+        notes.warn(f"{rows}{sheet} as it was before is in {kept.name}.")
     save_output(sheet, content)

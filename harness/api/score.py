@@ -32,6 +32,7 @@ from ..engine.loading import (
     fitted_to,
     list_items,
     load_samples,
+    require_labels,
     task_for,
 )
 from ..engine.preparing import begin_run, make_spec, new_run
@@ -157,7 +158,7 @@ def score_replies(
         is_table, root = holds_predictions(file), data_path(settings) or loaded.local_data or "."
         texts = {} if is_table else read_replies(file, Path(root))
         found = find_data(loaded, settings, notes.warn)
-        listing = list_items(loaded, found.context)
+        listing = require_labels(list_items(loaded, found.context), found.context.path)
         loaded = fitted_to(listing, loaded, settings, notes.warn)
         dataset = load_samples(loaded, found.context, listing)
         if is_table:

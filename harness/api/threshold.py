@@ -29,7 +29,7 @@ def threshold(
         raise InputError(f"{stored.task.name} asks for no lineage or class. Give another run.")
     if not has_confidence(stored):
         raise InputError(
-            f"{stored.name} has no confidences. Run it again with --set confidence=stated or "
+            f"{stored.shown_name} has no confidences. Run it again with --set confidence=stated or "
             "--set confidence=logprobs, with --draws, or with --probe zero-shot."
         )
     notes = Notes()

@@ -11,10 +11,10 @@ from ..core import InputError, counted, digest, log, some_of
 from ..files.writing import draft_of
 from ..taxa.ranks import RANKS
 from ..taxa.spelling import one_edit_away
-from .reading import checklist_rows
+from .reading import DOUBTFUL, checklist_rows
 from .synonyms import NameUsage
 
-_INDEX_VERSION = 2
+_INDEX_VERSION = 3
 _MOST_ANCESTORS = 40
 
 
@@ -51,10 +51,11 @@ class Checklist:
         self._database.close()
 
     def look_up(self, rank: str, name: str) -> list[NameUsage]:
+        """What a name has been used for. A doubtful use counts only where there is no other."""
         query = "SELECT * FROM taxa WHERE name = ? AND rank = ?"
-        usages = []
-        for row in self._database.execute(query, (name, rank)).fetchall():
-            taxon = row if row[5] == "accepted" else self._by_id(row[2])
+        rows, usages = self._database.execute(query, (name, rank)).fetchall(), []
+        for row in [row for row in rows if row[5] != DOUBTFUL] or rows:
+            taxon = row if row[5] in ("accepted", DOUBTFUL) else self._by_id(row[2])
             # A genus sunk into a subgenus, say, has no accepted name at its own rank.
             fits = taxon and (" " in taxon[3] if rank == "species" else taxon[4] == rank)
             accepted = taxon[3] if taxon and fits else name

@@ -11,22 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..core import Answer, Record, Sample, digest
+from ..taxa.domestic import makes_wild
 from ..taxa.lineage import one_or_several
 from ..taxa.ranks import RANKS, ranks_among
 from .disputes import Names, answered_names, disputed, labelled_names
 from .gbif import SOURCE, NameService, Query
-
-_DOMESTIC_FORMS = frozenset(
-    {
-        *("Bos taurus", "Bos indicus", "Bos frontalis", "Bos grunniens", "Bubalus bubalis"),
-        *("Camelus bactrianus", "Lama glama", "Vicugna pacos", "Capra hircus", "Ovis aries"),
-        *("Canis familiaris", "Felis catus", "Mustela furo", "Cavia porcellus", "Sus domesticus"),
-        *("Equus asinus", "Equus caballus", "Gallus domesticus", "Anser domesticus", "Bombyx mori"),
-        *("Sus domestica", "Felis domesticus", "Canis dingo"),
-        *("Columba domestica", "Anas domesticus"),
-    }
-)
-"""A checklist may sink these into their wild ancestors, but a dog is no right answer for a wolf."""
 
 
 class Matches(Struct, frozen=True):
@@ -129,8 +118,7 @@ class MatchResolver:
         if query is None:
             return ""
         accepted = self.matches.accepted.get(query.key, "")
-        is_domestic, becomes_domestic = (name in _DOMESTIC_FORMS for name in (query.name, accepted))
-        return "" if is_domestic and not becomes_domestic else accepted
+        return "" if makes_wild(query.name, accepted) else accepted
 
 
 def pooled_matches(resolvers: Iterable[MatchResolver]) -> Matches:

@@ -1,8 +1,8 @@
-"""Read a checklist's rows: Darwin Core of any size, or a plain table."""
+"""Read a checklist's rows: Darwin Core or ColDP of any size, or a plain table."""
 
 import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
@@ -18,9 +18,20 @@ from .lists import lineage_in, listed_rows
 TaxonRow = tuple[str, str, str, str, str, str, str, str]
 """id, parent id, accepted id, name, rank, status, order and family."""
 
-_CORE_FILES = ("taxon.tsv", "taxon.txt", "taxa.txt")
+DOUBTFUL = "doubtful"
+"""The status of a name that is accepted only tentatively."""
+_CORE_FILES = ("taxon.tsv", "taxon.txt", "taxa.txt", "taxa.csv", "taxon.csv")
 _IDS = ("taxonID", "parentNameUsageID", "acceptedNameUsageID")
 _TERMS = (*_IDS, "scientificName", "taxonRank", "taxonomicStatus", *GROUPING_RANKS)
+_COLDP_FILES = ("nameusage.tsv", "nameusage.txt", "nameusage.csv")
+_COLDP_TERMS = {
+    "id": "taxonID",
+    "parentid": "parentNameUsageID",
+    "rank": "taxonRank",
+    "status": "taxonomicStatus",
+}
+"""What the Catalogue of Life's own format calls them. A synonym's parent is its accepted name."""
+_NO_USAGE = ("misapplied", "bare name", "bare_name")
 _NAME = (
     r"^(?:[×†] ?|x )?(?P<genus>\p{Lu}[\p{Ll}-]+)(?: \(\p{Lu}\p{Ll}+\))?"
     r"(?: (?:× ?|x )?(?P<epithet>(?:[dlmo]['’])?\p{Ll}[\p{Ll}-]+)(?P<formula>.* [×x] \p{Lu})?)?"
@@ -38,7 +49,7 @@ def checklist_rows(path: Path, skipped: list[str]) -> tuple[Iterator[TaxonRow], 
         head = file.read(4096)
     is_archive = head.startswith(b"PK") and path.suffix.lower() == ".zip"
     has_terms = b"scientificname" in head.lower() and b"taxonid" in head.lower()
-    if is_archive or has_terms or path.name.lower() in _CORE_FILES:
+    if is_archive or has_terms or path.name.lower() in (*_CORE_FILES, *_COLDP_FILES):
         return _darwin_core(path, is_archive), True
     try:
         next(read_table(path, ["name", "accepted"], aliases=_ALIASES), None)
@@ -100,15 +111,14 @@ def _rows_of(lineages: Iterable[tuple[str, ...]]) -> Iterator[TaxonRow]:
 def _darwin_core(path: Path, is_archive: bool) -> Iterator[TaxonRow]:
     import pyarrow
 
-    damage = StopIteration, zipfile.BadZipFile, pyarrow.ArrowInvalid, ElementTree.ParseError
+    damage = zipfile.BadZipFile, pyarrow.ArrowInvalid, ElementTree.ParseError
     try:
         with ExitStack() as stack:
             if is_archive:
                 archive = stack.enter_context(zipfile.ZipFile(path))
                 members = {Path(name).name.lower(): name for name in archive.namelist()}
-                core = next(members[name] for name in _CORE_FILES if name in members)
-                file = stack.enter_context(archive.open(core))
                 meta = archive.read(members["meta.xml"]) if "meta.xml" in members else b""
+                file = stack.enter_context(archive.open(members[_core_among(members, meta, path)]))
             else:
                 file, beside = stack.enter_context(path.open("rb")), path.with_name("meta.xml")
                 meta = beside.read_bytes() if beside.is_file() else b""
@@ -116,8 +126,39 @@ def _darwin_core(path: Path, is_archive: bool) -> Iterator[TaxonRow]:
     except damage as error:
         raise InputError(
             f"--taxonomy {path}: this is not a whole Darwin Core checklist "
-            f"({str(error)[:200] or 'no Taxon.tsv'}). Get a fresh copy."
+            f"({str(error)[:200]}). Get a fresh copy."
         ) from None
+
+
+def core_file_in(folder: Path) -> Path:
+    """The table of names in an unpacked archive."""
+    files = {file.name.lower(): file for file in folder.iterdir()}
+    meta = files["meta.xml"].read_bytes() if "meta.xml" in files else b""
+    return files[_core_among(files, meta, folder)]
+
+
+def _core_among(files: Collection[str], meta: bytes, archive: Path) -> str:
+    """The file that meta.xml calls the core, or else one with a usual name. All in lower case."""
+    stated = ""
+    with suppress(ElementTree.ParseError):
+        stated = ElementTree.fromstring(meta).findtext("{*}core/{*}files/{*}location", "")
+    for name in (Path(stated.strip()).name.lower(), *_CORE_FILES, *_COLDP_FILES):
+        if name in files:
+            return name
+    raise InputError(
+        f"--taxonomy {archive} has no table of names, such as Taxon.tsv or NameUsage.tsv. "
+        "Download the checklist as a Darwin Core Archive."
+    )
+
+
+def _headings(header: list[str], meta: bytes) -> tuple[list[str], bool]:
+    """The Darwin Core term of each column, and whether the first line is a header."""
+    keys = [cell.strip('" ').rpartition(":")[2].lower() for cell in header]
+    terms = {term.lower(): term for term in _TERMS}
+    if "scientificname" not in keys:
+        return _columns_in(meta, len(keys)), False
+    terms |= {key: term for key, term in _COLDP_TERMS.items() if term.lower() not in keys}
+    return [terms.get(key, key) for key in keys], True
 
 
 def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
@@ -127,15 +168,14 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
 
     first = file.readline().decode("utf-8-sig", "replace").rstrip("\r\n")
     delimiter = max("\t,;", key=first.count)
-    columns = [cell.strip('" ').rpartition(":")[2] for cell in first.split(delimiter)]
-    columns = [next((t for t in _TERMS if t.lower() == c.lower()), c) for c in columns]
-    if "scientificName" not in columns:
-        columns = _columns_in(meta, len(columns))
+    columns, has_header = _headings(first.split(delimiter), meta)
+    if not has_header:
         file.seek(0)
     if missing := [
         term for term in ("taxonID", "scientificName", "taxonRank") if term not in columns
     ]:
         raise InputError(f"--taxonomy {path}: no column is called {', '.join(missing)}. Add it.")
+    is_coldp = "parentid" in first.lower() and "acceptedNameUsageID" not in columns
     reader = pyarrow.csv.open_csv(
         file,
         pyarrow.csv.ReadOptions(column_names=columns, block_size=1 << 22, use_threads=False),
@@ -163,13 +203,16 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
         for key, parent, accepted, genus, epithet, formula, rank, status, order, family in zip(
             *ordered, strict=True
         ):
-            if genus and not formula and status != "misapplied":
+            if genus and not formula and status not in _NO_USAGE:
                 has_epithet = epithet and rank not in ranks_above("species")
                 is_synonym = "synonym" in status or accepted not in ("", key)
                 name = f"{genus} {epithet}" if has_epithet else genus
                 if not name.isascii() or "'" in name:
                     name = plain_letters(name).replace("'", "")
-                status = "synonym" if is_synonym else "accepted"
+                if is_synonym:
+                    accepted, status = parent if is_coldp else accepted, "synonym"
+                elif status != DOUBTFUL:
+                    status = "accepted"
                 yield key, parent, accepted, name, rank, status, order, family
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+from ..taxa.domestic import makes_wild
 from ..taxa.ranks import GROUPING_RANKS, RANKS, ranks_above
 
 
@@ -47,7 +48,8 @@ def resolve(
         elif (usage := _pick(name, usages, names)) and (
             lists_valid_names or not _is_of_another_family(name, usage, rank, names)
         ):
-            names[rank], chosen[rank] = usage.accepted, usage
+            names[rank] = name if makes_wild(name, usage.accepted) else usage.accepted
+            chosen[rank] = usage
         else:
             ambiguous.append(name)
     old, new = given["species"], names["species"]

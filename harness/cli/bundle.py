@@ -16,7 +16,11 @@ _MOST_SHOWN = 20
 @click.command()
 @click.argument("runs", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="FILE.zip", help="The file to write.")
-@click.option("--anonymous", is_flag=True, help="Leave out paths, addresses and your own columns.")
+@click.option(
+    "--anonymous/--no-anonymous",
+    default=True,
+    help="Whether to leave out paths, addresses, places and your own columns, as by default.",
+)
 @flags.settings("results")
 @flags.as_json
 def bundle(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:

@@ -6,7 +6,7 @@ import click
 
 import harness
 
-from ..core import counted
+from ..core import counted, user_path
 from ..settings import FOR_IDENTIFY
 from . import flags
 from .asking import ProgressBar, confirm, print_estimate
@@ -27,14 +27,25 @@ _precision = click.option(
 @_precision
 @flags.settings("results")
 @flags.as_json
-def threshold(as_json: bool, **given: Any) -> None:
+def threshold(run: str, as_json: bool, **given: Any) -> None:
     """For each rank, find the confidence from which RUN's answers are right often enough.
 
     It is chosen by a lower bound that respects bursts and specimens, so that it holds for new
     photos of the same kind. No model is called.
     """
-    found = harness.threshold(**given)
-    (print_json if as_json else _print_thresholds)(found)
+    from ..runs.names import names_by_model
+
+    if not (names := names_by_model(run, user_path(given.get("results") or "results"))):
+        (print_json if as_json else _print_thresholds)(harness.threshold(run, **given))
+        return
+    each = {name: harness.threshold(name, **given) for name in names}
+    if as_json:
+        print_json({"runs": list(each.values())})
+        return
+    for name, found in each.items():
+        say(name, "bold")
+        _print_thresholds(found)
+        say()
 
 
 @click.command()
@@ -48,10 +59,11 @@ def threshold(as_json: bool, **given: Any) -> None:
 @flags.dry_run
 @flags.as_json
 def identify(as_json: bool, dry_run: bool, **given: Any) -> None:
-    """Name the photos in FOLDER, and write a sheet with a row for each.
+    """Name the photos in FOLDER, and write a sheet with a row for each file.
 
     A table in FOLDER, or an export given in its place, has its columns carried through. Replies are
-    stored as they arrive, and the same command again asks only for what is missing.
+    stored as they arrive, and the same command again asks only for what is missing. It keeps the
+    rows that you have corrected or verified, and adds any new photos.
 
     With --like, the run decides the prompt, the model's controls and the photos' size, and flags
     that would change those are refused.
@@ -112,13 +124,15 @@ def _row(name: str, one: Document) -> list[str]:
 
 
 def _print_identification(result: harness.Identification) -> None:
-    say(f"Wrote {result.out}, with {counted(result.rows, 'photo')}.", "bold")
+    say(f"Wrote {result.out}, with {counted(result.rows, 'row')}.", "bold")
     if result.accepted and result.thresholds:
         ranks = ", ".join(f"{number:,} as {rank}" for rank, number in result.accepted.items())
         say(f"Accepted, for a precision of {result.thresholds['target']:g}: {ranks}")
+    if result.verified:
+        say(f"Verified by a person: {result.verified:,}")
     say(f"To review: {result.needs_review:,}")
     if not result.thresholds:
-        say("All are unchecked. To get thresholds, pass a labelled run with --like.")
+        say("The model's names are unchecked. To get thresholds, pass a labelled run with --like.")
     say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
     say_spent(result.cost_usd, result.possible_cost_usd)
     say(f"Run: {result.run} ({result.status})")

@@ -37,7 +37,7 @@ class Item(Struct, frozen=True, gc=False):
     columns: Mapping[str, str] = {}
     """The rest of its row in the user's table. That is no part of a run's name."""
     event: str = ""
-    """The burst or visit that it is a frame of, if the table says."""
+    """The burst or visit that it is a frame of, if that is known."""
 
     @classmethod
     def alone(cls, id: str, photo: PhotoSource, target: dict[str, Any], split: str) -> Self:
@@ -72,6 +72,8 @@ class LoadContext(Struct, frozen=True):
     download: bool = False
     include_people: bool = False
     exact_places: bool = False
+    sheet: Path | None = None
+    """The sheet of identifications that is to be added to. Its rows may mark people too."""
 
     def choose(self, specimens: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
         """The (split, specimen) pairs within the limit, from each split in proportion.
@@ -104,6 +106,22 @@ class LabelReading(TypedDict):
     photos: int
 
 
+class CardFile(NamedTuple):
+    """A file that gets a row in a sheet of identifications, whether or not it is sent."""
+
+    name: str
+    path: Path | None
+    """None for a photo that is known by its link."""
+    time: str
+    event: str
+    columns: Mapping[str, str]
+    """The rest of its row in the user's table."""
+    withheld: frozenset[str]
+    """The headings that must stay blank, since its place is withheld."""
+    held_back_by: Path | None
+    """The table or folder that marks it as private, if it is not sent for that reason."""
+
+
 class Account(NamedTuple):
     """How a user's own data was read."""
 
@@ -114,6 +132,12 @@ class Account(NamedTuple):
     source: Path | None = None
     root: Path | None = None
     """The table, and the folder that its photos lie below."""
+    has_labels: bool = True
+    """False where only a machine has labelled the photos."""
+    may_be_animals: bool = False
+    """No label shows a plant or a fungus."""
+    files: Sequence[CardFile] = ()
+    """Where the photos are to be named: all that the sheet lists."""
 
 
 class Listing(NamedTuple):
@@ -149,7 +173,7 @@ class Dataset(Struct, frozen=True):
     columns: Mapping[str, Mapping[str, str]] = {}
     """By sample: the rest of its row in the user's table."""
     occasions: Mapping[str, str] = {}
-    """By sample: its specimen, where its cluster is a whole species."""
+    """By sample: its event or specimen, where its cluster is a whole species."""
 
 
 def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:

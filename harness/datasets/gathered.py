@@ -1,7 +1,9 @@
-"""Results that were gathered elsewhere: replies as JSON Lines, and tables of models' scores."""
+"""Results that were gathered elsewhere: replies as JSON, and tables of models' scores."""
 
 import json
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ..core import InputError, Warn, clean_text
@@ -19,27 +21,36 @@ def read_replies(path: Path, data: Path) -> dict[str, str | None]:
     """Map each image to its reply. A retry may follow a null, but two answers cannot both stand."""
     replies: dict[str, str | None] = {}
     prefixes = [portable_name(str(root)) + "/" for root in (data, data.resolve())]
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        image, reply = _entry(line, f"{path}, line {number}")
+    for where, entry in _entries(path):
+        image, reply = _image_and_reply(entry, where)
         image = next((image.removeprefix(p) for p in prefixes if image.startswith(p)), image)
         earlier = replies.get(image)
         if earlier is not None and reply not in (None, earlier):
-            raise InputError(
-                f"{path}, line {number}: {image} already has a different reply. Delete one."
-            )
+            raise InputError(f"{where}: {image} already has a different reply. Delete one.")
         replies[image] = earlier if reply is None else reply
     if replies and all(reply is None for reply in replies.values()):
         raise InputError(f"{path}: no line has a reply. {_SHAPE}")
     return replies
 
 
-def _entry(line: str, where: str) -> tuple[str, str | None]:
-    try:
-        entry = json.loads(line.lstrip("\ufeff"))
-    except (ValueError, RecursionError):
-        raise InputError(f"{where}: this is not JSON. {_SHAPE}") from None
+def _entries(path: Path) -> Iterator[tuple[str, object]]:
+    """Each line of JSON Lines, or each element of one JSON array, after its place in the file."""
+    text = read_text(path)
+    if text.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):  # Then the lines show where the fault is.
+            yield from ((f"{path}, entry {n}", one) for n, one in enumerate(json.loads(text), 1))
+            return
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            entry = json.loads(line.lstrip("\ufeff"))
+        except (ValueError, RecursionError):
+            raise InputError(f"{path}, line {number}: this is not JSON. {_SHAPE}") from None
+        yield f"{path}, line {number}", entry
+
+
+def _image_and_reply(entry: object, where: str) -> tuple[str, str | None]:
     if not isinstance(entry, dict):
         raise InputError(f"{where}: this is not a JSON object. {_SHAPE}")
     image = entry.get("image", entry.get("image_path"))

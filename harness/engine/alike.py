@@ -41,16 +41,22 @@ _FLAG_OF_AID = {
 class RunAlike(UnlabelledRun):
     """A run with the task, prompt, model and parameters of another."""
 
-    def __init__(self, like: StoredRun, model: Model | None, settings: Settings) -> None:
+    def __init__(
+        self, like: StoredRun, model: Model | None, settings: Settings, sheet: Path
+    ) -> None:
         if like.spec.is_imported:
-            raise InputError(f"--like: {like.name} asked no model itself. Give a run that did.")
+            raise InputError(
+                f"--like: {like.shown_name} asked no model itself. Give a run that did."
+            )
         _refuse_changes(like, settings)
         self._like = like
-        super().__init__(model or _model_of(like), like.task.name, _as_it_had(like, settings))
+        super().__init__(
+            model or _model_of(like), like.task.name, _as_it_had(like, settings), sheet
+        )
         if like.checklist and not self.settings["taxonomy"]:
             self.notes.warn(
-                f"{like.name} was scored against {like.checklist.source}, which cannot be found, "
-                "so only the names that it met are resolved. Pass the file as --taxonomy."
+                f"{like.shown_name} was scored against {like.checklist.source}, which cannot be "
+                "found, so only the names that it met are resolved. Pass the file as --taxonomy."
             )
 
     def opened_resolver(
@@ -80,7 +86,9 @@ class RunAlike(UnlabelledRun):
         if ours.get("endpoint") != (endpoint := theirs.get("endpoint")):
             if not self.settings["base_url"]:
                 raise self._unlike(f"It asked {endpoint}. Pass that as --base-url.")
-            self.notes.warn(f"{self._like.name} asked {endpoint}. Is the same model served here?")
+            self.notes.warn(
+                f"{self._like.shown_name} asked {endpoint}. Is the same model served here?"
+            )
         return backend
 
     def _with_aids(self, task: Task) -> Task:
@@ -136,7 +144,7 @@ class RunAlike(UnlabelledRun):
         return paths
 
     def _unlike(self, fix: str) -> InputError:
-        return InputError(f"--like: this would not ask as {self._like.name} did. {fix}")
+        return InputError(f"--like: this would not ask as {self._like.shown_name} did. {fix}")
 
 
 def _refuse_changes(like: StoredRun, settings: Settings) -> None:
@@ -161,7 +169,7 @@ def _model_of(like: StoredRun) -> str:
     file = backend.get("settings", {}).get("file")
     if not (file and Path(file).resolve().is_relative_to(Path.cwd().resolve())):
         raise InputError(
-            f"--like: {like.name} asked your own function. Give it again as --backend."
+            f"--like: {like.shown_name} asked your own function. Give it again as --backend."
         )
     return f"python:{file}:{backend['model'].rpartition(':')[2]}"
 
@@ -172,7 +180,9 @@ def _as_it_had(like: StoredRun, settings: Settings) -> Settings:
     endpoint = spec.backend.get("endpoint") or ""
     is_here = urlsplit(endpoint).hostname in _THIS_MACHINE
     if spec.backend["route"] == "vllm" and endpoint and not (is_here or settings["base_url"]):
-        raise InputError(f"--like: {like.name} asked {endpoint}. Pass its address as --base-url.")
+        raise InputError(
+            f"--like: {like.shown_name} asked {endpoint}. Pass its address as --base-url."
+        )
     built_in = [name for name in (ZOOM.name, checklist.NAME) if name in like.task.aids.tools]
     taxonomy = settings["taxonomy"] or remembered_checklist(like.folder)
     if not taxonomy and has_taxonomy_none(like.folder):

@@ -1,7 +1,8 @@
 """Copy a run without the paths, addresses and ids that would tell whose it is."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -18,7 +19,9 @@ from .ablations import Found, cell_names
 from .stored import StoredRun
 
 HIDDEN = "[hidden]"
-_ADDRESS = re.compile(r"\b[a-z][a-z0-9+]*://[^\s'\"]+|\barn:aws\S+", re.IGNORECASE)
+_ADDRESS = re.compile(
+    r"\b[a-z][a-z0-9+]*://[^\s'\"]+|\barn:aws\S+|[\w.+-]+@[\w-]+\.[a-z][\w.-]+", re.IGNORECASE
+)
 _PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)?[/\\]")
 
 
@@ -29,10 +32,11 @@ def write_anonymous(run: StoredRun, into: RunFolder) -> None:
     """
     info = _anonymous_info(run)
     into.write_info(info)
-    write_samples(into.path / "samples.parquet", _anonymous_samples(run))
+    samples = list(_anonymous_samples(run))
+    write_samples(into.path / "samples.parquet", samples)
     journal = into.read_journal()
     with into.writing(journal):
-        _copy_replies(run, journal, info.spec)
+        _copy_replies(run, samples, journal, info.spec)
     served = {without_places(model): n for model, n in run.scores["served_models"].items()}
     extent = {"journal_bytes": journal.size, "journal_replies": journal.reply_count}
     into.write_extra(
@@ -105,15 +109,21 @@ def _anonymous_info(run: StoredRun) -> RunInfo:
 
 
 def _anonymous_samples(run: StoredRun) -> Iterator[Sample]:
-    """The samples without the ids of their events and specimens, which may name a place."""
+    """The samples without their places, or the ids of their events and specimens."""
     seed = run.spec.data.seed
     clusters = stand_ins((sample.cluster for sample in run.labelled), seed)
     specimens = stand_ins((s.tags["specimen"] for s in run.samples if "specimen" in s.tags), seed)
+    places: dict[str, str] = {}
     for sample, labelled in zip(run.samples, run.labelled, strict=True):
         tags = dict(sample.tags)
         if "specimen" in tags:
             tags["specimen"] = specimens[tags["specimen"]]
         fault = sample.fault and HIDDEN
+        if not run.spec.data.revision and (place := sample.inputs.fields.get("place")):
+            fields = sample.inputs.fields | {
+                "place": places.setdefault(place, f"[place {len(places) + 1}]")
+            }
+            sample = replace(sample, inputs=replace(sample.inputs, fields=fields))
         yield replace(sample, cluster=clusters[labelled.cluster], tags=tags, fault=fault)
 
 
@@ -129,17 +139,24 @@ def _anonymous_request(request: Request, results: Collection[str]) -> Request:
     return replace(request, messages=messages, params=params)
 
 
-def _copy_replies(run: StoredRun, into: Journal, hidden: RunSpec) -> None:
+def _copy_replies(
+    run: StoredRun, samples: Sequence[Sample], into: Journal, hidden: RunSpec
+) -> None:
+    """Replay each anonymous sample, and answer it as its original was answered, turn by turn."""
     spec, journal = run.spec, run.folder.read_journal()
     old_key, new_key = (request_keys(one.backend, one.period) for one in (spec, hidden))
     results: set[str] = set()
 
+    outcomes: deque[Outcome] = deque()
+
+    def recall_original(sample: Sample, request: Request) -> tuple[str, Outcome]:
+        key = sample.id if spec.is_imported else old_key(request)
+        outcomes.append(journal.outcome(key))
+        return key, outcomes[-1]
+
     def recall(sample: Sample, request: Request) -> tuple[str, Outcome]:
-        shown = _anonymous_request(request, results)
-        old, new = (
-            (sample.id, sample.id) if spec.is_imported else (old_key(request), new_key(shown))
-        )
-        outcome = journal.outcome(old)
+        shown, outcome = _anonymous_request(request, results), outcomes.popleft()
+        new = sample.id if spec.is_imported else new_key(shown)
         if isinstance(outcome, Failure):
             if outcome != UNASKED:
                 into.add_failure(new, Failure(outcome.kind, HIDDEN))
@@ -156,6 +173,8 @@ def _copy_replies(run: StoredRun, into: Journal, hidden: RunSpec) -> None:
         return new, outcome
 
     dialogues = run.task.dialogues(spec.params, spec.asked_again)
-    for sample in (*run.task.texts_to_embed, *run.samples):
+    texts, info = run.task.texts_to_embed, run.info
+    for original, sample in zip((*texts, *run.samples), (*texts, *samples), strict=True):
         for dialogue in dialogues:
-            replay(dialogue, sample, recall, run.info.higher_cap, is_over=run.info.is_over)
+            replay(dialogue, original, recall_original, info.higher_cap, is_over=info.is_over)
+            replay(dialogue, sample, recall, info.higher_cap, is_over=info.is_over)

@@ -286,7 +286,11 @@ def _title(board: Board, of_its_task: Sequence[Board]) -> str:
         parts.append(counted(len(board.task.classes), "class", "classes"))
     if board.names_as_written:
         parts.append(AS_WRITTEN)
-    return ", ".join([*parts, f"n = {board.samples:,}"])
+    size = f"n = {board.samples:,}"
+    scored = max(run.estimate(board.metric)["n"] for run in board.runs)
+    if 0 < scored < max(len(_answered(run)) for run in board.runs):
+        size = f"n = {scored:,} of {board.samples:,} for {board.task.explain(board.metric).title}"
+    return ", ".join([*parts, size])
 
 
 def _shared_traits(board: Board) -> dict[str, Any]:

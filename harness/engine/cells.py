@@ -84,6 +84,10 @@ def prepare_cells(
         each = _with_one_prompt(task, each)
     prepare = partial(PreparedRun, hashes=PhotoHashes())
     prepared_runs = [prepare(model, task, own) for model, own in zip(models, each, strict=True)]
+    if kept := next((run for run in prepared_runs if run.keeps_persona), None):
+        persona = {"persona": kept.task.levels["persona"]}  # Or the cells would differ in it.
+        each = [read_settings({**own, "factors": {**persona, **own["factors"]}}) for own in each]
+        prepared_runs = [prepare(model, task, own) for model, own in zip(models, each, strict=True)]
     if _constraint_follows_a_factor(prepared_runs):
         free = [read_settings({**own, "constrain": bool(own["constrain"])}) for own in each]
         prepared_runs = [prepare(model, task, own) for model, own in zip(models, free, strict=True)]

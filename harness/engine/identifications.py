@@ -1,51 +1,129 @@
-"""The sheet of identifications: a row for each photo, in Darwin Core's terms."""
+"""The sheet of identifications: a row for each file, in Darwin Core's terms."""
 
-from collections.abc import Mapping, Sequence
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
-from ..analysis.marking import OUTCOMES
+from ..analysis.marking import OUTCOMES, Marked
 from ..analysis.verdicts import Verdict, verdict_on
-from ..datasets.dataset import Item
-from ..exports.identified import AS_WRITTEN, BETWEEN_NAMES, BETWEEN_RANKS, PHOTO_FOLDER, STANDING
+from ..core import clean_text
+from ..datasets.dataset import CardFile, Item
+from ..exports.sheet import (
+    BETWEEN_NAMES,
+    BETWEEN_RANKS,
+    HEADINGS,
+    HELD_BACK,
+    NOT_LISTED,
+    OF_THE_IDENTIFICATION,
+    PHOTO_FOLDER,
+    PREVIOUS,
+    REMARKS,
+    STATUS,
+    VERBATIM,
+    WRITTEN_AS,
+    Stamp,
+)
 from ..files.tables import column_key
+from ..parsing.frames import speaks_of_empty
+from ..parsing.verbatim import as_written
 from ..runs.tables import stored_answer
 from ..taxa.lineage import EMPTY
-from ..taxa.ranks import ALL_RANKS
 from .stored import StoredRun
 from .thresholds import Thresholds
 
-Cells = dict[str, Any]
+SheetRow = dict[str, Any]
+NO_NAME = "No name: "
+"""How each remark of the harness's own begins."""
+HASH_LENGTH = 12
+_SECOND_SPECIES = re.compile(r"(?:second(?:ary)?|third|other|additional).+|.+[2-9]")
+_OF_NAMES = re.compile("species|genus|family|order|name|label|taxon")
 
 
 def identifications(
-    run: StoredRun, items: Sequence[Item], thresholds: Thresholds | None, photo_folder: str
-) -> list[Cells]:
-    """Photos that were sent together share an answer. Every row has the same columns."""
-    answers = _answers(run, _cuts(thresholds))
-    together = {
-        i.specimen: answers[i.id] for i in items if i.id in answers and run.task.manifest.views
-    }
-    headings = list(dict.fromkeys(heading for item in items for heading in item.columns))
+    run: StoredRun,
+    files: Sequence[CardFile],
+    items: Sequence[Item],
+    thresholds: Thresholds | None,
+    root: Path,
+    sheet: Path,
+) -> list[SheetRow]:
+    """A row for each file. Photos that were sent together share an answer."""
+    answers, marker = _answers(run, _cuts(thresholds)), run.task.marker
+    if run.task.manifest.views:
+        together = {item.specimen: answers[item.id] for item in items if item.id in answers}
+        answers = {i.id: together[i.specimen] for i in items if i.specimen in together} | answers
+    hashes = {s.id: s.inputs.images[0].sha256 for s in run.samples if s.inputs.images}
+    blank = dict.fromkeys(
+        [*(["label"] if marker.by_class else marker.fields), *OF_THE_IDENTIFICATION], ""
+    )
+    own, folder = carried_headings(files), sheet.resolve().parent
+    photo_folder = relative_path(root, folder)
     rows = []
-    for item in items:
-        if answer := answers.get(item.id) or together.get(item.specimen):
-            rows.append({"file": item.id, **answer, PHOTO_FOLDER: photo_folder})
-    own = _carried_as(headings, rows[0])
-    columns = {item.id: item.columns for item in items}
-    return [row | {own[h]: columns[row["file"]].get(h, "") for h in headings} for row in rows]
+    for file in files:
+        answer = blank | (answers.get(file.name) or _unsent(file))
+        stamp = Stamp(answer[STATUS], hashes.get(file.name, "")[:HASH_LENGTH], answer[PREVIOUS])
+        about = {
+            "eventDate": file.time,
+            "eventID": file.event,
+            "link": _link(file, photo_folder),
+            PHOTO_FOLDER: photo_folder,
+            WRITTEN_AS: stamp.as_cell(),
+        }
+        carried = {name: file.columns.get(heading, "") for heading, name in own.items()}
+        rows.append({"file": file.name, **answer, **about, **carried})
+    return rows
 
 
-def _carried_as(headings: Sequence[str], ours: Cells) -> dict[str, str]:
-    """A column of the user's gets own_ in front where it could be taken for one of the sheet's."""
-    taken, carried = {column_key(name) for name in (*ours, *ALL_RANKS, "label")}, {}
-    for heading in headings:
-        name = heading
+def carried_headings(files: Iterable[CardFile]) -> dict[str, str]:
+    """What the sheet calls each of the user's columns.
+
+    One gets own_ in front where it could be taken for the sheet's own, or for a second species.
+    """
+    taken, carried = {*map(column_key, HEADINGS)}, {}
+    for heading in dict.fromkeys(heading for file in files for heading in file.columns):
+        key = column_key(heading)
+        name = (
+            f"own_{heading}"
+            if _SECOND_SPECIES.fullmatch(key) and _OF_NAMES.search(key)
+            else heading
+        )
         while column_key(name.removeprefix("dwc:")) in taken:
             name = f"own_{name}"
         taken.add(column_key(name))
         carried[heading] = name
     return carried
+
+
+def relative_path(path: Path, start: Path) -> str:
+    try:
+        return clean_text(Path(os.path.relpath(path, start)).as_posix())
+    except ValueError:  # On Windows, a card is another drive.
+        return clean_text(path.as_posix())
+
+
+def name_cells(names: Mapping[str, Sequence[str]]) -> SheetRow:
+    """The cells for these names by rank, or for these under `label`."""
+    cells = {rank: BETWEEN_NAMES.join(some) for rank, some in names.items() if some}
+    if "label" in names:
+        return cells
+    finest = next(reversed(cells), "")
+    return {**cells, "scientificName": cells.get(finest, ""), "taxonRank": finest}
+
+
+def stamped_names(names: Mapping[str, Sequence[str]]) -> str:
+    """The same names as one text, from the coarsest."""
+    return BETWEEN_RANKS.join(BETWEEN_NAMES.join(some) for some in names.values() if some)
+
+
+def _link(file: CardFile, photo_folder: str) -> str:
+    if file.path is None and "://" in file.name:
+        return file.name.partition("#")[0]
+    if file.path is None:  # It lies inside an export.
+        return ""
+    return file.name if photo_folder == "." else f"{photo_folder}/{file.name}"
 
 
 def _cuts(found: Thresholds | None) -> dict[str, float]:
@@ -57,53 +135,72 @@ def _cuts(found: Thresholds | None) -> dict[str, float]:
     return {name: cut for name, cut in cuts.items() if cut is not None}
 
 
-def _answers(run: StoredRun, cuts: Mapping[str, float]) -> dict[str, Cells]:
-    marker, date = run.task.marker, datetime.fromisoformat(run.info.created).date().isoformat()
-    answers = {}
-    for sample, record, marked in zip(run.samples, run.records, run.marked, strict=True):
-        if not sample.is_tested:
-            continue
-        verdict = verdict_on(stored_answer(record, marker.fields), marked, marker.fields, cuts)
-        names = _class_cells(verdict) if marker.by_class else _rank_cells(verdict, marker.fields)
-        as_written = names.pop(AS_WRITTEN)
-        trouble = (
-            "The model names nothing."
-            if record["status"] == "answered"
-            else OUTCOMES[marked.outcome]
-        )
-        answers[sample.id] = names | {
-            "confidence": verdict.confidence,
-            "needs_review": "false" if verdict.standing == "accepted" else "true",
-            STANDING: verdict.standing,
-            "occurrenceStatus": _occurrence_status(verdict),
-            "verbatimIdentification": BETWEEN_NAMES.join(verdict.said),
-            "identificationRemarks": "" if verdict.said else record["error"] or trouble,
-            "identifiedBy": run.spec.model,
-            "dateIdentified": date,
-            AS_WRITTEN: as_written,
-        }
-    return answers
+def _unsent(file: CardFile) -> SheetRow:
+    if file.held_back_by:
+        why = "It is marked as private, and was not sent."
+        return {"needs_review": "true", STATUS: HELD_BACK, REMARKS: NO_NAME + why}
+    why = "Video, RAW and sound files are not sent."
+    return {"needs_review": "true", STATUS: "no name", REMARKS: NO_NAME + why}
+
+
+def _answers(run: StoredRun, cuts: Mapping[str, float]) -> dict[str, SheetRow]:
+    date = datetime.fromisoformat(run.info.created).date().isoformat()
+    author = {"identifiedBy": run.spec.model, "dateIdentified": date}
+    each = zip(run.samples, run.records, run.marked, strict=True)
+    return {
+        s.id: _answer(run, record, marked, cuts) | author
+        for s, record, marked in each
+        if s.is_tested
+    }
+
+
+def _answer(
+    run: StoredRun, record: Mapping[str, Any], marked: Marked, cuts: Mapping[str, float]
+) -> SheetRow:
+    marker, reply = run.task.marker, record["reply"] or ""
+    answer = stored_answer(record, marker.fields)
+    verdict = verdict_on(answer, marked, marker.fields, cuts)
+    if not verdict.is_empty and speaks_of_empty(reply):
+        # A prompt that does not offer Empty may get a name even for a frame that is called so.
+        verdict = verdict_on(answer, marked, marker.fields, {})
+        verdict = verdict._replace(is_empty=not (verdict.names or marker.by_class))
+    names: Mapping[str, Sequence[str]]
+    if marker.by_class:
+        said = [
+            _without_note(name) for name in verdict.names.get("class", ()) if _without_note(name)
+        ]
+        names = {"label": said}
+    elif verdict.is_empty:
+        said, names = [EMPTY], {}
+    else:
+        said, names = _finest_as_written(marker.fields, marked, reply), verdict.names
+    trouble = (
+        "The model names nothing." if record["status"] == "answered" else OUTCOMES[marked.outcome]
+    )
+    return name_cells(names) | {
+        "confidence": verdict.confidence,
+        "needs_review": "false" if verdict.standing == "accepted" else "true",
+        STATUS: verdict.standing,
+        "occurrenceStatus": _occurrence_status(verdict),
+        VERBATIM: BETWEEN_NAMES.join(said),
+        REMARKS: "" if said else NO_NAME + (record["error"] or trouble),
+        PREVIOUS: stamped_names(names) or (EMPTY if verdict.is_empty else ""),
+    }
+
+
+def _without_note(name: str) -> str:
+    return name.removesuffix(NOT_LISTED.strip()).strip()
+
+
+def _finest_as_written(ranks: Sequence[str], marked: Marked, reply: str) -> list[str]:
+    named = [(rank, mark.said) for rank, mark in zip(ranks, marked.marks, strict=True) if mark.said]
+    if not named:
+        return []
+    rank, names = named[-1]
+    return as_written(names, rank, reply)
 
 
 def _occurrence_status(verdict: Verdict) -> str:
     if verdict.is_empty:
         return "absent"
     return "present" if verdict.names else ""
-
-
-def _class_cells(verdict: Verdict) -> Cells:
-    label = BETWEEN_NAMES.join(verdict.names.get("class", ()))
-    return {"label": label, "scientificName": "", "taxonRank": "", AS_WRITTEN: label}
-
-
-def _rank_cells(verdict: Verdict, ranks: Sequence[str]) -> Cells:
-    named = {
-        r: BETWEEN_NAMES.join(names) for r, names in verdict.names.items() if not verdict.is_empty
-    }
-    finest = next(reversed(named), "")
-    return {
-        **{rank: named.get(rank, "") for rank in ranks},
-        "scientificName": named.get(finest, ""),
-        "taxonRank": finest,
-        AS_WRITTEN: EMPTY if verdict.is_empty else BETWEEN_RANKS.join(named.values()),
-    }

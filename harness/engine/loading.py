@@ -100,7 +100,9 @@ def list_items(task: Task, context: LoadContext) -> Listing:
         raise InputError(f"{path}: {error.strerror}. Check its permissions.") from None
     listing = found if isinstance(found, Listing) else Listing(found)
     if not listing.items and context.left_out.get("people"):
-        raise InputError(f"{path}: every photo is labelled as people. Pass --include-people.")
+        raise InputError(
+            f"{path}: every photo is marked as people or as private. Pass --include-people."
+        )
     if not listing.items:
         raise InputError(
             f"{path}: no photo has a row of labels. Check the names in the table or, if it has "
@@ -114,6 +116,16 @@ def list_items(task: Task, context: LoadContext) -> Listing:
             f"itself is not read as {task.answer.kind}: {some_of(lost)}. Rename in classes.csv."
         )
     return listing._replace(classes=classes)
+
+
+def require_labels(listing: Listing, path: Path) -> Listing:
+    """The listing, if a run could be scored against it."""
+    if not listing.account.has_labels:
+        raise InputError(
+            f"{path} has no label that a person has given or checked, so nothing could be scored. "
+            "Review some of its photos first."
+        )
+    return listing
 
 
 def fitted_to(listing: Listing, task: Task, settings: Settings, warn: Warn) -> Task:
@@ -149,7 +161,7 @@ def load_samples(task: Task, context: LoadContext, listing: Listing | None = Non
     samples = task.strategy.prepare_samples(dataset.samples, task.switches)
     check_samples(task, samples)
     own = items if task.loader.is_for_own_data else ()
-    occasions = {i.id: i.specimen for i in own if not i.event and i.specimen != i.cluster}
+    occasions = {i.id: unit for i in own if (unit := i.event or i.specimen) != i.cluster}
     return replace(dataset, samples=samples, classes=classes, occasions=occasions)
 
 

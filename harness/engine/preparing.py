@@ -50,8 +50,9 @@ from .earlier import siblings
 from .examples import with_pool_examples
 from .given import read_settings
 from .lanes import concurrency_for, stated_limits
-from .loading import describe_data, find_data, fitted_to, list_items, load_samples
+from .loading import describe_data, find_data, fitted_to, list_items, load_samples, require_labels
 from .params import choose_params, default_cap, higher_cap_for
+from .persona import is_only_paid_for
 from .resolver_choice import AnyResolver, resolver_for_run
 from .result import as_document
 
@@ -85,7 +86,7 @@ class PreparedRun:
             found = find_data(loaded, settings, warn)
             context = replace(found.context, hashes=self.hashes)
             listing = self._list_items(loaded, context)
-            loaded = fitted_to(listing, loaded, settings, warn)
+            unfitted, loaded = loaded, fitted_to(listing, loaded, settings, warn)
             params = self._choose_params(loaded)
             self.dataset = self._load_samples(loaded, context, listing)
             if settings["examples_from"]:
@@ -94,6 +95,10 @@ class PreparedRun:
                     self.dataset, loaded, settings, found.context, retriever
                 )
         loaded = loaded.with_classes(self.dataset.classes)
+        self.keeps_persona = False
+        """It has the task's own persona, since that is the one whose replies are in the cache."""
+        if listing.account.may_be_animals and loaded.levels != unfitted.levels:
+            loaded = self._with_paid_persona(loaded, unfitted, listing, params)
         self.task = self.aids.with_label_candidates(loaded, listing.items)
         del listing  # There may be millions of items.
         self._perturb(perturbations, params)
@@ -135,10 +140,29 @@ class PreparedRun:
         return choose_params(task, self.backend, self.settings, self.aids.specs)
 
     def _list_items(self, task: Task, context: LoadContext) -> Listing:
-        return list_items(task, context)
+        return require_labels(list_items(task, context), context.path)
 
     def _load_samples(self, task: Task, context: LoadContext, listing: Listing) -> Dataset:
         return load_samples(task, context, listing)
+
+    def _with_paid_persona(
+        self, task: Task, unfitted: Task, listing: Listing, params: Params
+    ) -> Task:
+        """Bare binomials may be of animals, and then the task's own persona asked rightly too."""
+        settings, persona = self.settings, unfitted.levels.get("persona")
+        if task.levels.get("persona") == persona:
+            return task
+        others = {factor: x for factor, x in listing.levels.items() if factor != "persona"}
+        former = fitted_to(listing._replace(levels=others), unfitted, settings, lambda said: None)
+        samples, period = self.dataset.samples, settings["period"]
+        if not is_only_paid_for(former, task, samples, self.backend, params, period, self.cache):
+            return task
+        self.keeps_persona = True
+        self.notes.warn(
+            f"Asking as a {persona}, as for the replies in the cache. If the photos are not all "
+            "of animals, pass --set persona=biologist."
+        )
+        return former
 
     def _warn_of_shared_draws(self) -> None:
         spec = self.spec

@@ -10,6 +10,7 @@ from ..catalog.task import Task
 from ..checklists.gbif import NameService, name_service
 from ..checklists.index import Checklist, content_digest
 from ..checklists.matching import Matches, MatchResolver
+from ..checklists.reading import core_file_in
 from ..checklists.resolver import Excerpt, Resolver
 from ..core import InputError, clean_text, user_path
 from ..runs.folder import TAXONOMY_CHOICE, RunFolder
@@ -35,7 +36,7 @@ def checklist_file(taxonomy: str | Path | None) -> Path | None:
     if taxonomy is None or _keyword(taxonomy):
         return None
     path = user_path(taxonomy)
-    return path / "Taxon.tsv" if path.is_dir() else path
+    return core_file_in(path) if path.is_dir() else path
 
 
 def _keyword(taxonomy: str | Path | None) -> str | None:

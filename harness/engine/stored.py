@@ -47,6 +47,11 @@ class StoredRun:
         self.task = stored_task(folder, self.spec)
         self.period, self.given_name = self.info.period, name_of(folder)
 
+    @property
+    def shown_name(self) -> str:
+        """What messages call it: the name that the user gave it, or else its folder's."""
+        return self.given_name or self.name
+
     @cached_property
     def samples(self) -> list[Sample]:
         return self.folder.read_samples()

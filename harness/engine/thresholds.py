@@ -7,11 +7,10 @@ from typing import TypedDict
 
 import numpy as np
 
-from ..analysis.verdicts import fallback_order, is_one_name, says_empty
+from ..analysis.verdicts import fallback_order, holds_at, is_one_name, says_empty
 from ..catalog.task import Task
-from ..core import ONE_CLASS, InputError, counted
+from ..core import ONE_CLASS, InputError, Sample, counted
 from ..datasets.hints import FROM_LABELS
-from ..exports.identified import FROM_A_MODEL
 from ..runs.info import ChosenPrecision
 from ..runs.tables import stored_answer
 from ..stats.intervals import Estimate, Interval
@@ -22,11 +21,15 @@ from ..stats.thresholds import (
     fewest_needed,
     independent_size,
     precision_of,
+    weighted,
     with_fallback,
 )
+from ..taxa.lineage import names_in, read_labels
 from .stored import StoredRun
 
 USUAL_PRECISION, _FILE = 0.95, "threshold.json"
+_FROM_A_MODEL = "LABELS FROM A MODEL:"
+"""A stored run has this warning if it took the unreviewed rows of a sheet for labels."""
 _NOT_KNOWN = Interval(value=None, low=None, high=None)
 
 
@@ -88,11 +91,12 @@ def remember_target(run: StoredRun, target: float) -> None:
 
 def thresholds_of(run: StoredRun, target: float) -> Thresholds:
     """Empty frames have a threshold of their own: being many and easy, they would flatter names."""
+    _require_checked_labels(run)
     answers, fields = _Answers(run), run.task.marker.fields
     calls = {field: answers.naming(field) for field in fields}
     ranks = {field: _threshold(calls[field], target) for field in fields}
     usable, empties = fallback_order(fields), answers.calling_empty()
-    cuts, accepted = with_fallback([(calls[f], ranks[f]["threshold"]) for f in usable], target)
+    cuts, accepted = with_fallback([calls[field] for field in usable], target)
     is_covered = np.zeros(len(empties.right), bool)
     for field, cut in zip(usable, cuts, strict=True):
         is_covered |= calls[field].confidence >= (math.inf if cut is None else cut)
@@ -117,25 +121,26 @@ class _Answers:
     def __init__(self, run: StoredRun) -> None:
         self._fields, occasions = run.task.marker.fields, run.folder.read_occasions()
         each = zip(run.labelled, run.records, run.marked, strict=True)
-        rows = [
-            (s, r, m)
-            for s, r, m in each
-            if s.is_tested and m.outcome not in ("failed", "unlabelled")
-        ]
+        answered = [(s, r, m) for s, r, m in each if s.is_tested and m.outcome != "failed"]
+        rows = [(s, r, m) for s, r, m in answered if m.outcome != "unlabelled" or _genera(s)]
         self._rows = [(stored_answer(record, self._fields), marked) for _, record, marked in rows]
+        self._genera = [_genera(sample) for sample, *_ in rows]
         self._occasions = codes(occasions.get(sample.id, sample.cluster) for sample, *_ in rows)
         self._clusters = codes(sample.cluster for sample, *_ in rows)
         self.says_empty = [says_empty(marked) for _, marked in self._rows]
 
     def naming(self, field: str) -> Calls:
-        at = self._fields.index(field)
         rated = (
             answer.fields[field].confidence
             if is_one_name(answer, marked) and not is_empty
             else None
             for (answer, marked), is_empty in zip(self._rows, self.says_empty, strict=True)
         )
-        return self._calls(rated, (marked.marks[at].right for _, marked in self._rows))
+        right = (
+            holds_at(field, dict(zip(self._fields, marked.marks, strict=True)), genera)
+            for (_, marked), genera in zip(self._rows, self._genera, strict=True)
+        )
+        return self._calls(rated, right)
 
     def calling_empty(self) -> Calls:
         rated = (
@@ -149,18 +154,32 @@ class _Answers:
         return Calls(confidence, np.array(list(right), float), self._occasions, self._clusters)
 
 
+def _genera(sample: Sample) -> tuple[str, ...]:
+    """The genera that a sample is labelled with, whether or not the task asks for that rank."""
+    return names_in(read_labels(sample.target)["genus"])
+
+
+def _require_checked_labels(run: StoredRun) -> None:
+    if any(warning.startswith(_FROM_A_MODEL) for warning in run.info.warnings):
+        raise InputError(
+            f"{run.shown_name} was scored against a model's own names, which nobody had checked. "
+            "Repeat its `harness eval` command, which leaves those out, and use the new run."
+        )
+
+
 def _doubts(run: StoredRun) -> list[str]:
-    doubts = [one for one in run.info.warnings if one.startswith((FROM_LABELS, FROM_A_MODEL))]
+    doubts = [one for one in run.info.warnings if one.startswith(FROM_LABELS)]
     if run.info.status != "complete":
-        doubts.append(f"{run.name} is incomplete. Only the photos that it has answered count.")
+        doubts.append(
+            f"{run.shown_name} is incomplete. Only the photos that it has answered count."
+        )
     return doubts
 
 
 def _threshold(photos: Calls, target: float) -> Threshold:
-    labelled = photos.accepted_at(-1)
-    calls = labelled.accepted_at(0)
+    labelled, calls = photos.accepted_at(-1), weighted(photos)
     if (threshold := choose_threshold(calls, target)) is None:
-        reason = _why_none(calls, target)
+        reason = _why_none(labelled.accepted_at(0), target)
         return Threshold(threshold=None, precision=_NOT_KNOWN, coverage=_NOT_KNOWN, reason=reason)
     covered = labelled._replace(right=(labelled.confidence >= threshold).astype(float))
     return Threshold(

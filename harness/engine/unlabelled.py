@@ -1,6 +1,7 @@
 """Prepare a run that names photos which have no labels."""
 
 import dataclasses
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -9,8 +10,9 @@ from ..catalog.task import Task
 from ..core import InputError
 from ..datasets.dataset import Listing, LoadContext
 from ..scoring.named import NAMED_METRIC
+from ..settings import Settings
 from ..suites.own_data.unlabelled import UNLABELLED
-from .preparing import PreparedRun
+from .preparing import Model, PreparedRun
 from .thresholds import gives_one_name
 
 USUAL_TASK = "own-taxa"
@@ -18,6 +20,10 @@ USUAL_TASK = "own-taxa"
 
 class UnlabelledRun(PreparedRun):
     """A run of a task's question on new photos. It keeps their `items`, and `account`."""
+
+    def __init__(self, backend: Model, task: str, settings: Settings, sheet: Path) -> None:
+        self._sheet = sheet
+        super().__init__(backend, task, settings)
 
     def _load_task(self, name: str) -> Task:
         return for_unlabelled(super()._load_task(name))
@@ -41,7 +47,7 @@ class UnlabelledRun(PreparedRun):
         return with_levels(task, unchosen, may_widen=not settings["prompt"])
 
     def _list_items(self, task: Task, context: LoadContext) -> Listing:
-        listing = super()._list_items(task, context)
+        listing = super()._list_items(task, replace(context, sheet=self._sheet))
         self.items, self.account = listing.items, listing.account
         return listing._replace(classes=task.classes)
 

@@ -1,8 +1,10 @@
 """A Camera Trap Data Package: media, and the observations of each or of its whole event."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from ..core import InputError, counted, warn_of_input
 from ..files.tables import Row, read_whole_table, record
 from ..files.text import mentions, read_json
 from ..images.matching import or_in_no_folder
+from ..taxa.frames import means_people
 from ..taxa.ranks import ALL_RANKS
 from .export import Cells, Export, Package, descriptor_at, headings_of, respelt
 from .roles import SAVED_AS
@@ -28,8 +31,18 @@ _FIELDS = (
         "fileMediatype",
         "scientificName",
     ),
-    *("observationLevel", "eventID", "eventStart", "eventEnd", "classificationMethod"),
+    *(
+        "observationLevel",
+        "cameraSetupType",
+        "eventID",
+        "eventStart",
+        "eventEnd",
+        "classificationMethod",
+    ),
 )
+_MISSING = ("NA", "NaN", "nan")
+"""The standard's words for a cell with no value."""
+_PEOPLE_NEAR = "people in its event"
 _ROLES = {"file": "filePath", "place": "locationName", "date": "timestamp"}
 
 
@@ -63,8 +76,6 @@ def _read(file: Path, photo_cache: Path) -> Export:
             *((h, taxon.get(h)) for h in _OF_TAXA),
         ]
         records.append(Row(photo.number, {**seen, **photo.cells, **record(0, about).cells}))
-    if guessed := sum(row.cells.get("classificationMethod") == "machine" for row in records):
-        warn_of_input(f"{file}: {counted(guessed, 'label')} came from a machine, and not a person.")
     return Export("Camtrap DP", file, file.parent, headings_of(records), records, _ROLES, _derive)
 
 
@@ -75,8 +86,7 @@ def _derive(cells: Cells) -> Cells:
         cells.get("mediaID", ""),
     ]
     said = cells["scientificName"] or (kind if kind in ("blank", "vehicle", "human") else "")
-    is_people = kind == "human" or cells["people"]
-    return {SAVED_AS: "\n".join(others), "scientificName": said, "people": "yes" * bool(is_people)}
+    return {SAVED_AS: "\n".join(others), "scientificName": said}
 
 
 def _table(file: Path, package: _Descriptor, name: str) -> list[Row]:
@@ -89,39 +99,80 @@ def _table(file: Path, package: _Descriptor, name: str) -> list[Row]:
     key, rows = _KEYS[name], []
     for path in paths:
         _, records = respelt(*read_whole_table(path, key, {key: key}), _FIELDS)
-        rows += [row for row in records if row.cells]
+        for number, cells, _ in records:
+            if filled := {h: cell for h, cell in cells.items() if cell not in _MISSING}:
+                rows.append(Row(number, filled))
     return rows
 
 
 def _observed(
     file: Path, media: Sequence[Row], observations: Sequence[Row]
 ) -> Iterator[tuple[Row, Cells]]:
-    """Each photo with each of its own observations or, if it has none, with its event's."""
+    """Each photo with each of its own observations or, if it has none, with its event's.
+
+    A person's observations overrule a machine's. People in an event may be in any of its frames.
+    """
     by_photo, by_deployment, borrowed = defaultdict(list), defaultdict(list), 0
+    with_people = set()
     for _, cells, _ in observations:
         if cells.get("observationLevel") == "event" or "mediaID" not in cells:
             span = _time(file, cells, "eventStart"), _time(file, cells, "eventEnd")
             by_deployment[cells.get("deploymentID")].append((*span, cells))
+            if _is_of_people(cells):
+                with_people.add((cells.get("deploymentID"), cells.get("eventID", "")))
         else:
             by_photo[cells["mediaID"]].append(cells)
-    for photo in (
-        row for row in media if row.cells.get("fileMediatype", "image").startswith("image")
-    ):
-        own = by_photo.get(photo.cells.get("mediaID", ""), [])
-        of_event = []
-        if not (own and "eventID" in own[0]) and (
-            events := by_deployment.get(photo.cells.get("deploymentID"))
-        ):
-            taken = _time(file, photo.cells, "timestamp")
-            of_event = [cells for start, end, cells in events if start <= taken <= end]
-        borrowed += bool(of_event and not own)
-        event = {"eventID": of_event[0].get("eventID", "")} if of_event else {}
-        yield from ((photo, event | seen) for seen in own or of_event or [{}])
+    events_of = {site: _Events(events) for site, events in by_deployment.items()}
+    for photo in media:
+        if not photo.cells.get("fileMediatype", "image").startswith("image"):
+            continue
+        site, own = (
+            photo.cells.get("deploymentID"),
+            by_photo.get(photo.cells.get("mediaID", ""), []),
+        )
+        of_event = (
+            events_of[site].at(_time(file, photo.cells, "timestamp")) if site in events_of else []
+        )
+        chosen = _by_people(own) or _by_people(of_event) or own or of_event
+        borrowed += bool(chosen) and chosen[0] not in own
+        named = next((seen["eventID"] for seen in [*own, *of_event] if "eventID" in seen), None)
+        about = {"eventID": named} if named else {}
+        if any(map(_is_of_people, [*own, *of_event])) or (site, named) in with_people:
+            about[_PEOPLE_NEAR] = "yes"
+        yield from ((photo, about | seen) for seen in chosen or [{}])
     if borrowed:
         warn_of_input(
             f"{file}: {counted(borrowed, 'photo')} took the label of a whole event, though the "
             "animal may not be in every frame."
         )
+
+
+class _Events:
+    """One deployment's observations of whole events, to be found by a time."""
+
+    def __init__(self, events: Sequence[tuple[float, float, dict[str, str]]]) -> None:
+        self._events = sorted(events, key=itemgetter(0))
+        self._longest = max(end - start for start, end, _ in events)
+
+    def at(self, time: float) -> list[dict[str, str]]:
+        first = bisect_left(self._events, time - self._longest, key=itemgetter(0))
+        last = bisect_right(self._events, time, key=itemgetter(0))
+        return [cells for _, end, cells in self._events[first:last] if time <= end]
+
+
+def _by_people(observations: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    """Those in which a person has classified something."""
+    return [
+        seen
+        for seen in observations
+        if seen.get("classificationMethod") != "machine"
+        and seen.get("observationType") != "unclassified"
+    ]
+
+
+def _is_of_people(seen: Cells) -> bool:
+    is_human = seen.get("observationType") == "human"
+    return is_human or "cameraSetupType" in seen or means_people(seen.get("scientificName", ""))
 
 
 def _time(file: Path, cells: Cells, heading: str) -> float:

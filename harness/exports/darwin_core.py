@@ -65,20 +65,22 @@ def _rows(folder: Path, described: Any) -> Iterator[Row]:
     key = described.id_index if described.represents_corefile else described.coreid_index
     places = {_term(f["term"]): f["index"] for f in fields if f["index"] is not None}
     places |= {} if key is None else {_KEY: key}
-    constants = [(_term(f["term"]), f["default"]) for f in fields if f["index"] is None]
-    quote = described.fields_enclosed_by
-    style = {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}
+    defaults = {_term(f["term"]): f["default"] for f in fields if f["default"]}
+    # The library's defaults for these two are not the standard's.
+    quote = described.raw_element.get("fieldsEnclosedBy", '"')
+    has_delimiter = "fieldsTerminatedBy" in described.raw_element.attrib
+    delimiter = described.fields_terminated_by if has_delimiter else ","
+    style = {"quotechar": quote[-1]} if quote else {"quoting": csv.QUOTE_NONE}
     try:
         if not path.resolve().is_relative_to(folder.resolve()):
             raise ValueError("it lies outside the archive")
         text = io.StringIO(read_text(path), newline="")
-        for number, row in enumerate(
-            csv.reader(text, delimiter=described.fields_terminated_by, **style), 1
-        ):
+        for number, row in enumerate(csv.reader(text, delimiter=delimiter, **style), 1):
             if number <= described.lines_to_ignore:
                 _check_header(row, places)
             elif "".join(row).strip():
-                yield record(number, [*constants, *((h, row[at]) for h, at in places.items())])
+                given = ((h, row[at]) for h, at in places.items() if row[at].strip())
+                yield record(number, [*defaults.items(), *given])
     except (TypeError, ValueError, IndexError, csv.Error) as error:
         cause = "a row lacks columns" if isinstance(error, IndexError) else error
         raise InputError(

@@ -40,6 +40,8 @@ class Package(NamedTuple):
     """Is given that, and a folder for photos that have to be unpacked."""
     may_be_stray: bool = False
     """Such files lie about for other purposes too, so a table of photos beside them comes first."""
+    holds_photos: bool = False
+    """Its photos lie inside it, so it says nothing of any others."""
 
 
 class Dialect(NamedTuple):

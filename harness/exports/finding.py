@@ -1,6 +1,6 @@
 """Find the export that a path holds, and tell its format."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,15 @@ from ..files.tables import (
     TABLE_SUFFIXES,
     MissingColumnError,
     column_key,
-    find_table,
     read_whole_table,
 )
 from ..images.finding import is_photo
 from ..plugins import declared_parts
+from .common import CommonTable
+from .corrections import as_sheet
 from .export import PLAIN_TABLE, Dialect, Export, Package, respelt
-from .identified import SHEET
-from .roles import CommonTable, read_roles, usual_headings
+from .roles import read_roles, usual_headings
+from .sheet import SHEET, is_sheet
 
 _NOT_LABELS = (".", "~", "classes.", "readme", "licen")
 """How such files' names begin. Excel's lock files have a tilde."""
@@ -52,6 +53,8 @@ def read_one_table(table: Path, columns: Mapping[str, str]) -> Export:
             f"{error} Or say which has the photos: --column file=NAME."
         ) from None
     export = Export(PLAIN_TABLE, table, table.parent, headings, records)
+    if is_sheet(headings):
+        return as_sheet(export)
     keys = {*map(column_key, headings)}
     fitting = [dialect for dialect in dialects if keys.issuperset(map(column_key, dialect.marks))]
     if dialect := max(fitting, key=lambda dialect: len(dialect.marks), default=None):
@@ -71,13 +74,11 @@ def _find(
 ) -> Export | None:
     if path.is_file() and path.suffix.lower() == ".zip":
         return _from_zip(path, columns, photo_cache)
-    if path.is_dir() and (own := find_table(path, "labels", warn_of_input)):
+    if path.is_dir() and (own := _table_called_labels(path, columns)):
         path = own
     packages = [(kind, found) for kind in _parts(Package) for found in kind.find(path)]
     is_in_doubt = path.is_dir() and packages and all(kind.may_be_stray for kind, _ in packages)
-    if is_in_doubt and (
-        tables := [t for t in _read_each(path, columns)[0] if t.format != SHEET.name]
-    ):
+    if is_in_doubt and (tables := [t for t in _read_each(path, columns)[0] if t.format != SHEET]):
         _require_one(path, [table.source for table in tables])
         warn_of_input(
             f"{path}: reading {tables[0].source.name}. For the other export there, give its path: "
@@ -96,6 +97,27 @@ def _find(
     zips = [file for file in sorted(path.glob("[!.]*.zip")) if _holds_package(file)]
     _require_one(path, zips)
     return _from_zip(zips[0], columns, photo_cache) if zips else None
+
+
+def _table_called_labels(folder: Path, columns: Mapping[str, str]) -> Path | None:
+    """It may be there in several formats, as labels.csv and labels.xlsx, if they say the same."""
+    found = [table for table in tables_in(folder) if table.stem.lower() == "labels"]
+    found = [table for table in found if table.suffix.lower() != ".txt"] or found
+    if len(found) > 1:
+        first, *others = (
+            [[*row.cells.values()] for row in read_one_table(table, columns).records if row.cells]
+            for table in found
+        )
+        if any(other != first for other in others):
+            _require_one(folder, found)
+    return found[0] if found else None
+
+
+def packages_in(folder: Path, photo_cache: Path) -> Iterator[Export]:
+    """The exports in a folder that are more than one table."""
+    for kind in _parts(Package):
+        if not kind.holds_photos:
+            yield from (kind.read(found, photo_cache) for found in kind.find(folder))
 
 
 def _holds_package(archive: Path) -> bool:
@@ -121,7 +143,7 @@ def _table_if_any(folder: Path, columns: Mapping[str, str]) -> Export | None:
     exports, problems = _read_each(folder, columns)
     if broken := [e for e in problems.values() if not isinstance(e, MissingColumnError)]:
         raise broken[0]
-    return _the_one(folder, [one for one in exports if one.format != SHEET.name], problems)
+    return _the_one(folder, [one for one in exports if one.format != SHEET], problems)
 
 
 def _read_each(

@@ -121,5 +121,5 @@ def _export(format: str, path: Path, root: Path, records: list[Row]) -> Export:
 
 PARTS = [
     Package(lambda path: [path] if _metadata_files(path) else [], _read_folder, may_be_stray=True),
-    Package(lambda path: [path] if _shards(path) else [], _read_shards),
+    Package(lambda path: [path] if _shards(path) else [], _read_shards, holds_photos=True),
 ]

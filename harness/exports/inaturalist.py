@@ -1,6 +1,7 @@
 """iNaturalist's export of observations."""
 
 import re
+from functools import partial
 
 from ..taxa.ranks import ALL_RANKS, HIGHER_RANKS, exact_rank_of
 from .export import Cells, Dialect, Export
@@ -15,21 +16,33 @@ _ROLES = {rank: f"taxon_{rank}_name" for rank in ALL_RANKS} | {
 }
 
 
-def _derive(cells: Cells) -> Cells:
+def _derive(cells: Cells, *, lists_species: bool) -> Cells:
     """People save a photo under its observation's number, or its own."""
     numbers = [cells.get("id", ""), *re.findall(r"/photos/(\d+)/", cells["file"])]
     derived = {SAVED_AS: "\n".join(numbers)}
     icon = cells.get("iconic_taxon_name", "")
     if (rank := exact_rank_of(icon)) in HIGHER_RANKS:
         derived[rank] = cells[rank] or icon
+    if _is_complex(cells, lists_species=lists_species):
+        derived["identificationQualifier"] = "complex"
     return derived
+
+
+def _is_complex(cells: Cells, *, lists_species: bool) -> bool:
+    """A complex bears the binomial of one of its members, and has no species of its own."""
+    name = cells["scientificName"]
+    if cells["species"] or not re.fullmatch(r"[A-Z][a-z]+ [a-z-]{2,}", name):
+        return False
+    return lists_species or name == cells.get("taxon_complex_name")
 
 
 def _adapt(export: Export) -> Export:
     own_photos = {"file", "filename"} & {heading.lower() for heading in export.headings}
     roles = {role: h for role, h in _ROLES.items() if role != "file" or not own_photos}
-    return export._replace(roles=roles, derive=_derive)
+    derive = partial(_derive, lists_species=_ROLES["species"] in export.headings)
+    return export._replace(roles=roles, derive=derive)
 
 
 _MARKS = ("image_url", "id", "scientific_name")
-PARTS = [Dialect("iNaturalist observations", _MARKS, _adapt, ("iconic_taxon_name",))]
+_READS = ("iconic_taxon_name", "taxon_species_name", "taxon_complex_name")
+PARTS = [Dialect("iNaturalist observations", _MARKS, _adapt, _READS)]

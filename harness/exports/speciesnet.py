@@ -2,9 +2,11 @@
 
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from ..core import InputError
 from ..files.tables import Row, record
 from ..files.text import mentions, read_json
 from .export import Export, headings_of
@@ -13,14 +15,30 @@ _RANKS = ("class", "order", "family", "genus")
 _NO_TAXON = ("no cv result", "unknown", "animal")
 
 
+class _Classification(Struct):
+    label: str = field(name="class")
+    score: float | str | None = None
+
+
+class _Detection(Struct):
+    processed_classification: _Classification | None = None
+
+
 class _Prediction(Struct):
+    """Up to version 5.0.5 it has a `prediction`, and from then on only classified `detections`."""
+
     filepath: str
     prediction: str | None = None
     prediction_score: float | str | None = None
+    detections: list[_Detection] | None = None
+    failures: list[Any] | None = None
 
 
 class _Output(Struct):
     predictions: list[_Prediction]
+
+
+_NOTHING_FOUND = _Classification(";;;;;;blank")
 
 
 def is_speciesnet(file: Path) -> bool:
@@ -29,15 +47,33 @@ def is_speciesnet(file: Path) -> bool:
 
 def read_speciesnet(file: Path) -> Export:
     """A record for each photo that has a prediction. One that failed has none."""
-    predictions = enumerate(read_json(file, _Output).predictions, 1)
-    records = [_record(number, one) for number, one in predictions if one.prediction]
+    predictions = read_json(file, _Output).predictions
+    detected = [one for one in predictions if one.detections and not one.failures]
+    if detected and not any(map(_classification, predictions)):
+        raise InputError(
+            f"{file} has only part of SpeciesNet's work, and no final names. Run all its steps."
+        )
+    records = []
+    for number, one in enumerate(predictions, 1):
+        if found := _classification(one):
+            records.append(_record(number, one.filepath, found))
+        elif one.detections is not None and not one.failures:
+            records.append(_record(number, one.filepath, _NOTHING_FOUND))
     return Export("SpeciesNet", file, file.parent, headings_of(records), records)
 
 
-def _record(number: int, one: _Prediction) -> Row:
-    parts = ("" if part in _NO_TAXON else part for part in str(one.prediction).split(";"))
+def _classification(one: _Prediction) -> _Classification | None:
+    """What a photo is said to show. The most confident detection comes first."""
+    if one.prediction:
+        return _Classification(one.prediction, one.prediction_score)
+    classified = (detection.processed_classification for detection in one.detections or ())
+    return next(filter(None, classified), None)
+
+
+def _record(number: int, photo: str, found: _Classification) -> Row:
+    parts = ("" if part in _NO_TAXON else part for part in found.label.split(";"))
     label = dict(zip_longest(("id", *_RANKS, "epithet", "common"), parts, fillvalue=""))
     cells = {rank: label[rank].capitalize() for rank in _RANKS}
     cells["species"] = label["epithet"] and f"{cells['genus']} {label['epithet']}"
-    cells |= {"file": one.filepath, "vernacularName": label["common"]}
-    return record(number, [*cells.items(), ("confidence", one.prediction_score)])
+    cells |= {"file": photo, "vernacularName": label["common"]}
+    return record(number, [*cells.items(), ("confidence", found.score)])

@@ -4,13 +4,15 @@ from .export import Cells, Dialect, Export
 
 
 def _derive(cells: Cells) -> Cells:
-    """An episode is written as 12:3|5, for the third of five frames of the twelfth."""
+    """A folder is a camera's. An episode such as 12:3|5 is the twelfth's third of five frames."""
     episode, colon, _ = cells.get("Episode", "").partition(":")
-    return {"event": f"{cells['folder']} {episode}"} if colon else {}
+    station = {"station": cells["station"] or cells["folder"] or "."}
+    return station | {"event": f"{cells['folder']} {episode}"} if colon else station
 
 
 def _adapt(export: Export) -> Export:
     return export._replace(roles={"date": "DateTime"}, derive=_derive)
 
 
-PARTS = [Dialect("Timelapse", ("File", "RelativePath"), _adapt, ("Episode",))]
+TIMELAPSE = "Timelapse"
+PARTS = [Dialect(TIMELAPSE, ("File", "RelativePath"), _adapt, ("Episode",))]

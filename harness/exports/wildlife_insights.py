@@ -16,7 +16,7 @@ def _derive(cells: Cells) -> Cells:
 
 def _adapt(export: Export) -> Export:
     return export._replace(
-        roles={"link": "location", "date": "timestamp", "place": ""}, derive=_derive
+        roles={"link": "location", "date": "timestamp", "place": "", "site": ""}, derive=_derive
     )
 
 

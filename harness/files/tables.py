@@ -14,9 +14,10 @@ from .parquet import plain_columns
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".txt")
 
 _MOST_TITLE_ROWS = 100
-_BOOLEANS = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(
-    ["no", "n", "false", "0"], False
-)
+# A spreadsheet saves true and false in the language of its menus.
+_YES = ("yes", "y", "true", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
+_NO = ("no", "n", "false", "0", "falsch", "faux", "falso", "onwaar")
+_BOOLEANS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
 _WHOLE_NUMBER = re.compile(r"'?(\d+)[.,]0{1,2}")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\xad"))
 
@@ -215,6 +216,11 @@ def _tidy(cell: str) -> str:
 def as_boolean(cell: str) -> bool | None:
     """What a cell of yes or no, true or false, or 1 or 0 says. Any other gives None."""
     return _BOOLEANS.get(cell.lower().rstrip("."))
+
+
+def is_ticked(cell: str) -> bool:
+    """Whether a cell says yes, in words or with a tick."""
+    return as_boolean(cell) or cell.lower() in ("x", "✓")
 
 
 def yes_or_no(path: Path, row: Row, column: str) -> bool | None:

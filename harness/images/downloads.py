@@ -1,6 +1,7 @@
 """Photos that a table gives as links."""
 
 import hashlib
+import math
 import re
 import threading
 import time
@@ -23,9 +24,7 @@ _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".tif", ".tiff")
 
 
 class _BusyError(PhotoError):
-    def __init__(self, message: str, wait: float = 0) -> None:
-        super().__init__(message)
-        self.wait = wait
+    """A failure that may pass, so that the link is worth trying again."""
 
 
 def complete_link(link: str) -> str:
@@ -71,13 +70,18 @@ def download_photos(links: Collection[str], folder: Path) -> dict[str, PhotoSour
                 found |= zip(wanted, pool.map(downloader.fetch, wanted), strict=True)
             finally:
                 pool.shutdown(cancel_futures=True)
+        for host, reason in downloader.given_up.items():
+            log.warning(f"Stopped downloading from {host}: {reason}.")
     return found
 
 
 class _Downloader:
     def __init__(self, client: Any, folder: Path) -> None:
         self._client, self._folder = client, folder
-        self._turns: dict[str | None, threading.Semaphore] = {}
+        self._turns: dict[str, threading.Semaphore] = {}
+        self._paused_until: dict[str, float] = {}
+        self.given_up: dict[str, str] = {}
+        """By host: why it is asked for nothing more."""
 
     def fetch(self, link: str) -> PhotoSource:
         from .pixels import opened
@@ -87,9 +91,9 @@ class _Downloader:
             parts = urlsplit(url)
             if parts.scheme not in ("http", "https"):
                 raise PhotoError("only http and https links are followed")
-            # The turn is held through a wait, so a host that asks for a pause gets one.
-            with self._turns.setdefault(parts.hostname, threading.Semaphore(_PER_HOST)):
-                data = self._get(url)
+            host = parts.netloc.rpartition("@")[2].lower()
+            with self._turns.setdefault(host, threading.Semaphore(_PER_HOST)):
+                data = self._get(url, host)
             with opened(data):  # An error page must not be kept as the photo.
                 pass
         except (PhotoError, ValueError) as error:
@@ -99,16 +103,20 @@ class _Downloader:
     @tenacity.retry(
         retry=tenacity.retry_if_exception_type(_BusyError),
         stop=tenacity.stop_after_attempt(_ATTEMPTS),
-        wait=lambda state: _wait(state),
+        wait=tenacity.wait_incrementing(0.5, 0.5),
         reraise=True,
     )
-    def _get(self, url: str) -> bytes:
+    def _get(self, url: str, host: str) -> bytes:
         import httpx2
 
+        while (pause := self._paused_until.get(host, 0) - time.monotonic()) > 0:
+            time.sleep(pause)
+        if host in self.given_up:
+            raise PhotoError(self.given_up[host])
         deadline, data = time.monotonic() + MAX_DOWNLOAD_SECONDS, bytearray()
         try:
             with self._client.stream("GET", url, timeout=MAX_DOWNLOAD_SECONDS / 3) as response:
-                _check(response.status_code, requested_wait(response.headers) or 0)
+                self._check(host, response.status_code, requested_wait(response.headers) or 0)
                 for chunk in response.iter_bytes():
                     data += chunk
                     if len(data) > MAX_DOWNLOAD_BYTES:
@@ -121,14 +129,18 @@ class _Downloader:
             raise PhotoError(type(error).__name__) from None
         return bytes(data)
 
-
-def _check(status: int, wait: float) -> None:
-    if (status == 429 or status >= 500) and wait <= _LONGEST_WAIT:
-        raise _BusyError(f"HTTP {status}", wait)
-    if status != 200:
-        raise PhotoError(f"HTTP {status}")
-
-
-def _wait(state: tenacity.RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    return max(0.5 * state.attempt_number, error.wait if isinstance(error, _BusyError) else 0)
+    def _check(self, host: str, status: int, wait: float) -> None:
+        """Raise for any status but 200. A pause that a host asks for holds for all its links."""
+        if status == 200:
+            return
+        if status != 429 and status < 500:
+            raise PhotoError(f"HTTP {status}")
+        if wait > _LONGEST_WAIT:
+            minutes = counted(math.ceil(wait / 60), "minute")
+            self.given_up[host] = (
+                f"the host is busy (HTTP {status}). Repeat the command in {minutes}"
+            )
+            raise PhotoError(self.given_up[host])
+        if wait:
+            self._paused_until[host] = max(self._paused_until.get(host, 0), time.monotonic() + wait)
+        raise _BusyError(f"HTTP {status}")

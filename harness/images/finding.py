@@ -15,6 +15,19 @@ from .sources import Missing, store_photo
 
 _PHOTOS_AT_ONCE = 8
 _PHOTO_SUFFIX = re.compile(r"\.(jpe?g|png|webp|tiff?|gif|bmp|hei[cf])\Z", re.IGNORECASE)
+_OTHER_MEDIA_SUFFIX = re.compile(
+    r"""\.(?:
+        avi|mp4|m4v|mov|mkv|mpe?g|m2?ts|wmv|asf|3gp|flv|webm|tlv|h264  # Video.
+      | cr[23w]|nef|nrw|arw|sr[2fw]|dng|orf|raf|rw[2l]|pef|raw|3fr|iiq|x3f|gpr  # RAW.
+      | avif|jxl|jp2|mpo|jfif|psd | wav|mp3|flac|m4a|ogg  # Other pictures, and sound.
+    )\Z""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def is_other_media(name: str) -> bool:
+    """Whether a file is a video, a RAW file or the like: a recording that cannot be sent."""
+    return bool(_OTHER_MEDIA_SUFFIX.search(name))
 
 
 def is_photo(name: str) -> bool:

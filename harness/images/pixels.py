@@ -98,6 +98,22 @@ def upright_size(file: Path) -> tuple[int, int] | None:
         return None
 
 
+def original_time(file: Path) -> str:
+    """When a photo was taken, as its header has it, or a blank."""
+    try:
+        with file.open("rb") as stream:
+            formats = _formats_for(stream.read(8))
+            with Image.open(stream, formats=formats) as image:
+                if "exif" not in image.info and image.format != "TIFF":
+                    return ""
+                exif = image.getexif()
+                taken = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+                taken = taken or exif.get(ExifTags.Base.DateTimeOriginal)
+                return str(taken or exif.get(ExifTags.Base.DateTime, "")).strip("\0 ")
+    except Exception:  # noqa: BLE001 (a damaged file can make Pillow raise anything)
+        return ""
+
+
 def needs_rescaling(data: bytes) -> bool:
     """Whether a photo has 16 bits a value and uses 14 or fewer. False if it is damaged."""
     with suppress(PhotoError), opened(data) as image:

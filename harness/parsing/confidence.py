@@ -60,6 +60,7 @@ def _span_of(rank: str, field: Field, text: str) -> tuple[int, int] | None:
     if not (field.value and isinstance(field.value, str)):
         return None
     *genus, last = map(re.escape, field.value.split())
+    last = re.sub("^domestic(?:us|a)$", "domestic(?:us|a)", last)  # Both are read as one name.
     name = rf"(?:{genus[0]}\W+)?{last}" if genus else last
     labelled = re.compile(rf"\b{rank}\W{{0,4}}[:=|–-][^:]{{0,30}}?(?:name\W+)?\b({name})\b", re.I)
     for pattern in (labelled, re.compile(rf"\b({name})\b", re.IGNORECASE)):

@@ -60,6 +60,14 @@ def _says_empty(passage: Passage, answer: Answer, ranks: Ranks) -> bool:
     return bool(_NO_ORGANISM.search(passage.text))
 
 
+def speaks_of_empty(reply: str) -> bool:
+    """Whether a reply says anywhere that nothing is there, even if it then gives a name."""
+    passage = Passage(reply)
+    lines = (line for _, line in whole_answers(passage))
+    verdicts = (_END_OF_VERDICT.split(line.strip("\"' "))[0] for line in lines)
+    return any(map(means_empty, verdicts)) or bool(_NO_ORGANISM.search(passage.text))
+
+
 def _is_empty(phrase: str) -> bool:
     verdict = _END_OF_VERDICT.split(phrase.strip("\"' "))[0]
     return means_empty(verdict) or verdict.lower() == "none"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from ..core import ABSTAINED, Field
+from ..taxa.domestic import domestic_form
 from ..taxa.english import could_be_genus, has_latin_ending, is_common_name, latinity, word_latinity
 from ..taxa.names import is_latin, read_name, scientific_forms
 from ..taxa.ranks import ANY_RANK, Ranks, ending_pattern, ranks_above
@@ -26,6 +27,7 @@ _PAIR = re.compile(
     r"(?<![\w'-])(?=((?:[A-ZÆŒ][a-zæœë]{1,30}|[A-Z]\.)(?: \([A-Z][a-z]{2,30}\))?(?: cf\.)?"
     r" (?:× ?|x )?(?:[dlmo]')?[a-zæœë][a-zæœë-]{1,40})(?![\w'\ufffd]))"
 )
+_THIRD_EPITHET = re.compile(r" (?:(?:subsp|ssp|var|f|forma)\.? )?([a-z]+)")
 _OPENS_UNKNOWN = re.compile(r"Unknown(?=(?:\.| [-–—]) \w)")
 _SHORT_LINE = 120
 _HOST = re.compile(
@@ -94,6 +96,9 @@ def species_in_prose(passage: Passage, classes: ClassIndex) -> list[Mention]:
             continue
         if not _is_binomial(passage, written.split()[0], epithet.lstrip("×"), start, end):
             continue
+        third = _THIRD_EPITHET.match(passage.text, end)
+        if third and domestic_form(f"{written} {third[1]}"):
+            written, end = f"{written} {third[1]}", third.end()
         if " " in ((field := read_name(written, "species").field).value or ""):
             genera[f"{genus[0]}."] = field.value.split()[0]
             found[start] = Mention(field, start, end)

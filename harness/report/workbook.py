@@ -4,12 +4,16 @@ import io
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.parse import quote
 
 from ..core import InputError
 from ..files.writing import save_output
+from ..images.downloads import is_link
 from .formats import Rows, table_text
 
 _MOST_ROWS, _LONGEST_CELL = 1_048_576, 32_767
+_MOST_LINKS, _LONGEST_LINK = 65_530, 255
+"""Excel's limits. Beyond them, a link is plain text."""
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -24,16 +28,21 @@ def save_tables(path: Path, tables: Mapping[str, Rows]) -> list[Path]:
     return files
 
 
-def table_bytes(path: Path, name: str, rows: Rows) -> bytes:
-    """One table, as a workbook with a sheet of this name or as a CSV file."""
-    return _workbook(path, {name: rows}) if path.suffix.lower() == ".xlsx" else _csv_bytes(rows)
+def table_bytes(path: Path, name: str, rows: Rows, links: str) -> bytes:
+    """One table, as a workbook with a sheet of this name or as a CSV file.
+
+    In a workbook, the paths and addresses under the heading `links` can be clicked.
+    """
+    if path.suffix.lower() == ".xlsx":
+        return _workbook(path, {name: rows}, list(rows[0]).index(links))
+    return _csv_bytes(rows)
 
 
 def _csv_bytes(rows: Rows) -> bytes:
     return table_text(rows, ".csv").encode("utf-8-sig")  # The mark is for Excel.
 
 
-def _workbook(path: Path, tables: Mapping[str, Rows]) -> bytes:
+def _workbook(path: Path, tables: Mapping[str, Rows], link_column: int | None = None) -> bytes:
     from xlsxwriter import Workbook
 
     if (longest := max(map(len, tables.values()))) > _MOST_ROWS:
@@ -49,10 +58,21 @@ def _workbook(path: Path, tables: Mapping[str, Rows]) -> bytes:
             sheet.autofilter(0, 0, len(rows) - 1, len(rows[0]) - 1)
             for line, row in enumerate(rows):
                 for column, cell in enumerate(row):
-                    if isinstance(cell, str):  # So that it is never a formula or a link.
+                    if (
+                        column == link_column
+                        and cell
+                        and 0 < line <= _MOST_LINKS
+                        and len(str(cell)) <= _LONGEST_LINK
+                    ):
+                        sheet.write_url(line, column, _address_of(str(cell)), string=cell)
+                    elif isinstance(cell, str):  # So that it is never a formula or a link.
                         sheet.write_string(
                             line, column, cell[:_LONGEST_CELL], None if line else bold
                         )
                     else:
                         sheet.write(line, column, cell)
     return content.getvalue()
+
+
+def _address_of(link: str) -> str:
+    return link if is_link(link) else f"external:{quote(link, safe='/:')}"

@@ -242,7 +242,7 @@ class RunFolder:
         return False
 
     def read_occasions(self) -> Mapping[str, str]:
-        """By sample: its specimen, where that is finer than its cluster. Older runs have none."""
+        """By sample: its event or specimen, where that is finer than its cluster."""
         return (self.read_extra("occasions.json", Occasions) or Occasions()).by_sample
 
     def read_extra(self, name: str, model: type[T]) -> T | None:

@@ -162,7 +162,7 @@ class Counts(TypedDict):
 
 
 class Occasions(Struct, frozen=True):
-    """occasions.json: the specimen of each sample whose cluster is a whole species."""
+    """occasions.json: the event or specimen of each sample whose cluster is a whole species."""
 
     by_sample: Mapping[str, str] = {}
     format: int = 1

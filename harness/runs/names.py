@@ -75,10 +75,24 @@ def find_run(run: RunRef, results: Path) -> RunFolder:
         way = "which `harness runs` lists" if in_one_period else "or add a period, as NAME@2026-Q4"
         each = [one.path.name + (f" ({own})" if (own := name_of(one)) else "") for one in found]
         raise InputError(f"{wanted} could be {some_of(each)}. Give one of those, {way}.")
+    if not found and (each := names_by_model(wanted, results)):
+        raise InputError(f"{wanted} has a run for each model: {some_of(each)}. Give one of those.")
     if not found:
         names = dict.fromkeys(name_of(folder) or folder.path.name for folder in folders[-20:])
         raise unknown_name(str(results), "run", wanted, names)
     return found[0]
+
+
+def names_by_model(name: str, results: Path) -> list[str]:
+    """The names that one --name gave to the runs of several models, if no run has it alone."""
+    names = set()
+    for folder in run_folders(results):
+        if (own := name_of(folder)) == name:
+            return []
+        with suppress(InputError):
+            if own and own.startswith(f"{name}-{folder.read_info().spec.title}"):
+                names.add(own)
+    return sorted(names)
 
 
 def stored_periods(results: Path) -> list[str]:

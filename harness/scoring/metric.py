@@ -11,7 +11,7 @@ from ..stats.statistics import Statistic
 from .sheet import Sheet
 from .terms import Terms
 
-SCORER_VERSION = 5
+SCORER_VERSION = 6
 """Raised whenever the same replies could come to score differently."""
 
 

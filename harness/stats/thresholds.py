@@ -11,6 +11,8 @@ from .intervals import Estimate, Floats, jackknife_variance, t_quantile, wilson_
 from .statistics import Ints, Share
 
 _MOST_CUTS = 200
+_BAND = 20
+"""How many checked answers, in order of confidence, stand in for the unchecked ones among them."""
 _STARTS = (1, 3, 9, 27)
 """Where the walks begin, in multiples of the fewest answers that could reach the target.
 Each may end too low one time in forty, so there can be only four for one time in ten in all."""
@@ -20,6 +22,7 @@ class Calls(NamedTuple):
     """Answers that could be accepted."""
 
     confidence: Floats
+    """It is below 0 for an answer that can never be accepted."""
     right: Floats
     """1 or 0, or NaN where there is no label."""
     occasions: Ints
@@ -31,8 +34,26 @@ class Calls(NamedTuple):
         """Those that reach it and can be checked."""
         return self.only((self.confidence >= threshold) & ~np.isnan(self.right))
 
-    def only(self, kept: NDArray[np.bool_]) -> "Calls":
+    def only(self, kept: NDArray[np.bool_] | Ints) -> "Calls":
         return Calls._make(column[kept] for column in self)
+
+
+def weighted(calls: Calls) -> Calls:
+    """The checked answers, each repeated for the unchecked ones of about its confidence.
+
+    People label the hard photos coarsely, so the answers that can be checked are the easier ones.
+    A repeat is of the same occasion, and so adds weight and no evidence.
+    """
+    checked = calls.accepted_at(0)
+    checked = checked.only(np.argsort(checked.confidence, kind="stable"))
+    edges = np.unique(checked.confidence[::_BAND])
+    bands = np.searchsorted(edges, checked.confidence, side="right")
+    unchecked = np.searchsorted(edges, calls.confidence[np.isnan(calls.right)], side="right")
+    kept = [np.arange(len(bands))]
+    for band, count in zip(*np.unique(unchecked[unchecked > 0], return_counts=True), strict=True):
+        members = np.flatnonzero(bands == band)
+        kept.append(members[((np.arange(count) + 0.5) * len(members) / count).astype(int)])
+    return checked.only(np.concatenate(kept))
 
 
 def choose_threshold(calls: Calls, target: float) -> float | None:
@@ -59,26 +80,19 @@ def choose_threshold(calls: Calls, target: float) -> float | None:
     return min(reached, default=None)
 
 
-def with_fallback(
-    ranks: Sequence[tuple[Calls, float | None]], target: float
-) -> tuple[list[float | None], Calls]:
+def with_fallback(ranks: Sequence[Calls], target: float) -> tuple[list[float | None], Calls]:
     """The cuts with which each photo takes its first accepted name, and the answers so accepted.
 
-    Each rank has a call for every photo, and its own threshold. That was measured on all photos,
-    while those left over for it are the harder ones. So it is raised, or dropped, unless all that
-    has been accepted with it still reaches the target.
+    Each rank has a call for every photo. Its cut is chosen on the photos that the ranks before it
+    left over, since those are the harder ones.
     """
-    first, _ = ranks[0]
-    left, cuts = np.ones(len(first.right), bool), []
-    accepted = first.only(~left)
-    for calls, threshold in ranks:
-        cut = threshold
+    left, cuts = np.ones(len(ranks[0].right), bool), []
+    accepted = ranks[0].only(~left)
+    for calls in ranks:
+        offered = weighted(calls.only(left))
+        cut = choose_threshold(offered, target)
         if cut is not None:
-            offered = calls.only(left).accepted_at(cut)
-            if (precision_of(_joined(accepted, offered)).low or 0) < target:
-                cut = choose_threshold(offered, target)
-        if cut is not None:
-            accepted = _joined(accepted, calls.only(left).accepted_at(cut))
+            accepted = _joined(accepted, offered.accepted_at(cut))
             left &= calls.confidence < cut
         cuts.append(cut)
     return cuts, accepted

@@ -13,6 +13,7 @@ from .vocabulary import (
     COMMON_NAME_WORDS,
     FIELD_NOTES,
     FUNCTION_WORDS,
+    LATIN_LOOKING_NAMES,
     PLACES,
     WORDS_THAT_ARE_GENERA,
 )
@@ -65,6 +66,14 @@ def word_latinity(word: str) -> int:
 def could_be_genus(word: str) -> bool:
     """Whether a word is foreign enough to English for any epithet after it to be believed."""
     return word in WORDS_THAT_ARE_GENERA or _genus_latinity(word) >= 1
+
+
+def is_surely_genus(word: str) -> bool:
+    """Whether a word that stands by itself is a genus, and not an animal's common name."""
+    if word in WORDS_THAT_ARE_GENERA:
+        return True
+    is_english = is_everyday_word(word) or is_common_name(word) or word in LATIN_LOOKING_NAMES
+    return could_be_genus(word) and has_latin_ending(word) and not is_english
 
 
 def could_be_epithet(word: str) -> bool:

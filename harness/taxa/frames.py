@@ -11,14 +11,47 @@ _EMPTY = re.compile(
     re.VERBOSE,
 )
 _VEHICLE = re.compile(r"vehicles?|car|truck|tractor|atv")
-_PEOPLE = re.compile(
+_UNIDENTIFIED = re.compile(
     r"""(?:
-        (?:human|homo\ sapiens)(?:\ (?!bot|louse|flea)\w+){0,3} | humans | homo(?:\ sp(?:ecies)?)?
-      | persons? | people | (?:hiker|hunter|cyclist|researcher|ranger|poacher|pedestrian)s?
-      | (?:(?:dog\ )?walker|jogger|tourist|visitor|camera\ trapper)s? | (?:park\ |field\ )?staff
+        (?:unknown|unid(?:ent(?:ified|ifiable)?)?|undet(?:ermined)?|indet(?:erminate)?|unk)
+        (?:\ (?:animal|species|sp))?
+      | unclassified | unlabell?ed | unsure | uncertain
+      | not\ (?:sure|identified|identifiable|known)
+      | (?:don\ t|do\ not)\ know | can(?:not|\ t)\ (?:tell|identify) | no\ (?:id|cv\ result) | noid
+      | tbd | n\ ?a | nan | null |
     )""",
     re.VERBOSE,
 )
+
+# These mean a person wherever they stand, unless they begin another organism's name.
+_SURELY_PEOPLE = r"""
+    homo\ sapiens | humans? | persons? | people | child(?:ren)? | wom[ae]n | toddlers?
+  | (?:hiker|cyclist|researcher|poacher|pedestrian|jogger|tourist|dog\ ?walker|camera\ trapper)s?
+  | mensch(?:en)? | personen | personnes? | humains? | humanos?
+"""
+# These are also surnames, or parts of such names as man orchid and masked hunter.
+_PERHAPS_PEOPLE = r"""
+    homo(?:\ sp(?:ecies)?)? | h\ sapiens | m[ae]n | (?:park\ |field\ )?(?:staff|team|crew)
+  | (?:boy|girl|hunter|ranger|walker|runner|visitor|farmer|herder|volunteer|technician)s? | kids
+  | (?:horse\ ?)?riders? | (?:mountain\ )?bikers? | motorcyclists? | fisherm[ae]n
+"""
+_NOT_A_PERSON = r"(?!\ (?:s\b|bot|louse|lice|flea|\w+\ louse|observ|made|settle|1[789]\d\d))"
+_PEOPLE = re.compile(
+    rf"""(?:(?:\d+|an?|one|two|three|several|group\ of|adult|young|small|(?:fe)?male|unknown)\ )*
+    (?:
+        (?:human|homo\ sapiens){_NOT_A_PERSON}(?:\ \w+){{0,3}}
+      | (?:{_SURELY_PEOPLE}|{_PERHAPS_PEOPLE})(?:\ (?:\w+ing|\d+|only|present))?
+    )""",
+    re.VERBOSE,
+)
+_MENTION = re.compile(
+    rf"(?<!\bno\ )(?<!\bnon\ )(?<!\bnot\ )(?<!\bnot\ a\ )(?<!\bwithout\ )"
+    rf"\b(?:{_SURELY_PEOPLE})\b{_NOT_A_PERSON}",
+    re.VERBOSE,
+)
+_MAY_MENTION = re.compile(rf"\b(?:{_SURELY_PEOPLE}|{_PERHAPS_PEOPLE})\b", re.VERBOSE)
+_BETWEEN_PHRASES = re.compile(r"[,;|/&+]|[\W_](?:with|and|or|plus|on|in|walking|riding)[\W_]")
+_LONGEST_LABEL = 6
 
 
 def means_empty(label: str) -> bool:
@@ -30,8 +63,25 @@ def means_vehicle(label: str) -> bool:
     return bool(_VEHICLE.fullmatch(_plain(label)))
 
 
+def means_unidentified(label: str) -> bool:
+    """Whether a label says only that nobody has named what is there, as a blank does."""
+    return bool(_UNIDENTIFIED.fullmatch(_plain(label)))
+
+
 def means_people(label: str) -> bool:
-    return bool(_PEOPLE.fullmatch(_plain(label)))
+    """Whether a short label, such as "hiker" or "man with dog", says that people are there."""
+    if len(_plain(label).split()) > _LONGEST_LABEL or re.search(r", 1[789]\d\d", label):
+        return False
+    phrases = _BETWEEN_PHRASES.split(label.lower())
+    return any(_PEOPLE.fullmatch(_plain(phrase)) for phrase in phrases)
+
+
+def mentions_people(text: str) -> bool:
+    """Whether a label or a remark of any length does, such as "fox, and a child behind it"."""
+    plain = _plain(text)
+    if not _MAY_MENTION.search(plain):
+        return False
+    return bool(_MENTION.search(plain)) or means_people(text)
 
 
 def _plain(label: str) -> str:

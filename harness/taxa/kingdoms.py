@@ -26,8 +26,16 @@ _FUNGI = words_of(
     tricholoma usnea xanthoria
     """
 )
+_ANIMALS = words_of(
+    """
+    chordata arthropoda mollusca annelida mammalia aves reptilia amphibia actinopterygii insecta
+    arachnida gastropoda carnivora rodentia artiodactyla cetartiodactyla perissodactyla lagomorpha
+    primates squamata anura odonata araneae
+    """
+)
+"""Phyla, classes and orders whose endings do not show that they are of animals."""
 _KINGDOMS = (
-    dict.fromkeys(["Animalia", "Metazoa"], "Animalia")
+    dict.fromkeys(["Animalia", "Metazoa", "Animal", "Animals"], "Animalia")
     | dict.fromkeys(["Plantae", "Viridiplantae", "Plant", "Plants"], "Plantae")
     | dict.fromkeys(["Chromista", "Protozoa", "Protista", "Bacteria", "Archaea"], "not Animalia")
     | {"Fungi": "Fungi"}
@@ -42,7 +50,11 @@ def kingdom_of(names: Mapping[str, str | None]) -> str | None:
     phylum, class_, order, family, genus = (
         (names.get(rank) or "").lower() for rank in ("phylum", "class", "order", "family", "genus")
     )
-    if family.endswith("idae"):
+    if (
+        family.endswith("idae")
+        or order.endswith(("ptera", "iformes"))
+        or {phylum, class_, order} & _ANIMALS
+    ):
         return "Animalia"
     if (
         genus in _PLANTS

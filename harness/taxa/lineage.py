@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core import ABSTAINED, INVALID, Field
 from .names import read_name
-from .ranks import RANKS, Ranks, is_coarser, rank_suggested_by, ranks_above, with_usual
+from .ranks import ALL_RANKS, RANKS, Ranks, is_coarser, rank_suggested_by, ranks_above, with_usual
 from .species import UNREAD, Reading
 
 Lineage = dict[str, Field]
@@ -26,6 +26,11 @@ def read_lineage(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> Lineage:
 def lineage_names(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> tuple[str, ...]:
     """One organism's name at each rank, or a blank where it has none."""
     return tuple(field.value or "" for field in read_lineage(cells, ranks).values())
+
+
+def names_by_rank(cells: Mapping[str, Any]) -> dict[str, str]:
+    """One organism's names, from the coarsest, at just those ranks at which it has any."""
+    return {rank: f.value for rank, f in read_lineage(cells, ALL_RANKS).items() if f.value}
 
 
 def read_labels(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> dict[str, Named]:

@@ -177,7 +177,7 @@ def _is_better_species(other: Reading, main: Reading, genus: str | None) -> bool
         return is_latin(name, "species") or could_be_genus(name.split()[0]) or _fit(name, genus) > 0
     if (gain := _fit(name, genus) - _fit(rival, genus)) != 0:
         return gain > 0
-    return " " in rival and latinity(*name.split()) > latinity(*rival.split())
+    return " " in rival and latinity(*name.split()[:2]) > latinity(*rival.split()[:2])
 
 
 def _fit(species: str, genus: str | None) -> int:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from ..core import ABSTAINED, INVALID, Field
+from .domestic import domestic_form
 from .english import (
     could_be_epithet,
     could_be_genus,
@@ -48,7 +49,7 @@ class Reading(NamedTuple):
     coarser: str = ""
     """The name of a higher rank that stood in its place, as in "Geometridae indet."."""
     subspecies: str = ""
-    """The epithet of a subspecies, variety or form."""
+    """The epithet of a subspecies, variety or form. A domestic form is read as a species."""
 
 
 UNREAD = Reading(INVALID, exact=False)
@@ -81,7 +82,17 @@ def read_species(text: str, genus: str | None, following: str = "") -> Reading:
     if not (exact := is_authority(rest)) and not (written or epithet.islower()):
         return UNREAD
     name = f"{written} {epithet.lower()}".strip()
+    if subspecies and (form := domestic_form(f"{_in_full(name, genus)} {subspecies}")):
+        return Reading(Field("answered", form), exact)
     return Reading(Field("answered", name), exact, subspecies=subspecies)
+
+
+def _in_full(name: str, genus: str | None) -> str:
+    """A species with the genus that is given beside it, where its own is shortened or left out."""
+    written, _, epithet = name.rpartition(" ")
+    if genus and genus.startswith(written.rstrip(".")):
+        return f"{genus} {epithet}"
+    return name
 
 
 def is_authority(words: list[str]) -> bool:

@@ -110,6 +110,14 @@ WORDS_THAT_ARE_GENERA = words_of(
     Here May This Aloe Aster Bison Boa Castor Citrus Gorilla Homo Iris Lotus Mimosa Pan Python
     """
 )
+LATIN_LOOKING_NAMES = words_of(
+    """
+    Agouti Alpaca Anoa Babirusa Capybara Chamois Coati Cuscus Echidna Galah Goanna Ibex Ibis Impala
+    Jaguarundi Kea Kookaburra Llama Mara Nutria Nyala Okapi Oncilla Oribi Paca Pika Platypus Puku
+    Quokka Saola Sifaka Sika Sitatunga Suni Tayra Topi Tuatara Vicuna Viscacha Weka
+    """
+)
+"""Common names that could pass for genera."""
 WORDS_THAT_ARE_EPITHETS = {
     "Dolerus": ("versus",),
     "Ipomoea": ("nil",),

@@ -9,10 +9,19 @@ from harness.stats.thresholds import (
     Calls,
     choose_threshold,
     fewest_needed,
+    independent_size,
     precision_of,
+    weighted,
     with_fallback,
 )
-from tests.support.surveys import SURVEYS, many_more, precision_of_sheet, survey, three_ranks
+from tests.support.surveys import (
+    SHEETS,
+    SURVEYS,
+    many_more,
+    precisions_of_sheet,
+    survey,
+    three_ranks,
+)
 
 
 @pytest.mark.slow
@@ -28,15 +37,16 @@ def test_the_target_holds_on_new_data_nine_times_in_ten(name):
 
 
 @pytest.mark.slow
-def test_so_it_does_for_a_whole_sheet_where_each_ranks_own_threshold_would_not():
+@pytest.mark.parametrize("name", SHEETS)
+def test_so_it_does_for_the_rows_that_a_sheet_accepts_at_each_rank(name):
     rng, held, held_by_own = np.random.default_rng(0), [], []
     new = three_ranks(rng, 100_000)
-    for _ in range(12):
-        ranks = three_ranks(rng, 1500)
-        own = [choose_threshold(calls, 0.9) for calls in ranks]
-        cuts, _ = with_fallback(list(zip(ranks, own, strict=True)), 0.9)
-        held.append(precision_of_sheet(new, cuts) >= 0.9)
-        held_by_own.append(precision_of_sheet(new, own) >= 0.9)
+    for _ in range(20):
+        ranks = three_ranks(rng, 1500, **SHEETS[name])
+        cuts, own = with_fallback(ranks, 0.9)[0], [choose_threshold(weighted(c), 0.9) for c in ranks]
+        held += [share >= 0.9 for share in precisions_of_sheet(new, cuts).values()]
+        held_by_own.append(min(precisions_of_sheet(new, own).values()) >= 0.9)
+    assert len(held) > 20
     assert np.mean(held_by_own) < 0.5 < 0.9 <= np.mean(held)
 
 
@@ -56,3 +66,13 @@ def test_more_frames_of_the_same_bursts_change_nothing(answers, frames):
     threshold = choose_threshold(once, 0.4)
     assert choose_threshold(Calls(*(np.repeat(one, frames) for one in once)), 0.4) == threshold
     assert threshold is None or precision_of(once.accepted_at(threshold)).low >= 0.4
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from([0, 1, np.nan])), max_size=60))
+def test_unchecked_answers_add_weight_and_no_evidence(answers):
+    confidence, right = np.array(answers, float).reshape(-1, 2).T
+    calls = Calls(confidence, right, np.arange(len(right)), np.arange(len(right)))
+    checked, found = calls.accepted_at(0), weighted(calls)
+    assert set(found.occasions) == set(checked.occasions)
+    assert independent_size(found.occasions) <= len(checked.right) + 1e-9
+    assert len(found.right) == sum(confidence >= min(checked.confidence, default=np.inf))

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from harness.analysis.marking import Mark
+from harness.analysis.verdicts import holds_at
 from harness.stats.thresholds import Calls
 
 
@@ -31,17 +33,47 @@ def many_more(rng, kind, occasions):
     return survey(rng, **kind | {"occasions": occasions, "species": kind.get("species") and 5000})
 
 
-def three_ranks(rng, occasions):
-    """A calibrated model's species, genus and family. A right name is right at the ranks above."""
-    skill, luck, own = rng.normal(size=occasions), rng.random(occasions), np.arange(occasions)
-    chances = (1 / (1 + np.exp(-(lean + 1.5 * skill))) for lean in (1, 2, 2.5))
-    return [Calls(chance, (luck < chance).astype(float), own, own) for chance in chances]
+RANKS = ("family", "genus", "species")
+SHEETS = {
+    "labelled to species": {},
+    "bursts": {"frames": 4},
+    "a third labelled coarsely": {"coarse": 1 / 3},
+    "bursts, and the hardest labelled coarsely": {"frames": 4, "coarse": 1 / 3, "hardest": True},
+}
 
 
-def precision_of_sheet(ranks, cuts):
-    left, right = np.ones(len(ranks[0].right), bool), []
-    for calls, cut in zip(ranks, cuts, strict=True):
+def three_ranks(rng, occasions, frames=1, coarse=0.0, hardest=False):
+    """A calibrated model's species, genus and family, each as its labels would have it marked.
+
+    A `coarse` share of the events is labelled only to genus or family: at random, or the `hardest`.
+    """
+    skill, luck = rng.normal(size=occasions), rng.random(occasions)
+    chances = [1 / (1 + np.exp(-(lean + 2 * skill))) for lean in (5, 3.8, 2)]
+    right_to = sum((luck < chance).astype(int) for chance in chances)
+    ease = skill + rng.normal(size=occasions) if hardest else rng.random(occasions)
+    labelled_to = np.where(ease < np.quantile(ease, coarse), rng.integers(1, 3, occasions), 3)
+    own = np.repeat(np.arange(occasions), rng.integers(1, 2 * frames, occasions))
+    return [
+        Calls(chance[own], _verdicts(rank)[right_to, labelled_to][own], own, own)
+        for rank, chance in zip(RANKS, chances, strict=True)
+    ][::-1]
+
+
+def _verdicts(rank):
+    """What the harness makes of a name, by how many ranks are right and how many are labelled."""
+
+    def marks(right_to, labelled_to):
+        rights = [at < right_to if at < labelled_to else None for at in range(3)]
+        return {r: Mark((), ("A b",), x, "answered") for r, x in zip(RANKS, rights, strict=True)}
+
+    return np.array([[holds_at(rank, marks(r, n), ()) for n in range(4)] for r in range(4)], float)
+
+
+def precisions_of_sheet(ranks, cuts):
+    """Of the rows that are accepted at each rank that has a cut."""
+    left, found = np.ones(len(ranks[0].right), bool), {}
+    for rank, calls, cut in zip(RANKS[::-1], ranks, cuts, strict=True):
         if cut is not None:
-            right.append(calls.right[left & (calls.confidence >= cut)])
+            found[rank] = calls.right[left & (calls.confidence >= cut)].mean()
             left &= calls.confidence < cut
-    return np.concatenate(right).mean()
+    return found

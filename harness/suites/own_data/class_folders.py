@@ -8,8 +8,9 @@ from typing import NamedTuple
 from ...core import TRAIN, InputError, PhotoSource, counted, some_of
 from ...datasets.classes import categories
 from ...datasets.dataset import Item, Listing, LoadContext, Loader
+from ...exports.common import CommonTable
 from ...exports.export import Export, headings_of
-from ...exports.roles import CommonTable, read_roles
+from ...exports.roles import read_roles
 from ...files.tables import Row
 from ...images.matching import is_holder
 from .photos import photos_below

@@ -11,17 +11,18 @@ from ...core import TRAIN, Warn, Words, some_of, words
 from ...datasets.classes import categories
 from ...datasets.dataset import Account, LabelReading, Listing, LoadContext, Loader
 from ...exports.finding import find_labels
-from ...exports.roles import CLASS_ROLES
-from ...files.tables import Row
-from ...taxa.frames import means_empty, means_people
+from ...files.tables import Row, is_ticked
+from ...taxa.frames import means_empty, means_unidentified, mentions_people
 from ...taxa.lineage import EMPTY
+from .choosing import role_of_classes
 from .class_folders import FOLDERS, folders_as_table
-from .names import Status, is_ticked, shows_people
-from .photo_table import labelled_photos
+from .events import with_events
+from .names import Status
 from .photos import Photo
-from .records import ItemMaker, contradiction, warn_of_people, warn_of_unused_marks
+from .private import private_photos, without_private
+from .records import ItemMaker, contradiction
+from .truth import as_people_labelled, listed_photos, rival_rows, without_labels
 
-_BLANKS: list[Words] = [("na",), ("n", "a"), ("nan",), ("null",), ("no", "id"), ()]
 _SURELY_BETWEEN, _PERHAPS_BETWEEN = re.compile(r" ?[;|] ?"), re.compile(r", ?| (?:and|&|\+) ")
 
 
@@ -32,31 +33,34 @@ def load_classes(context: LoadContext, *, columns: dict[str, str] | None = None)
         context, chosen
     )
     source, rows = table.export.source, list(table.rows())
-    role = next((role for role in CLASS_ROLES if any(row.cells[role] for row in rows)), "label")
-    photos = labelled_photos(table, rows, context)
+    role = role_of_classes(table, rows)
+    listed = listed_photos(table, rows, context)
+    private = private_photos(listed, source, table.export.root, context)
+    unlabelled = without_labels(table, listed, context)
+    has_labels = len(unlabelled) < len(listed)
+    photos = [as_people_labelled(photo) for photo in listed]
     typed = {photo.name: [_cell(row, role) for row in photo.rows] for photo in photos}
     counts = Counter(cell for cells in typed.values() for cell in cells)
     meant = _classes_meant(counts, context.warn, may_be_lists=table.export.format != FOLDERS)
     labels = {photo.name: _label_of(source, photo, role, meant) for photo in photos}
-    if not (names := sorted({name for label in labels.values() for name in label})) and photos:
+    names = sorted({name for label in labels.values() for name in label})
+    if not has_labels:  # Such a table can be looked over, though no run may be scored against it.
+        names = sorted({_cell(row, role) for row in rows} - {""})
+    if photos and not names:
         raise table.no_labels()
     classes = categories(names, source if source.is_dir() else table.export.root, context)
-    human = {one.id for one in classes if any(map(means_people, one.names))}
-    people = {
-        p.name
-        for p in photos
-        if human & {*labels[p.name]} or any(shows_people(r.cells) for r in p.rows)
-    }
-    account = Account(table.export.format, table.columns, _readings(typed, labels, people))
-    if not context.include_people:
-        warn_of_people(source, [photo.name for photo in photos if photo.name in people], context)
-        photos = [photo for photo in photos if photo.name not in people]
-    warn_of_unused_marks(source, photos, context)
+    human = {one.id for one in classes if any(map(mentions_people, one.names))}
+    private |= {name: source for name, label in labels.items() if human.intersection(label)}
+    readings = _readings(typed, labels, private)
+    account = Account(table.export.format, table.columns, readings, has_labels=has_labels)
+    photos = without_private(photos, private, context)
+    photos = [photo for photo in photos if photo.name not in unlabelled or not has_labels]
     make, items = ItemMaker(source, rows, context), []
     for photo in photos:
         label = labels[photo.name]
         target = {"class": label if len(label) > 1 else "".join(label)}
         items.append(make(photo, target, TRAIN if make.split_of(photo) == TRAIN else "test"))
+    items = with_events(items, photos, context)
     has_several = any(len(labels[photo.name]) > 1 for photo in photos)
     return Listing(items, classes, {"several": "allowed"} if has_several else {}, account)
 
@@ -74,11 +78,11 @@ def _classes_meant(cells: Counter[str], warn: Warn, *, may_be_lists: bool) -> di
     counts: Counter[str] = Counter()
     for cell, count in cells.items():
         counts.update(dict.fromkeys(parts[cell], count))
-    usual = dict.fromkeys(_BLANKS, "")
-    class_of = {
-        part: usual.setdefault((EMPTY,) if means_empty(part) else words(part), part)
-        for part, _ in counts.most_common()
-    }
+    usual: dict[Words, str] = {}
+    class_of = {}
+    for part, _ in counts.most_common():
+        key = (EMPTY,) if means_empty(part) else words(part)
+        class_of[part] = "" if means_unidentified(part) else usual.setdefault(key, part)
     if changed := [f"{old} as {new or 'blank'}" for old, new in class_of.items() if old != new]:
         warn(f"Reading the labels {some_of(changed)}.")
     return {cell: [class_of[part] for part in parts[cell] if class_of[part]] for cell in cells}
@@ -96,6 +100,8 @@ def _parts(cell: str, alone: Collection[Words]) -> list[str]:
 
 
 def _label_of(table: Path, photo: Photo, role: str, meant: Mapping[str, list[str]]) -> list[str]:
+    if rival_rows(photo, lambda row: tuple(meant[_cell(row, role)])):
+        return []
     rows = {name: row for row in photo.rows for name in meant[_cell(row, role)]}
     if len(rows) > 1 and (empty := next(filter(means_empty, rows), None)):
         other = next(row for name, row in rows.items() if name != empty)

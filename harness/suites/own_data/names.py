@@ -7,9 +7,10 @@ from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from ...core import ABSTAINED, INVALID
-from ...exports.roles import NAME_ROLES
-from ...files.tables import Row, as_boolean
-from ...taxa.frames import means_empty, means_people, means_vehicle
+from ...exports.roles import LABEL_ROLES, NAME_ROLES
+from ...files.tables import Row, is_ticked
+from ...taxa.domestic import domestic_form
+from ...taxa.frames import means_empty, means_vehicle, mentions_people
 from ...taxa.lineage import read_lineage
 from ...taxa.names import read_name, says_unknown
 from ...taxa.ranks import ALL_RANKS, RANKS, exact_rank_of, rank_suggested_by, ranks_above
@@ -21,10 +22,22 @@ Organism = dict[str, str]
 Status = Literal["read", "doubtful", "unread", "blank", "empty", "people"]
 
 _OF_NAMES = (*NAME_ROLES, "label", "vernacularName")
-_ROLES = (*_OF_NAMES, "empty", "people", "identificationQualifier")
+_ROLES = (*LABEL_ROLES, "people", "identificationQualifier")
 _label_cells = itemgetter(*_ROLES)
 BETWEEN_NAMES = re.compile(r" ?[;|] ?| \+ ")
 _DOUBT = re.compile(r"\?|\b(?:[Cc]f|aggr?|aggregate|complex|group|s\. ?l(?:at)?|sensu lato)\b")
+_AGGREGATES = dict.fromkeys(
+    [
+        "complex",
+        "species complex",
+        "species group",
+        "aggregate",
+        "species aggregate",
+        "species_aggregate",
+    ],
+    "complex",
+)
+"""Ranks whose names are binomials, and are no species."""
 _TWO_NAMES = re.compile(r"[a-z] ?/ ?[A-Za-z]|[a-z] (?:or|[×x]) [A-Z]|[a-z] or [a-z]")
 
 
@@ -63,22 +76,28 @@ class LabelReader:
         is_empty = is_ticked(cells["empty"]) or any(
             means_empty(p) or means_vehicle(p) for p in parts
         )
-        qualifier = cells["identificationQualifier"]
-        read = [self._one(each, qualifier) for each in _each_organism(cells)]
+        qualifier = (
+            f"{cells['identificationQualifier']} {_AGGREGATES.get(cells['taxonRank'].lower(), '')}"
+        )
+        below = cells["infraspecificEpithet"]
+        read = [self._one(each, qualifier, below) for each in _each_organism(cells)]
         named = [one for one in read if one.organisms] or read[:1]
         organisms = tuple(organism for one in named for organism in one.organisms)
         if shows_people(cells) or any(read_lineage(o)["genus"].value == "Homo" for o in organisms):
             return Label(typed or "people", organisms or (_HUMAN,), "people")
         if is_empty and not organisms:
             return Label(typed or "empty", (), "empty")
+        if len(read) > 1 and any(one.status == "unread" and not one.organisms for one in read):
+            return Label(typed, (), "unread")  # The others are not all that is there.
         worst = min(named, key=lambda one: one.status == "read")
         return Label(typed, organisms, worst.status, worst.unplaced)
 
-    def _one(self, cells: Mapping[str, str], qualifier: str) -> Label:
+    def _one(self, cells: Mapping[str, str], qualifier: str, subspecies: str) -> Label:
         names = {rank: cells[rank] for rank in ALL_RANKS}
         if names["genus"] and not names["species"]:
             names["species"] = cells["specificEpithet"]
         name, unplaced = cells["scientificName"], ""
+        names["species"] = _species_cell(names, name, subspecies)
         if not (name or names["genus"]) and self._is_above_species(names["species"]):
             name, names["species"] = names["species"], ""
         if name and name not in names.values() and not says_unknown(name):
@@ -126,14 +145,10 @@ _HUMAN = dict.fromkeys(ALL_RANKS, "") | dict(
 )
 
 
-def is_ticked(cell: str) -> bool:
-    return as_boolean(cell) or cell.lower() in ("x", "✓")
-
-
 def shows_people(cells: Mapping[str, str]) -> bool:
     """Whether a row marks its photo as of people, or has them among its labels."""
     roles = ("label", "vernacularName", "scientificName", "genus", "species", "class")
-    return bool(cells["people"]) or any(map(means_people, _parts(cells, roles)))
+    return bool(cells["people"]) or any(mentions_people(cells[r]) for r in roles if cells[r])
 
 
 def _parts(cells: Mapping[str, str], roles: Sequence[str]) -> list[str]:
@@ -163,6 +178,25 @@ def _each_organism(cells: Mapping[str, str]) -> list[dict[str, str]]:
         }
         for at in range(count)
     ]
+
+
+def _species_cell(names: Organism, name: str, subspecies: str) -> str:
+    """The species column, unless it has a common name or the wild form beside a better name."""
+    if not (subspecies or (name and names["species"])):
+        return names["species"]
+    species = read_lineage(names)["species"]
+    named = read_lineage({"species": name})["species"].value
+    below = subspecies.rpartition(" ")[2]
+    if form := domestic_form(f"{species.value or named} {below}"):
+        return form
+    is_common = (
+        species == INVALID
+        and not _DOUBT.search(names["species"])
+        and not _TWO_NAMES.search(names["species"])
+    )
+    if named and (is_common or (domestic_form(named) and named != species.value)):
+        return name
+    return names["species"]
 
 
 def _qualified(names: Organism, qualifier: str) -> Organism:

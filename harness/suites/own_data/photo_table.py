@@ -8,17 +8,20 @@ from typing import Any
 
 from ...core import InputError, counted, some_of
 from ...datasets.dataset import Account, Item, LabelReading, Listing, LoadContext, Loader
-from ...datasets.labels import check_labels, report_unmatched
+from ...datasets.labels import check_labels
 from ...exports.finding import find_labels
-from ...exports.roles import CommonTable
 from ...files.tables import Row
 from ...taxa.frames import means_vehicle
 from ...taxa.kingdoms import kingdom_of
 from ...taxa.lineage import EMPTY, names_in, one_or_several, read_labels, read_lineage
 from ...taxa.ranks import ALL_RANKS, RANKS, Ranks, ranks_among, with_usual
+from .choosing import with_one_name
+from .events import with_events
 from .names import Label, LabelReader, Organism
-from .photos import Photo, match_photos
-from .records import ItemMaker, contradiction, warn_of_people, warn_of_unused_marks
+from .photos import Photo
+from .private import private_photos, without_private
+from .records import ItemMaker, contradiction
+from .truth import as_people_labelled, listed_photos, rival_rows, without_labels
 
 _ANIMAL_PERSONAS = ("naturalist", "entomologist")
 _SPECIALISTS: dict[str | None, str] = {"Plantae": "botanist", "Fungi": "mycologist"}
@@ -36,7 +39,7 @@ def load_photo_table(
         raise InputError(
             f"{context.path} has no labels.csv. Add one with the columns file, {', '.join(RANKS)}."
         )
-    source, rows = table.export.source, list(table.rows())
+    source, rows = table.export.source, with_one_name(table, list(table.rows()))
     read, make = LabelReader(rows), ItemMaker(source, rows, context)
     if rows and not any(read(row).organisms or read(row).status == "empty" for row in rows):
         raise InputError(
@@ -44,13 +47,18 @@ def load_photo_table(
             "scientificName, or --column scientificName=NAME. For common names or other classes, "
             "use the task own-classes."
         )
-    photos = labelled_photos(table, rows, context)
+    listed = listed_photos(table, rows, context)
+    private = private_photos(listed, source, table.export.root, context)
+    photos = [as_people_labelled(photo) for photo in listed]
     labels = {photo.name: label_of(source, photo, read) for photo in photos}
-    if not context.include_people:
-        warn_of_people(
-            source, [n for n, label in labels.items() if label.status == "people"], context
-        )
-        photos = [photo for photo in photos if labels[photo.name].status != "people"]
+    readings = _readings(
+        label._replace(status="people") if name in private else label
+        for name, label in labels.items()
+    )
+    unlabelled = without_labels(table, listed, context)
+    photos = without_private(photos, private, context)
+    with_labels = [photo for photo in photos if photo.name not in unlabelled]
+    photos = with_labels or photos
     targets = _targets([labels[photo.name] for photo in photos], with_usual(context.ranks))
     items = []
     for photo, target in zip(photos, targets, strict=True):
@@ -58,27 +66,32 @@ def load_photo_table(
         split = make.split_of(photo) or ("novel" if unnamed_is_novel and not species else "known")
         cluster = "; ".join(name for name in names_in(species) if name != EMPTY)
         items.append(make(photo, target, split, cluster))
-    warn_of_unused_marks(source, photos, context)
     _warn_of_labels(source, photos, read, context)
-    _warn_of_two_names(source, rows, context)
-    _warn_of_unscored(source, items, labels, context)
-    account = Account(table.export.format, table.columns, _readings(labels.values()))
-    return Listing(items, (), _levels([labels[photo.name] for photo in photos], context), account)
-
-
-def labelled_photos(table: CommonTable, rows: Sequence[Row], context: LoadContext) -> list[Photo]:
-    """The photos that have a row. The others, and the rows without a photo, are reported."""
-    photos, absent = match_photos(table.export, rows, context)
-    unlisted = [photo.name for photo in photos if not photo.rows]
-    report_unmatched(table.export.source, absent, unlisted, context)
-    return [photo for photo in photos if photo.rows]
+    if with_labels:
+        _warn_of_unscored(source, items, labels, context)
+    items = with_events(items, photos, context)
+    kept = [labels[photo.name] for photo in photos]
+    kingdoms = _kingdoms(kept)
+    account = Account(
+        table.export.format,
+        table.columns,
+        readings,
+        has_labels=bool(with_labels),
+        may_be_animals=kingdoms <= {"Animalia", None},
+    )
+    return Listing(items, (), _levels(kept, kingdoms, context), account)
 
 
 def label_of(table: Path, photo: Photo, read: LabelReader) -> Label:
-    """What all of a photo's rows say. Different names make a set of species."""
+    """What all of a photo's rows say. One person's different names make a set of species."""
     if len(photo.rows) == 1:
         return read(photo.rows[0])
     labels = [read(row) for row in photo.rows]
+    typed = "; ".join(dict.fromkeys(label.typed for label in labels if label.typed))
+    if rivals := rival_rows(photo, lambda row: _finest(read(row))[0]):
+        return Label(typed, _agreed([[read(row) for row in rows] for rows in rivals]), "doubtful")
+    if any(label.status == "unread" and not label.organisms for label in labels):
+        return Label(typed, (), "unread")  # The others are not all that is there.
     by_status = {label.status: row for label, row in zip(labels, photo.rows, strict=True)}
     if (
         "empty" in by_status
@@ -90,8 +103,17 @@ def label_of(table: Path, photo: Photo, read: LabelReader) -> Label:
         )
     distinct = {tuple(_names(o).values()): o for label in labels for o in label.organisms}
     status = min(by_status, key=["people", "unread", "doubtful", "read", "empty", "blank"].index)
-    typed = "; ".join(dict.fromkeys(label.typed for label in labels if label.typed))
     return Label(typed, tuple(distinct.values()), status)
+
+
+def _agreed(views: Sequence[Sequence[Label]]) -> tuple[Organism, ...]:
+    """The names that several people's labels have in common, if each is of one organism."""
+    organisms = [[one for label in labels for one in label.organisms] for labels in views]
+    if any(len(own) != 1 for own in organisms):
+        return ()
+    first, *others = (_names(one) for (one,) in organisms)
+    shared = {r: name for r, name in first.items() if name and all(o[r] == name for o in others)}
+    return (dict.fromkeys(ALL_RANKS, "") | shared,) if shared else ()
 
 
 def _names(organism: Organism) -> dict[str, str | None]:
@@ -130,18 +152,24 @@ def _target(label: Label, ranks: Ranks) -> dict[str, Any]:
     return target
 
 
-def _levels(labels: Sequence[Label], context: LoadContext) -> dict[str, str]:
-    """What the prompt must allow, and a persona that suits where the usual one does not."""
+def _kingdoms(labels: Sequence[Label]) -> set[str | None]:
+    """Those that the labels show, with None among them if some label does not show its own."""
+    distinct = {id(organism): organism for label in labels for organism in label.organisms}
+    return {kingdom_of(_names(organism)) for organism in distinct.values()}
+
+
+def _levels(
+    labels: Sequence[Label], kingdoms: set[str | None], context: LoadContext
+) -> dict[str, str]:
+    """What the prompt must allow, and another persona unless the labels show only animals."""
     levels = {}
     if any(label.status == "empty" for label in labels):
         levels["empty"] = "allowed"
     if any(len(label.organisms) > 1 for label in labels):
         levels["several"] = "allowed"
-    distinct = {id(organism): organism for label in labels for organism in label.organisms}
-    kingdoms = {kingdom_of(_names(organism)) for organism in distinct.values()}
-    if kingdoms - {"Animalia", None} and context.levels.get("persona") in _ANIMAL_PERSONAS:
+    if kingdoms != {"Animalia"} and context.levels.get("persona") in _ANIMAL_PERSONAS:
         levels["persona"] = _SPECIALISTS.get(
-            kingdoms.pop() if len(kingdoms) == 1 else None, "biologist"
+            next(iter(kingdoms)) if len(kingdoms) == 1 else None, "biologist"
         )
     return levels
 
@@ -180,21 +208,17 @@ def _warn_of_labels(
         context.warn(f"{table}: not scored, for want of a taxonRank: {some_of(unplaced)}.")
     if doubtful := {label.typed: 0 for _, label in labels if label.status == "doubtful"}:
         context.warn(f"{table}: in doubt, and so scored only at higher ranks: {some_of(doubtful)}.")
-    if several := [photo.name for photo in photos if len({read(r).typed for r in photo.rows}) > 1]:
-        context.warn(f"{table}: several rows make a set of species for {some_of(several)}.")
-
-
-def _warn_of_two_names(table: Path, rows: Sequence[Row], context: LoadContext) -> None:
-    """GBIF gives a synonym so, and people who have corrected only one of the two cells."""
-    pairs = {(row.cells["species"], row.cells["scientificName"]) for row in rows}
-    differing = []
-    for species, name in sorted(pair for pair in pairs if " " in pair[0] and pair[1]):
-        ours, theirs = (read_lineage({"species": one})["species"].value for one in (species, name))
-        is_its_genus = not theirs and ours and ours.startswith(name.split()[0])
-        if ours and theirs != ours and not is_its_genus:
-            differing.append(f"{species} and not {name}")
-    if differing:
-        context.warn(f"{table}: species wins over scientificName: {some_of(differing)}.")
+    several = [p for p in photos if len({read(row).typed for row in p.rows}) > 1]
+    disputed = {p.name: 0 for p in several if rival_rows(p, lambda row: _finest(read(row))[0])}
+    if disputed:
+        context.warn(
+            f"{table}: people disagree, so only what they share counts: {some_of(disputed)}."
+        )
+    sets = [
+        p.name for p in several if p.name not in disputed and p.rows[0].number != p.rows[-1].number
+    ]
+    if sets:
+        context.warn(f"{table}: several rows make a set of species for {some_of(sets)}.")
 
 
 def _warn_of_unscored(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -69,12 +69,14 @@ def _files(
     return files, PhotoNames(files, export.root.resolve().as_posix())
 
 
-def photos_below(folder: Path, context: LoadContext) -> dict[str, PhotoSource]:
+def photos_below(
+    folder: Path, context: LoadContext, is_wanted: Callable[[str], bool] = is_photo
+) -> dict[str, PhotoSource]:
     """By name. The cache may lie in the same folder, and what it has fetched is not the user's."""
     top, cache = folder.resolve(), context.photo_cache.resolve()
     cached = f"{cache.relative_to(top).as_posix()}/" if cache.is_relative_to(top) else "/"
     return {
-        n: file for n, file in visible_files(folder) if is_photo(n) and not n.startswith(cached)
+        n: file for n, file in visible_files(folder) if is_wanted(n) and not n.startswith(cached)
     }
 
 

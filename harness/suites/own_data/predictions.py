@@ -6,18 +6,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...core import UNLISTED, InputError, PhotoSource, Sample, counted
+from ...core import UNLISTED, InputError, PhotoSource, Sample, counted, some_of
 from ...datasets.dataset import Dataset, LoadContext
+from ...exports.common import CommonTable
 from ...exports.finding import read_one_table
-from ...exports.roles import CLASS_ROLES, NAME_ROLES, CommonTable
+from ...exports.roles import CLASS_ROLES, NAME_ROLES
 from ...exports.speciesnet import is_speciesnet, read_speciesnet
 from ...files.numbers import as_numbers
 from ...files.tables import TABLE_SUFFIXES, Row
 from ...files.text import read_bytes
 from ...parsing.class_index import ClassIndex
 from ...taxa.frames import means_empty
-from ...taxa.lineage import read_lineage
-from ...taxa.ranks import ALL_RANKS, Ranks, ranks_above, with_usual
+from ...taxa.known_lineages import KnownLineages
+from ...taxa.lineage import names_by_rank
+from ...taxa.ranks import Ranks, with_usual
 from .names import Label, LabelReader, Organism
 from .photo_table import label_of
 from .photos import Photo, match_photos
@@ -33,10 +35,10 @@ class Predictions(NamedTuple):
 
 
 def holds_predictions(file: Path) -> bool:
-    """Whether it is a table or SpeciesNet's output, and not JSON Lines under any name."""
+    """Whether it is a table or SpeciesNet's output, and not replies as JSON under any name."""
     if is_speciesnet(file):
         return True
-    is_json = read_bytes(file).lstrip(_BEFORE_TEXT).startswith(b"{")
+    is_json = read_bytes(file).lstrip(_BEFORE_TEXT).startswith((b"{", b"["))
     return file.suffix.lower() in TABLE_SUFFIXES and not is_json
 
 
@@ -92,16 +94,26 @@ def _matched(
 def _figures(file: Path, rows: Sequence[Row], context: LoadContext) -> dict[str, str]:
     """For each cell of confidence, what follows a name in a reply."""
     cells = {row.cells["confidence"] for row in rows} - {""}
-    numbers = {cell: n for cell, n in (as_numbers(cells) or {}).items() if n is not None}
-    if cells and not (numbers and all(0 <= number <= 100 for number in numbers.values())):
-        context.warn(
-            f"{file}: the confidences are left out. Write them from 0 to 1, or in percent."
+    figures = {cell for cell in cells if as_numbers([cell])}
+    # One cell may have lost its percent sign, so that is no part of the number.
+    read = as_numbers(cell.removesuffix("%") for cell in figures) or {}
+    numbers = {cell: read[cell.removesuffix("%")] or 0.0 for cell in figures}
+    plain = [number for cell, number in numbers.items() if not cell.endswith("%")]
+    if (
+        not all(0 <= number <= 100 for number in numbers.values())
+        or 1 < max(plain, default=0) <= 10
+    ):
+        raise InputError(
+            f"{file}: the scale of its confidences is not clear. Write them from 0 to 1 or with a "
+            "percent sign, or delete that column."
         )
-        return {}
-    in_percent = any(number > 1 or cell.endswith("%") for cell, number in numbers.items())
-    if 1 < max(numbers.values(), default=0) <= 10 and not any("%" in cell for cell in cells):
-        context.warn(f"{file}: its confidences are read as percentages, though none is above 10.")
-    return {cell: f" ({n if in_percent else 100 * n:.4f}%)" for cell, n in numbers.items()}
+    if others := sorted(cells - figures):
+        context.warn(f"{file}: left out confidences that are no numbers: {some_of(others)}.")
+    scale = 1 if max(plain, default=0) > 1 else 100
+    return {
+        cell: f" ({number if cell.endswith('%') else scale * number:.4f}%)"
+        for cell, number in numbers.items()
+    }
 
 
 def _class_in(row: Row, index: ClassIndex) -> str:
@@ -118,8 +130,7 @@ class _LineageWriter:
 
     def __init__(self, samples: Sequence[Sample], ranks: Ranks) -> None:
         self._ranks, self.completed = with_usual(ranks), 0
-        lineages = [_named(sample.target) for sample in samples]
-        self._lineage_of = {pair: names for names in lineages for pair in names.items()}
+        self._known = KnownLineages(sample.target for sample in samples)
 
     def reply(self, label: Label, figure: str) -> str:
         if label.status == "empty":
@@ -129,17 +140,8 @@ class _LineageWriter:
         return "\n\n".join(self._lines(one, figure) for one in label.organisms or [{}])
 
     def _lines(self, organism: Organism, figure: str) -> str:
-        given = _named(organism)
-        names = dict(given)
-        for rank, name in reversed(given.items()):
-            known = self._lineage_of.get((rank, name), {})
-            names = {r: known[r] for r in ranks_above(rank, self._ranks) if r in known} | names
-        self.completed += names != given
+        given = names_by_rank(organism)
+        names = self._known.completed(given)
+        self.completed += any(rank in names and rank not in given for rank in self._ranks)
         written = {r: names[r] + figure if r in names else "Unknown" for r in self._ranks}
         return "\n".join(f"{rank.title()}: {name}" for rank, name in written.items())
-
-
-def _named(cells: Mapping[str, object]) -> dict[str, str]:
-    return {
-        rank: field.value for rank, field in read_lineage(cells, ALL_RANKS).items() if field.value
-    }

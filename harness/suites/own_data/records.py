@@ -1,23 +1,35 @@
-"""What a row says besides its label: its specimen, event, split and place."""
+"""What a row says besides its label: its specimen, split and place."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ...core import TRAIN, InputError, counted, some_of
+from ...core import TRAIN, InputError
 from ...datasets.dataset import Item, LoadContext
-from ...files.tables import Row, as_boolean
+from ...exports.roles import LABEL_ROLES
+from ...files.tables import Row, column_key
 from .photos import Photo
 
 TRAINING, TESTED = (TRAIN, "training"), ("test", "testing", "val", "valid", "validation")
-_MAY_TELL_PLACE = re.compile(
-    r"loca|place|site|station|lat(?!in)|lon|lng|coord|geo(?!privacy)|utm|grid|easting|northing|wkt"
-    r"|county|municip|state|province|region|district|sector|town|city|island|water|park|reserve"
-    r"|elev|altit|level\d|address|remark|note|comment|descr|habitat|dynamic|verbatim|^[xy]$|gps",
-    re.IGNORECASE,
+_SAFE_ROLES = (
+    *LABEL_ROLES,
+    "identificationQualifier",
+    "occurrenceStatus",
+    "country",
+    "date",
+    "time",
 )
+_SAFE_HEADINGS = {
+    column_key(heading)
+    for heading in (
+        *(*_SAFE_ROLES, "common_name", "scientific_name", "count", "individualCount", "sex"),
+        *("lifeStage", "age", "license", "basisOfRecord", "quality_grade", "DateTime", "timestamp"),
+        *("observed_on", "eventDate", "countryCode", "place_country_name", "split"),
+        *("sensitive", "is_sensitive", "obscured", "coordinates_obscured", "geoprivacy"),
+    )
+}
+"""Of a record whose place is withheld, only these columns are written anywhere."""
 
 
 class ItemMaker:
@@ -26,19 +38,14 @@ class ItemMaker:
     def __init__(self, table: Path, rows: Iterable[Row], context: LoadContext) -> None:
         self._table, self._context = table, context
         self._owners: defaultdict[str, set[str]] = defaultdict(set)
-        files = defaultdict(set)
         for row in rows:
             self._owners[row.cells["specimen"]].add(_owner(row))
-            files[row.cells["event"]].add((row.cells["folder"], row.cells["file"]))
-        # A column in which every photo is an event of its own says nothing of clusters.
-        self._has_bursts = any(event and len(own) > 1 for event, own in files.items())
 
     def __call__(self, photo: Photo, target: dict[str, Any], split: str, cluster: str = "") -> Item:
-        """An event is a cluster. Without one, `cluster` is, and without that the specimen."""
+        """Without a `cluster`, the specimen is one."""
         row, context = photo.rows[0], self._context
         specimen = self._specimen(row) or photo.name
-        event = row.cells["event"] if self._has_bursts else ""
-        is_hidden = any(r.cells["withheld"] for r in photo.rows) and not context.exact_places
+        is_hidden = is_withheld(photo, context)
         told = {"place": _place(row, is_hidden=is_hidden), "date": row.cells["date"]}
         return Item(
             photo.name,
@@ -46,10 +53,9 @@ class ItemMaker:
             target,
             split,
             specimen,
-            f"event {event}" if event else cluster or specimen,
+            cluster or specimen,
             told if context.switches.tells_context else {},
-            columns=_without_places(row) if is_hidden else row.others,
-            event=event and f"event {event}",
+            columns=_safe_columns(row) if is_hidden else row.others,
         )
 
     def split_of(self, photo: Photo) -> str:
@@ -86,28 +92,14 @@ def contradiction(table: Path, photo: Photo, first: Row, second: Row, about: str
     )
 
 
-def warn_of_people(table: Path, names: Sequence[str], context: LoadContext) -> None:
-    """Say which photos are held back, and note them for `harness check`."""
-    context.left_out.setdefault("people", []).extend(names)
-    if names:
-        context.warn(
-            f"{table}: left out {counted(len(names), 'photo')} labelled as people: "
-            f"{some_of(names)}. Pass --include-people to send them."
-        )
+def is_withheld(photo: Photo, context: LoadContext) -> bool:
+    """Whether a photo's place is marked as withheld, and so is not to be told or written."""
+    return any(row.cells["withheld"] for row in photo.rows) and not context.exact_places
 
 
-def warn_of_unused_marks(table: Path, photos: Sequence[Photo], context: LoadContext) -> None:
-    """A column of the user's own naming may mark people. Only the user knows."""
-    headings = {heading for photo in photos for row in photo.rows for heading in row.others}
-    for heading in sorted(
-        h for h in headings if re.search("people|person|human", h, re.IGNORECASE)
-    ):
-        marked = [p for p in photos if any(as_boolean(r.others.get(heading, "")) for r in p.rows)]
-        if marked and not context.include_people:
-            context.warn(
-                f"{table}: {heading} is true for {counted(len(marked), 'photo')}. If that marks "
-                f"people, hold them back with --column people={heading}."
-            )
+def is_safe(heading: str) -> bool:
+    """Whether a column is known to say nothing of a place or a person."""
+    return column_key(heading.removeprefix("dwc:")) in _SAFE_HEADINGS
 
 
 def _owner(row: Row) -> str:
@@ -120,11 +112,5 @@ def _place(row: Row, *, is_hidden: bool) -> str:
     return row.cells["country"] if is_hidden or is_address else row.cells["place"]
 
 
-def _without_places(row: Row) -> dict[str, str]:
-    """The user's columns, but for those that may say where a withheld record was made."""
-    country, place = row.cells["country"], row.cells["place"]
-    return {
-        heading: cell
-        for heading, cell in row.others.items()
-        if cell == country or not (cell == place or _MAY_TELL_PLACE.search(heading))
-    }
+def _safe_columns(row: Row) -> dict[str, str]:
+    return {heading: cell for heading, cell in row.others.items() if is_safe(heading)}

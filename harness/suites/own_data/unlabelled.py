@@ -1,72 +1,129 @@
 """Photographs to be named, perhaps with a table that says where and when each was taken."""
 
-from msgspec.structs import replace
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
 
 from ...core import InputError, counted
-from ...datasets.dataset import Account, Item, Listing, LoadContext, Loader
+from ...datasets.dataset import Account, CardFile, Item, Listing, LoadContext, Loader
 from ...datasets.labels import report_unmatched
+from ...exports.common import CommonTable
 from ...exports.finding import find_records
-from ...exports.roles import CommonTable
-from ...images.finding import is_photo
-from ...taxa.frames import means_people
+from ...files.tables import Row
+from ...files.times import is_ambiguous
+from ...images.capture_times import capture_time
+from ...images.finding import is_other_media, is_photo
 from ...taxa.ranks import RANKS
-from .names import LabelReader
+from .events import capture_times, events_of, written_time
 from .photos import Photo, match_photos, photos_below
-from .records import ItemMaker, warn_of_people, warn_of_unused_marks
+from .private import private_photos, without_private
+from .records import ItemMaker, is_safe, is_withheld
 
 _SPLIT = "unlabelled"
 
 
 def load_unlabelled(context: LoadContext) -> Listing:
-    """Every photo below the path, whether or not a table has a row for it."""
-    top, account = context.path, Account()
+    """Every photo below the path, whether or not a table has a row for it.
+
+    The account lists all the files: also those that are held back, and videos and the like.
+    """
+    top, table, rows = context.path, None, list[Row]()
     if top.is_file() and is_photo(top.name):
-        items, account = [Item.alone(top.name, top, {}, _SPLIT)], Account(root=top.parent.resolve())
+        files, source, root = [Photo(top.name, top, ())], top, top.parent
     elif table := find_records(top, context.columns, context.photo_cache):
-        items, export = _with_records(table, context), table.export
-        account = Account(source=export.source.resolve(), root=export.root.resolve())
+        source, root, rows = table.export.source, table.export.root, list(table.rows())
+        found = table.export.photos or photos_below(root, context, _is_media)
+        files, absent = match_photos(table.export._replace(photos=found), rows, context)
+        report_unmatched(source, absent, (), context)
     elif context.columns:
         raise InputError(f"--column: {top} holds no table of photos. Leave it out.")
     else:
-        photos = photos_below(top, context).items()
-        items = [Item.alone(name, source, {}, _SPLIT) for name, source in photos]
-    if not context.include_people:
-        people = {i.id: 0 for i in items if any(map(means_people, i.id.split("/")[:-1]))}
-        warn_of_people(top, list(people), context)
-        items = [item for item in items if item.id not in people]
-    if not (items or context.left_out.get("people")):
+        files = [
+            Photo(name, file, ()) for name, file in photos_below(top, context, _is_media).items()
+        ]
+        source, root = top, top
+    if not (photos := [file for file in files if not is_other_media(file.name)]):
         raise InputError(f"{top} holds no photos. Check the path or, for links, pass --download.")
-    return Listing(items, account=account)
+    private = private_photos(photos, source, root, context)
+    sent = without_private(photos, private, context)
+    _warn_of_unsent(source, sent, len(files) - len(photos), context)
+    make = ItemMaker(source, rows, context)
+    items = [
+        make(p, {}, _SPLIT) if p.rows else Item.alone(p.name, p.source, {}, _SPLIT) for p in sent
+    ]
+    if context.limit:
+        chosen = context.choose((item.split, item.specimen) for item in items)
+        names = {item.id for item in items if (item.split, item.specimen) in chosen}
+        files = [file for file in files if file.name in names]
+    held_back = {} if context.include_people else private
+    listed = _card_files(files, table, held_back, context)
+    return Listing(
+        items, account=Account(source=source.resolve(), root=root.resolve(), files=listed)
+    )
 
 
-def _with_records(table: CommonTable, context: LoadContext) -> list[Item]:
-    source, rows = table.export.source, list(table.rows())
-    photos, absent = match_photos(table.export, rows, context)
-    report_unmatched(source, absent, (), context)
-    if not context.include_people:
-        read = LabelReader(rows)
-        people = {p.name: 0 for p in photos if any(read(r).status == "people" for r in p.rows)}
-        warn_of_people(source, list(people), context)
-        photos = [photo for photo in photos if photo.name not in people]
-    warn_of_unused_marks(source, photos, context)
-    hidden = sum(any(row.cells["withheld"] for row in photo.rows) for photo in photos)
-    if hidden and not context.exact_places:
+def _is_media(name: str) -> bool:
+    return is_photo(name) or is_other_media(name)
+
+
+def _warn_of_unsent(source: Path, sent: Sequence[Photo], others: int, context: LoadContext) -> None:
+    if hidden := sum(is_withheld(photo, context) for photo in sent):
         context.warn(
             f"{source}: the place of {counted(hidden, 'photo')} is marked as withheld, so the "
             "sheet gives only the country. Pass --exact-places to carry it through."
         )
-    make = ItemMaker(source, rows, context)
-    return [_item(photo, table, make) for photo in photos]
+    if others:
+        context.warn(
+            f"{source}: {counted(others, 'file')} cannot be sent, being video, RAW or the like. "
+            "Each has a row to review."
+        )
 
 
-def _item(photo: Photo, table: CommonTable, make: ItemMaker) -> Item:
-    if not photo.rows:
-        return Item.alone(photo.name, photo.source, {}, _SPLIT)
-    item, cells, headings = make(photo, {}, _SPLIT), photo.rows[0].cells, table.columns
-    labels = {headings[role]: cells[role] for role in ("split", *RANKS) if role in headings}
-    kept = {**labels, **item.columns}
-    carried = (heading for heading in table.export.headings if heading != headings.get("file"))
-    return replace(item, columns={heading: kept.get(heading, "") for heading in carried})
+def _card_files(
+    files: Sequence[Photo],
+    table: CommonTable | None,
+    held_back: Mapping[str, Path],
+    context: LoadContext,
+) -> list[CardFile]:
+    times = capture_times(files)
+    events = events_of(files, times, {}, context)
+    listed = []
+    for file in files:
+        is_hidden = is_withheld(file, context) or file.name in held_back
+        columns = _columns(file, table) if table else {}
+        hidden = frozenset(
+            h for h in columns if is_hidden and (file.name in held_back or not is_safe(h))
+        )
+        listed.append(
+            CardFile(
+                file.name,
+                file.source if isinstance(file.source, Path) else None,
+                _event_date(file, times.get(file.name)),
+                events.get(file.name, file.name),
+                {heading: "" if heading in hidden else cell for heading, cell in columns.items()},
+                hidden if is_withheld(file, context) else frozenset(),
+                held_back.get(file.name),
+            )
+        )
+    return listed
+
+
+def _event_date(file: Photo, taken: datetime | None) -> str:
+    """In ISO 8601. A date whose day and month could be either way round stays as it was written."""
+    written = written_time(file)
+    if is_ambiguous(written):
+        taken = capture_time(file.source) if isinstance(file.source, Path) else None
+    return taken.isoformat(timespec="seconds") if taken else written
+
+
+def _columns(file: Photo, table: CommonTable) -> dict[str, str]:
+    """A file's cell under each of the table's headings, but for that of the files."""
+    headings, cells = table.columns, {}
+    if file.rows:
+        row = file.rows[0]
+        cells = {headings[role]: row.cells[role] for role in ("split", *RANKS) if role in headings}
+        cells |= row.others
+    return {h: cells.get(h, "") for h in table.export.headings if h != headings.get("file")}
 
 
 UNLABELLED = Loader("unlabelled-photos", load_unlabelled, is_for_own_data=True, gives_labels=False)

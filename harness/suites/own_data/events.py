@@ -1,0 +1,149 @@
+"""Group photos into independent events: a camera's burst, or its frames close together in time."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, time, timedelta
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...core import TRAIN, digest, words
+from ...datasets.dataset import Item, LoadContext
+from ...files.times import as_times
+from ...images.capture_times import capture_time
+from .photos import Photo
+from .records import TESTED, TRAINING, is_withheld
+
+LONGEST_GAP = timedelta(minutes=30)
+"""Camera-trap studies commonly count records as independent from this far apart."""
+MADE_UP = " @ "
+"""The name of an event has this in it, unless the user's table gave the name."""
+_OF_A_CAMERA = re.compile(r"(?:^|/)DCIM/.*|(?:^|/)[1-9]\d\d\w{5}$", re.IGNORECASE)
+"""A camera begins a new folder when one is full, in the middle of an event too."""
+
+
+def with_events(items: Sequence[Item], photos: Sequence[Photo], context: LoadContext) -> list[Item]:
+    """The labelled items of these photos, with their events.
+
+    Events are the clusters where the table names bursts, or most photos are frames of one. A few
+    photos that happen to be close in time leave the species as the cluster, which is the safer.
+    """
+    asked = [i for i in items if i.split != TRAIN or context.purpose == "embed"]
+    chosen = context.choose((item.split, item.specimen) for item in asked)
+    wanted = {item.id for item in asked if (item.split, item.specimen) in chosen}
+    timed = [photo for photo in photos if photo.name in wanted and _goes_by_time(photo)]
+    labels = {item.id: str(list(item.target.values())) for item in items}
+    events = events_of(photos, capture_times(timed), labels, context)
+    sizes = Counter(events.values())
+    shared = [photo for photo in photos if sizes[events.get(photo.name, "")] > 1]
+    has_bursts = len(shared) > len(wanted) / 2 or any(_cell(photo, "event") for photo in shared)
+
+    def placed(item: Item) -> Item:
+        event = events.get(item.id)
+        if not event or not (has_bursts or sizes[event] > 1):
+            return item
+        is_cluster = has_bursts or item.cluster == item.specimen
+        name = f"event {event}"
+        return replace(item, event=name, cluster=name if is_cluster else item.cluster)
+
+    return [placed(item) for item in items] if shared else list(items)
+
+
+def capture_times(photos: Sequence[Photo]) -> dict[str, datetime]:
+    """By photo, when it was taken: as its row says, or else as its file does."""
+    cells = {photo.name: written_time(photo) for photo in photos}
+    parsed, times = as_times(cells.values()), {}
+    for photo in photos:
+        taken = parsed.get(cells[photo.name])
+        is_bare_date = taken and taken.time() == time()  # As it is often saved: with midnight.
+        if not taken or is_bare_date:
+            taken = capture_time(photo.source) if isinstance(photo.source, Path) else None
+        if taken:
+            times[photo.name] = taken
+    return times
+
+
+def written_time(photo: Photo) -> str:
+    """The date and time in a photo's row, which may stand in one column or in two."""
+    date, clock = _cell(photo, "date"), _cell(photo, "time")
+    if re.match(r"\d\d?:\d\d", clock):
+        return f"{re.split('[T ]00:00', date)[0]} {clock}"
+    return clock or date
+
+
+def events_of(
+    photos: Sequence[Photo],
+    times: Mapping[str, datetime],
+    labels: Mapping[str, str],
+    context: LoadContext,
+) -> dict[str, str]:
+    """By photo, the name of its event. One with neither an id nor a time has none."""
+    timed = [photo for photo in photos if photo.name in times and _goes_by_time(photo)]
+    events = _by_id(photos, labels) | _by_time(timed, times, labels)
+    # A name may hold its station's, which must not be written for a withheld place.
+    hidden = {events.get(p.name): p.name for p in reversed(photos) if is_withheld(p, context)}
+    return {
+        name: f"withheld{MADE_UP}{digest(hidden[event])[:8]}" if event in hidden else event
+        for name, event in events.items()
+    }
+
+
+def _by_id(photos: Sequence[Photo], labels: Mapping[str, str]) -> dict[str, str]:
+    """Stations often number their own bursts, so an id that several use gets its station's name."""
+    own, stations = {}, defaultdict(set)
+    for photo in photos:
+        if id := _cell(photo, "event"):
+            station = _station(photo)
+            if not station and id.isdecimal():
+                station = _folder(photo, without=words(labels.get(photo.name, "")))
+            own[photo.name] = station, id
+            stations[id].add(station)
+    return {
+        name: f"{station} {id}".strip() if len(stations[id]) > 1 else id
+        for name, (station, id) in own.items()
+    }
+
+
+def _by_time(
+    photos: Sequence[Photo], times: Mapping[str, datetime], labels: Mapping[str, str]
+) -> dict[str, str]:
+    """With no camera named, the photos may be a person's, so each label has its own events."""
+    by_camera = defaultdict(list)
+    for photo in photos:
+        label = "" if _cell(photo, "station") else labels.get(photo.name, "")
+        taken = times[photo.name].replace(tzinfo=None)
+        by_camera[_station(photo) or _folder(photo), label].append((taken, photo.name))
+    events, names = {}, Counter[str]()
+    for (station, _), frames in by_camera.items():
+        event = ""
+        for (before, _), (taken, name) in pairwise([(datetime.min, ""), *sorted(frames)]):
+            if taken - before > LONGEST_GAP or not event:
+                event = f"{station or '.'}{MADE_UP}{taken.isoformat(timespec='seconds')}"
+                names[event] += 1
+                event += f" ({names[event]})" if names[event] > 1 else ""
+            events[name] = event
+    return events
+
+
+def _goes_by_time(photo: Photo) -> bool:
+    """A museum photographs its specimens one after another, and that makes them no event."""
+    is_specimen = _cell(photo, "specimen") and not _cell(photo, "station")
+    return not (_cell(photo, "event") or is_specimen)
+
+
+def _station(photo: Photo) -> str:
+    site = "" if "://" in _cell(photo, "site") else _cell(photo, "site")
+    return f"{site} {_cell(photo, 'station')}".strip()
+
+
+def _folder(photo: Photo, without: Collection[str] = ()) -> str:
+    """A photo's folder, without the levels that a camera makes or that sort by label or split."""
+    levels = _OF_A_CAMERA.sub("", photo.name.rpartition("/")[0]).split("/")
+    sorting = {*without, *TRAINING, *TESTED}
+    return "/".join(level for level in levels if not sorting.issuperset(words(level)))
+
+
+def _cell(photo: Photo, role: str) -> str:
+    return photo.rows[0].cells[role] if photo.rows else ""

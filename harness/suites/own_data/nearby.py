@@ -1,0 +1,178 @@
+"""Find the photos that some other table, in a folder near them, marks as private.
+
+Such a table may be of any layout and language. So a row is about each photo that it names in any
+of its cells.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from ...core import InputError, ignoring_input_warnings
+from ...datasets.dataset import LoadContext
+from ...exports.export import Cells
+from ...exports.finding import packages_in
+from ...exports.marks import Marks
+from ...exports.roles import usual_headings
+from ...exports.speciesnet import is_speciesnet, read_speciesnet
+from ...files.cells import CellRows, candidate_rows
+from ...files.folders import portable_name
+from ...files.parquet import plain_columns
+from ...files.tables import TABLE_SUFFIXES, column_key, record
+from ...images.finding import is_photo, path_in, stem_of
+from ...images.matching import ending_of
+
+_LEVELS_ABOVE, _FIRST_ROWS, _FIRST_BYTES = 3, 100, 1 << 16
+_OF_PHOTOS = {column_key(h) for h, role in usual_headings().items() if role == "file"}
+_OF_IDS = {"id", "imageid", "mediaid", "photoid", "processid", "sampleid", "foto", "bild", "datei"}
+_MAY_LIST_PHOTOS = re.compile(
+    rb"\.(?:jpe?g|png|webp|tif|gif|bmp|hei)|file|[fh]oto|image|bild|^PK|^PAR1|^\xd0\xcf",
+    re.IGNORECASE,
+)
+
+
+def folders_above(top: Path) -> list[Path]:
+    """The folder and the few above it that may belong to the same survey."""
+    folder = top.resolve()
+    home = Path.home()
+    near = [folder, *folder.parents][: 1 + _LEVELS_ABOVE]
+    return [one for one in near if one == folder or not home.is_relative_to(one)]
+
+
+def marked_nearby(
+    files: Mapping[str, Path], top: Path, in_use: Path, context: LoadContext
+) -> dict[str, Path]:
+    """By photo, the table that marks it. `in_use` has been read already, and is passed over."""
+    below = {Path(folder).resolve() for folder in {*map(os.path.dirname, files.values())}}
+    top = top.resolve()
+    between = {above for folder in below for above in folder.parents if above.is_relative_to(top)}
+    folders = sorted({*below, *between, *folders_above(top), Path.cwd()})
+    by_stem = defaultdict(list)
+    for name in files:
+        by_stem[stem_of(name)].append(name)
+    marked: dict[str, Path] = {}
+    for table, rows in _tables(folders, in_use.resolve(), context):
+        rows = [row for row in rows if any(stem_of(path) in by_stem for path in _photos_in(row))]
+        marks = Marks(rows)
+        for row in filter(marks.is_marked, rows):
+            for path in _photos_in(row):
+                namesakes = {name: files[name] for name in by_stem.get(stem_of(path), ())}
+                marked |= dict.fromkeys(_meant(path, row, table.parent, namesakes), table)
+    return marked
+
+
+def _tables(
+    folders: Sequence[Path], in_use: Path, context: LoadContext
+) -> Iterator[tuple[Path, list[Cells]]]:
+    """Each table and export in these folders, and any sheet that is about to be added to."""
+    files = [file for folder in folders for file in _files_in(folder)]
+    files += [context.sheet] if context.sheet and context.sheet.is_file() else []
+    for file in files:
+        try:
+            if file.resolve() != in_use and (rows := _rows_in(file)):
+                yield file, rows
+        except (InputError, OSError) as error:
+            context.warn(f"Could not look for marks of people in a table nearby: {error}")
+    for folder in {file.parent for file in files if file.suffix.lower() in (".json", ".xml")}:
+        if folder.resolve() != in_use.parent:
+            yield from _packages(folder, context)
+
+
+def _packages(folder: Path, context: LoadContext) -> list[tuple[Path, list[Cells]]]:
+    try:
+        with ignoring_input_warnings():
+            return [
+                (export.source, [row.cells for row in export.records])
+                for export in packages_in(folder, context.photo_cache)
+            ]
+    except InputError as error:
+        context.warn(f"Could not look for marks of people in an export nearby: {error}")
+        return []
+
+
+def _files_in(folder: Path) -> list[Path]:
+    try:
+        names = sorted(entry.name for entry in os.scandir(folder))
+    except OSError:  # A folder above the photos need not be the user's to read.
+        return []
+    suffixes = (*TABLE_SUFFIXES, ".json", "meta.xml")
+    found = (folder / n for n in names if n.lower().endswith(suffixes) and n[0] not in ".~")
+    return [file for file in found if file.is_file()]
+
+
+def _rows_in(file: Path) -> list[Cells]:
+    """A table's rows by heading, if it lists photos. Its beginning shows whether it may."""
+    if is_speciesnet(file):
+        return [row.cells for row in read_speciesnet(file).records]
+    with file.open("rb") as stream:
+        head = stream.read(_FIRST_BYTES).replace(b"\0", b"")
+    if file.suffix.lower() not in TABLE_SUFFIXES or not _MAY_LIST_PHOTOS.search(head):
+        return []
+    wanted = plain_columns(file) if file.suffix.lower() == ".parquet" else ()
+    rows, problems = list[Cells](), []
+    for grid in candidate_rows(file, wanted.__contains__):
+        try:
+            rows += _by_heading(grid)
+        except InputError as problem:
+            problems.append(problem)  # Perhaps only the wrong delimiter.
+    if problems and not rows and file.suffix.lower() != ".txt":
+        raise problems[0]
+    return rows
+
+
+def _by_heading(grid: CellRows) -> list[Cells]:
+    """The rows of a grid that lists photos. Its header is the widest row before the first photo."""
+    first = [cells for _, cells in islice(grid, _FIRST_ROWS)]
+    if max(map(len, first), default=0) < 2:
+        return []
+    start = next((at for at, cells in enumerate(first) if any(map(_is_path, cells))), None)
+    header = max(first[:start], key=lambda cells: sum(map(bool, cells)), default=[])
+    if start is None and not {*map(column_key, header)} & (_OF_PHOTOS | _OF_IDS):
+        return []
+    rows: list[Cells] = []
+    for cells in chain(first[start:], (cells for _, cells in grid)):
+        headings = [*header, *[""] * (len(cells) - len(header))]
+        named = ((headings[at].strip() or f"column {at}", cell) for at, cell in enumerate(cells))
+        if cells != header:
+            rows.append(record(0, named).cells)
+    return rows
+
+
+def _is_path(cell: str) -> bool:
+    return is_photo(cell.strip().partition("?")[0])
+
+
+def _photos_in(row: Cells) -> list[str]:
+    """What a row may call its photos: paths, or else cells that could be names with no suffix."""
+    paths = [cell for cell in row.values() if _is_path(cell) and "://" not in cell]
+    listed = [part for cell in paths for part in {cell, *re.split(" ?[|;] ?", cell)}]
+    others = [cell for h, cell in row.items() if column_key(h) in _OF_PHOTOS | _OF_IDS]
+    return [path_in(one.removeprefix("'"))[0] for one in listed or others]
+
+
+def _meant(path: str, row: Cells, folder: Path, namesakes: Mapping[str, Path]) -> list[str]:
+    """Of the photos with this file's name, those that the row may mean.
+
+    Cameras repeat their names, so a row that leads to one file, by its path or by a cell that
+    names its folder, means no other.
+    """
+    real = {name: file.resolve() for name, file in namesakes.items()}
+    within = [folder / portable_name(cell) / path for cell in row.values() if cell != path]
+    for places in (within, [folder / path]):
+        if exact := {place.resolve() for place in places if _is_file(place)}:
+            return [name for name, file in real.items() if file in exact]
+    ending = ending_of(path)
+    if re.match(r"(\w+:)?/", path):  # It may begin as on another machine.
+        ending = ending[:2]
+    return [n for n, file in real.items() if ending_of(file.as_posix())[: len(ending)] == ending]
+
+
+def _is_file(path: Path) -> bool:
+    """A cell may hold a remark that is too long for a folder's name."""
+    try:
+        return path.is_file()
+    except OSError:
+        return False

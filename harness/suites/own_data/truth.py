@@ -1,0 +1,80 @@
+"""Settle which of a table's rows and cells count as labels."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from ...core import counted, some_of
+from ...datasets.dataset import LoadContext
+from ...datasets.labels import report_unmatched
+from ...exports.common import CommonTable
+from ...exports.roles import LABEL_ROLES, UNREVIEWED
+from ...exports.sheet import SHEET
+from ...files.tables import Row, column_key
+from ...taxa.frames import means_empty
+from .photos import Photo, match_photos
+
+_NO_LABEL = dict.fromkeys(LABEL_ROLES, "")
+_ABSENT = ("absent", "notdetected")
+
+
+def listed_photos(table: CommonTable, rows: Sequence[Row], context: LoadContext) -> list[Photo]:
+    """The photos that have a row. The others, and the rows without a photo, are reported."""
+    photos, absent = match_photos(table.export, rows, context)
+    unlisted = [photo.name for photo in photos if not photo.rows]
+    report_unmatched(table.export.source, absent, unlisted, context)
+    return [photo for photo in photos if photo.rows]
+
+
+def as_people_labelled(photo: Photo) -> Photo:
+    """The photo with only the rows in which a person says what is there, or else a blank one."""
+    if all(map(_is_label, photo.rows)):
+        return photo
+    rows, first = [*filter(_is_label, photo.rows)], photo.rows[0]
+    return photo._replace(rows=rows or [first._replace(cells=first.cells | _NO_LABEL)])
+
+
+def without_labels(table: CommonTable, photos: Sequence[Photo], context: LoadContext) -> set[str]:
+    """The photos that only a machine has labelled, or that record only an absence.
+
+    They are not worth asking about. A warning names them, and `harness check` lists them.
+    """
+    source = table.export.source
+    lacking = [photo for photo in photos if not any(map(_is_label, photo.rows))]
+    unreviewed = [photo.name for photo in lacking if photo.rows[0].cells[UNREVIEWED]]
+    absent = [photo.name for photo in lacking if not photo.rows[0].cells[UNREVIEWED]]
+    if unreviewed:
+        how = (
+            "Correct a row, or set its identificationVerificationStatus to verified."
+            if table.export.format == SHEET
+            else "Review them, and export again."
+        )
+        context.warn(
+            f"{source}: left out {counted(len(unreviewed), 'photo')} that only a machine has "
+            f"labelled: {some_of(unreviewed)}. {how}"
+        )
+    if absent:
+        context.warn(
+            f"{source}: left out {counted(len(absent), 'photo')} whose occurrenceStatus says that "
+            f"the organism was not there: {some_of(absent)}."
+        )
+    context.left_out.setdefault("photos", []).extend([*unreviewed, *absent])
+    return {*unreviewed, *absent}
+
+
+def rival_rows(photo: Photo, meaning: Callable[[Row], Hashable]) -> list[list[Row]]:
+    """Each person's rows about a photo, if several people have labelled it and do not agree."""
+    by_person = defaultdict(list)
+    for row in photo.rows:
+        if row.cells["identifiedBy"] and meaning(row):
+            by_person[row.cells["identifiedBy"]].append(row)
+    views = {frozenset(map(meaning, rows)) for rows in by_person.values()}
+    return list(by_person.values()) if len(views) > 1 else []
+
+
+def _is_label(row: Row) -> bool:
+    cells = row.cells
+    if cells[UNREVIEWED]:
+        return False
+    if not cells["occurrenceStatus"] or column_key(cells["occurrenceStatus"]) not in _ABSENT:
+        return True
+    return bool(cells["empty"]) or any(means_empty(cells[role]) for role in LABEL_ROLES)

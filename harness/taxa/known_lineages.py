@@ -1,0 +1,23 @@
+"""Fill in the ranks above a name from labels that have the same taxon."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .lineage import names_by_rank
+from .ranks import ALL_RANKS, ranks_above
+
+
+class KnownLineages:
+    """The lineages of some labels, to be found by any name in them."""
+
+    def __init__(self, labels: Iterable[Mapping[str, Any]]) -> None:
+        lineages = map(names_by_rank, labels)
+        self._lineage_of = {pair: names for names in lineages for pair in names.items()}
+
+    def completed(self, given: Mapping[str, str]) -> dict[str, str]:
+        """These names by rank, with any that the labels have above them."""
+        names = dict(given)
+        for rank, name in reversed(list(given.items())):
+            known = self._lineage_of.get((rank, name), {})
+            names = {r: known[r] for r in ranks_above(rank, ALL_RANKS) if r in known} | names
+        return {rank: names[rank] for rank in ALL_RANKS if rank in names}
