@@ -195,9 +195,9 @@ def _root_of(prepared: UnlabelledRun) -> Path:
 
 
 def _earlier_sheet(sheet: Path, prepared: UnlabelledRun) -> EarlierSheet:
-    earlier = EarlierSheet(sheet, _root_of(prepared))
+    earlier = EarlierSheet(sheet, _root_of(prepared), prepared.account.files)
     by_class = prepared.task.marker.by_class
-    earlier.require_fit(prepared.dataset.samples, prepared.account.files, by_class=by_class)
+    earlier.require_fit(prepared.dataset.samples, by_class=by_class)
     return earlier
 
 
@@ -220,7 +220,7 @@ def _written(
     run = StoredRun(RunFolder(result.run))
     rows = identifications(run, files, prepared.items, thresholds, _root_of(prepared), sheet)
     earlier = _earlier_sheet(sheet, prepared)  # It may have been saved since the run began.
-    rows = earlier.merged_with(rows, files, like.samples if like else ())
+    rows = earlier.merged_with(rows, like.samples if like else ())
     table = [list(rows[0]), *(list(row.values()) for row in rows)]
     _save(sheet, table_bytes(sheet, "identifications", table, links="link"), earlier.edited, notes)
     done = [row for row in rows if row["needs_review"] == "false"]

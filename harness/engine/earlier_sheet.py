@@ -43,11 +43,12 @@ class _Earlier(NamedTuple):
 class EarlierSheet:
     """The sheet that is at --out already. If there is none, it has no rows."""
 
-    def __init__(self, path: Path, root: Path) -> None:
-        """`root` is the folder that the photos now lie below."""
-        self._path, self._root = path, root
+    def __init__(self, path: Path, root: Path, files: Sequence[CardFile]) -> None:
+        """The `files` are those that the new sheet will list, and they lie below `root`."""
+        self._path, self._root, self._files = path, root, files
+        self._carried = carried_headings(files)
         self._rows: defaultdict[str, list[_Earlier]] = defaultdict(list)
-        self._headings, rows = _read(path)
+        self._headings, rows = _read(path, [*HEADINGS, *self._carried.values()])
         folder = photo_folder_of(path, rows).resolve()
         for row in rows:
             earlier = _Earlier(row.cells, review_of(row, self._headings, path))
@@ -67,9 +68,7 @@ class EarlierSheet:
         """How many rows a person has worked on."""
         return sum(one.review.is_edited for rows in self._rows.values() for one in rows)
 
-    def require_fit(
-        self, samples: Iterable[Sample], files: Iterable[CardFile], *, by_class: bool
-    ) -> None:
+    def require_fit(self, samples: Iterable[Sample], *, by_class: bool) -> None:
         """Refuse to put a person's work beside another kind of answer, or beside another photo.
 
         A camera gives a new card's photos the old names. Tagging a photo changes its bytes too,
@@ -82,7 +81,7 @@ class EarlierSheet:
         hashes = {s.id: s.inputs.images[0].sha256[:HASH_LENGTH] for s in samples if s.inputs.images}
         others = [
             file.name
-            for file in files
+            for file in self._files
             for cells, review in self._rows.get(file.name, ())
             if review.is_edited
             and review.stamp.photo not in ("", hashes.get(file.name, review.stamp.photo))
@@ -94,9 +93,7 @@ class EarlierSheet:
                 f"are now. Choose another name or, if they are the same, clear their {WRITTEN_AS}."
             )
 
-    def merged_with(
-        self, rows: Sequence[SheetRow], files: Sequence[CardFile], labelled: Iterable[Sample]
-    ) -> list[SheetRow]:
+    def merged_with(self, rows: Sequence[SheetRow], labelled: Iterable[Sample]) -> list[SheetRow]:
         """The new rows with all that people have changed or added, and then the rows they lack.
 
         The names of the `labelled` samples fill in the ranks above a corrected name.
@@ -104,10 +101,10 @@ class EarlierSheet:
         if not self._rows:
             return list(rows)
         saved = datetime.fromtimestamp(self._path.stat().st_mtime).astimezone().date()
-        align, own = Aligner(labelled, saved), carried_headings(files)
+        align, files = Aligner(labelled, saved), self._files
         merged: list[SheetRow] = []
         for row, file in zip(rows, files, strict=True):
-            hidden = {own[heading]: "" for heading in file.withheld}
+            hidden = {self._carried[heading]: "" for heading in file.withheld}
             merged += [
                 _merged(one, row, align) | hidden for one in self._rows.get(file.name, ())
             ] or [row]
@@ -127,11 +124,11 @@ class EarlierSheet:
         return [{heading: row.get(heading, "") for heading in headings} for row in merged]
 
 
-def _read(path: Path) -> tuple[list[str], list[Row]]:
+def _read(path: Path, usual: Iterable[str]) -> tuple[list[str], list[Row]]:
     if not (path.is_file() and path.stat().st_size):
         return [], []
     try:
-        headings, rows = respelt(*read_whole_table(path, "file", {"file": "file"}), HEADINGS)
+        headings, rows = respelt(*read_whole_table(path, "file", {"file": "file"}), usual)
     except MissingColumnError:
         return [], []
     return (headings, [row for row in rows if row.cells]) if is_sheet(headings) else ([], [])

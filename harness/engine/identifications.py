@@ -28,7 +28,7 @@ from ..exports.sheet import (
 )
 from ..files.tables import column_key
 from ..parsing.frames import speaks_of_empty
-from ..parsing.verbatim import as_written
+from ..parsing.verbatim import as_written, without_confidence
 from ..runs.tables import stored_answer
 from ..taxa.lineage import EMPTY
 from .stored import StoredRun
@@ -189,7 +189,10 @@ def _answer(
 
 
 def _without_note(name: str) -> str:
-    return name.removesuffix(NOT_LISTED.strip()).strip()
+    """A class as it is, or what the model gave in the place of one."""
+    if name.endswith(NOT_LISTED.strip()):
+        return without_confidence(name.removesuffix(NOT_LISTED.strip()))
+    return name
 
 
 def _finest_as_written(ranks: Sequence[str], marked: Marked, reply: str) -> list[str]:

@@ -94,11 +94,11 @@ def species_in_prose(passage: Passage, classes: ClassIndex) -> list[Mention]:
         written = f"{genera.get(genus, genus)}{pair[1][len(genus) :]}"
         if start in found or (genus.endswith(".") and genus not in genera):
             continue
-        if not _is_binomial(passage, written.split()[0], epithet.lstrip("×"), start, end):
-            continue
         third = _THIRD_EPITHET.match(passage.text, end)
         if third and domestic_form(f"{written} {third[1]}"):
             written, end = f"{written} {third[1]}", third.end()
+        elif not _is_binomial(passage, written.split()[0], epithet.lstrip("×"), start, end):
+            continue
         if " " in ((field := read_name(written, "species").field).value or ""):
             genera[f"{genus[0]}."] = field.value.split()[0]
             found[start] = Mention(field, start, end)

@@ -21,7 +21,7 @@ def as_written(names: Sequence[str], rank: str, reply: str) -> list[str]:
     """
     passage, phrases, genus = Passage(reply), {}, ""
     for claim in sorted(claims_in(passage, ALL_RANKS), key=lambda claim: claim.start):
-        phrase = _FIGURE.sub("", claim.phrase).strip("\"', ")
+        phrase = without_confidence(claim.phrase)
         if claim.rank == "genus":
             genus = read_lineage({"genus": phrase})["genus"].value or ""
         if claim.rank == rank and (
@@ -34,6 +34,11 @@ def as_written(names: Sequence[str], rank: str, reply: str) -> list[str]:
     if len(phrases) == len(names) == 1:
         return list(phrases.values())
     return [phrases.get(name) or _in_prose(name, passage.text) for name in names]
+
+
+def without_confidence(phrase: str) -> str:
+    """A phrase without the figure that follows its name, as in "fox (80%)"."""
+    return _FIGURE.sub("", phrase).strip("\"', ")
 
 
 def _in_prose(name: str, text: str) -> str:

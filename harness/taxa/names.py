@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from ..core import ABSTAINED, INVALID, Field
+from .domestic import domestic_form
 from .english import could_be_genus, has_latin_ending, is_common_name, latinity
 from .ranks import ANY_RANK, GROUPING_RANKS, ends_like, is_coarser, rank_suggested_by
 from .species import (
@@ -152,8 +153,9 @@ def _is_better(
     name, rival = other.field.value, main.field.value
     if rank == "species":
         # Only a binomial has a capital and then none: "Nessus Sphinx (Amphion floridensis)".
-        is_titled = rival and " " in rival and rival.title() in head and name and name in aside
-        if rival and name and name not in aside and rival in head:
+        is_spelt_out = name and (name in aside or domestic_form(name))
+        is_titled = rival and " " in rival and rival.title() in head and is_spelt_out
+        if rival and name and not is_spelt_out and rival in head:
             return False
         return _is_better_species(other, UNREAD if is_titled else main, genus)
     if name is None or not other.exact or name not in aside or re.search(r"\d{4}", aside):

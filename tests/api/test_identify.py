@@ -1,6 +1,5 @@
 """`harness threshold` and `harness identify`: from a labelled run to a sheet of names."""
 
-import csv
 import json
 import shutil
 from functools import partial
@@ -14,9 +13,11 @@ from tests.exports import samples
 from tests.support.command import run
 from tests.support.field import DEER, FOX, HERON, RANKS, answer, in_turn, labelled, photos, readings
 from tests.support.layouts import colour_encoder, write_table
+from tests.support.provider_replies import Says
+from tests.support.sheets import NEW, STATUS, column, edit, identify, new_photos, sheet, verify_all
 from tests.support.specimens import photo_number
 
-STATED, NEW = {"confidence": "stated"}, 100
+STATED = {"confidence": "stated"}
 FENNEC = (*FOX[:3], "Vulpes zerda")
 JACKAL = (*FOX[:2], "Canis", "Canis aureus")
 
@@ -24,39 +25,21 @@ JACKAL = (*FOX[:2], "Canis", "Canis aureus")
 @pytest.fixture
 def trial(provider):
     """For a precision of 0.7 its thresholds are 0.9 for species, 0.7 for genus, 0.5 above."""
-    labelled(" ".join(RANKS), [FOX] * 36 + [["", "", "", "empty"]] * 12)
-    replies = [answer(FOX, 90)] * 12 + [answer(FENNEC, 70)] * 6 + [answer(JACKAL, 50)] * 6
+    labelled(" ".join(RANKS), [FOX] * 48 + [["", "", "", "empty"]] * 12)
+    replies = [answer(FOX, 90)] * 12 + [answer(FENNEC, 70)] * 12 + [answer(JACKAL, 50)] * 12
     provider.script = in_turn(replies + [answer(DEER, 30)] * 12 + ["Empty (80%)"] * 12)
     result = harness.evaluate("gpt-4o", data="mine", factors=STATED, name="trial")
     provider.asked.clear()
     return result
 
 
-def new_photos(provider, *replies):
-    provider.script = in_turn(replies, NEW)
-    return photos("new", *(f"{n}.jpg" for n in range(len(replies))), first=NEW)
-
-
-def identify(*flags, out="names.csv", folder="new"):
-    return run("identify", folder, "--out", out, *flags)
-
-
-def sheet(file="names.csv"):
-    with Path(file).open(encoding="utf-8-sig", newline="") as table:
-        return list(csv.DictReader(table))
-
-
-def column(*names):
-    return [tuple(row[name] for name in names) for row in sheet()]
-
-
 def test_each_rank_gets_a_threshold_with_its_precision_and_coverage(trial):
     found = run("threshold", "trial", "--precision", 0.7, "--json").json
     assert [found["ranks"][rank]["threshold"] for rank in RANKS] == [0.5, 0.5, 0.7, 0.9]
     species = found["ranks"]["species"]
-    assert (species["precision"]["value"], species["coverage"]["value"]) == (1, 12 / 48)
+    assert (species["precision"]["value"], species["coverage"]["value"]) == (1, 12 / 60)
     assert 0.7 <= species["precision"]["low"] < 0.8
-    assert species["coverage"]["low"] < 0.25 < species["coverage"]["high"]
+    assert species["coverage"]["low"] < 0.2 < species["coverage"]["high"]
     assert found["empty"]["threshold"] == 0.8
     assert "To be right 70% of the time" in run("threshold", "trial").out
     too_few = run("threshold", "trial", "--precision", 0.95)
@@ -97,10 +80,10 @@ def test_names_fall_back_from_species_to_genus_to_family(trial, provider):
         ("Ardea cinerea", "species", "0.95", "false", "present"),
         ("Ardea", "genus", "0.75", "false", "present"),
         ("Ardeidae", "family", "0.55", "false", "present"),
-        ("", "", "0.35", "true", ""),
+        ("Ardea cinerea", "species", "0.35", "true", "present"),
         ("", "", "0.85", "false", "absent"),
-        ("", "", "0.6", "true", ""),
-        ("", "", "", "true", ""),
+        ("", "", "0.6", "true", "absent"),
+        ("Ardea cinerea", "species", "", "true", "present"),
         ("", "", "", "true", ""),
     ]
     assert column(*RANKS, "verbatimIdentification")[2] == (*HERON[:2], "", "", "Ardea cinerea")
@@ -108,7 +91,7 @@ def test_names_fall_back_from_species_to_genus_to_family(trial, provider):
     assert pandas.Timestamp(sheet()[0]["dateIdentified"]).year >= 2026
     assert done.json["accepted"] == {"species": 1, "genus": 1, "family": 1, "empty": 1}
     assert len(harness.list_runs()) == 1
-    assert "LABELS FROM A MODEL: in 4 rows" in run("check", "--data", "names.csv").err
+    assert readings("names.csv") == {"blank": 8}
 
 
 @pytest.mark.parametrize(
@@ -154,7 +137,10 @@ def test_people_in_a_folder_or_in_a_column_with_no_role_are_not_sent(provider):
     photos("new", "fox/0.jpg", "human/1.jpg", "fox/2.jpg")
     write_table(Path("new/seen.csv"), ["file", "Animal"], [["fox/2.jpg", "Dog walker"]])
     identify("--backend", "gpt-4o")
-    assert ([*map(photo_number, provider.asked)], column("file")) == ([0], [("fox/0.jpg",)])
+    assert ([*map(photo_number, provider.asked)], column(STATUS)) == (
+        [0],
+        [("unchecked",), *[("held back",)] * 2],
+    )
     assert harness.identify("new/fox/0.jpg", backend="gpt-4o", out="one.csv").rows == 1
 
 
@@ -169,6 +155,7 @@ def test_the_sheet_of_a_zip_with_photos_finds_them_again(provider):
     provider.script = lambda asked: answer(FOX)
     identify("--backend", "gpt-4o", folder=shutil.make_archive("all", "zip", samples.darwin_core()))
     shutil.rmtree("dwca")
+    verify_all()
     assert readings("names.csv") == {FOX[3]: 3}
 
 
@@ -178,7 +165,7 @@ def test_what_would_ask_otherwise_is_refused(trial, provider):
     identify("--like", "trial", "--backend", "gpt-4.1").assert_refused("openai:gpt-4o")
     identify("--like", "trial", "--tool", "zoom").assert_refused("--tool")
     identify("--like", "trial", "--option", "detail=low").assert_refused("detail=")
-    identify().assert_refused("--like RUN", "--backend")
+    identify("--json").assert_refused("--like RUN", "--backend")
     identify("--backend", "gpt-4o", "--precision", 0.9).assert_refused("--like")
     identify("--backend", "gpt-4o", "--task", "own-classes").assert_refused("--like")
     identify("--backend", "gpt-4o", out="names.pdf").assert_refused(".csv, .xlsx")
@@ -211,11 +198,13 @@ def test_own_classes_are_accepted_or_left_for_review(provider):
     )
     new_photos(provider, "Deer (95%)", "fox (50%)", "badger (99%)")
     harness.identify("new", like=like, precision=0.7, out="names.csv")
-    assert column("label", "needs_review") == [("deer", "false"), ("", "true"), ("", "true")]
-    rows = sheet()
-    rows[1]["label"], rows[2]["label"] = "fox", "badger"
-    pandas.DataFrame(rows).to_csv("names.csv", index=False)
-    assert readings("names.csv") == {"deer": 1, "fox": 1, "badger": 1}
+    assert column("label", "needs_review") == [
+        ("deer", "false"),
+        ("fox", "true"),
+        ("badger", "true"),
+    ]
+    edit({STATUS: "verified"}, {"needs_review": "false"}, {"label": "marten"})
+    assert readings("names.csv") == {"deer": 1, "fox": 1, "marten": 1}
 
 
 def test_a_probe_learns_from_the_runs_photos():
@@ -235,8 +224,8 @@ def test_without_a_threshold_every_row_is_unchecked(provider):
     assert column("scientificName", "needs_review", "identificationVerificationStatus") == [
         (name, "true", "unchecked") for name in (FOX[3], "", f"{DEER[3]} | {FOX[3]}")
     ]
+    verify_all()
     assert readings("names.csv") == {FOX[3]: 1, "empty": 1, f"{DEER[3]}; {FOX[3]}": 1}
-    assert "LABELS FROM A MODEL: in 3 rows" in run("check", "--data", "names.csv").err
 
 
 def test_the_estimate_the_cap_and_resuming_are_evals(provider):
@@ -274,7 +263,7 @@ def test_the_users_columns_are_carried_through_as_text(suffix, provider):
         assert identify("--backend", "gpt-4o", out=out).code == 0
     read = pandas.read_csv if suffix == ".csv" else partial(pandas.read_excel, engine="openpyxl")
     found = read(out, dtype=str).fillna("")
-    assert list(found["file"]) == ["0.jpg", "1.jpg", "3.jpg"]
+    assert list(found["file"]) == ["0.jpg", "1.jpg", "2.jpg", "3.jpg"]
     note = "'=1+1" if suffix == ".csv" else "=1+1"
     assert list(found.loc[0, ["note", "lat", "own_species", "species"]]) == [
         note,
@@ -294,39 +283,80 @@ def test_an_exports_photos_are_named(provider):
         ("71", "Aglais"),
         ("72", "Nymphalidae"),
     ]
+    verify_all()
     assert readings("names.csv") == {FOX[3]: 3}
 
 
-CORRECTIONS = [
-    ({}, FOX),
-    ({"scientificName": "Meles meles"}, (None, None, "Meles", "Meles meles")),
-    ({"scientificName": "Vulpes zerda"}, FENNEC),
-    ({"scientificName": "Canidae"}, (*FOX[:2], None, None)),
-    ({"species": "Vulpes zerda"}, FENNEC),
-    ({"species": ""}, (*FOX[:3], None)),
-    (dict(zip(RANKS, DEER, strict=True)), DEER),
-    ({"genus": "Capreolus"}, (None, None, "Capreolus", None)),
-    ({"genus": DEER[2], "species": DEER[3]}, (None, None, *DEER[2:])),
-    ({"scientificName": "empty"}, ("empty",) * 4),
-    ({"species": "empty"}, ("empty",) * 4),
-    ({"occurrenceStatus": "absent"}, ("empty",) * 4),
-]
+def scored(labels, replies, provider, **settings):
+    provider.script = in_turn(replies)
+    folder = labelled(" ".join(RANKS), labels)
+    return harness.evaluate("gpt-4o", data=folder, factors=STATED, **settings)
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
-def test_a_corrected_sheet_is_a_label_table_and_is_never_overwritten(suffix, provider):
-    new_photos(provider, *[answer(FOX, 80)] * len(CORRECTIONS))
-    identify("--backend", "gpt-4o")
-    fixes = {f"{n}.jpg": fix for n, (fix, _) in enumerate(CORRECTIONS)}
-    rows = [row | {"needs_review": "FALSE"} | fixes[row["file"]] for row in sheet()]
-    frame, corrected = pandas.DataFrame(rows), Path(f"names{suffix}")
-    (frame.to_csv if suffix == ".csv" else frame.to_excel)(corrected, index=False)
-    provider.script = in_turn(
-        [answer([name or "Unknown" for name in right]) for _, right in CORRECTIONS], NEW
-    )
-    result = harness.evaluate("gpt-4.1", data=corrected)
-    assert list(result.records()["outcome"]) == ["right"] * len(CORRECTIONS)
-    assert [result.metrics[f"known/{rank}/accuracy"].n for rank in RANKS] == [9, 9, 11, 9]
-    saved = corrected.read_bytes()
-    assert ".1.bak" in identify("--backend", "gpt-4o", out=corrected).err
-    assert Path(f"{corrected}.1.bak").read_bytes() == saved
+@pytest.mark.parametrize(
+    ("coarse", "said", "ranks"),
+    [
+        ((*FOX[:3], ""), JACKAL, None),
+        ((*FOX[:2], "", ""), DEER, None),
+        ((*FOX[:3], ""), (*FOX[:3], JACKAL[3]), None),
+        ((*FOX[:3], ""), JACKAL, "species"),
+    ],
+)
+def test_a_name_that_contradicts_a_coarse_label_is_wrong(coarse, said, ranks, provider):
+    replies = [answer(FOX, 90)] * 20 + [answer(said, 90)] * 20
+    like = scored([FOX] * 20 + [coarse] * 20, replies, provider, ranks=ranks)
+    assert harness.threshold(like, precision=0.7)["ranks"]["species"]["threshold"] is None
+    new_photos(provider, answer(said, 90))
+    assert "species" not in harness.identify("new", like=like, out="names.csv").accepted
+
+
+def test_one_that_agrees_with_it_is_no_evidence_either_way(provider):
+    like = scored([FOX] * 12 + [(*FOX[:3], "")] * 24, [answer(FOX, 90)] * 36, provider)
+    assert harness.threshold(like, precision=0.7)["ranks"]["species"]["threshold"] == 0.9
+    assert harness.threshold(like, precision=0.8)["ranks"]["species"]["threshold"] is None
+
+
+def test_a_fallback_rank_must_pass_on_its_own_rows(provider):
+    replies = [answer(FOX, 90)] * 100 + [answer(FENNEC, 60)] * 6 + [answer(JACKAL, 60)] * 4
+    found = harness.threshold(scored([FOX] * 110, replies, provider), precision=0.9)
+    assert found["ranks"]["genus"]["threshold"] == 0.6
+    assert found["sheet"]["thresholds"] == {"species": 0.9, "genus": None, "family": None}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Empty (95%)",
+        "The frame is empty, but my best guess is:\n\n" + answer(FOX, 95),
+        "No animal.",
+    ],
+)
+def test_a_frame_that_is_called_empty_is_not_accepted_where_empty_was_not_offered(reply, provider):
+    like = scored([FOX] * 12, [answer(FOX, 90)] * 12, provider, name="trial")
+    new_photos(provider, reply, answer(FOX, 95))
+    done = identify("--like", like.run, "--precision", 0.7)
+    assert column("needs_review") == [("true",), ("false",)]
+    assert "trial had no empty frames" in done.err
+
+
+def test_thresholds_are_not_applied_to_another_version_of_the_model(trial, provider):
+    new_photos(provider, Says(answer(FOX, 95), model="gpt-4o-2027-01-01"))
+    assert "ANOTHER MODEL VERSION" in identify("--like", "trial", "--precision", 0.7).err
+    assert column(STATUS) == [("unchecked",)]
+
+
+def test_one_name_for_two_models_gives_the_thresholds_of_each(provider):
+    provider.script = lambda asked: answer(FOX, 90)
+    folder = labelled(" ".join(RANKS), [FOX] * 12)
+    harness.evaluate(["gpt-4o", "gpt-4.1"], data=folder, factors=STATED, name="trial")
+    done = run("threshold", "trial", "--precision", 0.7)
+    assert (done.code, done.out.count("To be right"), "trial-gpt-4.1" in done.out) == (0, 2, True)
+    new_photos(provider, answer(FOX, 95))
+    identify("--like", "trial").assert_refused("trial-gpt-4.1, trial-gpt-4o")
+
+
+def test_a_run_that_was_scored_against_a_models_names_gives_no_threshold(trial):
+    stored = json.loads((trial.run / "run.json").read_text())
+    stored["warnings"] = ["LABELS FROM A MODEL: in 80 rows of names.csv, nobody has checked"]
+    (trial.run / "run.json").write_text(json.dumps(stored))
+    run("threshold", "trial").assert_refused("trial was scored against a model's own names")

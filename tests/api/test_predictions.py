@@ -83,3 +83,45 @@ def test_a_table_with_no_answers_or_other_photos_is_refused(mine):
     score(write_table(Path("r.csv"), ["file", "label"], [["9.jpg", "x"]])).assert_refused(
         "none of its"
     )
+
+
+def test_speciesnets_newer_layout_gives_the_first_classified_detection(mine):
+    def detection(label):
+        return {"category": "1", "processed_classification": {"class": f"id;{label}", "score": 0.8}}
+
+    fox, dog = (
+        f"mammalia;carnivora;canidae;{n}" for n in ("vulpes;vulpes;fox", "canis;familiaris;dog")
+    )
+    each = [
+        {"filepath": "0.jpg", "detections": [{"category": "1"}, detection(fox), detection(dog)]},
+        {"filepath": "1.jpg", "detections": [], "failures": ["DETECTOR"]},
+        {"filepath": "2.jpg", "detections": [detection(fox)]},
+        {"filepath": "3.jpg", "detections": []},
+    ]
+    records = harness.score(
+        score(write_json(Path("p.json"), {"predictions": each})).json["run"]
+    ).records()
+    assert list(records["outcome"]) == ["right", "failed", "wrong", "right"]
+    only_boxes = [{"filepath": "0.jpg", "detections": [{"category": "1"}]}]
+    score(write_json(Path("p.json"), {"predictions": only_boxes})).assert_refused("no final names")
+
+
+@pytest.mark.parametrize("stray", ["#DIV/0!", "sure", "#N/A"])
+def test_one_confidence_that_is_no_number_costs_only_itself(stray, mine):
+    rows = [[f"{n}.jpg", FOX[3], figure] for n, figure in enumerate(["0,9", stray, "40%"])]
+    done = score(write_table(Path("r.csv"), ["file", "species", "confidence"], rows))
+    figures = harness.score(done.json["run"]).records()["species_confidence"]
+    assert list(figures.dropna()) == pytest.approx([0.9, 0.4])
+
+
+def test_confidences_on_a_scale_of_their_own_are_refused(mine):
+    rows = [[f"{n}.jpg", FOX[3], n + 3] for n in range(3)]
+    score(write_table(Path("r.csv"), ["file", "species", "confidence"], rows)).assert_refused(
+        "0 to 1"
+    )
+
+
+@pytest.mark.parametrize("name", ["r.json", "r.txt"])
+def test_replies_may_be_one_json_array(name, mine):
+    replies = [{"image": f"{n}.jpg", "reply": answer(FOX)} for n in range(2)]
+    assert score(write_json(Path(name), replies)).value("known/species/accuracy") == 0.5

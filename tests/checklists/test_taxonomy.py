@@ -244,3 +244,35 @@ def test_hybrids_and_apostrophes_in_a_darwin_core_checklist(scored):
         table.write("18\t\t11\tsynonym\tspecies\tArctia raja × A. flavia\n")
     said = [(TIGER, (*TIGER[:3], epithet)) for epithet in ("d'orbignyi", "× media", "raja")]
     assert column(scored(said), "species_answer") == ["Arctia caja", "Arctia caja", "Arctia raja"]
+
+
+OLD_PEACOCK = [(PEACOCK, (*PEACOCK[:2], "Inachis", "io"))]
+
+
+@pytest.mark.parametrize("status", ["bare name", "doubtful"])
+def test_a_bare_or_doubtful_name_does_not_outrank_its_synonym(status, scored):
+    with Path("Taxon.tsv").open("a") as file:
+        file.write(f"99\t\t\t{status}\tspecies\tInachis io Smith\n")
+    assert scored(OLD_PEACOCK).value("known/species/accuracy") == 1
+
+
+def test_the_core_of_an_archive_is_the_file_that_it_says(scored):
+    meta = "<archive><core><files><location>names.csv</location></files></core></archive>"
+    with zipfile.ZipFile("inat.zip", "w") as archive:
+        archive.writestr("meta.xml", meta)
+        archive.write("Taxon.tsv", "names.csv")
+    assert scored(OLD_PEACOCK, taxonomy="inat.zip").value("known/species/accuracy") == 1
+    shutil.unpack_archive("inat.zip", "inat")
+    assert scored(OLD_PEACOCK, taxonomy="inat").value("known/species/accuracy") == 1
+
+
+def test_the_catalogue_of_lifes_own_format_is_read(scored):
+    rows = ["col:ID|col:parentID|col:status|col:scientificName|col:rank"]
+    rows += ["A||accepted|Aglais|genus", "B|A|accepted|Aglais io|species"]
+    rows += ["C|B|synonym|Inachis io|species", "D||bare name|Inachis io|species"]
+    with zipfile.ZipFile("coldp.zip", "w") as archive:
+        archive.writestr("NameUsage.tsv", "\n".join(rows).replace("|", "\t"))
+    assert scored(OLD_PEACOCK, taxonomy="coldp.zip").value("known/species/accuracy") == 1
+    with zipfile.ZipFile("other.zip", "w") as archive:
+        archive.writestr("Media.tsv", "")
+    scored(OLD_PEACOCK, taxonomy="other.zip").assert_refused("Darwin Core Archive")

@@ -28,16 +28,16 @@ def survey(seen):
 
 
 def test_the_guides_commands_run_and_print_what_is_shown(provider):
-    survey([FOX, DEER] * 30)
+    survey([FOX, DEER] * 60)
     sure = [answer(FOX, 99, 99, 95, 90), answer(DEER, 99, 99, 95, 90)] * 21
-    unsure = [answer((*FOX[:3], "Vulpes zerda"), 95, 90, 80, 60), answer(FOX, 50, 40, 40, 30)] * 9
+    unsure = [answer((*FOX[:3], "Vulpes zerda"), 95, 90, 80, 60), answer(FOX, 50, 40, 40, 30)] * 39
     new = [answer(DEER, 99, 99, 95, 90), answer(FOX, 99, 99, 95, 50), answer(FOX, 20)]
-    photos("card", *(f"DCIM/100RECNX/IMG_{n}.JPG" for n in range(3)), first=60)
+    photos("card", *(f"DCIM/100RECNX/IMG_{n}.JPG" for n in range(3)), first=120)
     provider.script = in_turn(sure + unsure + new)
     printed = run_commands(PAGE)
     assert_shows(*blocks(PAGE, "text"), printed[2])
     names = pandas.read_excel("names.xlsx", engine="openpyxl", dtype=str).fillna("")
-    assert list(names["scientificName"]) == [DEER[3], "Vulpes", ""]
+    assert list(names["scientificName"]) == [DEER[3], "Vulpes", FOX[3]]
     assert list(names["needs_review"]) == ["false", "false", "true"]
     assert "a sheet of identifications" in printed[-1]
 

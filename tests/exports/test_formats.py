@@ -8,8 +8,9 @@ import pytest
 
 import harness
 from tests.support.command import run
-from tests.support.field import labelled, photos, readings, write_json
+from tests.support.field import FOX, answer, labelled, photos, readings, write_json
 from tests.support.layouts import write_photo, write_table
+from tests.support.sheets import STATUS, edit, identify, sheet
 from tests.support.specimens import SHARED, needs_shared
 
 from . import samples
@@ -163,12 +164,12 @@ REAL = {
     "inat-export": "Calopteryx maculata=2, Libellula luctuosa, Perithemis tenera, Argia apicalis, "
     "Argia=2, Coenagrionidae",
     "gbif-dwca": "Amblyomma americanum=7",
-    "camtrap-dp": "empty=2, blank, people, Anas platyrhynchos; Anas strepera=2, Ardea=4, Aves, "
+    "camtrap-dp": "empty, blank=5, people=2, Anas platyrhynchos; Anas strepera=2, Aves, "
     "Anas platyrhynchos; Ardea cinerea, Anas platyrhynchos, Martes foina, Mustela putorius, "
     "Rattus norvegicus, Vulpes vulpes",
     "wildlife-insights": "Tapirus terrestris, Pecari tajacu, Sus scrofa, Leopardus pardalis, "
     "Panthera onca, Cracidae, Rodentia, Aves, Mammalia",
-    "timelapse": "anteater, elephant, jaguar, tapir",
+    "timelapse": "anteater, people, jaguar, tapir",
     "bold": "Coelioxys modesta, Coelioxys afra, Coelioxys=4",
     "camtrapr": "EGY, MNE, PBE=3, VTA, blank",
     "cct": "people, empty",
@@ -189,7 +190,10 @@ def test_real_events_and_occurrences_are_clusters_and_specimens(provider):
     records = harness.evaluate(
         "gpt-4o", data=stand_ins("camtrap-dp"), include_people=True
     ).records()
-    assert (len(records), records["cluster"].nunique()) == (17, 14)
+    assert (len(records), records["cluster"].nunique()) == (
+        13,
+        12,
+    )  # A machine labelled the other four.
 
 
 @needs_shared
@@ -218,3 +222,31 @@ def test_real_hand_typed_labels():
     assert readings(folder / "mixed.csv")["empty"] == 4
     assert not {"unread", "blank"} & readings(folder / "plants.csv").keys()
     assert "unread" not in readings(folder / "sciname.csv")
+
+
+@needs_shared
+@pytest.mark.parametrize("name", REAL)
+def test_the_way_from_a_real_export_to_a_corrected_sheet(name, provider):
+    folder = stand_ins(name)
+    one_class = {"timelapse": "tapir", "camtrapr": "PBE", "cct": "empty"}.get(name)
+    provider.script = lambda asked: f"{one_class} (90%)" if one_class else answer(FOX, 90)
+    assert run("check", "--data", folder).code in (0, 2)
+    flags = [
+        "--backend",
+        "gpt-4o",
+        "--data",
+        folder,
+        "--set",
+        "confidence=stated",
+        "--name",
+        "trial",
+    ]
+    assert (run("eval", *flags).code, run("threshold", "trial").code) == (0, 0)
+    assert identify("--like", "trial", folder=folder).code == 0
+    rows = sheet()
+    assert len(rows) == len((folder / "PHOTOS.list").read_text().splitlines())
+    assert all(Path(row["link"]).is_file() and row["eventID"] for row in rows)
+    heading = "label" if "label" in rows[0] else "scientificName"
+    edit(*[{} if row[STATUS] == "held back" else {heading: "Meles meles"} for row in rows])
+    assert identify("--like", "trial", folder=folder).code == 0
+    assert readings("names.csv").keys() - {"people"} == {"Meles meles"}

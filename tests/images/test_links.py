@@ -10,6 +10,7 @@ import pytest
 from aiohttp import web
 
 from harness.images import downloads as links
+from harness.images.sources import Missing
 from tests.support.command import evaluate, run
 from tests.support.layouts import write_table
 from tests.support.loopback import serving
@@ -33,6 +34,8 @@ class Host:
         self.now -= 1
         if name == "busy" and self.hits[name] == 1:
             raise web.HTTPTooManyRequests(headers={"Retry-After": "0"})
+        if name.startswith("away"):
+            raise web.HTTPTooManyRequests(headers={"Retry-After": "120"})
         if name == "dead" and not self.mended:
             raise web.HTTPNotFound
         if name == "moved":
@@ -114,6 +117,13 @@ def test_a_download_that_never_ends_fails_alone_each_time(tmp_path, host, monkey
         assert "took over 3000 s" in message
     again = evaluate(data)
     assert (again.counts["failed"], again.counts["cached"], host.hits["endless"]) == (7, 7, 2)
+
+
+def test_a_host_that_asks_for_a_long_pause_is_asked_no_more(tmp_path, host, caplog):
+    found = links.download_photos([f"{host.url}/away{n}" for n in range(60)], tmp_path)
+    assert all(isinstance(photo, Missing) for photo in found.values())
+    assert host.hits.total() <= 6  # Those that were on their way.
+    assert "Repeat the command in 2 minutes" in caplog.text
 
 
 def test_an_exports_links_are_fetched_only_with_download(host):

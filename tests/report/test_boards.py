@@ -10,6 +10,7 @@ import pandas
 import pytest
 
 from tests.support.command import eval_arguments, evaluate, run
+from tests.support.field import FOX, RANKS, answer, labelled
 from tests.support.layouts import write_photo
 from tests.support.provider_replies import Http
 from tests.support.published import BioInteract
@@ -213,3 +214,10 @@ def test_a_run_that_was_never_scored_is_scored_first(data):
     (folder / "metrics.json").unlink()
     assert run("report", folder, "--out", "t.md").code == 0
     assert "1.000" in Path("t.md").read_text()
+
+
+def test_a_board_gives_the_n_of_the_score_that_it_ranks_by(provider):
+    provider.script = lambda asked: answer(FOX)
+    labelled(" ".join(RANKS), [FOX] * 2 + [(*FOX[:2], "", "")] * 3)
+    done = run("eval", "--data", "mine", "--backend", "gpt-4o", "--backend", "gpt-4.1")
+    assert "n = 2 of 5 for Species F1" in done.out

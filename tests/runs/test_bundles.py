@@ -17,7 +17,7 @@ from tests.support.provider_replies import Http, Says
 from tests.support.rivals import Survey
 from tests.support.specimens import ROOT, photo_number
 
-BOTH_WAYS = pytest.mark.parametrize("flags", [[], ["--anonymous"]])
+BOTH_WAYS = pytest.mark.parametrize("flags", [[], ["--no-anonymous"]])
 
 
 def bundle(*flags, results="results"):
@@ -109,7 +109,7 @@ def test_an_anonymous_bundle_holds_no_path_or_address(provider, tmp_path):
     flags = eval_arguments(survey, "--vary", "format", "--results", tmp_path / "results")[1:]
     run("ablate", *flags, "--backend", f"python:{tmp_path}/model.py:answer")
     private = [str(tmp_path), "127.0.0.1", "a field name", "survey"]
-    bundle()
+    bundle("--no-anonymous")
     assert [word for word in private if word in all_text()] == private
     bundle("--anonymous")
     assert [word for word in private if word in all_text()] == []
@@ -196,7 +196,7 @@ def test_an_anonymous_bundle_holds_no_tools_error_and_no_event(provider):
         == 0
     )
     private = ["lab-server", "/home/ada", "db.example", "Wytham"]
-    bundle()
+    bundle("--no-anonymous")
     assert [word for word in private if word in all_text()] == private
     bundle("--anonymous")
     assert [word for word in private if word in all_text()] == []

@@ -13,6 +13,7 @@ import pytest
 import harness
 from tests.support.command import run
 from tests.support.field import readings
+from tests.support.sheets import verify_all
 
 FORMATS = Path(__file__).parents[1] / "fixtures/formats"
 
@@ -98,6 +99,8 @@ def test_runs_on_field_data_score_as_they_did_and_keep_their_threshold(tmp_path)
     assert_scored_as_before(folders)
     found = harness.threshold("trial")
     assert (found["target"], found["ranks"]["species"]["threshold"]) == (0.3, 0.9)
+    assert readings("names.csv") == {"blank": 1}  # Nobody has reviewed it.
+    verify_all()
     assert readings("names.csv") == {"Vulpes vulpes": 1}
 
 

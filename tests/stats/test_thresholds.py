@@ -43,7 +43,10 @@ def test_so_it_does_for_the_rows_that_a_sheet_accepts_at_each_rank(name):
     new = three_ranks(rng, 100_000)
     for _ in range(20):
         ranks = three_ranks(rng, 1500, **SHEETS[name])
-        cuts, own = with_fallback(ranks, 0.9)[0], [choose_threshold(weighted(c), 0.9) for c in ranks]
+        cuts, own = (
+            with_fallback(ranks, 0.9)[0],
+            [choose_threshold(weighted(c), 0.9) for c in ranks],
+        )
         held += [share >= 0.9 for share in precisions_of_sheet(new, cuts).values()]
         held_by_own.append(min(precisions_of_sheet(new, own).values()) >= 0.9)
     assert len(held) > 20

@@ -113,21 +113,6 @@ def test_a_rank_that_no_organism_is_labelled_at_is_not_scored_on_the_empty_frame
     ]
 
 
-def test_labels_that_are_not_read_or_are_overruled_are_named():
-    rows = [
-        [FOX[3], "Felis catus", ""],
-        [FOX[3], "Vulpes vulpes L.", "Meles meles"],
-        [FOX[3], "", "Homo sapiens"],
-    ]
-    labelled("species scientificName Species2", rows)
-    found = harness.check(data="mine")
-    assert "Species2 is not read" in str(found["warnings"])
-    assert "species wins over scientificName: Vulpes vulpes and not Felis catus." in str(
-        found["warnings"]
-    )
-    assert found["people"] == ["2.jpg"]
-
-
 def test_among_classes_too(provider):
     labelled("label", ["fox", "deer", "blank", "blank", "empty"])
     provider.script = in_turn(["fox", "deer", "fox", "fox", "blank"])

@@ -7,7 +7,7 @@ of its cells.
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
@@ -77,7 +77,7 @@ def _tables(
         except (InputError, OSError) as error:
             context.warn(f"Could not look for marks of people in a table nearby: {error}")
     for folder in {file.parent for file in files if file.suffix.lower() in (".json", ".xml")}:
-        if folder.resolve() != in_use.parent:
+        if not (in_use.is_file() and folder.resolve() == in_use.parent):
             yield from _packages(folder, context)
 
 
@@ -159,20 +159,20 @@ def _meant(path: str, row: Cells, folder: Path, namesakes: Mapping[str, Path]) -
     Cameras repeat their names, so a row that leads to one file, by its path or by a cell that
     names its folder, means no other.
     """
-    real = {name: file.resolve() for name, file in namesakes.items()}
+    real = {name: file.parent.resolve() / file.name for name, file in namesakes.items()}
     within = [folder / portable_name(cell) / path for cell in row.values() if cell != path]
     for places in (within, [folder / path]):
-        if exact := {place.resolve() for place in places if _is_file(place)}:
-            return [name for name, file in real.items() if file in exact]
+        if folders := {place.parent.resolve() for place in places if _holds(place, real.values())}:
+            return [name for name, file in real.items() if file.parent in folders]
     ending = ending_of(path)
     if re.match(r"(\w+:)?/", path):  # It may begin as on another machine.
         ending = ending[:2]
     return [n for n, file in real.items() if ending_of(file.as_posix())[: len(ending)] == ending]
 
 
-def _is_file(path: Path) -> bool:
-    """A cell may hold a remark that is too long for a folder's name."""
+def _holds(path: Path, namesakes: Iterable[Path]) -> bool:
+    """Whether a photo lies at this path, though the path may lack its suffix."""
     try:
-        return path.is_file()
-    except OSError:
+        return path.is_file() or any(file.parent == path.parent.resolve() for file in namesakes)
+    except (OSError, ValueError):  # A remark may be no possible name for a folder.
         return False
