@@ -40,7 +40,7 @@ class Marks:
 
     def __init__(self, rows: Iterable[Cells]) -> None:
         rows = list(rows)
-        headings = {heading: _words_of(heading) for row in rows for heading in row}
+        headings = {heading: _words_of(heading) for heading in set().union(*rows)}
         self._texts = {h for h, words in headings.items() if not _OF_THE_RECORD.search(words)}
         self._public = [h for h, words in headings.items() if _PUBLIC.fullmatch(words)]
         self._private = [h for h, words in headings.items() if _PRIVATE.fullmatch(words)]

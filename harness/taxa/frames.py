@@ -1,6 +1,7 @@
 """The words for a frame that holds no wild organism: it is empty, or it shows people."""
 
 import re
+from functools import lru_cache
 
 _EMPTY = re.compile(
     r"""(?:
@@ -68,6 +69,7 @@ def means_unidentified(label: str) -> bool:
     return bool(_UNIDENTIFIED.fullmatch(_plain(label)))
 
 
+@lru_cache(maxsize=4096)
 def means_people(label: str) -> bool:
     """Whether a short label, such as "hiker" or "man with dog", says that people are there."""
     if len(_plain(label).split()) > _LONGEST_LABEL or re.search(r", 1[789]\d\d", label):
@@ -76,6 +78,7 @@ def means_people(label: str) -> bool:
     return any(_PEOPLE.fullmatch(_plain(phrase)) for phrase in phrases)
 
 
+@lru_cache(maxsize=4096)
 def mentions_people(text: str) -> bool:
     """Whether a label or a remark of any length does, such as "fox, and a child behind it"."""
     plain = _plain(text)

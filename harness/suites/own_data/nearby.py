@@ -27,6 +27,7 @@ from ...images.matching import ending_of
 
 _LEVELS_ABOVE, _FIRST_ROWS, _FIRST_BYTES = 3, 100, 1 << 16
 _OF_PHOTOS = {column_key(h) for h, role in usual_headings().items() if role == "file"}
+_PARTS_OF_PACKAGES = ("media.csv", "observations.csv", "multimedia.txt")
 _OF_IDS = {"id", "imageid", "mediaid", "photoid", "processid", "sampleid", "foto", "bild", "datei"}
 _MAY_LIST_PHOTOS = re.compile(
     rb"\.(?:jpe?g|png|webp|tif|gif|bmp|hei)|file|[fh]oto|image|bild|^PK|^PAR1|^\xd0\xcf",
@@ -70,9 +71,11 @@ def _tables(
     """Each table and export in these folders, and any sheet that is about to be added to."""
     files = [file for folder in folders for file in _files_in(folder)]
     files += [context.sheet] if context.sheet and context.sheet.is_file() else []
+    is_package = in_use.name in ("datapackage.json", "occurrence.txt")
+    read = {in_use, *(in_use.with_name(name) for name in _PARTS_OF_PACKAGES if is_package)}
     for file in files:
         try:
-            if file.resolve() != in_use and (rows := _rows_in(file)):
+            if file.resolve() not in read and (rows := _rows_in(file)):
                 yield file, rows
         except (InputError, OSError) as error:
             context.warn(f"Could not look for marks of people in a table nearby: {error}")
