@@ -94,7 +94,7 @@ class Settings(TypedDict, total=False):
     download: Annotated[bool, _paces(default=False, for_judges=False)]
     """Fetch the photos that your table only links to."""
     include_people: Annotated[bool, _shapes_task(default=False, with_like=True)]
-    """Also send the photos that are labelled as people."""
+    """Also send the photos that are marked as people or as private."""
     exact_places: Annotated[bool, _shapes_task(default=False, with_like=True)]
     """Use the whole place of a record that is marked as withheld or obscured."""
     ranks: Annotated[str | Sequence[str] | None, _shapes_task("RANK,...")]
