@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 from ..core import UNLISTED, Answer
 from ..taxa.frames import means_empty
-from ..taxa.lineage import EMPTY
-from ..taxa.ranks import is_coarser
+from ..taxa.known_lineages import KnownLineages
+from ..taxa.lineage import EMPTY, Named, names_in
+from ..taxa.ranks import ALL_RANKS, is_coarser
 from .marking import Mark, Marked
 
 Standing = Literal["accepted", "below threshold", "no name", "unchecked"]
@@ -39,20 +40,25 @@ def is_one_name(answer: Answer, marked: Marked) -> bool:
     return not is_unlisted and all(len(mark.said) < 2 for mark in marked.marks)
 
 
-def holds_at(field: str, marks: Mapping[str, Mark], genera: Sequence[str]) -> bool | None:
+def holds_at(
+    field: str, marks: Mapping[str, Mark], labels: Mapping[str, Named], known: KnownLineages
+) -> bool | None:
     """Whether a row that is accepted at this field would be right. None if no label can tell.
 
-    The row also gives the names above that field, so it is wrong if any of them is. So is a species
-    outside the labelled `genera`.
+    The row also gives the names above that field, so it is wrong if any of them is. Where the
+    `labels`, by rank, stop short of the field, the name must be shown to lie within the finest.
     """
     own, fields = marks[field], list(marks)
-    above = [marks[coarser] for coarser in fields[: fields.index(field)]]
-    if any(mark.said and mark.right is False for mark in above):
+    given = {rank: marks[rank] for rank in fields[: fields.index(field) + 1] if marks[rank].said}
+    if any(mark.right is False for mark in given.values()):
         return False
-    is_unlabelled_species = field == "species" and own.said and own.right is None
-    if is_unlabelled_species and genera and own.said[0].split()[0] not in genera:
-        return False
-    return own.right
+    finest = next((rank for rank in reversed(ALL_RANKS) if labels.get(rank)), None)
+    if own.right is not None or not (own.said and finest and is_coarser(finest, field)):
+        return own.right
+    names = {rank: mark.said[0] for rank, mark in given.items()}
+    if field == "species":
+        names["genus"] = own.said[0].split()[0]
+    return None if known.completed(names).get(finest) in names_in(labels[finest]) else False
 
 
 def verdict_on(

@@ -195,9 +195,9 @@ def _root_of(prepared: UnlabelledRun) -> Path:
 
 
 def _earlier_sheet(sheet: Path, prepared: UnlabelledRun) -> EarlierSheet:
-    earlier = EarlierSheet(sheet, _root_of(prepared), prepared.account.files)
-    by_class = prepared.task.marker.by_class
-    earlier.require_fit(prepared.dataset.samples, by_class=by_class)
+    files, samples = prepared.account.files, prepared.dataset.samples
+    earlier = EarlierSheet(sheet, _root_of(prepared), files, samples)
+    earlier.require_kind(by_class=prepared.task.marker.by_class)
     return earlier
 
 
@@ -249,5 +249,5 @@ def _save(sheet: Path, content: bytes, edited: int, notes: Notes) -> None:
         kept = next(name for name in names if not name.exists())
         save_output(kept, earlier)
         rows = f"Kept {counted(edited, 'edited row')}. " if edited else ""
-        notes.warn(f"{rows}{sheet} as it was before is in {kept.name}.")
+        notes.warn(f"{rows}The previous sheet is saved as {kept.name}.")
     save_output(sheet, content)

@@ -118,8 +118,8 @@ class CardFile(NamedTuple):
     """The rest of its row in the user's table."""
     withheld: frozenset[str]
     """The headings that must stay blank, since its place is withheld."""
-    held_back_by: Path | None
-    """The table or folder that marks it as private, if it is not sent for that reason."""
+    is_held_back: bool
+    """It is marked as people or as private, and so is not sent."""
 
 
 class Account(NamedTuple):
@@ -137,7 +137,7 @@ class Account(NamedTuple):
     may_be_animals: bool = False
     """No label shows a plant or a fungus."""
     files: Sequence[CardFile] = ()
-    """Where the photos are to be named: all that the sheet lists."""
+    """For `identify`, these are the files that get a row in the sheet."""
 
 
 class Listing(NamedTuple):

@@ -10,6 +10,8 @@ from ..taxa.lineage import read_lineage
 from ..taxa.ranks import RANKS, Ranks, rank_suggested_by, with_usual
 from .dataset import LoadContext
 
+UNASKED_LABEL = "unasked label"
+"""The tag of a sample whose finest label is at a rank that its task does not ask for."""
 CONTEXT = ("place", "date")
 CONTEXT_ALIASES = {
     "country": "place",

@@ -11,21 +11,22 @@ from ..analysis.marking import OUTCOMES, Marked
 from ..analysis.verdicts import Verdict, verdict_on
 from ..core import clean_text
 from ..datasets.dataset import CardFile, Item
+from ..exports.roles import further_species
 from ..exports.sheet import (
+    ANSWER_COLUMNS,
     BETWEEN_NAMES,
     BETWEEN_RANKS,
     HEADINGS,
     HELD_BACK,
     NOT_LISTED,
-    OF_THE_IDENTIFICATION,
     PHOTO_FOLDER,
     PREVIOUS,
     REMARKS,
     STATUS,
     VERBATIM,
     WRITTEN_AS,
-    Stamp,
 )
+from ..exports.stamps import Stamp
 from ..files.tables import column_key
 from ..parsing.frames import speaks_of_empty
 from ..parsing.verbatim import as_written, without_confidence
@@ -35,10 +36,6 @@ from .stored import StoredRun
 from .thresholds import Thresholds
 
 SheetRow = dict[str, Any]
-NO_NAME = "No name: "
-"""How each remark of the harness's own begins."""
-HASH_LENGTH = 12
-_SECOND_SPECIES = re.compile(r"(?:second(?:ary)?|third|other|additional).+|.+[2-9]")
 _OF_NAMES = re.compile("species|genus|family|order|name|label|taxon")
 
 
@@ -56,24 +53,20 @@ def identifications(
         together = {item.specimen: answers[item.id] for item in items if item.id in answers}
         answers = {i.id: together[i.specimen] for i in items if i.specimen in together} | answers
     hashes = {s.id: s.inputs.images[0].sha256 for s in run.samples if s.inputs.images}
-    blank = dict.fromkeys(
-        [*(["label"] if marker.by_class else marker.fields), *OF_THE_IDENTIFICATION], ""
-    )
+    blank = dict.fromkeys([*(["label"] if marker.by_class else marker.fields), *ANSWER_COLUMNS], "")
     own, folder = carried_headings(files), sheet.resolve().parent
-    photo_folder = relative_path(root, folder)
+    photo_folder = _relative_path(root, folder)
     rows = []
     for file in files:
         answer = blank | (answers.get(file.name) or _unsent(file))
-        stamp = Stamp(answer[STATUS], hashes.get(file.name, "")[:HASH_LENGTH], answer[PREVIOUS])
-        about = {
-            "eventDate": file.time,
-            "eventID": file.event,
-            "link": _link(file, photo_folder),
-            PHOTO_FOLDER: photo_folder,
-            WRITTEN_AS: stamp.as_cell(),
-        }
+        about = {"eventDate": file.time, "eventID": file.event}
         carried = {name: file.columns.get(heading, "") for heading, name in own.items()}
-        rows.append({"file": file.name, **answer, **about, **carried})
+        stamp = Stamp.of(
+            answer, hashes.get(file.name, ""), {REMARKS: answer[REMARKS], **about, **carried}
+        )
+        link = link_to(file.name, photo_folder) if file.path or "://" in file.name else ""
+        place = {"link": link, PHOTO_FOLDER: photo_folder, WRITTEN_AS: stamp.as_cell()}
+        rows.append({"file": file.name, **answer, **about, **place, **carried})
     return rows
 
 
@@ -84,12 +77,8 @@ def carried_headings(files: Iterable[CardFile]) -> dict[str, str]:
     """
     taken, carried = {*map(column_key, HEADINGS)}, {}
     for heading in dict.fromkeys(heading for file in files for heading in file.columns):
-        key = column_key(heading)
-        name = (
-            f"own_{heading}"
-            if _SECOND_SPECIES.fullmatch(key) and _OF_NAMES.search(key)
-            else heading
-        )
+        stem, _ = further_species(heading) or ("", "")
+        name = f"own_{heading}" if _OF_NAMES.search(stem) else heading
         while column_key(name.removeprefix("dwc:")) in taken:
             name = f"own_{name}"
         taken.add(column_key(name))
@@ -97,7 +86,7 @@ def carried_headings(files: Iterable[CardFile]) -> dict[str, str]:
     return carried
 
 
-def relative_path(path: Path, start: Path) -> str:
+def _relative_path(path: Path, start: Path) -> str:
     try:
         return clean_text(Path(os.path.relpath(path, start)).as_posix())
     except ValueError:  # On Windows, a card is another drive.
@@ -113,17 +102,11 @@ def name_cells(names: Mapping[str, Sequence[str]]) -> SheetRow:
     return {**cells, "scientificName": cells.get(finest, ""), "taxonRank": finest}
 
 
-def stamped_names(names: Mapping[str, Sequence[str]]) -> str:
-    """The same names as one text, from the coarsest."""
-    return BETWEEN_RANKS.join(BETWEEN_NAMES.join(some) for some in names.values() if some)
-
-
-def _link(file: CardFile, photo_folder: str) -> str:
-    if file.path is None and "://" in file.name:
-        return file.name.partition("#")[0]
-    if file.path is None:  # It lies inside an export.
-        return ""
-    return file.name if photo_folder == "." else f"{photo_folder}/{file.name}"
+def link_to(name: str, photo_folder: str) -> str:
+    """A file's path from the sheet, or its address."""
+    if "://" in name:
+        return name.partition("#")[0]
+    return name if photo_folder == "." else f"{photo_folder}/{name}"
 
 
 def _cuts(found: Thresholds | None) -> dict[str, float]:
@@ -136,11 +119,11 @@ def _cuts(found: Thresholds | None) -> dict[str, float]:
 
 
 def _unsent(file: CardFile) -> SheetRow:
-    if file.held_back_by:
-        why = "It is marked as private, and was not sent."
-        return {"needs_review": "true", STATUS: HELD_BACK, REMARKS: NO_NAME + why}
-    why = "Video, RAW and sound files are not sent."
-    return {"needs_review": "true", STATUS: "no name", REMARKS: NO_NAME + why}
+    if file.is_held_back:
+        status, why = HELD_BACK, "It is marked as not to be sent."
+    else:
+        status, why = "no name", "Video, RAW and sound files are not sent."
+    return {"needs_review": "true", STATUS: status, REMARKS: why}
 
 
 def _answers(run: StoredRun, cuts: Mapping[str, float]) -> dict[str, SheetRow]:
@@ -177,21 +160,22 @@ def _answer(
     trouble = (
         "The model names nothing." if record["status"] == "answered" else OUTCOMES[marked.outcome]
     )
+    lineage = BETWEEN_RANKS.join(BETWEEN_NAMES.join(some) for some in names.values() if some)
     return name_cells(names) | {
         "confidence": verdict.confidence,
         "needs_review": "false" if verdict.standing == "accepted" else "true",
         STATUS: verdict.standing,
         "occurrenceStatus": _occurrence_status(verdict),
         VERBATIM: BETWEEN_NAMES.join(said),
-        REMARKS: "" if said else NO_NAME + (record["error"] or trouble),
-        PREVIOUS: stamped_names(names) or (EMPTY if verdict.is_empty else ""),
+        REMARKS: "" if said else record["error"] or trouble,
+        PREVIOUS: lineage or (EMPTY if verdict.is_empty else ""),
     }
 
 
 def _without_note(name: str) -> str:
     """A class as it is, or what the model gave in the place of one."""
-    if name.endswith(NOT_LISTED.strip()):
-        return without_confidence(name.removesuffix(NOT_LISTED.strip()))
+    if name.endswith(NOT_LISTED):
+        return without_confidence(name.removesuffix(NOT_LISTED))
     return name
 
 

@@ -14,7 +14,7 @@ from .earlier import earlier_keys
 _MOST_TRIED = 50
 
 
-def is_only_paid_for(
+def is_cached_only_with_former_prompt(
     former: Task,
     usual: Task,
     samples: Sequence[Sample],

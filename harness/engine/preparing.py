@@ -52,7 +52,7 @@ from .given import read_settings
 from .lanes import concurrency_for, stated_limits
 from .loading import describe_data, find_data, fitted_to, list_items, load_samples, require_labels
 from .params import choose_params, default_cap, higher_cap_for
-from .persona import is_only_paid_for
+from .persona import is_cached_only_with_former_prompt
 from .resolver_choice import AnyResolver, resolver_for_run
 from .result import as_document
 
@@ -155,7 +155,9 @@ class PreparedRun:
         others = {factor: x for factor, x in listing.levels.items() if factor != "persona"}
         former = fitted_to(listing._replace(levels=others), unfitted, settings, lambda said: None)
         samples, period = self.dataset.samples, settings["period"]
-        if not is_only_paid_for(former, task, samples, self.backend, params, period, self.cache):
+        if not is_cached_only_with_former_prompt(
+            former, task, samples, self.backend, params, period, self.cache
+        ):
             return task
         self.keeps_persona = True
         self.notes.warn(

@@ -11,6 +11,10 @@ from ..analysis.verdicts import fallback_order, holds_at, is_one_name, says_empt
 from ..catalog.task import Task
 from ..core import ONE_CLASS, InputError, Sample, counted
 from ..datasets.hints import FROM_LABELS
+from ..datasets.labels import UNASKED_LABEL
+from ..exports.reviews import is_unreviewed
+from ..exports.roles import usual_headings
+from ..files.tables import column_key
 from ..runs.info import ChosenPrecision
 from ..runs.tables import stored_answer
 from ..stats.intervals import Estimate, Interval
@@ -24,12 +28,12 @@ from ..stats.thresholds import (
     weighted,
     with_fallback,
 )
-from ..taxa.lineage import names_in, read_labels
+from ..taxa.known_lineages import KnownLineages
+from ..taxa.lineage import Named, read_labels
+from ..taxa.ranks import ALL_RANKS
 from .stored import StoredRun
 
 USUAL_PRECISION, _FILE = 0.95, "threshold.json"
-_FROM_A_MODEL = "LABELS FROM A MODEL:"
-"""A stored run has this warning if it took the unreviewed rows of a sheet for labels."""
 _NOT_KNOWN = Interval(value=None, low=None, high=None)
 
 
@@ -122,9 +126,10 @@ class _Answers:
         self._fields, occasions = run.task.marker.fields, run.folder.read_occasions()
         each = zip(run.labelled, run.records, run.marked, strict=True)
         answered = [(s, r, m) for s, r, m in each if s.is_tested and m.outcome != "failed"]
-        rows = [(s, r, m) for s, r, m in answered if m.outcome != "unlabelled" or _genera(s)]
+        rows = [(s, r, m) for s, r, m in answered if m.outcome != "unlabelled" or _labels(s)]
         self._rows = [(stored_answer(record, self._fields), marked) for _, record, marked in rows]
-        self._genera = [_genera(sample) for sample, *_ in rows]
+        self._labels = [_labels(sample) for sample, *_ in rows]
+        self._known = KnownLineages(sample.target for sample in run.labelled)
         self._occasions = codes(occasions.get(sample.id, sample.cluster) for sample, *_ in rows)
         self._clusters = codes(sample.cluster for sample, *_ in rows)
         self.says_empty = [says_empty(marked) for _, marked in self._rows]
@@ -137,8 +142,8 @@ class _Answers:
             for (answer, marked), is_empty in zip(self._rows, self.says_empty, strict=True)
         )
         right = (
-            holds_at(field, dict(zip(self._fields, marked.marks, strict=True)), genera)
-            for (_, marked), genera in zip(self._rows, self._genera, strict=True)
+            holds_at(field, dict(zip(self._fields, marked.marks, strict=True)), labels, self._known)
+            for (_, marked), labels in zip(self._rows, self._labels, strict=True)
         )
         return self._calls(rated, right)
 
@@ -154,13 +159,20 @@ class _Answers:
         return Calls(confidence, np.array(list(right), float), self._occasions, self._clusters)
 
 
-def _genera(sample: Sample) -> tuple[str, ...]:
-    """The genera that a sample is labelled with, whether or not the task asks for that rank."""
-    return names_in(read_labels(sample.target)["genus"])
+def _labels(sample: Sample) -> dict[str, Named]:
+    """A sample's labels by rank, whether or not the task asks for that rank."""
+    if "class" in sample.target and "species" not in sample.target:
+        return {}
+    labels = read_labels(sample.target, ALL_RANKS) | sample.tags.get(UNASKED_LABEL, {})
+    return {rank: named for rank, named in labels.items() if named}
 
 
 def _require_checked_labels(run: StoredRun) -> None:
-    if any(warning.startswith(_FROM_A_MODEL) for warning in run.info.warnings):
+    """A stored run may have taken a machine's labels for the truth. Its own columns show that."""
+    roles = {column_key(heading): role for heading, role in usual_headings().items()}
+    rows = run.folder.read_own_columns().values()
+    role_of = {h: roles.get(column_key(h), "") for h in set().union(*rows)}
+    if any(is_unreviewed({role_of[h]: cell for h, cell in row.items()}) for row in rows):
         raise InputError(
             f"{run.shown_name} was scored against a model's own names, which nobody had checked. "
             "Repeat its `harness eval` command, which leaves those out, and use the new run."

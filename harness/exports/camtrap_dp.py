@@ -17,6 +17,7 @@ from ..images.matching import or_in_no_folder
 from ..taxa.frames import means_people
 from ..taxa.ranks import ALL_RANKS
 from .export import Cells, Export, Package, descriptor_at, headings_of, respelt
+from .reviews import is_unreviewed
 from .roles import SAVED_AS
 
 _KEYS = {"deployments": "deploymentID", "media": "mediaID", "observations": "observationType"}
@@ -118,7 +119,7 @@ def _observed(
         if cells.get("observationLevel") == "event" or "mediaID" not in cells:
             span = _time(file, cells, "eventStart"), _time(file, cells, "eventEnd")
             by_deployment[cells.get("deploymentID")].append((*span, cells))
-            if _is_of_people(cells):
+            if _shows_people(cells):
                 with_people.add((cells.get("deploymentID"), cells.get("eventID", "")))
         else:
             by_photo[cells["mediaID"]].append(cells)
@@ -133,11 +134,11 @@ def _observed(
         of_event = (
             events_of[site].at(_time(file, photo.cells, "timestamp")) if site in events_of else []
         )
-        chosen = _by_people(own) or _by_people(of_event) or own or of_event
+        chosen = _reviewed(own) or _reviewed(of_event) or own or of_event
         borrowed += bool(chosen) and chosen[0] not in own
         named = next((seen["eventID"] for seen in [*own, *of_event] if "eventID" in seen), None)
         about = {"eventID": named} if named else {}
-        if any(map(_is_of_people, [*own, *of_event])) or (site, named) in with_people:
+        if any(map(_shows_people, [*own, *of_event])) or (site, named) in with_people:
             about[_PEOPLE_NEAR] = "yes"
         yield from ((photo, about | seen) for seen in chosen or [{}])
     if borrowed:
@@ -160,17 +161,17 @@ class _Events:
         return [cells for _, end, cells in self._events[first:last] if time <= end]
 
 
-def _by_people(observations: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+def _reviewed(observations: Sequence[dict[str, str]]) -> list[dict[str, str]]:
     """Those in which a person has classified something."""
     return [
         seen
         for seen in observations
-        if seen.get("classificationMethod") != "machine"
+        if not is_unreviewed(seen | {"identifiedBy": seen.get("classifiedBy", "")})
         and seen.get("observationType") != "unclassified"
     ]
 
 
-def _is_of_people(seen: Cells) -> bool:
+def _shows_people(seen: Cells) -> bool:
     is_human = seen.get("observationType") == "human"
     return is_human or "cameraSetupType" in seen or means_people(seen.get("scientificName", ""))
 

@@ -14,21 +14,19 @@ from .export import Cells, Export
 from .reviews import is_unreviewed
 from .roles import (
     CLASS_ROLES,
-    LABEL_ROLES,
     NAME_ROLES,
-    NOT_SO,
+    NO_LABEL,
+    NO_OR_BLANK,
     ROLES,
     SAVED_AS,
     UNREVIEWED,
+    further_species,
     read_roles,
 )
 
 _BLANK_ROW = dict.fromkeys([*ROLES, SAVED_AS, UNREVIEWED], "")
-_NO_LABEL = dict.fromkeys([*LABEL_ROLES, "identificationQualifier"], "")
+_SECOND_AFTER = {"1": "2", "a": "b"}
 _OF_A_MACHINE = re.compile(r"pred|suggest|machine|model|auto|^(?:ai|cv|ml)")
-_FURTHER = re.compile(
-    r"(?P<before>second(?:ary)?|third|other|additional)(?P<of>.+)|(?P<stem>.+?)(?P<after>[2-9])"
-)
 _MAY_BE_FURTHER = (*RANKS, "scientificName", "specificEpithet", "label", "vernacularName")
 
 
@@ -39,7 +37,8 @@ class CommonTable:
         self.export, self._chosen = export, read_roles(chosen)
         self._by_key = {column_key(h.removeprefix("dwc:")): h for h in reversed(export.headings)}
         for key, heading in list(self._by_key.items()):
-            if key.endswith("1") and f"{key[:-1]}2" in self._by_key:  # Species1 and Species2.
+            # Beside Species2 or SpeciesB, the first species may be Species1 or SpeciesA.
+            if key[-1:] in _SECOND_AFTER and key[:-1] + _SECOND_AFTER[key[-1]] in self._by_key:
                 self._by_key.setdefault(key[:-1], heading)
         for role, heading in self._chosen.items():
             if not self._present([heading]):
@@ -86,7 +85,11 @@ class CommonTable:
                 yield Row(number, cells, others)
                 for columns in further:
                     if names := _names_in(record, columns):
-                        yield Row(number, cells | _NO_LABEL | names, others)
+                        yield Row(
+                            number,
+                            cells | NO_LABEL | {"identificationQualifier": ""} | names,
+                            others,
+                        )
 
     def headings_like(self, role: str) -> list[str]:
         """Every heading that could have this role, whether or not it is the one in use."""
@@ -111,11 +114,10 @@ class CommonTable:
             for heading in (role, *ROLES[role].headings, *self._sources.get(role, ())):
                 role_of[column_key(heading).replace("species1", "species")] = role
         groups: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        for key, heading in self._by_key.items():
-            found = _FURTHER.fullmatch(key)
-            stem = found and (found["of"] or found["stem"])
-            if found and heading not in used and stem in role_of and stem != "category":
-                groups[found["before"] or found["after"]][role_of[stem]] = heading
+        for heading in self._by_key.values():
+            stem, repeat = further_species(heading) or ("", "")
+            if heading not in used and stem in role_of and stem != "category":
+                groups[repeat][role_of[stem]] = heading
         for name, columns in groups.items():
             if main and len(columns) == 1 and not columns.keys() & self._sources.keys():
                 groups[name] = dict.fromkeys([main], *columns.values())
@@ -127,8 +129,8 @@ class CommonTable:
         if self.export.roles.get(role) == "":
             return []
         usual = self._present([self.export.roles.get(role, ""), role, *ROLES[role].headings])
-        if like := ROLES[role].like:
-            usual += [h for key, h in self._by_key.items() if re.fullmatch(like, key)]
+        if pattern := ROLES[role].heading_pattern:
+            usual += [h for key, h in self._by_key.items() if re.fullmatch(pattern, key)]
         # A column that the user has given to the labels or the photos is not another such too.
         rivals = (*NAME_ROLES, *CLASS_ROLES, "file")
         taken = self._present([h for other, h in self._chosen.items() if other in rivals])
@@ -145,7 +147,7 @@ class CommonTable:
             heading
             for key, heading in self._by_key.items()
             if re.search("species(name)?$", key)
-            and not (_FURTHER.fullmatch(key) or _OF_A_MACHINE.search(key))
+            and not (further_species(heading) or _OF_A_MACHINE.search(key))
             and not re.match("sub|sensitive|(n|num|no|numberof|is)species", key)
         ]
 
@@ -164,5 +166,7 @@ def _names_in(record: Cells, columns: Mapping[str, str]) -> dict[str, str]:
     """By role, what a record has in the columns of a further species, if that is a name."""
     cells = {role: record.get(heading, "") for role, heading in columns.items()}
     return {
-        r: cell for r, cell in cells.items() if not (NOT_SO.fullmatch(cell) or means_empty(cell))
+        r: cell
+        for r, cell in cells.items()
+        if not (NO_OR_BLANK.fullmatch(cell) or means_empty(cell))
     }

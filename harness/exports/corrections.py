@@ -5,45 +5,35 @@ stamp shows which cells they changed, and so which others are out of date.
 """
 
 import re
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core import InputError, warn_of_input
+from ..core import InputError
 from ..files.tables import Row, as_boolean
-from ..images.finding import is_other_media
-from ..taxa.english import is_common_name, is_everyday_word, is_surely_genus
+from ..taxa.english import has_latin_ending, is_english_name, is_surely_genus, latinity
 from ..taxa.frames import means_empty, means_unidentified, means_vehicle, mentions_people
 from ..taxa.lineage import EMPTY, read_lineage
-from ..taxa.ranks import ALL_RANKS, exact_rank_of, ranks_above
-from .export import Cells, Export, respelt
-from .reviews import says_verified
-from .roles import LABEL_ROLES, ROLES
+from ..taxa.ranks import ALL_RANKS, exact_rank_of, is_coarser, ranks_above
+from .export import Cells
+from .reviews import says_absent, says_verified
 from .sheet import (
-    BEFORE_TYPED,
-    BETWEEN_RANKS,
-    HEADINGS,
-    HELD_BACK,
     NOT_LISTED,
-    PHOTO_FOLDER,
-    SHEET,
     STATUS,
     UNREVIEWED_STATUSES,
     VERBATIM,
-    WRITTEN_AS,
-    Stamp,
+    VERIFIED,
     has_classes,
-    stamp_of,
     unescaped,
 )
+from .stamps import Stamp, stamp_of
 
-_NO_LABEL = dict.fromkeys(LABEL_ROLES, "")
-_ROLES = dict.fromkeys(
-    ("folder", "link", "identificationQualifier", "occurrenceStatus", "identifiedBy", "verified"),
-    "",
-)
-"""Columns with the usual headings of these roles have no say in what a sheet's row means."""
-_PASSED_OVER = (WRITTEN_AS, *ROLES["empty"].headings)
+_TENTATIVE = re.compile(r"unverified|unsure|uncertain|tentative|doubt|to check|\?")
+_LEFT_OPEN = re.compile(r"(?:spp?|cf|aff|indet)\b")
+_USUAL_ENDINGS = ("a", "s", "x", "on", "um", "or", "er")
+"""Those of most genera. With another, a binomial needs a more Latin epithet to be believed."""
+_EMPTY_FRAME = {"empty": "yes"}
 
 
 class Review(NamedTuple):
@@ -52,6 +42,8 @@ class Review(NamedTuple):
     label: Cells
     """What it now says that its photo shows, by role."""
     stamp: Stamp
+    added: Cells
+    """Higher ranks that a person has filled in or respelt, which leaves the name as it was."""
     is_corrected: bool
     """Its name has been changed since it was last written."""
     is_verified: bool
@@ -64,171 +56,224 @@ def review_of(row: Row, headings: Collection[str], sheet: Path) -> Review:
     """Read one row. A correction that is no scientific name is refused."""
     cells, where = row.cells, f"{sheet}, row {row.number}"
     stamp = stamp_of(cells, headings, where)
-    status = cells.get(STATUS, "").lower() or stamp.status
-    is_to_review = as_boolean(cells.get("needs_review", ""))
     if has_classes(headings):
-        label, is_corrected = _class_in(cells, stamp.names)
+        added: Cells = {}
+        as_written: Cells = {"label": stamp.names.get("label", "")}
+        correction = _new_class(cells, stamp)
     else:
-        label, is_corrected = _names_in(cells, stamp.names, headings, where)
-    if stamp.status == "accepted":
-        is_changed = status != stamp.status or bool(is_to_review)
-        agrees = says_verified(status)
-    else:
-        is_ticked_off = is_to_review is False and status == stamp.status in UNREVIEWED_STATUSES
-        is_changed = status != stamp.status or is_ticked_off
-        agrees = says_verified(status) or status == "accepted" or is_ticked_off
-    if agrees and not (is_corrected or stamp.names or WRITTEN_AS in cells):
-        label = _as_the_model_said(cells.get(VERBATIM, ""), headings)
-    is_edited = is_corrected or is_changed or status not in UNREVIEWED_STATUSES
-    return Review({**_NO_LABEL, **label}, stamp, is_corrected, is_corrected or agrees, is_edited)
+        changes = _changes(cells, stamp, headings)
+        added = _additions(changes, stamp)
+        typed = {heading: cell for heading, cell in changes.items() if heading not in added}
+        as_written = _label_of({**stamp.names, **added})
+        correction = _new_names({**stamp.names, **added}, typed, cells, where)
+    status = cells.get(STATUS, "").lower() or stamp.status
+    is_corrected = correction is not None
+    agrees = _agrees(status, stamp.status, as_boolean(cells.get("needs_review", "")))
+    if agrees and not stamp.names and stamp.status != VERIFIED:
+        as_written = _as_the_model_said(cells.get(VERBATIM, ""), headings)
+    is_reopened = stamp.status == "accepted" and bool(as_boolean(cells.get("needs_review", "")))
+    is_verified = (is_corrected and not _TENTATIVE.search(status)) or agrees
+    is_edited = is_corrected or agrees or is_reopened or status != stamp.status
+    label = as_written if correction is None else correction
+    return Review(
+        label,
+        stamp,
+        added,
+        is_corrected,
+        is_verified,
+        is_edited or status not in UNREVIEWED_STATUSES,
+    )
 
 
-def as_sheet(table: Export) -> Export:
-    """A sheet as an export of its photos. Its rows are read only once they are asked for."""
-    headings, rows = respelt(table.headings, table.records, HEADINGS)
-    records = [row for row in rows if row.cells and not is_other_media(row.cells.get("file", ""))]
-    root = photo_folder_of(table.source, records)
-    if not root.is_dir():
-        warn_of_input(
-            f"{table.source}: there is no folder {root}, so photos are looked for beside the "
-            f"sheet. If they are elsewhere, correct its column {PHOTO_FOLDER}."
-        )
-        root = table.root
-    reviewed = (_reviewed(row, headings, table.source) for row in records)
-    every_heading = list(dict.fromkeys([*headings, *LABEL_ROLES, "classificationMethod", "people"]))
-    return Export(SHEET, table.source, root, every_heading, reviewed, _ROLES, _derive)
-
-
-def photo_folder_of(sheet: Path, rows: Collection[Row]) -> Path:
-    """The folder that a sheet names. It may have moved."""
-    named = next((row.cells[PHOTO_FOLDER] for row in rows if PHOTO_FOLDER in row.cells), ".")
-    return sheet.parent / unescaped(named)
-
-
-def _reviewed(row: Row, headings: Collection[str], sheet: Path) -> Row:
-    """The row with its label in the cells of names, and without the sheet's notes for itself."""
-    review = review_of(row, headings, sheet)
-    method = "human" if review.is_verified else "machine"
-    cells = {**row.cells, **review.label, "classificationMethod": method}
-    if cells.get(STATUS) == HELD_BACK and not review.is_corrected:
-        cells["people"] = "yes"
-    return Row(row.number, {h: cell for h, cell in cells.items() if cell and h not in _PASSED_OVER})
-
-
-def _derive(cells: Cells) -> Cells:
-    return {"file": unescaped(cells["file"])}
+def _agrees(status: str, first_status: str, needs_review: bool | None) -> bool:
+    """Whether a row's status, or its needs_review, has been changed to say that it is right."""
+    if says_verified(status):
+        return True
+    if first_status == "accepted":
+        return False
+    return status == "accepted" or (status == first_status and needs_review is False)
 
 
 def _as_the_model_said(said: str, headings: Collection[str]) -> Cells:
     """In format 1, a row below the threshold has the model's name in no other cell."""
     if has_classes(headings):
-        return {"label": unescaped(said).removesuffix(NOT_LISTED)}
+        return {"label": unescaped(said).removesuffix(NOT_LISTED).strip()}
     if means_empty(said):
-        return {"empty": "yes"}
+        return _EMPTY_FRAME
     rank = exact_rank_of(said) or "genus"
     return {"scientificName": said, "taxonRank": rank if said and " " not in said else ""}
 
 
-def _class_in(cells: Cells, written: str) -> tuple[Cells, bool]:
-    """A row's class, and whether that is a correction."""
-    label = unescaped(cells.get("label", ""))
-    if label == written:
-        label = cells.get("scientificName") or label
-    if label == written and not means_empty(label) and _is_absent(cells):
+def _label_of(names: Cells) -> Cells:
+    """What a row says that is as it was written."""
+    if says_absent(names.get("occurrenceStatus", "")):
+        return _EMPTY_FRAME
+    name = names.get("scientificName", "")
+    ranks = {rank: names[rank] for rank in ALL_RANKS if rank in names}
+    if name not in ranks.values() and re.search("[;|]", name):  # They are of different ranks.
+        return _from_name(name, {}, {}, "", "")
+    return ranks | {"scientificName": name, "taxonRank": names.get("taxonRank", "")}
+
+
+def _new_class(cells: Cells, stamp: Stamp) -> Cells | None:
+    written, label = stamp.names.get("label", ""), unescaped(cells.get("label", ""))
+    if _is_same(label, written):
+        label = cells.get("scientificName") or written
+    if (
+        label == written
+        and not means_empty(label)
+        and says_absent(cells.get("occurrenceStatus", ""))
+    ):
         label = EMPTY
-    return {"label": label}, label != written
+    return None if label == written else {"label": label}
 
 
-def _names_in(
-    cells: Cells, as_written: str, headings: Collection[str], where: str
-) -> tuple[Cells, bool]:
-    """A row's names, and whether they are a correction."""
-    by_rank, _, as_typed = as_written.partition(BEFORE_TYPED)
-    written, stated = by_rank.split(BETWEEN_RANKS), cells.get("taxonRank", "").lower()
-    finest = "" if as_written == EMPTY else as_typed or written[-1]
-    name = cells.get("scientificName", "") if "scientificName" in headings else finest
-    ranks = {rank: cells.get(rank, "") for rank in ALL_RANKS}
-    typed = {rank: cell for rank, cell in ranks.items() if cell and cell not in written}
-    is_cleared = finest not in ranks.values() and not as_typed
-    is_ranks_changed = bool(typed) or (is_cleared and (stated or "species") in headings)
-    is_renamed = name not in ("", finest, *written) or bool(typed)
-    if (_is_absent(cells) and not is_renamed) or any(map(_is_no_organism, [name, *typed.values()])):
-        return {"empty": "yes"}, as_written != EMPTY
-    if name != finest and (not is_ranks_changed or (name and name not in ranks.values())):
-        names = _from_name(name, ranks, typed, stated, where)
-    elif is_ranks_changed:
-        names = _from_ranks(ranks, typed, finest, where)
-    elif as_written == EMPTY and "occurrenceStatus" not in headings:
-        return {"empty": "yes"}, False
-    else:
-        if as_typed:
-            return _from_name(name, ranks, typed, stated, where), False
-        return ranks | {"scientificName": name, "taxonRank": stated}, as_written == EMPTY
-    return names, True
+def _changes(cells: Cells, stamp: Stamp, headings: Collection[str]) -> dict[str, str]:
+    """The cells of names that differ from the stamp. A column that was deleted says nothing."""
+    present = (h for h in (*ALL_RANKS, "scientificName") if h in headings)
+    return {
+        h: cells.get(h, "")
+        for h in present
+        if not _is_same(cells.get(h, ""), stamp.names.get(h, ""))
+    }
 
 
-def _is_absent(cells: Cells) -> bool:
-    return cells.get("occurrenceStatus", "").lower() in ("absent", "notdetected")
+def _is_same(cell: str, written: str) -> bool:
+    first, second = (
+        unicodedata.normalize("NFKC", one).casefold().rstrip(".") for one in (cell, written)
+    )
+    return first == second
 
 
-def _is_no_organism(name: str) -> bool:
-    return means_empty(name) or means_vehicle(name)
+def _additions(changes: Cells, stamp: Stamp) -> dict[str, str]:
+    """The changes to higher ranks that do not say that the row's name is wrong.
+
+    They fill in a blank, respell a rank above the family, or complete a person's own name.
+    """
+    finest = next((rank for rank in reversed(ALL_RANKS) if rank in stamp.names), None)
+    if changes.keys() & {"genus", "species", "scientificName"}:
+        return {}
+    if not finest:  # A new column may have been filled down through the rows with no name.
+        return {rank: cell for rank, cell in changes.items() if is_coarser(rank, "order")}
+    is_family_kept = "family" in stamp.names and "family" not in changes
+    return {
+        rank: cell
+        for rank, cell in changes.items()
+        if is_coarser(rank, finest)
+        and (
+            rank not in stamp.names
+            or stamp.status == VERIFIED
+            or (is_family_kept and is_coarser(rank, "family"))
+        )
+    }
+
+
+def _new_names(written: Cells, changes: Cells, cells: Cells, where: str) -> Cells | None:
+    """The label that a person's changes amount to, or None if they have made none."""
+    is_absent = says_absent(cells.get("occurrenceStatus", ""))
+    was_absent = says_absent(written.get("occurrenceStatus", ""))
+    if any(means_empty(cell) or means_vehicle(cell) for cell in changes.values()):
+        return _EMPTY_FRAME
+    if not any(changes.values()) and is_absent:
+        return None if was_absent else _EMPTY_FRAME
+    if not changes:
+        return {} if was_absent and cells.get("occurrenceStatus") else None
+    if any(map(mentions_people, changes.values())):
+        return {"scientificName": "human"}
+    ranks = {rank: _spelt(changes.get(rank, written.get(rank, ""))) for rank in ALL_RANKS}
+    typed = {rank: ranks[rank] for rank in ALL_RANKS if changes.get(rank)}
+    name = _spelt(changes.get("scientificName", ""))
+    is_by_rank = changes.keys() != {"scientificName"}
+    if is_by_rank and (not name or name in ranks.values()):
+        return _from_ranks(ranks, typed, written.get("genus", ""), where)
+    _require_one_name(name, typed, where)
+    stated = cells.get("taxonRank", "").lower()
+    return _from_name(
+        name, ranks, typed, "" if stated == written.get("taxonRank") else stated, where
+    )
+
+
+def _spelt(name: str) -> str:
+    """A binomial that was typed in lower case, with its capital."""
+    return name.capitalize() if name.islower() and " " in name else name
+
+
+def _require_one_name(name: str, typed: Cells, where: str) -> None:
+    meant = read_lineage({"species": name})
+    for rank, other in read_lineage({"genus": meant["genus"].value, **typed}).items():
+        if rank in typed and meant[rank].value and other.value not in (None, meant[rank].value):
+            raise InputError(
+                f"{where}: scientificName is now {name!r}, and {rank} is now {typed[rank]!r}. "
+                "Clear one. For two species, put ; between their names."
+            )
 
 
 def _from_name(name: str, ranks: Cells, typed: Cells, stated: str, where: str) -> Cells:
     """The corrected name stands, with the ranks above it that it still bears out."""
     if means_unidentified(name):
         return {}
-    if mentions_people(name):
-        return {"scientificName": name}
     if len(names := re.split(" ?[;|] ?", name)) > 1:
-        own = [_rank_of(one, "", where) for one in names]
-        return {"scientificName": name, "taxonRank": "|".join(own)}
+        own = [_rank_of(_spelt(one), "", (), where) for one in names]
+        return {"scientificName": "; ".join(map(_spelt, names)), "taxonRank": "|".join(own)}
     word = name.partition(" ")[0].capitalize()
-    shared = next((rank for rank, cell in ranks.items() if cell and cell == word), None)
+    shared = next((rank for rank, cell in ranks.items() if cell == word), None)
     kept = (*ranks_above(shared, ALL_RANKS), shared) if shared else ()
     above = {r: cell for r, cell in ranks.items() if r != "species" and (r in kept or r in typed)}
-    finest = next((rank for rank in reversed(ALL_RANKS) if ranks[rank]), "")
-    rank = _rank_of(name, shared or (stated if stated != finest else ""), where)
+    rank = _rank_of(name, shared or stated, ranks.values(), where)
     return above | {"scientificName": name, "taxonRank": rank}
 
 
-def _from_ranks(ranks: Cells, typed: Cells, finest_written: str, where: str) -> Cells:
+def _from_ranks(ranks: Cells, typed: Cells, old_genus: str, where: str) -> Cells:
     """What was typed stands. The names below it go, and so do those above a new genus."""
     if not typed:
         return ranks
-    if mentions_people(" ; ".join(typed.values())):
-        return {"scientificName": "human"}
     species = typed.get("species", "")
-    if species and not means_unidentified(species):
-        is_epithet = species.islower() and " " not in species
-        _rank_of(f"{ranks['genus']} {species}" if is_epithet else species, "", where)
-    for name in (name for rank, name in typed.items() if rank != "species"):
-        is_english = is_common_name(name) or is_everyday_word(name)
-        if is_english and not (is_surely_genus(name) or means_unidentified(name)):
+    for rank, name in typed.items():
+        if means_unidentified(name) or (rank == "genus" and species.startswith(f"{name} ")):
+            continue
+        if " " in name or (rank == "species" and not name.islower()):
+            _rank_of(name, "", [ranks["genus"]], where)
+        elif not is_surely_genus(name) and (is_english_name(name) or not has_latin_ending(name)):
             raise _no_scientific_name(name, where)
-    genus = typed.get("genus") or species.partition(" ")[0]
-    if genus.istitle() and not genus.endswith(".") and genus != finest_written.partition(" ")[0]:
+    genus = typed.get("genus", "").capitalize() or species.partition(" ")[0]
+    if (
+        genus.istitle()
+        and not genus.endswith(".")
+        and genus != old_genus
+        and not means_unidentified(genus)
+    ):
         return typed
     lowest = list(typed)[-1]
     return {rank: ranks[rank] for rank in (*ranks_above(lowest, ALL_RANKS), lowest)}
 
 
-def _rank_of(name: str, stated: str, where: str) -> str:
-    """The rank of a name that a person has typed: as they state it, or else by its form."""
-    word = name.partition(" ")[0].rstrip("?").capitalize()
-    if " " in name:
-        if read_lineage({"species": name})["genus"].value or exact_rank_of(word):
-            return ""
-    elif rank := stated or exact_rank_of(word):
-        return rank
-    elif is_surely_genus(word):
-        return "genus"
+def _rank_of(name: str, stated: str, vouched: Collection[str], where: str) -> str:
+    """The rank of one word that a person has typed, as they state it or by its form.
+
+    A longer name shows its own rank, so that is blank. It must look Latin, unless its genus is
+    among the `vouched` names.
+    """
+    word, _, rest = name.partition(" ")
+    word = word.rstrip("?").capitalize()
+    if not rest:
+        if rank := stated or exact_rank_of(word) or ("genus" if is_surely_genus(word) else ""):
+            return rank
+        raise _no_scientific_name(name, where)
+    lineage = read_lineage({"species": name, "genus": next((v for v in vouched if v == word), "")})
+    genus, species = lineage["genus"].value, lineage["species"].value
+    if species:
+        least = 0 if is_surely_genus(word) else 1 if word.endswith(_USUAL_ENDINGS) else 2
+        is_latin = word in vouched or latinity(*species.split()[:2]) >= least
+    else:
+        is_latin = word in vouched or is_surely_genus(word) or bool(_LEFT_OPEN.match(rest))
+    if exact_rank_of(word) or word.endswith(".") or (genus and is_latin):
+        return ""
     raise _no_scientific_name(name, where)
 
 
 def _no_scientific_name(name: str, where: str) -> InputError:
     return InputError(
         f"{where}: {name!r} does not read as a scientific name. Write one, such as Meles meles, "
-        "or empty, or unknown. If it is a genus, write sp. after it."
+        "or empty, or unknown. If it is one, write its genus in the genus column too, or sp. "
+        "after a genus."
     )

@@ -8,6 +8,7 @@ from typing import Any
 from ..core import InputError, some_of, warn_of_input
 from ..files.archives import members_of, unpacked
 from ..files.folders import visible_files
+from ..files.resaving import is_resaved
 from ..files.tables import (
     TABLE_SUFFIXES,
     MissingColumnError,
@@ -17,10 +18,10 @@ from ..files.tables import (
 from ..images.finding import is_photo
 from ..plugins import declared_parts
 from .common import CommonTable
-from .corrections import as_sheet
 from .export import PLAIN_TABLE, Dialect, Export, Package, respelt
 from .roles import read_roles, usual_headings
 from .sheet import SHEET, is_sheet
+from .sheet_labels import as_labels
 
 _NOT_LABELS = (".", "~", "classes.", "readme", "licen")
 """How such files' names begin. Excel's lock files have a tilde."""
@@ -54,7 +55,7 @@ def read_one_table(table: Path, columns: Mapping[str, str]) -> Export:
         ) from None
     export = Export(PLAIN_TABLE, table, table.parent, headings, records)
     if is_sheet(headings):
-        return as_sheet(export)
+        return as_labels(export)
     keys = {*map(column_key, headings)}
     fitting = [dialect for dialect in dialects if keys.issuperset(map(column_key, dialect.marks))]
     if dialect := max(fitting, key=lambda dialect: len(dialect.marks), default=None):
@@ -103,14 +104,18 @@ def _table_called_labels(folder: Path, columns: Mapping[str, str]) -> Path | Non
     """It may be there in several formats, as labels.csv and labels.xlsx, if they say the same."""
     found = [table for table in tables_in(folder) if table.stem.lower() == "labels"]
     found = [table for table in found if table.suffix.lower() != ".txt"] or found
-    if len(found) > 1:
-        first, *others = (
-            [[*row.cells.values()] for row in read_one_table(table, columns).records if row.cells]
-            for table in found
-        )
-        if any(other != first for other in others):
-            _require_one(folder, found)
+    for other in found[1:]:
+        if not _say_the_same(read_one_table(found[0], columns), read_one_table(other, columns)):
+            raise InputError(
+                f"{folder} has {found[0].name} and {other.name}, which differ. Give the path of "
+                "the right one."
+            )
     return found[0] if found else None
+
+
+def _say_the_same(first: Export, second: Export) -> bool:
+    ours, theirs = ([c for row in t.records for c in row.cells.values()] for t in (first, second))
+    return len(ours) == len(theirs) and all(map(is_resaved, ours, theirs))
 
 
 def packages_in(folder: Path, photo_cache: Path) -> Iterator[Export]:

@@ -1,14 +1,17 @@
-"""Tell a label that a person has given or checked from one that only a machine has."""
+"""Tell a label that a person stands behind from one that is a machine's, or that is denied."""
 
 import re
 
-from ..files.tables import is_ticked
+from ..files.tables import column_key, is_ticked
 from .export import Cells
 
 _MACHINE = re.compile(
-    r"""^(?:computer\ ?vision|machine|model|classifier|auto(?:matic|mated)?|(?-i:AI|CV|ML))\b
-      | megadetector | speciesnet | deepfaune | bioclip | \b(?:gpt|claude|gemini)-[\w.-]*\d
-      | ^(?:openai|anthropic|gemini|litellm|vllm|hf|embed|python):""",
+    r"""^(?:computer\ ?vision|machine|model|classifier|auto(?:matic|mated)?)\b
+      | (?-i:(?:\b|[a-z])(?:AI|KI|CV|ML|CNN)\b)
+      | megadetector | speciesnet | deepfaune | bioclip | birdnet | pl[a@]ntnet | obsidentify
+      | \byolo | \b(?:gpt|gemini|llava|qwen)[-\ ]?\d | \bclaude[-\ ](?:\d|opus|sonnet|haiku)
+      | ^(?!https?:|orcid:|mailto:)[a-z_-]+:\S  # The harness's own name for a model.
+    """,
     re.VERBOSE | re.IGNORECASE,
 )
 _VERIFIED = re.compile(
@@ -17,14 +20,27 @@ _VERIFIED = re.compile(
 )
 
 
-def says_verified(cell: str) -> bool:
-    """Whether a cell of status says that a person has checked the label."""
-    return bool(_VERIFIED.fullmatch(cell.rstrip(".")))
+def is_machine(author: str) -> bool:
+    """Whether the author or the method of an identification is a model."""
+    return bool(_MACHINE.search(author))
+
+
+def says_verified(status: str) -> bool:
+    """Whether a status says that a person has checked the label."""
+    return bool(_VERIFIED.fullmatch(status.rstrip(".")))
+
+
+def says_rejected(status: str) -> bool:
+    return column_key(status) in ("rejected", "incorrect", "wrong", "invalid", "misidentified")
+
+
+def says_absent(occurrence_status: str) -> bool:
+    return column_key(occurrence_status) in ("absent", "notdetected")
 
 
 def is_unreviewed(cells: Cells) -> bool:
     """Whether a row, by role, has a machine as its author and no word of a check."""
-    method, status = cells["classificationMethod"], cells["verified"]
+    method, status = cells.get("classificationMethod", ""), cells.get("verified", "")
     if method.lower() == "human" or says_verified(status) or is_ticked(status):
         return False
-    return bool(_MACHINE.search(method) or _MACHINE.search(cells["identifiedBy"]))
+    return is_machine(method) or is_machine(cells.get("identifiedBy", ""))

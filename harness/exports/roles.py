@@ -16,12 +16,12 @@ class Role(NamedTuple):
     """Those besides the role's own name. Of several in one table, the first is used."""
     void: re.Pattern[str] | None = None
     """Cells that say nothing. With this, a row has the first cell that does say something."""
-    like: str = ""
+    heading_pattern: str = ""
     """For a role that has `void`: the pattern of further headings, as `column_key` gives them."""
 
 
 _NO_ID = re.compile(r"s\.? ?n\.?|sine numero|n/?a|nan|none|null|unknown|[-?]*", re.IGNORECASE)
-NOT_SO = re.compile(
+NO_OR_BLANK = re.compile(
     r"open|f|false|falsch|faux|falso|onwaar|no?|nein|non|absent|0+(?:[.,]0*)?|#?n/?a|nan|none|null|-?",
     re.IGNORECASE,
 )
@@ -32,6 +32,8 @@ _OF_STATIONS = tuple(
     for word in ("station", "camera_station", "deployment", "camera", "cam", "trap")
     for ending in ("", "_id", "_name")
 )
+_SECRET = "(hide|hidden|secret|private|confidential|restricted)"
+_PLACE = "(location|locality|site|place|coordinates|coords)"
 _OF_TIMES = ("DateTimeOriginal", "DateTime", "timestamp", "capture_time", "date_captured", "taken")
 
 ROLES = {
@@ -44,14 +46,14 @@ ROLES = {
     "infraspecificEpithet": Role(("subspecies", "subspecies_name", "taxon_subspecies_name")),
     "taxonRank": Role(),
     "occurrenceStatus": Role(),
-    "identifiedBy": Role(("classifiedBy", "labelled_by", "labeled_by", "annotator")),
-    "classificationMethod": Role(("identification_method", "label_source")),
+    "identifiedBy": Role(("classifiedBy", "labelled_by", "labeled_by", "annotator", "determiner")),
+    "classificationMethod": Role(("identification_method", "id_method", "label_source", "source")),
     "verified": Role(("identificationVerificationStatus", "reviewed", "validated")),
     "identificationQualifier": Role(),
     "label": Role(("category",)),
     "vernacularName": Role(("common_name",)),
-    "empty": Role(("is_empty", "is_blank", "img_empty"), NOT_SO),
-    "people": Role(("human",), NOT_SO),
+    "empty": Role(("is_empty", "is_blank", "img_empty"), NO_OR_BLANK),
+    "people": Role(("human",), NO_OR_BLANK),
     "split": Role(),
     "specimen": Role(("specimen_id", "organismID", "catalogNumber", "occurrenceID"), _NO_ID),
     "institution": Role(("institutionCode", "museum")),
@@ -59,7 +61,7 @@ ROLES = {
     "event": Role(
         (
             *("eventID", "seq_id", "sequence_id", "burst", "burst_id", "cluster"),
-            *("trigger_id", "visit_id"),
+            *("sequence", "trigger_id", "visit_id"),
         ),
         _NO_ID,
     ),
@@ -74,9 +76,9 @@ ROLES = {
             *("informationWithheld", "dataGeneralizations", "obscured", "coordinates_obscured"),
             *("geoprivacy", "taxon_geoprivacy", "sensitive", "is_sensitive", "sensitive_species"),
         ),
-        NOT_SO,
-        r".*(sensitive|obscured|withheld|geoprivacy|generali[sz]ed).*"
-        r"|(hide|secret|private|confidential)(location|locality|site|place|coordinates)",
+        NO_OR_BLANK,
+        r".*(sensitiv|sensib|obscured|withheld|geoprivacy|generali[sz]ed).*"
+        rf"|{_SECRET}{_PLACE}|{_PLACE}(is)?{_SECRET}",
     ),
     "confidence": Role(("score", "probability")),
     "reply": Role(("response",)),
@@ -89,6 +91,18 @@ SAVED_AS = "saved as"
 UNREVIEWED = "unreviewed"
 """Another such cell. It is not blank where a machine gave the label, and nobody has checked it."""
 LABEL_ROLES = (*NAME_ROLES, "infraspecificEpithet", "label", "vernacularName", "empty")
+NO_LABEL = dict.fromkeys(LABEL_ROLES, "")
+_FURTHER = re.compile(
+    r"(?P<before>second(?:ary)?|third|other|additional)(?P<of>.+)"
+    r"|(?P<stem>.+?)(?P<after>[1-9]|(?<=species)[bcd])"
+)
+
+
+def further_species(heading: str) -> tuple[str, str] | None:
+    """For a heading such as Species2, the key of the heading that it repeats, and which repeat."""
+    if not (found := _FURTHER.fullmatch(column_key(heading))):
+        return None
+    return found["of"] or found["stem"], found["before"] or found["after"]
 
 
 def usual_headings() -> dict[str, str]:

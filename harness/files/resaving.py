@@ -1,32 +1,26 @@
 """Tell a cell that a person has changed from one that a spreadsheet has only saved again."""
 
-import math
+from functools import lru_cache
 
+from .numbers import as_numbers
 from .tables import as_boolean
 from .times import as_time
 
 
 def is_resaved(before: str, after: str) -> bool:
     """Whether two cells hold one value: the same text, truth, number, or time to the minute."""
-    if before.split() == after.split():
-        return True
-    if as_boolean(before) is not None and as_boolean(before) == as_boolean(after):
-        return True
-    if (first := as_number(before)) is not None and (second := as_number(after)) is not None:
-        return math.isclose(first, second, rel_tol=1e-5 if "e" in after.lower() else 1e-9)
-    return bool(_minutes(before) & _minutes(after))
+    return before == after or not set(values_of(before)).isdisjoint(values_of(after))
 
 
-def as_number(cell: str) -> float | None:
-    """The number in a cell, with a decimal point or comma, and perhaps in percent."""
-    try:
-        number = float(cell.removesuffix("%").replace(",", "."))
-    except ValueError:
-        return None
-    return number / 100 if cell.endswith("%") else number
-
-
-def _minutes(cell: str) -> set[str]:
-    """The times that a cell could mean, with its day first and with its month first."""
+@lru_cache(maxsize=4096)
+def values_of(cell: str) -> tuple[str, ...]:
+    """What a cell may stand for, in forms that saving does not change. The likeliest is first."""
+    values = []
+    unpadded = (cell.lstrip("0") or "0") if cell.isdecimal() else cell
+    if (number := (as_numbers([unpadded]) or {}).get(unpadded)) is not None:
+        values.append(f"{number / 100 if cell.endswith('%') else number:.12g}")
+    if (truth := as_boolean(cell)) is not None:
+        values.append(str(int(truth)))
     times = (as_time(cell, is_day_first=order) for order in (True, False))
-    return {f"{time:%Y-%m-%d %H:%M}" for time in times if time}
+    values += [f"{time:%Y-%m-%d %H:%M}" for time in times if time and len(cell) < 40]
+    return tuple(values) or (" ".join(cell.split()),)

@@ -186,7 +186,8 @@ def _find_header(
                     closest, fewest_missing = cells, missing
         except InputError as problem:
             problems.append(problem)  # Perhaps only the wrong delimiter.
-    if len(found) > 1:
+    is_one_column = all(cells == found[0][1] and len(cells) == 1 for _, cells in found)
+    if len(found) > 1 and not (is_one_column and path.suffix.lower() in (".csv", ".tsv", ".txt")):
         raise InputError(f"{path}: several sheets hold such a table. Save the right one by itself.")
     if found:
         return found[0]

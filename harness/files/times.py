@@ -1,12 +1,14 @@
 """Read dates with times of day, as cameras, field tools and spreadsheets write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 _EXIF_DATE = re.compile(r"^(\d{4}):(\d\d):")
-_YEAR_LAST = re.compile(r"\d\d?[/.-](\d\d?)[/.-]\d{2,4}\b")
+_YEAR_LAST = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
+_DAY_NUMBER, _DAY_ZERO = re.compile(r"[3-6]\d{4}(?:[.,]\d+)?"), datetime(1899, 12, 30)
+"""A spreadsheet may save a time as the number of days since its day zero."""
 _HAS_DATE = re.compile(r"\d[/.-]\w+[/.-]\d|[A-Za-z]{3}.* \d{4}\b")
 
 
@@ -15,15 +17,19 @@ def as_times(cells: Iterable[str]) -> dict[str, datetime]:
 
     The day comes before the month, unless some cell shows that it cannot.
     """
-    distinct = {cell for cell in cells if re.search(r"\d:\d\d", cell)}
-    seconds = (int(found[1]) for cell in distinct if (found := _YEAR_LAST.match(cell)))
-    is_day_first = max(seconds, default=0) <= 12
+    distinct = {
+        cell for cell in cells if re.search(r"\d:\d\d", cell) or _DAY_NUMBER.fullmatch(cell)
+    }
+    second_fields = (int(found[2]) for cell in distinct if (found := _YEAR_LAST.match(cell)))
+    is_day_first = max(second_fields, default=0) <= 12
     times = {cell: as_time(cell, is_day_first=is_day_first) for cell in distinct}
     return {cell: time for cell, time in times.items() if time}
 
 
 def as_time(cell: str, *, is_day_first: bool = True) -> datetime | None:
     """One date, with its time of day if it has one. None if it is no date."""
+    if _DAY_NUMBER.fullmatch(cell):
+        return _DAY_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))
     text = _EXIF_DATE.sub(r"\1-\2-", cell)
     if not _HAS_DATE.search(text):
         return None
@@ -32,11 +38,16 @@ def as_time(cell: str, *, is_day_first: bool = True) -> datetime | None:
     from dateutil.parser import parse
 
     with suppress(ValueError, OverflowError):
-        time: datetime = parse(text, dayfirst=is_day_first and is_ambiguous(text), ignoretz=True)
+        time: datetime = parse(
+            text, dayfirst=is_day_first and bool(_YEAR_LAST.match(text)), ignoretz=True
+        )
         return time
     return None
 
 
-def is_ambiguous(cell: str) -> bool:
-    """Whether a date begins with its day and month in figures, whose order differs by country."""
-    return bool(_YEAR_LAST.match(cell))
+def ambiguous_among(cells: Collection[str]) -> set[str]:
+    """The cells of a column whose day and month could be either way round, as no other shows."""
+    pairs = {cell: (int(f[1]), int(f[2])) for cell in cells if (f := _YEAR_LAST.match(cell))}
+    if any(max(pair) > 12 for pair in pairs.values()):
+        return set()
+    return {cell for cell, (first, second) in pairs.items() if first != second}

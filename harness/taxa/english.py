@@ -72,8 +72,13 @@ def is_surely_genus(word: str) -> bool:
     """Whether a word that stands by itself is a genus, and not an animal's common name."""
     if word in WORDS_THAT_ARE_GENERA:
         return True
-    is_english = is_everyday_word(word) or is_common_name(word) or word in LATIN_LOOKING_NAMES
-    return could_be_genus(word) and has_latin_ending(word) and not is_english
+    is_latin = has_latin_ending(word) and not word.endswith("u")
+    return could_be_genus(word) and is_latin and not is_english_name(word)
+
+
+def is_english_name(word: str) -> bool:
+    """Whether a word is surely English, as badger and impala are."""
+    return is_everyday_word(word) or is_common_name(word) or word.title() in LATIN_LOOKING_NAMES
 
 
 def could_be_epithet(word: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from ..core import ABSTAINED, INVALID, Field
-from .domestic import domestic_form
+from .domestic import domestic_form, kept_form_of
 from .english import could_be_genus, has_latin_ending, is_common_name, latinity
 from .ranks import ANY_RANK, GROUPING_RANKS, ends_like, is_coarser, rank_suggested_by
 from .species import (
@@ -27,6 +27,7 @@ _ALTERNATIVE = re.compile(r"/|(?i:\b(?:or|vs|versus)\b)|\w × |^\w+ and [A-Z]")
 _OFFERED = re.compile(r"[,;(]\s*(?:or|Or)\s+([^,;()]*)")
 _CITED = re.compile(r"([A-Z][a-z]+) [a-z-]+ \(?[A-Z]")
 _QUALIFIER = re.compile(r"\bcf\b\.?\s*", re.IGNORECASE)
+_DOMESTIC = re.compile(r"(?:domestic(?:ated)?)(?: \w+)?|dog", re.IGNORECASE)
 _RANK_WORD = re.compile(rf"(?:the )?(?:{ANY_RANK}) (?=[^\W\d]{{2}})", re.IGNORECASE)
 
 
@@ -44,6 +45,8 @@ def read_name(phrase: str, rank: str, genus: str | None = None) -> Reading:
         return main._replace(field=ABSTAINED)
     if main.field.value and _offers_another(main.field, head, text, rank, genus):
         return Reading(INVALID)
+    if any(map(_DOMESTIC.fullmatch, asides)) and (form := kept_form_of(main.field.value or "")):
+        return Reading(Field("answered", form), main.exact)
     # A common name may stand first: "Beetles (Coleoptera)", "Monarch - Danaus plexippus".
     for aside in asides:
         other = _read(aside, rank, genus, text)

@@ -9,6 +9,7 @@ import pandas
 import pytest
 
 import harness
+from harness.runs.tables import write_own_columns
 from tests.exports import samples
 from tests.support.command import run
 from tests.support.field import DEER, FOX, HERON, RANKS, answer, in_turn, labelled, photos, readings
@@ -235,7 +236,10 @@ def test_the_estimate_the_cap_and_resuming_are_evals(provider):
     assert (estimate["requests"], Path("names.csv").exists(), provider.asked) == (6, False, [])
     capped = identify(*flags, "--max-cost", estimate["max_cost_usd"] / 5.9)
     assert (capped.code, len(sheet())) == (3, 6)
-    assert sheet()[-1]["identificationRemarks"]
+    assert set(column("scientificName", "identificationRemarks")) == {
+        (FOX[3], ""),
+        ("", "not asked yet"),
+    }
     assert identify(*flags).code == 0
     assert (len(provider.asked), set(column("scientificName"))) == (6, {(FOX[3],)})
 
@@ -355,8 +359,38 @@ def test_one_name_for_two_models_gives_the_thresholds_of_each(provider):
     identify("--like", "trial").assert_refused("trial-gpt-4.1, trial-gpt-4o")
 
 
-def test_a_run_that_was_scored_against_a_models_names_gives_no_threshold(trial):
-    stored = json.loads((trial.run / "run.json").read_text())
-    stored["warnings"] = ["LABELS FROM A MODEL: in 80 rows of names.csv, nobody has checked"]
-    (trial.run / "run.json").write_text(json.dumps(stored))
+def test_a_stored_run_that_took_a_machines_labels_gives_no_threshold(trial):
+    write_own_columns(
+        trial.run / "columns.parquet", {"0.jpg": {"identified_by": "Computer vision"}}
+    )
     run("threshold", "trial").assert_refused("trial was scored against a model's own names")
+
+
+@pytest.mark.parametrize(
+    ("label", "reply"),
+    [
+        ("Aves", answer(FOX, 90)),
+        ("Murinae", answer(FOX, 90)),
+        ("Felidae", "Species: Vulpes vulpes (90%)"),
+    ],
+)
+def test_a_name_must_be_shown_to_lie_within_a_coarse_label(label, reply, provider):
+    provider.script = in_turn([answer(FOX, 90)] * 20 + [reply] * 20)
+    folder = labelled("scientificName", [FOX[3]] * 20 + [label] * 20)
+    like = harness.evaluate("gpt-4o", data=folder, factors=STATED)
+    assert harness.threshold(like, precision=0.7)["ranks"]["species"]["threshold"] is None
+
+
+def test_an_answer_that_is_only_carried_over_is_no_longer_accepted(trial, provider):
+    new_photos(provider, *[answer(FOX, 95)] * 3)
+    identify("--like", "trial", "--precision", 0.7)
+    done = identify("--like", "trial", "--precision", 0.99, "--limit", 1, "--json")
+    assert (done.json["accepted"], set(column("needs_review"))) == ({}, {("true",)})
+
+
+def test_a_rejected_name_is_to_be_reviewed(trial, provider):
+    new_photos(provider, answer(FOX, 95))
+    identify("--like", "trial", "--precision", 0.7)
+    edit({STATUS: "rejected"})
+    identify("--like", "trial", "--precision", 0.7)
+    assert column(STATUS, "needs_review") == [("rejected", "true")]

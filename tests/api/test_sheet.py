@@ -51,6 +51,11 @@ CORRECTIONS = [
     ({"scientificName": "empty"}, ("empty",) * 4),
     ({"species": "empty"}, ("empty",) * 4),
     ({"occurrenceStatus": "absent"}, ("empty",) * 4),
+    ({"species": "meles meles"}, BADGER),
+    ({"species": "zerda"}, FENNEC),
+    ({"scientificName": "Procyon lotor"}, (None, None, "Procyon", "Procyon lotor")),
+    ({"species": "Martes foina/martes"}, (None, None, "Martes", None)),
+    ({"scientificName": "Buteo buteo"}, (None, None, "Buteo", "Buteo buteo")),
 ]
 
 
@@ -115,9 +120,10 @@ def test_the_trials_labels_fill_in_the_ranks_above_a_correction(provider):
 
 
 @pytest.mark.parametrize(
-    "typed", ["Badger", "Bird", "Muntjac", "Impala", "Roe deer", "pine marten"]
+    "typed",
+    ["Badger", "Bird", "Muntjac", "Impala", "Roe deer", "pine marten", "stoat", "Zorro rojo"],
 )
-@pytest.mark.parametrize("heading", ["scientificName", "species"])
+@pytest.mark.parametrize("heading", ["scientificName", "species", "genus"])
 def test_a_common_name_is_refused_with_its_row(typed, heading, provider):
     new_photos(provider, answer(FOX), answer(FOX), answer(FOX))
     Path("new/2.jpg").rename("later.jpg")
@@ -125,8 +131,8 @@ def test_a_common_name_is_refused_with_its_row(typed, heading, provider):
     edit({}, {heading: typed})
     Path("later.jpg").rename("new/2.jpg")
     saved = Path("names.csv").read_bytes()
-    run("check", "--data", "names.csv").assert_refused("row 3", typed)
-    identify().assert_refused("row 3", typed)
+    run("check", "--data", "names.csv").assert_refused("row 3", typed[1:])
+    identify().assert_refused("row 3", typed[1:])
     assert (len(provider.asked), Path("names.csv").read_bytes()) == (2, saved)
 
 
@@ -186,6 +192,91 @@ def test_an_edited_row_stays_when_its_photo_is_not_asked_about(provider):
         ("1.jpg", "Vulpes"),
         ("2.jpg", "Vulpes"),
     ]
+
+
+def test_filling_in_or_respelling_higher_ranks_changes_no_name(provider):
+    new_photos(provider, answer(FOX), answer(FOX), answer(DEER), "Empty")
+    identify()
+    edit({"scientificName": "Meles meles"})
+    identify()
+    kingdom = {"kingdom": "Animalia"}
+    badger = kingdom | {"order": "Carnivora", "family": "Mustelidae"}
+    edit(badger, kingdom | {"genus": "VULPES"}, kingdom | {"order": "Cetartiodactyla"}, kingdom)
+    for _ in range(2):
+        identify()
+        assert column("kingdom", "order", "scientificName", STATUS) == [
+            ("Animalia", "Carnivora", "Meles meles", "verified"),
+            ("Animalia", "Carnivora", FOX[3], "unchecked"),
+            ("Animalia", "Cetartiodactyla", DEER[3], "unchecked"),
+            ("Animalia", "", "", "unchecked"),
+        ]
+    assert readings("names.csv") == {"Meles meles": 1, "blank": 3}
+
+
+def test_what_a_person_typed_stays_and_the_rest_follows_the_table(provider):
+    new_photos(provider, *[answer(FOX)] * 3)
+    header = ["file", "station", "timestamp", "note"]
+    write_table(
+        Path("new/t.csv"), header, [[f"{n}.jpg", "A", f"25/05/2026 1{n}:00", "x"] for n in range(3)]
+    )
+    identify()
+    edit({"note": "mine", "label": "keep"}, {"note": "", "eventID": sheet()[0]["eventID"]})
+    write_table(
+        Path("new/t.csv"), header, [[f"{n}.jpg", "B", f"26/05/2026 1{n}:00", "x"] for n in range(3)]
+    )
+    for _ in range(2):
+        identify()
+        assert column("station", "eventDate", "eventID", "note", "label") == [
+            ("B", "2026-05-26T10:00:00", "B at 2026-05-26T10:00:00", "mine", "keep"),
+            ("B", "2026-05-26T11:00:00", "A at 2026-05-25T10:00:00", "", ""),
+            ("B", "2026-05-26T12:00:00", "B at 2026-05-26T12:00:00", "x", ""),
+        ]
+
+
+def test_a_new_card_with_the_old_names_inherits_nothing(provider):
+    provider.script = in_turn([answer(FOX), "I cannot tell."])
+    timed_photo("new/0.jpg", 0, DAWN)
+    identify()
+    timed_photo("new/0.jpg", 1, DAWN + timedelta(days=60))
+    identify()
+    assert column("scientificName", "eventDate") == [("", "2026-06-30T04:30:00")]
+    edit({"identificationRemarks": "ear tag"})
+    timed_photo("new/0.jpg", 0, DAWN)
+    identify().assert_refused("now a different photo")
+
+
+def test_a_correction_follows_its_photo_into_another_folder(provider):
+    new_photos(provider, answer(FOX), answer(FOX))
+    identify()
+    edit({"scientificName": "Meles meles"})
+    Path("new/badger").mkdir()
+    Path("new/0.jpg").rename("new/badger/first.jpg")
+    identify()
+    assert column("file", "genus") == [("1.jpg", "Vulpes"), ("badger/first.jpg", "Meles")]
+
+
+def test_a_tentative_or_contradictory_correction_is_no_label(provider):
+    new_photos(provider, answer(FOX), answer(FOX))
+    identify()
+    edit({"scientificName": "Meles meles", STATUS: "unverified"}, {STATUS: "verified"})
+    identify()
+    assert column("scientificName", STATUS)[0] == ("Meles meles", "unverified")
+    assert readings("names.csv") == {"blank": 1, FOX[3]: 1}
+    edit({"species": "Lutra lutra"})
+    identify().assert_refused("row 2", "Meles meles", "Lutra lutra")
+
+
+def test_a_sheet_with_fewer_columns_is_still_one_or_is_left_alone(provider):
+    new_photos(provider, answer(FOX), answer(FOX))
+    identify()
+    edit({"scientificName": "Meles meles"}, without=["needs_review", "photo_folder", "written_as"])
+    identify()
+    assert column("genus") == [("Meles",), ("Vulpes",)]
+    kept = ["file", "scientificName", "confidence", "needs_review", STATUS]
+    pandas.DataFrame(sheet())[kept].to_csv("new/labels.csv", index=False)
+    assert readings("new") == {"Meles meles": 1, "blank": 1}
+    write_table(Path("names.csv"), ["file", "scientificName"], [["0.jpg", "Meles meles"]])
+    identify().assert_refused("Choose another name")
 
 
 def movie(time):
@@ -279,3 +370,17 @@ def test_however_a_spreadsheet_saves_it(save, provider):
     identify()
     assert sheet() == rows
     assert rows[0]["dateIdentified"] >= f"{datetime.now(UTC) - timedelta(days=1):%Y-%m-%d}"
+
+
+def test_a_corrected_sheet_of_the_second_format_opens_whole(provider):
+    shutil.copytree(ROOT / "tests/fixtures/sheets/2", ".", dirs_exist_ok=True)
+    right = {"Meles meles": 1, "Lutra lutra": 1, FOX[3]: 1, "blank": 1}
+    assert readings("names.csv") == right
+    provider.script = lambda asked: answer(DEER)
+    identify()
+    assert column("scientificName", "station", "identificationRemarks") == [
+        ("Meles meles", "A", ""),
+        ("Lutra lutra", "A", ""),
+        (FOX[3], "by the weir", ""),
+        (DEER[3], "A", "ear tag"),
+    ]

@@ -250,3 +250,14 @@ def test_the_way_from_a_real_export_to_a_corrected_sheet(name, provider):
     edit(*[{} if row[STATUS] == "held back" else {heading: "Meles meles"} for row in rows])
     assert identify("--like", "trial", folder=folder).code == 0
     assert readings("names.csv").keys() - {"people"} == {"Meles meles"}
+
+
+@needs_shared
+@pytest.mark.slow
+def test_the_way_from_the_real_insect_photos_claims_no_false_precision(provider):
+    """A model that gives every photo one species, which a label to family shows to be wrong."""
+    provider.script = lambda asked: answer(("Lepidoptera", "Erebidae", "Arctia", "Arctia caja"), 99)
+    folder = SHARED / "data/photos"
+    trial = harness.evaluate("gpt-4o", data=folder, factors={"confidence": "stated"})
+    result = harness.identify(folder, like=trial, precision=0.5, out="names.xlsx")
+    assert (result.rows, result.accepted) == (151, {})

@@ -58,6 +58,8 @@ def test_every_frame_of_an_event_with_people_is_held_back():
         ("identified_by", "Computer vision"),
         ("classifiedBy", "SpeciesNet 4"),
         ("classificationMethod", "machine"),
+        ("determiner", "TrapTagger AI"),
+        ("identifiedBy", "ollama:llava"),
     ],
 )
 def test_a_machines_label_counts_only_once_it_is_verified(heading, author):
@@ -70,7 +72,7 @@ def test_a_machines_label_counts_only_once_it_is_verified(heading, author):
 def test_an_absence_is_left_out(status):
     rows = [[FOX[3], "present"], ["Lutra lutra", status]]
     found = harness.check(data=labelled("scientificName occurrenceStatus", rows))
-    assert (found["samples"], "was not there: 1.jpg" in str(found["warnings"])) == (1, True)
+    assert (found["samples"], "as rejected: 1.jpg" in str(found["warnings"])) == (1, True)
 
 
 def test_a_complex_is_scored_at_genus():
@@ -114,7 +116,14 @@ def test_todays_bold_table_finds_its_photos_by_either_id():
 
 @pytest.mark.parametrize(
     "header",
-    ["Species Species2", "species_1 species_2", "label second_species", "img_species img_species2"],
+    [
+        "Species Species2",
+        "species_1 species_2",
+        "label second_species",
+        "img_species img_species2",
+        "species species.1",
+        "species_a species_b",
+    ],
 )
 def test_a_second_species_is_read(header, provider):
     labelled(header, [["badger", "fox"], ["badger", "none"], ["fox", ""]])
@@ -134,6 +143,7 @@ def test_so_is_a_second_scientific_name_and_one_that_cannot_be_read_spoils_the_l
         ("category species", [["mammal", "fox"], ["bird", "robin"]], "label"),
         ("label common_name", [["1", "fox"], ["2", "robin"]], "label"),
         ("my_species her_species", [["badger", "fox"], ["robin", "robin"]], "label"),
+        ("scientificName corrected_name", [[WOLF, FOX[3]], [DEER[3], DEER[3]]], "scientificName"),
         ("species scientificName", [[WOLF, FOX[3]], [DEER[3], DEER[3]]], "scientificName"),
     ],
 )
@@ -163,7 +173,26 @@ def test_labels_in_two_formats_must_agree():
     write_table(
         folder / "labels.tsv", ["file", "label"], [["0.jpg", "fox"], ["1.jpg", "elk"]], "\t"
     )
-    run("check", "--data", folder).assert_refused("labels.csv, labels.tsv")
+    run("check", "--data", folder).assert_refused("labels.csv and labels.tsv, which differ")
+
+
+def test_a_guess_or_a_rejected_label_is_not_sure():
+    rows = [
+        ["possibly Lutra lutra", "", ""],
+        ["Martes foina", "uncertain", ""],
+        [WOLF, "", "rejected"],
+    ]
+    labelled("scientificName identificationQualifier verified", rows)
+    assert readings("mine") == {"Lutra": 1, "Martes": 1, "blank": 1}
+    labelled("label", ["fox", "badger", "fox?", "probably fox", "fox or badger"], "classes")
+    assert readings("classes") == {"fox": 1, "badger": 1, "blank": 3}
+
+
+def test_rows_that_are_left_out_do_not_change_the_question(provider):
+    rows = [[FOX[3], "A"], ["empty", "A"]]
+    harness.evaluate("gpt-4o", data=labelled("scientificName identifiedBy", rows))
+    labelled("scientificName identifiedBy", [rows[0], ["empty", "Computer vision"]])
+    assert harness.evaluate("gpt-4o", data="mine").counts["cached"] == 1
 
 
 def test_unknown_is_no_class():
@@ -179,6 +208,7 @@ def test_unknown_is_no_class():
         "Genus: Canis\nSpecies: lupus familiaris",
         "This is a dog, Canis lupus familiaris, on a lead.",
         "Species: Canis familiaris",
+        "Species: Canis lupus (domestic)",
         "Species: Domestic Dog (Canis lupus familiaris)",
     ],
 )

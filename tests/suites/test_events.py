@@ -48,6 +48,17 @@ def test_frames_of_one_visit_are_one_event(form, provider):
     )
 
 
+def test_a_spreadsheet_may_have_saved_the_times_as_numbers(provider):
+    labelled("label station time", [["fox", "A", 46155.5 + n // 3 + n / 1000] for n in range(6)])
+    assert clusters() == 2
+
+
+def test_a_cameras_times_that_cannot_be_read_are_refused():
+    labelled("label station time", [["fox", "A", "1 Mai 2024 10h00"]] * 2)
+    with pytest.raises(harness.InputError, match="row 2: the time '1 Mai 2024 10h00'"):
+        harness.check(data="mine")
+
+
 def test_the_date_and_the_time_may_have_a_column_each(provider):
     labelled(
         "label station date time", [["fox", "A", f"{t:%d-%b-%Y}", f"{t:%X}"] for t in TWO_VISITS]

@@ -36,6 +36,11 @@ def sent(provider):
         ("filePublic", "true", "false"),
         ("private", "", "x"),
         ("notes", "no people here", "a child stands behind it"),
+        ("people_nearby", "false", "true"),
+        ("Anzahl_Menschen", "0", "1"),
+        ("access", "open", "private"),
+        ("reviewed_label", "fox", "HumanActivity"),
+        ("observer_notes", "checked by a human", "man walking his dog past the camera"),
         ("Art", "Fuchs", "Mensch"),
         ("Species2", "", "Homo sapiens"),
         *(("tags", "man orchid", x) for x in ("person with dog", "child", "Man + dog", "2 hikers")),
@@ -59,6 +64,11 @@ def test_a_mark_in_any_column_holds_a_photo_back(heading, unmarked, marked, comm
         ("recordedBy", "Walker"),
         ("host", "Homo sapiens"),
         ("human_verified", "true"),
+        ("human_footprint", "12"),
+        ("dist_to_human_settlement_m", "340"),
+        ("contact_person", "Ann"),
+        ("geoprivacy", "private"),
+        ("name", "Aus bus Smith & Walker, 2005"),
         ("img_publicity", "false"),
         ("name", "Human botfly"),
         ("name", "Children's python"),
@@ -97,6 +107,7 @@ def test_a_folder_of_people_is_refused_however_it_is_given(folder, provider):
         ),
         ("survey/t.csv", ["photo", "label"], ["D:\\cards\\A\\1.JPG", "human"], "survey/A"),
         ("survey/A/t.csv", ["Foto", "Art"], ["1.jpg", "human"], "survey/A"),
+        ("survey/A/t.csv", ["Pfad", "Art"], ["E:\\DCIM\\100RECNX\\1.JPG", "human"], "survey/A"),
         ("survey/A/t.csv", None, ["1.jpg", "human"], "survey/A"),
         ("survey/A/t.csv", ["file", "label"], ["1", "hiker"], "survey"),
     ],
@@ -141,6 +152,28 @@ def test_a_row_corrected_to_a_person_is_not_sent_to_a_second_provider(first, pro
     assert sent(provider) == [101]
     identify(out=first)
     assert column("scientificName", STATUS, file=first)[0] == ("Homo sapiens", "verified")
+
+
+@pytest.mark.parametrize(("listed", "key"), [("images", "file"), ("predictions", "filepath")])
+def test_a_person_that_a_detector_has_found_is_a_mark(listed, key, provider):
+    found = [{key: f"{n}.jpg", "detections": [{"category": "2", "conf": n}]} for n in range(2)]
+    write_json(photos("card", "0.jpg", "1.jpg") / "found.json", {listed: found})
+    identify(folder="card")
+    assert sent(provider) == [0]
+
+
+def test_paths_that_are_marks_and_paths_that_are_not(provider):
+    names = ["fox.jpg", "human_reviewed/1.jpg", "human_002.jpg", "PRIVATE - do not share/3.jpg"]
+    identify(folder=photos("team/Hunter/card", *names))
+    assert sent(provider) == [0, 1]
+
+
+def test_a_held_back_row_stays_marked_when_it_is_corrected(provider):
+    labelled("scientificName Flag", [[FOX[3], ""], [FOX[3], "y"]])
+    for _ in range(2):
+        identify("--backend", "gpt-4o", "--column", "people=Flag", folder="mine")
+        edit({STATUS: "verified"}, {"scientificName": "Canis familiaris"})
+        assert harness.check(data="names.csv")["people"] == ["1.jpg"]
 
 
 def test_a_withheld_record_keeps_only_what_is_known_to_be_safe(provider):

@@ -5,6 +5,7 @@ import numpy as np
 from harness.analysis.marking import Mark
 from harness.analysis.verdicts import holds_at
 from harness.stats.thresholds import Calls
+from harness.taxa.known_lineages import KnownLineages
 
 
 def survey(rng, occasions, frames=1, species=None, lean=2.0, step=None):
@@ -62,18 +63,25 @@ def three_ranks(rng, occasions, frames=1, coarse=0.0, hardest=False):
 def _verdicts(rank):
     """What the harness makes of a name, by how many ranks are right and how many are labelled."""
 
-    def marks(right_to, labelled_to):
-        rights = [at < right_to if at < labelled_to else None for at in range(3)]
-        return {r: Mark((), ("A b",), x, "answered") for r, x in zip(RANKS, rights, strict=True)}
+    truth = dict(zip(RANKS, ("Aidae", "Aus", "Aus aus"), strict=True))
+    other = dict(zip(RANKS, ("Bidae", "Bus", "Bus bus"), strict=True))
 
-    return np.array([[holds_at(rank, marks(r, n), ()) for n in range(4)] for r in range(4)], float)
+    def verdict(right_to, labelled_to):
+        said = other | dict(list(truth.items())[:right_to])
+        said["species"] = truth["species"] if right_to == 3 else f"{said['genus']} bus"
+        labels = dict(list(truth.items())[:labelled_to])
+        rights = {r: said[r] == labels[r] if r in labels else None for r in RANKS}
+        marks = {r: Mark((), (said[r],), rights[r], "answered") for r in RANKS}
+        return holds_at(rank, marks, labels, KnownLineages([]))
+
+    return np.array([[verdict(r, n) for n in range(4)] for r in range(4)], float)
 
 
 def precisions_of_sheet(ranks, cuts):
-    """Of the rows that are accepted at each rank that has a cut."""
+    """Of the rows that are accepted at each rank that accepts any."""
     left, found = np.ones(len(ranks[0].right), bool), {}
     for rank, calls, cut in zip(RANKS[::-1], ranks, cuts, strict=True):
-        if cut is not None:
+        if cut is not None and any(left & (calls.confidence >= cut)):
             found[rank] = calls.right[left & (calls.confidence >= cut)].mean()
             left &= calls.confidence < cut
     return found

@@ -14,15 +14,16 @@ from ...exports.finding import find_labels
 from ...files.tables import Row, is_ticked
 from ...taxa.frames import means_empty, means_unidentified, mentions_people
 from ...taxa.lineage import EMPTY
-from .choosing import role_of_classes
 from .class_folders import FOLDERS, folders_as_table
 from .events import with_events
+from .label_columns import role_of_classes
 from .names import Status
 from .photos import Photo
 from .private import private_photos, without_private
 from .records import ItemMaker, contradiction
-from .truth import as_people_labelled, listed_photos, rival_rows, without_labels
+from .truth import listed_photos, report_unlabelled, rival_rows, with_reviewed_rows
 
+_GUESS = re.compile(r"\?|^(?:probably|possibly|maybe|cf\.) ", re.IGNORECASE)
 _SURELY_BETWEEN, _PERHAPS_BETWEEN = re.compile(r" ?[;|] ?"), re.compile(r", ?| (?:and|&|\+) ")
 
 
@@ -36,9 +37,9 @@ def load_classes(context: LoadContext, *, columns: dict[str, str] | None = None)
     role = role_of_classes(table, rows)
     listed = listed_photos(table, rows, context)
     private = private_photos(listed, source, table.export.root, context)
-    unlabelled = without_labels(table, listed, context)
+    unlabelled = report_unlabelled(table, listed, context)
     has_labels = len(unlabelled) < len(listed)
-    photos = [as_people_labelled(photo) for photo in listed]
+    photos = [with_reviewed_rows(photo) for photo in listed]
     typed = {photo.name: [_cell(row, role) for row in photo.rows] for photo in photos}
     counts = Counter(cell for cells in typed.values() for cell in cells)
     meant = _classes_meant(counts, context.warn, may_be_lists=table.export.format != FOLDERS)
@@ -50,7 +51,7 @@ def load_classes(context: LoadContext, *, columns: dict[str, str] | None = None)
         raise table.no_labels()
     classes = categories(names, source if source.is_dir() else table.export.root, context)
     human = {one.id for one in classes if any(map(mentions_people, one.names))}
-    private |= {name: source for name, label in labels.items() if human.intersection(label)}
+    private |= {name: str(source) for name, label in labels.items() if human.intersection(label)}
     readings = _readings(typed, labels, private)
     account = Account(table.export.format, table.columns, readings, has_labels=has_labels)
     photos = without_private(photos, private, context)
@@ -61,7 +62,11 @@ def load_classes(context: LoadContext, *, columns: dict[str, str] | None = None)
         target = {"class": label if len(label) > 1 else "".join(label)}
         items.append(make(photo, target, TRAIN if make.split_of(photo) == TRAIN else "test"))
     items = with_events(items, photos, context)
-    has_several = any(len(labels[photo.name]) > 1 for photo in photos)
+    # Photos that are left out count too, so that reviewing one does not change the question.
+    has_several = any(
+        len({name for cell in cells for name in meant[cell]} - human) > 1
+        for cells in typed.values()
+    ) or any(len(labels[photo.name]) > 1 for photo in photos)
     return Listing(items, classes, {"several": "allowed"} if has_several else {}, account)
 
 
@@ -82,10 +87,18 @@ def _classes_meant(cells: Counter[str], warn: Warn, *, may_be_lists: bool) -> di
     class_of = {}
     for part, _ in counts.most_common():
         key = (EMPTY,) if means_empty(part) else words(part)
-        class_of[part] = "" if means_unidentified(part) else usual.setdefault(key, part)
+        is_blank = means_unidentified(part) or (may_be_lists and _is_doubtful(part, alone))
+        class_of[part] = "" if is_blank else usual.setdefault(key, part)
     if changed := [f"{old} as {new or 'blank'}" for old, new in class_of.items() if old != new]:
         warn(f"Reading the labels {some_of(changed)}.")
     return {cell: [class_of[part] for part in parts[cell] if class_of[part]] for cell in cells}
+
+
+def _is_doubtful(label: str, alone: Collection[Words]) -> bool:
+    """Whether a label only guesses at a class, as "fox?" and "fox or badger" do."""
+    alternatives = label.split(" or ")
+    is_of_two = len(alternatives) > 1 and any(words(one) in alone for one in alternatives)
+    return is_of_two or bool(_GUESS.search(label))
 
 
 def _parts(cell: str, alone: Collection[Words]) -> list[str]:

@@ -9,17 +9,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ...core import TRAIN, digest, words
+from ...core import TRAIN, InputError, digest, words
 from ...datasets.dataset import Item, LoadContext
-from ...files.times import as_times
+from ...files.times import as_time, as_times
 from ...images.capture_times import capture_time
 from .photos import Photo
 from .records import TESTED, TRAINING, is_withheld
 
 LONGEST_GAP = timedelta(minutes=30)
 """Camera-trap studies commonly count records as independent from this far apart."""
-MADE_UP = " @ "
-"""The name of an event has this in it, unless the user's table gave the name."""
 _OF_A_CAMERA = re.compile(r"(?:^|/)DCIM/.*|(?:^|/)[1-9]\d\d\w{5}$", re.IGNORECASE)
 """A camera begins a new folder when one is full, in the middle of an event too."""
 
@@ -35,7 +33,9 @@ def with_events(items: Sequence[Item], photos: Sequence[Photo], context: LoadCon
     wanted = {item.id for item in asked if (item.split, item.specimen) in chosen}
     timed = [photo for photo in photos if photo.name in wanted and _goes_by_time(photo)]
     labels = {item.id: str(list(item.target.values())) for item in items}
-    events = events_of(photos, capture_times(timed), labels, context)
+    times = capture_times(timed)
+    _require_times([photo for photo in timed if photo.name not in times], context)
+    events = events_of(photos, times, labels, context)
     sizes = Counter(events.values())
     shared = [photo for photo in photos if sizes[events.get(photo.name, "")] > 1]
     has_bursts = len(shared) > len(wanted) / 2 or any(_cell(photo, "event") for photo in shared)
@@ -65,6 +65,17 @@ def capture_times(photos: Sequence[Photo]) -> dict[str, datetime]:
     return times
 
 
+def _require_times(untimed: Sequence[Photo], context: LoadContext) -> None:
+    """Refuse a camera's times that cannot be read, or its frames would all count as independent."""
+    for photo in (photo for photo in untimed if _cell(photo, "station")):
+        cell = written_time(photo)
+        if len(re.findall(r"\d+", cell)) > 3 and not as_time(cell):
+            raise InputError(
+                f"{context.path}, row {photo.rows[0].number}: the time {cell!r} cannot be read. "
+                "Write times as 2026-05-30 04:57:37, or add a column of event ids."
+            )
+
+
 def written_time(photo: Photo) -> str:
     """The date and time in a photo's row, which may stand in one column or in two."""
     date, clock = _cell(photo, "date"), _cell(photo, "time")
@@ -85,7 +96,7 @@ def events_of(
     # A name may hold its station's, which must not be written for a withheld place.
     hidden = {events.get(p.name): p.name for p in reversed(photos) if is_withheld(p, context)}
     return {
-        name: f"withheld{MADE_UP}{digest(hidden[event])[:8]}" if event in hidden else event
+        name: f"withheld {digest(hidden[event])[:8]}" if event in hidden else event
         for name, event in events.items()
     }
 
@@ -120,7 +131,7 @@ def _by_time(
         event = ""
         for (before, _), (taken, name) in pairwise([(datetime.min, ""), *sorted(frames)]):
             if taken - before > LONGEST_GAP or not event:
-                event = f"{station or '.'}{MADE_UP}{taken.isoformat(timespec='seconds')}"
+                event = f"{station or 'photos'} at {taken.isoformat(timespec='seconds')}"
                 names[event] += 1
                 event += f" ({names[event]})" if names[event] > 1 else ""
             events[name] = event

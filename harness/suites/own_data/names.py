@@ -25,7 +25,10 @@ _OF_NAMES = (*NAME_ROLES, "label", "vernacularName")
 _ROLES = (*LABEL_ROLES, "people", "identificationQualifier")
 _label_cells = itemgetter(*_ROLES)
 BETWEEN_NAMES = re.compile(r" ?[;|] ?| \+ ")
-_DOUBT = re.compile(r"\?|\b(?:[Cc]f|aggr?|aggregate|complex|group|s\. ?l(?:at)?|sensu lato)\b")
+_DOUBT = re.compile(
+    r"\?|\b(?:[Cc]f|aggr?|aggregate|complex|group|Gruppe|s\. ?l(?:at)?|sensu lato)\b"
+    r"|(?i:\b(?:possibl[ey]|probabl[ey]|poss?\.|prob\.|maybe|perhaps|likely|uncertain|unsure)(?!\w))"
+)
 _AGGREGATES = dict.fromkeys(
     [
         "complex",

@@ -8,14 +8,16 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
 from ...core import InputError, ignoring_input_warnings
 from ...datasets.dataset import LoadContext
+from ...exports.detections import photos_with_people
 from ...exports.export import Cells
 from ...exports.finding import packages_in
-from ...exports.marks import Marks
+from ...exports.privacy import PrivateColumns
 from ...exports.roles import usual_headings
 from ...exports.speciesnet import is_speciesnet, read_speciesnet
 from ...files.cells import CellRows, candidate_rows
@@ -57,8 +59,7 @@ def marked_nearby(
     marked: dict[str, Path] = {}
     for table, rows in _tables(folders, in_use.resolve(), context):
         rows = [row for row in rows if any(stem_of(path) in by_stem for path in _photos_in(row))]
-        marks = Marks(rows)
-        for row in filter(marks.is_marked, rows):
+        for row in filter(PrivateColumns(rows).marking, rows):
             for path in _photos_in(row):
                 namesakes = {name: files[name] for name in by_stem.get(stem_of(path), ())}
                 marked |= dict.fromkeys(_meant(path, row, table.parent, namesakes), table)
@@ -108,8 +109,8 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _rows_in(file: Path) -> list[Cells]:
     """A table's rows by heading, if it lists photos. Its beginning shows whether it may."""
-    if is_speciesnet(file):
-        return [row.cells for row in read_speciesnet(file).records]
+    if file.suffix.lower() == ".json":
+        return _rows_of_a_model(file)
     with file.open("rb") as stream:
         head = stream.read(_FIRST_BYTES).replace(b"\0", b"")
     if file.suffix.lower() not in TABLE_SUFFIXES or not _MAY_LIST_PHOTOS.search(head):
@@ -123,6 +124,15 @@ def _rows_in(file: Path) -> list[Cells]:
             problems.append(problem)  # Perhaps only the wrong delimiter.
     if problems and not rows and file.suffix.lower() != ".txt":
         raise problems[0]
+    return rows
+
+
+def _rows_of_a_model(file: Path) -> list[Cells]:
+    """What a detector or a classifier has found, if this is the output of one."""
+    rows: list[Cells] = [{"file": path, "label": "human"} for path in photos_with_people(file)]
+    if is_speciesnet(file):
+        with suppress(InputError):  # It may have only detections.
+            rows += [row.cells for row in read_speciesnet(file).records]
     return rows
 
 
@@ -168,9 +178,13 @@ def _meant(path: str, row: Cells, folder: Path, namesakes: Mapping[str, Path]) -
         if folders := {place.parent.resolve() for place in places if _holds(place, real.values())}:
             return [name for name, file in real.items() if file.parent in folders]
     ending = ending_of(path)
-    if re.match(r"(\w+:)?/", path):  # It may begin as on another machine.
-        ending = ending[:2]
-    return [n for n, file in real.items() if ending_of(file.as_posix())[: len(ending)] == ending]
+    is_absolute = re.match(r"(\w+:)?/", path)
+    ending = ending[:2] if is_absolute else ending  # It may begin as on another machine.
+    alike = [n for n, file in real.items() if ending_of(file.as_posix())[: len(ending)] == ending]
+    # The photos may have been copied out of their folders, to lie beside the table.
+    return alike or [
+        n for n, file in real.items() if is_absolute and file.parent == folder.resolve()
+    ]
 
 
 def _holds(path: Path, namesakes: Iterable[Path]) -> bool:

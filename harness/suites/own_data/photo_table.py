@@ -6,22 +6,24 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from ...core import InputError, counted, some_of
 from ...datasets.dataset import Account, Item, LabelReading, Listing, LoadContext, Loader
-from ...datasets.labels import check_labels
+from ...datasets.labels import UNASKED_LABEL, check_labels
 from ...exports.finding import find_labels
 from ...files.tables import Row
 from ...taxa.frames import means_vehicle
 from ...taxa.kingdoms import kingdom_of
 from ...taxa.lineage import EMPTY, names_in, one_or_several, read_labels, read_lineage
 from ...taxa.ranks import ALL_RANKS, RANKS, Ranks, ranks_among, with_usual
-from .choosing import with_one_name
 from .events import with_events
+from .label_columns import with_one_name
 from .names import Label, LabelReader, Organism
 from .photos import Photo
 from .private import private_photos, without_private
 from .records import ItemMaker, contradiction
-from .truth import as_people_labelled, listed_photos, rival_rows, without_labels
+from .truth import listed_photos, report_unlabelled, rival_rows, with_reviewed_rows
 
 _ANIMAL_PERSONAS = ("naturalist", "entomologist")
 _SPECIALISTS: dict[str | None, str] = {"Plantae": "botanist", "Fungi": "mycologist"}
@@ -49,13 +51,13 @@ def load_photo_table(
         )
     listed = listed_photos(table, rows, context)
     private = private_photos(listed, source, table.export.root, context)
-    photos = [as_people_labelled(photo) for photo in listed]
+    photos = [with_reviewed_rows(photo) for photo in listed]
     labels = {photo.name: label_of(source, photo, read) for photo in photos}
     readings = _readings(
         label._replace(status="people") if name in private else label
         for name, label in labels.items()
     )
-    unlabelled = without_labels(table, listed, context)
+    unlabelled = report_unlabelled(table, listed, context)
     photos = without_private(photos, private, context)
     with_labels = [photo for photo in photos if photo.name not in unlabelled]
     photos = with_labels or photos
@@ -65,13 +67,17 @@ def load_photo_table(
         species = read_labels(target)["species"]
         split = make.split_of(photo) or ("novel" if unnamed_is_novel and not species else "known")
         cluster = "; ".join(name for name in names_in(species) if name != EMPTY)
-        items.append(make(photo, target, split, cluster))
+        item = make(photo, target, split, cluster)
+        items.append(_with_unasked_label(item, labels[photo.name]))
     _warn_of_labels(source, photos, read, context)
     if with_labels:
         _warn_of_unscored(source, items, labels, context)
     items = with_events(items, photos, context)
-    kept = [labels[photo.name] for photo in photos]
-    kingdoms = _kingdoms(kept)
+    kingdoms = _kingdoms([labels[photo.name] for photo in photos])
+    # Rows that are left out count too, so that reviewing one does not change the question.
+    as_listed = [[read(row) for row in photo.rows] for photo in listed]
+    if not context.include_people:
+        as_listed = [own for own in as_listed if all(one.status != "people" for one in own)]
     account = Account(
         table.export.format,
         table.columns,
@@ -79,7 +85,7 @@ def load_photo_table(
         has_labels=bool(with_labels),
         may_be_animals=kingdoms <= {"Animalia", None},
     )
-    return Listing(items, (), _levels(kept, kingdoms, context), account)
+    return Listing(items, (), _levels(as_listed, kingdoms, context), account)
 
 
 def label_of(table: Path, photo: Photo, read: LabelReader) -> Label:
@@ -101,9 +107,15 @@ def label_of(table: Path, photo: Photo, read: LabelReader) -> Label:
         raise contradiction(
             table, photo, by_status["empty"], by_status["read"], "whether it is empty"
         )
-    distinct = {tuple(_names(o).values()): o for label in labels for o in label.organisms}
     status = min(by_status, key=["people", "unread", "doubtful", "read", "empty", "blank"].index)
-    return Label(typed, tuple(distinct.values()), status)
+    return Label(typed, _distinct_organisms(labels), status)
+
+
+def _distinct_organisms(labels: Sequence[Label]) -> tuple[Organism, ...]:
+    if len(labels) == 1:
+        return labels[0].organisms
+    distinct = {tuple(_names(o).values()): o for label in labels for o in label.organisms}
+    return tuple(distinct.values())
 
 
 def _agreed(views: Sequence[Sequence[Label]]) -> tuple[Organism, ...]:
@@ -152,6 +164,14 @@ def _target(label: Label, ranks: Ranks) -> dict[str, Any]:
     return target
 
 
+def _with_unasked_label(item: Item, label: Label) -> Item:
+    """Note a finest label, such as Aves, whose rank is not asked. A threshold must heed it."""
+    if len(label.organisms) != 1:
+        return item
+    name, rank = _finest(label)
+    return item if rank in item.target else replace(item, tags={UNASKED_LABEL: {rank: name}})
+
+
 def _kingdoms(labels: Sequence[Label]) -> set[str | None]:
     """Those that the labels show, with None among them if some label does not show its own."""
     distinct = {id(organism): organism for label in labels for organism in label.organisms}
@@ -159,13 +179,13 @@ def _kingdoms(labels: Sequence[Label]) -> set[str | None]:
 
 
 def _levels(
-    labels: Sequence[Label], kingdoms: set[str | None], context: LoadContext
+    by_photo: Sequence[Sequence[Label]], kingdoms: set[str | None], context: LoadContext
 ) -> dict[str, str]:
     """What the prompt must allow, and another persona unless the labels show only animals."""
     levels = {}
-    if any(label.status == "empty" for label in labels):
+    if any({one.status for one in labels} - {"blank"} == {"empty"} for labels in by_photo):
         levels["empty"] = "allowed"
-    if any(len(label.organisms) > 1 for label in labels):
+    if any(len(_distinct_organisms(labels)) > 1 for labels in by_photo):
         levels["several"] = "allowed"
     if kingdoms != {"Animalia"} and context.levels.get("persona") in _ANIMAL_PERSONAS:
         levels["persona"] = _SPECIALISTS.get(

@@ -1,5 +1,6 @@
 """Hold back the photos that anything marks as showing people, or as not to be shared."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -7,8 +8,8 @@ from pathlib import Path
 
 from ...core import counted, some_of
 from ...datasets.dataset import LoadContext
-from ...exports.marks import Marks
-from ...taxa.frames import means_people
+from ...exports.privacy import NOT_TO_SHARE, PrivateColumns
+from ...taxa.frames import is_word_for_people, means_people
 from .names import shows_people
 from .nearby import folders_above, marked_nearby
 from .photos import Photo
@@ -16,30 +17,34 @@ from .photos import Photo
 
 def private_photos(
     photos: Sequence[Photo], source: Path, top: Path, context: LoadContext
-) -> dict[str, Path]:
-    """By photo, what marks it: its row in `source`, a folder that it lies in, or a table nearby.
+) -> dict[str, str]:
+    """By photo, what marks it: its row in `source`, its path, or a table nearby.
 
-    `top` is the folder that the photos lie below.
+    `top` is the folder that the photos lie below. Of the folders above that, which may be a team's
+    or a person's, only one that is called people or the like counts.
     """
-    marks = Marks(row.others for photo in photos for row in photo.rows)
+    columns = PrivateColumns(row.others for photo in photos for row in photo.rows)
     own, *higher = folders_above(top)
-    # The system has folders called private too, so only people count above the photos' own.
-    above = (
-        own if _is_private(own.name) else next((f for f in higher if means_people(f.name)), None)
-    )
+    above = [own] if _is_private(own.name) else [f for f in higher if is_word_for_people(f.name)]
     marked = {}
     for photo in photos:
-        *folders, _ = photo.name.split("/")
-        if any(shows_people(row.cells) or marks.is_marked(row.others) for row in photo.rows):
-            marked[photo.name] = source
-        elif isinstance(photo.source, Path) and (above or any(map(_is_private, folders))):
-            marked[photo.name] = above or top
+        *folders, file = photo.name.split("/")
+        is_local = isinstance(photo.source, Path)
+        if heading := next(filter(None, (columns.marking(row.others) for row in photo.rows)), None):
+            marked[photo.name] = f"{source}, column {heading}"
+        elif any(shows_people(row.cells) for row in photo.rows):
+            marked[photo.name] = str(source)
+        elif is_local and above:
+            marked[photo.name] = f"The folder {above[0]}"
+        elif is_local and (any(map(_is_private, folders)) or _is_named_for_people(file)):
+            marked[photo.name] = f"The paths below {top}"
     files = {photo.name: photo.source for photo in photos if isinstance(photo.source, Path)}
-    return marked_nearby(files, top, source, context) | marked
+    nearby = marked_nearby(files, top, source, context)
+    return {name: str(table) for name, table in nearby.items()} | marked
 
 
 def without_private(
-    photos: Iterable[Photo], private: dict[str, Path], context: LoadContext
+    photos: Iterable[Photo], private: dict[str, str], context: LoadContext
 ) -> list[Photo]:
     """The photos that may be sent. The others are named in a warning, and for `harness check`."""
     if context.include_people:
@@ -58,4 +63,9 @@ def without_private(
 
 @cache
 def _is_private(folder: str) -> bool:
-    return means_people(folder) or folder.lower() in ("private", "confidential", "withheld")
+    return means_people(folder) or bool(NOT_TO_SHARE.fullmatch(folder))
+
+
+def _is_named_for_people(file: str) -> bool:
+    """Whether a file has a name such as human_001.jpg."""
+    return is_word_for_people(re.sub(r"[\W_]*\d*\.\w+$", "", file))

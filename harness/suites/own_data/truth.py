@@ -7,14 +7,12 @@ from ...core import counted, some_of
 from ...datasets.dataset import LoadContext
 from ...datasets.labels import report_unmatched
 from ...exports.common import CommonTable
-from ...exports.roles import LABEL_ROLES, UNREVIEWED
+from ...exports.reviews import says_absent, says_rejected
+from ...exports.roles import LABEL_ROLES, NO_LABEL, UNREVIEWED
 from ...exports.sheet import SHEET
-from ...files.tables import Row, column_key
+from ...files.tables import Row
 from ...taxa.frames import means_empty
 from .photos import Photo, match_photos
-
-_NO_LABEL = dict.fromkeys(LABEL_ROLES, "")
-_ABSENT = ("absent", "notdetected")
 
 
 def listed_photos(table: CommonTable, rows: Sequence[Row], context: LoadContext) -> list[Photo]:
@@ -25,18 +23,20 @@ def listed_photos(table: CommonTable, rows: Sequence[Row], context: LoadContext)
     return [photo for photo in photos if photo.rows]
 
 
-def as_people_labelled(photo: Photo) -> Photo:
+def with_reviewed_rows(photo: Photo) -> Photo:
     """The photo with only the rows in which a person says what is there, or else a blank one."""
     if all(map(_is_label, photo.rows)):
         return photo
     rows, first = [*filter(_is_label, photo.rows)], photo.rows[0]
-    return photo._replace(rows=rows or [first._replace(cells=first.cells | _NO_LABEL)])
+    return photo._replace(rows=rows or [first._replace(cells=first.cells | NO_LABEL)])
 
 
-def without_labels(table: CommonTable, photos: Sequence[Photo], context: LoadContext) -> set[str]:
-    """The photos that only a machine has labelled, or that record only an absence.
+def report_unlabelled(
+    table: CommonTable, photos: Sequence[Photo], context: LoadContext
+) -> set[str]:
+    """Warn of the photos whose labels are a machine's, absences or rejected, and return them.
 
-    They are not worth asking about. A warning names them, and `harness check` lists them.
+    They are not worth asking about. `harness check` lists them too.
     """
     source = table.export.source
     lacking = [photo for photo in photos if not any(map(_is_label, photo.rows))]
@@ -54,8 +54,8 @@ def without_labels(table: CommonTable, photos: Sequence[Photo], context: LoadCon
         )
     if absent:
         context.warn(
-            f"{source}: left out {counted(len(absent), 'photo')} whose occurrenceStatus says that "
-            f"the organism was not there: {some_of(absent)}."
+            f"{source}: left out {counted(len(absent), 'photo')} whose label is marked as absent "
+            f"or as rejected: {some_of(absent)}."
         )
     context.left_out.setdefault("photos", []).extend([*unreviewed, *absent])
     return {*unreviewed, *absent}
@@ -73,8 +73,8 @@ def rival_rows(photo: Photo, meaning: Callable[[Row], Hashable]) -> list[list[Ro
 
 def _is_label(row: Row) -> bool:
     cells = row.cells
-    if cells[UNREVIEWED]:
+    if cells[UNREVIEWED] or (cells["verified"] and says_rejected(cells["verified"])):
         return False
-    if not cells["occurrenceStatus"] or column_key(cells["occurrenceStatus"]) not in _ABSENT:
+    if not (cells["occurrenceStatus"] and says_absent(cells["occurrenceStatus"])):
         return True
     return bool(cells["empty"]) or any(means_empty(cells[role]) for role in LABEL_ROLES)

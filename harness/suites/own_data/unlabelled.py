@@ -1,6 +1,6 @@
 """Photographs to be named, perhaps with a table that says where and when each was taken."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -10,8 +10,7 @@ from ...datasets.labels import report_unmatched
 from ...exports.common import CommonTable
 from ...exports.finding import find_records
 from ...files.tables import Row
-from ...files.times import is_ambiguous
-from ...images.capture_times import capture_time
+from ...files.times import ambiguous_among
 from ...images.finding import is_other_media, is_photo
 from ...taxa.ranks import RANKS
 from .events import capture_times, events_of, written_time
@@ -82,38 +81,36 @@ def _warn_of_unsent(source: Path, sent: Sequence[Photo], others: int, context: L
 def _card_files(
     files: Sequence[Photo],
     table: CommonTable | None,
-    held_back: Mapping[str, Path],
+    held_back: Collection[str],
     context: LoadContext,
 ) -> list[CardFile]:
     times = capture_times(files)
     events = events_of(files, times, {}, context)
+    ambiguous = ambiguous_among([written_time(file) for file in files])
     listed = []
     for file in files:
-        is_hidden = is_withheld(file, context) or file.name in held_back
-        columns = _columns(file, table) if table else {}
-        hidden = frozenset(
-            h for h in columns if is_hidden and (file.name in held_back or not is_safe(h))
-        )
+        columns, withheld = _columns(file, table) if table else {}, frozenset[str]()
+        if is_withheld(file, context):
+            withheld = frozenset(heading for heading in columns if not is_safe(heading))
+        hidden = columns if file.name in held_back else withheld
         listed.append(
             CardFile(
-                file.name,
-                file.source if isinstance(file.source, Path) else None,
-                _event_date(file, times.get(file.name)),
-                events.get(file.name, file.name),
-                {heading: "" if heading in hidden else cell for heading, cell in columns.items()},
-                hidden if is_withheld(file, context) else frozenset(),
-                held_back.get(file.name),
+                name=file.name,
+                path=file.source if isinstance(file.source, Path) else None,
+                time=_event_date(file, times.get(file.name), ambiguous),
+                event=events.get(file.name, file.name),
+                columns={h: "" if h in hidden else cell for h, cell in columns.items()},
+                withheld=withheld,
+                is_held_back=file.name in held_back,
             )
         )
     return listed
 
 
-def _event_date(file: Photo, taken: datetime | None) -> str:
+def _event_date(file: Photo, taken: datetime | None, ambiguous: Collection[str]) -> str:
     """In ISO 8601. A date whose day and month could be either way round stays as it was written."""
     written = written_time(file)
-    if is_ambiguous(written):
-        taken = capture_time(file.source) if isinstance(file.source, Path) else None
-    return taken.isoformat(timespec="seconds") if taken else written
+    return taken.isoformat(timespec="seconds") if taken and written not in ambiguous else written
 
 
 def _columns(file: Photo, table: CommonTable) -> dict[str, str]:
