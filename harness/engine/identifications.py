@@ -73,9 +73,9 @@ def identifications(
 def carried_headings(files: Iterable[CardFile]) -> dict[str, str]:
     """What the sheet calls each of the user's columns.
 
-    One gets own_ in front where it could be taken for the sheet's own, or for a second species.
+    One gets own_ in front where it could be taken for the sheet's own, or for a part of its name.
     """
-    taken, carried = {*map(column_key, HEADINGS)}, {}
+    taken, carried = {*map(column_key, (*HEADINGS, "identificationQualifier"))}, {}
     for heading in dict.fromkeys(heading for file in files for heading in file.columns):
         stem, _ = further_species(heading) or ("", "")
         name = f"own_{heading}" if _OF_NAMES.search(stem) else heading

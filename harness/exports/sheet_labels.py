@@ -21,7 +21,7 @@ from .sheet import (
 
 _UNUSED_ROLES = (
     *("folder", "link", "vernacularName", "specificEpithet", "infraspecificEpithet"),
-    *("identificationQualifier", "occurrenceStatus", "identifiedBy", "verified"),
+    *("occurrenceStatus", "identifiedBy", "verified"),
 )
 """Columns with the usual headings of these roles have no say in what a sheet's row means."""
 _DERIVED = ("scientificName", "taxonRank", "empty", "classificationMethod", "people")

@@ -255,6 +255,14 @@ def test_a_correction_follows_its_photo_into_another_folder(provider):
     assert column("file", "genus") == [("1.jpg", "Vulpes"), ("badger/first.jpg", "Meles")]
 
 
+def test_a_doubt_in_a_column_of_its_own_counts(provider):
+    new_photos(provider, answer(FOX))
+    identify()
+    edit({STATUS: "verified", "identificationQualifier": "cf."})
+    identify()
+    assert readings("names.csv") == {"Vulpes": 1}
+
+
 def test_a_tentative_or_contradictory_correction_is_no_label(provider):
     new_photos(provider, answer(FOX), answer(FOX))
     identify()
