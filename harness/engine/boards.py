@@ -289,7 +289,7 @@ def _title(board: Board, of_its_task: Sequence[Board]) -> str:
     size = f"n = {board.samples:,}"
     scored = max(run.estimate(board.metric)["n"] for run in board.runs)
     if 0 < scored < max(len(_answered(run)) for run in board.runs):
-        size = f"n = {scored:,} of {board.samples:,} for {board.task.explain(board.metric).title}"
+        size += f" ({scored:,} for {board.task.explain(board.metric).title})"
     return ", ".join([*parts, size])
 
 

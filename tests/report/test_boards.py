@@ -220,4 +220,4 @@ def test_a_board_gives_the_n_of_the_score_that_it_ranks_by(provider):
     provider.script = lambda asked: answer(FOX)
     labelled(" ".join(RANKS), [FOX] * 2 + [(*FOX[:2], "", "")] * 3)
     done = run("eval", "--data", "mine", "--backend", "gpt-4o", "--backend", "gpt-4.1")
-    assert "n = 2 of 5 for Species F1" in done.out
+    assert "n = 5 (2 for Species F1)" in done.out
