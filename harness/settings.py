@@ -174,7 +174,7 @@ class Settings(TypedDict, total=False):
     originals: Annotated[bool, _varies(default=False)]
     """Send photos at full size where they are accepted."""
     base_url: Annotated[str | Sequence[str] | None, _asks("URL", for_doctor=True, with_like=True)]
-    """The server to ask. vllm: takes several."""
+    """The server to ask, or one for each backend. vllm: takes several."""
     options: Annotated[
         Mapping[str, Any],
         _asks("KEY=VALUE", default={}, spelling="--option", for_doctor=True, with_like=True),

@@ -7,7 +7,7 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-from .measure import both_releases, first_release, measure, print_both
+from .measure import measure, print_measured, timed
 from .stored import MODEL, cache_replies, lay_out, prepare, store_run
 
 PHOTOS, PHOTOS_PER_SPECIES = 500, 4
@@ -20,42 +20,38 @@ FACTORS = {
 SCORE_ALL = "import harness, sys; [harness.score(run) for run in sys.argv[1:]]"
 
 
-def ablation(data, lineages, folders):
+def ablation(data, lineages, folder):
     for seed, levels in enumerate(product(*FACTORS.values())):
         cell = prepare(data, "unused", factors=dict(zip(FACTORS, levels, strict=True)))
         cache_replies(cell, lineages, seed, data.parent / "cache")
     command = ["ablate", "--backend", MODEL, "--task", "terraincognita", "--data", data, "--json"]
     command += ["--cache", data.parent / "cache", "--results", "cells", "--max-cost", 0]
     command += [f"--vary={name}={','.join(levels)}" for name, levels in FACTORS.items()]
-    old, new = both_releases(
-        command, folders, before=lambda folder: shutil.rmtree(folder / "cells", ignore_errors=True)
+    found = timed(
+        command, folder, before=lambda: shutil.rmtree(folder / "cells", ignore_errors=True)
     )
-    assert all(json.loads(run.output)["samples"] == PHOTOS for run in (old, new))
-    print_both(f"Ablation, 16 cells of {PHOTOS}", old, new)
+    assert json.loads(found.output)["samples"] == PHOTOS
+    print_measured(f"Ablation, 16 cells of {PHOTOS}", found)
 
 
-def comparisons(data, lineages, folders):
-    results = folders[0] / "results"
+def comparisons(data, lineages, folder):
+    results = folder / "results"
     runs = [
         store_run(prepare(data, results, period=f"p{seed}"), lineages, seed).name
         for seed in range(50)
     ]
-    shutil.copytree(results, folders[1] / "results")
-    for folder, environment in zip(folders, (first_release()[0], {}), strict=True):
-        measure([sys.executable, "-P", "-c", SCORE_ALL, *runs], folder, environment)
+    measure([sys.executable, "-P", "-c", SCORE_ALL, *runs], folder)
     for count, rounds in ((5, 3), (25, 1), (50, 1)):
-        old, new = both_releases(["compare", *runs[:count], "--json"], folders, rounds)
-        print_both(f"compare, {count} runs of {PHOTOS}", old, new)
+        found = timed(["compare", *runs[:count], "--json"], folder, rounds)
+        print_measured(f"compare, {count} runs of {PHOTOS}", found)
 
 
 def main():
     with tempfile.TemporaryDirectory() as name:
-        data, folders = Path(name, "data"), [Path(name, "old"), Path(name, "new")]
+        data = Path(name, "data")
         lineages = lay_out(data, PHOTOS, PHOTOS_PER_SPECIES)
-        for folder in folders:
-            folder.mkdir()
-        ablation(data, lineages, folders)
-        comparisons(data, lineages, folders)
+        ablation(data, lineages, Path(name))
+        comparisons(data, lineages, Path(name))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from PIL import Image
 
 from harness.backends.backend import Call
 from harness.engine import plan
-from harness.engine import running as evaluation
+from harness.engine.dispatcher import Dispatcher
 from harness.engine.given import read_settings
 from harness.engine.preparing import PreparedRun
 from harness.images import downloads as links
@@ -108,8 +108,8 @@ def through_harness(warm_up, setup):
         marks.append(time.perf_counter())
 
     backend.send = warmed
-    result = evaluation.ask_and_score(
-        setup, lambda progress: marks.append(time.perf_counter()), None
+    [result] = Dispatcher(None, None, lambda progress: marks.append(time.perf_counter())).ask(
+        [setup]
     )
     assert result.status == "complete"
     return marks[-1] - marks[1]

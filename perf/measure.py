@@ -1,18 +1,14 @@
 """Time whole processes."""
 
-import io
 import os
 import statistics
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 HARNESS = Path(sys.executable).with_name("harness")
-
-FIRST_RELEASE = "0ece9d7"
 
 
 class Measured(NamedTuple):
@@ -41,34 +37,18 @@ def measure(command, folder, environment=None):
     return Measured(seconds, cpu_seconds, kilobytes / 1000, done.stdout)
 
 
-def first_release():
-    """The environment in which `python -P` imports the first release instead, and its folder."""
-    root = Path(__file__).parents[1]
-    if not (folder := root / ".tools" / FIRST_RELEASE).exists():
-        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=root)
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
-    return {"PYTHONPATH": str(folder)}, folder
+def timed(arguments, folder, rounds=3, before=lambda: None):
+    """The median of several rounds of one harness command."""
+    runs = []
+    for _ in range(rounds):
+        before()
+        runs.append(measure([HARNESS, *arguments], folder))
+    return median(runs)
 
 
-def both_releases(arguments, folders, rounds=3, before=lambda folder: None):
-    """Medians of one command, by the first release and by this one in turn, each in its folder."""
-    command, environments = [sys.executable, "-P", "-m", "harness"], (first_release()[0], {})
-
-    def once(folder, environment):
-        before(folder)
-        return measure([*command, *arguments], folder, environment)
-
-    times = [list(map(once, folders, environments)) for _ in range(rounds)]
-    return [median(runs) for runs in zip(*times, strict=True)]
-
-
-def print_both(title, old, new):
+def print_measured(title, run):
     print(
-        f"{title}: {new.seconds:.2f} s, {new.cpu_seconds:.2f} CPU s, {new.megabytes:.0f} MB | "
-        f"{FIRST_RELEASE} {old.seconds:.2f} s, {old.cpu_seconds:.2f} CPU s, {old.megabytes:.0f} MB "
-        f"| {old.seconds / new.seconds:.1f} times faster, {old.cpu_seconds / new.cpu_seconds:.1f} "
-        "by CPU",
+        f"{title}: {run.seconds:.2f} s, {run.cpu_seconds:.2f} CPU s, {run.megabytes:.0f} MB",
         flush=True,
     )
 

@@ -3,7 +3,6 @@
 import json
 import random
 import shutil
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +12,7 @@ from playwright.sync_api import sync_playwright
 import harness
 from tests.support.specimens import ROOT, Specimens, lines, made_up_lineages
 
-from .measure import first_release, measure
+from .measure import HARNESS, measure
 
 WORDS = (ROOT / "docs/scoring.md").read_text().split()
 ROUNDS = 3
@@ -42,8 +41,8 @@ def make_runs(folder):
         harness.score_replies("terraincognita", file, data=data.root, results=folder / "results")
 
 
-def build_and_filter(command, folder, environment, playwright):
-    built = measure([*command, "report", "--out", "report.html"], folder, environment)
+def build_and_filter(folder, playwright):
+    built = measure([HARNESS, "report", "--out", "report.html"], folder)
     megabytes = (folder / "report.html").stat().st_size / 1e6
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
     page, start = browser.new_page(), time.perf_counter()
@@ -59,17 +58,10 @@ def build_and_filter(command, folder, environment, playwright):
 
 
 def main():
-    environment, _ = first_release()
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         make_runs(folder := Path(name))
-        shutil.copytree(folder / "results", folder / "old/results")
-        command = [sys.executable, "-m", "harness"]
-        measure([*command, "history"], folder / "old", environment)  # It scores them its own way.
         for _ in range(ROUNDS):
-            print(
-                "First release:", build_and_filter(command, folder / "old", environment, playwright)
-            )
-            print("Now:          ", build_and_filter(command, folder, {}, playwright))
+            print(build_and_filter(folder, playwright))
 
 
 if __name__ == "__main__":

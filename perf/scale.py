@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.support.published import BioInteract
 from tests.support.specimens import made_up_lineages
 
-from .measure import first_release, measure, print_both
+from .measure import measure, print_measured
 
 QUESTIONS, PHOTOS_PER_TRIPLET = 7, 17  # As in the real data: 256,758 rows, some 15,000 triplets.
 HARNESS = [sys.executable, Path(__file__).with_name("instant.py")]
@@ -26,14 +26,11 @@ def lay_out(folder, requests):
 
 
 def main():
-    environment, release = first_release()
     for requests in map(int, sys.argv[1:] or (18_000, 180_000)):
-        with tempfile.TemporaryDirectory() as name, tempfile.TemporaryDirectory() as elsewhere:
+        with tempfile.TemporaryDirectory() as name:
             data = lay_out(Path(name), requests)
             flags = ["eval", "--backend", "instant:model", "--json"]
             flags += ["--task", data.task, "--data", data.root]
-            its_command = [sys.executable, release / "benchmarks/instant.py", *flags]
-            old = measure(its_command, elsewhere, environment)
             first, again = (measure([*HARNESS, *flags], name) for _ in range(2))
             asked, resumed = (json.loads(run.output) for run in (first, again))
             count = len(data.rows) * QUESTIONS
@@ -41,7 +38,7 @@ def main():
                 assert sum(1 for _ in journal) == count
         assert (asked["counts"]["cached"], resumed["counts"]["cached"]) == (0, count)
         assert asked["metrics"] == resumed["metrics"]
-        print_both(f"{count:,} requests, {count / first.seconds:,.0f} a second", old, first)
+        print_measured(f"{count:,} requests, {count / first.seconds:,.0f} a second", first)
         print(f"  resuming: {again.seconds:.1f} s, {again.megabytes:,.0f} MB", flush=True)
 
 

@@ -7,14 +7,18 @@ from typing import Any, TypedDict, Unpack
 
 from ..catalog.task import paired_metrics
 from ..core import Answer, Field, Notes, Scored, log, some_of, unknown_name, user_path
+from ..dispatch.job import OnProgress
 from ..engine.ablations import analyse_cells, names_used
 from ..engine.cells import choose_factors, prepare_cells
+from ..engine.consent import Confirm
 from ..engine.costs import TotalEstimate
+from ..engine.dispatcher import Dispatcher
+from ..engine.estimates import estimate_of, sum_of
 from ..engine.given import read_settings
 from ..engine.loading import task_for
-from ..engine.preparing import PreparedRun
+from ..engine.preparing import Model, PreparedRun, models_of, name_of_model, settings_by_backend
 from ..engine.result import PairedChange, Result, RunStatus, Score, as_document
-from ..engine.running import Confirm, Matrix, OnProgress
+from ..engine.results import spending_of
 from ..engine.stored import StoredRun
 from ..runs.ablations import AblationFile, ablation_name
 from ..runs.periods import current_quarter
@@ -65,7 +69,7 @@ class Ablation(TypedDict):
 
 @takes_settings
 def ablate(
-    backend: str | Sequence[str],
+    backend: Model | Sequence[Model],
     task: str | Path | None,
     vary: Mapping[str, Sequence[Any] | None],
     *,
@@ -81,8 +85,12 @@ def ablate(
     such as `resolution` can be factors too. `metric` is the primary metric. With `estimate_only`
     nothing is sent, and the cost is returned. The rest is as for `evaluate`.
     """
-    backends = [backend] if isinstance(backend, str) else list(backend)
-    chosen = read_settings(settings)
+    chosen, models = read_settings(settings), models_of(backend)
+    backends = [name_of_model(model) for model in models]
+    each = settings_by_backend(models, chosen)
+    servers = {
+        name: (m, own["base_url"]) for name, m, own in zip(backends, models, each, strict=True)
+    }
     task = task_for(task, chosen)
     factors, of_prompt = choose_factors(backends, task, vary, chosen)
     file = AblationFile(
@@ -93,30 +101,24 @@ def ablate(
         afresh = f"To start afresh, pass --period {quarter}."
         log.warning(f"Carrying on with the unfinished ablation of period {unfinished}. {afresh}")
         chosen["period"] = unfinished
-    prepare = partial(prepare_cells, factors, of_prompt, backends[0], task)
+    prepare = partial(prepare_cells, factors, of_prompt, servers, task)
     cells = prepare(chosen)
     if not chosen["period"] and any(p.spec.period not in (None, quarter) for p in cells):
         # One cell would finish an old run, and the model's drift would pass for an effect.
         cells = prepare(chosen | {"period": quarter})
     tested = _tested_metrics(cells, metric)
-    matrix = Matrix(chosen["max_cost"], cells)
     if estimate_only:
-        return matrix.estimate()
-    matrix.check_keys()
-    matrix.get_consent(confirm)
+        return sum_of([estimate_of(prepared) for prepared in cells])
     period = next((prepared.spec.period for prepared in cells if prepared.spec.period), None)
-    file.save({"status": "running", "period": period})
-    # A reply that ends under a low cap serves the higher ones, but not the other way round.
-    by_cap = sorted(cells, key=lambda prepared: prepared.spec.params.max_tokens)
-    result_of = {prepared: matrix.run(prepared, on_progress) for prepared in by_cap}
-    results = [result_of[prepared] for prepared in cells]
+    note_start = partial(file.save, {"status": "running", "period": period})
+    results = Dispatcher(chosen["max_cost"], confirm, on_progress).ask(cells, on_begin=note_start)
+    result_of = dict(zip(cells, results, strict=True))
     document = {
         "status": "complete" if all(r.status == "complete" for r in results) else "incomplete",
         "stopped": next((result.stopped for result in results if result.stopped), None),
         "task": cells[0].task.name,
         "period": period,
-        "cost_usd": matrix.spent,
-        "possible_cost_usd": matrix.possibly_spent,
+        **spending_of(results),
         "runs": [result.run for result in results],
         "warnings": _mixed_versions([result_of[cell] for cell in cells if not cell.aids.strategy]),
     }

@@ -23,8 +23,8 @@ from ..core import (
     user_path,
 )
 from ..datasets.hints import FROM_LABELS
+from ..dispatch.spending import total
 from ..engine.combining import combined_replies
-from ..engine.costs import total
 from ..engine.labels import labels
 from ..engine.preparing import new_run
 from ..engine.resolver_choice import AnyResolver

@@ -6,13 +6,16 @@ from typing import Any, Unpack, overload
 
 from ..core import InputError, log
 from ..datasets.hashes import PhotoHashes
+from ..dispatch.job import OnProgress
+from ..engine.consent import Confirm
 from ..engine.costs import CostEstimate
+from ..engine.dispatcher import Dispatcher
+from ..engine.estimates import estimate_of, sum_of
 from ..engine.given import read_settings
 from ..engine.loading import task_for
-from ..engine.preparing import Model, PreparedRun, is_several, models_of
+from ..engine.preparing import Model, PreparedRun, is_several, models_of, settings_by_backend
 from ..engine.result import Result
 from ..engine.results import Results, compared
-from ..engine.running import Confirm, Matrix, OnProgress, ask_and_score, dry_run
 from ..runs.names import checked_name
 from ..settings import Settings, takes_settings
 
@@ -65,20 +68,17 @@ def evaluate(
     """
     runs = _prepare(backend, task, settings)
     _name(runs, name)
+    dispatcher, errors = Dispatcher(runs[0].settings["max_cost"], confirm, on_progress), []
     if not is_several(backend):
-        return ask_and_score(runs[0], on_progress, confirm)
-    matrix, errors = Matrix(runs[0].settings["max_cost"], runs), []
-    matrix.check_keys()
-    matrix.get_consent(confirm)
-    for prepared in runs:
-        try:
-            matrix.run(prepared, on_progress)
-        except InputError as error:
-            if not matrix.results:
-                raise
-            errors.append({"backend": prepared.spec.model, "error": str(error)})
-            log.warning(f"Skipped {prepared.spec.model}: {error}")
-    return compared(matrix.results, errors)
+        return dispatcher.ask(runs)[0]
+
+    def skip(prepared: PreparedRun, error: InputError) -> None:
+        if not dispatcher.has_begun:
+            raise error
+        errors.append({"backend": prepared.spec.model, "error": str(error)})
+        log.warning(f"Skipped {prepared.spec.model}: {error}")
+
+    return compared(dispatcher.ask(runs, skip), errors)
 
 
 @overload
@@ -99,9 +99,9 @@ def estimate(
     """
     runs = _prepare(backend, task, settings)
     if not is_several(backend):
-        return dry_run(runs[0])
-    matrix = Matrix(runs[0].settings["max_cost"], runs)
-    return {**matrix.estimate(), "runs": [each.to_dict() for each in matrix.runs.values()]}
+        return estimate_of(runs[0])
+    each = [estimate_of(prepared) for prepared in runs]
+    return {**sum_of(each), "runs": [one.to_dict() for one in each]}
 
 
 def _prepare(
@@ -109,7 +109,9 @@ def _prepare(
 ) -> list[PreparedRun]:
     settings, hashes = read_settings(given), PhotoHashes()
     task = task_for(task, settings)
-    runs = [PreparedRun(model, task, settings, hashes) for model in models_of(backend)]
+    models = models_of(backend)
+    each = settings_by_backend(models, settings)
+    runs = [PreparedRun(model, task, own, hashes) for model, own in zip(models, each, strict=True)]
     distinct = {prepared.folder: prepared for prepared in runs}
     if len(distinct) < len(runs):
         log.warning("--backend: one model is given twice, and is run once.")

@@ -11,15 +11,17 @@ from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from ..core import InputError, Notes, counted, some_of, user_path
+from ..dispatch.job import OnProgress
 from ..engine.alike import RunAlike
+from ..engine.consent import Confirm
 from ..engine.costs import CostEstimate
+from ..engine.dispatcher import Dispatcher
 from ..engine.earlier_sheet import EarlierSheet
+from ..engine.estimates import estimate_of
 from ..engine.given import read_settings
 from ..engine.identifications import identifications
 from ..engine.preparing import Model
 from ..engine.result import Interrupted, Result
-from ..engine.running import Confirm, OnProgress, ask_and_score
-from ..engine.running import dry_run as estimate_of
 from ..engine.shared_resolver import look_up_names
 from ..engine.stored import StoredRun, open_run
 from ..engine.thresholds import Thresholds, has_confidence, target_for, thresholds_of
@@ -124,7 +126,7 @@ def identify(
     if dry_run:
         return estimate_of(prepared)
     try:
-        result = ask_and_score(prepared, on_progress, confirm)
+        [result] = Dispatcher(chosen["max_cost"], confirm, on_progress).ask([prepared])
     except Interrupted as interrupt:
         raise Interrupted(_written(interrupt.result, prepared, stored, thresholds, sheet)) from None
     return _written(result, prepared, stored, thresholds, sheet)

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Unpack
 
 from ..core import InputError, user_path
+from ..dispatch.job import OnProgress
+from ..engine.consent import Confirm
+from ..engine.dispatcher import Dispatcher
 from ..engine.given import read_settings
-from ..engine.preparing import Model, PreparedRun, models_of
+from ..engine.preparing import Model, PreparedRun, models_of, settings_by_backend
 from ..engine.result import Result, summed_counts
-from ..engine.running import Confirm, Matrix, OnProgress
+from ..engine.results import spending_of
 from ..engine.stored import StoredRun, open_run
 from ..runs.names import RunRef
 from ..settings import FOR_JUDGES, Settings, data_path, takes_settings
@@ -32,20 +35,17 @@ def judge(
     `notes` is a table of `taxon` and `notes`, `prompt` another rubric, and `data` where the photos
     have moved to. With several backends the result is the panel's, and `panel` lists its runs.
     """
-    matrix = prepare_judges(run, backend, notes, settings)
-    matrix.check_keys()
-    matrix.get_consent(confirm)
-    results = [matrix.run(prepared, on_progress) for prepared in matrix.runs]
+    runs = prepare_judges(run, backend, notes, settings)
+    results = Dispatcher(runs[0].settings["max_cost"], confirm, on_progress).ask(runs)
     if len(results) == 1:
         return results[0]
-    judges = [StoredRun(prepared.folder) for prepared in matrix.runs]
+    judges = [StoredRun(prepared.folder) for prepared in runs]
     criteria = judges[0].task.answer.fields
     scores = panel_scores([one.answered() for one in judges], criteria)
     return replace(
         min(results, key=lambda result: result.status == "complete"),
         backend=" + ".join(result.backend for result in results),
-        cost_usd=matrix.spent,
-        possible_cost_usd=matrix.possibly_spent,
+        **spending_of(results),
         counts=summed_counts([result.counts for result in results]),
         metrics={name: score.estimate() for name, score in scores.items()},
         headline=[f"judge/{criteria[0]}/rate"],
@@ -57,14 +57,16 @@ def judge(
 
 def prepare_judges(
     run: RunRef, backend: Model | Sequence[Model], notes: str | Path | None, settings: Settings
-) -> Matrix:
-    """Each judge's run, checked and estimated, with nothing sent."""
+) -> list[PreparedRun]:
+    """Each judge's run, checked and loaded, with nothing sent."""
     judged = open_run(run, settings.get("results") or "results")
     _ = judged.scores  # So that its records are up to date.
     given = {"notes": notes, "photos": data_path(read_settings(settings))}
     options = {name: str(user_path(path)) for name, path in given.items() if path}
     chosen = read_settings({**settings, "data": judged.folder.path, "data_options": options})
-    prepared_runs = [PreparedRun(model, "judge", chosen) for model in models_of(backend)]
+    models = models_of(backend)
+    each = zip(models, settings_by_backend(models, chosen), strict=True)
+    prepared_runs = [PreparedRun(model, "judge", own) for model, own in each]
     if len({prepared.folder for prepared in prepared_runs}) < len(prepared_runs):
         raise InputError("--backend: one judge is given twice. A panel needs different judges.")
-    return Matrix(chosen["max_cost"], prepared_runs)
+    return prepared_runs

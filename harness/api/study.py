@@ -1,7 +1,6 @@
 """A study file: every backend on every task with every prompt, for one period."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypedDict, cast
@@ -9,13 +8,17 @@ from typing import Annotated, Any, NamedTuple, TypedDict, cast
 from msgspec import Meta, Struct
 
 from ..core import InputError, log, user_path, validated
+from ..datasets.hashes import PhotoHashes
+from ..dispatch.job import OnProgress
 from ..engine.boards import Standings
+from ..engine.consent import Confirm
 from ..engine.costs import TotalEstimate
+from ..engine.dispatcher import Dispatcher
+from ..engine.estimates import estimate_of, sum_of
 from ..engine.given import read_settings
 from ..engine.preparing import PreparedRun
 from ..engine.result import RunStatus
-from ..engine.results import comparison_of
-from ..engine.running import Confirm, Matrix, OnProgress
+from ..engine.results import comparison_of, spending_of
 from ..files.text import read_toml
 from ..runs.folder import run_folders
 from ..runs.periods import current_quarter
@@ -71,42 +74,39 @@ def run_study(
     shared |= {"period": current_quarter()} | study.settings | given
     entries = product(study.backends, study.tasks, study.prompts or [{}])
     cells = [_cell(path, shared, *entry) for entry in entries]
-    matrix, errors = Matrix(cells[0].settings["max_cost"]), list[dict[str, Any]]()
+    errors: list[dict[str, str | None]] = []
 
-    @contextmanager
-    def noting_errors(cell: _Cell) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            about = {"backend": cell.backend, "task": cell.task, "prompt": cell.settings["prompt"]}
-            errors.append(about | {"error": str(error)})
-            log.warning(f"Skipped {cell.backend} on {cell.task}: {error}")
+    def skip(cell: _Cell, error: InputError) -> None:
+        prompt = str(cell.settings["prompt"] or "") or None
+        about = {"backend": cell.backend, "task": cell.task, "prompt": prompt}
+        errors.append({**about, "error": str(error)})
+        log.warning(f"Skipped {cell.backend} on {cell.task}: {error}")
 
-    ready: list[_Cell] = []
+    ready: dict[PreparedRun, _Cell] = {}
+    estimates, hashes = [], PhotoHashes()
     for cell in cells:
-        with noting_errors(cell):
-            prepared = PreparedRun(*cell)
-            if all(prepared.folder != other.folder for other in matrix.runs):
-                matrix.add(prepared)
-                ready.append(cell)
+        try:
+            prepared = PreparedRun(*cell, hashes)
+            if all(prepared.folder != other.folder for other in ready):
+                estimates += [estimate_of(prepared)] if estimate_only else []
+                ready[prepared] = cell
+        except InputError as error:
+            skip(cell, error)
     if not ready:
         raise InputError(f"{path}: nothing in the study can run. {errors[0]['error']}")
     if estimate_only:
-        return cast(TotalEstimate, {**matrix.estimate(), "errors": errors})
+        return cast(TotalEstimate, {**sum_of(estimates), "errors": errors})
     _warn_of_old_batches(Path(cells[0].settings["results"]), shared["period"])
-    matrix.get_consent(confirm)
-    for cell, prepared in zip(ready, matrix.runs, strict=True):
-        with noting_errors(cell):
-            matrix.run(prepared, on_progress)
-    complete = not errors and all(result.status == "complete" for result in matrix.results)
+    dispatcher = Dispatcher(cells[0].settings["max_cost"], confirm, on_progress)
+    results = dispatcher.ask(list(ready), lambda prepared, error: skip(ready[prepared], error))
+    complete = not errors and all(result.status == "complete" for result in results)
     return StudyOutcome(
         status="complete" if complete else "incomplete",
         period=shared["period"],
-        cost_usd=matrix.spent,
-        possible_cost_usd=matrix.possibly_spent,
-        runs=[str(result.run) for result in matrix.results],
-        results=[result.to_dict() for result in matrix.results],
-        comparison=comparison_of(matrix.results),
+        **spending_of(results),
+        runs=[str(result.run) for result in results],
+        results=[result.to_dict() for result in results],
+        comparison=comparison_of(results),
         errors=errors,
     )
 

@@ -75,7 +75,7 @@ def _run_matrix(
             found = function(**given, estimate_only=dry_run, on_progress=bar.show, confirm=confirm)
     except Interrupted as interrupt:
         if as_json:
-            runs = [str(interrupt.result.run)]
+            runs = [str(result.run) for result in (*interrupt.earlier, interrupt.result)]
             print_json({"status": "incomplete", "stopped": "Interrupted.", "runs": runs})
         raise
     (print_json if as_json else print_estimate if dry_run else show)(found)

@@ -8,6 +8,7 @@ import click
 import harness
 
 from ..api.judge import prepare_judges
+from ..engine.estimates import estimate_of, sum_of
 from ..settings import FOR_JUDGES, Settings
 from . import flags
 from .asking import ask_and_conclude, print_estimate
@@ -33,8 +34,8 @@ def judge(
 ) -> None:
     """Grade the explanations in RUN, which was made with --set explain=on."""
     if dry_run:
-        matrix = prepare_judges(run, backend, settings.pop("notes"), cast(Settings, settings))
-        (print_json if as_json else print_estimate)(matrix.estimate())
+        runs = prepare_judges(run, backend, settings.pop("notes"), cast(Settings, settings))
+        (print_json if as_json else print_estimate)(sum_of([estimate_of(one) for one in runs]))
     else:
         ask_and_conclude(
             partial(harness.judge, run, backend, **settings), as_json, all_metrics=True

@@ -66,6 +66,8 @@ class LoadContext(Struct, frozen=True):
     """The lineages of --candidates, with blanks. Without any, the labels' own stand in."""
     has_pool: bool = False
     """Examples come from other data, so none is taken from this."""
+    has_cap: bool = False
+    """The money may run out, and should then have bought whole specimens."""
     ranks: Ranks = RANKS
     columns: Mapping[str, str] = {}
     """The headings that the user has given roles to, by role."""
@@ -169,7 +171,7 @@ class Dataset(Struct, frozen=True):
     photos: PhotoLibrary
     classes: Categories = ()
     specimens: Mapping[str, str] = {}
-    """By sample, where a pool of examples must be kept apart from them."""
+    """By sample, if there is a pool of examples or a cap. Otherwise it is not worth its memory."""
     columns: Mapping[str, Mapping[str, str]] = {}
     """By sample: the rest of its row in the user's table."""
     occasions: Mapping[str, str] = {}
@@ -190,7 +192,8 @@ def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
         image.sha256: source for source in sources if isinstance(image := found[source], PhotoRef)
     }
     columns = {item.id: item.columns for item in items if item.columns}
-    specimens = {item.id: item.specimen for item in items} if context.has_pool else {}
+    keeps_specimens = context.has_pool or context.has_cap
+    specimens = {item.id: item.specimen for item in items} if keeps_specimens else {}
     samples = list(_samples(items, found))
     return Dataset(samples, PhotoLibrary(readable), specimens=specimens, columns=columns)
 

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -40,9 +40,13 @@ class _Draft:
 
 
 class Batches:
-    def __init__(self, job: Job, api: BatchApi, samples: Iterable[Sample], resubmits: bool) -> None:
-        self._job, self._api, self._samples = job, api, samples
-        self._resubmits = resubmits
+    """One job's batches."""
+
+    def __init__(self, job: Job, api: BatchApi) -> None:
+        self._job, self._api, self._samples = job, api, job.samples
+        self._resubmits = job.batch
+        self._seen: set[str] = set()
+        """The tickets that have been looked at already."""
         self.pending: list[Ticket] = []
         self.withheld: set[str] = set()
         """Not to be asked by this command: they are in a running batch, or were just rejected."""
@@ -52,7 +56,8 @@ class Batches:
 
     async def collect(self) -> None:
         """Take in every finished batch that holds something this run needs."""
-        tickets = self._job.store.open_tickets()
+        tickets = [one for one in self._job.store.open_tickets() if one.id not in self._seen]
+        self._seen.update(ticket.id for ticket in tickets)
         awaited = {key for ticket in tickets for key in ticket.keys}
         needed: dict[str, Request] = {}
         for key, request in self._needed() if tickets else ():
@@ -64,8 +69,9 @@ class Batches:
             if not self._key_now.keys().isdisjoint(ticket.keys):
                 self._take_in(ticket, await self._results(ticket), needed)
 
-    async def submit(self) -> None:
-        """Submit all that is needed, within the cap and the room in the account's queue."""
+    async def submit(self, samples: Sequence[Sample]) -> None:
+        """Submit what these samples need, within the cap and the room in the account's queue."""
+        self._samples = samples
         while await self._submit_what_fits():
             pass
 
@@ -133,6 +139,7 @@ class Batches:
         ticket = Ticket(uuid.uuid4().hex, keys, time.time(), draft.worst, tokens=draft.tokens)
         batch = await job.retrying(partial(self._submit_once, ticket, staged))
         if not isinstance(batch, Failure):
+            job.spending.note_batch(ticket, is_reserved=True)
             self._hold(ticket)
         elif batch.queue_limit is not None and (len(keys) > 1 or self.pending):
             job.spending.commit(-draft.worst)
@@ -234,7 +241,7 @@ class Batches:
                 self._settle(key, outcome, needed.get(key), ticket.worst_usd / len(ticket.keys))
         job.store.flush()
         if not results.is_whole:
-            job.spending.commit(ticket.worst_usd)
+            job.spending.note_batch(ticket, is_reserved=False)
             self._hold(ticket)
         elif not job.store.trouble:  # Or else the results are fetched again once there is room.
             job.store.save_ticket(replace(ticket, closed=True, queue_limit=queue_limit))

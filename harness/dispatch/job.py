@@ -1,15 +1,11 @@
-"""What live calls and batches both work with."""
+"""One run's part in a command's asking, which live calls and batches both work with."""
 
 import asyncio
-import math
-import os
 import re
-import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,9 +13,7 @@ from msgspec.structs import replace
 from ..backends.backend import Backend, Call
 from ..core import (
     TOOL_FAILED,
-    EncodedPhoto,
     Failure,
-    PhotoRef,
     Reply,
     Request,
     Sample,
@@ -29,13 +23,12 @@ from ..core import (
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
 from ..tools.tool import Tool, bad_call
+from .encoding import PhotoEncoder
 from .prefixes import SharedOpenings
 from .retries import T, with_retries
 from .spending import Spending
 from .store import EarlierKey, Store, unsaved
 
-_RECENT_PHOTOS = 16
-_QUICK_SECONDS = 0.0005
 _NAMES_THE_CAP = re.compile(r"max\w*tokens", re.IGNORECASE)
 
 Needs = Callable[[Sample], dict[str, Request]]
@@ -63,14 +56,11 @@ class Progress(NamedTuple):
 OnProgress = Callable[[Progress], None]
 
 
-def _photo_threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(min(8, os.cpu_count() or 1))
-
-
-@dataclass
+@dataclass(eq=False)
 class Job:
-    """One command's asking: its backend, store and spending, and why it stopped if it has."""
+    """The samples that one run has to ask about, with its backend, store and spending."""
 
+    samples: Sequence[Sample]
     backend: Backend
     photos: PhotoLibrary
     store: Store
@@ -80,10 +70,16 @@ class Job:
     openings: SharedOpenings
     concurrency: int
     retries: int
-    on_progress: Callable[[Progress], None]
     stated_limits: dict[str, int]
     """The user's limits a minute, by unit."""
     tool_timeout: float
+    batch: bool
+    """Its requests go through the provider's batch API."""
+    specimen_of: Callable[[Sample], str] = lambda sample: sample.id
+    """What a sample shows. Jobs that are asked together advance over the same specimens."""
+    question: str = ""
+    """Jobs that share this make the same requests, except perhaps for their `max_tokens`."""
+    max_tokens: int = 0
     most_turns: int = 1
     higher_cap: int | None = None
     """The `max_tokens` of the requests that are second tries of a reply that was cut off."""
@@ -93,9 +89,11 @@ class Job:
     stop_reason: str | None = None
     error: Exception | None = None
     in_flight: int = 0
-    photo_threads: ThreadPoolExecutor = field(default_factory=_photo_threads)
+    encoder: PhotoEncoder = field(default_factory=PhotoEncoder)
+    """Jobs that are asked together share one."""
+    tool_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while a tool runs. Jobs that are asked together share one."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
-    _seconds_a_photo: float = math.inf
 
     def stop(self, reason: str) -> None:
         """Send nothing more. Calls in flight are paid for, so they may land."""
@@ -121,11 +119,18 @@ class Job:
         return self.stop_reason is not None
 
     async def prepare(self, request: Request) -> Call | Failure:
-        """Ready the photos."""
+        """The request with its photos encoded, or the failure of a photo that cannot be."""
         try:
-            return Call(request, {image: await self._prepared(image) for image in request.images})
+            encode = partial(self.encoder.encoded, self.photos, self.backend.identity.images)
+            return Call(request, {image: await encode(image) for image in request.images})
         except PhotoError as error:
             return Failure("rejected", str(error))
+
+    async def worst_cost(self, sample: Sample, but_for: Collection[str] = ()) -> float:
+        """The most that a sample's next requests can cost, leaving out those with these keys."""
+        needed = (request for key, request in self.needs(sample).items() if key not in but_for)
+        calls = [await self.prepare(request) for request in needed]
+        return sum(self.spending.worst(call) for call in calls if not isinstance(call, Failure))
 
     def weigh_failure(self, request: Request | None, failure: Failure) -> Failure:
         """Treat a second try's rejected token cap as one sample's failure, not as a fatal one."""
@@ -137,7 +142,7 @@ class Job:
     async def run_tool(self, key: str, request: Request) -> Reply:
         """One at a time, in a thread: a user's function may be slow or not thread-safe."""
         tool = self.tools[str(request.to).partition("@")[0]]
-        async with self._tool_turn:
+        async with self.tool_turn:
             running = asyncio.wrap_future(in_daemon_thread(tool.run, request.messages[0].text))
             try:
                 result = await asyncio.wait_for(running, self.tool_timeout)
@@ -147,32 +152,8 @@ class Job:
         self.store.keep(key, result, 0.0, request)
         return result
 
-    @cached_property
-    def _tool_turn(self) -> asyncio.Lock:
-        return asyncio.Lock()
-
     async def retrying(self, attempt: Callable[[], Awaitable[T | Failure]]) -> T | Failure:
         return await with_retries(attempt, self.retries, self.sleep)
-
-    @cached_property
-    def _prepared(self) -> Callable[[PhotoRef], asyncio.Future[EncodedPhoto]]:
-        """Neighbouring questions about one photo share its preparation."""
-        return lru_cache(_RECENT_PHOTOS)(self._begin_preparing)
-
-    def _begin_preparing(self, image: PhotoRef) -> asyncio.Future[EncodedPhoto]:
-        """In a thread, unless the photos are so small that handing them over would take longer."""
-        loop = asyncio.get_running_loop()
-        if self._seconds_a_photo > _QUICK_SECONDS:
-            return loop.run_in_executor(self.photo_threads, self._timed_preparing, image)
-        prepared = loop.create_future()
-        prepared.set_result(self._timed_preparing(image))
-        return prepared
-
-    def _timed_preparing(self, image: PhotoRef) -> EncodedPhoto:
-        started = time.thread_time()
-        photo = self.photos.prepare(image, self.backend.identity.images)
-        self._seconds_a_photo = time.thread_time() - started
-        return photo
 
     async def sleep(self, seconds: float) -> None:
         """Wait so long, or until the job stops."""

@@ -1,17 +1,19 @@
-"""Live calls. Each sample advances on its own, so that one slow call stalls nothing else."""
+"""Live calls. Each specimen advances on its own, so that one slow call stalls nothing else."""
 
 import asyncio
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
-from itertools import starmap
 
 from msgspec.structs import replace
 
 from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, is_plainly_whole
-from .job import Job, Progress
-from .outbox import Outbox
+from .job import Job, OnProgress, Progress
+from .outbox import Outboxes
 from .prefixes import Warming
+from .specimens import Specimen, by_specimen
+from .spending import total
 from .store import StoredReceipt
 
 _LOOKAHEAD = 48
@@ -20,114 +22,152 @@ _SILENT_FAILURES = 10
 
 
 class LiveCalls:
-    def __init__(self, job: Job, samples: Sequence[Sample], withheld: Collection[str]) -> None:
-        self._job, self._samples, self._withheld = job, samples, withheld
+    """Asks for what some jobs need, together."""
+
+    def __init__(
+        self, jobs: Sequence[Job], withheld: Mapping[Job, Collection[str]], on_progress: OnProgress
+    ) -> None:
+        """`withheld` has the keys that a job must not ask for, since they wait in a batch."""
+        self._jobs, self._withheld, self._on_progress = jobs, withheld, on_progress
         self._tasks = asyncio.TaskGroup()
-        self._outbox = Outbox(job, self._tasks)
-        self._warming = Warming()
-        self._fetching: dict[str, asyncio.Future[Outcome]] = {}
-        self._done = self._silent_failures = 0
+        self._outboxes = Outboxes(jobs, self._tasks)
+        self._warming = defaultdict[object, Warming](Warming)
+        self._fetching: dict[str, tuple[Job, asyncio.Future[Outcome]]] = {}
+        """By key: the job that is asking for it or has failed to get it, and the outcome."""
+        self._done, self._total = 0, sum(len(job.samples) for job in jobs)
+        self._silent_failures = Counter[Job]()
         self._begun: list[float] = []
-        """The most that each dialogue under way can cost."""
+        """The most that each specimen under way can cost."""
         self._ended = asyncio.Condition()
 
     async def run(self) -> None:
-        """Ask until every sample has its replies or a failure, or something stops the job."""
+        """Ask until every sample has its replies or a failure, or its job is stopped."""
         self._report()
         # More workers than slots, so that photos are ready and retries leave no slot idle.
-        workers = 2 * self._job.concurrency * self._job.backend.limits.batch_size + _LOOKAHEAD
-        samples = iter(self._samples)
+        slots = max(job.concurrency * job.backend.limits.batch_size for job in self._jobs)
+        specimens = by_specimen(self._jobs)
         async with self._tasks:
-            for _ in range(workers):
-                self._tasks.create_task(self._work(samples))
-        self._job.store.note_limits(self._outbox.pacer.limits)
+            for _ in range(2 * slots + _LOOKAHEAD):
+                self._tasks.create_task(self._work(specimens))
+        for job in self._jobs:
+            job.store.note_limits(self._outboxes[job].pacer.limits)
 
-    async def _work(self, samples: Iterator[Sample]) -> None:
-        has_cap = self._job.spending.cap is not None
-        finish = self._finish_under_cap if has_cap and self._job.most_turns > 1 else self._finish
-        with self._job.stopping_on_error:
-            while not self._job.is_stopped() and (sample := next(samples, None)):
-                if await finish(sample):
-                    self._done += 1
-                    self._report()
-                if not self._done % 16:  # A backend that answers at once must not hold the loop.
-                    await asyncio.sleep(0)
+    async def _work(self, specimens: Iterator[Specimen]) -> None:
+        first = self._jobs[0]
+        has_several_calls = len(self._jobs) > 1 or first.most_turns > 1
+        must_fit_whole = first.spending.cap is not None and has_several_calls
+        finish = self._finish_under_cap if must_fit_whole else self._finish_specimen
+        while not all(job.is_stopped() for job in self._jobs):
+            if not (specimen := next(specimens, None)):
+                return
+            await finish(specimen)
+            if not self._done % 16:  # A backend that answers at once must not hold the loop.
+                await asyncio.sleep(0)
 
-    async def _finish_under_cap(self, sample: Sample) -> bool:
-        """Begin a dialogue only if the cap leaves room to end it and all that have begun."""
-        job, worst = self._job, 0.0
-        for request in job.needs(sample).values():
-            if not isinstance(call := await job.prepare(request), Failure):
-                worst += job.most_turns * job.spending.worst(call)
+    async def _finish_under_cap(self, specimen: Specimen) -> None:
+        """Begin a specimen only if the cap leaves room to end it and all that have begun."""
+        spending, worst = specimen[0][0].spending, 0.0
+        for job, sample in specimen:
+            with job.stopping_on_error:
+                worst += 0 if job.is_stopped() else job.most_turns * await job.worst_cost(sample)
         async with self._ended:
             await self._ended.wait_for(
-                lambda: not self._begun or job.spending.has_room(sum(self._begun) + worst)
+                lambda: not self._begun or spending.has_room(sum(self._begun) + worst)
             )
             self._begun.append(worst)
         try:
-            return not job.is_stopped() and await self._finish(sample)
+            await self._finish_specimen(specimen)
         finally:
             self._begun.remove(worst)
             async with self._ended:
                 self._ended.notify_all()
 
-    async def _finish(self, sample: Sample) -> bool:
+    async def _finish_specimen(self, specimen: Specimen) -> None:
+        if len(specimen) == 1:
+            await self._finish_in_turn(specimen)
+            return
+        alike = defaultdict(list)
+        for job, sample in specimen:
+            alike[job.question or job, sample.id].append((job, sample))
+        await asyncio.gather(*map(self._finish_in_turn, alike.values()))
+
+    async def _finish_in_turn(self, alike: Specimen) -> None:
+        """Ask with the lowest `max_tokens` first, since a whole reply serves the higher ones."""
+        for job, sample in sorted(alike, key=lambda pair: pair[0].max_tokens):
+            with job.stopping_on_error:
+                if not job.is_stopped() and await self._finish_sample(job, sample):
+                    self._done += 1
+                    self._report()
+
+    async def _finish_sample(self, job: Job, sample: Sample) -> bool:
         """Returns whether the sample was taken to its end, be that an answer or a failure."""
-        while needed := self._job.needs(sample):
+        while needed := job.needs(sample):
             if len(needed) == 1:
-                outcomes = [await self._once(*needed.popitem())]
+                outcomes = [await self._once(job, *needed.popitem())]
             else:
-                outcomes = await asyncio.gather(*starmap(self._unless_stored, needed.items()))
+                outcomes = await asyncio.gather(*(self._once(job, *one) for one in needed.items()))
             if not all(isinstance(outcome, Reply) for outcome in outcomes):
                 return UNASKED not in outcomes
-            if self._job.most_turns == 1 and all(map(_needs_no_second_try, outcomes)):
+            if job.most_turns == 1 and all(map(_needs_no_second_try, outcomes)):
                 break
         return True
 
     def _report(self) -> None:
-        self._job.on_progress(Progress(self._done, len(self._samples), self._job.spending.usd))
+        spent = total([job.spending.usd for job in self._jobs])
+        self._on_progress(Progress(self._done, self._total, spent))
 
-    async def _unless_stored(self, key: str, request: Request) -> Outcome:
-        """For a task of its own, since another sample's reply may land before that begins."""
-        return self._job.store.recall_own(key) or await self._once(key, request)
-
-    async def _once(self, key: str, request: Request) -> Outcome:
-        """Samples that make the same request share one call, and its failure."""
-        if key in self._fetching:
-            return await asyncio.shield(self._fetching[key])
-        if key in self._withheld:
+    async def _once(self, job: Job, key: str, request: Request) -> Outcome:
+        """Samples that make the same request share one call, and its failure, in whichever job."""
+        while key in self._fetching:
+            asker, shared = self._fetching[key]
+            outcome = await asyncio.shield(shared)
+            if asker is job:
+                return outcome
+            if isinstance(outcome, Failure) and outcome is not UNASKED:
+                job.store.note(key, outcome)
+                return outcome
+        if reply := self._stored(job, key, request):
+            return reply
+        if key in self._withheld.get(job, ()):
             return UNASKED
-        shared = self._fetching[key] = asyncio.get_running_loop().create_future()
-        outcome: Outcome = UNASKED
-        with self._job.stopping_on_error:
-            outcome = await self._ask(key, request)
-        shared.set_result(outcome)
-        if isinstance(outcome, Reply):
+        shared = asyncio.get_running_loop().create_future()
+        self._fetching[key], outcome = (job, shared), UNASKED
+        with job.stopping_on_error:
+            outcome = await self._ask(job, key, request)
+        if len(self._jobs) > 1:
+            job.store.flush()  # The other jobs find the reply in the cache.
+        if isinstance(outcome, Reply) or outcome is UNASKED:
             del self._fetching[key]
-        elif outcome is not UNASKED:
-            self._job.store.note(key, outcome)
+        else:
+            job.store.note(key, outcome)
+        shared.set_result(outcome)
         return outcome
 
-    async def _ask(self, key: str, request: Request) -> Outcome:
+    def _stored(self, job: Job, key: str, request: Request) -> Reply | None:
+        """A reply that has landed since the request was found to be needed."""
+        if len(self._jobs) == 1:
+            return job.store.recall_own(key)
+        return job.store.recall(key, request, job.earlier_keys(request))
+
+    async def _ask(self, job: Job, key: str, request: Request) -> Outcome:
         if request.to:
-            return await self._job.run_tool(key, request)
-        call = await self._outbox.prepare(request)
+            return await job.run_tool(key, request)
+        outbox = self._outboxes[job]
+        call = await outbox.prepare(job, request)
         if isinstance(call, Failure):
             return call
-        replies_before = self._outbox.alarms.replies
-        if self._job.backend.limits.billed:
-            call = replace(call, receipt=StoredReceipt(self._job.store, key))
-        openings = self._job.openings
-        if marks := openings.marks(request, call.sizes) if openings.may_repeat else []:
+        replies_before = outbox.alarms[job].replies
+        if job.backend.limits.billed:
+            call = replace(call, receipt=StoredReceipt(job.store, key))
+        if marks := job.openings.marks(request, call.sizes) if job.openings.may_repeat else []:
             call = replace(call, cached_up_to=tuple(mark.part for mark in marks))
-        async with self._warming.in_turn(marks) if marks else nullcontext():
-            outcome = await self._job.retrying(partial(self._outbox.attempt, key, call))
+        async with self._warming[outbox].in_turn(marks) if marks else nullcontext():
+            outcome = await job.retrying(partial(outbox.attempt, job, key, call))
         if isinstance(outcome, Failure) and outcome.kind == "transient":
-            self._silent_failures = (
-                self._silent_failures + 1 if self._outbox.alarms.replies == replies_before else 0
-            )
-            if self._silent_failures >= _SILENT_FAILURES:
-                self._job.stop(f"The backend is not answering. {outcome.message}")
+            is_silent = outbox.alarms[job].replies == replies_before
+            self._silent_failures[job] = self._silent_failures[job] + 1 if is_silent else 0
+            if self._silent_failures[job] >= _SILENT_FAILURES:
+                job.stop(f"The backend is not answering. {outcome.message}")
         return outcome
 
 

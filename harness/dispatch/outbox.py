@@ -1,9 +1,11 @@
-"""Calls waiting for the backend. It pools them into batches and keeps to the limits and the cap."""
+"""Calls waiting for a model. They are pooled into batches, and kept to the limits and the cap."""
 
 import asyncio
 import math
 import time
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import count, islice
 from typing import NamedTuple
 
@@ -24,6 +26,7 @@ _SECONDS_OF_WORK = 30
 
 
 class _Queued(NamedTuple):
+    job: Job
     key: str
     call: Call
     outcome: asyncio.Future[Outcome]
@@ -33,91 +36,133 @@ class _Queued(NamedTuple):
             self.outcome.set_result(outcome)
 
 
-class Outbox:
-    def __init__(self, job: Job, tasks: asyncio.TaskGroup) -> None:
-        self._job, self._tasks = job, tasks
-        self._waiting: deque[_Queued] = deque()
-        self._expected = 0
-        self._numbers = count()
-        self._is_paced = bool(
-            job.stated_limits or job.backend.identity.endpoint or job.backend.limits.billed
-        )
-        self.pacer = Pacer(
-            job.stated_limits, job.concurrency * job.backend.limits.batch_size, job.is_stopped
-        )
-        self.alarms = Alarms(job.store.was_rejected)
+class Outboxes:
+    """An Outbox for each model that some jobs ask. They share the jobs' budget."""
 
-    async def prepare(self, request: Request) -> Call | Failure:
+    def __init__(self, jobs: Sequence[Job], tasks: asyncio.TaskGroup) -> None:
+        self._jobs, self.tasks = jobs, tasks
+        by_model = defaultdict(list)
+        for job in jobs:
+            identity = job.backend.identity
+            by_model[identity.route, identity.model, identity.endpoint].append(job)
+        self._all = [Outbox(own, self) for own in by_model.values()]
+        self._of_job = {job: outbox for outbox in self._all for job in outbox.jobs}
+
+    def __getitem__(self, job: Job) -> "Outbox":
+        return self._of_job[job]
+
+    @property
+    def in_flight(self) -> int:
+        return sum(outbox.in_flight for outbox in self._all)
+
+    def launch(self) -> None:
+        """Send what may go now. A reply from one model can free money for a call to another."""
+        for outbox in self._all:
+            outbox.launch()
+
+    def stop_at_cap(self) -> None:
+        """Stop every job that pays. One that went on with cheaper calls would be left unpaired."""
+        for job in self._jobs:
+            if job.spending.has_price:
+                job.stop_at_cap()
+        asyncio.get_running_loop().call_soon(self.launch)
+
+
+class Outbox:
+    """The calls to one model, whichever job makes them, in the order that they came."""
+
+    def __init__(self, jobs: Sequence[Job], outboxes: Outboxes) -> None:
+        self.jobs, self._outboxes = jobs, outboxes
+        self._waiting: deque[_Queued] = deque()
+        self._expected = self.in_flight = 0
+        self._numbers = {job: count() for job in jobs}
+        backend, stated = jobs[0].backend, _strictest([job.stated_limits for job in jobs])
+        self._concurrency = min(job.concurrency for job in jobs)
+        self._batch_size = backend.limits.batch_size
+        self._is_paced = bool(stated or backend.identity.endpoint or backend.limits.billed)
+        self.pacer = Pacer(stated, self._concurrency * self._batch_size)
+        self.alarms = {job: Alarms(job.store.was_rejected) for job in jobs}
+        self.replies = 0
+        """How many the model has given to any of the jobs."""
+
+    async def prepare(self, job: Job, request: Request) -> Call | Failure:
         """Ready a call. A batch that is not full is held back for it meanwhile."""
         self._expected += 1
         try:
-            return await self._job.prepare(request)
+            return await job.prepare(request)
         finally:
             self._expected -= 1
-            if self._job.backend.limits.batch_size > 1:
-                asyncio.get_running_loop().call_soon(self._launch)
+            if self._batch_size > 1:
+                asyncio.get_running_loop().call_soon(self.launch)
 
-    async def attempt(self, key: str, call: Call) -> Outcome:
+    async def attempt(self, job: Job, key: str, call: Call) -> Outcome:
         """One try of a call. Being turned away by a rate limit is no try: it goes back in line."""
         passed_over = 0
         while True:
-            replies = self.alarms.replies
-            outcome = await self._in_line(key, call)
+            replies = self.replies
+            outcome = await self._in_line(job, key, call)
             if not (
                 self._is_paced and isinstance(outcome, Failure) and outcome.cause == "rate limit"
             ):
                 return outcome
-            passed_over += self.alarms.replies > replies
-            if passed_over > 2 and self.alarms.replies > replies:
+            passed_over += self.replies > replies
+            if passed_over > 2 and self.replies > replies:
                 # Others get through, and each of its 429s holds them all back.
-                await self._job.sleep(min(2 ** (passed_over - 2), _LONGEST_ASIDE))
+                await job.sleep(min(2 ** (passed_over - 2), _LONGEST_ASIDE))
 
-    async def _in_line(self, key: str, call: Call) -> Outcome:
-        queued = _Queued(key, call, asyncio.get_running_loop().create_future())
+    async def _in_line(self, job: Job, key: str, call: Call) -> Outcome:
+        queued = _Queued(job, key, call, asyncio.get_running_loop().create_future())
         self._waiting.append(queued)
         if len(self._waiting) == 1 and (ready := self._next_batch()):
             await self._send(*ready)  # In this task, which is quicker than making another.
         else:
-            self._launch()
+            self.launch()
         return await queued.outcome
 
-    def _launch(self) -> None:
+    def launch(self) -> None:
         while ready := self._next_batch():
-            self._tasks.create_task(self._send(*ready))
+            self._outboxes.tasks.create_task(self._send(*ready))
 
     def _next_batch(self) -> tuple[list[_Queued], list[float]] | None:
-        """The calls that may go now, with what has been reserved for each."""
-        job, size = self._job, self._job.backend.limits.batch_size
+        """The calls that may go now, with what has been reserved for each.
+
+        A backend that takes several calls at once is asked for one job at a time.
+        """
+        while self._waiting and self._waiting[0].job.is_stopped():
+            self._waiting.popleft().deliver(UNASKED)
         if not self._waiting:
             return None
+        job, size = self._waiting[0].job, self._batch_size
         is_complete = len(self._waiting) >= size or not self._expected
-        has_slot = job.in_flight < min(job.concurrency, job.spending.most_calls_at_once)
-        if is_complete and has_slot and not job.is_stopped():
-            worst = [job.spending.worst(queued.call) for queued in islice(self._waiting, size)]
-            if job.spending.reserve(sum(worst)):
-                job.in_flight += 1
-                return [self._waiting.popleft() for _ in worst], worst
-            if not job.in_flight:  # Those in flight will cost less than was reserved for them.
-                job.stop_at_cap()
-        while self._waiting and job.is_stopped():
-            self._waiting.pop().deliver(UNASKED)
+        has_slot = self.in_flight < min(self._concurrency, job.spending.most_calls_at_once)
+        if not (is_complete and has_slot):
+            return None
+        worst = [job.spending.worst(queued.call) for queued in islice(self._waiting, size)]
+        if job.spending.reserve(sum(worst)):
+            self.in_flight += 1
+            job.in_flight += 1
+            return [self._waiting.popleft() for _ in worst], worst
+        if not self._outboxes.in_flight:  # Those in flight will cost less than was reserved.
+            job.stop_at_cap()
+            self._outboxes.stop_at_cap()
         return None
 
     async def _send(self, batch: list[_Queued], reserved: list[float]) -> None:
-        job, calls = self._job, [queued.call for queued in batch]
+        job, calls = batch[0].job, [queued.call for queued in batch]
         outcomes: list[Outcome] = [UNASKED] * len(batch)
         number = 0
         with job.stopping_on_error:
-            turns = [await self.pacer.turn(self._load(c)) for c in calls] if self._is_paced else []
+            paced = calls if self._is_paced else ()
+            turns = [await self.pacer.turn(_load_of(job, call), job.is_stopped) for call in paced]
             if None not in turns:
-                number, started = next(self._numbers), time.monotonic()
+                number, started = next(self._numbers[job]), time.monotonic()
                 try:
                     sent = await job.backend.send(calls)
                 except asyncio.CancelledError:  # The user would not wait for them.
                     job.spending.doubt(len(calls), sum(reserved))
                     raise
                 seconds = time.monotonic() - started
-                checked = map(self._unless_context_filled, calls, sent)
+                checked = map(partial(_unless_context_filled, job), calls, sent)
                 outcomes = [_as_kept(outcome, seconds) for outcome in checked]
                 for turn, outcome in zip(filter(None, turns), sent, strict=False):
                     await self.pacer.hear(turn, outcome)
@@ -128,47 +173,57 @@ class Outbox:
             else:
                 self._heed(queued, job.weigh_failure(queued.call.request, outcome), number)
         job.store.flush_soon(may_lag=job.backend.limits.free)
+        self.in_flight -= 1
         job.in_flight -= 1
-        self._launch()
-
-    def _unless_context_filled(self, call: Call, outcome: Outcome) -> Outcome:
-        """Fail a reply that the small context window of a user's own server cut short.
-
-        The window is no part of the cache key, so the reply would outlive a change to it. One that
-        was paid for is kept all the same.
-        """
-        advice = self._job.backend.limits.context_advice
-        if not (advice and isinstance(outcome, Reply) and outcome.stop == "length"):
-            return outcome
-        written = outcome.usage.output if outcome.usage else 0
-        is_short_of_cap = 0 < written < 0.9 * call.request.params.max_tokens
-        if not is_short_of_cap or outcome.cost_usd or self._job.spending.has_price:
-            return outcome
-        problem = f"The server's context window filled before the reply ended. {advice}"
-        return Failure("rejected", problem, usage=outcome.usage)
-
-    def _load(self, call: Call) -> Load:
-        read = expected_input(self._job.backend.facts, call.request, call.sizes)
-        return Load(1, read, call.request.params.max_tokens)
+        self._outboxes.launch()
 
     def _keep(self, queued: _Queued, reply: Reply, cost: float | None) -> None:
-        request, photos = queued.call.request, list(queued.call.photos.values())
-        self._job.store.keep(queued.key, reply, cost, request, photos)
-        cap = self._job.backend.facts.cap_to_send(request.params)
-        reason = self.alarms.on_reply(reply, cap)
-        if reason and self._job.spending.cap is None:
-            self._job.stop(reason)
+        job, request = queued.job, queued.call.request
+        job.store.keep(queued.key, reply, cost, request, list(queued.call.photos.values()))
+        self.replies += 1
+        reason = self.alarms[job].on_reply(reply, job.backend.facts.cap_to_send(request.params))
+        if reason and job.spending.cap is None:
+            job.stop(reason)
         queued.deliver(reply)
 
     def _heed(self, queued: _Queued, failure: Failure, number: int) -> None:
-        is_second_try = queued.call.request.is_second_try(self._job.higher_cap)
-        if reason := self.alarms.on_failure(queued.key, failure, number, is_second_try):
-            self._job.stop(reason)
+        job = queued.job
+        is_second_try = queued.call.request.is_second_try(job.higher_cap)
+        if reason := self.alarms[job].on_failure(queued.key, failure, number, is_second_try):
+            job.stop(reason)
         elif self.pacer.is_shut_out and failure.cause == "rate limit":
-            self._job.stop(f"The rate limit does not lift. {failure.message}")
+            job.stop(f"The rate limit does not lift. {failure.message}")
         elif (wait := failure.retry_after or 0) >= _WORTH_SAYING:
             log.warning(f"The provider asks for a wait of about {math.ceil(wait / 60)} min.")
         queued.deliver(failure)
+
+
+def _strictest(each: Sequence[Mapping[str, int]]) -> dict[str, int]:
+    """The lowest limit in each unit that any job was given."""
+    units = {unit for limits in each for unit in limits}
+    return {unit: min(limits[unit] for limits in each if unit in limits) for unit in units}
+
+
+def _load_of(job: Job, call: Call) -> Load:
+    read = expected_input(job.backend.facts, call.request, call.sizes)
+    return Load(1, read, call.request.params.max_tokens)
+
+
+def _unless_context_filled(job: Job, call: Call, outcome: Outcome) -> Outcome:
+    """Fail a reply that the small context window of a user's own server cut short.
+
+    The window is no part of the cache key, so the reply would outlive a change to it. One that was
+    paid for is kept all the same.
+    """
+    advice = job.backend.limits.context_advice
+    if not (advice and isinstance(outcome, Reply) and outcome.stop == "length"):
+        return outcome
+    written = outcome.usage.output if outcome.usage else 0
+    is_short_of_cap = 0 < written < 0.9 * call.request.params.max_tokens
+    if not is_short_of_cap or outcome.cost_usd or job.spending.has_price:
+        return outcome
+    problem = f"The server's context window filled before the reply ended. {advice}"
+    return Failure("rejected", problem, usage=outcome.usage)
 
 
 def _as_kept(outcome: Outcome, seconds: float) -> Outcome:

@@ -17,10 +17,7 @@ _FIRST_GUESS_OF_OUTPUT = 1024
 class Pacer:
     """Lets calls go in the order that they came, each as soon as every known limit has room."""
 
-    def __init__(
-        self, stated: Mapping[str, int], at_once: int, is_stopped: Callable[[], bool]
-    ) -> None:
-        self._is_stopped = is_stopped
+    def __init__(self, stated: Mapping[str, int], at_once: int) -> None:
         self._stated = {unit: EvenPace(limit) for unit, limit in stated.items()}
         self._buckets: dict[str, Bucket] = {}
         self._learned = LearnedPace()
@@ -39,10 +36,10 @@ class Pacer:
         """Whether 429s have gone on for longer than any limit a minute could explain."""
         return self._pauses > _MOST_PAUSES
 
-    async def turn(self, load: Load) -> Turn | None:
-        """Wait until a call may leave. None if the job stops first."""
+    async def turn(self, load: Load, is_stopped: Callable[[], bool]) -> Turn | None:
+        """Wait until a call may leave. None if its job stops first."""
         async with self._line:
-            while not self._is_stopped():
+            while not is_stopped():
                 if self._has_room(load):
                     return await self._leave(load)
                 await asyncio.sleep(_POLL_SECONDS)

@@ -1,4 +1,4 @@
-"""One command's asking, from collecting old batches to closing the backend, even after Ctrl-C."""
+"""Ask for some jobs, from collecting old batches to closing the backends, even after Ctrl-C."""
 
 import asyncio
 import math
@@ -6,16 +6,19 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ..backends.backend import Backend
 from ..backends.hosted.batching import Batching
+from ..backends.pricing.prices import BATCH_SHARE
 from ..core import INTERRUPTED_TWICE, Sample, counted, log
 from .batches import Batches
-from .job import Job
+from .encoding import PhotoEncoder
+from .job import Job, OnProgress
 from .live import LiveCalls
+from .specimens import by_specimen
 
 _GRACE, _GRACE_FOR_REASONING = 10, 60
 """Seconds that calls in flight are given after an interrupt."""
@@ -26,48 +29,108 @@ _SECONDS_TO_CANCEL = 2
 _OTHER_FILES = 64
 
 
-def dispatch(job: Job, samples: Sequence[Sample], *, batch: bool) -> bool:
-    """Ask an opened backend about the samples. Returns whether the user interrupted."""
+def dispatch(jobs: Sequence[Job], on_progress: OnProgress) -> bool:
+    """Ask the jobs' opened backends, and close them. Returns whether the user interrupted."""
+    encoder, tool_turn = PhotoEncoder(), asyncio.Lock()
+    for job in jobs:
+        job.encoder, job.tool_turn = encoder, tool_turn
 
     async def work() -> None:
         try:
-            await _ask(job, samples, batch)
+            await _ask(jobs, on_progress)
         finally:
-            job.store.flush()
-            await job.backend.close()
+            for job in jobs:
+                job.store.flush()
+            for backend in {id(job.backend): job.backend for job in jobs}.values():
+                await backend.close()
 
-    grace = _GRACE_FOR_REASONING if job.backend.facts.reasons or job.thinks else _GRACE
+    def wind_down() -> None:
+        for job in jobs:
+            job.stop("Interrupted.")
+
+    reasons = any(job.backend.facts.reasons or job.thinks for job in jobs)
     try:
-        interrupted = run_interruptibly(work, lambda: job.stop("Interrupted."), grace)
+        interrupted = run_interruptibly(
+            work, wind_down, _GRACE_FOR_REASONING if reasons else _GRACE
+        )
     finally:
-        job.photo_threads.shutdown(wait=False, cancel_futures=True)
-    if job.in_flight and not job.backend.limits.free:
-        log.warning(f"Gave up on {counted(job.in_flight, 'call')} in flight, which may be billed.")
-    if job.error:
-        raise job.error
+        encoder.close()
+    if lost := sum(job.in_flight for job in jobs if not job.backend.limits.free):
+        log.warning(f"Gave up on {counted(lost, 'call')} in flight, which may be billed.")
+    if error := next((job.error for job in jobs if job.error), None):
+        raise error
     return interrupted
 
 
-async def _ask(job: Job, samples: Sequence[Sample], batch: bool) -> None:
-    if not isinstance(job.backend, Batching) or not (batch or job.store.open_tickets()):
-        await LiveCalls(job, samples, withheld=()).run()
-        return
-    # Even a live command collects first: those requests are paid for already.
-    batches = Batches(job, job.backend.batches(), samples, resubmits=batch)
-    await batches.collect()
-    await _run_tools(job, samples)
-    await (batches.submit() if batch else LiveCalls(job, samples, batches.withheld).run())
-    batches.report_pending()
+async def _ask(jobs: Sequence[Job], on_progress: OnProgress) -> None:
+    # Even a live command collects first: those requests are paid for, or will be.
+    batches = {
+        job: Batches(job, job.backend.batches())
+        for job in jobs
+        if isinstance(job.backend, Batching) and (job.batch or job.store.open_tickets())
+    }
+    for job, own in batches.items():
+        await own.collect()
+        await _run_tools(job)
+    await _submit({job: own for job, own in batches.items() if job.batch})
+    live = [job for job in jobs if not (job.batch and job in batches)]
+    withheld = {job: own.withheld for job, own in batches.items()}
+    if any(job.backend.limits.batch_size > 1 or job.backend.limits.in_process for job in live):
+        for job in live:  # An engine works fastest on one job's samples, in that job's order.
+            await LiveCalls([job], withheld, on_progress).run()
+            job.store.flush()
+    elif live:
+        await LiveCalls(live, withheld, on_progress).run()
+    for own in batches.values():
+        own.report_pending()
 
 
-async def _run_tools(job: Job, samples: Sequence[Sample]) -> None:
-    """Those that the collected replies call, so that the next turn can go in a batch."""
-    for sample in samples if job.tools else ():
+async def _submit(batches: Mapping[Job, Batches]) -> None:
+    affordable = await _affordable(batches)
+    for job, own in batches.items():
+        if len(batches) > 1:
+            await own.collect()  # An earlier job may just have submitted the same requests.
+        await own.submit(affordable[job])
+        if len(affordable[job]) < len(job.samples):
+            job.stop_at_cap()
+
+
+async def _affordable(batches: Mapping[Job, Batches]) -> Mapping[Job, Sequence[Sample]]:
+    """Each job's samples or, if several share a cap, those of the specimens that fit in it."""
+    jobs = list(batches)
+    if len(jobs) < 2 or jobs[0].spending.cap is None:
+        return {job: job.samples for job in jobs}
+    fitting, usd = {job: list[Sample]() for job in jobs}, 0.0
+    for specimen in by_specimen(jobs):
+        for job, sample in specimen:
+            usd += BATCH_SHARE * await job.worst_cost(sample, but_for=batches[job].withheld)
+        if not jobs[0].spending.has_room(usd):
+            break
+        for job, sample in specimen:
+            fitting[job].append(sample)
+    return fitting
+
+
+async def _run_tools(job: Job) -> None:
+    """Run those that the collected replies call, so that the next turn can go in a batch."""
+    for sample in job.samples if job.tools else ():
         while not job.is_stopped():
             if not (calls := {key: r for key, r in job.needs(sample).items() if r.to}):
                 break
             for key, request in calls.items():
                 await job.run_tool(key, request)
+
+
+def allow_open_files(count: int) -> None:
+    """Raise the limit on open files, as far as the system allows, to leave room for so many."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < (wanted := count + 4 * _OTHER_FILES):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard)
+            )
 
 
 def within_file_limit(concurrency: int) -> int:

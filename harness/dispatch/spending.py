@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..backends.backend import Backend, Call
 from ..backends.pricing.prices import Price, expected_input, highest, worst_usage
-from ..core import Outcome, Reply, Request, Usage, digest
+from ..core import Outcome, Reply, Request, Ticket, Usage, digest
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
 from .prefixes import Mark, SharedOpenings
@@ -39,6 +39,8 @@ class Budget:
     """Spent, reserved, or perhaps billed without our hearing how much."""
     seen: defaultdict[str, SeenCosts] = field(default_factory=lambda: defaultdict(SeenCosts))
     """By backend."""
+    batches: set[str] = field(default_factory=set)
+    """The running batches whose worst case is in `committed`, by the id of their tickets."""
 
 
 class Spending:
@@ -127,6 +129,12 @@ class Spending:
 
     def commit(self, usd: float) -> None:
         self._budget.committed += usd
+
+    def note_batch(self, ticket: Ticket, *, is_reserved: bool) -> None:
+        """Set a running batch's worst case aside once, however many jobs wait for it."""
+        if not is_reserved and ticket.id not in self._budget.batches:
+            self.commit(ticket.worst_usd)
+        self._budget.batches.add(ticket.id)
 
     def doubt(self, calls: int, worst_usd: float) -> None:
         """Count calls that may have been billed without our hearing how much."""
@@ -250,3 +258,8 @@ def usual_length(replies: Iterable[Reply]) -> float | None:
     """The mean output of this run's stored replies, reasoning included, if there are a few."""
     lengths = [reply.usage.output for reply in replies if reply.usage]
     return sum(lengths) / len(lengths) if len(lengths) >= _FEWEST_TO_LEARN_FROM else None
+
+
+def total(amounts: Sequence[Any]) -> Any:
+    """The sum, or None if any amount is unknown."""
+    return None if None in amounts else sum(amounts)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..analysis.comparison import SIGNIFICANCE
 from ..analysis.factorial import Factorial
-from ..core import InputError, digest, in_a_list, log
+from ..core import InputError, counted, digest, in_a_list, log
 from ..runs.ablations import stored_ablations
 from ..runs.folder import RunFolder
 from ..scoring.metric import SCORER_VERSION
@@ -100,6 +100,9 @@ def ablation_verdict(found: Found, title: str) -> str:
     ]
     if clear:
         return f"{title} is clearly changed by {in_a_list(clear)}."
+    if all(effect["p"] is None for effect in effects.values()):
+        shared = counted(found["samples"], "sample")
+        return f"The cells have {shared} in common, which is too few to tell what changes {title}."
     sizes = [effect["detectable"] for effect in effects.values() if effect.get("detectable")]
     missed = f" An effect under about {min(sizes):.3f} could be missed." if sizes else ""
     return f"No level of {in_a_list(list(found['factors']))} clearly changes {title}.{missed}"

@@ -15,12 +15,14 @@ from ..images.sources import PhotoError
 from ..settings import FLAGS, Settings, chosen_ranks, is_list_of_texts, kinds_of
 from .given import read_settings
 from .params import thinks
-from .preparing import PreparedRun
+from .preparing import Model, PreparedRun
 
 MAX_CELLS = 256
 _SWITCHES = {"on": True, "off": False, "true": True, "false": False}
 
 Factors = dict[str, list[str]]
+Backends = Mapping[str, tuple[Model, str | Sequence[str] | None]]
+"""By name: each backend, and its `base_url`."""
 
 
 def choose_factors(
@@ -74,12 +76,17 @@ def _setting(factor: str) -> str:
 
 
 def prepare_cells(
-    factors: Factors, of_prompt: set[str], backend: str, task: str, settings: Settings
+    factors: Factors, of_prompt: set[str], backends: Backends, task: str, settings: Settings
 ) -> list[PreparedRun]:
     """A prepared run for each combination of levels. Two that would send the same are refused."""
     cells = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
-    models = [backend if "backend" in of_prompt else cell.get("backend", backend) for cell in cells]
-    each = [_settings_of(cell, of_prompt, settings) for cell in cells]
+    usual = next(iter(backends))
+    names = [usual if "backend" in of_prompt else cell.get("backend", usual) for cell in cells]
+    models = [backends[name][0] for name in names]
+    each = [
+        _settings_of(cell, of_prompt, {**settings, "base_url": backends[name][1]})
+        for cell, name in zip(cells, names, strict=True)
+    ]
     if "prompt" in of_prompt or "prompt" not in factors:
         each = _with_one_prompt(task, each)
     prepare = partial(PreparedRun, hashes=PhotoHashes())

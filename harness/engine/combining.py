@@ -7,8 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from ..core import UNLISTED, Answer, Field, Reply, Sample
+from ..dispatch.spending import total
 from ..strategies.voting import vote as majority
-from .costs import total
 from .scoring import RunScoring
 from .stored import StoredRun
 

@@ -1,6 +1,5 @@
 """The price of a run, and the estimate that is shown before it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
@@ -11,9 +10,6 @@ from ..backends.backend import Backend
 from ..backends.pricing.prices import Price, list_price, stated_price
 from ..core import InputError
 from ..settings import Settings
-
-CONFIRM_ABOVE_USD = 25
-_DEAR_RATES = (10, 50)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,26 +68,3 @@ def find_price(
             f"Give it {how} in US dollars per million tokens."
         )
     return price
-
-
-def price_for_consent(backend: Backend, price: Price | None) -> Price | None:
-    """What consent goes by. A provider's model with no known price is taken to be a dear one."""
-    return price or (stated_price(*_DEAR_RATES) if backend.limits.billed else None)
-
-
-def too_dear(usd: float, *, is_guess: bool = False) -> InputError:
-    if is_guess:
-        return InputError(
-            f"A model's price is unknown. At a dear model's rates this would cost ${usd:,.2f}, "
-            f"and over ${CONFIRM_ABOVE_USD} needs your consent. Pass --price INPUT,OUTPUT in US "
-            "dollars per million tokens, and --max-cost with the most that you will spend."
-        )
-    return InputError(
-        f"This is expected to cost ${usd:,.2f}, and over ${CONFIRM_ABOVE_USD} needs your consent. "
-        "Pass --max-cost with the most that you will spend, or see the details with --dry-run."
-    )
-
-
-def total(amounts: Sequence[Any]) -> Any:
-    """The sum, or None if any amount is unknown."""
-    return None if None in amounts else sum(amounts)

@@ -66,6 +66,7 @@ class Lane:
 
         self.store.note_caps({request.params.max_tokens for request in requests.values()})
         job = job_for(backend, settings)(
+            samples=[Sample(key, Inputs(()), {}, "", key) for key in requests],
             photos=self._photos,
             store=self.store,
             spending=Spending(backend, self.price, budget),
@@ -73,12 +74,10 @@ class Lane:
             higher_cap=self.higher_cap,
             earlier_keys=self._earlier_keys,
             openings=_unshared(),
-            on_progress=lambda progress: None,
             thinks=any(request.params.asks_for_thinking for request in requests.values()),
         )
         backend.open()
-        samples = [Sample(key, Inputs(()), {}, "", key) for key in requests]
-        return job, dispatch(job, samples, batch=settings["batch"])
+        return job, dispatch([job], lambda progress: None)
 
 
 def concurrency_for(backend: Backend, settings: Settings) -> int:
@@ -96,6 +95,7 @@ def job_for(backend: Backend, settings: Settings) -> partial[Job]:
         retries=settings["retries"],
         tool_timeout=settings["timeout"] or USUAL_TIMEOUT,
         stated_limits=stated_limits(settings),
+        batch=settings["batch"],
         abandon_batches=settings["abandon_batches"],
     )
 

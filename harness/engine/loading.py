@@ -82,6 +82,7 @@ def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
         purpose=task.purpose,
         candidates=[one.lineage for one in task.candidates.taxa] if task.candidates else (),
         has_pool=bool(task.aids.examples),
+        has_cap=settings["max_cost"] is not None,
         ranks=task.ranks,
         columns=settings["columns"],
         download=settings["download"],

@@ -142,7 +142,7 @@ class OwnStrategy:
                     f"{name} asks something else each time that it is called. Make it depend "
                     "only on its arguments and the replies.",
                 )
-            return lacking
+            return lacking.with_traceback(None)  # Its frames hold the sample's decoded photos.
         except _OutOfTurns:
             return Reply("", "length", OUT_OF_TURNS, cost_usd=0, steps=tuple(asking.keys))
         except PhotoError as error:

@@ -1,6 +1,6 @@
 """What a run still has to ask, given the replies that are stored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from functools import cached_property, partial
 from typing import Any
@@ -30,12 +30,17 @@ _USUAL_WITH_TOOLS = 3
 
 
 class Plan:
-    def __init__(self, prepared: PreparedRun, cache: Cache | None) -> None:
-        self.prepared, spec = prepared, prepared.spec
+    """The samples that a run has yet to ask about, and what they would cost."""
+
+    def __init__(
+        self, prepared: PreparedRun, cache: Cache | None, caps: Sequence[int] = ()
+    ) -> None:
+        """`caps` are the `max_tokens` of the command's other runs, whose replies may serve."""
+        self.prepared, spec, has_others = prepared, prepared.spec, bool(caps)
         self.journal = prepared.folder.read_journal()
         self.store = Store(self.journal, cache, spec.model, spec.period)
         self._key_of = request_keys(spec.backend, spec.period)
-        caps = [*self.store.used_caps(), *(other.params.max_tokens for other in prepared.siblings)]
+        caps = [*caps, *self.store.used_caps(), *(s.params.max_tokens for s in prepared.siblings)]
         self.earlier_keys = earlier_keys(prepared.backend, spec.period, caps, prepared.higher_cap)
         self.most_turns = prepared.task.most_turns * (2 if spec.asked_again else 1)
         self.needs: Needs = partial(
@@ -48,7 +53,8 @@ class Plan:
         with cache.snapshot() if cache else nullcontext():
             self.to_ask = self._in_order()
         # Every request has now been looked up, and a second look could save nothing that is paid.
-        self._asks_cache = not (prepared.backend.limits.free and prepared.task.most_turns == 1)
+        is_free = prepared.backend.limits.free and prepared.task.most_turns == 1
+        self._asks_cache = has_others or not is_free
         self._faulty = sum(sample.fault is not None for sample in prepared.dataset.samples)
         photos = sum(CANDIDATE not in sample.tags for sample in self.to_ask)
         self.cached = len(prepared.dataset.samples) - self._faulty - photos

@@ -256,12 +256,28 @@ def models_of(given: Model | Sequence[Model]) -> list[Model]:
     return models
 
 
-def choose_backend(model: Model, settings: Settings, warn: Warn) -> Backend:
-    """The backend of this name or function, with the settings that bear on it."""
+def name_of_model(model: Model) -> str:
+    """A backend as the command line would name it."""
     if not (isinstance(model, str) or callable(model)):
         raise InputError(f"A backend is a name or a function, and not a {type(model).__name__}.")
+    return model if isinstance(model, str) else f"python:{function_name(model)}"
+
+
+def settings_by_backend(models: Sequence[Model], settings: Settings) -> list[Settings]:
+    """The settings for each backend. Several of them are paired with as many servers, in order."""
+    urls = base_urls(settings)
+    is_one_pool = all(isinstance(model, str) and model.startswith("vllm:") for model in models)
+    if len(models) < 2 or len(urls) < 2 or (is_one_pool and len(urls) != len(models)):
+        return [settings] * len(models)
+    if len(urls) != len(models):
+        raise InputError("--base-url: give one for all, or one for each --backend, in order.")
+    return [read_settings({**settings, "base_url": url}) for url in urls]
+
+
+def choose_backend(model: Model, settings: Settings, warn: Warn) -> Backend:
+    """The backend of this name or function, with the settings that bear on it."""
     target = Target(
-        model if isinstance(model, str) else f"python:{function_name(model)}",
+        name_of_model(model),
         warn,
         given_timeout=settings["timeout"],
         base_urls=base_urls(settings),

@@ -156,7 +156,7 @@ def with_records_in(aside: ScratchFolder, result: Result) -> Result:
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped a run. What had arrived is saved and scored in `result`.
 
-    Among several backends, `earlier` holds the results of those that ran before it.
+    Among several runs, `earlier` holds the results of the others that had begun.
     """
 
     def __init__(self, result: Result, earlier: Sequence[Result] = ()) -> None:

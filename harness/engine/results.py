@@ -2,15 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
+from ..dispatch.spending import total
 from ..stats.wording import score_text
 from .boards import Standings, boards_of
-from .costs import total
 from .resolver_choice import AS_WRITTEN
 from .result import Result, RunStatus
 from .stored import open_runs
 from .summary import as_html, as_text
+
+
+class Spent(TypedDict):
+    """What was certainly spent, and the most that may have been besides. None is unknown."""
+
+    cost_usd: float | None
+    possible_cost_usd: float | None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -61,11 +68,18 @@ def compared(results: Sequence[Result], errors: Sequence[dict[str, str]] = ()) -
     complete = not errors and all(result.status == "complete" for result in results)
     return Results(
         status="complete" if complete else "incomplete",
-        cost_usd=total([result.cost_usd for result in results]),
-        possible_cost_usd=total([result.possible_cost_usd for result in results]),
+        **spending_of(results),
         runs=list(results),
         comparison=comparison_of(results),
         errors=list(errors),
+    )
+
+
+def spending_of(results: Sequence[Result]) -> Spent:
+    """What one command spent on all these runs."""
+    return Spent(
+        cost_usd=total([result.cost_usd for result in results]),
+        possible_cost_usd=total([result.possible_cost_usd for result in results]),
     )
 
 

@@ -1,13 +1,14 @@
 """Estimate and buy, round by round, what a user's own strategy asks for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from ..core import UNASKED, Failure, InputError, Reply, Request, log
 from ..dispatch.job import OnProgress, Progress
-from ..dispatch.spending import Budget, Spending
+from ..dispatch.spending import Budget, Spending, total
 from ..dispatch.store import unsaved
-from .costs import CONFIRM_ABOVE_USD, CostEstimate, price_for_consent, too_dear, total
+from .consent import Consent
+from .costs import CostEstimate
 from .lanes import Lane
 from .own_strategy import Errand, Lacking, OwnStrategy
 
@@ -56,10 +57,10 @@ class Rounds:
         strategy: OwnStrategy,
         budget: Budget,
         on_progress: OnProgress,
-        confirm: Callable[[float], bool] | None,
+        consent: Consent,
     ) -> None:
         self._strategy, self._budget = strategy, budget
-        self._on_progress, self._confirm = on_progress, confirm
+        self._on_progress, self._consent = on_progress, consent
         self._store = strategy.own_lane.store
         self.spendings: list[Spending] = []
         self.asked_for: set[str] = set()
@@ -67,7 +68,6 @@ class Rounds:
         self.stop_reason: str | None = None
         self.interrupted = False
         self._tried: set[str] = set()
-        self._expected_usd, self._has_consent = 0.0, budget.cap is not None
         self._done = self._total = 0
 
     def run(self) -> None:
@@ -122,14 +122,13 @@ class Rounds:
         return None
 
     def _get_consent(self, lane: Lane, requests: Iterable[Request]) -> None:
-        """Asked once, when the rounds so far are expected to come to more than needs none."""
-        if self._has_consent or not (price := price_for_consent(lane.backend, lane.price)):
-            return
-        self._expected_usd += lane.quote(requests, price, _reply_tokens(self._strategy)).usd or 0
-        if self._expected_usd > CONFIRM_ABOVE_USD:
-            if not (self._confirm and self._confirm(self._expected_usd)):
-                raise too_dear(self._expected_usd, is_guess=lane.price is None)
-            self._has_consent = True
+        """A strategy's cost shows only as it goes, so each round is added to the total."""
+        if not self._consent.is_given:
+            tokens = _reply_tokens(self._strategy)
+            self._consent.expect(
+                lane.backend, lane.price, lambda at: lane.quote(requests, at, tokens).usd or 0
+            )
+            self._consent.require()
 
 
 def _by_lane(lacking: Iterable[Lacking]) -> Wanted:

@@ -53,6 +53,16 @@ def test_a_true_bucket_fails_nothing_and_is_seldom_run_into(
     assert done.json["possible_cost_usd"] == 0
 
 
+@pytest.mark.slow
+def test_an_ablations_cells_keep_one_pace(crowd, provider):
+    data, bucket = crowd(20), TokenBucket(1_200_000, 12_000, headers="openai")
+    provider.script = limited_by(bucket, data, with_cap)
+    flags = ["--vary", "format", "--vary", "explain", "--retries", 0]
+    assert run("ablate", *eval_arguments(data, *flags)[1:]).code == 0
+    assert len(provider.answered) == 80
+    assert bucket.refusals < 80 / 5
+
+
 @pytest.mark.parametrize("flag", ["--rpm", "--tpm"])
 def test_a_stated_limit_spreads_the_calls(data, provider, flag):
     provider.script = lambda asked: Says(data.perfect(asked), "length")

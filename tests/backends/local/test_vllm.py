@@ -247,6 +247,13 @@ def test_a_photos_questions_mostly_go_to_one_server(tmp_path, provider, second):
     assert len(here & there) < 30
 
 
+def test_an_ablation_loads_its_engine_once(data, vllm):
+    found = harness.ablate(LOCAL, data.task, {"format": None}, data=data.root)
+    assert found["status"] == "complete"
+    assert len(vllm.started) == 1
+    assert vllm.is_shut_down
+
+
 def test_an_engine_is_shut_down_if_the_run_cannot_begin(data, vllm):
     evaluate(data, "--price", "1e9,1e9", backend=LOCAL).assert_refused("consent")
     assert vllm.is_shut_down

@@ -1,0 +1,209 @@
+"""The runs of one command are asked together, over the same specimens, under one cap."""
+
+import signal
+import sys
+import threading
+import weakref
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness.engine import dispatcher
+from tests.support.command import finish, read_until, run, start
+from tests.support.field import DEER, FOX, RANKS, answer, labelled
+from tests.support.loopback import serving
+from tests.support.provider import Provider
+from tests.support.provider_replies import Http, Says
+from tests.support.waiting import wait_until
+
+MODELS = ["gpt-4o", "gpt-4.1"]
+FOUR_CELLS = {"format": ["lines", "json"], "explain": ["off", "on"]}
+
+
+@pytest.fixture(autouse=True)
+def mine(provider):
+    """Thirty specimens of two photos each. The foxes come first."""
+    provider.script = lambda asked: answer(FOX)
+    rows = [[*(FOX if n < 30 else DEER), n // 2] for n in range(60)]
+    return labelled(f"{' '.join(RANKS)} catalogNumber", rows)
+
+
+def answered(path):
+    records = harness.score(path).records()
+    return set(records["sample"][records["status"] != "failed"])
+
+
+def assert_paired(paths, loose=2):
+    """All but `loose` photos are answered in every run or in none, and both species are there."""
+    each = [answered(path) for path in paths]
+    shared = set.intersection(*each)
+    assert 8 <= len(shared) < 60
+    assert len(set.union(*each) - shared) <= loose
+    numbers = [int(name.removesuffix(".jpg")) for name in shared]
+    assert min(numbers) < 30 <= max(numbers)
+    return Counter(number // 2 for number in numbers)
+
+
+def test_a_cap_buys_whole_specimens_in_every_cell():
+    flags = {"data": "mine", "max_tokens": 64}
+    cap = harness.ablate("gpt-4o", None, FOUR_CELLS, estimate_only=True, **flags)["cost_usd"] / 2
+    found = harness.ablate("gpt-4o", None, FOUR_CELLS, max_cost=cap, **flags)
+    assert found["status"] == "incomplete"
+    assert cap / 2 < found["cost_usd"] <= cap
+    photos_by_specimen = assert_paired(found["runs"])
+    assert list(photos_by_specimen.values()).count(1) <= 1
+
+
+def test_and_in_every_run_of_a_study():
+    Path("study.toml").write_text(
+        f'backends = {MODELS}\ntasks = ["own-taxa"]\n[settings]\ndata = "mine"\nmax_tokens = 64'
+    )
+    cap = harness.run_study("study.toml", estimate_only=True)["cost_usd"] / 2
+    found = harness.run_study("study.toml", max_cost=cap)
+    assert found["cost_usd"] <= cap
+    assert_paired(found["runs"])
+
+
+def test_and_in_every_batch(provider):
+    flags = {"data": "mine", "max_tokens": 64, "batch": True}
+    cap = harness.estimate(MODELS, **flags)["max_cost_usd"] / 2
+    harness.evaluate(MODELS, max_cost=cap, **flags)
+    provider.batches.finish()
+    assert_paired([result.run for result in harness.evaluate(MODELS, max_cost=1e-9, **flags)])
+
+
+def test_an_empty_account_leaves_the_cells_paired(provider):
+    no_credit = Http(429, {"error": {"type": "insufficient_quota", "message": "No credit."}})
+    provider.script = lambda asked: answer(FOX) if len(provider.asked) <= 80 else no_credit
+    assert_paired(
+        harness.ablate("gpt-4o", None, FOUR_CELLS, data="mine", concurrency=1)["runs"], loose=8
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_so_does_ctrl_c_and_the_same_command_buys_only_the_rest(provider):
+    heard = threading.Event()
+    provider.script = lambda asked: Says(
+        answer(FOX), until=lambda: len(provider.asked) < 80 or heard.is_set()
+    )
+    command = ["ablate", "--backend", "gpt-4o", "--data", "mine", "--json", "--concurrency", 2]
+    command += ["--vary", "format", "--vary", "explain"]
+    process = start(*command)
+    wait_until(lambda: len(provider.asked) >= 80)
+    process.send_signal(signal.SIGINT)
+    read_until(process, "Ctrl-C again")
+    heard.set()
+    stopped = finish(process)
+    assert stopped.code == 3
+    assert len(stopped.json["runs"]) == 4
+    assert_paired(stopped.json["runs"], loose=8)
+    assert run(*command).code == 0
+    assert len(provider.asked) == 4 * 60
+
+
+def test_no_conclusion_comes_from_too_little_data():
+    flags = ["--backend", "gpt-4o", "--data", "mine", "--vary", "format", "--max-cost", 1e-6]
+    done = run("ablate", *flags)
+    assert done.code == 3
+    assert "too few" in done.out
+    assert "clearly changes" not in done.out
+
+
+def test_a_running_batch_is_reserved_before_another_run_spends():
+    flags = {"data": "mine", "max_tokens": 64}
+    cap = 1.1 * harness.estimate("gpt-4o", batch=True, **flags).max_cost_usd
+    harness.evaluate("gpt-4o", batch=True, max_cost=cap, **flags)
+    assert harness.evaluate(MODELS[::-1], max_cost=cap, **flags).cost_usd <= cap / 10
+
+
+def test_the_models_are_in_flight_together(provider):
+    def models_heard():
+        return {asked.model for asked in provider.asked}
+
+    provider.script = lambda asked: Says(answer(FOX), until=lambda: len(models_heard()) == 2)
+    assert harness.evaluate(MODELS, data="mine", limit=2, timeout=20).status == "complete"
+
+
+def test_one_models_cells_share_its_concurrency():
+    lock, now, most = threading.Lock(), [0], [0]
+
+    def model(photos, prompt):
+        with lock:
+            now[0] += 1
+            most[0] = max(most[0], now[0])
+        threading.Event().wait(0.002)
+        with lock:
+            now[0] -= 1
+        return answer(FOX)
+
+    assert harness.ablate(model, None, FOUR_CELLS, data="mine", limit=5)["samples"] == 10
+    assert most == [1]
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_request_that_two_runs_need_is_bought_once(batch, provider):
+    Path("study.toml").write_text(
+        'backends = ["gpt-4o"]\ntasks = ["own-taxa", {name = "own-taxa", perturb = ["blur"]}]\n'
+        f'[settings]\ndata = "mine"\nlimit = 5\nbatch = {str(batch).lower()}'
+    )
+    harness.run_study("study.toml")
+    provider.batches.finish()
+    found = harness.run_study("study.toml")
+    assert found["status"] == "complete"
+    assert len(provider.asked) == found["results"][1]["counts"]["samples"] > 10
+
+
+def test_a_fatal_failure_stops_only_its_own_model(provider):
+    provider.script = lambda asked: Http(401) if asked.model == "gpt-4o" else answer(FOX)
+    results = harness.evaluate(MODELS, data="mine")
+    assert [result.status for result in results] == ["incomplete", "complete"]
+
+
+def test_ctrl_c_between_two_backends_still_gives_the_json(monkeypatch):
+    Path("model.py").write_text("def name(photos, prompt):\n    return 'Order: Carnivora'\n")
+    real, calls = dispatcher.dispatch, []
+
+    def interrupted_before_the_second(*given):
+        if calls:
+            raise KeyboardInterrupt
+        calls.append(given)
+        return real(*given)
+
+    monkeypatch.setattr(dispatcher, "dispatch", interrupted_before_the_second)
+    backends = ["--backend", "gpt-4o", "--backend", "python:model.py:name"]
+    done = run("eval", *backends, "--data", "mine", "--json")
+    assert done.code == 3
+    assert done.json["runs"][0]["counts"]["answered"] == 60
+
+
+def test_backends_and_servers_are_paired_in_order(provider):
+    second = Provider()
+    second.script = provider.script
+    with serving(second.routes()) as second.url:
+        urls = [f"{provider.url}/openai/v1", f"{second.url}/openai/v1"]
+        harness.evaluate(MODELS, data="mine", limit=1, base_url=urls)
+        with pytest.raises(harness.InputError, match="one for each --backend"):
+            harness.evaluate([*MODELS, "gpt-4o-mini"], data="mine", base_url=urls)
+    assert {asked.model for asked in provider.asked} == {"gpt-4o"}
+    assert {asked.model for asked in second.asked} == {"gpt-4.1"}
+
+
+def test_a_strategy_keeps_no_decoded_photo_for_later():
+    alive = []
+
+    def strategy(photos, prompt, ask):
+        alive.append(weakref.ref(photos[0]))
+        return ask(photos, prompt)
+
+    kept = []
+
+    def noting(photos, prompt, ask):
+        kept.append(sum(one() is not None for one in alive))
+        return strategy(photos, prompt, ask)
+
+    harness.estimate("gpt-4o", data="mine", strategy=noting)
+    assert len(kept) == 60
+    assert max(kept) <= 1
