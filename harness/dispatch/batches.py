@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ..backends.failures import CallError
 from ..backends.hosted.batching import WHOLE_BATCH, BatchApi, Results
 from ..backends.pricing.prices import BATCH_SHARE, expected_input
-from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, Ticket, counted, log
+from ..core import UNASKED, Failure, Outcome, Reply, Request, Ticket, counted, log
 from .job import Job, distinct_needs
 from .retries import LONGEST_WAIT, T, may_try_again
 
@@ -43,7 +43,7 @@ class Batches:
     """One job's batches."""
 
     def __init__(self, job: Job, api: BatchApi) -> None:
-        self._job, self._api, self._samples = job, api, job.samples
+        self._job, self._api = job, api
         self._resubmits = job.batch
         self._seen: set[str] = set()
         """The tickets that have been looked at already."""
@@ -69,9 +69,8 @@ class Batches:
             if not self._key_now.keys().isdisjoint(ticket.keys):
                 self._take_in(ticket, await self._results(ticket), needed)
 
-    async def submit(self, samples: Sequence[Sample]) -> None:
-        """Submit what these samples need, within the cap and the room in the account's queue."""
-        self._samples = samples
+    async def submit(self) -> None:
+        """Submit all that is needed, within the cap and the room in the account's queue."""
         while await self._submit_what_fits():
             pass
 
@@ -121,7 +120,9 @@ class Batches:
             self._job.stop_reason = f"{self._job.stop_reason or ''} {waiting}".strip()
 
     def _needed(self) -> Iterator[tuple[str, Request]]:
-        needed = (one for one in distinct_needs(self._job.needs, self._samples) if not one[1].to)
+        needed = (
+            one for one in distinct_needs(self._job.needs, self._job.samples) if not one[1].to
+        )
         return ((key, request) for key, request in needed if key not in self.withheld)
 
     def _hold(self, ticket: Ticket) -> None:

@@ -77,7 +77,7 @@ class Job:
     """Its requests go through the provider's batch API."""
     specimen_of: Callable[[Sample], str] = lambda sample: sample.id
     """What a sample shows. Jobs that are asked together advance over the same specimens."""
-    question: str = ""
+    request_family: str = ""
     """Jobs that share this make the same requests, except perhaps for their `max_tokens`."""
     max_tokens: int = 0
     most_turns: int = 1

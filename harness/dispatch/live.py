@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import count
 
 from msgspec.structs import replace
 
 from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, is_plainly_whole
 from .job import Job, OnProgress, Progress
-from .outbox import Outboxes
+from .outbox import PLACE_IN_LINE, Outboxes
 from .prefixes import Warming
 from .specimens import Specimen, by_specimen
 from .spending import total
@@ -38,7 +39,7 @@ class LiveCalls:
         self._silent_failures = Counter[Job]()
         self._begun: list[float] = []
         """The most that each specimen under way can cost."""
-        self._ended = asyncio.Condition()
+        self._ended, self._places = asyncio.Condition(), count()
 
     async def run(self) -> None:
         """Ask until every sample has its replies or a failure, or its job is stopped."""
@@ -60,6 +61,8 @@ class LiveCalls:
         while not all(job.is_stopped() for job in self._jobs):
             if not (specimen := next(specimens, None)):
                 return
+            if len(self._jobs) > 1:  # Or else a long dialogue would wait behind every short one.
+                PLACE_IN_LINE.set(next(self._places))
             await finish(specimen)
             if not self._done % 16:  # A backend that answers at once must not hold the loop.
                 await asyncio.sleep(0)
@@ -87,8 +90,8 @@ class LiveCalls:
             await self._finish_in_turn(specimen)
             return
         alike = defaultdict(list)
-        for job, sample in specimen:
-            alike[job.question or job, sample.id].append((job, sample))
+        for job, sample in sorted(specimen, key=lambda pair: pair[1].id):
+            alike[job.request_family or job, sample.id].append((job, sample))
         await asyncio.gather(*map(self._finish_in_turn, alike.values()))
 
     async def _finish_in_turn(self, alike: Specimen) -> None:

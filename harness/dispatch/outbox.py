@@ -3,10 +3,13 @@
 import asyncio
 import math
 import time
+from bisect import insort
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from functools import partial
 from itertools import count, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,7 +19,7 @@ from ..backends.pricing.prices import expected_input
 from ..core import UNASKED, Failure, Outcome, Reply, Request, log
 from .alarms import Alarms
 from .job import Job
-from .limits import Load
+from .limits import EvenPace, Load
 from .pacing import Pacer
 
 _LONGEST_ASIDE, _WORTH_SAYING = 30, 30
@@ -25,7 +28,12 @@ _SECONDS_OF_WORK = 30
 """A connection that drops after so long was probably timed out on the way, by a proxy."""
 
 
+PLACE_IN_LINE = ContextVar("place_in_line", default=0)
+"""That of the specimen which a task is asking about. Its calls go before a later specimen's."""
+
+
 class _Queued(NamedTuple):
+    place: int
     job: Job
     key: str
     call: Call
@@ -41,11 +49,18 @@ class Outboxes:
 
     def __init__(self, jobs: Sequence[Job], tasks: asyncio.TaskGroup) -> None:
         self._jobs, self.tasks = jobs, tasks
-        by_model = defaultdict(list)
+        by_server: defaultdict[object, defaultdict[str, list[Job]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         for job in jobs:
             identity = job.backend.identity
-            by_model[identity.route, identity.model, identity.endpoint].append(job)
-        self._all = [Outbox(own, self) for own in by_model.values()]
+            by_server[identity.route, identity.endpoint][identity.model].append(job)
+        self._all: list[Outbox] = []
+        for by_model in by_server.values():
+            # A provider's own limits are for each model, and the user's are for the whole server.
+            limits = _strictest([job.stated_limits for own in by_model.values() for job in own])
+            stated = {unit: EvenPace(limit) for unit, limit in limits.items()}
+            self._all += [Outbox(own, stated, self) for own in by_model.values()]
         self._of_job = {job: outbox for outbox in self._all for job in outbox.jobs}
 
     def __getitem__(self, job: Job) -> "Outbox":
@@ -54,6 +69,13 @@ class Outboxes:
     @property
     def in_flight(self) -> int:
         return sum(outbox.in_flight for outbox in self._all)
+
+    @property
+    def with_no_worst_case(self) -> int:
+        """How many of the calls in flight may cost more than is reserved for them."""
+        return sum(
+            job.in_flight for job in self._jobs if job.in_flight and job.spending.has_no_worst_case
+        )
 
     def launch(self) -> None:
         """Send what may go now. A reply from one model can free money for a call to another."""
@@ -69,14 +91,16 @@ class Outboxes:
 
 
 class Outbox:
-    """The calls to one model, whichever job makes them, in the order that they came."""
+    """The calls to one model, whichever job makes them."""
 
-    def __init__(self, jobs: Sequence[Job], outboxes: Outboxes) -> None:
+    def __init__(
+        self, jobs: Sequence[Job], stated: Mapping[str, EvenPace], outboxes: Outboxes
+    ) -> None:
         self.jobs, self._outboxes = jobs, outboxes
         self._waiting: deque[_Queued] = deque()
         self._expected = self.in_flight = 0
         self._numbers = {job: count() for job in jobs}
-        backend, stated = jobs[0].backend, _strictest([job.stated_limits for job in jobs])
+        backend = jobs[0].backend
         self._concurrency = min(job.concurrency for job in jobs)
         self._batch_size = backend.limits.batch_size
         self._is_paced = bool(stated or backend.identity.endpoint or backend.limits.billed)
@@ -111,8 +135,9 @@ class Outbox:
                 await job.sleep(min(2 ** (passed_over - 2), _LONGEST_ASIDE))
 
     async def _in_line(self, job: Job, key: str, call: Call) -> Outcome:
-        queued = _Queued(job, key, call, asyncio.get_running_loop().create_future())
-        self._waiting.append(queued)
+        outcome = asyncio.get_running_loop().create_future()
+        queued = _Queued(PLACE_IN_LINE.get(), job, key, call, outcome)
+        insort(self._waiting, queued, key=attrgetter("place"))
         if len(self._waiting) == 1 and (ready := self._next_batch()):
             await self._send(*ready)  # In this task, which is quicker than making another.
         else:
@@ -126,7 +151,7 @@ class Outbox:
     def _next_batch(self) -> tuple[list[_Queued], list[float]] | None:
         """The calls that may go now, with what has been reserved for each.
 
-        A backend that takes several calls at once is asked for one job at a time.
+        Several that go as one batch are all one job's, since such a backend's jobs run in turn.
         """
         while self._waiting and self._waiting[0].job.is_stopped():
             self._waiting.popleft().deliver(UNASKED)
@@ -134,8 +159,9 @@ class Outbox:
             return None
         job, size = self._waiting[0].job, self._batch_size
         is_complete = len(self._waiting) >= size or not self._expected
-        has_slot = self.in_flight < min(self._concurrency, job.spending.most_calls_at_once)
-        if not (is_complete and has_slot):
+        if not is_complete or self.in_flight >= self._concurrency:
+            return None
+        if not job.spending.may_send(self.in_flight, self._outboxes.with_no_worst_case):
             return None
         worst = [job.spending.worst(queued.call) for queued in islice(self._waiting, size)]
         if job.spending.reserve(sum(worst)):

@@ -17,8 +17,9 @@ _FIRST_GUESS_OF_OUTPUT = 1024
 class Pacer:
     """Lets calls go in the order that they came, each as soon as every known limit has room."""
 
-    def __init__(self, stated: Mapping[str, int], at_once: int) -> None:
-        self._stated = {unit: EvenPace(limit) for unit, limit in stated.items()}
+    def __init__(self, stated: Mapping[str, EvenPace], at_once: int) -> None:
+        """`stated` has the pace for each of the user's own limits, which other pacers may share."""
+        self._stated = stated
         self._buckets: dict[str, Bucket] = {}
         self._learned = LearnedPace()
         self._throttle, self._out = Throttle(at_once), 0

@@ -2,11 +2,10 @@
 
 import asyncio
 import math
-import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -26,7 +25,6 @@ _GRACE, _GRACE_FOR_REASONING = 10, 60
 _POLL_SECONDS = 0.2
 _SECONDS_TO_CANCEL = 2
 """How long cancelled work is waited for. Code that blocks cannot be cancelled."""
-_OTHER_FILES = 64
 
 
 def dispatch(jobs: Sequence[Job], on_progress: OnProgress) -> bool:
@@ -63,52 +61,62 @@ def dispatch(jobs: Sequence[Job], on_progress: OnProgress) -> bool:
 
 
 async def _ask(jobs: Sequence[Job], on_progress: OnProgress) -> None:
-    # Even a live command collects first: those requests are paid for, or will be.
+    # A reply that ends under a low cap serves the higher ones, but not the other way round.
+    jobs = sorted(jobs, key=lambda job: job.max_tokens)
+    submits = any(job.batch for job in jobs)
     batches = {
         job: Batches(job, job.backend.batches())
         for job in jobs
-        if isinstance(job.backend, Batching) and (job.batch or job.store.open_tickets())
+        if isinstance(job.backend, Batching) and (submits or job.store.open_tickets())
     }
+    # Even a live command collects first: those requests are paid for, or will be.
     for job, own in batches.items():
         await own.collect()
         await _run_tools(job)
-    await _submit({job: own for job, own in batches.items() if job.batch})
     live = [job for job in jobs if not (job.batch and job in batches)]
-    withheld = {job: own.withheld for job, own in batches.items()}
-    if any(job.backend.limits.batch_size > 1 or job.backend.limits.in_process for job in live):
-        for job in live:  # An engine works fastest on one job's samples, in that job's order.
-            await LiveCalls([job], withheld, on_progress).run()
-            job.store.flush()
-    elif live:
-        await LiveCalls(live, withheld, on_progress).run()
+    cut_short = await _fit_to_cap(jobs, batches) if submits else []
+    for job in sorted(batches, key=lambda job: job in live):
+        await batches[job].collect()  # Another job may just have submitted the same requests.
+        if job not in live:
+            await batches[job].submit()
+    await _ask_live(live, {job: own.withheld for job, own in batches.items()}, on_progress)
+    for job in cut_short:
+        job.stop_at_cap()
     for own in batches.values():
         own.report_pending()
 
 
-async def _submit(batches: Mapping[Job, Batches]) -> None:
-    affordable = await _affordable(batches)
-    for job, own in batches.items():
-        if len(batches) > 1:
-            await own.collect()  # An earlier job may just have submitted the same requests.
-        await own.submit(affordable[job])
-        if len(affordable[job]) < len(job.samples):
-            job.stop_at_cap()
+async def _ask_live(
+    jobs: Sequence[Job], withheld: Mapping[Job, Collection[str]], on_progress: OnProgress
+) -> None:
+    if any(job.backend.limits.batch_size > 1 or job.backend.limits.in_process for job in jobs):
+        for job in jobs:  # An engine works fastest on one job's samples, in that job's order.
+            await LiveCalls([job], withheld, on_progress).run()
+            job.store.flush()
+    elif jobs:
+        await LiveCalls(jobs, withheld, on_progress).run()
 
 
-async def _affordable(batches: Mapping[Job, Batches]) -> Mapping[Job, Sequence[Sample]]:
-    """Each job's samples or, if several share a cap, those of the specimens that fit in it."""
-    jobs = list(batches)
+async def _fit_to_cap(jobs: Sequence[Job], batches: Mapping[Job, Batches]) -> list[Job]:
+    """Leave several jobs only the specimens whose worst case fits in their cap.
+
+    A batch takes its money all at once, so this is settled first. Returns the jobs that lost some.
+    """
     if len(jobs) < 2 or jobs[0].spending.cap is None:
-        return {job: job.samples for job in jobs}
+        return []
     fitting, usd = {job: list[Sample]() for job in jobs}, 0.0
     for specimen in by_specimen(jobs):
         for job, sample in specimen:
-            usd += BATCH_SHARE * await job.worst_cost(sample, but_for=batches[job].withheld)
+            worst = await job.worst_cost(sample, batches[job].withheld if job in batches else ())
+            usd += BATCH_SHARE * worst if job.batch else worst
         if not jobs[0].spending.has_room(usd):
             break
         for job, sample in specimen:
             fitting[job].append(sample)
-    return fitting
+    cut_short = [job for job in jobs if len(fitting[job]) < len(job.samples)]
+    for job in cut_short:
+        job.samples = fitting[job]
+    return cut_short
 
 
 async def _run_tools(job: Job) -> None:
@@ -119,32 +127,6 @@ async def _run_tools(job: Job) -> None:
                 break
             for key, request in calls.items():
                 await job.run_tool(key, request)
-
-
-def allow_open_files(count: int) -> None:
-    """Raise the limit on open files, as far as the system allows, to leave room for so many."""
-    with suppress(ImportError, ValueError, OSError):
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < (wanted := count + 4 * _OTHER_FILES):
-            resource.setrlimit(
-                resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard)
-            )
-
-
-def within_file_limit(concurrency: int) -> int:
-    """As many of these connections as the process may open beside its files."""
-    if not hasattr(os, "sysconf"):
-        return concurrency
-    most = os.sysconf("SC_OPEN_MAX")
-    if most < 0 or concurrency <= (room := max(1, most - _OTHER_FILES)):
-        return concurrency
-    log.warning(
-        f"This process may open only {most} files, so it makes {counted(room, 'call')} at once. "
-        "Raise that with `ulimit -n`."
-    )
-    return room
 
 
 def close_unused(backend: Backend) -> None:

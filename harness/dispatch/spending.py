@@ -88,15 +88,24 @@ class Spending:
         return is_capped and self._may_overrun and not self._seen.replies
 
     @property
-    def most_calls_at_once(self) -> float:
-        """How many calls may be in flight. Under a cap, that grows by one with each reply."""
+    def has_no_worst_case(self) -> bool:
+        """Whether a call may cost more than is reserved for it."""
+        return self.has_price and bool(self._may_overrun or self.dearest_overrun)
+
+    def may_send(self, to_this_model: int, with_no_worst_case: int) -> bool:
+        """Whether the cap allows one more call, beside so many that are in flight.
+
+        A model gets one more at once with each reply. Calls with no worst case, to whichever
+        models, go out together only while the cap has room for a long reply to each.
+        """
         if self.cap is None or not (self._price and self.has_price):
-            return math.inf
-        most: float = self._seen.replies
-        if self._may_overrun or self.dearest_overrun:
-            each = max(self._price(_LONG_REPLY), 2 * _MARGIN * self.dearest_overrun)
-            most = min(most, (self.cap - self._budget.committed) // (each or math.inf))
-        return max(1, most)
+            return True
+        if to_this_model >= max(1, self._seen.replies):
+            return False
+        if not (self.has_no_worst_case and with_no_worst_case):
+            return True
+        each = max(self._price(_LONG_REPLY), 2 * _MARGIN * self.dearest_overrun)
+        return self.has_room((with_no_worst_case + 1) * each)
 
     def learn_from(self, stored: Iterable[tuple[Request, Reply]]) -> None:
         """Take note of what the replies to earlier commands cost."""

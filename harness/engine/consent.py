@@ -30,9 +30,9 @@ class Consent:
             self.expected_usd += cost_at(stated_price(*_DEAR_RATES))
             self._is_guess = True
 
-    def require(self) -> None:
-        """Raise InputError if the total needs consent, and the user does not give it."""
-        usd = self.expected_usd
+    def require(self, besides: float = 0) -> None:
+        """Raise InputError if the total and `besides` need a consent that is not given."""
+        usd = self.expected_usd + besides
         if self.is_given or usd <= CONFIRM_ABOVE_USD:
             return
         if self._confirm and self._confirm(usd):

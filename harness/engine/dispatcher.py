@@ -1,7 +1,7 @@
 """Ask for what any number of prepared runs still need, under one budget, and score them.
 
-Runs on servers are asked together. Then comes each model that runs in this process, once for all
-its runs, and last each strategy of the user's own.
+Runs on providers' servers are asked together. Then comes each model of the user's own, in this
+process or on a server that might have to load it, and last each strategy of the user's own.
 """
 
 import dataclasses
@@ -21,7 +21,8 @@ from ..checklists.matching import MatchResolver
 from ..core import InputError, Notes, Sample, counted, digest, dollars, log
 from ..dispatch.cache import Cache
 from ..dispatch.job import Job, OnProgress
-from ..dispatch.run import allow_open_files, close_unused, dispatch
+from ..dispatch.open_files import make_room_for, share_connections
+from ..dispatch.run import close_unused, dispatch
 from ..dispatch.spending import Budget, Spending, total
 from ..dispatch.store import unsaved
 from ..runs.folder import exclusively
@@ -36,13 +37,12 @@ from .plan import Plan
 from .preparing import PreparedRun, begin_run, new_run
 from .resolver_choice import AnyResolver, remember_choice
 from .result import Interrupted, Result
-from .rounds import Rounds
+from .rounds import Rounds, estimate_rounds
 from .scoring import RunScoring
 
 OnError = Callable[[PreparedRun, InputError], None]
 _ENOUGH_FOR_CONSENT = 100
 """How many of a run's requests are measured, to tell whether it needs consent."""
-_FILES_A_RUN = 4
 
 
 @dataclass(eq=False)
@@ -87,8 +87,9 @@ class Dispatcher:
         `on_error` is told of a run that cannot begin, which is then left out. Without it, that
         is raised. `on_begin` is called once nothing more can be refused, before anything is sent.
         """
-        self._on_error = on_error
-        allow_open_files(_FILES_A_RUN * len(prepared_runs))
+        self._on_error, self._is_interrupted = on_error, False
+        connections = {_connection_of(one): one.concurrency for one in prepared_runs}
+        make_room_for(len(prepared_runs), sum(connections.values()))
         with ExitStack() as held:
             cache = held.enter_context(Cache(prepared_runs[0].cache))
             held.callback(self._close_unused)
@@ -101,9 +102,11 @@ class Dispatcher:
                 if not self.has_begun:
                     raise
                 self._is_interrupted = True
-            cache.close()  # Its pages' memory goes to the scoring.
-            results = [self._scored(run) for run in runs if run.info]
-        if self._is_interrupted:
+            except Exception:
+                self._score_all(runs, cache)  # What has been paid for is scored all the same.
+                raise
+            results = self._score_all(runs, cache)
+        if self._is_interrupted and results:
             raise Interrupted(results[-1], results[:-1])
         return results
 
@@ -125,26 +128,32 @@ class Dispatcher:
         runs = []
         for prepared, resolver in resolvers.items():
             with self._skipping(prepared):
-                caps = [
-                    other.spec.params.max_tokens for other in resolvers if other is not prepared
-                ]
-                runs.append(self._planned_run(prepared, resolver, cache, caps))
+                others = [other for other in resolvers if other is not prepared]
+                runs.append(self._planned_run(prepared, resolver, cache, others))
         return runs
 
     def _planned_run(
-        self, prepared: PreparedRun, resolver: AnyResolver | None, cache: Cache, caps: Sequence[int]
+        self,
+        prepared: PreparedRun,
+        resolver: AnyResolver | None,
+        cache: Cache,
+        others: Sequence[PreparedRun],
     ) -> _Run:
         if prepared.aids.strategy:
             strategy = OwnStrategy(prepared, prepared.folder.read_journal(), cache)
             strategy.check_finished()
-            if caps and not prepared.backend.limits.in_process and any(strategy.errands()):
+            if others and not prepared.backend.limits.in_process and any(strategy.errands()):
                 prepared.backend.open()  # To refuse a missing key before other runs are paid for.
             return _Run(prepared, strategy.journal, resolver, strategy=strategy)
-        plan = Plan(prepared, cache, sorted(set(caps)))
+        plan = Plan(prepared, cache, others)
         return _Run(prepared, plan.journal, resolver, plan=plan)
 
     def _open_backends(self, runs: Sequence[_Run]) -> list[_Run]:
-        """Return the runs whose keys are there. A model among others is loaded only in its turn."""
+        """Open the backends now, so that a missing API key is refused before anything is paid.
+
+        Of several models in this process, each is loaded only in its turn. Returns the runs that
+        can go on.
+        """
         is_one_group = len({_group_of(run.prepared) for run in runs}) == 1
         ready = []
         for run in runs:
@@ -181,11 +190,11 @@ class Dispatcher:
             if prepared.settings["price"] or not prepared.backend.limits.free:
                 self._consent.expect(prepared.backend, prepared.price, partial(_cost_of, plan))
         if cap is not None and (usd := self._consent.expected_usd) > cap:
-            log.warning(
-                f"All the runs need about ${usd:,.2f}, so --max-cost will end them early, on the "
-                "same specimens."
-            )
-        self._consent.require()
+            log.warning(f"All the runs need about ${usd:,.2f}, so --max-cost will end them early.")
+        # A strategy adds to the total as it goes. Its estimate counts now, while nothing is paid.
+        strategies = [run.strategy for run in runs if run.strategy and len(runs) > 1]
+        foreseen = () if self._consent.is_given else map(estimate_rounds, strategies)
+        self._consent.require(besides=sum(estimate.cost_usd or 0 for estimate in foreseen))
 
     def _ask_all(self, runs: Sequence[_Run]) -> None:
         groups = defaultdict(list)
@@ -194,7 +203,7 @@ class Dispatcher:
                 groups[_group_of(run.prepared)].append((run, run.plan))
         for name in sorted(groups, key=bool):
             if not self._is_interrupted:
-                self._ask_by_plans(groups[name])
+                self._ask_by_plans(groups[name], len(runs))
                 _forgive_changes(runs)
         for run in runs:
             if run.strategy and not self._is_interrupted:
@@ -202,7 +211,8 @@ class Dispatcher:
                     self._ask_by_strategy(run, run.strategy)
                 _forgive_changes(runs)
 
-    def _ask_by_plans(self, group: Sequence[tuple[_Run, Plan]]) -> None:
+    def _ask_by_plans(self, group: Sequence[tuple[_Run, Plan]], held: int) -> None:
+        """Ask a group's runs together. `held` is how many runs the command has open in all."""
         jobs: dict[_Run, Job] = {}
         with ExitStack() as writing:
             for run, plan in group:
@@ -220,12 +230,14 @@ class Dispatcher:
             group[0][0].prepared.hashes.save()
             for run in jobs:
                 self._opened.pop(_connection_of(run.prepared), None)  # dispatch closes it.
-            if jobs:
-                self._is_interrupted = dispatch(list(jobs.values()), self._on_progress)
-        for run, plan in group:
-            run.trouble = plan.store.trouble
-            if run.info and run in jobs:
-                run.info = replace(run.info, stopped=jobs[run].stop_reason)
+            share_connections([*jobs.values()], held)
+            try:
+                self._is_interrupted = bool(jobs) and dispatch([*jobs.values()], self._on_progress)
+            finally:
+                for run, plan in group:
+                    run.trouble = plan.store.trouble
+                    if run.info and run in jobs:
+                        run.info = replace(run.info, stopped=jobs[run].stop_reason)
 
     def _job(self, plan: Plan) -> Job:
         prepared, spec = plan.prepared, plan.prepared.spec
@@ -245,7 +257,7 @@ class Dispatcher:
             earlier_keys=plan.earlier_keys,
             openings=plan.openings,
             specimen_of=partial(_specimen_of, prepared),
-            question=digest([spec.backend, spec.period, params, spec.prompt]),
+            request_family=digest([spec.backend, spec.period, params, spec.prompt]),
             max_tokens=spec.params.max_tokens,
             most_turns=plan.most_turns,
             tools=prepared.aids.tools,
@@ -270,6 +282,16 @@ class Dispatcher:
         run.spendings, run.trouble = rounds.spendings, strategy.own_lane.store.trouble
         self.has_begun, self._is_interrupted = True, rounds.interrupted
 
+    def _score_all(self, runs: Sequence[_Run], cache: Cache) -> list[Result]:
+        cache.close()  # Its pages' memory goes to the scoring.
+        spent, cap = sum(one.usd or 0 for run in runs for one in run.spendings), self._budget.cap
+        passed = cap if cap is not None and spent > cap else None
+        results = []
+        for run in (run for run in runs if run.info):
+            with self._skipping(run.prepared):
+                results.append(_with_doubts(self._scored(run), run, passed))
+        return results
+
     def _scored(self, run: _Run) -> Result:
         """Score a run. A Ctrl-C meanwhile only ends the looking up of names."""
         assert run.info
@@ -280,7 +302,7 @@ class Dispatcher:
                 run.resolver.service = None  # The user is waiting for the command to end.
             scoring = RunScoring(prepared.folder, run.info, prepared.dataset.samples, run.resolver)
             try:
-                return _with_doubts(scoring.finish(run.journal, spent), run, self._budget.cap)
+                return scoring.finish(run.journal, spent)
             except KeyboardInterrupt:
                 if self._is_interrupted:
                     raise
@@ -306,12 +328,13 @@ def _connection_of(prepared: PreparedRun) -> str:
 
 
 def _group_of(prepared: PreparedRun) -> str:
-    """A name that runs share if they are asked together. It is blank for those on servers."""
+    """A name that runs share if they are asked together. It is blank for those on paid servers."""
     backend = prepared.backend
-    if isinstance(backend, FunctionBackend):
-        return backend.identity.model
-    is_engine = backend.limits.in_process or backend.limits.batch_size > 1
-    return _connection_of(prepared) if is_engine else ""
+    if backend.limits.in_process or backend.limits.batch_size > 1:
+        return _connection_of(prepared)
+    # A server such as Ollama holds one model at a time, and would swap them for every call.
+    is_own = isinstance(backend, FunctionBackend) or backend.limits.free
+    return prepared.spec.model if is_own else ""
 
 
 def _specimen_of(prepared: PreparedRun, sample: Sample) -> str:
@@ -351,7 +374,7 @@ def _nothing_spent(run: _Run) -> float | None:
     return None if unpriced and not run.prepared.settings["price"] else 0.0
 
 
-def _with_doubts(result: Result, run: _Run, cap: float | None) -> Result:
+def _with_doubts(result: Result, run: _Run, passed_cap: float | None) -> Result:
     """The result with what is true of this command alone, and so is not kept with the run."""
     notes, possible = Notes(), total([0.0, *(one.possible_usd for one in run.spendings)])
     if calls := sum(one.unconfirmed_calls for one in run.spendings):
@@ -360,9 +383,10 @@ def _with_doubts(result: Result, run: _Run, cap: float | None) -> Result:
             f"{counted(calls, 'call')} ended with no word of the cost. "
             f"The provider may still bill for that{at_most}, and the amount spent leaves it out."
         )
-    if cap is not None and (result.cost_usd or 0) > cap:
+    if passed_cap is not None and result.cost_usd:
         notes.warn(
-            f"--max-cost ${cap:g} was passed: a call with no worst case cost more than was left."
+            f"--max-cost ${passed_cap:g} was passed: a call with no worst case cost more than was "
+            "left."
         )
     if run.trouble and not result.stopped:
         notes.warn(f"{unsaved(run.trouble)} Then repeat the command, to mend the cache.")

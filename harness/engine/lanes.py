@@ -9,8 +9,9 @@ from ..backends.pricing.prices import Price
 from ..core import Inputs, Reply, Request, Sample, request_keys
 from ..dispatch.cache import Cache
 from ..dispatch.job import Job
+from ..dispatch.open_files import share_connections
 from ..dispatch.prefixes import SharedOpenings
-from ..dispatch.run import dispatch, within_file_limit
+from ..dispatch.run import dispatch
 from ..dispatch.spending import Budget, Quote, Spending, quote
 from ..dispatch.store import Store
 from ..images.library import PhotoLibrary
@@ -76,6 +77,7 @@ class Lane:
             openings=_unshared(),
             thinks=any(request.params.asks_for_thinking for request in requests.values()),
         )
+        share_connections([job], runs=1)
         backend.open()
         return job, dispatch([job], lambda progress: None)
 
@@ -87,11 +89,10 @@ def concurrency_for(backend: Backend, settings: Settings) -> int:
 
 def job_for(backend: Backend, settings: Settings) -> partial[Job]:
     """A Job, as far as the settings for its pace decide it."""
-    wanted = concurrency_for(backend, settings)
     return partial(
         Job,
         backend=backend,
-        concurrency=wanted if backend.limits.in_process else within_file_limit(wanted),
+        concurrency=concurrency_for(backend, settings),
         retries=settings["retries"],
         tool_timeout=settings["timeout"] or USUAL_TIMEOUT,
         stated_limits=stated_limits(settings),

@@ -33,14 +33,15 @@ class Plan:
     """The samples that a run has yet to ask about, and what they would cost."""
 
     def __init__(
-        self, prepared: PreparedRun, cache: Cache | None, caps: Sequence[int] = ()
+        self, prepared: PreparedRun, cache: Cache | None, others: Sequence[PreparedRun] = ()
     ) -> None:
-        """`caps` are the `max_tokens` of the command's other runs, whose replies may serve."""
-        self.prepared, spec, has_others = prepared, prepared.spec, bool(caps)
+        """The command's `others` may buy replies that serve this run too."""
+        self.prepared, spec = prepared, prepared.spec
         self.journal = prepared.folder.read_journal()
         self.store = Store(self.journal, cache, spec.model, spec.period)
         self._key_of = request_keys(spec.backend, spec.period)
-        caps = [*caps, *self.store.used_caps(), *(s.params.max_tokens for s in prepared.siblings)]
+        specs = [*prepared.siblings, *(other.spec for other in others)]
+        caps = [*self.store.used_caps(), *(other.params.max_tokens for other in specs)]
         self.earlier_keys = earlier_keys(prepared.backend, spec.period, caps, prepared.higher_cap)
         self.most_turns = prepared.task.most_turns * (2 if spec.asked_again else 1)
         self.needs: Needs = partial(
@@ -54,7 +55,7 @@ class Plan:
             self.to_ask = self._in_order()
         # Every request has now been looked up, and a second look could save nothing that is paid.
         is_free = prepared.backend.limits.free and prepared.task.most_turns == 1
-        self._asks_cache = has_others or not is_free
+        self._asks_cache = bool(others) or not is_free
         self._faulty = sum(sample.fault is not None for sample in prepared.dataset.samples)
         photos = sum(CANDIDATE not in sample.tags for sample in self.to_ask)
         self.cached = len(prepared.dataset.samples) - self._faulty - photos

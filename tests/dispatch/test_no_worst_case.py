@@ -118,6 +118,16 @@ def test_a_first_call_that_passes_the_cap_is_owned_up_to(data, provider):
     assert (len(provider.asked), "$0.2 was passed" in done.err) == (1, True)
 
 
+def test_several_models_cannot_each_pass_the_cap(crowd, provider):
+    data = crowd(4)
+    provider.script = billing(data, completion_tokens=20_030)
+    others = [f"--backend={model}" for model in ("gpt-4.1", "gpt-4o-mini", "gpt-4.1-mini")]
+    flags = ["--max-tokens", 500, "--max-cost", 0.4, "--base-url", f"{provider.url}/openai/v1"]
+    done = evaluate(data, *others, *PRICE, *flags)
+    assert len(provider.asked) == 2
+    assert "$0.4 was passed" in done.err
+
+
 def test_a_batch_at_another_address_begins_with_one_request(data, provider):
     provider.script = billing(data, completion_tokens=20_030)
     flags = [*PRICE, "--batch", "--max-cost", 0.5, "--base-url", f"{provider.url}/openai/v1"]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.dispatch.job import Job
 from harness.engine import dispatcher
 from tests.support.command import finish, read_until, run, start
 from tests.support.field import DEER, FOX, RANKS, answer, labelled
@@ -104,6 +105,29 @@ def test_so_does_ctrl_c_and_the_same_command_buys_only_the_rest(provider):
     assert len(provider.asked) == 4 * 60
 
 
+def test_a_long_dialogue_keeps_up_with_a_short_one(provider):
+    no_credit = Http(429, {"error": {"type": "insufficient_quota", "message": "No credit."}})
+    provider.script = lambda asked: answer(FOX) if len(provider.asked) <= 100 else no_credit
+    vary = {"strategy": ["single", "rank-by-rank"]}
+    assert_paired(harness.ablate("gpt-4o", None, vary, data="mine", concurrency=1)["runs"], loose=8)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
+def test_the_models_share_the_limit_on_open_files(provider):
+    provider.script = lambda asked: Says(answer(FOX), delay=0.5)
+    limited = ["sh", "-c", 'ulimit -n 100 && exec "$@"', "sh"]
+    models = [f"--backend={model}" for model in (*MODELS, "gpt-4o-mini", "gpt-4.1-mini")]
+    done = finish(
+        start("eval", *models, "--data", "mine", "--limit", 15, "--concurrency", 64, under=limited)
+    )
+    assert done.code == 0
+    assert "ulimit -n" in done.err
+    levels = ",".join(str(n / 20) for n in range(20))
+    many = ["ablate", models[0], "--data", "mine", "--vary", f"temperature={levels}"]
+    finish(start(*many, under=limited)).assert_refused("20 runs", "ulimit -n")
+
+
 def test_no_conclusion_comes_from_too_little_data():
     flags = ["--backend", "gpt-4o", "--data", "mine", "--vary", "format", "--max-cost", 1e-6]
     done = run("ablate", *flags)
@@ -127,20 +151,66 @@ def test_the_models_are_in_flight_together(provider):
     assert harness.evaluate(MODELS, data="mine", limit=2, timeout=20).status == "complete"
 
 
-def test_one_models_cells_share_its_concurrency():
-    lock, now, most = threading.Lock(), [0], [0]
+def test_one_models_cells_share_its_concurrency(provider):
+    provider.script = lambda asked: Says(answer(FOX), delay=0.05)
+    harness.ablate("gpt-4o", None, FOUR_CELLS, data="mine", limit=3, concurrency=2)
+    assert max(in_flight for _, in_flight in provider.arrivals) <= 2
 
-    def model(photos, prompt):
-        with lock:
-            now[0] += 1
-            most[0] = max(most[0], now[0])
-        threading.Event().wait(0.002)
-        with lock:
-            now[0] -= 1
-        return answer(FOX)
 
-    assert harness.ablate(model, None, FOUR_CELLS, data="mine", limit=5)["samples"] == 10
-    assert most == [1]
+def test_a_function_can_be_ablated():
+    found = harness.ablate(lambda photos, prompt: answer(FOX), None, FOUR_CELLS, data="mine")
+    assert found["samples"] == 60
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_reply_under_a_low_cap_serves_the_higher_one(batch, provider):
+    for _ in range(3):
+        harness.ablate(
+            "gpt-4o", None, {"max_tokens": [256, 128]}, data="mine", limit=5, batch=batch
+        )
+        provider.batches.finish()
+    assert len(provider.asked) == 10
+
+
+def test_a_live_run_neither_repeats_a_batch_nor_loses_its_share_to_one(provider):
+    Path("study.toml").write_text(
+        'backends = ["gpt-4.1", "gpt-4o", {name = "gpt-4o", batch = true, seed = 1}]\n'
+        'tasks = ["own-taxa"]\n[settings]\ndata = "mine"\nmax_tokens = 64'
+    )
+    cap = harness.run_study("study.toml", estimate_only=True)["cost_usd"] / 2
+    harness.run_study("study.toml", max_cost=cap)
+    provider.batches.finish()
+    assert_paired(harness.run_study("study.toml", max_cost=1e-9)["runs"])
+    assert max(Counter(str(asked.body) for asked in provider.asked).values()) == 1
+
+
+def test_consent_for_a_strategy_comes_before_anything_is_paid(provider):
+    Path("s.py").write_text("def f(photos, prompt, ask):\n    return ask(photos, 'Say: ' + prompt)")
+    flags = {"data": "mine", "limit": 4, "price": (4500, 0)}
+    assert harness.estimate("gpt-4o", **flags).cost_usd < 25
+    with pytest.raises(harness.InputError, match="consent"):
+        harness.ablate("gpt-4o", None, {"strategy": ["single", "s.py:f"]}, **flags)
+    assert not provider.asked
+
+
+def test_a_fault_in_one_run_leaves_the_others_scored(monkeypatch):
+    prepare = Job.prepare
+
+    def faulty(job, request):
+        if job.backend.identity.model == "gpt-4.1":
+            raise RuntimeError("a fault")
+        return prepare(job, request)
+
+    monkeypatch.setattr(Job, "prepare", faulty)
+    with pytest.raises(RuntimeError):
+        harness.evaluate(MODELS, data="mine", limit=2)
+    assert list(Path("results").glob("*gpt-4o*/metrics.json"))
+
+
+def test_a_stated_limit_holds_for_all_of_a_providers_models(provider):
+    harness.evaluate([*MODELS, "gpt-4o-mini"], data="mine", limit=2, rpm=600)
+    times = [time for time, _ in provider.arrivals]
+    assert max(times) - min(times) > 0.7  # Eleven gaps of a tenth of a second, and not three.
 
 
 @pytest.mark.parametrize("batch", [False, True])

@@ -1,0 +1,54 @@
+"""Keep within the process's limit on open files, which connections count towards."""
+
+import math
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ..core import InputError, counted, log
+from .job import Job
+
+_OTHER_FILES, _FILES_PER_RUN = 64, 3
+"""A run holds its journal and two locks."""
+
+
+def make_room_for(runs: int, connections: int) -> None:
+    """Raise the limit as far as is needed and allowed. Too many runs for it are refused."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OTHER_FILES + _FILES_PER_RUN * runs + connections
+        if runs > 1 and 0 <= soft < wanted:
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard)
+            )
+    if runs > 1 and _room_beside(runs) < 1:
+        raise InputError(
+            f"{runs:,} runs need {_OTHER_FILES + _FILES_PER_RUN * runs:,} open files, and this "
+            f"process may open only {_limit():,}. Raise that with `ulimit -n`, or ask for fewer."
+        )
+
+
+def share_connections(jobs: Sequence[Job], runs: int) -> None:
+    """Lower the jobs' concurrency until all their connections fit beside the files of `runs`."""
+    remote = [job for job in jobs if not job.backend.limits.in_process]
+    wanted = {id(job.backend): job.concurrency for job in remote}
+    if not wanted or sum(wanted.values()) <= _room_beside(runs):
+        return
+    each = max(1, int(_room_beside(runs)) // len(wanted))
+    log.warning(
+        f"This process may open only {_limit()} files, so it makes {counted(each, 'call')} at "
+        "once to a model. Raise that with `ulimit -n`."
+    )
+    for job in remote:
+        job.concurrency = min(job.concurrency, each)
+
+
+def _room_beside(runs: int) -> float:
+    return _limit() - _OTHER_FILES - _FILES_PER_RUN * (runs - 1)
+
+
+def _limit() -> float:
+    most = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1
+    return math.inf if most < 0 else most
