@@ -79,15 +79,8 @@ class Outboxes:
 
     def launch(self) -> None:
         """Send what may go now. A reply from one model can free money for a call to another."""
-        for outbox in self._all:
+        for outbox in sorted(self._all, key=attrgetter("first_place")):
             outbox.launch()
-
-    def stop_at_cap(self) -> None:
-        """Stop every job that pays. One that went on with cheaper calls would be left unpaired."""
-        for job in self._jobs:
-            if job.spending.has_price:
-                job.stop_at_cap()
-        asyncio.get_running_loop().call_soon(self.launch)
 
 
 class Outbox:
@@ -108,6 +101,11 @@ class Outbox:
         self.alarms = {job: Alarms(job.store.was_rejected) for job in jobs}
         self.replies = 0
         """How many the model has given to any of the jobs."""
+
+    @property
+    def first_place(self) -> float:
+        """The place in line of the call that is next."""
+        return self._waiting[0].place if self._waiting else math.inf
 
     async def prepare(self, job: Job, request: Request) -> Call | Failure:
         """Ready a call. A batch that is not full is held back for it meanwhile."""
@@ -170,7 +168,7 @@ class Outbox:
             return [self._waiting.popleft() for _ in worst], worst
         if not self._outboxes.in_flight:  # Those in flight will cost less than was reserved.
             job.stop_at_cap()
-            self._outboxes.stop_at_cap()
+            asyncio.get_running_loop().call_soon(self._outboxes.launch)
         return None
 
     async def _send(self, batch: list[_Queued], reserved: list[float]) -> None:

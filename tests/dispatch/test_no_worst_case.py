@@ -5,6 +5,7 @@ import pytest
 import harness
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.provider_replies import Http, Says, chat_body
+from tests.support.specimens import Specimens, made_up_lineages
 
 PRICE = ["--price", "3,15"]
 
@@ -118,8 +119,8 @@ def test_a_first_call_that_passes_the_cap_is_owned_up_to(data, provider):
     assert (len(provider.asked), "$0.2 was passed" in done.err) == (1, True)
 
 
-def test_several_models_cannot_each_pass_the_cap(crowd, provider):
-    data = crowd(4)
+def test_several_models_cannot_each_pass_the_cap(tmp_path, provider):
+    data = Specimens(tmp_path / "single", made_up_lineages(4), [], 1)
     provider.script = billing(data, completion_tokens=20_030)
     others = [f"--backend={model}" for model in ("gpt-4.1", "gpt-4o-mini", "gpt-4.1-mini")]
     flags = ["--max-tokens", 500, "--max-cost", 0.4, "--base-url", f"{provider.url}/openai/v1"]
