@@ -111,16 +111,18 @@ def ablate(
         return sum_of([estimate_of(prepared) for prepared in cells])
     period = next((prepared.spec.period for prepared in cells if prepared.spec.period), None)
     note_start = partial(file.save, {"status": "running", "period": period})
-    results = Dispatcher(chosen["max_cost"], confirm, on_progress).ask(cells, on_begin=note_start)
-    result_of = dict(zip(cells, results, strict=True))
+    distinct = list({prepared.folder: prepared for prepared in cells}.values())
+    asked = Dispatcher(chosen["max_cost"], confirm, on_progress).ask(distinct, on_begin=note_start)
+    by_folder = {prepared.folder: result for prepared, result in zip(distinct, asked, strict=True)}
+    results = [by_folder[prepared.folder] for prepared in cells]
     document = {
         "status": "complete" if all(r.status == "complete" for r in results) else "incomplete",
         "stopped": next((result.stopped for result in results if result.stopped), None),
         "task": cells[0].task.name,
         "period": period,
-        **spending_of(results),
+        **spending_of(asked),
         "runs": [result.run for result in results],
-        "warnings": _mixed_versions([result_of[cell] for cell in cells if not cell.aids.strategy]),
+        "warnings": _mixed_versions([by_folder[c.folder] for c in distinct if not c.aids.strategy]),
     }
     runs = [StoredRun(prepared.folder) for prepared in cells]
     found = as_document(document | analyse_cells(factors, runs, tested, chosen["seed"]), Ablation)

@@ -84,6 +84,7 @@ class Dispatcher:
     ) -> list[Result]:
         """The result of each run, in order. Ctrl-C raises Interrupted, with those so far.
 
+        No two runs may have the same folder, since each takes its lock.
         `on_error` is told of a run that cannot begin, which is then left out. Without it, that
         is raised. `on_begin` is called once nothing more can be refused, before anything is sent.
         """

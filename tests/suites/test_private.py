@@ -119,6 +119,12 @@ def test_a_table_nearby_holds_back_the_photo_that_it_means(table, header, row, g
     assert sent(provider) == ([0, 2] if given == "survey" else [0])
 
 
+def test_a_damaged_table_among_the_photos_is_refused(provider):
+    (photos("survey", "A/0.jpg") / "A/seen.xlsx").write_bytes(b"PK\x03\x04 cut short")
+    identify(folder="survey").assert_refused("seen.xlsx", "may mark some as people")
+    assert not provider.asked
+
+
 def test_another_stations_namesake_is_not_held_back(provider):
     photos("survey", "A/1.jpg", "B/1.jpg")
     write_table(Path("survey/t.csv"), ["file", "station", "label"], [["1.jpg", "B", "human"]])

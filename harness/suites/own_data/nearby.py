@@ -57,7 +57,7 @@ def marked_nearby(
     for name in files:
         by_stem[stem_of(name)].append(name)
     marked: dict[str, Path] = {}
-    for table, rows in _tables(folders, in_use.resolve(), context):
+    for table, rows in _tables(folders, top, in_use.resolve(), context):
         rows = [row for row in rows if any(stem_of(path) in by_stem for path in _photos_in(row))]
         for row in filter(PrivateColumns(rows).marking, rows):
             for path in _photos_in(row):
@@ -67,7 +67,7 @@ def marked_nearby(
 
 
 def _tables(
-    folders: Sequence[Path], in_use: Path, context: LoadContext
+    folders: Sequence[Path], top: Path, in_use: Path, context: LoadContext
 ) -> Iterator[tuple[Path, list[Cells]]]:
     """Each table and export in these folders, and any sheet that is about to be added to."""
     files = [file for folder in folders for file in _files_in(folder)]
@@ -79,13 +79,13 @@ def _tables(
             if file.resolve() not in read and (rows := _rows_in(file)):
                 yield file, rows
         except (InputError, OSError) as error:
-            context.warn(f"Could not look for marks of people in a table nearby: {error}")
+            _report_unread(file.parent, error, top, context)
     for folder in {file.parent for file in files if file.suffix.lower() in (".json", ".xml")}:
         if not (in_use.is_file() and folder.resolve() == in_use.parent):
-            yield from _packages(folder, context)
+            yield from _packages(folder, top, context)
 
 
-def _packages(folder: Path, context: LoadContext) -> list[tuple[Path, list[Cells]]]:
+def _packages(folder: Path, top: Path, context: LoadContext) -> list[tuple[Path, list[Cells]]]:
     try:
         with ignoring_input_warnings():
             return [
@@ -93,8 +93,16 @@ def _packages(folder: Path, context: LoadContext) -> list[tuple[Path, list[Cells
                 for export in packages_in(folder, context.photo_cache)
             ]
     except InputError as error:
-        context.warn(f"Could not look for marks of people in an export nearby: {error}")
+        _report_unread(folder, error, top, context)
         return []
+
+
+def _report_unread(folder: Path, error: Exception, top: Path, context: LoadContext) -> None:
+    """A table among the photos is likely to be about them, so they are not sent without it."""
+    problem = f"A table near the photos cannot be read, and it may mark some as people. {error}"
+    if folder.is_relative_to(top) and not context.include_people:
+        raise InputError(f"{problem} Or move it away.") from None
+    context.warn(problem)
 
 
 def _files_in(folder: Path) -> list[Path]:
