@@ -94,6 +94,13 @@ class LoadContext(Struct, frozen=True):
         )
         return {(split, name) for _, split, name in sorted(queue)[: self.limit]}
 
+    def within_limit(self, items: Sequence[Item]) -> Sequence[Item]:
+        """The items of the specimens that `choose` picks, in their order."""
+        if not self.limit:
+            return items
+        chosen = self.choose((item.split, item.specimen) for item in items)
+        return [item for item in items if (item.split, item.specimen) in chosen]
+
     def shuffled(self, names: Iterable[str]) -> list[str]:
         return sorted(names, key=lambda name: digest([self.seed, name]))
 
@@ -180,9 +187,7 @@ class Dataset(Struct, frozen=True):
 
 def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
     """Turn the items within --limit into samples, by reading and hashing their photos."""
-    if context.limit:
-        chosen = context.choose((item.split, item.specimen) for item in items)
-        items = [item for item in items if (item.split, item.specimen) in chosen]
+    items = context.within_limit(items)
     sources = list(dict.fromkeys(source for item in items for source in item.photos))
     if fetched := _fetched(sources):
         items = [replace(i, photos=tuple(fetched.get(s, s) for s in i.photos)) for i in items]

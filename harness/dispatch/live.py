@@ -95,8 +95,11 @@ class LiveCalls:
         await asyncio.gather(*map(self._finish_in_turn, alike.values()))
 
     async def _finish_in_turn(self, alike: Specimen) -> None:
-        """Ask with the lowest `max_tokens` first, since a whole reply serves the higher ones."""
-        for job, sample in sorted(alike, key=lambda pair: pair[0].max_tokens):
+        """Ask in the order of the jobs, which come with the lowest `max_tokens` first.
+
+        Each waits for the one before it, since a whole reply serves the higher limits too.
+        """
+        for job, sample in alike:
             with job.stopping_on_error:
                 if not job.is_stopped() and await self._finish_sample(job, sample):
                     self._done += 1

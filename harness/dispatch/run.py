@@ -98,9 +98,10 @@ async def _ask_live(
 
 
 async def _fit_to_cap(jobs: Sequence[Job], batches: Mapping[Job, Batches]) -> list[Job]:
-    """Leave several jobs only the specimens whose worst case fits in their cap.
+    """Drop from every job the specimens that their shared cost cap might not cover.
 
-    A batch takes its money all at once, so this is settled first. Returns the jobs that lost some.
+    A batch takes its money all at once, so this is settled before any is submitted. Returns the
+    jobs that lost specimens.
     """
     if len(jobs) < 2 or jobs[0].spending.cap is None:
         return []

@@ -29,8 +29,7 @@ def with_events(items: Sequence[Item], photos: Sequence[Photo], context: LoadCon
     photos that happen to be close in time leave the species as the cluster, which is the safer.
     """
     asked = [i for i in items if i.split != TRAIN or context.purpose == "embed"]
-    chosen = context.choose((item.split, item.specimen) for item in asked)
-    wanted = {item.id for item in asked if (item.split, item.specimen) in chosen}
+    wanted = {item.id for item in context.within_limit(asked)}
     timed = [photo for photo in photos if photo.name in wanted and _goes_by_time(photo)]
     labels = {item.id: str(list(item.target.values())) for item in items}
     times = capture_times(timed)

@@ -51,8 +51,7 @@ def load_unlabelled(context: LoadContext) -> Listing:
         make(p, {}, _SPLIT) if p.rows else Item.alone(p.name, p.source, {}, _SPLIT) for p in sent
     ]
     if context.limit:
-        chosen = context.choose((item.split, item.specimen) for item in items)
-        names = {item.id for item in items if (item.split, item.specimen) in chosen}
+        names = {item.id for item in context.within_limit(items)}
         files = [file for file in files if file.name in names]
     held_back = {} if context.include_people else private
     listed = _card_files(files, table, held_back, context)
