@@ -20,11 +20,11 @@ from pathlib import Path
 from PIL import Image
 
 from harness.backends.backend import Call
-from harness.engine import plan
-from harness.engine.dispatcher import Dispatcher
-from harness.engine.given import read_settings
-from harness.engine.preparing import PreparedRun
 from harness.images import downloads as links
+from harness.pipeline import plan
+from harness.pipeline.dispatcher import Dispatcher
+from harness.pipeline.experiment import read_settings
+from harness.pipeline.load import PreparedRun
 from tests.support.published import TRIPLETS, BioInteract
 from tests.support.specimens import ROOT
 

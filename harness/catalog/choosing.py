@@ -16,8 +16,8 @@ from ..files.text import read_text, read_toml
 from ..parsing.classes import SUBMITTED
 from ..prompting.prompt import Prompt
 from ..readouts.readout import Readout
-from ..runs.folder import RunFolder
-from ..runs.info import Aids, RunSpec
+from ..storage.folder import RunFolder
+from ..storage.info import Aids, RunSpec
 from ..strategies.decided import OWN
 from ..strategies.strategy import Strategy
 from ..taxa.ranks import ALL_RANKS, OPTIONAL_RANKS, RANKS, Ranks, ranks_among

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..analysis.marking import Marker
 from ..checklists.candidates import Candidates
 from ..core import (
     CANDIDATE,
@@ -30,14 +29,15 @@ from ..parsing.format import AnswerFormat
 from ..prompting.prompt import Prompt
 from ..prompting.switches import Switches, switches_of
 from ..readouts.readout import Readout, Shape
-from ..runs.info import Aids
 from ..scoring.candidates import EXAMPLES_METRIC, OUTSIDE_METRIC, outside_metric
 from ..scoring.custom import added_metric, custom_metric
+from ..scoring.marking import Marker
 from ..scoring.metric import Metric, Scorer
 from ..scoring.perturbations import explain, merit
 from ..scoring.ranks import NAME_METRIC
 from ..scoring.terms import Term
 from ..scoring.usage import USAGE_METRIC
+from ..storage.info import Aids
 from ..strategies.again import asking_again
 from ..strategies.strategy import Question, Strategy
 from ..strategies.tool_use import using_tools

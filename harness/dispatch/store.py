@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..core import EncodedPhoto, Failure, Reply, Request, Ticket
 from ..parsing.unwrapping import thoughts_in
-from ..runs.journal import Journal
+from ..storage.journal import Journal
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
 
 _REST_PER_FLUSH, _LONGEST_REST = 20, 2

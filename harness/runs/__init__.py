@@ -1,1 +1,1 @@
-"""The run folder: the only link between collecting replies and scoring them."""
+"""Open a stored run, score it, and describe the result."""

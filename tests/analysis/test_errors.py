@@ -13,8 +13,8 @@ from PIL import Image
 from sklearn.metrics import precision_recall_fscore_support
 
 import harness
-from harness.analysis.slices import find_slices, levels_of
 from harness.core import Scored
+from harness.features.compare.slices import find_slices, levels_of
 from harness.scoring.sheet import Sheet
 from harness.stats.statistics import MacroF1
 from tests.support.clustered import simulate

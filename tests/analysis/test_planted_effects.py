@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from harness.analysis.factorial import Factorial
+from harness.features.ablate.factorial import Factorial
 from harness.scoring.ranks import is_right
 from harness.stats.contrasts import Contrast, Effect, holm
 from harness.stats.statistics import Kappa, MacroF1, Share

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.api import ablate as ablation
-from harness.runs import periods
+from harness.features.ablate import ablate as ablation
+from harness.storage import periods
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.provider_replies import Http
 from tests.support.specimens import KNOWN, lines, photo_number

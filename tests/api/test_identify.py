@@ -9,7 +9,7 @@ import pandas
 import pytest
 
 import harness
-from harness.runs.tables import write_own_columns
+from harness.storage.tables import write_own_columns
 from tests.exports import samples
 from tests.support.command import run
 from tests.support.field import DEER, FOX, HERON, RANKS, answer, in_turn, labelled, photos, readings

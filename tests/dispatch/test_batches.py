@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from harness.dispatch import batches
-from harness.runs import periods
+from harness.storage import periods
 from tests.support.command import eval_arguments, evaluate, finish, start, wait_until
 from tests.support.provider_replies import Http
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from harness.dispatch.cache import Cache
-from harness.runs import periods
-from harness.runs.journal import Journal
+from harness.storage import periods
+from harness.storage.journal import Journal
 from tests.support.command import (
     eval_arguments,
     evaluate,

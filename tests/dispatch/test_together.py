@@ -11,7 +11,7 @@ import pytest
 
 import harness
 from harness.dispatch.job import Job
-from harness.engine import dispatcher
+from harness.pipeline import dispatcher
 from tests.support.command import finish, read_until, run, start
 from tests.support.field import DEER, FOX, RANKS, answer, labelled
 from tests.support.loopback import serving

@@ -13,7 +13,7 @@ import pyarrow.parquet
 import pytest
 
 import harness
-from harness.engine.scoring import RunScoring
+from harness.runs.scoring import RunScoring
 from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
 from tests.support.provider_replies import Says
 

@@ -9,7 +9,7 @@ import harness
 from harness.backends.local.running import in_halves
 from harness.core import Reply
 from harness.images.library import PhotoLibrary
-from harness.runs import journal
+from harness.storage import journal
 from tests.support.command import evaluate
 from tests.support.published import BioInteract, Inquire
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from harness.analysis.marking import Mark
-from harness.analysis.verdicts import holds_at
+from harness.features.identify.decisions import holds_at
+from harness.scoring.marking import Mark
 from harness.stats.thresholds import Calls
 from harness.taxa.known_lineages import KnownLineages
 

@@ -5,14 +5,14 @@ from itertools import combinations
 
 import numpy as np
 
-from ...analysis.comparison import Arm, paired_sheets
 from ...core import Scored, counted
-from ...runs.folder import RunFolder
-from ...runs.info import Validation
+from ...scoring.comparison import Arm, paired_sheets
 from ...scoring.sheet import Sheet
 from ...scoring.terms import Term
 from ...stats.intervals import Floats
 from ...stats.statistics import Combined, RaterKappa, Share, Statistic
+from ...storage.folder import RunFolder
+from ...storage.info import Validation
 
 Grades = Mapping[str, Mapping[str, bool]]
 """One person's yes or no, by sample id and criterion."""

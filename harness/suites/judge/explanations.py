@@ -17,8 +17,8 @@ from ...parsing.unwrapping import without_thoughts
 from ...plugins import declared_parts
 from ...prompting.prompt import Prompt
 from ...prompting.switches import switches_of
-from ...runs.folder import RunFolder
-from ...runs.info import RunSpec
+from ...storage.folder import RunFolder
+from ...storage.info import RunSpec
 from ...taxa.names import read_name
 from ...taxa.ranks import RANKS, rank_suggested_by
 

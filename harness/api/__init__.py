@@ -1,1 +1,0 @@
-"""The functions behind the commands. `harness` exports the public ones."""

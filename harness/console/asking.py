@@ -1,0 +1,126 @@
+"""What is shown while a command asks: its estimate, the request for consent, and its progress."""
+
+import sys
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import click
+
+from ..core import dollars
+from ..dispatch.job import Progress
+from ..runs.result import Interrupted, Result
+from .results import conclude
+from .terminal import (
+    INCOMPLETE,
+    Document,
+    complain,
+    errors,
+    print_json,
+    say,
+)
+
+if TYPE_CHECKING:
+    from rich import progress
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+def ask_and_conclude(ask: Callable[..., Result], as_json: bool, all_metrics: bool) -> None:
+    """Make one run and show it. An interrupted run is shown like any other incomplete one."""
+    try:
+        with ProgressBar() as bar:
+            result = ask(on_progress=bar.show, confirm=confirm)
+    except Interrupted as interrupt:
+        result = interrupt.result
+    conclude(result, as_json, all_metrics)
+
+
+def exit_if_incomplete(status: str, cause: str | None) -> None:
+    if status == "incomplete":
+        complain(f"{cause or ''} Some runs are incomplete. Repeat the command to carry on.".strip())
+        click.get_current_context().exit(INCOMPLETE)
+
+
+class ProgressBar:
+    def __init__(self) -> None:
+        self._next_line = 0.0
+
+    @cached_property
+    def _bar(self) -> "progress.Progress":
+        from rich import progress
+
+        bar = progress.Progress(
+            progress.TextColumn("Asking"),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("{task.description}"),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            console=errors,
+            refresh_per_second=4,
+            redirect_stdout=False,
+        )
+        self._task = bar.add_task("", start=False)
+        return bar
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        if "_bar" in vars(self) and self._bar.live.is_started:
+            self._bar.stop()
+
+    def show(self, state: Progress) -> None:
+        if errors.is_interactive:
+            spent = f"spent {dollars(state.cost_usd)}"
+            if not state.done:
+                self._bar.reset(self._task)  # The next run of a matrix.
+            self._bar.update(self._task, completed=state.done, total=state.total, description=spent)
+            if not self._bar.live.is_started:
+                self._bar.start_task(self._task)
+                self._bar.start()
+        elif time.monotonic() >= self._next_line or state.done == state.total:
+            self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            errors.print(f"Asking {state.done}/{state.total}, spent {dollars(state.cost_usd)}")
+
+
+def print_estimate(estimate: Mapping[str, Any]) -> None:
+    counts = estimate["counts"]
+    say("Dry run: nothing was sent.", "bold")
+    say(f"Samples:         {counts['samples']:,} ({counts['failed']:,} with unreadable photos)")
+    say(f"Cache hits:      {counts['cached']:,}")
+    in_batches = f" ({estimate['pending']:,} more wait in a batch)" if estimate["pending"] else ""
+    say(f"Requests:        {estimate['requests']:,}{in_batches}")
+    say(f"Tokens:          {estimate['input_tokens']:,} in, {estimate['output_tokens']:,} out")
+    say(f"Expected cost:   {dollars(estimate['cost_usd'])}")
+    say(f"Worst-case cost: {dollars(estimate['max_cost_usd'])}")
+    if minutes := estimate["minutes"]:
+        time_needed = f"{minutes / 60:,.1f} hours" if minutes > 120 else f"{minutes:.1f} minutes"
+        say(f"Time:            about {time_needed} at the rate limit")
+
+
+def confirm(usd: float) -> bool:
+    """With nobody at the keyboard, the answer is no."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    try:
+        return click.confirm(f"This is expected to cost {dollars(usd)}. Go on?", err=True)
+    except click.Abort:
+        return False
+
+
+def run_and_print(
+    function: Callable[..., Document], show: Callable[[Document], None], given: dict[str, Any]
+) -> None:
+    dry_run, as_json = given.pop("dry_run"), given.pop("as_json")
+    try:
+        with ProgressBar() as bar:
+            found = function(**given, estimate_only=dry_run, on_progress=bar.show, confirm=confirm)
+    except Interrupted as interrupt:
+        if as_json:
+            runs = [str(result.run) for result in (*interrupt.earlier, interrupt.result)]
+            print_json({"status": "incomplete", "stopped": "Interrupted.", "runs": runs})
+        raise
+    (print_json if as_json else print_estimate if dry_run else show)(found)
+    exit_if_incomplete(found["status"], found.get("stopped"))

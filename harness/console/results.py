@@ -1,0 +1,116 @@
+"""What is shown of finished runs: the verdict first, and then a short table."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import click
+from msgspec.structs import asdict
+
+from ..core import dollars
+from ..runs.result import Result, summary_of
+from ..runs.run import StoredRun
+from ..runs.summary import HEADER, Summary
+from ..scoring.terms import glossary
+from ..stats.intervals import FEWEST_CLUSTERS
+from ..storage.folder import RunFolder
+from ..storage.info import IMPORTED
+from .terminal import INCOMPLETE, complain, print_json, print_table, say, score_cell
+
+
+def conclude(result: Result, as_json: bool, all_metrics: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print_result(result, all_metrics)
+    if result.status == "incomplete":
+        failed, samples = result.counts["failed"], result.counts["samples"]
+        gap = f"{failed:,} of {samples:,} samples have no reply, and the scores leave them out."
+        if not result.backend.startswith(f"{IMPORTED}:"):
+            gap += " Repeat the command that asked, to carry on."
+        complain(f"{result.stopped or ''} The run is incomplete: {gap}".strip())
+        click.get_current_context().exit(INCOMPLETE)
+
+
+def print_result(result: Result, all_metrics: bool) -> None:
+    summary = summary_of(result)
+    if failed := result.counts["failed"]:
+        samples = result.counts["samples"]
+        say(f"INCOMPLETE: only {samples - failed:,} of {samples:,} samples are scored", "bold red")
+    for sentence in summary.verdict(result.backend if result.panel else None):
+        say(sentence, "bold")
+    shown = list(summary.defined) if all_metrics else summary.overview
+    if rows := summary.rows(shown):
+        say()
+        print_table(HEADER, rows)
+        say()
+        print_meanings(summary.task.explain(name) for name in shown)
+        print_key(rows)
+    if not all_metrics:
+        _print_perturbations(result, summary)
+        if more := len(summary.defined) - len(shown):
+            say(f"--all-metrics shows {more:,} more.", "dim")
+    how = "constrained decoding" if result.constrained else None
+    again = f"{' and '.join(result.asked_again)} ASKED AGAIN" if result.asked_again else None
+    say()
+    say(", ".join(filter(None, [result.task, result.backend, result.period, how, again])))
+    say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
+    if result.served_models:
+        mixed = len(result.served_models) > 1 and not summary.task.aids.strategy
+        label, style = ("Served by MIXED VERSIONS", "bold red") if mixed else ("Served by", "")
+        say(f"{label}: {', '.join(result.served_models)}", style)
+    if (threshold := result.curves.get("threshold")) is not None:
+        say(f"Threshold: accept a species at a confidence of {threshold:.3g} or more")
+    if result.taxonomy:
+        say(f"Checklist: {result.taxonomy['source']} ({result.taxonomy['sha256'][:12]})")
+    say_spent(result.cost_usd, result.possible_cost_usd)
+    if hasattr(result, "total_cost_usd"):
+        say(f"Its answers cost {dollars(result.total_cost_usd)} to get.")
+    say(f"Run: {', '.join(map(str, result.panel or [result.run]))} ({result.status})")
+    if summary.name:
+        say(f"Name: {summary.name}")
+    if result.submission:
+        say(f"Submission: {result.submission}")
+    if result.notice:
+        say(result.notice, "bold")
+
+
+def say_spent(certain: float | None, possible: float | None) -> None:
+    besides = f", and possibly up to {dollars(possible)} more" if possible else ""
+    say(f"Spent: {dollars(certain)}{besides}")
+
+
+def titles(run: str) -> Callable[[str], str]:
+    """The function that gives the title of each of a stored run's scores."""
+    task = StoredRun(RunFolder(Path(run))).task
+    return lambda name: task.explain(name).title
+
+
+def print_meanings(terms: Iterable[tuple[str, str]]) -> None:
+    for title, meaning in glossary(terms):
+        say(f"{title}: {meaning}", "dim")
+
+
+def print_key(rows: Sequence[Sequence[str]]) -> None:
+    if any("~[" in cell for row in rows for cell in row):
+        say(f"~ marks a rough interval, from under {FEWEST_CLUSTERS} clusters.", "dim")
+
+
+def _print_perturbations(result: Result, summary: Summary) -> None:
+    def cell(variant: str, name: str) -> str:
+        estimate = result.metrics.get(f"perturb/{variant}/{name}")
+        return score_cell(asdict(estimate) if estimate else None)
+
+    variants = result.perturbations
+    for name in result.headline if variants else ():
+        say()
+        rows = ([way, cell(way, name), cell(way, f"change/{name}")] for way in variants)
+        print_table(["", summary.task.explain(name).title, "change"], rows)
+    flips = [name.split("/") for name in result.metrics if name.endswith("/flip_rate")]
+    if flips:
+        say()
+        rows = (
+            [f"{way} {field}", cell(way, f"{field}/flip_rate"), cell(way, f"{field}/kappa")]
+            for _, way, field, _ in flips
+        )
+        print_table(["", "flip rate", "kappa"], rows)
+        say("score [95% interval] clusters\n", "dim")

@@ -1,0 +1,84 @@
+"""Replies that were bought under other settings, and that still answer a request."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..backends.backend import Backend
+from ..core import InputError, Request, request_keys, some_of
+from ..storage.folder import run_folders
+from ..storage.info import RunSpec
+from .cache import Cache
+from .store import EarlierKey
+
+
+def siblings(spec: RunSpec, results: Path) -> list[RunSpec]:
+    """The other runs of this backend in this period."""
+    found = []
+    for folder in run_folders(results):
+        try:
+            other = folder.read_info().spec
+        except InputError:
+            continue
+        if (other.backend, other.period) == (spec.backend, spec.period) and other != spec:
+            found.append(other)
+    return found
+
+
+def earlier_keys(
+    backend: Backend, period: str | None, used_caps: Iterable[int], higher_cap: int | None
+) -> Callable[[Request], Iterator[EarlierKey]]:
+    """The function that gives the keys under which a request may have been answered before.
+
+    A whole reply under a lower cap is reused, and a second try at `higher_cap` reuses one under any
+    cap. So is a reply to a photo that the provider shrank to the size that it is now sent at, and
+    one from before a RequestChange that does not affect it.
+    """
+    identity, limits = backend.identity, backend.limits
+    identities = [identity]
+    if limits.former_images and limits.former_images != identity.images:
+        identities.append(replace(identity, images=limits.former_images))
+    namers = [request_keys(one, period) for one in identities]
+    namers_before_change = []
+    if change := limits.change:
+        settings = {
+            name: value for name, value in identity.settings.items() if name != change.setting
+        }
+        before = (replace(one, settings=settings) for one in identities)
+        namers_before_change = [request_keys(one, period) for one in before]
+    caps = sorted({*limits.former_caps, *used_caps} - {0, 1}, reverse=True)
+
+    def keys(request: Request) -> Iterator[EarlierKey]:
+        own_cap = request.params.max_tokens
+        usable = namers + namers_before_change if change and not change.affects(request) else namers
+        yield from (EarlierKey(key_of(request), has_other_cap=False) for key_of in usable[1:])
+        for cap in caps:
+            if cap < own_cap or (cap > own_cap and request.is_second_try(higher_cap)):
+                capped = replace(request, params=replace(request.params, max_tokens=cap))
+                yield from (EarlierKey(key_of(capped), has_other_cap=True) for key_of in usable)
+
+    return keys
+
+
+def why_imports_miss(spec: RunSpec, request: Request, cache: Cache) -> str | None:
+    """Why none of the replies that were imported for this model answers a run's first request."""
+    title = spec.title
+    imported = [one for one in cache.imported() if one[0].endswith((f":{title}", f"/{title}"))]
+    if not imported:
+        return None
+    start = f"The cache holds imported replies of {title}, and none is used"
+    for period in dict.fromkeys(period for _, period in imported):
+        if period and cache.get(request_keys(spec.backend, period)(request)):
+            return (
+                f"{start}, since they are of period {period}. Pass --period {period} to use them."
+            )
+    if spec.model not in (backends := sorted({backend for backend, _ in imported})):
+        return f"{start}, since they came by another route. Pass --backend {backends[0]}."
+    periods = sorted({str(period) for backend, period in imported if backend == spec.model})
+    also = "" if str(spec.period) in periods else f", and their period ({some_of(periods)})"
+    address = spec.backend.get("endpoint") or "the provider's own"
+    return (
+        f"{start}. They were asked at another address than this run's ({address}), or with another "
+        f"prompt, photos or settings. To use them, repeat the command that made them{also}."
+    )

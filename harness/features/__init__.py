@@ -1,0 +1,1 @@
+"""One folder for each group of commands: its public functions, and `command.py`."""

@@ -1,0 +1,1 @@
+"""Measure what each factor of a prompt does."""

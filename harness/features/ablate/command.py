@@ -1,0 +1,73 @@
+"""harness ablate"""
+
+from typing import Any
+
+import click
+
+import harness
+
+from ...console import flags
+from ...console.asking import run_and_print
+from ...console.results import say_spent, titles
+from ...console.terminal import Document, figure, print_table, say, score_cell
+from ...core import counted, dollars
+from ...settings import FLAGS
+from ...stats.wording import change_text, p_text
+from .effects import ablation_verdict
+
+
+def _levels(
+    ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
+) -> dict[str, list[str] | None]:
+    vary: dict[str, list[str] | None] = {}
+    for name, _, levels in (text.partition("=") for text in given):
+        if name in vary:
+            raise click.BadParameter(f"{name} is given twice. List its levels once, as {name}=A,B.")
+        vary[name] = [level.strip() for level in levels.split(",")] if levels else None
+    return vary
+
+
+@click.command()
+@click.option("--backend", required=True, multiple=True, metavar="MODEL", help="Repeatable.")
+@click.option(
+    "--vary",
+    required=True,
+    multiple=True,
+    metavar="FACTOR[=LEVEL,...]",
+    callback=_levels,
+    help=f"A prompt factor, or {', '.join(n for n in FLAGS if FLAGS[n].varies)}. Repeatable.",
+)
+@click.option("--metric", metavar="NAME", help="The primary metric.  [default: the task's]")
+@flags.task
+@flags.settings(*FLAGS)
+@flags.dry_run
+@flags.as_json
+def ablate(**given: Any) -> None:
+    """Run every combination of the levels on the same samples, under one estimate and one cap."""
+    run_and_print(harness.ablate, print_ablation, given)
+
+
+def print_ablation(found: Document) -> None:
+    metric = found["metric"]
+    title, shared = titles(found["runs"][0])(metric), counted(found["samples"], "shared sample")
+    say(ablation_verdict(found, title), "bold")
+    say(f"\n{found['task']}: {title} ({metric}), on {shared}")
+    cells = found["cells"]
+    rows = [[*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"])] for c in cells]
+    print_table([*found["factors"], "score", "cost"], rows)
+    say()
+    rows = []
+    for name, by_metric in (found["effects"] | found["interactions"]).items():
+        e = by_metric.get(metric, {})
+        rows.append([name, change_text(e), p_text(e), figure(e.get("detectable"), 3)])
+    print_table(["against the first level", "effect", "p (Holm)", "detectable"], rows)
+    key = "detectable: the smallest effect that this many clusters would find four times in five"
+    say(f"\n{key}", "dim")
+    for backend, best in found["best"].items():
+        if best:
+            implied = "backend" if len(found["best"]) > 1 else None
+            levels = " ".join(f"{f}={level}" for f, level in best["levels"].items() if f != implied)
+            say(f"Best for {backend}, picked on half the clusters: {levels}")
+            score, gain = score_cell(best["held_out"]), change_text(best["gain"])
+            say(f"  on the other half {score}, a gain of {gain}")
+    say_spent(found["cost_usd"], found["possible_cost_usd"])

@@ -1,0 +1,1 @@
+"""List tasks, prompts and runs."""

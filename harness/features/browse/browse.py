@@ -1,0 +1,200 @@
+"""List tasks, prompts and runs, and show what a model would be sent."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NotRequired, TypedDict
+
+from ...catalog.choosing import available, load_prompt, load_task, stored_task, with_own_probe
+from ...catalog.task import Task
+from ...core import InputError, Inputs, Message, Params, PhotoRef, log, user_path
+from ...files.writing import save_output
+from ...pipeline.data import find_data, fitted_to, list_items, load_samples
+from ...pipeline.experiment import read_settings
+from ...prompting.prompt import Prompt
+from ...runs.result import D, RunStatus, Score
+from ...storage.folder import RunFolder, run_folders
+from ...storage.names import name_of
+
+
+class ShownMessage(TypedDict):
+    """A message whose parts each hold a `text`, or the digest of a `photo`."""
+
+    role: str
+    parts: list[dict[str, str | None]]
+
+
+class TaskListing(TypedDict):
+    """A task. `show_task` adds the `messages` that it sends for one `sample`."""
+
+    name: str
+    description: str
+    file: str
+    prompt: str
+    levels: dict[str, str]
+    sample: NotRequired[str | None]
+    messages: NotRequired[list[ShownMessage]]
+
+
+class PromptListing(TypedDict):
+    """A prompt. `show_prompt` adds the `messages` that it renders at some `levels`."""
+
+    name: str
+    description: str
+    factors: dict[str, list[str]]
+    levels: NotRequired[dict[str, str]]
+    messages: NotRequired[list[ShownMessage]]
+
+
+class RunListing(TypedDict):
+    """A stored run: its folder's path and `name`, the `label` that it was given, what it asked,
+    and its primary score as it last stood."""
+
+    run: str
+    name: str
+    label: str | None
+    status: RunStatus
+    task: str
+    backend: str
+    period: str | None
+    data: str
+    limit: int | None
+    prompt: str
+    levels: dict[str, str]
+    created: str
+    metric: str | None
+    title: str | None
+    score: Score | None
+    names_as_written: bool
+
+
+def list_tasks() -> list[TaskListing]:
+    """The built-in tasks and those in ./tasks."""
+    return _each(
+        available("task"), lambda name: _about_task(load_task(name, None, {}, log.warning))
+    )
+
+
+def list_prompts() -> list[PromptListing]:
+    """The built-in prompts and those in ./prompts, with their factors, default level first."""
+    return _each(available("prompt"), lambda name: _about_prompt(load_prompt(name, log.warning)))
+
+
+def list_runs(results: str | Path = "results") -> list[RunListing]:
+    """The runs under `results`, oldest first."""
+    runs = _each(run_folders(user_path(results)), _about_run)
+    return sorted(runs, key=lambda run: run["created"])
+
+
+def show_task(
+    task: str | Path,
+    *,
+    data: str | Path | None = None,
+    prompt: str | Path | None = None,
+    factors: Mapping[str, str] | None = None,
+) -> TaskListing:
+    """A task and the messages that open one of its samples, or an example without its data."""
+    loaded = load_task(str(task), prompt, factors or {}, log.warning)
+    loaded = with_own_probe(loaded)
+    inputs, sample = _example(loaded.prompt), None
+    if data or loaded.local_data:
+        with TemporaryDirectory() as cache:
+            settings = read_settings(
+                {
+                    "data": data or None,
+                    "cache": cache,
+                    "limit": 1,
+                    "prompt": prompt,
+                    "factors": factors,
+                }
+            )
+            context = find_data(loaded, settings, log.warning).context
+            listing = list_items(loaded, context)
+            loaded = fitted_to(listing, loaded, settings, log.warning)
+            dataset = load_samples(loaded, context, listing)
+        loaded, first = loaded.with_classes(dataset.classes), dataset.samples[0]
+        inputs, sample = first.inputs, first.id
+    params = Params(max_tokens=0, vector=loaded.switches.by_similarity or None)
+    request = loaded.opening(params, inputs)
+    return _about_task(loaded) | {"sample": sample, "messages": shown_messages(request.messages)}
+
+
+def show_prompt(
+    prompt: str | Path, *, factors: Mapping[str, str] | None = None, out: str | Path | None = None
+) -> PromptListing:
+    """A prompt and the messages that it renders at the chosen levels.
+
+    `out` is a new file to write its template to, for you to edit.
+    """
+    loaded = load_prompt(str(prompt), log.warning)
+    if out:
+        if user_path(out).exists():
+            raise InputError(f"--out {out} exists already. Choose another name.")
+        save_output(user_path(out), loaded.text.encode())
+    levels = loaded.levels(factors or {}, "--set")
+    messages = shown_messages(loaded.render(levels, _example(loaded)))
+    return _about_prompt(loaded) | {"levels": levels, "messages": messages}
+
+
+def _example(prompt: Prompt) -> Inputs:
+    return Inputs((PhotoRef(""),), prompt.example)
+
+
+def _each(things: Iterable[Any], about: Callable[[Any], D]) -> list[D]:
+    """One broken file does not hide the others."""
+    listed = []
+    for thing in things:
+        try:
+            listed.append(about(thing))
+        except InputError as error:
+            log.warning(str(error))
+    return listed
+
+
+def _about_task(task: Task) -> TaskListing:
+    return {
+        "name": task.name,
+        "description": task.manifest.description,
+        "file": str(task.file),
+        "prompt": task.prompt.name,
+        "levels": task.levels,
+    }
+
+
+def _about_prompt(prompt: Prompt) -> PromptListing:
+    return {"name": prompt.name, "description": prompt.description, "factors": prompt.factors}
+
+
+def _about_run(folder: RunFolder) -> RunListing:
+    info, scores = folder.read_info(), folder.last_scores()
+    metric = title = scores["headline"][0] if scores else None
+    with suppress(InputError):  # Its task may need code that is not here.
+        title = metric and stored_task(folder, info.spec).explain(metric).title
+    return {
+        "run": str(folder.path),
+        "name": folder.path.name,
+        "label": name_of(folder),
+        "status": "complete" if info.status == "complete" else "incomplete",
+        "task": info.spec.task,
+        "backend": info.spec.model,
+        "period": info.spec.period,
+        "data": info.spec.data.source,
+        "limit": info.spec.data.limit,
+        "prompt": info.spec.prompt.name,
+        "levels": info.spec.prompt.levels,
+        "created": info.created,
+        "metric": metric,
+        "title": title,
+        "score": scores["metrics"].get(metric) if scores else None,
+        "names_as_written": bool(scores and scores.get("names_as_written")),
+    }
+
+
+def shown_messages(messages: Iterable[Message]) -> list[ShownMessage]:
+    """Messages as a document has them."""
+
+    def part(content: str | PhotoRef) -> dict[str, str | None]:
+        return {"text": content} if isinstance(content, str) else {"photo": content.sha256 or None}
+
+    return [{"role": m.role, "parts": [part(content) for content in m.parts]} for m in messages]

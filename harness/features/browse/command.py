@@ -1,0 +1,124 @@
+"""harness tasks, prompts and runs"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+import harness
+
+from ...console import flags
+from ...console.terminal import Document, print_conversation, print_json, print_table, say
+from ...runs.resolver_choice import AS_WRITTEN
+from ...runs.summary import as_text
+from ...stats.wording import score_text
+
+
+@click.command()
+@click.argument("name", required=False)
+@flags.settings("data", "prompt", "factors")
+@flags.as_json
+def tasks(name: str | None, as_json: bool, **choices: Any) -> None:
+    """List the tasks, or show exactly what a model is sent for the task NAME."""
+    if name:
+        print_messages(harness.show_task(name, **choices), as_json)
+    else:
+        _need_no_choices(choices)
+        hint = "`harness tasks NAME` shows what a model is sent."
+        print_list("tasks", harness.list_tasks(), ["name", "prompt", "description"], hint, as_json)
+
+
+@click.command()
+@click.argument("name", required=False)
+@flags.settings("factors")
+@click.option("--out", metavar="FILE.jinja", help="Write the template of NAME there, to edit.")
+@flags.as_json
+def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
+    """List the prompts and their factors, or show the messages that the prompt NAME renders."""
+    if name:
+        shown = harness.show_prompt(name, **choices)
+        if choices["out"] and not as_json:
+            say(f"Wrote {choices['out']}. Edit it, and pass it to `harness eval` as --prompt.")
+        else:
+            print_messages(shown, as_json)
+    else:
+        _need_no_choices(choices)
+        hint = "The first level is the default. `harness prompts NAME` shows the text."
+        columns = ["name", "factors", "description"]
+        print_list("prompts", harness.list_prompts(), columns, hint, as_json)
+
+
+@click.command()
+@flags.settings("results")
+@flags.as_json
+def runs(results: str, as_json: bool) -> None:
+    """List the stored runs, oldest first, each with its headline score."""
+    listed = harness.list_runs(results)
+    if as_json or not listed:
+        print_list("runs", listed, [], "", as_json)
+        return
+    rows = [
+        [
+            run["name"],
+            run["label"] or "",
+            f"{run['title']} {score_text(run['score'])}" if run["score"] else "not scored",
+            f"n = {run['score']['n']:,}" if run["score"] else "",
+            _remarks(run, listed),
+        ]
+        for run in listed
+    ]
+    for line in as_text([], rows).splitlines():
+        say(line)
+
+
+def _remarks(run: Document, listed: Sequence[Document]) -> str:
+    """Whether a run is partial, and what sets it apart from its model's others on the task."""
+    peers = [
+        one for one in listed if (one["task"], one["backend"]) == (run["task"], run["backend"])
+    ]
+    levels = run["levels"].items()
+    remarks = [
+        f"{f}={level}" for f, level in levels if any(p["levels"].get(f) != level for p in peers)
+    ]
+    if len({peer["data"] for peer in peers}) > 1:
+        remarks.append(f"data={Path(run['data']).name}")
+    if run["limit"]:
+        remarks.append(f"limit={run['limit']}")
+    if run["status"] != "complete":
+        remarks.append(run["status"])
+    if run["names_as_written"]:
+        remarks.append(AS_WRITTEN)
+    return " ".join(remarks)
+
+
+def _need_no_choices(choices: dict[str, Any]) -> None:
+    if any(choices.values()):
+        raise click.UsageError("These flags apply to one entry. Give its NAME.")
+
+
+def print_list(
+    kind: str, entries: Sequence[Document], columns: Sequence[str], hint: str, as_json: bool
+) -> None:
+    if as_json:
+        print_json({kind: entries})
+    elif entries:
+        print_table(columns, ([_cell(entry[column]) for column in columns] for entry in entries))
+        say(f"\n{hint}", "dim")
+    else:
+        say(f"There are no {kind} here.")
+
+
+def print_messages(shown: Document, as_json: bool) -> None:
+    if as_json:
+        print_json(shown)
+        return
+    say(f"{shown['name']}: {shown['description']}".rstrip(": "), "bold")
+    say(" ".join(f"{factor}={level}" for factor, level in shown["levels"].items()))
+    print_conversation(shown["messages"], shown.get("sample"))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, dict):
+        return "\n".join(f"{factor}: {_cell(levels)}" for factor, levels in value.items())
+    return ", ".join(value) if isinstance(value, list) else str(value or "-")

@@ -1,0 +1,1 @@
+"""Show, prune, export and import the cache."""

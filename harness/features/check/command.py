@@ -1,0 +1,139 @@
+"""harness check and harness init"""
+
+import shlex
+from typing import Any
+
+import click
+
+import harness
+
+from ...console import flags
+from ...console.terminal import (
+    WRONG_INPUT,
+    Document,
+    print_conversation,
+    print_either,
+    print_json,
+    print_table,
+    say,
+)
+from ...core import counted
+
+_FINDINGS = {
+    "missing": "Rows without a photo",
+    "unlabelled": "Photos without a label, which are left out",
+    "unreadable": "Photos that cannot be opened",
+    "duplicates": "The same photo under several names",
+    "conflicts": "Conflicting labels",
+    "in_two_splits": "Specimens in two splits",
+}
+_RARER_FINDINGS = {
+    "people": "Photos labelled as people, which are not sent",
+    "unread": "Labels that cannot be read",
+    "near_misses": "Names that are one letter from another",
+    "not_in_checklist": "Names that the checklist lacks",
+    "copies": "The same picture in two splits, resized or saved anew",
+    "giveaways": "What alone gives away which photos are novel",
+}
+"""These are shown only where there are any."""
+_MOST_SHOWN, _MOST_READINGS = 10, 40
+
+
+@click.command()
+@flags.task
+@flags.settings("data", "data_options", *flags.OWN_DATA, "taxonomy", "cache")
+@flags.as_json
+def check(as_json: bool, **given: Any) -> None:
+    """Show how the data is read and what would be asked, and find what would bend the scores.
+
+    That is missing and copied photos, unreadable, misspelt and conflicting labels, and leaks
+    between splits. It exits with 2 if there are any.
+    """
+    found = harness.check(**given)
+    print_json(found) if as_json else _print_check(found)
+    if found["status"] != "ok":
+        click.get_current_context().exit(WRONG_INPUT)
+
+
+@click.command()
+@click.argument("folder", required=False)
+@click.option("--data", metavar="PATH", help="The same as FOLDER.")
+@click.option("--out", metavar="FILE", help="[default: tasks/NAME.toml]")
+@flags.settings("columns")
+@flags.as_json
+def init(
+    folder: str | None, data: str | None, out: str | None, columns: dict[str, str], as_json: bool
+) -> None:
+    """Write a commented task manifest from the table or class folders in FOLDER."""
+    file = harness.init(folder or data or ".", out=out, columns=columns)
+    task = f"--task {shlex.quote(str(file) if out else file.stem)}"
+    steps = f"  harness check {task}\n  harness eval {task} --backend gpt-4o --dry-run"
+    print_either(as_json, {"manifest": str(file)}, f"Wrote {file}. Next:\n{steps}")
+
+
+def _print_check(found: Document) -> None:
+
+    def listed(counts: dict[str, int]) -> str:
+        return ", ".join(f"{name} {count:,}" for name, count in counts.items())
+
+    say(f"{found['task']} on {found['data']}", "bold")
+    say(f"Would ask about {counted(found['samples'], 'sample')}, the first of them like this:")
+    print_conversation(found["messages"], None)
+    say(f"\nSpecimens: {found['specimens']:,}\nSplits: {listed(found['splits'])}")
+    say(f"Different labels: {listed(found['labels']) or 'not counted for this task'}")
+    _print_readings(found)
+    rarer = {kind: title for kind, title in _RARER_FINDINGS.items() if found[kind]}
+    for kind, title in (_FINDINGS | rarer).items():
+        entries = _entries(kind, found[kind])
+        say(f"{title}: {len(entries) or 'none'}", "bold red" if entries else "")
+        for entry in entries[:_MOST_SHOWN]:
+            say(f"  {entry}")
+        if len(entries) > _MOST_SHOWN:
+            say("  --json lists them all.", "dim")
+
+
+def _print_readings(found: Document) -> None:
+    """The labels that were not read as typed come first."""
+    if not found["format"]:
+        return
+    roles = ", ".join(f"{role}={heading}" for role, heading in found["columns"].items())
+    say(f"\nRead as {found['format']}, with the columns {roles}\n")
+    readings = sorted(
+        found["readings"], key=lambda one: (one["status"] == "read", one["typed"] == one["read"])
+    )
+    print_table(
+        ["typed", "read", "rank", "photos", ""],
+        (
+            [
+                one["typed"],
+                one["read"],
+                one["rank"] or "",
+                f"{one['photos']:,}",
+                "" if one["status"] == "read" else one["status"],
+            ]
+            for one in readings[:_MOST_READINGS]
+        ),
+    )
+    if len(readings) > _MOST_READINGS:
+        say(f"--json lists all {len(readings):,}.", "dim")
+    say()
+
+
+def _entries(kind: str, findings: Any) -> list[str]:
+    if kind == "near_misses":
+        return [
+            "{name} ({photos:,}) and {near} ({near_photos:,})".format(**one) for one in findings
+        ]
+    if kind == "giveaways":
+        return [f"{cue}: AUC {auc:.2f}" for cue, auc in findings.items()]
+    if kind == "not_in_checklist":
+        return [
+            f"{name}, near {', '.join(near)}" if near else name for name, near in findings.items()
+        ]
+    if isinstance(findings, dict):
+        return [f"{name}: {_text(about)}" for name, about in findings.items()]
+    return [*map(_text, findings)]
+
+
+def _text(names: str | list[str]) -> str:
+    return names if isinstance(names, str) else ", ".join(names)

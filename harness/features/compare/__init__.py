@@ -1,0 +1,1 @@
+"""Compare stored runs: paired differences, leaderboards, error analysis and rankings."""

@@ -1,0 +1,1 @@
+"""Try a backend's features."""

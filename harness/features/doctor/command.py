@@ -1,0 +1,31 @@
+"""harness doctor"""
+
+from typing import Any
+
+import click
+
+import harness
+
+from ...console import flags
+from ...console.terminal import INCOMPLETE, print_json, print_table, say
+from ...core import dollars
+from ...settings import FOR_DOCTOR
+
+
+@click.command()
+@click.option("--backend", required=True, metavar="MODEL", help="As for `harness eval`.")
+@flags.settings(*FOR_DOCTOR)
+@flags.as_json
+def doctor(backend: str, as_json: bool, **settings: Any) -> None:
+    """Try a backend on one built-in photo, for about a cent, and show whether its key, images,
+    thinking, schemas, log-probabilities, usage and price work. It exits with 3 if any fails."""
+    found = harness.doctor(backend, **settings)
+    if as_json:
+        print_json(found)
+    else:
+        say(found["backend"], "bold")
+        rows = ([name, one["status"], one["detail"]] for name, one in found["checks"].items())
+        print_table(["Check", "Result", ""], rows)
+        say(f"Spent: {dollars(found['cost_usd'])}")
+    if found["status"] != "ok":
+        click.get_current_context().exit(INCOMPLETE)

@@ -1,0 +1,224 @@
+"""Try a backend on one built-in photo, and say which of its features work."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, TypedDict, Unpack
+
+import msgspec
+from msgspec.structs import replace
+
+from ...backends.backend import Backend, Call
+from ...catalog.choosing import built_in
+from ...core import (
+    Failure,
+    InputError,
+    Message,
+    Outcome,
+    Params,
+    PhotoRef,
+    Reply,
+    Request,
+    Usage,
+    log,
+)
+from ...dispatch.run import run_interruptibly
+from ...images.library import PhotoLibrary
+from ...parsing.schemas import object_of, one_of
+from ...parsing.unwrapping import thoughts_in
+from ...pipeline.costs import find_price
+from ...pipeline.experiment import read_settings
+from ...pipeline.extra_body import read_extra_body
+from ...pipeline.load import choose_backend
+from ...pipeline.params import choose_thinking
+from ...settings import FOR_DOCTOR, Settings, takes_settings
+
+_PHOTO, _PIXELS = "sample/s03.jpg", 512
+_SHORT_CAP, _THINKING_CAP = 40, 2048
+_NAME_IT = "Which animal is in this photograph? Answer in a few words."
+_PONDER = "How many legs would 17 of this animal and 23 bees have together? Think it through."
+_CHOICES = ["bear", "bee", "Unknown"]
+_SEES_NOTHING = re.compile(r"\b(?:no|see (?:an|any|the)) (?:image|photo)", re.IGNORECASE)
+
+
+class Check(TypedDict):
+    """One feature. It is `unsupported` if the route lacks it, and `skipped` after a failure."""
+
+    status: Literal["ok", "failed", "unsupported", "skipped"]
+    detail: str
+
+
+class Diagnosis(TypedDict):
+    """The `checks` of key, image, thinking, schema, logprobs, usage and price, and their cost."""
+
+    backend: str
+    status: Literal["ok", "failed"]
+    checks: dict[str, Check]
+    cost_usd: float | None
+
+
+def doctor(backend: str, **settings: Unpack[Settings]) -> Diagnosis:
+    """Ask a model about one small photo, up to four times, to see what works on your account.
+
+    It costs about a cent, and nothing is cached or stored. Raises InputError if there is no key.
+    """
+    if stray := settings.keys() - FOR_DOCTOR:
+        raise InputError(f"doctor takes no {', '.join(sorted(stray))}. Leave it out.")
+    chosen = read_settings({**settings, "resolution": _PIXELS})
+    patient = _Patient(choose_backend(backend, chosen, log.warning), chosen)
+    if "vector" in patient.backend.limits.supports:
+        raise InputError(f"--backend {backend} gives embeddings. Try it on the task sample.")
+    patient.backend.open()
+    if run_interruptibly(patient.examine, lambda: None, 0):
+        raise KeyboardInterrupt
+    checks, identity = dict(patient.checks()), patient.backend.identity
+    return {
+        "backend": f"{identity.route}:{identity.model}",
+        "status": "failed" if any(c["status"] == "failed" for c in checks.values()) else "ok",
+        "checks": checks,
+        "cost_usd": patient.cost_usd,
+    }
+
+
+takes_settings(doctor, FOR_DOCTOR)
+
+
+class _Patient:
+    """A backend, and what came of each request that tries one of its features."""
+
+    def __init__(self, backend: Backend, settings: Settings) -> None:
+        self.backend, self._price = backend, find_price(backend, settings)
+        self._extra_body = read_extra_body(settings)
+        self._outcomes: dict[str, Outcome] = {}
+
+    async def examine(self) -> None:
+        file: Path = built_in("task") / _PHOTO
+        photo = PhotoRef(hashlib.sha256(file.read_bytes()).hexdigest())
+        photos = {
+            photo: PhotoLibrary({photo.sha256: file}).prepare(photo, self.backend.identity.images)
+        }
+        try:
+            for feature, text, params in self._trials():
+                params = replace(params, extra_body=self._extra_body)
+                request = Request((Message("user", (photo, text)),), params)
+                [self._outcomes[feature]] = await self.backend.send([Call(request, photos)])
+                if isinstance(self._outcomes["image"], Failure):
+                    break
+        finally:
+            await self.backend.close()
+
+    def _trials(self) -> Iterator[tuple[str, str, Params]]:
+        facts, limits = self.backend.facts, self.backend.limits
+        offered = facts.thinking & limits.thinking
+        can_stop = facts.reasons and "off" in offered and bool(facts.maker or limits.in_process)
+        is_brief = can_stop or not facts.reasons
+        plain = Params(
+            _SHORT_CAP if is_brief else _THINKING_CAP, thinking="off" if can_stop else None
+        )
+        yield "image", _NAME_IT, plain
+        if "on" in offered:
+            low = (
+                "low" if "low" in facts.efforts and "reasoning_effort" in limits.supports else None
+            )
+            effort, thinking = choose_thinking(self.backend, low, "on")
+            thinking = thinking if thinking == "on" else facts.least_budget
+            params = Params(_THINKING_CAP, reasoning_effort=effort, thinking=thinking)
+            yield "thinking", _PONDER, params
+        if "pattern" in limits.supports:
+            pattern = rf'\{{"animal": "({"|".join(_CHOICES)})"\}}'
+            yield "schema", _NAME_IT, replace(plain, pattern=pattern)
+        elif "schema" in limits.supports:
+            yield "schema", _NAME_IT, replace(plain, schema=object_of({"animal": one_of(_CHOICES)}))
+        if "logprobs" in limits.supports | (limits.without_thinking if can_stop else set()):
+            yield "logprobs", _NAME_IT, replace(plain, logprobs=facts.most_logprobs)
+
+    @property
+    def cost_usd(self) -> float | None:
+        outcomes = self._outcomes.values()
+        if not self._price or any(isinstance(one, Reply) and not one.usage for one in outcomes):
+            return None
+        return sum(self._price(one.usage) for one in outcomes if one.usage)
+
+    def checks(self) -> Iterator[tuple[str, Check]]:
+        first = self._outcomes["image"]
+        yield "key", _key(first)
+        for feature, judge in _JUDGES.items():
+            outcome = self._outcomes.get(feature)
+            if feature == "thinking" and outcome and self._may_not_think(outcome):
+                yield feature, {"status": "unsupported", "detail": "It showed no thinking."}
+            elif isinstance(outcome, Reply):
+                yield feature, judge(outcome)
+            elif outcome and (feature != "image" or outcome.kind == "rejected"):
+                yield feature, _check(False, outcome.message)
+            elif isinstance(first, Failure):
+                yield feature, _SKIPPED
+            else:
+                yield feature, {"status": "unsupported", "detail": "Not by this model and route."}
+        yield "usage", _usage(first) if isinstance(first, Reply) else _SKIPPED
+        yield "price", self._price_check()
+
+    def _may_not_think(self, outcome: Outcome) -> bool:
+        """A served model that nothing is known of may simply be one that does not think."""
+        if self.backend.facts.maker or self.backend.limits.in_process:
+            return False
+        if isinstance(outcome, Failure):
+            return outcome.kind != "transient"
+        return _thinking(outcome)["status"] != "ok"
+
+    def _price_check(self) -> Check:
+        if self._price is None:
+            unknown = _check(False, "Unknown. Pass --price INPUT,OUTPUT.")
+            return unknown if self.backend.limits.billed else unknown | {"status": "unsupported"}
+        read, written = (self._price(Usage(*n)) * 1000 for n in ((1000, 0), (0, 1000)))
+        return _check(True, f"${read:g} in and ${written:g} out per million tokens.")
+
+
+_SKIPPED: Check = {"status": "skipped", "detail": "The first request failed."}
+
+
+def _check(works: object, detail: str) -> Check:
+    return {"status": "ok" if works else "failed", "detail": detail}
+
+
+def _key(first: Outcome) -> Check:
+    if isinstance(first, Failure) and first.kind != "rejected":
+        return _check(False, first.message)
+    served = first.model if isinstance(first, Reply) else None
+    return _check(True, f"Accepted, and served by {served}." if served else "Accepted.")
+
+
+def _image(reply: Reply) -> Check:
+    sees = reply.text.strip() and reply.stop != "refusal" and not _SEES_NOTHING.search(reply.text)
+    return _check(sees, f"Shown a polar bear, it said {reply.text.strip()[:80]!r}.")
+
+
+def _thinking(reply: Reply) -> Check:
+    tokens = reply.usage.reasoning if reply.usage else 0
+    is_shown = bool(reply.thoughts or thoughts_in(reply.text))
+    if not (tokens or is_shown):
+        return _check(False, "It was asked to think, and neither thoughts nor their tokens came.")
+    shown = "are shown" if is_shown else "are not shown"
+    return _check(True, f"{tokens:,} reasoning tokens. The thoughts {shown}.")
+
+
+def _schema(reply: Reply) -> Check:
+    try:
+        fits = msgspec.json.decode(reply.text) in [{"animal": choice} for choice in _CHOICES]
+    except msgspec.DecodeError:
+        fits = False
+    return _check(fits, f"It {'kept' if fits else 'did not keep'} to it: {reply.text[:80]!r}.")
+
+
+def _logprobs(reply: Reply) -> Check:
+    count = len(reply.logprobs or ())
+    return _check(count, f"{count or 'No'} alternatives came for the first token.")
+
+
+def _usage(reply: Reply) -> Check:
+    if not (reply.usage and reply.usage.input):
+        return _check(False, "No token counts came, so costs would be unknown.")
+    return _check(True, f"{reply.usage.input:,} tokens in and {reply.usage.output:,} out.")
+
+
+_JUDGES = {"image": _image, "thinking": _thinking, "schema": _schema, "logprobs": _logprobs}

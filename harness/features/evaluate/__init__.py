@@ -1,0 +1,1 @@
+"""Ask models about a task, and score their replies."""

@@ -1,0 +1,109 @@
+"""harness eval"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import click
+
+import harness
+
+from ...console import flags
+from ...console.asking import (
+    ProgressBar,
+    ask_and_conclude,
+    confirm,
+    exit_if_incomplete,
+    print_estimate,
+)
+from ...console.results import conclude, print_result, say_spent
+from ...console.terminal import print_json, say
+from ...settings import FLAGS
+from ..compare.printing import print_board
+from .results import compared
+
+
+@click.command("eval")
+@click.option(
+    "--backend",
+    "backends",
+    required=True,
+    multiple=True,
+    metavar="MODEL",
+    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL (openai, anthropic, azure, bedrock, vertex, "
+    "openrouter, ollama, litellm, vllm, hf, embed), or python:FILE.py:FUNCTION. Repeat it to "
+    "compare models.",
+)
+@flags.task
+@click.option(
+    "--name",
+    "names",
+    multiple=True,
+    metavar="LABEL",
+    help="What to call the run. With several backends, one for each, or one to put before each.",
+)
+@flags.settings(*FLAGS)
+@flags.all_metrics
+@flags.dry_run
+@flags.as_json
+def evaluate(
+    backends: tuple[str, ...],
+    task: str | None,
+    names: tuple[str, ...],
+    all_metrics: bool,
+    dry_run: bool,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Ask a model about every sample of a task, and score its replies.
+
+    Replies are stored as they arrive. The same command again asks only for what is missing.
+    Several backends run under one estimate and one cap, and end with a comparison.
+    """
+    if dry_run:
+        estimate = harness.estimate(backends, task, **settings)
+        only, *others = estimate["runs"]
+        (print_json if as_json else print_estimate)(estimate if others else only)
+        return
+    ask = partial(harness.evaluate, task=task, name=names, **settings)
+    if len(backends) == 1:
+        ask_and_conclude(partial(ask, backends[0]), as_json, all_metrics)
+    else:
+        _ask_several(partial(ask, backends), as_json, all_metrics)
+
+
+def _ask_several(ask: Callable[..., Any], as_json: bool, all_metrics: bool) -> None:
+    try:
+        with ProgressBar() as bar:
+            results = ask(on_progress=bar.show, confirm=confirm)
+    except harness.Interrupted as interrupt:
+        so_far = compared([*interrupt.earlier, interrupt.result])
+        results = replace(so_far, status="incomplete")
+    if len(results) == 1 and results.status == "complete":  # One model, spelt in two ways.
+        conclude(results[0], as_json, all_metrics)
+        return
+    if as_json:
+        print_json(results.to_dict())
+    else:
+        _print_several(results, all_metrics)
+    causes = [result.stopped for result in results] + [e["error"] for e in results.errors]
+    exit_if_incomplete(results.status, next(filter(None, causes), None))
+
+
+def _print_several(results: harness.Results, all_metrics: bool) -> None:
+    for board in results.comparison:
+        print_board(board)
+        say()
+    for result in results:
+        if all_metrics:
+            print_result(result, all_metrics)
+            say()
+        else:
+            fates = (
+                f"{n:,} {name}" for name, n in result.counts.items() if n and name != "samples"
+            )
+            say(f"Run: {result.run} ({', '.join(fates)})")
+    say_spent(results.cost_usd, results.possible_cost_usd)
+    if not all_metrics and results[0].notice:
+        say(results[0].notice, "bold")

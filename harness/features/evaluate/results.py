@@ -1,0 +1,87 @@
+"""What several models' runs came to, with their comparison."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from ...dispatch.spending import total
+from ...runs.resolver_choice import AS_WRITTEN
+from ...runs.result import Result, RunStatus
+from ...runs.run import open_runs
+from ...runs.summary import as_html, as_text
+from ..compare.leaderboards import Standings, boards_of, overview_rows
+
+
+class Spent(TypedDict):
+    """What was certainly spent, and the most that may have been besides. None is unknown."""
+
+    cost_usd: float | None
+    possible_cost_usd: float | None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Results:
+    """The runs of several backends. It can be indexed and looped over as its `runs` can, and given
+    wherever several runs are asked for."""
+
+    status: RunStatus
+    """Incomplete if any run is, or could not begin."""
+    cost_usd: float | None
+    """What this command certainly spent; None where a price is unknown."""
+    possible_cost_usd: float | None
+    """The most that it may have spent besides."""
+    runs: list[Result]
+    """In the order of the backends."""
+    comparison: list[Standings]
+    """The runs ranked and tested against the best, for each test set."""
+    errors: list[dict[str, str]]
+    """Each `backend` that could not begin once others had been paid for, and its `error`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints. Its keys are this class's fields."""
+        return vars(self) | {"runs": [result.to_dict() for result in self.runs]}
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.runs)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __getitem__(self, index: int) -> Result:
+        return self.runs[index]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(as_text(_sentences(b), overview_rows(b)) for b in self.comparison)
+
+    def _repr_html_(self) -> str:
+        return "".join(as_html(_sentences(b), overview_rows(b)) for b in self.comparison)
+
+
+def _sentences(board: Standings) -> list[str]:
+    mark = [f"Scored with {AS_WRITTEN}."] if board["names_as_written"] else []
+    return [board["verdict"], *mark]
+
+
+def compared(results: Sequence[Result], errors: Sequence[dict[str, str]] = ()) -> Results:
+    """Several runs' results as one."""
+    complete = not errors and all(result.status == "complete" for result in results)
+    return Results(
+        status="complete" if complete else "incomplete",
+        **spending_of(results),
+        runs=list(results),
+        comparison=comparison_of(results),
+        errors=list(errors),
+    )
+
+
+def spending_of(results: Sequence[Result]) -> Spent:
+    """What one command spent on all these runs."""
+    return Spent(
+        cost_usd=total([result.cost_usd for result in results]),
+        possible_cost_usd=total([result.possible_cost_usd for result in results]),
+    )
+
+
+def comparison_of(results: Sequence[Result]) -> list[Standings]:
+    """A board for each test set among these runs."""
+    return [board.to_dict() for board in boards_of(open_runs(results, ""))] if results else []

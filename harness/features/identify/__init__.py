@@ -1,0 +1,1 @@
+"""Find confidence thresholds, and name photos that have no labels."""

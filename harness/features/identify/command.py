@@ -1,0 +1,138 @@
+"""harness threshold and harness identify"""
+
+from typing import Any
+
+import click
+
+import harness
+
+from ...console import flags
+from ...console.asking import ProgressBar, confirm, print_estimate
+from ...console.results import say_spent
+from ...console.terminal import INCOMPLETE, Document, complain, print_json, print_table, say
+from ...core import counted, user_path
+from ...settings import FOR_IDENTIFY
+
+_precision = click.option(
+    "--precision",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="P",
+    help="How often an accepted name must be right. By default 0.95, or what `harness threshold` "
+    "was last given for the run.",
+)
+
+
+@click.command()
+@click.argument("run")
+@_precision
+@flags.settings("results")
+@flags.as_json
+def threshold(run: str, as_json: bool, **given: Any) -> None:
+    """For each rank, find the confidence from which RUN's answers are right often enough.
+
+    It is chosen by a lower bound that respects bursts and specimens, so that it holds for new
+    photos of the same kind. No model is called.
+    """
+    from ...storage.names import names_by_model
+
+    if not (names := names_by_model(run, user_path(given.get("results") or "results"))):
+        (print_json if as_json else _print_thresholds)(harness.threshold(run, **given))
+        return
+    each = {name: harness.threshold(name, **given) for name in names}
+    if as_json:
+        print_json({"runs": list(each.values())})
+        return
+    for name, found in each.items():
+        say(name, "bold")
+        _print_thresholds(found)
+        say()
+
+
+@click.command()
+@click.argument("folder")
+@click.option("--like", metavar="RUN", help="Ask exactly as this run did, and use its thresholds.")
+@click.option("--backend", metavar="MODEL", help="As for eval. Without --like, nothing is checked.")
+@_precision
+@click.option("--out", required=True, metavar="FILE", help="The sheet to write: .csv or .xlsx.")
+@click.option("--task", metavar="NAME|FILE", help="Whose question to ask, without --like.")
+@flags.settings(*FOR_IDENTIFY)
+@flags.dry_run
+@flags.as_json
+def identify(as_json: bool, dry_run: bool, **given: Any) -> None:
+    """Name the photos in FOLDER, and write a sheet with a row for each file.
+
+    A table in FOLDER, or an export given in its place, has its columns carried through. Replies are
+    stored as they arrive, and the same command again asks only for what is missing. It keeps the
+    rows that you have corrected or verified, and adds any new photos.
+
+    With --like, the run decides the prompt, the model's controls and the photos' size, and flags
+    that would change those are refused.
+    """
+    if dry_run:
+        estimate = harness.identify(dry_run=True, **given).to_dict()
+        (print_json if as_json else print_estimate)(estimate)
+        return
+    result: Any
+    try:
+        with ProgressBar() as bar:
+            result = harness.identify(on_progress=bar.show, confirm=confirm, **given)
+    except harness.Interrupted as interrupt:
+        result = interrupt.result
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        _print_identification(result)
+    if result.status == "incomplete":
+        gap = f"{counted(result.counts['failed'], 'photo')} got no reply, and the sheet says so."
+        fix = "Mend or remove any that cannot be opened, and repeat the command to carry on."
+        complain(f"{result.stopped or ''} {gap} {fix}".strip())
+        click.get_current_context().exit(INCOMPLETE)
+
+
+def _print_thresholds(found: Document) -> None:
+    each = found["ranks"] | ({"empty frame": found["empty"]} if found["empty"] else {})
+    say(f"To be right {found['target'] * 100:g}% of the time:\n", "bold")
+    print_table(["", "accept from", "precision", "coverage"], map(_row, each, each.values()))
+    say()
+    _print_sheet(found["sheet"])
+    for name, one in each.items():
+        if one["reason"]:
+            say(f"{name}: {one['reason']}")
+    say("Coverage is the share of labelled photos that get such a name. [95% interval]", "dim")
+
+
+def _print_sheet(sheet: Document) -> None:
+    cuts = [
+        f"{rank} from {cut:.6g}" for rank, cut in sheet["thresholds"].items() if cut is not None
+    ]
+    if not cuts:
+        say("`harness identify` would accept no name.")
+    elif len(sheet["thresholds"]) > 1:
+        say(f"`harness identify` accepts {', or else '.join(cuts)}.")
+        precision, coverage = _share(sheet["precision"]), _share(sheet["coverage"])
+        say(f"Together: precision {precision}, coverage {coverage}")
+
+
+def _share(estimate: Document) -> str:
+    return "{value:.3f} [{low:.3f}, {high:.3f}]".format(**estimate)
+
+
+def _row(name: str, one: Document) -> list[str]:
+    if one["threshold"] is None:
+        return [name, "none", "-", "-"]
+    return [name, f"{one['threshold']:.6g}", _share(one["precision"]), _share(one["coverage"])]
+
+
+def _print_identification(result: harness.Identification) -> None:
+    say(f"Wrote {result.out}, with {counted(result.rows, 'row')}.", "bold")
+    if result.accepted and result.thresholds:
+        ranks = ", ".join(f"{number:,} as {rank}" for rank, number in result.accepted.items())
+        say(f"Accepted, for a precision of {result.thresholds['target']:g}: {ranks}")
+    if result.verified:
+        say(f"Verified by a person: {result.verified:,}")
+    say(f"To review: {result.needs_review:,}")
+    if not result.thresholds:
+        say("The model's names are unchecked. To get thresholds, pass a labelled run with --like.")
+    say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
+    say_spent(result.cost_usd, result.possible_cost_usd)
+    say(f"Run: {result.run} ({result.status})")

@@ -1,0 +1,255 @@
+"""Name photos that have no labels, and write a sheet of the identifications."""
+
+import dataclasses
+import html
+import os
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Literal, Unpack, overload
+
+from ...core import InputError, Notes, counted, some_of, user_path
+from ...dispatch.job import OnProgress
+from ...exports.sheet import STATUS, VERIFIED
+from ...files.table_formats import output_format
+from ...files.workbook import table_bytes
+from ...files.writing import save_output
+from ...pipeline.consent import Confirm
+from ...pipeline.costs import CostEstimate
+from ...pipeline.dispatcher import Dispatcher
+from ...pipeline.estimates import estimate_of
+from ...pipeline.experiment import read_settings
+from ...pipeline.load import Model
+from ...runs.result import Interrupted, Result
+from ...runs.run import StoredRun, open_run
+from ...runs.shared_resolver import look_up_names
+from ...settings import FOR_IDENTIFY, Settings, takes_settings
+from ...storage.folder import RunFolder
+from ...storage.names import RunRef
+from ...taxa.frames import means_empty
+from .earlier_sheet import EarlierSheet
+from .identifications import identifications
+from .like import RunAlike
+from .thresholds import Thresholds, has_confidence, target_for, thresholds_of
+from .unlabelled import USUAL_TASK, UnlabelledRun
+
+_SUBFOLDER = "identified"
+"""Of --results. These runs have no scores, so reports and rankings do not meet them."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Identification(Result):
+    """The Result of naming photos."""
+
+    out: Path
+    """The sheet."""
+    rows: int
+    """How many rows it has: one for each file, unless a person has added more."""
+    accepted: dict[str, int]
+    """How many of them were accepted at each rank, as a `class`, or as `empty`."""
+    verified: int
+    """How many a person had corrected or agreed with, in the sheet that was there."""
+    needs_review: int
+    """How many a person should look at."""
+    thresholds: Thresholds | None
+    """Those that were applied, if any."""
+
+    def __repr__(self) -> str:
+        accepted = "".join(
+            f", {number:,} accepted as {rank}" for rank, number in self.accepted.items()
+        )
+        photos = counted(self.rows, "row")
+        return f"{self.out} ({self.status}): {photos}{accepted}, {self.needs_review:,} to review"
+
+    def _repr_html_(self) -> str:
+        return html.escape(repr(self))
+
+
+@overload
+def identify(
+    folder: str | Path,
+    *,
+    out: str | Path,
+    backend: Model | None = None,
+    like: RunRef | None = None,
+    task: str | Path | None = None,
+    precision: float | None = None,
+    dry_run: Literal[False] = False,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Unpack[Settings],
+) -> Identification: ...
+@overload
+def identify(
+    folder: str | Path,
+    *,
+    out: str | Path,
+    backend: Model | None = None,
+    like: RunRef | None = None,
+    task: str | Path | None = None,
+    precision: float | None = None,
+    dry_run: Literal[True],
+    **settings: Unpack[Settings],
+) -> CostEstimate: ...
+@partial(takes_settings, names=FOR_IDENTIFY)
+def identify(
+    folder: str | Path,
+    *,
+    out: str | Path,
+    backend: Model | None = None,
+    like: RunRef | None = None,
+    task: str | Path | None = None,
+    precision: float | None = None,
+    dry_run: bool = False,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Unpack[Settings],
+) -> Identification | CostEstimate:
+    """Name the photos in `folder`, and write a row for each to `out`, a .csv or .xlsx file.
+
+    With `like`, they are asked about exactly as in that run, and a name is accepted where it
+    reaches that run's threshold for `precision`. With only a `backend`, every row is unchecked.
+    If `out` is there already, what people have changed in it is kept.
+    The cache, the cap and resuming are as for `evaluate`. `dry_run` gives what `estimate` would.
+    """
+    sheet, path = user_path(out), user_path(folder)
+    _check_request(path, sheet, settings)
+    chosen = read_settings({**settings, "data": path})
+    stored = open_run(like, chosen["results"]) if like else None
+    chosen["results"] = user_path(chosen["results"]) / _SUBFOLDER
+    prepared, thresholds = _prepare(stored, backend, task, precision, chosen, sheet, dry_run)
+    if sheet.resolve() == prepared.account.source:
+        raise InputError(f"--out {sheet} is the table of these photos. Choose another name.")
+    _earlier_sheet(sheet, prepared)  # To refuse before anything is paid.
+    if dry_run:
+        return estimate_of(prepared)
+    try:
+        [result] = Dispatcher(chosen["max_cost"], confirm, on_progress).ask([prepared])
+    except Interrupted as interrupt:
+        raise Interrupted(_written(interrupt.result, prepared, stored, thresholds, sheet)) from None
+    return _written(result, prepared, stored, thresholds, sheet)
+
+
+def _check_request(folder: Path, sheet: Path, settings: Settings) -> None:
+    output_format(sheet, (".csv", ".xlsx"))
+    if odd := [name for name in settings if name not in FOR_IDENTIFY]:
+        raise InputError(f"identify has no setting called {some_of(odd)}. Leave it out.")
+    if not folder.exists():
+        raise InputError(f"{folder} does not exist. Check the path.")
+    above = next(one for one in sheet.resolve().parents if one.exists())
+    if sheet.is_dir() or not (above.is_dir() and os.access(above, os.W_OK)):
+        raise InputError(f"--out {sheet} cannot be written. Choose another.")
+
+
+def _prepare(
+    like: StoredRun | None,
+    backend: Model | None,
+    task: str | Path | None,
+    precision: float | None,
+    settings: Settings,
+    sheet: Path,
+    dry_run: bool,
+) -> tuple[UnlabelledRun, Thresholds | None]:
+    if like is None:
+        if backend is None:
+            raise InputError("Say how to ask: with --like RUN, or with --backend MODEL.")
+        if precision is not None:
+            raise InputError(
+                "--precision needs labelled photos to be measured on. Run `harness eval` on some, "
+                "and pass that run with --like."
+            )
+        return UnlabelledRun(backend, str(task or USUAL_TASK), settings, sheet), None
+    if task:
+        raise InputError("--like asks exactly as that run did. Leave out --task.")
+    target, prepared = target_for(like, precision), RunAlike(like, backend, settings, sheet)
+    if not _offers_empty(like):
+        prepared.notes.warn(
+            f"{like.shown_name} had no empty frames, so the model is not offered Empty, and its "
+            "thresholds say nothing of such frames. If these photos have some, label some too."
+        )
+    if not has_confidence(like):
+        prepared.notes.warn(
+            f"{like.shown_name} has no confidences, and so no threshold. Every row is unchecked."
+        )
+        return prepared, None
+    if not dry_run:
+        look_up_names([like], prepared.notes.warn)
+    thresholds = thresholds_of(like, target)
+    for warning in thresholds["warnings"]:
+        prepared.notes.warn(warning)
+    if lacking := [rank for rank, cut in thresholds["sheet"]["thresholds"].items() if cut is None]:
+        prepared.notes.warn(
+            f"{like.shown_name} gives no threshold for a precision of {target:g} at "
+            f"{', '.join(lacking)}, so no name is accepted there. `harness threshold` says why."
+        )
+    return prepared, thresholds
+
+
+def _offers_empty(run: StoredRun) -> bool:
+    names = (name for one in run.task.classes for name in one.names)
+    return run.task.switches.allows_empty or any(map(means_empty, names))
+
+
+def _root_of(prepared: UnlabelledRun) -> Path:
+    return prepared.account.root or Path(prepared.spec.data.source)
+
+
+def _earlier_sheet(sheet: Path, prepared: UnlabelledRun) -> EarlierSheet:
+    files, samples = prepared.account.files, prepared.dataset.samples
+    earlier = EarlierSheet(sheet, _root_of(prepared), files, samples)
+    earlier.require_kind(by_class=prepared.task.marker.by_class)
+    return earlier
+
+
+def _written(
+    result: Result,
+    prepared: UnlabelledRun,
+    like: StoredRun | None,
+    thresholds: Thresholds | None,
+    sheet: Path,
+) -> Identification:
+    notes, files = Notes(result.warnings), prepared.account.files
+    measured = like.scores["served_models"] if like and thresholds else {}
+    if measured and (others := result.served_models.keys() - measured.keys()):
+        thresholds = None
+        notes.warn(
+            f"ANOTHER MODEL VERSION: the thresholds were measured on {some_of(measured)}, and "
+            f"{some_of(sorted(others))} answered now, so every row is unchecked. Run `harness "
+            "eval` again in a new --period, and repeat this command with that run."
+        )
+    run = StoredRun(RunFolder(result.run))
+    rows = identifications(run, files, prepared.items, thresholds, _root_of(prepared), sheet)
+    earlier = _earlier_sheet(sheet, prepared)  # It may have been saved since the run began.
+    rows = earlier.merged_with(rows, like.samples if like else ())
+    table = [list(rows[0]), *(list(row.values()) for row in rows)]
+    _save(sheet, table_bytes(sheet, "identifications", table, links="link"), earlier.edited, notes)
+    done = [row for row in rows if row["needs_review"] == "false"]
+    accepted = Counter(
+        "empty" if row["occurrenceStatus"] == "absent" else row["taxonRank"] or "class"
+        for row in done
+        if row[STATUS] == "accepted"
+    )
+    fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+    fields["warnings"] = list(notes)
+    return Identification(
+        **fields,
+        out=sheet,
+        rows=len(rows),
+        accepted=dict(accepted),
+        verified=sum(row[STATUS] == VERIFIED for row in rows),
+        needs_review=len(rows) - len(done),
+        thresholds=thresholds,
+    )
+
+
+def _save(sheet: Path, content: bytes, edited: int, notes: Notes) -> None:
+    """A file that is there already is copied first, for its colours, comments and other tabs."""
+    if sheet.is_file() and (earlier := sheet.read_bytes()) != content:
+        names = (sheet.with_name(f"{sheet.name}.{number}.bak") for number in count(1))
+        kept = next(name for name in names if not name.exists())
+        save_output(kept, earlier)
+        rows = f"Kept {counted(edited, 'edited row')}. " if edited else ""
+        notes.warn(f"{rows}The previous sheet is saved as {kept.name}.")
+    save_output(sheet, content)

@@ -1,0 +1,1 @@
+"""Have models grade explanations, and check their grades against people's."""

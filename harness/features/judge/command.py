@@ -1,0 +1,73 @@
+"""harness judge and harness validate"""
+
+from functools import partial
+from typing import Any, cast
+
+import click
+
+import harness
+
+from ...console import flags
+from ...console.asking import ask_and_conclude, print_estimate
+from ...console.results import conclude
+from ...console.terminal import print_either, print_json
+from ...pipeline.estimates import estimate_of, sum_of
+from ...settings import FOR_JUDGES, Settings
+from .judge import prepare_judges
+
+
+@click.command()
+@click.argument("run")
+@click.option(
+    "--backend", required=True, multiple=True, metavar="MODEL", help="Repeat it for a panel."
+)
+@click.option("--notes", metavar="FILE", help="A table of experts' notes: taxon, notes.")
+@click.option(
+    "--rubric", "prompt", metavar="NAME|FILE", help="Another rubric than prompts/rubric.jinja."
+)
+@click.option("--data", metavar="PATH", help="Where the photos lie, if they have moved.")
+@flags.settings(*FOR_JUDGES)
+@flags.dry_run
+@flags.as_json
+def judge(
+    run: str, backend: tuple[str, ...], dry_run: bool, as_json: bool, **settings: Any
+) -> None:
+    """Grade the explanations in RUN, which was made with --set explain=on."""
+    if dry_run:
+        runs = prepare_judges(run, backend, settings.pop("notes"), cast(Settings, settings))
+        (print_json if as_json else print_estimate)(sum_of([estimate_of(one) for one in runs]))
+    else:
+        ask_and_conclude(
+            partial(harness.judge, run, backend, **settings), as_json, all_metrics=True
+        )
+
+
+@click.command()
+@click.argument("judge_runs", nargs=-1, required=True)
+@click.option(
+    "--export", "out", metavar="FILE.csv", help="Write a blind sheet for people to fill in."
+)
+@click.option(
+    "--size", type=click.IntRange(min=1), default=200, show_default=True, help="Rows to export."
+)
+@click.option("--seed", type=int, default=0, help="Which rows to export.")
+@click.option(
+    "--import", "sheets", multiple=True, metavar="FILE", help="A filled sheet; one per person."
+)
+@flags.settings("results")
+@flags.as_json
+def validate(
+    judge_runs: tuple[str, ...], out: str | None, sheets: tuple[str, ...], as_json: bool, **how: Any
+) -> None:
+    """Export a blind sheet from JUDGE_RUNS, or import filled ones into one of them."""
+    if out and not sheets:
+        rows = harness.export_sheet(judge_runs, out, **how)
+        print_either(as_json, {"sheet": out, "rows": rows}, f"Wrote {rows:,} rows to {out}")
+    elif sheets and not out and len(judge_runs) == 1:
+        conclude(
+            harness.validate_judge(judge_runs[0], sheets, results=how["results"]),
+            as_json,
+            all_metrics=True,
+        )
+    else:
+        raise click.UsageError("Give either --export FILE, or one run with --import FILE.")

@@ -1,0 +1,1 @@
+"""Present stored runs: an offline HTML report, tables for papers, and bundles for reviewers."""

@@ -1,0 +1,174 @@
+"""Pack runs for a reviewer, and check that their numbers follow from their replies."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, TypedDict
+
+from msgspec.structs import replace
+
+from ... import __version__
+from ...catalog.choosing import stored_task
+from ...core import InputError, Notes, log, some_of, user_path
+from ...files.table_formats import output_format
+from ...files.writing import write_json
+from ...runs.resolver_choice import NONE, has_taxonomy_none, remember_choice
+from ...runs.run import StoredRun, listed, open_runs
+from ...scoring.metric import SCORER_VERSION
+from ...stats.intervals import is_same_number
+from ...storage.bundles import BUNDLE_FORMAT, Index, pack, unpack
+from ...storage.folder import RunFolder, run_folders
+from ...storage.names import RunRef
+from ..ablate.effects import Found, ablations_of, analysed_again, cell_names
+from ..ablate.stored import stored_ablations
+from .anonymous import anonymous_ablation, write_anonymous
+
+_OF_A_RUN = ("metrics", "counts", "curves", "cost_usd")
+_OF_AN_ABLATION = ("samples", "cells", "effects", "interactions", "best")
+
+
+class Discrepancy(TypedDict):
+    """A `number` of one `run` or ablation, as it was `stored` and as it is `now`."""
+
+    run: str
+    number: str
+    stored: float | str | None
+    now: float | str | None
+
+
+class Verification(TypedDict):
+    """What `verify` found. `numbers` is how many were checked."""
+
+    status: Literal["reproduced", "differs"]
+    runs: list[str]
+    ablations: int
+    numbers: int
+    differences: list[Discrepancy]
+    warnings: list[str]
+
+
+def bundle(
+    *runs: RunRef | Iterable[RunRef],
+    out: str | Path,
+    anonymous: bool = True,
+    results: str | Path = "results",
+) -> Path:
+    """Pack runs into one .zip file, with every prompt, label and reply but no photo.
+
+    An ablation goes in if all its runs do. Paths, addresses, places, warnings, errors and your
+    table's other columns are left out, unless `anonymous` is false.
+    """
+    if not (named := listed(runs)):
+        raise InputError("Give at least one run. `harness runs` lists them.")
+    output_format(path := user_path(out), [".zip"])
+    opened = open_runs(named, results)
+    names = [run.name for run in opened]
+    if len(set(names)) < len(names):
+        raise InputError("Two of these runs have folders of one name. Bundle each by itself.")
+    ablations = [found for found in ablations_of(opened) if set(cell_names(found)) <= set(names)]
+    with TemporaryDirectory() as scratch:
+        for run in opened:
+            _copy(run, RunFolder(Path(scratch, run.name)), anonymous)
+        files = [f"ablations/{number}.json" for number in range(1, len(ablations) + 1)]
+        for file, found in zip(files, ablations, strict=True):
+            write_json(Path(scratch, file), anonymous_ablation(found) if anonymous else found)
+        pack(path, Index(BUNDLE_FORMAT, __version__, anonymous, names, files), Path(scratch))
+    if differences := verify(path)["differences"]:
+        first = "{number} of {run}".format(**differences[0])
+        log.warning(f"This bundle does not verify, at {first}. See `harness verify {path}`.")
+    return path
+
+
+def _copy(run: StoredRun, into: RunFolder, anonymous: bool) -> None:
+    if damage := run.folder.damage(run.folder.read_journal()):
+        raise InputError(damage)
+    scores = run.scores
+    into.path.mkdir()
+    if anonymous:
+        write_anonymous(run, into)
+    else:
+        for file in run.folder.sources():
+            shutil.copyfile(file, into.path / file.name)
+        into.write_extra("metrics.json", scores)
+    if has_taxonomy_none(run.folder):
+        remember_choice(into, NONE)
+    if run.folder.journal_bytes != scores["journal_bytes"]:
+        raise InputError(f"{run.name} is still being asked. Bundle it when that has ended.")
+
+
+def verify(file: str | Path) -> Verification:
+    """Score a bundle's runs again from their replies, and check every number that it holds.
+
+    It needs no key, data or network, and runs no code from the bundle.
+    """
+    notes, differences, numbers = Notes(), [], 0
+    with TemporaryDirectory() as scratch:
+        index = unpack(user_path(file), Path(scratch))
+        unpacked = {folder.path.name for folder in run_folders(Path(scratch))}
+        if lost := [name for name in index.runs if name not in unpacked]:
+            raise InputError(f"{file} lacks the run {some_of(lost)}, or a part. Get a new copy.")
+        checks = [_check_run(RunFolder(Path(scratch, name)), notes) for name in index.runs]
+        ablations = list(stored_ablations(Path(scratch)))
+        if len(ablations) != len(index.ablations):
+            raise InputError(f"{file}: one of its ablations is missing or damaged. Get a new copy.")
+        checks += [_check_ablation(found, Path(scratch)) for found in ablations]
+    for name, stored, now in checks:
+        claimed, found = dict(_numbers(stored)), dict(_numbers(now))
+        numbers += len(claimed)
+        differences += [
+            Discrepancy(run=name, number=number, stored=claimed.get(number), now=found.get(number))
+            for number in claimed | found
+            if not _agree(claimed.get(number), found.get(number))
+        ]
+    return {
+        "status": "differs" if differences else "reproduced",
+        "runs": index.runs,
+        "ablations": len(ablations),
+        "numbers": numbers,
+        "differences": differences,
+        "warnings": list(notes),
+    }
+
+
+def _check_run(folder: RunFolder, notes: Notes) -> tuple[str, Any, Any]:
+    """A run's name, its numbers as they were stored, and as they follow from its replies."""
+    name, info = folder.path.name, folder.read_info()
+    if not (stored := folder.last_scores()):
+        raise InputError(f"The bundle's {name}/metrics.json is missing or damaged. Get a new copy.")
+    if stored["scorer"] != SCORER_VERSION:
+        notes.warn(f"{name} was scored by another version, whose rules may differ. Install that.")
+    task = stored_task(folder, info.spec)
+    usable = task.at_hand.manifest.metrics
+    if usable and (absent := [name for name in task.manifest.metrics if name not in usable]):
+        notes.warn(
+            f"{name}: {some_of(absent)} is its author's own code, and cannot be checked here."
+        )
+        spec = replace(info.spec, manifest=info.spec.manifest | {"metrics": usable})
+        folder.write_info(replace(info, spec=spec))
+    (folder.path / "metrics.json").unlink()
+    (folder.path / "records.parquet").unlink(missing_ok=True)
+    now = StoredRun(folder).scores
+    stored, now = ({key: scores.get(key) for key in _OF_A_RUN} for scores in (stored, now))
+    return name, stored, now
+
+
+def _check_ablation(found: Found, results: Path) -> tuple[str, Any, Any]:
+    now = analysed_again(found, results)
+    stored, now = ({key: one[key] for key in _OF_AN_ABLATION} for one in (found, now))
+    return f"the ablation of {', '.join(found['factors'])}", stored, now
+
+
+def _numbers(content: Any, place: str = "") -> Iterator[tuple[str, Any]]:
+    """Every number in a document, every place where one is undefined, and an ablation's levels."""
+    if isinstance(content, Mapping | list):
+        for key, inner in content.items() if isinstance(content, Mapping) else enumerate(content):
+            yield from _numbers(inner, f"{place} {key}".strip())
+    elif not isinstance(content, str) or " levels " in place:
+        yield place, content
+
+
+def _agree(stored: Any, now: Any) -> bool:
+    if isinstance(stored, str) or isinstance(now, str):
+        return bool(stored == now)
+    return is_same_number(stored, now)

@@ -1,0 +1,119 @@
+"""harness report, table, bundle and verify"""
+
+from typing import Any, get_args
+
+import click
+
+import harness
+
+from ...catalog.registry import parts
+from ...console import flags
+from ...console.terminal import INCOMPLETE, Document, print_either, print_json, print_table, say
+from ...core import counted
+from ...scoring.metric import Preset
+from .report import DEFAULT_THUMBNAILS
+from .table import Shown
+
+
+@click.command()
+@click.argument("runs", nargs=-1)
+@click.option("--out", metavar="FILE", help="A .html page, or .md, .tex or .csv leaderboards.")
+@click.option("--figures", metavar="DIR", help="Write every chart as PDF and SVG, with its CSV.")
+@click.option("--metric", metavar="NAME", help="What to rank by.  [default: the task's]")
+@click.option("--no-thumbnails", is_flag=True, help="Leave the photos out; their licences vary.")
+@click.option(
+    "--max-thumbnails",
+    type=click.IntRange(min=0),
+    default=DEFAULT_THUMBNAILS,
+    show_default=True,
+    metavar="N",
+)
+@flags.settings("results")
+@flags.as_json
+def report(runs: tuple[str, ...], no_thumbnails: bool, as_json: bool, **given: Any) -> None:
+    """Report on RUNS, or on all stored runs. The page is one file, and works offline."""
+    if no_thumbnails:
+        given["max_thumbnails"] = 0
+    path = harness.write_report(runs=runs, **given)
+    written = {"report": str(path)} if given["out"] else {}
+    if given["figures"]:
+        written["figures"] = given["figures"]
+    print_either(as_json, written, f"Wrote {' and '.join(written.values())}")
+
+
+@click.command()
+@click.argument("runs", nargs=-1)
+@click.option("--out", required=True, metavar="FILE", help="A .tex (booktabs), .md or .csv file.")
+@flags.metrics
+@click.option(
+    "--show",
+    type=click.Choice(get_args(Shown)),
+    help="The runs' scores, their differences from the best, or an ablation's effects.",
+)
+@click.option("--preset", metavar="NAME", help=f"A benchmark's layout: {', '.join(parts(Preset))}.")
+@flags.settings("results")
+@flags.as_json
+def table(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Write RUNS, or all stored runs, as a paper's table, with n and a caption of the method."""
+    path = harness.write_table(runs=runs, **given)
+    print_either(as_json, {"table": str(path)}, f"Wrote {path}")
+
+
+_MOST_SHOWN = 20
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="FILE.zip", help="The file to write.")
+@click.option(
+    "--anonymous/--no-anonymous",
+    default=True,
+    help="Whether to leave out paths, addresses, places and your own columns, as by default.",
+)
+@flags.settings("results")
+@flags.as_json
+def bundle(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
+    """Pack RUNS into one file that a reviewer can verify. It holds no photo and no key."""
+    path = harness.bundle(*runs, **given)
+    print_either(as_json, {"bundle": str(path)}, f"Wrote {path}")
+
+
+@click.command()
+@click.argument("file")
+@flags.as_json
+def verify(file: str, as_json: bool) -> None:
+    """Score the bundle FILE again from its replies, with no key, data or network.
+
+    It exits with 0 if every number is reproduced, and else with 3.
+    """
+    found = harness.verify(file)
+    print_json(found) if as_json else _print_verification(found)
+    if found["differences"]:
+        click.get_current_context().exit(INCOMPLETE)
+
+
+def _print_verification(found: Document) -> None:
+    scope, differences = counted(len(found["runs"]), "run"), found["differences"]
+    if found["ablations"]:
+        scope += f" and {counted(found['ablations'], 'ablation')}"
+    if not differences:
+        say(f"Every number is reproduced: {found['numbers']:,} in {scope}.", "bold")
+        return
+    say(
+        f"NOT REPRODUCED: {len(differences):,} of {found['numbers']:,} numbers in {scope}.",
+        "bold red",
+    )
+    values = [one for one in differences if one["number"].endswith(" value")]
+    shown = (values or differences)[:_MOST_SHOWN]
+    for run in dict.fromkeys(one["run"] for one in shown):
+        say(f"\n{run}")
+        rows = (
+            [o["number"], _figure(o["stored"]), _figure(o["now"])] for o in shown if o["run"] == run
+        )
+        print_table(["", "stored", "now"], rows)
+    if len(shown) < len(differences):
+        say("\n--json lists them all.", "dim")
+
+
+def _figure(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else "-" if value is None else str(value)

@@ -1,0 +1,231 @@
+"""Draw a Chart with Altair. The page and the files come from this one specification."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import vl_convert
+
+from ...files.writing import save_output
+from ...stats.wording import range_text
+from .chart import Axis, Chart, Point
+
+# Mostly Paul Tol's, which stay apart under colour blindness, and all clear on white and on black.
+COLOURS = (
+    *("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#33bbee", "#999933", "#7a68e0"),
+    *("#ee3377", "#2f9e44", "#c9a400", "#a0683c", "#cc8899", "#5f8fa8", "#77bb44", "#d070f0"),
+)
+_SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-left")
+_GREY, _FONT = "#8b959e", "Liberation Sans, Arial, Helvetica, sans-serif"
+_WIDTH, _HEIGHT = 400, 220
+"""Pixels. That width is legible on a phone, and in one column of a paper."""
+_MOST_MARKED = 30
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
+
+
+def svg_of(chart: Chart) -> str:
+    """No browser is needed, and nothing is fetched."""
+    return vl_convert.vegalite_to_svg(_specification(chart), allowed_base_urls=[])
+
+
+def save_figures(folder: Path, drawn: Sequence[tuple[Chart, str]]) -> None:
+    """Write each chart and its SVG as PDF, SVG and CSV, named after its data and its title."""
+    names: list[str] = []
+    for chart, svg in drawn:
+        words = f"{chart.about.partition(',')[0].partition(' on ')[0]} {chart.title}".replace(
+            "'", ""
+        )
+        names.append(name := re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")[:100])
+        stem = name if names.count(name) == 1 else f"{name}-{names.count(name)}"
+        files = {
+            "svg": svg.encode(),
+            "pdf": vl_convert.svg_to_pdf(svg),
+            "csv": chart.csv().encode(),
+        }
+        for suffix, content in files.items():
+            save_output(folder / f"{stem}.{suffix}", content, "--figures")
+
+
+def _specification(chart: Chart) -> dict[str, Any]:
+    with alt.utils.schemapi.debug_mode(False):  # Checking each part takes longer than drawing it.
+        about = [*_lines(chart.about, 68), *_lines(chart.caption, 70)]
+        title = alt.Title(_lines(chart.title, 52), subtitle=about, anchor="start", frame="bounds")
+        drawn = (
+            alt.layer(*_layers(chart), title=title, width=_WIDTH, height=_height(chart))
+            .properties(autosize={"type": "fit-x", "contains": "padding"}, padding=8)
+            .configure(font=_FONT, background="white")
+            .configure_title(fontSize=15, subtitleFontSize=11.5, subtitleColor="#56616b", offset=12)
+            .configure_axis(
+                labelFontSize=12, titleFontSize=12, titleFontWeight=400, gridColor="#e6e9ec"
+            )
+            .configure_view(stroke=None)
+        )
+        specification: dict[str, Any] = drawn.to_dict(validate=False)
+    return specification | {"datasets": _datasets(chart)}
+
+
+def _datasets(chart: Chart) -> dict[str, list[Point]]:
+    """They go by name, since Altair copies a chart's data at every step."""
+    points = [_printable(chart, point) for point in chart.points]
+    for axis in (axis for axis in (chart.x, chart.y) if axis.kind == "names"):
+        labels = _labels(chart, axis)
+        for point, given in zip(points, chart.points, strict=True):
+            point["label"] = labels[given[axis.field]]
+    return {
+        "ours": [point for point in points if not point.get("published")],
+        "published": [point for point in points if point.get("published")],
+        "once": [{}],
+    }
+
+
+def _of(dataset: str) -> Any:
+    return alt.Chart(alt.NamedData(dataset))
+
+
+def _height(chart: Chart) -> int:
+    if chart.y.kind != "names":
+        return _HEIGHT
+    names = _names(chart, chart.y)
+    lines = max(name.count("\n") + 1 for name in names)
+    return len(names) * max(12 + 14 * lines, 14 + 10 * _side_by_side(chart))
+
+
+def _side_by_side(chart: Chart) -> int:
+    """How many models share each place on an axis of names."""
+    is_shared = "model" not in (chart.x.field, chart.y.field)
+    return len(_models_in(chart)) if is_shared else 0
+
+
+def _layers(chart: Chart) -> list[Any]:
+    x, y, points = chart.x, chart.y, chart.points
+    place = {"x": _encoding(chart, x, alt.X), "y": _encoding(chart, y, alt.Y)}
+    ours = [point for point in points if not point.get("published")]
+    base = _of("ours").encode(**place, **_offset(chart), **_colour(chart))
+    layers = [_guide(chart)] if chart.guide else []
+    if len(ours) < len(points):
+        faint = _of("published").mark_line(color=_GREY, strokeWidth=1, opacity=0.5)
+        layers.append(faint.encode(**place, detail="model:N"))
+    for channel, axis in (("x", x), ("y", y)):
+        if any(point.get(f"{axis.field}_low") is not None for point in ours):
+            ends = {channel: f"{axis.field}_low:Q", f"{channel}2": f"{axis.field}_high"}
+            layers.append(base.mark_rule(aria=False, opacity=0.7).encode(**ends))
+    if chart.joined:
+        layers.append(base.transform_filter("!datum.hollow").mark_line(aria=False))
+    is_curve = chart.joined and len(ours) > _MOST_MARKED * len(_models_in(chart))
+    marks = base.mark_point(filled=True, opacity=1, size=8 if is_curve else 60, strokeWidth=1.5)
+    filling = alt.when("datum.hollow").then(alt.value(0)).otherwise(alt.value(1))
+    layers.append(marks.encode(fillOpacity=filling, description="said:N", **_marker(chart)))
+    return layers
+
+
+def _encoding(chart: Chart, axis: Axis, channel: Any) -> Any:
+    if axis.kind == "names":
+        look = alt.Axis(
+            labelAngle=0,
+            labelLimit=0,
+            labelExpr="split(datum.label, '\\n')",
+            ticks=False,
+            labelPadding=6,
+        )
+        scale = alt.Scale(domain=_names(chart, axis), type="band")
+        return channel("label:N", title=None, axis=look, scale=scale, bandPosition=0.5)
+    scale = alt.Scale(domain=[0, 1]) if axis.kind == "share" else alt.Scale(zero=True)
+    look = alt.Axis(title=_lines(axis.title, 44), tickCount=5)
+    return channel(f"{axis.field}:Q", axis=look, scale=scale)
+
+
+def _offset(chart: Chart) -> dict[str, Any]:
+    """Models stand side by side, so that their intervals do not hide each other."""
+    if _side_by_side(chart) < 2 or "names" not in (chart.x.kind, chart.y.kind):
+        return {}
+    gap = _side_by_side(chart) if chart.joined else 1 + _side_by_side(chart) / 3
+    scale = alt.Scale(domain=_models_in(chart), type="point", padding=gap)
+    if chart.x.kind == "names":
+        return {"xOffset": alt.XOffset("model:N", scale=scale)}
+    return {"yOffset": alt.YOffset("model:N", scale=scale)}
+
+
+def _colour(chart: Chart) -> dict[str, Any]:
+    if not chart.models:
+        return {"color": alt.value(COLOURS[0])}
+    return {"color": alt.Color("model:N", scale=_by_model(chart, COLOURS), legend=_legend(chart))}
+
+
+def _marker(chart: Chart) -> dict[str, Any]:
+    if not chart.models:
+        return {"stroke": alt.value(COLOURS[0])}
+    legend = _legend(chart)
+    return {
+        "shape": alt.Shape("model:N", scale=_by_model(chart, _SHAPES), legend=legend),
+        "stroke": alt.Stroke("model:N", scale=_by_model(chart, COLOURS), legend=legend),
+    }
+
+
+def _by_model(chart: Chart, looks: Sequence[str]) -> Any:
+    look_of, shown = dict(zip(map(_text, chart.models), cycle(looks))), _models_in(chart)
+    return alt.Scale(domain=shown, range=[look_of[model] for model in shown])
+
+
+def _legend(chart: Chart) -> Any:
+    if not _side_by_side(chart):
+        return None
+    columns = 2 if max(map(len, _models_in(chart))) <= 24 else 1
+    return alt.Legend(
+        title=None,
+        orient="bottom",
+        columns=columns,
+        labelFontSize=12,
+        labelLimit=310,
+        symbolLimit=0,
+        symbolOpacity=1,
+    )
+
+
+def _guide(chart: Chart) -> Any:
+    look: dict[str, Any] = {"color": _GREY, "strokeDash": [3, 3], "strokeWidth": 1, "aria": False}
+    if chart.guide == "zero":
+        return _of("once").mark_rule(**look).encode(x=alt.datum(0))
+    ends = {"x": alt.datum(0), "y": alt.datum(0), "x2": alt.datum(1), "y2": alt.datum(1)}
+    return _of("once").mark_rule(**look).encode(**ends)
+
+
+def _models_in(chart: Chart) -> list[str]:
+    present = {point.get("model") for point in chart.points}
+    return [_text(model) for model in chart.models if model in present]
+
+
+def _names(chart: Chart, axis: Axis) -> list[str]:
+    return list(_labels(chart, axis).values())
+
+
+def _labels(chart: Chart, axis: Axis) -> dict[str, str]:
+    """By name on an axis: its lines. They end with n, if the points have it."""
+    sizes: dict[str, list[int]] = {}
+    for point in chart.points:
+        sizes.setdefault(point[axis.field], []).extend([point["n"]] if "n" in point else [])
+    return {
+        name: "\n".join([*_lines(name, 22), *([f"n = {range_text(each)}"] if each else [])])
+        for name, each in sizes.items()
+    }
+
+
+def _printable(chart: Chart, point: Point) -> Point:
+    """A point with its names ready to be set, and with the words for a pointer or a reader."""
+    shown = {key: _text(cell) if isinstance(cell, str) else cell for key, cell in point.items()}
+    names = dict.fromkeys(cell for cell in shown.values() if isinstance(cell, str))
+    axes = [axis.field for axis in (chart.x, chart.y) if axis.kind != "names"]
+    figures = (f"{field} {point[field]:.3f}" for field in axes if point[field] is not None)
+    shown["said"] = ", ".join([*names, *figures])
+    return shown
+
+
+def _lines(text: str, width: int) -> list[str]:
+    return textwrap.wrap(_text(text), width) or [""]
+
+
+def _text(text: str) -> str:
+    return _UNPRINTABLE.sub(" ", text)

@@ -1,0 +1,78 @@
+"""Assemble the HTML page, with its styles, scripts and data inside it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+
+from ...core import PhotoRef, dollars
+from ...runs.run import StoredRun
+from ...scoring.marking import OUTCOMES
+from ...scoring.terms import glossary
+from ...stats.intervals import FEWEST_CLUSTERS
+from ...stats.wording import change_text, interval_text, p_text, score_text
+from ..ablate.effects import effects_on_primary
+from ..compare.leaderboards import STANDINGS, sizes_text
+from ..compare.mistakes import confusions, taxon_scores
+from .chart import Chart
+from .contents import Contents
+
+_MOST_LISTED = 5
+
+
+def page(
+    contents: Contents,
+    drawn: Sequence[tuple[Chart, str]],
+    pictures: Mapping[PhotoRef, str],
+    gallery: str,
+) -> str:
+    """The whole report as HTML. `drawn` has each chart's SVG, and `gallery` is packed."""
+    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
+    jinja = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    svgs = {id(chart): svg for chart, svg in drawn}
+    jinja.filters |= {
+        "score": score_text,
+        "interval": interval_text,
+        "change": change_text,
+        "p": p_text,
+        "cost": dollars,
+        "svg": lambda chart: svgs[id(chart)],
+    }
+    jinja.globals |= {
+        "address": lambda **filters: f"#{urlencode(filters)}",
+        "effects_on_primary": effects_on_primary,
+        "glossary": lambda task, names: glossary(map(task.explain, names)),
+        "sizes_text": sizes_text,
+        "mistakes": _mistakes,
+        "outcomes": _outcomes,
+        "FEWEST_CLUSTERS": FEWEST_CLUSTERS,
+        "OUTCOMES": OUTCOMES,
+        "STANDINGS": STANDINGS,
+    }
+    return jinja.get_template("page.html").render(
+        contents=contents,
+        today=date.today(),
+        gallery=gallery,
+        pictures=list(pictures.values()),
+    )
+
+
+def _outcomes(run: StoredRun) -> dict[str, int]:
+    pairs = zip(run.samples, run.marked, strict=True)
+    tally = Counter(marked.outcome for sample, marked in pairs if sample.is_tested)
+    return {outcome: tally[outcome] for outcome in OUTCOMES if tally[outcome]}
+
+
+def _mistakes(run: StoredRun) -> dict[str, dict[str, Any]]:
+    """For each rank that has any, a run's weakest taxa and commonest confusions."""
+    found = {}
+    for rank, marks in run.marks_by_field().items():
+        weakest = [(name, s) for name, s in taxon_scores(marks).items() if s["f1"] < 1]
+        if weakest:
+            confused = confusions(marks)[:_MOST_LISTED]
+            found[rank] = {"weakest": weakest[:_MOST_LISTED], "confusions": confused}
+    return found

@@ -1,0 +1,57 @@
+"""The runs that a report or a table is about, sorted into boards, ablations and judges."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ...core import InputError
+from ...runs.run import StoredRun, listed, open_runs
+from ...runs.shared_resolver import usual_service
+from ...storage.folder import run_folders
+from ...storage.names import RunRef
+from ..ablate.effects import Found, ablations_of, cell_names, is_only_a_cell
+from ..compare.leaderboards import Board, boards_of
+
+
+class Selection:
+    """The named runs or else all. Unless they are named, an ablation's cells are on no board."""
+
+    def __init__(self, runs: Iterable[RunRef] | RunRef | None, results: str | Path) -> None:
+        named = listed(runs)
+        self._opened = open_runs(named, results, read=_read_all)
+        self.runs = [run for run in self._opened if not run.judged]
+        if not self.runs:
+            raise InputError("These are all judges' runs. Name the runs that they graded too.")
+        self._service = usual_service()
+        for run in self.runs:
+            run.look_up_names(self._service)
+        self.ablations = ablations_of(self.runs)
+        in_ablations = {name for found in self.ablations for name in cell_names(found)}
+        self.cells = [
+            run
+            for run in ([] if named else self.runs)
+            if run.name in in_ablations and is_only_a_cell(run, self.ablations)
+        ]
+        self.contenders = [run for run in self.runs if run not in self.cells]
+
+    def boards(self, metric: str | None = None) -> list[Board]:
+        return boards_of(self.contenders, metric, self._service)
+
+    def a_cell_of(self, ablation: Found) -> StoredRun:
+        return next(run for run in self.runs if run.name in cell_names(ablation))
+
+    def judges(self) -> list[StoredRun]:
+        """The judges' runs that were named, or that lie beside the others."""
+        known = {run.folder.path.resolve(): run for run in self._opened}
+        for results in {path.parent for path in known}:
+            for folder in run_folders(results):
+                with suppress(InputError):  # A damaged neighbour is no concern of this report.
+                    if folder.path not in known and (run := StoredRun(folder)).judged:
+                        _read_all(run)
+                        known[folder.path] = run
+        return [known[path] for path in sorted(known) if known[path].judged]
+
+
+def _read_all(run: StoredRun) -> object:
+    """What will be needed of a run, so that one which lacks any of it can be left out."""
+    return run.records, run.resolver

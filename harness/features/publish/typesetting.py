@@ -1,0 +1,118 @@
+"""A paper's table, set in LaTeX with booktabs or in Markdown."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from ...files.table_formats import latex_text, markdown_text
+
+_SHORT_LABEL = 19
+_NEEDS = "% Needs \\usepackage{booktabs}.\n"
+
+
+class Cell(NamedTuple):
+    text: str
+    below: str = ""
+    """An interval, set small."""
+    bold: bool = False
+
+
+class Heading(NamedTuple):
+    text: str
+    group: str = ""
+    """A heading above it, which it shares with its neighbours."""
+
+
+Row = Sequence[Cell]
+
+
+class PaperTable(NamedTuple):
+    """A table with its caption, and the same figures unrounded."""
+
+    caption: str
+    headings: Sequence[Heading]
+    blocks: Sequence[Sequence[Row]]
+    """Rows, with a rule between one block and the next."""
+    records: Sequence[Mapping[str, object]]
+
+
+def as_markdown(table: PaperTable) -> str:
+    def cell(one: Cell) -> str:
+        text = f"**{markdown_text(one.text)}**" if one.bold else markdown_text(one.text)
+        return f"{text} {markdown_text(one.below)}".strip()
+
+    header = [markdown_text(f"{group} {text}".strip()) for text, group in table.headings]
+    lines = [header, ["---", *["---:"] * (len(header) - 1)]]
+    lines += [[*map(cell, row)] for block in table.blocks for row in block]
+    body = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return f"{body}\nTable: {markdown_text(table.caption)}\n"
+
+
+def as_latex(table: PaperTable) -> str:
+    blocks = ("".join(map(_latex_row, block)) for block in table.blocks if block)
+    lines = [
+        r"\begin{table}[tbp]",
+        r"\centering",
+        rf"\caption{{{latex_text(table.caption)}}}\smallskip",
+        *_latex_start(table),
+        r"\toprule",
+        *_latex_groups(table.headings),
+        " & ".join(_stacked(heading.text) for heading in table.headings) + r" \\",
+        r"\midrule",
+        "\\midrule\n".join(blocks) + r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return _NEEDS + "\n".join(lines) + "\n"
+
+
+def _latex_start(table: PaperTable) -> list[str]:
+    """Small enough for a plain article's page, with long labels wrapped."""
+    others = len(table.headings) - 1
+    size, gap = (r"\footnotesize", 3) if others < 8 else (r"\scriptsize", 1.8)
+    is_long = any(len(row[0].text) > _SHORT_LABEL for block in table.blocks for row in block)
+    first = "p{9em}" if is_long else "l"
+    return [
+        rf"{size}\setlength{{\tabcolsep}}{{{gap}pt}}",
+        rf"\begin{{tabular}}{{@{{}}{first}{'c' * others}@{{}}}}",
+    ]
+
+
+def _latex_groups(headings: Sequence[Heading]) -> list[str]:
+    cells, rules, start = [], "", 1
+    for group, members in groupby(heading.group for heading in headings):
+        width = len(list(members))
+        cells.append(rf"\multicolumn{{{width}}}{{c}}{{{latex_text(group)}}}")
+        if group:
+            rules += rf"\cmidrule(lr){{{start}-{start + width - 1}}}"
+        start += width
+    return [" & ".join(cells) + r" \\", rules] if rules else []
+
+
+def _stacked(heading: str) -> str:
+    """On two lines if it is long, so that the table fits a page."""
+    words = heading.split()
+    if len(heading) <= 10 or len(words) < 2:
+        return latex_text(heading)
+    halves = (" ".join(half) for half in (words[: len(words) // 2], words[len(words) // 2 :]))
+    return _lines("b", map(latex_text, halves))
+
+
+def _latex_row(row: Row) -> str:
+    def cell(one: Cell) -> str:
+        text = rf"\textbf{{{_signed(one.text)}}}" if one.bold else _signed(one.text)
+        return _lines("t", [text, rf"\scriptsize {_signed(one.below)}"]) if one.below else text
+
+    start = r"\raggedright " if len(row[0].text) > _SHORT_LABEL else ""
+    space = r"\addlinespace[2pt]" if any(one.below for one in row) else ""
+    return f"{start}{' & '.join(map(cell, row))} \\\\{space}\n"
+
+
+def _lines(aligned: str, lines: Iterable[str]) -> str:
+    return rf"\begin{{tabular}}[{aligned}]{{@{{}}c@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
+
+
+def _signed(text: str) -> str:
+    """With a true minus before a number."""
+    return re.sub(r"(?<![^ \[])-(?=\d)", "$-$", latex_text(text))

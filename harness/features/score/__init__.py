@@ -1,0 +1,1 @@
+"""Score without asking a model: stored runs, imported answers and combinations of runs."""

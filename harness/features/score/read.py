@@ -1,0 +1,62 @@
+"""Read one reply as a run would."""
+
+from collections.abc import Sequence
+from string import ascii_uppercase
+from typing import Any, NotRequired, TypedDict
+
+from ...catalog.choosing import load_prompt
+from ...catalog.registry import parts
+from ...core import InputError, Reply, Status, log, unknown_name
+from ...parsing.choice import CHOICE
+from ...parsing.class_index import ClassIndex
+from ...parsing.format import AnswerFormat
+from ...suites.judge.grades import grades_on
+
+
+class ReadField(TypedDict):
+    """One part of a reply. Its `value` is None unless its `status` is "answered"."""
+
+    value: Any
+    status: Status
+    confidence: NotRequired[float]
+
+
+def read_reply(
+    text: str, answer: str = "lineage", *, options: Sequence[str] | None = None
+) -> dict[str, ReadField]:
+    """Read one reply by the rules that a run is scored by. Nothing is sent or stored.
+
+    Args:
+        text: The reply as the model wrote it, with any thoughts and markup.
+        answer: A manifest's answer format, or "choice", whose one field holds the letter.
+        options: The choices in the order of their letters, or the task's classes. For "grades",
+            the criteria, which are otherwise the built-in rubric's.
+
+    Returns:
+        A `value` and a `status` for each field of the format. A list of species is a list. A
+        likelihood also has a `confidence`, the chance of yes.
+    """
+    formats = {name: form for name, form in parts(AnswerFormat).items() if not form.from_file}
+    formats[CHOICE.name] = CHOICE
+    if answer not in formats:
+        raise unknown_name("answer", "answer format", answer, formats)
+    if not isinstance(text, str):
+        raise InputError(f"text is {type(text).__name__}. Pass one reply as a string.")
+    names = () if options is None else tuple(options)
+    if isinstance(options, str | dict) or not all(isinstance(name, str) for name in names):
+        raise InputError('options must be a list of names, such as ["fox", "deer"].')
+    form = formats[answer]
+    if form is CHOICE and len(names) > len(ascii_uppercase):
+        raise InputError(f'{len(names)} options outrun the letters. Pass answer="name".')
+    if form.grades_a_run:
+        form = grades_on(names or load_prompt("rubric", log.warning).criteria)
+    read: dict[str, ReadField] = {}
+    for name, field in form.read(Reply(text), ClassIndex.of_options(names)).fields.items():
+        read[name] = {"value": _as_lists(field.value), "status": field.status}
+        if field.confidence is not None:
+            read[name]["confidence"] = field.confidence
+    return read
+
+
+def _as_lists(value: object) -> object:
+    return [*map(_as_lists, value)] if isinstance(value, tuple) else value

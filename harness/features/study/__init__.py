@@ -1,0 +1,1 @@
+"""Repeat runs period after period, and find what changed."""

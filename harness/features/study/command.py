@@ -1,0 +1,129 @@
+"""harness study, drift and history"""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import harness
+
+from ...console import flags
+from ...console.asking import run_and_print
+from ...console.results import say_spent, titles
+from ...console.terminal import Document, print_json, print_table, say, score_cell
+from ...core import counted, some_of
+from ...runs.resolver_choice import AS_WRITTEN
+from ...stats.wording import change_text, p_text
+from ..compare.printing import print_board
+
+
+@click.command()
+@click.argument("file")
+@flags.settings("period", "max_cost")
+@flags.dry_run
+@flags.as_json
+def study(**given: Any) -> None:
+    """Run every backend, task and prompt that the TOML FILE names. One failure stops no other."""
+    run_and_print(harness.run_study, print_study, given)
+
+
+def print_study(found: Document) -> None:
+    say(f"Period {found['period']}\n", "bold")
+    for board in found["comparison"]:
+        print_board(board)
+        say()
+    for result in found["results"]:
+        say(f"Run: {result['run']} ({result['status']}) {result['stopped'] or ''}".strip())
+    for error in found["errors"]:
+        say("Not run: {backend} on {task}: {error}".format(**error), "red")
+    say_spent(found["cost_usd"], found["possible_cost_usd"])
+
+
+_MOST_CHANGES = 10
+
+
+@click.command()
+@click.argument("old_run")
+@click.argument("new_run")
+@flags.metrics
+@flags.settings("results")
+@flags.as_json
+def drift(
+    old_run: str, new_run: str, metrics: tuple[str, ...], results: str, as_json: bool
+) -> None:
+    """Split the change from OLD_RUN to NEW_RUN into labels, removals, model and additions.
+
+    Two periods instead, such as 2026-Q3 2026-Q4, do that for every model that both have.
+    """
+    found: Document = harness.drift(old_run, new_run, results=results)
+    if as_json:
+        print_json(found)
+        return
+    for at, one in enumerate(found.get("drifts", [found])):
+        if at:
+            say("\n")
+        print_drift(one, metrics)
+
+
+def print_drift(found: Document, metrics: Sequence[str]) -> None:
+    say(f"{found['label']}. {found['verdict']}", "bold")
+    shared, title_of = counted(found["anchor"], "sample"), titles(found["new"])
+    say(f"{found['old']}\nto {found['new']}, with {shared} in both")
+    for name in flags.known_metrics(metrics or found["headline"], found["changes"]):
+        say()
+        rows = ([term, change_text(e), p_text(e)] for term, e in found["changes"][name].items())
+        print_table([title_of(name), "change", "p"], rows)
+    say()
+    for when, served in found["served_models"].items():
+        say(f"Served, {when}: {', '.join(served) or 'not recorded'}")
+    samples = found["samples"]
+    for kind in ("fixed", "regressed", "relabelled", "removed", "added", "unanswered"):
+        if samples[kind]:
+            say(f"{kind.title()} ({len(samples[kind]):,}): {some_of(samples[kind])}")
+    # A changed genus changes the species too, so each sample is shown at its coarsest change.
+    coarsest = {change["sample"]: change for change in reversed(samples["changed"])}
+    changed = list(reversed(coarsest.values()))
+    say(f"Answered differently: {counted(len(changed), 'sample')}")
+    for change in changed[:_MOST_CHANGES]:
+        kind = f" (a {change['kind']})" if change["kind"] else ""
+        say("  {sample}: {field} was {old}, is {new}".format(**change) + kind)
+    if len(changed) > _MOST_CHANGES:
+        say("  --json lists them all.", "dim")
+
+
+if TYPE_CHECKING:
+    import pandas
+
+
+@click.command()
+@click.option("--task", metavar="NAME", help="Only this task's runs.")
+@flags.metrics
+@click.option(
+    "--out", metavar="FILE", help="Write every score to a .csv, .parquet, .md or .tex file."
+)
+@flags.settings("results")
+@flags.as_json
+def history(as_json: bool, **given: Any) -> None:
+    """Show each task's primary metric for every model and period."""
+    print_history(harness.history(**given), bool(given["metrics"]), as_json)
+
+
+def print_history(frame: "pandas.DataFrame", all_metrics: bool, as_json: bool) -> None:
+    rows = json.loads(frame.to_json(orient="records", double_precision=15))
+    if as_json:
+        print_json({"history": rows})
+        return
+    tables: dict[str, dict[str, dict[str, str]]] = {}
+    for row in (row for row in rows if all_metrics or row["primary"]):
+        table = tables.setdefault(f"{row['task']}: {row['title']} ({row['metric']})", {})
+        cells = table.setdefault(f"{row['backend']} {row['setup']}".strip(), {})
+        cell = score_cell(row) + ("" if row["status"] == "complete" else " incomplete")
+        cell += f" {AS_WRITTEN}" if AS_WRITTEN in (row["notice"] or "") else ""
+        cells[row["period"]] = "\n".join(filter(None, [cells.get(row["period"]), cell]))
+    for title, table in tables.items():
+        periods = sorted({period for cells in table.values() for period in cells})
+        say(title, "bold")
+        lines = ([model, *(cells.get(p, "-") for p in periods)] for model, cells in table.items())
+        print_table(["", *periods], lines)
+        say()

@@ -1,0 +1,88 @@
+"""Stored runs as pandas frames."""
+
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...core import require_known, unknown_name, user_path
+from ...files.table_formats import TABLE_FORMATS, frame_rows, output_format, table_text
+from ...files.writing import save_output
+from ...runs.resolver_choice import AS_WRITTEN
+from ...runs.run import StoredRun, open_runs
+from ...runs.shared_resolver import look_up_names
+from ...storage.names import RunRef
+from ..compare.labels import described
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def history(
+    task: str | None = None,
+    *,
+    results: str | Path = "results",
+    metrics: Sequence[str] = (),
+    out: str | Path | None = None,
+) -> "pandas.DataFrame":
+    """Every stored score: one row per run and metric, oldest run first.
+
+    `out` also writes it to a .csv, .parquet, .md or .tex file.
+    """
+    import pandas
+
+    runs = open_runs(None, results)
+    if task and task not in (tasks := sorted({run.spec.task for run in runs})):
+        raise unknown_name(f"--task, among the runs in {results}", "task", task, tasks)
+    runs = [run for run in runs if task in (None, run.spec.task)]
+    look_up_names(runs)
+    looked_up = {run.spec.task for run in runs if run.scores.get("taxonomy") and not run.checklist}
+    frame = pandas.DataFrame(
+        about
+        | {
+            "status": run.scores["status"],
+            "served_models": ", ".join(run.scores["served_models"]),
+            "cost_usd": run.scores["cost_usd"],
+            "notice": _notice(run, looked_up),
+            "metric": name,
+            "primary": name == run.scores["headline"][0],
+        }
+        | estimate
+        | {"title": run.task.explain(name).title}
+        for run, about in zip(runs, described(runs), strict=True)
+        for name, estimate in run.scores["metrics"].items()
+    )
+    require_known("--metric", "metric", metrics, list(frame["metric"].unique()))
+    if metrics:
+        frame = frame[frame["metric"].isin(metrics)].reset_index(drop=True)
+    if out:
+        _export(frame, user_path(out))
+    return frame
+
+
+def _notice(run: StoredRun, looked_up: Collection[str]) -> str | None:
+    """The task's notice, and a mark if the run lacks synonyms that its task's others have."""
+    notices = [run.scores.get("notice")]
+    if run.names_as_written or (run.spec.task in looked_up and not run.scores.get("taxonomy")):
+        notices.append(f"Scored with {AS_WRITTEN}.")
+    return " ".join(filter(None, notices)) or None
+
+
+def _export(frame: "pandas.DataFrame", path: Path) -> None:
+    suffix = output_format(path, (".parquet", *TABLE_FORMATS))
+    if suffix == ".parquet":
+        save_output(path, frame.to_parquet(index=False))
+    else:
+        save_output(path, table_text(frame_rows(frame), suffix).encode())
+
+
+def load_runs(
+    runs: Iterable[RunRef] | None = None, *, results: str | Path = "results"
+) -> "pandas.DataFrame":
+    """The records of the named runs, or of all: one row per run and sample."""
+    import pandas
+
+    opened = open_runs(runs, results, read=lambda run: run.records)
+    look_up_names(opened)
+    pairs = zip(opened, described(opened), strict=True)
+    frames = [run.records_frame().assign(**about) for run, about in pairs]
+    return pandas.concat(frames, ignore_index=True)

@@ -1,0 +1,65 @@
+"""One model and set-up from period to period, and whether it has changed."""
+
+from collections.abc import Sequence
+
+from ...core import canonical_json, counted
+from ...runs.result import as_document
+from ...runs.run import StoredRun, arms_of
+from ...scoring.comparison import SIGNIFICANCE
+from ...stats.wording import tested_text
+from .attribution import DriftTerms, split_drift
+
+
+def series_of(runs: Sequence[StoredRun]) -> list[list[StoredRun]]:
+    """The runs grouped by all but their period and data, each group in the order of its periods.
+
+    Where one period has runs on several data sets, each of those is a series of its own.
+    """
+    groups: dict[bytes, list[StoredRun]] = {}
+    for run in sorted(runs, key=lambda run: (run.period, run.info.created)):
+        alike = run.traits() | {"period": None, "source": None}
+        groups.setdefault(canonical_json(alike), []).append(run)
+    series: list[list[StoredRun]] = []
+    for group in groups.values():
+        places = {(run.period, run.spec.data.source) for run in group}
+        by_source = len(places) > len({run.period for run in group})
+        latest: dict[str, dict[str, StoredRun]] = {}
+        for run in group:
+            latest.setdefault(run.spec.data.source if by_source else "", {})[run.period] = run
+        series += [list(by_period.values()) for by_period in latest.values()]
+    return series
+
+
+def drift_between(old: StoredRun, new: StoredRun, only: str | None = None) -> DriftTerms:
+    """Split the change in every score, or in `only` one, which is quicker."""
+    stored = old.folder.read_scores() or {"metrics": {}}
+    values = {name: estimate["value"] for name, estimate in stored["metrics"].items()}
+    (before, after), scorers = arms_of([old, new], replay=not only)
+    published = stored.get("published") or values
+    return split_drift(before, after, scorers, new.task.marker, published, only)
+
+
+def drift_verdict(found: DriftTerms, new: StoredRun, metric: str) -> str:
+    """Whether the model got better or worse on the samples of both runs, in plain words."""
+    title, terms = new.task.explain(metric).title, found.changes.get(metric)
+    if not terms or (change := terms["model"].value) is None:
+        return f"{title} is undefined on the samples that both runs answered."
+    p, now = terms["model"].p, new.value(metric) or 0
+    if p is None:
+        said = "There are too few clusters to test for a change"
+    elif p >= SIGNIFICANCE:
+        said = "No clear change in the model"
+    elif new.task.merit(metric, now) > new.task.merit(metric, now - change):
+        said = "The model improved"
+    else:
+        said = "The model regressed"
+    figure = tested_text(as_document(terms["model"], dict))
+    said += f": {title} {figure}, on {counted(found.sizes[metric], 'sample')} of both runs."
+    fixed, regressed = (len(found.samples[kind]) for kind in ("fixed", "regressed"))
+    said += (
+        f" In any part of their answer, {fixed:,} samples were fixed and {regressed:,} regressed."
+    )
+    total = terms["total"].value
+    if total is not None and abs(total - change) >= 0.0005:
+        said += f" Changes in the data, the scorer or the synonyms add {total - change:+.3f}."
+    return said

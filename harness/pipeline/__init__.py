@@ -1,0 +1,1 @@
+"""From what the user asked for to stored replies: experiment, load, plan and dispatch."""

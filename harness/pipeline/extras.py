@@ -1,0 +1,181 @@
+"""From the settings to what a model is given beyond the question: tools, candidates, a strategy."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
+from typing import Any
+
+from msgspec.structs import replace
+
+from ..backends.local.fingerprint import Fingerprint
+from ..catalog.choosing import for_own_strategy
+from ..catalog.conflicts import check_parts
+from ..catalog.registry import is_own_code
+from ..catalog.task import Task
+from ..checklists.candidates import Candidates, candidates_among, read_candidates
+from ..checklists.index import Checklist
+from ..core import InputError, ToolSpec, Warn, require_known, some_of, user_path
+from ..datasets.dataset import Item
+from ..datasets.hints import FROM_LABELS
+from ..plugins import Plugin, load_plugin, plugin_in_memory
+from ..runs.resolver_choice import checklist_file
+from ..runs.result import as_document
+from ..settings import Settings
+from ..storage.info import Aids
+from ..tools import checklist
+from ..tools.tool import Tool, tool_of
+from ..tools.zoom import ZOOM
+
+TURNS_WITH_TOOLS, TURNS_OF_A_STRATEGY, USUAL_EXAMPLES = 6, 100, "4"
+
+
+class ChosenAids:
+    """The aids of one run, loaded and checked."""
+
+    def __init__(self, settings: Settings, warn: Warn) -> None:
+        self._settings, self._warn = settings, warn
+        self._fingerprints: list[Fingerprint] = []
+        self._indexes = user_path(settings["cache"]) / "taxonomy"
+        self._taxonomy = checklist_file(settings["taxonomy"])
+        self.candidates = self._read_candidates()
+        self.strategy = self._own_strategy()
+        self.tools: dict[str, Tool] = {}
+        """Those that have to be run, by name."""
+        self.specs: list[ToolSpec] = []
+        for given in settings["tool"]:
+            self._add_tool(given)
+
+    def applied_to(self, task: Task) -> Task:
+        """The task with these aids, and with the prompt's levels that they imply."""
+        settings, levels = self._settings, dict(task.levels)
+        for flag in ("candidates", "examples_from"):
+            if settings.get(flag) and not task.answer.holds_lineage:
+                raise InputError(
+                    f"--{flag.replace('_', '-')}: {task.name} asks for no lineage. Leave it out."
+                )
+        if settings["min_confidence"] is not None:
+            if task.purpose != "compare":
+                raise InputError("--min-confidence is for --probe zero-shot. Leave it out.")
+            manifest = replace(task.manifest, min_confidence=settings["min_confidence"])
+            task = dataclasses.replace(task, manifest=manifest)
+        if self._goes_in_prompt(task):
+            levels["candidates"] = "on"
+        if settings["examples_from"] and "examples" not in settings["factors"]:
+            levels |= {"examples": USUAL_EXAMPLES} if "examples" in levels else {}
+        task = dataclasses.replace(task, levels=levels, aids=self.as_stored())
+        if settings["examples_from"] and not task.prompt.defines("answer"):
+            raise InputError(
+                "--examples-from needs a prompt that can show examples, such as taxonomy."
+            )
+        if self.strategy and settings["ask_again"]:
+            raise InputError(
+                "--ask-again: your own strategy decides when to ask again. Leave it out."
+            )
+        task = for_own_strategy(task) if self.strategy else task
+        check_parts(task)
+        self._warn_of_gaps(task)
+        return task
+
+    def with_label_candidates(self, task: Task, items: Sequence[Item]) -> Task:
+        """A probe that compares with texts, and was given none, gets those of the labels."""
+        if task.purpose != "compare" or self.candidates or not any(item.target for item in items):
+            return task
+        self._warn(FROM_LABELS)
+        if task.answer.holds_lineage:
+            found = candidates_among(item.target for item in items if item.split != "novel")
+            aids = replace(task.aids, candidates=as_document(found, dict))
+            task = dataclasses.replace(task, aids=aids)
+        if not task.texts_to_embed:
+            raise InputError("--probe zero-shot: no label has a name. Pass --candidates FILE.")
+        return task
+
+    def forgive_changes(self) -> None:
+        for fingerprint in self._fingerprints:
+            fingerprint.forgive_changes()
+
+    def as_stored(self) -> Aids:
+        settings, usual = self._settings, TURNS_OF_A_STRATEGY if self.strategy else TURNS_WITH_TOOLS
+        names = (spec.name for spec in self.specs)
+        return Aids(
+            tools={name: self.tools[name].version if name in self.tools else "" for name in names},
+            max_turns=settings["max_turns"] or usual if self.specs or self.strategy else None,
+            strategy=f"{self.strategy.name}@{self.strategy.version}" if self.strategy else None,
+            candidates=as_document(self.candidates, dict) if self.candidates else None,
+            examples=settings["retriever"] or "random" if settings["examples_from"] else None,
+        )
+
+    def _goes_in_prompt(self, task: Task) -> bool:
+        """The list does, unless something else makes use of it or the user has said otherwise."""
+        is_used = task.strategy.offers_options or task.is_probed
+        if not self.candidates or is_used or "candidates" in self._settings["factors"]:
+            return False
+        if not ("candidates" in task.levels and task.prompt.uses("candidate_species")):
+            self._warn(
+                f"The prompt {task.prompt.name} cannot list --candidates. They are only counted."
+            )
+            return False
+        return True
+
+    def _warn_of_gaps(self, task: Task) -> None:
+        sees_originals = self.strategy or ZOOM in self.specs
+        if sees_originals and any(str(one).startswith("jpeg") for one in self._settings["perturb"]):
+            self._warn(
+                "--perturb jpeg does less harm to a crop, which is cut from the photo compressed "
+                "at full size. Do not set its scores beside those of a plain run."
+            )
+        if self.candidates and (task.strategy.offers_options or task.purpose == "compare"):
+            bare = [
+                one.lineage[-1] or one.lineage[-2]
+                for one in self.candidates.taxa
+                if not one.lineage[0]
+            ]
+            if bare := list(filter(None, bare)):
+                self._warn(
+                    f"--candidates gives no order for {some_of(bare)}, so it counts as Unknown "
+                    "when they are chosen. Add the columns order and family, or pass --taxonomy."
+                )
+
+    def _read_candidates(self) -> Candidates | None:
+        if not (file := self._settings["candidates"]):
+            return None
+        taxonomy = self._taxonomy
+        with closing(Checklist(taxonomy, self._indexes)) if taxonomy else nullcontext() as known:
+            return read_candidates(user_path(file), known, self._warn)
+
+    def _own_strategy(self) -> Plugin | None:
+        given = self._settings["strategy"]
+        if not given or (isinstance(given, str) and not is_own_code(given)):
+            return None
+        plugin = self._plugin(given, "--strategy")
+        if len(plugin.parameters) != 3:
+            raise InputError(f"--strategy: define it as {plugin.name}(photos, question, ask).")
+        return plugin
+
+    def _add_tool(self, given: str | Callable[..., Any]) -> None:
+        if given == ZOOM.name:
+            spec = ZOOM
+        else:
+            spec = (tool := self._tool(given)).spec
+            self.tools[spec.name] = tool
+        if spec.name in (other.name for other in self.specs) or (
+            spec.name == ZOOM.name and spec is not ZOOM
+        ):
+            raise InputError(f"--tool: the name {spec.name} is taken. Drop or rename one.")
+        self.specs = sorted([*self.specs, spec], key=lambda spec: spec.name)
+
+    def _tool(self, given: str | Callable[..., Any]) -> Tool:
+        if callable(given) or is_own_code(str(given)):
+            plugin = self._plugin(given, "--tool")
+            return tool_of(plugin.function, plugin.name, plugin.version)
+        require_known("--tool", "tool", [str(given)], [ZOOM.name, checklist.NAME])
+        if not (self._taxonomy or self.candidates):
+            raise InputError(
+                "--tool checklist has nothing to look in. Pass --taxonomy or --candidates."
+            )
+        return checklist.checklist_tool(self._taxonomy, self._indexes, self.candidates)
+
+    def _plugin(self, given: str | Callable[..., Any], flag: str) -> Plugin:
+        if isinstance(given, str):
+            return load_plugin(given, f"{flag} {given}")
+        self._fingerprints.append(fingerprint := Fingerprint(given))
+        return plugin_in_memory(given, fingerprint.version)

@@ -1,1 +1,0 @@
-"""Present stored runs: one HTML page that works offline, and tables for papers."""

@@ -1,0 +1,101 @@
+"""All that was said about each sample of a stored run, turn by turn."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..core import (
+    Inputs,
+    Message,
+    Outcome,
+    Params,
+    PhotoRef,
+    Reply,
+    Request,
+    Sample,
+    canonical_json,
+    request_keys,
+)
+from ..strategies.replay import replay
+from .run import StoredRun
+
+_UNSEEN = Request((), Params(0))
+
+
+class Turn(NamedTuple):
+    """What a request added to the conversation, and what came back."""
+
+    asked: str
+    thoughts: str
+    reply: str
+    crops: tuple[PhotoRef, ...] = ()
+    """The photos that tools or a strategy added."""
+
+
+def exchanges(run: StoredRun) -> Iterator[list[Turn]]:
+    """For each sample, in order. Where the records hold all of it, the journal is not read."""
+    task = run.task
+    is_one_turn = task.most_turns == task.draws == 1 and not (run.spec.asked_again or run.spec.aids)
+    if is_one_turn or run.spec.is_imported or task.is_probed or run.folder.damage():
+        return _from_records(run)
+    return _from_journal(run)
+
+
+def _from_records(run: StoredRun) -> Iterator[list[Turn]]:
+    prompts: dict[bytes, str] = {}
+
+    def prompt_for(inputs: Inputs) -> str:
+        key = canonical_json([inputs.fields, inputs.text, len(inputs.images)])
+        if key not in prompts:
+            prompts[key] = _transcript(run.task.opening(run.spec.params, inputs).messages)
+        return prompts[key]
+
+    for sample, record in zip(run.samples, run.records, strict=True):
+        asked = "" if run.spec.is_imported or sample.fault else prompt_for(sample.inputs)
+        yield [Turn(asked, record.get("thoughts") or "", record["error"] or record["reply"] or "")]
+
+
+def _from_journal(run: StoredRun) -> Iterator[list[Turn]]:
+    spec, journal = run.spec, run.folder.read_journal()
+    key_of, heard = request_keys(spec.backend, spec.period), list[tuple[Request, Outcome]]()
+
+    def recall(sample: Sample, request: Request) -> tuple[str, Outcome]:
+        outcome = journal.outcome(key := key_of(request))
+        for step in (isinstance(outcome, Reply) and outcome.steps) or ():
+            heard.append((journal.request(step) or _UNSEEN, journal.outcome(step)))
+        if not request.to:
+            heard.append((request, outcome))
+        elif run.task.aids.strategy:
+            heard.append((_UNSEEN, outcome))
+        return key, outcome
+
+    dialogues = run.task.dialogues(spec.params, spec.asked_again)
+    for sample in run.samples:
+        heard.clear()
+        for dialogue in dialogues:
+            replay(dialogue, sample, recall, run.info.higher_cap)
+        yield list(_turns(heard, sample)) or [Turn("", "", sample.fault or "")]
+
+
+def _turns(heard: Sequence[tuple[Request, Outcome]], sample: Sample) -> Iterator[Turn]:
+    before: tuple[Message, ...] = ()
+    given = {*sample.inputs.images, *(i for one in sample.inputs.examples for i in one.images)}
+    for request, outcome in heard:
+        messages = request.messages
+        carries_on = before and len(messages) > len(before) and messages[: len(before)] == before
+        added = messages[len(before) + 1 :] if carries_on else messages
+        photos = (part for m in added for part in m.parts if isinstance(part, PhotoRef))
+        crops = tuple(photo for photo in photos if photo not in given)
+        if isinstance(outcome, Reply):
+            calls = (f"[calls {call.name}: {call.arguments}]" for call in outcome.calls)
+            said = "\n".join(filter(None, [outcome.text, *calls]))
+            yield Turn(_transcript(added), outcome.thoughts or "", said, crops)
+        else:
+            yield Turn(_transcript(added), "", outcome.message, crops)
+        before = messages
+
+
+def _transcript(messages: Iterable[Message]) -> str:
+    def part(content: object) -> str:
+        return content if isinstance(content, str) else "[photo]"
+
+    return "\n\n".join("\n".join([f"[{m.role}]", *map(part, m.parts)]) for m in messages)

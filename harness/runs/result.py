@@ -1,0 +1,164 @@
+"""What a run came to, and the pieces that the documents of `--json` are made of."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+
+import msgspec
+
+from ..core import InputError
+from ..files.writing import ScratchFolder
+from ..stats.intervals import Estimate, Interval
+from ..storage.folder import RunFolder
+from ..storage.info import Counts
+from .records import records_frame
+from .summary import HEADER, Summary, as_html, as_text
+
+if TYPE_CHECKING:
+    import pandas
+
+D = TypeVar("D")
+RunStatus = Literal["complete", "incomplete"]
+
+
+def as_document(content: object, kind: type[D]) -> D:
+    """The content as it reads back from JSON. `kind` is for type checkers, and is not tested."""
+    return cast(D, msgspec.json.decode(msgspec.json.encode(content, enc_hook=str)))
+
+
+class Score(Interval):
+    """A score over `n` samples in so many `clusters`."""
+
+    n: int
+    clusters: int
+
+
+class PairedChange(Interval):
+    """A paired difference, its p-value if tested, and the smallest that would be `detectable`."""
+
+    p: float | None
+    detectable: float | None
+    clusters: int
+
+
+def summed_counts(tallies: Sequence[Mapping[str, Any]]) -> Counts:
+    """Add up tallies of samples, by the names that Counts has."""
+    sums = {name: sum(tally.get(name, 0) for tally in tallies) for name in Counts.__annotations__}
+    return cast(Counts, sums)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result:
+    """A run's scores, with how its samples ended, what it cost and what a reader should know.
+
+    It can be given wherever a run is asked for, and shows as a short table.
+    """
+
+    run: Path
+    """The run's folder."""
+    status: RunStatus
+    """Incomplete if any sample has no reply. The same call then carries on."""
+    task: str
+    """The task's name."""
+    backend: str
+    """The model, as ROUTE:MODEL."""
+    period: str | None
+    """That the replies belong to; None for pinned weights."""
+    cost_usd: float | None
+    """What this command certainly spent; None where the price is unknown."""
+    counts: Counts
+    """How the samples ended."""
+    metrics: dict[str, Estimate]
+    """Each score by name, with `value`, `low`, `high`, `n` and `clusters`."""
+    headline: list[str]
+    """The names of the task's main metrics, the primary one first."""
+    perturbations: list[str]
+    """The names of those that were run."""
+    served_models: dict[str, int]
+    """How many replies came from each model version."""
+    constrained: bool
+    """Whether decoding was held to the answer format."""
+    failures: dict[str, str]
+    """The cause for each sample that was tried and failed."""
+    stopped: str | None
+    """Why the run stopped before every sample was tried."""
+    warnings: list[str]
+    """What a reader must know before trusting the scores."""
+    notice: str | None
+    """What the task says of all its results."""
+    curves: dict[str, Any]
+    """With confidences: the threshold, and by rank the risk-coverage and reliability points."""
+    taxonomy: dict[str, Any] | None
+    """The checklist that names were resolved against."""
+    names_as_written: bool = False
+    """Names could not be looked up, so a synonym counts as wrong until `score` is called again."""
+    asked_again: Sequence[str] = ()
+    """The statuses of the replies that --ask-again bought twice, which biases the scores."""
+    panel: Sequence[Path] = ()
+    """The judges' own runs, if this is a panel's result."""
+    submission: Path | None = None
+    """The answers in the challenge's own format, once the run is complete."""
+    possible_cost_usd: float | None = 0.0
+    """The most that this command may have spent besides, on calls whose cost was never heard."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints. Its keys are this class's fields."""
+        return cast(dict[str, Any], msgspec.to_builtins(self, enc_hook=str))
+
+    def records(self) -> "pandas.DataFrame":
+        """One row per sample: its labels, the raw reply, what was read from it and whether that is
+        right, the photo's path and size, and the other columns of your table."""
+        aside = vars(self).get("_aside")
+        return records_frame(RunFolder(self.run), RunFolder(aside.path if aside else self.run))
+
+    def metrics_frame(self) -> "pandas.DataFrame":
+        """One row per score, by its name: title, value, low, high, n, clusters and meaning."""
+        import pandas
+
+        task, rows = summary_of(self).task, {}
+        for name, estimate in self.metrics.items():
+            title, meaning = task.explain(name)
+            rows[name] = {"title": title, **msgspec.structs.asdict(estimate), "meaning": meaning}
+        return pandas.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
+
+    def __fspath__(self) -> str:
+        return str(self.run)
+
+    def __repr__(self) -> str:
+        return as_text(*self._in_short())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._in_short())
+
+    def _in_short(self) -> tuple[list[str], list[list[str]]]:
+        about = f"Run: {self.run} ({self.status})"
+        try:
+            summary = summary_of(self)
+        except InputError as error:  # Its folder has gone, and with it the words for its scores.
+            return [about, str(error)], [[]]
+        verdict = summary.verdict(self.backend if self.panel else None)
+        return [*verdict, about], [HEADER, *summary.rows(summary.overview)]
+
+
+def summary_of(result: Result) -> Summary:
+    return Summary(
+        result.run, result.metrics, result.headline, result.counts, result.names_as_written
+    )
+
+
+def with_records_in(aside: ScratchFolder, result: Result) -> Result:
+    """For a result that could not be saved with its run. The folder lives as long as it does."""
+    vars(result)["_aside"] = aside  # Not a field, since it is no part of the document.
+    return result
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. What had arrived is saved and scored in `result`.
+
+    Among several runs, `earlier` holds the results of the others that had begun.
+    """
+
+    def __init__(self, result: Result, earlier: Sequence[Result] = ()) -> None:
+        super().__init__(f"the replies so far are saved in {result.run}")
+        self.result, self.earlier = result, list(earlier)
