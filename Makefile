@@ -51,7 +51,7 @@ benchmark: install
 	$(BIN)/python -m perf.checklist
 
 reference: install
-	$(BIN)/python -m tests.docs.reference > docs/python.md
+	$(BIN)/python -m tests.docs.references
 
 # Keeps the pins that still fit. The vllm extra is left out because it dictates its own torch.
 lock: | $(UV)

@@ -4,14 +4,16 @@ import re
 
 import pytest
 
-from tests.docs.reference import reference
+from tests.docs.references import REFERENCES
 from tests.support.specimens import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_python_reference_is_as_the_docstrings_are():
-    assert (ROOT / "docs/python.md").read_text(encoding="utf-8") == reference(), "make reference"
+@pytest.mark.parametrize("page", REFERENCES)
+def test_a_generated_reference_is_up_to_date(page):
+    written = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    assert written == REFERENCES[page](), "make reference"
 
 
 def anchors(page):

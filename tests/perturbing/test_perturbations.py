@@ -127,7 +127,7 @@ def test_a_constant_model_is_moved_by_nothing(tmp_path, provider, task):
 
 
 def test_a_user_adds_one_with_one_function(seen, bee, provider):
-    manual = (ROOT / "docs/perturbations.md").read_text()
+    manual = (ROOT / "docs/strategies.md").read_text()
     Path("mine.py").write_text(manual.split("```python\n")[1].split("```")[0])
     assert np.abs(seen("mine.py:upside_down") - seen()[::-1]).mean() < 3
     assert evaluate(bee, "--perturb", "mine.py:shouting").json["perturbations"] == [

@@ -1,4 +1,4 @@
-"""Print docs/python.md from the public signatures and docstrings. `make reference` saves it."""
+"""docs/python.md, from the public signatures and docstrings."""
 
 import inspect
 import re
@@ -7,13 +7,16 @@ import typing
 import harness
 from harness.settings import FLAGS, HELP, TYPES, field_docs
 
+from .markdown import table
+
 OPENING = """\
 # Python reference
 
 Everything that `import harness` offers. The [tutorial](tutorial.md) shows it in use, and
 [Commands](commands.md) says which function is behind each command. Wrong input raises
-[`InputError`](#inputerror) before anything is sent, and warnings go to the logger `harness`.
-`harness.__version__` is the version. `make reference` writes this page from the docstrings.
+[`InputError`](#inputerror) before anything is sent, and warnings go to the logger `harness`. The
+functions also work inside a notebook's event loop. `harness.__version__` is the version.
+`make reference` writes this page from the docstrings.
 """
 
 
@@ -88,12 +91,3 @@ def short(text):
 
 def code(hint):
     return f"`{short(inspect.formatannotation(hint))}`"
-
-
-def table(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "".join("| " + " | ".join(c.replace("|", "\\|") for c in x) + " |\n" for x in lines)
-
-
-if __name__ == "__main__":
-    print(reference(), end="")
