@@ -68,6 +68,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def write_parquet(path: Path, columns: dict[str, str], rows: Iterable[Sequence[object]]) -> None:
     """Stream rows into a Parquet file. `columns` maps each name to its Arrow type."""
+    import nanoarrow  # Given plain values, pyarrow would import pandas, which takes 0.2 s.
     import pyarrow
     import pyarrow.parquet
 
@@ -78,26 +79,11 @@ def write_parquet(path: Path, columns: dict[str, str], rows: Iterable[Sequence[o
         pyarrow.parquet.ParquetWriter(file, schema) as writer,
     ):
         for group in _groups(rows):
-            arrays = map(_array, zip(*group, strict=True), columns.values())
-            writer.write_table(pyarrow.Table.from_arrays(list(arrays), schema=schema))
-
-
-def _array(cells: Sequence[object], arrow_type: str) -> Any:
-    """A column's cells as an Arrow array. `pyarrow.array` would import pandas, which is slow."""
-    import numpy as np
-    from pyarrow.lib import Array, StringBuilder, ensure_type, nulls, py_buffer
-
-    if cells.count(None) == len(cells):
-        return nulls(len(cells), arrow_type)
-    if arrow_type == "string":
-        builder = StringBuilder()
-        builder.append_values(cells)
-        return builder.finish()
-    present = np.packbits([cell is not None for cell in cells], bitorder="little")
-    numbers = np.array([cell or 0 for cell in cells], arrow_type)
-    return Array.from_buffers(
-        ensure_type(arrow_type), len(cells), [*map(py_buffer, (present, numbers))]
-    )
+            arrays = [
+                pyarrow.array(nanoarrow.c_array(cells, arrow_type))
+                for cells, arrow_type in zip(zip(*group, strict=True), schema.types, strict=True)
+            ]
+            writer.write_table(pyarrow.Table.from_arrays(arrays, schema=schema))
 
 
 def read_parquet(path: Path) -> Iterator[dict[str, Any]]:

@@ -1,7 +1,6 @@
 """Open a user's text file, whichever program saved it."""
 
 import json
-import math
 import re
 import tomllib
 from collections.abc import Iterator
@@ -14,8 +13,7 @@ T = TypeVar("T")
 
 MAX_FILE_BYTES = 500_000_000
 _LONGEST_LINE = 100_000_000
-# A free guess among all encodings misreads short Western tables. Only wide ones have zero bytes.
-_NARROW, _WIDE = ["utf_8", "cp1252", "mac_roman"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_LEGACY_ENCODINGS = {"cp1252": "Windows-1252", "mac_roman": "Mac Roman"}
 
 
 def read_bytes(path: Path) -> bytes:
@@ -47,23 +45,31 @@ def read_text(path: Path) -> str:
 
 
 def decoded(path: Path, data: bytes) -> tuple[str, bool]:
-    """The text of a file's bytes, and whether they were Unicode. If not, a warning says so."""
-    from charset_normalizer import from_bytes
+    """Return the text of a file's bytes, and whether the file was Unicode.
 
-    known = _WIDE if data.count(0) > 1 else _NARROW
-    readings = from_bytes(data, cp_isolation=known, threshold=math.inf, preemptive_behaviour=False)
-    # The library would put a smoother reading before valid UTF-8.
-    best = min(readings, key=lambda r: known is _NARROW and known.index(r.encoding), default=None)
-    if best is None or "\0" in (text := str(best)) or text.startswith("ï»¿"):
+    A file in Windows-1252 or Mac Roman is read with a warning that names the encoding.
+    """
+    text, encoding = _text_and_encoding(data)
+    is_unicode = encoding not in _LEGACY_ENCODINGS
+    is_damaged_unicode = not is_unicode and json.detect_encoding(data) != "utf-8"
+    if is_damaged_unicode or "\0" in text or text.startswith("ï»¿"):
         raise InputError(f"{path}: this is not text in a known encoding. Save it again as UTF-8.")
-    if not (is_unicode := best.encoding.startswith("utf")):
+    if not is_unicode:
         odd = dict.fromkeys(word for word in re.split("[ \t\r\n,;]", text) if not word.isascii())
-        name = "Windows-1252" if best.encoding == "cp1252" else "Mac Roman"
         warn_of_input(
-            f"{path} is not Unicode, and was read as {name} ({best.encoding}), giving "
-            f"{some_of(odd, 3)}. If that is wrong, save it again as UTF-8."
+            f"{path} is not Unicode, and was read as {_LEGACY_ENCODINGS[encoding]} ({encoding}), "
+            f"giving {some_of(odd, 3)}. If that is wrong, save it again as UTF-8."
         )
     return re.sub("\r\n?", "\n", text).lstrip("\ufeff").rstrip("\x1a"), is_unicode
+
+
+def _text_and_encoding(data: bytes) -> tuple[str, str]:
+    if data.isascii() and b"\0" not in data:  # Most files are, and bs4 is slow to import.
+        return data.decode(), "ascii"
+    from bs4 import UnicodeDammit
+
+    reading = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), *_LEGACY_ENCODINGS])
+    return reading.unicode_markup or "", reading.original_encoding or ""
 
 
 def read_lines(path: Path) -> Iterator[str]:

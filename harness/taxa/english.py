@@ -1,12 +1,8 @@
 """Tell a scientific name from two English words, by their endings and by how common they are."""
 
-import gzip
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from importlib.resources import files
-
-import msgspec
 
 from .vocabulary import (
     BODY_PARTS,
@@ -139,6 +135,7 @@ def _count(word: str) -> int:
 
 @cache
 def _word_counts() -> Mapping[str, int]:
-    """pyspellchecker's English. Its own loader also prepares for spelling, which is slow."""
-    packed = (files("spellchecker") / "resources" / "en.json.gz").read_bytes()
-    return msgspec.json.decode(gzip.decompress(packed), type=dict[str, int])
+    """How often each English word occurs, by pyspellchecker's word list."""
+    from spellchecker import SpellChecker
+
+    return SpellChecker().word_frequency.dictionary

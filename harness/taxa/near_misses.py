@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import combinations, takewhile
+from itertools import combinations
 
 _SHORTEST_WORD = 5
 """Shorter ones, such as Bos and Boa, differ by a letter too often."""
@@ -16,16 +16,17 @@ def near_misses(names: Iterable[str]) -> list[tuple[str, str]]:
         for at in range(1, len(name) + 1):
             alike[name[:at] + name[at + 1 :]].add(name)
     pairs = {pair for group in alike.values() for pair in combinations(sorted(group), 2)}
-    return sorted(pair for pair in pairs if _is_a_slip(*pair))
+    return sorted(pair for pair in pairs if _is_a_typo(*pair))
 
 
-def _is_a_slip(first: str, second: str) -> bool:
+def _is_a_typo(first: str, second: str) -> bool:
+    from rapidfuzz.distance import OSA, Prefix
+
     if any(map(str.isdigit, first + second)):  # Morphospecies are numbered.
         return False
-    at = sum(takewhile(bool, map(str.__eq__, first, second)))
-    a, b = first[at:], second[at:]
-    is_swap = a[:2] == b[1::-1] and a[2:] == b[2:]
-    if not (a[1:] == b[1:] or a == b[1:] or a[1:] == b or is_swap):
+    if OSA.distance(first, second) > 1:
         return False
-    word = first[:at].rpartition(" ")[2] + max(a, b, key=len).partition(" ")[0]
-    return len(word) >= _SHORTEST_WORD
+    at = Prefix.similarity(first, second)
+    longer = max(first, second, key=len)
+    edited_word = longer[:at].rpartition(" ")[2] + longer[at:].partition(" ")[0]
+    return len(edited_word) >= _SHORTEST_WORD
