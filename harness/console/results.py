@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from ..core import dollars
 from ..runs.result import Result, summary_of
-from ..runs.run import StoredRun
+from ..runs.run import Run
 from ..runs.summary import HEADER, Summary
 from ..scoring.terms import glossary
 from ..stats.intervals import FEWEST_CLUSTERS
@@ -81,7 +81,7 @@ def say_spent(certain: float | None, possible: float | None) -> None:
 
 def titles(run: str) -> Callable[[str], str]:
     """The function that gives the title of each of a stored run's scores."""
-    task = StoredRun(RunFolder(Path(run))).task
+    task = Run(RunFolder(Path(run))).task
     return lambda name: task.explain(name).title
 
 

@@ -26,8 +26,8 @@ from ..dispatch.run import close_unused, dispatch
 from ..dispatch.spending import Budget, Spending, total
 from ..dispatch.store import unsaved
 from ..runs.resolver_choice import AnyResolver, remember_choice
-from ..runs.result import Interrupted, Result
-from ..runs.scoring import RunScoring
+from ..runs.result import Interrupted, Result, result_of
+from ..runs.run import Run
 from ..settings import base_urls
 from ..storage.folder import exclusively
 from ..storage.info import RunInfo
@@ -301,9 +301,10 @@ class Dispatcher:
         while True:
             if self._is_interrupted and isinstance(run.resolver, MatchResolver):
                 run.resolver.service = None  # The user is waiting for the command to end.
-            scoring = RunScoring(prepared.folder, run.info, prepared.dataset.samples, run.resolver)
+            opened = Run(prepared.folder, run.info, prepared.dataset.samples, run.journal)
+            opened.resolver = run.resolver
             try:
-                return scoring.finish(run.journal, spent)
+                return result_of(opened, opened.finish(), spent)
             except KeyboardInterrupt:
                 if self._is_interrupted:
                     raise

@@ -18,8 +18,8 @@ from ..core import InputError, ToolSpec, Warn, require_known, some_of, user_path
 from ..datasets.dataset import Item
 from ..datasets.hints import FROM_LABELS
 from ..plugins import Plugin, load_plugin, plugin_in_memory
+from ..runs.documents import as_document
 from ..runs.resolver_choice import checklist_file
-from ..runs.result import as_document
 from ..settings import Settings
 from ..storage.info import Aids
 from ..tools import checklist

@@ -39,8 +39,8 @@ from ..perturbing.kinds import resolve_perturbations
 from ..perturbing.perturbation import Perturbation, Surroundings, perturbed_samples
 from ..plugins import function_name
 from ..prompting.switches import with_best_score
+from ..runs.documents import as_document
 from ..runs.resolver_choice import AnyResolver, resolver_for_run
-from ..runs.result import as_document
 from ..settings import FLAGS, IN_MANIFEST, Settings, base_urls, chosen_ranks
 from ..storage.folder import RunFolder
 from ..storage.info import Aids, DataInfo, PromptInfo, RunInfo, RunSpec, library_versions

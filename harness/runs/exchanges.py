@@ -16,7 +16,7 @@ from ..core import (
     request_keys,
 )
 from ..strategies.replay import replay
-from .run import StoredRun
+from .run import Run
 
 _UNSEEN = Request((), Params(0))
 
@@ -31,7 +31,7 @@ class Turn(NamedTuple):
     """The photos that tools or a strategy added."""
 
 
-def exchanges(run: StoredRun) -> Iterator[list[Turn]]:
+def exchanges(run: Run) -> Iterator[list[Turn]]:
     """For each sample, in order. Where the records hold all of it, the journal is not read."""
     task = run.task
     is_one_turn = task.most_turns == task.draws == 1 and not (run.spec.asked_again or run.spec.aids)
@@ -40,7 +40,7 @@ def exchanges(run: StoredRun) -> Iterator[list[Turn]]:
     return _from_journal(run)
 
 
-def _from_records(run: StoredRun) -> Iterator[list[Turn]]:
+def _from_records(run: Run) -> Iterator[list[Turn]]:
     prompts: dict[bytes, str] = {}
 
     def prompt_for(inputs: Inputs) -> str:
@@ -54,7 +54,7 @@ def _from_records(run: StoredRun) -> Iterator[list[Turn]]:
         yield [Turn(asked, record.get("thoughts") or "", record["error"] or record["reply"] or "")]
 
 
-def _from_journal(run: StoredRun) -> Iterator[list[Turn]]:
+def _from_journal(run: Run) -> Iterator[list[Turn]]:
     spec, journal = run.spec, run.folder.read_journal()
     key_of, heard = request_keys(spec.backend, spec.period), list[tuple[Request, Outcome]]()
 

@@ -1,17 +1,15 @@
 """A run's records as people want them: marked, and beside their photos and the user's columns."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..catalog.choosing import stored_task
 from ..catalog.task import Task
-from ..checklists.resolver import Resolver
 from ..core import Sample, digest
 from ..files.numbers import as_numbers
 from ..scoring.marking import Marked
 from ..storage.folder import RunFolder
 from ..storage.tables import PhotoFile, stored_answer
-from .resolver_choice import stored_resolver
 
 if TYPE_CHECKING:
     import pandas
@@ -83,21 +81,19 @@ def own_columns(folder: RunFolder, samples: Sequence[Sample]) -> Columns:
     return columns
 
 
-def records_frame(folder: RunFolder, derived: RunFolder) -> "pandas.DataFrame":
-    """A row for each sample of the run in `folder`, whose records and scores are in `derived`."""
+def records_frame(
+    folder: RunFolder, file: Path, task: Task, samples: Sequence[Sample], marked: Sequence[Marked]
+) -> "pandas.DataFrame":
+    """The records in `file`, with each sample's marks, its photo and the user's own columns."""
     import pandas
 
-    task, samples = stored_task(folder, folder.read_info().spec), folder.read_samples()
-    if isinstance(resolver := stored_resolver(derived, task), Resolver):
-        samples = [*map(resolver.sample, samples)]
-    marked = mark_records(task, samples, derived.read_records(task.shape.fields))
     added: dict[str, Any] = {"outcome": [one.outcome for one in marked]}
     for at, name in enumerate(task.marker.fields):
         added[f"{name}_right"] = pandas.array([one.marks[at].right for one in marked], "boolean")
     for name, values in folder.read_added_metrics().values.items():
         added[f"metric_{name}"] = [values.get(sample.id) for sample in samples]
     added |= photo_columns(folder, samples)
-    stored = pandas.read_parquet(derived.records_path)
+    stored = pandas.read_parquet(file)
     taken = {*stored, *added, *ABOUT_A_RUN}
     for name, cells in own_columns(folder, samples).items():
         added[f"own_{name}" if name in taken else name] = cells

@@ -1,51 +1,22 @@
 """What a run came to, and the pieces that the documents of `--json` are made of."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
 from ..core import InputError
-from ..files.writing import ScratchFolder
-from ..stats.intervals import Estimate, Interval
+from ..stats.intervals import Estimate
 from ..storage.folder import RunFolder
-from ..storage.info import Counts
-from .records import records_frame
+from ..storage.scores import Counts, RunStatus
+from .run import Run
+from .scoring import ScoredRun
 from .summary import HEADER, Summary, as_html, as_text
 
 if TYPE_CHECKING:
     import pandas
-
-D = TypeVar("D")
-RunStatus = Literal["complete", "incomplete"]
-
-
-def as_document(content: object, kind: type[D]) -> D:
-    """The content as it reads back from JSON. `kind` is for type checkers, and is not tested."""
-    return cast(D, msgspec.json.decode(msgspec.json.encode(content, enc_hook=str)))
-
-
-class Score(Interval):
-    """A score over `n` samples in so many `clusters`."""
-
-    n: int
-    clusters: int
-
-
-class PairedChange(Interval):
-    """A paired difference, its p-value if tested, and the smallest that would be `detectable`."""
-
-    p: float | None
-    detectable: float | None
-    clusters: int
-
-
-def summed_counts(tallies: Sequence[Mapping[str, Any]]) -> Counts:
-    """Add up tallies of samples, by the names that Counts has."""
-    sums = {name: sum(tally.get(name, 0) for tally in tallies) for name in Counts.__annotations__}
-    return cast(Counts, sums)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -109,8 +80,8 @@ class Result:
     def records(self) -> "pandas.DataFrame":
         """One row per sample: its labels, the raw reply, what was read from it and whether that is
         right, the photo's path and size, and the other columns of your table."""
-        aside = vars(self).get("_aside")
-        return records_frame(RunFolder(self.run), RunFolder(aside.path if aside else self.run))
+        run: Run = vars(self).get("_unsaved_run") or Run(RunFolder(self.run))
+        return run.records_frame()
 
     def metrics_frame(self) -> "pandas.DataFrame":
         """One row per score, by its name: title, value, low, high, n, clusters and meaning."""
@@ -147,9 +118,42 @@ def summary_of(result: Result) -> Summary:
     )
 
 
-def with_records_in(aside: ScratchFolder, result: Result) -> Result:
-    """For a result that could not be saved with its run. The folder lives as long as it does."""
-    vars(result)["_aside"] = aside  # Not a field, since it is no part of the document.
+def result_of(
+    run: Run,
+    scored: ScoredRun,
+    cost_usd: float | None = 0.0,
+    possible_cost_usd: float | None = 0.0,
+    warnings: Sequence[str] = (),
+) -> Result:
+    """Combine a run's scores with what this command spent on it, and this command's warnings."""
+    spec, scores = run.spec, scored.scores
+    has_submission = scored.submission is not None and not run.unsaved_records
+    result = Result(
+        run=run.folder.path,
+        status=scores.status,
+        task=spec.task,
+        backend=spec.model,
+        period=spec.period,
+        cost_usd=cost_usd,
+        counts=scores.counts,
+        metrics=scores.metrics,
+        headline=scores.headline,
+        perturbations=list(spec.perturbations),
+        served_models=scores.served_models,
+        constrained=spec.params.is_constrained,
+        failures=scored.failures,
+        stopped=scored.stopped,
+        warnings=[*scores.warnings, *warnings],
+        notice=scores.notice,
+        curves=scores.curves,
+        taxonomy=scores.taxonomy,
+        names_as_written=scores.names_as_written,
+        asked_again=list(spec.asked_again),
+        submission=run.folder.submission_path if has_submission else None,
+        possible_cost_usd=possible_cost_usd,
+    )
+    if run.unsaved_records:
+        vars(result)["_unsaved_run"] = run  # It is no field, since the fields are the JSON's keys.
     return result
 
 

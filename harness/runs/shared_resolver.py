@@ -15,7 +15,7 @@ from .resolver_choice import (
     remembered_checklist,
     resolver_of,
 )
-from .run import StoredRun
+from .run import Run
 
 _CACHE = Path("cache")
 """The commands that only read runs take no --cache. They use the usual one if it is there."""
@@ -26,7 +26,7 @@ def usual_service() -> NameService | None:
     return name_service(_CACHE if _CACHE.is_dir() else None)
 
 
-def look_up_names(runs: Sequence[StoredRun], warn: Warn = log.warning) -> None:
+def look_up_names(runs: Sequence[Run], warn: Warn = log.warning) -> None:
     """Complete the scores of runs that wait for names, and warn of those that still do."""
     service = usual_service()
     for run in runs:
@@ -34,7 +34,7 @@ def look_up_names(runs: Sequence[StoredRun], warn: Warn = log.warning) -> None:
     warn_of_names_as_written(runs, warn)
 
 
-def resolve_alike_by_task(runs: Sequence[StoredRun], warn: Warn) -> None:
+def resolve_alike_by_task(runs: Sequence[Run], warn: Warn) -> None:
     """Bring the runs of each task to the same names, and warn of any that are left as written."""
     service, by_task = usual_service(), defaultdict(list)
     for run in runs:
@@ -44,7 +44,7 @@ def resolve_alike_by_task(runs: Sequence[StoredRun], warn: Warn) -> None:
     warn_of_names_as_written(runs, warn)
 
 
-def warn_of_names_as_written(runs: Sequence[StoredRun], warn: Warn) -> None:
+def warn_of_names_as_written(runs: Sequence[Run], warn: Warn) -> None:
     """Say which of these runs have scores that count a synonym as wrong for want of the service."""
     if waiting := [run.name for run in runs if run.names_as_written]:
         warn(
@@ -53,7 +53,7 @@ def warn_of_names_as_written(runs: Sequence[StoredRun], warn: Warn) -> None:
         )
 
 
-def resolve_alike(runs: Sequence[StoredRun], service: NameService | None) -> None:
+def resolve_alike(runs: Sequence[Run], service: NameService | None) -> None:
     """Bring runs of one kind to the same names. Without a service, only their folders are read.
 
     Runs that were each told to use another checklist are left apart.
@@ -79,7 +79,7 @@ def resolve_alike(runs: Sequence[StoredRun], service: NameService | None) -> Non
                 run.rescore_aside(MatchResolver(Matches()))
 
 
-def _would_change(run: StoredRun, pooled: dict[str, str]) -> bool:
+def _would_change(run: Run, pooled: dict[str, str]) -> bool:
     if not isinstance(run.resolver, MatchResolver):
         return True
     own = run.resolver.matches
@@ -88,7 +88,7 @@ def _would_change(run: StoredRun, pooled: dict[str, str]) -> bool:
     return len(pooled) > len(own.accepted)
 
 
-def _by_their_checklist(runs: Sequence[StoredRun]) -> None:
+def _by_their_checklist(runs: Sequence[Run]) -> None:
     """Give the one checklist file that some of the runs have to those that made no choice."""
     excerpts = {run.checklist.digest: run.checklist for run in runs if run.checklist}
     others = [run for run in runs if not run.checklist and not has_taxonomy_none(run.folder)]

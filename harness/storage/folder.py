@@ -5,15 +5,16 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from ..core import InputError, Record, Sample, log
+from ..core import InputError, Sample, log
 from ..files.writing import cannot_write, write_json
-from .info import RUN_FORMAT, AddedMetrics, Counts, Occasions, RunInfo
+from .info import RUN_FORMAT, AddedMetrics, Occasions, RunInfo
 from .journal import Journal
+from .scores import Scores
 from .tables import (
     PhotoFile,
     read_own_columns,
@@ -22,7 +23,6 @@ from .tables import (
     read_samples,
     write_own_columns,
     write_photo_files,
-    write_records,
     write_samples,
 )
 
@@ -50,31 +50,6 @@ class _Backend(msgspec.Struct):
     settings: dict[str, Any] = {}
 
 
-class _Estimate(msgspec.Struct):
-    value: float | None
-    low: float | None
-    high: float | None
-    n: int
-    clusters: int
-
-
-class _Scores(msgspec.Struct):
-    """What every metrics.json has, and readers rely on."""
-
-    scorer: int
-    journal_bytes: int
-    cost_usd: float | None
-    status: str
-    counts: Counts
-    served_models: dict[str, int]
-    headline: Annotated[list[str], msgspec.Meta(min_length=1)]
-    warnings: list[str]
-    metrics: dict[str, _Estimate]
-    curves: dict[str, Any] = {}
-    published: dict[str, float | None] | None = None
-    journal_replies: int = 0
-
-
 @dataclass(frozen=True)
 class RunFolder:
     """The folder of one run, and the reading and writing of each file in it."""
@@ -88,6 +63,10 @@ class RunFolder:
     @property
     def records_path(self) -> Path:
         return self.path / "records.parquet"
+
+    @property
+    def submission_path(self) -> Path:
+        return self.path / "submission.csv"
 
     def sources(self) -> list[Path]:
         """Its files, but for those that scoring makes again or that are of use only here."""
@@ -198,18 +177,16 @@ class RunFolder:
     def read_added_metrics(self) -> AddedMetrics:
         return self.read_extra("metrics-added.json", AddedMetrics) or AddedMetrics()
 
-    def read_scores(self) -> dict[str, Any] | None:
-        """metrics.json, unless it is missing, damaged, or older than the journal."""
+    def read_scores(self) -> Scores | None:
+        """Read metrics.json, unless it is missing, damaged, or older than the journal."""
         scores = self.last_scores()
-        is_current = scores and scores["journal_bytes"] >= self.journal_bytes
+        is_current = scores and scores.journal_bytes >= self.journal_bytes
         return scores if is_current and self.records_path.is_file() else None
 
-    def last_scores(self) -> dict[str, Any] | None:
-        """metrics.json, whatever has happened to the run since it was written."""
+    def last_scores(self) -> Scores | None:
+        """Read metrics.json, even if the journal has grown since it was written."""
         with suppress(OSError, ValueError, msgspec.DecodeError):
-            scores = msgspec.json.decode((self.path / "metrics.json").read_bytes(), type=dict)
-            msgspec.convert(scores, _Scores)
-            return scores
+            return msgspec.json.decode((self.path / "metrics.json").read_bytes(), type=Scores)
         return None
 
     def damage(self, journal: Journal | None = None) -> str | None:
@@ -217,12 +194,14 @@ class RunFolder:
 
         The records may then be their only copy. With the journal at hand, its replies are counted.
         """
-        path, scores = self.path / "journal.jsonl", self.last_scores() or {}
+        path, scores = self.path / "journal.jsonl", self.last_scores()
         if not path.exists():
             lack = "is missing" if scores or self.records_path.exists() else None
-        elif self.journal_bytes < scores.get("journal_bytes", 0):
+        elif scores and self.journal_bytes < scores.journal_bytes:
             lack = "has been cut short"
-        elif journal and self._has_lost_replies(journal, scores.get("journal_replies")):
+        elif journal and self._has_lost_replies(
+            journal, scores.journal_replies if scores else None
+        ):
             lack = "has lines that cannot be read"
         else:
             lack = None
@@ -260,17 +239,17 @@ class RunFolder:
         else:
             write_json(self.path / name, content)
 
-    def read_records(self, fields: Sequence[str] = ()) -> list[dict[str, Any]]:
-        with _reading(self.records_path) as path:
+    def read_records(
+        self, fields: Sequence[str] = (), file: Path | None = None
+    ) -> list[dict[str, Any]]:
+        """Read the rows of records.parquet, or of another `file` that stands in for it."""
+        with _reading(file or self.records_path) as path:
             return read_records(path, fields)
 
     @property
     def journal_bytes(self) -> int:
         path = self.path / "journal.jsonl"
         return path.stat().st_size if path.exists() else 0
-
-    def write_records(self, records: Iterable[Record], fields: Sequence[str]) -> None:
-        write_records(self.records_path, records, fields)
 
 
 def run_folders(results: Path) -> list[RunFolder]:

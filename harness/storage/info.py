@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -147,18 +147,6 @@ class RunInfo(Struct, frozen=True):
 def quarter_of(day: date) -> str:
     """The quarter that a day falls in, such as 2026-Q4."""
     return f"{day.year}-Q{(day.month + 2) // 3}"
-
-
-class Counts(TypedDict):
-    """How a run's `samples` ended. `cached` ones needed no call, and are among the others."""
-
-    samples: int
-    answered: int
-    invalid: int
-    refused: int
-    truncated: int
-    failed: int
-    cached: int
 
 
 class Occasions(Struct, frozen=True):

@@ -10,7 +10,7 @@ import pandas
 import pytest
 
 import harness
-from harness.runs.run import open_run
+from harness.runs.finding import open_run
 from harness.taxa.lineage import read_labels
 from tests.support.command import run
 from tests.support.field import DEER, FOX, RANKS, answer, in_turn, labelled, photos, readings

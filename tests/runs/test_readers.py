@@ -13,7 +13,7 @@ import pyarrow.parquet
 import pytest
 
 import harness
-from harness.runs.scoring import RunScoring
+from harness.runs.run import Run
 from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
 from tests.support.provider_replies import Says
 
@@ -61,7 +61,7 @@ def test_readers_beside_a_running_eval_see_its_replies_and_write_nothing(data, p
 
 
 def test_scores_of_a_journal_that_grew_meanwhile_do_not_pass_as_current(runs, monkeypatch):
-    journal, score = runs[0] / "journal.jsonl", RunScoring.score
+    journal, score = runs[0] / "journal.jsonl", Run.score
     whole = journal.read_bytes()
     journal.write_bytes(b"".join(whole.splitlines(keepends=True)[:5]))
     (runs[0] / "metrics.json").unlink()
@@ -71,7 +71,7 @@ def test_scores_of_a_journal_that_grew_meanwhile_do_not_pass_as_current(runs, mo
         return score(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(RunScoring, "score", overtaken)
+        patch.setattr(Run, "score", overtaken)
         harness.history()
     assert set(harness.history()["status"]) == {"complete"}
 

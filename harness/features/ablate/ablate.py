@@ -15,13 +15,15 @@ from ...pipeline.dispatcher import Dispatcher
 from ...pipeline.estimates import estimate_of, sum_of
 from ...pipeline.experiment import read_settings
 from ...pipeline.load import Model, PreparedRun, models_of, name_of_model, settings_by_backend
-from ...runs.result import PairedChange, Result, RunStatus, Score, as_document
-from ...runs.run import StoredRun
+from ...runs.documents import PairedChange, Score, as_document
+from ...runs.result import Result
+from ...runs.run import Run
 from ...scoring.metric import SCORER_VERSION
 from ...scoring.perturbations import all_scores
 from ...scoring.sheet import Sheet
 from ...settings import Settings, takes_settings
 from ...storage.periods import current_quarter
+from ...storage.scores import RunStatus
 from ..evaluate.results import spending_of
 from .cells import choose_factors, prepare_cells
 from .effects import analyse_cells, names_used
@@ -124,7 +126,7 @@ def ablate(
         "runs": [result.run for result in results],
         "warnings": _mixed_versions([by_folder[c.folder] for c in distinct if not c.aids.strategy]),
     }
-    runs = [StoredRun(prepared.folder) for prepared in cells]
+    runs = [Run(prepared.folder) for prepared in cells]
     found = as_document(document | analyse_cells(factors, runs, tested, chosen["seed"]), Ablation)
     file.save(
         {

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ...core import InputError, counted, digest, in_a_list, log
+from ...runs.documents import as_document
 from ...runs.resolver_choice import AS_WRITTEN
-from ...runs.result import as_document
-from ...runs.run import StoredRun, arms_of
+from ...runs.run import Run, arms_of
 from ...runs.shared_resolver import resolve_alike
 from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.metric import SCORER_VERSION
@@ -23,7 +23,7 @@ Found = Mapping[str, Any]
 
 
 def analyse_cells(
-    factors: Factors, runs: Sequence[StoredRun], tested: list[str], seed: int
+    factors: Factors, runs: Sequence[Run], tested: list[str], seed: int
 ) -> dict[str, Any]:
     """The effects among a full factorial's runs. The first of `tested` is the primary metric."""
     resolve_alike(runs, None)
@@ -42,7 +42,7 @@ def analyse_cells(
             {
                 "levels": dict(zip(factors, cell, strict=True)),
                 "run": run.folder.path,
-                "cost_usd": run.scores["cost_usd"],
+                "cost_usd": run.scores.cost_usd,
                 "score": score.estimate() if (score := grid.scores[cell].get(tested[0])) else None,
             }
             for cell, run in zip(grid.cells, runs, strict=True)
@@ -58,7 +58,7 @@ def analyse_cells(
 
 def analysed_again(found: Found, results: Path) -> Found:
     """An ablation's findings as they follow from its runs under `results` today."""
-    runs = [StoredRun(RunFolder(results / name)) for name in cell_names(found)]
+    runs = [Run(RunFolder(results / name)) for name in cell_names(found)]
     effects = (pair for by_metric in found["effects"].values() for pair in by_metric.items())
     tested = [found["metric"], *(metric for metric, effect in effects if effect["p"] is not None)]
     now = analyse_cells(found["factors"], runs, tested, runs[0].spec.data.seed)
@@ -72,8 +72,8 @@ def analysed_again(found: Found, results: Path) -> Found:
 
 def names_used(found: Found, results: Path) -> str:
     """A digest of the checklists of an ablation's runs, by which a later rescoring is noticed."""
-    scores = (RunFolder(results / name).last_scores() or {} for name in cell_names(found))
-    return digest([one.get("taxonomy") for one in scores])[:12]
+    scores = (RunFolder(results / name).last_scores() for name in cell_names(found))
+    return digest([one.taxonomy if one else None for one in scores])[:12]
 
 
 def size_of(found: Found) -> int:
@@ -108,7 +108,7 @@ def ablation_verdict(found: Found, title: str) -> str:
     return f"No level of {in_a_list(list(found['factors']))} clearly changes {title}.{missed}"
 
 
-def ablations_of(runs: Sequence[StoredRun]) -> list[Found]:
+def ablations_of(runs: Sequence[Run]) -> list[Found]:
     """The finished ablations that any of these runs is a cell of, by today's scorer."""
     names = {run.name for run in runs}
     return [
@@ -134,7 +134,7 @@ def cell_names(found: Found) -> list[str]:
     return [Path(run).name for run in found.get("runs", ())]
 
 
-def is_only_a_cell(run: StoredRun, ablations: Sequence[Found]) -> bool:
+def is_only_a_cell(run: Run, ablations: Sequence[Found]) -> bool:
     """Whether nothing but an ablation has asked for a run.
 
     An older run does not say. There each ablation's first cell is taken to be the plain run.

@@ -13,9 +13,10 @@ from ...files.writing import save_output
 from ...pipeline.data import find_data, fitted_to, list_items, load_samples
 from ...pipeline.experiment import read_settings
 from ...prompting.prompt import Prompt
-from ...runs.result import D, RunStatus, Score
+from ...runs.documents import D, Score, score_document
 from ...storage.folder import RunFolder, run_folders
 from ...storage.names import name_of
+from ...storage.scores import RunStatus
 
 
 class ShownMessage(TypedDict):
@@ -168,7 +169,8 @@ def _about_prompt(prompt: Prompt) -> PromptListing:
 
 def _about_run(folder: RunFolder) -> RunListing:
     info, scores = folder.read_info(), folder.last_scores()
-    metric = title = scores["headline"][0] if scores else None
+    metric = title = scores.headline[0] if scores else None
+    estimate = scores.metrics.get(scores.headline[0]) if scores else None
     with suppress(InputError):  # Its task may need code that is not here.
         title = metric and stored_task(folder, info.spec).explain(metric).title
     return {
@@ -186,8 +188,8 @@ def _about_run(folder: RunFolder) -> RunListing:
         "created": info.created,
         "metric": metric,
         "title": title,
-        "score": scores["metrics"].get(metric) if scores else None,
-        "names_as_written": bool(scores and scores.get("names_as_written")),
+        "score": score_document(estimate) if estimate else None,
+        "names_as_written": bool(scores and scores.names_as_written),
     }
 
 

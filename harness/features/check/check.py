@@ -20,8 +20,8 @@ from ...datasets.sizes import photo_sizes
 from ...files.writing import save_output
 from ...pipeline.data import find_data, fitted_to, list_items, load_samples, task_for
 from ...pipeline.experiment import read_settings
+from ...runs.documents import as_document
 from ...runs.resolver_choice import opened_checklist
-from ...runs.result import as_document
 from ...settings import chosen_ranks
 from ..browse.browse import ShownMessage, shown_messages
 from .spellings import NearMiss, Spellings

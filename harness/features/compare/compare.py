@@ -6,9 +6,11 @@ from typing import Any, TypedDict
 
 from ...checklists.gbif import NameService
 from ...core import InputError, Notes, counted
-from ...runs.result import PairedChange, as_document
-from ...runs.run import StoredRun, arms_of, listed, open_run
+from ...runs.documents import PairedChange, as_document
+from ...runs.finding import listed, open_run
+from ...runs.run import Run, arms_of
 from ...runs.shared_resolver import resolve_alike, usual_service, warn_of_names_as_written
+from ...runs.traits import traits_of
 from ...scoring.comparison import compare_sheets, paired_sheets
 from ...storage.names import RunRef
 
@@ -61,22 +63,20 @@ def compare(*runs: RunRef | Iterable[RunRef], results: str | Path = "results") -
     document = {
         "baseline": opened[0].folder.path,
         "samples": shared,
-        "headline": opened[-1].scores["headline"],
+        "headline": opened[-1].scores.headline,
         "comparisons": comparisons,
         "warnings": notes,
     }
     return as_document(document | (comparisons[0] if len(comparisons) == 1 else {}), Comparison)
 
 
-def differing(first: StoredRun, second: StoredRun) -> dict[str, list[Any]]:
+def differing(first: Run, second: Run) -> dict[str, list[Any]]:
     """Each trait in which two runs differ, with both values."""
     a, b = _traits(first), _traits(second)
     return {name: [a.get(name), b.get(name)] for name in a | b if a.get(name) != b.get(name)}
 
 
-def prepare_comparison(
-    runs: Sequence[StoredRun], notes: Notes, service: NameService | None
-) -> None:
+def prepare_comparison(runs: Sequence[Run], notes: Notes, service: NameService | None) -> None:
     """Resolve the runs' names alike, refuse runs that cannot be paired, and warn of gaps."""
     if len({run.task.pairing for run in runs}) > 1:
         raise InputError(
@@ -85,7 +85,7 @@ def prepare_comparison(
         )
     resolve_alike(runs, service)
     warn_of_names_as_written(runs, notes.warn)
-    if len({run.traits()["taxonomy"] for run in runs}) > 1:
+    if len({traits_of(run)["taxonomy"] for run in runs}) > 1:
         raise InputError(
             "These runs were not scored against the same checklist, so their names do not line up. "
             "Score each with `harness score RUN --taxonomy FILE` first."
@@ -94,8 +94,8 @@ def prepare_comparison(
         notes.warn(f"{run.name} is incomplete. Its unanswered samples count as absent from it.")
 
 
-def _traits(run: StoredRun) -> dict[str, Any]:
-    sizing, served = run.spec.backend.get("images"), ", ".join(run.scores["served_models"])
-    return run.traits(
-        {"photo sizing": sizing, "served models": served, "data": run.spec.data.digest[:10]}
+def _traits(run: Run) -> dict[str, Any]:
+    sizing, served = run.spec.backend.get("images"), ", ".join(run.scores.served_models)
+    return traits_of(
+        run, {"photo sizing": sizing, "served models": served, "data": run.spec.data.digest[:10]}
     )

@@ -8,8 +8,9 @@ from typing import Any, NotRequired, TypedDict
 from ...core import InputError, Notes, counted, in_a_list, user_path
 from ...files.table_formats import Rows, frame_rows, output_format, rows_of
 from ...files.workbook import save_tables
-from ...runs.result import Score, as_document
-from ...runs.run import StoredRun, arms_of, listed, open_runs
+from ...runs.documents import Score, as_document
+from ...runs.finding import listed, open_runs
+from ...runs.run import Run, arms_of
 from ...runs.shared_resolver import usual_service
 from ...scoring.comparison import SIGNIFICANCE, photos_of
 from ...scoring.marking import Marked
@@ -100,9 +101,9 @@ def errors(
 
 
 def _of_run(
-    run: StoredRun, label: str, by: Sequence[str], metric: str | None, notes: Notes
+    run: Run, label: str, by: Sequence[str], metric: str | None, notes: Notes
 ) -> dict[str, Any]:
-    name = metric_named([run], metric) if metric else run.scores["headline"][0]
+    name = metric_named([run], metric) if metric else run.scores.headline[0]
     [rows], scorers = arms_of([run])
     sheet, title = Sheet(rows), run.task.explain(name).title
     places = {sample.id: at for at, sample in enumerate(run.samples)}
@@ -152,7 +153,7 @@ def _verdict(label: str, title: str, slices: Sequence[Slice]) -> str:
     return f"{label} has no slice that is clearly worse on {title}, of {tested} tested."
 
 
-def _between(runs: Mapping[str, StoredRun], notes: Notes) -> dict[str, Any]:
+def _between(runs: Mapping[str, Run], notes: Notes) -> dict[str, Any]:
     answers: dict[Any, dict[str, Marked]] = {}
     for label, run in runs.items():
         for sample, marked in zip(run.samples, run.marked, strict=True):
@@ -170,7 +171,7 @@ def _between(runs: Mapping[str, StoredRun], notes: Notes) -> dict[str, Any]:
 
 
 def _tables(
-    runs: Mapping[str, StoredRun], each: Sequence[Mapping[str, Any]], found: Mapping[str, Any]
+    runs: Mapping[str, Run], each: Sequence[Mapping[str, Any]], found: Mapping[str, Any]
 ) -> dict[str, Rows]:
     import pandas
 

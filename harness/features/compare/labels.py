@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from ...core import unknown_name
-from ...runs.run import StoredRun
+from ...runs.run import Run
+from ...runs.traits import traits_of
 
 
-def described(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
+def described(runs: Sequence[Run]) -> list[dict[str, str]]:
     """Each run's name, task, backend and period, and the `setup` that tells it from its peers."""
-    traits = [run.traits() for run in runs]
+    traits = [traits_of(run) for run in runs]
     about = []
     for run, own in zip(runs, traits, strict=True):
         peers = [t for t in traits if (t["task"], t["backend"]) == (own["task"], own["backend"])]
@@ -26,7 +27,7 @@ def described(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
     return about
 
 
-def labels(runs: Sequence[StoredRun], *, dated: bool = True) -> list[str]:
+def labels(runs: Sequence[Run], *, dated: bool = True) -> list[str]:
     """A different label for each run: its own name, or else its model and what sets it apart."""
     same_limit = len({run.spec.data.limit for run in runs}) == 1
     names = []
@@ -45,9 +46,9 @@ def labels(runs: Sequence[StoredRun], *, dated: bool = True) -> list[str]:
     ]
 
 
-def metric_named(runs: Sequence[StoredRun], typed: str) -> str:
+def metric_named(runs: Sequence[Run], typed: str) -> str:
     """The name of one of these runs' scores, given that name or its title."""
-    owners: dict[str, StoredRun] = {name: run for run in runs for name in run.scores["metrics"]}
+    owners: dict[str, Run] = {name: run for run in runs for name in run.scores.metrics}
     if typed in owners:
         return typed
     titled = [n for n, run in owners.items() if run.task.explain(n).title.lower() == typed.lower()]

@@ -10,10 +10,11 @@ from ...catalog.task import Task
 from ...checklists.gbif import NameService
 from ...core import canonical_json, counted, in_a_list
 from ...runs.caveats import nothing_read
+from ...runs.documents import PairedChange, Score, as_document
 from ...runs.resolver_choice import AS_WRITTEN
-from ...runs.result import PairedChange, Score, as_document
-from ...runs.run import StoredRun, arms_of
+from ...runs.run import Run, arms_of
 from ...runs.shared_resolver import resolve_alike
+from ...runs.traits import traits_of
 from ...scoring.comparison import SIGNIFICANCE, gaps_to_best
 from ...stats.wording import interval_text, range_text, score_text, tested_text
 from .labels import labels
@@ -67,7 +68,7 @@ class Standings(TypedDict):
 class Entry(NamedTuple):
     """A run in its place on a board."""
 
-    run: StoredRun
+    run: Run
     label: str
     answered: int
     """How many of the board's samples it has a reply for."""
@@ -80,7 +81,7 @@ class Entry(NamedTuple):
 class Board:
     """The runs on one test set. Those that answered only a part of it are set apart."""
 
-    runs: list[StoredRun]
+    runs: list[Run]
     samples: int
     wanted_metric: str | None
     title: str = ""
@@ -96,7 +97,7 @@ class Board:
     @cached_property
     def defined(self) -> list[str]:
         """The names of the scores that some run has a value for."""
-        names = (n for run in self.runs for n in run.scores["metrics"] if run.value(n) is not None)
+        names = (n for run in self.runs for n in run.scores.metrics if run.value(n) is not None)
         return list(dict.fromkeys(names))
 
     @cached_property
@@ -104,13 +105,13 @@ class Board:
         """What the runs are ranked by."""
         if self.wanted_metric and self.wanted_metric in self.defined:
             return self.wanted_metric
-        headline: list[str] = self.runs[0].scores["headline"]
+        headline: list[str] = self.runs[0].scores.headline
         return next((name for name in headline if name in self.defined), headline[0])
 
     @cached_property
     def overview(self) -> list[str]:
         """The few scores of a short table."""
-        headline = [*self.runs[0].scores["headline"], self.metric]
+        headline = [*self.runs[0].scores.headline, self.metric]
         return self.task.overview(self.defined, headline) or [self.metric]
 
     @cached_property
@@ -147,7 +148,7 @@ class Board:
         if score["value"] is None:
             return f"{title} is undefined on this data, so no run is ranked."
         if not rivals:
-            alone = nothing_read(best.run.scores["counts"])
+            alone = nothing_read(best.run.scores.counts)
             figure = f"{score_text(score)} {interval_text(score)}".strip()
             return alone or f"{best.label} scores {figure} on {title}."
         level = [e.label for e in self.ranked if e.run.value(self.metric) == score["value"]]
@@ -187,8 +188,8 @@ class Board:
         }
         return as_document(document, Standings)
 
-    def _has_tried_all(self, run: StoredRun) -> bool:
-        is_finished = run.scores["status"] == "complete" or run.info.is_over
+    def _has_tried_all(self, run: Run) -> bool:
+        is_finished = run.scores.status == "complete" or run.info.is_over
         return is_finished and sum(sample.is_tested for sample in run.samples) == self.samples
 
     def _place(self, entry: Entry) -> tuple[bool, float]:
@@ -212,7 +213,7 @@ class Board:
 
 
 def boards_of(
-    runs: Sequence[StoredRun], metric: str | None = None, service: NameService | None = None
+    runs: Sequence[Run], metric: str | None = None, service: NameService | None = None
 ) -> list[Board]:
     """A board for each test set, the latest first. A --limit run joins one that it is part of.
 
@@ -223,7 +224,7 @@ def boards_of(
     tests = {run: _test_set(run) for run in latest_first}
     for board in _on_boards(tests, _kind, metric):
         resolve_alike(board.runs, service)
-    boards = _on_boards(tests, lambda run: (_kind(run), run.traits()["taxonomy"]), metric)
+    boards = _on_boards(tests, lambda run: (_kind(run), traits_of(run)["taxonomy"]), metric)
     boards.sort(key=lambda board: latest_first.index(board.runs[0]))
     boards.sort(key=lambda board: board.task.name)
     for board in boards:
@@ -234,8 +235,8 @@ def boards_of(
 
 
 def _on_boards(
-    tests: Mapping[StoredRun, frozenset[Hashable]],
-    kind: Callable[[StoredRun], Hashable],
+    tests: Mapping[Run, frozenset[Hashable]],
+    kind: Callable[[Run], Hashable],
     metric: str | None,
 ) -> list[Board]:
     boards: list[Board] = []
@@ -255,13 +256,13 @@ def sizes_text(entries: Iterable[Entry], metric: str) -> str:
     return range_text([n for entry in entries if (n := entry.run.estimate(metric)["n"])])
 
 
-def _kind(run: StoredRun) -> Hashable:
+def _kind(run: Run) -> Hashable:
     """Runs that differ in any of these are not asked or scored alike."""
     classes = tuple(one.id for one in run.spec.data.classes)
     return run.spec.task, run.task.pairing, classes
 
 
-def _test_set(run: StoredRun) -> frozenset[Hashable]:
+def _test_set(run: Run) -> frozenset[Hashable]:
     return frozenset(
         (s.id, s.split, canonical_json(s.target), *(image.sha256 for image in s.inputs.images))
         for s in run.samples
@@ -269,7 +270,7 @@ def _test_set(run: StoredRun) -> frozenset[Hashable]:
     )
 
 
-def _answered(run: StoredRun) -> set[str]:
+def _answered(run: Run) -> set[str]:
     pairs = zip(run.samples, run.records, strict=True)
     return {s.id for s, record in pairs if s.is_tested and record["status"] != "failed"}
 
@@ -294,7 +295,7 @@ def _title(board: Board, of_its_task: Sequence[Board]) -> str:
 
 
 def _shared_traits(board: Board) -> dict[str, Any]:
-    first, *rest = (run.traits() for run in board.runs)
+    first, *rest = (traits_of(run) for run in board.runs)
     shared = (t for t in _SHAPING_TRAITS if all(other.get(t) == first.get(t) for other in rest))
     return {trait: first[trait] for trait in shared if first.get(trait) not in (None, 0, "0")}
 

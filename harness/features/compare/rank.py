@@ -8,8 +8,9 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from ...core import InputError, Notes, Warn, counted, some_of, unknown_name, user_path
 from ...datasets.gathered import read_scores
-from ...runs.result import PairedChange, Score, as_document
-from ...runs.run import StoredRun, open_runs
+from ...runs.documents import PairedChange, Score, as_document
+from ...runs.finding import open_runs
+from ...runs.run import Run
 from ...runs.shared_resolver import resolve_alike_by_task
 from ...scoring.comparison import paired_sheets
 from ...scoring.metric import measure
@@ -77,7 +78,7 @@ def rank(
     return as_document(found | about, Leaderboard)
 
 
-def ranking_of(runs: Sequence[StoredRun]) -> Leaderboard | None:
+def ranking_of(runs: Sequence[Run]) -> Leaderboard | None:
     """For a report: the ranking, if these runs allow one."""
     notes: list[str] = []
     try:
@@ -148,13 +149,14 @@ def _rank_table(table: dict[str, dict[str, float]], choice: _Choice) -> dict[str
     return leaderboard(scores, means, choice.references(table)) | {"intervals_over": "tasks"}
 
 
-def _rank_runs(runs: Sequence[StoredRun], choice: _Choice) -> dict[str, Any]:
+def _rank_runs(runs: Sequence[Run], choice: _Choice) -> dict[str, Any]:
     by_task, names = _by_task(runs, choice.warn), {}
     table: dict[str, dict[str, float]] = {}
     for task, theirs in by_task.items():
         if name := _shared_metric([*theirs.values()]):
             names[task] = name
-            table[task] = {m: run.scores["metrics"][name]["value"] for m, run in theirs.items()}
+            values = {model: run.value(name) for model, run in theirs.items()}
+            table[task] = {model: value for model, value in values.items() if value is not None}
         else:
             choice.warn(f"Left out {task}: no headline score is defined and runs from 0 up to 1.")
     choice.match(table)
@@ -184,18 +186,18 @@ def _rank_runs(runs: Sequence[StoredRun], choice: _Choice) -> dict[str, Any]:
     return found | {"intervals_over": "clusters", "metrics": {task: names[task] for task in tasks}}
 
 
-def _by_task(runs: Sequence[StoredRun], warn: Warn) -> dict[str, dict[str, StoredRun]]:
+def _by_task(runs: Sequence[Run], warn: Warn) -> dict[str, dict[str, Run]]:
     """The largest complete run of each task and model, and of equals the latest."""
     runs = sorted(
         (run for run in runs if not run.judged),
         key=lambda run: (
-            run.scores["counts"]["samples"] if run.spec.data.limit else math.inf,
+            run.scores.counts["samples"] if run.spec.data.limit else math.inf,
             run.info.created,
         ),
     )
-    by_task: dict[str, dict[str, StoredRun]] = {}
+    by_task: dict[str, dict[str, Run]] = {}
     for run in runs:
-        if run.scores["status"] != "complete":
+        if run.scores.status != "complete":
             warn(f"Left out {run.name}, which is incomplete.")
             continue
         task, model = _names(run, [other for other in runs if other.spec.task == run.spec.task])
@@ -205,7 +207,7 @@ def _by_task(runs: Sequence[StoredRun], warn: Warn) -> dict[str, dict[str, Store
     return by_task
 
 
-def _names(run: StoredRun, of_its_task: Sequence[StoredRun]) -> tuple[str, str]:
+def _names(run: Run, of_its_task: Sequence[Run]) -> tuple[str, str]:
     """One task on other data is another task, and another file of answers another model."""
     spec, sources = run.spec, {other.spec.data.source for other in of_its_task}
     is_told_by_name = len({Path(source).name for source in sources}) == len(sources)
@@ -216,13 +218,13 @@ def _names(run: StoredRun, of_its_task: Sequence[StoredRun]) -> tuple[str, str]:
     return task, model
 
 
-def _shared_metric(runs: Sequence[StoredRun]) -> str | None:
+def _shared_metric(runs: Sequence[Run]) -> str | None:
     """The first headline score that can be averaged with other tasks': no cost or percentage."""
     last = runs[-1]
     scores = measure(last.task.scorers, Sheet(last.answered()).unperturbed)
-    for name in last.scores["headline"]:
+    for name in last.scores.headline:
         is_share = name in scores and scores[name].bounds == (0, 1) and last.task.merit(name, 1) > 0
-        found = (run.scores["metrics"].get(name, {}).get("value") for run in runs)
+        found = (run.value(name) for run in runs)
         if is_share and None not in found:
             return str(name)
     return None

@@ -8,7 +8,7 @@ from ...core import InputError, Warn, some_of, unknown_name
 from ...files.numbers import as_numbers
 from ...files.tables import column_key
 from ...runs.records import Columns, own_columns, photo_columns
-from ...runs.run import StoredRun
+from ...runs.run import Run
 from .slices import BLANK, MOST_UNBINNED, levels_of
 
 _MOST_BY_DEFAULT, MOST_LEVELS = 30, 2000
@@ -16,7 +16,7 @@ _TO_BIN = "Only plain numbers, and dates written as 2026-03-14, are put into bin
 _OF_RECORDS = ("split", "output_tokens", "reasoning_tokens", "latency_s")
 
 
-def chosen_levels(run: StoredRun, by: Sequence[str], warn: Warn) -> dict[str, list[str]]:
+def chosen_levels(run: Run, by: Sequence[str], warn: Warn) -> dict[str, list[str]]:
     """For each column, every sample's level. With none named, all that have a few levels."""
     own, usual, others = own_columns(run.folder, run.samples), *_built_in(run)
     columns = usual | others | own
@@ -64,7 +64,7 @@ def _mostly_numbers(name: str, cells: list[Any], warn: Warn) -> list[Any]:
     return [numbers.get(cell, cell) for cell in cells]
 
 
-def _built_in(run: StoredRun) -> tuple[Columns, Columns]:
+def _built_in(run: Run) -> tuple[Columns, Columns]:
     """The columns that are sliced by default, and the others."""
     photos, fields = photo_columns(run.folder, run.samples), run.task.marker.fields
     sides = zip(photos["photo_width"], photos["photo_height"], strict=True)
@@ -84,7 +84,7 @@ def _built_in(run: StoredRun) -> tuple[Columns, Columns]:
     return usual, labels | photos | recorded
 
 
-def _rarity(run: StoredRun, labels: Columns) -> list[Any]:
+def _rarity(run: Run, labels: Columns) -> list[Any]:
     """How many of the test set's samples have each one's finest label."""
     finest = [next(filter(None, names[::-1]), None) for names in zip(*labels.values(), strict=True)]
     counts = Counter(name for name, s in zip(finest, run.samples, strict=True) if s.is_tested)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from ...dispatch.spending import total
+from ...runs.finding import open_runs
 from ...runs.resolver_choice import AS_WRITTEN
-from ...runs.result import Result, RunStatus
-from ...runs.run import open_runs
+from ...runs.result import Result
 from ...runs.summary import as_html, as_text
+from ...storage.scores import RunStatus
 from ..compare.leaderboards import Standings, boards_of, overview_rows
 
 

@@ -28,7 +28,7 @@ from ...exports.stamps import Stamp
 from ...files.tables import column_key
 from ...parsing.frames import speaks_of_empty
 from ...parsing.verbatim import as_written, without_confidence
-from ...runs.run import StoredRun
+from ...runs.run import Run
 from ...scoring.marking import OUTCOMES, Marked
 from ...storage.tables import stored_answer
 from ...taxa.lineage import EMPTY
@@ -40,7 +40,7 @@ _OF_NAMES = re.compile("species|genus|family|order|name|label|taxon")
 
 
 def identifications(
-    run: StoredRun,
+    run: Run,
     files: Sequence[CardFile],
     items: Sequence[Item],
     thresholds: Thresholds | None,
@@ -126,7 +126,7 @@ def _unsent(file: CardFile) -> SheetRow:
     return {"needs_review": "true", STATUS: status, REMARKS: why}
 
 
-def _answers(run: StoredRun, cuts: Mapping[str, float]) -> dict[str, SheetRow]:
+def _answers(run: Run, cuts: Mapping[str, float]) -> dict[str, SheetRow]:
     date = datetime.fromisoformat(run.info.created).date().isoformat()
     author = {"identifiedBy": run.spec.model, "dateIdentified": date}
     each = zip(run.samples, run.records, run.marked, strict=True)
@@ -138,7 +138,7 @@ def _answers(run: StoredRun, cuts: Mapping[str, float]) -> dict[str, SheetRow]:
 
 
 def _answer(
-    run: StoredRun, record: Mapping[str, Any], marked: Marked, cuts: Mapping[str, float]
+    run: Run, record: Mapping[str, Any], marked: Marked, cuts: Mapping[str, float]
 ) -> SheetRow:
     marker, reply = run.task.marker, record["reply"] or ""
     answer = stored_answer(record, marker.fields)

@@ -22,8 +22,9 @@ from ...pipeline.dispatcher import Dispatcher
 from ...pipeline.estimates import estimate_of
 from ...pipeline.experiment import read_settings
 from ...pipeline.load import Model
+from ...runs.finding import open_run
 from ...runs.result import Interrupted, Result
-from ...runs.run import StoredRun, open_run
+from ...runs.run import Run
 from ...runs.shared_resolver import look_up_names
 from ...settings import FOR_IDENTIFY, Settings, takes_settings
 from ...storage.folder import RunFolder
@@ -144,7 +145,7 @@ def _check_request(folder: Path, sheet: Path, settings: Settings) -> None:
 
 
 def _prepare(
-    like: StoredRun | None,
+    like: Run | None,
     backend: Model | None,
     task: str | Path | None,
     precision: float | None,
@@ -187,7 +188,7 @@ def _prepare(
     return prepared, thresholds
 
 
-def _offers_empty(run: StoredRun) -> bool:
+def _offers_empty(run: Run) -> bool:
     names = (name for one in run.task.classes for name in one.names)
     return run.task.switches.allows_empty or any(map(means_empty, names))
 
@@ -206,12 +207,12 @@ def _earlier_sheet(sheet: Path, prepared: UnlabelledRun) -> EarlierSheet:
 def _written(
     result: Result,
     prepared: UnlabelledRun,
-    like: StoredRun | None,
+    like: Run | None,
     thresholds: Thresholds | None,
     sheet: Path,
 ) -> Identification:
     notes, files = Notes(result.warnings), prepared.account.files
-    measured = like.scores["served_models"] if like and thresholds else {}
+    measured = like.scores.served_models if like and thresholds else {}
     if measured and (others := result.served_models.keys() - measured.keys()):
         thresholds = None
         notes.warn(
@@ -219,7 +220,7 @@ def _written(
             f"{some_of(sorted(others))} answered now, so every row is unchecked. Run `harness "
             "eval` again in a new --period, and repeat this command with that run."
         )
-    run = StoredRun(RunFolder(result.run))
+    run = Run(RunFolder(result.run))
     rows = identifications(run, files, prepared.items, thresholds, _root_of(prepared), sheet)
     earlier = _earlier_sheet(sheet, prepared)  # It may have been saved since the run began.
     rows = earlier.merged_with(rows, like.samples if like else ())

@@ -15,6 +15,7 @@ from ...checklists.gbif import NameService
 from ...core import TRAIN, InputError, Params, Sample, some_of
 from ...datasets.dataset import Dataset, Listing, LoadContext
 from ...pipeline.load import Model, choose_backend
+from ...runs.documents import as_document
 from ...runs.resolver_choice import (
     NONE,
     AnyResolver,
@@ -23,8 +24,7 @@ from ...runs.resolver_choice import (
     opened_resolver,
     remembered_checklist,
 )
-from ...runs.result import as_document
-from ...runs.run import StoredRun
+from ...runs.run import Run
 from ...settings import FLAGS, Settings, flag_of
 from ...tools import checklist
 from ...tools.zoom import ZOOM
@@ -41,9 +41,7 @@ _FLAG_OF_AID = {
 class RunAlike(UnlabelledRun):
     """A run with the task, prompt, model and parameters of another."""
 
-    def __init__(
-        self, like: StoredRun, model: Model | None, settings: Settings, sheet: Path
-    ) -> None:
+    def __init__(self, like: Run, model: Model | None, settings: Settings, sheet: Path) -> None:
         if like.spec.is_imported:
             raise InputError(
                 f"--like: {like.shown_name} asked no model itself. Give a run that did."
@@ -147,7 +145,7 @@ class RunAlike(UnlabelledRun):
         return InputError(f"--like: this would not ask as {self._like.shown_name} did. {fix}")
 
 
-def _refuse_changes(like: StoredRun, settings: Settings) -> None:
+def _refuse_changes(like: Run, settings: Settings) -> None:
     given: Mapping[str, Any] = settings
     changed = {
         name
@@ -161,7 +159,7 @@ def _refuse_changes(like: StoredRun, settings: Settings) -> None:
         raise InputError(f"--like asks exactly as that run did. Leave out {flags}.")
 
 
-def _model_of(like: StoredRun) -> str:
+def _model_of(like: Run) -> str:
     """A run may be somebody else's, so code that it names is run only from the working folder."""
     backend = like.spec.backend
     if backend["route"] != "python":
@@ -174,7 +172,7 @@ def _model_of(like: StoredRun) -> str:
     return f"python:{file}:{backend['model'].rpartition(':')[2]}"
 
 
-def _as_it_had(like: StoredRun, settings: Settings) -> Settings:
+def _as_it_had(like: Run, settings: Settings) -> Settings:
     """The settings that choose a backend. No key goes to another machine on a run's word."""
     spec, tools = like.spec, list(settings["tool"])
     endpoint = spec.backend.get("endpoint") or ""

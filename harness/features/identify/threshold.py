@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...core import InputError, Notes
-from ...runs.run import open_run
+from ...runs.finding import open_run
 from ...runs.shared_resolver import look_up_names
 from ...storage.names import RunRef
 from .thresholds import (

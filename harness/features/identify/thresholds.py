@@ -14,7 +14,7 @@ from ...datasets.labels import UNASKED_LABEL
 from ...exports.reviews import is_unreviewed
 from ...exports.roles import usual_headings
 from ...files.tables import column_key
-from ...runs.run import StoredRun
+from ...runs.run import Run
 from ...stats.intervals import Estimate, Interval
 from ...stats.statistics import codes
 from ...stats.thresholds import (
@@ -73,12 +73,12 @@ def gives_one_name(task: Task) -> bool:
     return task.answer.holds_lineage or (task.marker.by_class and task.shape.kind == ONE_CLASS)
 
 
-def has_confidence(run: StoredRun) -> bool:
+def has_confidence(run: Run) -> bool:
     columns = [f"{field}_confidence" for field in run.task.marker.fields]
     return any(record[column] is not None for record in run.records for column in columns)
 
 
-def target_for(run: StoredRun, given: float | None) -> float:
+def target_for(run: Run, given: float | None) -> float:
     """The precision that was given, or else the one last given for this run, or the usual one."""
     if given is None:
         remembered = run.folder.read_extra(_FILE, ChosenPrecision)
@@ -88,12 +88,12 @@ def target_for(run: StoredRun, given: float | None) -> float:
     return given
 
 
-def remember_target(run: StoredRun, target: float) -> None:
+def remember_target(run: Run, target: float) -> None:
     with suppress(OSError):  # A run may be read-only.
         run.folder.write_extra(_FILE, ChosenPrecision(target))
 
 
-def thresholds_of(run: StoredRun, target: float) -> Thresholds:
+def thresholds_of(run: Run, target: float) -> Thresholds:
     """Empty frames have a threshold of their own: being many and easy, they would flatter names."""
     _require_checked_labels(run)
     answers, fields = _Answers(run), run.task.marker.fields
@@ -122,7 +122,7 @@ def thresholds_of(run: StoredRun, target: float) -> Thresholds:
 class _Answers:
     """A run's answers to its labelled photos. What cannot be accepted has a confidence of -1."""
 
-    def __init__(self, run: StoredRun) -> None:
+    def __init__(self, run: Run) -> None:
         self._fields, occasions = run.task.marker.fields, run.folder.read_occasions()
         each = zip(run.labelled, run.records, run.marked, strict=True)
         answered = [(s, r, m) for s, r, m in each if s.is_tested and m.outcome != "failed"]
@@ -167,7 +167,7 @@ def _labels(sample: Sample) -> dict[str, Named]:
     return {rank: named for rank, named in labels.items() if named}
 
 
-def _require_checked_labels(run: StoredRun) -> None:
+def _require_checked_labels(run: Run) -> None:
     """A stored run may have taken a machine's labels for the truth. Its own columns show that."""
     roles = {column_key(heading): role for heading, role in usual_headings().items()}
     rows = run.folder.read_own_columns().values()
@@ -179,7 +179,7 @@ def _require_checked_labels(run: StoredRun) -> None:
         )
 
 
-def _doubts(run: StoredRun) -> list[str]:
+def _doubts(run: Run) -> list[str]:
     doubts = [one for one in run.info.warnings if one.startswith(FROM_LABELS)]
     if run.info.status != "complete":
         doubts.append(

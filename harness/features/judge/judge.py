@@ -12,10 +12,12 @@ from ...pipeline.consent import Confirm
 from ...pipeline.dispatcher import Dispatcher
 from ...pipeline.experiment import read_settings
 from ...pipeline.load import Model, PreparedRun, models_of, settings_by_backend
-from ...runs.result import Result, summed_counts
-from ...runs.run import StoredRun, open_run
+from ...runs.finding import open_run
+from ...runs.result import Result
+from ...runs.run import Run
 from ...settings import FOR_JUDGES, Settings, data_path, takes_settings
 from ...storage.names import RunRef
+from ...storage.scores import summed_counts
 from ...suites.judge.agreement import panel_scores
 from ..evaluate.results import spending_of
 
@@ -39,7 +41,7 @@ def judge(
     results = Dispatcher(runs[0].settings["max_cost"], confirm, on_progress).ask(runs)
     if len(results) == 1:
         return results[0]
-    judges = [StoredRun(prepared.folder) for prepared in runs]
+    judges = [Run(prepared.folder) for prepared in runs]
     criteria = judges[0].task.answer.fields
     scores = panel_scores([one.answered() for one in judges], criteria)
     return replace(

@@ -8,8 +8,9 @@ from ...core import InputError, Sample, counted, digest, log, user_path
 from ...files.table_formats import table_text
 from ...files.tables import read_table, unique_rows, yes_or_no
 from ...files.writing import cannot_write, save_output
+from ...runs.finding import open_runs
 from ...runs.result import Result
-from ...runs.run import StoredRun, open_runs
+from ...runs.run import Run
 from ...storage.info import Validation
 from ...storage.names import RunRef
 from ..score.score import score
@@ -65,7 +66,7 @@ def validate_judge(
     return score(run.folder.path)
 
 
-def _open_judges(names: Iterable[RunRef], results: str | Path) -> list[StoredRun]:
+def _open_judges(names: Iterable[RunRef], results: str | Path) -> list[Run]:
     runs = open_runs(names, results)
     if other := next((run for run in runs if not run.judged), None):
         raise InputError(

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...core import UNASKED, Failure, Outcome, Reply, Request, Sample, request_keys
-from ...runs.run import StoredRun
+from ...runs.run import Run
 from ...stats.dealing import stand_ins
 from ...storage.folder import SHAREABLE_FILES, RunFolder
 from ...storage.info import RunInfo, RunSpec
@@ -25,7 +25,7 @@ _ADDRESS = re.compile(
 _PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)?[/\\]")
 
 
-def write_anonymous(run: StoredRun, into: RunFolder) -> None:
+def write_anonymous(run: Run, into: RunFolder) -> None:
     """What scoring needs of a run. Its warnings and errors may quote anything, so they go.
 
     An address is part of every request's key, so the journal is written anew under new keys.
@@ -37,11 +37,9 @@ def write_anonymous(run: StoredRun, into: RunFolder) -> None:
     journal = into.read_journal()
     with into.writing(journal):
         _copy_replies(run, samples, journal, info.spec)
-    served = {without_places(model): n for model, n in run.scores["served_models"].items()}
-    extent = {"journal_bytes": journal.size, "journal_replies": journal.reply_count}
-    into.write_extra(
-        "metrics.json", run.scores | extent | {"warnings": [], "served_models": served}
-    )
+    served = {without_places(model): n for model, n in run.scores.served_models.items()}
+    scores = replace(run.scores, journal_bytes=journal.size, journal_replies=journal.reply_count)
+    into.write_extra("metrics.json", replace(scores, warnings=[], served_models=served))
     for name in SHAREABLE_FILES:
         into.write_extra(name, run.folder.read_extra(name, dict))
 
@@ -90,7 +88,7 @@ def without_places(value: Any) -> Any:
     return _ADDRESS.sub(HIDDEN, value)
 
 
-def _anonymous_info(run: StoredRun) -> RunInfo:
+def _anonymous_info(run: Run) -> RunInfo:
     spec, data = run.spec, run.spec.data
     # A hub's data set is public, and a judge's data is the name of the run that it graded.
     source = data.source if data.revision else run.judged or "data"
@@ -108,7 +106,7 @@ def _anonymous_info(run: StoredRun) -> RunInfo:
     return replace(run.info, spec=spec, warnings=[], stopped=run.info.stopped and HIDDEN)
 
 
-def _anonymous_samples(run: StoredRun) -> Iterator[Sample]:
+def _anonymous_samples(run: Run) -> Iterator[Sample]:
     """The samples without their places, or the ids of their events and specimens."""
     seed = run.spec.data.seed
     clusters = stand_ins((sample.cluster for sample in run.labelled), seed)
@@ -139,9 +137,7 @@ def _anonymous_request(request: Request, results: Collection[str]) -> Request:
     return replace(request, messages=messages, params=params)
 
 
-def _copy_replies(
-    run: StoredRun, samples: Sequence[Sample], into: Journal, hidden: RunSpec
-) -> None:
+def _copy_replies(run: Run, samples: Sequence[Sample], into: Journal, hidden: RunSpec) -> None:
     """Replay each anonymous sample, and answer it as its original was answered, turn by turn."""
     spec, journal = run.spec, run.folder.read_journal()
     old_key, new_key = (request_keys(one.backend, one.period) for one in (spec, hidden))

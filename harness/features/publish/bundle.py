@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, TypedDict
 
+import msgspec
 from msgspec.structs import replace
 
 from ... import __version__
@@ -13,13 +14,15 @@ from ...catalog.choosing import stored_task
 from ...core import InputError, Notes, log, some_of, user_path
 from ...files.table_formats import output_format
 from ...files.writing import write_json
+from ...runs.finding import listed, open_runs
 from ...runs.resolver_choice import NONE, has_taxonomy_none, remember_choice
-from ...runs.run import StoredRun, listed, open_runs
+from ...runs.run import Run
 from ...scoring.metric import SCORER_VERSION
 from ...stats.intervals import is_same_number
 from ...storage.bundles import BUNDLE_FORMAT, Index, pack, unpack
 from ...storage.folder import RunFolder, run_folders
 from ...storage.names import RunRef
+from ...storage.scores import Scores
 from ..ablate.effects import Found, ablations_of, analysed_again, cell_names
 from ..ablate.stored import stored_ablations
 from .anonymous import anonymous_ablation, write_anonymous
@@ -80,7 +83,7 @@ def bundle(
     return path
 
 
-def _copy(run: StoredRun, into: RunFolder, anonymous: bool) -> None:
+def _copy(run: Run, into: RunFolder, anonymous: bool) -> None:
     if damage := run.folder.damage(run.folder.read_journal()):
         raise InputError(damage)
     scores = run.scores
@@ -93,7 +96,7 @@ def _copy(run: StoredRun, into: RunFolder, anonymous: bool) -> None:
         into.write_extra("metrics.json", scores)
     if has_taxonomy_none(run.folder):
         remember_choice(into, NONE)
-    if run.folder.journal_bytes != scores["journal_bytes"]:
+    if run.folder.journal_bytes != scores.journal_bytes:
         raise InputError(f"{run.name} is still being asked. Bundle it when that has ended.")
 
 
@@ -136,7 +139,7 @@ def _check_run(folder: RunFolder, notes: Notes) -> tuple[str, Any, Any]:
     name, info = folder.path.name, folder.read_info()
     if not (stored := folder.last_scores()):
         raise InputError(f"The bundle's {name}/metrics.json is missing or damaged. Get a new copy.")
-    if stored["scorer"] != SCORER_VERSION:
+    if stored.scorer != SCORER_VERSION:
         notes.warn(f"{name} was scored by another version, whose rules may differ. Install that.")
     task = stored_task(folder, info.spec)
     usable = task.at_hand.manifest.metrics
@@ -148,9 +151,11 @@ def _check_run(folder: RunFolder, notes: Notes) -> tuple[str, Any, Any]:
         folder.write_info(replace(info, spec=spec))
     (folder.path / "metrics.json").unlink()
     (folder.path / "records.parquet").unlink(missing_ok=True)
-    now = StoredRun(folder).scores
-    stored, now = ({key: scores.get(key) for key in _OF_A_RUN} for scores in (stored, now))
-    return name, stored, now
+    return name, _checked_part(stored), _checked_part(Run(folder).scores)
+
+
+def _checked_part(scores: Scores) -> object:
+    return msgspec.to_builtins({key: getattr(scores, key) for key in _OF_A_RUN})
 
 
 def _check_ablation(found: Found, results: Path) -> tuple[str, Any, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ...catalog.registry import parts
 from ...runs.resolver_choice import AS_WRITTEN
-from ...runs.run import StoredRun
+from ...runs.run import Run
 from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.metric import Published, Spotlight
 from ...scoring.ranks import SPLITS
@@ -45,7 +45,7 @@ class BoardCharts:
     def _chart(self, title: str, caption: str, points: list[Point], x: Axis, y: Axis) -> Chart:
         return Chart(title, self._board.title, caption, points, x, y, list(self._runs))
 
-    def _having(self, *metrics: str) -> Iterator[tuple[str, StoredRun]]:
+    def _having(self, *metrics: str) -> Iterator[tuple[str, Run]]:
         runs = self._runs.items()
         return ((name, run) for name, run in runs if None not in map(run.value, metrics))
 
@@ -122,7 +122,7 @@ class BoardCharts:
         points = [
             {"model": model, x.field: across, y.field: up}
             for model, run in self._runs.items()
-            if (curve := run.scores.get("curves", {}).get("species"))
+            if (curve := run.scores.curves.get("species"))
             for across, up in zip(curve[x.field], curve[y.field], strict=True)
         ]
         return self._chart(title, caption, points, x, y)._replace(joined=True)
@@ -155,7 +155,7 @@ class BoardCharts:
         points = [
             {"model": model, "cost_usd": cost, **placed("score", run.estimate(metric))}
             for model, run in self._having(metric)
-            if (cost := run.scores["cost_usd"]) is not None
+            if (cost := run.scores.cost_usd) is not None
         ]
         points = points if any(point["cost_usd"] for point in points) else []
         x, y = Axis("cost_usd", "US dollars"), Axis("score", self._primary.title)
@@ -163,7 +163,7 @@ class BoardCharts:
         return self._chart("Score and cost", caption, points, x, y)
 
 
-def period_chart(series: Mapping[str, Sequence[StoredRun]], board: Board) -> Chart:
+def period_chart(series: Mapping[str, Sequence[Run]], board: Board) -> Chart:
     """A line for each model of one task, in the colour that it has on this board."""
     metric, model_of = board.metric, {runs[-1]: model for model, runs in series.items()}
     places = [model_of.get(entry.run, entry.run.name) for entry in board.ranked]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ...runs.run import StoredRun
+from ...runs.run import Run
 from ...scoring.terms import Term
 from ..ablate.effects import Found, ablation_verdict
 from ..compare.labels import labels
@@ -87,7 +87,7 @@ def _periods(boards: Sequence[Board]) -> Iterator[PeriodsPart]:
             yield PeriodsPart(task, period_chart(by_model, own[0]), [*_changes(by_model, metric)])
 
 
-def _changes(series: Mapping[str, Sequence[StoredRun]], metric: str) -> Iterator[tuple[str, str]]:
+def _changes(series: Mapping[str, Sequence[Run]], metric: str) -> Iterator[tuple[str, str]]:
     for model, runs in series.items():
         for old, new in pairwise(runs):
             verdict = drift_verdict(drift_between(old, new, only=metric), new, metric)

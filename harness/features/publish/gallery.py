@@ -16,7 +16,7 @@ from ...core import TRAIN, ImageRecipe, PhotoRef, Warn, counted
 from ...images.library import PhotoLibrary
 from ...images.sources import PhotoError
 from ...runs.exchanges import exchanges
-from ...runs.run import StoredRun
+from ...runs.run import Run
 from ...scoring.marking import Marked
 
 _THUMBNAIL = ImageRecipe(long_side=256, max_bytes=16_000)
@@ -29,7 +29,7 @@ class Album(NamedTuple):
     """Runs on one test set, by their labels, whose answers are shown side by side."""
 
     title: str
-    runs: Mapping[str, StoredRun]
+    runs: Mapping[str, Run]
 
 
 def thumbnails(albums: Sequence[Album], most: int, warn: Warn) -> dict[PhotoRef, str]:
@@ -97,9 +97,7 @@ class _Table(dict[Any, int]):
         return self[value]
 
 
-def packed(
-    albums: Sequence[Album], judges: Sequence[StoredRun], pictures: Mapping[PhotoRef, str]
-) -> str:
+def packed(albums: Sequence[Album], judges: Sequence[Run], pictures: Mapping[PhotoRef, str]) -> str:
     """Gzipped JSON in base64, which page.js unpacks. Rows hold places in `texts` and `answers`."""
     texts, answers = _Table({"": 0}), _Table()
     places = {image: place for place, image in enumerate(pictures)}
@@ -162,11 +160,11 @@ def _within_room(texts: list[str]) -> list[str]:
     return [text if len(text) <= longest else text[:half] + _CUT + text[-half:] for text in texts]
 
 
-def _grades(judges: Sequence[StoredRun]) -> dict[str, list[str]]:
+def _grades(judges: Sequence[Run]) -> dict[str, list[str]]:
     """By sample: a line for each judge."""
     lines: dict[str, list[str]] = {}
     for judge in judges:
-        mark = ", unvalidated" if "UNVALIDATED" in (judge.scores.get("notice") or "") else ""
+        mark = ", unvalidated" if "UNVALIDATED" in (judge.scores.notice or "") else ""
         for record in judge.records:
             said = (f"{c} {record[f'{c}_answer'] or 'missing'}" for c in judge.task.shape.fields)
             line = f"Judge {judge.spec.title}{mark}: {', '.join(said)}"

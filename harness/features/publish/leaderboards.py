@@ -19,17 +19,17 @@ def leaderboard_text(boards: Sequence[Board], suffix: str) -> str:
     about = dict(zip(runs, described(runs), strict=True))
     records = (
         about[entry.run]
-        | {"standing": entry.standing, "status": entry.run.scores["status"], "board": board.title}
-        | {"metric": name, **estimate}
+        | {"standing": entry.standing, "status": entry.run.scores.status, "board": board.title}
+        | {"metric": name, **entry.run.estimate(name)}
         for board in boards
         for entry in board.entries
-        for name, estimate in entry.run.scores["metrics"].items()
+        for name in entry.run.scores.metrics
     )
     return table_text(rows_of(records, _COLUMNS), suffix)
 
 
 def _leaderboard(board: Board) -> Rows:
-    shown = list(dict.fromkeys([board.metric, *board.runs[0].scores["headline"]]))
+    shown = list(dict.fromkeys([board.metric, *board.runs[0].scores.headline]))
 
     def row(entry: Entry) -> list[str]:
         estimates = (entry.run.estimate(metric) for metric in shown)
@@ -40,7 +40,7 @@ def _leaderboard(board: Board) -> Rows:
             change_text(entry.gap) if entry.gap else "",
             p_text(entry.gap),
             STANDINGS[entry.standing],
-            dollars(entry.run.scores["cost_usd"]),
+            dollars(entry.run.scores.cost_usd),
         ]
 
     titles = (board.task.explain(name).title for name in shown)

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import jinja2
 
 from ...core import PhotoRef, dollars
-from ...runs.run import StoredRun
+from ...runs.run import Run
 from ...scoring.marking import OUTCOMES
 from ...scoring.terms import glossary
 from ...stats.intervals import FEWEST_CLUSTERS
@@ -61,13 +61,13 @@ def page(
     )
 
 
-def _outcomes(run: StoredRun) -> dict[str, int]:
+def _outcomes(run: Run) -> dict[str, int]:
     pairs = zip(run.samples, run.marked, strict=True)
     tally = Counter(marked.outcome for sample, marked in pairs if sample.is_tested)
     return {outcome: tally[outcome] for outcome in OUTCOMES if tally[outcome]}
 
 
-def _mistakes(run: StoredRun) -> dict[str, dict[str, Any]]:
+def _mistakes(run: Run) -> dict[str, dict[str, Any]]:
     """For each rank that has any, a run's weakest taxa and commonest confusions."""
     found = {}
     for rank, marks in run.marks_by_field().items():

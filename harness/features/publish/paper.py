@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ...runs.resolver_choice import AS_WRITTEN
-from ...runs.run import StoredRun
+from ...runs.run import Run
 from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.metric import Preset
 from ...scoring.terms import glossary
@@ -71,7 +71,7 @@ def comparison_table(board: Board) -> PaperTable:
     )
 
 
-def effects_table(found: Found, run: StoredRun, metric: str) -> PaperTable:
+def effects_table(found: Found, run: Run, metric: str) -> PaperTable:
     """An ablation's main effects and interactions on one metric. `run` is one of its cells."""
     size = run.estimate(metric)["n"] if metric != found["metric"] else size_of(found)
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core import InputError
-from ...runs.run import StoredRun, listed, open_runs
+from ...runs.finding import listed, open_runs
+from ...runs.run import Run
 from ...runs.shared_resolver import usual_service
 from ...storage.folder import run_folders
 from ...storage.names import RunRef
@@ -37,21 +38,21 @@ class Selection:
     def boards(self, metric: str | None = None) -> list[Board]:
         return boards_of(self.contenders, metric, self._service)
 
-    def a_cell_of(self, ablation: Found) -> StoredRun:
+    def a_cell_of(self, ablation: Found) -> Run:
         return next(run for run in self.runs if run.name in cell_names(ablation))
 
-    def judges(self) -> list[StoredRun]:
+    def judges(self) -> list[Run]:
         """The judges' runs that were named, or that lie beside the others."""
         known = {run.folder.path.resolve(): run for run in self._opened}
         for results in {path.parent for path in known}:
             for folder in run_folders(results):
                 with suppress(InputError):  # A damaged neighbour is no concern of this report.
-                    if folder.path not in known and (run := StoredRun(folder)).judged:
+                    if folder.path not in known and (run := Run(folder)).judged:
                         _read_all(run)
                         known[folder.path] = run
         return [known[path] for path in sorted(known) if known[path].judged]
 
 
-def _read_all(run: StoredRun) -> object:
+def _read_all(run: Run) -> object:
     """What will be needed of a run, so that one which lacks any of it can be left out."""
     return run.records, run.resolver

@@ -58,7 +58,7 @@ def write_table(
 def _of_scores(chosen: Selection, names: Sequence[str]) -> list[PaperTable]:
     tables = []
     for board in chosen.boards(next(iter(names), None)):
-        held = [name for name in names if any(name in r.scores["metrics"] for r in board.runs)]
+        held = [name for name in names if any(name in r.scores.metrics for r in board.runs)]
         if held or not names:
             tables.append(scores_table(board, held or board.overview))
     return tables

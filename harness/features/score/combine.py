@@ -25,10 +25,10 @@ from ...datasets.hints import FROM_LABELS
 from ...dispatch.spending import total
 from ...pipeline.load import new_run
 from ...readouts.readout import AS_GIVEN
+from ...runs.finding import listed, open_runs
 from ...runs.resolver_choice import AnyResolver
-from ...runs.result import Result
-from ...runs.run import StoredRun, listed, open_runs
-from ...runs.scoring import RunScoring
+from ...runs.result import Result, result_of
+from ...runs.run import Run
 from ...runs.shared_resolver import usual_service
 from ...scoring.comparison import photos_of
 from ...storage.folder import RunFolder
@@ -88,14 +88,16 @@ def combine(
             elif id not in journal:
                 journal.add_reply(id, reply, request=None)
         with folder.writing(journal):
-            result = RunScoring(folder, info, samples, _resolver(opened)).finish(journal, 0.0)
+            run = Run(folder, info, samples, journal)
+            run.resolver = _resolver(opened)
+            result = result_of(run, run.finish())
     fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
     costs = [reply.cost_usd for reply in replies.values() if reply]
     return Combination(**fields, total_cost_usd=total(costs))
 
 
 def _check_combinable(
-    runs: Sequence[StoredRun], vote: bool, min_confidence: float | None, notes: Notes
+    runs: Sequence[Run], vote: bool, min_confidence: float | None, notes: Notes
 ) -> None:
     if len(runs) < 2:
         raise InputError("There is nothing to combine. Give at least two different runs.")
@@ -110,7 +112,7 @@ def _check_combinable(
             raise InputError(f"--min-confidence: {run.name} has no confidences. Leave it out.")
 
 
-def _carry_biases(runs: Sequence[StoredRun], notes: Notes) -> None:
+def _carry_biases(runs: Sequence[Run], notes: Notes) -> None:
     """What flatters a run's scores flatters the combination's too."""
     for run in runs:
         if FROM_LABELS in run.info.warnings:
@@ -119,7 +121,7 @@ def _carry_biases(runs: Sequence[StoredRun], notes: Notes) -> None:
             notes.warn(f"ASKED AGAIN: {run.name} gave some replies a second try, which is a bias.")
 
 
-def _shared_samples(runs: Sequence[StoredRun], notes: Notes) -> list[Sample]:
+def _shared_samples(runs: Sequence[Run], notes: Notes) -> list[Sample]:
     """The first run's, where every run has the same photo under the same name."""
     keys = [{(s.id, photos_of(s)) for s in run.samples if s.split != TRAIN} for run in runs]
     shared = set.intersection(*keys)
@@ -131,7 +133,7 @@ def _shared_samples(runs: Sequence[StoredRun], notes: Notes) -> list[Sample]:
 
 
 def _spec(
-    runs: Sequence[StoredRun], how: str, samples: list[Sample], replies: Mapping[str, Reply | None]
+    runs: Sequence[Run], how: str, samples: list[Sample], replies: Mapping[str, Reply | None]
 ) -> RunSpec:
     first = runs[0].spec
     model = f"{how} of {' + '.join(labels(runs, dated=False))}".replace("/", " ")
@@ -154,7 +156,7 @@ def _spec(
     )
 
 
-def _resolver(runs: Sequence[StoredRun]) -> AnyResolver | None:
+def _resolver(runs: Sequence[Run]) -> AnyResolver | None:
     """With every entry of the checklist, or every match, that any of the runs needed."""
     if looked_up := [run.resolver for run in runs if isinstance(run.resolver, MatchResolver)]:
         return MatchResolver(pooled_matches(looked_up))

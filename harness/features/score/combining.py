@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ...core import UNLISTED, Answer, Field, Reply, Sample
 from ...dispatch.spending import total
-from ...runs.run import StoredRun
-from ...runs.scoring import RunScoring
+from ...runs.run import Run
+from ...runs.scoring import replay_records
 from ...strategies.voting import vote as majority
 
 
@@ -24,7 +24,7 @@ class _Said(NamedTuple):
 
 
 def combined_replies(
-    runs: Sequence[StoredRun], samples: Sequence[Sample], vote: bool, least: float | None
+    runs: Sequence[Run], samples: Sequence[Sample], vote: bool, least: float | None
 ) -> dict[str, Reply | None]:
     """By a vote, or else a cascade. A sample has None if a run that it needs has no reply."""
     said, replies = [_answers_of(run) for run in runs], {}
@@ -34,13 +34,11 @@ def combined_replies(
     return replies
 
 
-def _answers_of(run: StoredRun) -> dict[str, _Said]:
+def _answers_of(run: Run) -> dict[str, _Said]:
     scored = run.answered()
     written = {row.sample.id: row.answer for row in scored}
     if run.resolver:
-        records = RunScoring(run.folder, run.info, run.samples, None).records(
-            run.folder.read_journal()
-        )
+        records = replay_records(run.task, run.info, run.samples, run.folder.read_journal(), None)
         written |= {r.sample.id: r.result for r in records if isinstance(r.result, Answer)}
     costs = {record["sample"]: record["cost_usd"] for record in run.records}
     return {
@@ -49,7 +47,7 @@ def _answers_of(run: StoredRun) -> dict[str, _Said]:
     }
 
 
-def _voted(each: Sequence[_Said | None], first: StoredRun) -> Reply | None:
+def _voted(each: Sequence[_Said | None], first: Run) -> Reply | None:
     if len(said := [one for one in each if one]) < len(each):
         return None
     fields = first.task.marker.fields
@@ -63,7 +61,7 @@ def _voted(each: Sequence[_Said | None], first: StoredRun) -> Reply | None:
     return _reply(winner.fields, "vote", said[place], said)
 
 
-def _cascaded(each: Sequence[_Said | None], first: StoredRun, least: float | None) -> Reply | None:
+def _cascaded(each: Sequence[_Said | None], first: Run, least: float | None) -> Reply | None:
     """If no run answers in full, the one that got furthest stands, and of equals the later."""
     fields, reached = first.task.marker.fields, []
     for one in each:

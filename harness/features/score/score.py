@@ -38,6 +38,7 @@ from ...pipeline.data import (
 from ...pipeline.experiment import read_settings
 from ...pipeline.load import begin_run, make_spec, new_run
 from ...plugins import load_plugin, plugin_in_memory
+from ...runs.finding import open_run
 from ...runs.records import digest_of_answer
 from ...runs.resolver_choice import (
     NONE,
@@ -46,9 +47,8 @@ from ...runs.resolver_choice import (
     remember_choice,
     resolver_for_run,
 )
-from ...runs.result import Result
-from ...runs.run import StoredRun, open_run
-from ...runs.scoring import RunScoring
+from ...runs.result import Result, result_of
+from ...runs.run import Run
 from ...scoring.custom import custom_metric, meaning_of, own_value
 from ...settings import Frame, Settings, chosen_ranks, data_path
 from ...storage.folder import RunFolder
@@ -89,24 +89,25 @@ def score(
         stored.task, stored.folder, taxonomy, fix_spelling, cache, service
     ) as resolver:
         stored.resolver = resolver
-        result = stored.rescore(0.0)
+        result = result_of(stored, stored.rescore())
     remember_choice(stored.folder, taxonomy)
     if not metric:
         return result
     _add_metrics(
         open_run(run, results), [metric] if isinstance(metric, str) or callable(metric) else metric
     )
-    return open_run(run, results).rescore(0.0)
+    stored = open_run(run, results)
+    return result_of(stored, stored.rescore())
 
 
-def _add_metrics(run: StoredRun, given: Sequence[OwnMetric]) -> None:
+def _add_metrics(run: Run, given: Sequence[OwnMetric]) -> None:
     added, rows = run.folder.read_added_metrics(), run.with_records(run.replayed())
     for one in given:
         plugin = (
             load_plugin(one, f"--metric {one}") if isinstance(one, str) else plugin_in_memory(one)
         )
         custom_metric(plugin)  # It refuses a wrong signature.
-        if plugin.name in run.scores["metrics"] and plugin.name not in added.meanings:
+        if plugin.name in run.scores.metrics and plugin.name not in added.meanings:
             raise InputError(f"--metric: the run has a score called {plugin.name}. Rename yours.")
         try:
             added.values[plugin.name] = {row.sample.id: own_value(plugin, row) for row in rows}
@@ -240,7 +241,9 @@ def _as_run(
             elif not journal.reply(sample.id):
                 journal.add_reply(sample.id, Reply(text), request=None)
         with folder.writing(journal):
-            return RunScoring(folder, info, samples, resolver).finish(journal, 0.0)
+            run = Run(folder, info, samples, journal)
+            run.resolver = resolver
+            return result_of(run, run.finish())
 
 
 def _imported_spec(

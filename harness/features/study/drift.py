@@ -5,8 +5,9 @@ from typing import Any, TypedDict
 
 from ...checklists.gbif import NameService
 from ...core import InputError, Notes, counted, some_of, unknown_name, user_path
-from ...runs.result import PairedChange, as_document
-from ...runs.run import StoredRun, open_run, open_runs
+from ...runs.documents import PairedChange, as_document
+from ...runs.finding import open_run, open_runs
+from ...runs.run import Run
 from ...runs.shared_resolver import usual_service
 from ...storage.names import RunRef, stored_periods
 from ..compare.compare import differing, prepare_comparison
@@ -73,7 +74,7 @@ def _of_periods(old: str, new: str, results: str | Path) -> PeriodDrift:
     return {"old": old, "new": new, "drifts": drifts, "warnings": list(notes)}
 
 
-def _of_runs(before: StoredRun, after: StoredRun, service: NameService | None) -> Drift:
+def _of_runs(before: Run, after: Run, service: NameService | None) -> Drift:
     notes = Notes()
     prepare_comparison([before, after], notes, service)
     found = drift_between(before, after)
@@ -103,13 +104,13 @@ def _of_runs(before: StoredRun, after: StoredRun, service: NameService | None) -
         "old": before.folder.path,
         "new": after.folder.path,
         "label": after.given_name or after.spec.title,
-        "verdict": drift_verdict(found, after, after.scores["headline"][0]),
+        "verdict": drift_verdict(found, after, after.scores.headline[0]),
         "anchor": found.anchor,
-        "headline": after.scores["headline"],
+        "headline": after.scores.headline,
         "changes": found.changes,
         "served_models": {
-            "old": before.scores["served_models"],
-            "new": after.scores["served_models"],
+            "old": before.scores.served_models,
+            "new": after.scores.served_models,
         },
         "samples": found.samples,
         "differs": differs,

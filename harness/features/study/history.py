@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from ...core import require_known, unknown_name, user_path
 from ...files.table_formats import TABLE_FORMATS, frame_rows, output_format, table_text
 from ...files.writing import save_output
+from ...runs.finding import open_runs
 from ...runs.resolver_choice import AS_WRITTEN
-from ...runs.run import StoredRun, open_runs
+from ...runs.run import Run
 from ...runs.shared_resolver import look_up_names
 from ...storage.names import RunRef
 from ..compare.labels import described
@@ -35,21 +36,21 @@ def history(
         raise unknown_name(f"--task, among the runs in {results}", "task", task, tasks)
     runs = [run for run in runs if task in (None, run.spec.task)]
     look_up_names(runs)
-    looked_up = {run.spec.task for run in runs if run.scores.get("taxonomy") and not run.checklist}
+    looked_up = {run.spec.task for run in runs if run.scores.taxonomy and not run.checklist}
     frame = pandas.DataFrame(
         about
         | {
-            "status": run.scores["status"],
-            "served_models": ", ".join(run.scores["served_models"]),
-            "cost_usd": run.scores["cost_usd"],
+            "status": run.scores.status,
+            "served_models": ", ".join(run.scores.served_models),
+            "cost_usd": run.scores.cost_usd,
             "notice": _notice(run, looked_up),
             "metric": name,
-            "primary": name == run.scores["headline"][0],
+            "primary": name == run.scores.headline[0],
         }
-        | estimate
+        | run.estimate(name)
         | {"title": run.task.explain(name).title}
         for run, about in zip(runs, described(runs), strict=True)
-        for name, estimate in run.scores["metrics"].items()
+        for name in run.scores.metrics
     )
     require_known("--metric", "metric", metrics, list(frame["metric"].unique()))
     if metrics:
@@ -59,10 +60,10 @@ def history(
     return frame
 
 
-def _notice(run: StoredRun, looked_up: Collection[str]) -> str | None:
+def _notice(run: Run, looked_up: Collection[str]) -> str | None:
     """The task's notice, and a mark if the run lacks synonyms that its task's others have."""
-    notices = [run.scores.get("notice")]
-    if run.names_as_written or (run.spec.task in looked_up and not run.scores.get("taxonomy")):
+    notices = [run.scores.notice]
+    if run.names_as_written or (run.spec.task in looked_up and not run.scores.taxonomy):
         notices.append(f"Scored with {AS_WRITTEN}.")
     return " ".join(filter(None, notices)) or None
 

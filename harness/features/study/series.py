@@ -3,43 +3,43 @@
 from collections.abc import Sequence
 
 from ...core import canonical_json, counted
-from ...runs.result import as_document
-from ...runs.run import StoredRun, arms_of
+from ...runs.documents import as_document
+from ...runs.run import Run, arms_of
+from ...runs.traits import traits_of
 from ...scoring.comparison import SIGNIFICANCE
 from ...stats.wording import tested_text
 from .attribution import DriftTerms, split_drift
 
 
-def series_of(runs: Sequence[StoredRun]) -> list[list[StoredRun]]:
+def series_of(runs: Sequence[Run]) -> list[list[Run]]:
     """The runs grouped by all but their period and data, each group in the order of its periods.
 
     Where one period has runs on several data sets, each of those is a series of its own.
     """
-    groups: dict[bytes, list[StoredRun]] = {}
+    groups: dict[bytes, list[Run]] = {}
     for run in sorted(runs, key=lambda run: (run.period, run.info.created)):
-        alike = run.traits() | {"period": None, "source": None}
+        alike = traits_of(run) | {"period": None, "source": None}
         groups.setdefault(canonical_json(alike), []).append(run)
-    series: list[list[StoredRun]] = []
+    series: list[list[Run]] = []
     for group in groups.values():
         places = {(run.period, run.spec.data.source) for run in group}
         by_source = len(places) > len({run.period for run in group})
-        latest: dict[str, dict[str, StoredRun]] = {}
+        latest: dict[str, dict[str, Run]] = {}
         for run in group:
             latest.setdefault(run.spec.data.source if by_source else "", {})[run.period] = run
         series += [list(by_period.values()) for by_period in latest.values()]
     return series
 
 
-def drift_between(old: StoredRun, new: StoredRun, only: str | None = None) -> DriftTerms:
+def drift_between(old: Run, new: Run, only: str | None = None) -> DriftTerms:
     """Split the change in every score, or in `only` one, which is quicker."""
-    stored = old.folder.read_scores() or {"metrics": {}}
-    values = {name: estimate["value"] for name, estimate in stored["metrics"].items()}
+    stored = old.folder.read_scores()
+    published = (stored.published or stored.values()) if stored else {}
     (before, after), scorers = arms_of([old, new], replay=not only)
-    published = stored.get("published") or values
     return split_drift(before, after, scorers, new.task.marker, published, only)
 
 
-def drift_verdict(found: DriftTerms, new: StoredRun, metric: str) -> str:
+def drift_verdict(found: DriftTerms, new: Run, metric: str) -> str:
     """Whether the model got better or worse on the samples of both runs, in plain words."""
     title, terms = new.task.explain(metric).title, found.changes.get(metric)
     if not terms or (change := terms["model"].value) is None:

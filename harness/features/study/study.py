@@ -17,10 +17,10 @@ from ...pipeline.dispatcher import Dispatcher
 from ...pipeline.estimates import estimate_of, sum_of
 from ...pipeline.experiment import read_settings
 from ...pipeline.load import PreparedRun
-from ...runs.result import RunStatus
 from ...settings import FLAGS, Settings, kinds_of
 from ...storage.folder import run_folders
 from ...storage.periods import current_quarter
+from ...storage.scores import RunStatus
 from ..compare.leaderboards import Standings
 from ..evaluate.results import comparison_of, spending_of
 

@@ -1,0 +1,56 @@
+"""The settings that tell one stored run from another."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..core import Params, digest
+from ..settings import IN_MANIFEST
+from .run import Run
+
+
+def traits_of(run: Run, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
+    """Give every setting in which two runs can differ, and those in `besides`, by readable name."""
+    spec, checklist, aids = run.spec, run.checklist, run.task.aids
+    naming = {
+        "task": spec.task,
+        "backend": spec.model,
+        "period": run.period,
+        "prompt": spec.prompt.name,
+        "text": digest(spec.prompt.text)[:6],
+        "source": None if run.judged else Path(spec.data.source).name,
+    }
+    others = {
+        **run.task.manifest.data.options,
+        **msgspec.to_builtins(spec.params),
+        **({"schema": "on"} if spec.params.schema else {}),
+        **({"extra_body": json.dumps(extra)} if (extra := spec.params.extra_body) else {}),
+        **spec.backend.get("settings", {}),
+        "resolution": spec.backend.get("images", {}).get("long_side"),
+        "endpoint": spec.backend.get("endpoint"),
+        "perturbations": " ".join(spec.perturbations) or None,
+        "second try": "off" if spec.own_cap else None,
+        "ask_again": " ".join(spec.asked_again) or None,
+        **{way: spec.manifest.get(way) for way in IN_MANIFEST},
+        **({"strategy": aids.strategy.partition("@")[0]} if aids.strategy else {}),
+        "tools": "+".join(aids.tools) or None,
+        "max_turns": aids.max_turns if aids.tools else None,
+        "code": digest([aids.strategy, aids.tools])[:6]
+        if aids.strategy or any(aids.tools.values())
+        else None,
+        "candidate list": digest(aids.candidates)[:6] if aids.candidates else None,
+        "examples from": aids.examples,
+        "min_confidence": spec.manifest.get("min_confidence"),
+        "probe": spec.manifest["readout"] if run.task.is_probed else None,
+        "taxonomy": checklist and f"{checklist.source}@{checklist.digest[:6]}",
+        "judged": run.judged,
+        "limit": spec.data.limit,
+        "seed": spec.data.seed,
+    }
+    # A user's factor may have any name, and must not hide what the run itself calls so.
+    taken = {*naming, *others, *Params.__struct_fields__, *besides}
+    levels = {f"factor {f}" if f in taken else f: x for f, x in spec.prompt.levels.items()}
+    return {**naming, **levels, **others, **besides}
