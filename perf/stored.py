@@ -5,7 +5,8 @@ import random
 from harness.core import Reply, Usage, request_keys
 from harness.dispatch.cache import CACHE_FORMAT, Cache, Entry
 from harness.pipeline.experiment import read_settings
-from harness.pipeline.load import PreparedRun, new_run
+from harness.pipeline.load import PreparedRun
+from harness.storage.info import new_run
 from tests.support.specimens import Specimens, lines, made_up_lineages, photo_bytes
 
 MODEL = "openai:gpt-5.6-sol"

@@ -30,12 +30,12 @@ from ..runs.result import Interrupted, Result, result_of
 from ..runs.run import Run
 from ..settings import base_urls
 from ..storage.folder import exclusively
-from ..storage.info import RunInfo
+from ..storage.info import RunInfo, new_run
 from ..storage.journal import Journal
 from ..storage.names import give_name
 from .consent import Confirm, Consent
 from .lanes import job_for
-from .load import PreparedRun, begin_run, new_run
+from .load import PreparedRun, begin_run
 from .own_strategy import OwnStrategy
 from .plan import Plan
 from .rounds import Rounds, estimate_rounds

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeGuard, cast
@@ -43,7 +42,7 @@ from ..runs.documents import as_document
 from ..runs.resolver_choice import AnyResolver, resolver_for_run
 from ..settings import FLAGS, IN_MANIFEST, Settings, base_urls, chosen_ranks
 from ..storage.folder import RunFolder
-from ..storage.info import Aids, DataInfo, PromptInfo, RunInfo, RunSpec, library_versions
+from ..storage.info import Aids, DataInfo, PromptInfo, RunInfo, RunSpec
 from ..storage.periods import choose_period
 from ..storage.tables import PhotoFile
 from ..strategies.again import STATUSES
@@ -306,12 +305,6 @@ def make_spec(
     manifest, identity = as_document(task.manifest, dict), as_document(backend, dict)
     aids = task.aids if task.aids != Aids() else None
     return RunSpec(task.name, manifest, prompt, identity, params, data, period, aids=aids)
-
-
-def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -> RunInfo:
-    """The contents of run.json for a run that begins now."""
-    now = datetime.now(UTC).isoformat(timespec="milliseconds")
-    return RunInfo(spec.format, spec, now, library_versions(libraries), list(warnings))
 
 
 def begin_run(folder: RunFolder, info: RunInfo, dataset: Dataset, cache: Path) -> RunInfo:

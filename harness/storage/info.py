@@ -3,8 +3,8 @@
 import platform
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from datetime import date, datetime
+from datetime import UTC, date, datetime
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Literal
 
@@ -14,7 +14,11 @@ from msgspec.structs import replace
 from ..core import Categories, Params, digest
 
 RUN_FORMAT = 4
-"""The newest. A run is written in the oldest that can hold it, which earlier releases open."""
+"""The format in which runs are written. Every earlier format is still read.
+
+Format 2 added `aids`. Format 3 added a task's own ranks, and answers that name no organism or
+several. Format 4 added `own_cap`.
+"""
 
 IMPORTED = "replies"
 """The route of a run whose replies were gathered elsewhere. Its keys are the samples' ids."""
@@ -91,16 +95,6 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
         return str(self.backend["model"].rpartition("/")[2] or self.backend["model"])
 
     @property
-    def format(self) -> int:
-        """2 brought aids; 3 other ranks, and answers of an empty frame or of several names;
-        4 `own_cap`."""
-        if self.own_cap:
-            return 4
-        if "ranks" in self.manifest or {"empty", "several"} & self.prompt.levels.keys():
-            return 3
-        return 2 if self.aids else 1
-
-    @property
     def is_imported(self) -> bool:
         return bool(self.backend["route"] == IMPORTED)
 
@@ -144,6 +138,12 @@ class RunInfo(Struct, frozen=True):
         return self.spec.period or quarter_of(datetime.fromisoformat(self.created))
 
 
+def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -> RunInfo:
+    """The contents of run.json for a run that begins now."""
+    now = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return RunInfo(RUN_FORMAT, spec, now, library_versions(libraries), list(warnings))
+
+
 def quarter_of(day: date) -> str:
     """The quarter that a day falls in, such as 2026-Q4."""
     return f"{day.year}-Q{(day.month + 2) // 3}"
@@ -174,6 +174,14 @@ def library_versions(libraries: Sequence[str]) -> dict[str, str]:
     """The versions of Python, the harness and these distributions, where they are installed."""
     versions = {"python": platform.python_version()}
     for name in ["vlm-harness", "pillow", "jinja2", *libraries]:
-        with suppress(PackageNotFoundError):
-            versions[name] = version(name)
+        if installed := _installed_version(name):
+            versions[name] = installed
     return versions
+
+
+@cache
+def _installed_version(distribution: str) -> str | None:
+    try:
+        return version(distribution)
+    except PackageNotFoundError:
+        return None

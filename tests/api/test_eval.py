@@ -116,7 +116,7 @@ def test_the_run_folder_records_how_to_repeat_it(data, provider):
     assert {path.name for path in folder.iterdir()} == files
     info = json.loads((folder / "run.json").read_text())
     spec = info["spec"]
-    assert (info["format"], info["status"]) == (1, "complete")
+    assert (info["format"], info["status"]) == (4, "complete")
     assert {"vlm-harness", "openai", "pillow", "python"} <= info["versions"].keys()
     assert (spec["data"]["limit"], spec["data"]["seed"]) == (3, 7)
     assert spec["prompt"]["levels"]["explain"] == "on"

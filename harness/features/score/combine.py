@@ -23,7 +23,6 @@ from ...core import (
 )
 from ...datasets.hints import FROM_LABELS
 from ...dispatch.spending import total
-from ...pipeline.load import new_run
 from ...readouts.readout import AS_GIVEN
 from ...runs.finding import listed, open_runs
 from ...runs.resolver_choice import AnyResolver
@@ -32,7 +31,7 @@ from ...runs.run import Run
 from ...runs.shared_resolver import usual_service
 from ...scoring.comparison import photos_of
 from ...storage.folder import RunFolder
-from ...storage.info import IMPORTED, Aids, RunSpec
+from ...storage.info import IMPORTED, Aids, RunSpec, new_run
 from ...storage.names import RunRef, checked_name, give_name
 from ...strategies.decided import COMBINED
 from ..compare.compare import prepare_comparison

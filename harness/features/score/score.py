@@ -36,7 +36,7 @@ from ...pipeline.data import (
     task_for,
 )
 from ...pipeline.experiment import read_settings
-from ...pipeline.load import begin_run, make_spec, new_run
+from ...pipeline.load import begin_run, make_spec
 from ...plugins import load_plugin, plugin_in_memory
 from ...runs.finding import open_run
 from ...runs.records import digest_of_answer
@@ -52,7 +52,7 @@ from ...runs.run import Run
 from ...scoring.custom import custom_metric, meaning_of, own_value
 from ...settings import Frame, Settings, chosen_ranks, data_path
 from ...storage.folder import RunFolder
-from ...storage.info import IMPORTED, DataInfo, RunInfo, RunSpec
+from ...storage.info import IMPORTED, DataInfo, RunInfo, RunSpec, new_run
 from ...storage.names import RunRef, checked_name, give_name
 from ...suites.own_data.predictions import holds_predictions, read_predictions
 
