@@ -1,28 +1,29 @@
-"""The parts that several commands' JSON documents share."""
+"""Scores and differences as the plain dictionaries that results and `--json` output hold."""
 
+import math
 from typing import TypeVar, cast
 
 import msgspec
 
+from ..stats.contrasts import Effect
 from ..stats.intervals import Estimate, Interval
 
 D = TypeVar("D")
 
 
-def as_document(content: object, kind: type[D]) -> D:
-    """The content as it reads back from JSON. `kind` is for type checkers, and is not tested."""
-    return cast(D, msgspec.json.decode(msgspec.json.encode(content, enc_hook=str)))
-
-
 class Score(Interval):
-    """A score over `n` samples in so many `clusters`."""
+    """A score with its 95% interval, over `n` samples that fall into `clusters` clusters."""
 
     n: int
     clusters: int
 
 
 class PairedChange(Interval):
-    """A paired difference, its p-value if tested, and the smallest that would be `detectable`."""
+    """A difference between scores on the same samples, with its 95% interval.
+
+    `p` is None if the difference was not tested. `detectable` is the smallest true difference that
+    a test of this size would find four times in five.
+    """
 
     p: float | None
     detectable: float | None
@@ -30,11 +31,33 @@ class PairedChange(Interval):
 
 
 def score_document(estimate: Estimate) -> Score:
-    """An Estimate as the plain dictionary that a document holds."""
+    """Convert an Estimate to a plain dictionary."""
     return Score(
-        value=estimate.value,
-        low=estimate.low,
-        high=estimate.high,
+        value=finite(estimate.value),
+        low=finite(estimate.low),
+        high=finite(estimate.high),
         n=estimate.n,
         clusters=estimate.clusters,
     )
+
+
+def change_document(effect: Effect) -> PairedChange:
+    """Convert an Effect to a plain dictionary."""
+    return PairedChange(
+        value=finite(effect.value),
+        low=finite(effect.low),
+        high=finite(effect.high),
+        p=finite(effect.p),
+        detectable=finite(effect.detectable),
+        clusters=effect.clusters,
+    )
+
+
+def finite(number: float | None) -> float | None:
+    """Replace NaN and infinity, which JSON cannot hold, with None."""
+    return number if number is not None and math.isfinite(number) else None
+
+
+def as_document(content: object, kind: type[D]) -> D:
+    """Return the content as it would read back from JSON. Nothing checks that it is a `kind`."""
+    return cast(D, msgspec.json.decode(msgspec.json.encode(content, enc_hook=str)))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from ...catalog.task import paired_metrics
 from ...core import Answer, Field, Notes, Scored, log, some_of, unknown_name, user_path
@@ -15,7 +15,7 @@ from ...pipeline.dispatcher import Dispatcher
 from ...pipeline.estimates import estimate_of, sum_of
 from ...pipeline.experiment import read_settings
 from ...pipeline.load import Model, PreparedRun, models_of, name_of_model, settings_by_backend
-from ...runs.documents import PairedChange, Score, as_document
+from ...runs.documents import as_document
 from ...runs.result import Result
 from ...runs.run import Run
 from ...scoring.metric import SCORER_VERSION
@@ -23,50 +23,10 @@ from ...scoring.perturbations import all_scores
 from ...scoring.sheet import Sheet
 from ...settings import Settings, takes_settings
 from ...storage.periods import current_quarter
-from ...storage.scores import RunStatus
 from ..evaluate.results import spending_of
 from .cells import choose_factors, prepare_cells
-from .effects import analyse_cells, names_used
+from .effects import Ablation, analyse_cells, names_used
 from .stored import AblationFile, ablation_name
-
-
-class AblationCell(TypedDict):
-    """One combination of levels, and its run."""
-
-    levels: dict[str, str]
-    run: str
-    cost_usd: float | None
-    score: Score | None
-
-
-class BestCell(TypedDict):
-    """The levels that won on half the clusters, and how they did on the other half."""
-
-    levels: dict[str, str]
-    picked_on: float
-    held_out: Score
-    gain: PairedChange
-
-
-class Ablation(TypedDict):
-    """What `ablate` found. `effects` and `interactions` are by contrast, then by metric."""
-
-    status: RunStatus
-    stopped: str | None
-    task: str
-    period: str | None
-    cost_usd: float | None
-    possible_cost_usd: float | None
-    runs: list[str]
-    warnings: list[str]
-    metric: str
-    factors: dict[str, list[str]]
-    samples: int
-    names_as_written: bool
-    cells: list[AblationCell]
-    effects: dict[str, dict[str, PairedChange]]
-    interactions: dict[str, dict[str, PairedChange]]
-    best: dict[str, BestCell | None]
 
 
 @takes_settings

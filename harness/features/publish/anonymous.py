@@ -16,7 +16,7 @@ from ...storage.info import RunInfo, RunSpec
 from ...storage.journal import Journal
 from ...storage.tables import write_samples
 from ...strategies.replay import replay
-from ..ablate.effects import Found, cell_names
+from ..ablate.effects import StoredAblation, cell_names
 
 HIDDEN = "[hidden]"
 _ADDRESS = re.compile(
@@ -44,29 +44,36 @@ def write_anonymous(run: Run, into: RunFolder) -> None:
         into.write_extra(name, run.folder.read_extra(name, dict))
 
 
-def anonymous_ablation(found: Found) -> Found:
-    """What an ablation found, with its levels, backends and runs under names that are no paths."""
-    hidden: dict[str, str] = {}
-    for level in dict.fromkeys(x for levels in found["factors"].values() for x in levels):
+def anonymous_ablation(ablation: StoredAblation) -> StoredAblation:
+    """Copy an ablation, with no path or address in the names of its levels, backends and runs."""
+    factors = ablation["factors"]
+    new_name: dict[str, str] = {}
+    for level in dict.fromkeys(level for levels in factors.values() for level in levels):
         short = without_places(level)
-        hidden[level] = f"{short} ({len(hidden) + 1})" if short in hidden.values() else short
+        new_name[level] = f"{short} ({len(new_name) + 1})" if short in new_name.values() else short
+    any_level = "|".join(map(re.escape, sorted(new_name, key=len, reverse=True)))
+    level_in_label = re.compile(f"(?<==)(?:{any_level})(?=$| x )")
 
-    def renamed(contrasts: Mapping[str, Any]) -> dict[str, Any]:
-        levels = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
-        pattern = re.compile(f"(?<==)(?:{levels})(?=$| x )")
-        return {pattern.sub(lambda m: hidden[m[0]], name): one for name, one in contrasts.items()}
+    def new_label(contrast: str) -> str:
+        return level_in_label.sub(lambda match: new_name[match[0]], contrast)
 
-    def at_levels(one: Mapping[str, Any]) -> dict[str, Any]:
-        return {**one, "levels": {factor: hidden[x] for factor, x in one["levels"].items()}}
+    def new_levels(levels: Mapping[str, str]) -> dict[str, str]:
+        return {factor: new_name[level] for factor, level in levels.items()}
 
     return {
-        **found,
-        "factors": {name: [hidden[x] for x in levels] for name, levels in found["factors"].items()},
-        "runs": cell_names(found),
-        "cells": [at_levels(cell) | {"run": PurePath(cell["run"]).name} for cell in found["cells"]],
-        "effects": renamed(found["effects"]),
-        "interactions": renamed(found["interactions"]),
-        "best": {without_places(m): best and at_levels(best) for m, best in found["best"].items()},
+        **ablation,
+        "factors": {name: [new_name[x] for x in levels] for name, levels in factors.items()},
+        "runs": cell_names(ablation),
+        "cells": [
+            {**cell, "levels": new_levels(cell["levels"]), "run": PurePath(cell["run"]).name}
+            for cell in ablation["cells"]
+        ],
+        "effects": {new_label(name): one for name, one in ablation["effects"].items()},
+        "interactions": {new_label(name): one for name, one in ablation["interactions"].items()},
+        "best": {
+            without_places(model): {**best, "levels": new_levels(best["levels"])} if best else None
+            for model, best in ablation["best"].items()
+        },
         "warnings": [],
         "stopped": None,
     }

@@ -23,8 +23,13 @@ from ...storage.bundles import BUNDLE_FORMAT, Index, pack, unpack
 from ...storage.folder import RunFolder, run_folders
 from ...storage.names import RunRef
 from ...storage.scores import Scores
-from ..ablate.effects import Found, ablations_of, analysed_again, cell_names
-from ..ablate.stored import stored_ablations
+from ..ablate.effects import (
+    StoredAblation,
+    ablations_of,
+    analyse_again,
+    cell_names,
+    finished_ablations,
+)
 from .anonymous import anonymous_ablation, write_anonymous
 
 _OF_A_RUN = ("metrics", "counts", "curves", "cost_usd")
@@ -112,7 +117,7 @@ def verify(file: str | Path) -> Verification:
         if lost := [name for name in index.runs if name not in unpacked]:
             raise InputError(f"{file} lacks the run {some_of(lost)}, or a part. Get a new copy.")
         checks = [_check_run(RunFolder(Path(scratch, name)), notes) for name in index.runs]
-        ablations = list(stored_ablations(Path(scratch)))
+        ablations = finished_ablations(Path(scratch))
         if len(ablations) != len(index.ablations):
             raise InputError(f"{file}: one of its ablations is missing or damaged. Get a new copy.")
         checks += [_check_ablation(found, Path(scratch)) for found in ablations]
@@ -158,10 +163,12 @@ def _checked_part(scores: Scores) -> object:
     return msgspec.to_builtins({key: getattr(scores, key) for key in _OF_A_RUN})
 
 
-def _check_ablation(found: Found, results: Path) -> tuple[str, Any, Any]:
-    now = analysed_again(found, results)
-    stored, now = ({key: one[key] for key in _OF_AN_ABLATION} for one in (found, now))
-    return f"the ablation of {', '.join(found['factors'])}", stored, now
+def _check_ablation(ablation: StoredAblation, results: Path) -> tuple[str, Any, Any]:
+    stored, now = (
+        {key: value for key, value in one.items() if key in _OF_AN_ABLATION}
+        for one in (ablation, analyse_again(ablation, results))
+    )
+    return f"the ablation of {', '.join(ablation['factors'])}", stored, now
 
 
 def _numbers(content: Any, place: str = "") -> Iterator[tuple[str, Any]]:

@@ -10,7 +10,7 @@ from ...scoring.metric import Published, Spotlight
 from ...scoring.ranks import SPLITS
 from ...stats.wording import range_text
 from ...taxa.ranks import RANKS
-from ..ablate.effects import Found, effects_on_primary, size_of
+from ..ablate.effects import Ablation, effects_on_primary, primary_sample_size
 from ..compare.leaderboards import Board, sizes_text
 from .chart import Axis, Chart, Point, placed
 
@@ -185,7 +185,7 @@ def period_chart(series: Mapping[str, Sequence[Run]], board: Board) -> Chart:
     return Chart("Across periods", about, caption, points, x, y, models, joined=True)
 
 
-def ablation_chart(found: Found, title: str) -> Chart:
+def ablation_chart(found: Ablation, title: str) -> Chart:
     """The effects on the ablation's own metric, which has this title."""
     points = [
         {"level": name, **placed("effect", effect), "p": effect["p"]}
@@ -195,7 +195,7 @@ def ablation_chart(found: Found, title: str) -> Chart:
     ]
     firsts = ", ".join(f"{name}={levels[0]}" for name, levels in found["factors"].items())
     caption = f"Against {firsts}. Filled: p < 0.05 after Holm's correction. {_BARS}"
-    about = f"{found['task']}, n = {size_of(found):,}"
+    about = f"{found['task']}, n = {primary_sample_size(found):,}"
     about += "" if found["status"] == "complete" else ", incomplete"
     about += f", {AS_WRITTEN}" if found.get("names_as_written") else ""
     x, y = Axis("effect", f"Change in {title}"), Axis("level", kind="names")

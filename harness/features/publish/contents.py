@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...runs.run import Run
 from ...scoring.terms import Term
-from ..ablate.effects import Found, ablation_verdict
+from ..ablate.effects import Ablation, ablation_verdict
 from ..compare.labels import labels
 from ..compare.leaderboards import Board, boards_of
 from ..study.series import drift_between, drift_verdict, series_of
@@ -18,7 +18,7 @@ from .selection import Selection
 
 
 class AblationPart(NamedTuple):
-    found: Found
+    found: Ablation
     term: Term
     verdict: str
     chart: Chart

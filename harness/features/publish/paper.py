@@ -17,7 +17,7 @@ from ...stats.wording import (
     range_text,
     score_text,
 )
-from ..ablate.effects import Found, size_of
+from ..ablate.effects import Ablation, primary_sample_size
 from ..compare.leaderboards import (
     METHOD_OF_INTERVALS,
     METHOD_OF_TESTS,
@@ -71,9 +71,9 @@ def comparison_table(board: Board) -> PaperTable:
     )
 
 
-def effects_table(found: Found, run: Run, metric: str) -> PaperTable:
+def effects_table(found: Ablation, run: Run, metric: str) -> PaperTable:
     """An ablation's main effects and interactions on one metric. `run` is one of its cells."""
-    size = run.estimate(metric)["n"] if metric != found["metric"] else size_of(found)
+    size = run.estimate(metric)["n"] if metric != found["metric"] else primary_sample_size(found)
 
     def rows(contrasts: Mapping[str, Mapping[str, Figure]]) -> list[Row]:
         return [

@@ -10,7 +10,7 @@ from ...runs.run import Run
 from ...runs.shared_resolver import usual_service
 from ...storage.folder import run_folders
 from ...storage.names import RunRef
-from ..ablate.effects import Found, ablations_of, cell_names, is_only_a_cell
+from ..ablate.effects import StoredAblation, ablations_of, cell_names, is_only_a_cell
 from ..compare.leaderboards import Board, boards_of
 
 
@@ -38,7 +38,7 @@ class Selection:
     def boards(self, metric: str | None = None) -> list[Board]:
         return boards_of(self.contenders, metric, self._service)
 
-    def a_cell_of(self, ablation: Found) -> Run:
+    def a_cell_of(self, ablation: StoredAblation) -> Run:
         return next(run for run in self.runs if run.name in cell_names(ablation))
 
     def judges(self) -> list[Run]:
