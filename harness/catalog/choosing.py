@@ -1,4 +1,7 @@
-"""Make a Task from a name, and change it as a command asks. Each step checks that its parts fit."""
+"""Load a Task by name, and apply a command's options to it.
+
+Every function that changes a task checks that its parts still fit together.
+"""
 
 import dataclasses
 import hashlib
@@ -37,7 +40,11 @@ def load_task(
     warn: Warn,
     ranks: Sequence[str] = (),
 ) -> Task:
-    """The task of this name or file, perhaps with another prompt or ranks, at these levels."""
+    """Load the task of this name or file, with its prompt's factors at the levels in `factors`.
+
+    `prompt_name` and `ranks` override the manifest's. A built-in prompt that cannot ask for the
+    chosen levels or ranks is replaced by its wider version, unless the user named that prompt.
+    """
     file = find_file("task", name, "--task", warn)
     manifest = validated(read_toml(file), Manifest, str(file))
     chosen = _read_ranks(ranks, "--ranks") or _read_ranks(manifest.ranks or (), str(file))
@@ -59,26 +66,26 @@ def load_task(
             f"The prompt {prompt.name} asks for a {prompt.answer}, which the task {file.stem} "
             f"cannot score. Use a prompt like {manifest.prompt}."
         )
-    if manifest.ranks or not prompt.offers({**preset, **factors}):
-        wider = wider_prompt(prompt)
-        if wider and (manifest.ranks or wider.offers({**preset, **factors})):
-            if prompt_name:
-                lacking = [f"{f}={x}" for f, x in factors.items() if not prompt.offers({f: x})]
-                raise InputError(
-                    f"--prompt {prompt.name} cannot ask with {some_of(lacking or ['--ranks'])}. "
-                    f"Pass --prompt {wider.name}, which can, or leave out --prompt."
-                )
-            prompt = wider
+    wanted = {**preset, **factors}
+    wider = wider_prompt(prompt) if manifest.ranks or not prompt.offers(wanted) else None
+    if wider and (manifest.ranks or wider.offers(wanted)):
+        if prompt_name:
+            missing = [f"{f}={x}" for f, x in factors.items() if not prompt.offers({f: x})]
+            raise InputError(
+                f"--prompt {prompt.name} cannot ask with {some_of(missing or ['--ranks'])}. "
+                f"Pass --prompt {wider.name}, which can, or leave out --prompt."
+            )
+        prompt = wider
     levels = prompt.levels({**prompt.levels(preset, str(file)), **factors}, "--set")
     task = Task(file.stem, manifest, prompt, levels, file)
     _checked_options(task, manifest.data.options, str(file))
-    _require_offered(str(task.file), task.manifest.strategy)
+    _require_public_strategy(str(task.file), task.manifest.strategy)
     check_parts(task)
     return task
 
 
 def _read_ranks(given: Sequence[str], where: str) -> Ranks:
-    """Ranks as people type them: with commas between, or a range such as kingdom-species."""
+    """Parse ranks that are separated by commas, or given as a range such as kingdom-species."""
     ranks: list[str] = []
     for word in re.findall(r"[^\s,]+", " ".join(given).lower()):
         first, _, last = word.partition("-")
@@ -89,9 +96,10 @@ def _read_ranks(given: Sequence[str], where: str) -> Ranks:
 
 
 def wider_prompt(prompt: Prompt) -> Prompt | None:
-    """The built-in prompt that can ask more than this built-in one, if there is any.
+    """Return the built-in prompt that extends this built-in prompt with more levels, if any.
 
-    The narrow ones never change, since one changed space would void the replies to them.
+    A released prompt is never edited, because any change to its text would change the cache keys of
+    the replies to it. New levels go into a second prompt that declares which one it `widens`.
     """
     prompts = {file.stem: read_text(file) for file in built_in("prompt").glob("*.jinja")}
     if prompts.get(prompt.name) != prompt.text:
@@ -101,68 +109,75 @@ def wider_prompt(prompt: Prompt) -> Prompt | None:
 
 
 def with_levels(task: Task, wanted: Mapping[str, str], *, may_widen: bool) -> Task:
-    """The task at those of the levels that its prompt has, or else with a wider prompt that has."""
+    """Set those of the wanted levels that the task's prompt offers.
+
+    With `may_widen`, a prompt that lacks some of them is first replaced by its wider version.
+    """
     prompt = task.prompt
     if may_widen and not prompt.offers(wanted):
         prompt = wider_prompt(prompt) or prompt
     offered = {factor: level for factor, level in wanted.items() if prompt.offers({factor: level})}
     levels = prompt.levels(task.levels | offered, "--set")
-    check_parts(changed := dataclasses.replace(task, prompt=prompt, levels=levels))
+    changed = dataclasses.replace(task, prompt=prompt, levels=levels)
+    check_parts(changed)
     return changed
 
 
 def load_prompt(name: str, warn: Warn, where: str = "--prompt") -> Prompt:
-    """The prompt of this name or file."""
+    """Load the prompt of this name or file."""
     file = find_file("prompt", name, where, warn)
     return Prompt(file.stem, read_text(file))
 
 
 def with_options(task: Task, data_options: Mapping[str, Any], **keys: Any) -> Task:
-    """The task with some of its loader's options, and some keys of its manifest, overridden."""
+    """Override some of the task's loader options, and some keys of its manifest."""
     if "strategy" in keys:
-        _require_offered("--strategy", keys["strategy"])
+        _require_public_strategy("--strategy", keys["strategy"])
     given = _checked_options(task, data_options, "--data-option")
     data = replace(task.manifest.data, options=task.manifest.data.options | given)
-    return _changed(task, data=data, **keys)
+    return _with_manifest_keys(task, data=data, **keys)
 
 
-def _require_offered(where: str, strategy: str) -> None:
+def _require_public_strategy(where: str, strategy: str) -> None:
     offered = [name for name, one in parts(Strategy).items() if not one.is_internal]
     require_known(where, "strategy", [strategy], offered)
 
 
 def for_own_strategy(task: Task) -> Task:
-    """The task with a user's function in the place of its strategy."""
-    return _changed(task, strategy=OWN.name)
+    """Adapt the task to be asked by a user's own strategy function."""
+    return _with_manifest_keys(task, strategy=OWN.name)
 
 
 def for_encoder(task: Task, probe: str) -> Task:
-    """The task with no prompt: its photos are embedded, and this probe answers."""
+    """Adapt the task to an encoder: no prompt is sent, and a probe classifies the embeddings."""
     require_known("--probe", "probe", [probe], [n for n, r in parts(Readout).items() if r.is_probe])
-    return _unprompted(task, strategy=f"embed-{task.manifest.pool}", readout=probe)
+    return _without_prompt(task, strategy=f"embed-{task.manifest.pool}", readout=probe)
 
 
 def for_submission(task: Task) -> Task:
-    """The task with no prompt: its answers come from a file."""
-    return _unprompted(task, strategy="single", answer=SUBMITTED.name, readout=None)
+    """Adapt the task to a submission file, which gives the answers in place of a model."""
+    return _without_prompt(task, strategy="single", answer=SUBMITTED.name, readout=None)
 
 
 def with_own_probe(task: Task) -> Task:
-    """The task as it would run by default: with its probe, if it has no prompt."""
+    """Adapt a task that has no prompt to its manifest's probe. Other tasks are unchanged."""
     return task if task.manifest.prompt else for_encoder(task, task.manifest.probe or "")
 
 
-def _unprompted(task: Task, **keys: Any) -> Task:
-    return _changed(dataclasses.replace(task, prompt=NO_PROMPT, levels={}), draws=1, **keys)
+def _without_prompt(task: Task, **keys: Any) -> Task:
+    return _with_manifest_keys(
+        dataclasses.replace(task, prompt=NO_PROMPT, levels={}), draws=1, **keys
+    )
 
 
-def _changed(task: Task, **keys: Any) -> Task:
+def _with_manifest_keys(task: Task, **keys: Any) -> Task:
     changed = dataclasses.replace(task, manifest=replace(task.manifest, **keys))
     check_parts(changed)
     return changed
 
 
 def _checked_options(task: Task, options: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """Check options against the loader's keyword-only parameters, and convert their types."""
     parameters = inspect.signature(task.loader.load, eval_str=True).parameters.values()
     types = {p.name: p.annotation for p in parameters if p.kind is p.KEYWORD_ONLY}
     require_known(where, "key in data.options", options, types)
@@ -173,7 +188,7 @@ def _checked_options(task: Task, options: Mapping[str, Any], where: str) -> dict
 
 
 def find_file(kind: Kind, name: str, where: str, warn: Warn) -> Path:
-    """Look a name up: as a path, then in the working directory, then among the built-ins."""
+    """Find a task or prompt as a path, then in the working directory, then among the built-ins."""
     path = user_path(name)
     local, builtin = (user_path(folder / f"{name}{_SUFFIXES[kind]}") for folder in _folders(kind))
     if path.name != name or (path.suffix and not local.is_file()):
@@ -208,7 +223,7 @@ def built_in(kind: Kind) -> Path:
 
 
 def stored_task(folder: RunFolder, spec: RunSpec) -> Task:
-    """The task as the run had it, from the manifest and prompt in its own run.json."""
+    """Rebuild a stored run's task from the manifest and prompt in its run.json."""
     file = folder.path / "run.json"
     prompt = Prompt(spec.prompt.name, spec.prompt.text)
     manifest = validated(spec.manifest, Manifest, str(file))
@@ -216,5 +231,5 @@ def stored_task(folder: RunFolder, spec: RunSpec) -> Task:
     task = dataclasses.replace(
         task, aids=spec.aids or Aids(), added=folder.read_added_metrics().meanings
     )
-    _ = task.shape, task.strategy  # So that a part which this version lacks is named at once.
+    _ = task.shape, task.strategy  # Fail now if this version lacks one of these parts.
     return task

@@ -1,7 +1,7 @@
 """Refuse parts that cannot work together, before anything is sent.
 
-Each rule compares what two parts declare, and knows none by its name. A stored run is not checked,
-since it has to open whatever it was made with.
+Each rule compares what two parts declare about themselves, so no rule names a particular part.
+Stored runs are not checked, because they must open whatever parts they were made with.
 """
 
 from collections.abc import Iterator, Sequence
@@ -33,9 +33,9 @@ def check_samples(task: Task, samples: Sequence[Sample]) -> None:
             )
     if all(metric.splits for metric in task.metrics):
         scored = {split for metric in task.metrics for split in metric.splits}
-        if stray := sorted({sample.split for sample in samples} - scored - {TRAIN}):
+        if unscored := sorted({sample.split for sample in samples} - scored - {TRAIN}):
             raise InputError(
-                f"{task.name}: none of its metrics scores the split {some_of(stray)}, which the "
+                f"{task.name}: none of its metrics scores the split {some_of(unscored)}, which the "
                 f"loader {loader} gives. Call it {' or '.join(sorted(scored))}, or add a metric "
                 "that scores any split."
             )
@@ -47,6 +47,7 @@ def check_samples(task: Task, samples: Sequence[Sample]) -> None:
 
 
 def _conflicts(task: Task) -> Iterator[str]:
+    """Yield a description of each pair of the task's parts or settings that do not fit."""
     strategy, answer, switches = task.strategy, task.answer, task.switches
     flag = f"--strategy {strategy.name}"
     if task.aids.tools and (strategy.is_internal or strategy.retrieves):
@@ -79,6 +80,7 @@ def _conflicts(task: Task) -> Iterator[str]:
 
 
 def _unscorable(task: Task) -> Iterator[str]:
+    """Yield a description of each metric or submission that cannot read the task's answers."""
     answer, given = task.answer, task.shape.kind
     readers = {f"the metric {metric.name}": metric.reads for metric in task.metrics if metric.reads}
     if task.submission:

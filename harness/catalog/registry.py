@@ -1,6 +1,6 @@
-"""The parts that a manifest may name: those that modules declare, and a user's own functions.
+"""Look up the parts that a manifest may name: built-in parts, and a user's own functions.
 
-A run folder may come from anyone, so the names in its run.json are never enough to run code.
+A run folder may come from anyone, so a name in its run.json never loads code by itself.
 """
 
 import re
@@ -42,16 +42,18 @@ def part(kind: type[T], name: str, where: str) -> T:
 
 
 def is_own_code(name: str) -> bool:
+    """Whether a name refers to a user's function, as `file.py:function` does."""
     return ":" in name
 
 
 def load_own_code(manifest: Manifest, file: Path) -> None:
+    """Import the user's loader and metrics that the manifest in `file` names."""
     for reference in filter(is_own_code, [manifest.data.loader, *manifest.metrics]):
         _LOADED[file.stem, reference] = load_plugin(reference, str(file), file.parent)
 
 
 def can_load(task: str, reference: str) -> bool:
-    """Whether a user's own code that a run names is at hand."""
+    """Whether the user's function that a run names can be loaded here."""
     try:
         own_code(task, reference)
     except InputError:
@@ -60,7 +62,7 @@ def can_load(task: str, reference: str) -> bool:
 
 
 def own_code(task: str, reference: str) -> Plugin:
-    """As this process has loaded it, or else by way of the manifest in ./tasks."""
+    """Return a user's function, loading it through the task's manifest in ./tasks if need be."""
     file = Path("tasks", f"{Path(task).name}.toml")
     if (task, reference) not in _LOADED and file.is_file():
         load_own_code(validated(read_toml(file), Manifest, str(file)), file)

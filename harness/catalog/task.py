@@ -1,4 +1,4 @@
-"""A manifest with its names resolved."""
+"""A task: a manifest, with the parts that it names looked up."""
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -47,8 +47,8 @@ from .manifest import Manifest
 from .registry import can_load, is_own_code, own_code, part
 
 NO_PROMPT = Prompt("none", "No prompt is sent.")
-_OF_OTHER_RUNS = (USAGE_METRIC, EXAMPLES_METRIC, OUTSIDE_METRIC)
-"""A run that is compared with an aided one is scored by these too."""
+_COMPARISON_METRICS = (USAGE_METRIC, EXAMPLES_METRIC, OUTSIDE_METRIC)
+"""Metrics that a run is also scored by when it is compared with a run that has extras."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Task:
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        """Those of the manifest that apply to this way of asking."""
+        """The manifest's metrics that apply to this way of asking, and then the extra metrics."""
         named = [
             custom_metric(own_code(self.name, name))
             if is_own_code(name)
@@ -109,12 +109,12 @@ class Task:
 
     @property
     def has_one_reply(self) -> bool:
-        """Whether a sample has just one, as the metrics that read a reply's text need."""
+        """Whether each sample gets exactly one reply, as metrics that read a reply's text need."""
         return self.strategy.asks_once and self.draws == 1 and not self.aids.tools
 
     @cached_property
     def extra_metrics(self) -> list[Metric]:
-        """Those that no manifest names, and that go with how the run was made."""
+        """The metrics that come from the run's tools, candidates or examples, or were added."""
         extra = [added_metric(name, meaning) for name, meaning in self.added.items()]
         if self.aids.tools or self.aids.strategy:
             extra.append(USAGE_METRIC)
@@ -124,15 +124,13 @@ class Task:
 
     @cached_property
     def candidates(self) -> Candidates | None:
-        return (
-            validated(self.aids.candidates, Candidates, str(self.file))
-            if self.aids.candidates
-            else None
-        )
+        if not self.aids.candidates:
+            return None
+        return validated(self.aids.candidates, Candidates, str(self.file))
 
     @cached_property
     def texts_to_embed(self) -> list[Sample]:
-        """For a probe that compares photos with texts: those, as samples that are never scored."""
+        """The texts that a zero-shot probe compares photos with, as unscored samples."""
         if not (self.readout and self.readout.compares_texts):
             return []
         taxa = self.candidates.taxa if self.candidates else ()
@@ -145,7 +143,7 @@ class Task:
 
     @cached_property
     def at_hand(self) -> "Task":
-        """The task without those metrics of a user's own whose code is not here."""
+        """The task without any of a user's own metrics whose code cannot be loaded here."""
         named = self.manifest.metrics
         usable = [name for name in named if not is_own_code(name) or can_load(self.name, name)]
         if usable == named:
@@ -168,7 +166,7 @@ class Task:
 
     @cached_property
     def shape(self) -> Shape:
-        """Of the answers that are scored."""
+        """The kind and fields of the answers that are scored, after any readout."""
         if self.answer.from_file and self.submission:
             return Shape(self.submission.kind, self.answer.fields)
         read_out = self.readout and self.readout.shape(self.answer)
@@ -180,7 +178,7 @@ class Task:
 
     @property
     def pairing(self) -> tuple[str, bool, Ranks]:
-        """Two runs can be compared sample by sample only if this is the same for both."""
+        """What two runs must have in common to be compared sample by sample."""
         return self.shape.kind, self.switches.by_similarity, self.ranks
 
     @property
@@ -205,7 +203,7 @@ class Task:
 
     @property
     def most_turns(self) -> int:
-        """The most replies of the model's that one draw of a sample takes, one after another."""
+        """The most consecutive model turns that one draw of a sample can take."""
         return self.strategy.most_turns(self.answer) * self.turns_with_tools
 
     @property
@@ -217,7 +215,7 @@ class Task:
         return self.file.parent / self.manifest.data.path if self.manifest.data.path else None
 
     def dialogues(self, params: Params, asked_again: Sequence[str] = ()) -> list[Dialogue]:
-        """How a sample is asked: a dialogue for each draw."""
+        """Build the dialogues by which a sample is asked, one for each draw."""
         prompt, classes = self._prompt_with_classes, self._class_index
         question = Question(prompt, self.levels, self.switches, self.answer, params, classes)
         dialogue = self.strategy.dialogue(question)
@@ -231,35 +229,36 @@ class Task:
         return draws_of(dialogue, self.draws)
 
     def opening(self, params: Params, inputs: Inputs) -> Request:
-        """The first request that these inputs lead to."""
+        """Build the first request that would be sent for these inputs."""
         return next(self.dialogues(params)[0](inputs))[0]
 
     def read_out(self, records: Iterator[Record]) -> Iterator[Record]:
+        """Pass the records through the task's readout, if it has one."""
         if self.readout is None:
             return records
         more = [self.manifest.min_confidence] if self.readout.compares_texts else []
         return self.readout.read(records, self.answer, self._class_index, *more)
 
     def excerpt(self, reply: str) -> str:
-        """As much of a reply as the metrics read, so that the rest need not stay in memory."""
+        """Cut a reply down to what the metrics read, so that the rest need not stay in memory."""
         return "\n".join([excerpt(reply) for excerpt in self._excerpts])
 
     def merit(self, score: str, value: float) -> float:
-        """A score's value, turned so that higher is better."""
+        """Convert a score's value so that higher is better."""
         lower = [name.rpartition(":")[2] for name in self.manifest.lower_is_better]
-        return merit([*self.metrics, NAME_METRIC, *_OF_OTHER_RUNS], lower, score, value)
+        return merit([*self.metrics, NAME_METRIC, *_COMPARISON_METRICS], lower, score, value)
 
     def explain(self, score: str) -> Term:
         """A score's readable title and its meaning."""
-        return explain([*self.at_hand.metrics, NAME_METRIC, *_OF_OTHER_RUNS], score)
+        return explain([*self.at_hand.metrics, NAME_METRIC, *_COMPARISON_METRICS], score)
 
     def overview(self, defined: Collection[str], headline: Sequence[str]) -> list[str]:
-        """The few scores of a short table, among those that are defined."""
+        """Choose, among the defined scores, the few that a short table shows."""
         declared = [name for metric in self.at_hand.metrics for name in metric.overview]
         return [name for name in dict.fromkeys([*declared, *headline]) if name in defined]
 
     def headline(self, scores: Collection[str]) -> list[str]:
-        """The main ones among these scores' names, the primary one first."""
+        """Choose the main scores among these names, with the primary score first."""
         return [name for name in self.manifest.headline if name in scores] or [*scores][:1]
 
     def with_classes(self, classes: Categories) -> "Task":
@@ -279,15 +278,15 @@ class Task:
 
 
 def paired_metrics(tasks: Sequence[Task]) -> list[Metric]:
-    """What runs of these tasks are compared by.
+    """Choose the metrics by which runs of these tasks are compared.
 
-    That is those of the last one's metrics that suit them all, and any that go with how another
-    was made, such as its turns.
+    These are the last task's metrics and every task's extra metrics, such as the count of turns,
+    without any that do not apply to all the tasks.
     """
     metrics = {metric.name: metric for metric in tasks[-1].at_hand.metrics}
     for task in tasks:
         metrics |= {m.name: m for m in task.extra_metrics if m.name not in metrics}
-    if len({task.candidates for task in tasks} - {None}) > 1:  # No one list is theirs.
+    if len({task.candidates for task in tasks} - {None}) > 1:  # The runs' lists differ.
         metrics.pop(OUTSIDE_METRIC.name, None)
     have_one_reply = all(task.has_one_reply for task in tasks)
     return [metric for metric in metrics.values() if have_one_reply or not metric.excerpt]

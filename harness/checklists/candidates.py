@@ -12,14 +12,14 @@ from .index import Checklist
 from .lists import lineage_in, listed_rows
 from .synonyms import resolve
 
-MOST_CANDIDATES = 50_000
+MAX_CANDIDATES = 50_000
 
 
 class Candidate(Struct, frozen=True, array_like=True):
     lineage: tuple[str, ...]
-    """Its name at each rank, or a blank."""
+    """The taxon's name at each rank, or "" where it has none."""
     text: str
-    """What an encoder compares a photo with."""
+    """The text that an encoder compares photos with."""
 
 
 class Candidates(Struct, frozen=True):
@@ -34,9 +34,10 @@ class Candidates(Struct, frozen=True):
 
 
 def read_candidates(path: Path, checklist: Checklist | None, warn: Warn) -> Candidates:
-    """A table with any of the ranks or scientificName, or one name to a line with no header.
+    """Read a table with rank columns or scientificName, or a list with one name to a line.
 
-    A checklist gives each name its accepted form, and the order and family that it lacks.
+    With a checklist, each name is replaced by its accepted name, and a missing order or family is
+    filled in.
     """
     taxa: dict[tuple[str, ...], Candidate] = {}
     unread = []
@@ -44,12 +45,10 @@ def read_candidates(path: Path, checklist: Checklist | None, warn: Warn) -> Cand
         if not any(names := lineage_in(cells)):
             unread.append(" ".join(filter(None, cells.values())))
             continue
-        names = _completed(names, checklist) if checklist else names
+        names = _accepted_lineage(names, checklist) if checklist else names
         taxa.setdefault(names, _candidate(names, cells))
-        if len(taxa) > MOST_CANDIDATES:
-            raise InputError(
-                f"--candidates {path}: the limit is {MOST_CANDIDATES:,} names. Cut it."
-            )
+        if len(taxa) > MAX_CANDIDATES:
+            raise InputError(f"--candidates {path}: the limit is {MAX_CANDIDATES:,} names. Cut it.")
     if not taxa:
         raise InputError(
             f"--candidates {path}: it holds no scientific name. Write one to a line, or head a "
@@ -61,12 +60,12 @@ def read_candidates(path: Path, checklist: Checklist | None, warn: Warn) -> Cand
 
 
 def candidates_among(labels: Iterable[Mapping[str, str]]) -> Candidates:
-    """The lineages of a test set itself."""
+    """Use the lineages in a test set's own labels as its candidates."""
     lineages = sorted({names for one in labels if any(names := lineage_names(one))})
     return Candidates(tuple(_candidate(names, {}) for names in lineages), from_labels=True)
 
 
-def _completed(names: tuple[str, ...], checklist: Checklist) -> tuple[str, ...]:
+def _accepted_lineage(names: tuple[str, ...], checklist: Checklist) -> tuple[str, ...]:
     given = {rank: name or None for rank, name in zip(RANKS, names, strict=True)}
     found = resolve(given, checklist.look_up, lists_valid_names=bool(checklist.lists_valid_names))
     accepted = dict(found.names)
@@ -78,7 +77,7 @@ def _completed(names: tuple[str, ...], checklist: Checklist) -> tuple[str, ...]:
 
 
 def _candidate(names: tuple[str, ...], cells: Mapping[str, str]) -> Candidate:
-    """The text is the whole lineage, as BioCLIP was trained on it."""
+    """Make a candidate whose text is its whole lineage, the form that BioCLIP was trained on."""
     *above, genus, species = names
     words = [*(cells.get(rank, "") for rank in HIGHER_RANKS), *above, species or genus]
     common = f" with common name {name}" if (name := cells.get("vernacularName")) else ""

@@ -14,7 +14,7 @@ from ..taxa.vocabulary import AGGREGATE, AUTHOR_PARTICLES, BELOW_SPECIES
 from .gbif import Query
 
 Names = dict[str, dict[str, Query | None]]
-"""By rank, the names of a label or an answer, each with its Query. None if it is never sent."""
+"""The names in a label or an answer, by rank. Each maps to its Query, or None if never sent."""
 
 _RANKS_SENT = (*HIGHER_RANKS, *RANKS)
 _BARE_NAME = re.compile(r"[A-Z][a-z-]+( [a-z-]+)?")
@@ -50,7 +50,8 @@ def answered_names(answer: Answer) -> Names:
 
 
 def disputed(labels: Names, said: Names) -> Iterator[Query]:
-    """The queries for the ranks at which both have a name that the other lacks."""
+    """Yield the queries for each rank at which label and answer both have a name the other
+    lacks."""
     for rank in RANKS:
         missed = [query for name, query in labels[rank].items() if query and name not in said[rank]]
         others = [query for name, query in said[rank].items() if query and name not in labels[rank]]
@@ -66,7 +67,7 @@ def disputed(labels: Names, said: Names) -> Iterator[Query]:
 def _doubtful_ranks(
     cells: Mapping[str, Any], labels: Mapping[str, Named], split: str
 ) -> tuple[str, ...]:
-    """The first rank whose label is in doubt, and all below it. `labels` were read from `cells`."""
+    """The first rank whose label is in doubt, and all ranks below. `labels` are parsed `cells`."""
     name_words = (
         " ".join(name for named in labels.values() for name in names_in(named)).lower().split()
     )
@@ -96,7 +97,7 @@ def _is_plain_name(cell: str, name_words: Collection[str]) -> bool:
 
 
 def _names_of(lineages: Iterable[tuple[Mapping[str, Named], tuple[str, ...]]]) -> Names:
-    """From each lineage, given with the ranks that are not to be sent."""
+    """Collect the names of several lineages, each paired with the ranks that must not be sent."""
     found: Names = {rank: {} for rank in _RANKS_SENT}
     for lineage, withheld in lineages:
         above: tuple[tuple[str, str], ...] = ()

@@ -21,15 +21,15 @@ SOURCE = "Catalogue of Life, through GBIF"
 _VARIABLE, _GBIF = "HARNESS_NAMES_URL", "https://api.gbif.org"
 _CATALOGUE_OF_LIFE = "7ddf754f-d193-4cc9-b351-99906754a03b"
 """Without this key, GBIF answers from its own backbone, which was frozen in 2023."""
-_PATIENCE = 3.5
-"""Seconds for one name, with all its tries."""
+_TIMEOUT_SECONDS = 3.5
+"""The time allowed for looking up one name, including retries."""
 _FIRST_WAIT = 0.25
-_MOST_REJECTED = 2
-"""How many more names the service may reject than it answers for, and still be in order."""
-_CACHED_FOR = 90 * 24 * 3600
-"""Seconds. Names keep changing, so next quarter's runs ask again."""
+_MAX_EXCESS_REJECTIONS = 2
+"""The service counts as down once its rejections exceed its answers by more than this."""
+_CACHE_SECONDS = 90 * 24 * 3600
+"""Accepted names change over time, so a cached answer expires after about a quarter."""
 _SYNONYMS = ("SYNONYM", "HOMOTYPIC_SYNONYM", "HETEROTYPIC_SYNONYM")
-"""The other statuses, such as an ambiguous synonym or a misapplied name, have no one meaning."""
+"""The statuses that give one accepted name. An ambiguous synonym or a misapplied name does not."""
 
 
 class Query(NamedTuple):
@@ -41,7 +41,7 @@ class Query(NamedTuple):
 
     @property
     def key(self) -> str:
-        """What its answer is cached and stored under."""
+        """The key under which the query's answer is cached and stored."""
         return "; ".join(f"{rank} {name}" for rank, name in (*self.above, (self.rank, self.name)))
 
 
@@ -68,38 +68,40 @@ class _UnavailableError(Exception):
 
 
 class NameService:
-    """The service as one command uses it. Once it has failed, the command does not wait again."""
+    """One command's connection to the service. After one outage, the command stops asking."""
 
     def __init__(self, url: str, cache: Path | None) -> None:
         self._url, self._cache = url, cache
         self._has_announced = False
         self.outage: str | None = None
-        """Why it could not be used, if so."""
+        """Why the service could not be used, or None if it has not failed."""
 
     def accepted_names(self, queries: Collection[Query]) -> dict[str, str]:
-        """By each query's key, the accepted name, or "" if the name is not known as a synonym.
+        """Map each query's key to its accepted name, or to "" if it is no known synonym.
 
-        Those that could not be asked are left out.
+        Queries that could not be asked are left out.
         """
         found = self._cached(queries)
         fresh: dict[str, str] = {}
         rejected: list[str] = []
         try:
-            for key, name in self._asked([one for one in queries if one.key not in found]):
+            for key, name in self._ask([one for one in queries if one.key not in found]):
                 if name is not None:
                     fresh[key] = name
                     continue
                 rejected.append(key)
-                if len(rejected) > len(fresh) + _MOST_REJECTED:
+                if len(rejected) > len(fresh) + _MAX_EXCESS_REJECTIONS:
                     raise _UnavailableError("HTTP 400")
         except _UnavailableError as error:
             self.outage = without_secrets(str(error))
         finally:  # Also after Ctrl-C.
-            self._keep(fresh)
+            self._save(fresh)
         if rejected and not (found or fresh):
             self.outage = "HTTP 400"
-        # A service that answers for other names has no match for those that it rejects.
-        return found | fresh | ({} if self.outage else dict.fromkeys(rejected, ""))
+        if self.outage:
+            return found | fresh
+        # The service answered for other names, so a rejection means that it has no match.
+        return found | fresh | dict.fromkeys(rejected, "")
 
     def _cached(self, queries: Collection[Query]) -> dict[str, str]:
         if self._cache and self._cache.is_dir():
@@ -108,16 +110,16 @@ class NameService:
                 return {key: name for key, name in answers.items() if name is not None}
         return {}
 
-    def _keep(self, answers: dict[str, str]) -> None:
+    def _save(self, answers: dict[str, str]) -> None:
         if self._cache and answers:
             with suppress(*STORAGE_ERRORS), open_text_store(self._cache) as store, store.transact():
                 for key, name in answers.items():
-                    store.set(key, name, expire=_CACHED_FOR)
+                    store.set(key, name, expire=_CACHE_SECONDS)
 
-    def _asked(self, queries: Collection[Query]) -> Iterator[tuple[str, str | None]]:
+    def _ask(self, queries: Collection[Query]) -> Iterator[tuple[str, str | None]]:
         """Yield each key with its accepted name, or None if the query was rejected.
 
-        They are asked one at a time, since the service is free and shared.
+        Queries are sent one at a time, because the service is free and shared.
         """
         if self.outage or not queries:
             return
@@ -130,12 +132,14 @@ class NameService:
                 f"({urlsplit(self._url).hostname}), to find synonyms. --taxonomy none sends none."
             )
         agent = {"User-Agent": f"vlm-harness/{version('vlm-harness')}"}
-        with httpx2.Client(headers=agent, timeout=_PATIENCE, follow_redirects=True) as client:
+        with httpx2.Client(
+            headers=agent, timeout=_TIMEOUT_SECONDS, follow_redirects=True
+        ) as client:
             for query in queries:
-                # A client's own timeout covers neither finding the host nor a trickle of bytes.
+                # The client's timeout covers neither DNS nor a reply that trickles in.
                 asking = in_daemon_thread(self._match, client, query)
                 try:
-                    match = asking.result(_PATIENCE)
+                    match = asking.result(_TIMEOUT_SECONDS)
                     yield query.key, _accepted_name(query, match) if match else None
                 except (TimeoutError, httpx2.TimeoutException):
                     raise _UnavailableError("it did not answer in time") from None
@@ -152,7 +156,7 @@ class NameService:
             "strict": "true",
             "checklistKey": _CATALOGUE_OF_LIFE,
         }
-        give_up, backoff = time.monotonic() + _PATIENCE, _FIRST_WAIT
+        deadline, backoff = time.monotonic() + _TIMEOUT_SECONDS, _FIRST_WAIT
         while True:
             response = client.get(f"{self._url}/v2/species/match", params=parameters)
             status = response.status_code
@@ -161,14 +165,14 @@ class NameService:
             if status == HTTPStatus.BAD_REQUEST:
                 return None
             wait, backoff = max(backoff, requested_wait(response.headers) or 0), 2 * backoff
-            may_pass = status == HTTPStatus.TOO_MANY_REQUESTS or response.is_server_error
-            if not may_pass or time.monotonic() + wait > give_up:
+            is_transient = status == HTTPStatus.TOO_MANY_REQUESTS or response.is_server_error
+            if not is_transient or time.monotonic() + wait > deadline:
                 raise _UnavailableError(f"HTTP {status}")
             time.sleep(wait)
 
 
 def _accepted_name(query: Query, match: _Match) -> str:
-    """The accepted name at the query's rank, if its name is exactly a synonym, and else ""."""
+    """The accepted name at the query's rank, or "" unless the query exactly matches a synonym."""
     usage, accepted, rank = match.usage, match.accepted_usage, query.rank.upper()
     if match.diagnostics.match_type != "EXACT" or not (usage and accepted):
         return ""

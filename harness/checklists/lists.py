@@ -9,7 +9,7 @@ from ..taxa.lineage import lineage_names
 from ..taxa.names import read_name
 from ..taxa.ranks import HIGHER_RANKS, RANKS, rank_suggested_by
 
-_MOST_TITLE_ROWS = 100
+_MAX_TITLE_ROWS = 100
 _ALIASES = dict.fromkeys(
     ["name", "taxon", "binomial", "latin name", "species name"], "scientificName"
 )
@@ -18,11 +18,11 @@ _COLUMNS = (*HIGHER_RANKS, *RANKS, "scientificName", "specificEpithet", "vernacu
 
 
 def listed_rows(path: Path) -> Iterator[Mapping[str, str]]:
-    """The cells of a table with any of the ranks or scientificName, or of a list with no header."""
+    """Read the rows of a table with rank columns or scientificName, or of a list with no header."""
     spellings = {column_key(name): _ALIASES.get(name, name) for name in [*_COLUMNS, *_ALIASES]}
     grids = [list(grid) for grid in candidate_rows(path, lambda cell: False)]
     for grid in grids:
-        for at, (_, row) in enumerate(grid[:_MOST_TITLE_ROWS]):
+        for at, (_, row) in enumerate(grid[:_MAX_TITLE_ROWS]):
             headings = [spellings.get(column_key(cell), "") for cell in row if cell.strip()]
             if not (named := [name for name in headings if name in (*RANKS, "scientificName")]):
                 continue
@@ -33,14 +33,14 @@ def listed_rows(path: Path) -> Iterator[Mapping[str, str]]:
 
 
 def _one_column(rows: list[tuple[int, list[str]]], heading: str) -> Iterator[Mapping[str, str]]:
-    """The first cell of each row, so that an author's comma does no harm."""
+    """Take the first cell of each row, so that the comma in "Linnaeus, 1758" does no harm."""
     for _, row in rows:
         if cells := [cell for cell in row if cell.strip()]:
             yield {heading: " ".join(cells[0].split())}
 
 
 def lineage_in(cells: Mapping[str, str]) -> tuple[str, ...]:
-    """The name that a listed row gives at each rank, or a blank."""
+    """The name that a row gives at each rank, or "" where it gives none."""
     labels = {rank: cells.get(rank, "") for rank in RANKS}
     labels["species"] = labels["species"] or cells.get("specificEpithet", "")
     if (name := cells.get("scientificName", "").replace("_", " ")) and name not in labels.values():

@@ -22,14 +22,14 @@ class Matches(Struct, frozen=True):
     """name-matches.json: the service's answers, so that a run rescores from its folder alone."""
 
     accepted: dict[str, str] = {}
-    """By a Query's key: the accepted name of a synonym, or "" for any other name."""
+    """Each Query's key, mapped to the accepted name if it is a synonym and otherwise to ""."""
     complete: bool = False
-    """Every name that the run needed has an answer. Until then, none is applied."""
+    """True once every name that the run needs has an answer. Until then, no match is applied."""
     format: int = 1
 
 
 class MatchResolver:
-    """Resolves a run's answers by the matches that it has, and asks a service for the rest."""
+    """Resolves synonyms in a run's answers by its stored matches, and asks a service for more."""
 
     def __init__(self, matches: Matches, service: NameService | None = None) -> None:
         self.matches, self.service = matches, service
@@ -61,7 +61,10 @@ class MatchResolver:
         return (self._resolved(record, spellings) for record in records)
 
     def _spellings(self, samples: Iterable[Sample]) -> dict[tuple[str, str], str]:
-        """By rank and name, the label for it. A wrong answer then counts against that class."""
+        """Map each rank and name to the label that means the same taxon.
+
+        A wrong answer that is a synonym of some label then counts against that label's class.
+        """
         as_written, by_meaning = {}, dict[tuple[str, str], str]()
         for labels in map(labelled_names, samples):
             for rank in RANKS:
@@ -78,7 +81,7 @@ class MatchResolver:
         renamed = {}
         for rank in RANKS:
             for name in said[rank]:
-                if (new := self._spelt(rank, name, said, labels, spellings)) != name:
+                if (new := self._respell(rank, name, said, labels, spellings)) != name:
                     renamed[rank, name] = new
         if not renamed:
             return record
@@ -86,7 +89,7 @@ class MatchResolver:
         sample = replace(record.sample, tags=record.sample.tags | {"names": {"changes": changes}})
         return record._replace(sample=sample, result=_renamed(answer, renamed))
 
-    def _spelt(
+    def _respell(
         self,
         rank: str,
         name: str,
@@ -94,17 +97,20 @@ class MatchResolver:
         labels: Names,
         spellings: Mapping[tuple[str, str], str],
     ) -> str:
-        """A name of an answer as its own label spells it, or any label, or else the checklist."""
+        """Respell an answer's name like its own label, or else any label, or else the checklist."""
         if name in labels[rank]:
             return name
-        meaning = self._meanings(rank, name, said)[0]
+        meaning = self._accepted_names(rank, name, said)[0]
         for label in labels[rank]:
-            if label not in said[rank] and meaning in self._meanings(rank, label, labels):
+            if label not in said[rank] and meaning in self._accepted_names(rank, label, labels):
                 return label
         return spellings.get((rank, name)) or spellings.get((rank, meaning), meaning)
 
-    def _meanings(self, rank: str, name: str, names: Names) -> list[str]:
-        """A name as it is accepted today. A species that has moved settles its genus first."""
+    def _accepted_names(self, rank: str, name: str, names: Names) -> list[str]:
+        """List the accepted names that a name could stand for, the likeliest first.
+
+        If the species of a genus have all moved to one other genus, that genus comes first.
+        """
         own = self._accepted(names[rank][name]) or name
         if rank != "genus":
             return [own]
@@ -122,7 +128,7 @@ class MatchResolver:
 
 
 def pooled_matches(resolvers: Iterable[MatchResolver]) -> Matches:
-    """The matches of several runs. Where two differ, the later one holds."""
+    """Merge the matches of several runs. Where two runs differ, the later run wins."""
     return Matches({key: name for one in resolvers for key, name in one.matches.accepted.items()})
 
 

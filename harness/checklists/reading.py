@@ -30,7 +30,7 @@ _COLDP_TERMS = {
     "rank": "taxonRank",
     "status": "taxonomicStatus",
 }
-"""What the Catalogue of Life's own format calls them. A synonym's parent is its accepted name."""
+"""The Darwin Core term for each ColDP column. In ColDP, a synonym's parent is its accepted name."""
 _NO_USAGE = ("misapplied", "bare name", "bare_name")
 _NAME = (
     r"^(?:[×†] ?|x )?(?P<genus>\p{Lu}[\p{Ll}-]+)(?: \(\p{Lu}\p{Ll}+\))?"
@@ -41,7 +41,7 @@ _ALIASES |= {"synonym": "name", "name_class": "status"}
 
 
 def checklist_rows(path: Path, skipped: list[str]) -> tuple[Iterator[TaxonRow], bool]:
-    """The rows, and whether they claim to list the valid names and not only pairs of synonyms.
+    """Return the rows, and whether they list all valid names rather than only synonym pairs.
 
     As the rows are read, pairs that cannot be used are added to `skipped`.
     """
@@ -63,15 +63,16 @@ def checklist_rows(path: Path, skipped: list[str]) -> tuple[Iterator[TaxonRow], 
 
 
 def _pairs(path: Path, skipped: list[str]) -> Iterator[TaxonRow]:
+    """Yield two rows, the accepted name and its synonym, for each row of a table of synonyms."""
     for number, cells, _ in read_table(
         path, ["name", "accepted"], ["rank", "status", *GROUPING_RANKS], _ALIASES
     ):
         rank = rank_called(cells["rank"]) if cells["rank"] else _likely_rank(cells["accepted"])
         synonym, valid = (read_name(cells[key], rank or "genus") for key in ("name", "accepted"))
         name, accepted = synonym.field.value, valid.field.value
-        is_whole = rank != "species" or (" " in (name or "") and " " in (accepted or ""))
+        is_complete = rank != "species" or (" " in (name or "") and " " in (accepted or ""))
         # What a subspecies is a synonym of says nothing about its species.
-        if rank and name and accepted and is_whole and not synonym.subspecies:
+        if rank and name and accepted and is_complete and not synonym.subspecies:
             key, above = f"{accepted} {cells['family']}", (cells["order"], cells["family"])
             status = "misspelling" if "misspel" in cells["status"].lower() else "synonym"
             yield key, "", "", accepted, rank, "accepted", *above
@@ -88,7 +89,7 @@ def _likely_rank(name: str) -> str:
 
 
 def _lineages(path: Path) -> list[tuple[str, ...]]:
-    """Those of a table of every rank, or of a list that is mostly of species. Or none."""
+    """Read a table with every rank, or a list that is mostly of species. Otherwise return []."""
     try:
         return [lineage_names(row.cells) for row in read_table(path, RANKS)]
     except InputError:
@@ -131,14 +132,17 @@ def _darwin_core(path: Path, is_archive: bool) -> Iterator[TaxonRow]:
 
 
 def core_file_in(folder: Path) -> Path:
-    """The table of names in an unpacked archive."""
+    """Find the table of names in an unpacked archive."""
     files = {file.name.lower(): file for file in folder.iterdir()}
     meta = files["meta.xml"].read_bytes() if "meta.xml" in files else b""
     return files[_core_among(files, meta, folder)]
 
 
 def _core_among(files: Collection[str], meta: bytes, archive: Path) -> str:
-    """The file that meta.xml calls the core, or else one with a usual name. All in lower case."""
+    """Choose the file that meta.xml calls the core, or else one with a usual name.
+
+    `files` and the result are in lower case.
+    """
     stated = ""
     with suppress(ElementTree.ParseError):
         stated = ElementTree.fromstring(meta).findtext("{*}core/{*}files/{*}location", "")
@@ -217,7 +221,7 @@ def _stream(file: IO[bytes], meta: bytes, path: Path) -> Iterator[TaxonRow]:
 
 
 def _columns_in(meta: bytes, count: int) -> list[str]:
-    """A file with no header is described by the archive's meta.xml."""
+    """Name the columns of a file that has no header, from the archive's meta.xml."""
     columns = [f"column{index}" for index in range(count)]
     core = ElementTree.fromstring(meta).find("{*}core") if meta else None
     for element in [] if core is None else core:

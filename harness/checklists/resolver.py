@@ -11,7 +11,7 @@ from ..core import INVALID, Answer, Record, Sample
 from ..taxa.lineage import EMPTY, Named, names_in, one_or_several, read_labels
 from ..taxa.ranks import GROUPING_RANKS, RANKS
 from .index import Checklist
-from .synonyms import NameUsage, Resolved, only_meaning, resolve
+from .synonyms import NameUsage, Resolved, resolve, unambiguous_correction
 
 Names = tuple[Named, ...]
 
@@ -27,19 +27,20 @@ class Excerpt(Struct):
     near: dict[str, list[str]] = {}
     format: int = 1
     unlisted_ranks: list[str] = []
-    """Those at which the checklist names nothing, and so cannot be said to lack a name."""
+    """The ranks at which the checklist has no names, so that no name there counts as absent."""
 
 
 class Resolver:
     """Replaces synonyms in a run's labels and answers by the accepted names.
 
-    With a checklist it fills the excerpt; without one it reads from it.
+    With a checklist, each lookup is recorded in the excerpt. Without one, the excerpt is the only
+    source.
     """
 
     def __init__(self, excerpt: Excerpt, checklist: Checklist | None = None) -> None:
         self.excerpt, self._checklist = excerpt, checklist
         self._labels: set[str] = set()
-        self._resolved = cache(self._resolve)
+        self._resolve_cached = cache(self._resolve)
 
     def records(self, records: Iterable[Record], samples: Iterable[Sample]) -> Iterator[Record]:
         self._labels = {
@@ -48,13 +49,14 @@ class Resolver:
         return map(self._record, records)
 
     def about(self) -> dict[str, Any]:
-        """The checklist's `source` and `sha256`, and whether spelling was mended."""
+        """The checklist's `source` and `sha256`, and whether spelling was corrected."""
         used = self.excerpt
         return {"source": used.source, "sha256": used.digest, "fix_spelling": used.fix_spelling}
 
     def sample(self, sample: Sample) -> Sample:
+        """The sample with accepted names in its labels, and the original labels in its tags."""
         written = _labels(sample)
-        found = self._resolved_each(written, False)
+        found = self._resolve_lineage(written, corrects_spelling=False)
         changes = [f"label {change}" for change in found.changes]
         names = {"changes": changes, "ambiguous": found.ambiguous}
         target = {rank: _as_label(named) for rank, named in found.names.items()}
@@ -67,11 +69,13 @@ class Resolver:
         if not isinstance(answer, Answer):
             return record._replace(sample=sample)
         said = tuple(answer.fields.get(rank, INVALID).value for rank in RANKS)
-        found = self._resolved_each(said, self.excerpt.fix_spelling)
+        found = self._resolve_lineage(said, self.excerpt.fix_spelling)
         fields, notes = dict(answer.fields), sample.name_notes
         labels = zip(RANKS, said, _labels(record.sample), strict=True)
-        for rank, given, label in (each for each in labels if each[0] in fields):
-            # An answer that matches the label as written stays right, wherever the label goes.
+        for rank, given, label in labels:
+            if rank not in fields:
+                continue
+            # An answer that matches the label as written stays right if the label is renamed.
             is_as_labelled = isinstance(given, str) and given == label != EMPTY
             name = sample.target[rank] if is_as_labelled else found.names[rank]
             fields[rank] = replace(fields[rank], value=name)
@@ -84,12 +88,15 @@ class Resolver:
             notes["unlisted_ranks"] = self.excerpt.unlisted_ranks
         return record._replace(sample=sample, result=Answer(fields, answer.rule))
 
-    def _resolved_each(self, names: Names, mend: bool) -> Resolved:
-        """Also for an empty frame, and for several organisms, whose names are resolved apart."""
+    def _resolve_lineage(self, names: Names, corrects_spelling: bool) -> Resolved:
+        """Resolve a lineage, which may be that of an empty photo or list several organisms.
+
+        The names of several organisms are resolved one at a time.
+        """
         if EMPTY in names:
             return Resolved(dict(zip(RANKS, names, strict=True)), (), (), (), False)
         if not any(isinstance(named, tuple) for named in names):
-            return self._resolved(names, mend)
+            return self._resolve_cached(names, corrects_spelling)
         listed = dict(zip(RANKS, map(names_in, names), strict=True))
         alone: list[dict[str, str]] = [
             {rank: name} for rank in GROUPING_RANKS for name in listed[rank]
@@ -97,7 +104,9 @@ class Resolver:
         alone += [{"genus": name.split()[0], "species": name} for name in listed["species"]]
         genera = set(listed["genus"]) - {one.get("genus") for one in alone}
         alone += [{"genus": name} for name in sorted(genera)]
-        each = [self._resolved(tuple(map(one.get, RANKS)), mend) for one in alone]
+        each = [
+            self._resolve_cached(tuple(map(one.get, RANKS)), corrects_spelling) for one in alone
+        ]
         return Resolved(
             {rank: one_or_several(found.names[rank] for found in each) for rank in RANKS},
             changes=tuple(change for found in each for change in found.changes),
@@ -106,9 +115,10 @@ class Resolver:
             contradicts=False,
         )
 
-    def _resolve(self, names: tuple[str | None, ...], mend: bool) -> Resolved:
+    def _resolve(self, names: tuple[str | None, ...], corrects_spelling: bool) -> Resolved:
         given = dict(zip(RANKS, names, strict=True))
-        correct, is_complete = self._correct if mend else None, self.excerpt.lists_valid_names
+        correct = self._correct if corrects_spelling else None
+        is_complete = self.excerpt.lists_valid_names
         return resolve(given, self._look_up, lists_valid_names=is_complete, correct=correct)
 
     def _look_up(self, rank: str, name: str) -> list[NameUsage]:
@@ -118,12 +128,12 @@ class Resolver:
         return self.excerpt.usages.get(key, [])
 
     def _correct(self, rank: str, name: str) -> str | None:
-        if name in self._labels:  # Valid, though the checklist lacks it.
+        if name in self._labels:  # A label's name is taken as valid, even if unlisted.
             return None
         key = f"{rank} {name}"
         if self._checklist and key not in self.excerpt.near:
             self.excerpt.near[key] = self._checklist.near(rank, name)
-        return only_meaning(self.excerpt.near.get(key, []), rank, self._look_up)
+        return unambiguous_correction(self.excerpt.near.get(key, []), rank, self._look_up)
 
 
 def _labels(sample: Sample) -> Names:

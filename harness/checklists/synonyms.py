@@ -8,7 +8,7 @@ from ..taxa.ranks import GROUPING_RANKS, RANKS, ranks_above
 
 
 class NameUsage(NamedTuple):
-    """One thing that a name has been used for."""
+    """One taxon that a name has been used for."""
 
     accepted: str
     order: str
@@ -17,11 +17,16 @@ class NameUsage(NamedTuple):
 
 
 class Resolved(NamedTuple):
+    """A lineage after its synonyms have been replaced."""
+
     names: dict[str, Any]
     changes: tuple[str, ...]
     absent: tuple[str, ...]
+    """The ranks whose names the checklist lacks."""
     ambiguous: tuple[str, ...]
+    """The names that were left as they are, because they could mean several taxa."""
     contradicts: bool
+    """True if the lineage's ranks disagree with each other or with the checklist."""
 
 
 LookUp = Callable[[str, str], list[NameUsage]]
@@ -35,14 +40,14 @@ def resolve(
     lists_valid_names: bool,
     correct: Callable[[str, str], str | None] | None = None,
 ) -> Resolved:
-    """Replace each name by the one accepted for it. `correct` may mend a name that is absent."""
+    """Replace each name by its accepted name. `correct` may respell a name that is not listed."""
     names, absent, ambiguous = dict(given), [], []
     chosen: dict[str, NameUsage] = {}
     for rank in (rank for rank in RANKS if given[rank]):
         name = str(given[rank])
         usages = [usage for usage in look_up(rank, name) if correct or not usage.misspelt]
-        if not usages and correct and (mended := correct(rank, name)):
-            usages = look_up(rank, mended)
+        if not usages and correct and (corrected := correct(rank, name)):
+            usages = look_up(rank, corrected)
         if not usages:
             absent.append(rank)
         elif (usage := _pick(name, usages, names)) and (
@@ -64,23 +69,31 @@ def resolve(
 
 
 def _pick(name: str, usages: list[NameUsage], lineage: dict[str, str | None]) -> NameUsage | None:
-    """Homonyms are told apart by family, then by order. Failing that, a valid name stands."""
+    """Choose among a name's usages, or return None if the name stays ambiguous.
+
+    Homonyms are told apart by family, and then by order. Among those that remain, a usage in which
+    the name is itself accepted wins.
+    """
     for fitting in (
         [usage for usage in usages if usage.family and usage.family == lineage["family"]],
         [usage for usage in usages if usage.order and usage.order == lineage["order"]],
         usages,
     ):
-        if fitting:
-            valid = [usage for usage in fitting if usage.accepted == name]
-            agreed = len({usage.accepted for usage in fitting}) == 1
-            return valid[0] if valid else fitting[0] if agreed else None
+        if not fitting:
+            continue
+        if valid := [usage for usage in fitting if usage.accepted == name]:
+            return valid[0]
+        return fitting[0] if len({usage.accepted for usage in fitting}) == 1 else None
     return None
 
 
 def _is_of_another_family(
     name: str, usage: NameUsage, rank: str, lineage: dict[str, str | None]
 ) -> bool:
-    """A table of synonyms would not know if the same name were valid there."""
+    """Whether a synonym belongs to a different family than the lineage gives.
+
+    The same name may be valid in the lineage's family, which a table of synonyms would not show.
+    """
     elsewhere = lineage["family"] and usage.family not in ("", lineage["family"])
     return bool(elsewhere) and rank not in GROUPING_RANKS and usage.accepted != name
 
@@ -96,7 +109,7 @@ def _contradicts(names: dict[str, str | None], chosen: dict[str, NameUsage]) -> 
     )
 
 
-def only_meaning(candidates: Collection[str], rank: str, look_up: LookUp) -> str | None:
-    """A correction is made only if every near spelling leads to one accepted name."""
+def unambiguous_correction(candidates: Collection[str], rank: str, look_up: LookUp) -> str | None:
+    """Return one of the near spellings if all lead to the same accepted name, and else None."""
     meanings = {usage.accepted for name in candidates for usage in look_up(rank, name)}
     return min(candidates) if len(meanings) == 1 else None

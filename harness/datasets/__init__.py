@@ -1,1 +1,1 @@
-"""From what a loader lists to the samples that are asked. No benchmark is named here."""
+"""Turn what a loader lists into the samples that are asked. No benchmark is named here."""

@@ -1,4 +1,4 @@
-"""Faults in a data set that would bend its scores."""
+"""Find the faults in a data set that would bias its scores."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -13,11 +13,14 @@ from ..taxa.ranks import Ranks
 from .dataset import Dataset, Item
 
 K = TypeVar("K", bound=Hashable)
-_SMALL = ImageRecipe(long_side=64)
+_THUMBNAIL = ImageRecipe(long_side=64)
 
 
 def unreadable_photos(dataset: Dataset) -> dict[str, str]:
-    """Why each sample's photo cannot be read. All are decoded, as a header hides a cut-off file."""
+    """Map each sample with an unreadable photo to the reason.
+
+    Every photo is decoded in full, because a truncated file can have a valid header.
+    """
     causes: dict[str, str | None] = {}
     found = {}
     for sample in dataset.samples:
@@ -25,7 +28,7 @@ def unreadable_photos(dataset: Dataset) -> dict[str, str]:
             if image.sha256 not in causes:
                 causes[image.sha256] = None
                 try:
-                    dataset.photos.prepare(PhotoRef(image.sha256), _SMALL)
+                    dataset.photos.prepare(PhotoRef(image.sha256), _THUMBNAIL)
                 except PhotoError as error:
                     causes[image.sha256] = str(error)
         faults = [sample.fault, *(causes[image.sha256] for image in sample.inputs.images)]
@@ -35,7 +38,7 @@ def unreadable_photos(dataset: Dataset) -> dict[str, str]:
 
 
 def duplicate_photos(items: Sequence[Item], dataset: Dataset) -> list[list[str]]:
-    """Groups of samples whose files differ in name and not in content."""
+    """Find the groups of samples whose files have different names and the same content."""
     sources = {item.id: item.photos for item in items}
     copies: defaultdict[str, dict[object, str]] = defaultdict(dict)
     for sample in (sample for sample in dataset.samples if not sample.fault):
@@ -46,7 +49,7 @@ def duplicate_photos(items: Sequence[Item], dataset: Dataset) -> list[list[str]]
 
 
 def conflicting_lineages(items: Sequence[Item], ranks: Ranks) -> dict[str, list[str]]:
-    """Names that the labels put under several parents, and specimens with several names."""
+    """Find names that the labels put under several parents, and specimens with several names."""
     pairs = []
     for item in items:
         lineage = read_lineage(item.target, ranks)
@@ -55,23 +58,26 @@ def conflicting_lineages(items: Sequence[Item], ranks: Ranks) -> dict[str, list[
             pairs.append(((f"{rank} {name}", above), parent))
         if len(item.photos) == 1 and not item.edits:
             pairs += [((f"specimen {item.specimen}", rank), name) for rank, name in named]
-            if label := _one_class(item):
+            if label := _class_label(item):
                 pairs.append(((f"specimen {item.specimen}", "class"), label))
     conflicts: dict[str, list[str]] = {}
-    for (subject, _), names in _several(pairs).items():
+    for (subject, _), names in _keys_with_several_values(pairs).items():
         conflicts.setdefault(subject, names)
     return conflicts
 
 
 def specimens_in_two_splits(items: Sequence[Item]) -> dict[str, list[str]]:
-    """The splits of each specimen that is in several, and of each event partly trained on."""
-    events = _several((item.event, item.split) for item in items if item.event)
+    """Find specimens that are in several splits, and events that are partly in training.
+
+    Each is mapped to its splits.
+    """
+    events = _keys_with_several_values((item.event, item.split) for item in items if item.event)
     trained_on = {event: splits for event, splits in events.items() if TRAIN in splits}
-    return _several((item.specimen, item.split) for item in items) | trained_on
+    return _keys_with_several_values((item.specimen, item.split) for item in items) | trained_on
 
 
 def copies_in_two_splits(dataset: Dataset) -> list[list[str]]:
-    """Pairs of samples in different splits that show one picture, resized or saved anew."""
+    """Find pairs of samples in different splits that show one picture, even if resized."""
     by_split: defaultdict[str, dict[PhotoRef, str]] = defaultdict(dict)
     for sample in dataset.samples:
         for image in sample.inputs.images:
@@ -83,13 +89,14 @@ def copies_in_two_splits(dataset: Dataset) -> list[list[str]]:
     return sorted(pairs)
 
 
-def _one_class(item: Item) -> str:
-    """The label of a task with classes. Beside other ranks, class is a rank too."""
+def _class_label(item: Item) -> str:
+    """Return an item's class label, or "" if its `class` is the taxonomic rank."""
     label = item.target.get("class")
     return label if isinstance(label, str) and "species" not in item.target else ""
 
 
-def _several(pairs: Iterable[tuple[K, str]]) -> dict[K, list[str]]:
+def _keys_with_several_values(pairs: Iterable[tuple[K, str]]) -> dict[K, list[str]]:
+    """Group the pairs by key, and keep the keys that have more than one distinct value."""
     values: defaultdict[K, set[str]] = defaultdict(set)
     for key, value in pairs:
         values[key].add(value)

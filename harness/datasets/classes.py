@@ -22,9 +22,10 @@ _ALIASES = dict.fromkeys(["y", "id", "class_id", "species_id"], "class") | dict.
 def categories(
     ids: Iterable[str], folder: Path, context: LoadContext, flagged: Collection[str] = ()
 ) -> Categories:
-    """The classes of these ids, named by the folder's classes.csv or else by the ids themselves.
+    """Make the classes of these ids, named by the folder's classes.csv or else by their ids.
 
-    A model cannot be asked for a number, so it is an error if that leaves none with a name.
+    A model cannot be asked to answer with a bare number, so a list in which no class has a name is
+    refused.
     """
     listed = _listed_names(folder, context)
     names = {id: listed.get(id) or ("" if id.isdecimal() else id) for id in ids}
@@ -40,7 +41,7 @@ def categories(
 
 
 def spellings(name: str) -> tuple[str, ...]:
-    """The names that a class is known by: as given, and as a binomial without its authors."""
+    """List the names that a class is known by: as given, and as a binomial without authors."""
     name = name.replace("_", " ")
     return tuple(dict.fromkeys(filter(None, [name, *scientific_forms(name)[:1]])))
 
@@ -51,20 +52,20 @@ def is_below_species(name: str) -> bool:
 
 
 def with_distinct_names(classes: Categories, warn: Warn) -> Categories:
-    """The classes, with no name left to two of them.
+    """Remove names from the classes until no two classes share a name.
 
-    A shared name goes to the class whose own it is, and to a species before its varieties. Where
-    that does not settle it, it goes to none.
+    A shared name stays with the class whose first name it is, and with a species rather than its
+    varieties. If that leaves a tie, no class keeps the name.
     """
     claims: defaultdict[Words, dict[str, tuple[bool, bool]]] = defaultdict(dict)
     for one in classes:
         for name in one.names:
-            standing = name != one.names[0], is_below_species(one.names[0])
-            claims[words(name)].setdefault(one.id, standing)
+            priority = name != one.names[0], is_below_species(one.names[0])
+            claims[words(name)].setdefault(one.id, priority)
 
     def owns(one: Category, name: str) -> bool:
         rivals = claims[words(name)]
-        return all(rivals[one.id] < standing for id, standing in rivals.items() if id != one.id)
+        return all(rivals[one.id] < priority for id, priority in rivals.items() if id != one.id)
 
     kept = tuple(replace(one, names=tuple(n for n in one.names if owns(one, n))) for one in classes)
     if lost := [

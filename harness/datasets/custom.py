@@ -1,4 +1,4 @@
-"""A user's own loader: a function from a path to plain dictionaries."""
+"""Wrap a user's own loader: a function that takes a path and returns dictionaries."""
 
 import os
 from collections import Counter

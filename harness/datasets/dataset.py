@@ -1,4 +1,4 @@
-"""From what a loader lists to the Samples that are asked."""
+"""The types that loaders take and return, and the step from their items to samples."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,11 +14,16 @@ from ..images.library import PhotoLibrary
 from ..images.sources import Deferred, PhotoError
 from ..prompting.switches import Switches
 from ..taxa.ranks import RANKS, Ranks
-from .hashes import Identified, PhotoHashes
+from .hashes import HashedPhotos, PhotoHashes
 
 Purpose = Literal["ask", "embed", "compare", "score"]
-"""Why data is loaded. To embed takes the training split too, which to compare with texts does not.
-To score a file takes no photo."""
+"""Why data is loaded, which decides how much of it is needed.
+
+- ask: to prompt a model with the test split.
+- embed: to fit a probe, which needs the training split too.
+- compare: to compare embeddings of photos with those of texts, which needs no training split.
+- score: to score a submission file, which needs no photos.
+"""
 
 
 class Item(Struct, frozen=True, gc=False):
@@ -35,13 +40,13 @@ class Item(Struct, frozen=True, gc=False):
     tags: dict[str, Any] = {}
     edits: tuple[Edit, ...] = ()
     columns: Mapping[str, str] = {}
-    """The rest of its row in the user's table. That is no part of a run's name."""
+    """The other cells of the item's row in the user's table. They do not affect a run's name."""
     event: str = ""
-    """The burst or visit that it is a frame of, if that is known."""
+    """The camera burst or visit that the photo belongs to, if that is known."""
 
     @classmethod
     def alone(cls, id: str, photo: PhotoSource, target: dict[str, Any], split: str) -> Self:
-        """One photo that is a specimen and a cluster by itself."""
+        """Make an item of one photo that is its own specimen and its own cluster."""
         return cls(id, (photo,), target, split, specimen=id, cluster=id)
 
 
@@ -57,30 +62,31 @@ class LoadContext(Struct, frozen=True):
     seed: int = 0
     purpose: Purpose = "ask"
     submitted: Path | None = None
-    """The file that is being scored, which must not be taken for the truth."""
+    """The submission that is being scored, which must not be mistaken for the true labels."""
     left_out: dict[str, list[str]] = {}
-    """Filled in with the rows without photos, and the photos without rows."""
+    """Filled in by the loader with what it left out, under "rows", "photos" and "people"."""
     hashes: PhotoHashes | None = None
     """Shared by runs that one command loads together, so that each photo is hashed once."""
     candidates: Sequence[tuple[str, ...]] = ()
-    """The lineages of --candidates, with blanks. Without any, the labels' own stand in."""
+    """The lineages of --candidates, with "" at unnamed ranks. If empty, the labels are used."""
     has_pool: bool = False
-    """Examples come from other data, so none is taken from this."""
+    """True if the examples come from a separate data set, so none is taken from this one."""
     has_cap: bool = False
-    """The money may run out, and should then have bought whole specimens."""
+    """True if the run has a budget, which should then be spent on whole specimens."""
     ranks: Ranks = RANKS
     columns: Mapping[str, str] = {}
-    """The headings that the user has given roles to, by role."""
+    """The heading that the user has chosen for each role, with --column."""
     download: bool = False
     include_people: bool = False
     exact_places: bool = False
     sheet: Path | None = None
-    """The sheet of identifications that is to be added to. Its rows may mark people too."""
+    """The identification sheet that will be added to. Its rows may mark photos of people."""
 
     def choose(self, specimens: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
-        """The (split, specimen) pairs within the limit, from each split in proportion.
+        """Choose the (split, specimen) pairs within --limit, from each split in proportion.
 
-        A larger limit includes a smaller one's. A loader with much to fetch asks this first.
+        A larger limit includes every pair that a smaller one does. A loader that has to download or
+        unpack photos calls this first, and fetches only those that are chosen.
         """
         if self.limit is None:
             return set(specimens)
@@ -95,13 +101,14 @@ class LoadContext(Struct, frozen=True):
         return {(split, name) for _, split, name in sorted(queue)[: self.limit]}
 
     def within_limit(self, items: Sequence[Item]) -> Sequence[Item]:
-        """The items of the specimens that `choose` picks, in their order."""
+        """Keep the items of the specimens that `choose` picks, in their original order."""
         if not self.limit:
             return items
         chosen = self.choose((item.split, item.specimen) for item in items)
         return [item for item in items if (item.split, item.specimen) in chosen]
 
     def shuffled(self, names: Iterable[str]) -> list[str]:
+        """Sort names into a random order that depends only on the seed and the names."""
         return sorted(names, key=lambda name: digest([self.seed, name]))
 
 
@@ -116,37 +123,38 @@ class LabelReading(TypedDict):
 
 
 class CardFile(NamedTuple):
-    """A file that gets a row in a sheet of identifications, whether or not it is sent."""
+    """A file that gets a row in an identification sheet, whether or not it is sent."""
 
     name: str
     path: Path | None
-    """None for a photo that is known by its link."""
+    """The file on disk, or None for a photo that is known only by its link."""
     time: str
     event: str
     columns: Mapping[str, str]
-    """The rest of its row in the user's table."""
+    """The other cells of the file's row in the user's table."""
     withheld: frozenset[str]
-    """The headings that must stay blank, since its place is withheld."""
+    """The headings that must stay blank, because the photo's place is withheld."""
     is_held_back: bool
-    """It is marked as people or as private, and so is not sent."""
+    """True if the file is marked as showing people or as private, and so is not sent."""
 
 
-class Account(NamedTuple):
-    """How a user's own data was read."""
+class LoadReport(NamedTuple):
+    """A loader's report of how it read a user's own data."""
 
     format: str = ""
     columns: Mapping[str, str] = {}
     """The heading in use for each role."""
     labels: Sequence[LabelReading] = ()
     source: Path | None = None
+    """The table that was read."""
     root: Path | None = None
-    """The table, and the folder that its photos lie below."""
+    """The folder that holds the photos, at any depth."""
     has_labels: bool = True
     """False where only a machine has labelled the photos."""
     may_be_animals: bool = False
-    """No label shows a plant or a fungus."""
+    """True if no label names a plant or a fungus."""
     files: Sequence[CardFile] = ()
-    """For `identify`, these are the files that get a row in the sheet."""
+    """For `identify`: the files that get a row in the identification sheet."""
 
 
 class Listing(NamedTuple):
@@ -155,8 +163,8 @@ class Listing(NamedTuple):
     items: Sequence[Item]
     classes: Categories = ()
     levels: Mapping[str, str] = {}
-    """Of the prompt's factors: those that this data calls for, such as empty=allowed."""
-    account: Account = Account()
+    """The levels of the prompt's factors that this data needs, such as empty=allowed."""
+    account: LoadReport = LoadReport()
 
 
 class Loader(NamedTuple):
@@ -166,9 +174,9 @@ class Loader(NamedTuple):
     load: Callable[..., Sequence[Item] | Listing]
     """Called with a LoadContext. Its keyword-only parameters are the loader's options."""
     is_for_own_data: bool = False
-    """It reads a user's table, by --column where that is given, and not a benchmark's files."""
+    """True if the loader reads a user's own table, and so honours --column."""
     gives_labels: bool = True
-    """Without labels, a run's answers are for a sheet and not for scores."""
+    """False if the data has no labels, so that answers go into an identification sheet unscored."""
 
 
 class Dataset(Struct, frozen=True):
@@ -178,18 +186,18 @@ class Dataset(Struct, frozen=True):
     photos: PhotoLibrary
     classes: Categories = ()
     specimens: Mapping[str, str] = {}
-    """By sample, if there is a pool of examples or a cap. Otherwise it is not worth its memory."""
+    """Each sample's specimen. To save memory, it is kept only with an example pool or a budget."""
     columns: Mapping[str, Mapping[str, str]] = {}
-    """By sample: the rest of its row in the user's table."""
+    """The other cells of each sample's row in the user's table."""
     occasions: Mapping[str, str] = {}
-    """By sample: its event or specimen, where its cluster is a whole species."""
+    """The event or specimen of each sample whose cluster is a whole species."""
 
 
 def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
     """Turn the items within --limit into samples, by reading and hashing their photos."""
     items = context.within_limit(items)
     sources = list(dict.fromkeys(source for item in items for source in item.photos))
-    if fetched := _fetched(sources):
+    if fetched := _fetch_deferred(sources):
         items = [replace(i, photos=tuple(fetched.get(s, s) for s in i.photos)) for i in items]
         sources = [fetched.get(source, source) for source in sources]
     found = (context.hashes or PhotoHashes()).of(sources, context.path, context.photo_cache)
@@ -203,8 +211,8 @@ def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
     return Dataset(samples, PhotoLibrary(readable), specimens=specimens, columns=columns)
 
 
-def _fetched(sources: Iterable[PhotoSource]) -> dict[PhotoSource, PhotoSource]:
-    """Where each deferred photo lies, now that it is wanted."""
+def _fetch_deferred(sources: Iterable[PhotoSource]) -> dict[PhotoSource, PhotoSource]:
+    """Download or unpack the deferred photos, and map each one to its file."""
     wanted = defaultdict(list)
     for source in sources:
         if isinstance(source, Deferred):
@@ -216,8 +224,12 @@ def _fetched(sources: Iterable[PhotoSource]) -> dict[PhotoSource, PhotoSource]:
     }
 
 
-def _samples(items: Iterable[Item], found: Identified) -> Iterator[Sample]:
-    """Neighbours that show the same photos share them, which counts in a run of millions."""
+def _samples(items: Iterable[Item], found: HashedPhotos) -> Iterator[Sample]:
+    """Make a sample of each item.
+
+    Consecutive items with the same photos share one tuple of images, which saves memory in a run of
+    millions of samples.
+    """
     for (sources, edits), group in groupby(items, lambda item: (item.photos, item.edits)):
         photos = [found[source] for source in sources]
         images = tuple(

@@ -1,4 +1,4 @@
-"""A pandas frame as a table of labels. It is saved, and then read as any other table is."""
+"""Use a pandas DataFrame as a table of labels, by saving it as a CSV file."""
 
 import hashlib
 import os
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 _FOLDER = "frames"
 
 
-def saved_frame(frame: "pandas.DataFrame", photo_cache: Path) -> Path:
-    """The frame as a CSV file. An index that has a name is a column of it."""
-    if frame.empty:
+def saved_frame(dataframe: "pandas.DataFrame", photo_cache: Path) -> Path:
+    """Save the DataFrame in the cache as CSV, and return the path. A named index is a column."""
+    if dataframe.empty:
         raise InputError("data: the DataFrame has no rows. Give one for each photo.")
-    text = frame.to_csv(index=any(frame.index.names)).encode()
+    text = dataframe.to_csv(index=any(dataframe.index.names)).encode()
     path = photo_cache / _FOLDER / hashlib.sha256(text).hexdigest()[:16] / "DataFrame.csv"
     try:
         write_whole(path, text)
@@ -31,14 +31,15 @@ def saved_frame(frame: "pandas.DataFrame", photo_cache: Path) -> Path:
     return path
 
 
-def is_saved_frame(table: Path, photo_cache: Path) -> bool:
+def is_saved_dataframe(table: Path, photo_cache: Path) -> bool:
     return table.parent.parent == photo_cache / _FOLDER
 
 
 class ListedFiles:
-    """The photos that a frame lists, each by a path that Python could open.
+    """The photos that a DataFrame lists, by absolute path or from the working folder.
 
-    They are named from the folder that holds them all, so that it does not matter where that lies.
+    Each photo is named relative to the deepest folder that holds them all, so moving that folder
+    does not change the sample ids.
     """
 
     def __init__(self, cells: Iterable[str]) -> None:

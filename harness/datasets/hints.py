@@ -1,4 +1,4 @@
-"""What may be added to each question: more photos, solved examples and a list of candidates."""
+"""Add extras to each question: more photos, solved examples and a list of candidates."""
 
 import dataclasses
 from collections import defaultdict
@@ -21,18 +21,19 @@ FROM_LABELS = (
 def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
     """Build the samples, with the examples and candidates that the prompt's switches ask for."""
     switches = context.switches
-    has_context = (item.fields.get(name) for item in items for name in CONTEXT)
-    if switches.tells_context and not any(has_context):
+    places_and_dates = (item.fields.get(name) for item in items for name in CONTEXT)
+    if switches.tells_context and not any(places_and_dates):
         raise InputError("--set context=on: the labels have no place or date column. Add one.")
     if context.has_pool:
-        context = replace(context, switches=(switches := dataclasses.replace(switches, examples=0)))
+        switches = dataclasses.replace(switches, examples=0)
+        context = replace(context, switches=switches)
     if not (switches.examples or switches.lists_candidates):
         return build_dataset(items, context)
     chosen = context.choose((item.split, item.specimen) for item in items)
     tested = [item for item in items if (item.split, item.specimen) in chosen]
     shown = _pick_examples(items, tested, context)
-    taken = {kin for item in shown for kin in _kinships(item)}
-    kept = [item for item in tested if taken.isdisjoint(_kinships(item))]
+    taken = {group for item in shown for group in _groups_of(item)}
+    kept = [item for item in tested if taken.isdisjoint(_groups_of(item))]
     dataset = build_dataset([*shown, *kept], replace(context, limit=None))
     solved, samples = dataset.samples[: len(shown)], dataset.samples[len(shown) :]
     if bad := next((sample for sample in solved if sample.fault), None):
@@ -43,8 +44,8 @@ def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
     if not samples:
         raise InputError(f"--set examples={switches.examples} leaves nothing to ask. Use fewer.")
     if lost := len(tested) - len(samples):
-        kin = "species" if len(taken) == len(shown) else "species and clusters"
-        context.warn(f"Left out {counted(lost, 'photo')} of the {kin} that serve as examples.")
+        groups = "species" if len(taken) == len(shown) else "species and clusters"
+        context.warn(f"Left out {counted(lost, 'photo')} of the {groups} that serve as examples.")
     known = {_species(item) for item in items if item.split == "known"}
     if context.candidates:
         known = {next(filter(None, reversed(lineage))) for lineage in context.candidates}
@@ -59,7 +60,7 @@ def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
 
 
 def as_example(sample: Sample, context: LoadContext) -> Example:
-    """A labelled sample, as a solved case to show."""
+    """Turn a labelled sample into a solved example for the prompt."""
     labels = names_of(sample.target, with_usual(context.ranks))
     return Example(sample.inputs.images, sample.inputs.fields, labels)
 
@@ -67,13 +68,13 @@ def as_example(sample: Sample, context: LoadContext) -> Example:
 def _pick_examples(
     items: Sequence[Item], tested: Sequence[Item], context: LoadContext
 ) -> list[Item]:
-    """One photo each of different known species, from those outside --limit first."""
+    """Pick one photo each of several known species, preferring species that are not tested."""
     named = [item for item in items if item.split == "known" and _species(item)]
     first_of = {item.cluster: item for item in reversed(named)}
-    in_test = {kin for item in tested for kin in _kinships(item)}
+    in_test = {group for item in tested for group in _groups_of(item)}
     candidates = [first_of[cluster] for cluster in context.shuffled(first_of)] + named
     by_species: dict[str | None, Item] = {}
-    for item in sorted(candidates, key=lambda item: not in_test.isdisjoint(_kinships(item))):
+    for item in sorted(candidates, key=lambda item: not in_test.isdisjoint(_groups_of(item))):
         by_species.setdefault(_species(item), item)
     if len(by_species) < (count := context.switches.examples):
         raise InputError(
@@ -83,7 +84,7 @@ def _pick_examples(
 
 
 def with_views(items: Sequence[Item], views: int) -> list[Item]:
-    """One item per specimen, with its first `views` photos."""
+    """Merge each specimen's items into one item that has its first `views` photos."""
     specimens: defaultdict[tuple[str, str], list[Item]] = defaultdict(list)
     for item in items:
         specimens[item.split, item.specimen].append(item)
@@ -100,6 +101,6 @@ def _species(item: Item) -> str | None:
     return name
 
 
-def _kinships(item: Item) -> set[str]:
-    """What an example must not share with a tested photo. A cluster need not be a species."""
+def _groups_of(item: Item) -> set[str]:
+    """An item's cluster and species. An example must share neither with a tested photo."""
     return {item.cluster, _species(item) or item.cluster}

@@ -1,4 +1,4 @@
-"""What the loaders of labelled specimens share."""
+"""Helpers for the loaders of labelled specimens."""
 
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -22,12 +22,12 @@ CONTEXT_ALIASES = {
 
 
 def context_of(row: Row, context: LoadContext) -> dict[str, str]:
-    """The row's place and date, if the prompt is to tell them."""
+    """The row's place and date, if the prompt is to include them."""
     return {name: row.cells[name] for name in CONTEXT} if context.switches.tells_context else {}
 
 
 def target_of(row: Row, ranks: Ranks = RANKS) -> dict[str, str]:
-    """A row's labels at the usual ranks and these, as they are written."""
+    """A row's labels as they are written, at `ranks` and at the four default ranks."""
     return {rank: row.cells.get(rank, "") for rank in with_usual(ranks)}
 
 
@@ -36,13 +36,13 @@ def names_of(labels: Mapping[str, Any], ranks: Ranks = RANKS) -> dict[str, str]:
     return {rank: field.value or "Unknown" for rank, field in read_lineage(labels, ranks).items()}
 
 
-def meaning_of(cells: dict[str, str]) -> dict[str, object]:
-    """A row with its names read, so that "plexippus" agrees with "Danaus plexippus"."""
+def with_parsed_names(cells: dict[str, str]) -> dict[str, object]:
+    """A row with its names parsed, so that "plexippus" compares equal to "Danaus plexippus"."""
     return {**cells, **{rank: field.value for rank, field in read_lineage(cells).items()}}
 
 
 def cluster_of(target: dict[str, str], specimen: str) -> str:
-    """A sample's species if known, since errors are correlated in one; else its specimen."""
+    """A sample's species, within which errors are correlated, or its specimen if it has none."""
     return read_lineage(target)["species"].value or specimen
 
 

@@ -1,4 +1,4 @@
-"""The size of each photo as it was taken, for a run to keep."""
+"""Read the original size of each photo, which a run stores."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ Size = tuple[int, int]
 def photo_sizes(paths: Mapping[str, Path], source: str, cache: Path) -> dict[str, Size]:
     """The upright width and height of each readable photo, by its hash.
 
-    A cache that exists remembers them for the next command on the data at `source`.
+    If the cache folder exists, the sizes are saved there for the next command on `source`.
     """
     file = cache / "sizes" / hashlib.sha256(os.fsencode(source)).hexdigest()
     sizes: dict[str, Size] = {}

@@ -1,4 +1,4 @@
-"""The challenges' own files of predictions, read and written."""
+"""Read and write the files of predictions that challenges accept."""
 
 import csv
 import io
@@ -25,6 +25,7 @@ class Submission:
     delimiter: str = ","
 
     def read(self, path: Path, classes: Categories) -> dict[str, Any]:
+        """Read the file's prediction for each id."""
         found: dict[str, Any] = {}
         numbers: dict[str, int] = {}
         for row in read_table(path, [self.key, *self._columns(classes)], aliases=self.aliases):
@@ -39,7 +40,7 @@ class Submission:
         return found
 
     def text(self, answers: Iterable[tuple[str, Any]], classes: Categories) -> str:
-        """Ids are written exactly as the data has them, or the challenge would not match them."""
+        """Write the answers as a file's text. Ids keep the data's spelling, which graders match."""
         text = io.StringIO()
         writer = csv.writer(text, delimiter=self.delimiter, lineterminator="\n")
         writer.writerow([self.key, *self._columns(classes)])

@@ -1,4 +1,4 @@
-"""Read what field tools export, each as one common table.
+"""Read the exports of field tools, and present each as the same common table.
 
-Each module lists in `PARTS` the formats that it reads, so a new format is named nowhere else.
+Each module lists the formats that it reads in `PARTS`, so a new format needs no other edit.
 """

@@ -1,4 +1,4 @@
-"""BOLD's tables of specimens: the older with links to photos, and today's without."""
+"""BOLD's tables of specimens: the older format with links to photos, and the newer without."""
 
 import re
 from collections import defaultdict
@@ -30,7 +30,7 @@ def _with_links(export: Export) -> Export:
 
 
 def _without_links(export: Export) -> Export:
-    """A table that has a column of photos of its own is read as any other."""
+    """Match specimens to photos by id, unless the user has added a column of photos."""
     if {*map(column_key, export.headings)} & {*map(column_key, ["file", *ROLES["file"].headings])}:
         return export._replace(format=PLAIN_TABLE)
     headings = ["file", *export.headings]
@@ -38,7 +38,7 @@ def _without_links(export: Export) -> Export:
 
 
 def _with_photos(export: Export) -> Iterator[Row]:
-    """A record for each photo that is named after a specimen's id, or lies in a folder that is."""
+    """Yield a record for each photo whose file name or folder begins with a specimen's id."""
     records = [row for row in export.records if row.cells]
     ids = {row.cells.get(h, "").lower() for row in records for h in ("processid", "sampleid")}
     photos = defaultdict(list)
@@ -52,7 +52,8 @@ def _with_photos(export: Export) -> Iterator[Row]:
 
 
 def _possible_ids(path: str) -> list[str]:
-    """A photo's folders, and each beginning of its name, as ABC1-20 is of ABC1-20_dorsal.jpg."""
+    """List a photo's folders and the prefixes of its name, such as ABC1-20 in
+    ABC1-20_dorsal.jpg."""
     *folders, name = path.lower().split("/")
     return [*folders, *(name[: end.start()] for end in re.finditer(r"(?<=.)[\W_]", name))]
 

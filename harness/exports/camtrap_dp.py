@@ -1,4 +1,4 @@
-"""A Camera Trap Data Package: media, and the observations of each or of its whole event."""
+"""A Camera Trap Data Package, whose observations are of single photos or of whole events."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -21,25 +21,21 @@ from .reviews import is_unreviewed
 from .roles import SAVED_AS
 
 _KEYS = {"deployments": "deploymentID", "media": "mediaID", "observations": "observationType"}
-_OF_DEPLOYMENTS = ("locationName", "habitat", "featureType", "cameraModel")
-_OF_TAXA = ("taxonRank", *ALL_RANKS)
+_DEPLOYMENT_FIELDS = ("locationName", "habitat", "featureType", "cameraModel")
+_TAXON_FIELDS = ("taxonRank", *ALL_RANKS)
 _FIELDS = (
-    *(
-        *_KEYS.values(),
-        *_OF_DEPLOYMENTS,
-        "timestamp",
-        "fileName",
-        "fileMediatype",
-        "scientificName",
-    ),
-    *(
-        "observationLevel",
-        "cameraSetupType",
-        "eventID",
-        "eventStart",
-        "eventEnd",
-        "classificationMethod",
-    ),
+    *_KEYS.values(),
+    *_DEPLOYMENT_FIELDS,
+    "timestamp",
+    "fileName",
+    "fileMediatype",
+    "scientificName",
+    "observationLevel",
+    "cameraSetupType",
+    "eventID",
+    "eventStart",
+    "eventEnd",
+    "classificationMethod",
 )
 _MISSING = ("NA", "NaN", "nan")
 """The standard's words for a cell with no value."""
@@ -58,7 +54,7 @@ class _Descriptor(Struct):
 
 
 def _find(path: Path) -> list[Path]:
-    """Other data packages have a descriptor of the same name."""
+    """Find a datapackage.json that lists deployments. Other kinds of data package use that name."""
     found = descriptor_at(path, "datapackage.json", [f"{name}.csv" for name in _KEYS])
     return [file for file in found if mentions(file, "deployments")]
 
@@ -69,14 +65,14 @@ def _read(file: Path, photo_cache: Path) -> Export:
     sites = {row.cells.get("deploymentID"): row.cells for row in deployments}
     taxa = {taxon.get("scientificName"): taxon for taxon in package.taxonomic}
     records = []
-    for photo, seen in _observed(file, media, observations):
+    for photo, observation in _photo_observations(file, media, observations):
         site = sites.get(photo.cells.get("deploymentID"), {})
-        taxon = taxa.get(seen.get("scientificName"), {})
+        taxon = taxa.get(observation.get("scientificName"), {})
         about = [
-            *((h, site.get(h)) for h in _OF_DEPLOYMENTS),
-            *((h, taxon.get(h)) for h in _OF_TAXA),
+            *((h, site.get(h)) for h in _DEPLOYMENT_FIELDS),
+            *((h, taxon.get(h)) for h in _TAXON_FIELDS),
         ]
-        records.append(Row(photo.number, {**seen, **photo.cells, **record(0, about).cells}))
+        records.append(Row(photo.number, {**observation, **photo.cells, **record(0, about).cells}))
     return Export("Camtrap DP", file, file.parent, headings_of(records), records, _ROLES, _derive)
 
 
@@ -106,14 +102,15 @@ def _table(file: Path, package: _Descriptor, name: str) -> list[Row]:
     return rows
 
 
-def _observed(
+def _photo_observations(
     file: Path, media: Sequence[Row], observations: Sequence[Row]
 ) -> Iterator[tuple[Row, Cells]]:
-    """Each photo with each of its own observations or, if it has none, with its event's.
+    """Pair each photo with its own observations or, if it has none, with those of its event.
 
-    A person's observations overrule a machine's. People in an event may be in any of its frames.
+    A person's observations overrule a machine's. If an event has people in it, all its photos are
+    marked, since the people may be in any of them.
     """
-    by_photo, by_deployment, borrowed = defaultdict(list), defaultdict(list), 0
+    by_photo, by_deployment, labelled_by_event = defaultdict(list), defaultdict(list), 0
     with_people = set()
     for _, cells, _ in observations:
         if cells.get("observationLevel") == "event" or "mediaID" not in cells:
@@ -127,29 +124,35 @@ def _observed(
     for photo in media:
         if not photo.cells.get("fileMediatype", "image").startswith("image"):
             continue
-        site, own = (
-            photo.cells.get("deploymentID"),
-            by_photo.get(photo.cells.get("mediaID", ""), []),
-        )
-        of_event = (
-            events_of[site].at(_time(file, photo.cells, "timestamp")) if site in events_of else []
-        )
+        site = photo.cells.get("deploymentID")
+        own = by_photo.get(photo.cells.get("mediaID", ""), [])
+        of_event = []
+        if site in events_of:
+            of_event = events_of[site].at(_time(file, photo.cells, "timestamp"))
         chosen = _reviewed(own) or _reviewed(of_event) or own or of_event
-        borrowed += bool(chosen) and chosen[0] not in own
-        named = next((seen["eventID"] for seen in [*own, *of_event] if "eventID" in seen), None)
-        about = {"eventID": named} if named else {}
-        if any(map(_shows_people, [*own, *of_event])) or (site, named) in with_people:
+        if chosen and chosen[0] not in own:
+            labelled_by_event += 1
+        event_id = next(
+            (
+                observation["eventID"]
+                for observation in [*own, *of_event]
+                if "eventID" in observation
+            ),
+            None,
+        )
+        about = {"eventID": event_id} if event_id else {}
+        if any(map(_shows_people, [*own, *of_event])) or (site, event_id) in with_people:
             about[_PEOPLE_NEAR] = "yes"
-        yield from ((photo, about | seen) for seen in chosen or [{}])
-    if borrowed:
+        yield from ((photo, about | observation) for observation in chosen or [{}])
+    if labelled_by_event:
         warn_of_input(
-            f"{file}: {counted(borrowed, 'photo')} took the label of a whole event, though the "
-            "animal may not be in every frame."
+            f"{file}: {counted(labelled_by_event, 'photo')} took the label of a whole event, "
+            "though the animal may not be in every frame."
         )
 
 
 class _Events:
-    """One deployment's observations of whole events, to be found by a time."""
+    """One deployment's observations of whole events, indexed by time."""
 
     def __init__(self, events: Sequence[tuple[float, float, dict[str, str]]]) -> None:
         self._events = sorted(events, key=itemgetter(0))
@@ -162,18 +165,22 @@ class _Events:
 
 
 def _reviewed(observations: Sequence[dict[str, str]]) -> list[dict[str, str]]:
-    """Those in which a person has classified something."""
+    """Keep the observations in which a person has classified something."""
     return [
-        seen
-        for seen in observations
-        if not is_unreviewed(seen | {"identifiedBy": seen.get("classifiedBy", "")})
-        and seen.get("observationType") != "unclassified"
+        observation
+        for observation in observations
+        if not is_unreviewed(observation | {"identifiedBy": observation.get("classifiedBy", "")})
+        and observation.get("observationType") != "unclassified"
     ]
 
 
-def _shows_people(seen: Cells) -> bool:
-    is_human = seen.get("observationType") == "human"
-    return is_human or "cameraSetupType" in seen or means_people(seen.get("scientificName", ""))
+def _shows_people(observation: Cells) -> bool:
+    is_human = observation.get("observationType") == "human"
+    return (
+        is_human
+        or "cameraSetupType" in observation
+        or means_people(observation.get("scientificName", ""))
+    )
 
 
 def _time(file: Path, cells: Cells, heading: str) -> float:

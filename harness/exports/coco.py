@@ -48,20 +48,22 @@ def _read(file: Path, photo_cache: Path) -> Export:
     categories = {
         as_text(c.get("id")): [(h, c[h]) for h in kept if h in c] for c in coco.categories
     }
-    seen: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    categories_of: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for one in coco.annotations:
         if as_text(one.category_id) not in categories:
             raise InputError(f"{file}: no category has the id {one.category_id}. Get a whole copy.")
-        seen[as_text(one.image_id)][as_text(one.category_id)] = None
-    if whole := {one.image_id for one in coco.annotations if one.sequence_level_annotation}:
+        categories_of[as_text(one.image_id)][as_text(one.category_id)] = None
+    if labelled_by_sequence := {
+        one.image_id for one in coco.annotations if one.sequence_level_annotation
+    }:
         warn_of_input(
-            f"{file}: {counted(len(whole), 'photo')} took the label of a whole sequence, though "
-            "the animal may not be in every frame."
+            f"{file}: {counted(len(labelled_by_sequence), 'photo')} took the label of a whole "
+            "sequence, though the animal may not be in every frame."
         )
     records = [
         record(number, [*image.items(), *categories.get(category, ())])
         for number, image in enumerate(coco.images, 1)
-        for category in seen.get(as_text(image.get("id"))) or [""]
+        for category in categories_of.get(as_text(image.get("id"))) or [""]
     ]
     return Export(
         "COCO JSON", file, file.parent, headings_of(records), records, _ROLES | {"link": "url"}

@@ -1,7 +1,8 @@
-"""What a person has made of each row of a sheet of identifications.
+"""Read a person's corrections to the rows of an identification sheet.
 
-A row gives its name twice, in scientificName and by rank, and people correct either. The row's
-stamp shows which cells they changed, and so which others are out of date.
+A row gives its name twice, in scientificName and in the rank columns, and people may correct
+either. Comparing the row with its stamp shows which cells they changed, and therefore which other
+cells are out of date.
 """
 
 import re
@@ -30,30 +31,30 @@ from .sheet import (
 from .stamps import Stamp, stamp_of
 
 _TENTATIVE = re.compile(r"unverified|unsure|uncertain|tentative|doubt|to check|\?")
-_LEFT_OPEN = re.compile(r"(?:spp?|cf|aff|indet)\b")
-_USUAL_ENDINGS = ("a", "s", "x", "on", "um", "or", "er")
-"""Those of most genera. With another, a binomial needs a more Latin epithet to be believed."""
-_EMPTY_FRAME = {"empty": "yes"}
+_OPEN_NOMENCLATURE = re.compile(r"(?:spp?|cf|aff|indet)\b")
+_GENUS_ENDINGS = ("a", "s", "x", "on", "um", "or", "er")
+"""The endings of most genera. A genus with another ending needs a more clearly Latin epithet."""
+_EMPTY_PHOTO = {"empty": "yes"}
 
 
 class Review(NamedTuple):
-    """One row, as a person has left it."""
+    """One row of the sheet, after any edits by a person."""
 
     label: Cells
-    """What it now says that its photo shows, by role."""
+    """The row's current label, by role."""
     stamp: Stamp
     added: Cells
-    """Higher ranks that a person has filled in or respelt, which leaves the name as it was."""
+    """Higher ranks that a person has filled in or respelt without changing the identification."""
     is_corrected: bool
-    """Its name has been changed since it was last written."""
+    """True if the name has been changed since the harness last wrote the row."""
     is_verified: bool
-    """A person has given its name, or has agreed with it."""
+    """True if a person has given the name, or has agreed with it."""
     is_edited: bool
-    """A person has changed its name or its status, now or before."""
+    """True if a person has ever changed the name or the status."""
 
 
 def review_of(row: Row, headings: Collection[str], sheet: Path) -> Review:
-    """Read one row. A correction that is no scientific name is refused."""
+    """Read one row. A correction that is not a scientific name is refused."""
     cells, where = row.cells, f"{sheet}, row {row.number}"
     stamp = stamp_of(cells, headings, where)
     if has_classes(headings):
@@ -68,10 +69,11 @@ def review_of(row: Row, headings: Collection[str], sheet: Path) -> Review:
         correction = _new_names({**stamp.names, **added}, typed, cells, where)
     status = cells.get(STATUS, "").lower() or stamp.status
     is_corrected = correction is not None
-    agrees = _agrees(status, stamp.status, as_boolean(cells.get("needs_review", "")))
+    needs_review = as_boolean(cells.get("needs_review", ""))
+    agrees = _agrees(status, stamp.status, needs_review)
     if agrees and not stamp.names and stamp.status != VERIFIED:
-        as_written = _as_the_model_said(cells.get(VERBATIM, ""), headings)
-    is_reopened = stamp.status == "accepted" and bool(as_boolean(cells.get("needs_review", "")))
+        as_written = _verbatim_label(cells.get(VERBATIM, ""), headings)
+    is_reopened = stamp.status == "accepted" and bool(needs_review)
     is_verified = (is_corrected and not _TENTATIVE.search(status)) or agrees
     is_edited = is_corrected or agrees or is_reopened or status != stamp.status
     label = as_written if correction is None else correction
@@ -86,7 +88,7 @@ def review_of(row: Row, headings: Collection[str], sheet: Path) -> Review:
 
 
 def _agrees(status: str, first_status: str, needs_review: bool | None) -> bool:
-    """Whether a row's status, or its needs_review, has been changed to say that it is right."""
+    """Whether a person has confirmed the row, by changing its status or its needs_review."""
     if says_verified(status):
         return True
     if first_status == "accepted":
@@ -94,28 +96,32 @@ def _agrees(status: str, first_status: str, needs_review: bool | None) -> bool:
     return status == "accepted" or (status == first_status and needs_review is False)
 
 
-def _as_the_model_said(said: str, headings: Collection[str]) -> Cells:
-    """In format 1, a row below the threshold has the model's name in no other cell."""
+def _verbatim_label(said: str, headings: Collection[str]) -> Cells:
+    """Take the label from the model's verbatim answer.
+
+    In a sheet of format 1, a row below the threshold has the model's name in no other cell.
+    """
     if has_classes(headings):
         return {"label": unescaped(said).removesuffix(NOT_LISTED).strip()}
     if means_empty(said):
-        return _EMPTY_FRAME
+        return _EMPTY_PHOTO
     rank = exact_rank_of(said) or "genus"
     return {"scientificName": said, "taxonRank": rank if said and " " not in said else ""}
 
 
 def _label_of(names: Cells) -> Cells:
-    """What a row says that is as it was written."""
+    """The label of a row whose names nobody has changed."""
     if says_absent(names.get("occurrenceStatus", "")):
-        return _EMPTY_FRAME
+        return _EMPTY_PHOTO
     name = names.get("scientificName", "")
     ranks = {rank: names[rank] for rank in ALL_RANKS if rank in names}
-    if name not in ranks.values() and re.search("[;|]", name):  # They are of different ranks.
+    if name not in ranks.values() and re.search("[;|]", name):  # Several names at different ranks.
         return _from_name(name, {}, {}, "", "")
     return ranks | {"scientificName": name, "taxonRank": names.get("taxonRank", "")}
 
 
 def _new_class(cells: Cells, stamp: Stamp) -> Cells | None:
+    """The class that a person has written in a sheet of classes, or None if it is unchanged."""
     written, label = stamp.names.get("label", ""), unescaped(cells.get("label", ""))
     if _is_same(label, written):
         label = cells.get("scientificName") or written
@@ -129,7 +135,7 @@ def _new_class(cells: Cells, stamp: Stamp) -> Cells | None:
 
 
 def _changes(cells: Cells, stamp: Stamp, headings: Collection[str]) -> dict[str, str]:
-    """The cells of names that differ from the stamp. A column that was deleted says nothing."""
+    """Find the name cells that differ from the stamp. A deleted column counts as unchanged."""
     present = (h for h in (*ALL_RANKS, "scientificName") if h in headings)
     return {
         h: cells.get(h, "")
@@ -146,9 +152,10 @@ def _is_same(cell: str, written: str) -> bool:
 
 
 def _additions(changes: Cells, stamp: Stamp) -> dict[str, str]:
-    """The changes to higher ranks that do not say that the row's name is wrong.
+    """Pick out the changes to higher ranks that do not dispute the row's identification.
 
-    They fill in a blank, respell a rank above the family, or complete a person's own name.
+    Such a change fills in a blank, respells a rank above the family, or completes a name that a
+    person has already verified.
     """
     finest = next((rank for rank in reversed(ALL_RANKS) if rank in stamp.names), None)
     if changes.keys() & {"genus", "species", "scientificName"}:
@@ -173,16 +180,16 @@ def _new_names(written: Cells, changes: Cells, cells: Cells, where: str) -> Cell
     is_absent = says_absent(cells.get("occurrenceStatus", ""))
     was_absent = says_absent(written.get("occurrenceStatus", ""))
     if any(means_empty(cell) or means_vehicle(cell) for cell in changes.values()):
-        return _EMPTY_FRAME
+        return _EMPTY_PHOTO
     if not any(changes.values()) and is_absent:
-        return None if was_absent else _EMPTY_FRAME
+        return None if was_absent else _EMPTY_PHOTO
     if not changes:
         return {} if was_absent and cells.get("occurrenceStatus") else None
     if any(map(mentions_people, changes.values())):
         return {"scientificName": "human"}
-    ranks = {rank: _spelt(changes.get(rank, written.get(rank, ""))) for rank in ALL_RANKS}
+    ranks = {rank: _capitalised(changes.get(rank, written.get(rank, ""))) for rank in ALL_RANKS}
     typed = {rank: ranks[rank] for rank in ALL_RANKS if changes.get(rank)}
-    name = _spelt(changes.get("scientificName", ""))
+    name = _capitalised(changes.get("scientificName", ""))
     is_by_rank = changes.keys() != {"scientificName"}
     if is_by_rank and (not name or name in ranks.values()):
         return _from_ranks(ranks, typed, written.get("genus", ""), where)
@@ -193,12 +200,13 @@ def _new_names(written: Cells, changes: Cells, cells: Cells, where: str) -> Cell
     )
 
 
-def _spelt(name: str) -> str:
-    """A binomial that was typed in lower case, with its capital."""
+def _capitalised(name: str) -> str:
+    """Capitalise a binomial that was typed in lower case."""
     return name.capitalize() if name.islower() and " " in name else name
 
 
 def _require_one_name(name: str, typed: Cells, where: str) -> None:
+    """Refuse a row whose corrected scientificName and corrected rank columns disagree."""
     meant = read_lineage({"species": name})
     for rank, other in read_lineage({"genus": meant["genus"].value, **typed}).items():
         if rank in typed and meant[rank].value and other.value not in (None, meant[rank].value):
@@ -209,12 +217,12 @@ def _require_one_name(name: str, typed: Cells, where: str) -> None:
 
 
 def _from_name(name: str, ranks: Cells, typed: Cells, stated: str, where: str) -> Cells:
-    """The corrected name stands, with the ranks above it that it still bears out."""
+    """Build a label from a corrected scientificName, keeping the higher ranks that still fit it."""
     if means_unidentified(name):
         return {}
     if len(names := re.split(" ?[;|] ?", name)) > 1:
-        own = [_rank_of(_spelt(one), "", (), where) for one in names]
-        return {"scientificName": "; ".join(map(_spelt, names)), "taxonRank": "|".join(own)}
+        own = [_rank_of(_capitalised(one), "", (), where) for one in names]
+        return {"scientificName": "; ".join(map(_capitalised, names)), "taxonRank": "|".join(own)}
     word = name.partition(" ")[0].capitalize()
     shared = next((rank for rank, cell in ranks.items() if cell == word), None)
     kept = (*ranks_above(shared, ALL_RANKS), shared) if shared else ()
@@ -224,7 +232,11 @@ def _from_name(name: str, ranks: Cells, typed: Cells, stated: str, where: str) -
 
 
 def _from_ranks(ranks: Cells, typed: Cells, old_genus: str, where: str) -> Cells:
-    """What was typed stands. The names below it go, and so do those above a new genus."""
+    """Build a label from corrected rank columns.
+
+    The ranks below the lowest corrected one are dropped. If the genus has changed, so are the
+    uncorrected ranks above it.
+    """
     if not typed:
         return ranks
     species = typed.get("species", "")
@@ -247,11 +259,11 @@ def _from_ranks(ranks: Cells, typed: Cells, old_genus: str, where: str) -> Cells
     return {rank: ranks[rank] for rank in (*ranks_above(lowest, ALL_RANKS), lowest)}
 
 
-def _rank_of(name: str, stated: str, vouched: Collection[str], where: str) -> str:
-    """The rank of one word that a person has typed, as they state it or by its form.
+def _rank_of(name: str, stated: str, known_names: Collection[str], where: str) -> str:
+    """Check that a typed name is scientific, and return its rank if it is a single word.
 
-    A longer name shows its own rank, so that is blank. It must look Latin, unless its genus is
-    among the `vouched` names.
+    A single word has the `stated` rank, or else the rank that its form shows. A longer name shows
+    its own rank, so "" is returned. It must look Latin, unless its genus is among `known_names`.
     """
     word, _, rest = name.partition(" ")
     word = word.rstrip("?").capitalize()
@@ -259,16 +271,26 @@ def _rank_of(name: str, stated: str, vouched: Collection[str], where: str) -> st
         if rank := stated or exact_rank_of(word) or ("genus" if is_surely_genus(word) else ""):
             return rank
         raise _no_scientific_name(name, where)
-    lineage = read_lineage({"species": name, "genus": next((v for v in vouched if v == word), "")})
+    lineage = read_lineage(
+        {"species": name, "genus": next((v for v in known_names if v == word), "")}
+    )
     genus, species = lineage["genus"].value, lineage["species"].value
     if species:
-        least = 0 if is_surely_genus(word) else 1 if word.endswith(_USUAL_ENDINGS) else 2
-        is_latin = word in vouched or latinity(*species.split()[:2]) >= least
+        is_latin = word in known_names or latinity(*species.split()[:2]) >= _latinity_needed(word)
     else:
-        is_latin = word in vouched or is_surely_genus(word) or bool(_LEFT_OPEN.match(rest))
+        is_latin = (
+            word in known_names or is_surely_genus(word) or bool(_OPEN_NOMENCLATURE.match(rest))
+        )
     if exact_rank_of(word) or word.endswith(".") or (genus and is_latin):
         return ""
     raise _no_scientific_name(name, where)
+
+
+def _latinity_needed(genus: str) -> int:
+    """The less a word looks like a genus, the more clearly Latin its binomial must be."""
+    if is_surely_genus(genus):
+        return 0
+    return 1 if genus.endswith(_GENUS_ENDINGS) else 2
 
 
 def _no_scientific_name(name: str, where: str) -> InputError:

@@ -44,14 +44,17 @@ def _read(meta: Path, photo_cache: Path) -> Export:
 
 
 def _with_photos(source: Path, rows: Iterator[Row], photos: dict[str, list[str]]) -> Iterator[Row]:
-    """A record for each photo of each occurrence."""
-    without = 0
+    """Yield a record for each photo of each occurrence."""
+    without_photo = 0
     for number, cells, _ in rows:
-        links = photos.get(cells.get(_KEY, "")) or [*filter(None, [cells.get("associatedMedia")])]
-        without += not links
-        yield from (Row(number, cells | {_PHOTO: link}) for link in links)
-    if without:
-        warn_of_input(f"{source}: left out {counted(without, 'occurrence')} with no photo.")
+        if links := photos.get(cells.get(_KEY, "")):
+            yield from (Row(number, cells | {_PHOTO: link}) for link in links)
+        elif "associatedMedia" in cells:
+            yield Row(number, cells | {_PHOTO: cells["associatedMedia"]})
+        else:
+            without_photo += 1
+    if without_photo:
+        warn_of_input(f"{source}: left out {counted(without_photo, 'occurrence')} with no photo.")
 
 
 def _derive(cells: Cells) -> Cells:
@@ -59,24 +62,28 @@ def _derive(cells: Cells) -> Cells:
     return {"place": cells["place"] or region}
 
 
-def _rows(folder: Path, described: Any) -> Iterator[Row]:
-    """The columns are where meta.xml says, whatever the file's own header calls them."""
-    path, fields = folder / described.file_location, described.fields
-    key = described.id_index if described.represents_corefile else described.coreid_index
+def _rows(folder: Path, descriptor: Any) -> Iterator[Row]:
+    """Read a table, taking each column from the position that meta.xml gives it.
+
+    The library's DwCAReader is not used, because it fails at a blank line and cannot read a file
+    that a spreadsheet has saved in another encoding.
+    """
+    path, fields = folder / descriptor.file_location, descriptor.fields
+    key = descriptor.id_index if descriptor.represents_corefile else descriptor.coreid_index
     places = {_term(f["term"]): f["index"] for f in fields if f["index"] is not None}
     places |= {} if key is None else {_KEY: key}
     defaults = {_term(f["term"]): f["default"] for f in fields if f["default"]}
     # The library's defaults for these two are not the standard's.
-    quote = described.raw_element.get("fieldsEnclosedBy", '"')
-    has_delimiter = "fieldsTerminatedBy" in described.raw_element.attrib
-    delimiter = described.fields_terminated_by if has_delimiter else ","
+    quote = descriptor.raw_element.get("fieldsEnclosedBy", '"')
+    has_delimiter = "fieldsTerminatedBy" in descriptor.raw_element.attrib
+    delimiter = descriptor.fields_terminated_by if has_delimiter else ","
     style = {"quotechar": quote[-1]} if quote else {"quoting": csv.QUOTE_NONE}
     try:
         if not path.resolve().is_relative_to(folder.resolve()):
             raise ValueError("it lies outside the archive")
         text = io.StringIO(read_text(path), newline="")
         for number, row in enumerate(csv.reader(text, delimiter=delimiter, **style), 1):
-            if number <= described.lines_to_ignore:
+            if number <= descriptor.lines_to_ignore:
                 _check_header(row, places)
             elif "".join(row).strip():
                 given = ((h, row[at]) for h, at in places.items() if row[at].strip())
@@ -89,7 +96,7 @@ def _rows(folder: Path, described: Any) -> Iterator[Row]:
 
 
 def _check_header(header: list[str], places: dict[str, int]) -> None:
-    """A spreadsheet may have moved a column or put quotes round it."""
+    """Refuse a table in which a spreadsheet has moved a column, or put quotes round it."""
     names = [_term(cell.strip()) for cell in header]
     for term, at in places.items():
         if f'"{term}"' in names or (term in names and names[at] != term):

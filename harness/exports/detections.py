@@ -1,11 +1,11 @@
-"""The people that MegaDetector or SpeciesNet has found in photos."""
+"""Read which photos show people, from the output of MegaDetector or SpeciesNet."""
 
 from pathlib import Path
 
 from msgspec import Struct
 
 from ..files.text import mentions, read_json
-from .privacy import LEAST_SCORE
+from .privacy import MIN_PERSON_SCORE
 
 _PERSON = "2"
 """The category that both tools give a person."""
@@ -28,7 +28,7 @@ class _Output(Struct):
 
 
 def photos_with_people(file: Path) -> list[str]:
-    """Their paths as a detector's JSON gives them. Any other file lists none."""
+    """List the paths of the photos with people in a detector's JSON. Other files give none."""
     if file.suffix.lower() != ".json" or not mentions(file, '"detections"', '"conf"'):
         return []
     output = read_json(file, _Output)
@@ -36,5 +36,5 @@ def photos_with_people(file: Path) -> list[str]:
         photo.file or photo.filepath
         for photo in (*output.images, *output.predictions)
         for found in photo.detections or ()
-        if str(found.category) == _PERSON and found.conf >= LEAST_SCORE
+        if str(found.category) == _PERSON and found.conf >= MIN_PERSON_SCORE
     ]

@@ -1,4 +1,4 @@
-"""What the reader of a format declares, and what it gives."""
+"""The types by which a format's reader declares itself and returns its records."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -22,41 +22,42 @@ class Export(NamedTuple):
     """The folder that the photos lie below."""
     headings: Sequence[str]
     records: Iterable[Row]
-    """Without their blank cells. They can be gone through once."""
+    """The records, without their blank cells. They can be iterated only once."""
     roles: Mapping[str, str] = {}
-    """By role, the tool's heading for it, where that is not a usual one. A blank means none."""
+    """The tool's heading for each role whose heading is unusual. "" disables the role."""
     derive: Callable[[Cells], Cells] | None = None
-    """From a record's cells by role and by heading, the roles that no one column gives."""
+    """Computes the roles that no single column gives, from a record's cells by role and heading."""
     photos: Mapping[str, PhotoSource] | None = None
-    """By name, if they lie inside the export."""
+    """The photos by name, if they are stored inside the export."""
 
 
 class Package(NamedTuple):
-    """A format that is more than one table."""
+    """A format that consists of more than a single table."""
 
     find: Callable[[Path], list[Path]]
-    """What describes each such package that a file belongs to, or that a folder holds."""
+    """Finds the main file of each such package that a file belongs to, or that a folder holds."""
     read: Callable[[Path, Path], Export]
-    """Is given that, and a folder for photos that have to be unpacked."""
+    """Reads a package, given its main file and a folder to unpack photos into."""
     may_be_stray: bool = False
-    """Such files lie about for other purposes too, so a table of photos beside them comes first."""
+    """True if such files have other uses too, so that a table of photos beside one is preferred."""
     holds_photos: bool = False
-    """Its photos lie inside it, so it says nothing of any others."""
+    """True if its photos are stored inside it, so that it cannot describe any other photos."""
 
 
 class Dialect(NamedTuple):
-    """One tool's kind of table."""
+    """One tool's layout of a single table."""
 
     name: str
-    marks: tuple[str, ...]
-    """The headings that it is known by. The first is that of the photos."""
+    key_headings: tuple[str, ...]
+    """The headings by which the dialect is recognised. The first is the column of photos."""
     adapt: Callable[[Export], Export]
+    """Adds the dialect's roles and derived cells to a plain table."""
     reads: tuple[str, ...] = ()
-    """The other headings that `adapt` looks for. It gets these and the marks spelt as here."""
+    """The other headings that `adapt` uses. It receives these and `key_headings` spelt as here."""
 
 
 def descriptor_at(path: Path, name: str, members: Sequence[str]) -> list[Path]:
-    """The file called `name`, if the path is that, its folder or one of these files beside it."""
+    """Find the file called `name`, if `path` is that file, its folder or one of `members`."""
     file = path / name if path.is_dir() else path.with_name(name)
     belongs = path.is_dir() or path.name.lower() in (name, *members)
     return [file] if belongs and file.is_file() else []
@@ -65,7 +66,7 @@ def descriptor_at(path: Path, name: str, members: Sequence[str]) -> list[Path]:
 def respelt(
     headings: Sequence[str], records: Iterable[Row], usual: Iterable[str]
 ) -> tuple[list[str], Iterable[Row]]:
-    """A table with these headings spelt as usual, where it has them in another case or spacing."""
+    """Rename the headings that differ from one of the `usual` headings only in case or spacing."""
     by_key = {column_key(heading): heading for heading in usual}
     new = {old: by_key.get(column_key(old), old) for old in headings}
     if all(old == heading or heading in new for old, heading in new.items()):

@@ -1,4 +1,4 @@
-"""Find the export that a path holds, and tell its format."""
+"""Find the export that a path holds, and recognise its format."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
@@ -24,27 +24,28 @@ from .sheet import SHEET, is_sheet
 from .sheet_labels import as_labels
 
 _NOT_LABELS = (".", "~", "classes.", "readme", "licen")
-"""How such files' names begin. Excel's lock files have a tilde."""
+"""Prefixes of files that hold no labels. Excel's lock files begin with a tilde."""
 _DESCRIPTORS = {"meta.xml", "datapackage.json"}
 _InFolder = Callable[[Path, Mapping[str, str]], Export | None]
 
 
 def find_labels(path: Path, columns: Mapping[str, str], photo_cache: Path) -> CommonTable | None:
-    """The table of the export that this file is or this folder holds, if there is one."""
+    """Find the table of labels that this file is or this folder holds, if there is one."""
     export = _find(path, read_roles(columns), photo_cache, _table_of_labels)
     return CommonTable(export, columns) if export else None
 
 
 def find_records(path: Path, columns: Mapping[str, str], photo_cache: Path) -> CommonTable | None:
-    """The same for photos that need no table. Earlier sheets of identifications are passed over."""
+    """Find the table about photos that need no labels, if any. Identification sheets are
+    skipped."""
     export = _find(path, read_roles(columns), photo_cache, _table_if_any)
     return CommonTable(export, columns) if export else None
 
 
 def read_one_table(table: Path, columns: Mapping[str, str]) -> Export:
-    """A table with a column of photos, in the dialect whose marks it has the most of."""
+    """Read a table with a column of photos, in the most specific dialect that fits it."""
     dialects: list[Dialect] = _parts(Dialect)
-    aliases = usual_headings() | {dialect.marks[0]: "file" for dialect in dialects}
+    aliases = usual_headings() | {dialect.key_headings[0]: "file" for dialect in dialects}
     aliases |= {heading: role for role, heading in columns.items() if heading not in aliases}
     aliases |= {columns["file"]: "file"} if "file" in columns else {}
     try:
@@ -57,15 +58,17 @@ def read_one_table(table: Path, columns: Mapping[str, str]) -> Export:
     if is_sheet(headings):
         return as_labels(export)
     keys = {*map(column_key, headings)}
-    fitting = [dialect for dialect in dialects if keys.issuperset(map(column_key, dialect.marks))]
-    if dialect := max(fitting, key=lambda dialect: len(dialect.marks), default=None):
-        headings, rows = respelt(headings, records, dialect.marks + dialect.reads)
+    fitting = [
+        dialect for dialect in dialects if keys.issuperset(map(column_key, dialect.key_headings))
+    ]
+    if dialect := max(fitting, key=lambda dialect: len(dialect.key_headings), default=None):
+        headings, rows = respelt(headings, records, dialect.key_headings + dialect.reads)
         return dialect.adapt(export._replace(format=dialect.name, headings=headings, records=rows))
     return export
 
 
 def tables_in(folder: Path) -> list[Path]:
-    """Those that could hold labels."""
+    """List the folder's tables that could hold labels."""
     files = sorted(path for path in folder.iterdir() if path.suffix.lower() in TABLE_SUFFIXES)
     return [path for path in files if not path.name.lower().startswith(_NOT_LABELS)]
 
@@ -73,6 +76,10 @@ def tables_in(folder: Path) -> list[Path]:
 def _find(
     path: Path, columns: Mapping[str, str], photo_cache: Path, in_folder: _InFolder
 ) -> Export | None:
+    """Find an export: a zip, a table called labels, a package, another table, or a zip within.
+
+    `in_folder` chooses among the tables of a folder that holds no package.
+    """
     if path.is_file() and path.suffix.lower() == ".zip":
         return _from_zip(path, columns, photo_cache)
     if path.is_dir() and (own := _table_called_labels(path, columns)):
@@ -101,11 +108,11 @@ def _find(
 
 
 def _table_called_labels(folder: Path, columns: Mapping[str, str]) -> Path | None:
-    """It may be there in several formats, as labels.csv and labels.xlsx, if they say the same."""
+    """Find the table called labels. It may be there in several formats, if their cells agree."""
     found = [table for table in tables_in(folder) if table.stem.lower() == "labels"]
     found = [table for table in found if table.suffix.lower() != ".txt"] or found
     for other in found[1:]:
-        if not _say_the_same(read_one_table(found[0], columns), read_one_table(other, columns)):
+        if not _have_same_cells(read_one_table(found[0], columns), read_one_table(other, columns)):
             raise InputError(
                 f"{folder} has {found[0].name} and {other.name}, which differ. Give the path of "
                 "the right one."
@@ -113,13 +120,13 @@ def _table_called_labels(folder: Path, columns: Mapping[str, str]) -> Path | Non
     return found[0] if found else None
 
 
-def _say_the_same(first: Export, second: Export) -> bool:
+def _have_same_cells(first: Export, second: Export) -> bool:
     ours, theirs = ([c for row in t.records for c in row.cells.values()] for t in (first, second))
     return len(ours) == len(theirs) and all(map(is_resaved, ours, theirs))
 
 
 def packages_in(folder: Path, photo_cache: Path) -> Iterator[Export]:
-    """The exports in a folder that are more than one table."""
+    """Read each package in a folder, except those that have their photos inside them."""
     for kind in _parts(Package):
         if not kind.holds_photos:
             yield from (kind.read(found, photo_cache) for found in kind.find(folder))
@@ -134,26 +141,30 @@ def _holds_package(archive: Path) -> bool:
 
 
 def _table_of_labels(folder: Path, columns: Mapping[str, str]) -> Export | None:
-    """Of a folder's tables, the one that lists photos. Beside class folders there may be none."""
+    """Choose the folder's one table that lists photos. A folder of class folders needs none."""
     exports, problems = _read_each(folder, columns)
     has_class_folders = len([one for one in folder.glob("[!.]*") if one.is_dir()]) > 1
     if problems and not (exports or has_class_folders):
         _require_one(folder, list(problems))
         raise next(iter(problems.values()))
-    return _the_one(folder, exports, problems)
+    return _only_export(folder, exports, problems)
 
 
 def _table_if_any(folder: Path, columns: Mapping[str, str]) -> Export | None:
-    """A table of photos that cannot be read is refused, since it may mark some as people."""
+    """Choose the folder's one table that lists photos, if it has one.
+
+    A table of photos that cannot be read is refused, since it may mark some of them as people.
+    """
     exports, problems = _read_each(folder, columns)
     if broken := [e for e in problems.values() if not isinstance(e, MissingColumnError)]:
         raise broken[0]
-    return _the_one(folder, [one for one in exports if one.format != SHEET], problems)
+    return _only_export(folder, [one for one in exports if one.format != SHEET], problems)
 
 
 def _read_each(
     folder: Path, columns: Mapping[str, str]
 ) -> tuple[list[Export], dict[Path, InputError]]:
+    """Read each table in a folder, and return the exports and the error of each unreadable one."""
     exports, problems = [], {}
     for table in tables_in(folder):
         try:
@@ -164,24 +175,24 @@ def _read_each(
     return exports, problems
 
 
-def _the_one(
+def _only_export(
     folder: Path, exports: list[Export], unread: Mapping[Path, InputError]
 ) -> Export | None:
+    """Return the only export, and refuse several. With none, warn of the tables that were
+    skipped."""
     _require_one(folder, [export.source for export in exports])
     if exports:
         return exports[0]
     for table, error in unread.items():
-        is_other = isinstance(error, MissingColumnError)
-        warn_of_input(
-            f"Ignoring {table}, which has no column called file."
-            if is_other
-            else f"Ignoring {error}"
-        )
+        if isinstance(error, MissingColumnError):
+            warn_of_input(f"Ignoring {table}, which has no column called file.")
+        else:
+            warn_of_input(f"Ignoring {error}")
     return None
 
 
 def _from_zip(archive: Path, columns: Mapping[str, str], photo_cache: Path) -> Export:
-    """Its photos lie inside it or, if it has none, below the folder that it lies in."""
+    """Read a zipped export. If the zip has no photos, they are looked for in the zip's folder."""
     folder = unpacked(archive, photo_cache / "unpacked")
     if not (export := _find(folder, columns, photo_cache, _table_of_labels)):
         raise InputError(f"{archive} holds no table of labels. Unpack it, and give the folder.")

@@ -51,8 +51,10 @@ def _metadata(file: Path) -> Iterable[Row]:
         return read_whole_table(file, "file_name", {"file_name": "file_name"})[1]
     rows = []
     for number, line in enumerate(read_text(file).split("\n"), 1):
+        if not line.strip():
+            continue
         try:
-            rows += [record(number, json.loads(line).items())] if line.strip() else []
+            rows.append(record(number, json.loads(line).items()))
         except (ValueError, AttributeError, RecursionError):
             raise InputError(
                 f"{file}, line {number}: this is not a JSON object. Correct it."
@@ -62,13 +64,13 @@ def _metadata(file: Path) -> Iterable[Row]:
 
 def _shards(path: Path) -> dict[Path, str]:
     """The Parquet files that hold photos, each with the name of that column."""
-    files = parquet_files(path) if path.is_file() else _near(path)
+    files = parquet_files(path) if path.is_file() else _parquet_files_below(path)
     columns = {file: next(filter(_holds_photos, parquet_schema(file)), None) for file in files}
     return {file: column.name for file, column in columns.items() if column is not None}
 
 
-def _near(folder: Path) -> list[Path]:
-    """A hub's repository keeps them at most two folders down."""
+def _parquet_files_below(folder: Path) -> list[Path]:
+    """List the Parquet files at most two folders down, where a hub repository keeps them."""
     patterns = ("[!.]*.parquet", "[!.]*/[!.]*.parquet", "[!.]*/[!.]*/[!.]*.parquet")
     return sorted(file for pattern in patterns for file in folder.glob(pattern))
 
@@ -86,13 +88,17 @@ def _read_shards(path: Path, photo_cache: Path) -> Export:
         shard = file.relative_to(root).as_posix()
         unpack = partial(inline_photos, file, folder=photo_cache, column=column)
         for number, cells, _ in _shard_rows(file):
-            photos[name := f"{shard}/{number}"] = Deferred(number, unpack)
+            name = f"{shard}/{number}"
+            photos[name] = Deferred(number, unpack)
             records.append(Row(number, {"split": _split(shard), **cells, "file": name}))
     return _export("Parquet with photos", path, root, records)._replace(photos=photos)
 
 
 def _shard_rows(file: Path) -> Iterable[Row]:
-    """A column of class numbers has their names in the file's metadata, and -1 for no label."""
+    """Read a shard's rows, with class numbers replaced by the names in the file's metadata.
+
+    The number -1 means no label, and gives a blank cell.
+    """
     about = json.loads((parquet_schema(file).metadata or {}).get(b"huggingface", "{}"))
     features = about.get("info", {}).get("features", {})
     names = {c: dict(enumerate(f["names"])) for c, f in features.items() if "names" in f}
@@ -112,7 +118,7 @@ def _split(path: str) -> str:
 
 
 def _export(format: str, path: Path, root: Path, records: list[Row]) -> Export:
-    """The hub calls a data set's only split train, whatever it is for."""
+    """Make the export. A lone train split is tested, since the hub calls any only split train."""
     if records and all(row.cells["split"] == TRAIN for row in records):
         warn_of_input(f"{path} has only a train split, so that is what is tested.")
         records = [Row(number, cells | {"split": "test"}) for number, cells, _ in records]

@@ -17,7 +17,10 @@ _ROLES = {rank: f"taxon_{rank}_name" for rank in ALL_RANKS} | {
 
 
 def _derive(cells: Cells, *, lists_species: bool) -> Cells:
-    """People save a photo under its observation's number, or its own."""
+    """Derive the file's other names, a higher rank from the iconic taxon, and any complex.
+
+    People save a photo under the number of its observation, or under the photo's own number.
+    """
     numbers = [cells.get("id", ""), *re.findall(r"/photos/(\d+)/", cells["file"])]
     derived = {SAVED_AS: "\n".join(numbers)}
     icon = cells.get("iconic_taxon_name", "")
@@ -29,7 +32,7 @@ def _derive(cells: Cells, *, lists_species: bool) -> Cells:
 
 
 def _is_complex(cells: Cells, *, lists_species: bool) -> bool:
-    """A complex bears the binomial of one of its members, and has no species of its own."""
+    """Whether the taxon is a species complex, which has a member's binomial but no species."""
     name = cells["scientificName"]
     if cells["species"] or not re.fullmatch(r"[A-Z][a-z]+ [a-z-]{2,}", name):
         return False
@@ -43,6 +46,6 @@ def _adapt(export: Export) -> Export:
     return export._replace(roles=roles, derive=derive)
 
 
-_MARKS = ("image_url", "id", "scientific_name")
+_KEY_HEADINGS = ("image_url", "id", "scientific_name")
 _READS = ("iconic_taxon_name", "taxon_species_name", "taxon_complex_name")
-PARTS = [Dialect("iNaturalist observations", _MARKS, _adapt, _READS)]
+PARTS = [Dialect("iNaturalist observations", _KEY_HEADINGS, _adapt, _READS)]

@@ -1,4 +1,4 @@
-"""Tell a label that a person stands behind from one that is a machine's, or that is denied."""
+"""Tell labels that a person has given or verified from machine-made or rejected ones."""
 
 import re
 
@@ -39,7 +39,7 @@ def says_absent(occurrence_status: str) -> bool:
 
 
 def is_unreviewed(cells: Cells) -> bool:
-    """Whether a row, by role, has a machine as its author and no word of a check."""
+    """Whether a row's cells, by role, show that a machine labelled it and nobody checked it."""
     method, status = cells.get("classificationMethod", ""), cells.get("verified", "")
     if method.lower() == "human" or says_verified(status) or is_ticked(status):
         return False

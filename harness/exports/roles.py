@@ -10,14 +10,17 @@ from ..taxa.ranks import ALL_RANKS
 
 
 class Role(NamedTuple):
-    """What a column may be for."""
+    """The headings by which a role's column is recognised."""
 
     headings: tuple[str, ...] = ()
-    """Those besides the role's own name. Of several in one table, the first is used."""
-    void: re.Pattern[str] | None = None
-    """Cells that say nothing. With this, a row has the first cell that does say something."""
+    """The usual headings besides the role's own name. If a table has several, the first is used."""
+    no_value: re.Pattern[str] | None = None
+    """The pattern of cells that count as blank.
+
+    A role with this pattern reads all its columns, and takes each row's first cell with a value.
+    """
     heading_pattern: str = ""
-    """For a role that has `void`: the pattern of further headings, as `column_key` gives them."""
+    """For a role with `no_value`: a pattern of further headings, as `column_key` spells them."""
 
 
 _NO_ID = re.compile(r"s\.? ?n\.?|sine numero|n/?a|nan|none|null|unknown|[-?]*", re.IGNORECASE)
@@ -25,21 +28,38 @@ NO_OR_BLANK = re.compile(
     r"open|f|false|falsch|faux|falso|onwaar|no?|nein|non|absent|0+(?:[.,]0*)?|#?n/?a|nan|none|null|-?",
     re.IGNORECASE,
 )
-_OF_PHOTOS = ("filename", "photo_name", "image_name", "file_path", "image_path", "path", "image")
-_OF_LINKS = ("image_url", "photo_url")
-_OF_STATIONS = tuple(
+_PHOTO_HEADINGS = (
+    "filename",
+    "photo_name",
+    "image_name",
+    "file_path",
+    "image_path",
+    "path",
+    "image",
+)
+_LINK_HEADINGS = ("image_url", "photo_url")
+_STATION_HEADINGS = tuple(
     f"{word}{ending}"
     for word in ("station", "camera_station", "deployment", "camera", "cam", "trap")
     for ending in ("", "_id", "_name")
 )
 _SECRET = "(hide|hidden|secret|private|confidential|restricted)"
 _PLACE = "(location|locality|site|place|coordinates|coords)"
-_OF_TIMES = ("DateTimeOriginal", "DateTime", "timestamp", "capture_time", "date_captured", "taken")
+_TIME_HEADINGS = (
+    "DateTimeOriginal",
+    "DateTime",
+    "timestamp",
+    "capture_time",
+    "date_captured",
+    "taken",
+)
 
 ROLES = {
-    "file": Role((*_OF_PHOTOS, "photo", "associatedMedia", "accessURI", "identifier", *_OF_LINKS)),
+    "file": Role(
+        (*_PHOTO_HEADINGS, "photo", "associatedMedia", "accessURI", "identifier", *_LINK_HEADINGS)
+    ),
     "folder": Role(("RelativePath", "directory")),
-    "link": Role(_OF_LINKS),
+    "link": Role(_LINK_HEADINGS),
     **dict.fromkeys(ALL_RANKS, Role()),
     "scientificName": Role(("taxon", "latin_name")),
     "specificEpithet": Role(),
@@ -65,9 +85,9 @@ ROLES = {
         ),
         _NO_ID,
     ),
-    "station": Role(_OF_STATIONS),
+    "station": Role(_STATION_HEADINGS),
     "site": Role(("site_id", "site_name", "locationID", "locationName", "location", "plot")),
-    "time": Role((*_OF_TIMES, "eventTime")),
+    "time": Role((*_TIME_HEADINGS, "eventTime")),
     "place": Role(("locality", "location", "country")),
     "country": Role(("countryCode",)),
     "date": Role(("eventDate",)),
@@ -85,11 +105,11 @@ ROLES = {
 }
 NAME_ROLES = (*ALL_RANKS, "scientificName", "specificEpithet", "taxonRank")
 CLASS_ROLES = ("label", "vernacularName", "species", "class", "scientificName")
-"""Of these, the first that has anything in it holds a table's classes."""
+"""The roles that may hold a table's classes. The first that has any value is used."""
 SAVED_AS = "saved as"
-"""A cell that a reader may derive: other paths that the photo may have, one to a line."""
+"""A derived cell: other paths that the photo may have been saved under, one to a line."""
 UNREVIEWED = "unreviewed"
-"""Another such cell. It is not blank where a machine gave the label, and nobody has checked it."""
+"""A derived cell, which is filled if a machine gave the label and nobody has checked it."""
 LABEL_ROLES = (*NAME_ROLES, "infraspecificEpithet", "label", "vernacularName", "empty")
 NO_LABEL = dict.fromkeys(LABEL_ROLES, "")
 _FURTHER = re.compile(
@@ -99,7 +119,7 @@ _FURTHER = re.compile(
 
 
 def further_species(heading: str) -> tuple[str, str] | None:
-    """For a heading such as Species2, the key of the heading that it repeats, and which repeat."""
+    """Split a heading such as Species2 into the key of the repeated heading and the repeat: "2"."""
     if not (found := _FURTHER.fullmatch(column_key(heading))):
         return None
     return found["of"] or found["stem"], found["before"] or found["after"]
@@ -112,9 +132,9 @@ def usual_headings() -> dict[str, str]:
 
 
 def read_roles(chosen: Mapping[str, str]) -> dict[str, str]:
-    """What --column says, with each role under its own name."""
+    """Check the roles given to --column, and replace each alias by the role's own name."""
     known = {column_key(heading): role for heading, role in usual_headings().items()}
     known |= {column_key(role): role for role in ROLES}
-    if odd := next((role for role in chosen if column_key(role) not in known), None):
-        raise unknown_name("--column", "role", odd, ROLES)
+    if unknown := next((role for role in chosen if column_key(role) not in known), None):
+        raise unknown_name("--column", "role", unknown, ROLES)
     return {known[column_key(role)]: heading for role, heading in chosen.items()}

@@ -1,4 +1,4 @@
-"""The sheet that `harness identify` writes: its own columns, and how to know it."""
+"""The identification sheet that `harness identify` writes: its columns, and how to spot it."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -12,7 +12,7 @@ STATUS, VERBATIM = "identificationVerificationStatus", "verbatimIdentification"
 PREVIOUS, REMARKS = "previousIdentifications", "identificationRemarks"
 PHOTO_FOLDER, WRITTEN_AS = "photo_folder", "written_as"
 NAME_COLUMNS = (*ALL_RANKS, "label", "scientificName", "taxonRank")
-"""A sheet has either a task's ranks or `label`."""
+"""The columns that name the taxon. A sheet has either its task's ranks or `label`."""
 ANSWER_COLUMNS = (
     *("scientificName", "taxonRank", "confidence", "needs_review", STATUS, "occurrenceStatus"),
     *(VERBATIM, REMARKS, "identifiedBy", "dateIdentified", PREVIOUS),
@@ -24,11 +24,11 @@ VERIFIED, HELD_BACK = "verified", "held back"
 UNREVIEWED_STATUSES = ("accepted", "below threshold", "no name", "unchecked", HELD_BACK)
 BETWEEN_RANKS, BETWEEN_NAMES = " > ", " | "
 NOT_LISTED = "(not in the list)"
-"""What follows an answer that is none of a task's classes."""
+"""The suffix of an answer that is not one of the task's classes."""
 
 
 def is_sheet(headings: Collection[str]) -> bool:
-    """Whether a table is such a sheet, though some of its columns may have been deleted."""
+    """Whether a table is an identification sheet, even one with some columns deleted."""
     keys = {*map(column_key, headings)}
     ours = keys & {*map(column_key, ("needs_review", PHOTO_FOLDER, WRITTEN_AS, "confidence"))}
     standard = keys & {*map(column_key, (STATUS, VERBATIM, PREVIOUS))}
@@ -41,7 +41,7 @@ def has_classes(headings: Collection[str]) -> bool:
 
 
 def photo_folder_of(sheet: Path, rows: Iterable[Row]) -> Path | None:
-    """The folder that a sheet names, if it still names one. It may have moved."""
+    """The photo folder that a sheet names, if any. The folder may no longer exist."""
     named = next((row.cells[PHOTO_FOLDER] for row in rows if PHOTO_FOLDER in row.cells), None)
     return sheet.parent / unescaped(named) if named else None
 

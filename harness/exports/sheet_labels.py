@@ -1,4 +1,4 @@
-"""A sheet of identifications as a table of labels."""
+"""Read an identification sheet as a table of labels."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -23,13 +23,13 @@ _UNUSED_ROLES = (
     *("folder", "link", "vernacularName", "specificEpithet", "infraspecificEpithet"),
     *("occurrenceStatus", "identifiedBy", "verified"),
 )
-"""Columns with the usual headings of these roles have no say in what a sheet's row means."""
+"""Roles that are disabled in a sheet, even if it has a column with their usual heading."""
 _DERIVED = ("scientificName", "taxonRank", "empty", "classificationMethod", "people")
-_PASSED_OVER = (WRITTEN_AS, *ROLES["empty"].headings)
+_DROPPED = (WRITTEN_AS, *ROLES["empty"].headings)
 
 
 def as_labels(table: Export) -> Export:
-    """The sheet's rows of photos. Each is read, or refused, only when it is asked for."""
+    """Turn a sheet into an export of labels. Each row is read, or refused, only when iterated."""
     headings, rows = respelt(table.headings, table.records, HEADINGS)
     records = [row for row in rows if row.cells and not is_other_media(row.cells.get("file", ""))]
     root = photo_folder_of(table.source, records) or table.root
@@ -46,13 +46,13 @@ def as_labels(table: Export) -> Export:
 
 
 def _reviewed(row: Row, headings: Collection[str], sheet: Path) -> Row:
-    """The row with its label in the cells of names, and with the word on who stands behind that."""
+    """Put the row's current label in its name cells, and record whether a person verified it."""
     review = review_of(row, headings, sheet)
     method = "human" if review.is_verified else "machine"
     cells = {**row.cells, **NO_LABEL, **review.label, "classificationMethod": method}
     if review.stamp.is_private:
         cells["people"] = "yes"
-    return Row(row.number, {h: cell for h, cell in cells.items() if cell and h not in _PASSED_OVER})
+    return Row(row.number, {h: cell for h, cell in cells.items() if cell and h not in _DROPPED})
 
 
 def _derive(cells: Cells) -> Cells:

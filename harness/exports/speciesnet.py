@@ -25,7 +25,7 @@ class _Detection(Struct):
 
 
 class _Prediction(Struct):
-    """Up to version 5.0.5 it has a `prediction`, and from then on only classified `detections`."""
+    """One photo's result: a `prediction` up to version 5.0.5, and classified `detections` after."""
 
     filepath: str
     prediction: str | None = None
@@ -46,7 +46,7 @@ def is_speciesnet(file: Path) -> bool:
 
 
 def read_speciesnet(file: Path) -> Export:
-    """A record for each photo that has a prediction. One that failed has none."""
+    """Read a record for each photo that has a prediction. A photo that failed gets none."""
     predictions = read_json(file, _Output).predictions
     detected = [one for one in predictions if one.detections and not one.failures]
     if detected and not any(map(_classification, predictions)):
@@ -63,7 +63,7 @@ def read_speciesnet(file: Path) -> Export:
 
 
 def _classification(one: _Prediction) -> _Classification | None:
-    """What a photo is said to show. The most confident detection comes first."""
+    """The photo's prediction, or that of its first, most confident, classified detection."""
     if one.prediction:
         return _Classification(one.prediction, one.prediction_score)
     classified = (detection.processed_classification for detection in one.detections or ())

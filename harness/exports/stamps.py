@@ -1,9 +1,9 @@
-"""The stamp in each row of a sheet: what the row held when the harness last wrote it.
+"""The stamp in each row of an identification sheet: a record of what the harness wrote there.
 
-A cell that differs from the stamp is one that a person has changed.
+A cell that differs from the stamp has been changed by a person.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import NamedTuple, Self
 from urllib.parse import parse_qsl, urlencode
 
@@ -35,20 +35,20 @@ _STAMPED = (*NAME_COLUMNS, "occurrenceStatus")
 
 
 class Stamp(NamedTuple):
-    """One row as it was written."""
+    """One row as the harness last wrote it."""
 
     status: str
     names: Cells
-    """Its cells of names and its occurrenceStatus, without the blank ones."""
+    """The row's name cells and occurrenceStatus, without the blank ones."""
     photo: str = ""
     """The start of the photo's SHA-256, if it was read."""
     is_private: bool = False
     digests: frozenset[str] | None = None
-    """One for each cell that came from the file or the user's table. Format 1 kept none."""
+    """A digest of each cell that came from the photo or the user's table. None in format 1."""
 
     @classmethod
     def of(cls, row: Cells, photo: str, others: Cells) -> Self:
-        """The stamp of a row that is being written. `others` are its cells to keep digests of."""
+        """Stamp a row that is being written. `others` are the cells to keep digests of."""
         digests = frozenset(next(_digests_of(h, cell)) for h, cell in others.items() if cell)
         status = row[STATUS]
         return cls(status, names_of(row), photo[:PHOTO_HASH_LENGTH], status == HELD_BACK, digests)
@@ -60,7 +60,8 @@ class Stamp(NamedTuple):
         return urlencode({key: value for key, value in fields.items() if value})
 
     def has(self, heading: str, cell: str) -> bool:
-        """Whether this is the value that was written there, however it has been saved since."""
+        """Whether the cell still has the value that was written, even if a spreadsheet resaved
+        it."""
         return not (self.digests or frozenset()).isdisjoint(_digests_of(heading, cell))
 
 
@@ -69,10 +70,10 @@ def names_of(row: Cells) -> dict[str, str]:
 
 
 def stamp_of(cells: Cells, headings: Collection[str], where: str) -> Stamp:
-    """A row's stamp, or the likeliest one for a row of format 1 or one that has lost its own."""
+    """Read a row's stamp, or infer one if the row is of format 1 or has lost its stamp."""
     fields = dict(parse_qsl(cells.get(WRITTEN_AS, "")))
     if not (fields.get("format", "").isdecimal() and "status" in fields):
-        return _likely_stamp(cells, headings)
+        return _inferred_stamp(cells, headings)
     if int(fields["format"]) > SHEET_FORMAT:
         raise InputError(f"{where}: a newer vlm-harness wrote this sheet. Upgrade to open it.")
     joined = fields.get("cells", "")
@@ -85,7 +86,7 @@ def _digests_of(heading: str, cell: str) -> Iterator[str]:
     return (digest([column_key(heading), value])[:_DIGEST_LENGTH] for value in values_of(cell))
 
 
-def _likely_stamp(cells: Cells, headings: Collection[str]) -> Stamp:
+def _inferred_stamp(cells: Cells, headings: Collection[str]) -> Stamp:
     status = cells.get(STATUS, "").lower()
     if status not in UNREVIEWED_STATUSES:
         status = "unchecked" if STATUS in headings else "accepted"
@@ -103,9 +104,9 @@ def _likely_stamp(cells: Cells, headings: Collection[str]) -> Stamp:
 
 
 def _from_verbatim(cells: Cells, headings: Collection[str], status: str) -> str:
-    """The names that a row was written with, as far as the model's own words still show them.
+    """Infer the names that a row was written with from the model's verbatim answer.
 
-    Where those have been deleted too, the row is taken to be as it was written.
+    If that column has been deleted too, the row is assumed to be unedited.
     """
     said = cells.get(VERBATIM, "").removesuffix(NOT_LISTED).strip()
     if has_classes(headings):
@@ -117,7 +118,8 @@ def _from_verbatim(cells: Cells, headings: Collection[str], status: str) -> str:
     names = [cells.get(rank, "") for rank in ranks_above("genus", ALL_RANKS)]
     if BETWEEN_NAMES in said or VERBATIM not in headings:
         finest = [cells.get("genus", ""), cells.get("species", "")]
-        finest += [] if any(names + finest) else [cells.get("scientificName", "")]
+        if not any(names + finest):
+            finest.append(cells.get("scientificName", ""))
     elif species := read_lineage({"species": said})["species"].value:
         finest = [species.split()[0], species]
     else:
@@ -128,14 +130,14 @@ def _from_verbatim(cells: Cells, headings: Collection[str], status: str) -> str:
 
 
 def _by_rank(lineage: str, cells: Cells) -> dict[str, str]:
-    """The cells for names that are listed from the coarsest, without their ranks."""
+    """Assign a rank to each name in a lineage such as "Carnivora > Canidae > Vulpes"."""
     names: dict[str, str] = {}
     for name in filter(None, lineage.split(BETWEEN_RANKS)):
         first = name.partition(BETWEEN_NAMES)[0]
         by_form = "species" if " " in first else exact_rank_of(first) or "genus"
         rank = next((rank for rank in ALL_RANKS if cells.get(rank) == name), by_form)
         names[rank] = name
-    finest: Mapping[str, str] = {}
-    if names:
-        finest = {"scientificName": list(names.values())[-1], "taxonRank": list(names)[-1]}
-    return {**names, **finest}
+    if not names:
+        return {}
+    finest = list(names)[-1]
+    return names | {"scientificName": names[finest], "taxonRank": finest}

@@ -4,7 +4,10 @@ from .export import Cells, Dialect, Export
 
 
 def _derive(cells: Cells) -> Cells:
-    """A folder is a camera's. An episode such as 12:3|5 is the twelfth's third of five frames."""
+    """Use the folder as the station, and the episode as the event.
+
+    An episode such as 12:3|5 means the third of five photos in episode 12.
+    """
     episode, colon, _ = cells.get("Episode", "").partition(":")
     station = {"station": cells["station"] or cells["folder"] or "."}
     return station | {"event": f"{cells['folder']} {episode}"} if colon else station

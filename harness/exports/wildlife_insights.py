@@ -7,7 +7,7 @@ from .roles import SAVED_AS
 
 
 def _derive(cells: Cells) -> Cells:
-    """Cameras repeat their file names, so no photo is taken from another deployment's folder."""
+    """Look for a photo only in its deployment's folder or in none, as cameras repeat file names."""
     path = f"{cells.get('deployment_id', '')}/{cells['file']}".lstrip("/")
     derived = {"file": path, SAVED_AS: f"{cells.get('image_id', '')}\n{or_in_no_folder(path)}"}
     unsure = [role for role in (*ALL_RANKS, "vernacularName") if cells[role] == "No CV Result"]
@@ -20,5 +20,5 @@ def _adapt(export: Export) -> Export:
     )
 
 
-_MARKS = ("filename", "deployment_id", "wi_taxon_id")
-PARTS = [Dialect("Wildlife Insights", _MARKS, _adapt, ("image_id",))]
+_KEY_HEADINGS = ("filename", "deployment_id", "wi_taxon_id")
+PARTS = [Dialect("Wildlife Insights", _KEY_HEADINGS, _adapt, ("image_id",))]

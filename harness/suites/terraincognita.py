@@ -18,9 +18,9 @@ from ..datasets.labels import (
     check_labels,
     cluster_of,
     context_of,
-    meaning_of,
     report_unmatched,
     target_of,
+    with_parsed_names,
 )
 from ..files.folders import visible_files
 from ..files.tables import find_table, read_table, unique_rows
@@ -69,7 +69,7 @@ def _load_split(split: str, table: Path, folder: Path, context: LoadContext) -> 
     optional = [*CONTEXT, *(rank for rank in context.ranks if rank not in RANKS)]
     listed = read_table(table, required, optional, CONTEXT_ALIASES, others_than=required)
     keyed = ((_number(row.cells["folder"]), row) for row in listed)
-    rows = unique_rows(table, keyed, "folder", meaning_of)
+    rows = unique_rows(table, keyed, "folder", with_parsed_names)
     photos: defaultdict[str, dict[str, Path]] = defaultdict(dict)
     not_photos = []
     for name, path in visible_files(folder):

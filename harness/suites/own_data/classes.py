@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...core import TRAIN, Warn, Words, some_of, words
 from ...datasets.classes import categories
-from ...datasets.dataset import Account, LabelReading, Listing, LoadContext, Loader
+from ...datasets.dataset import LabelReading, Listing, LoadContext, Loader, LoadReport
 from ...exports.finding import find_labels
 from ...files.tables import Row, is_ticked
 from ...taxa.frames import means_empty, means_unidentified, mentions_people
@@ -53,7 +53,7 @@ def load_classes(context: LoadContext, *, columns: dict[str, str] | None = None)
     human = {one.id for one in classes if any(map(mentions_people, one.names))}
     private |= {name: str(source) for name, label in labels.items() if human.intersection(label)}
     readings = _readings(typed, labels, private)
-    account = Account(table.export.format, table.columns, readings, has_labels=has_labels)
+    account = LoadReport(table.export.format, table.columns, readings, has_labels=has_labels)
     photos = without_private(photos, private, context)
     photos = [photo for photo in photos if photo.name not in unlabelled or not has_labels]
     make, items = ItemMaker(source, rows, context), []

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...core import InputError, counted, some_of
-from ...datasets.dataset import Account, Item, LabelReading, Listing, LoadContext, Loader
+from ...datasets.dataset import Item, LabelReading, Listing, LoadContext, Loader, LoadReport
 from ...datasets.labels import UNASKED_LABEL, check_labels
 from ...exports.finding import find_labels
 from ...files.tables import Row
@@ -78,7 +78,7 @@ def load_photo_table(
     as_listed = [[read(row) for row in photo.rows] for photo in listed]
     if not context.include_people:
         as_listed = [own for own in as_listed if all(one.status != "people" for one in own)]
-    account = Account(
+    account = LoadReport(
         table.export.format,
         table.columns,
         readings,

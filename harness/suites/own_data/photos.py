@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...core import InputError, PhotoSource, counted, digest, some_of
 from ...datasets.dataset import LoadContext
-from ...datasets.frames import ListedFiles, is_saved_frame
+from ...datasets.frames import ListedFiles, is_saved_dataframe
 from ...exports.export import PLAIN_TABLE, Export
 from ...exports.roles import SAVED_AS
 from ...files.folders import visible_files
@@ -62,7 +62,7 @@ def match_photos(
 def _files(
     export: Export, rows: Sequence[Row], context: LoadContext
 ) -> tuple[Mapping[str, PhotoSource], PhotoNames | ListedFiles]:
-    if is_saved_frame(export.source, context.photo_cache):
+    if is_saved_dataframe(export.source, context.photo_cache):
         listed = ListedFiles(row.cells["file"] for row in rows)
         return listed.files, listed
     files = export.photos or photos_below(export.root, context)

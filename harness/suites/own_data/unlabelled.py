@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ...core import InputError, counted
-from ...datasets.dataset import Account, CardFile, Item, Listing, LoadContext, Loader
+from ...datasets.dataset import CardFile, Item, Listing, LoadContext, Loader, LoadReport
 from ...datasets.labels import report_unmatched
 from ...exports.common import CommonTable
 from ...exports.finding import find_records
@@ -56,7 +56,7 @@ def load_unlabelled(context: LoadContext) -> Listing:
     held_back = {} if context.include_people else private
     listed = _card_files(files, table, held_back, context)
     return Listing(
-        items, account=Account(source=source.resolve(), root=root.resolve(), files=listed)
+        items, account=LoadReport(source=source.resolve(), root=root.resolve(), files=listed)
     )
 
 
