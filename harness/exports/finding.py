@@ -1,6 +1,6 @@
 """Find the export that a path holds, and recognise its format."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -130,6 +130,14 @@ def packages_in(folder: Path, photo_cache: Path) -> Iterator[Export]:
     for kind in _parts(Package):
         if not kind.holds_photos:
             yield from (kind.read(found, photo_cache) for found in kind.find(folder))
+
+
+def in_same_package(source: Path, files: Collection[Path]) -> set[Path]:
+    """Find which of these files belong to the package that was read from `source`, if any."""
+    for kind in _parts(Package):
+        if source.is_file() and not kind.holds_photos and (package := kind.find(source)):
+            return {file for file in files if kind.find(file) == package}
+    return set()
 
 
 def _holds_package(archive: Path) -> bool:

@@ -16,7 +16,7 @@ from ...core import InputError, ignoring_input_warnings
 from ...datasets.dataset import LoadContext
 from ...exports.detections import photos_with_people
 from ...exports.export import Cells
-from ...exports.finding import packages_in
+from ...exports.finding import in_same_package, packages_in
 from ...exports.privacy import PrivateColumns
 from ...exports.roles import usual_headings
 from ...exports.speciesnet import is_speciesnet, read_speciesnet
@@ -29,7 +29,6 @@ from ...images.matching import ending_of
 
 _LEVELS_ABOVE, _FIRST_ROWS, _FIRST_BYTES = 3, 100, 1 << 16
 _OF_PHOTOS = {column_key(h) for h, role in usual_headings().items() if role == "file"}
-_PARTS_OF_PACKAGES = ("media.csv", "observations.csv", "multimedia.txt")
 _OF_IDS = {"id", "imageid", "mediaid", "photoid", "processid", "sampleid", "foto", "bild", "datei"}
 _MAY_LIST_PHOTOS = re.compile(
     rb"\.(?:jpe?g|png|webp|tif|gif|bmp|hei)|file|[fh]oto|image|bild|^PK|^PAR1|^\xd0\xcf",
@@ -71,9 +70,10 @@ def _tables(
 ) -> Iterator[tuple[Path, list[Cells]]]:
     """Each table and export in these folders, and any sheet that is about to be added to."""
     files = [file for folder in folders for file in _files_in(folder)]
-    files += [context.sheet] if context.sheet and context.sheet.is_file() else []
-    is_package = in_use.name in ("datapackage.json", "occurrence.txt")
-    read = {in_use, *(in_use.with_name(name) for name in _PARTS_OF_PACKAGES if is_package)}
+    if context.sheet and context.sheet.is_file():
+        sheet = context.sheet.resolve()
+        files = [*(file for file in files if file != sheet), context.sheet]
+    read = {in_use, *in_same_package(in_use, files)}
     for file in files:
         try:
             if file.resolve() not in read and (rows := _rows_in(file)):
