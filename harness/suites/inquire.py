@@ -18,7 +18,12 @@ from ..stats.statistics import Statistic
 def load_inquire(
     context: LoadContext, *, split: Literal["test", "validation"] = "test"
 ) -> list[Item]:
-    """A specimen is a query with its candidates."""
+    """Load INQUIRE-Rerank, in which each query comes with its own candidate photos.
+
+    `--limit` counts queries, which are also the clusters. Options:
+
+    - `split`: `test` or `validation`, the Parquet files to read.
+    """
     path = context.path
     # Old train-* files still lie in the repository, and belong to no split.
     files = [f for f in parquet_files(path) if path.is_file() or f.name.startswith(split)]
@@ -55,10 +60,19 @@ def load_inquire(
     return [items[name] for name in sorted(items)]
 
 
-def inquire_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """AP, nDCG and MRR over each query's own candidates, overall and by supercategory."""
+def inquire_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """Score how well each query ranks its own candidate photos.
+
+    Each score is a mean over queries, and is also reported for each supercategory, as in
+    `behavior/ap`.
+
+    - `ap`: average precision, with tied photos treated as one threshold, as the authors do. A query
+      with no relevant photo is left out.
+    - `ndcg`: normalised discounted cumulative gain, averaged over all orders of tied photos.
+    - `mrr`: the reciprocal rank of the first relevant photo, averaged in the same way.
+    """
     rated = []
-    for search in searches(sheet):
+    for search in searches(scored):
         ranking = search.ranking()
         values = {
             "ap": ranking.threshold_average_precision(),

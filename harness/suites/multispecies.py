@@ -35,6 +35,8 @@ Names = tuple[str, ...]
 
 
 class _Scene(NamedTuple):
+    """One photo, with a row for each organism in it."""
+
     id: str
     source: str
     file: Path
@@ -42,7 +44,8 @@ class _Scene(NamedTuple):
 
 
 def load_multispecies(context: LoadContext) -> list[Item]:
-    """One question per photo."""
+    """Load the multi-species benchmark with one question for each photo, which is its own
+    cluster."""
     items = []
     for scene, photo in _with_photos(_scenes(context), context):
         organisms = [
@@ -53,7 +56,11 @@ def load_multispecies(context: LoadContext) -> list[Item]:
 
 
 def load_steering(context: LoadContext) -> list[Item]:
-    """One question per organism, pointed out as the prompt's `pointer` factor says."""
+    """Load the multi-species benchmark with one question for each organism.
+
+    The prompt's factor `pointer` says how the organism is pointed out: by a `box`, by a `crop`, or
+    by naming the `other` organisms. Organisms that cannot be pointed out in that way are left out.
+    """
     pointer, scenes = context.levels.get("pointer", "box"), _scenes(context)
     usable = [s for s in scenes if any(_can_point(pointer, row, s) for row in s.organisms)]
     if skipped := sum(not _can_point(pointer, row, s) for s in scenes for row in s.organisms):
@@ -77,7 +84,7 @@ def load_steering(context: LoadContext) -> list[Item]:
 def _scenes(context: LoadContext) -> list[_Scene]:
     if not (files := parquet_files(context.path)):
         raise InputError(f"{context.path} holds no Parquet file. Give the data set's folder.")
-    homes: dict[str, Path] = {}
+    file_of: dict[str, Path] = {}
     organisms: defaultdict[str, dict[str, Row]] = defaultdict(dict)
     for file in files:
         for row in read_table(file, _REQUIRED, ["role", "bbox_px", *HIGHER_RANKS]):
@@ -87,9 +94,9 @@ def _scenes(context: LoadContext) -> list[_Scene]:
                     f"{file}, row {row.number}: image_id {image!r} is blank, or an earlier row "
                     f"disagrees on its species {index}. Correct or delete one."
                 )
-            homes.setdefault(image, file)
+            file_of.setdefault(image, file)
     listed = ((image, list(organisms[image].values())) for image in sorted(organisms))
-    return [_Scene(id, rows[0].cells["source_benchmark"], homes[id], rows) for id, rows in listed]
+    return [_Scene(id, rows[0].cells["source_benchmark"], file_of[id], rows) for id, rows in listed]
 
 
 def _with_photos(
@@ -124,14 +131,23 @@ def _box(row: Row) -> tuple[int, int, int, int] | None:
     return (corners[0], corners[1], corners[2], corners[3]) if len(corners) == 4 else None
 
 
-def organism_set_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """Precision, recall and F1 of each photo's set of names, averaged over photos.
+def organism_set_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """Score the list of organisms that a model gives for each photo.
 
-    Naming nothing scores 0 on all three. Recall by role is over organisms.
+    SOURCE is `all`, or one of the data set's sources of photos.
+
+    - `SOURCE/RANK/precision`, `SOURCE/RANK/recall`, `SOURCE/RANK/f1`: the set of names given for a
+      photo against its true set, averaged over photos. Naming nothing scores 0. If an organism has
+      no label at the rank, one answer that agrees with its other labels is not counted as wrong.
+    - `primary/RANK/recall`, `secondary/RANK/recall`: the share of the organisms in that role that
+      are named.
+    - `SOURCE/count/exact`: the share of photos with the right number of organisms.
+    - `SOURCE/count/absolute_error`: the mean size of the error in that number.
+    - `SOURCE/count/bias`: the mean of organisms listed minus organisms present. The best is 0.
     """
     scores: dict[str, Statistic] = {}
-    for source, rows in _by_source(sheet).items():
-        for depth, rank in enumerate(sheet.ranks):
+    for source, rows in _by_source(scored).items():
+        for depth, rank in enumerate(scored.ranks):
             scores |= {f"{source}/{rank}/{name}": s for name, s in _set_scores(rows, depth).items()}
         errors = np.array(
             [len(_answered(row)) - len(row.sample.target["organisms"]) for row in rows]
@@ -140,24 +156,31 @@ def organism_set_metrics(sheet: Sheet) -> dict[str, Statistic]:
         scores[f"{source}/count/absolute_error"] = Mean(np.abs(errors), rows.clusters)
         scores[f"{source}/count/bias"] = Mean(errors, rows.clusters)
     for role in ("primary", "secondary"):
-        for depth, rank in enumerate(sheet.ranks):
-            scores[f"{role}/{rank}/recall"] = _role_recall(sheet, role, depth)
+        for depth, rank in enumerate(scored.ranks):
+            scores[f"{role}/{rank}/recall"] = _role_recall(scored, role, depth)
     return scores
 
 
-def steering_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """Accuracy on the organism pointed at, and how often another in the photo is named instead."""
-    groups = _by_source(sheet) | sheet.by(lambda row: row.sample.tags["role"])
+def steering_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """Score the name that a model gives for the one organism that is pointed out.
+
+    GROUP is `all`, a source of photos or an organism's role. Each score is over the organisms that
+    have a label at the rank.
+
+    - `GROUP/RANK/accuracy`: the share that are named correctly.
+    - `GROUP/RANK/other_rate`: the share for which another organism in the photo is named instead.
+    """
+    groups = _by_source(scored) | scored.by(lambda row: row.sample.tags["role"])
     return {
         f"{group}/{rank}/{name}": score
         for group, rows in groups.items()
-        for rank in sheet.ranks
+        for rank in scored.ranks
         for name, score in _steering_scores(labelled(rows, rank), rank).items()
     }
 
 
-def _by_source(sheet: Sheet) -> dict[str, Sheet]:
-    return {"all": sheet} | sheet.by(lambda row: row.sample.split)
+def _by_source(scored: Sheet) -> dict[str, Sheet]:
+    return {"all": scored} | scored.by(lambda row: row.sample.split)
 
 
 def _present(row: Scored, ranks: Ranks) -> list[Names]:
@@ -168,10 +191,10 @@ def _answered(row: Scored) -> tuple[Names, ...]:
     return row.answer.fields["organisms"].value or ()
 
 
-def _set_scores(sheet: Sheet, depth: int) -> dict[str, Statistic]:
-    rows = sheet.where(lambda row: any(names[depth] for names in _present(row, sheet.ranks)))
+def _set_scores(scored: Sheet, depth: int) -> dict[str, Statistic]:
+    rows = scored.where(lambda row: any(names[depth] for names in _present(row, scored.ranks)))
     hits, true, named = (
-        np.array([_overlap(row, sheet.ranks, depth) for row in rows]).reshape(-1, 3).T
+        np.array([_overlap(row, scored.ranks, depth) for row in rows]).reshape(-1, 3).T
     )
     return {
         "f1": Share(2 * hits / (true + named), rows.clusters),
@@ -181,26 +204,30 @@ def _set_scores(sheet: Sheet, depth: int) -> dict[str, Statistic]:
 
 
 def _overlap(row: Scored, ranks: Ranks, depth: int) -> tuple[int, int, int]:
-    """Names that are right, true and given. An organism with no label at this rank excuses one
-    answer that agrees with it as far as it is labelled: nobody knows that to be wrong."""
+    """Count a photo's correct names, true names and given names at one rank.
+
+    An organism with no label at this rank excuses one answer that agrees with its finest label,
+    since nobody knows that answer to be wrong.
+    """
     present = _present(row, ranks)
     true = {names[depth] for names in present} - {""}
     wrong = {names[depth]: names for names in _answered(row) if names[depth] not in {"", *true}}
     for names in (names for names in present if any(names) and not names[depth]):
         finest = max(level for level, name in enumerate(names) if name)
-        wrong.pop(next((n for n, said in wrong.items() if said[finest] == names[finest]), ""), None)
+        if excused := [name for name, said in wrong.items() if said[finest] == names[finest]]:
+            del wrong[excused[0]]
     hits = len(true & {names[depth] for names in _answered(row)})
     return hits, len(true), hits + len(wrong)
 
 
-def _role_recall(sheet: Sheet, role: str, depth: int) -> Share:
+def _role_recall(scored: Sheet, role: str, depth: int) -> Share:
     found = [
         (index, name in {names[depth] for names in _answered(row)})
-        for index, row in enumerate(sheet)
+        for index, row in enumerate(scored)
         for organism in row.sample.target["organisms"]
-        if organism["role"] == role and (name := lineage_names(organism, sheet.ranks)[depth])
+        if organism["role"] == role and (name := lineage_names(organism, scored.ranks)[depth])
     ]
-    return Share([hit for _, hit in found], sheet.clusters[[index for index, _ in found]])
+    return Share([hit for _, hit in found], scored.clusters[[index for index, _ in found]])
 
 
 def _steering_scores(rows: Sheet, rank: str) -> dict[str, Statistic]:

@@ -1,8 +1,4 @@
-"""TerraIncognita: name known and undescribed insects, or say Unknown.
-
-Known/ and Novel/ hold a numbered folder of photos for each specimen. The `paper/` scores follow the
-authors' own rules with their faults: a bold label reads as Unknown, and case matters.
-"""
+"""TerraIncognita: name known and undescribed insects, or say Unknown."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -43,6 +39,12 @@ _READ_RATE = "paper/read_rate"
 
 
 def load_terraincognita(context: LoadContext) -> list[Item]:
+    """Load TerraIncognita from its published layout.
+
+    Known/ and Novel/ hold a numbered folder of photos for each specimen, and metadata_known.csv and
+    metadata_novel.csv give each folder's labels. The cluster is the species, or the specimen if it
+    has none.
+    """
     root, warn = context.path, context.warn
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. {_LAYOUT}")
@@ -106,7 +108,7 @@ def _load_split(split: str, table: Path, folder: Path, context: LoadContext) -> 
 
 
 def _number(name: str) -> str:
-    """Folder 7 may be written 007, +7 or 7E+00."""
+    """Normalise a folder's number, since a spreadsheet may write 7 as 007, +7 or 7E+00."""
     try:
         number = float(name.lstrip("'"))
     except ValueError:
@@ -114,37 +116,48 @@ def _number(name: str) -> str:
     return str(int(number)) if number.is_integer() and number < 2**53 and "_" not in name else name
 
 
-def paper_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """Macro F1 over every label in the truth or the answers, with Unknown as a class.
+def paper_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """Score by the rules of TerraIncognita's own script, for comparison with its published table.
 
-    Discovery counts a known photo that is given any species and a novel photo that is given none.
-    Its "F1" is 2a / (1 + a), where a is the share of such successes in both splits together.
+    Only a line that starts with a rank and a colon is read, and the last such line wins. Anything
+    else, a bold label included, reads as Unknown. Names must match exactly, case included. These
+    scores are left out of runs with several turns or draws, or multiple choice.
+
+    - `paper/SPLIT/RANK/f1`: macro F1 over every label in the truth or the answers, with Unknown as
+      a class.
+    - `paper/discovery/known`: the share of known photos that are given any species.
+    - `paper/discovery/novel`: the share of novel photos that are given no species.
+    - `paper/discovery/f1`: 2a / (1 + a), where a is the share of both kinds of success among all
+      photos.
+    - `paper/read_rate`: the share of replies with at least one line that these rules read.
+
+    The authors publish no code for discovery, so those three definitions are unconfirmed.
     """
-    is_withheld = sheet.table(_answers, len(RANKS))[:, -1] == UNKNOWN
-    discovered = is_withheld == (sheet.splits == "novel")
+    abstained = scored.table(_answers, len(RANKS))[:, -1] == UNKNOWN
+    discovered = abstained == (scored.splits == "novel")
     scores: dict[str, Statistic] = {}
     for split in SPLITS:
-        rows = sheet.split(split)
+        rows = scored.split(split)
         labels, answers = (rows.table(cells, len(RANKS)).T for cells in (_labels, _answers))
         for rank, true, said in zip(RANKS, labels, answers, strict=True):
             scores[f"paper/{split}/{rank}/f1"] = rows.macro_f1(true, said, count_predicted=True)
     for split in SPLITS:
-        scores[f"paper/discovery/{split}"] = sheet.share_among(discovered, sheet.splits == split)
-    successes = Share(discovered, sheet.clusters)
+        scores[f"paper/discovery/{split}"] = scored.share_among(discovered, scored.splits == split)
+    successes = Share(discovered, scored.clusters)
     scores["paper/discovery/f1"] = Combined(lambda a: 2 * a / (1 + a), successes)
-    return scores | {_READ_RATE: Share(sheet.column(_is_read), sheet.clusters)}
+    return scores | {_READ_RATE: Share(scored.column(_is_read), scored.clusters)}
 
 
 def _answers(row: Scored) -> Iterable[str]:
-    return map(_remembered_lines(row.text).get, RANKS, repeat(UNKNOWN))
+    return map(_cached_rank_lines(row.text).get, RANKS, repeat(UNKNOWN))
 
 
 def _is_read(row: Scored) -> bool:
-    return bool(_remembered_lines(row.text))
+    return bool(_cached_rank_lines(row.text))
 
 
-def _paper_caveats(sheet: Sheet) -> list[str]:
-    plain = sheet.unperturbed
+def _paper_caveats(scored: Sheet) -> list[str]:
+    plain = scored.unperturbed
     rows, is_read = plain.rows, plain.column(_is_read).astype(bool)
     read = is_read.sum()
     missed = any(row.answer.status == "answered" for row in plain.only(~is_read))
@@ -163,7 +176,7 @@ def _labels(row: Scored) -> list[str]:
 
 @lru_cache(maxsize=32_768)
 def _tidied(*cells: str) -> list[str]:
-    """A row's labels, with the species as an epithet or a binomial as its table has it."""
+    """Tidy a row's labels, keeping the species as an epithet or a binomial as the table has it."""
     lineage = read_lineage(dict(zip(RANKS, cells, strict=True)))
     *above, species = (field.value for field in lineage.values())
     if species and " " not in (read_name(cells[-1], "species").field.value or species):
@@ -172,7 +185,7 @@ def _tidied(*cells: str) -> list[str]:
 
 
 def _rank_lines(text: str) -> dict[str, str]:
-    """The last line that begins with each rank and a colon, without that label."""
+    """Map each rank to the rest of the last line that begins with that rank and a colon."""
     found = {}
     for line in text.splitlines():
         label, colon, name = line.partition(":")
@@ -181,7 +194,7 @@ def _rank_lines(text: str) -> dict[str, str]:
     return found
 
 
-_remembered_lines = lru_cache(maxsize=16_384)(_rank_lines)
+_cached_rank_lines = lru_cache(maxsize=16_384)(_rank_lines)
 
 
 def _excerpt(text: str) -> str:

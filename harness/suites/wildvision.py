@@ -49,7 +49,7 @@ _CLIMATES = ("Tropical", "Temperate", "Subtropical", "Boreal", "Polar")
 TRAITS = ("FeedingPath", *_CLIMATES, "freshwater", "saltwater", "brackish")
 _FEEDING_PATHS = {"pelagic": "yes", "benthic": "no"}
 _FISH_FILE, _FISH_FOLDER = 3, 12
-_MOST_CLASSES = 100_000
+_MAX_CLASSES = 100_000
 _KABR_FRAMES, _KABR_STRIDE, _MAMMALNET_FRAMES = 16, 5, 32
 
 
@@ -69,6 +69,7 @@ class _Coco(msgspec.Struct):
 
 
 def load_beluga(context: LoadContext) -> Listing:
+    """Load the beluga whales of beluga.coco/. Each individual is a class and a cluster."""
     root = context.path / "beluga.coco" if (context.path / "beluga.coco").is_dir() else context.path
     file = root / "annotations/instances_train2022.json"
     try:
@@ -85,10 +86,15 @@ def load_beluga(context: LoadContext) -> Listing:
 
 
 def load_fishnet(context: LoadContext) -> Listing:
-    """An item's classes are the traits that it has. The two columns of the path go by position."""
+    """Load FishNet from train.csv and test.csv. A photo's classes are the traits that it has.
+
+    The photo's path is read by position, from the 13th column (its folder) and the 4th (its file).
+    A row that lacks a trait is left out.
+    """
     index, items, gaps = FileIndex(context.path, context.warn), [], 0
     for split in ("test", TRAIN):
-        rows = csv.reader(read_lines(table := context.path / f"{split}.csv"))
+        table = context.path / f"{split}.csv"
+        rows = csv.reader(read_lines(table))
         header = next(rows, [])
         if missing := [name for name in TRAITS if name not in header]:
             raise InputError(f"{table}: no column is called {missing[0]}. Get a fresh copy.")
@@ -96,7 +102,8 @@ def load_fishnet(context: LoadContext) -> Listing:
             if len(row) != len(header) or len(row) <= _FISH_FOLDER:
                 raise InputError(f"{table}, row {number}: it has too few cells. Get a fresh copy.")
             cells = (row[header.index(name)].lower().removesuffix(".0") for name in TRAITS)
-            if None in (marks := [as_boolean(_FEEDING_PATHS.get(cell, cell)) for cell in cells]):
+            marks = [as_boolean(_FEEDING_PATHS.get(cell, cell)) for cell in cells]
+            if None in marks:
                 gaps += 1
                 continue
             path = f"{row[_FISH_FOLDER]}/{row[_FISH_FILE].rpartition('/')[2]}"
@@ -109,7 +116,7 @@ def load_fishnet(context: LoadContext) -> Listing:
 
 
 def load_iwildcam(context: LoadContext) -> Listing:
-    """As the wilds package unpacks it. Photos from one camera are one cluster."""
+    """Load iWildCam as the `wilds` package unpacks it. The photos of one camera are a cluster."""
     root = next(context.path.glob("iwildcam_v*"), context.path)
     table, items = root / "metadata.csv", []
     for row in read_table(table, ["split", "filename", "y"], ["location"]):
@@ -117,15 +124,16 @@ def load_iwildcam(context: LoadContext) -> Listing:
             name, target = Path(row.cells["filename"]).name, {"class": class_id(table, row, "y")}
             cluster = row.cells["location"] or name
             items.append(Item(name, (root / "train" / name,), target, split, name, cluster))
-    return _numbered(items, root, context)
+    return _with_numbered_classes(items, root, context)
 
 
 def load_kabr(context: LoadContext) -> Listing:
+    """Load KABR's video clips, each as up to 16 frames labelled with their commonest behaviour."""
     items = []
     for split, stem in (("test", "val"), (TRAIN, TRAIN)):
         clips: defaultdict[str, list[tuple[int, str, str]]] = defaultdict(list)
         table = context.path / f"annotation/{stem}.csv"
-        for _, video, frame, path, label in _spaced(table, 5, numbers=(2, 4), skip=1):
+        for _, video, frame, path, label in _space_separated(table, 5, numbers=(2, 4), skip=1):
             clips[video].append((int(frame), path, label))
         for video, frames in clips.items():
             stride = max(1, min(_KABR_STRIDE, len(frames) // _KABR_FRAMES))
@@ -133,15 +141,18 @@ def load_kabr(context: LoadContext) -> Listing:
             [(label, _)] = Counter(labels).most_common(1)
             photos, id = tuple(context.path / "dataset/image" / p for p in paths), f"{stem}/{video}"
             items.append(Item(id, photos, {"class": label}, split, id, id))
-    return _numbered(items, context.path, context)
+    return _with_numbered_classes(items, context.path, context)
 
 
 def load_mammalnet(context: LoadContext) -> Listing:
-    """The label is the behaviour. A clip that lacks frames is left out, as the authors do."""
+    """Load MammalNet's video clips, each as 32 frames labelled with a behaviour.
+
+    A clip that lacks frames is left out, as the authors leave it out.
+    """
     items, short = [], 0
     for split in ("test", TRAIN):
         table = context.path / f"annotation/composition/{split}.csv"
-        for path, behaviour, _ in _spaced(table, 3, numbers=(1,)):
+        for path, behaviour, _ in _space_separated(table, 3, numbers=(1,)):
             folder = context.path / "frames" / (video := Path(path).stem)
             frames = tuple(folder / f"frame_{n + 1:02}.jpg" for n in range(_MAMMALNET_FRAMES))
             if all(frame.is_file() for frame in frames):
@@ -152,12 +163,13 @@ def load_mammalnet(context: LoadContext) -> Listing:
                 short += 1
     if short:
         context.warn(f"Left out {counted(short, 'clip')} with under {_MAMMALNET_FRAMES} frames.")
-    return _numbered(items, context.path, context)
+    return _with_numbered_classes(items, context.path, context)
 
 
-def _spaced(
+def _space_separated(
     table: Path, fields: int, numbers: tuple[int, ...], skip: int = 0
 ) -> Iterator[list[str]]:
+    """Read a space-separated table of `fields` columns, with whole numbers at `numbers`."""
     for number, line in enumerate(read_lines(table), 1):
         if number > skip and (cells := line.split()):
             if len(cells) != fields or not all(cells[at].isdecimal() for at in numbers):
@@ -168,19 +180,23 @@ def _spaced(
             yield cells
 
 
-def _numbered(items: list[Item], root: Path, context: LoadContext) -> Listing:
-    """Every id up to the largest, since the authors' F1 counts the unused ones."""
+def _with_numbered_classes(items: list[Item], root: Path, context: LoadContext) -> Listing:
+    """List a class for every id up to the largest, since the authors' F1 counts unused ids."""
     largest = max((int(item.target["class"]) for item in items), default=0)
-    if largest > _MOST_CLASSES:
+    if largest > _MAX_CLASSES:
         raise InputError(f"{root}: {largest} is too large for a class id. Check the labels.")
     ids = map(str, range(largest + 1))
     return Listing(items, categories(ids, root, context))
 
 
-def wildvision_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
-    """The authors' mean runs over every id up to the largest seen, so an unused id scores 0.
-    Folders are numbered in the order of their names."""
-    rows = with_class(sheet)
+def wildvision_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """Score a WildVision classification task as its authors do.
+
+    - `macro_f1`: the mean F1 over every class id up to the largest in the truth or the answers. An
+      unused id scores 0, so `--limit` lowers the score. Class folders are numbered in the order of
+      their names.
+    """
+    rows = with_class(scored)
     if not rows.rows:
         return {"macro_f1": Undefined(NO_LABELS)}
     truth, said = [*map(true_class, rows)], [*map(said_class, rows)]
@@ -191,9 +207,13 @@ def wildvision_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic
     return {"macro_f1": score}
 
 
-def trait_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
-    """For each trait the F1 of having it and of lacking it, averaged; then the mean of those."""
-    rows = with_classes(sheet)
+def trait_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """Score FishNet's yes/no traits.
+
+    - `TRAIT/f1`: the mean of the F1 of having the trait and the F1 of lacking it.
+    - `macro_f1`: the mean of those scores over the traits.
+    """
+    rows = with_classes(scored)
     if not (rows.rows and classes):
         return {"macro_f1": Undefined(NO_LABELS)}
 
@@ -210,9 +230,13 @@ def trait_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
     return {"macro_f1": mean, **each}
 
 
-def wildvision_fungi_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
-    """One minus tracks 4 and 2 together, as a share of the worst that they could be."""
-    rows, poisonous = with_class(sheet), {one.id for one in classes if one.flagged}
+def wildvision_fungi_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """Score FungiCLEF as WildVision does.
+
+    - `score`: 1 minus the summed costs of FungiCLEF's tracks 2 and 4, as a share of the worst
+      possible sum. The best is 1.
+    """
+    rows, poisonous = with_class(scored), {one.id for one in classes if one.flagged}
     if not rows.rows:
         return {"score": Undefined(NO_LABELS)}
     worst = [

@@ -18,7 +18,15 @@ _PARAPHRASE_OF = {"active": "passive", "reverse": "passive_reverse"}
 def load_biointeract(
     context: LoadContext, *, subset: Subset = "benchmark", relations: str | None = None
 ) -> list[Item]:
-    """A specimen is one photo of one triplet, with all its questions."""
+    """Load BioInteract as yes/no questions, one for each photo and wording of its triplet.
+
+    `--limit` counts photos, and the cluster is the triplet. Options:
+
+    - `subset`: `benchmark` uses only the triplets of BioInteract100.csv, if that file is present.
+      `all` uses every row.
+    - `relations`: a table of phrasings that add to or replace the built-in relations. The default
+      is a relations.csv beside the data.
+    """
     data = Interactions(context, subset, relations)
     named = {f"{s.photo} {s.triplet}": s for s in data.sightings}
     chosen = context.choose((SPLIT, name) for name in named)
@@ -50,40 +58,55 @@ def load_biointeract(
     ]
 
 
-def interaction_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """Pair accuracy is the share of (statement, reversal) pairs with Yes to one and No to the
-    other. Always Yes, always No and matching on names score 0, and a fair coin 0.25.
+def interaction_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """Score yes/no answers about who does what to whom. An unreadable answer is wrong.
 
-    The paraphrase scores pair each active sentence, true or reversed, with its passive.
+    - `direction/pair_accuracy`: the share of (statement, reversal) pairs with Yes to the statement
+      and No to its reversal. Always Yes, always No and matching on names score 0, and a fair coin
+      0.25.
+    - `direction/yes_gap`: the rate of Yes to statements minus the rate of Yes to their reversals.
+    - `paraphrase/both_correct`: the share of active sentences, true or reversed, that are answered
+      correctly together with their passive form.
+    - `paraphrase/kappa`: Cohen's kappa between the answers to those active and passive sentences.
+    - `yes_rate`: the share of all answers that are Yes.
+    - `WORDING/accuracy`: the share of correct answers for one wording. `active`, `passive`,
+      `source`, `target` and `no_relation` are true of the photo, and `reverse` and
+      `passive_reverse` are false.
+    - `relation/RELATION/accuracy`, `relation/RELATION/pair_accuracy`: accuracy and pair accuracy
+      within one relation.
     """
-    true, reversed_ = _pairs(sheet, REVERSAL_OF)
-    active, passive = _pairs(sheet, _PARAPHRASE_OF)
+    true, reversed_ = _pairs(scored, REVERSAL_OF)
+    active, passive = _pairs(scored, _PARAPHRASE_OF)
     scores: dict[str, Statistic] = {
         "direction/pair_accuracy": _both_right(true, reversed_),
         "direction/yes_gap": Change(true.share(_says_yes), reversed_.share(_says_yes)),
         "paraphrase/both_correct": _both_right(active, passive),
-        "paraphrase/kappa": active.kappa(map(_verdict, active), map(_verdict, passive)),
-        "yes_rate": sheet.share(_says_yes),
+        "paraphrase/kappa": active.kappa(map(_yes_or_no, active), map(_yes_or_no, passive)),
+        "yes_rate": scored.share(_says_yes),
     }
     for wording in (*TRUE_WORDINGS, *REVERSAL_OF.values()):
-        scores[f"{wording}/accuracy"] = _worded(sheet, wording).share(_is_right)
-    for relation, rows in sheet.by(lambda row: row.sample.tags["relation"]).items():
+        scores[f"{wording}/accuracy"] = _with_wording(scored, wording).share(_is_right)
+    for relation, rows in scored.by(lambda row: row.sample.tags["relation"]).items():
         scores[f"relation/{relation}/accuracy"] = rows.share(_is_right)
         scores[f"relation/{relation}/pair_accuracy"] = _both_right(*_pairs(rows, REVERSAL_OF))
     return scores
 
 
-def _worded(sheet: Sheet, *wordings: str) -> Sheet:
-    return sheet.where(lambda row: row.sample.tags["wording"] in wordings)
+def _with_wording(scored: Sheet, *wordings: str) -> Sheet:
+    return scored.where(lambda row: row.sample.tags["wording"] in wordings)
 
 
-def _pairs(sheet: Sheet, partner_of: dict[str, str]) -> tuple[Sheet, Sheet]:
+def _pairs(scored: Sheet, partner_of: dict[str, str]) -> tuple[Sheet, Sheet]:
+    """Line up the questions in each wording with those in its partner wording, photo by photo."""
+
     def pair(row: Scored) -> tuple[str, str]:
         wording = row.sample.tags["wording"]
         sighting = row.sample.id.rpartition(f" ({wording})")[0]
         return sighting, partner_of.get(wording, wording)
 
-    return _worded(sheet, *partner_of).matched(_worded(sheet, *partner_of.values()), pair)
+    return _with_wording(scored, *partner_of).matched(
+        _with_wording(scored, *partner_of.values()), pair
+    )
 
 
 def _both_right(first: Sheet, second: Sheet) -> Share:
@@ -91,17 +114,17 @@ def _both_right(first: Sheet, second: Sheet) -> Share:
     return Share(hits, first.clusters)
 
 
-def _verdict(row: Scored) -> str | None:
-    verdict: str | None = row.answer.fields["verdict"].value
-    return verdict
+def _yes_or_no(row: Scored) -> str | None:
+    answer: str | None = row.answer.fields["verdict"].value
+    return answer
 
 
 def _says_yes(row: Scored) -> bool:
-    return _verdict(row) == "yes"
+    return _yes_or_no(row) == "yes"
 
 
 def _is_right(row: Scored) -> bool:
-    return bool(_verdict(row) == row.sample.target["verdict"])
+    return bool(_yes_or_no(row) == row.sample.target["verdict"])
 
 
 _TERMS = {

@@ -18,12 +18,14 @@ REVERSAL_OF = {"active": "reverse", "passive": "passive_reverse"}
 
 
 class Relation(NamedTuple):
+    """How a relation is phrased, as templates with {source} and {target}."""
+
     active: str
     passive: str
     symmetric: bool
 
     def statements(self, source: str, target: str) -> dict[str, str]:
-        """A reversal that would still be true is left out."""
+        """Write the sentence for each wording. A reversal that would still be true is left out."""
         said = {
             "active": _sentence(self.active, source, target),
             "passive": _sentence(self.passive, source, target),

@@ -37,9 +37,16 @@ def load_biointeract_retrieval(
     relations: str | None = None,
     photos_per_query: Annotated[int, Meta(ge=1)] | None = None,
 ) -> list[Item]:
-    """A specimen is a triplet with its queries and its photos. All photos form one pool.
+    """Load BioInteract as retrieval: each wording of a triplet is a query over one pool of photos.
 
-    A photo is relevant to a query when its own triplet, worded that way, gives the same sentence.
+    A photo is relevant to a query if its own triplet, worded the same way, gives the same sentence.
+    `--limit` counts triplets, which are also the clusters. Options:
+
+    - `subset`: `benchmark` uses only the triplets of BioInteract100.csv, if that file is present.
+      `all` uses every row.
+    - `relations`: a table of phrasings that add to or replace the built-in relations. The default
+      is a relations.csv beside the data.
+    - `photos_per_query`: the most photos that one triplet adds to the pool. The default is all.
     """
     data = Interactions(context, subset, relations)
     by_triplet: defaultdict[Triplet, dict[str, Sighting]] = defaultdict(dict)
@@ -75,11 +82,25 @@ def load_biointeract_retrieval(
     ]
 
 
-def biointeract_retrieval_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """AP@50, MRR and the hit rate at 10 over the five true wordings, Consistency@50 among those
-    wordings, and how often a triplet's photos fit it better than its reversal (0.5 is blind)."""
+def biointeract_retrieval_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """Score how well each query ranks the pool of photos.
+
+    The first three scores are means over the queries in the five true wordings, and are also
+    reported for each wording, as in `passive/ap`. Tied photos count as the mean over all their
+    orders.
+
+    - `ap`: average precision in the top 50. It is the sum of the precision at each relevant photo
+      there, divided by the number of relevant photos or by 50, whichever is smaller.
+    - `mrr`: the reciprocal rank of the first relevant photo.
+    - `hit_rate`: whether the top 10 holds a relevant photo. The authors call this Recall@10.
+    - `consistency/mean`, `consistency/sd`, `consistency/min`: the share of the top 50 that two true
+      wordings of a triplet have in common. These are its mean, standard deviation and minimum over
+      the pairs of wordings, each averaged over triplets. The share is 1 in a pool of 50 or fewer.
+    - `direction/preference`: how often a triplet's photo scores higher for the statement than for
+      its reversal, with a tie counting half. A model that ignores direction scores 0.5.
+    """
     triplets: defaultdict[str, dict[str, Search]] = defaultdict(dict)
-    for search in searches(sheet):
+    for search in searches(scored):
         triplets[search.tags["group"]][search.tags["wording"]] = search
     rated: list[tuple[int, QueryScores]] = []
     for worded in triplets.values():
@@ -105,12 +126,13 @@ def biointeract_retrieval_metrics(sheet: Sheet) -> dict[str, Statistic]:
 
 
 def _preference(true: Search, reversal: Search) -> float:
+    """The share of relevant photos that score higher for a statement than for its reversal."""
     gaps = (true.scores - reversal.scores)[true.relevant]
     gaps = gaps[~np.isnan(gaps)]
     return float((1 + np.sign(gaps).mean()) / 2) if len(gaps) else math.nan
 
 
-_OF_A_SEARCH = {
+_QUERY_TERMS = {
     "ap": Term(
         f"AP@{TOP}", "Average precision: how far relevant photos are ranked above the rest."
     ),
@@ -119,7 +141,7 @@ _OF_A_SEARCH = {
         f"Hit rate at {HIT_WITHIN}", "The share of queries with a relevant photo so high."
     ),
 }
-_ACROSS_WORDINGS = {
+_CROSS_WORDING_TERMS = {
     "consistency/mean": Term(
         "Consistency", "The share of the top photos that two wordings of a query have in common."
     ),
@@ -139,7 +161,7 @@ PARTS = [
     Metric(
         "biointeract-retrieval",
         biointeract_retrieval_metrics,
-        {**with_prefixes(_OF_A_SEARCH), **_ACROSS_WORDINGS},
+        {**with_prefixes(_QUERY_TERMS), **_CROSS_WORDING_TERMS},
         reads=(LIKELIHOOD.kind,),
         tags=("group", "wording"),
         lower_is_better=("consistency/sd",),

@@ -45,20 +45,24 @@ class Triplet(NamedTuple):
 
 
 class Sighting(NamedTuple):
+    """One photo of one triplet."""
+
     triplet: Triplet
     link: str
     photo: str
-    """The name of its file."""
+    """The photo's file name."""
 
 
 class Interactions:
+    """The sightings in BioInteract's tables, with the means to word them and find their photos."""
+
     def __init__(self, context: LoadContext, subset: str, relations: str | None) -> None:
         self._context, path = context, context.path
         self._root = path if path.is_dir() else path.parent
         self._files = dict(visible_files(self._root))
         extra = Path(relations) if relations else find_table(self._root, "relations", context.warn)
         self._relations = read_relations(extra)
-        self._common: dict[str, str] = {}
+        self._common_names: dict[str, str] = {}
         self.sightings = self._phrasable(self._read(subset))
 
     def is_symmetric(self, triplet: Triplet) -> bool:
@@ -66,17 +70,19 @@ class Interactions:
 
     def statements(self, triplet: Triplet) -> dict[str, dict[str, str]]:
         """Each variant's sentence, with scientific and with common names."""
-        relation, taxa = self._relations[relation_key(triplet.relation)], triplet[::2]
-        common = [self._common.get(taxon, taxon) for taxon in taxa]
-        # Two taxa that share a common name could not be told apart by it.
-        plain = relation.statements(*(taxa if len({n.casefold() for n in common}) < 2 else common))
+        relation = self._relations[relation_key(triplet.relation)]
+        taxa = [triplet.source, triplet.target]
+        common = [self._common_names.get(taxon, taxon) for taxon in taxa]
+        if common[0].casefold() == common[1].casefold():  # It could not tell the two taxa apart.
+            common = taxa
+        plain = relation.statements(*common)
         return {
             variant: {"scientific": sentence, "common": plain[variant]}
             for variant, sentence in relation.statements(*taxa).items()
         }
 
     def photos(self, sightings: Iterable[Sighting]) -> dict[str, PhotoSource]:
-        """By `Sighting.photo`: the file that lies with the data, or else its download."""
+        """Map each `Sighting.photo` to its file beside the data, or else to its download."""
         from ...images.downloads import download_photos
 
         local = {name.rpartition("/")[2]: f for name, f in self._files.items() if is_photo(name)}
@@ -109,11 +115,12 @@ class Interactions:
                 f"{path} holds no table of interactions. It needs BioInteract's Parquet files, or "
                 f"a table with the columns {', '.join(_TRIPLET)} and imageURL or fileName."
             )
-        rows = self._rows(tables or [benchmark] if benchmark else tables)
+        rows = self._rows([benchmark] if benchmark and not tables else tables)
         found = list(dict.fromkeys(rows))
         return self._within(benchmark, found) if benchmark and subset == "benchmark" else found
 
     def _within(self, benchmark: Path, sightings: list[Sighting]) -> list[Sighting]:
+        """Keep the sightings whose triplets the benchmark's table lists."""
         wanted = {row.triplet.key: row.triplet for row in self._rows([benchmark])}
         keys = {triplet: triplet.key for triplet in {sighting.triplet for sighting in sightings}}
         present = set(keys.values())
@@ -133,29 +140,33 @@ class Interactions:
         for table in tables:
             for _, cells, _ in read_table(table, _TRIPLET, _OPTIONAL, _ALIASES):
                 triplet = Triplet(*(cells[name] for name in _TRIPLET))
-                for taxon, column in zip(triplet[::2], _OPTIONAL, strict=False):
-                    if taxon not in self._common and (name := _first_name(cells[column])):
-                        self._common[taxon] = name
+                for taxon, column in (
+                    (triplet.source, "sourceVernacularName"),
+                    (triplet.target, "targetVernacularName"),
+                ):
+                    if taxon not in self._common_names and (name := _first_name(cells[column])):
+                        self._common_names[taxon] = name
                 file = cells["fileName"] and portable_name(cells["fileName"])
                 link = cells["imageURL"]
                 photo = file or (link and file_name_of(link))
                 yield Sighting(shared.setdefault(triplet, triplet), link, photo)
 
     def _phrasable(self, sightings: list[Sighting]) -> list[Sighting]:
-        whole = [s for s in sightings if all(s.triplet) and s.photo]
-        if gaps := len(sightings) - len(whole):
+        """Keep the sightings that are complete and whose relation has a phrasing."""
+        complete = [s for s in sightings if all(s.triplet) and s.photo]
+        if gaps := len(sightings) - len(complete):
             self._context.warn(f"Left out {counted(gaps, 'row')} with no taxon, relation or photo.")
-        uses = Counter(sighting.triplet.relation for sighting in whole)
+        uses = Counter(sighting.triplet.relation for sighting in complete)
         if unknown := {r: n for r, n in uses.items() if relation_key(r) not in self._relations}:
             self._context.warn(
                 f"Left out {counted(sum(unknown.values()), 'row')} whose relation has no phrasing: "
                 f"{some_of(unknown)}. Add them in a relations.csv beside the data."
             )
-        return [sighting for sighting in whole if sighting.triplet.relation not in unknown]
+        return [sighting for sighting in complete if sighting.triplet.relation not in unknown]
 
 
 def _first_name(cell: str) -> str:
-    """Of a list, as Parquet, pandas or a person would write it."""
+    """The first name in a cell that holds a list, as Parquet, pandas or a person writes one."""
     found = _FIRST_LISTED.fullmatch(cell)
     name = next(filter(None, found.groups()), "").strip() if found else ""
     return "" if name.lower() in ("nan", "none", "null") else name

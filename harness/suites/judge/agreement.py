@@ -1,4 +1,4 @@
-"""Do judges agree with each other, and with people?"""
+"""Measure how well judges agree with each other, and with people."""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -18,7 +18,7 @@ Grades = Mapping[str, Mapping[str, bool]]
 """One person's yes or no, by sample id and criterion."""
 
 UNVALIDATED = "UNVALIDATED JUDGE: nobody has checked these grades. See `harness validate`."
-_FEWEST_GRADES = 30
+_MIN_GRADES = 30
 AGREEMENT_TERMS = {
     "panel/{criterion}/unanimous": Term(
         "{criterion}: unanimous", "The share of texts on which all the judges agree."
@@ -47,44 +47,60 @@ AGREEMENT_TERMS = {
 
 
 def panel_scores(arms: Sequence[Arm], criteria: Sequence[str]) -> dict[str, Statistic]:
-    """The majority's rate (a tie is missing), unanimity, and the mean of the pairwise kappas."""
-    sheets, scores = paired_sheets(arms), dict[str, Statistic]()
-    clusters = sheets[0].clusters
+    """Score a panel of judges on each criterion.
+
+    - `judge/CRITERION/rate`: the share of yes by majority vote. A tie counts as missing.
+    - `panel/CRITERION/unanimous`: how often all the judges agree, among the texts that all graded.
+    - `panel/CRITERION/kappa`: Cohen's kappa on those texts, averaged over the pairs of judges.
+    """
+    by_judge, scores = paired_sheets(arms), dict[str, Statistic]()
+    clusters = by_judge[0].clusters
     for name in criteria:
-        votes = np.array([[_vote(row, name) for row in sheet] for sheet in sheets], np.int64)
-        lead, full = votes.sum(0), (votes != 0).all(0)
-        scores[f"judge/{name}/rate"] = Share(lead[lead != 0] > 0, clusters[lead != 0])
-        scores[f"panel/{name}/unanimous"] = Share(np.abs(lead[full]) == len(arms), clusters[full])
+        votes = np.array([[_vote(row, name) for row in scored] for scored in by_judge], np.int64)
+        margin, all_graded = votes.sum(0), (votes != 0).all(0)
+        scores[f"judge/{name}/rate"] = Share(margin[margin != 0] > 0, clusters[margin != 0])
+        scores[f"panel/{name}/unanimous"] = Share(
+            np.abs(margin[all_graded]) == len(arms), clusters[all_graded]
+        )
         kappas = [
-            RaterKappa(a[full] + 1, b[full] + 1, clusters[full]) for a, b in combinations(votes, 2)
+            RaterKappa(a[all_graded] + 1, b[all_graded] + 1, clusters[all_graded])
+            for a, b in combinations(votes, 2)
         ]
         scores[f"panel/{name}/kappa"] = Combined(
             lambda *each: np.mean(each, axis=0),
             *kappas,
-            clusters=clusters[full],
+            clusters=clusters[all_graded],
             bounds=RaterKappa.bounds,
         )
     return scores
 
 
 def validation_scores(
-    sheet: Sheet, people: Sequence[Grades], criteria: Sequence[str]
+    scored: Sheet, people: Sequence[Grades], criteria: Sequence[str]
 ) -> dict[str, Statistic]:
-    """Each person's grade of an item is one observation, and items stay with their cluster."""
+    """Score a judge against people's grades, counting each person's grade of an item once.
+
+    - `validation/CRITERION/kappa`: Cohen's kappa between the judge and the people.
+    - `validation/CRITERION/sensitivity`: how often the judge says yes where a person does.
+    - `validation/CRITERION/specificity`: how often the judge says no where a person does.
+    - `validation/CRITERION/corrected_rate`: an estimate of the share of yes that people would give
+      on all the items, by prediction-powered inference.
+    - `validation/CRITERION/people_kappa`: Cohen's kappa between the first two people.
+    """
     scores: dict[str, Statistic] = {}
     for name in criteria:
-        votes = np.array([_vote(row, name) for row in sheet], np.int64)
+        votes = np.array([_vote(row, name) for row in scored], np.int64)
         human = np.array(
             [
-                [grades.get(row.sample.id, {}).get(name, np.nan) for row in sheet]
+                [grades.get(row.sample.id, {}).get(name, np.nan) for row in scored]
                 for grades in people
             ],
             float,
         )
         person, item = np.nonzero(~np.isnan(human) & (votes != 0))
-        true, said, clusters = human[person, item] > 0, votes[item] > 0, sheet.clusters[item]
+        true, said, clusters = human[person, item] > 0, votes[item] > 0, scored.clusters[item]
         rest = np.isnan(human).all(0) & (votes != 0)
-        unchecked = Share(votes[rest] > 0, sheet.clusters[rest])
+        unchecked = Share(votes[rest] > 0, scored.clusters[rest])
         found: dict[str, Statistic] = {
             "kappa": RaterKappa(true.astype(np.int64), said.astype(np.int64), clusters),
             "sensitivity": Share(said[true], clusters[true]),
@@ -94,14 +110,18 @@ def validation_scores(
         if len(people) > 1:
             both = ~np.isnan(human[:2]).any(0)
             first, second = human[:2, both].astype(np.int64)
-            found["people_kappa"] = RaterKappa(first, second, sheet.clusters[both])
+            found["people_kappa"] = RaterKappa(first, second, scored.clusters[both])
         scores |= {f"validation/{name}/{key}": score for key, score in found.items()}
     return scores
 
 
 def _corrected(people: Share, judge: Share, unchecked: Share) -> Statistic:
-    """Prediction-powered inference: the people's rate, moved by how the judge's rate on the rest
-    differs from its rate on their items, weighted to make the variance least."""
+    """Estimate the people's rate on all items, by prediction-powered inference.
+
+    The estimate is the people's rate, plus a weight times the gap between the judge's rate on the
+    unchecked items and its rate on the checked ones. The weight, from 0 to 1, minimises the
+    variance.
+    """
     if not len(unchecked.hits) or not len(judge.hits) or not (spread := judge.hits.var()):
         return people
     covariance = np.cov(people.hits, judge.hits, bias=True)[0, 1]
@@ -119,16 +139,14 @@ def _vote(row: Scored, name: str) -> int:
 
 
 def validated_scores(
-    folder: RunFolder, sheet: Sheet, criteria: Sequence[str]
+    folder: RunFolder, scored: Sheet, criteria: Sequence[str]
 ) -> tuple[dict[str, Statistic], str]:
-    """A judge's agreement with the people's grades in its folder, and a notice of how it stands."""
+    """Score a judge against the people's grades in its folder, and say whether it is validated."""
     if not (found := folder.read_extra("validation.json", Validation)):
         return {}, UNVALIDATED
     graded = counted(len({sample for person in found.people for sample in person}), "item")
-    scores = validation_scores(sheet, found.people, criteria)
+    scores = validation_scores(scored, found.people, criteria)
     notice = f"This judge was checked against people's grades of {graded}: see validation/."
-    if few := [
-        n for n in criteria if scores[f"validation/{n}/kappa"].clusters.size < _FEWEST_GRADES
-    ]:
-        notice = f"UNVALIDATED, with under {_FEWEST_GRADES} grades each: {', '.join(few)}. {notice}"
+    if few := [n for n in criteria if scores[f"validation/{n}/kappa"].clusters.size < _MIN_GRADES]:
+        notice = f"UNVALIDATED, with under {_MIN_GRADES} grades each: {', '.join(few)}. {notice}"
     return scores, notice

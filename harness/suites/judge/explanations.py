@@ -22,13 +22,22 @@ from ...storage.info import RunSpec
 from ...taxa.names import read_name
 from ...taxa.ranks import RANKS, rank_suggested_by
 
-_MAKERS = r"chat ?gpt|gpt-[\w.-]*\w|openai|claude|anthropic|gemini|grok|llava|qwen\w*|smolvlm"
+_WELL_KNOWN_NAMES = (
+    r"chat ?gpt|gpt-[\w.-]*\w|openai|claude|anthropic|gemini|grok|llava|qwen\w*|smolvlm"
+)
 
 
 def load_explanations(
     context: LoadContext, *, notes: str | None = None, photos: str | None = None
 ) -> list[Item]:
-    """`notes` is a table of taxon and notes. `photos` is where the data has moved to."""
+    """Load the explanations in another run's folder, for a judge to grade.
+
+    Only answered, unperturbed samples are judged, and models' names are masked. Options:
+
+    - `notes`: a table with the columns `taxon` and `notes`. The judge sees the notes on each taxon
+      in a sample's true lineage.
+    - `photos`: the folder that the judged run's data has moved to.
+    """
     folder = RunFolder(context.path)
     spec, records = folder.read_info().spec, folder.read_records()
     _check_judgeable(folder, spec)
@@ -45,7 +54,7 @@ def load_explanations(
                 "notes": [
                     f"{name}: {note}" for name in truth for note in advice.get(name.casefold(), [])
                 ],
-                # One line of JSON, in a fence named for its content, cannot close that fence.
+                # One line of JSON cannot close a fence that is named by the text's own hash.
                 "judged": json.dumps(text, ensure_ascii=False).replace("\u2028", " "),
                 "fence": digest(text)[:12],
             }
@@ -77,19 +86,23 @@ def _check_judgeable(folder: RunFolder, spec: RunSpec) -> None:
 
 
 def _model_names(spec: RunSpec, records: list[dict[str, Any]]) -> re.Pattern[str]:
-    """What would give the judged model away. Imported replies have only a file's name."""
+    """A pattern of the names that would reveal the judged model.
+
+    Imported replies have only a file name for a model, so only the well-known names are masked.
+    """
     served = {record["model"] for record in records if record["model"]}
     own = set() if spec.is_imported else served | {spec.backend["model"].rpartition("/")[2]}
     return re.compile(
-        rf"\b(?:{'|'.join([*map(re.escape, sorted(own, reverse=True)), _MAKERS])})\b", re.I
+        rf"\b(?:{'|'.join([*map(re.escape, sorted(own, reverse=True)), _WELL_KNOWN_NAMES])})\b",
+        re.I,
     )
 
 
 def _read_notes(path: str | None) -> dict[str, list[str]]:
     notes: dict[str, list[str]] = {}
-    for _, cells, _ in (
-        read_table(Path(path), ["taxon", "notes"], aliases={"note": "notes"}) if path else ()
-    ):
+    if not path:
+        return notes
+    for _, cells, _ in read_table(Path(path), ["taxon", "notes"], aliases={"note": "notes"}):
         if cells["notes"]:
             rank = "species" if rank_suggested_by(cells["taxon"]) == "species" else "genus"
             taxon = read_name(cells["taxon"], rank).field.value or cells["taxon"]
@@ -100,7 +113,7 @@ def _read_notes(path: str | None) -> dict[str, list[str]]:
 def _photos(
     sample: Sample, paths: dict[str, Path], moved_to: str | None
 ) -> tuple[PhotoSource, ...]:
-    """The judge must see the very photos that were explained."""
+    """Find the sample's photos, and check by hash that they are the ones that were explained."""
     found: list[PhotoSource] = []
     for image in sample.inputs.images:
         places = [paths[image.sha256]] if image.sha256 in paths else []
@@ -108,11 +121,11 @@ def _photos(
             home = Path(moved_to, sample.id)
             places += [home.with_name(place.name) for place in places] or [home]
         gone = Missing("the photo has moved or changed since the run; pass --data with its folder")
-        found.append(next((place for place in places if _holds(place, image.sha256)), gone))
+        found.append(next((place for place in places if _has_hash(place, image.sha256)), gone))
     return tuple(found)
 
 
-def _holds(path: Path, sha256: str) -> bool:
+def _has_hash(path: Path, sha256: str) -> bool:
     try:
         return hashlib.sha256(read_photo(path)).hexdigest() == sha256
     except PhotoError:

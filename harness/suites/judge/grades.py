@@ -21,14 +21,14 @@ from .agreement import AGREEMENT_TERMS
 
 
 def _parse(criteria: tuple[str, ...], passage: Passage, options: ClassIndex) -> Answer:
-    """A criterion graded both ways, as when the judged text is quoted back, has no grade."""
+    """Read each criterion's grade. A criterion that is graded both yes and no gets no grade."""
     decided = {name: decide(passage, _grades(passage, name)) for name in criteria}
     fields = {name: decision.field for name, decision in decided.items()}
     return Answer(fields, rules_of(decision.rule for decision in decided.values()))
 
 
 def _grades(passage: Passage, criterion: str) -> Iterator[Mention]:
-    """A criterion's name that begins a line or an item, and then a yes or no that stands free.
+    """Find each place where a criterion's name begins a line or item, and a yes or no follows.
 
     Where the name is a heading, its grade may come a few lines below.
     """
@@ -47,22 +47,28 @@ def _grades(passage: Passage, criterion: str) -> Iterator[Mention]:
         yield Mention(Field("answered", found[1].lower()), *found.span(1), Weight.LABELLED)
 
 
-def grade_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """A rate is over the readable verdicts alone: an unreadable one is missing, never a grade."""
+def grade_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """Score a judge's yes/no grades on each criterion of its rubric.
+
+    - `judge/CRITERION/rate`: the share of yes among the readable grades. A grade that is
+      unreadable, or given both ways, counts as missing.
+    - `judge/CRITERION/missing_rate`: the share of texts whose grade is missing.
+    - `judge/incomplete_rate`: the share of texts with any grade missing.
+    """
     scores: dict[str, Statistic] = {}
-    for name in sheet.rows[0].answer.fields if sheet.rows else ():
-        scores |= _on_criterion(sheet, name)
-    scores["judge/incomplete_rate"] = sheet.share(
+    for name in scored.rows[0].answer.fields if scored.rows else ():
+        scores |= _on_criterion(scored, name)
+    scores["judge/incomplete_rate"] = scored.share(
         lambda row: not all(f.value for f in row.answer.fields.values())
     )
     return scores
 
 
-def _on_criterion(sheet: Sheet, name: str) -> dict[str, Statistic]:
-    graded = sheet.where(lambda row: row.answer.fields[name].value)
+def _on_criterion(scored: Sheet, name: str) -> dict[str, Statistic]:
+    graded = scored.where(lambda row: row.answer.fields[name].value)
     return {
         f"judge/{name}/rate": graded.share(lambda row: row.answer.fields[name].value == "yes"),
-        f"judge/{name}/missing_rate": sheet.share(lambda row: not row.answer.fields[name].value),
+        f"judge/{name}/missing_rate": scored.share(lambda row: not row.answer.fields[name].value),
     }
 
 

@@ -29,8 +29,13 @@ Labels = tuple[str, ...] | None
 
 
 def load_birdclef(context: LoadContext, *, split: Literal["test"] | None = None) -> Listing:
-    """The soundscapes if there is a truth file or `split` says so, and else the training
-    recordings, each of whose windows is taken to hold all the birds listed for the whole."""
+    """Load BirdCLEF's recordings as spectrograms of five-second windows.
+
+    If the data has a `*truth*` or `*solution*` file, its windows are asked. Otherwise the training
+    recordings are, and each window is labelled with all the birds of its recording. Options:
+
+    - `split`: `test` asks about test_soundscapes/ even without a truth file.
+    """
     data = Challenge(context)
     audio = {name: f for name, f in data.index.files.items() if name.lower().endswith(_AUDIO)}
     truth = data.truth()
@@ -52,13 +57,12 @@ def load_birdclef(context: LoadContext, *, split: Literal["test"] | None = None)
         folder = "test_soundscapes" if split else "train_audio"
         raise InputError(f"{data.root} holds no recording in {folder}/. Check --data.")
     chosen = context.choose(("test", file.stem) for file in recordings)
-    items = [
-        Item(f"{file.stem}_{end}", (picture,), target, "test", file.stem, file.stem)
-        for file, labels in recordings.items()
-        if ("test", file.stem) in chosen
-        for target in [{} if labels is None else {"class": labels}]
-        for end, picture in draw_windows(file, context.photo_cache).items()
-    ]
+    items = []
+    for file, labels in recordings.items():
+        if ("test", name := file.stem) in chosen:
+            target = {} if labels is None else {"class": labels}
+            for end, picture in draw_windows(file, context.photo_cache).items():
+                items.append(Item(f"{name}_{end}", (picture,), target, "test", name, name))
     return Listing(items, classes)
 
 
@@ -102,9 +106,14 @@ def _labelled_windows(
 BIRDCLEF = ScoreSubmission("birdclef", "row_id", "")
 
 
-def auc_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
-    """ROC-AUC for each class that some sample has, then the mean. An unnamed class scores 0."""
-    rows, place = with_classes(sheet), {one.id: at for at, one in enumerate(classes)}
+def auc_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """Score a model's rating of each species in each window, as BirdCLEF does.
+
+    - `auc`: the mean ROC-AUC of the species that are present in at least one window. A species that
+      an answer does not name is rated 0. The score is undefined if no species is present, or if one
+      is present in every window. Chance is 0.5.
+    """
+    rows, place = with_classes(scored), {one.id: at for at, one in enumerate(classes)}
     if not rows.rows:
         return {"auc": Undefined(NO_LABELS)}
     scores = np.zeros((len(place), len(rows.rows)))

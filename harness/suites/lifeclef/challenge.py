@@ -9,7 +9,7 @@ from ...images.finding import FileIndex
 
 
 class Challenge:
-    """`--data` is the download's folder, or the one table in it that is to be scored."""
+    """A challenge's download. `--data` is its folder, or the one table in it to score against."""
 
     def __init__(self, context: LoadContext) -> None:
         path = context.path
@@ -27,11 +27,12 @@ class Challenge:
             raise InputError(f"{self.root} holds no {example}. Put it there, or check --data.")
         return found
 
-    def scored(self, pattern: str, example: str) -> list[Path]:
+    def to_score(self, pattern: str, example: str) -> list[Path]:
+        """The table that `--data` names, or else the tables that match the pattern."""
         return [self.given] if self.given else self.required(pattern, example)
 
     def truth(self) -> Path | None:
-        """Labels for a test set. The organisers publish none, so this is the user's own file."""
+        """Find the labels of a test set. The organisers publish none, so the user supplies them."""
         if self.given:
             return self.given
         submitted = self._context.submitted

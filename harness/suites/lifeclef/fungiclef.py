@@ -1,4 +1,4 @@
-"""FungiCLEF: name an observation's fungus, or say Unknown. Missing a poison costs most."""
+"""FungiCLEF: name an observation's fungus, or say Unknown. Missing a poisonous one costs most."""
 
 from ...core import ONE_CLASS, UNLISTED, Categories
 from ...datasets.dataset import Listing, LoadContext, Loader
@@ -30,12 +30,25 @@ MISSED_POISON, MISSED_UNKNOWN, _NEEDLESS_UNKNOWN = 100, 10, 0.1
 
 
 def load_fungiclef(context: LoadContext, *, split: Split = "val") -> Listing:
+    """Load FungiCLEF's observations, with their habitat and substrate. Options:
+
+    - `split`: `val`, `test` or `train`, the metadata table to ask about.
+    """
     return load_observations(_FUNGI, context, split)
 
 
-def fungiclef_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
-    """An unknown species counts as edible, so abstaining on a poisonous one is the worst error."""
-    rows, poisonous = with_class(sheet), {one.id for one in classes if one.flagged}
+def fungiclef_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """Score by FungiCLEF's rules. Each track is a mean cost per observation, so lower is better.
+
+    - `track1`: 1 for any wrong class.
+    - `track2`: 100 for a poisonous species called edible, and 1 for the opposite. Unknown counts as
+      edible, so abstaining on a poisonous species costs 100.
+    - `track3`: the sum of tracks 1 and 2.
+    - `track4`: 10 for an unknown species called known, 0.1 for the opposite, and 1 for any other
+      error. It was not part of the 2024 challenge.
+    - `macro_f1`: the mean F1, in percent, of the classes in the truth or the answers.
+    """
+    rows, poisonous = with_class(scored), {one.id for one in classes if one.flagged}
     if not rows.rows:
         return dict.fromkeys(("track1", "track2", "track3"), Undefined(NO_LABELS))
     wrong, poison = mean_cost(rows, lambda true, said: 1), poison_cost(rows, poisonous)
@@ -58,7 +71,10 @@ def poison_cost(rows: Sheet, poisonous: set[str]) -> Mean:
 
 
 def unknown_cost(true: str, said: str) -> float:
-    return MISSED_UNKNOWN if true == UNLISTED else _NEEDLESS_UNKNOWN if said == UNLISTED else 1
+    """The cost of one wrong answer in track 4."""
+    if true == UNLISTED:
+        return MISSED_UNKNOWN
+    return _NEEDLESS_UNKNOWN if said == UNLISTED else 1
 
 
 _TERMS = {

@@ -18,50 +18,57 @@ _SURVEY = ("lat", "lon", "year", "country", "region", "areaInM2")
 
 
 def load_geolifeclef(context: LoadContext, *, split: Literal["test"] | None = None) -> Listing:
-    """The test surveys if there is a truth file or `split` says so, and else the training ones."""
+    """Load GeoLifeCLEF's surveys, each with its satellite picture and metadata.
+
+    If the data has a `*truth*` or `*solution*` file, the test surveys are asked. Otherwise the
+    training surveys are. Options:
+
+    - `split`: `test` asks about the test surveys even without a truth file.
+    """
     data = Challenge(context)
     training = data.tables("*pa?metadata?train*")
     file = data.truth()
-    if file and _is_long(file):
+    if file and _has_row_per_species(file):
         training, file = training or [file], None
-    about, present = _read_surveys(training)
+    metadata, present = _read_surveys(training)
     counts = Counter(species for listed in present.values() for species in listed)
     commonest = sorted(in_order(counts), key=lambda species: -counts[species])[:BASELINE_SPECIES]
     if file or split == "test":
-        about, _ = _read_surveys(data.tables("*pa?metadata?test*"))
+        metadata, _ = _read_surveys(data.tables("*pa?metadata?test*"))
         truth = GEOLIFECLEF.read(file, ()) if file else {}
         if not truth:
             data.required("*pa?metadata?test*", "GLC24_PA_metadata_test.csv")
     else:
-        about, present = _read_surveys([data.given]) if data.given else (about, present)
+        metadata, present = _read_surveys([data.given]) if data.given else (metadata, present)
         truth = {survey: in_order(listed) for survey, listed in present.items()}
         if not truth:
             raise InputError(f"{data.root} holds no GLC24_PA_metadata_train.csv. Check --data.")
     items = []
-    for survey in truth or about:
+    for survey in truth or metadata:
         photo = data.index.photo(survey, preferring="rgb")
         item = Item.alone(survey, photo, {"class": truth[survey]} if truth else {}, "test")
-        items.append(replace(item, fields=about.get(survey) or dict.fromkeys(_SURVEY, "")))
+        items.append(replace(item, fields=metadata.get(survey) or dict.fromkeys(_SURVEY, "")))
     ids = in_order([*counts, *(species for listed in truth.values() for species in listed)])
     return Listing(items, categories(ids, data.root, context, commonest))
 
 
-def _is_long(table: Path) -> bool:
-    """With a row for each species of a survey, as the training table has."""
+def _has_row_per_species(table: Path) -> bool:
+    """Whether a table has a row for each species of a survey, as the training table does."""
     first = next(read_table(table, ["surveyId"], ["speciesId"]), None)
     return bool(first and first.cells["speciesId"])
 
 
 def _read_surveys(tables: list[Path]) -> tuple[dict[str, dict[str, str]], dict[str, set[str]]]:
-    about: dict[str, dict[str, str]] = {}
+    """Read each survey's metadata, and its species, from the first of the tables."""
+    metadata: dict[str, dict[str, str]] = {}
     present: defaultdict[str, set[str]] = defaultdict(set)
     for table in tables[:1]:
         for row in read_table(table, ["surveyId"], ["speciesId", *_SURVEY]):
-            if (survey := row.cells["surveyId"]) not in about:
+            if (survey := row.cells["surveyId"]) not in metadata:
                 known = {name: row.cells[name] for name in _SURVEY}
-                about[survey] = {n: "" if c in ("-inf", "nan") else c for n, c in known.items()}
+                metadata[survey] = {n: "" if c in ("-inf", "nan") else c for n, c in known.items()}
             present[survey].update(class_ids(table, row, "speciesId"))
-    return about, present
+    return metadata, present
 
 
 GEOLIFECLEF = SetSubmission(

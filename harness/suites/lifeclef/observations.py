@@ -1,4 +1,4 @@
-"""What SnakeCLEF and FungiCLEF share: several photos an observation, and mistakes that cost."""
+"""What SnakeCLEF and FungiCLEF share: observations of several photos, and costs of errors."""
 
 import math
 from collections import defaultdict
@@ -24,18 +24,22 @@ COST_BOUNDS = (0, math.inf)
 
 
 class Layout(NamedTuple):
+    """The names of one challenge's files and columns."""
+
     table: str
     """A published file's name, with {} for the split."""
     aliases: dict[str, str]
-    about: tuple[str, ...]
-    """What a prompt may tell of an observation."""
-    flags: str
-    flag: str
+    prompt_columns: tuple[str, ...]
+    """The columns that a prompt may include about an observation."""
+    danger_file: str
+    """The file that lists the dangerous classes."""
+    danger_column: str
+    """The column that says whether a class is dangerous."""
 
 
 def load_observations(layout: Layout, context: LoadContext, split: str) -> Listing:
     data = Challenge(context)
-    scored = data.scored(f"*{split}*metadata*", layout.table.format(split.title()))
+    scored = data.to_score(f"*{split}*metadata*", layout.table.format(split.title()))
     training = [table for table in data.tables("*train*metadata*") if table not in scored]
     others = [] if context.purpose == "score" else [*training, *data.tables("*val*metadata*")]
     tables = {table: _rows(table, layout) for table in dict.fromkeys([*scored, *others])}
@@ -61,7 +65,14 @@ def load_observations(layout: Layout, context: LoadContext, split: str) -> Listi
 
 
 def _rows(table: Path, layout: Layout) -> list[Row]:
-    optional = ["class_id", "species", "scientificName", "image_path", layout.flag, *layout.about]
+    optional = [
+        "class_id",
+        "species",
+        "scientificName",
+        "image_path",
+        layout.danger_column,
+        *layout.prompt_columns,
+    ]
     rows = list(read_table(table, ["observation_id"], optional, layout.aliases))
     is_labelled = any(row.cells["class_id"] for row in rows)
     for row in rows:
@@ -75,14 +86,15 @@ def _rows(table: Path, layout: Layout) -> list[Row]:
 def _items(
     rows: list[Row], split: str, layout: Layout, data: Challenge, context: LoadContext
 ) -> list[Item]:
-    """One for each photo, for `views` to join. An observation's first row is its truth."""
+    """Make an item of each photo, for `views` to merge. An observation's first row has its
+    label."""
     observations: defaultdict[str, list[dict[str, str]]] = defaultdict(list)
     for row in rows:
         observations[row.cells["observation_id"]].append(row.cells)
     items, absent = [], 0
     for id, [first, *_] in observations.items():
         target = {"class": first["class_id"]} if first["class_id"] else {}
-        fields = {name: first[name] for name in layout.about}
+        fields = {name: first[name] for name in layout.prompt_columns}
         photos = [*dict.fromkeys(data.index.photo(row["image_path"]) for row in observations[id])]
         present = [photo for photo in photos if not isinstance(photo, Missing)]
         absent += len(photos) - len(present) if present else 0
@@ -97,31 +109,33 @@ def _items(
 
 
 def _flagged(layout: Layout, data: Challenge, tables: dict[Path, list[Row]]) -> set[str]:
-    """From the organisers' list or, without it, from the metadata's own column."""
-    if not data.tables(layout.flags.replace(".csv", ".*")) and any(
-        row.cells[layout.flag] for rows in tables.values() for row in rows
+    """Read the dangerous classes from the organisers' list, or else from the metadata's column."""
+    if not data.tables(layout.danger_file.replace(".csv", ".*")) and any(
+        row.cells[layout.danger_column] for rows in tables.values() for row in rows
     ):
         lists = data.tables("*train*metadata*", "*val*metadata*")
         tables = {table: tables.get(table) or _rows(table, layout) for table in [*tables, *lists]}
     else:
-        [table, *_] = data.required(layout.flags.replace(".csv", ".*"), layout.flags)
-        tables = {table: list(read_table(table, ["class_id", layout.flag]))}
+        [table, *_] = data.required(layout.danger_file.replace(".csv", ".*"), layout.danger_file)
+        tables = {table: list(read_table(table, ["class_id", layout.danger_column]))}
     flagged = {
         class_id(table, row, "class_id")
         for table, rows in tables.items()
         for row in rows
-        if yes_or_no(table, row, layout.flag)
+        if yes_or_no(table, row, layout.danger_column)
     }
     return flagged - {UNLISTED}
 
 
-def mean_cost(rows: Sheet, of_mistake: Callable[[str, str], float]) -> Mean:
+def mean_cost(rows: Sheet, cost_of: Callable[[str, str], float]) -> Mean:
+    """The mean cost per sample: 0 if it is right, and otherwise `cost_of(true, said)`."""
     pairs = zip(map(true_class, rows), map(said_class, rows), strict=True)
-    costs = [0 if true == said else of_mistake(true, said) for true, said in pairs]
+    costs = [0 if true == said else cost_of(true, said) for true, said in pairs]
     return Mean(costs, rows.clusters)
 
 
 def official_f1(rows: Sheet) -> Statistic:
+    """Macro F1 over the classes in the truth or the answers, as the organisers compute it."""
     return rows.macro_f1(map(true_class, rows), map(said_class, rows), count_predicted=True)
 
 

@@ -12,6 +12,7 @@ from .challenge import Challenge
 
 
 def load_plantclef(context: LoadContext) -> Listing:
+    """Load PlantCLEF's photos of plots, labelled by a `*truth*` or `*solution*` file if any."""
     data = Challenge(context)
     truth = PLANTCLEF.read(file, ()) if (file := data.truth()) else {}
     photos = {
@@ -29,7 +30,7 @@ def load_plantclef(context: LoadContext) -> Listing:
 
 
 def _plant_species(data: Challenge) -> Categories:
-    """Streamed, since the table has over a million rows."""
+    """Read the species from the training table, streaming it as it has over a million rows."""
     [table, *_] = data.required("*trainingdata*", "PlantCLEF2024singleplanttrainingdata.csv")
     try:
         rows = csv.DictReader(read_lines(table), delimiter=";")

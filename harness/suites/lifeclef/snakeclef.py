@@ -33,11 +33,28 @@ _SNAKE_WEIGHTS = 1 + sum(_SNAKE_COSTS.values())
 
 
 def load_snakeclef(context: LoadContext, *, split: Split = "val") -> Listing:
+    """Load SnakeCLEF's observations, with their country. Options:
+
+    - `split`: `val`, `test` or `train`, the metadata table to ask about.
+    """
     return load_observations(_SNAKES, context, split)
 
 
-def snakeclef_metrics(sheet: Sheet, classes: Categories) -> dict[str, Statistic]:
-    rows, venomous = with_class(sheet), {one.id for one in classes if one.flagged}
+def snakeclef_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+    """Score by SnakeCLEF's rules, in which dangerous mistakes cost more.
+
+    Taking a harmless snake for another harmless one costs 1, and for a venomous one 2. Taking a
+    venomous snake for another venomous one costs 2, and for a harmless one 5. An answer outside the
+    list of classes counts as harmless.
+
+    - `KIND/taken_for_KIND`, where each kind is `harmless` or `venomous`: the share of the snakes of
+      the first kind that are given a wrong species of the second.
+    - `macro_f1`: the mean F1, in percent, of the classes in the truth or the answers.
+    - `track1`: the weighted mean of macro F1, with weight 1, and of 100 minus each of the four
+      error rates in percent, weighted by its cost. It needs both kinds of snake in the truth.
+    - `track2`: the sum of the costs, so lower is better and it grows with the data.
+    """
+    rows, venomous = with_class(scored), {one.id for one in classes if one.flagged}
     if not rows.rows:
         return dict.fromkeys(("track1", "track2"), Undefined(NO_LABELS))
 

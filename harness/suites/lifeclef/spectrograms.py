@@ -1,4 +1,8 @@
-"""Draw a recording's windows. The pictures are cached, so a new library voids no paid reply."""
+"""Draw a recording's windows as spectrograms.
+
+The pictures are cached, because a new version of a drawing library could change their bytes, and so
+the cache keys of replies that have been paid for.
+"""
 
 import hashlib
 import io
@@ -15,8 +19,11 @@ _FRAME_SECONDS, _DECIBELS = 0.016, 70
 
 
 def draw_windows(file: Path, folder: Path) -> dict[int, PhotoSource]:
-    """By the second at which each ends. A last part under half a window is left out, unless it is
-    all there is; any other is filled with silence."""
+    """Draw each window of a recording, and return the pictures by the second at which each ends.
+
+    A last part shorter than half a window is left out, unless it is the whole recording. Any other
+    short window is padded with silence.
+    """
     try:
         import soundfile
     except (ImportError, OSError) as error:
@@ -32,15 +39,15 @@ def draw_windows(file: Path, folder: Path) -> dict[int, PhotoSource]:
                 if not (path := folder / f"{name}-{end}.png").is_file():
                     sound.seek(number * length)
                     wave = sound.read(length, always_2d=True, fill_value=0).mean(axis=1)
-                    store_photo(path, _drawn(wave, sound.samplerate))
+                    store_photo(path, _spectrogram_png(wave, sound.samplerate))
                 pictures[end] = path
     except (OSError, soundfile.SoundFileError):
         pictures[(len(pictures) + 1) * WINDOW_SECONDS] = Missing(f"{file.name} cannot be decoded")
     return pictures
 
 
-def _drawn(wave: Any, rate: int) -> bytes:
-    """Louder is darker, on axes that are the same whatever the sampling rate."""
+def _spectrogram_png(wave: Any, rate: int) -> bytes:
+    """Draw one spectrogram as a PNG. Louder is darker, and the axes ignore the sampling rate."""
     import numpy as np
     from PIL import Image, ImageDraw
     from scipy.signal import spectrogram

@@ -1,4 +1,4 @@
-"""Tell a table of scientific names from one of classes, such as common names."""
+"""Choose the task for a user's own data: scientific names, or classes such as common names."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -33,22 +33,23 @@ def _names_taxa(rows: Iterable[Row]) -> bool:
         if any(field.value for field in read_lineage(row.cells | {"species": ""}).values()):
             return True
         typed.add((row.cells["scientificName"], row.cells["taxonRank"], row.cells["species"]))
-    if any(rank or _finest(name) or exact_rank_of(name) for name, rank, _ in typed if name):
+    if any(rank or _finest_name(name) or exact_rank_of(name) for name, rank, _ in typed if name):
         return True
     return are_scientific(cell for *_, cell in typed)
 
 
 def are_scientific(cells: Iterable[str]) -> bool:
+    """Whether enough of a column's distinct labels read as scientific names."""
     names = {name for cell in set(cells) for name in BETWEEN_NAMES.split(cell)} - {""}
     names = {n for n in names if not (means_empty(n) or means_people(n) or says_unknown(n))}
-    read = [*filter(None, map(_finest, names))]
-    # A few common names look Latin, as Coati mundi does, and a few Latin ones look English.
+    read = [*filter(None, map(_finest_name, names))]
+    # Some common names look Latin ("Coati mundi"), and some Latin names look English.
     sure = [
         name for name in read if " " not in name or latinity(*name.split()[:2]) >= _SURELY_LATIN
     ]
     return bool(names) and (len(sure) >= len(names) / 8 or len(read) >= 0.8 * len(names))
 
 
-def _finest(name: str) -> str | None:
+def _finest_name(name: str) -> str | None:
     values = (field.value for field in reversed(read_lineage({"species": name}).values()))
     return next(filter(None, values), None)

@@ -17,42 +17,48 @@ from .photos import photos_below
 from .records import TESTED, TRAINING
 
 FOLDERS = "folders"
-"""The format of a table that stands for them."""
-_NO_CLASS = re.compile(
+"""The `format` of the table that is made from a user's class folders."""
+_NOT_A_CLASS = re.compile(
     r"""dcim | [1-9]\d\d[a-z_][a-z\d_]{4} | (?:19|20)\d\d(?:[\W_]?\d\d){0,2}(?:[\W_].*)?
       | (?:station|site|cam|camera|trap|plot|deployment|location|season|session|card|sd|visit|batch
           |transect|roll|day|week|trip|survey)(?:[\W_]*(?:\d\w*|[a-z]\d*)|[\W_].+)?
       | (?:s|ct)[\W_]?\d+ | unsorted | unlabell?ed | new\ folder.*""",
     re.VERBOSE | re.IGNORECASE,
 )
-"""How cameras name their folders, and people those of places and times."""
-_ASPECT = re.compile(
+"""Folder names that are no class: those that cameras give, and those of places and dates."""
+_SUBDIVISION = re.compile(
     r"(?:(?:fe)?male|adult|juvenile|larvae?|pupae?|dorsal|ventral|lateral|frontal|day|night)s?",
     re.IGNORECASE,
 )
-"""Folders that sort the photos of one class further."""
+"""Folder names that subdivide the photos of one class."""
 _CODE = re.compile(r"[a-z]{0,3}[\W_]?\d+(?:[\W_][a-z]?\d+)*", re.IGNORECASE)
 
 
-class _Filed(NamedTuple):
+class _FolderPhoto(NamedTuple):
     name: str
     source: PhotoSource
     split: str
     folders: list[str]
-    """Those that it lies in, below its split's."""
+    """The folders that hold the photo, outermost first, below the folder of its split."""
 
 
 def load_class_folders(context: LoadContext, *, test: str | None = None) -> Listing:
-    """A benchmark's. `test` is the folder to score, of several. They may all lie in images/."""
-    photos = _filed_photos(context, test)
+    """Load a benchmark with a folder of photos for each class, optionally below split folders.
+
+    The split folders, such as train/ and val/, may lie in images/ or data/. Options:
+
+    - `test`: the name of the split folder to score. The default is the first that exists of test,
+      testing, val, valid and validation.
+    """
+    photos = _folder_photos(context, test)
     items = [Item.alone(p.name, p.source, {"class": p.folders[0]}, p.split) for p in photos]
     labels = sorted({photo.folders[0] for photo in photos})
     return Listing(items, categories(labels, context.path, context))
 
 
 def folders_as_table(context: LoadContext, columns: Mapping[str, str]) -> CommonTable:
-    """A user's folders, as a table with the columns folder1, folder2 and so on."""
-    photos = _filed_photos(context, None)
+    """Present a user's folders as a table with the columns folder1, folder2 and so on."""
+    photos = _folder_photos(context, None)
     records = [
         Row(number, {"file": p.name, "split": p.split} | _by_level(p.folders))
         for number, p in enumerate(photos, 1)
@@ -67,22 +73,24 @@ def _by_level(folders: Sequence[str]) -> dict[str, str]:
     return {f"folder{depth}": name for depth, name in enumerate(folders, 1)}
 
 
-def _level_of_classes(photos: Sequence[_Filed], context: LoadContext) -> str:
-    """The one level of folders that could be the classes. In doubt, the user is asked."""
+def _level_of_classes(photos: Sequence[_FolderPhoto], context: LoadContext) -> str:
+    """Choose the level of folders that holds the classes. If that is unclear, the user must say."""
     top = context.path
     by_depth = zip(*(photo.folders for photo in photos), strict=False)
     levels = {f"folder{depth}": sorted(set(names)) for depth, names in enumerate(by_depth, 1)}
-    main = [
-        lv
-        for lv, names in levels.items()
-        if lv == "folder1" or not all(map(_ASPECT.fullmatch, names))
+    # Neither a level above a camera's DCIM folder nor one that subdivides a class is the classes.
+    dcim_depths = [
+        at for at, names in enumerate(levels.values()) if "DCIM" in map(str.upper, names)
     ]
-    cards = [at for at, names in enumerate(levels.values()) if "DCIM" in map(str.upper, names)]
-    main = [level for level in main if level not in list(levels)[: max(cards, default=0)]]
+    main = [
+        level
+        for level in list(levels)[max(dcim_depths, default=0) :]
+        if level == "folder1" or not all(map(_SUBDIVISION.fullmatch, levels[level]))
+    ]
     likely = [
         level
         for level in main
-        if _could_be_classes(levels[level], is_only=len(main) == 1 and not cards)
+        if _could_be_classes(levels[level], is_only=len(main) == 1 and not dcim_depths)
     ]
     if len(likely) != 1:
         choices = " or ".join(
@@ -106,7 +114,10 @@ def _level_of_classes(photos: Sequence[_Filed], context: LoadContext) -> str:
 
 
 def _could_be_classes(names: Sequence[str], *, is_only: bool) -> bool:
-    """Classes may be numbered, where no other level of folders could be meant."""
+    """Whether these folder names could be classes.
+
+    Numbers count as classes only if no other level of folders could be meant (`is_only`).
+    """
     if is_only and len(names) > 1 and all(name.isdecimal() for name in names):
         return True
     if len(names) == 1 and (not is_only or re.search(r"\d", names[0])):
@@ -114,12 +125,12 @@ def _could_be_classes(names: Sequence[str], *, is_only: bool) -> bool:
     unlikely = [
         n
         for n in names
-        if _NO_CLASS.fullmatch(n) or is_holder(n) or (not is_only and _CODE.fullmatch(n))
+        if _NOT_A_CLASS.fullmatch(n) or is_holder(n) or (not is_only and _CODE.fullmatch(n))
     ]
     return len(unlikely) <= len(names) / 2
 
 
-def _filed_photos(context: LoadContext, test: str | None) -> list[_Filed]:
+def _folder_photos(context: LoadContext, test: str | None) -> list[_FolderPhoto]:
     if not (top := context.path).is_dir():
         raise InputError(f"{top} is not a folder. Give the one that holds a folder for each class.")
     splits, photos, strays = _split_folders(top, test), [], []
@@ -127,7 +138,7 @@ def _filed_photos(context: LoadContext, test: str | None) -> list[_Filed]:
         prefix = next((prefix for prefix in splits if name.startswith(prefix)), None)
         folders = name.removeprefix(prefix or "").split("/")[:-1]
         if folders and prefix is not None:
-            photos.append(_Filed(name, file, splits[prefix], folders))
+            photos.append(_FolderPhoto(name, file, splits[prefix], folders))
         else:
             strays.append(name)
     if not photos:
@@ -144,7 +155,7 @@ def _filed_photos(context: LoadContext, test: str | None) -> list[_Filed]:
 
 
 def _split_folders(top: Path, test: str | None) -> dict[str, str]:
-    """The split of the class folders below each prefix."""
+    """Map the path prefix of each split's folder to that split."""
     above = next((f"{name}/" for name in ("images", "data") if (top / name / TRAIN).is_dir()), "")
     folders = {f.name.lower(): f"{above}{f.name}/" for f in (top / above).iterdir() if f.is_dir()}
     tested, training = (

@@ -1,4 +1,4 @@
-"""Photographs of any other kind of class, such as common names, from a table or from folders."""
+"""Photos labelled with classes such as common names, in a table or by their folders."""
 
 import json
 import re
@@ -21,14 +21,20 @@ from .names import Status
 from .photos import Photo
 from .private import private_photos, without_private
 from .records import ItemMaker, contradiction
-from .truth import listed_photos, report_unlabelled, rival_rows, with_reviewed_rows
+from .truth import disagreeing_rows, listed_photos, report_unlabelled, with_reviewed_rows
 
 _GUESS = re.compile(r"\?|^(?:probably|possibly|maybe|cf\.) ", re.IGNORECASE)
-_SURELY_BETWEEN, _PERHAPS_BETWEEN = re.compile(r" ?[;|] ?"), re.compile(r", ?| (?:and|&|\+) ")
+_SEPARATOR, _POSSIBLE_SEPARATOR = re.compile(r" ?[;|] ?"), re.compile(r", ?| (?:and|&|\+) ")
 
 
 def load_classes(context: LoadContext, *, columns: dict[str, str] | None = None) -> Listing:
-    """From an export if there is one, and else from the folders. `columns` is as --column."""
+    """Load a user's photos with class labels, from a table or export, or else from the folders.
+
+    Options:
+
+    - `columns`: the heading to use for each role, as `--column` gives them. `--column` overrides
+      it.
+    """
     chosen = {**(columns or {}), **context.columns}
     table = find_labels(context.path, chosen, context.photo_cache) or folders_as_table(
         context, chosen
@@ -42,10 +48,10 @@ def load_classes(context: LoadContext, *, columns: dict[str, str] | None = None)
     photos = [with_reviewed_rows(photo) for photo in listed]
     typed = {photo.name: [_cell(row, role) for row in photo.rows] for photo in photos}
     counts = Counter(cell for cells in typed.values() for cell in cells)
-    meant = _classes_meant(counts, context.warn, may_be_lists=table.export.format != FOLDERS)
-    labels = {photo.name: _label_of(source, photo, role, meant) for photo in photos}
+    classes_in = _classes_by_cell(counts, context.warn, may_be_lists=table.export.format != FOLDERS)
+    labels = {photo.name: _label_of(source, photo, role, classes_in) for photo in photos}
     names = sorted({name for label in labels.values() for name in label})
-    if not has_labels:  # Such a table can be looked over, though no run may be scored against it.
+    if not has_labels:  # `harness check` can show such a table, but no run can be scored on it.
         names = sorted({_cell(row, role) for row in rows} - {""})
     if photos and not names:
         raise table.no_labels()
@@ -53,29 +59,33 @@ def load_classes(context: LoadContext, *, columns: dict[str, str] | None = None)
     human = {one.id for one in classes if any(map(mentions_people, one.names))}
     private |= {name: str(source) for name, label in labels.items() if human.intersection(label)}
     readings = _readings(typed, labels, private)
-    account = LoadReport(table.export.format, table.columns, readings, has_labels=has_labels)
+    report = LoadReport(table.export.format, table.columns, readings, has_labels=has_labels)
     photos = without_private(photos, private, context)
     photos = [photo for photo in photos if photo.name not in unlabelled or not has_labels]
-    make, items = ItemMaker(source, rows, context), []
+    make_item, items = ItemMaker(source, rows, context), []
     for photo in photos:
         label = labels[photo.name]
         target = {"class": label if len(label) > 1 else "".join(label)}
-        items.append(make(photo, target, TRAIN if make.split_of(photo) == TRAIN else "test"))
+        items.append(
+            make_item(photo, target, TRAIN if make_item.split_of(photo) == TRAIN else "test")
+        )
     items = with_events(items, photos, context)
-    # Photos that are left out count too, so that reviewing one does not change the question.
+    # Photos that are left out count too, so that reviewing one later does not change the prompt.
     has_several = any(
-        len({name for cell in cells for name in meant[cell]} - human) > 1
+        len({name for cell in cells for name in classes_in[cell]} - human) > 1
         for cells in typed.values()
     ) or any(len(labels[photo.name]) > 1 for photo in photos)
-    return Listing(items, classes, {"several": "allowed"} if has_several else {}, account)
+    return Listing(items, classes, {"several": "allowed"} if has_several else {}, report)
 
 
 def _cell(row: Row, role: str) -> str:
     return row.cells[role] or (EMPTY if is_ticked(row.cells["empty"]) else "")
 
 
-def _classes_meant(cells: Counter[str], warn: Warn, *, may_be_lists: bool) -> dict[str, list[str]]:
-    """The classes in each cell. Spellings of one class are read as the commonest of them."""
+def _classes_by_cell(
+    cells: Counter[str], warn: Warn, *, may_be_lists: bool
+) -> dict[str, list[str]]:
+    """Map each cell to the classes in it. A class's spellings are merged into the commonest."""
     alone = {words(cell) for cell in cells}
     parts = {cell: _parts(cell, alone) if may_be_lists else [cell] for cell in cells}
     if lists := [repr(cell) for cell in cells if len(parts[cell]) > 1]:
@@ -102,20 +112,25 @@ def _is_doubtful(label: str, alone: Collection[Words]) -> bool:
 
 
 def _parts(cell: str, alone: Collection[Words]) -> list[str]:
-    """A comma or "and" may be part of one name, so it parts only classes that also stand alone."""
+    """Split a cell into its classes.
+
+    A comma or "and" may be part of one name, so it separates only classes that also appear alone.
+    """
     if cell.startswith('["'):  # A list in Parquet or JSON.
         with suppress(ValueError):
             return [str(name) for name in json.loads(cell)]
-    parts = _PERHAPS_BETWEEN.split(cell)
+    parts = _POSSIBLE_SEPARATOR.split(cell)
     if len(parts) > 1 and all(words(part) in alone for part in parts):
         return parts
-    return _SURELY_BETWEEN.split(cell)
+    return _SEPARATOR.split(cell)
 
 
-def _label_of(table: Path, photo: Photo, role: str, meant: Mapping[str, list[str]]) -> list[str]:
-    if rival_rows(photo, lambda row: tuple(meant[_cell(row, role)])):
+def _label_of(
+    table: Path, photo: Photo, role: str, classes_in: Mapping[str, list[str]]
+) -> list[str]:
+    if disagreeing_rows(photo, lambda row: tuple(classes_in[_cell(row, role)])):
         return []
-    rows = {name: row for row in photo.rows for name in meant[_cell(row, role)]}
+    rows = {name: row for row in photo.rows for name in classes_in[_cell(row, role)]}
     if len(rows) > 1 and (empty := next(filter(means_empty, rows), None)):
         other = next(row for name, row in rows.items() if name != empty)
         raise contradiction(table, photo, rows[empty], other, "whether it is empty")

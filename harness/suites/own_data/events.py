@@ -1,4 +1,4 @@
-"""Group photos into independent events: a camera's burst, or its frames close together in time."""
+"""Group photos into independent events: a camera's burst, or its photos close together in time."""
 
 import re
 from collections import Counter, defaultdict
@@ -18,19 +18,20 @@ from .records import TESTED, TRAINING, is_withheld
 
 LONGEST_GAP = timedelta(minutes=30)
 """Camera-trap studies commonly count records as independent from this far apart."""
-_OF_A_CAMERA = re.compile(r"(?:^|/)DCIM/.*|(?:^|/)[1-9]\d\d\w{5}$", re.IGNORECASE)
-"""A camera begins a new folder when one is full, in the middle of an event too."""
+_CAMERA_FOLDERS = re.compile(r"(?:^|/)DCIM/.*|(?:^|/)[1-9]\d\d\w{5}$", re.IGNORECASE)
+"""The folders that a camera makes. It starts a new one when one is full, even mid-event."""
 
 
 def with_events(items: Sequence[Item], photos: Sequence[Photo], context: LoadContext) -> list[Item]:
-    """The labelled items of these photos, with their events.
+    """Give each item its event, and make events the clusters where that is justified.
 
-    Events are the clusters where the table names bursts, or most photos are frames of one. A few
-    photos that happen to be close in time leave the species as the cluster, which is the safer.
+    Events become the clusters if the table names bursts, or if most photos share an event. If only
+    a few photos happen to be close in time, the species stays the cluster, which is more
+    conservative.
     """
     asked = [i for i in items if i.split != TRAIN or context.purpose == "embed"]
     wanted = {item.id for item in context.within_limit(asked)}
-    timed = [photo for photo in photos if photo.name in wanted and _goes_by_time(photo)]
+    timed = [photo for photo in photos if photo.name in wanted and _is_grouped_by_time(photo)]
     labels = {item.id: str(list(item.target.values())) for item in items}
     times = capture_times(timed)
     _require_times([photo for photo in timed if photo.name not in times], context)
@@ -39,7 +40,7 @@ def with_events(items: Sequence[Item], photos: Sequence[Photo], context: LoadCon
     shared = [photo for photo in photos if sizes[events.get(photo.name, "")] > 1]
     has_bursts = len(shared) > len(wanted) / 2 or any(_cell(photo, "event") for photo in shared)
 
-    def placed(item: Item) -> Item:
+    def with_event(item: Item) -> Item:
         event = events.get(item.id)
         if not event or not (has_bursts or sizes[event] > 1):
             return item
@@ -47,16 +48,16 @@ def with_events(items: Sequence[Item], photos: Sequence[Photo], context: LoadCon
         name = f"event {event}"
         return replace(item, event=name, cluster=name if is_cluster else item.cluster)
 
-    return [placed(item) for item in items] if shared else list(items)
+    return [with_event(item) for item in items] if shared else list(items)
 
 
 def capture_times(photos: Sequence[Photo]) -> dict[str, datetime]:
-    """By photo, when it was taken: as its row says, or else as its file does."""
+    """Find when each photo was taken, from its row or else from the file's metadata."""
     cells = {photo.name: written_time(photo) for photo in photos}
     parsed, times = as_times(cells.values()), {}
     for photo in photos:
         taken = parsed.get(cells[photo.name])
-        is_bare_date = taken and taken.time() == time()  # As it is often saved: with midnight.
+        is_bare_date = taken and taken.time() == time()  # A bare date is often saved as midnight.
         if not taken or is_bare_date:
             taken = capture_time(photo.source) if isinstance(photo.source, Path) else None
         if taken:
@@ -65,7 +66,7 @@ def capture_times(photos: Sequence[Photo]) -> dict[str, datetime]:
 
 
 def _require_times(untimed: Sequence[Photo], context: LoadContext) -> None:
-    """Refuse a camera's times that cannot be read, or its frames would all count as independent."""
+    """Refuse a station's unreadable times, or all its photos would count as independent."""
     for photo in (photo for photo in untimed if _cell(photo, "station")):
         cell = written_time(photo)
         if len(re.findall(r"\d+", cell)) > 3 and not as_time(cell):
@@ -89,10 +90,10 @@ def events_of(
     labels: Mapping[str, str],
     context: LoadContext,
 ) -> dict[str, str]:
-    """By photo, the name of its event. One with neither an id nor a time has none."""
-    timed = [photo for photo in photos if photo.name in times and _goes_by_time(photo)]
+    """Name each photo's event. A photo with neither an event id nor a time is left out."""
+    timed = [photo for photo in photos if photo.name in times and _is_grouped_by_time(photo)]
     events = _by_id(photos, labels) | _by_time(timed, times, labels)
-    # A name may hold its station's, which must not be written for a withheld place.
+    # An event's name may include its station, which must not appear for a withheld place.
     hidden = {events.get(p.name): p.name for p in reversed(photos) if is_withheld(p, context)}
     return {
         name: f"withheld {digest(hidden[event])[:8]}" if event in hidden else event
@@ -101,7 +102,7 @@ def events_of(
 
 
 def _by_id(photos: Sequence[Photo], labels: Mapping[str, str]) -> dict[str, str]:
-    """Stations often number their own bursts, so an id that several use gets its station's name."""
+    """Name events by their ids. An id that several stations use is prefixed with the station."""
     own, stations = {}, defaultdict(set)
     for photo in photos:
         if id := _cell(photo, "event"):
@@ -119,7 +120,10 @@ def _by_id(photos: Sequence[Photo], labels: Mapping[str, str]) -> dict[str, str]
 def _by_time(
     photos: Sequence[Photo], times: Mapping[str, datetime], labels: Mapping[str, str]
 ) -> dict[str, str]:
-    """With no camera named, the photos may be a person's, so each label has its own events."""
+    """Group each camera's photos into events, starting a new one after a long gap.
+
+    Photos with no station may have been taken by hand, so each label then has its own events.
+    """
     by_camera = defaultdict(list)
     for photo in photos:
         label = "" if _cell(photo, "station") else labels.get(photo.name, "")
@@ -132,13 +136,17 @@ def _by_time(
             if taken - before > LONGEST_GAP or not event:
                 event = f"{station or 'photos'} at {taken.isoformat(timespec='seconds')}"
                 names[event] += 1
-                event += f" ({names[event]})" if names[event] > 1 else ""
+                if names[event] > 1:
+                    event += f" ({names[event]})"
             events[name] = event
     return events
 
 
-def _goes_by_time(photo: Photo) -> bool:
-    """A museum photographs its specimens one after another, and that makes them no event."""
+def _is_grouped_by_time(photo: Photo) -> bool:
+    """Whether to group a photo by time: not if it has an event id, or is a museum's specimen.
+
+    A museum photographs its specimens one after another, which does not make them one event.
+    """
     is_specimen = _cell(photo, "specimen") and not _cell(photo, "station")
     return not (_cell(photo, "event") or is_specimen)
 
@@ -150,7 +158,7 @@ def _station(photo: Photo) -> str:
 
 def _folder(photo: Photo, without: Collection[str] = ()) -> str:
     """A photo's folder, without the levels that a camera makes or that sort by label or split."""
-    levels = _OF_A_CAMERA.sub("", photo.name.rpartition("/")[0]).split("/")
+    levels = _CAMERA_FOLDERS.sub("", photo.name.rpartition("/")[0]).split("/")
     sorting = {*without, *TRAINING, *TESTED}
     return "/".join(level for level in levels if not sorting.issuperset(words(level)))
 

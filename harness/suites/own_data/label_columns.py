@@ -17,38 +17,41 @@ from ...taxa.names import read_name
 from ...taxa.ranks import ALL_RANKS
 from .choosing import are_scientific
 
-_OWN_LAYOUTS = (PLAIN_TABLE, TIMELAPSE)
-"""In these formats the user names the columns, so no standard says which is the label."""
-_OF_GBIF = ("gbifid", "taxonkey", "specieskey")
-_OF_A_CORRECTION = re.compile(
+_USER_DEFINED_FORMATS = (PLAIN_TABLE, TIMELAPSE)
+"""The formats in which the user names the columns, so that no standard says which is the label."""
+_GBIF_HEADINGS = ("gbifid", "taxonkey", "specieskey")
+_CORRECTION_HEADING = re.compile(
     "(?:corrected|revised|final|verified|true)(?:name|species|label|id|scientificname)"
 )
 
 
 def role_of_classes(table: CommonTable, rows: Sequence[Row]) -> str:
-    """The role that holds a table's classes. Of two columns that differ, the user must choose."""
+    """Choose the role that holds a table's classes. If two columns disagree, the user must
+    choose."""
     if chosen := next((role for role in CLASS_ROLES if table.is_chosen(role)), None):
         return chosen
     role = next((role for role in CLASS_ROLES if any(row.cells[role] for row in rows)), "label")
-    if table.export.format in _OWN_LAYOUTS:
+    if table.export.format in _USER_DEFINED_FORMATS:
         headings = [
             h for one in ("label", "vernacularName", "species") for h in table.headings_like(one)
         ]
-        columns = {h: _cells_under(h, table, rows) for h in [*headings, *_corrections(table)]}
+        columns = {
+            h: _cells_under(h, table, rows) for h in [*headings, *_correction_headings(table)]
+        }
         rivals = {h: cells for h, cells in columns.items() if not are_scientific(cells)}
         _require_agreement(table, rivals, rows, words, "label")
     return role
 
 
-def with_one_name(table: CommonTable, rows: Sequence[Row]) -> Sequence[Row]:
-    """The rows of a table of scientific names, in which no two columns name different species.
+def with_consistent_names(table: CommonTable, rows: Sequence[Row]) -> Sequence[Row]:
+    """Return the rows of a table of scientific names, refusing columns that name different species.
 
-    In GBIF's tables, `species` is the accepted name for `scientificName`, and so it stands.
+    GBIF's tables are exempt, because their `species` is the accepted name for `scientificName`.
     """
-    is_gbifs = any(column_key(heading) in _OF_GBIF for heading in table.export.headings)
+    is_from_gbif = any(column_key(heading) in _GBIF_HEADINGS for heading in table.export.headings)
     if (
-        table.export.format not in _OWN_LAYOUTS
-        or is_gbifs
+        table.export.format not in _USER_DEFINED_FORMATS
+        or is_from_gbif
         or table.is_chosen("species")
         or not rows
     ):
@@ -56,16 +59,16 @@ def with_one_name(table: CommonTable, rows: Sequence[Row]) -> Sequence[Row]:
     if table.is_chosen("scientificName"):
         return [_by_scientific_name(row) for row in rows]
     headings = [*table.headings_like("species"), *table.headings_like("scientificName")]
-    headings += _corrections(table)
+    headings += _correction_headings(table)
     if len(headings) > 1:
         columns = {heading: _cells_under(heading, table, rows) for heading in headings}
         _require_agreement(table, columns, rows, _epithet, "scientificName")
     return rows
 
 
-def _corrections(table: CommonTable) -> list[str]:
-    """The headings such as corrected_name."""
-    return [h for h in table.export.headings if _OF_A_CORRECTION.fullmatch(column_key(h))]
+def _correction_headings(table: CommonTable) -> list[str]:
+    """Find the columns of corrected labels, such as corrected_name."""
+    return [h for h in table.export.headings if _CORRECTION_HEADING.fullmatch(column_key(h))]
 
 
 def _cells_under(heading: str, table: CommonTable, rows: Sequence[Row]) -> list[str]:
@@ -83,7 +86,7 @@ def _require_agreement(
     meaning: Callable[[str], object],
     role: str,
 ) -> None:
-    """Refuse two columns that both name something in one row, and not the same."""
+    """Refuse two columns that name different things in the same row."""
 
     @cache
     def meant(cell: str) -> object:
@@ -100,7 +103,7 @@ def _require_agreement(
 
 
 def _by_scientific_name(row: Row) -> Row:
-    """A row without its ranks, where they are of another species than its scientificName."""
+    """Blank a row's ranks if they name a different species than its scientificName."""
     ours, theirs = _epithet(row.cells["scientificName"]), _epithet(row.cells["species"])
     if ours and theirs and ours != theirs:
         return row._replace(cells=row.cells | dict.fromkeys(ALL_RANKS, ""))

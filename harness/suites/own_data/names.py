@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import cycle
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
@@ -18,10 +19,10 @@ from ...taxa.spelling import HYBRID_SIGN
 from ...taxa.vocabulary import BELOW_SPECIES
 
 Organism = dict[str, str]
-"""Its names at every rank, as they are written."""
+"""One organism's name at every rank, as written."""
 Status = Literal["read", "doubtful", "unread", "blank", "empty", "people"]
 
-_OF_NAMES = (*NAME_ROLES, "label", "vernacularName")
+_ROLES_WITH_NAMES = (*NAME_ROLES, "label", "vernacularName")
 _ROLES = (*LABEL_ROLES, "people", "identificationQualifier")
 _label_cells = itemgetter(*_ROLES)
 BETWEEN_NAMES = re.compile(r" ?[;|] ?| \+ ")
@@ -40,7 +41,7 @@ _AGGREGATES = dict.fromkeys(
     ],
     "complex",
 )
-"""Ranks whose names are binomials, and are no species."""
+"""Ranks that are named by a binomial, but are not species."""
 _TWO_NAMES = re.compile(r"[a-z] ?/ ?[A-Za-z]|[a-z] (?:or|[×x]) [A-Z]|[a-z] or [a-z]")
 
 
@@ -51,11 +52,12 @@ class Label(NamedTuple):
     organisms: tuple[Organism, ...]
     status: Status
     unplaced: str = ""
-    """A scientificName whose rank nothing tells."""
+    """A scientificName whose rank could not be determined."""
 
 
 class LabelReader:
-    """Reads the labels of one table, whose binomials show which of its bare names are genera."""
+    """Reads the labels of one table. A lone word is a genus if any binomial there begins with
+    it."""
 
     def __init__(self, rows: Iterable[Row]) -> None:
         distinct = {
@@ -75,7 +77,7 @@ class LabelReader:
 
     def _read_cells(self, given: tuple[str, ...]) -> Label:
         cells = dict(zip(_ROLES, given, strict=True))
-        typed, parts = _as_typed(cells), _parts(cells, _OF_NAMES)
+        typed, parts = _as_typed(cells), _parts(cells, _ROLES_WITH_NAMES)
         is_empty = is_ticked(cells["empty"]) or any(
             means_empty(p) or means_vehicle(p) for p in parts
         )
@@ -83,7 +85,7 @@ class LabelReader:
             f"{cells['identificationQualifier']} {_AGGREGATES.get(cells['taxonRank'].lower(), '')}"
         )
         below = cells["infraspecificEpithet"]
-        read = [self._one(each, qualifier, below) for each in _each_organism(cells)]
+        read = [self._read_organism(each, qualifier, below) for each in _each_organism(cells)]
         named = [one for one in read if one.organisms] or read[:1]
         organisms = tuple(organism for one in named for organism in one.organisms)
         if shows_people(cells) or any(read_lineage(o)["genus"].value == "Homo" for o in organisms):
@@ -91,11 +93,12 @@ class LabelReader:
         if is_empty and not organisms:
             return Label(typed or "empty", (), "empty")
         if len(read) > 1 and any(one.status == "unread" and not one.organisms for one in read):
-            return Label(typed, (), "unread")  # The others are not all that is there.
+            return Label(typed, (), "unread")  # The readable names alone would be incomplete.
         worst = min(named, key=lambda one: one.status == "read")
         return Label(typed, organisms, worst.status, worst.unplaced)
 
-    def _one(self, cells: Mapping[str, str], qualifier: str, subspecies: str) -> Label:
+    def _read_organism(self, cells: Mapping[str, str], qualifier: str, subspecies: str) -> Label:
+        """Read the label of one organism."""
         names = {rank: cells[rank] for rank in ALL_RANKS}
         if names["genus"] and not names["species"]:
             names["species"] = cells["specificEpithet"]
@@ -107,7 +110,8 @@ class LabelReader:
             rank = self._rank_of(name, cells)
             unplaced = "" if rank else name
             if rank in names and not names[rank]:
-                names[rank] = name if rank == "species" else _first_word(name) + "?" * ("?" in name)
+                doubt = "?" if "?" in name else ""
+                names[rank] = name if rank == "species" else _first_word(name) + doubt
         sure = _without_doubts(_qualified(names, qualifier))
         lineage = read_lineage(sure, ALL_RANKS)
         organisms = (sure,) if any(field.value for field in lineage.values()) else ()
@@ -119,7 +123,8 @@ class LabelReader:
         return Label("", organisms, "read" if organisms else "blank", unplaced)
 
     def _is_above_species(self, name: str) -> bool:
-        """Whether what stands in the species column is a genus, or a rank that it cannot imply."""
+        """Whether the species column holds a bare genus, or a name at a rank such as class or
+        tribe."""
         word = name.partition(" ")[0]
         is_bare = name == word or read_name(name, "species").field == ABSTAINED
         is_other = word.istitle() and exact_rank_of(word) not in (None, *RANKS)
@@ -159,7 +164,7 @@ def _parts(cells: Mapping[str, str], roles: Sequence[str]) -> list[str]:
 
 
 def _as_typed(cells: Mapping[str, str]) -> str:
-    """The finest thing that a row says, with the genus where that is an epithet."""
+    """The finest name in a row as it was typed, with the genus before a bare epithet."""
     genus, species = cells["genus"], cells["species"] or cells["specificEpithet"]
     if species:
         return species if species.startswith(genus) else f"{genus} {species}"
@@ -168,23 +173,25 @@ def _as_typed(cells: Mapping[str, str]) -> str:
 
 
 def _each_organism(cells: Mapping[str, str]) -> list[dict[str, str]]:
-    """A row's cells for each organism that it lists. A column with one name holds for them all."""
+    """Split a row's cells by organism. A column with a single name applies to every organism."""
     lists = {role: BETWEEN_NAMES.split(cells[role]) for role in NAME_ROLES}
-    lists = {
-        r: ["" if means_empty(n) or means_vehicle(n) else n for n in ns] for r, ns in lists.items()
-    }
     count = max(map(len, lists.values()))
-    return [
-        {
-            role: names[at] if len(names) == count else names[0] if len(names) == 1 else ""
-            for role, names in lists.items()
-        }
-        for at in range(count)
-    ]
+    organisms = [dict.fromkeys(NAME_ROLES, "") for _ in range(count)]
+    for role, names in lists.items():
+        if len(names) not in (1, count):
+            continue
+        for organism, name in zip(organisms, cycle(names)):
+            if not (means_empty(name) or means_vehicle(name)):
+                organism[role] = name
+    return organisms
 
 
 def _species_cell(names: Organism, name: str, subspecies: str) -> str:
-    """The species column, unless it has a common name or the wild form beside a better name."""
+    """Choose the species from the species column or from `name`, the row's scientificName.
+
+    The species column wins, unless it holds a common name, or the wild form of a domestic animal
+    that the scientificName or the subspecies identifies.
+    """
     if not (subspecies or (name and names["species"])):
         return names["species"]
     species = read_lineage(names)["species"]
@@ -205,7 +212,7 @@ def _species_cell(names: Organism, name: str, subspecies: str) -> str:
 def _qualified(names: Organism, qualifier: str) -> Organism:
     """Move a doubt from Darwin Core's identificationQualifier into the finest name.
 
-    One about a subspecies or a variety leaves the species sure.
+    A doubt about a subspecies or a variety does not affect the species.
     """
     is_doubt = _DOUBT.search(qualifier) or re.search(r"\b(?:aff|nr|near)\b", qualifier)
     finest = next((rank for rank in reversed(ALL_RANKS) if names[rank]), None)
@@ -215,7 +222,7 @@ def _qualified(names: Organism, qualifier: str) -> Organism:
 
 
 def _without_doubts(names: Organism) -> Organism:
-    """A name with cf., agg., a question mark or an alternative counts only at the rank above."""
+    """Cut the lineage above the first name with cf., agg., a question mark or an alternative."""
     species = names["species"]
     lineage = read_lineage(names)
     for rank in ALL_RANKS:

@@ -1,7 +1,7 @@
-"""Find the photos that some other table, in a folder near them, marks as private.
+"""Find the photos that another table, in a folder near them, marks as private.
 
-Such a table may be of any layout and language. So a row is about each photo that it names in any
-of its cells.
+Such a table may have any layout and language, so a row applies to every photo that any of its cells
+names.
 """
 
 import os
@@ -28,8 +28,18 @@ from ...images.finding import is_photo, path_in, stem_of
 from ...images.matching import ending_of
 
 _LEVELS_ABOVE, _FIRST_ROWS, _FIRST_BYTES = 3, 100, 1 << 16
-_OF_PHOTOS = {column_key(h) for h, role in usual_headings().items() if role == "file"}
-_OF_IDS = {"id", "imageid", "mediaid", "photoid", "processid", "sampleid", "foto", "bild", "datei"}
+_PHOTO_HEADINGS = {column_key(h) for h, role in usual_headings().items() if role == "file"}
+_ID_HEADINGS = {
+    "id",
+    "imageid",
+    "mediaid",
+    "photoid",
+    "processid",
+    "sampleid",
+    "foto",
+    "bild",
+    "datei",
+}
 _MAY_LIST_PHOTOS = re.compile(
     rb"\.(?:jpe?g|png|webp|tif|gif|bmp|hei)|file|[fh]oto|image|bild|^PK|^PAR1|^\xd0\xcf",
     re.IGNORECASE,
@@ -47,7 +57,7 @@ def folders_above(top: Path) -> list[Path]:
 def marked_nearby(
     files: Mapping[str, Path], top: Path, in_use: Path, context: LoadContext
 ) -> dict[str, Path]:
-    """By photo, the table that marks it. `in_use` has been read already, and is passed over."""
+    """Map each marked photo to the table that marks it. `in_use` is already read, and skipped."""
     below = {Path(folder).resolve() for folder in {*map(os.path.dirname, files.values())}}
     top = top.resolve()
     between = {above for folder in below for above in folder.parents if above.is_relative_to(top)}
@@ -60,15 +70,17 @@ def marked_nearby(
         rows = [row for row in rows if any(stem_of(path) in by_stem for path in _photos_in(row))]
         for row in filter(PrivateColumns(rows).marking, rows):
             for path in _photos_in(row):
-                namesakes = {name: files[name] for name in by_stem.get(stem_of(path), ())}
-                marked |= dict.fromkeys(_meant(path, row, table.parent, namesakes), table)
+                same_name = {name: files[name] for name in by_stem.get(stem_of(path), ())}
+                marked |= dict.fromkeys(
+                    _photos_referred_to(path, row, table.parent, same_name), table
+                )
     return marked
 
 
 def _tables(
     folders: Sequence[Path], top: Path, in_use: Path, context: LoadContext
 ) -> Iterator[tuple[Path, list[Cells]]]:
-    """Each table and export in these folders, and any sheet that is about to be added to."""
+    """Read each table and export in these folders, and any identification sheet to be added to."""
     files = [file for folder in folders for file in _files_in(folder)]
     if context.sheet and context.sheet.is_file():
         sheet = context.sheet.resolve()
@@ -98,7 +110,7 @@ def _packages(folder: Path, top: Path, context: LoadContext) -> list[tuple[Path,
 
 
 def _report_unread(folder: Path, error: Exception, top: Path, context: LoadContext) -> None:
-    """A table among the photos is likely to be about them, so they are not sent without it."""
+    """Warn of an unreadable table, or refuse one among the photos, which it probably describes."""
     problem = f"A table near the photos cannot be read, and it may mark some as people. {error}"
     if folder.is_relative_to(top) and not context.include_people:
         raise InputError(f"{problem} Or move it away.") from None
@@ -108,7 +120,7 @@ def _report_unread(folder: Path, error: Exception, top: Path, context: LoadConte
 def _files_in(folder: Path) -> list[Path]:
     try:
         names = sorted(entry.name for entry in os.scandir(folder))
-    except OSError:  # A folder above the photos need not be the user's to read.
+    except OSError:  # The user may lack permission for a folder above the photos.
         return []
     suffixes = (*TABLE_SUFFIXES, ".json", "meta.xml")
     found = (folder / n for n in names if n.lower().endswith(suffixes) and n[0] not in ".~")
@@ -116,9 +128,9 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _rows_in(file: Path) -> list[Cells]:
-    """A table's rows by heading, if it lists photos. Its beginning shows whether it may."""
+    """Read a table's rows by heading, or none if its first bytes show that it lists no photos."""
     if file.suffix.lower() == ".json":
-        return _rows_of_a_model(file)
+        return _rows_of_model_output(file)
     with file.open("rb") as stream:
         head = stream.read(_FIRST_BYTES).replace(b"\0", b"")
     if file.suffix.lower() not in TABLE_SUFFIXES or not _MAY_LIST_PHOTOS.search(head):
@@ -135,8 +147,8 @@ def _rows_in(file: Path) -> list[Cells]:
     return rows
 
 
-def _rows_of_a_model(file: Path) -> list[Cells]:
-    """What a detector or a classifier has found, if this is the output of one."""
+def _rows_of_model_output(file: Path) -> list[Cells]:
+    """Read a detector's or a classifier's output as rows. Any other JSON file gives none."""
     rows: list[Cells] = [{"file": path, "label": "human"} for path in photos_with_people(file)]
     if is_speciesnet(file):
         with suppress(InputError):  # It may have only detections.
@@ -145,13 +157,13 @@ def _rows_of_a_model(file: Path) -> list[Cells]:
 
 
 def _by_heading(grid: CellRows) -> list[Cells]:
-    """The rows of a grid that lists photos. Its header is the widest row before the first photo."""
+    """Read a grid that lists photos. Its header is the fullest row before the first photo."""
     first = [cells for _, cells in islice(grid, _FIRST_ROWS)]
     if max(map(len, first), default=0) < 2:
         return []
     start = next((at for at, cells in enumerate(first) if any(map(_is_path, cells))), None)
     header = max(first[:start], key=lambda cells: sum(map(bool, cells)), default=[])
-    if start is None and not {*map(column_key, header)} & (_OF_PHOTOS | _OF_IDS):
+    if start is None and not {*map(column_key, header)} & (_PHOTO_HEADINGS | _ID_HEADINGS):
         return []
     rows: list[Cells] = []
     for cells in chain(first[start:], (cells for _, cells in grid)):
@@ -167,37 +179,42 @@ def _is_path(cell: str) -> bool:
 
 
 def _photos_in(row: Cells) -> list[str]:
-    """What a row may call its photos: paths, or else cells that could be names with no suffix."""
+    """List the photos that a row may name: its paths, or else its file-name and id cells."""
     paths = [cell for cell in row.values() if _is_path(cell) and "://" not in cell]
     listed = [part for cell in paths for part in {cell, *re.split(" ?[|;] ?", cell)}]
-    others = [cell for h, cell in row.items() if column_key(h) in _OF_PHOTOS | _OF_IDS]
+    others = [cell for h, cell in row.items() if column_key(h) in _PHOTO_HEADINGS | _ID_HEADINGS]
     return [path_in(one.removeprefix("'"))[0] for one in listed or others]
 
 
-def _meant(path: str, row: Cells, folder: Path, namesakes: Mapping[str, Path]) -> list[str]:
-    """Of the photos with this file's name, those that the row may mean.
+def _photos_referred_to(
+    path: str, row: Cells, folder: Path, same_name: Mapping[str, Path]
+) -> list[str]:
+    """Choose which of the photos with this file name the row refers to.
 
-    Cameras repeat their names, so a row that leads to one file, by its path or by a cell that
-    names its folder, means no other.
+    Cameras repeat file names, so a row that identifies one folder, by its path or by another cell,
+    refers to no photo in any other folder.
     """
-    real = {name: file.parent.resolve() / file.name for name, file in namesakes.items()}
+    real = {name: file.parent.resolve() / file.name for name, file in same_name.items()}
     within = [folder / portable_name(cell) / path for cell in row.values() if cell != path]
     for places in (within, [folder / path]):
-        if folders := {place.parent.resolve() for place in places if _holds(place, real.values())}:
+        if folders := {
+            place.parent.resolve() for place in places if _is_photo_at(place, real.values())
+        }:
             return [name for name, file in real.items() if file.parent in folders]
     ending = ending_of(path)
     is_absolute = re.match(r"(\w+:)?/", path)
-    ending = ending[:2] if is_absolute else ending  # It may begin as on another machine.
+    if is_absolute:  # The start of the path may be that of another machine.
+        ending = ending[:2]
     alike = [n for n, file in real.items() if ending_of(file.as_posix())[: len(ending)] == ending]
+    if alike or not is_absolute:
+        return alike
     # The photos may have been copied out of their folders, to lie beside the table.
-    return alike or [
-        n for n, file in real.items() if is_absolute and file.parent == folder.resolve()
-    ]
+    return [name for name, file in real.items() if file.parent == folder.resolve()]
 
 
-def _holds(path: Path, namesakes: Iterable[Path]) -> bool:
+def _is_photo_at(path: Path, same_name: Iterable[Path]) -> bool:
     """Whether a photo lies at this path, though the path may lack its suffix."""
     try:
-        return path.is_file() or any(file.parent == path.parent.resolve() for file in namesakes)
-    except (OSError, ValueError):  # A remark may be no possible name for a folder.
+        return path.is_file() or any(file.parent == path.parent.resolve() for file in same_name)
+    except (OSError, ValueError):  # The cell may be a remark that is not a valid folder name.
         return False

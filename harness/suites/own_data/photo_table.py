@@ -18,12 +18,12 @@ from ...taxa.kingdoms import kingdom_of
 from ...taxa.lineage import EMPTY, names_in, one_or_several, read_labels, read_lineage
 from ...taxa.ranks import ALL_RANKS, RANKS, Ranks, ranks_among, with_usual
 from .events import with_events
-from .label_columns import with_one_name
+from .label_columns import with_consistent_names
 from .names import Label, LabelReader, Organism
 from .photos import Photo
 from .private import private_photos, without_private
 from .records import ItemMaker, contradiction
-from .truth import listed_photos, report_unlabelled, rival_rows, with_reviewed_rows
+from .truth import disagreeing_rows, listed_photos, report_unlabelled, with_reviewed_rows
 
 _ANIMAL_PERSONAS = ("naturalist", "entomologist")
 _SPECIALISTS: dict[str | None, str] = {"Plantae": "botanist", "Fungi": "mycologist"}
@@ -32,17 +32,22 @@ _SPECIALISTS: dict[str | None, str] = {"Plantae": "botanist", "Fungi": "mycologi
 def load_photo_table(
     context: LoadContext, *, unnamed_is_novel: bool = False, columns: dict[str, str] | None = None
 ) -> Listing:
-    """The path is an export, or the folder that holds one. `columns` is as --column.
+    """Load a user's photos with a table of their scientific names.
 
-    Rows are known unless their `split` says novel or, with `unnamed_is_novel`, they lack a species.
+    The data is a table or an export, or the folder that holds one. A row is known unless its
+    `split` says otherwise. Options:
+
+    - `unnamed_is_novel`: a row with no species and no `split` is novel.
+    - `columns`: the heading to use for each role, as `--column` gives them. `--column` overrides
+      it.
     """
     table = find_labels(context.path, {**(columns or {}), **context.columns}, context.photo_cache)
     if table is None:
         raise InputError(
             f"{context.path} has no labels.csv. Add one with the columns file, {', '.join(RANKS)}."
         )
-    source, rows = table.export.source, with_one_name(table, list(table.rows()))
-    read, make = LabelReader(rows), ItemMaker(source, rows, context)
+    source, rows = table.export.source, with_consistent_names(table, list(table.rows()))
+    read, make_item = LabelReader(rows), ItemMaker(source, rows, context)
     if rows and not any(read(row).organisms or read(row).status == "empty" for row in rows):
         raise InputError(
             f"{source} gives no scientific name. It needs one of the columns {', '.join(RANKS)} or "
@@ -65,39 +70,45 @@ def load_photo_table(
     items = []
     for photo, target in zip(photos, targets, strict=True):
         species = read_labels(target)["species"]
-        split = make.split_of(photo) or ("novel" if unnamed_is_novel and not species else "known")
+        split = make_item.split_of(photo) or (
+            "novel" if unnamed_is_novel and not species else "known"
+        )
         cluster = "; ".join(name for name in names_in(species) if name != EMPTY)
-        item = make(photo, target, split, cluster)
+        item = make_item(photo, target, split, cluster)
         items.append(_with_unasked_label(item, labels[photo.name]))
     _warn_of_labels(source, photos, read, context)
     if with_labels:
         _warn_of_unscored(source, items, labels, context)
     items = with_events(items, photos, context)
     kingdoms = _kingdoms([labels[photo.name] for photo in photos])
-    # Rows that are left out count too, so that reviewing one does not change the question.
+    # Rows that are left out count too, so that reviewing one later does not change the prompt.
     as_listed = [[read(row) for row in photo.rows] for photo in listed]
     if not context.include_people:
         as_listed = [own for own in as_listed if all(one.status != "people" for one in own)]
-    account = LoadReport(
+    report = LoadReport(
         table.export.format,
         table.columns,
         readings,
         has_labels=bool(with_labels),
         may_be_animals=kingdoms <= {"Animalia", None},
     )
-    return Listing(items, (), _levels(as_listed, kingdoms, context), account)
+    return Listing(items, (), _levels(as_listed, kingdoms, context), report)
 
 
 def label_of(table: Path, photo: Photo, read: LabelReader) -> Label:
-    """What all of a photo's rows say. One person's different names make a set of species."""
+    """Combine a photo's rows into one label.
+
+    Different names from one person mean several species. Where people disagree, only the ranks that
+    they share count.
+    """
     if len(photo.rows) == 1:
         return read(photo.rows[0])
     labels = [read(row) for row in photo.rows]
     typed = "; ".join(dict.fromkeys(label.typed for label in labels if label.typed))
-    if rivals := rival_rows(photo, lambda row: _finest(read(row))[0]):
+    if rivals := disagreeing_rows(photo, lambda row: _finest(read(row))[0]):
         return Label(typed, _agreed([[read(row) for row in rows] for rows in rivals]), "doubtful")
     if any(label.status == "unread" and not label.organisms for label in labels):
-        return Label(typed, (), "unread")  # The others are not all that is there.
+        return Label(typed, (), "unread")  # The readable names alone would be incomplete.
     by_status = {label.status: row for label, row in zip(labels, photo.rows, strict=True)}
     if (
         "empty" in by_status
@@ -118,9 +129,9 @@ def _distinct_organisms(labels: Sequence[Label]) -> tuple[Organism, ...]:
     return tuple(distinct.values())
 
 
-def _agreed(views: Sequence[Sequence[Label]]) -> tuple[Organism, ...]:
-    """The names that several people's labels have in common, if each is of one organism."""
-    organisms = [[one for label in labels for one in label.organisms] for labels in views]
+def _agreed(by_person: Sequence[Sequence[Label]]) -> tuple[Organism, ...]:
+    """The names that several people's labels share, if each person names exactly one organism."""
+    organisms = [[one for label in labels for one in label.organisms] for labels in by_person]
     if any(len(own) != 1 for own in organisms):
         return ()
     first, *others = (_names(one) for (one,) in organisms)
@@ -133,9 +144,9 @@ def _names(organism: Organism) -> dict[str, str | None]:
 
 
 def _targets(labels: Sequence[Label], ranks: Ranks) -> list[dict[str, Any]]:
-    """An empty frame is labelled only at the ranks that some organism is.
+    """Make each label's target. An empty photo is labelled only at ranks that some organism has.
 
-    At any other, the score would rest on the empty frames alone, however wrong the names were.
+    At any other rank, the score would rest on the empty photos alone, however wrong the names were.
     """
     targets = [_target(label, ranks) for label in labels]
     occupied = [target for target, label in zip(targets, labels, strict=True) if label.organisms]
@@ -148,7 +159,7 @@ def _targets(labels: Sequence[Label], ranks: Ranks) -> list[dict[str, Any]]:
 
 
 def _target(label: Label, ranks: Ranks) -> dict[str, Any]:
-    """One organism's names as written, or else at each rank the list of all that are there.
+    """Make one target: an organism's names as written, or at each rank a list of all present.
 
     A rank at which one of several organisms has no name cannot be scored, and is left blank.
     """
@@ -165,7 +176,10 @@ def _target(label: Label, ranks: Ranks) -> dict[str, Any]:
 
 
 def _with_unasked_label(item: Item, label: Label) -> Item:
-    """Note a finest label, such as Aves, whose rank is not asked. A threshold must heed it."""
+    """Tag an item whose finest label, such as Aves, is at a rank that is not asked.
+
+    `identify` takes that label into account when it sets a threshold.
+    """
     if len(label.organisms) != 1:
         return item
     name, rank = _finest(label)
@@ -173,7 +187,7 @@ def _with_unasked_label(item: Item, label: Label) -> Item:
 
 
 def _kingdoms(labels: Sequence[Label]) -> set[str | None]:
-    """Those that the labels show, with None among them if some label does not show its own."""
+    """The kingdoms of the labels, including None if some label's kingdom is unknown."""
     distinct = {id(organism): organism for label in labels for organism in label.organisms}
     return {kingdom_of(_names(organism)) for organism in distinct.values()}
 
@@ -181,16 +195,15 @@ def _kingdoms(labels: Sequence[Label]) -> set[str | None]:
 def _levels(
     by_photo: Sequence[Sequence[Label]], kingdoms: set[str | None], context: LoadContext
 ) -> dict[str, str]:
-    """What the prompt must allow, and another persona unless the labels show only animals."""
+    """Choose the prompt levels that the labels need: empty photos, several species, a persona."""
     levels = {}
     if any({one.status for one in labels} - {"blank"} == {"empty"} for labels in by_photo):
         levels["empty"] = "allowed"
     if any(len(_distinct_organisms(labels)) > 1 for labels in by_photo):
         levels["several"] = "allowed"
     if kingdoms != {"Animalia"} and context.levels.get("persona") in _ANIMAL_PERSONAS:
-        levels["persona"] = _SPECIALISTS.get(
-            next(iter(kingdoms)) if len(kingdoms) == 1 else None, "biologist"
-        )
+        only_kingdom = next(iter(kingdoms)) if len(kingdoms) == 1 else None
+        levels["persona"] = _SPECIALISTS.get(only_kingdom, "biologist")
     return levels
 
 
@@ -229,7 +242,9 @@ def _warn_of_labels(
     if doubtful := {label.typed: 0 for _, label in labels if label.status == "doubtful"}:
         context.warn(f"{table}: in doubt, and so scored only at higher ranks: {some_of(doubtful)}.")
     several = [p for p in photos if len({read(row).typed for row in p.rows}) > 1]
-    disputed = {p.name: 0 for p in several if rival_rows(p, lambda row: _finest(read(row))[0])}
+    disputed = {
+        p.name: 0 for p in several if disagreeing_rows(p, lambda row: _finest(read(row))[0])
+    }
     if disputed:
         context.warn(
             f"{table}: people disagree, so only what they share counts: {some_of(disputed)}."
@@ -250,11 +265,9 @@ def _warn_of_unscored(
         return
     others = ranks_among(filter(None, (_finest(labels[name])[1] for name in blank)))
     ranks = ",".join(ranks_among([*others, *context.ranks]))
-    fix = (
-        f" To score those named at {' or '.join(others)}, pass --ranks {ranks}."
-        if set(others) - set(context.ranks)
-        else ""
-    )
+    fix = ""
+    if set(others) - set(context.ranks):
+        fix = f" To score those named at {' or '.join(others)}, pass --ranks {ranks}."
     context.warn(
         f"{table}: {counted(len(blank), 'photo')} with no usable label would be asked about and "
         f"not scored: {some_of(blank)}.{fix}"

@@ -29,33 +29,34 @@ class Photo(NamedTuple):
 
 
 class _Claim(NamedTuple):
-    """A row's word that a photo is its own."""
+    """A row's reference to a photo."""
 
     row: Row
     spellings: Sequence[str]
+    """The paths and links that the row gives for the photo, the most direct first."""
     strength: tuple[int, int] = (0, 0)
-    """An earlier spelling counts for more, and then one with more of its folders borne out."""
+    """How well the reference matched: an earlier spelling wins, and then more matching folders."""
 
 
 def match_photos(
     export: Export, rows: Sequence[Row], context: LoadContext
 ) -> tuple[list[Photo], list[str]]:
-    """Every photo that is at hand or linked to, and what the rows without one call theirs."""
+    """Match rows to photos. Return every local or linked photo, and the paths that match none."""
     files, index = _files(export, rows, context)
     claims: defaultdict[str, list[_Claim]] = defaultdict(list)
-    unmet = []
+    unmatched = []
     for row in rows:
         for spellings in _photos_of(row, index, folders_are_paths=export.format != PLAIN_TABLE):
             if found := _best_match(export, _Claim(row, spellings), index):
                 claims[found[0]].append(found[1])
             else:
-                unmet.append(_Claim(row, spellings))
+                unmatched.append(_Claim(row, spellings))
     photos = []
     for name, source in files.items():
-        upheld, refuted = _settled(claims.get(name, []))
-        photos.append(Photo(name, source, [claim.row for claim in upheld]))
-        unmet += refuted
-    linked, absent = _linked(export, unmet, context)
+        accepted, rejected = _resolve_claims(claims.get(name, []))
+        photos.append(Photo(name, source, [claim.row for claim in accepted]))
+        unmatched += rejected
+    linked, absent = _linked(export, unmatched, context)
     return photos + linked, absent
 
 
@@ -72,7 +73,7 @@ def _files(
 def photos_below(
     folder: Path, context: LoadContext, is_wanted: Callable[[str], bool] = is_photo
 ) -> dict[str, PhotoSource]:
-    """By name. The cache may lie in the same folder, and what it has fetched is not the user's."""
+    """Map each photo's name to its file, leaving out the cache if that lies in the same folder."""
     top, cache = folder.resolve(), context.photo_cache.resolve()
     cached = f"{cache.relative_to(top).as_posix()}/" if cache.is_relative_to(top) else "/"
     return {
@@ -83,9 +84,10 @@ def photos_below(
 def _photos_of(
     row: Row, index: PhotoNames | ListedFiles, *, folders_are_paths: bool
 ) -> Iterator[list[str]]:
-    """For each photo that a row lists, the ways in which it may be spelt.
+    """Yield the possible spellings of each photo that a row lists.
 
-    In a table of the user's own, a column called folder may mean a drawer or a box.
+    Without `folders_are_paths`, the folder cell may mean a drawer or a box, so the file is also
+    looked for in no folder.
     """
     cell, folder = row.cells["file"], row.cells["folder"]
     is_one = "|" not in cell and (";" not in cell or index.match(cell).names)
@@ -112,21 +114,21 @@ def _best_match(
     return None
 
 
-def _settled(claims: list[_Claim]) -> tuple[list[_Claim], list[_Claim]]:
-    """Those upheld and those refuted, where rows about different photos lead to one file."""
+def _resolve_claims(claims: list[_Claim]) -> tuple[list[_Claim], list[_Claim]]:
+    """Split the claims on one file into those accepted and those that mean another photo."""
     if len(claims) < 2:
         return claims, []
     most = max(claim.strength for claim in claims)
     best, *rivals = sorted(
         (c for c in claims if c.strength == most), key=lambda c: -len(c.spellings[0])
     )
-    if not all(_could_be_one(best, rival) for rival in rivals):
+    if not all(_could_be_same_photo(best, rival) for rival in rivals):
         return [], claims
-    upheld = [claim for claim in claims if _could_be_one(best, claim)]
-    return upheld, [claim for claim in claims if not _could_be_one(best, claim)]
+    accepted = [claim for claim in claims if _could_be_same_photo(best, claim)]
+    return accepted, [claim for claim in claims if not _could_be_same_photo(best, claim)]
 
 
-def _could_be_one(first: _Claim, second: _Claim) -> bool:
+def _could_be_same_photo(first: _Claim, second: _Claim) -> bool:
     """Whether two rows' paths differ only in how much of them is written."""
     pairs = zip(_endings(first), _endings(second), strict=False)
     return all(a[: len(b)] == b[: len(a)] for a, b in pairs)
@@ -137,19 +139,20 @@ def _endings(claim: _Claim) -> list[Ending]:
 
 
 def _linked(
-    export: Export, unmet: Sequence[_Claim], context: LoadContext
+    export: Export, unmatched: Sequence[_Claim], context: LoadContext
 ) -> tuple[list[Photo], list[str]]:
-    """Of the photos that are not here: those that have been or may be downloaded, and the rest."""
+    """Split the unmatched claims into linked photos that can be had, and names of absent ones."""
     by_link: defaultdict[str, list[Row]] = defaultdict(list)
     absent, waiting = [], set()
-    for row, spellings, _ in unmet:
+    for row, spellings, _ in unmatched:
         link = next(filter(is_link, spellings), None)
         if link and (context.download or (context.photo_cache / file_name_of(link)).is_file()):
             by_link[link].append(row)
             continue
         first = spellings[0] if spellings else f"row {row.number}"
         absent.append(without_query(first) if is_link(first) else first)
-        waiting |= {link} if link else set()
+        if link:
+            waiting.add(link)
     if waiting:
         context.warn(
             f"{export.source} links to {counted(len(waiting), 'photo')} that are not here. Pass "
@@ -159,10 +162,8 @@ def _linked(
     shared = Counter(map(without_query, by_link))
     photos = []
     for link, rows in by_link.items():
-        name = (
-            without_query(link)
-            if shared[without_query(link)] == 1
-            else f"{without_query(link)}#{digest(link)[:8]}"
-        )
+        name = without_query(link)
+        if shared[name] > 1:
+            name += f"#{digest(link)[:8]}"
         photos.append(Photo(name, Deferred(link, fetch), rows))
     return sorted(photos, key=lambda photo: photo.name), list(dict.fromkeys(absent))

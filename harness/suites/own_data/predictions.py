@@ -1,4 +1,4 @@
-"""A colleague's or a classifier's names, written out as the replies that a model would give."""
+"""Convert a colleague's or a classifier's names into the replies that a model would give."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,7 +24,7 @@ from .names import Label, LabelReader, Organism
 from .photo_table import label_of
 from .photos import Photo, match_photos
 
-_BEFORE_TEXT = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
+_BOM_AND_SPACE = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
 
 
 class Predictions(NamedTuple):
@@ -35,15 +35,18 @@ class Predictions(NamedTuple):
 
 
 def holds_predictions(file: Path) -> bool:
-    """Whether it is a table or SpeciesNet's output, and not replies as JSON under any name."""
+    """Whether a file is a table or SpeciesNet's output, rather than replies as JSON."""
     if is_speciesnet(file):
         return True
-    is_json = read_bytes(file).lstrip(_BEFORE_TEXT).startswith((b"{", b"["))
+    is_json = read_bytes(file).lstrip(_BOM_AND_SPACE).startswith((b"{", b"["))
     return file.suffix.lower() in TABLE_SUFFIXES and not is_json
 
 
 def read_predictions(file: Path, dataset: Dataset, context: LoadContext) -> Predictions:
-    """A photo that is not in the data keeps the name that the file gives it, with no reply."""
+    """Read a file of predictions as a reply for each photo.
+
+    A photo that is not in the data keeps the name that the file gives it, and has no reply.
+    """
     table = CommonTable(
         read_speciesnet(file) if is_speciesnet(file) else read_one_table(file, {}), {}
     )
@@ -56,23 +59,27 @@ def read_predictions(file: Path, dataset: Dataset, context: LoadContext) -> Pred
     texts: dict[str, str | None] = dict.fromkeys(strays)
     if "reply" in table.columns:
         return Predictions(texts | {p.name: p.rows[-1].cells["reply"] or None for p in photos})
-    figures = _figures(file, [row for photo in photos for row in photo.rows], context)
-    levels = {"confidence": "stated"} if any(figures.values()) else {}
+    confidences = _confidence_texts(file, [row for photo in photos for row in photo.rows], context)
+    levels = {"confidence": "stated"} if any(confidences.values()) else {}
     if dataset.classes:
         index = ClassIndex(dataset.classes)
         for photo in photos:
             named = {
-                _class_in(r, index): figures.get(r.cells["confidence"], "") for r in photo.rows
+                _class_in(r, index): confidences.get(r.cells["confidence"], "") for r in photo.rows
             }
-            texts[photo.name] = "\n".join(name + figure for name, figure in named.items())
+            texts[photo.name] = "\n".join(name + confidence for name, confidence in named.items())
         has_several = any(mark in (text or "") for text in texts.values() for mark in "\n;|")
         return Predictions(texts, levels | ({"several": "allowed"} if has_several else {}))
     read, writer = LabelReader(rows), _LineageWriter(dataset.samples, context.ranks)
     for photo in photos:
         label = label_of(file, photo, read)
-        texts[photo.name] = writer.reply(label, figures.get(photo.rows[0].cells["confidence"], ""))
-        levels |= {"empty": "allowed"} if label.status == "empty" else {}
-        levels |= {"several": "allowed"} if len(label.organisms) > 1 else {}
+        texts[photo.name] = writer.reply(
+            label, confidences.get(photo.rows[0].cells["confidence"], "")
+        )
+        if label.status == "empty":
+            levels["empty"] = "allowed"
+        if len(label.organisms) > 1:
+            levels["several"] = "allowed"
     if writer.completed:
         context.warn(
             f"{file}: took the higher ranks that {counted(writer.completed, 'name')} lacked from "
@@ -91,13 +98,13 @@ def _matched(
     return [photo for photo in photos if photo.rows], strays
 
 
-def _figures(file: Path, rows: Sequence[Row], context: LoadContext) -> dict[str, str]:
-    """For each cell of confidence, what follows a name in a reply."""
+def _confidence_texts(file: Path, rows: Sequence[Row], context: LoadContext) -> dict[str, str]:
+    """Map each confidence cell to the text that follows a name in a reply, such as " (90%)"."""
     cells = {row.cells["confidence"] for row in rows} - {""}
-    figures = {cell for cell in cells if as_numbers([cell])}
-    # One cell may have lost its percent sign, so that is no part of the number.
-    read = as_numbers(cell.removesuffix("%") for cell in figures) or {}
-    numbers = {cell: read[cell.removesuffix("%")] or 0.0 for cell in figures}
+    numeric = {cell for cell in cells if as_numbers([cell])}
+    # Parse without percent signs, since some cells of a column may lack theirs.
+    read = as_numbers(cell.removesuffix("%") for cell in numeric) or {}
+    numbers = {cell: read[cell.removesuffix("%")] or 0.0 for cell in numeric}
     plain = [number for cell, number in numbers.items() if not cell.endswith("%")]
     if (
         not all(0 <= number <= 100 for number in numbers.values())
@@ -107,7 +114,7 @@ def _figures(file: Path, rows: Sequence[Row], context: LoadContext) -> dict[str,
             f"{file}: the scale of its confidences is not clear. Write them from 0 to 1 or with a "
             "percent sign, or delete that column."
         )
-    if others := sorted(cells - figures):
+    if others := sorted(cells - numeric):
         context.warn(f"{file}: left out confidences that are no numbers: {some_of(others)}.")
     scale = 1 if max(plain, default=0) > 1 else 100
     return {
@@ -117,7 +124,7 @@ def _figures(file: Path, rows: Sequence[Row], context: LoadContext) -> dict[str,
 
 
 def _class_in(row: Row, index: ClassIndex) -> str:
-    """Of a row's names, common or scientific, the one that is a class."""
+    """Choose the first of a row's names, common or scientific, that is one of the classes."""
     cells = [cell for role in CLASS_ROLES if (cell := row.cells[role])]
     if any(map(means_empty, cells)):
         cells += [one.names[0] for one in index.classes if one.names and means_empty(one.names[0])]
@@ -126,22 +133,22 @@ def _class_in(row: Row, index: ClassIndex) -> str:
 
 
 class _LineageWriter:
-    """Writes names at every rank, though a person often gives only the finest."""
+    """Writes a reply with every rank, filling in those that a prediction lacks from the labels."""
 
     def __init__(self, samples: Sequence[Sample], ranks: Ranks) -> None:
         self._ranks, self.completed = with_usual(ranks), 0
         self._known = KnownLineages(sample.target for sample in samples)
 
-    def reply(self, label: Label, figure: str) -> str:
+    def reply(self, label: Label, confidence: str) -> str:
         if label.status == "empty":
-            return f"Empty{figure}"
+            return f"Empty{confidence}"
         if label.typed and not label.organisms and label.status != "doubtful":
             return label.typed
-        return "\n\n".join(self._lines(one, figure) for one in label.organisms or [{}])
+        return "\n\n".join(self._lines(one, confidence) for one in label.organisms or [{}])
 
-    def _lines(self, organism: Organism, figure: str) -> str:
+    def _lines(self, organism: Organism, confidence: str) -> str:
         given = names_by_rank(organism)
         names = self._known.completed(given)
         self.completed += any(rank in names and rank not in given for rank in self._ranks)
-        written = {r: names[r] + figure if r in names else "Unknown" for r in self._ranks}
+        written = {r: names[r] + confidence if r in names else "Unknown" for r in self._ranks}
         return "\n".join(f"{rank.title()}: {name}" for rank, name in written.items())

@@ -18,10 +18,10 @@ from .photos import Photo
 def private_photos(
     photos: Sequence[Photo], source: Path, top: Path, context: LoadContext
 ) -> dict[str, str]:
-    """By photo, what marks it: its row in `source`, its path, or a table nearby.
+    """Map each private photo to what marks it: its row in `source`, its path, or a nearby table.
 
-    `top` is the folder that the photos lie below. Of the folders above that, which may be a team's
-    or a person's, only one that is called people or the like counts.
+    `top` is the folder that holds the photos. The folders above it may be named after a team or a
+    person, so one of those counts only if its name is simply a word for people.
     """
     columns = PrivateColumns(row.others for photo in photos for row in photo.rows)
     own, *higher = folders_above(top)
@@ -46,7 +46,8 @@ def private_photos(
 def without_private(
     photos: Iterable[Photo], private: dict[str, str], context: LoadContext
 ) -> list[Photo]:
-    """The photos that may be sent. The others are named in a warning, and for `harness check`."""
+    """Keep the photos that may be sent, and report the others in a warning and to `harness
+    check`."""
     if context.include_people:
         return list(photos)
     by_mark = defaultdict(list)

@@ -1,4 +1,4 @@
-"""What a row says besides its label: its specimen, split and place."""
+"""Read what a row says besides its label: its specimen, split and place."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -29,7 +29,7 @@ _SAFE_HEADINGS = {
         *("sensitive", "is_sensitive", "obscured", "coordinates_obscured", "geoprivacy"),
     )
 }
-"""Of a record whose place is withheld, only these columns are written anywhere."""
+"""The only columns that are written anywhere for a record whose place is withheld."""
 
 
 class ItemMaker:
@@ -42,11 +42,11 @@ class ItemMaker:
             self._owners[row.cells["specimen"]].add(_owner(row))
 
     def __call__(self, photo: Photo, target: dict[str, Any], split: str, cluster: str = "") -> Item:
-        """Without a `cluster`, the specimen is one."""
+        """Make a photo's item. The cluster defaults to the specimen."""
         row, context = photo.rows[0], self._context
         specimen = self._specimen(row) or photo.name
         is_hidden = is_withheld(photo, context)
-        told = {"place": _place(row, is_hidden=is_hidden), "date": row.cells["date"]}
+        place_and_date = {"place": _place(row, is_hidden=is_hidden), "date": row.cells["date"]}
         return Item(
             photo.name,
             (photo.source,),
@@ -54,12 +54,13 @@ class ItemMaker:
             split,
             specimen,
             cluster or specimen,
-            told if context.switches.tells_context else {},
+            place_and_date if context.switches.tells_context else {},
             columns=_safe_columns(row) if is_hidden else row.others,
         )
 
     def split_of(self, photo: Photo) -> str:
-        """Known, novel, train, or a blank if the table does not say."""
+        """A photo's split: "known", "novel", "train", or "" if the table gives none or says
+        test."""
         splits = {self._split(row): row for row in photo.rows if row.cells["split"]}
         if len(splits) > 1:
             first, second, *_ = splits.values()
@@ -78,7 +79,8 @@ class ItemMaker:
         return "" if split in TESTED else split
 
     def _specimen(self, row: Row) -> str:
-        """Two museums may have the same catalogue number."""
+        """A row's specimen id, prefixed by its collection if several collections use that
+        number."""
         number = row.cells["specimen"]
         is_shared = number and len(self._owners[number] - {""}) > 1
         return f"{_owner(row)} {number}".strip() if is_shared else number
@@ -107,7 +109,7 @@ def _owner(row: Row) -> str:
 
 
 def _place(row: Row, *, is_hidden: bool) -> str:
-    """Some tools' location is the address of the photo's file."""
+    """A row's place, or only its country if the place is withheld or is the photo's URL."""
     is_address = "://" in row.cells["place"]
     return row.cells["country"] if is_hidden or is_address else row.cells["place"]
 

@@ -1,4 +1,4 @@
-"""Settle which of a table's rows and cells count as labels."""
+"""Decide which of a table's rows count as true labels."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -24,7 +24,8 @@ def listed_photos(table: CommonTable, rows: Sequence[Row], context: LoadContext)
 
 
 def with_reviewed_rows(photo: Photo) -> Photo:
-    """The photo with only the rows in which a person says what is there, or else a blank one."""
+    """Keep only a photo's rows that are true labels. If none is, keep one with its label
+    blanked."""
     if all(map(_is_label, photo.rows)):
         return photo
     rows, first = [*filter(_is_label, photo.rows)], photo.rows[0]
@@ -34,9 +35,9 @@ def with_reviewed_rows(photo: Photo) -> Photo:
 def report_unlabelled(
     table: CommonTable, photos: Sequence[Photo], context: LoadContext
 ) -> set[str]:
-    """Warn of the photos whose labels are a machine's, absences or rejected, and return them.
+    """Warn of photos whose only labels are unreviewed, absences or rejected, and return them.
 
-    They are not worth asking about. `harness check` lists them too.
+    Such photos cannot be scored, so they are not sent. `harness check` lists them too.
     """
     source = table.export.source
     lacking = [photo for photo in photos if not any(map(_is_label, photo.rows))]
@@ -61,7 +62,7 @@ def report_unlabelled(
     return {*unreviewed, *absent}
 
 
-def rival_rows(photo: Photo, meaning: Callable[[Row], Hashable]) -> list[list[Row]]:
+def disagreeing_rows(photo: Photo, meaning: Callable[[Row], Hashable]) -> list[list[Row]]:
     """Each person's rows about a photo, if several people have labelled it and do not agree."""
     by_person = defaultdict(list)
     for row in photo.rows:
@@ -72,6 +73,7 @@ def rival_rows(photo: Photo, meaning: Callable[[Row], Hashable]) -> list[list[Ro
 
 
 def _is_label(row: Row) -> bool:
+    """Whether a row is a true label: not a machine's alone, not rejected, and no mere absence."""
     cells = row.cells
     if cells[UNREVIEWED] or (cells["verified"] and says_rejected(cells["verified"])):
         return False

@@ -1,4 +1,4 @@
-"""Photographs to be named, perhaps with a table that says where and when each was taken."""
+"""Photos to be identified, optionally with a table that says where and when each was taken."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -22,9 +22,9 @@ _SPLIT = "unlabelled"
 
 
 def load_unlabelled(context: LoadContext) -> Listing:
-    """Every photo below the path, whether or not a table has a row for it.
+    """Load every photo below the path, whether or not a table has a row for it.
 
-    The account lists all the files: also those that are held back, and videos and the like.
+    The report lists every file for the identification sheet, including held-back photos and videos.
     """
     top, table, rows = context.path, None, list[Row]()
     if top.is_file() and is_photo(top.name):
@@ -46,15 +46,16 @@ def load_unlabelled(context: LoadContext) -> Listing:
     private = private_photos(photos, source, root, context)
     sent = without_private(photos, private, context)
     _warn_of_unsent(source, sent, len(files) - len(photos), context)
-    make = ItemMaker(source, rows, context)
+    make_item = ItemMaker(source, rows, context)
     items = [
-        make(p, {}, _SPLIT) if p.rows else Item.alone(p.name, p.source, {}, _SPLIT) for p in sent
+        make_item(p, {}, _SPLIT) if p.rows else Item.alone(p.name, p.source, {}, _SPLIT)
+        for p in sent
     ]
     if context.limit:
         names = {item.id for item in context.within_limit(items)}
         files = [file for file in files if file.name in names]
     held_back = {} if context.include_people else private
-    listed = _card_files(files, table, held_back, context)
+    listed = _sheet_files(files, table, held_back, context)
     return Listing(
         items, account=LoadReport(source=source.resolve(), root=root.resolve(), files=listed)
     )
@@ -77,7 +78,7 @@ def _warn_of_unsent(source: Path, sent: Sequence[Photo], others: int, context: L
         )
 
 
-def _card_files(
+def _sheet_files(
     files: Sequence[Photo],
     table: CommonTable | None,
     held_back: Collection[str],
@@ -107,13 +108,13 @@ def _card_files(
 
 
 def _event_date(file: Photo, taken: datetime | None, ambiguous: Collection[str]) -> str:
-    """In ISO 8601. A date whose day and month could be either way round stays as it was written."""
+    """The date in ISO 8601, or as written if its day and month could be either way round."""
     written = written_time(file)
     return taken.isoformat(timespec="seconds") if taken and written not in ambiguous else written
 
 
 def _columns(file: Photo, table: CommonTable) -> dict[str, str]:
-    """A file's cell under each of the table's headings, but for that of the files."""
+    """A file's cell under each of the table's headings, except the column of file names."""
     headings, cells = table.columns, {}
     if file.rows:
         row = file.rows[0]
