@@ -130,9 +130,9 @@ def _by_time(
         taken = times[photo.name].replace(tzinfo=None)
         by_camera[_station(photo) or _folder(photo), label].append((taken, photo.name))
     events, names = {}, Counter[str]()
-    for (station, _), frames in by_camera.items():
+    for (station, _), shots in by_camera.items():
         event = ""
-        for (before, _), (taken, name) in pairwise([(datetime.min, ""), *sorted(frames)]):
+        for (before, _), (taken, name) in pairwise([(datetime.min, ""), *sorted(shots)]):
             if taken - before > LONGEST_GAP or not event:
                 event = f"{station or 'photos'} at {taken.isoformat(timespec='seconds')}"
                 names[event] += 1
