@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from .core import InputError, digest, user_path
 
 _COMPILED: dict[str | None, CodeType] = {}
-"""Each module's file as it was when a function was last taken from it."""
+"""The compiled code of each module's file, as it was when a plug-in was last loaded from it."""
 
 
 class Plugin(NamedTuple):
@@ -23,10 +23,10 @@ class Plugin(NamedTuple):
     name: str
     function: Callable[..., Any]
     parameters: list[str]
-    """Those that have no default."""
+    """The names of the function's required parameters."""
     file: Path
     version: str
-    """A digest of its code, so that what an earlier version gave is not reused."""
+    """A digest of the source code, so that the results of an earlier version are not reused."""
 
 
 def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
@@ -36,7 +36,7 @@ def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
         if place.endswith(".py"):
             names = runpy.run_path(str(beside / user_path(place)))
         else:
-            names = vars(_as_on_disk(import_module(place), name))
+            names = vars(_reloaded_if_edited(import_module(place), name))
         if not callable(function := names.get(name)):
             raise InputError(f"{where}: {place} has no function {name}. Check its name.")
         file = Path(names["__file__"]).resolve()
@@ -48,44 +48,44 @@ def load_plugin(reference: str, where: str, beside: Path = Path()) -> Plugin:
 
 
 def plugin_in_memory(function: Callable[..., Any], version: str = "") -> Plugin:
-    """A function that a program gave, and that has no file."""
+    """Wrap a function that was passed in from Python, and so has no file."""
     return Plugin(function_name(function), function, required_parameters(function), Path(), version)
 
 
 def function_name(function: Callable[..., Any]) -> str:
-    """What to call it in a run's name."""
+    """The name under which a function appears in a run's name."""
     inner = function.func if isinstance(function, partial) else function
     return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>")
 
 
 def required_parameters(function: Callable[..., Any]) -> list[str]:
-    """The names of those that have no default, and can be given by place."""
+    """The names of a function's positional parameters that have no default."""
     parameters = inspect.signature(function).parameters.values()
     return [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
 
 
-def _as_on_disk(module: ModuleType, function: str) -> ModuleType:
-    """The module, run again if its file or its function's has been edited since it was imported."""
+def _reloaded_if_edited(module: ModuleType, function: str) -> ModuleType:
+    """Return the module, run again if its file or the function's has been edited since import."""
     found = vars(module).get(function)
-    home = inspect.getmodule(inspect.unwrap(found)) if inspect.isfunction(found) else None
+    defining = inspect.getmodule(inspect.unwrap(found)) if inspect.isfunction(found) else None
     is_edited = False
-    for one in dict.fromkeys([home, module]):
-        if one is None or not str(getattr(one, "__file__", "")).endswith(".py"):
+    for each in dict.fromkeys([defining, module]):
+        if each is None or not str(getattr(each, "__file__", "")).endswith(".py"):
             continue
-        with tokenize.open(str(one.__file__)) as text:
-            code = compile(text.read(), str(one.__file__), "exec")
-        is_edited |= _COMPILED.get(one.__file__, code) != code or _has_older_code(
-            one, code, function
-        )
-        if is_edited and one.__name__ == "__main__":
+        with tokenize.open(str(each.__file__)) as text:
+            code = compile(text.read(), str(each.__file__), "exec")
+        if _COMPILED.get(each.__file__, code) != code or _has_older_code(each, code, function):
+            is_edited = True
+        if is_edited and each.__name__ == "__main__":
             raise RuntimeError("it was edited while it ran. Start it again")
         if is_edited:
-            exec(code, vars(one))  # Unlike reload(), this cannot meet stale bytecode.
-        _COMPILED[one.__file__] = code
+            exec(code, vars(each))  # Unlike reload(), this cannot meet stale bytecode.
+        _COMPILED[each.__file__] = code
     return module
 
 
 def _has_older_code(module: ModuleType, code: CodeType, function: str) -> bool:
+    """Whether the function in memory differs from its definition in the file's current code."""
     loaded = getattr(vars(module).get(function), "__code__", None)
     written = [c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == function]
     is_from_here = loaded and (loaded.co_filename, loaded.co_name) == (code.co_filename, function)
@@ -93,19 +93,19 @@ def _has_older_code(module: ModuleType, code: CodeType, function: str) -> bool:
 
 
 def _version(file: Path, function: Callable[..., Any]) -> str:
-    """Of the file that was named and, if the function was made in another, of that one too."""
+    """A digest of the named file and, if the function is defined in another file, of that too."""
     code = getattr(inspect.unwrap(function), "__code__", None)
-    homes = dict.fromkeys([file, Path(code.co_filename).resolve() if code else file])
+    files = dict.fromkeys([file, Path(code.co_filename).resolve() if code else file])
     source = ""
-    for home in filter(Path.is_file, homes):
-        with tokenize.open(home) as text:
+    for path in filter(Path.is_file, files):
+        with tokenize.open(path) as text:
             source += text.read().removesuffix("\n") + "\n"
     return digest(source)[:16]
 
 
 @cache
 def declared_parts(package: str) -> list[Any]:
-    """All that the modules of one of the harness's own packages list in their `PARTS`."""
+    """Everything that the modules of one of the harness's own packages list in their `PARTS`."""
     top = import_module(f"{__package__}.{package}")
     found = pkgutil.walk_packages(top.__path__, f"{top.__name__}.")
     return [part for module in found for part in getattr(import_module(module.name), "PARTS", ())]

@@ -1,4 +1,4 @@
-"""The frozen, serialisable types that every other package speaks in. No I/O happens here."""
+"""The frozen, serialisable types that every other package uses. No I/O happens here."""
 
 from .answers import (
     ABSTAINED,

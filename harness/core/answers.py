@@ -1,4 +1,4 @@
-"""What replies were understood to say, and how asking a sample ended."""
+"""The answers parsed from replies, and the record of each sample that was asked."""
 
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, Literal, NamedTuple
@@ -22,19 +22,23 @@ class Field(Struct, frozen=True, gc=False):
 ABSTAINED = Field("abstained")
 INVALID = Field("invalid")
 OUT_OF_TURNS = "out of turns"
-"""The rule of an Answer that was never given. Its status is truncated."""
+"""The `Answer.rule` of a dialogue that used up its turns. The answer's status is "truncated"."""
 
 
 class Answer(Struct, frozen=True):
-    """What a model said of one sample, field by field."""
+    """A model's parsed answer for one sample, with a Field for each part of it."""
 
     fields: dict[str, Field]
     rule: str = ""
-    """By which rule the reply was read, or why it could not be."""
+    """The parsing rule that read the reply, or the reason that no rule could."""
 
     @property
     def status(self) -> Status:
-        """Answered if any field was read, an explicit Unknown included; else why none was."""
+        """The status of the answer as a whole.
+
+        It is "answered" if any field was read, even as Unknown, and otherwise the first field's
+        status.
+        """
         for field in self.fields.values():
             if field.status in ("answered", "abstained"):
                 return "answered"
@@ -42,7 +46,7 @@ class Answer(Struct, frozen=True):
 
 
 class Record(NamedTuple):
-    """How asking one sample ended: with an Answer, or with a Failure."""
+    """One sample with its requests' cache keys, its replies, and its Answer or Failure."""
 
     sample: Sample
     keys: tuple[str, ...]
@@ -55,7 +59,7 @@ class Record(NamedTuple):
 
     @property
     def text(self) -> str:
-        """All its replies, of every turn and draw."""
+        """The text of all the sample's replies, over every turn and draw."""
         return "\n\n".join([reply.text for reply in self.replies])
 
 
@@ -65,14 +69,17 @@ class Scored(NamedTuple):
     sample: Sample
     answer: Answer
     text: str
-    """The reply, or at least as much of it as the task's metrics read."""
+    """The reply's text, or at least as much of it as the task's metrics read."""
     record: Mapping[str, Any] = {}
-    """Its row of the records, where a metric needs that."""
+    """The sample's row of the run's records, if a metric needs it."""
 
 
 Turns = Generator[list[Request], list[Reply], Answer]
 
 
 Dialogue = Callable[[Inputs], Turns]
-"""Yields requests, is sent their replies, and returns an Answer. It does no I/O and is
-deterministic given its replies, which is what lets a run be resumed and rescored by replay."""
+"""A generator function that yields requests, is sent their replies, and returns an Answer.
+
+A dialogue does no I/O and is deterministic given its replies, so a run can be resumed and rescored
+by replaying them.
+"""

@@ -1,4 +1,4 @@
-"""Content digests. A change to these bytes voids every paid reply that users have stored."""
+"""Content digests. Changing what is hashed here invalidates every reply in users' caches."""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -18,7 +18,7 @@ def digest(value: object) -> str:
 
 
 def digest_of_list(values: Iterable[object]) -> str:
-    """`digest(list(values))`, without holding them all."""
+    """The same as `digest(list(values))`, without holding all the values in memory."""
     hashed = hashlib.sha256(b"[")
     for place, value in enumerate(values):
         hashed.update((b"," if place else b"") + canonical_json(value))
@@ -27,6 +27,6 @@ def digest_of_list(values: Iterable[object]) -> str:
 
 
 def request_keys(identity: object, period: str | None) -> Callable[[Request], str]:
-    """Return the function that names each request to this backend in this period."""
+    """Return a function that gives a request's cache key, for this backend and period."""
     backend = msgspec.Raw(canonical_json(identity))
     return lambda request: digest([KEY_VERSION, backend, period, request])

@@ -1,4 +1,4 @@
-"""What a provider's stop reason says of whether a reply is whole."""
+"""Classify the stop reasons that providers give for a reply."""
 
 import re
 from functools import lru_cache
@@ -6,12 +6,14 @@ from typing import Literal
 
 from .exchange import Reply, Stop
 
-Ending = Literal["whole", "max tokens", "other limit", "refused", "broken off", "unknown"]
-"""Another limit, such as the context window, is one that a higher --max-tokens would not lift."""
+Ending = Literal["complete", "max tokens", "other limit", "refused", "broken off", "unknown"]
+"""Why a reply ended. "other limit" is one that a higher --max-tokens would not lift, such as the
+context window.
+"""
 
-# Servers keep coining reasons, so they are known by their words. The first match wins.
-_WORDS: dict[Ending, str] = {
-    "whole": r"^(stop(ped|_?sequence|_word)?|eo[st](_token)?|end(_turn|_of_\w+)?|completed?"
+# Servers keep adding stop reasons, so they are matched by keyword. The first match wins.
+_PATTERNS: dict[Ending, str] = {
+    "complete": r"^(stop(ped|_?sequence|_word)?|eo[st](_token)?|end(_turn|_of_\w+)?|completed?"
     r"|finish(ed)?|done|normal|success|tool_(calls?|use)|function_call)$",
     "refused": r"refus|filter|safety|sensitive|guardrail|moderat|block|prohibit|recitation|toxic",
     "other limit": r"context|model_length|higher cap|pause_turn|reasoning_deadline",
@@ -24,20 +26,20 @@ _STOPS: dict[Ending, Stop] = {"max tokens": "length", "other limit": "length", "
 
 @lru_cache(maxsize=256)
 def ending_of(reason: str | None) -> Ending:
-    """How a reply with this stop reason ended. One that gives no reason is taken to be whole."""
+    """Classify a provider's stop reason. A reply without a reason counts as complete."""
     if not reason:
-        return "whole"
-    for ending, words in _WORDS.items():
-        if re.search(words, reason, re.IGNORECASE):
+        return "complete"
+    for ending, pattern in _PATTERNS.items():
+        if re.search(pattern, reason, re.IGNORECASE):
             return ending
     return "unknown"
 
 
 def stop_of(reason: str | None) -> Stop:
-    """The Stop of a reply with this stop reason."""
+    """The value of `Reply.stop` for a provider's stop reason."""
     return _STOPS.get(ending_of(reason), "end")
 
 
 def is_plainly_whole(reply: Reply) -> bool:
-    """Whether a reply is sure to need no second try."""
-    return reply.stop == "end" and ending_of(reply.native_stop) == "whole"
+    """Whether a reply ended normally, and so needs no second try."""
+    return reply.stop == "end" and ending_of(reply.native_stop) == "complete"

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see, and the common ways to word it."""
+"""The one exception that users are meant to see, and helpers that word its common messages."""
 
 import difflib
 import re
@@ -28,7 +28,7 @@ def unknown_name(where: str, kind: str, name: str, choices: Iterable[str]) -> In
 
 @contextmanager
 def refusing_non_unicode() -> Iterator[None]:
-    """Within this block, a typed value that cannot be stored as UTF-8 is wrong input."""
+    """Within this block, turn a failure to encode the user's input as UTF-8 into an InputError."""
     try:
         yield
     except UnicodeEncodeError as error:
@@ -47,7 +47,10 @@ def missing_extra(extra: str, needed_by: str, error: ImportError) -> InputError:
 
 
 def validated(value: Any, model: type[T], where: str, *, from_text: bool = False) -> T:
-    """Convert what a user wrote to `model`. With `from_text`, "3" may stand for 3."""
+    """Convert a user's value to the type `model`, or raise an InputError that names the bad key.
+
+    With `from_text`, the string "3" is accepted for the number 3.
+    """
     try:
         return msgspec.convert(value, model, strict=not from_text)
     except msgspec.ValidationError as error:
@@ -84,7 +87,7 @@ def _literals(annotation: Any) -> list[str]:
 
 
 def require_known(where: str, kind: str, names: Iterable[str], choices: Collection[str]) -> None:
-    """Refuse the first of the names that is not among the choices."""
+    """Raise an InputError for the first of the names that is not among the choices."""
     for name in names:
         if name not in choices:
             raise unknown_name(where, kind, name, choices)

@@ -1,4 +1,4 @@
-"""What goes to a model and what comes back.
+"""The requests that go to a model, and the replies and failures that come back.
 
 Requests are hashed into cache keys with their defaults left out. A new field therefore needs a
 default that means "as before", and no default may change.
@@ -15,11 +15,11 @@ from .images import PhotoRef
 Stop = Literal["end", "length", "refusal"]
 FailureKind = Literal["transient", "rejected", "fatal", "unasked"]
 TOOL_FAILED = "tool failed"
-"""The `native_stop` of a tool's result that tells of an exception, which may be a passing one."""
+"""The `native_stop` of a tool's result if the tool raised an exception, which may be transient."""
 
 
 class ToolSpec(Struct, frozen=True):
-    """A tool as a model is told of it."""
+    """A tool's definition, as it is sent to a model."""
 
     name: str
     description: str
@@ -28,12 +28,12 @@ class ToolSpec(Struct, frozen=True):
 
 
 class ToolCall(Struct, frozen=True):
-    """A model's wish to use a tool."""
+    """A model's request to call a tool."""
 
     id: str
     name: str
     arguments: str
-    """As the model wrote them, which should be JSON."""
+    """The arguments as the model wrote them. They should be JSON, but may not be."""
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
@@ -42,9 +42,9 @@ class Message(Struct, frozen=True, omit_defaults=True):
     role: Literal["system", "user", "assistant", "tool"]
     parts: tuple[str | PhotoRef, ...]
     calls: tuple[ToolCall, ...] = ()
-    """Those that the assistant made, or the one that a tool's message answers."""
+    """The tool calls that an assistant message makes, or the one that a tool message answers."""
     carried: str | None = None
-    """That of the Reply which this repeats."""
+    """The assistant's turn in the provider's own JSON, sent back unchanged."""
     is_error: bool = False
 
     @property
@@ -53,23 +53,23 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
 
 class Params(Struct, frozen=True, omit_defaults=True):
-    """How a reply is to be decoded. What is None is not sent."""
+    """The decoding parameters of a request. Those that are None are not sent."""
 
     max_tokens: int
     temperature: float | None = None
     reasoning_effort: str | None = None
     pattern: str | None = None
-    """A regular expression that decoding is held to."""
+    """A regular expression that constrains decoding."""
     logprobs: int | None = None
     """How many alternatives to return for the first token."""
     vector: bool | None = None
-    """An embedding is wanted, not text."""
+    """True to ask for an embedding instead of text."""
     token_logprobs: bool | None = None
-    """The log-probability of every token written is wanted."""
+    """True to ask for the log-probability of every generated token."""
     thinking: str | int | None = None
-    """Off, on, or a budget of tokens."""
+    """Whether the model may think first: "off", "on", or a budget of tokens."""
     schema: dict[str, Any] | None = None
-    """A JSON schema that the provider holds the reply to."""
+    """A JSON schema that the provider makes the reply follow."""
     extra_body: dict[str, Any] | None = None
     """The user's own additions to the request's body."""
     tools: tuple[ToolSpec, ...] | None = None
@@ -97,15 +97,15 @@ class Request(Struct, frozen=True, omit_defaults=True):
     messages: tuple[Message, ...]
     params: Params
     draw: int = 0
-    """Tells repeats of one request apart, so that each is really asked."""
+    """The number of this repeat of the request. Each repeat has its own cache key."""
     again: bool = False
-    """It is the second asking of a request whose first reply held no answer."""
+    """True if this request is a retry, because the first reply held no answer."""
     to: str | None = None
-    """What answers it instead of the model: a tool as NAME@VERSION, or a user's own strategy."""
+    """The recipient, if it is not the model: a tool as NAME@VERSION, or a user's own strategy."""
 
     @property
     def tool_text(self) -> str:
-        """What a model reads besides the messages' own text: its tools, and its calls so far."""
+        """The input besides the messages' text: the tool definitions, and the calls made so far."""
         if not self.params.tools:
             return ""
         earlier = (m.carried or repr(m.calls) for m in self.messages if m.calls)
@@ -115,13 +115,13 @@ class Request(Struct, frozen=True, omit_defaults=True):
     def images(self) -> list[PhotoRef]:
         return [p for message in self.messages for p in message.parts if isinstance(p, PhotoRef)]
 
-    def is_second_try(self, higher_cap: int | None) -> bool:
-        """Whether it asks again, with its run's `higher_cap`, for a reply that was cut off."""
-        return self.params.max_tokens == higher_cap
+    def is_second_try(self, retry_max_tokens: int | None) -> bool:
+        """Whether this request retries a truncated reply, with the run's higher token limit."""
+        return self.params.max_tokens == retry_max_tokens
 
 
 class Usage(Struct, frozen=True, omit_defaults=True, gc=False):
-    """Tokens billed. `input` includes the cached ones, and `output` the reasoning."""
+    """The tokens billed. `input` includes cached tokens, and `output` includes reasoning tokens."""
 
     input: int = 0
     output: int = 0
@@ -137,10 +137,10 @@ def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
 
 
 class Allowance(Struct, frozen=True):
-    """One of a provider's limits a minute, and what was left of it when a call arrived."""
+    """One of a provider's per-minute rate limits, and how much of it remained at a call."""
 
     unit: str
-    """Requests, tokens, input-tokens or output-tokens."""
+    """One of "requests", "tokens", "input-tokens" and "output-tokens"."""
     limit: float
     remaining: float
 
@@ -151,6 +151,7 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     text: str
     stop: Stop = "end"
     native_stop: str | None = None
+    """The stop reason in the provider's own words."""
     model: str | None = None
     """The model version that the provider says it served."""
     usage: Usage | None = None
@@ -158,36 +159,40 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     """What the reply cost when it was bought; None where the price is unknown. A backend sets it
     only if the provider states its charge."""
     time: float | None = None
-    """When it arrived, in seconds since the epoch."""
+    """When the reply arrived, in seconds since the epoch."""
     logprobs: tuple[tuple[str, float], ...] | None = None
+    """The likeliest first tokens, with their log-probabilities."""
     vector: bytes | None = None
-    """Little-endian float32."""
+    """An embedding, as little-endian float32."""
     tokens: tuple[tuple[str, float], ...] | None = None
+    """Every generated token, with its log-probability."""
     thoughts: str | None = None
-    """The thinking or its summary. What a model wrote between tags is in the text too."""
+    """The model's thinking, or a summary of it. Thinking written between tags is also in `text`."""
     latency_s: float | None = None
-    """How long the call that brought it took. None from a batch."""
+    """How long the call took, or None if the reply came from a batch."""
     allowances: tuple[Allowance, ...] = ()
-    """For pacing the next calls. They are not stored."""
+    """The rate limits that the provider stated with this reply. They are not stored."""
     calls: tuple[ToolCall, ...] = ()
     carried: str | None = None
-    """With calls: the turn as JSON in the provider's own form, thinking and signatures included,
-    which it must be sent back."""
+    """If the reply calls tools: the assistant's turn in the provider's own JSON.
+
+    It includes thinking and signatures, and the provider needs it back unchanged.
+    """
     steps: tuple[str, ...] | None = None
-    """For the outcome of a user's strategy: the keys of the calls that it made."""
+    """If this is the result of a user's strategy: the cache keys of the strategy's requests."""
     decided: str | None = None
-    """For a combination of runs: the Answer, as JSON."""
+    """If this is the result of combining runs: the combined Answer, as JSON."""
 
     @property
     def is_shareable(self) -> bool:
-        """Whether it holds for other runs too, and so belongs in the cache."""
+        """Whether other runs may reuse this reply, so that it belongs in the cache."""
         return self.steps is None and self.native_stop != TOOL_FAILED
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
-    """No reply. It is never cached and never treated as an answer.
+    """A request that got no reply. A failure is never cached and never treated as an answer.
 
-    A transient one is tried again, a rejected one fails its sample, and a fatal one stops the run.
+    A transient failure is retried, a rejected one fails its sample, and a fatal one stops the run.
     """
 
     kind: FailureKind
@@ -197,13 +202,14 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     usage: Usage | None = None
     """Tokens that were billed although nothing usable came back."""
     maybe_billed: bool = False
-    """The provider may have finished the work without our hearing of it."""
+    """True if the provider may have finished and billed the request, though no response arrived."""
     blocked: bool = False
-    """The provider's policy turned this one request away."""
+    """True if the provider's content policy blocked this request."""
     cause: Literal["rate limit", "timeout", "no answer"] | None = None
-    """With "no answer", the model's work came back, but held nothing that can be read."""
+    """"no answer" means that a response arrived, but held nothing that can be read."""
     queue_limit: int | None = None
-    """A batch did not fit the account's queue of so many tokens; 0 if the size was not said."""
+    """The provider's queue limit in tokens, if a batch exceeded it; 0 if the limit was not stated.
+    """
     allowances: tuple[Allowance, ...] = ()
     cost_usd: float | None = None
     """The charge, if the provider states one."""
@@ -215,7 +221,9 @@ class Failure(Struct, frozen=True, omit_defaults=True):
         return self.status in (400, 422)
 
     def or_refusal(self) -> "Reply | Failure":
-        """A block is the model's refusal by another route, and is kept and scored as one."""
+        """This failure or, if the content policy blocked the request, a refusal to
+        cache and score.
+        """
         if not self.blocked:
             return self
         usage = self.usage or Usage()
@@ -223,19 +231,22 @@ class Failure(Struct, frozen=True, omit_defaults=True):
 
 
 class Ticket(Struct, frozen=True, omit_defaults=True):
-    """A batch of requests. It is stored before it is submitted, and again at each step after."""
+    """The stored state of a batch of requests, saved before submission and after each
+    later step.
+    """
 
     id: str
     keys: tuple[str, ...]
     time: float
     worst_usd: float = 0
     batches: tuple[str, ...] = ()
-    """The provider's id for it; several if it has to be told from others by its results."""
+    """The provider's id for the batch, or several candidates if only their results can tell which.
+    """
     closed: bool = False
     tokens: int = 0
-    """The input that is expected of all its requests."""
+    """The estimated input tokens of all the batch's requests."""
     queue_limit: int | None = None
-    """That of the Failure, if it did not fit the queue."""
+    """The provider's queue limit, if the batch was rejected for exceeding it."""
 
 
 UNASKED = Failure("unasked", "not asked yet")

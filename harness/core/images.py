@@ -1,4 +1,4 @@
-"""An image as a request names it, the recipe that prepares it, and the bytes that are sent."""
+"""A request's reference to a photo, the limits on a photo's size, and the bytes that are sent."""
 
 import math
 from typing import Literal, Protocol
@@ -14,23 +14,25 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     amount: float = 0
     seed: int = 0
     region: tuple[int, int, int, int] | None = None
-    """Left, top, right and bottom in the upright original."""
+    """The left, top, right and bottom of a region, in pixels of the upright original."""
     box: tuple[float, float, float, float] | None = None
-    """The same for a zoom, as fractions of the photo as the edits before it left it."""
+    """The left, top, right and bottom of a zoom, as fractions of the photo after earlier edits."""
 
 
 class PhotoRef(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A photograph known by its content, so that its file name can never reach a model."""
+    """A photograph identified by its content, so that its file name can never reach a model."""
 
     sha256: str
     edits: tuple[Edit, ...] = ()
     rescaled: bool = False
-    """It uses only a part of its 16 bits, and is brightened before it is sent. This is part of the
-    cache key, so that no reply to the dark picture is reused."""
+    """True if the photo uses only part of its 16-bit range, and is brightened before it is sent.
+
+    This is part of the cache key, so that a reply to the dark version is not reused.
+    """
 
 
 class PhotoSource(Protocol):
-    """Where a photograph's bytes lie. A Path is one."""
+    """Anything that a photograph's bytes can be read from, such as a Path."""
 
     def read_bytes(self) -> bytes: ...
 
@@ -51,7 +53,7 @@ class EncodedPhoto(Struct, frozen=True):
 
 
 class ImageRecipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The largest photo that a backend is sent. Nothing is ever enlarged."""
+    """A backend's limits on the size of a photo. Photos are shrunk to fit, and never enlarged."""
 
     max_bytes: int = 3_750_000
     long_side: int = 8000
@@ -61,6 +63,7 @@ class ImageRecipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     patch_rule: Literal["largest", "whole"] = "largest"
 
     def fit(self, width: int, height: int) -> tuple[int, int]:
+        """The width and height at which a photo of this size is sent."""
         scale = min(1, self.long_side / max(width, height))
         if self.short_side:
             scale = min(scale, self.short_side / min(width, height))

@@ -15,7 +15,7 @@ _input_warnings: ContextVar[Warn] = ContextVar("input_warnings", default=log.war
 
 
 class Notes(list[str]):
-    """Warnings that are shown at once and also kept, for a result to list."""
+    """A list of warnings. Each is logged at once, and kept so that a result can list it."""
 
     def warn(self, message: str) -> None:
         if (message := clean_text(message)) not in self:
@@ -23,12 +23,12 @@ class Notes(list[str]):
             log.warning(message)
 
     def taking_input_warnings(self) -> AbstractContextManager[None]:
-        """Within this block, what `warn_of_input` says is kept here too."""
+        """Within this block, also collect the warnings of `warn_of_input`."""
         return _input_warnings_to(self.warn)
 
 
 def ignoring_input_warnings() -> AbstractContextManager[None]:
-    """Within this block, what `warn_of_input` says is dropped."""
+    """Within this block, drop the warnings of `warn_of_input`."""
     return _input_warnings_to(lambda message: None)
 
 
@@ -54,11 +54,13 @@ def some_of(names: Collection[object], most: int = 5) -> str:
 
 def in_a_list(names: Sequence[str]) -> str:
     """Names as a sentence lists them: "A, B and C"."""
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def warn_of_input(message: str) -> None:
-    """Warn about a file, from code too deep to be handed its caller's Notes."""
+    """Warn about an input file, from code that has no access to its caller's Notes."""
     _input_warnings.get()(message)
 
 

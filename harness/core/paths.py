@@ -6,11 +6,11 @@ from pathlib import Path
 from .errors import InputError
 
 _LONGEST_NAME, _LONGEST_PATH = 255, 4000
-"""Bytes. The second leaves room for the files that the harness puts below a folder."""
+"""In bytes. The path's limit leaves room for the files that the harness puts below a folder."""
 
 
 def user_path(given: str | os.PathLike[str]) -> Path:
-    """The path with its ~ spelt out. One that no file system would take is refused."""
+    """Expand the ~ in a user's path. Raises InputError if no file system would accept the path."""
     text = os.fspath(given)
     shown = text if len(text) <= 80 else f"{text[:77]}..."
     try:

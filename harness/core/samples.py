@@ -9,7 +9,7 @@ from .images import PhotoRef
 
 
 class Example(Struct, frozen=True):
-    """A solved case to show the model first."""
+    """A few-shot example: photos with their right answer, shown before the question."""
 
     images: tuple[PhotoRef, ...]
     fields: dict[str, Any]
@@ -17,7 +17,7 @@ class Example(Struct, frozen=True):
 
 
 class Inputs(Struct, frozen=True, omit_defaults=True, gc=False):
-    """All that a way of asking may see of a Sample."""
+    """The part of a Sample that a strategy may see. It excludes the right answer."""
 
     images: tuple[PhotoRef, ...]
     fields: dict[str, Any] = {}
@@ -38,7 +38,8 @@ class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
     cluster: str
     """The independent unit that intervals are computed over."""
     tags: dict[str, Any] = {}
-    """What scoring may know and a model may not. A Metric declares those that it reads."""
+    """Metadata that scoring may read but a model never sees. A Metric declares the tags it reads.
+    """
     fault: str | None = None
     """Why this sample cannot be asked at all, such as a photo that could not be opened."""
     parent: str | None = None
@@ -47,7 +48,7 @@ class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def is_tested(self) -> bool:
-        """It is of the test set itself: neither a perturbed copy nor for training."""
+        """Whether the sample is in the test set: neither a perturbed copy nor a training sample."""
         return self.variant is None and self.split != TRAIN
 
     @property
@@ -68,9 +69,10 @@ class Category(Struct, frozen=True, array_like=True):
 
     id: str
     names: tuple[str, ...] = ()
-    """What a model may call it. A prompt shows the first."""
+    """The names that a model may give the class. A prompt shows the first."""
     flagged: bool = False
-    """Venomous, poisonous or in the baseline, as the benchmark's metric has it."""
+    """True if the benchmark's metric singles the class out: venomous, poisonous or in a baseline.
+    """
 
 
 Categories = tuple[Category, ...]
@@ -80,11 +82,11 @@ ONE_CLASS, CLASS_SET, CLASS_SCORES = "one class", "a set of classes", "a score f
 TRAIN = "train"
 """The split that a probe is fitted on. It is embedded, but never asked about or scored."""
 CANDIDATE = "candidate"
-"""The tag of a sample that is only a text for photos to be compared with. It holds its names."""
+"""The tag that holds a class's names, on a text-only sample that photos are compared with."""
 UNLISTED = "-1"
 """The class of an answer that names none of the classes."""
 
 
 def in_order(ids: Iterable[str]) -> tuple[str, ...]:
-    """A set of class ids, with numbers in their own order."""
+    """The distinct class ids, sorted so that numeric ids are in numeric order."""
     return tuple(sorted(set(ids), key=lambda id: (len(id), id)))

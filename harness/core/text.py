@@ -11,18 +11,20 @@ _URL_SECRET = re.compile(r"(?<=://)[^/\s@]+(?=@)|(?<=key=)[^&\s'\"]+|(?<=token=)
 _AUTHORIZATION = re.compile(r"\b(Basic|Bearer)\s+(?![a-z]+\b(?![-+/=~]))(?!\[)[\w.~+/=\\-]{4,}")
 _SHORTEST_SECRET, _SHORTEST_PASSWORD = 8, 4
 _SHORTEST_KEY = 16
-"""A shorter key is a stand-in for a server that needs none, and may be an ordinary word."""
+"""A shorter key is a placeholder for a server that needs none, and may be an ordinary word."""
 _typed_secrets: set[str] = set()
 _keys_in_use: set[str] = set()
 
 
 def clean_text(text: str) -> str:
-    """Spell out lone surrogates, which JSON and file names allow but UTF-8 cannot store."""
+    """Escape lone surrogates, which JSON and file names allow but UTF-8 cannot store."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def words(text: str) -> Words:
-    """What is left of a name without its case and punctuation. A sign such as + still counts."""
+    """Split a name into case-folded words, without punctuation. A sign such as + counts
+    as a word.
+    """
     return tuple(re.findall(r"[^\W_]+|[+<>♀♂]", text.casefold()))
 
 
@@ -39,7 +41,7 @@ def keep_key_secret(key: str) -> None:
 
 
 def without_keys(text: str) -> str:
-    """A model's text with the keys in use hidden. Unlike `without_secrets`, it guesses at none."""
+    """Hide the API keys in use in a model's text. Unlike `without_secrets`, match no patterns."""
     for key in tuple(_keys_in_use):
         text = text.replace(key, "[hidden]")
     return text

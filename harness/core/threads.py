@@ -32,20 +32,21 @@ def in_daemon_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
 
 
 def on_lasting_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
-    """Run a user's coroutine on an event loop that lasts as long as the process.
+    """Run a user's coroutine on a background event loop that lasts as long as the process.
 
-    A client that the user makes once is bound to the first loop that it is used on.
+    An async client that the user creates once is bound to the first loop that it is used on.
     """
-    return asyncio.run_coroutine_threadsafe(coroutine, _lasting_loop(os.getpid()))
+    return asyncio.run_coroutine_threadsafe(coroutine, _background_loop(os.getpid()))
 
 
 @cache
-def _lasting_loop(process: int) -> asyncio.AbstractEventLoop:
+def _background_loop(process: int) -> asyncio.AbstractEventLoop:
+    """One loop for each process id, because a forked process does not inherit the loop's thread."""
     loop = asyncio.new_event_loop()
 
     def run() -> None:
         while True:
-            # The coroutine's own Future gets the exit too.
+            # Keep the loop running. The coroutine's Future still receives the exception.
             with suppress(SystemExit, KeyboardInterrupt):
                 loop.run_forever()
 

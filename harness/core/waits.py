@@ -1,4 +1,4 @@
-"""Read what a server says of its limits, and how long it asks to be left alone."""
+"""Read a server's rate limits and retry delay from its response."""
 
 import re
 import time
@@ -16,7 +16,9 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 def requested_wait(headers: Mapping[str, str], body: str = "") -> float | None:
-    """The seconds that a response asks for, by Retry-After or a provider's own way, if any."""
+    """The seconds to wait before a retry, from Retry-After or a provider's equivalent,
+    if stated.
+    """
     if (milliseconds := _seconds(headers.get("retry-after-ms", ""))) is not None:
         return milliseconds / 1000
     if (seconds := _seconds(headers.get("retry-after", ""))) is not None:

@@ -18,7 +18,10 @@ def members_of(archive: Path) -> list[str]:
 
 
 def unpacked(archive: Path, below: Path) -> Path:
-    """The folder that holds a zip file's contents. If they are just one folder, that one."""
+    """Unpack a zip file into a folder under `below`, unless that is done, and return the folder.
+
+    If the archive holds just one folder, return that inner folder.
+    """
     with _opened(archive) as zipped:
         members = zipped.infolist()
         folder = below / digest([(one.filename, one.CRC, one.file_size) for one in members])[:16]

@@ -1,4 +1,4 @@
-"""The ways in which a file might be split into rows of cells."""
+"""Split a text file, a workbook or a Parquet file into rows of cells."""
 
 import csv
 import io
@@ -20,19 +20,22 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def candidate_rows(path: Path, wanted: Callable[[str], bool]) -> list[CellRows]:
-    """One grid per sheet of a workbook, or per delimiter of a text file."""
+    """The grids that may hold the table: one per worksheet, or one per delimiter of a text file.
+
+    `wanted` tells whether a heading is of a column that will be read.
+    """
     if path.suffix.lower() == ".parquet":
         return [_parquet(path, wanted)]
     data = read_bytes(path)
     if data.startswith(_WORKBOOK_SIGNATURES):
-        return _sheets(path, data)
+        return _worksheets(path, data)
     text, is_unicode = decoded(path, data)
     grids = [_delimited(path, text, delimiter) for delimiter in ",;\t|"]
-    return grids if is_unicode else [_legible(path, grid, wanted) for grid in grids]
+    return grids if is_unicode else [_refusing_garbled(path, grid, wanted) for grid in grids]
 
 
-def _legible(path: Path, grid: CellRows, wanted: Callable[[str], bool]) -> CellRows:
-    """Refuse a wanted column that looks like Cyrillic or Japanese read as Western letters."""
+def _refusing_garbled(path: Path, grid: CellRows, wanted: Callable[[str], bool]) -> CellRows:
+    """Pass rows on, but refuse a wanted cell that looks like Cyrillic or Japanese misdecoded."""
     columns = set[int]()
     for number, cells in grid:
         columns |= {at for at, cell in enumerate(cells) if wanted(cell)}
@@ -47,7 +50,7 @@ def _legible(path: Path, grid: CellRows, wanted: Callable[[str], bool]) -> CellR
 
 
 def _parquet(path: Path, wanted: Callable[[str], bool]) -> CellRows:
-    """Only the wanted columns are read: others may hold gigabytes of photos."""
+    """Read only the wanted columns, because the others may hold gigabytes of photos."""
     names = parquet_columns(path)
     columns = [name for name in names if wanted(name)]
     yield 0, columns + [name for name in names if name not in columns]
@@ -77,13 +80,14 @@ def _delimited(path: Path, text: str, delimiter: str) -> CellRows:
 
 
 def _holds_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether a cell of several lines seems to contain rows of the table."""
     later_lines = (line for cell in cells for line in cell.split("\n")[1:])
     # In a note that really spans lines, a comma has a space after it.
     breaks = (line.count(delimiter) - line.count(f"{delimiter} ") for line in later_lines)
     return any(count >= max(2, len(cells) - 1) for count in breaks)
 
 
-def _sheets(path: Path, data: bytes) -> list[CellRows]:
+def _worksheets(path: Path, data: bytes) -> list[CellRows]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -91,19 +95,19 @@ def _sheets(path: Path, data: bytes) -> list[CellRows]:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 check_size(path, sum(member.file_size for member in archive.infolist()))
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [
-            workbook.get_sheet_by_name(sheet.name)
-            for sheet in workbook.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
+        worksheets = [
+            workbook.get_sheet_by_name(worksheet.name)
+            for worksheet in workbook.sheets_metadata
+            if worksheet.visible == SheetVisibleEnum.Visible
         ]
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path}: this workbook cannot be opened ({error}). Save it again as .xlsx or CSV."
         ) from None
     grids: list[CellRows] = []
-    for sheet in sheets:
-        rows = [[str(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+    for worksheet in worksheets:
+        rows = [[str(cell) for cell in row] for row in worksheet.to_python(skip_empty_area=False)]
+        for (top, left), (bottom, _) in worksheet.merged_cell_ranges or []:
             for row in rows[top + 1 : bottom + 1]:
                 if left < len(row):
                     row[left] = rows[top][left]

@@ -1,21 +1,21 @@
-"""What kind of file system a folder lies on."""
+"""Find out what kind of file system a folder is on."""
 
 import re
 from pathlib import Path
 
 _OVER_A_NETWORK = re.compile(r"nfs|cifs|smb|afp|lustre|gpfs|beegfs|ceph|fuse\.(sshfs|gluster|ceph)")
-_NOTING_CHANGES = {"ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay", "apfs"}
+_WITH_CTIME = {"ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay", "apfs"}
 
 
 def network_file_system(folder: Path) -> str | None:
-    """Its kind, if the folder lies on one."""
+    """The type of the folder's file system if it is a network one, and otherwise None."""
     kind = _file_system(folder)
     return kind if _OVER_A_NETWORK.match(kind) else None
 
 
 def notes_every_change(folder: Path) -> bool:
-    """Whether its files have a change time that no program can set. A camera's card has none."""
-    return _file_system(folder) in _NOTING_CHANGES
+    """Whether files here have a change time that no program can set. A camera's card has none."""
+    return _file_system(folder) in _WITH_CTIME
 
 
 def _file_system(folder: Path) -> str:

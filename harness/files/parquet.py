@@ -78,7 +78,7 @@ def write_parquet(path: Path, columns: dict[str, str], rows: Iterable[Sequence[o
         draft.open("wb") as file,
         pyarrow.parquet.ParquetWriter(file, schema) as writer,
     ):
-        for group in _groups(rows):
+        for group in _row_groups(rows):
             arrays = [
                 pyarrow.array(nanoarrow.c_array(cells, arrow_type))
                 for cells, arrow_type in zip(zip(*group, strict=True), schema.types, strict=True)
@@ -94,7 +94,7 @@ def read_parquet(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def read_columns(path: Path) -> Iterator[dict[str, list[Any]]]:
-    """The same in parts of many rows, each as its columns."""
+    """Stream a Parquet file that the harness wrote, in batches of rows, each as its columns."""
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
@@ -102,8 +102,8 @@ def read_columns(path: Path) -> Iterator[dict[str, list[Any]]]:
             yield batch.to_pydict()
 
 
-def _groups(rows: Iterable[Sequence[object]]) -> Iterator[list[Sequence[object]]]:
-    """Cut by size and not by count, since a row may hold a very long reply."""
+def _row_groups(rows: Iterable[Sequence[object]]) -> Iterator[list[Sequence[object]]]:
+    """Split rows into row groups by size and not by count, since one may hold a very long reply."""
     group, size = [], 0
     for row in rows:
         group.append(row)

@@ -8,13 +8,15 @@ from .times import as_time
 
 
 def is_resaved(before: str, after: str) -> bool:
-    """Whether two cells hold one value: the same text, truth, number, or time to the minute."""
+    """Whether two cells hold the same value: text, boolean, number, or time to the minute."""
     return before == after or not set(values_of(before)).isdisjoint(values_of(after))
 
 
 @lru_cache(maxsize=4096)
 def values_of(cell: str) -> tuple[str, ...]:
-    """What a cell may stand for, in forms that saving does not change. The likeliest is first."""
+    """The values that a cell may stand for, likeliest first, in forms that saving does
+    not change.
+    """
     values = []
     unpadded = (cell.lstrip("0") or "0") if cell.isdecimal() else cell
     if (number := (as_numbers([unpadded]) or {}).get(unpadded)) is not None:

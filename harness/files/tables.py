@@ -23,7 +23,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200c\u200d\u2060\ufeff\xad"))
 
 
 class MissingColumnError(InputError):
-    """A table lacks a column that it needs, and so may be another table than the one sought."""
+    """A table lacks a required column, and so may not be the table that was sought."""
 
 
 class Row(NamedTuple):
@@ -32,7 +32,7 @@ class Row(NamedTuple):
     number: int
     cells: dict[str, str]
     others: Mapping[str, str] = {}
-    """If they were asked for: its other cells that are not blank, by their own headings."""
+    """The row's other non-blank cells by heading, if `read_table` was asked for them."""
 
 
 def find_table(folder: Path, stem: str, warn: Warn) -> Path | None:
@@ -52,10 +52,10 @@ def read_table(
     *,
     others_than: Collection[str] | None = None,
 ) -> Iterator[Row]:
-    """Yield the named columns of each row that has anything in them. Absent ones read as blank.
+    """Yield the named columns of each row that has anything in them. Absent columns read as blank.
 
-    `aliases` maps other spellings of a column to its name. With `others_than`, each row also
-    carries every column but those named there.
+    `aliases` maps other spellings of a column to its name. With `others_than`, each row's `others`
+    holds every column except those named there.
     """
     names = [*required, *optional]
     spellings = {column_key(a): name for a, name in (aliases or {}).items()}
@@ -106,14 +106,16 @@ def _below_header(path: Path, grid: CellRows, header: list[str]) -> CellRows:
                 f"{path}, row {number}: it has {len(cells)} cells, but the header has "
                 f"{len(header)}. Put quotes around a value that contains the separator."
             )
-        if cells != header and cells != ["```"]:  # A pasted table's fence.
+        if cells != header and cells != ["```"]:  # The Markdown fence of a pasted table.
             yield number, cells
 
 
 def _headings(
     header: list[str], columns: Mapping[str, int], without: Collection[str]
 ) -> dict[str, int]:
-    """Where each column is, but for the named ones. A repeated heading gets its column's number."""
+    """The index of each heading, except the columns in `without`. Repeated headings are
+    numbered.
+    """
     taken = {at for name, at in columns.items() if name in without}
     places: dict[str, int] = {}
     for at, heading in enumerate(map(_tidy, header)):
@@ -123,7 +125,7 @@ def _headings(
 
 
 def header_of(path: Path, key: str) -> list[str]:
-    """The other columns of the table that has the column `key`."""
+    """The headings, other than `key`, of the table that has the column `key`."""
     _, header = _find_header(path, [key], {column_key(key): key})
     return [_tidy(cell) for cell in header if column_key(cell) != column_key(key)]
 
@@ -134,7 +136,10 @@ def unique_rows(
     key: str,
     meaning: Callable[[dict[str, str]], Mapping[str, object]] = dict,
 ) -> dict[str, Row]:
-    """Index rows by their `key` column. A repeated row is harmless; a contradiction is not."""
+    """Index rows by their `key` column. A repeated row is harmless, but a contradiction is refused.
+
+    `meaning` converts a row's cells to the values to compare, so that two spellings may agree.
+    """
     rows: dict[str, Row] = {}
     for name, row in keyed_rows:
         if not name:
@@ -142,7 +147,9 @@ def unique_rows(
                 f"{path}, row {row.number}: {key} is blank. Fill it in or delete the row."
             )
         first = rows.setdefault(name, row)
-        for column, cell in row.cells.items() if first is not row else ():
+        if first is row:
+            continue
+        for column, cell in row.cells.items():
             if (
                 column != key
                 and cell != first.cells[column]
@@ -157,7 +164,7 @@ def unique_rows(
 
 
 def _locate(path: Path, header: list[str], spellings: Mapping[str, str]) -> dict[str, int]:
-    """Where a table has both a column's name and an alias of it, the name wins."""
+    """The index of each known column. If a table has both a name and its alias, the name wins."""
     keys = [column_key(cell) for cell in header]
     for key, name in spellings.items():
         if keys.count(key) > 1:
@@ -168,6 +175,7 @@ def _locate(path: Path, header: list[str], spellings: Mapping[str, str]) -> dict
 def _find_header(
     path: Path, required: Sequence[str], spellings: Mapping[str, str]
 ) -> tuple[CellRows, list[str]]:
+    """Find the one grid with the required columns. Return its remaining rows, and its header."""
     found: list[tuple[CellRows, list[str]]] = []
     problems: list[InputError] = []
     closest: list[str] = []
@@ -201,7 +209,7 @@ def _find_header(
 
 
 def column_key(name: str) -> str:
-    """What is left of a heading without its case, spaces and punctuation."""
+    """A heading without its case, spaces and punctuation, for comparing headings."""
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
@@ -215,7 +223,7 @@ def _tidy(cell: str) -> str:
 
 
 def as_boolean(cell: str) -> bool | None:
-    """What a cell of yes or no, true or false, or 1 or 0 says. Any other gives None."""
+    """Read yes or no, true or false, or 1 or 0. Any other cell gives None."""
     return _BOOLEANS.get(cell.lower().rstrip("."))
 
 

@@ -17,7 +17,7 @@ _LEGACY_ENCODINGS = {"cp1252": "Windows-1252", "mac_roman": "Mac Roman"}
 
 
 def read_bytes(path: Path) -> bytes:
-    """A user's file, whole. One that is missing or too large is refused."""
+    """The bytes of a user's file. Raises InputError if the file is missing or too large."""
     try:
         check_size(path, path.stat().st_size)
         return path.read_bytes()
@@ -26,7 +26,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def mentions(path: Path, *words: str) -> bool:
-    """Whether a file holds all of these ASCII words, in UTF-8 or UTF-16. It is not parsed."""
+    """Whether a file contains all of these ASCII words, in UTF-8 or UTF-16, without parsing it."""
     content = read_bytes(path).replace(b"\0", b"")
     return all(word.encode() in content for word in words)
 
@@ -90,7 +90,9 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def read_json(path: Path, model: type[T]) -> T:
-    """A user's JSON file, as this type. It may hold NaN, as many that Python wrote do."""
+    """Read a user's JSON file as the type `model`. NaN is accepted, since Python often
+    writes it.
+    """
     try:
         return validated(json.loads(read_text(path)), model, str(path))
     except (ValueError, RecursionError) as error:

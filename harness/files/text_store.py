@@ -1,4 +1,4 @@
-"""A folder of texts by key, which several commands may use at once."""
+"""A key-value store of strings on disk, which several commands may use at once."""
 
 import sqlite3
 from pathlib import Path
@@ -11,7 +11,7 @@ STORAGE_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
 
 
 class _TextDisk(diskcache.Disk):  # type: ignore[misc]
-    """Text in the database and nothing else: a pickle would let a shared cache run code."""
+    """Stores only text, inside the database. A pickle would let a shared cache run code."""
 
     def store(self, value: str, read: bool, key: object = None) -> tuple[int, int, None, str]:
         return 0, MODE_RAW, None, value
@@ -23,7 +23,9 @@ class _TextDisk(diskcache.Disk):  # type: ignore[misc]
         return key if raw and isinstance(key, str) else None
 
     def remove(self, file_path: str) -> None:
-        """No value has a file, so a row that names one is not to be believed."""
+        """Delete nothing. No value is stored in a file, so a row that names one cannot
+        be trusted.
+        """
 
 
 def open_text_store(folder: Path, **settings: Any) -> Any:

@@ -27,7 +27,7 @@ def as_times(cells: Iterable[str]) -> dict[str, datetime]:
 
 
 def as_time(cell: str, *, is_day_first: bool = True) -> datetime | None:
-    """One date, with its time of day if it has one. None if it is no date."""
+    """Parse one date, with its time of day if it has one. Return None if the cell is not a date."""
     if _DAY_NUMBER.fullmatch(cell):
         return _DAY_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))
     text = _EXIF_DATE.sub(r"\1-\2-", cell)
@@ -46,7 +46,7 @@ def as_time(cell: str, *, is_day_first: bool = True) -> datetime | None:
 
 
 def ambiguous_among(cells: Collection[str]) -> set[str]:
-    """The cells of a column whose day and month could be either way round, as no other shows."""
+    """The cells whose day and month could be either way round, unless another cell settles it."""
     pairs = {cell: (int(f[1]), int(f[2])) for cell in cells if (f := _YEAR_LAST.match(cell))}
     if any(max(pair) > 12 for pair in pairs.values()):
         return set()

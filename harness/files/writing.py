@@ -1,4 +1,4 @@
-"""Write files whole or not at all."""
+"""Write files atomically: completely or not at all."""
 
 import os
 import shutil
@@ -32,7 +32,7 @@ def cannot_write(path: Path, error: OSError) -> InputError:
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
-    """A path to write to, which replaces `path` only if the block ends without an error."""
+    """Yield a temporary path, which replaces `path` only if the block ends without an error."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -45,13 +45,13 @@ def draft_of(path: Path) -> Iterator[Path]:
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that nobody ever finds a part of it."""
+    """Write a file so that no reader ever sees it half written."""
     with draft_of(path) as draft:
         draft.write_bytes(content)
 
 
 def write_json(path: Path, value: object) -> None:
-    """Write a value as indented JSON, whole or not at all."""
+    """Write a value atomically, as indented JSON."""
     write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 

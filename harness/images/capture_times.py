@@ -17,7 +17,7 @@ _MOVIE_EPOCH, _EARLIEST_YEAR = datetime(1904, 1, 1), 1990
 
 
 def capture_time(file: Path) -> datetime | None:
-    """The time that is recorded inside a file. Its own date is not used, as copying resets it."""
+    """The time recorded inside a file. The file's own date is not used, since copying resets it."""
     try:
         if is_photo(file.name):
             return _of_photo(file)

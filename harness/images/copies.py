@@ -1,4 +1,4 @@
-"""Find the same picture again, though it has been resized or saved anew."""
+"""Find duplicate photos, even if they have been resized or recompressed."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +11,14 @@ from .library import PhotoLibrary
 from .sources import PhotoError
 
 _SMALL, _SIDE = ImageRecipe(long_side=96), 8
-_MOST_APART, _MOST_APART_ON_AVERAGE = 30, 6
-"""Levels of 255. Among 151 real photos, copies shrunk up to six times differed by at most 23 at a
-point and 4.6 on average; different photos by at least 36 and 8."""
+_MAX_DIFFERENCE, _MAX_MEAN_DIFFERENCE = 30, 6
+"""The greatest and the mean difference, out of 255, that two thumbnails of one picture may have.
+
+Among 151 real photos, copies shrunk up to six times differed by at most 23 at a point and 4.6 on
+average; different photos by at least 36 and 8.
+"""
 _LEAST_CONTRAST = 4
-"""A plainer sketch tells nothing, so only the same file counts as its copy."""
+"""A thumbnail with less contrast is uninformative, so only an identical file counts as its copy."""
 
 
 def copies_between(
@@ -26,33 +29,37 @@ def copies_between(
 
     distinct = list(dict.fromkeys([*first, *second]))
     with ThreadPoolExecutor() as pool:
-        sketches = dict(
-            zip(distinct, pool.map(lambda one: _sketch(one, photos), distinct), strict=True)
+        thumbnails = dict(
+            zip(distinct, pool.map(lambda one: _thumbnail(one, photos), distinct), strict=True)
         )
-    theirs = np.array([sketches[one] for one in second]).reshape(len(second), 3 * _SIDE**2)
-    # Two sketches' block means are no further apart on average than the sketches are.
-    tree, reach = KDTree(_block_means(theirs)), _MOST_APART_ON_AVERAGE * 12 + 1e-6
+    theirs = np.array([thumbnails[one] for one in second]).reshape(len(second), 3 * _SIDE**2)
+    # Block means differ no more on average than thumbnails do, so this search misses no copy.
+    tree, radius = KDTree(_block_means(theirs)), _MAX_MEAN_DIFFERENCE * 12 + 1e-6
     among_second, copies = set(second), {}
     for one in dict.fromkeys(first):
-        sketch = sketches[one]
-        if sketch.reshape(-1, 3).std(axis=0).max() < _LEAST_CONTRAST:
+        thumbnail = thumbnails[one]
+        if thumbnail.reshape(-1, 3).std(axis=0).max() < _LEAST_CONTRAST:
             copies[one] = [one] if one in among_second else []
             continue
-        near = np.sort(np.array(tree.query_ball_point(_block_means(sketch)[0], reach, p=1), int))
-        apart = np.abs(theirs[near] - sketch)
-        alike = (apart.max(axis=1) <= _MOST_APART) & (apart.mean(axis=1) <= _MOST_APART_ON_AVERAGE)
+        near = np.sort(
+            np.array(tree.query_ball_point(_block_means(thumbnail)[0], radius, p=1), int)
+        )
+        differences = np.abs(theirs[near] - thumbnail)
+        alike = (differences.max(axis=1) <= _MAX_DIFFERENCE) & (
+            differences.mean(axis=1) <= _MAX_MEAN_DIFFERENCE
+        )
         copies[one] = [second[at] for at in near[alike].tolist()]
     return copies
 
 
-def _block_means(sketches: Any) -> Any:
-    """Twelve numbers for each sketch: the mean of each colour in each quarter."""
+def _block_means(thumbnails: Any) -> Any:
+    """Twelve numbers for each thumbnail: the mean of each colour in each quarter."""
     half = _SIDE // 2
-    return sketches.reshape(-1, 2, half, 2, half, 3).mean(axis=(2, 4)).reshape(-1, 12)
+    return thumbnails.reshape(-1, 2, half, 2, half, 3).mean(axis=(2, 4)).reshape(-1, 12)
 
 
-def _sketch(image: PhotoRef, photos: PhotoLibrary) -> Any:
-    """The mean colour in each cell of a coarse grid. A damaged photo's is black."""
+def _thumbnail(image: PhotoRef, photos: PhotoLibrary) -> Any:
+    """The mean colour in each cell of a coarse grid. A damaged photo's thumbnail is black."""
     from PIL import Image
 
     from .pixels import opened

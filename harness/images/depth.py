@@ -1,4 +1,4 @@
-"""Bring a photo of more than 8 bits a value down to 8, by the depth that it really uses.
+"""Reduce a photo of more than 8 bits a channel to 8, scaled by the bit depth that it really uses.
 
 Cameras and microscopes put 10, 12 or 14 bits into a 16-bit file, and no header says so.
 """
@@ -17,15 +17,15 @@ _DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")
 _OTHER_BYTE = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 
-def is_deep(image: Image.Image) -> bool:
-    """Whether an image that has not been decoded yet has more than 8 bits a value."""
+def is_high_bit_depth(image: Image.Image) -> bool:
+    """Whether an image that has not been decoded yet has more than 8 bits a channel."""
     tiles = getattr(image, "tile", ())
     is_colour = tiles and _DEEP_COLOUR.fullmatch(_raw_mode(tiles[0]))
     return image.mode.startswith(("I", "F")) or bool(is_colour)
 
 
 def in_eight_bits(image: Image.Image, data: bytes) -> Image.Image:
-    """A deep image, with its full scale at 255. Pillow's own conversion clips greys to white."""
+    """Scale a high-bit-depth image to 8 bits. Pillow's own conversion clips greys to white."""
     values = _values(image, data)
     full_scale = _full_scale(values)
     if values.ndim == 2:
@@ -37,9 +37,12 @@ def in_eight_bits(image: Image.Image, data: bytes) -> Image.Image:
 
 
 def uses_part_of_its_depth(image: Image.Image, data: bytes) -> bool:
-    """Whether a deep image uses fewer than 16 bits. Greys of 8 bits or fewer do not count."""
+    """Whether a high-bit-depth image uses under 16 bits. Greys of 8 bits or fewer do not count."""
     values = _values(image, data)
-    return (255 if values.ndim == 2 else 0) < _full_scale(values) < _FULL_SCALES[-1]
+    full_scale, is_grey = _full_scale(values), values.ndim == 2
+    if is_grey and full_scale <= 255:
+        return False
+    return full_scale < _FULL_SCALES[-1]
 
 
 def _full_scale(values: NDArray[Any]) -> float:

@@ -1,4 +1,4 @@
-"""Photos that a table gives as links."""
+"""Download the photos that a table gives as links."""
 
 import hashlib
 import math
@@ -23,11 +23,12 @@ _THREADS, _PER_HOST, _ATTEMPTS, _LONGEST_WAIT = 16, 6, 3, 60
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".tif", ".tiff")
 
 
-class _BusyError(PhotoError):
-    """A failure that may pass, so that the link is worth trying again."""
+class _TransientError(PhotoError):
+    """A transient failure, after which the download is retried."""
 
 
 def complete_link(link: str) -> str:
+    """The link, with https:// in front if it has no scheme."""
     link = link.strip()
     return link if re.match(r"[a-zA-Z][\w+.-]*://", link) else f"https://{link.lstrip('/')}"
 
@@ -41,7 +42,7 @@ def file_name_of(link: str) -> str:
 
 
 def is_link(text: str) -> bool:
-    """Whether it is an address that a photo could be downloaded from."""
+    """Whether a text is an http or https address."""
     return text[:8].lower().startswith(("http://", "https://"))
 
 
@@ -78,10 +79,10 @@ def download_photos(links: Collection[str], folder: Path) -> dict[str, PhotoSour
 class _Downloader:
     def __init__(self, client: Any, folder: Path) -> None:
         self._client, self._folder = client, folder
-        self._turns: dict[str, threading.Semaphore] = {}
+        self._host_slots: dict[str, threading.Semaphore] = {}
         self._paused_until: dict[str, float] = {}
         self.given_up: dict[str, str] = {}
-        """By host: why it is asked for nothing more."""
+        """The hosts that are sent no more requests, each with the reason."""
 
     def fetch(self, link: str) -> PhotoSource:
         from .pixels import opened
@@ -92,7 +93,7 @@ class _Downloader:
             if parts.scheme not in ("http", "https"):
                 raise PhotoError("only http and https links are followed")
             host = parts.netloc.rpartition("@")[2].lower()
-            with self._turns.setdefault(host, threading.Semaphore(_PER_HOST)):
+            with self._host_slots.setdefault(host, threading.Semaphore(_PER_HOST)):
                 data = self._get(url, host)
             with opened(data):  # An error page must not be kept as the photo.
                 pass
@@ -101,7 +102,7 @@ class _Downloader:
         return store_photo(self._folder / file_name_of(link), data)
 
     @tenacity.retry(
-        retry=tenacity.retry_if_exception_type(_BusyError),
+        retry=tenacity.retry_if_exception_type(_TransientError),
         stop=tenacity.stop_after_attempt(_ATTEMPTS),
         wait=tenacity.wait_incrementing(0.5, 0.5),
         reraise=True,
@@ -124,13 +125,13 @@ class _Downloader:
                     if time.monotonic() > deadline:
                         raise PhotoError(f"it took over {MAX_DOWNLOAD_SECONDS} s")
         except (httpx2.NetworkError, httpx2.RemoteProtocolError) as error:
-            raise _BusyError(type(error).__name__) from None
+            raise _TransientError(type(error).__name__) from None
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise PhotoError(type(error).__name__) from None
         return bytes(data)
 
     def _check(self, host: str, status: int, wait: float) -> None:
-        """Raise for any status but 200. A pause that a host asks for holds for all its links."""
+        """Raise for any status but 200. A wait that a host asks for applies to all its links."""
         if status == 200:
             return
         if status != 429 and status < 500:
@@ -143,4 +144,4 @@ class _Downloader:
             raise PhotoError(self.given_up[host])
         if wait:
             self._paused_until[host] = max(self._paused_until.get(host, 0), time.monotonic() + wait)
-        raise _BusyError(f"HTTP {status}")
+        raise _TransientError(f"HTTP {status}")

@@ -2,9 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
-from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -36,7 +35,9 @@ def is_photo(name: str) -> bool:
 
 
 class FileIndex:
-    """The files of a benchmark, whose photos all have names of their own, wherever they lie."""
+    """An index of a benchmark's files. Its photos have unique names, in whichever
+    folder they are.
+    """
 
     def __init__(self, root: Path, warn: Warn | None = None) -> None:
         self.files, self._warn = dict(visible_files(root)), warn
@@ -46,12 +47,14 @@ class FileIndex:
             self._by_stem.setdefault(stem_of(name), []).append(name)
 
     def named(self, pattern: str) -> list[Path]:
-        """Those whose own names match a lower-case pattern, in any letter case."""
+        """The files whose names, in any letter case, match a lower-case glob pattern."""
         return [f for f in self.files.values() if fnmatchcase(f.name.lower(), pattern)]
 
     def photos_for(self, spelling: str) -> list[str]:
-        """The photos whose paths end like this, in any letter case, with or without the suffix.
-        Of a link or an absolute path, which may be another machine's, the best part must match."""
+        """The photos whose paths end in `spelling`, in any letter case, with or without the suffix.
+
+        A link or an absolute path may be from another machine, so its closest matches are returned.
+        """
         path, is_from_elsewhere = path_in(spelling)
         if path in self.files and is_photo(path):
             return [path]
@@ -59,13 +62,15 @@ class FileIndex:
         fits = {}
         for name in self._by_stem.get(stem_of(path), ()):
             own, *parents = name.lower().split("/")[::-1]
-            alike = sum(takewhile(bool, map(str.__eq__, folders, parents + self._above)))
+            alike = common_prefix_length(folders, parents + self._above)
             if alike == len(folders) or is_from_elsewhere:
                 fits[name] = alike, own == file
         return [name for name in fits if fits[name] == max(fits.values())]
 
     def photo(self, spelling: str, preferring: str = "") -> PhotoSource:
-        """Of several copies, as in a data set that comes in several sizes, the first."""
+        """The photo with this name. Of several copies, as when a data set has several sizes, the
+        first.
+        """
         found = self.photos_for(spelling)
         found = [name for name in found if preferring in name.lower()] or found
         if len(found) > 1 and self._warn:
@@ -74,8 +79,16 @@ class FileIndex:
         return self.files[found[0]] if found else Missing(f"there is no photo called {spelling}")
 
 
+def common_prefix_length(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many items at the start of two sequences are equal."""
+    for at, (one, other) in enumerate(zip(first, second, strict=False)):
+        if one != other:
+            return at
+    return min(len(first), len(second))
+
+
 def path_in(spelling: str) -> tuple[str, bool]:
-    """The path that a table's cell gives, and whether it may be of another machine."""
+    """The path in a table's cell, and whether the path may be from another machine."""
     path = portable_name(spelling)
     is_from_elsewhere = bool(re.match(r"(\w+:)?/", path))
     return unquote(re.split("[?#]", path)[0]) if "://" in path else path, is_from_elsewhere

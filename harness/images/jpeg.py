@@ -36,7 +36,7 @@ def without_metadata(data: bytes) -> bytes | None:
 
 
 def _end_of_scan(data: bytes, start: int) -> int | None:
-    """Where `_MARKER` would next be found, at a tenth of the cost of searching with it."""
+    """The position of the next `_MARKER`, found at a tenth of the cost of searching with it."""
     scan = np.frombuffer(data, np.uint8)[start:]
     escapes = np.flatnonzero(scan[:-1] == 0xFF)
     codes = scan[escapes + 1]
@@ -45,7 +45,8 @@ def _end_of_scan(data: bytes, start: int) -> int | None:
 
 
 def decoded(data: bytes, size: tuple[int, int], colours: str) -> NDArray[np.uint8] | None:
-    """Decode at the cheapest scale that is at least `size`. None if only Pillow can.
+    """Decode at the cheapest scale that is at least `size`. Return None if only Pillow can decode
+    it.
 
     Raises OSError if picture data is missing, which Pillow would fill in with grey.
     """

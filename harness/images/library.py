@@ -29,10 +29,10 @@ class PhotoLibrary:
         self._sources.update(sources)
 
     def picture(self, image: PhotoRef) -> "Picture":
-        """At its full size, for a user's own code."""
-        from .pixels import whole_picture
+        """The photo as a full-size Pillow image, for a user's own code."""
+        from .pixels import full_size_picture
 
-        return whole_picture(self._read(image), image.edits, self.editors)
+        return full_size_picture(self._read(image), image.edits, self.editors)
 
     def _read(self, image: PhotoRef) -> bytes:
         data = read_photo(self._sources[image.sha256])
@@ -46,7 +46,7 @@ class PhotoLibrary:
         return prepare(self._read(image), recipe, image.edits, self.editors)
 
     def size(self, image: PhotoRef, recipe: ImageRecipe) -> tuple[int, int]:
-        """The size that `prepare` would send, from the file's header where that tells."""
+        """The size that `prepare` would send. Without edits, only the file's header is decoded."""
         from .pixels import opened
 
         if image.edits:

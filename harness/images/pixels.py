@@ -10,7 +10,7 @@ from pathlib import Path
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from ..core import Edit, EncodedPhoto, ImageRecipe
-from .depth import in_eight_bits, is_deep, uses_part_of_its_depth
+from .depth import in_eight_bits, is_high_bit_depth, uses_part_of_its_depth
 from .edits import apply_edit
 from .jpeg import decoded, without_metadata
 from .sources import Editor, PhotoError
@@ -22,7 +22,7 @@ _JPEG_QUALITY = 90
 _FILTER = Image.Resampling.HAMMING  # For shrinking it rivals bicubic, at two thirds of the work.
 _TOO_LARGE = f"the photo is over the limit of {MAX_PIXELS // 10**6} megapixels"
 _JPEGS = ("JPEG", "MPO")
-_TURNS = {
+_ORIENTATION_FIXES = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -40,24 +40,25 @@ warnings.filterwarnings("ignore", message=".*(EXIF|Metadata Warning)", module="P
 def prepare(
     data: bytes, recipe: ImageRecipe, edits: Sequence[Edit], editors: Mapping[str, Editor]
 ) -> EncodedPhoto:
+    """Decode, edit and shrink a photo, and encode it within the recipe's limits."""
     with opened(data) as image:
         if not edits and (photo := _passed_through(image, data, recipe)):
             return photo
         # A region is given in the original's pixels. Other edits act on what the model would see.
-        cuts = any(edit.region or edit.box or edit.name == "tile" for edit in edits)
-        size = image.size if cuts else recipe.fit(*image.size)
+        crops = any(edit.region or edit.box or edit.name == "tile" for edit in edits)
+        size = image.size if crops else recipe.fit(*image.size)
         lossless = image.format in ("PNG", "GIF", "BMP") and recipe.fit(*image.size) == image.size
-        drawn = _redrawn(image, data, size)
+        picture = _normalised(image, data, size)
     for at, edit in enumerate(edits):
-        drawn = editors.get(edit.name, apply_edit)(drawn, edit)
+        picture = editors.get(edit.name, apply_edit)(picture, edit)
         if not any(later.box for later in edits[at + 1 :]):  # A zoom needs every pixel.
-            drawn = drawn.resize(recipe.fit(*drawn.size), _FILTER)
-    return _within(recipe.max_bytes, drawn, lossless)
+            picture = picture.resize(recipe.fit(*picture.size), _FILTER)
+    return _encoded_within(recipe.max_bytes, picture, lossless)
 
 
 @contextmanager
 def opened(data: bytes) -> Iterator[Image.Image]:
-    """Damage found now or while decoding is raised as a PhotoError."""
+    """Open an image. Damage found now or while decoding is raised as a PhotoError."""
     try:
         with Image.open(io.BytesIO(data), formats=_formats_for(data)) as image:
             if image.width * image.height > MAX_PIXELS:
@@ -75,13 +76,15 @@ def opened(data: bytes) -> Iterator[Image.Image]:
         raise PhotoError(f"the photo is truncated or damaged ({error})") from None
 
 
-def whole_picture(data: bytes, edits: Sequence[Edit], editors: Mapping[str, Editor]) -> Image.Image:
+def full_size_picture(
+    data: bytes, edits: Sequence[Edit], editors: Mapping[str, Editor]
+) -> Image.Image:
     """A photo upright, in sRGB and edited, at its full size."""
     with opened(data) as image:
-        drawn = _redrawn(image, data, image.size)
+        picture = _normalised(image, data, image.size)
     for edit in edits:
-        drawn = editors.get(edit.name, apply_edit)(drawn, edit)
-    return drawn
+        picture = editors.get(edit.name, apply_edit)(picture, edit)
+    return picture
 
 
 def upright_size(file: Path) -> tuple[int, int] | None:
@@ -99,7 +102,7 @@ def upright_size(file: Path) -> tuple[int, int] | None:
 
 
 def original_time(file: Path) -> str:
-    """When a photo was taken, as its header has it, or a blank."""
+    """When a photo was taken, as its EXIF states it, or an empty string."""
     try:
         with file.open("rb") as stream:
             formats = _formats_for(stream.read(8))
@@ -115,9 +118,9 @@ def original_time(file: Path) -> str:
 
 
 def needs_rescaling(data: bytes) -> bool:
-    """Whether a photo has 16 bits a value and uses 14 or fewer. False if it is damaged."""
+    """Whether a photo has 16 bits a channel but uses 14 or fewer. False if it is damaged."""
     with suppress(PhotoError), opened(data) as image:
-        return is_deep(image) and uses_part_of_its_depth(image, data)
+        return is_high_bit_depth(image) and uses_part_of_its_depth(image, data)
     return False
 
 
@@ -131,24 +134,26 @@ def _formats_for(data: bytes) -> tuple[str, ...]:
 
 
 def _passed_through(image: Image.Image, data: bytes, recipe: ImageRecipe) -> EncodedPhoto | None:
-    """A JPEG that is already right keeps its pixels exactly."""
+    """A JPEG with its metadata removed and its pixels untouched, or None if it needs
+    re-encoding.
+    """
     if (
         image.format not in _JPEGS
         or image.mode != "RGB"
         or recipe.fit(*image.size) != image.size
-        or _turn(image) is not None
+        or _orientation_fix(image) is not None
         or _colour_transform(image.info.get("icc_profile"), image.mode)
     ):
         return None
     stripped = without_metadata(data)
     if stripped is None or len(stripped) > recipe.max_bytes:
         return None
-    is_whole = decoded(stripped, (1, 1), "GRAY") is not None
-    return EncodedPhoto(stripped, "image/jpeg", *image.size) if is_whole else None
+    is_intact = decoded(stripped, (1, 1), "GRAY") is not None
+    return EncodedPhoto(stripped, "image/jpeg", *image.size) if is_intact else None
 
 
 def _loaded(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Image:
-    """The pixels, at no less than `size`."""
+    """Decode the pixels, at no less than `size`."""
     if image.format in _JPEGS:
         plain = image.mode == "RGB"
         pixels = decoded(data, size, "RGB") if plain else decoded(data, (1, 1), "GRAY")
@@ -159,25 +164,26 @@ def _loaded(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Ima
     return image
 
 
-def _turn(image: Image.Image) -> Image.Transpose | None:
+def _orientation_fix(image: Image.Image) -> Image.Transpose | None:
     orientation = image.getexif().get(ExifTags.Base.Orientation)
-    return _TURNS.get(orientation) if isinstance(orientation, int) else None
+    return _ORIENTATION_FIXES.get(orientation) if isinstance(orientation, int) else None
 
 
-def _redrawn(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Image:
-    pixels = in_eight_bits(image, data) if is_deep(image) else _loaded(image, data, size)
-    drawn = _in_srgb(pixels, image.info.get("icc_profile"))
-    drawn = drawn.resize(size, _FILTER)
-    return drawn if (turn := _turn(image)) is None else drawn.transpose(turn)
+def _normalised(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image.Image:
+    """The photo decoded, in sRGB, resized and upright."""
+    pixels = in_eight_bits(image, data) if is_high_bit_depth(image) else _loaded(image, data, size)
+    picture = _in_srgb(pixels, image.info.get("icc_profile"))
+    picture = picture.resize(size, _FILTER)
+    return picture if (fix := _orientation_fix(image)) is None else picture.transpose(fix)
 
 
-def _within(max_bytes: int, drawn: Image.Image, lossless: bool) -> EncodedPhoto:
-    drawn.info = {}
-    photo = _encoded(drawn, "PNG" if lossless else "JPEG")
+def _encoded_within(max_bytes: int, picture: Image.Image, lossless: bool) -> EncodedPhoto:
+    picture.info = {}
+    photo = _encoded(picture, "PNG" if lossless else "JPEG")
     while len(photo.data) > max_bytes:
         if photo.media_type == "image/jpeg":
-            drawn = ImageOps.scale(drawn, 0.95 * (max_bytes / len(photo.data)) ** 0.5, _FILTER)
-        photo = _encoded(drawn, "JPEG")
+            picture = ImageOps.scale(picture, 0.95 * (max_bytes / len(photo.data)) ** 0.5, _FILTER)
+        photo = _encoded(picture, "JPEG")
     return photo
 
 
@@ -192,7 +198,10 @@ def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 @lru_cache(maxsize=16)
 def _colour_transform(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """Dropping a wide-gamut profile without converting would dull the colours."""
+    """The conversion from a colour profile to sRGB, or None if none is needed or possible.
+
+    Dropping a wide-gamut profile without converting would dull the colours.
+    """
     if not profile:
         return None
     try:

@@ -1,4 +1,4 @@
-"""Where a photograph's bytes lie, and how reading them fails."""
+"""The sources of photographs' bytes, and the errors of reading them."""
 
 import os
 from collections.abc import Callable, Collection, Mapping
@@ -20,7 +20,7 @@ class PhotoError(Exception):
 
 
 class Missing(NamedTuple):
-    """The source of a photo that could not be had."""
+    """The source of a photo that could not be found or downloaded. Reading it raises PhotoError."""
 
     reason: str
 
@@ -29,7 +29,9 @@ class Missing(NamedTuple):
 
 
 class Deferred(NamedTuple):
-    """A photo that is fetched or unpacked only if it is asked about, together with its like."""
+    """A photo that is fetched or unpacked only if needed. `fetch` takes many keys, to
+    work in bulk.
+    """
 
     key: Any
     fetch: Callable[[Collection[Any]], Mapping[Any, PhotoSource]]
@@ -42,7 +44,7 @@ Editor = Callable[["Picture", Edit], "Picture"]
 
 
 def read_photo(source: PhotoSource) -> bytes:
-    """A photograph's bytes. Raises PhotoError if they cannot be had."""
+    """A photograph's bytes. Raises PhotoError if they cannot be read."""
     try:
         if not isinstance(source, Path):
             return source.read_bytes()

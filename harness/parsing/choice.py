@@ -1,4 +1,4 @@
-"""The answer format of one among lettered options."""
+"""The multiple-choice answer format: one of several lettered options."""
 
 import re
 from collections import defaultdict
@@ -31,7 +31,7 @@ _CLOSING = re.compile(r"[)\]]?[.:]?(?: ?[-–—,])? ?[(\"]?")
 _HEADS_LINE = re.compile(r"[)\]:.,](?! (?:is|has|shows|does|would|seems|and|or)\b)| [-–—(A-Z]")
 _OPTION_WORD = re.compile(r"(?:option|choice|answer|picture|image|point|box) \(?\Z", re.IGNORECASE)
 _FORMULA = re.compile(r"(?!\(?[A-Z][.):] ).*\S ?(?:[=≈<>≤≥+×^]|\\[a-z]+)")
-"""It holds an operator, and does not open as an option does."""
+"""Text that contains a mathematical operator and does not begin with an option's letter."""
 _NUMBER = re.compile(r"(?<![\w.,/^{-])-?\d+(?:[.,]\d+)*(?![\w/^]|[.,]\d)")
 
 
@@ -42,23 +42,24 @@ def parse_choice(passage: Passage, options: ClassIndex) -> Answer:
         start: Mention(Field("answered", letters[int(id)]), start, end)
         for id, start, end in options.find(passage.text)
     }
-    mentions = [_by_form(passage, m) for m in _with_letters(passage, letters, by_name)]
+    mentions = [_weighed_by_position(passage, m) for m in _with_letters(passage, letters, by_name)]
     named = {mention.start for mention in mentions}
-    mentions = _without_working(passage, mentions, letters, options)
+    mentions = _outside_boxed_formulas(passage, mentions, letters, options)
     mentions += [unknown for unknown in unknowns(passage) if unknown.start not in named]
-    decision = decide(passage, mentions)
+    selection = decide(passage, mentions)
     by_number = decide(passage, _by_number(passage, letters, options))
     if by_number.mention:
-        rival = decision.mention
+        rival = selection.mention
         if not rival or (rival.weight < Weight.MARKED and rival.start < by_number.mention.start):
-            decision = by_number
-    return Answer({"choice": decision.field}, decision.rule)
+            selection = by_number
+    return Answer({"choice": selection.field}, selection.rule)
 
 
 def _with_letters(passage: Passage, letters: str, by_name: dict[int, Mention]) -> Iterator[Mention]:
-    """A letter and the name after it are one mention, which is invalid if they disagree.
+    """Yield the mentions of options by letter, and then the remaining mentions by name.
 
-    The prompt asks for a letter, so a capital that is also some option's whole name is a letter.
+    A letter and the name after it are one mention, which is invalid if they disagree. The prompt
+    asks for a letter, so a capital that is also some option's whole name counts as a letter.
     """
     text = passage.text
     longer = (m for m in by_name.values() if text[m.start : m.end] not in set(letters))
@@ -74,12 +75,14 @@ def _with_letters(passage: Passage, letters: str, by_name: dict[int, Mention]) -
         if name:
             del by_name[name.start]
             in_names.add(name.start)
-            field, end = field if name.field == field else INVALID, name.end
+            end = name.end
+            if name.field != field:
+                field = INVALID
         yield Mention(field, start, end, needs_marking=letter not in letters)
     yield from by_name.values()
 
 
-def _without_working(
+def _outside_boxed_formulas(
     passage: Passage, mentions: list[Mention], letters: str, options: ClassIndex
 ) -> list[Mention]:
     """Drop the mentions inside a boxed formula, unless the box holds an option or its letter."""
@@ -106,7 +109,7 @@ def _by_number(passage: Passage, letters: str, options: ClassIndex) -> Iterator[
             field = Field("answered", owner[0])
             is_whole_reply = found[0] == passage.text.rstrip(".")
             mention = Mention(field, found.start(), found.end(), needs_marking=not is_whole_reply)
-            yield _by_form(passage, mention)
+            yield _weighed_by_position(passage, mention)
 
 
 def _without_zeros(number: str) -> str:
@@ -114,14 +117,15 @@ def _without_zeros(number: str) -> str:
 
 
 def _is_a_word(passage: Passage, start: int) -> bool:
-    """ "A bee" and "A. dorsata" begin with a letter too, without choosing it."""
+    """Whether a letter is an article, a pronoun or an initial, as in "A bee" and "A. dorsata"."""
     if _INITIAL.match(passage.text, start):
         return True
     is_first = passage.text[start] == "I" or _STARTS_SENTENCE.search(passage.before(start))
     return bool(is_first and _ARTICLE.match(passage.text, start))
 
 
-def _by_form(passage: Passage, mention: Mention) -> Mention:
+def _weighed_by_position(passage: Passage, mention: Mention) -> Mention:
+    """Raise a mention's weight if the mention is alone on its line or begins the line."""
     word = _OPTION_WORD.search(passage.text, max(0, mention.start - 9), mention.start)
     start = word.start() if word and not word[0].lower().startswith("answer") else mention.start
     if passage.is_whole_line(start, mention.end):
@@ -141,4 +145,4 @@ CHOICE = AnswerFormat(
     schema=lambda switches: {"answer": schemas.one_of(ascii_uppercase)},
     typical_tokens=lambda switches: 2,
 )
-"""No manifest names it: a strategy that offers options reads their replies with it."""
+"""The format of a strategy's multiple-choice questions. No manifest names it."""

@@ -1,4 +1,4 @@
-"""Find the classes or options that a text names. A name that fits two is never guessed at."""
+"""Find the classes or options that a text names. A name that fits two classes matches neither."""
 
 import re
 from collections import defaultdict
@@ -35,7 +35,7 @@ class ClassIndex:
     @classmethod
     @lru_cache(maxsize=8)
     def of_options(cls, names: tuple[str, ...]) -> "ClassIndex":
-        """An index of names whose ids are their places, from 0."""
+        """An index of options, whose ids are their positions from 0."""
         return cls(tuple(Category(str(at), (name,)) for at, name in enumerate(names)))
 
     def __len__(self) -> int:
@@ -46,7 +46,7 @@ class ClassIndex:
         return self._names[id]
 
     def named(self, name: str) -> str:
-        """The class that has just this name, or UNLISTED."""
+        """The id of the class with exactly this name, or UNLISTED."""
         return self._ids.get(words(name)) or self._ids.get(words(plain_letters(name)), UNLISTED)
 
     def find(self, text: str) -> Iterator[Found]:
@@ -69,9 +69,11 @@ class ClassIndex:
 
     @cached_property
     def _ids(self) -> dict[Words, str]:
-        """A class's own names come first, then its other spellings, then shortenings."""
+        """Class ids by name. Own names take precedence over other spellings, and those over
+        variants.
+        """
         ids: dict[Words, str] = {}
-        for forms_of in (lambda name: [name], _respellings, _shortenings):
+        for forms_of in (lambda name: [name], _respellings, _variants):
             claims: defaultdict[Words, set[str]] = defaultdict(set)
             for one in self.classes:
                 for form in (form for name in one.names for form in forms_of(name)):
@@ -81,7 +83,7 @@ class ClassIndex:
 
     @cached_property
     def _sizes(self) -> dict[str, list[int]]:
-        """By first word, the lengths of the names that begin with it, from the longest."""
+        """For each first word, the word counts of the names that begin with it, longest first."""
         sizes: defaultdict[str, set[int]] = defaultdict(set)
         for key in self._ids:
             sizes[key[0]].add(len(key))
@@ -89,13 +91,15 @@ class ClassIndex:
 
 
 def _respellings(name: str) -> list[str]:
-    """Without accents or authors, and with x for a hybrid's sign."""
+    """A name's other spellings: without accents, without authors, and with x for a
+    hybrid's sign.
+    """
     forms = scientific_forms(name)
     hybrids = [form.replace(" ", " x ", 1) for form in forms if HYBRID_SIGN in name]
     return [plain_letters(name), *forms, *hybrids, *_SECTION.findall(name)]
 
 
-def _shortenings(name: str) -> list[str]:
-    """Such as "A. cerana" and "foxes"."""
+def _variants(name: str) -> list[str]:
+    """A name's plurals and abbreviations, such as "foxes" and "A. cerana"."""
     plurals = [f"{name}s", f"{name}es"] if len(name) > 2 else []
     return plurals + [f"{form[0]} {form.partition(' ')[2]}" for form in scientific_forms(name)]

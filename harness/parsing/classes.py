@@ -13,12 +13,12 @@ from ..taxa.lineage import one_or_several
 from . import cues, schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat, AsClasses
-from .lineage import figure_pattern, figure_request, parse_lineage
+from .lineage import confidence_pattern, confidence_request, parse_lineage
 from .organisms import parse_organisms
 from .passage import Passage
 from .prose import unknowns, whole_answers
 from .unwrapping import BETWEEN_ENTRIES
-from .weighing import NOTHING_FOUND, Mention, Weight, decide, gather
+from .weighing import NOTHING_FOUND, Mention, Weight, decide, select_list
 
 _BINOMIAL = "[A-Z][a-z]{2,24} [a-z]{3,24}"
 _LONGEST_NAME = 500
@@ -42,7 +42,7 @@ _NOTHING = re.compile(r"(?:(?:scores: )?none|no birds?(?: \w+){0,6})\W*", re.IGN
 
 
 def _parse_name(passage: Passage, classes: ClassIndex) -> Answer:
-    """The class that a reply means, by its own name. Where it names none, what it says instead."""
+    """The name of the class that a reply gives or, if it gives no class, what it says instead."""
     mentions = list(_classes_named(passage, classes))
     named = {place for mention in mentions for place in range(mention.start, mention.end)}
     others = [*unknowns(passage), *_given_names(passage, classes)]
@@ -60,7 +60,7 @@ def _parse_name(passage: Passage, classes: ClassIndex) -> Answer:
 
 def _parse_names(passage: Passage, classes: ClassIndex) -> Answer:
     """Several classes where a reply lists them, and otherwise the one that it means."""
-    kept, rule = gather(passage, _classes_listed(passage, classes))
+    kept, rule = select_list(passage, _classes_listed(passage, classes))
     named = one_or_several(m.field.value for m in kept if not means_empty(m.field.value))
     if isinstance(named, tuple):
         return Answer({"name": Field("answered", named)}, rule)
@@ -68,7 +68,7 @@ def _parse_names(passage: Passage, classes: ClassIndex) -> Answer:
 
 
 def _classes_listed(passage: Passage, classes: ClassIndex) -> Iterator[Mention]:
-    """The classes of each line that holds nothing else. "Fox or deer" is no list."""
+    """The classes on each line that holds nothing else. "Fox or deer" is not a list."""
     for start, line in whole_answers(passage):
         found = list(classes.find(line))
         edges = [0, *(edge for one in found for edge in (one.start, one.end)), len(line)]
@@ -90,7 +90,7 @@ def _classes_named(passage: Passage, classes: ClassIndex) -> Iterator[Mention]:
 
 
 def _given_names(passage: Passage, classes: ClassIndex) -> Iterator[Mention]:
-    """What is marked as the answer counts even if it is none of the classes."""
+    """The text that a reply marks as its answer, where that text is not one of the classes."""
     for found in _GIVEN_NAME.finditer(passage.text):
         sentence = re.split(r"\. |\(not ", passage.after(found.start(1)))[0]
         if len(found[1].split()) <= 4 and not any(classes.find(sentence)):
@@ -110,11 +110,13 @@ def _parse_species_list(passage: Passage, classes: ClassIndex) -> Answer:
 
 
 def _parse_scores(passage: Passage, classes: ClassIndex) -> Answer:
-    """Names, each with a figure up to 100. Fractions alone are taken to run up to 1."""
+    """Read names with scores from 0 to 100. If all the scores are fractions, the scale
+    is 0 to 1.
+    """
     found = list(_KEYED_SCORE.finditer(passage.text)) or list(_SCORED.finditer(passage.text))
     by_place = {one.start("number"): one for one in found if float(one["number"]) <= 100}
     entries = (Mention(Field("answered", at), at, at, Weight.LABELLED) for at in by_place)
-    kept, rule = gather(passage, entries)
+    kept, rule = select_list(passage, entries)
     if not (scored := [by_place[mention.start] for mention in kept]):
         if any(_NOTHING.fullmatch(line) for _, line in whole_answers(passage)):
             return Answer({"scores": Field("answered", ())}, "empty list")
@@ -127,7 +129,7 @@ def _parse_scores(passage: Passage, classes: ClassIndex) -> Answer:
 
 
 def _scored_name(words: str, classes: ClassIndex) -> str:
-    """The one class that the words before a figure name, or else those words."""
+    """The one class that the words before a score name, or else the words themselves."""
     ids = {found.id for found in classes.find(words)}
     return classes.name_of(ids.pop()) if len(ids) == 1 else words.strip("| ")
 
@@ -165,14 +167,14 @@ def _match_scores(said: Field, index: ClassIndex) -> Field:
 def _name_pattern(switches: Switches) -> str:
     if not (switches.stated_confidence or switches.allows_several):
         return r" ?[A-Za-z0-9][A-Za-z0-9 .,'()-]{0,80}"
-    one = "[A-Za-z0-9][A-Za-z0-9 .,'-]{0,80}" + figure_pattern(switches)
+    one = "[A-Za-z0-9][A-Za-z0-9 .,'-]{0,80}" + confidence_pattern(switches)
     return rf" ?{one}(\n{one}){{0,3}}" if switches.allows_several else f" ?{one}"
 
 
 def _name_schema(switches: Switches) -> dict[str, schemas.Schema]:
     names = "one class, or of several with ; between" if switches.allows_several else "one class"
-    figure = figure_request(switches)
-    return {"answer": schemas.text(f"The name of {names}, or Unknown{figure}")}
+    confidence = confidence_request(switches)
+    return {"answer": schemas.text(f"The name of {names}, or Unknown{confidence}")}
 
 
 NAME: AnswerFormat = AnswerFormat(

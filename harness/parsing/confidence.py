@@ -1,4 +1,4 @@
-"""A confidence for each rank: the figure that the model states, or its tokens' probability."""
+"""The confidence of each rank: the number that the model states, or its tokens' probability."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from .unwrapping import spans_outside_thoughts, without_thoughts
 
 # An answer ends with its line, unless the next is its confidence, or where another rank begins.
 _END_OF_ANSWER = re.compile(rf"\n(?!\W*confidence)|(?:{'|'.join(ALL_RANKS)})\W{{0,6}}[:=|]", re.I)
-_FIGURE = re.compile(
+_CONFIDENCE = re.compile(
     r"(?<![\d.,–-])(\d{1,3}(?:[.,]\d+)?) ?%"
     r"|(?:confidence\W{1,6}|[(\[])(\d{1,3}(?:\.\d+)?)(?![\d.,]*\d| ?[-–%])",
     re.IGNORECASE,
@@ -21,17 +21,17 @@ _FIGURE = re.compile(
 
 
 def with_stated_confidence(answer: Answer, reply: Reply) -> Answer:
-    """The answer, with the first figure that follows each name as its confidence."""
+    """The answer, with the first number that follows each name as that name's confidence."""
     text = without_thoughts(reply.text)
 
     def stated(rank: str, field: Field) -> float | None:
         span = _span_of(rank, field, text)
         rest = _END_OF_ANSWER.split(text[span[1] : span[1] + 120])[0] if span else ""
-        if not (found := _FIGURE.search(rest)):
+        if not (found := _CONFIDENCE.search(rest)):
             return None
         number = float((found[1] or found[2]).replace(",", "."))
-        figure = number / 100 if found[1] or number > 1 else number
-        return figure if figure <= 1 else None
+        confidence = number / 100 if found[1] or number > 1 else number
+        return confidence if confidence <= 1 else None
 
     fields = {rank: replace(f, confidence=stated(rank, f)) for rank, f in answer.fields.items()}
     return replace(answer, fields=fields)
@@ -56,7 +56,7 @@ def with_token_confidence(answer: Answer, reply: Reply) -> Answer:
 
 
 def _span_of(rank: str, field: Field, text: str) -> tuple[int, int] | None:
-    """Where the name stands, after its rank's label if there is one."""
+    """The start and end of a field's name in the text, after its rank's label if there is one."""
     if not (field.value and isinstance(field.value, str)):
         return None
     *genus, last = map(re.escape, field.value.split())
@@ -64,15 +64,17 @@ def _span_of(rank: str, field: Field, text: str) -> tuple[int, int] | None:
     name = rf"(?:{genus[0]}\W+)?{last}" if genus else last
     labelled = re.compile(rf"\b{rank}\W{{0,4}}[:=|–-][^:]{{0,30}}?(?:name\W+)?\b({name})\b", re.I)
     for pattern in (labelled, re.compile(rf"\b({name})\b", re.IGNORECASE)):
-        for start in _last_words(text):
+        for start in _search_starts(text):
             # The first, since an explanation that repeats the name is sure of it by then.
             if found := pattern.search(text, start):
                 return found.span(1)
     return None
 
 
-def _last_words(text: str) -> list[int]:
-    """Where to look, in turn: after the last revision or final heading, then after any thoughts."""
+def _search_starts(text: str) -> list[int]:
+    """Where to search from, in turn: the last correction or final heading, then the end of
+    thinking.
+    """
     start = next(
         (start for start, end in spans_outside_thoughts(text) if text[start:end].strip()), 0
     )

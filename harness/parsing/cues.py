@@ -1,4 +1,4 @@
-"""The English by which a reply gives an answer, takes it back, or passes it over."""
+"""Regular expressions for the English with which a reply gives, retracts or dismisses an answer."""
 
 import re
 from typing import cast
@@ -17,12 +17,16 @@ class _Lazy:
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
-    """A space in the pattern is only layout, and an underscore stands for a space."""
+    """A lazily compiled pattern in which spaces are ignored, and an underscore stands
+    for a space.
+    """
     return cast(re.Pattern[str], _Lazy(pattern.replace("_", r"\x20")))
 
 
 def _quick_test(pattern: str) -> re.Pattern[str]:
-    """The same for casefolded text, which is searched several times faster."""
+    """A pattern written as for `_cue`, for casefolded text, which is searched several
+    times faster.
+    """
     return re.compile(pattern.replace("_", r"\x20"), re.VERBOSE)
 
 
@@ -41,7 +45,7 @@ _IS = rf"""(?:
        (?:_?:)? | _?(?:[:=]|->|→|[–—-]_))
 )"""
 # What may stand between a cue and the answer: "is most likely option B", "a king cobra (…".
-_UP_TO_IT = rf"""
+_UP_TO_ANSWER = rf"""
     [\s"'(\[,×]{{0,6}}
     (?:(?:{_HEDGES}|an?|the|that|option|choice|letter|about|around|species)[\s"'(\[,]{{1,4}}){{0,4}}
     (?:(?:[\w'"-]{{1,24}}_){{1,6}}[(\[]_?|(?:image|picture|point|box|photo)_)?\Z"""
@@ -54,7 +58,7 @@ CLAUSE_END = _cue(r"[,:]|_[-–—]|—|\b(?:but|so|therefore|thus|hence|because
 
 # Cues that stand just before an answer.
 
-FINAL = _cue(rf"\bfinal(?:_\w+)??_{_ANSWER}(?:{_IS}|\n){_UP_TO_IT}")
+FINAL = _cue(rf"\bfinal(?:_\w+)??_{_ANSWER}(?:{_IS}|\n){_UP_TO_ANSWER}")
 MARKED = _cue(
     rf"""(?:
         (?<!each_)(?<!possible_)(?<!other_)(?<!wrong_)(?<!incorrect_)(?<!next_)(?<!second_)
@@ -67,14 +71,14 @@ MARKED = _cue(
       | \b(?:i|we)(?:'d|'ll|'m|_would|_will|_am|_must|_have_to)?(?:_{_HEDGES})?
         _(?:choose|choosing|select|pick|go(?:ing)?_(?:with|for)|answer|opt_for|settle_on|meant
            |(?:change|revise|correct|update)_(?:it|this|that|my_\w+)_to):?
-    ){_UP_TO_IT}"""
+    ){_UP_TO_ANSWER}"""
 )
 MAY_MARK = _quick_test(
     rf"""\b(?:{_ANSWER}|final|correct|right|(?:the|best|likely|chosen)_one|choos|select|pick|meant
            |go(?:ing)?_(?:with|for)|opt_for|settle_on|change|revise|update|yes|true|it_is[.!])
       | [✓✔✅]"""
 )
-"""Without any of these, no cue or heading marks an answer."""
+"""A quick test: in text without any of these words, no cue or heading marks an answer."""
 FAVOURED = _cue(
     rf"""\b(?:
         (?:best|closest|most|likeliest|strongest|better|corresponding)\b[^.;:\n]{{0,100}}?
@@ -83,12 +87,12 @@ FAVOURED = _cue(
       | lean(?:ing)?_towards? | guess(?:_is|_would_be|:)? | (?:i|we)(?:'d|_would)_say | leaves
       | (?:settles|clinches)_it:? | (?:give|rate|put)_it(?:_at)? | makes?_(?:it|this)
       | identif(?:y|ied)(?:_(?:it|this)(?:_\w+)?)?_as | scientific_name[\w_]{{0,50}}?(?:_is)?:?
-    ){_UP_TO_IT}"""
+    ){_UP_TO_ANSWER}"""
 )
 IDENTIFIES = _cue(
     rf"""\b(?:it|this|that|these|the_(?:species|genus))(?:_{_HEDGES})?
     (?:'s|_is|_are|_(?:must|should|has_to)_be|_(?:appears|seems)_to_be|_looks(?:_more)?_like)
-    {_UP_TO_IT}"""
+    {_UP_TO_ANSWER}"""
 )
 ASSERTED = _cue(
     rf"""(?:
@@ -97,7 +101,7 @@ ASSERTED = _cue(
            |(?:photo(?:graph)?|image|picture|specimen)_of|think|believe|at
            |known_as[\w_]{{1,40}}_or)
       | 's | [=→] | ->
-    ):?{_UP_TO_IT}"""
+    ):?{_UP_TO_ANSWER}"""
 )
 DENIED = _cue(
     r"""(?:
@@ -174,21 +178,21 @@ PREFERRED = _cue(
          (?:most|best|closest|likeliest|better|only|more_(?:likely|appropriate|suitable|similar))
        |best|(?:fits|matches)_(?:better|perfectly|well)|most_(?:closely|likely)|stands_out)\b"""
 )
-"""Further off than the two above, but before the sentence turns to anything else."""
+"""Praise that may come further after the answer than CONFIRMED, but within the same clause."""
 LINE_REJECTS = _cue(rf".*?(?:\b{_WRONG}|\b{_MISFITS}|[:,.–—-]_?no\W*$|[✗✘❌])")
 LINE_FAVOURS = _cue(r".*?(?:\b(?:correct|matches|fits|best)\b|[:,.–—-]_?yes\b|[✓✔✅])")
-"""The rest of a line that goes through one option."""
+"""These two match the rest of a line that discusses one option."""
 STATES_ANSWER = _cue(r"\A\s*(?:final_)?answer:")
 """A line of its own for the answer, as a prompt asks for."""
 
 # Cues between two answers.
 
 OFFERS_BOTH = _cue(
-    rf"""[\s"')\],]{{0,4}}(?:\([^()\n]{{0,40}}\),?_)?\(?(?:or|nor|and/or|/|vs\.?){_UP_TO_IT}
-      | [^.\n]{{0,100}}\b(?:otherwise|or_else){_UP_TO_IT}"""
+    rf"""[\s"')\],]{{0,4}}(?:\([^()\n]{{0,40}}\),?_)?\(?(?:or|nor|and/or|/|vs\.?){_UP_TO_ANSWER}
+      | [^.\n]{{0,100}}\b(?:otherwise|or_else){_UP_TO_ANSWER}"""
 )
 LISTS_BOTH = _cue(
-    rf"""[_"')\]]{{0,3}}(?:\([^()\n%]{{0,40}}\)_?)?(?:[,;&+|]|,?_?and\b){_UP_TO_IT}
+    rf"""[_"')\]]{{0,3}}(?:\([^()\n%]{{0,40}}\)_?)?(?:[,;&+|]|,?_?and\b){_UP_TO_ANSWER}
       | _?\(?_?\Z"""
 )
 OF_SEVERAL = _cue(r"\)?(?:,|_and\b|_(?:are|were|can|do|don't|both|all|lack)\b)")
@@ -223,12 +227,12 @@ MAY_CORRECT = _quick_test(
     |edit:|update|rather|in_fact|second|reflection|close|further|another|re-?(?:view|exam|cons)
     |looking|zooming|retract|amend|meant|chang"""
 )
-"""Without any of these, nothing is corrected."""
+"""A quick test: text without any of these words has no correction."""
 ADDS = _cue(r"\b(?:also|add|adding|too|another|missed|forgot|one_more|as_well)\b")
 RESTATES = _cue(
     r"revis|corrected|updated|\blist\b|instead|second_thought|scratch|wrong|mistake|wait,?_no"
 )
-LEADS_STRAIGHT_TO = _cue(rf"[\s,.:!…–—-]{{0,6}}(?:(?:no|make_that|i_mean)[,.:]?_)?{_UP_TO_IT}")
+LEADS_STRAIGHT_TO = _cue(rf"[\s,.:!…–—-]{{0,6}}(?:(?:no|make_that|i_mean)[,.:]?_)?{_UP_TO_ANSWER}")
 HEADING = _cue(
     rf"""(?P<final>\bfinal(?:_\w+)??_(?:{_ANSWER}|taxonomy|lineage)(?:_is)?(?=_?(?::|$))
                   | ^final(?=:))

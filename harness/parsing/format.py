@@ -1,4 +1,4 @@
-"""What an answer format declares, and what is the same in the reading of every reply."""
+"""The definition of an answer format, and the parsing steps that all formats share."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from .tool_calls import UNPARSED_CALL, after_tool_calls
 from .weighing import NOTHING_FOUND
 
 MAX_REPLY_CHARS = 200_000
-_LONGEST_REMEMBERED = 1000
+_LONGEST_CACHED = 1000
 
 
 class AsClasses(NamedTuple):
@@ -26,63 +26,68 @@ class AsClasses(NamedTuple):
     kind: str
     match: Callable[[Field, ClassIndex], Field]
     naming: str
-    """A well-formed reply that names one class, with {} for the name."""
+    """The template of a well-formed reply that names one class, with {} for the name."""
 
 
 @dataclass(frozen=True)
 class AnswerFormat:
-    """A shape of reply that a manifest's `answer` may name: how it is read, and what it allows."""
+    """A format of reply that a manifest's `answer` may name, with its parser and its
+    constraints.
+    """
 
     name: str
     kind: str
-    """What it gives, in words. A metric declares the kinds that it reads."""
+    """What an answer consists of, in words. A metric declares the kinds that it can score."""
     fields: tuple[str, ...]
     parse: Callable[[Passage, ClassIndex], Answer]
-    """Finds what a reply mentions, and leaves the choice among them to `weighing`."""
+    """Finds the answers that a reply mentions, and uses `weighing` to choose among them."""
     pattern: Callable[[Switches], str]
     """The regular expression of a well-formed reply."""
     schema: Callable[[Switches], Mapping[str, Schema]]
-    """The properties of a well-formed reply in JSON. `parse` reads that as it reads any other."""
+    """The JSON properties of a well-formed reply. `parse` reads JSON as it reads any other text."""
     typical_tokens: Callable[[Switches], int]
-    """The usual length of a reply, for estimates."""
+    """The usual length of a reply, for cost estimates."""
     expected: Callable[[Mapping[str, Any]], Mapping[str, Any]] = dict
-    """From a sample's labels to the value that each field should have."""
+    """Converts a sample's labels to the value that each field should have."""
     voting: Literal["nested", "apart"] | None = None
-    """How draws vote: each field among those that agree so far, each field alone, or not at all."""
+    """How several draws vote, or None if they cannot.
+
+    "nested" votes on each field among the draws that agree so far, and "apart" on each separately.
+    """
     as_classes: AsClasses | None = None
     allows_unknown: bool = True
-    """If so, "I can't tell" is an abstention. If not, it is unreadable."""
+    """True if "I can't tell" is an abstention, and False if it is an invalid answer."""
     holds_lineage: bool = False
-    """Its fields are one organism's names, which a checklist can resolve."""
+    """True if the fields are one organism's names, which a checklist can resolve."""
     grades_a_run: bool = False
-    """It is a judge's. An unreadable one is missing, where any other is wrong."""
+    """True for a judge's format, whose unreadable replies count as missing and not as wrong."""
     from_file: bool = False
-    """It is read from a submission, and no model can be asked for it."""
+    """True if answers come from a submission file, and no model can be asked for them."""
     for_prompt: "Callable[[Prompt], AnswerFormat] | None" = None
-    """Makes the whole format, where its fields depend on the prompt."""
+    """Builds the format for a prompt, if the fields depend on the prompt."""
     ranks: Ranks = ()
-    """Those of its fields that are ranks. If there are any, a task may choose others."""
+    """The fields that are ranks. If there are any, a task may choose other ranks."""
     varied: "Callable[[Ranks, Switches], AnswerFormat] | None" = None
-    """Makes the format for a task's ranks, and for what its prompt lets a reply say."""
+    """Builds the format for a task's ranks and its prompt's switches."""
 
     @property
     def has_one_label(self) -> bool:
-        """Each field is one name or class, which any probe can learn."""
+        """Whether each field is a single name or class, so that a probe can be fitted to it."""
         return self.holds_lineage or bool(self.as_classes and self.as_classes.kind == ONE_CLASS)
 
     def read(self, reply: Reply, options: ClassIndex = ClassIndex()) -> Answer:  # noqa: B008
-        """What a reply says. `options` are the classes or choices that it may name."""
+        """Parse a reply. `options` are the classes or choices that the reply may name."""
         if reply.stop == "length":
-            return self._all("truncated", "cut off")
+            return self._with_status("truncated", "cut off")
         if reply.stop != "end":
-            return self._all("refused", "filtered")
+            return self._with_status("refused", "filtered")
         if len(reply.text) > MAX_REPLY_CHARS:
-            return self._all("invalid", "too long")
-        read = self._remembered if len(reply.text) <= _LONGEST_REMEMBERED else self._read_text
+            return self._with_status("invalid", "too long")
+        read = self._read_cached if len(reply.text) <= _LONGEST_CACHED else self._read_text
         return read(reply.text, options)
 
     def out_of_reach(self, classes: ClassIndex) -> list[str]:
-        """The names of the classes that a reply does not reach even by giving them exactly."""
+        """The names of the classes that are not matched even if a reply gives them exactly."""
         if not (as_classes := self.as_classes):
             return []
 
@@ -93,8 +98,8 @@ class AnswerFormat:
         return [c.names[0] for c in classes.classes if c.names and not reaches(c.id, c.names[0])]
 
     @cached_property
-    def _remembered(self) -> Callable[[str, ClassIndex], Answer]:
-        """A million replies of "Yes" are read once, and share one Answer."""
+    def _read_cached(self) -> Callable[[str, ClassIndex], Answer]:
+        """`_read_text` with a cache, so that a million replies of "Yes" are parsed once."""
         return lru_cache(maxsize=16_384)(self._read_text)
 
     def _read_text(self, text: str, options: ClassIndex) -> Answer:
@@ -104,12 +109,12 @@ class AnswerFormat:
         if answer.rule != NOTHING_FOUND:
             return answer
         if after_calls is not None:
-            return self._all("invalid", UNPARSED_CALL)
+            return self._with_status("invalid", UNPARSED_CALL)
         declines = list(cues.DECLINES.finditer(passage.text))
         is_unsure = self.allows_unknown and cues.CANNOT_TELL.search(passage.text)
         if is_unsure and not any(found["outright"] for found in declines):
-            return self._all("abstained", "cannot tell")
-        return self._all("refused", "declined") if declines else answer
+            return self._with_status("abstained", "cannot tell")
+        return self._with_status("refused", "declined") if declines else answer
 
-    def _all(self, status: Status, rule: str) -> Answer:
+    def _with_status(self, status: Status, rule: str) -> Answer:
         return Answer(dict.fromkeys(self.fields, Field(status)), rule)

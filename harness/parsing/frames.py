@@ -1,4 +1,4 @@
-"""The answer format of a lineage: of one organism or, where the prompt allows, none or several."""
+"""The lineage answer format: one organism or, where the prompt allows, none or several."""
 
 import re
 from functools import cache, partial
@@ -24,14 +24,14 @@ _NO_ORGANISM = re.compile(
     r" (?:empty|blank)",
     re.IGNORECASE,
 )
-_LAST_WORD = re.compile(
+_ENDS_ON_EMPTY = re.compile(
     r"(?:^|\n|\banswer\W+)\W*empty[^\w\n]*(?:(?:[5-9]\d|100)(?:\.\d+)? ?%)?\W*$", re.IGNORECASE
 )
-"""This overrules names that came before it, unless it is given under an even chance."""
-_END_OF_VERDICT = re.compile(r" ?[(\[,.;:–—-]| \d")
+""""Empty" at the end of a reply. It overrules earlier names, unless its confidence is under 50%."""
+_END_OF_ANSWER = re.compile(r" ?[(\[,.;:–—-]| \d")
 
 
-def _parse_frame(
+def _parse_photo(
     passage: Passage, classes: ClassIndex, ranks: Ranks, *, empty: bool, several: bool
 ) -> Answer:
     answer = parse_lineage(passage, classes, ranks)
@@ -47,7 +47,7 @@ def _parse_frame(
 
 def _says_empty(passage: Passage, answer: Answer, ranks: Ranks) -> bool:
     """Whether a reply ends on Empty, or names nothing and says that nothing is there."""
-    if _LAST_WORD.search(passage.text[-200:]):
+    if _ENDS_ON_EMPTY.search(passage.text[-200:]):
         return True
     phrases = [claim.phrase for claim in claims_in(passage, ranks)]
     if phrases and all(map(_is_empty, phrases)):
@@ -64,20 +64,20 @@ def speaks_of_empty(reply: str) -> bool:
     """Whether a reply says anywhere that nothing is there, even if it then gives a name."""
     passage = Passage(reply)
     lines = (line for _, line in whole_answers(passage))
-    verdicts = (_END_OF_VERDICT.split(line.strip("\"' "))[0] for line in lines)
-    return any(map(means_empty, verdicts)) or bool(_NO_ORGANISM.search(passage.text))
+    answers = (_END_OF_ANSWER.split(line.strip("\"' "))[0] for line in lines)
+    return any(map(means_empty, answers)) or bool(_NO_ORGANISM.search(passage.text))
 
 
 def _is_empty(phrase: str) -> bool:
-    verdict = _END_OF_VERDICT.split(phrase.strip("\"' "))[0]
-    return means_empty(verdict) or verdict.lower() == "none"
+    answer = _END_OF_ANSWER.split(phrase.strip("\"' "))[0]
+    return means_empty(answer) or answer.lower() == "none"
 
 
 def _schema(ranks: Ranks, switches: Switches) -> dict[str, schemas.Schema]:
     one = lineage_schema(ranks, switches)
-    return (
-        {"organisms": schemas.list_of(schemas.object_of(one))} if switches.allows_several else one
-    )
+    if switches.allows_several:
+        return {"organisms": schemas.list_of(schemas.object_of(one))}
+    return one
 
 
 def _typical_tokens(ranks: Ranks, switches: Switches) -> int:
@@ -91,7 +91,7 @@ def _lineage_format(ranks: Ranks, *, empty: bool, several: bool) -> AnswerFormat
         "lineage",
         "a lineage",
         ranks,
-        partial(_parse_frame, ranks=ranks, empty=empty, several=several),
+        partial(_parse_photo, ranks=ranks, empty=empty, several=several),
         pattern=partial(lineage_pattern, ranks),
         schema=partial(_schema, ranks),
         typical_tokens=partial(_typical_tokens, ranks),
@@ -99,13 +99,13 @@ def _lineage_format(ranks: Ranks, *, empty: bool, several: bool) -> AnswerFormat
         voting="nested",
         holds_lineage=True,
         ranks=ranks,
-        varied=_varied,
+        varied=_for_task,
     )
 
 
-def _varied(ranks: Ranks, switches: Switches) -> AnswerFormat:
+def _for_task(ranks: Ranks, switches: Switches) -> AnswerFormat:
     return _lineage_format(ranks, empty=switches.allows_empty, several=switches.allows_several)
 
 
-LINEAGE = _varied(RANKS, Switches())
+LINEAGE = _for_task(RANKS, Switches())
 PARTS = [LINEAGE]

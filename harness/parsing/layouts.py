@@ -12,7 +12,7 @@ Lines = list[tuple[int, str]]
 
 
 class Claim(NamedTuple):
-    """A phrase that a reply gives for a rank, and its place."""
+    """The phrase that a reply gives for a rank, and where in the text the phrase starts."""
 
     rank: str
     phrase: str
@@ -41,7 +41,7 @@ _LONGEST_CHAIN = 300
 
 @cache
 def _patterns(ranks: Ranks) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """Of a rank's label before a name, and of one that stands alone as a heading."""
+    """Two patterns: a rank's label before a name, and a rank's label alone as a heading."""
     any_rank = "|".join(with_usual(ranks))
     names = rf"{any_rank}|(?:scientific|latin)[ _]?name|specific epithet|binomial"
     label = rf"{_QUALIFIED}({names})(?: name| epithet| \d\d?)?"
@@ -50,7 +50,7 @@ def _patterns(ranks: Ranks) -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 
 def from_labels(lines: Lines, ranks: Ranks = RANKS) -> Iterator[Claim]:
-    """Labels such as "Order: X", one or several to a line, or a heading above the name."""
+    """Read labels such as "Order: X", one or several to a line, or as a heading above the name."""
     labelled, headed = _patterns(ranks)
     for at, (start, line) in enumerate(lines):
         if heading := headed.fullmatch(line):
@@ -79,7 +79,7 @@ def _rank_of(label: re.Match[str]) -> str:
 
 
 def from_tables(lines: Lines, ranks: Ranks = RANKS) -> Iterator[Claim]:
-    """Ranks down the first column or across the header."""
+    """Read tables that have the ranks down the first column or across the header."""
     header: list[str | None] = []
     column, (_, headed) = 1, _patterns(ranks)
     for start, line in lines:
@@ -100,7 +100,7 @@ def from_tables(lines: Lines, ranks: Ranks = RANKS) -> Iterator[Claim]:
 
 
 def from_bare_names(lines: Lines, ranks: Ranks = RANKS) -> Iterator[Claim]:
-    """Names with no punctuated label, on one line or on a line each."""
+    """Read names that have no punctuated label, all on one line or on a line each."""
     for at, (start, line) in enumerate(lines):
         if len(line) > _LONGEST_CHAIN:
             continue
@@ -115,21 +115,22 @@ def from_bare_names(lines: Lines, ranks: Ranks = RANKS) -> Iterator[Claim]:
             links = chain.split(maxsplit=3)
         elif len(links) == 1:
             links = [below for _, below in lines[at : at + max(len(RANKS), len(ranks))]]
-        yield from (
-            Claim(rank, link, start) for rank, link in _whole_chain(links, ranks) or _ranked(links)
-        )
+        ranked = _at_task_ranks(links, ranks) or _at_default_ranks(links)
+        yield from (Claim(rank, link, start) for rank, link in ranked)
 
 
-def _whole_chain(chain: list[str], ranks: Ranks) -> list[tuple[str, str]]:
-    """A name for each of a task's own ranks, if the family stands in its place among them."""
+def _at_task_ranks(chain: list[str], ranks: Ranks) -> list[tuple[str, str]]:
+    """Pair a chain with a task's own ranks, if it has a name for each and the family is
+    in place.
+    """
     if ranks == RANKS or len(chain) != len(ranks) or "family" not in ranks:
         return []
     is_in_place = _FAMILY.match(chain[ranks.index("family")])
     return list(zip(ranks, chain, strict=True)) if is_in_place else []
 
 
-def _ranked(chain: list[str]) -> list[tuple[str, str]]:
-    """A chain from order downwards, which its family gives away."""
+def _at_default_ranks(chain: list[str]) -> list[tuple[str, str]]:
+    """Pair a chain with the default ranks, which the position of its family name identifies."""
     families = [at for at, link in enumerate(chain) if _FAMILY.match(link)]
     if families and families[0] > 1 and all(link.isalpha() for link in chain[: families[0]]):
         chain = chain[families[0] - 1 :]  # It began above the order.

@@ -1,4 +1,4 @@
-"""Read one organism's names from a reply, and say what a well-formed one looks like."""
+"""Parse one organism's lineage from a reply, and describe a well-formed reply."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,7 +23,7 @@ from .prose import (
     whole_answers,
 )
 from .species import listed_species, read_species_among
-from .weighing import NOTHING_FOUND, Decision, Mention, Weight, decide, rules_of
+from .weighing import NOTHING_FOUND, Mention, Selection, Weight, decide, rules_of
 
 _FOUR_LINES = re.compile(
     "^"
@@ -43,42 +43,42 @@ def parse_lineage(passage: Passage, classes: ClassIndex, ranks: Ranks = RANKS) -
     if not any(_is_readable(claim, classes) for claim in claims):
         claims = list(from_bare_names(passage.lines, ranks))
     in_prose = _in_prose(passage, classes, with_usual(ranks), beside_labels=bool(claims))
-    decisions: dict[str, Decision] = {}
+    selections: dict[str, Selection] = {}
     stated: dict[str, Reading] = {}
     for rank in with_usual(ranks):
         genus = stated["genus"].field if "genus" in stated else INVALID
         labelled = _labelled((c for c in claims if c.rank == rank), genus, classes)
-        decision = decide(passage, [*labelled, *in_prose[rank]])
-        if decision.rule != NOTHING_FOUND:
-            decisions[rank] = decision
+        selection = decide(passage, [*labelled, *in_prose[rank]])
+        if selection.rule != NOTHING_FOUND:
+            selections[rank] = selection
             readings = {mention.start: reading for mention, reading in labelled.items()}
-            place = decision.mention.start if decision.mention else -1
-            stated[rank] = readings.get(place, Reading(decision.field))
+            place = selection.mention.start if selection.mention else -1
+            stated[rank] = readings.get(place, Reading(selection.field))
         elif any(claim.rank == rank for claim in claims):
             stated[rank] = Reading(INVALID)
-    if not (decisions or claims) and (genus_only := _open_name(passage)):
+    if not (selections or claims) and (genus_only := _open_name(passage)):
         return Answer(joined({"species": genus_only}, ranks), "alone")
-    if decisions and not claims:
+    if selections and not claims:
         stated = dict.fromkeys(ranks_left_open(passage), Reading(ABSTAINED)) | stated
-    _drop_outdated(passage, decisions, stated)
-    rule = rules_of(decision.rule for decision in decisions.values())
+    _drop_outdated(passage, selections, stated)
+    rule = rules_of(selection.rule for selection in selections.values())
     return Answer(joined(stated, ranks), rule or NOTHING_FOUND)
 
 
 def claims_in(passage: Passage, ranks: Ranks = RANKS) -> list[Claim]:
-    """What a reply gives for each rank, in its labels and its tables."""
+    """The phrases that a reply gives for each rank, in its labels and its tables."""
     return [*from_labels(passage.lines, ranks), *from_tables(passage.lines, ranks)]
 
 
 def _as_asked(passage: Passage) -> Answer | None:
-    """A short cut for most replies: four plain lines, among words that have no bearing on them.
+    """A fast path for most replies: four plain labelled lines, and no other text that matters.
 
-    It gives what weighing would, at a tenth of the cost.
+    It gives the same answer as weighing the mentions would, at a tenth of the cost.
     """
     if len(passage.text) > _LONGEST_PLAIN or not (lines := _FOUR_LINES.search(passage.text)):
         return None
     before, after = passage.text[: lines.start()], passage.text[lines.end() :]
-    is_plain = _has_no_bearing(before, comes_first=True) and _has_no_bearing(after)
+    is_plain = _is_irrelevant(before, comes_first=True) and _is_irrelevant(after)
     return _plain_names(*lines.groups()) if is_plain else None
 
 
@@ -96,8 +96,10 @@ def _plain_names(*names: str) -> Answer | None:
 
 
 @lru_cache(maxsize=256)
-def _has_no_bearing(text: str, *, comes_first: bool = False) -> bool:
-    """Whether the words beside the labelled lines correct, head, label and mark nothing."""
+def _is_irrelevant(text: str, *, comes_first: bool = False) -> bool:
+    """Whether the text beside the labelled lines has no correction, heading, label or marked
+    answer.
+    """
     if comes_first and cues.HEADING.search(text):
         return False
     folded = text.casefold()
@@ -113,7 +115,7 @@ def _has_no_bearing(text: str, *, comes_first: bool = False) -> bool:
 
 
 def _open_name(passage: Passage) -> Reading | None:
-    """A reply that opens with a line such as "Russula sp."."""
+    """Read a reply whose first line names only a genus, such as "Russula sp."."""
     line = next((line for _, line in whole_answers(passage)), "")
     reading = read_name(line, "species")
     is_open = reading.field == ABSTAINED and is_latin(reading.coarser, "genus")
@@ -131,7 +133,10 @@ def _read(claim: Claim, genus: Field, classes: ClassIndex) -> Reading:
 
 
 def _labelled(claims: Iterable[Claim], genus: Field, classes: ClassIndex) -> dict[Mention, Reading]:
-    """A remark after a label, as in "Genus: Black veins", is no rival to a name."""
+    """The mentions among a rank's labelled phrases, each with its reading.
+
+    A remark after a label, as in "Genus: Black veins", weighs less than a name.
+    """
     read = [(claim, _read(claim, genus, classes)) for claim in claims]
     mentions: dict[Mention, Reading] = {}
     for claim, reading in read:
@@ -149,7 +154,7 @@ def _labelled(claims: Iterable[Claim], genus: Field, classes: ClassIndex) -> dic
 def _in_prose(
     passage: Passage, classes: ClassIndex, ranks: Ranks, *, beside_labels: bool
 ) -> dict[str, list[Mention]]:
-    """By rank, what has no label. Beside labels, it counts only where the reply insists."""
+    """The unlabelled mentions, by rank. Beside labels, they count only if marked as the answer."""
     mentions: dict[str, list[Mention]] = {rank: [] for rank in ranks}
     if beside_labels and not (passage.corrections or cues.MAY_MARK.search(passage.text.casefold())):
         return mentions
@@ -183,10 +188,10 @@ def _species_mentions(passage: Passage, classes: ClassIndex) -> list[Mention]:
 
 
 def _drop_outdated(
-    passage: Passage, decisions: dict[str, Decision], stated: dict[str, Reading]
+    passage: Passage, selections: dict[str, Selection], stated: dict[str, Reading]
 ) -> None:
-    """Where a reply changes its genus or its species, the other's old name does not stand."""
-    genus, species = (decisions.get(rank, Decision(INVALID, "")) for rank in ("genus", "species"))
+    """If a reply corrects its genus or its species so that they disagree, drop the older one."""
+    genus, species = (selections.get(rank, Selection(INVALID, "")) for rank in ("genus", "species"))
     if not (genus.mention and species.mention and species.field.value):
         return
     if species.field.value.startswith(f"{genus.field.value} "):
@@ -207,20 +212,20 @@ def name_pattern(rank: str) -> str:
     return f"(Unknown|{name} [a-z]{{3,24}})" if rank == "species" else name
 
 
-def figure_pattern(switches: Switches) -> str:
+def confidence_pattern(switches: Switches) -> str:
     """The regular expression of the confidence after a name, if one is asked for."""
     return r" \((100|[1-9]?[0-9])%\)" if switches.stated_confidence else ""
 
 
-def figure_request(switches: Switches) -> str:
+def confidence_request(switches: Switches) -> str:
     """The words of a schema that ask for the confidence after a name, if one is wanted."""
     return ", and then your confidence as in (80%)" if switches.stated_confidence else ""
 
 
 def lineage_pattern(ranks: Sequence[str], switches: Switches) -> str:
     """The regular expression of a well-formed reply about these ranks."""
-    figure = figure_pattern(switches)
-    values = {rank: name_pattern(rank) + figure for rank in ranks}
+    confidence = confidence_pattern(switches)
+    values = {rank: name_pattern(rank) + confidence for rank in ranks}
     if switches.explains:
         values["characters"] = "[A-Za-z0-9 ,.;'()-]{10,400}"
     if switches.as_json:
@@ -229,15 +234,16 @@ def lineage_pattern(ranks: Sequence[str], switches: Switches) -> str:
         one = r"\n".join(f"{key.title()}: {value}" for key, value in values.items())
     if switches.allows_several:
         one = rf"{one}(\n\n{one}){{0,3}}"
-    return f" ?(Empty{figure}|{one})" if switches.allows_empty else f" ?{one}"
+    return f" ?(Empty{confidence}|{one})" if switches.allows_empty else f" ?{one}"
 
 
 def lineage_schema(ranks: Sequence[str], switches: Switches) -> dict[str, schemas.Schema]:
     """The JSON properties of a well-formed reply about these ranks."""
-    figure = figure_request(switches)
+    confidence = confidence_request(switches)
     others = "Unknown, or Empty if there is no organism" if switches.allows_empty else "Unknown"
     named = {
-        rank: schemas.text(f"The {rank}'s scientific name, or {others}{figure}") for rank in ranks
+        rank: schemas.text(f"The {rank}'s scientific name, or {others}{confidence}")
+        for rank in ranks
     }
     # Asking for "reasoning" here would trip Claude's guard against extracting it.
     shown = {"characters": schemas.text("The visible characters that support the names")}

@@ -21,7 +21,7 @@ from .passage import Passage
 from .prose import species_in_prose, unknowns
 from .species import listed_species, read_bare_species, read_species_among
 from .unwrapping import BETWEEN_ENTRIES
-from .weighing import NOTHING_FOUND, Mention, Weight, gather
+from .weighing import NOTHING_FOUND, Mention, Weight, select_list
 
 _NOTHING = re.compile(
     r"(?:[\w ]{0,20}: )?(?:none|\[\s*\]|no (?:organism|animal|plant|specie)s?(?: \w+){0,5})\W*",
@@ -32,9 +32,13 @@ _LEADING = re.compile(r"(?:[\w ]{0,30}: (?=[\"'\[A-Z×])|(?:and|&|on) |[ \"']+)*
 
 
 def parse_organisms(passage: Passage, classes: ClassIndex, ranks: Ranks = RANKS) -> Answer:
-    """`organisms` holds each one's names by rank, and each rank's field the set of its names."""
+    """Parse a list of organisms.
+
+    The field `organisms` holds each organism's names by rank, and each rank's field holds all the
+    names at that rank.
+    """
     read = with_usual(ranks)
-    kept, rule = gather(passage, _mentions(passage, classes, read))
+    kept, rule = select_list(passage, _mentions(passage, classes, read))
     organisms: list[tuple[Field, ...]] = [mention.field.value for mention in kept]
     # Beside named organisms, one that is Unknown at every rank still counts as an organism.
     if not any(field.value for organism in organisms for field in organism):
@@ -109,7 +113,7 @@ def _from_claims(
 
 
 def _entries(passage: Passage, claims: list[Claim]) -> Iterator[list[Claim]]:
-    """A rank that is named again begins the next organism, as a dividing line does."""
+    """Group claims by organism. A repeated rank or a dividing line begins the next organism."""
     entry: list[Claim] = []
     for claim in (claim for claim in claims if claim.phrase):  # Not "Here are the species:".
         is_parted = entry and BETWEEN_ENTRIES in passage.text[entry[-1].start : claim.start].split()
@@ -122,7 +126,7 @@ def _entries(passage: Passage, claims: list[Claim]) -> Iterator[list[Claim]]:
 
 
 def _from_line(start: int, line: str, classes: ClassIndex, ranks: Ranks) -> Iterator[Mention]:
-    """A chain from order downwards, or bare scientific names."""
+    """The organisms on one line: a chain from order downwards, or bare scientific names."""
     chain = {c.rank: read_name(c.phrase, c.rank) for c in from_bare_names([(start, line)], ranks)}
     if len(chain) > 1:
         yield Mention(_organism(chain, ranks), start, start + len(line), Weight.ALONE)
@@ -136,7 +140,9 @@ def _from_line(start: int, line: str, classes: ClassIndex, ranks: Ranks) -> Iter
 
 
 def _name_spans(line: str, classes: ClassIndex) -> list[tuple[int, int]]:
-    """Cut a line into names. Commas and & also part a name's authors, who stay with it."""
+    """Split a line into names. Commas and & also separate a name's authors, who stay
+    with the name.
+    """
     spans: list[tuple[int, int]] = []
     is_cited = False
     for fragment in _FRAGMENT.finditer(line):
@@ -145,7 +151,7 @@ def _name_spans(line: str, classes: ClassIndex) -> list[tuple[int, int]]:
         species = read_bare_species(line[start:end].strip("\"' "), classes)
         is_author = is_cited and line[start : start + 1].isupper() and line[start - 2] in ",&"
         is_year = line[start:end].strip(" .)").isdecimal()
-        if spans and (is_year or (is_author and not _is_surely_species(species, classes))):
+        if spans and (is_year or (is_author and not _is_surely_species(species))):
             spans[-1] = spans[-1][0], end
         else:
             spans.append((start, end))
@@ -153,7 +159,7 @@ def _name_spans(line: str, classes: ClassIndex) -> list[tuple[int, int]]:
     return spans
 
 
-def _is_surely_species(species: Field | None, classes: ClassIndex) -> bool:
+def _is_surely_species(species: Field | None) -> bool:
     if species is None:
         return False
     genus, _, epithet = species.value.partition(" ")
@@ -161,7 +167,7 @@ def _is_surely_species(species: Field | None, classes: ClassIndex) -> bool:
 
 
 def _read_higher(phrase: str, classes: ClassIndex) -> dict[str, Reading]:
-    """A name such as "Aphididae" or "Bellis sp."."""
+    """Read a name above species, such as "Aphididae" or "Bellis sp."."""
     if any(classes.find(phrase)):
         return {}
     word = phrase.partition(" ")[0].rstrip(".")

@@ -1,4 +1,4 @@
-"""A reply's plain text, with where it corrects itself and what its headings say of each part."""
+"""A reply as plain text, with the positions of its corrections and headings."""
 
 import re
 from bisect import bisect_right
@@ -15,14 +15,14 @@ _REST_OF_LINE = re.compile(r" ?:? ?([^\n]*)\n*")
 
 
 class Passage:
-    """The text that answers are looked for in. Every place is an index into `text`."""
+    """The text in which answers are searched for. Every `place` is an index into `text`."""
 
     def __init__(self, reply: str) -> None:
         self.reply = reply
 
     @classmethod
     def of_plain(cls, text: str) -> Self:
-        """The passage of a part of another's text, which needs no unwrapping."""
+        """A passage of text that is already unwrapped, such as a part of another passage."""
         passage = cls(text)
         passage.text = text
         return passage
@@ -37,14 +37,14 @@ class Passage:
 
     @cached_property
     def lines(self) -> list[tuple[int, str]]:
-        """Each line that is not blank, after its place."""
+        """The start and the text of each line that is not blank."""
         return [(line.start(), line[0]) for line in re.finditer(".+", self.text)]
 
     @cached_property
     def corrections(self) -> list[re.Match[str]]:
         if not cues.MAY_CORRECT.search(self.text.casefold()):
             return []
-        return list(cues.CORRECTS.finditer(self._own_words))
+        return list(cues.CORRECTS.finditer(self._unquoted))
 
     def corrections_before(self, place: int) -> int:
         return bisect_right(self.corrections, place, key=re.Match.start)
@@ -69,14 +69,17 @@ class Passage:
         return self.starts_line(start) and not re.search(r"\w|[?✗✘❌✓✔✅]", self.after(end))
 
     @cached_property
-    def _own_words(self) -> str:
-        """The text with quotations blanked, since what a judge quotes must not govern it."""
+    def _unquoted(self) -> str:
+        """The text with quotations blanked, so that cues in what a judge quotes have no effect."""
         return _QUOTATION.sub(lambda quoted: "_" * len(quoted[0]), self.text)
 
     @cached_property
     def _sections(self) -> list[tuple[int, str | None]]:
-        """An answer's heading holds until the next. Any other holds for its line or paragraph."""
-        headings = list(cues.HEADING.finditer(self._own_words))
+        """The start of each section, with the kind of its heading.
+
+        An answer's heading applies until the next heading, and any other to its line or paragraph.
+        """
+        headings = list(cues.HEADING.finditer(self._unquoted))
         limits = [heading.start() for heading in headings[1:]] + [len(self.text)]
         sections: list[tuple[int, str | None]] = []
         for heading, limit in zip(headings, limits, strict=False):
@@ -84,6 +87,7 @@ class Passage:
             rest = _REST_OF_LINE.match(self.text, heading.end(), limit)
             if rest and heading.lastgroup not in ("final", "marked"):
                 end = rest.end(1) if rest[1] else self.text.find("\n\n", rest.end(), limit)
-                sections += [(end, None)] if end >= 0 else []
+                if end >= 0:
+                    sections.append((end, None))
         revisions = [(correction.start(), None) for correction in self.corrections]
         return sorted(revisions + sections, key=lambda section: section[0])

@@ -1,4 +1,4 @@
-"""Names in running text: of a model that reasons aloud, or that ignored the format it was given."""
+"""Find names in running text, from a model that reasons aloud or ignores the requested format."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,13 @@ from functools import cache
 
 from ..core import ABSTAINED, Field
 from ..taxa.domestic import domestic_form
-from ..taxa.english import could_be_genus, has_latin_ending, is_common_name, latinity, word_latinity
+from ..taxa.english import (
+    could_be_genus,
+    has_latin_ending,
+    is_common_name,
+    latinity,
+    word_latin_score,
+)
 from ..taxa.names import is_latin, read_name, scientific_forms
 from ..taxa.ranks import ANY_RANK, Ranks, ending_pattern, ranks_above
 from ..taxa.vocabulary import WHOLE_REPLY_UNKNOWN
@@ -42,13 +48,13 @@ _GIVEN = re.compile(
 
 
 def whole_answers(passage: Passage) -> Iterator[tuple[int, str]]:
-    """Each short line, without a label such as "Answer:", after its place."""
+    """The start and the text of each short line, without a label such as "Answer:"."""
     lines = _GIVEN.finditer(passage.text)
     return ((line.start(1), line[1]) for line in lines if len(line[1]) <= _SHORT_LINE)
 
 
 def unknowns(passage: Passage) -> Iterator[Mention]:
-    """Lines that say only Unknown. "Unknown error" and "Unable to process image" do not."""
+    """Mentions of the lines that say only Unknown. "Unknown error" is not one."""
     if opening := _OPENS_UNKNOWN.match(passage.text):
         yield Mention(ABSTAINED, *opening.span(), Weight.ALONE)
     for start, line in whole_answers(passage):
@@ -68,7 +74,7 @@ def _rank_in_prose(ranks: Ranks) -> re.Pattern[str]:
 
 
 def ranks_in_prose(passage: Passage, ranks: Ranks) -> Iterator[tuple[str, Mention]]:
-    """Such phrases as "in the family Apidae" and "the genus is unknown"."""
+    """Find phrases such as "in the family Apidae" and "the genus is unknown"."""
     for found in _rank_in_prose(ranks).finditer(passage.text):
         rank, name = (found[1] or found[4]).casefold(), found[2] or found[3]
         field = read_name(name, rank).field
@@ -77,12 +83,13 @@ def ranks_in_prose(passage: Passage, ranks: Ranks) -> Iterator[tuple[str, Mentio
 
 
 def ranks_left_open(passage: Passage) -> set[str]:
+    """The ranks that the reply says it cannot determine."""
     said = " ".join(found[0].lower() for found in _LEFT_OPEN.finditer(passage.text))
     return set(re.findall(ANY_RANK, said))
 
 
 def species_in_prose(passage: Passage, classes: ClassIndex) -> list[Mention]:
-    """Binomials, and the names of classes. The less Latin a pair is, the more must vouch for it."""
+    """Find binomials and class names. The less Latin two words look, the more context they need."""
     found = {
         start: Mention(Field("answered", name_among(classes, id)), start, end)
         for id, start, end in classes.find(passage.text)
@@ -106,13 +113,13 @@ def species_in_prose(passage: Passage, classes: ClassIndex) -> list[Mention]:
 
 
 def name_among(classes: ClassIndex, id: str) -> str:
-    """A class as a reply's species: the shortest form of its name that is still that class."""
+    """The shortest form of a class's name that still identifies the class."""
     name = classes.name_of(id)
     return next((form for form in scientific_forms(name) if classes.named(form) == id), name)
 
 
 def is_host(passage: Passage, mention: Mention) -> bool:
-    """Whether a name is of what the subject sits or feeds on."""
+    """Whether a mention names what the subject sits or feeds on, and not the subject."""
     return bool(_HOST.search(_TURN.split(passage.before(mention.start))[-1]))
 
 
@@ -133,4 +140,4 @@ def _is_binomial(passage: Passage, genus: str, epithet: str, start: int, end: in
         return score >= 0 or could_be_genus(genus)
     if cues.ASSERTED.search(before) and has_latin_ending(epithet):
         return score >= 1
-    return could_be_genus(genus) and word_latinity(epithet) >= 1
+    return could_be_genus(genus) and word_latin_score(epithet) >= 1

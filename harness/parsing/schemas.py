@@ -1,4 +1,4 @@
-"""The parts of the JSON schemas that hosted models are held to.
+"""The building blocks of the JSON schemas for hosted models' structured output.
 
 They use only what every provider's strict mode takes: no bounds, patterns or optional fields.
 """

@@ -14,7 +14,9 @@ _REMARK = re.compile(r":| [-–—] |—")
 
 
 def read_species_among(phrase: str, genus: str | None, classes: ClassIndex) -> Reading:
-    """Read a species. A phrase that is a class's name is that class, however odd or fine."""
+    """Read a species. A phrase that is a class's name is that class, even if it is not
+    a binomial.
+    """
     reading = read_name(phrase, "species", genus)
     if not classes or says_unknown(phrase):
         return reading
@@ -22,14 +24,14 @@ def read_species_among(phrase: str, genus: str | None, classes: ClassIndex) -> R
     forms = [phrase, f"{reading.field.value} {reading.subspecies}"]
     if not reading.field.value and (not reading.exact or reading.field == ABSTAINED):
         forms += [head] if reading.exact and reading.coarser in head else [head, *asides]
-    elif reading.field.value:
-        forms += [] if _is_latin_pair(reading.field.value) else asides
+    elif reading.field.value and not _is_latin_pair(reading.field.value):
+        forms += asides
     id = next((id for form in forms if (id := classes.named(form)) != UNLISTED), None)
     return Reading(Field("answered", name_among(classes, id))) if id else reading
 
 
 def read_bare_species(phrase: str, classes: ClassIndex) -> Field | None:
-    """The species of a phrase that has no label, if it is surely one and holds nothing else."""
+    """The species in an unlabelled phrase, if the phrase is surely a species and nothing else."""
     reading = read_species_among(phrase, None, classes)
     if not (name := reading.field.value) or not reading.exact:
         return None
@@ -39,7 +41,7 @@ def read_bare_species(phrase: str, classes: ClassIndex) -> Field | None:
     if not epithet or genus.endswith("."):
         return None
     score = latinity(genus, epithet)
-    if phrase.islower():  # Nothing but its Latin tells "tyto alba" from two words.
+    if phrase.islower():  # Only its Latin form tells "tyto alba" from two English words.
         return reading.field if score >= 2 else None
     if f"{genus} {epithet.title()}" in phrase:  # As common names are: Jocotoco Antpitta.
         return reading.field if score == 4 else None
@@ -49,7 +51,9 @@ def read_bare_species(phrase: str, classes: ClassIndex) -> Field | None:
 
 
 def listed_species(start: int, phrase: str, classes: ClassIndex) -> Mention | None:
-    """A bare species at a place. With a remark after it, which may rule it out, it only leads."""
+    """A mention of an unlabelled species. It weighs less if a remark follows, which may
+    reject it.
+    """
     if not (field := read_bare_species(phrase, classes)):
         return None
     remark = _REMARK.search(phrase)

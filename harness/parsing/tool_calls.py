@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from .unwrapping import without_thoughts
 
 UNPARSED_CALL = "unparsed tool call"
-"""The rule of an Answer whose reply ends in such a call."""
+"""The `Answer.rule` of a reply that ends in a tool call which the server did not parse."""
 
 _FLAGS = re.VERBOSE | re.DOTALL | re.MULTILINE
 _ANY_CALL = re.compile(

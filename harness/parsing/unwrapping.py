@@ -1,4 +1,4 @@
-"""Take off what a reply comes wrapped in: thoughts, control tokens, JSON, LaTeX and Markdown."""
+"""Reduce a reply to plain text, without thinking, control tokens, JSON, LaTeX and Markdown."""
 
 import html
 import json
@@ -9,7 +9,7 @@ from typing import Any
 from ..core import clean_text
 
 BETWEEN_ENTRIES = "---"
-"""The line that parts the objects of a JSON list."""
+"""The line that separates the objects of a JSON list."""
 
 _THOUGHT = "think|thinking|thought|reasoning|scratchpad"
 _THOUGHT_TAG = re.compile(
@@ -69,7 +69,7 @@ _LOOKALIKES = str.maketrans(
 
 
 def without_thoughts(text: str) -> str:
-    """Drop reasoning blocks, also one that never closes or that the chat template opened."""
+    """Drop reasoning blocks, including one that never closes or that the chat template opened."""
     return "\n".join(text[start:end] for start, end in spans_outside_thoughts(text))
 
 
@@ -83,7 +83,7 @@ def thoughts_in(text: str) -> str | None:
 
 
 def spans_outside_thoughts(text: str) -> list[tuple[int, int]]:
-    """Where the text is that `without_thoughts` keeps."""
+    """The start and end of each part of the text that `without_thoughts` keeps."""
     kept: list[tuple[int, int]] = []
     start: int | None = 0
     for tag in _THOUGHT_TAG.finditer(text):
@@ -107,7 +107,7 @@ def unwrapped(text: str) -> str:
     text = _LINK.sub(r"\1", _STRUCK_OUT.sub("", _ENTITY.sub(_unescaped, text)))
     lines = [line.strip() for line in _EMPHASIS.sub("", text.translate(_LOOKALIKES)).splitlines()]
     lines = [_without(_BULLET, line) for line in lines]
-    if any(line.startswith(("1. ", "1) ")) for line in lines):  # Else "85. It is…" is a figure.
+    if any(line.startswith(("1. ", "1) ")) for line in lines):  # Otherwise keep "85. It is…".
         lines = [_without(_NUMBER, line) for line in lines]
     return _SPACES.sub(lambda run: "\t" if "\t" in run[0] else " ", "\n".join(lines)).strip()
 
@@ -128,8 +128,9 @@ def _unescaped(entity: re.Match[str]) -> str:
 
 
 def _without(prefix: re.Pattern[str], line: str) -> str:
+    """The line without this prefix, unless the prefix is the whole line."""
     found = prefix.match(line)
-    return (found and line[found.end() :]) or line
+    return line[found.end() :] if found and found.end() < len(line) else line
 
 
 def _without_latex(text: str) -> str:
@@ -145,7 +146,9 @@ def _without_latex_styles(text: str) -> str:
 
 
 def _unboxed(box: re.Match[str]) -> str:
-    """A box after a label such as "Genus:" is only emphasis."""
+    """Turn a box into a "Final answer:" line. After a label such as "Genus:", a box is only
+    emphasis.
+    """
     before = box.string[max(0, box.start() - 20) : box.start()].rstrip(" *").lower()
     is_labelled = before.endswith(":") and not before.endswith(("answer:", "is:"))
     content = box[1] or box[2] or ""
@@ -179,7 +182,7 @@ def _object_in(string: re.Match[str]) -> str:
 
 
 def _string_in(literal: str) -> str:
-    """What a JSON string says. One with LaTeX in it is no JSON, and is left as it is."""
+    """Decode a JSON string. One with LaTeX in it is not valid JSON, and is left as it is."""
     if _LATEX_STYLE.search(literal) or _BOXED.search(literal):
         return literal
     try:
@@ -236,7 +239,9 @@ def _lines_of_object(key: str, value: dict[str, Any], depth: int) -> Iterator[st
 
 
 def _is_side_note(key: str, value: Any) -> bool:
-    """Reasons and runners-up. Under such a key a grade or a figure is still an answer."""
+    """Whether a JSON entry holds reasons or runners-up. A yes, a no or a number is
+    still an answer.
+    """
     is_terse = isinstance(value, bool | int | float) or str(value).lower() in ("yes", "no")
     return bool(_SIDE_KEY.match(key.lower())) and not is_terse
 

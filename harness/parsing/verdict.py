@@ -1,4 +1,4 @@
-"""The answer formats of yes or no, and of how likely yes is."""
+"""Two answer formats: a yes or no, and the likelihood of yes."""
 
 import math
 import re
@@ -16,8 +16,8 @@ STANDS_FREE = (
     r"(?= ?(?:$|[^\w\s-]|-\s)| (?:it|this|the|there|that|they|i|because|since|as|based|or|and)\b"
     r"| is (?:the|correct|right|my)\b)"
 )
-"""After a Yes or No that stands by itself, unlike the one in "no insect is visible"."""
-_VERDICT = re.compile(
+"""A lookahead that matches after a standalone Yes or No, but not in "no insect is visible"."""
+_YES_OR_NO = re.compile(
     rf"(?<![\w-])(?:yes|no)(?: (?:yes|no))*{STANDS_FREE}", re.IGNORECASE | re.MULTILINE
 )
 _TRUTH = re.compile(
@@ -34,7 +34,7 @@ _SCALE = re.compile(
     r"\b[01] ?(?:-|–|,|to|and) ?100\b|\b(?:0|100) (?:is|means|being) certainly|\bstep \d+", re.I
 )
 _NUMBER = r"-?(?:\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})"
-_FIGURE = re.compile(
+_RATING = re.compile(
     rf"(?<![\w.])(?P<number>{_NUMBER})(?P<range>%? ?(?:-|–|to|or) ?{_NUMBER})?(?!\w)"
     r"(?: ?(?P<percent>%|percent)| ?(?:/|out of) ?(?P<whole>100|10)\b)?"
 )
@@ -42,14 +42,14 @@ _SURE_OF_NO = re.compile(r" (?:sure|confident|certain)\b[^.\n]{0,40}(?:\bnot?\b|
 _COUNTS = re.compile(r" (?!the\b|likely|confiden|because|chance|since|as\b|seems|is\b|given)[a-z]")
 
 
-def parse_verdict(passage: Passage, options: ClassIndex) -> Answer:
+def parse_yes_no(passage: Passage, options: ClassIndex) -> Answer:
     """Read a yes or a no."""
-    field, rule, _ = decide(passage, _verdicts(passage))
+    field, rule, _ = decide(passage, _yes_no_mentions(passage))
     return Answer({"verdict": field}, rule)
 
 
-def _verdicts(passage: Passage) -> Iterator[Mention]:
-    for found in _VERDICT.finditer(passage.text):
+def _yes_no_mentions(passage: Passage) -> Iterator[Mention]:
+    for found in _YES_OR_NO.finditer(passage.text):
         start, end = found.span()
         if _RUNS_ON_FROM_ANOTHER.search(passage.text, max(0, start - 80), start):
             continue
@@ -57,12 +57,12 @@ def _verdicts(passage: Passage) -> Iterator[Mention]:
         weight = Weight.ALONE if opens or passage.is_whole_line(start, end) else Weight.MENTIONED
         if weight == Weight.MENTIONED and _IS_SENTENCE.match(passage.text, max(0, start - 2)):
             weight = Weight.OPENING
-        # "Is it a wasp? Yes." is a step in the reasoning, unless nothing follows it.
-        is_step = _ANSWERS_ITSELF.search(passage.text, max(0, start - 3), start)
-        is_step = is_step if "?" in passage.text[end : end + 400] else None
+        # "Is it a wasp? Yes." is a step in the reasoning, if another question follows it.
+        follows_question = _ANSWERS_ITSELF.search(passage.text, max(0, start - 3), start)
+        is_step = bool(follows_question) and "?" in passage.text[end : end + 400]
         first, *repeats = found[0].lower().split()
         field = Field("answered", first) if set(repeats) <= {first} else INVALID
-        yield Mention(field, start, end, weight, bool(is_step))
+        yield Mention(field, start, end, weight, needs_marking=is_step)
     for found in _TRUTH.finditer(passage.text):
         is_true = (found["word"].lower() in ("true", "correct")) != bool(found["not"])
         weight = Weight.ALONE if passage.is_whole_line(*found.span()) else Weight.MENTIONED
@@ -73,7 +73,7 @@ VERDICT = AnswerFormat(
     "verdict",
     "a yes or no",
     ("verdict",),
-    parse_verdict,
+    parse_yes_no,
     pattern=lambda switches: " ?(Yes|No)",
     schema=lambda switches: {"answer": schemas.one_of(["Yes", "No"])},
     typical_tokens=lambda switches: 2,
@@ -83,35 +83,41 @@ VERDICT = AnswerFormat(
 
 
 def parse_likelihood(passage: Passage, options: ClassIndex) -> Answer:
-    """One figure from 0 to 100, or with no figure at all a plain Yes or No."""
-    figure, verdict = decide(passage, _figures(passage)), decide(passage, _verdicts(passage))
-    if verdict.field.value and not re.search(r"\d", _SCALE.sub("", passage.text)):
-        return Answer({"verdict": _likely(float(verdict.field.value == "yes"))}, verdict.rule)
-    if (chance := figure.field.value) is None:
-        return Answer({"verdict": INVALID}, figure.rule)
-    # "No, 90% confident" gives the chance of No. The No of "Wait, no: 90" is no verdict.
-    is_of_no = verdict.field.value == "no" and chance > 0.5 and figure.rule != "correction"
-    return Answer({"verdict": _likely(1 - chance if is_of_no else chance)}, figure.rule)
+    """Read one number from 0 to 100 or, if the reply has no number, a plain Yes or No."""
+    rating, yes_no = (
+        decide(passage, _number_mentions(passage)),
+        decide(passage, _yes_no_mentions(passage)),
+    )
+    if yes_no.field.value and not re.search(r"\d", _SCALE.sub("", passage.text)):
+        return Answer({"verdict": _likely(float(yes_no.field.value == "yes"))}, yes_no.rule)
+    if (chance := rating.field.value) is None:
+        return Answer({"verdict": INVALID}, rating.rule)
+    # "No, 90% confident" gives the chance of No. The No of "Wait, no: 90" is not an answer.
+    is_of_no = yes_no.field.value == "no" and chance > 0.5 and rating.rule != "correction"
+    return Answer({"verdict": _likely(1 - chance if is_of_no else chance)}, rating.rule)
 
 
-def _figures(passage: Passage) -> Iterator[Mention]:
+def _number_mentions(passage: Passage) -> Iterator[Mention]:
     text = _SCALE.sub(lambda found: " " * len(found[0]), passage.text)
-    for found in _FIGURE.finditer(text):
+    for found in _RATING.finditer(text):
         number, (start, end) = found["number"], found.span()
         if not (found["percent"] or found["whole"]) and _COUNTS.match(text, end):
-            continue  # "2 bees" is no rating.
+            continue  # "2 bees" is not a rating.
         if text.startswith(" of the", end):
             continue
         is_fraction = "." in number and not found["percent"] and float(number) <= 1
         chance = float(number) / (int(found["whole"] or 0) or (1 if is_fraction else 100))
-        chance = 1 - chance if _SURE_OF_NO.match(text, end) else chance
+        if _SURE_OF_NO.match(text, end):
+            chance = 1 - chance
         is_one = not found["range"] and 0 <= chance <= 1
         weight = Weight.ALONE if passage.is_whole_line(start, end) else Weight.MENTIONED
         yield Mention(Field("answered", chance) if is_one else INVALID, start, end, weight)
 
 
 def yes_probability(alternatives: Iterable[tuple[str, float]]) -> float | None:
-    """P(Yes) / (P(Yes) + P(No)) at the first token. None without either."""
+    """P(Yes) / (P(Yes) + P(No)) at the first token, or None if neither is among the
+    alternatives.
+    """
     listed = list(alternatives)
     if not any(token in ("Yes", "No") for token, _ in listed):
         listed = [(token.strip(), logprob) for token, logprob in listed]
@@ -120,9 +126,9 @@ def yes_probability(alternatives: Iterable[tuple[str, float]]) -> float | None:
 
 
 def read_logprobs(reply: Reply) -> Answer:
-    """Read how likely yes is from a reply's first token.
+    """Read the likelihood of yes from a reply's first token.
 
-    One token is all that was asked for, so reaching the cap is no truncation.
+    Only one token was asked for, so a reply that reaches the token limit is not truncated.
     """
     chance = yes_probability(reply.logprobs or ())
     if reply.stop == "refusal":

@@ -22,17 +22,17 @@ class Weight(IntEnum):
     """Denied, compared with, or ruled out: "not a fox", "A is wrong"."""
     MENTIONED = 1
     OPENING = 2
-    """The reply begins with it, or a correction does."""
+    """The mention begins the reply, or begins a correction."""
     ASSERTED = 3
     """As in "The photo shows a fox"."""
     LEADING = 4
-    """It heads a line, as an option's letter does."""
+    """The mention begins a line, as an option's letter does."""
     FAVOURED = 5
     """As in "It is a fox" and "B fits best"."""
     LOOSELY_LABELLED = 6
-    """After its label, but within a sentence or an explanation."""
+    """The mention follows its label, but within a sentence or an explanation."""
     ALONE = 7
-    """A line holds nothing else."""
+    """The mention is alone on its line."""
     CONCLUDED = 8
     """As in "Therefore it is a fox"."""
     LABELLED = 9
@@ -51,13 +51,13 @@ class Mention(NamedTuple):
     end: int
     weight: Weight = Weight.MENTIONED
     needs_marking: bool = False
-    """It counts only if the reply marks it as the answer, or corrects itself to it."""
+    """True if the mention counts only when it is marked as the answer or follows a correction."""
     is_weighed: bool = False
-    """Its weight is the last word, as it is once a survey of the options has been seen through."""
+    """True if the weight is final, as it is for a mention in a survey of the options."""
 
 
-class Decision(NamedTuple):
-    """What a reply was taken to mean, by which rule, and where it says so."""
+class Selection(NamedTuple):
+    """The answer chosen from a reply, the rule that chose it, and the winning mention."""
 
     field: Field
     rule: str
@@ -70,8 +70,8 @@ _HEADS_OF_LINES = (Weight.LEADING, Weight.ALONE)
 _UNDER_HEADING = {"final": Weight.FINAL, "marked": Weight.MARKED}
 
 
-def decide(passage: Passage, mentions: Iterable[Mention]) -> Decision:
-    """The one answer that a reply gives, among its mentions."""
+def decide(passage: Passage, mentions: Iterable[Mention]) -> Selection:
+    """Choose the one answer that a reply gives, among its mentions."""
     standing: list[Mention] = []
     corrected = False
     stages = _stages(passage, mentions)
@@ -86,19 +86,19 @@ def decide(passage: Passage, mentions: Iterable[Mention]) -> Decision:
             standing = []
         standing += [m for m in stage if m.weight >= _least_weight(m)]
     if standing and _retracted(passage, standing[-1], len(passage.corrections)):
-        return Decision(INVALID, RETRACTED)
+        return Selection(INVALID, RETRACTED)
     if not standing:
-        return Decision(INVALID, NOTHING_FOUND)
+        return Selection(INVALID, NOTHING_FOUND)
     if not (winner := _heaviest(passage, standing)):
-        return Decision(INVALID, TIE)
-    return Decision(winner.field, "correction" if corrected else _rule(winner.weight), winner)
+        return Selection(INVALID, TIE)
+    return Selection(winner.field, "correction" if corrected else _rule(winner.weight), winner)
 
 
-def gather(passage: Passage, mentions: Iterable[Mention]) -> tuple[list[Mention], str]:
-    """The members of a list that a reply gives, and the rule.
+def select_list(passage: Passage, mentions: Iterable[Mention]) -> tuple[list[Mention], str]:
+    """Choose the mentions that make up a reply's list, and return them with the rule.
 
-    A list that is marked as the answer, or given anew after a correction, replaces those before
-    it. Any other correction adds to it, or takes a member out.
+    A list that is marked as the answer, or given anew after a correction, replaces those before it.
+    Any other correction adds to the list, or takes a member out.
     """
     mentions = list(mentions)
     entries = {mention.start for mention in mentions if mention.weight >= Weight.LEADING}
@@ -120,7 +120,7 @@ def gather(passage: Passage, mentions: Iterable[Mention]) -> tuple[list[Mention]
 def _from_where_list_begins(
     passage: Passage, mentions: list[Mention], entries: set[int]
 ) -> list[Mention]:
-    """Prose above a list is reasoning. Below it, only what is asserted adds to the list."""
+    """Drop the mentions above the list, which are reasoning, and below it those not asserted."""
     listed = [m for m in mentions if m.start in entries]
     finals = [m for m in mentions if m.weight == Weight.FINAL]
     marked = [m for m in listed if m.weight == Weight.MARKED]
@@ -131,8 +131,8 @@ def _from_where_list_begins(
 
 
 def rules_of(rules: Iterable[str]) -> str:
-    """The rules that read the parts of one answer, each named once."""
-    each = dict.fromkeys(rule for joined in rules for rule in joined.split(", ") if rule)
+    """Join the rules that read the parts of one answer, naming each rule once."""
+    each = dict.fromkeys(rule for listed in rules for rule in listed.split(", ") if rule)
     return ", ".join(rule for rule in each if rule != NOTHING_FOUND or len(each) == 1)
 
 
@@ -141,7 +141,7 @@ def _rule(weight: Weight) -> str:
 
 
 def _stages(passage: Passage, mentions: Iterable[Mention]) -> dict[int, list[Mention]]:
-    """The mentions in order, by how many corrections come before them."""
+    """The mentions in order, grouped by the number of corrections that come before them."""
     ordered = sorted(mentions, key=lambda mention: mention.start)
     stages = groupby(ordered, lambda mention: passage.corrections_before(mention.start))
     return {number: list(stage) for number, stage in stages}
@@ -156,7 +156,9 @@ def _is_runner_up(passage: Passage, mention: Mention) -> bool:
 
 
 def _can_correct(passage: Passage, mention: Mention) -> bool:
-    """A passing remark corrects nothing: "Actually, C." does, and "Actually, C is rare" not."""
+    """Whether a mention is firm enough to correct: "Actually, C." is, but not "Actually, C is
+    rare".
+    """
     if mention.weight in (Weight.OPENING, Weight.LEADING):
         return bool(cues.ENDS_THERE.match(passage.after(mention.end)))
     return mention.weight >= Weight.FAVOURED
@@ -174,7 +176,11 @@ def _retracted(passage: Passage, last: Mention, up_to: int) -> bool:
 
 
 def _without_survey(passage: Passage, mentions: list[Mention]) -> list[Mention]:
-    """Going through the options, a line or a heading for each, is not choosing one."""
+    """Reweigh the mentions in a survey, in which a reply discusses each option on a line of its
+    own.
+
+    Starting such a line with an option does not choose the option.
+    """
     heads = [m for m in mentions if m.weight in _HEADS_OF_LINES]
     if len({m.field for m in heads}) < 2:
         return mentions
@@ -188,7 +194,9 @@ def _without_survey(passage: Passage, mentions: list[Mention]) -> list[Mention]:
 
 
 def _stands_apart(passage: Passage, heads: list[Mention]) -> Mention | None:
-    """The line that is no part of a survey: a last that repeats one, or a first set off above."""
+    """The line outside a survey: a last one that repeats an option, or a first one set
+    off above.
+    """
     *earlier, last = (head.field for head in heads)
     if last in earlier and len(set(earlier)) == len(earlier):
         return heads[-1]
@@ -208,7 +216,9 @@ def _in_survey(passage: Passage, mention: Mention) -> Mention:
 
 
 def _weighed(passage: Passage, mentions: list[Mention]) -> list[Mention]:
-    """Each with its full weight. Answers offered together, as in "A or B", weigh the same."""
+    """Give each mention its final weight. Answers offered together, as in "A or B",
+    weigh the same.
+    """
     weighed = [m if m.is_weighed else _with_weight(passage, m) for m in mentions]
     for at, (first, second) in enumerate(pairwise(mentions)):
         if first.weight not in _LABELS and _are_joined(passage, weighed[at], weighed[at + 1]):
@@ -241,12 +251,13 @@ def _with_weight(passage: Passage, mention: Mention) -> Mention:
 
 def _by_words(passage: Passage, mention: Mention) -> Weight:
     """The weight that the words just before and after give a mention."""
-    weight = _between(passage.before(mention.start), passage.after(mention.end))
+    weight = _weight_in_context(passage.before(mention.start), passage.after(mention.end))
     return Weight.OPENING if weight == Weight.MENTIONED and _opens(passage, mention) else weight
 
 
 @lru_cache(maxsize=1024)  # A model that loops says the same thing thousands of times.
-def _between(before: str, after: str) -> Weight:
+def _weight_in_context(before: str, after: str) -> Weight:
+    """The weight of a mention that has these words before and after it."""
     clause = cues.CLAUSE_END.split(before)[-1]
     if cues.DISBELIEVED.search(clause):
         return Weight.SET_ASIDE
@@ -271,9 +282,9 @@ def _between(before: str, after: str) -> Weight:
     if cues.CONCLUDING.search(before):
         is_firm = is_favoured or is_asserted or cues.ENDS_THERE.match(after)
         return Weight.CONCLUDED if is_firm else Weight.FAVOURED
-    if is_favoured or is_asserted:
-        return Weight.FAVOURED if is_favoured else Weight.ASSERTED
-    return Weight.MENTIONED
+    if is_favoured:
+        return Weight.FAVOURED
+    return Weight.ASSERTED if is_asserted else Weight.MENTIONED
 
 
 def _opens(passage: Passage, mention: Mention) -> bool:
@@ -300,7 +311,7 @@ def _are_joined(passage: Passage, first: Mention, second: Mention) -> bool:
 
 
 def _are_rejected_together(passage: Passage, first: Mention, second: Mention) -> bool:
-    """As in "A and C are ruled out"."""
+    """Whether a rejection of the second mention covers the first, as in "A and C are ruled out"."""
     if second.weight != Weight.SET_ASIDE or first.weight >= Weight.LABELLED:
         return False
     is_listed = second.start - first.end < 20 and cues.LISTS_BOTH.match(
@@ -310,7 +321,10 @@ def _are_rejected_together(passage: Passage, first: Mention, second: Mention) ->
 
 
 def _heaviest(passage: Passage, mentions: Sequence[Mention]) -> Mention | None:
-    """Where the heaviest disagree, the last wins only as a conclusion or as the one answer line."""
+    """The heaviest mention, or None for a tie.
+
+    If the heaviest disagree, the last wins only if it is a conclusion or the only "Answer:" line.
+    """
     top = max(mention.weight for mention in mentions)
     *others, last = (mention for mention in mentions if mention.weight == top)
     if not (rivals := [mention for mention in others if mention.field != last.field]):

@@ -27,14 +27,14 @@ _JINJA = ImmutableSandboxedEnvironment(
 class _FrontMatter(Struct, forbid_unknown_fields=True):
     description: str = ""
     answer: str | None = None
-    """The answer format that it asks for, so that a task of another can refuse it."""
+    """The answer format that the prompt asks for. A task with another format refuses the prompt."""
     widens: str | None = None
-    """Of a built-in prompt: another, whose place it takes where that one cannot ask enough."""
+    """For a built-in prompt: the narrower prompt that this one replaces when a run needs more."""
     factors: dict[str, Annotated[list[str], Meta(min_length=1)]] = {}
     example: dict[str, Any] = {}
-    """Stand-ins for a sample's fields, to show the prompt without any data."""
+    """Placeholder values for a sample's fields, to show the prompt without any data."""
     criteria: dict[Annotated[str, Meta(pattern="^[a-z][a-z_]*$")], str] = {}
-    """Of a rubric: the questions that a judge answers with yes or no."""
+    """For a rubric: the questions that a judge answers with yes or no."""
 
 
 class _Rendered(NamedTuple):
@@ -76,14 +76,14 @@ class Prompt:
         return prompt
 
     def offers(self, levels: Mapping[str, str]) -> bool:
-        """Whether it declares all of these levels."""
+        """Whether the prompt declares all of these levels."""
         return all(level in self.factors.get(factor, ()) for factor, level in levels.items())
 
     def defines(self, macro: str) -> bool:
         return macro in self._macros
 
     def uses(self, variable: str) -> bool:
-        """Whether the template reads this variable from outside, and not only one of its own."""
+        """Whether the template reads this variable without defining the variable itself."""
         return variable in self._variables
 
     def levels(self, chosen: Mapping[str, str], where: str) -> dict[str, str]:
@@ -96,19 +96,22 @@ class Prompt:
         return {factor: chosen.get(factor, levels[0]) for factor, levels in self.factors.items()}
 
     def render(self, levels: Mapping[str, str], inputs: Inputs) -> tuple[Message, ...]:
-        """Photos come before the text. `{% set system %}` adds a system message."""
+        """The messages for a sample: any system message, any examples, and then the question.
+
+        Photos come before the text. `{% set system %}` in the template adds the system message.
+        """
         rendered, text, system = self._rendered(levels, inputs)
         if not (user := inputs.text or text):
             raise InputError(f"{self._where} renders no text. Write the question in it.")
         question = Message("user", (*inputs.images, user))
-        opening = list(system)
+        preamble = list(system)
         for example in inputs.examples:
             if not hasattr(rendered, "answer"):
                 raise InputError(f"{self._where} has examples. Define the macro answer(labels).")
             shown = Inputs(example.images, inputs.fields | example.fields, text=inputs.text)
-            opening.append(self.render(levels, shown)[-1])
-            opening.append(Message("assistant", (rendered.answer(example.labels).strip(),)))
-        return (*opening, question)
+            preamble.append(self.render(levels, shown)[-1])
+            preamble.append(Message("assistant", (rendered.answer(example.labels).strip(),)))
+        return (*preamble, question)
 
     def query(self, levels: Mapping[str, str], inputs: Inputs) -> str:
         """The text for an encoder: `{% set query %}`, or else the whole template."""
@@ -116,14 +119,16 @@ class Prompt:
         return inputs.text or str(getattr(rendered, "query", rendered)).strip()
 
     def _rendered(self, levels: Mapping[str, str], inputs: Inputs) -> _Rendered:
-        """A sample is rendered at each step of a run, and most samples' texts are alike."""
+        """Render the template, with a cache: most samples have the same text, and ask
+        for it often.
+        """
         if (key := msgspec.json.encode((inputs.fields, levels))) not in self._recent:
             if len(self._recent) == _RECENT_TEXTS:
                 self._recent.clear()
             module = self._module({**inputs.fields, **levels}, inputs.fields.get("shuffle"))
             system = str(getattr(module, "system", "")).strip()
-            opening = (Message("system", (system,)),) if system else ()
-            self._recent[key] = _Rendered(module, str(module).strip(), opening)
+            preamble = (Message("system", (system,)),) if system else ()
+            self._recent[key] = _Rendered(module, str(module).strip(), preamble)
         return self._recent[key]
 
     def _module(self, variables: dict[str, Any], seed: int | None) -> TemplateModule:
@@ -139,16 +144,20 @@ class Prompt:
 
 
 def ordered(seed: int | None, options: Sequence[Any]) -> list[Any]:
-    """The options as given or, with a seed, in some other order."""
+    """The options as given or, with a seed, shuffled into an order that differs from
+    the given one.
+    """
     if seed is None or len(options) < 2:
         return list(options)
     places = sorted(range(len(options)), key=lambda place: digest([seed, place]))
-    return [options[place] for place in (places[::-1] if places == sorted(places) else places)]
+    if places == sorted(places):
+        places.reverse()
+    return [options[place] for place in places]
 
 
 @lru_cache(maxsize=64)
 def _compiled(source: str) -> tuple[jinja2.Template, set[str], set[str]]:
-    """A template, the variables that it reads and its macros. The runs of a matrix share one."""
+    """Compile a template, and return it with the names of its free variables and of its macros."""
     parsed = _JINJA.parse(source)
     macros = {macro.name for macro in parsed.find_all(jinja2.nodes.Macro)}
     variables = jinja2.meta.find_undeclared_variables(parsed)

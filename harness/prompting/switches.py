@@ -8,27 +8,27 @@ from .prompt import Prompt
 
 @dataclass(frozen=True)
 class Switches:
-    """What a prompt's levels turn on. No other generic code knows a factor by its name."""
+    """The behaviour that a prompt's levels turn on. No other generic code knows a factor's name."""
 
     stated_confidence: bool = False
     """The reply gives a percentage after each name."""
     token_confidence: bool = False
     """A name's confidence is the probability of its tokens."""
     explains: bool = False
-    """The reply describes the characters that it rests on."""
+    """The reply describes the visible characters that support its identification."""
     as_json: bool = False
     examples: int = 0
-    """How many solved cases are shown first."""
+    """How many few-shot examples are shown before the question."""
     lists_candidates: bool = False
     """The prompt is given the known species, as `candidate_species`."""
     tells_context: bool = False
     """The prompt is given the photo's `place` and `date`."""
     allows_empty: bool = False
-    """The reply may say that the frame holds no organism."""
+    """The reply may say that the photo shows no organism."""
     allows_several: bool = False
     """The reply may name several species or classes."""
     tiles: int | None = None
-    """Along each side of the photo, if the prompt has such a factor."""
+    """The number of tiles along each side of the photo, if the prompt has a `tiles` factor."""
     by_first_token: bool = False
     """For retrieval: relevance is the probability that the reply begins with Yes."""
     by_similarity: bool = False
@@ -40,10 +40,10 @@ class Switches:
 
 
 def switches_of(prompt: Prompt, levels: Mapping[str, str], *, retrieves: bool = False) -> Switches:
-    """Read a prompt's levels.
+    """The switches that a prompt's levels turn on.
 
-    A user may give a factor any name. It is a switch only at the levels below, and only if the
-    template makes use of what the switch supplies.
+    A user may give a factor any name. A factor is a switch only at the levels below, and only if
+    the template uses what the switch supplies.
     """
 
     def number(factor: str) -> int | None:
@@ -70,7 +70,10 @@ def switches_of(prompt: Prompt, levels: Mapping[str, str], *, retrieves: bool = 
 def with_best_score(
     prompt: Prompt, levels: Mapping[str, str], chosen: Collection[str], supports: Collection[str]
 ) -> dict[str, str]:
-    """A retrieval task's levels, with `score` as the backend best allows unless it was chosen."""
+    """A retrieval task's levels, with the best `score` that the backend supports.
+
+    A `score` level that the user chose is kept.
+    """
     if "score" in chosen:
         return dict(levels)
     if "vector" in supports:

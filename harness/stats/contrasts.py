@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from .intervals import Estimate, Floats, jackknife_variance, t_interval, t_quantile
 from .statistics import Statistic
 
-SWAPS = 9_999
+PERMUTATIONS = 9_999
 
-_SWAPS_AT_ONCE = 1_111
-_FEW = 600
-"""For up to so many clusters, all the swaps fit in memory as numbers."""
+_PERMUTATIONS_AT_ONCE = 1_111
+_MAX_CLUSTERS_AT_ONCE = 600
+"""Up to this many clusters, all the permutations fit in memory at once as floats."""
 _Z_FOR_80_PERCENT_POWER = 0.8416
 
 Differences = dict[tuple[str, Statistic, Statistic, int], Floats]
@@ -35,13 +35,16 @@ class Effect(Struct, frozen=True):
 
 
 class Contrast:
-    """A weighted sum of (weight, after, before) differences. Cells are not replicates: a cluster
-    is left out of, or swapped in, every one of them at once."""
+    """A weighted sum of paired differences, given as (weight, after, before) terms.
+
+    The terms are not independent replicates, so a cluster is left out or permuted in all of them at
+    once.
+    """
 
     def __init__(
         self, terms: Sequence[tuple[float, Statistic, Statistic]], known: Differences | None = None
     ) -> None:
-        """Contrasts that have differences in common can share `known`, to work each out once."""
+        """Contrasts with terms in common can share `known`, so that each term is computed once."""
         self._terms, self._known = terms, {} if known is None else known
         self._present = np.flatnonzero(
             np.bincount(np.concatenate([s.present for _, *two in terms for s in two]))
@@ -49,6 +52,9 @@ class Contrast:
         self._size = int(self._present.max(initial=0)) + 1
 
     def effect(self, *, test: bool, offset: float = 0) -> Effect:
+        """The contrast plus `offset`, with a jackknife interval and, if `test`, a
+        permutation test.
+        """
         value = sum(w * (after.value() - before.value()) for w, after, before in self._terms)
         clusters = len(self._present)
         if math.isnan(value) or clusters < 2:
@@ -65,7 +71,7 @@ class Contrast:
         )
 
     def t_test(self) -> Effect:
-        """With a p-value from the interval's own t, for clusters too many or too few to swap."""
+        """The effect with the p-value of a t-test, for too many or too few clusters to permute."""
         from scipy.special import stdtr
 
         effect = self.effect(test=False)
@@ -76,21 +82,25 @@ class Contrast:
         return replace(effect, p=float(2 * stdtr(freedom, -abs(effect.value) / error)))
 
     def _p_value(self, observed: float) -> float:
-        """The share of random swaps of whole clusters that give a difference at least as large."""
+        """The share of random permutations of clusters that give a difference at least as large."""
         if abs(observed) < 1e-12:
             return 1.0
-        chance = sum(w * self._by_chance(after, before) for w, after, before in self._terms)
+        chance = sum(w * self._permuted(after, before) for w, after, before in self._terms)
         extreme = np.count_nonzero(~(np.abs(chance) < abs(observed) - 1e-12))
-        return (1 + int(extreme)) / (1 + SWAPS)
+        return (1 + int(extreme)) / (1 + PERMUTATIONS)
 
     def _left_out(self, after: Statistic, before: Statistic) -> Floats:
         if (key := ("left out", after, before, self._size)) not in self._known:
             self._known[key] = after.left_out(self._size) - before.left_out(self._size)
         return self._known[key]
 
-    def _by_chance(self, after: Statistic, before: Statistic) -> Floats:
-        if (key := ("swapped", after, before, self._size)) not in self._known:
-            blocks = _all_swaps(self._size) if self._size <= _FEW else _in_blocks(self._size)
+    def _permuted(self, after: Statistic, before: Statistic) -> Floats:
+        if (key := ("permuted", after, before, self._size)) not in self._known:
+            blocks = (
+                _in_one_block(self._size)
+                if self._size <= _MAX_CLUSTERS_AT_ONCE
+                else _in_blocks(self._size)
+            )
             self._known[key] = np.concatenate(
                 [np.broadcast_to(np.subtract(*after.mixed(before, b)), len(b)) for b in blocks]
             )
@@ -98,26 +108,33 @@ class Contrast:
 
 
 @lru_cache(maxsize=2)
-def _marks(clusters: int) -> list[NDArray[np.int8]]:
-    """The same seeded swaps for every test: blocks with a row for each cluster."""
-    rng, shape = np.random.default_rng(0), (_SWAPS_AT_ONCE, clusters)
-    return [rng.integers(0, 2, shape, np.int8).T.copy() for _ in range(SWAPS // _SWAPS_AT_ONCE)]
+def _permutation_blocks(clusters: int) -> list[NDArray[np.int8]]:
+    """Seeded permutations, the same for every test, in blocks with a row for each cluster.
+
+    A 1 means that the cluster's results are exchanged between the two arms.
+    """
+    rng, shape = np.random.default_rng(0), (_PERMUTATIONS_AT_ONCE, clusters)
+    return [
+        rng.integers(0, 2, shape, np.int8).T.copy()
+        for _ in range(PERMUTATIONS // _PERMUTATIONS_AT_ONCE)
+    ]
 
 
 def _in_blocks(clusters: int) -> Iterable[Floats]:
-    return (marks.astype(np.float64).T for marks in _marks(clusters))
+    return (block.astype(np.float64).T for block in _permutation_blocks(clusters))
 
 
 @lru_cache(maxsize=3)
-def _all_swaps(clusters: int) -> Iterable[Floats]:
-    return [np.concatenate(_marks(clusters), axis=1, dtype=np.float64).T]
+def _in_one_block(clusters: int) -> Iterable[Floats]:
+    return [np.concatenate(_permutation_blocks(clusters), axis=1, dtype=np.float64).T]
 
 
 def apart(first: Estimate, second: Estimate) -> Effect:
-    """One estimate minus another on other samples, with a one-sided p for the way that it points.
+    """The difference of two estimates on separate samples, with a one-sided Welch's test.
 
-    Each one's error is read off the arm of its interval that faces the other, as in Newcombe's
-    method, so that a few clusters that are all wrong do not pass for certain. The test is Welch's.
+    The test is in the direction of the observed difference. As in Newcombe's method, each
+    estimate's error is read from the side of its interval that faces the other, so that a few
+    clusters that are all wrong do not pass for certain.
     """
     from scipy.special import stdtr
 
@@ -138,7 +155,7 @@ def apart(first: Estimate, second: Estimate) -> Effect:
 
 
 def holm(effects: Sequence[Effect]) -> list[Effect]:
-    """The same effects, with p-values corrected for all of them being tested."""
+    """The same effects, with Holm's correction for multiple testing applied to their p-values."""
     tested = sorted((e.p, index) for index, e in enumerate(effects) if e.p is not None)
     corrected, floor = list(effects), 0.0
     for place, (p, index) in enumerate(tested):

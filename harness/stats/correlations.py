@@ -48,7 +48,7 @@ def _spearman(x: Floats, y: Floats, axis: int) -> Any:
 
 
 def _kendall(x: Floats, y: Floats, axis: int) -> Any:
-    """Along the last axis. scipy's own takes one resample at a time, which costs seconds."""
+    """Kendall's tau-b along the last axis. scipy's takes one resample at a time, which is slow."""
     a, b = (np.sign(values[..., :, None] - values[..., None, :]) for values in (x, y))
     return _cosine(a, b, (-1, -2))
 

@@ -30,6 +30,7 @@ class Curve(Statistic):
         self.levels = np.unique(self._scores)[::-1]
 
     def counts(self) -> list[Floats]:
+        """The number of misses, and the number of hits, at each level of confidence."""
         places = np.searchsorted(-self.levels, -self._scores)
         tallies = (
             np.bincount(places, self._hits == hit, len(self.levels)) for hit in (False, True)
@@ -51,15 +52,15 @@ class Curve(Statistic):
         )
         return np.concatenate(list(parts))
 
-    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
-        blocks = np.array_split(swaps, 1 + len(swaps) // 1200)  # Each takes a row for every level.
-        ours, theirs = zip(*(self._mixed(other, block) for block in blocks), strict=True)
+    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+        blocks = np.array_split(permutations, 1 + len(permutations) // 1200)  # To bound the memory.
+        ours, theirs = zip(*(self._permuted_block(other, block) for block in blocks), strict=True)
         return np.concatenate(ours), np.concatenate(theirs)
 
-    def _mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
+    def _permuted_block(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
         levels = np.union1d(self.levels, other.levels)[::-1]
-        ours, theirs = (curve._tallies(levels, swaps.shape[1]) for curve in (self, other))
-        moved = [(b - a) @ swaps.T for a, b in zip(ours, theirs, strict=True)]
+        ours, theirs = (curve._tallies(levels, permutations.shape[1]) for curve in (self, other))
+        moved = [(b - a) @ permutations.T for a, b in zip(ours, theirs, strict=True)]
         return (
             self._formula(
                 levels, *(t.sum(1)[:, None] + m for t, m in zip(ours, moved, strict=True))
@@ -70,6 +71,7 @@ class Curve(Statistic):
         )
 
     def _tallies(self, levels: Floats, size: int) -> list[Any]:
+        """The misses and the hits, each as a sparse matrix of levels by clusters."""
         from scipy.sparse import csc_array
 
         cells = np.searchsorted(-levels, -self._scores), self.clusters
@@ -88,15 +90,15 @@ class Auroc(Curve):
     def left_out(self, size: int) -> Floats:
         hit, clusters = self._hits, self.clusters
         level = np.searchsorted(self.levels[::-1], self._scores)
-        floor = clusters * len(self.levels)  # Added to a level, it keeps each cluster apart.
+        offset = clusters * len(self.levels)  # Separates the clusters' levels.
         wins = _below(level[hit], level[~hit])
         losses = hit.sum() - _below(level[~hit], level[hit])
-        rivals = (floor + level)[~hit]
-        within = _below((floor + level)[hit], rivals) - _below(floor[hit] - 0.5, rivals)
-        gone = np.bincount(clusters[hit], wins - within, size)
-        gone = gone + np.bincount(clusters[~hit], losses, size)
+        rivals = (offset + level)[~hit]
+        within = _below((offset + level)[hit], rivals) - _below(offset[hit] - 0.5, rivals)
+        pairs_lost = np.bincount(clusters[hit], wins - within, size)
+        pairs_lost = pairs_lost + np.bincount(clusters[~hit], losses, size)
         hits, misses = (k.sum() - np.bincount(clusters[k], minlength=size) for k in (hit, ~hit))
-        return ratio(wins.sum() - gone, hits * misses)
+        return ratio(wins.sum() - pairs_lost, hits * misses)
 
 
 def _below(values: Any, others: Any) -> Floats:
@@ -112,6 +114,7 @@ def auroc(levels: Floats, misses: Floats, hits: Floats) -> Floats:
 
 
 def average_precision(levels: Floats, misses: Floats, hits: Floats) -> Floats:
+    """The precision at each hit, averaged over the hits. It is NaN without both hits and misses."""
     precision = hits.cumsum(0) / np.maximum((hits + misses).cumsum(0), 1)
     return ratio((hits * precision).sum(0), hits.sum(0) * (misses.sum(0) > 0))
 
@@ -138,7 +141,7 @@ def calibration_error(levels: Floats, misses: Floats, hits: Floats) -> Floats:
 
 
 def in_bins(levels: Floats) -> Floats:
-    """A row for each tenth of confidence, marking the levels in it."""
+    """A matrix with a row for each calibration bin, and a 1 for each level in that bin."""
     edges = np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1]
     marks: Floats = 1.0 * (np.searchsorted(edges, levels) == np.arange(CALIBRATION_BINS)[:, None])
     return marks

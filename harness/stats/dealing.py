@@ -1,7 +1,7 @@
-"""Put clusters in an order that is arbitrary but fixed, to deal them into halves or folds.
+"""A pseudo-random but fixed order of clusters, for splitting them into halves or folds.
 
-The order follows from their names. An anonymous bundle hides those, so each stand-in for a name
-spells out its places in the order, and the same numbers come out.
+The order depends on the clusters' names. An anonymous bundle hides those, so each anonymous name
+encodes its position in the order, and the splits stay the same.
 """
 
 import re
@@ -10,18 +10,18 @@ from functools import partial
 
 from ..core import digest
 
-_STAND_IN = re.compile(r"hidden (\d{9})-(\d{9})")
+_ANONYMOUS_NAME = re.compile(r"hidden (\d{9})-(\d{9})")
 
 
 def dealing_key(name: str, seed: int | None = None) -> str:
-    """The key that sorts a cluster or a specimen into its place."""
-    if stand_in := _STAND_IN.fullmatch(name):
-        return stand_in[1 if seed is None else 2]
+    """The sort key that puts a cluster or a specimen in its shuffled position."""
+    if anonymous := _ANONYMOUS_NAME.fullmatch(name):
+        return anonymous[1 if seed is None else 2]
     return digest(name if seed is None else [seed, name])
 
 
 def stand_ins(names: Iterable[str], seed: int) -> dict[str, str]:
-    """For each name, one that tells nothing of it and is dealt alike, with this seed or none."""
+    """An anonymous name for each name, which sorts as the real one does, with this seed or none."""
     plain = sorted(set(names), key=dealing_key)
     seeded = {
         name: at for at, name in enumerate(sorted(plain, key=partial(dealing_key, seed=seed)))

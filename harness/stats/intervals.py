@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 
 _NORMAL = 1.959963984540054
 FEWEST_CLUSTERS = 30
-"""An interval over fewer is shown as rough."""
+"""An interval over fewer clusters than this is marked as rough."""
 
 
 class Estimate(Struct, frozen=True):
@@ -25,20 +25,20 @@ class Estimate(Struct, frozen=True):
 
 
 def is_same_number(first: float | None, second: float | None) -> bool:
-    """Whether two figures are equal but for the rounding of another machine's arithmetic."""
+    """Whether two numbers are equal, apart from floating-point differences between machines."""
     if first is None or second is None:
         return first is second
     return math.isclose(first, second, rel_tol=1e-9, abs_tol=1e-9)
 
 
 def jackknife_variance(left_out: Floats) -> float:
-    """Scores that are undefined without their cluster carry no information and are skipped."""
+    """The variance of a score, from its values without each cluster. NaN values are skipped."""
     scores = left_out[~np.isnan(left_out)]
     return float(np.var(scores) * (len(scores) - 1)) if len(scores) > 1 else 0.0
 
 
 def wilson_interval(score: float, left_out: Floats) -> tuple[float, float]:
-    """Treat the score as a proportion of the sample size that its jackknife variance implies."""
+    """Wilson's 95% interval, at the effective sample size that the jackknife variance implies."""
     clusters = len(left_out)
     variance = jackknife_variance(left_out)
     spread = max(0.0, score * (1 - score))
@@ -49,7 +49,7 @@ def wilson_interval(score: float, left_out: Floats) -> tuple[float, float]:
 
 
 def wilson_bounds(score: float, size: float, freedom: int) -> tuple[float, float]:
-    """Wilson's 95% interval for a proportion of so many independent samples."""
+    """Wilson's 95% interval for a proportion of `size` independent samples."""
     spread = max(0.0, score * (1 - score))
     width = t_quantile(freedom) ** 2 / size
     centre = (score + width / 2) / (1 + width)
@@ -58,7 +58,7 @@ def wilson_bounds(score: float, size: float, freedom: int) -> tuple[float, float
 
 
 def t_interval(score: float, left_out: Floats) -> tuple[float, float]:
-    """For a score that is no proportion, such as a difference."""
+    """Student's 95% interval, for a score that is not a proportion, such as a difference."""
     half = t_quantile(len(left_out) - 1) * math.sqrt(jackknife_variance(left_out))
     return score - half, score + half
 
@@ -86,7 +86,7 @@ def t_quantile(freedom: int) -> float:
 
 
 class Interval(TypedDict):
-    """A value and its 95% interval, as a document has it. What is undefined is None."""
+    """A value and its 95% interval, as they appear in JSON. What is undefined is None."""
 
     value: float | None
     low: float | None

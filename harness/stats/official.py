@@ -1,4 +1,4 @@
-"""Scores as a challenge's own scorer gives them: on its scale, rounded, or not at all."""
+"""Scores as a challenge's own scorer reports them: on its scale, rounded, or undefined."""
 
 import math
 from collections.abc import Callable
@@ -14,9 +14,10 @@ Rounding = Callable[[Any, int], Any]
 
 
 class Official(Combined):
-    """A formula of scores on the same samples, whose first argument rounds.
+    """A formula of scores on the same samples, rounded as the challenge's scorer rounds.
 
-    The interval does without the rounding, which is coarser than what one cluster changes.
+    The formula's first argument is the rounding function. The interval is computed without
+    rounding, which would hide the effect of leaving out one cluster.
     """
 
     def __init__(
@@ -47,5 +48,5 @@ class Undefined(Statistic):
     def left_out(self, size: int) -> Floats:
         return np.full(size, np.nan)
 
-    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
-        return np.full(len(swaps), np.nan), np.full(len(swaps), np.nan)
+    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+        return np.full(len(permutations), np.nan), np.full(len(permutations), np.nan)

@@ -1,4 +1,4 @@
-"""How good one ranking is. Nothing here depends on the order in which tied scores are given."""
+"""Metrics of a ranking. None of them depends on the order in which tied scores are given."""
 
 import math
 from itertools import combinations
@@ -11,7 +11,7 @@ from .intervals import Floats
 
 
 class _Places(NamedTuple):
-    """For each place in the ranking, best first: facts about the block of ties that covers it."""
+    """Arrays that describe, for each position in the ranking, the block of ties that it is in."""
 
     start: Floats
     size: Floats
@@ -61,6 +61,7 @@ class Ranking:
         return min(1.0, float(self._first_hit()[:k].sum()))
 
     def _first_hit(self) -> Floats:
+        """For each position, the chance that the first hit is there, over all orders of ties."""
         at = self._at
         chance = np.minimum(1, at.hits / (at.start + at.size - self._place + 1))
         none_before = np.cumprod(np.concatenate([[1], 1 - chance]))[:-1]
@@ -69,8 +70,10 @@ class Ranking:
 
 
 def consistency(score_lists: list[Floats], k: int) -> tuple[float, float, float]:
-    """The mean, population SD and minimum, over pairs of rankings, of the share of their top k
-    that they have in common. A NaN score is an item that a ranking does not hold."""
+    """The mean, population SD and minimum of the top-k overlap between pairs of rankings.
+
+    A NaN score marks an item that is not in that ranking.
+    """
     tops = [_chance_in_top(scores, k) for scores in score_lists]
     shares = [
         a @ b / min(a.sum(), b.sum()) for a, b in combinations(tops, 2) if a.any() and b.any()

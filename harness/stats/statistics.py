@@ -1,4 +1,4 @@
-"""Scores that can say, in linear time, what they would be without each cluster."""
+"""Scores that can compute, in linear time, their value with each cluster left out."""
 
 import math
 import operator
@@ -40,19 +40,20 @@ class Statistic(ABC):
         """The score without cluster 0, without cluster 1, and so on up to `size`."""
 
     @abstractmethod
-    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
-        """Both scores after each row of `swaps` has exchanged the clusters that it marks with 1.
+    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+        """This score and the other under each permutation, for a paired permutation test.
 
-        A score that no swap changes may be given just once.
+        Each row of `permutations` has a 1 for the clusters whose results the two scores exchange. A
+        score that no permutation changes may be returned as a single value.
         """
 
     def size_free(self) -> "Statistic":
-        """A stand-in that does not move with the number of samples, to compare unequal parts by."""
+        """A similar score that does not depend on sample size, for comparing unequal slices."""
         return self
 
     @cached_property
     def present(self) -> Ints:
-        """The clusters that count, in order."""
+        """The ids of the clusters that have samples, in order."""
         return np.flatnonzero(np.bincount(self.clusters))
 
     def estimate(self) -> Estimate:
@@ -85,15 +86,17 @@ class Share(Statistic):
         hits = self.hits.sum() - np.bincount(self.clusters, self.hits, size)
         return ratio(hits, len(self.hits) - np.bincount(self.clusters, minlength=size))
 
-    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
-        size = swaps.shape[1]
+    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+        size = permutations.shape[1]
         ours, theirs = (
             np.array(
                 [np.bincount(s.clusters, s.hits, size), np.bincount(s.clusters, minlength=size)]
             )
             for s in (self, other)
         )
-        hits, counts = (swaps @ gaps if gaps.any() else np.zeros(1) for gaps in theirs - ours)
+        hits, counts = (
+            permutations @ gaps if gaps.any() else np.zeros(1) for gaps in theirs - ours
+        )
         (our_hits, our_count), (their_hits, their_count) = ours.sum(1), theirs.sum(1)
         return (
             ratio(our_hits + hits, our_count + counts),
@@ -108,9 +111,9 @@ class Mean(Share):
 
 
 class _Confusion(Statistic):
-    """Hits, true and predicted per class.
+    """A score made from each class's counts of hits, true labels and predictions.
 
-    A prediction of -1 is a miss that has no class, and a truth of -1 makes a false alarm.
+    A prediction of -1 is a miss that names no class, and a truth of -1 makes a false positive.
     """
 
     def __init__(
@@ -158,13 +161,13 @@ class _Confusion(Statistic):
             )
         )
 
-    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
+    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
         numbers: dict[Hashable, int] = {}
         ours, theirs = (codes(score._names, numbers) for score in (self, other))
         totals = np.zeros((2, 3, len(numbers)))
         totals[0][:, ours], totals[1][:, theirs] = self._totals, other._totals
-        # What a swap moves, for each class and cluster in which the two differ.
-        size = swaps.shape[1]
+        # The counts that a permutation moves, for each class and cluster in which the two differ.
+        size = permutations.shape[1]
         cells = [
             ours[self._class] * size + self._cluster,
             theirs[other._class] * size + other._cluster,
@@ -179,7 +182,7 @@ class _Confusion(Statistic):
         sums = [[term.sum() for term in self._terms(*side)] for side in fixed]
         # A class at a time, since arrays that outgrow the processor's cache are much slower.
         for number, start, end in zip(moving, starts, [*starts[1:], len(classes)], strict=False):
-            marks = swaps.T[clusters[start:end]]
+            marks = permutations.T[clusters[start:end]]
             moved = [gap @ marks if gap.any() else 0.0 for gap in gaps[:, start:end]]
             for side, change in enumerate((operator.add, operator.sub)):
                 terms = self._terms(*map(change, totals[side, :, number], moved))
@@ -209,7 +212,9 @@ class MacroF1(_Confusion):
         self._truth, self._predicted = truth, predicted
 
     def size_free(self) -> Statistic:
-        """Accuracy. F1 is higher in a part with few classes, which few wrong names can hit."""
+        """Accuracy. F1 is higher in a slice with few classes, which few wrong
+        predictions can name.
+        """
         return Share(self._truth == self._predicted, self.clusters)
 
     def _terms(self, hits: Floats, true: Floats, predicted: Floats) -> tuple[Floats, ...]:
@@ -257,7 +262,7 @@ class Combined(Statistic):
         clusters: Ints | None = None,
         bounds: tuple[float, float] = (0, 1),
     ) -> None:
-        """Give `clusters` where the parts are of the same samples, which would else count twice."""
+        """Pass `clusters` if the parts share their samples, which would otherwise count twice."""
         self._formula, self._parts, self.bounds = formula, parts, bounds
         self.clusters = (
             np.concatenate([p.clusters for p in parts]) if clusters is None else clusters
@@ -275,8 +280,8 @@ class Combined(Statistic):
     def left_out(self, size: int) -> Floats:
         return self._formula(*(part.left_out(size) for part in self._parts))
 
-    def mixed(self, other: Self, swaps: Floats) -> tuple[Floats, Floats]:
-        pairs = [a.mixed(b, swaps) for a, b in zip(self._parts, other._parts, strict=True)]
+    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+        pairs = [a.mixed(b, permutations) for a, b in zip(self._parts, other._parts, strict=True)]
         ours, theirs = zip(*pairs, strict=True)
         return self._formula(*ours), self._formula(*theirs)
 

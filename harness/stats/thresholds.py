@@ -1,4 +1,4 @@
-"""Choose the confidence above which answers are right often enough, by a bound."""
+"""Choose the confidence threshold above which precision reaches a target, by its lower bound."""
 
 import math
 from collections.abc import Sequence
@@ -10,45 +10,49 @@ from numpy.typing import NDArray
 from .intervals import Estimate, Floats, jackknife_variance, t_quantile, wilson_bounds
 from .statistics import Ints, Share
 
-_MOST_CUTS = 200
+_MAX_THRESHOLDS = 200
 _BAND = 20
-"""How many checked answers, in order of confidence, stand in for the unchecked ones among them."""
+"""The labelled answers are grouped by confidence into bands of this size, for reweighting."""
 _STARTS = (1, 3, 9, 27)
-"""Where the walks begin, in multiples of the fewest answers that could reach the target.
-Each may end too low one time in forty, so there can be only four for one time in ten in all."""
+"""Where the searches begin, in multiples of the fewest answers that could reach the target.
+
+Each search ends too low one time in forty, so four keep the overall error to one in ten.
+"""
 
 
 class Calls(NamedTuple):
-    """Answers that could be accepted."""
+    """Parallel arrays that describe a model's answers, each of which a threshold may accept."""
 
     confidence: Floats
-    """It is below 0 for an answer that can never be accepted."""
+    """Each answer's confidence. A negative one marks an answer that can never be accepted."""
     right: Floats
     """1 or 0, or NaN where there is no label."""
     occasions: Ints
-    """Answers about one event or specimen count as a single piece of evidence."""
+    """Each answer's event or specimen. The answers about one count as a single piece of evidence.
+    """
     clusters: Ints
-    """Groups of occasions, such as species. They count for less as far as their errors agree."""
+    """Each answer's group of occasions, such as its species. Correlated errors widen the interval.
+    """
 
     def accepted_at(self, threshold: float) -> "Calls":
-        """Those that reach it and can be checked."""
+        """The answers that reach the threshold and have a label."""
         return self.only((self.confidence >= threshold) & ~np.isnan(self.right))
 
     def only(self, kept: NDArray[np.bool_] | Ints) -> "Calls":
         return Calls._make(column[kept] for column in self)
 
 
-def weighted(calls: Calls) -> Calls:
-    """The checked answers, each repeated for the unchecked ones of about its confidence.
+def weighted(answers: Calls) -> Calls:
+    """The labelled answers, repeated to stand for the unlabelled ones of similar confidence.
 
-    People label the hard photos coarsely, so the answers that can be checked are the easier ones.
-    A repeat is of the same occasion, and so adds weight and no evidence.
+    People label hard photos coarsely, so the answers that can be checked are the easier ones. A
+    repeat keeps its occasion, so it adds weight but no evidence.
     """
-    checked = calls.accepted_at(0)
+    checked = answers.accepted_at(0)
     checked = checked.only(np.argsort(checked.confidence, kind="stable"))
     edges = np.unique(checked.confidence[::_BAND])
     bands = np.searchsorted(edges, checked.confidence, side="right")
-    unchecked = np.searchsorted(edges, calls.confidence[np.isnan(calls.right)], side="right")
+    unchecked = np.searchsorted(edges, answers.confidence[np.isnan(answers.right)], side="right")
     kept = [np.arange(len(bands))]
     for band, count in zip(*np.unique(unchecked[unchecked > 0], return_counts=True), strict=True):
         members = np.flatnonzero(bands == band)
@@ -56,66 +60,68 @@ def weighted(calls: Calls) -> Calls:
     return checked.only(np.concatenate(kept))
 
 
-def choose_threshold(calls: Calls, target: float) -> float | None:
-    """The lowest confidence whose answers are shown to reach the target, or None if there is none.
+def choose_threshold(answers: Calls, target: float) -> float | None:
+    """The lowest threshold whose precision is shown to reach the target, or None if there is none.
 
-    The best-looking of many cuts would flatter. So each walk begins at a cut that is fixed without
-    a look at what is right, goes downwards, and ends at the first cut whose bound falls short.
+    Picking the best of many thresholds would be optimistic, so this is fixed-sequence testing. Each
+    search starts at a threshold chosen without looking at which answers are right, moves downwards,
+    and stops at the first threshold whose lower bound misses the target.
     """
-    cuts = np.unique(calls.confidence)[::-1]
-    if len(cuts) > _MOST_CUTS:
-        shares = np.linspace(0, 1, _MOST_CUTS)
-        cuts = np.unique(np.quantile(calls.confidence, shares, method="lower"))[::-1]
-    if not len(cuts):
+    thresholds = np.unique(answers.confidence)[::-1]
+    if len(thresholds) > _MAX_THRESHOLDS:
+        shares = np.linspace(0, 1, _MAX_THRESHOLDS)
+        thresholds = np.unique(np.quantile(answers.confidence, shares, method="lower"))[::-1]
+    if not len(thresholds):
         return None
-    accepted = [calls.accepted_at(cut) for cut in cuts]
+    accepted = [answers.accepted_at(threshold) for threshold in thresholds]
     holds = [(precision_of(some).low or 0) >= target for some in accepted]
     sizes, reached = [independent_size(some.occasions) for some in accepted], []
     for multiple in _STARTS:
         wanted = multiple * fewest_needed(target)
-        at = next((at for at, size in enumerate(sizes) if size >= wanted), len(cuts) - 1)
-        while at < len(cuts) and holds[at]:
-            reached.append(float(cuts[at]))
+        at = next((at for at, size in enumerate(sizes) if size >= wanted), len(thresholds) - 1)
+        while at < len(thresholds) and holds[at]:
+            reached.append(float(thresholds[at]))
             at += 1
     return min(reached, default=None)
 
 
 def with_fallback(ranks: Sequence[Calls], target: float) -> tuple[list[float | None], Calls]:
-    """The cuts with which each photo takes its first accepted name, and the answers so accepted.
+    """Choose a threshold for each rank in turn. Return the thresholds and the accepted answers.
 
-    Each rank has a call for every photo. Its cut is chosen on the photos that the ranks before it
-    left over, since those are the harder ones.
+    Every rank has an answer for every photo, and a photo takes the first answer that is accepted.
+    Each rank's threshold is chosen on the photos that earlier ranks left, which are the harder
+    ones.
     """
-    left, cuts = np.ones(len(ranks[0].right), bool), []
+    left, thresholds = np.ones(len(ranks[0].right), bool), []
     accepted = ranks[0].only(~left)
-    for calls in ranks:
-        offered = weighted(calls.only(left))
-        cut = choose_threshold(offered, target)
-        if cut is not None:
-            accepted = _joined(accepted, offered.accepted_at(cut))
-            left &= calls.confidence < cut
-        cuts.append(cut)
-    return cuts, accepted
+    for answers in ranks:
+        offered = weighted(answers.only(left))
+        threshold = choose_threshold(offered, target)
+        if threshold is not None:
+            accepted = _joined(accepted, offered.accepted_at(threshold))
+            left &= answers.confidence < threshold
+        thresholds.append(threshold)
+    return thresholds, accepted
 
 
 def _joined(first: Calls, second: Calls) -> Calls:
     return Calls._make(map(np.concatenate, zip(first, second, strict=True)))
 
 
-def precision_of(calls: Calls) -> Estimate:
+def precision_of(answers: Calls) -> Estimate:
     """The share that is right, with a 95% Wilson interval at the effective number of answers."""
-    share, occasions = Share(calls.right, calls.clusters), len(np.unique(calls.occasions))
-    value, present, count = share.value(), share.present, len(calls.right)
+    share, occasions = Share(answers.right, answers.clusters), len(np.unique(answers.occasions))
+    value, present, count = share.value(), share.present, len(answers.right)
     if occasions < 2:
         return Estimate(value if count else None, None, None, count, occasions)
-    size = independent_size(calls.occasions)
+    size = independent_size(answers.occasions)
     if (variance := jackknife_variance(share.left_out(present[-1] + 1)[present])) > 1e-20:
         size = min(size, value * (1 - value) / variance)
     return Estimate(value, *wilson_bounds(value, size, occasions - 1), count, occasions)
 
 
 def independent_size(occasions: Ints) -> float:
-    """How many independent answers these are worth, if those of one occasion always agree."""
+    """The effective sample size, if the answers about one occasion are all right or all wrong."""
     return float(len(occasions) ** 2 / max(1, (np.bincount(occasions) ** 2).sum()))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from .intervals import FEWEST_CLUSTERS
 
 Figure = Mapping[str, Any]
-"""An Estimate or an Effect, as a document has it."""
+"""An Estimate or an Effect, as a dictionary."""
 NOTHING = "–"
 
 
@@ -16,7 +16,7 @@ def score_text(estimate: Figure) -> str:
 
 
 def interval_text(estimate: Figure) -> str:
-    """A rough one, from few clusters, begins with a tilde."""
+    """An interval in brackets. A rough one, from few clusters, begins with a tilde."""
     if estimate.get("low") is None:
         return ""
     rough = "~" if estimate["clusters"] < FEWEST_CLUSTERS else ""
@@ -35,7 +35,7 @@ def change_text(effect: Figure | None) -> str:
 
 
 def _places(figure: Figure, usual: int) -> int:
-    """More decimals where the whole interval would round to nothing, as a sample's cost may."""
+    """The number of decimal places: more than usual if the whole interval would round to zero."""
     if not figure["value"] or figure.get("low") is None:
         return usual
     return 5 if 1e-6 < max(abs(figure["low"]), abs(figure["high"])) < 0.005 else usual
@@ -49,10 +49,13 @@ def p_text(effect: Figure | None) -> str:
 
 def tested_text(effect: Figure) -> str:
     """A difference with its interval and its p-value, to stand in a sentence."""
-    p = p_text(effect)
-    return change_text(effect) + (p and f", p {'< 0.0001' if p.startswith('<') else f'= {p}'}")
+    change, p = change_text(effect), p_text(effect)
+    if not p:
+        return change
+    return f"{change}, p < 0.0001" if p.startswith("<") else f"{change}, p = {p}"
 
 
 def range_text(sizes: Sequence[int]) -> str:
-    """The one number that these are, or the least and the greatest."""
-    return " to ".join(dict.fromkeys(f"{end(sizes, default=0):,}" for end in (min, max)))
+    """The least and the greatest size, as in "5 to 9", or one number if all sizes are equal."""
+    least, greatest = min(sizes, default=0), max(sizes, default=0)
+    return f"{least:,}" if least == greatest else f"{least:,} to {greatest:,}"

@@ -1,4 +1,4 @@
-"""Domestic forms, which count as species of their own: a dog is no right answer for a wolf."""
+"""Domestic forms, which count as species of their own: dog is a wrong answer for a wolf."""
 
 _OTHER_NAMES = {
     "Canis familiaris": ("Canis lupus familiaris",),
@@ -39,12 +39,12 @@ def domestic_form(name: str) -> str | None:
     return _USUAL_NAME.get(name)
 
 
-def kept_form_of(wild: str) -> str | None:
+def domestic_form_of_wild(wild: str) -> str | None:
     """The domestic form of a wild species, as the dog is the wolf's."""
     forms = (form for name, form in _USUAL_NAME.items() if name.startswith(f"{wild} "))
     return None if wild in _USUAL_NAME else next(forms, None)
 
 
 def makes_wild(name: str, accepted: str) -> bool:
-    """Whether a checklist that accepts one name for another sinks a domestic form in a wild one."""
+    """Whether replacing a name by a checklist's accepted name would make a domestic form wild."""
     return (name in _USUAL_NAME or name in _OLD_BINOMIALS) and accepted not in _USUAL_NAME

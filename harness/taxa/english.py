@@ -1,4 +1,6 @@
-"""Tell a scientific name from two English words, by their endings and by how common they are."""
+"""Tell a scientific name from two English words, by their endings and their frequency
+in English.
+"""
 
 import re
 from collections.abc import Mapping
@@ -24,44 +26,57 @@ _LATIN_IN_ENGLISH = {"major", "minor", "minus", "media", "medium", "maximum", "m
 
 
 def latinity(genus: str, epithet: str) -> int:
-    """How much two words look like a binomial, from -6 to 4.
+    """A score from -6 to 4 for how much two words look like a binomial.
 
-    Apis mellifera has 4, Boa constrictor 1, and King cobra less than 0.
+    Apis mellifera scores 4, Boa constrictor 1, and King cobra less than 0.
     """
     if genus.lower() == epithet and _count(epithet) < _COMMON:
-        return max(2 * word_latinity(epithet), 2)
-    return -6 if is_common_name(epithet) else _genus_latinity(genus) + word_latinity(epithet)
+        return max(2 * word_latin_score(epithet), 2)
+    return -6 if is_common_name(epithet) else _genus_latin_score(genus) + word_latin_score(epithet)
 
 
-def _genus_latinity(word: str) -> int:
+def _genus_latin_score(word: str) -> int:
     if word in WORDS_THAT_ARE_GENERA and word.lower() not in FUNCTION_WORDS:
         return 1
     if word.lower() in BODY_PARTS:
         return -4
-    return -2 if word.lower() in PLACES else word_latinity(word.lower())
+    return -2 if word.lower() in PLACES else word_latin_score(word.lower())
 
 
 @lru_cache(maxsize=65_536)
-def word_latinity(word: str) -> int:
-    """From 2, for a word that English lacks and that ends as Latin does, down to -3."""
+def word_latin_score(word: str) -> int:
+    """A score from -3 to 2 for how Latin a word looks. A 2 is not English and has a
+    Latin ending.
+    """
     if word in _LATIN_IN_ENGLISH:
         return 1
     if word in FUNCTION_WORDS or is_common_name(word):
         return -3
-    count = _count(word)
-    if _LATIN_ENDING.search(word) and not count:
+    if _LATIN_ENDING.search(word) and not _count(word):
         return -1 if _is_plural_of_english(word) else 2
-    rarity = -2 if count >= _VERY_COMMON else -1 if count >= _EVERYDAY else 0 if count else 1
-    if not count and _is_compound(word):
-        rarity = -1
+    rarity = _rarity(word)
     if _FOREIGN_TO_LATIN.search(word) or _is_plural_of_english(word):
         return rarity - 1
-    return rarity + (1 if _LATIN_ENDING.search(word) else 0 if has_latin_ending(word) else -1)
+    if _LATIN_ENDING.search(word):
+        return rarity + 1
+    return rarity if has_latin_ending(word) else rarity - 1
+
+
+def _rarity(word: str) -> int:
+    """From -2 for a very common English word, up to 1 for a word that English lacks."""
+    count = _count(word)
+    if count >= _VERY_COMMON:
+        return -2
+    if count >= _EVERYDAY:
+        return -1
+    if count:
+        return 0
+    return -1 if _is_compound(word) else 1
 
 
 def could_be_genus(word: str) -> bool:
-    """Whether a word is foreign enough to English for any epithet after it to be believed."""
-    return word in WORDS_THAT_ARE_GENERA or _genus_latinity(word) >= 1
+    """Whether a word is so unlike English that any word after it may be taken for an epithet."""
+    return word in WORDS_THAT_ARE_GENERA or _genus_latin_score(word) >= 1
 
 
 def is_surely_genus(word: str) -> bool:
@@ -102,7 +117,7 @@ def has_latin_ending(word: str) -> bool:
 
 
 def is_spelt_as_english(word: str) -> bool:
-    """Whether a word has letters that Latin hardly puts together, as shrikebill does."""
+    """Whether a word has a sequence of letters that is rare in Latin, as "shrikebill" does."""
     return bool(_FOREIGN_TO_LATIN.search(word))
 
 
@@ -122,7 +137,7 @@ def _is_plural_of_english(word: str) -> bool:
 
 
 def _is_compound(word: str) -> bool:
-    """As the words of common names often are: daggerwing, white-fronted."""
+    """Whether a word joins English words, as common names often do: daggerwing, white-fronted."""
     if "-" in word:
         return all(_count(part) for part in word.split("-"))
     cuts = range(3, min(len(word), 14) - 2) if len(word) > 6 else ()

@@ -1,4 +1,4 @@
-"""The words for a frame that holds no wild organism: it is empty, or it shows people."""
+"""Recognise labels that name no wild organism: empty, vehicle, unidentified, or people."""
 
 import re
 from functools import lru_cache
@@ -75,7 +75,7 @@ def means_vehicle(label: str) -> bool:
 
 
 def means_unidentified(label: str) -> bool:
-    """Whether a label says only that nobody has named what is there, as a blank does."""
+    """Whether a label is blank, or says only that the organism has not been identified."""
     return bool(_UNIDENTIFIED.fullmatch(_plain(label)))
 
 
@@ -90,7 +90,7 @@ def means_people(label: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def mentions_people(text: str) -> bool:
-    """Whether a label or a remark of any length does, such as "fox, and a child behind it"."""
+    """Whether a text of any length mentions people, as in "fox, and a child behind it"."""
     plain = _plain(re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", text))
     if not _MAY_MENTION.search(plain):
         return False
@@ -99,7 +99,7 @@ def mentions_people(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_word_for_people(name: str) -> bool:
-    """Whether a name is one word for people that is no surname, as "humans" is."""
+    """Whether a name is only a word for people, such as "humans", that cannot be a surname."""
     return bool(re.fullmatch(_SURELY_PEOPLE, _plain(name), re.VERBOSE))
 
 

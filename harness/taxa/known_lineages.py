@@ -8,14 +8,14 @@ from .ranks import ALL_RANKS, ranks_above
 
 
 class KnownLineages:
-    """The lineages of some labels, to be found by any name in them."""
+    """The lineages of a data set's labels, indexed by every name in them."""
 
     def __init__(self, labels: Iterable[Mapping[str, Any]]) -> None:
         lineages = map(names_by_rank, labels)
         self._lineage_of = {pair: names for names in lineages for pair in names.items()}
 
     def completed(self, given: Mapping[str, str]) -> dict[str, str]:
-        """These names by rank, with any that the labels have above them."""
+        """The given names by rank, with the higher ranks filled in from the known lineages."""
         names = dict(given)
         for rank, name in reversed(list(given.items())):
             known = self._lineage_of.get((rank, name), {})

@@ -1,4 +1,4 @@
-"""Join the ranks of one organism. A species is its genus plus its epithet."""
+"""Combine the names at each rank into one organism's lineage."""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -11,10 +11,11 @@ from .species import UNREAD, Reading
 
 Lineage = dict[str, Field]
 Named = str | tuple[str, ...] | None
-"""What a photo holds at one rank: a name, several in order, EMPTY, or None if that is not known."""
+"""A photo's label or answer at one rank: a name, several sorted names, EMPTY, or None if unknown.
+"""
 
 EMPTY = "empty"
-"""Stands at every rank for a frame with no organism. No scientific name is in lower case."""
+"""The value at every rank of a photo with no organism. No scientific name is in lower case."""
 
 
 def read_lineage(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> Lineage:
@@ -24,12 +25,12 @@ def read_lineage(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> Lineage:
 
 
 def lineage_names(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> tuple[str, ...]:
-    """One organism's name at each rank, or a blank where it has none."""
+    """One organism's name at each rank, or an empty string where it has none."""
     return tuple(field.value or "" for field in read_lineage(cells, ranks).values())
 
 
 def names_by_rank(cells: Mapping[str, Any]) -> dict[str, str]:
-    """One organism's names, from the coarsest, at just those ranks at which it has any."""
+    """One organism's names by rank, coarsest first, without the ranks that have no name."""
     return {rank: f.value for rank, f in read_lineage(cells, ALL_RANKS).items() if f.value}
 
 
@@ -43,7 +44,9 @@ def read_labels(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> dict[str, Nam
 
 
 def one_or_several(names: Iterable[str | None]) -> Named:
-    """The different names among these, as a label or an answer holds them."""
+    """The distinct names: None if there are none, a string if one, and a sorted tuple
+    if several.
+    """
     distinct = sorted({name for name in names if name})
     return tuple(distinct) if len(distinct) > 1 else next(iter(distinct), None)
 
@@ -64,7 +67,10 @@ def _read_cells(cells: tuple[str | None, ...], ranks: Ranks) -> Lineage:
 
 
 def joined(stated: Mapping[str, Reading], ranks: Ranks = RANKS) -> Lineage:
-    """Fill in what the stated ranks imply. A rank that nothing speaks of is invalid."""
+    """Build a lineage from the stated ranks, and fill in the ranks that they imply.
+
+    A rank that is neither stated nor implied is invalid.
+    """
     fields = {rank: reading.field for rank, reading in stated.items()}
     for rank, reading in stated.items():
         if reading.coarser:
@@ -76,12 +82,16 @@ def joined(stated: Mapping[str, Reading], ranks: Ranks = RANKS) -> Lineage:
     lineage, above = {}, INVALID
     for rank in with_usual(ranks):
         # Stopping after an explicit Unknown leaves the ranks below it unknown too.
-        above = lineage[rank] = fields.get(rank, ABSTAINED if above == ABSTAINED else INVALID)
+        lineage[rank] = fields.get(rank, ABSTAINED if above == ABSTAINED else INVALID)
+        above = lineage[rank]
     return {rank: lineage[rank] for rank in ranks}
 
 
 def _implied_by(name: str, written_at: str) -> Lineage:
-    """What a name says where it stands below its own rank: Unknown at each rank in between."""
+    """The ranks implied by a name written at a finer rank than its own.
+
+    "Geometridae" as the species gives the family, and Unknown for the genus.
+    """
     own = rank_suggested_by(name) or "genus"
     between = (rank for rank in ranks_above(written_at) if is_coarser(own, rank))
     named = {own: Field("answered", name)} if own in RANKS else {}
@@ -89,7 +99,9 @@ def _implied_by(name: str, written_at: str) -> Lineage:
 
 
 def with_genus(species: Field, genus: Field) -> Field:
-    """Expand "plexippus" and "D. plexippus". Without a genus that fits, they name nothing."""
+    """Expand "plexippus" or "D. plexippus" to a binomial. Without a matching genus, it
+    is invalid.
+    """
     if species.value is None:
         return species
     *written, epithet = species.value.split(" ", 1)

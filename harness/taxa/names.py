@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from ..core import ABSTAINED, INVALID, Field
-from .domestic import domestic_form, kept_form_of
+from .domestic import domestic_form, domestic_form_of_wild
 from .english import could_be_genus, has_latin_ending, is_common_name, latinity
 from .ranks import ANY_RANK, GROUPING_RANKS, ends_like, is_coarser, rank_suggested_by
 from .species import (
@@ -33,7 +33,10 @@ _RANK_WORD = re.compile(rf"(?:the )?(?:{ANY_RANK}) (?=[^\W\d]{{2}})", re.IGNOREC
 
 @lru_cache(maxsize=65_536)
 def read_name(phrase: str, rank: str, genus: str | None = None) -> Reading:
-    """Read the name at a rank from a phrase. `genus` tells a binomial from a common name by it."""
+    """Read the name at a rank from a phrase.
+
+    `genus` is the genus given beside a species, which helps to tell a binomial from a common name.
+    """
     text = _SUBSPECIES_GROUP.sub(r"\1", respelt(phrase[:LONGEST_PHRASE]))
     if re.fullmatch(r"[-–—?]+", text):
         return Reading(ABSTAINED)
@@ -45,24 +48,28 @@ def read_name(phrase: str, rank: str, genus: str | None = None) -> Reading:
         return main._replace(field=ABSTAINED)
     if main.field.value and _offers_another(main.field, head, text, rank, genus):
         return Reading(INVALID)
-    if any(map(_DOMESTIC.fullmatch, asides)) and (form := kept_form_of(main.field.value or "")):
+    if any(map(_DOMESTIC.fullmatch, asides)) and (
+        form := domestic_form_of_wild(main.field.value or "")
+    ):
         return Reading(Field("answered", form), main.exact)
     # A common name may stand first: "Beetles (Coleoptera)", "Monarch - Danaus plexippus".
     for aside in asides:
         other = _read(aside, rank, genus, text)
-        if not head or _is_better(other, aside, main, rank, genus, head):
+        if not head or _is_name_in_aside(other, aside, main, rank, genus, head):
             return other
     return main
 
 
 def _is_titled_name(words: str) -> bool:
-    """Whether words such as "Ambiguous Moth" may be a common name, though they seem to abstain."""
+    """Whether words that seem to abstain may be a common name, such as "Ambiguous Moth"."""
     *first, last = words.split() or [""]
     return bool(first) and last.istitle() and not UNKNOWN.match(last) and last != "Species"
 
 
 def parts_of(phrase: str) -> list[str]:
-    """A phrase's main words, and then what it has in brackets or after a dash or comma."""
+    """Split a phrase into its main words and its asides: those in brackets or after a dash or
+    comma.
+    """
     head, *remarks = _REMARK.split(_BRACKETED.sub(" ", phrase).strip())
     asides = (_BRACKETED.sub("", aside).strip() for aside in _BRACKETED.findall(phrase))
     bracketed = (_REMARK.split(aside)[0] for aside in asides)
@@ -70,10 +77,12 @@ def parts_of(phrase: str) -> list[str]:
 
 
 def scientific_forms(name: str) -> list[str]:
-    """A class's binomial without its authors and then any trinomial, if it is a scientific name."""
+    """A class name's binomial without authors, then any trinomial. Empty if it is not
+    scientific.
+    """
     if not name.lstrip("×x ")[:1].isupper():
         return []
-    cited = _CITED.match(name)  # An author vouches for the oddest of names.
+    cited = _CITED.match(name)  # With an author, even an odd name is scientific.
     reading = read_name(name, "species", cited and cited[1])
     if " " not in (binomial := reading.field.value or ""):
         return []
@@ -149,10 +158,13 @@ def _offers_another(first: Field, head: str, text: str, rank: str, genus: str | 
     return is_latin(first.value, rank) and is_latin(second.value, rank)
 
 
-def _is_better(
+def _is_name_in_aside(
     other: Reading, aside: str, main: Reading, rank: str, genus: str | None, head: str
 ) -> bool:
-    """Whether an aside holds the name, rather than an author, a common name or a comment."""
+    """Whether the name is in the aside and not in the main words.
+
+    An aside may also be an author, a common name or a comment.
+    """
     name, rival = other.field.value, main.field.value
     if rank == "species":
         # Only a binomial has a capital and then none: "Nessus Sphinx (Amphion floridensis)".
@@ -179,14 +191,18 @@ def _is_better_species(other: Reading, main: Reading, genus: str | None) -> bool
     if main == Reading(INVALID):  # Two species, as in "Apis cerana or A. florea (Apis indica)".
         return False
     if not rival:
-        return is_latin(name, "species") or could_be_genus(name.split()[0]) or _fit(name, genus) > 0
-    if (gain := _fit(name, genus) - _fit(rival, genus)) != 0:
+        return (
+            is_latin(name, "species")
+            or could_be_genus(name.split()[0])
+            or _genus_agreement(name, genus) > 0
+        )
+    if gain := _genus_agreement(name, genus) - _genus_agreement(rival, genus):
         return gain > 0
     return " " in rival and latinity(*name.split()[:2]) > latinity(*rival.split()[:2])
 
 
-def _fit(species: str, genus: str | None) -> int:
-    """How well a species agrees with the genus that is given beside it."""
+def _genus_agreement(species: str, genus: str | None) -> int:
+    """A score from -1 to 2 for how well a species agrees with the genus that is given beside it."""
     written = species.rpartition(" ")[0]
     if not genus:
         return 0 if written else -1

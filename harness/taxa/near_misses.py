@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from itertools import combinations
 
 _SHORTEST_WORD = 5
-"""Shorter ones, such as Bos and Boa, differ by a letter too often."""
+"""Shorter names, such as Bos and Boa, too often differ by one letter without being typos."""
 
 
 def near_misses(names: Iterable[str]) -> list[tuple[str, str]]:
-    """The pairs that differ by one letter, or by two that are swapped, after the first."""
+    """The pairs of names that differ by one edit or transposition, after their first letter."""
     # Two such names are the same once each has lost at most one letter.
     alike = defaultdict(set)
     for name in names:

@@ -7,19 +7,19 @@ from functools import cache
 from .vocabulary import words_of
 
 Ranks = tuple[str, ...]
-"""From the coarsest to the finest."""
+"""Names of ranks, from the coarsest to the finest."""
 
 RANKS: Ranks = ("order", "family", "genus", "species")
-"""Those that are asked for unless a task chooses others."""
+"""The default ranks, which are asked for unless a task chooses others."""
 HIGHER_RANKS: Ranks = ("kingdom", "phylum", "class")
 OPTIONAL_RANKS: Ranks = ("subfamily", "tribe")
-"""Many taxa have none."""
+"""The ranks that many taxa do not have."""
 ALL_RANKS: Ranks = (*HIGHER_RANKS, "order", "family", *OPTIONAL_RANKS, "genus", "species")
-"""Those that a task may choose."""
+"""The ranks that a task may choose."""
 GROUPING_RANKS = ("order", "family")
-"""Those whose names cannot be read off a binomial. They tell homonyms apart."""
+"""The default ranks that a binomial does not give. They tell homonyms apart."""
 ANY_RANK = "|".join(RANKS)
-"""For regular expressions."""
+"""A regular expression for any of the default ranks."""
 _ENDINGS = {
     "superfamily": ("oidea",),
     "family": ("idae", "aceae"),
@@ -40,7 +40,7 @@ _ORDERS = words_of(
     perissodactyla primates rodentia squamata testudines
     """
 )
-"""Orders of animals that their endings do not give away: Spodoptera is a genus."""
+"""Orders of animals, listed because an ending is not enough: Spodoptera is a genus."""
 _KINGDOMS = words_of("animalia fungi plantae")
 _PHYLA = words_of("annelida arthropoda bryophyta chordata mollusca nematoda")
 _CLASSES = words_of(
@@ -51,19 +51,21 @@ _CLASSES = words_of(
 )
 _ABOVE_ORDER = _KINGDOMS | _PHYLA | _CLASSES | words_of("acari crustacea hexapoda myriapoda pisces")
 _GENERA = words_of("emydoidea leptostales pimephales ranoidea")
-"""Those that end as higher names do."""
+"""Genera that end as the names of higher ranks do."""
 _NESTING = (*HIGHER_RANKS, "order", "superfamily", "family", *OPTIONAL_RANKS, "genus", "species")
 
 
 def ranks_among(names: Iterable[str]) -> Ranks:
-    """Those of the names that are ranks, in order."""
+    """The names that are ranks, from the coarsest to the finest."""
     given = set(names)
     return tuple(rank for rank in ALL_RANKS if rank in given)
 
 
 @cache
 def with_usual(ranks: Ranks) -> Ranks:
-    """These ranks and the usual four, which are read in any case: a species needs its genus."""
+    """These ranks and the default four, which are always parsed, since a species needs
+    its genus.
+    """
     return ranks_among([*ranks, *RANKS])
 
 
@@ -119,5 +121,5 @@ def ends_like(name: str, rank: str) -> bool:
 
 
 def ending_pattern(rank: str) -> str:
-    """The same endings, without the loose ones, for regular expressions."""
+    """A regular expression for the standard endings of names at this rank."""
     return f"(?:{'|'.join(_ENDINGS[rank])})"

@@ -13,7 +13,7 @@ from .english import (
     is_everyday_word,
     is_remark,
     latinity,
-    word_latinity,
+    word_latin_score,
 )
 from .ranks import rank_suggested_by
 from .spelling import HYBRID_SIGN
@@ -45,9 +45,9 @@ class Reading(NamedTuple):
 
     field: Field
     exact: bool = True
-    """False when a sentence runs on from the name, as it does in an explanation."""
+    """False if a sentence continues after the name, as it does in an explanation."""
     coarser: str = ""
-    """The name of a higher rank that stood in its place, as in "Geometridae indet."."""
+    """The name of a higher rank that was written instead, as in "Geometridae indet."."""
     subspecies: str = ""
     """The epithet of a subspecies, variety or form. A domestic form is read as a species."""
 
@@ -56,12 +56,15 @@ UNREAD = Reading(INVALID, exact=False)
 
 
 def read_species(text: str, genus: str | None, following: str = "") -> Reading:
-    """Read words without brackets or remarks. `following` is the rest of their phrase."""
+    """Read a species from text without brackets or remarks. `following` is the phrase
+    it came from.
+    """
     written, words = _split_off_genus(text.lower() if text.isupper() else text, genus)
     coarser = written if written.istitle() and not written.endswith(".") else ""
-    if coarser and coarser != genus and not _could_head_a_name(coarser, words):
+    if coarser and coarser != genus and not _could_start_a_name(coarser, words):
         return Reading(ABSTAINED) if words and OPEN_NAME.match(words[0]) else UNREAD
-    words = words[1:] if words[:1] == [HYBRID_SIGN] else words
+    if words[:1] == [HYBRID_SIGN]:
+        words = words[1:]
     if not words:
         return Reading(ABSTAINED if rank_suggested_by(coarser) else INVALID, bool(written), coarser)
     epithet, rest = _ELISION.sub(r"\1", words[0]).rstrip(".!"), words[1:]
@@ -88,7 +91,7 @@ def read_species(text: str, genus: str | None, following: str = "") -> Reading:
 
 
 def _in_full(name: str, genus: str | None) -> str:
-    """A species with the genus that is given beside it, where its own is shortened or left out."""
+    """Expand a species' abbreviated or missing genus to the genus that is given beside it."""
     written, _, epithet = name.rpartition(" ")
     if genus and genus.startswith(written.rstrip(".")):
         return f"{genus} {epithet}"
@@ -102,7 +105,7 @@ def is_authority(words: list[str]) -> bool:
 
 
 def _split_off_genus(text: str, genus: str | None) -> tuple[str, list[str]]:
-    """The genus as it is written, if it is, and the words after it."""
+    """Return the genus as written, or an empty string if there is none, and the remaining words."""
     text = text.removeprefix(f"{HYBRID_SIGN} ")
     if (short := _ABBREVIATED_GENUS.match(text)) and not OPEN_NAME.match(text):
         return f"{(short[1] or short[2]).capitalize()}.", text[short.end() :].split()
@@ -118,25 +121,25 @@ def _split_off_genus(text: str, genus: str | None) -> tuple[str, list[str]]:
     return (first.capitalize(), rest) if is_genus else ("", text.split())
 
 
-def _could_head_a_name(word: str, following: list[str]) -> bool:
+def _could_start_a_name(word: str, following: list[str]) -> bool:
     if could_be_genus(word) or rank_suggested_by(word):
         return True
     epithet = next((other for other in following if other != HYBRID_SIGN), "").rstrip(".!")
     if OPEN_NAME.match(epithet) or CODE.match(epithet) or epithet.startswith("'"):
         return word.lower() not in FUNCTION_WORDS and not is_common_name(word)
-    is_latin = word_latinity(epithet.lower()) == 2 and not is_everyday_word(word)
+    is_latin = word_latin_score(epithet.lower()) == 2 and not is_everyday_word(word)
     return is_latin or latinity(word, epithet.lower()) >= 0
 
 
 def _is_of_a_higher_taxon(name: str, epithet: str) -> bool:
-    """A few genera end as higher names do, and a Latin epithet gives them away."""
+    """Whether a name is above genus. A few genera end alike, but a Latin epithet follows them."""
     if rank_suggested_by(name) is None:
         return False
-    return name.endswith(("ae", "ptera")) or word_latinity(epithet.lower()) < 2
+    return name.endswith(("ae", "ptera")) or word_latin_score(epithet.lower()) < 2
 
 
 def _leaves_species_open(genus: str, words: list[str], is_cited: bool, is_binomial: bool) -> bool:
-    """Whether the words stand where an epithet would, to say that there is none."""
+    """Whether the words in place of an epithet say that there is none, as "sp." and "indet." do."""
     word = words[0]
     if word in WORDS_THAT_ARE_EPITHETS.get(genus, ()) or (is_binomial and word in ("nil", "nan")):
         return False
@@ -170,7 +173,7 @@ def _is_epithet(written: str, epithet: str, rest: list[str], genus: str | None) 
         return False
     if not written:
         return could_be_epithet(word) and not is_remark(word)
-    if not epithet.islower() and word_latinity(word) < 1:  # Aglais Io, but not Noctua Hubner.
+    if not epithet.islower() and word_latin_score(word) < 1:  # Aglais Io, but not Noctua Hubner.
         return written == genus and word.endswith(("o", "on", "es")) and could_be_epithet(word)
     if written == genus or written.endswith("."):
         return could_be_epithet(word)
@@ -183,7 +186,10 @@ def _is_epithet(written: str, epithet: str, rest: list[str], genus: str | None) 
 
 
 def _split_off_subspecies(words: list[str]) -> tuple[str, list[str]]:
-    """A third epithet follows the second at once, or after authors and a word such as "var."."""
+    """Return the third epithet, or an empty string if there is none, and the remaining words.
+
+    A third epithet follows the second directly, or after authors and a word such as "var.".
+    """
     for at, word in enumerate(words[:-1]):
         if BELOW_SPECIES.fullmatch(word) and words[at + 1].islower() and is_authority(words[:at]):
             return words[at + 1].rstrip("."), _split_off_subspecies(words[at + 2 :])[1]

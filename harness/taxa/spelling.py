@@ -25,13 +25,13 @@ def plain_letters(text: str) -> str:
     if text.isascii() and text.isprintable():
         return text
     letters = unicodedata.normalize("NFKD", text)
-    # The replacement character stays, so that a garbled name is not taken for a whole one.
+    # The replacement character stays, so that a garbled name does not pass for a valid one.
     seen = (c for c in letters if c in "\ufffd\t\n\r" or unicodedata.category(c) not in _UNSEEN)
     return "".join(seen)
 
 
 def respelt(phrase: str) -> str:
-    """The phrase in plain letters, without quotes round it, and with any hybrid sign set apart."""
+    """Normalise a phrase: plain letters, no enclosing quotes, and spaces around any hybrid sign."""
     text = plain_letters(_ANGLED_NAME.sub(r"\1", _ITALICS.sub("", phrase)))
     text = " ".join(_SIGN.sub(f" {HYBRID_SIGN} ", text).split())
     text = re.sub(r"(?<![\w.] )'([A-Za-z]+\.? [a-z-]+)([.,]?)'", r"\1\2", text)
@@ -39,7 +39,7 @@ def respelt(phrase: str) -> str:
 
 
 def one_edit_away(name: str) -> Iterator[str]:
-    """Every spelling that differs by one letter, or by two that are swapped, after the first."""
+    """Every spelling that differs by one edit or transposition, after the first letter."""
     for at in range(1, len(name) + 1):
         head, tail = name[:at], name[at:]
         yield head + tail[1:]

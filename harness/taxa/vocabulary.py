@@ -4,7 +4,7 @@ import re
 
 
 def words_of(text: str) -> frozenset[str]:
-    """A set of words, from a text of them."""
+    """The set of the words in a text."""
     return frozenset(text.split())
 
 
@@ -84,7 +84,7 @@ BODY_PARTS = words_of(
     ocelli palpi pileus pronotum scutellum stipe tarsi tarsus thorax tibia tibiae volva
     """
 )
-"""Latin that begins a description, as in "Pileus convex", and not a name."""
+"""Latin words that begin a description and not a name, as in "Pileus convex"."""
 
 FIELD_NOTES = words_of(
     """
@@ -93,7 +93,7 @@ FIELD_NOTES = words_of(
     juv imm subadult seedling sapling teneral melanic
     """
 )
-"""What recorders write in the species column that is no name."""
+"""Words that recorders write in the species column, but that are not names."""
 
 PLACES = words_of(
     """
@@ -103,7 +103,7 @@ PLACES = words_of(
     sahara sierra sonora sumatra texas utah virginia yucatan
     """
 )
-"""These begin common names, and look Latin."""
+"""Place names that begin common names and look Latin."""
 
 WORDS_THAT_ARE_GENERA = words_of(
     """
@@ -134,11 +134,11 @@ OPEN_NAME = re.compile(
     )(?![\w-])""",
     re.VERBOSE | re.IGNORECASE,
 )
-"""After a genus or a higher name, these say that no species is named."""
+"""Open nomenclature: after a genus or a higher name, these words say that no species is named."""
 AGGREGATE = re.compile(
     r"aggr?|aggregate|complex|group|species|sensu|lato|stricto|s\.?(?:l|lat|s|str)"
 )
-"""After a species, these widen or narrow it."""
+"""Words after a species that widen or narrow its scope."""
 BELOW_SPECIES = re.compile(r"(?:notho|sub|con)?(?:subsp|ssp|var|forma|fo|f|ab|morph|pv)\.?")
 
 AUTHOR_PARTICLES = words_of(
