@@ -206,10 +206,9 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     blocked: bool = False
     """True if the provider's content policy blocked this request."""
     cause: Literal["rate limit", "timeout", "no answer"] | None = None
-    """"no answer" means that a response arrived, but held nothing that can be read."""
+    """With "no answer", a response arrived but held nothing that can be read."""
     queue_limit: int | None = None
-    """The provider's queue limit in tokens, if a batch exceeded it; 0 if the limit was not stated.
-    """
+    """The provider's queue limit in tokens, if a batch exceeded it; 0 if it was not stated."""
     allowances: tuple[Allowance, ...] = ()
     cost_usd: float | None = None
     """The charge, if the provider states one."""
@@ -240,8 +239,7 @@ class Ticket(Struct, frozen=True, omit_defaults=True):
     time: float
     worst_usd: float = 0
     batches: tuple[str, ...] = ()
-    """The provider's id for the batch, or several candidates if only their results can tell which.
-    """
+    """The provider's id for the batch, or several candidates until results show which it is."""
     closed: bool = False
     tokens: int = 0
     """The estimated input tokens of all the batch's requests."""

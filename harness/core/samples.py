@@ -38,8 +38,7 @@ class Sample(Struct, frozen=True, omit_defaults=True, gc=False):
     cluster: str
     """The independent unit that intervals are computed over."""
     tags: dict[str, Any] = {}
-    """Metadata that scoring may read but a model never sees. A Metric declares the tags it reads.
-    """
+    """Metadata for scoring, which a model never sees. A Metric declares the tags it reads."""
     fault: str | None = None
     """Why this sample cannot be asked at all, such as a photo that could not be opened."""
     parent: str | None = None
@@ -71,8 +70,7 @@ class Category(Struct, frozen=True, array_like=True):
     names: tuple[str, ...] = ()
     """The names that a model may give the class. A prompt shows the first."""
     flagged: bool = False
-    """True if the benchmark's metric singles the class out: venomous, poisonous or in a baseline.
-    """
+    """True if the benchmark's metric singles the class out, for instance as venomous."""
 
 
 Categories = tuple[Category, ...]

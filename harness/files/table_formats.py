@@ -1,4 +1,4 @@
-"""Tables as Markdown, LaTeX or CSV. In each, text from users and models stays text."""
+"""Write tables as Markdown, LaTeX or CSV, escaping the text that users and models wrote."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Rows = Sequence[Sequence[object]]
 
 _NEGATIVE = re.compile(r"-[0-9]+([.,][0-9]+)?")
-"""Such as a latitude, which is no formula."""
+"""A negative number, such as a latitude, which a spreadsheet does not take for a formula."""
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -61,7 +61,9 @@ def _csv(rows: Rows) -> str:
 
 
 def _one_line(value: object) -> str:
-    text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return ""
+    text = f"{value:.4g}" if isinstance(value, float) else str(value)
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
 
 
@@ -74,13 +76,13 @@ def table_text(rows: Rows, suffix: str) -> str:
 
 
 def rows_of(records: Iterable[Mapping[str, object]], columns: str) -> Rows:
-    """Dictionaries as a table of these columns, which are written with spaces between."""
+    """A table with a row for each record. `columns` is the column names, separated by spaces."""
     names = columns.split()
     return [names, *([record.get(name) for name in names] for record in records)]
 
 
 def frame_rows(frame: "pandas.DataFrame") -> Rows:
-    """A frame as a table, with None for what is missing."""
+    """The rows of a dataframe, header first, with None for missing values."""
     cells = frame.astype(object).where(frame.notna(), None)
     return [list(frame.columns), *cells.to_numpy().tolist()]
 

@@ -17,7 +17,10 @@ _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def save_tables(path: Path, tables: Mapping[str, Rows]) -> list[Path]:
-    """Returns the files. In CSV the first table has this path, and the others lie beside it."""
+    """Write tables as one workbook or as CSV files, and return the files' paths.
+
+    In CSV, the first table is written to `path` and the others beside it.
+    """
     if path.suffix.lower() == ".xlsx":
         save_output(path, _workbook(path, tables))
         return [path]
@@ -28,7 +31,7 @@ def save_tables(path: Path, tables: Mapping[str, Rows]) -> list[Path]:
 
 
 def table_bytes(path: Path, name: str, rows: Rows, links: str) -> bytes:
-    """One table, as a workbook with a sheet of this name or as a CSV file.
+    """One table, as a workbook with a worksheet of this name or as a CSV file.
 
     In a workbook, the paths and addresses under the heading `links` can be clicked.
     """
@@ -38,7 +41,7 @@ def table_bytes(path: Path, name: str, rows: Rows, links: str) -> bytes:
 
 
 def _csv_bytes(rows: Rows) -> bytes:
-    return table_text(rows, ".csv").encode("utf-8-sig")  # The mark is for Excel.
+    return table_text(rows, ".csv").encode("utf-8-sig")  # Excel needs the byte-order mark.
 
 
 def _workbook(path: Path, tables: Mapping[str, Rows], link_column: int | None = None) -> bytes:

@@ -27,7 +27,7 @@ _NO_ORGANISM = re.compile(
 _ENDS_ON_EMPTY = re.compile(
     r"(?:^|\n|\banswer\W+)\W*empty[^\w\n]*(?:(?:[5-9]\d|100)(?:\.\d+)? ?%)?\W*$", re.IGNORECASE
 )
-""""Empty" at the end of a reply. It overrules earlier names, unless its confidence is under 50%."""
+"""A final "Empty" overrules earlier names, unless its confidence is under 50%."""
 _END_OF_ANSWER = re.compile(r" ?[(\[,.;:–—-]| \d")
 
 

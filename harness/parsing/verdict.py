@@ -36,7 +36,7 @@ _SCALE = re.compile(
 _NUMBER = r"-?(?:\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})"
 _RATING = re.compile(
     rf"(?<![\w.])(?P<number>{_NUMBER})(?P<range>%? ?(?:-|–|to|or) ?{_NUMBER})?(?!\w)"
-    r"(?: ?(?P<percent>%|percent)| ?(?:/|out of) ?(?P<whole>100|10)\b)?"
+    r"(?: ?(?P<percent>%|percent)| ?(?:/|out of) ?(?P<out_of>100|10)\b)?"
 )
 _SURE_OF_NO = re.compile(r" (?:sure|confident|certain)\b[^.\n]{0,40}(?:\bnot?\b|n't)")
 _COUNTS = re.compile(r" (?!the\b|likely|confiden|because|chance|since|as\b|seems|is\b|given)[a-z]")
@@ -84,10 +84,8 @@ VERDICT = AnswerFormat(
 
 def parse_likelihood(passage: Passage, options: ClassIndex) -> Answer:
     """Read one number from 0 to 100 or, if the reply has no number, a plain Yes or No."""
-    rating, yes_no = (
-        decide(passage, _number_mentions(passage)),
-        decide(passage, _yes_no_mentions(passage)),
-    )
+    rating = decide(passage, _number_mentions(passage))
+    yes_no = decide(passage, _yes_no_mentions(passage))
     if yes_no.field.value and not re.search(r"\d", _SCALE.sub("", passage.text)):
         return Answer({"verdict": _likely(float(yes_no.field.value == "yes"))}, yes_no.rule)
     if (chance := rating.field.value) is None:
@@ -101,12 +99,13 @@ def _number_mentions(passage: Passage) -> Iterator[Mention]:
     text = _SCALE.sub(lambda found: " " * len(found[0]), passage.text)
     for found in _RATING.finditer(text):
         number, (start, end) = found["number"], found.span()
-        if not (found["percent"] or found["whole"]) and _COUNTS.match(text, end):
+        if not (found["percent"] or found["out_of"]) and _COUNTS.match(text, end):
             continue  # "2 bees" is not a rating.
         if text.startswith(" of the", end):
             continue
         is_fraction = "." in number and not found["percent"] and float(number) <= 1
-        chance = float(number) / (int(found["whole"] or 0) or (1 if is_fraction else 100))
+        usual_scale = 1 if is_fraction else 100
+        chance = float(number) / int(found["out_of"] or usual_scale)
         if _SURE_OF_NO.match(text, end):
             chance = 1 - chance
         is_one = not found["range"] and 0 <= chance <= 1

@@ -28,11 +28,9 @@ class Calls(NamedTuple):
     right: Floats
     """1 or 0, or NaN where there is no label."""
     occasions: Ints
-    """Each answer's event or specimen. The answers about one count as a single piece of evidence.
-    """
+    """Each answer's event or specimen. The answers about one count as one piece of evidence."""
     clusters: Ints
-    """Each answer's group of occasions, such as its species. Correlated errors widen the interval.
-    """
+    """Each answer's group, such as its species. Errors that cluster widen the interval."""
 
     def accepted_at(self, threshold: float) -> "Calls":
         """The answers that reach the threshold and have a label."""

@@ -44,7 +44,7 @@ _OLD_FAMILIES = words_of("compositae cruciferae gramineae labiatae leguminosae p
 
 
 def kingdom_of(names: Mapping[str, str | None]) -> str | None:
-    """ "Animalia", "Plantae", "Fungi" or "not Animalia", or None if the names do not show which."""
+    """Return "Animalia", "Plantae", "Fungi" or "not Animalia", or None if no name shows which."""
     if kingdom := _KINGDOMS.get(names.get("kingdom") or ""):
         return kingdom
     phylum, class_, order, family, genus = (

@@ -11,8 +11,7 @@ from .species import UNREAD, Reading
 
 Lineage = dict[str, Field]
 Named = str | tuple[str, ...] | None
-"""A photo's label or answer at one rank: a name, several sorted names, EMPTY, or None if unknown.
-"""
+"""A label or an answer at one rank: a name, several sorted names, EMPTY, or None if unknown."""
 
 EMPTY = "empty"
 """The value at every rank of a photo with no organism. No scientific name is in lower case."""
