@@ -1,1 +1,1 @@
-"""The routes to models. Their libraries are imported only when a request has to be sent."""
+"""The routes to models. A route imports its libraries only when a request has to be sent."""

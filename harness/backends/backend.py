@@ -21,11 +21,19 @@ from ..core import (
     Warn,
     validated,
 )
-from .pricing.model_facts import PLAIN_CAP, REASONING_CAP, ModelFacts, Thinking, model_facts
+from .pricing.model_facts import (
+    DEFAULT_MAX_TOKENS,
+    REASONING_CAP,
+    ModelFacts,
+    Thinking,
+    model_facts,
+)
 
 T = TypeVar("T")
 Part = dict[str, Any]
-USUAL_TIMEOUT, _SLOW_TOKENS_A_SECOND = 300, 15
+"""One part of a message, such as a text or a photo, in a provider's JSON."""
+USUAL_TIMEOUT = 300
+_SLOW_TOKENS_PER_SECOND = 15
 
 
 @dataclass(frozen=True)
@@ -35,25 +43,27 @@ class Target:
     model: str
     warn: Warn
     given_timeout: float | None
+    """The --timeout in seconds, or None if the user gave none."""
     base_urls: Sequence[str] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
     originals: bool = False
+    """Whether to send photos at their full size, as far as the provider accepts it."""
     resolution: int | None = None
     device: str | None = None
-    """Where a local model runs unless an option says otherwise; None to look at this machine."""
+    """The default device of a local model. If None, the best on this machine is chosen."""
     samples: bool = False
-    """A temperature above 0 is asked for."""
+    """Whether the run asks for a temperature above 0."""
     uses_tools: bool = False
     function: Callable[..., Any] | None = None
-    """The model itself, where a program gave a function and not a name."""
+    """The model itself, if the caller passed a Python function instead of a name."""
 
     @property
     def timeout(self) -> float:
         return self.given_timeout or USUAL_TIMEOUT
 
     def timeout_for(self, params: Params) -> float:
-        """Unless the user says otherwise, a call has the time to write up to its cap."""
-        return self.given_timeout or max(USUAL_TIMEOUT, params.max_tokens / _SLOW_TOKENS_A_SECOND)
+        """The seconds that a call may take. The default lets a slow model reach `max_tokens`."""
+        return self.given_timeout or max(USUAL_TIMEOUT, params.max_tokens / _SLOW_TOKENS_PER_SECOND)
 
     @property
     def base_url(self) -> str | None:
@@ -62,14 +72,20 @@ class Target:
         return self.base_urls[-1] if self.base_urls else None
 
     def facts(self, provider: str, model: str, *, presume_thinking: bool = False) -> ModelFacts:
-        """The facts of a hosted model. One that the table lacks can be given room to think."""
+        """Look up a hosted model.
+
+        With `presume_thinking`, an unknown model counts as a reasoning model, so that it gets the
+        higher token limit.
+        """
         if re.search(r"[,\s]", self.model):
             raise InputError(
                 f"--backend: {self.model!r} is not one model's name. To compare several, repeat "
                 "--backend."
             )
         facts = model_facts(provider, model, self.warn)
-        return replace(facts, reasons=True) if presume_thinking and not facts.maker else facts
+        if presume_thinking and not facts.maker:
+            return replace(facts, reasons=True)
+        return facts
 
     def recipe(self, facts: ModelFacts, provider: str) -> ImageRecipe:
         """How photos are sized for this model, within the user's --resolution."""
@@ -77,11 +93,12 @@ class Target:
         return replace(recipe, long_side=min(recipe.long_side, self.resolution or recipe.long_side))
 
     def options_as(self, model: type[T]) -> T:
+        """Validate the --option values against a Struct, and return the Struct."""
         return validated(dict(self.options), model, "--option", from_text=True)
 
 
 class NoOptions(Struct, forbid_unknown_fields=True):
-    """For a route that takes no `--option`."""
+    """The options of a route that takes no `--option`."""
 
 
 class HostedOptions(Struct, forbid_unknown_fields=True):
@@ -90,8 +107,11 @@ class HostedOptions(Struct, forbid_unknown_fields=True):
 
 
 class Identity(Struct, frozen=True, omit_defaults=True):
-    """All that decides a reply apart from the Request. It is hashed into every cache key, so it
-    holds no credential, and nothing (such as a timeout) that leaves replies as they are."""
+    """Everything besides the Request that decides a reply.
+
+    The identity is hashed into every cache key. It must hold no credential, and no setting that
+    leaves replies unchanged, such as a timeout.
+    """
 
     route: str
     model: str
@@ -101,55 +121,64 @@ class Identity(Struct, frozen=True, omit_defaults=True):
 
 
 class RequestChange(NamedTuple):
-    """A change in how a backend sends some requests. Older replies to the others still hold."""
+    """A change, made in some release, in how a backend sends some of its requests.
+
+    The change added a setting to the Identity, and so altered every cache key. A reply cached
+    without that setting is still valid if the change does not affect its request.
+    """
 
     setting: str
-    """The key in the Identity's settings that came with it."""
+    """The key that the change added to `Identity.settings`."""
     affects: Callable[[Request], bool]
 
 
 class Limits(Struct, frozen=True):
-    """What a backend can be asked, and how it is best fed."""
+    """What a backend supports, and how requests are best sent to it."""
 
     supports: frozenset[str]
-    """The optional fields of Params that are honoured. Any other is an error, never dropped."""
+    """The optional fields of Params that the backend honours. Any other field is refused."""
     max_tokens: int
-    """The default cap on a reply."""
+    """The default token limit of a reply."""
     concurrency: int = 16
     batch_size: int = 1
     order: Literal["given", "photo", "length"] = "given"
-    """Questions about one photo hit an engine's caches, and a batch of one length pads least."""
+    """The best order for requests. Grouping by photo lets an engine reuse its caches, and grouping
+    by length needs the least padding."""
     pinned: bool = False
     """The weights are known exactly, so replies do not age and need no period."""
     free: bool = False
     """Nobody is billed for a call."""
     in_process: bool = False
-    """Opening it loads a model, whose own options set how much runs at once."""
+    """Opening the backend loads a model, whose own options set how much runs at once."""
     greedy: bool = False
     """Without a temperature, one request always gets the same reply."""
     thinking: frozenset[Thinking] = frozenset()
     """The forms of --thinking that the route can send."""
     without_thinking: frozenset[str] = frozenset()
-    """More fields of Params, which are honoured only if the model does not think."""
+    """Further fields of Params, which are honoured only if the model does not think."""
     billed: bool = False
     """A provider charges for calls, even if its price is unknown."""
     marks_cache: bool = False
-    """The provider caches a prompt where a Call says, and nowhere else."""
-    former_caps: tuple[int, ...] = (PLAIN_CAP, REASONING_CAP)
-    """The default caps of earlier releases, under which replies may be cached."""
+    """The provider caches a prompt only up to the breakpoints that a Call marks."""
+    former_caps: tuple[int, ...] = (DEFAULT_MAX_TOKENS, REASONING_CAP)
+    """The default token limits of earlier releases, under which replies may be cached."""
     former_images: ImageRecipe | None = None
-    """A recipe under which the provider did the shrinking itself, so that replies are as good."""
+    """The image recipe of an earlier release. The provider shrank those larger photos itself, so
+    the replies cached under that recipe are still valid."""
     change: RequestChange | None = None
     why_unsupported: Callable[[Params], str | None] | None = None
-    """Says why the route would not honour these parameters, where only its library can tell."""
+    """Returns why the route would not honour some Params, if only its library can tell."""
     may_ignore_cap: bool = False
     """The server is not the model maker's own, and may write past `max_tokens` or charge more."""
     context_advice: str | None = None
-    """For a server of the user's own: how to widen its context window."""
+    """How to enlarge the context window, if the server is the user's own."""
 
 
 class Receipt(Protocol):
-    """Where a provider is writing one request's reply in the background, kept across commands."""
+    """The path at which to poll for a reply that the provider is writing in the background.
+
+    The path is stored, so that a later command can fetch the reply without paying again.
+    """
 
     def get(self) -> str | None: ...
 
@@ -162,11 +191,13 @@ class Call(Struct, frozen=True):
     request: Request
     photos: dict[PhotoRef, EncodedPhoto]
     cached_up_to: tuple[int, ...] = ()
-    """The places, among all its parts, up to which other requests will repeat it."""
+    """The positions of the parts that end a prefix shared with other requests. Positions count the
+    parts of all the messages."""
     receipt: Receipt | None = None
 
     @property
     def sizes(self) -> list[tuple[int, int]]:
+        """The width and height of each photo, in the request's order."""
         return [(self.photos[one].width, self.photos[one].height) for one in self.request.images]
 
     def messages(
@@ -177,16 +208,17 @@ class Call(Struct, frozen=True):
         as_lists: bool = False,
         cache_mark: Part = {},  # noqa: B006 (it is only read)
     ) -> list[Part]:
-        """The messages in a provider's shape, where `text` is its name for that type of part.
+        """Build the messages in a provider's format.
 
-        Only the user's content is a list of parts, unless `as_lists` is set. `cache_mark` is added
-        to each part that ends an opening to be cached.
+        `photo` builds an image part, and `text` is the provider's type name for a text part. Only
+        user and tool messages hold a list of parts, unless `as_lists` is set. The fields of
+        `cache_mark` are added to each part that ends a shared prefix.
         """
-        places = count()
+        positions = count()
 
         def part(one: str | PhotoRef) -> Part:
-            made = {"type": text, "text": one} if isinstance(one, str) else photo(self.photos[one])
-            return made | cache_mark if next(places) in self.cached_up_to else made
+            built = {"type": text, "text": one} if isinstance(one, str) else photo(self.photos[one])
+            return built | cache_mark if next(positions) in self.cached_up_to else built
 
         def content(message: Message) -> str | list[Part]:
             parts = [*map(part, message.parts)]
@@ -196,12 +228,15 @@ class Call(Struct, frozen=True):
 
 
 def thinking_switch(params: Params) -> dict[str, bool]:
-    """The variable by which open models' chat templates turn thinking on and off."""
+    """The chat template variable that turns an open model's thinking on or off."""
     return {} if params.thinking is None else {"enable_thinking": params.thinking == "on"}
 
 
 def thought_marker_change(model: str) -> tuple[dict[str, Any], RequestChange | None]:
-    """The settings and the RequestChange for Gemma 4, whose thoughts need special tokens kept."""
+    """The identity settings and the RequestChange for Gemma 4. Other models get neither.
+
+    Gemma 4 marks its thoughts with special tokens, which earlier releases dropped from replies.
+    """
     if not re.search(r"gemma[-_ ]?4(?!b)", model, re.IGNORECASE):
         return {}, None
     change = RequestChange("thought_markers", lambda request: request.params.asks_for_thinking)
@@ -209,18 +244,18 @@ def thought_marker_change(model: str) -> tuple[dict[str, Any], RequestChange | N
 
 
 class Backend(Protocol):
-    """A way to reach one model. Making one sends nothing and needs no key."""
+    """A way to reach one model. Constructing a backend sends nothing and needs no API key."""
 
     identity: Identity
     limits: Limits
     facts: ModelFacts
     libraries: Sequence[str]
-    """The distributions whose versions a run records."""
+    """The packages whose versions a run records."""
 
     def open(self) -> None:
-        """Check the key or load the weights. Raises InputError, and sends nothing."""
+        """Check the API key or load the weights, and send nothing. Raises InputError."""
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        """Make one attempt at each call. What goes wrong is returned, not raised."""
+        """Make one attempt at each call. An error is returned as a Failure, not raised."""
 
     async def close(self) -> None: ...

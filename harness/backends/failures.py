@@ -1,4 +1,4 @@
-"""Sort providers' errors: retry the call, fail one sample, or stop the run."""
+"""Classify providers' errors as transient (retry), rejected (fail one sample) or fatal (stop)."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from ..core import (
     without_secrets,
 )
 
-_LONGEST_MESSAGE = 400
+_MAX_MESSAGE_CHARS = 400
 _TIMED_OUT = Failure(
     "transient", "No reply came in time. Raise --timeout.", maybe_billed=True, cause="timeout"
 )
@@ -35,8 +35,8 @@ _POLICY_BLOCK = re.compile(
 )
 _ACCOUNT_BLOCK = re.compile(r"on_hold|deactivated|access_terminated|suspended", re.IGNORECASE)
 _NAMES_A_FIELD = re.compile(r"(?:unrecognized|unknown|unsupported).(?:request arg|param)", re.I)
-_ONE_ITEM_403 = re.compile(r"context.length|tokens.*must be", re.IGNORECASE)
-_OVER_THE_LIMIT_ALONE = re.compile(r"request too large for", re.IGNORECASE)
+_TOO_MANY_TOKENS_403 = re.compile(r"context.length|tokens.*must be", re.IGNORECASE)
+_EXCEEDS_RATE_LIMIT_ALONE = re.compile(r"request too large for", re.IGNORECASE)
 _FULL_QUEUE = re.compile(r"token_limit_exceeded|enqueued.token", re.IGNORECASE)
 _BAD_SETUP = re.compile(
     r"unsupported_(?:parameter|value)|unknown_parameter|unsupported ?param|model_not_found"
@@ -51,7 +51,7 @@ _BAD_SETUP = re.compile(
 
 
 class CallError(Exception):
-    """A Failure in flight, with the HTTP status if a response came."""
+    """A Failure raised as an exception, with the HTTP status if there was a response."""
 
     def __init__(self, failure: Failure, status: int | None = None) -> None:
         super().__init__(failure.message)
@@ -59,24 +59,28 @@ class CallError(Exception):
 
 
 def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
+    """Classify an HTTP error response, and add advice to its message."""
     if status in (400, 403, 422, 451) and is_policy_block(body):
-        return Failure("rejected", described(f"HTTP {status}: {_message_in(body)}"), blocked=True)
+        return Failure(
+            "rejected", clean_message(f"HTTP {status}: {_message_in(body)}"), blocked=True
+        )
     wait = requested_wait(headers, body)
-    kind, advice = _diagnose(status, body, waits=wait is not None)
+    kind, advice = _diagnose(status, body, names_wait=wait is not None)
     if advice != _TOP_UP and (override := headers.get("x-should-retry")):
         if override == "true":
             kind = "transient"
         elif kind == "transient":
             kind = "rejected"
-    message = described(f"HTTP {status}: {_message_in(body)}")
-    is_limit, is_timeout = status == 429 and kind == "transient", status in (408, 504, 524)
+    message = clean_message(f"HTTP {status}: {_message_in(body)}")
+    is_rate_limit = status == 429 and kind == "transient"
+    is_timeout = status in (408, 504, 524)
     return Failure(
         kind,
         f"{message.rstrip('.')}. {advice}" if advice else message,
         retry_after=wait,
-        throttled=is_limit or status == 529,
+        throttled=is_rate_limit or status == 529,
         maybe_billed=is_timeout,
-        cause="rate limit" if is_limit else "timeout" if is_timeout else None,
+        cause="rate limit" if is_rate_limit else "timeout" if is_timeout else None,
         queue_limit=queue_limit_in(body),
         allowances=stated_allowances(headers),
         status=status,
@@ -84,7 +88,10 @@ def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
 
 
 def queue_limit_in(error: str) -> int | None:
-    """The size of the account's queue of batched tokens, or 0, if this error says it is full."""
+    """The account's limit on queued batch tokens, if this error says that the queue is full.
+
+    Returns 0 if the error does not state the limit, and None for any other error.
+    """
     if not _FULL_QUEUE.search(error):
         return None
     size = re.search(r"Limit: (\d[\d,]{0,15})", error)
@@ -92,24 +99,24 @@ def queue_limit_in(error: str) -> int | None:
 
 
 def no_answer(what: str, body: object = "") -> Failure:
-    """A success that holds no answer, such as a proxy's HTML page or an error in the body."""
+    """The Failure for a successful response with no answer, such as a proxy's HTML page."""
     text = body if isinstance(body, str) else json.dumps(body, default=str)
-    message = described(f"{what}: {_message_in(text)}" if text else what)
+    message = clean_message(f"{what}: {_message_in(text)}" if text else what)
     if _OUT_OF_MONEY.search(text):
         return Failure("fatal", f"{message.rstrip('.')}. {_TOP_UP}")
     if is_policy_block(json.dumps(body.get("error")) if isinstance(body, dict) else ""):
         return Failure("rejected", message, blocked=True)
-    # A page or an error may be a proxy's, but any other document is the model's work.
-    is_models = body.get("error") is None if isinstance(body, dict) else text.startswith("{")
+    # A web page or an error may come from a proxy, but any other JSON comes from the model.
+    is_from_model = body.get("error") is None if isinstance(body, dict) else text.startswith("{")
     return Failure(
-        "transient", message, maybe_billed=True, cause="no answer" if is_models else None
+        "transient", message, maybe_billed=True, cause="no answer" if is_from_model else None
     )
 
 
 def is_policy_block(error: str) -> bool:
     """Whether a provider's error says that its policy forbids this request's content.
 
-    A block is cached as a refusal, so a proxy's page or a fault of the account must not pass.
+    A block is cached as a refusal, so a proxy's error page or an account problem must not count.
     """
     if "<html" in error.lower():
         return False
@@ -118,31 +125,37 @@ def is_policy_block(error: str) -> bool:
 
 
 def connection_failure(error: BaseException) -> Failure:
+    """The Failure for a timeout or a network error."""
     cause = error.__cause__ or error
     if isinstance(error, TimeoutError) or type(cause).__name__ == "ReadTimeout":
         return _TIMED_OUT
     name = type(cause).__name__
     never_connected = name in ("ConnectError", "ConnectTimeout", "PoolTimeout")
-    return Failure("transient", described(f"{name}: {cause}"), maybe_billed=not never_connected)
+    return Failure("transient", clean_message(f"{name}: {cause}"), maybe_billed=not never_connected)
 
 
-def described(message: str) -> str:
-    return " ".join(without_secrets(clean_text(message)).split())[:_LONGEST_MESSAGE].rstrip(":")
+def clean_message(message: str) -> str:
+    """An error message on one line, shortened and with secrets masked."""
+    return " ".join(without_secrets(clean_text(message)).split())[:_MAX_MESSAGE_CHARS].rstrip(":")
 
 
 _TOP_UP = "The account is out of credit or over its spending limit; add credit or raise the limit."
 
 
-def _diagnose(status: int, body: str, *, waits: bool) -> tuple[FailureKind, str]:
-    if status == 402 and waits:
+def _diagnose(status: int, body: str, *, names_wait: bool) -> tuple[FailureKind, str]:
+    """The kind of an HTTP error, and advice for the user.
+
+    `names_wait` is true if the response says when to retry.
+    """
+    if status == 402 and names_wait:
         return "transient", ""
     if status == 402 or (status in (400, 403, 429) and _OUT_OF_MONEY.search(body)):
         return "fatal", _TOP_UP
-    if status == 429 and _OVER_THE_LIMIT_ALONE.search(body):
+    if status == 429 and _EXCEEDS_RATE_LIMIT_ALONE.search(body):
         return "rejected", "No wait makes room for it. Lower --max-tokens or --resolution."
     if status in (408, 409, 429) or status >= 500:
         return "transient", ""
-    if status == 403 and _ONE_ITEM_403.search(body):
+    if status == 403 and _TOO_MANY_TOKENS_403.search(body):
         return "rejected", ""
     if _ACCOUNT_BLOCK.search(body):
         return "fatal", "The provider has stopped this account. Ask its support."
@@ -156,6 +169,7 @@ def _diagnose(status: int, body: str, *, waits: bool) -> tuple[FailureKind, str]
 
 
 def _message_in(body: str) -> str:
+    """The message in a JSON error body, or else the whole body."""
     try:
         found: Any = json.loads(body)
     except (ValueError, RecursionError):

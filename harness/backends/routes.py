@@ -1,4 +1,4 @@
-"""From the text of --backend to a Backend."""
+"""Turn the text of --backend into a Backend."""
 
 import re
 from collections.abc import Callable
@@ -39,6 +39,7 @@ _BARE_NAMES = {
     "gemini-": "litellm:gemini/",
     "grok-": "litellm:xai/",
 }
+"""Patterns of model names that need no route, with the prefix that each implies."""
 
 
 def resolve_backend(target: Target, ray: str | None = None, replicas: int | None = None) -> Backend:

@@ -1,4 +1,4 @@
-"""The perturbations, by the names that --perturb takes, and a user's own."""
+"""The built-in perturbations that --perturb names, and the loading of a user's own."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -22,25 +22,26 @@ _AMOUNTS: dict[str, tuple[float, ...]] = {
     "greyscale": (0.5, 0.8, 1),
     "low-light": (0.5, 0.25, 0.1),
 }
+"""The strength of each image edit at severity 1, 2 and 3."""
 _DEFAULT_SEVERITY = {"flip": 1, "greyscale": 3}
 _PARAPHRASES = 2
 
 
-def _paraphrased(sample: Sample, around: Surroundings) -> Inputs:
-    choice = 1 + around.seed_for(sample.cluster) % _PARAPHRASES
+def _paraphrased(sample: Sample, context: Surroundings) -> Inputs:
+    choice = 1 + context.seed_for(sample.cluster) % _PARAPHRASES
     return replace(sample.inputs, fields=sample.inputs.fields | {"paraphrase": choice})
 
 
-def _reordered(sample: Sample, around: Surroundings) -> Inputs:
-    seed = around.seed_for(sample.id)
+def _reordered(sample: Sample, context: Surroundings) -> Inputs:
+    seed = context.seed_for(sample.id)
     return replace(sample.inputs, fields=sample.inputs.fields | {"shuffle": seed})
 
 
-def _with_wrong_image(sample: Sample, around: Surroundings) -> Inputs:
-    return replace(sample.inputs, images=sample.inputs.images and around.unrelated_photos(sample))
+def _with_wrong_image(sample: Sample, context: Surroundings) -> Inputs:
+    return replace(sample.inputs, images=sample.inputs.images and context.unrelated_photos(sample))
 
 
-_OTHERS = {
+_WITHOUT_SEVERITY = {
     perturbation.name: perturbation
     for perturbation in (
         Perturbation("paraphrase", _paraphrased),
@@ -55,32 +56,35 @@ _OTHERS = {
 def resolve_perturbations(names: Sequence[str]) -> list[Perturbation]:
     """The perturbations of these names, in a fixed order.
 
-    A plain repeat joins any change that keeps the answer, to show what flips by chance alone.
+    Unless all of them are controls, `repeat` is added, to show how often answers change by chance.
     """
     chosen = {perturbation.name: perturbation for perturbation in map(_resolve, names)}
     if not all(perturbation.control for perturbation in chosen.values()):
-        chosen.setdefault("repeat", _OTHERS["repeat"])
+        chosen.setdefault("repeat", _WITHOUT_SEVERITY["repeat"])
     return [chosen[name] for name in sorted(chosen)]
 
 
 def _resolve(text: str) -> Perturbation:
     name, colon, level = text.partition(":")
-    if text in _OTHERS:
-        return _OTHERS[text]
+    if text in _WITHOUT_SEVERITY:
+        return _WITHOUT_SEVERITY[text]
     if name in _AMOUNTS:
         amounts = {str(severity): amount for severity, amount in enumerate(_AMOUNTS[name], 1)}
         level = level if colon else str(_DEFAULT_SEVERITY.get(name, 2))
         if level not in amounts:
             raise unknown_name(f"--perturb {name}", "severity", level, amounts)
         return Perturbation(text, partial(with_edit, name, amounts[level]))
-    if name in _OTHERS:
+    if name in _WITHOUT_SEVERITY:
         raise InputError(f"--perturb {name} has no severities. Leave out ':{level}'.")
     if colon and not level.isdecimal():
         return load_custom(text)
-    raise unknown_name("--perturb", "perturbation", name, [*_AMOUNTS, *_OTHERS, "FILE.py:FUNCTION"])
+    raise unknown_name(
+        "--perturb", "perturbation", name, [*_AMOUNTS, *_WITHOUT_SEVERITY, "FILE.py:FUNCTION"]
+    )
 
 
 def load_custom(reference: str) -> Perturbation:
+    """Load a user's perturbation, which is a function of `(image, rng)` or of `(text, rng)`."""
     where = f"--perturb {reference}"
     name, function, parameters, _, version = load_plugin(reference, where)
     if len(parameters) != 2 or parameters[0] not in ("image", "text"):
@@ -94,11 +98,11 @@ def load_custom(reference: str) -> Perturbation:
 
 
 def _reworded(
-    function: Callable[..., Any], where: str, sample: Sample, around: Surroundings
+    function: Callable[..., Any], where: str, sample: Sample, context: Surroundings
 ) -> Inputs:
-    text = around.opening(sample.inputs).messages[-1].text
+    text = context.opening(sample.inputs).messages[-1].text
     try:
-        reworded = text and function(text, random.Random(around.seed_for(sample.id)))
+        reworded = text and function(text, random.Random(context.seed_for(sample.id)))
     except Exception as error:  # noqa: BLE001
         raise InputError(f"{where}: it raised {error!r}. Correct it.") from None
     if not isinstance(reworded, str):

@@ -1,1 +1,1 @@
-"""Readouts: from what a model gave for each sample to the answer that is scored."""
+"""Readouts, which turn a model's output for each sample into the answer that is scored."""

@@ -29,25 +29,33 @@ FOLDS = 5
 
 
 def probe(
-    classify: Classifier, records: Iterable[Record], answer: AnswerFormat, index: ClassIndex
+    classifier: Classifier, records: Iterable[Record], answer: AnswerFormat, index: ClassIndex
 ) -> Iterator[Record]:
-    """Answer for the test split or, with no training split, for each fifth from the other four."""
+    """Replace each record's embedding with a classifier's prediction.
+
+    If the data has a training split, the classifier is fitted on it. Otherwise the predictions are
+    cross-validated. No sample is predicted by a fit that saw its specimen.
+    """
     fields = scored_shape(answer).fields
     kept = [r._replace(replies=tuple(replace(x, vector=None) for x in r.replies)) for r in records]
     embedded = [(r.sample, r.result.fields["vector"]) for r in kept if isinstance(r.result, Answer)]
     samples = [sample for sample, _ in embedded]
     vectors = np.array([np.frombuffer(field.value, "<f4") for _, field in embedded])
     has_training = any(record.sample.split == TRAIN for record in kept)
-    said = {}
+    predictions = {}
     for name in fields:
         labels = [_label(sample, name, answer) for sample in samples]
-        said[name] = _predictions(classify, samples, vectors, labels, index.classes, has_training)
-    answers = (Answer({name: said[name][at] for name in fields}) for at in range(len(samples)))
+        predictions[name] = _predictions(
+            classifier, samples, vectors, labels, index.classes, has_training
+        )
+    answers = (
+        Answer({name: predictions[name][at] for name in fields}) for at in range(len(samples))
+    )
     return (r._replace(result=next(answers)) if isinstance(r.result, Answer) else r for r in kept)
 
 
 def _predictions(
-    classify: Classifier,
+    classifier: Classifier,
     samples: list[Sample],
     vectors: Any,
     labels: list[Any],
@@ -56,7 +64,7 @@ def _predictions(
 ) -> list[Field]:
     specimens = np.array([sample.tags["specimen"] for sample in samples])
     in_training = np.array([sample.split == TRAIN for sample in samples], bool)
-    teaches = np.array(
+    can_train = np.array(
         [
             label not in (None, UNLISTED) and sample.variant is None and sample.split != "novel"
             for sample, label in zip(samples, labels, strict=True)
@@ -64,36 +72,42 @@ def _predictions(
         bool,
     )
     if has_training:
-        rounds = [(in_training & ~np.isin(specimens, specimens[~in_training]), ~in_training)]
-    elif classify.skips_own_specimen:
-        rounds = [(~in_training, ~in_training)]
+        train_test_masks = [
+            (in_training & ~np.isin(specimens, specimens[~in_training]), ~in_training)
+        ]
+    elif classifier.skips_own_specimen:
+        train_test_masks = [(~in_training, ~in_training)]
     else:
         folds = _folds(samples, labels)
-        rounds = [(folds != fold, folds == fold) for fold in range(FOLDS)]
-    found = [ABSTAINED] * len(samples)
-    for seen, unseen in rounds:
-        train, test = np.flatnonzero(seen & teaches), np.flatnonzero(unseen)
+        train_test_masks = [(folds != fold, folds == fold) for fold in range(FOLDS)]
+    predictions = [ABSTAINED] * len(samples)
+    for seen, unseen in train_test_masks:
+        train, test = np.flatnonzero(seen & can_train), np.flatnonzero(unseen)
         if len(train) and len(test):
-            known, asked = (Points(vectors[rows], specimens[rows]) for rows in (train, test))
-            answers = _classified(classify, known, asked, [labels[at] for at in train], classes)
+            train_points, test_points = (
+                Points(vectors[rows], specimens[rows]) for rows in (train, test)
+            )
+            answers = _classified(
+                classifier, train_points, test_points, [labels[at] for at in train], classes
+            )
             for at, value in zip(test, answers, strict=True):
-                found[at] = ABSTAINED if value is None else Field("answered", value)
-    return found
+                predictions[at] = ABSTAINED if value is None else Field("answered", value)
+    return predictions
 
 
 def _classified(
-    classify: Classifier, train: Points, test: Points, labels: list[Any], classes: Categories
+    classifier: Classifier, train: Points, test: Points, labels: list[Any], classes: Categories
 ) -> list[Any]:
-    """Where a sample has a set of classes, each class is a yes-or-no question of its own."""
+    """Predict the test points. Where labels are sets, each class gets a binary classifier."""
     if isinstance(labels[0], str):
-        return classify.predict(train, labels, test)
+        return classifier.predict(train, labels, test)
     ids = in_order(one.id for one in classes)
-    marks = [classify.predict(train, [id in label for label in labels], test) for id in ids]
-    return [tuple(compress(ids, row)) for row in zip(*marks, strict=True)]
+    is_present = [classifier.predict(train, [id in label for label in labels], test) for id in ids]
+    return [tuple(compress(ids, row)) for row in zip(*is_present, strict=True)]
 
 
 def _label(sample: Sample, name: str, answer: AnswerFormat) -> Any:
-    """A photo of several species teaches nothing to a probe that gives one name."""
+    """A sample's training label, or None. A single-label probe skips photos of several species."""
     label = (answer.expected(sample.target) if answer.ranks else sample.target).get(name)
     if answer.has_one_label and not isinstance(label, str):
         return None
@@ -101,7 +115,7 @@ def _label(sample: Sample, name: str, answer: AnswerFormat) -> Any:
 
 
 def _folds(samples: list[Sample], labels: list[Any]) -> Any:
-    """Specimens are dealt out class by class, so that a class lies in as many folds as it can."""
+    """Each sample's fold. Folds are stratified by class, and a specimen lies in only one."""
     label_of = {s.tags["specimen"]: str(x) for s, x in zip(samples, labels, strict=True)}
     dealt = sorted(label_of, key=lambda specimen: (label_of[specimen], dealing_key(specimen)))
     fold_of = {specimen: place % FOLDS for place, specimen in enumerate(dealt)}

@@ -1,4 +1,4 @@
-"""What a readout declares, and the one that turns names into a task's classes."""
+"""What a readout declares, and the readout that matches answered names to a task's classes."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from ..parsing.format import AnswerFormat
 
 
 class Shape(NamedTuple):
-    """What the answers that are scored look like."""
+    """The kind of answer that the metrics receive, and the names of its fields."""
 
     kind: str
     fields: tuple[str, ...]
@@ -20,21 +20,22 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class Readout:
-    """A step from what a model gave for each sample to the answers that are scored."""
+    """A step that turns a model's output for each sample into the answer that is scored."""
 
     name: str
     read: Callable[..., Iterator[Record]]
-    """Is given all the records, the format and the classes, and returns one for each, in order."""
+    """Takes all the records, the answer format and the classes. Yields the new records in order."""
     shape: Callable[[AnswerFormat], Shape | None]
-    """What it makes of a format, or None if it cannot read that."""
+    """The Shape of the answers for an answer format, or None if the readout cannot read it."""
     is_probe: bool = False
-    """It learns from embeddings, so it needs an encoder and sees the training split."""
+    """The readout works on embeddings, so it needs an encoder, and is given the training split."""
     compares_texts: bool = False
-    """Instead of that split it is given the candidates' embeddings first, and also a threshold."""
+    """In place of the training split, the probe is given the embeddings of the candidates' texts,
+    ahead of the other records. It is also given a confidence threshold."""
 
 
 def scored_shape(answer: AnswerFormat) -> Shape:
-    """Only the fields that are scored: the ranks, or the class."""
+    """The Shape with only the fields that are scored: the ranks, or the class."""
     if answer.holds_lineage:
         return Shape(answer.kind, answer.fields)
     return Shape(answer.as_classes.kind if answer.as_classes else ONE_CLASS, ("class",))
@@ -43,13 +44,16 @@ def scored_shape(answer: AnswerFormat) -> Shape:
 def _with_classes(
     records: Iterable[Record], answer: AnswerFormat, classes: ClassIndex
 ) -> Iterator[Record]:
+    """Add to each answer a field `class`, with the class that its name matches."""
     assert answer.as_classes
     [name] = answer.fields
     for record in records:
         if isinstance(record.result, Answer):
-            said = record.result.fields[name]
-            matched = replace(answer.as_classes.match(said, classes), confidence=said.confidence)
-            fields = {name: said, "class": matched}
+            answered = record.result.fields[name]
+            matched = replace(
+                answer.as_classes.match(answered, classes), confidence=answered.confidence
+            )
+            fields = {name: answered, "class": matched}
             record = record._replace(result=Answer(fields, record.result.rule))
         yield record
 
@@ -59,5 +63,5 @@ def _shape_with_classes(answer: AnswerFormat) -> Shape | None:
 
 
 AS_GIVEN = Readout("as-given", lambda records, answer, classes: iter(records), scored_shape)
-"""For answers that hold their class already."""
+"""The readout for answers that need no change."""
 PARTS = [Readout("classes", _with_classes, _shape_with_classes), AS_GIVEN]

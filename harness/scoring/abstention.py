@@ -13,27 +13,32 @@ from .sheet import Sheet
 from .terms import Term
 
 
-def abstention_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """J = P(abstain | novel) - P(abstain | known) at species rank; blind abstention scores 0.
+def abstention_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """Whether a model says Unknown for novel species, and only for them.
 
-    H is the harmonic mean of species accuracy on known samples and the share of novel ones that
-    are right as far as they are named and Unknown below that. Always and never abstaining score 0.
-    A coin flip does not, so `h_chance` is the best H that this model's names could reach if a
-    weighted coin chose when to abstain.
+    A specimen of the novel split is novel at species rank and at every rank below its finest label.
+
+    - `abstention/j`: Youden's J, the species abstention rate on novel samples minus that on known
+      ones, from -1 to 1. Abstaining always, never or at random scores 0.
+    - `abstention/h`: the harmonic mean of species accuracy on known samples and the share of novel
+      samples that are right at every labelled rank and Unknown at the novel ones. Abstaining always
+      or never scores 0, but abstaining at random does not.
+    - `abstention/h_chance`: the best H that the model's names could reach if a weighted coin chose
+      when to abstain.
     """
-    if "species" not in sheet.ranks:
+    if "species" not in scored.ranks:
         return {}
-    names = Names.of(sheet)
-    known, novel = (sheet.splits == "known") & names.labelled[:, -1], sheet.splits == "novel"
-    withholds, names_species = names.withheld[:, -1], names.right[:, -1]
-    labelled_above = names.labelled & (np.array(sheet.ranks) != "species")
+    names = Names.of(scored)
+    known, novel = (scored.splits == "known") & names.labelled[:, -1], scored.splits == "novel"
+    abstains, names_species = names.abstained[:, -1], names.right[:, -1]
+    labelled_above = names.labelled & (np.array(scored.ranks) != "species")
     right_where_named = (names.right | ~labelled_above).all(1)
     # A novel specimen is new at every rank below its finest label.
     is_new = labelled_above[:, ::-1].cumsum(1)[:, ::-1] == 0
-    abstains_where_new = (names.withheld | ~is_new).all(1)
-    share = sheet.share_among
+    abstains_where_new = (names.abstained | ~is_new).all(1)
+    share = scored.share_among
     return {
-        "abstention/j": Difference(share(withholds, novel), share(withholds, known)),
+        "abstention/j": Difference(share(abstains, novel), share(abstains, known)),
         "abstention/h": Combined(
             _harmonic_mean,
             share(names_species, known),
@@ -41,7 +46,7 @@ def abstention_metrics(sheet: Sheet) -> dict[str, Statistic]:
         ),
         "abstention/h_chance": Combined(
             _best_coin_flip,
-            share(names_species, known & ~withholds),
+            share(names_species, known & ~abstains),
             share(right_where_named, novel),
         ),
     }

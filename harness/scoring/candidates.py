@@ -1,4 +1,4 @@
-"""How answers and examples stand to what a model was given."""
+"""Scores about the candidate list and the examples that a model was shown."""
 
 from collections.abc import Collection
 from functools import partial
@@ -13,11 +13,16 @@ from .terms import Term
 
 
 def outside_metric(species: Collection[str]) -> Metric:
-    """The share of the species named that are not among these."""
+    """The Metric that checks answers against this list of candidate species."""
     listed = set(species)
 
-    def score(sheet: Sheet) -> dict[str, Statistic]:
-        named = sheet.where(_species_named)
+    def score(scored: Sheet) -> dict[str, Statistic]:
+        """How often a model names a species that is not among the `--candidates`.
+
+        - `candidates/outside_rate`: among the answers that name a species, the share that name one
+          that the list lacks.
+        """
+        named = scored.where(_species_named)
         outside = named.share(lambda row: not listed.issuperset(_species_named(row)))
         return {"candidates/outside_rate": outside}
 
@@ -31,18 +36,24 @@ def _species_named(row: Scored) -> set[str]:
 
 
 OUTSIDE_METRIC = outside_metric(())
-"""For its name and its terms, which are the same for any list."""
+"""Stands for the metric where only its name and terms matter, which no list changes."""
 
 
-def _example_metrics(sheet: Sheet) -> dict[str, Statistic]:
+def _example_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """How closely the examples from `--examples-from` match the photos that they are shown with.
+
+    - `examples/RANK/shared_rate`: the share of a photo's examples that have the photo's label at
+      that rank, averaged over the labelled photos.
+    """
+
     def share(rank: str, row: Scored) -> float:
         shown = [example.labels[rank] for example in row.sample.inputs.examples]
         return sum(map(shown.count, names_in(true_name(row, rank)))) / len(shown)
 
-    rows = sheet.where(lambda row: row.sample.inputs.examples)
+    rows = scored.where(lambda row: row.sample.inputs.examples)
     return {
         f"examples/{rank}/shared_rate": labelled(rows, rank).share(partial(share, rank))
-        for rank in sheet.ranks
+        for rank in scored.ranks
     }
 
 

@@ -1,4 +1,4 @@
-"""What a model's confidence is worth. These scores appear only where answers carry one."""
+"""Scores of a model's confidence: calibration, novelty detection and selective prediction."""
 
 from typing import Any
 
@@ -15,27 +15,49 @@ from .ranks import abstains, is_right, labelled
 from .sheet import Sheet
 from .terms import Term
 
-_MOST_POINTS = 100
+_MAX_POINTS = 100
 
 
-def confidence_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """Novelty is 1 minus the confidence in the species named, and 1 where none is."""
-    if not _has_confidence(sheet):
+def confidence_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """How well a model's confidence tracks its accuracy, and tells novel species from known.
+
+    These scores appear only if the answers carry a confidence. A name without one is left out. A
+    sample's doubt is 1 minus the confidence in its species, and 1 for Unknown.
+
+    - `novelty/auroc`: the area under the ROC curve for telling novel samples from known ones by
+      doubt. Chance is 0.5.
+    - `novelty/aupr`: the average precision for the same, with novel as the positive class.
+    - `novelty/fpr95`: the share of known samples that are flagged when 95% of novel ones are.
+    - `confidence/given_rate`: the share of species names that came with a confidence.
+    - `confidence/RANK/ece`: the expected calibration error of the names given, which is the mean
+      gap between confidence and accuracy over ten equal bins.
+    - `confidence/RANK/aurc`: the area under the risk-coverage curve, which plots the error rate as
+      less and less confident names are accepted.
+    - `threshold/j`: `abstention/j` when names below a confidence threshold count as Unknown. The
+      threshold maximises J on half the clusters, and the score is on the other half.
+    - `threshold/known_accuracy`: species accuracy on the known samples of that other half, under
+      the same threshold.
+    """
+    if not _has_confidence(scored):
         return {}
     by_rank: dict[str, Statistic] = {}
-    for rank in sheet.ranks:
-        by_rank[f"confidence/{rank}/ece"] = _by_correctness(curves.calibration_error, sheet, rank)
-        by_rank[f"confidence/{rank}/aurc"] = _by_correctness(curves.area_under_risk, sheet, rank)
-    if "species" not in sheet.ranks:
+    for rank in scored.ranks:
+        by_rank[f"confidence/{rank}/ece"] = _by_correctness(curves.calibration_error, scored, rank)
+        by_rank[f"confidence/{rank}/aurc"] = _by_correctness(curves.area_under_risk, scored, rank)
+    if "species" not in scored.ranks:
         return by_rank
-    rows = _with_novelty(sheet)
-    novelty = [1 - _sureness(row) for row in rows], [_is_novel(row) for row in rows], rows.clusters
-    named = sheet.where(lambda row: row.answer.fields["species"].value)
+    rows = _novelty_rows(scored)
+    novelty = (
+        [1 - _species_confidence(row) for row in rows],
+        [_is_novel(row) for row in rows],
+        rows.clusters,
+    )
+    named = scored.where(lambda row: row.answer.fields["species"].value)
     threshold, held_out = _pick_threshold(rows)
     known, novel = held_out.split("known"), held_out.split("novel")
 
-    def withholds(row: Scored) -> bool:
-        return abstains(row, "species") or _sureness(row) < (threshold or 0)
+    def abstains_at_threshold(row: Scored) -> bool:
+        return abstains(row, "species") or _species_confidence(row) < (threshold or 0)
 
     return {
         "novelty/auroc": Curve(curves.auroc, *novelty),
@@ -43,31 +65,33 @@ def confidence_metrics(sheet: Sheet) -> dict[str, Statistic]:
         "novelty/fpr95": Curve(curves.false_positives_at_95, *novelty),
         "confidence/given_rate": named.share(lambda row: _confidence(row, "species") is not None),
         **by_rank,
-        "threshold/j": Difference(novel.share(withholds), known.share(withholds)),
+        "threshold/j": Difference(
+            novel.share(abstains_at_threshold), known.share(abstains_at_threshold)
+        ),
         "threshold/known_accuracy": known.share(
-            lambda row: is_right(row, "species") and not withholds(row)
+            lambda row: is_right(row, "species") and not abstains_at_threshold(row)
         ),
     }
 
 
-def confidence_curves(sheet: Sheet) -> dict[str, Any]:
-    """The points of the plots, and the threshold."""
-    if not _has_confidence(sheet):
+def confidence_curves(scored: Sheet) -> dict[str, Any]:
+    """The points of each rank's risk-coverage and calibration plots, and the threshold."""
+    if not _has_confidence(scored):
         return {}
     found: dict[str, Any] = {"threshold": None}
-    if "species" in sheet.ranks:
-        found["threshold"] = _pick_threshold(_with_novelty(sheet))[0]
-    for rank in sheet.ranks:
-        curve = _by_correctness(curves.area_under_risk, sheet, rank)
+    if "species" in scored.ranks:
+        found["threshold"] = _pick_threshold(_novelty_rows(scored))[0]
+    for rank in scored.ranks:
+        curve = _by_correctness(curves.area_under_risk, scored, rank)
         if not len(curve.levels):
             continue
         misses, hits = curve.counts()
         kept, bins = (misses + hits).cumsum(), curves.in_bins(curve.levels)
-        points = np.unique(np.linspace(0, len(kept) - 1, _MOST_POINTS).round().astype(int))
+        points = np.unique(np.linspace(0, len(kept) - 1, _MAX_POINTS).round().astype(int))
         sizes = bins @ (misses + hits)
         filled = sizes > 0
         found[rank] = {
-            "coverage": (kept / len(labelled(sheet, rank).rows))[points].tolist(),
+            "coverage": (kept / len(labelled(scored, rank).rows))[points].tolist(),
             "risk": (misses.cumsum() / kept)[points].tolist(),
             "confidence": (
                 ((bins * curve.levels) @ (misses + hits))[filled] / sizes[filled]
@@ -77,8 +101,8 @@ def confidence_curves(sheet: Sheet) -> dict[str, Any]:
     return found
 
 
-def _has_confidence(sheet: Sheet) -> bool:
-    fields = (field for row in sheet for field in row.answer.fields.values())
+def _has_confidence(scored: Sheet) -> bool:
+    fields = (field for row in scored for field in row.answer.fields.values())
     return any(field.confidence is not None for field in fields)
 
 
@@ -87,7 +111,7 @@ def _confidence(row: Scored, rank: str) -> float | None:
     return field.confidence if field.value else None
 
 
-def _sureness(row: Scored) -> float:
+def _species_confidence(row: Scored) -> float:
     return _confidence(row, "species") or 0
 
 
@@ -95,30 +119,38 @@ def _is_novel(row: Scored) -> bool:
     return row.sample.split == "novel"
 
 
-def _with_novelty(sheet: Sheet) -> Sheet:
-    """Unreadable answers and missing figures say nothing of novelty, and nor do missing labels."""
-    known = {row.sample.id for row in labelled(sheet, "species")}
-    rated = sheet.where(lambda r: abstains(r, "species") or _confidence(r, "species") is not None)
+def _novelty_rows(scored: Sheet) -> Sheet:
+    """The rows that count for novelty: novel or labelled, and Unknown or with a confidence."""
+    known = {row.sample.id for row in labelled(scored, "species")}
+    rated = scored.where(lambda r: abstains(r, "species") or _confidence(r, "species") is not None)
     return rated.where(lambda row: _is_novel(row) or row.sample.id in known)
 
 
-def _by_correctness(formula: curves.Formula, sheet: Sheet, rank: str) -> Curve:
-    rows = labelled(sheet, rank).where(lambda row: _confidence(row, rank) is not None)
+def _by_correctness(formula: curves.Formula, scored: Sheet, rank: str) -> Curve:
+    """A curve of confidence against correctness, over the labelled names at one rank."""
+    rows = labelled(scored, rank).where(lambda row: _confidence(row, rank) is not None)
     stated = [_confidence(row, rank) or 0 for row in rows]
     return Curve(formula, stated, [is_right(row, rank) for row in rows], rows.clusters)
 
 
 def _pick_threshold(rows: Sheet) -> tuple[float | None, Sheet]:
-    """The least confidence to accept that maximises J on half the clusters, and the other half."""
+    """Choose the confidence threshold that maximises J on half the clusters.
+
+    Returns the threshold and the rows of the other half.
+    """
     splits = {row.sample.cluster: row.sample.split for row in rows}
-    picking = set(sorted(splits, key=lambda name: (splits[name], dealing_key(name)))[::2])
-    half = rows.where(lambda row: row.sample.cluster in picking)
-    curve = Curve(curves.auroc, [*map(_sureness, half)], [*map(_is_novel, half)], half.clusters)
+    tuning_clusters = set(sorted(splits, key=lambda name: (splits[name], dealing_key(name)))[::2])
+    half = rows.where(lambda row: row.sample.cluster in tuning_clusters)
+    curve = Curve(
+        curves.auroc, [*map(_species_confidence, half)], [*map(_is_novel, half)], half.clusters
+    )
     known, novel = curve.counts()
     if not (known.any() and novel.any()):
         return None, rows.take([])
     best = np.argmax(known.cumsum() / known.sum() - novel.cumsum() / novel.sum())
-    return float(curve.levels[best]), rows.where(lambda row: row.sample.cluster not in picking)
+    return float(curve.levels[best]), rows.where(
+        lambda row: row.sample.cluster not in tuning_clusters
+    )
 
 
 _TERMS = {

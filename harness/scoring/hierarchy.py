@@ -1,4 +1,4 @@
-"""How far down the ranks a model goes, and where it goes wrong. None of this needs a confidence."""
+"""How far down the ranks a model goes, and at which rank it goes wrong."""
 
 import numpy as np
 
@@ -11,30 +11,45 @@ from .sheet import Sheet
 from .terms import Term
 
 
-def hierarchy_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """Precision and recall pool the names at all labelled ranks: stopping early costs only
-    recall, and a wrong name costs both. Depth is the share of the ranks named in a row."""
-    names = Names.of(sheet)
-    labelled, named = names.labelled, names.said.astype(bool)
-    right, withheld = names.right, names.withheld
+def hierarchy_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """How far down the ranks a model goes, and at which rank it goes wrong.
+
+    A model can err by naming more than it knows or by stopping too early, and these scores tell the
+    two apart. `SPLIT` is `known` or `novel`.
+
+    - `commitment/over`: the share of novel samples that are given a species.
+    - `commitment/needless_abstention`: the share of labelled samples whose answer is Unknown at
+      some rank that has a label.
+    - `hierarchy/SPLIT/precision`: the right names as a share of the names given, pooled over all
+      labelled ranks.
+    - `hierarchy/SPLIT/recall`: the right names as a share of the labels, pooled in the same way.
+      Stopping early costs only recall, and a wrong name costs both.
+    - `hierarchy/SPLIT/depth`: the mean share of the ranks that are named without a gap, from the
+      top down.
+    - `first_error/SPLIT/RANK`: the share of samples whose highest wrong name is at that rank.
+    - `first_error/SPLIT/none`: the share of samples with no wrong name at any labelled rank.
+    """
+    names = Names.of(scored)
+    labelled, named = names.labelled, names.predicted.astype(bool)
+    right, abstained = names.right, names.abstained
     wrong = labelled & named & ~right
-    in_split = {split: sheet.splits == split for split in SPLITS}
-    share = sheet.share_among
+    in_split = {split: scored.splits == split for split in SPLITS}
+    share = scored.share_among
     scores: dict[str, Statistic] = {
-        "commitment/over": share(named[:, -1], in_split["novel"] & ("species" in sheet.ranks)),
-        "commitment/needless_abstention": share((labelled & withheld).any(1), labelled.any(1)),
+        "commitment/over": share(named[:, -1], in_split["novel"] & ("species" in scored.ranks)),
+        "commitment/needless_abstention": share((labelled & abstained).any(1), labelled.any(1)),
     }
     for split, rows in in_split.items():
-        scored = rows & labelled.any(1)
-        hits = share(right.mean(1), scored)
+        has_label = rows & labelled.any(1)
+        hits = share(right.mean(1), has_label)
         for name, counted in (("precision", right | wrong), ("recall", labelled)):
-            total = share(counted.mean(1), scored)
+            total = share(counted.mean(1), has_label)
             scores[f"hierarchy/{split}/{name}"] = Combined(
                 ratio, hits, total, clusters=hits.clusters
             )
         scores[f"hierarchy/{split}/depth"] = share(named.cumprod(1).mean(1), rows)
-        first = np.where(wrong.any(1), wrong.argmax(1), len(sheet.ranks))
-        for place, rank in enumerate([*sheet.ranks, "none"]):
+        first = np.where(wrong.any(1), wrong.argmax(1), len(scored.ranks))
+        for place, rank in enumerate([*scored.ranks, "none"]):
             scores[f"first_error/{split}/{rank}"] = share(first == place, rows)
     return scores
 

@@ -12,15 +12,15 @@ from .sheet import Sheet
 from .terms import Terms
 
 SCORER_VERSION = 6
-"""Raised whenever the same replies could come to score differently."""
+"""Raise this with any change that could give the same replies different scores."""
 
 
 Scorer = Callable[[Sheet], dict[str, Statistic]]
-"""A function from answered samples to scores by name."""
+"""A function from scored samples to scores by name."""
 
 
 class Spotlight(NamedTuple):
-    """Scores that get a chart of their own in the report, by how their names begin."""
+    """Scores that get a chart of their own in the report, chosen by the prefixes of their names."""
 
     title: str
     caption: str
@@ -28,20 +28,20 @@ class Spotlight(NamedTuple):
 
 
 class Published(NamedTuple):
-    """A paper's figures for one task, which the report draws beside a run's own."""
+    """A paper's results for one task, which the report draws beside a run's own."""
 
     name: str
-    """The task's."""
+    """The name of the task."""
     file: Path
     """A CSV with a row for each `model`, and a column for each score, in percent."""
     prefix: str
-    """Of the scores that follow the same rules. The file's columns leave it out."""
+    """The prefix of the scores that follow the paper's rules. The file's columns omit it."""
     source: str
     read_rate: str
-    """The score that gives the share of replies that those rules could read."""
+    """The name of the score for the share of replies that the paper's rules could read."""
 
     def figures(self) -> dict[str, dict[str, float]]:
-        """By model and score, from 0 to 1."""
+        """The published scores by model and then by name, from 0 to 1."""
         with self.file.open(encoding="utf-8") as table:
             rows = {row.pop("model"): row for row in csv.DictReader(table)}
         return {
@@ -50,7 +50,10 @@ class Published(NamedTuple):
         }
 
     def can_read(self, value_of: Callable[[str], float | None]) -> bool:
-        """With under half of a run's replies read, its scores say more of their format."""
+        """Whether the paper's rules read at least half of a run's replies.
+
+        Below that, the scores reflect the format of the replies more than the model's ability.
+        """
         return (value_of(self.read_rate) or 0) >= 0.5
 
 
@@ -59,11 +62,12 @@ class Preset(NamedTuple):
 
     name: str
     layouts: Sequence[Mapping[str, tuple[str, str]]]
-    """Each column's score, with its group and heading. A board gets the first that it has."""
+    """Alternative sets of columns, each from a score's name to its group and heading. A table uses
+    the first set in which the leaderboard has any score."""
     note: str
-    """For the caption."""
+    """A note for the table's caption."""
     published: Published | None = None
-    """Rows to add, which are marked as such."""
+    """Published results to add as rows, which are marked as such."""
 
 
 @dataclass(frozen=True)
@@ -72,44 +76,48 @@ class Metric:
 
     name: str
     score: Callable[..., dict[str, Statistic]]
-    """A Scorer. With `takes_classes`, it is also given the task's as `classes`."""
+    """A Scorer. With `takes_classes`, it also gets the task's classes as the argument `classes`."""
     terms: Terms
-    """The title and meaning of each of its scores."""
+    """The title and meaning of each score."""
     overview: tuple[str, ...] = ()
-    """Its scores in a result's short table. If no metric lists any, the task's headline is used."""
+    """The scores for a result's short table. If no metric lists any, the task's headline is
+    used."""
     in_words: Callable[[Mapping[str, float]], str] = lambda values: ""
-    """A sentence that says plainly what the values of its defined scores come to."""
+    """Takes the values of the scores that are defined, and sums them up in a plain sentence."""
     reads: tuple[str, ...] = ()
-    """The kinds of answer that it can score. With none listed, any."""
+    """The kinds of answer that the metric can score. Empty means any."""
     labels: tuple[str, ...] = ()
+    """The keys that the metric needs among the samples' labels."""
     tags: tuple[str, ...] = ()
-    """The keys that it needs among the samples' labels, and among their tags."""
+    """The keys that the metric needs among the samples' tags."""
     splits: tuple[str, ...] = ()
-    """The splits that it scores. With none listed, any."""
-    caveats: Callable[[Sheet], list[str]] = lambda sheet: []
-    """Warnings without which its scores of a sheet would mislead."""
+    """The splits that the metric scores. Empty means any."""
+    caveats: Callable[[Sheet], list[str]] = lambda scored: []
+    """Returns the warnings without which the scores of these samples would mislead."""
     takes_classes: bool = False
     needs_confidence: bool = False
     needs_record: bool = False
+    """The metric reads `row.record`, which holds the sample's row of the run's records."""
     excerpt: Callable[[str], str] | None = None
-    """For one that reads the reply itself: the part that it needs. It is left out of a run whose
-    answers are not each one plain reply."""
+    """For a metric that reads the reply's text: extracts the part to keep. Such a metric is left
+    out of a run in which an answer is not one plain reply."""
     lower_is_better: tuple[str, ...] = ()
+    """Glob patterns of the scores for which lower is better. By default, higher is better."""
     zero_is_best: tuple[str, ...] = ()
-    """Patterns of its scores' names, as for files. For any other score, higher is better."""
+    """Glob patterns of the scores for which closer to zero is better."""
     curves: Callable[[Sheet], dict[str, Any]] | None = None
-    """The points of its plots."""
+    """Returns the points of the metric's plots."""
     spotlight: Spotlight | None = None
 
     def lacking(self, samples: Sequence[Sample]) -> list[str]:
-        """The labels and tags that it needs and that none of these samples has."""
+        """The label and tag keys that the metric needs and that none of these samples has."""
         labels = [key for key in self.labels if not any(key in s.target for s in samples)]
         return labels + [key for key in self.tags if not any(key in s.tags for s in samples)]
 
 
-def left_unscored(sheet: Sheet, has_label: Callable[[Scored], object]) -> list[str]:
-    """A warning of the samples that were asked about and have no label to be scored against."""
-    rows = [row for row in sheet if row.sample.variant is None and row.sample.split != TRAIN]
+def left_unscored(scored: Sheet, has_label: Callable[[Scored], object]) -> list[str]:
+    """A warning about any samples that were paid for but have no label to score against."""
+    rows = [row for row in scored if row.sample.variant is None and row.sample.split != TRAIN]
     if not (ids := [row.sample.id for row in rows if not has_label(row)]):
         return []
     return [
@@ -119,11 +127,15 @@ def left_unscored(sheet: Sheet, has_label: Callable[[Scored], object]) -> list[s
     ]
 
 
-def measure(metrics: Iterable[Scorer], sheet: Sheet, until: str = "") -> dict[str, Statistic]:
-    """All the scores of a sheet, without its training split. `until` is the last that is needed."""
+def measure(metrics: Iterable[Scorer], scored: Sheet, until: str = "") -> dict[str, Statistic]:
+    """Compute the metrics' scores, leaving out the training split.
+
+    If `until` names a score, the metrics after the one that gives it are skipped.
+    """
     scores: dict[str, Statistic] = {}
-    sheet = sheet.only(sheet.splits != TRAIN)
+    scored = scored.only(scored.splits != TRAIN)
     for metric in metrics:
-        if until not in scores:
-            scores |= metric(sheet)
+        if until in scores:
+            break
+        scores |= metric(scored)
     return scores

@@ -1,4 +1,4 @@
-"""What can be said of answers that have no labels to be checked against."""
+"""The metric for answers that have no labels to be checked against."""
 
 from ..stats.statistics import Statistic
 from .metric import Metric
@@ -6,8 +6,12 @@ from .sheet import Sheet
 from .terms import Term
 
 
-def named_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    named = sheet.share(lambda row: any(field.value for field in row.answer.fields.values()))
+def named_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """How often a model gives a name, for photos without labels.
+
+    - `named_rate`: the share of samples whose answer holds a name at any rank, right or wrong.
+    """
+    named = scored.share(lambda row: any(field.value for field in row.answer.fields.values()))
     return {"named_rate": named}
 
 

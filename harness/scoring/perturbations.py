@@ -1,4 +1,4 @@
-"""Every score again under each perturbation, how far it moved, and how often answers flipped."""
+"""Scores under perturbations, and the title and direction of any score by its name."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,16 +11,25 @@ from .sheet import Sheet
 from .terms import Term, look_up
 
 
-def all_scores(metrics: Sequence[Scorer], sheet: Sheet, until: str = "") -> dict[str, Statistic]:
+def all_scores(metrics: Sequence[Scorer], scored: Sheet, until: str = "") -> dict[str, Statistic]:
     """The scores of the unperturbed samples, and under `perturb/` those of each perturbation.
 
-    `until` is the last that is needed.
+    A perturbation is scored on the samples that have an answer both with and without it.
+
+    - `perturb/NAME/SCORE`: any of the task's scores under the perturbation.
+    - `perturb/NAME/change/SCORE`: that score minus the unperturbed one, with a paired interval.
+    - `perturb/NAME/FIELD/flip_rate`: the share of answers that changed. `FIELD` is a field of the
+      answer, such as a rank.
+    - `perturb/NAME/FIELD/kappa`: Cohen's kappa between the two sets of answers. It is 0 for a model
+      that always says the same.
+
+    If `until` names a score, those that come after it may be skipped.
     """
-    plain = sheet.unperturbed
+    plain = scored.unperturbed
     scores = measure(metrics, plain, until)
-    if until in scores or plain is sheet:
+    if until in scores or plain is scored:
         return scores
-    for variant, rows in sheet.by(lambda row: row.sample.variant).items():
+    for variant, rows in scored.by(lambda row: row.sample.variant).items():
         before, after = plain.matched(rows, lambda row: row.sample.parent or row.sample.id)
         old, new = measure(metrics, before), measure(metrics, after)
         changes = {f"change/{name}": Change(new[name], old[name]) for name in new if name in old}
@@ -30,17 +39,20 @@ def all_scores(metrics: Sequence[Scorer], sheet: Sheet, until: str = "") -> dict
 
 
 def _stability(before: Sheet, after: Sheet) -> dict[str, Statistic]:
+    """The flip rate and kappa of each field of the answer, between two aligned tables."""
+    if not before.rows:
+        return {}
     scores: dict[str, Statistic] = {}
-    for name, field in before.rows[0].answer.fields.items() if before.rows else ():
-        if not isinstance(field.value, bytes):  # An embedding is no answer that could flip.
-            old, new = ([_said(row, name) for row in sheet] for sheet in (before, after))
+    for name, field in before.rows[0].answer.fields.items():
+        if not isinstance(field.value, bytes):  # An embedding has no flip rate.
+            old, new = ([_status_and_value(row, name) for row in side] for side in (before, after))
             flips = [a != b for a, b in zip(old, new, strict=True)]
             scores[f"{name}/flip_rate"] = Share(flips, before.clusters)
             scores[f"{name}/kappa"] = before.kappa(old, new)
     return scores
 
 
-def _said(row: Scored, name: str) -> tuple[str, object]:
+def _status_and_value(row: Scored, name: str) -> tuple[str, object]:
     field = row.answer.fields[name]
     return field.status, field.value
 
@@ -56,7 +68,7 @@ _STABILITY = {
 
 
 def explain(metrics: Sequence[Metric], name: str) -> Term:
-    """A score's title and meaning, under a perturbation too. One undeclared goes by its name."""
+    """The title and meaning of any score. A score that no metric declares is titled by its name."""
     if found := re.fullmatch("perturb/([^/]+)/(change/)?(.+)", name):
         variant, is_change, plain = found.groups()
         title, meaning = _declared(metrics, plain) or look_up(_STABILITY, plain) or Term(plain, "")
@@ -69,7 +81,11 @@ def _declared(metrics: Sequence[Metric], name: str) -> Term | None:
 
 
 def merit(metrics: Sequence[Metric], also_lower: Sequence[str], name: str, value: float) -> float:
-    """A score turned so that higher is better. It keeps its direction under a perturbation."""
+    """A score's value, with its sign changed if need be so that higher is better.
+
+    `also_lower` names further scores for which lower is better. A score keeps its direction under a
+    perturbation.
+    """
     plain = re.sub("^perturb/[^/]+/(change/)?", "", name)
 
     def is_among(patterns: Iterable[str]) -> bool:

@@ -1,4 +1,4 @@
-"""F1, accuracy and abstention for each split and rank, and what a checklist shows of the names."""
+"""F1, accuracy and abstention for each split and rank, and checks of names against a checklist."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -13,7 +13,7 @@ from ..parsing.frames import LINEAGE
 from ..stats.statistics import Statistic
 from ..taxa.lineage import EMPTY, Named, read_labels
 from ..taxa.ranks import ALL_RANKS, RANKS, Ranks
-from .empty_frames import EMPTY_TERMS, empty_frame_scores
+from .empty_photos import EMPTY_TERMS, empty_photo_scores
 from .metric import Metric, left_unscored
 from .sheet import Sheet
 from .terms import Term
@@ -23,16 +23,16 @@ _value, _status = attrgetter("value"), attrgetter("status")
 
 
 class Names(NamedTuple):
-    """A sheet's lineages as tables, with a row for each sample and a column for each rank."""
+    """The true and predicted lineages, with a row for each sample and a column for each rank."""
 
     true: NDArray[Any]
-    said: NDArray[Any]
-    """Each cell is a name, several, EMPTY or None."""
+    predicted: NDArray[Any]
+    """Each cell, as in `true`, is a name, a tuple of names, EMPTY or None."""
     status: NDArray[Any]
 
     @classmethod
-    def of(cls, sheet: Sheet) -> "Names":
-        return cls(*(sheet.table(cells, len(sheet.ranks)) for cells in _cells_at(sheet.ranks)))
+    def of(cls, scored: Sheet) -> "Names":
+        return cls(*(scored.table(cells, len(scored.ranks)) for cells in _cells_at(scored.ranks)))
 
     @property
     def labelled(self) -> NDArray[np.bool_]:
@@ -40,18 +40,21 @@ class Names(NamedTuple):
 
     @property
     def right(self) -> NDArray[np.bool_]:
-        right: NDArray[np.bool_] = self.labelled & (self.true == self.said)
+        right: NDArray[np.bool_] = self.labelled & (self.true == self.predicted)
         return right
 
     @property
-    def withheld(self) -> NDArray[np.bool_]:
-        withheld: NDArray[np.bool_] = self.status == "abstained"
-        return withheld
+    def abstained(self) -> NDArray[np.bool_]:
+        abstained: NDArray[np.bool_] = self.status == "abstained"
+        return abstained
 
 
 @cache
 def _cells_at(ranks: Ranks) -> tuple[Callable[[Scored], Iterable[object]], ...]:
-    """A row's labels, answers and statuses. A sheet knows each table by its function."""
+    """The functions that give a row's labels, answers and statuses at these ranks.
+
+    They are cached because `ScoredSamples.table` recognises a table by its function's identity.
+    """
     return (
         lambda row: read_labels(row.sample.target, ranks).values(),
         lambda row: map(_value, map(row.answer.fields.__getitem__, ranks)),
@@ -60,7 +63,7 @@ def _cells_at(ranks: Ranks) -> tuple[Callable[[Scored], Iterable[object]], ...]:
 
 
 def true_name(row: Scored, rank: str) -> Named:
-    """A sample's label at this rank, tidied as an answer is, or None."""
+    """A sample's label at this rank, normalised as an answer is, or None."""
     return read_labels(row.sample.target, (rank,))[rank]
 
 
@@ -74,70 +77,89 @@ def abstains(row: Scored, rank: str) -> bool:
     return row.answer.fields[rank].status == "abstained"
 
 
-def labelled(sheet: Sheet, rank: str) -> Sheet:
+def labelled(scored: Sheet, rank: str) -> Sheet:
     """The rows that have a label at this rank."""
-    return sheet.only(Names.of(sheet).labelled[:, sheet.ranks.index(rank)])
+    return scored.only(Names.of(scored).labelled[:, scored.ranks.index(rank)])
 
 
-def rank_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """F1 and accuracy are over the samples that have a label at the rank.
+def rank_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """F1, accuracy and abstention for each split and taxonomic rank.
 
-    Abstained, invalid, refused and truncated answers are misses, so a model that never names
-    anything scores 0. Novel specimens mostly have no label at the finer ranks, so their rates of
-    abstention and of unreadable answers are over the whole split. A split of any other name is
-    scored as the known one is. An empty frame counts as one more taxon at every rank.
+    `SPLIT` is `known` or `novel`, and a split of any other name is scored as `known` is. Unknown,
+    unreadable, refused and truncated answers are misses, so a model that names nothing scores 0.
+
+    - `SPLIT/RANK/f1`: macro F1, the unweighted mean of F1 over the names in the labels, on the
+      samples that are labelled at that rank.
+    - `SPLIT/RANK/accuracy`: the share of those samples that get the right name.
+    - `SPLIT/RANK/abstain_rate`: the share of answers that are Unknown. It is over the labelled
+      samples, or over the whole novel split, which mostly has no labels at the finer ranks.
+    - `SPLIT/RANK/invalid_rate`: the share of the same samples whose answer could not be read.
+
+    "Empty" counts as one more taxon at every rank. Two more scores appear if a label or an answer
+    says that a photo is empty:
+
+    - `empty/false_alarm_rate`: the share of empty photos in which an organism is named.
+    - `empty/missed_rate`: the share of photos with an organism that are called empty.
     """
     scores: dict[str, Statistic] = {}
-    for split in dict.fromkeys([*SPLITS, *sorted(set(sheet.splits))]):
-        rows = sheet.split(split)
-        for rank, *columns in zip(sheet.ranks, *(table.T for table in Names.of(rows)), strict=True):
+    for split in dict.fromkeys([*SPLITS, *sorted(set(scored.splits))]):
+        rows = scored.split(split)
+        for rank, *columns in zip(
+            scored.ranks, *(table.T for table in Names.of(rows)), strict=True
+        ):
             at_rank = _at_rank(rows, Names(*columns), novel=split == "novel")
             scores |= {f"{split}/{rank}/{name}": score for name, score in at_rank.items()}
-    return scores | _empty_frames(sheet)
+    return scores | _empty_photo_scores(scored)
 
 
-def _empty_frames(sheet: Sheet) -> dict[str, Statistic]:
-    names = Names.of(sheet)
-    is_empty, says_empty = ((table == EMPTY).any(1) for table in (names.true, names.said))
-    return empty_frame_scores(
-        sheet,
+def _empty_photo_scores(scored: Sheet) -> dict[str, Statistic]:
+    names = Names.of(scored)
+    is_empty, says_empty = ((table == EMPTY).any(1) for table in (names.true, names.predicted))
+    return empty_photo_scores(
+        scored,
         is_empty=is_empty,
-        is_occupied=(names.labelled.any(1) | (sheet.splits == "novel")) & ~is_empty,
+        is_occupied=(names.labelled.any(1) | (scored.splits == "novel")) & ~is_empty,
         says_empty=says_empty,
-        names_one=names.said.astype(bool).any(1) & ~says_empty,
+        names_organism=names.predicted.astype(bool).any(1) & ~says_empty,
     )
 
 
 def _at_rank(rows: Sheet, names: Names, *, novel: bool) -> dict[str, Statistic]:
-    named = names.labelled
-    asked = named | novel
+    has_label = names.labelled
+    counted = has_label | novel
     return {
-        "f1": rows.only(named).f1_of_names(names.true[named], names.said[named]),
-        "accuracy": rows.share_among(names.right, named),
-        "abstain_rate": rows.share_among(names.withheld, asked),
-        "invalid_rate": rows.share_among(names.status == "invalid", asked),
+        "f1": rows.only(has_label).f1_of_names(names.true[has_label], names.predicted[has_label]),
+        "accuracy": rows.share_among(names.right, has_label),
+        "abstain_rate": rows.share_among(names.abstained, counted),
+        "invalid_rate": rows.share_among(names.status == "invalid", counted),
     }
 
 
-def _unscored(sheet: Sheet) -> list[str]:
-    counts = (sheet.splits == "novel") | Names.of(sheet).labelled.any(1)
+def _unscored(scored: Sheet) -> list[str]:
+    counts = (scored.splits == "novel") | Names.of(scored).labelled.any(1)
     if counts.all():
         return []
-    uncounted = {row.sample.id for row in sheet.only(~counts)}
-    return left_unscored(sheet, lambda row: row.sample.id not in uncounted)
+    uncounted = {row.sample.id for row in scored.only(~counts)}
+    return left_unscored(scored, lambda row: row.sample.id not in uncounted)
 
 
-def name_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    """Of the names given at each rank, the share that the checklist lacks; and of the answers
-    that name two ranks or more, the share whose ranks cannot all be true together."""
-    rows = sheet.where(lambda row: "contradicts" in row.sample.name_notes)
+def name_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """Whether the names given exist in the `--taxonomy` checklist, and fit together.
+
+    - `names/contradiction_rate`: among the answers that name two ranks or more, the share whose
+      species is not in their genus, or whose family or order is not the checklist's for a finer
+      name.
+    - `names/RANK/absent_rate`: the share of the names given at that rank that the checklist lacks.
+      It is undefined for a table of synonyms, and at a rank that the checklist does not list.
+    """
+    rows = scored.where(lambda row: "contradicts" in row.sample.name_notes)
     if not rows.rows:
         return {}
     several = rows.where(lambda row: sum(bool(f.value) for f in row.answer.fields.values()) > 1)
     scores: dict[str, Statistic] = {
         "names/contradiction_rate": several.share(lambda row: row.sample.name_notes["contradicts"])
     }
-    ranks = [rank for rank in sheet.ranks if rank in RANKS]  # A checklist holds no others.
+    ranks = [rank for rank in scored.ranks if rank in RANKS]  # A checklist holds no others.
     listed = rows.where(lambda row: "absent" in row.sample.name_notes)
     return scores | {f"names/{rank}/absent_rate": _absent_rate(listed, rank) for rank in ranks}
 
@@ -179,7 +201,7 @@ _NAME_TERMS = {
     ),
 }
 NAME_METRIC = Metric("names", name_metrics, _NAME_TERMS, lower_is_better=("names/*",))
-"""Every task has it. It gives scores only where a checklist file was used."""
+"""Every task has this metric, but it gives scores only if a checklist file was used."""
 
 
 PARTS = [

@@ -1,4 +1,4 @@
-"""Each query's score for each photo in its pool, whether from judged pairs or from embeddings."""
+"""The shared steps of retrieval metrics: rank each query's photos, and average over queries."""
 
 import math
 from collections import defaultdict
@@ -18,7 +18,7 @@ QueryScores = dict[str, float]
 
 
 class Search(NamedTuple):
-    """One query's score for each photo in its pool, and which of them are relevant."""
+    """One query's score for each photo in its pool, and which of the photos are relevant."""
 
     tags: dict[str, Any]
     cluster: int
@@ -31,13 +31,13 @@ class Search(NamedTuple):
         return Ranking(self.scores[scored], self.relevant[scored])
 
 
-def searches(sheet: Sheet) -> list[Search]:
-    """Each query's Search, from judged pairs or from embeddings."""
-    return [*_from_pairs(sheet), *_from_embeddings(sheet)]
+def searches(scored: Sheet) -> list[Search]:
+    """A Search for each query, from the model's ratings of pairs or from embeddings."""
+    return [*_from_pairs(scored), *_from_embeddings(scored)]
 
 
-def _from_pairs(sheet: Sheet) -> Iterator[Search]:
-    pairs = sheet.where(lambda row: "query" in row.sample.tags)
+def _from_pairs(scored: Sheet) -> Iterator[Search]:
+    pairs = scored.where(lambda row: "query" in row.sample.tags)
     pools: defaultdict[str | None, dict[str, int]] = defaultdict(dict)
     for row in pairs:
         pool = pools[row.sample.tags.get("pool")]
@@ -53,8 +53,8 @@ def _from_pairs(sheet: Sheet) -> Iterator[Search]:
         yield Search(tags, rows.clusters[0], scores, relevant)
 
 
-def _from_embeddings(sheet: Sheet) -> Iterator[Search]:
-    for pool in sheet.by(lambda row: row.sample.tags.get("pool", "all")).values():
+def _from_embeddings(scored: Sheet) -> Iterator[Search]:
+    for pool in scored.by(lambda row: row.sample.tags.get("pool", "all")).values():
         photos = pool.where(lambda row: "shows" in row.sample.target)
         queries = pool.where(lambda row: "seeks" in row.sample.target)
         if not photos.rows or not queries.rows:
@@ -71,15 +71,15 @@ def _from_embeddings(sheet: Sheet) -> Iterator[Search]:
             yield Search(row.sample.tags, cluster, scores, relevant)
 
 
-def _unit_vectors(sheet: Sheet) -> Floats:
-    packed = (row.answer.fields["verdict"].value for row in sheet)
+def _unit_vectors(scored: Sheet) -> Floats:
+    packed = (row.answer.fields["verdict"].value for row in scored)
     vectors = np.array([np.frombuffer(data, "<f4") for data in packed], dtype=np.float64)
     units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
     return units
 
 
 def with_prefixes(terms: Terms) -> Terms:
-    """The terms, and those of the same scores under any one prefix."""
+    """The terms, and the same terms for scores that have one more part in front of the name."""
     return {**terms} | {
         f"{{part}}/{name}": Term(f"{title} ({{part}})", meaning)
         for name, (title, meaning) in terms.items()
@@ -97,7 +97,11 @@ def prefixed(prefix: str, values: QueryScores) -> QueryScores:
 def query_means(
     always: list[str], rated: Iterable[tuple[int, QueryScores]]
 ) -> dict[str, Statistic]:
-    """Each score's mean over the queries for which it is defined."""
+    """Each score's mean over the queries for which it is defined.
+
+    `rated` holds each query's cluster and scores. The names in `always` are reported even if no
+    query has them.
+    """
     columns: dict[str, list[tuple[float, int]]] = {name: [] for name in always}
     for cluster, values in rated:
         for name, value in values.items():

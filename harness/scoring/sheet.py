@@ -19,12 +19,15 @@ _split, _variant = attrgetter("sample.split"), attrgetter("sample.variant")
 
 
 class Sheet:
-    """Rows, each with the number of its cluster. Failed samples are not in it."""
+    """The samples that have an answer, one to a row, with the number of each row's cluster.
+
+    Failed samples are not included. A subset shares the cached columns of the table it came from.
+    """
 
     def __init__(self, rows: Sequence[Scored], clusters: Ints | None = None) -> None:
         self.rows = rows
         self.clusters = codes(row.sample.cluster for row in rows) if clusters is None else clusters
-        self._whole, self._places = rows, np.arange(len(rows))
+        self._all_rows, self._indices = rows, np.arange(len(rows))
         self._columns: dict[Callable[[Scored], object], NDArray[Any]] = {}
 
     def __iter__(self) -> Iterator[Scored]:
@@ -32,44 +35,50 @@ class Sheet:
 
     @cached_property
     def ranks(self) -> Ranks:
-        """Those that the answers are given at, where they are lineages."""
-        return ranks_among(self._whole[0].answer.fields) if self._whole else RANKS
+        """The taxonomic ranks of the answers, if the answers are lineages."""
+        return ranks_among(self._all_rows[0].answer.fields) if self._all_rows else RANKS
 
     def where(self, keep: Callable[[Scored], object]) -> "Sheet":
+        """The rows for which `keep` is true."""
         return self.only(np.fromiter(map(bool, map(keep, self.rows)), bool, len(self.rows)))
 
     def only(self, kept: NDArray[np.bool_]) -> "Sheet":
+        """The rows that a boolean mask selects."""
         if kept.all():
             return self
-        return self._part(list(compress(self.rows, kept.tolist())), kept)
+        return self._subset(list(compress(self.rows, kept.tolist())), kept)
 
     def column(self, cell: Callable[[Scored], object]) -> NDArray[Any]:
-        """Each row's `cell`. A sheet and all its parts work that out once."""
+        """The value of `cell` for each row. It is computed once for a table and all its subsets."""
         if cell not in self._columns:
-            self._columns[cell] = np.fromiter(map(cell, self._whole), object)
-        return self._columns[cell][self._places]
+            self._columns[cell] = np.fromiter(map(cell, self._all_rows), object)
+        return self._columns[cell][self._indices]
 
     def table(self, cells: Callable[[Scored], Iterable[object]], width: int) -> NDArray[Any]:
-        """The same for so many cells in each row."""
+        """Like `column`, for a function that gives `width` values for each row."""
         if cells not in self._columns:
-            flat = np.fromiter(chain.from_iterable(map(cells, self._whole)), object)
+            flat = np.fromiter(chain.from_iterable(map(cells, self._all_rows)), object)
             self._columns[cells] = flat.reshape(-1, width)
-        return self._columns[cells][self._places]
+        return self._columns[cells][self._indices]
 
-    def _part(self, rows: Sequence[Scored], chosen: Any) -> "Sheet":
-        part = Sheet(rows, self.clusters[chosen])
-        part._whole, part._places, part._columns = self._whole, self._places[chosen], self._columns
-        return part
+    def _subset(self, rows: Sequence[Scored], chosen: Any) -> "Sheet":
+        subset = Sheet(rows, self.clusters[chosen])
+        subset._all_rows, subset._indices, subset._columns = (
+            self._all_rows,
+            self._indices[chosen],
+            self._columns,
+        )
+        return subset
 
     @property
     def unperturbed(self) -> "Sheet":
         return self.only(~self.column(_variant).astype(bool))
 
     def take(self, indices: list[int]) -> "Sheet":
-        return self._part([self.rows[index] for index in indices], indices)
+        return self._subset([self.rows[index] for index in indices], indices)
 
     def by(self, key: Callable[[Scored], str | None]) -> dict[str, "Sheet"]:
-        """The rows grouped by a key, in its order. A row whose key is blank is in no group."""
+        """The rows grouped by a key, sorted by that key. A row with a blank key is in no group."""
         groups: defaultdict[str, list[int]] = defaultdict(list)
         for index, row in enumerate(self.rows):
             if name := key(row):
@@ -77,27 +86,30 @@ class Sheet:
         return {name: self.take(groups[name]) for name in sorted(groups)}
 
     def matched(self, other: "Sheet", key: Callable[[Scored], Hashable]) -> tuple["Sheet", "Sheet"]:
-        """Both sheets cut down to the keys that they share, row for row."""
+        """Both tables reduced to the keys that they share, and aligned row for row."""
         theirs = {key(row): index for index, row in enumerate(other.rows)}
         ours = [index for index, row in enumerate(self.rows) if key(row) in theirs]
         return self.take(ours), other.take([theirs[key(self.rows[index])] for index in ours])
 
     def kappa(self, first: Iterable[Hashable], second: Iterable[Hashable]) -> Kappa:
+        """Cohen's kappa between two sets of labels, each with one label for each row."""
         classes: dict[Hashable, int] = {}
         return Kappa(codes(first, classes), codes(second, classes), self.clusters, list(classes))
 
     @property
     def splits(self) -> NDArray[Any]:
+        """The name of each row's split."""
         return self.column(_split)
 
     def split(self, name: str) -> "Sheet":
         return self.only(self.splits == name)
 
     def share(self, hit: Callable[[Scored], float]) -> Share:
+        """The mean of `hit` over the rows, where `hit` is from 0 to 1."""
         return Share([hit(row) for row in self.rows], self.clusters)
 
     def share_among(self, hits: Any, counted: Any) -> Share:
-        """The same from two arrays with a cell for each row: its hit, and whether it counts."""
+        """The mean of the array `hits` over the rows that the mask `counted` selects."""
         return Share(hits[counted], self.clusters[counted])
 
     def macro_f1(
@@ -107,24 +119,26 @@ class Sheet:
         *,
         count_predicted: bool = False,
     ) -> MacroF1:
-        """A prediction of None is a miss, not a class."""
+        """Macro F1 over the true classes. A prediction of None is a miss, not a class.
+
+        With `count_predicted`, classes that are only predicted count too.
+        """
         classes: dict[Hashable, int] = {None: 0}
-        true, said = (codes(labels, classes) - 1 for labels in (truth, predicted))
+        true, answered = (codes(labels, classes) - 1 for labels in (truth, predicted))
         return MacroF1(
-            true, said, self.clusters, list(classes)[1:], count_predicted=count_predicted
+            true, answered, self.clusters, list(classes)[1:], count_predicted=count_predicted
         )
 
-    def f1_of_names(self, truth: Collection[Named], said: Collection[Named]) -> Statistic:
-        """Macro F1 where a row may have several names, each a hit, a miss or a false alarm."""
-        if not any(isinstance(named, tuple) for named in chain(truth, said)):
-            return self.macro_f1(truth, said)
-        cells = [
-            (at, name if name in true else None, name if name in given else None)
-            for at, (true, given) in enumerate(
-                zip(map(names_in, truth), map(names_in, said), strict=True)
-            )
-            for name in sorted({*true, *given})
-        ]
-        places, labels, answers = zip(*cells, strict=True)
-        score = self.take(list(places)).macro_f1(labels, answers)
-        return Combined(lambda f1: f1, score, clusters=self.clusters)  # Its n is rows, not names.
+    def f1_of_names(self, truth: Collection[Named], predicted: Collection[Named]) -> Statistic:
+        """Macro F1 where a row may have several names, each a hit, a miss or a false positive."""
+        if not any(isinstance(named, tuple) for named in chain(truth, predicted)):
+            return self.macro_f1(truth, predicted)
+        cells = []  # One for each name that a row's label or answer holds.
+        for at, (label, answer) in enumerate(zip(truth, predicted, strict=True)):
+            true, given = names_in(label), names_in(answer)
+            for name in sorted({*true, *given}):
+                cells.append((at, name if name in true else None, name if name in given else None))
+        indices, labels, answers = zip(*cells, strict=True)
+        score = self.take(list(indices)).macro_f1(labels, answers)
+        # Wrapped so that the score's n counts rows, not names.
+        return Combined(lambda f1: f1, score, clusters=self.clusters)

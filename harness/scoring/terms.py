@@ -1,4 +1,4 @@
-"""What a score is called in front of people, and what it means."""
+"""The readable titles and meanings of scores."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -14,7 +14,8 @@ class Term(NamedTuple):
 
 
 Terms = Mapping[str, Term]
-"""By a pattern of scores' names. `{rank}` stands for one part of a name, and fills the title."""
+"""Terms by a pattern of score names. A placeholder such as `{rank}` matches one part of a name, and
+may be used in the title."""
 
 
 def look_up(terms: Terms, name: str) -> Term | None:
@@ -27,7 +28,7 @@ def look_up(terms: Terms, name: str) -> Term | None:
 
 
 def glossary(terms: Iterable[tuple[str, str]]) -> list[Term]:
-    """Each meaning once, under the words that its titles have in common."""
+    """List each meaning once, titled with the words that all its titles have in common."""
     titles_of: dict[str, list[str]] = {}
     for title, meaning in terms:
         titles_of.setdefault(meaning, []).append(title)

@@ -1,4 +1,4 @@
-"""What it took to answer a sample, where that may be many calls."""
+"""The turns, tool calls and money that a sample takes, when it may take many calls."""
 
 import numpy as np
 
@@ -16,16 +16,25 @@ _TERMS = {
 }
 
 
-class _Amount(Mean):
+class _NonNegativeMean(Mean):
     bounds = (0, np.inf)
 
 
-def usage_metrics(sheet: Sheet) -> dict[str, Statistic]:
-    def mean(column: str) -> Statistic:
-        rows = sheet.where(lambda row: row.record.get(column) is not None)
-        return _Amount([row.record[column] for row in rows], rows.clusters)
+def usage_metrics(scored: Sheet) -> dict[str, Statistic]:
+    """What it takes to answer a sample, with tools or a strategy of your own.
 
-    ran_out = sheet.share(lambda row: OUT_OF_TURNS in (row.record.get("read_by") or ""))
+    - `usage/turns`: the mean number of replies from a model for each sample.
+    - `usage/tool_calls`: the mean number of tool calls for each sample.
+    - `usage/cost_usd`: the mean cost of a sample's replies when they were bought, in US dollars.
+      Samples of unknown cost are left out.
+    - `usage/out_of_turns_rate`: the share of samples that reach `--max-turns` without an answer.
+    """
+
+    def mean(column: str) -> Statistic:
+        rows = scored.where(lambda row: row.record.get(column) is not None)
+        return _NonNegativeMean([row.record[column] for row in rows], rows.clusters)
+
+    ran_out = scored.share(lambda row: OUT_OF_TURNS in (row.record.get("read_by") or ""))
     means = {f"usage/{column}": mean(column) for column in ("turns", "tool_calls", "cost_usd")}
     return means | {"usage/out_of_turns_rate": ran_out}
 

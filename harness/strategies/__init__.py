@@ -1,1 +1,1 @@
-"""Ways of asking. Each takes a Question and returns a Strategy."""
+"""Ways of asking. Each Strategy turns a Question into the Dialogue that is held for a sample."""

@@ -9,7 +9,10 @@ from .strategy import Question, Strategy
 
 
 def _ask_own(question: Question) -> Dialogue:
-    """What the user's function returned is stored as a reply is, so scoring needs no such code."""
+    """Read what a user's strategy returned, which is stored like a reply.
+
+    Scoring the run therefore does not need the user's code.
+    """
 
     def dialogue(inputs: Inputs) -> Turns:
         [outcome] = yield [replace(question.request(inputs), to=OWN.name)]
@@ -21,7 +24,7 @@ def _ask_own(question: Question) -> Dialogue:
 
 
 def _recall_combined(question: Question) -> Dialogue:
-    """The reply carries the Answer itself."""
+    """Read the Answer that `combine` stored in a reply's `decided` field."""
 
     def dialogue(inputs: Inputs) -> Turns:
         [reply] = yield [Request((Message("user", inputs.images),), Params(0))]
@@ -33,6 +36,7 @@ def _recall_combined(question: Question) -> Dialogue:
 
 
 def _frozen(value: object) -> object:
+    """Turn the lists that JSON decoding makes back into tuples."""
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 

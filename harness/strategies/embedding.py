@@ -1,4 +1,7 @@
-"""Embed each of a sample's photos by itself, so that every use of a photo shares one reply."""
+"""Embed a sample's photos and pool the vectors.
+
+Each photo is a request of its own, so that every use of the photo shares one cached reply.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -37,9 +40,9 @@ def _pooled(pool: Callable[..., np.ndarray], question: Question) -> Dialogue:
 
 
 def for_probing(items: Sequence[Item], context: LoadContext) -> list[Item]:
-    """A probe must know the specimens, so that it never learns from one that it is tested on.
+    """Tag each item with its specimen, so that a probe never trains on one that it is tested on.
 
-    The frames of one burst count as one specimen.
+    All the photos of one event, such as a camera trap's burst, count as one specimen.
     """
     if context.purpose == "compare":
         return list(items)
@@ -55,7 +58,7 @@ def for_probing(items: Sequence[Item], context: LoadContext) -> list[Item]:
 
 
 def _joined_by_events(items: Sequence[Item]) -> dict[str, str]:
-    """One name for all the specimens that events link, however indirectly."""
+    """Map the specimens that share an event, directly or through others, to one name."""
     if not (links := [(item.specimen, item.event) for item in items if item.event]):
         return {}
     from scipy.cluster.hierarchy import DisjointSet

@@ -28,10 +28,13 @@ def rate_relevance(question: Question) -> Dialogue:
 
 
 def pair_up(samples: list[Sample], switches: Switches) -> list[Sample]:
-    """Make a sample of each query and photo in one `pool`, unless an encoder sees them apart.
+    """Make a sample of each pair of a query and a photo in the same `pool`.
 
-    A query's target `seeks` a label, and a photo's `shows` some. A query tagged `only_matches` is
-    paired with its relevant photos alone. A pair is tagged `query`, `photo` and `photo_cluster`.
+    An encoder embeds queries and photos separately, so its samples are returned unchanged.
+
+    A photo is relevant if the labels in its target's `shows` include the one in the query's
+    `seeks`. A query tagged `only_matches` is paired only with its relevant photos. A pair is tagged
+    with `query`, `photo` and `photo_cluster`.
     """
     if switches.by_similarity:
         return samples
@@ -46,22 +49,25 @@ def pair_up(samples: list[Sample], switches: Switches) -> list[Sample]:
             f"Judging every query against every photo takes {size:,} requests, and the limit is "
             f"{MAX_PAIRS:,}. Use --limit, --data-option photos_per_query=N or an embed: backend."
         )
-    return [
-        Sample(
-            f"{query.id} | {photo.id.removeprefix(query.id).strip()}",
-            Inputs(photo.inputs.images, query.inputs.fields),
-            {"verdict": "yes" if relevant else "no"},
-            query.split,
-            query.cluster,
-            tags=query.tags
-            | {"query": query.id, "photo": photo.id, "photo_cluster": photo.cluster},
-            fault=photo.fault,
-        )
-        for query in queries
-        for photo in pools[query.tags.get("pool")]
-        if (relevant := query.target["seeks"] in photo.target["shows"])
-        or not query.tags.get("only_matches")
-    ]
+    pairs = []
+    for query in queries:
+        for photo in pools[query.tags.get("pool")]:
+            is_relevant = query.target["seeks"] in photo.target["shows"]
+            if is_relevant or not query.tags.get("only_matches"):
+                pairs.append(_pair(query, photo, is_relevant))
+    return pairs
+
+
+def _pair(query: Sample, photo: Sample, is_relevant: bool) -> Sample:
+    return Sample(
+        f"{query.id} | {photo.id.removeprefix(query.id).strip()}",
+        Inputs(photo.inputs.images, query.inputs.fields),
+        {"verdict": "yes" if is_relevant else "no"},
+        query.split,
+        query.cluster,
+        tags=query.tags | {"query": query.id, "photo": photo.id, "photo_cluster": photo.cluster},
+        fault=photo.fault,
+    )
 
 
 PARTS = [

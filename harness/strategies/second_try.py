@@ -1,6 +1,6 @@
-"""Ask once more for a reply that is not whole, through no fault of the model's.
+"""Ask once more for a reply that is incomplete through no fault of the model's.
 
-The second try is a request with a key of its own, so the first reply stays stored and paid for.
+The second try is a request with its own cache key, so the first reply stays stored.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from ..core import (
 )
 
 Ask = Callable[[Request], tuple[str, Outcome]]
-"""From a request to its key, and its stored reply or the reason that there is none."""
+"""Takes a request. Returns its key, and its stored reply or the reason that there is none."""
 
 
 def whole_reply(
@@ -27,13 +27,13 @@ def whole_reply(
 ) -> tuple[str, Outcome]:
     """The key and outcome of a request, or of its second try if the first reply needs one.
 
-    A reply that reached the default --max-tokens is asked for with `higher_cap`. One that broke
-    off is asked for as it was, and so is the one whose key is `unreadable_key`.
+    A reply that reached the default token limit is asked for again with the higher limit. A reply
+    that broke off is asked for again unchanged, and so is the one whose key is `unreadable_key`.
     """
     key, first = ask(request)
     if isinstance(first, Failure) or request.to or is_plainly_whole(first):
         return key, first
-    first = _with_its_stop(first)
+    first = _with_current_stop(first)
     ending = ending_of(first.native_stop)
     if first.stop == "length" and higher_cap and ending != "other limit":
         again = replace(request, params=replace(request.params, max_tokens=higher_cap))
@@ -43,20 +43,21 @@ def whole_reply(
         return key, first
     second_key, second = ask(again)
     if isinstance(second, Failure):
-        if second.kind == "rejected":  # The model or its server cannot write so much more.
+        if second.kind == "rejected":  # The model or its server does not allow the higher limit.
             return key, replace(first, native_stop="higher cap rejected")
         return second_key, second
-    if second_key == key:  # It was a second try already.
+    if second_key == key:  # The request was itself a second try.
         return key, first
-    return second_key, _with_cost_of(first, _with_its_stop(second))
+    return second_key, _with_cost_of(first, _with_current_stop(second))
 
 
-def _with_its_stop(reply: Reply) -> Reply:
-    """A stored reply may be from a release that did not know its stop reason."""
+def _with_current_stop(reply: Reply) -> Reply:
+    """Classify the stop reason again, since an earlier release may not have recognised it."""
     return replace(reply, stop=stop_of(reply.native_stop)) if reply.stop == "end" else reply
 
 
 def _with_cost_of(first: Reply, second: Reply) -> Reply:
+    """The second reply, with the usage and cost of both tries."""
     cost = None
     if first.cost_usd is not None and second.cost_usd is not None:
         cost = first.cost_usd + second.cost_usd

@@ -46,13 +46,14 @@ def ask_rank_by_rank(question: Question) -> Dialogue:
             params = replace(asked.params, pattern=pattern, schema=schema)
             [reply] = yield [Request(messages, params, asked.draw)]
             genus = fields.get("genus", INVALID)
-            read = _read(
-                question, reply, rank, INVALID if isinstance(genus.value, tuple) else genus
-            )
-            is_none_left = read.fields[rank].value == EMPTY and any(
-                f.value for f in fields.values()
-            )
-            fields |= {rank: ABSTAINED} if is_none_left else read.fields
+            if isinstance(genus.value, tuple):  # Several genera cannot complete one epithet.
+                genus = INVALID
+            read = _read(question, reply, rank, genus)
+            # After a name at a higher rank, "none" means Unknown and not an empty photo.
+            if read.fields[rank].value == EMPTY and any(f.value for f in fields.values()):
+                fields[rank] = ABSTAINED
+            else:
+                fields |= read.fields
             rules.append(read.rule)
             if fields[rank].value == EMPTY:
                 return Answer(dict.fromkeys(ranks, fields[rank]), rules_of(rules))
@@ -66,7 +67,10 @@ def ask_rank_by_rank(question: Question) -> Dialogue:
 
 
 def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Answer:
-    """An earlier turn gives an epithet its genus, and the question gives a bare name its rank."""
+    """Read the reply about one rank.
+
+    A bare name is taken to be of that rank, and a bare epithet gets the genus of an earlier turn.
+    """
     answer = question.answer.read(reply)
     if answer.rule == UNPARSED_CALL:
         return Answer({rank: INVALID}, answer.rule)
@@ -80,7 +84,10 @@ def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Answer:
 
 
 def _bare_names(passage: Passage, rank: str, genus: Field) -> Iterator[Mention]:
-    """Lines that hold only a name. Beyond the first, a word must look like one of this rank."""
+    """The lines that hold only a name.
+
+    After the first line, the name must look like Latin of this rank.
+    """
     for start, line in whole_answers(passage):
         reading = read_name(line, rank, genus.value)
         field = with_genus(reading.field, genus) if rank == "species" else reading.field

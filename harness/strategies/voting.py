@@ -17,43 +17,45 @@ _READABLE = ("answered", "abstained")
 
 
 def draws_of(dialogue: Dialogue, count: int) -> list[Dialogue]:
-    """The same dialogue so many times, each with requests of its own."""
+    """`count` copies of a dialogue, whose requests differ only in their draw number."""
 
     def draw(number: int, inputs: Inputs) -> Turns:
-        # Draw 0 is the plain request, so a run without draws has paid for it already.
+        # Draw 0 is the plain request, so it shares its cached reply with a run without draws.
         return dialogue(replace(inputs, draw=inputs.draw * MAX_DRAWS + number))
 
     return [partial(draw, number) for number in range(count)] if count > 1 else [dialogue]
 
 
 def voted(records: Iterator[Record], count: int, answer: AnswerFormat) -> Iterator[Record]:
-    """Join each sample's `count` records into one.
+    """Combine each sample's `count` consecutive records into one, by a vote.
 
-    Their classes and synonyms are to be resolved first, so that the vote is on what was meant.
+    Classes and synonyms must be resolved first, so that two names for one taxon vote together.
     """
     while draws := list(islice(records, count)):
         answers = [draw.result for draw in draws if isinstance(draw.result, Answer)]
         if len(answers) < count:
-            speaker = next(draw for draw in draws if isinstance(draw.result, Failure))
-            result = speaker.result
+            chosen = next(draw for draw in draws if isinstance(draw.result, Failure))
+            result = chosen.result
         else:
-            result, place = vote(answers, answer)
-            speaker = draws[place]  # Its sample holds the checklist's notes on the winning names.
+            result, index = vote(answers, answer)
+            # The winning draw's sample holds the checklist's notes on the winning names.
+            chosen = draws[index]
         keys = tuple(key for draw in draws for key in draw.keys)
         replies = tuple(reply for draw in draws for reply in draw.replies)
-        yield Record(speaker.sample, keys, replies, result)
+        yield Record(chosen.sample, keys, replies, result)
 
 
 def vote(answers: Sequence[Answer], answer: AnswerFormat) -> tuple[Answer, int]:
-    """The winning answer, and the place of the first draw that agrees with it.
+    """The winning answer, and the index of the first draw that agrees with it.
 
     Unknown can win, an unreadable draw cannot, and a tie goes to the earlier draw. A field's
-    confidence is the share of all draws that agree.
+    confidence is the share of all draws that agree. In nested voting, only the draws that agreed on
+    one field vote on the next.
     """
     fields = {}
     agreeing = voters = list(range(len(answers)))
     for name in answers[0].fields:
-        ballots = {at: _meaning(answers[at], name, answer) for at in voters}
+        ballots = {at: _ballot(answers[at], name, answer) for at in voters}
         readable = [ballot for ballot in ballots.values() if ballot.status in _READABLE]
         [(winner, votes)] = Counter(readable or ballots.values()).most_common(1)
         agreeing = [at for at in voters if ballots[at] == winner]
@@ -64,10 +66,10 @@ def vote(answers: Sequence[Answer], answer: AnswerFormat) -> tuple[Answer, int]:
     return Answer(fields, rules_of(draw.rule for draw in answers)), agreeing[0]
 
 
-def _meaning(said: Answer, name: str, answer: AnswerFormat) -> Field:
-    """The class where a draw names one. Names outside the list agree only if their words do."""
-    matched = said.fields.get("class") if answer.as_classes else None
+def _ballot(draw: Answer, name: str, answer: AnswerFormat) -> Field:
+    """What a draw votes for in one field: its class if it matched one, or else its words."""
+    matched = draw.fields.get("class") if answer.as_classes else None
     if matched and matched.value != UNLISTED:
         return Field(matched.status, matched.value)
-    field = said.fields[name]
+    field = draw.fields[name]
     return Field(field.status, tuple(map(words, names_in(field.value))) or None)

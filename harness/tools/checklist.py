@@ -1,4 +1,7 @@
-"""Look a name up in a taxonomy or a regional list. It is given no label."""
+"""The checklist tool, which looks a name up in a taxonomy or a regional list.
+
+The tool never sees a sample's label.
+"""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -13,14 +16,15 @@ from ..taxa.ranks import RANKS, rank_suggested_by
 from .tool import Tool, tool_of
 
 NAME = "checklist"
-_MOST_MEMBERS = 200
+_MAX_MEMBERS = 200
 
 
 def checklist_tool(taxonomy: Path | None, indexes: Path, candidates: Candidates | None) -> Tool:
     """The tool for a --taxonomy, for --candidates, or for both."""
-    opened, version = partial(Checklist, taxonomy or Path(), indexes), [digest(candidates)]
+    open_checklist = partial(Checklist, taxonomy or Path(), indexes)
+    version = [digest(candidates)]
     if taxonomy:
-        with closing(opened()) as found:
+        with closing(open_checklist()) as found:
             version.append(found.digest)
 
     def checklist(name: str) -> str:
@@ -30,9 +34,10 @@ def checklist_tool(taxonomy: Path | None, indexes: Path, candidates: Candidates 
             name: An order, a family, a genus, or a species as genus plus epithet.
         """
         rank = "species" if " " in name.strip() else "genus"
-        name, lines = read_name(name, rank).field.value or name.strip().capitalize(), []
+        name = read_name(name, rank).field.value or name.strip().capitalize()
+        lines = []
         if taxonomy:
-            with closing(opened()) as found:
+            with closing(open_checklist()) as found:
                 lines += _in_taxonomy(found, name)
         if candidates:
             lines.append(_among_candidates(candidates, name))
@@ -42,11 +47,12 @@ def checklist_tool(taxonomy: Path | None, indexes: Path, candidates: Candidates 
 
 
 def _in_taxonomy(checklist: Checklist, name: str) -> list[str]:
+    """A line for each entry of this name in the taxonomy, or else one with similar names."""
     lines = []
     for rank in RANKS:
         for usage in checklist.look_up(rank, name):
             status = "accepted" if usage.accepted == name else f"a synonym of {usage.accepted}"
-            line = f"{name} ({rank}) is {status}.{_placed([usage.order, usage.family], name)}"
+            line = f"{name} ({rank}) is {status}.{_higher_taxa([usage.order, usage.family], name)}"
             lines.append(line + _members(checklist.members(rank, usage.accepted)))
     if lines:
         return lines
@@ -56,22 +62,24 @@ def _in_taxonomy(checklist: Checklist, name: str) -> list[str]:
 
 
 def _among_candidates(candidates: Candidates, name: str) -> str:
-    holding = [one.lineage for one in candidates.taxa if name in one.lineage]
-    if not holding:
+    """A line that says whether the name is on the regional list, and where it belongs."""
+    lineages = [one.lineage for one in candidates.taxa if name in one.lineage]
+    if not lineages:
         rank = "species" if " " in name else rank_suggested_by(name) or "genus"
         if rank in RANKS and not all(one.lineage[RANKS.index(rank)] for one in candidates.taxa):
             return f"{name} is not named on the regional list, where some entries have no {rank}."
         return f"{name} is not on the regional list."
-    at = holding[0].index(name)
-    below = (next(filter(None, lineage[at + 1 :]), None) for lineage in holding)
+    at = lineages[0].index(name)
+    below = (next(filter(None, lineage[at + 1 :]), None) for lineage in lineages)
     members = _members(sorted(set(filter(None, below))))
-    return f"{name} ({RANKS[at]}) is on the regional list.{_placed(holding[0][:at], name)}{members}"
+    higher = _higher_taxa(lineages[0][:at], name)
+    return f"{name} ({RANKS[at]}) is on the regional list.{higher}{members}"
 
 
-def _placed(above: Sequence[str], name: str) -> str:
+def _higher_taxa(above: Sequence[str], name: str) -> str:
     named = [one for one in above if one and one != name]
     return f" It is in {', '.join(named)}." if named else ""
 
 
 def _members(names: Sequence[str]) -> str:
-    return f" Its members: {some_of(names, _MOST_MEMBERS)}." if names else ""
+    return f" Its members: {some_of(names, _MAX_MEMBERS)}." if names else ""

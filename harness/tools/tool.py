@@ -1,4 +1,4 @@
-"""A tool that is run, and the making of one from a function."""
+"""A tool that the harness runs for a model, and how to make one from a Python function."""
 
 import inspect
 import re
@@ -22,7 +22,7 @@ LONGEST_RESULT = 20_000
 
 
 class Tool(NamedTuple):
-    """A function that a model may call, with what the model is told of it."""
+    """A function that a model may call, with the description that the model is given."""
 
     spec: ToolSpec
     version: str
@@ -30,16 +30,20 @@ class Tool(NamedTuple):
     function: Callable[..., Any]
     arguments: type[msgspec.Struct]
 
-    def run(self, written: str) -> Reply:
-        """The result for arguments as a model wrote them. What goes wrong is a result too."""
+    def run(self, arguments_json: str) -> Reply:
+        """Call the function with the JSON arguments that a model wrote.
+
+        An error is returned as a result too, so that the model can correct its call.
+        """
         try:
-            given = msgspec.json.decode(written, type=self.arguments, strict=False)
+            arguments = msgspec.json.decode(arguments_json, type=self.arguments, strict=False)
         except msgspec.DecodeError as error:
             return bad_call(f"The arguments are not right: {error}.")
         try:
-            found = self.function(**msgspec.structs.asdict(given))
-            found = on_lasting_loop(found).result() if inspect.iscoroutine(found) else found
-            text = found if isinstance(found, str) else _as_json(found)
+            result = self.function(**msgspec.structs.asdict(arguments))
+            if inspect.iscoroutine(result):
+                result = on_lasting_loop(result).result()
+            text = result if isinstance(result, str) else _as_json(result)
         except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
             return bad_call(f"{self.spec.name} failed: {error!r}", TOOL_FAILED)
         if len(text) > LONGEST_RESULT:
@@ -47,7 +51,7 @@ class Tool(NamedTuple):
         return Reply(without_secrets(clean_text(text)) or "(nothing)")
 
 
-def _as_json(found: object) -> str:
+def _as_json(result: object) -> str:
     def plain(value: Any) -> Any:
         if hasattr(value, "to_dict"):  # A pandas row or table.
             return value.to_dict()
@@ -55,16 +59,16 @@ def _as_json(found: object) -> str:
             return value.tolist()
         raise TypeError(f"a tool must return text or JSON values, not {type(value).__name__}")
 
-    return msgspec.json.encode(found, enc_hook=plain).decode()
+    return msgspec.json.encode(result, enc_hook=plain).decode()
 
 
 def bad_call(problem: str, kind: str = _BAD_CALL) -> Reply:
-    """A result that tells the model what was wrong. Only these have a `native_stop`."""
+    """A tool result that tells the model what went wrong. No other result has a `native_stop`."""
     return Reply(f"Error: {without_secrets(clean_text(problem))[:2000]}", native_stop=kind)
 
 
 def tool_of(function: Callable[..., Any], name: str, version: str) -> Tool:
-    """Describe a function by its docstring and its signature. An argument with no type is text."""
+    """Make a Tool from a function's docstring and signature. An untyped argument is a string."""
     from docstring_parser import parse
 
     where, doc = f"--tool {name}", parse(inspect.getdoc(function) or "")
@@ -80,11 +84,12 @@ def tool_of(function: Callable[..., Any], name: str, version: str) -> Tool:
             if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
         ]
         arguments = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)  # type: ignore[arg-type]
-        parts = msgspec.json.schema(arguments)["$defs"]
+        definitions = msgspec.json.schema(arguments)["$defs"]
     except (TypeError, NameError, ValueError) as error:
         raise InputError(f"{where}: its arguments must be JSON types ({error}).") from None
-    schema = {key: value for key, value in parts.pop("Arguments").items() if key != "title"}
-    for param in (p for p in doc.params if p.arg_name in schema["properties"] and p.description):
-        schema["properties"][param.arg_name]["description"] = param.description
-    spec = ToolSpec(name, description, schema | ({"$defs": parts} if parts else {}))
+    schema = {key: value for key, value in definitions.pop("Arguments").items() if key != "title"}
+    for param in doc.params:
+        if param.arg_name in schema["properties"] and param.description:
+            schema["properties"][param.arg_name]["description"] = param.description
+    spec = ToolSpec(name, description, schema | ({"$defs": definitions} if definitions else {}))
     return Tool(spec, version, function, arguments)

@@ -1,4 +1,4 @@
-"""The zoom. Nothing has to be run: its result is the photo with one more edit."""
+"""The zoom tool. It runs no function: its result is the same photo with a crop added."""
 
 from collections.abc import Sequence
 
@@ -35,10 +35,10 @@ class _Box(msgspec.Struct):
     photo: int | None = None
 
 
-def zoomed(photos: Sequence[PhotoRef], written: str) -> PhotoRef | str:
-    """The crop for arguments as a model wrote them, or else what is wrong with them."""
+def zoomed(photos: Sequence[PhotoRef], arguments_json: str) -> PhotoRef | str:
+    """The crop for the JSON arguments that a model wrote, or a message that says what is wrong."""
     try:
-        box = msgspec.json.decode(written, type=_Box, strict=False)
+        box = msgspec.json.decode(arguments_json, type=_Box, strict=False)
     except msgspec.DecodeError as error:
         return f"The arguments are not right: {error}."
     if not (0 <= box.left < box.right <= 1 and 0 <= box.top < box.bottom <= 1):

@@ -1,4 +1,4 @@
-"""Where a hosted model is, and the key to it."""
+"""The address and the API key of a hosted model."""
 
 import os
 import re
@@ -10,7 +10,10 @@ _SLASH_IN_PASSWORD = re.compile(r"https?://[^/?#@]*:[^@]*?[/?#][^@]*(?<!/)@")
 
 
 def endpoint(base_url: str | None, variable: str, default: str) -> str:
-    """The address that the flag or else the variable gives. Its password is never shown."""
+    """The address from --base-url, or else from the environment variable, or else the default.
+
+    A password in the address is registered as a secret, so that it is never shown.
+    """
     url = (base_url or os.environ.get(variable) or default).strip()
     try:
         parts = urlsplit(url)
@@ -32,17 +35,18 @@ def endpoint(base_url: str | None, variable: str, default: str) -> str:
 
 
 def split_query(url: str) -> tuple[str, dict[str, str]]:
-    """An address and its query apart, since the SDKs append their paths to the whole text."""
+    """Split the query from an address, since the SDKs would append their paths after the query."""
     address, _, query = url.partition("?")
     return address, dict(parse_qsl(query, keep_blank_values=True))
 
 
 def first_set(*variables: str) -> str:
-    """The first of these environment variables that is set, or else the first."""
+    """The name of the first of these environment variables that is set, or else the first name."""
     return next((name for name in variables if os.environ.get(name)), variables[0])
 
 
 def api_key(variable: str, *, required: bool = True) -> str:
+    """Read an API key from the environment. An optional key that is missing becomes "none"."""
     key = os.environ.get(variable, "").strip()
     if not key and required:
         raise InputError(f"{variable} is not set. Set it to your API key: export {variable}=...")

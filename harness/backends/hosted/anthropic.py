@@ -11,13 +11,14 @@ from ..pricing.model_facts import ANY_THINKING, ModelFacts
 from .access import api_key, endpoint
 from .anthropic_batches import AnthropicBatches
 from .batching import BatchApi
-from .bodies import Api, StreamFormat, decoded, given, make_reply, merged, tokens
+from .bodies import Api, StreamFormat, json_or_text, make_reply, merged, token_count, without_none
 from .sdk import SdkBackend, SdkClient
 from .tool_calls import messages_tools, messages_turns, with_calls
 
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
-_LONGEST_UNSTREAMED = 21_333
-"""Tokens. The SDK expects more to take over ten minutes, and asks for streaming."""
+_MAX_UNSTREAMED_TOKENS = 21_333
+"""Above this token limit the SDK expects a call to take over ten minutes, and requires
+streaming."""
 
 
 class AnthropicBackend(SdkBackend):
@@ -27,7 +28,7 @@ class AnthropicBackend(SdkBackend):
         options = target.options_as(HostedOptions)
         self._target = target
         self._url = endpoint(target.base_url, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
-        self._api = Api("/v1/messages", self._body, _read_message, _usage, _streaming, _STREAM)
+        self._api = Api("/v1/messages", self._body, _read_message, _usage, _stream_fields, _STREAM)
         self.facts = facts = target.facts("anthropic", options.model or target.model)
         self.identity = Identity(
             "anthropic", target.model, target.recipe(facts, "anthropic"), public_url(self._url)
@@ -59,19 +60,19 @@ class AnthropicBackend(SdkBackend):
         marked = call.messages(_image_block, as_lists=True, cache_mark=CACHE_CONTROL)
         turns = messages_turns(zip(messages, marked, strict=True))
         schema = params.schema and {"type": "json_schema", "schema": params.schema}
-        return given(
+        return without_none(
             model=self._target.model,
             system="\n".join(m.text for m in messages if m.role == "system") or None,
             messages=[m for m in turns if m["role"] != "system"],
             tools=messages_tools(params),
             max_tokens=params.max_tokens,
             thinking=claude_thinking(params, self.facts),
-            output_config=given(effort=params.reasoning_effort, format=schema) or None,
+            output_config=without_none(effort=params.reasoning_effort, format=schema) or None,
         )
 
 
 def claude_thinking(params: Params, facts: ModelFacts) -> dict[str, Any] | None:
-    """The `thinking` of a request to Claude. Newer models send a summary only if asked."""
+    """The `thinking` field of a request. Newer models summarise their thoughts only if asked."""
     if params.thinking is None:
         return None
     if params.thinking == "off":
@@ -86,12 +87,12 @@ def _image_block(photo: EncodedPhoto) -> dict[str, Any]:
     return {"type": "image", "source": source}
 
 
-def _streaming(call: Call) -> dict[str, Any]:
-    return {"stream": True} if call.request.params.max_tokens > _LONGEST_UNSTREAMED else {}
+def _stream_fields(call: Call) -> dict[str, Any]:
+    return {"stream": True} if call.request.params.max_tokens > _MAX_UNSTREAMED_TOKENS else {}
 
 
-def _joined(events: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The message that a stream's events make up, or None if they end before it does."""
+def _assemble(events: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """Build the message from a stream's events. Returns None if the stream ended early."""
     message: dict[str, Any] = {}
     blocks: dict[int, dict[str, Any]] = {}
     pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
@@ -105,18 +106,19 @@ def _joined(events: list[dict[str, Any]]) -> dict[str, Any] | None:
             for field in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
                 pieces[event["index"], field].append(delta[field])
         elif kind == "message_delta":
-            message = merged(message, delta | {"usage": given(**event.get("usage") or {})})
-    if not (message.get("stop_reason") or (events and events[-1].get("type") == "message_stop")):
+            message = merged(message, delta | {"usage": without_none(**event.get("usage") or {})})
+    has_stop_event = events and events[-1].get("type") == "message_stop"
+    if not (message.get("stop_reason") or has_stop_event):
         return None
     for (index, field), texts in pieces.items():
         blocks[index][field] = (blocks[index].get(field) or "") + "".join(texts)
     for block in blocks.values():
         if arguments := block.pop("partial_json", None):
-            block["input"] = decoded(arguments.encode())
+            block["input"] = json_or_text(arguments.encode())
     return message | {"content": list(blocks.values())}
 
 
-_STREAM = StreamFormat({"stream": True}, _joined, ("message_stop",))
+_STREAM = StreamFormat({"stream": True}, _assemble, ("message_stop",))
 
 
 def _read_message(body: dict[str, Any]) -> Outcome:
@@ -132,19 +134,19 @@ def _read_message(body: dict[str, Any]) -> Outcome:
     native = f"{reason}: {category}" if category else str(reason).lower()
     calls = ((b["id"], b["name"], b["input"]) for b in blocks if b["type"] == "tool_use")
     reply = make_reply(text, stop_of(reason), native, body, usage, thoughts)
-    # The API may write an empty text, and takes none back.
+    # The API may return an empty text block, but rejects one in a request.
     return with_calls(reply, calls, [block for block in blocks if block.get("text") != ""])
 
 
 def _usage(usage: object) -> Usage | None:
     if not usage:
         return None
-    read = tokens(usage, "cache_read_input_tokens")
-    written = tokens(usage, "cache_creation_input_tokens")
+    read = token_count(usage, "cache_read_input_tokens")
+    written = token_count(usage, "cache_creation_input_tokens")
     return Usage(
-        input=tokens(usage, "input_tokens") + read + written,
-        output=tokens(usage, "output_tokens"),
+        input=token_count(usage, "input_tokens") + read + written,
+        output=token_count(usage, "output_tokens"),
         cache_read=read,
         cache_write=written,
-        reasoning=tokens(usage, "output_tokens_details", "thinking_tokens"),
+        reasoning=token_count(usage, "output_tokens_details", "thinking_tokens"),
     )

@@ -9,7 +9,7 @@ import msgspec
 from ...core import Failure, Outcome, Ticket
 from ..backend import Call
 from ..failures import http_failure
-from .batching import CLOCK_SKEW, Results, listed, read_results
+from .batching import CLOCK_SKEW, Results, list_batches, read_results
 from .bodies import Api
 from .sdk import SdkClient
 
@@ -39,14 +39,17 @@ class AnthropicBatches:
         return msgspec.json.encode({"requests": [msgspec.Raw(entry) for entry in entries]})
 
     async def submit(self, ticket: Ticket, staged: bytes) -> str:
-        with self._client.translating():
+        with self._client.raising_call_errors():
             return str((await self._client.post(_PATH, staged)).json()["id"])
 
     async def find(self, ticket: Ticket) -> list[str]:
-        """Batches carry no label, so time and size narrow them down and their results decide."""
+        """Find candidates by time and size, since Anthropic's batches carry no label.
+
+        Only the keys in a batch's results can confirm that it is the ticket's.
+        """
         found = []
-        with self._client.translating():
-            async for batch in listed(self._client.library.messages.batches):
+        with self._client.raising_call_errors():
+            async for batch in list_batches(self._client.library.messages.batches):
                 age = batch.created_at.timestamp() - ticket.time
                 if age < -CLOCK_SKEW:
                     break
@@ -56,7 +59,7 @@ class AnthropicBatches:
         return found
 
     async def collect(self, batch: str, size: int) -> Results | None:
-        with self._client.translating():
+        with self._client.raising_call_errors():
             state = (await self._client.get(f"{_PATH}/{batch}")).json()
             if state["processing_status"] != "ended":
                 return None

@@ -1,4 +1,4 @@
-"""The one extension of Backend: a provider's Batch API."""
+"""A provider's Batch API, which is an optional extension of Backend."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 from ...core import Failure, Outcome, Ticket
 from ..backend import Call
 from ..failures import CallError, no_answer
-from .bodies import decoded
+from .bodies import json_or_text
 
 CLOCK_SKEW = 900
 """Seconds by which this machine's clock may differ from the provider's."""
 
 WHOLE_BATCH = ""
-"""The key under which `collect` gives the Failure of each request that has no outcome."""
+"""The key, in a batch's outcomes, of the Failure for every request that has no outcome."""
 _GARBLED = Failure("transient", "its result was garbled", maybe_billed=True, cause="no answer")
 
 
@@ -21,6 +21,7 @@ class Results(NamedTuple):
 
     outcomes: dict[str, Outcome]
     is_whole: bool = True
+    """False if the download holds fewer results than the batch should have."""
 
 
 class BatchApi(Protocol):
@@ -29,19 +30,21 @@ class BatchApi(Protocol):
     most_bytes: int
     most_requests: int
 
-    def encode(self, key: str, call: Call) -> bytes: ...
+    def encode(self, key: str, call: Call) -> bytes:
+        """One request as an entry of a batch, under its cache key."""
 
     async def stage(self, entries: Sequence[bytes]) -> bytes:
-        """Do what is safe to repeat, such as an upload. Returns what `submit` takes."""
+        """Do the steps that are safe to repeat, such as an upload. Returns what `submit` takes."""
 
     async def submit(self, ticket: Ticket, staged: bytes) -> str:
-        """Start the paid work, and return the provider's id for it."""
+        """Start the paid work, and return the provider's id for the batch."""
 
     async def find(self, ticket: Ticket) -> list[str]:
-        """The batches that might be this ticket's, when no answer to `submit` was heard."""
+        """The ids of the batches that may be this ticket's, if the response to `submit` was
+        lost."""
 
     async def collect(self, batch: str, size: int) -> Results | None:
-        """What came of a batch of so many requests, or None while it is still running."""
+        """The results of a batch of `size` requests, or None while the batch is still running."""
 
 
 @runtime_checkable
@@ -54,23 +57,29 @@ class Batching(Protocol):
 def read_results(
     content: bytes, read: Callable[[dict[str, Any]], Outcome]
 ) -> tuple[dict[str, Outcome], int]:
-    """A download's outcomes by key, and its number of lines, without one that it ends inside.
+    """Parse a JSON Lines download into outcomes by key, and count its lines.
 
-    A garbled line costs no reply around it, and stands for each request that has no other.
+    A last line that was cut short is dropped. A garbled line does not affect the other lines, and
+    adds a Failure under WHOLE_BATCH.
     """
-    lines = [decoded(line) for line in content.split(b"\n") if line.strip()]
+    lines = [json_or_text(line) for line in content.split(b"\n") if line.strip()]
     if lines and isinstance(lines[-1], str) and not content.endswith(b"\n"):
         lines.pop()
     good = [line for line in lines if isinstance(line, dict) and "custom_id" in line]
     if lines and not good:
-        opening = content[:200].decode("latin-1")
-        raise CallError(no_answer("These are not a batch's results", opening))
+        excerpt = content[:200].decode("latin-1")
+        raise CallError(no_answer("These are not a batch's results", excerpt))
     outcomes = {line["custom_id"]: read(line) for line in good}
-    return outcomes | ({WHOLE_BATCH: _GARBLED} if len(good) < len(lines) else {}), len(lines)
+    if len(good) < len(lines):
+        outcomes[WHOLE_BATCH] = _GARBLED
+    return outcomes, len(lines)
 
 
-async def listed(batches: Any) -> AsyncIterator[Any]:
-    """An SDK reads an error body as an empty page, which would mean "never submitted"."""
+async def list_batches(batches: Any) -> AsyncIterator[Any]:
+    """List an account's batches, and raise CallError if the list is unreadable.
+
+    The SDKs read an error body as an empty page, which would suggest that nothing was submitted.
+    """
     page = await batches.list(limit=100)
     if not isinstance(page.data, list):
         raise CallError(no_answer("The list of batches cannot be read"))

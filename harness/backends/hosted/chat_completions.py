@@ -13,7 +13,7 @@ from ...core import EncodedPhoto, Outcome, Params, Usage, clean_text, ending_of,
 from ..backend import Call, Part
 from ..failures import http_failure, no_answer
 from ..pricing.model_facts import ModelFacts
-from .bodies import MISSHAPEN, Api, StreamFormat, given, make_reply, tokens
+from .bodies import MALFORMED_ERRORS, Api, StreamFormat, make_reply, token_count, without_none
 from .streams import DONE
 from .tool_calls import chat_turns, with_chat_calls
 
@@ -25,24 +25,31 @@ def chat_messages(
     call: Call, detail: str | None = None, cache_mark: Part | None = None
 ) -> list[dict[str, Any]]:
     def photo(found: EncodedPhoto) -> dict[str, Any]:
-        return {"type": "image_url", "image_url": given(url=found.as_data_url(), detail=detail)}
+        return {
+            "type": "image_url",
+            "image_url": without_none(url=found.as_data_url(), detail=detail),
+        }
 
     plain = call.messages(photo, cache_mark=cache_mark or {})
     return list(chat_turns(zip(call.request.messages, plain, strict=True)))
 
 
 def read_chat(body: dict[str, Any]) -> Outcome:
+    """Read a Chat Completions response into a Reply, or a Failure if it holds no answer."""
     if not body.get("choices"):
         return _error_in(body)
     choice, usage = body["choices"][0], chat_usage(body.get("usage"))
     reason = str(choice.get("finish_reason") or "").lower()
     # litellm reports "stop" for several failures, and keeps the provider's own word here.
     native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or reason
-    stop = stop_of(reason) if stop_of(reason) != "end" else stop_of(str(native))
+    stop = stop_of(reason)
+    if stop == "end":
+        stop = stop_of(str(native))
     if choice.get("error") or "broken off" in (ending_of(reason), ending_of(str(native))):
         error = {"error": choice["error"]} if choice.get("error") else ""
         return no_answer(f"The reply broke off ({native})", error)
-    message = (choice.get("message") if stop != "end" else choice["message"]) or {}
+    # A refused or truncated choice may lack a message, but a finished one must have it.
+    message = (choice["message"] if stop == "end" else choice.get("message")) or {}
     text = message.get("content") or message.get("refusal") or ""
     thoughts = [message.get("reasoning_content") or message.get("reasoning")]
     if isinstance(text, list):
@@ -53,15 +60,15 @@ def read_chat(body: dict[str, Any]) -> Outcome:
     return replace(reply, logprobs=_logprobs(choice, 0, "top_logprobs"), tokens=_logprobs(choice))
 
 
-def _joined(chunks: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The response that a stream's chunks make up, or None if they end before it does."""
+def _assemble(chunks: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """Build the response from a stream's chunks. Returns None if the stream ended early."""
     body: dict[str, Any] = {}
     finish_reason = None
     pieces: defaultdict[str, list[str]] = defaultdict(list)
     calls: dict[int, dict[str, Any]] = {}
     logprobs: list[object] = []
     for chunk in chunks:
-        body |= given(model=chunk.get("model"), usage=chunk.get("usage"))
+        body |= without_none(model=chunk.get("model"), usage=chunk.get("usage"))
         for choice in chunk.get("choices") or ():
             delta = choice.get("delta") or {}
             finish_reason = choice.get("finish_reason") or finish_reason
@@ -74,15 +81,16 @@ def _joined(chunks: list[dict[str, Any]]) -> dict[str, Any] | None:
     if not (finish_reason or is_done):
         return None
     message = {field: "".join(texts) for field, texts in pieces.items()}
-    whole = {
+    assembled = {
         "message": message | {"tool_calls": list(calls.values())},
         "finish_reason": finish_reason,
         "logprobs": {"content": logprobs},
     }
-    return body | {"choices": [whole]}
+    return body | {"choices": [assembled]}
 
 
 def _add_to_call(calls: dict[int, dict[str, Any]], part: dict[str, Any]) -> None:
+    """Add a streamed fragment to the tool call that it belongs to."""
     call = calls.setdefault(part.get("index") or 0, {"function": {"name": "", "arguments": ""}})
     call["id"] = call.get("id") or part.get("id")
     function = part.get("function") or {}
@@ -91,7 +99,7 @@ def _add_to_call(calls: dict[int, dict[str, Any]], part: dict[str, Any]) -> None
 
 
 CHAT_STREAM = StreamFormat(
-    {"stream": True, "stream_options": {"include_usage": True}}, _joined, (DONE,)
+    {"stream": True, "stream_options": {"include_usage": True}}, _assemble, (DONE,)
 )
 
 
@@ -109,7 +117,7 @@ def chat_api(body: Callable[[Call], dict[str, Any]], **others: Any) -> Api:
 
 
 def effort_of(params: Params) -> str | None:
-    """OpenAI's formats have no switch for thinking, only its effort."""
+    """The reasoning effort to send. OpenAI's formats switch thinking on and off by the effort."""
     return params.reasoning_effort or {"off": "none", "on": "medium"}.get(str(params.thinking))
 
 
@@ -127,20 +135,26 @@ def logprob_fields(params: Params, facts: ModelFacts) -> dict[str, Any]:
 
 
 def chat_usage(usage: object) -> Usage | None:
-    if not (read := tokens(usage, "prompt_tokens")):
+    if not (input_tokens := token_count(usage, "prompt_tokens")):
         return None
     return Usage(
-        input=read,
+        input=input_tokens,
         # xAI counts reasoning in the total but not in the completion.
-        output=max(tokens(usage, "completion_tokens"), tokens(usage, "total_tokens") - read),
-        cache_read=tokens(usage, "prompt_tokens_details", "cached_tokens"),
-        cache_write=tokens(usage, "prompt_tokens_details", "cache_write_tokens"),
-        reasoning=tokens(usage, "completion_tokens_details", "reasoning_tokens"),
+        output=max(
+            token_count(usage, "completion_tokens"),
+            token_count(usage, "total_tokens") - input_tokens,
+        ),
+        cache_read=token_count(usage, "prompt_tokens_details", "cached_tokens"),
+        cache_write=token_count(usage, "prompt_tokens_details", "cache_write_tokens"),
+        reasoning=token_count(usage, "completion_tokens_details", "reasoning_tokens"),
     )
 
 
 def _error_in(body: dict[str, Any]) -> Outcome:
-    """OpenRouter puts the status that it meant into the body of a 200."""
+    """The Failure for a response with no choices.
+
+    OpenRouter sends errors with status 200, and puts the real status in the body.
+    """
     error = body.get("error")
     if isinstance(error, dict) and error.get("code") in range(400, 600):
         return http_failure(error["code"], {}, json.dumps(body))
@@ -152,8 +166,8 @@ def _logprobs(choice: dict[str, Any], *path: int | str) -> tuple[tuple[str, floa
     try:
         listed = reduce(getitem, path, choice["logprobs"]["content"])
         found = tuple((clean_text(t["token"]), float(t["logprob"])) for t in listed)
-    except MISSHAPEN:
+    except MALFORMED_ERRORS:
         return None
-    if not all(logprob <= _ROUNDING for _, logprob in found):  # Nor is NaN.
+    if not all(logprob <= _ROUNDING for _, logprob in found):  # NaN fails this test too.
         return None
     return tuple((token, max(-1e4, logprob)) for token, logprob in found) or None

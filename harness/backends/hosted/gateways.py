@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from ...core import InputError
 from ..backend import Call, Target
-from ..failures import described
+from ..failures import clean_message
 from ..pricing.model_facts import ANY_THINKING
 from .access import api_key, endpoint, first_set
 from .anthropic import CACHE_CONTROL
-from .bodies import given, merged
+from .bodies import merged, without_none
 from .openai import NO_TRAINING, OpenAILike, openai_client
 from .sdk import SdkClient
 
@@ -25,9 +25,9 @@ OLLAMA_CONTEXT_ADVICE = "Raise OLLAMA_CONTEXT_LENGTH on the server, or pass a --
 
 
 class AzureBackend(OpenAILike):
-    """The model is a deployment's name. Azure's v1 API needs no API version."""
+    """Azure OpenAI, where the model's name is that of a deployment."""
 
-    route, _cap_name = "azure", "max_completion_tokens"
+    route, _max_tokens_field = "azure", "max_completion_tokens"
 
     def __init__(self, target: Target) -> None:
         variable = first_set("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
@@ -55,21 +55,22 @@ class AzureBackend(OpenAILike):
         is_key = isinstance(self._key, str) and variable.endswith("KEY")
         self._headers = {"api-key": self._key} if is_key else {}
 
-    def _own_fields(self, call: Call) -> dict[str, Any]:
-        return super()._own_fields(call) | {"store": False}
+    def _route_fields(self, call: Call) -> dict[str, Any]:
+        return super()._route_fields(call) | {"store": False}
 
     def _connect(self) -> SdkClient:
+        """Use the v1 API, which needs no version, unless the environment names a dated one."""
         url = self._url
         version = os.environ.get(first_set("OPENAI_API_VERSION", "AZURE_API_VERSION"))
         if version and url.endswith("/openai/v1") and version not in ("v1", "preview", "latest"):
-            path = f"/deployments/{quote(self._target.model)}"
-            path = path if self.identity.settings["api"] == "chat" else ""
+            is_chat = self.identity.settings["api"] == "chat"
+            path = f"/deployments/{quote(self._target.model)}" if is_chat else ""
             url = f"{url.removesuffix('/v1')}{path}?{urlencode({'api-version': version})}"
         return openai_client(url, self._key, self._target, default_headers=self._headers)
 
 
 def _azure_address(url: str) -> str:
-    """The portal shows a resource's address, or a deployment's whole URL."""
+    """The base URL for an address copied from the portal: a resource's, or a deployment's."""
     parts = urlsplit(url)
     path = parts.path.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
     if "/openai/" not in f"{path}/":
@@ -80,7 +81,7 @@ def _azure_address(url: str) -> str:
 
 
 def _entra_tokens() -> Callable[[], Awaitable[str]]:
-    """From `az login`, a managed identity or a service principal. They are renewed as they age."""
+    """A source of fresh Entra tokens, by `az login`, a managed identity or a service principal."""
     fix = "Set AZURE_OPENAI_API_KEY, or sign in with `az login`"
     try:
         from azure.core.exceptions import AzureError
@@ -91,12 +92,12 @@ def _entra_tokens() -> Callable[[], Awaitable[str]]:
     try:
         token()
     except AzureError as error:
-        raise InputError(f"azure: has no key ({described(str(error))}). {fix}.") from None
+        raise InputError(f"azure: has no key ({clean_message(str(error))}). {fix}.") from None
     return lambda: asyncio.to_thread(token)
 
 
 class OpenRouterBackend(OpenAILike):
-    route, _cap_name = "openrouter", "max_tokens"
+    route, _max_tokens_field = "openrouter", "max_tokens"
     _has_responses = False
 
     def __init__(self, target: Target) -> None:
@@ -113,25 +114,25 @@ class OpenRouterBackend(OpenAILike):
     def open(self) -> None:
         self._key = api_key("OPENROUTER_API_KEY")
 
-    def _own_fields(self, call: Call) -> dict[str, Any]:
+    def _route_fields(self, call: Call) -> dict[str, Any]:
         params = call.request.params
-        reasoning = given(
+        reasoning = without_none(
             effort=params.reasoning_effort,
             max_tokens=params.thinking_budget,
             enabled={"on": True, "off": False}.get(str(params.thinking)),
         )
-        asks_more = reasoning or params.schema or params.logprobs or params.token_logprobs
-        # Or else OpenRouter may pick a host that drops those without a word.
-        strict = {"require_parameters": True} if asks_more else None
-        return merged(NO_TRAINING, given(reasoning=reasoning or None, provider=strict))
+        has_controls = reasoning or params.schema or params.logprobs or params.token_logprobs
+        # Without this, OpenRouter may pick a host that silently ignores those parameters.
+        strict = {"require_parameters": True} if has_controls else None
+        return merged(NO_TRAINING, without_none(reasoning=reasoning or None, provider=strict))
 
-    def _tier(self) -> dict[str, Any]:
+    def _service_tier(self) -> dict[str, Any]:
         """Send no service tier, since OpenRouter states its charge."""
         return {}
 
 
 class OllamaBackend(OpenAILike):
-    route, _cap_name = "ollama", "max_tokens"
+    route, _max_tokens_field = "ollama", "max_tokens"
     _has_responses = False
 
     def __init__(self, target: Target) -> None:
@@ -140,7 +141,7 @@ class OllamaBackend(OpenAILike):
         if "://" not in host:
             host = f"http://{host}" if ":" in host else f"http://{host}:{_OLLAMA_PORT}"
         super().__init__(target, f"{endpoint(host.removesuffix('/v1'), variable, '')}/v1")
-        # It runs few requests at once, and the time in its queue would count against --timeout.
+        # Ollama runs few requests at once, and time in its queue would count against --timeout.
         self.limits = replace(
             self.limits,
             free=True,

@@ -22,17 +22,17 @@ from ...core import (
     stated_allowances,
 )
 from ..backend import Call, HostedOptions, Identity, Limits, RequestChange, Target
-from ..failures import CallError, described, http_failure, no_answer
-from ..pricing.model_facts import ANY_THINKING, EFFORTS, ModelFacts, open_model_cap
+from ..failures import CallError, clean_message, http_failure, no_answer
+from ..pricing.model_facts import ANY_THINKING, EFFORTS, ModelFacts, open_model_max_tokens
 from .access import endpoint
 from .anthropic import CACHE_CONTROL, claude_thinking
-from .bodies import given, merged
+from .bodies import merged, without_none
 from .chat_completions import CHAT_STREAM, chat_api, chat_messages, effort_of, response_format
 from .clouds import CLOUDS, Cloud
 from .gateways import OLLAMA_CONTEXT_ADVICE
 from .openai import NO_TRAINING, STANDARD_TIER, at_detail, detail_for
 from .quirks import Quirks
-from .streams import whole_response
+from .streams import complete_response
 from .tool_calls import chat_tools
 
 # Without these, importing litellm downloads two tables and reads any .env file nearby.
@@ -46,7 +46,7 @@ _NOT_CREDENTIALS = ("AZURE_API_VERSION", "OLLAMA_API_BASE")  # litellm has defau
 
 
 class LitellmBackend:
-    """`litellm:PROVIDER/MODEL`, or a `cloud`'s own route, whose models' names lack the provider."""
+    """The route `litellm:PROVIDER/MODEL`, or with `cloud`, `bedrock:MODEL` or `vertex:MODEL`."""
 
     libraries: Sequence[str] = ("litellm",)
 
@@ -54,20 +54,20 @@ class LitellmBackend:
         provider, model = (cloud.provider, target.model) if cloud else _split(target.model)
         self._target, self._provider, self._cloud = target, provider, cloud
         self._url = _chosen_endpoint(target.base_url, provider, cloud.addresses if cloud else ())
-        # litellm's plain ollama/ reports a reply that was cut off as whole.
+        # litellm's plain ollama/ reports a reply that was cut off as complete.
         self._model = f"{'ollama_chat' if provider == 'ollama' else provider}/{model}"
         model = target.options_as(HostedOptions).model or model
         if cloud:
             facts = target.facts(provider, model, presume_thinking=True)
         else:
             facts = _with_litellms_efforts(target.facts(provider, model))
-        is_openais = facts.maker == "openai" or provider == "openai"
-        self._base_model = None
+        is_openai_model = facts.maker == "openai" or provider == "openai"
+        self._base_model = None  # The model behind a Bedrock ARN, from --option model.
         if provider == "bedrock" and "arn:" in target.model and "arn:" not in model and facts.maker:
             self._base_model = model
-        self._detail = detail_for(facts, target.originals) if is_openais else None
+        self._detail = detail_for(facts, target.originals) if is_openai_model else None
         self.facts = facts = at_detail(facts, self._detail or "")
-        settings = given(
+        settings = without_none(
             api="chat" if provider == "ollama" else None,
             detail="original" if self._detail == "original" else None,
             base_model=self._base_model and facts.name,
@@ -76,18 +76,19 @@ class LitellmBackend:
         self.identity = Identity(
             cloud.route if cloud else "litellm", target.model, recipe, url, settings
         )
-        # Without `detail`, OpenAI's reasoning models saw photos at their full size.
-        saw_more = facts.original and provider != "openai"
+        # Earlier releases sent no `detail`, so OpenAI's reasoning models saw photos at full size.
+        saw_full_size = facts.original and provider != "openai"
+        change = None
+        if self._base_model:
+            change = RequestChange("base_model", self._depends_on_base_model)
         self.limits = Limits(
             frozenset({"temperature", "reasoning_effort", "schema", "extra_body", "tools"}),
-            facts.max_tokens if facts.maker or facts.reasons else open_model_cap(model),
+            facts.max_tokens if facts.maker or facts.reasons else open_model_max_tokens(model),
             thinking=ANY_THINKING,
             billed=not provider.startswith("ollama") and bool(facts.maker or not target.base_url),
             marks_cache=not facts.caches_unasked,
-            former_images=None if saw_more else target.recipe(ModelFacts(), provider),
-            change=RequestChange("base_model", self._depends_on_the_model)
-            if self._base_model
-            else None,
+            former_images=None if saw_full_size else target.recipe(ModelFacts(), provider),
+            change=change,
             why_unsupported=self._why_unsupported,
             may_ignore_cap=bool(target.base_url) or provider == "openrouter" or not facts.maker,
             context_advice=OLLAMA_CONTEXT_ADVICE if provider.startswith("ollama") else None,
@@ -97,7 +98,7 @@ class LitellmBackend:
 
     def open(self) -> None:
         try:
-            self._litellm = litellm = _imported_litellm()
+            self._litellm = litellm = _import_litellm()
         except ImportError as error:
             raise missing_extra("litellm", f"--backend {self._target.model}", error) from None
         for name in filter(is_secret_name, os.environ):  # litellm finds its keys by itself.
@@ -134,26 +135,27 @@ class LitellmBackend:
         except CallError as error:
             return error.failure
         except self._litellm.UnsupportedParamsError as error:
-            return Failure("fatal", described(f"{error}"))
+            return Failure("fatal", clean_message(f"{error}"))
         except Exception as error:  # noqa: BLE001 (litellm lets its providers' own errors through)
             return _failure(error)
         outcome = self._api.outcome(body)
         return replace(outcome, allowances=stated_allowances(_headers_of(response)))
 
     def _arguments(self, call: Call) -> dict[str, Any]:
+        """The keyword arguments of `litellm.acompletion` for one call."""
         params = call.request.params
         cache_mark = CACHE_CONTROL if self.limits.marks_cache else {}
         is_at_openai = self._provider == "openai" and self.facts.maker
         extra_body = params.extra_body or {}
         if self._provider == "openrouter":
             extra_body = merged(NO_TRAINING, extra_body)
-        return given(
+        return without_none(
             model=self._model,
             messages=chat_messages(call, self._detail, cache_mark),
             **self._controls(params),
             tools=deepcopy(chat_tools(params)),
             **({"store": False} | STANDARD_TIER if is_at_openai else {}),
-            extra_body=deepcopy(extra_body) or None,  # litellm takes it apart.
+            extra_body=deepcopy(extra_body) or None,  # litellm modifies it in place.
             api_base=self._url,
             timeout=self._target.timeout_for(params),
             num_retries=0,
@@ -163,7 +165,7 @@ class LitellmBackend:
 
     def _controls(self, params: Params) -> dict[str, Any]:
         """The arguments that litellm translates for each model in its own way."""
-        return given(
+        return without_none(
             max_tokens=params.max_tokens,
             temperature=params.temperature,
             **self._thinking(params),
@@ -171,26 +173,26 @@ class LitellmBackend:
             base_model=self._base_model and _bedrock_id(self._base_model, self.facts),
         )
 
-    def _depends_on_the_model(self, request: Request) -> bool:
-        """Whether litellm sends a request otherwise once it knows the model behind an ARN."""
+    def _depends_on_base_model(self, request: Request) -> bool:
+        """Whether knowing the model behind an ARN changes how litellm sends this request."""
         params = request.params
         return bool(params.schema) or (self.facts.adaptive and params.asks_for_thinking)
 
     def _why_unsupported(self, params: Params) -> str | None:
-        """Have litellm translate the controls, to refuse those that it would reject or weaken."""
+        """Why litellm would reject or weaken these parameters, or None if it would send them."""
         controls = {
             "--temperature": params.temperature,
             "--reasoning-effort": params.reasoning_effort,
             "--thinking": params.thinking,
             "--constrain": params.schema,
         }
-        flags = " or ".join(given(**controls))
+        flags = " or ".join(without_none(**controls))
         if not flags or not find_spec("litellm"):
             return None
-        litellm = _imported_litellm()
+        litellm = _import_litellm()
         provider, _, model = self._model.partition("/")
         if provider not in litellm.provider_list:
-            return None  # Opening it will say so.
+            return None  # `open` reports the unknown provider.
         fix = "Leave it out."
         if "arn:" in model and not self._base_model:
             fix = "Say which model the ARN stands for, with --option model=NAME."
@@ -201,7 +203,7 @@ class LitellmBackend:
                 model=model, custom_llm_provider=provider, **self._controls(params)
             )
         except litellm.BadRequestError as error:
-            cause = re.split(r"(?:, for model|\. To drop|\. Set `)", described(str(error)))[0]
+            cause = re.split(r"(?:, for model|\. To drop|\. Set `)", clean_message(str(error)))[0]
             return f"litellm refuses {flags} ({cause}). {fix}"
         if params.schema and "tools" in sent and not sent.get("tool_choice"):
             return f"by this route, --constrain would hold the reply to no schema. {fix}"
@@ -215,12 +217,13 @@ class LitellmBackend:
             return {"thinking": {"type": "enabled", "budget_tokens": params.thinking_budget}}
         if params.thinking == "on" and not effort and maker == "gemini":
             return {"thinking": {"type": "enabled"}}
-        if params.thinking == "on" and maker == "xai":  # It always thinks, and some take no effort.
+        # Grok always thinks, and some versions reject an effort, so no default is sent.
+        if params.thinking == "on" and maker == "xai":
             return {"reasoning_effort": effort}
         return {"reasoning_effort": effort_of(params)}
 
 
-def _imported_litellm() -> Any:
+def _import_litellm() -> Any:
     for name, value in _OFFLINE_IMPORT.items():
         os.environ.setdefault(name, value)
     import litellm
@@ -232,7 +235,7 @@ def _imported_litellm() -> Any:
 
 def _bedrock_id(given_name: str, facts: ModelFacts) -> str:
     """A model's id at Bedrock, as litellm's table has it. Some ids add a date and a version."""
-    table = _imported_litellm().model_cost
+    table = _import_litellm().model_cost
     plain = f"us.{facts.maker}.{facts.name}"
     versioned = re.compile(rf"{re.escape(plain)}(-\d{{8}})?(-v\d(:\d+)?)?")
     if "." in given_name.partition("-")[0] and given_name in table:
@@ -241,7 +244,7 @@ def _bedrock_id(given_name: str, facts: ModelFacts) -> str:
 
 
 async def _streamed(stream: Any) -> dict[str, Any]:
-    """The response that litellm's stream stands for. Raises CallError if it is not whole."""
+    """Assemble the response from litellm's stream. Raises CallError if it is incomplete."""
     chunks = []
     try:
         async for chunk in stream:
@@ -249,7 +252,7 @@ async def _streamed(stream: Any) -> dict[str, Any]:
     except Exception:
         if not chunks:
             raise
-    return whole_response(chunks, CHAT_STREAM)
+    return complete_response(chunks, CHAT_STREAM)
 
 
 def _split(name: str) -> tuple[str, str]:
@@ -262,9 +265,10 @@ def _split(name: str) -> tuple[str, str]:
 
 
 def _with_litellms_efforts(facts: ModelFacts) -> ModelFacts:
-    """litellm turns an effort into Claude's thinking, and has a word of its own for none.
+    """Adjust a model's effort levels to those that litellm accepts for it.
 
-    It sends "minimal" to Claude as "low", so that level is left out.
+    litellm turns an effort into Claude's thinking, and sends "minimal" as "low", so that level is
+    left out. For makers other than Anthropic and OpenAI it also accepts "disable" for "none".
     """
     if facts.maker == "anthropic" and facts.thinking:
         levels = facts.efforts if facts.adaptive else EFFORTS[EFFORTS.index("low") :]
@@ -275,7 +279,10 @@ def _with_litellms_efforts(facts: ModelFacts) -> ModelFacts:
 
 
 def _chosen_endpoint(base_url: str | None, provider: str, others: Sequence[str]) -> str | None:
-    """litellm would read these variables itself, but the cache key has to know of them."""
+    """The address from --base-url or the environment, or None for the provider's default.
+
+    litellm would read these variables itself, but the address must be part of the cache key.
+    """
     variables = [f"{provider.upper()}_BASE_URL", f"{provider.upper()}_API_BASE", *others]
     variable = next((name for name in variables if os.environ.get(name)), "")
     return endpoint(base_url, variable, "") if base_url or variable else None
@@ -288,20 +295,23 @@ def _headers_of(response: Any) -> dict[str, str]:
 
 
 def _failure(error: BaseException) -> Failure:
-    """Prefer the provider's own response: litellm rewrites statuses and drops error codes."""
+    """Classify a litellm exception, by the provider's own response if the exception holds one.
+
+    litellm rewrites statuses and drops error codes.
+    """
     original = None
-    link: BaseException | None = error
-    while link is not None:
-        response = getattr(link, "response", None)
-        if hasattr(response, "status_code") and not type(link).__module__.startswith("litellm"):
+    cause: BaseException | None = error
+    while cause is not None:
+        response = getattr(cause, "response", None)
+        if hasattr(response, "status_code") and not type(cause).__module__.startswith("litellm"):
             original = response
-        link = link.__cause__ or link.__context__
+        cause = cause.__cause__ or cause.__context__
     if original is not None and original.status_code >= 400:
         return http_failure(original.status_code, original.headers, original.text)
     if type(error).__name__ == "ContentPolicyViolationError":
-        return Failure("rejected", described(str(error)), blocked=True)
+        return Failure("rejected", clean_message(str(error)), blocked=True)
     status = getattr(error, "status_code", 500)
-    # With no such response, these are litellm's words for a success that it could not read.
+    # Without an error response, these statuses mean a success that litellm could not parse.
     if status in (200, 400, 422) or "finished with MALFORMED_" in str(error):
         return replace(no_answer("The response holds no answer", str(error)), cause="no answer")
     return replace(http_failure(status, {}, str(error)), maybe_billed=status != 429)

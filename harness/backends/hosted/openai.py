@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from ...core import Failure, ImageRecipe, InputError, Outcome, public_url
 from ..backend import Call, HostedOptions, Identity, Limits, Part, Target
-from ..pricing.model_facts import ModelFacts, open_model_cap
+from ..pricing.model_facts import ModelFacts, open_model_max_tokens
 from .access import api_key, endpoint
 from .batching import BatchApi
-from .bodies import Api, given
+from .bodies import Api, without_none
 from .chat_completions import (
     chat_api,
     chat_messages,
@@ -23,11 +23,11 @@ from .chat_completions import (
 from .openai_batches import OpenAIBatches
 from .openai_responses import (
     RESPONSES_STREAM,
+    poll_path,
     read_response,
     response_input,
     response_usage,
     text_format,
-    unfinished_at,
 )
 from .sdk import SdkBackend, SdkClient
 from .tool_calls import chat_tools, responses_tools
@@ -50,20 +50,20 @@ class _Options(HostedOptions):
     # Always sent: left out, it means "high" to some models and "original" to others.
     detail: Literal["high", "low", "original"] | None = None
     cap: Literal["max_tokens", "max_completion_tokens"] | None = None
-    """The one name under which a server takes the cap on a reply."""
+    """The name of the request field in which the server takes the token limit."""
     mark_cache: bool | None = None
-    """The server takes OpenAI's marks for prompt caching. By default, only OpenAI's own does."""
+    """Whether to send OpenAI's cache breakpoints. By default only OpenAI's own API gets them."""
     background: bool | None = None
-    """Have a response written in the background, and poll for it. By default, a pro model's."""
+    """Whether to run a response in the background and poll for it. The default for pro models."""
 
 
 class OpenAILike(SdkBackend):
-    """A route that speaks OpenAI's formats. Each says where it is, and how it takes a key."""
+    """The base of the routes that use OpenAI's formats. A subclass supplies address and key."""
 
     libraries: Sequence[str] = ("openai",)
     route: str
-    _cap_name: str | None
-    """The name under which it takes the cap on a reply. None for both the old and the new."""
+    _max_tokens_field: str | None
+    """The name of the request field for the token limit. If None, both names are sent."""
     _presumes_thinking = True
     _has_responses = True
 
@@ -77,24 +77,9 @@ class OpenAILike(SdkBackend):
         self._detail = options.detail or detail_for(facts, target.originals)
         self.facts = facts = at_detail(facts, self._detail)
         for_tools = target.uses_tools and facts.tools_need_responses and self._has_responses
-        api = options.api or (
-            "responses" if for_tools or _RESPONSES_ONLY.match(facts.name) else "chat"
-        )
-        self._api = {
-            "chat": chat_api(self._chat_body, live_fields=lambda call: self._tier()),
-            "responses": Api(
-                "/responses",
-                self._responses_body,
-                read_response,
-                response_usage,
-                live_fields=lambda call: (
-                    self._tier() | given(background=self._in_background or None)
-                ),
-                stream=RESPONSES_STREAM,
-                optional_fields=("service_tier",),
-                unfinished=unfinished_at,
-            ),
-        }[api]
+        needs_responses = for_tools or _RESPONSES_ONLY.match(facts.name)
+        api = options.api or ("responses" if needs_responses else "chat")
+        self._api = self._chat_api() if api == "chat" else self._responses_api()
         if options.background and api == "chat":
             raise InputError("--option background: needs --option api=responses too.")
         recipe, settings = target.recipe(facts, "openai"), {"api": api, "detail": self._detail}
@@ -114,47 +99,61 @@ class OpenAILike(SdkBackend):
     def _connect(self) -> SdkClient:
         return openai_client(self._url, self._key, self._target)
 
-    def _tier(self) -> dict[str, Any]:
-        """The tier that the list price is for. Unasked, a project's own setting would apply."""
+    def _chat_api(self) -> Api:
+        return chat_api(self._chat_body, live_fields=lambda call: self._service_tier())
+
+    def _responses_api(self) -> Api:
+        return Api(
+            "/responses",
+            self._responses_body,
+            read_response,
+            response_usage,
+            live_fields=lambda call: (
+                self._service_tier() | without_none(background=self._in_background or None)
+            ),
+            stream=RESPONSES_STREAM,
+            optional_fields=("service_tier",),
+            poll_path=poll_path,
+        )
+
+    def _service_tier(self) -> dict[str, Any]:
+        """Ask for the service tier that has the list price, whatever the project's default is."""
         return STANDARD_TIER if self.facts.maker == "openai" else {}
 
-    def _own_fields(self, call: Call) -> dict[str, Any]:
-        """Those of a Chat Completions body that differ from route to route."""
-        return given(reasoning_effort=effort_of(call.request.params))
+    def _route_fields(self, call: Call) -> dict[str, Any]:
+        """The fields of a Chat Completions body that differ from route to route."""
+        return without_none(reasoning_effort=effort_of(call.request.params))
 
     def _chat_body(self, call: Call) -> dict[str, Any]:
         params = call.request.params
-        cap = self._options.cap or self._cap_name
-        return given(
+        name = self._options.cap or self._max_tokens_field
+        limit_fields = [name] if name else ["max_completion_tokens", "max_tokens"]
+        return without_none(
             model=self._target.model,
             messages=chat_messages(call, self._detail, self._cache_mark),
-            **dict.fromkeys(
-                [cap] if cap else ["max_completion_tokens", "max_tokens"],
-                self.facts.cap_to_send(params),
-            ),
+            **dict.fromkeys(limit_fields, self.facts.cap_to_send(params)),
             temperature=params.temperature,
             response_format=response_format(params),
             tools=chat_tools(params),
             **logprob_fields(params, self.facts),
-            **self._own_fields(call),
+            **self._route_fields(call),
         )
 
     def _responses_body(self, call: Call) -> dict[str, Any]:
         params = call.request.params
-        # Unasked, a summary would shut out the accounts that OpenAI has not verified.
+        # OpenAI refuses summaries to unverified accounts, so only --thinking on asks for one.
         summary = "auto" if params.thinking == "on" else None
-        return given(
+        # OpenAI is told to store nothing, so the reasoning must be sent back with the next turn.
+        resends_reasoning = params.tools and self.facts.reasons
+        return without_none(
             model=self._target.model,
             input=response_input(call, self._detail, self._cache_mark),
             max_output_tokens=params.max_tokens,
             temperature=params.temperature,
-            reasoning=given(effort=effort_of(params), summary=summary) or None,
+            reasoning=without_none(effort=effort_of(params), summary=summary) or None,
             text=text_format(params),
             tools=responses_tools(params),
-            # Nothing is stored, so this is how the reasoning reaches the next turn.
-            include=["reasoning.encrypted_content"]
-            if params.tools and self.facts.reasons
-            else None,
+            include=["reasoning.encrypted_content"] if resends_reasoning else None,
             store=False,
         )
 
@@ -165,9 +164,9 @@ class OpenAIBackend(OpenAILike):
     def __init__(self, target: Target) -> None:
         super().__init__(target, endpoint(target.base_url, "OPENAI_BASE_URL", _OPENAI))
         facts, is_openai = self.facts, public_url(self._url) == _OPENAI
-        self._speaks_for_openai = is_openai or facts.maker == "openai"
-        # OpenAI's models take only the new name, and many other servers know only the old.
-        self._cap_name = "max_completion_tokens" if self._speaks_for_openai else None
+        self._reaches_openai = is_openai or facts.maker == "openai"
+        # OpenAI's models take only max_completion_tokens, and many other servers only max_tokens.
+        self._max_tokens_field = "max_completion_tokens" if self._reaches_openai else None
         if self._in_background is None:
             self._in_background = is_openai and bool(_TAKES_MINUTES.search(facts.name))
         takes_marks = is_openai if self._options.mark_cache is None else self._options.mark_cache
@@ -176,7 +175,7 @@ class OpenAIBackend(OpenAILike):
         is_own_server = not facts.maker and self._url.startswith("http://")
         self.limits = replace(
             self.limits,
-            max_tokens=facts.max_tokens if facts.maker else open_model_cap(facts.name),
+            max_tokens=facts.max_tokens if facts.maker else open_model_max_tokens(facts.name),
             billed=bool(facts.maker) or is_openai,
             marks_cache=bool(self._cache_mark),
             context_advice=_CONTEXT_ADVICE if is_own_server else None,
@@ -187,50 +186,53 @@ class OpenAIBackend(OpenAILike):
         self._key = api_key("OPENAI_API_KEY", required=self._target.base_url is None)
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        """An alias may hide one of OpenAI's models, which shows by rejecting the cap's old name."""
-        sends_both = not (self._options.cap or self._cap_name)
+        """Send the calls, and send them again without `max_tokens` if the server rejects it.
+
+        That happens when an alias on a proxy hides one of OpenAI's models.
+        """
+        sends_both = not (self._options.cap or self._max_tokens_field)
         outcomes = await super().send(calls)
-        if sends_both and all(map(_asks_for_the_new_name, outcomes)):
-            self._cap_name = "max_completion_tokens"
+        if sends_both and all(map(_rejects_max_tokens, outcomes)):
+            self._max_tokens_field = "max_completion_tokens"
             return await super().send(calls)
         return outcomes
 
     def batches(self) -> BatchApi:
         return OpenAIBatches(self._client, self._api)
 
-    def _tier(self) -> dict[str, Any]:
-        return STANDARD_TIER if self._speaks_for_openai else {}
+    def _service_tier(self) -> dict[str, Any]:
+        return STANDARD_TIER if self._reaches_openai else {}
 
-    def _own_fields(self, call: Call) -> dict[str, Any]:
-        return super()._own_fields(call) | self._cache_options() | self._privacy()
+    def _route_fields(self, call: Call) -> dict[str, Any]:
+        return super()._route_fields(call) | self._cache_options() | self._privacy()
 
     def _responses_body(self, call: Call) -> dict[str, Any]:
         return super()._responses_body(call) | self._cache_options() | self._privacy()
 
     def _privacy(self) -> dict[str, Any]:
-        """Unasked, an OpenAI project's logging may keep the photos."""
+        """The fields that stop the provider from keeping the photos, as it may by default."""
         if urlsplit(self._url).hostname == "openrouter.ai":
             return NO_TRAINING
-        return {"store": False} if self._speaks_for_openai else {}
+        return {"store": False} if self._reaches_openai else {}
 
     def _cache_options(self) -> dict[str, Any]:
-        """Left to itself, the model would write every photo to its cache, at a surcharge."""
+        """Turn off automatic caching, which would write every photo to the cache at a surcharge."""
         return {"prompt_cache_options": {"mode": "explicit"}} if self._cache_mark else {}
 
 
-def _asks_for_the_new_name(outcome: Outcome) -> bool:
+def _rejects_max_tokens(outcome: Outcome) -> bool:
     if not isinstance(outcome, Failure) or outcome.kind == "transient":
         return False
     return "max_tokens" in outcome.message and "max_completion_tokens" in outcome.message
 
 
 def detail_for(facts: ModelFacts, originals: bool) -> str:
-    """OpenAI's `detail`. At "high" it would shrink an original itself."""
+    """OpenAI's image `detail`. At "high", OpenAI would itself shrink a full-size photo."""
     return "original" if originals and facts.original else "high"
 
 
 def at_detail(facts: ModelFacts, detail: str) -> ModelFacts:
-    """The facts of a model, with the photo rule that holds at this detail."""
+    """The facts of a model, with the photo size and token rule that apply at this detail."""
     if detail == "original" and facts.original:
         return replace(facts, images=facts.original)
     if detail != "low":

@@ -8,15 +8,15 @@ import msgspec
 
 from ...core import Failure, Outcome, Ticket, some_of
 from ..backend import Call
-from ..failures import CallError, described, http_failure, queue_limit_in
-from .batching import CLOCK_SKEW, WHOLE_BATCH, Results, listed, read_results
+from ..failures import CallError, clean_message, http_failure, queue_limit_in
+from .batching import CLOCK_SKEW, WHOLE_BATCH, Results, list_batches, read_results
 from .bodies import Api
 from .sdk import SdkClient
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
 _LABEL = "vlm_harness_ticket"
 _EXPIRY = {"anchor": "created_at", "seconds": 2 * 24 * 3600}
-"""A batch ends within a day. Unasked, OpenAI would keep its file of photos for 30."""
+"""A batch ends within a day. By default, OpenAI would keep the uploaded photos for 30 days."""
 
 
 class OpenAIBatches:
@@ -34,7 +34,7 @@ class OpenAIBatches:
 
     async def stage(self, entries: Sequence[bytes]) -> bytes:
         file = ("requests.jsonl", b"\n".join([*entries, b""]), "application/jsonl")
-        with self._client.translating():
+        with self._client.raising_call_errors():
             uploaded = await self._client.library.files.create(
                 file=file, purpose="batch", expires_after=_EXPIRY
             )
@@ -47,13 +47,13 @@ class OpenAIBatches:
             "completion_window": "24h",
             "metadata": {_LABEL: ticket.id},
         }
-        with self._client.translating():
+        with self._client.raising_call_errors():
             response = await self._client.post("/batches", msgspec.json.encode(order))
             return str(response.json()["id"])
 
     async def find(self, ticket: Ticket) -> list[str]:
-        with self._client.translating():
-            async for batch in listed(self._client.library.batches):
+        with self._client.raising_call_errors():
+            async for batch in list_batches(self._client.library.batches):
                 if (batch.metadata or {}).get(_LABEL) == ticket.id:
                     return [batch.id]
                 if batch.created_at < ticket.time - CLOCK_SKEW:
@@ -61,26 +61,26 @@ class OpenAIBatches:
         return []
 
     async def collect(self, batch: str, size: int) -> Results | None:
-        with self._client.translating():
+        with self._client.raising_call_errors():
             state = (await self._client.get(f"/batches/{batch}")).json()
             if state["status"] not in _ENDED:
                 return None
             if state["status"] == "failed":
                 return Results({WHOLE_BATCH: _why_failed(batch, state.get("errors") or {})})
             answered = (state.get("request_counts") or {}).get("completed")
-            outcomes, lines = await self._file(state.get("output_file_id"))
+            outcomes, lines = await self._read_file(state.get("output_file_id"))
         try:
-            with self._client.translating():
-                failures, error_lines = await self._file(state.get("error_file_id"))
+            with self._client.raising_call_errors():
+                failures, error_lines = await self._read_file(state.get("error_file_id"))
         except CallError:
             if not outcomes:
                 raise
-            failures, error_lines = {}, 0  # Only the reasons for the gaps are lost.
+            failures, error_lines = {}, 0  # This loses no reply, only why some requests failed.
         if not answered:
             answered = size - error_lines if state["status"] == "completed" else 0
         return Results(failures | outcomes, is_whole=lines >= answered)
 
-    async def _file(self, name: str | None) -> tuple[dict[str, Outcome], int]:
+    async def _read_file(self, name: str | None) -> tuple[dict[str, Outcome], int]:
         content = (await self._client.get(f"/files/{name}/content")).content if name else b""
         return read_results(content, self._read)
 
@@ -97,5 +97,5 @@ class OpenAIBatches:
 
 def _why_failed(batch: str, errors: dict[str, Any]) -> Failure:
     causes = [error.get("message") for error in errors.get("data", [])]
-    message = described(f"The batch {batch} failed: {some_of(causes)}")
+    message = clean_message(f"The batch {batch} failed: {some_of(causes)}")
     return Failure("fatal", message, queue_limit=queue_limit_in(json.dumps(errors)))

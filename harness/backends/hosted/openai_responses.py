@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...core import EncodedPhoto, Outcome, Params, Stop, Usage, ending_of
 from ..backend import Call, Part
 from ..failures import no_answer
-from .bodies import StreamFormat, make_reply, tokens
+from .bodies import StreamFormat, make_reply, token_count
 from .tool_calls import responses_turns, with_calls
 
 
@@ -28,8 +28,8 @@ def text_format(params: Params) -> dict[str, Any] | None:
     }
 
 
-def unfinished_at(body: dict[str, Any]) -> str | None:
-    """Where to look again for a response that is still being written in the background."""
+def poll_path(body: dict[str, Any]) -> str | None:
+    """The path to poll, if the response is still being written in the background."""
     if body.get("status") in ("queued", "in_progress") and body.get("id"):
         return f"/responses/{quote(str(body['id']), safe='')}"
     return None
@@ -38,16 +38,17 @@ def unfinished_at(body: dict[str, Any]) -> str | None:
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
-def _joined(events: list[dict[str, Any]]) -> dict[str, Any] | None:
-    """The last event of a whole stream holds the whole response."""
-    is_whole = events and events[-1].get("type") in _LAST_EVENTS
-    return events[-1].get("response") if is_whole else None
+def _assemble(events: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """The response that the last event holds, or None if the stream ended early."""
+    is_complete = events and events[-1].get("type") in _LAST_EVENTS
+    return events[-1].get("response") if is_complete else None
 
 
-RESPONSES_STREAM = StreamFormat({"stream": True}, _joined, _LAST_EVENTS)
+RESPONSES_STREAM = StreamFormat({"stream": True}, _assemble, _LAST_EVENTS)
 
 
 def read_response(body: dict[str, Any]) -> Outcome:
+    """Read a response into a Reply, or a Failure if it holds no answer."""
     status, usage = body.get("status"), response_usage(body.get("usage"))
     if status not in ("completed", "incomplete") and (status or not body.get("output")):
         failure = no_answer(f"The response's status is {status}", body)
@@ -57,8 +58,8 @@ def read_response(body: dict[str, Any]) -> Outcome:
     parts, thoughts = [], []
     for item in body["output"]:
         if item["type"] == "reasoning" or item.get("phase") == "commentary":
-            aside = [*(item.get("summary") or ()), *(item.get("content") or ())]
-            thoughts += [part.get("text") for part in aside]
+            reasoning = [*(item.get("summary") or ()), *(item.get("content") or ())]
+            thoughts += [part.get("text") for part in reasoning]
         elif item["type"] == "message":
             parts += item["content"]
     reason = (body.get("incomplete_details") or {}).get("reason")
@@ -76,12 +77,12 @@ def read_response(body: dict[str, Any]) -> Outcome:
 
 
 def response_usage(usage: object) -> Usage | None:
-    if not tokens(usage, "input_tokens"):
+    if not token_count(usage, "input_tokens"):
         return None
     return Usage(
-        input=tokens(usage, "input_tokens"),
-        output=tokens(usage, "output_tokens"),
-        cache_read=tokens(usage, "input_tokens_details", "cached_tokens"),
-        cache_write=tokens(usage, "input_tokens_details", "cache_write_tokens"),
-        reasoning=tokens(usage, "output_tokens_details", "reasoning_tokens"),
+        input=token_count(usage, "input_tokens"),
+        output=token_count(usage, "output_tokens"),
+        cache_read=token_count(usage, "input_tokens_details", "cached_tokens"),
+        cache_write=token_count(usage, "input_tokens_details", "cache_write_tokens"),
+        reasoning=token_count(usage, "output_tokens_details", "reasoning_tokens"),
     )

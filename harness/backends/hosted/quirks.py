@@ -19,7 +19,7 @@ _WANTS_A_STREAM = re.compile(r"(?<!data )\bstream(?:ing|ed)?\b", re.IGNORECASE)
 
 
 class Quirks:
-    """What one server's rejections have shown: that it only streams, or fields that it lacks."""
+    """What a server's rejections have shown: that it only streams, or lacks some fields."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
@@ -29,17 +29,23 @@ class Quirks:
     async def ask(
         self, call: Call, body: Body, send: Callable[[Body], Awaitable[Outcome]]
     ) -> Outcome:
-        """Send a body, in another form if the server rejects it. A form that works is kept."""
-        stream, users_own = self._api.stream, call.request.params.extra_body or {}
+        """Send a body, and if the server rejects its form, adapt the body and send it again.
+
+        A form that works is remembered for later calls. Fields from --extra-body are never dropped.
+        """
+        stream = self._api.stream
+        extra_body = call.request.params.extra_body or {}
         streams, unknown = self._only_streams, set(self._unknown_fields)
         while True:
             sent = body | stream.fields if stream and streams else body
-            sent = {k: value for k, value in sent.items() if k not in unknown or k in users_own}
+            sent = {k: value for k, value in sent.items() if k not in unknown or k in extra_body}
             outcome = await send(sent)
             if not (isinstance(outcome, Failure) and outcome.is_bad_request):
                 break
-            ours = (name for name in self._api.optional_fields if name in sent.keys() - users_own)
-            named = {name for name in ours if re.search(rf"\b{name}\b", outcome.message)}
+            droppable = (
+                name for name in self._api.optional_fields if name in sent.keys() - extra_body
+            )
+            named = {name for name in droppable if re.search(rf"\b{name}\b", outcome.message)}
             if named and _UNKNOWN_FIELD.search(outcome.message):
                 unknown |= named
             elif stream and not sent.get("stream") and _WANTS_A_STREAM.search(outcome.message):

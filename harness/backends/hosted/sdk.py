@@ -17,17 +17,17 @@ from ...core import Allowance, Failure, Outcome, stated_allowances
 from ..backend import Call, Target
 from ..failures import CallError, connection_failure, http_failure, no_answer
 from .access import split_query
-from .bodies import MISSHAPEN, Api, decoded
+from .bodies import MALFORMED_ERRORS, Api, json_or_text
 from .quirks import Quirks
 from .streams import read_stream
 
-_LONGEST_CALL = 3 * 3600
-"""Seconds, for a streamed or background call that keeps showing signs of life."""
-_FIRST_POLL, _SLOWEST_POLL = 0.25, 5
+_MAX_CALL_SECONDS = 3 * 3600
+"""The limit for a streamed or background call that keeps making progress."""
+_FIRST_POLL_SECONDS, _MAX_POLL_SECONDS = 0.25, 5
 
 
 class SdkClient:
-    """Posts through an SDK's client, which brings authentication, versions and proxies.
+    """Posts through an SDK's client, which handles authentication, versions and proxies.
 
     The body is encoded here and the response is read as plain JSON. That halves the work per call,
     and a paid reply cannot be lost to the SDK's validation.
@@ -55,7 +55,7 @@ class SdkClient:
         )
 
     async def get(self, path: str) -> Any:
-        """The whole response, within --timeout however slowly it trickles in."""
+        """Download a whole response within --timeout, even if its bytes keep trickling in."""
         async with asyncio.timeout(self._target.timeout):
             return await self.library.get(path, cast_to=self._http.Response)
 
@@ -65,8 +65,8 @@ class SdkClient:
         )
 
     @contextmanager
-    def translating(self) -> Iterator[None]:
-        """Raise whatever goes wrong with a call as a CallError."""
+    def raising_call_errors(self) -> Iterator[None]:
+        """Turn any error of the SDK, the network or a malformed body into a CallError."""
         try:
             yield
         except self._sdk.APIStatusError as error:
@@ -77,39 +77,44 @@ class SdkClient:
             if isinstance(error.__cause__, CallError):
                 raise error.__cause__ from None
             raise CallError(connection_failure(error)) from None
-        except MISSHAPEN as error:
+        except MALFORMED_ERRORS as error:
             raise CallError(no_answer("The response cannot be read", repr(error))) from None
 
     async def ask(self, api: Api, call: Call) -> Outcome:
-        """Make one attempt, in the form that this server turns out to take."""
+        """Make one attempt at a call, adapted to the quirks of this server."""
         self._quirks = self._quirks or Quirks(api)
         body = api.write(call, live=True)
-        return await self._quirks.ask(call, body, partial(self._ask_with, api, call))
+        return await self._quirks.ask(call, body, partial(self._send_body, api, call))
 
-    async def _ask_with(self, api: Api, call: Call, sent: dict[str, Any]) -> Outcome:
-        """A call that streams or is polled times out only by falling silent."""
+    async def _send_body(self, api: Api, call: Call, sent: dict[str, Any]) -> Outcome:
+        """Send one body and read the outcome, or resume polling if the call has a receipt.
+
+        A streamed or polled call times out only when the server falls silent.
+        """
         content = msgspec.json.encode(sent)
-        seconds, give_up = self._target.timeout_for(call.request.params), time.monotonic()
-        give_up += max(seconds, _LONGEST_CALL)
+        seconds = self._target.timeout_for(call.request.params)
+        give_up_at = time.monotonic() + max(seconds, _MAX_CALL_SECONDS)
 
-        def heard(patience: float = seconds) -> None:
+        def extend_deadline(extension: float = seconds) -> None:
             if not deadline.expired():
-                left = min(patience, give_up - time.monotonic())
+                left = min(extension, give_up_at - time.monotonic())
                 deadline.reschedule(asyncio.get_running_loop().time() + left)
 
         receipt, body = call.receipt, None
         allowances: tuple[Allowance, ...] = ()
         try:
-            with self.translating():
+            with self.raising_call_errors():
                 async with asyncio.timeout(seconds) as deadline:
                     if receipt and (path := receipt.get()):
-                        body = await self._polled_again(api, path, heard)
+                        body = await self._resume_polling(api, path, extend_deadline)
                     if body is None:
-                        body, allowances = await self._posted(api, content, seconds, heard)
-                    if isinstance(body, dict) and (path := api.unfinished(body)):
+                        body, allowances = await self._post_and_read(
+                            api, content, seconds, extend_deadline
+                        )
+                    if isinstance(body, dict) and (path := api.poll_path(body)):
                         if receipt:
                             receipt.set(path)
-                        body = await self._polled(api, path, heard)
+                        body = await self._poll(api, path, extend_deadline)
         except CallError as error:
             return error.failure
         outcome = api.outcome(body)
@@ -117,36 +122,43 @@ class SdkClient:
             receipt.set(None)
         return replace(outcome, allowances=allowances)
 
-    async def _polled_again(self, api: Api, path: str, heard: Callable[[], None]) -> object:
-        """A response that an earlier try or command lost sight of. None if it has expired."""
+    async def _resume_polling(
+        self, api: Api, path: str, extend_deadline: Callable[[], None]
+    ) -> object:
+        """Poll for a response that an earlier attempt started. Returns None if it has expired."""
         try:
-            return await self._polled(api, path, heard)
+            return await self._poll(api, path, extend_deadline)
         except CallError as error:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
         return None
 
-    async def _posted(
-        self, api: Api, content: bytes, seconds: float, heard: Callable[[float], None]
+    async def _post_and_read(
+        self, api: Api, content: bytes, seconds: float, extend_deadline: Callable[[float], None]
     ) -> tuple[object, tuple[Allowance, ...]]:
+        """Post a body, and return the response with the rate limits that its headers state."""
         response = await self.post(api.path, content, stream=True, options={"timeout": seconds})
         async with aclosing(response):
             if api.stream and "text/event-stream" in response.headers.get("content-type", ""):
-                heard(_LONGEST_CALL)  # From here the HTTP client's own timeout notices silence.
+                # From here on, the HTTP client's own read timeout detects a silent server.
+                extend_deadline(_MAX_CALL_SECONDS)
                 body: object = await read_stream(response, api.stream, self._sdk.APIConnectionError)
             else:
-                body = decoded(await response.aread())
+                body = json_or_text(await response.aread())
         return body, stated_allowances(dict(response.headers.multi_items()))
 
-    async def _polled(self, api: Api, path: str, heard: Callable[[], None]) -> object:
-        """The response once it is finished. It is paid for, so a failed look is not the end."""
-        wait = _FIRST_POLL
+    async def _poll(self, api: Api, path: str, extend_deadline: Callable[[], None]) -> object:
+        """Poll until a background response is finished.
+
+        The response is already paid for, so a transient error does not end the polling.
+        """
+        wait = _FIRST_POLL_SECONDS
         while True:
             await asyncio.sleep(min(wait, self._target.timeout / 4))
-            wait = min(1.5 * wait, _SLOWEST_POLL)
+            wait = min(1.5 * wait, _MAX_POLL_SECONDS)
             try:
-                with self.translating():
-                    body = decoded((await self.get(path)).content)
+                with self.raising_call_errors():
+                    body = json_or_text((await self.get(path)).content)
             except CallError as error:
                 if error.failure.kind != "transient":
                     raise CallError(
@@ -154,12 +166,14 @@ class SdkClient:
                     ) from None
                 continue
             if isinstance(body, dict) and "status" in body:
-                if not api.unfinished(body):
+                if not api.poll_path(body):
                     return body
-                heard()
+                extend_deadline()
 
 
 class SdkBackend(ABC):
+    """The base of the backends that send through the openai or the anthropic SDK."""
+
     _api: Api
     _key: Any
 
@@ -168,7 +182,8 @@ class SdkBackend(ABC):
 
     @cached_property
     def _client(self) -> SdkClient:
-        """Made at the first call, so that photos are prepared while the SDK is being imported."""
+        """The client, made at the first call so that importing the SDK overlaps with preparing
+        photos."""
         return self._connect()
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:

@@ -8,37 +8,39 @@ from ...core import Failure
 from ..failures import CallError
 
 MOST_FOR_A_REPLY, MOST_FOR_A_DOWNLOAD = 100_000_000, 1_000_000_000
-"""Bytes. The longest reply, with its log-probabilities, takes about a tenth of the first."""
+"""In bytes. The longest reply with log-probabilities takes about a tenth of the first limit."""
 UNCOMPRESSED = {"Accept-Encoding": "identity"}
-"""Headers for every request, so that the bytes that arrive are all that the memory must hold."""
+"""Headers for every request. A compressed body could expand far beyond the limit."""
 
 
 async def limit_size(response: httpx2.Response) -> None:
-    """A hook for an HTTP client, which calls it before any of the body is read."""
+    """A response hook for the HTTP client, which runs before any of the body is read."""
     is_download = response.request.method == "GET" and response.is_success
-    most = MOST_FOR_A_DOWNLOAD if is_download else MOST_FOR_A_REPLY
+    max_bytes = MOST_FOR_A_DOWNLOAD if is_download else MOST_FOR_A_REPLY
     length = response.headers.get("content-length", "")
-    if length.isdecimal() and int(length) > most:
-        raise _too_large(most)
+    if length.isdecimal() and int(length) > max_bytes:
+        raise _too_large(max_bytes)
     assert isinstance(response.stream, httpx2.AsyncByteStream)
-    response.stream = _Limited(response.stream, most)
+    response.stream = _LimitedStream(response.stream, max_bytes)
 
 
-class _Limited(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream, most: int) -> None:
-        self._stream, self._most = stream, most
+class _LimitedStream(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, max_bytes: int) -> None:
+        self._stream, self._max_bytes = stream, max_bytes
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
-            if (size := size + len(chunk)) > self._most:
-                raise _too_large(self._most)
+            if (size := size + len(chunk)) > self._max_bytes:
+                raise _too_large(self._max_bytes)
             yield chunk
 
     async def aclose(self) -> None:
         await self._stream.aclose()
 
 
-def _too_large(most: int) -> CallError:
-    message = f"The response is over the limit of {most // 10**6:,} MB. Check the server's address."
+def _too_large(max_bytes: int) -> CallError:
+    message = (
+        f"The response is over the limit of {max_bytes // 10**6:,} MB. Check the server's address."
+    )
     return CallError(Failure("rejected", message, maybe_billed=True))

@@ -1,4 +1,4 @@
-"""Read a streamed response, and tell one that is whole from one that broke off."""
+"""Read a streamed response, and tell a complete one from one that broke off."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -7,7 +7,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from ..failures import CallError, connection_failure, no_answer
-from .bodies import StreamFormat, decoded
+from .bodies import StreamFormat, json_or_text
 
 Event = dict[str, Any]
 DONE = "[DONE]"
@@ -17,10 +17,10 @@ DONE = "[DONE]"
 async def read_stream(
     response: Any, stream: StreamFormat, sdk_error: type[Exception]
 ) -> dict[str, Any]:
-    """The response that a stream stands for. Raises CallError if it is not whole.
+    """Read a stream and assemble its response. Raises CallError if the reply is incomplete.
 
-    What becomes of the connection once the reply is whole does not matter. An SDK may raise its
-    own `sdk_error` for a connection that drops.
+    A connection that fails after the reply is complete does no harm. `sdk_error` is the exception
+    that the SDK raises for a dropped connection.
     """
     import httpx2
 
@@ -30,31 +30,35 @@ async def read_stream(
         async with aclosing(source):
             async for sent in source:
                 if sent.data.strip():
-                    events.append(_readable(sent.data, events))
+                    events.append(_decode_event(sent.data, events))
                     if events[-1].get("type") in stream.last_events:
                         break
     except CallError:
-        # Only a format whose reply is whole before its last event can spare what follows.
-        if DONE not in stream.last_events or stream.joined(events) is None:
+        # A Chat Completions reply is complete before [DONE], so an error after it is harmless.
+        if DONE not in stream.last_events or stream.assemble(events) is None:
             raise
     except (httpx2.TransportError, sdk_error) as error:
         if isinstance(error.__cause__, CallError):
             raise error.__cause__ from None
         if not _has_begun(events):
             raise CallError(connection_failure(error)) from None
-    return whole_response(events, stream)
+    return complete_response(events, stream)
 
 
-def whole_response(events: list[Event], stream: StreamFormat) -> dict[str, Any]:
-    """The response that these events make up. Raises CallError if they end before it does."""
-    if (body := stream.joined(events)) is None:
+def complete_response(events: list[Event], stream: StreamFormat) -> dict[str, Any]:
+    """Assemble the response from a stream's events. Raises CallError if the stream ended early."""
+    if (body := stream.assemble(events)) is None:
         raise _broke_off(events, {"message": "The stream ended early."})
     return body
 
 
-def _readable(data: str, before: list[Event]) -> Event:
-    """Decode an event. After an error or an unreadable one, a part of the text may be missing."""
-    event = {"type": DONE} if data.strip() == DONE else decoded(data.encode())
+def _decode_event(data: str, before: list[Event]) -> Event:
+    """Decode an event.
+
+    Raises CallError for an error or an unreadable event, since part of the text may then be
+    missing.
+    """
+    event = {"type": DONE} if data.strip() == DONE else json_or_text(data.encode())
     if not isinstance(event, dict):
         raise _broke_off(before, {"message": "An event of the stream cannot be read."})
     if event.get("error") or event.get("type") == "error":

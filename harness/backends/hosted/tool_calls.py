@@ -1,8 +1,11 @@
-"""Tools, calls and their results in each of the providers' formats.
+"""Tool definitions, calls and results in each API's format.
+
+The prefix of a function names the API: `chat_` is Chat Completions, `responses_` is OpenAI's
+Responses and `messages_` is Anthropic's Messages.
 
 A turn that called tools is sent back as the provider wrote it, so that its thinking and signatures
-are whole. Only arguments that are no JSON object are replaced, since servers parse the history and
-would reject every later turn. The tool's result tells the model what was wrong.
+stay intact. Only arguments that are not a JSON object are replaced, since servers parse the history
+and would reject every later turn. The tool's result tells the model what was wrong.
 """
 
 import json
@@ -16,9 +19,9 @@ from msgspec.structs import replace
 from ...core import Message, Params, Reply, ToolCall, clean_text
 from ..backend import Part
 
-Written = Iterable[tuple[Message, Part]]
-"""Each message, beside the form that it would have without tools."""
-_OF_A_CHAT_TURN = (
+MessagePairs = Iterable[tuple[Message, Part]]
+"""Each Message, paired with the JSON that it would have in a request without tools."""
+_CHAT_TURN_FIELDS = (
     "tool_calls",
     "reasoning_content",
     "reasoning",
@@ -28,16 +31,17 @@ _OF_A_CHAT_TURN = (
 
 
 def with_calls(reply: Reply, calls: Iterable[tuple[Any, Any, Any]], turn: object) -> Reply:
-    """The reply with its calls, each an id, a name and arguments, if it has any and is whole."""
-    made = tuple(
+    """Attach tool calls, each an id, a name and arguments, and the provider's JSON of the turn.
+
+    A reply that was cut off or refused keeps no calls.
+    """
+    tool_calls = tuple(
         ToolCall(str(id), clean_text(str(name)), clean_text(_as_json(arguments)))
         for id, name, arguments in calls
     )
-    return (
-        replace(reply, calls=made, carried=json.dumps(turn))
-        if made and reply.stop == "end"
-        else reply
-    )
+    if not tool_calls or reply.stop != "end":
+        return reply
+    return replace(reply, calls=tool_calls, carried=json.dumps(turn))
 
 
 def _as_json(arguments: object) -> str:
@@ -45,7 +49,7 @@ def _as_json(arguments: object) -> str:
 
 
 def _parsable(arguments: object) -> object:
-    """The arguments if they are a JSON object, and else an empty one."""
+    """The arguments if they are a JSON object, or else an empty object."""
     try:
         msgspec.json.decode(_as_json(arguments), type=dict)
     except (msgspec.DecodeError, ValueError, RecursionError):
@@ -54,14 +58,14 @@ def _parsable(arguments: object) -> object:
 
 
 def with_chat_calls(reply: Reply, message: dict[str, Any]) -> Reply:
+    """Attach the tool calls of a Chat Completions message to its reply."""
     calls: list[Part] = [
         {key: value for key, value in call.items() if value is not None and key != "index"}
         | {"id": call.get("id") or f"call_{at}", "type": "function"}
         for at, call in enumerate(message.get("tool_calls") or ())
     ]
-    turn = {key: message[key] for key in _OF_A_CHAT_TURN if message.get(key)} | {
-        "tool_calls": calls
-    }
+    turn = {key: message[key] for key in _CHAT_TURN_FIELDS if message.get(key)}
+    turn["tool_calls"] = calls
     each = ((c["id"], c["function"]["name"], c["function"].get("arguments") or "{}") for c in calls)
     return with_calls(reply, each, turn)
 
@@ -74,9 +78,12 @@ def chat_tools(params: Params) -> list[Part] | None:
     return [{"type": "function", "function": tool} for tool in tools] or None
 
 
-def chat_turns(written: Written) -> Iterator[Part]:
-    """A tool's message holds only text here, so its photos follow as the user's."""
-    for are_results, group in groupby(written, lambda pair: pair[0].role == "tool"):
+def chat_turns(pairs: MessagePairs) -> Iterator[Part]:
+    """The messages to send.
+
+    A tool message holds only text, so its photos follow in a user message.
+    """
+    for are_results, group in groupby(pairs, lambda pair: pair[0].role == "tool"):
         photos: list[Part] = []
         for message, plain in group:
             if are_results:
@@ -94,13 +101,13 @@ def chat_turns(written: Written) -> Iterator[Part]:
 
 
 def responses_tools(params: Params) -> list[Part] | None:
-    """Not strict, which would make every argument required."""
+    """The tool definitions. Strict mode is off, since it would make every argument required."""
     tools = chat_tools(params) or ()
     return [{"type": "function", **tool["function"], "strict": False} for tool in tools] or None
 
 
-def responses_turns(written: Written) -> Iterator[Part]:
-    for message, plain in written:
+def responses_turns(pairs: MessagePairs) -> Iterator[Part]:
+    for message, plain in pairs:
         if message.role == "tool":
             output = message.text if len(message.parts) == 1 else plain["content"]
             yield {"type": "function_call_output", "call_id": message.calls[0].id, "output": output}
@@ -119,9 +126,9 @@ def messages_tools(params: Params) -> list[Part] | None:
     ] or None
 
 
-def messages_turns(written: Written) -> Iterator[Part]:
-    """All the results of one turn go in one message of the user's."""
-    for are_results, group in groupby(written, lambda pair: pair[0].role == "tool"):
+def messages_turns(pairs: MessagePairs) -> Iterator[Part]:
+    """The messages to send. All the tool results of one turn go in one user message."""
+    for are_results, group in groupby(pairs, lambda pair: pair[0].role == "tool"):
         if are_results:
             yield {"role": "user", "content": [_tool_result(*pair) for pair in group]}
             continue
@@ -138,10 +145,12 @@ def _blocks(turn: str) -> list[Part]:
 
 
 def _tool_result(message: Message, plain: Part) -> Part:
-    """A mark for the cache goes on the result, and not on a part within it."""
+    """A tool_result block. A cache breakpoint must be on the block, not on a part inside it."""
     content = [{k: v for k, v in part.items() if k != "cache_control"} for part in plain["content"]]
     result: Part = {"type": "tool_result", "tool_use_id": message.calls[0].id, "content": content}
     if message.is_error:
         result["is_error"] = True
     marks = (part["cache_control"] for part in plain["content"] if "cache_control" in part)
-    return result | {"cache_control": mark} if (mark := next(marks, None)) else result
+    if mark := next(marks, None):
+        result["cache_control"] = mark
+    return result

@@ -12,21 +12,21 @@ from ...core import Failure, Outcome, Reply, Warn, public_url
 from ..backend import Call, Identity, Limits, Target, thinking_switch, thought_marker_change
 from ..failures import CallError
 from ..pool import Pool
-from ..pricing.model_facts import ModelFacts, open_model_cap
+from ..pricing.model_facts import ModelFacts, open_model_max_tokens
 from .access import api_key, endpoint
-from .bodies import Api, given
+from .bodies import Api, without_none
 from .chat_completions import chat_api, chat_messages, logprob_fields, read_chat
 from .openai import openai_client
 from .sdk import SdkClient
 from .tool_calls import chat_tools
 
 _CALLS_PER_SERVER = 16
-_SECONDS_TO_ANSWER, _LONGEST_REST = 5, 60
+_HEALTH_CHECK_SECONDS, _MAX_WAIT_SECONDS = 5, 60
 
 
 class _Options(Struct, forbid_unknown_fields=True):
     name: str | None = None
-    """Stands for the address in cache keys, for servers that move from job to job."""
+    """A name that replaces the address in cache keys, for servers that move from job to job."""
 
 
 class _Server:
@@ -40,14 +40,17 @@ class _Server:
             self._outages = 0
         return outcomes
 
-    async def recovery(self) -> Failure | None:
-        """The rests grow, since a server whose engine hangs may still answer the check."""
+    async def wait_until_up(self) -> Failure | None:
+        """Wait until the server answers a health check.
+
+        The waits grow until a reply arrives, since a server whose engine hangs may pass the check.
+        """
         while True:
-            await asyncio.sleep(min(2**self._outages, _LONGEST_REST))
+            await asyncio.sleep(min(2**self._outages, _MAX_WAIT_SECONDS))
             self._outages += 1
             try:
-                with self.client.translating():
-                    await asyncio.wait_for(self.client.get("/models"), _SECONDS_TO_ANSWER)
+                with self.client.raising_call_errors():
+                    await asyncio.wait_for(self.client.get("/models"), _HEALTH_CHECK_SECONDS)
             except CallError as error:
                 if error.failure.kind == "transient":
                     self._warn(f"{self.name} is down. It is used again once it answers.")
@@ -62,16 +65,16 @@ class VllmServerBackend:
         name = target.options_as(_Options).name
         self._target, self.facts = target, ModelFacts()
         self._urls = [endpoint(url, "", "") for url in dict.fromkeys(target.base_urls)]
-        # The first address names them all, so that adding a server voids no reply.
         recipe = target.recipe(self.facts, "vllm")
         settings, change = thought_marker_change(target.model)
+        # Only the first address is in the cache key, so adding a server keeps the cached replies.
         self.identity = Identity(
             "vllm", target.model, recipe, name or public_url(self._urls[0]), settings
         )
         self.limits = Limits(
             frozenset({"temperature", "reasoning_effort", "pattern", "extra_body"})
             | {"logprobs", "token_logprobs", "tools"},
-            max_tokens=open_model_cap(target.model),
+            max_tokens=open_model_max_tokens(target.model),
             concurrency=_CALLS_PER_SERVER * len(self._urls),
             order="photo",
             thinking=frozenset({"off", "on"}),
@@ -80,7 +83,7 @@ class VllmServerBackend:
         )
 
     def open(self) -> None:
-        # Not OPENAI_API_KEY: that one is not for this server's eyes.
+        # OPENAI_API_KEY must never be sent to this server.
         self._key = api_key("VLLM_API_KEY", required=False)
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
@@ -100,11 +103,11 @@ class VllmServerBackend:
             _Server(url, openai_client(url, self._key, target), api, target.warn)
             for url in self._urls
         ]
-        return Pool(self._servers, target.warn, patient=False)
+        return Pool(self._servers, target.warn, wait_for_members=False)
 
     def _body(self, call: Call) -> dict[str, Any]:
         params = call.request.params
-        return given(
+        return without_none(
             model=self._target.model,
             messages=chat_messages(call),
             max_tokens=params.max_tokens,
@@ -119,7 +122,7 @@ class VllmServerBackend:
 
 
 def _read(body: dict[str, Any]) -> Outcome:
-    """Many open models' tokens carry their leading space, as in " Yes"."""
+    """Read a response, and strip the leading space that many open models' tokens have."""
     reply = read_chat(body)
     if isinstance(reply, Reply) and reply.logprobs:
         return replace(reply, logprobs=tuple((token.strip(), p) for token, p in reply.logprobs))

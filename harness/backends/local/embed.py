@@ -7,14 +7,14 @@ from typing import Any, Protocol
 
 from ...core import Failure, InputError, Outcome
 from ..backend import Call, Identity, RequestChange, Target
-from ..failures import described
+from ..failures import clean_message
 from ..pricing.model_facts import ModelFacts
 from .running import LocalOptions, as_vector, in_halves, local_limits, picture, require
 from .weights import model_file, pinned_revision
 
 _TRAINED_ON_LOWER_CASE = ("siglip", "siglip2")
-"""SigLIP 2's tokenizer keeps capitals all the same, so texts are put in lower case here."""
-_NOT_LOADED = (OSError, ValueError, RuntimeError, ImportError, AssertionError)
+"""Model types whose texts are put in lower case here, since SigLIP 2's tokenizer does not do so."""
+_LOAD_ERRORS = (OSError, ValueError, RuntimeError, ImportError, AssertionError)
 _OPEN_CLIP_CONFIG = "open_clip_config.json"
 
 
@@ -71,10 +71,10 @@ class EmbedBackend:
             self._encoder: Encoder = load(
                 model, self._device, settings["revision"], settings["dtype"]
             )
-        except _NOT_LOADED as error:
+        except _LOAD_ERRORS as error:
             raise InputError(
                 f"--backend embed:{model} could not be loaded on {self._device} as an image "
-                f"encoder: {described(str(error))} Check the model, or try --option device=cpu."
+                f"encoder: {clean_message(str(error))} Check the model, or try --option device=cpu."
             ) from None
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
@@ -97,9 +97,12 @@ class EmbedBackend:
         if self.identity.settings.get("text") == "lower case":
             texts = [text.lower() for text in texts]
         with torch.inference_mode():
-            seen = iter(self._encoder.images(pictures) if pictures else ())
-            read = iter(self._encoder.texts(texts) if texts else ())
-            rows = [next(seen if call.photos else read).float().cpu().numpy() for call in calls]
+            image_vectors = iter(self._encoder.images(pictures) if pictures else ())
+            text_vectors = iter(self._encoder.texts(texts) if texts else ())
+            rows = [
+                next(image_vectors if call.photos else text_vectors).float().cpu().numpy()
+                for call in calls
+            ]
         name = f"{self.identity.model}@{self.identity.settings['revision'][:12]}"
         return [as_vector(row, name) for row in rows]
 
@@ -118,12 +121,13 @@ def _lacks_its_pooler(config: dict[str, Any], model: str, revision: str) -> bool
 
     try:
         return lacks_its_pooler(model, revision)
-    except _NOT_LOADED:
-        return False  # Opening it will say why.
+    except _LOAD_ERRORS:
+        return False  # `open` reports the error.
 
 
 def _library_for(model: str, revision: str | None) -> str:
-    """transformers where it can load the model, since it needs no further extra."""
+    """The library that loads this model. transformers is preferred, since it needs no other
+    extra."""
     config = model_file(model, "config.json", revision)
     if config and "model_type" in json.loads(config.read_text(encoding="utf-8")):
         return "transformers"

@@ -1,4 +1,4 @@
-"""Encoders from transformers and from open_clip, behind one pair of methods."""
+"""Encoders from transformers and from open_clip, with one interface."""
 
 from pathlib import Path
 from typing import Any
@@ -10,19 +10,19 @@ from .weights import pinned_to, quiet_transformers
 
 
 def lacks_its_pooler(model: str, revision: str) -> bool:
-    """Whether the architecture has a learnt pooling layer, and the checkpoint has not."""
+    """Whether the architecture has a learnt pooling layer whose weights the checkpoint lacks."""
     transformers, pin = quiet_transformers(), pinned_to(model, revision)
     with torch.device("meta"):
-        outline = transformers.AutoModel.from_config(
+        skeleton = transformers.AutoModel.from_config(
             transformers.AutoConfig.from_pretrained(model, **pin)
         )
-    if not any(_is_poolers(name) for name, _ in outline.named_parameters()):
+    if not any(_is_pooler_weight(name) for name, _ in skeleton.named_parameters()):
         return False
-    return any(map(_is_poolers, _loaded(model, "auto", pin)[1]))
+    return any(map(_is_pooler_weight, _load(model, "auto", pin)[1]))
 
 
-def _loaded(model: str, dtype: str, pin: dict[str, str]) -> tuple[Any, list[str]]:
-    """The model, and the names of the weights that it uses and that its checkpoint lacks."""
+def _load(model: str, dtype: str, pin: dict[str, str]) -> tuple[Any, list[str]]:
+    """Load a model, and list the weights that it uses and that its checkpoint lacks."""
     loaded, report = quiet_transformers().AutoModel.from_pretrained(
         model, dtype=dtype, output_loading_info=True, **pin
     )
@@ -30,16 +30,16 @@ def _loaded(model: str, dtype: str, pin: dict[str, str]) -> tuple[Any, list[str]
     return loaded, [name for name in report["missing_keys"] if name in learnt]
 
 
-def _is_poolers(weight: str) -> bool:
+def _is_pooler_weight(weight: str) -> bool:
     return weight.startswith("pooler.")
 
 
 class TransformersEncoder:
     def __init__(self, model: str, device: str, revision: str, dtype: str) -> None:
         transformers, pin = quiet_transformers(), pinned_to(model, revision)
-        self._model, absent = _loaded(model, dtype, pin)
-        self._by_first_token = any(map(_is_poolers, absent))
-        if random := sorted(name for name in absent if not _is_poolers(name)):
+        self._model, absent = _load(model, dtype, pin)
+        self._by_first_token = any(map(_is_pooler_weight, absent))
+        if random := sorted(name for name in absent if not _is_pooler_weight(name)):
             raise ValueError(f"the checkpoint lacks {some_of(random, 3)}, which would be random.")
         self._model.to(device)
         self._processor = transformers.AutoProcessor.from_pretrained(model, **pin)
@@ -50,17 +50,18 @@ class TransformersEncoder:
         return self._pooled(embed, images=pictures)
 
     def texts(self, texts: list[str]) -> Any:
-        # SigLIP was trained on padded text, and so no embedding depends on its batch either.
+        # SigLIP was trained on fully padded text. Padding also makes a vector independent of
+        # the other texts in its batch.
         length = self._model.config.text_config.max_position_embeddings
         options = {"padding": "max_length", "truncation": True, "max_length": length}
         return self._pooled(self._model.get_text_features, text=texts, **options)
 
-    def _pooled(self, embed: Any, **given: Any) -> Any:
-        inputs = self._processor(**given, return_tensors="pt").to(self._model.device)
+    def _pooled(self, embed: Any, **arguments: Any) -> Any:
+        inputs = self._processor(**arguments, return_tensors="pt").to(self._model.device)
         for name in [name for name, value in inputs.items() if value.is_floating_point()]:
             inputs[name] = inputs[name].to(self._model.dtype)
         output = embed(**inputs)
-        if self._by_first_token:  # As the checkpoint's own classifier takes it.
+        if self._by_first_token:  # The checkpoint's own classifier reads this token.
             return output.last_hidden_state[:, 0]
         return getattr(output, "pooler_output", output).flatten(1)
 

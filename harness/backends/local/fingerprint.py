@@ -1,7 +1,7 @@
-"""Know a function that lives in memory by all that it can be seen to depend on.
+"""Hash a function that exists only in memory, with everything that it visibly depends on.
 
-A notebook's function has no file whose content could stand in a cache key. Two closures of one
-definition are two models, and so is one function after a variable that it reads has changed.
+A notebook's function has no file whose content could go into a cache key. Two closures of one
+definition count as two models, and so does one function after a variable that it reads has changed.
 """
 
 import dis
@@ -24,35 +24,38 @@ _PLAIN = (str, bytes, int, float, complex, type(None), os.PathLike, range, type(
 _LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
 _THIS_PROCESS = uuid.uuid4().hex
 _KEPT_ALIVE: dict[int, object] = {}
-"""Objects that are known by their address, which no other must come to have."""
-_SAME_AS: dict[str, str] = {}
-"""What a function made of its own surroundings, such as a tally of calls, is no new version."""
+"""The objects that were hashed by `id`. Keeping them alive stops Python from reusing an id."""
+_VERSION_OF_DIGEST: dict[str, str] = {}
+"""The version for each digest that differs from it only by the function's own side effects."""
 
 
 class Fingerprint:
-    """A function's code, defaults, and the variables that it reads, as they are now.
+    """A hash of a function's code, its defaults and the current values of the variables it reads.
 
-    The user's own functions, classes and modules are followed. A library's are known by name.
+    The user's own functions, classes and modules are hashed by content, and a library's by name.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._seen: dict[int, tuple[int, object]] = {}
         self.opaque: set[str] = set()
-        """The types of the objects that it uses and that cannot be looked into."""
-        self._digest = digest(self._described(function))[:16]
-        self.version = _SAME_AS.get(self._digest, self._digest)
+        """The type names of the objects that the function uses and that cannot be inspected."""
+        self._digest = digest(self._to_plain(function))[:16]
+        self.version = _VERSION_OF_DIGEST.get(self._digest, self._digest)
 
     def forgive_changes(self) -> None:
-        """Count whatever has changed since, while the function was at work, as no change."""
-        _SAME_AS[Fingerprint(self._function)._digest] = self.version
+        """Give the function's present state the same version as when it was fingerprinted.
 
-    def _described(self, value: Any) -> Any:
+        A function's own side effects, such as counting its calls, then make no new model.
+        """
+        _VERSION_OF_DIGEST[Fingerprint(self._function)._digest] = self.version
+
+    def _to_plain(self, value: Any) -> Any:
+        """A value as nested lists of plain data, ready to be hashed."""
         if isinstance(value, _PLAIN):
             return repr(value)
-        if isinstance(value, list | dict | type) or inspect.isfunction(
-            value
-        ):  # It may hold itself.
+        may_contain_itself = isinstance(value, list | dict | type) or inspect.isfunction(value)
+        if may_contain_itself:
             if id(value) in self._seen:
                 return {"again": self._seen[id(value)][0]}
             self._seen[id(value)] = len(self._seen), value
@@ -61,11 +64,11 @@ class Fingerprint:
             self.opaque.add(type(value).__name__)
             _KEPT_ALIVE[id(value)] = value
             return [_THIS_PROCESS, id(value)]
-        return [self._described(part) for part in parts]
+        return [self._to_plain(part) for part in parts]
 
 
 def _parts(value: Any) -> list[Any] | None:
-    """What a value is made of, or None if that cannot be seen."""
+    """The values that a value is made of, or None if it cannot be inspected."""
     if isinstance(value, dict):
         return [part for pair in value.items() for part in pair]
     if isinstance(value, list | tuple):
@@ -92,7 +95,7 @@ def _parts(value: Any) -> list[Any] | None:
 
 
 def _parts_of_class(kind: type) -> list[Any]:
-    if not _is_users(sys.modules.get(kind.__module__)):
+    if not _is_user_module(sys.modules.get(kind.__module__)):
         return [kind.__module__, kind.__qualname__]
     members = vars(kind).items()
     own = (one for name, one in members if inspect.isfunction(one) or not name.startswith("__"))
@@ -100,19 +103,25 @@ def _parts_of_class(kind: type) -> list[Any]:
 
 
 def _parts_of_function(function: Any) -> list[Any]:
-    """A library's function is followed only into what it wraps, which may be the user's."""
+    """A function's code and all that it reads.
+
+    For a library's function, only its name and its closure, which may hold a function of the
+    user's.
+    """
     code, read = function.__code__, []
     for cell in function.__closure__ or ():
-        with suppress(ValueError):  # It has not been given a value yet.
+        with suppress(ValueError):  # The variable has no value yet.
             read.append(cell.cell_contents)
     if code.co_filename.startswith((*_LIBRARIES, "<frozen")):
         return [function.__module__, function.__qualname__, *read]
-    steps = list(_steps(code))
-    names = [step.argval for step in steps if isinstance(step.argval, str)]
-    used = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
+    instructions = list(_instructions(code))
+    names = [step.argval for step in instructions if isinstance(step.argval, str)]
+    used = (step.argval for step in instructions if step.opname == "LOAD_GLOBAL")
     read += [function.__globals__[name] for name in used if name in function.__globals__]
-    imported = (sys.modules.get(step.argval) for step in steps if step.opname == "IMPORT_NAME")
-    read += [module for module in imported if module and _is_users(module)]
+    imported = (
+        sys.modules.get(step.argval) for step in instructions if step.opname == "IMPORT_NAME"
+    )
+    read += [module for module in imported if module and _is_user_module(module)]
     settings = [
         os.environ[name] for name in names if name in os.environ and not is_secret_name(name)
     ]
@@ -121,10 +130,10 @@ def _parts_of_function(function: Any) -> list[Any]:
 
 
 def _with_members(values: Iterable[Any], names: list[str]) -> list[Any]:
-    """The values, and whatever has one of these names in the user's modules among them."""
+    """The values, and the attributes with these names of any user's module among them."""
     found = list(values)
-    for value in found:  # It grows, since a package holds modules.
-        if isinstance(value, ModuleType) and _is_users(value):
+    for value in found:  # The list grows during the loop, so submodules are visited too.
+        if isinstance(value, ModuleType) and _is_user_module(value):
             members = (vars(value)[name] for name in names if name in vars(value))
             found += [m for m in members if not (isinstance(m, ModuleType) and _is_in(m, found))]
     return found
@@ -134,7 +143,7 @@ def _is_in(module: ModuleType, values: list[Any]) -> bool:
     return any(value is module for value in values)
 
 
-def _is_users(module: ModuleType | None) -> bool:
+def _is_user_module(module: ModuleType | None) -> bool:
     if module is None:
         return True
     if module.__name__.partition(".")[0] in sys.stdlib_module_names:
@@ -142,8 +151,9 @@ def _is_users(module: ModuleType | None) -> bool:
     return not str(getattr(module, "__file__", "")).startswith(_LIBRARIES)
 
 
-def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    """The bytecode instructions of some code, including those of its nested functions."""
     yield from dis.get_instructions(code)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _steps(inner)
+            yield from _instructions(inner)

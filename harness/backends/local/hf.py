@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ...core import InputError, Outcome
 from ..backend import Call, Identity, Target
-from ..pricing.model_facts import LOCAL_CAP, REASONING_CAP
+from ..pricing.model_facts import LOCAL_MAX_TOKENS, REASONING_CAP
 from .running import LocalOptions, json_option, local_limits, require
 from .templates import facts_from_template
 from .weights import model_file, pinned_revision
@@ -19,7 +19,7 @@ class _Options(LocalOptions):
     tiling: bool | None = None
     """Whether a processor that can cut a photo into tiles does so."""
     device_map: str | dict[str, Any] | None = None
-    """Spreads the model as it loads: auto, balanced, or JSON from module to device."""
+    """How to spread the model over devices: auto, balanced, or JSON from module to device."""
     quantization: Literal["4bit", "8bit"] | None = None
     adapter: str | None = None
     """A PEFT adapter's name on the hub, or its folder."""
@@ -46,7 +46,8 @@ class TransformersBackend:
             "tiling": self._device != "cpu" if options.tiling is None else options.tiling,
         } | _chosen_settings(target, options)
         if target.samples or _ships_penalties(target.model, revision):
-            # Replies that the model's own settings shaped must not be reused.
+            # Earlier releases applied the model's own generation settings. This keeps their
+            # cached replies from being reused.
             settings["sampling"] = "as asked"
         variables = json_option("chat_template_kwargs", options.chat_template_kwargs)
         self.facts = facts_from_template(target.model, revision, variables)
@@ -54,8 +55,8 @@ class TransformersBackend:
         self.identity = Identity("hf", target.model, images, settings=settings)
         self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
-            max_tokens=REASONING_CAP if self.facts.reasons else LOCAL_CAP,
-            former_caps=(LOCAL_CAP,),
+            max_tokens=REASONING_CAP if self.facts.reasons else LOCAL_MAX_TOKENS,
+            former_caps=(LOCAL_MAX_TOKENS,),
             concurrency=1,
             batch_size=options.batch_size,
             order="length",
@@ -88,12 +89,13 @@ class TransformersBackend:
 
 
 def _device_map(options: _Options) -> str | dict[str, Any] | None:
-    given = options.device_map
-    return json_option("device_map", given) if str(given).startswith("{") else given
+    if str(options.device_map).startswith("{"):
+        return json_option("device_map", options.device_map)
+    return options.device_map
 
 
 def _chosen_settings(target: Target, options: _Options) -> dict[str, Any]:
-    """The options that change replies and that the user gave."""
+    """The identity settings for those of the user's options that change replies."""
     settings: dict[str, Any] = {}
     for name in ("processor_kwargs", "chat_template_kwargs"):
         if value := json_option(name, getattr(options, name)):

@@ -1,4 +1,4 @@
-"""Batched generation with transformers, held to a regular expression by llguidance if asked."""
+"""Batched generation with transformers, optionally constrained to a regex by llguidance."""
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -28,8 +28,8 @@ class Constraints:
     def _tokenizer(self) -> Any:
         return llguidance.hf.from_tokenizer(self._hf_tokenizer, eos_token=self._end_tokens)
 
-    def of(self, pattern: str, rows: int) -> Callable[[Any, Any], Any]:
-        """A logits processor for one batch."""
+    def logits_processor(self, pattern: str, rows: int) -> Callable[[Any, Any], Any]:
+        """A logits processor that makes each of a batch's `rows` match the pattern."""
         grammar = llguidance.LLMatcher.grammar_from_regex(pattern)
         matchers = [llguidance.LLMatcher(self._tokenizer, grammar) for _ in range(rows)]
         started = False
@@ -51,6 +51,8 @@ class Constraints:
 
 
 class Generator:
+    """Generates the replies of one loaded model."""
+
     def __init__(self, name: str, model: Any, processor: Any, settings: Mapping[str, Any]) -> None:
         self._model, self._processor = model, processor
         self._name = f"{name}@{settings['revision'][:12]}"
@@ -59,12 +61,12 @@ class Generator:
         self._tokenizer = self._processor.tokenizer
         self._tokenizer.padding_side = "left"
         ends = self._model.generation_config.eos_token_id or self._tokenizer.eos_token_id
-        self._ends: list[int] = ends if isinstance(ends, list) else [ends]
+        self._end_tokens: list[int] = ends if isinstance(ends, list) else [ends]
         added = self._tokenizer.added_tokens_decoder.items()
         self._thought_ends = {
             id for id, one in added if one.special and one.content in _THOUGHT_ENDS
         }
-        self._constraints = Constraints(self._tokenizer, self._ends)
+        self._constraints = Constraints(self._tokenizer, self._end_tokens)
         self._abandoned = threading.Event()
 
     def generate(self, calls: Sequence[Call]) -> list[Outcome]:
@@ -87,9 +89,13 @@ class Generator:
             processor_kwargs=dict(self._processor_kwargs),
             **self._variables | thinking_switch(params),
         ).to(self._model.device, dtype=self._model.dtype)
-        # Unasked, transformers would draw only among the 50 likeliest tokens.
+        # By default, transformers would sample only among the 50 likeliest tokens.
         sampling = {"temperature": params.temperature, "top_k": 0} if params.temperature else {}
-        constraint = [self._constraints.of(params.pattern, len(calls))] if params.pattern else []
+        constraint = (
+            [self._constraints.logits_processor(params.pattern, len(calls))]
+            if params.pattern
+            else []
+        )
         with torch.inference_mode():
             output = self._model.generate(
                 **inputs,
@@ -101,33 +107,39 @@ class Generator:
                 logits_processor=transformers.LogitsProcessorList(constraint),
                 stopping_criteria=transformers.StoppingCriteriaList([self._is_abandoned]),
             )
-        written = output.sequences[:, inputs["input_ids"].shape[1] :].tolist()
-        read = inputs["attention_mask"].sum(dim=1).tolist()
-        replies = [self._reply(*pair) for pair in zip(read, written, strict=True)]
+        generated = output.sequences[:, inputs["input_ids"].shape[1] :].tolist()
+        input_tokens = inputs["attention_mask"].sum(dim=1).tolist()
+        replies = [self._reply(*pair) for pair in zip(input_tokens, generated, strict=True)]
         if params.token_logprobs:
-            spelt = self._spelt(written, output.logits)
-            replies = [replace(r, tokens=tokens) for r, tokens in zip(replies, spelt, strict=True)]
+            logprobs = self._token_logprobs(generated, output.logits)
+            replies = [
+                replace(r, tokens=tokens) for r, tokens in zip(replies, logprobs, strict=True)
+            ]
         if not params.logprobs:
             return [*replies]
-        tops = [self._likeliest(logits, params.logprobs) for logits in output.logits[0]]
+        tops = [self._top_logprobs(logits, params.logprobs) for logits in output.logits[0]]
         return [replace(reply, logprobs=top) for reply, top in zip(replies, tops, strict=True)]
 
-    def _spelt(self, written: list[list[int]], steps: Any) -> list[tuple[tuple[str, float], ...]]:
-        chances = [
-            logits.float().log_softmax(-1)[range(len(written)), list(tokens)].tolist()
-            for logits, tokens in zip(steps, zip(*written, strict=True), strict=True)
+    def _token_logprobs(
+        self, generated: list[list[int]], steps: Any
+    ) -> list[tuple[tuple[str, float], ...]]:
+        """Each reply's tokens with their log-probabilities. `steps` holds each step's logits."""
+        logprobs = [
+            logits.float().log_softmax(-1)[range(len(generated)), list(tokens)].tolist()
+            for logits, tokens in zip(steps, zip(*generated, strict=True), strict=True)
         ]
-        spell = partial(self._tokenizer.decode, skip_special_tokens=True)
+        decode = partial(self._tokenizer.decode, skip_special_tokens=True)
         return [
             tuple(
                 (text, step[row])
-                for t, step in zip(tokens, chances, strict=True)
-                if (text := spell([t]))
+                for t, step in zip(tokens, logprobs, strict=True)
+                if (text := decode([t]))
             )
-            for row, tokens in enumerate(written)
+            for row, tokens in enumerate(generated)
         ]
 
-    def _likeliest(self, logits: Any, count: int) -> tuple[tuple[str, float], ...]:
+    def _top_logprobs(self, logits: Any, count: int) -> tuple[tuple[str, float], ...]:
+        """The `count` likeliest tokens under these logits, with their log-probabilities."""
         values, tokens = logits.float().log_softmax(-1).topk(count)
         words = (self._tokenizer.decode([token]).strip() for token in tokens.tolist())
         return tuple(zip(words, values.tolist(), strict=True))
@@ -135,22 +147,22 @@ class Generator:
     def _is_abandoned(self, tokens: Any, scores: Any) -> Any:
         return torch.full((len(tokens),), self._abandoned.is_set(), device=tokens.device)
 
-    def _reply(self, read: int, written: list[int]) -> Reply:
-        end = next((at for at, token in enumerate(written) if token in self._ends), None)
-        thoughts, answer = self._parted(written[:end])
+    def _reply(self, input_tokens: int, generated: list[int]) -> Reply:
+        end = next((at for at, token in enumerate(generated) if token in self._end_tokens), None)
+        thoughts, answer = self._split_thoughts(generated[:end])
         decode = partial(self._tokenizer.decode, skip_special_tokens=True)
-        usage = Usage(input=read, output=len(written[:end]))
-        usage = replace(usage, reasoning=len(thoughts))
+        usage = Usage(input=input_tokens, output=len(generated[:end]), reasoning=len(thoughts))
         stop: Stop = "length" if end is None else "end"
         return Reply(
             decode(answer), stop, None, self._name, usage, thoughts=decode(thoughts) or None
         )
 
-    def _parted(self, written: list[int]) -> tuple[list[int], list[int]]:
-        """The thoughts and the answer, if a special token parts them that decoding would drop."""
-        closings = (at + 1 for at, token in enumerate(written) if token in self._thought_ends)
-        cut = max(closings, default=0)
-        return written[:cut], written[cut:]
+    def _split_thoughts(self, generated: list[int]) -> tuple[list[int], list[int]]:
+        """Split the tokens into thoughts and answer, after the last special token that ends a
+        thought. Decoding would drop that token."""
+        ends = (at + 1 for at, token in enumerate(generated) if token in self._thought_ends)
+        cut = max(ends, default=0)
+        return generated[:cut], generated[cut:]
 
 
 def _conversation(call: Call) -> list[dict[str, Any]]:

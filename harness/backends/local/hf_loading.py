@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...core import InputError
-from ..failures import described
+from ..failures import clean_message
 from .weights import pinned_to, quiet_transformers
 
 _TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
 
 def load_processor(model: str, settings: Mapping[str, Any]) -> Any:
-    with _explaining(model):
+    with _explaining_load_errors(model):
         pin = pinned_to(model, settings["revision"])
         processor = quiet_transformers().AutoProcessor.from_pretrained(model, **pin)
     if not settings["tiling"] and has_tiling_switch(processor):
@@ -25,14 +25,17 @@ def has_tiling_switch(processor: Any) -> bool:
 
 
 def load_model(model: str, settings: Mapping[str, Any], device_map: str | dict[str, Any]) -> Any:
-    """The weights go straight to their devices, and only the request decides how they sample."""
+    """Load the weights straight onto their devices, with any adapter.
+
+    The checkpoint's sampling settings are dropped, so that only the request decides them.
+    """
     transformers = quiet_transformers()
     options: dict[str, Any] = {"dtype": settings["dtype"], "device_map": device_map}
     if bits := settings.get("quantization"):
         options["quantization_config"] = transformers.BitsAndBytesConfig(
             **{f"load_in_{bits}": True}, bnb_4bit_quant_type="nf4"
         )
-    with _explaining(model):
+    with _explaining_load_errors(model):
         loaded = transformers.AutoModelForImageTextToText.from_pretrained(
             model, **options, **pinned_to(model, settings["revision"])
         )
@@ -48,12 +51,13 @@ def load_model(model: str, settings: Mapping[str, Any], device_map: str | dict[s
 
 
 @contextmanager
-def _explaining(model: str) -> Iterator[None]:
+def _explaining_load_errors(model: str) -> Iterator[None]:
+    """Turn an error in loading into an InputError with advice."""
     try:
         yield
     except (OSError, ValueError, RuntimeError, ImportError, AssertionError, KeyError) as error:
         raise InputError(
             f"--backend hf:{model} could not be loaded as a vision-language model: "
-            f"{described(str(error))} Check the model and its options. If memory is short, try "
+            f"{clean_message(str(error))} Check the model and its options. If memory is short, try "
             "--option device_map=auto or quantization=4bit."
         ) from None

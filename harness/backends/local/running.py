@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from ...core import EncodedPhoto, Failure, InputError, Outcome, Reply, Usage, missing_extra
 from ..backend import Call, Limits, Target
-from ..failures import described
+from ..failures import clean_message
 
 local_limits = partial(Limits, pinned=True, free=True, in_process=True, greedy=True)
 """The Limits of a model whose weights this process loads."""
@@ -33,11 +33,15 @@ class LocalOptions(Struct, forbid_unknown_fields=True):
         return "mps" if torch.backends.mps.is_available() else "cpu"
 
     def chosen_dtype(self, device: str) -> str:
-        """Most CPUs emulate half precision, slowly."""
+        """The dtype to load.
+
+        A CPU defaults to float32, since most emulate half precision slowly.
+        """
         return self.dtype or ("float32" if device == "cpu" else "auto")
 
 
 def require(route: str, target: Target, extra: str, *packages: str) -> None:
+    """Check that a local route's packages are installed, and that no --base-url was given."""
     if target.base_url:
         raise InputError(f"--base-url: {route}: runs in this process. Leave it out, or use vllm:.")
     for package in packages:
@@ -47,20 +51,20 @@ def require(route: str, target: Target, extra: str, *packages: str) -> None:
             )
 
 
-def json_option(name: str, given: str | dict[str, Any] | None) -> dict[str, Any]:
-    """An option that is an object, which the command line gives as JSON."""
+def json_option(name: str, value: str | dict[str, Any] | None) -> dict[str, Any]:
+    """Parse an option whose value is an object, which the command line gives as JSON text."""
     try:
-        return msgspec.json.decode(given, type=dict) if isinstance(given, str) else given or {}
+        return msgspec.json.decode(value, type=dict) if isinstance(value, str) else value or {}
     except msgspec.DecodeError:
         raise InputError(
-            f"--option {name}: {given} is not a JSON object. Quote it whole."
+            f"--option {name}: {value} is not a JSON object. Quote it whole."
         ) from None
 
 
 def in_halves(
     run: Callable[[Sequence[Call]], list[Outcome]], calls: Sequence[Call]
 ) -> list[Outcome]:
-    """Halve a batch that fails, until it fits in memory or the bad call stands alone."""
+    """Run a batch. If it fails, halve it until it fits in memory or the bad call is alone."""
     try:
         return run(calls)
     except (RuntimeError, ValueError, IndexError) as error:
@@ -77,7 +81,7 @@ def _failure(error: Exception) -> Failure:
             "One request does not fit in the device's memory. Try --resolution 768, "
             "--option dtype=bfloat16, a lower --max-tokens or a smaller model.",
         )
-    return Failure("rejected", described(f"{type(error).__name__}: {error}"))
+    return Failure("rejected", clean_message(f"{type(error).__name__}: {error}"))
 
 
 def picture(photo: EncodedPhoto) -> Any:
@@ -87,6 +91,7 @@ def picture(photo: EncodedPhoto) -> Any:
 
 
 def as_vector(numbers: Any, model: str | None) -> Outcome:
+    """The Reply that holds an embedding, or a Failure if the embedding is empty or not finite."""
     import numpy as np
 
     vector = np.asarray(numbers, "<f4").ravel()

@@ -9,21 +9,21 @@ from msgspec import Meta, Struct
 
 from ...core import InputError, Outcome, digest, user_path, validated
 from ..backend import Call, Identity, Target, thought_marker_change
-from ..pricing.model_facts import LOCAL_CAP, REASONING_CAP
+from ..pricing.model_facts import LOCAL_MAX_TOKENS, REASONING_CAP
 from .running import local_limits, require
 from .templates import facts_from_template
 from .weights import pinned_revision
 
-_PACING = re.compile(
+_HARDWARE_OPTIONS = re.compile(
     r"(tensor|pipeline|data)_parallel_size|distributed_executor_backend|disable_custom_all_reduce"
     r"|cpu_offload_gb|gpu_memory_utilization|kv_cache_memory_bytes|mm_processor_cache_gb"
     r"|max_model_len|max_num_batched_tokens|max_num_seqs|limit_mm_per_prompt"
     r"|enable_chunked_prefill|enable_prefix_caching|enforce_eager"
     r"|disable_log_stats|download_dir|trust_remote_code"
 )
-"""Options that fit a model to a machine. Any other may change replies, and joins the identity."""
+"""Options that only fit a model to a machine. Any other may change replies, so it is in the key."""
 
-_NOT_OPTIONS = {
+_REFUSED_OPTIONS = {
     "model": "give it in --backend instead",
     "hf_token": "give it in the variable HF_TOKEN instead",
     "generation_config": "sampling follows --temperature alone. Leave it out",
@@ -33,7 +33,7 @@ _Count = Annotated[int, Meta(ge=1)]
 
 
 class _Known(Struct):
-    """The options that the harness reads too."""
+    """The options of vLLM that the harness reads too."""
 
     tensor_parallel_size: _Count = 1
     pipeline_parallel_size: _Count = 1
@@ -48,7 +48,7 @@ class VllmBackend:
     def __init__(self, target: Target) -> None:
         require("vllm", target, "vllm", "vllm")
         self._options = options = _parsed(target.options)
-        for name, advice in _NOT_OPTIONS.items():
+        for name, advice in _REFUSED_OPTIONS.items():
             if name in options:
                 raise InputError(f"--option {name}: {advice}.")
         known = validated(options, _Known, "--option")
@@ -57,7 +57,9 @@ class VllmBackend:
             options["tokenizer_revision"] = pinned_revision(
                 str(tokenizer), options.get("tokenizer_revision"), "tokenizer_config.json"
             )
-        settings = {name: value for name, value in options.items() if not _PACING.fullmatch(name)}
+        settings = {
+            name: value for name, value in options.items() if not _HARDWARE_OPTIONS.fullmatch(name)
+        }
         if template := options.get("chat_template"):
             options["chat_template"] = _read_template(str(template))
             settings["chat_template"] = digest(options["chat_template"])
@@ -68,13 +70,13 @@ class VllmBackend:
             options.get("chat_template"),
         )
         images = target.recipe(self.facts, "vllm")
-        marked, change = thought_marker_change(target.model)
-        self.identity = Identity("vllm", target.model, images, settings=settings | marked)
+        marker_settings, change = thought_marker_change(target.model)
+        self.identity = Identity("vllm", target.model, images, settings=settings | marker_settings)
         self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
-            max_tokens=REASONING_CAP if self.facts.reasons else LOCAL_CAP,
-            former_caps=(LOCAL_CAP,),
-            # As many again wait in the engine's queue, so that it never runs short.
+            max_tokens=REASONING_CAP if self.facts.reasons else LOCAL_MAX_TOKENS,
+            former_caps=(LOCAL_MAX_TOKENS,),
+            # Twice what the engine runs at once, so that its queue is never empty.
             concurrency=2 * known.max_num_seqs * known.data_parallel_size,
             order="photo",
             thinking=frozenset({"off", "on"}),
@@ -101,7 +103,7 @@ class VllmBackend:
 
 
 def _parsed(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Names may be spelt as vLLM's flags are, and values are JSON or else text."""
+    """Normalise the options. A name may be spelt as vLLM's flag, and a value is JSON or text."""
 
     def value_of(name: str, value: Any) -> Any:
         if not isinstance(value, str) or name.endswith(("revision", "chat_template")):

@@ -25,7 +25,7 @@ from ...core import (
     require_known,
 )
 from ..backend import Call, thinking_switch
-from ..failures import described
+from ..failures import clean_message
 from .running import picture
 
 _QUIET = {
@@ -35,12 +35,12 @@ _QUIET = {
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
 }
 _ON_ONE_MACHINE = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
-_LESS_MEMORY = (
+_MEMORY_ADVICE = (
     "If it ran out of memory, lower --option max_model_len, max_num_seqs or "
     "gpu_memory_utilization, pass a --resolution, or spread the model with --option "
     "tensor_parallel_size=N."
 )
-_LEAST_LOGPROB = -1e4
+_MIN_LOGPROB = -1e4
 
 
 class Engine:
@@ -49,7 +49,7 @@ class Engine:
         spans_machines = options.get("distributed_executor_backend") == "ray"
         for name, value in (_QUIET | ({} if spans_machines else _ON_ONE_MACHINE)).items():
             os.environ.setdefault(name, value)
-        self._name, self._numbers = f"{model}@{options['revision'][:12]}", count()
+        self._name, self._request_ids = f"{model}@{options['revision'][:12]}", count()
         template = options.pop("chat_template", None)
         variables = options.pop("chat_template_kwargs", {})
         for source, pin in ((model, "revision"), (options.get("tokenizer"), "tokenizer_revision")):
@@ -65,7 +65,7 @@ class Engine:
         fixed = {"add_generation_prompt": True, "tokenize": is_mistral}
         self._chat = partial(ChatParams, chat_template=template)
         self._variables = variables | fixed
-        # The chat template has added them already.
+        # The chat template has already added the special tokens.
         self._tokenizing = renderer.default_chat_tok_params.with_kwargs(add_special_tokens=False)
 
     async def ask(self, call: Call) -> Outcome:
@@ -76,8 +76,8 @@ class Engine:
             _, [prompt] = await self._engine.renderer.render_chat_async(
                 [call.messages(_image_part, as_lists=True)], chat, self._tokenizing
             )
-            number = str(next(self._numbers))
-            outputs = self._engine.generate(prompt, _sampling(call.request), number)
+            request_id = str(next(self._request_ids))
+            outputs = self._engine.generate(prompt, _sampling(call.request), request_id)
             [*_, last] = [output async for output in outputs]
         except Exception as error:  # noqa: BLE001 (processors and templates raise all kinds)
             return self._failure(error.__cause__ or error)
@@ -91,35 +91,42 @@ class Engine:
         self._engine.shutdown()
 
     def _failure(self, error: BaseException) -> Failure:
-        said = described(f"{type(error).__name__}: {error}")
+        message = clean_message(f"{type(error).__name__}: {error}")
         if self.has_died:
-            return Failure("fatal", f"vLLM's engine stopped ({said}). {_LESS_MEMORY}")
-        if "length" in said or "too long" in said:
-            said += " Raise --option max_model_len."
-        return Failure("rejected", said)
+            return Failure("fatal", f"vLLM's engine stopped ({message}). {_MEMORY_ADVICE}")
+        if "length" in message or "too long" in message:
+            message += " Raise --option max_model_len."
+        return Failure("rejected", message)
 
     def _outcome(self, request: Request, output: Any) -> Outcome:
-        [written], params = output.outputs, request.params
-        if written.finish_reason in ("abort", "error"):
-            return Failure("transient", f"The reply broke off ({written.finish_reason})")
-        is_cut = written.finish_reason == "length"
-        # Not kept as a reply, since max_model_len is no part of the cache key.
-        if is_cut and len(written.token_ids) < params.max_tokens:
+        [completion], params = output.outputs, request.params
+        if completion.finish_reason in ("abort", "error"):
+            return Failure("transient", f"The reply broke off ({completion.finish_reason})")
+        is_cut = completion.finish_reason == "length"
+        # A reply cut off by max_model_len must not be cached, since that option is not in the key.
+        if is_cut and len(completion.token_ids) < params.max_tokens:
             return Failure("rejected", "The reply has no room. Raise --option max_model_len.")
-        steps = written.logprobs or []
+        steps = completion.logprobs or []
         first = sorted(steps[0].values(), key=lambda token: token.rank) if steps else []
-        likeliest = [(text.strip(), p) for text, p in map(_pair, first[: params.logprobs or 0])]
-        spelt = (_pair(step[token]) for step, token in zip(steps, written.token_ids, strict=False))
+        likeliest = [
+            (text.strip(), p) for text, p in map(_text_and_logprob, first[: params.logprobs or 0])
+        ]
+        token_logprobs = (
+            _text_and_logprob(step[token])
+            for step, token in zip(steps, completion.token_ids, strict=False)
+        )
         return Reply(
-            clean_text(written.text),
+            clean_text(completion.text),
             "length" if is_cut else "end",
-            written.finish_reason,
+            completion.finish_reason,
             self._name,
             Usage(
-                len(output.prompt_token_ids), len(written.token_ids), output.num_cached_tokens or 0
+                len(output.prompt_token_ids),
+                len(completion.token_ids),
+                output.num_cached_tokens or 0,
             ),
             logprobs=tuple(likeliest) or None,
-            tokens=tuple(spelt) if params.token_logprobs else None,
+            tokens=tuple(token_logprobs) if params.token_logprobs else None,
         )
 
 
@@ -143,13 +150,13 @@ def _start(model: str, options: dict[str, Any]) -> Any:
         return AsyncLLM.from_engine_args(AsyncEngineArgs(model=model, **options))
     except Exception as error:  # noqa: BLE001 (the engine's own error is in another process)
         raise InputError(
-            f"--backend vllm:{model} could not start: {described(str(error))} {_LESS_MEMORY}"
+            f"--backend vllm:{model} could not start: {clean_message(str(error))} {_MEMORY_ADVICE}"
         ) from None
 
 
 @contextmanager
 def _stdout_on_stderr() -> Iterator[None]:
-    """The engine's processes inherit this, and so never print into the JSON."""
+    """Redirect stdout to stderr, so that the engine's processes never print into --json output."""
     sys.stdout.flush()
     saved = os.dup(1)
     os.dup2(2, 1)
@@ -177,10 +184,10 @@ def _sampling(request: Request) -> Any:
     )
 
 
-def _pair(token: Any) -> tuple[str, float]:
-    return clean_text(token.decoded_token or ""), max(_LEAST_LOGPROB, token.logprob)
+def _text_and_logprob(token: Any) -> tuple[str, float]:
+    return clean_text(token.decoded_token or ""), max(_MIN_LOGPROB, token.logprob)
 
 
 def _image_part(photo: EncodedPhoto) -> dict[str, Any]:
-    name = hashlib.sha256(photo.data).hexdigest()  # Or else vLLM hashes the decoded pixels.
+    name = hashlib.sha256(photo.data).hexdigest()  # Saves vLLM from hashing the decoded pixels.
     return {"type": "image_pil", "image_pil": picture(photo), "uuid": name}

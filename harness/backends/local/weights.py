@@ -7,36 +7,40 @@ from pathlib import Path
 from typing import Any
 
 from ...core import InputError, digest
-from ..failures import described
+from ..failures import clean_message
 
-_NOT_FETCHED = (OSError, ValueError, RuntimeError)
+_DOWNLOAD_ERRORS = (OSError, ValueError, RuntimeError)
 
 
 def pinned_revision(model: str, revision: str | None, marker: str = "config.json") -> str:
-    """The hub commit, or the digest of a folder's files. It covers the weights, their
-    quantisation, the chat template and the image processor."""
+    """The exact version of a model: its commit on the hub, or the digest of its folder's files.
+
+    That covers the weights, their quantisation, the chat template and the image processor. `marker`
+    is a small file to download, whose path in the hub's cache names the commit.
+    """
     if Path(model).is_dir():
         files = sorted(p for p in Path(model).iterdir() if p.is_file() and p.name[0] != ".")
         return digest({path.name: _file_digest(path) for path in files})
     try:
-        return _fetched(model, marker, revision).parent.name
-    except _NOT_FETCHED as error:
+        return _download(model, marker, revision).parent.name
+    except _DOWNLOAD_ERRORS as error:
         raise InputError(
-            f"--backend: could not fetch the model {model} ({described(str(error))}). Check its "
-            "name and the connection, or give the path of a folder that holds it."
+            f"--backend: could not fetch the model {model} ({clean_message(str(error))}). Check "
+            "its name and the connection, or give the path of a folder that holds it."
         ) from None
 
 
 def model_file(model: str, name: str, revision: str | None) -> Path | None:
+    """The path of one of a model's files, downloaded if need be, or None if it is unavailable."""
     if Path(model).is_dir():
         return path if (path := Path(model, name)).is_file() else None
     try:
-        return _fetched(model, name, revision)
-    except _NOT_FETCHED:
+        return _download(model, name, revision)
+    except _DOWNLOAD_ERRORS:
         return None
 
 
-def _fetched(model: str, name: str, revision: str | None) -> Path:
+def _download(model: str, name: str, revision: str | None) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import httpx2
     from huggingface_hub import hf_hub_download
@@ -53,6 +57,7 @@ def _file_digest(path: Path) -> str:
 
 
 def quiet_transformers() -> Any:
+    """Import transformers with its warnings off, and its progress bars only on a terminal."""
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -62,4 +67,5 @@ def quiet_transformers() -> Any:
 
 
 def pinned_to(model: str, revision: str) -> dict[str, str]:
+    """The arguments that make `from_pretrained` load this revision. A folder needs none."""
     return {} if Path(model).is_dir() else {"revision": revision}

@@ -1,1 +1,1 @@
-"""What is known of a model before it is asked: its limits, tokens and prices."""
+"""What is known of a model before any request: its limits, token counts and prices."""

@@ -1,4 +1,7 @@
-"""Look a model up in models.toml, whatever the route. Tables go stale, so a gap only warns."""
+"""Look a model up in models.toml, whatever the route.
+
+The table goes out of date, so a model that it lacks causes only a warning.
+"""
 
 import datetime
 import re
@@ -13,7 +16,10 @@ from msgspec.structs import replace
 
 from ...core import ImageRecipe, Params, Warn
 
-LOCAL_CAP, PLAIN_CAP, REASONING_CAP = 512, 1024, 8192
+# The default token limits of a reply.
+LOCAL_MAX_TOKENS = 512
+DEFAULT_MAX_TOKENS = 1024
+REASONING_CAP = 8192
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 Thinking = Literal["off", "on", "budget"]
 ANY_THINKING: frozenset[Thinking] = frozenset({"off", "on", "budget"})
@@ -23,73 +29,87 @@ _BEDROCK_WRAPPING = re.compile(r"^(?:[a-z-]+\.)?(?:anthropic|openai|xai)\.|-v\d(
 
 
 class TokenRule(Struct, frozen=True, forbid_unknown_fields=True):
+    """The tokens billed for a photo: base + per_tile * tiles + per_patch * patches."""
+
     base: int = 0
     per_tile: int = 0
     per_patch: float = 0
 
 
 class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
-    """What is known of a model. The defaults are for one that nothing is known of."""
+    """What is known of a model. The defaults describe an unknown model."""
 
     match: str = ""
+    """The regular expression that picks this row of the table."""
     maker: str = ""
+    """The company that made the model, or blank if the model is unknown."""
     name: str = ""
-    """As its maker spells it."""
+    """The model's name as its maker spells it."""
     listed: bool = True
-    """If not, it is newer than the table, and is taken to be like its maker's newest."""
+    """If false, the model is newer than the table and is treated like its maker's newest."""
     reasons: bool = False
-    """It may think before it answers, and that counts against the cap on a reply."""
+    """The model may think before it answers, which counts against the token limit."""
     thinking: frozenset[Thinking] = ANY_THINKING
-    """The forms of --thinking that it takes."""
+    """The forms of --thinking that the model accepts."""
     efforts: tuple[str, ...] = EFFORTS
-    """The levels of --reasoning-effort that it is not known to reject."""
+    """The levels of --reasoning-effort that the model is not known to reject."""
     effort_governs_answer: bool = False
-    """An effort means something even with thinking off."""
+    """--reasoning-effort has an effect even with thinking off."""
     effort_needs_thinking: bool = False
-    """An effort alone does not make it think."""
+    """--reasoning-effort alone does not turn thinking on."""
     adaptive: bool = True
-    """With thinking on, it decides how much. If not, it needs a budget."""
+    """The model decides how much to think. If false, thinking needs a budget in tokens."""
     least_budget: int = 1
     temperature: bool = True
+    """The model accepts a temperature."""
     temperature_needs_no_thinking: bool = False
-    """While it thinks, it takes no temperature but 1."""
+    """While the model thinks, it accepts no temperature but 1."""
     thinks_unasked: bool = True
-    """If it `reasons`, it does so without a --thinking or --reasoning-effort."""
+    """A reasoning model thinks even without --thinking or --reasoning-effort."""
     caps_thinking: bool = True
-    """If not, the cap on a reply covers only its visible text, and a call has no worst case."""
-    least_cap: int = 1
-    """The lowest cap on a reply under which it is sure to write a token."""
+    """The token limit includes thinking. If false, the cost of a call has no upper bound."""
+    lowest_token_limit: int = 1
+    """The lowest token limit at which the model is sure to write a token."""
     most_logprobs: int = 20
-    """The most alternatives that it gives for a token."""
+    """The most alternatives that the model lists for one token."""
     tools_need_responses: bool = False
-    """OpenAI's Chat Completions refuses it tools while it reasons."""
+    """While the model reasons, it can use tools only through OpenAI's Responses API."""
     images: ImageRecipe = ImageRecipe()
+    """The size to which the provider would shrink a photo."""
     original: ImageRecipe | None = None
-    """What it sees at OpenAI's detail "original", if it has that."""
+    """The same at OpenAI's detail "original", if the model offers that detail."""
     tokens: TokenRule | None = None
     caches_from: int | None = None
-    """The fewest tokens of a prompt that its provider caches."""
+    """The length in tokens of the shortest prompt that the provider caches."""
     caches_unasked: bool = True
-    """If not, only the parts of a prompt that are marked for it are cached."""
+    """The provider caches prompts automatically. If false, it caches only marked prefixes."""
     charges_for_caching: bool = False
 
     @property
     def max_tokens(self) -> int:
-        return REASONING_CAP if self.reasons else PLAIN_CAP
+        return REASONING_CAP if self.reasons else DEFAULT_MAX_TOKENS
 
     def cap_to_send(self, params: Params) -> int:
-        """Scoring by the first token asks for one token, which some models refuse."""
-        return max(params.max_tokens, self.least_cap) if params.logprobs else params.max_tokens
+        """The token limit to send.
+
+        Scoring by log-probabilities asks for one token, which some models refuse, so their limit is
+        raised.
+        """
+        return (
+            max(params.max_tokens, self.lowest_token_limit)
+            if params.logprobs
+            else params.max_tokens
+        )
 
     def recipe(self, provider: str, originals: bool) -> ImageRecipe:
-        """With `originals`, a photo is shrunk only if the provider would refuse it."""
+        """How to size photos. With `originals`, only a photo that would be refused is shrunk."""
         if not originals:
             return self.images
         return msgspec.convert((_first_match("originals", provider) or {})["images"], ImageRecipe)
 
 
 def model_facts(provider: str, model: str, warn: Warn) -> ModelFacts:
-    """The facts of a model that is named as this provider or gateway names it."""
+    """Look up a model by the name that this provider or gateway gives it."""
     name = _makers_spelling(model)
     if retirement := _first_match("retirements", name):
         date = retirement["date"]
@@ -109,13 +129,13 @@ def model_facts(provider: str, model: str, warn: Warn) -> ModelFacts:
     return ModelFacts(name=name)
 
 
-def open_model_cap(model: str) -> int:
-    """The default cap for an open model on a server, which only its name says anything of."""
-    return REASONING_CAP if _first_match("open-thinkers", model.lower()) else PLAIN_CAP
+def open_model_max_tokens(model: str) -> int:
+    """The default token limit of an open model on a server, guessed from the model's name."""
+    return REASONING_CAP if _first_match("open-thinkers", model.lower()) else DEFAULT_MAX_TOKENS
 
 
 def _makers_spelling(model: str) -> str:
-    """Without what gateways add, as in us.anthropic.claude-sonnet-4-6-v1:0."""
+    """Strip what gateways add to a model's name, as in us.anthropic.claude-sonnet-4-6-v1:0."""
     name = _BEDROCK_WRAPPING.sub("", model.rpartition("/")[2])
     name = re.sub(r":[a-z]+$|@default$", "", name).replace("@", "-")
     return name.replace(".", "-") if name.startswith("claude-") else name
@@ -127,7 +147,7 @@ def _first_match(section: str, model: str) -> dict[str, Any] | None:
 
 @cache
 def _table() -> dict[str, list[dict[str, Any]]]:
-    """A row that is `like` a named shape has that shape's facts, besides its own."""
+    """The rows of models.toml by section. A row inherits from the shape that its `like` names."""
     table = tomllib.loads(Path(__file__).with_name("models.toml").read_text(encoding="utf-8"))
     shapes = table.pop("shapes") | {None: {}}
     return {

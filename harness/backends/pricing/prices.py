@@ -11,6 +11,7 @@ from .model_facts import ModelFacts
 Price = Callable[[Usage], float]
 
 BATCH_SHARE = 0.5
+"""The price of a batched request, as a share of the usual price."""
 _CACHE_WRITE_SURCHARGE = 0.25
 _PROVIDER_IDS = {
     "gemini": "google",
@@ -22,18 +23,19 @@ _PROVIDER_IDS = {
 }
 
 Size = tuple[int, int]
-_TILE = 512
+_TILE_PIXELS = 512
 _CHARS_PER_TOKEN = 4.7  # Measured on the built-in prompt with OpenAI's cl100k tokeniser.
 _TOKENS_PER_MESSAGE = 5
-# For a model with no published formula: a middling guess, and the most that any known rule bills.
-_GUESSED_PATCH, _GUESSED_MOST = 28, 2500
-_MOST_FOR_ANY_PHOTO = 6404
-_MOST_ABOUT_TOOLS = 1000
-"""Tokens of the instructions that a provider adds for them."""
+# For a model with no published formula: a typical rule, and the most that any known rule bills.
+_GUESSED_PATCH_PIXELS = 28
+_GUESSED_MAX_PHOTO_TOKENS = 2500
+_WORST_PHOTO_TOKENS = 6404
+_TOOL_INSTRUCTION_TOKENS = 1000
+"""An upper bound on the instructions that a provider adds to a request with tools."""
 
 
 def stated_price(read: float, written: float, cached: float | None = None) -> Price:
-    """A Price from the user's rates per million tokens."""
+    """A Price from the user's rates per million input, output and cached input tokens."""
     saving = 0 if cached is None else read - cached
 
     def price(usage: Usage) -> float:
@@ -44,9 +46,9 @@ def stated_price(read: float, written: float, cached: float | None = None) -> Pr
 
 
 def list_price(identity: Identity, facts: ModelFacts) -> Price | None:
-    """A model's Price in genai-prices' offline table, or None if that lacks the model.
+    """A model's Price in genai-prices' offline table, or None if the table lacks the model.
 
-    By any route, a model has its maker's price.
+    A known model has its maker's price, whichever route reaches it.
     """
     from genai_prices import Usage as Tokens
     from genai_prices import calc_price
@@ -75,7 +77,7 @@ def list_price(identity: Identity, facts: ModelFacts) -> Price | None:
 
 
 def highest(price: Price, usage: Usage) -> float:
-    """The most that this usage can cost. Some models write every prompt to their cache, unasked."""
+    """The most that this usage can cost, since some models write every prompt to their cache."""
     return max(price(usage), price(Usage(usage.input, usage.output, cache_write=usage.input)))
 
 
@@ -87,26 +89,26 @@ def expected_input(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -
 
 
 def input_so_far(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> list[int]:
-    """The input tokens that are expected up to the end of each of a request's parts."""
+    """The expected input tokens of a request, as a running total after each of its parts."""
     photos, total, totals = iter(sizes), 0.0, []
     for message in request.messages:
         total += _TOKENS_PER_MESSAGE
         for part in message.parts:
-            is_text = isinstance(part, str)
-            total += (
-                len(str(part)) / _CHARS_PER_TOKEN if is_text else _photo_tokens(facts, next(photos))
-            )
+            if isinstance(part, str):
+                total += len(part) / _CHARS_PER_TOKEN
+            else:
+                total += _photo_tokens(facts, next(photos))
             totals.append(round(total))
     return totals
 
 
 def worst_usage(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> Usage:
-    """The most that a request can use: a token for each byte, and a reply as long as its cap."""
+    """The most that a request can use: a token for each byte, and a reply of `max_tokens`."""
     text = sum(4 * _TOKENS_PER_MESSAGE + len(m.text.encode()) for m in request.messages)
     if request.params.tools:
-        text += _MOST_ABOUT_TOOLS + len(request.tool_text.encode())
+        text += _TOOL_INSTRUCTION_TOKENS + len(request.tool_text.encode())
     photos = sum(
-        _photo_tokens(facts, size) if facts.tokens else max(_MOST_FOR_ANY_PHOTO, _patches(size))
+        _photo_tokens(facts, size) if facts.tokens else max(_WORST_PHOTO_TOKENS, _patches(size))
         for size in sizes
     )
     return Usage(input=text + photos, output=facts.cap_to_send(request.params))
@@ -114,12 +116,12 @@ def worst_usage(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> U
 
 def _photo_tokens(facts: ModelFacts, size: Size) -> int:
     if (rule := facts.tokens) is None:
-        return min(_GUESSED_MOST, _patches(size))
+        return min(_GUESSED_MAX_PHOTO_TOKENS, _patches(size))
     width, height = facts.images.fit(*size)
-    tiles = math.ceil(width / _TILE) * math.ceil(height / _TILE)
+    tiles = math.ceil(width / _TILE_PIXELS) * math.ceil(height / _TILE_PIXELS)
     patches = facts.images.patches(width, height)
     return rule.base + rule.per_tile * tiles + math.ceil(rule.per_patch * patches)
 
 
 def _patches(size: Size) -> int:
-    return math.ceil(size[0] / _GUESSED_PATCH) * math.ceil(size[1] / _GUESSED_PATCH)
+    return math.ceil(size[0] / _GUESSED_PATCH_PIXELS) * math.ceil(size[1] / _GUESSED_PATCH_PIXELS)

@@ -1,4 +1,4 @@
-"""Join a Ray cluster, or start one on this machine that talks to nobody else."""
+"""Join a Ray cluster, or start one on this machine that contacts no other host."""
 
 import os
 import signal
@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...core import InputError
-from ..failures import described
+from ..failures import clean_message
 
 _QUIET = {"log_to_driver": False, "logging_level": "error"}
 
 
 @contextmanager
 def connected(address: str, cpus: int) -> Iterator[Any]:
-    """Yield the `ray` module. A connection that the caller has made is used, and left open."""
+    """Connect to Ray and yield the `ray` module. An existing connection is used and left open."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if address == "local":
         # Ray reads this as it is imported. Despite the name, it keeps Linux to loopback too.
@@ -26,14 +26,17 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
         yield ray
         return
     try:
-        with _own_sigterm():
-            _start_here(ray, cpus) if address == "local" else ray.init(address, **_QUIET)
+        with _keeping_sigterm_handler():
+            if address == "local":
+                _start_local(ray, cpus)
+            else:
+                ray.init(address, **_QUIET)
     except InputError:
         raise
     except Exception as error:  # noqa: BLE001 (Ray raises plain exceptions)
         raise InputError(
-            f"--ray {described(address)}: no connection ({described(str(error))}). Give local, "
-            "auto, or the head's HOST:PORT as `ray start --head` printed it."
+            f"--ray {clean_message(address)}: no connection ({clean_message(str(error))}). Give "
+            "local, auto, or the head's HOST:PORT as `ray start --head` printed it."
         ) from None
     try:
         yield ray
@@ -41,11 +44,11 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
         ray.shutdown()
 
 
-def _start_here(ray: Any, cpus: int) -> None:
-    """Start Ray without its dashboard's process.
+def _start_local(ray: Any, cpus: int) -> None:
+    """Start Ray on this machine, without its dashboard process.
 
-    Even with the dashboard and usage reports off, Ray starts that process, which asks the metadata
-    addresses of three clouds where it is. No setting stops that, so a private method is replaced.
+    Even with the dashboard and usage reports off, Ray starts that process, which queries the
+    metadata addresses of three clouds. No setting stops that, so a private method is replaced.
     """
     try:
         node = ray._private.node.Node
@@ -63,8 +66,8 @@ def _start_here(ray: Any, cpus: int) -> None:
 
 
 @contextmanager
-def _own_sigterm() -> Iterator[None]:
-    """Ray's handler would exit without scoring what has arrived."""
+def _keeping_sigterm_handler() -> Iterator[None]:
+    """Restore the SIGTERM handler afterwards. Ray's would exit without scoring the replies."""
     handler = signal.getsignal(signal.SIGTERM)
     try:
         yield

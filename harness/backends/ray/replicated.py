@@ -17,7 +17,7 @@ from ...core import InputError, Outcome, counted, missing_extra, validated
 from ..backend import Backend, Call, Target
 from ..pool import Pool
 from .cluster import connected
-from .replica import Replica, Worker, lost
+from .replica import Replica, Worker, replica_lost
 
 _RESTARTS = 5
 _SECONDS_BEFORE_WARNING = 60
@@ -29,7 +29,7 @@ class _Replicable(Backend, Protocol):
 
 
 class _Reserved(msgspec.Struct):
-    """For each replica."""
+    """The resources that Ray reserves for each replica."""
 
     gpus: Annotated[float, msgspec.Meta(ge=0)] | None = None
     cpus: Annotated[int, msgspec.Meta(ge=1)] | None = None
@@ -43,8 +43,11 @@ class RayBackend:
             raise missing_extra("ray", "--ray", ImportError("no ray"))
         reserved = validated(dict(target.options), _Reserved, "--option", from_text=True)
         options = {k: v for k, v in target.options.items() if k not in _Reserved.__struct_fields__}
-        # The driver's own hardware says nothing of a cluster's.
-        device = "cpu" if reserved.gpus == 0 else None if address == "local" else "cuda"
+        device = None
+        if reserved.gpus == 0:
+            device = "cpu"
+        elif address != "local":  # The driver's own hardware says nothing about the cluster's.
+            device = "cuda"
         backend = make(replace(target, options=options, device=device))
         if not isinstance(backend, _Replicable):
             raise InputError(
@@ -62,11 +65,12 @@ class RayBackend:
         with ExitStack() as stack:
             wanted = (self._count or 1) * (self._cpus or 1)
             ray = stack.enter_context(connected(self._address, max(cores, wanted)))
-            count, each = self._fitting(ray.cluster_resources()), self._backend.limits.concurrency
+            count = self._replica_count(ray.cluster_resources())
+            calls_per_replica = self._backend.limits.concurrency
             actor = ray.remote(Worker).options(
                 num_gpus=self._gpus,
                 num_cpus=self._cpus or (max(1, cores // count) if self._address == "local" else 1),
-                max_concurrency=each,
+                max_concurrency=calls_per_replica,
                 max_restarts=_RESTARTS,
             )
             is_folder = Path(self.identity.model).is_dir()
@@ -78,11 +82,13 @@ class RayBackend:
                 for number, started in enumerate(actors, 1)
             ]
             self._await_first(ray)
-            self.limits = msgspec.structs.replace(self.limits, concurrency=count * each)
+            self.limits = msgspec.structs.replace(
+                self.limits, concurrency=count * calls_per_replica
+            )
             self._cluster = stack.pop_all()
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:
-        self._pool = self._pool or Pool(self._replicas, self._warn, patient=True)
+        self._pool = self._pool or Pool(self._replicas, self._warn, wait_for_members=True)
         return await self._pool.send(calls)
 
     async def close(self) -> None:
@@ -91,8 +97,8 @@ class RayBackend:
                 await self._pool.close()
             self._pool = None
 
-    def _fitting(self, resources: dict[str, float]) -> int:
-        """The replicas to start: as many as asked for, or else as the GPUs hold."""
+    def _replica_count(self, resources: dict[str, float]) -> int:
+        """The number of replicas to start: --replicas, or else as many as the GPUs hold."""
         present = resources.get("GPU", 0)
         count = self._count or (max(1, int(present / self._gpus)) if self._gpus else 1)
         if count * self._gpus > present:
@@ -106,13 +112,13 @@ class RayBackend:
         return count
 
     def _await_first(self, ray: Any) -> None:
-        """A model that cannot load is refused before the run begins. The others join when ready."""
+        """Wait for one replica to load, so that a bad model is refused before the run begins."""
         loading = [replica.load() for replica in self._replicas]
         while not (ready := ray.wait(loading, timeout=_SECONDS_BEFORE_WARNING)[0]):
             self._warn("Waiting for Ray to place a replica and load its model. See `ray status`.")
         try:
             failure = ray.get(ready[0])
         except ray.exceptions.RayError as error:
-            failure = lost(error)
+            failure = replica_lost(error)
         if failure:
             raise InputError(failure.message)

@@ -1,4 +1,4 @@
-"""Offer a few species and Unknown, read which is chosen, and answer with its whole lineage."""
+"""Multiple choice: offer a few species and Unknown, and answer with the chosen one's lineage."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ def ask_multiple_choice(question: Question) -> Dialogue:
 
 
 def with_choices(items: Sequence[Item], context: LoadContext) -> list[Item]:
-    """Offer the known species that are nearest in the classification, the true one among them.
+    """Give each item its options: the true species and its nearest known relatives.
 
     A novel specimen gets as many options as any other, none of them right.
     """
@@ -59,22 +59,28 @@ def with_choices(items: Sequence[Item], context: LoadContext) -> list[Item]:
         raise InputError(
             f"--strategy multiple-choice needs {SPECIES_OFFERED} known species, or candidates."
         )
-    kin: defaultdict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
+    members_of: defaultdict[tuple[str, ...], list[tuple[str, ...]]] = defaultdict(list)
     for name in context.shuffled(species):
         for depth in range(len(RANKS)):
-            kin[species[name][:depth]].append(species[name])
+            members_of[species[name][:depth]].append(species[name])
 
     def choices(item: Item) -> list[tuple[str, ...]]:
-        own = tuple(names_of(item.target).values())
+        true_lineage = tuple(names_of(item.target).values())
         if context.candidates:  # The list may lack the higher ranks.
-            own = species.get(own[-1], own)
-        offered = [species[own[-1]]] if item.split == "known" and own[-1] in species else []
+            true_lineage = species.get(true_lineage[-1], true_lineage)
+        offered = (
+            [species[true_lineage[-1]]]
+            if item.split == "known" and true_lineage[-1] in species
+            else []
+        )
         for depth in reversed(range(len(RANKS))):
-            relatives = kin[own[:depth]]
+            relatives = members_of[true_lineage[:depth]]
             start = int(digest([context.seed, item.cluster])[:8], 16)
             steps = range(min(len(relatives), 2 * SPECIES_OFFERED))
             nearby = (relatives[(start + step) % len(relatives)] for step in steps)
-            offered += [other for other in nearby if other not in offered and other[-1] != own[-1]]
+            offered += [
+                other for other in nearby if other not in offered and other[-1] != true_lineage[-1]
+            ]
         return sorted(offered[:SPECIES_OFFERED], key=lambda x: digest([context.seed, item.id, x]))
 
     return [replace(item, fields=item.fields | {"choices": choices(item)}) for item in items]
