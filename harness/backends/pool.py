@@ -10,8 +10,7 @@ from ..core import Failure, Outcome, PhotoRef, Warn
 from .backend import Call
 
 _MAX_LEAD = 8
-"""How many more calls than the least busy member a member may have, and still be sent the next
-question about its last photo."""
+"""A member that has a photo in its caches is preferred even with this many more calls."""
 
 
 class Member(Protocol):
@@ -83,11 +82,9 @@ class Pool:
         if not (isinstance(outcome, Failure) and outcome.kind == "fatal"):
             return outcome
         self._retire(member, outcome)
-        return (
-            outcome
-            if len(self._retired) == len(self._in_flight)
-            else replace(outcome, kind="transient")
-        )
+        if len(self._retired) == len(self._in_flight):
+            return outcome
+        return replace(outcome, kind="transient")
 
     def _retire(self, member: Member, failure: Failure) -> None:
         if member not in self._retired and len(self._in_flight) > 1:

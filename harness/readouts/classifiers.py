@@ -21,8 +21,7 @@ class Points(NamedTuple):
 
 class Classifier(NamedTuple):
     predict: Callable[[Points, list[Any], Points], list[Any]]
-    """Takes training points, their labels and test points. Returns a label or None for each
-    test."""
+    """Takes training points, their labels and test points, and returns a label or None for each."""
     skips_own_specimen: bool = False
     """The classifier ignores training points of the test point's specimen, so it needs no folds."""
 

@@ -80,8 +80,7 @@ class Metric:
     terms: Terms
     """The title and meaning of each score."""
     overview: tuple[str, ...] = ()
-    """The scores for a result's short table. If no metric lists any, the task's headline is
-    used."""
+    """The scores for a result's short table. If no metric has any, the task's headline is used."""
     in_words: Callable[[Mapping[str, float]], str] = lambda values: ""
     """Takes the values of the scores that are defined, and sums them up in a plain sentence."""
     reads: tuple[str, ...] = ()

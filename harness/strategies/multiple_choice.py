@@ -68,11 +68,9 @@ def with_choices(items: Sequence[Item], context: LoadContext) -> list[Item]:
         true_lineage = tuple(names_of(item.target).values())
         if context.candidates:  # The list may lack the higher ranks.
             true_lineage = species.get(true_lineage[-1], true_lineage)
-        offered = (
-            [species[true_lineage[-1]]]
-            if item.split == "known" and true_lineage[-1] in species
-            else []
-        )
+        offered = []
+        if item.split == "known" and true_lineage[-1] in species:
+            offered.append(species[true_lineage[-1]])
         for depth in reversed(range(len(RANKS))):
             relatives = members_of[true_lineage[:depth]]
             start = int(digest([context.seed, item.cluster])[:8], 16)

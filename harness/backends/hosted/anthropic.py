@@ -17,8 +17,7 @@ from .tool_calls import messages_tools, messages_turns, with_calls
 
 CACHE_CONTROL = {"cache_control": {"type": "ephemeral"}}
 _MAX_UNSTREAMED_TOKENS = 21_333
-"""Above this token limit the SDK expects a call to take over ten minutes, and requires
-streaming."""
+"""Above this token limit the SDK requires streaming, as a call may take over ten minutes."""
 
 
 class AnthropicBackend(SdkBackend):

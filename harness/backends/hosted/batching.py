@@ -40,8 +40,7 @@ class BatchApi(Protocol):
         """Start the paid work, and return the provider's id for the batch."""
 
     async def find(self, ticket: Ticket) -> list[str]:
-        """The ids of the batches that may be this ticket's, if the response to `submit` was
-        lost."""
+        """The ids of the batches that may be this ticket's, if `submit` got no response."""
 
     async def collect(self, batch: str, size: int) -> Results | None:
         """The results of a batch of `size` requests, or None while the batch is still running."""

@@ -182,8 +182,7 @@ class SdkBackend(ABC):
 
     @cached_property
     def _client(self) -> SdkClient:
-        """The client, made at the first call so that importing the SDK overlaps with preparing
-        photos."""
+        """The client, made at the first call so that photos are prepared during the import."""
         return self._connect()
 
     async def send(self, calls: Sequence[Call]) -> list[Outcome]:

@@ -126,8 +126,7 @@ def _lacks_its_pooler(config: dict[str, Any], model: str, revision: str) -> bool
 
 
 def _library_for(model: str, revision: str | None) -> str:
-    """The library that loads this model. transformers is preferred, since it needs no other
-    extra."""
+    """The library that loads this model. transformers is preferred, as it needs no other extra."""
     config = model_file(model, "config.json", revision)
     if config and "model_type" in json.loads(config.read_text(encoding="utf-8")):
         return "transformers"

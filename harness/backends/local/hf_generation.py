@@ -91,11 +91,9 @@ class Generator:
         ).to(self._model.device, dtype=self._model.dtype)
         # By default, transformers would sample only among the 50 likeliest tokens.
         sampling = {"temperature": params.temperature, "top_k": 0} if params.temperature else {}
-        constraint = (
-            [self._constraints.logits_processor(params.pattern, len(calls))]
-            if params.pattern
-            else []
-        )
+        constraint = []
+        if params.pattern:
+            constraint.append(self._constraints.logits_processor(params.pattern, len(calls)))
         with torch.inference_mode():
             output = self._model.generate(
                 **inputs,

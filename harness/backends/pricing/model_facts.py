@@ -95,11 +95,9 @@ class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
         Scoring by log-probabilities asks for one token, which some models refuse, so their limit is
         raised.
         """
-        return (
-            max(params.max_tokens, self.lowest_token_limit)
-            if params.logprobs
-            else params.max_tokens
-        )
+        if params.logprobs:
+            return max(params.max_tokens, self.lowest_token_limit)
+        return params.max_tokens
 
     def recipe(self, provider: str, originals: bool) -> ImageRecipe:
         """How to size photos. With `originals`, only a photo that would be refused is shrunk."""
