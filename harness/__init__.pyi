@@ -20,7 +20,7 @@ from .features.evaluate.evaluate import evaluate as evaluate
 from .features.evaluate.results import Results as Results
 from .features.identify.identify import Identification as Identification
 from .features.identify.identify import identify as identify
-from .features.identify.threshold import threshold as threshold
+from .features.identify.thresholds import threshold as threshold
 from .features.judge.judge import judge as judge
 from .features.judge.validate import export_sheet as export_sheet
 from .features.judge.validate import validate_judge as validate_judge

@@ -1,4 +1,4 @@
-"""What is shown of finished runs: the verdict first, and then a short table."""
+"""Print a run's result: a few sentences first, and then a short table."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -18,6 +18,7 @@ from .terminal import INCOMPLETE, complain, print_json, print_table, say, score_
 
 
 def conclude(result: Result, as_json: bool, all_metrics: bool) -> None:
+    """Print a result. If the run is incomplete, say why and exit with that code."""
     if as_json:
         print_json(result.to_dict())
     else:
@@ -36,7 +37,7 @@ def print_result(result: Result, all_metrics: bool) -> None:
     if failed := result.counts["failed"]:
         samples = result.counts["samples"]
         say(f"INCOMPLETE: only {samples - failed:,} of {samples:,} samples are scored", "bold red")
-    for sentence in summary.verdict(result.backend if result.panel else None):
+    for sentence in summary.sentences(result.backend if result.panel else None):
         say(sentence, "bold")
     shown = list(summary.defined) if all_metrics else summary.overview
     if rows := summary.rows(shown):
@@ -49,10 +50,11 @@ def print_result(result: Result, all_metrics: bool) -> None:
         _print_perturbations(result, summary)
         if more := len(summary.defined) - len(shown):
             say(f"--all-metrics shows {more:,} more.", "dim")
-    how = "constrained decoding" if result.constrained else None
-    again = f"{' and '.join(result.asked_again)} ASKED AGAIN" if result.asked_again else None
+    decoding = "constrained decoding" if result.constrained else None
+    asked_again = f"{' and '.join(result.asked_again)} ASKED AGAIN" if result.asked_again else None
     say()
-    say(", ".join(filter(None, [result.task, result.backend, result.period, how, again])))
+    about = [result.task, result.backend, result.period, decoding, asked_again]
+    say(", ".join(filter(None, about)))
     say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
     if result.served_models:
         mixed = len(result.served_models) > 1 and not summary.task.aids.strategy
@@ -75,8 +77,8 @@ def print_result(result: Result, all_metrics: bool) -> None:
 
 
 def say_spent(certain: float | None, possible: float | None) -> None:
-    besides = f", and possibly up to {dollars(possible)} more" if possible else ""
-    say(f"Spent: {dollars(certain)}{besides}")
+    more = f", and possibly up to {dollars(possible)} more" if possible else ""
+    say(f"Spent: {dollars(certain)}{more}")
 
 
 def titles(run: str) -> Callable[[str], str]:
@@ -91,6 +93,7 @@ def print_meanings(terms: Iterable[tuple[str, str]]) -> None:
 
 
 def print_key(rows: Sequence[Sequence[str]]) -> None:
+    """Explain the mark of a rough interval, if any of these rows has one."""
     if any("~[" in cell for row in rows for cell in row):
         say(f"~ marks a rough interval, from under {FEWEST_CLUSTERS} clusters.", "dim")
 
@@ -101,16 +104,17 @@ def _print_perturbations(result: Result, summary: Summary) -> None:
         return score_cell(asdict(estimate) if estimate else None)
 
     variants = result.perturbations
-    for name in result.headline if variants else ():
-        say()
-        rows = ([way, cell(way, name), cell(way, f"change/{name}")] for way in variants)
-        print_table(["", summary.task.explain(name).title, "change"], rows)
+    if variants:
+        for name in result.headline:
+            say()
+            rows = ([one, cell(one, name), cell(one, f"change/{name}")] for one in variants)
+            print_table(["", summary.task.explain(name).title, "change"], rows)
     flips = [name.split("/") for name in result.metrics if name.endswith("/flip_rate")]
     if flips:
         say()
         rows = (
-            [f"{way} {field}", cell(way, f"{field}/flip_rate"), cell(way, f"{field}/kappa")]
-            for _, way, field, _ in flips
+            [f"{one} {field}", cell(one, f"{field}/flip_rate"), cell(one, f"{field}/kappa")]
+            for _, one, field, _ in flips
         )
         print_table(["", "flip rate", "kappa"], rows)
         say("score [95% interval] clusters\n", "dim")

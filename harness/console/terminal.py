@@ -1,4 +1,4 @@
-"""Write to the terminal. Text from users and models is never markup or a control sequence."""
+"""Write to the terminal. Markup and control characters in any text are shown, not obeyed."""
 
 import errno
 import json
@@ -19,10 +19,10 @@ from rich.text import Text
 from ..stats.intervals import FEWEST_CLUSTERS
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNWRAPPED = 10_000
+_WIDTH_WITHOUT_WRAPPING = 10_000
 
 
-class _Forgiving:
+class _SafeStream:
     """A standard stream that drops what it cannot write.
 
     A closed terminal or pipe must not end a command while paid replies are on their way.
@@ -41,26 +41,28 @@ class _Forgiving:
             stream.flush()
         except OSError as error:
             if self._name == "stdout" and error.errno not in (errno.EPIPE, errno.EIO):
-                raise  # Results that did not fit on the disk must not pass for written.
+                raise  # A full disk must not lose the results silently.
             with Path(os.devnull).open("wb") as nowhere:
                 os.dup2(nowhere.fileno(), stream.fileno())
 
 
-_stdout, _stderr = (cast(IO[str], _Forgiving(name)) for name in ("stdout", "stderr"))
+_stdout, _stderr = (cast(IO[str], _SafeStream(name)) for name in ("stdout", "stderr"))
 errors = Console(file=_stderr, highlight=False)
 
 Document = Mapping[str, Any]
 
 WRONG_INPUT, INCOMPLETE = 2, 3
+"""Exit codes."""
 
 
 def plain(text: object, style: str = "") -> Text:
+    """Text for rich to print, with control characters escaped and no markup interpreted."""
     return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style)
 
 
 def say(text: object = "", style: str = "") -> None:
     Console(file=_stdout, highlight=False).print(
-        plain(_printable(str(text)), style), soft_wrap=True
+        plain(_encodable(str(text)), style), soft_wrap=True
     )
 
 
@@ -69,6 +71,7 @@ def complain(text: str) -> None:
 
 
 def score_cell(estimate: Mapping[str, Any] | None) -> str:
+    """A table cell with a score, its interval and its number of clusters. ~ marks few clusters."""
     if not estimate or estimate["value"] is None:
         return "-"
     low, high, clusters = estimate["low"], estimate["high"], estimate["clusters"]
@@ -88,30 +91,32 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for title in header:
         table.add_column(plain(title), overflow="fold")
     for row in rows:
-        table.add_row(*(plain(_printable(str(cell))) for cell in row))
-    Console(file=_stdout, width=None if sys.stdout.isatty() else _UNWRAPPED).print(table)
+        table.add_row(*(plain(_encodable(str(cell))) for cell in row))
+    Console(file=_stdout, width=None if sys.stdout.isatty() else _WIDTH_WITHOUT_WRAPPING).print(
+        table
+    )
 
 
 class WarningHandler(logging.Handler):
-    """Says each thing once, since the runs of a matrix have most of their warnings in common."""
+    """Prints each warning once, since the runs of one command share most of their warnings."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.getMessage() in self._said:
+        if record.getMessage() in self._printed:
             return
-        self._said.add(record.getMessage())
+        self._printed.add(record.getMessage())
         errors.print(plain("Warning: ", "bold yellow") + plain(record.getMessage()), soft_wrap=True)
 
 
-def _printable(text: str) -> str:
+def _encodable(text: str) -> str:
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def print_conversation(messages: list[dict[str, Any]], sample: str | None) -> None:
+def print_conversation(messages: Sequence[Mapping[str, Any]], sample: str | None) -> None:
     for message in messages:
         say(f"\n--- {message['role']} ---", "dim")
         for part in message["parts"]:

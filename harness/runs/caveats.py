@@ -1,4 +1,4 @@
-"""Tally a run's records, and say what a reader must know before trusting its scores."""
+"""Tally a run's records, and warn of what a reader must know before trusting its scores."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -25,49 +25,61 @@ from ..parsing.tool_calls import UNPARSED_CALL
 from ..stats.official import Undefined
 from ..stats.statistics import Statistic
 from ..strategies.replay import BROKE_OFF, NEVER_ASKED
-from .unread import Unread
+from .unreadable_replies import UnreadableReplies
 
-_MOST_CAUSES = 5
+_MAX_CAUSES = 5
 
 
 class Ledger:
-    """The rows that metrics need and the tallies that warnings need, without the replies."""
+    """What scoring keeps of a run's records: rows for the metrics, and counts for the warnings.
+
+    The replies are not kept, because they may not fit in memory.
+    """
 
     def __init__(
-        self, task: Task, params: Params, whole: Callable[[Record], Mapping[str, Any]] | None = None
+        self,
+        task: Task,
+        params: Params,
+        full_record: Callable[[Record], Mapping[str, Any]] | None = None,
     ) -> None:
-        """`whole` gives the record that a metric needs, if one does."""
-        self._whole = whole
+        """`full_record` gives a record with all its columns, if a user's metric needs those."""
+        self._full_record = full_record
         self.rows: list[Scored] = []
         self.statuses: Counter[str] = Counter()
-        self.flaws: Counter[str] = Counter()
+        self.problems: Counter[str] = Counter()
         self.served: Counter[str] = Counter()
-        self.odd_endings: Counter[str] = Counter()
+        """The number of replies from each model version."""
+        self.unknown_stop_reasons: Counter[str] = Counter()
         self.failures: dict[str, Failure] = {}
-        """By sample, of those that were tried."""
-        self.unread = {"invalid": Unread(), "partial": Unread()}
-        self.replies_read = self.first_tries = 0
+        """The failure of each sample that was tried and got no reply."""
+        self.unreadable = {"invalid": UnreadableReplies(), "partial": UnreadableReplies()}
+        self.replies_read = 0
+        self.first_tries = 0
         self.cut_short = False
-        self.ambiguous: set[str] = set()
+        """True if the run stopped before every sample was tried."""
+        self.ambiguous_names: set[str] = set()
         self.tool_failures: list[str] = []
         self.cost_usd: float | None = 0.0
-        self._paid: set[int] = set()
+        self._counted_keys: set[int] = set()
         self._task = task
         self._wants_logprobs = params.logprobs
         self._wants_confidence = task.switches.gives_confidence
 
     def noting(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Pass the records on, and tally each one on the way."""
         for record in records:
             self.statuses[record.status] += 1
             self.replies_read += sum(map(is_plainly_whole, record.replies))
             if record.sample.tags:
-                self.ambiguous.update(record.sample.name_notes.get("ambiguous", ()))
+                self.ambiguous_names.update(record.sample.name_notes.get("ambiguous", ()))
             for key, reply in zip(record.keys, record.replies, strict=False):
                 self._note_reply(key, reply)
             if isinstance(result := record.result, Answer):
                 row = Scored(record.sample, result, self._task.excerpt(record.text))
-                self.rows.append(row._replace(record=self._whole(record)) if self._whole else row)
-                self._note_flaws(result, record)
+                if self._full_record:
+                    row = row._replace(record=self._full_record(record))
+                self.rows.append(row)
+                self._note_problems(result, record)
             else:
                 self.cut_short |= result.kind in ("unasked", "fatal")
                 if result.kind != "unasked":
@@ -78,7 +90,7 @@ class Ledger:
         self.tool_failures = [reply.text for reply in stored if reply.native_stop == TOOL_FAILED]
 
     def note_first_tries(self, stored: Iterable[Reply]) -> None:
-        """Count the stored replies that a second try may have taken the place of."""
+        """Count the stored replies that a second try may have replaced."""
         self.first_tries = sum(not is_plainly_whole(reply) for reply in stored)
 
     def _note_reply(self, key: str, reply: Reply) -> None:
@@ -86,63 +98,65 @@ class Ledger:
             self.served[reply.model] += 1
         if reply.cost_usd is None or self.cost_usd is None:
             self.cost_usd = None
-        elif reply.cost_usd and hash(key) not in self._paid:  # Samples may share a reply.
-            self._paid.add(hash(key))
+        elif reply.cost_usd and hash(key) not in self._counted_keys:
+            # Samples may share a reply, which was paid for only once.
+            self._counted_keys.add(hash(key))
             self.cost_usd += reply.cost_usd
 
-    def _note_flaws(self, answer: Answer, record: Record) -> None:
-        flaws, last = self.flaws, record.replies[-1]
-        ending = ending_of(last.native_stop)
-        if answer.status == "answered" and ending == "unknown":
-            self.odd_endings[str(last.native_stop)] += 1
-        if answer.status == "truncated" and OUT_OF_TURNS in answer.rule:
-            flaws[OUT_OF_TURNS] += 1
-        elif answer.status == "truncated" and (ending == "other limit" or BROKE_OFF in answer.rule):
-            flaws[BROKE_OFF] += 1
+    def _note_problems(self, answer: Answer, record: Record) -> None:
+        problems, last = self.problems, record.replies[-1]
+        status, ending = answer.status, ending_of(last.native_stop)
+        if status == "answered" and ending == "unknown":
+            self.unknown_stop_reasons[str(last.native_stop)] += 1
+        if status == "truncated" and OUT_OF_TURNS in answer.rule:
+            problems[OUT_OF_TURNS] += 1
+        elif status == "truncated" and (ending == "other limit" or BROKE_OFF in answer.rule):
+            problems[BROKE_OFF] += 1
         elif NEVER_ASKED in answer.rule:
-            flaws[NEVER_ASKED] += 1
+            problems[NEVER_ASKED] += 1
         elif UNPARSED_CALL in answer.rule:
-            flaws[UNPARSED_CALL] += 1
-        elif (status := answer.status) == "invalid":
-            flaws["thought"] += bool(last.thoughts and not last.text.strip())
-            self.unread["invalid"].note(record.sample.id, answer, last.text)
-        elif status == "answered" and self._misses_a_part(answer, record.sample):
-            flaws["partial"] += 1
-            self.unread["partial"].note(record.sample.id, answer, last.text)
+            problems[UNPARSED_CALL] += 1
+        elif status == "invalid":
+            problems["only thoughts"] += bool(last.thoughts and not last.text.strip())
+            self.unreadable["invalid"].add(record.sample.id, answer, last.text)
+        elif status == "answered" and self._has_unreadable_field(answer, record.sample):
+            problems["partial"] += 1
+            self.unreadable["partial"].add(record.sample.id, answer, last.text)
         if len(last.text) > MAX_REPLY_CHARS:
-            flaws["long"] += 1
+            problems["too long"] += 1
         if self._wants_logprobs and not last.logprobs:
-            flaws["bare"] += 1
+            problems["no logprobs"] += 1
         if self._wants_confidence:
-            flaws["unrated"] += any(
+            problems["no confidence"] += any(
                 f.value and f.confidence is None for f in answer.fields.values()
             )
 
-    def _misses_a_part(self, answer: Answer, sample: Sample) -> bool:
-        """Whether a field is unreadable. A known specimen's unlabelled ranks are not scored."""
-        unread = [name for name, field in answer.fields.items() if field.status == "invalid"]
-        if not unread or not self._task.answer.holds_lineage or sample.split == "novel":
-            return bool(unread)
-        return any(map(self._task.answer.expected(sample.target).get, unread))
+    def _has_unreadable_field(self, answer: Answer, sample: Sample) -> bool:
+        """Whether a scored field is unreadable. A known specimen is scored at labelled ranks."""
+        unreadable = [name for name, field in answer.fields.items() if field.status == "invalid"]
+        if not unreadable or not self._task.answer.holds_lineage or sample.split == "novel":
+            return bool(unreadable)
+        return any(map(self._task.answer.expected(sample.target).get, unreadable))
 
 
-def caveats(ledger: Ledger, task: Task, cap: int) -> list[str]:
-    """A warning for each kind of reply that was missing, unreadable, in doubt or cut at `cap`."""
+def caveats(tally: Ledger, task: Task, max_tokens: int) -> list[str]:
+    """A warning for each kind of reply that was missing, unreadable, doubtful or cut off."""
     return [
-        *filter(None, [nothing_read(ledger.statuses)]),
-        *_failures(ledger.failures),
-        *_misses(ledger, task, cap),
-        *_failed_tools(ledger.tool_failures),
-        *_never_asked(ledger.flaws[NEVER_ASKED]),
-        *_odd_endings(ledger.odd_endings),
-        *([] if task.aids.strategy else _mixed_models(ledger.served)),  # It may ask several.
-        *_ambiguous_names(sorted(ledger.ambiguous)),
+        *filter(None, [nothing_read(tally.statuses)]),
+        *_failures(tally.failures),
+        *_misses(tally, task, max_tokens),
+        *_failed_tools(tally.tool_failures),
+        *_never_asked(tally.problems[NEVER_ASKED]),
+        *_unknown_stop_reasons(tally.unknown_stop_reasons),
+        # A user's strategy may ask several models on purpose.
+        *([] if task.aids.strategy else _mixed_models(tally.served)),
+        *_ambiguous_names(sorted(tally.ambiguous_names)),
     ]
 
 
-def unreached_turns(ledger: Ledger, stored: int) -> list[str]:
+def unreached_turns(tally: Ledger, stored: int) -> list[str]:
     """For a run of several turns, a warning if its journal holds more replies than were read."""
-    if (left := stored - ledger.first_tries - ledger.replies_read) <= 0:
+    if (left := stored - tally.first_tries - tally.replies_read) <= 0:
         return []
     return [
         f"Not scored: {counted(left, 'reply', 'replies')} to later turns, since this version reads "
@@ -151,15 +165,16 @@ def unreached_turns(ledger: Ledger, stored: int) -> list[str]:
 
 
 def nothing_read(counts: Mapping[str, Any]) -> str | None:
-    """What to say instead of a score, if there were replies and none held an answer."""
+    """The sentence to show in place of a score, if there were replies and none held an answer."""
     kinds = [kind for kind in ("truncated", "refused", "invalid") if counts[kind]]
     if counts["answered"] or not kinds:
         return None
-    fates = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
-    return f"Nothing was read ({fates}), so the scores say nothing of what the model knows."
+    statuses = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds)
+    return f"Nothing was read ({statuses}), so the scores say nothing of what the model knows."
 
 
 def undefined_scores(scores: Mapping[str, Statistic]) -> list[str]:
+    """A warning for each reason that some scores are undefined."""
     by_reason: defaultdict[str, list[str]] = defaultdict(list)
     for name, score in scores.items():
         if isinstance(score, Undefined):
@@ -173,48 +188,51 @@ def _failures(failures: dict[str, Failure]) -> list[str]:
         if failure.kind in ("rejected", "transient"):
             by_cause[failure.message].append(sample)
     causes = sorted(by_cause.items(), key=lambda cause: -len(cause[1]))
-    said = [
+    warnings = [
         f"Failed: {cause.rstrip('.')}: {some_of(ids, 2 if len(ids[0]) > 50 else 5)}."
-        for cause, ids in causes[:_MOST_CAUSES]
+        for cause, ids in causes[:_MAX_CAUSES]
     ]
-    if others := [name for _, ids in causes[_MOST_CAUSES:] for name in ids]:
-        said.append(f"Failed for other reasons, given in records.parquet: {some_of(others)}.")
-    return said
+    if others := [name for _, ids in causes[_MAX_CAUSES:] for name in ids]:
+        warnings.append(f"Failed for other reasons, given in records.parquet: {some_of(others)}.")
+    return warnings
 
 
-def _misses(ledger: Ledger, task: Task, cap: int) -> Iterator[str]:
-    tally = ledger.statuses + ledger.flaws
-    tally["truncated"] -= tally[OUT_OF_TURNS] + tally[BROKE_OFF]
-    fate = _fate_of_misses(task)
-    if tally[OUT_OF_TURNS]:
+def _misses(tally: Ledger, task: Task, max_tokens: int) -> Iterator[str]:
+    counts = tally.statuses + tally.problems
+    counts["truncated"] -= counts[OUT_OF_TURNS] + counts[BROKE_OFF]
+    consequence = _consequence_of_misses(task)
+    if counts[OUT_OF_TURNS]:
         yield (
-            f"{fate}, among the truncated: {counted(tally[OUT_OF_TURNS], 'sample')} ran "
+            f"{consequence}, among the truncated: {counted(counts[OUT_OF_TURNS], 'sample')} ran "
             f"out of turns. Raise --max-turns from {task.aids.max_turns}, which buys only the rest."
         )
-    if tally["unrated"] and task.loader.gives_labels:
-        unrated = counted(tally["unrated"], "reply", "replies")
+    if counts["no confidence"] and task.loader.gives_labels:
+        unrated = counted(counts["no confidence"], "reply", "replies")
         yield f"Left out of the confidence scores: {unrated} without one."
     messages = {
-        "truncated": f"cut off at {cap:,} tokens. Raise --max-tokens, which buys only these again.",
+        "truncated": f"cut off at {max_tokens:,} tokens. Raise --max-tokens, which buys only these "
+        "again.",
         BROKE_OFF: "that the server ended early, at a limit of its own such as its context window, "
         "or for an unknown reason. They are among the truncated.",
         "refused": "refused or filtered.",
         "invalid": "empty or unreadable. records.parquet holds the text.",
-        "thought": "of those with only thoughts and no answer. The records' column `thoughts` "
-        "holds them. Check the server's reasoning parser, or pass --thinking off.",
+        "only thoughts": "of those with only thoughts and no answer. The records' column "
+        "`thoughts` holds them. Check the server's reasoning parser, or pass --thinking off.",
         UNPARSED_CALL: "with a tool call in the text, and no answer after it. Check the server's "
         "tool parser, such as vLLM's --tool-call-parser, and then pass a new --period.",
-        "bare": "without the log-probabilities that were asked for. Pass --set score=stated.",
-        "long": f"over the limit of {MAX_REPLY_CHARS:,} characters, and not read.",
+        "no logprobs": "without the log-probabilities that were asked for. "
+        "Pass --set score=stated.",
+        "too long": f"over the limit of {MAX_REPLY_CHARS:,} characters, and not read.",
         "partial": "readable only in part, for the parts that are not.",
     }
     for kind, message in messages.items():
-        if tally[kind]:
-            shapes = ledger.unread[kind].described() if kind in ledger.unread else ""
-            yield f"{fate}: {counted(tally[kind], 'reply', 'replies')} {message} {shapes}".strip()
+        if counts[kind]:
+            shapes = tally.unreadable[kind].describe() if kind in tally.unreadable else ""
+            replies = counted(counts[kind], "reply", "replies")
+            yield f"{consequence}: {replies} {message} {shapes}".strip()
 
 
-def _fate_of_misses(task: Task) -> str:
+def _consequence_of_misses(task: Task) -> str:
     if task.answer.grades_a_run:
         return "Left ungraded"
     return "Counted as misses" if task.loader.gives_labels else "Left without a name"
@@ -241,11 +259,11 @@ def _never_asked(samples: int) -> list[str]:
     ]
 
 
-def _odd_endings(odd: Counter[str]) -> list[str]:
-    if not odd:
+def _unknown_stop_reasons(reasons: Counter[str]) -> list[str]:
+    if not reasons:
         return []
-    number = counted(odd.total(), "reply", "replies")
-    return [f"Read as complete: {number} with an unfamiliar stop reason ({some_of(odd)})."]
+    number = counted(reasons.total(), "reply", "replies")
+    return [f"Read as complete: {number} with an unfamiliar stop reason ({some_of(reasons)})."]
 
 
 def _mixed_models(served: Counter[str]) -> list[str]:
@@ -259,5 +277,7 @@ def _mixed_models(served: Counter[str]) -> list[str]:
 
 
 def _ambiguous_names(names: list[str]) -> list[str]:
+    if not names:
+        return []
     doubt = f"{counted(len(names), 'name')}: {some_of(names, 20)}"
-    return [f"Left as written, since the checklist leaves in doubt {doubt}."] if names else []
+    return [f"Left as written, since the checklist leaves in doubt {doubt}."]

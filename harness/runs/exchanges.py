@@ -1,4 +1,4 @@
-"""All that was said about each sample of a stored run, turn by turn."""
+"""The transcript of each sample of a stored run, turn by turn."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -18,7 +18,8 @@ from ..core import (
 from ..strategies.replay import replay
 from .run import Run
 
-_UNSEEN = Request((), Params(0))
+_NO_REQUEST = Request((), Params(0))
+"""Stands in for a request that the journal does not hold, or that no model was sent."""
 
 
 class Turn(NamedTuple):
@@ -32,7 +33,7 @@ class Turn(NamedTuple):
 
 
 def exchanges(run: Run) -> Iterator[list[Turn]]:
-    """For each sample, in order. Where the records hold all of it, the journal is not read."""
+    """Yield each sample's turns. The journal is read only if the records lack some turn."""
     task = run.task
     is_one_turn = task.most_turns == task.draws == 1 and not (run.spec.asked_again or run.spec.aids)
     if is_one_turn or run.spec.is_imported or task.is_probed or run.folder.damage():
@@ -56,42 +57,46 @@ def _from_records(run: Run) -> Iterator[list[Turn]]:
 
 def _from_journal(run: Run) -> Iterator[list[Turn]]:
     spec, journal = run.spec, run.folder.read_journal()
-    key_of, heard = request_keys(spec.backend, spec.period), list[tuple[Request, Outcome]]()
+    key_of = request_keys(spec.backend, spec.period)
+    history: list[tuple[Request, Outcome]] = []
 
     def recall(sample: Sample, request: Request) -> tuple[str, Outcome]:
-        outcome = journal.outcome(key := key_of(request))
-        for step in (isinstance(outcome, Reply) and outcome.steps) or ():
-            heard.append((journal.request(step) or _UNSEEN, journal.outcome(step)))
+        key = key_of(request)
+        outcome = journal.outcome(key)
+        if isinstance(outcome, Reply) and outcome.steps:  # The calls of a user's strategy.
+            for step in outcome.steps:
+                history.append((journal.request(step) or _NO_REQUEST, journal.outcome(step)))
         if not request.to:
-            heard.append((request, outcome))
+            history.append((request, outcome))
         elif run.task.aids.strategy:
-            heard.append((_UNSEEN, outcome))
+            history.append((_NO_REQUEST, outcome))
         return key, outcome
 
     dialogues = run.task.dialogues(spec.params, spec.asked_again)
     for sample in run.samples:
-        heard.clear()
+        history.clear()
         for dialogue in dialogues:
             replay(dialogue, sample, recall, run.info.higher_cap)
-        yield list(_turns(heard, sample)) or [Turn("", "", sample.fault or "")]
+        yield list(_turns(history, sample)) or [Turn("", "", sample.fault or "")]
 
 
-def _turns(heard: Sequence[tuple[Request, Outcome]], sample: Sample) -> Iterator[Turn]:
-    before: tuple[Message, ...] = ()
-    given = {*sample.inputs.images, *(i for one in sample.inputs.examples for i in one.images)}
-    for request, outcome in heard:
+def _turns(history: Sequence[tuple[Request, Outcome]], sample: Sample) -> Iterator[Turn]:
+    previous: tuple[Message, ...] = ()
+    own_photos = {*sample.inputs.images, *(i for one in sample.inputs.examples for i in one.images)}
+    for request, outcome in history:
         messages = request.messages
-        carries_on = before and len(messages) > len(before) and messages[: len(before)] == before
-        added = messages[len(before) + 1 :] if carries_on else messages
+        added, start = messages, len(previous)
+        if 0 < start < len(messages) and messages[:start] == previous:
+            added = messages[start + 1 :]  # Skip the previous request and its reply.
         photos = (part for m in added for part in m.parts if isinstance(part, PhotoRef))
-        crops = tuple(photo for photo in photos if photo not in given)
+        crops = tuple(photo for photo in photos if photo not in own_photos)
         if isinstance(outcome, Reply):
             calls = (f"[calls {call.name}: {call.arguments}]" for call in outcome.calls)
-            said = "\n".join(filter(None, [outcome.text, *calls]))
-            yield Turn(_transcript(added), outcome.thoughts or "", said, crops)
+            text = "\n".join(filter(None, [outcome.text, *calls]))
+            yield Turn(_transcript(added), outcome.thoughts or "", text, crops)
         else:
             yield Turn(_transcript(added), "", outcome.message, crops)
-        before = messages
+        previous = messages
 
 
 def _transcript(messages: Iterable[Message]) -> str:

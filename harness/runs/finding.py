@@ -10,12 +10,12 @@ from .run import Run
 
 
 def open_run(run: RunRef, results: str | Path) -> Run:
-    """The run at this path, or of this name under `results`."""
+    """Open the run at this path, or the run of this name under `results`."""
     return Run(find_run(run, user_path(results)))
 
 
 def listed(runs: Iterable[RunRef | Iterable[RunRef]] | RunRef | None) -> list[RunRef]:
-    """The runs that were given, whether one by one or in lists."""
+    """Make one flat list of runs that were given singly or in lists."""
     if runs is None:
         return []
     if isinstance(runs, str) or not isinstance(runs, Iterable):
@@ -28,9 +28,10 @@ def open_runs(
     results: str | Path,
     read: Callable[[Run], object] = lambda run: run.scores,
 ) -> list[Run]:
-    """The named runs, or else all, oldest first, of which `read` can read what it wants.
+    """Open the named `runs`, or if none is named, all the runs under `results`, oldest first.
 
-    Among all runs, one that fails is named and left out.
+    When all runs are opened, `read` is called on each. A run for which it raises an exception is
+    left out, with a warning.
     """
     if named := listed(runs):
         each = [open_run(run, results) for run in named]
@@ -38,7 +39,8 @@ def open_runs(
     opened, folders = [], run_folders(user_path(results))
     for folder in folders:
         try:
-            read(run := Run(folder))
+            run = Run(folder)
+            read(run)
             opened.append(run)
         except Exception as error:  # noqa: BLE001 (a user's own metric may raise anything)
             cause = error if isinstance(error, InputError) else repr(error)

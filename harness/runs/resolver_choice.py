@@ -19,20 +19,20 @@ from ..taxa.ranks import GROUPING_RANKS
 
 AnyResolver = Resolver | MatchResolver
 AS_WRITTEN = "names as written"
-"""The mark of scores that still wait for the name service."""
+"""The note on scores whose names have not all been looked up in GBIF."""
 NONE, GBIF = "none", "gbif"
-"""The values of --taxonomy that are no file."""
+"""The values of --taxonomy that are keywords, and not files."""
 
 
 class _Choice(Struct):
-    """What --taxonomy last said: none, or a checklist's whole path."""
+    """The contents of taxonomy-choice.json: "none", or the absolute path of a checklist."""
 
     taxonomy: str
     format: int = 1
 
 
 def checklist_file(taxonomy: str | Path | None) -> Path | None:
-    """The file that --taxonomy names, if any. It may name an unpacked archive's folder."""
+    """The file that --taxonomy names, if any. For an unpacked archive, its core file."""
     if taxonomy is None or _keyword(taxonomy):
         return None
     path = user_path(taxonomy)
@@ -45,14 +45,14 @@ def _keyword(taxonomy: str | Path | None) -> str | None:
 
 
 def remember_choice(folder: RunFolder, taxonomy: str | Path | None) -> None:
-    """Keep with a run what --taxonomy said, for the commands that take no such flag."""
+    """Store the value of --taxonomy with a run, for the commands that lack that flag."""
     file = checklist_file(taxonomy)
     choice = clean_text(str(file.resolve())) if file else _keyword(taxonomy)
-    if choice or has_taxonomy_none(folder):
-        with suppress(OSError):  # Scoring says so if the folder cannot be written.
-            folder.write_extra(
-                TAXONOMY_CHOICE, _Choice(choice) if choice and choice != GBIF else None
-            )
+    if not (choice or has_taxonomy_none(folder)):
+        return
+    content = _Choice(choice) if choice and choice != GBIF else None  # GBIF is the default.
+    with suppress(OSError):  # Scoring warns if the folder cannot be written.
+        folder.write_extra(TAXONOMY_CHOICE, content)
 
 
 def has_taxonomy_none(folder: RunFolder) -> bool:
@@ -62,36 +62,37 @@ def has_taxonomy_none(folder: RunFolder) -> bool:
 
 
 def remembered_checklist(folder: RunFolder) -> Path | None:
-    """Where the checklist file of a run is, if it has one and that can still be found."""
+    """The path of a run's checklist file, if the run has one and the file can still be found."""
     if choice := folder.read_extra(TAXONOMY_CHOICE, _Choice):
         file = checklist_file(choice.taxonomy)
-    else:  # An older run knows only the file's name.
-        excerpt = folder.read_extra("taxonomy.json", Excerpt)
-        file = Path(Path(excerpt.source).name) if excerpt else None
-        if excerpt and file and file.is_file() and content_digest(file) != excerpt.digest:
-            return None
-    return file if file and file.is_file() else None
+        return file if file and file.is_file() else None
+    if excerpt := folder.read_extra("taxonomy.json", Excerpt):
+        # An older run stored only the file's name, so look in the working directory.
+        file = Path(Path(excerpt.source).name)
+        if file.is_file() and content_digest(file) == excerpt.digest:
+            return file
+    return None
 
 
 def stored_resolver(folder: RunFolder, task: Task) -> AnyResolver | None:
-    """The resolver of what a run's folder holds. It asks nothing, and reads no other file."""
+    """A resolver that uses only what the run's folder holds, with no network or checklist file."""
     if excerpt := folder.read_extra("taxonomy.json", Excerpt):
         return Resolver(excerpt)
     if not task.answer.ranks or has_taxonomy_none(folder):
         return None
-    return _match_resolver(folder, None, is_on=name_service(None) is not None)
+    return _match_resolver(folder, None, service_is_on=name_service(None) is not None)
 
 
 def _match_resolver(
-    folder: RunFolder, service: NameService | None, *, is_on: bool
+    folder: RunFolder, service: NameService | None, *, service_is_on: bool
 ) -> MatchResolver | None:
-    """With the service off, only a run that has matches already is resolved by them."""
+    """A resolver by GBIF's matches, or None if the service is off and the run has no matches."""
     matches = folder.read_extra("name-matches.json", Matches)
-    return MatchResolver(matches or Matches(), service) if matches or is_on else None
+    return MatchResolver(matches or Matches(), service) if matches or service_is_on else None
 
 
 def store_resolver(folder: RunFolder, resolver: AnyResolver | None) -> None:
-    """Keep in a run's folder all that its resolver has found. GBIF's matches are never deleted."""
+    """Save in a run's folder what its resolver has looked up. GBIF's matches are never deleted."""
     if isinstance(resolver, MatchResolver):
         folder.write_extra("name-matches.json", resolver.matches)
     folder.write_extra(
@@ -100,7 +101,7 @@ def store_resolver(folder: RunFolder, resolver: AnyResolver | None) -> None:
 
 
 def pending_warning(run: str, outage: str | None) -> str:
-    """What to say of a run whose disputed names have not all been looked up."""
+    """The warning for a run in which some names that differ from the labels were not looked up."""
     cause = f"GBIF could not be reached ({outage})" if outage else "some have not been looked up"
     return (
         f"Scored with {AS_WRITTEN}, since {cause}, so a valid synonym counts as wrong. "
@@ -110,8 +111,8 @@ def pending_warning(run: str, outage: str | None) -> str:
 
 def check_taxonomy(task: Task, taxonomy: str | Path | None) -> None:
     """Refuse a --taxonomy that this task or this machine cannot use."""
-    is_on = name_service(None) is not None
-    if _keyword(taxonomy) == GBIF and not is_on:
+    service_is_on = name_service(None) is not None
+    if _keyword(taxonomy) == GBIF and not service_is_on:
         raise InputError("--taxonomy gbif: HARNESS_NAMES_URL is off. Unset it, or drop the flag.")
     if checklist_file(taxonomy) and not task.answer.holds_lineage:
         raise InputError(
@@ -123,7 +124,7 @@ def check_taxonomy(task: Task, taxonomy: str | Path | None) -> None:
 def opened_checklist(
     task: Task, taxonomy: str | Path | None, cache: str | Path
 ) -> Iterator[Checklist | None]:
-    """The checklist file that --taxonomy names, or None without one."""
+    """Open the checklist file that --taxonomy names. Yield None if it names no file."""
     check_taxonomy(task, taxonomy)
     if not (file := checklist_file(taxonomy)):
         yield None
@@ -133,7 +134,7 @@ def opened_checklist(
 
 
 def resolver_of(checklist: Checklist, fix_spelling: bool) -> Resolver:
-    """A resolver that fills a new excerpt from this checklist."""
+    """A resolver that looks names up in this checklist, and keeps the entries that it uses."""
     source, complete = clean_text(checklist.path.name), bool(checklist.lists_valid_names)
     unlisted = [rank for rank in GROUPING_RANKS if not checklist.has_rank(rank)]
     excerpt = Excerpt(source, checklist.digest, complete, fix_spelling, unlisted_ranks=unlisted)
@@ -149,7 +150,7 @@ def opened_resolver(
     cache: str | Path,
     service: NameService | None,
 ) -> Iterator[AnyResolver | None]:
-    """The resolver that --taxonomy asks for. Without that flag, the one in `folder` goes on."""
+    """Open the resolver that --taxonomy asks for, or without that flag the run's stored one."""
     with opened_checklist(task, taxonomy, cache) as checklist:
         if checklist:
             yield resolver_of(checklist, fix_spelling)
@@ -160,13 +161,16 @@ def opened_resolver(
         elif taxonomy is None and (excerpt := folder.read_extra("taxonomy.json", Excerpt)):
             yield Resolver(excerpt)
         else:
-            yield _match_resolver(folder, service, is_on=service is not None)
+            yield _match_resolver(folder, service, service_is_on=service is not None)
 
 
 def resolver_for_run(
     task: Task, folder: RunFolder, settings: Settings, service: NameService | None
 ) -> AbstractContextManager[AnyResolver | None]:
-    """The resolver for a command that may add replies. A run keeps the checklist file it had."""
+    """Open the resolver for a command that may add replies to a run.
+
+    New replies need the whole checklist, so without --taxonomy the run's own file is reopened.
+    """
     taxonomy, fix_spelling = settings["taxonomy"], settings["fix_spelling"]
     if taxonomy is None:
         taxonomy = remembered_checklist(folder)

@@ -1,4 +1,4 @@
-"""What a run came to, and the pieces that the documents of `--json` are made of."""
+"""The Result that the Python interface returns for a run, and that `--json` prints."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,33 +23,33 @@ if TYPE_CHECKING:
 class Result:
     """A run's scores, with how its samples ended, what it cost and what a reader should know.
 
-    It can be given wherever a run is asked for, and shows as a short table.
+    Any function that takes a run also takes its Result. It prints as a short table.
     """
 
     run: Path
     """The run's folder."""
     status: RunStatus
-    """Incomplete if any sample has no reply. The same call then carries on."""
+    """It is "incomplete" if any sample has no reply. Repeating the call then resumes the run."""
     task: str
     """The task's name."""
     backend: str
     """The model, as ROUTE:MODEL."""
     period: str | None
-    """That the replies belong to; None for pinned weights."""
+    """The period that the replies belong to, such as 2026-Q4; None for pinned weights."""
     cost_usd: float | None
-    """What this command certainly spent; None where the price is unknown."""
+    """What this command is known to have spent; None if the price is unknown."""
     counts: Counts
-    """How the samples ended."""
+    """How many samples were answered, invalid, refused, truncated, failed and cached."""
     metrics: dict[str, Estimate]
     """Each score by name, with `value`, `low`, `high`, `n` and `clusters`."""
     headline: list[str]
     """The names of the task's main metrics, the primary one first."""
     perturbations: list[str]
-    """The names of those that were run."""
+    """The names of the perturbations that were run."""
     served_models: dict[str, int]
     """How many replies came from each model version."""
     constrained: bool
-    """Whether decoding was held to the answer format."""
+    """Whether decoding was constrained to the answer format."""
     failures: dict[str, str]
     """The cause for each sample that was tried and failed."""
     stopped: str | None
@@ -57,13 +57,14 @@ class Result:
     warnings: list[str]
     """What a reader must know before trusting the scores."""
     notice: str | None
-    """What the task says of all its results."""
+    """A note that the task attaches to all its results."""
     curves: dict[str, Any]
-    """With confidences: the threshold, and by rank the risk-coverage and reliability points."""
+    """For a run with confidences: the threshold, and each rank's risk-coverage and reliability
+    curves."""
     taxonomy: dict[str, Any] | None
     """The checklist that names were resolved against."""
     names_as_written: bool = False
-    """Names could not be looked up, so a synonym counts as wrong until `score` is called again."""
+    """True if names could not be looked up, so a synonym counts as wrong until `score` succeeds."""
     asked_again: Sequence[str] = ()
     """The statuses of the replies that --ask-again bought twice, which biases the scores."""
     panel: Sequence[Path] = ()
@@ -71,20 +72,23 @@ class Result:
     submission: Path | None = None
     """The answers in the challenge's own format, once the run is complete."""
     possible_cost_usd: float | None = 0.0
-    """The most that this command may have spent besides, on calls whose cost was never heard."""
+    """The most that this command may have spent beyond `cost_usd`, on calls of unknown cost."""
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints. Its keys are this class's fields."""
         return cast(dict[str, Any], msgspec.to_builtins(self, enc_hook=str))
 
     def records(self) -> "pandas.DataFrame":
-        """One row per sample: its labels, the raw reply, what was read from it and whether that is
-        right, the photo's path and size, and the other columns of your table."""
+        """A dataframe with one row per sample.
+
+        It holds the labels, the raw reply, the answer that was read and whether it is right, the
+        photo's path and size, and the other columns of your table.
+        """
         run: Run = vars(self).get("_unsaved_run") or Run(RunFolder(self.run))
         return run.records_frame()
 
     def metrics_frame(self) -> "pandas.DataFrame":
-        """One row per score, by its name: title, value, low, high, n, clusters and meaning."""
+        """A dataframe with a row per score: title, value, low, high, n, clusters and meaning."""
         import pandas
 
         task, rows = summary_of(self).task, {}
@@ -97,19 +101,19 @@ class Result:
         return str(self.run)
 
     def __repr__(self) -> str:
-        return as_text(*self._in_short())
+        return as_text(*self._sentences_and_table())
 
     def _repr_html_(self) -> str:
-        return as_html(*self._in_short())
+        return as_html(*self._sentences_and_table())
 
-    def _in_short(self) -> tuple[list[str], list[list[str]]]:
+    def _sentences_and_table(self) -> tuple[list[str], list[list[str]]]:
         about = f"Run: {self.run} ({self.status})"
         try:
             summary = summary_of(self)
-        except InputError as error:  # Its folder has gone, and with it the words for its scores.
+        except InputError as error:  # The run's folder is gone, so the scores have no titles.
             return [about, str(error)], [[]]
-        verdict = summary.verdict(self.backend if self.panel else None)
-        return [*verdict, about], [HEADER, *summary.rows(summary.overview)]
+        sentences = summary.sentences(self.backend if self.panel else None)
+        return [*sentences, about], [HEADER, *summary.rows(summary.overview)]
 
 
 def summary_of(result: Result) -> Summary:
@@ -153,14 +157,15 @@ def result_of(
         possible_cost_usd=possible_cost_usd,
     )
     if run.unsaved_records:
-        vars(result)["_unsaved_run"] = run  # It is no field, since the fields are the JSON's keys.
+        # `records` needs the open run. It is not a field, because every field is a key of the JSON.
+        vars(result)["_unsaved_run"] = run
     return result
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped a run. What had arrived is saved and scored in `result`.
+    """Raised when Ctrl-C stops a run. The replies so far are saved, and scored in `result`.
 
-    Among several runs, `earlier` holds the results of the others that had begun.
+    If the call had several runs, `earlier` holds the results of the others that had begun.
     """
 
     def __init__(self, result: Result, earlier: Sequence[Result] = ()) -> None:

@@ -18,7 +18,7 @@ from .resolver_choice import (
 from .run import Run
 
 _CACHE = Path("cache")
-"""The commands that only read runs take no --cache. They use the usual one if it is there."""
+"""The commands that only read runs have no --cache flag, and use this folder if it exists."""
 
 
 def usual_service() -> NameService | None:
@@ -27,7 +27,7 @@ def usual_service() -> NameService | None:
 
 
 def look_up_names(runs: Sequence[Run], warn: Warn = log.warning) -> None:
-    """Complete the scores of runs that wait for names, and warn of those that still do."""
+    """Look up the names that these runs still take as written, and warn if any are left."""
     service = usual_service()
     for run in runs:
         run.look_up_names(service)
@@ -35,32 +35,33 @@ def look_up_names(runs: Sequence[Run], warn: Warn = log.warning) -> None:
 
 
 def resolve_alike_by_task(runs: Sequence[Run], warn: Warn) -> None:
-    """Bring the runs of each task to the same names, and warn of any that are left as written."""
+    """Resolve names in the same way within each task, and warn of any that are left as written."""
     service, by_task = usual_service(), defaultdict(list)
     for run in runs:
         by_task[run.spec.task, run.task.pairing].append(run)
-    for theirs in by_task.values():
-        resolve_alike(theirs, service)
+    for runs_of_task in by_task.values():
+        resolve_alike(runs_of_task, service)
     warn_of_names_as_written(runs, warn)
 
 
 def warn_of_names_as_written(runs: Sequence[Run], warn: Warn) -> None:
-    """Say which of these runs have scores that count a synonym as wrong for want of the service."""
-    if waiting := [run.name for run in runs if run.names_as_written]:
+    """Warn of the runs whose scores count a synonym as wrong, since it was not looked up."""
+    if names := [run.name for run in runs if run.names_as_written]:
         warn(
-            f"Scored with {AS_WRITTEN}, so a valid synonym counts as wrong: {some_of(waiting)}. "
+            f"Scored with {AS_WRITTEN}, so a valid synonym counts as wrong: {some_of(names)}. "
             "Some names have not been looked up. `harness score RUN --taxonomy gbif` does that."
         )
 
 
 def resolve_alike(runs: Sequence[Run], service: NameService | None) -> None:
-    """Bring runs of one kind to the same names. Without a service, only their folders are read.
+    """Rescore comparable runs in memory, so that they all resolve a name in the same way.
 
-    Runs that were each told to use another checklist are left apart.
+    Without a `service`, only the runs' folders are read. Runs that were given different checklists
+    keep their own.
     """
     if any(run.checklist for run in runs):
         if service:
-            _by_their_checklist(runs)
+            _share_checklist(runs)
         return
     for run in runs:
         run.look_up_names(service)
@@ -71,8 +72,9 @@ def resolve_alike(runs: Sequence[Run], service: NameService | None) -> None:
     pooled = pooled_matches(resolvers)
     for run in runs:
         if _would_change(run, pooled.accepted):
-            may_ask = not has_taxonomy_none(run.folder)
-            run.rescore_aside(MatchResolver(pooled, service if may_ask else None))
+            may_look_up = not has_taxonomy_none(run.folder)
+            run.rescore_aside(MatchResolver(pooled, service if may_look_up else None))
+    # If one run's names could not be looked up, all runs are compared with names as written.
     if any(run.names_as_written for run in runs):
         for run in runs:
             if not run.names_as_written:
@@ -80,6 +82,7 @@ def resolve_alike(runs: Sequence[Run], service: NameService | None) -> None:
 
 
 def _would_change(run: Run, pooled: dict[str, str]) -> bool:
+    """Whether the `pooled` matches of all the runs could change this run's scores."""
     if not isinstance(run.resolver, MatchResolver):
         return True
     own = run.resolver.matches
@@ -88,12 +91,14 @@ def _would_change(run: Run, pooled: dict[str, str]) -> bool:
     return len(pooled) > len(own.accepted)
 
 
-def _by_their_checklist(runs: Sequence[Run]) -> None:
-    """Give the one checklist file that some of the runs have to those that made no choice."""
+def _share_checklist(runs: Sequence[Run]) -> None:
+    """If the runs use just one checklist file, apply it to the runs that chose no --taxonomy."""
     excerpts = {run.checklist.digest: run.checklist for run in runs if run.checklist}
     others = [run for run in runs if not run.checklist and not has_taxonomy_none(run.folder)]
     files = (remembered_checklist(run.folder) for run in runs if run.checklist)
-    if len(excerpts) > 1 or not others or not (file := next(filter(None, files), None)):
+    if len(excerpts) > 1 or not others:
+        return
+    if not (file := next(filter(None, files), None)):
         return
     with (
         TemporaryDirectory() as scratch,

@@ -1,4 +1,4 @@
-"""What one run's scores come to, in a few sentences and a short table."""
+"""Summarise one run's scores in a few sentences and a short table."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
@@ -19,7 +19,7 @@ HEADER = ["", "score", "95% interval", "n", "metric"]
 
 
 class Summary:
-    """A result's scores, with the words that their task has for them."""
+    """A result's scores, with the task that gives their titles and meanings."""
 
     def __init__(
         self,
@@ -32,47 +32,46 @@ class Summary:
         self._names_as_written = names_as_written
         folder = RunFolder(run)
         spec = folder.read_info().spec
-        self.task, self.name, self.model = (
-            stored_task(folder, spec).at_hand,
-            name_of(folder),
-            spec.title,
-        )
+        self.task = stored_task(folder, spec).at_hand
+        self.name, self.model = name_of(folder), spec.title
         self._metrics, self._primary, self._counts = metrics, headline[0], counts
         self.defined = {name: e.value for name, e in metrics.items() if e.value is not None}
+        """The value of each score that has one."""
         self.overview = self.task.overview(self.defined, headline)
+        """The names of the scores that the short table shows."""
 
-    def verdict(self, subject: str | None = None) -> list[str]:
-        """Sentences: the primary score, and then what each metric has to say."""
+    def sentences(self, subject: str | None = None) -> list[str]:
+        """A sentence on the primary score, and then the sentence of each metric that has one."""
         if nothing := nothing_read(self._counts):
             return [nothing]
         score, title = self._metrics[self._primary], self.task.explain(self._primary).title
         if score.value is None:
             return [f"{title} is undefined: no answered sample has what it needs."]
-        figure = f"{score_text(asdict(score))} {interval_text(asdict(score))}".strip()
+        value = f"{score_text(asdict(score))} {interval_text(asdict(score))}".strip()
         basis = f"from {score.n:,} of {self._counts['samples']:,} samples"
         if self._names_as_written:
             basis += f", with {AS_WRITTEN}"
-        first = f"{subject or self.name or self.model} scores {figure} on {title}, {basis}."
+        first = f"{subject or self.name or self.model} scores {value} on {title}, {basis}."
         return [first, *filter(None, (m.in_words(self.defined) for m in self.task.metrics))]
 
     def rows(self, names: Sequence[str]) -> list[list[str]]:
         """For each score: its title, value, interval, number of samples and name."""
-        figures = {name: asdict(self._metrics[name]) for name in names}
+        estimates = {name: asdict(self._metrics[name]) for name in names}
         return [
             [self.task.explain(name).title, score_text(f), interval_text(f), f"{f['n']:,}", name]
-            for name, f in figures.items()
+            for name, f in estimates.items()
         ]
 
 
 def as_text(sentences: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """Sentences and a table, for a Python prompt."""
+    """Lay out sentences and a table as plain text."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return "\n".join("".join(filter(str.isprintable, line)) for line in [*sentences, *lines])
 
 
 def as_html(sentences: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """The same for a notebook."""
+    """Lay out sentences and a table as HTML, for a notebook. The first row is the header."""
 
     def line(row: Sequence[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"

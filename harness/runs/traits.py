@@ -13,9 +13,10 @@ from .run import Run
 
 
 def traits_of(run: Run, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
-    """Give every setting in which two runs can differ, and those in `besides`, by readable name."""
+    """Every setting in which two runs can differ, by a readable name, and then `besides`."""
     spec, checklist, aids = run.spec, run.checklist, run.task.aids
-    naming = {
+    has_own_code = aids.strategy or any(aids.tools.values())
+    identity = {
         "task": spec.task,
         "backend": spec.model,
         "period": run.period,
@@ -34,13 +35,11 @@ def traits_of(run: Run, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
         "perturbations": " ".join(spec.perturbations) or None,
         "second try": "off" if spec.own_cap else None,
         "ask_again": " ".join(spec.asked_again) or None,
-        **{way: spec.manifest.get(way) for way in IN_MANIFEST},
+        **{name: spec.manifest.get(name) for name in IN_MANIFEST},
         **({"strategy": aids.strategy.partition("@")[0]} if aids.strategy else {}),
         "tools": "+".join(aids.tools) or None,
         "max_turns": aids.max_turns if aids.tools else None,
-        "code": digest([aids.strategy, aids.tools])[:6]
-        if aids.strategy or any(aids.tools.values())
-        else None,
+        "code": digest([aids.strategy, aids.tools])[:6] if has_own_code else None,
         "candidate list": digest(aids.candidates)[:6] if aids.candidates else None,
         "examples from": aids.examples,
         "min_confidence": spec.manifest.get("min_confidence"),
@@ -50,7 +49,7 @@ def traits_of(run: Run, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
         "limit": spec.data.limit,
         "seed": spec.data.seed,
     }
-    # A user's factor may have any name, and must not hide what the run itself calls so.
-    taken = {*naming, *others, *Params.__struct_fields__, *besides}
+    # A user's factor may have any name, and must not replace a setting of the same name.
+    taken = {*identity, *others, *Params.__struct_fields__, *besides}
     levels = {f"factor {f}" if f in taken else f: x for f, x in spec.prompt.levels.items()}
-    return {**naming, **levels, **others, **besides}
+    return {**identity, **levels, **others, **besides}

@@ -1,4 +1,4 @@
-"""A zip file of runs. Unpacked, it is a folder of results."""
+"""Write and unpack a bundle: a zip file of runs, laid out like a results folder."""
 
 import re
 import shutil
@@ -15,9 +15,10 @@ from ..files.writing import draft_of
 BUNDLE_FORMAT = 1
 _INDEX = "bundle.json"
 _MEMBER = re.compile(r"[^./\\:][^/\\:]*/\w[^/\\:]*")
-_MOST_INDEX_BYTES, _MOST_JSON_BYTES = 10_000_000, 100_000_000
-_MOST_SHRINKING = 500
-"""How many times its packed size a larger file may be. Real journals come nowhere near."""
+"""A path of the form FOLDER/FILE, which cannot lead outside the folder that it is unpacked in."""
+_MAX_INDEX_BYTES, _MAX_JSON_BYTES = 10_000_000, 100_000_000
+_MAX_COMPRESSION_RATIO = 500
+"""A large file that compresses more than this is refused as a zip bomb. Journals stay far below."""
 _UNREADABLE = (
     *(OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError),
     *(zipfile.BadZipFile, zlib.error, msgspec.DecodeError),
@@ -25,7 +26,7 @@ _UNREADABLE = (
 
 
 class Index(msgspec.Struct):
-    """bundle.json"""
+    """The contents of bundle.json."""
 
     format: int
     harness: str
@@ -35,7 +36,7 @@ class Index(msgspec.Struct):
 
 
 def pack(path: Path, index: Index, folder: Path) -> None:
-    """Write a bundle of the files in this folder's folders."""
+    """Write to `path` a bundle of the files in the subfolders of `folder`."""
     try:
         with draft_of(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as bundle:
             bundle.writestr(_INDEX, msgspec.json.format(msgspec.json.encode(index)))
@@ -47,7 +48,7 @@ def pack(path: Path, index: Index, folder: Path) -> None:
 
 
 def unpack(path: Path, folder: Path) -> Index:
-    """Put the files of a bundle's runs and ablations into this folder, and nothing else.
+    """Extract a bundle's runs and ablations into `folder`, and skip any other file.
 
     The index that is returned lists every run in the zip, also any that bundle.json leaves out.
     """
@@ -74,17 +75,17 @@ def unpack(path: Path, folder: Path) -> Index:
 
 def _check_sizes(path: Path, members: list[zipfile.ZipInfo]) -> None:
     for member in members:
-        most = max(_MOST_JSON_BYTES, _MOST_SHRINKING * member.compress_size)
+        limit = max(_MAX_JSON_BYTES, _MAX_COMPRESSION_RATIO * member.compress_size)
         if member.filename.endswith(".json"):
-            most = _MOST_INDEX_BYTES if member.filename == _INDEX else _MOST_JSON_BYTES
-        if member.file_size > most:
+            limit = _MAX_INDEX_BYTES if member.filename == _INDEX else _MAX_JSON_BYTES
+        if member.file_size > limit:
             raise InputError(
                 f"{path}: {member.filename[:200]} unpacks to {member.file_size / 1e6:,.0f} MB, and "
-                f"the limit is {most / 1e6:,.0f} MB. Give a file that `harness bundle` wrote."
+                f"the limit is {limit / 1e6:,.0f} MB. Give a file that `harness bundle` wrote."
             )
 
 
 def _runs_in(bundle: zipfile.ZipFile) -> list[str]:
-    """The folders that hold a run's settings or scores, which a reader could take for checked."""
+    """Every folder with a run.json or metrics.json. A reader assumes that all were verified."""
     files = (PurePosixPath(name) for name in bundle.namelist())
     return [str(file.parent) for file in files if file.name in ("run.json", "metrics.json")]

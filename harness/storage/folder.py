@@ -1,4 +1,4 @@
-"""One run's files."""
+"""Read, write and lock the files in a run's folder."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..core import InputError, Sample, log
 from ..files.writing import cannot_write, write_json
-from .info import RUN_FORMAT, AddedMetrics, Occasions, RunInfo
+from .info import RUN_FORMAT, AddedMetrics, RunInfo, SamplingUnits
 from .journal import Journal
 from .scores import Scores
 from .tables import (
@@ -34,16 +34,18 @@ SHAREABLE_FILES = (
     "name.json",
     "metrics-added.json",
 )
-"""Of the files that only some runs have, those that hold no path, address or column of a user's."""
+"""The optional files that hold none of a user's paths, addresses or table columns."""
 TAXONOMY_CHOICE = "taxonomy-choice.json"
-"""It may hold a path of this machine, and so is not copied into a bundle."""
+"""This file may hold a local path, so it is not copied into a bundle."""
 
 
-class _Versioned(msgspec.Struct):
+class _Format(msgspec.Struct):
     format: int
 
 
 class _Backend(msgspec.Struct):
+    """The keys of `RunSpec.backend` that readers rely on."""
+
     route: str
     model: str
     images: dict[str, Any] = {}
@@ -69,19 +71,22 @@ class RunFolder:
         return self.path / "submission.csv"
 
     def sources(self) -> list[Path]:
-        """Its files, but for those that scoring makes again or that are of use only here."""
+        """The run's data files, without the records, which scoring rewrites, or TAXONOMY_CHOICE."""
         files = (f for f in self.path.glob("[!.]*") if f.suffix in (".json", ".jsonl", ".parquet"))
         return [
             file for file in files if file.name not in (self.records_path.name, TAXONOMY_CHOICE)
         ]
 
     def claimed(self) -> AbstractContextManager[None]:
-        """Keep other commands out. A command that is refused before it begins leaves no folder."""
+        """Lock the run against other commands, and wait for the lock if necessary.
+
+        The lock file is outside the folder, so that a refused command leaves no empty folder.
+        """
         return exclusively(self._lock_path)
 
     @contextmanager
     def borrowed(self) -> Iterator[str | None]:
-        """Keep other commands out, if that takes no waiting. Yields why it could not, or None."""
+        """Lock the run without waiting. Yield None on success, or else the reason for failure."""
         from filelock import FileLock, Timeout
 
         lock, obstacle = FileLock(self._lock_path), None
@@ -108,13 +113,16 @@ class RunFolder:
         samples: Iterable[Sample],
         photos: Mapping[str, PhotoFile],
         columns: Mapping[str, Mapping[str, str]] = {},
-        occasions: Mapping[str, str] = {},
+        sampling_units: Mapping[str, str] = {},
     ) -> RunInfo:
-        """Start or resume the run. run.json comes last: with it, a folder can be scored."""
+        """Write the files of a run that starts or resumes, and return what run.json now holds.
+
+        run.json is written last, because a folder that has it is taken to be ready for scoring.
+        """
         with suppress(InputError):
             first = self.read_info()
             info = replace(info, created=first.created, versions=first.versions)
-            if info.only_a_cell:  # Whatever it was before, it stays.
+            if info.only_a_cell:  # An ablation that reuses a run does not change this flag.
                 info = replace(info, only_a_cell=first.only_a_cell)
         try:
             self.path.mkdir(exist_ok=True)
@@ -124,7 +132,9 @@ class RunFolder:
                 write_own_columns(self.path / "columns.parquet", columns)
             else:
                 (self.path / "columns.parquet").unlink(missing_ok=True)
-            self.write_extra("occasions.json", Occasions(occasions) if occasions else None)
+            self.write_extra(
+                "occasions.json", SamplingUnits(sampling_units) if sampling_units else None
+            )
             self.write_info(info)
         except OSError as error:
             raise cannot_write(self.path, error) from None
@@ -132,6 +142,7 @@ class RunFolder:
 
     @contextmanager
     def writing(self, journal: Journal, in_flight: int = 0) -> Iterator[None]:
+        """Open the journal for appending. Raise InputError if the disk refuses."""
         with ExitStack() as stack:
             try:
                 stack.enter_context(journal.writing(in_flight))
@@ -142,7 +153,7 @@ class RunFolder:
     def read_info(self) -> RunInfo:
         with _reading(self.path / "run.json") as path:
             text = path.read_bytes()
-            if msgspec.json.decode(text, type=_Versioned).format > RUN_FORMAT:
+            if msgspec.json.decode(text, type=_Format).format > RUN_FORMAT:
                 raise InputError(f"{path}: a newer vlm-harness wrote this run. Upgrade to open it.")
             info = msgspec.json.decode(text, type=RunInfo)
             msgspec.convert(info.spec.backend, _Backend)
@@ -161,7 +172,7 @@ class RunFolder:
             return Journal(path)
 
     def read_photo_files(self) -> dict[str, PhotoFile]:
-        """By hash. A photo may have gone or changed since it was asked about."""
+        """The photos' files by SHA-256. A file may have been moved or changed since the run."""
         with suppress(OSError, ValueError, KeyError):
             return read_photo_files(self.path / "photos.parquet")
         return {}
@@ -170,7 +181,7 @@ class RunFolder:
         return {sha256: file.path for sha256, file in self.read_photo_files().items()}
 
     def read_own_columns(self) -> dict[str, dict[str, str]]:
-        """By sample: the rest of its row in the user's table, as it last was."""
+        """For each sample, the other cells of its row in the user's table, as last loaded."""
         with _reading(self.path / "columns.parquet") as path:
             return read_own_columns(path) if path.exists() else {}
 
@@ -190,42 +201,46 @@ class RunFolder:
         return None
 
     def damage(self, journal: Journal | None = None) -> str | None:
-        """How the journal lacks replies that were once scored, if it does.
+        """A message for the user if the journal has lost replies that were once scored, or None.
 
-        The records may then be their only copy. With the journal at hand, its replies are counted.
+        The records may then be the only copy of those replies. Unreadable lines are noticed only
+        if the `journal` is given.
         """
         path, scores = self.path / "journal.jsonl", self.last_scores()
+        scored_replies = scores.journal_replies if scores else None
         if not path.exists():
-            lack = "is missing" if scores or self.records_path.exists() else None
+            if not (scores or self.records_path.exists()):
+                return None
+            problem = "is missing"
         elif scores and self.journal_bytes < scores.journal_bytes:
-            lack = "has been cut short"
-        elif journal and self._has_lost_replies(
-            journal, scores.journal_replies if scores else None
-        ):
-            lack = "has lines that cannot be read"
+            problem = "has been cut short"
+        elif journal and self._has_lost_replies(journal, scored_replies):
+            problem = "has lines that cannot be read"
         else:
-            lack = None
-        return lack and (
-            f"{path} {lack}. Restore it, or repeat the `harness eval` command to fill it from the "
-            "cache."
+            return None
+        return (
+            f"{path} {problem}. Restore it, or repeat the `harness eval` command to fill it from "
+            "the cache."
         )
 
-    def _has_lost_replies(self, journal: Journal, once_held: int | None) -> bool:
-        if once_held is not None:
-            return journal.reply_count < once_held
-        with suppress(InputError, KeyError):  # Then the records are no copy worth keeping.
+    def _has_lost_replies(self, journal: Journal, scored_replies: int | None) -> bool:
+        if scored_replies is not None:
+            return journal.reply_count < scored_replies
+        # An older run stored no count, so its records tell which replies were scored.
+        with suppress(InputError, KeyError):  # Unreadable records are not worth protecting.
             answered = (row["keys"] for row in self.read_records() if row["status"] != "failed")
+            # An imported run's key is a sample's id, which may itself contain spaces.
             return not all(
                 keys in journal or all(key in journal for key in keys.split()) for keys in answered
             )
         return False
 
-    def read_occasions(self) -> Mapping[str, str]:
-        """By sample: its event or specimen, where that is finer than its cluster."""
-        return (self.read_extra("occasions.json", Occasions) or Occasions()).by_sample
+    def read_sampling_units(self) -> Mapping[str, str]:
+        """For each sample, its event or specimen, if that is finer than its cluster."""
+        return (self.read_extra("occasions.json", SamplingUnits) or SamplingUnits()).by_sample
 
     def read_extra(self, name: str, model: type[T]) -> T | None:
-        """A JSON file that only some runs have."""
+        """Read one of the folder's JSON files as a `model`, or return None if it is missing."""
         if not (path := self.path / name).exists():
             return None
         try:
@@ -234,6 +249,7 @@ class RunFolder:
             raise InputError(f"{path} cannot be read ({error}). Restore or delete it.") from None
 
     def write_extra(self, name: str, content: object | None) -> None:
+        """Write one of the folder's JSON files, or delete it if `content` is None."""
         if content is None:
             (self.path / name).unlink(missing_ok=True)
         else:
@@ -253,7 +269,7 @@ class RunFolder:
 
 
 def run_folders(results: Path) -> list[RunFolder]:
-    """Every run under `results`, by name."""
+    """Every run's folder under `results`, sorted by name."""
     return [RunFolder(path.parent) for path in sorted(results.glob("*/run.json"))]
 
 
@@ -268,7 +284,7 @@ def _reading(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def exclusively(path: Path) -> Iterator[None]:
-    """Hold a lock, waiting for it if need be. The system frees it however the process ends."""
+    """Wait for a file lock and hold it. The operating system frees it if the process dies."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(path)

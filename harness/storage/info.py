@@ -1,4 +1,4 @@
-"""The contents of run.json."""
+"""The contents of run.json, and of the small JSON files that only some runs have."""
 
 import platform
 import re
@@ -21,11 +21,11 @@ several. Format 4 added `own_cap`.
 """
 
 IMPORTED = "replies"
-"""The route of a run whose replies were gathered elsewhere. Its keys are the samples' ids."""
+"""The route of a run whose replies were imported. Its journal's keys are the samples' ids."""
 
 
 class PromptInfo(Struct, frozen=True):
-    """A run's prompt: its whole text, and the levels chosen."""
+    """A run's prompt: the template's text, and the level chosen for each factor."""
 
     name: str
     text: str
@@ -40,7 +40,7 @@ class DataInfo(Struct, frozen=True, omit_defaults=True):
     limit: int | None
     seed: int
     digest: str
-    """Of every sample's id, labels and photo."""
+    """A hash of every sample's id, labels and photo."""
     classes: Categories = ()
 
 
@@ -48,22 +48,23 @@ class Aids(Struct, frozen=True, omit_defaults=True):
     """What a model is given beyond the task's own question."""
 
     tools: dict[str, str] = {}
-    """The version of each, by name."""
+    """The version of each tool, by the tool's name."""
     max_turns: int | None = None
     strategy: str | None = None
-    """A user's own, as NAME@VERSION."""
+    """A user's own strategy, as NAME@VERSION."""
     candidates: dict[str, Any] | None = None
     examples: str | None = None
-    """How they were chosen from a pool."""
+    """How the few-shot examples were chosen from a pool of photos."""
 
 
 class AddedMetrics(Struct, frozen=True):
-    """metrics-added.json: each metric's meaning, and its value by sample."""
+    """metrics-added.json: the metrics that a user added to a stored run."""
 
     meanings: dict[str, str] = {}
     values: dict[str, dict[str, float | None]] = {}
+    """The values, by metric and then by sample."""
     seen: dict[str, dict[str, str]] = {}
-    """For each value, a digest of the reply and the answer that it was worked out from."""
+    """For each value, a hash of the reply and answer from which the value was computed."""
     format: int = 1
 
 
@@ -82,8 +83,8 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
     """The statuses of the replies that were bought a second time."""
     aids: Aids | None = None
     own_cap: bool = False
-    """The user set `max_tokens` to what the default is. Unlike the default, it allows no second
-    try, so it makes another run."""
+    """True if the user set `max_tokens` to its default value. A token limit that the user set
+    allows no second try, so the run differs from one that was left at the default."""
 
     @property
     def model(self) -> str:
@@ -91,7 +92,7 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
 
     @property
     def title(self) -> str:
-        """The model, without its route or its maker."""
+        """The model's name, without its route or its maker."""
         return str(self.backend["model"].rpartition("/")[2] or self.backend["model"])
 
     @property
@@ -100,7 +101,7 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
 
     @property
     def name(self) -> str:
-        # Where the data lies does not matter, only what it holds.
+        """The name of the run's folder. It depends on the data's content, and not on its path."""
         content = replace(self, data=replace(self.data, source=""))
         words = [self.task, self.backend["model"].rpartition("/")[2], self.period or ""]
         slugs = [re.sub(r"[^a-z0-9.]+", "-", word.lower())[:40].strip("-.") for word in words]
@@ -108,33 +109,33 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
 
 
 class RunInfo(Struct, frozen=True):
-    """The contents of run.json: what a run asks, and how far it has come."""
+    """The contents of run.json: what a run asks, and its progress."""
 
     format: int
     spec: RunSpec
     created: str
     versions: dict[str, str]
     warnings: list[str]
-    """What was said about the task, the backend and the data before asking."""
+    """The warnings about the task, the backend and the data from before any request was sent."""
     status: Literal["running", "complete", "incomplete"] = "running"
     stopped: str | None = None
     """Why the last command stopped with samples still to ask."""
     cached: int = 0
-    """Samples for which the last command found every reply already stored."""
+    """The number of samples for which the last command found every reply already stored."""
     only_a_cell: bool | None = None
-    """Only ablations have asked for it. None for a run from before that was noted."""
+    """True if only ablations have asked for this run. None if an older release wrote the run."""
     higher_cap: int | None = None
-    """The `max_tokens` of a second try for a reply that was cut off. None if the user set the
-    cap, and so no such reply is asked for again."""
+    """The token limit for the second try of a reply that was cut off. None if the user set
+    `max_tokens`, in which case there is no second try."""
 
     @property
     def is_over(self) -> bool:
-        """Every sample has been tried."""
+        """True if every sample has been tried."""
         return self.status != "running" and not self.stopped
 
     @property
     def period(self) -> str:
-        """Its own or, for pinned weights, the quarter in which it began."""
+        """The run's period. Pinned weights have none, and take the quarter when the run began."""
         return self.spec.period or quarter_of(datetime.fromisoformat(self.created))
 
 
@@ -149,7 +150,7 @@ def quarter_of(day: date) -> str:
     return f"{day.year}-Q{(day.month + 2) // 3}"
 
 
-class Occasions(Struct, frozen=True):
+class SamplingUnits(Struct, frozen=True):
     """occasions.json: the event or specimen of each sample whose cluster is a whole species."""
 
     by_sample: Mapping[str, str] = {}
@@ -157,14 +158,14 @@ class Occasions(Struct, frozen=True):
 
 
 class ChosenPrecision(Struct, frozen=True):
-    """threshold.json: what `harness threshold` was last asked for."""
+    """threshold.json: the precision that `harness threshold` was last given for the run."""
 
     precision: float
     format: int = 1
 
 
 class Validation(Struct, frozen=True):
-    """validation.json: for each person, their yes or no by sample and criterion."""
+    """validation.json: each person's yes-or-no grades, by sample and then by criterion."""
 
     people: list[dict[str, dict[str, bool]]]
     format: int = 1

@@ -1,4 +1,4 @@
-"""The names that users give their runs, and finding a run by whatever it is called."""
+"""Store the names that users give their runs, and find a run by its path, name or model."""
 
 import os
 from collections.abc import Iterator
@@ -12,34 +12,35 @@ from ..files.writing import cannot_write
 from .folder import RunFolder, run_folders
 
 RunRef = str | os.PathLike[str]
-"""A run's path, its folder's name, its own name, its model, or its Result."""
-_LONGEST_NAME = 60
+"""A run's path, its folder's name, the name that the user gave it, its model, or its Result."""
+_MAX_NAME_LENGTH = 60
 
 
 class _Name(Struct):
-    """name.json"""
+    """The contents of name.json."""
 
     name: str
     format: int = 1
 
 
 def checked_name(name: str) -> str:
-    """A name without the spaces around it. One that could not be typed again is refused."""
-    tidy = str(name).strip()
-    if not (0 < len(tidy) <= _LONGEST_NAME and tidy.isprintable()):
-        raise InputError(f"--name {name!r}: write 1 to {_LONGEST_NAME} characters, on one line.")
-    return tidy
+    """Strip the spaces around a name, and refuse one that is empty, too long or not printable."""
+    stripped = str(name).strip()
+    if not (0 < len(stripped) <= _MAX_NAME_LENGTH and stripped.isprintable()):
+        raise InputError(f"--name {name!r}: write 1 to {_MAX_NAME_LENGTH} characters, on one line.")
+    return stripped
 
 
 def name_of(folder: RunFolder) -> str | None:
-    """The name that the user gave a run. A damaged one does not keep the run from opening."""
+    """The name that the user gave a run, or None. A damaged name.json counts as no name."""
     with suppress(InputError):
-        return found.name if (found := folder.read_extra("name.json", _Name)) else None
+        if stored := folder.read_extra("name.json", _Name):
+            return stored.name
     return None
 
 
 def give_name(folder: RunFolder, name: str) -> None:
-    """Name a run. Within one period a name is one run's, so it is taken from any other."""
+    """Name a run. Any other run of the same period that had this name loses it."""
     period = folder.read_info().period
     try:
         folder.write_extra("name.json", _Name(name))
@@ -56,7 +57,7 @@ def give_name(folder: RunFolder, name: str) -> None:
 
 
 def find_run(run: RunRef, results: Path) -> RunFolder:
-    """The run at this path, or else the only one under `results` that is called so."""
+    """Find the run at this path, or else the only run under `results` with this name or model."""
     if not isinstance(run, str | os.PathLike):
         raise InputError(f"A run is a path, a name or a Result, and not a {type(run).__name__}.")
     path, wanted = user_path(run), os.fspath(run)
@@ -69,11 +70,13 @@ def find_run(run: RunRef, results: Path) -> RunFolder:
             "`harness eval` printed."
         )
     found = [folder for folder in folders if wanted in _names_of(folder)]
-    found = [one for one in found if name_of(one) in (wanted, wanted.rpartition("@")[0])] or found
+    # A name that the user gave comes before a model of the same name.
+    if named := [one for one in found if name_of(one) in (wanted, wanted.rpartition("@")[0])]:
+        found = named
     if len(found) > 1:
         in_one_period = len({one.read_info().period for one in found}) == 1
         way = "which `harness runs` lists" if in_one_period else "or add a period, as NAME@2026-Q4"
-        each = [one.path.name + (f" ({own})" if (own := name_of(one)) else "") for one in found]
+        each = [one.path.name + (f" ({given})" if (given := name_of(one)) else "") for one in found]
         raise InputError(f"{wanted} could be {some_of(each)}. Give one of those, {way}.")
     if not found and (each := names_by_model(wanted, results)):
         raise InputError(f"{wanted} has a run for each model: {some_of(each)}. Give one of those.")
@@ -84,14 +87,17 @@ def find_run(run: RunRef, results: Path) -> RunFolder:
 
 
 def names_by_model(name: str, results: Path) -> list[str]:
-    """The names that one --name gave to the runs of several models, if no run has it alone."""
+    """The names of the form NAME-MODEL that `--name NAME` gave to the runs of several models.
+
+    The list is empty if some run is called just NAME.
+    """
     names = set()
     for folder in run_folders(results):
-        if (own := name_of(folder)) == name:
+        if (given := name_of(folder)) == name:
             return []
         with suppress(InputError):
-            if own and own.startswith(f"{name}-{folder.read_info().spec.title}"):
-                names.add(own)
+            if given and given.startswith(f"{name}-{folder.read_info().spec.title}"):
+                names.add(given)
     return sorted(names)
 
 
@@ -105,6 +111,7 @@ def stored_periods(results: Path) -> list[str]:
 
 
 def _names_of(folder: RunFolder) -> Iterator[str]:
+    """Every name by which a run can be asked for, alone and as NAME@PERIOD."""
     with suppress(InputError):
         info = folder.read_info()
         spec = info.spec

@@ -1,7 +1,7 @@
 """The period that a hosted model's replies belong to.
 
-It is part of the cache key. Without it, next quarter's run would replay these replies and report
-that nothing had changed.
+The period is part of the cache key. Without it, next quarter's run would replay these replies and
+report that nothing had changed.
 """
 
 import datetime
@@ -28,11 +28,14 @@ def previous_quarter() -> str:
 
 
 def choose_period(spec: RunSpec, results: Path, warn: Warn) -> str:
-    """This quarter, unless the same command was left unfinished in an earlier one."""
+    """Choose this quarter, or an earlier one in which the same command was left unfinished."""
     quarter = current_quarter()
     if RunFolder(results / replace(spec, period=quarter).name).exists:
         return quarter
-    earlier = [(info, folder) for folder in run_folders(results) if (info := _twin(folder, spec))]
+    earlier = []
+    for folder in run_folders(results):
+        if info := _info_if_same_command(folder, spec):
+            earlier.append((info, folder))
     if earlier:
         info, folder = max(earlier, key=lambda run: run[0].created)
         if info.spec.period not in (None, quarter) and _is_worth_finishing(info, folder):
@@ -47,8 +50,11 @@ def choose_period(spec: RunSpec, results: Path, warn: Warn) -> str:
     return quarter
 
 
-def _twin(folder: RunFolder, spec: RunSpec) -> RunInfo | None:
-    """The folder's run, if the same command made it. Its photos may have been mended since."""
+def _info_if_same_command(folder: RunFolder, spec: RunSpec) -> RunInfo | None:
+    """The folder's run.json, if the command that gives `spec` made that run in some quarter.
+
+    The data counts as the same if it has only been moved, or only been edited in place.
+    """
     try:
         info = folder.read_info()
     except InputError:
@@ -75,5 +81,5 @@ def _is_worth_finishing(info: RunInfo, folder: RunFolder) -> bool:
     if latest is None:
         return False
     # One photo that always fails must not hold every later quarter to these replies.
-    cut_short = info.status == "running" or info.stopped is not None
-    return cut_short or time.time() - latest < _RETRY_WINDOW.total_seconds()
+    was_stopped = info.status == "running" or info.stopped is not None
+    return was_stopped or time.time() - latest < _RETRY_WINDOW.total_seconds()

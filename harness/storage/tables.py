@@ -1,4 +1,4 @@
-"""The rows of a run folder's Parquet files."""
+"""Read and write a run's Parquet files: its samples, photos, user's columns and records."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -18,7 +18,8 @@ _AS_JSON: dict[str, Callable[[str], Any]] = {
     "target": msgspec.json.Decoder(dict).decode,
     "tags": msgspec.json.Decoder(dict).decode,
 }
-_FIRST_COLUMNS = ["sample", "split", "cluster", "variant", "status", "error", "reply", "model"]
+_REQUIRED_COLUMNS = ["sample", "split", "cluster", "variant", "status", "error", "reply", "model"]
+"""The columns that records.parquet has had in every release. Older runs lack some others."""
 _RECORD_COLUMNS = {
     **dict.fromkeys(["sample", "split", "cluster", "variant", "status", "error"], "string"),
     **dict.fromkeys(["reply", "model", "keys", "resolved", "read_by"], "string"),
@@ -40,14 +41,15 @@ def read_samples(path: Path) -> list[Sample]:
     samples: list[Sample] = []
     for columns in read_columns(path):
         for name, decode in _AS_JSON.items():
-            decoded = {text: decode(text) for text in set(columns[name])}  # Equal ones are shared.
+            # Equal cells are decoded once and share one object, which saves time and memory.
+            decoded = {text: decode(text) for text in set(columns[name])}
             columns[name] = [decoded[text] for text in columns[name]]
         samples += map(Sample, *(columns[name] for name in Sample.__struct_fields__))
     return samples
 
 
 class PhotoFile(NamedTuple):
-    """Where a photo lay when it was asked about, and its size. Older runs did not keep that."""
+    """A photo's path at the time of the run, and its size in pixels, which older runs lack."""
 
     path: Path
     width: int | None = None
@@ -83,7 +85,7 @@ def read_records(path: Path, fields: Sequence[str]) -> list[dict[str, Any]]:
     per_field = [
         f"{f}_{part}" for f in fields for part in ("label", "answer", "status", "confidence")
     ]
-    for column in [*_FIRST_COLUMNS, *per_field]:
+    for column in [*_REQUIRED_COLUMNS, *per_field]:
         if rows and column not in rows[0]:
             raise KeyError(column)
     return rows
@@ -93,13 +95,13 @@ def stored_answer(row: Mapping[str, Any], fields: Sequence[str]) -> Answer:
     """The Answer in a row of records.parquet, without parsing its reply again."""
 
     def field(name: str) -> Field:
-        value = _value(row[f"{name}_answer"])
+        value = _decode_cell(row[f"{name}_answer"])
         return Field(row[f"{name}_status"], value, row[f"{name}_confidence"])
 
     return Answer({name: field(name) for name in fields}, row.get("read_by") or "")
 
 
-def _value(cell: str | None) -> object:
+def _decode_cell(cell: str | None) -> object:
     if cell and cell.startswith("["):
         with suppress(msgspec.DecodeError):  # A class's name may begin like a list.
             return msgspec.json.decode(cell, type=tuple[str | tuple[str | float, ...], ...])
@@ -123,33 +125,32 @@ def _columns(fields: Sequence[str]) -> dict[str, str]:
 
 def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
     sample, keys, replies, result = record
-    last = _all_in_one(replies)
-    usage, changes = last.usage, sample.name_notes.get("changes")
+    merged = _merge_replies(replies)
+    usage, changes = merged.usage, sample.name_notes.get("changes")
     row: list[object] = [
         *(sample.id, sample.split, sample.cluster, sample.variant, record.status),
         result.message if isinstance(result, Failure) else None,
-        last.text if replies else None,
-        last.model,
+        merged.text if replies else None,
+        merged.model,
         " ".join(keys),
         "; ".join(changes) if changes else None,
-        result.rule or None if isinstance(result, Answer) else None,
+        result.rule if isinstance(result, Answer) and result.rule else None,
         usage and usage.input,
         usage and usage.output,
-        last.cost_usd,
-        last.thoughts or None,
+        merged.cost_usd,
+        merged.thoughts or None,
         usage and usage.reasoning,
-        last.latency_s,
+        merged.latency_s,
         sum(reply.steps is None for reply in replies),
-        len(last.calls),
+        len(merged.calls),
     ]
     labels, confidences = sample.labels_as_written, []
     for name in fields:
-        label = _cell(
-            EMPTY if labels.get(name) == [] and "species" in labels else labels.get(name) or None
-        )
+        is_empty_photo = labels.get(name) == [] and "species" in labels
+        label = EMPTY if is_empty_photo else _encode_cell(labels.get(name) or None)
         if isinstance(result, Answer):
             field = result.fields[name]
-            row += label, _cell(field.value), field.status
+            row += label, _encode_cell(field.value), field.status
             confidences.append(field.confidence)
         else:
             row += label, None, "failed"
@@ -157,8 +158,8 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
     return row + confidences
 
 
-def _all_in_one(replies: Sequence[Reply]) -> Reply:
-    """The replies of every turn and draw, with their texts joined and their figures added up."""
+def _merge_replies(replies: Sequence[Reply]) -> Reply:
+    """Merge the replies of all turns and draws: join their texts, and add up usage and cost."""
     if len(replies) == 1:
         return replies[0]
     costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
@@ -174,10 +175,12 @@ def _all_in_one(replies: Sequence[Reply]) -> Reply:
     )
 
 
-def _cell(value: object) -> str | None:
+def _encode_cell(value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    return None if isinstance(value, bytes) else _json(value)  # The journal has an embedding.
+    if isinstance(value, bytes):  # An embedding, which only the journal keeps.
+        return None
+    return _json(value)
 
 
 def _json(value: object) -> str:

@@ -1,4 +1,4 @@
-"""Run a Dialogue on replies that are already at hand. Resuming and rescoring are both this."""
+"""Replay a Dialogue on stored replies. Both resuming a run and rescoring it work this way."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -21,7 +21,7 @@ from ..parsing.weighing import rules_of
 from .second_try import Ask, whole_reply
 
 Recall = Callable[[Sample, Request], tuple[str, Outcome]]
-"""A request's key, and its stored reply or the reason that there is none."""
+"""Gives a request's key, and its stored reply or the reason that there is none."""
 
 
 NEVER_ASKED, BROKE_OFF = "never asked", "broke off"
@@ -37,9 +37,10 @@ def replay(
 ) -> Record:
     """Take a dialogue as far as the stored replies allow, and say how it ended.
 
-    `higher_cap` is for the second try of a reply that was cut off. A better reader may want a turn
-    that a run never made. If the asking `is_over`, that turn reads as an empty reply, so that the
-    turns before it still count.
+    A reply that was cut off gets a second try, with `higher_cap` as its token limit.
+
+    A newer parser may lead the dialogue to a turn that the run never made. If the run `is_over`,
+    that turn is given an empty reply, so that the turns before it are still scored.
     """
     if sample.fault:
         return Record(sample, (), (), Failure("rejected", sample.fault))
@@ -49,8 +50,8 @@ def replay(
         return record
     record = _replayed(dialogue, sample, partial(ask, unreadable_key=record.keys[-1]), is_over)
     if isinstance(record.result, Answer) and _may_have_broken_off(record):
-        unread = dict.fromkeys(record.result.fields, Field("truncated"))
-        return record._replace(result=Answer(unread, BROKE_OFF))
+        fields = dict.fromkeys(record.result.fields, Field("truncated"))
+        return record._replace(result=Answer(fields, BROKE_OFF))
     return record
 
 
@@ -71,25 +72,26 @@ def _replayed(dialogue: Dialogue, sample: Sample, ask: Ask, is_over: bool) -> Re
     try:
         requests = next(turns)
         while True:
-            asked, turn, failures = [], [], []
-            is_tools = bool(keys and requests[0].to)  # Its result is no reply of a model's.
+            turn_keys, turn_replies, failures = [], [], []
+            # A tool's result is not a model's reply, and is left out of the record.
+            is_tool_turn = bool(keys and requests[0].to)
             for request in requests:
                 key, outcome = ask(request)
-                asked.append(key)
+                turn_keys.append(key)
                 if isinstance(outcome, Reply):
-                    turn.append(outcome)
+                    turn_replies.append(outcome)
                 else:
                     failures.append(outcome)
             if is_over and replies and failures.count(UNASKED) == len(requests):
                 lacks_turn = True
                 requests = turns.send([Reply("") for _ in requests])
                 continue
-            if not is_tools:
-                keys += asked
-                replies += turn
+            if not is_tool_turn:
+                keys += turn_keys
+                replies += turn_replies
             if failures:
                 return Record(sample, tuple(keys), tuple(replies), failures[0])
-            requests = turns.send(turn)
+            requests = turns.send(turn_replies)
     except StopIteration as finished:
         answer: Answer = finished.value
         if lacks_turn:
@@ -100,9 +102,11 @@ def _replayed(dialogue: Dialogue, sample: Sample, ask: Ask, is_over: bool) -> Re
 def unanswered_at_once(
     dialogues: Sequence[Dialogue], sample: Sample, recall: Recall, higher_cap: int | None
 ) -> dict[str, Request]:
-    """`unanswered` for dialogues of one turn, whose whole replies need not be read to tell."""
+    """A faster `unanswered` for dialogues of one turn, which does not parse complete replies."""
+    if sample.fault:
+        return {}
     needed = {}
-    for dialogue in () if sample.fault else dialogues:
+    for dialogue in dialogues:
         for request in next(dialogue(sample.inputs), ()):
             key, outcome = recall(sample, request)
             if isinstance(outcome, Failure):
@@ -118,12 +122,12 @@ def unanswered(
     """The requests, by key, that the sample needs next. Empty once it needs no more."""
     needed = {}
 
-    def noting(sample: Sample, request: Request) -> tuple[str, Outcome]:
+    def recall_or_note(sample: Sample, request: Request) -> tuple[str, Outcome]:
         key, outcome = recall(sample, request)
         if isinstance(outcome, Failure):
             needed[key] = request
         return key, outcome
 
     for dialogue in dialogues:
-        replay(dialogue, sample, noting, higher_cap)
+        replay(dialogue, sample, recall_or_note, higher_cap)
     return needed

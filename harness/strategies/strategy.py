@@ -1,4 +1,4 @@
-"""What a way of asking declares and has to work with, and the plainest one."""
+"""What a strategy declares and is given, and the simplest strategy, which asks once."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from ..prompting.switches import Switches
 
 @dataclass(frozen=True)
 class Question:
-    """A task's prompt at its levels, with the parameters to send and the way to read a reply."""
+    """What a strategy needs to build a request for a sample, and to read the reply."""
 
     prompt: Prompt
     levels: dict[str, str]
@@ -38,34 +38,35 @@ class Question:
 
 @dataclass(frozen=True)
 class Strategy:
-    """A way of asking that a manifest or --strategy may name, with what it needs and allows."""
+    """A way of asking a model about a sample, which a manifest or --strategy selects by name."""
 
     name: str
     dialogue: Callable[[Question], Dialogue]
     accepts: Callable[[AnswerFormat], bool]
+    """Tells whether the strategy works with an answer format."""
     variable: str | None = None
-    """A variable that it sets, and that the prompt must therefore use."""
+    """A template variable that the strategy sets, and that the prompt must therefore use."""
     most_turns: Callable[[AnswerFormat], int] = lambda answer: 1
     allows_examples: bool = True
     allows_confidence: bool = True
     cuts_tiles: bool = False
     asks_once: bool = False
-    """One reply holds the whole answer, written as the answer format has it."""
+    """True if a single reply holds the whole answer, in the task's answer format."""
     offers_options: bool = False
-    """A reply makes no sense without the options that it chose from."""
+    """True if a reply can be read only together with the options that its request offered."""
     embeds: bool = False
-    """It gives vectors, for a probe to read."""
+    """True if the replies are embeddings, for a probe to classify."""
     retrieves: bool = False
-    """It rates how well photos fit queries."""
+    """True if the strategy rates how well photos fit queries."""
     is_internal: bool = False
-    """The harness chooses it, and a user cannot."""
+    """True if only the harness can select this strategy."""
     prepare_items: Callable[[Sequence[Item], LoadContext], Sequence[Item]] = lambda items, _: items
-    """Changes what the loader lists, before any photo is read."""
+    """Changes the items that the loader lists, before any photo is read."""
     prepare_samples: Callable[[list[Sample], Switches], list[Sample]] = lambda samples, _: samples
 
 
 def ask_once(question: Question) -> Dialogue:
-    """One request for each sample."""
+    """The dialogue that sends one request for each sample."""
 
     def dialogue(inputs: Inputs) -> Turns:
         [reply] = yield [question.request(inputs)]

@@ -1,18 +1,21 @@
 """harness tasks, prompts and runs"""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import harness
 
 from ...console import flags
-from ...console.terminal import Document, print_conversation, print_json, print_table, say
+from ...console.terminal import print_conversation, print_json, print_table, say
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.summary import as_text
 from ...stats.wording import score_text
+
+if TYPE_CHECKING:
+    from .browse import PromptListing, RunListing, TaskListing
 
 
 @click.command()
@@ -22,11 +25,11 @@ from ...stats.wording import score_text
 def tasks(name: str | None, as_json: bool, **choices: Any) -> None:
     """List the tasks, or show exactly what a model is sent for the task NAME."""
     if name:
-        print_messages(harness.show_task(name, **choices), as_json)
+        _print_messages(harness.show_task(name, **choices), as_json)
     else:
-        _need_no_choices(choices)
+        _refuse_choices(choices)
         hint = "`harness tasks NAME` shows what a model is sent."
-        print_list("tasks", harness.list_tasks(), ["name", "prompt", "description"], hint, as_json)
+        _print_list("tasks", harness.list_tasks(), ["name", "prompt", "description"], hint, as_json)
 
 
 @click.command()
@@ -41,12 +44,12 @@ def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
         if choices["out"] and not as_json:
             say(f"Wrote {choices['out']}. Edit it, and pass it to `harness eval` as --prompt.")
         else:
-            print_messages(shown, as_json)
+            _print_messages(shown, as_json)
     else:
-        _need_no_choices(choices)
+        _refuse_choices(choices)
         hint = "The first level is the default. `harness prompts NAME` shows the text."
         columns = ["name", "factors", "description"]
-        print_list("prompts", harness.list_prompts(), columns, hint, as_json)
+        _print_list("prompts", harness.list_prompts(), columns, hint, as_json)
 
 
 @click.command()
@@ -56,7 +59,7 @@ def runs(results: str, as_json: bool) -> None:
     """List the stored runs, oldest first, each with its headline score."""
     listed = harness.list_runs(results)
     if as_json or not listed:
-        print_list("runs", listed, [], "", as_json)
+        _print_list("runs", listed, [], "", as_json)
         return
     rows = [
         [
@@ -72,8 +75,8 @@ def runs(results: str, as_json: bool) -> None:
         say(line)
 
 
-def _remarks(run: Document, listed: Sequence[Document]) -> str:
-    """Whether a run is partial, and what sets it apart from its model's others on the task."""
+def _remarks(run: "RunListing", listed: Sequence["RunListing"]) -> str:
+    """Say whether a run is partial, and how it differs from the model's other runs on the task."""
     peers = [
         one for one in listed if (one["task"], one["backend"]) == (run["task"], run["backend"])
     ]
@@ -92,13 +95,17 @@ def _remarks(run: Document, listed: Sequence[Document]) -> str:
     return " ".join(remarks)
 
 
-def _need_no_choices(choices: dict[str, Any]) -> None:
+def _refuse_choices(choices: dict[str, Any]) -> None:
     if any(choices.values()):
         raise click.UsageError("These flags apply to one entry. Give its NAME.")
 
 
-def print_list(
-    kind: str, entries: Sequence[Document], columns: Sequence[str], hint: str, as_json: bool
+def _print_list(
+    kind: str,
+    entries: Sequence[Mapping[str, object]],
+    columns: Sequence[str],
+    hint: str,
+    as_json: bool,
 ) -> None:
     if as_json:
         print_json({kind: entries})
@@ -109,13 +116,14 @@ def print_list(
         say(f"There are no {kind} here.")
 
 
-def print_messages(shown: Document, as_json: bool) -> None:
+def _print_messages(shown: "TaskListing | PromptListing", as_json: bool) -> None:
     if as_json:
         print_json(shown)
         return
     say(f"{shown['name']}: {shown['description']}".rstrip(": "), "bold")
     say(" ".join(f"{factor}={level}" for factor, level in shown["levels"].items()))
-    print_conversation(shown["messages"], shown.get("sample"))
+    sample = shown.get("sample")
+    print_conversation(shown["messages"], str(sample) if sample else None)
 
 
 def _cell(value: object) -> str:

@@ -1,6 +1,6 @@
-"""Look after the cache: show, prune, export and import it."""
+"""Show, prune, export and import the cache of replies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -23,14 +23,14 @@ class CacheGroup(TypedDict):
     cost_usd: float | None
 
 
-class _Exported(Entry, frozen=True, omit_defaults=True):
+class _ExportLine(Entry, frozen=True, omit_defaults=True):
     key: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 
 
 def show_cache(cache: str | Path = "cache") -> list[CacheGroup]:
-    """For each backend and period: how many replies are held, and what they cost."""
-    with _existing(cache) as held:
-        return _summary(entry for _, entry in held)
+    """Count the cached replies of each backend and period, and add up what they cost."""
+    with _entries(cache) as entries:
+        return _summary(entry for _, entry in entries)
 
 
 def prune_cache(
@@ -41,16 +41,21 @@ def prune_cache(
     before: date | None = None,
     dry_run: bool = False,
 ) -> list[CacheGroup]:
-    """Remove the replies that meet every condition given, and return their summary."""
+    """Remove the cached replies that meet every condition given, and count them by group.
+
+    With `dry_run`, the replies are only counted. Run folders keep their own copies.
+    """
     if backend is None and period is None and before is None:
         raise InputError("Say what to prune with --backend, --period or --before.")
-    with _existing(cache) as held:
-        doomed = {key: entry for key, entry in held if _meets(entry, backend, period, before)}
-    if doomed and not dry_run:
+    with _entries(cache) as entries:
+        matching = {
+            key: entry for key, entry in entries if _matches(entry, backend, period, before)
+        }
+    if matching and not dry_run:
         with _opened(cache) as opened:
-            for key in doomed:
+            for key in matching:
                 opened.remove(key)
-    return _summary(iter(doomed.values()))
+    return _summary(matching.values())
 
 
 def export_cache(
@@ -60,17 +65,17 @@ def export_cache(
     backend: str | None = None,
     period: str | None = None,
 ) -> int:
-    """Write replies to a new JSON Lines file, and return how many."""
+    """Write cached replies to a new JSON Lines file, and return how many were written."""
     path, count = user_path(file), 0
     if path.exists():
         raise InputError(f"{path} exists already and may hold paid replies. Choose another name.")
 
-    with _existing(cache) as held:
+    with _entries(cache) as entries:
         try:
             with draft_of(path) as draft, draft.open("wb") as output:
-                for key, entry in held:
-                    if _meets(entry, backend, period):
-                        line = _Exported(**msgspec.structs.asdict(entry), key=key)
+                for key, entry in entries:
+                    if _matches(entry, backend, period):
+                        line = _ExportLine(**msgspec.structs.asdict(entry), key=key)
                         output.write(msgspec.json.encode(line) + b"\n")
                         count += 1
         except OSError as error:
@@ -79,7 +84,10 @@ def export_cache(
 
 
 def import_cache(file: str | Path, cache: str | Path = "cache") -> int:
-    """Add an export's replies, and return how many were new. Replies already held are kept."""
+    """Add the replies in an exported file to the cache, and return how many were new.
+
+    A reply that is already in the cache is never replaced.
+    """
     path = user_path(file)
     # The file is read whole first, so that a bad one changes nothing.
     groups = {(entry.backend, entry.period) for _, entry in _read_export(path)}
@@ -93,7 +101,7 @@ def _read_export(path: Path) -> Iterator[tuple[str, Entry]]:
         if not text.strip():
             continue
         try:
-            line = msgspec.json.decode(text, type=_Exported)
+            line = msgspec.json.decode(text, type=_ExportLine)
         except msgspec.DecodeError as error:
             raise InputError(
                 f"{path}, line {number}: {error}. Give a file that `harness cache export` wrote."
@@ -113,8 +121,8 @@ def _opened(folder: str | Path) -> Iterator[Cache]:
 
 
 @contextmanager
-def _existing(folder: str | Path) -> Iterator[Iterator[tuple[str, Entry]]]:
-    """Looking at a cache does not create one."""
+def _entries(folder: str | Path) -> Iterator[Iterator[tuple[str, Entry]]]:
+    """Yield the cache's entries with their keys, without creating a cache that does not exist."""
     if not user_path(folder).is_dir():
         yield iter(())
         return
@@ -122,7 +130,7 @@ def _existing(folder: str | Path) -> Iterator[Iterator[tuple[str, Entry]]]:
         yield cache.entries()
 
 
-def _meets(
+def _matches(
     entry: Entry, backend: str | None, period: str | None, before: date | None = None
 ) -> bool:
     model = entry.backend.partition(":")[2]
@@ -134,7 +142,7 @@ def _meets(
     )
 
 
-def _summary(entries: Iterator[Entry]) -> list[CacheGroup]:
+def _summary(entries: Iterable[Entry]) -> list[CacheGroup]:
     groups: dict[tuple[str, str], CacheGroup] = {}
     for entry in entries:
         blank = CacheGroup(backend=entry.backend, period=entry.period, replies=0, cost_usd=0.0)

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import harness
 
 from ...console import flags
-from ...console.terminal import Document, print_either, print_json, print_table, say
+from ...console.terminal import print_either, print_json, print_table, say
 from ...core import dollars
+
+if TYPE_CHECKING:
+    from .cache import CacheGroup
 
 _backend = click.option("--backend", metavar="MODEL", help="Only this model's replies.")
 _period = click.option("--period", metavar="LABEL", help="Only this period's replies.")
@@ -21,10 +24,10 @@ _period = click.option("--period", metavar="LABEL", help="Only this period's rep
 @flags.as_json
 @click.pass_context
 def cache(ctx: click.Context, /, **given: Any) -> None:
-    """Look after the cache of paid replies. With no command, show what it holds."""
+    """Manage the cache of paid replies. With no command, show what it holds."""
     if ctx.invoked_subcommand is None:
         ctx.invoke(show, **given)
-    else:  # So that these two flags may stand before the command or after it.
+    else:  # --cache and --json may be given before the subcommand or after it.
         ctx.default_map = {ctx.invoked_subcommand: given}
 
 
@@ -45,10 +48,12 @@ def show(cache: str, as_json: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Only show what would be removed.")
 @flags.settings("cache")
 @flags.as_json
-def prune(cache: str, before: datetime | None, dry_run: bool, as_json: bool, **only: Any) -> None:
+def prune(
+    cache: str, before: datetime | None, dry_run: bool, as_json: bool, **filters: Any
+) -> None:
     """Remove replies. Run folders keep their own copies."""
     removed = harness.prune_cache(
-        cache, before=before.date() if before else None, dry_run=dry_run, **only
+        cache, before=before.date() if before else None, dry_run=dry_run, **filters
     )
     _print_groups("removed", removed, "Would be removed." if dry_run else "Removed.", as_json)
 
@@ -59,9 +64,9 @@ def prune(cache: str, before: datetime | None, dry_run: bool, as_json: bool, **o
 @_period
 @flags.settings("cache")
 @flags.as_json
-def export(file: str, cache: str, as_json: bool, **only: Any) -> None:
+def export(file: str, cache: str, as_json: bool, **filters: Any) -> None:
     """Write replies to FILE, as JSON Lines."""
-    count = harness.export_cache(file, cache, **only)
+    count = harness.export_cache(file, cache, **filters)
     print_either(as_json, {"exported": count}, f"Replies exported: {count:,}")
 
 
@@ -75,13 +80,18 @@ def import_(file: str, cache: str, as_json: bool) -> None:
     print_either(as_json, {"imported": count}, f"Replies imported: {count:,}")
 
 
-def _print_groups(kind: str, groups: Sequence[Document], caption: str, as_json: bool) -> None:
+def _print_groups(key: str, groups: Sequence["CacheGroup"], caption: str, as_json: bool) -> None:
     if as_json:
-        print_json({kind: groups})
+        print_json({key: groups})
     elif groups:
         rows = (
-            [g["backend"], g["period"] or "-", f"{g['replies']:,}", dollars(g["cost_usd"])]
-            for g in groups
+            [
+                group["backend"],
+                group["period"] or "-",
+                f"{group['replies']:,}",
+                dollars(group["cost_usd"]),
+            ]
+            for group in groups
         )
         print_table(["backend", "period", "replies", "cost"], rows)
         say(f"\n{caption}", "dim")

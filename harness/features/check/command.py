@@ -1,7 +1,7 @@
 """harness check and harness init"""
 
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,7 +10,6 @@ import harness
 from ...console import flags
 from ...console.terminal import (
     WRONG_INPUT,
-    Document,
     print_conversation,
     print_either,
     print_json,
@@ -18,6 +17,9 @@ from ...console.terminal import (
     say,
 )
 from ...core import counted
+
+if TYPE_CHECKING:
+    from .check import DataCheck
 
 _FINDINGS = {
     "missing": "Rows without a photo",
@@ -35,8 +37,8 @@ _RARER_FINDINGS = {
     "copies": "The same picture in two splits, resized or saved anew",
     "giveaways": "What alone gives away which photos are novel",
 }
-"""These are shown only where there are any."""
-_MOST_SHOWN, _MOST_READINGS = 10, 40
+"""The kinds of finding whose title is printed only if there are any."""
+_MAX_FINDINGS, _MAX_READINGS = 10, 40
 
 
 @click.command()
@@ -44,13 +46,16 @@ _MOST_SHOWN, _MOST_READINGS = 10, 40
 @flags.settings("data", "data_options", *flags.OWN_DATA, "taxonomy", "cache")
 @flags.as_json
 def check(as_json: bool, **given: Any) -> None:
-    """Show how the data is read and what would be asked, and find what would bend the scores.
+    """Show how the data is read and what would be asked, and find problems in the data.
 
-    That is missing and copied photos, unreadable, misspelt and conflicting labels, and leaks
+    It finds missing and duplicate photos, unreadable, misspelt and conflicting labels, and leakage
     between splits. It exits with 2 if there are any.
     """
     found = harness.check(**given)
-    print_json(found) if as_json else _print_check(found)
+    if as_json:
+        print_json(found)
+    else:
+        _print_check(found)
     if found["status"] != "ok":
         click.get_current_context().exit(WRONG_INPUT)
 
@@ -71,8 +76,7 @@ def init(
     print_either(as_json, {"manifest": str(file)}, f"Wrote {file}. Next:\n{steps}")
 
 
-def _print_check(found: Document) -> None:
-
+def _print_check(found: "DataCheck") -> None:
     def listed(counts: dict[str, int]) -> str:
         return ", ".join(f"{name} {count:,}" for name, count in counts.items())
 
@@ -82,18 +86,19 @@ def _print_check(found: Document) -> None:
     say(f"\nSpecimens: {found['specimens']:,}\nSplits: {listed(found['splits'])}")
     say(f"Different labels: {listed(found['labels']) or 'not counted for this task'}")
     _print_readings(found)
-    rarer = {kind: title for kind, title in _RARER_FINDINGS.items() if found[kind]}
-    for kind, title in (_FINDINGS | rarer).items():
-        entries = _entries(kind, found[kind])
-        say(f"{title}: {len(entries) or 'none'}", "bold red" if entries else "")
-        for entry in entries[:_MOST_SHOWN]:
-            say(f"  {entry}")
-        if len(entries) > _MOST_SHOWN:
+    for kind, title in (_FINDINGS | _RARER_FINDINGS).items():
+        lines = _finding_lines(kind, found.get(kind))
+        if not lines and kind in _RARER_FINDINGS:
+            continue
+        say(f"{title}: {len(lines) or 'none'}", "bold red" if lines else "")
+        for line in lines[:_MAX_FINDINGS]:
+            say(f"  {line}")
+        if len(lines) > _MAX_FINDINGS:
             say("  --json lists them all.", "dim")
 
 
-def _print_readings(found: Document) -> None:
-    """The labels that were not read as typed come first."""
+def _print_readings(found: "DataCheck") -> None:
+    """Print how each label was read, starting with those that were not read as typed."""
     if not found["format"]:
         return
     roles = ", ".join(f"{role}={heading}" for role, heading in found["columns"].items())
@@ -111,15 +116,15 @@ def _print_readings(found: Document) -> None:
                 f"{one['photos']:,}",
                 "" if one["status"] == "read" else one["status"],
             ]
-            for one in readings[:_MOST_READINGS]
+            for one in readings[:_MAX_READINGS]
         ),
     )
-    if len(readings) > _MOST_READINGS:
+    if len(readings) > _MAX_READINGS:
         say(f"--json lists all {len(readings):,}.", "dim")
     say()
 
 
-def _entries(kind: str, findings: Any) -> list[str]:
+def _finding_lines(kind: str, findings: Any) -> list[str]:
     if kind == "near_misses":
         return [
             "{name} ({photos:,}) and {near} ({near_photos:,})".format(**one) for one in findings

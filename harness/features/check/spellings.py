@@ -12,7 +12,10 @@ from ...taxa.ranks import GROUPING_RANKS, RANKS, Ranks, ranks_above
 
 
 class NearMiss(TypedDict):
-    """A `name` on so many `photos` that is one letter from another, `near`, on no fewer."""
+    """A label's `name` that is one letter away from another, `near`, which is at least as common.
+
+    `photos` and `near_photos` count the photos that have each name.
+    """
 
     rank: str
     name: str
@@ -22,13 +25,14 @@ class NearMiss(TypedDict):
 
 
 class Spellings:
-    """The different names of some items' labels, by rank or as "class"."""
+    """Counts the names in a data set's labels, by rank or under "class"."""
 
     def __init__(self, items: Iterable[Item], ranks: Ranks, classes: Mapping[str, str]) -> None:
         """`classes` gives the name of each class by its id, for a task that has them."""
         self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self.counts.update({rank: Counter() for rank in ranks if not classes})
-        self._above: defaultdict[tuple[str, str], set[object]] = defaultdict(set)
+        if not classes:
+            self.counts.update({rank: Counter() for rank in ranks})
+        self._higher_taxa: defaultdict[tuple[str, str], set[object]] = defaultdict(set)
         for item in items:
             if classes:
                 given = item.target.get("class") or ()
@@ -39,18 +43,23 @@ class Spellings:
                 above = [labels.get(other) for other in ranks_above(rank, GROUPING_RANKS)]
                 for name in set(names_in(named)) - {EMPTY}:
                     self.counts[rank][name] += 1
-                    self._above[rank, name].update(one for one in above[-1:] if one)
+                    if above and above[-1]:
+                        self._higher_taxa[rank, name].add(above[-1])
 
     def near_misses(self, checklist: Checklist | None) -> list[NearMiss]:
-        """But for pairs that the labels put in different families, or that are both listed."""
+        """The pairs of names that are one letter apart, and so may be one name misspelt.
+
+        A pair is left out if the labels put its names in different higher taxa, such as families,
+        or if the checklist has both.
+        """
         found = []
         for rank, counts in self.counts.items():
             for pair in near_misses(counts):
                 name, near = sorted(pair, key=counts.__getitem__)
-                ours, theirs = self._above[rank, name], self._above[rank, near]
-                are_apart = ours and theirs and not ours & theirs
+                ours, theirs = self._higher_taxa[rank, name], self._higher_taxa[rank, near]
+                are_in_different_taxa = ours and theirs and not ours & theirs
                 are_listed = checklist and all(checklist.look_up(rank, one) for one in pair)
-                if not (are_apart or are_listed):
+                if not (are_in_different_taxa or are_listed):
                     found.append(
                         NearMiss(
                             rank=rank,
@@ -63,7 +72,7 @@ class Spellings:
         return found
 
     def absent_from(self, checklist: Checklist) -> dict[str, list[str]]:
-        """Each name that the checklist lacks, with any that it has within one letter."""
+        """Each name that the checklist lacks, with the checklist's names one letter from it."""
         ranks = [rank for rank in RANKS if checklist.lists_valid_names and checklist.has_rank(rank)]
         return {
             name: checklist.near(rank, name)

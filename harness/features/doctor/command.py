@@ -17,8 +17,11 @@ from ...settings import FOR_DOCTOR
 @flags.settings(*FOR_DOCTOR)
 @flags.as_json
 def doctor(backend: str, as_json: bool, **settings: Any) -> None:
-    """Try a backend on one built-in photo, for about a cent, and show whether its key, images,
-    thinking, schemas, log-probabilities, usage and price work. It exits with 3 if any fails."""
+    """Try a backend on one built-in photo, for about a cent.
+
+    It shows whether the key, images, thinking, schemas, log-probabilities, usage and price work,
+    and exits with 3 if any of them fails.
+    """
     found = harness.doctor(backend, **settings)
     if as_json:
         print_json(found)

@@ -1,4 +1,4 @@
-"""Rewrite a row of a sheet that a person has verified, so that all its cells say one thing."""
+"""Rewrite a verified row of an identification sheet, so that all its cells agree."""
 
 from collections.abc import Collection, Iterable
 from datetime import date
@@ -18,50 +18,58 @@ from ...taxa.ranks import ALL_RANKS
 from .identifications import SheetRow, name_cells
 
 REVIEWER = "reviewer"
-"""Who has identified a photo, where a person has corrected its row and not signed it."""
+"""The identifiedBy of a row that a person has corrected without giving their name."""
 
 
 class VerifiedRowWriter:
     """Gives the cells that a verified row must have."""
 
     def __init__(self, labelled: Iterable[Sample], day: date) -> None:
-        """The `labelled` samples tell the ranks above a name. `day` is when the sheet was saved."""
+        """The `labelled` samples give the ranks above a name. `day` is when the sheet was saved."""
         self._day, self._read = day.isoformat(), LabelReader(())
         self._known = KnownLineages(sample.target for sample in labelled)
 
     def cells_for(self, cells: Cells, review: Review, columns: Collection[str]) -> SheetRow:
-        """`cells` are the row's as it was saved, and `columns` those of the new sheet."""
+        """The cells to change in a row that was saved as `cells`, for a sheet with `columns`."""
         row: SheetRow = {STATUS: VERIFIED, "needs_review": "false"}
         if review.is_corrected or not review.stamp.names:
-            row |= self._names(
-                review.label, [h for h in NAME_COLUMNS if h in columns or h in cells]
-            )
+            name_columns = [h for h in NAME_COLUMNS if h in columns or h in cells]
+            row |= self._name_cells(review.label, name_columns)
         elif review.stamp.status == VERIFIED and as_boolean(cells.get("needs_review", "")):
             row["needs_review"] = "true"
         if review.is_corrected:
             row["confidence"] = None
-            if is_machine(author := cells.get("identifiedBy", "")) or not author:
+            author = cells.get("identifiedBy", "")
+            if is_machine(author) or not author:
                 row |= {"identifiedBy": REVIEWER, "dateIdentified": self._day}
         return row
 
-    def _names(self, label: Cells, columns: list[str]) -> SheetRow:
+    def _name_cells(self, label: Cells, columns: list[str]) -> SheetRow:
         if "label" in label:
-            status = "absent" if means_empty(label["label"]) else "present" * bool(label["label"])
+            if means_empty(label["label"]):
+                status = "absent"
+            else:
+                status = "present" if label["label"] else ""
             return {"label": label["label"], "scientificName": "", "occurrenceStatus": status}
         blank = dict.fromkeys((h for h in columns if h != "label"), "")
         read = self._read(Row(0, dict.fromkeys(ROLES, "") | dict(label)))
         if read.status == "empty":
             return blank | {"occurrenceStatus": "absent"}
         lineages = [self._known.completed(names_by_rank(organism)) for organism in read.organisms]
-        finest = {list(lineage)[-1] for lineage in lineages}
-        shared = [rank for rank in ALL_RANKS if lineages and all(rank in one for one in lineages)]
+        finest_ranks = {list(lineage)[-1] for lineage in lineages}
+        shared_ranks = [
+            rank for rank in ALL_RANKS if lineages and all(rank in one for one in lineages)
+        ]
         names = {
-            r: sorted({one[r] for one in lineages}) for r in shared if r in columns or r in finest
+            rank: sorted({lineage[rank] for lineage in lineages})
+            for rank in shared_ranks
+            if rank in columns or rank in finest_ranks
         }
         row = blank | name_cells(names) | {"occurrenceStatus": "present" if lineages else ""}
-        # The ranks cannot hold a doubt, a subspecies, or names of different ranks.
+        # The rank columns cannot hold a doubt, a subspecies, or names of different ranks, so
+        # scientificName keeps what the person typed.
         typed = label.get("scientificName") or label.get("species", "")
-        has_more = read.status == "doubtful" or len(finest) > 1 or len(typed.split()) > 2
-        if typed and has_more and (len(lineages) < 2 or len(finest) > 1):
+        has_more = read.status == "doubtful" or len(finest_ranks) > 1 or len(typed.split()) > 2
+        if typed and has_more and (len(lineages) < 2 or len(finest_ranks) > 1):
             row["scientificName"] = typed
         return row

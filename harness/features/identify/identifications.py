@@ -1,4 +1,4 @@
-"""The sheet of identifications: a row for each file, in Darwin Core's terms."""
+"""Build the rows of an identification sheet: one for each file, with Darwin Core headings."""
 
 import os
 import re
@@ -32,11 +32,11 @@ from ...runs.run import Run
 from ...scoring.marking import OUTCOMES, Marked
 from ...storage.tables import stored_answer
 from ...taxa.lineage import EMPTY
-from .decisions import Verdict, verdict_on
+from .decisions import Decision, decide
 from .thresholds import Thresholds
 
 SheetRow = dict[str, Any]
-_OF_NAMES = re.compile("species|genus|family|order|name|label|taxon")
+_NAME_HEADING = re.compile("species|genus|family|order|name|label|taxon")
 
 
 def identifications(
@@ -47,54 +47,57 @@ def identifications(
     root: Path,
     sheet: Path,
 ) -> list[SheetRow]:
-    """A row for each file. Photos that were sent together share an answer."""
-    answers, marker = _answers(run, _cuts(thresholds)), run.task.marker
+    """Build a row for each file. Photos that were sent in one request share its answer."""
+    answers, marker = _cells_by_sample(run, _thresholds_by_name(thresholds)), run.task.marker
     if run.task.manifest.views:
-        together = {item.specimen: answers[item.id] for item in items if item.id in answers}
-        answers = {i.id: together[i.specimen] for i in items if i.specimen in together} | answers
+        by_specimen = {item.specimen: answers[item.id] for item in items if item.id in answers}
+        for item in items:
+            if item.specimen in by_specimen:
+                answers.setdefault(item.id, by_specimen[item.specimen])
     hashes = {s.id: s.inputs.images[0].sha256 for s in run.samples if s.inputs.images}
-    blank = dict.fromkeys([*(["label"] if marker.by_class else marker.fields), *ANSWER_COLUMNS], "")
-    own, folder = carried_headings(files), sheet.resolve().parent
-    photo_folder = _relative_path(root, folder)
+    name_columns = ["label"] if marker.by_class else marker.fields
+    blank = dict.fromkeys([*name_columns, *ANSWER_COLUMNS], "")
+    headings = own_headings(files)
+    photo_folder = _relative_path(root, sheet.resolve().parent)
     rows = []
     for file in files:
-        answer = blank | (answers.get(file.name) or _unsent(file))
-        about = {"eventDate": file.time, "eventID": file.event}
-        carried = {name: file.columns.get(heading, "") for heading, name in own.items()}
-        stamp = Stamp.of(
-            answer, hashes.get(file.name, ""), {REMARKS: answer[REMARKS], **about, **carried}
-        )
+        answer = blank | (answers.get(file.name) or _cells_for_unsent(file))
+        event = {"eventDate": file.time, "eventID": file.event}
+        own = {name: file.columns.get(heading, "") for heading, name in headings.items()}
+        others = {REMARKS: answer[REMARKS], **event, **own}
+        stamp = Stamp.of(answer, hashes.get(file.name, ""), others)
         link = link_to(file.name, photo_folder) if file.path or "://" in file.name else ""
         place = {"link": link, PHOTO_FOLDER: photo_folder, WRITTEN_AS: stamp.as_cell()}
-        rows.append({"file": file.name, **answer, **about, **place, **carried})
+        rows.append({"file": file.name, **answer, **event, **place, **own})
     return rows
 
 
-def carried_headings(files: Iterable[CardFile]) -> dict[str, str]:
-    """What the sheet calls each of the user's columns.
+def own_headings(files: Iterable[CardFile]) -> dict[str, str]:
+    """The heading that each column of the user's table gets in the identification sheet.
 
-    One gets own_ in front where it could be taken for the sheet's own, or for a part of its name.
+    A heading gets the prefix own_ if it could be mistaken for one of the sheet's own columns, or
+    for a further species, as Species2 could.
     """
-    taken, carried = {*map(column_key, (*HEADINGS, "identificationQualifier"))}, {}
+    taken, headings = {*map(column_key, (*HEADINGS, "identificationQualifier"))}, {}
     for heading in dict.fromkeys(heading for file in files for heading in file.columns):
         stem, _ = further_species(heading) or ("", "")
-        name = f"own_{heading}" if _OF_NAMES.search(stem) else heading
+        name = f"own_{heading}" if _NAME_HEADING.search(stem) else heading
         while column_key(name.removeprefix("dwc:")) in taken:
             name = f"own_{name}"
         taken.add(column_key(name))
-        carried[heading] = name
-    return carried
+        headings[heading] = name
+    return headings
 
 
 def _relative_path(path: Path, start: Path) -> str:
     try:
         return clean_text(Path(os.path.relpath(path, start)).as_posix())
-    except ValueError:  # On Windows, a card is another drive.
+    except ValueError:  # On Windows, no relative path leads to another drive.
         return clean_text(path.as_posix())
 
 
 def name_cells(names: Mapping[str, Sequence[str]]) -> SheetRow:
-    """The cells for these names by rank, or for these under `label`."""
+    """A row's cells for names that are given by rank, or for classes given under "label"."""
     cells = {rank: BETWEEN_NAMES.join(some) for rank, some in names.items() if some}
     if "label" in names:
         return cells
@@ -103,22 +106,22 @@ def name_cells(names: Mapping[str, Sequence[str]]) -> SheetRow:
 
 
 def link_to(name: str, photo_folder: str) -> str:
-    """A file's path from the sheet, or its address."""
+    """A file's path relative to the sheet, or its URL."""
     if "://" in name:
         return name.partition("#")[0]
     return name if photo_folder == "." else f"{photo_folder}/{name}"
 
 
-def _cuts(found: Thresholds | None) -> dict[str, float]:
+def _thresholds_by_name(found: Thresholds | None) -> dict[str, float]:
     if not found:
         return {}
-    cuts = found["sheet"]["thresholds"] | {
-        EMPTY: found["empty"]["threshold"] if found["empty"] else None
-    }
-    return {name: cut for name, cut in cuts.items() if cut is not None}
+    thresholds = dict(found["sheet"]["thresholds"])
+    if found["empty"]:
+        thresholds[EMPTY] = found["empty"]["threshold"]
+    return {name: threshold for name, threshold in thresholds.items() if threshold is not None}
 
 
-def _unsent(file: CardFile) -> SheetRow:
+def _cells_for_unsent(file: CardFile) -> SheetRow:
     if file.is_held_back:
         status, why = HELD_BACK, "It is marked as not to be sent."
     else:
@@ -126,54 +129,54 @@ def _unsent(file: CardFile) -> SheetRow:
     return {"needs_review": "true", STATUS: status, REMARKS: why}
 
 
-def _answers(run: Run, cuts: Mapping[str, float]) -> dict[str, SheetRow]:
+def _cells_by_sample(run: Run, thresholds: Mapping[str, float]) -> dict[str, SheetRow]:
     date = datetime.fromisoformat(run.info.created).date().isoformat()
     author = {"identifiedBy": run.spec.model, "dateIdentified": date}
     each = zip(run.samples, run.records, run.marked, strict=True)
     return {
-        s.id: _answer(run, record, marked, cuts) | author
+        s.id: _cells_for_answer(run, record, marked, thresholds) | author
         for s, record, marked in each
         if s.is_tested
     }
 
 
-def _answer(
-    run: Run, record: Mapping[str, Any], marked: Marked, cuts: Mapping[str, float]
+def _cells_for_answer(
+    run: Run, record: Mapping[str, Any], marked: Marked, thresholds: Mapping[str, float]
 ) -> SheetRow:
     marker, reply = run.task.marker, record["reply"] or ""
     answer = stored_answer(record, marker.fields)
-    verdict = verdict_on(answer, marked, marker.fields, cuts)
-    if not verdict.is_empty and speaks_of_empty(reply):
-        # A prompt that does not offer Empty may get a name even for a frame that is called so.
-        verdict = verdict_on(answer, marked, marker.fields, {})
-        verdict = verdict._replace(is_empty=not (verdict.names or marker.by_class))
+    decision = decide(answer, marked, marker.fields, thresholds)
+    if not decision.is_empty and speaks_of_empty(reply):
+        # If the prompt does not offer Empty, the model may call a photo empty and still give a
+        # name. No threshold is applied to such a reply.
+        decision = decide(answer, marked, marker.fields, {})
+        decision = decision._replace(is_empty=not (decision.names or marker.by_class))
     names: Mapping[str, Sequence[str]]
     if marker.by_class:
-        said = [
-            _without_note(name) for name in verdict.names.get("class", ()) if _without_note(name)
-        ]
+        classes = map(_without_note, decision.names.get("class", ()))
+        said = [name for name in classes if name]
         names = {"label": said}
-    elif verdict.is_empty:
+    elif decision.is_empty:
         said, names = [EMPTY], {}
     else:
-        said, names = _finest_as_written(marker.fields, marked, reply), verdict.names
-    trouble = (
+        said, names = _finest_as_written(marker.fields, marked, reply), decision.names
+    problem = (
         "The model names nothing." if record["status"] == "answered" else OUTCOMES[marked.outcome]
     )
     lineage = BETWEEN_RANKS.join(BETWEEN_NAMES.join(some) for some in names.values() if some)
     return name_cells(names) | {
-        "confidence": verdict.confidence,
-        "needs_review": "false" if verdict.standing == "accepted" else "true",
-        STATUS: verdict.standing,
-        "occurrenceStatus": _occurrence_status(verdict),
+        "confidence": decision.confidence,
+        "needs_review": "false" if decision.status == "accepted" else "true",
+        STATUS: decision.status,
+        "occurrenceStatus": _occurrence_status(decision),
         VERBATIM: BETWEEN_NAMES.join(said),
-        REMARKS: "" if said else record["error"] or trouble,
-        PREVIOUS: lineage or (EMPTY if verdict.is_empty else ""),
+        REMARKS: "" if said else record["error"] or problem,
+        PREVIOUS: lineage or (EMPTY if decision.is_empty else ""),
     }
 
 
 def _without_note(name: str) -> str:
-    """A class as it is, or what the model gave in the place of one."""
+    """Remove from a class's name the note that it is not in the task's list."""
     if name.endswith(NOT_LISTED):
         return without_confidence(name.removesuffix(NOT_LISTED))
     return name
@@ -187,7 +190,7 @@ def _finest_as_written(ranks: Sequence[str], marked: Marked, reply: str) -> list
     return as_written(names, rank, reply)
 
 
-def _occurrence_status(verdict: Verdict) -> str:
-    if verdict.is_empty:
+def _occurrence_status(decision: Decision) -> str:
+    if decision.is_empty:
         return "absent"
-    return "present" if verdict.names else ""
+    return "present" if decision.names else ""

@@ -1,20 +1,23 @@
-"""The confidence from which a stored run's answers can be trusted, rank by rank."""
+"""Find, for each rank, the confidence at which a run's answers reach a target precision."""
 
-import math
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 
 from ...catalog.task import Task
-from ...core import ONE_CLASS, InputError, Sample, counted
+from ...core import ONE_CLASS, Answer, InputError, Notes, Sample, counted
 from ...datasets.hints import FROM_LABELS
 from ...datasets.labels import UNASKED_LABEL
 from ...exports.reviews import is_unreviewed
 from ...exports.roles import usual_headings
 from ...files.tables import column_key
+from ...runs.finding import open_run
 from ...runs.run import Run
+from ...runs.shared_resolver import look_up_names
+from ...scoring.marking import Marked
 from ...stats.intervals import Estimate, Interval
 from ...stats.statistics import codes
 from ...stats.thresholds import (
@@ -27,19 +30,25 @@ from ...stats.thresholds import (
     with_fallback,
 )
 from ...storage.info import ChosenPrecision
+from ...storage.names import RunRef
 from ...storage.tables import stored_answer
 from ...taxa.known_lineages import KnownLineages
 from ...taxa.lineage import Named, read_labels
 from ...taxa.ranks import ALL_RANKS
 from .decisions import fallback_order, holds_at, is_one_name, says_empty
 
-USUAL_PRECISION, _FILE = 0.95, "threshold.json"
-_NOT_KNOWN = Interval(value=None, low=None, high=None)
+_DEFAULT_PRECISION = 0.95
+_FILE = "threshold.json"
+_NO_INTERVAL = Interval(value=None, low=None, high=None)
 
 
 class Threshold(TypedDict):
-    """Answers with a confidence of `threshold` or more are right as often as `precision` says, and
-    name the share `coverage` of the labelled photos. Where there is none, `reason` says why."""
+    """The lowest confidence at which answers reach the target precision.
+
+    `precision` is the share of the answers at or above `threshold` that are right, and `coverage`
+    is the share of the labelled photos that get such an answer. If no confidence is high enough,
+    `threshold` is None and `reason` says why.
+    """
 
     threshold: float | None
     precision: Interval
@@ -48,8 +57,11 @@ class Threshold(TypedDict):
 
 
 class SheetThresholds(TypedDict):
-    """What `identify` applies: the `thresholds` from the finest rank to the family, with the
-    `precision` and `coverage` of all the names that they accept."""
+    """The `thresholds` that `identify` applies, from the finest rank up to the family.
+
+    Each is chosen on the photos that the finer ranks did not accept. `precision` and `coverage` are
+    those of all the accepted names together.
+    """
 
     thresholds: dict[str, float | None]
     precision: Interval
@@ -57,8 +69,11 @@ class SheetThresholds(TypedDict):
 
 
 class Thresholds(TypedDict):
-    """For the `target` precision: a Threshold for each of the `ranks`, or for `class`, and one for
-    calling a frame `empty`, if any was called so."""
+    """A run's confidence thresholds for the `target` precision.
+
+    `ranks` has a Threshold for each rank, or one for "class". `empty` is the Threshold for the
+    answer that a photo is empty, or None if the model never gave that answer.
+    """
 
     run: str
     target: float
@@ -66,6 +81,34 @@ class Thresholds(TypedDict):
     empty: Threshold | None
     sheet: SheetThresholds
     warnings: list[str]
+
+
+def threshold(
+    run: RunRef, *, precision: float | None = None, results: str | Path = "results"
+) -> Thresholds:
+    """Find, for each rank, the confidence at which a run's answers are right often enough.
+
+    `precision` is the share of accepted answers that must be right. The run remembers it for
+    `identify` and for later calls; until it is first given, it is 0.95. No model is called.
+    """
+    stored = open_run(run, results)
+    target = target_for(stored, precision)
+    if not gives_one_name(stored.task):
+        raise InputError(f"{stored.task.name} asks for no lineage or class. Give another run.")
+    if not has_confidence(stored):
+        raise InputError(
+            f"{stored.shown_name} has no confidences. Run it again with --set confidence=stated or "
+            "--set confidence=logprobs, with --draws, or with --probe zero-shot."
+        )
+    notes = Notes()
+    look_up_names([stored], notes.warn)
+    found = thresholds_of(stored, target)
+    if precision is not None:
+        _remember_target(stored, target)
+    for warning in found["warnings"]:
+        notes.warn(warning)
+    found["warnings"] = list(notes)
+    return found
 
 
 def gives_one_name(task: Task) -> bool:
@@ -79,33 +122,38 @@ def has_confidence(run: Run) -> bool:
 
 
 def target_for(run: Run, given: float | None) -> float:
-    """The precision that was given, or else the one last given for this run, or the usual one."""
+    """The precision that was given, or else the one last given for this run, or else 0.95."""
     if given is None:
         remembered = run.folder.read_extra(_FILE, ChosenPrecision)
-        return remembered.precision if remembered else USUAL_PRECISION
+        return remembered.precision if remembered else _DEFAULT_PRECISION
     if not 0 < given < 1:
         raise InputError(f"--precision {given}: give a share between 0 and 1, such as 0.95.")
     return given
 
 
-def remember_target(run: Run, target: float) -> None:
+def _remember_target(run: Run, target: float) -> None:
     with suppress(OSError):  # A run may be read-only.
         run.folder.write_extra(_FILE, ChosenPrecision(target))
 
 
 def thresholds_of(run: Run, target: float) -> Thresholds:
-    """Empty frames have a threshold of their own: being many and easy, they would flatter names."""
+    """Compute a run's thresholds.
+
+    Empty photos get a threshold of their own. They are many and easy, so they would inflate the
+    precision of the names.
+    """
     _require_checked_labels(run)
-    answers, fields = _Answers(run), run.task.marker.fields
-    calls = {field: answers.naming(field) for field in fields}
+    answers, fields = _LabelledAnswers(run), run.task.marker.fields
+    calls = {field: answers.of_names(field) for field in fields}
     ranks = {field: _threshold(calls[field], target) for field in fields}
-    usable, empties = fallback_order(fields), answers.calling_empty()
-    cuts, accepted = with_fallback([calls[field] for field in usable], target)
+    order, empties = fallback_order(fields), answers.of_empty()
+    cutoffs, accepted = with_fallback([calls[field] for field in order], target)
     is_covered = np.zeros(len(empties.right), bool)
-    for field, cut in zip(usable, cuts, strict=True):
-        is_covered |= calls[field].confidence >= (math.inf if cut is None else cut)
+    for field, cutoff in zip(order, cutoffs, strict=True):
+        if cutoff is not None:
+            is_covered |= calls[field].confidence >= cutoff
     sheet = SheetThresholds(
-        thresholds=dict(zip(usable, cuts, strict=True)),
+        thresholds=dict(zip(order, cutoffs, strict=True)),
         precision=_interval(precision_of(accepted)),
         coverage=_interval(precision_of(empties._replace(right=is_covered.astype(float)))),
     )
@@ -115,48 +163,55 @@ def thresholds_of(run: Run, target: float) -> Thresholds:
         ranks=ranks,
         empty=_threshold(empties, target) if any(answers.says_empty) else None,
         sheet=sheet,
-        warnings=_doubts(run),
+        warnings=_warnings(run),
     )
 
 
-class _Answers:
-    """A run's answers to its labelled photos. What cannot be accepted has a confidence of -1."""
+class _LabelledAnswers:
+    """A run's answers to its labelled photos.
+
+    An answer that can never be accepted gets a confidence of -1.
+    """
 
     def __init__(self, run: Run) -> None:
-        self._fields, occasions = run.task.marker.fields, run.folder.read_occasions()
-        each = zip(run.labelled, run.records, run.marked, strict=True)
-        answered = [(s, r, m) for s, r, m in each if s.is_tested and m.outcome != "failed"]
-        rows = [(s, r, m) for s, r, m in answered if m.outcome != "unlabelled" or _labels(s)]
-        self._rows = [(stored_answer(record, self._fields), marked) for _, record, marked in rows]
-        self._labels = [_labels(sample) for sample, *_ in rows]
+        self._fields = run.task.marker.fields
+        self._rows: list[tuple[Answer, Marked]] = []
+        samples = []
+        for sample, record, marked in zip(run.labelled, run.records, run.marked, strict=True):
+            if not sample.is_tested or marked.outcome == "failed":
+                continue
+            if marked.outcome != "unlabelled" or _labels(sample):
+                samples.append(sample)
+                self._rows.append((stored_answer(record, self._fields), marked))
+        units = run.folder.read_sampling_units()
+        self._labels = [_labels(sample) for sample in samples]
         self._known = KnownLineages(sample.target for sample in run.labelled)
-        self._occasions = codes(occasions.get(sample.id, sample.cluster) for sample, *_ in rows)
-        self._clusters = codes(sample.cluster for sample, *_ in rows)
+        self._sampling_units = codes(units.get(sample.id, sample.cluster) for sample in samples)
+        self._clusters = codes(sample.cluster for sample in samples)
         self.says_empty = [says_empty(marked) for _, marked in self._rows]
 
-    def naming(self, field: str) -> Calls:
-        rated = (
-            answer.fields[field].confidence
-            if is_one_name(answer, marked) and not is_empty
-            else None
-            for (answer, marked), is_empty in zip(self._rows, self.says_empty, strict=True)
-        )
-        right = (
-            holds_at(field, dict(zip(self._fields, marked.marks, strict=True)), labels, self._known)
-            for (_, marked), labels in zip(self._rows, self._labels, strict=True)
-        )
-        return self._calls(rated, right)
+    def of_names(self, field: str) -> Calls:
+        """For each photo, the confidence in the name at this field, and whether it is right."""
+        confidences, right = [], []
+        each = zip(self._rows, self.says_empty, self._labels, strict=True)
+        for (answer, marked), is_empty, labels in each:
+            is_acceptable = is_one_name(answer, marked) and not is_empty
+            confidences.append(answer.fields[field].confidence if is_acceptable else None)
+            marks = dict(zip(self._fields, marked.marks, strict=True))
+            right.append(holds_at(field, marks, labels, self._known))
+        return self._calls(confidences, right)
 
-    def calling_empty(self) -> Calls:
-        rated = (
+    def of_empty(self) -> Calls:
+        """For each photo, the confidence that it is empty, and whether the answer is right."""
+        confidences = (
             answer.fields[self._fields[-1]].confidence if is_empty else None
             for (answer, _), is_empty in zip(self._rows, self.says_empty, strict=True)
         )
-        return self._calls(rated, (marked.outcome == "right" for _, marked in self._rows))
+        return self._calls(confidences, (marked.outcome == "right" for _, marked in self._rows))
 
-    def _calls(self, rated: Iterable[float | None], right: Iterable[bool | None]) -> Calls:
-        confidence = np.nan_to_num(np.array(list(rated), float), nan=-1)
-        return Calls(confidence, np.array(list(right), float), self._occasions, self._clusters)
+    def _calls(self, confidences: Iterable[float | None], right: Iterable[bool | None]) -> Calls:
+        confidence = np.nan_to_num(np.array(list(confidences), float), nan=-1)
+        return Calls(confidence, np.array(list(right), float), self._sampling_units, self._clusters)
 
 
 def _labels(sample: Sample) -> dict[str, Named]:
@@ -168,7 +223,7 @@ def _labels(sample: Sample) -> dict[str, Named]:
 
 
 def _require_checked_labels(run: Run) -> None:
-    """A stored run may have taken a machine's labels for the truth. Its own columns show that."""
+    """Refuse a run whose stored table columns show that its labels were a model's, unreviewed."""
     roles = {column_key(heading): role for heading, role in usual_headings().items()}
     rows = run.folder.read_own_columns().values()
     role_of = {h: roles.get(column_key(h), "") for h in set().union(*rows)}
@@ -179,20 +234,22 @@ def _require_checked_labels(run: Run) -> None:
         )
 
 
-def _doubts(run: Run) -> list[str]:
-    doubts = [one for one in run.info.warnings if one.startswith(FROM_LABELS)]
+def _warnings(run: Run) -> list[str]:
+    warnings = [one for one in run.info.warnings if one.startswith(FROM_LABELS)]
     if run.info.status != "complete":
-        doubts.append(
+        warnings.append(
             f"{run.shown_name} is incomplete. Only the photos that it has answered count."
         )
-    return doubts
+    return warnings
 
 
 def _threshold(photos: Calls, target: float) -> Threshold:
     labelled, calls = photos.accepted_at(-1), weighted(photos)
     if (threshold := choose_threshold(calls, target)) is None:
-        reason = _why_none(labelled.accepted_at(0), target)
-        return Threshold(threshold=None, precision=_NOT_KNOWN, coverage=_NOT_KNOWN, reason=reason)
+        reason = _reason_for_no_threshold(labelled.accepted_at(0), target)
+        return Threshold(
+            threshold=None, precision=_NO_INTERVAL, coverage=_NO_INTERVAL, reason=reason
+        )
     covered = labelled._replace(right=(labelled.confidence >= threshold).astype(float))
     return Threshold(
         threshold=threshold,
@@ -202,7 +259,7 @@ def _threshold(photos: Calls, target: float) -> Threshold:
     )
 
 
-def _why_none(calls: Calls, target: float) -> str:
+def _reason_for_no_threshold(calls: Calls, target: float) -> str:
     size, needed = independent_size(calls.occasions), fewest_needed(target)
     if size < needed:
         return (

@@ -1,4 +1,4 @@
-"""Check a judge against people: export a blind sheet, and import their grades."""
+"""Check a judge against people: export a blind grading form, and import their grades."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -24,9 +24,9 @@ def export_sheet(
     seed: int = 0,
     results: str | Path = "results",
 ) -> int:
-    """Write a random sample of the judged texts as CSV, with no model's name and no judge's grade.
+    """Write a CSV grading form with a random sample of the judged texts, for people to fill in.
 
-    Returns how many rows there are.
+    The form shows neither the model's name nor the judge's grades. Returns the number of texts.
     """
     runs, path = _open_judges(judge_runs, results), user_path(out)
     if path.exists():
@@ -41,24 +41,28 @@ def export_sheet(
             fields, images = sample.inputs.fields, sample.inputs.images
             shown = [fields["truth"], "\n".join(fields["notes"]), json.loads(fields["judged"])]
             files = "\n".join(str(photos.get(image.sha256, "")) for image in images)
-            rows[_code(sample)] = [files, *shown, *[""] * len(criteria)]
+            rows[_item_code(sample)] = [files, *shown, *[""] * len(criteria)]
     chosen = sorted(rows, key=lambda code: digest([seed, code]))[:size]
     table = [["item", "photo", "truth", "notes", "explanation", *criteria]]
     table.append(["", "", "", "", "Write yes or no for each question.", *criteria.values()])
     table += [[code, *rows[code]] for code in chosen]
-    save_output(path, table_text(table, ".csv").encode("utf-8-sig"))  # The mark is for Excel.
+    # Excel needs the byte-order mark to recognise UTF-8.
+    save_output(path, table_text(table, ".csv").encode("utf-8-sig"))
     return len(chosen)
 
 
 def validate_judge(
     judge_run: RunRef, sheets: Sequence[str | Path], *, results: str | Path = "results"
 ) -> Result:
-    """Keep people's grades, one sheet each, in the judge's run, and score it against them."""
+    """Store people's grades with a judge's run, and score the judge against them.
+
+    `sheets` holds one filled-in grading form for each person.
+    """
     [run] = _open_judges([judge_run], results)
-    samples = {_code(sample): sample.id for sample in run.samples}
+    samples = {_item_code(sample): sample.id for sample in run.samples}
     listed = [sheets] if isinstance(sheets, str | Path) else sheets
     files = [user_path(sheet) for sheet in listed]
-    people = [_read_sheet(file, samples, run.task.answer.fields) for file in files]
+    people = [_read_grading_form(file, samples, run.task.answer.fields) for file in files]
     try:
         run.folder.write_extra("validation.json", Validation(people))
     except OSError as error:
@@ -77,12 +81,15 @@ def _open_judges(names: Iterable[RunRef], results: str | Path) -> list[Run]:
     return runs
 
 
-def _code(sample: Sample) -> str:
-    """The same for every judge of a text. The letter keeps spreadsheets from reading a number."""
+def _item_code(sample: Sample) -> str:
+    """A code for a judged text, which is the same for every judge and does not reveal the model.
+
+    It starts with a letter, so that a spreadsheet does not read it as a number.
+    """
     return "x" + digest([sample.tags["judged"], sample.id])[:10]
 
 
-def _read_sheet(
+def _read_grading_form(
     path: Path, samples: dict[str, str], criteria: Sequence[str]
 ) -> dict[str, dict[str, bool]]:
     listed = (row for row in read_table(path, ["item", *criteria]) if row.cells["item"])

@@ -14,7 +14,7 @@ from ...suites.judge.grades import grades_on
 
 
 class ReadField(TypedDict):
-    """One part of a reply. Its `value` is None unless its `status` is "answered"."""
+    """One field of a parsed reply. Its `value` is None unless its `status` is "answered"."""
 
     value: Any
     status: Status
@@ -33,10 +33,10 @@ def read_reply(
             the criteria, which are otherwise the built-in rubric's.
 
     Returns:
-        A `value` and a `status` for each field of the format. A list of species is a list. A
-        likelihood also has a `confidence`, the chance of yes.
+        A `value` and a `status` for each field of the format. Several species are given as a
+        list. A likelihood also has a `confidence`, which is the probability of yes.
     """
-    formats = {name: form for name, form in parts(AnswerFormat).items() if not form.from_file}
+    formats = {name: one for name, one in parts(AnswerFormat).items() if not one.from_file}
     formats[CHOICE.name] = CHOICE
     if answer not in formats:
         raise unknown_name("answer", "answer format", answer, formats)
@@ -45,14 +45,14 @@ def read_reply(
     names = () if options is None else tuple(options)
     if isinstance(options, str | dict) or not all(isinstance(name, str) for name in names):
         raise InputError('options must be a list of names, such as ["fox", "deer"].')
-    form = formats[answer]
-    if form is CHOICE and len(names) > len(ascii_uppercase):
+    answer_format = formats[answer]
+    if answer_format is CHOICE and len(names) > len(ascii_uppercase):
         raise InputError(f'{len(names)} options outrun the letters. Pass answer="name".')
-    if form.grades_a_run:
-        form = grades_on(names or load_prompt("rubric", log.warning).criteria)
+    if answer_format.grades_a_run:
+        answer_format = grades_on(names or load_prompt("rubric", log.warning).criteria)
     read: dict[str, ReadField] = {}
-    for name, field in form.read(Reply(text), ClassIndex.of_options(names)).fields.items():
-        read[name] = {"value": _as_lists(field.value), "status": field.status}
+    for name, field in answer_format.read(Reply(text), ClassIndex.of_options(names)).fields.items():
+        read[name] = ReadField(value=_as_lists(field.value), status=field.status)
         if field.confidence is not None:
             read[name]["confidence"] = field.confidence
     return read

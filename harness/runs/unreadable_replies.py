@@ -1,4 +1,4 @@
-"""Say what a run's unreadable replies look like, so that their cause can be found."""
+"""Describe what a run's unreadable replies look like, so that their cause can be found."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,8 +7,8 @@ from ..core import Answer, counted
 from ..parsing.unwrapping import without_thoughts
 from ..parsing.weighing import RETRACTED, TIE
 
-_EXAMPLES = 3
-_ENDS_SHOWN = 50
+_MAX_EXAMPLES = 3
+_CHARS_AT_EACH_END = 50
 _LAYOUTS = {
     "JSON": re.compile(r"\s*(?:```\w*\s*)?[\[{]"),
     "a table": re.compile(r"(?:.*\n){0,3}\|.*\|"),
@@ -17,26 +17,26 @@ _LAYOUTS = {
 }
 
 
-class Unread:
-    """Replies that could not be read, or not wholly, counted by shape and with a few kept."""
+class UnreadableReplies:
+    """Counts unreadable replies by shape, such as "JSON with no genus", and keeps examples."""
 
     def __init__(self) -> None:
         self._shapes: Counter[str] = Counter()
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
 
-    def note(self, sample: str, answer: Answer, text: str) -> None:
+    def add(self, sample: str, answer: Answer, text: str) -> None:
         shape = _shape(answer, text)
         self._shapes[shape] += 1
-        if len(self._examples[shape]) < _EXAMPLES:
+        if len(self._examples[shape]) < _MAX_EXAMPLES:
             self._examples[shape].append(f"{sample}: {_shortened(text)!r}")
 
-    def described(self) -> str:
-        """The commonest shape, and examples of it and of the next."""
-        if not (ranked := self._shapes.most_common(_EXAMPLES)):
+    def describe(self) -> str:
+        """Name the commonest shape, and show an example of each of the commonest few."""
+        if not (ranked := self._shapes.most_common(_MAX_EXAMPLES)):
             return ""
         firsts = [self._examples[shape][0] for shape, _ in ranked]
-        [(shape, number), *_] = ranked
-        examples = [*firsts, *self._examples[shape][1:]][:_EXAMPLES]
+        shape, number = ranked[0]
+        examples = [*firsts, *self._examples[shape][1:]][:_MAX_EXAMPLES]
         tally = counted(number, "reply", "replies")
         return "\n  ".join([f"The commonest shape is {shape} ({tally}). For example:", *examples])
 
@@ -44,21 +44,21 @@ class Unread:
 def _shape(answer: Answer, text: str) -> str:
     if not text.strip():
         return "an empty reply"
-    if not (said := without_thoughts(text).strip()):
+    if not (body := without_thoughts(text).strip()):
         return "thoughts with no answer after them"
-    opening = said[:1000]
-    layout = next((name for name, form in _LAYOUTS.items() if form.match(opening)), "prose")
+    start = body[:1000]
+    layout = next((name for name, pattern in _LAYOUTS.items() if pattern.match(start)), "prose")
     if TIE in answer.rule.split(", "):
         return f"{layout} with rival answers"
     if RETRACTED in answer.rule:
         return f"{layout} with an answer that is taken back"
     if answer.status != "answered":
         return f"{layout} with no answer"
-    unread = (name for name, field in answer.fields.items() if field.status == "invalid")
-    return f"{layout} with no {' or '.join(unread)}"
+    unreadable = (name for name, field in answer.fields.items() if field.status == "invalid")
+    return f"{layout} with no {' or '.join(unreadable)}"
 
 
 def _shortened(text: str) -> str:
-    if len(text) <= 2 * _ENDS_SHOWN + 3:
+    if len(text) <= 2 * _CHARS_AT_EACH_END + 3:
         return text
-    return f"{text[:_ENDS_SHOWN]} … {text[-_ENDS_SHOWN:]}"
+    return f"{text[:_CHARS_AT_EACH_END]} … {text[-_CHARS_AT_EACH_END:]}"
