@@ -80,7 +80,7 @@ def assert_scored_as_before(folders):
             assert after["metrics"][name] == pytest.approx(estimate)
 
 
-def test_runs_with_aids_score_as_they_did_without_their_code(tmp_path):
+def test_runs_with_extras_score_as_they_did_without_their_code(tmp_path):
     """Format 2: a run with tools and a list, a strategy's with an added metric, and their vote.
 
     They lack photos.parquet, which holds a machine's paths and has not changed since format 1.
@@ -92,7 +92,7 @@ def test_runs_with_aids_score_as_they_did_without_their_code(tmp_path):
 
 
 def test_runs_on_field_data_score_as_they_did_and_keep_their_threshold(tmp_path):
-    """Format 3: a run at other ranks with empty frames and several species, and one of identify."""
+    """Format 3: a run at other ranks with empty photos and several species, and one of identify."""
     shutil.copytree(FORMATS / "3", tmp_path, dirs_exist_ok=True)
     folders = sorted(path.parent for path in Path("results").rglob("run.json"))
     assert [json.loads((one / "run.json").read_text())["format"] for one in folders] == [3] * 2
@@ -105,7 +105,7 @@ def test_runs_on_field_data_score_as_they_did_and_keep_their_threshold(tmp_path)
 
 
 def test_runs_with_second_tries_and_matched_names_score_as_they_did(tmp_path):
-    """Format 4: a run under the user's own cap with --taxonomy none.
+    """Format 4: a run with the user's own --max-tokens and --taxonomy none.
 
     Beside it is the same command's default run, with a second try and GBIF's matches.
     """
