@@ -1,12 +1,14 @@
 import gc
 import os
+import socket
 
 import pytest
 from hypothesis import HealthCheck, is_hypothesis_test, settings
 
+from tests.support.in_process import answer_in_process
 from tests.support.loopback import serving
 from tests.support.names import NameServer
-from tests.support.provider import Provider
+from tests.support.provider import Provider, environment_for
 from tests.support.specimens import Specimens, made_up_lineages
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -26,39 +28,69 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 THROUGH_LITELLM = ("gemini-", "grok-", "litellm:", "bedrock:", "vertex:")
+OVER_HTTP = ("tests/backends/", "tests/dispatch/", "tests/docs/")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Leave what takes seconds to load to one worker. Such tests are slow, as are Hypothesis's."""
+    """Mark the tests that need the server, and leave what takes seconds to load to one worker.
+
+    The latter are slow, as are Hypothesis's.
+    """
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         if any(isinstance(p, str) and p.startswith(THROUGH_LITELLM) for p in parameters):
             item.add_marker(pytest.mark.xdist_group("litellm"))
         if "browser" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("browser"))
-        if item.get_closest_marker("xdist_group") or is_hypothesis_test(item.function):
+        group = item.get_closest_marker("xdist_group")
+        if item.nodeid.startswith(OVER_HTTP) or (group and group.args == ("litellm",)):
+            item.add_marker(pytest.mark.server)
+        if group or is_hypothesis_test(item.function):
             item.add_marker(pytest.mark.slow)
 
 
+@pytest.fixture(scope="session")
+def closed_address():
+    """A loopback address that refuses connections. Its port is held, so no server can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
 @pytest.fixture(autouse=True)
-def provider(monkeypatch, tmp_path, request):
-    """Every test works in an empty folder, with every SDK pointed at loopback and a dummy key."""
+def offline_folder(monkeypatch, tmp_path, request, closed_address):
+    """Every test works in an empty folder, with dummy keys and no provider to reach."""
     monkeypatch.chdir(tmp_path)
     if not request.node.get_closest_marker("real_model"):
         # Loopback needs no certificates, and each new client would read all of the system's.
         monkeypatch.delenv("SSL_CERT_FILE", raising=False)
         monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+    for name, value in environment_for(closed_address).items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def provider(monkeypatch, request, offline_folder, closed_address):
+    """A stand-in for every hosted API. It is a server on loopback only in a test marked `server`.
+
+    Mark a test that starts a subprocess, sends a batch, goes through LiteLLM or is about HTTP.
+    """
     provider = Provider()
-    with serving(provider.routes()) as provider.url:
-        for name, value in provider.environment().items():
-            monkeypatch.setenv(name, value)
+    if request.node.get_closest_marker("server"):
+        with serving(provider.routes()) as provider.url:
+            for name, value in provider.environment().items():
+                monkeypatch.setenv(name, value)
+            yield provider
+    else:
+        provider.url = closed_address
+        answer_in_process(provider, monkeypatch)
         yield provider
     assert not provider.broken_rules
 
 
 @pytest.fixture
-def gbif(monkeypatch, provider):
+def gbif(monkeypatch):
     """A name service on loopback. Without this fixture, no name is looked up."""
     server = NameServer()
     with serving(server.routes()) as server.url:

@@ -82,6 +82,7 @@ def test_the_table_fits_a_terminal_and_names_the_run(data):
     assert max(len(line.rstrip()) for line in out.splitlines() if "[" in line) <= 80
 
 
+@pytest.mark.server
 @pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar_and_the_json_stays_clean(data):
     pty = pytest.importorskip("pty")
@@ -164,6 +165,7 @@ def modules_loaded_by(*arguments):
 
 
 @pytest.mark.slow
+@pytest.mark.server
 def test_heavy_libraries_load_only_when_needed(data):
     assert {"click", "numpy", "rich"} & modules_loaded_by("--help") == {"click"}
     heavy = {"openai", "anthropic", "litellm", "torch", "pandas", "PIL", "genai_prices"}

@@ -244,6 +244,7 @@ def test_the_estimate_the_cap_and_resuming_are_evals(provider):
     assert (len(provider.asked), set(column("scientificName"))) == (6, {(FOX[3],)})
 
 
+@pytest.mark.server
 def test_a_batch_is_collected_by_the_same_command(provider):
     new_photos(provider, answer(FOX), answer(DEER))
     assert identify("--backend", "gpt-4o", "--batch").code == 3

@@ -162,6 +162,7 @@ def pinned():
     return json.loads(PINNED.read_text())
 
 
+@pytest.mark.server
 @pytest.mark.slow
 def test_every_command_prints_the_pinned_json(provider, pinned):
     provider.script = reply

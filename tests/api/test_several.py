@@ -121,6 +121,7 @@ def test_an_edited_journal_does_not_change_a_score_in_silence(data):
     assert said in " ".join(done.json["warnings"])
 
 
+@pytest.mark.server
 def test_imported_replies_that_miss_say_why(data, provider):
     evaluate(data, "--period", "Q1")
     run("cache", "export", "shared.jsonl")

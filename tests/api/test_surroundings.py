@@ -66,6 +66,7 @@ def test_the_password_of_a_mistyped_address_is_not_shown(data, url):
     assert "ter22" not in done.err
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("backend", ["gpt-4o", "claude-sonnet-4-6"])
 def test_a_server_that_quotes_credentials_gets_them_nowhere(data, provider, backend):
     basic = base64.b64encode(b"user:hunter/22").decode()
@@ -98,6 +99,7 @@ def test_a_cache_on_a_network_is_warned_of(data, monkeypatch, kind, warns):
     assert (done.code, "network file system" in done.err) == (0, warns)
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @posix_only
 def test_more_connections_than_files_may_be_open_are_not_made(crowd, provider):
@@ -114,6 +116,7 @@ def test_more_connections_than_files_may_be_open_are_not_made(crowd, provider):
     assert (done.code, len(provider.asked), "ulimit -n" in done.err) == (0, 400, True)
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("closed", ["terminal", "pipe"])

@@ -127,6 +127,7 @@ def test_examples_share_no_species_with_the_test_whatever_the_clusters(tmp_path,
     assert f"Left out {20 - result.counts['samples']} photos" in " ".join(result.warnings)
 
 
+@pytest.mark.server
 @pytest.mark.slow
 def test_the_documented_benchmark_needs_one_file_a_manifest_and_a_prompt(tmp_path, provider):
     page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")

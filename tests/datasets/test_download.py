@@ -11,6 +11,7 @@ from tests.support.hub import COMMIT, hub_routes
 from tests.support.loopback import serving
 
 REPOSITORY = "BGLab/TerraIncognita"
+pytestmark = pytest.mark.server
 
 
 def main_job(routes):

@@ -88,6 +88,7 @@ def test_a_bundle_of_each_format_is_still_verified(file):
     assert harness.verify(file)["status"] == "reproduced"
 
 
+@pytest.mark.server
 @pytest.mark.slow
 def test_verifying_needs_no_network(data):
     if not can_isolate():

@@ -37,6 +37,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.server
 @pytest.mark.slow
 def test_readers_beside_a_running_eval_see_its_replies_and_write_nothing(data, provider):
     other, released = evaluate(data, backend="gpt-4.1").json["run"], threading.Event()

@@ -45,6 +45,7 @@ def cell_and_photo(asked):
     return persona, "json" if "JSON" in asked.text else "lines", asked.image.size
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("deleted", [None, "cache", "results"])
 def test_repeating_the_command_buys_only_what_is_missing(unfinished, provider, deleted):
     """The cache and the runs' journals each hold every reply, so either is enough."""

@@ -144,6 +144,7 @@ def test_a_dear_later_round_needs_consent(data, provider):
     assert {asked.model for asked in provider.asked} == {"gpt-4o"}
 
 
+@pytest.mark.server
 def test_it_is_a_factor_and_goes_through_batches(data, provider, documented):
     flags = ["--strategy", "critique.py:critique", "--batch"]
     for code in (3, 3, 3, 0):

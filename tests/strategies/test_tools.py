@@ -197,6 +197,7 @@ def test_a_tool_run_is_estimated_and_capped(corners, provider):
     assert len(provider.asked) == 8
 
 
+@pytest.mark.server
 @pytest.mark.slow
 def test_a_killed_tool_run_resumes_without_paying_twice(data, provider):
     def script(asked):
@@ -218,6 +219,7 @@ def test_a_killed_tool_run_resumes_without_paying_twice(data, provider):
     assert len(Path("calls.log").read_text().splitlines()) == 12
 
 
+@pytest.mark.server
 def test_tools_go_through_batches_a_turn_at_a_time(data, provider):
     call = ("altitude", {"species": "Apis", "metres": 1})
     provider.script = lambda a: data.perfect(a) if a.results else Says(None, calls=[call])
@@ -356,6 +358,7 @@ def calling_with_one_stuck(data):
     return script
 
 
+@pytest.mark.server
 @pytest.mark.slow
 def test_the_timeout_covers_a_tool_that_hangs(data, provider):
     provider.script = calling_with_one_stuck(data)
@@ -365,6 +368,7 @@ def test_the_timeout_covers_a_tool_that_hangs(data, provider):
     assert "gave no result in 3 s" in done.err
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @pytest.mark.parametrize("stuck", ["--tool stuck.py:look_up", "--perturb stuck.py:edit"])
 def test_a_second_signal_stops_a_command_whose_users_code_hangs(data, provider, stuck):

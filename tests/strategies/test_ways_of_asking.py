@@ -48,6 +48,7 @@ def test_rank_by_rank_stops_at_the_first_unknown(data, provider, backend, form):
     assert run("score", done.json["run"], "--json").json["metrics"] == done.json["metrics"]
 
 
+@pytest.mark.server
 @pytest.mark.slow
 def test_rank_by_rank_is_estimated_whole_and_takes_four_batches(data, provider):
     provider.script, flags = stepwise(data), ["--strategy", "rank-by-rank", "--batch"]

@@ -64,6 +64,7 @@ def test_a_judge_is_an_ordinary_run_that_sees_all_but_the_model(explained, provi
     assert run("score", done.json["run"], "--json").json["metrics"] == done.json["metrics"]
 
 
+@pytest.mark.server
 @pytest.mark.slow
 def test_it_can_be_batched_and_follow_photos_that_moved(explained, provider):
     explained.root.rename("moved")

@@ -4,7 +4,8 @@ import asyncio
 import json
 import re
 import time
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 
@@ -41,6 +42,34 @@ _ENDPOINTS = {
 }
 
 
+def environment_for(url):
+    """The variables that point every SDK at this address, with a dummy key."""
+    return {
+        "OPENAI_BASE_URL": f"{url}/openai/v1",
+        "ANTHROPIC_BASE_URL": f"{url}/anthropic",
+        "GEMINI_API_BASE": f"{url}/gemini",
+        "XAI_API_BASE": f"{url}/xai/v1",
+        "AZURE_OPENAI_ENDPOINT": f"{url}/azure",
+        "OPENROUTER_BASE_URL": f"{url}/openrouter/api/v1",
+        "OLLAMA_HOST": f"{url}/ollama",
+        "AWS_BEDROCK_RUNTIME_ENDPOINT": f"{url}/bedrock",
+        "AWS_BEARER_TOKEN_BEDROCK": KEY,
+        "VERTEXAI_API_BASE": url,
+        # Without credentials, these SDKs would ask their cloud's metadata service.
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "NO_GCE_CHECK": "true",
+    } | {f"{name}_API_KEY": KEY for name in _KEYED}
+
+
+@dataclass
+class Accepted:
+    """A call that the model answers, and the body of its response."""
+
+    asked: rules.Asked
+    says: Says
+    body: dict
+
+
 class Provider:
     """Set `script` to a function from an Asked to text, Says, Http or Cut."""
 
@@ -63,21 +92,7 @@ class Provider:
         self.batches = BatchService(self)
 
     def environment(self):
-        return {
-            "OPENAI_BASE_URL": f"{self.url}/openai/v1",
-            "ANTHROPIC_BASE_URL": f"{self.url}/anthropic",
-            "GEMINI_API_BASE": f"{self.url}/gemini",
-            "XAI_API_BASE": f"{self.url}/xai/v1",
-            "AZURE_OPENAI_ENDPOINT": f"{self.url}/azure",
-            "OPENROUTER_BASE_URL": f"{self.url}/openrouter/api/v1",
-            "OLLAMA_HOST": f"{self.url}/ollama",
-            "AWS_BEDROCK_RUNTIME_ENDPOINT": f"{self.url}/bedrock",
-            "AWS_BEARER_TOKEN_BEDROCK": KEY,
-            "VERTEXAI_API_BASE": self.url,
-            # Without credentials, these SDKs would ask their cloud's metadata service.
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "NO_GCE_CHECK": "true",
-        } | {f"{name}_API_KEY": KEY for name in _KEYED}
+        return environment_for(self.url)
 
     @property
     def most_in_flight(self):
@@ -101,37 +116,59 @@ class Provider:
         ]
 
     async def _handle(self, request):
+        with self.call_in_flight():
+            body = await request.json() | dict(request.match_info)
+            endpoint = request.match_info.route.resource.canonical
+            call = self.receive(endpoint, request.headers, request.query, body)
+            if call is Cut:
+                request.transport.abort()
+                return web.Response()
+            if isinstance(call, Http):
+                return _response(call)
+            if body.get("stream") and endpoint.startswith("/anthropic"):
+                return await _stream(request, call.says, call.body)
+            if body.get("background"):
+                return self._begin_in_background(call.says, call.body)
+            return _response(await self.reply_when_ready(call))
+
+    @contextmanager
+    def call_in_flight(self):
         self.in_flight += 1
         self.arrivals.append((time.monotonic(), self.in_flight))
         try:
-            body = await request.json() | dict(request.match_info)
-            read, write = _ENDPOINTS[request.match_info.route.resource.canonical]
-            provider = "vertex" if request.path.startswith(_VERTEX) else request.path.split("/")[1]
-            self.authenticate(provider, request)
-            self.queries.append(dict(request.query))
-            asked, action = self.act(provider, read, body)
-            if isinstance(action, Says):
-                action = self._with_cache(asked, action)
-                self.answered.append((asked, action))
-                if body.get("stream") and provider == "anthropic":
-                    return await _stream(request, action, write(asked, action))
-                if body.get("background"):
-                    return self._begin_in_background(action, write(asked, action))
-                await until(action.until)
-                await asyncio.sleep(action.delay)
-                self._cached.update(opening for opening, _ in asked.marked)
-                return web.json_response(write(asked, action), headers=action.headers)
-            if action is Cut:
-                request.transport.abort()
-                return web.Response()
-            return _response(action)
-        except rules.RejectedError as rejection:
-            return _response(Http(rejection.status, {"error": rejection.error}))
-        except (AssertionError, LookupError, AttributeError) as error:
-            self.broken_rules.append(repr(error))
-            return _response(Http(404, repr(error)))
+            yield
         finally:
             self.in_flight -= 1
+
+    def receive(self, endpoint, headers, query, body):
+        """Check a call and run the script on it. The result is an Accepted, an Http or Cut."""
+        provider = "vertex" if endpoint.startswith(_VERTEX) else endpoint.split("/")[1]
+        try:
+            assert endpoint in _ENDPOINTS, f"only a test marked `server` can call {endpoint}"
+            read, write = _ENDPOINTS[endpoint]
+            self.authenticate(provider, headers)
+            self.queries.append(dict(query))
+            asked, action = self.act(provider, read, body)
+            if not isinstance(action, Says):
+                return action
+            says = self._with_cache(asked, action)
+            self.answered.append((asked, says))
+            return Accepted(asked, says, write(asked, says))
+        except rules.RejectedError as rejection:
+            return Http(rejection.status, {"error": rejection.error})
+        except (AssertionError, LookupError, AttributeError) as error:
+            self.broken_rules.append(repr(error))
+            return Http(404, repr(error))
+
+    async def reply_when_ready(self, call):
+        try:
+            await until(call.says.until)
+        except AssertionError as error:
+            self.broken_rules.append(repr(error))
+            return Http(404, repr(error))
+        await asyncio.sleep(call.says.delay)
+        self._cached.update(prefix for prefix, _ in call.asked.marked)
+        return Http(200, call.body, call.says.headers)
 
     def _begin_in_background(self, says, response):
         name = f"resp_{len(self.asked)}"
@@ -163,8 +200,7 @@ class Provider:
         action = self.script(asked)
         return asked, Says(action) if isinstance(action, str) else action
 
-    def authenticate(self, provider, request):
-        headers = request.headers
+    def authenticate(self, provider, headers):
         key = headers.get("x-goog-api-key") or headers.get("api-key") or headers.get("x-api-key")
         key = key or headers.get("authorization", "").split(" ")[-1]
         if signed := re.match(

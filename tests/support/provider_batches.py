@@ -96,7 +96,7 @@ class BatchService:
     def _caller(self, request):
         provider = request.path.split("/")[1]
         try:
-            self._provider.authenticate(provider, request)
+            self._provider.authenticate(provider, request.headers)
         except rules.RejectedError:
             raise web.HTTPUnauthorized from None
         if self.garbled and request.method == "GET" and re.search(self.garbled, request.path):

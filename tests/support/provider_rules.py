@@ -6,6 +6,7 @@ import json
 import math
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from PIL import Image
 
@@ -62,7 +63,7 @@ class Asked:
     def image(self):
         return Image.open(io.BytesIO(self.photos[0]))
 
-    @property
+    @cached_property
     def input_tokens(self):
         sizes = [Image.open(io.BytesIO(photo)).size for photo in self.photos]
         words = len(re.findall(r"\w+|[^\w\s]", self.system + self.text))
