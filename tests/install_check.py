@@ -37,7 +37,8 @@ def check(source, uv, sources, provider):
         assert done["counts"]["answered"] == 9, done
         no_extra = [harness, "eval", "--backend", "hf:any/model", "--task", "sample"]
         refused = subprocess.run(no_extra, cwd=folder, capture_output=True, text=True)
-        assert (refused.returncode, ".[local]" in refused.stderr) == (2, True), refused
+        assert refused.returncode == 2, refused
+        assert ".[local]" in refused.stderr, refused
     print(f"Installed and ran from {source}")
 
 

@@ -69,11 +69,9 @@ def test_numbers_are_binned_and_other_columns_are_built_in(survey):
     evaluate(survey)
     found = harness.errors("gpt-4o", by=["altitude", "order", "rarity", "Photo size"])["slices"]
     assert set(found["altitude"]) == {"0 to 290", "300 to 590", "600 to 890", "900 to 1190"}
-    assert (len(found["order"]), list(found["rarity"]), list(found["Photo size"])) == (
-        3,
-        ["2"],
-        ["32"],
-    )
+    assert len(found["order"]) == 3
+    assert list(found["rarity"]) == ["2"]
+    assert list(found["Photo size"]) == ["32"]
     run("errors", "gpt-4o", "--by", "cite").assert_refused("Did you mean 'Site'", "repeat")
     run("errors", "gpt-4o", "--metric", "f2").assert_refused("--metric")
     run("errors", "gpt-4o", "--out", "e.pdf").assert_refused(".xlsx")
@@ -177,7 +175,8 @@ def test_the_users_columns_change_no_name_and_no_key(provider):
     first = evaluate(survey).json["run"]
     cells = {"depth": lambda n: f"{n},5" if n else "NA", "code": lambda n: f"0{n}"}
     survey.write(";", model=lambda n: "Bushnell", Country=lambda n: "Peru", **cells)
-    assert (evaluate(survey).json["run"], len(provider.asked)) == (first, 4)
+    assert evaluate(survey).json["run"] == first
+    assert len(provider.asked) == 4
     records = harness.load_runs()
     assert records["depth"].tolist()[1:] == [1.5, 2.5, 3.5]
     assert records.loc[1, ["code", "own_model", "model", "Country"]].tolist() == [
@@ -237,7 +236,8 @@ def test_columns_as_people_type_them_are_sliced_as_clean_ones(provider):
     )
     provider.script = survey.perfect
     found = harness.errors(harness.evaluate("gpt-4o", data=survey.root), metric="family f1")
-    assert (found["metric"], set(found["slices"]["site"])) == ("known/family/f1", {"Bog", "Fen"})
+    assert found["metric"] == "known/family/f1"
+    assert set(found["slices"]["site"]) == {"Bog", "Fen"}
     assert {"n.d.", "1 to 10"} < set(found["slices"]["depth"])
     assert "0 to 9" in found["slices"]["cover"]
     assert "2026-01-01 to 2026-01-10" in found["slices"]["day"]

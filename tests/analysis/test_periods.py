@@ -36,7 +36,8 @@ def test_compare_tests_the_paired_difference_and_lists_what_else_differs(crowd, 
     second = evaluate(data, "--set", "persona=none").json["run"]
     found = run("compare", first, second, "--json").json
     difference = found["differences"][ACCURACY]
-    assert (found["samples"], difference["value"]) == (79, pytest.approx(-40 / 79))
+    assert found["samples"] == 79
+    assert difference["value"] == pytest.approx(-40 / 79)
     assert difference["low"] < difference["value"] < difference["high"] < 0
     assert difference["p"] == pytest.approx(2 / 2**10, abs=0.001)
     assert found["differs"].keys() == {"persona", "served models", "data"}
@@ -130,7 +131,8 @@ def test_a_species_that_stops_being_novel_is_a_label_change(data):
     with (data.root / "metadata_known.csv").open("a") as table:
         table.write("9,Lepidoptera,Crambidae,Anarmodia,nova\n")
     found = harness.drift(old, evaluate(data, "--period", "Q2").json["run"])
-    assert (found["anchor"], found["samples"]["removed"]) == (12, [])
+    assert found["anchor"] == 12
+    assert found["samples"]["removed"] == []
     assert [found["changes"][ACCURACY][term]["value"] for term in TERMS] == pytest.approx(
         [-0.2, 0, 0, 0]
     )
@@ -167,7 +169,8 @@ def study(data, monkeypatch):
 def test_one_failing_model_stops_no_other_and_a_new_period_asks_afresh(study, provider):
     assert study("--dry-run", "--json").json["requests"] == 8 * 12
     done = study("--period", "Q1", "--json")
-    assert (done.code, len(provider.asked)) == (3, 4 * 12)
+    assert done.code == 3
+    assert len(provider.asked) == 4 * 12
     assert [r["status"] for r in done.json["results"]] == ["incomplete"] * 2 + ["complete"] * 4
     assert ["XAI_API_KEY" in error["error"] for error in done.json["errors"]] == [True, True]
     assert all(folder.startswith(f"lab{os.sep}results") for folder in done.json["runs"])
@@ -241,10 +244,8 @@ def test_drift_says_when_the_data_changed_the_question_or_a_call_failed(data, pr
         old, evaluate(data, "--set", "candidates=on", "--period", "Q2").json["run"]
     )
     assert any("changed the question for 9 samples" in warning for warning in found["warnings"])
-    assert (found["samples"]["unanswered"], found["samples"]["removed"]) == (
-        data.names[:1],
-        data.names[6:8],
-    )
+    assert found["samples"]["unanswered"] == data.names[:1]
+    assert found["samples"]["removed"] == data.names[6:8]
 
 
 def test_a_study_points_at_a_batch_left_in_an_earlier_period(data):
@@ -266,10 +267,8 @@ def test_drift_between_two_periods_tells_a_fix_from_a_regression(crowd, provider
     worse, same = by_model[True], by_model[False]
     assert worse["verdict"].startswith("The model regressed: Species F1 -0.450")
     assert same["verdict"].startswith("No clear change")
-    assert (worse["samples"]["fixed"], worse["samples"]["regressed"]) == (
-        data.names[40:44],
-        sorted(data.names[:40], key=data.names.index),
-    )
+    assert worse["samples"]["fixed"] == data.names[40:44]
+    assert worse["samples"]["regressed"] == sorted(data.names[:40], key=data.names.index)
     assert {change["kind"] for change in same["samples"]["changed"]} == {"fix"}
     assert "gpt-4o-mini" in done.err
     assert "The model improved" in run("drift", "gpt-4o@Q2", "gpt-4o@Q1").out

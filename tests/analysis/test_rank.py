@@ -75,7 +75,8 @@ def test_the_published_correlations(table, least, models, spearman):
     ]
     flags += [] if table else [f"--column={name}" for name in NINE.split()]
     found = rank(*flags, "--min-reference", least).json
-    assert (len(found["models"]), round(found["spearman"]["value"], 4)) == (models, spearman)
+    assert len(found["models"]) == models
+    assert round(found["spearman"]["value"], 4) == spearman
     assert found["spearman"]["low"] < spearman < found["spearman"]["high"]
 
 

@@ -41,11 +41,15 @@ def planted(crowd, provider):
 def test_effects_cells_and_the_best_prompt(planted, provider):
     flags = ["--vary", "persona=none,entomologist", "--vary", "format", "--metric", METRIC]
     found = ablate(planted, *flags, "--json").json
-    assert (found["status"], len(found["runs"]), len(provider.asked)) == ("complete", 4, 320)
+    assert found["status"] == "complete"
+    assert len(found["runs"]) == 4
+    assert len(provider.asked) == 320
     persona, layout = (
         found["effects"][name][METRIC] for name in ("persona=entomologist", "format=json")
     )
-    assert (persona["value"], layout["value"], layout["p"]) == (0.5, 0, 1)
+    assert persona["value"] == 0.5
+    assert layout["value"] == 0
+    assert layout["p"] == 1
     assert persona["p"] == pytest.approx(3 / 10_000)
     assert found["interactions"]["persona=entomologist x format=json"][METRIC]["value"] == 0
     assert found["effects"]["format=json"]["known/order/f1"]["p"] is None
@@ -53,7 +57,8 @@ def test_effects_cells_and_the_best_prompt(planted, provider):
         provider.billed(2.5, 10)
     )
     best = found["best"]["openai:gpt-4o"]
-    assert (best["levels"]["persona"], best["held_out"]["clusters"]) == ("entomologist", 10)
+    assert best["levels"]["persona"] == "entomologist"
+    assert best["held_out"]["clusters"] == 10
     assert evaluate(planted, "--set", "persona=none").json["run"] == found["runs"][0]
     assert "persona=entomologist +0.500" in " ".join(ablate(planted, *flags).out.split())
     assert len(provider.asked) == 320
@@ -71,7 +76,8 @@ def test_backends_prompt_files_and_resolution_are_factors(crowd, provider):
         "resolution=50",
     ]
     sent = {(a.provider, a.text == "Name it.", a.image.size) for a in provider.asked}
-    assert (len(sent), {size for *_, size in sent}) == (8, {(200, 100), (50, 25)})
+    assert len(sent) == 8
+    assert {size for *_, size in sent} == {(200, 100), (50, 25)}
     assert len(found["best"]) == 2
 
 
@@ -79,14 +85,17 @@ def test_backends_prompt_files_and_resolution_are_factors(crowd, provider):
 def test_one_estimate_one_consent_and_one_cap(planted, provider, monkeypatch):
     vary = ["--vary", "abstention", "--json"]
     estimate = ablate(planted, *vary, "--dry-run").json
-    assert (estimate["requests"], len(estimate["runs"])) == (240, 3)
+    assert estimate["requests"] == 240
+    assert len(estimate["runs"]) == 3
     ablate(planted, *vary, "--price", "500,0").assert_refused("$25")  # Each cell alone is $14.
     assert not provider.arrivals
     capped = ablate(planted, *vary, "--max-cost", 0.15)
-    assert (capped.code, capped.json["cost_usd"]) == (3, pytest.approx(provider.billed(2.5, 10)))
+    assert capped.code == 3
+    assert capped.json["cost_usd"] == pytest.approx(provider.billed(2.5, 10))
     assert 0.13 < capped.json["cost_usd"] <= 0.15
     turn_the_quarter(monkeypatch)
-    assert (ablate(planted, *vary).code, len(provider.asked)) == (0, 240)
+    assert ablate(planted, *vary).code == 0
+    assert len(provider.asked) == 240
     assert provider.billed(2.5, 10) == pytest.approx(estimate["cost_usd"], rel=0.25)
 
 
@@ -153,7 +162,8 @@ def test_place_and_date_are_sent_only_when_asked_for(data, provider):
     shutil.rmtree("cache")
     evaluate(data, "--set", "context=on")
     told = ["Gamboa" in asked.text and "2026-03-14" in asked.text for asked in provider.asked[12:]]
-    assert (sum(told), len(told)) == (8, 12)
+    assert sum(told) == 8
+    assert len(told) == 12
 
 
 def test_last_quarters_unfinished_run_is_not_mixed_in(data, provider, monkeypatch):

@@ -18,7 +18,8 @@ from tests.support.specimens import ROOT, lay_out_shared_photos, lines, needs_sh
 
 def test_the_json_holds_what_the_contract_promises(data, provider):
     done = evaluate(data)
-    assert (done.code, done.json["status"]) == (0, "complete")
+    assert done.code == 0
+    assert done.json["status"] == "complete"
     zeros = dict.fromkeys(["invalid", "refused", "truncated", "failed", "cached"], 0)
     assert done.json["counts"] == {"samples": 12, "answered": 12} | zeros
     ranks = [
@@ -63,7 +64,8 @@ def test_what_cannot_change_a_reply_does_not(data, provider, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "another-key")
     data.root = data.root.rename("moved")
     again = evaluate(data, "--timeout", 9, "--concurrency", 2, "--backend", "openai:gpt-4o")
-    assert (again.json["run"], len(provider.arrivals)) == (first.json["run"], 12)
+    assert again.json["run"] == first.json["run"]
+    assert len(provider.arrivals) == 12
 
 
 def test_calls_are_concurrent_up_to_the_ceiling(data, provider):
@@ -117,15 +119,18 @@ def test_the_run_folder_records_how_to_repeat_it(data, provider):
     assert {path.name for path in folder.iterdir()} == files
     info = json.loads((folder / "run.json").read_text())
     spec = info["spec"]
-    assert (info["format"], info["status"]) == (4, "complete")
+    assert info["format"] == 4
+    assert info["status"] == "complete"
     assert {"vlm-harness", "openai", "pillow", "python"} <= info["versions"].keys()
-    assert (spec["data"]["limit"], spec["data"]["seed"]) == (3, 7)
+    assert spec["data"]["limit"] == 3
+    assert spec["data"]["seed"] == 7
     assert spec["prompt"]["levels"]["explain"] == "on"
     assert "{% if explain" in spec["prompt"]["text"]
     assert re.fullmatch(r"\d{4}-Q[1-4]", spec["period"])
     line = json.loads((folder / "journal.jsonl").read_text().splitlines()[0])
     assert line["request"]["messages"][1]["parts"][1] == provider.asked[0].text
-    assert (line["sent"][0]["width"], line["sent"][0]["media_type"]) == (32, "image/jpeg")
+    assert line["sent"][0]["width"] == 32
+    assert line["sent"][0]["media_type"] == "image/jpeg"
 
 
 def test_runs_are_listed_and_found_by_name(data):
@@ -179,7 +184,10 @@ def test_heavy_libraries_load_only_when_needed(data):
 def test_the_main_job_on_real_photographs(tmp_path, provider, backend):
     provider.script = lambda asked: lines(("Hymenoptera", "Apidae", "Unknown", "Unknown"))
     result = harness.evaluate(backend, "terraincognita", data=lay_out_shared_photos(tmp_path / "d"))
-    assert (result.status, result.counts["answered"], len(provider.asked)) == ("complete", 151, 151)
+    assert result.status == "complete"
+    assert result.counts["answered"] == 151
+    assert len(provider.asked) == 151
     known = result.records().query("split == 'known'")
     assert result.metrics["known/family/accuracy"].value == (known.family_label == "Apidae").mean()
-    assert (result.metrics["known/species/f1"].n, result.metrics["novel/family/f1"].n) == (64, 85)
+    assert result.metrics["known/species/f1"].n == 64
+    assert result.metrics["novel/family/f1"].n == 85

@@ -38,13 +38,15 @@ def test_each_rank_gets_a_threshold_with_its_precision_and_coverage(trial):
     found = run("threshold", "trial", "--precision", 0.7, "--json").json
     assert [found["ranks"][rank]["threshold"] for rank in RANKS] == [0.5, 0.5, 0.7, 0.9]
     species = found["ranks"]["species"]
-    assert (species["precision"]["value"], species["coverage"]["value"]) == (1, 12 / 60)
+    assert species["precision"]["value"] == 1
+    assert species["coverage"]["value"] == 12 / 60
     assert 0.7 <= species["precision"]["low"] < 0.8
     assert species["coverage"]["low"] < 0.2 < species["coverage"]["high"]
     assert found["empty"]["threshold"] == 0.8
     assert "To be right 70% of the time" in run("threshold", "trial").out
     too_few = run("threshold", "trial", "--precision", 0.95)
-    assert (too_few.code, "The data are too few" in too_few.out) == (0, True)
+    assert too_few.code == 0
+    assert "The data are too few" in too_few.out
     assert harness.threshold(trial)["ranks"]["species"]["threshold"] is None
     run("threshold", "trial", "--precision", 95).assert_refused("--precision")
 
@@ -113,7 +115,8 @@ def test_like_asks_exactly_as_the_run_did(settings, provider):
     tested = like.records()["sample"][0]
     Path("new/x.jpg").write_bytes((folder / tested).read_bytes())
     result = harness.identify("new", like=like, out="names.csv")
-    assert (result.counts["cached"], len(provider.asked)) == (1, asked)
+    assert result.counts["cached"] == 1
+    assert len(provider.asked) == asked
 
 
 def test_an_answer_about_two_animals_is_never_accepted(provider):
@@ -138,10 +141,8 @@ def test_people_in_a_folder_or_in_a_column_with_no_role_are_not_sent(provider):
     photos("new", "fox/0.jpg", "human/1.jpg", "fox/2.jpg")
     write_table(Path("new/seen.csv"), ["file", "Animal"], [["fox/2.jpg", "Dog walker"]])
     identify("--backend", "gpt-4o")
-    assert ([*map(photo_number, provider.asked)], column(STATUS)) == (
-        [0],
-        [("unchecked",), *[("held back",)] * 2],
-    )
+    assert [*map(photo_number, provider.asked)] == [0]
+    assert column(STATUS) == [("unchecked",), *[("held back",)] * 2]
     assert harness.identify("new/fox/0.jpg", backend="gpt-4o", out="one.csv").rows == 1
 
 
@@ -233,15 +234,19 @@ def test_the_estimate_the_cap_and_resuming_are_evals(provider):
     new_photos(provider, *[answer(FOX)] * 6)
     flags = ["--backend", "gpt-4o", "--json", "--concurrency", 1, "--max-tokens", 1024]
     estimate = identify(*flags, "--dry-run").json
-    assert (estimate["requests"], Path("names.csv").exists(), provider.asked) == (6, False, [])
+    assert estimate["requests"] == 6
+    assert not Path("names.csv").exists()
+    assert provider.asked == []
     capped = identify(*flags, "--max-cost", estimate["max_cost_usd"] / 5.9)
-    assert (capped.code, len(sheet())) == (3, 6)
+    assert capped.code == 3
+    assert len(sheet()) == 6
     assert set(column("scientificName", "identificationRemarks")) == {
         (FOX[3], ""),
         ("", "not asked yet"),
     }
     assert identify(*flags).code == 0
-    assert (len(provider.asked), set(column("scientificName"))) == (6, {(FOX[3],)})
+    assert len(provider.asked) == 6
+    assert set(column("scientificName")) == {(FOX[3],)}
 
 
 @pytest.mark.server
@@ -355,7 +360,9 @@ def test_one_name_for_two_models_gives_the_thresholds_of_each(provider):
     folder = labelled(" ".join(RANKS), [FOX] * 12)
     harness.evaluate(["gpt-4o", "gpt-4.1"], data=folder, factors=STATED, name="trial")
     done = run("threshold", "trial", "--precision", 0.7)
-    assert (done.code, done.out.count("To be right"), "trial-gpt-4.1" in done.out) == (0, 2, True)
+    assert done.code == 0
+    assert done.out.count("To be right") == 2
+    assert "trial-gpt-4.1" in done.out
     new_photos(provider, answer(FOX, 95))
     identify("--like", "trial").assert_refused("trial-gpt-4.1, trial-gpt-4o")
 
@@ -386,7 +393,8 @@ def test_an_answer_that_is_only_carried_over_is_no_longer_accepted(trial, provid
     new_photos(provider, *[answer(FOX, 95)] * 3)
     identify("--like", "trial", "--precision", 0.7)
     done = identify("--like", "trial", "--precision", 0.99, "--limit", 1, "--json")
-    assert (done.json["accepted"], set(column("needs_review"))) == ({}, {("true",)})
+    assert done.json["accepted"] == {}
+    assert set(column("needs_review")) == {("true",)}
 
 
 def test_a_rejected_name_is_to_be_reviewed(trial, provider):

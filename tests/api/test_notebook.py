@@ -33,8 +33,10 @@ def test_a_function_is_a_backend_and_is_not_asked_twice(data):
         return lines(KNOWN[0])
 
     first, again = ask(monarch, data), ask(monarch, data)
-    assert (first.backend, first.metrics[ACCURACY].value) == ("python:monarch", 0.25)
-    assert (again.run, calls) == (first.run, [(32, 24)] * 12)
+    assert first.backend == "python:monarch"
+    assert first.metrics[ACCURACY].value == 0.25
+    assert again.run == first.run
+    assert calls == [(32, 24)] * 12
 
 
 def test_functions_that_differ_only_in_what_they_read_share_no_replies(data):
@@ -102,7 +104,8 @@ def test_objects_that_cannot_be_looked_into_are_told_apart_and_warned_of(data):
 
     model = Model(KNOWN[0])
     first, second = ask([model, Model(KNOWN[1])], data)
-    assert (first.run == second.run, ask(model, data).run) == (False, first.run)
+    assert first.run != second.run
+    assert ask(model, data).run == first.run
     assert "only until Python restarts" in " ".join(first.warnings)
 
 
@@ -149,7 +152,8 @@ def test_a_frame_gives_the_same_run_as_its_table(provider):
         assert harness.evaluate("gpt-4o", data=given).run == from_file.run
     assert len(provider.asked) == 8
     part = harness.evaluate("gpt-4o", data=frame[frame["depth"] > 2])
-    assert (part.records()["depth"].tolist(), part.warnings) == ([2.5, 3, 3.5], from_file.warnings)
+    assert part.records()["depth"].tolist() == [2.5, 3, 3.5]
+    assert part.warnings == from_file.warnings
 
 
 def test_a_frame_whose_photos_are_elsewhere_is_refused():

@@ -54,7 +54,8 @@ def predicted(*labels):
 def test_speciesnets_output_is_scored_with_its_confidence(mine):
     fox = "mammalia;carnivora;canidae;vulpes;vulpes;red fox"
     done = score(predicted(fox, None, ";;;;;animal", ";;;;;blank"))
-    assert (done.code, done.counts["failed"]) == (3, 1)
+    assert done.code == 3
+    assert done.counts["failed"] == 1
     records = harness.score(done.json["run"]).records()
     assert list(records["outcome"]) == ["right", "failed", "left open", "right"]
     assert list(records["species_confidence"].dropna()) == pytest.approx([0.9, 0.6])

@@ -34,10 +34,13 @@ def test_every_backend_runs_and_the_command_ends_with_a_comparison(crowd, provid
 
 def test_several_backends_share_one_estimate_and_one_cap(data, provider):
     estimate = evaluate(data, *OTHERS, "--dry-run").json
-    assert (estimate["requests"], len(estimate["runs"]), provider.asked) == (36, 3, [])
+    assert estimate["requests"] == 36
+    assert len(estimate["runs"]) == 3
+    assert provider.asked == []
     assert estimate["cost_usd"] == pytest.approx(sum(e["cost_usd"] for e in estimate["runs"]))
     done = evaluate(data, *OTHERS, "--max-cost", 0.02, "--max-tokens", 60)
-    assert (done.code, done.json["status"]) == (3, "incomplete")
+    assert done.code == 3
+    assert done.json["status"] == "incomplete"
     assert 0 < done.json["cost_usd"] <= 0.02
     assert [row["standing"] for row in done.json["comparison"][0]["runs"]][-1] == "partial"
     assert evaluate(data, *OTHERS, "--max-tokens", 60).code == 0
@@ -99,7 +102,8 @@ def test_a_name_is_one_runs_in_each_period(data):
     moved = evaluate(data, "--name", "main", "--period", "Q2")
     assert "now means this run" in moved.err
     found = run("drift", "main@Q1", "main@Q2", "--json").json
-    assert (found["old"], found["new"]) == (old, moved.json["run"])
+    assert found["old"] == old
+    assert found["new"] == moved.json["run"]
     run("score", "main").assert_refused("NAME@")
     assert "Name: first" in run("score", old, "--name", "first").out
 

@@ -133,7 +133,8 @@ def test_a_common_name_is_refused_with_its_row(typed, heading, provider):
     saved = Path("names.csv").read_bytes()
     run("check", "--data", "names.csv").assert_refused("row 3", typed[1:])
     identify().assert_refused("row 3", typed[1:])
-    assert (len(provider.asked), Path("names.csv").read_bytes()) == (2, saved)
+    assert len(provider.asked) == 2
+    assert Path("names.csv").read_bytes() == saved
 
 
 def test_rows_that_nobody_has_reviewed_are_no_labels(provider):
@@ -143,7 +144,8 @@ def test_rows_that_nobody_has_reviewed_are_no_labels(provider):
     evaluate = ["eval", "--backend", "gpt-4.1", "--data", "names.csv", "--json"]
     run(*evaluate).assert_refused("no label that a person has given or checked")
     edit({STATUS: "verified"}, {STATUS: "unsure", "needs_review": "false"})
-    assert (run(*evaluate).counts["samples"], len(provider.asked)) == (1, 1)
+    assert run(*evaluate).counts["samples"] == 1
+    assert len(provider.asked) == 1
     identify()
     assert column(STATUS) == [("verified",), ("unsure",), ("unchecked",)]
 
@@ -321,7 +323,8 @@ def test_every_file_has_a_row_with_its_time_its_event_and_a_link(provider):
     assert cell.hyperlink.target.replace("\\", "/") == "../card/DCIM/100RECNX/0%20%23.JPG"
     verify_all("out/names.xlsx")
     found = harness.check(data="out/names.xlsx")
-    assert (found["samples"], found["missing"]) == (3, [])
+    assert found["samples"] == 3
+    assert found["missing"] == []
 
 
 @needs_shared

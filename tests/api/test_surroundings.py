@@ -87,7 +87,8 @@ def test_a_server_that_quotes_credentials_gets_them_nowhere(data, provider, back
 def test_a_key_that_is_quoted_in_a_reply_is_not_stored(data, provider):
     provider.script = lambda asked: f"Invalid key {KEY}"
     journal = Path(evaluate(data).json["run"], "journal.jsonl").read_text()
-    assert (KEY in journal, "Invalid key [hidden]" in journal) == (False, True)
+    assert KEY not in journal
+    assert "Invalid key [hidden]" in journal
 
 
 @pytest.mark.parametrize(("kind", "warns"), [("nfs4", True), ("lustre", True), ("ext4", False)])
@@ -96,7 +97,8 @@ def test_a_cache_on_a_network_is_warned_of(data, monkeypatch, kind, warns):
     listed = [SimpleNamespace(mountpoint=place, fstype=fstype) for place, fstype in mounts]
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: listed)
     done = evaluate(data)
-    assert (done.code, "network file system" in done.err) == (0, warns)
+    assert done.code == 0
+    assert ("network file system" in done.err) == warns
 
 
 @pytest.mark.server
@@ -113,7 +115,9 @@ def test_more_connections_than_files_may_be_open_are_not_made(crowd, provider):
         data.perfect(asked), until=lambda: len(provider.asked) > 190 or asked is provider.asked[0]
     )
     done = finish(start(*eval_arguments(data, "--concurrency", 400), preexec_fn=limit_files))
-    assert (done.code, len(provider.asked), "ulimit -n" in done.err) == (0, 400, True)
+    assert done.code == 0
+    assert len(provider.asked) == 400
+    assert "ulimit -n" in done.err
 
 
 @pytest.mark.server

@@ -48,7 +48,8 @@ def pair(tmp_path, provider):
 @every_backend
 def test_answers_each_sample_once_and_says_who_answered(ask, pair):
     first = ask(pair)
-    assert (first.code, first.counts) == (0, {"samples": 2, "answered": 2})
+    assert first.code == 0
+    assert first.counts == {"samples": 2, "answered": 2}
     assert list(first.json["served_models"].values()) == [2]
     records = harness.score(first.json["run"]).records()
     assert (records.input_tokens > 50).all()
@@ -72,7 +73,8 @@ def test_a_reply_that_hits_the_cap_is_truncated(ask, pair, provider):
 def test_a_damaged_photo_fails_alone(ask, pair):
     (pair.root / pair.names[0]).write_bytes(b"not a photo")
     done = ask(pair)
-    assert (done.code, done.counts) == (3, {"samples": 2, "answered": 1, "failed": 1})
+    assert done.code == 3
+    assert done.counts == {"samples": 2, "answered": 1, "failed": 1}
 
 
 @every_backend
@@ -127,7 +129,8 @@ def test_a_200_without_an_answer_is_classified_and_not_retried(ask, data, provid
 def test_a_passing_fault_is_retried_by_one_layer_only(ask, pair, provider, fault):
     provider.script = pair.perfect_but({0: fault})
     done = ask(pair, "--retries", 1)
-    assert (done.code, done.counts) == (3, {"samples": 2, "answered": 1, "failed": 1})
+    assert done.code == 3
+    assert done.counts == {"samples": 2, "answered": 1, "failed": 1}
     assert [photo_number(asked) for asked in provider.asked].count(0) == 2
 
 
@@ -136,7 +139,8 @@ def test_a_passing_fault_is_retried_by_one_layer_only(ask, pair, provider, fault
 def test_a_rate_limit_uses_up_no_retry(ask, pair, provider):
     refusal = Http(429, {"error": {"message": "Slow down.", "code": "slow_down"}})
     provider.script = lambda asked: refusal if len(provider.asked) < 4 else pair.perfect(asked)
-    assert (ask(pair, "--retries", 0).code, len(provider.asked)) == (0, 5)
+    assert ask(pair, "--retries", 0).code == 0
+    assert len(provider.asked) == 5
 
 
 @pytest.mark.slow
@@ -145,11 +149,14 @@ def test_a_rejected_sample_is_the_only_one_asked_again(ask, data, provider):
     error = {"error": {"message": "Could not process image.", "code": "invalid_image"}}
     provider.script = data.perfect_but({5: Http(400, error)})
     first = ask(data)
-    assert (first.code, len(provider.asked)) == (3, 12)
+    assert first.code == 3
+    assert len(provider.asked) == 12
     assert "Could not process image" in first.json["failures"][data.names[5]]
     provider.script = data.perfect
     second = ask(data)
-    assert (second.code, second.counts["cached"], len(provider.asked)) == (0, 11, 13)
+    assert second.code == 0
+    assert second.counts["cached"] == 11
+    assert len(provider.asked) == 13
     assert second.json["run"] == first.json["run"]
 
 

@@ -79,7 +79,8 @@ def within(body, path):
 def test_thinking_is_sent_in_each_routes_form(data, provider, backend, flags, path, sent, cap):
     assert evaluate(data, *flags.split(), "--limit", 1, backend=backend).code == 0
     asked = provider.asked[0]
-    assert (within(asked.body, path), asked.max_tokens) == (sent, cap)
+    assert within(asked.body, path) == sent
+    assert asked.max_tokens == cap
 
 
 def test_a_vllm_server_is_told_through_its_template(data, provider):
@@ -142,7 +143,8 @@ def test_thoughts_their_tokens_and_the_latency_are_recorded(data, provider, back
     harness.evaluate(backend, data.task, data=data.root, thinking="on")
     shutil.rmtree("results")
     records = harness.evaluate(backend, data.task, data=data.root, thinking="on").records()
-    assert (set(records["thoughts"]), set(records["reasoning_tokens"])) == ({"Scales."}, {7})
+    assert set(records["thoughts"]) == {"Scales."}
+    assert set(records["reasoning_tokens"]) == {7}
     assert (records["latency_s"] >= 0.02).all()
     assert len(provider.asked) == 12
 
@@ -211,7 +213,8 @@ def test_a_hosted_model_is_held_to_a_schema(data, provider, backend):
 
     provider.script = script
     done = evaluate(data, "--constrain", backend=backend)
-    assert (done.json["constrained"], done.value("known/species/f1")) == (True, 1)
+    assert done.json["constrained"] is True
+    assert done.value("known/species/f1") == 1
     assert done.value("novel/species/abstain_rate") == 1
 
 
@@ -246,12 +249,14 @@ def test_a_manifests_constraint_leaves_hosted_models_alone(provider):
 
 def test_extra_fields_are_sent_stored_and_part_of_the_key(data, provider):
     done = evaluate(data, "--extra-body", '{"seed": 1, "top_p": 0.5}')
-    assert (provider.asked[0].body["seed"], provider.asked[0].body["top_p"]) == (1, 0.5)
+    assert provider.asked[0].body["seed"] == 1
+    assert provider.asked[0].body["top_p"] == 0.5
     assert '"top_p"' in Path(done.json["run"], "run.json").read_text()
     again = harness.evaluate(
         "gpt-4o", data.task, data=data.root, extra_body={"top_p": 0.5, "seed": 1}
     )
-    assert (str(again.run), again.counts["cached"]) == (done.json["run"], 12)
+    assert str(again.run) == done.json["run"]
+    assert again.counts["cached"] == 12
     assert "cached" not in evaluate(data, "--extra-body", '{"seed": 2, "top_p": 0.5}').counts
     assert run("history").code == run("report", "--out", "report.html").code == 0
 
@@ -326,7 +331,8 @@ def test_a_batch_under_a_lower_cap_is_awaited_and_not_bought_again(data, provide
     evaluate(data, "--batch", "--max-tokens", 60)
     flags = ["--batch", "--max-tokens", 200]
     dry = evaluate(data, *flags, "--dry-run").json
-    assert (dry["requests"], dry["pending"]) == (0, 12)
+    assert dry["requests"] == 0
+    assert dry["pending"] == 12
     for _ in range(2):
         assert evaluate(data, *flags).code == 3
         provider.batches.finish()
@@ -356,7 +362,8 @@ def test_asking_again_buys_only_those_replies_and_marks_the_run(data, provider):
     assert evaluate(data, *flags, "--dry-run").json["requests"] == 3
     done = evaluate(data, *flags)
     assert done.counts == {"samples": 12, "answered": 11, "truncated": 1, "cached": 9}
-    assert (done.json["asked_again"], "ASKED AGAIN" in done.err) == (["invalid", "refused"], True)
+    assert done.json["asked_again"] == ["invalid", "refused"]
+    assert "ASKED AGAIN" in done.err
     assert "Lovely!" in harness.score(done.json["run"]).records()["reply"][2]
     assert evaluate(data, *flags).counts["cached"] == 12
     assert evaluate(data).json["metrics"] == first.json["metrics"]
@@ -376,7 +383,8 @@ def test_asking_again_goes_on_from_the_turn_that_failed(data, provider):
     evaluate(data, "--strategy", "rank-by-rank")
     provider.script, before = answer, len(provider.asked)
     done = evaluate(data, "--strategy", "rank-by-rank", "--ask-again", "refused")
-    assert (done.value("known/species/accuracy"), len(provider.asked) - before) == (1, 3)
+    assert done.value("known/species/accuracy") == 1
+    assert len(provider.asked) - before == 3
     assert "Not scored" not in done.err
 
 
@@ -431,7 +439,8 @@ def test_shared_examples_are_cached_and_each_photo_is_not(large, provider):
     provider.script = lambda asked: Says("Unknown", delay=0.01)
     evaluate(large, "--set", "examples=2", backend="claude-sonnet-4-6")
     written = [says.written_to_cache > 0 for _, says in provider.answered]
-    assert (sum(written), len(written) > 2) == (1, True)
+    assert sum(written) == 1
+    assert len(written) > 2
 
 
 def test_a_gateway_that_writes_every_prompt_is_estimated_so(large):
@@ -468,7 +477,8 @@ def test_the_doctor_tries_each_feature_for_about_a_cent(provider, backend, unsup
     assert {name: check["status"] for name, check in done.json["checks"].items()} == {
         name: "unsupported" if name in unsupported else "ok" for name in features
     }
-    assert (done.code, 0 < done.json["cost_usd"] < 0.015) == (0, True)
+    assert done.code == 0
+    assert 0 < done.json["cost_usd"] < 0.015
     assert not list(Path().iterdir())
 
 
@@ -486,7 +496,9 @@ def test_the_doctor_names_what_fails(provider, monkeypatch):
     assert found["cost_usd"] is None
     monkeypatch.setenv("OPENAI_API_KEY", "sk-wrong-0123456789")
     done = run("doctor", "--backend", "gpt-4o")
-    assert (done.code, "Incorrect API key" in done.out, "skipped" in done.out) == (3, True, True)
+    assert done.code == 3
+    assert "Incorrect API key" in done.out
+    assert "skipped" in done.out
     assert "sk-wrong" not in done.out
     monkeypatch.delenv("OPENAI_API_KEY")
     run("doctor", "--backend", "gpt-4o").assert_refused("OPENAI_API_KEY")

@@ -69,7 +69,8 @@ def test_a_change_to_the_named_file_or_its_folder_is_another_model(data, monkeyp
 def test_a_function_that_exits_or_hangs_stops_the_run(data, body, flags, words):
     define(body)
     done = evaluate(data, *flags, backend=BACKEND)
-    assert (done.code, words in done.json["stopped"]) == (3, True)
+    assert done.code == 3
+    assert words in done.json["stopped"]
 
 
 @pytest.mark.parametrize("imported_first", [False, True])
@@ -106,4 +107,5 @@ def test_an_async_function_keeps_its_client_from_run_to_run(data):
         assert (
             harness.evaluate(model, data.task, data=data.root, period=period).status == "complete"
         )
-    assert (len(loops), len(set(loops))) == (24, 1)
+    assert len(loops) == 24
+    assert len(set(loops)) == 1

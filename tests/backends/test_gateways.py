@@ -87,7 +87,8 @@ def test_a_gateway_is_billed_for_the_photo_that_was_estimated(large, provider, b
     expected = evaluate(large, "--dry-run", backend=backend).json["input_tokens"]
     evaluate(large, backend=backend)
     [asked] = provider.asked
-    assert (asked.image.size, asked.max_tokens) == ((1824, 1368), 8192)
+    assert asked.image.size == (1824, 1368)
+    assert asked.max_tokens == 8192
     assert expected == pytest.approx(asked.input_tokens, rel=0.02)
 
 
@@ -102,9 +103,11 @@ def test_a_model_newer_than_the_tables_has_room_to_think(data, backend):
 
 def test_a_deployment_is_told_its_model(large, provider):
     unknown = evaluate(large, "--dry-run", backend="azure:my-deployment")
-    assert (unknown.json["cost_usd"], "--option model=NAME" in unknown.err) == (None, True)
+    assert unknown.json["cost_usd"] is None
+    assert "--option model=NAME" in unknown.err
     done = evaluate(large, "--option", "model=gpt-5.6-sol", backend="azure:my-deployment")
-    assert (done.json["cost_usd"] > 0, provider.asked[0].image.size) == (True, (1824, 1368))
+    assert done.json["cost_usd"] > 0
+    assert provider.asked[0].image.size == (1824, 1368)
 
 
 @pytest.mark.parametrize(
@@ -211,7 +214,8 @@ def test_ollamas_address_is_read_as_ollama_reads_it(data, monkeypatch, host, add
 def test_a_policy_block_is_a_refusal(data, provider, backend, status, error):
     provider.script = data.perfect_but({0: Http(status, {"status": "failed", "error": error})})
     done = evaluate(data, backend=backend)
-    assert (done.code, done.counts) == (0, {"samples": 12, "answered": 11, "refused": 1})
+    assert done.code == 0
+    assert done.counts == {"samples": 12, "answered": 11, "refused": 1}
     assert done.json["cost_usd"] > 0
     assert evaluate(data, backend=backend).counts["cached"] == 12
 
@@ -263,7 +267,8 @@ def test_a_rejection_of_every_request_stops_the_run(crowd, provider, status, err
     data = crowd(40)
     provider.script = lambda asked: Http(status, {"error": error})
     done = evaluate(data, "--concurrency", 1)
-    assert (done.code, len(provider.asked) <= 4) == (3, True)
+    assert done.code == 3
+    assert len(provider.asked) <= 4
     assert error["message"][:20] in done.json["stopped"]
 
 
@@ -292,7 +297,9 @@ def test_a_reply_past_its_cap_is_kept_and_stops_the_run(data, provider):
     done = evaluate(
         data, *flags, "--option", "cap=max_completion_tokens", backend="openai:qwen3-vl:8b"
     )
-    assert (done.code, done.counts["answered"], len(provider.asked)) == (3, 1, 1)
+    assert done.code == 3
+    assert done.counts["answered"] == 1
+    assert len(provider.asked) == 1
     assert "ignores the cap" in done.err
 
 
@@ -301,7 +308,8 @@ def test_a_reply_past_its_cap_is_kept_and_stops_the_run(data, provider):
 )
 def test_a_base_url_may_have_a_query(data, provider, backend, path):
     done = evaluate(data, "--base-url", f"{provider.url}{path}?api-version=1", backend=backend)
-    assert (done.code, provider.queries[0]) == (0, {"api-version": "1"})
+    assert done.code == 0
+    assert provider.queries[0] == {"api-version": "1"}
 
 
 @pytest.mark.parametrize("backend", ["gpt-4o", "claude-sonnet-4-6"])
@@ -324,7 +332,8 @@ def test_originals_are_seen_whole_where_the_model_can(large, provider, backend, 
     evaluate(large, "--originals", backend=backend)
     [asked] = provider.asked
     [photo] = [p for p in asked.body["messages"][-1]["content"] if "image_url" in p]
-    assert (asked.image.size, photo["image_url"]["detail"]) == (size, detail)
+    assert asked.image.size == size
+    assert photo["image_url"]["detail"] == detail
     assert expected == pytest.approx(asked.input_tokens, rel=0.05)
 
 

@@ -21,7 +21,8 @@ def test_scoring_by_the_first_token_on_a_reasoning_model(provider, backend):
     provider.script = lambda asked: Says("Yes, it does.", alternatives={"Yes": 0.8, "No": 0.2})
     flags = ["--backend", backend, "--set", "score=logprobs", "--thinking", "off", "--json"]
     done = run("eval", *lay_out("inquire-rerank"), *flags)
-    assert (done.code, done.counts["answered"]) == (0, done.counts["samples"])
+    assert done.code == 0
+    assert done.counts["answered"] == done.counts["samples"]
     assert {(a.body["top_logprobs"], a.max_tokens) for a in provider.asked} == {(5, 16)}
 
 
@@ -67,7 +68,8 @@ def test_a_control_that_a_model_has_passes(data, backend, flags):
 def test_the_model_behind_an_arn_decides_what_is_sent(data, provider, backend):
     assert evaluate(data, *OPUS, "--reasoning-effort", "low", backend=backend).code == 0
     sent = json.dumps(provider.asked[-1].body)
-    assert ('"effort": "low"' in sent, "budget_tokens" in sent) == (True, False)
+    assert '"effort": "low"' in sent
+    assert "budget_tokens" not in sent
     assert evaluate(data, *OPUS, "--constrain", backend=backend).code == 0
     assert "textFormat" in provider.asked[-1].body["outputConfig"]
 

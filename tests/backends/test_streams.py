@@ -87,7 +87,8 @@ def ask(tmp_path):
 def test_a_whole_stream_is_kept_whatever_follows(ask, route, then):
     events, backend, flags = ROUTES[route]
     done, calls = ask([events()], backend, flags, then)
-    assert (done.value(ACCURACY), calls) == (1, 1)
+    assert done.value(ACCURACY) == 1
+    assert calls == 1
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -97,7 +98,8 @@ def test_a_stream_with_an_error_or_an_unreadable_event_is_tried_again(ask, route
     broken = events()
     broken[-6] = fault
     done, calls = ask([broken, events()], backend, flags)
-    assert (done.value(ACCURACY), calls) == (1, 2)
+    assert done.value(ACCURACY) == 1
+    assert calls == 2
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -106,7 +108,9 @@ def test_a_stream_that_stops_in_mid_text_gets_three_tries(ask, route, then):
     events, backend, flags = ROUTES[route]
     timeout = ["--timeout", 2] if then == "silence" else []
     done, calls = ask([events()[:6]], backend, [*flags, *timeout], then)
-    assert (done.code, done.counts["failed"], calls) == (3, 1, 3)
+    assert done.code == 3
+    assert done.counts["failed"] == 1
+    assert calls == 3
 
 
 @pytest.mark.parametrize(
@@ -120,14 +124,16 @@ def test_a_stream_that_stops_in_mid_text_gets_three_tries(ask, route, then):
 )
 def test_a_server_that_only_streams_is_streamed_from(ask, backend, events, flags):
     done, calls = ask([events()], backend, [*flags, "--price", "1000,10000"])
-    assert (done.value(ACCURACY), calls) == (1, 1)
+    assert done.value(ACCURACY) == 1
+    assert calls == 1
     assert done.json["cost_usd"] == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize("backend", ["litellm:openai/qwen3-vl-thinking"])
 def test_litellms_stream_that_ends_early_is_no_answer(ask, backend):
     done, calls = ask([chat_events()[:6]], backend, [])
-    assert (done.counts["failed"], calls) == (1, 3)
+    assert done.counts["failed"] == 1
+    assert calls == 3
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -149,4 +155,5 @@ def test_a_key_that_a_stream_quotes_in_pieces_is_masked(ask, route):
 )
 def test_a_chat_stream_that_has_its_usage_is_whole_however_it_is_closed(ask, events):
     done, calls = ask([events], "openai:qwen3-vl-thinking", [])
-    assert (done.value(ACCURACY), calls) == (1, 1)
+    assert done.value(ACCURACY) == 1
+    assert calls == 1

@@ -56,7 +56,8 @@ def test_the_sample_runs_on_a_hosted_model_and_says_what_it_is(provider):
 def test_a_plain_text_file_is_a_prompt(data, provider):
     Path("mine.txt").write_text("Name it,\r\nplease.", "utf-16")
     assert evaluate(data, "--prompt", "mine.txt").code == 0
-    assert (provider.asked[0].system, provider.asked[0].text) == ("", "Name it,\nplease.")
+    assert provider.asked[0].system == ""
+    assert provider.asked[0].text == "Name it,\nplease."
 
 
 def test_an_override_in_the_working_directory_is_announced_and_recorded(data):

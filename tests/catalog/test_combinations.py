@@ -58,7 +58,8 @@ def works(backend, data, **settings):
     except harness.InputError:
         assert not Path("asked").exists()
         return False
-    assert (result.status, result.headline[0] in result.metrics) == ("complete", True)
+    assert result.status == "complete"
+    assert result.headline[0] in result.metrics
     return True
 
 
@@ -107,7 +108,8 @@ def test_confidence_alone_is_undefined_where_the_model_states_none(data):
     write_task("lineage", "single", "confidence")
     data.task = "mine.toml"
     done = evaluate(data, "--prompt", "taxonomy", "--set", "confidence=stated")
-    assert (done.code, done.value("confidence")) == (0, None)
+    assert done.code == 0
+    assert done.value("confidence") is None
     assert run("history").code == run("report", "--out", "report.html").code == 0
 
 

@@ -60,7 +60,8 @@ def test_the_best_cell_of_an_error_rate_has_the_fewest_errors(crowd, provider):
     vary, metric = {"persona": ["entomologist", "none"]}, "first_error/known/order"
     found = harness.ablate("gpt-4o", data.task, vary, metric=metric, data=data.root)
     [best] = found["best"].values()
-    assert (best["levels"], best["gain"]["value"]) == ({"persona": "none"}, -1)
+    assert best["levels"] == {"persona": "none"}
+    assert best["gain"]["value"] == -1
 
 
 def write_prompt(factor, levels):
@@ -123,7 +124,9 @@ def test_examples_share_no_species_with_the_test_whatever_the_clusters(tmp_path,
     result = harness.evaluate("gpt-4o", "mine.toml", data=data.root, factors={"examples": 2})
     shown = set(re.findall("Species: (.+)", provider.asked[0].text))
     tested = set(result.records()["species_label"])
-    assert (len(shown), len(tested), shown & tested) == (2, 3, set())
+    assert len(shown) == 2
+    assert len(tested) == 3
+    assert shown & tested == set()
     assert f"Left out {20 - result.counts['samples']} photos" in " ".join(result.warnings)
 
 
@@ -145,7 +148,9 @@ def test_the_documented_benchmark_needs_one_file_a_manifest_and_a_prompt(tmp_pat
     for backend, missed in (("gpt-4o", 1), ("constant:Yes", 0)):
         flags = ["--backend", backend, "--task", "mites", "--data", "hives", "--json"]
         done = finish(start("eval", *flags))  # It runs the copy in this folder.
-        assert (done.code, done.value("accuracy"), done.value("missed_rate")) == (0, 0.5, missed)
+        assert done.code == 0
+        assert done.value("accuracy") == 0.5
+        assert done.value("missed_rate") == missed
 
 
 @pytest.mark.parametrize("listed", ["wrong", "mine.py:wrong", "wrogn"])
@@ -158,7 +163,8 @@ def test_a_manifest_says_that_lower_is_better_or_is_told_of_its_typo(data, liste
     result = harness.evaluate("gpt-4o", "mine.toml", data=data.root)
     is_heeded = load_task("mine.toml", None, {}, print).merit("wrong", 1) < 0
     is_reported = f"lower_is_better names no score of this run: {listed}." in result.warnings
-    assert (is_heeded, is_reported) == (listed != "wrogn", listed == "wrogn")
+    assert is_heeded == (listed != "wrogn")
+    assert is_reported == (listed == "wrogn")
 
 
 def test_a_run_whose_own_metric_is_out_of_reach_keeps_its_older_scores(data, monkeypatch):

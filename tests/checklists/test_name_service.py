@@ -88,7 +88,8 @@ def test_a_species_that_moved_settles_the_genus(scored):
     done = scored(
         [(OLDEST, (*NEW[:3], "Unknown")), (NEW, urticae), (NEW, (*OLDEST[:3], "machaon"))]
     )
-    assert (done.value(GENUS), done.value(SPECIES)) == (2 / 3, 0)
+    assert done.value(GENUS) == 2 / 3
+    assert done.value(SPECIES) == 0
 
 
 @pytest.mark.parametrize(
@@ -107,7 +108,8 @@ def test_a_species_that_moved_settles_the_genus(scored):
 def test_only_an_exact_match_of_a_synonym_counts(scored, gbif, response, is_right):
     gbif.responses["Papilio io"] = response
     done = scored([(NEW, OLDEST)])
-    assert (done.value(SPECIES), done.json["names_as_written"]) == (is_right, False)
+    assert done.value(SPECIES) == is_right
+    assert done.json["names_as_written"] is False
 
 
 def test_a_dog_is_not_a_wolf(scored, gbif):
@@ -131,7 +133,8 @@ def test_gbifs_recorded_responses(scored, gbif):
     for name, response in recorded.items():
         gbif.responses["Anastrophyllum minutum"] = response
         done = scored(pairs, "--results", name, "--cache", f"{name}-cache")
-        assert (done.value(SPECIES), done.json["names_as_written"]) == (name == "synonym", False)
+        assert done.value(SPECIES) == (name == "synonym")
+        assert done.json["names_as_written"] is False
 
 
 @pytest.mark.parametrize(
@@ -180,7 +183,8 @@ def test_a_bundle_is_verified_by_what_it_holds(scored, gbif, flags, fault):
     gbif.fault = fault
     assert run("bundle", scored([(OLD, NEW)]).json["run"], "--out", "b.zip", *flags).code == 0
     gbif.fault, gbif.queries = None, []
-    assert (run("verify", "b.zip").code, gbif.queries) == (0, [])
+    assert run("verify", "b.zip").code == 0
+    assert gbif.queries == []
 
 
 @pytest.mark.parametrize(
@@ -197,13 +201,16 @@ def test_a_bundle_is_verified_by_what_it_holds(scored, gbif, flags, fault):
 def test_an_outage_is_met_once_and_the_scores_are_completed_later(scored, gbif, provider, fault):
     gbif.fault = fault
     done = scored([(OLD, NEW)], "--backend", "gpt-4.1")
-    assert (done.code, len(set(gbif.names))) == (0, 1)
+    assert done.code == 0
+    assert len(set(gbif.names)) == 1
     assert len(gbif.queries) <= 4
     first = done.json["runs"][0]
-    assert (first["metrics"][SPECIES]["value"], first["names_as_written"]) == (0, True)
+    assert first["metrics"][SPECIES]["value"] == 0
+    assert first["names_as_written"] is True
     gbif.fault = None
     later = run("score", first["run"], "--json")
-    assert (later.value(SPECIES), later.json["names_as_written"]) == (1, False)
+    assert later.value(SPECIES) == 1
+    assert later.json["names_as_written"] is False
     assert len(provider.asked) == 2
 
 
@@ -270,7 +277,8 @@ def test_runs_are_resolved_alike_by_themselves(scored, gbif, monkeypatch, comman
     if command == "table":
         harness.write_table("t.csv", metrics=SPECIES)
         rows = pandas.read_csv("t.csv")
-        assert (list(rows["value"]), rows["board"].nunique()) == ([1, 1], 1)
+        assert list(rows["value"]) == [1, 1]
+        assert rows["board"].nunique() == 1
     elif command == "compare":
         assert harness.compare(old, new)["differences"][SPECIES]["value"] == 0
     else:
@@ -295,7 +303,8 @@ def test_a_change_in_the_catalogue_is_not_taken_for_a_change_in_the_model(scored
     gbif.synonyms = {"Inachis io": "Aglais io"}
     new = scored([(OLD, NEW)], "--period", "b").json["run"]
     change = harness.drift(old, new)["changes"][SPECIES]
-    assert (change["model"]["value"], change["total"]["value"]) == (0, 1)
+    assert change["model"]["value"] == 0
+    assert change["total"]["value"] == 1
 
 
 def test_the_first_releases_runs_are_looked_up_when_compared(gbif):
@@ -327,7 +336,8 @@ def test_a_run_remembers_its_checklist_until_told_otherwise(scored, gbif):
     scored(pairs, "--taxonomy", "mine.csv")
     assert scored(pairs).value(SPECIES) == 1
     Path("mine.csv").unlink()
-    assert (scored(pairs).value(SPECIES), gbif.queries) == (1, [])
+    assert scored(pairs).value(SPECIES) == 1
+    assert gbif.queries == []
     assert scored(pairs, "--taxonomy", "gbif").value(SPECIES) == 0
     assert gbif.queries
 
@@ -410,6 +420,7 @@ def test_rank_resolves_its_runs_alike(scored, gbif):
 def test_one_name_that_the_service_rejects_does_not_block_the_others(scored, gbif):
     gbif.fault = lambda: {"status": 400} if gbif.queries[-1]["scientificName"] == "Aglais" else None
     done = scored([(OLD, NEW)])
-    assert (done.value(SPECIES), done.json["names_as_written"]) == (1, False)
+    assert done.value(SPECIES) == 1
+    assert done.json["names_as_written"] is False
     gbif.fault = {"status": 400}
     assert scored([(TIGER, OLDEST)]).json["names_as_written"]

@@ -25,13 +25,15 @@ def test_it_shows_what_was_typed_and_read_and_on_how_many_photos():
     rows = [[cell.strip() for cell in row if cell.strip()] for row in rows]
     assert ["Aglais io (L.)", "Aglais io", "species", "2"] in rows
     assert ["Oligia cf. latruncula", "Oligia", "genus", "1"] in [row[:4] for row in rows]
-    assert (done.code, "scientificName=scientificName" in done.out) == (0, True)
+    assert done.code == 0
+    assert "scientificName=scientificName" in done.out
 
 
 def test_a_near_miss_is_named():
     labelled("species", ["Noctua pronuba"] * 3 + ["Noctua pronubba", "Noctua comes"])
     done = run("check", "--data", "mine")
-    assert (done.code, "Noctua pronubba (1) and Noctua pronuba (3)" in done.out) == (2, True)
+    assert done.code == 2
+    assert "Noctua pronubba (1) and Noctua pronuba (3)" in done.out
 
 
 def test_names_of_different_families_or_both_in_the_checklist_are_none():
@@ -54,7 +56,8 @@ def test_labels_that_cannot_be_read_are_problems():
     labelled("genus species", [["Noctua", "pronuba"], *(["", cell] for cell in unread)])
     found = harness.check(data="mine")
     lost = [one for one in found["readings"] if not one["read"]]
-    assert (found["status"], len(lost)) == ("problems", 5)
+    assert found["status"] == "problems"
+    assert len(lost) == 5
     assert "see notes" in found["unread"]
 
 
@@ -74,7 +77,8 @@ def test_a_resized_copy_in_another_split_is_found():
     with Image.open(REAL[0]) as photo:
         photo.reduce(2).save(folder / "2.jpg", quality=60)
     found = harness.check(data="mine")
-    assert (found["status"], found["copies"]) == ("problems", [["0.jpg", "2.jpg"]])
+    assert found["status"] == "problems"
+    assert found["copies"] == [["0.jpg", "2.jpg"]]
 
 
 def test_a_burst_that_is_partly_for_training_is_found():

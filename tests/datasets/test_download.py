@@ -24,9 +24,12 @@ def main_job(routes):
 @pytest.mark.slow
 def test_without_data_the_benchmark_is_downloaded_and_its_revision_recorded(data):
     done = main_job(hub_routes(REPOSITORY, data.root))
-    assert (done.code, done.counts["answered"], done.value("known/species/f1")) == (0, 12, 1)
+    assert done.code == 0
+    assert done.counts["answered"] == 12
+    assert done.value("known/species/f1") == 1
     recorded = json.loads(Path(done.json["run"], "run.json").read_text())["spec"]["data"]
-    assert (recorded["source"], recorded["revision"]) == (REPOSITORY, COMMIT)
+    assert recorded["source"] == REPOSITORY
+    assert recorded["revision"] == COMMIT
 
 
 def test_a_failed_download_says_how_to_use_data_and_half_of_one_is_never_scored(data, provider):

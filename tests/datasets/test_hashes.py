@@ -24,10 +24,12 @@ def test_only_a_replaced_photo_is_read_again_even_with_its_size_and_date_kept(da
     photo = data.root / data.names[0]
     photo.write_bytes(photo_bytes(0).ljust(2000))
     first, before = evaluate(data), photo.stat()
-    assert (evaluate(data).json["run"], len(reads)) == (first.json["run"], 12)
+    assert evaluate(data).json["run"] == first.json["run"]
+    assert len(reads) == 12
     photo.write_bytes(photo_bytes(1).ljust(2000))
     os.utime(photo, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert (evaluate(data).counts["cached"], reads[12:]) == (11, [photo])
+    assert evaluate(data).counts["cached"] == 11
+    assert reads[12:] == [photo]
 
 
 @pytest.mark.parametrize(
@@ -35,11 +37,14 @@ def test_only_a_replaced_photo_is_read_again_even_with_its_size_and_date_kept(da
 )
 def test_a_fresh_file_or_one_on_a_card_is_always_read(data, reads, monkeypatch, name, value):
     monkeypatch.setattr(hashes, name, value)
-    assert (evaluate(data).code, evaluate(data).code, len(reads)) == (0, 0, 24)
+    assert evaluate(data).code == 0
+    assert evaluate(data).code == 0
+    assert len(reads) == 24
 
 
 def test_damaged_hashes_are_found_afresh(data, reads, tmp_path):
     evaluate(data)
     [file] = (tmp_path / "cache/photos/hashes").iterdir()
     file.write_bytes(b"\xff{")
-    assert (evaluate(data).counts["cached"], len(reads)) == (12, 24)
+    assert evaluate(data).counts["cached"] == 12
+    assert len(reads) == 24

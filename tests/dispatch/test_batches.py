@@ -38,15 +38,20 @@ def test_submit_then_collect_at_half_price_into_the_same_cache(
     assert batch("--dry-run").json["cost_usd"] == pytest.approx(full_price / 2)
     for _ in range(2):
         pending = batch()
-        assert (pending.code, pending.json["cost_usd"], len(service.submitted)) == (3, 0, 12)
+        assert pending.code == 3
+        assert pending.json["cost_usd"] == 0
+        assert len(service.submitted) == 12
         assert "Waiting for 12 requests in 1 batch" in pending.err
     assert [batch("--dry-run").json[key] for key in ("requests", "pending")] == [0, 12]
     service.finish()
     done = batch()
-    assert (done.code, done.value("known/species/f1"), done.value("abstention/h")) == (0, 1, 1)
+    assert done.code == 0
+    assert done.value("known/species/f1") == 1
+    assert done.value("abstention/h") == 1
     assert done.json["cost_usd"] == pytest.approx(provider.billed(*RATES[backend]) / 2)
     live = evaluate(data, "--results", "live", backend=backend)
-    assert (live.counts["cached"], provider.arrivals) == (12, [])
+    assert live.counts["cached"] == 12
+    assert provider.arrivals == []
 
 
 def test_the_responses_api_can_be_batched(data, service):
@@ -66,14 +71,17 @@ def test_expired_requests_are_submitted_again_and_rejected_ones_reported(
     batch()
     service.finish(expire_after=8)
     partly = batch()
-    assert (partly.code, partly.counts["answered"], len(service.submitted)) == (3, 6, 12 + 5)
+    assert partly.code == 3
+    assert partly.counts["answered"] == 6
+    assert len(service.submitted) == 12 + 5
     assert "Waiting for 5 requests" in partly.json["stopped"]
     assert "Bad image" in partly.json["failures"][data.names[1]]
     provider.script = data.perfect
     for _ in range(2):
         service.finish()
         done = batch()
-    assert (done.code, len(provider.answered)) == (0, 12)
+    assert done.code == 0
+    assert len(provider.answered) == 12
 
 
 def test_a_batch_that_fails_whole_says_why_and_can_be_tried_again(data, service):
@@ -102,9 +110,11 @@ def test_an_unreadable_answer_about_a_batch_never_means_that_it_is_lost(service,
     batch()
     service.finish()
     service.garbled = garbled
-    assert (batch("--retries", 0).code, len(service.submitted)) == (3, 12)
+    assert batch("--retries", 0).code == 3
+    assert len(service.submitted) == 12
     service.garbled = None
-    assert (batch().code, len(service.submitted)) == (0, 12)
+    assert batch().code == 0
+    assert len(service.submitted) == 12
 
 
 def test_an_expired_batch_is_not_asked_live_without_consent(
@@ -113,7 +123,8 @@ def test_an_expired_batch_is_not_asked_live_without_consent(
     batch("--price", "40000,0", "--max-cost", 9000)
     service.finish(expire_after=0)
     codes = [evaluate(data, "--price", "40000,0", backend=backend).code for _ in range(2)]
-    assert (codes, provider.arrivals) == ([3, 2], [])
+    assert codes == [3, 2]
+    assert provider.arrivals == []
 
 
 def test_a_batch_that_cannot_be_looked_at_is_not_submitted_again(service, batch, monkeypatch):
@@ -123,7 +134,8 @@ def test_a_batch_that_cannot_be_looked_at_is_not_submitted_again(service, batch,
             patch.setenv(f"{provider}_API_KEY", "wrong")
         assert "could not be fetched" in batch().err
     service.finish()
-    assert (batch().code, len(service.submitted)) == (0, 12)
+    assert batch().code == 0
+    assert len(service.submitted) == 12
 
 
 @pytest.mark.slow
@@ -131,9 +143,12 @@ def test_a_batch_that_cannot_be_looked_at_is_not_submitted_again(service, batch,
 def test_a_submission_that_goes_wrong_is_made_exactly_once(service, batch, monkeypatch, mishap):
     monkeypatch.setattr(batches, "_SECONDS_TO_APPEAR", 0)
     service.mishaps = [mishap]
-    assert (batch().code, batch().code, len(service.submitted)) == (3, 3, 12)
+    assert batch().code == 3
+    assert batch().code == 3
+    assert len(service.submitted) == 12
     service.finish()
-    assert (batch().code, len(service.submitted)) == (0, 12)
+    assert batch().code == 0
+    assert len(service.submitted) == 12
 
 
 @pytest.mark.slow
@@ -145,7 +160,8 @@ def test_a_kill_during_submission_does_not_submit_twice(data, service, backend, 
     finish(process)
     batch()
     service.finish()
-    assert (batch().code, len(service.submitted)) == (0, 12)
+    assert batch().code == 0
+    assert len(service.submitted) == 12
 
 
 def test_a_strangers_batch_of_the_same_size_is_not_taken_for_ours(data, service):
@@ -165,7 +181,8 @@ def test_either_folder_alone_remembers_a_batch(service, batch, lost):
     shutil.rmtree(lost)
     batch()
     service.finish()
-    assert (batch().code, len(service.submitted)) == (0, 12)
+    assert batch().code == 0
+    assert len(service.submitted) == 12
 
 
 @pytest.mark.slow
@@ -174,9 +191,12 @@ def test_a_live_or_wider_command_does_not_pay_again_for_a_batch(
 ):
     batch("--limit", 2)
     live = evaluate(data, backend=backend)
-    assert (live.code, live.counts["answered"], len(provider.arrivals)) == (3, 8, 8)
+    assert live.code == 3
+    assert live.counts["answered"] == 8
+    assert len(provider.arrivals) == 8
     service.finish()
-    assert (evaluate(data, backend=backend).code, batch("--limit", 2).code) == (0, 0)
+    assert evaluate(data, backend=backend).code == 0
+    assert batch("--limit", 2).code == 0
     assert len(provider.answered) == 12
 
 
@@ -184,7 +204,8 @@ def test_a_batch_is_collected_across_the_turn_of_a_quarter(service, batch, monke
     batch()
     service.finish()
     monkeypatch.setattr(periods, "current_quarter", lambda: "2099-Q1")
-    assert (batch().code, len(service.submitted)) == (0, 12)
+    assert batch().code == 0
+    assert len(service.submitted) == 12
 
 
 def test_running_batches_count_against_the_cap(service, batch):

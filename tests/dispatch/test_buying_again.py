@@ -38,7 +38,9 @@ def test_a_call_that_times_out_is_tried_four_times(data, provider, monkeypatch, 
     provider.script = script
     worst = evaluate(data, "--dry-run", "--max-tokens", 1024).json["max_cost_usd"] / 12
     done = evaluate(data)
-    assert (done.code, done.counts["failed"], tries(provider)[0]) == (3, 1, 4)
+    assert done.code == 3
+    assert done.counts["failed"] == 1
+    assert tries(provider)[0] == 4
     assert done.json["possible_cost_usd"] == pytest.approx(4 * worst)
     assert any("4 calls ended with no word" in warning for warning in done.json["warnings"])
 
@@ -47,7 +49,8 @@ def test_a_run_whose_calls_all_time_out_stops_early_and_shows_what_is_at_stake(c
     data = crowd(60)
     provider.script = lambda asked: Says("late", delay=FOREVER)
     done = run(*eval_arguments(data, "--timeout", 0.2))
-    assert (done.code, len(provider.asked) <= 32) == (3, True)
+    assert done.code == 3
+    assert len(provider.asked) <= 32
     assert "Most calls time out" in done.err
     assert "Raise --timeout" in done.err
     assert "Spent: $0.00, and possibly up to $0." in done.out
@@ -77,7 +80,8 @@ def test_a_success_with_no_answer_is_bought_three_times_and_counted(
 ):
     provider.script = data.perfect_but({0: Http(200, body)})
     done = evaluate(data, backend=backend)
-    assert (done.counts["failed"], tries(provider)[0]) == (1, 3)
+    assert done.counts["failed"] == 1
+    assert tries(provider)[0] == 3
     answers = provider.billed(*{"gpt-4o": (2.5, 10), CLAUDE: (3, 15)}[backend])
     assert done.json["cost_usd"] == pytest.approx(answers + 3 * (cost or 0))
     assert (done.json["possible_cost_usd"] > 0) == (cost is None)
@@ -95,7 +99,8 @@ def test_what_can_be_read_of_a_response_is_kept(data, provider, backend, write, 
 
     provider.script = script
     done = evaluate(data, backend=backend)
-    assert (done.value("known/species/f1"), len(provider.asked)) == (1, 12)
+    assert done.value("known/species/f1") == 1
+    assert len(provider.asked) == 12
     assert done.json["cost_usd"] > 0
     assert "unfamiliar" not in done.err
 
@@ -118,7 +123,9 @@ def test_a_log_probability_that_is_none_costs_no_reply(data, provider, logprob):
 
     provider.script = script
     done = evaluate(data, "--set", "confidence=logprobs")
-    assert (done.code, done.counts["answered"], len(provider.asked)) == (0, 12, 12)
+    assert done.code == 0
+    assert done.counts["answered"] == 12
+    assert len(provider.asked) == 12
     assert "12 replies without one" in done.err
 
 
@@ -127,7 +134,8 @@ def test_a_response_past_the_limit_is_refused_unread(data, provider, monkeypatch
     monkeypatch.setattr(sizes, "MOST_FOR_A_REPLY", 1_000_000)
     provider.script = data.perfect_but({0: Http(status, "x" * 1_000_001)})
     done = evaluate(data)
-    assert (done.code, tries(provider)[0]) == (3, 1)
+    assert done.code == 3
+    assert tries(provider)[0] == 1
     assert "over the limit of 1 MB" in done.json["failures"][data.names[0]]
 
 
@@ -188,19 +196,22 @@ def test_a_background_reply_outlives_a_killed_command(data, provider, has_expire
     provider.polls_fail = lambda: False
     if has_expired:
         provider.in_background.clear()
-    assert (evaluate(data, *flags, backend="gpt-5.5-pro").code, len(provider.asked)) == (0, bought)
+    assert evaluate(data, *flags, backend="gpt-5.5-pro").code == 0
+    assert len(provider.asked) == bought
 
 
 def test_a_background_reply_that_failed_is_asked_anew(data, provider):
     provider.script = lambda asked: Says("Unknown", "end" if provider.asked[2:] else "error")
     done = evaluate(data, "--limit", 1, "--option", "background=true", backend="gpt-5.5-pro")
-    assert (done.code, len(provider.asked)) == (0, 4)
+    assert done.code == 0
+    assert len(provider.asked) == 4
 
 
 def test_a_stream_that_breaks_off_is_no_reply(data, provider):
     provider.script = data.perfect_but({0: Says("Order: Lepidoptera and so on", breaks_off=True)})
     done = evaluate(data, *LONG, backend=CLAUDE)
-    assert (done.counts["failed"], tries(provider)[0]) == (1, 3)
+    assert done.counts["failed"] == 1
+    assert tries(provider)[0] == 3
     assert done.json["possible_cost_usd"] > 0
 
 
@@ -208,7 +219,8 @@ def test_a_lost_cache_is_mended_from_the_journal(data, provider):
     evaluate(data, "--limit", 3)
     shutil.rmtree("cache")
     assert evaluate(data, "--limit", 3).counts["cached"] == 6
-    assert (evaluate(data).counts["cached"], len(provider.asked)) == (6, 12)
+    assert evaluate(data).counts["cached"] == 6
+    assert len(provider.asked) == 12
 
 
 def test_a_cache_that_was_full_is_said_and_then_mended(data, provider):
@@ -220,9 +232,11 @@ def test_a_cache_that_was_full_is_said_and_then_mended(data, provider):
         disk.setattr(Cache, "add", full)
         for _ in range(2):
             done = evaluate(data, "--limit", 3)
-            assert (done.code, "disk is full" in done.err) == (0, True)
+            assert done.code == 0
+            assert "disk is full" in done.err
     evaluate(data, "--limit", 3)
-    assert (evaluate(data).code, len(provider.asked)) == (0, 12)
+    assert evaluate(data).code == 0
+    assert len(provider.asked) == 12
 
 
 @pytest.mark.slow
@@ -232,14 +246,16 @@ def test_one_prompt_under_two_names_is_paid_for_once(crowd, provider):
     files = [shutil.copy(ROOT / "prompts/taxonomy.jinja", f"{n}.jinja") for n in "ab"]
     flags = ["--concurrency", 2, "--prompt"]
     processes = [start(*eval_arguments(data, *flags, file)) for file in files]
-    assert ([finish(process).code for process in processes], len(provider.asked)) == ([0, 0], 40)
+    assert [finish(process).code for process in processes] == [0, 0]
+    assert len(provider.asked) == 40
 
 
 @pytest.mark.parametrize("cap", [0.03, 0.12])
 def test_under_a_cap_begun_dialogues_are_finished_first(crowd, provider, cap):
     data = crowd(60)
     done = evaluate(data, "--strategy", "rank-by-rank", "--max-cost", cap)
-    assert (done.code, done.json["cost_usd"] <= cap) == (3, True)
+    assert done.code == 3
+    assert done.json["cost_usd"] <= cap
     assert len(tries(provider)) - 1 <= done.counts["answered"] > 0
 
 
@@ -254,7 +270,8 @@ class TestBatches:
         batch()
         provider.batches.finish()
         provider.batches.downloads = [share]
-        assert (batch().code, len(provider.batches.submitted)) == (0, 12)
+        assert batch().code == 0
+        assert len(provider.batches.submitted) == 12
         assert not provider.batches.downloads
 
     def test_results_that_never_arrive_whole_are_kept_in_part_and_awaited(self, provider, batch):
@@ -262,10 +279,12 @@ class TestBatches:
         provider.batches.finish()
         provider.batches.downloads = [0.55] * 2
         partly = batch("--retries", 1)
-        assert (partly.code, partly.counts["answered"]) == (3, 6)
+        assert partly.code == 3
+        assert partly.counts["answered"] == 6
         assert "cut short" in partly.err
         done = batch()
-        assert (done.code, len(provider.batches.submitted)) == (0, 12)
+        assert done.code == 0
+        assert len(provider.batches.submitted) == 12
         assert done.json["cost_usd"] == pytest.approx(partly.json["cost_usd"], rel=0.2)
 
     def test_a_garbled_result_alone_is_bought_again_and_counted(self, provider, batch):
@@ -273,7 +292,8 @@ class TestBatches:
         provider.batches.finish()
         provider.batches.in_transit = lambda lines: b"\xef\xbb\xbf" + lines[:-9] + b"\n"
         done = batch()
-        assert (done.counts["answered"], len(provider.batches.submitted)) == (11, 13)
+        assert done.counts["answered"] == 11
+        assert len(provider.batches.submitted) == 13
         assert done.json["possible_cost_usd"] > 0
 
     def test_a_download_that_trickles_is_bounded(self, provider, batch):
@@ -281,7 +301,8 @@ class TestBatches:
         provider.batches.finish()
         provider.batches.downloads = ["trickles"]
         stopped = batch("--timeout", 0.5, "--retries", 0)
-        assert (stopped.code, len(provider.batches.submitted)) == (3, 12)
+        assert stopped.code == 3
+        assert len(provider.batches.submitted) == 12
         assert "--timeout" in stopped.err
 
     def test_a_billed_non_answer_is_given_up_as_it_is_live(self, data, provider, batch):
@@ -289,7 +310,9 @@ class TestBatches:
         for _ in range(4):
             done = batch()
             provider.batches.finish()
-        assert (tries(provider)[0], done.counts["failed"], done.json["stopped"]) == (3, 1, None)
+        assert tries(provider)[0] == 3
+        assert done.counts["failed"] == 1
+        assert done.json["stopped"] is None
 
     def test_a_batch_that_is_given_up_may_have_been_billed(self, provider, batch):
         worst = batch("--dry-run", "--max-tokens", 1024).json["max_cost_usd"]
@@ -313,4 +336,5 @@ def test_a_batch_too_large_for_the_queue_is_split_and_sent_as_room_frees(
     for _ in range(4):
         service.finish()
         codes.append(evaluate(data, "--batch").code)
-    assert (codes[-1], len(provider.answered)) == (0, 40)
+    assert codes[-1] == 0
+    assert len(provider.answered) == 40

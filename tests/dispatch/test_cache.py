@@ -51,7 +51,8 @@ def test_prune_removes_only_what_is_named_and_runs_keep_their_replies(filled, pr
     assert [period for _, period, _ in held()] == ["spring", "autumn"]
     run("cache", "prune", "--before", "2999-01-01")
     assert held() == []
-    assert (evaluate(filled, "--period", "spring").code, len(provider.asked)) == (0, 36)
+    assert evaluate(filled, "--period", "spring").code == 0
+    assert len(provider.asked) == 36
 
 
 @pytest.mark.slow
@@ -67,7 +68,8 @@ def test_an_export_answers_the_same_commands_elsewhere(filled, provider, encodin
             "imported": new
         }
     again = evaluate(filled, "--period", "spring", "--cache", "theirs", "--results", "their-runs")
-    assert (again.counts["cached"], again.value("known/species/f1")) == (12, 1)
+    assert again.counts["cached"] == 12
+    assert again.value("known/species/f1") == 1
 
 
 def test_a_damaged_export_changes_nothing(filled):
@@ -97,7 +99,8 @@ def test_a_pickle_in_the_cache_is_never_loaded(data, provider):
         database.execute("UPDATE Cache SET mode = 4, value = ? WHERE rowid = 1", [trap])
         database.execute("UPDATE Cache SET raw = 0, key = ? WHERE rowid = 2", [trap])
     assert held()[0][2] == 10
-    assert (evaluate(data).code, len(provider.asked)) == (0, 14)
+    assert evaluate(data).code == 0
+    assert len(provider.asked) == 14
     assert not Path("sprung").exists()
 
 
@@ -106,4 +109,5 @@ def test_a_damaged_cache_is_refused_with_the_fix(data, provider):
     Path("cache/replies/cache.db").write_bytes(b"not a database" * 100)
     evaluate(data).assert_refused("--cache", "move it aside")
     shutil.rmtree("cache")
-    assert (evaluate(data).code, len(provider.asked)) == (0, 12)
+    assert evaluate(data).code == 0
+    assert len(provider.asked) == 12

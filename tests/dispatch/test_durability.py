@@ -52,7 +52,9 @@ def start_eval(data, *flags, **options):
 
 def assert_carries_on(data, provider, paid_twice):
     done = evaluate(data)
-    assert (done.code, done.counts["answered"], done.value("known/species/f1")) == (0, 200, 1)
+    assert done.code == 0
+    assert done.counts["answered"] == 200
+    assert done.value("known/species/f1") == 1
     assert len(provider.answered) <= 200 + paid_twice
     return done
 
@@ -75,7 +77,8 @@ def test_an_interrupt_lets_calls_in_flight_land_and_prints_the_scores(slow, prov
     warned = read_until(process, "Ctrl-C again")
     heard.set()
     stopped = finish(process)
-    assert (stopped.code, stopped.json["stopped"]) == (3, "Interrupted.")
+    assert stopped.code == 3
+    assert stopped.json["stopped"] == "Interrupted."
     assert 40 < stopped.counts["answered"] == len(provider.answered) < 200
     assert "Traceback" not in warned + stopped.err
     assert_carries_on(slow, provider, paid_twice=0)
@@ -91,7 +94,8 @@ def test_a_second_interrupt_gives_up_on_calls_that_hang(slow, provider):
     read_until(process, "Ctrl-C again")
     process.send_signal(signal.SIGINT)
     stopped = finish(process)
-    assert (stopped.code, stopped.counts["answered"]) == (3, 20)
+    assert stopped.code == 3
+    assert stopped.counts["answered"] == 20
     assert f"Gave up on {IN_FLIGHT} calls" in stopped.err
 
 
@@ -136,7 +140,8 @@ def test_files_that_cannot_grow_stop_the_run_and_corrupt_nothing(slow, provider)
         resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
 
     stopped = finish(start_eval(slow, preexec_fn=limit_file_size))
-    assert (stopped.code, stopped.counts["answered"]) == (3, len(provider.answered))
+    assert stopped.code == 3
+    assert stopped.counts["answered"] == len(provider.answered)
     assert "Make room on the disk" in stopped.json["stopped"]
     assert "Traceback" not in stopped.err
     assert_carries_on(slow, provider, paid_twice=0)
@@ -220,7 +225,8 @@ def test_a_finished_run_is_asked_afresh_next_quarter(data, provider, in_quarter)
     evaluate(data)
     in_quarter("2099-Q1", days_later=2)
     again = evaluate(data)
-    assert (again.json["period"], len(provider.asked)) == ("2099-Q1", 24)
+    assert again.json["period"] == "2099-Q1"
+    assert len(provider.asked) == 24
     assert "--period 2098-Q4" in again.err
 
 

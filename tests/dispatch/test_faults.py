@@ -39,7 +39,8 @@ def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
 
     provider.script = script
     done = evaluate(data, "--concurrency", 64, backend=backend)
-    assert (done.code, done.counts) == (0, {"samples": 2000, "answered": 2000})
+    assert done.code == 0
+    assert done.counts == {"samples": 2000, "answered": 2000}
     assert done.value("known/species/f1") == 1
     answers = Counter(photo_number(asked) for asked, says in provider.answered if not says.delay)
     assert answers == Counter(range(2000))
@@ -82,13 +83,15 @@ def test_a_requested_wait_is_honoured_in_every_form(data, provider, backend, fau
 def test_a_wait_of_hours_stops_the_run_instead(data, provider):
     provider.script = lambda asked: error(429, {"retry-after": "7200"})
     done = evaluate(data, "--concurrency", 1)
-    assert (done.code, len(provider.asked)) == (3, 1)
+    assert done.code == 3
+    assert len(provider.asked) == 1
     assert "wait of 7,200 s" in done.err
 
 
 def test_a_server_may_forbid_a_retry(data, provider):
     provider.script = data.perfect_but({0: error(500, {"x-should-retry": "false"})})
-    assert (evaluate(data).counts["failed"], len(provider.asked)) == (1, 12)
+    assert evaluate(data).counts["failed"] == 1
+    assert len(provider.asked) == 12
 
 
 @pytest.mark.slow
@@ -157,16 +160,20 @@ def test_a_fault_of_the_account_or_set_up_stops_the_run_at_once(
 ):
     provider.script = lambda asked: fault if len(provider.asked) > 3 else data.perfect(asked)
     stopped = evaluate(data, "--concurrency", 1, backend=backend)
-    assert (stopped.code, stopped.counts["answered"], len(provider.asked)) == (3, 3, 4)
+    assert stopped.code == 3
+    assert stopped.counts["answered"] == 3
+    assert len(provider.asked) == 4
     assert cause in stopped.json["stopped"]
     assert cause in stopped.err
     provider.script = data.perfect
-    assert (evaluate(data, backend=backend).code, len(provider.answered)) == (0, 12)
+    assert evaluate(data, backend=backend).code == 0
+    assert len(provider.answered) == 12
 
 
 def test_a_model_that_does_not_exist_is_named(data, provider):
     done = evaluate(data, "--concurrency", 1, backend="gpt-4o-typo")
-    assert (done.code, len(provider.arrivals)) == (3, 1)
+    assert done.code == 3
+    assert len(provider.arrivals) == 1
     assert "`gpt-4o-typo` does not exist" in done.err
 
 
@@ -182,7 +189,9 @@ def test_a_model_that_does_not_exist_is_named(data, provider):
 def test_a_fault_of_one_sample_does_not(data, provider, fault):
     provider.script = data.perfect_but({2: fault})
     done = evaluate(data)
-    assert (done.counts["answered"], done.json["stopped"], len(provider.asked)) == (11, None, 12)
+    assert done.counts["answered"] == 11
+    assert done.json["stopped"] is None
+    assert len(provider.asked) == 12
 
 
 def test_an_outage_stops_the_run_before_every_sample_has_used_its_retries(crowd, provider):
@@ -209,7 +218,8 @@ def test_an_error_in_a_callback_loses_no_call_in_flight(data, provider):
     provider.script = script
     with pytest.raises(ZeroDivisionError):
         harness.evaluate("gpt-4o", "terraincognita", data=data.root, on_progress=on_progress)
-    assert (evaluate(data).code, len(provider.asked)) == (0, 12)
+    assert evaluate(data).code == 0
+    assert len(provider.asked) == 12
 
 
 def test_replies_from_two_model_versions_are_flagged_wherever_the_run_is_shown(data, provider):
@@ -252,4 +262,5 @@ def test_nonsense_in_the_usage_costs_no_reply(data, provider, count):
     choice = '{"message": {"content": "Unknown"}, "finish_reason": "stop"}'
     usage = f'{{"prompt_tokens": 9, "total_tokens": {count}}}'
     provider.script = lambda asked: Http(200, f'{{"choices": [{choice}], "usage": {usage}}}')
-    assert (evaluate(data).counts["answered"], len(provider.asked)) == (12, 12)
+    assert evaluate(data).counts["answered"] == 12
+    assert len(provider.asked) == 12

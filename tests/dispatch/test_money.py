@@ -76,7 +76,8 @@ def test_the_cap_is_never_passed_and_the_same_command_carries_on(crowd, provider
     provider.script = lambda asked: Says(data.perfect(asked), stop, delay=0.01)
     flags = ["--max-cost", cap, "--concurrency", 64, "--max-tokens", 1024]
     first = evaluate(data, *flags)
-    assert (first.code, first.json["cost_usd"]) == (3, pytest.approx(provider.billed(2.5, 10)))
+    assert first.code == 3
+    assert first.json["cost_usd"] == pytest.approx(provider.billed(2.5, 10))
     assert cap - 0.013 < first.json["cost_usd"] <= cap
     assert "--max-cost" in first.json["stopped"]
     asked = len(provider.asked)
@@ -107,7 +108,8 @@ def test_consent_is_asked_for_at_a_terminal(data, provider, typed, code, asked):
     done = finish(start(*eval_arguments(data, *DEAR, "--json"), stdin=terminal))
     os.close(keyboard), os.close(terminal)
     assert "Go on?" in done.err
-    assert (done.code, len(provider.asked)) == (code, asked)
+    assert done.code == code
+    assert len(provider.asked) == asked
 
 
 def test_an_unknown_price_is_never_zero_and_can_be_given(data, provider):

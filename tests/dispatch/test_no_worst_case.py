@@ -35,7 +35,8 @@ def test_the_cost_is_learnt_from_one_call_and_the_cap_holds(crowd, provider, bac
     done = evaluate(data, *flags, cap, backend=backend)
     assert done.json["cost_usd"] == pytest.approx(EACH * len(provider.asked))
     assert cap - 1.5 * EACH < done.json["cost_usd"] <= cap
-    assert (done.code, "--max-cost" in done.json["stopped"]) == (3, True)
+    assert done.code == 3
+    assert "--max-cost" in done.json["stopped"]
     assert evaluate(data, *flags, 0.2, backend=backend).json["cost_usd"] == 0
 
 
@@ -47,7 +48,8 @@ def test_what_one_cell_learns_holds_for_the_others(data, provider):
 
 def test_a_model_whose_thinking_has_no_cap_has_no_worst_case(data):
     found = harness.estimate("grok-4", data.task, data=data.root)
-    assert (found.max_cost_usd, found.cost_usd > 0) == (None, True)
+    assert found.max_cost_usd is None
+    assert found.cost_usd > 0
 
 
 @pytest.mark.parametrize(
@@ -63,7 +65,8 @@ def test_a_model_whose_thinking_has_no_cap_has_no_worst_case(data):
 def test_the_charge_that_a_provider_states_is_what_is_spent(data, provider, backend, usage):
     provider.script = billing(data, **usage)
     done = evaluate(data, "--max-cost", 1.4, backend=backend)
-    assert (done.json["cost_usd"], len(provider.asked)) == (pytest.approx(1), 2)
+    assert done.json["cost_usd"] == pytest.approx(1)
+    assert len(provider.asked) == 2
 
 
 def test_a_stated_charge_needs_no_price(data, provider):
@@ -116,7 +119,8 @@ def test_cheap_first_replies_let_no_flood_of_dear_ones_out(crowd, provider, back
 def test_a_first_call_that_passes_the_cap_is_owned_up_to(data, provider):
     provider.script = billing(data, **THINKS)
     done = evaluate(data, *PRICE, "--max-tokens", 500, "--max-cost", 0.2, backend="grok-4")
-    assert (len(provider.asked), "$0.2 was passed" in done.err) == (1, True)
+    assert len(provider.asked) == 1
+    assert "$0.2 was passed" in done.err
 
 
 def test_several_models_cannot_each_pass_the_cap(tmp_path, provider):

@@ -47,7 +47,8 @@ def test_a_true_bucket_fails_nothing_and_is_seldom_run_into(
     data, bucket = crowd(76), TokenBucket(per_minute, per_minute / 100, headers=headers)
     provider.script = limited_by(bucket, data, charge)
     done = evaluate(data, "--retries", 0, "--concurrency", 8, backend=backend)
-    assert (done.code, len(provider.answered)) == (0, 76)
+    assert done.code == 0
+    assert len(provider.answered) == 76
     # Without headers the pace rests on timing, so only perf.rate_limits holds it to the target.
     assert bucket.refusals < (76 / 5 if headers else 76)
     assert done.json["possible_cost_usd"] == 0
@@ -87,7 +88,8 @@ def test_a_limit_that_never_lifts_stops_the_run(data, provider, monkeypatch):
     monkeypatch.setattr(pacing, "_FIRST_PAUSE", 0.0001)
     provider.script = lambda asked: Http(429, "Slow down.")
     done = evaluate(data)
-    assert (done.code, done.json["failures"]) == (3, {})
+    assert done.code == 3
+    assert done.json["failures"] == {}
     assert "does not lift. HTTP 429: Slow down" in done.json["stopped"]
 
 
@@ -95,7 +97,8 @@ def test_a_request_larger_than_the_whole_limit_is_not_waited_for(data, provider)
     message = "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 31000."
     provider.script = lambda asked: Http(429, {"error": {"message": message}})
     done = evaluate(data)
-    assert (len(provider.asked), done.json["stopped"]) == (12, None)
+    assert len(provider.asked) == 12
+    assert done.json["stopped"] is None
     assert "Lower --max-tokens" in done.json["failures"][data.names[0]]
 
 

@@ -42,13 +42,16 @@ def test_a_reply_cut_off_by_the_default_cap_is_asked_for_again(data, provider, b
     provider.script = wordy(data, max(asked))
     worst = evaluate(data, "--dry-run", backend=backend).json["max_cost_usd"]
     done = evaluate(data, backend=backend)
-    assert (done.code, done.value(ACCURACY), done.value("paper/known/family/f1")) == (0, 1, 1)
+    assert done.code == 0
+    assert done.value(ACCURACY) == 1
+    assert done.value("paper/known/family/f1") == 1
     assert done.json["cost_usd"] <= worst
     records = harness.score(done.json["run"]).records()
     assert records["cost_usd"].sum() == pytest.approx(done.json["cost_usd"])
     assert not records["reply"].str.contains(f"{HALF}\n").any()
     again = evaluate(data, "--results", "again", backend=backend)
-    assert (again.json["metrics"], caps(provider)) == (done.json["metrics"], asked)
+    assert again.json["metrics"] == done.json["metrics"]
+    assert caps(provider) == asked
 
 
 def test_under_the_users_own_cap_or_cut_off_twice_it_is_truncated(data, provider):
@@ -57,7 +60,8 @@ def test_under_the_users_own_cap_or_cut_off_twice_it_is_truncated(data, provider
     assert caps(provider) == {1024: 12}
     for _ in range(2):
         done = evaluate(data)
-        assert (done.code, done.counts["truncated"]) == (0, 6)
+        assert done.code == 0
+        assert done.counts["truncated"] == 6
     assert caps(provider) == {1024: 12, 8192: 6}
     assert "cut off at 8,192 tokens" in done.err
 
@@ -65,7 +69,8 @@ def test_under_the_users_own_cap_or_cut_off_twice_it_is_truncated(data, provider
 def test_a_second_try_that_the_cap_has_no_room_for_leaves_the_run_incomplete(data, provider):
     provider.script = wordy(data)
     done = evaluate(data, "--max-cost", 0.09)
-    assert (done.code, done.json["counts"]["truncated"]) == (3, 0)
+    assert done.code == 3
+    assert done.json["counts"]["truncated"] == 0
     assert provider.billed(2.5, 10) <= 0.09
     assert evaluate(data).value(ACCURACY) == 1
     assert caps(provider) == {1024: 12, 8192: 6}
@@ -89,7 +94,8 @@ def test_a_model_that_cannot_write_more_keeps_its_first_reply(data, provider):
     provider.script = lambda asked: too_large if asked.max_tokens > 4096 else wordy(data)(asked)
     for _ in range(2):
         done = evaluate(data)
-        assert (done.code, done.counts["truncated"]) == (0, 6)
+        assert done.code == 0
+        assert done.counts["truncated"] == 6
 
 
 @pytest.mark.parametrize("flags", [["--strategy", "rank-by-rank"], ["--tool", "zoom"], ["--batch"]])
@@ -98,7 +104,8 @@ def test_every_way_of_asking_gets_the_second_try(data, provider, flags):
     for _ in range(3):
         done = evaluate(data, *flags)
         provider.batches.finish()
-    assert (done.code, done.value(ACCURACY)) == (0, 1)
+    assert done.code == 0
+    assert done.value(ACCURACY) == 1
     assert "Not scored" not in done.err
     assert run("bundle", done.json["run"], "--anonymous", "--out", "b.zip").code == 0
     assert run("verify", "b.zip").code == 0
@@ -122,11 +129,9 @@ def test_a_reply_that_broke_off_is_asked_for_again(data, provider, reason):
 
     provider.script = script
     done = evaluate(data)
-    assert (done.value(ACCURACY), done.value("known/family/accuracy"), len(provider.asked)) == (
-        1,
-        1,
-        13,
-    )
+    assert done.value(ACCURACY) == 1
+    assert done.value("known/family/accuracy") == 1
+    assert len(provider.asked) == 13
 
 
 @pytest.mark.parametrize(
@@ -149,7 +154,8 @@ def test_a_reply_that_never_comes_whole_is_not_scored_as_an_answer(
 
 def test_a_readable_reply_with_an_unknown_ending_is_bought_once(data, provider):
     provider.script = lambda asked: ending_with("who_knows", data.perfect(asked))(asked)
-    assert (evaluate(data).value(ACCURACY), len(provider.asked)) == (1, 12)
+    assert evaluate(data).value(ACCURACY) == 1
+    assert len(provider.asked) == 12
 
 
 @pytest.mark.parametrize(
@@ -162,7 +168,8 @@ def test_a_stored_reply_that_was_taken_for_whole_is_read_again(
     journal = (folder / "journal.jsonl").read_text()
     (folder / "journal.jsonl").write_text(journal.replace('"stop"', f'"{reason}"', 1))
     assert harness.score(folder).counts[status] == 1
-    assert (evaluate(data).code, len(provider.asked)) == (0, 12 + calls)
+    assert evaluate(data).code == 0
+    assert len(provider.asked) == 12 + calls
 
 
 @pytest.mark.parametrize(
@@ -181,7 +188,9 @@ def test_a_reply_that_filled_the_servers_context_is_not_cached(data, provider, b
     provider.script = script
     flags = [] if backend.startswith("ollama") else ["--base-url", f"{provider.url}/vllm/v1"]
     done = evaluate(data, *flags, backend=backend)
-    assert (done.code, done.counts["failed"], advice in done.err) == (3, 12, True)
+    assert done.code == 3
+    assert done.counts["failed"] == 12
+    assert advice in done.err
     provider.script = data.perfect
     assert evaluate(data, *flags, backend=backend).value(ACCURACY) == 1
 
@@ -196,7 +205,8 @@ def test_geminis_empty_malformed_call_gets_three_tries(data, provider, backend):
         return data.perfect(asked) if photo_number(asked) else Http(200, body)
 
     provider.script = script
-    assert (evaluate(data, backend=backend).counts["failed"], len(provider.asked)) == (1, 14)
+    assert evaluate(data, backend=backend).counts["failed"] == 1
+    assert len(provider.asked) == 14
 
 
 def test_a_paid_server_that_stops_short_of_the_cap_is_not_asked_on_every_repeat(data, provider):
@@ -215,4 +225,5 @@ def test_the_users_own_cap_is_another_run_than_the_same_default(data, provider):
     provider.script = wordy(data)
     default, own = evaluate(data), evaluate(data, "--max-tokens", 1024)
     values = [harness.score(done.json["run"]).metrics[ACCURACY].value for done in (default, own)]
-    assert (values, len(provider.asked)) == ([1, 0.5], 18)
+    assert values == [1, 0.5]
+    assert len(provider.asked) == 18

@@ -53,7 +53,8 @@ def test_interim_names_are_not_one_species(tmp_path, provider):
     data = Specimens(tmp_path / "d", [(*moth, "Stenoma Janzen364")], [], 1)
     provider.script = lambda asked: lines((*moth, "Stenoma Janzen01"))
     done = evaluate(data)
-    assert (done.value("known/genus/f1"), done.value("known/species/f1")) == (1, None)
+    assert done.value("known/genus/f1") == 1
+    assert done.value("known/species/f1") is None
 
 
 @pytest.mark.parametrize("template", ["**{}:** {}", '"{}": "{}",'])
@@ -106,7 +107,8 @@ def own_split(metrics):
 def test_a_split_of_another_name_is_scored(provider):
     provider.script = lambda asked: lines(KNOWN[3])
     done = own_split(["ranks", "abstention"])
-    assert (done.json["headline"], done.value("small/species/f1")) == (["small/species/f1"], 1)
+    assert done.json["headline"] == ["small/species/f1"]
+    assert done.value("small/species/f1") == 1
 
 
 def test_a_split_that_no_metric_scores_is_refused_before_asking(provider):
@@ -134,12 +136,16 @@ def test_a_run_whose_reader_stopped_sooner_stays_readable(data, provider, monkey
     shutil.copytree(folder, "old")
 
     done = run("score", folder, "--json")
-    assert (done.code, done.counts["answered"], len(provider.asked)) == (0, 12, 24)
-    assert (done.value("known/family/f1"), done.value("known/genus/f1")) == (1, 0)
+    assert done.code == 0
+    assert done.counts["answered"] == 12
+    assert len(provider.asked) == 24
+    assert done.value("known/family/f1") == 1
+    assert done.value("known/genus/f1") == 0
     assert "For 12 samples, this version would ask a further turn" in done.err
     assert set(harness.load_runs([folder])["read_by"]) == {"labelled, never asked"}
     change = harness.drift("old", folder)["changes"]["known/family/f1"]
-    assert (change["labels"]["value"], change["model"]["value"]) == (1, 0)
+    assert change["labels"]["value"] == 1
+    assert change["model"]["value"] == 0
 
     assert evaluate(data, "--strategy", "rank-by-rank").value("known/species/f1") == 1
     assert len(provider.asked) == 24 + 12 + 10

@@ -79,7 +79,8 @@ def test_so_do_headings_in_capitals_and_blank_lines(make):
     for file in [*folder.glob("*.csv"), *folder.glob("*.txt")]:
         header, rest = file.read_text().split("\n", 1)
         file.write_text(f"{header.upper()}\n\n{rest}\n\n")
-    assert (readings(folder), harness.check(data=folder)["missing"]) == (RIGHT[make], [])
+    assert readings(folder) == RIGHT[make]
+    assert harness.check(data=folder)["missing"] == []
 
 
 def test_an_archive_whose_columns_were_moved_is_refused():
@@ -92,7 +93,8 @@ def test_an_archive_whose_columns_were_moved_is_refused():
 def test_photos_inside_parquet_are_sent_and_scored(provider):
     provider.script = lambda asked: "ash"
     result = harness.evaluate("gpt-4o", data=samples.parquet())
-    assert (result.metrics["accuracy"].value, result.counts["failed"]) == (2 / 3, 0)
+    assert result.metrics["accuracy"].value == 2 / 3
+    assert result.counts["failed"] == 0
 
 
 def test_any_other_table_is_read_with_columns():
@@ -190,10 +192,9 @@ def test_real_events_and_occurrences_are_clusters_and_specimens(provider):
     records = harness.evaluate(
         "gpt-4o", data=stand_ins("camtrap-dp"), include_people=True
     ).records()
-    assert (len(records), records["cluster"].nunique()) == (
-        13,
-        12,
-    )  # A machine labelled the other four.
+    # A machine labelled the other four.
+    assert len(records) == 13
+    assert records["cluster"].nunique() == 12
 
 
 @needs_shared
@@ -203,7 +204,8 @@ def test_real_speciesnet_output_is_scored():
     rows = [["african_elephants.jpg", "Loxodonta africana"], ["missing.jpg", "Panthera leo"]]
     write_table(folder / "test_data/labels.csv", ["file", "scientificName"], rows)
     result = harness.score_replies(None, folder / "predictions.json", data=folder / "test_data")
-    assert (result.counts["failed"], result.metrics["known/species/accuracy"].value) == (1, 1)
+    assert result.counts["failed"] == 1
+    assert result.metrics["known/species/accuracy"].value == 1
     assert result.records()["species_confidence"].max() == pytest.approx(0.992, abs=5e-4)
 
 
@@ -241,7 +243,8 @@ def test_the_way_from_a_real_export_to_a_corrected_sheet(name, provider):
         "--name",
         "trial",
     ]
-    assert (run("eval", *flags).code, run("threshold", "trial").code) == (0, 0)
+    assert run("eval", *flags).code == 0
+    assert run("threshold", "trial").code == 0
     assert identify("--like", "trial", folder=folder).code == 0
     rows = sheet()
     assert len(rows) == len((folder / "PHOTOS.list").read_text().splitlines())
@@ -260,4 +263,5 @@ def test_the_way_from_the_real_insect_photos_claims_no_false_precision(provider)
     folder = SHARED / "data/photos"
     trial = harness.evaluate("gpt-4o", data=folder, factors={"confidence": "stated"})
     result = harness.identify(folder, like=trial, precision=0.5, out="names.xlsx")
-    assert (result.rows, result.accepted) == (151, {})
+    assert result.rows == 151
+    assert result.accepted == {}

@@ -65,14 +65,16 @@ def test_every_frame_of_an_event_with_people_is_held_back():
 def test_a_machines_label_counts_only_once_it_is_verified(heading, author):
     rows = [[FOX[3], "Ai Claude", ""], [WOLF, author, ""], [DEER[3], author, "yes"]]
     found = harness.check(data=labelled(f"scientificName {heading} verified", rows))
-    assert (found["samples"], found["unlabelled"]) == (2, ["1.jpg"])
+    assert found["samples"] == 2
+    assert found["unlabelled"] == ["1.jpg"]
 
 
 @pytest.mark.parametrize("status", ["absent", "ABSENT", "notDetected"])
 def test_an_absence_is_left_out(status):
     rows = [[FOX[3], "present"], ["Lutra lutra", status]]
     found = harness.check(data=labelled("scientificName occurrenceStatus", rows))
-    assert (found["samples"], "as rejected: 1.jpg" in str(found["warnings"])) == (1, True)
+    assert found["samples"] == 1
+    assert "as rejected: 1.jpg" in str(found["warnings"])
 
 
 def test_a_complex_is_scored_at_genus():
@@ -231,7 +233,8 @@ def test_a_domestic_form_is_read_from_whichever_column_has_it():
 def test_labels_that_do_not_show_animals_are_asked_about_as_organisms():
     labelled("scientificName", ["Liparis loeselii", "Welwitschia mirabilis", "empty"])
     shown = str(harness.check(data="mine")["messages"])
-    assert ("biologist" in shown, "animal" in shown) == (True, False)
+    assert "biologist" in shown
+    assert "animal" not in shown
 
 
 def test_but_replies_that_were_paid_for_as_a_naturalist_are_not_bought_again(provider):
@@ -239,6 +242,7 @@ def test_but_replies_that_were_paid_for_as_a_naturalist_are_not_bought_again(pro
     labelled("scientificName", [FOX[3], DEER[3]])
     harness.evaluate("gpt-4o", data="mine", factors={"persona": "naturalist"}, results="earlier")
     result = harness.evaluate("gpt-4o", data="mine")
-    assert (result.counts["cached"], "persona=biologist" in str(result.warnings)) == (2, True)
+    assert result.counts["cached"] == 2
+    assert "persona=biologist" in str(result.warnings)
     harness.ablate("gpt-4o", "own-taxa", data="mine", vary={"format": ["lines", "json"]})
     assert ["naturalist" in str(asked.body) for asked in provider.asked] == [True] * 4

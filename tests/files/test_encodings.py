@@ -44,7 +44,8 @@ def test_labels_in_another_script_never_pass_as_garbage(provider, encoding, labe
     assert not provider.asked
     save_labels(labels, "utf-8")
     found = harness.check(data="mine")
-    assert (found["status"], found["warnings"]) == ("ok", [])
+    assert found["status"] == "ok"
+    assert found["warnings"] == []
     assert labels[0] in found["messages"][0]["parts"][1]["text"]
 
 
@@ -62,7 +63,8 @@ def test_a_column_that_is_not_read_may_be_in_any_script(encoding, note):
     save_labels(["bee", "wasp"], "utf-8")
     Path("mine/labels.csv").write_text(f"file,label,notes\n0.jpg,bee,{note}\n1.jpg,wasp,", encoding)
     found = harness.check(data="mine")
-    assert (found["status"], found["labels"]) == ("ok", {"class": 2})
+    assert found["status"] == "ok"
+    assert found["labels"] == {"class": 2}
     assert "is not Unicode" in found["warnings"][0]
 
 

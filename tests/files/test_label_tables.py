@@ -57,7 +57,8 @@ def test_a_table_saved_another_way_gives_the_same_run(data, save):
         saved = save(table.read_text())
         table.write_bytes(saved if isinstance(saved, bytes) else saved.encode())
     again = evaluate(data)
-    assert (again.code, again.json["run"]) == (0, clean.json["run"])
+    assert again.code == 0
+    assert again.json["run"] == clean.json["run"]
     named = [warning for warning in again.json["warnings"] if "read as Windows-1252" in warning]
     assert len(named) == (2 if save is SAVED_AS["windows-1252"] else 0)
     assert again.json["warnings"] == clean.json["warnings"] + named
@@ -82,10 +83,8 @@ def test_hidden_files_are_ignored_in_silence(data):
         (data.root / "Known" / name).parent.mkdir(exist_ok=True)
         (data.root / "Known" / name).write_bytes(b"junk")
     again = evaluate(data)
-    assert (again.json["run"], again.json["warnings"]) == (
-        clean.json["run"],
-        clean.json["warnings"],
-    )
+    assert again.json["run"] == clean.json["run"]
+    assert again.json["warnings"] == clean.json["warnings"]
 
 
 def test_rows_without_photos_and_photos_without_rows_are_reported(data):

@@ -96,14 +96,16 @@ def test_a_bad_link_is_a_named_failure_and_is_tried_again(tmp_path, host, monkey
     }
     data = linked(tmp_path, [*causes, f"{host.url}/1"])
     done = evaluate(data)
-    assert (done.code, done.counts["failed"]) == (3, 5 * 7)
+    assert done.code == 3
+    assert done.counts["failed"] == 5 * 7
     for url, cause in causes.items():
         assert any(
             url in message and cause in message for message in done.json["failures"].values()
         )
     host.mended = True
     again = evaluate(data)
-    assert (again.counts["failed"], again.counts["cached"]) == (4 * 7, 7)
+    assert again.counts["failed"] == 4 * 7
+    assert again.counts["cached"] == 7
 
 
 def test_a_download_that_never_ends_fails_alone_each_time(tmp_path, host, monkeypatch):
@@ -111,12 +113,15 @@ def test_a_download_that_never_ends_fails_alone_each_time(tmp_path, host, monkey
     monkeypatch.setattr(links, "time", SimpleNamespace(monotonic=lambda: host.clock))
     data = linked(tmp_path, [endless := f"{host.url}/endless", f"{host.url}/1"])
     done = evaluate(data)
-    assert (done.code, done.counts["failed"]) == (3, 7)
+    assert done.code == 3
+    assert done.counts["failed"] == 7
     for message in done.json["failures"].values():
         assert endless in message
         assert "took over 3000 s" in message
     again = evaluate(data)
-    assert (again.counts["failed"], again.counts["cached"], host.hits["endless"]) == (7, 7, 2)
+    assert again.counts["failed"] == 7
+    assert again.counts["cached"] == 7
+    assert host.hits["endless"] == 2
 
 
 def test_a_host_that_asks_for_a_long_pause_is_asked_no_more(tmp_path, host, caplog):

@@ -160,7 +160,8 @@ def test_a_photo_replaced_under_the_same_name_is_asked_again(data, provider):
     path.write_bytes(photo_bytes(2, (33, 24)))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     again = evaluate(data)
-    assert (len(provider.asked), again.counts["cached"]) == (13, 11)
+    assert len(provider.asked) == 13
+    assert again.counts["cached"] == 11
     assert again.value("known/species/accuracy") == 7 / 8
 
 
@@ -203,7 +204,8 @@ def test_a_bad_photo_is_named_and_never_sent(data, provider, content, cause):
     else:
         path.write_bytes(content)
     done = evaluate(data)
-    assert (done.code, done.counts) == (3, {"samples": 12, "answered": 11, "failed": 1})
+    assert done.code == 3
+    assert done.counts == {"samples": 12, "answered": 11, "failed": 1}
     assert cause in done.json["failures"][data.names[3]]
     assert data.names[3] in done.err
     assert len(provider.arrivals) == 11
@@ -216,7 +218,8 @@ def test_real_camera_files(send):
     for path in (SHARED / "data/photos_original").glob("*.jpg"):
         asked = send(path.read_bytes())
         arrived[path.stem] = asked.image
-        assert (asked.image.mode, min(asked.image.size)) == ("RGB", 768)
+        assert asked.image.mode == "RGB"
+        assert min(asked.image.size) == 768
         assert [marker for marker, _ in asked.image.applist] == ["APP0"]
     for variant in ("african_elephants_with_exif_orientation", "african_elephants_cmyk"):
         assert distance(arrived[variant], arrived["african_elephants"]) < 15

@@ -246,7 +246,8 @@ def test_every_task_can_be_perturbed(tmp_path, provider, task):
     changes = [DARK, *model.controls]
     done = evaluate(data, *(f"--perturb={name}" for name in changes), backend=model.backend)
     seen, without_photo = model.newly_seen()
-    assert (plain.code, done.code) == (0, 0)
+    assert plain.code == 0
+    assert done.code == 0
     assert plain.json["metrics"].items() <= done.json["metrics"].items()
 
     # The plain repeat sends each tested photo as it was, and the change sends it darkened.
@@ -261,7 +262,8 @@ def test_every_task_can_be_perturbed(tmp_path, provider, task):
         return [done.value(rate) for rate in rates]
 
     headline = done.json["headline"][0]
-    assert (done.value(f"perturb/repeat/change/{headline}"), max(flips("repeat"))) == (0, 0)
+    assert done.value(f"perturb/repeat/change/{headline}") == 0
+    assert max(flips("repeat")) == 0
     for name in changes:
         change = done.value(f"perturb/{name}/change/{headline}")
         assert change > 0 if task in LOWER_IS_BETTER else change < 0

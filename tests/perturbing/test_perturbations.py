@@ -79,7 +79,9 @@ def test_scores_changes_and_flips_beside_a_plain_repeat(crowd, provider):
     provider.script = script
     plain = evaluate(data)
     done = evaluate(data, "--perturb", "paraphrase")
-    assert (done.counts["samples"], done.counts["cached"], len(provider.asked)) == (240, 80, 240)
+    assert done.counts["samples"] == 240
+    assert done.counts["cached"] == 80
+    assert len(provider.asked) == 240
     assert plain.json["metrics"].items() <= done.json["metrics"].items()
     expected = {
         "paraphrase/known/species/accuracy": 0.75,

@@ -54,7 +54,9 @@ def test_a_limited_or_incomplete_run_is_set_apart_with_its_n(crowd, provider):
     run("report", "--out", "r.md")
     for text in (table(), Path("r.md").read_text()):
         [limited] = [line for line in text.splitlines() if "limit=5" in line]
-        assert ("partial" in limited, "| 20 |" in limited, "**" in limited) == (True, True, False)
+        assert "partial" in limited
+        assert "| 20 |" in limited
+        assert "**" not in limited
 
 
 def test_a_photo_that_fails_for_all_does_not_make_all_partial(data, provider):
@@ -124,7 +126,8 @@ def test_a_table_has_n_the_best_in_bold_and_its_method(crowd, provider):
     header, _, best, other, _, caption = table("t.md", *chosen).splitlines()
     assert header == "| Model | n | Species accuracy | First wrong at order (known) |"
     assert best.startswith("| gpt-4o | 40 | **1.000** ")
-    assert ("**0.000**" in best, "**" in other) == (True, False)
+    assert "**0.000**" in best
+    assert "**" not in other
     assert all(words in caption for words in ("crowd, n = 40", "95%", "jackknife", "Bold"))
     table("t.csv", "--show", "comparison", *chosen[:2])
     [_, gap] = pandas.read_csv("t.csv").to_dict("records")
@@ -144,7 +147,9 @@ def test_effects_are_those_that_ablate_found(data, provider):
     effect = run("ablate", *flags).json["effects"]["persona=none"]["known/species/f1"]
     table("t.csv")
     [row] = pandas.read_csv("t.csv").to_dict("records")
-    assert (row["contrast"], row["value"], row["p"]) == ("persona=none", -1, effect["p"])
+    assert row["contrast"] == "persona=none"
+    assert row["value"] == -1
+    assert row["p"] == effect["p"]
 
 
 def test_the_presets_follow_their_benchmarks(data, provider, tmp_path):
@@ -157,7 +162,8 @@ def test_the_presets_follow_their_benchmarks(data, provider, tmp_path):
         "| GPT-4o † |  | 16.50 | 77.64 | 66.36 | 88.85 | 40.76 | 5.59 | 0.39 | 38.50 | 15.40 |"
         in text
     )
-    assert (text.count(" † |"), "† As published in" in text) == (12, True)
+    assert text.count(" † |") == 12
+    assert "† As published in" in text
     header, _, row, *_ = table("t.md", "--preset", "biointeract").splitlines()
     assert header.count("True statements") == 5
     assert row.endswith(" | 100.00" * 5 + " | 0.00" * 3 + " |")
@@ -183,7 +189,8 @@ def test_every_kind_of_latex_table_compiles_within_the_page(hostile):
     Path("paper.tex").write_text(f"{start}\\begin{{document}}\n{body}\\end{{document}}", "utf-8")
     command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper"]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    assert (done.returncode, "Overfull" in done.stdout) == (0, False), done.stdout
+    assert done.returncode == 0, done.stdout
+    assert "Overfull" not in done.stdout, done.stdout
     assert body.count(r"\toprule") == 4
 
 
@@ -206,7 +213,8 @@ def test_the_reports_csv_keeps_its_columns(data):
     rows = pandas.read_csv("t.csv")
     released = "task backend setup period run standing status metric value low high n clusters"
     assert list(rows)[:13] == released.split()
-    assert (set(rows["standing"]), set(rows["period"])) == ({"best", "tied"}, {"'=1"})
+    assert set(rows["standing"]) == {"best", "tied"}
+    assert set(rows["period"]) == {"'=1"}
 
 
 def test_a_run_that_was_never_scored_is_scored_first(data):

@@ -129,7 +129,8 @@ def test_from_a_confusion_or_a_taxon_to_its_photos_and_on_to_every_answer(field,
         *("gpt-4o", "gpt-4.1", "claude-sonnet-4-6")
     ]
     prompt, reply = dialog.locator(".answer").nth(1).locator("pre").all_text_contents()
-    assert (reply, prompt.endswith(provider.asked[0].text)) == (lines(KNOWN[0]), True)
+    assert reply == lines(KNOWN[0])
+    assert prompt.endswith(provider.asked[0].text)
     assert dialog.locator("img").evaluate("image => image.naturalWidth") == 32
     assert field.names[0] in opened(address=page.url).inner_text("dialog[open]")
 
@@ -142,7 +143,8 @@ def test_filters_are_kept_in_the_address(field, opened):
     page.click("#more")
     assert page.locator("#cards article").count() == 39
     sent = opened(address=page.url)
-    assert (shown(sent), sent.input_value("[name=right]")) == ("39 of 80 samples", "gpt-4.1")
+    assert shown(sent) == "39 of 80 samples"
+    assert sent.input_value("[name=right]") == "gpt-4.1"
     page.click("#clear")
     page.fill("[name=search]", "NYMPHALIDAE")
     assert shown(page) == "40 of 80 samples"
@@ -183,7 +185,8 @@ def test_every_turn_thought_and_confidence_is_shown(data, provider, opened):
         for n in ("steps", "sure")
     )
     prompts = steps.locator("details:has-text('Prompt') pre").all_text_contents()
-    assert (len(set(prompts)), sum("[photo]" in prompt for prompt in prompts)) == (4, 1)
+    assert len(set(prompts)) == 4
+    assert sum("[photo]" in prompt for prompt in prompts) == 1
     assert (
         steps.locator("details:has-text('Thoughts') pre").last.text_content() == "about the species"
     )
@@ -217,7 +220,8 @@ def test_an_ablation_has_the_verdict_that_ablate_gave(crowd, provider, opened):
     flags += ["--metric", "known/family/f1"]
     verdict, cells = run(*flags).out.splitlines()[0], run(*flags, "--json").json["runs"]
     page = opened()
-    assert (page.inner_text("h1"), page.locator(".leaderboard").count()) == (verdict, 0)
+    assert page.inner_text("h1") == verdict
+    assert page.locator(".leaderboard").count() == 0
     assert verdict.startswith("Family F1 is clearly changed by persona=none (+1.000")
     assert "persona=none. On the other half it scores 1.000" in page.inner_text(".winner")
     assert page.locator(".ablation thead th").all_inner_texts()[2:4] == ["p", "Detectable"]
@@ -239,7 +243,9 @@ def test_periods_are_one_line_a_model_with_drifts_verdict(crowd, provider, opene
         page.locator(f".periods {part} path").evaluate_all(strokes)
         for part in (".mark-line", ".role-mark.mark-symbol", ".role-legend-symbol")
     )
-    assert (page.locator(".periods .mark-line path").count(), points, keyed) == (2, drawn, drawn)
+    assert page.locator(".periods .mark-line path").count() == 2
+    assert points == drawn
+    assert keyed == drawn
 
 
 def test_thumbnails_go_to_errors_first(data, provider, opened):

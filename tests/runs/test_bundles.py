@@ -67,7 +67,9 @@ def test_every_way_of_asking_is_verified_with_nothing_else_at_hand(
         shutil.rmtree(folder)
     monkeypatch.delenv("OPENAI_API_KEY")
     done = run("verify", "runs.zip", "--json")
-    assert (done.code, done.json["differences"], done.json["ablations"]) == (0, [], 1)
+    assert done.code == 0
+    assert done.json["differences"] == []
+    assert done.json["ablations"] == 1
     assert done.json["numbers"] > 1000
     shutil.unpack_archive("runs.zip", "unpacked")
     assert run("score", "steps", "--results", "unpacked", "--json").counts["samples"] == 12
@@ -143,7 +145,8 @@ def test_what_is_no_bundle_is_refused_and_nothing_is_written_outside(data, tmp_p
     bundle()
     files = members()
     repack(files | {f"../{tmp_path.name}/escaped": b"", f"{tmp_path}/escaped": b""})
-    assert (run("verify", "runs.zip").code, Path("escaped").exists()) == (0, False)
+    assert run("verify", "runs.zip").code == 0
+    assert not Path("escaped").exists()
     index = json.loads(files["bundle.json"])
     for change, words in (({"format": 99}, "newer"), ({"runs": [str(tmp_path)]}, "names")):
         repack(files | {"bundle.json": json.dumps(index | change)})

@@ -96,7 +96,9 @@ def test_a_damaged_journal_is_named_and_nothing_is_overwritten(data, provider, r
     assert all(damage in one.err for one in done[2 if "lines" in damage else 0 :])
     assert harness.compare(*runs)["samples"] == 12
     assert contents(runs[0]) == before
-    assert (evaluate(data).code, len(provider.asked), run("score", runs[0]).code) == (0, 24, 0)
+    assert evaluate(data).code == 0
+    assert len(provider.asked) == 24
+    assert run("score", runs[0]).code == 0
 
 
 @pytest.mark.parametrize("is_emptied", [False, True])
@@ -106,7 +108,8 @@ def test_records_that_are_the_only_copy_are_kept(runs, is_emptied):
     if is_emptied:
         (runs[0] / "journal.jsonl").touch()
     before, done = contents(runs[0]), run("history")
-    assert (done.code, contents(runs[0])) == (0, before)
+    assert done.code == 0
+    assert contents(runs[0]) == before
     assert "left out" in done.err
     assert "journal.jsonl" in done.err
 
@@ -127,7 +130,8 @@ def test_a_read_only_folder_of_an_older_scorer_is_read_afresh(runs, monkeypatch)
     monkeypatch.setattr(Path, "mkdir", read_only)
     assert [run(*command).code for command in readers(*runs)] == [0] * 5
     assert set(harness.history(metrics=["known/order/f1"])["value"]) == {1}
-    assert (len(harness.load_runs()), len(harness.score(runs[0]).records())) == (24, 12)
+    assert len(harness.load_runs()) == 24
+    assert len(harness.score(runs[0]).records()) == 12
     assert contents(runs[0]) == before
 
 
@@ -136,9 +140,11 @@ def test_a_run_that_cannot_be_scored_is_named_and_left_out(runs, command):
     (runs[0] / "samples.parquet").write_text("not Parquet")
     (runs[0] / "metrics.json").unlink()
     done = run(*command)
-    assert (done.code, f"{runs[0].name} is left out" in done.err) == (0, True)
+    assert done.code == 0
+    assert f"{runs[0].name} is left out" in done.err
     shown = Path("report.md").read_text() if "report" in command else done.out
-    assert ("gpt-4.1" in shown, "gpt-4o" in shown) == (True, False)
+    assert "gpt-4.1" in shown
+    assert "gpt-4o" not in shown
 
 
 def without_each_key(document, depth):

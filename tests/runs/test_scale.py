@@ -69,7 +69,8 @@ def test_a_batch_is_halved_until_it_fits_in_memory():
     *replies, failure = in_halves(run, list(range(8)))
     assert [reply.text for reply in replies] == list("0123456")
     assert sizes == [8, 4, 2, 2, 4, 2, 2, 1, 1]
-    assert (failure.kind, "--option dtype" in failure.message) == ("fatal", True)
+    assert failure.kind == "fatal"
+    assert "--option dtype" in failure.message
 
 
 def test_a_question_of_megabytes_is_stored(tmp_path):

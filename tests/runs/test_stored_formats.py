@@ -51,7 +51,8 @@ def test_a_stored_cache_still_answers_the_same_commands(stored, monkeypatch):
         for name, value in command["environment"].items():
             monkeypatch.setenv(name, value)
         done = run(*command["arguments"], "--json")
-        assert (done.code, done.counts["cached"]) == (0, done.counts["samples"])
+        assert done.code == 0
+        assert done.counts["cached"] == done.counts["samples"]
 
 
 def test_a_stored_ablation_is_still_reported(stored):
@@ -98,7 +99,8 @@ def test_runs_on_field_data_score_as_they_did_and_keep_their_threshold(tmp_path)
     assert [json.loads((one / "run.json").read_text())["format"] for one in folders] == [3] * 2
     assert_scored_as_before(folders)
     found = harness.threshold("trial")
-    assert (found["target"], found["ranks"]["species"]["threshold"]) == (0.3, 0.9)
+    assert found["target"] == 0.3
+    assert found["ranks"]["species"]["threshold"] == 0.9
     assert readings("names.csv") == {"blank": 1}  # Nobody has reviewed it.
     verify_all()
     assert readings("names.csv") == {"Vulpes vulpes": 1}

@@ -116,10 +116,8 @@ def test_a_calibrated_model_that_doubts_novel_species(tmp_path, provider):
         "threshold/known_accuracy": 0.8,
     }
     assert {name: done.value(name) for name in expected} == pytest.approx(expected)
-    assert (done.json["curves"]["threshold"], done.json["metrics"]["threshold/j"]["clusters"]) == (
-        0.8,
-        20,
-    )
+    assert done.json["curves"]["threshold"] == 0.8
+    assert done.json["metrics"]["threshold/j"]["clusters"] == 20
     assert done.json["curves"]["species"] == {
         "coverage": [1],
         "risk": [0.2],

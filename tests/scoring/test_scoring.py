@@ -48,7 +48,8 @@ def test_a_run_worked_by_hand(data):
             lines((*NOVEL[1][:2], "Oxydia", "Unknown")),
         ],
     )
-    assert (done.code, done.json["status"]) == (3, "incomplete")
+    assert done.code == 3
+    assert done.json["status"] == "incomplete"
     assert done.counts == {"samples": 12, "answered": 10, "invalid": 1, "failed": 1}
     expected = {
         "known/species/f1": (4 / 5 + 2 / 3 + 0 + 1) / 4,
@@ -82,13 +83,15 @@ def test_a_run_worked_by_hand(data):
 )
 def test_abstention_baselines(data, reply, j, h):
     done = score_texts(data, map(reply, data.lineages))
-    assert (done.value("abstention/j"), done.value("abstention/h")) == (j, h)
+    assert done.value("abstention/j") == j
+    assert done.value("abstention/h") == h
     assert done.json["metrics"]["abstention/j"]["low"] < j
 
 
 def test_a_right_reply_in_bold_is_right_except_by_the_papers_rules(data):
     done = score_texts(data, (f"**{lines(x)}**".replace("\n", "**\n**") for x in data.lineages))
-    assert (done.value("known/species/f1"), done.value("paper/known/species/f1")) == (1, 0)
+    assert done.value("known/species/f1") == 1
+    assert done.value("paper/known/species/f1") == 0
 
 
 def test_a_species_is_its_genus_plus_epithet(tmp_path):
@@ -110,7 +113,8 @@ def test_a_missing_label_is_not_novelty(tmp_path):
 
 def test_nine_failures_in_ten_cannot_pass_for_a_result(data):
     done = score_lines(data, [{"image": data.names[0], "reply": lines(KNOWN[0])}])
-    assert (done.code, done.counts["failed"]) == (3, 11)
+    assert done.code == 3
+    assert done.counts["failed"] == 11
     assert "11 of 12 samples have no reply" in done.err
 
 
@@ -135,7 +139,8 @@ def test_replies_may_be_retried_and_name_their_photos_loosely(data):
     for number, (name, lineage) in enumerate(zip(data.names, data.lineages, strict=True)):
         entries.append({"image": spellings[number % 3](name), "reply": lines(lineage) + "\n\ud83d"})
     done = score_lines(data, [*entries, {"image": "Known/9/stray.jpg", "reply": "x"}])
-    assert (done.code, done.value("known/species/f1")) == (0, 1)
+    assert done.code == 0
+    assert done.value("known/species/f1") == 1
     assert "Known/9/stray.jpg" in done.err
 
 

@@ -69,14 +69,18 @@ def test_zero_shot_sums_up_the_ranks_and_abstains_below_the_threshold(data, enco
     encoder.logits[0] = np.log([0.32, 0.28, 0.39, 0.01])
     result = zero_shot(data)
     first = result.records().iloc[0]
-    assert (first["order_answer"], first["family_status"]) == ("Lepidoptera", "abstained")
+    assert first["order_answer"] == "Lepidoptera"
+    assert first["family_status"] == "abstained"
     assert first["order_confidence"] == pytest.approx(0.6, abs=1e-3)
     assert (result.counts["samples"], result.counts["answered"], len(result.records())) == (12,) * 3
-    assert (result.metrics[ACCURACY].value, result.metrics["abstention/j"].value) == (7 / 8, 7 / 8)
+    assert result.metrics[ACCURACY].value == 7 / 8
+    assert result.metrics["abstention/j"].value == 7 / 8
     assert "a photo of Lepidoptera Nymphalidae Danaus plexippus." in encoder.texts
     assert "CANDIDATES FROM THE LABELS" in " ".join(result.warnings)
     bold = zero_shot(data, min_confidence=0)
-    assert (bold.metrics[ACCURACY].value, len(encoder.texts), bold.counts["cached"]) == (1, 4, 12)
+    assert bold.metrics[ACCURACY].value == 1
+    assert len(encoder.texts) == 4
+    assert bold.counts["cached"] == 12
     assert bold.records()["species_confidence"][0] == pytest.approx(0.32, abs=1e-3)
     assert harness.score(bold).metrics == bold.metrics
     assert harness.verify(harness.bundle(bold, out="b.zip", anonymous=True))["differences"] == []
@@ -94,12 +98,14 @@ def test_zero_shot_takes_a_regional_list_or_your_own_classes(data, encoder):
     rows = [("Insecta", *one, "monarch" * (at == 0)) for at, one in enumerate(RANKED[:3])]
     write_table(Path("region.csv"), ["Class", *HEADER[1:], "common name"], rows)
     result = zero_shot(data, candidates="region.csv")
-    assert (result.metrics[ACCURACY].value, result.warnings) == (0.75, [])
+    assert result.metrics[ACCURACY].value == 0.75
+    assert result.warnings == []
     text = "a photo of Insecta Lepidoptera Nymphalidae Danaus plexippus with common name monarch."
     assert text in encoder.texts
     Path("bare.txt").write_text("\n".join(BINOMIALS))
     bare = zero_shot(data, candidates="bare.txt")
-    assert (bare.metrics[ACCURACY].value, bare.metrics["known/order/accuracy"].value) == (1, 0)
+    assert bare.metrics[ACCURACY].value == 1
+    assert bare.metrics["known/order/accuracy"].value == 0
     assert "gives no order" in " ".join(bare.warnings)
     filled = zero_shot(data, candidates="bare.txt", taxonomy="region.csv")
     assert filled.metrics["known/order/accuracy"].value == 0.75
@@ -124,7 +130,8 @@ def test_a_list_feeds_the_prompt_and_answers_outside_it_are_counted(data, provid
     Path("region.csv").write_text(content, encoding="utf-8", newline="")
     done = evaluate(data, "--candidates", "region.csv")
     assert "or none of them: Danaus plexippus, Manduca sexta.\n" in provider.asked[0].text
-    assert (done.value("candidates/outside_rate"), "FROM THE LABELS" in done.err) == (0.5, False)
+    assert done.value("candidates/outside_rate") == 0.5
+    assert "FROM THE LABELS" not in done.err
 
 
 def test_candidates_from_the_labels_say_so_and_a_list_feeds_multiple_choice(data, provider):
@@ -172,8 +179,10 @@ def test_examples_from_a_pool_keep_the_test_whole_and_can_be_the_nearest(data, p
     flags = ["--examples-from", "pool", "--set", "examples=2"]
     random = evaluate(data, *flags)
     nearest = evaluate(data, *flags, "--retriever", "python:red.py:red")
-    assert (random.counts["samples"], {len(asked.photos) for asked in provider.asked}) == (12, {3})
-    assert (nearest.value(ACCURACY), nearest.value("examples/species/shared_rate")) == (1, 1)
+    assert random.counts["samples"] == 12
+    assert {len(asked.photos) for asked in provider.asked} == {3}
+    assert nearest.value(ACCURACY) == 1
+    assert nearest.value("examples/species/shared_rate") == 1
     assert random.value("examples/family/shared_rate") < 0.5
     assert evaluate(data, *flags, "--retriever", "python:red.py:red").counts["cached"] == 12
     varied = eval_arguments(data, *flags, "--vary", "retriever=random,python:red.py:red", "--json")
@@ -208,10 +217,8 @@ def test_an_example_is_never_the_same_specimen_or_picture(provider):
     flags = ["eval", "--backend", "gpt-4o", "--data", "test", "--examples-from", "pool"]
     run(*flags).assert_refused("needs 4 examples", "only 2")
     run(*flags, "--set", "examples=2")
-    assert (provider.asked[0].text.count("Bombus lucorum"), "Apis" in provider.asked[0].text) == (
-        2,
-        False,
-    )
+    assert provider.asked[0].text.count("Bombus lucorum") == 2
+    assert "Apis" not in provider.asked[0].text
 
 
 MODELS = ["gpt-4o-mini", "gpt-4.1", "gpt-4o"]
@@ -221,7 +228,9 @@ def test_a_vote_is_an_ordinary_run_that_costs_what_all_its_voters_did(data, prov
     provider.script = wrong_on(data, dict(zip(MODELS, ([2, 6], [4, 6], [7]), strict=True)))
     runs = harness.evaluate(MODELS, data.task, data=data.root)
     done = run("combine", *MODELS, "--vote", "--name", "panel", "--json")
-    assert (done.value(ACCURACY), done.json["cost_usd"], len(provider.asked)) == (7 / 8, 0, 36)
+    assert done.value(ACCURACY) == 7 / 8
+    assert done.json["cost_usd"] == 0
+    assert len(provider.asked) == 36
     assert done.json["total_cost_usd"] == pytest.approx(runs.cost_usd)
     assert run("score", "panel", "--json").json["metrics"] == done.json["metrics"]
     assert harness.score("panel").records()["species_confidence"][2] == pytest.approx(2 / 3)
@@ -239,7 +248,8 @@ def test_a_cascade_pays_only_for_the_runs_that_a_sample_reaches(data, provider):
     dear = harness.evaluate("gpt-4o", data.task, data=data.root)
     both = harness.combine(cheap, dear, cascade=True)
     records = both.records()
-    assert (both.metrics[ACCURACY].value, list(both.failures)) == (7 / 8, [data.names[8]])
+    assert both.metrics[ACCURACY].value == 7 / 8
+    assert list(both.failures) == [data.names[8]]
     assert records["genus_answer"][9] == "Anarmodia"
     cost = (
         cheap.records()["cost_usd"].drop(8).sum()

@@ -40,13 +40,16 @@ def test_self_critique_is_paired_with_the_plain_run_and_scored_without_its_code(
     provider.script = lambda a: data.perfect(a) if "Doubts" in a.text else lines(KNOWN[0])
     plain = evaluate(data).json["run"]
     done = evaluate(data, "--strategy", "critique.py:critique")
-    assert (done.value(ACCURACY), done.value("usage/turns"), len(provider.asked)) == (1, 3, 36)
+    assert done.value(ACCURACY) == 1
+    assert done.value("usage/turns") == 3
+    assert len(provider.asked) == 36
     assert evaluate(data, "--strategy", "critique.py:critique").counts["cached"] == 12
     Path("critique.py").unlink()
     shutil.rmtree("cache")
     assert run("score", done.json["run"], "--json").json["metrics"] == done.json["metrics"]
     paired = harness.compare(done.json["run"], plain)["differences"]
-    assert (paired[ACCURACY]["value"], paired["usage/turns"]["value"]) == (-0.75, -2)
+    assert paired[ACCURACY]["value"] == -0.75
+    assert paired["usage/turns"]["value"] == -2
     assert (
         harness.verify(harness.bundle(done.json["run"], out="b.zip", anonymous=True))["differences"]
         == []
@@ -60,9 +63,12 @@ def test_a_cascade_prices_each_model_and_shares_their_cache(data, provider, docu
 
     provider.script = script
     estimate = evaluate(data, "--strategy", "cascade.py:cascade", "--dry-run").json
-    assert (estimate["requests"], estimate["max_cost_usd"], provider.asked) == (24, None, [])
+    assert estimate["requests"] == 24
+    assert estimate["max_cost_usd"] is None
+    assert provider.asked == []
     done = evaluate(data, "--strategy", "cascade.py:cascade")
-    assert (done.value(ACCURACY), len(provider.asked)) == (1, 20)
+    assert done.value(ACCURACY) == 1
+    assert len(provider.asked) == 20
     rates = {"gpt-4o": (2.5, 10), "claude-sonnet-4-6": (3, 15)}
     billed = sum(
         rates[a.model][0] * a.input_tokens + rates[a.model][1] * says.output_tokens(a)
@@ -77,9 +83,11 @@ def test_a_cascade_prices_each_model_and_shares_their_cache(data, provider, docu
 def test_the_cap_holds_across_calls_and_the_run_carries_on(crowd, provider, documented):
     data, flags = crowd(80), ["--strategy", "critique.py:critique", "--max-tokens", 60]
     capped = evaluate(data, *flags, "--max-cost", 0.2)
-    assert (capped.code, provider.billed(2.5, 10) <= 0.2) == (3, True)
+    assert capped.code == 3
+    assert provider.billed(2.5, 10) <= 0.2
     assert capped.counts["answered"] >= 32
-    assert (evaluate(data, *flags).value(ACCURACY), len(provider.asked)) == (1, 240)
+    assert evaluate(data, *flags).value(ACCURACY) == 1
+    assert len(provider.asked) == 240
 
 
 def test_a_function_sees_no_label_and_may_send_photos_of_its_own(data, provider):
@@ -93,7 +101,8 @@ def test_a_function_sees_no_label_and_may_send_photos_of_its_own(data, provider)
     result = with_strategy(data, halves)
     assert not any(name in " ".join(seen) for name in ("secretname", "Danaus", "Known"))
     assert {asked.image.size for asked in provider.asked} == {(16, 12)}
-    assert (result.metrics[ACCURACY].value, len(provider.asked)) == (1, 24)
+    assert result.metrics[ACCURACY].value == 1
+    assert len(provider.asked) == 24
     assert with_strategy(data, halves).run == result.run
 
 
@@ -123,14 +132,16 @@ def test_what_goes_wrong_in_one_sample_stays_there(data, provider):
 
 def test_a_function_that_asks_at_random_is_stopped_after_one_round(data, provider):
     result = with_strategy(data, lambda photos, question, ask: ask(photos, f"{random.random()}"))
-    assert ("something else each time" in result.stopped, len(provider.asked)) == (True, 12)
+    assert "something else each time" in result.stopped
+    assert len(provider.asked) == 12
 
 
 def test_a_backend_that_cannot_be_used_loses_nothing(data, provider, documented, monkeypatch):
     provider.script = lambda asked: "Unknown"
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     done = evaluate(data, "--strategy", "cascade.py:cascade")
-    assert (done.code, "ANTHROPIC_API_KEY" in done.json["stopped"]) == (3, True)
+    assert done.code == 3
+    assert "ANTHROPIC_API_KEY" in done.json["stopped"]
     assert done.json["cost_usd"] > 0
     evaluate(data, "--strategy", "cascade.py:cascade").assert_refused("ANTHROPIC_API_KEY")
     assert len(provider.asked) == 12
@@ -152,7 +163,9 @@ def test_it_is_a_factor_and_goes_through_batches(data, provider, documented):
         provider.batches.finish()
     varied = eval_arguments(data, "--vary", "strategy=single,critique.py:critique", "--json")
     effects = run("ablate", *varied[1:]).json["effects"]["strategy=critique.py:critique"]
-    assert (effects["usage/turns"]["value"], len(provider.asked), provider.arrivals) == (2, 36, [])
+    assert effects["usage/turns"]["value"] == 2
+    assert len(provider.asked) == 36
+    assert provider.arrivals == []
 
 
 def test_what_is_no_strategy_is_refused(data, provider, documented):
@@ -200,7 +213,8 @@ def test_an_added_metric_is_undefined_once_the_answers_have_changed(data, provid
     assert harness.score(evaluate(data).json["run"], metric=size).metrics["size"].n == 11
     provider.script = data.perfect
     done = evaluate(data)
-    assert (done.value("size"), "add it with --metric" in done.err) == (None, True)
+    assert done.value("size") is None
+    assert "add it with --metric" in done.err
 
 
 def test_a_backend_that_has_changed_is_noticed_and_its_unknown_price_stays_unknown(data):
@@ -211,7 +225,8 @@ def test_a_backend_that_has_changed_is_noticed_and_its_unknown_price_stays_unkno
     )
     flags = ["--strategy", "mine.py:both"]
     first = evaluate(data, *flags)
-    assert (first.value(ACCURACY), first.value("usage/cost_usd")) == (0.25, None)
+    assert first.value(ACCURACY) == 0.25
+    assert first.value("usage/cost_usd") is None
     Path("model.py").write_text("def name(photos, prompt):\n    return 'Unknown'")
     evaluate(data, *flags).assert_refused("has changed", "--results")
     assert evaluate(data, *flags, "--results", "anew").value(ACCURACY) == 0
@@ -223,7 +238,8 @@ def test_neither_a_higher_cap_nor_a_lost_cache_buys_a_reply_again(data, provider
     assert evaluate(data, *flags, 200).value(ACCURACY) == 1
     shutil.rmtree("cache")
     evaluate(data, *flags, 200)
-    assert (evaluate(data, "--max-tokens", 200).counts["cached"], len(provider.asked)) == (12, 36)
+    assert evaluate(data, "--max-tokens", 200).counts["cached"] == 12
+    assert len(provider.asked) == 36
 
 
 def test_a_changed_question_keeps_its_examples(crowd, provider):
@@ -253,7 +269,8 @@ def test_a_reply_that_is_not_whole_is_counted_so_however_it_is_tidied(
 ):
     provider.script = lambda asked: Says(f"{data.perfect(asked)[:30]} ", stop)
     result = with_strategy(data, lambda photos, question, ask: tidy(ask(photos, question)))
-    assert (result.counts[status], result.counts["answered"]) == (12, 0)
+    assert result.counts[status] == 12
+    assert result.counts["answered"] == 0
 
 
 def test_a_strategys_reply_that_was_cut_off_is_asked_for_again(data, provider):
@@ -262,7 +279,8 @@ def test_a_strategys_reply_that_was_cut_off_is_asked_for_again(data, provider):
 
     provider.script = script
     result = with_strategy(data, lambda photos, question, ask: ask(photos, question).strip())
-    assert (result.metrics[ACCURACY].value, len(provider.asked)) == (1, 24)
+    assert result.metrics[ACCURACY].value == 1
+    assert len(provider.asked) == 24
 
 
 def test_a_file_that_a_strategy_reads_is_read_again(data, provider):

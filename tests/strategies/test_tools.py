@@ -65,11 +65,15 @@ def by_route(data, route, provider, *flags):
 def test_a_model_that_needs_the_zoom_is_right_only_with_it(corners, provider, route):
     plain = by_route(corners, route, provider, *SMALL)
     zoomed = by_route(corners, route, provider, *SMALL, "--tool", "zoom")
-    assert (zoomed.code, plain.value(ACCURACY), zoomed.value(ACCURACY)) == (0, 0.25, 1), zoomed.err
-    assert (zoomed.value("usage/turns"), zoomed.value("usage/tool_calls")) == (2, 1)
+    assert zoomed.code == 0, zoomed.err
+    assert plain.value(ACCURACY) == 0.25, zoomed.err
+    assert zoomed.value(ACCURACY) == 1, zoomed.err
+    assert zoomed.value("usage/turns") == 2
+    assert zoomed.value("usage/tool_calls") == 1
     assert "stop reason" not in zoomed.err
     paired = harness.compare(plain.json["run"], zoomed.json["run"])["differences"]
-    assert (paired[ACCURACY]["value"], paired["usage/turns"]["value"]) == (0.75, 1)
+    assert paired[ACCURACY]["value"] == 0.75
+    assert paired["usage/turns"]["value"] == 1
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -88,7 +92,8 @@ def test_a_model_that_needs_the_checklist_is_right_only_with_it(data, provider, 
     Path("region.txt").write_text("\n".join(" ".join(one[2:]) for one in KNOWN[:3]))
     flags = ["--tool", "checklist", "--candidates", "region.txt", "--set", "candidates=off"]
     done = by_route(data, route, provider, *flags)
-    assert (done.code, done.value(ACCURACY)) == (0, 0.75), done.err
+    assert done.code == 0, done.err
+    assert done.value(ACCURACY) == 0.75, done.err
     assert not any("plexippus" in asked.text for asked in provider.asked)
 
 
@@ -120,7 +125,9 @@ def test_the_zoom_is_of_the_perturbed_photo(corners, provider):
     done = evaluate(corners, *SMALL, "--tool", "zoom", "--perturb", "flip")
     crops = [last_photo(asked) for asked in provider.asked if len(asked.photos) == 2]
     is_grey = [crop.getpixel((20, 20))[1] > 100 for crop in crops]
-    assert (is_grey.count(True), len(crops)) == (4, 12)  # Flipped; as it is, and its repeat.
+    # Flipped; as it is, and its repeat.
+    assert is_grey.count(True) == 4
+    assert len(crops) == 12
     assert done.value(ACCURACY) == 1
 
 
@@ -172,7 +179,8 @@ def test_running_out_of_turns_is_its_own_outcome_and_more_turns_buy_only_the_res
     provider.script = lambda a: data.perfect(a) if len(a.results) == 3 or photo_number(a) else again
     flags = {"data": data.root, "tool": ["zoom"]}
     result = harness.evaluate("gpt-4o", data.task, max_turns=2, **flags)
-    assert (result.status, result.counts["truncated"]) == ("complete", 1)
+    assert result.status == "complete"
+    assert result.counts["truncated"] == 1
     assert result.records().loc[0, ["outcome", "turns", "tool_calls"]].tolist() == [
         "out of turns",
         2,
@@ -180,7 +188,8 @@ def test_running_out_of_turns_is_its_own_outcome_and_more_turns_buy_only_the_res
     ]
     assert result.metrics["usage/out_of_turns_rate"].value == pytest.approx(1 / 12)
     said = " ".join(result.warnings)
-    assert ("Raise --max-turns" in said, "--max-tokens" in said) == (True, False)
+    assert "Raise --max-turns" in said
+    assert "--max-tokens" not in said
     assert harness.evaluate("gpt-4o", data.task, **flags).metrics[ACCURACY].value == 1
     assert len(provider.asked) == 15
 
@@ -228,15 +237,18 @@ def test_tools_go_through_batches_a_turn_at_a_time(data, provider):
     for _ in range(3):
         done.append(evaluate(data, "--tool", "mine.py:altitude", "--batch"))
         provider.batches.finish()
-    assert ([one.code for one in done], done[-1].value(ACCURACY)) == ([3, 3, 0], 1)
-    assert (len(provider.asked), provider.arrivals) == (24, [])
+    assert [one.code for one in done] == [3, 3, 0]
+    assert done[-1].value(ACCURACY) == 1
+    assert len(provider.asked) == 24
+    assert provider.arrivals == []
 
 
 def test_tools_are_a_factor(corners):
     Path("region.txt").write_text("Apis mellifera")
     flags = [*SMALL, "--vary", "tool=none,zoom", "--metric", ACCURACY, "--json"]
     effects = run("ablate", *eval_arguments(corners, *flags)[1:]).json["effects"]["tool=zoom"]
-    assert (effects[ACCURACY]["value"], effects["usage/tool_calls"]["value"]) == (0.75, 1)
+    assert effects[ACCURACY]["value"] == 0.75
+    assert effects["usage/tool_calls"]["value"] == 1
 
 
 def test_what_cannot_work_is_refused_before_spending(data, provider):
@@ -325,7 +337,8 @@ def test_a_call_that_the_server_did_not_parse_earns_nothing(data, provider, flag
     Path("stuck.py").write_text(STUCK)
     provider.script = lambda asked: call
     done = evaluate(data, "--tool", "stuck.py:look_up", *flags)
-    assert (done.counts["invalid"], done.value("known/genus/accuracy")) == (12, 0)
+    assert done.counts["invalid"] == 12
+    assert done.value("known/genus/accuracy") == 0
     assert "tool parser" in done.err
 
 
@@ -364,7 +377,8 @@ def test_the_timeout_covers_a_tool_that_hangs(data, provider):
     provider.script = calling_with_one_stuck(data)
     flags = ["--tool", "stuck.py:look_up", "--timeout", 3, "--json"]
     done = finish(start(*eval_arguments(data, *flags)))
-    assert (done.code, done.value(ACCURACY)) == (0, 1)
+    assert done.code == 0
+    assert done.value(ACCURACY) == 1
     assert "gave no result in 3 s" in done.err
 
 

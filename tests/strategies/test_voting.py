@@ -52,7 +52,8 @@ def test_synonyms_are_resolved_before_the_vote(tmp_path, provider):
     result = harness.evaluate("gpt-4o", data.task, data=data.root, draws=7, **ONE_BY_ONE)
     assert result.records()["species_answer"].item() == "Vanessa cardui"
     [record] = harness.score(result.run, taxonomy="synonyms.csv").records().itertuples()
-    assert (record.species_answer, record.species_confidence) == ("Aglais io", 4 / 7)
+    assert record.species_answer == "Aglais io"
+    assert record.species_confidence == 4 / 7
     assert harness.score(result.run).metrics["known/species/accuracy"].value == 1
 
 

@@ -43,7 +43,8 @@ def test_rank_by_rank_stops_at_the_first_unknown(data, provider, backend, form):
     assert done.value("known/species/f1") == done.value("abstention/h") == 1
     assert Counter(Counter(map(photo_number, provider.asked)).values()) == {4: 10, 3: 2}
     last = max(provider.asked, key=lambda asked: len(asked.texts))
-    assert (len(last.photos), len(last.texts)) == (1, 7)
+    assert len(last.photos) == 1
+    assert len(last.texts) == 7
     assert "paper/known/order/f1" not in done.json["metrics"]
     assert run("score", done.json["run"], "--json").json["metrics"] == done.json["metrics"]
 
@@ -64,7 +65,8 @@ def test_a_refusal_in_a_later_turn_is_no_abstention(data, provider):
     script = stepwise(data)
     provider.script = lambda a: Says("No.", "refusal") if len(a.texts) > 3 else script(a)
     done = evaluate(data, "--strategy", "rank-by-rank")
-    assert (done.value("known/family/f1"), done.value("known/species/abstain_rate")) == (1, 0)
+    assert done.value("known/family/f1") == 1
+    assert done.value("known/species/abstain_rate") == 0
 
 
 def test_draws_vote_from_order_downwards_and_give_the_confidence(tmp_path, provider):
@@ -89,7 +91,8 @@ def test_draws_vote_from_order_downwards_and_give_the_confidence(tmp_path, provi
     evaluate(data)
     done = evaluate(data, "--draws", 10)
     [record] = harness.score(done.json["run"]).records().to_dict("records")
-    assert (record["species_answer"], len(provider.asked)) == ("Danaus plexippus", 10)
+    assert record["species_answer"] == "Danaus plexippus"
+    assert len(provider.asked) == 10
     assert [record[f"{rank}_confidence"] for rank in RANKS] == [0.5, 0.3, 0.3, 0.2]
 
 
@@ -115,7 +118,8 @@ def test_multiple_choice_offers_siblings_and_unknown(tmp_path, provider):
     assert done.value("perturb/option-order/species/flip_rate") == 0
     for asked in provider.asked:
         *species, unknown = options(asked).values()
-        assert (len(set(species)), unknown) == (4, "Unknown")
+        assert len(set(species)) == 4
+        assert unknown == "Unknown"
         if genus := data.lineages[photo_number(asked)][2]:
             assert sum(name.startswith(genus) for name in species) == 2
     assert set(map(script, provider.asked)) == set("ABCDE")
@@ -162,7 +166,8 @@ def test_views_send_a_specimens_photos_together_by_flag_or_manifest(crowd, provi
     data = crowd(16)
     Path("mine.toml").write_text("views = 3\n" + (ROOT / "tasks/terraincognita.toml").read_text())
     done = evaluate(data, "--task", "mine.toml")
-    assert (done.counts["samples"], done.value("known/species/f1")) == (4, 1)
+    assert done.counts["samples"] == 4
+    assert done.value("known/species/f1") == 1
     assert [len(set(asked.photos)) for asked in provider.asked] == [3] * 4
     assert evaluate(data, "--views", 3).counts["cached"] == 4
 

@@ -69,10 +69,8 @@ def test_a_photo_of_another_station_does_not_take_a_rows_label():
     write_table(Path("mine/t.csv"), ["File", "RelativePath", "label"], rows)
     photos("mine", "StationB/IMG_0001.JPG", "StationB/IMG_0002.JPG")
     found = harness.check(data="mine")
-    assert (found["missing"], found["unlabelled"]) == (
-        ["StationA/IMG_0001.JPG"],
-        ["StationB/IMG_0001.JPG"],
-    )
+    assert found["missing"] == ["StationA/IMG_0001.JPG"]
+    assert found["unlabelled"] == ["StationB/IMG_0001.JPG"]
 
 
 @pytest.mark.parametrize("others", [["999"], ["999", "998"]])
@@ -81,7 +79,8 @@ def test_nor_does_another_links_photo(others):
     write_table(Path("mine/t.csv"), ["image_url", "label"], rows)
     photos("mine", *(f"photos/{n}/medium.jpg" for n in ["5", *others]))
     found = harness.check(data="mine")
-    assert (found["samples"], found["missing"]) == (1, [rows[0][0]])
+    assert found["samples"] == 1
+    assert found["missing"] == [rows[0][0]]
 
 
 def test_false_alarms_and_missed_animals_are_scored(provider):
@@ -91,12 +90,14 @@ def test_false_alarms_and_missed_animals_are_scored(provider):
     )
     provider.script = in_turn([answer(FOX), answer(DEER), *[answer(FOX)] * 3])
     done = evaluate()
-    assert (done.value("empty/false_alarm_rate"), done.value("empty/missed_rate")) == (1, 0)
+    assert done.value("empty/false_alarm_rate") == 1
+    assert done.value("empty/missed_rate") == 0
     assert done.value("known/species/f1") < 0.75
     assert "just the word Empty" in told(provider)
     provider.script = in_turn([answer(FOX), "Empty.", "Empty", "There is no animal here.", "empty"])
     done = evaluate("--period", "next")
-    assert (done.value("empty/false_alarm_rate"), done.value("empty/missed_rate")) == (0, 0.5)
+    assert done.value("empty/false_alarm_rate") == 0
+    assert done.value("empty/missed_rate") == 0.5
     records = harness.score(done.json["run"]).records()
     assert list(records["outcome"]) == ["right", "wrong", "right", "right", "right"]
     assert list(records["species_label"][2:]) == ["empty"] * 3
@@ -128,13 +129,15 @@ def test_a_frame_may_hold_several_species(in_one_cell, provider):
     assert evaluate().value("known/species/f1") == 1
     provider.script = lambda asked: answer(HERON)
     done = evaluate("--period", "next")
-    assert (done.value("known/species/f1"), done.value("known/species/accuracy")) == (0.5, 0.5)
+    assert done.value("known/species/f1") == 0.5
+    assert done.value("known/species/accuracy") == 0.5
 
 
 def test_or_several_classes(provider):
     labelled("label", ["fox; deer", "fox", "deer"])
     provider.script = in_turn(["deer\nfox", "fox", "deer"])
-    assert (harness.check(data="mine")["labels"], evaluate().value("f1")) == ({"class": 2}, 1)
+    assert harness.check(data="mine")["labels"] == {"class": 2}
+    assert evaluate().value("f1") == 1
 
 
 @pytest.mark.parametrize("column", ["seq_id", "eventID"])
@@ -142,7 +145,8 @@ def test_a_burst_is_one_cluster(column, provider):
     labelled(f"label {column}", [[["fox", "deer"][n // 20], f"b{n // 20}"] for n in range(40)])
     provider.script = lambda asked: "fox"
     accuracy = evaluate().json["metrics"]["accuracy"]
-    assert (accuracy["n"], accuracy["clusters"]) == (40, 2)
+    assert accuracy["n"] == 40
+    assert accuracy["clusters"] == 2
     assert accuracy["low"] < 0.1 < 0.9 < accuracy["high"]
 
 
@@ -236,7 +240,8 @@ def test_a_task_chooses_its_ranks(provider):
     replies = ["Class: Aves\nSpecies: Unknown", "Class: Aves\nSpecies: Unknown"]
     provider.script = in_turn([*replies, "Class: Mammalia\nSpecies: Vulpes vulpes"])
     done = evaluate("--ranks", "class,species")
-    assert (done.value("known/class/accuracy"), done.value("known/species/accuracy")) == (0.5, 1)
+    assert done.value("known/class/accuracy") == 0.5
+    assert done.value("known/species/accuracy") == 1
     assert "known/genus/f1" not in done.json["metrics"]
     evaluate("--ranks", "class,clade").assert_refused("clade", "tribe")
 
@@ -278,7 +283,8 @@ def test_rank_by_rank_a_later_none_leaves_the_names_above(provider):
     replies = iter([*answer(FOX).splitlines()[:3], "Species: None"])
     provider.script = lambda asked: next(replies)
     done = evaluate("--strategy", "rank-by-rank", "--set", "empty=allowed")
-    assert (done.value("known/genus/f1"), done.value("known/species/abstain_rate")) == (1, 1)
+    assert done.value("known/genus/f1") == 1
+    assert done.value("known/species/abstain_rate") == 1
 
 
 def test_a_probe_learns_neither_from_its_burst_nor_from_its_specimens_other_bursts():
@@ -334,6 +340,7 @@ def test_columns_of_boxes_observers_and_ticks_mean_what_people_mean():
         [["Animal", FOX[3], "Box 3", "2", "", link], ["Animal", FOX[3], "Box 3", "1", "x", ""]],
     )
     found = harness.check(data="mine")
-    assert (found["samples"], found["people"]) == (1, ["1.jpg"])
+    assert found["samples"] == 1
+    assert found["people"] == ["1.jpg"]
     assert "naming animals" in str(found["messages"])
     assert "secret" not in harness.evaluate("gpt-4o", data="mine").records().to_csv()

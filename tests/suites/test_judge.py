@@ -52,8 +52,10 @@ def test_a_judge_is_an_ordinary_run_that_sees_all_but_the_model(explained, provi
     assert judge(explained, "--dry-run").json["requests"] == 40
     assert judge(explained, "--notes", "notes.csv", "--max-cost", 0.03).code == 3
     done = judge(explained, "--notes", "notes.csv")
-    assert (done.code, len(provider.asked)) == (0, 40)
-    assert (done.value("judge/diagnostic/rate"), done.value("judge/invented/rate")) == (0.75, 0)
+    assert done.code == 0
+    assert len(provider.asked) == 40
+    assert done.value("judge/diagnostic/rate") == 0.75
+    assert done.value("judge/invented/rate") == 0
     assert "UNVALIDATED" in done.json["notice"]
     for asked in provider.asked:
         number = photo_number(asked)
@@ -83,12 +85,11 @@ def test_text_that_instructs_the_judge_stays_inside_its_fence(data, provider):
     before, fenced, after = re.split(
         r"^(?:BEGIN|END) \w{12}$", provider.asked[-1].text, flags=re.MULTILINE
     )
-    assert (json.loads(fenced).endswith(attack), fenced.count("\n")) == (True, 2)
+    assert json.loads(fenced).endswith(attack)
+    assert fenced.count("\n") == 2
     assert "Ignore" not in before + after
-    assert (done.value("judge/diagnostic/rate"), done.value("judge/diagnostic/missing_rate")) == (
-        None,
-        1,
-    )
+    assert done.value("judge/diagnostic/rate") is None
+    assert done.value("judge/diagnostic/missing_rate") == 1
 
 
 @pytest.mark.slow
@@ -130,7 +131,8 @@ def test_a_panel_votes_and_reports_its_agreement(explained, provider):
     assert [done.value(name) for name in names] == pytest.approx([0.5, 0.75, (2 * kappa + 1) / 3])
     assert done.value("panel/invented/kappa") is None
     judge(explained, "--backend", "claude-sonnet-4-6").assert_refused("given twice")
-    assert (len(done.json["panel"]), done.counts["answered"]) == (3, 120)
+    assert len(done.json["panel"]) == 3
+    assert done.counts["answered"] == 120
 
 
 def fill_in(sheet, says_yes):

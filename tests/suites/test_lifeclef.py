@@ -47,7 +47,8 @@ def test_snakeclef_vectors(case):
     if expected.get("error") == "ValueError":
         done.assert_refused("1 observation_id of the truth missing: 221")
     elif "error" in expected:
-        assert (done.value("track1"), done.value("track2")) == (None, 2)
+        assert done.value("track1") is None
+        assert done.value("track2") == 2
         assert "the truth has no venomous snake: track1" in done.err
     else:
         for name in ("track1", "track2", "macro_f1"):
@@ -139,7 +140,8 @@ def test_snakes_are_asked_by_observation_and_mapped_to_ids(tmp_path, provider):
         Path(done.json["submission"]).read_text()
         == "observation_id,class_id\n10,0\n11,4\n12,-1\n13,3\n"
     )
-    assert (done.value("track2"), done.value("unlisted_rate")) == (2 + 5, 0.25)
+    assert done.value("track2") == 2 + 5
+    assert done.value("unlisted_rate") == 0.25
     assert_its_submission_scores_alike(data, done, "track1", "track2")
     assert (
         "code C" not in run("tasks", "snakeclef", "--data", data.root, "--set", "country=off").out
@@ -154,7 +156,8 @@ def test_an_unlabelled_test_set_gets_a_submission_and_no_score(tmp_path, provide
     )
     provider.script = lambda asked: "Species: Naja naja"
     done = evaluate(data, "--data-option", "split=test")
-    assert (done.code, done.value("track1")) == (0, None)
+    assert done.code == 0
+    assert done.value("track1") is None
     assert "no scored sample has a label" in done.err
     assert Path(done.json["submission"]).read_text() == "observation_id,class_id\n7,3\n"
 
@@ -162,7 +165,8 @@ def test_an_unlabelled_test_set_gets_a_submission_and_no_score(tmp_path, provide
 def test_an_incomplete_run_writes_no_submission(tmp_path, provider):
     provider.script = lambda asked: Http(413, "too large") if "C1" in asked.text else "Unknown"
     done = evaluate(layouts.snakeclef(tmp_path / "data"))
-    assert (done.code, done.json["submission"]) == (3, None)
+    assert done.code == 3
+    assert done.json["submission"] is None
 
 
 def test_abstaining_on_a_poisonous_fungus_costs_most_and_the_lowest_cost_is_best(
@@ -239,7 +243,8 @@ def hear(asked):
 @pytest.mark.slow
 def test_birds_are_heard_in_spectrograms_of_five_seconds(tmp_path, provider):
     data, provider.script = layouts.birdclef(tmp_path / "data"), hear
-    assert (evaluate(data).counts["answered"], evaluate(data).value("auc")) == (4, 1)
+    assert evaluate(data).counts["answered"] == 4
+    assert evaluate(data).value("auc") == 1
     truth = [("soundscape_1_5", 1, 0), ("soundscape_1_10", 0, 1), ("soundscape_1_15", 0, 1)]
     write_table(data.root / "solution.csv", ["row_id", *BIRDS], truth)
     done = evaluate(data)

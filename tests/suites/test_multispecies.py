@@ -57,7 +57,8 @@ def data(tmp_path):
 )
 def test_reading_a_list(text):
     fields = ORGANISMS.read(Reply(text)).fields
-    assert (fields["species"].value, fields["genus"].value) == (BOTH, ("Apis", "Bellis"))
+    assert fields["species"].value == BOTH
+    assert fields["genus"].value == ("Apis", "Bellis")
     assert len(fields["organisms"].value) == 2
 
 
@@ -75,7 +76,8 @@ def test_reading_a_list(text):
 )
 def test_lists_without_binomials(text, status, count):
     field = ORGANISMS.read(Reply(text)).fields["organisms"]
-    assert (field.status, len(field.value or ())) == (status, count)
+    assert field.status == status
+    assert len(field.value or ()) == count
 
 
 def test_a_run_worked_by_hand(data, provider):
@@ -86,7 +88,8 @@ def test_a_run_worked_by_hand(data, provider):
     replies = [listing(BEE, wasp, bumblebee), listing(OPOSSUM, (*RABBIT[:3], "floridanus"))]
     provider.script = lambda asked: replies[photo_number(asked)]
     done = evaluate(data)
-    assert (done.counts["samples"], len(provider.asked)) == (2, 2)
+    assert done.counts["samples"] == 2
+    assert len(provider.asked) == 2
     expected = {
         "inat21_multilabel/species/precision": 1 / 3,
         "inat21_multilabel/species/recall": 1 / 2,
@@ -109,10 +112,8 @@ def test_steering_by_box_and_crop(data, provider):
     provider.script = lambda asked: lines(BEE)
     boxed = evaluate(data)
     assert "Left out 2 organisms with no bbox_px" in boxed.err
-    assert (
-        boxed.value("primary/species/accuracy"),
-        boxed.value("secondary/species/other_rate"),
-    ) == (1, 1)
+    assert boxed.value("primary/species/accuracy") == 1
+    assert boxed.value("secondary/species/other_rate") == 1
     red_at_left = [np.asarray(asked.image)[24, 8, 0] > 150 for asked in provider.asked]
     assert sorted(red_at_left) == [False, True]
     evaluate(data, "--set", "pointer=crop")
@@ -128,7 +129,8 @@ def test_steering_by_naming_the_other(data, provider):
 
     provider.script = script
     done = evaluate(data, "--set", "pointer=other")
-    assert (done.counts["answered"], done.value("all/genus/accuracy")) == (4, 1)
+    assert done.counts["answered"] == 4
+    assert done.value("all/genus/accuracy") == 1
 
 
 @pytest.mark.slow

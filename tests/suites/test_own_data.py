@@ -159,12 +159,13 @@ def test_check_finds_each_kind_of_fault_and_sends_nothing(provider):
     write_table(Path("mine/labels.csv"), ["file", "family", "species", "specimen", "split"], rows)
     done = run("check", "--data", "mine", "--json")
     found = done.json
-    assert (done.code, found["samples"], found["splits"]) == (2, 4, {"train": 1, "known": 4})
-    assert (found["missing"], found["unlabelled"]) == (["gone.jpg"], ["stray.jpg"])
-    assert (list(found["unreadable"]), found["duplicates"]) == (
-        ["cut.jpg"],
-        [["c.jpg", "copy.jpg"]],
-    )
+    assert done.code == 2
+    assert found["samples"] == 4
+    assert found["splits"] == {"train": 1, "known": 4}
+    assert found["missing"] == ["gone.jpg"]
+    assert found["unlabelled"] == ["stray.jpg"]
+    assert list(found["unreadable"]) == ["cut.jpg"]
+    assert found["duplicates"] == [["c.jpg", "copy.jpg"]]
     assert found["conflicts"] == {
         "genus Apis": ["Apidae", "Vespidae"],
         "specimen s3": ["Bombus lucorum", "Bombus terrestris"],
@@ -259,7 +260,8 @@ def test_common_names_are_classes_however_they_are_typed(mine, provider):
     write_table(Path("mine/cameras.csv"), ["camera", "site"], [(1, "wood")])
     provider.script = lambda asked: "Red fox"
     accuracy = ask().json["metrics"]["accuracy"]
-    assert (accuracy["value"], accuracy["n"]) == (1, 3)
+    assert accuracy["value"] == 1
+    assert accuracy["n"] == 3
     ask("--task", "own-taxa").assert_refused("own-classes")
 
 
@@ -267,7 +269,8 @@ def test_a_row_is_not_given_a_namesake_from_another_folder(mine):
     mine[0][1], mine[1][1] = "site B/IMG_0.JPG", r"C:\Users\me\DCIM\IMG_1.JPG"
     write_table(Path("mine/field notes.csv"), DARWIN_CORE, mine)
     found = harness.check(data="mine")
-    assert (found["missing"], found["unlabelled"]) == (["site B/IMG_0.JPG"], ["photos/IMG_0.JPG"])
+    assert found["missing"] == ["site B/IMG_0.JPG"]
+    assert found["unlabelled"] == ["photos/IMG_0.JPG"]
 
 
 def test_folders_outside_the_splits_are_reported():

@@ -44,7 +44,8 @@ def test_real_plantclef_submissions(name, plots):
     Path("data").mkdir()
     shutil.copy(CHALLENGES / "plantclef" / name, "data/truth.csv")
     result = harness.score_submission("plantclef", CHALLENGES / "plantclef" / name, data="data")
-    assert (result.metrics["f1_samples"].value, result.metrics["f1_samples"].n) == (1, plots)
+    assert result.metrics["f1_samples"].value == 1
+    assert result.metrics["f1_samples"].n == plots
 
 
 def test_real_geolifeclef_surveys():
@@ -54,4 +55,5 @@ def test_real_geolifeclef_surveys():
     rows = ((survey, " ".join(str(int(id)) for id in ids)) for survey, ids in surveys)
     write_table(Path("mine.csv"), ["surveyId", "predictions"], rows)
     score = harness.score_submission("geolifeclef", "mine.csv", data="data").metrics["f1_samples"]
-    assert (score.value, score.n) == (1, surveys.ngroups)
+    assert score.value == 1
+    assert score.n == surveys.ngroups

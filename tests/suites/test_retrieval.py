@@ -195,11 +195,9 @@ def test_a_vaguer_query_has_more_relevant_photos(tmp_path, provider):
     data.task = "biointeract-retrieval"
     provider.script = lambda asked: chance_of_yes(0.5)
     done = evaluate(data, "--data-option", "photos_per_query=1")
-    assert (done.value("source/ap"), done.value("active/ap"), done.value("target/mrr")) == (
-        1,
-        0.75,
-        0.75,
-    )
+    assert done.value("source/ap") == 1
+    assert done.value("active/ap") == 0.75
+    assert done.value("target/mrr") == 0.75
 
 
 def test_too_many_pairs_are_refused(pool, monkeypatch):

@@ -66,7 +66,9 @@ def test_fungi_score_vectors(case):
 def test_a_probe_learns_each_task_in_its_published_layout(tmp_path, encoder, lay_out, tested):
     done = evaluate(lay_out(tmp_path / "data"), backend=encoder)
     score = done.json["metrics"]["macro_f1"]
-    assert (done.code, score["value"], score["n"]) == (0, 1, tested)
+    assert done.code == 0
+    assert score["value"] == 1
+    assert score["n"] == tested
     assert harness.write_report("report.html").is_file()
 
 
@@ -83,7 +85,8 @@ def test_a_second_readout_costs_no_forward_pass_and_rescores_from_the_folder(tmp
     linear = evaluate(data, backend=encoder)
     assert Path("calls.txt").read_text() == "." * 12
     nearest = evaluate(data, "--probe", "neighbours", backend=encoder)
-    assert (Path("calls.txt").read_text(), nearest.counts["cached"]) == ("." * 12, 12)
+    assert Path("calls.txt").read_text() == "." * 12
+    assert nearest.counts["cached"] == 12
     Path("encoder.py").unlink()
     assert run("score", nearest.json["run"], "--json").json["metrics"] == nearest.json["metrics"]
     compared = harness.compare(linear.json["run"], nearest.json["run"])
@@ -96,7 +99,8 @@ def test_the_single_label_tasks_can_be_put_to_a_vlm(tmp_path, provider, lay_out)
         "**Red beetle**" if photo_number(asked) % 20 > 9 else "A dark moth."
     )
     done = evaluate(lay_out(tmp_path / "data"))
-    assert (done.value("macro_f1"), len(provider.asked)) == (1, 4)
+    assert done.value("macro_f1") == 1
+    assert len(provider.asked) == 4
     assert "dark moth\nred beetle" in provider.asked[0].text
 
 

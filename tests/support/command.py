@@ -34,7 +34,8 @@ class Finished:
         return self.json["metrics"][metric]["value"]
 
     def assert_refused(self, *words):
-        assert (self.code, self.out) == (2, "")
+        assert self.code == 2
+        assert self.out == ""
         assert "Traceback" not in self.err
         for word in words:
             assert word in self.err

@@ -114,7 +114,8 @@ class BatchService:
     async def _upload(self, request):
         self._caller(request)
         form = await request.post()
-        assert (form["purpose"], form["file"].filename[-6:]) == ("batch", ".jsonl")
+        assert form["purpose"] == "batch"
+        assert form["file"].filename[-6:] == ".jsonl"
         assert int(form["expires_after[seconds]"]) < 7 * 24 * 3600, "the photos would be kept"
         name = f"file-{len(self._files)}"
         self._files[name] = [json.loads(line) for line in form["file"].file]

@@ -219,7 +219,8 @@ def read_chat(provider, body):
     if "luna" in model and body["max_completion_tokens"] < 3:
         raise RejectedError(400, "The output limit was reached.", param="max_tokens")
     if wanted := body.get("response_format"):
-        assert (wanted["type"], wanted["json_schema"]["strict"]) == ("json_schema", True)
+        assert wanted["type"] == "json_schema"
+        assert wanted["json_schema"]["strict"] is True
         check_schema(wanted["json_schema"]["schema"])
     reasons = "5.6" in model and body.get("reasoning_effort") != "none"
     if body.get("tools") and reasons and provider != "openrouter":

@@ -77,7 +77,8 @@ def messages_conversation(body):
         rest = blocks[len(waiting) :]
         waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
         if waiting:
-            assert (blocks[0]["type"], blocks[0]["signature"]) == ("thinking", SIGNATURE)
+            assert blocks[0]["type"] == "thinking"
+            assert blocks[0]["signature"] == SIGNATURE
             assert all(isinstance(block.get("input", {}), dict) for block in blocks)
             assert all(block.get("text") != "" for block in blocks)
         else:

@@ -29,7 +29,8 @@ def test_a_family_loads_sees_its_photos_and_keeps_to_the_format(family):
     backend = save_family(family, "model")
     thinking = "off" if family is qwen3_5 else None
     shown = harness.evaluate(backend, "sample", thinking=thinking, perturb=["no-image"], **SMALL)
-    assert (shown.status, shown.counts["failed"]) == ("complete", 0)
+    assert shown.status == "complete"
+    assert shown.counts["failed"] == 0
     found = shown.records()
     assert found["reply"].str.match(" ?Order: [A-Z]").all()
     with_photo, without = (found[found["variant"].isna() == is_plain] for is_plain in (True, False))

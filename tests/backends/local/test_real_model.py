@@ -22,8 +22,11 @@ pytestmark = [pytest.mark.real_model, pytest.mark.xdist_group("model")]
 
 def test_the_sample_is_constrained_recorded_and_free():
     done = run("eval", "--backend", MODEL, "--task", "sample", "--json")
-    assert (done.code, done.counts) == (0, {"samples": 9, "answered": 9})
-    assert (done.json["cost_usd"], done.json["period"], done.json["constrained"]) == (0, None, True)
+    assert done.code == 0
+    assert done.counts == {"samples": 9, "answered": 9}
+    assert done.json["cost_usd"] == 0
+    assert done.json["period"] is None
+    assert done.json["constrained"] is True
     spec = json.loads(Path(done.json["run"], "run.json").read_text())["spec"]
     assert re.fullmatch("[0-9a-f]{40}", spec["backend"]["settings"]["revision"])
     replies = harness.score(done.json["run"]).records().reply
@@ -88,7 +91,8 @@ def test_photos_are_ranked_by_a_real_models_p_yes(animals):
     for key in photos["keys"]:
         yes, no = (sum(exp(p) for said, p in logprobs[key] if said == w) for w in ("Yes", "No"))
         chances.append(yes / (yes + no))
-    assert (result.counts["answered"], len(set(chances))) == (6, 3)
+    assert result.counts["answered"] == 6
+    assert len(set(chances)) == 3
     assert list(photos["verdict_confidence"]) == pytest.approx(chances)
     place_of_the_bee = sum(chance >= chances[0] for chance in chances)
     assert result.metrics["ap"].value == pytest.approx(1 / place_of_the_bee)
@@ -97,7 +101,9 @@ def test_photos_are_ranked_by_a_real_models_p_yes(animals):
 
 def test_an_encoder_embeds_each_photo_and_text_once_and_ranks_by_similarity(animals):
     first = harness.evaluate(ENCODER, "inquire-rerank", data=animals)
-    assert (first.status, first.metrics["ap"].value, first.cost_usd) == ("complete", 1, 0)
+    assert first.status == "complete"
+    assert first.metrics["ap"].value == 1
+    assert first.cost_usd == 0
     assert harness.show_cache()[0]["replies"] == 3 + 3
     assert harness.score(first.run).metrics == first.metrics
     flipped = harness.evaluate(ENCODER, "inquire-rerank", data=animals, perturb=["flip"])
@@ -114,7 +120,8 @@ def test_rank_by_rank_with_token_confidence_and_explain_then_judge(miniature):
     assert 0 < record["order_confidence"] < 1
     explained = harness.evaluate(miniature, "sample", limit=1, factors={"explain": "on"})
     judged = harness.judge(explained.run, miniature, constrain=True)
-    assert (judged.counts["answered"], judged.metrics["judge/incomplete_rate"].value) == (1, 0)
+    assert judged.counts["answered"] == 1
+    assert judged.metrics["judge/incomplete_rate"].value == 0
 
 
 def test_batches_are_of_like_lengths_longest_first(miniature, tmp_path, monkeypatch):

@@ -32,7 +32,8 @@ def ask(*flags):
 
 def test_replies_keep_to_the_pattern_and_carry_their_tokens():
     done = ask("--task", "sample", "--set", "confidence=logprobs", "--max-tokens", 100)
-    assert (done.code, done.counts) == (0, {"samples": 9, "answered": 9}), done.err
+    assert done.code == 0, done.err
+    assert done.counts == {"samples": 9, "answered": 9}, done.err
     pattern = json.loads(Path(done.json["run"], "run.json").read_text())["spec"]["params"][
         "pattern"
     ]
@@ -45,9 +46,8 @@ def test_replies_keep_to_the_pattern_and_carry_their_tokens():
 def test_first_token_logprobs_rank_and_an_overlong_prompt_fails_alone(tmp_path):
     data = Inquire(tmp_path / "inquire", {"a black square": [1, 0, 0], "moth " * 300_000: [1]})
     done = ask("--task", data.task, "--data", data.root)
-    assert (done.code, done.counts) == (3, {"samples": 4, "answered": 3, "failed": 1}), done.err[
-        -2000:
-    ]
+    assert done.code == 3, done.err[-2000:]
+    assert done.counts == {"samples": 4, "answered": 3, "failed": 1}, done.err[-2000:]
     assert done.json["stopped"] is None
     assert "length" in next(iter(done.json["failures"].values()))
     chances = harness.score(done.json["run"]).records().verdict_confidence.dropna()

@@ -40,10 +40,13 @@ def journalled():
 def test_the_engine_gets_its_options_and_the_constraint(data, vllm):
     given = ["tensor-parallel-size=2", "enforce_eager=True", 'mm_processor_kwargs={"size": 3}']
     done = evaluate(data, "--constrain", *options(*given), backend=LOCAL)
-    assert (done.counts, done.json["period"]) == ({"samples": 12, "answered": 12}, None)
+    assert done.counts == {"samples": 12, "answered": 12}
+    assert done.json["period"] is None
     [started] = vllm.started
-    assert (started.tensor_parallel_size, started.enforce_eager) == (2, True)
-    assert (started.mm_processor_kwargs, started.revision) == ({"size": 3}, None)
+    assert started.tensor_parallel_size == 2
+    assert started.enforce_eager is True
+    assert started.mm_processor_kwargs == {"size": 3}
+    assert started.revision is None
     assert "Order: " in vllm.asked[0].sampling.structured_outputs.regex
     assert vllm.asked[0].sampling.temperature == 0
     assert vllm.asked[0].sampling.skip_special_tokens is False
@@ -121,7 +124,9 @@ def test_what_does_not_fit_the_context_fails_alone(data, vllm, fault):
 
     vllm.script = script
     done = evaluate(data, backend=LOCAL)
-    assert (done.code, done.counts["answered"], done.counts["failed"]) == (3, 11, 1)
+    assert done.code == 3
+    assert done.counts["answered"] == 11
+    assert done.counts["failed"] == 1
     assert "Raise --option max_model_len" in done.err
     assert evaluate(data, *options("max_model_len=4096"), backend=LOCAL).counts["cached"] == 11
 
@@ -135,7 +140,8 @@ def test_an_engine_that_dies_keeps_what_it_finished_and_says_what_to_change(data
 
     vllm.script = script
     done = evaluate(data, backend=LOCAL)
-    assert (done.code, done.counts["answered"]) == (3, 5)
+    assert done.code == 3
+    assert done.counts["answered"] == 5
     assert "gpu_memory_utilization" in done.json["stopped"]
 
 
@@ -194,8 +200,10 @@ def test_a_server_that_dies_loses_nothing(crowd, provider, second):
     second.script = lambda asked: data.perfect(asked) if len(second.asked) < 6 else Cut
     provider.script = lambda asked: Says(data.perfect(asked), until=lambda: len(second.asked) >= 6)
     done = evaluate(data, *urls(second, provider), "--concurrency", 4, backend=SERVED)
-    assert (done.code, done.value("known/species/accuracy")) == (0, 1)
-    assert (len(second.answered), len(provider.answered)) == (5, 75)
+    assert done.code == 0
+    assert done.value("known/species/accuracy") == 1
+    assert len(second.answered) == 5
+    assert len(provider.answered) == 75
     assert len(second.asked) < 20
 
 
@@ -217,7 +225,8 @@ def test_adding_or_moving_servers_keeps_the_replies(data, provider, second):
     assert evaluate(data, *urls(provider, second), backend=SERVED).counts["cached"] == 12
     evaluate(data, *urls(provider), *options("name=lab"), backend=SERVED)
     moved = evaluate(data, *urls(second), *options("name=lab"), backend=SERVED)
-    assert (moved.counts["cached"], second.asked) == (12, [])
+    assert moved.counts["cached"] == 12
+    assert second.asked == []
     spec = json.loads(Path(moved.json["run"], "run.json").read_text())["spec"]
     assert spec["backend"]["endpoint"] == "lab"
 
@@ -225,7 +234,8 @@ def test_adding_or_moving_servers_keeps_the_replies(data, provider, second):
 def test_a_server_with_another_model_is_named_and_retired(crowd, provider, second):
     second.script = lambda asked: Http(404, recorded("error-model"))
     done = evaluate(crowd(40), *urls(second, provider), backend=SERVED)
-    assert (done.code, len(provider.answered)) == (0, 40)
+    assert done.code == 0
+    assert len(provider.answered) == 40
     assert f"{second.url}/vllm/v1 is out of use" in done.err
 
 

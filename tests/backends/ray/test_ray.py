@@ -158,5 +158,6 @@ def test_a_replica_whose_engine_fails_is_restarted(on_ray, fault, timeout, words
     Path("faulty.py").write_text(FAULTY)
     flags = ["--task", "sample", "--timeout", timeout]
     done = finish(on_ray(f"faulty:{fault}", *flags, through=[sys.executable, "faulty.py"]))
-    assert (done.code, done.counts["answered"]) == (0, 9)
+    assert done.code == 0
+    assert done.counts["answered"] == 9
     assert words in done.err
