@@ -52,10 +52,21 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def closed_address():
-    """A loopback address that refuses connections. Its port is held, so no server can take it."""
-    with socket.socket() as held:
+    """A loopback address that refuses connections. Its port is held, so no server can take it.
+
+    A command would retry a refused call for a minute, so in this process the test fails instead.
+    """
+    with socket.socket() as held, pytest.MonkeyPatch.context() as patch:
         held.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+        closed, connect = held.getsockname(), socket.socket.connect
+
+        def connect_unless_stray(client, address):
+            if address == closed:
+                pytest.fail("A provider was called. Use the `provider` fixture or mark `server`.")
+            connect(client, address)
+
+        patch.setattr(socket.socket, "connect", connect_unless_stray)
+        yield f"http://127.0.0.1:{closed[1]}"
 
 
 @pytest.fixture(autouse=True)

@@ -248,6 +248,7 @@ def test_drift_says_when_the_data_changed_the_question_or_a_call_failed(data, pr
     assert found["samples"]["removed"] == data.names[6:8]
 
 
+@pytest.mark.server
 def test_a_study_points_at_a_batch_left_in_an_earlier_period(data):
     Path("s.toml").write_text('backends = ["gpt-4o"]\ntasks = ["sample"]\nsettings.batch = true')
     run("study", "s.toml", "--period", "Q1")

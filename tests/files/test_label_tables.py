@@ -146,7 +146,7 @@ def test_the_wrong_folder_is_refused_with_the_right_layout(data):
 
 
 @pytest.mark.slow
-def test_limit_takes_a_seeded_subset_of_whole_specimens_from_both_splits(tmp_path):
+def test_limit_takes_a_seeded_subset_of_whole_specimens_from_both_splits(tmp_path, provider):
     lineages = made_up_lineages(30)
     data = Specimens(tmp_path / "many", lineages[:20], lineages[20:], photos_each=3)
 

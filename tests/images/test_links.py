@@ -74,7 +74,7 @@ def linked(tmp_path, urls):
     return data
 
 
-def test_downloads_are_concurrent_polite_and_made_once(tmp_path, host):
+def test_downloads_are_concurrent_polite_and_made_once(tmp_path, host, provider):
     data = linked(tmp_path, [f"{host.url}/{name}" for name in [*range(10, 30), "busy", "moved"]])
     assert evaluate(data, "--limit", 2).code == 0
     assert len(list(Path("cache/photos").iterdir())) == 2
@@ -84,7 +84,7 @@ def test_downloads_are_concurrent_polite_and_made_once(tmp_path, host):
     assert 1 < host.most <= 6
 
 
-def test_a_bad_link_is_a_named_failure_and_is_tried_again(tmp_path, host, monkeypatch):
+def test_a_bad_link_is_a_named_failure_and_is_tried_again(tmp_path, host, monkeypatch, provider):
     monkeypatch.setattr(links, "MAX_DOWNLOAD_BYTES", 100_000)
     Path("photo.jpg").write_bytes(photo_bytes(5))
     causes = {
@@ -108,7 +108,7 @@ def test_a_bad_link_is_a_named_failure_and_is_tried_again(tmp_path, host, monkey
     assert again.counts["cached"] == 7
 
 
-def test_a_download_that_never_ends_fails_alone_each_time(tmp_path, host, monkeypatch):
+def test_a_download_that_never_ends_fails_alone_each_time(tmp_path, host, monkeypatch, provider):
     monkeypatch.setattr(links, "MAX_DOWNLOAD_SECONDS", 3000)
     monkeypatch.setattr(links, "time", SimpleNamespace(monotonic=lambda: host.clock))
     data = linked(tmp_path, [endless := f"{host.url}/endless", f"{host.url}/1"])
@@ -131,7 +131,7 @@ def test_a_host_that_asks_for_a_long_pause_is_asked_no_more(tmp_path, host, capl
     assert "Repeat the command in 2 minutes" in caplog.text
 
 
-def test_an_exports_links_are_fetched_only_with_download(host):
+def test_an_exports_links_are_fetched_only_with_download(host, provider):
     links = [[f"{host.url}/{number}?key=secret", "fox"] for number in range(3)]
     write_table(Path("mine/export.csv"), ["image_url", "label"], links)
     flags = ["eval", "--backend", "gpt-4o", "--data", "mine", "--json"]

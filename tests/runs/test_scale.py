@@ -48,7 +48,7 @@ def test_the_journal_finds_every_reply_when_held_lines_spill(data, provider, mon
     assert len(provider.asked) == 12
 
 
-def test_a_photo_is_prepared_once_for_all_its_questions(tmp_path, monkeypatch):
+def test_a_photo_is_prepared_once_for_all_its_questions(tmp_path, monkeypatch, provider):
     prepared, prepare = [], PhotoLibrary.prepare
     monkeypatch.setattr(
         PhotoLibrary, "prepare", lambda *given: prepared.append(1) or prepare(*given)

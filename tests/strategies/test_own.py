@@ -28,7 +28,7 @@ def with_strategy(data, strategy, **settings):
 
 
 @pytest.mark.slow
-def test_the_pages_commands_run(documented):
+def test_the_pages_commands_run(documented, provider):
     assert "Right at once" in run_commands("strategies.md")[4]
     assert Path("mine.jinja").read_text() == (ROOT / "prompts/taxonomy.jinja").read_text()
     run("prompts", "taxonomy", "--out", "mine.jinja").assert_refused("exists")

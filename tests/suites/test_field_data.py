@@ -293,7 +293,7 @@ def test_a_probe_learns_neither_from_its_burst_nor_from_its_specimens_other_burs
     assert result.metrics["accuracy"].value == 0
 
 
-def test_events_of_one_photo_each_leave_the_species_as_the_cluster():
+def test_events_of_one_photo_each_leave_the_species_as_the_cluster(provider):
     labelled("scientificName eventID", [[[FOX, DEER][n % 2][3], n] for n in range(6)])
     assert evaluate().json["metrics"]["known/species/f1"]["clusters"] == 2
 
@@ -332,7 +332,7 @@ def test_a_photo_is_not_taken_from_another_deployment():
     assert readings(folder) == {"empty": 1}
 
 
-def test_columns_of_boxes_observers_and_ticks_mean_what_people_mean():
+def test_columns_of_boxes_observers_and_ticks_mean_what_people_mean(provider):
     header = "kingdom scientificName folder person people image_url"
     link = f"{samples.SERVER}/a.jpg?token=secret"
     labelled(

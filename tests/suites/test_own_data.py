@@ -124,7 +124,7 @@ def test_a_folder_per_class(provider, reply, answer):
 
 @pytest.mark.slow
 @needs_shared
-def test_the_shared_photos_work_as_they_lie():
+def test_the_shared_photos_work_as_they_lie(provider):
     assert ask(data=SHARED / "data/photos").counts == {"samples": 151, "answered": 151}
 
 

@@ -146,7 +146,7 @@ def test_always_yes_does_not_inherit_the_first_stage_order(inquire, provider):
     assert done.value("mrr") == close(sum(first_hit) / 2)
 
 
-def test_inquire_reads_one_split_and_limits_by_query(inquire):
+def test_inquire_reads_one_split_and_limits_by_query(inquire, provider):
     assert evaluate(inquire, "--data-option", "split=validation").counts["samples"] == 1
     assert evaluate(inquire, "--limit", 1).counts["samples"] in (4, 5)
 
