@@ -30,15 +30,15 @@ from .features.publish.report import write_report as write_report
 from .features.publish.table import write_table as write_table
 from .features.score.combine import Combination as Combination
 from .features.score.combine import combine as combine
+from .features.score.imported import score_replies as score_replies
+from .features.score.imported import score_submission as score_submission
 from .features.score.read import read_reply as read_reply
 from .features.score.score import score as score
-from .features.score.score import score_replies as score_replies
-from .features.score.score import score_submission as score_submission
 from .features.study.drift import drift as drift
 from .features.study.history import history as history
 from .features.study.history import load_runs as load_runs
 from .features.study.study import run_study as run_study
-from .pipeline.costs import CostEstimate as CostEstimate
+from .pipeline.estimate import CostEstimate as CostEstimate
 from .runs.result import Interrupted as Interrupted
 from .runs.result import Result as Result
 

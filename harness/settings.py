@@ -1,7 +1,7 @@
 """Every setting of a run, declared once.
 
 The flags of the command, `--vary`, study files, the signatures in Python and an ablation's name all
-follow from `Settings`. This module is imported for `--help`, so it needs only the standard library.
+follow from `Settings`. An Experiment holds the same settings once they are checked, in groups.
 """
 
 import ast
@@ -20,7 +20,6 @@ from typing import (
     TypedDict,
     TypeVar,
     Union,
-    cast,
     get_args,
     get_origin,
     get_type_hints,
@@ -38,163 +37,136 @@ class Frame(Protocol):
 
 
 class Flag(NamedTuple):
-    """What is true of a setting besides its type and meaning."""
+    """How a setting is written and checked, besides its type."""
 
     role: Literal["asks", "scores", "paces", "places"]
-    """Whether it changes what is asked or what is reported, or only how fast and where."""
+    """What the setting changes: the requests, the scores, the speed, or where files are kept.
+
+    Only the first two kinds are part of an ablation's name."""
     metavar: str | None = None
     default: Any = None
     least: Any = None
     most: Any = None
     """The bounds of a number, or of the length of a text."""
     spelling: str | None = None
-    """On the command line, if that is not the setting's name with dashes."""
+    """The flag on the command line, if it is not the setting's name with dashes."""
     varies: bool = False
-    """`--vary` takes it."""
+    """True if `--vary` accepts the setting as a factor."""
     unset: str | None = None
-    """A level of `--vary` that leaves it out."""
-    in_manifest: bool = False
-    """It overrides the manifest's key of the same name."""
-    for_judges: bool = True
-    study_wide: bool = False
-    """A study has one value of it for all its runs."""
-    for_doctor: bool = False
-    takes_functions: bool = False
-    for_one_call: bool = True
-    """If judges take it, so does a strategy's `ask`."""
-    for_any_backend: bool = False
-    """It also holds for the other backends that a strategy or a retriever asks."""
-    for_identify: bool = True
-    with_like: bool = False
-    """Though it bears on what is asked, `identify --like` takes it: a run does not decide it."""
+    """The level of `--vary` that leaves the setting at its default."""
 
 
 _asks, _paces = partial(Flag, "asks"), partial(Flag, "paces")
 _varies = partial(Flag, "asks", varies=True, unset="default")
-_shapes_task = partial(Flag, "asks", for_judges=False)
-_varies_task = partial(_shapes_task, varies=True, unset="none")
+_optional = partial(Flag, "asks", varies=True, unset="none")
 
 
 class Settings(TypedDict, total=False):
     """The keyword arguments of `evaluate`, which are the flags of `harness eval`."""
 
-    data: Annotated[
-        str | Path | Frame | None, _shapes_task("PATH", for_identify=False, with_like=True)
-    ]
+    data: Annotated[str | Path | Frame | None, _asks("PATH")]
     """The task's files, instead of its own source."""
     data_options: Annotated[
         Mapping[str, Any],
-        _shapes_task("KEY=VALUE", {}, spelling="--data-option", for_identify=False),
+        _asks("KEY=VALUE", {}, spelling="--data-option"),
     ]
     """Options of the task's loader, such as subset=all."""
-    columns: Annotated[
-        Mapping[str, str], _shapes_task("ROLE=NAME", {}, spelling="--column", with_like=True)
-    ]
+    columns: Annotated[Mapping[str, str], _asks("ROLE=NAME", {}, spelling="--column")]
     """What a column of your table is for, such as label=img_species or event=burst."""
-    download: Annotated[bool, _paces(default=False, for_judges=False)]
+    download: Annotated[bool, _paces(default=False)]
     """Fetch the photos that your table only links to."""
-    include_people: Annotated[bool, _shapes_task(default=False, with_like=True)]
+    include_people: Annotated[bool, _asks(default=False)]
     """Also send the photos that are marked as people or as private."""
-    exact_places: Annotated[bool, _shapes_task(default=False, with_like=True)]
+    exact_places: Annotated[bool, _asks(default=False)]
     """Use the whole place of a record that is marked as withheld or obscured."""
-    ranks: Annotated[str | Sequence[str] | None, _shapes_task("RANK,...")]
+    ranks: Annotated[str | Sequence[str] | None, _asks("RANK,...")]
     """Ask for these instead of the usual four, such as class,order,tribe or kingdom-species."""
-    limit: Annotated[int | None, _asks("N", least=1, for_one_call=False, with_like=True)]
-    """Ask about so many whole specimens only."""
-    seed: Annotated[int, _asks("N", default=0, for_one_call=False, with_like=True)]
+    limit: Annotated[int | None, _asks("N", least=1)]
+    """Ask about only this many specimens, each with all its photos."""
+    seed: Annotated[int, _asks("N", default=0)]
     """Decides what --limit picks, and all that is random in --perturb."""
-    prompt: Annotated[str | Path | None, _shapes_task("NAME|FILE", varies=True)]
+    prompt: Annotated[str | Path | None, _asks("NAME|FILE", varies=True)]
     """Another prompt than the task's."""
-    factors: Annotated[
-        Mapping[str, str], _asks("FACTOR=LEVEL", default={}, spelling="--set", for_one_call=False)
-    ]
+    factors: Annotated[Mapping[str, str], _asks("FACTOR=LEVEL", default={}, spelling="--set")]
     """Levels of the prompt's factors."""
-    perturb: Annotated[
-        Sequence[str], _shapes_task("NAME[:SEVERITY]", default=[], for_identify=False)
-    ]
+    perturb: Annotated[Sequence[str], _asks("NAME[:SEVERITY]", default=[])]
     """Ask again with a change: flip, rotation, crop, blur, jpeg, low-resolution, greyscale,
     low-light, paraphrase, option-order, no-image, wrong-image or FILE.py:FUNCTION."""
     strategy: Annotated[
         str | Callable[..., str] | None,
-        _shapes_task(
-            "NAME", least=1, varies=True, in_manifest=True, takes_functions=True, with_like=True
-        ),
+        _asks("NAME", least=1, varies=True),
     ]
     """The way of asking: single, rank-by-rank, multiple-choice, or your own FILE.py:FUNCTION."""
     tool: Annotated[
         Sequence[str | Callable[..., Any]],
-        _varies_task("NAME", default=[], takes_functions=True, with_like=True),
+        _optional("NAME", default=[]),
     ]
     """A tool that the model may call: zoom, checklist, or your own FILE.py:FUNCTION."""
-    max_turns: Annotated[int | None, _varies_task("N", least=1, most=1000, unset="default")]
+    max_turns: Annotated[int | None, _varies("N", least=1, most=1000)]
     """The most replies for one answer. By default 6 with tools, and 100 for your own strategy."""
-    candidates: Annotated[str | Path | None, _varies_task("FILE", with_like=True)]
+    candidates: Annotated[str | Path | None, _optional("FILE")]
     """The taxa that may occur, for the prompt, multiple choice, zero-shot or checklist."""
-    examples_from: Annotated[str | Path | None, _varies_task("PATH", with_like=True)]
+    examples_from: Annotated[str | Path | None, _optional("PATH")]
     """Other labelled photos to show as examples: four, unless --set examples says otherwise."""
-    retriever: Annotated[str | None, _varies_task("embed:MODEL", unset="random", with_like=True)]
+    retriever: Annotated[str | None, _optional("embed:MODEL", unset="random")]
     """An encoder that picks each photo's nearest examples. By default they are random."""
     draws: Annotated[
         int | None,
-        _asks("K", least=1, most=MAX_DRAWS, varies=True, in_manifest=True, for_one_call=False),
+        _asks("K", least=1, most=MAX_DRAWS, varies=True),
     ]
     """Ask so many times, and take a vote."""
-    views: Annotated[int | None, _shapes_task("N", least=1, varies=True, in_manifest=True)]
-    """Send up to so many photos of a specimen together."""
-    probe: Annotated[str | None, _shapes_task("NAME", varies=True)]
+    views: Annotated[int | None, _asks("N", least=1, varies=True)]
+    """Send up to this many photos of a specimen together."""
+    probe: Annotated[str | None, _asks("NAME", varies=True)]
     """The classifier for an encoder: linear, neighbours, open-set or zero-shot."""
-    min_confidence: Annotated[float | None, _varies_task("P", least=0, most=1, unset="default")]
+    min_confidence: Annotated[float | None, _varies("P", least=0, most=1)]
     """Below this, --probe zero-shot says Unknown. By default 0.5."""
-    taxonomy: Annotated[str | Path | None, Flag("scores", "FILE|none|gbif", for_judges=False)]
+    taxonomy: Annotated[str | Path | None, Flag("scores", "FILE|none|gbif")]
     """Where synonyms come from. By default, GBIF is sent the names on which a reply and its label
     disagree."""
-    fix_spelling: Annotated[bool, Flag("scores", default=False, for_judges=False)]
-    """Mend names that are one letter from one in the checklist."""
+    fix_spelling: Annotated[bool, Flag("scores", default=False)]
+    """Correct a name that is one letter away from a name in the checklist."""
     max_tokens: Annotated[int | None, _varies("N", least=1)]
-    """The cap on each reply, reasoning included."""
+    """The most tokens in each reply, reasoning included."""
     temperature: Annotated[float | None, _varies("T", least=0, most=2)]
     """The sampling temperature. Not sent unless given."""
     reasoning_effort: Annotated[str | None, _varies("LEVEL")]
     """How hard a model thinks: none, minimal, low, medium, high, xhigh or max."""
     thinking: Annotated[str | int | None, _varies("off|on|TOKENS")]
-    """Whether a model thinks before it answers, or for how many tokens. By default, as it does."""
+    """Whether a model thinks before it answers, or for how many tokens. By default, its own way."""
     constrain: Annotated[bool | None, _varies()]
-    """Hold the reply to the answer format. By default, only open models', if the task says so."""
-    extra_body: Annotated[str | Mapping[str, Any] | None, _asks("JSON", for_doctor=True)]
+    """Force the reply into the answer format. By default, for open models if the task says so."""
+    extra_body: Annotated[str | Mapping[str, Any] | None, _asks("JSON")]
     """More fields for each request's body, such as {"top_p": 0.9}."""
-    ask_again: Annotated[Sequence[str], _asks("STATUS", default=[], for_one_call=False)]
+    ask_again: Annotated[Sequence[str], _asks("STATUS", default=[])]
     """Buy once more the replies that were refused, truncated or invalid. This biases scores."""
     period: Annotated[
         str | None,
-        _asks("LABEL", least=1, most=40, study_wide=True, for_any_backend=True, with_like=True),
+        _asks("LABEL", least=1, most=40),
     ]
     """A new period asks a hosted model afresh. By default, this quarter."""
     resolution: Annotated[int | None, _asks("PIXELS", least=16, varies=True, unset="full")]
     """Shrink photos to this long side."""
     originals: Annotated[bool, _varies(default=False)]
     """Send photos at full size where they are accepted."""
-    base_url: Annotated[str | Sequence[str] | None, _asks("URL", for_doctor=True, with_like=True)]
+    base_url: Annotated[str | Sequence[str] | None, _asks("URL")]
     """The server to ask, or one for each backend. vllm: takes several."""
     options: Annotated[
         Mapping[str, Any],
-        _asks("KEY=VALUE", default={}, spelling="--option", for_doctor=True, with_like=True),
+        _asks("KEY=VALUE", default={}, spelling="--option"),
     ]
     """Options of the backend, such as device=cpu for hf:."""
     max_cost: Annotated[
         float | None,
-        _paces(
-            "USD", least=0, most=10**12, study_wide=True, for_any_backend=True, for_one_call=False
-        ),
+        _paces("USD", least=0, most=10**12),
     ]
     """The most that this command may spend, in US dollars."""
-    price: Annotated[
-        Sequence[float] | None, Flag("scores", "INPUT,OUTPUT[,CACHED]", for_doctor=True)
-    ]
+    price: Annotated[Sequence[float] | None, Flag("scores", "INPUT,OUTPUT[,CACHED]")]
     """US dollars per million tokens, instead of the list price."""
     batch: Annotated[bool, _paces(default=False)]
     """Use the Batch API at half price. Repeat the command to collect."""
-    # It only paces, but has always been part of an ablation's name.
-    abandon_batches: Annotated[bool, _asks(default=False, with_like=True)]
+    # This changes no request, but stored ablations have it in their names.
+    abandon_batches: Annotated[bool, _asks(default=False)]
     """Ask again for batches that cannot be fetched."""
     ray: Annotated[str | None, _paces("ADDRESS|local")]
     """Spread a vllm:, hf: or embed: model over Ray."""
@@ -208,14 +180,12 @@ class Settings(TypedDict, total=False):
     """The most tokens a minute, in and out. By default, what the provider says that it allows."""
     timeout: Annotated[
         float | None,
-        _paces("SECONDS", least=0.001, most=86_400, for_doctor=True, for_any_backend=True),
+        _paces("SECONDS", least=0.001, most=86_400),
     ]
     """How many seconds one call may take. By default 300, or more for a high --max-tokens."""
-    retries: Annotated[int, _paces("N", default=14, least=0, for_any_backend=True)]
+    retries: Annotated[int, _paces("N", default=14, least=0)]
     """How often one call is tried again."""
-    results: Annotated[
-        str | Path, Flag("places", "DIR", default="results", study_wide=True, for_one_call=False)
-    ]
+    results: Annotated[str | Path, Flag("places", "DIR", default="results")]
     """Where runs are kept."""
     cache: Annotated[
         str | Path,
@@ -223,16 +193,13 @@ class Settings(TypedDict, total=False):
             "places",
             "DIR",
             default="cache",
-            study_wide=True,
-            for_any_backend=True,
-            for_one_call=False,
         ),
     ]
     """Where replies are cached."""
 
 
 def field_docs(documented: type) -> dict[str, str]:
-    """The docstring under each field of a class, which Python itself does not keep."""
+    """Read the docstring under each field of a class from its source, since Python drops those."""
     module = ast.parse(Path(inspect.getfile(documented)).read_text(encoding="utf-8"))
     classes = {node.name: node.body for node in module.body if isinstance(node, ast.ClassDef)}
     return {
@@ -245,10 +212,10 @@ def field_docs(documented: type) -> dict[str, str]:
 FLAGS: dict[str, Flag] = {n: get_args(hint)[-1] for n, hint in Settings.__annotations__.items()}
 HELP = field_docs(Settings)
 TYPES = get_type_hints(Settings)
-FOR_JUDGES = [name for name, flag in FLAGS.items() if flag.for_judges]
-FOR_DOCTOR = [name for name, flag in FLAGS.items() if flag.for_doctor]
-FOR_IDENTIFY = [name for name, flag in FLAGS.items() if flag.for_identify]
-IN_MANIFEST = [name for name, flag in FLAGS.items() if flag.in_manifest]
+IN_MANIFEST = ("strategy", "draws", "views")
+"""The settings that override the key of the same name in a task's manifest."""
+FOR_DOCTOR = ("extra_body", "base_url", "options", "price", "timeout")
+FOR_IDENTIFY = [name for name in FLAGS if name not in ("data", "data_options", "perturb")]
 
 
 def flag_of(name: str) -> str:
@@ -277,20 +244,3 @@ def takes_settings(function: F, names: Sequence[str] = tuple(FLAGS)) -> F:
     listed = "".join(f"\n    {name}: {HELP[name]}" for name in names)
     function.__doc__ = f"{inspect.getdoc(function)}\n\nSettings:{listed}"
     return function
-
-
-def data_path(settings: Settings) -> str | Path | None:
-    """What `data` names, in settings that have been read. A frame has become a file by then."""
-    return cast(str | Path | None, settings["data"])
-
-
-def base_urls(settings: Settings) -> list[str]:
-    """The servers that `base_url` names, whether it is one or a list."""
-    given = settings["base_url"]
-    return [url for url in ([given] if isinstance(given, str) else given or []) if url]
-
-
-def chosen_ranks(settings: Settings) -> list[str]:
-    """What `ranks` says, whether it is one text or a list."""
-    given = settings["ranks"]
-    return [given] if isinstance(given, str) else list(given or ())

@@ -21,10 +21,10 @@ from PIL import Image
 
 from harness.backends.backend import Call
 from harness.images import downloads as links
-from harness.pipeline import plan
-from harness.pipeline.dispatcher import Dispatcher
-from harness.pipeline.experiment import read_settings
-from harness.pipeline.load import PreparedRun
+from harness.pipeline import task_plan
+from harness.pipeline.dispatcher import ask_and_score
+from harness.pipeline.experiment import experiment_for
+from harness.pipeline.load import load
 from tests.support.published import TRIPLETS, BioInteract
 from tests.support.specimens import ROOT
 
@@ -108,9 +108,7 @@ def through_harness(warm_up, setup):
         marks.append(time.perf_counter())
 
     backend.send = warmed
-    [result] = Dispatcher(None, None, lambda progress: marks.append(time.perf_counter())).ask(
-        [setup]
-    )
+    [result] = ask_and_score([setup], None, lambda progress: marks.append(time.perf_counter()))
     assert result.status == "complete"
     return marks[-1] - marks[1]
 
@@ -125,13 +123,12 @@ def arm(name, route, model, options, warm_up, data):
     """Requests a second."""
     with tempfile.TemporaryDirectory() as folder:
         places = {"results": f"{folder}/results", "cache": f"{folder}/cache"}
-        first, setup = (
-            PreparedRun(
-                f"{route}:{model}",
-                "biointeract",
-                read_settings(dict(data=path, max_tokens=MAX_TOKENS, options=options, **places)),
-            )
-            for path in (warm_up, data)
+        settings = {"max_tokens": MAX_TOKENS, "options": options, **places}
+        first, setup = load(
+            [
+                experiment_for(f"{route}:{model}", "biointeract", {"data": path, **settings})
+                for path in (warm_up, data)
+            ]
         )
         if name == "bare":
             ask = {"vllm": bare_vllm, "hf": bare_hf}[route](model, options)
@@ -139,7 +136,7 @@ def arm(name, route, model, options, warm_up, data):
             return len(setup.dataset.samples) / ask(setup)
         if name == "shuffled":
             rng = random.Random(0)
-            plan._ORDERS["photo"] = lambda request: rng.random()
+            task_plan._ORDERS["photo"] = lambda request: rng.random()
         return len(setup.dataset.samples) / through_harness(first, setup)
 
 

@@ -4,8 +4,8 @@ import random
 
 from harness.core import Reply, Usage, request_keys
 from harness.dispatch.cache import CACHE_FORMAT, Cache, Entry
-from harness.pipeline.experiment import read_settings
-from harness.pipeline.load import PreparedRun
+from harness.pipeline.experiment import experiment_for
+from harness.pipeline.load import load
 from harness.storage.info import new_run
 from tests.support.specimens import Specimens, lines, made_up_lineages, photo_bytes
 
@@ -25,12 +25,12 @@ def lay_out(root, photos, each):
     return lineages
 
 
-def replies_to(prepared, lineages, seed):
+def replies_to(job, lineages, seed):
     """Each request with its key and a reply. Three in five are right."""
-    spec, rng = prepared.spec, random.Random(seed)
+    spec, rng = job.spec, random.Random(seed)
     key_of = request_keys(spec.backend, spec.period)
-    [dialogue] = prepared.task.dialogues(spec.params)
-    for sample in prepared.dataset.samples:
+    [dialogue] = job.task.dialogues(spec.params)
+    for sample in job.dataset.samples:
         names = sample.target.values() if rng.random() < 0.6 else rng.choice(lineages)
         text = rng.choice(STYLES).format(lines(names), n=rng.random())
         [request] = next(dialogue(sample.inputs))
@@ -38,23 +38,23 @@ def replies_to(prepared, lineages, seed):
 
 
 def prepare(data, results, **settings):
-    settings = read_settings({"data": data, "results": results, **settings})
-    return PreparedRun(MODEL, "terraincognita", settings)
+    settings = {"data": data, "results": results, **settings}
+    return load([experiment_for(MODEL, "terraincognita", settings)])[0]
 
 
-def store_run(prepared, lineages, seed=0):
+def store_run(job, lineages, seed=0):
     """Write a run that has its replies and is not scored yet. Returns its folder."""
-    folder, journal = prepared.folder, prepared.folder.read_journal()
+    folder, journal = job.folder, job.folder.read_journal()
     folder.path.parent.mkdir(parents=True, exist_ok=True)
-    folder.begin(new_run(prepared.spec, []), prepared.dataset.samples, {})
+    folder.begin(new_run(job.spec, []), job.dataset.samples, {})
     with folder.writing(journal):
-        for reply in replies_to(prepared, lineages, seed):
+        for reply in replies_to(job, lineages, seed):
             journal.add_reply(*reply)
     return folder.path
 
 
-def cache_replies(prepared, lineages, seed, folder):
-    period = prepared.spec.period
+def cache_replies(job, lineages, seed, folder):
+    period = job.spec.period
     with Cache(folder) as cache:
-        replies = replies_to(prepared, lineages, seed)
+        replies = replies_to(job, lineages, seed)
         cache.add((key, Entry(CACHE_FORMAT, MODEL, period, reply)) for key, reply, _ in replies)

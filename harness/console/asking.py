@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import click
 
 from ..core import dollars
-from ..dispatch.job import Progress
+from ..pipeline.spent import Progress
 from ..runs.result import Interrupted, Result
 from .results import conclude
 from .terminal import (
@@ -74,8 +74,6 @@ class ProgressBar:
     def show(self, state: Progress) -> None:
         if errors.is_interactive:
             spent = f"spent {dollars(state.cost_usd)}"
-            if not state.done:
-                self._bar.reset(self._task)  # The next run of a matrix.
             self._bar.update(self._task, completed=state.done, total=state.total, description=spent)
             if not self._bar.live.is_started:
                 self._bar.start_task(self._task)
@@ -116,7 +114,7 @@ def run_and_print(
     dry_run, as_json = given.pop("dry_run"), given.pop("as_json")
     try:
         with ProgressBar() as bar:
-            found = function(**given, estimate_only=dry_run, on_progress=bar.show, confirm=confirm)
+            found = function(**given, dry_run=dry_run, on_progress=bar.show, confirm=confirm)
     except Interrupted as interrupt:
         if as_json:
             runs = [str(result.run) for result in (*interrupt.earlier, interrupt.result)]

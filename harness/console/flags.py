@@ -67,6 +67,24 @@ task = click.option(
 )
 
 
+class CommandWithSettings(click.Command):
+    """A command whose --help lists the flags of the settings under their groups' headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from ..pipeline.experiment import GROUPS, settings_in
+
+        heading_of = {name: h.title() for h, group in GROUPS.items() for name in settings_in(group)}
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        sections |= {heading: [] for heading in heading_of.values()}
+        for param in self.get_params(ctx):
+            if row := param.get_help_record(ctx):
+                sections[heading_of.get(param.name or "", "Options")].append(row)
+        for heading, rows in sections.items():
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
+
 def settings(*names: str) -> Callable[[F], F]:
     """Give a command the flags of these settings, in this order."""
     return lambda command: reduce(lambda to, name: _option(name)(to), reversed(names), command)

@@ -177,6 +177,8 @@ class Loader(NamedTuple):
     """True if the loader reads a user's own table, and so honours --column."""
     gives_labels: bool = True
     """False if the data has no labels, so that answers go into an identification sheet unscored."""
+    factors: tuple[str, ...] = ()
+    """The prompt's factors whose levels the loader is given. Runs alike in these share data."""
 
 
 class Dataset(Struct, frozen=True):

@@ -14,7 +14,7 @@ from ..backends.failures import CallError
 from ..backends.hosted.batching import WHOLE_BATCH, BatchApi, Results
 from ..backends.pricing.prices import BATCH_SHARE, expected_input
 from ..core import UNASKED, Failure, Outcome, Reply, Request, Ticket, counted, log
-from .job import Job, distinct_needs
+from .backend_queue import BackendQueue, distinct_needs
 from .retries import LONGEST_WAIT, T, may_try_again
 
 _SECONDS_TO_APPEAR = 10
@@ -40,11 +40,11 @@ class _Draft:
 
 
 class Batches:
-    """One job's batches."""
+    """One queue's batches."""
 
-    def __init__(self, job: Job, api: BatchApi) -> None:
-        self._job, self._api = job, api
-        self._resubmits = job.batch
+    def __init__(self, queue: BackendQueue, api: BatchApi) -> None:
+        self._queue, self._api = queue, api
+        self._resubmits = queue.batch
         self._seen: set[str] = set()
         """The tickets that have been looked at already."""
         self.pending: list[Ticket] = []
@@ -56,12 +56,12 @@ class Batches:
 
     async def collect(self) -> None:
         """Take in every finished batch that holds something this run needs."""
-        tickets = [one for one in self._job.store.open_tickets() if one.id not in self._seen]
+        tickets = [one for one in self._queue.store.open_tickets() if one.id not in self._seen]
         self._seen.update(ticket.id for ticket in tickets)
         awaited = {key for ticket in tickets for key in ticket.keys}
         needed: dict[str, Request] = {}
         for key, request in self._needed() if tickets else ():
-            earlier = (one.key for one in self._job.earlier_keys(request))
+            earlier = (one.key for one in self._queue.store.fallback_keys(request))
             self._key_now |= dict.fromkeys(awaited.intersection([key, *earlier]), key)
             if key in awaited:
                 needed[key] = request
@@ -76,36 +76,36 @@ class Batches:
 
     async def _submit_what_fits(self) -> bool:
         """Returns whether a batch was too large for the queue, and a smaller one is worth a try."""
-        job, api, draft = self._job, self._api, _Draft()
-        room = _queue_size(job.store.closed_tickets()) - sum(t.tokens for t in self.pending)
+        queue, api, draft = self._queue, self._api, _Draft()
+        room = _queue_size(queue.store.closed_tickets()) - sum(t.tokens for t in self.pending)
         is_capped = False
         for key, request in self._needed():
-            if job.is_stopped():
+            if queue.is_stopped():
                 return False
-            if job.spending.must_learn_cost and (draft.entries or self.pending):
+            if queue.spending.must_learn_cost and (draft.entries or self.pending):
                 self._is_learning_cost = True
                 break
-            if isinstance(call := await job.prepare(request), Failure):
-                job.store.note(key, call)
+            if isinstance(call := await queue.prepare(request), Failure):
+                queue.store.note(key, call)
                 self.withheld.add(key)
                 continue
-            tokens = expected_input(job.backend.facts, request, call.sizes)
+            tokens = expected_input(queue.backend.facts, request, call.sizes)
             if (room := room - tokens) < 0 and (draft.entries or self.pending):
                 self._is_queue_full = True
                 break
-            entry, cost = api.encode(key, call), job.spending.worst(call) * BATCH_SHARE
+            entry, cost = api.encode(key, call), queue.spending.worst(call) * BATCH_SHARE
             is_full = draft.size + len(entry) > api.most_bytes
             if draft.entries and (is_full or len(draft.entries) == api.most_requests):
                 if await self._submit(draft):
                     return True
                 draft = _Draft()
-            if is_capped := not job.spending.reserve(cost):
+            if is_capped := not queue.spending.reserve(cost):
                 break
             draft.add(key, entry, cost, tokens)
-        if draft.entries and not job.is_stopped() and await self._submit(draft):
+        if draft.entries and not queue.is_stopped() and await self._submit(draft):
             return True
         if is_capped:
-            job.stop_at_cap()
+            queue.stop_at_cap()
         return False
 
     def report_pending(self) -> None:
@@ -117,11 +117,11 @@ class Batches:
                 waiting += " The rest are submitted as the account's queue gets room for them."
             if self._is_learning_cost:
                 waiting += " To keep --max-cost, the rest are submitted once its cost is known."
-            self._job.stop_reason = f"{self._job.stop_reason or ''} {waiting}".strip()
+            self._queue.stop_reason = f"{self._queue.stop_reason or ''} {waiting}".strip()
 
     def _needed(self) -> Iterator[tuple[str, Request]]:
         needed = (
-            one for one in distinct_needs(self._job.needs, self._job.samples) if not one[1].to
+            one for one in distinct_needs(self._queue.needs, self._queue.samples) if not one[1].to
         )
         return ((key, request) for key, request in needed if key not in self.withheld)
 
@@ -131,30 +131,30 @@ class Batches:
 
     async def _submit(self, draft: _Draft) -> bool:
         """Returns whether it was too large for the queue."""
-        job = self._job
+        queue = self._queue
         staged = await self._retrying(partial(self._api.stage, list(draft.entries.values())))
         if isinstance(staged, Failure):
-            job.stop(staged.message)
+            queue.stop(staged.message)
             return False
         keys = tuple(draft.entries)
         ticket = Ticket(uuid.uuid4().hex, keys, time.time(), draft.worst, tokens=draft.tokens)
-        batch = await job.retrying(partial(self._submit_once, ticket, staged))
+        batch = await queue.retrying(partial(self._submit_once, ticket, staged))
         if not isinstance(batch, Failure):
-            job.spending.note_batch(ticket, is_reserved=True)
+            queue.spending.note_batch(ticket, is_reserved=True)
             self._hold(ticket)
         elif batch.queue_limit is not None and (len(keys) > 1 or self.pending):
-            job.spending.commit(-draft.worst)
+            queue.spending.commit(-draft.worst)
             return True
         else:
-            job.stop(f"A batch could not be submitted. {batch.message}")
+            queue.stop(f"A batch could not be submitted. {batch.message}")
         return False
 
     async def _submit_once(self, ticket: Ticket, staged: bytes) -> str | Failure:
         """Stored first, and tried again only after a plain refusal, so never submitted twice."""
-        store, ticket = self._job.store, replace(ticket, time=time.time())
+        store, ticket = self._queue.store, replace(ticket, time=time.time())
         store.save_ticket(ticket)
         try:
-            if self._job.is_stopped():
+            if self._queue.is_stopped():
                 store.save_ticket(replace(ticket, closed=True))
                 return UNASKED
             batch = await self._api.submit(ticket, staged)
@@ -206,7 +206,7 @@ class Batches:
             found = await self._retrying(partial(self._api.find, ticket))
         if isinstance(found, Failure):
             return None if self._wait_on("The batches could not be listed", found) else ()
-        self._job.store.save_ticket(replace(ticket, batches=tuple(found)))
+        self._queue.store.save_ticket(replace(ticket, batches=tuple(found)))
         return tuple(found)
 
     def _wait_on(self, problem: str, failure: Failure) -> bool:
@@ -214,19 +214,19 @@ class Batches:
 
         It may be paid for, so only the user may give it up.
         """
-        if not self._job.abandon_batches:
+        if not self._queue.abandon_batches:
             self._is_stuck = True
             check = (
                 "" if failure.cause else "Check that the key is of the project that submitted it. "
             )
-            self._job.stop(
+            self._queue.stop(
                 f"{problem} ({failure.message}). {check}If it is gone for good, pass "
                 "--abandon-batches to ask again."
             )
-        return not self._job.abandon_batches
+        return not self._queue.abandon_batches
 
     def _take_in(self, ticket: Ticket, results: Results, needed: dict[str, Request]) -> None:
-        job, outcomes = self._job, results.outcomes
+        queue, outcomes = self._queue, results.outcomes
         of_all = outcomes.get(WHOLE_BATCH)
         queue_limit = of_all.queue_limit if isinstance(of_all, Failure) else None
         if queue_limit is not None and len(ticket.keys) > 1:
@@ -234,49 +234,49 @@ class Batches:
         if not results.is_whole:  # The failures are counted once, with the rest.
             outcomes, of_all = _replies_in(outcomes), None
         for key in ticket.keys:
-            if job.store.recall(key, needed.get(key)):
+            if queue.store.recall(key, needed.get(key)):
                 continue
             if not self._resubmits:  # Asking live costs double, and has had no consent.
                 self.withheld.add(key)
             if outcome := outcomes.get(key) or of_all:
                 self._settle(key, outcome, needed.get(key), ticket.worst_usd / len(ticket.keys))
-        job.store.flush()
+        queue.store.flush()
         if not results.is_whole:
-            job.spending.note_batch(ticket, is_reserved=False)
+            queue.spending.note_batch(ticket, is_reserved=False)
             self._hold(ticket)
-        elif not job.store.trouble:  # Or else the results are fetched again once there is room.
-            job.store.save_ticket(replace(ticket, closed=True, queue_limit=queue_limit))
+        elif not queue.store.trouble:  # Or else the results are fetched again once there is room.
+            queue.store.save_ticket(replace(ticket, closed=True, queue_limit=queue_limit))
 
     def _settle(self, key: str, outcome: Outcome, request: Request | None, worst: float) -> None:
-        job = self._job
+        queue = self._queue
         if isinstance(outcome, Failure):
             outcome = outcome.or_refusal()
-        job.spending.commit(worst)
-        cost = job.spending.settle(outcome, reserved=worst, share=BATCH_SHARE)
+        queue.spending.commit(worst)
+        cost = queue.spending.settle(outcome, reserved=worst, share=BATCH_SHARE)
         if isinstance(outcome, Reply):
-            job.store.keep(key, outcome, cost, request)
+            queue.store.keep(key, outcome, cost, request)
             return
-        outcome = job.weigh_failure(request, outcome)
+        outcome = queue.weigh_failure(request, outcome)
         if outcome.kind == "fatal":
-            job.stop(outcome.message)
-        elif not may_try_again([*job.store.failures(key), outcome], max(job.retries, 1)):
+            queue.stop(outcome.message)
+        elif not may_try_again([*queue.store.failures(key), outcome], max(queue.retries, 1)):
             outcome = replace(outcome, kind="rejected")
             self.withheld.add(key)
         elif self._resubmits and (outcome.usage or outcome.maybe_billed):
             log.warning(f"Submitted again, though it may have been billed: {outcome.message}")
-        job.store.note(key, outcome)
+        queue.store.note(key, outcome)
 
     async def _retrying(self, call: Callable[[], Awaitable[T]]) -> T | Failure:
         async def attempt() -> T | Failure:
             try:
                 return await call()
             except CallError as error:
-                hopeless = self._job.is_stopped()
+                hopeless = self._queue.is_stopped()
                 if hopeless:
                     return replace(error.failure, kind="fatal")
                 return _without_long_wait(error.failure)
 
-        return await self._job.retrying(attempt)
+        return await self._queue.retrying(attempt)
 
 
 def _replies_in(outcomes: dict[str, Outcome]) -> dict[str, Outcome]:

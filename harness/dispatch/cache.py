@@ -1,30 +1,18 @@
 """Paid replies by request key, shared between runs. Nothing is ever evicted or unpickled."""
 
-import sqlite3
-import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
-from diskcache.core import DBNAME, MODE_RAW
 
 from ..core import InputError, Reply, Ticket
 from ..files.text_store import STORAGE_ERRORS, open_text_store
 
 CACHE_FORMAT = 1
 _PAGES_A_CHECKPOINT = 16_000  # The default of 1,000 doubles a write's time.
-# diskcache makes and keeps the table, but takes four times as long as this over each row.
-_SELECT = (
-    f"SELECT value FROM Cache WHERE key = ? AND raw = 1 AND mode = {MODE_RAW} "
-    "AND typeof(value) = 'text'"
-)
-_INSERT = (
-    "INSERT OR IGNORE INTO Cache (key, value, store_time, access_time, raw, mode) "
-    f"VALUES (?, ?, ?, ?, 1, {MODE_RAW})"
-)
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -46,7 +34,6 @@ class Cache:
         self.folder = folder
         try:
             self._entries = self._open("replies")
-            self._database = _connect(folder / "replies" / DBNAME)
         except STORAGE_ERRORS as error:
             raise unusable_cache(folder, error) from None
 
@@ -57,29 +44,16 @@ class Cache:
         self.close()
 
     def close(self) -> None:
-        self._database.close()
         self._entries.close()
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Within this block the cache is read as it was, which saves locking it for each reply."""
-        self._database.execute("BEGIN")
-        try:
-            yield
-        finally:
-            self._database.rollback()
-
-    def lacking(self, keys: Iterator[str]) -> Iterator[str]:
-        """Those of the keys under which nothing is held."""
-        while some := list(islice(keys, 500)):
-            query = f"SELECT key FROM Cache WHERE key IN ({','.join('?' * len(some))})"
-            yield from set(some).difference(*self._database.execute(query, some).fetchall())
+    def __contains__(self, key: str) -> bool:
+        return key in self._entries
 
     def get(self, key: str) -> Entry | None:
-        if not (rows := self._database.execute(_SELECT, (key,)).fetchall()):
+        if not (text := self._entries.get(key, retry=True)):
             return None
         try:
-            entry = _decode_entry(rows[0][0])
+            entry = _decode_entry(text)
         except msgspec.DecodeError:
             return None
         if entry.format > CACHE_FORMAT:
@@ -88,18 +62,22 @@ class Cache:
 
     def add(self, entries: Iterable[tuple[str, Entry]]) -> int:
         """In one transaction. The first reply to a request stands. Returns how many were new."""
-        now = time.time()
-        rows = [(key, msgspec.json.encode(entry).decode(), now, now) for key, entry in entries]
-        with self._database:
-            added = self._database.executemany(_INSERT, rows).rowcount
-        for key, text, *_ in rows if added < len(rows) else ():
-            if not self.get(key):  # What stood in its way is damaged.
-                added += self._entries.set(key, text, retry=True)
+        added = 0
+        with self._entries.transact(retry=True):
+            for key, entry in entries:
+                text = msgspec.json.encode(entry).decode()
+                if self._entries.add(key, text):
+                    added += 1
+                elif not self.get(key):  # The entry that is there already is damaged.
+                    added += self._entries.set(key, text)
         return added
 
     def add_in_parts(self, entries: Iterator[tuple[str, Entry]]) -> int:
-        """So that a run that shares the cache is never kept waiting for long."""
-        return sum(map(self.add, iter(lambda: list(islice(entries, 1000)), [])))
+        """Add entries 1,000 per transaction, so that other commands can write in between."""
+        added = 0
+        while part := list(islice(entries, 1000)):
+            added += self.add(part)
+        return added
 
     def remove(self, key: str) -> None:
         self._entries.delete(key, retry=True)
@@ -132,9 +110,10 @@ class Cache:
             pairs = (key.rpartition(" ") for key in caps if key)
             return [int(cap) for name, _, cap in pairs if name == asked and cap.isdecimal()]
 
-    def note_cap(self, asked: str, cap: int) -> None:
+    def note_caps(self, asked: str, limits: Iterable[int]) -> None:
         with self._open("caps") as caps:
-            caps.set(f"{asked} {cap}", "", retry=True)
+            for cap in limits:
+                caps.set(f"{asked} {cap}", "", retry=True)
 
     def imported(self) -> list[tuple[str, str | None]]:
         """The backends and periods of the replies that were imported."""
@@ -163,15 +142,6 @@ class Cache:
 
     def _open(self, name: str) -> Any:
         return open_text_store(self.folder / name, sqlite_wal_autocheckpoint=_PAGES_A_CHECKPOINT)
-
-
-def _connect(file: Path) -> sqlite3.Connection:
-    """One thread uses it at a time. It waits for as long as another command writes."""
-    database = sqlite3.connect(file, timeout=3600, check_same_thread=False)
-    database.execute("PRAGMA synchronous = NORMAL")
-    database.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_A_CHECKPOINT}")
-    database.execute("PRAGMA cache_size = 4096")
-    return database
 
 
 def unusable_cache(folder: Path, error: object) -> InputError:

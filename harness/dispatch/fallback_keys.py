@@ -1,34 +1,26 @@
 """Replies that were bought under other settings, and that still answer a request."""
 
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..backends.backend import Backend
-from ..core import InputError, Request, request_keys, some_of
-from ..storage.folder import run_folders
+from ..core import Request, request_keys, some_of
 from ..storage.info import RunSpec
 from .cache import Cache
-from .store import EarlierKey
 
 
-def siblings(spec: RunSpec, results: Path) -> list[RunSpec]:
-    """The other runs of this backend in this period."""
-    found = []
-    for folder in run_folders(results):
-        try:
-            other = folder.read_info().spec
-        except InputError:
-            continue
-        if (other.backend, other.period) == (spec.backend, spec.period) and other != spec:
-            found.append(other)
-    return found
+class FallbackKey(NamedTuple):
+    """A key under which a request may have been asked before, with other settings."""
+
+    key: str
+    has_other_cap: bool
 
 
-def earlier_keys(
+def fallback_keys(
     backend: Backend, period: str | None, used_caps: Iterable[int], higher_cap: int | None
-) -> Callable[[Request], Iterator[EarlierKey]]:
+) -> Callable[[Request], Iterator[FallbackKey]]:
     """The function that gives the keys under which a request may have been answered before.
 
     A whole reply under a lower cap is reused, and a second try at `higher_cap` reuses one under any
@@ -49,14 +41,14 @@ def earlier_keys(
         namers_before_change = [request_keys(one, period) for one in before]
     caps = sorted({*limits.former_caps, *used_caps} - {0, 1}, reverse=True)
 
-    def keys(request: Request) -> Iterator[EarlierKey]:
+    def keys(request: Request) -> Iterator[FallbackKey]:
         own_cap = request.params.max_tokens
         usable = namers + namers_before_change if change and not change.affects(request) else namers
-        yield from (EarlierKey(key_of(request), has_other_cap=False) for key_of in usable[1:])
+        yield from (FallbackKey(key_of(request), has_other_cap=False) for key_of in usable[1:])
         for cap in caps:
             if cap < own_cap or (cap > own_cap and request.is_second_try(higher_cap)):
                 capped = replace(request, params=replace(request.params, max_tokens=cap))
-                yield from (EarlierKey(key_of(capped), has_other_cap=True) for key_of in usable)
+                yield from (FallbackKey(key_of(capped), has_other_cap=True) for key_of in usable)
 
     return keys
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ..core import InputError, counted, log
-from .job import Job
+from .backend_queue import BackendQueue
 
 _OTHER_FILES, _FILES_PER_RUN = 64, 3
 """A run holds its journal and two locks."""
@@ -30,10 +30,10 @@ def make_room_for(runs: int, connections: int) -> None:
         )
 
 
-def share_connections(jobs: Sequence[Job], runs: int) -> None:
-    """Lower the jobs' concurrency until all their connections fit beside the files of `runs`."""
-    remote = [job for job in jobs if not job.backend.limits.in_process]
-    wanted = {id(job.backend): job.concurrency for job in remote}
+def share_connections(queues: Sequence[BackendQueue], runs: int) -> None:
+    """Lower the queues' concurrency until all their connections fit beside the files of `runs`."""
+    remote = [queue for queue in queues if not queue.backend.limits.in_process]
+    wanted = {id(queue.backend): queue.concurrency for queue in remote}
     if not wanted or sum(wanted.values()) <= _room_beside(runs):
         return
     each = max(1, int(_room_beside(runs)) // len(wanted))
@@ -41,8 +41,8 @@ def share_connections(jobs: Sequence[Job], runs: int) -> None:
         f"This process may open only {_limit()} files, so it makes {counted(each, 'call')} at "
         "once to a model. Raise that with `ulimit -n`."
     )
-    for job in remote:
-        job.concurrency = min(job.concurrency, each)
+    for queue in remote:
+        queue.concurrency = min(queue.concurrency, each)
 
 
 def _room_beside(runs: int) -> float:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 
+from ..backends.backend import Identity
 from ..core import Failure, Outcome, Reply
 from .limits import Bucket, EvenPace, LearnedPace, Load, Throttle, Turn
 
@@ -112,3 +113,21 @@ class Pacer:
             self._wait_ends = max(self._wait_ends, now + asked)
             self._to_space = _SPACED_AFTER_A_WAIT
             self._gap = min(_GAP_SECONDS, asked / 4)
+
+
+class Pacers:
+    """A command's Pacer for each model, so that a rate limit is learnt only once."""
+
+    def __init__(self) -> None:
+        self._by_model: dict[object, Pacer] = {}
+        self._by_server: dict[object, dict[str, EvenPace]] = {}
+
+    def of(self, model: Identity, rate_limits: Mapping[str, int], at_once: int) -> Pacer:
+        """The model's Pacer. The user's `rate_limits` are shared by all the models on a server."""
+        server = model.route, model.endpoint, frozenset(rate_limits.items())
+        if server not in self._by_server:
+            self._by_server[server] = {unit: EvenPace(limit) for unit, limit in rate_limits.items()}
+        key = server, model.model, at_once
+        if key not in self._by_model:
+            self._by_model[key] = Pacer(self._by_server[server], at_once)
+        return self._by_model[key]

@@ -43,16 +43,13 @@ async def with_retries(
     sleep: Callable[[float], Awaitable[None]],
 ) -> T | Failure:
     """The outcome of the last try. The waits between tries grow, and are jittered."""
-    first = await attempt()
-    if not isinstance(first, Failure):  # Most calls, which need not wait for tenacity to set up.
-        return first
     import tenacity
 
     failures: list[Failure] = []
     backoff = tenacity.wait_random_exponential(multiplier=0.25, max=8)
 
     async def next_attempt() -> T | Failure:
-        outcome = await attempt() if failures else first
+        outcome = await attempt()
         if isinstance(outcome, Failure):
             failures.append(outcome)
         return outcome

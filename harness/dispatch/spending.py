@@ -35,12 +35,19 @@ class Budget:
     """One cap, which several runs may share."""
 
     cap: float | None
+    spent: float = 0.0
+    """The US dollars that calls are known to have cost."""
     committed: float = 0.0
     """Spent, reserved, or perhaps billed without our hearing how much."""
     seen: defaultdict[str, SeenCosts] = field(default_factory=lambda: defaultdict(SeenCosts))
     """By backend."""
     batches: set[str] = field(default_factory=set)
     """The running batches whose worst case is in `committed`, by the id of their tickets."""
+
+    @property
+    def remaining(self) -> float | None:
+        """The US dollars that are neither spent nor reserved. None without --max-cost."""
+        return None if self.cap is None else self.cap - self.committed
 
 
 class Spending:
@@ -60,6 +67,10 @@ class Spending:
         self._seen = budget.seen[digest([identity.route, identity.model, identity.endpoint])]
         self.unconfirmed_calls = 0
         self._unconfirmed_usd = 0.0
+
+    @property
+    def price(self) -> Price | None:
+        return self._price
 
     @property
     def usd(self) -> float | None:
@@ -162,6 +173,7 @@ class Spending:
                 self._note_cost(cost / share, reserved / share)
             self.commit(cost - reserved)
             self._heard_usd += cost
+            self._budget.spent += cost
             return cost
         if isinstance(outcome, Reply):
             self._has_silent_replies = True

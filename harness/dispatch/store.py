@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..core import EncodedPhoto, Failure, Reply, Request, Ticket
+from ..backends.backend import Backend
+from ..core import EncodedPhoto, Failure, Outcome, Reply, Request, Ticket, request_keys
 from ..parsing.unwrapping import thoughts_in
 from ..storage.journal import Journal
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
+from .fallback_keys import FallbackKey, fallback_keys
 
 _REST_PER_FLUSH, _LONGEST_REST = 20, 2
 
@@ -22,14 +24,7 @@ def unsaved(trouble: Exception) -> str:
     return f"Replies could not be saved ({trouble}). Make room on the disk."
 
 
-class EarlierKey(NamedTuple):
-    """A key under which a request may have been asked before, with other settings."""
-
-    key: str
-    has_other_cap: bool
-
-
-def _first_as_good(cache: Cache, earlier: Iterable[EarlierKey]) -> Entry | None:
+def _first_as_good(cache: Cache, earlier: Iterable[FallbackKey]) -> Entry | None:
     for key, has_other_cap in earlier:
         entry = cache.get(key)
         if entry and not (has_other_cap and entry.reply.stop == "length"):
@@ -44,10 +39,20 @@ class Store:
     """
 
     def __init__(
-        self, journal: Journal, cache: Cache | None, backend: str, period: str | None
+        self,
+        journal: Journal,
+        cache: Cache | None,
+        backend: Backend,
+        period: str | None,
+        higher_cap: int | None = None,
+        other_max_tokens: Iterable[int] = (),
     ) -> None:
+        """Replies that were bought with `other_max_tokens` may serve this run's requests too."""
         self._journal, self._cache = journal, cache
-        self._backend, self._period = backend, period
+        identity = backend.identity
+        self._backend, self._period = f"{identity.route}:{identity.model}", period
+        self.higher_cap = higher_cap
+        """The token limit for the second try of a reply that was cut off."""
         self._unshared: dict[str, Entry] = {}
         self._flushing: asyncio.Handle | None = None
         self._rest = 0.0
@@ -55,11 +60,24 @@ class Store:
         """How many replies the journal held before any was taken from the cache."""
         self.trouble: Exception | None = None
         """Set once the disk has failed. Nothing more should be bought after that."""
+        self.found_keys: set[str] | None = None
+        """Where several backends share a journal, this is a set of the keys that `find` found."""
+        self.key_of = request_keys(identity, period)
+        limits = [*self._used_caps(), *other_max_tokens]
+        self.fallback_keys = fallback_keys(backend, period, limits, higher_cap)
+
+    def find(self, request: Request, key: str | None = None) -> Reply | None:
+        """Find the reply to a request, or else one under a fallback key that is as good."""
+        key = key or self.key_of(request)
+        reply = self.recall(key, request, self.fallback_keys(request))
+        if reply and self.found_keys is not None:
+            self.found_keys.add(key)
+        return reply
 
     def recall(
-        self, key: str, request: Request | None, earlier: Iterable[EarlierKey] = ()
+        self, key: str, request: Request | None, earlier: Iterable[FallbackKey] = ()
     ) -> Reply | None:
-        """The reply to a request, or else one under an earlier key that is as good."""
+        """Find the reply under a key. One that only the cache holds is copied into the journal."""
         if reply := self._journal.reply(key):
             return reply
         if not (cache := self._cache):
@@ -110,14 +128,16 @@ class Store:
             wait = self._rest if may_lag else 0
             self._flushing = asyncio.get_running_loop().call_later(wait, self.flush)
 
-    def mend(self, keys: Iterable[str] | None = None) -> None:
-        """Give the cache the replies that only the journal holds: all, or those of these keys."""
+    def backfill_cache(self) -> None:
+        """Give the cache the replies that only the journal holds, as after the cache was lost."""
         if not (cache := self._cache):
             return
 
         def add_missing() -> None:
-            own = islice(self._journal.reply_keys(), self._own) if keys is None else keys
-            lacking = cache.lacking(iter(own))
+            own: Iterable[str] | None = self.found_keys
+            if own is None:
+                own = islice(self._journal.reply_keys(), self._own)
+            lacking = (key for key in own if key not in cache)
             replies = ((key, self._journal.reply(key)) for key in lacking)
             entries = (
                 (key, self._entry(reply)) for key, reply in replies if reply and reply.is_shareable
@@ -132,7 +152,7 @@ class Store:
     def note(self, key: str, failure: Failure) -> None:
         self._write(lambda: self._journal.add_failure(key, failure))
 
-    def used_caps(self) -> list[int]:
+    def _used_caps(self) -> list[int]:
         """The caps under which this backend has been asked in this period."""
         try:
             return self._cache.used_caps(f"{self._backend} {self._period}") if self._cache else []
@@ -140,10 +160,11 @@ class Store:
             self.trouble = error
             return []
 
-    def note_caps(self, caps: Iterable[int | None]) -> None:
+    def note_caps(self, max_tokens: int) -> None:
+        """Record the token limits that are about to be used, so later runs find these replies."""
         if cache := self._cache:
-            for cap in filter(None, caps):
-                self._write(partial(cache.note_cap, f"{self._backend} {self._period}", cap))
+            limits = [limit for limit in (max_tokens, self.higher_cap) if limit]
+            self._write(partial(cache.note_caps, f"{self._backend} {self._period}", limits))
 
     def known_limits(self) -> dict[str, float]:
         """The limits a minute, by unit, that the provider last said it has for this backend."""
@@ -170,6 +191,10 @@ class Store:
     def note_receipt(self, key: str, path: str | None) -> None:
         if path != self.receipt(key):
             self._write(lambda: self._journal.add_receipt(key, path or ""))
+
+    def outcome(self, key: str) -> Outcome:
+        """The reply in the run's journal, or else the request's latest failure."""
+        return self._journal.outcome(key)
 
     def was_rejected(self, key: str) -> bool:
         outcome = self._journal.outcome(key)

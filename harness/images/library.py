@@ -25,6 +25,10 @@ class PhotoLibrary:
             sha: file.absolute() for sha, file in self._sources.items() if isinstance(file, Path)
         }
 
+    def copy(self) -> "PhotoLibrary":
+        """A library of the same photos, to which one run can add its own."""
+        return PhotoLibrary(self._sources)
+
     def add(self, sources: Mapping[str, PhotoSource]) -> None:
         self._sources.update(sources)
 

@@ -1,43 +1,43 @@
 """Ask the user before a command spends much."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from ..backends.backend import Backend
 from ..backends.pricing.prices import Price, stated_price
-from ..core import InputError
+from ..core import InputError, log
+from ..dispatch.backend_queue import BackendQueue
+from .plan import Plan
 
 Confirm = Callable[[float], bool]
 """Is given the expected cost in US dollars, and returns whether to go on."""
 CONFIRM_ABOVE_USD = 25
 _DEAR_RATES = (10, 50)
+"""The dollars per million tokens, in and out, at which a model with no known price is counted."""
 
 
 class Consent:
-    """Keeps a command's expected total, and asks once, when that passes what needs no consent."""
+    """Asks once for a whole command, when its expected total passes CONFIRM_ABOVE_USD."""
 
-    def __init__(self, confirm: Confirm | None, *, has_cap: bool) -> None:
-        """A cap is consent in itself."""
-        self._confirm, self.is_given = confirm, has_cap
-        self.expected_usd, self._is_guess = 0.0, False
+    def __init__(self, confirm: Confirm | None, max_cost: float | None) -> None:
+        self._confirm, self._max_cost = confirm, max_cost
+        self._is_given = max_cost is not None  # Giving --max-cost is consent in itself.
 
-    def expect(
-        self, backend: Backend, price: Price | None, cost_at: Callable[[Price], float]
-    ) -> None:
-        """Add some requests to the total. A provider's model with no price counts as a dear one."""
-        if price:
-            self.expected_usd += cost_at(price)
-        elif backend.limits.billed:
-            self.expected_usd += cost_at(stated_price(*_DEAR_RATES))
-            self._is_guess = True
+    def warn_if_over_budget(self, plans: Sequence[Plan]) -> None:
+        """Say beforehand that --max-cost will not cover several runs."""
+        if self._max_cost is None or len(plans) < 2:
+            return
+        if (usd := sum(plan.expected_usd(_price_of) for plan in plans)) > self._max_cost:
+            log.warning(f"All the runs need about ${usd:,.2f}, so --max-cost will end them early.")
 
-    def require(self, besides: float = 0) -> None:
-        """Raise InputError if the total and `besides` need a consent that is not given."""
-        usd = self.expected_usd + besides
-        if self.is_given or usd <= CONFIRM_ABOVE_USD:
+    def require(self, plans: Sequence[Plan], spent_before: float) -> None:
+        """Raise InputError if the plans, on top of what was spent before, lack consent."""
+        if self._is_given:
+            return
+        usd = spent_before + sum(plan.expected_usd(_price_of) for plan in plans)
+        if usd <= CONFIRM_ABOVE_USD:
             return
         if self._confirm and self._confirm(usd):
-            self.is_given = True
-        elif self._is_guess:
+            self._is_given = True
+        elif any(_is_guessed(queue) for plan in plans for queue in plan.queues):
             raise InputError(
                 f"A model's price is unknown. At a dear model's rates this would cost ${usd:,.2f}, "
                 f"and over ${CONFIRM_ABOVE_USD} needs your consent. Pass --price INPUT,OUTPUT in "
@@ -49,3 +49,14 @@ class Consent:
                 "consent. Pass --max-cost with the most that you will spend, or see the details "
                 "with --dry-run."
             )
+
+
+def _price_of(queue: BackendQueue) -> Price | None:
+    if _is_guessed(queue):
+        return stated_price(*_DEAR_RATES)
+    return queue.spending.price if queue.spending.has_price else None
+
+
+def _is_guessed(queue: BackendQueue) -> bool:
+    """True if a provider bills for the queue's calls, at a price that is unknown."""
+    return queue.spending.price is None and queue.backend.limits.billed

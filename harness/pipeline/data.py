@@ -1,8 +1,10 @@
-"""Find or download a task's data, and load it as the samples that are asked."""
+"""Find or download a task's data, and read it into the samples that are asked."""
 
 import os
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -12,6 +14,7 @@ from ..catalog.task import Task
 from ..core import (
     TRAIN,
     InputError,
+    Notes,
     Warn,
     clean_text,
     counted,
@@ -23,77 +26,204 @@ from ..core import (
 )
 from ..datasets.classes import with_distinct_names
 from ..datasets.dataset import Dataset, Listing, LoadContext
+from ..datasets.hashes import PhotoHashes
 from ..datasets.hints import build_with_hints, with_views
 from ..parsing.class_index import ClassIndex
-from ..settings import Settings, data_path
+from ..prompting.switches import Switches
 from ..storage.info import DataInfo
-from ..suites.own_data.choosing import own_task
+from ..suites.own_data.photo_table import ANIMAL_PERSONAS
+from .experiment import Experiment
 
-_UNASKABLE = {"empty": "call the empty frames empty", "several": "give all of a photo's species"}
+T = TypeVar("T")
+_NEEDS_FACTOR = {"empty": "call the empty frames empty", "several": "give all of a photo's species"}
 
 
-class FoundData(NamedTuple):
-    """Where a task's data lies, ready for its loader."""
+@dataclass(frozen=True)
+class ListedData:
+    """A task's data as its loader lists it, before any photo has been read."""
 
+    task: Task
+    """The task, with its classes, and with a prompt that asks what this data calls for."""
+    listing: Listing
     context: LoadContext
     source: str
     revision: str | None
     """The commit, if the source is a hub."""
 
 
-def task_for(task: str | Path | None, settings: Settings) -> str:
-    """The task that was named, or else the built-in one that suits a user's own data."""
-    if task:
-        return str(task)
-    if not (data := data_path(settings)):
-        raise InputError("Give --task (see `harness tasks`), or --data with your own photos.")
-    suiting = own_task(user_path(data), settings["columns"], _photo_cache(settings))
-    return "own-taxa" if settings["ranks"] else suiting
+@dataclass(frozen=True)
+class TaskData(ListedData):
+    """A task's data with the samples that are asked."""
+
+    dataset: Dataset
+    hashes: PhotoHashes
+
+    def describe(self) -> DataInfo:
+        """Say what run.json keeps of the data, which includes a digest of every sample."""
+        # The wording of an unreadable photo's error may differ from one attempt to the next.
+        samples = (replace(s, fault="") if s.fault else s for s in self.dataset.samples)
+        content, context = digest_of_list(map(digest, samples)), self.context
+        return DataInfo(
+            self.source, self.revision, context.limit, context.seed, content, self.dataset.classes
+        )
 
 
-def _photo_cache(settings: Settings) -> Path:
-    return user_path(settings["cache"]) / "photos"
+class DataReader:
+    """Reads the data of one command's runs. What several of them need is read only once."""
+
+    def __init__(self) -> None:
+        self._hashes = PhotoHashes()
+        self._results: dict[str, tuple[Any, Notes]] = {}
+        self._warnings = Notes()
+        """The warnings of the step that is being read now."""
+
+    def list_items(
+        self,
+        task: Task,
+        experiment: Experiment,
+        warnings: Notes,
+        *,
+        submission: Path | None = None,
+        sheet: Path | None = None,
+    ) -> ListedData:
+        """Find the task's data, and list its items of every split.
+
+        `submission` and `sheet` are files that may lie among the data and are not its labels.
+        """
+        given = experiment.data.path
+        place = given, task.local_data, task.manifest.data
+        path, source, revision = self._once(place, warnings, lambda: _find_data(task, given))
+        context = replace(
+            _load_context(task, experiment, path, lambda message: self._warnings.warn(message)),
+            hashes=self._hashes,
+            submitted=submission,
+            sheet=sheet,
+        )
+        listing, left_out = self._once(
+            _listing_key(task, context),
+            warnings,
+            lambda: (_list_items(task, context), context.left_out),
+        )
+        # Only now does the context say which examples and candidates the prompt shows.
+        shown = Switches(
+            tells_context=task.switches.tells_context,
+            examples=task.switches.examples,
+            lists_candidates=task.switches.lists_candidates,
+        )
+        context = replace(context, switches=shown, left_out=left_out)
+        task = fit_prompt(task, listing, experiment, warnings.warn).with_classes(listing.classes)
+        return ListedData(task, listing, context, source, revision)
+
+    def read_samples(self, listed: ListedData, warnings: Notes) -> TaskData:
+        """Choose the items within --limit, hash their photos, and make them samples."""
+        task, context = listed.task, listed.context
+        key = _listing_key(task, context), task.strategy.name, task.manifest.views
+        shared = self._once(key, warnings, lambda: _build_dataset(task, context, listed.listing))
+        samples = task.strategy.prepare_samples(shared.samples, task.switches)
+        check_samples(task, samples)
+        dataset = replace(shared, samples=samples, photos=shared.photos.copy())
+        context = replace(context, warn=warnings.warn)
+        return TaskData(
+            task, listed.listing, context, listed.source, listed.revision, dataset, self._hashes
+        )
+
+    def _once(self, key: object, warnings: Notes, read: Callable[[], T]) -> T:
+        """Call `read` the first time that this key is met. Each run gets the warnings it gave."""
+        if (name := repr(key)) not in self._results:
+            self._warnings = Notes()
+            with self._warnings.taking_input_warnings():
+                self._results[name] = read(), self._warnings
+        result, its_warnings = self._results[name]
+        warnings.extend(warning for warning in its_warnings if warning not in warnings)
+        return cast(T, result)
 
 
-def find_data(task: Task, settings: Settings, warn: Warn) -> FoundData:
-    """Look where --data says, then where the manifest does, and else download."""
+def load_data(task: Task, experiment: Experiment, warnings: Notes) -> TaskData:
+    """Read one task's data, for a command that asks no model."""
+    reader = DataReader()
+    return reader.read_samples(reader.list_items(task, experiment, warnings), warnings)
+
+
+def require_labels(listed: ListedData) -> ListedData:
+    """Refuse data that has no labels to score against."""
+    if not listed.listing.account.has_labels:
+        raise InputError(
+            f"{listed.context.path} has no label that a person has given or checked, so nothing "
+            "could be scored. Review some of its photos first."
+        )
+    return listed
+
+
+def fit_prompt(task: Task, listing: Listing, experiment: Experiment, warn: Warn) -> Task:
+    """Set the prompt's factors to the levels that the data calls for, unless the user set them."""
+    settings = experiment.prompt
+    wanted = {f: level for f, level in listing.levels.items() if f not in settings.factors}
+    if task.levels.get("persona") not in ANIMAL_PERSONAS:  # Any other suits plants and fungi too.
+        wanted.pop("persona", None)
+    if not wanted:
+        return task
+    if task.purpose == "ask":
+        task = with_levels(task, wanted, may_widen=not settings.template)
+    if task.purpose == "embed":  # A probe learns empty photos as it learns any name.
+        wanted.pop("empty", None)
+    follows_prompt = task.purpose == "ask" and not task.strategy.offers_options
+    for factor, level in wanted.items():
+        if factor in _NEEDS_FACTOR and not (follows_prompt and task.levels.get(factor) == level):
+            warn(
+                f"Asked in this way, no answer can {_NEEDS_FACTOR[factor]}, so those will count as "
+                "wrong."
+            )
+    return task
+
+
+def _find_data(task: Task, given: str | None) -> tuple[Path, str, str | None]:
+    """Look where --data says, then where the manifest says, and else download the data.
+
+    Returns its local path, its source, and its commit if that source is a hub.
+    """
     wanted = task.manifest.data
-    given = data_path(settings)
     path = task.local_data if given is None else user_path(given)
     if path is not None:
-        source, revision = clean_text(str(path.resolve())), None
-    elif wanted.hub:
-        source = wanted.hub
-        path, revision = download_dataset(wanted.hub, wanted.revision, wanted.files)
-    else:
+        if not path.exists():
+            raise InputError(f"--data: {path} does not exist. Check the path.")
+        return path, clean_text(str(path.resolve())), None
+    if not wanted.hub:
         raise InputError(f"The task {task.name} has no data of its own. Pass --data PATH.")
-    if not path.exists():
-        raise InputError(f"--data: {path} does not exist. Check the path.")
-    if settings["columns"] and not task.loader.is_for_own_data:
+    path, revision = download_dataset(wanted.hub, wanted.revision, wanted.files)
+    return path, wanted.hub, revision
+
+
+def _load_context(task: Task, experiment: Experiment, path: Path, warn: Warn) -> LoadContext:
+    """What the loader is told. It sees only the parts of the prompt that can change the data."""
+    data = experiment.data
+    if data.columns and not task.loader.is_for_own_data:
         raise InputError(f"--column is for your own tables, and not {task.name}'s. Leave it out.")
-    context = LoadContext(
+    return LoadContext(
         path,
         warn,
-        _photo_cache(settings),
-        task.levels,
-        task.switches,
-        limit=settings["limit"],
-        seed=settings["seed"],
+        experiment.storage.cache / "photos",
+        {factor: level for factor, level in task.levels.items() if factor in task.loader.factors},
+        Switches(tells_context=task.switches.tells_context),
+        limit=data.limit,
+        seed=data.seed,
         purpose=task.purpose,
         candidates=[one.lineage for one in task.candidates.taxa] if task.candidates else (),
         has_pool=bool(task.aids.examples),
-        has_cap=settings["max_cost"] is not None,
+        has_cap=experiment.cost.max_cost is not None,
         ranks=task.ranks,
-        columns=settings["columns"],
-        download=settings["download"],
-        include_people=settings["include_people"],
-        exact_places=settings["exact_places"],
+        columns=data.columns,
+        download=data.download,
+        include_people=data.include_people,
+        exact_places=data.exact_places,
     )
-    return FoundData(context, source, revision)
 
 
-def list_items(task: Task, context: LoadContext) -> Listing:
-    """All that the task's loader lists, of every split."""
+def _listing_key(task: Task, context: LoadContext) -> object:
+    """All that a task's listing depends on."""
+    return task.file, task.manifest.data, replace(context, warn=print, left_out={})
+
+
+def _list_items(task: Task, context: LoadContext) -> Listing:
     path = context.path
     try:
         found = task.loader.load(context, **task.manifest.data.options)
@@ -119,37 +249,8 @@ def list_items(task: Task, context: LoadContext) -> Listing:
     return listing._replace(classes=classes)
 
 
-def require_labels(listing: Listing, path: Path) -> Listing:
-    """The listing, if a run could be scored against it."""
-    if not listing.account.has_labels:
-        raise InputError(
-            f"{path} has no label that a person has given or checked, so nothing could be scored. "
-            "Review some of its photos first."
-        )
-    return listing
-
-
-def fitted_to(listing: Listing, task: Task, settings: Settings, warn: Warn) -> Task:
-    """The task with a prompt that asks what its data calls for. What the user has chosen stays."""
-    wanted = {f: level for f, level in listing.levels.items() if f not in settings["factors"]}
-    if not wanted:
-        return task
-    if task.purpose == "ask":
-        task = with_levels(task, wanted, may_widen=not settings["prompt"])
-    if task.purpose == "embed":  # A probe learns empty frames as it does any name.
-        wanted.pop("empty", None)
-    can_follow = task.purpose == "ask" and not task.strategy.offers_options
-    lacking = [f for f in wanted if not can_follow or task.levels.get(f) != wanted[f]]
-    for factor in (factor for factor in lacking if factor in _UNASKABLE):
-        warn(
-            f"Asked in this way, no answer can {_UNASKABLE[factor]}, so those will count as wrong."
-        )
-    return task
-
-
-def load_samples(task: Task, context: LoadContext, listing: Listing | None = None) -> Dataset:
-    """The samples that the task asks about, from a listing that is at hand or else a new one."""
-    items, classes, *_ = listing or list_items(task, context)
+def _build_dataset(task: Task, context: LoadContext, listing: Listing) -> Dataset:
+    items = listing.items
     if task.purpose != "embed":
         items = [item for item in items if item.split != TRAIN]
     if not items:
@@ -159,20 +260,9 @@ def load_samples(task: Task, context: LoadContext, listing: Listing | None = Non
     if task.purpose == "score":
         items = [replace(item, photos=()) for item in items]
     dataset = build_with_hints(task.strategy.prepare_items(items, context), context)
-    samples = task.strategy.prepare_samples(dataset.samples, task.switches)
-    check_samples(task, samples)
     own = items if task.loader.is_for_own_data else ()
     occasions = {i.id: unit for i in own if (unit := i.event or i.specimen) != i.cluster}
-    return replace(dataset, samples=samples, classes=classes, occasions=occasions)
-
-
-def describe_data(dataset: Dataset, found: FoundData) -> DataInfo:
-    """What run.json says of the data, with a digest of every sample."""
-    # A fault's wording may differ from one attempt to the next.
-    samples = (replace(s, fault="") if s.fault else s for s in dataset.samples)
-    content = digest_of_list(map(digest, samples))
-    context, source, revision = found
-    return DataInfo(source, revision, context.limit, context.seed, content, dataset.classes)
+    return replace(dataset, classes=listing.classes, occasions=occasions)
 
 
 def download_dataset(

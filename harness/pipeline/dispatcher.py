@@ -1,396 +1,327 @@
-"""Ask for what any number of prepared runs still need, under one budget, and score them.
+"""Ask for what any number of Jobs still need, under one budget, and score their runs."""
 
-Runs on providers' servers are asked together. Then comes each model of the user's own, in this
-process or on a server that might have to load it, and last each strategy of the user's own.
-"""
-
-import dataclasses
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import Self
 
 from msgspec.structs import replace
 
-from ..backends.backend import Backend
 from ..backends.local.function import FunctionBackend
-from ..backends.pricing.prices import Price
 from ..checklists.gbif import name_service
 from ..checklists.matching import MatchResolver
-from ..core import InputError, Notes, Sample, counted, digest, dollars, log
+from ..core import InputError, log
+from ..dispatch.backend_queue import BackendQueue
 from ..dispatch.cache import Cache
-from ..dispatch.job import Job, OnProgress
 from ..dispatch.open_files import make_room_for, share_connections
-from ..dispatch.run import close_unused, dispatch
-from ..dispatch.spending import Budget, Spending, total
-from ..dispatch.store import unsaved
-from ..runs.resolver_choice import AnyResolver, remember_choice
+from ..dispatch.sender import Sender, holds_weights
+from ..dispatch.spending import Budget
+from ..runs.resolver_choice import AnyResolver, check_taxonomy, checklist_file
 from ..runs.result import Interrupted, Result, result_of
 from ..runs.run import Run
-from ..settings import base_urls
-from ..storage.folder import exclusively
-from ..storage.info import RunInfo, new_run
+from ..storage.info import RunInfo
 from ..storage.journal import Journal
-from ..storage.names import give_name
+from .backend import concurrency_of, connection_key
 from .consent import Confirm, Consent
-from .lanes import job_for
-from .load import PreparedRun, begin_run
-from .own_strategy import OwnStrategy
+from .estimate import CostEstimate
+from .job import Job
+from .locks import QuestionLocks
 from .plan import Plan
-from .rounds import Rounds, estimate_rounds
+from .queues import period_of, questions_key
+from .schedule import phases, turns, waves
+from .spent import Progress, Spent, progress_of, spent_on
+from .strategy_plan import StrategyPlan
+from .task_plan import TaskPlan
 
-OnError = Callable[[PreparedRun, InputError], None]
-_ENOUGH_FOR_CONSENT = 100
-"""How many of a run's requests are measured, to tell whether it needs consent."""
+OnProgress = Callable[[Progress], None]
+OnError = Callable[[Job, InputError], None]
+"""Is told of a Job that cannot begin, which is then left out."""
 
 
-@dataclass(eq=False)
-class _Run:
-    """One run, and what this command has done for it so far."""
+def ask_and_score(
+    jobs: Sequence[Job],
+    confirm: Confirm | None,
+    on_progress: OnProgress | None,
+    on_error: OnError | None = None,
+    on_begin: Callable[[], None] = lambda: None,
+) -> list[Result]:
+    """Ask the jobs together, and give each run's result. Ctrl-C raises Interrupted with those."""
+    experiment = jobs[0].experiment
+    cache, max_cost = experiment.storage.cache, experiment.cost.max_cost
+    with Dispatcher(cache, max_cost, confirm, on_progress, on_error) as dispatcher:
+        try:
+            dispatcher.ask(jobs, on_begin=on_begin)
+        finally:  # What has been paid for is scored, even after an unexpected error.
+            results = dispatcher.finish()
+    if dispatcher.is_interrupted and results:
+        raise Interrupted(results[-1], results[:-1])
+    return results
 
-    prepared: PreparedRun
-    journal: Journal
-    resolver: AnyResolver | None
-    plan: Plan | None = None
-    strategy: OwnStrategy | None = None
-    """A run has either this or a plan."""
-    info: RunInfo | None = None
-    """It is None until the run's folder has been begun."""
-    spendings: list[Spending] = field(default_factory=list)
-    trouble: Exception | None = None
+
+def estimate_of(job: Job) -> CostEstimate:
+    """Work out what a job would send and cost. Nothing is sent or written, and no key is needed."""
+    taxonomy, folder = job.experiment.scoring.taxonomy, job.experiment.storage.cache
+    check_taxonomy(job.task, taxonomy)
+    if (file := checklist_file(taxonomy)) and not file.exists():
+        raise InputError(f"--taxonomy: {taxonomy} does not exist. Check the path.")
+    with Cache(folder) if folder.is_dir() else nullcontext() as cache:
+        plan = _plan_type(job)(job, cache, Budget(None))
+        _refresh_fingerprints([plan])
+        return plan.estimate()
 
 
 class Dispatcher:
-    """Owns one command's budget, consent, locks and open backends."""
+    """Owns one command's cache, budget, consent, locks and open backends.
+
+    `ask` may be called many times under the one budget. `finish` then scores every run.
+    """
 
     def __init__(
-        self, cap: float | None, confirm: Confirm | None, on_progress: OnProgress | None
+        self,
+        cache: Path,
+        max_cost: float | None,
+        confirm: Confirm | None = None,
+        on_progress: OnProgress | None = None,
+        on_error: OnError | None = None,
     ) -> None:
-        self._budget, self._consent = Budget(cap), Consent(confirm, has_cap=cap is not None)
-        self._on_progress = on_progress or (lambda progress: None)
-        self._opened: dict[str, Backend] = {}
-        """The backends that are open and have not been asked yet, by `_connection_of`."""
-        self._on_error: OnError | None = None
-        self._is_interrupted = False
-        self.has_begun = False
-        """Some run has been begun, so something may have been paid for."""
+        """Without `on_error`, a job that cannot begin raises its InputError."""
+        self._budget, self._consent = Budget(max_cost), Consent(confirm, max_cost)
+        self._on_progress, self._on_error = on_progress, on_error
+        self._held = ExitStack()
+        self._cache = self._held.enter_context(Cache(cache))
+        self._sender = self._held.enter_context(Sender())
+        self._question_locks, self._names = QuestionLocks(cache), name_service(cache)
+        self._resolvers: dict[Job, AnyResolver | None] = {}
+        """For each job whose folder is locked, what resolves its synonyms."""
+        self._plans: dict[Job, list[Plan]] = {}
+        self._infos: dict[Job, RunInfo] = {}
+        """For each job whose run has begun, the contents of its run.json."""
+        self._asking: list[Plan] = []
+        self._spent_before = 0.0
+        self._progress: Progress | None = None
+        self.is_interrupted = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self._held.close()
+
+    @property
+    def remaining_usd(self) -> float | None:
+        return self._budget.remaining
 
     def ask(
         self,
-        prepared_runs: Sequence[PreparedRun],
-        on_error: OnError | None = None,
+        jobs: Sequence[Job],
+        only: Set[str] | None = None,
         on_begin: Callable[[], None] = lambda: None,
-    ) -> list[Result]:
-        """The result of each run, in order. Ctrl-C raises Interrupted, with those so far.
+    ) -> list[Run]:
+        """Get the replies that the jobs lack, or `only` those for some clusters.
 
-        No two runs may have the same folder, since each takes its lock.
-        `on_error` is told of a run that cannot begin, which is then left out. Without it, that
-        is raised. `on_begin` is called once nothing more can be refused, before anything is sent.
+        No two jobs may share a folder. `on_begin` is called once nothing more can be refused,
+        before anything is sent. After Ctrl-C the runs are still returned, and `is_interrupted`.
         """
-        self._on_error, self._is_interrupted = on_error, False
-        connections = {_connection_of(one): one.concurrency for one in prepared_runs}
-        make_room_for(len(prepared_runs), sum(connections.values()))
-        with ExitStack() as held:
-            cache = held.enter_context(Cache(prepared_runs[0].cache))
-            held.callback(self._close_unused)
-            runs = self._open_backends(self._planned(prepared_runs, cache, held))
-            self._get_consent(runs)
+        try:
+            self._asking = self._open_backends(self._plan(self._lock(jobs), only))
+            self._spent_before = self._budget.spent
+            self._consent.warn_if_over_budget(self._asking)
+            self._consent.require(self._asking, self._spent_before)
             on_begin()
-            try:
-                self._ask_all(runs)
-            except KeyboardInterrupt:
-                if not self.has_begun:
-                    raise
-                self._is_interrupted = True
-            except Exception:
-                self._score_all(runs, cache)  # What has been paid for is scored all the same.
+            for phase in phases(self._asking):
+                if not self.is_interrupted:
+                    self._ask_phase(phase)
+        except KeyboardInterrupt:
+            if not self._infos:
                 raise
-            results = self._score_all(runs, cache)
-        if self._is_interrupted and results:
-            raise Interrupted(results[-1], results[:-1])
+            self._interrupt()
+        finally:
+            self._question_locks.release()
+        return [self._run_of(job) for job in jobs if job in self._infos]
+
+    def spending(self, job: Job) -> Spent:
+        """What this command has spent on a job's run."""
+        return spent_on(self._plans[job], self._budget)
+
+    def finish(self) -> list[Result]:
+        """Score and save every run that has begun, one at a time, in the order of the jobs."""
+        self._sender.close_backends()  # Their memory goes to the scoring.
+        results = []
+        for job in self._resolvers:
+            if job in self._infos:
+                with self._leaving_out(job):
+                    results.append(self._result_of(job))
         return results
 
-    def _planned(
-        self, prepared_runs: Sequence[PreparedRun], cache: Cache, held: ExitStack
-    ) -> list[_Run]:
-        """Lock the runs, and find what each needs.
+    # Before anything is sent
 
-        The locks are taken in one order, or two commands could each wait for the other.
-        """
-        service, resolvers = name_service(prepared_runs[0].cache), {}
-        for prepared in prepared_runs:
-            with self._skipping(prepared):
-                resolvers[prepared] = held.enter_context(prepared.opened_resolver(service))
-        for questions in sorted({prepared.questions for prepared in resolvers}):
-            held.enter_context(exclusively(cache.folder / "locks" / questions))
-        for prepared in sorted(resolvers, key=lambda prepared: prepared.folder.path):
-            held.enter_context(prepared.folder.claimed())
-        runs = []
-        for prepared, resolver in resolvers.items():
-            with self._skipping(prepared):
-                others = [other for other in resolvers if other is not prepared]
-                runs.append(self._planned_run(prepared, resolver, cache, others))
-        return runs
-
-    def _planned_run(
-        self,
-        prepared: PreparedRun,
-        resolver: AnyResolver | None,
-        cache: Cache,
-        others: Sequence[PreparedRun],
-    ) -> _Run:
-        if prepared.aids.strategy:
-            strategy = OwnStrategy(prepared, prepared.folder.read_journal(), cache)
-            strategy.check_finished()
-            if others and not prepared.backend.limits.in_process and any(strategy.errands()):
-                prepared.backend.open()  # To refuse a missing key before other runs are paid for.
-            return _Run(prepared, strategy.journal, resolver, strategy=strategy)
-        plan = Plan(prepared, cache, others)
-        return _Run(prepared, plan.journal, resolver, plan=plan)
-
-    def _open_backends(self, runs: Sequence[_Run]) -> list[_Run]:
-        """Open the backends now, so that a missing API key is refused before anything is paid.
-
-        Of several models in this process, each is loaded only in its turn. Returns the runs that
-        can go on.
-        """
-        is_one_group = len({_group_of(run.prepared) for run in runs}) == 1
-        ready = []
-        for run in runs:
-            with self._skipping(run.prepared):
-                if run.plan and (is_one_group or not run.prepared.backend.limits.in_process):
-                    self._open_backend(run.plan)
-                ready.append(run)
+    def _lock(self, jobs: Sequence[Job]) -> list[Job]:
+        """Keep other commands from the jobs' folders and questions. Gives the jobs that go on."""
+        connections = {
+            connection_key(job.backend, job.experiment): concurrency_of(job.backend, job.experiment)
+            for job in jobs
+        }
+        make_room_for(len(jobs), sum(connections.values()))
+        new = [job for job in jobs if job not in self._resolvers]
+        for job in new:
+            with self._leaving_out(job):
+                self._resolvers[job] = self._held.enter_context(job.open_resolver(self._names))
+        # Every command takes folders before questions, each in sorted order, so none can deadlock.
+        for job in sorted(new, key=lambda job: job.folder.path):
+            if job in self._resolvers:
+                self._held.enter_context(job.folder.claimed())
+        ready = [job for job in jobs if job in self._resolvers]
+        self._question_locks.hold(
+            questions_key(
+                job, job.backend, period_of(job, job.backend, job.experiment), job.spec.params
+            )
+            for job in ready
+            if not job.backend.limits.free
+        )
         return ready
 
-    def _open_backend(self, plan: Plan) -> None:
-        """Open a run's backend, unless it has nothing to ask or a like one is open already."""
-        connection = _connection_of(plan.prepared)
-        if not plan.to_ask or connection in self._opened:
-            return
-        try:
-            plan.prepared.backend.open()
-        except InputError as error:
-            if not plan.needs_only_second_tries:
-                raise
-            plan.go_without_second_tries(str(error))  # A reply for every sample needs no key.
-            return
-        self._opened[connection] = plan.prepared.backend
+    def _plan(self, jobs: Sequence[Job], only: Set[str] | None) -> list[Plan]:
+        plans: list[Plan] = []
+        for job in jobs:
+            others = [other for other in jobs if other is not job]
+            with self._leaving_out(job):
+                plans.append(_plan_type(job)(job, self._cache, self._budget, others, only))
+        _refresh_fingerprints(plans)
+        return plans
 
-    def _close_unused(self) -> None:
-        while self._opened:
-            close_unused(self._opened.popitem()[1])
+    def _open_backends(self, plans: Sequence[Plan]) -> list[Plan]:
+        """Refuse a missing key before anything is paid. Gives the plans that can go on.
 
-    def _get_consent(self, runs: Sequence[_Run]) -> None:
-        cap = self._budget.cap
-        if cap is not None and len(runs) == 1:
-            return
-        for plan in (run.plan for run in runs if run.plan and run.plan.to_ask):
-            prepared = plan.prepared
-            if prepared.settings["price"] or not prepared.backend.limits.free:
-                self._consent.expect(prepared.backend, prepared.price, partial(_cost_of, plan))
-        if cap is not None and (usd := self._consent.expected_usd) > cap:
-            log.warning(f"All the runs need about ${usd:,.2f}, so --max-cost will end them early.")
-        # A strategy adds to the total as it goes. Its estimate counts now, while nothing is paid.
-        strategies = [run.strategy for run in runs if run.strategy and len(runs) > 1]
-        foreseen = () if self._consent.is_given else map(estimate_rounds, strategies)
-        self._consent.require(besides=sum(estimate.cost_usd or 0 for estimate in foreseen))
+        Weights are loaded now only if no other phase comes first.
+        """
+        is_one_phase = len(phases(plans)) == 1
 
-    def _ask_all(self, runs: Sequence[_Run]) -> None:
-        groups = defaultdict(list)
-        for run in runs:
-            if run.plan:
-                groups[_group_of(run.prepared)].append((run, run.plan))
-        for name in sorted(groups, key=bool):
-            if not self._is_interrupted:
-                self._ask_by_plans(groups[name], len(runs))
-                _forgive_changes(runs)
-        for run in runs:
-            if run.strategy and not self._is_interrupted:
-                with self._skipping(run.prepared):
-                    self._ask_by_strategy(run, run.strategy)
-                _forgive_changes(runs)
+        def open_queue(queue: BackendQueue) -> None:
+            if is_one_phase or not holds_weights(queue.backend):
+                self._sender.open(queue)
 
-    def _ask_by_plans(self, group: Sequence[tuple[_Run, Plan]], held: int) -> None:
-        """Ask a group's runs together. `held` is how many runs the command has open in all."""
-        jobs: dict[_Run, Job] = {}
-        with ExitStack() as writing:
-            for run, plan in group:
-                with self._skipping(run.prepared):
-                    self._open_backend(plan)
-                    info = _begin(run.prepared, plan.cached)
-                    in_flight = run.prepared.concurrency if plan.to_ask else 0
-                    writing.enter_context(run.prepared.folder.writing(plan.journal, in_flight))
-                    run.info = info
-                    plan.store.mend()
-                    if plan.to_ask:
-                        jobs[run] = self._job(plan)
-                        run.spendings.append(jobs[run].spending)
-            self.has_begun |= any(run.info for run, _ in group)
-            group[0][0].prepared.hashes.save()
-            for run in jobs:
-                self._opened.pop(_connection_of(run.prepared), None)  # dispatch closes it.
-            share_connections([*jobs.values()], held)
+        ready = []
+        for plan in plans:
+            with self._leaving_out(plan.job):
+                plan.open_backends(open_queue)
+                ready.append(plan)
+        return ready
+
+    # Asking
+
+    def _ask_phase(self, phase: Sequence[Plan]) -> None:
+        """Begin the runs of one phase, and send their requests wave by wave and round by round."""
+        with ExitStack() as journals:
+            plans = [plan for plan in phase if self._begin(plan, journals)]
+            phase[0].job.hashes.save()
             try:
-                self._is_interrupted = bool(jobs) and dispatch([*jobs.values()], self._on_progress)
+                for wave in waves(plans, self._budget):
+                    for plan, samples in wave.items():
+                        plan.start_wave(samples)
+                    while queues := {q: plan for plan in wave for q in plan.next_round()}:
+                        self._send_round(queues)
+                    if all(plan.stop_reason for plan in wave):
+                        break
             finally:
-                for run, plan in group:
-                    run.trouble = plan.store.trouble
-                    if run.info and run in jobs:
-                        run.info = replace(run.info, stopped=jobs[run].stop_reason)
+                _refresh_fingerprints(self._asking)
+            for plan in plans:
+                if plan.job.extras.strategy:
+                    self._report()
+                    plan.backfill_cache()
+                    plan.job.begin(plan.cached)  # Again, for any photos that the function made.
 
-    def _job(self, plan: Plan) -> Job:
-        prepared, spec = plan.prepared, plan.prepared.spec
-        backend = self._opened[_connection_of(prepared)]
-        plan.store.note_caps([spec.params.max_tokens, prepared.higher_cap])
-        spending = Spending(backend, prepared.price, self._budget)
-        if self._budget.cap is not None:
-            spending.learn_from(plan.journal.exchanges())
-        params = replace(spec.params, max_tokens=0)
-        return job_for(backend, prepared.settings)(
-            samples=plan.to_ask,
-            photos=prepared.dataset.photos,
-            store=plan.store,
-            spending=spending,
-            higher_cap=prepared.higher_cap,
-            needs=plan.needs,
-            earlier_keys=plan.earlier_keys,
-            openings=plan.openings,
-            specimen_of=partial(_specimen_of, prepared),
-            request_family=digest([spec.backend, spec.period, params, spec.prompt]),
-            max_tokens=spec.params.max_tokens,
-            most_turns=plan.most_turns,
-            tools=prepared.aids.tools,
-            thinks=spec.params.asks_for_thinking,
-        )
+    def _begin(self, plan: Plan, journals: ExitStack) -> bool:
+        """Write a run's folder and open its journal. Gives False if the job is left out."""
+        job = plan.job
+        with self._leaving_out(job):
+            plan.open_backends(self._sender.open)
+            info = job.begin(plan.cached)
+            in_flight = concurrency_of(job.backend, job.experiment) if plan.samples else 0
+            journals.enter_context(job.folder.writing(plan.journal, in_flight))
+            self._infos[job] = info
+            self._plans.setdefault(job, []).append(plan)
+            plan.backfill_cache()
+            return True
+        return False
 
-    def _ask_by_strategy(self, run: _Run, strategy: OwnStrategy) -> None:
-        prepared = run.prepared
-        rounds = Rounds(strategy, self._budget, self._on_progress, self._consent)
-        _begin(prepared, 0)
-        with prepared.folder.writing(strategy.journal, prepared.concurrency):
-            prepared.hashes.save()
-            rounds.run()
-            for lane in strategy.lanes:
-                lane.mend()
-        info = _begin(prepared, 0)  # Again, since the function may have made photos of its own.
-        samples = prepared.dataset.samples
-        cached = sum(not s.fault and s.id not in rounds.asked_for for s in samples)
-        run.info = replace(
-            info, stopped=rounds.stop_reason, cached=0 if rounds.stop_reason else cached
-        )
-        run.spendings, run.trouble = rounds.spendings, strategy.own_lane.store.trouble
-        self.has_begun, self._is_interrupted = True, rounds.interrupted
+    def _send_round(self, plan_of: dict[BackendQueue, Plan]) -> None:
+        """Send one round's queues. Something may be paid for by now, so errors only stop a run."""
+        try:
+            self._consent.require(self._asking, self._spent_before)
+        except InputError as refusal:
+            for plan in self._asking:
+                plan.stop(str(refusal))
+        self._question_locks.hold(q.questions for q in plan_of if not q.backend.limits.free)
+        for together in turns(list(plan_of)):
+            for queue in together:
+                try:
+                    if not plan_of[queue].stop_reason:
+                        self._sender.open(queue)
+                except InputError as error:
+                    plan_of[queue].stop(str(error))
+            if ready := [queue for queue in together if not plan_of[queue].stop_reason]:
+                share_connections(ready, len(self._resolvers))
+                if self._sender.send(ready, self._report):
+                    self._interrupt()
+                _refresh_fingerprints(self._asking)
 
-    def _score_all(self, runs: Sequence[_Run], cache: Cache) -> list[Result]:
-        cache.close()  # Its pages' memory goes to the scoring.
-        spent, cap = sum(one.usd or 0 for run in runs for one in run.spendings), self._budget.cap
-        passed = cap if cap is not None and spent > cap else None
-        results = []
-        for run in (run for run in runs if run.info):
-            with self._skipping(run.prepared):
-                results.append(_with_doubts(self._scored(run), run, passed))
-        return results
+    def _interrupt(self) -> None:
+        self.is_interrupted = True
+        for plan in self._asking:
+            plan.stop("Interrupted.")
 
-    def _scored(self, run: _Run) -> Result:
-        """Score a run. A Ctrl-C meanwhile only ends the looking up of names."""
-        assert run.info
-        prepared = run.prepared
-        spent = total([one.usd for one in run.spendings] or [_nothing_spent(run)])
+    def _report(self) -> None:
+        if self._on_progress and (progress := progress_of(self._asking)) != self._progress:
+            self._progress = progress
+            if progress.total:
+                self._on_progress(progress)
+
+    # Scoring
+
+    def _run_of(self, job: Job, journal: Journal | None = None) -> Run:
+        plan = self._plans[job][-1]
+        info = replace(self._infos[job], stopped=plan.stop_reason)
+        run = Run(job.folder, info, job.dataset.samples, journal)
+        run.resolver = self._resolvers[job]
+        return run
+
+    def _result_of(self, job: Job) -> Result:
+        """Score a run and save it. A first Ctrl-C meanwhile only ends the looking up of names."""
+        journal = self._plans[job][-1].journal  # It also has any replies that the disk refused.
+        spent, run = self.spending(job), self._run_of(job, journal)
         while True:
-            if self._is_interrupted and isinstance(run.resolver, MatchResolver):
+            if self.is_interrupted and isinstance(run.resolver, MatchResolver):
                 run.resolver.service = None  # The user is waiting for the command to end.
-            opened = Run(prepared.folder, run.info, prepared.dataset.samples, run.journal)
-            opened.resolver = run.resolver
             try:
-                return result_of(opened, opened.finish(), spent)
+                scored = run.finish()
+                break
             except KeyboardInterrupt:
-                if self._is_interrupted:
+                if self.is_interrupted:
                     raise
-                self._is_interrupted = True
+                self.is_interrupted = True
+        for warning in spent.warnings:
+            log.warning(warning)
+        return result_of(run, scored, *spent)
 
     @contextmanager
-    def _skipping(self, prepared: PreparedRun) -> Iterator[None]:
-        """Pass a run's InputError to `on_error`, if there is one."""
+    def _leaving_out(self, job: Job) -> Iterator[None]:
+        """Pass a job's InputError to `on_error` and go on without it, if there is an `on_error`."""
         try:
             yield
         except InputError as error:
             if not self._on_error:
                 raise
-            self._on_error(prepared, error)
+            self._on_error(job, error)
 
 
-def _connection_of(prepared: PreparedRun) -> str:
-    """A name that runs share if one open backend can serve them all."""
-    settings = prepared.settings
-    how = [settings["timeout"], settings["ray"], settings["replicas"], base_urls(settings)]
-    options = {name: repr(value) for name, value in settings["options"].items()}
-    return digest([prepared.spec.backend, how, options])
+def _plan_type(job: Job) -> type[StrategyPlan] | type[TaskPlan]:
+    return StrategyPlan if job.extras.strategy else TaskPlan
 
 
-def _group_of(prepared: PreparedRun) -> str:
-    """A name that runs share if they are asked together. It is blank for those on paid servers."""
-    backend = prepared.backend
-    if backend.limits.in_process or backend.limits.batch_size > 1:
-        return _connection_of(prepared)
-    # A server such as Ollama holds one model at a time, and would swap them for every call.
-    is_own = isinstance(backend, FunctionBackend) or backend.limits.free
-    return prepared.spec.model if is_own else ""
-
-
-def _specimen_of(prepared: PreparedRun, sample: Sample) -> str:
-    """The specimen that a sample shows or, where that was not kept, its first photo."""
-    photos = sample.inputs.images
-    by_photo = photos[0].sha256 if photos else sample.id
-    return prepared.dataset.specimens.get(sample.parent or sample.id, by_photo)
-
-
-def _cost_of(plan: Plan, price: Price) -> float:
-    return plan.quote(price, look_at=_ENOUGH_FOR_CONSENT).usd or 0
-
-
-def _forgive_changes(runs: Sequence[_Run]) -> None:
-    """What the user's functions did to their surroundings while they ran makes no new run."""
-    for run in runs:
-        run.prepared.aids.forgive_changes()
-        if isinstance(run.prepared.backend, FunctionBackend):
-            run.prepared.backend.forgive_changes()
-
-
-def _begin(prepared: PreparedRun, cached: int) -> RunInfo:
-    info = new_run(prepared.spec, prepared.notes, prepared.backend.libraries)
-    info = replace(
-        info, cached=cached, only_a_cell=prepared.is_cell, higher_cap=prepared.higher_cap
-    )
-    info = begin_run(prepared.folder, info, prepared.dataset, prepared.cache)
-    remember_choice(prepared.folder, prepared.settings["taxonomy"])
-    if prepared.given_name:
-        give_name(prepared.folder, prepared.given_name)
-    return info
-
-
-def _nothing_spent(run: _Run) -> float | None:
-    """Zero, except that an unknown price is never shown as one."""
-    unpriced = any(reply.cost_usd is None for reply in run.journal.replies())
-    return None if unpriced and not run.prepared.settings["price"] else 0.0
-
-
-def _with_doubts(result: Result, run: _Run, passed_cap: float | None) -> Result:
-    """The result with what is true of this command alone, and so is not kept with the run."""
-    notes, possible = Notes(), total([0.0, *(one.possible_usd for one in run.spendings)])
-    if calls := sum(one.unconfirmed_calls for one in run.spendings):
-        at_most = "" if possible is None else f", up to {dollars(possible)}"
-        notes.warn(
-            f"{counted(calls, 'call')} ended with no word of the cost. "
-            f"The provider may still bill for that{at_most}, and the amount spent leaves it out."
-        )
-    if passed_cap is not None and result.cost_usd:
-        notes.warn(
-            f"--max-cost ${passed_cap:g} was passed: a call with no worst case cost more than was "
-            "left."
-        )
-    if run.trouble and not result.stopped:
-        notes.warn(f"{unsaved(run.trouble)} Then repeat the command, to mend the cache.")
-    warnings = [*result.warnings, *notes]
-    return dataclasses.replace(result, possible_cost_usd=possible, warnings=warnings)
+def _refresh_fingerprints(plans: Sequence[Plan]) -> None:
+    """A user's function may change its own state as it runs, and is still the same function."""
+    for plan in plans:
+        plan.job.extras.forgive_changes()
+        for backend in [plan.job.backend, *(queue.backend for queue in plan.queues)]:
+            if isinstance(backend, FunctionBackend):
+                backend.forgive_changes()

@@ -1,55 +1,65 @@
 """Examples from a pool of other labelled photos: random ones, or each photo's nearest."""
 
+import dataclasses
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
 
-from ..backends.backend import Backend
 from ..catalog.task import Task
-from ..core import InputError, Message, Params, PhotoRef, Request, Sample, counted, user_path
+from ..core import (
+    InputError,
+    Inputs,
+    Message,
+    Notes,
+    Params,
+    PhotoRef,
+    Reply,
+    Request,
+    Sample,
+    counted,
+    user_path,
+)
 from ..datasets.dataset import Dataset, Listing, LoadContext, build_dataset
 from ..datasets.hints import as_example
 from ..datasets.labels import names_of
 from ..dispatch.cache import Cache
+from ..dispatch.sender import Sender
 from ..dispatch.spending import Budget
+from ..dispatch.store import Store
 from ..files.writing import ScratchFolder
 from ..images.copies import copies_between
 from ..images.library import PhotoLibrary
-from ..settings import Settings
 from ..stats.intervals import Floats
 from ..storage.journal import Journal
 from ..storage.periods import current_quarter
 from ..suites.own_data.choosing import own_task
 from ..suites.own_data.photo_table import load_photo_table
-from .experiment import read_settings
-from .lanes import Lane
+from .backend import choose_backend
+from .data import TaskData
+from .experiment import Experiment
+from .queues import for_other_backend, make_queue
 
 
-def with_pool_examples(
-    dataset: Dataset,
-    task: Task,
-    settings: Settings,
-    context: LoadContext,
-    backend_of: Callable[[str], Backend],
-) -> Dataset:
-    """The data set with examples for each sample, none of its own specimen or picture."""
-    if not (count := task.switches.examples):
-        return dataset
-    pool = _load_pool(task, settings, context)
+def with_pool_examples(data: TaskData, experiment: Experiment, warnings: Notes) -> TaskData:
+    """Give each sample its examples from --examples-from, none of its own specimen or picture."""
+    dataset, context, count = data.dataset, data.context, data.task.switches.examples
+    if not (experiment.prompt.examples_from and count):
+        return data
+    pool = _load_pool(data.task, experiment, context)
     shown = [sample for sample in pool.samples if _can_be_shown(sample)]
     asked = [sample for sample in dataset.samples if not sample.fault]
     dataset.photos.add(pool.photos.paths())
     barred = _barred(asked, dataset, shown, pool)
-    if settings["retriever"]:
-        orders = _by_likeness(
-            asked, shown, backend_of(settings["retriever"]), dataset.photos, settings
-        )
+    if experiment.prompt.retriever:
+        retriever = for_other_backend(experiment, experiment.prompt.retriever)
+        retriever = retriever.with_settings({"max_cost": None})  # An encoder needs no price.
+        orders = _by_likeness(asked, shown, retriever, dataset.photos, warnings)
     else:
-        orders = (_at_random(len(shown), f"{settings['seed']} {sample.id}") for sample in asked)
+        orders = (_at_random(len(shown), f"{experiment.data.seed} {sample.id}") for sample in asked)
     examples = [as_example(sample, context) for sample in shown]
     chosen = {}
     for sample, order in zip(asked, orders, strict=True):
@@ -64,18 +74,18 @@ def with_pool_examples(
     samples = [
         replace(s, inputs=replace(s.inputs, examples=chosen.get(s.id, ()))) for s in dataset.samples
     ]
-    return replace(dataset, samples=samples)
+    return dataclasses.replace(data, dataset=replace(dataset, samples=samples))
 
 
 def _can_be_shown(sample: Sample) -> bool:
-    """Whether it is a readable photo of one named organism."""
+    """True for a readable photo of one named organism."""
     is_of_one = not any(isinstance(label, list) for label in sample.target.values())
     return is_of_one and not sample.fault and set(names_of(sample.target).values()) != {"Unknown"}
 
 
-def _load_pool(task: Task, settings: Settings, context: LoadContext) -> Dataset:
-    """A table of photos, or data that is laid out as the task's own."""
-    if not (path := user_path(settings["examples_from"] or "")).exists():
+def _load_pool(task: Task, experiment: Experiment, context: LoadContext) -> Dataset:
+    """Read the pool, which is a table of photos or is laid out like the task's own data."""
+    if not (path := user_path(experiment.prompt.examples_from or "")).exists():
         raise InputError(f"--examples-from: {path} does not exist. Check the path.")
     context = replace(context, path=path, limit=None, left_out={})
     if own_task(path, context.columns, context.photo_cache) == "own-taxa":
@@ -87,7 +97,7 @@ def _load_pool(task: Task, settings: Settings, context: LoadContext) -> Dataset:
 def _barred(
     asked: Sequence[Sample], dataset: Dataset, shown: Sequence[Sample], pool: Dataset
 ) -> dict[str, set[str]]:
-    """For each tested specimen: the pool's that have its name, or a copy of one of its pictures."""
+    """For each tested specimen, find the pool's specimens that share its name or a picture."""
     owners: defaultdict[PhotoRef, set[str]] = defaultdict(set)
     for sample in shown:
         for image in sample.inputs.images:
@@ -102,7 +112,7 @@ def _barred(
 
 
 def _is_new(specimen: str, taken: set[str]) -> bool:
-    """Whether it is not among those taken, which it then joins."""
+    """Add a specimen to those `taken`, and say whether it was not among them before."""
     is_new = specimen not in taken
     taken.add(specimen)
     return is_new
@@ -116,34 +126,46 @@ def _at_random(size: int, seed: str) -> list[int]:
 def _by_likeness(
     asked: Sequence[Sample],
     shown: Sequence[Sample],
-    encoder: Backend,
+    retriever: Experiment,
     photos: PhotoLibrary,
-    settings: Settings,
+    warnings: Notes,
 ) -> Iterable[list[int]]:
-    vectors = _embedded([s.inputs.images[0] for s in (*asked, *shown)], encoder, photos, settings)
+    """For each asked sample, order the pool's samples from the most to the least similar."""
+    images = [sample.inputs.images[0] for sample in (*asked, *shown)]
+    vectors = _unit_vectors(_embed(images, retriever, photos, warnings))
     # Rounded so that equal embeddings tie, whatever the order of the arithmetic.
     cosines = ((vectors[len(asked) :] @ vector).round(6) for vector in vectors[: len(asked)])
     return (np.argsort(-row, kind="stable").tolist() for row in cosines)
 
 
-def _embedded(
-    images: Sequence[PhotoRef], encoder: Backend, photos: PhotoLibrary, settings: Settings
-) -> Floats:
-    """Unit vectors, through the cache. One that cannot be had is zero, and so is near nothing."""
+def _embed(
+    images: Sequence[PhotoRef], retriever: Experiment, photos: PhotoLibrary, warnings: Notes
+) -> list[Reply | None]:
+    """Get each photo's embedding from the cache, or else from the retriever's encoder."""
+    encoder = choose_backend(retriever, warnings.warn)
     if "vector" not in encoder.limits.supports:
         raise InputError("--retriever: give an encoder, such as embed:facebook/dinov2-small.")
     scratch, params = ScratchFolder(), Params(max_tokens=1, vector=True)
     requests = [Request((Message("user", (image,)),), params) for image in images]
     journal = Journal(scratch.path / "journal.jsonl")
-    with Cache(user_path(settings["cache"])) as cache, journal.writing(0):
-        lane = Lane(encoder, read_settings({}), current_quarter(), photos, journal, cache)
-        if missing := {lane.key_of(one): one for one in requests if not lane.recall(one)}:
-            job, interrupted = lane.fetch(missing, Budget(None))
-            if interrupted:
+    period = None if encoder.limits.pinned else current_quarter()
+    with Cache(retriever.storage.cache) as cache, journal.writing(0), Sender() as sender:
+        store = Store(journal, cache, encoder, period)
+        missing = {store.key_of(one): one for one in requests if not store.find(one)}
+        if missing:
+            queue = make_queue(retriever, encoder, params, store, photos, Budget(None))
+            samples = [Sample(key, Inputs(()), {}, "", key) for key in missing]
+            queue.fill(samples, {key: {key: request} for key, request in missing.items()})
+            sender.open(queue)
+            if sender.send([queue], lambda: None):
                 raise KeyboardInterrupt
-            if job.stop_reason:
-                raise InputError(f"--retriever: {job.stop_reason}")
-        replies = [lane.recall(request) for request in requests]
+            if queue.stop_reason:
+                raise InputError(f"--retriever: {queue.stop_reason}")
+        return [store.find(request) for request in requests]
+
+
+def _unit_vectors(replies: Sequence[Reply | None]) -> Floats:
+    """Normalise embeddings. A missing one becomes zero, and so is similar to nothing."""
     found = [np.frombuffer(r.vector, "<f4") if r and r.vector else None for r in replies]
     if not (width := max((len(vector) for vector in found if vector is not None), default=0)):
         raise InputError("--retriever: no photo could be embedded. Check the encoder.")

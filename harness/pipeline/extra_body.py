@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 from ..core import InputError
-from ..settings import Settings
+from .experiment import Experiment
 
 _SECRET = r"(.*\.)?(key|token)|.*(api.?key|authorization|(access|auth).?token|secret|password).*"
 # Each pattern is for a field's whole path, such as generationConfig.candidateCount.
@@ -28,9 +28,9 @@ _OF_A_FLAG = {
 }
 
 
-def read_extra_body(settings: Settings) -> dict[str, Any] | None:
+def read_extra_body(experiment: Experiment) -> dict[str, Any] | None:
     """The object that --extra-body gives, if any."""
-    if (given := settings["extra_body"]) is None:
+    if (given := experiment.decoding.extra_body) is None:
         return None
     try:
         body = json.loads(given if isinstance(given, str) else json.dumps(dict(given)))
@@ -40,20 +40,20 @@ def read_extra_body(settings: Settings) -> dict[str, Any] | None:
     if not isinstance(body, dict):
         raise InputError("""--extra-body must be an object, such as '{"top_p": 0.9}'.""")
     for path in _paths(body):
-        if reason := _objection(path, settings):
+        if reason := _objection(path, experiment):
             raise InputError(f"--extra-body cannot hold {path}, since {reason}.")
     return body or None
 
 
-def _objection(path: str, settings: Settings) -> str | None:
+def _objection(path: str, experiment: Experiment) -> str | None:
     for pattern, reason in _FORBIDDEN.items():
         if re.fullmatch(pattern, path, re.IGNORECASE):
             return f"{reason}. Leave it out"
     for name, pattern in _OF_A_FLAG.items():
-        is_set = cast(dict[str, Any], settings)[name] is not None
+        is_set = getattr(experiment.decoding, name) is not None
         if is_set and re.fullmatch(pattern, path, re.IGNORECASE):
             return f"it would overrule --{name.replace('_', '-')}. Keep one of the two"
-    if re.fullmatch(_OF_THE_PRICE, path, re.IGNORECASE) and not settings["price"]:
+    if re.fullmatch(_OF_THE_PRICE, path, re.IGNORECASE) and not experiment.cost.price:
         return "the list price would not hold. Give the one that does as --price INPUT,OUTPUT"
     return None
 

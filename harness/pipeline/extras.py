@@ -20,54 +20,59 @@ from ..datasets.hints import FROM_LABELS
 from ..plugins import Plugin, load_plugin, plugin_in_memory
 from ..runs.documents import as_document
 from ..runs.resolver_choice import checklist_file
-from ..settings import Settings
 from ..storage.info import Aids
 from ..tools import checklist
 from ..tools.tool import Tool, tool_of
 from ..tools.zoom import ZOOM
+from .experiment import Experiment
 
 TURNS_WITH_TOOLS, TURNS_OF_A_STRATEGY, USUAL_EXAMPLES = 6, 100, "4"
 
 
-class ChosenAids:
+def is_own_strategy(strategy: str | Callable[..., str] | None) -> bool:
+    """True if --strategy gives a user's function, and not the name of a built-in strategy."""
+    return callable(strategy) or (strategy is not None and is_own_code(strategy))
+
+
+class LoadedExtras:
     """The aids of one run, loaded and checked."""
 
-    def __init__(self, settings: Settings, warn: Warn) -> None:
-        self._settings, self._warn = settings, warn
+    def __init__(self, experiment: Experiment, warn: Warn) -> None:
+        self._settings, self._warn = experiment.prompt, warn
+        if self._settings.retriever and not self._settings.examples_from:
+            raise InputError("--retriever picks among other photos. Pass --examples-from PATH.")
         self._fingerprints: list[Fingerprint] = []
-        self._indexes = user_path(settings["cache"]) / "taxonomy"
-        self._taxonomy = checklist_file(settings["taxonomy"])
+        self._indexes = experiment.storage.cache / "taxonomy"
+        self._taxonomy = checklist_file(experiment.scoring.taxonomy)
         self.candidates = self._read_candidates()
         self.strategy = self._own_strategy()
         self.tools: dict[str, Tool] = {}
         """Those that have to be run, by name."""
         self.specs: list[ToolSpec] = []
-        for given in settings["tool"]:
+        for given in self._settings.tools:
             self._add_tool(given)
 
     def applied_to(self, task: Task) -> Task:
         """The task with these aids, and with the prompt's levels that they imply."""
         settings, levels = self._settings, dict(task.levels)
-        for flag in ("candidates", "examples_from"):
-            if settings.get(flag) and not task.answer.holds_lineage:
-                raise InputError(
-                    f"--{flag.replace('_', '-')}: {task.name} asks for no lineage. Leave it out."
-                )
-        if settings["min_confidence"] is not None:
+        if (settings.candidates or settings.examples_from) and not task.answer.holds_lineage:
+            flag = "--candidates" if settings.candidates else "--examples-from"
+            raise InputError(f"{flag}: {task.name} asks for no lineage. Leave it out.")
+        if settings.min_confidence is not None:
             if task.purpose != "compare":
                 raise InputError("--min-confidence is for --probe zero-shot. Leave it out.")
-            manifest = replace(task.manifest, min_confidence=settings["min_confidence"])
+            manifest = replace(task.manifest, min_confidence=settings.min_confidence)
             task = dataclasses.replace(task, manifest=manifest)
         if self._goes_in_prompt(task):
             levels["candidates"] = "on"
-        if settings["examples_from"] and "examples" not in settings["factors"]:
+        if settings.examples_from and "examples" not in settings.factors:
             levels |= {"examples": USUAL_EXAMPLES} if "examples" in levels else {}
         task = dataclasses.replace(task, levels=levels, aids=self.as_stored())
-        if settings["examples_from"] and not task.prompt.defines("answer"):
+        if settings.examples_from and not task.prompt.defines("answer"):
             raise InputError(
                 "--examples-from needs a prompt that can show examples, such as taxonomy."
             )
-        if self.strategy and settings["ask_again"]:
+        if self.strategy and settings.ask_again:
             raise InputError(
                 "--ask-again: your own strategy decides when to ask again. Leave it out."
             )
@@ -98,16 +103,16 @@ class ChosenAids:
         names = (spec.name for spec in self.specs)
         return Aids(
             tools={name: self.tools[name].version if name in self.tools else "" for name in names},
-            max_turns=settings["max_turns"] or usual if self.specs or self.strategy else None,
+            max_turns=settings.max_turns or usual if self.specs or self.strategy else None,
             strategy=f"{self.strategy.name}@{self.strategy.version}" if self.strategy else None,
             candidates=as_document(self.candidates, dict) if self.candidates else None,
-            examples=settings["retriever"] or "random" if settings["examples_from"] else None,
+            examples=settings.retriever or "random" if settings.examples_from else None,
         )
 
     def _goes_in_prompt(self, task: Task) -> bool:
         """The list does, unless something else makes use of it or the user has said otherwise."""
         is_used = task.strategy.offers_options or task.is_probed
-        if not self.candidates or is_used or "candidates" in self._settings["factors"]:
+        if not self.candidates or is_used or "candidates" in self._settings.factors:
             return False
         if not ("candidates" in task.levels and task.prompt.uses("candidate_species")):
             self._warn(
@@ -118,7 +123,9 @@ class ChosenAids:
 
     def _warn_of_gaps(self, task: Task) -> None:
         sees_originals = self.strategy or ZOOM in self.specs
-        if sees_originals and any(str(one).startswith("jpeg") for one in self._settings["perturb"]):
+        if sees_originals and any(
+            str(one).startswith("jpeg") for one in self._settings.perturbations
+        ):
             self._warn(
                 "--perturb jpeg does less harm to a crop, which is cut from the photo compressed "
                 "at full size. Do not set its scores beside those of a plain run."
@@ -136,15 +143,15 @@ class ChosenAids:
                 )
 
     def _read_candidates(self) -> Candidates | None:
-        if not (file := self._settings["candidates"]):
+        if not (file := self._settings.candidates):
             return None
         taxonomy = self._taxonomy
         with closing(Checklist(taxonomy, self._indexes)) if taxonomy else nullcontext() as known:
             return read_candidates(user_path(file), known, self._warn)
 
     def _own_strategy(self) -> Plugin | None:
-        given = self._settings["strategy"]
-        if not given or (isinstance(given, str) and not is_own_code(given)):
+        given = self._settings.strategy
+        if not (given and is_own_strategy(given)):
             return None
         plugin = self._plugin(given, "--strategy")
         if len(plugin.parameters) != 3:

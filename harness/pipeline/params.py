@@ -8,7 +8,7 @@ from ..backends.pricing.model_facts import EFFORTS, REASONING_CAP, ModelFacts, T
 from ..catalog.task import Task
 from ..core import InputError, Params, ToolSpec, unknown_name
 from ..parsing.schemas import object_of
-from ..settings import Settings
+from .experiment import Experiment
 from .extra_body import read_extra_body
 
 _ALTERNATIVES = 20
@@ -34,33 +34,35 @@ _FLAGS = {
 
 
 def choose_params(
-    task: Task, backend: Backend, settings: Settings, tools: Sequence[ToolSpec] = ()
+    task: Task, backend: Backend, experiment: Experiment, tools: Sequence[ToolSpec] = ()
 ) -> Params:
     """The parameters of the run's requests, from the settings and the prompt's switches."""
     limits, switches = backend.limits, task.switches
-    effort, thinking = choose_thinking(backend, settings["reasoning_effort"], settings["thinking"])
+    effort, thinking = choose_thinking(
+        backend, experiment.decoding.reasoning_effort, experiment.decoding.thinking
+    )
     by_pattern = "pattern" in limits.supports
-    constrain = settings["constrain"]
+    constrain = experiment.decoding.constrain
     if constrain is None:
         constrain = (
             task.manifest.constrain and by_pattern and thinking in (None, "off") and not tools
         )
     cap = 1 if switches.by_first_token else default_cap(backend, effort, thinking)
     params = Params(
-        max_tokens=settings["max_tokens"] or cap,
-        temperature=settings["temperature"],
+        max_tokens=experiment.decoding.max_tokens or cap,
+        temperature=experiment.decoding.temperature,
         reasoning_effort=effort,
         thinking=thinking,
         pattern=task.answer.pattern(switches) if constrain and by_pattern else None,
         schema=object_of(task.answer.schema(switches)) if constrain and not by_pattern else None,
-        extra_body=read_extra_body(settings),
+        extra_body=read_extra_body(experiment),
         logprobs=_ALTERNATIVES if switches.by_first_token else None,
         vector=switches.by_similarity or task.is_probed or None,
         token_logprobs=switches.token_confidence or None,
         tools=tuple(tools) or None,
     )
     _check_supported(params, backend)
-    _check_together(params, task, backend, settings)
+    _check_together(params, task, backend, experiment)
     if limits.why_unsupported and (reason := limits.why_unsupported(params)):
         raise InputError(f"{backend.identity.route}:{backend.identity.model}: {reason}")
     return params
@@ -105,9 +107,9 @@ def default_cap(backend: Backend, effort: str | None, thinking: str | int | None
     return max(backend.limits.max_tokens, needed)
 
 
-def higher_cap_for(params: Params, settings: Settings) -> int | None:
+def higher_cap_for(params: Params, experiment: Experiment) -> int | None:
     """The cap for the second try of a reply that reached the default one. None if it gets none."""
-    if settings["max_tokens"] or params.logprobs or params.vector:
+    if experiment.decoding.max_tokens or params.logprobs or params.vector:
         return None
     cap = params.max_tokens
     return min(8 * cap, max(2 * cap, _CAPS_BY_EFFORT["high"]))
@@ -150,11 +152,11 @@ def thinks(params: Params, facts: ModelFacts) -> bool:
     return params.asks_for_thinking or (facts.reasons and facts.thinks_unasked)
 
 
-def _check_together(params: Params, task: Task, backend: Backend, settings: Settings) -> None:
+def _check_together(params: Params, task: Task, backend: Backend, experiment: Experiment) -> None:
     is_greedy = params.temperature == 0 or (backend.limits.greedy and not params.temperature)
     if task.draws > 1 and is_greedy:
         raise InputError("--draws: every draw would be the same. Pass a --temperature above 0.")
-    if settings["ask_again"] and backend.limits.greedy and is_greedy:
+    if experiment.prompt.ask_again and backend.limits.greedy and is_greedy:
         raise InputError("--ask-again: the reply would be the same. Pass a --temperature above 0.")
     if (budget := params.thinking_budget) is not None:
         least = backend.facts.least_budget

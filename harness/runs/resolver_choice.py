@@ -13,7 +13,6 @@ from ..checklists.matching import Matches, MatchResolver
 from ..checklists.reading import core_file_in
 from ..checklists.resolver import Excerpt, Resolver
 from ..core import InputError, clean_text, user_path
-from ..settings import Settings
 from ..storage.folder import TAXONOMY_CHOICE, RunFolder
 from ..taxa.ranks import GROUPING_RANKS
 
@@ -165,13 +164,17 @@ def opened_resolver(
 
 
 def resolver_for_run(
-    task: Task, folder: RunFolder, settings: Settings, service: NameService | None
+    task: Task,
+    folder: RunFolder,
+    taxonomy: str | Path | None,
+    fix_spelling: bool,
+    cache: Path,
+    service: NameService | None,
 ) -> AbstractContextManager[AnyResolver | None]:
     """Open the resolver for a command that may add replies to a run.
 
     New replies need the whole checklist, so without --taxonomy the run's own file is reopened.
     """
-    taxonomy, fix_spelling = settings["taxonomy"], settings["fix_spelling"]
     if taxonomy is None:
         taxonomy = remembered_checklist(folder)
         excerpt = folder.read_extra("taxonomy.json", Excerpt)
@@ -182,4 +185,4 @@ def resolver_for_run(
                 f"{folder.path.name} was scored against {excerpt.source}, which cannot be found. "
                 "Pass it as --taxonomy FILE, or pass --taxonomy gbif or none."
             )
-    return opened_resolver(task, folder, taxonomy, fix_spelling, settings["cache"], service)
+    return opened_resolver(task, folder, taxonomy, fix_spelling, cache, service)

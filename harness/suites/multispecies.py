@@ -271,8 +271,8 @@ _STEERING_TERMS = {
     ),
 }
 PARTS = [
-    Loader("multispecies", load_multispecies),
-    Loader("multispecies-steering", load_steering),
+    Loader("multispecies", load_multispecies, factors=("pointer",)),
+    Loader("multispecies-steering", load_steering, factors=("pointer",)),
     Metric(
         "organism-sets",
         organism_set_metrics,

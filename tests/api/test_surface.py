@@ -74,7 +74,7 @@ def test_each_document_has_exactly_its_declared_shape(data, provider):
     def check(function, *arguments, shape=None, **keywords):
         found = function(*arguments, **keywords)
         kind = typing.get_type_hints(function)["return"]
-        if (shape := keywords.get("estimate_only", shape)) is not None:
+        if (shape := keywords.get("dry_run", shape)) is not None:
             kind = typing.get_args(kind)[shape]
         assert found
         assert msgspec.convert(found, kind) == found  # It would drop a key that is not declared.
@@ -84,8 +84,8 @@ def test_each_document_has_exactly_its_declared_shape(data, provider):
     provider.script = lambda asked: "Order: Lepidoptera"
     vary = {"persona": ["entomologist", "none"], "format": None}
     for dry in (True, False):
-        found = check(harness.ablate, "gpt-4o", data.task, vary, data=data.root, estimate_only=dry)
-        study = check(harness.run_study, "study.toml", estimate_only=dry)
+        found = check(harness.ablate, "gpt-4o", data.task, vary, data=data.root, dry_run=dry)
+        study = check(harness.run_study, "study.toml", dry_run=dry)
         assert study["errors"]
     harness.evaluate("gpt-4.1", data.task, data=data.root)
     check(harness.compare, *found["runs"][:2])

@@ -110,7 +110,7 @@ def test_the_estimate_says_how_long_the_run_takes_at_its_limit(data, provider):
     assert evaluate(data, "--dry-run", "--rpm", 4, "--tpm", 100).json["minutes"] == tokens / 100
     assert "about 3.0 minutes" in run(*eval_arguments(data, "--dry-run", "--rpm", 4)).out
     ablation = harness.ablate(
-        "gpt-4o", data.task, {"draws": [1, 2]}, data=data.root, rpm=4, estimate_only=True
+        "gpt-4o", data.task, {"draws": [1, 2]}, data=data.root, rpm=4, dry_run=True
     )
     assert ablation["minutes"] == ablation["requests"] / 4
 

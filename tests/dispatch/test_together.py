@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.dispatch.job import Job
-from harness.pipeline import dispatcher
+from harness.dispatch.backend_queue import BackendQueue
+from harness.dispatch.sender import Sender
 from tests.support.command import finish, read_until, run, start
 from tests.support.field import DEER, FOX, RANKS, answer, labelled
 from tests.support.loopback import serving
@@ -49,7 +49,7 @@ def assert_paired(paths, loose=2):
 
 def test_a_cap_buys_whole_specimens_in_every_cell():
     flags = {"data": "mine", "max_tokens": 64}
-    cap = harness.ablate("gpt-4o", None, FOUR_CELLS, estimate_only=True, **flags)["cost_usd"] / 2
+    cap = harness.ablate("gpt-4o", None, FOUR_CELLS, dry_run=True, **flags)["cost_usd"] / 2
     found = harness.ablate("gpt-4o", None, FOUR_CELLS, max_cost=cap, **flags)
     assert found["status"] == "incomplete"
     assert cap / 2 < found["cost_usd"] <= cap
@@ -61,7 +61,7 @@ def test_and_in_every_run_of_a_study():
     Path("study.toml").write_text(
         f'backends = {MODELS}\ntasks = ["own-taxa"]\n[settings]\ndata = "mine"\nmax_tokens = 64'
     )
-    cap = harness.run_study("study.toml", estimate_only=True)["cost_usd"] / 2
+    cap = harness.run_study("study.toml", dry_run=True)["cost_usd"] / 2
     found = harness.run_study("study.toml", max_cost=cap)
     assert found["cost_usd"] <= cap
     assert_paired(found["runs"])
@@ -177,7 +177,7 @@ def test_a_live_run_neither_repeats_a_batch_nor_loses_its_share_to_one(provider)
         'backends = ["gpt-4.1", "gpt-4o", {name = "gpt-4o", batch = true, seed = 1}]\n'
         'tasks = ["own-taxa"]\n[settings]\ndata = "mine"\nmax_tokens = 64'
     )
-    cap = harness.run_study("study.toml", estimate_only=True)["cost_usd"] / 2
+    cap = harness.run_study("study.toml", dry_run=True)["cost_usd"] / 2
     harness.run_study("study.toml", max_cost=cap)
     provider.batches.finish()
     assert_paired(harness.run_study("study.toml", max_cost=1e-9)["runs"])
@@ -194,14 +194,14 @@ def test_consent_for_a_strategy_comes_before_anything_is_paid(provider):
 
 
 def test_a_fault_in_one_run_leaves_the_others_scored(monkeypatch):
-    prepare = Job.prepare
+    prepare = BackendQueue.prepare
 
     def faulty(job, request):
         if job.backend.identity.model == "gpt-4.1":
             raise RuntimeError("a fault")
         return prepare(job, request)
 
-    monkeypatch.setattr(Job, "prepare", faulty)
+    monkeypatch.setattr(BackendQueue, "prepare", faulty)
     with pytest.raises(RuntimeError):
         harness.evaluate(MODELS, data="mine", limit=2)
     assert list(Path("results").glob("*gpt-4o*/metrics.json"))
@@ -234,7 +234,7 @@ def test_a_fatal_failure_stops_only_its_own_model(provider):
 
 def test_ctrl_c_between_two_backends_still_gives_the_json(monkeypatch):
     Path("model.py").write_text("def name(photos, prompt):\n    return 'Order: Carnivora'\n")
-    real, calls = dispatcher.dispatch, []
+    real, calls = Sender.send, []
 
     def interrupted_before_the_second(*given):
         if calls:
@@ -242,11 +242,11 @@ def test_ctrl_c_between_two_backends_still_gives_the_json(monkeypatch):
         calls.append(given)
         return real(*given)
 
-    monkeypatch.setattr(dispatcher, "dispatch", interrupted_before_the_second)
+    monkeypatch.setattr(Sender, "send", interrupted_before_the_second)
     backends = ["--backend", "gpt-4o", "--backend", "python:model.py:name"]
-    done = run("eval", *backends, "--data", "mine", "--json")
+    done = run("eval", *backends, "--data", "mine", "--limit", 15, "--json")
     assert done.code == 3
-    assert done.json["runs"][0]["counts"]["answered"] == 60
+    assert done.json["runs"][0]["counts"]["answered"] == 30
 
 
 def test_backends_and_servers_are_paired_in_order(provider):

@@ -1,7 +1,7 @@
-"""From the factors to vary to one checked run for each cell."""
+"""Turn the factors that a user varies into one Job for each cell of the factorial."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
-from functools import partial
 from itertools import combinations, product
 from math import prod
 from typing import Any
@@ -10,35 +10,39 @@ from msgspec.structs import replace
 
 from ...catalog.choosing import load_task
 from ...core import InputError, Params, Sample, log, require_known
-from ...datasets.hashes import PhotoHashes
 from ...images.sources import PhotoError
-from ...pipeline.experiment import read_settings
-from ...pipeline.load import Model, PreparedRun
+from ...pipeline.data import DataReader
+from ...pipeline.experiment import Experiment
+from ...pipeline.job import Job
+from ...pipeline.load import load_job
 from ...pipeline.params import thinks
-from ...settings import FLAGS, Settings, chosen_ranks, is_list_of_texts, kinds_of
+from ...pipeline.parse_settings import parse_settings
+from ...prompting.prompt import Prompt
+from ...settings import FLAGS, Settings, is_list_of_texts, kinds_of
 
 MAX_CELLS = 256
 _SWITCHES = {"on": True, "off": False, "true": True, "false": False}
 
 Factors = dict[str, list[str]]
-Backends = Mapping[str, tuple[Model, str | Sequence[str] | None]]
-"""By name: each backend, and its `base_url`."""
+"""The levels of each factor, by its name."""
+Cell = dict[str, str]
+"""One level of each factor."""
 
 
 def choose_factors(
-    backends: Sequence[str], task: str, vary: Mapping[str, Sequence[Any] | None], settings: Settings
+    backends: Sequence[str],
+    experiment: Experiment,
+    vary: Mapping[str, Sequence[Any] | None],
+    settings: Settings,
 ) -> tuple[Factors, set[str]]:
-    """The levels of each factor, and which of the factors are the prompt's and not settings.
+    """Give the levels of each factor, and name the factors that are the prompt's, not settings.
 
-    Several backends make one more factor. A factor given no levels takes them all.
+    Several backends make one more factor. A factor that is given no levels takes all it has.
     """
     if not isinstance(vary, Mapping) or any(isinstance(v, str | int) for v in vary.values()):
         raise InputError('vary: give each factor a list of levels, as {"draws": [1, 3]}.')
-    first_prompt = settings["prompt"] or next(iter(vary.get("prompt") or ()), None)
-    prompt = load_task(
-        task, first_prompt, settings["factors"], log.warning, chosen_ranks(settings)
-    ).prompt
-    declared = prompt.factors
+    template = experiment.prompt.template or next(iter(vary.get("prompt") or ()), None)
+    declared = _prompt_of(experiment.with_settings({"prompt": template})).factors
     variable = [name for name, flag in FLAGS.items() if flag.varies]
     unknown = [name for name in vary if _setting(name) not in variable]
     require_known("--vary", "factor", unknown, [*declared, *variable])
@@ -71,38 +75,104 @@ def _is_given(name: str, settings: Settings) -> bool:
 
 
 def _setting(factor: str) -> str:
-    """A setting may be spelt as its flag is."""
+    """Name the setting that a factor stands for. The factor may be spelt with dashes."""
     return factor.replace("-", "_")
 
 
-def prepare_cells(
-    factors: Factors, of_prompt: set[str], backends: Backends, task: str, settings: Settings
-) -> list[PreparedRun]:
-    """A prepared run for each combination of levels. Two that would send the same are refused."""
+def load_cells(
+    factors: Factors, of_prompt: set[str], by_backend: Mapping[str, Experiment]
+) -> list[Job]:
+    """Load a Job for each combination of levels, such that the cells differ only in the factors."""
     cells = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
-    usual = next(iter(backends))
-    names = [usual if "backend" in of_prompt else cell.get("backend", usual) for cell in cells]
-    models = [backends[name][0] for name in names]
-    each = [
-        _settings_of(cell, of_prompt, {**settings, "base_url": backends[name][1]})
-        for cell, name in zip(cells, names, strict=True)
-    ]
+    experiments, first_backend = [], next(iter(by_backend))
+    for cell in cells:
+        backend = first_backend if "backend" in of_prompt else cell.get("backend", first_backend)
+        experiments.append(_at_levels(by_backend[backend], cell, of_prompt))
     if "prompt" in of_prompt or "prompt" not in factors:
-        each = _with_one_prompt(task, each)
-    prepare = partial(PreparedRun, hashes=PhotoHashes())
-    prepared_runs = [prepare(model, task, own) for model, own in zip(models, each, strict=True)]
-    if kept := next((run for run in prepared_runs if run.keeps_persona), None):
-        persona = {"persona": kept.task.levels["persona"]}  # Or the cells would differ in it.
-        each = [read_settings({**own, "factors": {**persona, **own["factors"]}}) for own in each]
-        prepared_runs = [prepare(model, task, own) for model, own in zip(models, each, strict=True)]
-    if _constraint_follows_a_factor(prepared_runs):
-        free = [read_settings({**own, "constrain": bool(own["constrain"])}) for own in each]
-        prepared_runs = [prepare(model, task, own) for model, own in zip(models, free, strict=True)]
-    prepared_runs = [_with_one_api(run, prepared_runs, task) for run in prepared_runs]
-    for prepared in prepared_runs:
-        prepared.is_cell = True
-    for (a, first), (b, second) in combinations(zip(cells, prepared_runs, strict=True), 2):
-        differing = [name for name in factors if a[name] != b[name]]
+        experiments = _with_one_prompt(experiments)
+    reader = DataReader()
+    jobs = [load_job(experiment, reader) for experiment in experiments]
+    for harmonise in (_with_one_persona, _with_one_constraint, _with_one_api):
+        jobs = [
+            job if experiment == job.experiment else load_job(experiment, reader)
+            for job, experiment in zip(jobs, harmonise(jobs), strict=True)
+        ]
+    _refuse_equal_cells(cells, jobs, of_prompt)
+    return [dataclasses.replace(job, is_ablation_cell=True) for job in jobs]
+
+
+def _at_levels(experiment: Experiment, cell: Cell, of_prompt: set[str]) -> Experiment:
+    changed: dict[str, Any] = {"factors": dict(experiment.prompt.factors)}
+    for name, level in cell.items():
+        if name in of_prompt:
+            changed["factors"][name] = level
+        elif name != "backend" and level != FLAGS[setting := _setting(name)].unset:
+            value: Any = level
+            if bool in kinds_of(setting):
+                value = _SWITCHES.get(level.lower(), level)
+            elif is_list_of_texts(kinds_of(setting)[0]):
+                value = level.split("+")
+            where = f"--vary {name}, level {level!r}"
+            changed[setting] = parse_settings({setting: value}, where, from_text=True).get(setting)
+    return experiment.with_settings(changed)
+
+
+def _prompt_of(experiment: Experiment) -> Prompt:
+    settings, ranks = experiment.prompt, experiment.data.ranks
+    return load_task(
+        experiment.task, settings.template, settings.factors, log.warning, ranks
+    ).prompt
+
+
+def _with_one_prompt(experiments: list[Experiment]) -> list[Experiment]:
+    """If some levels need a wider prompt, give it to all, or its wording would count as theirs."""
+    prompts = [_prompt_of(experiment) for experiment in experiments]
+    if len({prompt.name for prompt in prompts}) == 1:
+        return experiments
+    wider = next(prompt.name for prompt in prompts if prompt.widens)
+    return [experiment.with_settings({"prompt": wider}) for experiment in experiments]
+
+
+def _with_one_persona(jobs: Sequence[Job]) -> list[Experiment]:
+    """If one cell keeps the persona of its cached replies, give that persona to all."""
+    experiments = [job.experiment for job in jobs]
+    if not (keeper := next((job for job in jobs if job.keeps_persona), None)):
+        return experiments
+    persona = {"persona": keeper.task.levels["persona"]}
+    return [
+        one.with_settings({"factors": {**persona, **one.prompt.factors}}) for one in experiments
+    ]
+
+
+def _with_one_constraint(jobs: Sequence[Job]) -> list[Experiment]:
+    """If thinking or a tool lifts the task's own `constrain` in some cells, lift it in all."""
+    experiments = [job.experiment for job in jobs]
+    by_default = [job.spec for job in jobs if job.experiment.decoding.constrain is None]
+    constrained = {spec.model for spec in by_default if spec.params.is_constrained}
+    if not any(spec.model in constrained and not spec.params.is_constrained for spec in by_default):
+        return experiments
+    return [one.with_settings({"constrain": bool(one.decoding.constrain)}) for one in experiments]
+
+
+def _with_one_api(jobs: Sequence[Job]) -> list[Experiment]:
+    """If a tool takes some of a model's cells to the Responses API, take the others there too."""
+    on_responses = {job.spec.model for job in jobs if _api_of(job) == "responses"}
+    experiments = []
+    for job in jobs:
+        experiment, options = job.experiment, job.experiment.connection.options
+        if job.spec.model in on_responses and _api_of(job) == "chat" and "api" not in options:
+            experiment = experiment.with_settings({"options": {**options, "api": "responses"}})
+        experiments.append(experiment)
+    return experiments
+
+
+def _api_of(job: Job) -> str | None:
+    return job.backend.identity.settings.get("api")
+
+
+def _refuse_equal_cells(cells: Sequence[Cell], jobs: Sequence[Job], of_prompt: set[str]) -> None:
+    for (a, first), (b, second) in combinations(zip(cells, jobs, strict=True), 2):
+        differing = [name for name in a if a[name] != b[name]]
         if len(differing) == 1 and _ask_alike(first, second):
             [name] = differing
             fix = ", or make the prompt use it" if name in of_prompt else ""
@@ -110,43 +180,10 @@ def prepare_cells(
                 f"--vary {name}: the levels {a[name]} and {b[name]} send the same requests, so "
                 f"there is nothing to measure. Drop one{fix}."
             )
-    return prepared_runs
 
 
-def _with_one_prompt(task: str, each: list[Settings]) -> list[Settings]:
-    """If some levels need a wider prompt, give it to all, or its wording would count as theirs."""
-    prompts = [
-        load_task(task, own["prompt"], own["factors"], log.warning, chosen_ranks(own)).prompt
-        for own in each
-    ]
-    if len({prompt.name for prompt in prompts}) == 1:
-        return each
-    wider = next(prompt.name for prompt in prompts if prompt.widens)
-    return [read_settings({**own, "prompt": wider}) for own in each]
-
-
-def _constraint_follows_a_factor(runs: Sequence[PreparedRun]) -> bool:
-    """Whether thinking or a tool lifts a task's own `constrain` in only some of a model's cells."""
-    unasked = [run.spec for run in runs if run.settings["constrain"] is None]
-    held = {spec.model for spec in unasked if spec.params.is_constrained}
-    return any(spec.model in held and not spec.params.is_constrained for spec in unasked)
-
-
-def _with_one_api(run: PreparedRun, runs: Sequence[PreparedRun], task: str) -> PreparedRun:
-    """If a tool takes some of a model's cells to the Responses API, take the others there too."""
-    apis = {_api_of(other) for other in runs if other.spec.model == run.spec.model}
-    if _api_of(run) != "chat" or "responses" not in apis or "api" in run.settings["options"]:
-        return run
-    options = {**run.settings["options"], "api": "responses"}
-    settings = read_settings({**run.settings, "options": options})
-    return PreparedRun(run.model, task, settings, run.hashes)
-
-
-def _api_of(run: PreparedRun) -> str | None:
-    return run.backend.identity.settings.get("api")
-
-
-def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:
+def _ask_alike(first: Job, second: Job) -> bool:
+    """True if two cells would send requests that mean the same to the model."""
     if first.spec.model != second.spec.model or first.task.draws != second.task.draws:
         return False
     if first.spec.own_cap != second.spec.own_cap:
@@ -158,22 +195,22 @@ def _ask_alike(first: PreparedRun, second: PreparedRun) -> bool:
     return all(_as_sent(first, s) == _as_sent(second, theirs[s.id]) for s in shared)
 
 
-def _as_sent(prepared: PreparedRun, sample: Sample) -> object:
-    request = prepared.task.opening(_condition(prepared), sample.inputs)
-    recipe = prepared.backend.identity.images
+def _as_sent(job: Job, sample: Sample) -> object:
+    request = job.task.opening(_canonical_params(job), sample.inputs)
+    recipe = job.backend.identity.images
     try:
-        return request, [prepared.dataset.photos.size(image, recipe) for image in request.images]
+        return request, [job.dataset.photos.size(image, recipe) for image in request.images]
     except PhotoError:
         return None
 
 
-def _condition(prepared: PreparedRun) -> Params:
+def _canonical_params(job: Job) -> Params:
     """A run's parameters, with one spelling for each way that the model can be made to think."""
-    params, facts = prepared.spec.params, prepared.backend.facts
-    if not (facts.maker or prepared.backend.limits.in_process):
+    params, facts = job.spec.params, job.backend.facts
+    if not (facts.maker or job.backend.limits.in_process):
         return params  # Nothing is known of its defaults.
-    if not prepared.settings["max_tokens"]:  # The default cap only follows the thinking.
-        params = replace(params, max_tokens=prepared.backend.limits.max_tokens)
+    if not job.experiment.decoding.max_tokens:  # The default limit follows the thinking.
+        params = replace(params, max_tokens=job.backend.limits.max_tokens)
     if params.temperature == 1 and facts.maker:  # It is every maker's default.
         params = replace(params, temperature=None)
     if not thinks(params, facts):
@@ -183,17 +220,3 @@ def _condition(prepared: PreparedRun) -> Params:
         )
     effort = params.reasoning_effort or ("medium" if facts.maker == "openai" else None)
     return replace(params, thinking=params.thinking_budget or "on", reasoning_effort=effort)
-
-
-def _settings_of(cell: dict[str, str], of_prompt: set[str], settings: Settings) -> Settings:
-    changed: dict[str, Any] = {**settings, "factors": dict(settings["factors"])}
-    for name, level in cell.items():
-        if name in of_prompt:
-            changed["factors"][name] = level
-        elif name != "backend" and level != FLAGS[setting := _setting(name)].unset:
-            where = f"--vary {name}, level {level!r}"
-            value: Any = _SWITCHES.get(level.lower(), level) if bool in kinds_of(setting) else level
-            if is_list_of_texts(kinds_of(setting)[0]):
-                value = level.split("+")
-            changed[setting] = read_settings({setting: value}, where, from_text=True).get(setting)
-    return read_settings(changed)

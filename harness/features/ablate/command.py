@@ -27,7 +27,7 @@ def _levels(
     return vary
 
 
-@click.command()
+@click.command(cls=flags.CommandWithSettings)
 @click.option("--backend", required=True, multiple=True, metavar="MODEL", help="Repeatable.")
 @click.option(
     "--vary",
@@ -43,7 +43,7 @@ def _levels(
 @flags.dry_run
 @flags.as_json
 def ablate(**given: Any) -> None:
-    """Run every combination of the levels on the same samples, under one estimate and one cap."""
+    """Run every combination of the levels on the same samples, under one budget."""
     run_and_print(harness.ablate, print_ablation, given)
 
 

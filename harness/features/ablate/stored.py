@@ -9,7 +9,8 @@ import msgspec
 
 from ...core import digest
 from ...files.writing import cannot_write, write_json
-from ...settings import FLAGS, Settings, base_urls
+from ...pipeline.experiment import as_list
+from ...settings import FLAGS, Settings
 from ...storage.periods import previous_quarter
 
 ABLATION_FORMAT = 1
@@ -54,7 +55,7 @@ def ablation_name(
         if FLAGS[name].role in ("asks", "scores") and value != FLAGS[name].default
     }
     named = msgspec.to_builtins(named, enc_hook=lambda function: getattr(function, "__name__", ""))
-    named["base_url"] = next(iter(base_urls(settings)), None)
+    named["base_url"] = next(iter(as_list(settings["base_url"])), None)
     return digest([backends, task, list(factors.items()), _ALWAYS_NAMED | named])[:10]
 
 

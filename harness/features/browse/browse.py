@@ -8,10 +8,10 @@ from typing import Any, NotRequired, TypedDict
 
 from ...catalog.choosing import available, load_prompt, load_task, stored_task, with_own_probe
 from ...catalog.task import Task
-from ...core import InputError, Inputs, Message, Params, PhotoRef, log, user_path
+from ...core import InputError, Inputs, Message, Notes, Params, PhotoRef, log, user_path
 from ...files.writing import save_output
-from ...pipeline.data import find_data, fitted_to, list_items, load_samples
-from ...pipeline.experiment import read_settings
+from ...pipeline.data import load_data
+from ...pipeline.experiment import experiment_for
 from ...prompting.prompt import Prompt
 from ...runs.documents import D, Score, score_document
 from ...storage.folder import RunFolder, run_folders
@@ -101,20 +101,10 @@ def show_task(
     inputs, sample = _example(loaded.prompt), None
     if data or loaded.local_data:
         with TemporaryDirectory() as cache:
-            settings = read_settings(
-                {
-                    "data": data or None,
-                    "cache": cache,
-                    "limit": 1,
-                    "prompt": prompt,
-                    "factors": factors,
-                }
-            )
-            context = find_data(loaded, settings, log.warning).context
-            listing = list_items(loaded, context)
-            loaded = fitted_to(listing, loaded, settings, log.warning)
-            dataset = load_samples(loaded, context, listing)
-        loaded, first = loaded.with_classes(dataset.classes), dataset.samples[0]
+            settings = {"data": data or None, "prompt": prompt, "factors": factors}
+            experiment = experiment_for(None, task, settings | {"cache": cache, "limit": 1})
+            read = load_data(loaded, experiment, Notes())
+        loaded, first = read.task, read.dataset.samples[0]
         inputs, sample = first.inputs, first.id
     params = Params(max_tokens=0, vector=loaded.switches.by_similarity or None)
     request = loaded.opening(params, inputs)

@@ -10,19 +10,20 @@ from typing import Any, Literal, TypedDict
 
 import jinja2
 
-from ...catalog.choosing import available, load_task, with_options, with_own_probe
+from ...catalog.choosing import available, with_own_probe
 from ...catalog.task import Task
-from ...core import TRAIN, InputError, Notes, Params, clean_text, counted, some_of, user_path
+from ...core import TRAIN, InputError, Params, clean_text, counted, some_of, user_path
 from ...datasets import audit
 from ...datasets.dataset import LabelReading, build_dataset
 from ...datasets.giveaways import giveaways
 from ...datasets.sizes import photo_sizes
 from ...files.writing import save_output
-from ...pipeline.data import find_data, fitted_to, list_items, load_samples, task_for
-from ...pipeline.experiment import read_settings
+from ...pipeline.data import load_data
+from ...pipeline.experiment import experiment_for
+from ...pipeline.load import collecting_warnings
+from ...pipeline.task import choose_task
 from ...runs.documents import as_document
 from ...runs.resolver_choice import opened_checklist
-from ...settings import chosen_ranks
 from ..browse.browse import ShownMessage, shown_messages
 from .spellings import NearMiss, Spellings
 
@@ -80,18 +81,21 @@ def check(
     cache: str | Path = "cache",
 ) -> DataCheck:
     """Show what a run would ask, and find what is wrong with its data. No model is called."""
-    notes = Notes()
-    settings = read_settings(
-        {"data": data, "data_options": data_options, "columns": columns, "download": download}
-        | {"include_people": include_people, "ranks": ranks, "cache": cache}
-    )
-    with notes.taking_input_warnings():
-        loaded = load_task(task_for(task, settings), None, {}, notes.warn, chosen_ranks(settings))
-        loaded = with_own_probe(with_options(loaded, settings["data_options"]))
-        context, source, _ = find_data(loaded, settings, notes.warn)
-        items, classes, _, account = listing = list_items(loaded, context)
-        loaded = fitted_to(listing, loaded, settings, notes.warn).with_classes(classes)
-    listed, asked = build_dataset(items, context), load_samples(loaded, context, listing).samples
+    settings = {
+        "data": data,
+        "data_options": data_options,
+        "columns": columns,
+        "download": download,
+        "include_people": include_people,
+        "ranks": ranks,
+        "cache": cache,
+    }
+    with collecting_warnings() as notes:
+        experiment = experiment_for(None, task, settings)
+        read = load_data(with_own_probe(choose_task(experiment, notes.warn)), experiment, notes)
+    loaded, context, source, asked = read.task, read.context, read.source, read.dataset.samples
+    items, classes, _, account = read.listing
+    listed = build_dataset(items, context)
     opening = loaded.opening(Params(max_tokens=0), asked[0].inputs)
     spellings = Spellings(items, loaded.ranks, {one.id: (*one.names, one.id)[0] for one in classes})
     names = {rank: len(counts) for rank, counts in spellings.counts.items()}

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
@@ -23,14 +24,13 @@ from ...core import (
     Usage,
     log,
 )
-from ...dispatch.run import run_interruptibly
+from ...dispatch.loop import InterruptibleLoop
 from ...images.library import PhotoLibrary
 from ...parsing.schemas import object_of, one_of
 from ...parsing.unwrapping import thoughts_in
-from ...pipeline.costs import find_price
-from ...pipeline.experiment import read_settings
+from ...pipeline.backend import choose_backend, find_price
+from ...pipeline.experiment import Experiment, experiment_for
 from ...pipeline.extra_body import read_extra_body
-from ...pipeline.load import choose_backend
 from ...pipeline.params import choose_thinking
 from ...settings import FOR_DOCTOR, Settings, takes_settings
 
@@ -65,41 +65,42 @@ def doctor(backend: str, **settings: Unpack[Settings]) -> Diagnosis:
     """
     if stray := settings.keys() - FOR_DOCTOR:
         raise InputError(f"doctor takes no {', '.join(sorted(stray))}. Leave it out.")
-    chosen = read_settings({**settings, "resolution": _PIXELS})
-    patient = _Patient(choose_backend(backend, chosen, log.warning), chosen)
-    if "vector" in patient.backend.limits.supports:
+    experiment = experiment_for(backend, "sample", {**settings, "resolution": _PIXELS})
+    trial = _Trial(choose_backend(experiment, log.warning), experiment)
+    if "vector" in trial.backend.limits.supports:
         raise InputError(f"--backend {backend} gives embeddings. Try it on the task sample.")
-    patient.backend.open()
-    if run_interruptibly(patient.examine, lambda: None, 0):
-        raise KeyboardInterrupt
-    checks, identity = dict(patient.checks()), patient.backend.identity
+    trial.backend.open()
+    with closing(InterruptibleLoop()) as loop:
+        if loop.run(trial.send_requests()):
+            raise KeyboardInterrupt
+    checks, identity = dict(trial.checks()), trial.backend.identity
     return {
         "backend": f"{identity.route}:{identity.model}",
         "status": "failed" if any(c["status"] == "failed" for c in checks.values()) else "ok",
         "checks": checks,
-        "cost_usd": patient.cost_usd,
+        "cost_usd": trial.cost_usd,
     }
 
 
 takes_settings(doctor, FOR_DOCTOR)
 
 
-class _Patient:
+class _Trial:
     """A backend, and what came of each request that tries one of its features."""
 
-    def __init__(self, backend: Backend, settings: Settings) -> None:
-        self.backend, self._price = backend, find_price(backend, settings)
-        self._extra_body = read_extra_body(settings)
+    def __init__(self, backend: Backend, experiment: Experiment) -> None:
+        self.backend, self._price = backend, find_price(backend, experiment)
+        self._extra_body = read_extra_body(experiment)
         self._outcomes: dict[str, Outcome] = {}
 
-    async def examine(self) -> None:
+    async def send_requests(self) -> None:
         file: Path = built_in("task") / _PHOTO
         photo = PhotoRef(hashlib.sha256(file.read_bytes()).hexdigest())
         photos = {
             photo: PhotoLibrary({photo.sha256: file}).prepare(photo, self.backend.identity.images)
         }
         try:
-            for feature, text, params in self._trials():
+            for feature, text, params in self._requests():
                 params = replace(params, extra_body=self._extra_body)
                 request = Request((Message("user", (photo, text)),), params)
                 [self._outcomes[feature]] = await self.backend.send([Call(request, photos)])
@@ -108,7 +109,7 @@ class _Patient:
         finally:
             await self.backend.close()
 
-    def _trials(self) -> Iterator[tuple[str, str, Params]]:
+    def _requests(self) -> Iterator[tuple[str, str, Params]]:
         facts, limits = self.backend.facts, self.backend.limits
         offered = facts.thinking & limits.thinking
         can_stop = facts.reasons and "off" in offered and bool(facts.maker or limits.in_process)
@@ -143,12 +144,12 @@ class _Patient:
     def checks(self) -> Iterator[tuple[str, Check]]:
         first = self._outcomes["image"]
         yield "key", _key(first)
-        for feature, judge in _JUDGES.items():
+        for feature, check_reply in _CHECK_OF_FEATURE.items():
             outcome = self._outcomes.get(feature)
             if feature == "thinking" and outcome and self._may_not_think(outcome):
                 yield feature, {"status": "unsupported", "detail": "It showed no thinking."}
             elif isinstance(outcome, Reply):
-                yield feature, judge(outcome)
+                yield feature, check_reply(outcome)
             elif outcome and (feature != "image" or outcome.kind == "rejected"):
                 yield feature, _check(False, outcome.message)
             elif isinstance(first, Failure):
@@ -221,4 +222,9 @@ def _usage(reply: Reply) -> Check:
     return _check(True, f"{reply.usage.input:,} tokens in and {reply.usage.output:,} out.")
 
 
-_JUDGES = {"image": _image, "thinking": _thinking, "schema": _schema, "logprobs": _logprobs}
+_CHECK_OF_FEATURE = {
+    "image": _image,
+    "thinking": _thinking,
+    "schema": _schema,
+    "logprobs": _logprobs,
+}

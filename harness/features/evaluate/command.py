@@ -24,7 +24,7 @@ from ..compare.printing import print_board
 from .results import compared
 
 
-@click.command("eval")
+@click.command("eval", cls=flags.CommandWithSettings)
 @click.option(
     "--backend",
     "backends",
@@ -59,7 +59,7 @@ def evaluate(
     """Ask a model about every sample of a task, and score its replies.
 
     Replies are stored as they arrive. The same command again asks only for what is missing.
-    Several backends run under one estimate and one cap, and end with a comparison.
+    Several backends run under one estimate and one budget, and end with a comparison.
     """
     if dry_run:
         estimate = harness.estimate(backends, task, **settings)

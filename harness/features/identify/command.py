@@ -48,7 +48,7 @@ def threshold(run: str, as_json: bool, **given: Any) -> None:
         say()
 
 
-@click.command()
+@click.command(cls=flags.CommandWithSettings)
 @click.argument("folder")
 @click.option("--like", metavar="RUN", help="Ask exactly as this run did, and use its thresholds.")
 @click.option("--backend", metavar="MODEL", help="As for eval. Without --like, nothing is checked.")

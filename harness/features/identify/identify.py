@@ -11,17 +11,15 @@ from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from ...core import InputError, Notes, counted, some_of, user_path
-from ...dispatch.job import OnProgress
 from ...exports.sheet import STATUS, VERIFIED
 from ...files.table_formats import output_format
 from ...files.workbook import table_bytes
 from ...files.writing import save_output
 from ...pipeline.consent import Confirm
-from ...pipeline.costs import CostEstimate
-from ...pipeline.dispatcher import Dispatcher
-from ...pipeline.estimates import estimate_of
-from ...pipeline.experiment import read_settings
-from ...pipeline.load import Model
+from ...pipeline.dispatcher import OnProgress, ask_and_score, estimate_of
+from ...pipeline.estimate import CostEstimate
+from ...pipeline.experiment import Model, experiment_for
+from ...pipeline.parse_settings import parse_settings
 from ...runs.finding import open_run
 from ...runs.result import Interrupted, Result
 from ...runs.run import Run
@@ -32,12 +30,12 @@ from ...storage.names import RunRef
 from ...taxa.frames import means_empty
 from .earlier_sheet import EarlierSheet
 from .identifications import identifications
-from .like import RunAlike
+from .like import experiment_like, load_like
 from .thresholds import Thresholds, has_confidence, target_for, thresholds_of
-from .unlabelled import USUAL_TASK, UnlabelledRun
+from .unlabelled import USUAL_TASK, NewPhotos, load_unlabelled
 
 _SUBFOLDER = "identified"
-"""Of --results. These runs have no scores, so reports and rankings do not meet them."""
+"""The folder under --results for these runs, which keeps them out of reports and rankings."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -61,8 +59,8 @@ class Identification(Result):
         accepted = "".join(
             f", {number:,} accepted as {rank}" for rank, number in self.accepted.items()
         )
-        photos = counted(self.rows, "row")
-        return f"{self.out} ({self.status}): {photos}{accepted}, {self.needs_review:,} to review"
+        rows = counted(self.rows, "row")
+        return f"{self.out} ({self.status}): {rows}{accepted}, {self.needs_review:,} to review"
 
     def _repr_html_(self) -> str:
         return html.escape(repr(self))
@@ -113,24 +111,26 @@ def identify(
     With `like`, they are asked about exactly as in that run, and a name is accepted where it
     reaches that run's threshold for `precision`. With only a `backend`, every row is unchecked.
     If `out` is there already, what people have changed in it is kept.
-    The cache, the cap and resuming are as for `evaluate`. `dry_run` gives what `estimate` would.
+    The cache, the budget and resuming are as for `evaluate`. `dry_run` gives what `estimate` would.
     """
     sheet, path = user_path(out), user_path(folder)
     _check_request(path, sheet, settings)
-    chosen = read_settings({**settings, "data": path})
+    chosen = parse_settings({**settings, "data": path})
     stored = open_run(like, chosen["results"]) if like else None
     chosen["results"] = user_path(chosen["results"]) / _SUBFOLDER
-    prepared, thresholds = _prepare(stored, backend, task, precision, chosen, sheet, dry_run)
-    if sheet.resolve() == prepared.account.source:
+    photos, thresholds = _load(stored, backend, task, precision, chosen, sheet, dry_run)
+    if sheet.resolve() == photos.listing.account.source:
         raise InputError(f"--out {sheet} is the table of these photos. Choose another name.")
-    _earlier_sheet(sheet, prepared)  # To refuse before anything is paid.
+    _earlier_sheet(sheet, photos)  # To refuse before anything is paid.
     if dry_run:
-        return estimate_of(prepared)
+        return estimate_of(photos.job)
     try:
-        [result] = Dispatcher(chosen["max_cost"], confirm, on_progress).ask([prepared])
+        [result] = ask_and_score([photos.job], confirm, on_progress)
     except Interrupted as interrupt:
-        raise Interrupted(_written(interrupt.result, prepared, stored, thresholds, sheet)) from None
-    return _written(result, prepared, stored, thresholds, sheet)
+        raise Interrupted(
+            _write_sheet(interrupt.result, photos, stored, thresholds, sheet)
+        ) from None
+    return _write_sheet(result, photos, stored, thresholds, sheet)
 
 
 def _check_request(folder: Path, sheet: Path, settings: Settings) -> None:
@@ -144,7 +144,7 @@ def _check_request(folder: Path, sheet: Path, settings: Settings) -> None:
         raise InputError(f"--out {sheet} cannot be written. Choose another.")
 
 
-def _prepare(
+def _load(
     like: Run | None,
     backend: Model | None,
     task: str | Path | None,
@@ -152,7 +152,7 @@ def _prepare(
     settings: Settings,
     sheet: Path,
     dry_run: bool,
-) -> tuple[UnlabelledRun, Thresholds | None]:
+) -> tuple[NewPhotos, Thresholds | None]:
     if like is None:
         if backend is None:
             raise InputError("Say how to ask: with --like RUN, or with --backend MODEL.")
@@ -161,31 +161,31 @@ def _prepare(
                 "--precision needs labelled photos to be measured on. Run `harness eval` on some, "
                 "and pass that run with --like."
             )
-        return UnlabelledRun(backend, str(task or USUAL_TASK), settings, sheet), None
+        return load_unlabelled(experiment_for(backend, task or USUAL_TASK, settings), sheet), None
     if task:
         raise InputError("--like asks exactly as that run did. Leave out --task.")
-    target, prepared = target_for(like, precision), RunAlike(like, backend, settings, sheet)
+    target = target_for(like, precision)
+    photos = load_like(like, experiment_like(like, backend, settings), sheet)
+    warn = photos.job.warnings.warn
     if not _offers_empty(like):
-        prepared.notes.warn(
+        warn(
             f"{like.shown_name} had no empty frames, so the model is not offered Empty, and its "
             "thresholds say nothing of such frames. If these photos have some, label some too."
         )
     if not has_confidence(like):
-        prepared.notes.warn(
-            f"{like.shown_name} has no confidences, and so no threshold. Every row is unchecked."
-        )
-        return prepared, None
+        warn(f"{like.shown_name} has no confidences, and so no threshold. Every row is unchecked.")
+        return photos, None
     if not dry_run:
-        look_up_names([like], prepared.notes.warn)
+        look_up_names([like], warn)
     thresholds = thresholds_of(like, target)
     for warning in thresholds["warnings"]:
-        prepared.notes.warn(warning)
+        warn(warning)
     if lacking := [rank for rank, cut in thresholds["sheet"]["thresholds"].items() if cut is None]:
-        prepared.notes.warn(
+        warn(
             f"{like.shown_name} gives no threshold for a precision of {target:g} at "
             f"{', '.join(lacking)}, so no name is accepted there. `harness threshold` says why."
         )
-    return prepared, thresholds
+    return photos, thresholds
 
 
 def _offers_empty(run: Run) -> bool:
@@ -193,25 +193,25 @@ def _offers_empty(run: Run) -> bool:
     return run.task.switches.allows_empty or any(map(means_empty, names))
 
 
-def _root_of(prepared: UnlabelledRun) -> Path:
-    return prepared.account.root or Path(prepared.spec.data.source)
+def _root_of(photos: NewPhotos) -> Path:
+    return photos.listing.account.root or Path(photos.job.spec.data.source)
 
 
-def _earlier_sheet(sheet: Path, prepared: UnlabelledRun) -> EarlierSheet:
-    files, samples = prepared.account.files, prepared.dataset.samples
-    earlier = EarlierSheet(sheet, _root_of(prepared), files, samples)
-    earlier.require_kind(by_class=prepared.task.marker.by_class)
+def _earlier_sheet(sheet: Path, photos: NewPhotos) -> EarlierSheet:
+    files, samples = photos.listing.account.files, photos.job.dataset.samples
+    earlier = EarlierSheet(sheet, _root_of(photos), files, samples)
+    earlier.require_kind(by_class=photos.job.task.marker.by_class)
     return earlier
 
 
-def _written(
+def _write_sheet(
     result: Result,
-    prepared: UnlabelledRun,
+    photos: NewPhotos,
     like: Run | None,
     thresholds: Thresholds | None,
     sheet: Path,
 ) -> Identification:
-    notes, files = Notes(result.warnings), prepared.account.files
+    notes, files = Notes(result.warnings), photos.listing.account.files
     measured = like.scores.served_models if like and thresholds else {}
     if measured and (others := result.served_models.keys() - measured.keys()):
         thresholds = None
@@ -221,8 +221,8 @@ def _written(
             "eval` again in a new --period, and repeat this command with that run."
         )
     run = Run(RunFolder(result.run))
-    rows = identifications(run, files, prepared.items, thresholds, _root_of(prepared), sheet)
-    earlier = _earlier_sheet(sheet, prepared)  # It may have been saved since the run began.
+    rows = identifications(run, files, photos.listing.items, thresholds, _root_of(photos), sheet)
+    earlier = _earlier_sheet(sheet, photos)  # It may have been saved since the run began.
     rows = earlier.merged_with(rows, like.samples if like else ())
     table = [list(rows[0]), *(list(row.values()) for row in rows)]
     _save(sheet, table_bytes(sheet, "identifications", table, links="link"), earlier.edited, notes)
@@ -246,7 +246,7 @@ def _written(
 
 
 def _save(sheet: Path, content: bytes, edited: int, notes: Notes) -> None:
-    """A file that is there already is copied first, for its colours, comments and other tabs."""
+    """Write the sheet. An earlier one is copied first, to keep its colours and other tabs."""
     if sheet.is_file() and (earlier := sheet.read_bytes()) != content:
         names = (sheet.with_name(f"{sheet.name}.{number}.bak") for number in count(1))
         kept = next(name for name in names if not name.exists())

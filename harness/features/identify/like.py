@@ -2,147 +2,160 @@
 
 import dataclasses
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from ...backends.backend import Backend
 from ...catalog.task import Task
-from ...checklists.gbif import NameService
-from ...core import TRAIN, InputError, Params, Sample, some_of
-from ...datasets.dataset import Dataset, Listing, LoadContext
-from ...pipeline.load import Model, choose_backend
+from ...core import TRAIN, InputError, Sample, Warn, some_of
+from ...datasets.dataset import Dataset
+from ...pipeline.backend import choose_backend
+from ...pipeline.data import DataReader
+from ...pipeline.examples import with_pool_examples
+from ...pipeline.experiment import Experiment, Model, experiment_for
+from ...pipeline.extras import LoadedExtras
+from ...pipeline.load import collecting_warnings, make_job
 from ...runs.documents import as_document
-from ...runs.resolver_choice import (
-    NONE,
-    AnyResolver,
-    checklist_file,
-    has_taxonomy_none,
-    opened_resolver,
-    remembered_checklist,
-)
+from ...runs.resolver_choice import NONE, checklist_file, has_taxonomy_none, remembered_checklist
 from ...runs.run import Run
 from ...settings import FLAGS, Settings, flag_of
 from ...tools import checklist
 from ...tools.zoom import ZOOM
-from .unlabelled import UnlabelledRun, for_unlabelled
+from .unlabelled import NewPhotos, for_unlabelled, list_new_photos
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
-_FLAG_OF_AID = {
+_ALLOWED_WITH_LIKE = (
+    *("data", "columns", "include_people", "exact_places", "limit", "seed", "period"),
+    *("strategy", "tool", "candidates", "examples_from", "retriever"),
+    *("base_url", "options", "abandon_batches"),
+)
+"""The settings that bear on what is asked, but that a stored run cannot supply by itself."""
+_FLAG_OF_EXTRA = {
     "tools": "--tool",
     "strategy": "--strategy",
     "examples": "--examples-from and --retriever",
 }
 
 
-class RunAlike(UnlabelledRun):
-    """A run with the task, prompt, model and parameters of another."""
+def experiment_like(like: Run, model: Model | None, settings: Settings) -> Experiment:
+    """Make the Experiment that asks as a stored run did, as far as settings can say that.
 
-    def __init__(self, like: Run, model: Model | None, settings: Settings, sheet: Path) -> None:
-        if like.spec.is_imported:
-            raise InputError(
-                f"--like: {like.shown_name} asked no model itself. Give a run that did."
-            )
-        _refuse_changes(like, settings)
-        self._like = like
-        super().__init__(
-            model or _model_of(like), like.task.name, _as_it_had(like, settings), sheet
+    The run may be somebody else's, so no key is sent to another machine only because it says so.
+    """
+    if like.spec.is_imported:
+        raise InputError(f"--like: {like.shown_name} asked no model itself. Give a run that did.")
+    _refuse_changes(like, settings)
+    spec, model, tools = like.spec, model or _model_of(like), list(settings["tool"])
+    endpoint = spec.backend.get("endpoint") or ""
+    is_here = urlsplit(endpoint).hostname in _THIS_MACHINE
+    if spec.backend["route"] == "vllm" and endpoint and not (is_here or settings["base_url"]):
+        raise InputError(
+            f"--like: {like.shown_name} asked {endpoint}. Pass its address as --base-url."
         )
-        if like.checklist and not self.settings["taxonomy"]:
-            self.notes.warn(
-                f"{like.shown_name} was scored against {like.checklist.source}, which cannot be "
-                "found, so only the names that it met are resolved. Pass the file as --taxonomy."
-            )
+    built_in = [name for name in (ZOOM.name, checklist.NAME) if name in like.task.aids.tools]
+    taxonomy = settings["taxonomy"] or remembered_checklist(like.folder)
+    if not taxonomy and has_taxonomy_none(like.folder):
+        taxonomy = NONE
+    fixes_spelling = like.checklist and like.checklist.fix_spelling and checklist_file(taxonomy)
+    known = {
+        "base_url": settings["base_url"] or (endpoint if is_here else None),
+        "resolution": spec.backend["images"].get("long_side"),
+        "temperature": spec.params.temperature,
+        "ask_again": spec.asked_again,
+        "fix_spelling": settings["fix_spelling"] or bool(fixes_spelling),
+        "taxonomy": taxonomy,
+        "tool": tools + [name for name in built_in if name not in tools],
+    }
+    return experiment_for(model, like.task.name, {**settings, **known})
 
-    def opened_resolver(
-        self, service: NameService | None
-    ) -> AbstractContextManager[AnyResolver | None]:
-        taxonomy, fix_spelling = self.settings["taxonomy"], self.settings["fix_spelling"]
-        like = self._like.folder
-        return opened_resolver(self.task, like, taxonomy, fix_spelling, self.cache, service)
 
-    @property
-    def higher_cap(self) -> int | None:
-        return self._like.info.higher_cap
+def load_like(like: Run, experiment: Experiment, sheet: Path) -> NewPhotos:
+    """Load new photos with the stored run's own task, prompt and parameters."""
+    with collecting_warnings() as warnings:
+        extras = LoadedExtras(experiment, warnings.warn)
+        task = for_unlabelled(like.task)
+        backend = _same_backend(like, experiment, warnings.warn)
+        _require_same_extras(like, extras, experiment)
+        reader = DataReader()
+        listed = list_new_photos(reader, task, experiment, warnings, sheet)
+        # The examples and candidates come from the stored run, and not from these photos.
+        switches = dataclasses.replace(listed.context.switches, examples=0, lists_candidates=False)
+        listed = dataclasses.replace(listed, context=replace(listed.context, switches=switches))
+        data = reader.read_samples(listed, warnings)
+        data = dataclasses.replace(data, dataset=_with_labelled_parts(like, task, data.dataset))
+        data = with_pool_examples(data, experiment, warnings)
+        job = make_job(experiment, backend, extras, data, like.spec.params, warnings)
+    if like.checklist and not experiment.scoring.taxonomy:
+        warnings.warn(
+            f"{like.shown_name} was scored against {like.checklist.source}, which cannot be "
+            "found, so only the names that it met are resolved. Pass the file as --taxonomy."
+        )
+    job = dataclasses.replace(job, higher_cap=like.info.higher_cap, resolves_names_like=like.folder)
+    return NewPhotos(job, listed.listing)
 
-    def _load_task(self, name: str) -> Task:
-        return for_unlabelled(self._like.task)
 
-    def _choose_backend(self) -> Backend:
-        """run.json keeps how photos were sized, and not whether --originals did that."""
-        theirs, backend = self._like.spec.backend, super()._choose_backend()
-        if as_document(backend.identity, dict)["images"] != theirs["images"]:
-            backend = choose_backend(
-                self.model, {**self.settings, "originals": True}, self.notes.warn
-            )
-        ours = as_document(backend.identity, dict)
-        if fix := _fix_for(ours, theirs):
-            raise self._unlike(fix)
-        if ours.get("endpoint") != (endpoint := theirs.get("endpoint")):
-            if not self.settings["base_url"]:
-                raise self._unlike(f"It asked {endpoint}. Pass that as --base-url.")
-            self.notes.warn(
-                f"{self._like.shown_name} asked {endpoint}. Is the same model served here?"
-            )
-        return backend
+def _same_backend(like: Run, experiment: Experiment, warn: Warn) -> Backend:
+    theirs, backend = like.spec.backend, choose_backend(experiment, warn)
+    # run.json keeps how the photos were sized, but not whether --originals did that.
+    if as_document(backend.identity, dict)["images"] != theirs["images"]:
+        backend = choose_backend(experiment.with_settings({"originals": True}), warn)
+    ours = as_document(backend.identity, dict)
+    if fix := _fix_for(ours, theirs):
+        raise _unlike(like, fix)
+    if ours.get("endpoint") != (endpoint := theirs.get("endpoint")):
+        if not experiment.connection.base_urls:
+            raise _unlike(like, f"It asked {endpoint}. Pass that as --base-url.")
+        warn(f"{like.shown_name} asked {endpoint}. Is the same model served here?")
+    return backend
 
-    def _with_aids(self, task: Task) -> Task:
-        ours = self.aids.as_stored()
-        for aid, flag in _FLAG_OF_AID.items():
-            if getattr(ours, aid) != getattr(task.aids, aid):
-                raise self._unlike(f"Pass the {flag} that it had, with their code unchanged.")
-        chosen = self.settings["strategy"]
-        if chosen and not ours.strategy and chosen != task.manifest.strategy:
-            raise self._unlike(f"Its strategy was {task.manifest.strategy}. Leave out --strategy.")
-        if ours.candidates not in (None, task.aids.candidates):
-            raise self._unlike("It had other --candidates. Leave them out.")
-        return task
 
-    def _choose_params(self, task: Task) -> Params:
-        return self._like.spec.params
+def _require_same_extras(like: Run, extras: LoadedExtras, experiment: Experiment) -> None:
+    ours, theirs = extras.as_stored(), like.task.aids
+    for extra, flag in _FLAG_OF_EXTRA.items():
+        if getattr(ours, extra) != getattr(theirs, extra):
+            raise _unlike(like, f"Pass the {flag} that it had, with their code unchanged.")
+    chosen, strategy = experiment.prompt.strategy, like.task.manifest.strategy
+    if chosen and not ours.strategy and chosen != strategy:
+        raise _unlike(like, f"Its strategy was {strategy}. Leave out --strategy.")
+    if ours.candidates not in (None, theirs.candidates):
+        raise _unlike(like, "It had other --candidates. Leave them out.")
 
-    def _load_samples(self, task: Task, context: LoadContext, listing: Listing) -> Dataset:
-        """What the run took from its labels comes from it: examples, candidates and training."""
-        unhinted = dataclasses.replace(context.switches, examples=0, lists_candidates=False)
-        dataset = super()._load_samples(task, replace(context, switches=unhinted), listing)
-        theirs = next(sample for sample in self._like.samples if sample.is_tested).inputs
-        examples = () if task.aids.examples else theirs.examples
-        listed = {key: names for key, names in theirs.fields.items() if key == "candidate_species"}
-        samples = [
-            replace(s, inputs=replace(s.inputs, fields=s.inputs.fields | listed, examples=examples))
-            for s in dataset.samples
-        ]
-        training = self._training() if task.purpose == "embed" else []
-        shown = [one.images for one in examples] + [one.inputs.images for one in training]
-        dataset.photos.add(self._photos({image.sha256 for images in shown for image in images}))
-        return replace(dataset, samples=samples + training)
 
-    def _training(self) -> list[Sample]:
-        """Its training split or, if it had folds, all that is not novel."""
-        usable = [s for s in self._like.samples if not (s.variant or s.fault or s.split == "novel")]
-        return [
-            replace(
-                s,
-                id=f"{TRAIN}:{s.id}",
-                split=TRAIN,
-                tags={"specimen": f"{TRAIN}:{s.tags['specimen']}"},
-            )
-            for s in [sample for sample in usable if sample.split == TRAIN] or usable
-        ]
+def _with_labelled_parts(like: Run, task: Task, dataset: Dataset) -> Dataset:
+    """Add what the stored run took from its labels: examples, candidates and training samples."""
+    theirs = next(sample for sample in like.samples if sample.is_tested).inputs
+    examples = () if task.aids.examples else theirs.examples
+    listed = {key: names for key, names in theirs.fields.items() if key == "candidate_species"}
+    samples = [
+        replace(s, inputs=replace(s.inputs, fields=s.inputs.fields | listed, examples=examples))
+        for s in dataset.samples
+    ]
+    training = _training_samples(like) if task.purpose == "embed" else []
+    shown = [one.images for one in examples] + [one.inputs.images for one in training]
+    hashes = {image.sha256 for images in shown for image in images}
+    paths = {sha: path for sha, path in like.folder.read_photo_paths().items() if sha in hashes}
+    if gone := [path for path in paths.values() if not path.is_file()]:
+        raise _unlike(like, f"It learnt from {some_of(gone, 2)}. Put those photos back.")
+    dataset.photos.add(paths)
+    return replace(dataset, samples=samples + training)
 
-    def _photos(self, hashes: set[str]) -> dict[str, Path]:
-        paths = {
-            sha: path for sha, path in self._like.folder.read_photo_paths().items() if sha in hashes
-        }
-        if gone := [path for path in paths.values() if not path.is_file()]:
-            raise self._unlike(f"It learnt from {some_of(gone, 2)}. Put those photos back.")
-        return paths
 
-    def _unlike(self, fix: str) -> InputError:
-        return InputError(f"--like: this would not ask as {self._like.shown_name} did. {fix}")
+def _training_samples(like: Run) -> list[Sample]:
+    """The run's training split or, if its probe used folds, every sample that is not novel."""
+    usable = [s for s in like.samples if not (s.variant or s.fault or s.split == "novel")]
+    return [
+        replace(
+            s, id=f"{TRAIN}:{s.id}", split=TRAIN, tags={"specimen": f"{TRAIN}:{s.tags['specimen']}"}
+        )
+        for s in [sample for sample in usable if sample.split == TRAIN] or usable
+    ]
+
+
+def _unlike(like: Run, fix: str) -> InputError:
+    return InputError(f"--like: this would not ask as {like.shown_name} did. {fix}")
 
 
 def _refuse_changes(like: Run, settings: Settings) -> None:
@@ -150,7 +163,7 @@ def _refuse_changes(like: Run, settings: Settings) -> None:
     changed = {
         name
         for name, flag in FLAGS.items()
-        if flag.role == "asks" and not flag.with_like and given[name] != flag.default
+        if flag.role == "asks" and name not in _ALLOWED_WITH_LIKE and given[name] != flag.default
     }
     if settings["factors"].items() <= like.task.levels.items():
         changed.discard("factors")
@@ -160,7 +173,7 @@ def _refuse_changes(like: Run, settings: Settings) -> None:
 
 
 def _model_of(like: Run) -> str:
-    """A run may be somebody else's, so code that it names is run only from the working folder."""
+    """Name the run's backend. Code that the run names is run only from the working folder."""
     backend = like.spec.backend
     if backend["route"] != "python":
         return like.spec.model
@@ -172,34 +185,8 @@ def _model_of(like: Run) -> str:
     return f"python:{file}:{backend['model'].rpartition(':')[2]}"
 
 
-def _as_it_had(like: Run, settings: Settings) -> Settings:
-    """The settings that choose a backend. No key goes to another machine on a run's word."""
-    spec, tools = like.spec, list(settings["tool"])
-    endpoint = spec.backend.get("endpoint") or ""
-    is_here = urlsplit(endpoint).hostname in _THIS_MACHINE
-    if spec.backend["route"] == "vllm" and endpoint and not (is_here or settings["base_url"]):
-        raise InputError(
-            f"--like: {like.shown_name} asked {endpoint}. Pass its address as --base-url."
-        )
-    built_in = [name for name in (ZOOM.name, checklist.NAME) if name in like.task.aids.tools]
-    taxonomy = settings["taxonomy"] or remembered_checklist(like.folder)
-    if not taxonomy and has_taxonomy_none(like.folder):
-        taxonomy = NONE
-    mended = like.checklist and like.checklist.fix_spelling and checklist_file(taxonomy)
-    known = {
-        "base_url": settings["base_url"] or (endpoint if is_here else None),
-        "resolution": spec.backend["images"].get("long_side"),
-        "temperature": spec.params.temperature,
-        "ask_again": spec.asked_again,
-        "fix_spelling": settings["fix_spelling"] or bool(mended),
-        "taxonomy": taxonomy,
-        "tool": tools + [name for name in built_in if name not in tools],
-    }
-    return cast(Settings, {**settings, **known})
-
-
 def _fix_for(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str | None:
-    """What would make two identities the same, but for their addresses. None if they are."""
+    """Say how to make two backends' identities equal, addresses aside. None if they are."""
     if (ours["route"], ours["model"]) != (theirs["route"], theirs["model"]):
         return f"It asked {theirs['route']}:{theirs['model']}. Leave out --backend."
     now, then = ours.get("settings", {}), theirs.get("settings", {})

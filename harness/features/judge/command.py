@@ -1,7 +1,7 @@
 """harness judge and harness validate"""
 
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import click
 
@@ -11,12 +11,10 @@ from ...console import flags
 from ...console.asking import ask_and_conclude, print_estimate
 from ...console.results import conclude
 from ...console.terminal import print_either, print_json
-from ...pipeline.estimates import estimate_of, sum_of
-from ...settings import FOR_JUDGES, Settings
-from .judge import prepare_judges
+from .judge import FOR_JUDGES
 
 
-@click.command()
+@click.command(cls=flags.CommandWithSettings)
 @click.argument("run")
 @click.option(
     "--backend", required=True, multiple=True, metavar="MODEL", help="Repeat it for a panel."
@@ -34,8 +32,8 @@ def judge(
 ) -> None:
     """Grade the explanations in RUN, which was made with --set explain=on."""
     if dry_run:
-        runs = prepare_judges(run, backend, settings.pop("notes"), cast(Settings, settings))
-        (print_json if as_json else print_estimate)(sum_of([estimate_of(one) for one in runs]))
+        estimate = harness.judge(run, backend, dry_run=True, **settings)
+        (print_json if as_json else print_estimate)(estimate)
     else:
         ask_and_conclude(
             partial(harness.judge, run, backend, **settings), as_json, all_metrics=True

@@ -1,24 +1,25 @@
 """A study file: every backend on every task with every prompt, for one period."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypedDict, cast
+from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta, Struct
 
 from ...core import InputError, log, user_path, validated
-from ...datasets.hashes import PhotoHashes
-from ...dispatch.job import OnProgress
 from ...files.text import read_toml
 from ...pipeline.consent import Confirm
-from ...pipeline.costs import TotalEstimate
-from ...pipeline.dispatcher import Dispatcher
-from ...pipeline.estimates import estimate_of, sum_of
-from ...pipeline.experiment import read_settings
-from ...pipeline.load import PreparedRun
-from ...settings import FLAGS, Settings, kinds_of
-from ...storage.folder import run_folders
+from ...pipeline.data import DataReader
+from ...pipeline.dispatcher import OnProgress, ask_and_score, estimate_of
+from ...pipeline.estimate import TotalEstimate, sum_of
+from ...pipeline.experiment import Experiment, StorageSettings, experiment_for, settings_in
+from ...pipeline.job import Job
+from ...pipeline.load import load_job
+from ...pipeline.parse_settings import parse_settings
+from ...settings import FLAGS, kinds_of
+from ...storage.folder import RunFolder, run_folders
 from ...storage.periods import current_quarter
 from ...storage.scores import RunStatus
 from ..compare.leaderboards import Standings
@@ -26,6 +27,7 @@ from ..evaluate.results import comparison_of, spending_of
 
 Entry = str | dict[str, Any]
 """A name, or a table with `name` and settings of its own."""
+_FOR_THE_WHOLE_STUDY = ["max_cost", *settings_in(StorageSettings)]
 
 
 class _Study(Struct, forbid_unknown_fields=True):
@@ -33,12 +35,6 @@ class _Study(Struct, forbid_unknown_fields=True):
     tasks: Annotated[list[Entry], Meta(min_length=1)]
     prompts: list[Entry] = []
     settings: dict[str, Any] = {}
-
-
-class _Cell(NamedTuple):
-    backend: str
-    task: str
-    settings: Settings
 
 
 class StudyOutcome(TypedDict):
@@ -59,13 +55,14 @@ def run_study(
     *,
     period: str | None = None,
     max_cost: float | None = None,
-    estimate_only: bool = False,
+    dry_run: bool = False,
     on_progress: OnProgress | None = None,
     confirm: Confirm | None = None,
 ) -> StudyOutcome | TotalEstimate:
-    """Run every backend, task and prompt that a study file names, under one cap.
+    """Run every backend, task and prompt that a study file names, under one budget.
 
-    A cell that cannot run is listed in `errors`, and the others go on.
+    A combination that cannot run is listed in `errors`, and the others go on. With `dry_run`
+    nothing is sent, and the estimate is returned.
     """
     path = user_path(file)
     study = validated(read_toml(path), _Study, str(path))
@@ -73,32 +70,33 @@ def run_study(
     shared = {name: flag.default for name, flag in FLAGS.items() if flag.role == "places"}
     shared |= {"period": current_quarter()} | study.settings | given
     entries = product(study.backends, study.tasks, study.prompts or [{}])
-    cells = [_cell(path, shared, *entry) for entry in entries]
+    experiments = [_experiment(path, shared, *entry) for entry in entries]
     errors: list[dict[str, str | None]] = []
 
-    def skip(cell: _Cell, error: InputError) -> None:
-        prompt = str(cell.settings["prompt"] or "") or None
-        about = {"backend": cell.backend, "task": cell.task, "prompt": prompt}
-        errors.append({**about, "error": str(error)})
-        log.warning(f"Skipped {cell.backend} on {cell.task}: {error}")
+    def skip(experiment: Experiment, error: InputError) -> None:
+        backend, task = str(experiment.model), experiment.task
+        prompt = experiment.prompt.template
+        errors.append({"backend": backend, "task": task, "prompt": prompt, "error": str(error)})
+        log.warning(f"Skipped {backend} on {task}: {error}")
 
-    ready: dict[PreparedRun, _Cell] = {}
-    estimates, hashes = [], PhotoHashes()
-    for cell in cells:
+    jobs, estimates = [], []
+    for job in _loaded(experiments, skip):
         try:
-            prepared = PreparedRun(*cell, hashes)
-            if all(prepared.folder != other.folder for other in ready):
-                estimates += [estimate_of(prepared)] if estimate_only else []
-                ready[prepared] = cell
+            if dry_run:
+                estimates.append(estimate_of(job))
+            jobs.append(job)
         except InputError as error:
-            skip(cell, error)
-    if not ready:
+            skip(job.experiment, error)
+    if not jobs:
         raise InputError(f"{path}: nothing in the study can run. {errors[0]['error']}")
-    if estimate_only:
-        return cast(TotalEstimate, {**sum_of(estimates), "errors": errors})
-    _warn_of_old_batches(Path(cells[0].settings["results"]), shared["period"])
-    dispatcher = Dispatcher(cells[0].settings["max_cost"], confirm, on_progress)
-    results = dispatcher.ask(list(ready), lambda prepared, error: skip(ready[prepared], error))
+    if dry_run:
+        estimate = sum_of(estimates)
+        estimate["errors"] = errors
+        return estimate
+    _warn_of_old_batches(experiments[0].storage.results, shared["period"])
+    results = ask_and_score(
+        jobs, confirm, on_progress, lambda job, error: skip(job.experiment, error)
+    )
     complete = not errors and all(result.status == "complete" for result in results)
     return StudyOutcome(
         status="complete" if complete else "incomplete",
@@ -109,6 +107,20 @@ def run_study(
         comparison=comparison_of(results),
         errors=errors,
     )
+
+
+def _loaded(
+    experiments: Sequence[Experiment], skip: Callable[[Experiment, InputError], None]
+) -> list[Job]:
+    """Load the experiments that can be loaded. Two that make the same run give one Job."""
+    reader, by_folder = DataReader(), dict[RunFolder, Job]()
+    for experiment in experiments:
+        try:
+            job = load_job(experiment, reader)
+            by_folder.setdefault(job.folder, job)
+        except InputError as error:
+            skip(experiment, error)
+    return list(by_folder.values())
 
 
 def _warn_of_old_batches(results: Path, period: str) -> None:
@@ -124,7 +136,8 @@ def _warn_of_old_batches(results: Path, period: str) -> None:
                 )
 
 
-def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> _Cell:
+def _experiment(path: Path, shared: dict[str, Any], *entries: Entry) -> Experiment:
+    """Combine a backend's, a task's and a prompt's entry. A later entry's settings win."""
     settings = dict(shared)
     names: list[Any] = []
     for kind, entry in zip(("backends", "tasks", "prompts"), entries, strict=True):
@@ -133,7 +146,7 @@ def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> _Cell:
         if not isinstance(name, str) and (kind != "prompts" or name is not None):
             raise InputError(f'{path}: an entry of {kind} has no name. Add name = "...".')
         for key, value in own.items():
-            if key in FLAGS and FLAGS[key].study_wide:
+            if key in _FOR_THE_WHOLE_STUDY:
                 raise InputError(f"{path}: {key} is for the whole study. Move it under [settings].")
             both_tables = isinstance(value, dict) and isinstance(settings.get(key), dict)
             settings[key] = settings[key] | value if both_tables else value
@@ -147,15 +160,17 @@ def _cell(path: Path, shared: dict[str, Any], *entries: Entry) -> _Cell:
     if prompt := prompt or settings.get("prompt"):
         settings["prompt"] = _beside(path, prompt, f"prompts/{prompt}.jinja")
     task = _beside(path, task, f"tasks/{task}.toml")
-    return _Cell(backend, task, read_settings(settings, str(path)))
+    return experiment_for(backend, task, parse_settings(settings, str(path)))
 
 
 def _with_code_beside(study: Path, value: Any) -> Any:
+    """Make each FILE.py:FUNCTION in a setting relative to the study file."""
     if isinstance(value, list):
         return [_with_code_beside(study, one) for one in value]
     return str(study.parent / value) if ".py:" in str(value) else value
 
 
 def _beside(study: Path, name: str, conventional: str) -> str:
+    """Give the path of a file beside the study that has this name, or else the name itself."""
     files = (study.parent.absolute() / place for place in (name, conventional))
     return next((str(file) for file in files if file.is_file()), name)

@@ -25,7 +25,8 @@ from .private import private_photos, without_private
 from .records import ItemMaker, contradiction
 from .truth import disagreeing_rows, listed_photos, report_unlabelled, with_reviewed_rows
 
-_ANIMAL_PERSONAS = ("naturalist", "entomologist")
+ANIMAL_PERSONAS = ("naturalist", "entomologist")
+"""The personas that give way to another when the labels are not all of animals."""
 _SPECIALISTS: dict[str | None, str] = {"Plantae": "botanist", "Fungi": "mycologist"}
 
 
@@ -92,7 +93,7 @@ def load_photo_table(
         has_labels=bool(with_labels),
         may_be_animals=kingdoms <= {"Animalia", None},
     )
-    return Listing(items, (), _levels(as_listed, kingdoms, context), report)
+    return Listing(items, (), _levels(as_listed, kingdoms), report)
 
 
 def label_of(table: Path, photo: Photo, read: LabelReader) -> Label:
@@ -192,16 +193,14 @@ def _kingdoms(labels: Sequence[Label]) -> set[str | None]:
     return {kingdom_of(_names(organism)) for organism in distinct.values()}
 
 
-def _levels(
-    by_photo: Sequence[Sequence[Label]], kingdoms: set[str | None], context: LoadContext
-) -> dict[str, str]:
+def _levels(by_photo: Sequence[Sequence[Label]], kingdoms: set[str | None]) -> dict[str, str]:
     """Choose the prompt levels that the labels need: empty photos, several species, a persona."""
     levels = {}
     if any({one.status for one in labels} - {"blank"} == {"empty"} for labels in by_photo):
         levels["empty"] = "allowed"
     if any(len(_distinct_organisms(labels)) > 1 for labels in by_photo):
         levels["several"] = "allowed"
-    if kingdoms != {"Animalia"} and context.levels.get("persona") in _ANIMAL_PERSONAS:
+    if kingdoms != {"Animalia"}:
         only_kingdom = next(iter(kingdoms)) if len(kingdoms) == 1 else None
         levels["persona"] = _SPECIALISTS.get(only_kingdom, "biologist")
     return levels

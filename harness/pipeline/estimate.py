@@ -1,15 +1,14 @@
-"""The price of a run, and the estimate that is shown before it."""
+"""What a dry run shows: the requests that a command would send, and their cost."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 
-from ..backends.backend import Backend
-from ..backends.pricing.prices import Price, list_price, stated_price
-from ..core import InputError
-from ..settings import Settings
+from ..core import log
+from ..dispatch.spending import total
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,18 +52,20 @@ class TotalEstimate(TypedDict):
     errors: NotRequired[list[dict[str, str | None]]]
 
 
-def find_price(
-    backend: Backend, settings: Settings, how: str = "as --price INPUT,OUTPUT"
-) -> Price | None:
-    """The stated or the list price. `how` tells the user where to state one."""
-    if settings["price"]:
-        return stated_price(*settings["price"])
-    if backend.limits.free:
-        return stated_price(0, 0)
-    price = list_price(backend.identity, backend.facts)
-    if price is None and settings["max_cost"] is not None:
-        raise InputError(
-            f"--max-cost: the price of {backend.identity.model} is unknown, so no cap can be kept. "
-            f"Give it {how} in US dollars per million tokens."
-        )
-    return price
+def sum_of(estimates: Sequence[CostEstimate]) -> TotalEstimate:
+    """Add up several runs' estimates. A sum is None if any of its parts is unknown."""
+    for estimate in estimates:
+        if estimate.cost_usd is None and len(estimates) > 1:
+            log.warning(f"The total is unknown because {estimate.run} has no price.")
+    return TotalEstimate(
+        status="dry-run",
+        counts={name: sum(one.counts[name] for one in estimates) for name in estimates[0].counts},
+        requests=sum(one.requests for one in estimates),
+        pending=sum(one.pending for one in estimates),
+        input_tokens=sum(one.input_tokens for one in estimates),
+        output_tokens=sum(one.output_tokens for one in estimates),
+        cost_usd=total([one.cost_usd for one in estimates]),
+        max_cost_usd=total([one.max_cost_usd for one in estimates]),
+        minutes=total([one.minutes for one in estimates if one.requests] or [None]),
+        runs=[str(one.run) for one in estimates],
+    )

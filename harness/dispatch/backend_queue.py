@@ -1,4 +1,4 @@
-"""One run's part in a command's asking, which live calls and batches both work with."""
+"""What one run has to ask one backend. Live calls and batches both work from this."""
 
 import asyncio
 import re
@@ -6,20 +6,12 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator,
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..backends.backend import Backend, Call
-from ..core import (
-    TOOL_FAILED,
-    Failure,
-    Reply,
-    Request,
-    Sample,
-    dollars,
-    in_daemon_thread,
-)
+from ..backends.pricing.model_facts import ModelFacts
+from ..core import TOOL_FAILED, Failure, Params, Reply, Request, Sample, dollars, in_daemon_thread
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
 from ..tools.tool import Tool, bad_call
@@ -27,7 +19,7 @@ from .encoding import PhotoEncoder
 from .prefixes import SharedOpenings
 from .retries import T, with_retries
 from .spending import Spending
-from .store import EarlierKey, Store, unsaved
+from .store import Store, unsaved
 
 _NAMES_THE_CAP = re.compile(r"max\w*tokens", re.IGNORECASE)
 
@@ -45,55 +37,59 @@ def distinct_needs(needs: Needs, samples: Iterable[Sample]) -> Iterator[tuple[st
                 yield key, request
 
 
-class Progress(NamedTuple):
-    """Samples finished, of those that had to be asked, and US dollars spent if that is known."""
+@dataclass(eq=False, kw_only=True)
+class BackendQueue:
+    """The requests that one run has to send to one backend, with their store and their spending.
 
-    done: int
-    total: int
-    cost_usd: float | None
+    An ordinary run has one queue. A user's strategy has one for each backend that it asks.
+    """
 
-
-OnProgress = Callable[[Progress], None]
-
-
-@dataclass(eq=False)
-class Job:
-    """The samples that one run has to ask about, with its backend, store and spending."""
-
-    samples: Sequence[Sample]
     backend: Backend
+    connection: str
+    """Queues that have the same connection key share one open backend."""
+    params: Params
     photos: PhotoLibrary
     store: Store
     spending: Spending
-    needs: Needs
-    earlier_keys: Callable[[Request], Iterable[EarlierKey]]
-    openings: SharedOpenings
     concurrency: int
     retries: int
-    stated_limits: dict[str, int]
-    """The user's limits a minute, by unit."""
+    rate_limits: dict[str, int]
+    """The limits a minute that the user gave, by unit."""
     tool_timeout: float
     batch: bool
-    """Its requests go through the provider's batch API."""
-    specimen_of: Callable[[Sample], str] = lambda sample: sample.id
-    """What a sample shows. Jobs that are asked together advance over the same specimens."""
-    request_family: str = ""
-    """Jobs that share this make the same requests, except perhaps for their `max_tokens`."""
-    max_tokens: int = 0
+    """True if the requests go through the provider's batch API."""
+    abandon_batches: bool
+    questions: str
+    """Queues that have the same key make the same requests, except perhaps for `max_tokens`."""
+    specimen_of: Callable[[Sample], str]
+    samples: Sequence[Sample] = ()
+    """The samples that the next `Sender.send` asks about."""
+    needs: Needs = lambda sample: {}
+    openings: SharedOpenings = field(default_factory=lambda: SharedOpenings((), ModelFacts(), 1))
     most_turns: int = 1
-    higher_cap: int | None = None
-    """The `max_tokens` of the requests that are second tries of a reply that was cut off."""
     tools: Mapping[str, Tool] = field(default_factory=dict)
-    abandon_batches: bool = False
-    thinks: bool = False
+    is_used: bool = False
+    """True once the queue has been sent."""
+    done: int = 0
+    """How many samples have been taken to an answer or a failure by live calls."""
+    in_flight: int = 0
     stop_reason: str | None = None
     error: Exception | None = None
-    in_flight: int = 0
-    encoder: PhotoEncoder = field(default_factory=PhotoEncoder)
-    """Jobs that are asked together share one."""
-    tool_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Held while a tool runs. Jobs that are asked together share one."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    encoder: PhotoEncoder = field(init=False)
+    tool_lock: asyncio.Lock = field(init=False)
+    """The Sender gives all its queues one encoder, and one lock to hold while a tool runs."""
+
+    def fill(
+        self, samples: Sequence[Sample], requests: Mapping[str, Mapping[str, Request]]
+    ) -> None:
+        """Ask next for requests that are known already. They are given by sample, then by key."""
+
+        def needs(sample: Sample) -> dict[str, Request]:
+            wanted = requests[sample.id].items()
+            return {key: request for key, request in wanted if not self.store.find(request, key)}
+
+        self.samples, self.needs = samples, needs
 
     def stop(self, reason: str) -> None:
         """Send nothing more. Calls in flight are paid for, so they may land."""
@@ -135,14 +131,14 @@ class Job:
     def weigh_failure(self, request: Request | None, failure: Failure) -> Failure:
         """Treat a second try's rejected token cap as one sample's failure, not as a fatal one."""
         is_for_the_cap = failure.is_bad_request and _NAMES_THE_CAP.search(failure.message)
-        if is_for_the_cap and request and request.is_second_try(self.higher_cap):
+        if is_for_the_cap and request and request.is_second_try(self.store.higher_cap):
             return replace(failure, kind="rejected")
         return failure
 
     async def run_tool(self, key: str, request: Request) -> Reply:
         """One at a time, in a thread: a user's function may be slow or not thread-safe."""
         tool = self.tools[str(request.to).partition("@")[0]]
-        async with self.tool_turn:
+        async with self.tool_lock:
             running = asyncio.wrap_future(in_daemon_thread(tool.run, request.messages[0].text))
             try:
                 result = await asyncio.wait_for(running, self.tool_timeout)
@@ -156,14 +152,14 @@ class Job:
         return await with_retries(attempt, self.retries, self.sleep)
 
     async def sleep(self, seconds: float) -> None:
-        """Wait so long, or until the job stops."""
+        """Wait so long, or until the queue stops."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self.stopping.wait(), seconds)
 
 
 class _StoppingOnError(AbstractContextManager[None]):
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, queue: BackendQueue) -> None:
+        self._queue = queue
 
     def __enter__(self) -> None:
         pass
@@ -171,6 +167,6 @@ class _StoppingOnError(AbstractContextManager[None]):
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
         if not isinstance(error, Exception):
             return False
-        self._job.error = self._job.error or error
-        self._job.stop(f"{type(error).__name__}: {error}")
+        self._queue.error = self._queue.error or error
+        self._queue.stop(f"{type(error).__name__}: {error}")
         return True

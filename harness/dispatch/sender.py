@@ -1,0 +1,157 @@
+"""Send what some queues need: collect old batches, submit new ones, and make the live calls."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from typing import Self
+
+from ..backends.backend import Backend
+from ..backends.hosted.batching import Batching
+from ..backends.pricing.prices import BATCH_SHARE
+from ..core import Sample, counted, log
+from .backend_queue import BackendQueue
+from .batches import Batches
+from .encoding import PhotoEncoder
+from .live import LiveCalls
+from .loop import InterruptibleLoop
+from .pacing import Pacers
+from .specimens import by_specimen
+
+_GRACE, _GRACE_FOR_REASONING = 10, 60
+"""The seconds that calls in flight are given after Ctrl-C."""
+
+
+def holds_weights(backend: Backend) -> bool:
+    """True if opening the backend loads a model, here or on Ray, and so takes much memory."""
+    return backend.limits.in_process or backend.limits.batch_size > 1
+
+
+class Sender:
+    """Holds a command's event loop, its open backends and what it has learnt of rate limits."""
+
+    def __init__(self) -> None:
+        self._loop, self._pacers = InterruptibleLoop(), Pacers()
+        self._encoder, self._tool_lock = PhotoEncoder(), asyncio.Lock()
+        self._open: dict[str, Backend] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        try:
+            self.close_backends()
+        finally:
+            self._encoder.close()
+            self._loop.close()
+
+    def open(self, queue: BackendQueue) -> None:
+        """Check the key of a queue's backend or load its weights, unless that is done already.
+
+        Only one model's weights are held at a time.
+        """
+        if queue.connection not in self._open:
+            if holds_weights(queue.backend):
+                self.close_backends(holds_weights)
+            queue.backend.open()
+            self._open[queue.connection] = queue.backend
+        queue.backend = self._open[queue.connection]
+        queue.encoder, queue.tool_lock = self._encoder, self._tool_lock
+
+    def close_backends(self, which: Callable[[Backend], bool] = lambda backend: True) -> None:
+        for connection, backend in list(self._open.items()):
+            if which(backend) and not self._loop.is_stuck:
+                del self._open[connection]
+                self._loop.run(backend.close(), grace=_GRACE)
+
+    def send(self, queues: Sequence[BackendQueue], on_progress: Callable[[], None]) -> bool:
+        """Ask for the samples of these opened queues, and return whether the user interrupted."""
+        for queue in queues:
+            if not queue.is_used:
+                queue.store.note_caps(queue.params.max_tokens)
+                queue.is_used = True
+
+        async def work() -> None:
+            try:
+                await self._ask(queues, on_progress)
+            finally:
+                for queue in queues:
+                    queue.store.flush()
+
+        def wind_down() -> None:
+            for queue in queues:
+                queue.stop("Interrupted.")
+
+        reasons = any(q.backend.facts.reasons or q.params.asks_for_thinking for q in queues)
+        interrupted = self._loop.run(work(), wind_down, _GRACE_FOR_REASONING if reasons else _GRACE)
+        if lost := sum(queue.in_flight for queue in queues if not queue.backend.limits.free):
+            log.warning(f"Gave up on {counted(lost, 'call')} in flight, which may be billed.")
+        if error := next((queue.error for queue in queues if queue.error), None):
+            raise error
+        return interrupted
+
+    async def _ask(self, queues: Sequence[BackendQueue], on_progress: Callable[[], None]) -> None:
+        # A complete reply under a low token limit serves the higher limits, but not the reverse.
+        queues = sorted(queues, key=lambda queue: queue.params.max_tokens)
+        submits = any(queue.batch for queue in queues)
+        batches = {
+            queue: Batches(queue, queue.backend.batches())
+            for queue in queues
+            if isinstance(queue.backend, Batching) and (submits or queue.store.open_tickets())
+        }
+        # Even a live command collects first: those requests are paid for, or will be.
+        for queue, own in batches.items():
+            await own.collect()
+            await _run_tools(queue)
+        live = [queue for queue in queues if not (queue.batch and queue in batches)]
+        cut_short = await _fit_to_cap(queues, batches) if submits else []
+        for queue in sorted(batches, key=lambda queue: queue in live):
+            await batches[queue].collect()  # Another queue may have submitted the same requests.
+            if queue not in live:
+                await batches[queue].submit()
+        withheld = {queue: own.withheld for queue, own in batches.items()}
+        if any(holds_weights(queue.backend) for queue in live):
+            for queue in live:  # An engine works fastest on one run's samples, in that run's order.
+                await LiveCalls([queue], withheld, self._pacers, on_progress).run()
+                queue.store.flush()
+        elif live:
+            await LiveCalls(live, withheld, self._pacers, on_progress).run()
+        for queue in cut_short:
+            queue.stop_at_cap()
+        for own in batches.values():
+            own.report_pending()
+
+
+async def _fit_to_cap(
+    queues: Sequence[BackendQueue], batches: Mapping[BackendQueue, Batches]
+) -> list[BackendQueue]:
+    """Drop from every queue the specimens that their shared cost cap might not cover.
+
+    A batch takes its money all at once, so this is settled before any is submitted. Returns the
+    queues that lost specimens.
+    """
+    if len(queues) < 2 or queues[0].spending.cap is None:
+        return []
+    fitting, usd = {queue: list[Sample]() for queue in queues}, 0.0
+    for specimen in by_specimen(queues):
+        for queue, sample in specimen:
+            worst = await queue.worst_cost(
+                sample, batches[queue].withheld if queue in batches else ()
+            )
+            usd += BATCH_SHARE * worst if queue.batch else worst
+        if not queues[0].spending.has_room(usd):
+            break
+        for queue, sample in specimen:
+            fitting[queue].append(sample)
+    cut_short = [queue for queue in queues if len(fitting[queue]) < len(queue.samples)]
+    for queue in cut_short:
+        queue.samples = fitting[queue]
+    return cut_short
+
+
+async def _run_tools(queue: BackendQueue) -> None:
+    """Run those that the collected replies call, so that the next turn can go in a batch."""
+    for sample in queue.samples if queue.tools else ():
+        while not queue.is_stopped():
+            if not (calls := {key: r for key, r in queue.needs(sample).items() if r.to}):
+                break
+            for key, request in calls.items():
+                await queue.run_tool(key, request)

@@ -1,0 +1,102 @@
+"""An Experiment that has been loaded and checked, and is ready to be asked."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..backends.backend import Backend
+from ..catalog.task import Task
+from ..checklists.gbif import NameService
+from ..core import Notes, Params, Sample
+from ..datasets.dataset import Dataset
+from ..datasets.hashes import PhotoHashes
+from ..datasets.sizes import photo_sizes
+from ..runs.documents import as_document
+from ..runs.resolver_choice import AnyResolver, opened_resolver, remember_choice, resolver_for_run
+from ..storage.folder import RunFolder
+from ..storage.info import Aids, DataInfo, PromptInfo, RunInfo, RunSpec, new_run
+from ..storage.names import give_name
+from ..storage.tables import PhotoFile
+from .experiment import Experiment
+from .extras import LoadedExtras
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Job:
+    """Everything that asking for one run needs. Nothing has been sent or written for it yet."""
+
+    experiment: Experiment
+    task: Task
+    dataset: Dataset
+    backend: Backend
+    extras: LoadedExtras
+    spec: RunSpec
+    """All that decides what the run asks. It also names the run's folder."""
+    warnings: Notes
+    higher_cap: int | None
+    """The token limit for the second try of a reply that was cut off. None allows no second try."""
+    hashes: PhotoHashes
+    """The hashes of the photos, which are saved for the next command once the run has begun."""
+    earlier_max_tokens: list[int]
+    """The token limits of the stored runs of this backend and period, whose replies may serve."""
+    keeps_persona: bool = False
+    """True if the task's own persona is kept, because the cache holds replies to that prompt."""
+    name: str | None = None
+    """What the user calls the run."""
+    is_ablation_cell: bool = False
+    resolves_names_like: RunFolder | None = None
+    """Another run whose checklist or name matches this run starts from."""
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.experiment.storage.results / self.spec.name)
+
+    def specimen_of(self, sample: Sample) -> str:
+        """The specimen that a sample shows or, where the data set did not keep that, its photo."""
+        photos = sample.inputs.images
+        by_photo = photos[0].sha256 if photos else sample.id
+        return self.dataset.specimens.get(sample.parent or sample.id, by_photo)
+
+    def open_resolver(
+        self, service: NameService | None
+    ) -> AbstractContextManager[AnyResolver | None]:
+        """Open what resolves synonyms when the run is scored."""
+        scoring, cache = self.experiment.scoring, self.experiment.storage.cache
+        choice = scoring.taxonomy, scoring.fix_spelling, cache, service
+        if self.resolves_names_like:
+            return opened_resolver(self.task, self.resolves_names_like, *choice)
+        return resolver_for_run(self.task, self.folder, *choice)
+
+    def begin(self, cached: int) -> RunInfo:
+        """Write the run's folder, or update it to resume. `cached` samples need no call."""
+        info = replace(
+            new_run(self.spec, self.warnings, self.backend.libraries),
+            cached=cached,
+            only_a_cell=self.is_ablation_cell,
+            higher_cap=self.higher_cap,
+        )
+        info = begin_run(self.folder, info, self.dataset, self.experiment.storage.cache)
+        remember_choice(self.folder, self.experiment.scoring.taxonomy)
+        if self.name:
+            give_name(self.folder, self.name)
+        return info
+
+
+def make_spec(
+    task: Task, backend: object, params: Params, data: DataInfo, period: str | None
+) -> RunSpec:
+    """Describe what a run asks, in the form that run.json keeps."""
+    prompt = PromptInfo(task.prompt.name, task.prompt.text, task.levels)
+    manifest, identity = as_document(task.manifest, dict), as_document(backend, dict)
+    aids = task.aids if task.aids != Aids() else None
+    return RunSpec(task.name, manifest, prompt, identity, params, data, period, aids=aids)
+
+
+def begin_run(folder: RunFolder, info: RunInfo, dataset: Dataset, cache: Path) -> RunInfo:
+    """Start or resume a run by writing its samples and its photos' paths into its folder."""
+    paths = dataset.photos.paths()
+    sizes = photo_sizes(paths, info.spec.data.source, cache)
+    photos = {sha: PhotoFile(path, *sizes.get(sha, ())) for sha, path in paths.items()}
+    return folder.begin(info, dataset.samples, photos, dataset.columns, dataset.occasions)

@@ -1,0 +1,61 @@
+"""What one command spent on a run, which is no part of what the run's folder keeps."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..core import counted, dollars
+from ..dispatch.spending import Budget, total
+from ..dispatch.store import unsaved
+from .plan import Plan
+
+
+class Progress(NamedTuple):
+    """Samples finished, of those that had to be asked, and US dollars spent if that is known."""
+
+    done: int
+    total: int
+    cost_usd: float | None
+
+
+class Spent(NamedTuple):
+    """The US dollars that a command spent on one run. None means that the price is unknown."""
+
+    usd: float | None
+    possible_usd: float | None
+    """The most that calls whose cost was never heard may have cost besides."""
+    warnings: list[str]
+
+
+def progress_of(plans: Sequence[Plan]) -> Progress:
+    used = [queue for plan in plans for queue in plan.queues if queue.is_used]
+    return Progress(
+        done=sum(plan.done for plan in plans),
+        total=sum(len(plan.samples) for plan in plans),
+        cost_usd=total([queue.spending.usd for queue in used]),
+    )
+
+
+def spent_on(plans: Sequence[Plan], budget: Budget) -> Spent:
+    """Add up what was spent on the plans of one run. Each `Dispatcher.ask` for it made one."""
+    last = plans[-1]
+    spendings = [queue.spending for plan in plans for queue in plan.queues if queue.is_used]
+    if spendings:
+        usd = total([spending.usd for spending in spendings])
+    else:  # Nothing was spent, but an unknown price is never shown as zero.
+        is_unpriced = any(reply.cost_usd is None for reply in last.journal.replies())
+        usd = None if is_unpriced and not last.job.experiment.cost.price else 0.0
+    possible, warnings = total([0.0, *(spending.possible_usd for spending in spendings)]), []
+    if calls := sum(spending.unconfirmed_calls for spending in spendings):
+        at_most = "" if possible is None else f", up to {dollars(possible)}"
+        warnings.append(
+            f"{counted(calls, 'call')} ended with no word of the cost. "
+            f"The provider may still bill for that{at_most}, and the amount spent leaves it out."
+        )
+    if usd and budget.cap is not None and budget.spent > budget.cap:
+        warnings.append(
+            f"--max-cost ${budget.cap:g} was passed: a call with no worst case cost more than was "
+            "left."
+        )
+    if last.disk_error and last.stop_reason != unsaved(last.disk_error):
+        warnings.append(f"{unsaved(last.disk_error)} Then repeat the command, to mend the cache.")
+    return Spent(usd, possible, warnings)
