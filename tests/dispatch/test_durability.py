@@ -157,7 +157,7 @@ def test_a_full_disk_takes_the_calls_in_flight_in_the_space_set_aside(slow, prov
     def journal_write(self, file, line):
         if is_full() and any(Path("results").glob("*/.reserve")):
             write(self, file, line[:40])
-            self._torn = True
+            self._has_partial_line = True
             raise OSError(errno.ENOSPC, "No space left on device")
         write(self, file, line)
 
