@@ -1,4 +1,4 @@
-"""Write tables as Markdown, LaTeX or CSV, escaping the text that users and models wrote."""
+"""Write tables as Markdown, LaTeX or CSV, escaping any text that would be markup or a formula."""
 
 import csv
 import io
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Rows = Sequence[Sequence[object]]
 
 _NEGATIVE = re.compile(r"-[0-9]+([.,][0-9]+)?")
-"""A negative number, such as a latitude, which a spreadsheet does not take for a formula."""
+"""A negative number, such as a latitude. It begins as a formula does, but needs no escaping."""
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -36,7 +36,8 @@ def markdown_text(value: object) -> str:
 
 def latex_text(value: object) -> str:
     text = "".join(_LATEX.get(char, char) for char in _one_line(value))
-    return f"{{}}{text}" if text.startswith(("[", "*")) else text  # Not an argument of \\.
+    # At the start of a row, LaTeX would read [ or * as an argument of the line break before.
+    return f"{{}}{text}" if text.startswith(("[", "*")) else text
 
 
 def _markdown(rows: Rows) -> str:
@@ -71,24 +72,24 @@ TABLE_FORMATS: dict[str, Callable[[Rows], str]] = {".md": _markdown, ".tex": _la
 
 
 def table_text(rows: Rows, suffix: str) -> str:
-    """Rows as text in the format of this suffix. The first row is the header."""
+    """Write rows in the format that a file suffix names. The first row is the header."""
     return TABLE_FORMATS[suffix](rows)
 
 
 def rows_of(records: Iterable[Mapping[str, object]], columns: str) -> Rows:
-    """A table with a row for each record. `columns` is the column names, separated by spaces."""
+    """Make a table of dictionaries, with a header. `columns` is their keys, separated by spaces."""
     names = columns.split()
     return [names, *([record.get(name) for name in names] for record in records)]
 
 
-def frame_rows(frame: "pandas.DataFrame") -> Rows:
-    """The rows of a dataframe, header first, with None for missing values."""
-    cells = frame.astype(object).where(frame.notna(), None)
-    return [list(frame.columns), *cells.to_numpy().tolist()]
+def dataframe_rows(dataframe: "pandas.DataFrame") -> Rows:
+    """Make a table of a dataframe, with a header, and with None for each missing value."""
+    cells = dataframe.astype(object).where(dataframe.notna(), None)
+    return [list(dataframe.columns), *cells.to_numpy().tolist()]
 
 
 def output_format(path: Path, allowed: Sequence[str]) -> str:
-    """The suffix of the file that --out names, if it is one of those allowed."""
+    """Return the suffix of the file that --out names, or refuse one that is not `allowed`."""
     if (suffix := path.suffix.lower()) not in allowed:
         raise InputError(f"--out {path}: the name must end in one of {', '.join(allowed)}.")
     return suffix

@@ -1,4 +1,4 @@
-"""Several tables in one Excel workbook, or in a CSV file each."""
+"""Write tables as the worksheets of one Excel workbook, or as one CSV file each."""
 
 import io
 from collections.abc import Mapping
@@ -12,14 +12,14 @@ from .writing import save_output
 
 _MOST_ROWS, _LONGEST_CELL = 1_048_576, 32_767
 _MOST_LINKS, _LONGEST_LINK = 65_530, 255
-"""Excel's limits. Beyond them, a link is plain text."""
+"""Excel's limits on links. A link beyond them is written as plain text."""
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def save_tables(path: Path, tables: Mapping[str, Rows]) -> list[Path]:
-    """Write tables as one workbook or as CSV files, and return the files' paths.
+    """Write named tables to a .xlsx or .csv path, and return the files that were written.
 
-    In CSV, the first table is written to `path` and the others beside it.
+    As CSV, the first table goes to `path`, and each other table to a file named PATH-NAME.csv.
     """
     if path.suffix.lower() == ".xlsx":
         save_output(path, _workbook(path, tables))
@@ -31,7 +31,7 @@ def save_tables(path: Path, tables: Mapping[str, Rows]) -> list[Path]:
 
 
 def table_bytes(path: Path, name: str, rows: Rows, links: str) -> bytes:
-    """One table, as a workbook with a worksheet of this name or as a CSV file.
+    """Encode one table as CSV, or for a .xlsx path as a workbook whose worksheet has this name.
 
     In a workbook, the paths and addresses under the heading `links` can be clicked.
     """
@@ -41,7 +41,7 @@ def table_bytes(path: Path, name: str, rows: Rows, links: str) -> bytes:
 
 
 def _csv_bytes(rows: Rows) -> bytes:
-    return table_text(rows, ".csv").encode("utf-8-sig")  # Excel needs the byte-order mark.
+    return table_text(rows, ".csv").encode("utf-8-sig")  # Excel needs the byte order mark.
 
 
 def _workbook(path: Path, tables: Mapping[str, Rows], link_column: int | None = None) -> bytes:
@@ -54,25 +54,20 @@ def _workbook(path: Path, tables: Mapping[str, Rows], link_column: int | None = 
         book.set_properties({"created": _EPOCH})  # So that the same tables give the same file.
         bold = book.add_format({"bold": True})
         for name, rows in tables.items():
-            sheet = book.add_worksheet(name)
-            sheet.freeze_panes(1, 0)
-            sheet.set_column(0, len(rows[0]) - 1, 18)
-            sheet.autofilter(0, 0, len(rows) - 1, len(rows[0]) - 1)
+            worksheet = book.add_worksheet(name)
+            worksheet.freeze_panes(1, 0)
+            worksheet.set_column(0, len(rows[0]) - 1, 18)
+            worksheet.autofilter(0, 0, len(rows) - 1, len(rows[0]) - 1)
             for line, row in enumerate(rows):
                 for column, cell in enumerate(row):
-                    if (
-                        column == link_column
-                        and cell
-                        and 0 < line <= _MOST_LINKS
-                        and len(str(cell)) <= _LONGEST_LINK
-                    ):
-                        sheet.write_url(line, column, _address_of(str(cell)), string=cell)
-                    elif isinstance(cell, str):  # So that it is never a formula or a link.
-                        sheet.write_string(
-                            line, column, cell[:_LONGEST_CELL], None if line else bold
-                        )
+                    is_link = column == link_column and 0 < line <= _MOST_LINKS
+                    if is_link and cell and len(str(cell)) <= _LONGEST_LINK:
+                        worksheet.write_url(line, column, _address_of(str(cell)), string=cell)
+                    elif isinstance(cell, str):  # `write` could make it a formula or a link.
+                        style = bold if line == 0 else None
+                        worksheet.write_string(line, column, cell[:_LONGEST_CELL], style)
                     else:
-                        sheet.write(line, column, cell)
+                        worksheet.write(line, column, cell)
     return content.getvalue()
 
 

@@ -15,12 +15,18 @@ SIGNIFICANCE = 0.05
 
 
 def photos_of(sample: Sample) -> tuple[str, ...]:
-    """The first stands for all, so that a run of several views pairs with one of single photos."""
+    """The hash of a sample's first photo, if it has one. With its id, this pairs it across runs.
+
+    Further photos are ignored, so that a run of several views pairs with a run of single photos.
+    """
     return tuple(image.sha256 for image in sample.inputs.images[:1])
 
 
 def paired_sheets(arms: Sequence[Arm]) -> list[Sheet]:
-    """A sheet for each run, of the samples that all share by id and photo. The last one labels."""
+    """For each run, the samples that all the runs answered, in one order.
+
+    Samples are matched by id and photo, and take their labels and clusters from the last run.
+    """
     keyed = [{(row.sample.id, photos_of(row.sample)): row for row in arm} for arm in arms]
     shared = [key for key in keyed[-1] if all(key in rows for rows in keyed)]
     last = Sheet([keyed[-1][key] for key in shared])
@@ -30,11 +36,15 @@ def paired_sheets(arms: Sequence[Arm]) -> list[Sheet]:
     ]
 
 
-def compare_sheets(sheets: Sequence[Sheet], metrics: Sequence[Scorer]) -> list[dict[str, Effect]]:
-    """Each later paired sheet minus the first, with p-values corrected for their number."""
-    first, *later = (all_scores(metrics, sheet) for sheet in sheets)
+def differences_from_first(
+    paired: Sequence[Sheet], metrics: Sequence[Scorer]
+) -> list[dict[str, Effect]]:
+    """Test each paired run minus the first on every metric, corrected for the number of runs."""
+    first, *later = (all_scores(metrics, samples) for samples in paired)
     differences: list[dict[str, Effect]] = [{} for _ in later]
-    for name in (name for name in first if all(name in scores for scores in later)):
+    for name in first:
+        if not all(name in scores for scores in later):
+            continue
         effects = [Contrast([(1, scores[name], first[name])]).effect(test=True) for scores in later]
         for found, effect in zip(differences, holm(effects), strict=True):
             found[name] = effect
@@ -42,12 +52,16 @@ def compare_sheets(sheets: Sequence[Sheet], metrics: Sequence[Scorer]) -> list[d
 
 
 def gaps_to_best(arms: Sequence[Arm], metrics: Sequence[Scorer], name: str) -> list[Effect]:
-    """Each later arm minus the first on one score, with p-values corrected for their number."""
+    """Test each run minus the first on one metric, corrected for the number of runs.
+
+    Each difference uses all the samples that its two runs share.
+    """
     effects = []
     for arm in arms[1:]:
-        sheets = paired_sheets([arms[0], arm])
-        best, other = (all_scores(metrics, sheet, until=name).get(name) for sheet in sheets)
-        effects.append(
-            Contrast([(1, other, best)]).effect(test=True) if best and other else Effect(None)
-        )
+        paired = paired_sheets([arms[0], arm])
+        best, other = (all_scores(metrics, samples, until=name).get(name) for samples in paired)
+        if best and other:
+            effects.append(Contrast([(1, other, best)]).effect(test=True))
+        else:
+            effects.append(Effect(None))
     return holm(effects)

@@ -1,4 +1,4 @@
-"""Mark each answer right or wrong, as the metrics count it, in names that people know."""
+"""Mark each answer right or wrong as the metrics do, for people to read beside its label."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -29,35 +29,37 @@ OUTCOMES = {
     "right": "It matches every label, and says Unknown where a specimen is new.",
     "unlabelled": "There is no label to check it against.",
 }
+"""Each outcome that an answer can have, with the explanation that users are shown."""
 Names = tuple[str, ...]
 
 
 class Mark(NamedTuple):
-    """One field of an answer beside its label. Each is a few names, or none."""
+    """One field of an answer: the names in its label, and the names that the model gave."""
 
     truth: Names
     said: Names
     right: bool | None
     """None where there is no label or no reply."""
     status: str
-    """The field's, or "failed"."""
-    is_of_a_set: bool = False
-    """The label is a set of classes, which may be empty."""
+    """The field's status, or "failed" if there is no reply."""
+    is_multilabel: bool = False
+    """True if the label is a set of classes, which may be empty."""
 
     @property
     def said_text(self) -> str:
+        """The model's names as one text, or else why there are none."""
         if self.said or self.status == "answered":
             return "; ".join(self.said) or "(none)"
         return "Unknown" if self.status == "abstained" else f"({self.status})"
 
     @property
     def is_confusion(self) -> bool:
-        """Whether one name was given for another."""
+        """True if the model gave one wrong name where the label has one name."""
         return self.right is False and len(self.truth) == len(self.said) == 1
 
 
 class Marked(NamedTuple):
-    """A whole answer: a Mark for each scored field, and a word for it all."""
+    """An answer with a Mark for each scored field, and its overall outcome."""
 
     marks: tuple[Mark, ...]
     outcome: str
@@ -71,13 +73,13 @@ class Marker:
         self._format, self._kind = answer, shape.kind
         self._class_names = {one.id: one.names[0] for one in classes if one.names}
         self.by_class = "class" in shape.fields and "class" not in answer.ranks
-        """Whether what is scored is one of a task's classes. A rank may be called class too."""
+        """True if answers are scored against the task's list of classes, and not rank by rank."""
         self.fields = ("class",) if self.by_class else tuple(answer.expected({}) or shape.fields)
-        """Those that are scored."""
+        """The fields of an answer that are scored."""
         self._mark = self._mark_class if self.by_class else self._mark_fields
 
     def __call__(self, sample: Sample, answer: Answer | None) -> Marked:
-        """`answer` is None for a sample that has no reply."""
+        """Mark the answer to a sample. `answer` is None if the sample has no reply."""
         if answer is None:
             blank = self._mark(sample, dict.fromkeys(self.fields, Field("invalid")))
             return Marked(tuple(Mark(m.truth, (), None, "failed") for m in blank), "failed")
@@ -90,12 +92,8 @@ class Marker:
             return OUT_OF_TURNS
         if status in ("invalid", "refused", "truncated"):
             return status
-        if (
-            self._is_novel(sample)
-            and "species" in self.fields
-            and marks[-1].said
-            and not marks[-1].right
-        ):
+        has_new_species = self._is_novel(sample) and "species" in self.fields
+        if has_new_species and marks[-1].said and not marks[-1].right:
             return "invented"
         if missed := [mark for mark in marks if mark.right is False]:
             return "wrong" if any(mark.status == "answered" for mark in missed) else "left open"
@@ -109,7 +107,7 @@ class Marker:
         truths = [_names(expected.get(name)) for name in self.fields]
         marks, above_species = [], len(self.fields) - ("species" in self.fields)
         for at, name in enumerate(self.fields):
-            # A novel specimen is new below its finest label, and always at species.
+            # For a novel specimen, Unknown is right below its finest label, and always at species.
             is_new = self._is_novel(sample) and not any(truths[at:above_species])
             field, truth = fields[name], truths[at]
             marks.append(
@@ -131,15 +129,8 @@ class Marker:
         if value == UNLISTED and not right:
             written = next((f.value for name, f in fields.items() if name != "class"), None)
             said = (f"{written} (not in the list)",) if written else said
-        return [
-            Mark(
-                tuple(map(self._class_name, truth)),
-                said,
-                right,
-                field.status,
-                self._kind == CLASS_SET,
-            )
-        ]
+        true_names = tuple(map(self._class_name, truth))
+        return [Mark(true_names, said, right, field.status, is_multilabel=self._kind == CLASS_SET)]
 
     def _class_name(self, id: str) -> str:
         return self._class_names.get(id) or ("(not in the list)" if id == UNLISTED else id)
@@ -154,7 +145,7 @@ def _is_right(field: Field, truth: Names, is_new: bool) -> bool | None:
 
 
 def _names(value: Any) -> Names:
-    """An embedding holds no name."""
+    """List the names in a label or a field's value. Bytes are an embedding, which has none."""
     if not value or isinstance(value, bytes):
         return ()
     return (value,) if isinstance(value, str) else tuple(sorted(map(str, value)))

@@ -1,4 +1,4 @@
-"""harness compare, errors and rank"""
+"""The `compare`, `errors` and `rank` commands."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,9 +9,13 @@ import harness
 
 from ...console import flags
 from ...console.results import titles
-from ...console.terminal import Document, figure, print_json, print_table, say, score_cell
+from ...console.terminal import figure, print_json, print_table, say, score_cell
 from ...core import counted
+from ...runs.documents import Score
 from ...stats.wording import change_text, interval_text, p_text, score_text
+from .compare import Comparison
+from .errors import RunErrors, SharedErrors
+from .rank import Ranking
 
 
 @click.command()
@@ -20,12 +24,15 @@ from ...stats.wording import change_text, interval_text, p_text, score_text
 @flags.settings("results")
 @flags.as_json
 def compare(runs: tuple[str, ...], metrics: tuple[str, ...], results: str, as_json: bool) -> None:
-    """Show each later run minus the first of RUNS, on the samples that they share."""
+    """Test how each of RUNS differs from the first, on the samples that they all answered."""
     found = harness.compare(*runs, results=results)
-    print_json(found) if as_json else print_comparison(found, metrics)
+    if as_json:
+        print_json(found)
+    else:
+        _print_comparison(found, metrics)
 
 
-def print_comparison(found: Document, metrics: Sequence[str]) -> None:
+def _print_comparison(found: Comparison, metrics: Sequence[str]) -> None:
     for comparison in found["comparisons"]:
         differences = comparison["differences"]
         shared = counted(found["samples"], "sample")
@@ -39,7 +46,7 @@ def print_comparison(found: Document, metrics: Sequence[str]) -> None:
         _print_differing(comparison["differs"])
 
 
-def _print_differing(differs: Document) -> None:
+def _print_differing(differs: dict[str, list[Any]]) -> None:
     say("\nThe runs differ in:" if differs else "\nThe runs are set up alike.")
     for name, (first, second) in differs.items():
         say(f"  {name}: {first} -> {second}")
@@ -55,54 +62,75 @@ _MOST_SLICES, _MOST_ROWS = 8, 5
     "--by",
     multiple=True,
     metavar="COLUMN",
-    help="A column of your table, a rank, photo_size or rarity. Repeatable.  [default: all that "
-    "have a few levels]",
+    help="What to slice by: a column of your table, a rank, photo_size or rarity. Repeatable.  "
+    "[default: every column with 2 to 30 levels]",
 )
-@click.option("--metric", metavar="NAME", help="The score to slice.  [default: the task's]")
-@click.option("--out", metavar="FILE", help="Write everything to a .xlsx workbook, or as .csv.")
+@click.option(
+    "--metric", metavar="NAME", help="The metric to compute in each slice.  [default: the task's]"
+)
+@click.option(
+    "--out", metavar="FILE", help="Write every table to a .xlsx workbook, or to .csv files."
+)
 @flags.settings("results")
 @flags.as_json
 def errors(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Show the weak slices, weak taxa and confusions of RUNS, and where they disagree."""
-    found: Document = harness.errors(*runs, **given)
+    found = harness.errors(*runs, **given)
     if as_json:
         print_json(found)
         return
-    for one in found.get("runs", [found]):
-        say(one["verdict"], "bold")
-        _print_slices(one)
-        _print_taxa(one)
-        say()
     if "runs" in found:
-        _print_between(found)
+        for one in found["runs"]:
+            _print_run_errors(one)
+        _print_disagreements(found)
+    else:
+        _print_run_errors(found)
     say("p: for being worse than the other samples, corrected for the number of slices.", "dim")
     say("F1 is higher among few taxa, so there the test is of accuracy.", "dim")
-    files = ", ".join(found["files"])
-    say(f"Wrote {files}" if files else "--out or --json gives every row.", "" if files else "dim")
+    if found["files"]:
+        say(f"Wrote {', '.join(found['files'])}")
+    else:
+        say("--out or --json gives every row.", "dim")
 
 
-def _print_slices(found: Document) -> None:
-    def row(name: str, score: Document) -> list[str]:
-        figure = f"{score_text(score)} {interval_text(score)}"
-        return [name, figure, f"{score['n']:,}", p_text(score), "weak" if score.get("weak") else ""]
+def _print_run_errors(found: RunErrors) -> None:
+    say(found["verdict"], "bold")
+    _print_slices(found)
+    _print_taxa(found)
+    say()
+
+
+def _print_slices(found: RunErrors) -> None:
+    def row(name: str, score: Score, weak: bool = False) -> list[str]:
+        value = f"{score_text(score)} {interval_text(score)}"
+        return [name, value, f"{score['n']:,}", p_text(score), "weak" if weak else ""]
 
     rows = [row("all samples", found["overall"])]
     for column, levels in found["slices"].items():
         scored = [(level, score) for level, score in levels.items() if score["value"] is not None]
-        shown = [pair for at, pair in enumerate(scored) if at < _MOST_SLICES or pair[1]["weak"]]
-        rows += [row(f"{column}: {level}", score) for level, score in shown]
+        shown = scored[:_MOST_SLICES] + [
+            (level, s) for level, s in scored[_MOST_SLICES:] if s["weak"]
+        ]
+        rows += [row(f"{column}: {level}", score, score["weak"]) for level, score in shown]
         if more := len(scored) - len(shown):
             rows.append([f"{column}: {more:,} more"])
     say()
     print_table(["", found["title"], "n", "p", ""], rows)
 
 
-def _print_taxa(found: Document) -> None:
+def _print_taxa(found: RunErrors) -> None:
     weakest, confused = [], []
     for rank, taxa in found["taxa"].items():
         missed = [(name, s) for name, s in taxa.items() if s["f1"] < 1][:_MOST_ROWS]
         weakest += [
-            [rank, name, s["n"], *(figure(s[part], 2) for part in ("precision", "recall", "f1"))]
+            [
+                rank,
+                name,
+                s["n"],
+                figure(s["precision"], 2),
+                figure(s["recall"], 2),
+                figure(s["f1"], 2),
+            ]
             for name, s in missed
         ]
         confused += [[rank, *pair.values()] for pair in found["confusions"][rank][:_MOST_ROWS]]
@@ -110,7 +138,7 @@ def _print_taxa(found: Document) -> None:
     _print_if_any(["", "truth", "taken for", "n"], confused)
 
 
-def _print_between(found: Document) -> None:
+def _print_disagreements(found: SharedErrors) -> None:
     differing, shared = found["disagreements"], found["shared_mistakes"]
     say(
         f"The runs disagree on {len(differing):,} of {counted(found['samples'], 'sample')}.", "bold"
@@ -132,25 +160,47 @@ def _print_if_any(header: Sequence[str], rows: Sequence[Sequence[object]]) -> No
 
 @click.command()
 @click.argument("runs", nargs=-1)
-@click.option("--scores", metavar="FILE", help="A table with a row per model, instead of runs.")
-@click.option("--reference", metavar="COLUMN", help="A task to correlate the others' mean with.")
-@click.option("--min-reference", type=float, metavar="X", help="Only models that score X there.")
 @click.option(
-    "--column", "columns", multiple=True, metavar="NAME", help="A task to average.  [default: all]"
+    "--scores",
+    metavar="FILE",
+    help="A table of scores to rank instead of runs, with a row per model.",
+)
+@click.option(
+    "--reference",
+    metavar="COLUMN",
+    help="A task to leave out of the mean, and to correlate the mean with.",
+)
+@click.option(
+    "--min-reference",
+    type=float,
+    metavar="X",
+    help="Keep only the models that score at least X on the reference.",
+)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="NAME",
+    help="A task to include in the mean. Repeatable.  [default: all]",
 )
 @click.option("--out", metavar="FILE.html", help="Write the report, with the ranking plotted.")
 @flags.settings("results")
 @flags.as_json
 def rank(runs: tuple[str, ...], out: str | None, as_json: bool, **given: Any) -> None:
-    """Show each model's mean across the tasks of RUNS (or of all runs), its ties with the best,
-    and how far the order moves when one task is left out."""
+    """Rank models by their mean score across the tasks of RUNS, or of all stored runs.
+
+    It also shows which models tie with the best, and how the order changes without each task.
+    """
     found = harness.rank(*runs, **given)
     if out:
         harness.write_report(out, runs, results=given["results"], ranking=found)
-    print_json(found) if as_json else _print_ranking(found)
+    if as_json:
+        print_json(found)
+    else:
+        _print_ranking(found)
 
 
-def _print_ranking(found: Document) -> None:
+def _print_ranking(found: Ranking) -> None:
     metrics = found.get("metrics", {})
     tasks = (f"{task} ({metrics[task]})" if metrics else task for task in found["tasks"])
     say(f"The mean of {', '.join(tasks)}\n", "bold")
@@ -168,6 +218,5 @@ def _print_ranking(found: Document) -> None:
         )
     if found["reference"]:
         say(f"\nAgainst {found['reference']}, over {len(found['models'])} models:", "bold")
-        for name in ("spearman", "kendall"):
-            value, low, high = (figure(found[name][part]) for part in ("value", "low", "high"))
-            say(f"  {name.title()} {value} [{low}, {high}]")
+        for name, one in (("Spearman", found["spearman"]), ("Kendall", found["kendall"])):
+            say(f"  {name} {figure(one['value'])} [{figure(one['low'])}, {figure(one['high'])}]")

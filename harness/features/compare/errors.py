@@ -1,14 +1,14 @@
-"""Where and why models go wrong."""
+"""Error analysis: the slices and taxa on which a run is weak, and where runs disagree."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict, final
 
 from ...core import InputError, Notes, counted, in_a_list, user_path
-from ...files.table_formats import Rows, frame_rows, output_format, rows_of
+from ...files.table_formats import Rows, dataframe_rows, output_format, rows_of
 from ...files.workbook import save_tables
-from ...runs.documents import Score, as_document
+from ...runs.documents import Score, finite, score_document
 from ...runs.finding import listed, open_runs
 from ...runs.run import Run, arms_of
 from ...runs.shared_resolver import usual_service
@@ -32,22 +32,26 @@ from .mistakes import (
     shared_mistakes,
     taxon_scores,
 )
-from .slices import Slice, find_slices
-from .slicing import chosen_levels
+from .slices import Slice, chosen_levels, find_slices
 
 
 class SliceScore(Score):
-    """A score within one level. `p` is for being worse than the rest, corrected for the number of
-    slices, and the slice is `weak` if that is under 0.05."""
+    """The score of a slice, which is the samples at one level of a column.
+
+    `p` tests whether the slice is worse than the other samples, and is corrected for the number of
+    slices. The slice is `weak` if `p` is under 0.05.
+    """
 
     p: float | None
     weak: bool
 
 
+@final
 class RunErrors(TypedDict):
-    """One run's errors. `slices` is by column and level, and `taxa` by rank and name.
+    """The result of `errors` for one run. `verdict` sums up its weak slices in a sentence.
 
-    Both are worst first.
+    `slices` is keyed by column and then level, and `taxa` by rank and then name, both worst first.
+    `warnings` and `files` are present only at the top level of a result.
     """
 
     run: str
@@ -63,8 +67,9 @@ class RunErrors(TypedDict):
     files: NotRequired[list[str]]
 
 
+@final
 class SharedErrors(TypedDict):
-    """Several runs' errors, and how they compare on the `samples` that all of them answered."""
+    """The result of `errors` for several runs. `samples` is how many all of them answered."""
 
     runs: list[RunErrors]
     samples: int
@@ -83,8 +88,9 @@ def errors(
 ) -> RunErrors | SharedErrors:
     """Score each taxon and each slice of the data, and list confusions and disagreements.
 
-    `by` names the columns to slice `metric` by: your table's own, a rank, `photo_size` or `rarity`.
-    By default it is every column with a few levels. `out` is a .xlsx or .csv file to write.
+    `by` names the columns to slice by: your table's own, a rank, `photo_size` or `rarity`. The
+    default is every column with 2 to 30 levels. `metric` is the score of each slice, by default
+    the task's primary metric. `out` is a .xlsx or .csv file to write the tables to.
     """
     if not (named := listed(runs)):
         raise InputError("Give at least one run. `harness runs` lists them.")
@@ -94,55 +100,59 @@ def errors(
     prepare_comparison(opened, notes, usual_service())
     by_label = dict(zip(labels(opened), opened, strict=True))
     columns = [by] if isinstance(by, str) else by
-    each = [_of_run(run, label, columns, metric, notes) for label, run in by_label.items()]
-    found = each[0] if len(each) == 1 else {"runs": each, **_between(by_label, notes)}
-    files = save_tables(path, _tables(by_label, each, found)) if path else []
-    return as_document(found | {"warnings": notes, "files": files}, RunErrors)
+    each = [_run_errors(run, label, columns, metric, notes) for label, run in by_label.items()]
+    tables = _tables_by_run(by_label, each) if path else {}
+    found: RunErrors | SharedErrors = each[0]
+    if len(each) > 1:
+        found = _shared_errors(by_label, each, notes)
+        tables |= _tables_between_runs(found)
+    found["warnings"] = list(notes)
+    found["files"] = [str(file) for file in save_tables(path, tables)] if path else []
+    return found
 
 
-def _of_run(
+def _run_errors(
     run: Run, label: str, by: Sequence[str], metric: str | None, notes: Notes
-) -> dict[str, Any]:
+) -> RunErrors:
     name = metric_named([run], metric) if metric else run.scores.headline[0]
     [rows], scorers = arms_of([run])
-    sheet, title = Sheet(rows), run.task.explain(name).title
-    places = {sample.id: at for at, sample in enumerate(run.samples)}
+    answered, title = Sheet(rows), run.task.explain(name).title
+    index_of = {sample.id: index for index, sample in enumerate(run.samples)}
     columns = {
-        column: [levels[places[row.sample.id]] for row in sheet]
+        column: [levels[index_of[row.sample.id]] for row in answered]
         for column, levels in chosen_levels(run, by, notes.warn).items()
     }
 
     def score(part: Sheet) -> Statistic:
         return all_scores(scorers, part, until=name).get(name) or Undefined("")
 
-    slices = find_slices(sheet, columns, score, partial(run.task.merit, name))
+    slices = find_slices(answered, columns, score, partial(run.task.merit, name))
     marks = run.marks_by_field()
-    return {
-        "run": run.folder.path,
-        "label": label,
-        "metric": name,
-        "title": title,
-        "verdict": _verdict(label, title, slices),
-        "overall": run.estimate(name),
-        "slices": {
+    return RunErrors(
+        run=str(run.folder.path),
+        label=label,
+        metric=name,
+        title=title,
+        verdict=_conclusion(label, title, slices),
+        overall=run.estimate(name),
+        slices={
             column: {one.level: _slice_score(one) for one in slices if one.column == column}
             for column in columns
         },
-        "taxa": {field: taxon_scores(each) for field, each in marks.items()},
-        "confusions": {field: confusions(each) for field, each in marks.items()},
-    }
+        taxa={field: taxon_scores(each) for field, each in marks.items()},
+        confusions={field: confusions(each) for field, each in marks.items()},
+    )
 
 
 def _is_weak(one: Slice) -> bool:
     return one.p is not None and one.p < SIGNIFICANCE
 
 
-def _slice_score(one: Slice) -> dict[str, Any]:
-    tested = {"p": one.p, "weak": _is_weak(one)}
-    return as_document(one.score, dict) | tested
+def _slice_score(one: Slice) -> SliceScore:
+    return {**score_document(one.score), "p": finite(one.p), "weak": _is_weak(one)}
 
 
-def _verdict(label: str, title: str, slices: Sequence[Slice]) -> str:
+def _conclusion(label: str, title: str, slices: Sequence[Slice]) -> str:
     if not (count := sum(one.p is not None for one in slices)):
         return f"No slice could be tested for {label}: none has two clusters inside and outside it."
     tested = counted(count, "slice")
@@ -153,49 +163,56 @@ def _verdict(label: str, title: str, slices: Sequence[Slice]) -> str:
     return f"{label} has no slice that is clearly worse on {title}, of {tested} tested."
 
 
-def _between(runs: Mapping[str, Run], notes: Notes) -> dict[str, Any]:
-    answers: dict[Any, dict[str, Marked]] = {}
+def _shared_errors(runs: Mapping[str, Run], each: list[RunErrors], notes: Notes) -> SharedErrors:
+    answers: dict[tuple[str, tuple[str, ...]], dict[str, Marked]] = {}
     for label, run in runs.items():
         for sample, marked in zip(run.samples, run.marked, strict=True):
             if sample.is_tested and marked.outcome != "failed":
                 answers.setdefault((sample.id, photos_of(sample)), {})[label] = marked
     shared = {id: by_run for (id, _), by_run in answers.items() if len(by_run) == len(runs)}
-    if apart := len(answers) - len(shared):
-        notes.warn(f"Not compared: {counted(apart, 'sample')} that only some of the runs answered.")
+    if unshared := len(answers) - len(shared):
+        number = counted(unshared, "sample")
+        notes.warn(f"Not compared: {number} that only some of the runs answered.")
     fields = next(iter(runs.values())).task.marker.fields
-    return {
-        "samples": len(shared),
-        "disagreements": disagreements(fields, shared),
-        "shared_mistakes": shared_mistakes(fields, shared),
-    }
+    return SharedErrors(
+        runs=each,
+        samples=len(shared),
+        disagreements=disagreements(fields, shared),
+        shared_mistakes=shared_mistakes(fields, shared),
+        warnings=[],
+        files=[],
+    )
 
 
-def _tables(
-    runs: Mapping[str, Run], each: Sequence[Mapping[str, Any]], found: Mapping[str, Any]
-) -> dict[str, Rows]:
+def _tables_by_run(runs: Mapping[str, Run], each: Sequence[RunErrors]) -> dict[str, Rows]:
     import pandas
 
-    frames = {label: run.records_frame().drop(columns="keys") for label, run in runs.items()}
-    photos = pandas.concat(frames, names=["run"]).reset_index("run")
+    records = {label: run.records_frame().drop(columns="keys") for label, run in runs.items()}
+    photos = pandas.concat(records, names=["run"]).reset_index("run")
     taxa, confused, slices = [], [], []
     for one in each:
-        run = {"run": one["label"]}
+        run = one["label"]
         for rank, names in one["taxa"].items():
-            taxa += [run | {"rank": rank, "name": name} | s for name, s in names.items()]
-            confused += [run | {"rank": rank} | pair for pair in one["confusions"][rank]]
+            taxa += [{"run": run, "rank": rank, "name": name, **s} for name, s in names.items()]
+            confused += [{"run": run, "rank": rank, **pair} for pair in one["confusions"][rank]]
         for column, levels in one["slices"].items():
-            about = run | {"metric": one["metric"], "column": column}
-            slices += [about | {"level": level} | score for level, score in levels.items()]
-    tables = {
-        "photos": frame_rows(photos),
+            about = {"run": run, "metric": one["metric"], "column": column}
+            slices += [{**about, "level": level, **score} for level, score in levels.items()]
+    return {
+        "photos": dataframe_rows(photos),
         "taxa": rows_of(taxa, "run rank name n precision recall f1"),
         "confusions": rows_of(confused, "run rank truth said n"),
         "slices": rows_of(slices, "run metric column level value low high n clusters p weak"),
     }
-    if len(runs) > 1:
-        tables["disagreements"] = [["sample", "rank", "truth", *runs]] + [
-            [one["sample"], one["rank"], one["truth"], *one["answers"].values()]
-            for one in found["disagreements"]
-        ]
-        tables["shared-mistakes"] = rows_of(found["shared_mistakes"], "sample rank truth said")
-    return tables
+
+
+def _tables_between_runs(found: SharedErrors) -> dict[str, Rows]:
+    header = ["sample", "rank", "truth", *(run["label"] for run in found["runs"])]
+    rows = [
+        [one["sample"], one["rank"], one["truth"], *one["answers"].values()]
+        for one in found["disagreements"]
+    ]
+    return {
+        "disagreements": [header, *rows],
+        "shared-mistakes": rows_of(found["shared_mistakes"], "sample rank truth said"),
+    }

@@ -1,42 +1,70 @@
-"""What people call runs and their scores."""
+"""Readable labels for runs, and finding a metric by its title."""
 
 from collections.abc import Sequence
+from typing import Any, TypedDict
 
 from ...core import unknown_name
 from ...runs.run import Run
 from ...runs.traits import traits_of
 
 
-def described(runs: Sequence[Run]) -> list[dict[str, str]]:
-    """Each run's name, task, backend and period, and the `setup` that tells it from its peers."""
+class RunDescription(TypedDict):
+    """The columns that identify a run in a table."""
+
+    run: str
+    task: str
+    backend: str
+    period: str
+    setup: str
+    """The settings that tell the run from others of its task and backend, as `name=value` words."""
+
+
+def describe_runs(runs: Sequence[Run]) -> list[RunDescription]:
+    """Describe each run, by the settings that vary among these runs."""
     traits = [traits_of(run) for run in runs]
-    about = []
-    for run, own in zip(runs, traits, strict=True):
-        peers = [t for t in traits if (t["task"], t["backend"]) == (own["task"], own["backend"])]
-        # The data may move between periods without the series changing.
-        alongside = [t for t in peers if t["period"] == own["period"]]
-        among = {key: alongside if key in ("source", "period") else peers for key in own}
-        varying = [k for k in own if k == "limit" or any(t.get(k) != own[k] for t in among[k])]
-        if {"strategy", "tools"} & set(varying):  # These say it more plainly.
-            varying = [key for key in varying if key not in ("code", "max_turns")]
-        if "prompt" in varying:
-            varying = [key for key in varying if key != "text"]
-        shown = (f"{k}={'on' if k == 'pattern' else own[k]}" for k in varying if own[k] is not None)
-        names = {key: own[key] for key in ("task", "backend", "period")}
-        about.append({"run": run.name, **names, "setup": " ".join(shown)})
-    return about
+    return [
+        RunDescription(
+            run=run.name,
+            task=own["task"],
+            backend=own["backend"],
+            period=own["period"],
+            setup=_setup(own, traits),
+        )
+        for run, own in zip(runs, traits, strict=True)
+    ]
+
+
+def _setup(own: dict[str, Any], everyone: Sequence[dict[str, Any]]) -> str:
+    peers = [t for t in everyone if (t["task"], t["backend"]) == (own["task"], own["backend"])]
+    same_period = [t for t in peers if t["period"] == own["period"]]
+    varying = []
+    for key, value in own.items():
+        # Data that moves to another folder between periods is still the same set-up.
+        others = same_period if key in ("source", "period") else peers
+        if key == "limit" or any(other.get(key) != value for other in others):
+            varying.append(key)
+    # Where a name already tells the runs apart, the digests and details that follow from it go.
+    if "strategy" in varying or "tools" in varying:
+        varying = [key for key in varying if key not in ("code", "max_turns")]
+    if "prompt" in varying:
+        varying = [key for key in varying if key != "text"]
+    shown = (f"{k}={'on' if k == 'pattern' else own[k]}" for k in varying if own[k] is not None)
+    return " ".join(shown)
 
 
 def labels(runs: Sequence[Run], *, dated: bool = True) -> list[str]:
-    """A different label for each run: its own name, or else its model and what sets it apart."""
+    """Give each run a unique label: the user's name for it, or else its model and set-up.
+
+    If `dated`, labels end with the period wherever the runs are of several periods.
+    """
     same_limit = len({run.spec.data.limit for run in runs}) == 1
     names = []
-    for run, about in zip(runs, described(runs), strict=True):
+    for run, about in zip(runs, describe_runs(runs), strict=True):
         setup = about["setup"]
         if same_limit:
             setup = " ".join(w for w in setup.split(" ") if w != f"limit={run.spec.data.limit}")
-        rivals = {other.spec.model for other in runs if other.spec.title == run.spec.title}
-        model = run.spec.model if len(rivals) > 1 else run.spec.title
+        same_title = {other.spec.model for other in runs if other.spec.title == run.spec.title}
+        model = run.spec.model if len(same_title) > 1 else run.spec.title
         names.append(run.given_name or f"{model} {setup}".strip())
     if dated and len({run.period for run in runs}) > 1:
         names = [f"{name} · {run.period}" for name, run in zip(names, runs, strict=True)]
@@ -47,7 +75,7 @@ def labels(runs: Sequence[Run], *, dated: bool = True) -> list[str]:
 
 
 def metric_named(runs: Sequence[Run], typed: str) -> str:
-    """The name of one of these runs' scores, given that name or its title."""
+    """Find the name of a metric of these runs, from the name or the title that a user typed."""
     owners: dict[str, Run] = {name: run for run in runs for name in run.scores.metrics}
     if typed in owners:
         return typed

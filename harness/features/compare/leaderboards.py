@@ -1,4 +1,4 @@
-"""Set runs side by side, one board for each test set, and say which is best."""
+"""Rank runs on one leaderboard for each test set, and test each run against the best."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from ...catalog.task import Task
 from ...checklists.gbif import NameService
 from ...core import canonical_json, counted, in_a_list
 from ...runs.caveats import nothing_read
-from ...runs.documents import PairedChange, Score, as_document
+from ...runs.documents import PairedChange, Score, change_document
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, arms_of
 from ...runs.shared_resolver import resolve_alike
@@ -28,7 +28,7 @@ STANDINGS: dict[Standing, str] = {
     "partial": "partial",
     "": "",
 }
-"""In words. A run that has no rival has no standing."""
+"""Each standing as it is shown. A run that is ranked alone has the empty standing."""
 METHOD_OF_INTERVALS = (
     "Intervals are 95%, from a jackknife over clusters of like samples, such as one species."
 )
@@ -36,13 +36,16 @@ METHOD_OF_TESTS = (
     "Differences from the best are paired, and p is from swapping whole clusters between two runs, "
     "with Holm's correction for the number of runs. The intervals are not corrected."
 )
-_OWN_FAILURES, _LEAST_ANSWERED = 0.01, 0.9
-"""Shares of the test set: that a ranked run may lack of what others have, and that it must have."""
-_SHAPING_TRAITS = ("period", "views", "examples", "limit", "seed", "taxonomy")
+_LEAST_ANSWERED = 0.9
+"""The share of the test set that a run must have answered to be ranked."""
+_MOST_MISSING = 0.01
+"""The share of the test set that a ranked run may lack although another run answered it."""
+_TITLE_TRAITS = ("period", "views", "examples", "limit", "seed", "taxonomy")
+"""The settings that a title may show, to tell the leaderboards of one task apart."""
 
 
-class BoardRow(TypedDict):
-    """One run on a board: its main `scores`, and its `difference` from the best."""
+class LeaderboardRow(TypedDict):
+    """One run on a leaderboard, with its main `scores` and its `difference` from the best run."""
 
     run: str
     label: str
@@ -53,7 +56,10 @@ class BoardRow(TypedDict):
 
 
 class Standings(TypedDict):
-    """The runs on one test set, best first by `metric`. `terms` explains the scores."""
+    """A leaderboard: the `runs` on one test set, best first by `metric`.
+
+    `verdict` says in a sentence which run is best. `terms` has each score's title and meaning.
+    """
 
     title: str
     task: str
@@ -62,24 +68,24 @@ class Standings(TypedDict):
     verdict: str
     names_as_written: bool
     terms: dict[str, dict[str, str]]
-    runs: list[BoardRow]
+    runs: list[LeaderboardRow]
 
 
 class Entry(NamedTuple):
-    """A run in its place on a board."""
+    """A run on a leaderboard."""
 
     run: Run
     label: str
     answered: int
-    """How many of the board's samples it has a reply for."""
+    """How many samples of the test set the run has a reply for."""
     standing: Standing
     gap: PairedChange | None = None
-    """Its score minus the best run's."""
+    """The run's score minus the best run's."""
 
 
 @dataclass
-class Board:
-    """The runs on one test set. Those that answered only a part of it are set apart."""
+class Leaderboard:
+    """The runs on one test set. A run that answered only a part of the set is not ranked."""
 
     runs: list[Run]
     samples: int
@@ -95,40 +101,40 @@ class Board:
         return any(run.names_as_written for run in self.runs)
 
     @cached_property
-    def defined(self) -> list[str]:
-        """The names of the scores that some run has a value for."""
+    def defined_metrics(self) -> list[str]:
+        """The metrics that at least one run has a value for."""
         names = (n for run in self.runs for n in run.scores.metrics if run.value(n) is not None)
         return list(dict.fromkeys(names))
 
     @cached_property
     def metric(self) -> str:
-        """What the runs are ranked by."""
-        if self.wanted_metric and self.wanted_metric in self.defined:
+        """The metric that the runs are ranked by."""
+        if self.wanted_metric and self.wanted_metric in self.defined_metrics:
             return self.wanted_metric
-        headline: list[str] = self.runs[0].scores.headline
-        return next((name for name in headline if name in self.defined), headline[0])
+        headline = self.runs[0].scores.headline
+        return next((name for name in headline if name in self.defined_metrics), headline[0])
 
     @cached_property
     def overview(self) -> list[str]:
-        """The few scores of a short table."""
+        """The few metrics that a short table shows."""
         headline = [*self.runs[0].scores.headline, self.metric]
-        return self.task.overview(self.defined, headline) or [self.metric]
+        return self.task.overview(self.defined_metrics, headline) or [self.metric]
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """Best first, and then the partial runs."""
-        answered = {run: _answered(run) for run in self.runs}
+        """The ranked runs, best first, and then the partial runs."""
+        answered = {run: _answered_ids(run) for run in self.runs}
         entries = [
             Entry(run, label, len(answered[run]), "")
             for run, label in zip(self.runs, labels(self.runs), strict=True)
         ]
-        entries.sort(key=self._place)
+        entries.sort(key=self._sort_key)
         finished = [run for run in self.runs if self._has_tried_all(run)]
         answerable = len(set().union(*(answered[run] for run in finished)))
-        least = max(answerable - _OWN_FAILURES * self.samples, _LEAST_ANSWERED * self.samples)
-        whole = [e for e in entries if e.run in finished and e.answered >= least]
-        partial = [entry._replace(standing="partial") for entry in entries if entry not in whole]
-        return [*self._tested(whole), *partial]
+        least = max(answerable - _MOST_MISSING * self.samples, _LEAST_ANSWERED * self.samples)
+        ranked = [e for e in entries if e.run in finished and e.answered >= least]
+        partial = [entry._replace(standing="partial") for entry in entries if entry not in ranked]
+        return [*self._with_standings(ranked), *partial]
 
     @property
     def ranked(self) -> list[Entry]:
@@ -139,8 +145,8 @@ class Board:
         return [entry for entry in self.entries if entry.standing == "partial"]
 
     @cached_property
-    def verdict(self) -> str:
-        """Which run is best, and whether that could be chance, in plain words."""
+    def conclusion(self) -> str:
+        """A sentence that says which run is best, and whether its lead could be chance."""
         if not self.ranked:
             return "No run has answered the whole test set, so none is ranked."
         best, *rivals = self.ranked
@@ -148,55 +154,59 @@ class Board:
         if score["value"] is None:
             return f"{title} is undefined on this data, so no run is ranked."
         if not rivals:
-            alone = nothing_read(best.run.scores.counts)
+            if unreadable := nothing_read(best.run.scores.counts):
+                return unreadable
             figure = f"{score_text(score)} {interval_text(score)}".strip()
-            return alone or f"{best.label} scores {figure} on {title}."
-        level = [e.label for e in self.ranked if e.run.value(self.metric) == score["value"]]
-        tied = [e for e in rivals if e.standing == "tied" and e.label not in level]
+            return f"{best.label} scores {figure} on {title}."
+        leaders = [e.label for e in self.ranked if e.run.value(self.metric) == score["value"]]
+        tied = [e for e in rivals if e.standing == "tied" and e.label not in leaders]
         behind = [entry.label for entry in rivals if entry.standing == "behind"]
-        verb = "share" if len(level) > 1 else "has"
-        said = f"{in_a_list(level)} {verb} the best {title}, {score_text(score)}"
+        verb = "share" if len(leaders) > 1 else "has"
+        sentence = f"{in_a_list(leaders)} {verb} the best {title}, {score_text(score)}"
         if behind:
-            said += f", clearly ahead of {_few(behind)}"
+            sentence += f", clearly ahead of {_names_or_count(behind)}"
         if len(tied) == 1 and (gap := tied[0].gap):
-            return f"{said}; {tied[0].label} is not distinguishable from it ({tested_text(gap)})."
+            return (
+                f"{sentence}; {tied[0].label} is not distinguishable from it ({tested_text(gap)})."
+            )
         if tied:
-            return f"{said}; {_few([e.label for e in tied])} are not distinguishable from it."
-        return f"{said}."
+            others = _names_or_count([entry.label for entry in tied])
+            return f"{sentence}; {others} are not distinguishable from it."
+        return f"{sentence}."
 
     def to_dict(self) -> Standings:
         rows = [
-            {
-                "run": entry.run.folder.path,
-                "label": entry.label,
-                "standing": entry.standing,
-                "answered": entry.answered,
-                "scores": {name: entry.run.estimate(name) for name in self.overview},
-                "difference": entry.gap,
-            }
+            LeaderboardRow(
+                run=str(entry.run.folder.path),
+                label=entry.label,
+                standing=entry.standing,
+                answered=entry.answered,
+                scores={name: entry.run.estimate(name) for name in self.overview},
+                difference=entry.gap,
+            )
             for entry in self.entries
         ]
-        document = {
-            "title": self.title,
-            "task": self.task.name,
-            "samples": self.samples,
-            "metric": self.metric,
-            "verdict": self.verdict,
-            "names_as_written": self.names_as_written,
-            "terms": {name: self.task.explain(name)._asdict() for name in self.overview},
-            "runs": rows,
-        }
-        return as_document(document, Standings)
+        return Standings(
+            title=self.title,
+            task=self.task.name,
+            samples=self.samples,
+            metric=self.metric,
+            verdict=self.conclusion,
+            names_as_written=self.names_as_written,
+            terms={name: self.task.explain(name)._asdict() for name in self.overview},
+            runs=rows,
+        )
 
     def _has_tried_all(self, run: Run) -> bool:
         is_finished = run.scores.status == "complete" or run.info.is_over
         return is_finished and sum(sample.is_tested for sample in run.samples) == self.samples
 
-    def _place(self, entry: Entry) -> tuple[bool, float]:
+    def _sort_key(self, entry: Entry) -> tuple[bool, float]:
         value = entry.run.value(self.metric)
         return value is None, -self.task.merit(self.metric, value or 0)
 
-    def _tested(self, entries: list[Entry]) -> list[Entry]:
+    def _with_standings(self, entries: list[Entry]) -> list[Entry]:
+        """Test each of these entries against the first, which is the best."""
         if len(entries) < 2:
             return entries
         if entries[0].run.value(self.metric) is None:
@@ -208,61 +218,66 @@ class Board:
             standing: Standing = "untested"
             if gap.p is not None:
                 standing = "behind" if gap.p < SIGNIFICANCE else "tied"
-            tested.append(entry._replace(standing=standing, gap=as_document(gap, PairedChange)))
+            tested.append(entry._replace(standing=standing, gap=change_document(gap)))
         return tested + [entry._replace(standing="untested") for entry in entries[len(scored) :]]
 
 
 def boards_of(
     runs: Sequence[Run], metric: str | None = None, service: NameService | None = None
-) -> list[Board]:
-    """A board for each test set, the latest first. A --limit run joins one that it is part of.
+) -> list[Leaderboard]:
+    """Make a leaderboard for each test set, ordered by task and then latest first.
 
-    `metric` ranks the boards that have it, and the others go by their task's primary one. The
-    names of a board's runs are resolved alike, with `service` for any that are not looked up yet.
+    A run with --limit joins the leaderboard of a test set that contains its samples. `metric`
+    ranks the leaderboards that have it, and the others use their task's primary metric. The runs
+    of a leaderboard resolve synonyms in the same way, and `service` looks up any new names.
     """
     latest_first = sorted(runs, key=lambda run: (run.period, run.info.created), reverse=True)
-    tests = {run: _test_set(run) for run in latest_first}
-    for board in _on_boards(tests, _kind, metric):
-        resolve_alike(board.runs, service)
-    boards = _on_boards(tests, lambda run: (_kind(run), traits_of(run)["taxonomy"]), metric)
-    boards.sort(key=lambda board: latest_first.index(board.runs[0]))
-    boards.sort(key=lambda board: board.task.name)
-    for board in boards:
-        board.title = _title(
-            board, [other for other in boards if other.task.name == board.task.name]
-        )
-    return boards
+    test_sets = {run: _test_set(run) for run in latest_first}
+    for group in _grouped(test_sets, _kind):
+        resolve_alike(group, service)
+    groups = _grouped(test_sets, lambda run: (_kind(run), traits_of(run)["taxonomy"]))
+    leaderboards = [Leaderboard(group, len(test_sets[group[0]]), metric) for group in groups]
+    leaderboards.sort(key=lambda one: (one.task.name, latest_first.index(one.runs[0])))
+    for one in leaderboards:
+        same_task = [other for other in leaderboards if other.task.name == one.task.name]
+        one.title = _title(one, same_task)
+    return leaderboards
 
 
-def _on_boards(
-    tests: Mapping[Run, frozenset[Hashable]],
-    kind: Callable[[Run], Hashable],
-    metric: str | None,
-) -> list[Board]:
-    boards: list[Board] = []
-    for run in sorted(tests, key=lambda run: -len(tests[run])):
-        for board in (board for board in boards if kind(board.runs[0]) == kind(run)):
-            whole = tests[board.runs[0]]
-            if tests[run] == whole or (run.spec.data.limit and tests[run] < whole):
-                board.runs.append(run)
-                break
+def _grouped(
+    test_sets: Mapping[Run, frozenset[Hashable]], kind: Callable[[Run], Hashable]
+) -> list[list[Run]]:
+    """Group the runs of one kind and one test set. Each group's first run has the whole set."""
+
+    def belongs_with(run: Run, first: Run) -> bool:
+        if kind(run) != kind(first):
+            return False
+        if run.spec.data.limit:
+            return test_sets[run] <= test_sets[first]
+        return test_sets[run] == test_sets[first]
+
+    groups: list[list[Run]] = []
+    for run in sorted(test_sets, key=lambda run: -len(test_sets[run])):
+        if group := next((group for group in groups if belongs_with(run, group[0])), None):
+            group.append(run)
         else:
-            boards.append(Board([run], len(tests[run]), metric))
-    return boards
+            groups.append([run])
+    return groups
 
 
 def sizes_text(entries: Iterable[Entry], metric: str) -> str:
-    """How many samples a score rests on in these runs, as one number or a range."""
+    """Write how many samples these runs' scores on a metric come from, as a number or a range."""
     return range_text([n for entry in entries if (n := entry.run.estimate(metric)["n"])])
 
 
 def _kind(run: Run) -> Hashable:
-    """Runs that differ in any of these are not asked or scored alike."""
+    """What runs must share to be on one leaderboard, besides their samples and checklist."""
     classes = tuple(one.id for one in run.spec.data.classes)
     return run.spec.task, run.task.pairing, classes
 
 
 def _test_set(run: Run) -> frozenset[Hashable]:
+    """The id, label and photos of each sample that the run is tested on."""
     return frozenset(
         (s.id, s.split, canonical_json(s.target), *(image.sha256 for image in s.inputs.images))
         for s in run.samples
@@ -270,48 +285,51 @@ def _test_set(run: Run) -> frozenset[Hashable]:
     )
 
 
-def _answered(run: Run) -> set[str]:
+def _answered_ids(run: Run) -> set[str]:
     pairs = zip(run.samples, run.records, strict=True)
     return {s.id for s, record in pairs if s.is_tested and record["status"] != "failed"}
 
 
-def _title(board: Board, of_its_task: Sequence[Board]) -> str:
-    """The task, the data and its size, and what tells the board from the task's others."""
-    data, own = board.runs[0].spec.data, _shared_traits(board)
+def _title(leaderboard: Leaderboard, same_task: Sequence[Leaderboard]) -> str:
+    """Name the task, the data and its size, and what tells this leaderboard from `same_task`."""
+    task, runs, metric = leaderboard.task, leaderboard.runs, leaderboard.metric
+    data = runs[0].spec.data
     source = data.source if data.revision else Path(data.source).name
-    others = [_shared_traits(other) for other in of_its_task]
-    telling = [t for t in own if t == "limit" or any(other.get(t) != own[t] for other in others)]
-    parts = [board.task.name if source == board.task.name else f"{board.task.name} on {source}"]
-    parts += [f"{trait}={own[trait]}" for trait in telling]
-    if len({len(other.task.classes) for other in of_its_task}) > 1:
-        parts.append(counted(len(board.task.classes), "class", "classes"))
-    if board.names_as_written:
+    parts = [task.name if source == task.name else f"{task.name} on {source}"]
+    others = [_shared_traits(other.runs) for other in same_task]
+    for trait, value in _shared_traits(runs).items():
+        if trait == "limit" or any(other.get(trait) != value for other in others):
+            parts.append(f"{trait}={value}")
+    if len({len(other.task.classes) for other in same_task}) > 1:
+        parts.append(counted(len(task.classes), "class", "classes"))
+    if leaderboard.names_as_written:
         parts.append(AS_WRITTEN)
-    size = f"n = {board.samples:,}"
-    scored = max(run.estimate(board.metric)["n"] for run in board.runs)
-    if 0 < scored < max(len(_answered(run)) for run in board.runs):
-        size += f" ({scored:,} for {board.task.explain(board.metric).title})"
+    size = f"n = {leaderboard.samples:,}"
+    scored = max(run.estimate(metric)["n"] for run in runs)
+    if 0 < scored < max(len(_answered_ids(run)) for run in runs):
+        size += f" ({scored:,} for {task.explain(metric).title})"
     return ", ".join([*parts, size])
 
 
-def _shared_traits(board: Board) -> dict[str, Any]:
-    first, *rest = (traits_of(run) for run in board.runs)
-    shared = (t for t in _SHAPING_TRAITS if all(other.get(t) == first.get(t) for other in rest))
+def _shared_traits(runs: Sequence[Run]) -> dict[str, Any]:
+    """Those of _TITLE_TRAITS that are set, and to the same value, in all the runs."""
+    first, *rest = (traits_of(run) for run in runs)
+    shared = (t for t in _TITLE_TRAITS if all(other.get(t) == first.get(t) for other in rest))
     return {trait: first[trait] for trait in shared if first.get(trait) not in (None, 0, "0")}
 
 
-def _few(names: list[str]) -> str:
+def _names_or_count(names: list[str]) -> str:
     return in_a_list(names) if len(names) <= 3 else f"{len(names)} others"
 
 
-def overview_rows(board: Standings) -> list[list[str]]:
-    """A header, and each run's main scores."""
-    rows = [["", *(term["title"] for term in board["terms"].values())]]
-    for run in board["runs"]:
+def overview_rows(standings: Standings) -> list[list[str]]:
+    """Make a table of each run's main scores, with a header row."""
+    rows = [["", *(term["title"] for term in standings["terms"].values())]]
+    for run in standings["runs"]:
         mark = ""
         if run["standing"] == "partial":
             mark = " (partial)"
-        elif run["answered"] < board["samples"]:
+        elif run["answered"] < standings["samples"]:
             mark = f" (n = {run['answered']:,})"
         rows.append([run["label"] + mark, *map(score_text, run["scores"].values())])
     return rows

@@ -8,7 +8,7 @@ from ...scoring.marking import Mark, Marked
 
 
 class TaxonScores(TypedDict):
-    """Of one name, which `n` samples have as their label. It has no precision if never given."""
+    """The scores of one taxon, which labels `n` samples. `precision` is None if never predicted."""
 
     n: int
     precision: float | None
@@ -17,7 +17,7 @@ class TaxonScores(TypedDict):
 
 
 class Confusion(TypedDict):
-    """How often one name was `said` for another."""
+    """The number of samples labelled `truth` for which the model `said` another name."""
 
     truth: str
     said: str
@@ -25,7 +25,7 @@ class Confusion(TypedDict):
 
 
 class Disagreement(TypedDict):
-    """A sample at the coarsest `rank` where the runs' `answers` are not all the same."""
+    """A sample on which the runs' `answers` differ, at the coarsest `rank` where they do."""
 
     sample: str
     rank: str
@@ -34,7 +34,10 @@ class Disagreement(TypedDict):
 
 
 class SharedMistake(TypedDict):
-    """A sample at the coarsest `rank` where every run `said` the same, against the label."""
+    """A sample for which every run `said` the same wrong name, at the coarsest such `rank`.
+
+    The label, `truth`, may be what is wrong.
+    """
 
     sample: str
     rank: str
@@ -43,27 +46,27 @@ class SharedMistake(TypedDict):
 
 
 def taxon_scores(marks: Sequence[Mark]) -> dict[str, TaxonScores]:
-    """For each name among the labels of one field, worst first."""
-    true, given, hits = Counter[str](), Counter[str](), Counter[str]()
+    """Score each name among the labels of one field, worst first."""
+    labelled, predicted, hits = Counter[str](), Counter[str](), Counter[str]()
     for mark, count in Counter(marks).items():
-        if mark.right is not None and (mark.truth or mark.is_of_a_set):
-            true.update(dict.fromkeys(mark.truth, count))
-            given.update(dict.fromkeys(mark.said, count))
+        if mark.right is not None and (mark.truth or mark.is_multilabel):
+            labelled.update(dict.fromkeys(mark.truth, count))
+            predicted.update(dict.fromkeys(mark.said, count))
             hits.update({name: count for name in mark.said if name in mark.truth})
     scores = {
         name: TaxonScores(
             n=n,
-            precision=hits[name] / given[name] if given[name] else None,
+            precision=hits[name] / predicted[name] if predicted[name] else None,
             recall=hits[name] / n,
-            f1=2 * hits[name] / (n + given[name]),
+            f1=2 * hits[name] / (n + predicted[name]),
         )
-        for name, n in true.items()
+        for name, n in labelled.items()
     }
     return dict(sorted(scores.items(), key=lambda item: (item[1]["f1"], -item[1]["n"], item[0])))
 
 
 def confusions(marks: Sequence[Mark]) -> list[Confusion]:
-    """Of one field, commonest first."""
+    """Count the confusions in one field, commonest first."""
     pairs = Counter((mark.truth[0], mark.said[0]) for mark in marks if mark.is_confusion)
     return [Confusion(truth=truth, said=said, n=n) for (truth, said), n in pairs.most_common()]
 
@@ -71,7 +74,7 @@ def confusions(marks: Sequence[Mark]) -> list[Confusion]:
 def disagreements(
     fields: Sequence[str], answers: Mapping[str, Mapping[str, Marked]]
 ) -> list[Disagreement]:
-    """`answers` is by sample, and then by run."""
+    """List the samples on which runs differ. `answers` is keyed by sample and then by run."""
     found = []
     for sample, by_run in answers.items():
         for rank, marks in _by_field(fields, by_run):
@@ -86,16 +89,13 @@ def disagreements(
 def shared_mistakes(
     fields: Sequence[str], answers: Mapping[str, Mapping[str, Marked]]
 ) -> list[SharedMistake]:
-    """Such a label may itself be wrong."""
+    """List the samples that all runs get wrong alike. `answers` is as for `disagreements`."""
     found = []
     for sample, by_run in answers.items():
         for rank, marks in _by_field(fields, by_run):
             last = marks[-1]
-            if (
-                last.truth
-                and last.said
-                and all(m.right is False and m.said == last.said for m in marks)
-            ):
+            all_wrong_alike = all(m.right is False and m.said == last.said for m in marks)
+            if last.truth and last.said and all_wrong_alike:
                 truth = "; ".join(last.truth)
                 found.append(
                     SharedMistake(sample=sample, rank=rank, truth=truth, said=last.said_text)
@@ -107,4 +107,5 @@ def shared_mistakes(
 def _by_field(
     fields: Sequence[str], by_run: Mapping[str, Marked]
 ) -> Iterator[tuple[str, tuple[Mark, ...]]]:
+    """Pair each field with every run's mark for that field."""
     return zip(fields, zip(*(one.marks for one in by_run.values()), strict=True), strict=True)

@@ -1,4 +1,4 @@
-"""Copy a run without the paths, addresses and ids that would tell whose it is."""
+"""Copy a run without the paths, addresses and ids that would identify its author."""
 
 import re
 from collections import deque
@@ -26,9 +26,9 @@ _PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)?[/\\]")
 
 
 def write_anonymous(run: Run, into: RunFolder) -> None:
-    """What scoring needs of a run. Its warnings and errors may quote anything, so they go.
+    """Copy what is needed to score a run, without warnings and errors, which may quote anything.
 
-    An address is part of every request's key, so the journal is written anew under new keys.
+    A request's key depends on the endpoint's address, so the journal is rewritten with new keys.
     """
     info = _anonymous_info(run)
     into.write_info(info)
@@ -37,7 +37,7 @@ def write_anonymous(run: Run, into: RunFolder) -> None:
     journal = into.read_journal()
     with into.writing(journal):
         _copy_replies(run, samples, journal, info.spec)
-    served = {without_places(model): n for model, n in run.scores.served_models.items()}
+    served = {redact(model): n for model, n in run.scores.served_models.items()}
     scores = replace(run.scores, journal_bytes=journal.size, journal_replies=journal.reply_count)
     into.write_extra("metrics.json", replace(scores, warnings=[], served_models=served))
     for name in SHAREABLE_FILES:
@@ -49,7 +49,7 @@ def anonymous_ablation(ablation: StoredAblation) -> StoredAblation:
     factors = ablation["factors"]
     new_name: dict[str, str] = {}
     for level in dict.fromkeys(level for levels in factors.values() for level in levels):
-        short = without_places(level)
+        short = redact(level)
         new_name[level] = f"{short} ({len(new_name) + 1})" if short in new_name.values() else short
     any_level = "|".join(map(re.escape, sorted(new_name, key=len, reverse=True)))
     level_in_label = re.compile(f"(?<==)(?:{any_level})(?=$| x )")
@@ -71,7 +71,7 @@ def anonymous_ablation(ablation: StoredAblation) -> StoredAblation:
         "effects": {new_label(name): one for name, one in ablation["effects"].items()},
         "interactions": {new_label(name): one for name, one in ablation["interactions"].items()},
         "best": {
-            without_places(model): {**best, "levels": new_levels(best["levels"])} if best else None
+            redact(model): {**best, "levels": new_levels(best["levels"])} if best else None
             for model, best in ablation["best"].items()
         },
         "warnings": [],
@@ -79,42 +79,42 @@ def anonymous_ablation(ablation: StoredAblation) -> StoredAblation:
     }
 
 
-def without_places(value: Any) -> Any:
-    """Settings, with each address hidden and each path cut down to its last part."""
+def redact(value: Any) -> Any:
+    """Copy a JSON value, with each URL or email address hidden and each path cut to its name."""
     if isinstance(value, dict):
-        return {key: without_places(inner) for key, inner in value.items()}
+        return {key: redact(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return [without_places(inner) for inner in value]
+        return [redact(inner) for inner in value]
     if not isinstance(value, str):
         return value
     route, colon, rest = value.partition(":")
     if _PATH.match(value):
         return PurePath(value.replace("\\", "/")).name
     if colon and _PATH.match(rest) and not rest.startswith("//"):
-        return f"{route}:{without_places(rest)}"
+        return f"{route}:{redact(rest)}"
     return _ADDRESS.sub(HIDDEN, value)
 
 
 def _anonymous_info(run: Run) -> RunInfo:
     spec, data = run.spec, run.spec.data
-    # A hub's data set is public, and a judge's data is the name of the run that it graded.
+    # A data set on a hub is public, so it keeps its name. A judge's source is the graded run.
     source = data.source if data.revision else run.judged or "data"
-    manifest = without_places(spec.manifest)
+    manifest = redact(spec.manifest)
     manifest["data"].pop("path", None)
     spec = replace(
         spec,
-        backend=without_places(spec.backend) | {"endpoint": None},
+        backend=redact(spec.backend) | {"endpoint": None},
         manifest=manifest,
-        params=replace(spec.params, extra_body=without_places(spec.params.extra_body)),
-        prompt=replace(spec.prompt, name=without_places(spec.prompt.name)),
+        params=replace(spec.params, extra_body=redact(spec.params.extra_body)),
+        prompt=replace(spec.prompt, name=redact(spec.prompt.name)),
         data=replace(data, source=source),
-        aids=spec.aids and replace(spec.aids, examples=without_places(spec.aids.examples)),
+        aids=spec.aids and replace(spec.aids, examples=redact(spec.aids.examples)),
     )
     return replace(run.info, spec=spec, warnings=[], stopped=run.info.stopped and HIDDEN)
 
 
 def _anonymous_samples(run: Run) -> Iterator[Sample]:
-    """The samples without their places, or the ids of their events and specimens."""
+    """Copy the samples, with placeholders for their places, clusters and specimens."""
     seed = run.spec.data.seed
     clusters = stand_ins((sample.cluster for sample in run.labelled), seed)
     specimens = stand_ins((s.tags["specimen"] for s in run.samples if "specimen" in s.tags), seed)
@@ -132,24 +132,27 @@ def _anonymous_samples(run: Run) -> Iterator[Sample]:
         yield replace(sample, cluster=clusters[labelled.cluster], tags=tags, fault=fault)
 
 
-def _anonymous_request(request: Request, results: Collection[str]) -> Request:
-    """A request as a replay of the anonymous run makes it. Tools' `results` may quote anything."""
+def _anonymous_request(request: Request, tool_results: Collection[str]) -> Request:
+    """Give a request as a replay of the anonymous run will make it, with tools' results hidden."""
     messages = tuple(
         replace(message, parts=(HIDDEN,))
-        if message.role == "tool" and message.text in results
+        if message.role == "tool" and message.text in tool_results
         else message
         for message in request.messages
     )
-    params = replace(request.params, extra_body=without_places(request.params.extra_body))
+    params = replace(request.params, extra_body=redact(request.params.extra_body))
     return replace(request, messages=messages, params=params)
 
 
 def _copy_replies(run: Run, samples: Sequence[Sample], into: Journal, hidden: RunSpec) -> None:
-    """Replay each anonymous sample, and answer it as its original was answered, turn by turn."""
+    """Copy a run's replies into a new journal, under the keys of the anonymous requests.
+
+    Each sample is replayed twice. The original's replay collects its outcomes in order, and the
+    anonymous sample's replay is given the same outcomes, which it stores under its own keys.
+    """
     spec, journal = run.spec, run.folder.read_journal()
     old_key, new_key = (request_keys(one.backend, one.period) for one in (spec, hidden))
-    results: set[str] = set()
-
+    tool_results: set[str] = set()
     outcomes: deque[Outcome] = deque()
 
     def recall_original(sample: Sample, request: Request) -> tuple[str, Outcome]:
@@ -157,22 +160,23 @@ def _copy_replies(run: Run, samples: Sequence[Sample], into: Journal, hidden: Ru
         outcomes.append(journal.outcome(key))
         return key, outcomes[-1]
 
-    def recall(sample: Sample, request: Request) -> tuple[str, Outcome]:
-        shown, outcome = _anonymous_request(request, results), outcomes.popleft()
+    def recall_anonymous(sample: Sample, request: Request) -> tuple[str, Outcome]:
+        shown, outcome = _anonymous_request(request, tool_results), outcomes.popleft()
         new = sample.id if spec.is_imported else new_key(shown)
         if isinstance(outcome, Failure):
             if outcome != UNASKED:
                 into.add_failure(new, Failure(outcome.kind, HIDDEN))
         elif new not in into:
-            copied = replace(outcome, model=without_places(outcome.model))
+            copied = replace(outcome, model=redact(outcome.model))
             if request.to and run.task.aids.tools:
-                results.add(outcome.text)
+                tool_results.add(outcome.text)
                 copied = replace(copied, text=HIDDEN)
             into.add_reply(new, copied, shown)
-        for step in (isinstance(outcome, Reply) and outcome.steps) or ():
-            # Their keys are listed in the outcome, and no address can be told from a key.
-            if step not in into and (reply := journal.reply(step)):
-                into.add_reply(step, replace(reply, model=without_places(reply.model)), None)
+        if isinstance(outcome, Reply):
+            # A strategy's steps keep their keys, which the outcome lists. A key reveals no address.
+            for step in outcome.steps or ():
+                if step not in into and (reply := journal.reply(step)):
+                    into.add_reply(step, replace(reply, model=redact(reply.model)), None)
         return new, outcome
 
     dialogues = run.task.dialogues(spec.params, spec.asked_again)
@@ -180,4 +184,4 @@ def _copy_replies(run: Run, samples: Sequence[Sample], into: Journal, hidden: Ru
     for original, sample in zip((*texts, *run.samples), (*texts, *samples), strict=True):
         for dialogue in dialogues:
             replay(dialogue, original, recall_original, info.higher_cap, is_over=info.is_over)
-            replay(dialogue, sample, recall, info.higher_cap, is_over=info.is_over)
+            replay(dialogue, sample, recall_anonymous, info.higher_cap, is_over=info.is_over)

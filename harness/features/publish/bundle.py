@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import msgspec
 from msgspec.structs import replace
@@ -32,12 +32,15 @@ from ..ablate.effects import (
 )
 from .anonymous import anonymous_ablation, write_anonymous
 
-_OF_A_RUN = ("metrics", "counts", "curves", "cost_usd")
-_OF_AN_ABLATION = ("samples", "cells", "effects", "interactions", "best")
+_CHECKED_IN_A_RUN = ("metrics", "counts", "curves", "cost_usd")
+_CHECKED_IN_AN_ABLATION = ("samples", "cells", "effects", "interactions", "best")
 
 
 class Discrepancy(TypedDict):
-    """A `number` of one `run` or ablation, as it was `stored` and as it is `now`."""
+    """A number in a bundle that was not reproduced, as it was `stored` and as it is `now`.
+
+    `run` names the run or the ablation, and `number` is the number's path within its scores.
+    """
 
     run: str
     number: str
@@ -46,7 +49,7 @@ class Discrepancy(TypedDict):
 
 
 class Verification(TypedDict):
-    """What `verify` found. `numbers` is how many were checked."""
+    """The result of `verify`. `numbers` is how many numbers were checked."""
 
     status: Literal["reproduced", "differs"]
     runs: list[str]
@@ -54,6 +57,14 @@ class Verification(TypedDict):
     numbers: int
     differences: list[Discrepancy]
     warnings: list[str]
+
+
+class _Rescored(NamedTuple):
+    """The numbers of a run or an ablation, as the bundle stores them and as they are now."""
+
+    name: str
+    stored: object
+    now: object
 
 
 def bundle(
@@ -64,8 +75,8 @@ def bundle(
 ) -> Path:
     """Pack runs into one .zip file, with every prompt, label and reply but no photo.
 
-    An ablation goes in if all its runs do. Paths, addresses, places, warnings, errors and your
-    table's other columns are left out, unless `anonymous` is false.
+    An ablation is included if all its runs are. Paths, addresses, places, warnings, errors and
+    your table's other columns are left out, unless `anonymous` is false.
     """
     if not (named := listed(runs)):
         raise InputError("Give at least one run. `harness runs` lists them.")
@@ -74,13 +85,13 @@ def bundle(
     names = [run.name for run in opened]
     if len(set(names)) < len(names):
         raise InputError("Two of these runs have folders of one name. Bundle each by itself.")
-    ablations = [found for found in ablations_of(opened) if set(cell_names(found)) <= set(names)]
+    ablations = [one for one in ablations_of(opened) if set(cell_names(one)) <= set(names)]
     with TemporaryDirectory() as scratch:
         for run in opened:
             _copy(run, RunFolder(Path(scratch, run.name)), anonymous)
         files = [f"ablations/{number}.json" for number in range(1, len(ablations) + 1)]
-        for file, found in zip(files, ablations, strict=True):
-            write_json(Path(scratch, file), anonymous_ablation(found) if anonymous else found)
+        for file, one in zip(files, ablations, strict=True):
+            write_json(Path(scratch, file), anonymous_ablation(one) if anonymous else one)
         pack(path, Index(BUNDLE_FORMAT, __version__, anonymous, names, files), Path(scratch))
     if differences := verify(path)["differences"]:
         first = "{number} of {run}".format(**differences[0])
@@ -116,12 +127,12 @@ def verify(file: str | Path) -> Verification:
         unpacked = {folder.path.name for folder in run_folders(Path(scratch))}
         if lost := [name for name in index.runs if name not in unpacked]:
             raise InputError(f"{file} lacks the run {some_of(lost)}, or a part. Get a new copy.")
-        checks = [_check_run(RunFolder(Path(scratch, name)), notes) for name in index.runs]
+        rescored = [_rescore_run(RunFolder(Path(scratch, name)), notes) for name in index.runs]
         ablations = finished_ablations(Path(scratch))
         if len(ablations) != len(index.ablations):
             raise InputError(f"{file}: one of its ablations is missing or damaged. Get a new copy.")
-        checks += [_check_ablation(found, Path(scratch)) for found in ablations]
-    for name, stored, now in checks:
+        rescored += [_rescore_ablation(one, Path(scratch)) for one in ablations]
+    for name, stored, now in rescored:
         claimed, found = dict(_numbers(stored)), dict(_numbers(now))
         numbers += len(claimed)
         differences += [
@@ -129,18 +140,18 @@ def verify(file: str | Path) -> Verification:
             for number in claimed | found
             if not _agree(claimed.get(number), found.get(number))
         ]
-    return {
-        "status": "differs" if differences else "reproduced",
-        "runs": index.runs,
-        "ablations": len(ablations),
-        "numbers": numbers,
-        "differences": differences,
-        "warnings": list(notes),
-    }
+    return Verification(
+        status="differs" if differences else "reproduced",
+        runs=index.runs,
+        ablations=len(ablations),
+        numbers=numbers,
+        differences=differences,
+        warnings=list(notes),
+    )
 
 
-def _check_run(folder: RunFolder, notes: Notes) -> tuple[str, Any, Any]:
-    """A run's name, its numbers as they were stored, and as they follow from its replies."""
+def _rescore_run(folder: RunFolder, notes: Notes) -> _Rescored:
+    """Score an unpacked run again from its replies, skipping metrics that are the author's code."""
     name, info = folder.path.name, folder.read_info()
     if not (stored := folder.last_scores()):
         raise InputError(f"The bundle's {name}/metrics.json is missing or damaged. Get a new copy.")
@@ -148,7 +159,7 @@ def _check_run(folder: RunFolder, notes: Notes) -> tuple[str, Any, Any]:
         notes.warn(f"{name} was scored by another version, whose rules may differ. Install that.")
     task = stored_task(folder, info.spec)
     usable = task.at_hand.manifest.metrics
-    if usable and (absent := [name for name in task.manifest.metrics if name not in usable]):
+    if usable and (absent := [one for one in task.manifest.metrics if one not in usable]):
         notes.warn(
             f"{name}: {some_of(absent)} is its author's own code, and cannot be checked here."
         )
@@ -156,28 +167,31 @@ def _check_run(folder: RunFolder, notes: Notes) -> tuple[str, Any, Any]:
         folder.write_info(replace(info, spec=spec))
     (folder.path / "metrics.json").unlink()
     (folder.path / "records.parquet").unlink(missing_ok=True)
-    return name, _checked_part(stored), _checked_part(Run(folder).scores)
+    return _Rescored(name, _checked_part(stored), _checked_part(Run(folder).scores))
 
 
 def _checked_part(scores: Scores) -> object:
-    return msgspec.to_builtins({key: getattr(scores, key) for key in _OF_A_RUN})
+    return msgspec.to_builtins({key: getattr(scores, key) for key in _CHECKED_IN_A_RUN})
 
 
-def _check_ablation(ablation: StoredAblation, results: Path) -> tuple[str, Any, Any]:
+def _rescore_ablation(ablation: StoredAblation, results: Path) -> _Rescored:
     stored, now = (
-        {key: value for key, value in one.items() if key in _OF_AN_ABLATION}
+        {key: value for key, value in one.items() if key in _CHECKED_IN_AN_ABLATION}
         for one in (ablation, analyse_again(ablation, results))
     )
-    return f"the ablation of {', '.join(ablation['factors'])}", stored, now
+    return _Rescored(f"the ablation of {', '.join(ablation['factors'])}", stored, now)
 
 
-def _numbers(content: Any, place: str = "") -> Iterator[tuple[str, Any]]:
-    """Every number in a document, every place where one is undefined, and an ablation's levels."""
-    if isinstance(content, Mapping | list):
-        for key, inner in content.items() if isinstance(content, Mapping) else enumerate(content):
-            yield from _numbers(inner, f"{place} {key}".strip())
-    elif not isinstance(content, str) or " levels " in place:
-        yield place, content
+def _numbers(content: object, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each number or None in a document with its path, and the levels of an ablation."""
+    if isinstance(content, Mapping):
+        for key, inner in content.items():
+            yield from _numbers(inner, f"{path} {key}".strip())
+    elif isinstance(content, list):
+        for index, inner in enumerate(content):
+            yield from _numbers(inner, f"{path} {index}".strip())
+    elif not isinstance(content, str) or " levels " in path:
+        yield path, content
 
 
 def _agree(stored: Any, now: Any) -> bool:

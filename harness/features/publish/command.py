@@ -1,4 +1,4 @@
-"""harness report, table, bundle and verify"""
+"""The `report`, `table`, `bundle` and `verify` commands."""
 
 from typing import Any, get_args
 
@@ -8,18 +8,19 @@ import harness
 
 from ...catalog.registry import parts
 from ...console import flags
-from ...console.terminal import INCOMPLETE, Document, print_either, print_json, print_table, say
+from ...console.terminal import INCOMPLETE, print_either, print_json, print_table, say
 from ...core import counted
 from ...scoring.metric import Preset
+from .bundle import Verification
 from .report import DEFAULT_THUMBNAILS
-from .table import Shown
+from .table import TableKind
 
 
 @click.command()
 @click.argument("runs", nargs=-1)
 @click.option("--out", metavar="FILE", help="A .html page, or .md, .tex or .csv leaderboards.")
 @click.option("--figures", metavar="DIR", help="Write every chart as PDF and SVG, with its CSV.")
-@click.option("--metric", metavar="NAME", help="What to rank by.  [default: the task's]")
+@click.option("--metric", metavar="NAME", help="The metric to rank by.  [default: the task's]")
 @click.option("--no-thumbnails", is_flag=True, help="Leave the photos out; their licences vary.")
 @click.option(
     "--max-thumbnails",
@@ -27,6 +28,7 @@ from .table import Shown
     default=DEFAULT_THUMBNAILS,
     show_default=True,
     metavar="N",
+    help="The most photos to include, errors first.",
 )
 @flags.settings("results")
 @flags.as_json
@@ -47,14 +49,14 @@ def report(runs: tuple[str, ...], no_thumbnails: bool, as_json: bool, **given: A
 @flags.metrics
 @click.option(
     "--show",
-    type=click.Choice(get_args(Shown)),
+    type=click.Choice(get_args(TableKind)),
     help="The runs' scores, their differences from the best, or an ablation's effects.",
 )
 @click.option("--preset", metavar="NAME", help=f"A benchmark's layout: {', '.join(parts(Preset))}.")
 @flags.settings("results")
 @flags.as_json
 def table(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Write RUNS, or all stored runs, as a paper's table, with n and a caption of the method."""
+    """Write RUNS, or all stored runs, as a table for a paper. Its caption states the method."""
     path = harness.write_table(runs=runs, **given)
     print_either(as_json, {"table": str(path)}, f"Wrote {path}")
 
@@ -68,12 +70,12 @@ _MOST_SHOWN = 20
 @click.option(
     "--anonymous/--no-anonymous",
     default=True,
-    help="Whether to leave out paths, addresses, places and your own columns, as by default.",
+    help="Leave out paths, addresses, places and your own columns.  [default: anonymous]",
 )
 @flags.settings("results")
 @flags.as_json
 def bundle(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
-    """Pack RUNS into one file that a reviewer can verify. It holds no photo and no key."""
+    """Pack RUNS into one file that a reviewer can verify. It holds no photo or API key."""
     path = harness.bundle(*runs, **given)
     print_either(as_json, {"bundle": str(path)}, f"Wrote {path}")
 
@@ -84,15 +86,18 @@ def bundle(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
 def verify(file: str, as_json: bool) -> None:
     """Score the bundle FILE again from its replies, with no key, data or network.
 
-    It exits with 0 if every number is reproduced, and else with 3.
+    The exit code is 0 if every number is reproduced, and 3 if not.
     """
     found = harness.verify(file)
-    print_json(found) if as_json else _print_verification(found)
+    if as_json:
+        print_json(found)
+    else:
+        _print_verification(found)
     if found["differences"]:
         click.get_current_context().exit(INCOMPLETE)
 
 
-def _print_verification(found: Document) -> None:
+def _print_verification(found: Verification) -> None:
     scope, differences = counted(len(found["runs"]), "run"), found["differences"]
     if found["ablations"]:
         scope += f" and {counted(found['ablations'], 'ablation')}"
@@ -116,4 +121,6 @@ def _print_verification(found: Document) -> None:
 
 
 def _figure(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else "-" if value is None else str(value)
+    if value is None:
+        return "-"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -1,68 +1,78 @@
-"""All that a report says, before any of it is drawn or laid out."""
+"""The contents of a report, before they are drawn or laid out."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...runs.run import Run
 from ...scoring.terms import Term
 from ..ablate.effects import Ablation, ablation_verdict
 from ..compare.labels import labels
-from ..compare.leaderboards import Board, boards_of
-from ..study.series import drift_between, drift_verdict, series_of
-from .chart import Chart
-from .charts import BoardCharts, ablation_chart, period_chart
+from ..compare.leaderboards import Leaderboard, boards_of
+from ..compare.rank import Ranking
+from ..study.series import drift_between, drift_conclusion, series_of
+from .charts import Chart, LeaderboardCharts, ablation_chart, period_chart, ranking_charts
 from .gallery import Album
-from .ranking import ranking_charts
 from .selection import Selection
 
 
-class AblationPart(NamedTuple):
-    found: Ablation
+class AblationSection(NamedTuple):
+    ablation: Ablation
     term: Term
-    verdict: str
+    """The title and meaning of the ablation's primary metric."""
+    conclusion: str
     chart: Chart
 
 
-class PeriodsPart(NamedTuple):
+class PeriodsSection(NamedTuple):
     task: str
     chart: Chart
-    verdicts: list[tuple[str, str]]
-    """For each model and pair of periods: which they are, and what changed."""
+    changes: list[tuple[str, str]]
+    """For each model and pair of periods, a heading and a conclusion."""
 
 
 class Contents:
     """A report on some runs, on a ranking across tasks, or on both."""
 
     def __init__(
-        self, chosen: Selection | None, metric: str | None, ranking: Mapping[str, Any] | None
+        self, selection: Selection | None, metric: str | None, ranking: Ranking | None
     ) -> None:
-        self.ranking, self.ranking_charts = ranking, [*ranking_charts(ranking)] if ranking else []
-        self.boards = chosen.boards(metric) if chosen else []
-        self.boards.sort(key=lambda board: -len(board.ranked))
-        self.board_charts = [[*BoardCharts(board)] for board in self.boards]
-        self.ablations = [*_ablations(chosen)] if chosen else []
-        self.periods = [*_periods(self.boards)]
-        self.judges = chosen.judges() if chosen else []
-        self.albums = [Album(b.title, {e.label: e.run for e in b.entries}) for b in self.boards]
-        for cells in boards_of(chosen.cells) if chosen else ():
-            runs = dict(zip(labels(cells.runs), cells.runs, strict=True))
-            self.albums.append(Album(f"Ablation cells: {cells.title}", runs))
+        self.ranking = ranking
+        self.ranking_charts = list(ranking_charts(ranking)) if ranking else []
+        self.leaderboards = selection.leaderboards(metric) if selection else []
+        self.leaderboards.sort(key=lambda leaderboard: -len(leaderboard.ranked))
+        self.leaderboard_charts = [list(LeaderboardCharts(one)) for one in self.leaderboards]
+        self.ablations = list(_ablations(selection)) if selection else []
+        self.periods = list(_periods(self.leaderboards))
+        self.judges = selection.judges() if selection else []
+        self.albums = [
+            Album(one.title, {entry.label: entry.run for entry in one.entries})
+            for one in self.leaderboards
+        ]
+        if selection:
+            for cells in boards_of(selection.ablation_cells):
+                runs = dict(zip(labels(cells.runs), cells.runs, strict=True))
+                self.albums.append(Album(f"Ablation cells: {cells.title}", runs))
 
     @property
     def charts(self) -> list[Chart]:
-        of_boards = (chart for charts in self.board_charts for chart in charts)
-        of_parts = (part.chart for parts in (self.ablations, self.periods) for part in parts)
-        return [chart for chart in (*of_boards, *of_parts, *self.ranking_charts) if chart.points]
+        charts = [chart for charts in self.leaderboard_charts for chart in charts]
+        charts += [section.chart for section in self.ablations]
+        charts += [section.chart for section in self.periods]
+        return [chart for chart in charts + self.ranking_charts if chart.points]
 
     @property
     def conclusion(self) -> tuple[str, str]:
-        """The one sentence to open with, and what it is about. A contest goes before a lone run."""
-        board = self.boards[0] if self.boards else None
-        if self.ablations and not (board and len(board.ranked) > 1):
-            return self.ablations[-1].verdict, self.ablations[-1].chart.about
-        if board:
-            return board.verdict, board.title
+        """The report's opening sentence, and the data that the sentence is about.
+
+        It comes from the first of these that exists: a leaderboard of several runs, an ablation, a
+        leaderboard of one run, and the ranking.
+        """
+        leaderboard = self.leaderboards[0] if self.leaderboards else None
+        if self.ablations and not (leaderboard and len(leaderboard.ranked) > 1):
+            return self.ablations[-1].conclusion, self.ablations[-1].chart.about
+        if leaderboard:
+            return leaderboard.conclusion, leaderboard.title
         assert self.ranking
         best, *others = self.ranking["models"]
         tied = sum(bool(model["tied_with_best"]) for model in others)
@@ -70,25 +80,27 @@ class Contents:
         return f"{best['model']} has the best mean score; {rivals}.", self.ranking_charts[0].about
 
 
-def _ablations(chosen: Selection) -> Iterator[AblationPart]:
-    for found in chosen.ablations:
-        term = chosen.a_cell_of(found).task.explain(found["metric"])
-        verdict, chart = ablation_verdict(found, term.title), ablation_chart(found, term.title)
-        yield AblationPart(found, term, verdict, chart)
+def _ablations(selection: Selection) -> Iterator[AblationSection]:
+    for ablation in selection.ablations:
+        term = selection.a_cell_of(ablation).task.explain(ablation["metric"])
+        conclusion = ablation_verdict(ablation, term.title)
+        yield AblationSection(ablation, term, conclusion, ablation_chart(ablation, term.title))
 
 
-def _periods(boards: Sequence[Board]) -> Iterator[PeriodsPart]:
-    for task in dict.fromkeys(board.task.name for board in boards):
-        own = [board for board in boards if board.task.name == task]
-        series = series_of([entry.run for board in own for entry in board.ranked])
+def _periods(leaderboards: Sequence[Leaderboard]) -> Iterator[PeriodsSection]:
+    for task in dict.fromkeys(leaderboard.task.name for leaderboard in leaderboards):
+        own = [leaderboard for leaderboard in leaderboards if leaderboard.task.name == task]
+        series = series_of([entry.run for leaderboard in own for entry in leaderboard.ranked])
         if any(len(runs) > 1 for runs in series):
             names = labels([runs[-1] for runs in series], dated=False)
             by_model, metric = dict(zip(names, series, strict=True)), own[0].metric
-            yield PeriodsPart(task, period_chart(by_model, own[0]), [*_changes(by_model, metric)])
+            yield PeriodsSection(
+                task, period_chart(by_model, own[0]), list(_changes(by_model, metric))
+            )
 
 
 def _changes(series: Mapping[str, Sequence[Run]], metric: str) -> Iterator[tuple[str, str]]:
     for model, runs in series.items():
         for old, new in pairwise(runs):
-            verdict = drift_verdict(drift_between(old, new, only=metric), new, metric)
-            yield f"{model}, {old.period} to {new.period}", verdict
+            conclusion = drift_conclusion(drift_between(old, new, only=metric), new, metric)
+            yield f"{model}, {old.period} to {new.period}", conclusion

@@ -1,4 +1,4 @@
-"""Draw a Chart with Altair. The page and the files come from this one specification."""
+"""Draw a Chart with Altair. The report's page and its figure files use the same drawing."""
 
 import re
 import textwrap
@@ -12,9 +12,9 @@ import vl_convert
 
 from ...files.writing import save_output
 from ...stats.wording import range_text
-from .chart import Axis, Chart, Point
+from .charts import Axis, Chart, Point
 
-# Mostly Paul Tol's, which stay apart under colour blindness, and all clear on white and on black.
+# Mostly Paul Tol's colours, which are safe for colour blindness. All show on white and on black.
 COLOURS = (
     *("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#33bbee", "#999933", "#7a68e0"),
     *("#ee3377", "#2f9e44", "#c9a400", "#a0683c", "#cc8899", "#5f8fa8", "#77bb44", "#d070f0"),
@@ -22,24 +22,25 @@ COLOURS = (
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-left")
 _GREY, _FONT = "#8b959e", "Liberation Sans, Arial, Helvetica, sans-serif"
 _WIDTH, _HEIGHT = 400, 220
-"""Pixels. That width is legible on a phone, and in one column of a paper."""
+"""In pixels. A chart this wide is legible on a phone, and in one column of a paper."""
 _MOST_MARKED = 30
+"""A line with more points than this is a curve, whose points are drawn small."""
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
 def svg_of(chart: Chart) -> str:
-    """No browser is needed, and nothing is fetched."""
+    """Draw a chart as SVG, without a browser or the network."""
     return vl_convert.vegalite_to_svg(_specification(chart), allowed_base_urls=[])
 
 
 def save_figures(folder: Path, drawn: Sequence[tuple[Chart, str]]) -> None:
-    """Write each chart and its SVG as PDF, SVG and CSV, named after its data and its title."""
+    """Write each chart as PDF, SVG and CSV files, named after its task and its title."""
     names: list[str] = []
     for chart, svg in drawn:
-        words = f"{chart.about.partition(',')[0].partition(' on ')[0]} {chart.title}".replace(
-            "'", ""
-        )
-        names.append(name := re.sub(r"[^a-z0-9]+", "-", words.lower()).strip("-")[:100])
+        subject = chart.about.partition(",")[0].partition(" on ")[0]
+        words = f"{subject} {chart.title}".replace("'", "").lower()
+        name = re.sub(r"[^a-z0-9]+", "-", words).strip("-")[:100]
+        names.append(name)
         stem = name if names.count(name) == 1 else f"{name}-{names.count(name)}"
         files = {
             "svg": svg.encode(),
@@ -69,9 +70,11 @@ def _specification(chart: Chart) -> dict[str, Any]:
 
 
 def _datasets(chart: Chart) -> dict[str, list[Point]]:
-    """They go by name, since Altair copies a chart's data at every step."""
+    """Give the chart's data as named data sets, since Altair copies inline data at every step."""
     points = [_printable(chart, point) for point in chart.points]
-    for axis in (axis for axis in (chart.x, chart.y) if axis.kind == "names"):
+    for axis in (chart.x, chart.y):
+        if axis.kind != "names":
+            continue
         labels = _labels(chart, axis)
         for point, given in zip(points, chart.points, strict=True):
             point["label"] = labels[given[axis.field]]
@@ -82,7 +85,7 @@ def _datasets(chart: Chart) -> dict[str, list[Point]]:
     }
 
 
-def _of(dataset: str) -> Any:
+def _layer_of(dataset: str) -> Any:
     return alt.Chart(alt.NamedData(dataset))
 
 
@@ -91,11 +94,11 @@ def _height(chart: Chart) -> int:
         return _HEIGHT
     names = _names(chart, chart.y)
     lines = max(name.count("\n") + 1 for name in names)
-    return len(names) * max(12 + 14 * lines, 14 + 10 * _side_by_side(chart))
+    return len(names) * max(12 + 14 * lines, 14 + 10 * _models_per_name(chart))
 
 
-def _side_by_side(chart: Chart) -> int:
-    """How many models share each place on an axis of names."""
+def _models_per_name(chart: Chart) -> int:
+    """Count the models that are drawn side by side at each name. It is 0 if models are the axis."""
     is_shared = "model" not in (chart.x.field, chart.y.field)
     return len(_models_in(chart)) if is_shared else 0
 
@@ -104,10 +107,10 @@ def _layers(chart: Chart) -> list[Any]:
     x, y, points = chart.x, chart.y, chart.points
     place = {"x": _encoding(chart, x, alt.X), "y": _encoding(chart, y, alt.Y)}
     ours = [point for point in points if not point.get("published")]
-    base = _of("ours").encode(**place, **_offset(chart), **_colour(chart))
+    base = _layer_of("ours").encode(**place, **_offset(chart), **_colour(chart))
     layers = [_guide(chart)] if chart.guide else []
     if len(ours) < len(points):
-        faint = _of("published").mark_line(color=_GREY, strokeWidth=1, opacity=0.5)
+        faint = _layer_of("published").mark_line(color=_GREY, strokeWidth=1, opacity=0.5)
         layers.append(faint.encode(**place, detail="model:N"))
     for channel, axis in (("x", x), ("y", y)):
         if any(point.get(f"{axis.field}_low") is not None for point in ours):
@@ -118,7 +121,7 @@ def _layers(chart: Chart) -> list[Any]:
     is_curve = chart.joined and len(ours) > _MOST_MARKED * len(_models_in(chart))
     marks = base.mark_point(filled=True, opacity=1, size=8 if is_curve else 60, strokeWidth=1.5)
     filling = alt.when("datum.hollow").then(alt.value(0)).otherwise(alt.value(1))
-    layers.append(marks.encode(fillOpacity=filling, description="said:N", **_marker(chart)))
+    layers.append(marks.encode(fillOpacity=filling, description="tooltip:N", **_marker(chart)))
     return layers
 
 
@@ -139,10 +142,10 @@ def _encoding(chart: Chart, axis: Axis, channel: Any) -> Any:
 
 
 def _offset(chart: Chart) -> dict[str, Any]:
-    """Models stand side by side, so that their intervals do not hide each other."""
-    if _side_by_side(chart) < 2 or "names" not in (chart.x.kind, chart.y.kind):
+    """Shift each model's points aside, so that their intervals do not hide each other."""
+    if _models_per_name(chart) < 2 or "names" not in (chart.x.kind, chart.y.kind):
         return {}
-    gap = _side_by_side(chart) if chart.joined else 1 + _side_by_side(chart) / 3
+    gap = _models_per_name(chart) if chart.joined else 1 + _models_per_name(chart) / 3
     scale = alt.Scale(domain=_models_in(chart), type="point", padding=gap)
     if chart.x.kind == "names":
         return {"xOffset": alt.XOffset("model:N", scale=scale)}
@@ -171,7 +174,7 @@ def _by_model(chart: Chart, looks: Sequence[str]) -> Any:
 
 
 def _legend(chart: Chart) -> Any:
-    if not _side_by_side(chart):
+    if not _models_per_name(chart):
         return None
     columns = 2 if max(map(len, _models_in(chart))) <= 24 else 1
     return alt.Legend(
@@ -188,9 +191,9 @@ def _legend(chart: Chart) -> Any:
 def _guide(chart: Chart) -> Any:
     look: dict[str, Any] = {"color": _GREY, "strokeDash": [3, 3], "strokeWidth": 1, "aria": False}
     if chart.guide == "zero":
-        return _of("once").mark_rule(**look).encode(x=alt.datum(0))
+        return _layer_of("once").mark_rule(**look).encode(x=alt.datum(0))
     ends = {"x": alt.datum(0), "y": alt.datum(0), "x2": alt.datum(1), "y2": alt.datum(1)}
-    return _of("once").mark_rule(**look).encode(**ends)
+    return _layer_of("once").mark_rule(**look).encode(**ends)
 
 
 def _models_in(chart: Chart) -> list[str]:
@@ -203,23 +206,27 @@ def _names(chart: Chart, axis: Axis) -> list[str]:
 
 
 def _labels(chart: Chart, axis: Axis) -> dict[str, str]:
-    """By name on an axis: its lines. They end with n, if the points have it."""
+    """Give the wrapped label of each name on an axis. It ends with n, if the points have that."""
     sizes: dict[str, list[int]] = {}
     for point in chart.points:
-        sizes.setdefault(point[axis.field], []).extend([point["n"]] if "n" in point else [])
-    return {
-        name: "\n".join([*_lines(name, 22), *([f"n = {range_text(each)}"] if each else [])])
-        for name, each in sizes.items()
-    }
+        own = sizes.setdefault(point[axis.field], [])
+        if "n" in point:
+            own.append(point["n"])
+    labels = {}
+    for name, own in sizes.items():
+        labels[name] = "\n".join(_lines(name, 22))
+        if own:
+            labels[name] += f"\nn = {range_text(own)}"
+    return labels
 
 
 def _printable(chart: Chart, point: Point) -> Point:
-    """A point with its names ready to be set, and with the words for a pointer or a reader."""
+    """Copy a point without control characters, and add its text for tooltips and screen readers."""
     shown = {key: _text(cell) if isinstance(cell, str) else cell for key, cell in point.items()}
     names = dict.fromkeys(cell for cell in shown.values() if isinstance(cell, str))
     axes = [axis.field for axis in (chart.x, chart.y) if axis.kind != "names"]
     figures = (f"{field} {point[field]:.3f}" for field in axes if point[field] is not None)
-    shown["said"] = ", ".join([*names, *figures])
+    shown["tooltip"] = ", ".join([*names, *figures])
     return shown
 
 

@@ -1,4 +1,4 @@
-"""The samples themselves, for the page's script: answers, exchanges and thumbnails."""
+"""The data of the report's gallery: each sample's thumbnail, answers, prompts and replies."""
 
 import base64
 import gzip
@@ -20,8 +20,10 @@ from ...runs.run import Run
 from ...scoring.marking import Marked
 
 _THUMBNAIL = ImageRecipe(long_side=256, max_bytes=16_000)
-_ROOM_FOR_TEXT, _LEAST_SHOWN = 40_000_000, 1000
-"""Characters: in all, and of any one text however many there are."""
+_ROOM_FOR_TEXT = 40_000_000
+"""How many characters of prompts and replies a page may hold before long ones are shortened."""
+_LEAST_SHOWN = 1000
+"""No text is shortened to fewer characters than this."""
 _CUT = "\n[cut here, to keep this page small; the run folder has the rest]\n"
 
 
@@ -33,7 +35,7 @@ class Album(NamedTuple):
 
 
 def thumbnails(albums: Sequence[Album], most: int, warn: Warn) -> dict[PhotoRef, str]:
-    """Data URLs of photos as the models were shown them, from each album in turn."""
+    """Make data URLs of up to `most` photos, as models saw them, taking from each album in turn."""
     in_turn = zip_longest(*map(_errors_first, albums))
     wanted = list(dict.fromkeys(image for images in in_turn for image in images if image))[:most]
     wanted += _crops_of(set(wanted), albums)[:most]
@@ -41,7 +43,7 @@ def thumbnails(albums: Sequence[Album], most: int, warn: Warn) -> dict[PhotoRef,
     runs = (run for album in albums for run in album.runs.values())
     for run in sorted(runs, key=lambda run: run.info.created, reverse=True):
         if any(image.sha256 not in paths for image in wanted):
-            paths = run.folder.read_photo_paths() | paths  # The latest run knows best.
+            paths = run.folder.read_photo_paths() | paths  # The latest run's path wins.
     photos = PhotoLibrary(paths)
 
     def thumbnail(image: PhotoRef) -> str | None:
@@ -61,7 +63,7 @@ def thumbnails(albums: Sequence[Album], most: int, warn: Warn) -> dict[PhotoRef,
 
 
 def _crops_of(pictured: set[PhotoRef], albums: Sequence[Album]) -> list[PhotoRef]:
-    """What tools and strategies made of these photos."""
+    """List the crops that tools and strategies made of these photos."""
     runs = (run for album in albums for run in album.runs.values())
     crops = (
         crop
@@ -76,7 +78,7 @@ def _crops_of(pictured: set[PhotoRef], albums: Sequence[Album]) -> list[PhotoRef
 
 
 def _errors_first(album: Album) -> list[PhotoRef]:
-    """By how many runs miss each photo. Among equals, novel ones come first."""
+    """Order photos by how many runs get them wrong. Among equals, novel ones come first."""
     misses: Counter[PhotoRef] = Counter()
     novel = set()
     for run in album.runs.values():
@@ -89,39 +91,45 @@ def _errors_first(album: Album) -> list[PhotoRef]:
     return sorted(misses, key=lambda image: (-misses[image], image not in novel))
 
 
-class _Table(dict[Any, int]):
-    """Gives each different value a number, since most values repeat."""
+class _Numbering(dict[Any, int]):
+    """Numbers values as they are first looked up, so that a repeated value is stored only once."""
 
     def __missing__(self, value: Hashable) -> int:
         self[value] = len(self)
         return self[value]
 
 
-def packed(albums: Sequence[Album], judges: Sequence[Run], pictures: Mapping[PhotoRef, str]) -> str:
-    """Gzipped JSON in base64, which page.js unpacks. Rows hold places in `texts` and `answers`."""
-    texts, answers = _Table({"": 0}), _Table()
-    places = {image: place for place, image in enumerate(pictures)}
+def pack_gallery(
+    albums: Sequence[Album], judges: Sequence[Run], pictures: Mapping[PhotoRef, str]
+) -> str:
+    """Pack the albums as gzipped JSON in base64, which `unpackAlbums` in gallery.js reads.
+
+    A sample is [id, split, variant, picture, labels, replies], with a reply or None for each run.
+    A reply is [answer, grades, crops], and then the prompt, thoughts and text of each turn. Answers
+    and texts are indexes into the lists `answers` and `texts`, and photos into `pictures`.
+    """
+    texts, answers = _Numbering({"": 0}), _Numbering()
+    index_of = {image: index for index, image in enumerate(pictures)}
 
     def pack(album: Album) -> dict[str, Any]:
         samples: dict[str, list[Any]] = {}
         for column, run in enumerate(album.runs.values()):
             grades = _grades([judge for judge in judges if judge.judged == run.name])
-            sureness = [f"{name}_confidence" for name in run.task.marker.fields]
+            confidences = [f"{name}_confidence" for name in run.task.marker.fields]
             each = zip(run.samples, run.records, run.marked, exchanges(run), strict=True)
             for sample, record, marked, turns in each:
                 if sample.split == TRAIN:
                     continue
                 if sample.id not in samples:
-                    picture = places.get(next(iter(sample.inputs.images), PhotoRef("")), -1)
+                    picture = index_of.get(next(iter(sample.inputs.images), PhotoRef("")), -1)
                     about = [sample.id, sample.split, sample.variant or "", picture]
                     truth = [mark.truth for mark in marked.marks]
                     samples[sample.id] = [*about, truth, [None] * len(album.runs)]
+                crops = [[index_of[c] for c in turn.crops if c in index_of] for turn in turns]
                 samples[sample.id][-1][column] = [
-                    answers[marked, tuple(map(record.get, sureness))],
+                    answers[marked, tuple(map(record.get, confidences))],
                     texts["\n".join(grades.get(sample.id, ()))],
-                    [[places[crop] for crop in turn.crops if crop in places] for turn in turns]
-                    if len(turns) > 1
-                    else 0,
+                    crops if len(turns) > 1 else 0,
                     *(texts[text] for turn in turns for text in turn[:3]),
                 ]
         fields = next(iter(album.runs.values())).task.marker.fields
@@ -134,7 +142,7 @@ def packed(albums: Sequence[Album], judges: Sequence[Run], pictures: Mapping[Pho
 
     document = {
         "albums": [*map(pack, albums)],
-        "texts": _within_room(list(texts)),
+        "texts": _shortened_to_fit(list(texts)),
         "answers": [_answer(*key) for key in answers],
     }
     zipped = gzip.compress(msgspec.json.encode(document), compresslevel=4, mtime=0)
@@ -150,8 +158,8 @@ def _answer(marked: Marked, confidences: Sequence[float | None]) -> dict[str, An
     }
 
 
-def _within_room(texts: list[str]) -> list[str]:
-    """If they are too much for one page, the longest lose their middles."""
+def _shortened_to_fit(texts: list[str]) -> list[str]:
+    """Cut the middle out of the longest texts, if together they are too long for one page."""
     lengths = [len(text) for text in texts]
     longest = max(lengths)
     while longest > _LEAST_SHOWN and sum(min(n, longest) for n in lengths) > _ROOM_FOR_TEXT:
@@ -161,7 +169,7 @@ def _within_room(texts: list[str]) -> list[str]:
 
 
 def _grades(judges: Sequence[Run]) -> dict[str, list[str]]:
-    """By sample: a line for each judge."""
+    """For each sample, write a line of grades from each judge."""
     lines: dict[str, list[str]] = {}
     for judge in judges:
         mark = ", unvalidated" if "UNVALIDATED" in (judge.scores.notice or "") else ""

@@ -18,19 +18,19 @@ from ...stats.wording import change_text, interval_text, p_text, score_text
 from ..ablate.effects import effects_on_primary
 from ..compare.leaderboards import STANDINGS, sizes_text
 from ..compare.mistakes import confusions, taxon_scores
-from .chart import Chart
+from .charts import Chart
 from .contents import Contents
 
 _MOST_LISTED = 5
 
 
-def page(
+def render_page(
     contents: Contents,
     drawn: Sequence[tuple[Chart, str]],
     pictures: Mapping[PhotoRef, str],
     gallery: str,
 ) -> str:
-    """The whole report as HTML. `drawn` has each chart's SVG, and `gallery` is packed."""
+    """Render the report as HTML. `drawn` has each chart's SVG; `gallery` is from `pack_gallery`."""
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     jinja = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     svgs = {id(chart): svg for chart, svg in drawn}

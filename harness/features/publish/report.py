@@ -1,9 +1,8 @@
 """Write the report, and its figures as files."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 from ...core import InputError, log, user_path
 from ...files.table_formats import TABLE_FORMATS, output_format
@@ -11,12 +10,13 @@ from ...files.writing import save_output
 from ...storage.names import RunRef
 from ..compare.labels import metric_named
 from ..compare.leaderboards import boards_of
-from ..compare.rank import ranking_of
+from ..compare.rank import Ranking, ranking_of
 from .contents import Contents
-from .gallery import packed, thumbnails
-from .leaderboards import leaderboard_text
-from .page import page
+from .gallery import pack_gallery, thumbnails
+from .page import render_page
 from .selection import Selection
+from .table_layouts import plain_leaderboards
+from .table_writer import tables_text
 
 DEFAULT_THUMBNAILS = 300
 
@@ -29,31 +29,34 @@ def write_report(
     metric: str | None = None,
     figures: str | Path | None = None,
     max_thumbnails: int = DEFAULT_THUMBNAILS,
-    ranking: Mapping[str, Any] | None = None,
+    ranking: Ranking | None = None,
 ) -> Path:
-    """Write the named runs, or all, as one HTML file, or as leaderboards in .md, .tex or .csv.
+    """Write a report on the named runs, or on all runs, and return its path.
 
-    `metric` is what to rank by. `figures` is a folder to write every chart to, as PDF and SVG with
-    its CSV; it is what is returned if there is no `out`. `ranking` is what `rank` returned, to plot
-    instead of the runs' own. One from a table of scores is plotted alone unless runs are named.
+    `out` is a .html page, or a .md, .tex or .csv file of leaderboards. `metric` is what to rank
+    by. `figures` is a folder to write every chart to, as PDF, SVG and CSV; that folder is returned
+    if there is no `out`. `ranking` is a result of `rank`, to plot in place of the runs' own
+    ranking. A ranking of a table of scores is plotted alone, unless runs are named too.
     """
     if not (written := out or figures):
         raise InputError("Say what to write: --out report.html, --figures DIR, or both.")
     suffix = output_format(user_path(out), (".html", *TABLE_FORMATS)) if out else None
     if ranking and suffix in TABLE_FORMATS:
         raise InputError(f"--out {out}: a ranking is plotted on a page. End the name in .html.")
-    chosen = None
-    if runs or not (ranking and ranking["intervals_over"] == "tasks"):
-        chosen = Selection(runs, results)
-        metric = metric and metric_named(chosen.runs, metric)
-        if not ranking and len({run.spec.task for run in chosen.contenders}) > 1:
-            ranking = ranking_of(chosen.contenders)
-    if chosen and suffix in TABLE_FORMATS:
-        boards = chosen.boards(metric) or boards_of(chosen.cells, metric)
-        save_output(user_path(written), leaderboard_text(boards, suffix).encode())
+    selection = None
+    ranks_a_table = ranking and ranking["intervals_over"] == "tasks"
+    if runs or not ranks_a_table:
+        selection = Selection(runs, results)
+        metric = metric and metric_named(selection.runs, metric)
+        if not ranking and len({run.spec.task for run in selection.leaderboard_runs}) > 1:
+            ranking = ranking_of(selection.leaderboard_runs)
+    if selection and suffix in TABLE_FORMATS:
+        leaderboards = selection.leaderboards(metric) or boards_of(selection.ablation_cells, metric)
+        text = tables_text(plain_leaderboards(leaderboards), suffix)
+        save_output(user_path(written), text.encode())
     if figures or suffix == ".html":
-        to_page = user_path(written) if suffix == ".html" else None
-        _draw(Contents(chosen, metric, ranking), to_page, figures, max_thumbnails)
+        page_file = user_path(written) if suffix == ".html" else None
+        _draw(Contents(selection, metric, ranking), page_file, figures, max_thumbnails)
     return user_path(written)
 
 
@@ -62,13 +65,14 @@ def _draw(
 ) -> None:
     from .drawing import save_figures, svg_of
 
-    with ThreadPoolExecutor(1) as pool:  # Most of drawing is outside Python, and can go alongside.
+    # Drawing is mostly outside Python, so it can go on while the gallery is made.
+    with ThreadPoolExecutor(1) as pool:
         svgs = pool.map(svg_of, contents.charts)
         if page_file:
             pictures = thumbnails(contents.albums, max_thumbnails, log.warning)
-            gallery = packed(contents.albums, contents.judges, pictures)
+            gallery = pack_gallery(contents.albums, contents.judges, pictures)
         drawn = list(zip(contents.charts, svgs, strict=True))
     if figures:
         save_figures(user_path(figures), drawn)
     if page_file:
-        save_output(page_file, page(contents, drawn, pictures, gallery).encode())
+        save_output(page_file, render_page(contents, drawn, pictures, gallery).encode())

@@ -1,4 +1,4 @@
-"""The runs that a report or a table is about, sorted into boards, ablations and judges."""
+"""The runs that a report or a table is about, sorted into leaderboards, ablations and judges."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,11 +11,14 @@ from ...runs.shared_resolver import usual_service
 from ...storage.folder import run_folders
 from ...storage.names import RunRef
 from ..ablate.effects import StoredAblation, ablations_of, cell_names, is_only_a_cell
-from ..compare.leaderboards import Board, boards_of
+from ..compare.leaderboards import Leaderboard, boards_of
 
 
 class Selection:
-    """The named runs or else all. Unless they are named, an ablation's cells are on no board."""
+    """The named runs, or else all stored runs.
+
+    A run that exists only as an ablation's cell is on a leaderboard only if the user names it.
+    """
 
     def __init__(self, runs: Iterable[RunRef] | RunRef | None, results: str | Path) -> None:
         named = listed(runs)
@@ -27,26 +30,28 @@ class Selection:
         for run in self.runs:
             run.look_up_names(self._service)
         self.ablations = ablations_of(self.runs)
-        in_ablations = {name for found in self.ablations for name in cell_names(found)}
-        self.cells = [
-            run
-            for run in ([] if named else self.runs)
-            if run.name in in_ablations and is_only_a_cell(run, self.ablations)
-        ]
-        self.contenders = [run for run in self.runs if run not in self.cells]
+        self.ablation_cells: list[Run] = []
+        if not named:
+            in_ablations = {name for one in self.ablations for name in cell_names(one)}
+            self.ablation_cells = [
+                run
+                for run in self.runs
+                if run.name in in_ablations and is_only_a_cell(run, self.ablations)
+            ]
+        self.leaderboard_runs = [run for run in self.runs if run not in self.ablation_cells]
 
-    def boards(self, metric: str | None = None) -> list[Board]:
-        return boards_of(self.contenders, metric, self._service)
+    def leaderboards(self, metric: str | None = None) -> list[Leaderboard]:
+        return boards_of(self.leaderboard_runs, metric, self._service)
 
     def a_cell_of(self, ablation: StoredAblation) -> Run:
         return next(run for run in self.runs if run.name in cell_names(ablation))
 
     def judges(self) -> list[Run]:
-        """The judges' runs that were named, or that lie beside the others."""
+        """Find the judges' runs that were named, or that share a results folder with these runs."""
         known = {run.folder.path.resolve(): run for run in self._opened}
         for results in {path.parent for path in known}:
             for folder in run_folders(results):
-                with suppress(InputError):  # A damaged neighbour is no concern of this report.
+                with suppress(InputError):  # A damaged run that was not named is passed over.
                     if folder.path not in known and (run := Run(folder)).judged:
                         _read_all(run)
                         known[folder.path] = run
@@ -54,5 +59,5 @@ class Selection:
 
 
 def _read_all(run: Run) -> object:
-    """What will be needed of a run, so that one which lacks any of it can be left out."""
+    """Read now all that a report needs of a run, so that a damaged run can be left out early."""
     return run.records, run.resolver

@@ -16,6 +16,10 @@ from ...core import counted, some_of
 from ...runs.resolver_choice import AS_WRITTEN
 from ...stats.wording import change_text, p_text
 from ..compare.printing import print_board
+from .drift import Drift
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @click.command()
@@ -54,19 +58,21 @@ def drift(
 ) -> None:
     """Split the change from OLD_RUN to NEW_RUN into labels, removals, model and additions.
 
-    Two periods instead, such as 2026-Q3 2026-Q4, do that for every model that both have.
+    Give two periods, such as 2026-Q3 2026-Q4, to do that for every model that was run in both.
     """
-    found: Document = harness.drift(old_run, new_run, results=results)
+    found = harness.drift(old_run, new_run, results=results)
     if as_json:
         print_json(found)
-        return
-    for at, one in enumerate(found.get("drifts", [found])):
-        if at:
-            say("\n")
-        print_drift(one, metrics)
+    elif "drifts" in found:
+        for index, one in enumerate(found["drifts"]):
+            if index > 0:
+                say("\n")
+            _print_drift(one, metrics)
+    else:
+        _print_drift(found, metrics)
 
 
-def print_drift(found: Document, metrics: Sequence[str]) -> None:
+def _print_drift(found: Drift, metrics: Sequence[str]) -> None:
     say(f"{found['label']}. {found['verdict']}", "bold")
     shared, title_of = counted(found["anchor"], "sample"), titles(found["new"])
     say(f"{found['old']}\nto {found['new']}, with {shared} in both")
@@ -92,10 +98,6 @@ def print_drift(found: Document, metrics: Sequence[str]) -> None:
         say("  --json lists them all.", "dim")
 
 
-if TYPE_CHECKING:
-    import pandas
-
-
 @click.command()
 @click.option("--task", metavar="NAME", help="Only this task's runs.")
 @flags.metrics
@@ -106,20 +108,25 @@ if TYPE_CHECKING:
 @flags.as_json
 def history(as_json: bool, **given: Any) -> None:
     """Show each task's primary metric for every model and period."""
-    print_history(harness.history(**given), bool(given["metrics"]), as_json)
+    _print_history(harness.history(**given), bool(given["metrics"]), as_json)
 
 
-def print_history(frame: "pandas.DataFrame", all_metrics: bool, as_json: bool) -> None:
-    rows = json.loads(frame.to_json(orient="records", double_precision=15))
+def _print_history(dataframe: "pandas.DataFrame", all_metrics: bool, as_json: bool) -> None:
+    rows = json.loads(dataframe.to_json(orient="records", double_precision=15))
     if as_json:
         print_json({"history": rows})
         return
     tables: dict[str, dict[str, dict[str, str]]] = {}
-    for row in (row for row in rows if all_metrics or row["primary"]):
+    for row in rows:
+        if not (all_metrics or row["primary"]):
+            continue
         table = tables.setdefault(f"{row['task']}: {row['title']} ({row['metric']})", {})
         cells = table.setdefault(f"{row['backend']} {row['setup']}".strip(), {})
-        cell = score_cell(row) + ("" if row["status"] == "complete" else " incomplete")
-        cell += f" {AS_WRITTEN}" if AS_WRITTEN in (row["notice"] or "") else ""
+        cell = score_cell(row)
+        if row["status"] != "complete":
+            cell += " incomplete"
+        if AS_WRITTEN in (row["notice"] or ""):
+            cell += f" {AS_WRITTEN}"
         cells[row["period"]] = "\n".join(filter(None, [cells.get(row["period"]), cell]))
     for title, table in tables.items():
         periods = sorted({period for cells in table.values() for period in cells})

@@ -17,8 +17,8 @@ function about(sample) {
   return [finest, sample.split, sample.variant].filter(Boolean).join(" · ");
 }
 
-// The rank that decides a reply's outcome: the chosen one, its first miss, or else its finest name.
-function tellingRank(reply, rank) {
+// A card shows a reply at the chosen rank, or else at its first wrong one, or else at its finest.
+function rankToShow(reply, rank) {
   if (rank >= 0) return rank;
   const miss = reply.outcome === "invented" ? -1 : reply.right.indexOf(false);
   return miss >= 0 ? miss : Math.max(0, reply.said.findLastIndex((name) => name !== "Unknown"));
@@ -28,7 +28,7 @@ function card(sample, firstModels, rank, address) {
   const replies = sample.replies.filter(Boolean);
   replies.sort((a, b) => firstModels.includes(b.model) - firstModels.includes(a.model));
   const lines = replies.slice(0, MOST_ON_A_CARD).map((reply) => {
-    const at = tellingRank(reply, rank);
+    const at = rankToShow(reply, rank);
     const label = reply.right[at] === false && truthAt(sample, at);
     return element("li", "", element("span", "model", reply.model), outcomeTag(reply.outcome),
       element("span", `said ${markClass(reply.right[at])}`, reply.said[at], label && element("small", "", ` for ${label}`)));

@@ -24,8 +24,8 @@ async function unpackAlbums() {
   }));
 }
 
-// The function that gives those of a sample's replies that pass the filters.
-function sieve(album, chosen) {
+// Returns a function from a sample to those of its replies that pass the chosen filters.
+function replyFilter(album, chosen) {
   const rank = album.fields.indexOf(chosen.rank);
   const ranks = rank < 0 ? album.fields.map((_, at) => at) : [rank];
   const [taxon, said, search] = [chosen.taxon, chosen.said, chosen.search].map((text) => text.trim().toLowerCase());
@@ -93,7 +93,7 @@ async function startGallery() {
   }
 
   function filter() {
-    passing = sieve(album, chosen());
+    passing = replyFilter(album, chosen());
     matching = album.samples.filter((sample) => passing(sample).length);
     byId("shown").textContent = `${matching.length.toLocaleString("en")} of ${album.samples.length.toLocaleString("en")} samples`;
     byId("outcome-meaning").textContent = OUTCOMES.get(chosen().outcome) ?? "";

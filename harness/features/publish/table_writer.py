@@ -1,43 +1,61 @@
-"""A paper's table, set in LaTeX with booktabs or in Markdown."""
+"""Write the tables of `table` and `report` as LaTeX, Markdown or CSV."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ...files.table_formats import latex_text, markdown_text
+from ...files.table_formats import latex_text, markdown_text, rows_of, table_text
 
 _SHORT_LABEL = 19
-_NEEDS = "% Needs \\usepackage{booktabs}.\n"
+_PACKAGE_NOTE = "% Needs \\usepackage{booktabs}.\n"
 
 
 class Cell(NamedTuple):
     text: str
     below: str = ""
-    """An interval, set small."""
+    """An interval, which is set in small type."""
     bold: bool = False
 
 
 class Heading(NamedTuple):
     text: str
     group: str = ""
-    """A heading above it, which it shares with its neighbours."""
+    """A heading on the line above, which spans the neighbouring columns of the same group."""
 
 
 Row = Sequence[Cell]
 
 
-class PaperTable(NamedTuple):
-    """A table with its caption, and the same figures unrounded."""
+class Table(NamedTuple):
+    """A table, with its cells as they are printed and its figures as CSV holds them."""
 
-    caption: str
+    caption: str | None
+    """With a caption, a table is typeset for a paper. Without one, it is a plain grid."""
     headings: Sequence[Heading]
     blocks: Sequence[Sequence[Row]]
-    """Rows, with a rule between one block and the next."""
+    """Groups of rows, with a rule between one group and the next."""
     records: Sequence[Mapping[str, object]]
+    """The rows of the CSV file, whose figures are not rounded."""
 
 
-def as_markdown(table: PaperTable) -> str:
+def tables_text(tables: Sequence[Table], suffix: str) -> str:
+    """Write tables one after another as .tex or .md, or all their records as one .csv table."""
+    if suffix == ".csv":
+        records = [record for table in tables for record in table.records]
+        return table_text(rows_of(records, " ".join(records[0])), suffix)
+    return "\n".join(_typeset(table, suffix) for table in tables)
+
+
+def _typeset(table: Table, suffix: str) -> str:
+    if table.caption is None:
+        header = [heading.text for heading in table.headings]
+        rows = [[cell.text for cell in row] for block in table.blocks for row in block]
+        return table_text([header, *rows], suffix)
+    return _as_latex(table) if suffix == ".tex" else _as_markdown(table)
+
+
+def _as_markdown(table: Table) -> str:
     def cell(one: Cell) -> str:
         text = f"**{markdown_text(one.text)}**" if one.bold else markdown_text(one.text)
         return f"{text} {markdown_text(one.below)}".strip()
@@ -49,7 +67,7 @@ def as_markdown(table: PaperTable) -> str:
     return f"{body}\nTable: {markdown_text(table.caption)}\n"
 
 
-def as_latex(table: PaperTable) -> str:
+def _as_latex(table: Table) -> str:
     blocks = ("".join(map(_latex_row, block)) for block in table.blocks if block)
     lines = [
         r"\begin{table}[tbp]",
@@ -64,11 +82,11 @@ def as_latex(table: PaperTable) -> str:
         r"\end{tabular}",
         r"\end{table}",
     ]
-    return _NEEDS + "\n".join(lines) + "\n"
+    return _PACKAGE_NOTE + "\n".join(lines) + "\n"
 
 
-def _latex_start(table: PaperTable) -> list[str]:
-    """Small enough for a plain article's page, with long labels wrapped."""
+def _latex_start(table: Table) -> list[str]:
+    """Open a tabular that fits the page of a plain article, and that wraps long labels."""
     others = len(table.headings) - 1
     size, gap = (r"\footnotesize", 3) if others < 8 else (r"\scriptsize", 1.8)
     is_long = any(len(row[0].text) > _SHORT_LABEL for block in table.blocks for row in block)
@@ -91,7 +109,7 @@ def _latex_groups(headings: Sequence[Heading]) -> list[str]:
 
 
 def _stacked(heading: str) -> str:
-    """On two lines if it is long, so that the table fits a page."""
+    """Break a long heading over two lines, so that the table fits a page."""
     words = heading.split()
     if len(heading) <= 10 or len(words) < 2:
         return latex_text(heading)
@@ -114,5 +132,5 @@ def _lines(aligned: str, lines: Iterable[str]) -> str:
 
 
 def _signed(text: str) -> str:
-    """With a true minus before a number."""
+    """Escape text for LaTeX, with a minus sign in place of a hyphen before a number."""
     return re.sub(r"(?<![^ \[])-(?=\d)", "$-$", latex_text(text))
