@@ -2,6 +2,7 @@
 
 import inspect
 import pydoc
+import re
 import typing
 from importlib.metadata import version
 from pathlib import Path
@@ -10,6 +11,7 @@ import msgspec
 import pytest
 
 import harness
+from harness.pipeline.experiment import GROUPS, settings_in
 from harness.settings import FLAGS
 from tests.support.command import run
 
@@ -106,3 +108,20 @@ def test_each_document_has_exactly_its_declared_shape(data, provider):
         harness.show_cache,
     ):
         check(listing)
+
+
+def test_every_setting_is_in_one_group_and_under_its_heading():
+    assert sorted(settings_in(*GROUPS.values())) == sorted(FLAGS)
+    sections = dict(re.findall(r"^(\w+):\n(.*?)(?=^\w|\Z)", run("eval", "--help").out, re.M | re.S))
+    assert "--backend" in sections["Options"]
+    assert "--limit N" in sections["Data"]
+    assert "--max-cost USD" in sections["Cost"]
+    assert len(sections) == len(GROUPS) + 1
+
+
+def test_a_dry_run_of_evaluate_is_the_estimate(data, provider):
+    found = harness.evaluate("gpt-4o", data.task, data=data.root, dry_run=True)
+    assert found == harness.estimate("gpt-4o", data.task, data=data.root)
+    assert found.requests == 12
+    assert not provider.asked
+    assert not Path("results").exists()

@@ -5,6 +5,7 @@ import sys
 import threading
 import weakref
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,10 @@ import pytest
 import harness
 from harness.dispatch.backend_queue import BackendQueue
 from harness.dispatch.sender import Sender
+from harness.pipeline import data
+from harness.pipeline.dispatcher import Dispatcher
+from harness.pipeline.experiment import experiments_for
+from harness.pipeline.load import load
 from tests.support.command import finish, read_until, run, start
 from tests.support.field import DEER, FOX, RANKS, answer, labelled
 from tests.support.loopback import serving
@@ -277,3 +282,127 @@ def test_a_strategy_keeps_no_decoded_photo_for_later():
     harness.estimate("gpt-4o", data="mine", strategy=noting)
     assert len(kept) == 60
     assert max(kept) <= 1
+
+
+SONNET = "claude-sonnet-4-6"
+CASCADE = f"""
+def cascade(photos, question, ask):
+    ask(photos, question)
+    return ask(photos, question, backend="{SONNET}", max_tokens=2000)
+"""
+
+
+@pytest.fixture
+def cascade():
+    Path("mine.py").write_text(CASCADE)
+    return "mine.py:cascade"
+
+
+def calls_by_model(provider):
+    return Counter(asked.model for asked in provider.asked)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_cascade_shares_its_second_model_with_a_plain_run(provider, cascade, order):
+    entries = [f'{{name = "gpt-4o", strategy = "{cascade}"}}', f'"{SONNET}"'][::order]
+    Path("study.toml").write_text(
+        f'backends = [{", ".join(entries)}]\ntasks = ["own-taxa"]\nsettings.data = "mine"'
+    )
+    assert harness.run_study("study.toml")["status"] == "complete"
+    assert calls_by_model(provider) == {"gpt-4o": 60, SONNET: 60}
+
+
+def test_and_with_another_command_that_is_asking_it(provider, cascade, caplog):
+    def is_waiting():
+        return "Another command is asking" in caplog.text
+
+    provider.script = lambda asked: Says(
+        answer(FOX), until=lambda: asked.model != SONNET or is_waiting()
+    )
+    with ThreadPoolExecutor(1) as other_command:
+        plain = other_command.submit(harness.evaluate, SONNET, data="mine", limit=5)
+        wait_until(lambda: provider.asked)
+        assert (
+            harness.evaluate("gpt-4o", data="mine", limit=5, strategy=cascade).status == "complete"
+        )
+        assert plain.result().status == "complete"
+    assert calls_by_model(provider) == {"gpt-4o": 10, SONNET: 10}
+
+
+@pytest.mark.server
+def test_a_cascades_second_model_is_batched_too(provider, cascade):
+    for status in ("incomplete", "incomplete", "complete"):
+        result = harness.evaluate("gpt-4o", data="mine", limit=5, strategy=cascade, batch=True)
+        assert result.status == status
+        provider.batches.finish()
+    assert calls_by_model(provider) == {"gpt-4o": 10, SONNET: 10}
+    assert provider.arrivals == []  # Those are the live calls.
+
+
+def test_a_budget_leaves_a_strategy_paired_with_the_plain_run():
+    Path("s.py").write_text(
+        "def f(photos, prompt, ask):\n    return ask(photos, ask(photos, 'Hi'))"
+    )
+    flags = {"data": "mine", "max_tokens": 64}
+    vary = {"strategy": ["single", "s.py:f"]}
+    budget = harness.ablate("gpt-4o", None, vary, dry_run=True, **flags)["cost_usd"] / 2
+    found = harness.ablate("gpt-4o", None, vary, max_cost=budget, **flags)
+    assert budget / 2 < found["cost_usd"] <= budget
+    assert_paired(found["runs"], loose=4)
+
+
+def test_a_function_and_a_hosted_model_advance_in_waves_over_the_same_photos(provider, crowd):
+    specimens, calls = crowd(160), []
+
+    def model(photos, prompt):
+        calls.append(len(provider.asked))
+        return answer(FOX)
+
+    harness.evaluate(["gpt-4o", model], specimens.task, data=specimens.root)
+    assert Counter(calls) == {32: 32, 64: 32, 96: 32, 144: 48, 160: 16}
+
+
+def test_consent_counts_the_waves_of_a_strategy_that_are_still_to_come(provider, crowd):
+    def dear(photos, question, ask):
+        return ask(photos, ask(photos, question), backend="gpt-4.1", price=(1500, 0))
+
+    specimens, quoted = crowd(160), []
+    results = harness.evaluate(
+        ["gpt-4o", "gpt-4o-mini"],
+        specimens.task,
+        data=specimens.root,
+        strategy=dear,
+        confirm=lambda usd: bool(quoted.append(usd)),
+    )
+    assert len(quoted) == 1
+    assert "needs your consent" in results[0].stopped
+    assert "gpt-4.1" not in calls_by_model(provider)
+
+
+def test_the_cells_of_an_ablation_read_their_data_once(monkeypatch):
+    Path("mine/unlisted.jpg").write_bytes(Path("mine/0.jpg").read_bytes() + b"other")
+    reads = []
+    for step in ("_list_items", "_build_dataset"):
+        real = getattr(data, step)
+        monkeypatch.setattr(data, step, lambda *a, real=real: reads.append(real) or real(*a))
+    vary = {"format": None, "persona": ["entomologist", "none"]}
+    found = harness.ablate(MODELS, None, vary, data="mine", limit=2)
+    assert len(reads) == 2
+    for path in found["runs"]:
+        assert "unlisted.jpg" in " ".join(harness.score(path).warnings)
+
+
+def test_a_dispatcher_asks_cluster_by_cluster_under_one_budget(provider):
+    jobs = load(experiments_for(MODELS, None, {"data": "mine", "max_cost": 5}))
+    foxes = {jobs[0].dataset.samples[0].cluster}
+    with Dispatcher(Path("cache"), max_cost=5) as dispatcher:
+        runs = dispatcher.ask(jobs, only=foxes)
+        assert calls_by_model(provider) == dict.fromkeys(MODELS, 30)
+        assert [one.score(only=foxes).scores.status for one in runs] == ["complete"] * 2
+        assert not list(Path("results").glob("*/metrics.json"))
+        dispatcher.ask(jobs[:1])
+        spent = sum(dispatcher.spending(job).usd for job in jobs)
+        assert dispatcher.remaining_usd == pytest.approx(5 - spent)
+        results = dispatcher.finish()
+    assert calls_by_model(provider) == {"gpt-4o": 60, "gpt-4.1": 30}
+    assert [result.status for result in results] == ["complete", "incomplete"]
