@@ -1,4 +1,4 @@
-"""The `harness` command: its list of commands, and what holds for all of them.
+"""The `harness` command: its list of commands, and their shared handling of errors and signals.
 
 A command only parses and prints. Its module is imported when it is used, so `--help` is quick.
 """
@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-# Under each heading of --help, by name: the feature that holds the command, and its summary.
+# The commands under each heading of --help. Each has its folder in features/, and its summary.
 _GROUPS = {
     "Prepare": {
         "check": ("check", "Show how a data set is read, before paying for a run."),
@@ -67,7 +67,7 @@ class _Harness(click.Group):
                 formatter.write_dl([(name.ljust(width), line) for name, (_, line) in group.items()])
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        """Put the real command in the place of its stand-in."""
+        """Import and return the real command. The group itself lists only empty placeholders."""
         if args[0] in _COMMANDS:
             module = import_module(f"harness.features.{_COMMANDS[args[0]][0]}.command")
             commands = (one for one in vars(module).values() if isinstance(one, click.Command))
@@ -75,6 +75,7 @@ class _Harness(click.Group):
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run a command, print its warnings, and turn its errors into exit codes."""
         from .console.terminal import INCOMPLETE, WRONG_INPUT, WarningHandler, complain
         from .core import InputError, refusing_non_unicode
 
@@ -82,10 +83,10 @@ class _Harness(click.Group):
         log.addHandler(handler)
         log.propagate = False
         # A scheduler's SIGTERM and a closed terminal deserve the same care as Ctrl-C.
-        endings = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")]
-        endings = [s for s in endings if signal.getsignal(s) == signal.SIG_DFL]  # Respect nohup.
-        for ending in endings:
-            signal.signal(ending, _interrupt)
+        signals = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP")]
+        signals = [s for s in signals if signal.getsignal(s) == signal.SIG_DFL]  # Respect nohup.
+        for number in signals:
+            signal.signal(number, _interrupt)
         try:
             with refusing_non_unicode():
                 return super().invoke(ctx)
@@ -96,8 +97,8 @@ class _Harness(click.Group):
             complain("Interrupted. The same command carries on from here.")
             ctx.exit(INCOMPLETE)
         finally:
-            for ending in endings:
-                signal.signal(ending, signal.SIG_DFL)
+            for number in signals:
+                signal.signal(number, signal.SIG_DFL)
             log.removeHandler(handler)
             log.propagate = True
 

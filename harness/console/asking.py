@@ -12,14 +12,7 @@ from ..core import dollars
 from ..pipeline.spent import Progress
 from ..runs.result import Interrupted, Result
 from .results import conclude
-from .terminal import (
-    INCOMPLETE,
-    Document,
-    complain,
-    errors,
-    print_json,
-    say,
-)
+from .terminal import INCOMPLETE, Document, complain, errors, print_json, say
 
 if TYPE_CHECKING:
     from rich import progress
@@ -27,7 +20,7 @@ if TYPE_CHECKING:
 _SECONDS_BETWEEN_LINES = 30
 
 
-def ask_and_conclude(ask: Callable[..., Result], as_json: bool, all_metrics: bool) -> None:
+def ask_and_report(ask: Callable[..., Result], as_json: bool, all_metrics: bool) -> None:
     """Make one run and show it. An interrupted run is shown like any other incomplete one."""
     try:
         with ProgressBar() as bar:
@@ -44,6 +37,8 @@ def exit_if_incomplete(status: str, cause: str | None) -> None:
 
 
 class ProgressBar:
+    """Shows progress on stderr: as a bar in a terminal, and otherwise as an occasional line."""
+
     def __init__(self) -> None:
         self._next_line = 0.0
 
@@ -99,7 +94,7 @@ def print_estimate(estimate: Mapping[str, Any]) -> None:
 
 
 def confirm(usd: float) -> bool:
-    """With nobody at the keyboard, the answer is no."""
+    """Ask the user whether to spend this much. Without a terminal, the answer is no."""
     if not (sys.stdin and sys.stdin.isatty()):
         return False
     try:
@@ -111,6 +106,7 @@ def confirm(usd: float) -> bool:
 def run_and_print(
     function: Callable[..., Document], show: Callable[[Document], None], given: dict[str, Any]
 ) -> None:
+    """Call a function that makes several runs with a command's flags, and print its result."""
     dry_run, as_json = given.pop("dry_run"), given.pop("as_json")
     try:
         with ProgressBar() as bar:
@@ -120,5 +116,10 @@ def run_and_print(
             runs = [str(result.run) for result in (*interrupt.earlier, interrupt.result)]
             print_json({"status": "incomplete", "stopped": "Interrupted.", "runs": runs})
         raise
-    (print_json if as_json else print_estimate if dry_run else show)(found)
+    if as_json:
+        print_json(found)
+    elif dry_run:
+        print_estimate(found)
+    else:
+        show(found)
     exit_if_incomplete(found["status"], found.get("stopped"))

@@ -1,9 +1,9 @@
-"""Flags that several commands share. Those of a run's settings are made from their declarations."""
+"""Flags that several commands share. The flags of a run's settings are made from `FLAGS`."""
 
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import redirect_stdout
-from functools import partial, reduce
+from functools import partial
 from typing import get_origin
 
 import click
@@ -14,11 +14,18 @@ OWN_DATA = ("columns", "download", "include_people", "ranks")
 """The settings that say how a user's own table is read."""
 
 metrics = click.option(
-    "--metric", "metrics", multiple=True, metavar="NAME", help="Show this instead of the main ones."
+    "--metric",
+    "metrics",
+    multiple=True,
+    metavar="NAME",
+    help="Show this score instead of the main ones.",
 )
 
 
-def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def _parse_pairs(
+    ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
+    """Parse the values of a repeated NAME=VALUE flag."""
     pairs: dict[str, str] = {}
     for pair in given:
         name, equals, value = (part.strip() for part in pair.partition("="))
@@ -29,7 +36,10 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return pairs
 
 
-def _rates(ctx: click.Context, param: click.Parameter, given: str | None) -> list[float] | None:
+def _parse_price(
+    ctx: click.Context, param: click.Parameter, given: str | None
+) -> list[float] | None:
+    """Parse --price, which is two or three numbers of dollars per million tokens."""
     if given is None:
         return None
     try:
@@ -42,7 +52,7 @@ def _rates(ctx: click.Context, param: click.Parameter, given: str | None) -> lis
 
 
 def _reserve_stdout(ctx: click.Context, param: click.Parameter, given: bool) -> bool:
-    """Ray and users' own functions print too, and that must not land in the document."""
+    """With --json, send all other output to stderr, since Ray and users' functions print too."""
     if given and "stdout" not in ctx.meta:
         ctx.meta["stdout"] = sys.stdout
         ctx.find_root().with_resource(redirect_stdout(sys.stderr))
@@ -87,10 +97,17 @@ class CommandWithSettings(click.Command):
 
 def settings(*names: str) -> Callable[[F], F]:
     """Give a command the flags of these settings, in this order."""
-    return lambda command: reduce(lambda to, name: _option(name)(to), reversed(names), command)
+
+    def add_options(command: F) -> F:
+        for name in reversed(names):
+            command = _option(name)(command)
+        return command
+
+    return add_options
 
 
 def _option(name: str) -> Callable[[F], F]:
+    """Make the click option of a setting, from the setting's declared type."""
     flag, kinds = FLAGS[name], kinds_of(name)
     spelling = flag_of(name)
     if bool in kinds:
@@ -99,11 +116,11 @@ def _option(name: str) -> Callable[[F], F]:
     option = partial(click.option, spelling, name, metavar=flag.metavar, help=HELP[name])
     repeated = partial(option, multiple=True, help=f"{HELP[name]} Repeatable.")
     if get_origin(kinds[0]) is Mapping:
-        return repeated(callback=_pairs)
+        return repeated(callback=_parse_pairs)
     if any(map(is_list_of_texts, kinds)):
         return repeated()
     if Sequence[float] in kinds:
-        return option(callback=_rates)
+        return option(callback=_parse_price)
     ranges = {int: click.IntRange, float: click.FloatRange}
     is_bounded = kinds[0] in ranges and flag.least is not None
     kind = ranges[kinds[0]](flag.least, flag.most) if is_bounded else kinds[0]
@@ -111,6 +128,7 @@ def _option(name: str) -> Callable[[F], F]:
 
 
 def known_metrics(names: Sequence[str], known: Collection[str]) -> Sequence[str]:
+    """Return the names that --metric gave, and refuse any that is not known."""
     from ..core import require_known
 
     require_known("--metric", "metric", names, known)

@@ -21,19 +21,20 @@ from .retries import T, with_retries
 from .spending import Spending
 from .store import Store, unsaved
 
-_NAMES_THE_CAP = re.compile(r"max\w*tokens", re.IGNORECASE)
+_MENTIONS_MAX_TOKENS = re.compile(r"max\w*tokens", re.IGNORECASE)
 
 Needs = Callable[[Sample], dict[str, Request]]
-"""The requests, by key, that a sample needs next and the store cannot answer."""
+"""Gives the requests, by key, that a sample needs next and that have no stored reply."""
 
 
 def distinct_needs(needs: Needs, samples: Iterable[Sample]) -> Iterator[tuple[str, Request]]:
-    """Each request once, though several samples make it. Only a part of each key is kept."""
+    """Yield each request that the samples need once, even if several samples make it."""
     seen: set[int] = set()
     for sample in samples:
         for key, request in needs(sample).items():
-            if (mark := int(key[:22], 16)) not in seen:
-                seen.add(mark)
+            short_key = int(key[:22], 16)  # Whole keys would take far more memory.
+            if short_key not in seen:
+                seen.add(short_key)
                 yield key, request
 
 
@@ -54,7 +55,7 @@ class BackendQueue:
     concurrency: int
     retries: int
     rate_limits: dict[str, int]
-    """The limits a minute that the user gave, by unit."""
+    """The user's limits per minute, by unit."""
     tool_timeout: float
     batch: bool
     """True if the requests go through the provider's batch API."""
@@ -67,14 +68,16 @@ class BackendQueue:
     needs: Needs = lambda sample: {}
     openings: SharedOpenings = field(default_factory=lambda: SharedOpenings((), ModelFacts(), 1))
     most_turns: int = 1
+    """The most turns that one sample's dialogue can take."""
     tools: Mapping[str, Tool] = field(default_factory=dict)
     is_used: bool = False
-    """True once the queue has been sent."""
+    """True once the queue has been passed to `Sender.send`."""
     done: int = 0
-    """How many samples have been taken to an answer or a failure by live calls."""
+    """How many samples the live calls have finished, with an answer or a failure."""
     in_flight: int = 0
     stop_reason: str | None = None
     error: Exception | None = None
+    """The first unexpected error. `Sender.send` raises it once the calls in flight are saved."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     encoder: PhotoEncoder = field(init=False)
     tool_lock: asyncio.Lock = field(init=False)
@@ -83,7 +86,7 @@ class BackendQueue:
     def fill(
         self, samples: Sequence[Sample], requests: Mapping[str, Mapping[str, Request]]
     ) -> None:
-        """Ask next for requests that are known already. They are given by sample, then by key."""
+        """Set the next samples and their requests, which are given by sample id and then by key."""
 
         def needs(sample: Sample) -> dict[str, Request]:
             wanted = requests[sample.id].items()
@@ -92,67 +95,79 @@ class BackendQueue:
         self.samples, self.needs = samples, needs
 
     def stop(self, reason: str) -> None:
-        """Send nothing more. Calls in flight are paid for, so they may land."""
+        """Send nothing more. Calls in flight are paid for, so their replies are still saved."""
         self.stop_reason = self.stop_reason or reason
         self.stopping.set()
 
     @cached_property
     def stopping_on_error(self) -> AbstractContextManager[None]:
-        """Makes an unexpected error a stop, to be raised once the calls in flight are saved."""
+        """A context in which an unexpected error stops the queue, and is kept in `error`."""
         return _StoppingOnError(self)
 
-    def stop_at_cap(self) -> None:
-        reason = f"One more request could pass --max-cost ${self.spending.cap:g}"
+    def stop_for_budget(self) -> None:
+        """Stop because the budget has no room for another request."""
+        reason = f"One more request could pass --max-cost ${self.spending.max_cost:g}"
         if self.spending.unconfirmed_calls:
             reason += ", counting the worst case of calls that went unanswered"
-        if dearest := self.spending.dearest_overrun:
-            reason += f", since this model's replies have cost up to {dollars(dearest)}"
+        if highest_cost := self.spending.highest_overrun:
+            reason += f", since this model's replies have cost up to {dollars(highest_cost)}"
         self.stop(f"{reason}.")
 
     def is_stopped(self) -> bool:
-        if trouble := self.store.trouble:
-            self.stop(unsaved(trouble))
+        """True if the queue has stopped. A failed disk stops it now."""
+        if error := self.store.trouble:
+            self.stop(unsaved(error))
         return self.stop_reason is not None
 
     async def prepare(self, request: Request) -> Call | Failure:
-        """The request with its photos encoded, or the failure of a photo that cannot be."""
+        """Encode a request's photos. Gives a Failure if a photo cannot be encoded."""
         try:
             encode = partial(self.encoder.encoded, self.photos, self.backend.identity.images)
             return Call(request, {image: await encode(image) for image in request.images})
         except PhotoError as error:
             return Failure("rejected", str(error))
 
-    async def worst_cost(self, sample: Sample, but_for: Collection[str] = ()) -> float:
-        """The most that a sample's next requests can cost, leaving out those with these keys."""
-        needed = (request for key, request in self.needs(sample).items() if key not in but_for)
+    async def worst_cost(self, sample: Sample, excluded_keys: Collection[str] = ()) -> float:
+        """The most that a sample's next requests can cost, without those in `excluded_keys`."""
+        needed = (
+            request for key, request in self.needs(sample).items() if key not in excluded_keys
+        )
         calls = [await self.prepare(request) for request in needed]
-        return sum(self.spending.worst(call) for call in calls if not isinstance(call, Failure))
+        return sum(
+            self.spending.worst_cost(call) for call in calls if not isinstance(call, Failure)
+        )
 
-    def weigh_failure(self, request: Request | None, failure: Failure) -> Failure:
-        """Treat a second try's rejected token cap as one sample's failure, not as a fatal one."""
-        is_for_the_cap = failure.is_bad_request and _NAMES_THE_CAP.search(failure.message)
-        if is_for_the_cap and request and request.is_second_try(self.store.higher_cap):
+    def reclassify_failure(self, request: Request | None, failure: Failure) -> Failure:
+        """Make a failure non-fatal if the provider only refused a second try's token limit.
+
+        That fails one sample. The run's other requests have a lower limit, and can go on.
+        """
+        blames_limit = failure.is_bad_request and _MENTIONS_MAX_TOKENS.search(failure.message)
+        if blames_limit and request and request.is_second_try(self.store.higher_cap):
             return replace(failure, kind="rejected")
         return failure
 
     async def run_tool(self, key: str, request: Request) -> Reply:
-        """One at a time, in a thread: a user's function may be slow or not thread-safe."""
+        """Run the tool that a request calls, and save the result.
+
+        Tools run one at a time in a thread, since a user's function may be slow or not thread-safe.
+        """
         tool = self.tools[str(request.to).partition("@")[0]]
         async with self.tool_lock:
             running = asyncio.wrap_future(in_daemon_thread(tool.run, request.messages[0].text))
             try:
                 result = await asyncio.wait_for(running, self.tool_timeout)
             except TimeoutError:
-                late = f"{tool.spec.name} gave no result in {self.tool_timeout:g} s (--timeout)."
-                result = bad_call(late, TOOL_FAILED)
-        self.store.keep(key, result, 0.0, request)
+                problem = f"{tool.spec.name} gave no result in {self.tool_timeout:g} s (--timeout)."
+                result = bad_call(problem, TOOL_FAILED)
+        self.store.save_reply(key, result, 0.0, request)
         return result
 
     async def retrying(self, attempt: Callable[[], Awaitable[T | Failure]]) -> T | Failure:
         return await with_retries(attempt, self.retries, self.sleep)
 
     async def sleep(self, seconds: float) -> None:
-        """Wait so long, or until the queue stops."""
+        """Wait for these seconds, or until the queue stops."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self.stopping.wait(), seconds)
 

@@ -12,7 +12,7 @@ from ..core import InputError, Reply, Ticket
 from ..files.text_store import STORAGE_ERRORS, open_text_store
 
 CACHE_FORMAT = 1
-_PAGES_A_CHECKPOINT = 16_000  # The default of 1,000 doubles a write's time.
+_PAGES_PER_CHECKPOINT = 16_000  # The default of 1,000 doubles a write's time.
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -61,7 +61,10 @@ class Cache:
         return entry
 
     def add(self, entries: Iterable[tuple[str, Entry]]) -> int:
-        """In one transaction. The first reply to a request stands. Returns how many were new."""
+        """Add entries in one transaction, and return how many were new.
+
+        A request that already has a reply keeps it.
+        """
         added = 0
         with self._entries.transact(retry=True):
             for key, entry in entries:
@@ -88,7 +91,7 @@ class Cache:
                 yield key, entry
 
     def open_tickets(self) -> list[Ticket]:
-        """Batches that any run has submitted and none has collected."""
+        """The tickets of the batches that some run has submitted and no run has collected."""
         if not (self.folder / "tickets").is_dir():
             return []
         with self._open("tickets") as tickets:
@@ -102,18 +105,18 @@ class Cache:
             else:
                 tickets.set(ticket.id, msgspec.json.encode(ticket).decode(), retry=True)
 
-    def used_caps(self, asked: str) -> list[int]:
-        """The values of --max-tokens that were noted under this name."""
+    def used_max_tokens(self, backend_and_period: str) -> list[int]:
+        """The token limits with which a backend has been asked in a period."""
         if not (self.folder / "caps").is_dir():
             return []
-        with self._open("caps") as caps:
-            pairs = (key.rpartition(" ") for key in caps if key)
-            return [int(cap) for name, _, cap in pairs if name == asked and cap.isdecimal()]
+        with self._open("caps") as used:
+            parts = (key.rpartition(" ") for key in used if key)
+            return [int(n) for name, _, n in parts if name == backend_and_period and n.isdecimal()]
 
-    def note_caps(self, asked: str, limits: Iterable[int]) -> None:
-        with self._open("caps") as caps:
-            for cap in limits:
-                caps.set(f"{asked} {cap}", "", retry=True)
+    def save_max_tokens(self, backend_and_period: str, limits: Iterable[int]) -> None:
+        with self._open("caps") as used:
+            for limit in limits:
+                used.set(f"{backend_and_period} {limit}", "", retry=True)
 
     def imported(self) -> list[tuple[str, str | None]]:
         """The backends and periods of the replies that were imported."""
@@ -128,20 +131,20 @@ class Cache:
             for group in groups:
                 imports.set(msgspec.json.encode(group).decode(), "", retry=True)
 
-    def limits(self, backend: str) -> dict[str, float]:
-        """The rate limits that were last noted for a backend."""
+    def rate_limits(self, backend: str) -> dict[str, float]:
+        """The limits per minute, by unit, that were last saved for a backend."""
         if not (self.folder / "limits").is_dir():
             return {}
         with self._open("limits") as limits, suppress(msgspec.DecodeError):
             return msgspec.json.decode(limits.get(backend) or "{}", type=dict[str, float])
         return {}
 
-    def note_limits(self, backend: str, per_minute: dict[str, float]) -> None:
+    def save_rate_limits(self, backend: str, per_minute: dict[str, float]) -> None:
         with self._open("limits") as limits:
             limits.set(backend, msgspec.json.encode(per_minute).decode(), retry=True)
 
     def _open(self, name: str) -> Any:
-        return open_text_store(self.folder / name, sqlite_wal_autocheckpoint=_PAGES_A_CHECKPOINT)
+        return open_text_store(self.folder / name, sqlite_wal_autocheckpoint=_PAGES_PER_CHECKPOINT)
 
 
 def unusable_cache(folder: Path, error: object) -> InputError:

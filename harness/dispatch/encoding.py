@@ -15,17 +15,17 @@ _QUICK_SECONDS = 0.0005
 
 
 class PhotoEncoder:
-    """Keeps the last few photos, since neighbouring calls often ask about the same one."""
+    """Encodes photos, and keeps the last few, since neighbouring calls often show the same one."""
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
         self._recent = OrderedDict[tuple[PhotoRef, ImageRecipe], asyncio.Future[EncodedPhoto]]()
-        self._seconds_a_photo = math.inf
+        self._seconds_per_photo = math.inf
 
     def encoded(
         self, library: PhotoLibrary, recipe: ImageRecipe, image: PhotoRef
     ) -> asyncio.Future[EncodedPhoto]:
-        """The photo as this recipe sends it. Awaiting it may raise PhotoError."""
+        """A future of the photo, encoded by this recipe. Awaiting it may raise PhotoError."""
         key = image, recipe
         if key not in self._recent:
             self._recent[key] = self._begin(library, recipe, image)
@@ -40,9 +40,9 @@ class PhotoEncoder:
     def _begin(
         self, library: PhotoLibrary, recipe: ImageRecipe, image: PhotoRef
     ) -> asyncio.Future[EncodedPhoto]:
-        """Encode in a thread, unless the photos are so small that handing over takes longer."""
+        """Encode in a thread, unless the last photo took less time than a handover to a thread."""
         loop = asyncio.get_running_loop()
-        if self._seconds_a_photo > _QUICK_SECONDS:
+        if self._seconds_per_photo > _QUICK_SECONDS:
             return loop.run_in_executor(self._threads, self._timed, library, recipe, image)
         done = loop.create_future()
         done.set_result(self._timed(library, recipe, image))
@@ -51,5 +51,5 @@ class PhotoEncoder:
     def _timed(self, library: PhotoLibrary, recipe: ImageRecipe, image: PhotoRef) -> EncodedPhoto:
         started = time.thread_time()
         photo = library.prepare(image, recipe)
-        self._seconds_a_photo = time.thread_time() - started
+        self._seconds_per_photo = time.thread_time() - started
         return photo

@@ -15,46 +15,56 @@ class FallbackKey(NamedTuple):
     """A key under which a request may have been asked before, with other settings."""
 
     key: str
-    has_other_cap: bool
+    has_other_max_tokens: bool
 
 
 def fallback_keys(
-    backend: Backend, period: str | None, used_caps: Iterable[int], higher_cap: int | None
+    backend: Backend, period: str | None, used_max_tokens: Iterable[int], higher_cap: int | None
 ) -> Callable[[Request], Iterator[FallbackKey]]:
-    """The function that gives the keys under which a request may have been answered before.
+    """Make the function that gives the other keys under which a request may have a usable reply.
 
-    A whole reply under a lower cap is reused, and a second try at `higher_cap` reuses one under any
-    cap. So is a reply to a photo that the provider shrank to the size that it is now sent at, and
-    one from before a RequestChange that does not affect it.
+    A complete reply that was bought with a lower token limit is usable. For a second try, so is one
+    with any token limit. So is a reply to a photo that the provider shrank to the size that is now
+    sent, and a reply from before a RequestChange that does not affect the request.
     """
     identity, limits = backend.identity, backend.limits
     identities = [identity]
     if limits.former_images and limits.former_images != identity.images:
         identities.append(replace(identity, images=limits.former_images))
-    namers = [request_keys(one, period) for one in identities]
-    namers_before_change = []
+    key_makers = [request_keys(one, period) for one in identities]
+    key_makers_before_change = []
     if change := limits.change:
         settings = {
             name: value for name, value in identity.settings.items() if name != change.setting
         }
         before = (replace(one, settings=settings) for one in identities)
-        namers_before_change = [request_keys(one, period) for one in before]
-    caps = sorted({*limits.former_caps, *used_caps} - {0, 1}, reverse=True)
+        key_makers_before_change = [request_keys(one, period) for one in before]
+    token_limits = sorted({*limits.former_caps, *used_max_tokens} - {0, 1}, reverse=True)
 
     def keys(request: Request) -> Iterator[FallbackKey]:
-        own_cap = request.params.max_tokens
-        usable = namers + namers_before_change if change and not change.affects(request) else namers
-        yield from (FallbackKey(key_of(request), has_other_cap=False) for key_of in usable[1:])
-        for cap in caps:
-            if cap < own_cap or (cap > own_cap and request.is_second_try(higher_cap)):
-                capped = replace(request, params=replace(request.params, max_tokens=cap))
-                yield from (FallbackKey(key_of(capped), has_other_cap=True) for key_of in usable)
+        own_limit = request.params.max_tokens
+        usable = key_makers
+        if change and not change.affects(request):
+            usable = key_makers + key_makers_before_change
+        # The first of these makes the request's own key.
+        yield from (
+            FallbackKey(key_of(request), has_other_max_tokens=False) for key_of in usable[1:]
+        )
+        for limit in token_limits:
+            if limit < own_limit or (limit > own_limit and request.is_second_try(higher_cap)):
+                other = replace(request, params=replace(request.params, max_tokens=limit))
+                yield from (
+                    FallbackKey(key_of(other), has_other_max_tokens=True) for key_of in usable
+                )
 
     return keys
 
 
 def why_imports_miss(spec: RunSpec, request: Request, cache: Cache) -> str | None:
-    """Why none of the replies that were imported for this model answers a run's first request."""
+    """Explain why no imported reply of this model answers a run's first request.
+
+    Gives None if the cache has no imported replies of the model.
+    """
     title = spec.title
     imported = [one for one in cache.imported() if one[0].endswith((f":{title}", f"/{title}"))]
     if not imported:

@@ -1,4 +1,4 @@
-"""The ways to know a rate limit: the user says it, headers do, or 429s give it away."""
+"""Ways to keep to a rate limit, which comes from the user, from headers, or from 429 errors."""
 
 import time
 from typing import NamedTuple, Self
@@ -11,7 +11,7 @@ _MINUTE, _HOUR = 60, 3600
 
 
 class Load(NamedTuple):
-    """What calls put on a provider's limits."""
+    """The requests and tokens that some calls count against a provider's rate limits."""
 
     requests: float = 0
     input: float = 0
@@ -23,27 +23,29 @@ class Load(NamedTuple):
     def counted_in(self, unit: str) -> float:
         if unit == "requests":
             return self.requests
-        return {"input-tokens": self.input, "output-tokens": self.output}.get(
-            unit, self.input + self.output
-        )
+        if unit == "input-tokens":
+            return self.input
+        if unit == "output-tokens":
+            return self.output
+        return self.input + self.output
 
 
-class Turn(NamedTuple):
-    """One call's leaving."""
+class Permit(NamedTuple):
+    """A RateLimiter's permission to send one call, and the traffic at that moment."""
 
     time: float
-    load: Load
-    """With a reply as long as its cap."""
+    traffic: Load
+    """The call's traffic if its reply reaches the token limit."""
     total: Load
-    """Of all the calls up to this one, and including it."""
+    """The traffic of all the calls so far, including this one."""
     expected: Load
-    """With a reply of the usual length."""
+    """The call's traffic if its reply has the mean length."""
 
 
-class EvenPace:
-    """Spreads calls evenly, which suits a limit however the provider measures its minute."""
+class EvenRate:
+    """Spaces calls evenly, which keeps to a limit however the provider measures its minute."""
 
-    _SLACK = 0.05 / _HOUR  # So that waking late loses nothing.
+    _SLACK = 0.05 / _HOUR  # 50 ms, so that a task that wakes late loses no throughput.
 
     def __init__(self, per_minute: float) -> None:
         self._limiter = AsyncLimiter(per_minute * _HOUR / _MINUTE, _HOUR)
@@ -59,101 +61,112 @@ class EvenPace:
         await self._limiter.acquire(min(max(due, 0), self._when_idle))
 
     def correct(self, amount: float) -> None:
-        """Charge the next call with what an earlier one took beyond what was expected."""
+        """Charge the next call with the amount by which an earlier call exceeded its estimate."""
         self._owed += amount
 
 
 class Bucket:
-    """A copy of the provider's own bucket, set right by the headers of each response.
+    """A copy of the provider's token bucket for one unit, corrected by each response's headers.
 
-    Providers differ in what they charge for a call, such as its cap or its real length, and other
+    Some providers charge a call for its token limit and others for its real length, and other
     programs may use the account. So the charge is learned from how fast the bucket drains.
     """
 
-    _MEMORY = 0.95
+    _DECAY = 0.95
     _MARGIN = 0.02
 
-    def __init__(self, unit: str, first: Turn) -> None:
+    def __init__(self, unit: str, first: Permit) -> None:
         self._unit = unit
-        self._drained = self._sent = first.load.counted_in(unit) or 1
+        self._drained = self._sent = first.traffic.counted_in(unit) or 1
         self._latest = 0.0
-        self._before: tuple[Turn, Allowance] | None = None
+        self._previous: tuple[Permit, Allowance] | None = None
         self._limiter = AsyncLimiter(1)
 
-    def has_room(self, load: Load) -> bool:
-        """A little is left over, since calls may overtake each other on the way."""
-        charge, limit = self._charge(load), self._limiter.max_rate
+    def has_room(self, traffic: Load) -> bool:
+        """True if a call fits with a small margin, since calls may arrive out of order."""
+        charge, limit = self._charge(traffic), self._limiter.max_rate
         return self._limiter.has_capacity(
             min(charge + min(self._MARGIN * limit, 2 * charge), limit)
         )
 
-    async def take(self, load: Load) -> None:
-        await self._limiter.acquire(min(self._charge(load), self._limiter.max_rate))
+    async def take(self, traffic: Load) -> None:
+        await self._limiter.acquire(min(self._charge(traffic), self._limiter.max_rate))
 
-    async def follow(self, said: Allowance, turn: Turn, total: Load, *, was_taken: bool) -> None:
-        """Take in what was said to the call of this turn. `total` is all that has left by now."""
-        if turn.time < self._latest:
+    async def update(
+        self, reported: Allowance, permit: Permit, total: Load, *, was_accepted: bool
+    ) -> None:
+        """Correct the bucket from the rate limit that was reported in the response to one call.
+
+        `total` is the traffic of all the calls sent by now. `was_accepted` is False after a 429.
+        """
+        if permit.time < self._latest:
             return
-        if self._before and was_taken:
-            then, said_then = self._before
-            drained = _refilled(said_then, turn.time - then.time) - said.remaining
-            sent = turn.total.plus(then.total, -1).counted_in(self._unit)
-            self._drained = self._MEMORY * self._drained + drained
-            self._sent = self._MEMORY * self._sent + max(sent, 0)
-        self._latest, self._before = turn.time, (turn, said) if was_taken else None
-        refill = said.limit * (time.monotonic() - turn.time) / _MINUTE
-        left = said.remaining + refill - self._charge(total.plus(turn.total, -1))
-        self._limiter = AsyncLimiter(said.limit, _MINUTE)
-        await self._limiter.acquire(min(max(said.limit - left, 0), said.limit))
+        if self._previous and was_accepted:
+            then, reported_then = self._previous
+            drained = _refilled(reported_then, permit.time - then.time) - reported.remaining
+            sent = permit.total.plus(then.total, -1).counted_in(self._unit)
+            self._drained = self._DECAY * self._drained + drained
+            self._sent = self._DECAY * self._sent + max(sent, 0)
+        self._latest = permit.time
+        self._previous = (permit, reported) if was_accepted else None
+        refill = reported.limit * (time.monotonic() - permit.time) / _MINUTE
+        left = reported.remaining + refill - self._charge(total.plus(permit.total, -1))
+        self._limiter = AsyncLimiter(reported.limit, _MINUTE)
+        await self._limiter.acquire(min(max(reported.limit - left, 0), reported.limit))
 
-    def _charge(self, load: Load) -> float:
-        return max(load.counted_in(self._unit), 0) * max(self._drained, 0) / self._sent
-
-
-def _refilled(allowance: Allowance, seconds: float) -> float:
-    return min(allowance.limit, allowance.remaining + allowance.limit * seconds / _MINUTE)
+    def _charge(self, traffic: Load) -> float:
+        return max(traffic.counted_in(self._unit), 0) * max(self._drained, 0) / self._sent
 
 
-class LearnedPace:
+def _refilled(reported: Allowance, seconds: float) -> float:
+    return min(reported.limit, reported.remaining + reported.limit * seconds / _MINUTE)
+
+
+class LearnedRate:
     """Keeps to the rate at which calls got through between two 429s, and then tries for more.
 
-    A wait that a 429 asks for ends when the provider has room for just one call, so two such
-    moments give the rate. The next 429 discards it, or stray ones would slow a run to a crawl.
+    The wait that a 429 asks for ends when the provider has room for just one call, so the tokens
+    sent between the ends of two waits give the rate. The next 429 discards that rate, since stray
+    429s would otherwise slow a run to a crawl.
     """
 
     def __init__(self) -> None:
-        self._marked_at = self._marked_tokens = self._per_minute = 0.0
-        self._pace: EvenPace | None = None
-        self._calls, self._share = 0, 1.0
+        self._wait_ended_at = self._tokens_at_wait_end = self._per_minute = 0.0
+        self._rate: EvenRate | None = None
+        self._calls, self._speedup = 0, 1.0
 
-    def mark(self, end: float, total: Load) -> None:
-        """Note the end of a wait, with all that has got through and the call that goes next."""
+    def record_wait_end(self, end: float, total: Load) -> None:
+        """Record that a wait ended at `end`. `total` includes the call that is sent next."""
         tokens = total.counted_in("tokens")
-        if self._pace:
-            # A rate that could be far exceeded came from a wait that was rounded up.
-            self._per_minute *= 0.75 * self._share if self._share > 1.5 else 0
-        elif self._marked_at and tokens > self._marked_tokens:
-            self._per_minute = _MINUTE * (tokens - self._marked_tokens) / (end - self._marked_at)
-        self._pace = EvenPace(self._per_minute) if self._per_minute else None
-        self._marked_at, self._marked_tokens, self._calls = end, tokens, 0
+        if self._rate and self._speedup > 1.5:
+            # The rate was far exceeded before this 429, so it came from a wait that was rounded up.
+            self._per_minute *= 0.75 * self._speedup
+        elif self._rate:
+            self._per_minute = 0
+        elif self._wait_ended_at and tokens > self._tokens_at_wait_end:
+            self._per_minute = (
+                _MINUTE * (tokens - self._tokens_at_wait_end) / (end - self._wait_ended_at)
+            )
+        self._rate = EvenRate(self._per_minute) if self._per_minute else None
+        self._wait_ended_at, self._tokens_at_wait_end, self._calls = end, tokens, 0
 
     def has_room(self) -> bool:
-        return not self._pace or self._pace.has_room()
+        return not self._rate or self._rate.has_room()
 
-    async def take(self, load: Load) -> None:
-        if self._pace:
-            # It starts just below the rate, and has caught up after 50 calls or 100 seconds.
-            seconds = time.monotonic() - self._marked_at
-            self._share = 0.96 + (self._calls / 75) ** 4 + (seconds / 150) ** 4
-            await self._pace.take(load.counted_in("tokens") / self._share)
+    async def take(self, traffic: Load) -> None:
+        if self._rate:
+            # Start just below the learned rate, and speed up to find out whether more is allowed.
+            seconds = time.monotonic() - self._wait_ended_at
+            self._speedup = 0.96 + (self._calls / 75) ** 4 + (seconds / 150) ** 4
+            await self._rate.take(traffic.counted_in("tokens") / self._speedup)
             self._calls += 1
 
 
 class Throttle:
-    """How many calls may be out at once. Each 429 gives up a slot, and four replies win one back.
+    """How many calls may be in flight. Each 429 removes a slot, and four replies restore one.
 
-    A burst of rejections thus leaves as many slots as the provider accepted. Halving instead would
-    let an occasional stray 429 hold a whole run at a crawl.
+    A burst of rejections thus leaves as many slots as the provider accepted. Halving the slots
+    would let an occasional stray 429 hold a whole run at a crawl.
     """
 
     _GAIN_PER_REPLY = 0.25

@@ -11,39 +11,40 @@ from msgspec.structs import replace
 
 from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, is_plainly_whole
 from .backend_queue import BackendQueue
-from .outbox import PLACE_IN_LINE, Outboxes
-from .pacing import Pacers
-from .prefixes import Warming
+from .call_scheduler import SPECIMEN_POSITION, CallSchedulers
+from .prefixes import CacheWarmup
+from .rate_limiter import RateLimiters
 from .specimens import Specimen, by_specimen
 from .store import StoredReceipt
 
 _LOOKAHEAD = 48
-_SILENT_FAILURES = 10
-"""So many requests in a row that use up their retries while no reply arrives mean an outage."""
+"""Extra workers, which prepare the next specimens while every slot is busy."""
+_MAX_SILENT_FAILURES = 10
+"""A backend is down if this many requests in a row use up their retries and no reply arrives."""
 
 
 class LiveCalls:
-    """Asks for what some queues need, together."""
+    """Gets the replies that some queues need by live calls, for all the queues together."""
 
     def __init__(
         self,
         queues: Sequence[BackendQueue],
-        withheld: Mapping[BackendQueue, Collection[str]],
-        pacers: Pacers,
+        excluded_keys: Mapping[BackendQueue, Collection[str]],
+        limiters: RateLimiters,
         on_progress: Callable[[], None],
     ) -> None:
-        """`withheld` has the keys that a queue must not ask for, since they wait in a batch."""
-        self._queues, self._withheld, self._on_progress = queues, withheld, on_progress
+        """`excluded_keys` has the keys that each queue must not send, such as those in a batch."""
+        self._queues, self._excluded_keys, self._on_progress = queues, excluded_keys, on_progress
         self._tasks = asyncio.TaskGroup()
-        self._outboxes = Outboxes(queues, pacers, self._tasks)
-        self._warming = defaultdict[object, Warming](Warming)
+        self._schedulers = CallSchedulers(queues, limiters, self._tasks)
+        self._warmups = defaultdict[object, CacheWarmup](CacheWarmup)
         self._fetching: dict[str, tuple[BackendQueue, asyncio.Future[Outcome]]] = {}
-        """By key: the queue that is asking for it or has failed to get it, and the outcome."""
+        """For each key that is in flight or has failed: the queue that sent it, and its outcome."""
         self._done = 0
         self._silent_failures = Counter[BackendQueue]()
-        self._begun: list[float] = []
-        """The most that each specimen under way can cost."""
-        self._ended, self._places = asyncio.Condition(), count()
+        self._worst_under_way: list[float] = []
+        """The worst cost of each specimen that is under way."""
+        self._specimen_ended, self._positions = asyncio.Condition(), count()
 
     async def run(self) -> None:
         """Ask until every sample has its replies or a failure, or its queue is stopped."""
@@ -55,57 +56,62 @@ class LiveCalls:
             for _ in range(2 * slots + _LOOKAHEAD):
                 self._tasks.create_task(self._work(specimens))
         for queue in self._queues:
-            queue.store.note_limits(self._outboxes[queue].pacer.limits)
+            queue.store.save_rate_limits(self._schedulers[queue].limiter.limits)
 
     async def _work(self, specimens: Iterator[Specimen]) -> None:
+        """Be one worker: take specimens one at a time until none is left or every queue stops."""
         first = self._queues[0]
         has_several_calls = len(self._queues) > 1 or first.most_turns > 1
-        must_fit_whole = first.spending.cap is not None and has_several_calls
-        finish = self._finish_under_cap if must_fit_whole else self._finish_specimen
+        must_fit_whole = first.spending.max_cost is not None and has_several_calls
+        finish = self._finish_within_budget if must_fit_whole else self._finish_specimen
         while not all(queue.is_stopped() for queue in self._queues):
             if not (specimen := next(specimens, None)):
                 return
-            if len(self._queues) > 1:  # Or else a long dialogue would wait behind every short one.
-                PLACE_IN_LINE.set(next(self._places))
+            if len(self._queues) > 1:
+                # Without a position, a long dialogue would wait behind every short one.
+                SPECIMEN_POSITION.set(next(self._positions))
             await finish(specimen)
             if not self._done % 16:  # A backend that answers at once must not hold the loop.
                 await asyncio.sleep(0)
 
-    async def _finish_under_cap(self, specimen: Specimen) -> None:
-        """Begin a specimen only if the cap leaves room to end it and all that have begun."""
+    async def _finish_within_budget(self, specimen: Specimen) -> None:
+        """Begin a specimen only if the budget can finish both it and every specimen under way."""
         spending, worst = specimen[0][0].spending, 0.0
         for queue, sample in specimen:
             with queue.stopping_on_error:
-                worst += (
-                    0 if queue.is_stopped() else queue.most_turns * await queue.worst_cost(sample)
+                if not queue.is_stopped():
+                    worst += queue.most_turns * await queue.worst_cost(sample)
+        async with self._specimen_ended:
+            await self._specimen_ended.wait_for(
+                lambda: (
+                    not self._worst_under_way
+                    or spending.has_room(sum(self._worst_under_way) + worst)
                 )
-        async with self._ended:
-            await self._ended.wait_for(
-                lambda: not self._begun or spending.has_room(sum(self._begun) + worst)
             )
-            self._begun.append(worst)
+            self._worst_under_way.append(worst)
         try:
             await self._finish_specimen(specimen)
         finally:
-            self._begun.remove(worst)
-            async with self._ended:
-                self._ended.notify_all()
+            self._worst_under_way.remove(worst)
+            async with self._specimen_ended:
+                self._specimen_ended.notify_all()
 
     async def _finish_specimen(self, specimen: Specimen) -> None:
+        """Finish a specimen's samples concurrently, or in order if they ask the same questions."""
         if len(specimen) == 1:
-            await self._finish_in_turn(specimen)
+            await self._finish_in_order(specimen)
             return
-        alike = defaultdict(list)
+        same_questions = defaultdict(list)
         for queue, sample in sorted(specimen, key=lambda pair: pair[1].id):
-            alike[queue.questions, sample.id].append((queue, sample))
-        await asyncio.gather(*map(self._finish_in_turn, alike.values()))
+            same_questions[queue.questions, sample.id].append((queue, sample))
+        await asyncio.gather(*map(self._finish_in_order, same_questions.values()))
 
-    async def _finish_in_turn(self, alike: Specimen) -> None:
-        """Ask in the order of the queues, which come with the lowest `max_tokens` first.
+    async def _finish_in_order(self, same_questions: Specimen) -> None:
+        """Finish samples in the order of their queues, which have the lowest `max_tokens` first.
 
-        Each waits for the one before it, since a whole reply serves the higher limits too.
+        Each waits for the one before it, since a complete reply serves the higher limits too.
         """
-        for queue, sample in alike:
+        for queue, sample in same_questions:
             with queue.stopping_on_error:
                 if not queue.is_stopped() and await self._finish_sample(queue, sample):
                     self._done += 1
@@ -113,13 +119,13 @@ class LiveCalls:
                     self._on_progress()
 
     async def _finish_sample(self, queue: BackendQueue, sample: Sample) -> bool:
-        """Returns whether the sample was taken to its end, be that an answer or a failure."""
+        """Ask for a sample's turns. Returns whether it was finished, by an answer or a failure."""
         while needed := queue.needs(sample):
             if len(needed) == 1:
-                outcomes = [await self._once(queue, *needed.popitem())]
+                outcomes = [await self._ask_once(queue, *needed.popitem())]
             else:
                 outcomes = await asyncio.gather(
-                    *(self._once(queue, *one) for one in needed.items())
+                    *(self._ask_once(queue, *one) for one in needed.items())
                 )
             if not all(isinstance(outcome, Reply) for outcome in outcomes):
                 return UNASKED not in outcomes
@@ -127,7 +133,7 @@ class LiveCalls:
                 break
         return True
 
-    async def _once(self, queue: BackendQueue, key: str, request: Request) -> Outcome:
+    async def _ask_once(self, queue: BackendQueue, key: str, request: Request) -> Outcome:
         """Send a request once, however many samples and queues make it. They share a failure."""
         while key in self._fetching:
             asker, shared = self._fetching[key]
@@ -137,9 +143,9 @@ class LiveCalls:
             if isinstance(outcome, Failure) and outcome is not UNASKED:
                 queue.store.note(key, outcome)
                 return outcome
-        if reply := self._stored(queue, key, request):
+        if reply := self._find_stored(queue, key, request):
             return reply
-        if key in self._withheld.get(queue, ()):
+        if key in self._excluded_keys.get(queue, ()):
             return UNASKED
         shared = asyncio.get_running_loop().create_future()
         self._fetching[key], outcome = (queue, shared), UNASKED
@@ -154,30 +160,38 @@ class LiveCalls:
         shared.set_result(outcome)
         return outcome
 
-    def _stored(self, queue: BackendQueue, key: str, request: Request) -> Reply | None:
-        """A reply that has landed since the request was found to be needed."""
+    def _find_stored(self, queue: BackendQueue, key: str, request: Request) -> Reply | None:
+        """Find a reply that has arrived since the request was found to be needed."""
         if len(self._queues) == 1:
-            return queue.store.recall_own(key)
+            return queue.store.find_in_journal(key)
         return queue.store.find(request, key)
 
     async def _ask(self, queue: BackendQueue, key: str, request: Request) -> Outcome:
+        """Run a tool or call the model, with retries. Stop the queue if the backend seems down."""
         if request.to:
             return await queue.run_tool(key, request)
-        outbox = self._outboxes[queue]
-        call = await outbox.prepare(queue, request)
+        scheduler = self._schedulers[queue]
+        call = await scheduler.prepare(queue, request)
         if isinstance(call, Failure):
             return call
-        replies_before = outbox.alarms[queue].replies
+        replies_before = scheduler.breakers[queue].replies
         if queue.backend.limits.billed:
             call = replace(call, receipt=StoredReceipt(queue.store, key))
-        if marks := queue.openings.marks(request, call.sizes) if queue.openings.may_repeat else []:
-            call = replace(call, cached_up_to=tuple(mark.part for mark in marks))
-        async with self._warming[outbox].in_turn(marks) if marks else nullcontext():
-            outcome = await queue.retrying(partial(outbox.attempt, queue, key, call))
+        breakpoints = []
+        if queue.openings.may_repeat:
+            breakpoints = queue.openings.breakpoints(request, call.sizes)
+        if breakpoints:
+            call = replace(call, cached_up_to=tuple(point.part for point in breakpoints))
+        async with (
+            self._warmups[scheduler].wait_for_writers(breakpoints) if breakpoints else nullcontext()
+        ):
+            outcome = await queue.retrying(partial(scheduler.attempt, queue, key, call))
         if isinstance(outcome, Failure) and outcome.kind == "transient":
-            is_silent = outbox.alarms[queue].replies == replies_before
-            self._silent_failures[queue] = self._silent_failures[queue] + 1 if is_silent else 0
-            if self._silent_failures[queue] >= _SILENT_FAILURES:
+            if scheduler.breakers[queue].replies == replies_before:
+                self._silent_failures[queue] += 1
+            else:
+                self._silent_failures[queue] = 0
+            if self._silent_failures[queue] >= _MAX_SILENT_FAILURES:
                 queue.stop(f"The backend is not answering. {outcome.message}")
         return outcome
 

@@ -19,8 +19,8 @@ _SECONDS_TO_CANCEL = 2
 class InterruptibleLoop:
     """Runs coroutines, one after another, on one event loop in a background thread.
 
-    A thread works inside a notebook's own loop, and a KeyboardInterrupt can never strike it in the
-    middle of saving a reply. The loop runs only during `run`.
+    Unlike the main thread, a background thread can run a loop inside a notebook, and never gets a
+    KeyboardInterrupt in the middle of saving a reply. The loop runs only during `run`.
     """
 
     def __init__(self) -> None:
@@ -60,8 +60,10 @@ class InterruptibleLoop:
                     )
 
         interrupts = self._in_thread(lambda: self._runner.run(asyncio.wait([task])), on_interrupt)
-        with suppress(ValueError, TypeError):  # Not the main thread, or not Python's handler.
-            signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))  # Ray drops it.
+        # Ray removes the SIGTERM handler, so install it again. That is impossible outside the main
+        # thread, and for a handler that was not set from Python.
+        with suppress(ValueError, TypeError):
+            signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         if task.done() and not task.cancelled() and (error := task.exception()):
             raise error.exceptions[0] if isinstance(error, ExceptionGroup) else error
         return interrupts > 0
@@ -85,7 +87,7 @@ class InterruptibleLoop:
         give_up = math.inf
         while time.monotonic() < give_up:
             try:
-                if handled < interrupts:  # Within the try, since another may come meanwhile.
+                if handled < interrupts:  # In the try, as another Ctrl-C may come meanwhile.
                     handled = interrupts
                     on_interrupt(handled)
                 if self._idle.wait(_POLL_SECONDS):  # Windows delivers no Ctrl-C to an endless wait.

@@ -13,17 +13,19 @@ _OTHER_FILES, _FILES_PER_RUN = 64, 3
 
 
 def make_room_for(runs: int, connections: int) -> None:
-    """Raise the limit as far as is needed and allowed. Too many runs for it are refused."""
+    """Raise the limit on open files as far as is needed and allowed.
+
+    Raises InputError if the runs' files still do not fit.
+    """
     with suppress(ImportError, ValueError, OSError):
         import resource
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = _OTHER_FILES + _FILES_PER_RUN * runs + connections
         if runs > 1 and 0 <= soft < wanted:
-            resource.setrlimit(
-                resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard)
-            )
-    if runs > 1 and _room_beside(runs) < 1:
+            allowed = wanted if hard < 0 else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    if runs > 1 and _free_files(runs) < 1:
         raise InputError(
             f"{runs:,} runs need {_OTHER_FILES + _FILES_PER_RUN * runs:,} open files, and this "
             f"process may open only {_limit():,}. Raise that with `ulimit -n`, or ask for fewer."
@@ -34,9 +36,9 @@ def share_connections(queues: Sequence[BackendQueue], runs: int) -> None:
     """Lower the queues' concurrency until all their connections fit beside the files of `runs`."""
     remote = [queue for queue in queues if not queue.backend.limits.in_process]
     wanted = {id(queue.backend): queue.concurrency for queue in remote}
-    if not wanted or sum(wanted.values()) <= _room_beside(runs):
+    if not wanted or sum(wanted.values()) <= _free_files(runs):
         return
-    each = max(1, int(_room_beside(runs)) // len(wanted))
+    each = max(1, int(_free_files(runs)) // len(wanted))
     log.warning(
         f"This process may open only {_limit()} files, so it makes {counted(each, 'call')} at "
         "once to a model. Raise that with `ulimit -n`."
@@ -45,7 +47,8 @@ def share_connections(queues: Sequence[BackendQueue], runs: int) -> None:
         queue.concurrency = min(queue.concurrency, each)
 
 
-def _room_beside(runs: int) -> float:
+def _free_files(runs: int) -> float:
+    """How many connections may be open beside the files of this many runs."""
     return _limit() - _OTHER_FILES - _FILES_PER_RUN * (runs - 1)
 
 

@@ -1,4 +1,4 @@
-"""The openings that requests share, which a provider can cache and bill at a fraction."""
+"""Find the prefixes that requests share, which a provider can cache and bill at a fraction."""
 
 import asyncio
 from collections import deque
@@ -11,48 +11,48 @@ from ..backends.pricing.prices import Size, input_so_far
 from ..core import Request
 
 _NEARBY = 64
-"""Requests further apart than this may be minutes apart, by when the provider has forgotten."""
-_MOST_MARKS = 4
+"""Requests further apart may be sent minutes apart, by when a cached prefix has expired."""
+_MAX_BREAKPOINTS = 4
 
 
-class Mark(NamedTuple):
-    """The end of an opening that is worth caching."""
+class Breakpoint(NamedTuple):
+    """The end of a prefix that is worth caching."""
 
     part: int
-    """Its last part's place among all the parts of the request."""
-    opening: int
-    """A hash of it."""
+    """The index of the prefix's last part among all the parts of the request."""
+    prefix_hash: int
     tokens: int
 
 
 class SharedOpenings:
-    """Finds where a run's requests begin alike: shared examples, one photo, or earlier turns."""
+    """Finds the prefixes that a run's requests share: examples, a photo, or earlier turns."""
 
     def __init__(self, requests: Iterable[Request], facts: ModelFacts, most_turns: int) -> None:
         self._facts, self._most_turns = facts, most_turns
         self._shared: set[int] = set()
         recent: deque[dict[int, int]] = deque(maxlen=_NEARBY)
         for request in requests if facts.caches_from else ():
-            openings = dict(_openings(request))
-            matches = (openings.keys() & other.keys() for other in recent)
-            self._shared.update(max(both, key=openings.__getitem__) for both in matches if both)
-            recent.append(openings)
+            ends = dict(_prefix_hashes(request))
+            for other in recent:
+                if common := ends.keys() & other.keys():
+                    self._shared.add(max(common, key=ends.__getitem__))  # The longest.
+            recent.append(ends)
         self.may_repeat = bool(facts.caches_from and (self._shared or most_turns > 1))
 
-    def marks(self, request: Request, sizes: Sequence[Size]) -> list[Mark]:
-        """Where to cache a request whose photos have these sizes."""
-        if not (least := self._facts.caches_from) or not self.may_repeat:
+    def breakpoints(self, request: Request, sizes: Sequence[Size]) -> list[Breakpoint]:
+        """The cache breakpoints of a request whose photos have these sizes."""
+        if not (min_tokens := self._facts.caches_from) or not self.may_repeat:
             return []
         tokens, turn_ends = input_so_far(self._facts, request, sizes), self._turn_ends(request)
-        marks = [
-            Mark(part, opening, tokens[part])
-            for opening, part in _openings(request)
-            if (opening in self._shared or part in turn_ends) and tokens[part] >= least
+        breakpoints = [
+            Breakpoint(part, prefix_hash, tokens[part])
+            for prefix_hash, part in _prefix_hashes(request)
+            if (prefix_hash in self._shared or part in turn_ends) and tokens[part] >= min_tokens
         ]
-        return marks[-_MOST_MARKS:]
+        return breakpoints[-_MAX_BREAKPOINTS:]
 
     def _turn_ends(self, request: Request) -> list[int]:
-        """Each turn but a dialogue's last is read again by the next."""
+        """The index of the part that ends each turn which a later turn may send again."""
         ends, parts = [], 0
         for message in request.messages:
             parts += len(message.parts)
@@ -61,28 +61,29 @@ class SharedOpenings:
         return ends[: self._most_turns - 1]
 
 
-def _openings(request: Request) -> Iterator[tuple[int, int]]:
-    """The hash of the request up to each part of the user's, with that part's place."""
+def _prefix_hashes(request: Request) -> Iterator[tuple[int, int]]:
+    """For each part that a user or tool sends: the hash of the request up to it, and its index."""
     parts = ((message.role, part) for message in request.messages for part in message.parts)
-    opening = 0
-    for place, (role, part) in enumerate(parts):
-        opening = hash((opening, role, part))
+    prefix_hash = 0
+    for index, (role, part) in enumerate(parts):
+        prefix_hash = hash((prefix_hash, role, part))
         if role in ("user", "tool"):
-            yield opening, place
+            yield prefix_hash, index
 
 
-class Warming:
-    """Lets the first request with an opening go alone. Sent together, all would pay to write it."""
+class CacheWarmup:
+    """Sends the first request with a prefix alone, so that only one pays to cache the prefix."""
 
     def __init__(self) -> None:
         self._written: dict[int, asyncio.Event] = {}
 
     @asynccontextmanager
-    async def in_turn(self, marks: Sequence[Mark]) -> AsyncIterator[None]:
+    async def wait_for_writers(self, breakpoints: Sequence[Breakpoint]) -> AsyncIterator[None]:
+        """Wait for the requests that are caching these prefixes, and claim the other prefixes."""
         done = asyncio.Event()
         try:
-            for mark in marks:
-                if (writing := self._written.setdefault(mark.opening, done)) is not done:
+            for point in breakpoints:
+                if (writing := self._written.setdefault(point.prefix_hash, done)) is not done:
                     await writing.wait()
             yield
         finally:

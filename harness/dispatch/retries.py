@@ -10,11 +10,14 @@ from ..core import Failure
 
 T = TypeVar("T")
 
-LONGEST_WAIT = 900
-"""Seconds. A provider that asks for more is better come back to than waited for."""
+MAX_WAIT_SECONDS = 900
+"""If a provider asks for a wait of more seconds than this, the run stops and can be resumed."""
 
-_MOST_BILLED, _MOST_TIMED_OUT, _MOST_MAYBE_BILLED = 3, 4, 8
-"""Tries of one request. Each figure includes the tries of the kinds before it."""
+_MAX_BILLED, _MAX_TIMED_OUT, _MAX_MAYBE_BILLED = 3, 4, 8
+"""The most tries of one request that were billed, timed out, or may have been billed.
+
+Each limit also counts the tries of the kinds before it.
+"""
 
 
 def may_try_again(failures: Sequence[Failure], retries: int) -> bool:
@@ -31,9 +34,9 @@ def may_try_again(failures: Sequence[Failure], retries: int) -> bool:
     return (
         failures[-1].kind == "transient"
         and len(failures) <= retries
-        and billed < _MOST_BILLED
-        and timed_out < _MOST_TIMED_OUT
-        and maybe_billed < _MOST_MAYBE_BILLED
+        and billed < _MAX_BILLED
+        and timed_out < _MAX_TIMED_OUT
+        and maybe_billed < _MAX_MAYBE_BILLED
     )
 
 
@@ -42,7 +45,10 @@ async def with_retries(
     retries: int,
     sleep: Callable[[float], Awaitable[None]],
 ) -> T | Failure:
-    """The outcome of the last try. The waits between tries grow, and are jittered."""
+    """Try until there is no failure or no try left, and give the last outcome.
+
+    The waits between tries grow, and are jittered.
+    """
     import tenacity
 
     failures: list[Failure] = []

@@ -13,7 +13,7 @@ from .batches import Batches
 from .encoding import PhotoEncoder
 from .live import LiveCalls
 from .loop import InterruptibleLoop
-from .pacing import Pacers
+from .rate_limiter import RateLimiters
 from .specimens import by_specimen
 
 _GRACE, _GRACE_FOR_REASONING = 10, 60
@@ -26,10 +26,10 @@ def holds_weights(backend: Backend) -> bool:
 
 
 class Sender:
-    """Holds a command's event loop, its open backends and what it has learnt of rate limits."""
+    """Holds a command's event loop, its open backends and its rate limiters."""
 
     def __init__(self) -> None:
-        self._loop, self._pacers = InterruptibleLoop(), Pacers()
+        self._loop, self._limiters = InterruptibleLoop(), RateLimiters()
         self._encoder, self._tool_lock = PhotoEncoder(), asyncio.Lock()
         self._open: dict[str, Backend] = {}
 
@@ -66,7 +66,7 @@ class Sender:
         """Ask for the samples of these opened queues, and return whether the user interrupted."""
         for queue in queues:
             if not queue.is_used:
-                queue.store.note_caps(queue.params.max_tokens)
+                queue.store.save_max_tokens(queue.params.max_tokens)
                 queue.is_used = True
 
         async def work() -> None:
@@ -102,40 +102,39 @@ class Sender:
             await own.collect()
             await _run_tools(queue)
         live = [queue for queue in queues if not (queue.batch and queue in batches)]
-        cut_short = await _fit_to_cap(queues, batches) if submits else []
+        cut_short = await _fit_to_budget(queues, batches) if submits else []
         for queue in sorted(batches, key=lambda queue: queue in live):
             await batches[queue].collect()  # Another queue may have submitted the same requests.
             if queue not in live:
                 await batches[queue].submit()
-        withheld = {queue: own.withheld for queue, own in batches.items()}
+        excluded_keys = {queue: own.excluded_keys for queue, own in batches.items()}
         if any(holds_weights(queue.backend) for queue in live):
-            for queue in live:  # An engine works fastest on one run's samples, in that run's order.
-                await LiveCalls([queue], withheld, self._pacers, on_progress).run()
+            for queue in live:  # A local model is fastest on one run's samples, in their order.
+                await LiveCalls([queue], excluded_keys, self._limiters, on_progress).run()
                 queue.store.flush()
         elif live:
-            await LiveCalls(live, withheld, self._pacers, on_progress).run()
+            await LiveCalls(live, excluded_keys, self._limiters, on_progress).run()
         for queue in cut_short:
-            queue.stop_at_cap()
+            queue.stop_for_budget()
         for own in batches.values():
             own.report_pending()
 
 
-async def _fit_to_cap(
+async def _fit_to_budget(
     queues: Sequence[BackendQueue], batches: Mapping[BackendQueue, Batches]
 ) -> list[BackendQueue]:
-    """Drop from every queue the specimens that their shared cost cap might not cover.
+    """Drop from every queue the specimens that the shared budget might not cover.
 
-    A batch takes its money all at once, so this is settled before any is submitted. Returns the
-    queues that lost specimens.
+    A batch reserves its whole cost at once, so this is settled before any batch is submitted.
+    Returns the queues that lost specimens.
     """
-    if len(queues) < 2 or queues[0].spending.cap is None:
+    if len(queues) < 2 or queues[0].spending.max_cost is None:
         return []
     fitting, usd = {queue: list[Sample]() for queue in queues}, 0.0
     for specimen in by_specimen(queues):
         for queue, sample in specimen:
-            worst = await queue.worst_cost(
-                sample, batches[queue].withheld if queue in batches else ()
-            )
+            excluded = batches[queue].excluded_keys if queue in batches else ()
+            worst = await queue.worst_cost(sample, excluded)
             usd += BATCH_SHARE * worst if queue.batch else worst
         if not queues[0].spending.has_room(usd):
             break
@@ -148,8 +147,10 @@ async def _fit_to_cap(
 
 
 async def _run_tools(queue: BackendQueue) -> None:
-    """Run those that the collected replies call, so that the next turn can go in a batch."""
-    for sample in queue.samples if queue.tools else ():
+    """Run the tools that the collected replies call, so that the next turn can go in a batch."""
+    if not queue.tools:
+        return
+    for sample in queue.samples:
         while not queue.is_stopped():
             if not (calls := {key: r for key, r in queue.needs(sample).items() if r.to}):
                 break

@@ -7,7 +7,7 @@ from ..core import Sample, digest
 from .backend_queue import BackendQueue
 
 Specimen = list[tuple[BackendQueue, Sample]]
-"""All that the queues have to ask about one specimen."""
+"""The samples of one specimen, each with the queue that asks about it."""
 
 
 def by_specimen(queues: Sequence[BackendQueue]) -> Iterator[Specimen]:

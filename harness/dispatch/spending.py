@@ -12,13 +12,13 @@ from ..backends.pricing.prices import Price, expected_input, highest, worst_usag
 from ..core import Outcome, Reply, Request, Ticket, Usage, digest
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
-from .prefixes import Mark, SharedOpenings
+from .prefixes import Breakpoint, SharedOpenings
 
 _FEWEST_TO_LEARN_FROM = 3
 _MARGIN = 1.5
-"""A reply with no worst case is taken to cost up to this many times the dearest so far."""
+"""After an overrun, a call is taken to cost up to this many times the costliest call since."""
 _LONG_REPLY = Usage(output=64_000)
-"""Where a call has no worst case, each call in flight must have room for a reply this long."""
+"""The budget must cover a reply this long for each call in flight that has no worst case."""
 
 
 @dataclass
@@ -26,23 +26,23 @@ class SeenCosts:
     """What a command has learnt of one model's costs."""
 
     replies: int = 0
-    dearest_overrun: float = 0.0
+    highest_overrun: float = 0.0
     """The highest cost of one call since a call first exceeded its worst case; 0 until then."""
 
 
 @dataclass
 class Budget:
-    """One cap, which several runs may share."""
+    """The --max-cost of one command, and what its runs have spent and reserved of it."""
 
     cap: float | None
     spent: float = 0.0
     """The US dollars that calls are known to have cost."""
     committed: float = 0.0
-    """Spent, reserved, or perhaps billed without our hearing how much."""
+    """The US dollars that are spent, reserved, or possibly billed in an unknown amount."""
     seen: defaultdict[str, SeenCosts] = field(default_factory=lambda: defaultdict(SeenCosts))
-    """By backend."""
+    """What is known of each model's costs, by a digest of its route, name and endpoint."""
     batches: set[str] = field(default_factory=set)
-    """The running batches whose worst case is in `committed`, by the id of their tickets."""
+    """The ticket ids of the running batches whose worst cost is in `committed`."""
 
     @property
     def remaining(self) -> float | None:
@@ -51,16 +51,18 @@ class Budget:
 
 
 class Spending:
-    """What one run has spent, within a Budget.
+    """What one run has spent on one backend, within a Budget.
 
-    A call is let through only if the cap holds even when everything in flight costs its most.
-    A server may ignore --max-tokens or charge more than its list price, so the first call goes
-    alone, and a call that passes its worst case raises what is reserved for the later ones.
+    A call is sent only if the budget holds even when every call in flight costs its worst case. A
+    server may ignore --max-tokens or charge more than its list price. So the first call goes alone,
+    and an overrun, which is a call that costs more than its worst case, raises what is reserved for
+    later calls.
     """
 
     def __init__(self, backend: Backend, price: Price | None, budget: Budget) -> None:
-        self._facts, self._price, self._budget, self.cap = backend.facts, price, budget, budget.cap
-        self._heard_usd, self._has_silent_replies = 0.0, False
+        self._facts, self._price, self._budget = backend.facts, price, budget
+        self.max_cost = budget.cap
+        self._known_usd, self._has_unpriced_replies = 0.0, False
         self._is_free = price is not None and not price(Usage(input=1, output=1))
         self._may_overrun = backend.limits.may_ignore_cap or not backend.facts.caps_thinking
         identity = backend.identity
@@ -74,19 +76,21 @@ class Spending:
 
     @property
     def usd(self) -> float | None:
-        """What was certainly spent. None if neither a price nor the replies tell."""
-        if not self._price:
-            return None if self._has_silent_replies else self._heard_usd or None
-        return None if self._has_silent_replies and not self._heard_usd else self._heard_usd
+        """What was certainly spent. None if neither a price nor the replies give the cost."""
+        if not self._price and (self._has_unpriced_replies or not self._known_usd):
+            return None
+        if self._has_unpriced_replies and not self._known_usd:
+            return None
+        return self._known_usd
 
     @property
     def possible_usd(self) -> float | None:
-        """The most that calls may have cost whose cost was never heard. `usd` leaves them out."""
+        """The most that the calls of unknown cost may have cost. `usd` leaves them out."""
         return None if self.unconfirmed_calls and not self._price else self._unconfirmed_usd
 
     @property
-    def dearest_overrun(self) -> float:
-        return self._seen.dearest_overrun
+    def highest_overrun(self) -> float:
+        return self._seen.highest_overrun
 
     @property
     def has_price(self) -> bool:
@@ -94,93 +98,101 @@ class Spending:
 
     @property
     def must_learn_cost(self) -> bool:
-        """Whether the cap could not be kept by a worst case, and no reply has shown a cost yet."""
-        is_capped = self.cap is not None and self.has_price
-        return is_capped and self._may_overrun and not self._seen.replies
+        """True if there is a budget, calls may overrun, and no reply has shown a cost yet."""
+        has_budget = self.max_cost is not None and self.has_price
+        return has_budget and self._may_overrun and not self._seen.replies
 
     @property
     def has_no_worst_case(self) -> bool:
         """Whether a call may cost more than is reserved for it."""
-        return self.has_price and bool(self._may_overrun or self.dearest_overrun)
+        return self.has_price and bool(self._may_overrun or self.highest_overrun)
 
-    def may_send(self, to_this_model: int, with_no_worst_case: int) -> bool:
-        """Whether the cap allows one more call, beside so many that are in flight.
+    def may_send(self, in_flight_to_model: int, unbounded_in_flight: int) -> bool:
+        """Whether the budget allows one more call, given how many calls are in flight.
 
-        A model gets one more at once with each reply. Calls with no worst case, to whichever
-        models, go out together only while the cap has room for a long reply to each.
+        A model may have as many calls in flight as it has given replies, and at least one. Calls
+        with no worst case, to any models, are sent together only while the budget has room for a
+        long reply to each.
         """
-        if self.cap is None or not (self._price and self.has_price):
+        if self.max_cost is None or not (self._price and self.has_price):
             return True
-        if to_this_model >= max(1, self._seen.replies):
+        if in_flight_to_model >= max(1, self._seen.replies):
             return False
-        if not (self.has_no_worst_case and with_no_worst_case):
+        if not (self.has_no_worst_case and unbounded_in_flight):
             return True
-        each = max(self._price(_LONG_REPLY), 2 * _MARGIN * self.dearest_overrun)
-        return self.has_room((with_no_worst_case + 1) * each)
+        each = max(self._price(_LONG_REPLY), 2 * _MARGIN * self.highest_overrun)
+        return self.has_room((unbounded_in_flight + 1) * each)
 
     def learn_from(self, stored: Iterable[tuple[Request, Reply]]) -> None:
-        """Take note of what the replies to earlier commands cost."""
+        """Learn from the replies of earlier commands whether this model's calls overrun."""
         for request, reply in stored:
             if self._price and reply.usage and reply.cost_usd:
                 self._seen.replies += 1
-                cap = self._facts.cap_to_send(request.params)
+                max_tokens = self._facts.cap_to_send(request.params)
                 cost = max(reply.cost_usd, self._price(reply.usage))  # Without a batch's discount.
-                self._note_cost(cost, highest(self._price, Usage(reply.usage.input, cap)))
+                self._track_overrun(
+                    cost, highest(self._price, Usage(reply.usage.input, max_tokens))
+                )
 
-    def _note_cost(self, cost: float, worst: float) -> None:
-        if self._seen.dearest_overrun or (cost > worst and not math.isclose(cost, worst)):
-            self._seen.dearest_overrun = max(self._seen.dearest_overrun, cost)
+    def _track_overrun(self, cost: float, worst: float) -> None:
+        if self._seen.highest_overrun or (cost > worst and not math.isclose(cost, worst)):
+            self._seen.highest_overrun = max(self._seen.highest_overrun, cost)
 
-    def worst(self, call: Call) -> float:
-        """What to reserve for a call."""
+    def worst_cost(self, call: Call) -> float:
+        """The US dollars to reserve for a call."""
         bound = 0.0
         if self._price and not self._is_free:
             bound = highest(self._price, worst_usage(self._facts, call.request, call.sizes))
-        return max(bound, _MARGIN * self.dearest_overrun)
+        return max(bound, _MARGIN * self.highest_overrun)
 
     def has_room(self, usd: float) -> bool:
-        return self.cap is None or self._budget.committed + usd <= self.cap
+        return self.max_cost is None or self._budget.committed + usd <= self.max_cost
 
     def reserve(self, usd: float) -> bool:
+        """Set money aside if the budget has room for it, and return whether it had."""
         if not self.has_room(usd):
             return False
         self.commit(usd)
         return True
 
     def commit(self, usd: float) -> None:
+        """Count money against the budget without a check. A negative amount releases it."""
         self._budget.committed += usd
 
-    def note_batch(self, ticket: Ticket, *, is_reserved: bool) -> None:
-        """Set a running batch's worst case aside once, however many jobs wait for it."""
+    def commit_batch(self, ticket: Ticket, *, is_reserved: bool) -> None:
+        """Count a running batch's worst cost once, however many queues wait for the batch."""
         if not is_reserved and ticket.id not in self._budget.batches:
             self.commit(ticket.worst_usd)
         self._budget.batches.add(ticket.id)
 
-    def doubt(self, calls: int, worst_usd: float) -> None:
-        """Count calls that may have been billed without our hearing how much."""
+    def add_unconfirmed(self, calls: int, worst_usd: float) -> None:
+        """Count calls that may have been billed, in an unknown amount."""
         if not self._is_free:
             self.unconfirmed_calls += calls
             self._unconfirmed_usd += worst_usd
 
     def settle(self, outcome: Outcome, reserved: float, share: float = 1.0) -> float | None:
-        """Swap a reservation for what the call cost, and return that if it is known."""
+        """Replace a call's reservation with its cost, and return the cost if it is known.
+
+        `share` is the fraction of the list price that is charged, which is lower in a batch.
+        """
         self._seen.replies += isinstance(outcome, Reply)
         cost = outcome.cost_usd
         if cost is None and self._price and outcome.usage:
             cost = 0.0 if self._is_free else self._price(outcome.usage) * share
         if cost is not None:
-            if self.cap is not None:
-                self._note_cost(cost / share, reserved / share)
+            if self.max_cost is not None:
+                self._track_overrun(cost / share, reserved / share)
             self.commit(cost - reserved)
-            self._heard_usd += cost
+            self._known_usd += cost
             self._budget.spent += cost
             return cost
         if isinstance(outcome, Reply):
-            self._has_silent_replies = True
+            self._has_unpriced_replies = True
             if self._price:
-                self.doubt(1, reserved)
+                self.add_unconfirmed(1, reserved)
         elif outcome.maybe_billed or outcome.usage:
-            self.doubt(1, reserved)
+            self.add_unconfirmed(1, reserved)
         else:
             self.commit(-reserved)
         return None
@@ -209,11 +221,11 @@ def quote(
     usual_turns: int | None = None,
     higher_cap: int | None = None,
 ) -> Quote:
-    """Price requests before they are sent. All are counted, and one in `stride` is measured.
+    """Estimate the cost of requests. All are counted, and one in every `stride` is measured.
 
-    Later turns cannot be seen yet. They are taken to happen, and to resemble the first. With
-    tools, `usual_turns` are expected, and each may add as much to read as the first has. At worst,
-    every reply is cut off and gets a second try at `higher_cap`.
+    Later turns do not exist yet, so they are assumed to happen and to resemble the first. With
+    tools, `expected_turns` are expected, and each adds as much input as the first turn has. At
+    worst, every reply is cut off and gets a second try at `second_try_max_tokens`.
     """
     cached: set[int] = set()
     size_of = lru_cache(maxsize=64)(partial(photos.size, recipe=backend.identity.images))
@@ -230,15 +242,15 @@ def quote(
             continue
         written = min(round(reply_tokens), request.params.max_tokens)
         usage = Usage(expected_input(backend.facts, request, sizes), written)
-        marks = openings.marks(request, sizes)
-        expected[_with_caching(usage, marks, cached, backend)] += 1
+        breakpoints = openings.breakpoints(request, sizes)
+        expected[_with_caching(usage, breakpoints, cached, backend)] += 1
         most = worst_usage(backend.facts, request, sizes)
         if usual_turns:
-            expected.update(_grown(usage, turn) for turn in range(1, usual_turns))
-            worst.update(_grown(most, turn) for turn in range(turns))
+            expected.update(_later_turn_usage(usage, turn) for turn in range(1, usual_turns))
+            worst.update(_later_turn_usage(most, turn) for turn in range(turns))
             continue
         if turns > 1:
-            expected[_with_caching(usage, marks, cached, backend)] += turns - 1
+            expected[_with_caching(usage, breakpoints, cached, backend)] += turns - 1
         worst[most] += turns
     for usage, times in list(worst.items()):
         if higher_cap and usage.output < higher_cap:
@@ -259,17 +271,23 @@ def quote(
     )
 
 
-def _grown(first: Usage, turn: int) -> Usage:
+def _later_turn_usage(first: Usage, turn: int) -> Usage:
+    """The usage of a later turn with tools, which reads every turn before it again."""
     return Usage(first.input + turn * (first.input + first.output), first.output)
 
 
-def _with_caching(usage: Usage, marks: list[Mark], cached: set[int], backend: Backend) -> Usage:
-    """What a request reads from and writes to a provider's cache, which holds `cached` so far."""
-    read = max((mark.tokens for mark in marks if mark.opening in cached), default=0)
-    cached.update(mark.opening for mark in marks)
+def _with_caching(
+    usage: Usage, breakpoints: list[Breakpoint], cached: set[int], backend: Backend
+) -> Usage:
+    """Add to a usage the tokens that are read from and written to the provider's cache.
+
+    `cached` has the hashes of the prefixes that are cached so far, and gains this request's.
+    """
+    read = max((point.tokens for point in breakpoints if point.prefix_hash in cached), default=0)
+    cached.update(point.prefix_hash for point in breakpoints)
     facts, written = backend.facts, 0
     if backend.limits.marks_cache:
-        written = marks[-1].tokens - read if marks else 0
+        written = breakpoints[-1].tokens - read if breakpoints else 0
     elif facts.charges_for_caching and facts.caches_unasked:
         written = usage.input - read if usage.input >= (facts.caches_from or 0) else 0
     return Usage(usage.input, usage.output, read, written)

@@ -1,4 +1,4 @@
-"""The two places that every reply is kept: the run's journal and the shared cache."""
+"""Save each reply in two places, the run's journal and the shared cache, and find it again."""
 
 import asyncio
 import time
@@ -16,26 +16,28 @@ from ..storage.journal import Journal
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
 from .fallback_keys import FallbackKey, fallback_keys
 
-_REST_PER_FLUSH, _LONGEST_REST = 20, 2
+_FLUSH_DELAY_FACTOR, _MAX_FLUSH_DELAY = 20, 2
+"""A flush that may lag waits 20 times as long as the last flush took, and at most 2 seconds."""
 
 
-def unsaved(trouble: Exception) -> str:
+def unsaved(error: Exception) -> str:
     """What to tell the user when the disk has failed."""
-    return f"Replies could not be saved ({trouble}). Make room on the disk."
+    return f"Replies could not be saved ({error}). Make room on the disk."
 
 
-def _first_as_good(cache: Cache, earlier: Iterable[FallbackKey]) -> Entry | None:
-    for key, has_other_cap in earlier:
+def _first_usable(cache: Cache, fallbacks: Iterable[FallbackKey]) -> Entry | None:
+    """The first entry under these keys, except any that another token limit cut off."""
+    for key, has_other_max_tokens in fallbacks:
         entry = cache.get(key)
-        if entry and not (has_other_cap and entry.reply.stop == "length"):
+        if entry and not (has_other_max_tokens and entry.reply.stop == "length"):
             return entry
     return None
 
 
 class Store:
-    """Keeps each reply in the run's journal and in the cache, and finds it in either.
+    """Saves one run's replies from one backend in its journal and the cache, and finds them.
 
-    Never raises for a failing disk, since calls in flight must still be given their chance.
+    A failing disk sets `disk_error` and raises nothing, so that calls in flight can still be saved.
     """
 
     def __init__(
@@ -53,37 +55,38 @@ class Store:
         self._backend, self._period = f"{identity.route}:{identity.model}", period
         self.higher_cap = higher_cap
         """The token limit for the second try of a reply that was cut off."""
-        self._unshared: dict[str, Entry] = {}
+        self._unflushed: dict[str, Entry] = {}
+        """The replies that the next `flush` adds to the cache."""
         self._flushing: asyncio.Handle | None = None
-        self._rest = 0.0
-        self._own = journal.reply_count
+        self._flush_delay = 0.0
+        self._initial_reply_count = journal.reply_count
         """How many replies the journal held before any was taken from the cache."""
         self.trouble: Exception | None = None
         """Set once the disk has failed. Nothing more should be bought after that."""
         self.found_keys: set[str] | None = None
-        """Where several backends share a journal, this is a set of the keys that `find` found."""
+        """The keys that `find` has found; None unless several backends share the journal."""
         self.key_of = request_keys(identity, period)
-        limits = [*self._used_caps(), *other_max_tokens]
+        limits = [*self._used_max_tokens(), *other_max_tokens]
         self.fallback_keys = fallback_keys(backend, period, limits, higher_cap)
 
     def find(self, request: Request, key: str | None = None) -> Reply | None:
-        """Find the reply to a request, or else one under a fallback key that is as good."""
+        """Find the reply to a request, under its own key or a fallback key."""
         key = key or self.key_of(request)
-        reply = self.recall(key, request, self.fallback_keys(request))
+        reply = self.find_by_key(key, request, self.fallback_keys(request))
         if reply and self.found_keys is not None:
             self.found_keys.add(key)
         return reply
 
-    def recall(
-        self, key: str, request: Request | None, earlier: Iterable[FallbackKey] = ()
+    def find_by_key(
+        self, key: str, request: Request | None, fallbacks: Iterable[FallbackKey] = ()
     ) -> Reply | None:
-        """Find the reply under a key. One that only the cache holds is copied into the journal."""
+        """Find the reply under a key. A reply that only the cache has is copied to the journal."""
         if reply := self._journal.reply(key):
             return reply
         if not (cache := self._cache):
             return None
         try:
-            entry = cache.get(key) or _first_as_good(cache, earlier)
+            entry = cache.get(key) or _first_usable(cache, fallbacks)
         except STORAGE_ERRORS as error:
             self.trouble = error
             return None
@@ -91,11 +94,11 @@ class Store:
             self._write(lambda: self._journal.add_reply(key, entry.reply, request))
         return entry.reply if entry else None
 
-    def recall_own(self, key: str) -> Reply | None:
-        """The same, from the journal alone."""
+    def find_in_journal(self, key: str) -> Reply | None:
+        """Find the reply under a key, without looking in the cache."""
         return self._journal.reply(key)
 
-    def keep(
+    def save_reply(
         self,
         key: str,
         reply: Reply,
@@ -103,29 +106,32 @@ class Store:
         request: Request | None,
         sent: Sequence[EncodedPhoto] = (),
     ) -> None:
+        """Write a new reply to the journal now, and to the cache at the next `flush`."""
         thoughts = reply.thoughts or thoughts_in(reply.text)
         stamped = replace(reply, cost_usd=cost_usd, time=round(time.time(), 3), thoughts=thoughts)
-        is_safe = self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
+        is_in_journal = self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
         # On a full disk the little room that is left goes to the journal, which needs the least.
-        if reply.is_shareable and not (is_safe and self.trouble):
-            self._unshared[key] = self._entry(stamped)
+        if reply.is_shareable and not (is_in_journal and self.trouble):
+            self._unflushed[key] = self._entry(stamped)
 
     def keep_own(self, key: str, reply: Reply) -> None:
-        """In the journal alone, for what means nothing to another run."""
+        """Save a reply that is of no use to another run, and so is not cached."""
         self._write(lambda: self._journal.add_reply(key, reply, None))
 
     def flush(self) -> None:
-        """Pass the replies that were kept on to the cache, which takes many as fast as one."""
-        entries, self._unshared, self._flushing = self._unshared, {}, None
+        """Add the newly saved replies to the cache, all in one transaction."""
+        entries, self._unflushed, self._flushing = self._unflushed, {}, None
         started = time.monotonic()
         if entries and (cache := self._cache):
             self._write(lambda: cache.add(entries.items()))
-        self._rest = min(_REST_PER_FLUSH * (time.monotonic() - started), _LONGEST_REST)
+        self._flush_delay = min(
+            _FLUSH_DELAY_FACTOR * (time.monotonic() - started), _MAX_FLUSH_DELAY
+        )
 
     def flush_soon(self, *, may_lag: bool) -> None:
-        """Flush with all the replies that land now or, if it may lag, with many more."""
-        if self._unshared and not self._flushing:
-            wait = self._rest if may_lag else 0
+        """Schedule a flush at once or, if it may lag, once more replies have had time to arrive."""
+        if self._unflushed and not self._flushing:
+            wait = self._flush_delay if may_lag else 0
             self._flushing = asyncio.get_running_loop().call_later(wait, self.flush)
 
     def backfill_cache(self) -> None:
@@ -136,9 +142,9 @@ class Store:
         def add_missing() -> None:
             own: Iterable[str] | None = self.found_keys
             if own is None:
-                own = islice(self._journal.reply_keys(), self._own)
-            lacking = (key for key in own if key not in cache)
-            replies = ((key, self._journal.reply(key)) for key in lacking)
+                own = islice(self._journal.reply_keys(), self._initial_reply_count)
+            missing = (key for key in own if key not in cache)
+            replies = ((key, self._journal.reply(key)) for key in missing)
             entries = (
                 (key, self._entry(reply)) for key, reply in replies if reply and reply.is_shareable
             )
@@ -152,43 +158,47 @@ class Store:
     def note(self, key: str, failure: Failure) -> None:
         self._write(lambda: self._journal.add_failure(key, failure))
 
-    def _used_caps(self) -> list[int]:
-        """The caps under which this backend has been asked in this period."""
+    def _used_max_tokens(self) -> list[int]:
+        """The token limits with which this backend has been asked in this period."""
         try:
-            return self._cache.used_caps(f"{self._backend} {self._period}") if self._cache else []
+            return (
+                self._cache.used_max_tokens(f"{self._backend} {self._period}")
+                if self._cache
+                else []
+            )
         except STORAGE_ERRORS as error:
             self.trouble = error
             return []
 
-    def note_caps(self, max_tokens: int) -> None:
+    def save_max_tokens(self, max_tokens: int) -> None:
         """Record the token limits that are about to be used, so later runs find these replies."""
         if cache := self._cache:
             limits = [limit for limit in (max_tokens, self.higher_cap) if limit]
-            self._write(partial(cache.note_caps, f"{self._backend} {self._period}", limits))
+            self._write(partial(cache.save_max_tokens, f"{self._backend} {self._period}", limits))
 
     def known_limits(self) -> dict[str, float]:
-        """The limits a minute, by unit, that the provider last said it has for this backend."""
+        """The limits per minute, by unit, that the provider last reported for this backend."""
         try:
-            return self._cache.limits(self._backend) if self._cache else {}
+            return self._cache.rate_limits(self._backend) if self._cache else {}
         except STORAGE_ERRORS:
             return {}  # They only refine an estimate.
 
-    def note_limits(self, limits: dict[str, float]) -> None:
+    def save_rate_limits(self, limits: dict[str, float]) -> None:
         if limits and (cache := self._cache):
-            self._write(lambda: cache.note_limits(self._backend, limits))
+            self._write(lambda: cache.save_rate_limits(self._backend, limits))
 
     def failures(self, key: str) -> list[Failure]:
         """How this request has failed since it was last given up."""
         return self._journal.failures(key)
 
     def closed_tickets(self) -> list[Ticket]:
-        """This run's, oldest first."""
+        """The tickets of this run's finished batches, oldest first."""
         return sorted((t for t in self._journal.tickets.values() if t.closed), key=lambda t: t.time)
 
     def receipt(self, key: str) -> str | None:
         return self._journal.receipts.get(key) or None
 
-    def note_receipt(self, key: str, path: str | None) -> None:
+    def save_receipt(self, key: str, path: str | None) -> None:
         if path != self.receipt(key):
             self._write(lambda: self._journal.add_receipt(key, path or ""))
 
@@ -201,7 +211,10 @@ class Store:
         return isinstance(outcome, Failure) and outcome.kind == "rejected"
 
     def open_tickets(self) -> list[Ticket]:
-        """The journal's survive a lost cache, and the cache's tell of other runs' batches."""
+        """The tickets of the batches that have not been collected, from the journal and the cache.
+
+        The journal's tickets survive a lost cache, and the cache's include other runs' batches.
+        """
         tickets = dict(self._journal.tickets)
         try:
             for shared in self._cache.open_tickets() if self._cache else []:
@@ -217,6 +230,7 @@ class Store:
             self._write(lambda: cache.save_ticket(ticket))
 
     def _write(self, write: Callable[[], object]) -> bool:
+        """Make a write, and return whether it worked. After a failure, free room and try again."""
         for _ in range(2):
             try:
                 write()
@@ -238,4 +252,4 @@ class StoredReceipt(NamedTuple):
         return self.store.receipt(self.key)
 
     def set(self, path: str | None) -> None:
-        self.store.note_receipt(self.key, path)
+        self.store.save_receipt(self.key, path)

@@ -18,17 +18,19 @@ class CostEstimate:
     run: Path
     status: str = "dry-run"
     counts: dict[str, int]
-    """`samples`, and of those the `cached` ones and the `failed` ones, whose photos cannot open."""
+    """The number of `samples`, and how many are `cached`, or `failed` for an unreadable photo."""
     requests: int
     pending: int
-    """Requests that wait in a batch, and are not sent again."""
+    """How many requests wait in a batch. They are not sent again."""
     input_tokens: int
     output_tokens: int
     cost_usd: float | None
+    """The expected cost in US dollars."""
     max_cost_usd: float | None
+    """The cost in the worst case."""
     warnings: list[str]
     minutes: float | None = None
-    """How long it takes at the rate limit that is given, or was last heard; None without one."""
+    """The time needed at your rate limit or the provider's last reported one; else None."""
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--dry-run --json` prints."""
@@ -37,7 +39,7 @@ class CostEstimate:
 
 
 class TotalEstimate(TypedDict):
-    """The sum of several `runs`' estimates. A study's also lists its `errors`."""
+    """The sum of the estimates of several `runs`. For a study it also lists the `errors`."""
 
     status: Literal["dry-run"]
     counts: dict[str, int]

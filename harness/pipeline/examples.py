@@ -1,4 +1,4 @@
-"""Examples from a pool of other labelled photos: random ones, or each photo's nearest."""
+"""Choose few-shot examples from a pool of labelled photos, at random or by similarity."""
 
 import dataclasses
 import random
@@ -45,42 +45,53 @@ from .queues import for_other_backend, make_queue
 
 
 def with_pool_examples(data: TaskData, experiment: Experiment, warnings: Notes) -> TaskData:
-    """Give each sample its examples from --examples-from, none of its own specimen or picture."""
+    """Give each sample its examples from --examples-from.
+
+    No example shows the sample's own specimen or a copy of its photo, and no two show one specimen.
+    """
     dataset, context, count = data.dataset, data.context, data.task.switches.examples
     if not (experiment.prompt.examples_from and count):
         return data
     pool = _load_pool(data.task, experiment, context)
-    shown = [sample for sample in pool.samples if _can_be_shown(sample)]
+    usable = [sample for sample in pool.samples if _is_usable_example(sample)]
     asked = [sample for sample in dataset.samples if not sample.fault]
     dataset.photos.add(pool.photos.paths())
-    barred = _barred(asked, dataset, shown, pool)
+    excluded = _excluded_specimens(asked, dataset, usable, pool)
     if experiment.prompt.retriever:
         retriever = for_other_backend(experiment, experiment.prompt.retriever)
         retriever = retriever.with_settings({"max_cost": None})  # An encoder needs no price.
-        orders = _by_likeness(asked, shown, retriever, dataset.photos, warnings)
+        orders = _by_similarity(asked, usable, retriever, dataset.photos, warnings)
     else:
-        orders = (_at_random(len(shown), f"{experiment.data.seed} {sample.id}") for sample in asked)
-    examples = [as_example(sample, context) for sample in shown]
+        orders = (
+            _random_order(len(usable), f"{experiment.data.seed} {sample.id}") for sample in asked
+        )
+    examples = [as_example(sample, context) for sample in usable]
     chosen = {}
     for sample, order in zip(asked, orders, strict=True):
-        taken = set(barred[dataset.specimens[sample.id]])
-        fresh = (at for at in order if _is_new(pool.specimens[shown[at].id], taken))
+        taken = set(excluded[dataset.specimens[sample.id]])
+        fresh = (index for index in order if _is_new(pool.specimens[usable[index].id], taken))
         if len(picked := list(islice(fresh, count))) < count:
             raise InputError(
                 f"--examples-from: {sample.id} needs {count} examples, and the pool has only "
                 f"{counted(len(picked), 'other labelled specimen')}. Add some, or --set examples=2."
             )
-        chosen[sample.id] = tuple(examples[at] for at in reversed(picked))  # The nearest last.
+        chosen[sample.id] = tuple(
+            examples[index] for index in reversed(picked)
+        )  # The nearest last.
     samples = [
         replace(s, inputs=replace(s.inputs, examples=chosen.get(s.id, ()))) for s in dataset.samples
     ]
     return dataclasses.replace(data, dataset=replace(dataset, samples=samples))
 
 
-def _can_be_shown(sample: Sample) -> bool:
+def _is_usable_example(sample: Sample) -> bool:
     """True for a readable photo of one named organism."""
-    is_of_one = not any(isinstance(label, list) for label in sample.target.values())
-    return is_of_one and not sample.fault and set(names_of(sample.target).values()) != {"Unknown"}
+    has_one_organism = not any(isinstance(label, list) for label in sample.target.values())
+    return (
+        has_one_organism
+        and not sample.fault
+        and set(names_of(sample.target).values()) != {"Unknown"}
+    )
 
 
 def _load_pool(task: Task, experiment: Experiment, context: LoadContext) -> Dataset:
@@ -94,44 +105,46 @@ def _load_pool(task: Task, experiment: Experiment, context: LoadContext) -> Data
     return build_dataset(found.items if isinstance(found, Listing) else found, context)
 
 
-def _barred(
-    asked: Sequence[Sample], dataset: Dataset, shown: Sequence[Sample], pool: Dataset
+def _excluded_specimens(
+    asked: Sequence[Sample], dataset: Dataset, usable: Sequence[Sample], pool: Dataset
 ) -> dict[str, set[str]]:
-    """For each tested specimen, find the pool's specimens that share its name or a picture."""
+    """For each tested specimen, find the pool's specimens that share its id or a photo."""
     owners: defaultdict[PhotoRef, set[str]] = defaultdict(set)
-    for sample in shown:
+    for sample in usable:
         for image in sample.inputs.images:
             owners[image].add(pool.specimens[sample.id])
     tested = [replace(image, edits=()) for sample in asked for image in sample.inputs.images]
     copies = copies_between(tested, list(owners), dataset.photos)
-    barred = {name: {name} for name in dataset.specimens.values()}
+    excluded = {name: {name} for name in dataset.specimens.values()}
     for sample in asked:
-        twins = (twin for i in sample.inputs.images for twin in copies[replace(i, edits=())])
-        barred[dataset.specimens[sample.id]].update(*(owners[twin] for twin in twins))
-    return barred
+        same_photos = (
+            photo for i in sample.inputs.images for photo in copies[replace(i, edits=())]
+        )
+        excluded[dataset.specimens[sample.id]].update(*(owners[photo] for photo in same_photos))
+    return excluded
 
 
 def _is_new(specimen: str, taken: set[str]) -> bool:
-    """Add a specimen to those `taken`, and say whether it was not among them before."""
+    """Add a specimen to `taken`, and return whether it was absent before."""
     is_new = specimen not in taken
     taken.add(specimen)
     return is_new
 
 
-def _at_random(size: int, seed: str) -> list[int]:
+def _random_order(size: int, seed: str) -> list[int]:
     rng = random.Random(seed)
     return np.argsort([rng.random() for _ in range(size)]).tolist()  # type: ignore[no-any-return]
 
 
-def _by_likeness(
+def _by_similarity(
     asked: Sequence[Sample],
-    shown: Sequence[Sample],
+    usable: Sequence[Sample],
     retriever: Experiment,
     photos: PhotoLibrary,
     warnings: Notes,
 ) -> Iterable[list[int]]:
-    """For each asked sample, order the pool's samples from the most to the least similar."""
-    images = [sample.inputs.images[0] for sample in (*asked, *shown)]
+    """For each tested sample, order the pool's samples from the most to the least similar."""
+    images = [sample.inputs.images[0] for sample in (*asked, *usable)]
     vectors = _unit_vectors(_embed(images, retriever, photos, warnings))
     # Rounded so that equal embeddings tie, whatever the order of the arithmetic.
     cosines = ((vectors[len(asked) :] @ vector).round(6) for vector in vectors[: len(asked)])

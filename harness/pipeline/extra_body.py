@@ -18,8 +18,8 @@ _FORBIDDEN = {
     r"stream|background": "the reply could not be read",
     _SECRET: "it would be stored",
 }
-_OF_THE_PRICE = r"service_?tier|speed|inference_geo|performance_?config"
-_OF_A_FLAG = {
+_PRICE_FIELDS = r"service_?tier|speed|inference_geo|performance_?config"
+_FIELDS_BY_SETTING = {
     "temperature": r"(.*\.)?temperature",
     "reasoning_effort": r".*(effort|thinking_?level)",
     "thinking": r".*(effort|budget_tokens|enable_thinking)|thinking\.type"
@@ -29,7 +29,7 @@ _OF_A_FLAG = {
 
 
 def read_extra_body(experiment: Experiment) -> dict[str, Any] | None:
-    """The object that --extra-body gives, if any."""
+    """Parse and check the JSON object of --extra-body. Gives None if there is none."""
     if (given := experiment.decoding.extra_body) is None:
         return None
     try:
@@ -40,29 +40,31 @@ def read_extra_body(experiment: Experiment) -> dict[str, Any] | None:
     if not isinstance(body, dict):
         raise InputError("""--extra-body must be an object, such as '{"top_p": 0.9}'.""")
     for path in _paths(body):
-        if reason := _objection(path, experiment):
+        if reason := _why_forbidden(path, experiment):
             raise InputError(f"--extra-body cannot hold {path}, since {reason}.")
     return body or None
 
 
-def _objection(path: str, experiment: Experiment) -> str | None:
+def _why_forbidden(path: str, experiment: Experiment) -> str | None:
+    """The reason why --extra-body may not hold the field at this path, or None if it may."""
     for pattern, reason in _FORBIDDEN.items():
         if re.fullmatch(pattern, path, re.IGNORECASE):
             return f"{reason}. Leave it out"
-    for name, pattern in _OF_A_FLAG.items():
+    for name, pattern in _FIELDS_BY_SETTING.items():
         is_set = getattr(experiment.decoding, name) is not None
         if is_set and re.fullmatch(pattern, path, re.IGNORECASE):
             return f"it would overrule --{name.replace('_', '-')}. Keep one of the two"
-    if re.fullmatch(_OF_THE_PRICE, path, re.IGNORECASE) and not experiment.cost.price:
+    if re.fullmatch(_PRICE_FIELDS, path, re.IGNORECASE) and not experiment.cost.price:
         return "the list price would not hold. Give the one that does as --price INPUT,OUTPUT"
     return None
 
 
-def _paths(value: object, above: str = "") -> Iterator[str]:
+def _paths(value: object, prefix: str = "") -> Iterator[str]:
+    """Yield the dotted path of every field in a JSON value, at any depth."""
     if isinstance(value, dict):
         for name, inner in value.items():
-            yield above + name
-            yield from _paths(inner, f"{above}{name}.")
+            yield prefix + name
+            yield from _paths(inner, f"{prefix}{name}.")
     elif isinstance(value, list):
         for inner in value:
-            yield from _paths(inner, above)
+            yield from _paths(inner, prefix)

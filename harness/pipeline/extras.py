@@ -1,4 +1,4 @@
-"""From the settings to what a model is given beyond the question: tools, candidates, a strategy."""
+"""Load a run's extras: the tools, candidates or strategy that go with the question."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -26,7 +26,8 @@ from ..tools.tool import Tool, tool_of
 from ..tools.zoom import ZOOM
 from .experiment import Experiment
 
-TURNS_WITH_TOOLS, TURNS_OF_A_STRATEGY, USUAL_EXAMPLES = 6, 100, "4"
+_DEFAULT_TOOL_TURNS, _DEFAULT_STRATEGY_TURNS = 6, 100
+_DEFAULT_EXAMPLES = "4"
 
 
 def is_own_strategy(strategy: str | Callable[..., str] | None) -> bool:
@@ -35,7 +36,7 @@ def is_own_strategy(strategy: str | Callable[..., str] | None) -> bool:
 
 
 class LoadedExtras:
-    """The aids of one run, loaded and checked."""
+    """The extras of one run, loaded and checked."""
 
     def __init__(self, experiment: Experiment, warn: Warn) -> None:
         self._settings, self._warn = experiment.prompt, warn
@@ -45,15 +46,16 @@ class LoadedExtras:
         self._indexes = experiment.storage.cache / "taxonomy"
         self._taxonomy = checklist_file(experiment.scoring.taxonomy)
         self.candidates = self._read_candidates()
-        self.strategy = self._own_strategy()
+        self.strategy = self._load_strategy()
         self.tools: dict[str, Tool] = {}
-        """Those that have to be run, by name."""
+        """The tools whose functions have to be run, by name. Zoom is not among them."""
         self.specs: list[ToolSpec] = []
+        """What the model is told of every tool, sorted by name."""
         for given in self._settings.tools:
             self._add_tool(given)
 
     def applied_to(self, task: Task) -> Task:
-        """The task with these aids, and with the prompt's levels that they imply."""
+        """Give the task these extras, and the prompt levels that they imply."""
         settings, levels = self._settings, dict(task.levels)
         if (settings.candidates or settings.examples_from) and not task.answer.holds_lineage:
             flag = "--candidates" if settings.candidates else "--examples-from"
@@ -63,10 +65,10 @@ class LoadedExtras:
                 raise InputError("--min-confidence is for --probe zero-shot. Leave it out.")
             manifest = replace(task.manifest, min_confidence=settings.min_confidence)
             task = dataclasses.replace(task, manifest=manifest)
-        if self._goes_in_prompt(task):
+        if self._lists_candidates(task):
             levels["candidates"] = "on"
-        if settings.examples_from and "examples" not in settings.factors:
-            levels |= {"examples": USUAL_EXAMPLES} if "examples" in levels else {}
+        if settings.examples_from and "examples" in levels and "examples" not in settings.factors:
+            levels["examples"] = _DEFAULT_EXAMPLES
         task = dataclasses.replace(task, levels=levels, aids=self.as_stored())
         if settings.examples_from and not task.prompt.defines("answer"):
             raise InputError(
@@ -82,7 +84,7 @@ class LoadedExtras:
         return task
 
     def with_label_candidates(self, task: Task, items: Sequence[Item]) -> Task:
-        """A probe that compares with texts, and was given none, gets those of the labels."""
+        """Give a zero-shot probe the data's own labels as candidates, if the user gave none."""
         if task.purpose != "compare" or self.candidates or not any(item.target for item in items):
             return task
         self._warn(FROM_LABELS)
@@ -99,18 +101,27 @@ class LoadedExtras:
             fingerprint.forgive_changes()
 
     def as_stored(self) -> Aids:
-        settings, usual = self._settings, TURNS_OF_A_STRATEGY if self.strategy else TURNS_WITH_TOOLS
+        """The extras as run.json records them."""
+        settings, max_turns = self._settings, None
+        if self.strategy:
+            max_turns = settings.max_turns or _DEFAULT_STRATEGY_TURNS
+        elif self.specs:
+            max_turns = settings.max_turns or _DEFAULT_TOOL_TURNS
         names = (spec.name for spec in self.specs)
         return Aids(
             tools={name: self.tools[name].version if name in self.tools else "" for name in names},
-            max_turns=settings.max_turns or usual if self.specs or self.strategy else None,
+            max_turns=max_turns,
             strategy=f"{self.strategy.name}@{self.strategy.version}" if self.strategy else None,
             candidates=as_document(self.candidates, dict) if self.candidates else None,
-            examples=settings.retriever or "random" if settings.examples_from else None,
+            examples=(settings.retriever or "random") if settings.examples_from else None,
         )
 
-    def _goes_in_prompt(self, task: Task) -> bool:
-        """The list does, unless something else makes use of it or the user has said otherwise."""
+    def _lists_candidates(self, task: Task) -> bool:
+        """True if the prompt should list the candidates.
+
+        It should, unless a strategy or probe uses them, or the user has set the factor
+        `candidates`.
+        """
         is_used = task.strategy.offers_options or task.is_probed
         if not self.candidates or is_used or "candidates" in self._settings.factors:
             return False
@@ -123,22 +134,21 @@ class LoadedExtras:
 
     def _warn_of_gaps(self, task: Task) -> None:
         sees_originals = self.strategy or ZOOM in self.specs
-        if sees_originals and any(
-            str(one).startswith("jpeg") for one in self._settings.perturbations
-        ):
+        has_jpeg = any(str(one).startswith("jpeg") for one in self._settings.perturbations)
+        if sees_originals and has_jpeg:
             self._warn(
                 "--perturb jpeg does less harm to a crop, which is cut from the photo compressed "
                 "at full size. Do not set its scores beside those of a plain run."
             )
         if self.candidates and (task.strategy.offers_options or task.purpose == "compare"):
-            bare = [
+            unplaced = [
                 one.lineage[-1] or one.lineage[-2]
                 for one in self.candidates.taxa
                 if not one.lineage[0]
             ]
-            if bare := list(filter(None, bare)):
+            if unplaced := list(filter(None, unplaced)):
                 self._warn(
-                    f"--candidates gives no order for {some_of(bare)}, so it counts as Unknown "
+                    f"--candidates gives no order for {some_of(unplaced)}, so it counts as Unknown "
                     "when they are chosen. Add the columns order and family, or pass --taxonomy."
                 )
 
@@ -149,11 +159,11 @@ class LoadedExtras:
         with closing(Checklist(taxonomy, self._indexes)) if taxonomy else nullcontext() as known:
             return read_candidates(user_path(file), known, self._warn)
 
-    def _own_strategy(self) -> Plugin | None:
+    def _load_strategy(self) -> Plugin | None:
         given = self._settings.strategy
         if not (given and is_own_strategy(given)):
             return None
-        plugin = self._plugin(given, "--strategy")
+        plugin = self._load_function(given, "--strategy")
         if len(plugin.parameters) != 3:
             raise InputError(f"--strategy: define it as {plugin.name}(photos, question, ask).")
         return plugin
@@ -162,17 +172,17 @@ class LoadedExtras:
         if given == ZOOM.name:
             spec = ZOOM
         else:
-            spec = (tool := self._tool(given)).spec
+            tool = self._load_tool(given)
+            spec = tool.spec
             self.tools[spec.name] = tool
-        if spec.name in (other.name for other in self.specs) or (
-            spec.name == ZOOM.name and spec is not ZOOM
-        ):
+        shadows_zoom = spec.name == ZOOM.name and spec is not ZOOM
+        if shadows_zoom or any(spec.name == other.name for other in self.specs):
             raise InputError(f"--tool: the name {spec.name} is taken. Drop or rename one.")
         self.specs = sorted([*self.specs, spec], key=lambda spec: spec.name)
 
-    def _tool(self, given: str | Callable[..., Any]) -> Tool:
+    def _load_tool(self, given: str | Callable[..., Any]) -> Tool:
         if callable(given) or is_own_code(str(given)):
-            plugin = self._plugin(given, "--tool")
+            plugin = self._load_function(given, "--tool")
             return tool_of(plugin.function, plugin.name, plugin.version)
         require_known("--tool", "tool", [str(given)], [ZOOM.name, checklist.NAME])
         if not (self._taxonomy or self.candidates):
@@ -181,7 +191,7 @@ class LoadedExtras:
             )
         return checklist.checklist_tool(self._taxonomy, self._indexes, self.candidates)
 
-    def _plugin(self, given: str | Callable[..., Any], flag: str) -> Plugin:
+    def _load_function(self, given: str | Callable[..., Any], flag: str) -> Plugin:
         if isinstance(given, str):
             return load_plugin(given, f"{flag} {given}")
         self._fingerprints.append(fingerprint := Fingerprint(given))

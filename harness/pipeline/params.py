@@ -1,4 +1,4 @@
-"""From a run's settings to the Params of its requests. What a backend lacks is refused here."""
+"""Turn a run's settings into the Params of its requests, and refuse what the backend lacks."""
 
 from collections.abc import Sequence
 from typing import NoReturn
@@ -11,8 +11,8 @@ from ..parsing.schemas import object_of
 from .experiment import Experiment
 from .extra_body import read_extra_body
 
-_ALTERNATIVES = 20
-_CAPS_BY_EFFORT = {
+_TOP_LOGPROBS = 20
+_MAX_TOKENS_BY_EFFORT = {
     "minimal": REASONING_CAP,
     "low": REASONING_CAP,
     "medium": 25_000,  # The least that OpenAI advises.
@@ -20,7 +20,7 @@ _CAPS_BY_EFFORT = {
     "xhigh": 64_000,
     "max": 64_000,
 }
-_USUAL_BUDGET, _ROOM_TO_ANSWER = 8192, 4096
+_DEFAULT_THINKING_BUDGET, _ROOM_TO_ANSWER = 8192, 4096
 _FLAGS = {
     "temperature": "--temperature",
     "reasoning_effort": "--reasoning-effort",
@@ -36,7 +36,7 @@ _FLAGS = {
 def choose_params(
     task: Task, backend: Backend, experiment: Experiment, tools: Sequence[ToolSpec] = ()
 ) -> Params:
-    """The parameters of the run's requests, from the settings and the prompt's switches."""
+    """Choose the parameters of a run's requests, from the settings and the prompt's switches."""
     limits, switches = backend.limits, task.switches
     effort, thinking = choose_thinking(
         backend, experiment.decoding.reasoning_effort, experiment.decoding.thinking
@@ -47,22 +47,22 @@ def choose_params(
         constrain = (
             task.manifest.constrain and by_pattern and thinking in (None, "off") and not tools
         )
-    cap = 1 if switches.by_first_token else default_cap(backend, effort, thinking)
+    default_limit = 1 if switches.by_first_token else default_cap(backend, effort, thinking)
     params = Params(
-        max_tokens=experiment.decoding.max_tokens or cap,
+        max_tokens=experiment.decoding.max_tokens or default_limit,
         temperature=experiment.decoding.temperature,
         reasoning_effort=effort,
         thinking=thinking,
         pattern=task.answer.pattern(switches) if constrain and by_pattern else None,
         schema=object_of(task.answer.schema(switches)) if constrain and not by_pattern else None,
         extra_body=read_extra_body(experiment),
-        logprobs=_ALTERNATIVES if switches.by_first_token else None,
+        logprobs=_TOP_LOGPROBS if switches.by_first_token else None,
         vector=switches.by_similarity or task.is_probed or None,
         token_logprobs=switches.token_confidence or None,
         tools=tuple(tools) or None,
     )
     _check_supported(params, backend)
-    _check_together(params, task, backend, experiment)
+    _check_combinations(params, task, backend, experiment)
     if limits.why_unsupported and (reason := limits.why_unsupported(params)):
         raise InputError(f"{backend.identity.route}:{backend.identity.model}: {reason}")
     return params
@@ -71,7 +71,7 @@ def choose_params(
 def choose_thinking(
     backend: Backend, effort: str | None, thinking: str | int | None
 ) -> tuple[str | None, str | int | None]:
-    """The effort and the thinking to ask for, if the model has them by this route."""
+    """Choose the reasoning effort and thinking to ask for, and refuse what the backend lacks."""
     facts = backend.facts
     if isinstance(thinking, str) and thinking.isdecimal():
         thinking = int(thinking)
@@ -80,46 +80,57 @@ def choose_thinking(
     if effort is not None and effort not in facts.efforts:
         if effort not in EFFORTS:
             raise unknown_name("--reasoning-effort", "level", effort, EFFORTS)
-        instead = "Pass --thinking." if len(facts.thinking) > 1 else ""
-        levels = facts.efforts and f"It takes {', '.join(facts.efforts)}."
-        _refuse(backend, f"--reasoning-effort {effort}", levels or instead)
+        fix = ""
+        if facts.efforts:
+            fix = f"It takes {', '.join(facts.efforts)}."
+        elif len(facts.thinking) > 1:
+            fix = "Pass --thinking."
+        _refuse(backend, f"--reasoning-effort {effort}", fix)
     offered = facts.thinking & backend.limits.thinking
-    if thinking is not None and _kind(thinking) not in offered:
+    if thinking is not None and _thinking_kind(thinking) not in offered:
         forms = " or ".join(sorted(offered)).replace("budget", "a number of tokens")
-        _refuse(backend, f"--thinking {thinking}", forms and f"It takes {forms}.")
-    if effort and thinking is not None and not _go_together(backend, effort, thinking):
+        _refuse(backend, f"--thinking {thinking}", f"It takes {forms}." if forms else "")
+    if effort and thinking is not None and not _are_compatible(backend, effort, thinking):
         raise InputError(f"--thinking {thinking} and --reasoning-effort {effort} clash. Keep one.")
     if effort and thinking is None and facts.effort_needs_thinking and "on" in offered:
         thinking = "on"
     if thinking == "on" and not facts.adaptive:
-        thinking = _USUAL_BUDGET
+        thinking = _DEFAULT_THINKING_BUDGET
     return effort, thinking
 
 
 def default_cap(backend: Backend, effort: str | None, thinking: str | int | None) -> int:
-    """The cap on a reply where --max-tokens is not given. It leaves room for the thinking."""
+    """The token limit to use if --max-tokens is not given. It leaves room for the thinking."""
     if isinstance(thinking, int):
         return thinking + _ROOM_TO_ANSWER
     if thinking == "off":
         return backend.limits.max_tokens
-    level = effort or ("medium" if thinking == "on" and not backend.limits.in_process else None)
-    needed = _CAPS_BY_EFFORT.get(level, 0) if level else REASONING_CAP if thinking == "on" else 0
+    needed = 0
+    if effort:
+        needed = _MAX_TOKENS_BY_EFFORT.get(effort, 0)
+    elif thinking == "on":
+        needed = REASONING_CAP if backend.limits.in_process else _MAX_TOKENS_BY_EFFORT["medium"]
     return max(backend.limits.max_tokens, needed)
 
 
 def higher_cap_for(params: Params, experiment: Experiment) -> int | None:
-    """The cap for the second try of a reply that reached the default one. None if it gets none."""
+    """The token limit for the second try of a reply that the default limit cut off.
+
+    Gives None if replies get no second try, as when the user has set --max-tokens.
+    """
     if experiment.decoding.max_tokens or params.logprobs or params.vector:
         return None
-    cap = params.max_tokens
-    return min(8 * cap, max(2 * cap, _CAPS_BY_EFFORT["high"]))
+    limit = params.max_tokens
+    return min(8 * limit, max(2 * limit, _MAX_TOKENS_BY_EFFORT["high"]))
 
 
-def _kind(thinking: str | int) -> Thinking:
-    return "budget" if isinstance(thinking, int) else "off" if thinking == "off" else "on"
+def _thinking_kind(thinking: str | int) -> Thinking:
+    if isinstance(thinking, int):
+        return "budget"
+    return "off" if thinking == "off" else "on"
 
 
-def _go_together(backend: Backend, effort: str, thinking: str | int) -> bool:
+def _are_compatible(backend: Backend, effort: str, thinking: str | int) -> bool:
     if backend.facts.effort_governs_answer:
         return True
     return (thinking == "off") == (effort == "none") and not isinstance(thinking, int)
@@ -152,7 +163,10 @@ def thinks(params: Params, facts: ModelFacts) -> bool:
     return params.asks_for_thinking or (facts.reasons and facts.thinks_unasked)
 
 
-def _check_together(params: Params, task: Task, backend: Backend, experiment: Experiment) -> None:
+def _check_combinations(
+    params: Params, task: Task, backend: Backend, experiment: Experiment
+) -> None:
+    """Refuse settings that the backend supports one by one, but that do not work together."""
     is_greedy = params.temperature == 0 or (backend.limits.greedy and not params.temperature)
     if task.draws > 1 and is_greedy:
         raise InputError("--draws: every draw would be the same. Pass a --temperature above 0.")

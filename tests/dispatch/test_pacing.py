@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import harness
 from harness.core import stated_allowances
-from harness.dispatch import pacing
+from harness.dispatch import rate_limiter
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.provider_replies import Http, Says
 from tests.support.rate_limit import TokenBucket
@@ -85,7 +85,7 @@ def test_a_429_holds_back_every_call_and_uses_no_retry(data, provider):
 
 
 def test_a_limit_that_never_lifts_stops_the_run(data, provider, monkeypatch):
-    monkeypatch.setattr(pacing, "_FIRST_PAUSE", 0.0001)
+    monkeypatch.setattr(rate_limiter, "_FIRST_PAUSE", 0.0001)
     provider.script = lambda asked: Http(429, "Slow down.")
     done = evaluate(data)
     assert done.code == 3

@@ -16,9 +16,10 @@ from ...stats.wording import change_text, p_text
 from .effects import ablation_verdict
 
 
-def _levels(
+def _parse_vary(
     ctx: click.Context, param: click.Parameter, given: tuple[str, ...]
 ) -> dict[str, list[str] | None]:
+    """Parse --vary into each factor's levels. A factor that is given without levels gets None."""
     vary: dict[str, list[str] | None] = {}
     for name, _, levels in (text.partition("=") for text in given):
         if name in vary:
@@ -28,13 +29,15 @@ def _levels(
 
 
 @click.command(cls=flags.CommandWithSettings)
-@click.option("--backend", required=True, multiple=True, metavar="MODEL", help="Repeatable.")
+@click.option(
+    "--backend", required=True, multiple=True, metavar="MODEL", help="As for eval. Repeatable."
+)
 @click.option(
     "--vary",
     required=True,
     multiple=True,
     metavar="FACTOR[=LEVEL,...]",
-    callback=_levels,
+    callback=_parse_vary,
     help=f"A prompt factor, or {', '.join(n for n in FLAGS if FLAGS[n].varies)}. Repeatable.",
 )
 @click.option("--metric", metavar="NAME", help="The primary metric.  [default: the task's]")
@@ -58,11 +61,13 @@ def print_ablation(found: Document) -> None:
     say()
     rows = []
     for name, by_metric in (found["effects"] | found["interactions"]).items():
-        e = by_metric.get(metric, {})
-        rows.append([name, change_text(e), p_text(e), figure(e.get("detectable"), 3)])
+        effect = by_metric.get(metric, {})
+        rows.append(
+            [name, change_text(effect), p_text(effect), figure(effect.get("detectable"), 3)]
+        )
     print_table(["against the first level", "effect", "p (Holm)", "detectable"], rows)
-    key = "detectable: the smallest effect that this many clusters would find four times in five"
-    say(f"\n{key}", "dim")
+    legend = "detectable: the smallest effect that this many clusters would find four times in five"
+    say(f"\n{legend}", "dim")
     for backend, best in found["best"].items():
         if best:
             implied = "backend" if len(found["best"]) > 1 else None

@@ -1,4 +1,4 @@
-"""What an ablation found, kept beside its runs for the report and for resuming."""
+"""Store an ablation's findings beside its runs, for the report and for resuming."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,8 +14,9 @@ from ...settings import FLAGS, Settings
 from ...storage.periods import previous_quarter
 
 ABLATION_FORMAT = 1
-# Every name is a digest of these, as format 1 has them. They never change, and none is added.
-_ALWAYS_NAMED = {
+# These defaults are part of every ablation's name. Changing or adding one would rename the stored
+# ablations, so that none could be resumed.
+_NAME_DEFAULTS = {
     **dict.fromkeys(["data", "limit", "prompt", "strategy", "draws", "views", "taxonomy"]),
     **dict.fromkeys(["max_tokens", "temperature", "reasoning_effort", "constrain", "period"]),
     **dict.fromkeys(["concurrency", "resolution", "max_cost", "price"]),
@@ -26,13 +27,15 @@ _ALWAYS_NAMED = {
 
 
 class _Begun(msgspec.Struct):
+    """The fields that the file of an ablation has from its start."""
+
     command: str
     status: str
     period: str | None
 
 
 class _Finished(_Begun):
-    """What readers rely on."""
+    """The fields that the file of an ablation must have once it lists runs."""
 
     task: str
     runs: list[str]
@@ -48,7 +51,10 @@ class _Finished(_Begun):
 def ablation_name(
     backends: list[str], task: str, factors: Mapping[str, list[str]], settings: Settings
 ) -> str:
-    """A digest of what an ablation asks and reports. A setting left at its default adds nothing."""
+    """Name an ablation by a digest of the settings that change what it asks or scores.
+
+    A setting that is left at its default does not change the name.
+    """
     named = {
         name: value
         for name, value in settings.items()
@@ -56,22 +62,22 @@ def ablation_name(
     }
     named = msgspec.to_builtins(named, enc_hook=lambda function: getattr(function, "__name__", ""))
     named["base_url"] = next(iter(as_list(settings["base_url"])), None)
-    return digest([backends, task, list(factors.items()), _ALWAYS_NAMED | named])[:10]
+    return digest([backends, task, list(factors.items()), _NAME_DEFAULTS | named])[:10]
 
 
 class AblationFile:
-    """The file that keeps what one ablation command found in one period."""
+    """The file with the findings of one ablation command in one period."""
 
     def __init__(self, results: Path, command: str) -> None:
         self._results, self._command = results, command
 
     def unfinished_period(self) -> str | None:
-        """Of this command's ablation, if it was cut short in the last quarter."""
+        """The previous quarter, if this command's ablation was left unfinished in it; else None."""
         for found in stored_ablations(self._results):
-            cut_short = found["status"] == "running" or found.get("stopped")
+            is_unfinished = found["status"] == "running" or found.get("stopped")
             if (
                 found["command"] == self._command
-                and cut_short
+                and is_unfinished
                 and found["period"] == previous_quarter()
             ):
                 return found["period"] or None
@@ -79,7 +85,8 @@ class AblationFile:
 
     def save(self, document: Mapping[str, Any]) -> None:
         period = "".join(c for c in document["period"] or "" if c.isalnum())
-        path = self._results / "ablations" / f"{self._command}{period and '-'}{period}.json"
+        name = f"{self._command}-{period}" if period else self._command
+        path = self._results / "ablations" / f"{name}.json"
         try:
             write_json(path, {"format": ABLATION_FORMAT, "command": self._command, **document})
         except OSError as error:
@@ -87,7 +94,7 @@ class AblationFile:
 
 
 def stored_ablations(results: Path) -> Iterator[dict[str, Any]]:
-    """What each ablation under `results` found. A damaged file is passed over."""
+    """Yield the findings of each ablation under `results`. A damaged file is skipped."""
     for path in sorted(results.glob("ablations/*.json")):
         with suppress(OSError, msgspec.DecodeError):
             found = msgspec.json.decode(path.read_bytes(), type=dict)

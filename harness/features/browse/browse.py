@@ -49,8 +49,11 @@ class PromptListing(TypedDict):
 
 
 class RunListing(TypedDict):
-    """A stored run: its folder's path and `name`, the `label` that it was given, what it asked,
-    and its primary score as it last stood."""
+    """A stored run, with what it asked and its latest primary `score`.
+
+    `run` is the path of its folder, `name` is the folder's name, and `label` is the name that you
+    gave the run.
+    """
 
     run: str
     name: str
@@ -71,20 +74,22 @@ class RunListing(TypedDict):
 
 
 def list_tasks() -> list[TaskListing]:
-    """The built-in tasks and those in ./tasks."""
-    return _each(
-        available("task"), lambda name: _about_task(load_task(name, None, {}, log.warning))
+    """List the built-in tasks and those in ./tasks."""
+    return _describe_each(
+        available("task"), lambda name: _describe_task(load_task(name, None, {}, log.warning))
     )
 
 
 def list_prompts() -> list[PromptListing]:
-    """The built-in prompts and those in ./prompts, with their factors, default level first."""
-    return _each(available("prompt"), lambda name: _about_prompt(load_prompt(name, log.warning)))
+    """List the built-in prompts and those in ./prompts. A factor's default level comes first."""
+    return _describe_each(
+        available("prompt"), lambda name: _describe_prompt(load_prompt(name, log.warning))
+    )
 
 
 def list_runs(results: str | Path = "results") -> list[RunListing]:
-    """The runs under `results`, oldest first."""
-    runs = _each(run_folders(user_path(results)), _about_run)
+    """List the runs under `results`, oldest first."""
+    runs = _describe_each(run_folders(user_path(results)), _describe_run)
     return sorted(runs, key=lambda run: run["created"])
 
 
@@ -95,10 +100,13 @@ def show_task(
     prompt: str | Path | None = None,
     factors: Mapping[str, str] | None = None,
 ) -> TaskListing:
-    """A task and the messages that open one of its samples, or an example without its data."""
+    """Describe a task, with the first messages that it sends for its first sample.
+
+    If the task's data is not at hand, the messages are those of the prompt's own example.
+    """
     loaded = load_task(str(task), prompt, factors or {}, log.warning)
     loaded = with_own_probe(loaded)
-    inputs, sample = _example(loaded.prompt), None
+    inputs, sample = _example_inputs(loaded.prompt), None
     if data or loaded.local_data:
         with TemporaryDirectory() as cache:
             settings = {"data": data or None, "prompt": prompt, "factors": factors}
@@ -108,15 +116,15 @@ def show_task(
         inputs, sample = first.inputs, first.id
     params = Params(max_tokens=0, vector=loaded.switches.by_similarity or None)
     request = loaded.opening(params, inputs)
-    return _about_task(loaded) | {"sample": sample, "messages": shown_messages(request.messages)}
+    return _describe_task(loaded) | {"sample": sample, "messages": shown_messages(request.messages)}
 
 
 def show_prompt(
     prompt: str | Path, *, factors: Mapping[str, str] | None = None, out: str | Path | None = None
 ) -> PromptListing:
-    """A prompt and the messages that it renders at the chosen levels.
+    """Describe a prompt, with the messages that it renders at the levels in `factors`.
 
-    `out` is a new file to write its template to, for you to edit.
+    With `out`, the prompt's template is also written to that new file, for you to edit.
     """
     loaded = load_prompt(str(prompt), log.warning)
     if out:
@@ -124,67 +132,67 @@ def show_prompt(
             raise InputError(f"--out {out} exists already. Choose another name.")
         save_output(user_path(out), loaded.text.encode())
     levels = loaded.levels(factors or {}, "--set")
-    messages = shown_messages(loaded.render(levels, _example(loaded)))
-    return _about_prompt(loaded) | {"levels": levels, "messages": messages}
+    messages = shown_messages(loaded.render(levels, _example_inputs(loaded)))
+    return _describe_prompt(loaded) | {"levels": levels, "messages": messages}
 
 
-def _example(prompt: Prompt) -> Inputs:
+def _example_inputs(prompt: Prompt) -> Inputs:
     return Inputs((PhotoRef(""),), prompt.example)
 
 
-def _each(things: Iterable[Any], about: Callable[[Any], D]) -> list[D]:
-    """One broken file does not hide the others."""
+def _describe_each(things: Iterable[Any], describe: Callable[[Any], D]) -> list[D]:
+    """Describe each thing. A broken one gets a warning, and does not hide the others."""
     listed = []
     for thing in things:
         try:
-            listed.append(about(thing))
+            listed.append(describe(thing))
         except InputError as error:
             log.warning(str(error))
     return listed
 
 
-def _about_task(task: Task) -> TaskListing:
-    return {
-        "name": task.name,
-        "description": task.manifest.description,
-        "file": str(task.file),
-        "prompt": task.prompt.name,
-        "levels": task.levels,
-    }
+def _describe_task(task: Task) -> TaskListing:
+    return TaskListing(
+        name=task.name,
+        description=task.manifest.description,
+        file=str(task.file),
+        prompt=task.prompt.name,
+        levels=task.levels,
+    )
 
 
-def _about_prompt(prompt: Prompt) -> PromptListing:
-    return {"name": prompt.name, "description": prompt.description, "factors": prompt.factors}
+def _describe_prompt(prompt: Prompt) -> PromptListing:
+    return PromptListing(name=prompt.name, description=prompt.description, factors=prompt.factors)
 
 
-def _about_run(folder: RunFolder) -> RunListing:
+def _describe_run(folder: RunFolder) -> RunListing:
     info, scores = folder.read_info(), folder.last_scores()
     metric = title = scores.headline[0] if scores else None
     estimate = scores.metrics.get(scores.headline[0]) if scores else None
     with suppress(InputError):  # Its task may need code that is not here.
         title = metric and stored_task(folder, info.spec).explain(metric).title
-    return {
-        "run": str(folder.path),
-        "name": folder.path.name,
-        "label": name_of(folder),
-        "status": "complete" if info.status == "complete" else "incomplete",
-        "task": info.spec.task,
-        "backend": info.spec.model,
-        "period": info.spec.period,
-        "data": info.spec.data.source,
-        "limit": info.spec.data.limit,
-        "prompt": info.spec.prompt.name,
-        "levels": info.spec.prompt.levels,
-        "created": info.created,
-        "metric": metric,
-        "title": title,
-        "score": score_document(estimate) if estimate else None,
-        "names_as_written": bool(scores and scores.names_as_written),
-    }
+    return RunListing(
+        run=str(folder.path),
+        name=folder.path.name,
+        label=name_of(folder),
+        status="complete" if info.status == "complete" else "incomplete",
+        task=info.spec.task,
+        backend=info.spec.model,
+        period=info.spec.period,
+        data=info.spec.data.source,
+        limit=info.spec.data.limit,
+        prompt=info.spec.prompt.name,
+        levels=info.spec.prompt.levels,
+        created=info.created,
+        metric=metric,
+        title=title,
+        score=score_document(estimate) if estimate else None,
+        names_as_written=bool(scores and scores.names_as_written),
+    )
 
 
 def shown_messages(messages: Iterable[Message]) -> list[ShownMessage]:
-    """Messages as a document has them."""
+    """Convert messages to the form that `--json` prints."""
 
     def part(content: str | PhotoRef) -> dict[str, str | None]:
         return {"text": content} if isinstance(content, str) else {"photo": content.sha256 or None}

@@ -11,7 +11,6 @@ from typing import Any, Literal, TypedDict
 import jinja2
 
 from ...catalog.choosing import available, with_own_probe
-from ...catalog.task import Task
 from ...core import TRAIN, InputError, Params, clean_text, counted, some_of, user_path
 from ...datasets import audit
 from ...datasets.dataset import LabelReading, build_dataset
@@ -22,7 +21,6 @@ from ...pipeline.data import load_data
 from ...pipeline.experiment import experiment_for
 from ...pipeline.load import collecting_warnings
 from ...pipeline.task import choose_task
-from ...runs.documents import as_document
 from ...runs.resolver_choice import opened_checklist
 from ..browse.browse import ShownMessage, shown_messages
 from .spellings import NearMiss, Spellings
@@ -37,9 +35,11 @@ _PROBLEMS = (
 class DataCheck(TypedDict):
     """What `check` found: first what would be asked, then each kind of problem.
 
-    For your own data it has the `format`, the `columns` in use by role, and the `readings` of the
-    labels. `people` are the photos held back. `not_in_checklist` gives each such name's near
-    spellings there, and `giveaways` the AUC of whatever alone tells which photos are novel.
+    For your own data, `format` is the kind of table, `columns` has the heading in use for each
+    role, and `readings` shows how each label was read. `people` lists the photos that are left out
+    because they show people. `not_in_checklist` maps each name that the checklist lacks to similar
+    names that it has. `giveaways` has the AUC of each column, or of photo size, that alone reveals
+    which photos are novel.
     """
 
     status: Literal["ok", "problems"]
@@ -96,47 +96,43 @@ def check(
     loaded, context, source, asked = read.task, read.context, read.source, read.dataset.samples
     items, classes, _, account = read.listing
     listed = build_dataset(items, context)
-    opening = loaded.opening(Params(max_tokens=0), asked[0].inputs)
+    first_request = loaded.opening(Params(max_tokens=0), asked[0].inputs)
     spellings = Spellings(items, loaded.ranks, {one.id: (*one.names, one.id)[0] for one in classes})
     names = {rank: len(counts) for rank, counts in spellings.counts.items()}
     sizes = photo_sizes(listed.photos.paths(), source, user_path(cache))
-    found = {
-        "task": loaded.name,
-        "data": source,
-        "samples": len(asked),
-        "specimens": len({item.specimen for item in items}),
-        "splits": dict(Counter(split for split, _ in {(i.split, i.id): 0 for i in items})),
-        "labels": {"class": len(classes)} if classes else {r: n for r, n in names.items() if n},
-        "messages": shown_messages(opening.messages),
-        "missing": list(dict.fromkeys(context.left_out.get("rows", ()))),
-        "unlabelled": list(dict.fromkeys(context.left_out.get("photos", ()))),
-        "unreadable": audit.unreadable_photos(listed),
-        "duplicates": audit.duplicate_photos(items, listed),
-        "conflicts": audit.conflicting_lineages(items, loaded.ranks),
-        "in_two_splits": audit.specimens_in_two_splits(items),
-        "format": account.format,
-        "columns": account.columns,
-        "readings": account.labels,
-        "people": context.left_out.get("people", []),
-        "unread": [label["typed"] for label in account.labels if label["status"] == "unread"],
-        **_doubtful_spellings(spellings, loaded, taxonomy, cache),
-        "copies": audit.copies_in_two_splits(listed),
-        "giveaways": giveaways(items, listed, sizes),
-        "warnings": list(notes),
-    }
-    status = "problems" if any(found[kind] for kind in _PROBLEMS) else "ok"
-    return as_document({"status": status} | found, DataCheck)
-
-
-def _doubtful_spellings(
-    spellings: Spellings, task: Task, taxonomy: str | Path | None, cache: str | Path
-) -> dict[str, Any]:
-    """A benchmark's names are not the user's to mend, so only a checklist casts doubt on them."""
-    with opened_checklist(task, taxonomy, cache) as checklist:
-        return {
-            "near_misses": spellings.near_misses(checklist) if task.loader.is_for_own_data else [],
-            "not_in_checklist": spellings.absent_from(checklist) if checklist else {},
-        }
+    with opened_checklist(loaded, taxonomy, cache) as checklist:
+        # The user cannot correct a benchmark's names, so they are only compared with a checklist.
+        near_misses = spellings.near_misses(checklist) if loaded.loader.is_for_own_data else []
+        not_in_checklist = spellings.absent_from(checklist) if checklist else {}
+    found = DataCheck(
+        status="ok",
+        task=loaded.name,
+        data=source,
+        samples=len(asked),
+        specimens=len({item.specimen for item in items}),
+        splits=dict(Counter(split for split, _ in dict.fromkeys((i.split, i.id) for i in items))),
+        labels={"class": len(classes)} if classes else {r: n for r, n in names.items() if n},
+        messages=shown_messages(first_request.messages),
+        missing=list(dict.fromkeys(context.left_out.get("rows", ()))),
+        unlabelled=list(dict.fromkeys(context.left_out.get("photos", ()))),
+        unreadable=audit.unreadable_photos(listed),
+        duplicates=audit.duplicate_photos(items, listed),
+        conflicts=audit.conflicting_lineages(items, loaded.ranks),
+        in_two_splits=audit.specimens_in_two_splits(items),
+        format=account.format,
+        columns=dict(account.columns),
+        readings=list(account.labels),
+        people=context.left_out.get("people", []),
+        unread=[label["typed"] for label in account.labels if label["status"] == "unread"],
+        near_misses=near_misses,
+        not_in_checklist=not_in_checklist,
+        copies=audit.copies_in_two_splits(listed),
+        giveaways=giveaways(items, listed, sizes),
+        warnings=list(notes),
+    )
+    if any(found.get(kind) for kind in _PROBLEMS):
+        found["status"] = "problems"
+    return found
 
 
 def init(
@@ -178,4 +174,5 @@ def _manifest(found: DataCheck, name: str, path: str, columns: Mapping[str, str]
 
 
 def _quoted(text: str) -> str:
+    """Write a text as a TOML string."""
     return json.dumps(clean_text(text), ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -35,22 +35,31 @@ from ...pipeline.params import choose_thinking
 from ...settings import FOR_DOCTOR, Settings, takes_settings
 
 _PHOTO, _PIXELS = "sample/s03.jpg", 512
-_SHORT_CAP, _THINKING_CAP = 40, 2048
-_NAME_IT = "Which animal is in this photograph? Answer in a few words."
-_PONDER = "How many legs would 17 of this animal and 23 bees have together? Think it through."
+_SHORT_MAX_TOKENS, _THINKING_MAX_TOKENS = 40, 2048
+_NAMING_PROMPT = "Which animal is in this photograph? Answer in a few words."
+_THINKING_PROMPT = (
+    "How many legs would 17 of this animal and 23 bees have together? Think it through."
+)
 _CHOICES = ["bear", "bee", "Unknown"]
 _SEES_NOTHING = re.compile(r"\b(?:no|see (?:an|any|the)) (?:image|photo)", re.IGNORECASE)
 
 
 class Check(TypedDict):
-    """One feature. It is `unsupported` if the route lacks it, and `skipped` after a failure."""
+    """The result of trying one feature.
+
+    The `status` is `unsupported` if the model or route lacks the feature, and `skipped` if the
+    first request failed.
+    """
 
     status: Literal["ok", "failed", "unsupported", "skipped"]
     detail: str
 
 
 class Diagnosis(TypedDict):
-    """The `checks` of key, image, thinking, schema, logprobs, usage and price, and their cost."""
+    """What `doctor` found, and what its requests cost.
+
+    `checks` has a Check for each of key, image, thinking, schema, logprobs, usage and price.
+    """
 
     backend: str
     status: Literal["ok", "failed"]
@@ -63,8 +72,8 @@ def doctor(backend: str, **settings: Unpack[Settings]) -> Diagnosis:
 
     It costs about a cent, and nothing is cached or stored. Raises InputError if there is no key.
     """
-    if stray := settings.keys() - FOR_DOCTOR:
-        raise InputError(f"doctor takes no {', '.join(sorted(stray))}. Leave it out.")
+    if unknown := settings.keys() - FOR_DOCTOR:
+        raise InputError(f"doctor takes no {', '.join(sorted(unknown))}. Leave it out.")
     experiment = experiment_for(backend, "sample", {**settings, "resolution": _PIXELS})
     trial = _Trial(choose_backend(experiment, log.warning), experiment)
     if "vector" in trial.backend.limits.supports:
@@ -74,19 +83,19 @@ def doctor(backend: str, **settings: Unpack[Settings]) -> Diagnosis:
         if loop.run(trial.send_requests()):
             raise KeyboardInterrupt
     checks, identity = dict(trial.checks()), trial.backend.identity
-    return {
-        "backend": f"{identity.route}:{identity.model}",
-        "status": "failed" if any(c["status"] == "failed" for c in checks.values()) else "ok",
-        "checks": checks,
-        "cost_usd": trial.cost_usd,
-    }
+    return Diagnosis(
+        backend=f"{identity.route}:{identity.model}",
+        status="failed" if any(c["status"] == "failed" for c in checks.values()) else "ok",
+        checks=checks,
+        cost_usd=trial.cost_usd,
+    )
 
 
 takes_settings(doctor, FOR_DOCTOR)
 
 
 class _Trial:
-    """A backend, and what came of each request that tries one of its features."""
+    """Sends a backend one request for each feature, and checks the outcomes."""
 
     def __init__(self, backend: Backend, experiment: Experiment) -> None:
         self.backend, self._price = backend, find_price(backend, experiment)
@@ -96,9 +105,8 @@ class _Trial:
     async def send_requests(self) -> None:
         file: Path = built_in("task") / _PHOTO
         photo = PhotoRef(hashlib.sha256(file.read_bytes()).hexdigest())
-        photos = {
-            photo: PhotoLibrary({photo.sha256: file}).prepare(photo, self.backend.identity.images)
-        }
+        library = PhotoLibrary({photo.sha256: file})
+        photos = {photo: library.prepare(photo, self.backend.identity.images)}
         try:
             for feature, text, params in self._requests():
                 params = replace(params, extra_body=self._extra_body)
@@ -110,29 +118,35 @@ class _Trial:
             await self.backend.close()
 
     def _requests(self) -> Iterator[tuple[str, str, Params]]:
+        """Yield each feature that the backend offers, with the text and parameters that try it."""
         facts, limits = self.backend.facts, self.backend.limits
         offered = facts.thinking & limits.thinking
-        can_stop = facts.reasons and "off" in offered and bool(facts.maker or limits.in_process)
-        is_brief = can_stop or not facts.reasons
+        can_turn_off = facts.reasons and "off" in offered and bool(facts.maker or limits.in_process)
+        is_brief = can_turn_off or not facts.reasons
         plain = Params(
-            _SHORT_CAP if is_brief else _THINKING_CAP, thinking="off" if can_stop else None
+            _SHORT_MAX_TOKENS if is_brief else _THINKING_MAX_TOKENS,
+            thinking="off" if can_turn_off else None,
         )
-        yield "image", _NAME_IT, plain
+        yield "image", _NAMING_PROMPT, plain
         if "on" in offered:
-            low = (
-                "low" if "low" in facts.efforts and "reasoning_effort" in limits.supports else None
+            has_low_effort = "low" in facts.efforts and "reasoning_effort" in limits.supports
+            effort, thinking = choose_thinking(
+                self.backend, "low" if has_low_effort else None, "on"
             )
-            effort, thinking = choose_thinking(self.backend, low, "on")
             thinking = thinking if thinking == "on" else facts.least_budget
-            params = Params(_THINKING_CAP, reasoning_effort=effort, thinking=thinking)
-            yield "thinking", _PONDER, params
+            params = Params(_THINKING_MAX_TOKENS, reasoning_effort=effort, thinking=thinking)
+            yield "thinking", _THINKING_PROMPT, params
         if "pattern" in limits.supports:
             pattern = rf'\{{"animal": "({"|".join(_CHOICES)})"\}}'
-            yield "schema", _NAME_IT, replace(plain, pattern=pattern)
+            yield "schema", _NAMING_PROMPT, replace(plain, pattern=pattern)
         elif "schema" in limits.supports:
-            yield "schema", _NAME_IT, replace(plain, schema=object_of({"animal": one_of(_CHOICES)}))
-        if "logprobs" in limits.supports | (limits.without_thinking if can_stop else set()):
-            yield "logprobs", _NAME_IT, replace(plain, logprobs=facts.most_logprobs)
+            yield (
+                "schema",
+                _NAMING_PROMPT,
+                replace(plain, schema=object_of({"animal": one_of(_CHOICES)})),
+            )
+        if "logprobs" in limits.supports | (limits.without_thinking if can_turn_off else set()):
+            yield "logprobs", _NAMING_PROMPT, replace(plain, logprobs=facts.most_logprobs)
 
     @property
     def cost_usd(self) -> float | None:
@@ -143,7 +157,7 @@ class _Trial:
 
     def checks(self) -> Iterator[tuple[str, Check]]:
         first = self._outcomes["image"]
-        yield "key", _key(first)
+        yield "key", _check_key(first)
         for feature, check_reply in _CHECK_OF_FEATURE.items():
             outcome = self._outcomes.get(feature)
             if feature == "thinking" and outcome and self._may_not_think(outcome):
@@ -151,80 +165,81 @@ class _Trial:
             elif isinstance(outcome, Reply):
                 yield feature, check_reply(outcome)
             elif outcome and (feature != "image" or outcome.kind == "rejected"):
-                yield feature, _check(False, outcome.message)
+                yield feature, _ok_if(False, outcome.message)
             elif isinstance(first, Failure):
                 yield feature, _SKIPPED
             else:
                 yield feature, {"status": "unsupported", "detail": "Not by this model and route."}
-        yield "usage", _usage(first) if isinstance(first, Reply) else _SKIPPED
-        yield "price", self._price_check()
+        yield "usage", _check_usage(first) if isinstance(first, Reply) else _SKIPPED
+        yield "price", self._check_price()
 
     def _may_not_think(self, outcome: Outcome) -> bool:
-        """A served model that nothing is known of may simply be one that does not think."""
+        """True if an unknown served model showed no thinking, which need not be a fault."""
         if self.backend.facts.maker or self.backend.limits.in_process:
             return False
         if isinstance(outcome, Failure):
             return outcome.kind != "transient"
-        return _thinking(outcome)["status"] != "ok"
+        return _check_thinking(outcome)["status"] != "ok"
 
-    def _price_check(self) -> Check:
+    def _check_price(self) -> Check:
         if self._price is None:
-            unknown = _check(False, "Unknown. Pass --price INPUT,OUTPUT.")
+            unknown = _ok_if(False, "Unknown. Pass --price INPUT,OUTPUT.")
             return unknown if self.backend.limits.billed else unknown | {"status": "unsupported"}
-        read, written = (self._price(Usage(*n)) * 1000 for n in ((1000, 0), (0, 1000)))
-        return _check(True, f"${read:g} in and ${written:g} out per million tokens.")
+        read = self._price(Usage(input=1000, output=0)) * 1000
+        written = self._price(Usage(input=0, output=1000)) * 1000
+        return _ok_if(True, f"${read:g} in and ${written:g} out per million tokens.")
 
 
 _SKIPPED: Check = {"status": "skipped", "detail": "The first request failed."}
 
 
-def _check(works: object, detail: str) -> Check:
+def _ok_if(works: object, detail: str) -> Check:
     return {"status": "ok" if works else "failed", "detail": detail}
 
 
-def _key(first: Outcome) -> Check:
+def _check_key(first: Outcome) -> Check:
     if isinstance(first, Failure) and first.kind != "rejected":
-        return _check(False, first.message)
+        return _ok_if(False, first.message)
     served = first.model if isinstance(first, Reply) else None
-    return _check(True, f"Accepted, and served by {served}." if served else "Accepted.")
+    return _ok_if(True, f"Accepted, and served by {served}." if served else "Accepted.")
 
 
-def _image(reply: Reply) -> Check:
+def _check_image(reply: Reply) -> Check:
     sees = reply.text.strip() and reply.stop != "refusal" and not _SEES_NOTHING.search(reply.text)
-    return _check(sees, f"Shown a polar bear, it said {reply.text.strip()[:80]!r}.")
+    return _ok_if(sees, f"Shown a polar bear, it said {reply.text.strip()[:80]!r}.")
 
 
-def _thinking(reply: Reply) -> Check:
+def _check_thinking(reply: Reply) -> Check:
     tokens = reply.usage.reasoning if reply.usage else 0
     is_shown = bool(reply.thoughts or thoughts_in(reply.text))
     if not (tokens or is_shown):
-        return _check(False, "It was asked to think, and neither thoughts nor their tokens came.")
+        return _ok_if(False, "It was asked to think, and neither thoughts nor their tokens came.")
     shown = "are shown" if is_shown else "are not shown"
-    return _check(True, f"{tokens:,} reasoning tokens. The thoughts {shown}.")
+    return _ok_if(True, f"{tokens:,} reasoning tokens. The thoughts {shown}.")
 
 
-def _schema(reply: Reply) -> Check:
+def _check_schema(reply: Reply) -> Check:
     try:
         fits = msgspec.json.decode(reply.text) in [{"animal": choice} for choice in _CHOICES]
     except msgspec.DecodeError:
         fits = False
-    return _check(fits, f"It {'kept' if fits else 'did not keep'} to it: {reply.text[:80]!r}.")
+    return _ok_if(fits, f"It {'kept' if fits else 'did not keep'} to it: {reply.text[:80]!r}.")
 
 
-def _logprobs(reply: Reply) -> Check:
+def _check_logprobs(reply: Reply) -> Check:
     count = len(reply.logprobs or ())
-    return _check(count, f"{count or 'No'} alternatives came for the first token.")
+    return _ok_if(count, f"{count or 'No'} alternatives came for the first token.")
 
 
-def _usage(reply: Reply) -> Check:
+def _check_usage(reply: Reply) -> Check:
     if not (reply.usage and reply.usage.input):
-        return _check(False, "No token counts came, so costs would be unknown.")
-    return _check(True, f"{reply.usage.input:,} tokens in and {reply.usage.output:,} out.")
+        return _ok_if(False, "No token counts came, so costs would be unknown.")
+    return _ok_if(True, f"{reply.usage.input:,} tokens in and {reply.usage.output:,} out.")
 
 
 _CHECK_OF_FEATURE = {
-    "image": _image,
-    "thinking": _thinking,
-    "schema": _schema,
-    "logprobs": _logprobs,
+    "image": _check_image,
+    "thinking": _check_thinking,
+    "schema": _check_schema,
+    "logprobs": _check_logprobs,
 }

@@ -12,7 +12,7 @@ import harness
 from ...console import flags
 from ...console.asking import (
     ProgressBar,
-    ask_and_conclude,
+    ask_and_report,
     confirm,
     exit_if_incomplete,
     print_estimate,
@@ -41,7 +41,7 @@ from .results import compared
     "names",
     multiple=True,
     metavar="LABEL",
-    help="What to call the run. With several backends, one for each, or one to put before each.",
+    help="What to call the run. With several backends, give one name each, or one prefix for all.",
 )
 @flags.settings(*FLAGS)
 @flags.all_metrics
@@ -63,12 +63,12 @@ def evaluate(
     """
     if dry_run:
         estimate = harness.estimate(backends, task, **settings)
-        only, *others = estimate["runs"]
-        (print_json if as_json else print_estimate)(estimate if others else only)
+        show = print_json if as_json else print_estimate
+        show(estimate if len(estimate["runs"]) > 1 else estimate["runs"][0])
         return
     ask = partial(harness.evaluate, task=task, name=names, **settings)
     if len(backends) == 1:
-        ask_and_conclude(partial(ask, backends[0]), as_json, all_metrics)
+        ask_and_report(partial(ask, backends[0]), as_json, all_metrics)
     else:
         _ask_several(partial(ask, backends), as_json, all_metrics)
 
@@ -92,18 +92,18 @@ def _ask_several(ask: Callable[..., Any], as_json: bool, all_metrics: bool) -> N
 
 
 def _print_several(results: harness.Results, all_metrics: bool) -> None:
-    for board in results.comparison:
-        print_board(board)
+    for leaderboard in results.comparison:
+        print_board(leaderboard)
         say()
     for result in results:
         if all_metrics:
             print_result(result, all_metrics)
             say()
         else:
-            fates = (
+            counts = (
                 f"{n:,} {name}" for name, n in result.counts.items() if n and name != "samples"
             )
-            say(f"Run: {result.run} ({', '.join(fates)})")
+            say(f"Run: {result.run} ({', '.join(counts)})")
     say_spent(results.cost_usd, results.possible_cost_usd)
     if not all_metrics and results[0].notice:
         say(results[0].notice, "bold")

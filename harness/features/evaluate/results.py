@@ -1,4 +1,4 @@
-"""What several models' runs came to, with their comparison."""
+"""The results of several models' runs, with their comparison."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from ..compare.leaderboards import Standings, boards_of, overview_rows
 
 
 class Spent(TypedDict):
-    """What was certainly spent, and the most that may have been besides. None is unknown."""
+    """The certain cost, and the most that may have been spent besides. None means unknown."""
 
     cost_usd: float | None
     possible_cost_usd: float | None
@@ -22,19 +22,21 @@ class Spent(TypedDict):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Results:
-    """The runs of several backends. It can be indexed and looped over as its `runs` can, and given
-    wherever several runs are asked for."""
+    """The results of several backends' runs, and their comparison.
+
+    Index it or loop over it to get each Result, or pass it to any function that takes several runs.
+    """
 
     status: RunStatus
-    """Incomplete if any run is, or could not begin."""
+    """"incomplete" if any run is incomplete or could not begin, and otherwise "complete"."""
     cost_usd: float | None
     """What this command certainly spent; None where a price is unknown."""
     possible_cost_usd: float | None
-    """The most that it may have spent besides."""
+    """The most that this command may have spent besides, on calls whose cost is unknown."""
     runs: list[Result]
-    """In the order of the backends."""
+    """Each backend's Result, in the order that the backends were given."""
     comparison: list[Standings]
-    """The runs ranked and tested against the best, for each test set."""
+    """A leaderboard for each test set, with the runs ranked and tested against the best."""
     errors: list[dict[str, str]]
     """Each `backend` that could not begin once others had been paid for, and its `error`."""
 
@@ -58,13 +60,13 @@ class Results:
         return "".join(as_html(_sentences(b), overview_rows(b)) for b in self.comparison)
 
 
-def _sentences(board: Standings) -> list[str]:
-    mark = [f"Scored with {AS_WRITTEN}."] if board["names_as_written"] else []
-    return [board["verdict"], *mark]
+def _sentences(leaderboard: Standings) -> list[str]:
+    caveats = [f"Scored with {AS_WRITTEN}."] if leaderboard["names_as_written"] else []
+    return [leaderboard["verdict"], *caveats]
 
 
 def compared(results: Sequence[Result], errors: Sequence[dict[str, str]] = ()) -> Results:
-    """Several runs' results as one."""
+    """Gather several runs' results, with their total cost and their comparison."""
     complete = not errors and all(result.status == "complete" for result in results)
     return Results(
         status="complete" if complete else "incomplete",
@@ -84,5 +86,7 @@ def spending_of(results: Sequence[Result]) -> Spent:
 
 
 def comparison_of(results: Sequence[Result]) -> list[Standings]:
-    """A board for each test set among these runs."""
-    return [board.to_dict() for board in boards_of(open_runs(results, ""))] if results else []
+    """Make a leaderboard for each test set among these runs."""
+    if not results:
+        return []
+    return [leaderboard.to_dict() for leaderboard in boards_of(open_runs(results, ""))]

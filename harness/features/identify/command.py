@@ -1,6 +1,6 @@
 """harness threshold and harness identify"""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,9 +9,12 @@ import harness
 from ...console import flags
 from ...console.asking import ProgressBar, confirm, print_estimate
 from ...console.results import say_spent
-from ...console.terminal import INCOMPLETE, Document, complain, print_json, print_table, say
+from ...console.terminal import INCOMPLETE, complain, print_json, print_table, say
 from ...core import counted, user_path
 from ...settings import FOR_IDENTIFY
+
+if TYPE_CHECKING:
+    from .thresholds import Interval, SheetThresholds, Threshold, Thresholds
 
 _precision = click.option(
     "--precision",
@@ -28,15 +31,19 @@ _precision = click.option(
 @flags.settings("results")
 @flags.as_json
 def threshold(run: str, as_json: bool, **given: Any) -> None:
-    """For each rank, find the confidence from which RUN's answers are right often enough.
+    """For each rank, find the confidence above which RUN's answers are right often enough.
 
-    It is chosen by a lower bound that respects bursts and specimens, so that it holds for new
-    photos of the same kind. No model is called.
+    The threshold is chosen by a lower bound on the precision that allows for bursts and repeated
+    specimens, so that it holds for new photos of the same kind. No model is called.
     """
     from ...storage.names import names_by_model
 
     if not (names := names_by_model(run, user_path(given.get("results") or "results"))):
-        (print_json if as_json else _print_thresholds)(harness.threshold(run, **given))
+        found = harness.threshold(run, **given)
+        if as_json:
+            print_json(found)
+        else:
+            _print_thresholds(found)
         return
     each = {name: harness.threshold(name, **given) for name in names}
     if as_json:
@@ -54,14 +61,16 @@ def threshold(run: str, as_json: bool, **given: Any) -> None:
 @click.option("--backend", metavar="MODEL", help="As for eval. Without --like, nothing is checked.")
 @_precision
 @click.option("--out", required=True, metavar="FILE", help="The sheet to write: .csv or .xlsx.")
-@click.option("--task", metavar="NAME|FILE", help="Whose question to ask, without --like.")
+@click.option(
+    "--task", metavar="NAME|FILE", help="The task whose question is asked, if there is no --like."
+)
 @flags.settings(*FOR_IDENTIFY)
 @flags.dry_run
 @flags.as_json
 def identify(as_json: bool, dry_run: bool, **given: Any) -> None:
     """Name the photos in FOLDER, and write a sheet with a row for each file.
 
-    A table in FOLDER, or an export given in its place, has its columns carried through. Replies are
+    If FOLDER holds a table, or is an export, its columns are copied into the sheet. Replies are
     stored as they arrive, and the same command again asks only for what is missing. It keeps the
     rows that you have corrected or verified, and adds any new photos.
 
@@ -89,38 +98,45 @@ def identify(as_json: bool, dry_run: bool, **given: Any) -> None:
         click.get_current_context().exit(INCOMPLETE)
 
 
-def _print_thresholds(found: Document) -> None:
+def _print_thresholds(found: "Thresholds") -> None:
     each = found["ranks"] | ({"empty frame": found["empty"]} if found["empty"] else {})
     say(f"To be right {found['target'] * 100:g}% of the time:\n", "bold")
     print_table(["", "accept from", "precision", "coverage"], map(_row, each, each.values()))
     say()
-    _print_sheet(found["sheet"])
+    _print_sheet_thresholds(found["sheet"])
     for name, one in each.items():
         if one["reason"]:
             say(f"{name}: {one['reason']}")
     say("Coverage is the share of labelled photos that get such a name. [95% interval]", "dim")
 
 
-def _print_sheet(sheet: Document) -> None:
-    cuts = [
-        f"{rank} from {cut:.6g}" for rank, cut in sheet["thresholds"].items() if cut is not None
+def _print_sheet_thresholds(sheet: "SheetThresholds") -> None:
+    rules = [
+        f"{rank} from {minimum:.6g}"
+        for rank, minimum in sheet["thresholds"].items()
+        if minimum is not None
     ]
-    if not cuts:
+    if not rules:
         say("`harness identify` would accept no name.")
     elif len(sheet["thresholds"]) > 1:
-        say(f"`harness identify` accepts {', or else '.join(cuts)}.")
-        precision, coverage = _share(sheet["precision"]), _share(sheet["coverage"])
+        say(f"`harness identify` accepts {', or else '.join(rules)}.")
+        precision, coverage = _interval_text(sheet["precision"]), _interval_text(sheet["coverage"])
         say(f"Together: precision {precision}, coverage {coverage}")
 
 
-def _share(estimate: Document) -> str:
+def _interval_text(estimate: "Interval") -> str:
     return "{value:.3f} [{low:.3f}, {high:.3f}]".format(**estimate)
 
 
-def _row(name: str, one: Document) -> list[str]:
+def _row(name: str, one: "Threshold") -> list[str]:
     if one["threshold"] is None:
         return [name, "none", "-", "-"]
-    return [name, f"{one['threshold']:.6g}", _share(one["precision"]), _share(one["coverage"])]
+    return [
+        name,
+        f"{one['threshold']:.6g}",
+        _interval_text(one["precision"]),
+        _interval_text(one["coverage"]),
+    ]
 
 
 def _print_identification(result: harness.Identification) -> None:

@@ -1,4 +1,4 @@
-"""Name photos that have no labels, and write a sheet of the identifications."""
+"""Name photos that have no labels, and write an identification sheet."""
 
 import dataclasses
 import html
@@ -40,20 +40,20 @@ _SUBFOLDER = "identified"
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Identification(Result):
-    """The Result of naming photos."""
+    """The Result of `identify`, with a summary of the identification sheet."""
 
     out: Path
-    """The sheet."""
+    """The path of the identification sheet."""
     rows: int
-    """How many rows it has: one for each file, unless a person has added more."""
+    """The number of rows: one for each file, and any that a person has added."""
     accepted: dict[str, int]
-    """How many of them were accepted at each rank, as a `class`, or as `empty`."""
+    """The number of rows that were accepted at each rank, as a `class`, or as `empty`."""
     verified: int
-    """How many a person had corrected or agreed with, in the sheet that was there."""
+    """The number of rows that a person had corrected or confirmed in the earlier sheet."""
     needs_review: int
-    """How many a person should look at."""
+    """The number of rows that a person should review."""
     thresholds: Thresholds | None
-    """Those that were applied, if any."""
+    """The confidence thresholds that were applied, or None if the names are unchecked."""
 
     def __repr__(self) -> str:
         accepted = "".join(
@@ -108,20 +108,20 @@ def identify(
 ) -> Identification | CostEstimate:
     """Name the photos in `folder`, and write a row for each to `out`, a .csv or .xlsx file.
 
-    With `like`, they are asked about exactly as in that run, and a name is accepted where it
-    reaches that run's threshold for `precision`. With only a `backend`, every row is unchecked.
-    If `out` is there already, what people have changed in it is kept.
+    `like` is a run on labelled photos. The new photos are asked about exactly as in that run, and a
+    name is accepted if its confidence reaches that run's threshold for `precision`. With only a
+    `backend`, every row is unchecked. If `out` exists already, people's edits to it are kept.
     The cache, the budget and resuming are as for `evaluate`. `dry_run` gives what `estimate` would.
     """
     sheet, path = user_path(out), user_path(folder)
-    _check_request(path, sheet, settings)
+    _check_arguments(path, sheet, settings)
     chosen = parse_settings({**settings, "data": path})
     stored = open_run(like, chosen["results"]) if like else None
     chosen["results"] = user_path(chosen["results"]) / _SUBFOLDER
     photos, thresholds = _load(stored, backend, task, precision, chosen, sheet, dry_run)
     if sheet.resolve() == photos.listing.account.source:
         raise InputError(f"--out {sheet} is the table of these photos. Choose another name.")
-    _earlier_sheet(sheet, photos)  # To refuse before anything is paid.
+    _read_earlier_sheet(sheet, photos)  # Refuse an unusable sheet before anything is paid.
     if dry_run:
         return estimate_of(photos.job)
     try:
@@ -133,14 +133,14 @@ def identify(
     return _write_sheet(result, photos, stored, thresholds, sheet)
 
 
-def _check_request(folder: Path, sheet: Path, settings: Settings) -> None:
+def _check_arguments(folder: Path, sheet: Path, settings: Settings) -> None:
     output_format(sheet, (".csv", ".xlsx"))
-    if odd := [name for name in settings if name not in FOR_IDENTIFY]:
-        raise InputError(f"identify has no setting called {some_of(odd)}. Leave it out.")
+    if unknown := [name for name in settings if name not in FOR_IDENTIFY]:
+        raise InputError(f"identify has no setting called {some_of(unknown)}. Leave it out.")
     if not folder.exists():
         raise InputError(f"{folder} does not exist. Check the path.")
-    above = next(one for one in sheet.resolve().parents if one.exists())
-    if sheet.is_dir() or not (above.is_dir() and os.access(above, os.W_OK)):
+    parent = next(one for one in sheet.resolve().parents if one.exists())
+    if sheet.is_dir() or not (parent.is_dir() and os.access(parent, os.W_OK)):
         raise InputError(f"--out {sheet} cannot be written. Choose another.")
 
 
@@ -153,6 +153,7 @@ def _load(
     sheet: Path,
     dry_run: bool,
 ) -> tuple[NewPhotos, Thresholds | None]:
+    """Load the new photos' Job, and the thresholds of the `like` run if it has any."""
     if like is None:
         if backend is None:
             raise InputError("Say how to ask: with --like RUN, or with --backend MODEL.")
@@ -180,15 +181,17 @@ def _load(
     thresholds = thresholds_of(like, target)
     for warning in thresholds["warnings"]:
         warn(warning)
-    if lacking := [rank for rank, cut in thresholds["sheet"]["thresholds"].items() if cut is None]:
+    by_rank = thresholds["sheet"]["thresholds"]
+    if missing := [rank for rank, threshold in by_rank.items() if threshold is None]:
         warn(
             f"{like.shown_name} gives no threshold for a precision of {target:g} at "
-            f"{', '.join(lacking)}, so no name is accepted there. `harness threshold` says why."
+            f"{', '.join(missing)}, so no name is accepted there. `harness threshold` says why."
         )
     return photos, thresholds
 
 
 def _offers_empty(run: Run) -> bool:
+    """True if the run's model was allowed to answer that a photo is empty."""
     names = (name for one in run.task.classes for name in one.names)
     return run.task.switches.allows_empty or any(map(means_empty, names))
 
@@ -197,7 +200,7 @@ def _root_of(photos: NewPhotos) -> Path:
     return photos.listing.account.root or Path(photos.job.spec.data.source)
 
 
-def _earlier_sheet(sheet: Path, photos: NewPhotos) -> EarlierSheet:
+def _read_earlier_sheet(sheet: Path, photos: NewPhotos) -> EarlierSheet:
     files, samples = photos.listing.account.files, photos.job.dataset.samples
     earlier = EarlierSheet(sheet, _root_of(photos), files, samples)
     earlier.require_kind(by_class=photos.job.task.marker.by_class)
@@ -211,6 +214,7 @@ def _write_sheet(
     thresholds: Thresholds | None,
     sheet: Path,
 ) -> Identification:
+    """Write the identification sheet, keeping people's edits to an earlier one."""
     notes, files = Notes(result.warnings), photos.listing.account.files
     measured = like.scores.served_models if like and thresholds else {}
     if measured and (others := result.served_models.keys() - measured.keys()):
@@ -222,7 +226,7 @@ def _write_sheet(
         )
     run = Run(RunFolder(result.run))
     rows = identifications(run, files, photos.listing.items, thresholds, _root_of(photos), sheet)
-    earlier = _earlier_sheet(sheet, photos)  # It may have been saved since the run began.
+    earlier = _read_earlier_sheet(sheet, photos)  # It may have been saved since the run began.
     rows = earlier.merged_with(rows, like.samples if like else ())
     table = [list(rows[0]), *(list(row.values()) for row in rows)]
     _save(sheet, table_bytes(sheet, "identifications", table, links="link"), earlier.edited, notes)
@@ -246,11 +250,11 @@ def _write_sheet(
 
 
 def _save(sheet: Path, content: bytes, edited: int, notes: Notes) -> None:
-    """Write the sheet. An earlier one is copied first, to keep its colours and other tabs."""
+    """Write the sheet. An earlier one is backed up first, to keep its colours and worksheets."""
     if sheet.is_file() and (earlier := sheet.read_bytes()) != content:
         names = (sheet.with_name(f"{sheet.name}.{number}.bak") for number in count(1))
-        kept = next(name for name in names if not name.exists())
-        save_output(kept, earlier)
+        backup = next(name for name in names if not name.exists())
+        save_output(backup, earlier)
         rows = f"Kept {counted(edited, 'edited row')}. " if edited else ""
-        notes.warn(f"{rows}The previous sheet is saved as {kept.name}.")
+        notes.warn(f"{rows}The previous sheet is saved as {backup.name}.")
     save_output(sheet, content)

@@ -8,7 +8,7 @@ import click
 import harness
 
 from ...console import flags
-from ...console.asking import ask_and_conclude, print_estimate
+from ...console.asking import ask_and_report, print_estimate
 from ...console.results import conclude
 from ...console.terminal import print_either, print_json
 from .judge import FOR_JUDGES
@@ -17,13 +17,20 @@ from .judge import FOR_JUDGES
 @click.command(cls=flags.CommandWithSettings)
 @click.argument("run")
 @click.option(
-    "--backend", required=True, multiple=True, metavar="MODEL", help="Repeat it for a panel."
+    "--backend",
+    required=True,
+    multiple=True,
+    metavar="MODEL",
+    help="The judge. Repeat it for a panel.",
 )
 @click.option("--notes", metavar="FILE", help="A table of experts' notes: taxon, notes.")
 @click.option(
-    "--rubric", "prompt", metavar="NAME|FILE", help="Another rubric than prompts/rubric.jinja."
+    "--rubric",
+    "prompt",
+    metavar="NAME|FILE",
+    help="A rubric to use instead of prompts/rubric.jinja.",
 )
-@click.option("--data", metavar="PATH", help="Where the photos lie, if they have moved.")
+@click.option("--data", metavar="PATH", help="Where the photos are, if they have moved.")
 @flags.settings(*FOR_JUDGES)
 @flags.dry_run
 @flags.as_json
@@ -35,35 +42,41 @@ def judge(
         estimate = harness.judge(run, backend, dry_run=True, **settings)
         (print_json if as_json else print_estimate)(estimate)
     else:
-        ask_and_conclude(
-            partial(harness.judge, run, backend, **settings), as_json, all_metrics=True
-        )
+        ask_and_report(partial(harness.judge, run, backend, **settings), as_json, all_metrics=True)
 
 
 @click.command()
 @click.argument("judge_runs", nargs=-1, required=True)
 @click.option(
-    "--export", "out", metavar="FILE.csv", help="Write a blind sheet for people to fill in."
+    "--export", "out", metavar="FILE.csv", help="Write a blind grading form for people to fill in."
 )
 @click.option(
     "--size", type=click.IntRange(min=1), default=200, show_default=True, help="Rows to export."
 )
-@click.option("--seed", type=int, default=0, help="Which rows to export.")
+@click.option("--seed", type=int, default=0, help="The seed that picks the rows to export.")
 @click.option(
-    "--import", "sheets", multiple=True, metavar="FILE", help="A filled sheet; one per person."
+    "--import",
+    "forms",
+    multiple=True,
+    metavar="FILE",
+    help="A filled grading form; one per person.",
 )
 @flags.settings("results")
 @flags.as_json
 def validate(
-    judge_runs: tuple[str, ...], out: str | None, sheets: tuple[str, ...], as_json: bool, **how: Any
+    judge_runs: tuple[str, ...],
+    out: str | None,
+    forms: tuple[str, ...],
+    as_json: bool,
+    **settings: Any,
 ) -> None:
-    """Export a blind sheet from JUDGE_RUNS, or import filled ones into one of them."""
-    if out and not sheets:
-        rows = harness.export_sheet(judge_runs, out, **how)
+    """Export a blind grading form from JUDGE_RUNS, or import filled forms into one of them."""
+    if out and not forms:
+        rows = harness.export_sheet(judge_runs, out, **settings)
         print_either(as_json, {"sheet": out, "rows": rows}, f"Wrote {rows:,} rows to {out}")
-    elif sheets and not out and len(judge_runs) == 1:
+    elif forms and not out and len(judge_runs) == 1:
         conclude(
-            harness.validate_judge(judge_runs[0], sheets, results=how["results"]),
+            harness.validate_judge(judge_runs[0], forms, results=settings["results"]),
             as_json,
             all_metrics=True,
         )

@@ -29,7 +29,7 @@ from ...storage.names import checked_name, give_name
     "--metric",
     multiple=True,
     metavar="FILE.py:FUNCTION",
-    help="Add your own to the run. Repeatable.",
+    help="Add a metric of your own to the run. Repeatable.",
 )
 @flags.all_metrics
 @flags.as_json
@@ -50,21 +50,21 @@ def score(
 
     No model is called.
     """
-    reading = {key: settings.pop(key) for key in flags.OWN_DATA}
-    is_read_otherwise = any(reading.values())
+    own_data = {key: settings.pop(key) for key in flags.OWN_DATA}
+    has_own_data_flags = any(own_data.values())
     if name is not None:
         name = checked_name(name)
     if metric and not run:
         raise click.UsageError("--metric is added to a stored RUN. Score the file first.")
-    if submission and task and not (run or replies or settings["taxonomy"] or is_read_otherwise):
+    if submission and task and not (run or replies or settings["taxonomy"] or has_own_data_flags):
         result = harness.score_submission(
             task, submission, data=data, data_options=data_options, results=settings["results"]
         )
-    elif run and not (task or data or replies or submission or data_options or is_read_otherwise):
+    elif run and not (task or data or replies or submission or data_options or has_own_data_flags):
         result = harness.score(run, metric=metric, **settings)
     elif (task or data) and replies and not (run or submission):
         result = harness.score_replies(
-            task, replies, data=data, data_options=data_options, **reading, **settings
+            task, replies, data=data, data_options=data_options, **own_data, **settings
         )
     else:
         raise click.UsageError(
@@ -78,13 +78,20 @@ def score(
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True)
-@click.option("--vote", is_flag=True, help="The commonest answer wins; a tie, the earlier run's.")
-@click.option("--cascade", is_flag=True, help="Go on to the next run where one has no full answer.")
-@click.option("--min-confidence", type=float, metavar="P", help="Also go on below this confidence.")
+@click.option("--vote", is_flag=True, help="Take the commonest answer. The earlier run wins a tie.")
+@click.option(
+    "--cascade", is_flag=True, help="Use the next run's answer where a run has no full answer."
+)
+@click.option(
+    "--min-confidence",
+    type=float,
+    metavar="P",
+    help="With --cascade, also use the next run's answer below this confidence.",
+)
 @click.option("--name", metavar="LABEL", help="What to call the run.")
 @flags.settings("results")
 @flags.all_metrics
 @flags.as_json
 def combine(runs: tuple[str, ...], all_metrics: bool, as_json: bool, **given: Any) -> None:
-    """Make an ordinary run of what RUNS answered, with the cost that it would have had."""
+    """Combine the answers of RUNS into one ordinary run, with the cost that it would have had."""
     conclude(harness.combine(*runs, **given), as_json, all_metrics)

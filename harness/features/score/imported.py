@@ -29,10 +29,7 @@ from ...pipeline.experiment import Experiment, experiment_for
 from ...pipeline.job import begin_run, make_spec
 from ...pipeline.load import collecting_warnings
 from ...pipeline.task import choose_task
-from ...runs.resolver_choice import (
-    remember_choice,
-    resolver_for_run,
-)
+from ...runs.resolver_choice import remember_choice, resolver_for_run
 from ...runs.result import Result, result_of
 from ...runs.run import Run
 from ...settings import Frame
@@ -100,14 +97,14 @@ def score_replies(
             f"{file}: none of its images is in the data. Paths are relative to --data, "
             f"like {samples[0].id}."
         )
-    if strays := [image for image in texts if image not in ids]:
+    if unknown := [image for image in texts if image not in ids]:
         notes.warn(
-            f"{file}: ignored {counted(len(strays), 'image')} not in the data: {some_of(strays)}."
+            f"{file}: ignored {counted(len(unknown), 'image')} not in the data: {some_of(unknown)}."
         )
     spec = _imported_spec(
         loaded, dataclasses.replace(found, dataset=dataset).describe(), file, texts
     )
-    return _as_run(loaded, new_run(spec, notes), dataset, texts, experiment)
+    return _store_and_score(loaded, new_run(spec, notes), dataset, texts, experiment)
 
 
 def score_submission(
@@ -141,17 +138,17 @@ def score_submission(
             f"{file}: {counted(len(missing), form.key)} of the truth missing: {some_of(missing)}. "
             "Give each a row, or check that --data is the split that the file answers."
         )
-    if strays := [id for id in answers if id not in ids]:
+    if unknown := [id for id in answers if id not in ids]:
         raise InputError(
-            f"{file}: {counted(len(strays), form.key)} not in the truth: {some_of(strays)}. Remove "
-            "those rows, or check --data."
+            f"{file}: {counted(len(unknown), form.key)} not in the truth: {some_of(unknown)}. "
+            "Remove those rows, or check --data."
         )
     texts = {id: canonical_json(answer).decode() for id, answer in answers.items()}
     spec = _imported_spec(loaded, found.describe(), file, texts)
-    return _as_run(loaded, new_run(spec, notes), dataset, texts, experiment)
+    return _store_and_score(loaded, new_run(spec, notes), dataset, texts, experiment)
 
 
-def _as_run(
+def _store_and_score(
     task: Task,
     info: RunInfo,
     dataset: Dataset,

@@ -4,21 +4,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ...checklists.gbif import name_service
-from ...core import (
-    InputError,
-    log,
-    user_path,
-)
+from ...core import InputError, log, user_path
 from ...files.writing import cannot_write
 from ...plugins import load_plugin, plugin_in_memory
 from ...runs.finding import open_run
 from ...runs.records import digest_of_answer
-from ...runs.resolver_choice import (
-    NONE,
-    has_taxonomy_none,
-    opened_resolver,
-    remember_choice,
-)
+from ...runs.resolver_choice import NONE, has_taxonomy_none, opened_resolver, remember_choice
 from ...runs.result import Result, result_of
 from ...runs.run import Run
 from ...scoring.custom import custom_metric, meaning_of, own_value
@@ -60,20 +51,20 @@ def score(
     remember_choice(stored.folder, taxonomy)
     if not metric:
         return result
-    _add_metrics(
-        open_run(run, results), [metric] if isinstance(metric, str) or callable(metric) else metric
-    )
+    metrics = [metric] if isinstance(metric, str) or callable(metric) else metric
+    _add_metrics(open_run(run, results), metrics)
     stored = open_run(run, results)
     return result_of(stored, stored.rescore())
 
 
 def _add_metrics(run: Run, given: Sequence[OwnMetric]) -> None:
+    """Compute the user's metrics for every sample, and store the values in the run's folder."""
     added, rows = run.folder.read_added_metrics(), run.with_records(run.replayed())
     for one in given:
         plugin = (
             load_plugin(one, f"--metric {one}") if isinstance(one, str) else plugin_in_memory(one)
         )
-        custom_metric(plugin)  # It refuses a wrong signature.
+        custom_metric(plugin)  # Called only to refuse a wrong signature.
         if plugin.name in run.scores.metrics and plugin.name not in added.meanings:
             raise InputError(f"--metric: the run has a score called {plugin.name}. Rename yours.")
         try:
