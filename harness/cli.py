@@ -76,7 +76,7 @@ class _Harness(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Run a command, print its warnings, and turn its errors into exit codes."""
-        from .console.terminal import INCOMPLETE, WRONG_INPUT, WarningHandler, complain
+        from .console.terminal import INCOMPLETE, WRONG_INPUT, WarningHandler, print_error
         from .core import InputError, refusing_non_unicode
 
         log, handler = logging.getLogger("harness"), WarningHandler()
@@ -91,10 +91,10 @@ class _Harness(click.Group):
             with refusing_non_unicode():
                 return super().invoke(ctx)
         except InputError as error:
-            complain(str(error))
+            print_error(str(error))
             ctx.exit(WRONG_INPUT)
         except KeyboardInterrupt:
-            complain("Interrupted. The same command carries on from here.")
+            print_error("Interrupted. The same command carries on from here.")
             ctx.exit(INCOMPLETE)
         finally:
             for number in signals:

@@ -54,6 +54,8 @@ class Flag(NamedTuple):
     """True if `--vary` accepts the setting as a factor."""
     unset: str | None = None
     """The level of `--vary` that leaves the setting at its default."""
+    in_title: bool = False
+    """True if a leaderboard's title shows the value, since it can set two leaderboards apart."""
 
 
 _asks, _paces = partial(Flag, "asks"), partial(Flag, "paces")
@@ -81,9 +83,9 @@ class Settings(TypedDict, total=False):
     """Use the whole place of a record that is marked as withheld or obscured."""
     ranks: Annotated[str | Sequence[str] | None, _asks("RANK,...")]
     """Ask for these instead of the usual four, such as class,order,tribe or kingdom-species."""
-    limit: Annotated[int | None, _asks("N", least=1)]
+    limit: Annotated[int | None, _asks("N", least=1, in_title=True)]
     """Ask about only this many specimens, each with all its photos."""
-    seed: Annotated[int, _asks("N", default=0)]
+    seed: Annotated[int, _asks("N", default=0, in_title=True)]
     """Decides what --limit picks, and all that is random in --perturb."""
     prompt: Annotated[str | Path | None, _asks("NAME|FILE", varies=True)]
     """Another prompt than the task's."""
@@ -115,13 +117,13 @@ class Settings(TypedDict, total=False):
         _asks("K", least=1, most=MAX_DRAWS, varies=True),
     ]
     """Ask so many times, and take a vote."""
-    views: Annotated[int | None, _asks("N", least=1, varies=True)]
+    views: Annotated[int | None, _asks("N", least=1, varies=True, in_title=True)]
     """Send up to this many photos of a specimen together."""
     probe: Annotated[str | None, _asks("NAME", varies=True)]
     """The classifier for an encoder: linear, neighbours, open-set or zero-shot."""
     min_confidence: Annotated[float | None, _varies("P", least=0, most=1)]
     """Below this, --probe zero-shot says Unknown. By default 0.5."""
-    taxonomy: Annotated[str | Path | None, Flag("scores", "FILE|none|gbif")]
+    taxonomy: Annotated[str | Path | None, Flag("scores", "FILE|none|gbif", in_title=True)]
     """Where synonyms come from. By default, GBIF is sent the names on which a reply and its label
     disagree."""
     fix_spelling: Annotated[bool, Flag("scores", default=False)]
@@ -142,7 +144,7 @@ class Settings(TypedDict, total=False):
     """Buy once more the replies that were refused, truncated or invalid. This biases scores."""
     period: Annotated[
         str | None,
-        _asks("LABEL", least=1, most=40),
+        _asks("LABEL", least=1, most=40, in_title=True),
     ]
     """A new period asks a hosted model afresh. By default, this quarter."""
     resolution: Annotated[int | None, _asks("PIXELS", least=16, varies=True, unset="full")]

@@ -45,7 +45,7 @@ def lay_out(root, photos, skip):
 def conversations(setup, image_part):
     paths = setup.dataset.photos.paths()
     for sample in setup.dataset.samples:
-        [message] = setup.task.opening(setup.spec.params, sample.inputs).messages
+        [message] = setup.task.first_request(setup.spec.params, sample.inputs).messages
         photo = image_part(Image.open(paths[message.parts[0].sha256]))
         yield [{"role": "user", "content": [photo, {"type": "text", "text": message.text}]}]
 
@@ -115,7 +115,9 @@ def through_harness(warm_up, setup):
 
 def warm_up_calls(setup):
     photos, recipe = setup.dataset.photos, setup.backend.identity.images
-    requests = (setup.task.opening(setup.spec.params, s.inputs) for s in setup.dataset.samples)
+    requests = (
+        setup.task.first_request(setup.spec.params, s.inputs) for s in setup.dataset.samples
+    )
     return [Call(r, {i: photos.prepare(i, recipe) for i in r.images}) for r in requests]
 
 

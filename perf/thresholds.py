@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harness.stats.thresholds import choose_threshold, with_fallback
+from harness.stats.thresholds import choose_threshold, thresholds_with_fallback
 from tests.support.surveys import (
     RANKS,
     SHEETS,
@@ -37,7 +37,9 @@ def main():
         rng = np.random.default_rng(1)
         new = three_ranks(rng, 200_000)
         surveys = [three_ranks(rng, 1500, **kind) for _ in range(ROUNDS // 2)]
-        each = [precisions_of_sheet(new, with_fallback(ranks, 0.9)[0]) for ranks in surveys]
+        each = [
+            precisions_of_sheet(new, thresholds_with_fallback(ranks, 0.9)[0]) for ranks in surveys
+        ]
         for rank in RANKS[::-1]:
             held = [found[rank] >= 0.9 for found in each if rank in found]
             print(f"a sheet, {name}, 0.9, {rank}: {len(held)} given, {sum(held)} held")

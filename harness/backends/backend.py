@@ -23,7 +23,7 @@ from ..core import (
 )
 from .pricing.model_facts import (
     DEFAULT_MAX_TOKENS,
-    REASONING_CAP,
+    REASONING_MAX_TOKENS,
     ModelFacts,
     Thinking,
     model_facts,
@@ -32,7 +32,7 @@ from .pricing.model_facts import (
 T = TypeVar("T")
 Part = dict[str, Any]
 """One part of a message, such as a text or a photo, in a provider's JSON."""
-USUAL_TIMEOUT = 300
+DEFAULT_TIMEOUT = 300
 _SLOW_TOKENS_PER_SECOND = 15
 
 
@@ -42,7 +42,7 @@ class Target:
 
     model: str
     warn: Warn
-    given_timeout: float | None
+    user_timeout: float | None
     """The --timeout in seconds, or None if the user gave none."""
     base_urls: Sequence[str] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -51,7 +51,7 @@ class Target:
     resolution: int | None = None
     device: str | None = None
     """The default device of a local model. If None, the best on this machine is chosen."""
-    samples: bool = False
+    has_temperature: bool = False
     """Whether the run asks for a temperature above 0."""
     uses_tools: bool = False
     function: Callable[..., Any] | None = None
@@ -59,11 +59,13 @@ class Target:
 
     @property
     def timeout(self) -> float:
-        return self.given_timeout or USUAL_TIMEOUT
+        return self.user_timeout or DEFAULT_TIMEOUT
 
     def timeout_for(self, params: Params) -> float:
         """The seconds that a call may take. The default lets a slow model reach `max_tokens`."""
-        return self.given_timeout or max(USUAL_TIMEOUT, params.max_tokens / _SLOW_TOKENS_PER_SECOND)
+        return self.user_timeout or max(
+            DEFAULT_TIMEOUT, params.max_tokens / _SLOW_TOKENS_PER_SECOND
+        )
 
     @property
     def base_url(self) -> str | None:
@@ -158,9 +160,9 @@ class Limits(Struct, frozen=True):
     """Further fields of Params, which are honoured only if the model does not think."""
     billed: bool = False
     """A provider charges for calls, even if its price is unknown."""
-    marks_cache: bool = False
+    uses_cache_breakpoints: bool = False
     """The provider caches a prompt only up to the breakpoints that a Call marks."""
-    former_caps: tuple[int, ...] = (DEFAULT_MAX_TOKENS, REASONING_CAP)
+    former_max_tokens: tuple[int, ...] = (DEFAULT_MAX_TOKENS, REASONING_MAX_TOKENS)
     """The default token limits of earlier releases, under which replies may be cached."""
     former_images: ImageRecipe | None = None
     """The image recipe of an earlier release. The provider shrank those larger photos itself, so
@@ -168,7 +170,7 @@ class Limits(Struct, frozen=True):
     change: RequestChange | None = None
     why_unsupported: Callable[[Params], str | None] | None = None
     """Returns why the route would not honour some Params, if only its library can tell."""
-    may_ignore_cap: bool = False
+    may_ignore_max_tokens: bool = False
     """The server is not the model maker's own, and may write past `max_tokens` or charge more."""
     context_advice: str | None = None
     """How to enlarge the context window, if the server is the user's own."""
@@ -190,7 +192,7 @@ class Call(Struct, frozen=True):
 
     request: Request
     photos: dict[PhotoRef, EncodedPhoto]
-    cached_up_to: tuple[int, ...] = ()
+    cache_breakpoints: tuple[int, ...] = ()
     """The positions of the parts that end a prefix shared with other requests. Positions count the
     parts of all the messages."""
     receipt: Receipt | None = None
@@ -218,7 +220,7 @@ class Call(Struct, frozen=True):
 
         def part(one: str | PhotoRef) -> Part:
             built = {"type": text, "text": one} if isinstance(one, str) else photo(self.photos[one])
-            return built | cache_mark if next(positions) in self.cached_up_to else built
+            return built | cache_mark if next(positions) in self.cache_breakpoints else built
 
         def content(message: Message) -> str | list[Part]:
             parts = [*map(part, message.parts)]

@@ -10,7 +10,7 @@ from ..core import (
     FailureKind,
     clean_text,
     requested_wait,
-    stated_allowances,
+    stated_rate_limits,
     without_secrets,
 )
 
@@ -82,7 +82,7 @@ def http_failure(status: int, headers: Mapping[str, str], body: str) -> Failure:
         maybe_billed=is_timeout,
         cause="rate limit" if is_rate_limit else "timeout" if is_timeout else None,
         queue_limit=queue_limit_in(body),
-        allowances=stated_allowances(headers),
+        rate_limits=stated_rate_limits(headers),
         status=status,
     )
 

@@ -26,7 +26,7 @@ def check_samples(task: Task, samples: Sequence[Sample]) -> None:
             "can ask about. Change one of the two."
         )
     for metric in task.metrics:
-        if lacking := metric.lacking(samples):
+        if lacking := metric.missing_keys(samples):
             raise InputError(
                 f"{task.name}: the metric {metric.name} needs {' and '.join(lacking)} for each "
                 f"sample, which the loader {loader} does not give. Change one of the two."
@@ -50,8 +50,9 @@ def _conflicts(task: Task) -> Iterator[str]:
     """Yield a description of each pair of the task's parts or settings that do not fit."""
     strategy, answer, switches = task.strategy, task.answer, task.switches
     flag = f"--strategy {strategy.name}"
-    if task.aids.tools and (strategy.is_internal or strategy.retrieves):
-        yield f"--tool cannot be used with {'your own --strategy' if task.aids.strategy else flag}"
+    if task.extras.tools and (strategy.is_internal or strategy.retrieves):
+        way = "your own --strategy" if task.extras.strategy else flag
+        yield f"--tool cannot be used with {way}"
     if not strategy.accepts(answer) or strategy.embeds != task.is_probed:
         yield f"{flag} does not suit this task's answers"
     if strategy.variable and not task.prompt.uses(strategy.variable):

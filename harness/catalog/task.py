@@ -30,15 +30,15 @@ from ..prompting.prompt import Prompt
 from ..prompting.switches import Switches, switches_of
 from ..readouts.readout import Readout, Shape
 from ..scoring.candidates import EXAMPLES_METRIC, OUTSIDE_METRIC, outside_metric
-from ..scoring.custom import added_metric, custom_metric
+from ..scoring.custom import custom_metric, stored_metric
 from ..scoring.marking import Marker
 from ..scoring.metric import Metric, Scorer
-from ..scoring.perturbations import explain, merit
+from ..scoring.perturbations import explain, oriented_score
 from ..scoring.ranks import NAME_METRIC
 from ..scoring.terms import Term
 from ..scoring.usage import USAGE_METRIC
-from ..storage.info import Aids
-from ..strategies.again import asking_again
+from ..storage.info import Extras
+from ..strategies.ask_again import asking_again
 from ..strategies.strategy import Question, Strategy
 from ..strategies.tool_use import using_tools
 from ..strategies.voting import draws_of
@@ -61,15 +61,15 @@ class Task:
     levels: dict[str, str]
     file: Path
     classes: Categories = ()
-    aids: Aids = Aids()  # noqa: RUF009 (it is frozen)
-    added: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    extras: Extras = Extras()  # noqa: RUF009 (it is frozen)
+    added_metrics: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """The meaning of each metric that was added to a stored run, by name."""
 
     @cached_property
     def answer(self) -> AnswerFormat:
         answer = part(AnswerFormat, self.manifest.answer, str(self.file))
-        if answer.varied:
-            return answer.varied(self.ranks, self.switches)
+        if answer.for_task:
+            return answer.for_task(self.ranks, self.switches)
         return answer.for_prompt(self.prompt) if answer.for_prompt else answer
 
     @cached_property
@@ -110,23 +110,23 @@ class Task:
     @property
     def has_one_reply(self) -> bool:
         """Whether each sample gets exactly one reply, as metrics that read a reply's text need."""
-        return self.strategy.asks_once and self.draws == 1 and not self.aids.tools
+        return self.strategy.asks_once and self.draws == 1 and not self.extras.tools
 
     @cached_property
     def extra_metrics(self) -> list[Metric]:
         """The metrics that come from the run's tools, candidates or examples, or were added."""
-        extra = [added_metric(name, meaning) for name, meaning in self.added.items()]
-        if self.aids.tools or self.aids.strategy:
+        extra = [stored_metric(name, meaning) for name, meaning in self.added_metrics.items()]
+        if self.extras.tools or self.extras.strategy:
             extra.append(USAGE_METRIC)
         if self.candidates and not self.candidates.from_labels and self.candidates.species:
             extra.append(outside_metric(self.candidates.species))
-        return [*extra, EXAMPLES_METRIC] if self.aids.examples else extra
+        return [*extra, EXAMPLES_METRIC] if self.extras.examples else extra
 
     @cached_property
     def candidates(self) -> Candidates | None:
-        if not self.aids.candidates:
+        if not self.extras.candidates:
             return None
-        return validated(self.aids.candidates, Candidates, str(self.file))
+        return validated(self.extras.candidates, Candidates, str(self.file))
 
     @cached_property
     def texts_to_embed(self) -> list[Sample]:
@@ -142,7 +142,7 @@ class Task:
         ]
 
     @cached_property
-    def at_hand(self) -> "Task":
+    def with_usable_metrics(self) -> "Task":
         """The task without any of a user's own metrics whose code cannot be loaded here."""
         named = self.manifest.metrics
         usable = [name for name in named if not is_own_code(name) or can_load(self.name, name)]
@@ -177,7 +177,7 @@ class Task:
         return Marker(self.answer, self.shape, self.classes)
 
     @property
-    def pairing(self) -> tuple[str, bool, Ranks]:
+    def comparison_key(self) -> tuple[str, bool, Ranks]:
         """What two runs must have in common to be compared sample by sample."""
         return self.shape.kind, self.switches.by_similarity, self.ranks
 
@@ -208,7 +208,7 @@ class Task:
 
     @property
     def turns_with_tools(self) -> int:
-        return (self.aids.max_turns or 1) if self.aids.tools else 1
+        return (self.extras.max_turns or 1) if self.extras.tools else 1
 
     @property
     def local_data(self) -> Path | None:
@@ -219,16 +219,16 @@ class Task:
         prompt, classes = self._prompt_with_classes, self._class_index
         question = Question(prompt, self.levels, self.switches, self.answer, params, classes)
         dialogue = self.strategy.dialogue(question)
-        if self.aids.tools:
+        if self.extras.tools:
             dialogue = using_tools(
-                dialogue, self.aids.tools, self.turns_with_tools, self.answer.fields
+                dialogue, self.extras.tools, self.turns_with_tools, self.answer.fields
             )
         if asked_again:
             by_field = self.strategy.most_turns(self.answer) > 1
             dialogue = asking_again(dialogue, question, asked_again, by_field=by_field)
         return draws_of(dialogue, self.draws)
 
-    def opening(self, params: Params, inputs: Inputs) -> Request:
+    def first_request(self, params: Params, inputs: Inputs) -> Request:
         """Build the first request that would be sent for these inputs."""
         return next(self.dialogues(params)[0](inputs))[0]
 
@@ -243,18 +243,22 @@ class Task:
         """Cut a reply down to what the metrics read, so that the rest need not stay in memory."""
         return "\n".join([excerpt(reply) for excerpt in self._excerpts])
 
-    def merit(self, score: str, value: float) -> float:
+    def oriented_score(self, score: str, value: float) -> float:
         """Convert a score's value so that higher is better."""
         lower = [name.rpartition(":")[2] for name in self.manifest.lower_is_better]
-        return merit([*self.metrics, NAME_METRIC, *_COMPARISON_METRICS], lower, score, value)
+        return oriented_score(
+            [*self.metrics, NAME_METRIC, *_COMPARISON_METRICS], lower, score, value
+        )
 
     def explain(self, score: str) -> Term:
         """A score's readable title and its meaning."""
-        return explain([*self.at_hand.metrics, NAME_METRIC, *_COMPARISON_METRICS], score)
+        return explain(
+            [*self.with_usable_metrics.metrics, NAME_METRIC, *_COMPARISON_METRICS], score
+        )
 
     def overview(self, defined: Collection[str], headline: Sequence[str]) -> list[str]:
         """Choose, among the defined scores, the few that a short table shows."""
-        declared = [name for metric in self.at_hand.metrics for name in metric.overview]
+        declared = [name for metric in self.with_usable_metrics.metrics for name in metric.overview]
         return [name for name in dict.fromkeys([*declared, *headline]) if name in defined]
 
     def headline(self, scores: Collection[str]) -> list[str]:
@@ -283,7 +287,7 @@ def paired_metrics(tasks: Sequence[Task]) -> list[Metric]:
     These are the last task's metrics and every task's extra metrics, such as the count of turns,
     without any that do not apply to all the tasks.
     """
-    metrics = {metric.name: metric for metric in tasks[-1].at_hand.metrics}
+    metrics = {metric.name: metric for metric in tasks[-1].with_usable_metrics.metrics}
     for task in tasks:
         metrics |= {m.name: m for m in task.extra_metrics if m.name not in metrics}
     if len({task.candidates for task in tasks} - {None}) > 1:  # The runs' lists differ.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core import InputError, counted, digest, log, some_of
-from ..files.writing import draft_of
+from ..files.writing import atomic_path
 from ..taxa.ranks import RANKS
 from ..taxa.spelling import one_edit_away
 from .reading import DOUBTFUL, checklist_rows
@@ -145,7 +145,7 @@ def _build(path: Path, index: Path) -> None:
     rows, lists_valid_names = checklist_rows(path, skipped)
     log.warning(f"Indexing {path}. This is done once, and takes minutes for a large checklist.")
     content = content_digest(path)
-    with draft_of(index) as draft, closing(sqlite3.connect(draft)) as database, database:
+    with atomic_path(index) as draft, closing(sqlite3.connect(draft)) as database, database:
         database.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000;"
             "CREATE TABLE taxa (id, parent, accepted, name, rank, status, 'order', family);"

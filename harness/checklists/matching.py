@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..core import Answer, Record, Sample, digest
-from ..taxa.domestic import makes_wild
+from ..taxa.domestic import makes_domestic_form_wild
 from ..taxa.lineage import one_or_several
 from ..taxa.ranks import RANKS, ranks_among
 from .disputes import Names, answered_names, disputed, labelled_names
@@ -124,7 +124,7 @@ class MatchResolver:
         if query is None:
             return ""
         accepted = self.matches.accepted.get(query.key, "")
-        return "" if makes_wild(query.name, accepted) else accepted
+        return "" if makes_domestic_form_wild(query.name, accepted) else accepted
 
 
 def pooled_matches(resolvers: Iterable[MatchResolver]) -> Matches:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from ..taxa.domestic import makes_wild
+from ..taxa.domestic import makes_domestic_form_wild
 from ..taxa.ranks import GROUPING_RANKS, RANKS, ranks_above
 
 
@@ -53,7 +53,7 @@ def resolve(
         elif (usage := _pick(name, usages, names)) and (
             lists_valid_names or not _is_of_another_family(name, usage, rank, names)
         ):
-            names[rank] = name if makes_wild(name, usage.accepted) else usage.accepted
+            names[rank] = name if makes_domestic_form_wild(name, usage.accepted) else usage.accepted
             chosen[rank] = usage
         else:
             ambiguous.append(name)

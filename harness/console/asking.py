@@ -11,8 +11,8 @@ import click
 from ..core import dollars
 from ..pipeline.spent import Progress
 from ..runs.result import Interrupted, Result
-from .results import conclude
-from .terminal import INCOMPLETE, Document, complain, errors, print_json, say
+from .results import report_result
+from .terminal import INCOMPLETE, Document, error_console, print_error, print_json, print_line
 
 if TYPE_CHECKING:
     from rich import progress
@@ -27,12 +27,14 @@ def ask_and_report(ask: Callable[..., Result], as_json: bool, all_metrics: bool)
             result = ask(on_progress=bar.show, confirm=confirm)
     except Interrupted as interrupt:
         result = interrupt.result
-    conclude(result, as_json, all_metrics)
+    report_result(result, as_json, all_metrics)
 
 
 def exit_if_incomplete(status: str, cause: str | None) -> None:
     if status == "incomplete":
-        complain(f"{cause or ''} Some runs are incomplete. Repeat the command to carry on.".strip())
+        print_error(
+            f"{cause or ''} Some runs are incomplete. Repeat the command to carry on.".strip()
+        )
         click.get_current_context().exit(INCOMPLETE)
 
 
@@ -52,7 +54,7 @@ class ProgressBar:
             progress.MofNCompleteColumn(),
             progress.TextColumn("{task.description}"),
             progress.TimeRemainingColumn(elapsed_when_finished=True),
-            console=errors,
+            console=error_console,
             refresh_per_second=4,
             redirect_stdout=False,
         )
@@ -67,7 +69,7 @@ class ProgressBar:
             self._bar.stop()
 
     def show(self, state: Progress) -> None:
-        if errors.is_interactive:
+        if error_console.is_interactive:
             spent = f"spent {dollars(state.cost_usd)}"
             self._bar.update(self._task, completed=state.done, total=state.total, description=spent)
             if not self._bar.live.is_started:
@@ -75,22 +77,28 @@ class ProgressBar:
                 self._bar.start()
         elif time.monotonic() >= self._next_line or state.done == state.total:
             self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
-            errors.print(f"Asking {state.done}/{state.total}, spent {dollars(state.cost_usd)}")
+            error_console.print(
+                f"Asking {state.done}/{state.total}, spent {dollars(state.cost_usd)}"
+            )
 
 
 def print_estimate(estimate: Mapping[str, Any]) -> None:
     counts = estimate["counts"]
-    say("Dry run: nothing was sent.", "bold")
-    say(f"Samples:         {counts['samples']:,} ({counts['failed']:,} with unreadable photos)")
-    say(f"Cache hits:      {counts['cached']:,}")
+    print_line("Dry run: nothing was sent.", "bold")
+    print_line(
+        f"Samples:         {counts['samples']:,} ({counts['failed']:,} with unreadable photos)"
+    )
+    print_line(f"Cache hits:      {counts['cached']:,}")
     in_batches = f" ({estimate['pending']:,} more wait in a batch)" if estimate["pending"] else ""
-    say(f"Requests:        {estimate['requests']:,}{in_batches}")
-    say(f"Tokens:          {estimate['input_tokens']:,} in, {estimate['output_tokens']:,} out")
-    say(f"Expected cost:   {dollars(estimate['cost_usd'])}")
-    say(f"Worst-case cost: {dollars(estimate['max_cost_usd'])}")
+    print_line(f"Requests:        {estimate['requests']:,}{in_batches}")
+    print_line(
+        f"Tokens:          {estimate['input_tokens']:,} in, {estimate['output_tokens']:,} out"
+    )
+    print_line(f"Expected cost:   {dollars(estimate['cost_usd'])}")
+    print_line(f"Worst-case cost: {dollars(estimate['max_cost_usd'])}")
     if minutes := estimate["minutes"]:
         time_needed = f"{minutes / 60:,.1f} hours" if minutes > 120 else f"{minutes:.1f} minutes"
-        say(f"Time:            about {time_needed} at the rate limit")
+        print_line(f"Time:            about {time_needed} at the rate limit")
 
 
 def confirm(usd: float) -> bool:

@@ -14,10 +14,10 @@ from ..scoring.terms import glossary
 from ..stats.intervals import FEWEST_CLUSTERS
 from ..storage.folder import RunFolder
 from ..storage.info import IMPORTED
-from .terminal import INCOMPLETE, complain, print_json, print_table, say, score_cell
+from .terminal import INCOMPLETE, print_error, print_json, print_line, print_table, score_cell
 
 
-def conclude(result: Result, as_json: bool, all_metrics: bool) -> None:
+def report_result(result: Result, as_json: bool, all_metrics: bool) -> None:
     """Print a result. If the run is incomplete, say why and exit with that code."""
     if as_json:
         print_json(result.to_dict())
@@ -28,7 +28,7 @@ def conclude(result: Result, as_json: bool, all_metrics: bool) -> None:
         gap = f"{failed:,} of {samples:,} samples have no reply, and the scores leave them out."
         if not result.backend.startswith(f"{IMPORTED}:"):
             gap += " Repeat the command that asked, to carry on."
-        complain(f"{result.stopped or ''} The run is incomplete: {gap}".strip())
+        print_error(f"{result.stopped or ''} The run is incomplete: {gap}".strip())
         click.get_current_context().exit(INCOMPLETE)
 
 
@@ -36,66 +36,68 @@ def print_result(result: Result, all_metrics: bool) -> None:
     summary = summary_of(result)
     if failed := result.counts["failed"]:
         samples = result.counts["samples"]
-        say(f"INCOMPLETE: only {samples - failed:,} of {samples:,} samples are scored", "bold red")
+        print_line(
+            f"INCOMPLETE: only {samples - failed:,} of {samples:,} samples are scored", "bold red"
+        )
     for sentence in summary.sentences(result.backend if result.panel else None):
-        say(sentence, "bold")
+        print_line(sentence, "bold")
     shown = list(summary.defined) if all_metrics else summary.overview
     if rows := summary.rows(shown):
-        say()
+        print_line()
         print_table(HEADER, rows)
-        say()
-        print_meanings(summary.task.explain(name) for name in shown)
-        print_key(rows)
+        print_line()
+        print_glossary(summary.task.explain(name) for name in shown)
+        print_interval_note(rows)
     if not all_metrics:
         _print_perturbations(result, summary)
         if more := len(summary.defined) - len(shown):
-            say(f"--all-metrics shows {more:,} more.", "dim")
+            print_line(f"--all-metrics shows {more:,} more.", "dim")
     decoding = "constrained decoding" if result.constrained else None
     asked_again = f"{' and '.join(result.asked_again)} ASKED AGAIN" if result.asked_again else None
-    say()
+    print_line()
     about = [result.task, result.backend, result.period, decoding, asked_again]
-    say(", ".join(filter(None, about)))
-    say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
+    print_line(", ".join(filter(None, about)))
+    print_line(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
     if result.served_models:
-        mixed = len(result.served_models) > 1 and not summary.task.aids.strategy
+        mixed = len(result.served_models) > 1 and not summary.task.extras.strategy
         label, style = ("Served by MIXED VERSIONS", "bold red") if mixed else ("Served by", "")
-        say(f"{label}: {', '.join(result.served_models)}", style)
+        print_line(f"{label}: {', '.join(result.served_models)}", style)
     if (threshold := result.curves.get("threshold")) is not None:
-        say(f"Threshold: accept a species at a confidence of {threshold:.3g} or more")
+        print_line(f"Threshold: accept a species at a confidence of {threshold:.3g} or more")
     if result.taxonomy:
-        say(f"Checklist: {result.taxonomy['source']} ({result.taxonomy['sha256'][:12]})")
-    say_spent(result.cost_usd, result.possible_cost_usd)
+        print_line(f"Checklist: {result.taxonomy['source']} ({result.taxonomy['sha256'][:12]})")
+    print_spending(result.cost_usd, result.possible_cost_usd)
     if hasattr(result, "total_cost_usd"):
-        say(f"Its answers cost {dollars(result.total_cost_usd)} to get.")
-    say(f"Run: {', '.join(map(str, result.panel or [result.run]))} ({result.status})")
+        print_line(f"Its answers cost {dollars(result.total_cost_usd)} to get.")
+    print_line(f"Run: {', '.join(map(str, result.panel or [result.run]))} ({result.status})")
     if summary.name:
-        say(f"Name: {summary.name}")
+        print_line(f"Name: {summary.name}")
     if result.submission:
-        say(f"Submission: {result.submission}")
+        print_line(f"Submission: {result.submission}")
     if result.notice:
-        say(result.notice, "bold")
+        print_line(result.notice, "bold")
 
 
-def say_spent(certain: float | None, possible: float | None) -> None:
+def print_spending(certain: float | None, possible: float | None) -> None:
     more = f", and possibly up to {dollars(possible)} more" if possible else ""
-    say(f"Spent: {dollars(certain)}{more}")
+    print_line(f"Spent: {dollars(certain)}{more}")
 
 
-def titles(run: str) -> Callable[[str], str]:
+def metric_titles(run: str) -> Callable[[str], str]:
     """The function that gives the title of each of a stored run's scores."""
     task = Run(RunFolder(Path(run))).task
     return lambda name: task.explain(name).title
 
 
-def print_meanings(terms: Iterable[tuple[str, str]]) -> None:
+def print_glossary(terms: Iterable[tuple[str, str]]) -> None:
     for title, meaning in glossary(terms):
-        say(f"{title}: {meaning}", "dim")
+        print_line(f"{title}: {meaning}", "dim")
 
 
-def print_key(rows: Sequence[Sequence[str]]) -> None:
+def print_interval_note(rows: Sequence[Sequence[str]]) -> None:
     """Explain the mark of a rough interval, if any of these rows has one."""
     if any("~[" in cell for row in rows for cell in row):
-        say(f"~ marks a rough interval, from under {FEWEST_CLUSTERS} clusters.", "dim")
+        print_line(f"~ marks a rough interval, from under {FEWEST_CLUSTERS} clusters.", "dim")
 
 
 def _print_perturbations(result: Result, summary: Summary) -> None:
@@ -106,15 +108,15 @@ def _print_perturbations(result: Result, summary: Summary) -> None:
     variants = result.perturbations
     if variants:
         for name in result.headline:
-            say()
+            print_line()
             rows = ([one, cell(one, name), cell(one, f"change/{name}")] for one in variants)
             print_table(["", summary.task.explain(name).title, "change"], rows)
     flips = [name.split("/") for name in result.metrics if name.endswith("/flip_rate")]
     if flips:
-        say()
+        print_line()
         rows = (
             [f"{one} {field}", cell(one, f"{field}/flip_rate"), cell(one, f"{field}/kappa")]
             for _, one, field, _ in flips
         )
         print_table(["", "flip rate", "kappa"], rows)
-        say("score [95% interval] clusters\n", "dim")
+        print_line("score [95% interval] clusters\n", "dim")

@@ -47,7 +47,7 @@ class _SafeStream:
 
 
 _stdout, _stderr = (cast(IO[str], _SafeStream(name)) for name in ("stdout", "stderr"))
-errors = Console(file=_stderr, highlight=False)
+error_console = Console(file=_stderr, highlight=False)
 
 Document = Mapping[str, Any]
 
@@ -55,19 +55,19 @@ WRONG_INPUT, INCOMPLETE = 2, 3
 """Exit codes."""
 
 
-def plain(text: object, style: str = "") -> Text:
+def escaped_text(text: object, style: str = "") -> Text:
     """Text for rich to print, with control characters escaped and no markup interpreted."""
     return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style)
 
 
-def say(text: object = "", style: str = "") -> None:
+def print_line(text: object = "", style: str = "") -> None:
     Console(file=_stdout, highlight=False).print(
-        plain(_encodable(str(text)), style), soft_wrap=True
+        escaped_text(_encodable(str(text)), style), soft_wrap=True
     )
 
 
-def complain(text: str) -> None:
-    errors.print(plain("Error: ", "bold red") + plain(text), soft_wrap=True)
+def print_error(text: str) -> None:
+    error_console.print(escaped_text("Error: ", "bold red") + escaped_text(text), soft_wrap=True)
 
 
 def score_cell(estimate: Mapping[str, Any] | None) -> str:
@@ -89,9 +89,9 @@ def print_json(document: object) -> None:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in header:
-        table.add_column(plain(title), overflow="fold")
+        table.add_column(escaped_text(title), overflow="fold")
     for row in rows:
-        table.add_row(*(plain(_encodable(str(cell))) for cell in row))
+        table.add_row(*(escaped_text(_encodable(str(cell))) for cell in row))
     Console(file=_stdout, width=None if sys.stdout.isatty() else _WIDTH_WITHOUT_WRAPPING).print(
         table
     )
@@ -108,7 +108,10 @@ class WarningHandler(logging.Handler):
         if record.getMessage() in self._printed:
             return
         self._printed.add(record.getMessage())
-        errors.print(plain("Warning: ", "bold yellow") + plain(record.getMessage()), soft_wrap=True)
+        error_console.print(
+            escaped_text("Warning: ", "bold yellow") + escaped_text(record.getMessage()),
+            soft_wrap=True,
+        )
 
 
 def _encodable(text: str) -> str:
@@ -118,20 +121,20 @@ def _encodable(text: str) -> str:
 
 def print_conversation(messages: Sequence[Mapping[str, Any]], sample: str | None) -> None:
     for message in messages:
-        say(f"\n--- {message['role']} ---", "dim")
+        print_line(f"\n--- {message['role']} ---", "dim")
         for part in message["parts"]:
             if "text" in part:
-                say(part["text"])
+                print_line(part["text"])
             else:
-                say(f"[the pixels of {sample or 'the photo'}; no name, no metadata]", "dim")
+                print_line(f"[the pixels of {sample or 'the photo'}; no name, no metadata]", "dim")
 
 
-def figure(value: float | None, digits: int = 4) -> str:
+def number_text(value: float | None, digits: int = 4) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
-def print_either(as_json: bool, document: object, text: str) -> None:
+def print_json_or_text(as_json: bool, document: object, text: str) -> None:
     if as_json:
         print_json(document)
     else:
-        say(text)
+        print_line(text)

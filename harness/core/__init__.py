@@ -13,7 +13,6 @@ from .answers import (
     Turns,
 )
 from .digests import canonical_json, digest, digest_of_list, request_keys
-from .endings import ending_of, is_plainly_whole, stop_of
 from .errors import (
     InputError,
     missing_extra,
@@ -25,7 +24,6 @@ from .errors import (
 from .exchange import (
     TOOL_FAILED,
     UNASKED,
-    Allowance,
     Failure,
     FailureKind,
     Message,
@@ -33,6 +31,7 @@ from .exchange import (
     Params,
     Reply,
     Request,
+    StatedRateLimit,
     Stop,
     Ticket,
     ToolCall,
@@ -53,6 +52,7 @@ from .messages import (
     warn_of_input,
 )
 from .paths import user_path
+from .rate_limit_headers import requested_wait, stated_rate_limits
 from .samples import (
     CANDIDATE,
     CLASS_SCORES,
@@ -65,8 +65,9 @@ from .samples import (
     Example,
     Inputs,
     Sample,
-    in_order,
+    sorted_class_ids,
 )
+from .stop_reasons import ending_of, is_complete_reply, stop_of
 from .text import (
     Words,
     clean_text,
@@ -78,5 +79,4 @@ from .text import (
     without_secrets,
     words,
 )
-from .threads import INTERRUPTED_TWICE, in_daemon_thread, on_lasting_loop
-from .waits import requested_wait, stated_allowances
+from .threads import INTERRUPTED_TWICE, in_daemon_thread, on_background_loop

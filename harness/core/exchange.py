@@ -7,7 +7,7 @@ default that means "as before", and no default may change.
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from .images import PhotoRef
@@ -43,7 +43,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     parts: tuple[str | PhotoRef, ...]
     calls: tuple[ToolCall, ...] = ()
     """The tool calls that an assistant message makes, or the one that a tool message answers."""
-    carried: str | None = None
+    provider_turn: str | None = field(default=None, name="carried")
     """The assistant's turn in the provider's own JSON, sent back unchanged."""
     is_error: bool = False
 
@@ -108,7 +108,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
         """The input besides the messages' text: the tool definitions, and the calls made so far."""
         if not self.params.tools:
             return ""
-        earlier = (m.carried or repr(m.calls) for m in self.messages if m.calls)
+        earlier = (m.provider_turn or repr(m.calls) for m in self.messages if m.calls)
         return "".join([repr(self.params.tools), *earlier])
 
     @property
@@ -136,7 +136,7 @@ def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
     return Usage(*map(sum, zip(*known, strict=True))) if known else None
 
 
-class Allowance(Struct, frozen=True):
+class StatedRateLimit(Struct, frozen=True):
     """One of a provider's per-minute rate limits, and how much of it remained at a call."""
 
     unit: str
@@ -170,10 +170,10 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     """The model's thinking, or a summary of it. Thinking written between tags is also in `text`."""
     latency_s: float | None = None
     """How long the call took, or None if the reply came from a batch."""
-    allowances: tuple[Allowance, ...] = ()
+    rate_limits: tuple[StatedRateLimit, ...] = field(default=(), name="allowances")
     """The rate limits that the provider stated with this reply. They are not stored."""
     calls: tuple[ToolCall, ...] = ()
-    carried: str | None = None
+    provider_turn: str | None = field(default=None, name="carried")
     """If the reply calls tools: the assistant's turn in the provider's own JSON.
 
     It includes thinking and signatures, and the provider needs it back unchanged.
@@ -209,7 +209,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     """With "no answer", a response arrived but held nothing that can be read."""
     queue_limit: int | None = None
     """The provider's queue limit in tokens, if a batch exceeded it; 0 if it was not stated."""
-    allowances: tuple[Allowance, ...] = ()
+    rate_limits: tuple[StatedRateLimit, ...] = field(default=(), name="allowances")
     cost_usd: float | None = None
     """The charge, if the provider states one."""
     status: int | None = None

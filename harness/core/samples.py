@@ -85,6 +85,6 @@ UNLISTED = "-1"
 """The class of an answer that names none of the classes."""
 
 
-def in_order(ids: Iterable[str]) -> tuple[str, ...]:
+def sorted_class_ids(ids: Iterable[str]) -> tuple[str, ...]:
     """The distinct class ids, sorted so that numeric ids are in numeric order."""
     return tuple(sorted(set(ids), key=lambda id: (len(id), id)))

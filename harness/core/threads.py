@@ -31,7 +31,7 @@ def in_daemon_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
     return result
 
 
-def on_lasting_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+def on_background_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     """Run a user's coroutine on a background event loop that lasts as long as the process.
 
     An async client that the user creates once is bound to the first loop that it is used on.

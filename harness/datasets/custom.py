@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from ..core import InputError, in_order, validated
+from ..core import InputError, sorted_class_ids, validated
 from ..plugins import Plugin
 from ..taxa.ranks import RANKS
 from .classes import categories
@@ -36,7 +36,7 @@ def custom_loader(plugin: Plugin) -> Loader:
         root = context.path if context.path.is_dir() else context.path.parent
         items = [_item(validated(entry, _Entry, where), root) for entry in listed]
         _check_ids(items, where)
-        ids = in_order(item.target["class"] for item in items if item.target.get("class"))
+        ids = sorted_class_ids(item.target["class"] for item in items if item.target.get("class"))
         return Listing(items, categories(ids, root, context) if ids else ())
 
     return Loader(plugin.name, load)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ..core import Categories, Edit, Inputs, PhotoRef, PhotoSource, Sample, Warn, digest
 from ..images.library import PhotoLibrary
-from ..images.sources import Deferred, PhotoError
+from ..images.sources import DeferredPhoto, PhotoError
 from ..prompting.switches import Switches
 from ..taxa.ranks import RANKS, Ranks
 from .hashes import HashedPhotos, PhotoHashes
@@ -71,7 +71,7 @@ class LoadContext(Struct, frozen=True):
     """The lineages of --candidates, with "" at unnamed ranks. If empty, the labels are used."""
     has_pool: bool = False
     """True if the examples come from a separate data set, so none is taken from this one."""
-    has_cap: bool = False
+    has_max_cost: bool = False
     """True if the run has a budget, which should then be spent on whole specimens."""
     ranks: Ranks = RANKS
     columns: Mapping[str, str] = {}
@@ -122,7 +122,7 @@ class LabelReading(TypedDict):
     photos: int
 
 
-class CardFile(NamedTuple):
+class SheetFile(NamedTuple):
     """A file that gets a row in an identification sheet, whether or not it is sent."""
 
     name: str
@@ -153,7 +153,7 @@ class LoadReport(NamedTuple):
     """False where only a machine has labelled the photos."""
     may_be_animals: bool = False
     """True if no label names a plant or a fungus."""
-    files: Sequence[CardFile] = ()
+    files: Sequence[SheetFile] = ()
     """For `identify`: the files that get a row in the identification sheet."""
 
 
@@ -164,7 +164,7 @@ class Listing(NamedTuple):
     classes: Categories = ()
     levels: Mapping[str, str] = {}
     """The levels of the prompt's factors that this data needs, such as empty=allowed."""
-    account: LoadReport = LoadReport()
+    report: LoadReport = LoadReport()
 
 
 class Loader(NamedTuple):
@@ -207,7 +207,7 @@ def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
         image.sha256: source for source in sources if isinstance(image := found[source], PhotoRef)
     }
     columns = {item.id: item.columns for item in items if item.columns}
-    keeps_specimens = context.has_pool or context.has_cap
+    keeps_specimens = context.has_pool or context.has_max_cost
     specimens = {item.id: item.specimen for item in items} if keeps_specimens else {}
     samples = list(_samples(items, found))
     return Dataset(samples, PhotoLibrary(readable), specimens=specimens, columns=columns)
@@ -217,10 +217,10 @@ def _fetch_deferred(sources: Iterable[PhotoSource]) -> dict[PhotoSource, PhotoSo
     """Download or unpack the deferred photos, and map each one to its file."""
     wanted = defaultdict(list)
     for source in sources:
-        if isinstance(source, Deferred):
+        if isinstance(source, DeferredPhoto):
             wanted[source.fetch].append(source.key)
     return {
-        Deferred(key, fetch): photo
+        DeferredPhoto(key, fetch): photo
         for fetch, keys in wanted.items()
         for key, photo in fetch(keys).items()
     }

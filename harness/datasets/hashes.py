@@ -11,8 +11,8 @@ from pathlib import Path
 import msgspec
 
 from ..core import PhotoRef, PhotoSource
-from ..files.disks import notes_every_change
-from ..files.writing import write_whole
+from ..files.disks import has_reliable_ctime
+from ..files.writing import write_atomically
 from ..images.sources import PhotoError, read_photo
 
 HashedPhotos = Mapping[PhotoSource, PhotoRef | PhotoError]
@@ -61,7 +61,7 @@ class PhotoHashes:
         while self._unsaved:
             file, hashes = self._unsaved.popitem()
             with suppress(OSError):
-                write_whole(file, msgspec.json.encode(hashes))
+                write_atomically(file, msgspec.json.encode(hashes))
 
 
 def _read(file: Path) -> dict[str, PhotoRef]:
@@ -82,7 +82,7 @@ def _large_files(sources: Sequence[PhotoSource]) -> dict[PhotoSource, os.stat_re
 
 def _change_keys(files: Mapping[PhotoSource, os.stat_result], data: Path) -> dict[PhotoSource, str]:
     """Give each file a key that changes whenever its content does, where that can be relied on."""
-    if not files or not notes_every_change(data):
+    if not files or not has_reliable_ctime(data):
         return {}
     device, settled = data.stat().st_dev, time.time_ns() - _SETTLED_NS
     return {

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..core import Example, InputError, Sample, counted
 from ..taxa.lineage import read_lineage
-from ..taxa.ranks import with_usual
+from ..taxa.ranks import with_default_ranks
 from .dataset import Dataset, Item, LoadContext, build_dataset
 from .labels import CONTEXT, names_of
 
@@ -37,7 +37,7 @@ def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
     dataset = build_dataset([*shown, *kept], replace(context, limit=None))
     solved, samples = dataset.samples[: len(shown)], dataset.samples[len(shown) :]
     if bad := next((sample for sample in solved if sample.fault), None):
-        raise InputError(f"{bad.id} is an example, but {bad.fault}. Mend it, or change --seed.")
+        raise InputError(f"{bad.id} is an example, but {bad.fault}. Repair it, or change --seed.")
     examples = tuple(as_example(sample, context) for sample in solved)
     copies = {example.images for example in examples}
     samples = [sample for sample in samples if sample.inputs.images not in copies]
@@ -61,7 +61,7 @@ def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
 
 def as_example(sample: Sample, context: LoadContext) -> Example:
     """Turn a labelled sample into a solved example for the prompt."""
-    labels = names_of(sample.target, with_usual(context.ranks))
+    labels = names_of(sample.target, with_default_ranks(context.ranks))
     return Example(sample.inputs.images, sample.inputs.fields, labels)
 
 

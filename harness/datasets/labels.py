@@ -7,7 +7,7 @@ from typing import Any
 from ..core import INVALID, Warn, counted, some_of
 from ..files.tables import Row
 from ..taxa.lineage import read_lineage
-from ..taxa.ranks import RANKS, Ranks, rank_suggested_by, with_usual
+from ..taxa.ranks import RANKS, Ranks, rank_suggested_by, with_default_ranks
 from .dataset import LoadContext
 
 UNASKED_LABEL = "unasked label"
@@ -28,7 +28,7 @@ def context_of(row: Row, context: LoadContext) -> dict[str, str]:
 
 def target_of(row: Row, ranks: Ranks = RANKS) -> dict[str, str]:
     """A row's labels as they are written, at `ranks` and at the four default ranks."""
-    return {rank: row.cells.get(rank, "") for rank in with_usual(ranks)}
+    return {rank: row.cells.get(rank, "") for rank in with_default_ranks(ranks)}
 
 
 def names_of(labels: Mapping[str, Any], ranks: Ranks = RANKS) -> dict[str, str]:

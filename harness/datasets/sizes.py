@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..files.writing import write_whole
+from ..files.writing import write_atomically
 
 Size = tuple[int, int]
 
@@ -28,5 +28,5 @@ def photo_sizes(paths: Mapping[str, Path], source: str, cache: Path) -> dict[str
         sizes |= {sha: size for sha in unknown if (size := upright_size(paths[sha]))}
         if cache.is_dir():
             with suppress(OSError):
-                write_whole(file, msgspec.json.encode(sizes))
+                write_atomically(file, msgspec.json.encode(sizes))
     return sizes

@@ -9,7 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..core import CLASS_SCORES, CLASS_SET, ONE_CLASS, UNLISTED, Categories, InputError, in_order
+from ..core import (
+    CLASS_SCORES,
+    CLASS_SET,
+    ONE_CLASS,
+    UNLISTED,
+    Categories,
+    InputError,
+    sorted_class_ids,
+)
 from ..files.tables import Row, read_table
 
 
@@ -68,7 +76,7 @@ class SetSubmission(Submission):
         return class_ids(path, row, self.column)
 
     def _cells(self, value: Any, classes: Categories) -> list[object]:
-        ids = in_order(value or ())
+        ids = sorted_class_ids(value or ())
         return [f"[{', '.join(ids)}]" if self.brackets else " ".join(ids)]
 
 
@@ -117,4 +125,4 @@ def class_ids(path: Path, row: Row, column: str) -> tuple[str, ...]:
             f"{path}, row {row.number}: {column} is {row.cells[column][:60]!r}, and must hold "
             "whole numbers. Write the challenge's class ids."
         )
-    return in_order([str(int(match[1])) for match in found if match])
+    return sorted_class_ids([str(int(match[1])) for match in found if match])

@@ -16,10 +16,10 @@ from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
 from ..tools.tool import Tool, bad_call
 from .encoding import PhotoEncoder
-from .prefixes import SharedOpenings
+from .prefixes import SharedPrefixes
 from .retries import T, with_retries
 from .spending import Spending
-from .store import Store, unsaved
+from .store import Store, disk_error_message
 
 _MENTIONS_MAX_TOKENS = re.compile(r"max\w*tokens", re.IGNORECASE)
 
@@ -66,7 +66,7 @@ class BackendQueue:
     samples: Sequence[Sample] = ()
     """The samples that the next `Sender.send` asks about."""
     needs: Needs = lambda sample: {}
-    openings: SharedOpenings = field(default_factory=lambda: SharedOpenings((), ModelFacts(), 1))
+    prefixes: SharedPrefixes = field(default_factory=lambda: SharedPrefixes((), ModelFacts(), 1))
     most_turns: int = 1
     """The most turns that one sample's dialogue can take."""
     tools: Mapping[str, Tool] = field(default_factory=dict)
@@ -115,8 +115,8 @@ class BackendQueue:
 
     def is_stopped(self) -> bool:
         """True if the queue has stopped. A failed disk stops it now."""
-        if error := self.store.trouble:
-            self.stop(unsaved(error))
+        if error := self.store.disk_error:
+            self.stop(disk_error_message(error))
         return self.stop_reason is not None
 
     async def prepare(self, request: Request) -> Call | Failure:
@@ -143,7 +143,7 @@ class BackendQueue:
         That fails one sample. The run's other requests have a lower limit, and can go on.
         """
         blames_limit = failure.is_bad_request and _MENTIONS_MAX_TOKENS.search(failure.message)
-        if blames_limit and request and request.is_second_try(self.store.higher_cap):
+        if blames_limit and request and request.is_second_try(self.store.second_try_max_tokens):
             return replace(failure, kind="rejected")
         return failure
 

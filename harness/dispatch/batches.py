@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from ..backends.failures import CallError
 from ..backends.hosted.batching import WHOLE_BATCH, BatchApi, Results
-from ..backends.pricing.prices import BATCH_SHARE, expected_input
+from ..backends.pricing.prices import BATCH_PRICE_SHARE, expected_input_tokens
 from ..core import UNASKED, Failure, Outcome, Reply, Request, Ticket, counted, log
 from .backend_queue import BackendQueue, distinct_needs
 from .retries import MAX_WAIT_SECONDS, T, may_try_again
@@ -91,17 +91,17 @@ class Batches:
                 self._is_learning_cost = True
                 break
             if isinstance(call := await queue.prepare(request), Failure):
-                queue.store.note(key, call)
+                queue.store.save_failure(key, call)
                 self.excluded_keys.add(key)
                 continue
-            tokens = expected_input(queue.backend.facts, request, call.sizes)
+            tokens = expected_input_tokens(queue.backend.facts, request, call.sizes)
             room -= tokens
             if room < 0 and (unsent.entries or self.pending):
                 self._is_quota_full = True
                 break
-            entry, cost = api.encode(key, call), queue.spending.worst_cost(call) * BATCH_SHARE
-            is_full = unsent.size + len(entry) > api.most_bytes
-            if unsent.entries and (is_full or len(unsent.entries) == api.most_requests):
+            entry, cost = api.encode(key, call), queue.spending.worst_cost(call) * BATCH_PRICE_SHARE
+            is_full = unsent.size + len(entry) > api.max_bytes
+            if unsent.entries and (is_full or len(unsent.entries) == api.max_requests):
                 if await self._submit(unsent):
                     return True
                 unsent = _UnsentBatch()
@@ -188,7 +188,7 @@ class Batches:
         outcomes: dict[str, Outcome] = {}
         for batch in batches or ():
             found = await self._download(batch, ticket)
-            is_whole &= found.is_whole
+            is_whole &= found.is_complete
             if WHOLE_BATCH in found.outcomes or not found.outcomes.keys().isdisjoint(ticket.keys):
                 outcomes |= found.outcomes | _replies_in(outcomes)
         return Results(outcomes, is_whole)
@@ -200,15 +200,15 @@ class Batches:
         async def attempt() -> Results | None:
             found = await self._api.collect(batch, len(ticket.keys))
             outcomes.update(found.outcomes if found else {})
-            if found and not found.is_whole:
+            if found and not found.is_complete:
                 raise CallError(_CUT_SHORT)
             return found
 
         found = await self._retrying(attempt)
         if not isinstance(found, Failure):
-            return Results(outcomes, is_whole=found is not None)
+            return Results(outcomes, is_complete=found is not None)
         if self._stop_unless_abandoned(f"The batch {batch} could not be fetched", found):
-            return Results(outcomes, is_whole=False)
+            return Results(outcomes, is_complete=False)
         return Results({WHOLE_BATCH: _ABANDONED} | outcomes)
 
     async def _find(self, ticket: Ticket) -> tuple[str, ...] | None:
@@ -246,7 +246,7 @@ class Batches:
         queue_limit = batch_outcome.queue_limit if isinstance(batch_outcome, Failure) else None
         if queue_limit is not None and len(ticket.keys) > 1:
             batch_outcome = None  # The requests are submitted again in smaller batches.
-        if not results.is_whole:  # Failures wait for the complete results, to be counted once.
+        if not results.is_complete:  # Failures wait for the complete results, to be counted once.
             outcomes, batch_outcome = _replies_in(outcomes), None
         for key in ticket.keys:
             if queue.store.find_by_key(key, needed.get(key)):
@@ -258,10 +258,10 @@ class Batches:
                     key, outcome, needed.get(key), ticket.worst_usd / len(ticket.keys)
                 )
         queue.store.flush()
-        if not results.is_whole:
+        if not results.is_complete:
             queue.spending.commit_batch(ticket, is_reserved=False)
             self._add_pending(ticket)
-        elif not queue.store.trouble:  # After a disk error the results must be fetched again.
+        elif not queue.store.disk_error:  # After a disk error the results must be fetched again.
             queue.store.save_ticket(replace(ticket, closed=True, queue_limit=queue_limit))
 
     def _save_outcome(
@@ -272,7 +272,7 @@ class Batches:
         if isinstance(outcome, Failure):
             outcome = outcome.or_refusal()
         queue.spending.commit(worst)
-        cost = queue.spending.settle(outcome, reserved=worst, share=BATCH_SHARE)
+        cost = queue.spending.settle(outcome, reserved=worst, share=BATCH_PRICE_SHARE)
         if isinstance(outcome, Reply):
             queue.store.save_reply(key, outcome, cost, request)
             return
@@ -284,7 +284,7 @@ class Batches:
             self.excluded_keys.add(key)
         elif self._may_resubmit and (outcome.usage or outcome.maybe_billed):
             log.warning(f"Submitted again, though it may have been billed: {outcome.message}")
-        queue.store.note(key, outcome)
+        queue.store.save_failure(key, outcome)
 
     async def _retrying(self, call: Callable[[], Awaitable[T]]) -> T | Failure:
         async def attempt() -> T | Failure:

@@ -126,7 +126,7 @@ class Cache:
             return [msgspec.json.decode(key, type=tuple[str, str | None]) for key in imports if key]
         return []
 
-    def note_imported(self, groups: Iterable[tuple[str, str | None]]) -> None:
+    def save_imported(self, groups: Iterable[tuple[str, str | None]]) -> None:
         with self._open("imports") as imports:
             for group in groups:
                 imports.set(msgspec.json.encode(group).decode(), "", retry=True)

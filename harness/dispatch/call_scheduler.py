@@ -15,11 +15,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..backends.backend import Call
-from ..backends.pricing.prices import expected_input
+from ..backends.pricing.prices import expected_input_tokens
 from ..core import UNASKED, Failure, Outcome, Reply, Request, log
 from .backend_queue import BackendQueue
 from .circuit_breaker import CircuitBreaker
-from .limits import Load
+from .limits import Traffic
 from .rate_limiter import RateLimiters
 
 _MAX_DELAY_SECONDS = 30
@@ -227,7 +227,7 @@ class CallScheduler:
         photos = list(waiting.call.photos.values())
         queue.store.save_reply(waiting.key, reply, cost, request, photos)
         self.replies += 1
-        max_tokens = queue.backend.facts.cap_to_send(request.params)
+        max_tokens = queue.backend.facts.max_tokens_to_send(request.params)
         reason = self.breakers[queue].on_reply(reply, max_tokens)
         if reason and queue.spending.max_cost is None:
             queue.stop(reason)
@@ -235,7 +235,7 @@ class CallScheduler:
 
     def _on_failure(self, waiting: _WaitingCall, failure: Failure, number: int) -> None:
         queue = waiting.queue
-        is_second_try = waiting.call.request.is_second_try(queue.store.higher_cap)
+        is_second_try = waiting.call.request.is_second_try(queue.store.second_try_max_tokens)
         if reason := self.breakers[queue].on_failure(waiting.key, failure, number, is_second_try):
             queue.stop(reason)
         elif self.limiter.is_shut_out and failure.cause == "rate limit":
@@ -251,9 +251,9 @@ def _strictest(each: Sequence[Mapping[str, int]]) -> dict[str, int]:
     return {unit: min(limits[unit] for limits in each if unit in limits) for unit in units}
 
 
-def _traffic_of(queue: BackendQueue, call: Call) -> Load:
-    read = expected_input(queue.backend.facts, call.request, call.sizes)
-    return Load(1, read, call.request.params.max_tokens)
+def _traffic_of(queue: BackendQueue, call: Call) -> Traffic:
+    read = expected_input_tokens(queue.backend.facts, call.request, call.sizes)
+    return Traffic(1, read, call.request.params.max_tokens)
 
 
 def _unless_context_filled(queue: BackendQueue, call: Call, outcome: Outcome) -> Outcome:
@@ -278,6 +278,6 @@ def _as_stored(outcome: Outcome, seconds: float) -> Outcome:
     if isinstance(outcome, Failure):
         outcome = outcome.or_refusal()
     if isinstance(outcome, Reply):
-        return replace(outcome, latency_s=round(seconds, 3), allowances=())
+        return replace(outcome, latency_s=round(seconds, 3), rate_limits=())
     was_cut_late = outcome.maybe_billed and not outcome.cause and seconds > _PROXY_TIMEOUT_SECONDS
-    return replace(outcome, cause="timeout" if was_cut_late else outcome.cause, allowances=())
+    return replace(outcome, cause="timeout" if was_cut_late else outcome.cause, rate_limits=())

@@ -19,7 +19,10 @@ class FallbackKey(NamedTuple):
 
 
 def fallback_keys(
-    backend: Backend, period: str | None, used_max_tokens: Iterable[int], higher_cap: int | None
+    backend: Backend,
+    period: str | None,
+    used_max_tokens: Iterable[int],
+    second_try_max_tokens: int | None,
 ) -> Callable[[Request], Iterator[FallbackKey]]:
     """Make the function that gives the other keys under which a request may have a usable reply.
 
@@ -39,7 +42,7 @@ def fallback_keys(
         }
         before = (replace(one, settings=settings) for one in identities)
         key_makers_before_change = [request_keys(one, period) for one in before]
-    token_limits = sorted({*limits.former_caps, *used_max_tokens} - {0, 1}, reverse=True)
+    token_limits = sorted({*limits.former_max_tokens, *used_max_tokens} - {0, 1}, reverse=True)
 
     def keys(request: Request) -> Iterator[FallbackKey]:
         own_limit = request.params.max_tokens
@@ -51,7 +54,9 @@ def fallback_keys(
             FallbackKey(key_of(request), has_other_max_tokens=False) for key_of in usable[1:]
         )
         for limit in token_limits:
-            if limit < own_limit or (limit > own_limit and request.is_second_try(higher_cap)):
+            if limit < own_limit or (
+                limit > own_limit and request.is_second_try(second_try_max_tokens)
+            ):
                 other = replace(request, params=replace(request.params, max_tokens=limit))
                 yield from (
                     FallbackKey(key_of(other), has_other_max_tokens=True) for key_of in usable

@@ -5,20 +5,20 @@ from typing import NamedTuple, Self
 
 from aiolimiter import AsyncLimiter
 
-from ..core import Allowance
+from ..core import StatedRateLimit
 
 _MINUTE, _HOUR = 60, 3600
 
 
-class Load(NamedTuple):
+class Traffic(NamedTuple):
     """The requests and tokens that some calls count against a provider's rate limits."""
 
     requests: float = 0
     input: float = 0
     output: float = 0
 
-    def plus(self, other: Self, times: float = 1) -> "Load":
-        return Load(*(mine + times * theirs for mine, theirs in zip(self, other, strict=True)))
+    def plus(self, other: Self, times: float = 1) -> "Traffic":
+        return Traffic(*(mine + times * theirs for mine, theirs in zip(self, other, strict=True)))
 
     def counted_in(self, unit: str) -> float:
         if unit == "requests":
@@ -34,11 +34,11 @@ class Permit(NamedTuple):
     """A RateLimiter's permission to send one call, and the traffic at that moment."""
 
     time: float
-    traffic: Load
+    traffic: Traffic
     """The call's traffic if its reply reaches the token limit."""
-    total: Load
+    total: Traffic
     """The traffic of all the calls so far, including this one."""
-    expected: Load
+    expected: Traffic
     """The call's traffic if its reply has the mean length."""
 
 
@@ -79,21 +79,21 @@ class Bucket:
         self._unit = unit
         self._drained = self._sent = first.traffic.counted_in(unit) or 1
         self._latest = 0.0
-        self._previous: tuple[Permit, Allowance] | None = None
+        self._previous: tuple[Permit, StatedRateLimit] | None = None
         self._limiter = AsyncLimiter(1)
 
-    def has_room(self, traffic: Load) -> bool:
+    def has_room(self, traffic: Traffic) -> bool:
         """True if a call fits with a small margin, since calls may arrive out of order."""
         charge, limit = self._charge(traffic), self._limiter.max_rate
         return self._limiter.has_capacity(
             min(charge + min(self._MARGIN * limit, 2 * charge), limit)
         )
 
-    async def take(self, traffic: Load) -> None:
+    async def take(self, traffic: Traffic) -> None:
         await self._limiter.acquire(min(self._charge(traffic), self._limiter.max_rate))
 
     async def update(
-        self, reported: Allowance, permit: Permit, total: Load, *, was_accepted: bool
+        self, reported: StatedRateLimit, permit: Permit, total: Traffic, *, was_accepted: bool
     ) -> None:
         """Correct the bucket from the rate limit that was reported in the response to one call.
 
@@ -114,11 +114,11 @@ class Bucket:
         self._limiter = AsyncLimiter(reported.limit, _MINUTE)
         await self._limiter.acquire(min(max(reported.limit - left, 0), reported.limit))
 
-    def _charge(self, traffic: Load) -> float:
+    def _charge(self, traffic: Traffic) -> float:
         return max(traffic.counted_in(self._unit), 0) * max(self._drained, 0) / self._sent
 
 
-def _refilled(reported: Allowance, seconds: float) -> float:
+def _refilled(reported: StatedRateLimit, seconds: float) -> float:
     return min(reported.limit, reported.remaining + reported.limit * seconds / _MINUTE)
 
 
@@ -135,7 +135,7 @@ class LearnedRate:
         self._rate: EvenRate | None = None
         self._calls, self._speedup = 0, 1.0
 
-    def record_wait_end(self, end: float, total: Load) -> None:
+    def record_wait_end(self, end: float, total: Traffic) -> None:
         """Record that a wait ended at `end`. `total` includes the call that is sent next."""
         tokens = total.counted_in("tokens")
         if self._rate and self._speedup > 1.5:
@@ -153,7 +153,7 @@ class LearnedRate:
     def has_room(self) -> bool:
         return not self._rate or self._rate.has_room()
 
-    async def take(self, traffic: Load) -> None:
+    async def take(self, traffic: Traffic) -> None:
         if self._rate:
             # Start just below the learned rate, and speed up to find out whether more is allowed.
             seconds = time.monotonic() - self._wait_ended_at

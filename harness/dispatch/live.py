@@ -9,7 +9,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, is_plainly_whole
+from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, is_complete_reply
 from .backend_queue import BackendQueue
 from .call_scheduler import SPECIMEN_POSITION, CallSchedulers
 from .prefixes import CacheWarmup
@@ -141,7 +141,7 @@ class LiveCalls:
             if asker is queue:
                 return outcome
             if isinstance(outcome, Failure) and outcome is not UNASKED:
-                queue.store.note(key, outcome)
+                queue.store.save_failure(key, outcome)
                 return outcome
         if reply := self._find_stored(queue, key, request):
             return reply
@@ -156,7 +156,7 @@ class LiveCalls:
         if isinstance(outcome, Reply) or outcome is UNASKED:
             del self._fetching[key]
         else:
-            queue.store.note(key, outcome)
+            queue.store.save_failure(key, outcome)
         shared.set_result(outcome)
         return outcome
 
@@ -178,10 +178,10 @@ class LiveCalls:
         if queue.backend.limits.billed:
             call = replace(call, receipt=StoredReceipt(queue.store, key))
         breakpoints = []
-        if queue.openings.may_repeat:
-            breakpoints = queue.openings.breakpoints(request, call.sizes)
+        if queue.prefixes.may_repeat:
+            breakpoints = queue.prefixes.breakpoints(request, call.sizes)
         if breakpoints:
-            call = replace(call, cached_up_to=tuple(point.part for point in breakpoints))
+            call = replace(call, cache_breakpoints=tuple(point.part for point in breakpoints))
         async with (
             self._warmups[scheduler].wait_for_writers(breakpoints) if breakpoints else nullcontext()
         ):
@@ -197,4 +197,4 @@ class LiveCalls:
 
 
 def _needs_no_second_try(outcome: Outcome) -> bool:
-    return isinstance(outcome, Reply) and is_plainly_whole(outcome)
+    return isinstance(outcome, Reply) and is_complete_reply(outcome)

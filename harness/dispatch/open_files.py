@@ -12,7 +12,7 @@ _OTHER_FILES, _FILES_PER_RUN = 64, 3
 """A run holds its journal and two locks."""
 
 
-def make_room_for(runs: int, connections: int) -> None:
+def raise_open_file_limit(runs: int, connections: int) -> None:
     """Raise the limit on open files as far as is needed and allowed.
 
     Raises InputError if the runs' files still do not fit.

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from ..backends.pricing.model_facts import ModelFacts
-from ..backends.pricing.prices import Size, input_so_far
+from ..backends.pricing.prices import Size, cumulative_input_tokens
 from ..core import Request
 
 _NEARBY = 64
@@ -24,26 +24,29 @@ class Breakpoint(NamedTuple):
     tokens: int
 
 
-class SharedOpenings:
+class SharedPrefixes:
     """Finds the prefixes that a run's requests share: examples, a photo, or earlier turns."""
 
     def __init__(self, requests: Iterable[Request], facts: ModelFacts, most_turns: int) -> None:
         self._facts, self._most_turns = facts, most_turns
         self._shared: set[int] = set()
         recent: deque[dict[int, int]] = deque(maxlen=_NEARBY)
-        for request in requests if facts.caches_from else ():
+        for request in requests if facts.min_cached_tokens else ():
             ends = dict(_prefix_hashes(request))
             for other in recent:
                 if common := ends.keys() & other.keys():
                     self._shared.add(max(common, key=ends.__getitem__))  # The longest.
             recent.append(ends)
-        self.may_repeat = bool(facts.caches_from and (self._shared or most_turns > 1))
+        self.may_repeat = bool(facts.min_cached_tokens and (self._shared or most_turns > 1))
 
     def breakpoints(self, request: Request, sizes: Sequence[Size]) -> list[Breakpoint]:
         """The cache breakpoints of a request whose photos have these sizes."""
-        if not (min_tokens := self._facts.caches_from) or not self.may_repeat:
+        if not (min_tokens := self._facts.min_cached_tokens) or not self.may_repeat:
             return []
-        tokens, turn_ends = input_so_far(self._facts, request, sizes), self._turn_ends(request)
+        tokens, turn_ends = (
+            cumulative_input_tokens(self._facts, request, sizes),
+            self._turn_ends(request),
+        )
         breakpoints = [
             Breakpoint(part, prefix_hash, tokens[part])
             for prefix_hash, part in _prefix_hashes(request)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 from ..backends.backend import Identity
 from ..core import Failure, Outcome, Reply
-from .limits import Bucket, EvenRate, LearnedRate, Load, Permit, Throttle
+from .limits import Bucket, EvenRate, LearnedRate, Permit, Throttle, Traffic
 
 _POLL_SECONDS = 0.01
 _GAP_SECONDS, _SPACED_AFTER_A_WAIT = 0.02, 16
@@ -26,7 +26,7 @@ class RateLimiter:
         self._learned = LearnedRate()
         self._throttle, self._in_flight = Throttle(concurrency), 0
         self._lock = asyncio.Lock()
-        self._total = self._answered = Load()
+        self._total = self._answered = Traffic()
         self._not_before = self._paused_at = self._wait_ends = 0.0
         self._pauses = self._calls_to_space = 0
         self._gap = _GAP_SECONDS
@@ -39,7 +39,7 @@ class RateLimiter:
         """True if 429s have gone on for longer than any limit per minute could explain."""
         return self._pauses > _MAX_PAUSES
 
-    async def acquire(self, traffic: Load, is_stopped: Callable[[], bool]) -> Permit | None:
+    async def acquire(self, traffic: Traffic, is_stopped: Callable[[], bool]) -> Permit | None:
         """Wait until a call may be sent. Gives None if its queue stops first."""
         async with self._lock:
             while not is_stopped():
@@ -60,7 +60,7 @@ class RateLimiter:
             self._on_reply(permit, outcome)
         elif is_limited:
             self._pause(permit, outcome.retry_after or 0)
-        for reported in outcome.allowances:
+        for reported in outcome.rate_limits:
             self.limits[reported.unit] = reported.limit
             if reported.unit not in self._buckets:
                 self._buckets[reported.unit] = Bucket(reported.unit, permit)
@@ -68,7 +68,7 @@ class RateLimiter:
                 reported, permit, self._total, was_accepted=not is_limited
             )
 
-    def _has_room(self, traffic: Load) -> bool:
+    def _has_room(self, traffic: Traffic) -> bool:
         return (
             time.monotonic() >= self._not_before
             and self._in_flight < self._throttle.limit
@@ -77,7 +77,7 @@ class RateLimiter:
             and all(bucket.has_room(traffic) for bucket in self._buckets.values())
         )
 
-    async def _grant(self, traffic: Load) -> Permit:
+    async def _grant(self, traffic: Traffic) -> Permit:
         """Count a call against every limit, and give its Permit."""
         now, answered = time.monotonic(), self._answered
         mean_output = (
@@ -105,7 +105,7 @@ class RateLimiter:
         self._pauses = max(0, self._pauses - 1)
         self._throttle.succeeded()
         if reply.usage:
-            used = Load(1, reply.usage.input, reply.usage.output)
+            used = Traffic(1, reply.usage.input, reply.usage.output)
             self._answered = self._answered.plus(used)
             for unit, rate in self._user_limits.items():
                 rate.correct(used.plus(permit.expected, -1).counted_in(unit))

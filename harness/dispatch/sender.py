@@ -6,7 +6,7 @@ from typing import Self
 
 from ..backends.backend import Backend
 from ..backends.hosted.batching import Batching
-from ..backends.pricing.prices import BATCH_SHARE
+from ..backends.pricing.prices import BATCH_PRICE_SHARE
 from ..core import Sample, counted, log
 from .backend_queue import BackendQueue
 from .batches import Batches
@@ -135,7 +135,7 @@ async def _fit_to_budget(
         for queue, sample in specimen:
             excluded = batches[queue].excluded_keys if queue in batches else ()
             worst = await queue.worst_cost(sample, excluded)
-            usd += BATCH_SHARE * worst if queue.batch else worst
+            usd += BATCH_PRICE_SHARE * worst if queue.batch else worst
         if not queues[0].spending.has_room(usd):
             break
         for queue, sample in specimen:

@@ -8,11 +8,11 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from ..backends.backend import Backend, Call
-from ..backends.pricing.prices import Price, expected_input, highest, worst_usage
+from ..backends.pricing.prices import Price, expected_input_tokens, worst_cost, worst_usage
 from ..core import Outcome, Reply, Request, Ticket, Usage, digest
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
-from .prefixes import Breakpoint, SharedOpenings
+from .prefixes import Breakpoint, SharedPrefixes
 
 _FEWEST_TO_LEARN_FROM = 3
 _MARGIN = 1.5
@@ -34,7 +34,7 @@ class SeenCosts:
 class Budget:
     """The --max-cost of one command, and what its runs have spent and reserved of it."""
 
-    cap: float | None
+    max_cost: float | None
     spent: float = 0.0
     """The US dollars that calls are known to have cost."""
     committed: float = 0.0
@@ -47,7 +47,7 @@ class Budget:
     @property
     def remaining(self) -> float | None:
         """The US dollars that are neither spent nor reserved. None without --max-cost."""
-        return None if self.cap is None else self.cap - self.committed
+        return None if self.max_cost is None else self.max_cost - self.committed
 
 
 class Spending:
@@ -61,10 +61,12 @@ class Spending:
 
     def __init__(self, backend: Backend, price: Price | None, budget: Budget) -> None:
         self._facts, self._price, self._budget = backend.facts, price, budget
-        self.max_cost = budget.cap
+        self.max_cost = budget.max_cost
         self._known_usd, self._has_unpriced_replies = 0.0, False
         self._is_free = price is not None and not price(Usage(input=1, output=1))
-        self._may_overrun = backend.limits.may_ignore_cap or not backend.facts.caps_thinking
+        self._may_overrun = (
+            backend.limits.may_ignore_max_tokens or not backend.facts.limit_covers_thinking
+        )
         identity = backend.identity
         self._seen = budget.seen[digest([identity.route, identity.model, identity.endpoint])]
         self.unconfirmed_calls = 0
@@ -128,10 +130,10 @@ class Spending:
         for request, reply in stored:
             if self._price and reply.usage and reply.cost_usd:
                 self._seen.replies += 1
-                max_tokens = self._facts.cap_to_send(request.params)
+                max_tokens = self._facts.max_tokens_to_send(request.params)
                 cost = max(reply.cost_usd, self._price(reply.usage))  # Without a batch's discount.
                 self._track_overrun(
-                    cost, highest(self._price, Usage(reply.usage.input, max_tokens))
+                    cost, worst_cost(self._price, Usage(reply.usage.input, max_tokens))
                 )
 
     def _track_overrun(self, cost: float, worst: float) -> None:
@@ -142,7 +144,7 @@ class Spending:
         """The US dollars to reserve for a call."""
         bound = 0.0
         if self._price and not self._is_free:
-            bound = highest(self._price, worst_usage(self._facts, call.request, call.sizes))
+            bound = worst_cost(self._price, worst_usage(self._facts, call.request, call.sizes))
         return max(bound, _MARGIN * self.highest_overrun)
 
     def has_room(self, usd: float) -> bool:
@@ -214,12 +216,12 @@ def quote(
     backend: Backend,
     photos: PhotoLibrary,
     price: Price | None,
-    openings: SharedOpenings,
+    prefixes: SharedPrefixes,
     turns: int,
     reply_tokens: float,
     stride: int = 1,
-    usual_turns: int | None = None,
-    higher_cap: int | None = None,
+    expected_turns: int | None = None,
+    second_try_max_tokens: int | None = None,
 ) -> Quote:
     """Estimate the cost of requests. All are counted, and one in every `stride` is measured.
 
@@ -241,22 +243,22 @@ def quote(
             unreadable += 1
             continue
         written = min(round(reply_tokens), request.params.max_tokens)
-        usage = Usage(expected_input(backend.facts, request, sizes), written)
-        breakpoints = openings.breakpoints(request, sizes)
+        usage = Usage(expected_input_tokens(backend.facts, request, sizes), written)
+        breakpoints = prefixes.breakpoints(request, sizes)
         expected[_with_caching(usage, breakpoints, cached, backend)] += 1
         most = worst_usage(backend.facts, request, sizes)
-        if usual_turns:
-            expected.update(_later_turn_usage(usage, turn) for turn in range(1, usual_turns))
+        if expected_turns:
+            expected.update(_later_turn_usage(usage, turn) for turn in range(1, expected_turns))
             worst.update(_later_turn_usage(most, turn) for turn in range(turns))
             continue
         if turns > 1:
             expected[_with_caching(usage, breakpoints, cached, backend)] += turns - 1
         worst[most] += turns
     for usage, times in list(worst.items()):
-        if higher_cap and usage.output < higher_cap:
-            worst[Usage(usage.input, higher_cap)] += times
-    has_worst_case = backend.facts.caps_thinking or not worst
-    scale = count / max(1, expected.total() // (usual_turns or turns) + unreadable)
+        if second_try_max_tokens and usage.output < second_try_max_tokens:
+            worst[Usage(usage.input, second_try_max_tokens)] += times
+    has_worst_case = backend.facts.limit_covers_thinking or not worst
+    scale = count / max(1, expected.total() // (expected_turns or turns) + unreadable)
 
     def total(usages: Counter[Usage], amount: Callable[[Usage], float]) -> float:
         return scale * sum(amount(usage) * times for usage, times in usages.items())
@@ -267,7 +269,7 @@ def quote(
         input_tokens=round(total(expected, lambda usage: usage.input)),
         output_tokens=round(total(expected, lambda usage: usage.output)),
         usd=total(expected, price) if price else None,
-        worst_usd=total(worst, partial(highest, price)) if price and has_worst_case else None,
+        worst_usd=total(worst, partial(worst_cost, price)) if price and has_worst_case else None,
     )
 
 
@@ -286,14 +288,14 @@ def _with_caching(
     read = max((point.tokens for point in breakpoints if point.prefix_hash in cached), default=0)
     cached.update(point.prefix_hash for point in breakpoints)
     facts, written = backend.facts, 0
-    if backend.limits.marks_cache:
+    if backend.limits.uses_cache_breakpoints:
         written = breakpoints[-1].tokens - read if breakpoints else 0
-    elif facts.charges_for_caching and facts.caches_unasked:
-        written = usage.input - read if usage.input >= (facts.caches_from or 0) else 0
+    elif facts.charges_for_caching and facts.caches_automatically:
+        written = usage.input - read if usage.input >= (facts.min_cached_tokens or 0) else 0
     return Usage(usage.input, usage.output, read, written)
 
 
-def usual_length(replies: Iterable[Reply]) -> float | None:
+def mean_output_tokens(replies: Iterable[Reply]) -> float | None:
     """The mean output of this run's stored replies, reasoning included, if there are a few."""
     lengths = [reply.usage.output for reply in replies if reply.usage]
     return sum(lengths) / len(lengths) if len(lengths) >= _FEWEST_TO_LEARN_FROM else None

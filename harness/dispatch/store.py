@@ -20,7 +20,7 @@ _FLUSH_DELAY_FACTOR, _MAX_FLUSH_DELAY = 20, 2
 """A flush that may lag waits 20 times as long as the last flush took, and at most 2 seconds."""
 
 
-def unsaved(error: Exception) -> str:
+def disk_error_message(error: Exception) -> str:
     """What to tell the user when the disk has failed."""
     return f"Replies could not be saved ({error}). Make room on the disk."
 
@@ -46,14 +46,14 @@ class Store:
         cache: Cache | None,
         backend: Backend,
         period: str | None,
-        higher_cap: int | None = None,
+        second_try_max_tokens: int | None = None,
         other_max_tokens: Iterable[int] = (),
     ) -> None:
         """Replies that were bought with `other_max_tokens` may serve this run's requests too."""
         self._journal, self._cache = journal, cache
         identity = backend.identity
         self._backend, self._period = f"{identity.route}:{identity.model}", period
-        self.higher_cap = higher_cap
+        self.second_try_max_tokens = second_try_max_tokens
         """The token limit for the second try of a reply that was cut off."""
         self._unflushed: dict[str, Entry] = {}
         """The replies that the next `flush` adds to the cache."""
@@ -61,13 +61,13 @@ class Store:
         self._flush_delay = 0.0
         self._initial_reply_count = journal.reply_count
         """How many replies the journal held before any was taken from the cache."""
-        self.trouble: Exception | None = None
+        self.disk_error: Exception | None = None
         """Set once the disk has failed. Nothing more should be bought after that."""
         self.found_keys: set[str] | None = None
         """The keys that `find` has found; None unless several backends share the journal."""
         self.key_of = request_keys(identity, period)
         limits = [*self._used_max_tokens(), *other_max_tokens]
-        self.fallback_keys = fallback_keys(backend, period, limits, higher_cap)
+        self.fallback_keys = fallback_keys(backend, period, limits, second_try_max_tokens)
 
     def find(self, request: Request, key: str | None = None) -> Reply | None:
         """Find the reply to a request, under its own key or a fallback key."""
@@ -88,7 +88,7 @@ class Store:
         try:
             entry = cache.get(key) or _first_usable(cache, fallbacks)
         except STORAGE_ERRORS as error:
-            self.trouble = error
+            self.disk_error = error
             return None
         if entry:
             self._write(lambda: self._journal.add_reply(key, entry.reply, request))
@@ -111,10 +111,10 @@ class Store:
         stamped = replace(reply, cost_usd=cost_usd, time=round(time.time(), 3), thoughts=thoughts)
         is_in_journal = self._write(lambda: self._journal.add_reply(key, stamped, request, sent))
         # On a full disk the little room that is left goes to the journal, which needs the least.
-        if reply.is_shareable and not (is_in_journal and self.trouble):
+        if reply.is_shareable and not (is_in_journal and self.disk_error):
             self._unflushed[key] = self._entry(stamped)
 
-    def keep_own(self, key: str, reply: Reply) -> None:
+    def save_in_journal(self, key: str, reply: Reply) -> None:
         """Save a reply that is of no use to another run, and so is not cached."""
         self._write(lambda: self._journal.add_reply(key, reply, None))
 
@@ -155,7 +155,7 @@ class Store:
     def _entry(self, reply: Reply) -> Entry:
         return Entry(CACHE_FORMAT, self._backend, self._period, reply)
 
-    def note(self, key: str, failure: Failure) -> None:
+    def save_failure(self, key: str, failure: Failure) -> None:
         self._write(lambda: self._journal.add_failure(key, failure))
 
     def _used_max_tokens(self) -> list[int]:
@@ -167,16 +167,16 @@ class Store:
                 else []
             )
         except STORAGE_ERRORS as error:
-            self.trouble = error
+            self.disk_error = error
             return []
 
     def save_max_tokens(self, max_tokens: int) -> None:
         """Record the token limits that are about to be used, so later runs find these replies."""
         if cache := self._cache:
-            limits = [limit for limit in (max_tokens, self.higher_cap) if limit]
+            limits = [limit for limit in (max_tokens, self.second_try_max_tokens) if limit]
             self._write(partial(cache.save_max_tokens, f"{self._backend} {self._period}", limits))
 
-    def known_limits(self) -> dict[str, float]:
+    def known_rate_limits(self) -> dict[str, float]:
         """The limits per minute, by unit, that the provider last reported for this backend."""
         try:
             return self._cache.rate_limits(self._backend) if self._cache else {}
@@ -221,7 +221,7 @@ class Store:
                 own = tickets.setdefault(shared.id, shared)
                 tickets[shared.id] = own if own.closed or own.batches else shared
         except STORAGE_ERRORS as error:
-            self.trouble = error
+            self.disk_error = error
         return [ticket for ticket in tickets.values() if not ticket.closed]
 
     def save_ticket(self, ticket: Ticket) -> None:
@@ -235,8 +235,8 @@ class Store:
             try:
                 write()
             except STORAGE_ERRORS as error:
-                self.trouble = error
-                self._journal.make_room()
+                self.disk_error = error
+                self._journal.free_reserve()
             else:
                 return True
         return False

@@ -13,10 +13,10 @@ from msgspec import Struct
 from ..core import InputError, counted, warn_of_input
 from ..files.tables import Row, read_whole_table, record
 from ..files.text import mentions, read_json
-from ..images.matching import or_in_no_folder
-from ..taxa.frames import means_people
+from ..images.matching import as_absolute
+from ..taxa.empty_photos import means_people
 from ..taxa.ranks import ALL_RANKS
-from .export import Cells, Export, Package, descriptor_at, headings_of, respelt
+from .export import Cells, Export, Package, descriptor_at, headings_of, with_usual_headings
 from .reviews import is_unreviewed
 from .roles import SAVED_AS
 
@@ -79,7 +79,7 @@ def _read(file: Path, photo_cache: Path) -> Export:
 def _derive(cells: Cells) -> Cells:
     kind, name = cells.get("observationType", ""), cells.get("fileName", "")
     others = [
-        or_in_no_folder(f"{cells.get('deploymentID')}/{name}") if name else "",
+        as_absolute(f"{cells.get('deploymentID')}/{name}") if name else "",
         cells.get("mediaID", ""),
     ]
     said = cells["scientificName"] or (kind if kind in ("blank", "vehicle", "human") else "")
@@ -95,7 +95,7 @@ def _table(file: Path, package: _Descriptor, name: str) -> list[Row]:
         )
     key, rows = _KEYS[name], []
     for path in paths:
-        _, records = respelt(*read_whole_table(path, key, {key: key}), _FIELDS)
+        _, records = with_usual_headings(*read_whole_table(path, key, {key: key}), _FIELDS)
         for number, cells, _ in records:
             if filled := {h: cell for h, cell in cells.items() if cell not in _MISSING}:
                 rows.append(Row(number, filled))

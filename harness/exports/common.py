@@ -8,7 +8,7 @@ from functools import cached_property
 from ..core import InputError, unknown_name, warn_of_input
 from ..files.tables import Row, column_key
 from ..images.downloads import without_query
-from ..taxa.frames import means_empty
+from ..taxa.empty_photos import means_empty
 from ..taxa.ranks import RANKS
 from .export import Cells, Export
 from .reviews import is_unreviewed

@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 from ..core import InputError
 from ..files.tables import Row, as_boolean
-from ..taxa.english import has_latin_ending, is_english_name, is_surely_genus, latinity
-from ..taxa.frames import means_empty, means_unidentified, means_vehicle, mentions_people
+from ..taxa.empty_photos import means_empty, means_unidentified, means_vehicle, mentions_people
+from ..taxa.english import has_latin_ending, is_english_name, is_surely_genus, latin_score
 from ..taxa.lineage import EMPTY, read_lineage
 from ..taxa.ranks import ALL_RANKS, exact_rank_of, is_coarser, ranks_above
 from .export import Cells
-from .reviews import says_absent, says_verified
-from .sheet import (
+from .identification_sheet import (
     NOT_LISTED,
     STATUS,
     UNREVIEWED_STATUSES,
@@ -28,6 +27,7 @@ from .sheet import (
     has_classes,
     unescaped,
 )
+from .reviews import says_absent, says_verified
 from .stamps import Stamp, stamp_of
 
 _TENTATIVE = re.compile(r"unverified|unsure|uncertain|tentative|doubt|to check|\?")
@@ -276,7 +276,9 @@ def _rank_of(name: str, stated: str, known_names: Collection[str], where: str) -
     )
     genus, species = lineage["genus"].value, lineage["species"].value
     if species:
-        is_latin = word in known_names or latinity(*species.split()[:2]) >= _latinity_needed(word)
+        is_latin = word in known_names or latin_score(*species.split()[:2]) >= _latinity_needed(
+            word
+        )
     else:
         is_latin = (
             word in known_names or is_surely_genus(word) or bool(_OPEN_NOMENCLATURE.match(rest))

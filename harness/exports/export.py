@@ -63,7 +63,7 @@ def descriptor_at(path: Path, name: str, members: Sequence[str]) -> list[Path]:
     return [file] if belongs and file.is_file() else []
 
 
-def respelt(
+def with_usual_headings(
     headings: Sequence[str], records: Iterable[Row], usual: Iterable[str]
 ) -> tuple[list[str], Iterable[Row]]:
     """Rename the headings that differ from one of the `usual` headings only in case or spacing."""

@@ -18,9 +18,9 @@ from ..files.tables import (
 from ..images.finding import is_photo
 from ..plugins import declared_parts
 from .common import CommonTable
-from .export import PLAIN_TABLE, Dialect, Export, Package, respelt
+from .export import PLAIN_TABLE, Dialect, Export, Package, with_usual_headings
+from .identification_sheet import SHEET, is_sheet
 from .roles import read_roles, usual_headings
-from .sheet import SHEET, is_sheet
 from .sheet_labels import as_labels
 
 _NOT_LABELS = (".", "~", "classes.", "readme", "licen")
@@ -62,7 +62,9 @@ def read_one_table(table: Path, columns: Mapping[str, str]) -> Export:
         dialect for dialect in dialects if keys.issuperset(map(column_key, dialect.key_headings))
     ]
     if dialect := max(fitting, key=lambda dialect: len(dialect.key_headings), default=None):
-        headings, rows = respelt(headings, records, dialect.key_headings + dialect.reads)
+        headings, rows = with_usual_headings(
+            headings, records, dialect.key_headings + dialect.reads
+        )
         return dialect.adapt(export._replace(format=dialect.name, headings=headings, records=rows))
     return export
 

@@ -18,7 +18,7 @@ from ..files.parquet import (
 from ..files.tables import Row, read_whole_table, record
 from ..files.text import mentions, read_text
 from ..images.finding import inline_photos
-from ..images.sources import Deferred
+from ..images.sources import DeferredPhoto
 from .export import Export, Package, headings_of
 
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
@@ -89,7 +89,7 @@ def _read_shards(path: Path, photo_cache: Path) -> Export:
         unpack = partial(inline_photos, file, folder=photo_cache, column=column)
         for number, cells, _ in _shard_rows(file):
             name = f"{shard}/{number}"
-            photos[name] = Deferred(number, unpack)
+            photos[name] = DeferredPhoto(number, unpack)
             records.append(Row(number, {"split": _split(shard), **cells, "file": name}))
     return _export("Parquet with photos", path, root, records)._replace(photos=photos)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ..files.numbers import as_numbers
 from ..files.tables import as_boolean, is_ticked
 from ..images.finding import is_photo
-from ..taxa.frames import mentions_people
+from ..taxa.empty_photos import mentions_people
 from .export import Cells
 from .roles import NO_OR_BLANK
 

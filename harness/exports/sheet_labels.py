@@ -7,9 +7,8 @@ from ..core import warn_of_input
 from ..files.tables import Row
 from ..images.finding import is_other_media
 from .corrections import review_of
-from .export import Cells, Export, respelt
-from .roles import NO_LABEL, ROLES
-from .sheet import (
+from .export import Cells, Export, with_usual_headings
+from .identification_sheet import (
     HEADINGS,
     PHOTO_FOLDER,
     SHEET,
@@ -18,6 +17,7 @@ from .sheet import (
     photo_folder_of,
     unescaped,
 )
+from .roles import NO_LABEL, ROLES
 
 _UNUSED_ROLES = (
     *("folder", "link", "vernacularName", "specificEpithet", "infraspecificEpithet"),
@@ -30,7 +30,7 @@ _DROPPED = (WRITTEN_AS, *ROLES["empty"].headings)
 
 def as_labels(table: Export) -> Export:
     """Turn a sheet into an export of labels. Each row is read, or refused, only when iterated."""
-    headings, rows = respelt(table.headings, table.records, HEADINGS)
+    headings, rows = with_usual_headings(table.headings, table.records, HEADINGS)
     records = [row for row in rows if row.cells and not is_other_media(row.cells.get("file", ""))]
     root = photo_folder_of(table.source, records) or table.root
     if not root.is_dir():

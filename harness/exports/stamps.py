@@ -8,13 +8,13 @@ from typing import NamedTuple, Self
 from urllib.parse import parse_qsl, urlencode
 
 from ..core import InputError, digest
-from ..files.resaving import values_of
+from ..files.resaving import possible_values
 from ..files.tables import column_key
-from ..taxa.frames import means_empty
+from ..taxa.empty_photos import means_empty
 from ..taxa.lineage import EMPTY, read_lineage
 from ..taxa.ranks import ALL_RANKS, exact_rank_of, ranks_above
 from .export import Cells
-from .sheet import (
+from .identification_sheet import (
     BETWEEN_NAMES,
     BETWEEN_RANKS,
     HELD_BACK,
@@ -83,7 +83,9 @@ def stamp_of(cells: Cells, headings: Collection[str], where: str) -> Stamp:
 
 
 def _digests_of(heading: str, cell: str) -> Iterator[str]:
-    return (digest([column_key(heading), value])[:_DIGEST_LENGTH] for value in values_of(cell))
+    return (
+        digest([column_key(heading), value])[:_DIGEST_LENGTH] for value in possible_values(cell)
+    )
 
 
 def _inferred_stamp(cells: Cells, headings: Collection[str]) -> Stamp:

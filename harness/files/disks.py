@@ -13,7 +13,7 @@ def network_file_system(folder: Path) -> str | None:
     return kind if _OVER_A_NETWORK.match(kind) else None
 
 
-def notes_every_change(folder: Path) -> bool:
+def has_reliable_ctime(folder: Path) -> bool:
     """Whether files here have a change time that no program can set. A camera's card has none."""
     return _file_system(folder) in _WITH_CTIME
 

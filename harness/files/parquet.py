@@ -9,7 +9,7 @@ import msgspec
 
 from ..core import InputError
 from .folders import visible_files
-from .writing import draft_of
+from .writing import atomic_path
 
 _ROWS_AT_ONCE = 10_000
 
@@ -74,7 +74,7 @@ def write_parquet(path: Path, columns: dict[str, str], rows: Iterable[Sequence[o
 
     schema = pyarrow.schema(columns.items())
     with (
-        draft_of(path) as draft,
+        atomic_path(path) as draft,
         draft.open("wb") as file,
         pyarrow.parquet.ParquetWriter(file, schema) as writer,
     ):

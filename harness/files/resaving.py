@@ -9,11 +9,11 @@ from .times import as_time
 
 def is_resaved(before: str, after: str) -> bool:
     """Whether two cells hold the same value: text, boolean, number, or time to the minute."""
-    return before == after or not set(values_of(before)).isdisjoint(values_of(after))
+    return before == after or not set(possible_values(before)).isdisjoint(possible_values(after))
 
 
 @lru_cache(maxsize=4096)
-def values_of(cell: str) -> tuple[str, ...]:
+def possible_values(cell: str) -> tuple[str, ...]:
     """The values that a cell may stand for, likeliest first, in forms that saving does
     not change.
     """

@@ -45,7 +45,7 @@ def as_time(cell: str, *, is_day_first: bool = True) -> datetime | None:
     return None
 
 
-def ambiguous_among(cells: Collection[str]) -> set[str]:
+def ambiguous_dates(cells: Collection[str]) -> set[str]:
     """The cells whose day and month could be either way round, unless another cell settles it."""
     pairs = {cell: (int(f[1]), int(f[2])) for cell in cells if (f := _YEAR_LAST.match(cell))}
     if any(max(pair) > 12 for pair in pairs.values()):

@@ -31,7 +31,7 @@ def cannot_write(path: Path, error: OSError) -> InputError:
 
 
 @contextmanager
-def draft_of(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` only if the block ends without an error."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -44,21 +44,21 @@ def draft_of(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     """Write a file so that no reader ever sees it half written."""
-    with draft_of(path) as draft:
+    with atomic_path(path) as draft:
         draft.write_bytes(content)
 
 
 def write_json(path: Path, value: object) -> None:
     """Write a value atomically, as indented JSON."""
-    write_whole(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def save_output(path: Path, content: bytes, flag: str = "--out") -> None:
     """Write a file that the user asked for with this flag."""
     try:
-        write_whole(path, content)
+        write_atomically(path, content)
     except OSError as error:
         raise InputError(
             f"{flag} {path} cannot be written ({error.strerror}). Choose another."

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import tenacity
 
 from ..core import PhotoSource, counted, log, public_url, requested_wait, without_secrets
-from .sources import Missing, PhotoError, store_photo
+from .sources import MissingPhoto, PhotoError, store_photo
 
 MAX_DOWNLOAD_BYTES = 50_000_000
 MAX_DOWNLOAD_SECONDS = 60
@@ -98,7 +98,7 @@ class _Downloader:
             with opened(data):  # An error page must not be kept as the photo.
                 pass
         except (PhotoError, ValueError) as error:
-            return Missing(without_secrets(f"{url} could not be downloaded: {error}"))
+            return MissingPhoto(without_secrets(f"{url} could not be downloaded: {error}"))
         return store_photo(self._folder / file_name_of(link), data)
 
     @tenacity.retry(

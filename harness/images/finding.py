@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from ..core import InputError, PhotoSource, Warn, some_of
 from ..files.folders import portable_name, visible_files
 from ..files.parquet import parquet_columns, parquet_rows
-from .sources import Missing, store_photo
+from .sources import MissingPhoto, store_photo
 
 _PHOTOS_AT_ONCE = 8
 _PHOTO_SUFFIX = re.compile(r"\.(jpe?g|png|webp|tiff?|gif|bmp|hei[cf])\Z", re.IGNORECASE)
@@ -76,7 +76,9 @@ class FileIndex:
         if len(found) > 1 and self._warn:
             self._warn(f"Of several copies of a photo the first is used, as in {some_of(found)}.")
             self._warn = None
-        return self.files[found[0]] if found else Missing(f"there is no photo called {spelling}")
+        return (
+            self.files[found[0]] if found else MissingPhoto(f"there is no photo called {spelling}")
+        )
 
 
 def common_prefix_length(first: Sequence[str], second: Sequence[str]) -> int:
@@ -116,5 +118,5 @@ def inline_photos(
             if isinstance(data, bytes):
                 found[number] = store_photo(folder / hashlib.sha256(data).hexdigest(), data)
             else:
-                found[number] = Missing(f"row {number} of {path.name} holds no photo")
+                found[number] = MissingPhoto(f"row {number} of {path.name} holds no photo")
     return found

@@ -1,4 +1,8 @@
-"""Work on a JPEG's own bytes: remove its metadata losslessly, and decode it strictly."""
+"""Work on a JPEG's own bytes: remove its metadata losslessly, and decode it strictly.
+
+A JPEG is decoded even if it is then sent unchanged. That takes a third of the preparation time, and
+is the only way to find one that has lost a piece from its middle.
+"""
 
 import re
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .finding import common_prefix_length, path_in, stem_of
 
-Ending = tuple[str, ...]
+ReversedPath = tuple[str, ...]
 """A path in reverse: the file's stem, its folder, that folder's parent, and so on."""
 
 _GENERIC_FOLDER = re.compile(
@@ -26,18 +26,18 @@ class PhotoNames:
     """An index of photos by their paths below one folder."""
 
     def __init__(self, names: Iterable[str], folder: str = "") -> None:
-        self._above = ending_of(f"{folder}/.")[1:]
-        self._by_ending: defaultdict[Ending, list[str]] = defaultdict(list)
-        self._by_full_path: defaultdict[Ending, list[str]] = defaultdict(list)
-        self._without_generic_folders: defaultdict[Ending, list[str]] = defaultdict(list)
+        self._above = reversed_path(f"{folder}/.")[1:]
+        self._by_ending: defaultdict[ReversedPath, list[str]] = defaultdict(list)
+        self._by_full_path: defaultdict[ReversedPath, list[str]] = defaultdict(list)
+        self._without_generic_folders: defaultdict[ReversedPath, list[str]] = defaultdict(list)
         listed = list(names)
         self._names = set(listed)
         for name in listed:
-            ending = ending_of(name)
+            ending = reversed_path(name)
             self._by_full_path[ending].append(name)
             for length in range(1, len(ending) + 1):
                 self._by_ending[ending[:length]].append(name)
-            while len(ending) > 1 and is_holder(ending[-1]):
+            while len(ending) > 1 and is_generic_folder(ending[-1]):
                 ending = ending[:-1]
                 self._without_generic_folders[ending].append(name)
 
@@ -48,7 +48,7 @@ class PhotoNames:
         is in, except a generic one such as "photos".
         """
         path, is_from_elsewhere = path_in(spelling)
-        ending = ending_of(path)
+        ending = reversed_path(path)
         if path in self._names:
             return Match([path], len(ending) - 1)
         if names := self._by_ending.get(ending):
@@ -63,17 +63,17 @@ class PhotoNames:
         return Match((), 0)
 
 
-def ending_of(path: str) -> Ending:
+def reversed_path(path: str) -> ReversedPath:
     *folders, _ = re.sub(r"^\w+://[^/]*", "", path).lower().split("/")
     return stem_of(path), *filter(None, reversed(folders))
 
 
-def or_in_no_folder(path: str) -> str:
+def as_absolute(path: str) -> str:
     """Make a path absolute, so that it also matches a photo of that name outside any folder."""
     return f"/{path}"
 
 
-def is_holder(folder: str) -> bool:
+def is_generic_folder(folder: str) -> bool:
     """Whether a folder has a generic name, such as "photos" or "data"."""
     return bool(_GENERIC_FOLDER.fullmatch(folder.lower()))
 

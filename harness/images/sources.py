@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core import Edit, InputError, PhotoSource
-from ..files.writing import write_whole
+from ..files.writing import write_atomically
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
@@ -19,7 +19,7 @@ class PhotoError(Exception):
     """This photo cannot be sent. Its sample fails, and the others go on."""
 
 
-class Missing(NamedTuple):
+class MissingPhoto(NamedTuple):
     """The source of a photo that could not be found or downloaded. Reading it raises PhotoError."""
 
     reason: str
@@ -28,7 +28,7 @@ class Missing(NamedTuple):
         raise PhotoError(self.reason)
 
 
-class Deferred(NamedTuple):
+class DeferredPhoto(NamedTuple):
     """A photo that is fetched or unpacked only if needed. `fetch` takes many keys, to
     work in bulk.
     """
@@ -60,7 +60,7 @@ def store_photo(path: Path, data: bytes) -> Path:
     """Keep a photo that was downloaded, unpacked or drawn, unless it is there already."""
     try:
         if not (path.is_file() and path.stat().st_size == len(data)):
-            write_whole(path, data)
+            write_atomically(path, data)
     except OSError as error:
         raise InputError(
             f"{path.parent} cannot be written ({error.strerror}). Make room, or move --cache."

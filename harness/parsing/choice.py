@@ -12,7 +12,7 @@ from .format import AnswerFormat
 from .passage import Passage
 from .prose import unknowns
 from .unwrapping import boxed_texts
-from .weighing import Mention, Weight, decide
+from .weighing import Mention, Weight, select_answer
 
 _USUAL_LETTERS = "ABCDEFGH"
 _LETTER = re.compile(
@@ -46,8 +46,8 @@ def parse_choice(passage: Passage, options: ClassIndex) -> Answer:
     named = {mention.start for mention in mentions}
     mentions = _outside_boxed_formulas(passage, mentions, letters, options)
     mentions += [unknown for unknown in unknowns(passage) if unknown.start not in named]
-    selection = decide(passage, mentions)
-    by_number = decide(passage, _by_number(passage, letters, options))
+    selection = select_answer(passage, mentions)
+    by_number = select_answer(passage, _by_number(passage, letters, options))
     if by_number.mention:
         rival = selection.mention
         if not rival or (rival.weight < Weight.MARKED and rival.start < by_number.mention.start):

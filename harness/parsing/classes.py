@@ -6,9 +6,18 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ..core import CLASS_SCORES, CLASS_SET, INVALID, ONE_CLASS, UNLISTED, Answer, Field, in_order
+from ..core import (
+    CLASS_SCORES,
+    CLASS_SET,
+    INVALID,
+    ONE_CLASS,
+    UNLISTED,
+    Answer,
+    Field,
+    sorted_class_ids,
+)
 from ..prompting.switches import Switches
-from ..taxa.frames import means_empty
+from ..taxa.empty_photos import means_empty
 from ..taxa.lineage import one_or_several
 from . import cues, schemas
 from .class_index import ClassIndex
@@ -16,9 +25,9 @@ from .format import AnswerFormat, AsClasses
 from .lineage import confidence_pattern, confidence_request, parse_lineage
 from .organisms import parse_organisms
 from .passage import Passage
-from .prose import unknowns, whole_answers
+from .prose import short_lines, unknowns
 from .unwrapping import BETWEEN_ENTRIES
-from .weighing import NOTHING_FOUND, Mention, Weight, decide, select_list
+from .weighing import NOTHING_FOUND, Mention, Weight, select_answer, select_list
 
 _BINOMIAL = "[A-Z][a-z]{2,24} [a-z]{3,24}"
 _LONGEST_NAME = 500
@@ -50,10 +59,10 @@ def _parse_name(passage: Passage, classes: ClassIndex) -> Answer:
         if named.isdisjoint(places := range(mention.start, mention.end)):
             mentions.append(mention)
             named.update(places)
-    field, rule, _ = decide(passage, mentions)
+    field, rule, _ = select_answer(passage, mentions)
     is_excuse = cues.DECLINES.search(passage.text) or cues.CANNOT_TELL.search(passage.text)
     if rule == NOTHING_FOUND and not (mentions or is_excuse or not passage.text):
-        first = next((line for _, line in whole_answers(passage)), passage.text[:_LONGEST_NAME])
+        first = next((line for _, line in short_lines(passage)), passage.text[:_LONGEST_NAME])
         field, rule = Field("answered", first), "first line"
     return Answer({"name": field}, rule)
 
@@ -69,7 +78,7 @@ def _parse_names(passage: Passage, classes: ClassIndex) -> Answer:
 
 def _classes_listed(passage: Passage, classes: ClassIndex) -> Iterator[Mention]:
     """The classes on each line that holds nothing else. "Fox or deer" is not a list."""
-    for start, line in whole_answers(passage):
+    for start, line in short_lines(passage):
         found = list(classes.find(line))
         edges = [0, *(edge for one in found for edge in (one.start, one.end)), len(line)]
         gaps = (line[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True))
@@ -118,7 +127,7 @@ def _parse_scores(passage: Passage, classes: ClassIndex) -> Answer:
     entries = (Mention(Field("answered", at), at, at, Weight.LABELLED) for at in by_place)
     kept, rule = select_list(passage, entries)
     if not (scored := [by_place[mention.start] for mention in kept]):
-        if any(_NOTHING.fullmatch(line) for _, line in whole_answers(passage)):
+        if any(_NOTHING.fullmatch(line) for _, line in short_lines(passage)):
             return Answer({"scores": Field("answered", ())}, "empty list")
         return Answer({"scores": INVALID}, rule)
     scored = [one for one in scored if any(classes.find(one["name"]))] or scored
@@ -154,7 +163,7 @@ def _match_species(said: Field, index: ClassIndex) -> Field:
 def _match_list(said: Field, index: ClassIndex) -> Field:
     if said.value is None:
         return said
-    return Field("answered", in_order({*map(index.named, said.value)} - {UNLISTED}))
+    return Field("answered", sorted_class_ids({*map(index.named, said.value)} - {UNLISTED}))
 
 
 def _match_scores(said: Field, index: ClassIndex) -> Field:
@@ -187,7 +196,7 @@ NAME: AnswerFormat = AnswerFormat(
     typical_tokens=lambda switches: 6,
     voting="nested",
     as_classes=AsClasses(ONE_CLASS, _match_name, "{}"),
-    varied=lambda ranks, switches: _NAMES if switches.allows_several else NAME,
+    for_task=lambda ranks, switches: _NAMES if switches.allows_several else NAME,
 )
 _NAMES: AnswerFormat = dataclasses.replace(NAME, parse=_parse_names)
 SPECIES = AnswerFormat(

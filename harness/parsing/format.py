@@ -67,7 +67,7 @@ class AnswerFormat:
     """Builds the format for a prompt, if the fields depend on the prompt."""
     ranks: Ranks = ()
     """The fields that are ranks. If there are any, a task may choose other ranks."""
-    varied: "Callable[[Ranks, Switches], AnswerFormat] | None" = None
+    for_task: "Callable[[Ranks, Switches], AnswerFormat] | None" = None
     """Builds the format for a task's ranks and its prompt's switches."""
 
     @property
@@ -86,7 +86,7 @@ class AnswerFormat:
         read = self._read_cached if len(reply.text) <= _LONGEST_CACHED else self._read_text
         return read(reply.text, options)
 
-    def out_of_reach(self, classes: ClassIndex) -> list[str]:
+    def unreachable_classes(self, classes: ClassIndex) -> list[str]:
         """The names of the classes that are not matched even if a reply gives them exactly."""
         if not (as_classes := self.as_classes):
             return []

@@ -6,7 +6,15 @@ from functools import cache
 from typing import NamedTuple
 
 from ..taxa.names import says_unknown
-from ..taxa.ranks import ALL_RANKS, ANY_RANK, RANKS, Ranks, ending_pattern, ends_like, with_usual
+from ..taxa.ranks import (
+    ALL_RANKS,
+    ANY_RANK,
+    RANKS,
+    Ranks,
+    ending_pattern,
+    ends_like,
+    with_default_ranks,
+)
 
 Lines = list[tuple[int, str]]
 
@@ -42,7 +50,7 @@ _LONGEST_CHAIN = 300
 @cache
 def _patterns(ranks: Ranks) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """Two patterns: a rank's label before a name, and a rank's label alone as a heading."""
-    any_rank = "|".join(with_usual(ranks))
+    any_rank = "|".join(with_default_ranks(ranks))
     names = rf"{any_rank}|(?:scientific|latin)[ _]?name|specific epithet|binomial"
     label = rf"{_QUALIFIED}({names})(?: name| epithet| \d\d?)?"
     labelled = rf"""(?<![\w-])["']?{label}(?: ?(?:/|and|&) ?({any_rank}))?{_SEPARATOR}"""

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from ..core import ABSTAINED, INVALID, Answer, Field
 from ..prompting.switches import Switches
-from ..taxa.lineage import joined, with_genus
+from ..taxa.lineage import lineage_from, with_genus
 from ..taxa.names import is_latin, read_name
-from ..taxa.ranks import RANKS, Ranks, with_usual
+from ..taxa.ranks import RANKS, Ranks, with_default_ranks
 from ..taxa.species import Reading
 from . import cues, schemas
 from .class_index import ClassIndex
@@ -18,12 +18,12 @@ from .prose import (
     is_host,
     ranks_in_prose,
     ranks_left_open,
+    short_lines,
     species_in_prose,
     unknowns,
-    whole_answers,
 )
 from .species import listed_species, read_species_among
-from .weighing import NOTHING_FOUND, Mention, Selection, Weight, decide, rules_of
+from .weighing import NOTHING_FOUND, Mention, Selection, Weight, joined_rules, select_answer
 
 _FOUR_LINES = re.compile(
     "^"
@@ -42,13 +42,13 @@ def parse_lineage(passage: Passage, classes: ClassIndex, ranks: Ranks = RANKS) -
     claims = claims_in(passage, ranks)
     if not any(_is_readable(claim, classes) for claim in claims):
         claims = list(from_bare_names(passage.lines, ranks))
-    in_prose = _in_prose(passage, classes, with_usual(ranks), beside_labels=bool(claims))
+    in_prose = _in_prose(passage, classes, with_default_ranks(ranks), beside_labels=bool(claims))
     selections: dict[str, Selection] = {}
     stated: dict[str, Reading] = {}
-    for rank in with_usual(ranks):
+    for rank in with_default_ranks(ranks):
         genus = stated["genus"].field if "genus" in stated else INVALID
         labelled = _labelled((c for c in claims if c.rank == rank), genus, classes)
-        selection = decide(passage, [*labelled, *in_prose[rank]])
+        selection = select_answer(passage, [*labelled, *in_prose[rank]])
         if selection.rule != NOTHING_FOUND:
             selections[rank] = selection
             readings = {mention.start: reading for mention, reading in labelled.items()}
@@ -57,12 +57,12 @@ def parse_lineage(passage: Passage, classes: ClassIndex, ranks: Ranks = RANKS) -
         elif any(claim.rank == rank for claim in claims):
             stated[rank] = Reading(INVALID)
     if not (selections or claims) and (genus_only := _open_name(passage)):
-        return Answer(joined({"species": genus_only}, ranks), "alone")
+        return Answer(lineage_from({"species": genus_only}, ranks), "alone")
     if selections and not claims:
         stated = dict.fromkeys(ranks_left_open(passage), Reading(ABSTAINED)) | stated
     _drop_outdated(passage, selections, stated)
-    rule = rules_of(selection.rule for selection in selections.values())
-    return Answer(joined(stated, ranks), rule or NOTHING_FOUND)
+    rule = joined_rules(selection.rule for selection in selections.values())
+    return Answer(lineage_from(stated, ranks), rule or NOTHING_FOUND)
 
 
 def claims_in(passage: Passage, ranks: Ranks = RANKS) -> list[Claim]:
@@ -92,7 +92,7 @@ def _plain_names(*names: str) -> Answer | None:
             return None
     if " " in names[-1] and cues.CORRECTS.search(names[-1]):
         return None
-    return Answer(joined(stated), "labelled")
+    return Answer(lineage_from(stated), "labelled")
 
 
 @lru_cache(maxsize=256)
@@ -116,7 +116,7 @@ def _is_irrelevant(text: str, *, comes_first: bool = False) -> bool:
 
 def _open_name(passage: Passage) -> Reading | None:
     """Read a reply whose first line names only a genus, such as "Russula sp."."""
-    line = next((line for _, line in whole_answers(passage)), "")
+    line = next((line for _, line in short_lines(passage)), "")
     reading = read_name(line, "species")
     is_open = reading.field == ABSTAINED and is_latin(reading.coarser, "genus")
     return reading if is_open and len(line.split()) <= 3 else None
@@ -174,7 +174,7 @@ def _species_mentions(passage: Passage, classes: ClassIndex) -> list[Mention]:
     """Lines that hold one species and no other, and the species within the other lines."""
     within = {mention.start: mention for mention in species_in_prose(passage, classes)}
     lines = []
-    for start, line in whole_answers(passage):
+    for start, line in short_lines(passage):
         if not (bare := listed_species(start, line, classes)):
             continue
         places = [place for place in range(start, start + len(line)) if place in within]

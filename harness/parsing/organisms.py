@@ -7,10 +7,10 @@ from typing import Any
 
 from ..core import ABSTAINED, INVALID, Answer, Field
 from ..prompting.switches import Switches
-from ..taxa.english import latinity
-from ..taxa.lineage import Lineage, joined, read_lineage
+from ..taxa.english import latin_score
+from ..taxa.lineage import Lineage, lineage_from, read_lineage
 from ..taxa.names import is_latin, read_name
-from ..taxa.ranks import RANKS, Ranks, ranks_above, with_usual
+from ..taxa.ranks import RANKS, Ranks, ranks_above, with_default_ranks
 from ..taxa.species import Reading
 from . import schemas
 from .class_index import ClassIndex
@@ -37,7 +37,7 @@ def parse_organisms(passage: Passage, classes: ClassIndex, ranks: Ranks = RANKS)
     The field `organisms` holds each organism's names by rank, and each rank's field holds all the
     names at that rank.
     """
-    read = with_usual(ranks)
+    read = with_default_ranks(ranks)
     kept, rule = select_list(passage, _mentions(passage, classes, read))
     organisms: list[tuple[Field, ...]] = [mention.field.value for mention in kept]
     # Beside named organisms, one that is Unknown at every rank still counts as an organism.
@@ -90,7 +90,7 @@ def _as_organism(species: Mention, ranks: Ranks) -> Mention:
 
 
 def _organism(stated: Mapping[str, Reading], ranks: Ranks) -> Field:
-    lineage: Lineage = joined(stated, ranks)
+    lineage: Lineage = lineage_from(stated, ranks)
     return Field("answered", tuple(lineage.values()))
 
 
@@ -163,7 +163,7 @@ def _is_surely_species(species: Field | None) -> bool:
     if species is None:
         return False
     genus, _, epithet = species.value.partition(" ")
-    return len(epithet) > 3 or latinity(genus, epithet) >= 3
+    return len(epithet) > 3 or latin_score(genus, epithet) >= 3
 
 
 def _read_higher(phrase: str, classes: ClassIndex) -> dict[str, Reading]:
@@ -204,7 +204,7 @@ def _organisms_format(ranks: Ranks) -> AnswerFormat:
         typical_tokens=lambda switches: 15 * len(ranks),
         expected=partial(_expected, ranks),
         ranks=ranks,
-        varied=lambda others, switches: _organisms_format(others),
+        for_task=lambda others, switches: _organisms_format(others),
     )
 
 

@@ -10,7 +10,7 @@ from ..taxa.english import (
     could_be_genus,
     has_latin_ending,
     is_common_name,
-    latinity,
+    latin_score,
     word_latin_score,
 )
 from ..taxa.names import is_latin, read_name, scientific_forms
@@ -47,7 +47,7 @@ _GIVEN = re.compile(
 )
 
 
-def whole_answers(passage: Passage) -> Iterator[tuple[int, str]]:
+def short_lines(passage: Passage) -> Iterator[tuple[int, str]]:
     """The start and the text of each short line, without a label such as "Answer:"."""
     lines = _GIVEN.finditer(passage.text)
     return ((line.start(1), line[1]) for line in lines if len(line[1]) <= _SHORT_LINE)
@@ -57,7 +57,7 @@ def unknowns(passage: Passage) -> Iterator[Mention]:
     """Mentions of the lines that say only Unknown. "Unknown error" is not one."""
     if opening := _OPENS_UNKNOWN.match(passage.text):
         yield Mention(ABSTAINED, *opening.span(), Weight.ALONE)
-    for start, line in whole_answers(passage):
+    for start, line in short_lines(passage):
         if WHOLE_REPLY_UNKNOWN.fullmatch(line.strip('"')):
             is_bare = len(line.split()) == 1 or len(passage.lines) == 1
             weight = Weight.ALONE if is_bare else Weight.MENTIONED
@@ -128,7 +128,7 @@ def _is_believable(name: str, rank: str) -> bool:
 
 
 def _is_binomial(passage: Passage, genus: str, epithet: str, start: int, end: int) -> bool:
-    if (score := latinity(genus, epithet)) < -1:
+    if (score := latin_score(genus, epithet)) < -1:
         return False
     if f"{genus} {epithet}" in passage.italics:
         return True

@@ -3,7 +3,7 @@
 import re
 
 from ..core import ABSTAINED, UNLISTED, Field
-from ..taxa.english import could_be_genus, is_spelt_as_english, latinity
+from ..taxa.english import could_be_genus, is_spelt_as_english, latin_score
 from ..taxa.names import LONGEST_PHRASE, parts_of, read_name, says_unknown
 from ..taxa.species import Reading
 from .class_index import ClassIndex
@@ -40,7 +40,7 @@ def read_bare_species(phrase: str, classes: ClassIndex) -> Field | None:
     genus, _, epithet = name.partition(" ")
     if not epithet or genus.endswith("."):
         return None
-    score = latinity(genus, epithet)
+    score = latin_score(genus, epithet)
     if phrase.islower():  # Only its Latin form tells "tyto alba" from two English words.
         return reading.field if score >= 2 else None
     if f"{genus} {epithet.title()}" in phrase:  # As common names are: Jocotoco Antpitta.
@@ -64,4 +64,4 @@ def listed_species(start: int, phrase: str, classes: ClassIndex) -> Mention | No
 
 def _is_latin_pair(name: str) -> bool:
     genus, _, epithet = name.partition(" ")
-    return latinity(genus, epithet) >= 2
+    return latin_score(genus, epithet) >= 2

@@ -70,7 +70,7 @@ _HEADS_OF_LINES = (Weight.LEADING, Weight.ALONE)
 _UNDER_HEADING = {"final": Weight.FINAL, "marked": Weight.MARKED}
 
 
-def decide(passage: Passage, mentions: Iterable[Mention]) -> Selection:
+def select_answer(passage: Passage, mentions: Iterable[Mention]) -> Selection:
     """Choose the one answer that a reply gives, among its mentions."""
     standing: list[Mention] = []
     corrected = False
@@ -130,7 +130,7 @@ def _from_where_list_begins(
     return [m for m in mentions if m.start >= start and m.weight >= Weight.ASSERTED]
 
 
-def rules_of(rules: Iterable[str]) -> str:
+def joined_rules(rules: Iterable[str]) -> str:
     """Join the rules that read the parts of one answer, naming each rule once."""
     each = dict.fromkeys(rule for listed in rules for rule in listed.split(", ") if rule)
     return ", ".join(rule for rule in each if rule != NOTHING_FOUND or len(each) == 1)

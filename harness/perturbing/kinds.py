@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..core import Edit, InputError, Inputs, Sample, unknown_name
 from ..images.sources import PhotoError
 from ..plugins import load_plugin
-from .perturbation import Perturbation, Surroundings, with_edit
+from .perturbation import Perturbation, PerturbationContext, with_edit
 
 _AMOUNTS: dict[str, tuple[float, ...]] = {
     "flip": (0,),
@@ -27,17 +27,17 @@ _DEFAULT_SEVERITY = {"flip": 1, "greyscale": 3}
 _PARAPHRASES = 2
 
 
-def _paraphrased(sample: Sample, context: Surroundings) -> Inputs:
+def _paraphrased(sample: Sample, context: PerturbationContext) -> Inputs:
     choice = 1 + context.seed_for(sample.cluster) % _PARAPHRASES
     return replace(sample.inputs, fields=sample.inputs.fields | {"paraphrase": choice})
 
 
-def _reordered(sample: Sample, context: Surroundings) -> Inputs:
+def _reordered(sample: Sample, context: PerturbationContext) -> Inputs:
     seed = context.seed_for(sample.id)
     return replace(sample.inputs, fields=sample.inputs.fields | {"shuffle": seed})
 
 
-def _with_wrong_image(sample: Sample, context: Surroundings) -> Inputs:
+def _with_wrong_image(sample: Sample, context: PerturbationContext) -> Inputs:
     return replace(sample.inputs, images=sample.inputs.images and context.unrelated_photos(sample))
 
 
@@ -98,9 +98,9 @@ def load_custom(reference: str) -> Perturbation:
 
 
 def _reworded(
-    function: Callable[..., Any], where: str, sample: Sample, context: Surroundings
+    function: Callable[..., Any], where: str, sample: Sample, context: PerturbationContext
 ) -> Inputs:
-    text = context.opening(sample.inputs).messages[-1].text
+    text = context.first_request(sample.inputs).messages[-1].text
     try:
         reworded = text and function(text, random.Random(context.seed_for(sample.id)))
     except Exception as error:  # noqa: BLE001

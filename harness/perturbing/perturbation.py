@@ -12,12 +12,12 @@ from ..images.sources import Editor
 
 
 @dataclass
-class Surroundings:
+class PerturbationContext:
     """What a perturbation may use besides the sample itself."""
 
     seed: int
     samples: Sequence[Sample]
-    opening: Callable[[Inputs], Request]
+    first_request: Callable[[Inputs], Request]
     """Builds the first request that the run would send for some inputs."""
 
     def seed_for(self, name: str) -> int:
@@ -60,14 +60,14 @@ class Perturbation:
     """A named change to a sample's inputs."""
 
     name: str
-    change: Callable[[Sample, Surroundings], Inputs]
+    change: Callable[[Sample, PerturbationContext], Inputs]
     control: bool = False
     """The change removes the evidence, whereas other changes should leave the answer alone."""
     editors: dict[str, Editor] = field(default_factory=dict)
     """The user's functions that carry out this perturbation's image edits, by edit name."""
 
 
-def with_edit(name: str, amount: float, sample: Sample, context: Surroundings) -> Inputs:
+def with_edit(name: str, amount: float, sample: Sample, context: PerturbationContext) -> Inputs:
     """Add an edit to each of a sample's photos.
 
     The edit is seeded by the photo, so that every question about one photo sees the same change.
@@ -85,7 +85,7 @@ def with_edit(name: str, amount: float, sample: Sample, context: Surroundings) -
 
 
 def perturbed_samples(
-    perturbations: Sequence[Perturbation], context: Surroundings
+    perturbations: Sequence[Perturbation], context: PerturbationContext
 ) -> Iterator[Sample]:
     """A copy of each sample under each perturbation.
 
@@ -95,7 +95,10 @@ def perturbed_samples(
         name = perturbation.name
         changed = [perturbation.change(sample, context) for sample in context.samples]
         pairs = list(zip(context.samples, changed, strict=True))
-        if all(context.opening(sample.inputs) == context.opening(new) for sample, new in pairs):
+        if all(
+            context.first_request(sample.inputs) == context.first_request(new)
+            for sample, new in pairs
+        ):
             raise InputError(
                 f"--perturb {name} changes nothing that is sent. A prompt opts in to paraphrase "
                 "with the variable `paraphrase`, and to option-order with `ordered([...])`."

@@ -14,12 +14,12 @@ def choose_backend(experiment: Experiment, warn: Warn) -> Backend:
     target = Target(
         name_of_model(model),
         warn,
-        given_timeout=connection.timeout,
+        user_timeout=connection.timeout,
         base_urls=connection.base_urls,
         options=connection.options,
         originals=decoding.originals,
         resolution=decoding.resolution,
-        samples=bool(decoding.temperature),
+        has_temperature=bool(decoding.temperature),
         uses_tools=bool(experiment.prompt.tools),
         function=None if isinstance(model, str) else model,
     )
@@ -47,7 +47,7 @@ def find_price(
     price = list_price(backend.identity, backend.facts)
     if price is None and experiment.cost.max_cost is not None:
         raise InputError(
-            f"--max-cost: the price of {backend.identity.model} is unknown, so no cap can be kept. "
+            f"--max-cost: the price of {backend.identity.model} is unknown, so it cannot be kept. "
             f"Give it {how} in US dollars per million tokens."
         )
     return price

@@ -8,8 +8,8 @@ from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
-from ..catalog.choosing import with_levels
 from ..catalog.conflicts import check_samples
+from ..catalog.loading import with_levels
 from ..catalog.task import Task
 from ..core import (
     TRAIN,
@@ -146,7 +146,7 @@ def load_data(task: Task, experiment: Experiment, warnings: Notes) -> TaskData:
 
 def require_labels(listed: ListedData) -> ListedData:
     """Refuse data that has no labels to score against."""
-    if not listed.listing.account.has_labels:
+    if not listed.listing.report.has_labels:
         raise InputError(
             f"{listed.context.path} has no label that a person has given or checked, so nothing "
             "could be scored. Review some of its photos first."
@@ -208,8 +208,8 @@ def _load_context(task: Task, experiment: Experiment, path: Path, warn: Warn) ->
         seed=data.seed,
         purpose=task.purpose,
         candidates=[one.lineage for one in task.candidates.taxa] if task.candidates else (),
-        has_pool=bool(task.aids.examples),
-        has_cap=experiment.cost.max_cost is not None,
+        has_pool=bool(task.extras.examples),
+        has_max_cost=experiment.cost.max_cost is not None,
         ranks=task.ranks,
         columns=data.columns,
         download=data.download,
@@ -241,7 +241,7 @@ def _list_items(task: Task, context: LoadContext) -> Listing:
         )
     warn = context.warn if task.purpose == "ask" else lambda warning: None
     classes = with_distinct_names(listing.classes, warn)
-    if task.purpose == "ask" and (lost := task.answer.out_of_reach(ClassIndex(classes))):
+    if task.purpose == "ask" and (lost := task.answer.unreachable_classes(ClassIndex(classes))):
         warn(
             f"No reply can match {counted(len(lost), 'class', 'classes')}, since even the name "
             f"itself is not read as {task.answer.kind}: {some_of(lost)}. Rename in classes.csv."

@@ -13,7 +13,7 @@ from ..checklists.matching import MatchResolver
 from ..core import InputError, log
 from ..dispatch.backend_queue import BackendQueue
 from ..dispatch.cache import Cache
-from ..dispatch.open_files import make_room_for, share_connections
+from ..dispatch.open_files import raise_open_file_limit, share_connections
 from ..dispatch.sender import Sender, holds_weights
 from ..dispatch.spending import Budget
 from ..runs.resolver_choice import AnyResolver, check_taxonomy, checklist_file
@@ -161,7 +161,7 @@ class Dispatcher:
             connection_key(job.backend, job.experiment): concurrency_of(job.backend, job.experiment)
             for job in jobs
         }
-        make_room_for(len(jobs), sum(connections.values()))
+        raise_open_file_limit(len(jobs), sum(connections.values()))
         new = [job for job in jobs if job not in self._resolvers]
         for job in new:
             with self._leaving_out(job):
@@ -169,7 +169,7 @@ class Dispatcher:
         # Every command takes folders before questions, each in sorted order, so none can deadlock.
         for job in sorted(new, key=lambda job: job.folder.path):
             if job in self._resolvers:
-                self._held.enter_context(job.folder.claimed())
+                self._held.enter_context(job.folder.locked())
         ready = [job for job in jobs if job in self._resolvers]
         self._question_locks.hold(
             questions_key(
@@ -321,7 +321,7 @@ def _plan_type(job: Job) -> type[StrategyPlan] | type[TaskPlan]:
 def _refresh_fingerprints(plans: Sequence[Plan]) -> None:
     """A user's function may change its own state as it runs, and is still the same function."""
     for plan in plans:
-        plan.job.extras.forgive_changes()
+        plan.job.extras.refresh_fingerprint()
         for backend in [plan.job.backend, *(queue.backend for queue in plan.queues)]:
             if isinstance(backend, FunctionBackend):
-                backend.forgive_changes()
+                backend.refresh_fingerprint()

@@ -36,8 +36,8 @@ from ..images.library import PhotoLibrary
 from ..stats.intervals import Floats
 from ..storage.journal import Journal
 from ..storage.periods import current_quarter
-from ..suites.own_data.choosing import own_task
 from ..suites.own_data.photo_table import load_photo_table
+from ..suites.own_data.task_choice import task_for_own_data
 from .backend import choose_backend
 from .data import TaskData
 from .experiment import Experiment
@@ -99,7 +99,7 @@ def _load_pool(task: Task, experiment: Experiment, context: LoadContext) -> Data
     if not (path := user_path(experiment.prompt.examples_from or "")).exists():
         raise InputError(f"--examples-from: {path} does not exist. Check the path.")
     context = replace(context, path=path, limit=None, left_out={})
-    if own_task(path, context.columns, context.photo_cache) == "own-taxa":
+    if task_for_own_data(path, context.columns, context.photo_cache) == "own-taxa":
         return build_dataset(load_photo_table(context).items, context)
     found = task.loader.load(context, **task.manifest.data.options)
     return build_dataset(found.items if isinstance(found, Listing) else found, context)

@@ -218,9 +218,9 @@ def as_list(texts: str | Sequence[str] | None) -> list[str]:
 
 def _task_for_own_data(data: DataSettings, cache: Path) -> str:
     """Choose the built-in task that suits the labels of a user's own photos."""
-    from ..suites.own_data.choosing import own_task
+    from ..suites.own_data.task_choice import task_for_own_data
 
     if not data.path:
         raise InputError("Give --task (see `harness tasks`), or --data with your own photos.")
-    task = own_task(user_path(data.path), data.columns, cache / "photos")
+    task = task_for_own_data(user_path(data.path), data.columns, cache / "photos")
     return "own-taxa" if data.ranks else task

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..backends.local.fingerprint import Fingerprint
-from ..catalog.choosing import for_own_strategy
 from ..catalog.conflicts import check_parts
+from ..catalog.loading import for_own_strategy
 from ..catalog.registry import is_own_code
 from ..catalog.task import Task
 from ..checklists.candidates import Candidates, candidates_among, read_candidates
@@ -20,9 +20,9 @@ from ..datasets.hints import FROM_LABELS
 from ..plugins import Plugin, load_plugin, plugin_in_memory
 from ..runs.documents import as_document
 from ..runs.resolver_choice import checklist_file
-from ..storage.info import Aids
+from ..storage.info import Extras
 from ..tools import checklist
-from ..tools.tool import Tool, tool_of
+from ..tools.tool import Tool, tool_from_function
 from ..tools.zoom import ZOOM
 from .experiment import Experiment
 
@@ -69,7 +69,7 @@ class LoadedExtras:
             levels["candidates"] = "on"
         if settings.examples_from and "examples" in levels and "examples" not in settings.factors:
             levels["examples"] = _DEFAULT_EXAMPLES
-        task = dataclasses.replace(task, levels=levels, aids=self.as_stored())
+        task = dataclasses.replace(task, levels=levels, extras=self.as_stored())
         if settings.examples_from and not task.prompt.defines("answer"):
             raise InputError(
                 "--examples-from needs a prompt that can show examples, such as taxonomy."
@@ -90,17 +90,17 @@ class LoadedExtras:
         self._warn(FROM_LABELS)
         if task.answer.holds_lineage:
             found = candidates_among(item.target for item in items if item.split != "novel")
-            aids = replace(task.aids, candidates=as_document(found, dict))
-            task = dataclasses.replace(task, aids=aids)
+            extras = replace(task.extras, candidates=as_document(found, dict))
+            task = dataclasses.replace(task, extras=extras)
         if not task.texts_to_embed:
             raise InputError("--probe zero-shot: no label has a name. Pass --candidates FILE.")
         return task
 
-    def forgive_changes(self) -> None:
+    def refresh_fingerprint(self) -> None:
         for fingerprint in self._fingerprints:
-            fingerprint.forgive_changes()
+            fingerprint.refresh_fingerprint()
 
-    def as_stored(self) -> Aids:
+    def as_stored(self) -> Extras:
         """The extras as run.json records them."""
         settings, max_turns = self._settings, None
         if self.strategy:
@@ -108,7 +108,7 @@ class LoadedExtras:
         elif self.specs:
             max_turns = settings.max_turns or _DEFAULT_TOOL_TURNS
         names = (spec.name for spec in self.specs)
-        return Aids(
+        return Extras(
             tools={name: self.tools[name].version if name in self.tools else "" for name in names},
             max_turns=max_turns,
             strategy=f"{self.strategy.name}@{self.strategy.version}" if self.strategy else None,
@@ -183,7 +183,7 @@ class LoadedExtras:
     def _load_tool(self, given: str | Callable[..., Any]) -> Tool:
         if callable(given) or is_own_code(str(given)):
             plugin = self._load_function(given, "--tool")
-            return tool_of(plugin.function, plugin.name, plugin.version)
+            return tool_from_function(plugin.function, plugin.name, plugin.version)
         require_known("--tool", "tool", [str(given)], [ZOOM.name, checklist.NAME])
         if not (self._taxonomy or self.candidates):
             raise InputError(

@@ -16,7 +16,7 @@ from ..datasets.sizes import photo_sizes
 from ..runs.documents import as_document
 from ..runs.resolver_choice import AnyResolver, opened_resolver, remember_choice, resolver_for_run
 from ..storage.folder import RunFolder
-from ..storage.info import Aids, DataInfo, PromptInfo, RunInfo, RunSpec, new_run
+from ..storage.info import DataInfo, Extras, PromptInfo, RunInfo, RunSpec, new_run
 from ..storage.names import give_name
 from ..storage.tables import PhotoFile
 from .experiment import Experiment
@@ -35,7 +35,7 @@ class Job:
     spec: RunSpec
     """All that decides what the run asks. It also names the run's folder."""
     warnings: Notes
-    higher_cap: int | None
+    second_try_max_tokens: int | None
     """The token limit for the second try of a reply that was cut off. None allows no second try."""
     hashes: PhotoHashes
     """The hashes of the photos, which are saved for the next command once the run has begun."""
@@ -74,8 +74,8 @@ class Job:
         info = replace(
             new_run(self.spec, self.warnings, self.backend.libraries),
             cached=cached,
-            only_a_cell=self.is_ablation_cell,
-            higher_cap=self.higher_cap,
+            is_only_ablation_cell=self.is_ablation_cell,
+            second_try_max_tokens=self.second_try_max_tokens,
         )
         info = begin_run(self.folder, info, self.dataset, self.experiment.storage.cache)
         remember_choice(self.folder, self.experiment.scoring.taxonomy)
@@ -90,8 +90,8 @@ def make_spec(
     """Describe what a run asks, in the form that run.json keeps."""
     prompt = PromptInfo(task.prompt.name, task.prompt.text, task.levels)
     manifest, identity = as_document(task.manifest, dict), as_document(backend, dict)
-    aids = task.aids if task.aids != Aids() else None
-    return RunSpec(task.name, manifest, prompt, identity, params, data, period, aids=aids)
+    extras = task.extras if task.extras != Extras() else None
+    return RunSpec(task.name, manifest, prompt, identity, params, data, period, extras=extras)
 
 
 def begin_run(folder: RunFolder, info: RunInfo, dataset: Dataset, cache: Path) -> RunInfo:

@@ -14,18 +14,18 @@ from ..core import TRAIN, InputError, Notes, Params, refusing_non_unicode, requi
 from ..datasets.dataset import Dataset
 from ..files.disks import network_file_system
 from ..perturbing.kinds import resolve_perturbations
-from ..perturbing.perturbation import Perturbation, Surroundings, perturbed_samples
+from ..perturbing.perturbation import Perturbation, PerturbationContext, perturbed_samples
 from ..storage.folder import run_folders
 from ..storage.info import RunSpec
 from ..storage.periods import choose_period
-from ..strategies.again import STATUSES
+from ..strategies.ask_again import RETRYABLE_STATUSES
 from .backend import choose_backend
 from .data import DataReader, TaskData, require_labels
 from .examples import with_pool_examples
 from .experiment import Experiment
 from .extras import LoadedExtras
 from .job import Job, make_spec
-from .params import choose_params, default_cap, higher_cap_for
+from .params import choose_params, default_max_tokens, second_try_max_tokens_for
 from .persona import task_with_cached_persona
 from .task import choose_task, fit_to_backend
 
@@ -78,16 +78,17 @@ def make_job(
 ) -> Job:
     """Add the perturbed samples to the data, and work out the run's spec and period."""
     storage, ask_again = experiment.storage, experiment.prompt.ask_again
-    require_known("--ask-again", "status", ask_again, STATUSES)
+    require_known("--ask-again", "status", ask_again, RETRYABLE_STATUSES)
     task = extras.with_label_candidates(data.task, data.listing.items)
     dataset = _with_perturbed_samples(data.dataset, task, params, perturbations, experiment)
     data = dataclasses.replace(data, dataset=dataset)
-    usual_max_tokens = default_cap(backend, params.reasoning_effort, params.thinking)
+    usual_max_tokens = default_max_tokens(backend, params.reasoning_effort, params.thinking)
     spec = replace(
         make_spec(task, backend.identity, params, data.describe(), storage.period),
         perturbations=tuple(perturbation.name for perturbation in perturbations),
         asked_again=tuple(sorted(set(ask_again))),
-        own_cap=experiment.decoding.max_tokens == usual_max_tokens and not params.vector,
+        sets_default_max_tokens=experiment.decoding.max_tokens == usual_max_tokens
+        and not params.vector,
     )
     # A user's strategy may ask hosted models, whatever the run's own backend is.
     if spec.period is None and (extras.strategy or not backend.limits.pinned):
@@ -107,7 +108,7 @@ def make_job(
         extras=extras,
         spec=spec,
         warnings=warnings,
-        higher_cap=higher_cap_for(params, experiment),
+        second_try_max_tokens=second_try_max_tokens_for(params, experiment),
         hashes=data.hashes,
         earlier_max_tokens=[other.params.max_tokens for other in others],
     )
@@ -123,7 +124,9 @@ def _with_perturbed_samples(
     if not perturbations:
         return dataset
     tested = [sample for sample in dataset.samples if sample.split != TRAIN]
-    surroundings = Surroundings(experiment.data.seed, tested, partial(task.opening, params))
+    surroundings = PerturbationContext(
+        experiment.data.seed, tested, partial(task.first_request, params)
+    )
     perturbed = perturbed_samples(perturbations, surroundings)
     for perturbation in perturbations:
         dataset.photos.editors |= perturbation.editors

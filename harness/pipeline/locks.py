@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..storage.folder import exclusively
+from ..storage.folder import file_lock
 
 
 class QuestionLocks:
@@ -21,7 +21,7 @@ class QuestionLocks:
         if (wanted := self._keys.union(keys)) != self._keys:
             self.release()
             for key in sorted(wanted):
-                self._held.enter_context(exclusively(self._folder / key))
+                self._held.enter_context(file_lock(self._folder / key))
             self._keys = wanted
 
     def release(self) -> None:

@@ -34,7 +34,7 @@ from ..core import (
 from ..dispatch.backend_queue import BackendQueue
 from ..images.sources import PhotoError, store_photo
 from ..settings import MAX_DRAWS
-from ..strategies.second_try import whole_reply
+from ..strategies.second_try import complete_reply
 from .experiment import Model
 from .job import Job
 
@@ -128,7 +128,7 @@ class _Call:
     ) -> Reply:
         if not isinstance(text, str):
             raise TypeError("ask(photos, text) takes a text")
-        if len(self.replies) == self._job.task.aids.max_turns:
+        if len(self.replies) == self._job.task.extras.max_turns:
             raise _OutOfTurns
         queue = self._queue_for(backend, settings)
         pictures = photos if isinstance(photos, Sequence) else [photos]
@@ -137,7 +137,9 @@ class _Call:
         key = queue.store.key_of(request)
         request = replace(request, draw=request.draw + MAX_DRAWS**2 * self._times_asked[key])
         self._times_asked[key] += 1
-        _, reply = whole_reply(partial(self._stored, queue), request, queue.store.higher_cap)
+        _, reply = complete_reply(
+            partial(self._stored, queue), request, queue.store.second_try_max_tokens
+        )
         assert isinstance(reply, Reply)
         self.replies.append(reply)
         return reply
@@ -149,7 +151,7 @@ class _Call:
         if reply := store.find(request, key):
             self.keys.append(key)
             return key, reply
-        if request.is_second_try(store.higher_cap) and store.was_rejected(key):
+        if request.is_second_try(store.second_try_max_tokens) and store.was_rejected(key):
             return key, store.outcome(key)
         raise ReplyNeeded(queue, request, self.keys)
 

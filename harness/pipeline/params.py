@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..backends.backend import Backend
-from ..backends.pricing.model_facts import EFFORTS, REASONING_CAP, ModelFacts, Thinking
+from ..backends.pricing.model_facts import EFFORTS, REASONING_MAX_TOKENS, ModelFacts, Thinking
 from ..catalog.task import Task
 from ..core import InputError, Params, ToolSpec, unknown_name
 from ..parsing.schemas import object_of
@@ -13,8 +13,8 @@ from .extra_body import read_extra_body
 
 _TOP_LOGPROBS = 20
 _MAX_TOKENS_BY_EFFORT = {
-    "minimal": REASONING_CAP,
-    "low": REASONING_CAP,
+    "minimal": REASONING_MAX_TOKENS,
+    "low": REASONING_MAX_TOKENS,
     "medium": 25_000,  # The least that OpenAI advises.
     "high": 32_000,
     "xhigh": 64_000,
@@ -47,7 +47,7 @@ def choose_params(
         constrain = (
             task.manifest.constrain and by_pattern and thinking in (None, "off") and not tools
         )
-    default_limit = 1 if switches.by_first_token else default_cap(backend, effort, thinking)
+    default_limit = 1 if switches.by_first_token else default_max_tokens(backend, effort, thinking)
     params = Params(
         max_tokens=experiment.decoding.max_tokens or default_limit,
         temperature=experiment.decoding.temperature,
@@ -99,7 +99,7 @@ def choose_thinking(
     return effort, thinking
 
 
-def default_cap(backend: Backend, effort: str | None, thinking: str | int | None) -> int:
+def default_max_tokens(backend: Backend, effort: str | None, thinking: str | int | None) -> int:
     """The token limit to use if --max-tokens is not given. It leaves room for the thinking."""
     if isinstance(thinking, int):
         return thinking + _ROOM_TO_ANSWER
@@ -109,11 +109,13 @@ def default_cap(backend: Backend, effort: str | None, thinking: str | int | None
     if effort:
         needed = _MAX_TOKENS_BY_EFFORT.get(effort, 0)
     elif thinking == "on":
-        needed = REASONING_CAP if backend.limits.in_process else _MAX_TOKENS_BY_EFFORT["medium"]
+        needed = (
+            REASONING_MAX_TOKENS if backend.limits.in_process else _MAX_TOKENS_BY_EFFORT["medium"]
+        )
     return max(backend.limits.max_tokens, needed)
 
 
-def higher_cap_for(params: Params, experiment: Experiment) -> int | None:
+def second_try_max_tokens_for(params: Params, experiment: Experiment) -> int | None:
     """The token limit for the second try of a reply that the default limit cut off.
 
     Gives None if replies get no second try, as when the user has set --max-tokens.
@@ -160,7 +162,7 @@ def thinks(params: Params, facts: ModelFacts) -> bool:
     """Whether the model may think under these parameters."""
     if params.is_without_thinking:
         return False
-    return params.asks_for_thinking or (facts.reasons and facts.thinks_unasked)
+    return params.asks_for_thinking or (facts.reasons and facts.thinks_by_default)
 
 
 def _check_combinations(
@@ -173,7 +175,7 @@ def _check_combinations(
     if experiment.prompt.ask_again and backend.limits.greedy and is_greedy:
         raise InputError("--ask-again: the reply would be the same. Pass a --temperature above 0.")
     if (budget := params.thinking_budget) is not None:
-        least = backend.facts.least_budget
+        least = backend.facts.min_thinking_budget
         if not least <= budget < params.max_tokens:
             raise InputError(
                 f"--thinking {budget}: it must be at least {least:,}, and below --max-tokens."
@@ -185,8 +187,8 @@ def _check_combinations(
             "--constrain: JSON has no Yes as its first token. Pass --set score=stated."
         )
     in_process = backend.limits.in_process
-    thinks_unasked = in_process and backend.facts.reasons and not params.is_without_thinking
-    if params.logprobs and (params.asks_for_thinking or thinks_unasked):
+    thinks_by_default = in_process and backend.facts.reasons and not params.is_without_thinking
+    if params.logprobs and (params.asks_for_thinking or thinks_by_default):
         raise InputError(
             "Scoring by the first token leaves this model no room to think. Pass --thinking off."
         )

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta
 
 from ..core import InputError, user_path, validated
-from ..datasets.frames import saved_frame
+from ..datasets.dataframe import save_dataframe
 from ..settings import FLAGS, TYPES, Flag, Frame, Settings, is_list_of_texts, kinds_of
 
 _TAKE_FUNCTIONS = ("strategy", "tool")
@@ -30,7 +30,7 @@ def parse_settings(
     """
     if hasattr(frame := given.get("data"), "columns"):
         cache = user_path(given.get("cache") or FLAGS["cache"].default)
-        given = {**given, "data": saved_frame(cast(Any, frame), cache / "photos")}
+        given = {**given, "data": save_dataframe(cast(Any, frame), cache / "photos")}
     plain = {name: _plain(value) for name, value in given.items() if value is not None}
     plain = {name: value for name, value in plain.items() if value != ()}  # A flag not repeated.
     if isinstance(factors := plain.get("factors"), dict):

@@ -29,7 +29,7 @@ def task_with_cached_persona(
     Last quarter's replies count too, so that a quarterly run goes on asking the same question.
     """
     listing, persona = data.listing, original.levels.get("persona")
-    if not listing.account.may_be_animals or data.task.levels.get("persona") == persona:
+    if not listing.report.may_be_animals or data.task.levels.get("persona") == persona:
         return None
     if not experiment.storage.cache.is_dir():
         return None
@@ -40,7 +40,7 @@ def task_with_cached_persona(
     samples = list(islice(usable, _MOST_TRIED))
 
     def is_cached(task: Task, cache: Cache) -> bool:
-        requests = [task.opening(params, sample.inputs) for sample in samples]
+        requests = [task.first_request(params, sample.inputs) for sample in samples]
         keys: list[str] = []
         for period in {experiment.storage.period, None, current_quarter(), previous_quarter()}:
             keys += map(request_keys(backend.identity, period), requests)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ..backends.backend import USUAL_TIMEOUT, Backend
+from ..backends.backend import DEFAULT_TIMEOUT, Backend
 from ..core import Params, Sample, digest
 from ..dispatch.backend_queue import BackendQueue
 from ..dispatch.spending import Budget, Spending
@@ -39,7 +39,7 @@ def make_queue(
         concurrency=concurrency_of(backend, experiment),
         retries=connection.retries,
         rate_limits=connection.rate_limits,
-        tool_timeout=connection.timeout or USUAL_TIMEOUT,
+        tool_timeout=connection.timeout or DEFAULT_TIMEOUT,
         batch=experiment.cost.batch,
         abandon_batches=experiment.cost.abandon_batches,
         questions=questions,

@@ -94,6 +94,6 @@ def _needs_waves(plans: Sequence[Plan], budget: Budget) -> bool:
         return False  # A batch takes a day, so everything goes into one.
     has_strategy = any(plan.job.extras.strategy for plan in plans)
     if len(plans) < 2:
-        return has_strategy and budget.cap is not None
+        return has_strategy and budget.max_cost is not None
     take_turns = len(turns([queue for plan in plans for queue in plan.queues])) > 1
     return has_strategy or take_turns or holds_weights(plans[0].job.backend)

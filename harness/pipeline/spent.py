@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..core import counted, dollars
 from ..dispatch.spending import Budget, total
-from ..dispatch.store import unsaved
+from ..dispatch.store import disk_error_message
 from .plan import Plan
 
 
@@ -51,11 +51,13 @@ def spent_on(plans: Sequence[Plan], budget: Budget) -> Spent:
             f"{counted(calls, 'call')} ended with no word of the cost. "
             f"The provider may still bill for that{at_most}, and the amount spent leaves it out."
         )
-    if usd and budget.cap is not None and budget.spent > budget.cap:
+    if usd and budget.max_cost is not None and budget.spent > budget.max_cost:
         warnings.append(
-            f"--max-cost ${budget.cap:g} was passed: a call with no worst case cost more than was "
-            "left."
+            f"--max-cost ${budget.max_cost:g} was passed: a call with no worst case cost more "
+            "than was left."
         )
-    if last.disk_error and last.stop_reason != unsaved(last.disk_error):
-        warnings.append(f"{unsaved(last.disk_error)} Then repeat the command, to mend the cache.")
+    if last.disk_error and last.stop_reason != disk_error_message(last.disk_error):
+        warnings.append(
+            f"{disk_error_message(last.disk_error)} Then repeat the command, to fill the cache."
+        )
     return Spent(usd, possible, warnings)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..backends.backend import Backend
 from ..backends.hosted.batching import Batching
-from ..backends.pricing.prices import BATCH_SHARE
+from ..backends.pricing.prices import BATCH_PRICE_SHARE
 from ..core import (
     UNASKED,
     Failure,
@@ -18,7 +18,7 @@ from ..core import (
     Reply,
     Request,
     Sample,
-    is_plainly_whole,
+    is_complete_reply,
     log,
     request_keys,
     require_known,
@@ -26,13 +26,13 @@ from ..core import (
 from ..dispatch.backend_queue import BackendQueue
 from ..dispatch.cache import Cache
 from ..dispatch.spending import Budget, Quote, quote, total
-from ..dispatch.store import Store, unsaved
+from ..dispatch.store import Store, disk_error_message
 from .backend import choose_backend
 from .estimate import CostEstimate
 from .experiment import ConnectionSettings, DecodingSettings, Experiment, Model, settings_in
 from .job import Job
 from .own_strategy import ReplyNeeded, SampleDraw, call_strategy
-from .params import choose_params, higher_cap_for
+from .params import choose_params, second_try_max_tokens_for
 from .plan import Plan, PriceOf, samples_within
 from .queues import for_other_backend, make_queue, period_of, questions_key
 
@@ -61,7 +61,9 @@ class StrategyPlan(Plan):
         super().__init__(job)
         self._cache, self._budget = cache, budget
         self._other_max_tokens = [other.spec.params.max_tokens for other in others]
-        self._own = self._new_queue(job.experiment, job.backend, job.spec.params, job.higher_cap)
+        self._own = self._new_queue(
+            job.experiment, job.backend, job.spec.params, job.second_try_max_tokens
+        )
         self._by_arguments: dict[str, BackendQueue] = {}
         self._waiting: dict[str, list[tuple[SampleDraw, ReplyNeeded]]] = {}
         """By sample: each draw that has no answer yet, with the reply that it needs next."""
@@ -92,7 +94,7 @@ class StrategyPlan(Plan):
 
     @property
     def disk_error(self) -> Exception | None:
-        return next(filter(None, (queue.store.trouble for queue in self.queues)), None)
+        return next(filter(None, (queue.store.disk_error for queue in self.queues)), None)
 
     def open_backends(self, open_queue: Callable[[BackendQueue], None]) -> None:
         for queue in () if self.stop_reason else self._requests_of(self.samples):
@@ -107,7 +109,7 @@ class StrategyPlan(Plan):
             for draw, needed in self._waiting.pop(sample.id, []):
                 self._take_step(draw, self._next_step(draw, needed))
         if self.disk_error:
-            self.stop(unsaved(self.disk_error))
+            self.stop(disk_error_message(self.disk_error))
         self._round = {} if self.stop_reason else self._requests_of(self._wave)
         for queue, by_sample in self._round.items():
             queue.fill([sample for sample in self._wave if sample.id in by_sample], by_sample)
@@ -187,16 +189,18 @@ class StrategyPlan(Plan):
     def _second_try_failed(self, needed: ReplyNeeded) -> bool:
         """True if the function has rightly gone on with the first try's reply."""
         store = needed.queue.store
-        return needed.request.is_second_try(store.higher_cap) and store.was_rejected(needed.key)
+        return needed.request.is_second_try(store.second_try_max_tokens) and store.was_rejected(
+            needed.key
+        )
 
     def _take_step(self, draw: SampleDraw, step: Outcome | ReplyNeeded) -> None:
         """Store a draw's answer or failure, or else note the reply that it waits for."""
         if isinstance(step, ReplyNeeded):
             self._waiting.setdefault(draw.sample.id, []).append((draw, step))
         elif isinstance(step, Reply):
-            self._own.store.keep_own(draw.key, step)
+            self._own.store.save_in_journal(draw.key, step)
         elif step != UNASKED:
-            self._own.store.note(draw.key, step)
+            self._own.store.save_failure(draw.key, step)
             if step.kind == "fatal":
                 self.stop(step.message)
 
@@ -214,7 +218,7 @@ class StrategyPlan(Plan):
             )
         asks_the_same = isinstance(step, Reply) and step.steps == stored.steps
         replies = filter(None, map(self.journal.reply, stored.steps or ()))
-        if not asks_the_same and all(map(is_plainly_whole, replies)):
+        if not asks_the_same and all(map(is_complete_reply, replies)):
             raise InputError(
                 f"--strategy: for {draw.sample.id} it no longer asks what it did in "
                 f"{self.job.folder.path}, so a backend or file that it uses has changed. "
@@ -239,9 +243,9 @@ class StrategyPlan(Plan):
             distinct = {key: one for own in by_sample.values() for key, one in own.items()}
             backend, price = queue.backend, price_of(queue)
             found = quote(
-                distinct.values(), backend, queue.photos, price, queue.openings, 1, reply_tokens
+                distinct.values(), backend, queue.photos, price, queue.prefixes, 1, reply_tokens
             )
-            share = BATCH_SHARE if queue.batch else 1
+            share = BATCH_PRICE_SHARE if queue.batch else 1
             quotes.append(found._replace(usd=found.usd and found.usd * share))
         return quotes
 
@@ -256,19 +260,30 @@ class StrategyPlan(Plan):
             experiment = base.with_settings(settings, "the settings given to ask")
             backend = choose_backend(experiment, job.warnings.warn)
             params = choose_params(job.task, backend, experiment)
-            queue = self._new_queue(experiment, backend, params, higher_cap_for(params, experiment))
+            queue = self._new_queue(
+                experiment, backend, params, second_try_max_tokens_for(params, experiment)
+            )
             if "batch" not in settings:
                 queue.batch = job.experiment.cost.batch and isinstance(backend, Batching)
             self._by_arguments[arguments] = queue
         return self._by_arguments[arguments]
 
     def _new_queue(
-        self, experiment: Experiment, backend: Backend, params: Params, higher_cap: int | None
+        self,
+        experiment: Experiment,
+        backend: Backend,
+        params: Params,
+        second_try_max_tokens: int | None,
     ) -> BackendQueue:
         job = self.job
         period = period_of(job, backend, experiment)
         store = Store(
-            self.journal, self._cache, backend, period, higher_cap, self._other_max_tokens
+            self.journal,
+            self._cache,
+            backend,
+            period,
+            second_try_max_tokens,
+            self._other_max_tokens,
         )
         store.found_keys = set()
         return make_queue(

@@ -3,10 +3,10 @@
 import dataclasses
 
 from ..backends.backend import Backend
-from ..catalog.choosing import for_encoder, load_task, with_options
+from ..catalog.loading import for_encoder, load_task, with_options
 from ..catalog.task import Task
 from ..core import InputError, Warn
-from ..prompting.switches import with_best_score
+from ..prompting.switches import with_best_score_level
 from .experiment import Experiment
 from .extras import is_own_strategy
 
@@ -28,7 +28,7 @@ def fit_to_backend(task: Task, backend: Backend, experiment: Experiment) -> Task
     gives_no_text = f"--backend {route}: gives embeddings, not text. Use it for a retrieval task"
     if task.strategy.retrieves and not settings.probe:
         chosen = [*settings.factors, *manifest.factors]
-        levels = with_best_score(task.prompt, task.levels, chosen, supports)
+        levels = with_best_score_level(task.prompt, task.levels, chosen, supports)
         task = dataclasses.replace(task, levels=levels)
         if is_encoder and not task.switches.by_similarity:
             raise InputError(f"{gives_no_text}, with score=similarity.")

@@ -6,16 +6,16 @@ from functools import cached_property, partial
 from typing import Any
 
 from ..backends.pricing.model_facts import ModelFacts
-from ..backends.pricing.prices import BATCH_SHARE, Price
+from ..backends.pricing.prices import BATCH_PRICE_SHARE, Price
 from ..core import CANDIDATE, UNASKED, Failure, InputError, Outcome, Request, Sample, log
 from ..dispatch.backend_queue import BackendQueue, Needs, distinct_needs
 from ..dispatch.cache import STORAGE_ERRORS, Cache, unusable_cache
 from ..dispatch.fallback_keys import why_imports_miss
-from ..dispatch.limits import Load
-from ..dispatch.prefixes import SharedOpenings
-from ..dispatch.spending import Budget, Quote, quote, usual_length
+from ..dispatch.limits import Traffic
+from ..dispatch.prefixes import SharedPrefixes
+from ..dispatch.spending import Budget, Quote, mean_output_tokens, quote
 from ..dispatch.store import Store
-from ..strategies.replay import unanswered, unanswered_at_once
+from ..strategies.replay import needed_requests, needed_requests_of_one_turn
 from .backend import find_price
 from .estimate import CostEstimate
 from .job import Job
@@ -50,13 +50,15 @@ class TaskPlan(Plan):
         super().__init__(job)
         spec, task, self._budget = job.spec, job.task, budget
         limits = [*job.earlier_max_tokens, *(other.spec.params.max_tokens for other in others)]
-        self._store = Store(self.journal, cache, job.backend, spec.period, job.higher_cap, limits)
+        self._store = Store(
+            self.journal, cache, job.backend, spec.period, job.second_try_max_tokens, limits
+        )
         self._most_turns = task.most_turns * (2 if spec.asked_again else 1)
         self._needs: Needs = partial(
-            unanswered_at_once if self._most_turns == 1 else unanswered,
+            needed_requests_of_one_turn if self._most_turns == 1 else needed_requests,
             task.dialogues(spec.params, spec.asked_again),
             recall=self._recall,
-            higher_cap=job.higher_cap,
+            second_try_max_tokens=job.second_try_max_tokens,
         )
         self._wave: Sequence[Sample] = ()
         self._expected_usd: float | None = None
@@ -69,10 +71,10 @@ class TaskPlan(Plan):
         self._unreadable = sum(sample.fault is not None for sample in wanted)
         photos_to_ask = sum(CANDIDATE not in sample.tags for sample in self.samples)
         self.cached = len(wanted) - self._unreadable - photos_to_ask
-        if self._store.trouble:
-            raise unusable_cache(job.experiment.storage.cache, self._store.trouble)
+        if self._store.disk_error:
+            raise unusable_cache(job.experiment.storage.cache, self._store.disk_error)
         if cache and self.samples and not self.journal.reply_count:
-            first = task.opening(spec.params, self.samples[0].inputs)
+            first = task.first_request(spec.params, self.samples[0].inputs)
             with suppress(*STORAGE_ERRORS):
                 if reason := why_imports_miss(spec, first, cache):
                     job.warnings.warn(reason)
@@ -87,7 +89,7 @@ class TaskPlan(Plan):
 
     @property
     def disk_error(self) -> Exception | None:
-        return self._store.trouble
+        return self._store.disk_error
 
     def open_backends(self, open_queue: Callable[[BackendQueue], None]) -> None:
         """A run that has a reply for every sample goes without its second tries if that fails."""
@@ -96,10 +98,12 @@ class TaskPlan(Plan):
                 open_queue(queue)
             except InputError as error:
                 needed = dict(self._needed())
-                if not all(one.is_second_try(self.job.higher_cap) for one in needed.values()):
+                if not all(
+                    one.is_second_try(self.job.second_try_max_tokens) for one in needed.values()
+                ):
                     raise
                 for key in needed:
-                    self._store.note(key, Failure("rejected", str(error)))
+                    self._store.save_failure(key, Failure("rejected", str(error)))
                 self.job.warnings.warn(
                     f"Replies that were cut off are not asked for again. {error}"
                 )
@@ -163,20 +167,20 @@ class TaskPlan(Plan):
             questions=questions_key(job, job.backend, spec.period, spec.params),
             specimen_of=job.specimen_of,
         )
-        queue.needs, queue.openings = self._needs, self._openings
+        queue.needs, queue.prefixes = self._needs, self._prefixes
         queue.most_turns, queue.tools = self._most_turns, job.extras.tools
-        if self._budget.cap is not None:
+        if self._budget.max_cost is not None:
             queue.spending.learn_from(self.journal.exchanges())
         return queue
 
     @cached_property
-    def _openings(self) -> SharedOpenings:
+    def _prefixes(self) -> SharedPrefixes:
         """The prefixes for the provider to cache. A batch has none, since it runs in no order."""
         backend = self.job.backend
-        caches = backend.facts.caches_unasked or backend.limits.marks_cache
+        caches = backend.facts.caches_automatically or backend.limits.uses_cache_breakpoints
         facts = backend.facts if caches and not self.job.experiment.cost.batch else ModelFacts()
         requests = (request for _, request in self._needed())
-        return SharedOpenings(requests, facts, self.job.task.most_turns)
+        return SharedPrefixes(requests, facts, self.job.task.most_turns)
 
     def _unanswered(self, samples: Sequence[Sample]) -> list[Sample]:
         """Pick the samples that need a reply, and sort them as the backend prefers."""
@@ -199,20 +203,20 @@ class TaskPlan(Plan):
         """Price the needed requests that are in no batch yet, measuring one in every `stride`."""
         job, task = self.job, self.job.task
         turns = task.most_turns // task.turns_with_tools
-        usual_turns = min(task.most_turns, _USUAL_TURNS_WITH_TOOLS * turns)
+        expected_turns = min(task.most_turns, _USUAL_TURNS_WITH_TOOLS * turns)
         found = quote(
             (request for key, request in self._needed() if not self._is_in_batch(key, request)),
             job.backend,
             job.dataset.photos,
             price,
-            self._openings,
+            self._prefixes,
             turns=task.most_turns,
             reply_tokens=self._usual_length or task.answer.typical_tokens(task.switches) / turns,
             stride=stride,
-            usual_turns=usual_turns if task.aids.tools else None,
-            higher_cap=job.higher_cap,
+            expected_turns=expected_turns if task.extras.tools else None,
+            second_try_max_tokens=job.second_try_max_tokens,
         )
-        share = BATCH_SHARE if job.experiment.cost.batch else 1
+        share = BATCH_PRICE_SHARE if job.experiment.cost.batch else 1
         return found._replace(
             usd=found.usd and found.usd * share,
             worst_usd=found.worst_usd and found.worst_usd * share,
@@ -221,8 +225,11 @@ class TaskPlan(Plan):
     def _minutes(self, expected: Quote) -> float | None:
         """How long the asking takes at the tightest rate limit. No limit applies to a batch."""
         experiment = self.job.experiment
-        load = Load(expected.requests, expected.input_tokens, expected.output_tokens)
-        limits = [*experiment.connection.rate_limits.items(), *self._store.known_limits().items()]
+        load = Traffic(expected.requests, expected.input_tokens, expected.output_tokens)
+        limits = [
+            *experiment.connection.rate_limits.items(),
+            *self._store.known_rate_limits().items(),
+        ]
         if not limits or experiment.cost.batch:
             return None
         return max(load.counted_in(unit) / limit for unit, limit in limits)
@@ -236,9 +243,9 @@ class TaskPlan(Plan):
             )
         if facts.tokens is None and not self.job.backend.limits.free:
             doubts.append("This model has no published formula for photos; its tokens are a guess.")
-        if not facts.caps_thinking:
+        if not facts.limit_covers_thinking:
             doubts.append(
-                "This model's thinking has no cap, so there is no worst case. Pass --max-cost, "
+                "This model's thinking has no limit, so there is no worst case. Pass --max-cost, "
                 "which goes by what its replies really cost."
             )
         if params.tools:
@@ -266,4 +273,4 @@ class TaskPlan(Plan):
 
     @cached_property
     def _usual_length(self) -> float | None:
-        return usual_length(self.journal.replies())
+        return mean_output_tokens(self.journal.replies())

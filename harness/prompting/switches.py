@@ -67,7 +67,7 @@ def switches_of(prompt: Prompt, levels: Mapping[str, str], *, retrieves: bool = 
     )
 
 
-def with_best_score(
+def with_best_score_level(
     prompt: Prompt, levels: Mapping[str, str], chosen: Collection[str], supports: Collection[str]
 ) -> dict[str, str]:
     """A retrieval task's levels, with the best `score` that the backend supports.

@@ -1,4 +1,8 @@
-"""Small classifiers for embeddings, from scikit-learn. Each is deterministic."""
+"""Small classifiers for embeddings, from scikit-learn. Each is deterministic.
+
+A probe is not fitted again for the intervals. WildVision's authors use a trained head for FishNet
+and their own logistic regression for video, so those scores are not comparable with theirs.
+"""
 
 import warnings
 from collections import Counter

@@ -17,11 +17,11 @@ from ..core import (
     Field,
     Record,
     Sample,
-    in_order,
+    sorted_class_ids,
 )
 from ..parsing.class_index import ClassIndex
 from ..parsing.format import AnswerFormat
-from ..stats.dealing import dealing_key
+from ..stats.shuffling import shuffle_key
 from .classifiers import CLASSIFIERS, Classifier, Points
 from .readout import Readout, scored_shape
 
@@ -101,7 +101,7 @@ def _classified(
     """Predict the test points. Where labels are sets, each class gets a binary classifier."""
     if isinstance(labels[0], str):
         return classifier.predict(train, labels, test)
-    ids = in_order(one.id for one in classes)
+    ids = sorted_class_ids(one.id for one in classes)
     is_present = [classifier.predict(train, [id in label for label in labels], test) for id in ids]
     return [tuple(compress(ids, row)) for row in zip(*is_present, strict=True)]
 
@@ -117,7 +117,7 @@ def _label(sample: Sample, name: str, answer: AnswerFormat) -> Any:
 def _folds(samples: list[Sample], labels: list[Any]) -> Any:
     """Each sample's fold. Folds are stratified by class, and a specimen lies in only one."""
     label_of = {s.tags["specimen"]: str(x) for s, x in zip(samples, labels, strict=True)}
-    dealt = sorted(label_of, key=lambda specimen: (label_of[specimen], dealing_key(specimen)))
+    dealt = sorted(label_of, key=lambda specimen: (label_of[specimen], shuffle_key(specimen)))
     fold_of = {specimen: place % FOLDS for place, specimen in enumerate(dealt)}
     return np.array([fold_of[sample.tags["specimen"]] for sample in samples])
 

@@ -17,7 +17,7 @@ from ..core import (
     Scored,
     counted,
     ending_of,
-    is_plainly_whole,
+    is_complete_reply,
     some_of,
 )
 from ..parsing.format import MAX_REPLY_CHARS
@@ -30,7 +30,7 @@ from .unreadable_replies import UnreadableReplies
 _MAX_CAUSES = 5
 
 
-class Ledger:
+class RecordTally:
     """What scoring keeps of a run's records: rows for the metrics, and counts for the warnings.
 
     The replies are not kept, because they may not fit in memory.
@@ -47,7 +47,7 @@ class Ledger:
         self.rows: list[Scored] = []
         self.statuses: Counter[str] = Counter()
         self.problems: Counter[str] = Counter()
-        self.served: Counter[str] = Counter()
+        self.served_models: Counter[str] = Counter()
         """The number of replies from each model version."""
         self.unknown_stop_reasons: Counter[str] = Counter()
         self.failures: dict[str, Failure] = {}
@@ -55,7 +55,7 @@ class Ledger:
         self.unreadable = {"invalid": UnreadableReplies(), "partial": UnreadableReplies()}
         self.replies_read = 0
         self.first_tries = 0
-        self.cut_short = False
+        self.stopped_early = False
         """True if the run stopped before every sample was tried."""
         self.ambiguous_names: set[str] = set()
         self.tool_failures: list[str] = []
@@ -65,11 +65,11 @@ class Ledger:
         self._wants_logprobs = params.logprobs
         self._wants_confidence = task.switches.gives_confidence
 
-    def noting(self, records: Iterable[Record]) -> Iterator[Record]:
+    def add_each(self, records: Iterable[Record]) -> Iterator[Record]:
         """Pass the records on, and tally each one on the way."""
         for record in records:
             self.statuses[record.status] += 1
-            self.replies_read += sum(map(is_plainly_whole, record.replies))
+            self.replies_read += sum(map(is_complete_reply, record.replies))
             if record.sample.tags:
                 self.ambiguous_names.update(record.sample.name_notes.get("ambiguous", ()))
             for key, reply in zip(record.keys, record.replies, strict=False):
@@ -81,7 +81,7 @@ class Ledger:
                 self.rows.append(row)
                 self._note_problems(result, record)
             else:
-                self.cut_short |= result.kind in ("unasked", "fatal")
+                self.stopped_early |= result.kind in ("unasked", "fatal")
                 if result.kind != "unasked":
                     self.failures[record.sample.id] = result
             yield record
@@ -91,11 +91,11 @@ class Ledger:
 
     def note_first_tries(self, stored: Iterable[Reply]) -> None:
         """Count the stored replies that a second try may have replaced."""
-        self.first_tries = sum(not is_plainly_whole(reply) for reply in stored)
+        self.first_tries = sum(not is_complete_reply(reply) for reply in stored)
 
     def _note_reply(self, key: str, reply: Reply) -> None:
         if reply.model:
-            self.served[reply.model] += 1
+            self.served_models[reply.model] += 1
         if reply.cost_usd is None or self.cost_usd is None:
             self.cost_usd = None
         elif reply.cost_usd and hash(key) not in self._counted_keys:
@@ -139,22 +139,22 @@ class Ledger:
         return any(map(self._task.answer.expected(sample.target).get, unreadable))
 
 
-def caveats(tally: Ledger, task: Task, max_tokens: int) -> list[str]:
+def caveats(tally: RecordTally, task: Task, max_tokens: int) -> list[str]:
     """A warning for each kind of reply that was missing, unreadable, doubtful or cut off."""
     return [
-        *filter(None, [nothing_read(tally.statuses)]),
+        *filter(None, [no_answers_warning(tally.statuses)]),
         *_failures(tally.failures),
         *_misses(tally, task, max_tokens),
         *_failed_tools(tally.tool_failures),
         *_never_asked(tally.problems[NEVER_ASKED]),
         *_unknown_stop_reasons(tally.unknown_stop_reasons),
         # A user's strategy may ask several models on purpose.
-        *([] if task.aids.strategy else _mixed_models(tally.served)),
+        *([] if task.extras.strategy else _mixed_models(tally.served_models)),
         *_ambiguous_names(sorted(tally.ambiguous_names)),
     ]
 
 
-def unreached_turns(tally: Ledger, stored: int) -> list[str]:
+def unscored_turn_warnings(tally: RecordTally, stored: int) -> list[str]:
     """For a run of several turns, a warning if its journal holds more replies than were read."""
     if (left := stored - tally.first_tries - tally.replies_read) <= 0:
         return []
@@ -164,7 +164,7 @@ def unreached_turns(tally: Ledger, stored: int) -> list[str]:
     ]
 
 
-def nothing_read(counts: Mapping[str, Any]) -> str | None:
+def no_answers_warning(counts: Mapping[str, Any]) -> str | None:
     """The sentence to show in place of a score, if there were replies and none held an answer."""
     kinds = [kind for kind in ("truncated", "refused", "invalid") if counts[kind]]
     if counts["answered"] or not kinds:
@@ -173,7 +173,7 @@ def nothing_read(counts: Mapping[str, Any]) -> str | None:
     return f"Nothing was read ({statuses}), so the scores say nothing of what the model knows."
 
 
-def undefined_scores(scores: Mapping[str, Statistic]) -> list[str]:
+def undefined_score_warnings(scores: Mapping[str, Statistic]) -> list[str]:
     """A warning for each reason that some scores are undefined."""
     by_reason: defaultdict[str, list[str]] = defaultdict(list)
     for name, score in scores.items():
@@ -197,14 +197,15 @@ def _failures(failures: dict[str, Failure]) -> list[str]:
     return warnings
 
 
-def _misses(tally: Ledger, task: Task, max_tokens: int) -> Iterator[str]:
+def _misses(tally: RecordTally, task: Task, max_tokens: int) -> Iterator[str]:
     counts = tally.statuses + tally.problems
     counts["truncated"] -= counts[OUT_OF_TURNS] + counts[BROKE_OFF]
     consequence = _consequence_of_misses(task)
     if counts[OUT_OF_TURNS]:
         yield (
             f"{consequence}, among the truncated: {counted(counts[OUT_OF_TURNS], 'sample')} ran "
-            f"out of turns. Raise --max-turns from {task.aids.max_turns}, which buys only the rest."
+            f"out of turns. Raise --max-turns from {task.extras.max_turns}, which buys only "
+            "the rest."
         )
     if counts["no confidence"] and task.loader.gives_labels:
         unrated = counted(counts["no confidence"], "reply", "replies")

@@ -5,8 +5,8 @@ import dataclasses
 from msgspec.structs import replace
 
 from ..scoring.metric import SCORER_VERSION
+from ..stats.formatting import score_text
 from ..stats.intervals import is_same_number
-from ..stats.wording import score_text
 from ..storage.folder import RunFolder
 from ..storage.scores import Scores
 from .scoring import ScoredRun

@@ -35,8 +35,10 @@ class Turn(NamedTuple):
 def exchanges(run: Run) -> Iterator[list[Turn]]:
     """Yield each sample's turns. The journal is read only if the records lack some turn."""
     task = run.task
-    is_one_turn = task.most_turns == task.draws == 1 and not (run.spec.asked_again or run.spec.aids)
-    if is_one_turn or run.spec.is_imported or task.is_probed or run.folder.damage():
+    is_one_turn = task.most_turns == task.draws == 1 and not (
+        run.spec.asked_again or run.spec.extras
+    )
+    if is_one_turn or run.spec.is_imported or task.is_probed or run.folder.journal_problem():
         return _from_records(run)
     return _from_journal(run)
 
@@ -47,7 +49,7 @@ def _from_records(run: Run) -> Iterator[list[Turn]]:
     def prompt_for(inputs: Inputs) -> str:
         key = canonical_json([inputs.fields, inputs.text, len(inputs.images)])
         if key not in prompts:
-            prompts[key] = _transcript(run.task.opening(run.spec.params, inputs).messages)
+            prompts[key] = _transcript(run.task.first_request(run.spec.params, inputs).messages)
         return prompts[key]
 
     for sample, record in zip(run.samples, run.records, strict=True):
@@ -68,7 +70,7 @@ def _from_journal(run: Run) -> Iterator[list[Turn]]:
                 history.append((journal.request(step) or _NO_REQUEST, journal.outcome(step)))
         if not request.to:
             history.append((request, outcome))
-        elif run.task.aids.strategy:
+        elif run.task.extras.strategy:
             history.append((_NO_REQUEST, outcome))
         return key, outcome
 
@@ -76,7 +78,7 @@ def _from_journal(run: Run) -> Iterator[list[Turn]]:
     for sample in run.samples:
         history.clear()
         for dialogue in dialogues:
-            replay(dialogue, sample, recall, run.info.higher_cap)
+            replay(dialogue, sample, recall, run.info.second_try_max_tokens)
         yield list(_turns(history, sample)) or [Turn("", "", sample.fault or "")]
 
 

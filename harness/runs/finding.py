@@ -14,13 +14,13 @@ def open_run(run: RunRef, results: str | Path) -> Run:
     return Run(find_run(run, user_path(results)))
 
 
-def listed(runs: Iterable[RunRef | Iterable[RunRef]] | RunRef | None) -> list[RunRef]:
+def flatten_runs(runs: Iterable[RunRef | Iterable[RunRef]] | RunRef | None) -> list[RunRef]:
     """Make one flat list of runs that were given singly or in lists."""
     if runs is None:
         return []
     if isinstance(runs, str) or not isinstance(runs, Iterable):
         return [runs]
-    return [one for given in runs for one in listed(given)]
+    return [one for given in runs for one in flatten_runs(given)]
 
 
 def open_runs(
@@ -33,7 +33,7 @@ def open_runs(
     When all runs are opened, `read` is called on each. A run for which it raises an exception is
     left out, with a warning.
     """
-    if named := listed(runs):
+    if named := flatten_runs(runs):
         each = [open_run(run, results) for run in named]
         return list({run.folder.path.resolve(): run for run in each}.values())
     opened, folders = [], run_folders(user_path(results))

@@ -36,7 +36,7 @@ def mark_records(task: Task, samples: Sequence[Sample], records: Records) -> lis
     return marked
 
 
-def whole_records(folder: RunFolder) -> Callable[[Sample, Mapping[str, Any]], dict[str, Any]]:
+def full_record_builder(folder: RunFolder) -> Callable[[Sample, Mapping[str, Any]], dict[str, Any]]:
     """Make the function that adds to a record the user's columns and any added metrics' values.
 
     An added metric's value is left out if the sample's reply or answer has changed since.

@@ -51,21 +51,21 @@ def remember_choice(folder: RunFolder, taxonomy: str | Path | None) -> None:
         return
     content = _Choice(choice) if choice and choice != GBIF else None  # GBIF is the default.
     with suppress(OSError):  # Scoring warns if the folder cannot be written.
-        folder.write_extra(TAXONOMY_CHOICE, content)
+        folder.write_json_file(TAXONOMY_CHOICE, content)
 
 
 def has_taxonomy_none(folder: RunFolder) -> bool:
     """Whether a run was last scored with --taxonomy none."""
-    choice = folder.read_extra(TAXONOMY_CHOICE, _Choice)
+    choice = folder.read_json_file(TAXONOMY_CHOICE, _Choice)
     return bool(choice and choice.taxonomy == NONE)
 
 
 def remembered_checklist(folder: RunFolder) -> Path | None:
     """The path of a run's checklist file, if the run has one and the file can still be found."""
-    if choice := folder.read_extra(TAXONOMY_CHOICE, _Choice):
+    if choice := folder.read_json_file(TAXONOMY_CHOICE, _Choice):
         file = checklist_file(choice.taxonomy)
         return file if file and file.is_file() else None
-    if excerpt := folder.read_extra("taxonomy.json", Excerpt):
+    if excerpt := folder.read_json_file("taxonomy.json", Excerpt):
         # An older run stored only the file's name, so look in the working directory.
         file = Path(Path(excerpt.source).name)
         if file.is_file() and content_digest(file) == excerpt.digest:
@@ -75,7 +75,7 @@ def remembered_checklist(folder: RunFolder) -> Path | None:
 
 def stored_resolver(folder: RunFolder, task: Task) -> AnyResolver | None:
     """A resolver that uses only what the run's folder holds, with no network or checklist file."""
-    if excerpt := folder.read_extra("taxonomy.json", Excerpt):
+    if excerpt := folder.read_json_file("taxonomy.json", Excerpt):
         return Resolver(excerpt)
     if not task.answer.ranks or has_taxonomy_none(folder):
         return None
@@ -86,20 +86,20 @@ def _match_resolver(
     folder: RunFolder, service: NameService | None, *, service_is_on: bool
 ) -> MatchResolver | None:
     """A resolver by GBIF's matches, or None if the service is off and the run has no matches."""
-    matches = folder.read_extra("name-matches.json", Matches)
+    matches = folder.read_json_file("name-matches.json", Matches)
     return MatchResolver(matches or Matches(), service) if matches or service_is_on else None
 
 
 def store_resolver(folder: RunFolder, resolver: AnyResolver | None) -> None:
     """Save in a run's folder what its resolver has looked up. GBIF's matches are never deleted."""
     if isinstance(resolver, MatchResolver):
-        folder.write_extra("name-matches.json", resolver.matches)
-    folder.write_extra(
+        folder.write_json_file("name-matches.json", resolver.matches)
+    folder.write_json_file(
         "taxonomy.json", resolver.excerpt if isinstance(resolver, Resolver) else None
     )
 
 
-def pending_warning(run: str, outage: str | None) -> str:
+def names_as_written_warning(run: str, outage: str | None) -> str:
     """The warning for a run in which some names that differ from the labels were not looked up."""
     cause = f"GBIF could not be reached ({outage})" if outage else "some have not been looked up"
     return (
@@ -157,7 +157,7 @@ def opened_resolver(
             raise InputError("--fix-spelling needs a checklist file. Pass --taxonomy FILE.")
         elif _keyword(taxonomy) == NONE or not task.answer.ranks:
             yield None
-        elif taxonomy is None and (excerpt := folder.read_extra("taxonomy.json", Excerpt)):
+        elif taxonomy is None and (excerpt := folder.read_json_file("taxonomy.json", Excerpt)):
             yield Resolver(excerpt)
         else:
             yield _match_resolver(folder, service, service_is_on=service is not None)
@@ -177,7 +177,7 @@ def resolver_for_run(
     """
     if taxonomy is None:
         taxonomy = remembered_checklist(folder)
-        excerpt = folder.read_extra("taxonomy.json", Excerpt)
+        excerpt = folder.read_json_file("taxonomy.json", Excerpt)
         if taxonomy and excerpt:
             fix_spelling = fix_spelling or excerpt.fix_spelling
         elif excerpt and folder.read_info().status != "complete":

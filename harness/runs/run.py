@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from ..catalog.choosing import stored_task
+from ..catalog.loading import stored_task
 from ..catalog.task import paired_metrics
 from ..checklists.gbif import NameService
 from ..checklists.matching import MatchResolver
 from ..checklists.resolver import Excerpt, Resolver
 from ..core import TRAIN, Answer, InputError, Sample, Scored, log
-from ..files.writing import cannot_write, draft_of, write_whole
+from ..files.writing import atomic_path, cannot_write, write_atomically
 from ..scoring.comparison import Arm
 from ..scoring.marking import Mark, Marked
 from ..scoring.metric import SCORER_VERSION, Scorer
@@ -29,7 +29,7 @@ from ..storage.scores import Scores
 from ..storage.tables import stored_answer
 from .documents import Score, score_document
 from .earlier_scores import with_earlier_scores
-from .records import mark_records, records_frame, whole_records
+from .records import full_record_builder, mark_records, records_frame
 from .resolver_choice import AnyResolver, store_resolver, stored_resolver
 from .scoring import RecordsFile, ScoredRun, replay_draws, replay_records, score_journal
 
@@ -100,12 +100,12 @@ class Run:
     def save(self, scored: ScoredRun) -> None:
         """Write the scores and records into the run's folder, or warn that the disk refused."""
         try:
-            with draft_of(self.folder.records_path) as draft:
+            with atomic_path(self.folder.records_path) as draft:
                 shutil.copyfile(scored.records.path(), draft)
             store_resolver(self.folder, self.resolver)
-            self.folder.write_extra("metrics.json", scored.scores)
+            self.folder.write_json_file("metrics.json", scored.scores)
             if scored.submission is not None:
-                write_whole(self.folder.submission_path, scored.submission.encode())
+                write_atomically(self.folder.submission_path, scored.submission.encode())
         except OSError as error:
             self._warn_not_saved(error.strerror or str(error))
         else:
@@ -126,10 +126,10 @@ class Run:
         It is safe if no other command is at work on the run, and the journal has lost no reply.
         """
         folder = self.folder
-        with folder.borrowed() as obstacle:
+        with folder.locked_if_free() as obstacle:
             # Another command may have finished the run since it was opened.
             self.info, self._journal = folder.read_info(), folder.read_journal()
-            if damage := folder.damage(self._journal):
+            if damage := folder.journal_problem(self._journal):
                 if not self._journal.reply_count:
                     raise InputError(damage)
                 log.warning(damage)
@@ -146,7 +146,7 @@ class Run:
     def rescore_aside(self, resolver: AnyResolver) -> None:
         """Score the run with the resolver of the runs that it is compared with. Save nothing."""
         self._journal = self.folder.read_journal()
-        if damage := self.folder.damage(self._journal):
+        if damage := self.folder.journal_problem(self._journal):
             raise InputError(damage)
         self.resolver, self._is_scored_for_comparison = resolver, True
         self._score_and_warn()
@@ -158,7 +158,7 @@ class Run:
         if not (service and isinstance(resolver, MatchResolver)) or resolver.matches.complete:
             return
         journal = self.folder.read_journal()
-        if self._is_scored_for_comparison or self.folder.damage(journal):
+        if self._is_scored_for_comparison or self.folder.journal_problem(journal):
             return
         resolver.service = service
         resolver.look_up(replay_draws(self.task, self.info, self.samples, journal))
@@ -187,7 +187,7 @@ class Run:
     def scores(self) -> Scores:
         """The contents of metrics.json, after scoring the run again if those are out of date."""
         stored = self.folder.read_scores()
-        if stored and (damage := self.folder.damage()):
+        if stored and (damage := self.folder.journal_problem()):
             log.warning(f"{damage} The run's stored scores are used.")
             return stored
         if stored and stored.scorer == SCORER_VERSION:
@@ -257,7 +257,7 @@ class Run:
 
     def with_records(self, rows: Sequence[Scored]) -> list[Scored]:
         """Add to each row its record with all columns, which a user's own metric reads."""
-        with_own_columns = whole_records(self.folder)
+        with_own_columns = full_record_builder(self.folder)
         by_id = {record["sample"]: record for record in self.records}
         return [
             row._replace(record=with_own_columns(row.sample, by_id[row.sample.id])) for row in rows
@@ -276,7 +276,7 @@ class Run:
     def replayed(self) -> list[Scored]:
         """The answered samples, from the journal, or from the records if it has lost replies."""
         journal = self.folder.read_journal()
-        if damage := self.folder.damage(journal):
+        if damage := self.folder.journal_problem(journal):
             if not self._records_suffice:
                 raise InputError(damage)
             log.warning(f"{damage} The run's stored scores are used.")

@@ -16,7 +16,7 @@ from ..core import TRAIN, Outcome, Record, Request, Sample, request_keys, some_o
 from ..files.writing import ScratchFolder
 from ..scoring.metric import SCORER_VERSION
 from ..scoring.perturbations import all_scores
-from ..scoring.sheet import Sheet
+from ..scoring.scored_samples import ScoredSamples
 from ..stats.intervals import Estimate
 from ..stats.official import Undefined
 from ..storage.folder import RunFolder
@@ -25,11 +25,11 @@ from ..storage.journal import Journal
 from ..storage.scores import Scores, summed_counts
 from ..storage.tables import record_cells, write_records
 from ..strategies.replay import replay
-from ..strategies.voting import voted
+from ..strategies.voting import combine_draws
 from ..suites.judge.agreement import validated_scores
-from .caveats import Ledger, caveats, undefined_scores, unreached_turns
-from .records import whole_records
-from .resolver_choice import AnyResolver, pending_warning
+from .caveats import RecordTally, caveats, undefined_score_warnings, unscored_turn_warnings
+from .records import full_record_builder
+from .resolver_choice import AnyResolver, names_as_written_warning
 
 _NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hold yet."
 
@@ -83,13 +83,13 @@ def replay_draws(
 
     dialogues = task.dialogues(spec.params, spec.asked_again)
     # With tools, a turn that has no reply may only be waiting for the next command.
-    is_over = info.is_over and not task.aids.tools
+    is_over = info.is_over and not task.extras.tools
     records: Iterator[Record] = (
-        replay(dialogue, sample, recall, info.higher_cap, is_over=is_over)
+        replay(dialogue, sample, recall, info.second_try_max_tokens, is_over=is_over)
         for sample in chain(task.texts_to_embed, samples)
         for dialogue in dialogues
     )
-    if task.aids.strategy:
+    if task.extras.strategy:
         records = (_with_steps(record, journal) for record in records)
     return task.read_out(records)
 
@@ -105,7 +105,7 @@ def replay_records(
     records = replay_draws(task, info, samples, journal)
     if resolver:
         records = resolver.records(records, samples)
-    return voted(records, task.draws, task.answer) if task.draws > 1 else records
+    return combine_draws(records, task.draws, task.answer) if task.draws > 1 else records
 
 
 def score_journal(
@@ -117,17 +117,17 @@ def score_journal(
     resolver: AnyResolver | None,
 ) -> ScoredRun:
     """Score the samples. The journal is emptied on the way, to leave its memory to the metrics."""
-    ledger = Ledger(task, info.spec.params, _full_record_reader(folder, task))
-    if task.aids.tools:
-        ledger.note_tool_failures(journal.replies())
+    tally = RecordTally(task, info.spec.params, _full_record_reader(folder, task))
+    if task.extras.tools:
+        tally.note_tool_failures(journal.replies())
     if task.most_turns > 1:
-        ledger.note_first_tries(journal.replies())
-    records = ledger.noting(replay_records(task, info, samples, journal, resolver))
+        tally.note_first_tries(journal.replies())
+    records = tally.add_each(replay_records(task, info, samples, journal, resolver))
     records_file = RecordsFile(records, task.shape.fields)
     journal_bytes, journal_replies = journal.size, journal.reply_count
-    journal.forget()
+    journal.drop_offsets()
 
-    sheet, notice = Sheet(ledger.rows), task.manifest.notice
+    sheet, notice = ScoredSamples(tally.rows), task.manifest.notice
     statistics = all_scores(task.scorers, sheet)
     if not statistics:
         undefined = Undefined("no answer holds what it needs")
@@ -138,26 +138,26 @@ def score_journal(
     metrics = {name: statistic.estimate() for name, statistic in statistics.items()}
     curves = [metric.curves(sheet.unperturbed) for metric in task.metrics if metric.curves]
 
-    warnings = caveats(ledger, task, info.higher_cap or info.spec.params.max_tokens)
-    warnings += undefined_scores(statistics)
+    warnings = caveats(tally, task, info.second_try_max_tokens or info.spec.params.max_tokens)
+    warnings += undefined_score_warnings(statistics)
     warnings += [warning for metric in task.metrics for warning in metric.caveats(sheet)]
-    if task.most_turns > 1 and not task.aids.tools:
-        warnings += unreached_turns(ledger, journal_replies)
+    if task.most_turns > 1 and not task.extras.tools:
+        warnings += unscored_turn_warnings(tally, journal_replies)
     warnings += _setup_warnings(task, info, metrics)
     outage, unresolved = None, []
     if isinstance(resolver, MatchResolver) and not resolver.matches.complete:
         outage = resolver.service.outage if resolver.service else None
-        unresolved = [pending_warning(folder.path.name, outage)]
+        unresolved = [names_as_written_warning(folder.path.name, outage)]
 
-    is_complete = not ledger.statuses["failed"]
+    is_complete = not tally.statuses["failed"]
     scores = Scores(
         scorer=SCORER_VERSION,
         journal_bytes=journal_bytes,
         journal_replies=journal_replies,
-        cost_usd=ledger.cost_usd,
+        cost_usd=tally.cost_usd,
         status="complete" if is_complete else "incomplete",
-        counts=summed_counts([ledger.statuses, {"samples": len(samples), "cached": info.cached}]),
-        served_models=dict(ledger.served),
+        counts=summed_counts([tally.statuses, {"samples": len(samples), "cached": info.cached}]),
+        served_models=dict(tally.served_models),
         headline=_headline(task, metrics, {row.sample.split for row in sheet}),
         warnings=[*info.warnings, *warnings, *unresolved],
         notice=notice,
@@ -170,8 +170,8 @@ def score_journal(
         scores,
         records_file,
         caveats=warnings + unresolved if outage else warnings,
-        failures={sample: failure.message for sample, failure in ledger.failures.items()},
-        stopped=(info.stopped or _NOT_IN_JOURNAL) if ledger.cut_short else None,
+        failures={sample: failure.message for sample, failure in tally.failures.items()},
+        stopped=(info.stopped or _NOT_IN_JOURNAL) if tally.stopped_early else None,
         # In an incomplete run's submission, a failed sample's row would pass for an answer.
         submission=_submission(task, sheet) if is_complete else None,
     )
@@ -183,7 +183,7 @@ def _full_record_reader(
     """The function that gives a record with all its columns, if a user's metric needs those."""
     if not any(metric.needs_record for metric in task.metrics):
         return None
-    with_own_columns = whole_records(folder)
+    with_own_columns = full_record_builder(folder)
     return lambda record: with_own_columns(record.sample, record_cells(record, task.shape.fields))
 
 
@@ -216,7 +216,7 @@ def _headline(task: Task, metrics: Mapping[str, Estimate], splits: set[str]) -> 
     return [name for name in others if name in metrics and metrics[name].n] or names
 
 
-def _submission(task: Task, sheet: Sheet) -> str | None:
+def _submission(task: Task, sheet: ScoredSamples) -> str | None:
     if not task.submission or task.answer.from_file:
         return None
     rows = (row for row in sheet.unperturbed if row.sample.split != TRAIN)

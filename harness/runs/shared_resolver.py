@@ -21,26 +21,26 @@ _CACHE = Path("cache")
 """The commands that only read runs have no --cache flag, and use this folder if it exists."""
 
 
-def usual_service() -> NameService | None:
+def default_name_service() -> NameService | None:
     """The name service for a command that only reads runs."""
     return name_service(_CACHE if _CACHE.is_dir() else None)
 
 
 def look_up_names(runs: Sequence[Run], warn: Warn = log.warning) -> None:
     """Look up the names that these runs still take as written, and warn if any are left."""
-    service = usual_service()
+    service = default_name_service()
     for run in runs:
         run.look_up_names(service)
     warn_of_names_as_written(runs, warn)
 
 
-def resolve_alike_by_task(runs: Sequence[Run], warn: Warn) -> None:
+def share_resolver_by_task(runs: Sequence[Run], warn: Warn) -> None:
     """Resolve names in the same way within each task, and warn of any that are left as written."""
-    service, by_task = usual_service(), defaultdict(list)
+    service, by_task = default_name_service(), defaultdict(list)
     for run in runs:
-        by_task[run.spec.task, run.task.pairing].append(run)
+        by_task[run.spec.task, run.task.comparison_key].append(run)
     for runs_of_task in by_task.values():
-        resolve_alike(runs_of_task, service)
+        share_resolver(runs_of_task, service)
     warn_of_names_as_written(runs, warn)
 
 
@@ -53,7 +53,7 @@ def warn_of_names_as_written(runs: Sequence[Run], warn: Warn) -> None:
         )
 
 
-def resolve_alike(runs: Sequence[Run], service: NameService | None) -> None:
+def share_resolver(runs: Sequence[Run], service: NameService | None) -> None:
     """Rescore comparable runs in memory, so that they all resolve a name in the same way.
 
     Without a `service`, only the runs' folders are read. Runs that were given different checklists

@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from ..catalog.choosing import stored_task
+from ..catalog.loading import stored_task
+from ..stats.formatting import interval_text, score_text
 from ..stats.intervals import Estimate
-from ..stats.wording import interval_text, score_text
 from ..storage.folder import RunFolder
 from ..storage.names import name_of
-from .caveats import nothing_read
+from .caveats import no_answers_warning
 from .resolver_choice import AS_WRITTEN
 
 HEADER = ["", "score", "95% interval", "n", "metric"]
@@ -32,7 +32,7 @@ class Summary:
         self._names_as_written = names_as_written
         folder = RunFolder(run)
         spec = folder.read_info().spec
-        self.task = stored_task(folder, spec).at_hand
+        self.task = stored_task(folder, spec).with_usable_metrics
         self.name, self.model = name_of(folder), spec.title
         self._metrics, self._primary, self._counts = metrics, headline[0], counts
         self.defined = {name: e.value for name, e in metrics.items() if e.value is not None}
@@ -42,7 +42,7 @@ class Summary:
 
     def sentences(self, subject: str | None = None) -> list[str]:
         """A sentence on the primary score, and then the sentence of each metric that has one."""
-        if nothing := nothing_read(self._counts):
+        if nothing := no_answers_warning(self._counts):
             return [nothing]
         score, title = self._metrics[self._primary], self.task.explain(self._primary).title
         if score.value is None:

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..parsing.frames import LINEAGE
+from ..parsing.lineage_format import LINEAGE
 from ..stats.intervals import Floats
 from ..stats.statistics import Combined, Difference, Statistic
 from .metric import Metric
 from .ranks import SPLITS, Names
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term
 
 
-def abstention_metrics(scored: Sheet) -> dict[str, Statistic]:
+def abstention_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """Whether a model says Unknown for novel species, and only for them.
 
     A specimen of the novel split is novel at species rank and at every rank below its finest label.

@@ -8,7 +8,7 @@ from ..stats.statistics import Statistic
 from ..taxa.lineage import EMPTY, names_in
 from .metric import Metric
 from .ranks import labelled, true_name
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term
 
 
@@ -16,7 +16,7 @@ def outside_metric(species: Collection[str]) -> Metric:
     """The Metric that checks answers against this list of candidate species."""
     listed = set(species)
 
-    def score(scored: Sheet) -> dict[str, Statistic]:
+    def score(scored: ScoredSamples) -> dict[str, Statistic]:
         """How often a model names a species that is not among the `--candidates`.
 
         - `candidates/outside_rate`: among the answers that name a species, the share that name one
@@ -39,7 +39,7 @@ OUTSIDE_METRIC = outside_metric(())
 """Stands for the metric where only its name and terms matter, which no list changes."""
 
 
-def _example_metrics(scored: Sheet) -> dict[str, Statistic]:
+def _example_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """How closely the examples from `--examples-from` match the photos that they are shown with.
 
     - `examples/RANK/shared_rate`: the share of a photo's examples that have the photo's label at

@@ -8,17 +8,17 @@ from ..core import CLASS_SET, ONE_CLASS, UNLISTED, Categories, Scored
 from ..stats.intervals import Floats
 from ..stats.official import Undefined
 from ..stats.statistics import Combined, MacroF1, Mean, Share, Statistic, codes, ratio
-from ..taxa.frames import means_empty
+from ..taxa.empty_photos import means_empty
 from ..taxa.lineage import one_or_several
 from .empty_photos import EMPTY_TERMS, empty_photo_scores
 from .metric import Metric, left_unscored
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term
 
 NO_LABELS = "no scored sample has a label"
 
 
-def with_class(scored: Sheet) -> Sheet:
+def with_one_class(scored: ScoredSamples) -> ScoredSamples:
     """The rows that are labelled with one class."""
     return scored.where(
         lambda row: (one := row.sample.target.get("class")) and isinstance(one, str)
@@ -30,12 +30,12 @@ def true_class(row: Scored) -> str:
     return str(row.sample.target["class"])
 
 
-def said_class(row: Scored) -> str:
+def predicted_class(row: Scored) -> str:
     """The id of the predicted class, or UNLISTED, as a challenge's submission would have it."""
     return str(row.answer.fields["class"].value or UNLISTED)
 
 
-def class_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+def class_metrics(scored: ScoredSamples, classes: Categories) -> dict[str, Statistic]:
     """Scores for a task in which each sample has one class from a closed list.
 
     Only labelled samples are scored. A photo with several true classes is right only if the answer
@@ -73,7 +73,7 @@ def class_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
     )
 
 
-def with_classes(scored: Sheet) -> Sheet:
+def with_class_labels(scored: ScoredSamples) -> ScoredSamples:
     """The rows that are labelled with a set of classes, which may be empty, or with one."""
     return scored.where(lambda row: row.sample.target.get("class", "") != "")
 
@@ -84,7 +84,7 @@ def true_classes(row: Scored) -> set[str]:
     return {label} if isinstance(label, str) else set(label)
 
 
-def class_set_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+def class_set_metrics(scored: ScoredSamples, classes: Categories) -> dict[str, Statistic]:
     """Scores for a task in which each sample has a set of classes, such as the species of a plot.
 
     Only labelled samples are scored, and the label may be the empty set.
@@ -96,7 +96,7 @@ def class_set_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic
     - `baseline/f1_samples`: `f1_samples` for answering every sample with the commonest classes, if
       the task marks any.
     """
-    rows = with_classes(scored)
+    rows = with_class_labels(scored)
     if not rows.rows:
         return {"f1_samples": Undefined(NO_LABELS)}
     truth = [true_classes(row) for row in rows]
@@ -122,7 +122,7 @@ def _overlaps(truth: list[set[str]], predicted: list[set[str]]) -> tuple[Floats,
     return hits, sizes
 
 
-def _sample_f1(truth: list[set[str]], predicted: list[set[str]], rows: Sheet) -> Statistic:
+def _sample_f1(truth: list[set[str]], predicted: list[set[str]], rows: ScoredSamples) -> Statistic:
     """The mean of each sample's F1, without the samples for which both sets are empty."""
     hits, sizes = _overlaps(truth, predicted)
     if not (counts := sizes > 0).any():
@@ -130,7 +130,7 @@ def _sample_f1(truth: list[set[str]], predicted: list[set[str]], rows: Sheet) ->
     return Share(2 * hits[counts] / sizes[counts], rows.clusters[counts])
 
 
-def _macro_f1(truth: list[set[str]], predicted: list[set[str]], rows: Sheet) -> Statistic:
+def _macro_f1(truth: list[set[str]], predicted: list[set[str]], rows: ScoredSamples) -> Statistic:
     """Macro F1 over all the classes on either side.
 
     A false positive is counted as a miss of its class, which gives the same F1.
@@ -148,9 +148,9 @@ def _macro_f1(truth: list[set[str]], predicted: list[set[str]], rows: Sheet) -> 
     return Combined(lambda f1: f1, score, clusters=rows.clusters)
 
 
-def _unscored(scored: Sheet) -> list[str]:
+def _unscored(scored: ScoredSamples) -> list[str]:
     """Warn of unlabelled samples, unless there are no labels at all, which the scores say."""
-    if not with_classes(scored).rows:
+    if not with_class_labels(scored).rows:
         return []
     return left_unscored(scored, lambda row: row.sample.target.get("class", "") != "")
 

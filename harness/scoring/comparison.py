@@ -6,7 +6,7 @@ from ..core import Sample, Scored
 from ..stats.contrasts import Contrast, Effect, holm
 from .metric import Scorer
 from .perturbations import all_scores
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 
 Arm = Sequence[Scored]
 """One run's answered samples."""
@@ -14,7 +14,7 @@ Arm = Sequence[Scored]
 SIGNIFICANCE = 0.05
 
 
-def photos_of(sample: Sample) -> tuple[str, ...]:
+def photo_key(sample: Sample) -> tuple[str, ...]:
     """The hash of a sample's first photo, if it has one. With its id, this pairs it across runs.
 
     Further photos are ignored, so that a run of several views pairs with a run of single photos.
@@ -22,22 +22,24 @@ def photos_of(sample: Sample) -> tuple[str, ...]:
     return tuple(image.sha256 for image in sample.inputs.images[:1])
 
 
-def paired_sheets(arms: Sequence[Arm]) -> list[Sheet]:
+def paired_samples(arms: Sequence[Arm]) -> list[ScoredSamples]:
     """For each run, the samples that all the runs answered, in one order.
 
     Samples are matched by id and photo, and take their labels and clusters from the last run.
     """
-    keyed = [{(row.sample.id, photos_of(row.sample)): row for row in arm} for arm in arms]
+    keyed = [{(row.sample.id, photo_key(row.sample)): row for row in arm} for arm in arms]
     shared = [key for key in keyed[-1] if all(key in rows for rows in keyed)]
-    last = Sheet([keyed[-1][key] for key in shared])
+    last = ScoredSamples([keyed[-1][key] for key in shared])
     return [
-        Sheet([Scored(keyed[-1][key].sample, *rows[key][1:]) for key in shared], last.clusters)
+        ScoredSamples(
+            [Scored(keyed[-1][key].sample, *rows[key][1:]) for key in shared], last.clusters
+        )
         for rows in keyed
     ]
 
 
 def differences_from_first(
-    paired: Sequence[Sheet], metrics: Sequence[Scorer]
+    paired: Sequence[ScoredSamples], metrics: Sequence[Scorer]
 ) -> list[dict[str, Effect]]:
     """Test each paired run minus the first on every metric, corrected for the number of runs."""
     first, *later = (all_scores(metrics, samples) for samples in paired)
@@ -58,7 +60,7 @@ def gaps_to_best(arms: Sequence[Arm], metrics: Sequence[Scorer], name: str) -> l
     """
     effects = []
     for arm in arms[1:]:
-        paired = paired_sheets([arms[0], arm])
+        paired = paired_samples([arms[0], arm])
         best, other = (all_scores(metrics, samples, until=name).get(name) for samples in paired)
         if best and other:
             effects.append(Contrast([(1, other, best)]).effect(test=True))

@@ -5,20 +5,20 @@ from typing import Any
 import numpy as np
 
 from ..core import Scored
-from ..parsing.frames import LINEAGE
+from ..parsing.lineage_format import LINEAGE
 from ..stats import curves
 from ..stats.curves import Curve
-from ..stats.dealing import dealing_key
+from ..stats.shuffling import shuffle_key
 from ..stats.statistics import Difference, Statistic
 from .metric import Metric
 from .ranks import abstains, is_right, labelled
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term
 
 _MAX_POINTS = 100
 
 
-def confidence_metrics(scored: Sheet) -> dict[str, Statistic]:
+def confidence_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """How well a model's confidence tracks its accuracy, and tells novel species from known.
 
     These scores appear only if the answers carry a confidence. A name without one is left out. A
@@ -74,7 +74,7 @@ def confidence_metrics(scored: Sheet) -> dict[str, Statistic]:
     }
 
 
-def confidence_curves(scored: Sheet) -> dict[str, Any]:
+def confidence_curves(scored: ScoredSamples) -> dict[str, Any]:
     """The points of each rank's risk-coverage and calibration plots, and the threshold."""
     if not _has_confidence(scored):
         return {}
@@ -101,7 +101,7 @@ def confidence_curves(scored: Sheet) -> dict[str, Any]:
     return found
 
 
-def _has_confidence(scored: Sheet) -> bool:
+def _has_confidence(scored: ScoredSamples) -> bool:
     fields = (field for row in scored for field in row.answer.fields.values())
     return any(field.confidence is not None for field in fields)
 
@@ -119,27 +119,27 @@ def _is_novel(row: Scored) -> bool:
     return row.sample.split == "novel"
 
 
-def _novelty_rows(scored: Sheet) -> Sheet:
+def _novelty_rows(scored: ScoredSamples) -> ScoredSamples:
     """The rows that count for novelty: novel or labelled, and Unknown or with a confidence."""
     known = {row.sample.id for row in labelled(scored, "species")}
     rated = scored.where(lambda r: abstains(r, "species") or _confidence(r, "species") is not None)
     return rated.where(lambda row: _is_novel(row) or row.sample.id in known)
 
 
-def _by_correctness(formula: curves.Formula, scored: Sheet, rank: str) -> Curve:
+def _by_correctness(formula: curves.Formula, scored: ScoredSamples, rank: str) -> Curve:
     """A curve of confidence against correctness, over the labelled names at one rank."""
     rows = labelled(scored, rank).where(lambda row: _confidence(row, rank) is not None)
     stated = [_confidence(row, rank) or 0 for row in rows]
     return Curve(formula, stated, [is_right(row, rank) for row in rows], rows.clusters)
 
 
-def _pick_threshold(rows: Sheet) -> tuple[float | None, Sheet]:
+def _pick_threshold(rows: ScoredSamples) -> tuple[float | None, ScoredSamples]:
     """Choose the confidence threshold that maximises J on half the clusters.
 
     Returns the threshold and the rows of the other half.
     """
     splits = {row.sample.cluster: row.sample.split for row in rows}
-    tuning_clusters = set(sorted(splits, key=lambda name: (splits[name], dealing_key(name)))[::2])
+    tuning_clusters = set(sorted(splits, key=lambda name: (splits[name], shuffle_key(name)))[::2])
     half = rows.where(lambda row: row.sample.cluster in tuning_clusters)
     curve = Curve(
         curves.auroc, [*map(_species_confidence, half)], [*map(_is_novel, half)], half.clusters

@@ -15,7 +15,7 @@ from ..stats.statistics import Mean, Share, Statistic
 from ..taxa.lineage import read_labels
 from ..taxa.ranks import ranks_among
 from .metric import Metric
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term
 
 # Lower is better for a user's metric whose name has one of these endings. The manifests of stored
@@ -32,15 +32,15 @@ def custom_metric(plugin: Plugin) -> Metric:
             f"{plugin.name}(record)."
         )
     needs_record = len(plugin.parameters) == 1
-    return _mean_of(plugin.name, meaning_of(plugin), partial(own_value, plugin), needs_record)
+    return _mean_of(plugin.name, meaning_of(plugin), partial(custom_value, plugin), needs_record)
 
 
-def added_metric(name: str, meaning: str) -> Metric:
+def stored_metric(name: str, meaning: str) -> Metric:
     """A Metric for a user's function whose values are already stored in the run's records."""
     column = f"metric:{name}"
     mean = _mean_of(name, meaning, lambda row: row.record[column], needs_record=True)
 
-    def score(scored: Sheet) -> dict[str, Statistic]:
+    def score(scored: ScoredSamples) -> dict[str, Statistic]:
         if all(column in row.record for row in scored):
             return mean.score(scored)
         return {name: Undefined("it was not worked out for these answers; add it with --metric")}
@@ -53,7 +53,7 @@ def meaning_of(plugin: Plugin) -> str:
     return (inspect.getdoc(plugin.function) or "A metric of your own.").partition("\n")[0]
 
 
-def own_value(plugin: Plugin, row: Scored) -> float | None:
+def custom_value(plugin: Plugin, row: Scored) -> float | None:
     """Call a user's function on one sample. A value that is not finite becomes None."""
     answer = {name: field.value for name, field in row.answer.fields.items()}
     labels = dict(row.sample.target)
@@ -74,7 +74,7 @@ def own_value(plugin: Plugin, row: Scored) -> float | None:
 def _mean_of(
     name: str, meaning: str, value_of: Callable[[Scored], float | None], needs_record: bool
 ) -> Metric:
-    def metric(scored: Sheet) -> dict[str, Statistic]:
+    def metric(scored: ScoredSamples) -> dict[str, Statistic]:
         try:
             values = np.array([value_of(row) for row in scored], float)
         except Exception as error:  # noqa: BLE001 (the user's code runs here, after the spending)

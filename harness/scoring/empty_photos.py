@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..stats.statistics import Statistic
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term
 
 Mask = NDArray[np.bool_]
@@ -20,7 +20,12 @@ EMPTY_TERMS = {
 
 
 def empty_photo_scores(
-    scored: Sheet, *, is_empty: Mask, is_occupied: Mask, says_empty: Mask, names_organism: Mask
+    scored: ScoredSamples,
+    *,
+    is_empty: Mask,
+    is_occupied: Mask,
+    says_empty: Mask,
+    names_organism: Mask,
 ) -> dict[str, Statistic]:
     """The false alarm and miss rates, if any label or answer says that a photo is empty.
 

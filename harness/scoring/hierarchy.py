@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ..parsing.frames import LINEAGE
+from ..parsing.lineage_format import LINEAGE
 from ..stats.statistics import Combined, Statistic, ratio
 from ..taxa.ranks import ALL_RANKS
 from .metric import Metric
 from .ranks import SPLITS, Names
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term
 
 
-def hierarchy_metrics(scored: Sheet) -> dict[str, Statistic]:
+def hierarchy_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """How far down the ranks a model goes, and at which rank it goes wrong.
 
     A model can err by naming more than it knows or by stopping too early, and these scores tell the

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 
 from ..core import TRAIN, Sample, Scored, counted, some_of
 from ..stats.statistics import Statistic
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Terms
 
 SCORER_VERSION = 6
 """Raise this with any change that could give the same replies different scores."""
 
 
-Scorer = Callable[[Sheet], dict[str, Statistic]]
+Scorer = Callable[[ScoredSamples], dict[str, Statistic]]
 """A function from scored samples to scores by name."""
 
 
-class Spotlight(NamedTuple):
+class ScoreChart(NamedTuple):
     """Scores that get a chart of their own in the report, chosen by the prefixes of their names."""
 
     title: str
@@ -91,7 +91,7 @@ class Metric:
     """The keys that the metric needs among the samples' tags."""
     splits: tuple[str, ...] = ()
     """The splits that the metric scores. Empty means any."""
-    caveats: Callable[[Sheet], list[str]] = lambda scored: []
+    caveats: Callable[[ScoredSamples], list[str]] = lambda scored: []
     """Returns the warnings without which the scores of these samples would mislead."""
     takes_classes: bool = False
     needs_confidence: bool = False
@@ -104,17 +104,17 @@ class Metric:
     """Glob patterns of the scores for which lower is better. By default, higher is better."""
     zero_is_best: tuple[str, ...] = ()
     """Glob patterns of the scores for which closer to zero is better."""
-    curves: Callable[[Sheet], dict[str, Any]] | None = None
+    curves: Callable[[ScoredSamples], dict[str, Any]] | None = None
     """Returns the points of the metric's plots."""
-    spotlight: Spotlight | None = None
+    chart: ScoreChart | None = None
 
-    def lacking(self, samples: Sequence[Sample]) -> list[str]:
+    def missing_keys(self, samples: Sequence[Sample]) -> list[str]:
         """The label and tag keys that the metric needs and that none of these samples has."""
         labels = [key for key in self.labels if not any(key in s.target for s in samples)]
         return labels + [key for key in self.tags if not any(key in s.tags for s in samples)]
 
 
-def left_unscored(scored: Sheet, has_label: Callable[[Scored], object]) -> list[str]:
+def left_unscored(scored: ScoredSamples, has_label: Callable[[Scored], object]) -> list[str]:
     """A warning about any samples that were paid for but have no label to score against."""
     rows = [row for row in scored if row.sample.variant is None and row.sample.split != TRAIN]
     if not (ids := [row.sample.id for row in rows if not has_label(row)]):
@@ -126,7 +126,9 @@ def left_unscored(scored: Sheet, has_label: Callable[[Scored], object]) -> list[
     ]
 
 
-def measure(metrics: Iterable[Scorer], scored: Sheet, until: str = "") -> dict[str, Statistic]:
+def measure(
+    metrics: Iterable[Scorer], scored: ScoredSamples, until: str = ""
+) -> dict[str, Statistic]:
     """Compute the metrics' scores, leaving out the training split.
 
     If `until` names a score, the metrics after the one that gives it are skipped.

@@ -2,11 +2,11 @@
 
 from ..stats.statistics import Statistic
 from .metric import Metric
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term
 
 
-def named_metrics(scored: Sheet) -> dict[str, Statistic]:
+def named_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """How often a model gives a name, for photos without labels.
 
     - `named_rate`: the share of samples whose answer holds a name at any rank, right or wrong.

@@ -7,11 +7,13 @@ from fnmatch import fnmatchcase
 from ..core import Scored
 from ..stats.statistics import Change, Share, Statistic
 from .metric import Metric, Scorer, measure
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term, look_up
 
 
-def all_scores(metrics: Sequence[Scorer], scored: Sheet, until: str = "") -> dict[str, Statistic]:
+def all_scores(
+    metrics: Sequence[Scorer], scored: ScoredSamples, until: str = ""
+) -> dict[str, Statistic]:
     """The scores of the unperturbed samples, and under `perturb/` those of each perturbation.
 
     A perturbation is scored on the samples that have an answer both with and without it.
@@ -38,7 +40,7 @@ def all_scores(metrics: Sequence[Scorer], scored: Sheet, until: str = "") -> dic
     return scores
 
 
-def _stability(before: Sheet, after: Sheet) -> dict[str, Statistic]:
+def _stability(before: ScoredSamples, after: ScoredSamples) -> dict[str, Statistic]:
     """The flip rate and kappa of each field of the answer, between two aligned tables."""
     if not before.rows:
         return {}
@@ -80,7 +82,9 @@ def _declared(metrics: Sequence[Metric], name: str) -> Term | None:
     return next(filter(None, (look_up(metric.terms, name) for metric in metrics)), None)
 
 
-def merit(metrics: Sequence[Metric], also_lower: Sequence[str], name: str, value: float) -> float:
+def oriented_score(
+    metrics: Sequence[Metric], also_lower: Sequence[str], name: str, value: float
+) -> float:
     """A score's value, with its sign changed if need be so that higher is better.
 
     `also_lower` names further scores for which lower is better. A score keeps its direction under a

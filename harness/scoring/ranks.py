@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import Scored
-from ..parsing.frames import LINEAGE
+from ..parsing.lineage_format import LINEAGE
 from ..stats.statistics import Statistic
 from ..taxa.lineage import EMPTY, Named, read_labels
 from ..taxa.ranks import ALL_RANKS, RANKS, Ranks
 from .empty_photos import EMPTY_TERMS, empty_photo_scores
 from .metric import Metric, left_unscored
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term
 
 SPLITS = ("known", "novel")
@@ -31,7 +31,7 @@ class Names(NamedTuple):
     status: NDArray[Any]
 
     @classmethod
-    def of(cls, scored: Sheet) -> "Names":
+    def of(cls, scored: ScoredSamples) -> "Names":
         return cls(*(scored.table(cells, len(scored.ranks)) for cells in _cells_at(scored.ranks)))
 
     @property
@@ -77,12 +77,12 @@ def abstains(row: Scored, rank: str) -> bool:
     return row.answer.fields[rank].status == "abstained"
 
 
-def labelled(scored: Sheet, rank: str) -> Sheet:
+def labelled(scored: ScoredSamples, rank: str) -> ScoredSamples:
     """The rows that have a label at this rank."""
     return scored.only(Names.of(scored).labelled[:, scored.ranks.index(rank)])
 
 
-def rank_metrics(scored: Sheet) -> dict[str, Statistic]:
+def rank_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """F1, accuracy and abstention for each split and taxonomic rank.
 
     `SPLIT` is `known` or `novel`, and a split of any other name is scored as `known` is. Unknown,
@@ -112,7 +112,7 @@ def rank_metrics(scored: Sheet) -> dict[str, Statistic]:
     return scores | _empty_photo_scores(scored)
 
 
-def _empty_photo_scores(scored: Sheet) -> dict[str, Statistic]:
+def _empty_photo_scores(scored: ScoredSamples) -> dict[str, Statistic]:
     names = Names.of(scored)
     is_empty, says_empty = ((table == EMPTY).any(1) for table in (names.true, names.predicted))
     return empty_photo_scores(
@@ -124,7 +124,7 @@ def _empty_photo_scores(scored: Sheet) -> dict[str, Statistic]:
     )
 
 
-def _at_rank(rows: Sheet, names: Names, *, novel: bool) -> dict[str, Statistic]:
+def _at_rank(rows: ScoredSamples, names: Names, *, novel: bool) -> dict[str, Statistic]:
     has_label = names.labelled
     counted = has_label | novel
     return {
@@ -135,7 +135,7 @@ def _at_rank(rows: Sheet, names: Names, *, novel: bool) -> dict[str, Statistic]:
     }
 
 
-def _unscored(scored: Sheet) -> list[str]:
+def _unscored(scored: ScoredSamples) -> list[str]:
     counts = (scored.splits == "novel") | Names.of(scored).labelled.any(1)
     if counts.all():
         return []
@@ -143,7 +143,7 @@ def _unscored(scored: Sheet) -> list[str]:
     return left_unscored(scored, lambda row: row.sample.id not in uncounted)
 
 
-def name_metrics(scored: Sheet) -> dict[str, Statistic]:
+def name_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """Whether the names given exist in the `--taxonomy` checklist, and fit together.
 
     - `names/contradiction_rate`: among the answers that name two ranks or more, the share whose
@@ -164,7 +164,7 @@ def name_metrics(scored: Sheet) -> dict[str, Statistic]:
     return scores | {f"names/{rank}/absent_rate": _absent_rate(listed, rank) for rank in ranks}
 
 
-def _absent_rate(rows: Sheet, rank: str) -> Statistic:
+def _absent_rate(rows: ScoredSamples, rank: str) -> Statistic:
     listed = rows.where(lambda row: rank not in row.sample.name_notes["unlisted_ranks"])
     named = listed.where(lambda row: row.answer.fields[rank].value)
     return named.share(lambda row: rank in row.sample.name_notes["absent"])

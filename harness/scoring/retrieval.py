@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..stats.intervals import Floats
 from ..stats.ranking import Ranking
 from ..stats.statistics import Share, Statistic
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term, Terms
 
 QueryScores = dict[str, float]
@@ -31,12 +31,12 @@ class Search(NamedTuple):
         return Ranking(self.scores[scored], self.relevant[scored])
 
 
-def searches(scored: Sheet) -> list[Search]:
+def searches(scored: ScoredSamples) -> list[Search]:
     """A Search for each query, from the model's ratings of pairs or from embeddings."""
     return [*_from_pairs(scored), *_from_embeddings(scored)]
 
 
-def _from_pairs(scored: Sheet) -> Iterator[Search]:
+def _from_pairs(scored: ScoredSamples) -> Iterator[Search]:
     pairs = scored.where(lambda row: "query" in row.sample.tags)
     pools: defaultdict[str | None, dict[str, int]] = defaultdict(dict)
     for row in pairs:
@@ -53,7 +53,7 @@ def _from_pairs(scored: Sheet) -> Iterator[Search]:
         yield Search(tags, rows.clusters[0], scores, relevant)
 
 
-def _from_embeddings(scored: Sheet) -> Iterator[Search]:
+def _from_embeddings(scored: ScoredSamples) -> Iterator[Search]:
     for pool in scored.by(lambda row: row.sample.tags.get("pool", "all")).values():
         photos = pool.where(lambda row: "shows" in row.sample.target)
         queries = pool.where(lambda row: "seeks" in row.sample.target)
@@ -71,7 +71,7 @@ def _from_embeddings(scored: Sheet) -> Iterator[Search]:
             yield Search(row.sample.tags, cluster, scores, relevant)
 
 
-def _unit_vectors(scored: Sheet) -> Floats:
+def _unit_vectors(scored: ScoredSamples) -> Floats:
     packed = (row.answer.fields["verdict"].value for row in scored)
     vectors = np.array([np.frombuffer(data, "<f4") for data in packed], dtype=np.float64)
     units: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)

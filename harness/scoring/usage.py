@@ -5,7 +5,7 @@ import numpy as np
 from ..core import OUT_OF_TURNS
 from ..stats.statistics import Mean, Statistic
 from .metric import Metric
-from .sheet import Sheet
+from .scored_samples import ScoredSamples
 from .terms import Term
 
 _TERMS = {
@@ -20,7 +20,7 @@ class _NonNegativeMean(Mean):
     bounds = (0, np.inf)
 
 
-def usage_metrics(scored: Sheet) -> dict[str, Statistic]:
+def usage_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """What it takes to answer a sample, with tools or a strategy of your own.
 
     - `usage/turns`: the mean number of replies from a model for each sample.

@@ -102,7 +102,7 @@ class Contrast:
                 else _in_blocks(self._size)
             )
             self._known[key] = np.concatenate(
-                [np.broadcast_to(np.subtract(*after.mixed(before, b)), len(b)) for b in blocks]
+                [np.broadcast_to(np.subtract(*after.permuted(before, b)), len(b)) for b in blocks]
             )
         return self._known[key]
 
@@ -129,7 +129,7 @@ def _in_one_block(clusters: int) -> Iterable[Floats]:
     return [np.concatenate(_permutation_blocks(clusters), axis=1, dtype=np.float64).T]
 
 
-def apart(first: Estimate, second: Estimate) -> Effect:
+def unpaired_difference(first: Estimate, second: Estimate) -> Effect:
     """The difference of two estimates on separate samples, with a one-sided Welch's test.
 
     The test is in the direction of the observed difference. As in Newcombe's method, each

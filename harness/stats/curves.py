@@ -52,7 +52,7 @@ class Curve(Statistic):
         )
         return np.concatenate(list(parts))
 
-    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
         blocks = np.array_split(permutations, 1 + len(permutations) // 1200)  # To bound the memory.
         ours, theirs = zip(*(self._permuted_block(other, block) for block in blocks), strict=True)
         return np.concatenate(ours), np.concatenate(theirs)

@@ -27,9 +27,12 @@ class Official(Combined):
         super().__init__(partial(formula, np.round), *parts, clusters=clusters, bounds=bounds)
         self._exact = Combined(partial(formula, lambda value, digits: value), *parts)
 
-    def size_free(self) -> Statistic:
+    def size_independent(self) -> Statistic:
         return Combined(
-            lambda score: score, self._exact.size_free(), clusters=self.clusters, bounds=self.bounds
+            lambda score: score,
+            self._exact.size_independent(),
+            clusters=self.clusters,
+            bounds=self.bounds,
         )
 
     def left_out(self, size: int) -> Floats:
@@ -48,5 +51,5 @@ class Undefined(Statistic):
     def left_out(self, size: int) -> Floats:
         return np.full(size, np.nan)
 
-    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
         return np.full(len(permutations), np.nan), np.full(len(permutations), np.nan)

@@ -40,14 +40,14 @@ class Statistic(ABC):
         """The score without cluster 0, without cluster 1, and so on up to `size`."""
 
     @abstractmethod
-    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
         """This score and the other under each permutation, for a paired permutation test.
 
         Each row of `permutations` has a 1 for the clusters whose results the two scores exchange. A
         score that no permutation changes may be returned as a single value.
         """
 
-    def size_free(self) -> "Statistic":
+    def size_independent(self) -> "Statistic":
         """A similar score that does not depend on sample size, for comparing unequal slices."""
         return self
 
@@ -86,7 +86,7 @@ class Share(Statistic):
         hits = self.hits.sum() - np.bincount(self.clusters, self.hits, size)
         return ratio(hits, len(self.hits) - np.bincount(self.clusters, minlength=size))
 
-    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
         size = permutations.shape[1]
         ours, theirs = (
             np.array(
@@ -161,7 +161,7 @@ class _Confusion(Statistic):
             )
         )
 
-    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
         numbers: dict[Hashable, int] = {}
         ours, theirs = (codes(score._names, numbers) for score in (self, other))
         totals = np.zeros((2, 3, len(numbers)))
@@ -211,7 +211,7 @@ class MacroF1(_Confusion):
         self._count_predicted, self._over = count_predicted, over
         self._truth, self._predicted = truth, predicted
 
-    def size_free(self) -> Statistic:
+    def size_independent(self) -> Statistic:
         """Accuracy. F1 is higher in a slice with few classes, which few wrong
         predictions can name.
         """
@@ -268,8 +268,8 @@ class Combined(Statistic):
             np.concatenate([p.clusters for p in parts]) if clusters is None else clusters
         )
 
-    def size_free(self) -> Statistic:
-        parts = tuple(part.size_free() for part in self._parts)
+    def size_independent(self) -> Statistic:
+        parts = tuple(part.size_independent() for part in self._parts)
         if parts == self._parts:
             return self
         return Combined(self._formula, *parts, clusters=self.clusters, bounds=self.bounds)
@@ -280,8 +280,10 @@ class Combined(Statistic):
     def left_out(self, size: int) -> Floats:
         return self._formula(*(part.left_out(size) for part in self._parts))
 
-    def mixed(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
-        pairs = [a.mixed(b, permutations) for a, b in zip(self._parts, other._parts, strict=True)]
+    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+        pairs = [
+            a.permuted(b, permutations) for a, b in zip(self._parts, other._parts, strict=True)
+        ]
         ours, theirs = zip(*pairs, strict=True)
         return self._formula(*ours), self._formula(*theirs)
 

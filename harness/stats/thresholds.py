@@ -20,7 +20,7 @@ Each search ends too low one time in forty, so four keep the overall error to on
 """
 
 
-class Calls(NamedTuple):
+class RatedAnswers(NamedTuple):
     """Parallel arrays that describe a model's answers, each of which a threshold may accept."""
 
     confidence: Floats
@@ -32,15 +32,15 @@ class Calls(NamedTuple):
     clusters: Ints
     """Each answer's group, such as its species. Errors that cluster widen the interval."""
 
-    def accepted_at(self, threshold: float) -> "Calls":
+    def accepted_at(self, threshold: float) -> "RatedAnswers":
         """The answers that reach the threshold and have a label."""
         return self.only((self.confidence >= threshold) & ~np.isnan(self.right))
 
-    def only(self, kept: NDArray[np.bool_] | Ints) -> "Calls":
-        return Calls._make(column[kept] for column in self)
+    def only(self, kept: NDArray[np.bool_] | Ints) -> "RatedAnswers":
+        return RatedAnswers._make(column[kept] for column in self)
 
 
-def weighted(answers: Calls) -> Calls:
+def reweighted(answers: RatedAnswers) -> RatedAnswers:
     """The labelled answers, repeated to stand for the unlabelled ones of similar confidence.
 
     People label hard photos coarsely, so the answers that can be checked are the easier ones. A
@@ -58,7 +58,7 @@ def weighted(answers: Calls) -> Calls:
     return checked.only(np.concatenate(kept))
 
 
-def choose_threshold(answers: Calls, target: float) -> float | None:
+def choose_threshold(answers: RatedAnswers, target: float) -> float | None:
     """The lowest threshold whose precision is shown to reach the target, or None if there is none.
 
     Picking the best of many thresholds would be optimistic, so this is fixed-sequence testing. Each
@@ -73,7 +73,7 @@ def choose_threshold(answers: Calls, target: float) -> float | None:
         return None
     accepted = [answers.accepted_at(threshold) for threshold in thresholds]
     holds = [(precision_of(some).low or 0) >= target for some in accepted]
-    sizes, reached = [independent_size(some.occasions) for some in accepted], []
+    sizes, reached = [effective_size(some.occasions) for some in accepted], []
     for multiple in _STARTS:
         wanted = multiple * fewest_needed(target)
         at = next((at for at, size in enumerate(sizes) if size >= wanted), len(thresholds) - 1)
@@ -83,7 +83,9 @@ def choose_threshold(answers: Calls, target: float) -> float | None:
     return min(reached, default=None)
 
 
-def with_fallback(ranks: Sequence[Calls], target: float) -> tuple[list[float | None], Calls]:
+def thresholds_with_fallback(
+    ranks: Sequence[RatedAnswers], target: float
+) -> tuple[list[float | None], RatedAnswers]:
     """Choose a threshold for each rank in turn. Return the thresholds and the accepted answers.
 
     Every rank has an answer for every photo, and a photo takes the first answer that is accepted.
@@ -93,7 +95,7 @@ def with_fallback(ranks: Sequence[Calls], target: float) -> tuple[list[float | N
     left, thresholds = np.ones(len(ranks[0].right), bool), []
     accepted = ranks[0].only(~left)
     for answers in ranks:
-        offered = weighted(answers.only(left))
+        offered = reweighted(answers.only(left))
         threshold = choose_threshold(offered, target)
         if threshold is not None:
             accepted = _joined(accepted, offered.accepted_at(threshold))
@@ -102,23 +104,23 @@ def with_fallback(ranks: Sequence[Calls], target: float) -> tuple[list[float | N
     return thresholds, accepted
 
 
-def _joined(first: Calls, second: Calls) -> Calls:
-    return Calls._make(map(np.concatenate, zip(first, second, strict=True)))
+def _joined(first: RatedAnswers, second: RatedAnswers) -> RatedAnswers:
+    return RatedAnswers._make(map(np.concatenate, zip(first, second, strict=True)))
 
 
-def precision_of(answers: Calls) -> Estimate:
+def precision_of(answers: RatedAnswers) -> Estimate:
     """The share that is right, with a 95% Wilson interval at the effective number of answers."""
     share, occasions = Share(answers.right, answers.clusters), len(np.unique(answers.occasions))
     value, present, count = share.value(), share.present, len(answers.right)
     if occasions < 2:
         return Estimate(value if count else None, None, None, count, occasions)
-    size = independent_size(answers.occasions)
+    size = effective_size(answers.occasions)
     if (variance := jackknife_variance(share.left_out(present[-1] + 1)[present])) > 1e-20:
         size = min(size, value * (1 - value) / variance)
     return Estimate(value, *wilson_bounds(value, size, occasions - 1), count, occasions)
 
 
-def independent_size(occasions: Ints) -> float:
+def effective_size(occasions: Ints) -> float:
     """The effective sample size, if the answers about one occasion are all right or all wrong."""
     return float(len(occasions) ** 2 / max(1, (np.bincount(occasions) ** 2).sum()))
 

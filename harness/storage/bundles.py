@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..core import InputError
-from ..files.writing import draft_of
+from ..files.writing import atomic_path
 
 BUNDLE_FORMAT = 1
 _INDEX = "bundle.json"
@@ -25,7 +25,7 @@ _UNREADABLE = (
 )
 
 
-class Index(msgspec.Struct):
+class BundleIndex(msgspec.Struct):
     """The contents of bundle.json."""
 
     format: int
@@ -35,10 +35,13 @@ class Index(msgspec.Struct):
     ablations: list[str]
 
 
-def pack(path: Path, index: Index, folder: Path) -> None:
+def pack(path: Path, index: BundleIndex, folder: Path) -> None:
     """Write to `path` a bundle of the files in the subfolders of `folder`."""
     try:
-        with draft_of(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as bundle:
+        with (
+            atomic_path(path) as draft,
+            zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as bundle,
+        ):
             bundle.writestr(_INDEX, msgspec.json.format(msgspec.json.encode(index)))
             for file in sorted(folder.glob("*/*")):
                 bundle.write(file, file.relative_to(folder))
@@ -47,7 +50,7 @@ def pack(path: Path, index: Index, folder: Path) -> None:
         raise InputError(f"--out {path} cannot be written ({cause}). Choose another.") from None
 
 
-def unpack(path: Path, folder: Path) -> Index:
+def unpack(path: Path, folder: Path) -> BundleIndex:
     """Extract a bundle's runs and ablations into `folder`, and skip any other file.
 
     The index that is returned lists every run in the zip, also any that bundle.json leaves out.
@@ -58,7 +61,7 @@ def unpack(path: Path, folder: Path) -> Index:
             text = bundle.read(_INDEX)
             if msgspec.json.decode(text, type=dict).get("format", 0) > BUNDLE_FORMAT:
                 raise InputError(f"{path}: a newer vlm-harness wrote it. Upgrade to verify it.")
-            index = msgspec.json.decode(text, type=Index)
+            index = msgspec.json.decode(text, type=BundleIndex)
             if not index.runs or not all(_MEMBER.fullmatch(f"{run}/x") for run in index.runs):
                 raise ValueError("it lists no runs by their names")
             members = [one for one in bundle.infolist() if _MEMBER.fullmatch(one.filename)]

@@ -70,22 +70,22 @@ class RunFolder:
     def submission_path(self) -> Path:
         return self.path / "submission.csv"
 
-    def sources(self) -> list[Path]:
+    def source_files(self) -> list[Path]:
         """The run's data files, without the records, which scoring rewrites, or TAXONOMY_CHOICE."""
         files = (f for f in self.path.glob("[!.]*") if f.suffix in (".json", ".jsonl", ".parquet"))
         return [
             file for file in files if file.name not in (self.records_path.name, TAXONOMY_CHOICE)
         ]
 
-    def claimed(self) -> AbstractContextManager[None]:
+    def locked(self) -> AbstractContextManager[None]:
         """Lock the run against other commands, and wait for the lock if necessary.
 
         The lock file is outside the folder, so that a refused command leaves no empty folder.
         """
-        return exclusively(self._lock_path)
+        return file_lock(self._lock_path)
 
     @contextmanager
-    def borrowed(self) -> Iterator[str | None]:
+    def locked_if_free(self) -> Iterator[str | None]:
         """Lock the run without waiting. Yield None on success, or else the reason for failure."""
         from filelock import FileLock, Timeout
 
@@ -122,8 +122,10 @@ class RunFolder:
         with suppress(InputError):
             first = self.read_info()
             info = replace(info, created=first.created, versions=first.versions)
-            if info.only_a_cell:  # An ablation that reuses a run does not change this flag.
-                info = replace(info, only_a_cell=first.only_a_cell)
+            if (
+                info.is_only_ablation_cell
+            ):  # An ablation that reuses a run does not change this flag.
+                info = replace(info, is_only_ablation_cell=first.is_only_ablation_cell)
         try:
             self.path.mkdir(exist_ok=True)
             write_samples(self.path / "samples.parquet", samples)
@@ -132,7 +134,7 @@ class RunFolder:
                 write_own_columns(self.path / "columns.parquet", columns)
             else:
                 (self.path / "columns.parquet").unlink(missing_ok=True)
-            self.write_extra(
+            self.write_json_file(
                 "occasions.json", SamplingUnits(sampling_units) if sampling_units else None
             )
             self.write_info(info)
@@ -186,7 +188,7 @@ class RunFolder:
             return read_own_columns(path) if path.exists() else {}
 
     def read_added_metrics(self) -> AddedMetrics:
-        return self.read_extra("metrics-added.json", AddedMetrics) or AddedMetrics()
+        return self.read_json_file("metrics-added.json", AddedMetrics) or AddedMetrics()
 
     def read_scores(self) -> Scores | None:
         """Read metrics.json, unless it is missing, damaged, or older than the journal."""
@@ -200,7 +202,7 @@ class RunFolder:
             return msgspec.json.decode((self.path / "metrics.json").read_bytes(), type=Scores)
         return None
 
-    def damage(self, journal: Journal | None = None) -> str | None:
+    def journal_problem(self, journal: Journal | None = None) -> str | None:
         """A message for the user if the journal has lost replies that were once scored, or None.
 
         The records may then be the only copy of those replies. Unreadable lines are noticed only
@@ -237,9 +239,9 @@ class RunFolder:
 
     def read_sampling_units(self) -> Mapping[str, str]:
         """For each sample, its event or specimen, if that is finer than its cluster."""
-        return (self.read_extra("occasions.json", SamplingUnits) or SamplingUnits()).by_sample
+        return (self.read_json_file("occasions.json", SamplingUnits) or SamplingUnits()).by_sample
 
-    def read_extra(self, name: str, model: type[T]) -> T | None:
+    def read_json_file(self, name: str, model: type[T]) -> T | None:
         """Read one of the folder's JSON files as a `model`, or return None if it is missing."""
         if not (path := self.path / name).exists():
             return None
@@ -248,7 +250,7 @@ class RunFolder:
         except (OSError, msgspec.DecodeError) as error:
             raise InputError(f"{path} cannot be read ({error}). Restore or delete it.") from None
 
-    def write_extra(self, name: str, content: object | None) -> None:
+    def write_json_file(self, name: str, content: object | None) -> None:
         """Write one of the folder's JSON files, or delete it if `content` is None."""
         if content is None:
             (self.path / name).unlink(missing_ok=True)
@@ -283,7 +285,7 @@ def _reading(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def exclusively(path: Path) -> Iterator[None]:
+def file_lock(path: Path) -> Iterator[None]:
     """Wait for a file lock and hold it. The operating system frees it if the process dies."""
     from filelock import FileLock, Timeout
 

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ..core import Categories, Params, digest
@@ -16,8 +16,8 @@ from ..core import Categories, Params, digest
 RUN_FORMAT = 4
 """The format in which runs are written. Every earlier format is still read.
 
-Format 2 added `aids`. Format 3 added a task's own ranks, and answers that name no organism or
-several. Format 4 added `own_cap`.
+Format 2 added `extras`. Format 3 added a task's own ranks, and answers that name no organism or
+several. Format 4 added `sets_default_max_tokens`.
 """
 
 IMPORTED = "replies"
@@ -44,7 +44,7 @@ class DataInfo(Struct, frozen=True, omit_defaults=True):
     classes: Categories = ()
 
 
-class Aids(Struct, frozen=True, omit_defaults=True):
+class Extras(Struct, frozen=True, omit_defaults=True):
     """What a model is given beyond the task's own question."""
 
     tools: dict[str, str] = {}
@@ -81,8 +81,8 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
     perturbations: tuple[str, ...] = ()
     asked_again: tuple[str, ...] = ()
     """The statuses of the replies that were bought a second time."""
-    aids: Aids | None = None
-    own_cap: bool = False
+    extras: Extras | None = field(default=None, name="aids")
+    sets_default_max_tokens: bool = field(default=False, name="own_cap")
     """True if the user set `max_tokens` to its default value. A token limit that the user set
     allows no second try, so the run differs from one that was left at the default."""
 
@@ -122,9 +122,9 @@ class RunInfo(Struct, frozen=True):
     """Why the last command stopped with samples still to ask."""
     cached: int = 0
     """The number of samples for which the last command found every reply already stored."""
-    only_a_cell: bool | None = None
+    is_only_ablation_cell: bool | None = field(default=None, name="only_a_cell")
     """True if only ablations have asked for this run. None if an older release wrote the run."""
-    higher_cap: int | None = None
+    second_try_max_tokens: int | None = field(default=None, name="higher_cap")
     """The token limit for the second try of a reply that was cut off. None if the user set
     `max_tokens`, in which case there is no second try."""
 

@@ -87,7 +87,7 @@ class Journal:
         """The bytes that have been read or written. Another command may have added more since."""
         return self._size
 
-    def forget(self) -> None:
+    def drop_offsets(self) -> None:
         """Free the memory of the offsets. No reply can be looked up afterwards."""
         self._offsets = {}
 
@@ -126,12 +126,12 @@ class Journal:
                 self._reserve.write_bytes(os.urandom(in_flight * _RESERVE_PER_CALL))
                 yield
             finally:
-                self.make_room()
+                self.free_reserve()
                 with suppress(OSError):
                     os.fsync(self._file.fileno())
                 self._file = None
 
-    def make_room(self) -> None:
+    def free_reserve(self) -> None:
         """Free the reserved space, so that a full disk can still take the replies in flight."""
         with suppress(OSError):
             self._reserve.unlink()

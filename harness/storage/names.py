@@ -34,7 +34,7 @@ def checked_name(name: str) -> str:
 def name_of(folder: RunFolder) -> str | None:
     """The name that the user gave a run, or None. A damaged name.json counts as no name."""
     with suppress(InputError):
-        if stored := folder.read_extra("name.json", _Name):
+        if stored := folder.read_json_file("name.json", _Name):
             return stored.name
     return None
 
@@ -43,14 +43,14 @@ def give_name(folder: RunFolder, name: str) -> None:
     """Name a run. Any other run of the same period that had this name loses it."""
     period = folder.read_info().period
     try:
-        folder.write_extra("name.json", _Name(name))
+        folder.write_json_file("name.json", _Name(name))
         for other in run_folders(folder.path.parent):
             if (
                 other != folder
                 and f"{name}@{period}" in _names_of(other)
                 and name_of(other) == name
             ):
-                other.write_extra("name.json", None)
+                other.write_json_file("name.json", None)
                 log.warning(f"The name {name} now means this run, and no longer {other.path.name}.")
     except OSError as error:
         raise cannot_write(folder.path, error) from None

@@ -4,7 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..core import OUT_OF_TURNS, Answer, Dialogue, Field, Inputs, Message, Params, Request, Turns
-from ..parsing.verdict import LIKELIHOOD
+from ..parsing.yes_no import LIKELIHOOD
 from .strategy import Question, Strategy
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ..core import Answer, Dialogue, Field, InputError, Inputs, Message, Request, Sample, Turns
-from ..parsing.verdict import LIKELIHOOD, read_logprobs
+from ..parsing.yes_no import LIKELIHOOD, read_logprobs
 from ..prompting.switches import Switches
 from .strategy import Question, Strategy, ask_once
 

@@ -15,10 +15,10 @@ from ..core import (
     Request,
     Sample,
     ending_of,
-    is_plainly_whole,
+    is_complete_reply,
 )
-from ..parsing.weighing import rules_of
-from .second_try import Ask, whole_reply
+from ..parsing.weighing import joined_rules
+from .second_try import Ask, complete_reply
 
 Recall = Callable[[Sample, Request], tuple[str, Outcome]]
 """Gives a request's key, and its stored reply or the reason that there is none."""
@@ -31,20 +31,22 @@ def replay(
     dialogue: Dialogue,
     sample: Sample,
     recall: Recall,
-    higher_cap: int | None,
+    second_try_max_tokens: int | None,
     *,
     is_over: bool = False,
 ) -> Record:
     """Take a dialogue as far as the stored replies allow, and say how it ended.
 
-    A reply that was cut off gets a second try, with `higher_cap` as its token limit.
+    A reply that was cut off gets a second try, with `second_try_max_tokens` as its token limit.
 
     A newer parser may lead the dialogue to a turn that the run never made. If the run `is_over`,
     that turn is given an empty reply, so that the turns before it are still scored.
     """
     if sample.fault:
         return Record(sample, (), (), Failure("rejected", sample.fault))
-    ask = partial(whole_reply, partial(recall, sample), higher_cap=higher_cap)
+    ask = partial(
+        complete_reply, partial(recall, sample), second_try_max_tokens=second_try_max_tokens
+    )
     record = _replayed(dialogue, sample, ask, is_over)
     if not _may_have_broken_off(record):
         return record
@@ -95,14 +97,14 @@ def _replayed(dialogue: Dialogue, sample: Sample, ask: Ask, is_over: bool) -> Re
     except StopIteration as finished:
         answer: Answer = finished.value
         if lacks_turn:
-            answer = Answer(answer.fields, rules_of([answer.rule, NEVER_ASKED]))
+            answer = Answer(answer.fields, joined_rules([answer.rule, NEVER_ASKED]))
         return Record(sample, tuple(keys), tuple(replies), answer)
 
 
-def unanswered_at_once(
-    dialogues: Sequence[Dialogue], sample: Sample, recall: Recall, higher_cap: int | None
+def needed_requests_of_one_turn(
+    dialogues: Sequence[Dialogue], sample: Sample, recall: Recall, second_try_max_tokens: int | None
 ) -> dict[str, Request]:
-    """A faster `unanswered` for dialogues of one turn, which does not parse complete replies."""
+    """A faster `needed_requests` for dialogues of one turn. It parses no complete reply."""
     if sample.fault:
         return {}
     needed = {}
@@ -111,13 +113,13 @@ def unanswered_at_once(
             key, outcome = recall(sample, request)
             if isinstance(outcome, Failure):
                 needed[key] = request
-            elif not is_plainly_whole(outcome):
-                return unanswered(dialogues, sample, recall, higher_cap)
+            elif not is_complete_reply(outcome):
+                return needed_requests(dialogues, sample, recall, second_try_max_tokens)
     return needed
 
 
-def unanswered(
-    dialogues: Sequence[Dialogue], sample: Sample, recall: Recall, higher_cap: int | None
+def needed_requests(
+    dialogues: Sequence[Dialogue], sample: Sample, recall: Recall, second_try_max_tokens: int | None
 ) -> dict[str, Request]:
     """The requests, by key, that the sample needs next. Empty once it needs no more."""
     needed = {}
@@ -129,5 +131,5 @@ def unanswered(
         return key, outcome
 
     for dialogue in dialogues:
-        replay(dialogue, sample, recall_or_note, higher_cap)
+        replay(dialogue, sample, recall_or_note, second_try_max_tokens)
     return needed

@@ -13,7 +13,7 @@ from ..core import (
     Reply,
     Request,
     ending_of,
-    is_plainly_whole,
+    is_complete_reply,
     stop_of,
     total_usage,
 )
@@ -22,8 +22,8 @@ Ask = Callable[[Request], tuple[str, Outcome]]
 """Takes a request. Returns its key, and its stored reply or the reason that there is none."""
 
 
-def whole_reply(
-    ask: Ask, request: Request, higher_cap: int | None, unreadable_key: str | None = None
+def complete_reply(
+    ask: Ask, request: Request, second_try_max_tokens: int | None, unreadable_key: str | None = None
 ) -> tuple[str, Outcome]:
     """The key and outcome of a request, or of its second try if the first reply needs one.
 
@@ -31,12 +31,12 @@ def whole_reply(
     that broke off is asked for again unchanged, and so is the one whose key is `unreadable_key`.
     """
     key, first = ask(request)
-    if isinstance(first, Failure) or request.to or is_plainly_whole(first):
+    if isinstance(first, Failure) or request.to or is_complete_reply(first):
         return key, first
     first = _with_current_stop(first)
     ending = ending_of(first.native_stop)
-    if first.stop == "length" and higher_cap and ending != "other limit":
-        again = replace(request, params=replace(request.params, max_tokens=higher_cap))
+    if first.stop == "length" and second_try_max_tokens and ending != "other limit":
+        again = replace(request, params=replace(request.params, max_tokens=second_try_max_tokens))
     elif first.stop == "end" and (ending == "broken off" or key == unreadable_key):
         again, first = replace(request, again=True), replace(first, stop="length")
     else:

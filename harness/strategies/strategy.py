@@ -8,7 +8,7 @@ from ..datasets.dataset import Item, LoadContext
 from ..parsing.class_index import ClassIndex
 from ..parsing.confidence import with_stated_confidence, with_token_confidence
 from ..parsing.format import AnswerFormat
-from ..parsing.verdict import LIKELIHOOD
+from ..parsing.yes_no import LIKELIHOOD
 from ..prompting.prompt import Prompt
 from ..prompting.switches import Switches
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ..core import Answer, Dialogue, Edit, Field, InputError, Inputs, Turns
 from ..parsing.classes import SPECIES_LIST
-from ..parsing.weighing import rules_of
+from ..parsing.weighing import joined_rules
 from .strategy import Question, Strategy
 
 
@@ -21,7 +21,7 @@ def ask_by_tiles(question: Question) -> Dialogue:
         replies = yield [question.request(replace(inputs, images=images)) for images in tiles]
         read = [question.read(reply) for reply in replies]
         fields = {name: _union([one.fields[name] for one in read]) for name in read[0].fields}
-        return Answer(fields, rules_of(one.rule for one in read))
+        return Answer(fields, joined_rules(one.rule for one in read))
 
     return dialogue
 

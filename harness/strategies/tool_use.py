@@ -69,7 +69,7 @@ def _until_answered(
         if not reply.calls:
             break
         text_parts = (reply.text,) if reply.text else ()
-        added = [Message("assistant", text_parts, reply.calls, reply.carried)]
+        added = [Message("assistant", text_parts, reply.calls, reply.provider_turn)]
         for number, call in enumerate(reply.calls):
             if number >= _MAX_CALLS_PER_TURN:
                 result = _tool_message(

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..core import UNLISTED, Answer, Dialogue, Failure, Field, Inputs, Record, Turns, words
 from ..parsing.format import AnswerFormat
-from ..parsing.weighing import rules_of
+from ..parsing.weighing import joined_rules
 from ..settings import MAX_DRAWS
 from ..taxa.lineage import names_in
 
@@ -26,7 +26,7 @@ def draws_of(dialogue: Dialogue, count: int) -> list[Dialogue]:
     return [partial(draw, number) for number in range(count)] if count > 1 else [dialogue]
 
 
-def voted(records: Iterator[Record], count: int, answer: AnswerFormat) -> Iterator[Record]:
+def combine_draws(records: Iterator[Record], count: int, answer: AnswerFormat) -> Iterator[Record]:
     """Combine each sample's `count` consecutive records into one, by a vote.
 
     Classes and synonyms must be resolved first, so that two names for one taxon vote together.
@@ -63,7 +63,7 @@ def vote(answers: Sequence[Answer], answer: AnswerFormat) -> tuple[Answer, int]:
         fields[name] = replace(field, confidence=votes / len(answers) if field.value else None)
         if answer.voting == "nested":
             voters = agreeing
-    return Answer(fields, rules_of(draw.rule for draw in answers)), agreeing[0]
+    return Answer(fields, joined_rules(draw.rule for draw in answers)), agreeing[0]
 
 
 def _ballot(draw: Answer, name: str, answer: AnswerFormat) -> Field:

@@ -7,10 +7,10 @@ from ..datasets.dataset import Item, LoadContext, Loader
 from ..files.parquet import parquet_files
 from ..files.tables import read_table, yes_or_no
 from ..images.finding import inline_photos
-from ..parsing.verdict import LIKELIHOOD
+from ..parsing.yes_no import LIKELIHOOD
 from ..scoring.metric import Metric
 from ..scoring.retrieval import MRR, prefixed, query_means, searches, with_prefixes
-from ..scoring.sheet import Sheet
+from ..scoring.scored_samples import ScoredSamples
 from ..scoring.terms import Term
 from ..stats.statistics import Statistic
 
@@ -60,7 +60,7 @@ def load_inquire(
     return [items[name] for name in sorted(items)]
 
 
-def inquire_metrics(scored: Sheet) -> dict[str, Statistic]:
+def inquire_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """Score how well each query ranks its own candidate photos.
 
     Each score is a mean over queries, and is also reported for each supercategory, as in

@@ -18,11 +18,11 @@ from ..datasets.labels import target_of
 from ..files.parquet import parquet_files
 from ..files.tables import Row, read_table
 from ..images.finding import inline_photos
-from ..parsing.frames import LINEAGE
+from ..parsing.lineage_format import LINEAGE
 from ..parsing.organisms import ORGANISMS
 from ..scoring.metric import Metric
 from ..scoring.ranks import is_right, labelled, true_name
-from ..scoring.sheet import Sheet
+from ..scoring.scored_samples import ScoredSamples
 from ..scoring.terms import Term
 from ..stats.statistics import Mean, Share, Statistic
 from ..taxa.lineage import lineage_names, read_lineage
@@ -131,7 +131,7 @@ def _box(row: Row) -> tuple[int, int, int, int] | None:
     return (corners[0], corners[1], corners[2], corners[3]) if len(corners) == 4 else None
 
 
-def organism_set_metrics(scored: Sheet) -> dict[str, Statistic]:
+def organism_set_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """Score the list of organisms that a model gives for each photo.
 
     SOURCE is `all`, or one of the data set's sources of photos.
@@ -161,7 +161,7 @@ def organism_set_metrics(scored: Sheet) -> dict[str, Statistic]:
     return scores
 
 
-def steering_metrics(scored: Sheet) -> dict[str, Statistic]:
+def steering_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """Score the name that a model gives for the one organism that is pointed out.
 
     GROUP is `all`, a source of photos or an organism's role. Each score is over the organisms that
@@ -179,7 +179,7 @@ def steering_metrics(scored: Sheet) -> dict[str, Statistic]:
     }
 
 
-def _by_source(scored: Sheet) -> dict[str, Sheet]:
+def _by_source(scored: ScoredSamples) -> dict[str, ScoredSamples]:
     return {"all": scored} | scored.by(lambda row: row.sample.split)
 
 
@@ -191,7 +191,7 @@ def _answered(row: Scored) -> tuple[Names, ...]:
     return row.answer.fields["organisms"].value or ()
 
 
-def _set_scores(scored: Sheet, depth: int) -> dict[str, Statistic]:
+def _set_scores(scored: ScoredSamples, depth: int) -> dict[str, Statistic]:
     rows = scored.where(lambda row: any(names[depth] for names in _present(row, scored.ranks)))
     hits, true, named = (
         np.array([_overlap(row, scored.ranks, depth) for row in rows]).reshape(-1, 3).T
@@ -220,7 +220,7 @@ def _overlap(row: Scored, ranks: Ranks, depth: int) -> tuple[int, int, int]:
     return hits, len(true), hits + len(wrong)
 
 
-def _role_recall(scored: Sheet, role: str, depth: int) -> Share:
+def _role_recall(scored: ScoredSamples, role: str, depth: int) -> Share:
     found = [
         (index, name in {names[depth] for names in _answered(row)})
         for index, row in enumerate(scored)
@@ -230,7 +230,7 @@ def _role_recall(scored: Sheet, role: str, depth: int) -> Share:
     return Share([hit for _, hit in found], scored.clusters[[index for index, _ in found]])
 
 
-def _steering_scores(rows: Sheet, rank: str) -> dict[str, Statistic]:
+def _steering_scores(rows: ScoredSamples, rank: str) -> dict[str, Statistic]:
     def names_another(row: Scored) -> bool:
         others = {read_lineage(other, (rank,))[rank].value for other in row.sample.tags["others"]}
         return row.answer.fields[rank].value in others - {None, true_name(row, rank)}

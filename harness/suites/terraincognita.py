@@ -23,7 +23,7 @@ from ..files.tables import find_table, read_table, unique_rows
 from ..images.finding import is_photo
 from ..scoring.metric import Metric, Preset, Published
 from ..scoring.ranks import SPLITS
-from ..scoring.sheet import Sheet
+from ..scoring.scored_samples import ScoredSamples
 from ..scoring.terms import Term
 from ..stats.statistics import Combined, Share, Statistic
 from ..taxa.lineage import read_lineage
@@ -116,7 +116,7 @@ def _number(name: str) -> str:
     return str(int(number)) if number.is_integer() and number < 2**53 and "_" not in name else name
 
 
-def paper_metrics(scored: Sheet) -> dict[str, Statistic]:
+def paper_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """Score by the rules of TerraIncognita's own script, for comparison with its published table.
 
     Only a line that starts with a rank and a colon is read, and the last such line wins. Anything
@@ -156,7 +156,7 @@ def _is_read(row: Scored) -> bool:
     return bool(_cached_rank_lines(row.text))
 
 
-def _paper_caveats(scored: Sheet) -> list[str]:
+def _paper_caveats(scored: ScoredSamples) -> list[str]:
     plain = scored.unperturbed
     rows, is_read = plain.rows, plain.column(_is_read).astype(bool)
     read = is_read.sum()

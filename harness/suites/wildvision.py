@@ -21,7 +21,7 @@ from ..core import (
     Category,
     InputError,
     counted,
-    in_order,
+    sorted_class_ids,
 )
 from ..datasets.classes import categories
 from ..datasets.dataset import Item, Listing, LoadContext, Loader
@@ -31,14 +31,14 @@ from ..files.text import read_bytes, read_lines
 from ..images.finding import FileIndex
 from ..scoring.classes import (
     NO_LABELS,
-    said_class,
+    predicted_class,
     true_class,
     true_classes,
-    with_class,
-    with_classes,
+    with_class_labels,
+    with_one_class,
 )
 from ..scoring.metric import Metric
-from ..scoring.sheet import Sheet
+from ..scoring.scored_samples import ScoredSamples
 from ..scoring.terms import Term
 from ..stats.official import Undefined
 from ..stats.statistics import Combined, MacroF1, Mean, Statistic, codes
@@ -107,7 +107,7 @@ def load_fishnet(context: LoadContext) -> Listing:
                 gaps += 1
                 continue
             path = f"{row[_FISH_FOLDER]}/{row[_FISH_FILE].rpartition('/')[2]}"
-            target = {"class": in_order(compress(TRAITS, marks))}
+            target = {"class": sorted_class_ids(compress(TRAITS, marks))}
             id = f"{split}/{number} {path}"
             items.append(Item.alone(id, index.photo(path), target, split))
     if gaps:
@@ -189,17 +189,17 @@ def _with_numbered_classes(items: list[Item], root: Path, context: LoadContext) 
     return Listing(items, categories(ids, root, context))
 
 
-def wildvision_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+def wildvision_metrics(scored: ScoredSamples, classes: Categories) -> dict[str, Statistic]:
     """Score a WildVision classification task as its authors do.
 
     - `macro_f1`: the mean F1 over every class id up to the largest in the truth or the answers. An
       unused id scores 0, so `--limit` lowers the score. Class folders are numbered in the order of
       their names.
     """
-    rows = with_class(scored)
+    rows = with_one_class(scored)
     if not rows.rows:
         return {"macro_f1": Undefined(NO_LABELS)}
-    truth, said = [*map(true_class, rows)], [*map(said_class, rows)]
+    truth, said = [*map(true_class, rows)], [*map(predicted_class, rows)]
     numbers = {one.id: place for place, one in enumerate(classes)}
     over = 1 + max(numbers.get(id, 0) for id in {*truth, *said})
     known: dict[str, int] = {}
@@ -207,13 +207,13 @@ def wildvision_metrics(scored: Sheet, classes: Categories) -> dict[str, Statisti
     return {"macro_f1": score}
 
 
-def trait_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+def trait_metrics(scored: ScoredSamples, classes: Categories) -> dict[str, Statistic]:
     """Score FishNet's yes/no traits.
 
     - `TRAIT/f1`: the mean of the F1 of having the trait and the F1 of lacking it.
     - `macro_f1`: the mean of those scores over the traits.
     """
-    rows = with_classes(scored)
+    rows = with_class_labels(scored)
     if not (rows.rows and classes):
         return {"macro_f1": Undefined(NO_LABELS)}
 
@@ -230,13 +230,13 @@ def trait_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
     return {"macro_f1": mean, **each}
 
 
-def wildvision_fungi_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+def wildvision_fungi_metrics(scored: ScoredSamples, classes: Categories) -> dict[str, Statistic]:
     """Score FungiCLEF as WildVision does.
 
     - `score`: 1 minus the summed costs of FungiCLEF's tracks 2 and 4, as a share of the worst
       possible sum. The best is 1.
     """
-    rows, poisonous = with_class(scored), {one.id for one in classes if one.flagged}
+    rows, poisonous = with_one_class(scored), {one.id for one in classes if one.flagged}
     if not rows.rows:
         return {"score": Undefined(NO_LABELS)}
     worst = [

@@ -45,6 +45,6 @@ def domestic_form_of_wild(wild: str) -> str | None:
     return None if wild in _USUAL_NAME else next(forms, None)
 
 
-def makes_wild(name: str, accepted: str) -> bool:
+def makes_domestic_form_wild(name: str, accepted: str) -> bool:
     """Whether replacing a name by a checklist's accepted name would make a domestic form wild."""
     return (name in _USUAL_NAME or name in _OLD_BINOMIALS) and accepted not in _USUAL_NAME

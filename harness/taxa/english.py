@@ -25,7 +25,7 @@ _ENGLISH_ENDING = re.compile(r"[a-z]{3}(?:ed|ing|ish|ful|less|ly|ous|bird|fly)$"
 _LATIN_IN_ENGLISH = {"major", "minor", "minus", "media", "medium", "maximum", "minimum", "album"}
 
 
-def latinity(genus: str, epithet: str) -> int:
+def latin_score(genus: str, epithet: str) -> int:
     """A score from -6 to 4 for how much two words look like a binomial.
 
     Apis mellifera scores 4, Boa constrictor 1, and King cobra less than 0.

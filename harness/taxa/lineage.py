@@ -6,7 +6,15 @@ from typing import Any
 
 from ..core import ABSTAINED, INVALID, Field
 from .names import read_name
-from .ranks import ALL_RANKS, RANKS, Ranks, is_coarser, rank_suggested_by, ranks_above, with_usual
+from .ranks import (
+    ALL_RANKS,
+    RANKS,
+    Ranks,
+    is_coarser,
+    rank_suggested_by,
+    ranks_above,
+    with_default_ranks,
+)
 from .species import UNREAD, Reading
 
 Lineage = dict[str, Field]
@@ -19,7 +27,10 @@ EMPTY = "empty"
 
 def read_lineage(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> Lineage:
     """Read one organism's labels. A blank cell, like one that says Unknown, has no value."""
-    given = (cell if isinstance(cell, str) else None for cell in map(cells.get, with_usual(ranks)))
+    given = (
+        cell if isinstance(cell, str) else None
+        for cell in map(cells.get, with_default_ranks(ranks))
+    )
     return _read_cells(tuple(given), ranks)
 
 
@@ -58,14 +69,14 @@ def names_in(named: Named) -> tuple[str, ...]:
 @lru_cache(maxsize=65_536)
 def _read_cells(cells: tuple[str | None, ...], ranks: Ranks) -> Lineage:
     stated: dict[str, Reading] = {}
-    for rank, cell in zip(with_usual(ranks), cells, strict=True):
+    for rank, cell in zip(with_default_ranks(ranks), cells, strict=True):
         if cell:
             genus = stated.get("genus", UNREAD).field.value
             stated[rank] = read_name(cell, rank, genus)
-    return joined(stated, ranks)
+    return lineage_from(stated, ranks)
 
 
-def joined(stated: Mapping[str, Reading], ranks: Ranks = RANKS) -> Lineage:
+def lineage_from(stated: Mapping[str, Reading], ranks: Ranks = RANKS) -> Lineage:
     """Build a lineage from the stated ranks, and fill in the ranks that they imply.
 
     A rank that is neither stated nor implied is invalid.
@@ -79,7 +90,7 @@ def joined(stated: Mapping[str, Reading], ranks: Ranks = RANKS) -> Lineage:
         if binomial := fields["species"].value:
             fields.setdefault("genus", Field("answered", binomial.split()[0]))
     lineage, above = {}, INVALID
-    for rank in with_usual(ranks):
+    for rank in with_default_ranks(ranks):
         # Stopping after an explicit Unknown leaves the ranks below it unknown too.
         lineage[rank] = fields.get(rank, ABSTAINED if above == ABSTAINED else INVALID)
         above = lineage[rank]

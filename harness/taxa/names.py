@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from ..core import ABSTAINED, INVALID, Field
 from .domestic import domestic_form, domestic_form_of_wild
-from .english import could_be_genus, has_latin_ending, is_common_name, latinity
+from .english import could_be_genus, has_latin_ending, is_common_name, latin_score
 from .ranks import ANY_RANK, GROUPING_RANKS, ends_like, is_coarser, rank_suggested_by
 from .species import (
     CODE,
@@ -15,7 +15,7 @@ from .species import (
     is_authority,
     read_species,
 )
-from .spelling import HYBRID_SIGN, respelt
+from .spelling import HYBRID_SIGN, normalised_spelling
 from .vocabulary import FUNCTION_WORDS, HEDGE, OPEN_NAME, UNKNOWN, WORDS_THAT_ARE_GENERA
 
 LONGEST_PHRASE = 400
@@ -37,7 +37,7 @@ def read_name(phrase: str, rank: str, genus: str | None = None) -> Reading:
 
     `genus` is the genus given beside a species, which helps to tell a binomial from a common name.
     """
-    text = _SUBSPECIES_GROUP.sub(r"\1", respelt(phrase[:LONGEST_PHRASE]))
+    text = _SUBSPECIES_GROUP.sub(r"\1", normalised_spelling(phrase[:LONGEST_PHRASE]))
     if re.fullmatch(r"[-–—?]+", text):
         return Reading(ABSTAINED)
     head, *asides = parts_of(text)
@@ -91,7 +91,7 @@ def scientific_forms(name: str) -> list[str]:
 
 def says_unknown(phrase: str) -> bool:
     """Whether a phrase is some wording of Unknown."""
-    return bool(UNKNOWN.match(_without_hedges(respelt(phrase))))
+    return bool(UNKNOWN.match(_without_hedges(normalised_spelling(phrase))))
 
 
 def is_latin(name: str, rank: str) -> bool:
@@ -101,7 +101,7 @@ def is_latin(name: str, rank: str) -> bool:
     if rank != "species":
         return has_latin_ending(name) and could_be_genus(name)
     genus, _, epithet = name.rpartition(" ")
-    return genus.endswith(".") or (bool(genus) and latinity(genus, epithet) >= 0)
+    return genus.endswith(".") or (bool(genus) and latin_score(genus, epithet) >= 0)
 
 
 def _without_hedges(text: str) -> str:
@@ -137,7 +137,7 @@ def _read_uninomial(text: str, rank: str) -> Reading:
     is_open = bool(rest and (OPEN_NAME.match(following) or UNKNOWN.match(following)))
     if (is_open or CODE.match(following)) and is_coarser(rank_suggested_by(name), rank):
         return Reading(ABSTAINED, coarser=name)
-    is_binomial = rank == "genus" and len(rest) == 1 and latinity(name, rest[0].lower()) >= -1
+    is_binomial = rank == "genus" and len(rest) == 1 and latin_score(name, rest[0].lower()) >= -1
     exact = is_open or is_binomial or is_authority(rest) or rest == [rank]
     if (not exact or any(map(is_common_name, rest[:2]))) and not is_latin(name, rank):
         return UNREAD
@@ -198,7 +198,7 @@ def _is_better_species(other: Reading, main: Reading, genus: str | None) -> bool
         )
     if gain := _genus_agreement(name, genus) - _genus_agreement(rival, genus):
         return gain > 0
-    return " " in rival and latinity(*name.split()[:2]) > latinity(*rival.split()[:2])
+    return " " in rival and latin_score(*name.split()[:2]) > latin_score(*rival.split()[:2])
 
 
 def _genus_agreement(species: str, genus: str | None) -> int:

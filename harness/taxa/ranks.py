@@ -62,7 +62,7 @@ def ranks_among(names: Iterable[str]) -> Ranks:
 
 
 @cache
-def with_usual(ranks: Ranks) -> Ranks:
+def with_default_ranks(ranks: Ranks) -> Ranks:
     """These ranks and the default four, which are always parsed, since a species needs
     its genus.
     """

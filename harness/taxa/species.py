@@ -12,7 +12,7 @@ from .english import (
     is_common_name,
     is_everyday_word,
     is_remark,
-    latinity,
+    latin_score,
     word_latin_score,
 )
 from .ranks import rank_suggested_by
@@ -128,7 +128,7 @@ def _could_start_a_name(word: str, following: list[str]) -> bool:
     if OPEN_NAME.match(epithet) or CODE.match(epithet) or epithet.startswith("'"):
         return word.lower() not in FUNCTION_WORDS and not is_common_name(word)
     is_latin = word_latin_score(epithet.lower()) == 2 and not is_everyday_word(word)
-    return is_latin or latinity(word, epithet.lower()) >= 0
+    return is_latin or latin_score(word, epithet.lower()) >= 0
 
 
 def _is_of_a_higher_taxon(name: str, epithet: str) -> bool:
@@ -179,10 +179,10 @@ def _is_epithet(written: str, epithet: str, rest: list[str], genus: str | None) 
         return could_be_epithet(word)
     # Common names borrow genera: Spined Micrathena, Inornate Pyrausta Moth.
     if doubts := (not epithet.islower()) + any(map(is_common_name, rest[:1])):
-        return latinity(written, word) >= 2 + doubts
+        return latin_score(written, word) >= 2 + doubts
     if len(word) <= 3 or has_latin_ending(word) or (could_be_genus(written) and not rest):
         return could_be_epithet(word)
-    return could_be_epithet(word) and latinity(written, word) >= 0
+    return could_be_epithet(word) and latin_score(written, word) >= 0
 
 
 def _split_off_subspecies(words: list[str]) -> tuple[str, list[str]]:
@@ -208,6 +208,6 @@ def _names_another(words: list[str], has_subspecies: bool) -> bool:
         if word.rstrip(".") in _ALTERNATIVES or word.startswith("/"):
             return is_authority(words[:at]) or any(other.istitle() for other in following)
         is_pair = len(following) == 2 and following[0].istitle() and following[1].islower()
-        if word in ("and", "&") and is_pair and latinity(*following) >= 2:
+        if word in ("and", "&") and is_pair and latin_score(*following) >= 2:
             return True
     return False

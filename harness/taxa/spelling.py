@@ -30,7 +30,7 @@ def plain_letters(text: str) -> str:
     return "".join(seen)
 
 
-def respelt(phrase: str) -> str:
+def normalised_spelling(phrase: str) -> str:
     """Normalise a phrase: plain letters, no enclosing quotes, and spaces around any hybrid sign."""
     text = plain_letters(_ANGLED_NAME.sub(r"\1", _ITALICS.sub("", phrase)))
     text = " ".join(_SIGN.sub(f" {HYBRID_SIGN} ", text).split())

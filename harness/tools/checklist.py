@@ -13,7 +13,7 @@ from ..checklists.index import Checklist
 from ..core import digest, some_of
 from ..taxa.names import read_name
 from ..taxa.ranks import RANKS, rank_suggested_by
-from .tool import Tool, tool_of
+from .tool import Tool, tool_from_function
 
 NAME = "checklist"
 _MAX_MEMBERS = 200
@@ -43,7 +43,7 @@ def checklist_tool(taxonomy: Path | None, indexes: Path, candidates: Candidates 
             lines.append(_among_candidates(candidates, name))
         return "\n".join(lines)
 
-    return tool_of(checklist, NAME, digest(version)[:16])
+    return tool_from_function(checklist, NAME, digest(version)[:16])
 
 
 def _in_taxonomy(checklist: Checklist, name: str) -> list[str]:

@@ -13,7 +13,7 @@ from ..core import (
     Reply,
     ToolSpec,
     clean_text,
-    on_lasting_loop,
+    on_background_loop,
     without_secrets,
 )
 
@@ -42,7 +42,7 @@ class Tool(NamedTuple):
         try:
             result = self.function(**msgspec.structs.asdict(arguments))
             if inspect.iscoroutine(result):
-                result = on_lasting_loop(result).result()
+                result = on_background_loop(result).result()
             text = result if isinstance(result, str) else _as_json(result)
         except (Exception, SystemExit) as error:  # noqa: BLE001 (the user's code runs here)
             return bad_call(f"{self.spec.name} failed: {error!r}", TOOL_FAILED)
@@ -67,7 +67,7 @@ def bad_call(problem: str, kind: str = _BAD_CALL) -> Reply:
     return Reply(f"Error: {without_secrets(clean_text(problem))[:2000]}", native_stop=kind)
 
 
-def tool_of(function: Callable[..., Any], name: str, version: str) -> Tool:
+def tool_from_function(function: Callable[..., Any], name: str, version: str) -> Tool:
     """Make a Tool from a function's docstring and signature. An untyped argument is a string."""
     from docstring_parser import parse
 

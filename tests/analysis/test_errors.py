@@ -15,7 +15,7 @@ from sklearn.metrics import precision_recall_fscore_support
 import harness
 from harness.core import Scored
 from harness.features.compare.slices import find_slices, levels_of
-from harness.scoring.sheet import Sheet
+from harness.scoring.scored_samples import ScoredSamples
 from harness.stats.statistics import MacroF1
 from tests.support.clustered import simulate
 from tests.support.command import evaluate, run
@@ -98,7 +98,7 @@ def flagged(rng, skill, by_species, handicap=0):
     columns = {str(at): drawn[truth] if by_species else drawn for at, drawn in enumerate(draws)}
     right &= (columns["0"] != 1) | (rng.random(len(truth)) >= handicap)
     said = np.where(right, truth, rng.integers(0, 100, len(truth)))
-    sheet = Sheet([Scored(at, None, "") for at in range(len(truth))], truth)
+    sheet = ScoredSamples([Scored(at, None, "") for at in range(len(truth))], truth)
 
     def score(part):
         rows = [row.sample for row in part]

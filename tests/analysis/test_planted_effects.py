@@ -108,7 +108,7 @@ def test_swapping_clusters_matches_scoring_the_swapped_answers(rows, swap):
         lambda said: Kappa(truth, said, clusters),
         lambda said: Share(truth == said, clusters),
     ):
-        found = np.ravel(score(ours).mixed(score(theirs), np.array([swap], float)))
+        found = np.ravel(score(ours).permuted(score(theirs), np.array([swap], float)))
         assert found == pytest.approx([score(said).value() for said in mixed])
 
 

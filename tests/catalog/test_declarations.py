@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.catalog.choosing import load_task
+from harness.catalog.loading import load_task
 from tests.support.command import evaluate, finish, run, start
 from tests.support.specimens import KNOWN, ROOT, Specimens, lines, made_up_lineages
 
@@ -50,7 +50,7 @@ def test_generic_code_names_no_benchmark():
     ],
 )
 def test_a_score_knows_which_way_is_better(task, score, best):
-    merit = load_task(task, None, {}, print).merit
+    merit = load_task(task, None, {}, print).oriented_score
     assert max([-0.5, 0.1, 0.9], key=lambda value: merit(score, value)) == best
 
 
@@ -161,7 +161,7 @@ def test_a_manifest_says_that_lower_is_better_or_is_told_of_its_typo(data, liste
         f'lower_is_better = ["{listed}"]\ndata.loader = "terraincognita"'
     )
     result = harness.evaluate("gpt-4o", "mine.toml", data=data.root)
-    is_heeded = load_task("mine.toml", None, {}, print).merit("wrong", 1) < 0
+    is_heeded = load_task("mine.toml", None, {}, print).oriented_score("wrong", 1) < 0
     is_reported = f"lower_is_better names no score of this run: {listed}." in result.warnings
     assert is_heeded == (listed != "wrogn")
     assert is_reported == (listed == "wrogn")

@@ -15,7 +15,7 @@ def reads(data, monkeypatch):
     read, paths = hashes.read_photo, []
     monkeypatch.setattr(hashes, "_LARGE", 0)
     monkeypatch.setattr(hashes, "_SETTLED_NS", 0)
-    monkeypatch.setattr(hashes, "notes_every_change", lambda folder: True)
+    monkeypatch.setattr(hashes, "has_reliable_ctime", lambda folder: True)
     monkeypatch.setattr(hashes, "read_photo", lambda path: paths.append(path) or read(path))
     return paths
 
@@ -33,7 +33,7 @@ def test_only_a_replaced_photo_is_read_again_even_with_its_size_and_date_kept(da
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("_SETTLED_NS", 10**18), ("notes_every_change", lambda folder: False)]
+    ("name", "value"), [("_SETTLED_NS", 10**18), ("has_reliable_ctime", lambda folder: False)]
 )
 def test_a_fresh_file_or_one_on_a_card_is_always_read(data, reads, monkeypatch, name, value):
     monkeypatch.setattr(hashes, name, value)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness
-from harness.core import stated_allowances
+from harness.core import stated_rate_limits
 from harness.dispatch import rate_limiter
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.provider_replies import Http, Says
@@ -127,4 +127,4 @@ def test_a_pilot_teaches_the_estimate_the_limit_and_nothing_of_it_is_stored(data
 @given(st.text(max_size=9) | st.floats().map(str), st.text(max_size=9) | st.integers().map(str))
 def test_any_headers_give_a_sound_allowance_or_none(limit, left):
     headers = {"x-ratelimit-limit-tokens": limit, "x-ratelimit-remaining-tokens": left}
-    assert all(0 <= a.remaining <= a.limit < 1e16 for a in stated_allowances(headers))
+    assert all(0 <= a.remaining <= a.limit < 1e16 for a in stated_rate_limits(headers))

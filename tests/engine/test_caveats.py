@@ -8,7 +8,7 @@ import pytest
 
 import harness
 from harness.core import INVALID, Answer
-from harness.strategies import stepwise
+from harness.strategies import rank_by_rank
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.layouts import write_photo, write_table
 from tests.support.provider_replies import Says
@@ -124,12 +124,12 @@ def test_the_headline_says_when_nothing_was_read(data, provider):
 
 
 def test_a_run_whose_reader_stopped_sooner_stays_readable(data, provider, monkeypatch):
-    def stops_at_family(question, reply, rank, genus, read=stepwise._read):
+    def stops_at_family(question, reply, rank, genus, read=rank_by_rank._read):
         return Answer({rank: INVALID}) if rank == "family" else read(question, reply, rank, genus)
 
     provider.script = lambda a: lines(data.lineages[photo_number(a)]).split("\n")[len(a.texts) // 2]
     with monkeypatch.context() as older:
-        older.setattr(stepwise, "_read", stops_at_family)
+        older.setattr(rank_by_rank, "_read", stops_at_family)
         folder = Path(evaluate(data, "--strategy", "rank-by-rank").json["run"])
     scores = json.loads((folder / "metrics.json").read_text())
     (folder / "metrics.json").write_text(json.dumps(scores | {"scorer": 2}))
@@ -155,5 +155,7 @@ def test_a_run_says_when_its_reader_now_stops_sooner(data, provider, monkeypatch
     provider.script = lambda a: lines(data.lineages[photo_number(a)]).split("\n")[len(a.texts) // 2]
     done = evaluate(data, "--strategy", "rank-by-rank")
     assert "Not scored" not in done.err
-    monkeypatch.setattr(stepwise, "_read", lambda question, reply, rank, _: Answer({rank: INVALID}))
+    monkeypatch.setattr(
+        rank_by_rank, "_read", lambda question, reply, rank, _: Answer({rank: INVALID})
+    )
     assert "Not scored: 34 replies to later turns" in run("score", done.json["run"]).err

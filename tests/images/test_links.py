@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 
 from harness.images import downloads as links
-from harness.images.sources import Missing
+from harness.images.sources import MissingPhoto
 from tests.support.command import evaluate, run
 from tests.support.layouts import write_table
 from tests.support.loopback import serving
@@ -126,7 +126,7 @@ def test_a_download_that_never_ends_fails_alone_each_time(tmp_path, host, monkey
 
 def test_a_host_that_asks_for_a_long_pause_is_asked_no_more(tmp_path, host, caplog):
     found = links.download_photos([f"{host.url}/away{n}" for n in range(60)], tmp_path)
-    assert all(isinstance(photo, Missing) for photo in found.values())
+    assert all(isinstance(photo, MissingPhoto) for photo in found.values())
     assert host.hits.total() <= 6  # Those that were on their way.
     assert "Repeat the command in 2 minutes" in caplog.text
 

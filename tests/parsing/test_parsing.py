@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from harness.core import Reply
 from harness.parsing.format import MAX_REPLY_CHARS
-from harness.parsing.frames import LINEAGE
+from harness.parsing.lineage_format import LINEAGE
 from harness.prompting.switches import Switches
 from tests.support.specimens import SHARED, lines, needs_shared
 

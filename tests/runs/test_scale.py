@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness.backends.local.running import in_halves
+from harness.backends.local.running import run_in_halves
 from harness.core import Reply
 from harness.images.library import PhotoLibrary
 from harness.storage import journal
@@ -66,7 +66,7 @@ def test_a_batch_is_halved_until_it_fits_in_memory():
             raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
         return [Reply(str(call)) for call in calls]
 
-    *replies, failure = in_halves(run, list(range(8)))
+    *replies, failure = run_in_halves(run, list(range(8)))
     assert [reply.text for reply in replies] == list("0123456")
     assert sizes == [8, 4, 2, 2, 4, 2, 2, 1, 1]
     assert failure.kind == "fatal"

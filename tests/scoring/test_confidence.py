@@ -12,7 +12,7 @@ from sklearn.calibration import calibration_curve
 import harness
 from harness.core import Reply
 from harness.parsing.confidence import with_stated_confidence
-from harness.parsing.frames import LINEAGE
+from harness.parsing.lineage_format import LINEAGE
 from harness.stats import curves
 from harness.stats.curves import Curve
 from tests.support.command import evaluate
@@ -66,7 +66,7 @@ def test_leaving_out_and_swapping_clusters_match_scoring_afresh(rows, formula):
     swapped = Curve(
         formula, np.where(kept, scores, scores**2), np.where(kept, hits, ~hits), clusters
     )
-    assert curve.mixed(other, np.array([[0.0, 1, 0]]))[0][0] == pytest.approx(
+    assert curve.permuted(other, np.array([[0.0, 1, 0]]))[0][0] == pytest.approx(
         swapped.value(), nan_ok=True
     )
 

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.stats.thresholds import (
-    Calls,
+    RatedAnswers,
     choose_threshold,
+    effective_size,
     fewest_needed,
-    independent_size,
     precision_of,
-    weighted,
-    with_fallback,
+    reweighted,
+    thresholds_with_fallback,
 )
 from tests.support.surveys import (
     SHEETS,
@@ -44,8 +44,8 @@ def test_so_it_does_for_the_rows_that_a_sheet_accepts_at_each_rank(name):
     for _ in range(20):
         ranks = three_ranks(rng, 1500, **SHEETS[name])
         cuts, own = (
-            with_fallback(ranks, 0.9)[0],
-            [choose_threshold(weighted(c), 0.9) for c in ranks],
+            thresholds_with_fallback(ranks, 0.9)[0],
+            [choose_threshold(reweighted(c), 0.9) for c in ranks],
         )
         held += [share >= 0.9 for share in precisions_of_sheet(new, cuts).values()]
         held_by_own.append(min(precisions_of_sheet(new, own).values()) >= 0.9)
@@ -56,7 +56,7 @@ def test_so_it_does_for_the_rows_that_a_sheet_accepts_at_each_rank(name):
 @pytest.mark.parametrize("target", [0.5, 0.9, 0.95])
 def test_the_fewest_that_can_show_a_precision(target):
     def all_right(count):
-        return Calls(np.ones(count), np.ones(count), np.arange(count), np.arange(count))
+        return RatedAnswers(np.ones(count), np.ones(count), np.arange(count), np.arange(count))
 
     assert choose_threshold(all_right(fewest_needed(target)), target) == 1
     assert choose_threshold(all_right(fewest_needed(target) - 1), target) is None
@@ -65,17 +65,19 @@ def test_the_fewest_that_can_show_a_precision(target):
 @given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), max_size=40), st.integers(2, 4))
 def test_more_frames_of_the_same_bursts_change_nothing(answers, frames):
     confidence, right = np.array(answers, float).reshape(-1, 2).T
-    once = Calls(confidence, right, np.arange(len(right)), np.arange(len(right)))
+    once = RatedAnswers(confidence, right, np.arange(len(right)), np.arange(len(right)))
     threshold = choose_threshold(once, 0.4)
-    assert choose_threshold(Calls(*(np.repeat(one, frames) for one in once)), 0.4) == threshold
+    assert (
+        choose_threshold(RatedAnswers(*(np.repeat(one, frames) for one in once)), 0.4) == threshold
+    )
     assert threshold is None or precision_of(once.accepted_at(threshold)).low >= 0.4
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from([0, 1, np.nan])), max_size=60))
 def test_unchecked_answers_add_weight_and_no_evidence(answers):
     confidence, right = np.array(answers, float).reshape(-1, 2).T
-    calls = Calls(confidence, right, np.arange(len(right)), np.arange(len(right)))
-    checked, found = calls.accepted_at(0), weighted(calls)
+    calls = RatedAnswers(confidence, right, np.arange(len(right)), np.arange(len(right)))
+    checked, found = calls.accepted_at(0), reweighted(calls)
     assert set(found.occasions) == set(checked.occasions)
-    assert independent_size(found.occasions) <= len(checked.right) + 1e-9
+    assert effective_size(found.occasions) <= len(checked.right) + 1e-9
     assert len(found.right) == sum(confidence >= min(checked.confidence, default=np.inf))

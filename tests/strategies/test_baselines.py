@@ -10,7 +10,7 @@ from PIL import Image
 import harness
 from harness.backends import routes
 from harness.backends.backend import Identity
-from harness.backends.local.running import as_vector, local_limits, picture
+from harness.backends.local.running import local_limits, pil_image, vector_reply
 from harness.backends.pricing.model_facts import ModelFacts
 from harness.core import ImageRecipe
 from tests.support.command import eval_arguments, evaluate, run
@@ -41,14 +41,14 @@ class Encoder:
         pass
 
     async def send(self, calls):
-        return [as_vector(self.embed(call), "toy") for call in calls]
+        return [vector_reply(self.embed(call), "toy") for call in calls]
 
     def embed(self, call):
         if not call.photos:
             self.texts.append(text := call.request.messages[0].text)
             return [*(float(name in text) for name in BINOMIALS), 0]
         [photo] = call.photos.values()
-        number = round((picture(photo).getpixel((0, 0))[0] - 8) / 12)
+        number = round((pil_image(photo).getpixel((0, 0))[0] - 8) / 12)
         cosines = np.array(self.logits.get(number, 20 * np.eye(5)[min(number // 2, 4), :4])) / 100
         return [*cosines, np.sqrt(1 - cosines @ cosines)]
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import harness
 from harness.core import Answer, Field, Record
-from harness.parsing.verdict import VERDICT
-from harness.strategies.voting import voted
+from harness.parsing.yes_no import YES_NO
+from harness.strategies.voting import combine_draws
 from tests.support.every_task import lay_out
 from tests.support.layouts import write_photo
 from tests.support.specimens import Specimens, lines
@@ -72,7 +72,7 @@ def test_each_criterion_of_a_judge_has_its_own_vote(provider):
 def test_the_commonest_readable_draw_wins_and_of_equals_the_first(said):
     fields = [Field("answered", one) if one else Field("invalid") for one in said]
     draws = (Record(None, (), (), Answer({"verdict": field})) for field in fields)
-    [record] = voted(draws, len(said), VERDICT)
+    [record] = combine_draws(draws, len(said), YES_NO)
     votes = Counter(filter(None, said))
     winner = next((one for one in said if one and votes[one] == max(votes.values())), None)
     assert record.result.fields["verdict"].value == winner

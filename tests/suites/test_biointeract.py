@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.core import Reply
-from harness.parsing.verdict import VERDICT
+from harness.parsing.yes_no import YES_NO
 from tests.support.command import evaluate, run
 from tests.support.published import BioInteract, statement
 from tests.support.specimens import SHARED, made_up_lineages, needs_shared
@@ -155,7 +155,7 @@ def test_it_rescores_and_shows_its_question(data):
 
 
 def verdict(text):
-    field = VERDICT.read(Reply(text)).fields["verdict"]
+    field = YES_NO.read(Reply(text)).fields["verdict"]
     return field.value or field.status
 
 

@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from harness.core import Answer, Field, Scored
-from harness.scoring.sheet import Sheet
+from harness.scoring.scored_samples import ScoredSamples
 from harness.suites.judge.agreement import validation_scores
 from tests.support.command import evaluate, run
 from tests.support.provider_replies import Says
@@ -175,7 +175,7 @@ def test_the_corrected_rate_removes_a_judges_bias_and_covers_the_truth():
         true = rng.random(600) < 0.4
         said = rng.random(600) < np.where(true, 0.95, 0.22)
         answers = (Answer({"c": Field("answered", "yes" if yes else "no")}) for yes in said)
-        sheet = Sheet(
+        sheet = ScoredSamples(
             [Scored(sample, answer, "") for sample, answer in zip(samples, answers, strict=True)]
         )
         people = [{sample.id: {"c": yes} for sample, yes in zip(samples[:120], true, strict=False)}]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import harness
 from harness.core import Reply
-from harness.parsing.verdict import LIKELIHOOD, yes_probability
+from harness.parsing.yes_no import LIKELIHOOD, yes_probability
 from harness.stats.ranking import Ranking, consistency
 from harness.strategies import relevance as pairs
 from tests.support.command import evaluate, run

@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from harness.core import Answer, Category, Field, Inputs, Sample, Scored
-from harness.scoring.sheet import Sheet
+from harness.scoring.scored_samples import ScoredSamples
 from harness.suites.wildvision import wildvision_fungi_metrics, wildvision_metrics
 from tests.support import layouts
 from tests.support.command import evaluate, run
@@ -28,7 +28,7 @@ def encoder(tmp_path):
 
 
 def sheet_of(given):
-    return Sheet(
+    return ScoredSamples(
         [
             Scored(
                 Sample(str(n), Inputs(()), {"class": str(true)}, "test", str(n)),

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from harness.features.identify.decisions import holds_at
+from harness.features.identify.decisions import is_right_at
 from harness.scoring.marking import Mark
-from harness.stats.thresholds import Calls
+from harness.stats.thresholds import RatedAnswers
 from harness.taxa.known_lineages import KnownLineages
 
 
@@ -17,7 +17,7 @@ def survey(rng, occasions, frames=1, species=None, lean=2.0, step=None):
     own = np.repeat(np.arange(occasions), rng.integers(1, 2 * frames, occasions))
     confidence = 1 / (1 + np.exp(-(skill[own] + rng.normal(0, 0.3, len(own)))))
     confidence = np.round(confidence / step) * step if step else confidence
-    return Calls(confidence, is_right[own].astype(float), own, kind[own])
+    return RatedAnswers(confidence, is_right[own].astype(float), own, kind[own])
 
 
 SURVEYS = {
@@ -55,7 +55,7 @@ def three_ranks(rng, occasions, frames=1, coarse=0.0, hardest=False):
     labelled_to = np.where(ease < np.quantile(ease, coarse), rng.integers(1, 3, occasions), 3)
     own = np.repeat(np.arange(occasions), rng.integers(1, 2 * frames, occasions))
     return [
-        Calls(chance[own], _verdicts(rank)[right_to, labelled_to][own], own, own)
+        RatedAnswers(chance[own], _verdicts(rank)[right_to, labelled_to][own], own, own)
         for rank, chance in zip(RANKS, chances, strict=True)
     ][::-1]
 
@@ -72,7 +72,7 @@ def _verdicts(rank):
         labels = dict(list(truth.items())[:labelled_to])
         rights = {r: said[r] == labels[r] if r in labels else None for r in RANKS}
         marks = {r: Mark((), (said[r],), rights[r], "answered") for r in RANKS}
-        return holds_at(rank, marks, labels, KnownLineages([]))
+        return is_right_at(rank, marks, labels, KnownLineages([]))
 
     return np.array([[verdict(r, n) for n in range(4)] for r in range(4)], float)
 

@@ -38,8 +38,8 @@ class AnthropicBackend(SdkBackend):
             facts.max_tokens,
             thinking=ANY_THINKING,
             billed=True,
-            marks_cache=True,
-            may_ignore_cap=bool(target.base_urls),
+            uses_cache_breakpoints=True,
+            may_ignore_max_tokens=bool(target.base_urls),
         )
 
     def open(self) -> None:

@@ -26,8 +26,8 @@ _STATUS_OF_ERROR = {
 
 
 class AnthropicBatches:
-    most_bytes = 100_000_000  # Under half of what is allowed: a batch is held in memory.
-    most_requests = 100_000
+    max_bytes = 100_000_000  # Under half of what is allowed: a batch is held in memory.
+    max_requests = 100_000
 
     def __init__(self, client: SdkClient, api: Api) -> None:
         self._client, self._api = client, api
@@ -65,7 +65,7 @@ class AnthropicBatches:
                 return None
             content = (await self._client.get(state["results_url"])).content
             outcomes, lines = read_results(content, lambda line: self._read(line["result"]))
-            return Results(outcomes, is_whole=lines >= size)
+            return Results(outcomes, is_complete=lines >= size)
 
     def _read(self, result: dict[str, Any]) -> Outcome:
         if result["type"] == "succeeded":

@@ -20,15 +20,15 @@ class Results(NamedTuple):
     """A batch's outcomes by key, as far as they could be downloaded."""
 
     outcomes: dict[str, Outcome]
-    is_whole: bool = True
+    is_complete: bool = True
     """False if the download holds fewer results than the batch should have."""
 
 
 class BatchApi(Protocol):
     """A provider's Batch API. Every method makes one attempt, and raises CallError if it fails."""
 
-    most_bytes: int
-    most_requests: int
+    max_bytes: int
+    max_requests: int
 
     def encode(self, key: str, call: Call) -> bytes:
         """One request as an entry of a batch, under its cache key."""

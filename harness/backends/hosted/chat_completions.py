@@ -130,7 +130,7 @@ def response_format(params: Params) -> dict[str, Any] | None:
 
 def logprob_fields(params: Params, facts: ModelFacts) -> dict[str, Any]:
     if params.logprobs:
-        return {"logprobs": True, "top_logprobs": min(params.logprobs, facts.most_logprobs)}
+        return {"logprobs": True, "top_logprobs": min(params.logprobs, facts.max_logprobs)}
     return {"logprobs": True} if params.token_logprobs else {}
 
 

@@ -107,7 +107,10 @@ class OpenRouterBackend(OpenAILike):
         )
         is_claude = self.facts.maker == "anthropic"
         self.limits = replace(
-            self.limits, thinking=ANY_THINKING, marks_cache=is_claude, may_ignore_cap=True
+            self.limits,
+            thinking=ANY_THINKING,
+            uses_cache_breakpoints=is_claude,
+            may_ignore_max_tokens=True,
         )
         self._cache_mark = CACHE_CONTROL if is_claude else {}
 

@@ -1,4 +1,7 @@
-"""Gemini, Grok and every other provider that litellm reaches."""
+"""Gemini, Grok and every other provider that litellm reaches.
+
+litellm gives Claude on Vertex a schema as a tool. Its routes have no limit on a response's size.
+"""
 
 import os
 import re
@@ -19,7 +22,7 @@ from ...core import (
     keep_key_secret,
     missing_extra,
     public_url,
-    stated_allowances,
+    stated_rate_limits,
 )
 from ..backend import Call, HostedOptions, Identity, Limits, RequestChange, Target
 from ..failures import CallError, clean_message, http_failure, no_answer
@@ -86,11 +89,13 @@ class LitellmBackend:
             facts.max_tokens if facts.maker or facts.reasons else open_model_max_tokens(model),
             thinking=ANY_THINKING,
             billed=not provider.startswith("ollama") and bool(facts.maker or not target.base_url),
-            marks_cache=not facts.caches_unasked,
+            uses_cache_breakpoints=not facts.caches_automatically,
             former_images=None if saw_full_size else target.recipe(ModelFacts(), provider),
             change=change,
             why_unsupported=self._why_unsupported,
-            may_ignore_cap=bool(target.base_url) or provider == "openrouter" or not facts.maker,
+            may_ignore_max_tokens=bool(target.base_url)
+            or provider == "openrouter"
+            or not facts.maker,
             context_advice=OLLAMA_CONTEXT_ADVICE if provider.startswith("ollama") else None,
         )
         self._api = chat_api(self._arguments)
@@ -139,12 +144,12 @@ class LitellmBackend:
         except Exception as error:  # noqa: BLE001 (litellm lets its providers' own errors through)
             return _failure(error)
         outcome = self._api.outcome(body)
-        return replace(outcome, allowances=stated_allowances(_headers_of(response)))
+        return replace(outcome, rate_limits=stated_rate_limits(_headers_of(response)))
 
     def _arguments(self, call: Call) -> dict[str, Any]:
         """The keyword arguments of `litellm.acompletion` for one call."""
         params = call.request.params
-        cache_mark = CACHE_CONTROL if self.limits.marks_cache else {}
+        cache_mark = CACHE_CONTROL if self.limits.uses_cache_breakpoints else {}
         is_at_openai = self._provider == "openai" and self.facts.maker
         extra_body = params.extra_body or {}
         if self._provider == "openrouter":

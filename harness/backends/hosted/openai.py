@@ -93,7 +93,7 @@ class OpenAILike(SdkBackend):
             without_thinking=logprobs,
             thinking=frozenset({"off", "on"}),
             billed=True,
-            may_ignore_cap=bool(target.base_urls),
+            may_ignore_max_tokens=bool(target.base_urls),
         )
 
     def _connect(self) -> SdkClient:
@@ -131,7 +131,7 @@ class OpenAILike(SdkBackend):
         return without_none(
             model=self._target.model,
             messages=chat_messages(call, self._detail, self._cache_mark),
-            **dict.fromkeys(limit_fields, self.facts.cap_to_send(params)),
+            **dict.fromkeys(limit_fields, self.facts.max_tokens_to_send(params)),
             temperature=params.temperature,
             response_format=response_format(params),
             tools=chat_tools(params),
@@ -177,7 +177,7 @@ class OpenAIBackend(OpenAILike):
             self.limits,
             max_tokens=facts.max_tokens if facts.maker else open_model_max_tokens(facts.name),
             billed=bool(facts.maker) or is_openai,
-            marks_cache=bool(self._cache_mark),
+            uses_cache_breakpoints=bool(self._cache_mark),
             context_advice=_CONTEXT_ADVICE if is_own_server else None,
             former_images=target.recipe(ModelFacts(), "openai"),
         )

@@ -20,8 +20,8 @@ _EXPIRY = {"anchor": "created_at", "seconds": 2 * 24 * 3600}
 
 
 class OpenAIBatches:
-    most_bytes = 100_000_000  # Half of what is allowed: a batch is held in memory.
-    most_requests = 50_000
+    max_bytes = 100_000_000  # Half of what is allowed: a batch is held in memory.
+    max_requests = 50_000
 
     def __init__(self, client: SdkClient, api: Api) -> None:
         self._client, self._api = client, api
@@ -78,7 +78,7 @@ class OpenAIBatches:
             failures, error_lines = {}, 0  # This loses no reply, only why some requests failed.
         if not answered:
             answered = size - error_lines if state["status"] == "completed" else 0
-        return Results(failures | outcomes, is_whole=lines >= answered)
+        return Results(failures | outcomes, is_complete=lines >= answered)
 
     async def _read_file(self, name: str | None) -> tuple[dict[str, Outcome], int]:
         content = (await self._client.get(f"/files/{name}/content")).content if name else b""

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ...core import Allowance, Failure, Outcome, stated_allowances
+from ...core import Failure, Outcome, StatedRateLimit, stated_rate_limits
 from ..backend import Call, Target
 from ..failures import CallError, connection_failure, http_failure, no_answer
 from .access import split_query
@@ -101,14 +101,14 @@ class SdkClient:
                 deadline.reschedule(asyncio.get_running_loop().time() + left)
 
         receipt, body = call.receipt, None
-        allowances: tuple[Allowance, ...] = ()
+        rate_limits: tuple[StatedRateLimit, ...] = ()
         try:
             with self.raising_call_errors():
                 async with asyncio.timeout(seconds) as deadline:
                     if receipt and (path := receipt.get()):
                         body = await self._resume_polling(api, path, extend_deadline)
                     if body is None:
-                        body, allowances = await self._post_and_read(
+                        body, rate_limits = await self._post_and_read(
                             api, content, seconds, extend_deadline
                         )
                     if isinstance(body, dict) and (path := api.poll_path(body)):
@@ -120,7 +120,7 @@ class SdkClient:
         outcome = api.outcome(body)
         if receipt and isinstance(outcome, Failure):
             receipt.set(None)
-        return replace(outcome, allowances=allowances)
+        return replace(outcome, rate_limits=rate_limits)
 
     async def _resume_polling(
         self, api: Api, path: str, extend_deadline: Callable[[], None]
@@ -135,7 +135,7 @@ class SdkClient:
 
     async def _post_and_read(
         self, api: Api, content: bytes, seconds: float, extend_deadline: Callable[[float], None]
-    ) -> tuple[object, tuple[Allowance, ...]]:
+    ) -> tuple[object, tuple[StatedRateLimit, ...]]:
         """Post a body, and return the response with the rate limits that its headers state."""
         response = await self.post(api.path, content, stream=True, options={"timeout": seconds})
         async with aclosing(response):
@@ -145,7 +145,7 @@ class SdkClient:
                 body: object = await read_stream(response, api.stream, self._sdk.APIConnectionError)
             else:
                 body = json_or_text(await response.aread())
-        return body, stated_allowances(dict(response.headers.multi_items()))
+        return body, stated_rate_limits(dict(response.headers.multi_items()))
 
     async def _poll(self, api: Api, path: str, extend_deadline: Callable[[], None]) -> object:
         """Poll until a background response is finished.

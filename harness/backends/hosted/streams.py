@@ -1,4 +1,8 @@
-"""Read a streamed response, and tell a complete one from one that broke off."""
+"""Read a streamed response, and tell a complete one from one that broke off.
+
+A call is also streamed when its server rejects it otherwise, as DashScope does for Qwen's thinking
+models.
+"""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing

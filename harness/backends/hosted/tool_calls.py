@@ -89,8 +89,8 @@ def chat_turns(pairs: MessagePairs) -> Iterator[Part]:
             if are_results:
                 yield {"role": "tool", "tool_call_id": message.calls[0].id, "content": message.text}
                 photos += [part for part in plain["content"] if part["type"] != "text"]
-            elif message.carried:
-                turn = json.loads(message.carried)
+            elif message.provider_turn:
+                turn = json.loads(message.provider_turn)
                 for call in turn["tool_calls"]:
                     call["function"]["arguments"] = _parsable(call["function"].get("arguments"))
                 yield plain | {"content": message.text or None} | turn
@@ -111,8 +111,8 @@ def responses_turns(pairs: MessagePairs) -> Iterator[Part]:
         if message.role == "tool":
             output = message.text if len(message.parts) == 1 else plain["content"]
             yield {"type": "function_call_output", "call_id": message.calls[0].id, "output": output}
-        elif message.carried:
-            for item in json.loads(message.carried):
+        elif message.provider_turn:
+            for item in json.loads(message.provider_turn):
                 is_call = item["type"] == "function_call"
                 yield item | {"arguments": _parsable(item["arguments"])} if is_call else item
         else:
@@ -133,7 +133,11 @@ def messages_turns(pairs: MessagePairs) -> Iterator[Part]:
             yield {"role": "user", "content": [_tool_result(*pair) for pair in group]}
             continue
         for message, plain in group:
-            yield plain | {"content": _blocks(message.carried)} if message.carried else plain
+            yield (
+                plain | {"content": _blocks(message.provider_turn)}
+                if message.provider_turn
+                else plain
+            )
 
 
 def _blocks(turn: str) -> list[Part]:

@@ -9,7 +9,7 @@ from ...core import Failure, InputError, Outcome
 from ..backend import Call, Identity, RequestChange, Target
 from ..failures import clean_message
 from ..pricing.model_facts import ModelFacts
-from .running import LocalOptions, as_vector, in_halves, local_limits, picture, require
+from .running import LocalOptions, local_limits, pil_image, require, run_in_halves, vector_reply
 from .weights import model_file, pinned_revision
 
 _TRAINED_ON_LOWER_CASE = ("siglip", "siglip2")
@@ -83,7 +83,7 @@ class EmbedBackend:
                 f"{self.identity.model} cannot embed text. Use a model such as CLIP or SigLIP."
             )
             return [Failure("fatal", problem)] * len(calls)
-        return await asyncio.to_thread(in_halves, self._embed, calls)
+        return await asyncio.to_thread(run_in_halves, self._embed, calls)
 
     async def close(self) -> None:
         del self._encoder
@@ -92,7 +92,7 @@ class EmbedBackend:
         import torch
 
         photos = [call.photos[call.request.images[0]] for call in calls if call.photos]
-        pictures = [picture(photo) for photo in photos]
+        pictures = [pil_image(photo) for photo in photos]
         texts = [call.request.messages[-1].text for call in calls if not call.photos]
         if self.identity.settings.get("text") == "lower case":
             texts = [text.lower() for text in texts]
@@ -104,7 +104,7 @@ class EmbedBackend:
                 for call in calls
             ]
         name = f"{self.identity.model}@{self.identity.settings['revision'][:12]}"
-        return [as_vector(row, name) for row in rows]
+        return [vector_reply(row, name) for row in rows]
 
 
 def _config(model: str, revision: str) -> dict[str, Any] | None:

@@ -43,7 +43,7 @@ class Fingerprint:
         self._digest = digest(self._to_plain(function))[:16]
         self.version = _VERSION_OF_DIGEST.get(self._digest, self._digest)
 
-    def forgive_changes(self) -> None:
+    def refresh_fingerprint(self) -> None:
         """Give the function's present state the same version as when it was fingerprinted.
 
         A function's own side effects, such as counting its calls, then make no new model.

@@ -14,7 +14,7 @@ from ...core import (
     Request,
     clean_text,
     in_daemon_thread,
-    on_lasting_loop,
+    on_background_loop,
     some_of,
 )
 from ...plugins import load_plugin, required_parameters
@@ -22,7 +22,7 @@ from ..backend import Call, Identity, Limits, NoOptions, Target
 from ..failures import clean_message
 from ..pricing.model_facts import ModelFacts
 from .fingerprint import Fingerprint
-from .running import as_vector, picture
+from .running import pil_image, vector_reply
 
 
 class FunctionBackend:
@@ -70,22 +70,22 @@ class FunctionBackend:
         return [await self._ask(call) for call in calls]
 
     async def close(self) -> None:
-        self.forgive_changes()
+        self.refresh_fingerprint()
 
-    def forgive_changes(self) -> None:
+    def refresh_fingerprint(self) -> None:
         """Accept the side effects of this command's calls, so that they change no cache key."""
         if self._fingerprint:
-            self._fingerprint.forgive_changes()
+            self._fingerprint.refresh_fingerprint()
 
     async def _ask(self, call: Call) -> Outcome:
-        photos = [picture(call.photos[image]) for image in call.request.images]
+        photos = [pil_image(call.photos[image]) for image in call.request.images]
         if self._embeds and not photos:
             return self._fatal("it embeds photos, and this task needs text embedded too")
         arguments = photos[:1] if self._embeds else [photos, _as_one_text(call.request)]
         try:
             async with asyncio.timeout(self._timeout) as deadline:
                 if self._is_async:
-                    future = on_lasting_loop(self._function(*arguments))
+                    future = on_background_loop(self._function(*arguments))
                 else:
                     future = in_daemon_thread(self._function, *arguments)
                 return self._reply(await asyncio.wrap_future(future))
@@ -101,7 +101,7 @@ class FunctionBackend:
 
     def _reply(self, returned: Any) -> Outcome:
         if self._embeds:
-            return as_vector(returned, None)
+            return vector_reply(returned, None)
         if isinstance(returned, str):
             return Reply(clean_text(returned))
         return self._fatal(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ...core import InputError, Outcome
 from ..backend import Call, Identity, Target
-from ..pricing.model_facts import LOCAL_MAX_TOKENS, REASONING_CAP
+from ..pricing.model_facts import LOCAL_MAX_TOKENS, REASONING_MAX_TOKENS
 from .running import LocalOptions, json_option, local_limits, require
 from .templates import facts_from_template
 from .weights import model_file, pinned_revision
@@ -45,7 +45,7 @@ class TransformersBackend:
             # Tiles are ten times the work, which is too much for a CPU.
             "tiling": self._device != "cpu" if options.tiling is None else options.tiling,
         } | _chosen_settings(target, options)
-        if target.samples or _ships_penalties(target.model, revision):
+        if target.has_temperature or _ships_penalties(target.model, revision):
             # Earlier releases applied the model's own generation settings. This keeps their
             # cached replies from being reused.
             settings["sampling"] = "as asked"
@@ -55,8 +55,8 @@ class TransformersBackend:
         self.identity = Identity("hf", target.model, images, settings=settings)
         self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
-            max_tokens=REASONING_CAP if self.facts.reasons else LOCAL_MAX_TOKENS,
-            former_caps=(LOCAL_MAX_TOKENS,),
+            max_tokens=REASONING_MAX_TOKENS if self.facts.reasons else LOCAL_MAX_TOKENS,
+            former_max_tokens=(LOCAL_MAX_TOKENS,),
             concurrency=1,
             batch_size=options.batch_size,
             order="length",

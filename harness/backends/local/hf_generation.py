@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from ...core import Outcome, Reply, Stop, Usage
 from ..backend import Call, thinking_switch
-from .running import in_halves, picture
+from .running import pil_image, run_in_halves
 
 _THOUGHT_ENDS = ("</think>", "[/THINK]", "<channel|>")
 
@@ -72,7 +72,9 @@ class Generator:
     def generate(self, calls: Sequence[Call]) -> list[Outcome]:
         # Processors cannot mix calls that have photos with calls that have none.
         batches = groupby(calls, key=lambda call: (call.request.params, bool(call.photos)))
-        return [outcome for _, batch in batches for outcome in in_halves(self._batch, list(batch))]
+        return [
+            outcome for _, batch in batches for outcome in run_in_halves(self._batch, list(batch))
+        ]
 
     def abandon(self) -> None:
         """Make a generation in another thread stop at its next token."""
@@ -164,4 +166,4 @@ class Generator:
 
 
 def _conversation(call: Call) -> list[dict[str, Any]]:
-    return call.messages(lambda photo: {"type": "image", "image": picture(photo)}, as_lists=True)
+    return call.messages(lambda photo: {"type": "image", "image": pil_image(photo)}, as_lists=True)

@@ -61,7 +61,7 @@ def json_option(name: str, value: str | dict[str, Any] | None) -> dict[str, Any]
         ) from None
 
 
-def in_halves(
+def run_in_halves(
     run: Callable[[Sequence[Call]], list[Outcome]], calls: Sequence[Call]
 ) -> list[Outcome]:
     """Run a batch. If it fails, halve it until it fits in memory or the bad call is alone."""
@@ -71,7 +71,7 @@ def in_halves(
         if len(calls) == 1:
             return [_failure(error)]
     half = len(calls) // 2
-    return in_halves(run, calls[:half]) + in_halves(run, calls[half:])
+    return run_in_halves(run, calls[:half]) + run_in_halves(run, calls[half:])
 
 
 def _failure(error: Exception) -> Failure:
@@ -84,13 +84,13 @@ def _failure(error: Exception) -> Failure:
     return Failure("rejected", clean_message(f"{type(error).__name__}: {error}"))
 
 
-def picture(photo: EncodedPhoto) -> Any:
+def pil_image(photo: EncodedPhoto) -> Any:
     from PIL import Image
 
     return Image.open(io.BytesIO(photo.data))
 
 
-def as_vector(numbers: Any, model: str | None) -> Outcome:
+def vector_reply(numbers: Any, model: str | None) -> Outcome:
     """The Reply that holds an embedding, or a Failure if the embedding is empty or not finite."""
     import numpy as np
 

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from ...core import InputError, Outcome, digest, user_path, validated
 from ..backend import Call, Identity, Target, thought_marker_change
-from ..pricing.model_facts import LOCAL_MAX_TOKENS, REASONING_CAP
+from ..pricing.model_facts import LOCAL_MAX_TOKENS, REASONING_MAX_TOKENS
 from .running import local_limits, require
 from .templates import facts_from_template
 from .weights import pinned_revision
@@ -74,8 +74,8 @@ class VllmBackend:
         self.identity = Identity("vllm", target.model, images, settings=settings | marker_settings)
         self.limits = local_limits(
             frozenset({"temperature", "pattern", "logprobs", "token_logprobs"}),
-            max_tokens=REASONING_CAP if self.facts.reasons else LOCAL_MAX_TOKENS,
-            former_caps=(LOCAL_MAX_TOKENS,),
+            max_tokens=REASONING_MAX_TOKENS if self.facts.reasons else LOCAL_MAX_TOKENS,
+            former_max_tokens=(LOCAL_MAX_TOKENS,),
             # Twice what the engine runs at once, so that its queue is never empty.
             concurrency=2 * known.max_num_seqs * known.data_parallel_size,
             order="photo",

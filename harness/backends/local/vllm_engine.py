@@ -26,7 +26,7 @@ from ...core import (
 )
 from ..backend import Call, thinking_switch
 from ..failures import clean_message
-from .running import picture
+from .running import pil_image
 
 _QUIET = {
     "VLLM_NO_USAGE_STATS": "1",
@@ -190,4 +190,4 @@ def _text_and_logprob(token: Any) -> tuple[str, float]:
 
 def _image_part(photo: EncodedPhoto) -> dict[str, Any]:
     name = hashlib.sha256(photo.data).hexdigest()  # Saves vLLM from hashing the decoded pixels.
-    return {"type": "image_pil", "image_pil": picture(photo), "uuid": name}
+    return {"type": "image_pil", "image_pil": pil_image(photo), "uuid": name}

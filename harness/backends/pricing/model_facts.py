@@ -19,7 +19,7 @@ from ...core import ImageRecipe, Params, Warn
 # The default token limits of a reply.
 LOCAL_MAX_TOKENS = 512
 DEFAULT_MAX_TOKENS = 1024
-REASONING_CAP = 8192
+REASONING_MAX_TOKENS = 8192
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 Thinking = Literal["off", "on", "budget"]
 ANY_THINKING: frozenset[Thinking] = frozenset({"off", "on", "budget"})
@@ -59,18 +59,18 @@ class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
     """--reasoning-effort alone does not turn thinking on."""
     adaptive: bool = True
     """The model decides how much to think. If false, thinking needs a budget in tokens."""
-    least_budget: int = 1
+    min_thinking_budget: int = 1
     temperature: bool = True
     """The model accepts a temperature."""
     temperature_needs_no_thinking: bool = False
     """While the model thinks, it accepts no temperature but 1."""
-    thinks_unasked: bool = True
+    thinks_by_default: bool = True
     """A reasoning model thinks even without --thinking or --reasoning-effort."""
-    caps_thinking: bool = True
+    limit_covers_thinking: bool = True
     """The token limit includes thinking. If false, the cost of a call has no upper bound."""
     lowest_token_limit: int = 1
     """The lowest token limit at which the model is sure to write a token."""
-    most_logprobs: int = 20
+    max_logprobs: int = 20
     """The most alternatives that the model lists for one token."""
     tools_need_responses: bool = False
     """While the model reasons, it can use tools only through OpenAI's Responses API."""
@@ -79,17 +79,17 @@ class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
     original: ImageRecipe | None = None
     """The same at OpenAI's detail "original", if the model offers that detail."""
     tokens: TokenRule | None = None
-    caches_from: int | None = None
+    min_cached_tokens: int | None = None
     """The length in tokens of the shortest prompt that the provider caches."""
-    caches_unasked: bool = True
+    caches_automatically: bool = True
     """The provider caches prompts automatically. If false, it caches only marked prefixes."""
     charges_for_caching: bool = False
 
     @property
     def max_tokens(self) -> int:
-        return REASONING_CAP if self.reasons else DEFAULT_MAX_TOKENS
+        return REASONING_MAX_TOKENS if self.reasons else DEFAULT_MAX_TOKENS
 
-    def cap_to_send(self, params: Params) -> int:
+    def max_tokens_to_send(self, params: Params) -> int:
         """The token limit to send.
 
         Scoring by log-probabilities asks for one token, which some models refuse, so their limit is
@@ -129,7 +129,9 @@ def model_facts(provider: str, model: str, warn: Warn) -> ModelFacts:
 
 def open_model_max_tokens(model: str) -> int:
     """The default token limit of an open model on a server, guessed from the model's name."""
-    return REASONING_CAP if _first_match("open-thinkers", model.lower()) else DEFAULT_MAX_TOKENS
+    return (
+        REASONING_MAX_TOKENS if _first_match("open-thinkers", model.lower()) else DEFAULT_MAX_TOKENS
+    )
 
 
 def _makers_spelling(model: str) -> str:

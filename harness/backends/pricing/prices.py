@@ -10,7 +10,7 @@ from .model_facts import ModelFacts
 
 Price = Callable[[Usage], float]
 
-BATCH_SHARE = 0.5
+BATCH_PRICE_SHARE = 0.5
 """The price of a batched request, as a share of the usual price."""
 _CACHE_WRITE_SURCHARGE = 0.25
 _PROVIDER_IDS = {
@@ -76,19 +76,21 @@ def list_price(identity: Identity, facts: ModelFacts) -> Price | None:
         return None
 
 
-def highest(price: Price, usage: Usage) -> float:
+def worst_cost(price: Price, usage: Usage) -> float:
     """The most that this usage can cost, since some models write every prompt to their cache."""
     return max(price(usage), price(Usage(usage.input, usage.output, cache_write=usage.input)))
 
 
-def expected_input(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> int:
+def expected_input_tokens(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> int:
     """The input tokens that a request with photos of these sizes is likely to be billed for."""
     text = sum(_TOKENS_PER_MESSAGE + len(m.text) / _CHARS_PER_TOKEN for m in request.messages)
     text += len(request.tool_text) / _CHARS_PER_TOKEN
     return round(text) + sum(_photo_tokens(facts, size) for size in sizes)
 
 
-def input_so_far(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> list[int]:
+def cumulative_input_tokens(
+    facts: ModelFacts, request: Request, sizes: Sequence[Size]
+) -> list[int]:
     """The expected input tokens of a request, as a running total after each of its parts."""
     photos, total, totals = iter(sizes), 0.0, []
     for message in request.messages:
@@ -111,7 +113,7 @@ def worst_usage(facts: ModelFacts, request: Request, sizes: Sequence[Size]) -> U
         _photo_tokens(facts, size) if facts.tokens else max(_WORST_PHOTO_TOKENS, _patches(size))
         for size in sizes
     )
-    return Usage(input=text + photos, output=facts.cap_to_send(request.params))
+    return Usage(input=text + photos, output=facts.max_tokens_to_send(request.params))
 
 
 def _photo_tokens(facts: ModelFacts, size: Size) -> int:

@@ -18,12 +18,12 @@ from ...runs.result import Result
 from ...runs.run import Run
 from ...scoring.metric import SCORER_VERSION
 from ...scoring.perturbations import all_scores
-from ...scoring.sheet import Sheet
+from ...scoring.scored_samples import ScoredSamples
 from ...settings import Settings, takes_settings
 from ...storage.periods import current_quarter
 from ..evaluate.results import spending_of
 from .cells import choose_factors, load_cells
-from .effects import Ablation, analyse_cells, names_used
+from .effects import Ablation, analyse_cells, taxonomy_digest
 from .stored import AblationFile, ablation_name
 
 
@@ -91,7 +91,7 @@ def ablate(
         {
             **found,
             "scorer": SCORER_VERSION,
-            "names": names_used(found, storage.results),
+            "names": taxonomy_digest(found, storage.results),
         }
     )
     return found
@@ -116,7 +116,7 @@ def _tested_metrics(cells: Sequence[Job], metric: str | None) -> list[str]:
     blank = Answer(dict.fromkeys(task.shape.fields, unread))
     samples = [] if task.switches.by_similarity else cells[0].dataset.samples
     rows = [Scored(sample, blank, "") for sample in samples]
-    names = list(all_scores(scorers, Sheet(rows)))
+    names = list(all_scores(scorers, ScoredSamples(rows)))
     if metric and metric not in names:
         raise unknown_name("--metric", "metric", metric, names)
     return list(dict.fromkeys(filter(None, [metric, *task.headline(names)])))

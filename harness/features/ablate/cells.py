@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...catalog.choosing import load_task
+from ...catalog.loading import load_task
 from ...core import InputError, Params, Sample, log, require_known
 from ...images.sources import PhotoError
 from ...pipeline.data import DataReader
@@ -186,9 +186,9 @@ def _ask_alike(first: Job, second: Job) -> bool:
     """True if two cells would send requests that mean the same to the model."""
     if first.spec.model != second.spec.model or first.task.draws != second.task.draws:
         return False
-    if first.spec.own_cap != second.spec.own_cap:
+    if first.spec.sets_default_max_tokens != second.spec.sets_default_max_tokens:
         return False
-    if first.spec.aids != second.spec.aids or first.task.is_probed:
+    if first.spec.extras != second.spec.extras or first.task.is_probed:
         return first.spec.name == second.spec.name
     theirs = {sample.id: sample for sample in second.dataset.samples}
     shared = (sample for sample in first.dataset.samples if sample.id in theirs)
@@ -196,7 +196,7 @@ def _ask_alike(first: Job, second: Job) -> bool:
 
 
 def _as_sent(job: Job, sample: Sample) -> object:
-    request = job.task.opening(_canonical_params(job), sample.inputs)
+    request = job.task.first_request(_canonical_params(job), sample.inputs)
     recipe = job.backend.identity.images
     try:
         return request, [job.dataset.photos.size(image, recipe) for image in request.images]

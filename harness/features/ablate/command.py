@@ -8,12 +8,12 @@ import harness
 
 from ...console import flags
 from ...console.asking import run_and_print
-from ...console.results import say_spent, titles
-from ...console.terminal import Document, figure, print_table, say, score_cell
+from ...console.results import metric_titles, print_spending
+from ...console.terminal import Document, number_text, print_line, print_table, score_cell
 from ...core import counted, dollars
 from ...settings import FLAGS
-from ...stats.wording import change_text, p_text
-from .effects import ablation_verdict
+from ...stats.formatting import change_text, p_text
+from .effects import ablation_conclusion
 
 
 def _parse_vary(
@@ -52,27 +52,30 @@ def ablate(**given: Any) -> None:
 
 def print_ablation(found: Document) -> None:
     metric = found["metric"]
-    title, shared = titles(found["runs"][0])(metric), counted(found["samples"], "shared sample")
-    say(ablation_verdict(found, title), "bold")
-    say(f"\n{found['task']}: {title} ({metric}), on {shared}")
+    title, shared = (
+        metric_titles(found["runs"][0])(metric),
+        counted(found["samples"], "shared sample"),
+    )
+    print_line(ablation_conclusion(found, title), "bold")
+    print_line(f"\n{found['task']}: {title} ({metric}), on {shared}")
     cells = found["cells"]
     rows = [[*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"])] for c in cells]
     print_table([*found["factors"], "score", "cost"], rows)
-    say()
+    print_line()
     rows = []
     for name, by_metric in (found["effects"] | found["interactions"]).items():
         effect = by_metric.get(metric, {})
         rows.append(
-            [name, change_text(effect), p_text(effect), figure(effect.get("detectable"), 3)]
+            [name, change_text(effect), p_text(effect), number_text(effect.get("detectable"), 3)]
         )
     print_table(["against the first level", "effect", "p (Holm)", "detectable"], rows)
     legend = "detectable: the smallest effect that this many clusters would find four times in five"
-    say(f"\n{legend}", "dim")
+    print_line(f"\n{legend}", "dim")
     for backend, best in found["best"].items():
         if best:
             implied = "backend" if len(found["best"]) > 1 else None
             levels = " ".join(f"{f}={level}" for f, level in best["levels"].items() if f != implied)
-            say(f"Best for {backend}, picked on half the clusters: {levels}")
+            print_line(f"Best for {backend}, picked on half the clusters: {levels}")
             score, gain = score_cell(best["held_out"]), change_text(best["gain"])
-            say(f"  on the other half {score}, a gain of {gain}")
-    say_spent(found["cost_usd"], found["possible_cost_usd"])
+            print_line(f"  on the other half {score}, a gain of {gain}")
+    print_spending(found["cost_usd"], found["possible_cost_usd"])

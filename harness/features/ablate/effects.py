@@ -9,10 +9,10 @@ from ...core import InputError, counted, digest, in_a_list, log
 from ...runs.documents import PairedChange, Score, change_document, score_document
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, arms_of
-from ...runs.shared_resolver import resolve_alike
+from ...runs.shared_resolver import share_resolver
 from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.metric import SCORER_VERSION
-from ...stats.wording import tested_text
+from ...stats.formatting import tested_text
 from ...storage.folder import RunFolder
 from ...storage.scores import RunStatus
 from .cells import Factors
@@ -87,7 +87,7 @@ def analyse_cells(
 
     `tested` lists the metrics that get p-values, with the primary metric first.
     """
-    resolve_alike(runs, None)
+    share_resolver(runs, None)
     grid, metric = Factorial(factors, *arms_of(runs)), tested[0]
     contrasts = {
         label: {name: change_document(effect) for name, effect in by_metric.items()}
@@ -107,7 +107,7 @@ def analyse_cells(
                 score=score_document(score.estimate()) if score else None,
             )
         )
-    merit = partial(runs[0].task.merit, metric)
+    merit = partial(runs[0].task.oriented_score, metric)
     winners = {model: grid.best(own, metric, seed, merit) for model, own in by_backend.items()}
     return AblationEffects(
         metric=metric,
@@ -142,7 +142,7 @@ def effects_on_primary(ablation: Mapping[str, Any]) -> dict[str, PairedChange]:
     return {name: by_metric[metric] for name, by_metric in contrasts.items() if metric in by_metric}
 
 
-def ablation_verdict(ablation: Mapping[str, Any], title: str) -> str:
+def ablation_conclusion(ablation: Mapping[str, Any], title: str) -> str:
     """Say in a sentence which levels clearly change the primary metric, whose title is given."""
     effects = effects_on_primary(ablation)
     if ablation.get("names_as_written"):
@@ -186,7 +186,7 @@ def ablations_of(runs: Sequence[Run]) -> list[StoredAblation]:
 
 def _up_to_date(ablation: StoredAblation, results: Path) -> StoredAblation:
     same_scorer = ablation.get("scorer") == SCORER_VERSION
-    if same_scorer and ablation.get("names") == names_used(ablation, results):
+    if same_scorer and ablation.get("names") == taxonomy_digest(ablation, results):
         return ablation
     try:
         return analyse_again(ablation, results)
@@ -202,10 +202,15 @@ def analyse_again(ablation: StoredAblation, results: Path) -> StoredAblation:
     for by_metric in ablation["effects"].values():
         tested += [metric for metric, effect in by_metric.items() if effect["p"] is not None]
     effects = analyse_cells(ablation["factors"], runs, tested, runs[0].spec.data.seed)
-    return {**ablation, **effects, "scorer": SCORER_VERSION, "names": names_used(ablation, results)}
+    return {
+        **ablation,
+        **effects,
+        "scorer": SCORER_VERSION,
+        "names": taxonomy_digest(ablation, results),
+    }
 
 
-def names_used(ablation: Ablation, results: Path) -> str:
+def taxonomy_digest(ablation: Ablation, results: Path) -> str:
     """Digest the taxonomies of an ablation's runs, so that a later rescoring can be noticed."""
     scores = (RunFolder(results / name).last_scores() for name in cell_names(ablation))
     return digest([one.taxonomy if one else None for one in scores])[:12]
@@ -223,6 +228,6 @@ def is_only_a_cell(run: Run, ablations: Sequence[Ablation]) -> bool:
     """
     if run.given_name:
         return False
-    if run.info.only_a_cell is not None:
-        return run.info.only_a_cell
+    if run.info.is_only_ablation_cell is not None:
+        return run.info.is_only_ablation_cell
     return any(run.name in cell_names(ablation)[1:] for ablation in ablations)

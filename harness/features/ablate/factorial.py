@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, product
 from typing import TypedDict
 
-from ...scoring.comparison import Arm, paired_sheets
+from ...scoring.comparison import Arm, paired_samples
 from ...scoring.metric import Scorer
 from ...scoring.perturbations import all_scores
 from ...stats.contrasts import Contrast, Differences, Effect, holm
-from ...stats.dealing import dealing_key
 from ...stats.intervals import Estimate
+from ...stats.shuffling import shuffle_key
 from ...stats.statistics import Statistic
 
 Cell = tuple[str, ...]
@@ -39,7 +39,7 @@ class Factorial:
     ) -> None:
         self._factors, self._metrics = factors, metrics
         self.cells: list[Cell] = list(product(*factors.values()))
-        self._sheets = dict(zip(self.cells, paired_sheets(arms), strict=True))
+        self._sheets = dict(zip(self.cells, paired_samples(arms), strict=True))
         self.scores = {cell: all_scores(metrics, sheet) for cell, sheet in self._sheets.items()}
         self.samples = len(self._sheets[self.cells[0]].rows)
 
@@ -73,7 +73,7 @@ class Factorial:
         score to a number for which higher is better. The gain is over the first cell of `among`.
         """
         strata = {row.sample.cluster: row.sample.split for row in self._sheets[among[0]]}
-        picking = set(sorted(strata, key=lambda name: (strata[name], dealing_key(name, seed)))[::2])
+        picking = set(sorted(strata, key=lambda name: (strata[name], shuffle_key(name, seed)))[::2])
 
         def score(cell: Cell, *, held_out: bool) -> Statistic | None:
             rows = self._sheets[cell].where(lambda row: (row.sample.cluster in picking) != held_out)

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NotRequired, TypedDict
 
-from ...catalog.choosing import available, load_prompt, load_task, stored_task, with_own_probe
+from ...catalog.loading import available, load_prompt, load_task, stored_task, with_own_probe
 from ...catalog.task import Task
 from ...core import InputError, Inputs, Message, Notes, Params, PhotoRef, log, user_path
 from ...files.writing import save_output
@@ -115,7 +115,7 @@ def show_task(
         loaded, first = read.task, read.dataset.samples[0]
         inputs, sample = first.inputs, first.id
     params = Params(max_tokens=0, vector=loaded.switches.by_similarity or None)
-    request = loaded.opening(params, inputs)
+    request = loaded.first_request(params, inputs)
     return _describe_task(loaded) | {"sample": sample, "messages": shown_messages(request.messages)}
 
 

@@ -9,10 +9,10 @@ import click
 import harness
 
 from ...console import flags
-from ...console.terminal import print_conversation, print_json, print_table, say
+from ...console.terminal import print_conversation, print_json, print_line, print_table
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.summary import as_text
-from ...stats.wording import score_text
+from ...stats.formatting import score_text
 
 if TYPE_CHECKING:
     from .browse import PromptListing, RunListing, TaskListing
@@ -42,7 +42,9 @@ def prompts(name: str | None, as_json: bool, **choices: Any) -> None:
     if name:
         shown = harness.show_prompt(name, **choices)
         if choices["out"] and not as_json:
-            say(f"Wrote {choices['out']}. Edit it, and pass it to `harness eval` as --prompt.")
+            print_line(
+                f"Wrote {choices['out']}. Edit it, and pass it to `harness eval` as --prompt."
+            )
         else:
             _print_messages(shown, as_json)
     else:
@@ -72,7 +74,7 @@ def runs(results: str, as_json: bool) -> None:
         for run in listed
     ]
     for line in as_text([], rows).splitlines():
-        say(line)
+        print_line(line)
 
 
 def _remarks(run: "RunListing", listed: Sequence["RunListing"]) -> str:
@@ -111,17 +113,17 @@ def _print_list(
         print_json({kind: entries})
     elif entries:
         print_table(columns, ([_cell(entry[column]) for column in columns] for entry in entries))
-        say(f"\n{hint}", "dim")
+        print_line(f"\n{hint}", "dim")
     else:
-        say(f"There are no {kind} here.")
+        print_line(f"There are no {kind} here.")
 
 
 def _print_messages(shown: "TaskListing | PromptListing", as_json: bool) -> None:
     if as_json:
         print_json(shown)
         return
-    say(f"{shown['name']}: {shown['description']}".rstrip(": "), "bold")
-    say(" ".join(f"{factor}={level}" for factor, level in shown["levels"].items()))
+    print_line(f"{shown['name']}: {shown['description']}".rstrip(": "), "bold")
+    print_line(" ".join(f"{factor}={level}" for factor, level in shown["levels"].items()))
     sample = shown.get("sample")
     print_conversation(shown["messages"], str(sample) if sample else None)
 

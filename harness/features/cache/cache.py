@@ -11,7 +11,7 @@ import msgspec
 from ...core import InputError, user_path
 from ...dispatch.cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
 from ...files.text import read_lines
-from ...files.writing import draft_of
+from ...files.writing import atomic_path
 
 
 class CacheGroup(TypedDict):
@@ -72,7 +72,7 @@ def export_cache(
 
     with _entries(cache) as entries:
         try:
-            with draft_of(path) as draft, draft.open("wb") as output:
+            with atomic_path(path) as draft, draft.open("wb") as output:
                 for key, entry in entries:
                     if _matches(entry, backend, period):
                         line = _ExportLine(**msgspec.structs.asdict(entry), key=key)
@@ -92,7 +92,7 @@ def import_cache(file: str | Path, cache: str | Path = "cache") -> int:
     # The file is read whole first, so that a bad one changes nothing.
     groups = {(entry.backend, entry.period) for _, entry in _read_export(path)}
     with _opened(cache) as opened:
-        opened.note_imported(groups)
+        opened.save_imported(groups)
         return opened.add_in_parts(_read_export(path))
 
 

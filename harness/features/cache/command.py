@@ -9,7 +9,7 @@ import click
 import harness
 
 from ...console import flags
-from ...console.terminal import print_either, print_json, print_table, say
+from ...console.terminal import print_json, print_json_or_text, print_line, print_table
 from ...core import dollars
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def prune(
 def export(file: str, cache: str, as_json: bool, **filters: Any) -> None:
     """Write replies to FILE, as JSON Lines."""
     count = harness.export_cache(file, cache, **filters)
-    print_either(as_json, {"exported": count}, f"Replies exported: {count:,}")
+    print_json_or_text(as_json, {"exported": count}, f"Replies exported: {count:,}")
 
 
 @cache.command("import")
@@ -77,7 +77,7 @@ def export(file: str, cache: str, as_json: bool, **filters: Any) -> None:
 def import_(file: str, cache: str, as_json: bool) -> None:
     """Add the replies in an exported FILE."""
     count = harness.import_cache(file, cache)
-    print_either(as_json, {"imported": count}, f"Replies imported: {count:,}")
+    print_json_or_text(as_json, {"imported": count}, f"Replies imported: {count:,}")
 
 
 def _print_groups(key: str, groups: Sequence["CacheGroup"], caption: str, as_json: bool) -> None:
@@ -94,6 +94,6 @@ def _print_groups(key: str, groups: Sequence["CacheGroup"], caption: str, as_jso
             for group in groups
         )
         print_table(["backend", "period", "replies", "cost"], rows)
-        say(f"\n{caption}", "dim")
+        print_line(f"\n{caption}", "dim")
     else:
-        say("There are no such replies.")
+        print_line("There are no such replies.")

@@ -10,11 +10,11 @@ from typing import Any, Literal, TypedDict
 
 import jinja2
 
-from ...catalog.choosing import available, with_own_probe
+from ...catalog.loading import available, with_own_probe
 from ...core import TRAIN, InputError, Params, clean_text, counted, some_of, user_path
 from ...datasets import audit
 from ...datasets.dataset import LabelReading, build_dataset
-from ...datasets.giveaways import giveaways
+from ...datasets.leakage import find_leakage
 from ...datasets.sizes import photo_sizes
 from ...files.writing import save_output
 from ...pipeline.data import load_data
@@ -94,9 +94,9 @@ def check(
         experiment = experiment_for(None, task, settings)
         read = load_data(with_own_probe(choose_task(experiment, notes.warn)), experiment, notes)
     loaded, context, source, asked = read.task, read.context, read.source, read.dataset.samples
-    items, classes, _, account = read.listing
+    items, classes, _, report = read.listing
     listed = build_dataset(items, context)
-    first_request = loaded.opening(Params(max_tokens=0), asked[0].inputs)
+    first_request = loaded.first_request(Params(max_tokens=0), asked[0].inputs)
     spellings = Spellings(items, loaded.ranks, {one.id: (*one.names, one.id)[0] for one in classes})
     names = {rank: len(counts) for rank, counts in spellings.counts.items()}
     sizes = photo_sizes(listed.photos.paths(), source, user_path(cache))
@@ -119,15 +119,15 @@ def check(
         duplicates=audit.duplicate_photos(items, listed),
         conflicts=audit.conflicting_lineages(items, loaded.ranks),
         in_two_splits=audit.specimens_in_two_splits(items),
-        format=account.format,
-        columns=dict(account.columns),
-        readings=list(account.labels),
+        format=report.format,
+        columns=dict(report.columns),
+        readings=list(report.labels),
         people=context.left_out.get("people", []),
-        unread=[label["typed"] for label in account.labels if label["status"] == "unread"],
+        unread=[label["typed"] for label in report.labels if label["status"] == "unread"],
         near_misses=near_misses,
         not_in_checklist=not_in_checklist,
         copies=audit.copies_in_two_splits(listed),
-        giveaways=giveaways(items, listed, sizes),
+        giveaways=find_leakage(items, listed, sizes),
         warnings=list(notes),
     )
     if any(found.get(kind) for kind in _PROBLEMS):

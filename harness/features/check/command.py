@@ -11,10 +11,10 @@ from ...console import flags
 from ...console.terminal import (
     WRONG_INPUT,
     print_conversation,
-    print_either,
     print_json,
+    print_json_or_text,
+    print_line,
     print_table,
-    say,
 )
 from ...core import counted
 
@@ -73,28 +73,30 @@ def init(
     file = harness.init(folder or data or ".", out=out, columns=columns)
     task = f"--task {shlex.quote(str(file) if out else file.stem)}"
     steps = f"  harness check {task}\n  harness eval {task} --backend gpt-4o --dry-run"
-    print_either(as_json, {"manifest": str(file)}, f"Wrote {file}. Next:\n{steps}")
+    print_json_or_text(as_json, {"manifest": str(file)}, f"Wrote {file}. Next:\n{steps}")
 
 
 def _print_check(found: "DataCheck") -> None:
     def listed(counts: dict[str, int]) -> str:
         return ", ".join(f"{name} {count:,}" for name, count in counts.items())
 
-    say(f"{found['task']} on {found['data']}", "bold")
-    say(f"Would ask about {counted(found['samples'], 'sample')}, the first of them like this:")
+    print_line(f"{found['task']} on {found['data']}", "bold")
+    print_line(
+        f"Would ask about {counted(found['samples'], 'sample')}, the first of them like this:"
+    )
     print_conversation(found["messages"], None)
-    say(f"\nSpecimens: {found['specimens']:,}\nSplits: {listed(found['splits'])}")
-    say(f"Different labels: {listed(found['labels']) or 'not counted for this task'}")
+    print_line(f"\nSpecimens: {found['specimens']:,}\nSplits: {listed(found['splits'])}")
+    print_line(f"Different labels: {listed(found['labels']) or 'not counted for this task'}")
     _print_readings(found)
     for kind, title in (_FINDINGS | _RARER_FINDINGS).items():
         lines = _finding_lines(kind, found.get(kind))
         if not lines and kind in _RARER_FINDINGS:
             continue
-        say(f"{title}: {len(lines) or 'none'}", "bold red" if lines else "")
+        print_line(f"{title}: {len(lines) or 'none'}", "bold red" if lines else "")
         for line in lines[:_MAX_FINDINGS]:
-            say(f"  {line}")
+            print_line(f"  {line}")
         if len(lines) > _MAX_FINDINGS:
-            say("  --json lists them all.", "dim")
+            print_line("  --json lists them all.", "dim")
 
 
 def _print_readings(found: "DataCheck") -> None:
@@ -102,7 +104,7 @@ def _print_readings(found: "DataCheck") -> None:
     if not found["format"]:
         return
     roles = ", ".join(f"{role}={heading}" for role, heading in found["columns"].items())
-    say(f"\nRead as {found['format']}, with the columns {roles}\n")
+    print_line(f"\nRead as {found['format']}, with the columns {roles}\n")
     readings = sorted(
         found["readings"], key=lambda one: (one["status"] == "read", one["typed"] == one["read"])
     )
@@ -120,8 +122,8 @@ def _print_readings(found: "DataCheck") -> None:
         ),
     )
     if len(readings) > _MAX_READINGS:
-        say(f"--json lists all {len(readings):,}.", "dim")
-    say()
+        print_line(f"--json lists all {len(readings):,}.", "dim")
+    print_line()
 
 
 def _finding_lines(kind: str, findings: Any) -> list[str]:

@@ -8,11 +8,11 @@ import click
 import harness
 
 from ...console import flags
-from ...console.results import titles
-from ...console.terminal import figure, print_json, print_table, say, score_cell
+from ...console.results import metric_titles
+from ...console.terminal import number_text, print_json, print_line, print_table, score_cell
 from ...core import counted
 from ...runs.documents import Score
-from ...stats.wording import change_text, interval_text, p_text, score_text
+from ...stats.formatting import change_text, interval_text, p_text, score_text
 from .compare import Comparison
 from .errors import RunErrors, SharedErrors
 from .rank import Ranking
@@ -36,9 +36,9 @@ def _print_comparison(found: Comparison, metrics: Sequence[str]) -> None:
     for comparison in found["comparisons"]:
         differences = comparison["differences"]
         shared = counted(found["samples"], "sample")
-        say(f"{comparison['run']}\nminus {found['baseline']}, on {shared}\n", "bold")
+        print_line(f"{comparison['run']}\nminus {found['baseline']}, on {shared}\n", "bold")
         shown = flags.known_metrics(metrics or found["headline"], differences)
-        title_of = titles(comparison["run"])
+        title_of = metric_titles(comparison["run"])
         rows = (
             [title_of(n), change_text(differences[n]), p_text(differences[n]), n] for n in shown
         )
@@ -47,10 +47,10 @@ def _print_comparison(found: Comparison, metrics: Sequence[str]) -> None:
 
 
 def _print_differing(differs: dict[str, list[Any]]) -> None:
-    say("\nThe runs differ in:" if differs else "\nThe runs are set up alike.")
+    print_line("\nThe runs differ in:" if differs else "\nThe runs are set up alike.")
     for name, (first, second) in differs.items():
-        say(f"  {name}: {first} -> {second}")
-    say()
+        print_line(f"  {name}: {first} -> {second}")
+    print_line()
 
 
 _MOST_SLICES, _MOST_ROWS = 8, 5
@@ -85,19 +85,21 @@ def errors(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
         _print_disagreements(found)
     else:
         _print_run_errors(found)
-    say("p: for being worse than the other samples, corrected for the number of slices.", "dim")
-    say("F1 is higher among few taxa, so there the test is of accuracy.", "dim")
+    print_line(
+        "p: for being worse than the other samples, corrected for the number of slices.", "dim"
+    )
+    print_line("F1 is higher among few taxa, so there the test is of accuracy.", "dim")
     if found["files"]:
-        say(f"Wrote {', '.join(found['files'])}")
+        print_line(f"Wrote {', '.join(found['files'])}")
     else:
-        say("--out or --json gives every row.", "dim")
+        print_line("--out or --json gives every row.", "dim")
 
 
 def _print_run_errors(found: RunErrors) -> None:
-    say(found["verdict"], "bold")
+    print_line(found["verdict"], "bold")
     _print_slices(found)
     _print_taxa(found)
-    say()
+    print_line()
 
 
 def _print_slices(found: RunErrors) -> None:
@@ -114,7 +116,7 @@ def _print_slices(found: RunErrors) -> None:
         rows += [row(f"{column}: {level}", score, score["weak"]) for level, score in shown]
         if more := len(scored) - len(shown):
             rows.append([f"{column}: {more:,} more"])
-    say()
+    print_line()
     print_table(["", found["title"], "n", "p", ""], rows)
 
 
@@ -127,9 +129,9 @@ def _print_taxa(found: RunErrors) -> None:
                 rank,
                 name,
                 s["n"],
-                figure(s["precision"], 2),
-                figure(s["recall"], 2),
-                figure(s["f1"], 2),
+                number_text(s["precision"], 2),
+                number_text(s["recall"], 2),
+                number_text(s["f1"], 2),
             ]
             for name, s in missed
         ]
@@ -140,21 +142,21 @@ def _print_taxa(found: RunErrors) -> None:
 
 def _print_disagreements(found: SharedErrors) -> None:
     differing, shared = found["disagreements"], found["shared_mistakes"]
-    say(
+    print_line(
         f"The runs disagree on {len(differing):,} of {counted(found['samples'], 'sample')}.", "bold"
     )
     for one in differing[:_MOST_ROWS]:
         answers = "; ".join(f"{run}: {said}" for run, said in one["answers"].items())
-        say(f"  {one['sample']}, {one['rank']} {one['truth'] or 'unlabelled'}. {answers}")
+        print_line(f"  {one['sample']}, {one['rank']} {one['truth'] or 'unlabelled'}. {answers}")
     check = " Check those labels." if shared else ""
-    say(f"\nAll agree against the label on {counted(len(shared), 'sample')}.{check}", "bold")
+    print_line(f"\nAll agree against the label on {counted(len(shared), 'sample')}.{check}", "bold")
     _print_if_any(["sample", "", "label", "all say"], [[*s.values()] for s in shared[:_MOST_ROWS]])
-    say()
+    print_line()
 
 
 def _print_if_any(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
-        say()
+        print_line()
         print_table(header, rows)
 
 
@@ -203,20 +205,28 @@ def rank(runs: tuple[str, ...], out: str | None, as_json: bool, **given: Any) ->
 def _print_ranking(found: Ranking) -> None:
     metrics = found.get("metrics", {})
     tasks = (f"{task} ({metrics[task]})" if metrics else task for task in found["tasks"])
-    say(f"The mean of {', '.join(tasks)}\n", "bold")
+    print_line(f"The mean of {', '.join(tasks)}\n", "bold")
     rows = []
     for model in found["models"]:
         tied = {True: "yes", False: "no", None: "-"}[model["tied_with_best"]]
         places = " to ".join(map(str, dict.fromkeys(model["rank_range"])))
         rows.append([model["rank"], model["model"], score_cell(model["mean"]), tied, places])
     print_table(["", "model", "mean", "tied with best", "rank without a task"], rows)
-    say(f"mean [95% interval] and the number of {found['intervals_over']} that it is over\n", "dim")
+    print_line(
+        f"mean [95% interval] and the number of {found['intervals_over']} that it is over\n", "dim"
+    )
     if left_out := found["leave_one_out"]:
         print_table(
             ["without", "Kendall", "largest move", "best"],
-            ([t, figure(x["kendall"]), x["largest_move"], x["best"]] for t, x in left_out.items()),
+            (
+                [t, number_text(x["kendall"]), x["largest_move"], x["best"]]
+                for t, x in left_out.items()
+            ),
         )
     if found["reference"]:
-        say(f"\nAgainst {found['reference']}, over {len(found['models'])} models:", "bold")
+        print_line(f"\nAgainst {found['reference']}, over {len(found['models'])} models:", "bold")
         for name, one in (("Spearman", found["spearman"]), ("Kendall", found["kendall"])):
-            say(f"  {name} {figure(one['value'])} [{figure(one['low'])}, {figure(one['high'])}]")
+            print_line(
+                f"  {name} {number_text(one['value'])} "
+                f"[{number_text(one['low'])}, {number_text(one['high'])}]"
+            )

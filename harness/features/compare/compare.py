@@ -7,11 +7,11 @@ from typing import Any, NotRequired, TypedDict
 from ...checklists.gbif import NameService
 from ...core import InputError, Notes, counted
 from ...runs.documents import PairedChange, as_document, change_document
-from ...runs.finding import listed, open_run
+from ...runs.finding import flatten_runs, open_run
 from ...runs.run import Run, arms_of
-from ...runs.shared_resolver import resolve_alike, usual_service, warn_of_names_as_written
-from ...runs.traits import traits_of
-from ...scoring.comparison import differences_from_first, paired_sheets
+from ...runs.run_settings import settings_of
+from ...runs.shared_resolver import default_name_service, share_resolver, warn_of_names_as_written
+from ...scoring.comparison import differences_from_first, paired_samples
 from ...storage.names import RunRef
 
 
@@ -45,12 +45,12 @@ class Comparison(TypedDict):
 
 def compare(*runs: RunRef | Iterable[RunRef], results: str | Path = "results") -> Comparison:
     """Test how each run differs from the first, on the samples that all of them answered."""
-    if len(named := listed(runs)) < 2:
+    if len(named := flatten_runs(runs)) < 2:
         raise InputError("There is nothing to compare with. Give at least two runs.")
     opened, notes = [open_run(run, results) for run in named], Notes()
-    prepare_comparison(opened, notes, usual_service())
+    prepare_comparison(opened, notes, default_name_service())
     arms, scorers = arms_of(opened, replay=True)
-    paired = paired_sheets(arms)
+    paired = paired_samples(arms)
     shared = len(paired[0].rows)
     if not shared:
         raise InputError(
@@ -104,14 +104,14 @@ def differing_settings(first: Run, second: Run) -> dict[str, list[Any]]:
 
 def prepare_comparison(runs: Sequence[Run], notes: Notes, service: NameService | None) -> None:
     """Resolve all the runs' synonyms in the same way, and refuse runs that cannot be paired."""
-    if len({run.task.pairing for run in runs}) > 1:
+    if len({run.task.comparison_key for run in runs}) > 1:
         raise InputError(
             "These runs share no kind of answer: they are of different tasks or --ranks, or one "
             "ranks by embeddings. Give runs of one kind."
         )
-    resolve_alike(runs, service)
+    share_resolver(runs, service)
     warn_of_names_as_written(runs, notes.warn)
-    if len({traits_of(run)["taxonomy"] for run in runs}) > 1:
+    if len({settings_of(run)["taxonomy"] for run in runs}) > 1:
         raise InputError(
             "These runs were not scored against the same checklist, so their names do not line up. "
             "Score each with `harness score RUN --taxonomy FILE` first."
@@ -123,6 +123,6 @@ def prepare_comparison(runs: Sequence[Run], notes: Notes, service: NameService |
 
 def _traits(run: Run) -> dict[str, Any]:
     sizing, served = run.spec.backend.get("images"), ", ".join(run.scores.served_models)
-    return traits_of(
+    return settings_of(
         run, {"photo sizing": sizing, "served models": served, "data": run.spec.data.digest[:10]}
     )

@@ -9,16 +9,16 @@ from ...core import InputError, Notes, counted, in_a_list, user_path
 from ...files.table_formats import Rows, dataframe_rows, output_format, rows_of
 from ...files.workbook import save_tables
 from ...runs.documents import Score, finite, score_document
-from ...runs.finding import listed, open_runs
+from ...runs.finding import flatten_runs, open_runs
 from ...runs.run import Run, arms_of
-from ...runs.shared_resolver import usual_service
-from ...scoring.comparison import SIGNIFICANCE, photos_of
+from ...runs.shared_resolver import default_name_service
+from ...scoring.comparison import SIGNIFICANCE, photo_key
 from ...scoring.marking import Marked
 from ...scoring.perturbations import all_scores
-from ...scoring.sheet import Sheet
+from ...scoring.scored_samples import ScoredSamples
+from ...stats.formatting import score_text
 from ...stats.official import Undefined
 from ...stats.statistics import Statistic
-from ...stats.wording import score_text
 from ...storage.names import RunRef
 from .compare import prepare_comparison
 from .labels import labels, metric_named
@@ -92,12 +92,12 @@ def errors(
     default is every column with 2 to 30 levels. `metric` is the score of each slice, by default
     the task's primary metric. `out` is a .xlsx or .csv file to write the tables to.
     """
-    if not (named := listed(runs)):
+    if not (named := flatten_runs(runs)):
         raise InputError("Give at least one run. `harness runs` lists them.")
     if path := out and user_path(out):
         output_format(path, (".xlsx", ".csv"))
     opened, notes = open_runs(named, results), Notes()
-    prepare_comparison(opened, notes, usual_service())
+    prepare_comparison(opened, notes, default_name_service())
     by_label = dict(zip(labels(opened), opened, strict=True))
     columns = [by] if isinstance(by, str) else by
     each = [_run_errors(run, label, columns, metric, notes) for label, run in by_label.items()]
@@ -116,17 +116,17 @@ def _run_errors(
 ) -> RunErrors:
     name = metric_named([run], metric) if metric else run.scores.headline[0]
     [rows], scorers = arms_of([run])
-    answered, title = Sheet(rows), run.task.explain(name).title
+    answered, title = ScoredSamples(rows), run.task.explain(name).title
     index_of = {sample.id: index for index, sample in enumerate(run.samples)}
     columns = {
         column: [levels[index_of[row.sample.id]] for row in answered]
         for column, levels in chosen_levels(run, by, notes.warn).items()
     }
 
-    def score(part: Sheet) -> Statistic:
+    def score(part: ScoredSamples) -> Statistic:
         return all_scores(scorers, part, until=name).get(name) or Undefined("")
 
-    slices = find_slices(answered, columns, score, partial(run.task.merit, name))
+    slices = find_slices(answered, columns, score, partial(run.task.oriented_score, name))
     marks = run.marks_by_field()
     return RunErrors(
         run=str(run.folder.path),
@@ -168,7 +168,7 @@ def _shared_errors(runs: Mapping[str, Run], each: list[RunErrors], notes: Notes)
     for label, run in runs.items():
         for sample, marked in zip(run.samples, run.marked, strict=True):
             if sample.is_tested and marked.outcome != "failed":
-                answers.setdefault((sample.id, photos_of(sample)), {})[label] = marked
+                answers.setdefault((sample.id, photo_key(sample)), {})[label] = marked
     shared = {id: by_run for (id, _), by_run in answers.items() if len(by_run) == len(runs)}
     if unshared := len(answers) - len(shared):
         number = counted(unshared, "sample")

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from ...core import unknown_name
 from ...runs.run import Run
-from ...runs.traits import traits_of
+from ...runs.run_settings import settings_of
 
 
 class RunDescription(TypedDict):
@@ -21,7 +21,7 @@ class RunDescription(TypedDict):
 
 def describe_runs(runs: Sequence[Run]) -> list[RunDescription]:
     """Describe each run, by the settings that vary among these runs."""
-    traits = [traits_of(run) for run in runs]
+    traits = [settings_of(run) for run in runs]
     return [
         RunDescription(
             run=run.name,

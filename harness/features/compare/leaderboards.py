@@ -9,14 +9,15 @@ from typing import Any, Literal, NamedTuple, TypedDict
 from ...catalog.task import Task
 from ...checklists.gbif import NameService
 from ...core import canonical_json, counted, in_a_list
-from ...runs.caveats import nothing_read
+from ...runs.caveats import no_answers_warning
 from ...runs.documents import PairedChange, Score, change_document
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, arms_of
-from ...runs.shared_resolver import resolve_alike
-from ...runs.traits import traits_of
+from ...runs.run_settings import settings_of
+from ...runs.shared_resolver import share_resolver
 from ...scoring.comparison import SIGNIFICANCE, gaps_to_best
-from ...stats.wording import interval_text, range_text, score_text, tested_text
+from ...settings import FLAGS
+from ...stats.formatting import interval_text, range_text, score_text, tested_text
 from .labels import labels
 
 Standing = Literal["best", "tied", "behind", "untested", "partial", ""]
@@ -40,8 +41,8 @@ _LEAST_ANSWERED = 0.9
 """The share of the test set that a run must have answered to be ranked."""
 _MOST_MISSING = 0.01
 """The share of the test set that a ranked run may lack although another run answered it."""
-_TITLE_TRAITS = ("period", "views", "examples", "limit", "seed", "taxonomy")
-"""The settings that a title may show, to tell the leaderboards of one task apart."""
+_TITLE_TRAITS = [*(name for name, flag in FLAGS.items() if flag.in_title), "examples"]
+"""The settings, and the prompt's factor, by which a title tells a task's leaderboards apart."""
 
 
 class LeaderboardRow(TypedDict):
@@ -94,7 +95,7 @@ class Leaderboard:
 
     @property
     def task(self) -> Task:
-        return self.runs[0].task.at_hand
+        return self.runs[0].task.with_usable_metrics
 
     @property
     def names_as_written(self) -> bool:
@@ -154,7 +155,7 @@ class Leaderboard:
         if score["value"] is None:
             return f"{title} is undefined on this data, so no run is ranked."
         if not rivals:
-            if unreadable := nothing_read(best.run.scores.counts):
+            if unreadable := no_answers_warning(best.run.scores.counts):
                 return unreadable
             figure = f"{score_text(score)} {interval_text(score)}".strip()
             return f"{best.label} scores {figure} on {title}."
@@ -203,7 +204,7 @@ class Leaderboard:
 
     def _sort_key(self, entry: Entry) -> tuple[bool, float]:
         value = entry.run.value(self.metric)
-        return value is None, -self.task.merit(self.metric, value or 0)
+        return value is None, -self.task.oriented_score(self.metric, value or 0)
 
     def _with_standings(self, entries: list[Entry]) -> list[Entry]:
         """Test each of these entries against the first, which is the best."""
@@ -222,7 +223,7 @@ class Leaderboard:
         return tested + [entry._replace(standing="untested") for entry in entries[len(scored) :]]
 
 
-def boards_of(
+def leaderboards_of(
     runs: Sequence[Run], metric: str | None = None, service: NameService | None = None
 ) -> list[Leaderboard]:
     """Make a leaderboard for each test set, ordered by task and then latest first.
@@ -234,8 +235,8 @@ def boards_of(
     latest_first = sorted(runs, key=lambda run: (run.period, run.info.created), reverse=True)
     test_sets = {run: _test_set(run) for run in latest_first}
     for group in _grouped(test_sets, _kind):
-        resolve_alike(group, service)
-    groups = _grouped(test_sets, lambda run: (_kind(run), traits_of(run)["taxonomy"]))
+        share_resolver(group, service)
+    groups = _grouped(test_sets, lambda run: (_kind(run), settings_of(run)["taxonomy"]))
     leaderboards = [Leaderboard(group, len(test_sets[group[0]]), metric) for group in groups]
     leaderboards.sort(key=lambda one: (one.task.name, latest_first.index(one.runs[0])))
     for one in leaderboards:
@@ -273,7 +274,7 @@ def sizes_text(entries: Iterable[Entry], metric: str) -> str:
 def _kind(run: Run) -> Hashable:
     """What runs must share to be on one leaderboard, besides their samples and checklist."""
     classes = tuple(one.id for one in run.spec.data.classes)
-    return run.spec.task, run.task.pairing, classes
+    return run.spec.task, run.task.comparison_key, classes
 
 
 def _test_set(run: Run) -> frozenset[Hashable]:
@@ -313,7 +314,7 @@ def _title(leaderboard: Leaderboard, same_task: Sequence[Leaderboard]) -> str:
 
 def _shared_traits(runs: Sequence[Run]) -> dict[str, Any]:
     """Those of _TITLE_TRAITS that are set, and to the same value, in all the runs."""
-    first, *rest = (traits_of(run) for run in runs)
+    first, *rest = (settings_of(run) for run in runs)
     shared = (t for t in _TITLE_TRAITS if all(other.get(t) == first.get(t) for other in rest))
     return {trait: first[trait] for trait in shared if first.get(trait) not in (None, 0, "0")}
 

@@ -1,29 +1,29 @@
 """Print a leaderboard in the terminal."""
 
-from ...console.results import print_key, print_meanings
-from ...console.terminal import print_table, say
-from ...stats.wording import change_text, interval_text, p_text, score_text
+from ...console.results import print_glossary, print_interval_note
+from ...console.terminal import print_line, print_table
+from ...stats.formatting import change_text, interval_text, p_text, score_text
 from .leaderboards import STANDINGS, LeaderboardRow, Standings, overview_rows
 
 
-def print_board(standings: Standings) -> None:
+def print_leaderboard(standings: Standings) -> None:
     """Print the conclusion, each run's main scores, and each run's difference from the best."""
-    say(standings["verdict"], "bold")
-    say(f"\n{standings['title']}")
+    print_line(standings["verdict"], "bold")
+    print_line(f"\n{standings['title']}")
     header, *scores = overview_rows(standings)
     print_table([title.replace(" ", "\n", 1) for title in header], scores)
     metric, terms = standings["metric"], standings["terms"]
     differences = [_difference_row(run, metric) for run in standings["runs"]]
     if len(differences) > 1:
-        say()
+        print_line()
         print_table(["", terms[metric]["title"], "minus the best", "p", ""], differences)
-    say()
-    print_meanings((term["title"], term["meaning"]) for term in terms.values())
+    print_line()
+    print_glossary((term["title"], term["meaning"]) for term in terms.values())
     if len(differences) > 1:
-        say(
+        print_line(
             "p: from a paired test, corrected for the number of runs. The intervals are not.", "dim"
         )
-        print_key(differences)
+        print_interval_note(differences)
 
 
 def _difference_row(run: LeaderboardRow, metric: str) -> list[str]:

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from ...core import InputError, Notes, Warn, counted, some_of, unknown_name, user_path
-from ...datasets.gathered import read_scores
+from ...datasets.imported import read_scores
 from ...runs.documents import finite
 from ...runs.finding import open_runs
 from ...runs.run import Run
-from ...runs.shared_resolver import resolve_alike_by_task
-from ...scoring.comparison import paired_sheets
+from ...runs.shared_resolver import share_resolver_by_task
+from ...scoring.comparison import paired_samples
 from ...scoring.metric import measure
-from ...scoring.sheet import Sheet
+from ...scoring.scored_samples import ScoredSamples
 from ...stats.intervals import Interval
 from ...stats.statistics import Statistic
 from ...storage.names import RunRef
@@ -68,7 +68,7 @@ def rank(
         by_model = _scores_of_table(read_scores(user_path(scores), notes.warn), choice)
     else:
         opened = open_runs(runs, results)
-        resolve_alike_by_task(opened, notes.warn)
+        share_resolver_by_task(opened, notes.warn)
         by_model = _scores_of_runs(opened, choice)
     return _ranking(by_model, reference, min_reference, notes)
 
@@ -199,7 +199,7 @@ def _scores_of_runs(runs: Sequence[Run], choice: _Choice) -> _ModelScores:
         paired = _paired(task, task_runs, choice.warn)
         scorers = task_runs[-1].task.scorers
         for model, samples in zip(models, paired, strict=True):
-            renumbered = Sheet(samples.rows, samples.clusters + first_cluster)
+            renumbered = ScoredSamples(samples.rows, samples.clusters + first_cluster)
             statistics[model][task] = measure(scorers, renumbered, metric)[metric]
         first_cluster += int(paired[0].clusters.max()) + 1
     scores = {m: {task: one.value() for task, one in own.items()} for m, own in statistics.items()}
@@ -213,11 +213,11 @@ def _scores_of_runs(runs: Sequence[Run], choice: _Choice) -> _ModelScores:
     return _ModelScores(scores, means, choice.reference_scores(table), used)
 
 
-def _paired(task: str, runs: Sequence[Run], warn: Warn) -> list[Sheet]:
+def _paired(task: str, runs: Sequence[Run], warn: Warn) -> list[ScoredSamples]:
     """For each run of a task, the unperturbed samples that all the runs answered."""
-    paired = [one.unperturbed for one in paired_sheets([run.answered() for run in runs])]
+    paired = [one.unperturbed for one in paired_samples([run.answered() for run in runs])]
     shared = len(paired[0].rows)
-    if not shared or len({run.task.pairing for run in runs}) > 1:
+    if not shared or len({run.task.comparison_key for run in runs}) > 1:
         raise InputError(f"The runs of {task} cannot be paired. Leave it out with --column.")
     if any(sum(sample.variant is None for sample in run.samples) != shared for run in runs):
         warn(f"{task} is scored on the {shared:,} samples that all share.")
@@ -264,9 +264,13 @@ def _task_and_model(run: Run, same_task: Sequence[Run]) -> tuple[str, str]:
 def _averageable_metric(runs: Sequence[Run]) -> str | None:
     """Find the first headline metric that runs from 0 up to 1 and that every run has."""
     last = runs[-1]
-    scores = measure(last.task.scorers, Sheet(last.answered()).unperturbed)
+    scores = measure(last.task.scorers, ScoredSamples(last.answered()).unperturbed)
     for name in last.scores.headline:
-        is_share = name in scores and scores[name].bounds == (0, 1) and last.task.merit(name, 1) > 0
+        is_share = (
+            name in scores
+            and scores[name].bounds == (0, 1)
+            and last.task.oriented_score(name, 1) > 0
+        )
         found = (run.value(name) for run in runs)
         if is_share and None not in found:
             return name

@@ -13,8 +13,8 @@ from ...files.numbers import as_numbers
 from ...files.tables import column_key
 from ...runs.records import Columns, own_columns, photo_columns
 from ...runs.run import Run
-from ...scoring.sheet import Sheet
-from ...stats.contrasts import Effect, apart, holm
+from ...scoring.scored_samples import ScoredSamples
+from ...stats.contrasts import Effect, holm, unpaired_difference
 from ...stats.intervals import Estimate
 from ...stats.statistics import Statistic, codes
 
@@ -75,9 +75,9 @@ def _written(cell: Any) -> str:
 
 
 def find_slices(
-    samples: Sheet,
+    samples: ScoredSamples,
     columns: Mapping[str, Sequence[str]],
-    score: Callable[[Sheet], Statistic],
+    score: Callable[[ScoredSamples], Statistic],
     merit: Callable[[float], float],
 ) -> list[Slice]:
     """Score and test every slice, worst first, with p-values corrected for the number of slices.
@@ -105,8 +105,8 @@ def _test_against_rest(own: Statistic, rest: Statistic, merit: Callable[[float],
     Some scores, such as F1, rise when there are few samples. So the test uses a statistic that
     does not, and the slice must be worse both on that statistic and on the score itself.
     """
-    ours, theirs = own.size_free().estimate(), rest.size_free().estimate()
-    effect = apart(ours, theirs)
+    ours, theirs = own.size_independent().estimate(), rest.size_independent().estimate()
+    effect = unpaired_difference(ours, theirs)
     pairs = (own.value(), rest.value()), (ours.value or 0, theirs.value or 0)
     if effect.p is None or all(merit(inside) < merit(outside) for inside, outside in pairs):
         return effect

@@ -7,7 +7,7 @@ import click
 import harness
 
 from ...console import flags
-from ...console.terminal import INCOMPLETE, print_json, print_table, say
+from ...console.terminal import INCOMPLETE, print_json, print_line, print_table
 from ...core import dollars
 from ...settings import FOR_DOCTOR
 
@@ -26,9 +26,9 @@ def doctor(backend: str, as_json: bool, **settings: Any) -> None:
     if as_json:
         print_json(found)
     else:
-        say(found["backend"], "bold")
+        print_line(found["backend"], "bold")
         rows = ([name, one["status"], one["detail"]] for name, one in found["checks"].items())
         print_table(["Check", "Result", ""], rows)
-        say(f"Spent: {dollars(found['cost_usd'])}")
+        print_line(f"Spent: {dollars(found['cost_usd'])}")
     if found["status"] != "ok":
         click.get_current_context().exit(INCOMPLETE)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ...backends.backend import Backend, Call
-from ...catalog.choosing import built_in
+from ...catalog.loading import built_in
 from ...core import (
     Failure,
     InputError,
@@ -133,7 +133,7 @@ class _Trial:
             effort, thinking = choose_thinking(
                 self.backend, "low" if has_low_effort else None, "on"
             )
-            thinking = thinking if thinking == "on" else facts.least_budget
+            thinking = thinking if thinking == "on" else facts.min_thinking_budget
             params = Params(_THINKING_MAX_TOKENS, reasoning_effort=effort, thinking=thinking)
             yield "thinking", _THINKING_PROMPT, params
         if "pattern" in limits.supports:
@@ -146,7 +146,7 @@ class _Trial:
                 replace(plain, schema=object_of({"animal": one_of(_CHOICES)})),
             )
         if "logprobs" in limits.supports | (limits.without_thinking if can_turn_off else set()):
-            yield "logprobs", _NAMING_PROMPT, replace(plain, logprobs=facts.most_logprobs)
+            yield "logprobs", _NAMING_PROMPT, replace(plain, logprobs=facts.max_logprobs)
 
     @property
     def cost_usd(self) -> float | None:

@@ -17,11 +17,11 @@ from ...console.asking import (
     exit_if_incomplete,
     print_estimate,
 )
-from ...console.results import conclude, print_result, say_spent
-from ...console.terminal import print_json, say
+from ...console.results import print_result, print_spending, report_result
+from ...console.terminal import print_json, print_line
 from ...settings import FLAGS
-from ..compare.printing import print_board
-from .results import compared
+from ..compare.printing import print_leaderboard
+from .results import gather_results
 
 
 @click.command("eval", cls=flags.CommandWithSettings)
@@ -78,10 +78,10 @@ def _ask_several(ask: Callable[..., Any], as_json: bool, all_metrics: bool) -> N
         with ProgressBar() as bar:
             results = ask(on_progress=bar.show, confirm=confirm)
     except harness.Interrupted as interrupt:
-        so_far = compared([*interrupt.earlier, interrupt.result])
+        so_far = gather_results([*interrupt.earlier, interrupt.result])
         results = replace(so_far, status="incomplete")
     if len(results) == 1 and results.status == "complete":  # One model, spelt in two ways.
-        conclude(results[0], as_json, all_metrics)
+        report_result(results[0], as_json, all_metrics)
         return
     if as_json:
         print_json(results.to_dict())
@@ -93,17 +93,17 @@ def _ask_several(ask: Callable[..., Any], as_json: bool, all_metrics: bool) -> N
 
 def _print_several(results: harness.Results, all_metrics: bool) -> None:
     for leaderboard in results.comparison:
-        print_board(leaderboard)
-        say()
+        print_leaderboard(leaderboard)
+        print_line()
     for result in results:
         if all_metrics:
             print_result(result, all_metrics)
-            say()
+            print_line()
         else:
             counts = (
                 f"{n:,} {name}" for name, n in result.counts.items() if n and name != "samples"
             )
-            say(f"Run: {result.run} ({', '.join(counts)})")
-    say_spent(results.cost_usd, results.possible_cost_usd)
+            print_line(f"Run: {result.run} ({', '.join(counts)})")
+    print_spending(results.cost_usd, results.possible_cost_usd)
     if not all_metrics and results[0].notice:
-        say(results[0].notice, "bold")
+        print_line(results[0].notice, "bold")

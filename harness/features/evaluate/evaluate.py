@@ -15,7 +15,7 @@ from ...pipeline.load import load
 from ...runs.result import Result
 from ...settings import Settings, takes_settings
 from ...storage.names import checked_name
-from .results import Results, compared
+from .results import Results, gather_results
 
 Models = list[Model] | list[str] | tuple[Model, ...]
 Names = str | Sequence[str] | None
@@ -127,7 +127,7 @@ def _evaluate_several(
     results = ask_and_score(jobs, confirm, on_progress, on_error, on_begin)
     if not results:
         raise InputError(errors[0]["error"])
-    return compared(results, errors)
+    return gather_results(results, errors)
 
 
 def _distinct(jobs: Sequence[Job]) -> list[Job]:

@@ -10,7 +10,7 @@ from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.result import Result
 from ...runs.summary import as_html, as_text
 from ...storage.scores import RunStatus
-from ..compare.leaderboards import Standings, boards_of, overview_rows
+from ..compare.leaderboards import Standings, leaderboards_of, overview_rows
 
 
 class Spent(TypedDict):
@@ -65,7 +65,7 @@ def _sentences(leaderboard: Standings) -> list[str]:
     return [leaderboard["verdict"], *caveats]
 
 
-def compared(results: Sequence[Result], errors: Sequence[dict[str, str]] = ()) -> Results:
+def gather_results(results: Sequence[Result], errors: Sequence[dict[str, str]] = ()) -> Results:
     """Gather several runs' results, with their total cost and their comparison."""
     complete = not errors and all(result.status == "complete" for result in results)
     return Results(
@@ -89,4 +89,4 @@ def comparison_of(results: Sequence[Result]) -> list[Standings]:
     """Make a leaderboard for each test set among these runs."""
     if not results:
         return []
-    return [leaderboard.to_dict() for leaderboard in boards_of(open_runs(results, ""))]
+    return [leaderboard.to_dict() for leaderboard in leaderboards_of(open_runs(results, ""))]

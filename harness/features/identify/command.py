@@ -8,8 +8,8 @@ import harness
 
 from ...console import flags
 from ...console.asking import ProgressBar, confirm, print_estimate
-from ...console.results import say_spent
-from ...console.terminal import INCOMPLETE, complain, print_json, print_table, say
+from ...console.results import print_spending
+from ...console.terminal import INCOMPLETE, print_error, print_json, print_line, print_table
 from ...core import counted, user_path
 from ...settings import FOR_IDENTIFY
 
@@ -50,9 +50,9 @@ def threshold(run: str, as_json: bool, **given: Any) -> None:
         print_json({"runs": list(each.values())})
         return
     for name, found in each.items():
-        say(name, "bold")
+        print_line(name, "bold")
         _print_thresholds(found)
-        say()
+        print_line()
 
 
 @click.command(cls=flags.CommandWithSettings)
@@ -93,21 +93,23 @@ def identify(as_json: bool, dry_run: bool, **given: Any) -> None:
         _print_identification(result)
     if result.status == "incomplete":
         gap = f"{counted(result.counts['failed'], 'photo')} got no reply, and the sheet says so."
-        fix = "Mend or remove any that cannot be opened, and repeat the command to carry on."
-        complain(f"{result.stopped or ''} {gap} {fix}".strip())
+        fix = "Repair or remove any that cannot be opened, and repeat the command to carry on."
+        print_error(f"{result.stopped or ''} {gap} {fix}".strip())
         click.get_current_context().exit(INCOMPLETE)
 
 
 def _print_thresholds(found: "Thresholds") -> None:
     each = found["ranks"] | ({"empty frame": found["empty"]} if found["empty"] else {})
-    say(f"To be right {found['target'] * 100:g}% of the time:\n", "bold")
+    print_line(f"To be right {found['target'] * 100:g}% of the time:\n", "bold")
     print_table(["", "accept from", "precision", "coverage"], map(_row, each, each.values()))
-    say()
+    print_line()
     _print_sheet_thresholds(found["sheet"])
     for name, one in each.items():
         if one["reason"]:
-            say(f"{name}: {one['reason']}")
-    say("Coverage is the share of labelled photos that get such a name. [95% interval]", "dim")
+            print_line(f"{name}: {one['reason']}")
+    print_line(
+        "Coverage is the share of labelled photos that get such a name. [95% interval]", "dim"
+    )
 
 
 def _print_sheet_thresholds(sheet: "SheetThresholds") -> None:
@@ -117,11 +119,11 @@ def _print_sheet_thresholds(sheet: "SheetThresholds") -> None:
         if minimum is not None
     ]
     if not rules:
-        say("`harness identify` would accept no name.")
+        print_line("`harness identify` would accept no name.")
     elif len(sheet["thresholds"]) > 1:
-        say(f"`harness identify` accepts {', or else '.join(rules)}.")
+        print_line(f"`harness identify` accepts {', or else '.join(rules)}.")
         precision, coverage = _interval_text(sheet["precision"]), _interval_text(sheet["coverage"])
-        say(f"Together: precision {precision}, coverage {coverage}")
+        print_line(f"Together: precision {precision}, coverage {coverage}")
 
 
 def _interval_text(estimate: "Interval") -> str:
@@ -140,15 +142,17 @@ def _row(name: str, one: "Threshold") -> list[str]:
 
 
 def _print_identification(result: harness.Identification) -> None:
-    say(f"Wrote {result.out}, with {counted(result.rows, 'row')}.", "bold")
+    print_line(f"Wrote {result.out}, with {counted(result.rows, 'row')}.", "bold")
     if result.accepted and result.thresholds:
         ranks = ", ".join(f"{number:,} as {rank}" for rank, number in result.accepted.items())
-        say(f"Accepted, for a precision of {result.thresholds['target']:g}: {ranks}")
+        print_line(f"Accepted, for a precision of {result.thresholds['target']:g}: {ranks}")
     if result.verified:
-        say(f"Verified by a person: {result.verified:,}")
-    say(f"To review: {result.needs_review:,}")
+        print_line(f"Verified by a person: {result.verified:,}")
+    print_line(f"To review: {result.needs_review:,}")
     if not result.thresholds:
-        say("The model's names are unchecked. To get thresholds, pass a labelled run with --like.")
-    say(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
-    say_spent(result.cost_usd, result.possible_cost_usd)
-    say(f"Run: {result.run} ({result.status})")
+        print_line(
+            "The model's names are unchecked. To get thresholds, pass a labelled run with --like."
+        )
+    print_line(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
+    print_spending(result.cost_usd, result.possible_cost_usd)
+    print_line(f"Run: {result.run} ({result.status})")

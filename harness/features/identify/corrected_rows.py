@@ -6,12 +6,12 @@ from datetime import date
 from ...core import Sample
 from ...exports.corrections import Review
 from ...exports.export import Cells
+from ...exports.identification_sheet import NAME_COLUMNS, STATUS, VERIFIED
 from ...exports.reviews import is_machine
 from ...exports.roles import ROLES
-from ...exports.sheet import NAME_COLUMNS, STATUS, VERIFIED
 from ...files.tables import Row, as_boolean
 from ...suites.own_data.names import LabelReader
-from ...taxa.frames import means_empty
+from ...taxa.empty_photos import means_empty
 from ...taxa.known_lineages import KnownLineages
 from ...taxa.lineage import names_by_rank
 from ...taxa.ranks import ALL_RANKS

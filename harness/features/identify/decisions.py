@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from ...core import UNLISTED, Answer
 from ...scoring.marking import Mark, Marked
-from ...taxa.frames import means_empty
+from ...taxa.empty_photos import means_empty
 from ...taxa.known_lineages import KnownLineages
 from ...taxa.lineage import EMPTY, Named, names_in
 from ...taxa.ranks import ALL_RANKS, is_coarser
@@ -41,7 +41,7 @@ def is_one_name(answer: Answer, marked: Marked) -> bool:
     return not is_unlisted and all(len(mark.said) < 2 for mark in marked.marks)
 
 
-def holds_at(
+def is_right_at(
     field: str, marks: Mapping[str, Mark], labels: Mapping[str, Named], known: KnownLineages
 ) -> bool | None:
     """Whether a row that is accepted at this field would be right. None if no label can tell.

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core import InputError, Sample, some_of
-from ...datasets.dataset import CardFile
+from ...datasets.dataset import SheetFile
 from ...exports.corrections import Review, review_of
-from ...exports.export import Cells, respelt
-from ...exports.sheet import (
+from ...exports.export import Cells, with_usual_headings
+from ...exports.identification_sheet import (
     ANSWER_COLUMNS,
     HEADINGS,
     PHOTO_FOLDER,
@@ -27,7 +27,7 @@ from ...exports.sheet import (
 )
 from ...exports.stamps import PHOTO_HASH_LENGTH, names_of, stamp_of
 from ...files.folders import portable_name
-from ...files.resaving import is_resaved, values_of
+from ...files.resaving import is_resaved, possible_values
 from ...files.tables import MissingColumnError, Row, read_whole_table
 from ...taxa.ranks import ALL_RANKS
 from .corrected_rows import VerifiedRowWriter
@@ -80,7 +80,7 @@ class EarlierSheet:
     """The identification sheet that is already at --out. It has no rows if there is no file."""
 
     def __init__(
-        self, path: Path, root: Path, files: Sequence[CardFile], samples: Iterable[Sample]
+        self, path: Path, root: Path, files: Sequence[SheetFile], samples: Iterable[Sample]
     ) -> None:
         """Read the sheet, and match its rows to the `files` under `root` that the new one lists.
 
@@ -186,7 +186,9 @@ def _read(path: Path, known_headings: Iterable[str]) -> tuple[list[str], list[Ro
     if not (path.is_file() and path.stat().st_size):
         return [], []
     try:
-        headings, rows = respelt(*read_whole_table(path, "file", {"file": "file"}), known_headings)
+        headings, rows = with_usual_headings(
+            *read_whole_table(path, "file", {"file": "file"}), known_headings
+        )
     except MissingColumnError:
         return [], []
     if not is_sheet(headings):
@@ -243,6 +245,6 @@ def _kept_row(earlier: _EarlierRow, columns: SheetRow, writer: VerifiedRowWriter
 
 def _number_in(cell: str) -> float | None:
     try:
-        return float(values_of(cell)[0])
+        return float(possible_values(cell)[0])
     except ValueError:
         return None

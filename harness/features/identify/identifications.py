@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...core import clean_text
-from ...datasets.dataset import CardFile, Item
-from ...exports.roles import further_species
-from ...exports.sheet import (
+from ...datasets.dataset import Item, SheetFile
+from ...exports.identification_sheet import (
     ANSWER_COLUMNS,
     BETWEEN_NAMES,
     BETWEEN_RANKS,
@@ -24,9 +23,10 @@ from ...exports.sheet import (
     VERBATIM,
     WRITTEN_AS,
 )
+from ...exports.roles import further_species
 from ...exports.stamps import Stamp
 from ...files.tables import column_key
-from ...parsing.frames import speaks_of_empty
+from ...parsing.lineage_format import mentions_empty
 from ...parsing.verbatim import as_written, without_confidence
 from ...runs.run import Run
 from ...scoring.marking import OUTCOMES, Marked
@@ -41,7 +41,7 @@ _NAME_HEADING = re.compile("species|genus|family|order|name|label|taxon")
 
 def identifications(
     run: Run,
-    files: Sequence[CardFile],
+    files: Sequence[SheetFile],
     items: Sequence[Item],
     thresholds: Thresholds | None,
     root: Path,
@@ -72,7 +72,7 @@ def identifications(
     return rows
 
 
-def own_headings(files: Iterable[CardFile]) -> dict[str, str]:
+def own_headings(files: Iterable[SheetFile]) -> dict[str, str]:
     """The heading that each column of the user's table gets in the identification sheet.
 
     A heading gets the prefix own_ if it could be mistaken for one of the sheet's own columns, or
@@ -121,7 +121,7 @@ def _thresholds_by_name(found: Thresholds | None) -> dict[str, float]:
     return {name: threshold for name, threshold in thresholds.items() if threshold is not None}
 
 
-def _cells_for_unsent(file: CardFile) -> SheetRow:
+def _cells_for_unsent(file: SheetFile) -> SheetRow:
     if file.is_held_back:
         status, why = HELD_BACK, "It is marked as not to be sent."
     else:
@@ -146,7 +146,7 @@ def _cells_for_answer(
     marker, reply = run.task.marker, record["reply"] or ""
     answer = stored_answer(record, marker.fields)
     decision = decide(answer, marked, marker.fields, thresholds)
-    if not decision.is_empty and speaks_of_empty(reply):
+    if not decision.is_empty and mentions_empty(reply):
         # If the prompt does not offer Empty, the model may call a photo empty and still give a
         # name. No threshold is applied to such a reply.
         decision = decide(answer, marked, marker.fields, {})

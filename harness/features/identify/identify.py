@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from ...core import InputError, Notes, counted, some_of, user_path
-from ...exports.sheet import STATUS, VERIFIED
+from ...exports.identification_sheet import STATUS, VERIFIED
 from ...files.table_formats import output_format
 from ...files.workbook import table_bytes
 from ...files.writing import save_output
@@ -27,11 +27,11 @@ from ...runs.shared_resolver import look_up_names
 from ...settings import FOR_IDENTIFY, Settings, takes_settings
 from ...storage.folder import RunFolder
 from ...storage.names import RunRef
-from ...taxa.frames import means_empty
+from ...taxa.empty_photos import means_empty
 from .earlier_sheet import EarlierSheet
 from .identifications import identifications
 from .like import experiment_like, load_like
-from .thresholds import Thresholds, has_confidence, target_for, thresholds_of
+from .thresholds import Thresholds, has_confidence, target_precision, thresholds_of
 from .unlabelled import USUAL_TASK, NewPhotos, load_unlabelled
 
 _SUBFOLDER = "identified"
@@ -119,7 +119,7 @@ def identify(
     stored = open_run(like, chosen["results"]) if like else None
     chosen["results"] = user_path(chosen["results"]) / _SUBFOLDER
     photos, thresholds = _load(stored, backend, task, precision, chosen, sheet, dry_run)
-    if sheet.resolve() == photos.listing.account.source:
+    if sheet.resolve() == photos.listing.report.source:
         raise InputError(f"--out {sheet} is the table of these photos. Choose another name.")
     _read_earlier_sheet(sheet, photos)  # Refuse an unusable sheet before anything is paid.
     if dry_run:
@@ -165,7 +165,7 @@ def _load(
         return load_unlabelled(experiment_for(backend, task or USUAL_TASK, settings), sheet), None
     if task:
         raise InputError("--like asks exactly as that run did. Leave out --task.")
-    target = target_for(like, precision)
+    target = target_precision(like, precision)
     photos = load_like(like, experiment_like(like, backend, settings), sheet)
     warn = photos.job.warnings.warn
     if not _offers_empty(like):
@@ -197,11 +197,11 @@ def _offers_empty(run: Run) -> bool:
 
 
 def _root_of(photos: NewPhotos) -> Path:
-    return photos.listing.account.root or Path(photos.job.spec.data.source)
+    return photos.listing.report.root or Path(photos.job.spec.data.source)
 
 
 def _read_earlier_sheet(sheet: Path, photos: NewPhotos) -> EarlierSheet:
-    files, samples = photos.listing.account.files, photos.job.dataset.samples
+    files, samples = photos.listing.report.files, photos.job.dataset.samples
     earlier = EarlierSheet(sheet, _root_of(photos), files, samples)
     earlier.require_kind(by_class=photos.job.task.marker.by_class)
     return earlier
@@ -215,7 +215,7 @@ def _write_sheet(
     sheet: Path,
 ) -> Identification:
     """Write the identification sheet, keeping people's edits to an earlier one."""
-    notes, files = Notes(result.warnings), photos.listing.account.files
+    notes, files = Notes(result.warnings), photos.listing.report.files
     measured = like.scores.served_models if like and thresholds else {}
     if measured and (others := result.served_models.keys() - measured.keys()):
         thresholds = None

@@ -55,7 +55,7 @@ def experiment_like(like: Run, model: Model | None, settings: Settings) -> Exper
         raise InputError(
             f"--like: {like.shown_name} asked {endpoint}. Pass its address as --base-url."
         )
-    built_in = [name for name in (ZOOM.name, checklist.NAME) if name in like.task.aids.tools]
+    built_in = [name for name in (ZOOM.name, checklist.NAME) if name in like.task.extras.tools]
     taxonomy = settings["taxonomy"] or remembered_checklist(like.folder)
     if not taxonomy and has_taxonomy_none(like.folder):
         taxonomy = NONE
@@ -93,7 +93,9 @@ def load_like(like: Run, experiment: Experiment, sheet: Path) -> NewPhotos:
             f"{like.shown_name} was scored against {like.checklist.source}, which cannot be "
             "found, so only the names that it met are resolved. Pass the file as --taxonomy."
         )
-    job = dataclasses.replace(job, higher_cap=like.info.higher_cap, resolves_names_like=like.folder)
+    job = dataclasses.replace(
+        job, second_try_max_tokens=like.info.second_try_max_tokens, resolves_names_like=like.folder
+    )
     return NewPhotos(job, listed.listing)
 
 
@@ -113,7 +115,7 @@ def _same_backend(like: Run, experiment: Experiment, warn: Warn) -> Backend:
 
 
 def _require_same_extras(like: Run, extras: LoadedExtras, experiment: Experiment) -> None:
-    ours, theirs = extras.as_stored(), like.task.aids
+    ours, theirs = extras.as_stored(), like.task.extras
     for extra, flag in _FLAG_OF_EXTRA.items():
         if getattr(ours, extra) != getattr(theirs, extra):
             raise _unlike(like, f"Pass the {flag} that it had, with their code unchanged.")
@@ -127,7 +129,7 @@ def _require_same_extras(like: Run, extras: LoadedExtras, experiment: Experiment
 def _with_labelled_parts(like: Run, task: Task, dataset: Dataset) -> Dataset:
     """Add what the stored run took from its labels: examples, candidates and training samples."""
     theirs = next(sample for sample in like.samples if sample.is_tested).inputs
-    examples = () if task.aids.examples else theirs.examples
+    examples = () if task.extras.examples else theirs.examples
     listed = {key: names for key, names in theirs.fields.items() if key == "candidate_species"}
     samples = [
         replace(s, inputs=replace(s.inputs, fields=s.inputs.fields | listed, examples=examples))

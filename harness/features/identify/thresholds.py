@@ -21,13 +21,13 @@ from ...scoring.marking import Marked
 from ...stats.intervals import Estimate, Interval
 from ...stats.statistics import codes
 from ...stats.thresholds import (
-    Calls,
+    RatedAnswers,
     choose_threshold,
+    effective_size,
     fewest_needed,
-    independent_size,
     precision_of,
-    weighted,
-    with_fallback,
+    reweighted,
+    thresholds_with_fallback,
 )
 from ...storage.info import ChosenPrecision
 from ...storage.names import RunRef
@@ -35,7 +35,7 @@ from ...storage.tables import stored_answer
 from ...taxa.known_lineages import KnownLineages
 from ...taxa.lineage import Named, read_labels
 from ...taxa.ranks import ALL_RANKS
-from .decisions import fallback_order, holds_at, is_one_name, says_empty
+from .decisions import fallback_order, is_one_name, is_right_at, says_empty
 
 _DEFAULT_PRECISION = 0.95
 _FILE = "threshold.json"
@@ -92,8 +92,8 @@ def threshold(
     `identify` and for later calls; until it is first given, it is 0.95. No model is called.
     """
     stored = open_run(run, results)
-    target = target_for(stored, precision)
-    if not gives_one_name(stored.task):
+    target = target_precision(stored, precision)
+    if not asks_for_one_name(stored.task):
         raise InputError(f"{stored.task.name} asks for no lineage or class. Give another run.")
     if not has_confidence(stored):
         raise InputError(
@@ -111,7 +111,7 @@ def threshold(
     return found
 
 
-def gives_one_name(task: Task) -> bool:
+def asks_for_one_name(task: Task) -> bool:
     """Whether the task asks what a photo shows, as a lineage or as one class."""
     return task.answer.holds_lineage or (task.marker.by_class and task.shape.kind == ONE_CLASS)
 
@@ -121,10 +121,10 @@ def has_confidence(run: Run) -> bool:
     return any(record[column] is not None for record in run.records for column in columns)
 
 
-def target_for(run: Run, given: float | None) -> float:
+def target_precision(run: Run, given: float | None) -> float:
     """The precision that was given, or else the one last given for this run, or else 0.95."""
     if given is None:
-        remembered = run.folder.read_extra(_FILE, ChosenPrecision)
+        remembered = run.folder.read_json_file(_FILE, ChosenPrecision)
         return remembered.precision if remembered else _DEFAULT_PRECISION
     if not 0 < given < 1:
         raise InputError(f"--precision {given}: give a share between 0 and 1, such as 0.95.")
@@ -133,7 +133,7 @@ def target_for(run: Run, given: float | None) -> float:
 
 def _remember_target(run: Run, target: float) -> None:
     with suppress(OSError):  # A run may be read-only.
-        run.folder.write_extra(_FILE, ChosenPrecision(target))
+        run.folder.write_json_file(_FILE, ChosenPrecision(target))
 
 
 def thresholds_of(run: Run, target: float) -> Thresholds:
@@ -147,7 +147,7 @@ def thresholds_of(run: Run, target: float) -> Thresholds:
     calls = {field: answers.of_names(field) for field in fields}
     ranks = {field: _threshold(calls[field], target) for field in fields}
     order, empties = fallback_order(fields), answers.of_empty()
-    cutoffs, accepted = with_fallback([calls[field] for field in order], target)
+    cutoffs, accepted = thresholds_with_fallback([calls[field] for field in order], target)
     is_covered = np.zeros(len(empties.right), bool)
     for field, cutoff in zip(order, cutoffs, strict=True):
         if cutoff is not None:
@@ -190,7 +190,7 @@ class _LabelledAnswers:
         self._clusters = codes(sample.cluster for sample in samples)
         self.says_empty = [says_empty(marked) for _, marked in self._rows]
 
-    def of_names(self, field: str) -> Calls:
+    def of_names(self, field: str) -> RatedAnswers:
         """For each photo, the confidence in the name at this field, and whether it is right."""
         confidences, right = [], []
         each = zip(self._rows, self.says_empty, self._labels, strict=True)
@@ -198,10 +198,10 @@ class _LabelledAnswers:
             is_acceptable = is_one_name(answer, marked) and not is_empty
             confidences.append(answer.fields[field].confidence if is_acceptable else None)
             marks = dict(zip(self._fields, marked.marks, strict=True))
-            right.append(holds_at(field, marks, labels, self._known))
+            right.append(is_right_at(field, marks, labels, self._known))
         return self._calls(confidences, right)
 
-    def of_empty(self) -> Calls:
+    def of_empty(self) -> RatedAnswers:
         """For each photo, the confidence that it is empty, and whether the answer is right."""
         confidences = (
             answer.fields[self._fields[-1]].confidence if is_empty else None
@@ -209,9 +209,13 @@ class _LabelledAnswers:
         )
         return self._calls(confidences, (marked.outcome == "right" for _, marked in self._rows))
 
-    def _calls(self, confidences: Iterable[float | None], right: Iterable[bool | None]) -> Calls:
+    def _calls(
+        self, confidences: Iterable[float | None], right: Iterable[bool | None]
+    ) -> RatedAnswers:
         confidence = np.nan_to_num(np.array(list(confidences), float), nan=-1)
-        return Calls(confidence, np.array(list(right), float), self._sampling_units, self._clusters)
+        return RatedAnswers(
+            confidence, np.array(list(right), float), self._sampling_units, self._clusters
+        )
 
 
 def _labels(sample: Sample) -> dict[str, Named]:
@@ -243,8 +247,8 @@ def _warnings(run: Run) -> list[str]:
     return warnings
 
 
-def _threshold(photos: Calls, target: float) -> Threshold:
-    labelled, calls = photos.accepted_at(-1), weighted(photos)
+def _threshold(photos: RatedAnswers, target: float) -> Threshold:
+    labelled, calls = photos.accepted_at(-1), reweighted(photos)
     if (threshold := choose_threshold(calls, target)) is None:
         reason = _reason_for_no_threshold(labelled.accepted_at(0), target)
         return Threshold(
@@ -259,8 +263,8 @@ def _threshold(photos: Calls, target: float) -> Threshold:
     )
 
 
-def _reason_for_no_threshold(calls: Calls, target: float) -> str:
-    size, needed = independent_size(calls.occasions), fewest_needed(target)
+def _reason_for_no_threshold(calls: RatedAnswers, target: float) -> str:
+    size, needed = effective_size(calls.occasions), fewest_needed(target)
     if size < needed:
         return (
             f"The data are too few: {counted(len(calls.right), 'checked answer')} with a "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...catalog.choosing import with_levels
+from ...catalog.loading import with_levels
 from ...catalog.task import Task
 from ...core import InputError, Notes
 from ...datasets.dataset import Listing
@@ -21,7 +21,7 @@ from ...pipeline.params import choose_params
 from ...pipeline.task import choose_task, fit_to_backend
 from ...scoring.named import NAMED_METRIC
 from ...suites.own_data.unlabelled import UNLABELLED
-from .thresholds import gives_one_name
+from .thresholds import asks_for_one_name
 
 USUAL_TASK = "own-taxa"
 
@@ -75,7 +75,7 @@ def _for_any_photo(task: Task, experiment: Experiment) -> Task:
 
 def for_unlabelled(task: Task) -> Task:
     """Keep the task's question, and take away its labels and its scores."""
-    if not gives_one_name(task) or task.strategy.retrieves:
+    if not asks_for_one_name(task) or task.strategy.retrieves:
         raise InputError(f"{task.name} asks for no lineage or class, so it cannot name photos.")
     if task.strategy.offers_options:
         raise InputError(
@@ -90,7 +90,7 @@ def for_unlabelled(task: Task) -> Task:
         submission=None,
         notice=None,
     )
-    return dataclasses.replace(task, manifest=manifest, added={})
+    return dataclasses.replace(task, manifest=manifest, added_metrics={})
 
 
 def _why_labels_are_needed(task: Task) -> str | None:
@@ -101,6 +101,6 @@ def _why_labels_are_needed(task: Task) -> str | None:
         return "A probe learns from labels"
     if (task.purpose == "compare" or switches.lists_candidates) and not task.candidates:
         return "Without --candidates, the candidates come from the labels"
-    if switches.examples and not task.aids.examples:
+    if switches.examples and not task.extras.examples:
         return "Without --examples-from, the examples come from the labels"
     return None

@@ -9,8 +9,8 @@ import harness
 
 from ...console import flags
 from ...console.asking import ask_and_report, print_estimate
-from ...console.results import conclude
-from ...console.terminal import print_either, print_json
+from ...console.results import report_result
+from ...console.terminal import print_json, print_json_or_text
 from .judge import FOR_JUDGES
 
 
@@ -73,9 +73,9 @@ def validate(
     """Export a blind grading form from JUDGE_RUNS, or import filled forms into one of them."""
     if out and not forms:
         rows = harness.export_sheet(judge_runs, out, **settings)
-        print_either(as_json, {"sheet": out, "rows": rows}, f"Wrote {rows:,} rows to {out}")
+        print_json_or_text(as_json, {"sheet": out, "rows": rows}, f"Wrote {rows:,} rows to {out}")
     elif forms and not out and len(judge_runs) == 1:
-        conclude(
+        report_result(
             harness.validate_judge(judge_runs[0], forms, results=settings["results"]),
             as_json,
             all_metrics=True,

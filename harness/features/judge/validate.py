@@ -64,7 +64,7 @@ def validate_judge(
     files = [user_path(sheet) for sheet in listed]
     people = [_read_grading_form(file, samples, run.task.answer.fields) for file in files]
     try:
-        run.folder.write_extra("validation.json", Validation(people))
+        run.folder.write_json_file("validation.json", Validation(people))
     except OSError as error:
         raise cannot_write(run.folder.path, error) from None
     return score(run.folder.path)

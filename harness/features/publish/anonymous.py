@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ...core import UNASKED, Failure, Outcome, Reply, Request, Sample, request_keys
 from ...runs.run import Run
-from ...stats.dealing import stand_ins
+from ...stats.shuffling import anonymous_names
 from ...storage.folder import SHAREABLE_FILES, RunFolder
 from ...storage.info import RunInfo, RunSpec
 from ...storage.journal import Journal
@@ -39,9 +39,9 @@ def write_anonymous(run: Run, into: RunFolder) -> None:
         _copy_replies(run, samples, journal, info.spec)
     served = {redact(model): n for model, n in run.scores.served_models.items()}
     scores = replace(run.scores, journal_bytes=journal.size, journal_replies=journal.reply_count)
-    into.write_extra("metrics.json", replace(scores, warnings=[], served_models=served))
+    into.write_json_file("metrics.json", replace(scores, warnings=[], served_models=served))
     for name in SHAREABLE_FILES:
-        into.write_extra(name, run.folder.read_extra(name, dict))
+        into.write_json_file(name, run.folder.read_json_file(name, dict))
 
 
 def anonymous_ablation(ablation: StoredAblation) -> StoredAblation:
@@ -108,7 +108,7 @@ def _anonymous_info(run: Run) -> RunInfo:
         params=replace(spec.params, extra_body=redact(spec.params.extra_body)),
         prompt=replace(spec.prompt, name=redact(spec.prompt.name)),
         data=replace(data, source=source),
-        aids=spec.aids and replace(spec.aids, examples=redact(spec.aids.examples)),
+        extras=spec.extras and replace(spec.extras, examples=redact(spec.extras.examples)),
     )
     return replace(run.info, spec=spec, warnings=[], stopped=run.info.stopped and HIDDEN)
 
@@ -116,8 +116,10 @@ def _anonymous_info(run: Run) -> RunInfo:
 def _anonymous_samples(run: Run) -> Iterator[Sample]:
     """Copy the samples, with placeholders for their places, clusters and specimens."""
     seed = run.spec.data.seed
-    clusters = stand_ins((sample.cluster for sample in run.labelled), seed)
-    specimens = stand_ins((s.tags["specimen"] for s in run.samples if "specimen" in s.tags), seed)
+    clusters = anonymous_names((sample.cluster for sample in run.labelled), seed)
+    specimens = anonymous_names(
+        (s.tags["specimen"] for s in run.samples if "specimen" in s.tags), seed
+    )
     places: dict[str, str] = {}
     for sample, labelled in zip(run.samples, run.labelled, strict=True):
         tags = dict(sample.tags)
@@ -168,7 +170,7 @@ def _copy_replies(run: Run, samples: Sequence[Sample], into: Journal, hidden: Ru
                 into.add_failure(new, Failure(outcome.kind, HIDDEN))
         elif new not in into:
             copied = replace(outcome, model=redact(outcome.model))
-            if request.to and run.task.aids.tools:
+            if request.to and run.task.extras.tools:
                 tool_results.add(outcome.text)
                 copied = replace(copied, text=HIDDEN)
             into.add_reply(new, copied, shown)
@@ -183,5 +185,13 @@ def _copy_replies(run: Run, samples: Sequence[Sample], into: Journal, hidden: Ru
     texts, info = run.task.texts_to_embed, run.info
     for original, sample in zip((*texts, *run.samples), (*texts, *samples), strict=True):
         for dialogue in dialogues:
-            replay(dialogue, original, recall_original, info.higher_cap, is_over=info.is_over)
-            replay(dialogue, sample, recall_anonymous, info.higher_cap, is_over=info.is_over)
+            replay(
+                dialogue,
+                original,
+                recall_original,
+                info.second_try_max_tokens,
+                is_over=info.is_over,
+            )
+            replay(
+                dialogue, sample, recall_anonymous, info.second_try_max_tokens, is_over=info.is_over
+            )

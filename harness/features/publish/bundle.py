@@ -10,16 +10,16 @@ import msgspec
 from msgspec.structs import replace
 
 from ... import __version__
-from ...catalog.choosing import stored_task
+from ...catalog.loading import stored_task
 from ...core import InputError, Notes, log, some_of, user_path
 from ...files.table_formats import output_format
 from ...files.writing import write_json
-from ...runs.finding import listed, open_runs
+from ...runs.finding import flatten_runs, open_runs
 from ...runs.resolver_choice import NONE, has_taxonomy_none, remember_choice
 from ...runs.run import Run
 from ...scoring.metric import SCORER_VERSION
 from ...stats.intervals import is_same_number
-from ...storage.bundles import BUNDLE_FORMAT, Index, pack, unpack
+from ...storage.bundles import BUNDLE_FORMAT, BundleIndex, pack, unpack
 from ...storage.folder import RunFolder, run_folders
 from ...storage.names import RunRef
 from ...storage.scores import Scores
@@ -78,7 +78,7 @@ def bundle(
     An ablation is included if all its runs are. Paths, addresses, places, warnings, errors and
     your table's other columns are left out, unless `anonymous` is false.
     """
-    if not (named := listed(runs)):
+    if not (named := flatten_runs(runs)):
         raise InputError("Give at least one run. `harness runs` lists them.")
     output_format(path := user_path(out), [".zip"])
     opened = open_runs(named, results)
@@ -92,7 +92,7 @@ def bundle(
         files = [f"ablations/{number}.json" for number in range(1, len(ablations) + 1)]
         for file, one in zip(files, ablations, strict=True):
             write_json(Path(scratch, file), anonymous_ablation(one) if anonymous else one)
-        pack(path, Index(BUNDLE_FORMAT, __version__, anonymous, names, files), Path(scratch))
+        pack(path, BundleIndex(BUNDLE_FORMAT, __version__, anonymous, names, files), Path(scratch))
     if differences := verify(path)["differences"]:
         first = "{number} of {run}".format(**differences[0])
         log.warning(f"This bundle does not verify, at {first}. See `harness verify {path}`.")
@@ -100,16 +100,16 @@ def bundle(
 
 
 def _copy(run: Run, into: RunFolder, anonymous: bool) -> None:
-    if damage := run.folder.damage(run.folder.read_journal()):
+    if damage := run.folder.journal_problem(run.folder.read_journal()):
         raise InputError(damage)
     scores = run.scores
     into.path.mkdir()
     if anonymous:
         write_anonymous(run, into)
     else:
-        for file in run.folder.sources():
+        for file in run.folder.source_files():
             shutil.copyfile(file, into.path / file.name)
-        into.write_extra("metrics.json", scores)
+        into.write_json_file("metrics.json", scores)
     if has_taxonomy_none(run.folder):
         remember_choice(into, NONE)
     if run.folder.journal_bytes != scores.journal_bytes:
@@ -158,7 +158,7 @@ def _rescore_run(folder: RunFolder, notes: Notes) -> _Rescored:
     if stored.scorer != SCORER_VERSION:
         notes.warn(f"{name} was scored by another version, whose rules may differ. Install that.")
     task = stored_task(folder, info.spec)
-    usable = task.at_hand.manifest.metrics
+    usable = task.with_usable_metrics.manifest.metrics
     if usable and (absent := [one for one in task.manifest.metrics if one not in usable]):
         notes.warn(
             f"{name}: {some_of(absent)} is its author's own code, and cannot be checked here."

@@ -9,10 +9,10 @@ from ...files.table_formats import table_text
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run
 from ...scoring.comparison import SIGNIFICANCE
-from ...scoring.metric import Published, Spotlight
+from ...scoring.metric import Published, ScoreChart
 from ...scoring.ranks import SPLITS
+from ...stats.formatting import range_text
 from ...stats.intervals import Interval
-from ...stats.wording import range_text
 from ...taxa.ranks import RANKS
 from ..ablate.effects import Ablation, effects_on_primary, primary_sample_size
 from ..compare.leaderboards import Leaderboard, sizes_text
@@ -86,7 +86,7 @@ class LeaderboardCharts:
             *(self._by_papers_rules(split, paper) for split in SPLITS if paper),
             self._risk(),
             self._reliability(),
-            *(self._spotlight(m.spotlight) for m in self._leaderboard.task.metrics if m.spotlight),
+            *(self._spotlight(m.chart) for m in self._leaderboard.task.metrics if m.chart),
             self._perturbations(),
             self._cost(),
         ]
@@ -176,7 +176,7 @@ class LeaderboardCharts:
         ]
         return self._chart(title, caption, points, x, y)._replace(joined=True)
 
-    def _spotlight(self, chosen: Spotlight) -> Chart:
+    def _spotlight(self, chosen: ScoreChart) -> Chart:
         names = (
             name for name in self._leaderboard.defined_metrics if name.startswith(chosen.prefixes)
         )

@@ -8,7 +8,7 @@ import harness
 
 from ...catalog.registry import parts
 from ...console import flags
-from ...console.terminal import INCOMPLETE, print_either, print_json, print_table, say
+from ...console.terminal import INCOMPLETE, print_json, print_json_or_text, print_line, print_table
 from ...core import counted
 from ...scoring.metric import Preset
 from .bundle import Verification
@@ -40,7 +40,7 @@ def report(runs: tuple[str, ...], no_thumbnails: bool, as_json: bool, **given: A
     written = {"report": str(path)} if given["out"] else {}
     if given["figures"]:
         written["figures"] = given["figures"]
-    print_either(as_json, written, f"Wrote {' and '.join(written.values())}")
+    print_json_or_text(as_json, written, f"Wrote {' and '.join(written.values())}")
 
 
 @click.command()
@@ -58,7 +58,7 @@ def report(runs: tuple[str, ...], no_thumbnails: bool, as_json: bool, **given: A
 def table(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Write RUNS, or all stored runs, as a table for a paper. Its caption states the method."""
     path = harness.write_table(runs=runs, **given)
-    print_either(as_json, {"table": str(path)}, f"Wrote {path}")
+    print_json_or_text(as_json, {"table": str(path)}, f"Wrote {path}")
 
 
 _MOST_SHOWN = 20
@@ -77,7 +77,7 @@ _MOST_SHOWN = 20
 def bundle(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Pack RUNS into one file that a reviewer can verify. It holds no photo or API key."""
     path = harness.bundle(*runs, **given)
-    print_either(as_json, {"bundle": str(path)}, f"Wrote {path}")
+    print_json_or_text(as_json, {"bundle": str(path)}, f"Wrote {path}")
 
 
 @click.command()
@@ -102,22 +102,22 @@ def _print_verification(found: Verification) -> None:
     if found["ablations"]:
         scope += f" and {counted(found['ablations'], 'ablation')}"
     if not differences:
-        say(f"Every number is reproduced: {found['numbers']:,} in {scope}.", "bold")
+        print_line(f"Every number is reproduced: {found['numbers']:,} in {scope}.", "bold")
         return
-    say(
+    print_line(
         f"NOT REPRODUCED: {len(differences):,} of {found['numbers']:,} numbers in {scope}.",
         "bold red",
     )
     values = [one for one in differences if one["number"].endswith(" value")]
     shown = (values or differences)[:_MOST_SHOWN]
     for run in dict.fromkeys(one["run"] for one in shown):
-        say(f"\n{run}")
+        print_line(f"\n{run}")
         rows = (
             [o["number"], _figure(o["stored"]), _figure(o["now"])] for o in shown if o["run"] == run
         )
         print_table(["", "stored", "now"], rows)
     if len(shown) < len(differences):
-        say("\n--json lists them all.", "dim")
+        print_line("\n--json lists them all.", "dim")
 
 
 def _figure(value: object) -> str:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from ...runs.run import Run
 from ...scoring.terms import Term
-from ..ablate.effects import Ablation, ablation_verdict
+from ..ablate.effects import Ablation, ablation_conclusion
 from ..compare.labels import labels
-from ..compare.leaderboards import Leaderboard, boards_of
+from ..compare.leaderboards import Leaderboard, leaderboards_of
 from ..compare.rank import Ranking
 from ..study.series import drift_between, drift_conclusion, series_of
 from .charts import Chart, LeaderboardCharts, ablation_chart, period_chart, ranking_charts
@@ -50,7 +50,7 @@ class Contents:
             for one in self.leaderboards
         ]
         if selection:
-            for cells in boards_of(selection.ablation_cells):
+            for cells in leaderboards_of(selection.ablation_cells):
                 runs = dict(zip(labels(cells.runs), cells.runs, strict=True))
                 self.albums.append(Album(f"Ablation cells: {cells.title}", runs))
 
@@ -83,7 +83,7 @@ class Contents:
 def _ablations(selection: Selection) -> Iterator[AblationSection]:
     for ablation in selection.ablations:
         term = selection.a_cell_of(ablation).task.explain(ablation["metric"])
-        conclusion = ablation_verdict(ablation, term.title)
+        conclusion = ablation_conclusion(ablation, term.title)
         yield AblationSection(ablation, term, conclusion, ablation_chart(ablation, term.title))
 
 

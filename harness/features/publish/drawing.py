@@ -11,7 +11,7 @@ import altair as alt
 import vl_convert
 
 from ...files.writing import save_output
-from ...stats.wording import range_text
+from ...stats.formatting import range_text
 from .charts import Axis, Chart, Point
 
 # Mostly Paul Tol's colours, which are safe for colour blindness. All show on white and on black.

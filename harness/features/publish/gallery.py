@@ -68,7 +68,7 @@ def _crops_of(pictured: set[PhotoRef], albums: Sequence[Album]) -> list[PhotoRef
     crops = (
         crop
         for run in runs
-        if pictured and (run.task.aids.tools or run.task.aids.strategy)
+        if pictured and (run.task.extras.tools or run.task.extras.strategy)
         for sample, turns in zip(run.samples, exchanges(run), strict=True)
         if not pictured.isdisjoint(sample.inputs.images)
         for turn in turns

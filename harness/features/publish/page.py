@@ -13,8 +13,8 @@ from ...core import PhotoRef, dollars
 from ...runs.run import Run
 from ...scoring.marking import OUTCOMES
 from ...scoring.terms import glossary
+from ...stats.formatting import change_text, interval_text, p_text, score_text
 from ...stats.intervals import FEWEST_CLUSTERS
-from ...stats.wording import change_text, interval_text, p_text, score_text
 from ..ablate.effects import effects_on_primary
 from ..compare.leaderboards import STANDINGS, sizes_text
 from ..compare.mistakes import confusions, taxon_scores

@@ -9,7 +9,7 @@ from ...files.table_formats import TABLE_FORMATS, output_format
 from ...files.writing import save_output
 from ...storage.names import RunRef
 from ..compare.labels import metric_named
-from ..compare.leaderboards import boards_of
+from ..compare.leaderboards import leaderboards_of
 from ..compare.rank import Ranking, ranking_of
 from .contents import Contents
 from .gallery import pack_gallery, thumbnails
@@ -51,7 +51,9 @@ def write_report(
         if not ranking and len({run.spec.task for run in selection.leaderboard_runs}) > 1:
             ranking = ranking_of(selection.leaderboard_runs)
     if selection and suffix in TABLE_FORMATS:
-        leaderboards = selection.leaderboards(metric) or boards_of(selection.ablation_cells, metric)
+        leaderboards = selection.leaderboards(metric) or leaderboards_of(
+            selection.ablation_cells, metric
+        )
         text = tables_text(plain_leaderboards(leaderboards), suffix)
         save_output(user_path(written), text.encode())
     if figures or suffix == ".html":

@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...core import InputError
-from ...runs.finding import listed, open_runs
+from ...runs.finding import flatten_runs, open_runs
 from ...runs.run import Run
-from ...runs.shared_resolver import usual_service
+from ...runs.shared_resolver import default_name_service
 from ...storage.folder import run_folders
 from ...storage.names import RunRef
 from ..ablate.effects import StoredAblation, ablations_of, cell_names, is_only_a_cell
-from ..compare.leaderboards import Leaderboard, boards_of
+from ..compare.leaderboards import Leaderboard, leaderboards_of
 
 
 class Selection:
@@ -21,12 +21,12 @@ class Selection:
     """
 
     def __init__(self, runs: Iterable[RunRef] | RunRef | None, results: str | Path) -> None:
-        named = listed(runs)
+        named = flatten_runs(runs)
         self._opened = open_runs(named, results, read=_read_all)
         self.runs = [run for run in self._opened if not run.judged]
         if not self.runs:
             raise InputError("These are all judges' runs. Name the runs that they graded too.")
-        self._service = usual_service()
+        self._service = default_name_service()
         for run in self.runs:
             run.look_up_names(self._service)
         self.ablations = ablations_of(self.runs)
@@ -41,7 +41,7 @@ class Selection:
         self.leaderboard_runs = [run for run in self.runs if run not in self.ablation_cells]
 
     def leaderboards(self, metric: str | None = None) -> list[Leaderboard]:
-        return boards_of(self.leaderboard_runs, metric, self._service)
+        return leaderboards_of(self.leaderboard_runs, metric, self._service)
 
     def a_cell_of(self, ablation: StoredAblation) -> Run:
         return next(run for run in self.runs if run.name in cell_names(ablation))

@@ -10,15 +10,8 @@ from ...runs.run import Run
 from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.metric import Preset
 from ...scoring.terms import glossary
+from ...stats.formatting import NOTHING, change_text, interval_text, p_text, range_text, score_text
 from ...stats.intervals import FEWEST_CLUSTERS
-from ...stats.wording import (
-    NOTHING,
-    change_text,
-    interval_text,
-    p_text,
-    range_text,
-    score_text,
-)
 from ..ablate.effects import Ablation, primary_sample_size
 from ..compare.labels import RunDescription, describe_runs
 from ..compare.leaderboards import (
@@ -226,7 +219,7 @@ def _best_values(leaderboard: Leaderboard, metrics: Sequence[str]) -> dict[str, 
         if values := [
             v for entry in leaderboard.ranked if (v := entry.run.value(name)) is not None
         ]:
-            best[name] = max(values, key=lambda value: leaderboard.task.merit(name, value))
+            best[name] = max(values, key=lambda value: leaderboard.task.oriented_score(name, value))
     return best
 
 

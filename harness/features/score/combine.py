@@ -29,15 +29,15 @@ from ...core import (
 from ...datasets.hints import FROM_LABELS
 from ...dispatch.spending import total
 from ...readouts.readout import AS_GIVEN
-from ...runs.finding import listed, open_runs
+from ...runs.finding import flatten_runs, open_runs
 from ...runs.resolver_choice import AnyResolver
 from ...runs.result import Result, result_of
 from ...runs.run import Run
 from ...runs.scoring import replay_records
-from ...runs.shared_resolver import usual_service
-from ...scoring.comparison import photos_of
+from ...runs.shared_resolver import default_name_service
+from ...scoring.comparison import photo_key
 from ...storage.folder import RunFolder
-from ...storage.info import IMPORTED, Aids, RunSpec, new_run
+from ...storage.info import IMPORTED, Extras, RunSpec, new_run
 from ...storage.names import RunRef, checked_name, give_name
 from ...strategies.decided import COMBINED
 from ...strategies.voting import vote as majority
@@ -74,14 +74,14 @@ def combine(
     if min_confidence is not None and not (cascade and 0 <= min_confidence <= 1):
         raise InputError("--min-confidence is for --cascade, and runs from 0 to 1.")
     name, notes = name and checked_name(name), Notes()
-    opened = open_runs(named, results) if (named := listed(runs)) else []
+    opened = open_runs(named, results) if (named := flatten_runs(runs)) else []
     _check_combinable(opened, vote, min_confidence, notes)
     samples = _shared_samples(opened, notes)
     replies = _combined_replies(opened, samples, vote, min_confidence)
     _warn_of_biases(opened, notes)
     spec = _spec(opened, "vote" if vote else "cascade", samples, replies)
     folder = RunFolder(user_path(results) / spec.name)
-    with folder.claimed():
+    with folder.locked():
         first, journal = opened[0].folder, folder.read_journal()
         photos, columns = first.read_photo_files(), first.read_own_columns()
         units = first.read_sampling_units()
@@ -107,7 +107,7 @@ def _check_combinable(
 ) -> None:
     if len(runs) < 2:
         raise InputError("There is nothing to combine. Give at least two different runs.")
-    prepare_comparison(runs, notes, usual_service())
+    prepare_comparison(runs, notes, default_name_service())
     task = runs[0].task
     if task.strategy.retrieves or runs[0].judged or (vote and not task.answer.voting):
         raise InputError(f"The answers of {task.name} cannot be combined in this way.")
@@ -131,13 +131,13 @@ def _warn_of_biases(runs: Sequence[Run], notes: Notes) -> None:
 
 def _shared_samples(runs: Sequence[Run], notes: Notes) -> list[Sample]:
     """The first run's samples that every run has, with the same id and the same photos."""
-    keys = [{(s.id, photos_of(s)) for s in run.samples if s.split != TRAIN} for run in runs]
+    keys = [{(s.id, photo_key(s)) for s in run.samples if s.split != TRAIN} for run in runs]
     shared = set.intersection(*keys)
     if not shared:
         raise InputError("These runs share no sample. Give runs on the same data.")
     if unshared := len(set.union(*keys) - shared):
         notes.warn(f"Left out {counted(unshared, 'sample')} that only some of the runs have.")
-    return [sample for sample in runs[0].samples if (sample.id, photos_of(sample)) in shared]
+    return [sample for sample in runs[0].samples if (sample.id, photo_key(sample)) in shared]
 
 
 def _spec(
@@ -150,7 +150,7 @@ def _spec(
     variants = dict.fromkeys(filter(None, (sample.variant for sample in samples)))
     limit = min(filter(None, (run.spec.data.limit for run in runs)), default=None)
     has_all_samples = len(samples) == len(runs[0].samples)
-    candidate_lists = [run.task.aids.candidates for run in runs]
+    candidate_lists = [run.task.extras.candidates for run in runs]
     share_candidates = all(one == candidate_lists[0] for one in candidate_lists)
     data = first.data
     if not has_all_samples:
@@ -164,7 +164,7 @@ def _spec(
         data=data,
         period=max(run.period for run in runs),
         perturbations=tuple(variants),
-        aids=Aids(candidates=candidate_lists[0] if share_candidates else None),
+        extras=Extras(candidates=candidate_lists[0] if share_candidates else None),
     )
 
 

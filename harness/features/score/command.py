@@ -7,7 +7,7 @@ import click
 import harness
 
 from ...console import flags
-from ...console.results import conclude
+from ...console.results import report_result
 from ...storage.folder import RunFolder
 from ...storage.names import checked_name, give_name
 
@@ -73,7 +73,7 @@ def score(
         )
     if name:
         give_name(RunFolder(result.run), name)
-    conclude(result, as_json, all_metrics)
+    report_result(result, as_json, all_metrics)
 
 
 @click.command()
@@ -94,4 +94,4 @@ def score(
 @flags.as_json
 def combine(runs: tuple[str, ...], all_metrics: bool, as_json: bool, **given: Any) -> None:
     """Combine the answers of RUNS into one ordinary run, with the cost that it would have had."""
-    conclude(harness.combine(*runs, **given), as_json, all_metrics)
+    report_result(harness.combine(*runs, **given), as_json, all_metrics)

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...catalog.choosing import for_submission, with_levels
+from ...catalog.loading import for_submission, with_levels
 from ...catalog.task import Task
 from ...checklists.gbif import name_service
 from ...core import (
@@ -23,7 +23,7 @@ from ...core import (
     user_path,
 )
 from ...datasets.dataset import Dataset
-from ...datasets.gathered import read_replies
+from ...datasets.imported import read_replies
 from ...pipeline.data import DataReader, require_labels
 from ...pipeline.experiment import Experiment, experiment_for
 from ...pipeline.job import begin_run, make_spec
@@ -159,7 +159,7 @@ def _store_and_score(
     scoring, cache = experiment.scoring, experiment.storage.cache
     folder, samples = RunFolder(experiment.storage.results / info.spec.name), dataset.samples
     choice = scoring.taxonomy, scoring.fix_spelling, cache, name_service(cache)
-    with resolver_for_run(task, folder, *choice) as resolver, folder.claimed():
+    with resolver_for_run(task, folder, *choice) as resolver, folder.locked():
         journal = folder.read_journal()
         info = begin_run(folder, info, dataset, cache)
         remember_choice(folder, scoring.taxonomy)

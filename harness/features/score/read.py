@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any, NotRequired, TypedDict
 
-from ...catalog.choosing import load_prompt
+from ...catalog.loading import load_prompt
 from ...catalog.registry import parts
 from ...core import InputError, Reply, Status, log, unknown_name
 from ...parsing.choice import CHOICE

@@ -12,7 +12,7 @@ from ...runs.records import digest_of_answer
 from ...runs.resolver_choice import NONE, has_taxonomy_none, opened_resolver, remember_choice
 from ...runs.result import Result, result_of
 from ...runs.run import Run
-from ...scoring.custom import custom_metric, meaning_of, own_value
+from ...scoring.custom import custom_metric, custom_value, meaning_of
 from ...storage.names import RunRef, checked_name, give_name
 
 OwnMetric = str | Callable[..., float | None]
@@ -68,12 +68,12 @@ def _add_metrics(run: Run, given: Sequence[OwnMetric]) -> None:
         if plugin.name in run.scores.metrics and plugin.name not in added.meanings:
             raise InputError(f"--metric: the run has a score called {plugin.name}. Rename yours.")
         try:
-            added.values[plugin.name] = {row.sample.id: own_value(plugin, row) for row in rows}
+            added.values[plugin.name] = {row.sample.id: custom_value(plugin, row) for row in rows}
         except Exception as error:  # noqa: BLE001 (the user's code runs here)
             raise InputError(f"--metric: {plugin.name} raised {error!r}. Correct it.") from None
         added.seen[plugin.name] = {row.sample.id: digest_of_answer(row.record) for row in rows}
         added.meanings[plugin.name] = meaning_of(plugin)
     try:
-        run.folder.write_extra("metrics-added.json", added)
+        run.folder.write_json_file("metrics-added.json", added)
     except OSError as error:
         raise cannot_write(run.folder.path, error) from None

@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from ...core import Sample, Scored, canonical_json
 from ...runs.documents import as_document
-from ...scoring.comparison import Arm, photos_of
+from ...scoring.comparison import Arm, photo_key
 from ...scoring.marking import Marker
 from ...scoring.metric import Scorer, measure
-from ...scoring.sheet import Sheet
+from ...scoring.scored_samples import ScoredSamples
 from ...stats.contrasts import Contrast, Effect
 from ...stats.statistics import Statistic, codes
 
@@ -92,7 +92,7 @@ def split_drift(
 
     def score(rows: Arm, clustered_as: Arm) -> dict[str, Statistic]:
         clusters = codes((row.sample.cluster for row in clustered_as), cluster_numbers)
-        return measure(metrics, Sheet(rows, clusters), only or "")
+        return measure(metrics, ScoredSamples(rows, clusters), only or "")
 
     stages = {
         # A relabelled sample has one cluster at every stage, so that the jackknife drops it in all.
@@ -158,7 +158,7 @@ def _counterparts(old: Arm, new: Arm) -> dict[str, Scored]:
 
 
 def _by_name(sample: Sample) -> Hashable:
-    return sample.id, photos_of(sample)
+    return sample.id, photo_key(sample)
 
 
 def _by_content(sample: Sample) -> Hashable:

@@ -10,12 +10,12 @@ import harness
 
 from ...console import flags
 from ...console.asking import run_and_print
-from ...console.results import say_spent, titles
-from ...console.terminal import Document, print_json, print_table, say, score_cell
+from ...console.results import metric_titles, print_spending
+from ...console.terminal import Document, print_json, print_line, print_table, score_cell
 from ...core import counted, some_of
 from ...runs.resolver_choice import AS_WRITTEN
-from ...stats.wording import change_text, p_text
-from ..compare.printing import print_board
+from ...stats.formatting import change_text, p_text
+from ..compare.printing import print_leaderboard
 from .drift import Drift
 
 if TYPE_CHECKING:
@@ -33,15 +33,15 @@ def study(**given: Any) -> None:
 
 
 def print_study(found: Document) -> None:
-    say(f"Period {found['period']}\n", "bold")
+    print_line(f"Period {found['period']}\n", "bold")
     for board in found["comparison"]:
-        print_board(board)
-        say()
+        print_leaderboard(board)
+        print_line()
     for result in found["results"]:
-        say(f"Run: {result['run']} ({result['status']}) {result['stopped'] or ''}".strip())
+        print_line(f"Run: {result['run']} ({result['status']}) {result['stopped'] or ''}".strip())
     for error in found["errors"]:
-        say("Not run: {backend} on {task}: {error}".format(**error), "red")
-    say_spent(found["cost_usd"], found["possible_cost_usd"])
+        print_line("Not run: {backend} on {task}: {error}".format(**error), "red")
+    print_spending(found["cost_usd"], found["possible_cost_usd"])
 
 
 _MOST_CHANGES = 10
@@ -66,36 +66,36 @@ def drift(
     elif "drifts" in found:
         for index, one in enumerate(found["drifts"]):
             if index > 0:
-                say("\n")
+                print_line("\n")
             _print_drift(one, metrics)
     else:
         _print_drift(found, metrics)
 
 
 def _print_drift(found: Drift, metrics: Sequence[str]) -> None:
-    say(f"{found['label']}. {found['verdict']}", "bold")
-    shared, title_of = counted(found["anchor"], "sample"), titles(found["new"])
-    say(f"{found['old']}\nto {found['new']}, with {shared} in both")
+    print_line(f"{found['label']}. {found['verdict']}", "bold")
+    shared, title_of = counted(found["anchor"], "sample"), metric_titles(found["new"])
+    print_line(f"{found['old']}\nto {found['new']}, with {shared} in both")
     for name in flags.known_metrics(metrics or found["headline"], found["changes"]):
-        say()
+        print_line()
         rows = ([term, change_text(e), p_text(e)] for term, e in found["changes"][name].items())
         print_table([title_of(name), "change", "p"], rows)
-    say()
+    print_line()
     for when, served in found["served_models"].items():
-        say(f"Served, {when}: {', '.join(served) or 'not recorded'}")
+        print_line(f"Served, {when}: {', '.join(served) or 'not recorded'}")
     samples = found["samples"]
     for kind in ("fixed", "regressed", "relabelled", "removed", "added", "unanswered"):
         if samples[kind]:
-            say(f"{kind.title()} ({len(samples[kind]):,}): {some_of(samples[kind])}")
+            print_line(f"{kind.title()} ({len(samples[kind]):,}): {some_of(samples[kind])}")
     # A changed genus changes the species too, so each sample is shown at its coarsest change.
     coarsest = {change["sample"]: change for change in reversed(samples["changed"])}
     changed = list(reversed(coarsest.values()))
-    say(f"Answered differently: {counted(len(changed), 'sample')}")
+    print_line(f"Answered differently: {counted(len(changed), 'sample')}")
     for change in changed[:_MOST_CHANGES]:
         kind = f" (a {change['kind']})" if change["kind"] else ""
-        say("  {sample}: {field} was {old}, is {new}".format(**change) + kind)
+        print_line("  {sample}: {field} was {old}, is {new}".format(**change) + kind)
     if len(changed) > _MOST_CHANGES:
-        say("  --json lists them all.", "dim")
+        print_line("  --json lists them all.", "dim")
 
 
 @click.command()
@@ -130,7 +130,7 @@ def _print_history(dataframe: "pandas.DataFrame", all_metrics: bool, as_json: bo
         cells[row["period"]] = "\n".join(filter(None, [cells.get(row["period"]), cell]))
     for title, table in tables.items():
         periods = sorted({period for cells in table.values() for period in cells})
-        say(title, "bold")
+        print_line(title, "bold")
         lines = ([model, *(cells.get(p, "-") for p in periods)] for model, cells in table.items())
         print_table(["", *periods], lines)
-        say()
+        print_line()

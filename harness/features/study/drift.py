@@ -8,7 +8,7 @@ from ...core import InputError, Notes, counted, some_of, unknown_name, user_path
 from ...runs.documents import PairedChange, change_document
 from ...runs.finding import open_run, open_runs
 from ...runs.run import Run
-from ...runs.shared_resolver import usual_service
+from ...runs.shared_resolver import default_name_service
 from ...storage.names import RunRef, stored_periods
 from ..compare.compare import differing_settings, prepare_comparison
 from .attribution import DriftSamples
@@ -55,7 +55,7 @@ def drift(old: RunRef, new: RunRef, *, results: str | Path = "results") -> Drift
     """
     periods = stored_periods(user_path(results))
     if not any(isinstance(given, str) and given in periods for given in (old, new)):
-        return _between_runs(open_run(old, results), open_run(new, results), usual_service())
+        return _between_runs(open_run(old, results), open_run(new, results), default_name_service())
     if unknown := [str(given) for given in (old, new) if given not in periods]:
         raise unknown_name(f"The runs in {results}", "period", unknown[0], periods)
     if old == new:
@@ -65,7 +65,7 @@ def drift(old: RunRef, new: RunRef, *, results: str | Path = "results") -> Drift
 
 def _between_periods(old: str, new: str, results: str | Path) -> PeriodDrift:
     runs = [run for run in open_runs(None, results) if run.period in (old, new) and not run.judged]
-    drifts, notes, paired, service = [], Notes(), set(), usual_service()
+    drifts, notes, paired, service = [], Notes(), set(), default_name_service()
     for series in series_of(runs):
         if len(series) != 2:
             continue

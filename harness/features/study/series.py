@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from ...core import canonical_json, counted
 from ...runs.documents import change_document
 from ...runs.run import Run, arms_of
-from ...runs.traits import traits_of
+from ...runs.run_settings import settings_of
 from ...scoring.comparison import SIGNIFICANCE
-from ...stats.wording import tested_text
+from ...stats.formatting import tested_text
 from .attribution import DriftTerms, split_drift
 
 
@@ -18,7 +18,7 @@ def series_of(runs: Sequence[Run]) -> list[list[Run]]:
     """
     groups: dict[bytes, list[Run]] = {}
     for run in sorted(runs, key=lambda run: (run.period, run.info.created)):
-        setup = traits_of(run) | {"period": None, "source": None}
+        setup = settings_of(run) | {"period": None, "source": None}
         groups.setdefault(canonical_json(setup), []).append(run)
     series: list[list[Run]] = []
     for group in groups.values():
@@ -49,7 +49,7 @@ def drift_conclusion(found: DriftTerms, new: Run, metric: str) -> str:
         text = "There are too few clusters to test for a change"
     elif p >= SIGNIFICANCE:
         text = "No clear change in the model"
-    elif new.task.merit(metric, now) > new.task.merit(metric, now - change):
+    elif new.task.oriented_score(metric, now) > new.task.oriented_score(metric, now - change):
         text = "The model improved"
     else:
         text = "The model regressed"

@@ -4,9 +4,9 @@ from functools import cache
 
 from ...core import Scored
 from ...datasets.dataset import Item, LoadContext, Loader
-from ...parsing.verdict import VERDICT
-from ...scoring.metric import Metric, Preset, Spotlight
-from ...scoring.sheet import Sheet
+from ...parsing.yes_no import YES_NO
+from ...scoring.metric import Metric, Preset, ScoreChart
+from ...scoring.scored_samples import ScoredSamples
 from ...scoring.terms import Term
 from ...stats.statistics import Change, Share, Statistic
 from .relations import REVERSAL_OF, REVERSED_VARIANTS, TRUE_WORDINGS
@@ -58,7 +58,7 @@ def load_biointeract(
     ]
 
 
-def interaction_metrics(scored: Sheet) -> dict[str, Statistic]:
+def interaction_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """Score yes/no answers about who does what to whom. An unreadable answer is wrong.
 
     - `direction/pair_accuracy`: the share of (statement, reversal) pairs with Yes to the statement
@@ -92,11 +92,13 @@ def interaction_metrics(scored: Sheet) -> dict[str, Statistic]:
     return scores
 
 
-def _with_wording(scored: Sheet, *wordings: str) -> Sheet:
+def _with_wording(scored: ScoredSamples, *wordings: str) -> ScoredSamples:
     return scored.where(lambda row: row.sample.tags["wording"] in wordings)
 
 
-def _pairs(scored: Sheet, partner_of: dict[str, str]) -> tuple[Sheet, Sheet]:
+def _pairs(
+    scored: ScoredSamples, partner_of: dict[str, str]
+) -> tuple[ScoredSamples, ScoredSamples]:
     """Line up the questions in each wording with those in its partner wording, photo by photo."""
 
     def pair(row: Scored) -> tuple[str, str]:
@@ -109,7 +111,7 @@ def _pairs(scored: Sheet, partner_of: dict[str, str]) -> tuple[Sheet, Sheet]:
     )
 
 
-def _both_right(first: Sheet, second: Sheet) -> Share:
+def _both_right(first: ScoredSamples, second: ScoredSamples) -> Share:
     hits = [_is_right(a) and _is_right(b) for a, b in zip(first, second, strict=True)]
     return Share(hits, first.clusters)
 
@@ -155,7 +157,7 @@ _TERMS = {
         "Yes to a statement and No to its reversal. A coin gets 0.25, always Yes 0.",
     ),
 }
-SPOTLIGHT = Spotlight(
+SPOTLIGHT = ScoreChart(
     "Direction and consistency",
     "Pair accuracy is 0 for a model that ignores direction, and 0.25 for a coin.",
     ("direction/", "paraphrase/", "consistency/"),
@@ -178,9 +180,9 @@ PARTS = [
         "interactions",
         interaction_metrics,
         _TERMS,
-        reads=(VERDICT.kind,),
+        reads=(YES_NO.kind,),
         labels=("verdict",),
         tags=("wording", "relation"),
-        spotlight=SPOTLIGHT,
+        chart=SPOTLIGHT,
     ),
 ]

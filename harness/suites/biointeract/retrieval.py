@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from ...datasets.dataset import Item, LoadContext, Loader
-from ...parsing.verdict import LIKELIHOOD
+from ...parsing.yes_no import LIKELIHOOD
 from ...scoring.metric import Metric
 from ...scoring.retrieval import (
     MRR,
@@ -19,7 +19,7 @@ from ...scoring.retrieval import (
     searches,
     with_prefixes,
 )
-from ...scoring.sheet import Sheet
+from ...scoring.scored_samples import ScoredSamples
 from ...scoring.terms import Term
 from ...stats.ranking import consistency
 from ...stats.statistics import Statistic
@@ -82,7 +82,7 @@ def load_biointeract_retrieval(
     ]
 
 
-def biointeract_retrieval_metrics(scored: Sheet) -> dict[str, Statistic]:
+def biointeract_retrieval_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """Score how well each query ranks the pool of photos.
 
     The first three scores are means over the queries in the five true wordings, and are also
@@ -165,6 +165,6 @@ PARTS = [
         reads=(LIKELIHOOD.kind,),
         tags=("group", "wording"),
         lower_is_better=("consistency/sd",),
-        spotlight=SPOTLIGHT,
+        chart=SPOTLIGHT,
     ),
 ]

@@ -11,7 +11,7 @@ from ...datasets.dataset import LoadContext
 from ...files.folders import portable_name, visible_files
 from ...files.tables import TABLE_SUFFIXES, find_table, read_table
 from ...images.finding import is_photo
-from ...images.sources import Missing
+from ...images.sources import MissingPhoto
 from .relations import read_relations, relation_key
 
 _TRIPLET = ["sourceTaxonName", "interactionTypeName", "targetTaxonName"]
@@ -95,7 +95,7 @@ class Interactions:
             elif sighting.link:
                 links[name] = sighting.link
             else:
-                found[name] = Missing(f"there is no photo called {name}")
+                found[name] = MissingPhoto(f"there is no photo called {name}")
         fetched = download_photos(dict.fromkeys(links.values()), self._context.photo_cache)
         return found | {name: fetched[link] for name, link in links.items()}
 

@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from ...core import Scored, counted
-from ...scoring.comparison import Arm, paired_sheets
-from ...scoring.sheet import Sheet
+from ...scoring.comparison import Arm, paired_samples
+from ...scoring.scored_samples import ScoredSamples
 from ...scoring.terms import Term
 from ...stats.intervals import Floats
 from ...stats.statistics import Combined, RaterKappa, Share, Statistic
@@ -53,7 +53,7 @@ def panel_scores(arms: Sequence[Arm], criteria: Sequence[str]) -> dict[str, Stat
     - `panel/CRITERION/unanimous`: how often all the judges agree, among the texts that all graded.
     - `panel/CRITERION/kappa`: Cohen's kappa on those texts, averaged over the pairs of judges.
     """
-    by_judge, scores = paired_sheets(arms), dict[str, Statistic]()
+    by_judge, scores = paired_samples(arms), dict[str, Statistic]()
     clusters = by_judge[0].clusters
     for name in criteria:
         votes = np.array([[_vote(row, name) for row in scored] for scored in by_judge], np.int64)
@@ -76,7 +76,7 @@ def panel_scores(arms: Sequence[Arm], criteria: Sequence[str]) -> dict[str, Stat
 
 
 def validation_scores(
-    scored: Sheet, people: Sequence[Grades], criteria: Sequence[str]
+    scored: ScoredSamples, people: Sequence[Grades], criteria: Sequence[str]
 ) -> dict[str, Statistic]:
     """Score a judge against people's grades, counting each person's grade of an item once.
 
@@ -139,10 +139,10 @@ def _vote(row: Scored, name: str) -> int:
 
 
 def validated_scores(
-    folder: RunFolder, scored: Sheet, criteria: Sequence[str]
+    folder: RunFolder, scored: ScoredSamples, criteria: Sequence[str]
 ) -> tuple[dict[str, Statistic], str]:
     """Score a judge against the people's grades in its folder, and say whether it is validated."""
-    if not (found := folder.read_extra("validation.json", Validation)):
+    if not (found := folder.read_json_file("validation.json", Validation)):
         return {}, UNVALIDATED
     graded = counted(len({sample for person in found.people for sample in person}), "item")
     scores = validation_scores(scored, found.people, criteria)

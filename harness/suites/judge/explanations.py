@@ -12,7 +12,7 @@ from ...core import InputError, PhotoSource, Sample, digest
 from ...datasets.dataset import Item, LoadContext, Loader
 from ...datasets.labels import names_of
 from ...files.tables import read_table
-from ...images.sources import Missing, PhotoError, read_photo
+from ...images.sources import MissingPhoto, PhotoError, read_photo
 from ...parsing.unwrapping import without_thoughts
 from ...plugins import declared_parts
 from ...prompting.prompt import Prompt
@@ -120,7 +120,9 @@ def _photos(
         if moved_to:
             home = Path(moved_to, sample.id)
             places += [home.with_name(place.name) for place in places] or [home]
-        gone = Missing("the photo has moved or changed since the run; pass --data with its folder")
+        gone = MissingPhoto(
+            "the photo has moved or changed since the run; pass --data with its folder"
+        )
         found.append(next((place for place in places if _has_hash(place, image.sha256)), gone))
     return tuple(found)
 

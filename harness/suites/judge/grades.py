@@ -10,11 +10,11 @@ from ...parsing.class_index import ClassIndex
 from ...parsing.format import AnswerFormat
 from ...parsing.passage import Passage
 from ...parsing.schemas import one_of
-from ...parsing.verdict import STANDS_FREE, VERDICT
-from ...parsing.weighing import Mention, Weight, decide, rules_of
+from ...parsing.weighing import Mention, Weight, joined_rules, select_answer
+from ...parsing.yes_no import STANDALONE, YES_NO
 from ...prompting.prompt import Prompt
 from ...scoring.metric import Metric
-from ...scoring.sheet import Sheet
+from ...scoring.scored_samples import ScoredSamples
 from ...scoring.terms import Term
 from ...stats.statistics import Statistic
 from .agreement import AGREEMENT_TERMS
@@ -22,9 +22,9 @@ from .agreement import AGREEMENT_TERMS
 
 def _parse(criteria: tuple[str, ...], passage: Passage, options: ClassIndex) -> Answer:
     """Read each criterion's grade. A criterion that is graded both yes and no gets no grade."""
-    decided = {name: decide(passage, _grades(passage, name)) for name in criteria}
+    decided = {name: select_answer(passage, _grades(passage, name)) for name in criteria}
     fields = {name: decision.field for name, decision in decided.items()}
-    return Answer(fields, rules_of(decision.rule for decision in decided.values()))
+    return Answer(fields, joined_rules(decision.rule for decision in decided.values()))
 
 
 def _grades(passage: Passage, criterion: str) -> Iterator[Mention]:
@@ -36,18 +36,18 @@ def _grades(passage: Passage, criterion: str) -> Iterator[Mention]:
     pattern = (
         rf"(?:^|[,;.:{{|]|(?<=\byes) |(?<=\bno) )[ \"']{{0,3}}{label}[\"']?"
         rf"(?: \([^()\n]{{0,80}}\))? ?(?:[:=|–—?-]|->|→)\s{{0,2}}[\"']?(yes|no|true|false)"
-        rf"(?:(?=(?P<rival> ?(?:[,/]|or|and) ?(?:yes|no){STANDS_FREE}))|{STANDS_FREE}|(?= \w+:))"
+        rf"(?:(?=(?P<rival> ?(?:[,/]|or|and) ?(?:yes|no){STANDALONE}))|{STANDALONE}|(?= \w+:))"
     )
     for found in re.finditer(pattern, passage.text, re.IGNORECASE | re.MULTILINE):
         grade = "yes" if found[1].lower() in ("yes", "true") else "no"
         field = INVALID if found["rival"] else Field("answered", grade)
         yield Mention(field, *found.span(1), Weight.LABELLED)
-    section = rf"^{label}:?\n+(?:\S+ .*\n+){{0,5}}?(?:grade|verdict|answer): (yes|no){STANDS_FREE}"
+    section = rf"^{label}:?\n+(?:\S+ .*\n+){{0,5}}?(?:grade|verdict|answer): (yes|no){STANDALONE}"
     for found in re.finditer(section, passage.text, re.IGNORECASE | re.MULTILINE):
         yield Mention(Field("answered", found[1].lower()), *found.span(1), Weight.LABELLED)
 
 
-def grade_metrics(scored: Sheet) -> dict[str, Statistic]:
+def grade_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
     """Score a judge's yes/no grades on each criterion of its rubric.
 
     - `judge/CRITERION/rate`: the share of yes among the readable grades. A grade that is
@@ -64,7 +64,7 @@ def grade_metrics(scored: Sheet) -> dict[str, Statistic]:
     return scores
 
 
-def _on_criterion(scored: Sheet, name: str) -> dict[str, Statistic]:
+def _on_criterion(scored: ScoredSamples, name: str) -> dict[str, Statistic]:
     graded = scored.where(lambda row: row.answer.fields[name].value)
     return {
         f"judge/{name}/rate": graded.share(lambda row: row.answer.fields[name].value == "yes"),
@@ -92,7 +92,7 @@ def grades_on(names: Iterable[str]) -> AnswerFormat:
 
 
 GRADES = dataclasses.replace(
-    VERDICT, name="grades", kind="grades", grades_a_run=True, for_prompt=_for_rubric
+    YES_NO, name="grades", kind="grades", grades_a_run=True, for_prompt=_for_rubric
 )
 _FAULTS = ("invented", "speculation", "overreach")  # Of the built-in rubric.
 _TERMS = {
@@ -112,7 +112,7 @@ PARTS = [
         "grades",
         grade_metrics,
         _TERMS | AGREEMENT_TERMS,
-        reads=(GRADES.kind, VERDICT.kind),
+        reads=(GRADES.kind, YES_NO.kind),
         lower_is_better=(
             "judge/incomplete_rate",
             "judge/*/missing_rate",

@@ -7,15 +7,15 @@ from typing import Literal
 
 import numpy as np
 
-from ...core import CLASS_SCORES, Categories, Category, InputError, in_order, some_of
+from ...core import CLASS_SCORES, Categories, Category, InputError, some_of, sorted_class_ids
 from ...datasets.dataset import Item, Listing, LoadContext, Loader
 from ...datasets.labels import report_unmatched
 from ...datasets.submissions import ScoreSubmission
 from ...files.tables import Row, header_of, read_table
-from ...images.sources import Missing
-from ...scoring.classes import NO_LABELS, true_classes, with_classes
+from ...images.sources import MissingPhoto
+from ...scoring.classes import NO_LABELS, true_classes, with_class_labels
 from ...scoring.metric import Metric
-from ...scoring.sheet import Sheet
+from ...scoring.scored_samples import ScoredSamples
 from ...scoring.terms import Term
 from ...stats.curves import Auroc
 from ...stats.intervals import Floats
@@ -52,7 +52,7 @@ def load_birdclef(context: LoadContext, *, split: Literal["test"] | None = None)
         report_unmatched(data.root / "train_metadata.csv", absent, [], context)
         for cells in (row.cells for row in metadata if row.cells["filename"] in by_name):
             heard = [cells["primary_label"], *re.findall(r"\w+", cells["secondary_labels"])]
-            recordings[by_name[cells["filename"]]] = in_order(heard)
+            recordings[by_name[cells["filename"]]] = sorted_class_ids(heard)
     if not recordings:
         folder = "test_soundscapes" if split else "train_audio"
         raise InputError(f"{data.root} holds no recording in {folder}/. Check --data.")
@@ -97,8 +97,8 @@ def _labelled_windows(
         if any(mark != 1 for _, mark in marks[row]):
             raise InputError(f"{truth}: the row {row} is not all 0 and 1. Give the true labels.")
         if name in chosen:
-            gone = Missing(f"no recording has this window of {WINDOW_SECONDS} seconds")
-            target = {"class": in_order(code for code, _ in marks[row])}
+            gone = MissingPhoto(f"no recording has this window of {WINDOW_SECONDS} seconds")
+            target = {"class": sorted_class_ids(code for code, _ in marks[row])}
             items.append(Item(row, (drawn.get(row, gone),), target, "test", name, name))
     return items
 
@@ -106,14 +106,14 @@ def _labelled_windows(
 BIRDCLEF = ScoreSubmission("birdclef", "row_id", "")
 
 
-def auc_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+def auc_metrics(scored: ScoredSamples, classes: Categories) -> dict[str, Statistic]:
     """Score a model's rating of each species in each window, as BirdCLEF does.
 
     - `auc`: the mean ROC-AUC of the species that are present in at least one window. A species that
       an answer does not name is rated 0. The score is undefined if no species is present, or if one
       is present in every window. Chance is 0.5.
     """
-    rows, place = with_classes(scored), {one.id: at for at, one in enumerate(classes)}
+    rows, place = with_class_labels(scored), {one.id: at for at, one in enumerate(classes)}
     if not rows.rows:
         return {"auc": Undefined(NO_LABELS)}
     scores = np.zeros((len(place), len(rows.rows)))

@@ -2,9 +2,9 @@
 
 from ...core import ONE_CLASS, UNLISTED, Categories
 from ...datasets.dataset import Listing, LoadContext, Loader
-from ...scoring.classes import NO_LABELS, with_class
+from ...scoring.classes import NO_LABELS, with_one_class
 from ...scoring.metric import Metric
-from ...scoring.sheet import Sheet
+from ...scoring.scored_samples import ScoredSamples
 from ...scoring.terms import Term
 from ...stats.official import Official, Undefined
 from ...stats.statistics import Mean, Statistic
@@ -37,7 +37,7 @@ def load_fungiclef(context: LoadContext, *, split: Split = "val") -> Listing:
     return load_observations(_FUNGI, context, split)
 
 
-def fungiclef_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+def fungiclef_metrics(scored: ScoredSamples, classes: Categories) -> dict[str, Statistic]:
     """Score by FungiCLEF's rules. Each track is a mean cost per observation, so lower is better.
 
     - `track1`: 1 for any wrong class.
@@ -48,7 +48,7 @@ def fungiclef_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic
       error. It was not part of the 2024 challenge.
     - `macro_f1`: the mean F1, in percent, of the classes in the truth or the answers.
     """
-    rows, poisonous = with_class(scored), {one.id for one in classes if one.flagged}
+    rows, poisonous = with_one_class(scored), {one.id for one in classes if one.flagged}
     if not rows.rows:
         return dict.fromkeys(("track1", "track2", "track3"), Undefined(NO_LABELS))
     wrong, poison = mean_cost(rows, lambda true, said: 1), poison_cost(rows, poisonous)
@@ -65,7 +65,7 @@ def fungiclef_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic
     }
 
 
-def poison_cost(rows: Sheet, poisonous: set[str]) -> Mean:
+def poison_cost(rows: ScoredSamples, poisonous: set[str]) -> Mean:
     costs = {(True, False): MISSED_POISON, (False, True): 1}
     return mean_cost(rows, lambda true, said: costs.get((true in poisonous, said in poisonous), 0))
 

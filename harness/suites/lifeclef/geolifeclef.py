@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ...core import InputError, in_order
+from ...core import InputError, sorted_class_ids
 from ...datasets.classes import categories
 from ...datasets.dataset import Item, Listing, LoadContext, Loader
 from ...datasets.submissions import SetSubmission, class_ids
@@ -32,7 +32,9 @@ def load_geolifeclef(context: LoadContext, *, split: Literal["test"] | None = No
         training, file = training or [file], None
     metadata, present = _read_surveys(training)
     counts = Counter(species for listed in present.values() for species in listed)
-    commonest = sorted(in_order(counts), key=lambda species: -counts[species])[:BASELINE_SPECIES]
+    commonest = sorted(sorted_class_ids(counts), key=lambda species: -counts[species])[
+        :BASELINE_SPECIES
+    ]
     if file or split == "test":
         metadata, _ = _read_surveys(data.tables("*pa?metadata?test*"))
         truth = GEOLIFECLEF.read(file, ()) if file else {}
@@ -40,7 +42,7 @@ def load_geolifeclef(context: LoadContext, *, split: Literal["test"] | None = No
             data.required("*pa?metadata?test*", "GLC24_PA_metadata_test.csv")
     else:
         metadata, present = _read_surveys([data.given]) if data.given else (metadata, present)
-        truth = {survey: in_order(listed) for survey, listed in present.items()}
+        truth = {survey: sorted_class_ids(listed) for survey, listed in present.items()}
         if not truth:
             raise InputError(f"{data.root} holds no GLC24_PA_metadata_train.csv. Check --data.")
     items = []
@@ -48,7 +50,7 @@ def load_geolifeclef(context: LoadContext, *, split: Literal["test"] | None = No
         photo = data.index.photo(survey, preferring="rgb")
         item = Item.alone(survey, photo, {"class": truth[survey]} if truth else {}, "test")
         items.append(replace(item, fields=metadata.get(survey) or dict.fromkeys(_SURVEY, "")))
-    ids = in_order([*counts, *(species for listed in truth.values() for species in listed)])
+    ids = sorted_class_ids([*counts, *(species for listed in truth.values() for species in listed)])
     return Listing(items, categories(ids, data.root, context, commonest))
 
 

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ...core import TRAIN, UNLISTED, Category, InputError, counted, in_order
+from ...core import TRAIN, UNLISTED, Category, InputError, counted, sorted_class_ids
 from ...datasets.classes import is_below_species, spellings
 from ...datasets.dataset import Item, Listing, LoadContext
 from ...datasets.submissions import Submission, class_id
 from ...files.tables import Row, read_table, yes_or_no
-from ...images.sources import Missing
-from ...scoring.classes import said_class, true_class
-from ...scoring.sheet import Sheet
+from ...images.sources import MissingPhoto
+from ...scoring.classes import predicted_class, true_class
+from ...scoring.scored_samples import ScoredSamples
 from ...stats.official import Official
 from ...stats.statistics import Mean, Statistic
 from .challenge import Challenge
@@ -59,7 +59,7 @@ def load_observations(layout: Layout, context: LoadContext, split: str) -> Listi
             "other tables are known. The scores may differ from the challenge's."
         )
     flagged = _flagged(layout, data, tables) if any(item.target for item in items) else set()
-    ids = in_order([*names, *flagged])
+    ids = sorted_class_ids([*names, *flagged])
     classes = tuple(Category(id, spellings(names.get(id, "")), id in flagged) for id in ids)
     return Listing(items, classes)
 
@@ -96,7 +96,7 @@ def _items(
         target = {"class": first["class_id"]} if first["class_id"] else {}
         fields = {name: first[name] for name in layout.prompt_columns}
         photos = [*dict.fromkeys(data.index.photo(row["image_path"]) for row in observations[id])]
-        present = [photo for photo in photos if not isinstance(photo, Missing)]
+        present = [photo for photo in photos if not isinstance(photo, MissingPhoto)]
         absent += len(photos) - len(present) if present else 0
         name = f"{TRAIN}/{id}" if split == TRAIN else id
         for photo in present or photos[:1]:
@@ -127,16 +127,16 @@ def _flagged(layout: Layout, data: Challenge, tables: dict[Path, list[Row]]) -> 
     return flagged - {UNLISTED}
 
 
-def mean_cost(rows: Sheet, cost_of: Callable[[str, str], float]) -> Mean:
+def mean_cost(rows: ScoredSamples, cost_of: Callable[[str, str], float]) -> Mean:
     """The mean cost per sample: 0 if it is right, and otherwise `cost_of(true, said)`."""
-    pairs = zip(map(true_class, rows), map(said_class, rows), strict=True)
+    pairs = zip(map(true_class, rows), map(predicted_class, rows), strict=True)
     costs = [0 if true == said else cost_of(true, said) for true, said in pairs]
     return Mean(costs, rows.clusters)
 
 
-def official_f1(rows: Sheet) -> Statistic:
+def official_f1(rows: ScoredSamples) -> Statistic:
     """Macro F1 over the classes in the truth or the answers, as the organisers compute it."""
-    return rows.macro_f1(map(true_class, rows), map(said_class, rows), count_predicted=True)
+    return rows.macro_f1(map(true_class, rows), map(predicted_class, rows), count_predicted=True)
 
 
 def in_percent(score: Statistic) -> Statistic:

@@ -2,7 +2,7 @@
 
 import csv
 
-from ...core import Categories, Category, InputError, in_order
+from ...core import Categories, Category, InputError, sorted_class_ids
 from ...datasets.classes import spellings
 from ...datasets.dataset import Item, Listing, LoadContext, Loader
 from ...datasets.submissions import SetSubmission
@@ -39,7 +39,7 @@ def _plant_species(data: Challenge) -> Categories:
         raise InputError(
             f"{table}: it needs the columns species_id and species, separated by semicolons."
         ) from None
-    return tuple(Category(id, spellings(names[id] or "")) for id in in_order(names))
+    return tuple(Category(id, spellings(names[id] or "")) for id in sorted_class_ids(names))
 
 
 PLANTCLEF = SetSubmission(

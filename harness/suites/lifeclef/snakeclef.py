@@ -2,9 +2,9 @@
 
 from ...core import ONE_CLASS, Categories
 from ...datasets.dataset import Listing, LoadContext, Loader
-from ...scoring.classes import NO_LABELS, said_class, true_class, with_class
+from ...scoring.classes import NO_LABELS, predicted_class, true_class, with_one_class
 from ...scoring.metric import Metric
-from ...scoring.sheet import Sheet
+from ...scoring.scored_samples import ScoredSamples
 from ...scoring.terms import Term
 from ...stats.intervals import Floats
 from ...stats.official import Official, Rounding, Undefined
@@ -40,7 +40,7 @@ def load_snakeclef(context: LoadContext, *, split: Split = "val") -> Listing:
     return load_observations(_SNAKES, context, split)
 
 
-def snakeclef_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic]:
+def snakeclef_metrics(scored: ScoredSamples, classes: Categories) -> dict[str, Statistic]:
     """Score by SnakeCLEF's rules, in which dangerous mistakes cost more.
 
     Taking a harmless snake for another harmless one costs 1, and for a venomous one 2. Taking a
@@ -54,7 +54,7 @@ def snakeclef_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic
       error rates in percent, weighted by its cost. It needs both kinds of snake in the truth.
     - `track2`: the sum of the costs, so lower is better and it grows with the data.
     """
-    rows, venomous = with_class(scored), {one.id for one in classes if one.flagged}
+    rows, venomous = with_one_class(scored), {one.id for one in classes if one.flagged}
     if not rows.rows:
         return dict.fromkeys(("track1", "track2"), Undefined(NO_LABELS))
 
@@ -62,7 +62,8 @@ def snakeclef_metrics(scored: Sheet, classes: Categories) -> dict[str, Statistic
         group = rows.where(lambda row: (true_class(row) in venomous) == is_venomous)
         return group.share(
             lambda row: (
-                said_class(row) != true_class(row) and (said_class(row) in venomous) == called_so
+                predicted_class(row) != true_class(row)
+                and (predicted_class(row) in venomous) == called_so
             )
         )
 

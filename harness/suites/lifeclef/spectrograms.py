@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core import PhotoSource, missing_extra
-from ...images.sources import Missing, store_photo
+from ...images.sources import MissingPhoto, store_photo
 
 WINDOW_SECONDS, TOP_KILOHERTZ = 5, 16
 _SIZE, _MARGIN = (640, 384), (44, 18)
@@ -42,7 +42,9 @@ def draw_windows(file: Path, folder: Path) -> dict[int, PhotoSource]:
                     store_photo(path, _spectrogram_png(wave, sound.samplerate))
                 pictures[end] = path
     except (OSError, soundfile.SoundFileError):
-        pictures[(len(pictures) + 1) * WINDOW_SECONDS] = Missing(f"{file.name} cannot be decoded")
+        pictures[(len(pictures) + 1) * WINDOW_SECONDS] = MissingPhoto(
+            f"{file.name} cannot be decoded"
+        )
     return pictures
 
 

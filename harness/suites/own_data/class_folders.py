@@ -12,7 +12,7 @@ from ...exports.common import CommonTable
 from ...exports.export import Export, headings_of
 from ...exports.roles import read_roles
 from ...files.tables import Row
-from ...images.matching import is_holder
+from ...images.matching import is_generic_folder
 from .photos import photos_below
 from .records import TESTED, TRAINING
 
@@ -125,7 +125,7 @@ def _could_be_classes(names: Sequence[str], *, is_only: bool) -> bool:
     unlikely = [
         n
         for n in names
-        if _NOT_A_CLASS.fullmatch(n) or is_holder(n) or (not is_only and _CODE.fullmatch(n))
+        if _NOT_A_CLASS.fullmatch(n) or is_generic_folder(n) or (not is_only and _CODE.fullmatch(n))
     ]
     return len(unlikely) <= len(names) / 2
 

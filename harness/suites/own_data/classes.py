@@ -12,7 +12,7 @@ from ...datasets.classes import categories
 from ...datasets.dataset import LabelReading, Listing, LoadContext, Loader, LoadReport
 from ...exports.finding import find_labels
 from ...files.tables import Row, is_ticked
-from ...taxa.frames import means_empty, means_unidentified, mentions_people
+from ...taxa.empty_photos import means_empty, means_unidentified, mentions_people
 from ...taxa.lineage import EMPTY
 from .class_folders import FOLDERS, folders_as_table
 from .events import with_events

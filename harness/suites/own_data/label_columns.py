@@ -12,10 +12,10 @@ from ...exports.roles import CLASS_ROLES
 from ...exports.timelapse import TIMELAPSE
 from ...files.tables import Row, column_key
 from ...taxa.domestic import domestic_form
-from ...taxa.frames import means_unidentified
+from ...taxa.empty_photos import means_unidentified
 from ...taxa.names import read_name
 from ...taxa.ranks import ALL_RANKS
-from .choosing import are_scientific
+from .task_choice import are_scientific
 
 _USER_DEFINED_FORMATS = (PLAIN_TABLE, TIMELAPSE)
 """The formats in which the user names the columns, so that no standard says which is the label."""

@@ -11,7 +11,7 @@ from ...core import ABSTAINED, INVALID
 from ...exports.roles import LABEL_ROLES, NAME_ROLES
 from ...files.tables import Row, is_ticked
 from ...taxa.domestic import domestic_form
-from ...taxa.frames import means_empty, means_vehicle, mentions_people
+from ...taxa.empty_photos import means_empty, means_vehicle, mentions_people
 from ...taxa.lineage import read_lineage
 from ...taxa.names import read_name, says_unknown
 from ...taxa.ranks import ALL_RANKS, RANKS, exact_rank_of, rank_suggested_by, ranks_above

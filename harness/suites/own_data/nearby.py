@@ -25,7 +25,7 @@ from ...files.folders import portable_name
 from ...files.parquet import plain_columns
 from ...files.tables import TABLE_SUFFIXES, column_key, record
 from ...images.finding import is_photo, path_in, stem_of
-from ...images.matching import ending_of
+from ...images.matching import reversed_path
 
 _LEVELS_ABOVE, _FIRST_ROWS, _FIRST_BYTES = 3, 100, 1 << 16
 _PHOTO_HEADINGS = {column_key(h) for h, role in usual_headings().items() if role == "file"}
@@ -201,11 +201,13 @@ def _photos_referred_to(
             place.parent.resolve() for place in places if _is_photo_at(place, real.values())
         }:
             return [name for name, file in real.items() if file.parent in folders]
-    ending = ending_of(path)
+    ending = reversed_path(path)
     is_absolute = re.match(r"(\w+:)?/", path)
     if is_absolute:  # The start of the path may be that of another machine.
         ending = ending[:2]
-    alike = [n for n, file in real.items() if ending_of(file.as_posix())[: len(ending)] == ending]
+    alike = [
+        n for n, file in real.items() if reversed_path(file.as_posix())[: len(ending)] == ending
+    ]
     if alike or not is_absolute:
         return alike
     # The photos may have been copied out of their folders, to lie beside the table.

@@ -13,10 +13,10 @@ from ...datasets.dataset import Item, LabelReading, Listing, LoadContext, Loader
 from ...datasets.labels import UNASKED_LABEL, check_labels
 from ...exports.finding import find_labels
 from ...files.tables import Row
-from ...taxa.frames import means_vehicle
+from ...taxa.empty_photos import means_vehicle
 from ...taxa.kingdoms import kingdom_of
 from ...taxa.lineage import EMPTY, names_in, one_or_several, read_labels, read_lineage
-from ...taxa.ranks import ALL_RANKS, RANKS, Ranks, ranks_among, with_usual
+from ...taxa.ranks import ALL_RANKS, RANKS, Ranks, ranks_among, with_default_ranks
 from .events import with_events
 from .label_columns import with_consistent_names
 from .names import Label, LabelReader, Organism
@@ -67,7 +67,7 @@ def load_photo_table(
     photos = without_private(photos, private, context)
     with_labels = [photo for photo in photos if photo.name not in unlabelled]
     photos = with_labels or photos
-    targets = _targets([labels[photo.name] for photo in photos], with_usual(context.ranks))
+    targets = _targets([labels[photo.name] for photo in photos], with_default_ranks(context.ranks))
     items = []
     for photo, target in zip(photos, targets, strict=True):
         species = read_labels(target)["species"]

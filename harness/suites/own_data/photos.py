@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...core import InputError, PhotoSource, counted, digest, some_of
+from ...datasets.dataframe import ListedFiles, is_saved_dataframe
 from ...datasets.dataset import LoadContext
-from ...datasets.frames import ListedFiles, is_saved_dataframe
 from ...exports.export import PLAIN_TABLE, Export
 from ...exports.roles import SAVED_AS
 from ...files.folders import visible_files
 from ...files.tables import Row
 from ...images.downloads import download_photos, file_name_of, is_link, without_query
 from ...images.finding import is_photo, path_in
-from ...images.matching import Ending, PhotoNames, ending_of, or_in_no_folder
-from ...images.sources import Deferred
+from ...images.matching import PhotoNames, ReversedPath, as_absolute, reversed_path
+from ...images.sources import DeferredPhoto
 
 
 class Photo(NamedTuple):
@@ -95,7 +95,7 @@ def _photos_of(
     others = [row.cells["link"], *row.cells[SAVED_AS].split("\n")] if len(files) == 1 else []
     for file in files:
         path = f"{folder}/{file}" if folder and file and not re.search(r"[/\\]", file) else file
-        loose = or_in_no_folder(path) if path != file and not folders_are_paths else ""
+        loose = as_absolute(path) if path != file and not folders_are_paths else ""
         yield list(dict.fromkeys(filter(None, [path, loose, *others])))
 
 
@@ -134,8 +134,8 @@ def _could_be_same_photo(first: _Claim, second: _Claim) -> bool:
     return all(a[: len(b)] == b[: len(a)] for a, b in pairs)
 
 
-def _endings(claim: _Claim) -> list[Ending]:
-    return [ending_of(path_in(spelling)[0]) for spelling in claim.spellings]
+def _endings(claim: _Claim) -> list[ReversedPath]:
+    return [reversed_path(path_in(spelling)[0]) for spelling in claim.spellings]
 
 
 def _linked(
@@ -165,5 +165,5 @@ def _linked(
         name = without_query(link)
         if shared[name] > 1:
             name += f"#{digest(link)[:8]}"
-        photos.append(Photo(name, Deferred(link, fetch), rows))
+        photos.append(Photo(name, DeferredPhoto(link, fetch), rows))
     return sorted(photos, key=lambda photo: photo.name), list(dict.fromkeys(absent))

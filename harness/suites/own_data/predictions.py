@@ -16,10 +16,10 @@ from ...files.numbers import as_numbers
 from ...files.tables import TABLE_SUFFIXES, Row
 from ...files.text import read_bytes
 from ...parsing.class_index import ClassIndex
-from ...taxa.frames import means_empty
+from ...taxa.empty_photos import means_empty
 from ...taxa.known_lineages import KnownLineages
 from ...taxa.lineage import names_by_rank
-from ...taxa.ranks import Ranks, with_usual
+from ...taxa.ranks import Ranks, with_default_ranks
 from .names import Label, LabelReader, Organism
 from .photo_table import label_of
 from .photos import Photo, match_photos
@@ -136,7 +136,7 @@ class _LineageWriter:
     """Writes a reply with every rank, filling in those that a prediction lacks from the labels."""
 
     def __init__(self, samples: Sequence[Sample], ranks: Ranks) -> None:
-        self._ranks, self.completed = with_usual(ranks), 0
+        self._ranks, self.completed = with_default_ranks(ranks), 0
         self._known = KnownLineages(sample.target for sample in samples)
 
     def reply(self, label: Label, confidence: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...core import counted, some_of
 from ...datasets.dataset import LoadContext
 from ...exports.privacy import NOT_TO_SHARE, PrivateColumns
-from ...taxa.frames import is_word_for_people, means_people
+from ...taxa.empty_photos import is_word_for_people, means_people
 from .names import shows_people
 from .nearby import folders_above, marked_nearby
 from .photos import Photo

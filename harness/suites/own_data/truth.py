@@ -7,11 +7,11 @@ from ...core import counted, some_of
 from ...datasets.dataset import LoadContext
 from ...datasets.labels import report_unmatched
 from ...exports.common import CommonTable
+from ...exports.identification_sheet import SHEET
 from ...exports.reviews import says_absent, says_rejected
 from ...exports.roles import LABEL_ROLES, NO_LABEL, UNREVIEWED
-from ...exports.sheet import SHEET
 from ...files.tables import Row
-from ...taxa.frames import means_empty
+from ...taxa.empty_photos import means_empty
 from .photos import Photo, match_photos
 
 

@@ -5,12 +5,12 @@ from datetime import datetime
 from pathlib import Path
 
 from ...core import InputError, counted
-from ...datasets.dataset import CardFile, Item, Listing, LoadContext, Loader, LoadReport
+from ...datasets.dataset import Item, Listing, LoadContext, Loader, LoadReport, SheetFile
 from ...datasets.labels import report_unmatched
 from ...exports.common import CommonTable
 from ...exports.finding import find_records
 from ...files.tables import Row
-from ...files.times import ambiguous_among
+from ...files.times import ambiguous_dates
 from ...images.finding import is_other_media, is_photo
 from ...taxa.ranks import RANKS
 from .events import capture_times, events_of, written_time
@@ -57,7 +57,7 @@ def load_unlabelled(context: LoadContext) -> Listing:
     held_back = {} if context.include_people else private
     listed = _sheet_files(files, table, held_back, context)
     return Listing(
-        items, account=LoadReport(source=source.resolve(), root=root.resolve(), files=listed)
+        items, report=LoadReport(source=source.resolve(), root=root.resolve(), files=listed)
     )
 
 
@@ -83,10 +83,10 @@ def _sheet_files(
     table: CommonTable | None,
     held_back: Collection[str],
     context: LoadContext,
-) -> list[CardFile]:
+) -> list[SheetFile]:
     times = capture_times(files)
     events = events_of(files, times, {}, context)
-    ambiguous = ambiguous_among([written_time(file) for file in files])
+    ambiguous = ambiguous_dates([written_time(file) for file in files])
     listed = []
     for file in files:
         columns, withheld = _columns(file, table) if table else {}, frozenset[str]()
@@ -94,7 +94,7 @@ def _sheet_files(
             withheld = frozenset(heading for heading in columns if not is_safe(heading))
         hidden = columns if file.name in held_back else withheld
         listed.append(
-            CardFile(
+            SheetFile(
                 name=file.name,
                 path=file.source if isinstance(file.source, Path) else None,
                 time=_event_date(file, times.get(file.name), ambiguous),

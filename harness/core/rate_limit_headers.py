@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
-from .exchange import Allowance
+from .exchange import StatedRateLimit
 
 _LIMIT_HEADERS = ("x-ratelimit-{part}-{unit}", "anthropic-ratelimit-{unit}-{part}")
 _UNITS = ("requests", "tokens", "input-tokens", "output-tokens")
@@ -29,7 +29,7 @@ def requested_wait(headers: Mapping[str, str], body: str = "") -> float | None:
     return reset if reset is not None and reset < _SECONDS["h"] else None
 
 
-def stated_allowances(headers: Mapping[str, str]) -> tuple[Allowance, ...]:
+def stated_rate_limits(headers: Mapping[str, str]) -> tuple[StatedRateLimit, ...]:
     """The rate limits in a response's headers, whose names are in lower case."""
     found = {}
     for header in _LIMIT_HEADERS:
@@ -37,7 +37,7 @@ def stated_allowances(headers: Mapping[str, str]) -> tuple[Allowance, ...]:
             limit = str(headers.get(header.format(part="limit", unit=unit), ""))
             left = str(headers.get(header.format(part="remaining", unit=unit), ""))
             if _AMOUNT.fullmatch(limit) and _AMOUNT.fullmatch(left) and float(limit) >= 1:
-                found[unit] = Allowance(unit, float(limit), min(float(left), float(limit)))
+                found[unit] = StatedRateLimit(unit, float(limit), min(float(left), float(limit)))
     return tuple(found.values())
 
 

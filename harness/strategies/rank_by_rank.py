@@ -18,10 +18,10 @@ from ..core import (
 )
 from ..parsing.lineage import lineage_pattern, lineage_schema
 from ..parsing.passage import Passage
-from ..parsing.prose import whole_answers
+from ..parsing.prose import short_lines
 from ..parsing.schemas import object_of
 from ..parsing.tool_calls import UNPARSED_CALL
-from ..parsing.weighing import TIE, Mention, Weight, decide, rules_of
+from ..parsing.weighing import TIE, Mention, Weight, joined_rules, select_answer
 from ..taxa.lineage import EMPTY, with_genus
 from ..taxa.names import is_latin, read_name
 from ..taxa.ranks import OPTIONAL_RANKS
@@ -56,12 +56,12 @@ def ask_rank_by_rank(question: Question) -> Dialogue:
                 fields |= read.fields
             rules.append(read.rule)
             if fields[rank].value == EMPTY:
-                return Answer(dict.fromkeys(ranks, fields[rank]), rules_of(rules))
+                return Answer(dict.fromkeys(ranks, fields[rank]), joined_rules(rules))
             if fields[rank].value is None and rank not in OPTIONAL_RANKS:
                 break
             messages += (Message("assistant", (reply.text.strip(),)),)
         below = dict.fromkeys(ranks, Field(fields[rank].status))
-        return Answer(below | fields, rules_of(rules))
+        return Answer(below | fields, joined_rules(rules))
 
     return dialogue
 
@@ -79,7 +79,7 @@ def _read(question: Question, reply: Reply, rank: str, genus: Field) -> Answer:
     field, rule = answer.fields[rank], answer.rule
     if field == INVALID and rule != TIE:
         passage = Passage(reply.text)
-        field, rule, _ = decide(passage, _bare_names(passage, rank, genus))
+        field, rule, _ = select_answer(passage, _bare_names(passage, rank, genus))
     return question.with_confidence(Answer({rank: field}, rule), reply)
 
 
@@ -88,7 +88,7 @@ def _bare_names(passage: Passage, rank: str, genus: Field) -> Iterator[Mention]:
 
     After the first line, the name must look like Latin of this rank.
     """
-    for start, line in whole_answers(passage):
+    for start, line in short_lines(passage):
         reading = read_name(line, rank, genus.value)
         field = with_genus(reading.field, genus) if rank == "species" else reading.field
         if reading.exact and (start == 0 or is_latin(field.value or "", rank)):

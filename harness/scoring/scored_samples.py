@@ -18,7 +18,7 @@ from ..taxa.ranks import RANKS, Ranks, ranks_among
 _split, _variant = attrgetter("sample.split"), attrgetter("sample.variant")
 
 
-class Sheet:
+class ScoredSamples:
     """The samples that have an answer, one to a row, with the number of each row's cluster.
 
     Failed samples are not included. A subset shares the cached columns of the table it came from.
@@ -38,11 +38,11 @@ class Sheet:
         """The taxonomic ranks of the answers, if the answers are lineages."""
         return ranks_among(self._all_rows[0].answer.fields) if self._all_rows else RANKS
 
-    def where(self, keep: Callable[[Scored], object]) -> "Sheet":
+    def where(self, keep: Callable[[Scored], object]) -> "ScoredSamples":
         """The rows for which `keep` is true."""
         return self.only(np.fromiter(map(bool, map(keep, self.rows)), bool, len(self.rows)))
 
-    def only(self, kept: NDArray[np.bool_]) -> "Sheet":
+    def only(self, kept: NDArray[np.bool_]) -> "ScoredSamples":
         """The rows that a boolean mask selects."""
         if kept.all():
             return self
@@ -61,8 +61,8 @@ class Sheet:
             self._columns[cells] = flat.reshape(-1, width)
         return self._columns[cells][self._indices]
 
-    def _subset(self, rows: Sequence[Scored], chosen: Any) -> "Sheet":
-        subset = Sheet(rows, self.clusters[chosen])
+    def _subset(self, rows: Sequence[Scored], chosen: Any) -> "ScoredSamples":
+        subset = ScoredSamples(rows, self.clusters[chosen])
         subset._all_rows, subset._indices, subset._columns = (
             self._all_rows,
             self._indices[chosen],
@@ -71,13 +71,13 @@ class Sheet:
         return subset
 
     @property
-    def unperturbed(self) -> "Sheet":
+    def unperturbed(self) -> "ScoredSamples":
         return self.only(~self.column(_variant).astype(bool))
 
-    def take(self, indices: list[int]) -> "Sheet":
+    def take(self, indices: list[int]) -> "ScoredSamples":
         return self._subset([self.rows[index] for index in indices], indices)
 
-    def by(self, key: Callable[[Scored], str | None]) -> dict[str, "Sheet"]:
+    def by(self, key: Callable[[Scored], str | None]) -> dict[str, "ScoredSamples"]:
         """The rows grouped by a key, sorted by that key. A row with a blank key is in no group."""
         groups: defaultdict[str, list[int]] = defaultdict(list)
         for index, row in enumerate(self.rows):
@@ -85,7 +85,9 @@ class Sheet:
                 groups[name].append(index)
         return {name: self.take(groups[name]) for name in sorted(groups)}
 
-    def matched(self, other: "Sheet", key: Callable[[Scored], Hashable]) -> tuple["Sheet", "Sheet"]:
+    def matched(
+        self, other: "ScoredSamples", key: Callable[[Scored], Hashable]
+    ) -> tuple["ScoredSamples", "ScoredSamples"]:
         """Both tables reduced to the keys that they share, and aligned row for row."""
         theirs = {key(row): index for index, row in enumerate(other.rows)}
         ours = [index for index, row in enumerate(self.rows) if key(row) in theirs]
@@ -101,7 +103,7 @@ class Sheet:
         """The name of each row's split."""
         return self.column(_split)
 
-    def split(self, name: str) -> "Sheet":
+    def split(self, name: str) -> "ScoredSamples":
         return self.only(self.splits == name)
 
     def share(self, hit: Callable[[Scored], float]) -> Share:

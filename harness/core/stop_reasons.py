@@ -40,6 +40,6 @@ def stop_of(reason: str | None) -> Stop:
     return _STOPS.get(ending_of(reason), "end")
 
 
-def is_plainly_whole(reply: Reply) -> bool:
+def is_complete_reply(reply: Reply) -> bool:
     """Whether a reply ended normally, and so needs no second try."""
     return reply.stop == "end" and ending_of(reply.native_stop) == "complete"

@@ -16,7 +16,7 @@ _LABEL_HEADING = re.compile(
 """Headings of label columns, which are expected to predict novelty and are never sent."""
 
 
-def giveaways(
+def find_leakage(
     items: Sequence[Item], dataset: Dataset, sizes: Mapping[str, Size]
 ) -> dict[str, float]:
     """Test photo size and each column as a predictor of novelty, and return those with a high AUC.

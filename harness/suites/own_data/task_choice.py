@@ -6,8 +6,8 @@ from pathlib import Path
 from ...core import InputError, ignoring_input_warnings
 from ...exports.finding import find_labels
 from ...files.tables import Row
-from ...taxa.english import latinity
-from ...taxa.frames import means_empty, means_people
+from ...taxa.empty_photos import means_empty, means_people
+from ...taxa.english import latin_score
 from ...taxa.lineage import read_lineage
 from ...taxa.names import says_unknown
 from ...taxa.ranks import exact_rank_of
@@ -16,7 +16,7 @@ from .names import BETWEEN_NAMES
 _SURELY_LATIN = 2
 
 
-def own_task(path: Path, columns: Mapping[str, str], photo_cache: Path) -> str:
+def task_for_own_data(path: Path, columns: Mapping[str, str], photo_cache: Path) -> str:
     """The built-in task that suits a user's own files."""
     if not path.exists():
         raise InputError(f"--data: {path} does not exist. Check the path.")
@@ -45,7 +45,7 @@ def are_scientific(cells: Iterable[str]) -> bool:
     read = [*filter(None, map(_finest_name, names))]
     # Some common names look Latin ("Coati mundi"), and some Latin names look English.
     sure = [
-        name for name in read if " " not in name or latinity(*name.split()[:2]) >= _SURELY_LATIN
+        name for name in read if " " not in name or latin_score(*name.split()[:2]) >= _SURELY_LATIN
     ]
     return bool(names) and (len(sure) >= len(names) / 8 or len(read) >= 0.8 * len(names))
 

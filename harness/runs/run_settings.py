@@ -12,10 +12,10 @@ from ..settings import IN_MANIFEST
 from .run import Run
 
 
-def traits_of(run: Run, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
+def settings_of(run: Run, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
     """Every setting in which two runs can differ, by a readable name, and then `besides`."""
-    spec, checklist, aids = run.spec, run.checklist, run.task.aids
-    has_own_code = aids.strategy or any(aids.tools.values())
+    spec, checklist, extras = run.spec, run.checklist, run.task.extras
+    has_own_code = extras.strategy or any(extras.tools.values())
     identity = {
         "task": spec.task,
         "backend": spec.model,
@@ -33,15 +33,15 @@ def traits_of(run: Run, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
         "resolution": spec.backend.get("images", {}).get("long_side"),
         "endpoint": spec.backend.get("endpoint"),
         "perturbations": " ".join(spec.perturbations) or None,
-        "second try": "off" if spec.own_cap else None,
+        "second try": "off" if spec.sets_default_max_tokens else None,
         "ask_again": " ".join(spec.asked_again) or None,
         **{name: spec.manifest.get(name) for name in IN_MANIFEST},
-        **({"strategy": aids.strategy.partition("@")[0]} if aids.strategy else {}),
-        "tools": "+".join(aids.tools) or None,
-        "max_turns": aids.max_turns if aids.tools else None,
-        "code": digest([aids.strategy, aids.tools])[:6] if has_own_code else None,
-        "candidate list": digest(aids.candidates)[:6] if aids.candidates else None,
-        "examples from": aids.examples,
+        **({"strategy": extras.strategy.partition("@")[0]} if extras.strategy else {}),
+        "tools": "+".join(extras.tools) or None,
+        "max_turns": extras.max_turns if extras.tools else None,
+        "code": digest([extras.strategy, extras.tools])[:6] if has_own_code else None,
+        "candidate list": digest(extras.candidates)[:6] if extras.candidates else None,
+        "examples from": extras.examples,
         "min_confidence": spec.manifest.get("min_confidence"),
         "probe": spec.manifest["readout"] if run.task.is_probed else None,
         "taxonomy": checklist and f"{checklist.source}@{checklist.digest[:6]}",

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ..core import Answer, Dialogue, Inputs, Reply, Request, Turns
 from .strategy import Question
 
-STATUSES = ("refused", "truncated", "invalid")
+RETRYABLE_STATUSES = ("refused", "truncated", "invalid")
 
 
 def asking_again(

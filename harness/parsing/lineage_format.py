@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from ..core import Answer, Field
 from ..prompting.switches import Switches
-from ..taxa.frames import means_empty
+from ..taxa.empty_photos import means_empty
 from ..taxa.lineage import EMPTY, one_or_several, read_labels
 from ..taxa.ranks import RANKS, Ranks
 from . import schemas
@@ -14,7 +14,7 @@ from .format import AnswerFormat
 from .lineage import claims_in, lineage_pattern, lineage_schema, parse_lineage
 from .organisms import parse_organisms
 from .passage import Passage
-from .prose import whole_answers
+from .prose import short_lines
 
 _NO_ORGANISM = re.compile(
     r"\b(?:no|not (?:see|show|contain|detect|find) an?y?|n't (?:see|show|contain|find) an?y?)"
@@ -54,16 +54,16 @@ def _says_empty(passage: Passage, answer: Answer, ranks: Ranks) -> bool:
         return True
     if any(field.value and not means_empty(field.value) for field in answer.fields.values()):
         return False
-    lines = [line for _, line in whole_answers(passage)]
+    lines = [line for _, line in short_lines(passage)]
     if any(map(_is_empty, lines[:1] + lines[-1:])) or any(map(means_empty, phrases)):
         return True
     return bool(_NO_ORGANISM.search(passage.text))
 
 
-def speaks_of_empty(reply: str) -> bool:
+def mentions_empty(reply: str) -> bool:
     """Whether a reply says anywhere that nothing is there, even if it then gives a name."""
     passage = Passage(reply)
-    lines = (line for _, line in whole_answers(passage))
+    lines = (line for _, line in short_lines(passage))
     answers = (_END_OF_ANSWER.split(line.strip("\"' "))[0] for line in lines)
     return any(map(means_empty, answers)) or bool(_NO_ORGANISM.search(passage.text))
 
@@ -99,7 +99,7 @@ def _lineage_format(ranks: Ranks, *, empty: bool, several: bool) -> AnswerFormat
         voting="nested",
         holds_lineage=True,
         ranks=ranks,
-        varied=_for_task,
+        for_task=_for_task,
     )
 
 

@@ -20,7 +20,7 @@ from ..parsing.classes import SUBMITTED
 from ..prompting.prompt import Prompt
 from ..readouts.readout import Readout
 from ..storage.folder import RunFolder
-from ..storage.info import Aids, RunSpec
+from ..storage.info import Extras, RunSpec
 from ..strategies.decided import OWN
 from ..strategies.strategy import Strategy
 from ..taxa.ranks import ALL_RANKS, OPTIONAL_RANKS, RANKS, Ranks, ranks_among
@@ -229,7 +229,7 @@ def stored_task(folder: RunFolder, spec: RunSpec) -> Task:
     manifest = validated(spec.manifest, Manifest, str(file))
     task = Task(spec.task, manifest, prompt, spec.prompt.levels, file, spec.data.classes)
     task = dataclasses.replace(
-        task, aids=spec.aids or Aids(), added=folder.read_added_metrics().meanings
+        task, extras=spec.extras or Extras(), added_metrics=folder.read_added_metrics().meanings
     )
     _ = task.shape, task.strategy  # Fail now if this version lacks one of these parts.
     return task

@@ -10,15 +10,15 @@ from . import schemas
 from .class_index import ClassIndex
 from .format import AnswerFormat
 from .passage import Passage
-from .weighing import Mention, Weight, decide
+from .weighing import Mention, Weight, select_answer
 
-STANDS_FREE = (
+STANDALONE = (
     r"(?= ?(?:$|[^\w\s-]|-\s)| (?:it|this|the|there|that|they|i|because|since|as|based|or|and)\b"
     r"| is (?:the|correct|right|my)\b)"
 )
 """A lookahead that matches after a standalone Yes or No, but not in "no insect is visible"."""
 _YES_OR_NO = re.compile(
-    rf"(?<![\w-])(?:yes|no)(?: (?:yes|no))*{STANDS_FREE}", re.IGNORECASE | re.MULTILINE
+    rf"(?<![\w-])(?:yes|no)(?: (?:yes|no))*{STANDALONE}", re.IGNORECASE | re.MULTILINE
 )
 _TRUTH = re.compile(
     r"(?:^|(?<=answer: )|(?<=answer is )|\b(?:the|this) statement is (?P<not>not )?)"
@@ -44,7 +44,7 @@ _COUNTS = re.compile(r" (?!the\b|likely|confiden|because|chance|since|as\b|seems
 
 def parse_yes_no(passage: Passage, options: ClassIndex) -> Answer:
     """Read a yes or a no."""
-    field, rule, _ = decide(passage, _yes_no_mentions(passage))
+    field, rule, _ = select_answer(passage, _yes_no_mentions(passage))
     return Answer({"verdict": field}, rule)
 
 
@@ -69,7 +69,7 @@ def _yes_no_mentions(passage: Passage) -> Iterator[Mention]:
         yield Mention(Field("answered", "yes" if is_true else "no"), *found.span(), weight)
 
 
-VERDICT = AnswerFormat(
+YES_NO = AnswerFormat(
     "verdict",
     "a yes or no",
     ("verdict",),
@@ -84,8 +84,8 @@ VERDICT = AnswerFormat(
 
 def parse_likelihood(passage: Passage, options: ClassIndex) -> Answer:
     """Read one number from 0 to 100 or, if the reply has no number, a plain Yes or No."""
-    rating = decide(passage, _number_mentions(passage))
-    yes_no = decide(passage, _yes_no_mentions(passage))
+    rating = select_answer(passage, _number_mentions(passage))
+    yes_no = select_answer(passage, _yes_no_mentions(passage))
     if yes_no.field.value and not re.search(r"\d", _SCALE.sub("", passage.text)):
         return Answer({"verdict": _likely(float(yes_no.field.value == "yes"))}, yes_no.rule)
     if (chance := rating.field.value) is None:
@@ -155,4 +155,4 @@ LIKELIHOOD = AnswerFormat(
 )
 
 
-PARTS = [VERDICT, LIKELIHOOD]
+PARTS = [YES_NO, LIKELIHOOD]

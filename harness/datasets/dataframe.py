@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..core import InputError, user_path
 from ..files.folders import portable_name
-from ..files.writing import cannot_write, write_whole
+from ..files.writing import cannot_write, write_atomically
 from ..images.finding import is_photo
 from ..images.matching import Match
 
@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 _FOLDER = "frames"
 
 
-def saved_frame(dataframe: "pandas.DataFrame", photo_cache: Path) -> Path:
+def save_dataframe(dataframe: "pandas.DataFrame", photo_cache: Path) -> Path:
     """Save the DataFrame in the cache as CSV, and return the path. A named index is a column."""
     if dataframe.empty:
         raise InputError("data: the DataFrame has no rows. Give one for each photo.")
     text = dataframe.to_csv(index=any(dataframe.index.names)).encode()
     path = photo_cache / _FOLDER / hashlib.sha256(text).hexdigest()[:16] / "DataFrame.csv"
     try:
-        write_whole(path, text)
+        write_atomically(path, text)
     except OSError as error:
         raise cannot_write(path.parent, error) from None
     return path
