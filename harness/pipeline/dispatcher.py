@@ -16,6 +16,7 @@ from ..dispatch.cache import Cache
 from ..dispatch.open_files import raise_open_file_limit, share_connections
 from ..dispatch.sender import Sender, holds_weights
 from ..dispatch.spending import Budget
+from ..dispatch.store import disk_error_message
 from ..runs.resolver_choice import AnyResolver, check_taxonomy, checklist_file
 from ..runs.result import Interrupted, Result, result_of
 from ..runs.run import Run
@@ -287,8 +288,8 @@ class Dispatcher:
 
     def _result_of(self, job: Job) -> Result:
         """Score a run and save it. A first Ctrl-C meanwhile only ends the looking up of names."""
-        journal = self._plans[job][-1].journal  # It also has any replies that the disk refused.
-        spent, run = self.spending(job), self._run_of(job, journal)
+        plan, spent = self._plans[job][-1], self.spending(job)
+        run = self._run_of(job, plan.journal)  # That journal has any replies that the disk refused.
         while True:
             if self.is_interrupted and isinstance(run.resolver, MatchResolver):
                 run.resolver.service = None  # The user is waiting for the command to end.
@@ -299,6 +300,9 @@ class Dispatcher:
                 if self.is_interrupted:
                     raise
                 self.is_interrupted = True
+        if plan.disk_error and not scored.stopped:
+            problem = disk_error_message(plan.disk_error)
+            spent.warnings.append(f"{problem} Then repeat the command, to fill the cache.")
         for warning in spent.warnings:
             log.warning(warning)
         return result_of(run, scored, *spent)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ..core import counted, dollars
 from ..dispatch.spending import Budget, total
-from ..dispatch.store import disk_error_message
 from .plan import Plan
 
 
@@ -55,9 +54,5 @@ def spent_on(plans: Sequence[Plan], budget: Budget) -> Spent:
         warnings.append(
             f"--max-cost ${budget.max_cost:g} was passed: a call with no worst case cost more "
             "than was left."
-        )
-    if last.disk_error and last.stop_reason != disk_error_message(last.disk_error):
-        warnings.append(
-            f"{disk_error_message(last.disk_error)} Then repeat the command, to fill the cache."
         )
     return Spent(usd, possible, warnings)

@@ -27,7 +27,7 @@ def test_generic_code_names_no_benchmark():
         if BENCHMARKS.search(line)
     ]
     example = "harness eval --backend gpt-4o --task terraincognita"
-    assert named == [("harness/cli/__init__.py", example)]
+    assert named == [("harness/cli.py", example)]
 
 
 @pytest.mark.parametrize(
