@@ -41,7 +41,7 @@ def with_calls(reply: Reply, calls: Iterable[tuple[Any, Any, Any]], turn: object
     )
     if not tool_calls or reply.stop != "end":
         return reply
-    return replace(reply, calls=tool_calls, carried=json.dumps(turn))
+    return replace(reply, calls=tool_calls, provider_turn=json.dumps(turn))
 
 
 def _as_json(arguments: object) -> str:
