@@ -14,9 +14,12 @@ from ..core import InputError, counted, warn_of_input
 from ..files.tables import Row, record
 from ..files.text import read_text
 from .export import Cells, Export, Package, descriptor_at
+from .privacy import PrivateColumns
 
 _MEDIA = ("Multimedia", "Image")
 _KEY, _PHOTO = "coreid", "photo"
+_MARKED_AS_MEDIA = "people or private in its media record"
+"""The heading that passes on a mark from the table of photos, whose other cells are dropped."""
 
 
 def _read(meta: Path, photo_cache: Path) -> Export:
@@ -29,13 +32,16 @@ def _read(meta: Path, photo_cache: Path) -> Export:
         raise InputError(
             f"{meta} describes no Darwin Core Archive ({error}). Get a fresh copy."
         ) from None
-    photos: defaultdict[str, list[str]] = defaultdict(list)
+    photos: defaultdict[str, list[Cells]] = defaultdict(list)
     for extension in (one for one in archive.extensions if _term(one.type or "") in _MEDIA):
-        for _, cells, _ in _rows(meta.parent, extension):
+        media = [row.cells for row in _rows(meta.parent, extension)]
+        private_columns = PrivateColumns(media)
+        for cells in media:
             link = cells.get("accessURI") or cells.get("identifier")
             kind = f"{cells.get('type', '')} {cells.get('format', '')}"
             if link and not re.search("sound|audio|moving|video|pdf", kind, re.IGNORECASE):
-                photos[cells.get(_KEY, "")].append(link)
+                mark = {_MARKED_AS_MEDIA: "yes"} if private_columns.marking(cells) else {}
+                photos[cells.get(_KEY, "")].append({_PHOTO: link, **mark})
     source = meta.with_name(Path(archive.core.file_location).name)
     headings = [_PHOTO, _KEY, *(_term(field["term"]) for field in archive.core.fields)]
     records = _with_photos(source, _rows(meta.parent, archive.core), photos)
@@ -43,12 +49,14 @@ def _read(meta: Path, photo_cache: Path) -> Export:
     return Export("Darwin Core Archive", source, meta.parent, headings, records, roles, _derive)
 
 
-def _with_photos(source: Path, rows: Iterator[Row], photos: dict[str, list[str]]) -> Iterator[Row]:
+def _with_photos(
+    source: Path, rows: Iterator[Row], photos: dict[str, list[Cells]]
+) -> Iterator[Row]:
     """Yield a record for each photo of each occurrence."""
     without_photo = 0
     for number, cells, _ in rows:
-        if links := photos.get(cells.get(_KEY, "")):
-            yield from (Row(number, cells | {_PHOTO: link}) for link in links)
+        if own_photos := photos.get(cells.get(_KEY, "")):
+            yield from (Row(number, {**cells, **photo}) for photo in own_photos)
         elif "associatedMedia" in cells:
             yield Row(number, cells | {_PHOTO: cells["associatedMedia"]})
         else:

@@ -246,3 +246,18 @@ def test_but_replies_that_were_paid_for_as_a_naturalist_are_not_bought_again(pro
     assert "persona=biologist" in str(result.warnings)
     harness.ablate("gpt-4o", "own-taxa", data="mine", vary={"format": ["lines", "json"]})
     assert ["naturalist" in str(asked.body) for asked in provider.asked] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("term", "mark"), [("description", "A hiker on the path"), ("accessRights", "restricted")]
+)
+def test_a_mark_in_a_darwin_core_archives_table_of_photos_holds_that_photo_back(term, mark):
+    folder = samples.darwin_core()
+    field = f'<field index="3" term="http://purl.org/dc/terms/{term}"/>'
+    meta = (folder / "meta.xml").read_text()
+    (folder / "meta.xml").write_text(meta.replace("</extension>", f"{field}</extension>"))
+    rows = (folder / "multimedia.txt").read_text().splitlines()
+    cells = [term, mark, "", "open", ""]
+    lines = (f"{row}\t{cell}\n" for row, cell in zip(rows, cells, strict=True))
+    (folder / "multimedia.txt").write_text("".join(lines))
+    assert readings(folder) == {"Aglais io": 1, "Ixodes ricinus": 1, "people": 1}
