@@ -229,3 +229,23 @@ def test_a_board_gives_the_n_of_the_score_that_it_ranks_by(provider):
     labelled(" ".join(RANKS), [FOX] * 2 + [(*FOX[:2], "", "")] * 3)
     done = run("eval", "--data", "mine", "--backend", "gpt-4o", "--backend", "gpt-4.1")
     assert "n = 5 (2 for Species F1)" in done.out
+
+
+def test_the_n_of_an_effect_is_of_the_samples_that_all_cells_answered(data, provider):
+    def script(asked):
+        is_rejected = photo_number(asked) == (1 if asked.system else 2)
+        return Http(400, "Invalid image") if is_rejected else data.perfect(asked)
+
+    provider.script = script
+    flags = eval_arguments(data, "--vary", "persona=entomologist,none", "--json")[1:]
+    found = run("ablate", *flags).json
+    table("t.csv", "--show", "effects", "--metric", "known/order/accuracy")
+    [row] = pandas.read_csv("t.csv").to_dict("records")
+    assert row["n"] == found["cells"][0]["score"]["n"]
+
+
+@pytest.mark.parametrize("command", ["table", "report"])
+def test_characters_that_pdflatex_cannot_set_are_warned_of(data, command):
+    evaluate(data, "--name", "模型")
+    assert "pdfLaTeX may not set" in run(command, "--out", "t.tex").err
+    assert "pdfLaTeX" not in run(command, "--out", "t.md").err

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ...catalog.registry import part
-from ...core import InputError, log, require_known, some_of, user_path
+from ...core import InputError, require_known, user_path
 from ...files.table_formats import TABLE_FORMATS, output_format
 from ...files.writing import save_output
 from ...scoring.metric import Preset
@@ -16,8 +16,6 @@ from .table_layouts import comparison_table, effects_table, preset_table, scores
 from .table_writer import Table, tables_text
 
 TableKind = Literal["scores", "comparison", "effects"]
-_LAST_LATIN = 0x17F
-"""The end of Unicode's Latin Extended-A block. pdfLaTeX may lack the characters after it."""
 
 
 def write_table(
@@ -51,11 +49,10 @@ def write_table(
     else:
         tables = _scores_tables(selection, names)
     if not tables:
-        raise InputError("No run on a board has such scores. Name the runs, or choose others.")
-    text = tables_text(tables, suffix)
-    if suffix == ".tex" and (foreign := sorted({c for c in text if ord(c) > _LAST_LATIN})):
-        log.warning(f"pdfLaTeX may not set {some_of(foreign)}. Use LuaLaTeX, or rename the runs.")
-    save_output(path, text.encode())
+        raise InputError(
+            "No run on a leaderboard has such scores. Name the runs, or choose others."
+        )
+    save_output(path, tables_text(tables, suffix).encode())
     return path
 
 
@@ -97,5 +94,5 @@ def _preset_tables(selection: Selection, preset: Preset) -> list[Table]:
     if tables := [t for one in selection.leaderboards() if (t := preset_table(one, preset))]:
         return tables
     raise InputError(
-        f"--preset {preset.name}: no run on a board has its scores. Name some runs of that task."
+        f"--preset {preset.name}: no run on a leaderboard has its scores. Name some runs of that task."
     )

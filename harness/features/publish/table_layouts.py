@@ -6,13 +6,15 @@ from typing import Final
 from ...core import dollars
 from ...runs.documents import PairedChange
 from ...runs.resolver_choice import AS_WRITTEN
-from ...runs.run import Run
-from ...scoring.comparison import SIGNIFICANCE
+from ...runs.run import Run, arms_of
+from ...scoring.comparison import SIGNIFICANCE, paired_samples
 from ...scoring.metric import Preset
+from ...scoring.perturbations import all_scores
 from ...scoring.terms import glossary
 from ...stats.formatting import NOTHING, change_text, interval_text, p_text, range_text, score_text
 from ...stats.intervals import FEWEST_CLUSTERS
-from ..ablate.effects import Ablation, primary_sample_size
+from ...storage.folder import RunFolder
+from ..ablate.effects import Ablation, cell_names, primary_sample_size
 from ..compare.labels import RunDescription, describe_runs
 from ..compare.leaderboards import (
     METHOD_OF_INTERVALS,
@@ -77,8 +79,7 @@ def comparison_table(leaderboard: Leaderboard) -> Table:
 
 def effects_table(ablation: Ablation, run: Run, metric: str) -> Table:
     """An ablation's main effects and interactions on one metric. `run` is one of its cells."""
-    is_primary = metric == ablation["metric"]
-    size = primary_sample_size(ablation) if is_primary else run.estimate(metric)["n"]
+    size = _shared_sample_size(ablation, run, metric)
 
     def rows(contrasts: Mapping[str, Mapping[str, PairedChange]]) -> list[Row]:
         return [
@@ -122,6 +123,18 @@ def effects_table(ablation: Ablation, run: Run, metric: str) -> Table:
             if metric in by_metric
         ],
     )
+
+
+def _shared_sample_size(ablation: Ablation, cell: Run, metric: str) -> int:
+    """Count the samples that every cell answered and that this metric is computed from."""
+    if metric == ablation["metric"]:
+        return primary_sample_size(ablation)
+    if len(cell.answered()) == ablation["samples"]:
+        return cell.estimate(metric)["n"]
+    runs = [Run(RunFolder(cell.folder.path.with_name(name))) for name in cell_names(ablation)]
+    arms, scorers = arms_of(runs)
+    score = all_scores(scorers, paired_samples(arms)[0], until=metric).get(metric)
+    return score.estimate().n if score else 0
 
 
 def preset_table(leaderboard: Leaderboard, preset: Preset) -> Table | None:

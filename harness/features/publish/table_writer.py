@@ -5,9 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from ...core import log, some_of
 from ...files.table_formats import latex_text, markdown_text, rows_of, table_text
 
 _SHORT_LABEL = 19
+_LAST_LATIN = 0x17F
+"""The end of Unicode's Latin Extended-A block. pdfLaTeX may lack the characters after it."""
 _PACKAGE_NOTE = "% Needs \\usepackage{booktabs}.\n"
 
 
@@ -44,7 +47,10 @@ def tables_text(tables: Sequence[Table], suffix: str) -> str:
     if suffix == ".csv":
         records = [record for table in tables for record in table.records]
         return table_text(rows_of(records, " ".join(records[0])), suffix)
-    return "\n".join(_typeset(table, suffix) for table in tables)
+    text = "\n".join(_typeset(table, suffix) for table in tables)
+    if suffix == ".tex" and (foreign := sorted({c for c in text if ord(c) > _LAST_LATIN})):
+        log.warning(f"pdfLaTeX may not set {some_of(foreign)}. Use LuaLaTeX, or rename the runs.")
+    return text
 
 
 def _typeset(table: Table, suffix: str) -> str:
