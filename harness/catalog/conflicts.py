@@ -26,9 +26,9 @@ def check_samples(task: Task, samples: Sequence[Sample]) -> None:
             "can ask about. Change one of the two."
         )
     for metric in task.metrics:
-        if lacking := metric.missing_keys(samples):
+        if missing := metric.missing_keys(samples):
             raise InputError(
-                f"{task.name}: the metric {metric.name} needs {' and '.join(lacking)} for each "
+                f"{task.name}: the metric {metric.name} needs {' and '.join(missing)} for each "
                 f"sample, which the loader {loader} does not give. Change one of the two."
             )
     if all(metric.splits for metric in task.metrics):

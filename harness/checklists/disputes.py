@@ -50,8 +50,7 @@ def answered_names(answer: Answer) -> Names:
 
 
 def disputed(labels: Names, said: Names) -> Iterator[Query]:
-    """Yield the queries for each rank at which label and answer both have a name the other
-    lacks."""
+    """Yield the queries for each rank where label and answer each have a name of their own."""
     for rank in RANKS:
         missed = [query for name, query in labels[rank].items() if query and name not in said[rank]]
         others = [query for name, query in said[rank].items() if query and name not in labels[rank]]

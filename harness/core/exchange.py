@@ -206,7 +206,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     blocked: bool = False
     """True if the provider's content policy blocked this request."""
     cause: Literal["rate limit", "timeout", "no answer"] | None = None
-    """With "no answer", a response arrived but held nothing that can be read."""
+    """The cause, if known. "no answer" means a response that held nothing readable."""
     queue_limit: int | None = None
     """The provider's queue limit in tokens, if a batch exceeded it; 0 if it was not stated."""
     rate_limits: tuple[StatedRateLimit, ...] = field(default=(), name="allowances")
@@ -220,8 +220,9 @@ class Failure(Struct, frozen=True, omit_defaults=True):
         return self.status in (400, 422)
 
     def or_refusal(self) -> "Reply | Failure":
-        """This failure or, if the content policy blocked the request, a refusal to
-        cache and score.
+        """Give this failure, or a refusal if the content policy blocked the request.
+
+        A refusal is a reply, and so is cached and scored.
         """
         if not self.blocked:
             return self
@@ -230,9 +231,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
 
 
 class Ticket(Struct, frozen=True, omit_defaults=True):
-    """The stored state of a batch of requests, saved before submission and after each
-    later step.
-    """
+    """The stored state of a batch, which is saved before submission and after each step."""
 
     id: str
     keys: tuple[str, ...]

@@ -16,9 +16,7 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 def requested_wait(headers: Mapping[str, str], body: str = "") -> float | None:
-    """The seconds to wait before a retry, from Retry-After or a provider's equivalent,
-    if stated.
-    """
+    """The seconds to wait before a retry, if Retry-After or an equivalent states them."""
     if (milliseconds := _seconds(headers.get("retry-after-ms", ""))) is not None:
         return milliseconds / 1000
     if (seconds := _seconds(headers.get("retry-after", ""))) is not None:

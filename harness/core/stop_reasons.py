@@ -7,8 +7,9 @@ from typing import Literal
 from .exchange import Reply, Stop
 
 Ending = Literal["complete", "max tokens", "other limit", "refused", "broken off", "unknown"]
-"""Why a reply ended. "other limit" is one that a higher --max-tokens would not lift, such as the
-context window.
+"""Why a reply ended.
+
+"other limit" is one that a higher --max-tokens would not lift, such as the context window.
 """
 
 # Servers keep adding stop reasons, so they are matched by keyword. The first match wins.

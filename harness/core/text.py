@@ -22,9 +22,7 @@ def clean_text(text: str) -> str:
 
 
 def words(text: str) -> Words:
-    """Split a name into case-folded words, without punctuation. A sign such as + counts
-    as a word.
-    """
+    """Split a name into case-folded words. Punctuation is dropped, but + counts as a word."""
     return tuple(re.findall(r"[^\W_]+|[+<>♀♂]", text.casefold()))
 
 

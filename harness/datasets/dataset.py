@@ -178,7 +178,7 @@ class Loader(NamedTuple):
     gives_labels: bool = True
     """False if the data has no labels, so that answers go into an identification sheet unscored."""
     factors: tuple[str, ...] = ()
-    """The prompt's factors whose levels the loader is given. Runs alike in these share data."""
+    """The prompt's factors that the loader reads. Runs with the same levels share their data."""
 
 
 class Dataset(Struct, frozen=True):

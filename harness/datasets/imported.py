@@ -18,8 +18,10 @@ _BLANKS = ("", "-", "–", "na", "n/a", "#n/a", "nan", "none", "null")
 
 
 def read_replies(path: Path, data: Path) -> dict[str, str | None]:
-    """Map each image to its reply. A reply may replace a null, but two different ones are
-    refused."""
+    """Map each image to its reply.
+
+    A reply may replace a null, but two different replies to one image are refused.
+    """
     replies: dict[str, str | None] = {}
     prefixes = [portable_name(str(root)) + "/" for root in (data, data.resolve())]
     for where, entry in _entries(path):

@@ -52,8 +52,7 @@ def _with_photos(export: Export) -> Iterator[Row]:
 
 
 def _possible_ids(path: str) -> list[str]:
-    """List a photo's folders and the prefixes of its name, such as ABC1-20 in
-    ABC1-20_dorsal.jpg."""
+    """List a photo's folders and its name's prefixes, such as ABC1-20 in ABC1-20_dorsal.jpg."""
     *folders, name = path.lower().split("/")
     return [*folders, *(name[: end.start()] for end in re.finditer(r"(?<=.)[\W_]", name))]
 

@@ -144,8 +144,7 @@ class CommonTable:
         return [self._by_key[key] for key in keys if key and key in self._by_key]
 
     def _species_columns(self) -> list[str]:
-        """Find headings that end in "species". Tools such as Timelapse let users name the
-        column."""
+        """Find headings that end in "species", as users of Timelapse name such columns."""
         return [
             heading
             for key, heading in self._by_key.items()

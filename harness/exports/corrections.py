@@ -276,7 +276,7 @@ def _rank_of(name: str, stated: str, known_names: Collection[str], where: str) -
     )
     genus, species = lineage["genus"].value, lineage["species"].value
     if species:
-        is_latin = word in known_names or latin_score(*species.split()[:2]) >= _latinity_needed(
+        is_latin = word in known_names or latin_score(*species.split()[:2]) >= _latin_score_needed(
             word
         )
     else:
@@ -288,7 +288,7 @@ def _rank_of(name: str, stated: str, known_names: Collection[str], where: str) -
     raise _no_scientific_name(name, where)
 
 
-def _latinity_needed(genus: str) -> int:
+def _latin_score_needed(genus: str) -> int:
     """The less a word looks like a genus, the more clearly Latin its binomial must be."""
     if is_surely_genus(genus):
         return 0

@@ -36,8 +36,7 @@ def find_labels(path: Path, columns: Mapping[str, str], photo_cache: Path) -> Co
 
 
 def find_records(path: Path, columns: Mapping[str, str], photo_cache: Path) -> CommonTable | None:
-    """Find the table about photos that need no labels, if any. Identification sheets are
-    skipped."""
+    """Find the table about photos that need no labels, skipping identification sheets."""
     export = _find(path, read_roles(columns), photo_cache, _table_if_any)
     return CommonTable(export, columns) if export else None
 
@@ -188,8 +187,7 @@ def _read_each(
 def _only_export(
     folder: Path, exports: list[Export], unread: Mapping[Path, InputError]
 ) -> Export | None:
-    """Return the only export, and refuse several. With none, warn of the tables that were
-    skipped."""
+    """Return the only export, and refuse several. With none, warn of the skipped tables."""
     _require_one(folder, [export.source for export in exports])
     if exports:
         return exports[0]

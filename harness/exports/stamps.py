@@ -60,8 +60,7 @@ class Stamp(NamedTuple):
         return urlencode({key: value for key, value in fields.items() if value})
 
     def has(self, heading: str, cell: str) -> bool:
-        """Whether the cell still has the value that was written, even if a spreadsheet resaved
-        it."""
+        """Whether the cell still has the written value, even if a spreadsheet resaved it."""
         return not (self.digests or frozenset()).isdisjoint(_digests_of(heading, cell))
 
 

@@ -24,12 +24,10 @@ def parquet_files(path: Path) -> list[Path]:
 
 
 def parquet_columns(path: Path) -> list[str]:
-    """The names of a Parquet file's columns."""
     return list(parquet_schema(path).names)
 
 
 def parquet_schema(path: Path) -> Any:
-    """A Parquet file's Arrow schema."""
     with _opened(path) as file:
         return file.schema_arrow
 

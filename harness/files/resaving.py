@@ -14,8 +14,9 @@ def is_resaved(before: str, after: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def possible_values(cell: str) -> tuple[str, ...]:
-    """The values that a cell may stand for, likeliest first, in forms that saving does
-    not change.
+    """List the values that a cell may stand for, likeliest first.
+
+    Each value is in a form that stays the same when a spreadsheet saves the cell again.
     """
     values = []
     unpadded = (cell.lstrip("0") or "0") if cell.isdecimal() else cell

@@ -13,7 +13,7 @@ from .parquet import plain_columns
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".txt")
 
-_MOST_TITLE_ROWS = 100
+_MAX_TITLE_ROWS = 100
 # A spreadsheet saves true and false in the language of its menus.
 _YES = ("yes", "y", "true", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar")
 _NO = ("no", "n", "false", "0", "falsch", "faux", "falso", "onwaar")
@@ -113,9 +113,7 @@ def _below_header(path: Path, grid: CellRows, header: list[str]) -> CellRows:
 def _headings(
     header: list[str], columns: Mapping[str, int], without: Collection[str]
 ) -> dict[str, int]:
-    """The index of each heading, except the columns in `without`. Repeated headings are
-    numbered.
-    """
+    """Index the headings that are not in `without`, numbering any that is repeated."""
     taken = {at for name, at in columns.items() if name in without}
     places: dict[str, int] = {}
     for at, heading in enumerate(map(_tidy, header)):
@@ -182,7 +180,7 @@ def _find_header(
     fewest_missing = list(required)
     for grid in candidate_rows(path, lambda cell: column_key(cell) in spellings):
         try:
-            for _, cells in islice(grid, _MOST_TITLE_ROWS):
+            for _, cells in islice(grid, _MAX_TITLE_ROWS):
                 present = {spellings.get(column_key(cell)) for cell in cells}
                 missing = [name for name in required if name not in present]
                 if not missing:

@@ -90,9 +90,7 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def read_json(path: Path, model: type[T]) -> T:
-    """Read a user's JSON file as the type `model`. NaN is accepted, since Python often
-    writes it.
-    """
+    """Read a user's JSON file as the type `model`. NaN, which Python writes, is accepted."""
     try:
         return validated(json.loads(read_text(path)), model, str(path))
     except (ValueError, RecursionError) as error:

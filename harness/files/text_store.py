@@ -23,8 +23,9 @@ class _TextDisk(diskcache.Disk):  # type: ignore[misc]
         return key if raw and isinstance(key, str) else None
 
     def remove(self, file_path: str) -> None:
-        """Delete nothing. No value is stored in a file, so a row that names one cannot
-        be trusted.
+        """Delete nothing.
+
+        No value is stored in a file, so a row that names a file cannot be trusted.
         """
 
 

@@ -10,8 +10,8 @@ from ..core import InputError
 from .table_formats import Rows, table_text
 from .writing import save_output
 
-_MOST_ROWS, _LONGEST_CELL = 1_048_576, 32_767
-_MOST_LINKS, _LONGEST_LINK = 65_530, 255
+_MAX_ROWS, _LONGEST_CELL = 1_048_576, 32_767
+_MAX_LINKS, _LONGEST_LINK = 65_530, 255
 """Excel's limits on links. A link beyond them is written as plain text."""
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
@@ -47,7 +47,7 @@ def _csv_bytes(rows: Rows) -> bytes:
 def _workbook(path: Path, tables: Mapping[str, Rows], link_column: int | None = None) -> bytes:
     from xlsxwriter import Workbook
 
-    if (longest := max(map(len, tables.values()))) > _MOST_ROWS:
+    if (longest := max(map(len, tables.values()))) > _MAX_ROWS:
         raise InputError(f"--out {path}: {longest:,} rows are too many for Excel. Use .csv.")
     content = io.BytesIO()
     with Workbook(content, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
@@ -60,7 +60,7 @@ def _workbook(path: Path, tables: Mapping[str, Rows], link_column: int | None = 
             worksheet.autofilter(0, 0, len(rows) - 1, len(rows[0]) - 1)
             for line, row in enumerate(rows):
                 for column, cell in enumerate(row):
-                    is_link = column == link_column and 0 < line <= _MOST_LINKS
+                    is_link = column == link_column and 0 < line <= _MAX_LINKS
                     if is_link and cell and len(str(cell)) <= _LONGEST_LINK:
                         worksheet.write_url(line, column, _address_of(str(cell)), string=cell)
                     elif isinstance(cell, str):  # `write` could make it a formula or a link.

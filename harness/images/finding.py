@@ -35,9 +35,7 @@ def is_photo(name: str) -> bool:
 
 
 class FileIndex:
-    """An index of a benchmark's files. Its photos have unique names, in whichever
-    folder they are.
-    """
+    """An index of a benchmark's files, whose photos have unique names across all folders."""
 
     def __init__(self, root: Path, warn: Warn | None = None) -> None:
         self.files, self._warn = dict(visible_files(root)), warn
@@ -68,9 +66,7 @@ class FileIndex:
         return [name for name in fits if fits[name] == max(fits.values())]
 
     def photo(self, spelling: str, preferring: str = "") -> PhotoSource:
-        """The photo with this name. Of several copies, as when a data set has several sizes, the
-        first.
-        """
+        """Find the photo with this name. Of several copies, such as sizes, take the first."""
         found = self.photos_for(spelling)
         found = [name for name in found if preferring in name.lower()] or found
         if len(found) > 1 and self._warn:

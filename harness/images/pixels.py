@@ -134,9 +134,7 @@ def _formats_for(data: bytes) -> tuple[str, ...]:
 
 
 def _passed_through(image: Image.Image, data: bytes, recipe: ImageRecipe) -> EncodedPhoto | None:
-    """A JPEG with its metadata removed and its pixels untouched, or None if it needs
-    re-encoding.
-    """
+    """Remove a JPEG's metadata and keep its pixels. Return None if it needs re-encoding."""
     if (
         image.format not in _JPEGS
         or image.mode != "RGB"

@@ -29,9 +29,7 @@ class MissingPhoto(NamedTuple):
 
 
 class DeferredPhoto(NamedTuple):
-    """A photo that is fetched or unpacked only if needed. `fetch` takes many keys, to
-    work in bulk.
-    """
+    """A photo that is fetched or unpacked only if needed. `fetch` takes many keys at once."""
 
     key: Any
     fetch: Callable[[Collection[Any]], Mapping[Any, PhotoSource]]

@@ -69,8 +69,9 @@ class ClassIndex:
 
     @cached_property
     def _ids(self) -> dict[Words, str]:
-        """Class ids by name. Own names take precedence over other spellings, and those over
-        variants.
+        """Class ids by name.
+
+        A class's own names take precedence over respellings, and respellings over variants.
         """
         ids: dict[Words, str] = {}
         for forms_of in (lambda name: [name], _respellings, _variants):
@@ -91,9 +92,7 @@ class ClassIndex:
 
 
 def _respellings(name: str) -> list[str]:
-    """A name's other spellings: without accents, without authors, and with x for a
-    hybrid's sign.
-    """
+    """Respell a name without accents, without authors, and with x for a hybrid's sign."""
     forms = scientific_forms(name)
     hybrids = [form.replace(" ", " x ", 1) for form in forms if HYBRID_SIGN in name]
     return [plain_letters(name), *forms, *hybrids, *_SECTION.findall(name)]

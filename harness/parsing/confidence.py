@@ -72,8 +72,9 @@ def _span_of(rank: str, field: Field, text: str) -> tuple[int, int] | None:
 
 
 def _search_starts(text: str) -> list[int]:
-    """Where to search from, in turn: the last correction or final heading, then the end of
-    thinking.
+    """List where to search from, in the order to try.
+
+    The last correction or final heading comes first, and then the end of the thinking.
     """
     start = next(
         (start for start, end in spans_outside_thoughts(text) if text[start:end].strip()), 0

@@ -17,16 +17,12 @@ class _Lazy:
 
 
 def _cue(pattern: str) -> re.Pattern[str]:
-    """A lazily compiled pattern in which spaces are ignored, and an underscore stands
-    for a space.
-    """
+    """Make a lazy pattern in which spaces are ignored, and an underscore stands for a space."""
     return cast(re.Pattern[str], _Lazy(pattern.replace("_", r"\x20")))
 
 
 def _quick_test(pattern: str) -> re.Pattern[str]:
-    """A pattern written as for `_cue`, for casefolded text, which is searched several
-    times faster.
-    """
+    """Make a pattern as `_cue` does, but for casefolded text, which is much faster to search."""
     return re.compile(pattern.replace("_", r"\x20"), re.VERBOSE)
 
 

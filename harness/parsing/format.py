@@ -31,9 +31,7 @@ class AsClasses(NamedTuple):
 
 @dataclass(frozen=True)
 class AnswerFormat:
-    """A format of reply that a manifest's `answer` may name, with its parser and its
-    constraints.
-    """
+    """A format of reply that a manifest's `answer` may name, with its parser and constraints."""
 
     name: str
     kind: str

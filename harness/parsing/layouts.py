@@ -128,9 +128,7 @@ def from_bare_names(lines: Lines, ranks: Ranks = RANKS) -> Iterator[Claim]:
 
 
 def _at_task_ranks(chain: list[str], ranks: Ranks) -> list[tuple[str, str]]:
-    """Pair a chain with a task's own ranks, if it has a name for each and the family is
-    in place.
-    """
+    """Pair a chain with a task's ranks, if it has a name for each and the family is in place."""
     if ranks == RANKS or len(chain) != len(ranks) or "family" not in ranks:
         return []
     is_in_place = _FAMILY.match(chain[ranks.index("family")])

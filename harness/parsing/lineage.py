@@ -97,8 +97,9 @@ def _plain_names(*names: str) -> Answer | None:
 
 @lru_cache(maxsize=256)
 def _is_irrelevant(text: str, *, comes_first: bool = False) -> bool:
-    """Whether the text beside the labelled lines has no correction, heading, label or marked
-    answer.
+    """Whether the text beside the labelled lines can be ignored.
+
+    It can if it has no correction, heading, label or marked answer.
     """
     if comes_first and cues.HEADING.search(text):
         return False

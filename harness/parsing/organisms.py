@@ -140,9 +140,7 @@ def _from_line(start: int, line: str, classes: ClassIndex, ranks: Ranks) -> Iter
 
 
 def _name_spans(line: str, classes: ClassIndex) -> list[tuple[int, int]]:
-    """Split a line into names. Commas and & also separate a name's authors, who stay
-    with the name.
-    """
+    """Split a line into names, keeping authors with a name although commas and & join them."""
     spans: list[tuple[int, int]] = []
     is_cited = False
     for fragment in _FRAGMENT.finditer(line):

@@ -14,9 +14,7 @@ _REMARK = re.compile(r":| [-–—] |—")
 
 
 def read_species_among(phrase: str, genus: str | None, classes: ClassIndex) -> Reading:
-    """Read a species. A phrase that is a class's name is that class, even if it is not
-    a binomial.
-    """
+    """Read a species. A class's name is read as that class, even if it is not a binomial."""
     reading = read_name(phrase, "species", genus)
     if not classes or says_unknown(phrase):
         return reading
@@ -51,8 +49,9 @@ def read_bare_species(phrase: str, classes: ClassIndex) -> Field | None:
 
 
 def listed_species(start: int, phrase: str, classes: ClassIndex) -> Mention | None:
-    """A mention of an unlabelled species. It weighs less if a remark follows, which may
-    reject it.
+    """Make the mention of an unlabelled species.
+
+    The mention weighs less if a remark follows, since the remark may reject the species.
     """
     if not (field := read_bare_species(phrase, classes)):
         return None

@@ -28,7 +28,7 @@ _CONTROL_TOKEN = re.compile(
 _OBJECT_OR_LIST = re.compile(r'(?:\[\s{0,40})?\{\s{0,80}"|^\[\s{0,80}"', re.MULTILINE)
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _HOLDS_JSON = re.compile(r'\{(?:\s|\\[nrt]){0,80}\\"')
-_MOST_ATTEMPTS = 200  # A failed one may read to the end of the reply.
+_MAX_ATTEMPTS = 200  # A failed one may read to the end of the reply.
 _DEEPEST = 6
 _SIDE_KEY = re.compile(
     r"alternat|similar|other|candidate|reject|runner|host|reason|rationale|explan|justif"
@@ -146,8 +146,9 @@ def _without_latex_styles(text: str) -> str:
 
 
 def _unboxed(box: re.Match[str]) -> str:
-    """Turn a box into a "Final answer:" line. After a label such as "Genus:", a box is only
-    emphasis.
+    """Turn a box into a "Final answer:" line.
+
+    After a label such as "Genus:", a box is only emphasis.
     """
     before = box.string[max(0, box.start() - 20) : box.start()].rstrip(" *").lower()
     is_labelled = before.endswith(":") and not before.endswith(("answer:", "is:"))
@@ -193,7 +194,7 @@ def _string_in(literal: str) -> str:
 
 def _json_as_lines(text: str) -> str:
     parts, end = [], 0
-    attempts = _MOST_ATTEMPTS
+    attempts = _MAX_ATTEMPTS
     for opening in _OBJECT_OR_LIST.finditer(text):
         if opening.start() < end or not attempts:
             continue
@@ -239,9 +240,7 @@ def _lines_of_object(key: str, value: dict[str, Any], depth: int) -> Iterator[st
 
 
 def _is_side_note(key: str, value: Any) -> bool:
-    """Whether a JSON entry holds reasons or runners-up. A yes, a no or a number is
-    still an answer.
-    """
+    """Whether a JSON entry holds reasons or runners-up. A yes, a no or a number never does."""
     is_terse = isinstance(value, bool | int | float) or str(value).lower() in ("yes", "no")
     return bool(_SIDE_KEY.match(key.lower())) and not is_terse
 

@@ -156,8 +156,9 @@ def _is_runner_up(passage: Passage, mention: Mention) -> bool:
 
 
 def _can_correct(passage: Passage, mention: Mention) -> bool:
-    """Whether a mention is firm enough to correct: "Actually, C." is, but not "Actually, C is
-    rare".
+    """Whether a mention is firm enough to correct an earlier answer.
+
+    "Actually, C." is firm enough, but "Actually, C is rare" is not.
     """
     if mention.weight in (Weight.OPENING, Weight.LEADING):
         return bool(cues.ENDS_THERE.match(passage.after(mention.end)))
@@ -194,8 +195,9 @@ def _without_survey(passage: Passage, mentions: list[Mention]) -> list[Mention]:
 
 
 def _stands_apart(passage: Passage, heads: list[Mention]) -> Mention | None:
-    """The line outside a survey: a last one that repeats an option, or a first one set
-    off above.
+    """Find the line that is not part of a survey of the options.
+
+    That is a last line that repeats an option, or a first line that is set off from the rest.
     """
     *earlier, last = (head.field for head in heads)
     if last in earlier and len(set(earlier)) == len(earlier):
@@ -216,9 +218,7 @@ def _in_survey(passage: Passage, mention: Mention) -> Mention:
 
 
 def _weighed(passage: Passage, mentions: list[Mention]) -> list[Mention]:
-    """Give each mention its final weight. Answers offered together, as in "A or B",
-    weigh the same.
-    """
+    """Give each mention its final weight. Alternatives, as in "A or B", weigh the same."""
     weighed = [m if m.is_weighed else _with_weight(passage, m) for m in mentions]
     for at, (first, second) in enumerate(pairwise(mentions)):
         if first.weight not in _LABELS and _are_joined(passage, weighed[at], weighed[at + 1]):

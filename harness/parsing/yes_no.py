@@ -43,7 +43,6 @@ _COUNTS = re.compile(r" (?!the\b|likely|confiden|because|chance|since|as\b|seems
 
 
 def parse_yes_no(passage: Passage, options: ClassIndex) -> Answer:
-    """Read a yes or a no."""
     field, rule, _ = select_answer(passage, _yes_no_mentions(passage))
     return Answer({"verdict": field}, rule)
 
@@ -114,9 +113,7 @@ def _number_mentions(passage: Passage) -> Iterator[Mention]:
 
 
 def yes_probability(alternatives: Iterable[tuple[str, float]]) -> float | None:
-    """P(Yes) / (P(Yes) + P(No)) at the first token, or None if neither is among the
-    alternatives.
-    """
+    """P(Yes) / (P(Yes) + P(No)) at the first token, or None if neither token is listed."""
     listed = list(alternatives)
     if not any(token in ("Yes", "No") for token, _ in listed):
         listed = [(token.strip(), logprob) for token, logprob in listed]

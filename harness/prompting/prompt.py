@@ -119,9 +119,7 @@ class Prompt:
         return inputs.text or str(getattr(rendered, "query", rendered)).strip()
 
     def _rendered(self, levels: Mapping[str, str], inputs: Inputs) -> _Rendered:
-        """Render the template, with a cache: most samples have the same text, and ask
-        for it often.
-        """
+        """Render the template. The result is cached, since most samples have the same text."""
         if (key := msgspec.json.encode((inputs.fields, levels))) not in self._recent:
             if len(self._recent) == _RECENT_TEXTS:
                 self._recent.clear()
@@ -144,9 +142,7 @@ class Prompt:
 
 
 def ordered(seed: int | None, options: Sequence[Any]) -> list[Any]:
-    """The options as given or, with a seed, shuffled into an order that differs from
-    the given one.
-    """
+    """Keep the options' order or, with a seed, shuffle them into a different order."""
     if seed is None or len(options) < 2:
         return list(options)
     places = sorted(range(len(options)), key=lambda place: digest([seed, place]))

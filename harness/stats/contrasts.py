@@ -52,8 +52,9 @@ class Contrast:
         self._size = int(self._present.max(initial=0)) + 1
 
     def effect(self, *, test: bool, offset: float = 0) -> Effect:
-        """The contrast plus `offset`, with a jackknife interval and, if `test`, a
-        permutation test.
+        """Estimate the contrast plus `offset`, with a jackknife interval.
+
+        With `test`, the effect also gets the p-value of a permutation test.
         """
         value = sum(w * (after.value() - before.value()) for w, after, before in self._terms)
         clusters = len(self._present)

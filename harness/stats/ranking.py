@@ -41,8 +41,10 @@ class Ranking:
         return float((at.hits / at.size * precision)[:k].sum() / max(1, min(self.total, k)))
 
     def threshold_average_precision(self) -> float:
-        """AP over thresholds: every hit in a tie gets the precision at the tie's end. NaN when
-        nothing is relevant."""
+        """Average precision over thresholds, or NaN when nothing is relevant.
+
+        Every hit in a tie gets the precision at the end of the tie.
+        """
         at = self._at
         precision = (at.hits_before + at.hits) / (at.start + at.size)
         most = min(self.total, len(self._place))

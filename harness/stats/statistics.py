@@ -212,8 +212,9 @@ class MacroF1(_Confusion):
         self._truth, self._predicted = truth, predicted
 
     def size_independent(self) -> Statistic:
-        """Accuracy. F1 is higher in a slice with few classes, which few wrong
-        predictions can name.
+        """Use accuracy in place of F1.
+
+        F1 is higher in a slice with few classes, since few wrong predictions name one of those.
         """
         return Share(self._truth == self._predicted, self.clusters)
 

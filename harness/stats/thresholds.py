@@ -28,7 +28,7 @@ class RatedAnswers(NamedTuple):
     right: Floats
     """1 or 0, or NaN where there is no label."""
     occasions: Ints
-    """Each answer's event or specimen. The answers about one count as one piece of evidence."""
+    """Each answer's sampling unit, an event or a specimen, which is one piece of evidence."""
     clusters: Ints
     """Each answer's group, such as its species. Errors that cluster widen the interval."""
 

@@ -44,8 +44,7 @@ class _Scene(NamedTuple):
 
 
 def load_multispecies(context: LoadContext) -> list[Item]:
-    """Load the multi-species benchmark with one question for each photo, which is its own
-    cluster."""
+    """Load the multi-species benchmark with one question, and one cluster, for each photo."""
     items = []
     for scene, photo in _with_photos(_scenes(context), context):
         organisms = [

@@ -1,6 +1,4 @@
-"""Tell a scientific name from two English words, by their endings and their frequency
-in English.
-"""
+"""Tell a scientific name from two English words, by their endings and how common they are."""
 
 import re
 from collections.abc import Mapping
@@ -45,8 +43,9 @@ def _genus_latin_score(word: str) -> int:
 
 @lru_cache(maxsize=65_536)
 def word_latin_score(word: str) -> int:
-    """A score from -3 to 2 for how Latin a word looks. A 2 is not English and has a
-    Latin ending.
+    """Score how Latin a word looks, from -3 to 2.
+
+    A word scores 2 if it is not English and has a Latin ending.
     """
     if word in _LATIN_IN_ENGLISH:
         return 1

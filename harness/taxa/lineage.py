@@ -54,9 +54,7 @@ def read_labels(cells: Mapping[str, Any], ranks: Ranks = RANKS) -> dict[str, Nam
 
 
 def one_or_several(names: Iterable[str | None]) -> Named:
-    """The distinct names: None if there are none, a string if one, and a sorted tuple
-    if several.
-    """
+    """Give None for no name, a string for one distinct name, or a sorted tuple for several."""
     distinct = sorted({name for name in names if name})
     return tuple(distinct) if len(distinct) > 1 else next(iter(distinct), None)
 
@@ -109,8 +107,9 @@ def _implied_by(name: str, written_at: str) -> Lineage:
 
 
 def with_genus(species: Field, genus: Field) -> Field:
-    """Expand "plexippus" or "D. plexippus" to a binomial. Without a matching genus, it
-    is invalid.
+    """Expand "plexippus" or "D. plexippus" to a binomial.
+
+    The species is invalid if the genus is missing or does not match.
     """
     if species.value is None:
         return species

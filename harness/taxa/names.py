@@ -67,8 +67,9 @@ def _is_titled_name(words: str) -> bool:
 
 
 def parts_of(phrase: str) -> list[str]:
-    """Split a phrase into its main words and its asides: those in brackets or after a dash or
-    comma.
+    """Split a phrase into its main words and its asides.
+
+    An aside is in brackets, or follows a dash or a comma.
     """
     head, *remarks = _REMARK.split(_BRACKETED.sub(" ", phrase).strip())
     asides = (_BRACKETED.sub("", aside).strip() for aside in _BRACKETED.findall(phrase))
@@ -77,8 +78,9 @@ def parts_of(phrase: str) -> list[str]:
 
 
 def scientific_forms(name: str) -> list[str]:
-    """A class name's binomial without authors, then any trinomial. Empty if it is not
-    scientific.
+    """List a class name's binomial without authors, and then any trinomial.
+
+    A name that is not scientific has no such forms.
     """
     if not name.lstrip("×x ")[:1].isupper():
         return []

@@ -63,9 +63,7 @@ def ranks_among(names: Iterable[str]) -> Ranks:
 
 @cache
 def with_default_ranks(ranks: Ranks) -> Ranks:
-    """These ranks and the default four, which are always parsed, since a species needs
-    its genus.
-    """
+    """Add the four default ranks, which are always parsed since a species needs its genus."""
     return ranks_among([*ranks, *RANKS])
 
 

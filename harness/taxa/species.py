@@ -56,8 +56,9 @@ UNREAD = Reading(INVALID, exact=False)
 
 
 def read_species(text: str, genus: str | None, following: str = "") -> Reading:
-    """Read a species from text without brackets or remarks. `following` is the phrase
-    it came from.
+    """Read a species from text that has no brackets or remarks.
+
+    `following` is the phrase that the text came from.
     """
     written, words = _split_off_genus(text.lower() if text.isupper() else text, genus)
     coarser = written if written.istitle() and not written.endswith(".") else ""

@@ -1,4 +1,4 @@
-"""harness cache"""
+"""The `cache` command and its subcommands."""
 
 from collections.abc import Sequence
 from datetime import datetime

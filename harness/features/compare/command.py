@@ -53,7 +53,7 @@ def _print_differing(differs: dict[str, list[Any]]) -> None:
     print_line()
 
 
-_MOST_SLICES, _MOST_ROWS = 8, 5
+_MAX_SLICES, _MAX_ROWS = 8, 5
 
 
 @click.command()
@@ -110,8 +110,8 @@ def _print_slices(found: RunErrors) -> None:
     rows = [row("all samples", found["overall"])]
     for column, levels in found["slices"].items():
         scored = [(level, score) for level, score in levels.items() if score["value"] is not None]
-        shown = scored[:_MOST_SLICES] + [
-            (level, s) for level, s in scored[_MOST_SLICES:] if s["weak"]
+        shown = scored[:_MAX_SLICES] + [
+            (level, s) for level, s in scored[_MAX_SLICES:] if s["weak"]
         ]
         rows += [row(f"{column}: {level}", score, score["weak"]) for level, score in shown]
         if more := len(scored) - len(shown):
@@ -123,7 +123,7 @@ def _print_slices(found: RunErrors) -> None:
 def _print_taxa(found: RunErrors) -> None:
     weakest, confused = [], []
     for rank, taxa in found["taxa"].items():
-        missed = [(name, s) for name, s in taxa.items() if s["f1"] < 1][:_MOST_ROWS]
+        missed = [(name, s) for name, s in taxa.items() if s["f1"] < 1][:_MAX_ROWS]
         weakest += [
             [
                 rank,
@@ -135,7 +135,7 @@ def _print_taxa(found: RunErrors) -> None:
             ]
             for name, s in missed
         ]
-        confused += [[rank, *pair.values()] for pair in found["confusions"][rank][:_MOST_ROWS]]
+        confused += [[rank, *pair.values()] for pair in found["confusions"][rank][:_MAX_ROWS]]
     _print_if_any(["", "weakest", "n", "precision", "recall", "F1"], weakest)
     _print_if_any(["", "truth", "taken for", "n"], confused)
 
@@ -145,12 +145,12 @@ def _print_disagreements(found: SharedErrors) -> None:
     print_line(
         f"The runs disagree on {len(differing):,} of {counted(found['samples'], 'sample')}.", "bold"
     )
-    for one in differing[:_MOST_ROWS]:
+    for one in differing[:_MAX_ROWS]:
         answers = "; ".join(f"{run}: {said}" for run, said in one["answers"].items())
         print_line(f"  {one['sample']}, {one['rank']} {one['truth'] or 'unlabelled'}. {answers}")
     check = " Check those labels." if shared else ""
     print_line(f"\nAll agree against the label on {counted(len(shared), 'sample')}.{check}", "bold")
-    _print_if_any(["sample", "", "label", "all say"], [[*s.values()] for s in shared[:_MOST_ROWS]])
+    _print_if_any(["sample", "", "label", "all say"], [[*s.values()] for s in shared[:_MAX_ROWS]])
     print_line()
 
 

@@ -97,7 +97,7 @@ def _relabelled(runs: Sequence[Run]) -> set[str]:
 
 def differing_settings(first: Run, second: Run) -> dict[str, list[Any]]:
     """Give each setting in which two runs differ, with both values as JSON would hold them."""
-    a, b = _traits(first), _traits(second)
+    a, b = _compared_settings(first), _compared_settings(second)
     differing = {name: [a.get(name), b.get(name)] for name in a | b if a.get(name) != b.get(name)}
     return as_document(differing, dict)
 
@@ -121,7 +121,7 @@ def prepare_comparison(runs: Sequence[Run], notes: Notes, service: NameService |
             notes.warn(f"{run.name} is incomplete. Its unanswered samples count as absent from it.")
 
 
-def _traits(run: Run) -> dict[str, Any]:
+def _compared_settings(run: Run) -> dict[str, Any]:
     sizing, served = run.spec.backend.get("images"), ", ".join(run.scores.served_models)
     return settings_of(
         run, {"photo sizing": sizing, "served models": served, "data": run.spec.data.digest[:10]}

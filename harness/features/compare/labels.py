@@ -21,16 +21,16 @@ class RunDescription(TypedDict):
 
 def describe_runs(runs: Sequence[Run]) -> list[RunDescription]:
     """Describe each run, by the settings that vary among these runs."""
-    traits = [settings_of(run) for run in runs]
+    settings = [settings_of(run) for run in runs]
     return [
         RunDescription(
             run=run.name,
             task=own["task"],
             backend=own["backend"],
             period=own["period"],
-            setup=_setup(own, traits),
+            setup=_setup(own, settings),
         )
-        for run, own in zip(runs, traits, strict=True)
+        for run, own in zip(runs, settings, strict=True)
     ]
 
 

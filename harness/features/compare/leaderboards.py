@@ -39,9 +39,9 @@ METHOD_OF_TESTS = (
 )
 _LEAST_ANSWERED = 0.9
 """The share of the test set that a run must have answered to be ranked."""
-_MOST_MISSING = 0.01
+_MAX_MISSING = 0.01
 """The share of the test set that a ranked run may lack although another run answered it."""
-_TITLE_TRAITS = [*(name for name, flag in FLAGS.items() if flag.in_title), "examples"]
+_TITLE_SETTINGS = [*(name for name, flag in FLAGS.items() if flag.in_title), "examples"]
 """The settings, and the prompt's factor, by which a title tells a task's leaderboards apart."""
 
 
@@ -132,7 +132,7 @@ class Leaderboard:
         entries.sort(key=self._sort_key)
         finished = [run for run in self.runs if self._has_tried_all(run)]
         answerable = len(set().union(*(answered[run] for run in finished)))
-        least = max(answerable - _MOST_MISSING * self.samples, _LEAST_ANSWERED * self.samples)
+        least = max(answerable - _MAX_MISSING * self.samples, _LEAST_ANSWERED * self.samples)
         ranked = [e for e in entries if e.run in finished and e.answered >= least]
         partial = [entry._replace(standing="partial") for entry in entries if entry not in ranked]
         return [*self._with_standings(ranked), *partial]
@@ -297,10 +297,10 @@ def _title(leaderboard: Leaderboard, same_task: Sequence[Leaderboard]) -> str:
     data = runs[0].spec.data
     source = data.source if data.revision else Path(data.source).name
     parts = [task.name if source == task.name else f"{task.name} on {source}"]
-    others = [_shared_traits(other.runs) for other in same_task]
-    for trait, value in _shared_traits(runs).items():
-        if trait == "limit" or any(other.get(trait) != value for other in others):
-            parts.append(f"{trait}={value}")
+    others = [_shared_settings(other.runs) for other in same_task]
+    for setting, value in _shared_settings(runs).items():
+        if setting == "limit" or any(other.get(setting) != value for other in others):
+            parts.append(f"{setting}={value}")
     if len({len(other.task.classes) for other in same_task}) > 1:
         parts.append(counted(len(task.classes), "class", "classes"))
     if leaderboard.names_as_written:
@@ -312,11 +312,11 @@ def _title(leaderboard: Leaderboard, same_task: Sequence[Leaderboard]) -> str:
     return ", ".join([*parts, size])
 
 
-def _shared_traits(runs: Sequence[Run]) -> dict[str, Any]:
-    """Those of _TITLE_TRAITS that are set, and to the same value, in all the runs."""
+def _shared_settings(runs: Sequence[Run]) -> dict[str, Any]:
+    """Those of _TITLE_SETTINGS that are set, and to the same value, in all the runs."""
     first, *rest = (settings_of(run) for run in runs)
-    shared = (t for t in _TITLE_TRAITS if all(other.get(t) == first.get(t) for other in rest))
-    return {trait: first[trait] for trait in shared if first.get(trait) not in (None, 0, "0")}
+    shared = (n for n in _TITLE_SETTINGS if all(other.get(n) == first.get(n) for other in rest))
+    return {name: first[name] for name in shared if first.get(name) not in (None, 0, "0")}
 
 
 def _names_or_count(names: list[str]) -> str:

@@ -19,8 +19,8 @@ from ...stats.intervals import Estimate
 from ...stats.statistics import Statistic, codes
 
 _BLANK = "(blank)"
-_MOST_UNBINNED, _BINS = 8, 4
-_MOST_BY_DEFAULT, _MOST_LEVELS = 30, 2000
+_MAX_UNBINNED, _BINS = 8, 4
+_MAX_BY_DEFAULT, _MAX_LEVELS = 30, 2000
 _BINNING_HINT = "Only plain numbers, and dates written as 2026-03-14, are put into bins."
 _RECORD_COLUMNS = ("split", "output_tokens", "reasoning_tokens", "latency_s")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?=$|[T ])")
@@ -47,12 +47,12 @@ def levels_of(cells: Sequence[Any]) -> list[str]:
     usual: dict[str, str] = {}
     names |= {text: usual.setdefault(text.casefold(), text) for text, _ in texts.most_common()}
     numbers = sorted(cell for cell in cells if isinstance(cell, int | float))
-    if len(set(numbers)) > _MOST_UNBINNED:
+    if len(set(numbers)) > _MAX_UNBINNED:
         names |= _bins(numbers)
     else:
         names |= {number: f"{number:.15g}" for number in numbers}
     dates = sorted(text[:10] for text in texts.elements() if _DATE.match(text))
-    if len(set(dates)) > _MOST_UNBINNED:
+    if len(set(dates)) > _MAX_UNBINNED:
         bins = _bins(dates)
         names |= {text: bins[text[:10]] for text in texts if _DATE.match(text)}
     return [names[cell] for cell in cells]
@@ -78,12 +78,12 @@ def find_slices(
     samples: ScoredSamples,
     columns: Mapping[str, Sequence[str]],
     score: Callable[[ScoredSamples], Statistic],
-    merit: Callable[[float], float],
+    oriented: Callable[[float], float],
 ) -> list[Slice]:
     """Score and test every slice, worst first, with p-values corrected for the number of slices.
 
-    `columns` has each sample's level, by column. `merit` maps a score to a number for which higher
-    is better.
+    `columns` has each sample's level, by column. `oriented` converts a score so that higher is
+    better.
     """
     slices, effects = [], []
     for column, levels in columns.items():
@@ -92,14 +92,16 @@ def find_slices(
         for level, number in known.items():
             own, effect = score(samples.only(numbers == number)), Effect(None)
             if len(own.present) > 1:
-                effect = _test_against_rest(own, score(samples.only(numbers != number)), merit)
+                effect = _test_against_rest(own, score(samples.only(numbers != number)), oriented)
             slices.append(Slice(column, level, own.estimate(), None))
             effects.append(effect)
     slices = [one._replace(p=e.p) for one, e in zip(slices, holm(effects), strict=True)]
-    return sorted(slices, key=lambda one: (one.score.value is None, merit(one.score.value or 0)))
+    return sorted(slices, key=lambda one: (one.score.value is None, oriented(one.score.value or 0)))
 
 
-def _test_against_rest(own: Statistic, rest: Statistic, merit: Callable[[float], float]) -> Effect:
+def _test_against_rest(
+    own: Statistic, rest: Statistic, oriented: Callable[[float], float]
+) -> Effect:
     """Test, one-sidedly, whether a slice is worse than the rest.
 
     Some scores, such as F1, rise when there are few samples. So the test uses a statistic that
@@ -108,7 +110,7 @@ def _test_against_rest(own: Statistic, rest: Statistic, merit: Callable[[float],
     ours, theirs = own.size_independent().estimate(), rest.size_independent().estimate()
     effect = unpaired_difference(ours, theirs)
     pairs = (own.value(), rest.value()), (ours.value or 0, theirs.value or 0)
-    if effect.p is None or all(merit(inside) < merit(outside) for inside, outside in pairs):
+    if effect.p is None or all(oriented(inside) < oriented(outside) for inside, outside in pairs):
         return effect
     return replace(effect, p=1 - effect.p)
 
@@ -126,10 +128,10 @@ def chosen_levels(run: Run, by: Sequence[str], warn: Warn) -> dict[str, list[str
     if not by:
         each = {name: levels(name) for name in [*own, *usual]}
         counts = {name: len(set(found) - {_BLANK}) for name, found in each.items()}
-        if many := [name for name in own if counts[name] > _MOST_BY_DEFAULT]:
-            skipped = f"Not sliced, for having over {_MOST_BY_DEFAULT} levels: {some_of(many)}."
+        if many := [name for name in own if counts[name] > _MAX_BY_DEFAULT]:
+            skipped = f"Not sliced, for having over {_MAX_BY_DEFAULT} levels: {some_of(many)}."
             warn(f"{skipped} {_BINNING_HINT}")
-        return {name: each[name] for name in each if 1 < counts[name] <= _MOST_BY_DEFAULT}
+        return {name: each[name] for name in each if 1 < counts[name] <= _MAX_BY_DEFAULT}
     spellings = {column_key(name): name for name in columns}
     chosen = {}
     for typed in by:
@@ -138,12 +140,12 @@ def chosen_levels(run: Run, by: Sequence[str], warn: Warn) -> dict[str, list[str
             again = "If your table has it, repeat the `harness eval` command to store it."
             raise InputError(f"{unknown_name('--by', 'column', typed, columns)} {again}")
         chosen[typed] = levels(name)
-        if (count := len(set(chosen[typed]))) > _MOST_LEVELS:
+        if (count := len(set(chosen[typed]))) > _MAX_LEVELS:
             raise InputError(
-                f"--by {typed}: it has {count:,} levels, and the limit is {_MOST_LEVELS:,}. Choose "
+                f"--by {typed}: it has {count:,} levels, and the limit is {_MAX_LEVELS:,}. Choose "
                 "a coarser column."
             )
-        if name in own and count > max(_MOST_BY_DEFAULT, len(run.samples) / 3):
+        if name in own and count > max(_MAX_BY_DEFAULT, len(run.samples) / 3):
             too_small = f"--by {typed}: most of its {count:,} levels are too small to test."
             warn(f"{too_small} {_BINNING_HINT}")
     return chosen
@@ -154,7 +156,7 @@ def _mostly_numbers(name: str, cells: list[Any], warn: Warn) -> list[Any]:
     texts = {cell for cell in cells if isinstance(cell, str)}
     notes = sorted(text for text in texts if not as_numbers([text]))
     numbers = as_numbers(texts.difference(notes))
-    if not numbers or len(numbers) <= max(_MOST_UNBINNED, 4 * len(notes)):
+    if not numbers or len(numbers) <= max(_MAX_UNBINNED, 4 * len(notes)):
         return cells
     warn(
         f"The column {name} is read as numbers, and these as levels of their own: {some_of(notes)}."

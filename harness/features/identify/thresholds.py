@@ -144,14 +144,14 @@ def thresholds_of(run: Run, target: float) -> Thresholds:
     """
     _require_checked_labels(run)
     answers, fields = _LabelledAnswers(run), run.task.marker.fields
-    calls = {field: answers.of_names(field) for field in fields}
-    ranks = {field: _threshold(calls[field], target) for field in fields}
+    rated = {field: answers.of_names(field) for field in fields}
+    ranks = {field: _threshold(rated[field], target) for field in fields}
     order, empties = fallback_order(fields), answers.of_empty()
-    cutoffs, accepted = thresholds_with_fallback([calls[field] for field in order], target)
+    cutoffs, accepted = thresholds_with_fallback([rated[field] for field in order], target)
     is_covered = np.zeros(len(empties.right), bool)
     for field, cutoff in zip(order, cutoffs, strict=True):
         if cutoff is not None:
-            is_covered |= calls[field].confidence >= cutoff
+            is_covered |= rated[field].confidence >= cutoff
     sheet = SheetThresholds(
         thresholds=dict(zip(order, cutoffs, strict=True)),
         precision=_interval(precision_of(accepted)),
@@ -199,7 +199,7 @@ class _LabelledAnswers:
             confidences.append(answer.fields[field].confidence if is_acceptable else None)
             marks = dict(zip(self._fields, marked.marks, strict=True))
             right.append(is_right_at(field, marks, labels, self._known))
-        return self._calls(confidences, right)
+        return self._rated(confidences, right)
 
     def of_empty(self) -> RatedAnswers:
         """For each photo, the confidence that it is empty, and whether the answer is right."""
@@ -207,9 +207,9 @@ class _LabelledAnswers:
             answer.fields[self._fields[-1]].confidence if is_empty else None
             for (answer, _), is_empty in zip(self._rows, self.says_empty, strict=True)
         )
-        return self._calls(confidences, (marked.outcome == "right" for _, marked in self._rows))
+        return self._rated(confidences, (marked.outcome == "right" for _, marked in self._rows))
 
-    def _calls(
+    def _rated(
         self, confidences: Iterable[float | None], right: Iterable[bool | None]
     ) -> RatedAnswers:
         confidence = np.nan_to_num(np.array(list(confidences), float), nan=-1)
@@ -248,8 +248,8 @@ def _warnings(run: Run) -> list[str]:
 
 
 def _threshold(photos: RatedAnswers, target: float) -> Threshold:
-    labelled, calls = photos.accepted_at(-1), reweighted(photos)
-    if (threshold := choose_threshold(calls, target)) is None:
+    labelled, rated = photos.accepted_at(-1), reweighted(photos)
+    if (threshold := choose_threshold(rated, target)) is None:
         reason = _reason_for_no_threshold(labelled.accepted_at(0), target)
         return Threshold(
             threshold=None, precision=_NO_INTERVAL, coverage=_NO_INTERVAL, reason=reason
@@ -257,23 +257,23 @@ def _threshold(photos: RatedAnswers, target: float) -> Threshold:
     covered = labelled._replace(right=(labelled.confidence >= threshold).astype(float))
     return Threshold(
         threshold=threshold,
-        precision=_interval(precision_of(calls.accepted_at(threshold))),
+        precision=_interval(precision_of(rated.accepted_at(threshold))),
         coverage=_interval(precision_of(covered)),
         reason=None,
     )
 
 
-def _reason_for_no_threshold(calls: RatedAnswers, target: float) -> str:
-    size, needed = effective_size(calls.occasions), fewest_needed(target)
+def _reason_for_no_threshold(rated: RatedAnswers, target: float) -> str:
+    size, needed = effective_size(rated.occasions), fewest_needed(target)
     if size < needed:
         return (
-            f"The data are too few: {counted(len(calls.right), 'checked answer')} with a "
+            f"The data are too few: {counted(len(rated.right), 'checked answer')} with a "
             f"confidence, worth {size:.0f} independent ones, where it takes {needed:,} even if all "
             "are right. Label more events or specimens, or lower --precision."
         )
     return (
-        f"At no confidence does the interval's lower end reach it. Of all {len(calls.right):,} "
-        f"answers, {calls.right.mean():.0%} are right. Label more, lower --precision, or try "
+        f"At no confidence does the interval's lower end reach it. Of all {len(rated.right):,} "
+        f"answers, {rated.right.mean():.0%} are right. Label more, lower --precision, or try "
         "another model."
     )
 

@@ -20,7 +20,7 @@ from ..compare.rank import Ranking
 from ..compare.rank_statistics import WithoutTask
 
 _TOO_FEW_CLUSTERS = 5
-_MOST_MODELS_SHOWN = 25
+_MAX_MODELS_SHOWN = 25
 _BARS = "Bars are 95% intervals."
 
 Point = dict[str, Any]
@@ -86,7 +86,7 @@ class LeaderboardCharts:
             *(self._by_papers_rules(split, paper) for split in SPLITS if paper),
             self._risk(),
             self._reliability(),
-            *(self._spotlight(m.chart) for m in self._leaderboard.task.metrics if m.chart),
+            *(self._score_chart(m.chart) for m in self._leaderboard.task.metrics if m.chart),
             self._perturbations(),
             self._cost(),
         ]
@@ -176,7 +176,7 @@ class LeaderboardCharts:
         ]
         return self._chart(title, caption, points, x, y)._replace(joined=True)
 
-    def _spotlight(self, chosen: ScoreChart) -> Chart:
+    def _score_chart(self, chosen: ScoreChart) -> Chart:
         names = (
             name for name in self._leaderboard.defined_metrics if name.startswith(chosen.prefixes)
         )
@@ -278,7 +278,7 @@ def _means(ranking: Ranking, about: str) -> Chart:
             **with_interval("mean", one["mean"]),
             "hollow": not one["tied_with_best"],
         }
-        for one in ranking["models"][:_MOST_MODELS_SHOWN]
+        for one in ranking["models"][:_MAX_MODELS_SHOWN]
     ]
     caption = (
         f"The best {len(points)}, with 95% intervals over {ranking['intervals_over']}. Filled: "

@@ -61,7 +61,7 @@ def table(runs: tuple[str, ...], as_json: bool, **given: Any) -> None:
     print_json_or_text(as_json, {"table": str(path)}, f"Wrote {path}")
 
 
-_MOST_SHOWN = 20
+_MAX_SHOWN = 20
 
 
 @click.command()
@@ -109,7 +109,7 @@ def _print_verification(found: Verification) -> None:
         "bold red",
     )
     values = [one for one in differences if one["number"].endswith(" value")]
-    shown = (values or differences)[:_MOST_SHOWN]
+    shown = (values or differences)[:_MAX_SHOWN]
     for run in dict.fromkeys(one["run"] for one in shown):
         print_line(f"\n{run}")
         rows = (

@@ -63,7 +63,7 @@ class Contents:
 
     @property
     def conclusion(self) -> tuple[str, str]:
-        """The report's opening sentence, and the data that the sentence is about.
+        """The report's first sentence, and the data that the sentence is about.
 
         It comes from the first of these that exists: a leaderboard of several runs, an ablation, a
         leaderboard of one run, and the ranking.

@@ -23,7 +23,7 @@ _SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross
 _GREY, _FONT = "#8b959e", "Liberation Sans, Arial, Helvetica, sans-serif"
 _WIDTH, _HEIGHT = 400, 220
 """In pixels. A chart this wide is legible on a phone, and in one column of a paper."""
-_MOST_MARKED = 30
+_MAX_MARKED = 30
 """A line with more points than this is a curve, whose points are drawn small."""
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
@@ -118,7 +118,7 @@ def _layers(chart: Chart) -> list[Any]:
             layers.append(base.mark_rule(aria=False, opacity=0.7).encode(**ends))
     if chart.joined:
         layers.append(base.transform_filter("!datum.hollow").mark_line(aria=False))
-    is_curve = chart.joined and len(ours) > _MOST_MARKED * len(_models_in(chart))
+    is_curve = chart.joined and len(ours) > _MAX_MARKED * len(_models_in(chart))
     marks = base.mark_point(filled=True, opacity=1, size=8 if is_curve else 60, strokeWidth=1.5)
     filling = alt.when("datum.hollow").then(alt.value(0)).otherwise(alt.value(1))
     layers.append(marks.encode(fillOpacity=filling, description="tooltip:N", **_marker(chart)))

@@ -21,7 +21,7 @@ from ..compare.mistakes import confusions, taxon_scores
 from .charts import Chart
 from .contents import Contents
 
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 
 
 def render_page(
@@ -73,6 +73,6 @@ def _mistakes(run: Run) -> dict[str, dict[str, Any]]:
     for rank, marks in run.marks_by_field().items():
         weakest = [(name, s) for name, s in taxon_scores(marks).items() if s["f1"] < 1]
         if weakest:
-            confused = confusions(marks)[:_MOST_LISTED]
-            found[rank] = {"weakest": weakest[:_MOST_LISTED], "confusions": confused}
+            confused = confusions(marks)[:_MAX_LISTED]
+            found[rank] = {"weakest": weakest[:_MAX_LISTED], "confusions": confused}
     return found

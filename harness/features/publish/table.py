@@ -94,5 +94,6 @@ def _preset_tables(selection: Selection, preset: Preset) -> list[Table]:
     if tables := [t for one in selection.leaderboards() if (t := preset_table(one, preset))]:
         return tables
     raise InputError(
-        f"--preset {preset.name}: no run on a leaderboard has its scores. Name some runs of that task."
+        f"--preset {preset.name}: no run on a leaderboard has its scores. Name some runs of that "
+        "task."
     )

@@ -34,8 +34,8 @@ def study(**given: Any) -> None:
 
 def print_study(found: Document) -> None:
     print_line(f"Period {found['period']}\n", "bold")
-    for board in found["comparison"]:
-        print_leaderboard(board)
+    for leaderboard in found["comparison"]:
+        print_leaderboard(leaderboard)
         print_line()
     for result in found["results"]:
         print_line(f"Run: {result['run']} ({result['status']}) {result['stopped'] or ''}".strip())
@@ -44,7 +44,7 @@ def print_study(found: Document) -> None:
     print_spending(found["cost_usd"], found["possible_cost_usd"])
 
 
-_MOST_CHANGES = 10
+_MAX_CHANGES = 10
 
 
 @click.command()
@@ -91,10 +91,10 @@ def _print_drift(found: Drift, metrics: Sequence[str]) -> None:
     coarsest = {change["sample"]: change for change in reversed(samples["changed"])}
     changed = list(reversed(coarsest.values()))
     print_line(f"Answered differently: {counted(len(changed), 'sample')}")
-    for change in changed[:_MOST_CHANGES]:
+    for change in changed[:_MAX_CHANGES]:
         kind = f" (a {change['kind']})" if change["kind"] else ""
         print_line("  {sample}: {field} was {old}, is {new}".format(**change) + kind)
-    if len(changed) > _MOST_CHANGES:
+    if len(changed) > _MAX_CHANGES:
         print_line("  --json lists them all.", "dim")
 
 

@@ -157,7 +157,7 @@ _TERMS = {
         "Yes to a statement and No to its reversal. A coin gets 0.25, always Yes 0.",
     ),
 }
-SPOTLIGHT = ScoreChart(
+DIRECTION_CHART = ScoreChart(
     "Direction and consistency",
     "Pair accuracy is 0 for a model that ignores direction, and 0.25 for a coin.",
     ("direction/", "paraphrase/", "consistency/"),
@@ -183,6 +183,6 @@ PARTS = [
         reads=(YES_NO.kind,),
         labels=("verdict",),
         tags=("wording", "relation"),
-        chart=SPOTLIGHT,
+        chart=DIRECTION_CHART,
     ),
 ]

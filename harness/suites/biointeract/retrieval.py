@@ -23,7 +23,7 @@ from ...scoring.scored_samples import ScoredSamples
 from ...scoring.terms import Term
 from ...stats.ranking import consistency
 from ...stats.statistics import Statistic
-from .questions import SPOTLIGHT
+from .questions import DIRECTION_CHART
 from .relations import REVERSAL_OF, REVERSED_VARIANTS, TRUE_WORDINGS
 from .sightings import SPLIT, Interactions, Sighting, Subset, Triplet
 
@@ -165,6 +165,6 @@ PARTS = [
         reads=(LIKELIHOOD.kind,),
         tags=("group", "wording"),
         lower_is_better=("consistency/sd",),
-        chart=SPOTLIGHT,
+        chart=DIRECTION_CHART,
     ),
 ]

@@ -86,8 +86,10 @@ def _rows(table: Path, layout: Layout) -> list[Row]:
 def _items(
     rows: list[Row], split: str, layout: Layout, data: Challenge, context: LoadContext
 ) -> list[Item]:
-    """Make an item of each photo, for `views` to merge. An observation's first row has its
-    label."""
+    """Make an item of each photo, for `views` to merge.
+
+    An observation's label is taken from its first row.
+    """
     observations: defaultdict[str, list[dict[str, str]]] = defaultdict(list)
     for row in rows:
         observations[row.cells["observation_id"]].append(row.cells)

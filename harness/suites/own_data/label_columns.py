@@ -26,8 +26,7 @@ _CORRECTION_HEADING = re.compile(
 
 
 def role_of_classes(table: CommonTable, rows: Sequence[Row]) -> str:
-    """Choose the role that holds a table's classes. If two columns disagree, the user must
-    choose."""
+    """Choose the role that holds a table's classes, or refuse if two columns disagree."""
     if chosen := next((role for role in CLASS_ROLES if table.is_chosen(role)), None):
         return chosen
     role = next((role for role in CLASS_ROLES if any(row.cells[role] for row in rows)), "label")

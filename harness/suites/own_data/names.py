@@ -56,8 +56,7 @@ class Label(NamedTuple):
 
 
 class LabelReader:
-    """Reads the labels of one table. A lone word is a genus if any binomial there begins with
-    it."""
+    """Reads one table's labels. A lone word is a genus if any binomial there begins with it."""
 
     def __init__(self, rows: Iterable[Row]) -> None:
         distinct = {
@@ -123,8 +122,7 @@ class LabelReader:
         return Label("", organisms, "read" if organisms else "blank", unplaced)
 
     def _is_above_species(self, name: str) -> bool:
-        """Whether the species column holds a bare genus, or a name at a rank such as class or
-        tribe."""
+        """Whether the species column holds a bare genus, or a name such as a tribe's."""
         word = name.partition(" ")[0]
         is_bare = name == word or read_name(name, "species").field == ABSTAINED
         is_other = word.istitle() and exact_rank_of(word) not in (None, *RANKS)

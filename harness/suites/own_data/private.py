@@ -46,8 +46,7 @@ def private_photos(
 def without_private(
     photos: Iterable[Photo], private: dict[str, str], context: LoadContext
 ) -> list[Photo]:
-    """Keep the photos that may be sent, and report the others in a warning and to `harness
-    check`."""
+    """Keep the photos that may be sent. Warn of the others, and note them for `check`."""
     if context.include_people:
         return list(photos)
     by_mark = defaultdict(list)

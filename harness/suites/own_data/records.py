@@ -59,8 +59,7 @@ class ItemMaker:
         )
 
     def split_of(self, photo: Photo) -> str:
-        """A photo's split: "known", "novel", "train", or "" if the table gives none or says
-        test."""
+        """A photo's split: "known", "novel", "train", or "" if it is blank or says test."""
         splits = {self._split(row): row for row in photo.rows if row.cells["split"]}
         if len(splits) > 1:
             first, second, *_ = splits.values()
@@ -79,8 +78,7 @@ class ItemMaker:
         return "" if split in TESTED else split
 
     def _specimen(self, row: Row) -> str:
-        """A row's specimen id, prefixed by its collection if several collections use that
-        number."""
+        """A row's specimen id, prefixed by its collection if several collections use the id."""
         number = row.cells["specimen"]
         is_shared = number and len(self._owners[number] - {""}) > 1
         return f"{_owner(row)} {number}".strip() if is_shared else number

@@ -24,8 +24,7 @@ def listed_photos(table: CommonTable, rows: Sequence[Row], context: LoadContext)
 
 
 def with_reviewed_rows(photo: Photo) -> Photo:
-    """Keep only a photo's rows that are true labels. If none is, keep one with its label
-    blanked."""
+    """Keep a photo's rows that are true labels, or else one row with its label blanked."""
     if all(map(_is_label, photo.rows)):
         return photo
     rows, first = [*filter(_is_label, photo.rows)], photo.rows[0]
@@ -40,9 +39,9 @@ def report_unlabelled(
     Such photos cannot be scored, so they are not sent. `harness check` lists them too.
     """
     source = table.export.source
-    lacking = [photo for photo in photos if not any(map(_is_label, photo.rows))]
-    unreviewed = [photo.name for photo in lacking if photo.rows[0].cells[UNREVIEWED]]
-    absent = [photo.name for photo in lacking if not photo.rows[0].cells[UNREVIEWED]]
+    unlabelled = [photo for photo in photos if not any(map(_is_label, photo.rows))]
+    unreviewed = [photo.name for photo in unlabelled if photo.rows[0].cells[UNREVIEWED]]
+    absent = [photo.name for photo in unlabelled if not photo.rows[0].cells[UNREVIEWED]]
     if unreviewed:
         how = (
             "Correct a row, or set its identificationVerificationStatus to verified."
