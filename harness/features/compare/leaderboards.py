@@ -41,7 +41,7 @@ _LEAST_ANSWERED = 0.9
 """The share of the test set that a run must have answered to be ranked."""
 _MAX_MISSING = 0.01
 """The share of the test set that a ranked run may lack although another run answered it."""
-_TITLE_SETTINGS = [*(name for name, flag in FLAGS.items() if flag.in_title), "examples"]
+_TITLE_SETTINGS = {"examples", *(name for name, flag in FLAGS.items() if flag.in_title)}
 """The settings, and the prompt's factor, by which a title tells a task's leaderboards apart."""
 
 
@@ -315,8 +315,13 @@ def _title(leaderboard: Leaderboard, same_task: Sequence[Leaderboard]) -> str:
 def _shared_settings(runs: Sequence[Run]) -> dict[str, Any]:
     """Those of _TITLE_SETTINGS that are set, and to the same value, in all the runs."""
     first, *rest = (settings_of(run) for run in runs)
-    shared = (n for n in _TITLE_SETTINGS if all(other.get(n) == first.get(n) for other in rest))
-    return {name: first[name] for name in shared if first.get(name) not in (None, 0, "0")}
+    return {
+        name: value
+        for name, value in first.items()
+        if name in _TITLE_SETTINGS
+        and value not in (None, 0, "0")
+        and all(other.get(name) == value for other in rest)
+    }
 
 
 def _names_or_count(names: list[str]) -> str:
