@@ -18,6 +18,10 @@ install: .venv/installed
 
 test test-quick install-check benchmark: export HARNESS_NAMES_URL := off
 
+# The tests compile the modules that they import, which are a small part of what is installed.
+COMPILE := --compile-bytecode
+test test-quick: COMPILE :=
+
 sample: install
 	$(BIN)/harness eval --backend hf:HuggingFaceTB/SmolVLM-256M-Instruct --task sample
 
@@ -64,12 +68,11 @@ $(UV):
 # The tests' gateway. It has an environment of its own, since it needs an older rich.
 .tools/proxy/installed: | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/proxy
-	$(UV) pip install --quiet --python .tools/proxy $(UV_SOURCES) --compile-bytecode \
-		"litellm[proxy]==1.108.22"
+	$(UV) pip install --quiet --python .tools/proxy $(UV_SOURCES) "litellm[proxy]==1.108.22"
 	touch $@
 
 .venv/installed: pyproject.toml requirements.lock | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
-	$(UV) pip install --python .venv $(UV_SOURCES) --compile-bytecode \
+	$(UV) pip install --python .venv $(UV_SOURCES) $(COMPILE) \
 		--constraints requirements.lock --requirements pyproject.toml $(LOCKED) --editable .
 	touch $@

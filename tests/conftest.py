@@ -50,6 +50,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+def pytest_sessionfinish():
+    """Collect once. At exit, pytest and Python would walk all that was imported many times over."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def closed_address():
     """A loopback address that refuses connections. Its port is held, so no server can take it.

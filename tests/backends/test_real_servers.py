@@ -23,13 +23,13 @@ pytestmark = [pytest.mark.real_model, pytest.mark.xdist_group("servers")]
 @pytest.fixture(scope="module")
 def smolvlm(tmp_path_factory):
     """The real weights. Its processor is told not to cut photos into tiles, which takes minutes."""
-    import transformers
     from huggingface_hub import snapshot_download
 
     folder = tmp_path_factory.mktemp("served") / "smolvlm"
     shutil.copytree(snapshot_download(SMOLVLM, allow_patterns=["*.json", "*.safetensors"]), folder)
-    transformers.AutoProcessor.from_pretrained(SMOLVLM, do_image_splitting=False).save_pretrained(
-        folder
+    settings = folder / "preprocessor_config.json"
+    settings.write_text(
+        json.dumps(json.loads(settings.read_text()) | {"do_image_splitting": False})
     )
     command = [Path(sys.executable).with_name("transformers"), "serve", folder, "--device", "cpu"]
     with server([*command, "--dtype", "float32"], folder.with_name("log")) as url:

@@ -230,5 +230,6 @@ def test_more_bytes_than_one_batch_holds_are_split(crowd, service, backend):
     assert len(set(service.submitted)) == len(service.submitted) == 36
 
 
+@pytest.mark.xdist_group("litellm")
 def test_a_route_without_batches_refuses(data, provider):
     evaluate(data, "--batch", backend="grok-4").assert_refused("--batch", "openai and anthropic")

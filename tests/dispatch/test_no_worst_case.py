@@ -46,6 +46,7 @@ def test_what_one_cell_learns_holds_for_the_others(data, provider):
     assert len(provider.asked) == 1
 
 
+@pytest.mark.xdist_group("litellm")
 def test_a_model_whose_thinking_has_no_cap_has_no_worst_case(data):
     found = harness.estimate("grok-4", data.task, data=data.root)
     assert found.max_cost_usd is None
@@ -116,6 +117,7 @@ def test_cheap_first_replies_let_no_flood_of_dear_ones_out(crowd, provider, back
     assert 1 - 1.5 * EACH < done.json["cost_usd"] <= 1
 
 
+@pytest.mark.xdist_group("litellm")
 def test_a_first_call_that_passes_the_cap_is_owned_up_to(data, provider):
     provider.script = billing(data, **THINKS)
     done = evaluate(data, *PRICE, "--max-tokens", 500, "--max-cost", 0.2, backend="grok-4")

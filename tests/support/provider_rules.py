@@ -126,6 +126,10 @@ def check_thinking(model, body, cap):
 
 
 def _marked_openings(model, messages):
+    contents = [message["content"] for message in messages]
+    keys = (key for parts in contents if not isinstance(parts, str) for p in parts for key in p)
+    if not any("cache" in key for key in keys):
+        return ()
     parts, tokens, marked = [], 8, []
     for message in messages:
         content = message["content"]

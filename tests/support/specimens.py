@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,11 @@ def lines(lineage):
 
 
 def photo_bytes(number, size=(32, 24), image_format="JPEG"):
+    return _plain_photo(number, tuple(size), image_format)
+
+
+@cache
+def _plain_photo(number, size, image_format):
     colour = tuple(8 + 12 * (number // 20**place % 20) for place in range(3))
     buffer = io.BytesIO()
     Image.new("RGB", size, colour).save(buffer, image_format, quality=95)
