@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -64,8 +65,9 @@ def decoded(path: Path, data: bytes) -> tuple[str, bool]:
 
 
 def _text_and_encoding(data: bytes) -> tuple[str, str]:
-    if data.isascii() and b"\0" not in data:  # Most files are, and bs4 is slow to import.
-        return data.decode(), "ascii"
+    if b"\0" not in data:
+        with suppress(UnicodeDecodeError):  # Most files are UTF-8, and bs4 is slow to import.
+            return data.decode(), "utf-8"
     from bs4 import UnicodeDammit
 
     reading = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), *_LEGACY_ENCODINGS])

@@ -1,7 +1,6 @@
 """Small classifiers for embeddings, from scikit-learn. Each is deterministic.
 
-A probe is not fitted again for the intervals. WildVision's authors use a trained head for FishNet
-and their own logistic regression for video, so those scores are not comparable with theirs.
+A probe is not fitted again for the intervals.
 """
 
 import warnings

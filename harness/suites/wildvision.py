@@ -1,6 +1,8 @@
 """WildVision: nine tasks for encoders.
 
 Three of them are a folder for each class and one is FungiCLEF, so those use other suites' loaders.
+The authors use a trained head for FishNet and their own logistic regression for video, where the
+harness uses its usual probe.
 """
 
 import csv
