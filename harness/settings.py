@@ -39,7 +39,7 @@ class Frame(Protocol):
 class Flag(NamedTuple):
     """How a setting is written and checked, besides its type."""
 
-    role: Literal["asks", "scores", "paces", "places"]
+    role: Literal["asks", "scores", "speed", "storage"]
     """What the setting changes: the requests, the scores, the speed, or where files are kept.
 
     Only the first two kinds are part of an ablation's name."""
@@ -58,7 +58,7 @@ class Flag(NamedTuple):
     """True if a leaderboard's title shows the value, since it can set two leaderboards apart."""
 
 
-_asks, _paces = partial(Flag, "asks"), partial(Flag, "paces")
+_asks, _speed = partial(Flag, "asks"), partial(Flag, "speed")
 _varies = partial(Flag, "asks", varies=True, unset="default")
 _optional = partial(Flag, "asks", varies=True, unset="none")
 
@@ -75,7 +75,7 @@ class Settings(TypedDict, total=False):
     """Options of the task's loader, such as subset=all."""
     columns: Annotated[Mapping[str, str], _asks("ROLE=NAME", {}, spelling="--column")]
     """What a column of your table is for, such as label=img_species or event=burst."""
-    download: Annotated[bool, _paces(default=False)]
+    download: Annotated[bool, _speed(default=False)]
     """Fetch the photos that your table only links to."""
     include_people: Annotated[bool, _asks(default=False)]
     """Also send the photos that are marked as people or as private."""
@@ -160,39 +160,39 @@ class Settings(TypedDict, total=False):
     """Options of the backend, such as device=cpu for hf:."""
     max_cost: Annotated[
         float | None,
-        _paces("USD", least=0, most=10**12),
+        _speed("USD", least=0, most=10**12),
     ]
     """The most that this command may spend, in US dollars."""
     price: Annotated[Sequence[float] | None, Flag("scores", "INPUT,OUTPUT[,CACHED]")]
     """US dollars per million tokens, instead of the list price."""
-    batch: Annotated[bool, _paces(default=False)]
+    batch: Annotated[bool, _speed(default=False)]
     """Use the Batch API at half price. Repeat the command to collect."""
     # This changes no request, but stored ablations have it in their names.
     abandon_batches: Annotated[bool, _asks(default=False)]
     """Ask again for batches that cannot be fetched."""
-    ray: Annotated[str | None, _paces("ADDRESS|local")]
+    ray: Annotated[str | None, _speed("ADDRESS|local")]
     """Spread a vllm:, hf: or embed: model over Ray."""
-    replicas: Annotated[int | None, _paces("N", least=1, most=1000)]
+    replicas: Annotated[int | None, _speed("N", least=1, most=1000)]
     """Copies of the model under Ray. By default, as many as the GPUs hold."""
-    concurrency: Annotated[int | None, _paces("N", least=1, most=1000)]
+    concurrency: Annotated[int | None, _speed("N", least=1, most=1000)]
     """The most calls at once. By default, 16 for a server."""
-    rpm: Annotated[int | None, _paces("N", least=1, most=10**12)]
+    rpm: Annotated[int | None, _speed("N", least=1, most=10**12)]
     """The most requests a minute. By default, what the provider says that it allows."""
-    tpm: Annotated[int | None, _paces("N", least=1, most=10**12)]
+    tpm: Annotated[int | None, _speed("N", least=1, most=10**12)]
     """The most tokens a minute, in and out. By default, what the provider says that it allows."""
     timeout: Annotated[
         float | None,
-        _paces("SECONDS", least=0.001, most=86_400),
+        _speed("SECONDS", least=0.001, most=86_400),
     ]
     """How many seconds one call may take. By default 300, or more for a high --max-tokens."""
-    retries: Annotated[int, _paces("N", default=14, least=0)]
+    retries: Annotated[int, _speed("N", default=14, least=0)]
     """How often one call is tried again."""
-    results: Annotated[str | Path, Flag("places", "DIR", default="results")]
+    results: Annotated[str | Path, Flag("storage", "DIR", default="results")]
     """Where runs are kept."""
     cache: Annotated[
         str | Path,
         Flag(
-            "places",
+            "storage",
             "DIR",
             default="cache",
         ),

@@ -15,6 +15,7 @@ from ..core import TOOL_FAILED, Failure, Params, Reply, Request, Sample, dollars
 from ..images.library import PhotoLibrary
 from ..images.sources import PhotoError
 from ..tools.tool import Tool, bad_call
+from .circuit_breaker import CircuitBreaker
 from .encoding import PhotoEncoder
 from .prefixes import SharedPrefixes
 from .retries import T, with_retries
@@ -46,7 +47,7 @@ class BackendQueue:
     """
 
     backend: Backend
-    connection: str
+    connection_key: str
     """Queues that have the same connection key share one open backend."""
     params: Params
     photos: PhotoLibrary
@@ -60,7 +61,7 @@ class BackendQueue:
     batch: bool
     """True if the requests go through the provider's batch API."""
     abandon_batches: bool
-    questions: str
+    questions_key: str
     """Queues that have the same key make the same requests, except perhaps for `max_tokens`."""
     specimen_of: Callable[[Sample], str]
     samples: Sequence[Sample] = ()
@@ -82,6 +83,11 @@ class BackendQueue:
     encoder: PhotoEncoder = field(init=False)
     tool_lock: asyncio.Lock = field(init=False)
     """The Sender gives all its queues one encoder, and one lock to hold while a tool runs."""
+
+    def __post_init__(self) -> None:
+        self.breaker = CircuitBreaker(self.store.was_rejected)
+        # The Sender may replace `backend` by an open one that was made for another photo size.
+        self._recipe = self.backend.identity.images
 
     def fill(
         self, samples: Sequence[Sample], requests: Mapping[str, Mapping[str, Request]]
@@ -122,7 +128,7 @@ class BackendQueue:
     async def prepare(self, request: Request) -> Call | Failure:
         """Encode a request's photos. Gives a Failure if a photo cannot be encoded."""
         try:
-            encode = partial(self.encoder.encoded, self.photos, self.backend.identity.images)
+            encode = partial(self.encoder.encoded, self.photos, self._recipe)
             return Call(request, {image: await encode(image) for image in request.images})
         except PhotoError as error:
             return Failure("rejected", str(error))

@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
-from itertools import count, islice
+from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ from ..backends.backend import Call
 from ..backends.pricing.prices import expected_input_tokens
 from ..core import UNASKED, Failure, Outcome, Reply, Request, log
 from .backend_queue import BackendQueue
-from .circuit_breaker import CircuitBreaker
 from .limits import Traffic
 from .rate_limiter import RateLimiters
 
@@ -102,7 +101,6 @@ class CallScheduler:
         self._preparing = 0
         """How many calls are having their photos encoded."""
         self.in_flight = 0
-        self._call_numbers = {queue: count() for queue in queues}
         backend = queues[0].backend
         self._concurrency = min(queue.concurrency for queue in queues)
         self._batch_size = backend.limits.batch_size
@@ -112,7 +110,6 @@ class CallScheduler:
         self.limiter = schedulers.limiters.of(
             backend.identity, rate_limits, self._concurrency * self._batch_size
         )
-        self.breakers = {queue: CircuitBreaker(queue.store.was_rejected) for queue in queues}
         self.replies = 0
         """How many replies the model has given, over all the queues."""
 
@@ -122,7 +119,7 @@ class CallScheduler:
         return self._waiting[0].position if self._waiting else math.inf
 
     async def prepare(self, queue: BackendQueue, request: Request) -> Call | Failure:
-        """Encode a request's photos. Meanwhile, a batch that is not full waits for the call."""
+        """Encode a request's photos. Meanwhile, a group that is not full waits for the call."""
         self._preparing += 1
         try:
             return await queue.prepare(request)
@@ -151,20 +148,20 @@ class CallScheduler:
         outcome = asyncio.get_running_loop().create_future()
         waiting = _WaitingCall(SPECIMEN_POSITION.get(), queue, key, call, outcome)
         insort(self._waiting, waiting, key=attrgetter("position"))
-        if len(self._waiting) == 1 and (ready := self._next_batch()):
+        if len(self._waiting) == 1 and (ready := self._next_group()):
             await self._send(*ready)  # In this task, which is quicker than making another.
         else:
             self.launch()
         return await waiting.outcome
 
     def launch(self) -> None:
-        while ready := self._next_batch():
+        while ready := self._next_group():
             self._schedulers.tasks.create_task(self._send(*ready))
 
-    def _next_batch(self) -> tuple[list[_WaitingCall], list[float]] | None:
+    def _next_group(self) -> tuple[list[_WaitingCall], list[float]] | None:
         """Take the calls that may be sent now, and reserve the worst cost of each.
 
-        The calls of one batch all belong to one queue, since a backend that takes batches is given
+        The calls of one group all belong to one queue, since a backend that takes groups is given
         one queue at a time.
         """
         while self._waiting and self._waiting[0].queue.is_stopped():
@@ -187,10 +184,10 @@ class CallScheduler:
             asyncio.get_running_loop().call_soon(self._schedulers.launch)
         return None
 
-    async def _send(self, batch: list[_WaitingCall], reserved: list[float]) -> None:
+    async def _send(self, group: list[_WaitingCall], reserved: list[float]) -> None:
         """Send calls within the rate limits, then count their cost and deliver their outcomes."""
-        queue, calls = batch[0].queue, [waiting.call for waiting in batch]
-        outcomes: list[Outcome] = [UNASKED] * len(batch)
+        queue, calls = group[0].queue, [waiting.call for waiting in group]
+        outcomes: list[Outcome] = [UNASKED] * len(group)
         number = 0
         with queue.stopping_on_error:
             permits = []
@@ -199,7 +196,7 @@ class CallScheduler:
                     traffic = _traffic_of(queue, call)
                     permits.append(await self.limiter.acquire(traffic, queue.is_stopped))
             if None not in permits:
-                number, started = next(self._call_numbers[queue]), time.monotonic()
+                number, started = queue.breaker.next_call_number(), time.monotonic()
                 try:
                     sent = await queue.backend.send(calls)
                 except asyncio.CancelledError:  # The user pressed Ctrl-C and did not wait.
@@ -210,7 +207,7 @@ class CallScheduler:
                 outcomes = [_as_stored(outcome, seconds) for outcome in checked]
                 for permit, outcome in zip(filter(None, permits), sent, strict=False):
                     await self.limiter.release(permit, outcome)
-        for waiting, outcome, worst in zip(batch, outcomes, reserved, strict=True):
+        for waiting, outcome, worst in zip(group, outcomes, reserved, strict=True):
             cost = queue.spending.settle(outcome, worst)
             if isinstance(outcome, Reply):
                 self._on_reply(waiting, outcome, cost)
@@ -228,7 +225,7 @@ class CallScheduler:
         queue.store.save_reply(waiting.key, reply, cost, request, photos)
         self.replies += 1
         max_tokens = queue.backend.facts.max_tokens_to_send(request.params)
-        reason = self.breakers[queue].on_reply(reply, max_tokens)
+        reason = queue.breaker.on_reply(reply, max_tokens)
         if reason and queue.spending.max_cost is None:
             queue.stop(reason)
         waiting.deliver(reply)
@@ -236,7 +233,7 @@ class CallScheduler:
     def _on_failure(self, waiting: _WaitingCall, failure: Failure, number: int) -> None:
         queue = waiting.queue
         is_second_try = waiting.call.request.is_second_try(queue.store.second_try_max_tokens)
-        if reason := self.breakers[queue].on_failure(waiting.key, failure, number, is_second_try):
+        if reason := queue.breaker.on_failure(waiting.key, failure, number, is_second_try):
             queue.stop(reason)
         elif self.limiter.is_shut_out and failure.cause == "rate limit":
             queue.stop(f"The rate limit does not lift. {failure.message}")

@@ -19,13 +19,20 @@ Calls are numbered in the order that they were sent, since those that time out e
 
 
 class CircuitBreaker:
-    """Watches one queue's outcomes. The public methods return a reason to stop, or None."""
+    """Watches one queue's outcomes. `on_reply` and `on_failure` may give a reason to stop."""
 
     def __init__(self, was_rejected: Callable[[str], bool]) -> None:
         self._was_rejected = was_rejected
         self._rejections: Counter[str] = Counter()
         self._timed_out: set[int] = set()
-        self.replies = 0
+        self._calls = self.replies = 0
+        self.silent_failures = 0
+        """How many requests in a row have used up their retries while no reply arrived."""
+
+    def next_call_number(self) -> int:
+        """Number a call as it is sent."""
+        self._calls += 1
+        return self._calls - 1
 
     def on_reply(self, reply: Reply, max_tokens: int) -> str | None:
         """Count a reply, and give a reason to stop if the server ignored the token limit.
@@ -37,8 +44,8 @@ class CircuitBreaker:
         if written <= 1.1 * max_tokens + 8:
             return None
         return (
-            f"The server wrote {written:,} tokens under a cap of {max_tokens:,}, so it "
-            "ignores the cap, and no cost could be bounded. Pass --max-cost or, with openai:, "
+            f"The server wrote {written:,} tokens under a limit of {max_tokens:,}, so it "
+            "ignores the limit, and no cost could be bounded. Pass --max-cost or, with openai:, "
             "--option cap=max_tokens."
         )
 

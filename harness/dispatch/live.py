@@ -1,7 +1,7 @@
 """Live calls. Each specimen advances on its own, so that one slow call stalls nothing else."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -41,7 +41,6 @@ class LiveCalls:
         self._fetching: dict[str, tuple[BackendQueue, asyncio.Future[Outcome]]] = {}
         """For each key that is in flight or has failed: the queue that sent it, and its outcome."""
         self._done = 0
-        self._silent_failures = Counter[BackendQueue]()
         self._worst_under_way: list[float] = []
         """The worst cost of each specimen that is under way."""
         self._specimen_ended, self._positions = asyncio.Condition(), count()
@@ -103,7 +102,7 @@ class LiveCalls:
             return
         same_questions = defaultdict(list)
         for queue, sample in sorted(specimen, key=lambda pair: pair[1].id):
-            same_questions[queue.questions, sample.id].append((queue, sample))
+            same_questions[queue.questions_key, sample.id].append((queue, sample))
         await asyncio.gather(*map(self._finish_in_order, same_questions.values()))
 
     async def _finish_in_order(self, same_questions: Specimen) -> None:
@@ -174,7 +173,7 @@ class LiveCalls:
         call = await scheduler.prepare(queue, request)
         if isinstance(call, Failure):
             return call
-        replies_before = scheduler.breakers[queue].replies
+        replies_before = queue.breaker.replies
         if queue.backend.limits.billed:
             call = replace(call, receipt=StoredReceipt(queue.store, key))
         breakpoints = []
@@ -187,11 +186,11 @@ class LiveCalls:
         ):
             outcome = await queue.retrying(partial(scheduler.attempt, queue, key, call))
         if isinstance(outcome, Failure) and outcome.kind == "transient":
-            if scheduler.breakers[queue].replies == replies_before:
-                self._silent_failures[queue] += 1
+            if queue.breaker.replies == replies_before:
+                queue.breaker.silent_failures += 1
             else:
-                self._silent_failures[queue] = 0
-            if self._silent_failures[queue] >= _MAX_SILENT_FAILURES:
+                queue.breaker.silent_failures = 0
+            if queue.breaker.silent_failures >= _MAX_SILENT_FAILURES:
                 queue.stop(f"The backend is not answering. {outcome.message}")
         return outcome
 

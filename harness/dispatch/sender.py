@@ -48,19 +48,24 @@ class Sender:
 
         Only one model's weights are held at a time.
         """
-        if queue.connection not in self._open:
-            if holds_weights(queue.backend):
-                self.close_backends(holds_weights)
+        if queue.connection_key not in self._open:
+            if holds_weights(queue.backend) and self.close_backends(holds_weights):
+                raise KeyboardInterrupt
             queue.backend.open()
-            self._open[queue.connection] = queue.backend
-        queue.backend = self._open[queue.connection]
+            self._open[queue.connection_key] = queue.backend
+        queue.backend = self._open[queue.connection_key]
+        if queue.backend.limits.in_process:  # Under Ray, only opening shows how many replicas run.
+            queue.concurrency = queue.backend.limits.concurrency
         queue.encoder, queue.tool_lock = self._encoder, self._tool_lock
 
-    def close_backends(self, which: Callable[[Backend], bool] = lambda backend: True) -> None:
-        for connection, backend in list(self._open.items()):
+    def close_backends(self, which: Callable[[Backend], bool] = lambda backend: True) -> bool:
+        """Close all the open backends or some, and return whether the user interrupted."""
+        interrupted = False
+        for key, backend in list(self._open.items()):
             if which(backend) and not self._loop.is_stuck:
-                del self._open[connection]
-                self._loop.run(backend.close(), grace=_GRACE)
+                del self._open[key]
+                interrupted |= self._loop.run(backend.close(), grace=_GRACE)
+        return interrupted
 
     def send(self, queues: Sequence[BackendQueue], on_progress: Callable[[], None]) -> bool:
         """Ask for the samples of these opened queues, and return whether the user interrupted."""

@@ -11,8 +11,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 
-import tenacity
-
 from ..core import PhotoSource, counted, log, public_url, requested_wait, without_secrets
 from .sources import MissingPhoto, PhotoError, store_photo
 
@@ -94,19 +92,24 @@ class _Downloader:
                 raise PhotoError("only http and https links are followed")
             host = parts.netloc.rpartition("@")[2].lower()
             with self._host_slots.setdefault(host, threading.Semaphore(_PER_HOST)):
-                data = self._get(url, host)
+                data = self._get_with_retries(url, host)
             with opened(data):  # An error page must not be kept as the photo.
                 pass
         except (PhotoError, ValueError) as error:
             return MissingPhoto(without_secrets(f"{url} could not be downloaded: {error}"))
         return store_photo(self._folder / file_name_of(link), data)
 
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception_type(_TransientError),
-        stop=tenacity.stop_after_attempt(_ATTEMPTS),
-        wait=tenacity.wait_incrementing(0.5, 0.5),
-        reraise=True,
-    )
+    def _get_with_retries(self, url: str, host: str) -> bytes:
+        import tenacity
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_TransientError),
+            stop=tenacity.stop_after_attempt(_ATTEMPTS),
+            wait=tenacity.wait_incrementing(0.5, 0.5),
+            reraise=True,
+        )
+        return retrying(self._get, url, host)
+
     def _get(self, url: str, host: str) -> bytes:
         import httpx2
 

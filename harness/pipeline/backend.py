@@ -1,10 +1,13 @@
 """Choose the backend that an Experiment names, and find its price."""
 
+from msgspec.structs import asdict
+
 from ..backends.backend import Backend, Target
 from ..backends.hosted.batching import Batching
 from ..backends.pricing.prices import Price, list_price, stated_price
 from ..backends.routes import resolve_backend
 from ..core import InputError, Warn, digest, log
+from ..dispatch.sender import holds_weights
 from .experiment import Experiment, name_of_model
 
 
@@ -65,4 +68,7 @@ def connection_key(backend: Backend, experiment: Experiment) -> str:
     settings = experiment.connection
     how = [settings.timeout, settings.ray, settings.replicas, settings.base_urls]
     options = {name: repr(value) for name, value in settings.options.items()}
-    return digest([backend.identity, how, options])
+    identity = asdict(backend.identity)
+    if holds_weights(backend):
+        del identity["images"]  # The same weights serve photos of any size.
+    return digest([identity, how, options])

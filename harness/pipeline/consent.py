@@ -10,7 +10,7 @@ from .plan import Plan
 Confirm = Callable[[float], bool]
 """Is given the expected cost in US dollars, and returns whether to go on."""
 CONFIRM_ABOVE_USD = 25
-_DEAR_RATES = (10, 50)
+_ASSUMED_RATES = (10, 50)
 """The dollars per million tokens, in and out, at which a model with no known price is counted."""
 
 
@@ -53,7 +53,7 @@ class Consent:
 
 def _price_of(queue: BackendQueue) -> Price | None:
     if _is_guessed(queue):
-        return stated_price(*_DEAR_RATES)
+        return stated_price(*_ASSUMED_RATES)
     return queue.spending.price if queue.spending.has_price else None
 
 

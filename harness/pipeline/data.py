@@ -56,7 +56,7 @@ class TaskData(ListedData):
     """A task's data with the samples that are asked."""
 
     dataset: Dataset
-    hashes: PhotoHashes
+    reader: "DataReader"
 
     def describe(self) -> DataInfo:
         """Say what run.json keeps of the data, which includes a digest of every sample."""
@@ -72,7 +72,7 @@ class DataReader:
     """Reads the data of one command's runs. What several of them need is read only once."""
 
     def __init__(self) -> None:
-        self._hashes = PhotoHashes()
+        self.hashes = PhotoHashes()
         self._results: dict[str, tuple[Any, Notes]] = {}
         self._warnings = Notes()
         """The warnings of the step that is being read now."""
@@ -92,19 +92,19 @@ class DataReader:
         """
         given = experiment.data.path
         place = given, task.local_data, task.manifest.data
-        path, source, revision = self._once(place, warnings, lambda: _find_data(task, given))
+        path, source, revision = self.once(place, warnings, lambda: _find_data(task, given))
         context = replace(
             _load_context(task, experiment, path, lambda message: self._warnings.warn(message)),
-            hashes=self._hashes,
+            hashes=self.hashes,
             submitted=submission,
             sheet=sheet,
         )
-        listing, left_out = self._once(
-            _listing_key(task, context),
+        listing, left_out = self.once(
+            listing_key(task, context),
             warnings,
             lambda: (_list_items(task, context), context.left_out),
         )
-        # Only now does the context say which examples and candidates the prompt shows.
+        # These are added after the listing, so that runs which differ only in them share it.
         shown = Switches(
             tells_context=task.switches.tells_context,
             examples=task.switches.examples,
@@ -117,17 +117,16 @@ class DataReader:
     def read_samples(self, listed: ListedData, warnings: Notes) -> TaskData:
         """Choose the items within --limit, hash their photos, and make them samples."""
         task, context = listed.task, listed.context
-        key = _listing_key(task, context), task.strategy.name, task.manifest.views
-        shared = self._once(key, warnings, lambda: _build_dataset(task, context, listed.listing))
+        key = listing_key(task, context), task.strategy.name, task.manifest.views
+        shared = self.once(key, warnings, lambda: _build_dataset(task, context, listed.listing))
         samples = task.strategy.prepare_samples(shared.samples, task.switches)
         check_samples(task, samples)
         dataset = replace(shared, samples=samples, photos=shared.photos.copy())
-        context = replace(context, warn=warnings.warn)
         return TaskData(
-            task, listed.listing, context, listed.source, listed.revision, dataset, self._hashes
+            task, listed.listing, context, listed.source, listed.revision, dataset, self
         )
 
-    def _once(self, key: object, warnings: Notes, read: Callable[[], T]) -> T:
+    def once(self, key: object, warnings: Notes, read: Callable[[], T]) -> T:
         """Call `read` the first time that this key is met. Each run gets the warnings it gave."""
         if (name := repr(key)) not in self._results:
             self._warnings = Notes()
@@ -218,7 +217,7 @@ def _load_context(task: Task, experiment: Experiment, path: Path, warn: Warn) ->
     )
 
 
-def _listing_key(task: Task, context: LoadContext) -> object:
+def listing_key(task: Task, context: LoadContext) -> object:
     """All that a task's listing depends on."""
     return task.file, task.manifest.data, replace(context, warn=print, left_out={})
 

@@ -20,7 +20,6 @@ from ..dispatch.store import disk_error_message
 from ..runs.resolver_choice import AnyResolver, check_taxonomy, checklist_file
 from ..runs.result import Interrupted, Result, result_of
 from ..runs.run import Run
-from ..storage.info import RunInfo
 from ..storage.journal import Journal
 from .backend import concurrency_of, connection_key
 from .consent import Confirm, Consent
@@ -28,9 +27,9 @@ from .estimate import CostEstimate
 from .job import Job
 from .locks import QuestionLocks
 from .plan import Plan
-from .queues import period_of, questions_key
-from .schedule import phases, turns, waves
-from .spent import Progress, Spent, progress_of, spent_on
+from .queues import own_questions_key
+from .schedule import concurrent_groups, phases, waves
+from .spent import Progress, RunCost, progress_of, spent_on
 from .strategy_plan import StrategyPlan
 from .task_plan import TaskPlan
 
@@ -60,7 +59,10 @@ def ask_and_score(
 
 
 def estimate_of(job: Job) -> CostEstimate:
-    """Work out what a job would send and cost. Nothing is sent or written, and no key is needed."""
+    """Work out what a job would send and cost. Nothing is sent, and no key is needed.
+
+    A user's strategy is called, and may save photos of its own in the cache.
+    """
     taxonomy, folder = job.experiment.scoring.taxonomy, job.experiment.storage.cache
     check_taxonomy(job.task, taxonomy)
     if (file := checklist_file(taxonomy)) and not file.exists():
@@ -95,8 +97,7 @@ class Dispatcher:
         self._resolvers: dict[Job, AnyResolver | None] = {}
         """For each job whose folder is locked, what resolves its synonyms."""
         self._plans: dict[Job, list[Plan]] = {}
-        self._infos: dict[Job, RunInfo] = {}
-        """For each job whose run has begun, the contents of its run.json."""
+        """For each job whose run has begun, the plan of each `ask` for it."""
         self._asking: list[Plan] = []
         self._spent_before = 0.0
         self._progress: Progress | None = None
@@ -121,7 +122,8 @@ class Dispatcher:
         """Get the replies that the jobs lack, or `only` those for some clusters.
 
         No two jobs may share a folder. `on_begin` is called once nothing more can be refused,
-        before anything is sent. After Ctrl-C the runs are still returned, and `is_interrupted`.
+        before anything is sent. After Ctrl-C, the runs that began are returned, and
+        `is_interrupted` is True.
         """
         try:
             self._asking = self._open_backends(self._plan(self._lock(jobs), only))
@@ -133,23 +135,23 @@ class Dispatcher:
                 if not self.is_interrupted:
                     self._ask_phase(phase)
         except KeyboardInterrupt:
-            if not self._infos:
+            if not self._plans:
                 raise
             self._interrupt()
         finally:
             self._question_locks.release()
-        return [self._run_of(job) for job in jobs if job in self._infos]
+        return [self._run_of(job) for job in jobs if job in self._plans]
 
-    def spending(self, job: Job) -> Spent:
+    def spending(self, job: Job) -> RunCost:
         """What this command has spent on a job's run."""
         return spent_on(self._plans[job], self._budget)
 
     def finish(self) -> list[Result]:
         """Score and save every run that has begun, one at a time, in the order of the jobs."""
-        self._sender.close_backends()  # Their memory goes to the scoring.
+        self.is_interrupted |= self._sender.close_backends()  # Their memory goes to the scoring.
         results = []
         for job in self._resolvers:
-            if job in self._infos:
+            if job in self._plans:
                 with self._leaving_out(job):
                     results.append(self._result_of(job))
         return results
@@ -172,13 +174,8 @@ class Dispatcher:
             if job in self._resolvers:
                 self._held.enter_context(job.folder.locked())
         ready = [job for job in jobs if job in self._resolvers]
-        self._question_locks.hold(
-            questions_key(
-                job, job.backend, period_of(job, job.backend, job.experiment), job.spec.params
-            )
-            for job in ready
-            if not job.backend.limits.free
-        )
+        paid = [job for job in ready if not job.backend.limits.free]
+        self._question_locks.hold(map(own_questions_key, paid))
         return ready
 
     def _plan(self, jobs: Sequence[Job], only: Set[str] | None) -> list[Plan]:
@@ -193,7 +190,7 @@ class Dispatcher:
     def _open_backends(self, plans: Sequence[Plan]) -> list[Plan]:
         """Refuse a missing key before anything is paid. Gives the plans that can go on.
 
-        Weights are loaded now only if no other phase comes first.
+        Weights are loaded now only if the command has one phase.
         """
         is_one_phase = len(phases(plans)) == 1
 
@@ -225,21 +222,19 @@ class Dispatcher:
                         break
             finally:
                 _refresh_fingerprints(self._asking)
+            if self._progress:  # A strategy's last answers come after its last call.
+                self._report()
             for plan in plans:
-                if plan.job.extras.strategy:
-                    self._report()
-                    plan.backfill_cache()
-                    plan.job.begin(plan.cached)  # Again, for any photos that the function made.
+                plan.finish()
 
     def _begin(self, plan: Plan, journals: ExitStack) -> bool:
         """Write a run's folder and open its journal. Gives False if the job is left out."""
         job = plan.job
         with self._leaving_out(job):
             plan.open_backends(self._sender.open)
-            info = job.begin(plan.cached)
+            plan.begin()
             in_flight = concurrency_of(job.backend, job.experiment) if plan.samples else 0
             journals.enter_context(job.folder.writing(plan.journal, in_flight))
-            self._infos[job] = info
             self._plans.setdefault(job, []).append(plan)
             plan.backfill_cache()
             return True
@@ -252,8 +247,8 @@ class Dispatcher:
         except InputError as refusal:
             for plan in self._asking:
                 plan.stop(str(refusal))
-        self._question_locks.hold(q.questions for q in plan_of if not q.backend.limits.free)
-        for together in turns(list(plan_of)):
+        self._question_locks.hold(q.questions_key for q in plan_of if not q.backend.limits.free)
+        for together in concurrent_groups(list(plan_of)):
             for queue in together:
                 try:
                     if not plan_of[queue].stop_reason:
@@ -281,7 +276,8 @@ class Dispatcher:
 
     def _run_of(self, job: Job, journal: Journal | None = None) -> Run:
         plan = self._plans[job][-1]
-        info = replace(self._infos[job], stopped=plan.stop_reason)
+        assert plan.info
+        info = replace(plan.info, stopped=plan.stop_reason)
         run = Run(job.folder, info, job.dataset.samples, journal)
         run.resolver = self._resolvers[job]
         return run

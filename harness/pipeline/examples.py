@@ -39,7 +39,7 @@ from ..storage.periods import current_quarter
 from ..suites.own_data.photo_table import load_photo_table
 from ..suites.own_data.task_choice import task_for_own_data
 from .backend import choose_backend
-from .data import TaskData
+from .data import TaskData, listing_key
 from .experiment import Experiment
 from .queues import for_other_backend, make_queue
 
@@ -52,7 +52,8 @@ def with_pool_examples(data: TaskData, experiment: Experiment, warnings: Notes) 
     dataset, context, count = data.dataset, data.context, data.task.switches.examples
     if not (experiment.prompt.examples_from and count):
         return data
-    pool = _load_pool(data.task, experiment, context)
+    key = experiment.prompt.examples_from, listing_key(data.task, context)
+    pool = data.reader.once(key, warnings, lambda: _load_pool(data.task, experiment, context))
     usable = [sample for sample in pool.samples if _is_usable_example(sample)]
     asked = [sample for sample in dataset.samples if not sample.fault]
     dataset.photos.add(pool.photos.paths())

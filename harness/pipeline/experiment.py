@@ -1,6 +1,7 @@
 """What the user asked for: a model, a task, and the checked settings in groups.
 
-`harness.settings` says what each setting means. Where a field has a `name`, that is its setting.
+`harness.settings` says what each setting means. `field(name=...)` gives a setting's name where that
+differs from the attribute's.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

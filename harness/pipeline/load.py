@@ -1,4 +1,4 @@
-"""Turn Experiments into Jobs. Wrong input is refused here, before anything is sent or written."""
+"""Turn Experiments into Jobs. Wrong input is refused here, before the run's model is asked."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -109,7 +109,7 @@ def make_job(
         spec=spec,
         warnings=warnings,
         second_try_max_tokens=second_try_max_tokens_for(params, experiment),
-        hashes=data.hashes,
+        hashes=data.reader.hashes,
         earlier_max_tokens=[other.params.max_tokens for other in others],
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence, Set
 from ..backends.pricing.prices import Price
 from ..core import TRAIN, Sample
 from ..dispatch.backend_queue import BackendQueue
+from ..storage.info import RunInfo
 from ..storage.journal import Journal
 from .estimate import CostEstimate
 from .job import Job
@@ -15,7 +16,7 @@ PriceOf = Callable[[BackendQueue], Price | None]
 
 
 class Plan(ABC):
-    """The source of one Job's requests. Making a Plan sends nothing and writes nothing.
+    """The source of one Job's requests. Making a Plan sends nothing, and does not begin the run.
 
     The Dispatcher hands a Plan its samples in one or more waves. For each wave it sends the queues
     of `next_round` until there are none. A TaskPlan needs one round, and a StrategyPlan needs one
@@ -30,6 +31,8 @@ class Plan(ABC):
     def __init__(self, job: Job) -> None:
         self.job = job
         self.journal: Journal = job.folder.read_journal()
+        self.info: RunInfo | None = None
+        """The contents of run.json, once the run has begun."""
         self._stop_reason: str | None = None
 
     @property
@@ -46,6 +49,11 @@ class Plan(ABC):
     @abstractmethod
     def disk_error(self) -> Exception | None:
         """The error with which the disk refused a reply, if it did."""
+
+    @property
+    @abstractmethod
+    def waits_for_batch(self) -> bool:
+        """True if an earlier command left some of the needed requests in a batch."""
 
     @abstractmethod
     def open_backends(self, open_queue: Callable[[BackendQueue], None]) -> None:
@@ -70,6 +78,13 @@ class Plan(ABC):
     @abstractmethod
     def estimate(self) -> CostEstimate:
         """The estimate that a dry run shows."""
+
+    def begin(self) -> None:
+        """Write the run's folder, or update it to resume."""
+        self.info = self.job.begin(self.cached)
+
+    def finish(self) -> None:  # noqa: B027 (most plans have nothing to do)
+        """Do what is left once the last wave is over."""
 
     @property
     def stop_reason(self) -> str | None:

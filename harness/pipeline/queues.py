@@ -31,7 +31,7 @@ def make_queue(
     connection = experiment.connection
     return BackendQueue(
         backend=backend,
-        connection=connection_key(backend, experiment),
+        connection_key=connection_key(backend, experiment),
         params=params,
         photos=photos,
         store=store,
@@ -42,7 +42,7 @@ def make_queue(
         tool_timeout=connection.timeout or DEFAULT_TIMEOUT,
         batch=experiment.cost.batch,
         abandon_batches=experiment.cost.abandon_batches,
-        questions=questions,
+        questions_key=questions,
         specimen_of=specimen_of,
     )
 
@@ -71,3 +71,9 @@ def questions_key(job: Job, backend: Backend, period: str | None, params: Params
     any_limit = replace(params, max_tokens=0)
     prompt = job.spec.prompt
     return digest([backend.identity, period, any_limit, prompt.text, prompt.levels])[:16]
+
+
+def own_questions_key(job: Job) -> str:
+    """The `questions_key` of the run's own backend."""
+    period = period_of(job, job.backend, job.experiment)
+    return questions_key(job, job.backend, period, job.spec.params)

@@ -37,7 +37,7 @@ def phases(plans: Sequence[Plan]) -> list[list[Plan]]:
     return [groups[key] for key in sorted(groups, key=bool)]
 
 
-def turns(queues: Sequence[BackendQueue]) -> list[list[BackendQueue]]:
+def concurrent_groups(queues: Sequence[BackendQueue]) -> list[list[BackendQueue]]:
     """Group one round's queues into those that can be sent at the same time, hosted ones first."""
     backends = [queue.backend for queue in queues]
     groups: defaultdict[str, list[BackendQueue]] = defaultdict(list)
@@ -45,7 +45,7 @@ def turns(queues: Sequence[BackendQueue]) -> list[list[BackendQueue]]:
         if isinstance(backend, FunctionBackend):  # Two functions may not be safe to run at once.
             groups[backend.identity.model].append(queue)
         else:
-            groups[_loaded_model(backend, queue.connection, backends)].append(queue)
+            groups[_loaded_model(backend, queue.connection_key, backends)].append(queue)
     return [groups[key] for key in sorted(groups, key=bool)]
 
 
@@ -76,7 +76,9 @@ def waves(phase: Sequence[Plan], budget: Budget) -> Iterator[dict[Plan, Sequence
     begun, spent_before = 0, budget.committed
     while begun < len(order):
         size = max(smallest, begun // 2)
-        if budget.remaining is not None and not begun:
+        if _swaps_weights(plans):
+            size = len(order)
+        elif budget.remaining is not None and not begun:
             size = _TRIAL_WAVE
         elif budget.remaining is not None and (spent := budget.committed - spent_before) > 0:
             affordable = budget.remaining / (spent / begun)
@@ -89,11 +91,21 @@ def waves(phase: Sequence[Plan], budget: Budget) -> Iterator[dict[Plan, Sequence
         }
 
 
+def _swaps_weights(plans: Sequence[Plan]) -> bool:
+    """True if a strategy asks two local models, which each wave would have to load again."""
+    queues = (queue for plan in plans for queue in plan.queues)
+    return len({queue.connection_key for queue in queues if holds_weights(queue.backend)}) > 1
+
+
 def _needs_waves(plans: Sequence[Plan], budget: Budget) -> bool:
+    # A new batch takes a day, so everything goes into one. A running batch must be collected, or
+    # have its cost reserved, before anything else is sent.
     if any(plan.job.experiment.cost.batch for plan in plans):
-        return False  # A batch takes a day, so everything goes into one.
+        return False
     has_strategy = any(plan.job.extras.strategy for plan in plans)
     if len(plans) < 2:
-        return has_strategy and budget.max_cost is not None
-    take_turns = len(turns([queue for plan in plans for queue in plan.queues])) > 1
-    return has_strategy or take_turns or holds_weights(plans[0].job.backend)
+        is_useful = has_strategy and budget.max_cost is not None
+    else:
+        take_turns = len(concurrent_groups([queue for plan in plans for queue in plan.queues])) > 1
+        is_useful = has_strategy or take_turns or holds_weights(plans[0].job.backend)
+    return is_useful and not any(plan.waits_for_batch for plan in plans)

@@ -16,12 +16,12 @@ class Progress(NamedTuple):
     cost_usd: float | None
 
 
-class Spent(NamedTuple):
+class RunCost(NamedTuple):
     """The US dollars that a command spent on one run. None means that the price is unknown."""
 
     usd: float | None
     possible_usd: float | None
-    """The most that calls whose cost was never heard may have cost besides."""
+    """The most that calls of unknown cost may add."""
     warnings: list[str]
 
 
@@ -34,7 +34,7 @@ def progress_of(plans: Sequence[Plan]) -> Progress:
     )
 
 
-def spent_on(plans: Sequence[Plan], budget: Budget) -> Spent:
+def spent_on(plans: Sequence[Plan], budget: Budget) -> RunCost:
     """Add up what was spent on the plans of one run. Each `Dispatcher.ask` for it made one."""
     last = plans[-1]
     spendings = [queue.spending for plan in plans for queue in plan.queues if queue.is_used]
@@ -55,4 +55,4 @@ def spent_on(plans: Sequence[Plan], budget: Budget) -> Spent:
             f"--max-cost ${budget.max_cost:g} was passed: a call with no worst case cost more "
             "than was left."
         )
-    return Spent(usd, possible, warnings)
+    return RunCost(usd, possible, warnings)

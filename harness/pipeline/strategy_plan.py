@@ -96,6 +96,12 @@ class StrategyPlan(Plan):
     def disk_error(self) -> Exception | None:
         return next(filter(None, (queue.store.disk_error for queue in self.queues)), None)
 
+    @property
+    def waits_for_batch(self) -> bool:
+        in_batches = {key for ticket in self._own.store.open_tickets() for key in ticket.keys}
+        waiting = (needed for draws in self._waiting.values() for _, needed in draws)
+        return any(needed.key in in_batches for needed in waiting)
+
     def open_backends(self, open_queue: Callable[[BackendQueue], None]) -> None:
         for queue in () if self.stop_reason else self._requests_of(self.samples):
             open_queue(queue)
@@ -116,6 +122,14 @@ class StrategyPlan(Plan):
             self._sent.update(key for requests in by_sample.values() for key in requests)
         return list(self._round)
 
+    def finish(self) -> None:
+        """Write the folder again, for the photos that the function made and the later warnings."""
+        self.backfill_cache()
+        try:
+            self.begin()
+        except InputError as error:  # The replies are paid for, and are scored all the same.
+            log.warning(str(error))
+
     def backfill_cache(self) -> None:
         for queue in self.queues:
             queue.store.backfill_cache()
@@ -132,11 +146,11 @@ class StrategyPlan(Plan):
     def estimate(self) -> CostEstimate:
         quotes = self._quotes(self._requests_of(self.samples), lambda queue: queue.spending.price)
         usd = total([one.usd for one in quotes])
-        doubt = (
+        warning = (
             f"Only a strategy's next calls can be seen. The estimate takes {_USUAL_CALLS} like "
             "them for each sample, and has no worst case. Pass --max-cost to be sure."
         )
-        log.warning(doubt)
+        log.warning(warning)
         return CostEstimate(
             run=self.job.folder.path,
             counts={
@@ -150,7 +164,7 @@ class StrategyPlan(Plan):
             output_tokens=_USUAL_CALLS * sum(one.output_tokens for one in quotes),
             cost_usd=usd and _USUAL_CALLS * usd,
             max_cost_usd=None if self.samples else 0.0,
-            warnings=[*self.job.warnings, doubt],
+            warnings=[*self.job.warnings, warning],
         )
 
     def _draws(self, samples: Iterable[Sample]) -> Iterator[SampleDraw]:

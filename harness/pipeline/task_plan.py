@@ -21,7 +21,7 @@ from .estimate import CostEstimate
 from .job import Job
 from .params import thinks
 from .plan import Plan, PriceOf, samples_within
-from .queues import make_queue, questions_key
+from .queues import make_queue, own_questions_key
 
 _ORDERS: dict[str, Callable[[Request], Any]] = {
     "given": lambda request: 0,
@@ -73,6 +73,8 @@ class TaskPlan(Plan):
         self.cached = len(wanted) - self._unreadable - photos_to_ask
         if self._store.disk_error:
             raise unusable_cache(job.experiment.storage.cache, self._store.disk_error)
+        if self.samples and budget.max_cost is not None:
+            _ = self._queue  # Making it refuses a model whose price is unknown.
         if cache and self.samples and not self.journal.reply_count:
             first = task.first_request(spec.params, self.samples[0].inputs)
             with suppress(*STORAGE_ERRORS):
@@ -90,6 +92,10 @@ class TaskPlan(Plan):
     @property
     def disk_error(self) -> Exception | None:
         return self._store.disk_error
+
+    @property
+    def waits_for_batch(self) -> bool:
+        return self._requests_in_batches() > 0
 
     def open_backends(self, open_queue: Callable[[BackendQueue], None]) -> None:
         """A run that has a reply for every sample goes without its second tries if that fails."""
@@ -132,10 +138,9 @@ class TaskPlan(Plan):
     def estimate(self) -> CostEstimate:
         job = self.job
         price = find_price(job.backend, job.experiment)
-        expected, doubts = self._quote(price), self._doubts(price)
-        for doubt in doubts:
-            log.warning(doubt)
-        pending = sum(self._is_in_batch(*one) for one in self._needed()) if self._in_batches else 0
+        expected, warnings = self._quote(price), self._estimate_warnings(price)
+        for warning in warnings:
+            log.warning(warning)
         return CostEstimate(
             run=job.folder.path,
             counts={
@@ -144,12 +149,12 @@ class TaskPlan(Plan):
                 "failed": self._unreadable + expected.unreadable // job.task.draws,
             },
             requests=expected.requests,
-            pending=pending,
+            pending=self._requests_in_batches(),
             input_tokens=expected.input_tokens,
             output_tokens=expected.output_tokens,
             cost_usd=expected.usd,
             max_cost_usd=expected.worst_usd,
-            warnings=[*job.warnings, *doubts],
+            warnings=[*job.warnings, *warnings],
             minutes=self._minutes(expected),
         )
 
@@ -164,7 +169,7 @@ class TaskPlan(Plan):
             self._store,
             job.dataset.photos,
             self._budget,
-            questions=questions_key(job, job.backend, spec.period, spec.params),
+            questions=own_questions_key(job),
             specimen_of=job.specimen_of,
         )
         queue.needs, queue.prefixes = self._needs, self._prefixes
@@ -234,31 +239,38 @@ class TaskPlan(Plan):
             return None
         return max(load.counted_in(unit) / limit for unit, limit in limits)
 
-    def _doubts(self, price: Price | None) -> list[str]:
+    def _estimate_warnings(self, price: Price | None) -> list[str]:
         """Say why the estimate may be wrong."""
-        facts, params, doubts = self.job.backend.facts, self.job.spec.params, []
+        facts, params, warnings = self.job.backend.facts, self.job.spec.params, []
         if price is None:
-            doubts.append(
+            warnings.append(
                 "The price is unknown. Give it as --price INPUT,OUTPUT per million tokens."
             )
         if facts.tokens is None and not self.job.backend.limits.free:
-            doubts.append("This model has no published formula for photos; its tokens are a guess.")
+            warnings.append(
+                "This model has no published formula for photos; its tokens are a guess."
+            )
         if not facts.limit_covers_thinking:
-            doubts.append(
+            warnings.append(
                 "This model's thinking has no limit, so there is no worst case. Pass --max-cost, "
                 "which goes by what its replies really cost."
             )
         if params.tools:
-            doubts.append(
+            warnings.append(
                 f"The use of tools cannot be foreseen. Up to {_USUAL_TURNS_WITH_TOOLS} turns "
                 "are expected, and the worst case has one crop in each. Pass --max-cost to be sure."
             )
         if thinks(params, facts) and self._usual_length is None:
-            doubts.append(
+            warnings.append(
                 "This model may reason, which the expected cost leaves out. After a run with "
                 "--limit 10, it is based on real replies."
             )
-        return doubts
+        return warnings
+
+    def _requests_in_batches(self) -> int:
+        if not self._in_batches:
+            return 0
+        return sum(self._is_in_batch(key, request) for key, request in self._needed())
 
     def _is_in_batch(self, key: str, request: Request) -> bool:
         """True if the request waits in a running batch, under its own key or a fallback key."""

@@ -1,7 +1,7 @@
 """A stored run: open it, score it, and save its scores."""
 
 import os
-import shutil
+import tempfile
 from collections.abc import Sequence, Set
 from contextlib import suppress
 from functools import cached_property
@@ -16,7 +16,7 @@ from ..checklists.gbif import NameService
 from ..checklists.matching import MatchResolver
 from ..checklists.resolver import Excerpt, Resolver
 from ..core import TRAIN, Answer, InputError, Sample, Scored, log
-from ..files.writing import atomic_path, cannot_write, write_atomically
+from ..files.writing import cannot_write, write_atomically
 from ..scoring.comparison import Arm
 from ..scoring.marking import Mark, Marked
 from ..scoring.metric import SCORER_VERSION, Scorer
@@ -86,8 +86,12 @@ class Run:
 
     # Scoring
 
-    def score(self, only: Set[str] | None = None) -> ScoredRun:
-        """Score the stored replies, or `only` those of some clusters. The folder is not changed."""
+    def score(self, only: Set[str] | None = None, scratch: Path | None = None) -> ScoredRun:
+        """Score the stored replies, or `only` those of some clusters. No file of the run changes.
+
+        The records wait in `scratch`, by default the system's folder for temporary files. If the
+        resolver has a name service, the names that it does not know yet are looked up.
+        """
         journal = self._journal or self.folder.read_journal()
         self._journal = None  # Scoring empties it.
         samples = self.samples
@@ -95,13 +99,17 @@ class Run:
             samples = [s for s in samples if s.cluster in only or s.split == TRAIN]
         if isinstance(self.resolver, MatchResolver):
             self.resolver.look_up(replay_draws(self.task, self.info, samples, journal))
-        return score_journal(self.folder, self.task, self.info, samples, journal, self.resolver)
+        scratch = scratch or Path(tempfile.gettempdir())
+        return score_journal(
+            self.folder, self.task, self.info, samples, journal, self.resolver, scratch
+        )
 
     def save(self, scored: ScoredRun) -> None:
         """Write the scores and records into the run's folder, or warn that the disk refused."""
+        if scored.scores.counts["samples"] != len(self.samples):
+            raise ValueError("The scores of only some clusters must not pass for the run's.")
         try:
-            with atomic_path(self.folder.records_path) as draft:
-                shutil.copyfile(scored.records.path(), draft)
+            scored.records.move_to(self.folder.records_path)
             store_resolver(self.folder, self.resolver)
             self.folder.write_json_file("metrics.json", scored.scores)
             if scored.submission is not None:
@@ -113,7 +121,7 @@ class Run:
 
     def finish(self) -> ScoredRun:
         """Score and save a run whose lock this command holds, and record how the run ended."""
-        scored = self._score_and_warn()
+        scored = self._score_and_warn(self.folder.path)
         self.save(scored)
         self.info = replace(self.info, status=scored.scores.status, stopped=scored.stopped)
         with suppress(OSError):  # `save` has warned that the folder cannot be written.
@@ -129,14 +137,14 @@ class Run:
         with folder.locked_if_free() as obstacle:
             # Another command may have finished the run since it was opened.
             self.info, self._journal = folder.read_info(), folder.read_journal()
-            if damage := folder.journal_problem(self._journal):
+            if problem := folder.journal_problem(self._journal):
                 if not self._journal.reply_count:
-                    raise InputError(damage)
-                log.warning(damage)
+                    raise InputError(problem)
+                log.warning(problem)
                 obstacle = "they would replace those of more replies"
             elif not os.access(folder.path, os.W_OK):
                 obstacle = "it is read-only"
-            scored = self._score_and_warn()
+            scored = self._score_and_warn(None if obstacle else folder.path)
             if obstacle:
                 self._warn_not_saved(obstacle)
             else:
@@ -146,8 +154,8 @@ class Run:
     def rescore_aside(self, resolver: AnyResolver) -> None:
         """Score the run with the resolver of the runs that it is compared with. Save nothing."""
         self._journal = self.folder.read_journal()
-        if damage := self.folder.journal_problem(self._journal):
-            raise InputError(damage)
+        if problem := self.folder.journal_problem(self._journal):
+            raise InputError(problem)
         self.resolver, self._is_scored_for_comparison = resolver, True
         self._score_and_warn()
 
@@ -165,9 +173,9 @@ class Run:
         if resolver.matches.complete or not was_as_written:
             self.rescore()
 
-    def _score_and_warn(self) -> ScoredRun:
+    def _score_and_warn(self, scratch: Path | None = None) -> ScoredRun:
         """Score the run, show its caveats, and use the new scores and records from now on."""
-        scored = self.score()
+        scored = self.score(scratch=scratch)
         if not self._is_scored_for_comparison:
             counts_synonyms = isinstance(self.resolver, MatchResolver)
             scored = with_earlier_scores(scored, self.folder, counts_synonyms)
@@ -187,8 +195,8 @@ class Run:
     def scores(self) -> Scores:
         """The contents of metrics.json, after scoring the run again if those are out of date."""
         stored = self.folder.read_scores()
-        if stored and (damage := self.folder.journal_problem()):
-            log.warning(f"{damage} The run's stored scores are used.")
+        if stored and (problem := self.folder.journal_problem()):
+            log.warning(f"{problem} The run's stored scores are used.")
             return stored
         if stored and stored.scorer == SCORER_VERSION:
             return stored
@@ -276,10 +284,10 @@ class Run:
     def replayed(self) -> list[Scored]:
         """The answered samples, from the journal, or from the records if it has lost replies."""
         journal = self.folder.read_journal()
-        if damage := self.folder.journal_problem(journal):
+        if problem := self.folder.journal_problem(journal):
             if not self._records_suffice:
-                raise InputError(damage)
-            log.warning(f"{damage} The run's stored scores are used.")
+                raise InputError(problem)
+            log.warning(f"{problem} The run's stored scores are used.")
             return self.answered()
         records = replay_records(self.task, self.info, self.samples, journal, self.resolver)
         return [Scored(r.sample, r.result, r.text) for r in records if isinstance(r.result, Answer)]

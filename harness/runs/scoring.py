@@ -1,8 +1,11 @@
 """Compute a run's scores from its samples and its journal.
 
-No model, cache or data set is needed, and nothing in the run's folder is changed.
+No model, cache or data set is needed, and none of the run's files is changed.
 """
 
+import shutil
+import uuid
+import weakref
 from collections import ChainMap, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +16,7 @@ from typing import Any
 from ..catalog.task import Task
 from ..checklists.matching import MatchResolver
 from ..core import TRAIN, Outcome, Record, Request, Sample, request_keys, some_of
-from ..files.writing import ScratchFolder
+from ..files.writing import atomic_path
 from ..scoring.metric import SCORER_VERSION
 from ..scoring.perturbations import all_scores
 from ..scoring.scored_samples import ScoredSamples
@@ -37,12 +40,13 @@ _NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hol
 class RecordsFile:
     """A row for each sample, in a temporary file, because the replies may not fit in memory."""
 
-    def __init__(self, records: Iterator[Record], fields: Sequence[str]) -> None:
+    def __init__(self, records: Iterator[Record], fields: Sequence[str], folder: Path) -> None:
         """Use up `records`, even if the disk fails, so that the scores can still be shown."""
+        self._path = folder / f".records.{uuid.uuid4().hex}"
         self._error: OSError | None = None
         try:
-            self._folder = ScratchFolder()
-            write_records(self.path(), records, fields)
+            write_records(self._path, records, fields)
+            weakref.finalize(self, self._path.unlink, missing_ok=True)
         except OSError as error:
             self._error = error
             deque(records, maxlen=0)
@@ -51,7 +55,13 @@ class RecordsFile:
         """Where the file is. Raises OSError if it could not be written."""
         if self._error:
             raise self._error
-        return self._folder.path / "records.parquet"
+        return self._path
+
+    def move_to(self, path: Path) -> None:
+        """Give the file its lasting place."""
+        with atomic_path(path) as draft:
+            shutil.move(self.path(), draft)
+        self._path = path
 
 
 @dataclass(frozen=True)
@@ -115,32 +125,36 @@ def score_journal(
     samples: Sequence[Sample],
     journal: Journal,
     resolver: AnyResolver | None,
+    scratch: Path,
 ) -> ScoredRun:
-    """Score the samples. The journal is emptied on the way, to leave its memory to the metrics."""
+    """Score the samples, with the records in a temporary file in `scratch`.
+
+    The journal is emptied on the way, to leave its memory to the metrics.
+    """
     tally = RecordTally(task, info.spec.params, _full_record_reader(folder, task))
     if task.extras.tools:
         tally.note_tool_failures(journal.replies())
     if task.most_turns > 1:
         tally.note_first_tries(journal.replies())
     records = tally.add_each(replay_records(task, info, samples, journal, resolver))
-    records_file = RecordsFile(records, task.shape.fields)
+    records_file = RecordsFile(records, task.shape.fields, scratch)
     journal_bytes, journal_replies = journal.size, journal.reply_count
     journal.drop_offsets()
 
-    sheet, notice = ScoredSamples(tally.rows), task.manifest.notice
-    statistics = all_scores(task.scorers, sheet)
+    scored_samples, notice = ScoredSamples(tally.rows), task.manifest.notice
+    statistics = all_scores(task.scorers, scored_samples)
     if not statistics:
         undefined = Undefined("no answer holds what it needs")
         statistics = dict.fromkeys(task.manifest.metrics, undefined)
     if task.answer.grades_a_run:
-        agreement, notice = validated_scores(folder, sheet, task.answer.fields)
+        agreement, notice = validated_scores(folder, scored_samples, task.answer.fields)
         statistics |= agreement
     metrics = {name: statistic.estimate() for name, statistic in statistics.items()}
-    curves = [metric.curves(sheet.unperturbed) for metric in task.metrics if metric.curves]
+    curves = [metric.curves(scored_samples.unperturbed) for metric in task.metrics if metric.curves]
 
     warnings = caveats(tally, task, info.second_try_max_tokens or info.spec.params.max_tokens)
     warnings += undefined_score_warnings(statistics)
-    warnings += [warning for metric in task.metrics for warning in metric.caveats(sheet)]
+    warnings += [warning for metric in task.metrics for warning in metric.caveats(scored_samples)]
     if task.most_turns > 1 and not task.extras.tools:
         warnings += unscored_turn_warnings(tally, journal_replies)
     warnings += _setup_warnings(task, info, metrics)
@@ -158,7 +172,7 @@ def score_journal(
         status="complete" if is_complete else "incomplete",
         counts=summed_counts([tally.statuses, {"samples": len(samples), "cached": info.cached}]),
         served_models=dict(tally.served_models),
-        headline=_headline(task, metrics, {row.sample.split for row in sheet}),
+        headline=_headline(task, metrics, {row.sample.split for row in scored_samples}),
         warnings=[*info.warnings, *warnings, *unresolved],
         notice=notice,
         taxonomy=resolver.about() if resolver else None,
@@ -173,7 +187,7 @@ def score_journal(
         failures={sample: failure.message for sample, failure in tally.failures.items()},
         stopped=(info.stopped or _NOT_IN_JOURNAL) if tally.stopped_early else None,
         # In an incomplete run's submission, a failed sample's row would pass for an answer.
-        submission=_submission(task, sheet) if is_complete else None,
+        submission=_submission(task, scored_samples) if is_complete else None,
     )
 
 
@@ -216,9 +230,9 @@ def _headline(task: Task, metrics: Mapping[str, Estimate], splits: set[str]) -> 
     return [name for name in others if name in metrics and metrics[name].n] or names
 
 
-def _submission(task: Task, sheet: ScoredSamples) -> str | None:
+def _submission(task: Task, scored_samples: ScoredSamples) -> str | None:
     if not task.submission or task.answer.from_file:
         return None
-    rows = (row for row in sheet.unperturbed if row.sample.split != TRAIN)
+    rows = (row for row in scored_samples.unperturbed if row.sample.split != TRAIN)
     answers = ((row.sample.id, row.answer.fields["class"].value) for row in rows)
     return task.submission.text(answers, task.classes)

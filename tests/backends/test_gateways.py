@@ -300,7 +300,7 @@ def test_a_reply_past_its_cap_is_kept_and_stops_the_run(data, provider):
     assert done.code == 3
     assert done.counts["answered"] == 1
     assert len(provider.asked) == 1
-    assert "ignores the cap" in done.err
+    assert "ignores the limit" in done.err
 
 
 @pytest.mark.parametrize(

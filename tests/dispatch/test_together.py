@@ -1,7 +1,12 @@
 """The runs of one command are asked together, over the same specimens, under one cap."""
 
+import asyncio
+import errno
+import json
+import os
 import signal
 import sys
+import tempfile
 import threading
 import weakref
 from collections import Counter
@@ -9,14 +14,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 import harness
+from harness.backends.local.function import FunctionBackend
 from harness.dispatch.backend_queue import BackendQueue
 from harness.dispatch.sender import Sender
 from harness.pipeline import data
 from harness.pipeline.dispatcher import Dispatcher
 from harness.pipeline.experiment import experiments_for
 from harness.pipeline.load import load
+from harness.storage import folder
 from tests.support.command import finish, read_until, run, start
 from tests.support.field import DEER, FOX, RANKS, answer, labelled
 from tests.support.loopback import serving
@@ -399,6 +407,8 @@ def test_a_dispatcher_asks_cluster_by_cluster_under_one_budget(provider):
         runs = dispatcher.ask(jobs, only=foxes)
         assert calls_by_model(provider) == dict.fromkeys(MODELS, 30)
         assert [one.score(only=foxes).scores.status for one in runs] == ["complete"] * 2
+        with pytest.raises(ValueError, match="only some clusters"):
+            runs[0].save(runs[0].score(only=foxes))
         assert not list(Path("results").glob("*/metrics.json"))
         dispatcher.ask(jobs[:1])
         spent = sum(dispatcher.spending(job).usd for job in jobs)
@@ -406,3 +416,137 @@ def test_a_dispatcher_asks_cluster_by_cluster_under_one_budget(provider):
         results = dispatcher.finish()
     assert calls_by_model(provider) == {"gpt-4o": 60, "gpt-4.1": 30}
     assert [result.status for result in results] == ["complete", "incomplete"]
+
+
+def fox(photos, prompt):
+    return answer(FOX)
+
+
+def deer(photos, prompt):
+    return answer(DEER)
+
+
+def study_beside_a_function(*entries, settings=""):
+    """A function among hosted models makes them all advance in waves."""
+    Path("model.py").write_text("def name(photos, prompt):\n    return 'Unknown'\n")
+    backends = ", ".join([*entries, '{name = "python:model.py:name", price = [0, 0]}'])
+    Path("study.toml").write_text(
+        f'backends = [{backends}]\ntasks = ["own-taxa"]\n[settings]\ndata = "mine"\n{settings}'
+    )
+    return "study.toml"
+
+
+@pytest.mark.server
+def test_an_expired_batch_is_not_bought_live_in_a_later_wave(provider):
+    harness.evaluate("gpt-4o", data="mine", batch=True)
+    provider.batches.finish(expire_after=0)
+    harness.evaluate(["gpt-4o", fox], data="mine")
+    assert provider.arrivals == []
+
+
+@pytest.mark.server
+def test_a_batch_is_collected_whole_beside_a_function(provider):
+    harness.evaluate("gpt-4o", data="mine", batch=True)
+    provider.batches.finish()
+    journal = harness.evaluate(["gpt-4o", fox], data="mine")[0].run / "journal.jsonl"
+    lines = [json.loads(line) for line in journal.read_text().splitlines()]
+    assert sum(bool(line.get("reply") and line["request"]) for line in lines) == 60
+
+
+@pytest.mark.server
+def test_a_running_batch_is_reserved_before_the_first_wave(provider):
+    flags = {"data": "mine", "max_tokens": 64, "limit": 3, "batch": True}
+    reserved = harness.estimate("gpt-4o", **flags).max_cost_usd
+    harness.evaluate("gpt-4o", **flags)
+    file = study_beside_a_function('"gpt-4o"', '"gpt-4.1"', settings="max_tokens = 64")
+    harness.run_study(file, max_cost=1.01 * reserved)
+    assert provider.arrivals == []
+
+
+def test_rejections_in_a_later_wave_do_not_pass_for_a_wrong_setup(provider):
+    flagged = Http(400, {"error": {"message": "Invalid prompt: flagged by the usage policy."}})
+    provider.script = lambda asked: flagged if 32 < len(provider.asked) <= 40 else answer(FOX)
+    result = harness.evaluate(["gpt-4o", fox], data="mine", concurrency=1)[0]
+    assert result.stopped is None
+    assert len(provider.asked) == 60
+
+
+def test_a_model_with_no_price_does_not_end_a_study_that_has_a_budget():
+    file = study_beside_a_function('"gpt-4o"', '"openai:made-up"')
+    found = harness.run_study(file, max_cost=5)
+    assert [error["backend"] for error in found["errors"]] == ["openai:made-up"]
+    assert [result["status"] for result in found["results"]] == ["complete"] * 2
+
+
+def test_a_strategys_later_warnings_and_a_full_disk_reach_its_result(provider, monkeypatch):
+    def later(photos, question, ask):
+        return ask(photos, ask(photos, question), backend="gpt-4.1")
+
+    result = harness.evaluate("gpt-4o", data="mine", limit=1, strategy=later)
+    assert any("gpt-4.1 is due to be retired" in warning for warning in result.warnings)
+    write, asked_before = folder.write_samples, len(provider.asked)
+
+    def full_once_paid(*arguments):
+        if len(provider.asked) > asked_before:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(*arguments)
+
+    monkeypatch.setattr(folder, "write_samples", full_once_paid)
+    assert harness.evaluate("gpt-4o", data="mine", limit=2, strategy=later).status == "complete"
+
+
+def test_scores_are_saved_without_a_folder_for_temporary_files(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/dev/null/none")
+    files = {path.name for path in harness.evaluate("gpt-4o", data="mine", limit=1).run.iterdir()}
+    assert {"metrics.json", "records.parquet"} <= files
+    assert not [name for name in files if name.startswith(".")]
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """Make each function pass for a local model, and list the times that one is loaded."""
+    loaded, init = [], FunctionBackend.__init__
+
+    def in_process(backend, target):
+        init(backend, target)
+        backend.limits = replace(backend.limits, in_process=True)
+
+    monkeypatch.setattr(FunctionBackend, "__init__", in_process)
+    monkeypatch.setattr(FunctionBackend, "open", lambda backend: loaded.append(backend))
+    return loaded
+
+
+def test_a_local_model_is_loaded_once_for_every_photo_size(loads):
+    def sized(photos, prompt):
+        return answer(FOX if max(photos[0].size) == 16 else DEER)
+
+    runs = harness.ablate(sized, None, {"resolution": [16, 24]}, data="mine")["runs"]
+    assert len(loads) == 1
+    named = [set(harness.score(run).records()["species_answer"]) for run in runs]
+    assert named == [{FOX[-1]}, {DEER[-1]}]
+
+
+def test_two_local_models_of_a_strategy_are_not_swapped_at_every_wave(loads, crowd):
+    def both(photos, question, ask):
+        return ask(photos, ask(photos, question), backend=deer)
+
+    specimens = crowd(120)
+    harness.ablate(fox, specimens.task, {"max_turns": [5, 6]}, data=specimens.root, strategy=both)
+    assert len(loads) == 4  # The first wave shows that there are two.
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_while_a_model_unloads_stops_the_command(loads, monkeypatch):
+    async def close(backend):
+        if len(loads) == 1:
+            os.kill(os.getpid(), signal.SIGINT)
+            await asyncio.sleep(0.5)
+
+    monkeypatch.setattr(FunctionBackend, "close", close)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(harness.Interrupted):
+            harness.evaluate([fox, deer], data="mine", limit=1)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert len(loads) == 1

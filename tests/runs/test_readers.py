@@ -67,9 +67,9 @@ def test_scores_of_a_journal_that_grew_meanwhile_do_not_pass_as_current(runs, mo
     journal.write_bytes(b"".join(whole.splitlines(keepends=True)[:5]))
     (runs[0] / "metrics.json").unlink()
 
-    def overtaken(*arguments):
+    def overtaken(*arguments, **keywords):
         journal.write_bytes(whole)
-        return score(*arguments)
+        return score(*arguments, **keywords)
 
     with monkeypatch.context() as patch:
         patch.setattr(Run, "score", overtaken)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import jinja2
+from msgspec.structs import replace
 
 from ...catalog.loading import available, with_own_probe
 from ...core import TRAIN, InputError, Params, clean_text, counted, some_of, user_path
@@ -95,7 +96,7 @@ def check(
         read = load_data(with_own_probe(choose_task(experiment, notes.warn)), experiment, notes)
     loaded, context, source, asked = read.task, read.context, read.source, read.dataset.samples
     items, classes, _, report = read.listing
-    listed = build_dataset(items, context)
+    listed = build_dataset(items, replace(context, warn=notes.warn))
     first_request = loaded.first_request(Params(max_tokens=0), asked[0].inputs)
     spellings = Spellings(items, loaded.ranks, {one.id: (*one.names, one.id)[0] for one in classes})
     names = {rank: len(counts) for rank, counts in spellings.counts.items()}

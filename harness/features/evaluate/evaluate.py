@@ -111,7 +111,7 @@ def estimate(
 def _evaluate_several(
     jobs: Sequence[Job], confirm: Confirm | None, on_progress: OnProgress | None
 ) -> Results:
-    """A model that cannot begin is refused at first, and is skipped once asking has begun."""
+    """If a model cannot start, raise before anything is sent, and afterwards skip that model."""
     errors, has_begun = [], False
 
     def on_begin() -> None:

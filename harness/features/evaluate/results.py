@@ -13,7 +13,7 @@ from ...storage.scores import RunStatus
 from ..compare.leaderboards import Standings, leaderboards_of, overview_rows
 
 
-class Spent(TypedDict):
+class CostFields(TypedDict):
     """The certain cost, and the most that may have been spent besides. None means unknown."""
 
     cost_usd: float | None
@@ -77,9 +77,9 @@ def gather_results(results: Sequence[Result], errors: Sequence[dict[str, str]] =
     )
 
 
-def spending_of(results: Sequence[Result]) -> Spent:
+def spending_of(results: Sequence[Result]) -> CostFields:
     """What one command spent on all these runs."""
-    return Spent(
+    return CostFields(
         cost_usd=total([result.cost_usd for result in results]),
         possible_cost_usd=total([result.possible_cost_usd for result in results]),
     )

@@ -67,7 +67,7 @@ def run_study(
     path = user_path(file)
     study = validated(read_toml(path), _Study, str(path))
     given = {name: v for name, v in (("period", period), ("max_cost", max_cost)) if v is not None}
-    shared = {name: flag.default for name, flag in FLAGS.items() if flag.role == "places"}
+    shared = {name: flag.default for name, flag in FLAGS.items() if flag.role == "storage"}
     shared |= {"period": current_quarter()} | study.settings | given
     entries = product(study.backends, study.tasks, study.prompts or [{}])
     experiments = [_experiment(path, shared, *entry) for entry in entries]
