@@ -18,7 +18,7 @@ install: .venv/installed
 
 test test-quick install-check benchmark: export HARNESS_NAMES_URL := off
 
-# The tests compile the modules that they import, which are a small part of what is installed.
+# The tests compile the modules that they import, which are less than half of what is installed.
 COMPILE := --compile-bytecode
 test test-quick: COMPILE :=
 

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -90,9 +91,14 @@ def test_a_terminal_gets_a_progress_bar_and_the_json_stays_clean(data):
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "PYTHONIOENCODING": "utf-8"}
-    done = finish(start(*eval_arguments(data, "--json"), stderr=terminal, env=environment))
-    shown = os.read(screen, 100_000).decode()
-    os.close(screen), os.close(terminal)
+    process = start(*eval_arguments(data, "--json"), stderr=terminal, env=environment)
+    os.close(terminal)
+    written = b""
+    with suppress(OSError):  # Linux raises when the process has closed the terminal.
+        while more := os.read(screen, 4096):
+            written += more
+    os.close(screen)
+    done, shown = finish(process), written.decode()
     assert done.counts["answered"] == 12
     assert re.search(r"━.*12/12.*spent \$0\.0", shown)
 

@@ -19,15 +19,19 @@ from tests.support.published import BioInteract, Inquire
 def test_replies_are_not_held_in_memory(crowd, tmp_path, task):
     """TerraIncognita's paper scores read the reply itself, and BioInteract's do not."""
 
-    def peak(length):
+    def ask(length):
+        # This character takes four bytes, so a reply has its size in a quarter of the text to read.
         Path("model.py").write_text(
             "import itertools\nnumbers = itertools.count()\ndef answer(photos, prompt):\n"
-            f"    thought = str(next(numbers)) + '.' * {length}\n"
+            f"    thought = str(next(numbers)) + chr(0x1F41D) * {length}\n"
             "    return f'<think>{thought}</think>\\nYes\\nOrder: Diptera'"
         )
+        return harness.evaluate("python:model.py:answer", task, data=data.root)
+
+    def peak(length):
         tracemalloc.start()
         try:
-            result = harness.evaluate("python:model.py:answer", task, data=data.root)
+            result = ask(length)
             held = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
@@ -36,8 +40,9 @@ def test_replies_are_not_held_in_memory(crowd, tmp_path, task):
         return held
 
     data = crowd(400) if task == "terraincognita" else BioInteract(tmp_path / "bio", photos_each=13)
-    peak(1)  # The first run also imports.
-    assert peak(150_000) - peak(2) < 400 * 150_000 / 3
+    ask(1)  # The first run also imports, which is slow while memory is traced.
+    reply_bytes = 150_000
+    assert peak(reply_bytes // 4) - peak(2) < 400 * reply_bytes / 3
 
 
 def test_the_journal_finds_every_reply_when_held_lines_spill(data, provider, monkeypatch):
