@@ -242,5 +242,7 @@ def test_columns_as_people_type_them_are_sliced_as_clean_ones(provider):
     assert "0 to 9" in found["slices"]["cover"]
     assert "2026-01-01 to 2026-01-10" in found["slices"]["day"]
     notes, unsliced = found["warnings"]
-    assert ("depth" in notes, "n.d." in notes, "levels: collected." in unsliced) == (True,) * 3
+    assert "depth" in notes
+    assert "n.d." in notes
+    assert "levels: collected." in unsliced
     assert "too small to test" in harness.errors("gpt-4o", by="collected")["warnings"][0]

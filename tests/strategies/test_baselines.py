@@ -72,7 +72,9 @@ def test_zero_shot_sums_up_the_ranks_and_abstains_below_the_threshold(data, enco
     assert first["order_answer"] == "Lepidoptera"
     assert first["family_status"] == "abstained"
     assert first["order_confidence"] == pytest.approx(0.6, abs=1e-3)
-    assert (result.counts["samples"], result.counts["answered"], len(result.records())) == (12,) * 3
+    assert result.counts["samples"] == 12
+    assert result.counts["answered"] == 12
+    assert len(result.records()) == 12
     assert result.metrics[ACCURACY].value == 7 / 8
     assert result.metrics["abstention/j"].value == 7 / 8
     assert "a photo of Lepidoptera Nymphalidae Danaus plexippus." in encoder.texts
