@@ -28,7 +28,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 THROUGH_LITELLM = ("gemini-", "grok-", "litellm:", "bedrock:", "vertex:")
-OVER_HTTP = ("tests/backends/", "tests/dispatch/", "tests/docs/")
+OVER_HTTP = (
+    *("tests/backends/", "tests/dispatch/", "tests/docs/"),
+    *("tests/features/cache/", "tests/pipeline/test_together.py"),
+)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -191,7 +191,7 @@ class Dataset(Struct, frozen=True):
     """Each sample's specimen. To save memory, it is kept only with an example pool or a budget."""
     columns: Mapping[str, Mapping[str, str]] = {}
     """The other cells of each sample's row in the user's table."""
-    occasions: Mapping[str, str] = {}
+    sampling_units: Mapping[str, str] = {}
     """The event or specimen of each sample whose cluster is a whole species."""
 
 

@@ -260,8 +260,8 @@ def _build_dataset(task: Task, context: LoadContext, listing: Listing) -> Datase
         items = [replace(item, photos=()) for item in items]
     dataset = build_with_hints(task.strategy.prepare_items(items, context), context)
     own = items if task.loader.is_for_own_data else ()
-    occasions = {i.id: unit for i in own if (unit := i.event or i.specimen) != i.cluster}
-    return replace(dataset, classes=listing.classes, occasions=occasions)
+    sampling_units = {i.id: unit for i in own if (unit := i.event or i.specimen) != i.cluster}
+    return replace(dataset, classes=listing.classes, sampling_units=sampling_units)
 
 
 def download_dataset(

@@ -99,4 +99,4 @@ def begin_run(folder: RunFolder, info: RunInfo, dataset: Dataset, cache: Path) -
     paths = dataset.photos.paths()
     sizes = photo_sizes(paths, info.spec.data.source, cache)
     photos = {sha: PhotoFile(path, *sizes.get(sha, ())) for sha, path in paths.items()}
-    return folder.begin(info, dataset.samples, photos, dataset.columns, dataset.occasions)
+    return folder.begin(info, dataset.samples, photos, dataset.columns, dataset.sampling_units)

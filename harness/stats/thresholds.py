@@ -27,7 +27,7 @@ class RatedAnswers(NamedTuple):
     """Each answer's confidence. A negative one marks an answer that can never be accepted."""
     right: Floats
     """1 or 0, or NaN where there is no label."""
-    occasions: Ints
+    sampling_units: Ints
     """Each answer's sampling unit, an event or a specimen, which is one piece of evidence."""
     clusters: Ints
     """Each answer's group, such as its species. Errors that cluster widen the interval."""
@@ -44,7 +44,7 @@ def reweighted(answers: RatedAnswers) -> RatedAnswers:
     """The labelled answers, repeated to stand for the unlabelled ones of similar confidence.
 
     People label hard photos coarsely, so the answers that can be checked are the easier ones. A
-    repeat keeps its occasion, so it adds weight but no evidence.
+    repeat keeps its sampling unit, so it adds weight but no evidence.
     """
     checked = answers.accepted_at(0)
     checked = checked.only(np.argsort(checked.confidence, kind="stable"))
@@ -73,7 +73,7 @@ def choose_threshold(answers: RatedAnswers, target: float) -> float | None:
         return None
     accepted = [answers.accepted_at(threshold) for threshold in thresholds]
     holds = [(precision_of(some).low or 0) >= target for some in accepted]
-    sizes, reached = [effective_size(some.occasions) for some in accepted], []
+    sizes, reached = [effective_size(some.sampling_units) for some in accepted], []
     for multiple in _STARTS:
         wanted = multiple * fewest_needed(target)
         at = next((at for at, size in enumerate(sizes) if size >= wanted), len(thresholds) - 1)
@@ -110,19 +110,22 @@ def _joined(first: RatedAnswers, second: RatedAnswers) -> RatedAnswers:
 
 def precision_of(answers: RatedAnswers) -> Estimate:
     """The share that is right, with a 95% Wilson interval at the effective number of answers."""
-    share, occasions = Share(answers.right, answers.clusters), len(np.unique(answers.occasions))
+    share, sampling_units = (
+        Share(answers.right, answers.clusters),
+        len(np.unique(answers.sampling_units)),
+    )
     value, present, count = share.value(), share.present, len(answers.right)
-    if occasions < 2:
-        return Estimate(value if count else None, None, None, count, occasions)
-    size = effective_size(answers.occasions)
+    if sampling_units < 2:
+        return Estimate(value if count else None, None, None, count, sampling_units)
+    size = effective_size(answers.sampling_units)
     if (variance := jackknife_variance(share.left_out(present[-1] + 1)[present])) > 1e-20:
         size = min(size, value * (1 - value) / variance)
-    return Estimate(value, *wilson_bounds(value, size, occasions - 1), count, occasions)
+    return Estimate(value, *wilson_bounds(value, size, sampling_units - 1), count, sampling_units)
 
 
-def effective_size(occasions: Ints) -> float:
-    """The effective sample size, if the answers about one occasion are all right or all wrong."""
-    return float(len(occasions) ** 2 / max(1, (np.bincount(occasions) ** 2).sum()))
+def effective_size(sampling_units: Ints) -> float:
+    """The effective sample size, if the answers in one unit are all right or all wrong."""
+    return float(len(sampling_units) ** 2 / max(1, (np.bincount(sampling_units) ** 2).sum()))
 
 
 def fewest_needed(target: float) -> int:

@@ -78,6 +78,6 @@ def test_unchecked_answers_add_weight_and_no_evidence(answers):
     confidence, right = np.array(answers, float).reshape(-1, 2).T
     calls = RatedAnswers(confidence, right, np.arange(len(right)), np.arange(len(right)))
     checked, found = calls.accepted_at(0), reweighted(calls)
-    assert set(found.occasions) == set(checked.occasions)
-    assert effective_size(found.occasions) <= len(checked.right) + 1e-9
+    assert set(found.sampling_units) == set(checked.sampling_units)
+    assert effective_size(found.sampling_units) <= len(checked.right) + 1e-9
     assert len(found.right) == sum(confidence >= min(checked.confidence, default=np.inf))

@@ -264,7 +264,7 @@ def _threshold(photos: RatedAnswers, target: float) -> Threshold:
 
 
 def _reason_for_no_threshold(rated: RatedAnswers, target: float) -> str:
-    size, needed = effective_size(rated.occasions), fewest_needed(target)
+    size, needed = effective_size(rated.sampling_units), fewest_needed(target)
     if size < needed:
         return (
             f"The data are too few: {counted(len(rated.right), 'checked answer')} with a "
