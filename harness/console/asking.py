@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import click
 
 from ..core import dollars
+from ..dispatch.spending import total
 from ..pipeline.spent import Progress
 from ..runs.result import Interrupted, Result
 from .results import report_result
@@ -43,6 +44,7 @@ class ProgressBar:
 
     def __init__(self) -> None:
         self._next_line = 0.0
+        self._unprinted: Progress | None = None
 
     @cached_property
     def _bar(self) -> "progress.Progress":
@@ -67,6 +69,8 @@ class ProgressBar:
     def __exit__(self, *details: object) -> None:
         if "_bar" in vars(self) and self._bar.live.is_started:
             self._bar.stop()
+        if self._unprinted:
+            self._print_line(self._unprinted)
 
     def show(self, state: Progress) -> None:
         if error_console.is_interactive:
@@ -76,10 +80,13 @@ class ProgressBar:
                 self._bar.start_task(self._task)
                 self._bar.start()
         elif time.monotonic() >= self._next_line or state.done == state.total:
-            self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
-            error_console.print(
-                f"Asking {state.done}/{state.total}, spent {dollars(state.cost_usd)}"
-            )
+            self._print_line(state)
+        else:
+            self._unprinted = state
+
+    def _print_line(self, state: Progress) -> None:
+        self._next_line, self._unprinted = time.monotonic() + _SECONDS_BETWEEN_LINES, None
+        error_console.print(f"Asking {state.done}/{state.total}, spent {dollars(state.cost_usd)}")
 
 
 def print_estimate(estimate: Mapping[str, Any]) -> None:
@@ -121,8 +128,16 @@ def run_and_print(
             found = function(**given, dry_run=dry_run, on_progress=bar.show, confirm=confirm)
     except Interrupted as interrupt:
         if as_json:
-            runs = [str(result.run) for result in (*interrupt.earlier, interrupt.result)]
-            print_json({"status": "incomplete", "stopped": "Interrupted.", "runs": runs})
+            results = [*interrupt.earlier, interrupt.result]
+            print_json(
+                {
+                    "status": "incomplete",
+                    "stopped": "Interrupted.",
+                    "cost_usd": total([result.cost_usd for result in results]),
+                    "possible_cost_usd": total([result.possible_cost_usd for result in results]),
+                    "runs": [str(result.run) for result in results],
+                }
+            )
         raise
     if as_json:
         print_json(found)

@@ -180,8 +180,10 @@ class Spending:
         """
         self._seen.replies += isinstance(outcome, Reply)
         cost = outcome.cost_usd
-        if cost is None and self._price and outcome.usage:
-            cost = 0.0 if self._is_free else self._price(outcome.usage) * share
+        if cost is None and self._is_free and (outcome.usage or isinstance(outcome, Reply)):
+            cost = 0.0
+        elif cost is None and self._price and outcome.usage:
+            cost = self._price(outcome.usage) * share
         if cost is not None:
             if self.max_cost is not None:
                 self._track_overrun(cost / share, reserved / share)

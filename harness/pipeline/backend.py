@@ -56,6 +56,10 @@ def find_price(
     return price
 
 
+def has_known_price(backend: Backend) -> bool:
+    return backend.limits.free or list_price(backend.identity, backend.facts) is not None
+
+
 def concurrency_of(backend: Backend, experiment: Experiment) -> int:
     """The most calls that may be in flight to the backend at once."""
     if backend.limits.in_process:

@@ -128,7 +128,7 @@ class Dispatcher:
         try:
             self._asking = self._open_backends(self._plan(self._lock(jobs), only))
             self._spent_before = self._budget.spent
-            self._consent.warn_if_over_budget(self._asking)
+            self._consent.check_budget(self._asking)
             self._consent.require(self._asking, self._spent_before)
             on_begin()
             for phase in phases(self._asking):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ..backends.backend import Backend
 from ..catalog.task import Task
-from ..core import TRAIN, InputError, Notes, Params, refusing_non_unicode, require_known
+from ..core import TRAIN, InputError, Notes, Params, log, refusing_non_unicode, require_known
 from ..datasets.dataset import Dataset
 from ..files.disks import network_file_system
 from ..perturbing.kinds import resolve_perturbations
@@ -19,7 +19,7 @@ from ..storage.folder import run_folders
 from ..storage.info import RunSpec
 from ..storage.periods import choose_period
 from ..strategies.ask_again import RETRYABLE_STATUSES
-from .backend import choose_backend
+from .backend import choose_backend, has_known_price
 from .data import DataReader, TaskData, require_labels
 from .examples import with_pool_examples
 from .experiment import Experiment
@@ -33,7 +33,7 @@ from .task import choose_task, fit_to_backend
 def load(experiments: Sequence[Experiment]) -> list[Job]:
     """Load each Experiment. Data that several of them use is read once."""
     reader = DataReader()
-    return [load_job(experiment, reader) for experiment in experiments]
+    return with_own_prices([load_job(experiment, reader) for experiment in experiments])
 
 
 def load_job(experiment: Experiment, reader: DataReader) -> Job:
@@ -57,6 +57,26 @@ def load_job(experiment: Experiment, reader: DataReader) -> Job:
             data = dataclasses.replace(data, task=paid_for)
         job = make_job(experiment, backend, extras, data, params, warnings, perturbations)
     return dataclasses.replace(job, keeps_persona=paid_for is not None)
+
+
+def with_own_prices(jobs: list[Job]) -> list[Job]:
+    """If some of a command's models have no known price, apply --price to those alone.
+
+    The user gave it for them, and it would make the others' costs and the budget wrong.
+    """
+    if len(jobs) < 2 or not any(job.experiment.cost.price for job in jobs):
+        return jobs
+    known = [job for job in jobs if has_known_price(job.backend)]
+    if len(known) == len(jobs):
+        return jobs
+    priced = []
+    for job in jobs:
+        # --extra-body may choose a tier to which the list price does not apply.
+        if job in known and not job.spec.params.extra_body:
+            log.warning(f"--price is for the models with no known price, and not {job.spec.model}.")
+            job = dataclasses.replace(job, experiment=job.experiment.with_settings({"price": None}))
+        priced.append(job)
+    return priced
 
 
 @contextmanager

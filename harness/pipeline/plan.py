@@ -79,6 +79,10 @@ class Plan(ABC):
     def estimate(self) -> CostEstimate:
         """The estimate that a dry run shows."""
 
+    def first_call_usd(self) -> float:
+        """What must be reserved for the first call. It is 0 where that cannot be told."""
+        return 0.0
+
     def begin(self) -> None:
         """Write the run's folder, or update it to resume."""
         self.info = self.job.begin(self.cached)

@@ -21,10 +21,10 @@ from ..dispatch.spending import Budget
 from .backend import connection_key
 from .plan import Plan
 
-_SMALLEST_WAVE = 32
-"""In specimens. Each round waits for its slowest reply, so a smaller wave wastes time."""
-_TRIAL_WAVE = 4
-"""Under --max-cost, a first wave of this many specimens shows what one of them costs."""
+_FIRST_WAVE = 4
+"""In specimens. A small one pairs the runs early, and shows what a specimen costs."""
+_USUAL_WAVE = 32
+"""Waves double up to this size, since each round waits for its slowest reply."""
 
 
 def phases(plans: Sequence[Plan]) -> list[list[Plan]]:
@@ -72,15 +72,14 @@ def waves(phase: Sequence[Plan], budget: Budget) -> Iterator[dict[Plan, Sequence
     # Data is often sorted by species, so the specimens are shuffled, in the same way each time.
     order = sorted({name for names in specimens.values() for name in names}, key=digest)
     limits = plans[0].job.backend.limits
-    smallest = max(_SMALLEST_WAVE, 2 * limits.concurrency * limits.batch_size)
-    begun, spent_before = 0, budget.committed
+    usual = max(_USUAL_WAVE, 2 * limits.concurrency * limits.batch_size)
+    begun, committed_before = 0, budget.committed
     while begun < len(order):
-        size = max(smallest, begun // 2)
+        size = max(_FIRST_WAVE, min(begun, usual), begun // 2)
+        spent = budget.committed - committed_before
         if _swaps_weights(plans):
             size = len(order)
-        elif budget.remaining is not None and not begun:
-            size = _TRIAL_WAVE
-        elif budget.remaining is not None and (spent := budget.committed - spent_before) > 0:
+        elif budget.remaining is not None and spent > 0:
             affordable = budget.remaining / (spent / begun)
             size = max(1, min(size, int(affordable / 2)))
         wave = set(order[begun : begun + size])

@@ -67,6 +67,8 @@ class StrategyPlan(Plan):
         self._by_arguments: dict[str, BackendQueue] = {}
         self._waiting: dict[str, list[tuple[SampleDraw, ReplyNeeded]]] = {}
         """By sample: each draw that has no answer yet, with the reply that it needs next."""
+        self._unasked: set[str] = set()
+        """The samples whose next call was never made, or waits in a batch."""
         self._sent: set[str] = set()
         self._wave: Sequence[Sample] = ()
         self._round: Requests = {}
@@ -90,7 +92,11 @@ class StrategyPlan(Plan):
 
     @property
     def done(self) -> int:
-        return len(self.samples) - len(self._waiting)
+        return (
+            len(self.samples)
+            - len(self._waiting)
+            - sum(id not in self._waiting for id in self._unasked)
+        )
 
     @property
     def disk_error(self) -> Exception | None:
@@ -213,7 +219,9 @@ class StrategyPlan(Plan):
             self._waiting.setdefault(draw.sample.id, []).append((draw, step))
         elif isinstance(step, Reply):
             self._own.store.save_in_journal(draw.key, step)
-        elif step != UNASKED:
+        elif step == UNASKED:
+            self._unasked.add(draw.sample.id)
+        else:
             self._own.store.save_failure(draw.key, step)
             if step.kind == "fatal":
                 self.stop(step.message)

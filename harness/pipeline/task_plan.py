@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from ..backends.pricing.model_facts import ModelFacts
-from ..backends.pricing.prices import BATCH_PRICE_SHARE, Price
+from ..backends.pricing.prices import BATCH_PRICE_SHARE, Price, worst_cost, worst_usage
 from ..core import CANDIDATE, UNASKED, Failure, InputError, Outcome, Request, Sample, log
 from ..dispatch.backend_queue import BackendQueue, Needs, distinct_needs
 from ..dispatch.cache import STORAGE_ERRORS, Cache, unusable_cache
@@ -15,6 +15,7 @@ from ..dispatch.limits import Traffic
 from ..dispatch.prefixes import SharedPrefixes
 from ..dispatch.spending import Budget, Quote, mean_output_tokens, quote
 from ..dispatch.store import Store
+from ..images.sources import PhotoError
 from ..strategies.replay import needed_requests, needed_requests_of_one_turn
 from .backend import find_price
 from .estimate import CostEstimate
@@ -124,6 +125,22 @@ class TaskPlan(Plan):
             return []
         self._queue.samples = wave
         return [self._queue]
+
+    def first_call_usd(self) -> float:
+        job = self.job
+        if not self.samples or not (price := self._queue.spending.price):
+            return 0.0
+        _, request = next(self._needed(), ("", None))
+        if not request or request.to:
+            return 0.0
+        try:
+            sizes = [
+                job.dataset.photos.size(i, job.backend.identity.images) for i in request.images
+            ]
+        except PhotoError:
+            return 0.0
+        usd = worst_cost(price, worst_usage(job.backend.facts, request, sizes))
+        return usd * BATCH_PRICE_SHARE if job.experiment.cost.batch else usd
 
     def backfill_cache(self) -> None:
         self._store.backfill_cache()

@@ -157,6 +157,11 @@ def score_journal(
     warnings += [warning for metric in task.metrics for warning in metric.caveats(scored_samples)]
     if task.most_turns > 1 and not task.extras.tools:
         warnings += unscored_turn_warnings(tally, journal_replies)
+    if task.extras.strategy and tally.stopped_early and tally.rows:
+        warnings.append(
+            "The samples on which your strategy makes more calls are the likeliest to be missing, "
+            "so these scores are biased until the run is complete."
+        )
     warnings += _setup_warnings(task, info, metrics)
     outage, unresolved = None, []
     if isinstance(resolver, MatchResolver) and not resolver.matches.complete:

@@ -113,6 +113,7 @@ def test_so_does_ctrl_c_and_the_same_command_buys_only_the_rest(provider):
     stopped = finish(process)
     assert stopped.code == 3
     assert len(stopped.json["runs"]) == 4
+    assert stopped.json["cost_usd"] == pytest.approx(provider.billed(2.5, 10))
     assert_paired(stopped.json["runs"], loose=8)
     assert run(*command).code == 0
     assert len(provider.asked) == 4 * 60
@@ -245,7 +246,7 @@ def test_a_fatal_failure_stops_only_its_own_model(provider):
     assert [result.status for result in results] == ["incomplete", "complete"]
 
 
-def test_ctrl_c_between_two_backends_still_gives_the_json(monkeypatch):
+def test_ctrl_c_between_two_backends_still_gives_the_json(monkeypatch, provider):
     Path("model.py").write_text("def name(photos, prompt):\n    return 'Order: Carnivora'\n")
     real, calls = Sender.send, []
 
@@ -257,9 +258,9 @@ def test_ctrl_c_between_two_backends_still_gives_the_json(monkeypatch):
 
     monkeypatch.setattr(Sender, "send", interrupted_before_the_second)
     backends = ["--backend", "gpt-4o", "--backend", "python:model.py:name"]
-    done = run("eval", *backends, "--data", "mine", "--limit", 15, "--json")
+    done = run("eval", *backends, "--data", "mine", "--json")
     assert done.code == 3
-    assert done.json["runs"][0]["counts"]["answered"] == 30
+    assert done.json["runs"][0]["counts"]["answered"] == len(provider.asked) == 4
 
 
 def test_backends_and_servers_are_paired_in_order(provider):
@@ -367,7 +368,7 @@ def test_a_function_and_a_hosted_model_advance_in_waves_over_the_same_photos(pro
         return answer(FOX)
 
     harness.evaluate(["gpt-4o", model], specimens.task, data=specimens.root)
-    assert Counter(calls) == {32: 32, 64: 32, 96: 32, 144: 48, 160: 16}
+    assert Counter(calls) == {4: 4, 8: 4, 16: 8, 32: 16, 64: 32, 96: 32, 144: 48, 160: 16}
 
 
 def test_consent_counts_the_waves_of_a_strategy_that_are_still_to_come(provider, crowd):
@@ -459,7 +460,7 @@ def test_a_running_batch_is_reserved_before_the_first_wave(provider):
     reserved = harness.estimate("gpt-4o", **flags).max_cost_usd
     harness.evaluate("gpt-4o", **flags)
     file = study_beside_a_function('"gpt-4o"', '"gpt-4.1"', settings="max_tokens = 64")
-    harness.run_study(file, max_cost=1.01 * reserved)
+    assert harness.run_study(file, max_cost=1.01 * reserved)["cost_usd"] == 0
     assert provider.arrivals == []
 
 
@@ -550,3 +551,34 @@ def test_ctrl_c_while_a_model_unloads_stops_the_command(loads, monkeypatch):
     finally:
         signal.signal(signal.SIGINT, usual)
     assert len(loads) == 1
+
+
+def test_the_price_of_an_unknown_model_does_not_replace_a_list_price(provider):
+    results = harness.evaluate([fox, "gpt-4o"], data="mine", max_cost=0.03, price=(0, 0))
+    assert results[0].cost_usd == 0
+    assert 0 < results.cost_usd <= 0.03
+    assert results.cost_usd == pytest.approx(provider.billed(2.5, 10))
+    both_known = harness.estimate(MODELS, data="mine", price=(0, 0))
+    assert both_known["cost_usd"] == 0
+
+
+def test_a_budget_that_one_models_first_call_cannot_fit_is_refused(provider):
+    with pytest.raises(harness.InputError, match="one call to openai:gpt-4o can cost up to"):
+        harness.evaluate(["gpt-4o-mini", "gpt-4o"], data="mine", max_cost=0.005)
+    assert not provider.asked
+
+
+def test_a_function_can_be_a_level_of_strategy():
+    def twice(photos, question, ask):
+        return ask(photos, ask(photos, question))
+
+    found = harness.ablate("gpt-4o", None, {"strategy": ["single", twice]}, data="mine", limit=2)
+    assert found["effects"]["strategy=twice"]["usage/turns"]["value"] == 1
+
+
+def test_a_stopped_strategy_says_that_its_scores_are_biased_and_where_it_stopped(cascade):
+    flags = ["--strategy", cascade, "--max-cost", 0.06]
+    done = run("eval", "--backend", "gpt-4o", "--data", "mine", *flags, "--json")
+    assert done.code == 3
+    assert "biased until the run is complete" in done.err
+    assert f"Asking {done.counts['answered']}/60, spent $0.0" in done.err

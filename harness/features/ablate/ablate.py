@@ -22,7 +22,7 @@ from ...scoring.scored_samples import ScoredSamples
 from ...settings import Settings, takes_settings
 from ...storage.periods import current_quarter
 from ..evaluate.results import spending_of
-from .cells import choose_factors, load_cells
+from .cells import choose_factors, functions_in, load_cells
 from .effects import Ablation, analyse_cells, taxonomy_digest
 from .stored import AblationFile, ablation_name
 
@@ -54,7 +54,8 @@ def ablate(
 
     def cells_in(period: str | None) -> list[Job]:
         dated = [experiment.with_settings({"period": period}) for experiment in experiments]
-        return load_cells(factors, of_prompt, dict(zip(backends, dated, strict=True)))
+        by_backend = dict(zip(backends, dated, strict=True))
+        return load_cells(factors, of_prompt, functions_in(vary), by_backend)
 
     period = storage.period
     if not period and (period := file.unfinished_period()):

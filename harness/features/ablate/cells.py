@@ -14,9 +14,10 @@ from ...images.sources import PhotoError
 from ...pipeline.data import DataReader
 from ...pipeline.experiment import Experiment
 from ...pipeline.job import Job
-from ...pipeline.load import load_job
+from ...pipeline.load import load_job, with_own_prices
 from ...pipeline.params import thinks
 from ...pipeline.parse_settings import parse_settings
+from ...plugins import function_name
 from ...prompting.prompt import Prompt
 from ...settings import FLAGS, Settings, is_list_of_texts, kinds_of
 
@@ -49,7 +50,7 @@ def choose_factors(
     factors = {"backend": list(backends)} if len(backends) > 1 else {}
     of_prompt = set()
     for name, given in vary.items():
-        levels = [str(level) for level in given or declared.get(name, [])]
+        levels = [_name_of(level) for level in given or declared.get(name, [])]
         prompt_has_levels = levels and set(levels) <= set(declared.get(name, ()))
         if _setting(name) not in variable or prompt_has_levels:
             of_prompt.add(name)
@@ -69,6 +70,16 @@ def choose_factors(
     return factors, of_prompt
 
 
+def _name_of(level: object) -> str:
+    return function_name(level) if callable(level) else str(level)
+
+
+def functions_in(vary: Mapping[str, Sequence[Any] | None]) -> dict[str, Any]:
+    """The levels that are functions, such as a strategy of the user's own, by their names."""
+    levels = (level for given in vary.values() for level in given or ())
+    return {_name_of(level): level for level in levels if callable(level)}
+
+
 def _is_given(name: str, settings: Settings) -> bool:
     value, default = settings.get(name), FLAGS[name].default
     return bool(value) if default == [] else value is not default
@@ -80,14 +91,17 @@ def _setting(factor: str) -> str:
 
 
 def load_cells(
-    factors: Factors, of_prompt: set[str], by_backend: Mapping[str, Experiment]
+    factors: Factors,
+    of_prompt: set[str],
+    functions: Mapping[str, Any],
+    by_backend: Mapping[str, Experiment],
 ) -> list[Job]:
     """Load a Job for each combination of levels, such that the cells differ only in the factors."""
     cells = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
     experiments, first_backend = [], next(iter(by_backend))
     for cell in cells:
         backend = first_backend if "backend" in of_prompt else cell.get("backend", first_backend)
-        experiments.append(_at_levels(by_backend[backend], cell, of_prompt))
+        experiments.append(_at_levels(by_backend[backend], cell, of_prompt, functions))
     if "prompt" in of_prompt or "prompt" not in factors:
         experiments = _with_one_prompt(experiments)
     reader = DataReader()
@@ -98,17 +112,21 @@ def load_cells(
             for job, experiment in zip(jobs, harmonise(jobs), strict=True)
         ]
     _refuse_equal_cells(cells, jobs, of_prompt)
-    return [dataclasses.replace(job, is_ablation_cell=True) for job in jobs]
+    return [dataclasses.replace(job, is_ablation_cell=True) for job in with_own_prices(jobs)]
 
 
-def _at_levels(experiment: Experiment, cell: Cell, of_prompt: set[str]) -> Experiment:
+def _at_levels(
+    experiment: Experiment, cell: Cell, of_prompt: set[str], functions: Mapping[str, Any]
+) -> Experiment:
     changed: dict[str, Any] = {"factors": dict(experiment.prompt.factors)}
     for name, level in cell.items():
         if name in of_prompt:
             changed["factors"][name] = level
         elif name != "backend" and level != FLAGS[setting := _setting(name)].unset:
             value: Any = level
-            if bool in kinds_of(setting):
+            if level in functions:
+                value = functions[level]
+            elif bool in kinds_of(setting):
                 value = _SWITCHES.get(level.lower(), level)
             elif is_list_of_texts(kinds_of(setting)[0]):
                 value = level.split("+")
