@@ -1,6 +1,8 @@
 import gc
 import os
+import shutil
 import socket
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, is_hypothesis_test, settings
@@ -27,6 +29,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+IN_MEMORY, ROOM_NEEDED = Path("/dev/shm"), 4_000_000_000
 THROUGH_LITELLM = ("gemini-", "grok-", "litellm:", "bedrock:", "vertex:")
 OVER_HTTP = (
     *("tests/backends/", "tests/dispatch/", "tests/docs/"),
@@ -51,6 +54,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.server)
         if group or is_hypothesis_test(item.function):
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure():
+    """Keep the tests' folders in memory where there is room, since they sync many small files."""
+    if IN_MEMORY.is_dir() and shutil.disk_usage(IN_MEMORY).free > ROOM_NEEDED:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(IN_MEMORY))
 
 
 def pytest_sessionfinish():

@@ -21,20 +21,28 @@ class Consent:
         self._confirm, self._max_cost = confirm, max_cost
         self._is_given = max_cost is not None  # Giving --max-cost is consent in itself.
 
-    def check_budget(self, plans: Sequence[Plan]) -> None:
-        """Refuse a --max-cost that would leave one of several runs empty, and warn of a low one."""
+    def starved(self, plans: Sequence[Plan]) -> dict[Plan, InputError]:
+        """Find the runs that --max-cost would leave with no reply while others spent the money."""
+        if self._max_cost is None or len(plans) < 2:
+            return {}
+        first_calls = {plan: usd for plan in plans if (usd := plan.first_call_usd())}
+        too_dear = {plan: usd for plan, usd in first_calls.items() if usd > self._max_cost}
+        # A command that collects a batch must go on, however low its budget.
+        if len(too_dear) in (0, len(first_calls)) or any(plan.waits_for_batch for plan in plans):
+            return {}
+        return {
+            plan: InputError(
+                f"--max-cost ${self._max_cost:g}: one call to {plan.job.spec.model} can cost up to "
+                f"{dollars(usd)}, so that run would get no reply. Raise --max-cost, or lower "
+                "--max-tokens."
+            )
+            for plan, usd in too_dear.items()
+        }
+
+    def warn_if_over_budget(self, plans: Sequence[Plan]) -> None:
+        """Say beforehand that --max-cost will not cover several runs."""
         if self._max_cost is None or len(plans) < 2:
             return
-        first_calls = {plan: usd for plan in plans if (usd := plan.first_call_usd())}
-        too_dear = [plan for plan, usd in first_calls.items() if usd > self._max_cost]
-        # A command that collects a batch must go on, however low its budget.
-        if 0 < len(too_dear) < len(first_calls) and not any(p.waits_for_batch for p in plans):
-            plan = max(too_dear, key=first_calls.__getitem__)
-            raise InputError(
-                f"--max-cost ${self._max_cost:g}: one call to {plan.job.spec.model} can cost up to "
-                f"{dollars(first_calls[plan])}, so that run would get no reply while the others "
-                "spent the money. Raise --max-cost, or lower --max-tokens."
-            )
         if (usd := sum(plan.expected_usd(_price_of) for plan in plans)) > self._max_cost:
             log.warning(f"All the runs need about ${usd:,.2f}, so --max-cost will end them early.")
 

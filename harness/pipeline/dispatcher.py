@@ -128,7 +128,7 @@ class Dispatcher:
         try:
             self._asking = self._open_backends(self._plan(self._lock(jobs), only))
             self._spent_before = self._budget.spent
-            self._consent.check_budget(self._asking)
+            self._consent.warn_if_over_budget(self._asking)
             self._consent.require(self._asking, self._spent_before)
             on_begin()
             for phase in phases(self._asking):
@@ -185,6 +185,10 @@ class Dispatcher:
             with self._leaving_out(job):
                 plans.append(_plan_type(job)(job, self._cache, self._budget, others, only))
         _refresh_fingerprints(plans)
+        for plan, error in self._consent.starved(plans).items():
+            plans.remove(plan)
+            with self._leaving_out(plan.job):
+                raise error
         return plans
 
     def _open_backends(self, plans: Sequence[Plan]) -> list[Plan]:

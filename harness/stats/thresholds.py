@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -71,13 +72,20 @@ def choose_threshold(answers: RatedAnswers, target: float) -> float | None:
         thresholds = np.unique(np.quantile(answers.confidence, shares, method="lower"))[::-1]
     if not len(thresholds):
         return None
-    accepted = [answers.accepted_at(threshold) for threshold in thresholds]
-    holds = [(precision_of(some).low or 0) >= target for some in accepted]
-    sizes, reached = [effective_size(some.sampling_units) for some in accepted], []
+    reached = []
+
+    @cache
+    def holds(at: int) -> bool:
+        return (precision_of(answers.accepted_at(thresholds[at])).low or 0) >= target
+
+    @cache
+    def size(at: int) -> float:
+        return effective_size(answers.accepted_at(thresholds[at]).sampling_units)
+
     for multiple in _STARTS:
         wanted = multiple * fewest_needed(target)
-        at = next((at for at, size in enumerate(sizes) if size >= wanted), len(thresholds) - 1)
-        while at < len(thresholds) and holds[at]:
+        at = next((at for at in range(len(thresholds)) if size(at) >= wanted), len(thresholds) - 1)
+        while at < len(thresholds) and holds(at):
             reached.append(float(thresholds[at]))
             at += 1
     return min(reached, default=None)
