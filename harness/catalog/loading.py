@@ -8,6 +8,7 @@ import hashlib
 import inspect
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -215,6 +216,7 @@ def _folders(kind: Kind) -> tuple[Path, Path]:
     return Path(f"{kind}s"), built_in(kind)
 
 
+@cache
 def built_in(kind: Kind) -> Path:
     """The folder of the built-in tasks or prompts: in the package, or beside it in a checkout."""
     package = Path(str(files(__name__.partition(".")[0])))

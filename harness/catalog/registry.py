@@ -4,8 +4,10 @@ A run folder may come from anyone, so a name in its run.json never loads code by
 """
 
 import re
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..core import InputError, unknown_name, validated
 from ..datasets.dataset import Loader
@@ -24,10 +26,16 @@ T = TypeVar("T", AnswerFormat, Loader, Metric, Preset, Published, Readout, Strat
 _LOADED: dict[tuple[str, str], Plugin] = {}
 
 
-def parts(kind: type[T]) -> dict[str, T]:
+def parts(kind: type[T]) -> Mapping[str, T]:
     """Every part of one kind, by name."""
+    return _parts(kind)  # type: ignore[arg-type]  # mypy takes these classes for unhashable.
+
+
+@cache
+def _parts(kind: type) -> dict[str, Any]:
     declared = (part for package in _PACKAGES for part in declared_parts(package))
-    found = sorted((part for part in declared if isinstance(part, kind)), key=lambda p: p.name)
+    found: list[Any] = [part for part in declared if isinstance(part, kind)]
+    found.sort(key=lambda part: part.name)
     if len(named := {part.name: part for part in found}) < len(found):
         raise RuntimeError(f"Two parts of the kind {kind.__name__} have one name. Rename one.")
     return named

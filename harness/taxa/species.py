@@ -160,10 +160,12 @@ def _is_author(words: list[str], following: str) -> bool:
         return True
     if first in AUTHOR_PARTICLES and rest and rest[0] in AUTHOR_PARTICLES:
         return True
+    if not first[0].isupper():
+        return False
     is_dated = re.search(rf"{re.escape(first)},? \d{{4}}", following)
     has_coauthor = rest and rest[0] in AUTHOR_PARTICLES
     is_short = first.endswith(".") and len(first) <= 5
-    return first[0].isupper() and bool(is_dated or has_coauthor or is_short)
+    return bool(is_dated or has_coauthor or is_short)
 
 
 def _is_epithet(written: str, epithet: str, rest: list[str], genus: str | None) -> bool:

@@ -1,8 +1,10 @@
 """Draw a Chart with Altair. The report's page and its figure files use the same drawing."""
 
+import json
 import re
 import textwrap
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,18 @@ COLOURS = (
 )
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-left")
 _GREY, _FONT = "#8b959e", "Liberation Sans, Arial, Helvetica, sans-serif"
+_STYLE = {
+    "font": _FONT,
+    "background": "white",
+    "title": {"fontSize": 15, "subtitleFontSize": 11.5, "subtitleColor": "#56616b", "offset": 12},
+    "axis": {
+        "labelFontSize": 12,
+        "titleFontSize": 12,
+        "titleFontWeight": 400,
+        "gridColor": "#e6e9ec",
+    },
+    "view": {"stroke": None},
+}
 _WIDTH, _HEIGHT = 400, 220
 """In pixels. A chart this wide is legible on a phone, and in one column of a paper."""
 _MAX_MARKED = 30
@@ -30,7 +44,13 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
 def svg_of(chart: Chart) -> str:
     """Draw a chart as SVG, without a browser or the network."""
-    return vl_convert.vegalite_to_svg(_specification(chart), allowed_base_urls=[])
+    return _svg(json.dumps(_specification(chart)))
+
+
+@lru_cache(maxsize=128)
+def _svg(specification: str) -> str:
+    """Draw a Vega-Lite specification. A report that is written again redraws only what changed."""
+    return vl_convert.vegalite_to_svg(json.loads(specification), allowed_base_urls=[])
 
 
 def save_figures(folder: Path, drawn: Sequence[tuple[Chart, str]]) -> None:
@@ -55,15 +75,14 @@ def _specification(chart: Chart) -> dict[str, Any]:
     with alt.utils.schemapi.debug_mode(False):  # Checking each part takes longer than drawing it.
         about = [*_lines(chart.about, 68), *_lines(chart.caption, 70)]
         title = alt.Title(_lines(chart.title, 52), subtitle=about, anchor="start", frame="bounds")
-        drawn = (
-            alt.layer(*_layers(chart), title=title, width=_WIDTH, height=_height(chart))
-            .properties(autosize={"type": "fit-x", "contains": "padding"}, padding=8)
-            .configure(font=_FONT, background="white")
-            .configure_title(fontSize=15, subtitleFontSize=11.5, subtitleColor="#56616b", offset=12)
-            .configure_axis(
-                labelFontSize=12, titleFontSize=12, titleFontWeight=400, gridColor="#e6e9ec"
-            )
-            .configure_view(stroke=None)
+        drawn = alt.layer(  # Each chained call, such as `configure`, would copy every layer.
+            *_layers(chart),
+            title=title,
+            width=_WIDTH,
+            height=_height(chart),
+            autosize={"type": "fit-x", "contains": "padding"},
+            padding=8,
+            config=_STYLE,
         )
         specification: dict[str, Any] = drawn.to_dict(validate=False)
     return specification | {"datasets": _datasets(chart)}
@@ -120,7 +139,7 @@ def _layers(chart: Chart) -> list[Any]:
         layers.append(base.transform_filter("!datum.hollow").mark_line(aria=False))
     is_curve = chart.joined and len(ours) > _MAX_MARKED * len(_models_in(chart))
     marks = base.mark_point(filled=True, opacity=1, size=8 if is_curve else 60, strokeWidth=1.5)
-    filling = alt.when("datum.hollow").then(alt.value(0)).otherwise(alt.value(1))
+    filling = alt.FillOpacityValue(1, condition={"test": "datum.hollow", "value": 0})
     layers.append(marks.encode(fillOpacity=filling, description="tooltip:N", **_marker(chart)))
     return layers
 
@@ -154,13 +173,13 @@ def _offset(chart: Chart) -> dict[str, Any]:
 
 def _colour(chart: Chart) -> dict[str, Any]:
     if not chart.models:
-        return {"color": alt.value(COLOURS[0])}
+        return {"color": alt.ColorValue(COLOURS[0])}
     return {"color": alt.Color("model:N", scale=_by_model(chart, COLOURS), legend=_legend(chart))}
 
 
 def _marker(chart: Chart) -> dict[str, Any]:
     if not chart.models:
-        return {"stroke": alt.value(COLOURS[0])}
+        return {"stroke": alt.StrokeValue(COLOURS[0])}
     legend = _legend(chart)
     return {
         "shape": alt.Shape("model:N", scale=_by_model(chart, _SHAPES), legend=legend),
@@ -191,9 +210,9 @@ def _legend(chart: Chart) -> Any:
 def _guide(chart: Chart) -> Any:
     look: dict[str, Any] = {"color": _GREY, "strokeDash": [3, 3], "strokeWidth": 1, "aria": False}
     if chart.guide == "zero":
-        return _layer_of("once").mark_rule(**look).encode(x=alt.datum(0))
-    ends = {"x": alt.datum(0), "y": alt.datum(0), "x2": alt.datum(1), "y2": alt.datum(1)}
-    return _layer_of("once").mark_rule(**look).encode(**ends)
+        return _layer_of("once").mark_rule(**look).encode(alt.XDatum(0))
+    ends = alt.XDatum(0), alt.YDatum(0), alt.X2Datum(1), alt.Y2Datum(1)
+    return _layer_of("once").mark_rule(**look).encode(*ends)
 
 
 def _models_in(chart: Chart) -> list[str]:
