@@ -11,6 +11,8 @@ UNPARSED_CALL = "unparsed tool call"
 _FLAGS = re.VERBOSE | re.DOTALL | re.MULTILINE
 _ANY_CALL = re.compile(
     r"""
+    # Every form below must start in one of these ways. Testing that first makes a scan faster.
+    (?=[<`\["✿]|^|to=)(?:
     # Between tags. Without its closing tag, a call runs to the end of the reply.
       <\|?(?P<tag>(?:\w{1,12}:)?(?:tool_calls?|tool_use|function_calls?|toolcall))\|?>(?!\s*</)
         .*?(?:</(?P=tag)>|<(?P=tag)\|>|\Z)
@@ -27,7 +29,7 @@ _ANY_CALL = re.compile(
     | ^Action:[ ]*\w+\nAction[ ]Input:.*
     # As a list of Python calls, on a line of its own.
     | ^[ `]{0,8}\[[a-z_][\w.]{0,63}\(\s*(?:\w+\s*=|["'{])[^)]{0,2000}\)[^\n]*
-    """,
+    )""",
     _FLAGS,
 )
 _CALL_OF_A_TOOL = r"""

@@ -13,11 +13,12 @@ BETWEEN_ENTRIES = "---"
 
 _THOUGHT = "think|thinking|thought|reasoning|scratchpad"
 _THOUGHT_TAG = re.compile(
-    rf"""(?P<opens>
+    rf"""(?=[<\[◁a])  # Every tag must start with one of these, which makes a scan faster.
+    (?:(?P<opens>
         [<\[◁](?:\w{{1,12}}:)?(?:{_THOUGHT})[>\]▷] | <\|(?:begin_of|start)_(?:{_THOUGHT})\|>
       | <\|channel\|?>(?:thought|analysis) | <unused94>
     ) | [<\[◁]/(?:\w{{1,12}}:)?(?:{_THOUGHT})[>\]▷] | <\|end(?:_of)?_(?:{_THOUGHT})\|>
-      | <channel\|> | <\|channel\|>final | assistantfinal | <unused95>""",
+      | <channel\|> | <\|channel\|>final | assistantfinal | <unused95>)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _CONTROL_TOKEN = re.compile(
