@@ -10,7 +10,7 @@ from PIL import Image
 
 from harness.dispatch import batches
 from harness.storage import periods
-from tests.support.command import eval_arguments, evaluate, finish, start, wait_until
+from tests.support.command import eval_arguments, evaluate, finish, fork, wait_until
 from tests.support.provider_replies import Http
 
 RATES = {"gpt-4o": (2.5, 10), "claude-sonnet-4-6": (3, 15)}
@@ -154,7 +154,7 @@ def test_a_submission_that_goes_wrong_is_made_exactly_once(service, batch, monke
 @pytest.mark.slow
 def test_a_kill_during_submission_does_not_submit_twice(data, service, backend, batch):
     service.mishaps = ["slow"]
-    process = start(*eval_arguments(data, "--batch", backend=backend))
+    process = fork(*eval_arguments(data, "--batch", backend=backend))
     wait_until(lambda: service.all)
     process.kill()
     finish(process)

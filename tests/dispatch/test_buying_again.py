@@ -12,7 +12,7 @@ import pytest
 import harness
 from harness.backends.hosted import sizes
 from harness.dispatch.cache import Cache
-from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
+from tests.support.command import eval_arguments, evaluate, finish, fork, run, wait_until
 from tests.support.deadlines import Deadlines
 from tests.support.provider_replies import Cut, Http, Says, chat_body, messages_body
 from tests.support.specimens import ROOT, photo_number
@@ -189,7 +189,7 @@ def test_thinking_outlasts_the_timeout_while_the_provider_shows_life(
 def test_a_background_reply_outlives_a_killed_command(data, provider, has_expired, bought):
     flags = ["--limit", 1, "--option", "background=true"]
     provider.polls_fail = lambda: True
-    process = start(*eval_arguments(data, *flags, backend="gpt-5.5-pro"))
+    process = fork(*eval_arguments(data, *flags, backend="gpt-5.5-pro"))
     wait_until(lambda: any(j.read_text().count("receipt") == 2 for j in Path().rglob("*.jsonl")))
     process.kill()
     finish(process)
@@ -245,7 +245,7 @@ def test_one_prompt_under_two_names_is_paid_for_once(crowd, provider):
     provider.script = lambda asked: Says(data.perfect(asked), delay=0.1)
     files = [shutil.copy(ROOT / "prompts/taxonomy.jinja", f"{n}.jinja") for n in "ab"]
     flags = ["--concurrency", 2, "--prompt"]
-    processes = [start(*eval_arguments(data, *flags, file)) for file in files]
+    processes = [fork(*eval_arguments(data, *flags, file)) for file in files]
     assert [finish(process).code for process in processes] == [0, 0]
     assert len(provider.asked) == 40
 

@@ -20,6 +20,7 @@ from tests.support.command import (
     eval_arguments,
     evaluate,
     finish,
+    fork,
     read_until,
     run,
     start,
@@ -47,7 +48,8 @@ def hanging_after(calls, data, provider):
 
 
 def start_eval(data, *flags, **options):
-    return start(*eval_arguments(data, "--json", "--concurrency", IN_FLIGHT, *flags), **options)
+    arguments = eval_arguments(data, "--json", "--concurrency", IN_FLIGHT, *flags)
+    return start(*arguments, **options) if options else fork(*arguments)
 
 
 def assert_carries_on(data, provider, paid_twice):
@@ -103,16 +105,16 @@ def test_a_second_interrupt_gives_up_on_calls_that_hang(slow, provider):
 @posix_only
 def test_kill_9_again_and_again_costs_only_the_calls_in_flight(slow, provider):
     # With no valid key, a kill that was meant for the start costs nothing if it comes late.
-    unbilled = os.environ | {"OPENAI_API_KEY": "wrong"}
+    unbilled = {"env": os.environ | {"OPENAI_API_KEY": "wrong"}}
     moments = [
         (lambda: Path("cache").exists(), unbilled),
         (lambda: any(Path("results").glob("*/*.parquet*")), unbilled),
-        (lambda: len(provider.answered) > 30, None),
-        (lambda: len(provider.answered) > 120, None),
-        (lambda: len(provider.answered) >= 200, None),
+        (lambda: len(provider.answered) > 30, {}),
+        (lambda: len(provider.answered) > 120, {}),
+        (lambda: len(provider.answered) >= 200, {}),
     ]
-    for moment, environment in moments:
-        process = start_eval(slow, env=environment)
+    for moment, options in moments:
+        process = start_eval(slow, **options)
         wait_until(moment)
         process.kill()
         finish(process)

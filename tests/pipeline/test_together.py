@@ -25,7 +25,7 @@ from harness.pipeline.dispatcher import Dispatcher
 from harness.pipeline.experiment import experiments_for
 from harness.pipeline.load import load
 from harness.storage import folder
-from tests.support.command import finish, read_until, run, start
+from tests.support.command import finish, fork, read_until, run, start
 from tests.support.field import DEER, FOX, RANKS, answer, labelled
 from tests.support.loopback import serving
 from tests.support.provider import Provider
@@ -105,7 +105,7 @@ def test_so_does_ctrl_c_and_the_same_command_buys_only_the_rest(provider):
     )
     command = ["ablate", "--backend", "gpt-4o", "--data", "mine", "--json", "--concurrency", 2]
     command += ["--vary", "format", "--vary", "explain"]
-    process = start(*command)
+    process = fork(*command)
     wait_until(lambda: len(provider.asked) >= 80)
     process.send_signal(signal.SIGINT)
     read_until(process, "Ctrl-C again")

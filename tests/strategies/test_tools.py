@@ -13,6 +13,7 @@ from tests.support.command import (
     eval_arguments,
     evaluate,
     finish,
+    fork,
     read_until,
     run,
     start,
@@ -218,7 +219,7 @@ def test_a_killed_tool_run_resumes_without_paying_twice(data, provider):
 
     provider.script, killed = script, False
     Path("mine.py").write_text(RANGE)
-    process = start(*eval_arguments(data, "--tool", "mine.py:altitude"))
+    process = fork(*eval_arguments(data, "--tool", "mine.py:altitude"))
     wait_until(lambda: len(provider.asked) == 24)
     process.send_signal(signal.SIGKILL)
     finish(process)

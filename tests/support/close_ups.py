@@ -1,6 +1,7 @@
 """Photos whose species shows only in a corner, and models that need a tool to be right."""
 
 import io
+from functools import cache
 
 from PIL import Image
 
@@ -14,10 +15,16 @@ def close_ups(root):
     """Grey photos of 1600 by 800, with a patch of 40 pixels whose red gives the species."""
     data = Specimens(root, novel=[], photos_each=1)
     for number, name in enumerate(data.names):
-        photo = Image.new("RGB", (1600, 800), "grey")
-        photo.paste((20 + 60 * number, 0, 0), (1560, 760, 1600, 800))
-        photo.save(root / name, "PNG")
+        (root / name).write_bytes(_close_up(number))
     return data
+
+
+@cache
+def _close_up(number):
+    photo, buffer = Image.new("RGB", (1600, 800), "grey"), io.BytesIO()
+    photo.paste((20 + 60 * number, 0, 0), (1560, 760, 1600, 800))
+    photo.save(buffer, "PNG")
+    return buffer.getvalue()
 
 
 def last_photo(asked):

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 from harness.cli import main
 
+from .forked import Forked
 from .waiting import PATIENCE
 from .waiting import wait_until as wait_until
 
@@ -47,6 +48,7 @@ def run(*arguments):
 
 
 def start(*arguments, under=(), **options):
+    """Start the command in a new interpreter, with any options of `subprocess.Popen`."""
     command = [*under, sys.executable, "-m", "harness", *map(str, arguments)]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     # A shell makes its background jobs ignore these, and children would inherit that.
@@ -58,6 +60,11 @@ def start(*arguments, under=(), **options):
     for number in ignored:
         signal.signal(number, lambda *details: None)
     return subprocess.Popen(command, text=True, **pipes | options)
+
+
+def fork(*arguments):
+    """Start the command more cheaply, for a test that is not about its imports or its exit."""
+    return Forked(list(map(str, arguments))) if sys.platform == "linux" else start(*arguments)
 
 
 def finish(process, timeout=PATIENCE):

@@ -6,7 +6,7 @@ import json
 import math
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from PIL import Image
 
@@ -65,10 +65,23 @@ class Asked:
 
     @cached_property
     def input_tokens(self):
-        sizes = [Image.open(io.BytesIO(photo)).size for photo in self.photos]
+        sizes = [size_of(photo) for photo in self.photos]
         words = len(re.findall(r"\w+|[^\w\s]", self.system + self.text))
         is_original = '"detail": "original"' in json.dumps(self.body)
         return 8 + words + sum(image_tokens(self.model, *size, is_original) for size in sizes)
+
+
+@lru_cache(maxsize=256)
+def size_of(photo):
+    return Image.open(io.BytesIO(photo)).size
+
+
+@lru_cache(maxsize=256)
+def _format_of(photo):
+    """Decode the whole photo, so that a damaged one raises OSError, and return its format."""
+    image = Image.open(io.BytesIO(photo))
+    image.load()
+    return image.format
 
 
 def image_tokens(model, width, height, is_original=False):
@@ -140,9 +153,7 @@ def _marked_openings(model, messages):
                 tokens += len(re.findall(r"\w+|[^\w\s]", part["text"]))
             else:
                 encoded = max(re.findall(r"[\w+/=]+", json.dumps(plain)), key=len)
-                tokens += image_tokens(
-                    model, *Image.open(io.BytesIO(base64.b64decode(encoded))).size
-                )
+                tokens += image_tokens(model, *size_of(base64.b64decode(encoded)))
             if plain != part:
                 marked.append((json.dumps(parts), tokens))
     assert len(marked) <= 4
@@ -154,15 +165,14 @@ def decoded_photo(provider, media_type, encoded):
         raise RejectedError(413, "The image is too large.")
     data = base64.b64decode(encoded, validate=True)
     try:
-        image = Image.open(io.BytesIO(data))
-        image.load()
+        image_format = _format_of(data)
     except OSError:
         raise RejectedError(400, "Could not process image.", code="invalid_image") from None
-    if image.format not in FORMATS.get(provider, ("JPEG", "PNG", "WEBP", "GIF")):
-        raise RejectedError(400, f"{image.format} is not supported.", code="invalid_image_format")
-    if media_type != Image.MIME[image.format]:
+    if image_format not in FORMATS.get(provider, ("JPEG", "PNG", "WEBP", "GIF")):
+        raise RejectedError(400, f"{image_format} is not supported.", code="invalid_image_format")
+    if media_type != Image.MIME[image_format]:
         raise RejectedError(400, "The image does not match its media type.", code="invalid_image")
-    if provider == "anthropic" and max(image.size) > 8000:
+    if provider == "anthropic" and max(size_of(data)) > 8000:
         raise RejectedError(400, "Too large.", details={"error_code": "image_dimensions_too_large"})
     return data
 

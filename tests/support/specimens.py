@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import shutil
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import pytest
@@ -49,7 +49,12 @@ def _plain_photo(number, size, image_format):
 
 
 def photo_number(asked):
-    colour = asked.image.convert("RGB").getpixel((0, 0))
+    return _number_in(asked.photos[0])
+
+
+@lru_cache(maxsize=256)
+def _number_in(photo):
+    colour = Image.open(io.BytesIO(photo)).convert("RGB").getpixel((0, 0))
     return sum(round((value - 8) / 12) * 20**place for place, value in enumerate(colour))
 
 
