@@ -32,8 +32,8 @@ settings.load_profile("seeded")
 IN_MEMORY, ROOM_NEEDED = Path("/dev/shm"), 4_000_000_000
 THROUGH_LITELLM = ("gemini-", "grok-", "litellm:", "bedrock:", "vertex:")
 OVER_HTTP = (
-    *("tests/backends/", "tests/dispatch/", "tests/docs/"),
-    *("tests/features/cache/", "tests/pipeline/test_together.py"),
+    *("tests/backends/local/", "tests/backends/ray/", "tests/backends/test_real_servers.py"),
+    *("tests/docs/", "tests/features/cache/"),
 )
 
 

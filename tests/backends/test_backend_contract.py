@@ -11,6 +11,8 @@ from tests.support.provider import KEY
 from tests.support.provider_replies import Cut, Http, Says
 from tests.support.specimens import KNOWN, Specimens, lines, photo_number
 
+pytestmark = pytest.mark.server
+
 REMOTE = [
     "gpt-4o",
     "openai:gpt-5.6-sol",

@@ -10,6 +10,8 @@ from tests.support.provider import KEY
 from tests.support.provider_replies import Http
 from tests.support.recorded_vllm import recorded
 
+pytestmark = pytest.mark.server
+
 VLLM = "vllm:HuggingFaceTB/SmolVLM-256M-Instruct"
 
 

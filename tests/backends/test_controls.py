@@ -26,6 +26,7 @@ def within(body, path):
     return body
 
 
+@pytest.mark.server
 @pytest.mark.parametrize(
     ("backend", "flags", "path", "sent", "cap"),
     [
@@ -135,6 +136,7 @@ def test_replies_bought_without_thinking_are_not_reused_for_an_effort(data, prov
     assert len(provider.asked) == 24
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("backend", ["claude-sonnet-4-6", "gpt-5.5-pro", "gemini-3-flash-preview"])
 def test_thoughts_their_tokens_and_the_latency_are_recorded(data, provider, backend):
     provider.script = lambda a: Says(
@@ -278,6 +280,7 @@ def test_extra_fields_join_an_object_that_the_harness_sends(
     assert len(provider.asked) == 12
 
 
+@pytest.mark.server
 @pytest.mark.parametrize(
     ("backend", "vary", "field"),
     [
@@ -326,6 +329,7 @@ def test_raising_the_cap_buys_only_what_was_cut_off(data, provider, lost):
     assert run("score", done.json["run"], "--json").json["metrics"] == done.json["metrics"]
 
 
+@pytest.mark.server
 def test_a_batch_under_a_lower_cap_is_awaited_and_not_bought_again(data, provider):
     provider.script = cut_below(100, data, {0})
     evaluate(data, "--batch", "--max-tokens", 60)
@@ -421,6 +425,7 @@ def test_what_is_sent_again_is_written_to_the_cache_once(large, provider, backen
         assert provider.asked[0].body["prompt_cache_options"] == {"mode": "explicit"}
 
 
+@pytest.mark.server
 def test_questions_on_one_photo_share_it_under_the_same_keys(provider):
     with patch.object(photo_bytes, "__defaults__", ((1280, 960), "JPEG")):
         data = BioInteract(Path("b"), TRIPLETS[:1], photos_each=3)
@@ -486,6 +491,7 @@ def test_the_doctor_does_not_fail_an_unknown_model_for_not_thinking(provider):
     assert harness.doctor("ollama:qwen3-vl:8b")["checks"]["thinking"]["status"] == "unsupported"
 
 
+@pytest.mark.server
 def test_the_doctor_names_what_fails(provider, monkeypatch):
     provider.script = lambda asked: Http(
         200, {"choices": [{"message": {"content": "I see no image."}}]}

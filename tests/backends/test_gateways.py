@@ -14,6 +14,8 @@ from tests.support.provider_replies import Http, Says
 from tests.support.proxies import socks_proxy
 from tests.support.specimens import KNOWN, Specimens, photo_number
 
+pytestmark = pytest.mark.server
+
 BEDROCK = "bedrock:us.anthropic.claude-sonnet-4-6"
 GATEWAYS = [
     "azure:gpt-5.6-sol",

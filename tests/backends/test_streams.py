@@ -13,6 +13,8 @@ from tests.support.provider import KEY
 from tests.support.provider_replies import message_events
 from tests.support.specimens import KNOWN, Specimens, lines
 
+pytestmark = pytest.mark.server
+
 ACCURACY = "known/species/accuracy"
 RIGHT = lines(KNOWN[0])
 ERROR = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}

@@ -13,6 +13,8 @@ from harness.storage import periods
 from tests.support.command import eval_arguments, evaluate, finish, fork, wait_until
 from tests.support.provider_replies import Http
 
+pytestmark = pytest.mark.server
+
 RATES = {"gpt-4o": (2.5, 10), "claude-sonnet-4-6": (3, 15)}
 
 

@@ -18,6 +18,8 @@ from tests.support.provider_replies import Cut, Http, Says, chat_body, messages_
 from tests.support.specimens import ROOT, photo_number
 from tests.support.waiting import FOREVER
 
+pytestmark = pytest.mark.server
+
 CLAUDE = "claude-sonnet-4-6"
 LONG = ["--max-tokens", 30_000]
 

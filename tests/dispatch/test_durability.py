@@ -29,6 +29,8 @@ from tests.support.command import (
 from tests.support.provider_replies import Http, Says
 from tests.support.waiting import FOREVER
 
+pytestmark = pytest.mark.server
+
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 
 IN_FLIGHT = 8

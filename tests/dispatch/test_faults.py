@@ -22,7 +22,9 @@ def error(status, headers=None, message="No.", **details):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backend", ["gpt-4o", "claude-sonnet-4-6"])
+@pytest.mark.parametrize(
+    "backend", [pytest.param("gpt-4o", marks=pytest.mark.server), "claude-sonnet-4-6"]
+)
 def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
     crowd, provider, backend, monkeypatch
 ):
@@ -47,6 +49,7 @@ def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
     assert len(provider.asked) > 2600
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("backend", "fault"),
@@ -80,6 +83,7 @@ def test_a_requested_wait_is_honoured_in_every_form(data, provider, backend, fau
     assert times[1] - times[0] >= 1
 
 
+@pytest.mark.server
 def test_a_wait_of_hours_stops_the_run_instead(data, provider):
     provider.script = lambda asked: error(429, {"retry-after": "7200"})
     done = evaluate(data, "--concurrency", 1)
@@ -88,6 +92,7 @@ def test_a_wait_of_hours_stops_the_run_instead(data, provider):
     assert "wait of 7,200 s" in done.err
 
 
+@pytest.mark.server
 def test_a_server_may_forbid_a_retry(data, provider):
     provider.script = data.perfect_but({0: error(500, {"x-should-retry": "false"})})
     assert evaluate(data).counts["failed"] == 1
@@ -118,6 +123,7 @@ def test_concurrency_backs_off_under_a_rate_limit_and_recovers(crowd, provider):
 MONEY, KEY, MODEL, FLAGS = "out of credit", "Check the API key", "model's name", "flags"
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("backend", "fault", "cause"),
@@ -170,6 +176,7 @@ def test_a_fault_of_the_account_or_set_up_stops_the_run_at_once(
     assert len(provider.answered) == 12
 
 
+@pytest.mark.server
 def test_a_model_that_does_not_exist_is_named(data, provider):
     done = evaluate(data, "--concurrency", 1, backend="gpt-4o-typo")
     assert done.code == 3
@@ -177,6 +184,7 @@ def test_a_model_that_does_not_exist_is_named(data, provider):
     assert "`gpt-4o-typo` does not exist" in done.err
 
 
+@pytest.mark.server
 @pytest.mark.parametrize(
     "fault",
     [
@@ -239,6 +247,7 @@ def test_a_non_answer_that_is_billed_is_not_bought_over_and_over(data, provider)
     assert done.json["cost_usd"] == pytest.approx(provider.billed(2.5, 10))
 
 
+@pytest.mark.server
 def test_timeouts_name_the_flag_and_the_money_at_stake(data, provider):
     provider.script = data.perfect_but({0: error(413)})
     evaluate(data)  # The others are now cached, so that the timeout cannot catch one of them.
@@ -257,6 +266,7 @@ def test_an_unfamiliar_stop_reason_is_never_scored_in_silence(data, provider):
     assert "unfamiliar stop reason (gave_up)" in done.err
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("count", ["NaN", "Infinity", "1" + "0" * 30, '"many"'])
 def test_nonsense_in_the_usage_costs_no_reply(data, provider, count):
     choice = '{"message": {"content": "Unknown"}, "finish_reason": "stop"}'

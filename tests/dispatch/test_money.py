@@ -100,6 +100,7 @@ def test_a_dear_run_needs_consent_or_a_cap(data, provider):
     assert evaluate(data, *DEAR).json["cost_usd"] == 0
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @pytest.mark.parametrize(("typed", "code", "asked"), [(b"y\n", 0, 12), (b"\n", 2, 0)])
 def test_consent_is_asked_for_at_a_terminal(data, provider, typed, code, asked):

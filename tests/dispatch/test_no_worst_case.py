@@ -135,6 +135,7 @@ def test_several_models_cannot_each_pass_the_cap(tmp_path, provider):
     assert "$0.4 was passed" in done.err
 
 
+@pytest.mark.server
 def test_a_batch_at_another_address_begins_with_one_request(data, provider):
     provider.script = billing(data, completion_tokens=20_030)
     flags = [*PRICE, "--batch", "--max-cost", 0.5, "--base-url", f"{provider.url}/openai/v1"]

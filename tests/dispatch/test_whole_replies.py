@@ -98,6 +98,7 @@ def test_a_model_that_cannot_write_more_keeps_its_first_reply(data, provider):
         assert done.counts["truncated"] == 6
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("flags", [["--strategy", "rank-by-rank"], ["--tool", "zoom"], ["--batch"]])
 def test_every_way_of_asking_gets_the_second_try(data, provider, flags):
     provider.script = wordy(data)

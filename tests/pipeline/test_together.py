@@ -80,6 +80,7 @@ def test_and_in_every_run_of_a_study():
     assert_paired(found["runs"])
 
 
+@pytest.mark.server
 def test_and_in_every_batch(provider):
     flags = {"data": "mine", "max_tokens": 64, "batch": True}
     cap = harness.estimate(MODELS, **flags)["max_cost_usd"] / 2
@@ -96,6 +97,7 @@ def test_an_empty_account_leaves_the_cells_paired(provider):
     )
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_so_does_ctrl_c_and_the_same_command_buys_only_the_rest(provider):
@@ -126,6 +128,7 @@ def test_a_long_dialogue_keeps_up_with_a_short_one(provider):
     assert_paired(harness.ablate("gpt-4o", None, vary, data="mine", concurrency=1)["runs"], loose=8)
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
 def test_the_models_share_the_limit_on_open_files(provider):
@@ -150,6 +153,7 @@ def test_no_conclusion_comes_from_too_little_data():
     assert "clearly changes" not in done.out
 
 
+@pytest.mark.server
 def test_a_running_batch_is_reserved_before_another_run_spends():
     flags = {"data": "mine", "max_tokens": 64}
     cap = 1.1 * harness.estimate("gpt-4o", batch=True, **flags).max_cost_usd
@@ -176,6 +180,7 @@ def test_a_function_can_be_ablated():
     assert found["samples"] == 60
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("batch", [False, True])
 def test_a_reply_under_a_low_cap_serves_the_higher_one(batch, provider):
     for _ in range(3):
@@ -186,6 +191,7 @@ def test_a_reply_under_a_low_cap_serves_the_higher_one(batch, provider):
     assert len(provider.asked) == 10
 
 
+@pytest.mark.server
 def test_a_live_run_neither_repeats_a_batch_nor_loses_its_share_to_one(provider):
     Path("study.toml").write_text(
         'backends = ["gpt-4.1", "gpt-4o", {name = "gpt-4o", batch = true, seed = 1}]\n'
@@ -227,6 +233,7 @@ def test_a_stated_limit_holds_for_all_of_a_providers_models(provider):
     assert max(times) - min(times) > 0.7  # Eleven gaps of a tenth of a second, and not three.
 
 
+@pytest.mark.server
 @pytest.mark.parametrize("batch", [False, True])
 def test_a_request_that_two_runs_need_is_bought_once(batch, provider):
     Path("study.toml").write_text(
@@ -263,6 +270,7 @@ def test_ctrl_c_between_two_backends_still_gives_the_json(monkeypatch, provider)
     assert done.json["runs"][0]["counts"]["answered"] == len(provider.asked) == 4
 
 
+@pytest.mark.server
 def test_backends_and_servers_are_paired_in_order(provider):
     second = Provider()
     second.script = provider.script

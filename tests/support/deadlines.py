@@ -18,17 +18,16 @@ class Deadlines:
 
     def __init__(self, monkeypatch):
         self._by_body = {}
-        current, timeout, send = ContextVar("deadline"), asyncio.timeout, httpx2.AsyncClient.send
+        self._current = ContextVar("deadline")
+        timeout, send = asyncio.timeout, httpx2.AsyncClient.send
 
         def noted_timeout(seconds):
-            current.set(deadline := timeout(seconds))
+            deadline = timeout(seconds)
+            self._current.set((asyncio.get_running_loop(), deadline))
             return deadline
 
         async def noted_send(client, request, **options):
-            self._by_body[_key(json.loads(request.content))] = (
-                asyncio.get_running_loop(),
-                current.get(),
-            )
+            self._by_body[_key(json.loads(request.content))] = self._current.get()
             return await send(client, request, **options)
 
         monkeypatch.setattr(asyncio, "timeout", noted_timeout)
@@ -36,7 +35,8 @@ class Deadlines:
 
     def outlast(self, asked):
         """A script's answer that never comes."""
-        loop, deadline = self._by_body[_key(asked.body)]
+        # Without a server, the script runs in the task that made the call.
+        loop, deadline = self._current.get(None) or self._by_body[_key(asked.body)]
         loop.call_soon_threadsafe(deadline.reschedule, loop.time())
         return Says("late", delay=FOREVER)
 

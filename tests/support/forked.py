@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 
 LIBRARIES = [
-    *("anthropic", "openai", "httpcore2", "genai_prices.data", "tenacity", "aiolimiter"),
+    *("openai", "httpcore2", "genai_prices.data", "tenacity", "aiolimiter"),
     *("numpy", "scipy.special", "pyarrow.parquet", "nanoarrow", "PIL.ImageDraw", "msgspec"),
     *("click", "rich.progress", "jinja2", "diskcache", "filelock", "psutil"),
 ]

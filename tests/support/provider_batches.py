@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import msgspec
 from aiohttp import web
 
 from . import provider_replies as replies
@@ -118,11 +119,11 @@ class BatchService:
         assert form["file"].filename[-6:] == ".jsonl"
         assert int(form["expires_after[seconds]"]) < 7 * 24 * 3600, "the photos would be kept"
         name = f"file-{len(self._files)}"
-        self._files[name] = [json.loads(line) for line in form["file"].file]
+        self._files[name] = [msgspec.json.decode(line) for line in form["file"].file]
         return web.json_response({"id": name})
 
     async def _create(self, request):
-        provider, body = self._caller(request), json.loads(await request.read())
+        provider, body = self._caller(request), msgspec.json.decode(await request.read())
         mishap = self.mishaps.pop(0) if self.mishaps else None
         if mishap in ("refused", "lost"):
             raise web.HTTPTooManyRequests if mishap == "refused" else web.HTTPBadGateway
