@@ -1,7 +1,6 @@
 """The command against `transformers serve` with SmolVLM, and through a LiteLLM proxy."""
 
 import json
-import shutil
 import sys
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import pytest
 import harness
 from tests.support.command import evaluate, run
 from tests.support.loopback import serving
-from tests.support.miniature import SMOLVLM
+from tests.support.miniature import link_coarse_smolvlm
 from tests.support.provider import KEY, Provider
 from tests.support.provider_replies import Http, Says
 from tests.support.servers import server
@@ -22,17 +21,9 @@ pytestmark = [pytest.mark.real_model, pytest.mark.xdist_group("servers")]
 
 @pytest.fixture(scope="module")
 def smolvlm(tmp_path_factory):
-    """The real weights. Its processor is told not to cut photos into tiles, which takes minutes."""
-    from huggingface_hub import snapshot_download
-
-    folder = tmp_path_factory.mktemp("served") / "smolvlm"
-    shutil.copytree(snapshot_download(SMOLVLM, allow_patterns=["*.json", "*.safetensors"]), folder)
-    settings = folder / "preprocessor_config.json"
-    settings.write_text(
-        json.dumps(json.loads(settings.read_text()) | {"do_image_splitting": False})
-    )
+    folder = link_coarse_smolvlm(tmp_path_factory.mktemp("smolvlm"), pixels=256)
     command = [Path(sys.executable).with_name("transformers"), "serve", folder, "--device", "cpu"]
-    with server([*command, "--dtype", "float32"], folder.with_name("log")) as url:
+    with server([*command, "--dtype", "float32"], tmp_path_factory.mktemp("served") / "log") as url:
         yield str(folder), f"{url}/v1"
 
 
@@ -83,7 +74,7 @@ def ask_for_the_animal(backend, url, *flags):
     records = harness.score(done.json["run"]).records()
     assert records["reply"].nunique() == 2, "the model does not seem to see the photos"
     assert records["output_tokens"].between(1, 8).all()
-    assert (records["input_tokens"] > 64).all()
+    assert (records["input_tokens"] > 32).all()  # The photo is 16 tokens, and the text about 20.
 
 
 @pytest.mark.parametrize("api", ["chat", "responses"])

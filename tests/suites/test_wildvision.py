@@ -12,6 +12,7 @@ from harness.suites.wildvision import wildvision_fungi_metrics, wildvision_metri
 from tests.support import layouts
 from tests.support.command import evaluate, run
 from tests.support.layouts import Layout, colour_encoder, write_photo, write_table
+from tests.support.miniature import link_model
 from tests.support.specimens import SHARED, needs_shared, photo_number, vectors
 
 SINGLE_LABEL = [
@@ -129,11 +130,13 @@ def test_what_does_not_suit_the_backend_is_refused(tmp_path, encoder):
 @needs_shared
 @pytest.mark.real_model
 @pytest.mark.xdist_group("model")
-def test_a_real_encoder_beats_the_commonest_order_on_real_photographs():
+def test_a_real_encoder_beats_the_commonest_order_on_real_photographs(tmp_path_factory):
+    # Half the usual width is a quarter of the work.
+    coarse = {"size": {"shortest_edge": 128}, "crop_size": {"height": 112, "width": 112}}
+    folder = tmp_path_factory.mktemp("dinov2")
+    link_model("facebook/dinov2-small", folder, preprocessor_config=coarse)
     first, second = (
-        harness.evaluate(
-            "embed:facebook/dinov2-small", data=SHARED / "data/photos", probe=probe, limit=80
-        )
+        harness.evaluate(f"embed:{folder}", data=SHARED / "data/photos", probe=probe, limit=80)
         for probe in ("linear", "neighbours")
     )
     commonest = first.records().order_label.value_counts(normalize=True).max()

@@ -1,9 +1,15 @@
-"""SmolVLM's architecture, tokenizer and chat template, with a few random weights.
+"""Models of the hub, made cheap to run.
 
-It is for tests that compare replies with each other, which nonsense serves as well as sense does.
+A miniature has the real architecture and tokenizer, with a few random weights. It is for tests that
+compare replies with each other, which nonsense serves as well as sense does. A coarse copy has the
+real weights and is shown smaller photos. It is for tests in which the model must see.
 """
 
+import json
+from pathlib import Path
+
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+SIGLIP = "google/siglip-base-patch16-224"
 
 
 def save_miniature(folder):
@@ -24,3 +30,45 @@ def save_miniature(folder):
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder
+
+
+def save_miniature_encoder(folder):
+    import torch
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(SIGLIP)
+    for part in (config.text_config, config.vision_config):
+        part.update({"hidden_size": 32, "intermediate_size": 64})
+        part.update({"num_hidden_layers": 2, "num_attention_heads": 2})
+    config.text_config.projection_size = 32
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    transformers.AutoProcessor.from_pretrained(SIGLIP).save_pretrained(folder)
+    return folder
+
+
+def link_model(name, folder, **changes):
+    """Link a hub model's files into a folder. Each keyword changes the JSON file of that name."""
+    from huggingface_hub import snapshot_download
+
+    for file in Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"])).iterdir():
+        if file.stem in changes:
+            settings = json.loads(file.read_text()) | changes[file.stem]
+            (folder / file.name).write_text(json.dumps(settings))
+        else:
+            (folder / file.name).symlink_to(file)
+    return folder
+
+
+def link_coarse_smolvlm(folder, pixels=320):
+    """SmolVLM, shown one tile that is smaller than its usual 512 pixels.
+
+    A token covers 64 by 64 pixels. Below 256 pixels, the model gives every photo the same name.
+    """
+    size = {"longest_edge": pixels}
+    return link_model(
+        SMOLVLM,
+        folder,
+        preprocessor_config={"do_image_splitting": False, "size": size, "max_image_size": size},
+        processor_config={"image_seq_len": (pixels // 64) ** 2},
+    )

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 from .waiting import wait_until
 
@@ -16,6 +17,12 @@ QUIET = {
     "LITELLM_MODE": "PRODUCTION",
     "LITELLM_TELEMETRY": "False",
 }
+QUICK_START = {
+    "PYTHONPATH": str(Path(__file__).with_name("startup")),
+    # Large pages, and freed memory that is kept, spare the system most of its page faults.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864",
+}
+"""The environment for a Python process that spends most of its life on imports."""
 
 
 @contextmanager
@@ -24,6 +31,7 @@ def server(command, log):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     command = [*map(str, command), "--host", "127.0.0.1", "--port", str(port)]
+    environment = os.environ | QUIET | QUICK_START
 
     def is_listening():
         assert process.poll() is None, log.read_text()
@@ -33,7 +41,7 @@ def server(command, log):
     with (
         log.open("w") as output,
         subprocess.Popen(
-            command, stdout=output, stderr=output, cwd=log.parent, env=os.environ | QUIET
+            command, stdout=output, stderr=output, cwd=log.parent, env=environment
         ) as process,
     ):
         try:

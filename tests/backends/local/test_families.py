@@ -141,7 +141,11 @@ def identity(results):
 
 
 def test_a_checkpoint_without_its_pooler_gives_the_same_vectors_each_time():
-    backend = "embed:google/vit-base-patch16-224"
+    import transformers
+
+    transformers.ViTForImageClassification(transformers.ViTConfig(**VISION)).save_pretrained("vit")
+    transformers.ViTImageProcessor().save_pretrained("vit")
+    backend = "embed:vit"
     assert vectors(backend, "first") == vectors(backend, "second")
     assert identity("first")["pooling"] == "first token"
 

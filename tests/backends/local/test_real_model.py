@@ -11,24 +11,33 @@ import harness
 from harness.core import Reply
 from tests.support import layouts
 from tests.support.command import run
+from tests.support.miniature import SIGLIP, SMOLVLM, link_coarse_smolvlm
 from tests.support.published import TRIPLETS, BioInteract, write_rows
 from tests.support.specimens import ROOT
 
-MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
-ENCODER = "embed:google/siglip-base-patch16-224"
+MODEL = f"hf:{SMOLVLM}"
+ENCODER = f"embed:{SIGLIP}"
 
 pytestmark = [pytest.mark.real_model, pytest.mark.xdist_group("model")]
 
 
-def test_the_sample_is_constrained_recorded_and_free():
-    done = run("eval", "--backend", MODEL, "--task", "sample", "--json")
+@pytest.fixture(scope="module")
+def coarse(tmp_path_factory):
+    return f"hf:{link_coarse_smolvlm(tmp_path_factory.mktemp('coarse'))}"
+
+
+def spec_of(folder):
+    return json.loads(Path(folder, "run.json").read_text())["spec"]
+
+
+def test_the_sample_is_constrained_recorded_and_free(coarse):
+    done = run("eval", "--backend", coarse, "--task", "sample", "--json")
     assert done.code == 0
     assert done.counts == {"samples": 9, "answered": 9}
     assert done.json["cost_usd"] == 0
     assert done.json["period"] is None
     assert done.json["constrained"] is True
-    spec = json.loads(Path(done.json["run"], "run.json").read_text())["spec"]
-    assert re.fullmatch("[0-9a-f]{40}", spec["backend"]["settings"]["revision"])
+    spec = spec_of(done.json["run"])
     replies = harness.score(done.json["run"]).records().reply
     assert all(re.fullmatch(spec["params"]["pattern"], reply) for reply in replies)
     assert replies.nunique() > 4, "the model does not seem to see the photos"
@@ -82,9 +91,9 @@ def animals(tmp_path):
     return tmp_path / "animals"
 
 
-def test_photos_are_ranked_by_a_real_models_p_yes(animals):
+def test_photos_are_ranked_by_a_real_models_p_yes(coarse, animals):
     """It says Yes to every photo, so its own log-probabilities decide where the bee belongs."""
-    result = harness.evaluate(MODEL, "inquire-rerank", data=animals, limit=1, perturb=["no-image"])
+    result = harness.evaluate(coarse, "inquire-rerank", data=animals, limit=1, perturb=["no-image"])
     journal = map(json.loads, Path(result.run, "journal.jsonl").read_text().splitlines())
     logprobs = {entry["key"]: entry["reply"]["logprobs"] for entry in journal}
     photos, chances = result.records()[:3], []
@@ -141,12 +150,23 @@ def test_batches_are_of_like_lengths_longest_first(miniature, tmp_path, monkeypa
     assert lengths == sorted(lengths, reverse=True)
 
 
-@pytest.mark.parametrize("lay_out", [layouts.snakeclef, layouts.plantclef])
-def test_a_constrained_reply_to_a_challenge_has_its_form_and_is_submitted(tmp_path, lay_out):
-    """The form cannot make the words Latin: this model calls a snake "Alligator monitor"."""
-    data = lay_out(tmp_path / "data")
-    result = harness.evaluate(MODEL, data.task, data=data.root, limit=1, constrain=True)
+def submit_to_challenge(backend, data):
+    """Check that a constrained reply has the challenge's form and is submitted.
+
+    The form cannot make the words Latin: this model calls a snake "Alligator monitor".
+    """
+    result = harness.evaluate(backend, data.task, data=data.root, limit=1, constrain=True)
     for reply, status in result.records()[["reply", "status"]].to_numpy():
         assert re.fullmatch(r" ?(None|(Species: (Unknown|[A-Z][a-z]+ [a-z]+)\n?)+)", reply)
         assert status == "answered" or "Alligator monitor" in reply
     assert len(result.submission.read_text().splitlines()) == 1 + result.counts["samples"]
+    return result
+
+
+def test_a_model_of_the_hub_is_pinned_to_a_commit_and_enters_snakeclef(tmp_path):
+    result = submit_to_challenge(MODEL, layouts.snakeclef(tmp_path / "data"))
+    assert re.fullmatch("[0-9a-f]{40}", spec_of(result.run)["backend"]["settings"]["revision"])
+
+
+def test_a_constrained_reply_enters_plantclef(coarse, tmp_path):
+    submit_to_challenge(coarse, layouts.plantclef(tmp_path / "data"))

@@ -13,16 +13,18 @@ import pytest
 import harness
 from tests.support.command import finish, start, wait_until
 from tests.support.isolated import ISOLATED, can_isolate
+from tests.support.miniature import save_miniature_encoder
 from tests.support.published import Inquire
+from tests.support.servers import QUICK_START
 from tests.support.specimens import ROOT
-
-ENCODER = "embed:google/siglip-base-patch16-224"
 
 pytestmark = [
     pytest.mark.real_model,
-    pytest.mark.xdist_group("ray"),
     pytest.mark.skipif(not can_isolate(), reason="needs Linux network namespaces"),
 ]
+uses_torch = pytest.mark.xdist_group("model")
+needs_no_torch = pytest.mark.xdist_group("ray")
+NO_IDLE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 
 
 @pytest.fixture
@@ -32,7 +34,7 @@ def on_ray():
     def launch(backend, *flags, through=(), **environment):
         own = {"HF_HUB_OFFLINE": "1", "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": "dummy-token"}
         # By default Ray's workers yield to every other process, and starve on a busy machine.
-        own |= {"RAY_worker_niceness": "0"} | environment
+        own |= {"RAY_worker_niceness": "0"} | NO_IDLE_WORKERS | QUICK_START | environment
         flags = ["--backend", backend, "--ray", "local", "--json", *flags]
         started.append(start("eval", *flags, under=[*ISOLATED, *through], env=os.environ | own))
         return started[-1]
@@ -76,11 +78,14 @@ if any("default_worker.py" in argument for argument in sys.orig_argv):
 """
 
 
+@uses_torch
 def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(on_ray, miniature):
     alone = harness.evaluate(miniature, "sample", limit=4, results="alone", cache="own")
     flags = ["--task", "sample", "--limit", 4, "--replicas", 2, "--option", "batch_size=1"]
+    flags += ["--option", "gpus=0"]  # The driver then has no need to import torch.
     Path("site").mkdir()
-    Path("site/sitecustomize.py").write_text(HOLDING)
+    usual = Path(QUICK_START["PYTHONPATH"], "sitecustomize.py").read_text()
+    Path("site/sitecustomize.py").write_text(usual + HOLDING)
     driver = on_ray(miniature, *flags, PYTHONPATH=f"{Path('site').absolute()}{os.pathsep}{ROOT}")
     wait_until(
         lambda: (replies_in("results") and Path("held").exists()) or driver.poll() is not None
@@ -103,16 +108,22 @@ def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(o
     wait_until(lambda: not any(Path(f"/proc/{pid}/exe").exists() for pid in processes))
 
 
+@uses_torch
 def test_embeddings_rank_alike_on_replicas(on_ray, tmp_path):
+    encoder = f"embed:{save_miniature_encoder(tmp_path / 'encoder')}"
     data = Inquire(tmp_path / "inquire", {"dark blue": [1, 0, 0, 1], "red": [0, 1, 0]})
-    alone = harness.evaluate(ENCODER, data.task, data=data.root, results="alone", cache="own")
-    done = finish(on_ray(ENCODER, "--task", data.task, "--data", data.root, "--replicas", 2))
+    alone = harness.evaluate(encoder, data.task, data=data.root, results="alone", cache="own")
+    done = finish(on_ray(encoder, "--task", data.task, "--data", data.root, "--replicas", 2))
     assert done.json["metrics"] == alone.to_dict()["metrics"]
 
 
+@needs_no_torch
 @pytest.mark.parametrize(
     ("flags", "words"),
-    [([], "could not be loaded"), (["--option", "gpus=64", "--replicas", 2], "128 GPUs")],
+    [
+        (["--option", "gpus=0"], "could not be loaded"),
+        (["--option", "gpus=64", "--option", "device=cuda", "--replicas", 2], "128 GPUs"),
+    ],
 )
 def test_what_cannot_start_is_refused(on_ray, flags, words):
     Path("empty").mkdir()
@@ -151,6 +162,7 @@ run()
 """
 
 
+@needs_no_torch
 @pytest.mark.parametrize(
     ("fault", "timeout", "words"), [("dies", 900, "replica died"), ("hangs", 3, "is silent")]
 )
