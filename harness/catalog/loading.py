@@ -191,11 +191,12 @@ def _checked_options(task: Task, options: Mapping[str, Any], where: str) -> dict
 def find_file(kind: Kind, name: str, where: str, warn: Warn) -> Path:
     """Find a task or prompt as a path, then in the working directory, then among the built-ins."""
     path = user_path(name)
-    local, builtin = (user_path(folder / f"{name}{_SUFFIXES[kind]}") for folder in _folders(kind))
+    local = user_path(Path(f"{kind}s", f"{name}{_SUFFIXES[kind]}"))
     if path.name != name or (path.suffix and not local.is_file()):
         if not path.is_file():
             raise InputError(f"{where}: there is no file {name}. Check the path.")
         return path
+    builtin = built_in(kind) / local.name
     if local.is_file():
         if builtin.is_file() and (content := local.read_bytes()) != builtin.read_bytes():
             fingerprint = hashlib.sha256(content).hexdigest()[:12]
@@ -208,12 +209,9 @@ def find_file(kind: Kind, name: str, where: str, warn: Warn) -> Path:
 
 def available(kind: Kind) -> list[str]:
     """The names of the built-in tasks or prompts, and of those in the working directory."""
-    found = (path for folder in _folders(kind) for path in folder.glob(f"[!.]*{_SUFFIXES[kind]}"))
+    folders = Path(f"{kind}s"), built_in(kind)
+    found = (path for folder in folders for path in folder.glob(f"[!.]*{_SUFFIXES[kind]}"))
     return sorted({path.stem for path in found})
-
-
-def _folders(kind: Kind) -> tuple[Path, Path]:
-    return Path(f"{kind}s"), built_in(kind)
 
 
 @cache

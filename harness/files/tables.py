@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -206,6 +207,7 @@ def _find_header(
     )
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """A heading without its case, spaces and punctuation, for comparing headings."""
     return re.sub(r"[\W_]+", "", name).casefold()

@@ -1,6 +1,7 @@
 """Read a phrase that stands for a species, with a task's classes as evidence."""
 
 import re
+from functools import lru_cache
 
 from ..core import ABSTAINED, UNLISTED, Field
 from ..taxa.english import could_be_genus, is_spelt_as_english, latin_score
@@ -13,6 +14,7 @@ from .weighing import Mention, Weight
 _REMARK = re.compile(r":| [-–—] |—")
 
 
+@lru_cache(maxsize=16_384)
 def read_species_among(phrase: str, genus: str | None, classes: ClassIndex) -> Reading:
     """Read a species. A class's name is read as that class, even if it is not a binomial."""
     reading = read_name(phrase, "species", genus)
@@ -28,6 +30,7 @@ def read_species_among(phrase: str, genus: str | None, classes: ClassIndex) -> R
     return Reading(Field("answered", name_among(classes, id))) if id else reading
 
 
+@lru_cache(maxsize=16_384)
 def read_bare_species(phrase: str, classes: ClassIndex) -> Field | None:
     """The species in an unlabelled phrase, if the phrase is surely a species and nothing else."""
     reading = read_species_among(phrase, None, classes)

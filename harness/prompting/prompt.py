@@ -54,7 +54,7 @@ class Prompt:
             raise InputError(f"{self._where}: the front matter has no closing +++ line. Add one.")
         skipped = front[0] if front else ""
         try:
-            given = tomllib.loads(front[1]) if front else {}
+            given = _parsed_toml(front[1]) if front else {}
             declared = validated(given, _FrontMatter, self._where)
             self._template, self._variables, self._macros = _compiled(text[len(skipped) :])
         except tomllib.TOMLDecodeError as error:
@@ -149,6 +149,11 @@ def ordered(seed: int | None, options: Sequence[Any]) -> list[Any]:
     if places == sorted(places):
         places.reverse()
     return [options[place] for place in places]
+
+
+@lru_cache(maxsize=64)
+def _parsed_toml(front_matter: str) -> Mapping[str, Any]:
+    return tomllib.loads(front_matter)
 
 
 @lru_cache(maxsize=64)

@@ -128,7 +128,7 @@ class _Confusion(Statistic):
         cells = [(clusters * classes + truth)[labelled], (clusters * classes + predicted)[named]]
         pairs, index = np.unique(np.concatenate(cells), return_inverse=True)
         self._cluster, self._class = np.divmod(pairs, classes)
-        true_pair, predicted_pair = np.split(index, [labelled.sum()])
+        true_pair, predicted_pair = index[: len(cells[0])], index[len(cells[0]) :]
         hit_pair = true_pair[(truth == predicted)[labelled]]
         self._tallies = np.array(
             [

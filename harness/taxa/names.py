@@ -91,6 +91,7 @@ def scientific_forms(name: str) -> list[str]:
     return [binomial, f"{binomial} {reading.subspecies}"] if reading.subspecies else [binomial]
 
 
+@lru_cache(maxsize=16_384)
 def says_unknown(phrase: str) -> bool:
     """Whether a phrase is some wording of Unknown."""
     return bool(UNKNOWN.match(_without_hedges(normalised_spelling(phrase))))

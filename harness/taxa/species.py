@@ -36,6 +36,7 @@ _ABBREVIATED_GENUS = re.compile(
 )
 _ELISION = re.compile(r"^([dlmo])'|(?<=^st)\.(?=-)")
 _YEAR = re.compile(r"\b(?:1[789]|20)\d\d\b")
+_DATE = re.compile(r"(?=,? \d{4})")
 _ALTERNATIVES = {"or", "vs", "versus", "/"}
 _LATIN_AUTHORS = {"Linnaeus", "Fabricius"}
 
@@ -160,12 +161,10 @@ def _is_author(words: list[str], following: str) -> bool:
         return True
     if first in AUTHOR_PARTICLES and rest and rest[0] in AUTHOR_PARTICLES:
         return True
-    if not first[0].isupper():
-        return False
-    is_dated = re.search(rf"{re.escape(first)},? \d{{4}}", following)
+    is_dated = any(following.endswith(first, 0, at.start()) for at in _DATE.finditer(following))
     has_coauthor = rest and rest[0] in AUTHOR_PARTICLES
     is_short = first.endswith(".") and len(first) <= 5
-    return bool(is_dated or has_coauthor or is_short)
+    return first[0].isupper() and bool(is_dated or has_coauthor or is_short)
 
 
 def _is_epithet(written: str, epithet: str, rest: list[str], genus: str | None) -> bool:

@@ -123,6 +123,7 @@ def _models_per_name(chart: Chart) -> int:
 
 
 def _layers(chart: Chart) -> list[Any]:
+    """Build the layers. Channels are given as objects, which Altair takes far faster than text."""
     x, y, points = chart.x, chart.y, chart.points
     place = {"x": _encoding(chart, x, alt.X), "y": _encoding(chart, y, alt.Y)}
     ours = [point for point in points if not point.get("published")]
@@ -130,17 +131,17 @@ def _layers(chart: Chart) -> list[Any]:
     layers = [_guide(chart)] if chart.guide else []
     if len(ours) < len(points):
         faint = _layer_of("published").mark_line(color=_GREY, strokeWidth=1, opacity=0.5)
-        layers.append(faint.encode(**place, detail="model:N"))
-    for channel, axis in (("x", x), ("y", y)):
+        layers.append(faint.encode(**place, detail=alt.Detail("model:N")))
+    for low, high, axis in ((alt.X, alt.X2, x), (alt.Y, alt.Y2, y)):
         if any(point.get(f"{axis.field}_low") is not None for point in ours):
-            ends = {channel: f"{axis.field}_low:Q", f"{channel}2": f"{axis.field}_high"}
-            layers.append(base.mark_rule(aria=False, opacity=0.7).encode(**ends))
+            ends = low(f"{axis.field}_low:Q"), high(f"{axis.field}_high")
+            layers.append(base.mark_rule(aria=False, opacity=0.7).encode(*ends))
     if chart.joined:
         layers.append(base.transform_filter("!datum.hollow").mark_line(aria=False))
     is_curve = chart.joined and len(ours) > _MAX_MARKED * len(_models_in(chart))
     marks = base.mark_point(filled=True, opacity=1, size=8 if is_curve else 60, strokeWidth=1.5)
     filling = alt.FillOpacityValue(1, condition={"test": "datum.hollow", "value": 0})
-    layers.append(marks.encode(fillOpacity=filling, description="tooltip:N", **_marker(chart)))
+    layers.append(marks.encode(filling, alt.Description("tooltip:N"), **_marker(chart)))
     return layers
 
 
