@@ -1,6 +1,7 @@
 """The delete-one-cluster jackknife with a Wilson interval."""
 
 import math
+from functools import lru_cache
 from typing import TypedDict
 
 import numpy as np
@@ -63,6 +64,7 @@ def t_interval(score: float, left_out: Floats) -> tuple[float, float]:
     return score - half, score + half
 
 
+@lru_cache(maxsize=4096)
 def t_quantile(freedom: int) -> float:
     """The 97.5th percentile of Student's t with so many degrees of freedom, to within 1e-7.
 

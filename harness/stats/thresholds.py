@@ -72,7 +72,7 @@ def choose_threshold(answers: RatedAnswers, target: float) -> float | None:
         thresholds = np.unique(np.quantile(answers.confidence, shares, method="lower"))[::-1]
     if not len(thresholds):
         return None
-    reached = []
+    labelled = answers.accepted_at(-math.inf)
 
     @cache
     def holds(at: int) -> bool:
@@ -80,15 +80,17 @@ def choose_threshold(answers: RatedAnswers, target: float) -> float | None:
 
     @cache
     def size(at: int) -> float:
-        return effective_size(answers.accepted_at(thresholds[at]).sampling_units)
+        return effective_size(labelled.sampling_units[labelled.confidence >= thresholds[at]])
 
-    for multiple in _STARTS:
+    # A search that starts lower never ends higher, so the lowest start that holds decides.
+    for multiple in reversed(_STARTS):
         wanted = multiple * fewest_needed(target)
         at = next((at for at in range(len(thresholds)) if size(at) >= wanted), len(thresholds) - 1)
-        while at < len(thresholds) and holds(at):
-            reached.append(float(thresholds[at]))
-            at += 1
-    return min(reached, default=None)
+        if holds(at):
+            while at + 1 < len(thresholds) and holds(at + 1):
+                at += 1
+            return float(thresholds[at])
+    return None
 
 
 def thresholds_with_fallback(
@@ -118,10 +120,8 @@ def _joined(first: RatedAnswers, second: RatedAnswers) -> RatedAnswers:
 
 def precision_of(answers: RatedAnswers) -> Estimate:
     """The share that is right, with a 95% Wilson interval at the effective number of answers."""
-    share, sampling_units = (
-        Share(answers.right, answers.clusters),
-        len(np.unique(answers.sampling_units)),
-    )
+    share = Share(answers.right, answers.clusters)
+    sampling_units = int(np.count_nonzero(np.bincount(answers.sampling_units)))
     value, present, count = share.value(), share.present, len(answers.right)
     if sampling_units < 2:
         return Estimate(value if count else None, None, None, count, sampling_units)
