@@ -25,6 +25,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 @pytest.fixture(scope="module")
 def browser():
+    """An offline window with a blank tab that keeps it open. The report stores nothing in it."""
     if not CHROMIUM:
         assert not os.environ.get("CI"), "CI must install chromium"
         pytest.skip("needs chromium on the PATH")
@@ -35,21 +36,23 @@ def browser():
         browser = playwright.chromium.launch(
             executable_path=CHROMIUM, args=quiet, timeout=1000 * PATIENCE
         )
-        yield browser
+        window = browser.new_context(offline=True)
+        window.set_default_timeout(1000 * PATIENCE)
+        window.new_page()
+        yield window
         browser.close()
 
 
 @pytest.fixture
 def opened(browser):
     """Write the report and open it offline. It may raise no error and fetch nothing."""
-    context, trouble = browser.new_context(offline=True), []
-    context.set_default_timeout(1000 * PATIENCE)
+    trouble = []
 
     def open_report(*flags, width=1280, address=None):
         """With an address, the page that was last written is opened there."""
         if not address:
             assert run("report", "--out", "report.html", *flags).code == 0
-        page = context.new_page()
+        page = browser.new_page()
         page.set_viewport_size({"width": width, "height": 800})
         for event in ("pageerror", "dialog"):
             page.on(event, lambda found: trouble.append(found))
@@ -63,7 +66,8 @@ def opened(browser):
         return page
 
     yield open_report
-    context.close()
+    for page in browser.pages[1:]:
+        page.close()
     assert trouble == []
 
 
