@@ -28,7 +28,7 @@ def _leave_threads_behind(ending: SystemExit) -> None:
 
 def run() -> None:
     # Little here is cyclic, and each collection walks everything that the SDKs have imported.
-    gc.set_threshold(400_000, 20, 100)
+    gc.set_threshold(100_000, 20, 100)
     # Threads that hash and decode photos need the interpreter only for moments between long calls.
     sys.setswitchinterval(0.0005)
     # Idle BLAS threads otherwise spin on a core after numpy is imported.

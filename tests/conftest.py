@@ -70,6 +70,11 @@ def pytest_configure():
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(IN_MEMORY))
 
 
+def pytest_collection_finish():
+    """What was imported for the tests never dies, so the garbage collector need not walk it."""
+    gc.freeze()
+
+
 def pytest_sessionfinish():
     """Collect once. At exit, pytest and Python would walk all that was imported many times over."""
     gc.collect()
