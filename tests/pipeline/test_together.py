@@ -28,6 +28,7 @@ from tests.support.together import (
     assert_paired,
     calls_by_model,
     fox,
+    study_beside_a_function,
 )
 from tests.support.together import mine as mine
 from tests.support.waiting import wait_until

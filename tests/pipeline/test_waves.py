@@ -24,6 +24,7 @@ from tests.support.together import (
     calls_by_model,
     deer,
     fox,
+    study_beside_a_function,
 )
 from tests.support.together import mine as mine
 from tests.support.waiting import wait_until
@@ -119,16 +120,6 @@ def test_consent_counts_the_waves_of_a_strategy_that_are_still_to_come(provider,
     assert len(quoted) == 1
     assert "needs your consent" in results[0].stopped
     assert "gpt-4.1" not in calls_by_model(provider)
-
-
-def study_beside_a_function(*entries, settings=""):
-    """A function among hosted models makes them all advance in waves."""
-    Path("model.py").write_text("def name(photos, prompt):\n    return 'Unknown'\n")
-    backends = ", ".join([*entries, '{name = "python:model.py:name", price = [0, 0]}'])
-    Path("study.toml").write_text(
-        f'backends = [{backends}]\ntasks = ["own-taxa"]\n[settings]\ndata = "mine"\n{settings}'
-    )
-    return "study.toml"
 
 
 @pytest.mark.server

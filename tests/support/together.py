@@ -1,6 +1,7 @@
 """Data and checks for the tests of commands that make several runs."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -47,3 +48,13 @@ def fox(photos, prompt):
 
 def deer(photos, prompt):
     return answer(DEER)
+
+
+def study_beside_a_function(*entries, settings=""):
+    """A function among hosted models makes them all advance in waves."""
+    Path("model.py").write_text("def name(photos, prompt):\n    return 'Unknown'\n")
+    backends = ", ".join([*entries, '{name = "python:model.py:name", price = [0, 0]}'])
+    Path("study.toml").write_text(
+        f'backends = [{backends}]\ntasks = ["own-taxa"]\n[settings]\ndata = "mine"\n{settings}'
+    )
+    return "study.toml"
