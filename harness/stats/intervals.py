@@ -11,6 +11,14 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 _NORMAL = 1.959963984540054
+_T_TABLE = (
+    12.706204736, 4.302652730, 3.182446305, 2.776445105, 2.570581836, 2.446911851,
+    2.364624252, 2.306004135, 2.262157163, 2.228138852, 2.200985160, 2.178812830,
+    2.160368656, 2.144786688, 2.131449546, 2.119905299, 2.109815578, 2.100922040,
+    2.093024054, 2.085963447, 2.079613845, 2.073873068, 2.068657610, 2.063898562,
+    2.059538553, 2.055529439, 2.051830516, 2.048407142, 2.045229642, 2.042272456,
+)  # fmt: skip
+"""The 97.5th percentile of Student's t, for 1 to 30 degrees of freedom."""
 FEWEST_CLUSTERS = 30
 """An interval over fewer clusters than this is marked as rough."""
 
@@ -68,14 +76,11 @@ def t_interval(score: float, left_out: Floats) -> tuple[float, float]:
 def t_quantile(freedom: int) -> float:
     """The 97.5th percentile of Student's t with so many degrees of freedom, to within 1e-7.
 
-    Importing scipy makes a cached run a fifth slower, so it is used only where the series of
-    Abramowitz and Stegun 26.7.5 is too coarse.
+    Beyond the table, this is the series of Abramowitz and Stegun 26.7.5. scipy has the function,
+    but importing it would make a small cached run a quarter slower.
     """
-    if freedom <= 30:
-        from scipy.special import stdtrit
-
-        # Rounded, so that every version of scipy gives the same intervals.
-        return round(float(stdtrit(freedom, 0.975)), 9)
+    if freedom <= len(_T_TABLE):
+        return _T_TABLE[freedom - 1]
     z = _NORMAL
     terms = (
         z,
