@@ -1,7 +1,7 @@
 """The types that loaders take and return, and the step from their items to samples."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypedDict
@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self, TypedDict
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..core import Categories, Edit, Inputs, PhotoRef, PhotoSource, Sample, Warn, digest
+from ..core import TRAIN, Categories, Edit, Inputs, PhotoRef, PhotoSource, Sample, Warn, digest
 from ..images.library import PhotoLibrary
 from ..images.sources import DeferredPhoto, PhotoError
 from ..prompting.switches import Switches
@@ -243,3 +243,10 @@ def _samples(items: Iterable[Item], found: HashedPhotos) -> Iterator[Sample]:
             yield Sample(
                 item.id, inputs, item.target, item.split, item.cluster, tags=item.tags, fault=fault
             )
+
+
+def samples_within(samples: list[Sample], clusters: Set[str] | None) -> list[Sample]:
+    """The samples of some clusters, and those that a probe trains on. None keeps them all."""
+    if clusters is None:
+        return samples
+    return [sample for sample in samples if sample.cluster in clusters or sample.split == TRAIN]

@@ -21,7 +21,7 @@ class Consent:
         self._confirm, self._max_cost = confirm, max_cost
         self._is_given = max_cost is not None  # Giving --max-cost is consent in itself.
 
-    def starved(self, plans: Sequence[Plan]) -> dict[Plan, InputError]:
+    def unaffordable_plans(self, plans: Sequence[Plan]) -> dict[Plan, InputError]:
         """Find the runs that --max-cost would leave with no reply while others spent the money."""
         if self._max_cost is None or len(plans) < 2:
             return {}

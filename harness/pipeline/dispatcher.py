@@ -185,7 +185,7 @@ class Dispatcher:
             with self._leaving_out(job):
                 plans.append(_plan_type(job)(job, self._cache, self._budget, others, only))
         _refresh_fingerprints(plans)
-        for plan, error in self._consent.starved(plans).items():
+        for plan, error in self._consent.unaffordable_plans(plans).items():
             plans.remove(plan)
             with self._leaving_out(plan.job):
                 raise error

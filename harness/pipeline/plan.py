@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence, Set
 
 from ..backends.pricing.prices import Price
-from ..core import TRAIN, Sample
+from ..core import Sample
+from ..datasets.dataset import samples_within
 from ..dispatch.backend_queue import BackendQueue
 from ..storage.info import RunInfo
 from ..storage.journal import Journal
@@ -28,8 +29,15 @@ class Plan(ABC):
     cached: int
     """How many samples need no call."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, others: Sequence[Job], only: Set[str] | None) -> None:
+        """Plan for all the job's samples, or `only` for some clusters.
+
+        The command's `others` may buy replies that serve this run too.
+        """
         self.job = job
+        self._wanted = samples_within(job.dataset.samples, only)
+        self._unreadable = sum(sample.fault is not None for sample in self._wanted)
+        self._other_max_tokens = [other.spec.params.max_tokens for other in others]
         self.journal: Journal = job.folder.read_journal()
         self.info: RunInfo | None = None
         """The contents of run.json, once the run has begun."""
@@ -98,10 +106,3 @@ class Plan(ABC):
 
     def stop(self, reason: str) -> None:
         self._stop_reason = self._stop_reason or reason
-
-
-def samples_within(job: Job, only: Set[str] | None) -> list[Sample]:
-    """A Job's samples, or `only` those of some clusters and the ones that a probe trains on."""
-    if only is None:
-        return job.dataset.samples
-    return [s for s in job.dataset.samples if s.cluster in only or s.split == TRAIN]

@@ -33,7 +33,7 @@ from .experiment import ConnectionSettings, DecodingSettings, Experiment, Model,
 from .job import Job
 from .own_strategy import ReplyNeeded, SampleDraw, call_strategy
 from .params import choose_params, second_try_max_tokens_for
-from .plan import Plan, PriceOf, samples_within
+from .plan import Plan, PriceOf
 from .queues import for_other_backend, make_queue, period_of, questions_key
 
 _SETTINGS_OF_ASK = [
@@ -57,10 +57,8 @@ class StrategyPlan(Plan):
         others: Sequence[Job] = (),
         only: Set[str] | None = None,
     ) -> None:
-        """The command's `others` may buy replies that serve this run too."""
-        super().__init__(job)
+        super().__init__(job, others, only)
         self._cache, self._budget = cache, budget
-        self._other_max_tokens = [other.spec.params.max_tokens for other in others]
         self._own = self._new_queue(
             job.experiment, job.backend, job.spec.params, job.second_try_max_tokens
         )
@@ -74,17 +72,15 @@ class StrategyPlan(Plan):
         self._round: Requests = {}
         self._begun, self._usd_of_rounds = 0, 0.0
         self._usd_at_first: float | None = None
-        wanted = samples_within(job, only)
-        for draw in self._draws(wanted):
+        for draw in self._draws(self._wanted):
             step = call_strategy(job, draw, self._queue_for)
             stored = self.journal.reply(draw.key)
             if stored and step != stored:
                 self._require_same_questions(draw, stored, step)
             if step != stored:
                 self._take_step(draw, step)
-        self.samples = [sample for sample in wanted if sample.id in self._waiting]
-        self._unreadable = sum(sample.fault is not None for sample in wanted)
-        self.cached = len(wanted) - self._unreadable - len(self.samples)
+        self.samples = [sample for sample in self._wanted if sample.id in self._waiting]
+        self.cached = len(self._wanted) - self._unreadable - len(self.samples)
 
     @property
     def queues(self) -> list[BackendQueue]:

@@ -21,7 +21,7 @@ from .backend import find_price
 from .estimate import CostEstimate
 from .job import Job
 from .params import thinks
-from .plan import Plan, PriceOf, samples_within
+from .plan import Plan, PriceOf
 from .queues import make_queue, own_questions_key
 
 _ORDERS: dict[str, Callable[[Request], Any]] = {
@@ -47,10 +47,9 @@ class TaskPlan(Plan):
         others: Sequence[Job] = (),
         only: Set[str] | None = None,
     ) -> None:
-        """The command's `others` may buy replies that serve this run too."""
-        super().__init__(job)
+        super().__init__(job, others, only)
         spec, task, self._budget = job.spec, job.task, budget
-        limits = [*job.earlier_max_tokens, *(other.spec.params.max_tokens for other in others)]
+        limits = [*job.earlier_max_tokens, *self._other_max_tokens]
         self._store = Store(
             self.journal, cache, job.backend, spec.period, job.second_try_max_tokens, limits
         )
@@ -64,14 +63,12 @@ class TaskPlan(Plan):
         self._wave: Sequence[Sample] = ()
         self._expected_usd: float | None = None
         self._looks_in_cache = True
-        wanted = samples_within(job, only)
-        self.samples = self._unanswered([*task.texts_to_embed, *wanted])
+        self.samples = self._unanswered([*task.texts_to_embed, *self._wanted])
         # Another look in the cache could only save a call that costs nothing.
         is_free = job.backend.limits.free and task.most_turns == 1
         self._looks_in_cache = bool(others) or not is_free
-        self._unreadable = sum(sample.fault is not None for sample in wanted)
         photos_to_ask = sum(CANDIDATE not in sample.tags for sample in self.samples)
-        self.cached = len(wanted) - self._unreadable - photos_to_ask
+        self.cached = len(self._wanted) - self._unreadable - photos_to_ask
         if self._store.disk_error:
             raise unusable_cache(job.experiment.storage.cache, self._store.disk_error)
         if self.samples and budget.max_cost is not None:

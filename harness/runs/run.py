@@ -15,7 +15,8 @@ from ..catalog.task import paired_metrics
 from ..checklists.gbif import NameService
 from ..checklists.matching import MatchResolver
 from ..checklists.resolver import Excerpt, Resolver
-from ..core import TRAIN, Answer, InputError, Sample, Scored, log
+from ..core import Answer, InputError, Sample, Scored, log
+from ..datasets.dataset import samples_within
 from ..files.writing import cannot_write, write_atomically
 from ..scoring.comparison import Arm
 from ..scoring.marking import Mark, Marked
@@ -94,9 +95,7 @@ class Run:
         """
         journal = self._journal or self.folder.read_journal()
         self._journal = None  # Scoring empties it.
-        samples = self.samples
-        if only is not None:
-            samples = [s for s in samples if s.cluster in only or s.split == TRAIN]
+        samples = samples_within(self.samples, only)
         if isinstance(self.resolver, MatchResolver):
             self.resolver.look_up(replay_draws(self.task, self.info, samples, journal))
         scratch = scratch or Path(tempfile.gettempdir())
