@@ -11,6 +11,7 @@ from ...core import InputError
 from ..failures import clean_message
 
 _QUIET = {"log_to_driver": False, "logging_level": "error"}
+_UNWANTED_STARTERS = ("start_api_server", "start_monitor", "start_log_monitor")
 
 
 @contextmanager
@@ -45,24 +46,27 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
 
 
 def _start_local(ray: Any, cpus: int) -> None:
-    """Start Ray on this machine, without its dashboard process.
+    """Start Ray on this machine, without its dashboard, its autoscaler and its log monitor.
 
     Even with the dashboard and usage reports off, Ray starts that process, which queries the
-    metadata addresses of three clouds. No setting stops that, so a private method is replaced.
+    metadata addresses of three clouds. The other two would have nothing to do here. No setting
+    stops them, so the private methods that start them are replaced.
     """
     try:
         node = ray._private.node.Node
-        start_dashboard = node.start_api_server
+        starters = {name: getattr(node, name) for name in _UNWANTED_STARTERS}
     except AttributeError:
         raise InputError(
             f"--ray local: Ray {ray.__version__} cannot be kept from asking cloud services where "
             'it runs. Install the tested version, in a clone of vlm-harness: pip install ".[ray]"'
         ) from None
-    node.start_api_server = lambda *args, **kwargs: None
+    for name in starters:
+        setattr(node, name, lambda *args, **kwargs: None)
     try:
         ray.init("local", num_cpus=cpus, include_dashboard=False, **_QUIET)
     finally:
-        node.start_api_server = start_dashboard
+        for name, starter in starters.items():
+            setattr(node, name, starter)
 
 
 @contextmanager

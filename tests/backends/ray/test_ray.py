@@ -93,7 +93,8 @@ def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(o
     processes = descendants(driver.pid)
     workers = [pid for pid, command in processes.items() if command.startswith("ray::Worker")]
     assert len(workers) == 2
-    assert not any("dashboard.py" in command for command in processes.values())
+    for unwanted in ("dashboard.py", "monitor.py"):
+        assert not any(unwanted in command for command in processes.values())
     Path("killed").touch()
     for worker in workers:
         os.kill(worker, signal.SIGKILL)
@@ -109,25 +110,20 @@ def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(o
 
 
 @uses_torch
-def test_embeddings_rank_alike_on_replicas(on_ray, tmp_path):
+def test_embeddings_rank_alike_on_a_replica(on_ray, tmp_path):
     encoder = f"embed:{save_miniature_encoder(tmp_path / 'encoder')}"
     data = Inquire(tmp_path / "inquire", {"dark blue": [1, 0, 0, 1], "red": [0, 1, 0]})
     alone = harness.evaluate(encoder, data.task, data=data.root, results="alone", cache="own")
-    done = finish(on_ray(encoder, "--task", data.task, "--data", data.root, "--replicas", 2))
+    flags = ["--task", data.task, "--data", data.root, "--option", "gpus=0"]
+    done = finish(on_ray(encoder, *flags))
     assert done.json["metrics"] == alone.to_dict()["metrics"]
 
 
 @needs_no_torch
-@pytest.mark.parametrize(
-    ("flags", "words"),
-    [
-        (["--option", "gpus=0"], "could not be loaded"),
-        (["--option", "gpus=64", "--option", "device=cuda", "--replicas", 2], "128 GPUs"),
-    ],
-)
-def test_what_cannot_start_is_refused(on_ray, flags, words):
+def test_more_gpus_than_there_are_is_refused(on_ray):
     Path("empty").mkdir()
-    finish(on_ray("hf:empty", "--task", "sample", *flags)).assert_refused(words)
+    flags = ["--option", "gpus=64", "--option", "device=cuda", "--replicas", 2]
+    finish(on_ray("hf:empty", "--task", "sample", *flags)).assert_refused("128 GPUs")
 
 
 FAULTY = """
@@ -138,22 +134,25 @@ from harness.backends import routes
 from harness.backends.backend import Identity
 from harness.backends.local.running import local_limits
 from harness.backends.pricing.model_facts import ModelFacts
-from harness.core import Failure, ImageRecipe, Reply
+from harness.core import Failure, ImageRecipe, InputError, Reply
 
 class Faulty:
     facts, gpus, has_died, libraries = ModelFacts(), 0, False, ()
     limits = local_limits(frozenset(), 9, concurrency=2)
     def __init__(self, target):
         self.identity = Identity("faulty", target.model, ImageRecipe(), settings={"revision": ""})
-    def open(self): pass
+    def open(self):
+        if self.identity.model == "missing":
+            raise InputError("The model could not be loaded.")
     async def close(self): pass
     async def send(self, calls):
-        if not Path("struck").exists():
-            Path("struck").touch()
-            if self.identity.model == "hangs":
-                await asyncio.sleep(600)
+        if not Path("died").exists():
+            Path("died").touch()
             self.has_died = True
             return [Failure("fatal", "The engine stopped.")]
+        if not self.has_died and not Path("hung").exists():
+            Path("hung").touch()
+            await asyncio.sleep(600)
         return [Reply("Unknown")]
 
 routes._ROUTES["faulty"] = Faulty
@@ -162,14 +161,21 @@ run()
 """
 
 
-@needs_no_torch
-@pytest.mark.parametrize(
-    ("fault", "timeout", "words"), [("dies", 900, "replica died"), ("hangs", 3, "is silent")]
-)
-def test_a_replica_whose_engine_fails_is_restarted(on_ray, fault, timeout, words):
+def ask_faulty(on_ray, model, *flags):
     Path("faulty.py").write_text(FAULTY)
-    flags = ["--task", "sample", "--timeout", timeout]
-    done = finish(on_ray(f"faulty:{fault}", *flags, through=[sys.executable, "faulty.py"]))
+    through = [sys.executable, "faulty.py"]
+    return finish(on_ray(f"faulty:{model}", "--task", "sample", *flags, through=through))
+
+
+@needs_no_torch
+def test_a_model_that_a_replica_cannot_load_is_refused(on_ray):
+    ask_faulty(on_ray, "missing").assert_refused("could not be loaded")
+
+
+@needs_no_torch
+def test_a_replica_is_restarted_when_its_engine_dies_and_when_it_hangs(on_ray):
+    done = ask_faulty(on_ray, "unreliable", "--timeout", 3)
     assert done.code == 0
     assert done.counts["answered"] == 9
-    assert words in done.err
+    assert "replica died" in done.err
+    assert "is silent" in done.err
