@@ -32,8 +32,9 @@ class Cache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._stores: dict[str, Any] = {}
         try:
-            self._entries = self._open("replies")
+            self._entries = self._store("replies")
         except STORAGE_ERRORS as error:
             raise unusable_cache(folder, error) from None
 
@@ -44,7 +45,8 @@ class Cache:
         self.close()
 
     def close(self) -> None:
-        self._entries.close()
+        for store in self._stores.values():
+            store.close()
 
     def __contains__(self, key: str) -> bool:
         return key in self._entries
@@ -92,59 +94,57 @@ class Cache:
 
     def open_tickets(self) -> list[Ticket]:
         """The tickets of the batches that some run has submitted and no run has collected."""
-        if not (self.folder / "tickets").is_dir():
-            return []
-        with self._open("tickets") as tickets:
-            texts = [tickets.get(key) for key in tickets if key]
+        texts = [self._store("tickets").get(key) for key in self._keys("tickets")]
         return [msgspec.json.decode(text, type=Ticket) for text in texts if text]
 
     def save_ticket(self, ticket: Ticket) -> None:
-        with self._open("tickets") as tickets:
-            if ticket.closed:
-                tickets.delete(ticket.id, retry=True)
-            else:
-                tickets.set(ticket.id, msgspec.json.encode(ticket).decode(), retry=True)
+        if ticket.closed:
+            self._store("tickets").delete(ticket.id, retry=True)
+        else:
+            self._store("tickets").set(ticket.id, msgspec.json.encode(ticket).decode(), retry=True)
 
     def used_max_tokens(self, backend_and_period: str) -> list[int]:
         """The token limits with which a backend has been asked in a period."""
-        if not (self.folder / "caps").is_dir():
-            return []
-        with self._open("caps") as used:
-            parts = (key.rpartition(" ") for key in used if key)
-            return [int(n) for name, _, n in parts if name == backend_and_period and n.isdecimal()]
+        parts = (key.rpartition(" ") for key in self._keys("caps"))
+        return [int(n) for name, _, n in parts if name == backend_and_period and n.isdecimal()]
 
     def save_max_tokens(self, backend_and_period: str, limits: Iterable[int]) -> None:
-        with self._open("caps") as used:
-            for limit in limits:
-                used.set(f"{backend_and_period} {limit}", "", retry=True)
+        for limit in limits:
+            self._store("caps").set(f"{backend_and_period} {limit}", "", retry=True)
 
     def imported(self) -> list[tuple[str, str | None]]:
         """The backends and periods of the replies that were imported."""
-        if not (self.folder / "imports").is_dir():
-            return []
-        with self._open("imports") as imports, suppress(msgspec.DecodeError):
-            return [msgspec.json.decode(key, type=tuple[str, str | None]) for key in imports if key]
+        with suppress(msgspec.DecodeError):
+            keys = self._keys("imports")
+            return [msgspec.json.decode(key, type=tuple[str, str | None]) for key in keys]
         return []
 
     def save_imported(self, groups: Iterable[tuple[str, str | None]]) -> None:
-        with self._open("imports") as imports:
-            for group in groups:
-                imports.set(msgspec.json.encode(group).decode(), "", retry=True)
+        for group in groups:
+            self._store("imports").set(msgspec.json.encode(group).decode(), "", retry=True)
 
     def rate_limits(self, backend: str) -> dict[str, float]:
         """The limits per minute, by unit, that were last saved for a backend."""
-        if not (self.folder / "limits").is_dir():
-            return {}
-        with self._open("limits") as limits, suppress(msgspec.DecodeError):
-            return msgspec.json.decode(limits.get(backend) or "{}", type=dict[str, float])
+        if backend in self._keys("limits"):
+            with suppress(msgspec.DecodeError):
+                text = self._store("limits").get(backend) or "{}"
+                return msgspec.json.decode(text, type=dict[str, float])
         return {}
 
     def save_rate_limits(self, backend: str, per_minute: dict[str, float]) -> None:
-        with self._open("limits") as limits:
-            limits.set(backend, msgspec.json.encode(per_minute).decode(), retry=True)
+        self._store("limits").set(backend, msgspec.json.encode(per_minute).decode(), retry=True)
 
-    def _open(self, name: str) -> Any:
-        return open_text_store(self.folder / name, sqlite_wal_autocheckpoint=_PAGES_PER_CHECKPOINT)
+    def _keys(self, name: str) -> list[str]:
+        """The keys in one of the cache's stores. A store that does not exist is not made."""
+        return [key for key in self._store(name) if key] if (self.folder / name).is_dir() else []
+
+    def _store(self, name: str) -> Any:
+        """One of the cache's stores, which stays open because opening takes milliseconds."""
+        if name not in self._stores:
+            self._stores[name] = open_text_store(
+                self.folder / name, sqlite_wal_autocheckpoint=_PAGES_PER_CHECKPOINT
+            )
+        return self._stores[name]
 
 
 def unusable_cache(folder: Path, error: object) -> InputError:
