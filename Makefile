@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 # Without bytecode, each of the tests' subprocesses would compile the package again.
 # A third worker uses the time that the others spend waiting for servers and subprocesses.
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadgroup
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 LOCKED := --extra local --extra quantize --extra litellm --extra ray --extra audio --group dev
 
 # uv does not read pip's settings, so hand it a mirror or a wheel folder if pip has one.

@@ -46,9 +46,10 @@ OVER_HTTP = (
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark the tests that need the server, and leave what takes seconds to load to one worker.
+    """Mark the tests that need the server or are slow, and give each test its group.
 
-    The latter are slow, as are Hypothesis's.
+    One worker takes a whole group, so that its imports and fixtures are paid for once. What takes
+    seconds to load has a named group, which goes first. Any other test's group is its file.
     """
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
@@ -61,6 +62,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.server)
         if group or is_hypothesis_test(item.function):
             item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.hookimpl(tryfirst=True)

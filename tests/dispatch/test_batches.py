@@ -1,17 +1,15 @@
 """--batch, through both SDKs."""
 
-import io
 import shutil
 import struct
 
-import numpy as np
 import pytest
-from PIL import Image
 
 from harness.dispatch import batches
 from harness.storage import periods
 from tests.support.command import eval_arguments, evaluate, finish, fork, wait_until
 from tests.support.provider_replies import Http
+from tests.support.specimens import photo_bytes
 
 pytestmark = pytest.mark.server
 
@@ -219,12 +217,15 @@ def test_running_batches_count_against_the_cap(service, batch):
 
 @pytest.mark.slow
 def test_more_bytes_than_one_batch_holds_are_split(crowd, service, backend):
-    data, buffer = crowd(36), io.BytesIO()
-    noise = np.random.default_rng(0).integers(0, 256, (1600, 1900, 3), np.uint8)
-    Image.fromarray(noise).save(buffer, "JPEG", quality=100)
-    assert 36 * buffer.tell() * 4 / 3 > 256_000_000
+    data, small = crowd(36), photo_bytes(0)
+    # Repeating a quantization table makes a JPEG heavy, and costs almost nothing to decode.
+    tables = (b"\x00" + b"\x01" * 64) * 1000
+    heavy = (
+        small[:20] + (b"\xff\xdb" + struct.pack(">H", 2 + len(tables)) + tables) * 84 + small[20:]
+    )
+    assert 36 * len(heavy) * 4 / 3 > 256_000_000
     for number, name in enumerate(data.names):
-        (data.root / name).write_bytes(buffer.getvalue() + struct.pack("B", number))
+        (data.root / name).write_bytes(heavy + struct.pack("B", number))
     assert (
         "Waiting for 36 requests" in evaluate(data, "--batch", "--originals", backend=backend).err
     )
