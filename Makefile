@@ -4,7 +4,10 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 # Without bytecode, each of the tests' subprocesses would compile the package again.
 # A third worker uses the time that the others spend waiting for servers and subprocesses.
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+# Large pages, and freed memory that is kept, spare the system most of its page faults.
+MALLOC := glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap_threshold=32000000
+PYTEST := PYTHONDONTWRITEBYTECODE= PYTHONNODEBUGRANGES=1 GLIBC_TUNABLES=$(MALLOC) \
+          $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 LOCKED := --extra local --extra quantize --extra litellm --extra ray --extra audio --group dev
 
 # uv does not read pip's settings, so hand it a mirror or a wheel folder if pip has one.
@@ -20,12 +23,13 @@ test test-quick install-check benchmark: export HARNESS_NAMES_URL := off
 
 # The tests compile the modules that they import, which are less than half of what is installed.
 COMPILE := --compile-bytecode
-test test-quick: COMPILE :=
+test-quick: COMPILE :=
 
 sample: install
 	$(BIN)/harness eval --backend hf:HuggingFaceTB/SmolVLM-256M-Instruct --task sample
 
-test: install .tools/proxy/installed
+test:
+	$(MAKE) --jobs 2 --output-sync COMPILE= install .tools/proxy/installed
 	$(PYTEST)
 
 test-quick: install

@@ -1,9 +1,7 @@
-import ctypes
 import gc
 import os
 import shutil
 import socket
-import sys
 from pathlib import Path
 
 import pytest
@@ -21,11 +19,6 @@ os.environ["HARNESS_NAMES_URL"] = "off"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Imports make millions of objects that never die, and each full collection walks them all.
 gc.set_threshold(50_000, 20, 100)
-# glibc would give each photo's buffers back to the system, and fault them in again.
-if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-    TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3
-    mallopt(TRIM_THRESHOLD, 200_000_000)
-    mallopt(MMAP_THRESHOLD, 32_000_000)
 
 settings.register_profile(
     "seeded",

@@ -218,11 +218,10 @@ def test_running_batches_count_against_the_cap(service, batch):
 @pytest.mark.slow
 def test_more_bytes_than_one_batch_holds_are_split(crowd, service, backend):
     data, small = crowd(36), photo_bytes(0)
-    # Repeating a quantization table makes a JPEG heavy, and costs almost nothing to decode.
-    tables = (b"\x00" + b"\x01" * 64) * 1000
-    heavy = (
-        small[:20] + (b"\xff\xdb" + struct.pack(">H", 2 + len(tables)) + tables) * 84 + small[20:]
-    )
+    # Huffman tables that the real ones replace make a JPEG heavy, and cost little to decode.
+    tables = (bytes(16) + b"\xff" + bytes(255)) * 240
+    segment = b"\xff\xc4" + struct.pack(">H", 2 + len(tables)) + tables
+    heavy = small[:20] + segment * 84 + small[20:]
     assert 36 * len(heavy) * 4 / 3 > 256_000_000
     for number, name in enumerate(data.names):
         (data.root / name).write_bytes(heavy + struct.pack("B", number))

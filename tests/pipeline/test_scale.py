@@ -19,14 +19,14 @@ from tests.support.published import BioInteract, Inquire
 def test_replies_are_not_held_in_memory(crowd, tmp_path, task):
     """TerraIncognita's paper scores read the reply itself, and BioInteract's do not."""
 
-    def ask(length):
+    def ask(length, **settings):
         # This character takes four bytes, so a reply has its size in a quarter of the text to read.
         Path("model.py").write_text(
             "import itertools\nnumbers = itertools.count()\ndef answer(photos, prompt):\n"
             f"    thought = str(next(numbers)) + chr(0x1F41D) * {length}\n"
             "    return f'<think>{thought}</think>\\nYes\\nOrder: Diptera'"
         )
-        return harness.evaluate("python:model.py:answer", task, data=data.root)
+        return harness.evaluate("python:model.py:answer", task, data=data.root, **settings)
 
     def peak(length):
         tracemalloc.start()
@@ -40,8 +40,8 @@ def test_replies_are_not_held_in_memory(crowd, tmp_path, task):
         return held
 
     data = crowd(400) if task == "terraincognita" else BioInteract(tmp_path / "bio", photos_each=13)
-    ask(1)  # The first run also imports, which is slow while memory is traced.
-    reply_bytes = 150_000
+    ask(1, limit=4)  # The first run also imports, which is slow while memory is traced.
+    reply_bytes = 60_000
     assert peak(reply_bytes // 4) - peak(2) < 400 * reply_bytes / 3
 
 

@@ -17,11 +17,7 @@ QUIET = {
     "LITELLM_MODE": "PRODUCTION",
     "LITELLM_TELEMETRY": "False",
 }
-QUICK_START = {
-    "PYTHONPATH": str(Path(__file__).with_name("startup")),
-    # Large pages, and freed memory that is kept, spare the system most of its page faults.
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864",
-}
+QUICK_START = {"PYTHONPATH": str(Path(__file__).with_name("startup"))}
 """The environment for a Python process that spends most of its life on imports."""
 
 

@@ -28,7 +28,8 @@ def replies(backend, **settings):
 def test_a_family_loads_sees_its_photos_and_keeps_to_the_format(family):
     backend = save_family(family, "model")
     thinking = "off" if family is qwen3_5 else None
-    shown = harness.evaluate(backend, "sample", thinking=thinking, perturb=["no-image"], **SMALL)
+    settings = SMALL | {"thinking": thinking, "perturb": ["no-image"], "max_tokens": 24}
+    shown = harness.evaluate(backend, "sample", **settings)
     assert shown.status == "complete"
     assert shown.counts["failed"] == 0
     found = shown.records()
