@@ -49,13 +49,16 @@ async def with_retries(
 
     The waits between tries grow, and are jittered.
     """
+    first = await attempt()
+    if not isinstance(first, Failure):  # Setting tenacity up costs more than the rest of a call.
+        return first
     import tenacity
 
     failures: list[Failure] = []
     backoff = tenacity.wait_random_exponential(multiplier=0.25, max=8)
 
     async def next_attempt() -> T | Failure:
-        outcome = await attempt()
+        outcome = await attempt() if failures else first
         if isinstance(outcome, Failure):
             failures.append(outcome)
         return outcome
