@@ -31,6 +31,10 @@ settings.load_profile("seeded")
 
 IN_MEMORY, ROOM_NEEDED = Path("/dev/shm"), 4_000_000_000
 THROUGH_LITELLM = ("gemini-", "grok-", "litellm:", "bedrock:", "vertex:")
+DRAW_CHARTS = (
+    *("tests/features/publish/test_report.py", "tests/features/compare/test_rank.py"),
+    "tests/docs/",
+)
 OVER_HTTP = (
     *("tests/backends/local/", "tests/backends/ray/", "tests/backends/test_real_servers.py"),
     *("tests/docs/", "tests/features/cache/"),
@@ -53,8 +57,12 @@ def pytest_collection_modifyitems(items):
         group = item.get_closest_marker("xdist_group")
         if item.nodeid.startswith(OVER_HTTP) or (group and group.args == ("litellm",)):
             item.add_marker(pytest.mark.server)
-        if group or is_hypothesis_test(item.function):
+        if is_hypothesis_test(item.function) and not group:  # Its first test reads all the source.
+            item.add_marker(pytest.mark.xdist_group("hypothesis"))
+        if item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.slow)
+        elif item.nodeid.startswith(DRAW_CHARTS):
+            item.add_marker(pytest.mark.xdist_group("browser"))
     items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
     for item in items:
         if not item.get_closest_marker("xdist_group"):

@@ -21,7 +21,7 @@ pytestmark = [pytest.mark.real_model, pytest.mark.xdist_group("servers")]
 
 @pytest.fixture(scope="module")
 def smolvlm(tmp_path_factory):
-    folder = link_coarse_smolvlm(tmp_path_factory.mktemp("smolvlm"), pixels=256)
+    folder = link_coarse_smolvlm(tmp_path_factory.mktemp("smolvlm"))
     command = [Path(sys.executable).with_name("transformers"), "serve", folder, "--device", "cpu"]
     with server([*command, "--dtype", "float32"], tmp_path_factory.mktemp("served") / "log") as url:
         yield str(folder), f"{url}/v1"

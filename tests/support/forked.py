@@ -1,6 +1,7 @@
 """Run `python -m harness` in a process that is forked with the libraries already imported.
 
-Importing them takes most of a short command's time. The harness itself is imported afresh.
+Importing them takes most of a short command's time. The command line and the console are
+imported afresh, since they take hold of the process's outputs.
 """
 
 import atexit
@@ -17,6 +18,7 @@ LIBRARIES = [
     *("openai", "httpcore2", "genai_prices.data", "tenacity", "aiolimiter"),
     *("numpy", "scipy.special", "pyarrow.parquet", "nanoarrow", "PIL.ImageDraw", "msgspec"),
     *("click", "rich.progress", "jinja2", "diskcache", "filelock", "psutil"),
+    *("harness.pipeline.load", "harness.pipeline.dispatcher", "harness.images.pixels"),
 ]
 
 

@@ -60,11 +60,12 @@ def link_model(name, folder, **changes):
     return folder
 
 
-def link_coarse_smolvlm(folder, pixels=320):
+def link_coarse_smolvlm(folder):
     """SmolVLM, shown one tile that is smaller than its usual 512 pixels.
 
     A token covers 64 by 64 pixels. Below 256 pixels, the model gives every photo the same name.
     """
+    pixels = 256
     size = {"longest_edge": pixels}
     return link_model(
         SMOLVLM,
