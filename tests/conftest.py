@@ -35,6 +35,7 @@ DRAW_CHARTS = (
     *("tests/features/publish/test_report.py", "tests/features/compare/test_rank.py"),
     "tests/docs/",
 )
+MOSTLY_WAIT = "tests/dispatch/"
 OVER_HTTP = (
     *("tests/backends/local/", "tests/backends/ray/", "tests/backends/test_real_servers.py"),
     *("tests/docs/", "tests/features/cache/"),
@@ -63,6 +64,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
         elif item.nodeid.startswith(DRAW_CHARTS):
             item.add_marker(pytest.mark.xdist_group("browser"))
+        elif item.nodeid.startswith(
+            MOSTLY_WAIT
+        ):  # Meanwhile the other workers keep the cores busy.
+            item.add_marker(pytest.mark.xdist_group("waiting"))
     items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
     for item in items:
         if not item.get_closest_marker("xdist_group"):

@@ -43,7 +43,10 @@ def is_same_number(first: float | None, second: float | None) -> bool:
 def jackknife_variance(left_out: Floats) -> float:
     """The variance of a score, from its values without each cluster. NaN values are skipped."""
     scores = left_out[~np.isnan(left_out)]
-    return float(np.var(scores) * (len(scores) - 1)) if len(scores) > 1 else 0.0
+    if (count := len(scores)) < 2:
+        return 0.0
+    deviations = scores - scores.sum() / count  # np.var takes five times as long on a few scores.
+    return float(deviations @ deviations) * (count - 1) / count
 
 
 def wilson_interval(score: float, left_out: Floats) -> tuple[float, float]:
