@@ -3,11 +3,11 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 # Without bytecode, each of the tests' subprocesses would compile the package again.
-# A third worker uses the time that the others spend waiting for servers and subprocesses.
+# Two more workers than cores use the time that the others spend waiting for servers and subprocesses.
 # Large pages, and freed memory that is kept, spare the system most of its page faults.
 MALLOC := glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap_threshold=32000000
 PYTEST := PYTHONDONTWRITEBYTECODE= PYTHONNODEBUGRANGES=1 GLIBC_TUNABLES=$(MALLOC) \
-          $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+          $(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 LOCKED := --extra local --extra quantize --extra litellm --extra ray --extra audio --group dev
 
 # uv does not read pip's settings, so hand it a mirror or a wheel folder if pip has one.

@@ -63,6 +63,14 @@ def works(backend, data, **settings):
     return True
 
 
+def fits_no_data():
+    try:
+        harness.show_task("mine.toml")
+    except harness.InputError as error:
+        return "Change one of the two" in str(error)
+    return False
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("answer", parts(AnswerFormat))
 def test_each_combination_works_or_is_refused_before_anything_is_sent(answer):
@@ -74,14 +82,12 @@ def test_each_combination_works_or_is_refused_before_anything_is_sent(answer):
     ways.append(("single", "embed", 'probe = "neighbours"'))
     worked = set()
     for (strategy, backend, more), metric in product(ways, parts(Metric)):
+        write_task(answer, strategy, metric, more=more)
+        if fits_no_data():
+            assert not works(backend, "terraincognita")
+            continue
         for task, loader in LOADERS.items():
             write_task(answer, strategy, metric, loader, more)
-            try:
-                harness.show_task("mine.toml")
-            except harness.InputError as error:
-                if "Change one of the two" in str(error):  # No data could mend it.
-                    assert not works(backend, task)
-                    break
             period = f"{len(worked)}"  # Or else the cache would hide what is sent.
             if works(backend, task, limit=4, period=period):
                 worked.add((strategy, backend, more, metric, task))

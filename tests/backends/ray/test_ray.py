@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from tests.support.command import finish, start, wait_until
+from tests.support.command import Finished, finish, start, wait_until
 from tests.support.isolated import ISOLATED, can_isolate
 from tests.support.miniature import save_miniature_encoder
 from tests.support.published import Inquire
@@ -24,6 +24,7 @@ pytestmark = [
 ]
 uses_torch = pytest.mark.xdist_group("model")
 needs_no_torch = pytest.mark.xdist_group("ray")
+WITH_THE_TESTS = f"{QUICK_START['PYTHONPATH']}{os.pathsep}{ROOT}"
 NO_IDLE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 
 
@@ -120,62 +121,18 @@ def test_embeddings_rank_alike_on_a_replica(on_ray, tmp_path):
 
 
 @needs_no_torch
-def test_more_gpus_than_there_are_is_refused(on_ray):
+def test_what_cannot_start_is_refused_and_a_failing_engine_is_restarted(on_ray):
+    """The three commands share one cluster, which takes longer to start than they do to run."""
     Path("empty").mkdir()
-    flags = ["--option", "gpus=64", "--option", "device=cuda", "--replicas", 2]
-    finish(on_ray("hf:empty", "--task", "sample", *flags)).assert_refused("128 GPUs")
-
-
-FAULTY = """
-import asyncio, sys
-from pathlib import Path
-from harness.__main__ import run
-from harness.backends import routes
-from harness.backends.backend import Identity
-from harness.backends.local.running import local_limits
-from harness.backends.pricing.model_facts import ModelFacts
-from harness.core import Failure, ImageRecipe, InputError, Reply
-
-class Faulty:
-    facts, gpus, has_died, libraries = ModelFacts(), 0, False, ()
-    limits = local_limits(frozenset(), 9, concurrency=2)
-    def __init__(self, target):
-        self.identity = Identity("faulty", target.model, ImageRecipe(), settings={"revision": ""})
-    def open(self):
-        if self.identity.model == "missing":
-            raise InputError("The model could not be loaded.")
-    async def close(self): pass
-    async def send(self, calls):
-        if not Path("died").exists():
-            Path("died").touch()
-            self.has_died = True
-            return [Failure("fatal", "The engine stopped.")]
-        if not self.has_died and not Path("hung").exists():
-            Path("hung").touch()
-            await asyncio.sleep(600)
-        return [Reply("Unknown")]
-
-routes._ROUTES["faulty"] = Faulty
-del sys.argv[1:4]  # The usual start of the command.
-run()
-"""
-
-
-def ask_faulty(on_ray, model, *flags):
-    Path("faulty.py").write_text(FAULTY)
-    through = [sys.executable, "faulty.py"]
-    return finish(on_ray(f"faulty:{model}", "--task", "sample", *flags, through=through))
-
-
-@needs_no_torch
-def test_a_model_that_a_replica_cannot_load_is_refused(on_ray):
-    ask_faulty(on_ray, "missing").assert_refused("could not be loaded")
-
-
-@needs_no_torch
-def test_a_replica_is_restarted_when_its_engine_dies_and_when_it_hangs(on_ray):
-    done = ask_faulty(on_ray, "unreliable", "--timeout", 3)
-    assert done.code == 0
-    assert done.counts["answered"] == 9
-    assert "replica died" in done.err
-    assert "is silent" in done.err
+    many_gpus = ["--option", "gpus=64", "--option", "device=cuda", "--replicas", "2"]
+    commands = [["hf:empty", *many_gpus], ["faulty:missing"], ["faulty:unreliable", "--timeout=3"]]
+    script = [sys.executable, Path(__file__).with_name("faulty_engine.py"), json.dumps(commands)]
+    driver = finish(on_ray("unused", through=script, PYTHONPATH=WITH_THE_TESTS))
+    assert driver.code == 0, driver.err
+    too_large, missing, unreliable = (Finished(*done) for done in driver.json)
+    too_large.assert_refused("128 GPUs")
+    missing.assert_refused("could not be loaded")
+    assert unreliable.code == 0
+    assert unreliable.counts["answered"] == 9
+    assert "replica died" in unreliable.err
+    assert "is silent" in unreliable.err
