@@ -1,31 +1,24 @@
-"""What is shown while a command asks: its estimate, the request for consent, and its progress."""
+"""What is shown while a command asks: its estimate, the request for consent, and its result."""
 
 import sys
-import time
 from collections.abc import Callable, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 import click
 
 from ..core import dollars
 from ..dispatch.spending import total
-from ..pipeline.spent import Progress
 from ..runs.result import Interrupted, Result
+from .progress import ProgressDisplay
 from .results import report_result
-from .terminal import INCOMPLETE, Document, error_console, print_error, print_json, print_line
-
-if TYPE_CHECKING:
-    from rich import progress
-
-_SECONDS_BETWEEN_LINES = 30
+from .terminal import INCOMPLETE, Document, print_error, print_json, print_line
 
 
 def ask_and_report(ask: Callable[..., Result], as_json: bool, all_metrics: bool) -> None:
     """Make one run and show it. An interrupted run is shown like any other incomplete one."""
     try:
-        with ProgressBar() as bar:
-            result = ask(on_progress=bar.show, confirm=confirm)
+        with ProgressDisplay() as display:
+            result = ask(on_progress=display.show, confirm=confirm)
     except Interrupted as interrupt:
         result = interrupt.result
     report_result(result, as_json, all_metrics)
@@ -37,56 +30,6 @@ def exit_if_incomplete(status: str, cause: str | None) -> None:
             f"{cause or ''} Some runs are incomplete. Repeat the command to carry on.".strip()
         )
         click.get_current_context().exit(INCOMPLETE)
-
-
-class ProgressBar:
-    """Shows progress on stderr: as a bar in a terminal, and otherwise as an occasional line."""
-
-    def __init__(self) -> None:
-        self._next_line = 0.0
-        self._unprinted: Progress | None = None
-
-    @cached_property
-    def _bar(self) -> "progress.Progress":
-        from rich import progress
-
-        bar = progress.Progress(
-            progress.TextColumn("Asking"),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TextColumn("{task.description}"),
-            progress.TimeRemainingColumn(elapsed_when_finished=True),
-            console=error_console,
-            refresh_per_second=4,
-            redirect_stdout=False,
-        )
-        self._task = bar.add_task("", start=False)
-        return bar
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *details: object) -> None:
-        if "_bar" in vars(self) and self._bar.live.is_started:
-            self._bar.stop()
-        if self._unprinted:
-            self._print_line(self._unprinted)
-
-    def show(self, state: Progress) -> None:
-        if error_console.is_interactive:
-            spent = f"spent {dollars(state.cost_usd)}"
-            self._bar.update(self._task, completed=state.done, total=state.total, description=spent)
-            if not self._bar.live.is_started:
-                self._bar.start_task(self._task)
-                self._bar.start()
-        elif time.monotonic() >= self._next_line or state.done == state.total:
-            self._print_line(state)
-        else:
-            self._unprinted = state
-
-    def _print_line(self, state: Progress) -> None:
-        self._next_line, self._unprinted = time.monotonic() + _SECONDS_BETWEEN_LINES, None
-        error_console.print(f"Asking {state.done}/{state.total}, spent {dollars(state.cost_usd)}")
 
 
 def print_estimate(estimate: Mapping[str, Any]) -> None:
@@ -124,8 +67,8 @@ def run_and_print(
     """Call a function that makes several runs with a command's flags, and print its result."""
     dry_run, as_json = given.pop("dry_run"), given.pop("as_json")
     try:
-        with ProgressBar() as bar:
-            found = function(**given, dry_run=dry_run, on_progress=bar.show, confirm=confirm)
+        with ProgressDisplay() as display:
+            found = function(**given, dry_run=dry_run, on_progress=display.show, confirm=confirm)
     except Interrupted as interrupt:
         if as_json:
             results = [*interrupt.earlier, interrupt.result]

@@ -27,9 +27,10 @@ from .estimate import CostEstimate
 from .job import Job
 from .locks import QuestionLocks
 from .plan import Plan
+from .progress import Progress, progress_of
 from .queues import own_questions_key
 from .schedule import concurrent_groups, phases, waves
-from .spent import Progress, RunCost, progress_of, spent_on
+from .spent import RunCost, spent_on
 from .strategy_plan import StrategyPlan
 from .task_plan import TaskPlan
 

@@ -8,14 +8,6 @@ from ..dispatch.spending import Budget, total
 from .plan import Plan
 
 
-class Progress(NamedTuple):
-    """Samples finished, of those that had to be asked, and US dollars spent if that is known."""
-
-    done: int
-    total: int
-    cost_usd: float | None
-
-
 class RunCost(NamedTuple):
     """The US dollars that a command spent on one run. None means that the price is unknown."""
 
@@ -23,15 +15,6 @@ class RunCost(NamedTuple):
     possible_usd: float | None
     """The most that calls of unknown cost may add."""
     warnings: list[str]
-
-
-def progress_of(plans: Sequence[Plan]) -> Progress:
-    used = [queue for plan in plans for queue in plan.queues if queue.is_used]
-    return Progress(
-        done=sum(plan.done for plan in plans),
-        total=sum(len(plan.samples) for plan in plans),
-        cost_usd=total([queue.spending.usd for queue in used]),
-    )
 
 
 def spent_on(plans: Sequence[Plan], budget: Budget) -> RunCost:

@@ -10,13 +10,8 @@ import click
 import harness
 
 from ...console import flags
-from ...console.asking import (
-    ProgressBar,
-    ask_and_report,
-    confirm,
-    exit_if_incomplete,
-    print_estimate,
-)
+from ...console.asking import ask_and_report, confirm, exit_if_incomplete, print_estimate
+from ...console.progress import ProgressDisplay
 from ...console.results import print_result, print_spending, report_result
 from ...console.terminal import print_json, print_line
 from ...settings import FLAGS
@@ -75,8 +70,8 @@ def evaluate(
 
 def _ask_several(ask: Callable[..., Any], as_json: bool, all_metrics: bool) -> None:
     try:
-        with ProgressBar() as bar:
-            results = ask(on_progress=bar.show, confirm=confirm)
+        with ProgressDisplay() as display:
+            results = ask(on_progress=display.show, confirm=confirm)
     except harness.Interrupted as interrupt:
         so_far = gather_results([*interrupt.earlier, interrupt.result])
         results = replace(so_far, status="incomplete")

@@ -7,7 +7,8 @@ import click
 import harness
 
 from ...console import flags
-from ...console.asking import ProgressBar, confirm, print_estimate
+from ...console.asking import confirm, print_estimate
+from ...console.progress import ProgressDisplay
 from ...console.results import print_spending
 from ...console.terminal import INCOMPLETE, print_error, print_json, print_line, print_table
 from ...core import counted, user_path
@@ -83,8 +84,8 @@ def identify(as_json: bool, dry_run: bool, **given: Any) -> None:
         return
     result: Any
     try:
-        with ProgressBar() as bar:
-            result = harness.identify(on_progress=bar.show, confirm=confirm, **given)
+        with ProgressDisplay() as display:
+            result = harness.identify(on_progress=display.show, confirm=confirm, **given)
     except harness.Interrupted as interrupt:
         result = interrupt.result
     if as_json:
