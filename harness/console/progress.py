@@ -1,6 +1,7 @@
 """Show how far each run has got, and the time left."""
 
 import math
+import re
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ _FEWEST_TO_ESTIMATE = 3
 """A run's time left is estimated once it has finished this many samples."""
 _SHOWN_FIRST: tuple[RunState, ...] = ("asking", "stopped", "waiting", "done")
 _NARROWEST_BAR, _WIDEST_BAR = 5, 30
+_FACTOR_NAME = re.compile(r"(?<!\S)[\w-]+=")
 
 
 class _Row(NamedTuple):
@@ -109,6 +111,8 @@ class ProgressDisplay:
         if len(runs) > 1 and unfinished:
             shown, hidden = _choose_runs(unfinished, _MOST_RUNS_IN_A_LINE)
             line += ": " + ", ".join(filter(None, [*map(_count_of, shown), hidden]))
+        elif unfinished and unfinished[0].state == "stopped":
+            line += ", stopped"
         error_console.print(_one_line(line), soft_wrap=True)
 
     # In a terminal
@@ -163,11 +167,17 @@ def _count_of(run: RunProgress) -> str:
 
 
 def _table(rows: Sequence[_Row], width: int) -> Table:
-    """Lay the rows out, one line each. Where room is short the bars shrink, and then the labels."""
-    labels = [_one_line(row.label) for row in rows]
+    """Lay the rows out, one line each.
+
+    Where room is short the bars shrink. Then the labels keep only the levels of their factors, and
+    then they are cut.
+    """
     counts = [f"{row.done}/{row.total}" for row in rows]
     gaps = 3
     room = width - gaps - max(map(len, counts)) - max(len(row.note) for row in rows)
+    labels = [_one_line(row.label) for row in rows]
+    if max(label.cell_len for label in labels) > room - _NARROWEST_BAR:
+        labels = [_one_line(_FACTOR_NAME.sub("", row.label)) for row in rows]
     label_width = max(1, min(max(label.cell_len for label in labels), room - _NARROWEST_BAR))
     bar_width = max(1, min(_WIDEST_BAR, room - label_width))
     table = Table.grid(padding=(0, 1, 0, 0))

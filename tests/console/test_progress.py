@@ -111,6 +111,19 @@ def test_dozens_of_long_labels_fit_and_the_unfinished_are_shown(screen):
     assert screen.lines[0].endswith("1/9, 2 not shown: 2 asking")
 
 
+def test_cells_whose_labels_do_not_fit_keep_their_levels(screen):
+    shared = "format=lines explain=off temperature=0.3 reasoning_effort=low"
+    screen.show(0, *((f"{shared} draws={draws}", 0, 9, "asking") for draws in (1, 3)))
+    assert screen.rows[:2] == ["lines off 0.3 low 1 0/9", "lines off 0.3 low 3 0/9"]
+
+
+def test_a_line_says_that_the_only_run_has_stopped(screen):
+    with screen.display:
+        screen.show(0, ("gpt-4o", 0, 9, "asking"))
+        screen.show(1, ("gpt-4o", 1, 9, "stopped"))
+    assert screen.lines[-1] == "Asking 1/9, spent $1.50, stopped"
+
+
 def test_a_label_stays_text(screen):
     screen.show(0, (HOSTILE, 0, 9, "asking"), ("plain", 0, 9, "asking"))
     for shown in (screen.rows[0], screen.lines[0]):
