@@ -2,10 +2,11 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
-# Without bytecode, each of the tests' subprocesses would compile the package again.
-# Two more workers than cores use the time that the others spend waiting for servers and subprocesses.
-# Large pages, and freed memory that is kept, spare the system most of its page faults.
+# glibc is told to use large pages and to keep freed memory, which avoids most page faults.
 MALLOC := glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap_threshold=32000000
+# Without bytecode, each of the tests' subprocesses would compile the package again.
+# Four workers suit two cores, since many tests wait for servers and subprocesses.
+# The workers take the groups of tests in the order that tests/conftest.py gives them.
 PYTEST := PYTHONDONTWRITEBYTECODE= PYTHONNODEBUGRANGES=1 GLIBC_TUNABLES=$(MALLOC) \
           $(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 LOCKED := --extra local --extra quantize --extra litellm --extra ray --extra audio --group dev

@@ -15,7 +15,7 @@ from tests.support.specimens import Specimens, made_up_lineages
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["HARNESS_NAMES_URL"] = "off"
-# There is a worker for each core already, and torch's and BLAS's threads spin while they wait.
+# The workers fill the cores already, and torch's and BLAS's threads spin while they wait.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Imports make millions of objects that never die, and each full collection walks them all.
 gc.set_threshold(50_000, 20, 100)
@@ -35,7 +35,9 @@ DRAW_CHARTS = (
     *("tests/features/publish/test_report.py", "tests/features/compare/test_rank.py"),
     "tests/docs/",
 )
+"""These share a worker with the browser's tests, so that the chart libraries are loaded once."""
 MOSTLY_WAIT = "tests/dispatch/"
+"""These share one worker, so that the others keep the cores busy meanwhile."""
 OVER_HTTP = (
     *("tests/backends/local/", "tests/backends/ray/", "tests/backends/test_real_servers.py"),
     *("tests/docs/", "tests/features/cache/"),
@@ -46,8 +48,9 @@ OVER_HTTP = (
 def pytest_collection_modifyitems(items):
     """Mark the tests that need the server or are slow, and give each test its group.
 
-    One worker takes a whole group, so that its imports and fixtures are paid for once. What takes
-    seconds to load has a named group, which goes first. Any other test's group is its file.
+    One worker takes a whole group, so that its imports and fixtures are paid for once. Tests that
+    take seconds to load something, or that mostly wait, have named groups, which start first. Any
+    other test's group is its file.
     """
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
@@ -58,15 +61,14 @@ def pytest_collection_modifyitems(items):
         group = item.get_closest_marker("xdist_group")
         if item.nodeid.startswith(OVER_HTTP) or (group and group.args == ("litellm",)):
             item.add_marker(pytest.mark.server)
-        if is_hypothesis_test(item.function) and not group:  # Its first test reads all the source.
+        # In each process that uses it, Hypothesis first searches all the source for constants.
+        if is_hypothesis_test(item.function) and not group:
             item.add_marker(pytest.mark.xdist_group("hypothesis"))
         if item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.slow)
         elif item.nodeid.startswith(DRAW_CHARTS):
             item.add_marker(pytest.mark.xdist_group("browser"))
-        elif item.nodeid.startswith(
-            MOSTLY_WAIT
-        ):  # Meanwhile the other workers keep the cores busy.
+        elif item.nodeid.startswith(MOSTLY_WAIT):
             item.add_marker(pytest.mark.xdist_group("waiting"))
     items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
     for item in items:

@@ -1,7 +1,7 @@
 """Run `python -m harness` in a process that is forked with the libraries already imported.
 
 Importing them takes most of a short command's time. The command line and the console are
-imported afresh, since they take hold of the process's outputs.
+imported afresh, since they must see the new process's stdout and stderr.
 """
 
 import atexit
@@ -20,6 +20,7 @@ LIBRARIES = [
     *("click", "rich.progress", "jinja2", "diskcache", "filelock", "psutil"),
     *("harness.pipeline.load", "harness.pipeline.dispatcher", "harness.images.pixels"),
 ]
+"""Imported once, by the process from which every command is forked."""
 
 
 class Forked:

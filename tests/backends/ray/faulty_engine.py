@@ -1,6 +1,7 @@
 """Run `harness eval` several times on one local Ray cluster, with a backend that fails.
 
-Usage: python faulty_engine.py JSON, which lists each command's backend and flags.
+The first argument is a JSON list with each command's backend and flags, and later arguments are
+ignored. It prints a JSON list with each command's exit code, output and error output.
 """
 
 import asyncio

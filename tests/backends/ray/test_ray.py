@@ -23,6 +23,7 @@ pytestmark = [
     pytest.mark.skipif(not can_isolate(), reason="needs Linux network namespaces"),
 ]
 uses_torch = pytest.mark.xdist_group("model")
+"""These tests go to the worker that has imported torch for the other real models."""
 needs_no_torch = pytest.mark.xdist_group("ray")
 WITH_THE_TESTS = f"{QUICK_START['PYTHONPATH']}{os.pathsep}{ROOT}"
 NO_IDLE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
@@ -127,6 +128,7 @@ def test_what_cannot_start_is_refused_and_a_failing_engine_is_restarted(on_ray):
     many_gpus = ["--option", "gpus=64", "--option", "device=cuda", "--replicas", "2"]
     commands = [["hf:empty", *many_gpus], ["faulty:missing"], ["faulty:unreliable", "--timeout=3"]]
     script = [sys.executable, Path(__file__).with_name("faulty_engine.py"), json.dumps(commands)]
+    # The script takes the place of the usual command, in the same isolated network.
     driver = finish(on_ray("unused", through=script, PYTHONPATH=WITH_THE_TESTS))
     assert driver.code == 0, driver.err
     too_large, missing, unreliable = (Finished(*done) for done in driver.json)
