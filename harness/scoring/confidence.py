@@ -3,15 +3,16 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core import Scored
 from ..parsing.lineage_format import LINEAGE
 from ..stats import curves
-from ..stats.curves import Curve
+from ..stats.intervals import Floats, Ints
 from ..stats.shuffling import shuffle_key
 from ..stats.statistics import Difference, Statistic
 from .metric import Metric
-from .ranks import abstains, is_right, labelled
+from .ranks import Names, abstains, is_right, labelled
 from .scored_samples import ScoredSamples
 from .terms import Term
 
@@ -42,8 +43,9 @@ def confidence_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
         return {}
     by_rank: dict[str, Statistic] = {}
     for rank in scored.ranks:
-        by_rank[f"confidence/{rank}/ece"] = _by_correctness(curves.calibration_error, scored, rank)
-        by_rank[f"confidence/{rank}/aurc"] = _by_correctness(curves.area_under_risk, scored, rank)
+        names = _rated_names(scored, rank)
+        by_rank[f"confidence/{rank}/ece"] = curves.CalibrationError(*names)
+        by_rank[f"confidence/{rank}/aurc"] = curves.AreaUnderRisk(*names)
     if "species" not in scored.ranks:
         return by_rank
     rows = _novelty_rows(scored)
@@ -60,9 +62,9 @@ def confidence_metrics(scored: ScoredSamples) -> dict[str, Statistic]:
         return abstains(row, "species") or _species_confidence(row) < (threshold or 0)
 
     return {
-        "novelty/auroc": Curve(curves.auroc, *novelty),
-        "novelty/aupr": Curve(curves.average_precision, *novelty),
-        "novelty/fpr95": Curve(curves.false_positives_at_95, *novelty),
+        "novelty/auroc": curves.Auroc(*novelty),
+        "novelty/aupr": curves.AveragePrecision(*novelty),
+        "novelty/fpr95": curves.FalsePositivesAt95(*novelty),
         "confidence/given_rate": named.share(lambda row: _confidence(row, "species") is not None),
         **by_rank,
         "threshold/j": Difference(
@@ -82,21 +84,19 @@ def confidence_curves(scored: ScoredSamples) -> dict[str, Any]:
     if "species" in scored.ranks:
         found["threshold"] = _pick_threshold(_novelty_rows(scored))[0]
     for rank in scored.ranks:
-        curve = _by_correctness(curves.area_under_risk, scored, rank)
-        if not len(curve.levels):
+        stated, right, _ = _rated_names(scored, rank)
+        if not len(stated):
             continue
-        misses, hits = curve.counts()
-        kept, bins = (misses + hits).cumsum(), curves.in_bins(curve.levels)
+        _, misses, hits = curves.counts_by_level(stated, right)
+        kept, bins = (misses + hits).cumsum(), curves.calibration_bins(stated)
         points = np.unique(np.linspace(0, len(kept) - 1, _MAX_POINTS).round().astype(int))
-        sizes = bins @ (misses + hits)
+        sizes = np.bincount(bins)
         filled = sizes > 0
         found[rank] = {
             "coverage": (kept / len(labelled(scored, rank).rows))[points].tolist(),
             "risk": (misses.cumsum() / kept)[points].tolist(),
-            "confidence": (
-                ((bins * curve.levels) @ (misses + hits))[filled] / sizes[filled]
-            ).tolist(),
-            "accuracy": ((bins @ hits)[filled] / sizes[filled]).tolist(),
+            "confidence": (np.bincount(bins, stated)[filled] / sizes[filled]).tolist(),
+            "accuracy": (np.bincount(bins, right)[filled] / sizes[filled]).tolist(),
         }
     return found
 
@@ -126,11 +126,12 @@ def _novelty_rows(scored: ScoredSamples) -> ScoredSamples:
     return rated.where(lambda row: _is_novel(row) or row.sample.id in known)
 
 
-def _by_correctness(formula: curves.Formula, scored: ScoredSamples, rank: str) -> Curve:
-    """A curve of confidence against correctness, over the labelled names at one rank."""
-    rows = labelled(scored, rank).where(lambda row: _confidence(row, rank) is not None)
-    stated = [_confidence(row, rank) or 0 for row in rows]
-    return Curve(formula, stated, [is_right(row, rank) for row in rows], rows.clusters)
+def _rated_names(scored: ScoredSamples, rank: str) -> tuple[Floats, NDArray[np.bool_], Ints]:
+    """Of each labelled name that has a confidence: that, whether it is right, and its cluster."""
+    names, at = Names.of(scored), scored.ranks.index(rank)
+    stated = np.array([_confidence(row, rank) for row in scored], np.float64)
+    rated = names.labelled[:, at] & ~np.isnan(stated)
+    return stated[rated], names.right[rated, at], scored.clusters[rated]
 
 
 def _pick_threshold(rows: ScoredSamples) -> tuple[float | None, ScoredSamples]:
@@ -141,16 +142,13 @@ def _pick_threshold(rows: ScoredSamples) -> tuple[float | None, ScoredSamples]:
     splits = {row.sample.cluster: row.sample.split for row in rows}
     tuning_clusters = set(sorted(splits, key=lambda name: (splits[name], shuffle_key(name)))[::2])
     half = rows.where(lambda row: row.sample.cluster in tuning_clusters)
-    curve = Curve(
-        curves.auroc, [*map(_species_confidence, half)], [*map(_is_novel, half)], half.clusters
+    levels, known, novel = curves.counts_by_level(
+        [*map(_species_confidence, half)], [*map(_is_novel, half)]
     )
-    known, novel = curve.counts()
     if not (known.any() and novel.any()):
         return None, rows.take([])
     best = np.argmax(known.cumsum() / known.sum() - novel.cumsum() / novel.sum())
-    return float(curve.levels[best]), rows.where(
-        lambda row: row.sample.cluster not in tuning_clusters
-    )
+    return float(levels[best]), rows.where(lambda row: row.sample.cluster not in tuning_clusters)
 
 
 _TERMS = {

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import Scored
-from ..stats.statistics import Combined, Ints, Kappa, MacroF1, Share, Statistic, codes
+from ..stats.intervals import Ints
+from ..stats.statistics import Combined, Kappa, MacroF1, Share, Statistic, codes
 from ..taxa.lineage import Named, names_in
 from ..taxa.ranks import RANKS, Ranks, ranks_among
 

@@ -1,22 +1,16 @@
 """Paired differences between arms that were run on the same samples."""
 
 import math
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from .intervals import Estimate, Floats, jackknife_variance, t_interval, t_quantile
+from .permutations import PERMUTATIONS, seeded_permutations
 from .statistics import Statistic
 
-PERMUTATIONS = 9_999
-
-_PERMUTATIONS_AT_ONCE = 1_111
-_MAX_CLUSTERS_AT_ONCE = 600
-"""Up to this many clusters, all the permutations fit in memory at once as floats."""
 _Z_FOR_80_PERCENT_POWER = 0.8416
 
 Differences = dict[tuple[str, Statistic, Statistic, int], Floats]
@@ -97,37 +91,9 @@ class Contrast:
 
     def _permuted(self, after: Statistic, before: Statistic) -> Floats:
         if (key := ("permuted", after, before, self._size)) not in self._known:
-            blocks = (
-                _in_one_block(self._size)
-                if self._size <= _MAX_CLUSTERS_AT_ONCE
-                else _in_blocks(self._size)
-            )
-            self._known[key] = np.concatenate(
-                [np.broadcast_to(np.subtract(*after.permuted(before, b)), len(b)) for b in blocks]
-            )
+            ours, theirs = after.permuted(before, seeded_permutations(self._size))
+            self._known[key] = np.broadcast_to(ours - theirs, PERMUTATIONS)
         return self._known[key]
-
-
-@lru_cache(maxsize=2)
-def _permutation_blocks(clusters: int) -> list[NDArray[np.int8]]:
-    """Seeded permutations, the same for every test, in blocks with a row for each cluster.
-
-    A 1 means that the cluster's results are exchanged between the two arms.
-    """
-    rng, shape = np.random.default_rng(0), (_PERMUTATIONS_AT_ONCE, clusters)
-    return [
-        rng.integers(0, 2, shape, np.int8).T.copy()
-        for _ in range(PERMUTATIONS // _PERMUTATIONS_AT_ONCE)
-    ]
-
-
-def _in_blocks(clusters: int) -> Iterable[Floats]:
-    return (block.astype(np.float64).T for block in _permutation_blocks(clusters))
-
-
-@lru_cache(maxsize=3)
-def _in_one_block(clusters: int) -> Iterable[Floats]:
-    return [np.concatenate(_permutation_blocks(clusters), axis=1, dtype=np.float64).T]
 
 
 def unpaired_difference(first: Estimate, second: Estimate) -> Effect:

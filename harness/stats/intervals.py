@@ -9,6 +9,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
 _NORMAL = 1.959963984540054
 _T_TABLE = (

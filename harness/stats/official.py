@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from .intervals import Floats
+from .permutations import Permutations
 from .statistics import Combined, Statistic
 
 Rounding = Callable[[Any, int], Any]
@@ -51,5 +52,5 @@ class Undefined(Statistic):
     def left_out(self, size: int) -> Floats:
         return np.full(size, np.nan)
 
-    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
-        return np.full(len(permutations), np.nan), np.full(len(permutations), np.nan)
+    def permuted(self, other: Self, permutations: Permutations) -> tuple[Floats, Floats]:
+        return np.full(1, np.nan), np.full(1, np.nan)

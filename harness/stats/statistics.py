@@ -3,16 +3,16 @@
 import math
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from .intervals import Estimate, Floats, t_interval, wilson_interval
-
-Ints = NDArray[np.int64]
+from .intervals import Estimate, Floats, Ints, t_interval, wilson_interval
+from .permutations import Permutations
 
 
 def codes(labels: Iterable[Hashable], known: dict[Any, int] | None = None) -> Ints:
@@ -22,6 +22,13 @@ def codes(labels: Iterable[Hashable], known: dict[Any, int] | None = None) -> In
     for label in dict.fromkeys(listed):
         known.setdefault(label, len(known))
     return np.fromiter(map(known.__getitem__, listed), np.int64, len(listed))
+
+
+def runs_of(ordered: Ints) -> Iterator[tuple[int, slice]]:
+    """Each distinct value of a sorted array, with the slice of the array that it fills."""
+    values, starts = np.unique(ordered, return_index=True)
+    slices = starmap(slice, pairwise([*starts.tolist(), len(ordered)]))
+    return zip(values.tolist(), slices, strict=True)
 
 
 class Statistic(ABC):
@@ -40,11 +47,10 @@ class Statistic(ABC):
         """The score without cluster 0, without cluster 1, and so on up to `size`."""
 
     @abstractmethod
-    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+    def permuted(self, other: Self, permutations: Permutations) -> tuple[Floats, Floats]:
         """This score and the other under each permutation, for a paired permutation test.
 
-        Each row of `permutations` has a 1 for the clusters whose results the two scores exchange. A
-        score that no permutation changes may be returned as a single value.
+        A score that no permutation changes may be returned as a single value.
         """
 
     def size_independent(self) -> "Statistic":
@@ -82,26 +88,19 @@ class Share(Statistic):
     def value(self) -> float:
         return float(self.hits.mean()) if len(self.hits) else math.nan
 
-    def left_out(self, size: int) -> Floats:
-        hits = self.hits.sum() - np.bincount(self.clusters, self.hits, size)
-        return ratio(hits, len(self.hits) - np.bincount(self.clusters, minlength=size))
+    def tallies(self, size: int) -> Floats:
+        """The sum of the hits in each cluster, and below that the number of samples."""
+        sums = [np.bincount(self.clusters, weights, size) for weights in (self.hits, None)]
+        return np.array(sums, np.float64)
 
-    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
-        size = permutations.shape[1]
-        ours, theirs = (
-            np.array(
-                [np.bincount(s.clusters, s.hits, size), np.bincount(s.clusters, minlength=size)]
-            )
-            for s in (self, other)
-        )
-        hits, counts = (
-            permutations @ gaps if gaps.any() else np.zeros(1) for gaps in theirs - ours
-        )
-        (our_hits, our_count), (their_hits, their_count) = ours.sum(1), theirs.sum(1)
-        return (
-            ratio(our_hits + hits, our_count + counts),
-            ratio(their_hits - hits, their_count - counts),
-        )
+    def left_out(self, size: int) -> Floats:
+        hits, counts = self.tallies(size)
+        return ratio(self.hits.sum() - hits, len(self.hits) - counts)
+
+    def permuted(self, other: Self, permutations: Permutations) -> tuple[Floats, Floats]:
+        size = permutations.clusters
+        ours, theirs = permutations.totals(self.tallies(size), other.tallies(size))
+        return ratio(*ours), ratio(*theirs)
 
 
 class Mean(Share):
@@ -161,33 +160,51 @@ class _Confusion(Statistic):
             )
         )
 
-    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+    def permuted(self, other: Self, permutations: Permutations) -> tuple[Floats, Floats]:
+        totals, classes, clusters, gaps = self._differences(other, permutations.clusters)
+        before = np.array([self._terms(*arm) for arm in totals])
+        is_shared = np.bincount(classes, minlength=totals.shape[-1]) > 1
+        sums = before[..., ~is_shared].sum(-1, keepdims=True)
+        if not len(classes):
+            return self._from_sums(*sums[0]), self._from_sums(*sums[1])
+        # A class that differs in one cluster alone has only two outcomes, so such classes add up.
+        alone, size = ~is_shared[classes], permutations.clusters
+        ours, theirs = totals[..., classes[alone]]
+        after = [self._terms(*(ours + gaps[:, alone])), self._terms(*(theirs - gaps[:, alone]))]
+        changes = np.zeros((*before.shape[:2], size))
+        np.add.at(changes.T, clusters[alone], (np.array(after) - before[..., classes[alone]]).T)
+        changing = np.unique(clusters[alone])
+        sums = sums + permutations.moved(changes[..., changing], changing)
+        # The others go a class at a time, since arrays that outgrow the processor's cache are slow.
+        clusters, gaps = clusters[~alone], gaps[:, ~alone]
+        for number, cells in runs_of(classes[~alone]):
+            moved = permutations.moved(gaps[:, cells], clusters[cells])
+            for arm, change in enumerate((operator.add, operator.sub)):
+                terms = self._terms(*map(change, totals[arm, :, number], moved))
+                for total, term in zip(sums[arm], terms, strict=True):
+                    total += term
+        return self._from_sums(*sums[0]), self._from_sums(*sums[1])
+
+    def _differences(self, other: Self, size: int) -> tuple[Floats, Ints, Ints, Floats]:
+        """Both scores' totals by class, and the cells in which their tallies differ.
+
+        The cells are in order of class. Each has a class, a cluster, and a column of the other
+        score's tallies minus this one's.
+        """
         numbers: dict[Hashable, int] = {}
         ours, theirs = (codes(score._names, numbers) for score in (self, other))
         totals = np.zeros((2, 3, len(numbers)))
         totals[0][:, ours], totals[1][:, theirs] = self._totals, other._totals
-        # The counts that a permutation moves, for each class and cluster in which the two differ.
-        size = permutations.shape[1]
         cells = [
             ours[self._class] * size + self._cluster,
             theirs[other._class] * size + other._cluster,
         ]
         pairs, index = np.unique(np.concatenate(cells), return_inverse=True)
         signed = np.concatenate([-self._tallies, other._tallies], axis=1)
-        gaps = np.array([np.bincount(index, row, len(pairs)) for row in signed])
+        gaps = np.array([np.bincount(index, row, len(pairs)) for row in signed], np.float64)
         differ = gaps.any(axis=0)
-        gaps, (classes, clusters) = gaps[:, differ], np.divmod(pairs[differ], size)
-        moving, starts = np.unique(classes, return_index=True)
-        fixed = np.delete(totals, moving, axis=2)
-        sums = [[term.sum() for term in self._terms(*side)] for side in fixed]
-        # A class at a time, since arrays that outgrow the processor's cache are much slower.
-        for number, start, end in zip(moving, starts, [*starts[1:], len(classes)], strict=False):
-            marks = permutations.T[clusters[start:end]]
-            moved = [gap @ marks if gap.any() else 0.0 for gap in gaps[:, start:end]]
-            for side, change in enumerate((operator.add, operator.sub)):
-                terms = self._terms(*map(change, totals[side, :, number], moved))
-                sums[side] = [*map(operator.add, sums[side], terms)]
-        return np.atleast_1d(self._from_sums(*sums[0]), self._from_sums(*sums[1]))
+        classes, clusters = np.divmod(pairs[differ], size)
+        return totals, classes, clusters, gaps[:, differ]
 
 
 class MacroF1(_Confusion):
@@ -281,7 +298,7 @@ class Combined(Statistic):
     def left_out(self, size: int) -> Floats:
         return self._formula(*(part.left_out(size) for part in self._parts))
 
-    def permuted(self, other: Self, permutations: Floats) -> tuple[Floats, Floats]:
+    def permuted(self, other: Self, permutations: Permutations) -> tuple[Floats, Floats]:
         pairs = [
             a.permuted(b, permutations) for a, b in zip(self._parts, other._parts, strict=True)
         ]

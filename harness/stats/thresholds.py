@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .intervals import Estimate, Floats, jackknife_variance, t_quantile, wilson_bounds
-from .statistics import Ints, Share
+from .intervals import Estimate, Floats, Ints, jackknife_variance, t_quantile, wilson_bounds
+from .statistics import Share
 
 _MAX_THRESHOLDS = 200
 _BAND = 20

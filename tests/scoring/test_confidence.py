@@ -1,6 +1,7 @@
 """Confidence, and abstention measured without it."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from harness.core import Reply
 from harness.parsing.confidence import with_stated_confidence
 from harness.parsing.lineage_format import LINEAGE
 from harness.stats import curves
-from harness.stats.curves import Curve
+from harness.stats.permutations import Permutations
 from tests.support.command import evaluate
 from tests.support.provider_replies import Says
 from tests.support.replies_file import score_texts
@@ -24,12 +25,12 @@ ROW = st.tuples(st.integers(0, 20).map(lambda n: n / 20), st.booleans(), st.inte
 ROWS = st.lists(ROW, min_size=2, max_size=40).filter(
     lambda rows: len({row[1] for row in rows}) == 2
 )
-FORMULAS = [
-    curves.auroc,
-    curves.average_precision,
-    curves.false_positives_at_95,
-    curves.area_under_risk,
-    curves.calibration_error,
+CURVES = [
+    curves.Auroc,
+    curves.AveragePrecision,
+    curves.FalsePositivesAt95,
+    curves.AreaUnderRisk,
+    curves.CalibrationError,
 ]
 
 
@@ -50,25 +51,31 @@ def test_curves_match_scikit_learn(rows):
         np.mean([1 - hits[scores >= score].mean() for score in scores]),
         np.average(np.abs(accuracy - confidence), weights=sizes[sizes > 0]),
     ]
-    assert [Curve(f, scores, hits, clusters).value() for f in FORMULAS] == pytest.approx(expected)
+    assert [curve(scores, hits, clusters).value() for curve in CURVES] == pytest.approx(expected)
 
 
-@given(ROWS, st.sampled_from(FORMULAS))
-def test_leaving_out_and_swapping_clusters_match_scoring_afresh(rows, formula):
-    scores, hits, clusters = columns(rows)
-    curve, other = (
-        Curve(formula, scores, hits, clusters),
-        Curve(formula, scores**2, ~hits, clusters),
-    )
-    kept = clusters != 1
-    without = Curve(formula, scores[kept], hits[kept], clusters[kept]).value()
-    assert curve.left_out(3)[1] == pytest.approx(without, nan_ok=True)
-    swapped = Curve(
-        formula, np.where(kept, scores, scores**2), np.where(kept, hits, ~hits), clusters
-    )
-    assert curve.permuted(other, np.array([[0.0, 1, 0]]))[0][0] == pytest.approx(
-        swapped.value(), nan_ok=True
-    )
+def random_arm(rng, samples, levels):
+    """Confidences, hits and one of eight clusters: a large one, small ones and an empty one."""
+    clusters = rng.choice(8, samples, p=[0.4, 0.1, 0.1, 0, 0.1, 0.1, 0.1, 0.1])
+    return rng.integers(0, levels + 1, samples) / levels, rng.random(samples) < 0.6, clusters
+
+
+@pytest.mark.parametrize("curve", CURVES)
+def test_leaving_out_and_swapping_clusters_match_scoring_afresh(curve):
+    rng = np.random.default_rng(0)
+    for samples, levels in product([0, 1, 2, 5, 30, 90], [1, 5, 10**6]):
+        ours, theirs = random_arm(rng, samples, levels), random_arm(rng, samples // 2, levels)
+        without = [curve(*(x[ours[2] != cluster] for x in ours)).value() for cluster in range(8)]
+        assert curve(*ours).left_out(8) == pytest.approx(without, abs=1e-13, nan_ok=True)
+
+        exchanged = rng.integers(0, 2, (8, 3), np.int8)
+        both = [np.concatenate(columns) for columns in zip(ours, theirs, strict=True)]
+        stays = (np.arange(len(both[2])) < samples) != exchanged[both[2]].T
+        afresh = [
+            [curve(*(x[own] for x in both)).value() for own in arm] for arm in (stays, ~stays)
+        ]
+        found = curve(*ours).permuted(curve(*theirs), Permutations(exchanged))
+        np.testing.assert_allclose(np.broadcast_to(found, (2, 3)), afresh, atol=1e-13)
 
 
 @pytest.mark.parametrize(

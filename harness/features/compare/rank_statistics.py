@@ -9,8 +9,8 @@ from ...runs.documents import PairedChange, Score, change_document, score_docume
 from ...scoring.comparison import SIGNIFICANCE
 from ...stats.contrasts import Contrast, holm
 from ...stats.correlations import rank_correlations
-from ...stats.intervals import Floats, Interval
-from ...stats.statistics import Combined, Ints, Mean, Statistic
+from ...stats.intervals import Floats, Interval, Ints
+from ...stats.statistics import Combined, Mean, Statistic
 
 
 class RankedModel(TypedDict):

@@ -11,6 +11,7 @@ from scipy import stats
 from harness.features.ablate.factorial import Factorial
 from harness.scoring.ranks import is_right
 from harness.stats.contrasts import Contrast, Effect, holm
+from harness.stats.permutations import Permutations
 from harness.stats.statistics import Kappa, MacroF1, Share
 from tests.support.simulated import simulated_arm, simulated_samples
 
@@ -108,7 +109,7 @@ def test_swapping_clusters_matches_scoring_the_swapped_answers(rows, swap):
         lambda said: Kappa(truth, said, clusters),
         lambda said: Share(truth == said, clusters),
     ):
-        found = np.ravel(score(ours).permuted(score(theirs), np.array([swap], float)))
+        found = np.ravel(score(ours).permuted(score(theirs), Permutations(np.int8([swap]).T)))
         assert found == pytest.approx([score(said).value() for said in mixed])
 
 
