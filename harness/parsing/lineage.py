@@ -25,9 +25,12 @@ from .prose import (
 from .species import listed_species, read_species_among
 from .weighing import NOTHING_FOUND, Mention, Selection, Weight, joined_rules, select_answer
 
+_PLAIN_NAME = r"(\w+(?: [a-z]+)?)"
+_CONFIDENCE = r"(?: \(\d{1,3}(?:\.(?!(?:1[789]|20)\d\d\b)\d+)?%?\))?"
+"""A stated confidence, unless its decimals look like the year that follows a name's author."""
 _FOUR_LINES = re.compile(
     "^"
-    + "\n".join(rf"[{rank[0]}{rank[0].upper()}]{rank[1:]}: (\w+(?: [a-z]+)?)" for rank in RANKS)
+    + "\n".join(f"[{r[0]}{r[0].upper()}]{r[1:]}: {_PLAIN_NAME}{_CONFIDENCE}" for r in RANKS)
     + "$",
     re.MULTILINE | re.ASCII,
 )

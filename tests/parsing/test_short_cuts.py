@@ -1,5 +1,6 @@
 """The quick tests and the short cut for plain replies change no reading."""
 
+import random
 import re
 from unittest.mock import patch
 
@@ -7,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.parsing import cues, lineage, unwrapping
+from harness.core import Reply
+from harness.parsing import confidence, cues, lineage, unwrapping
 from harness.parsing.class_index import ClassIndex
 from harness.parsing.passage import Passage
 
@@ -36,8 +38,11 @@ ASIDES = [
     *["**Note**", "1. Wings", "- spots", "85. It is", " two  spaces ", "I cannot tell.", "<think>"],
 ]
 asides = st.lists(st.sampled_from(ASIDES), max_size=2)
-four_lines = st.tuples(*map(st.sampled_from, NAMES.values())).map(
-    lambda names: [f"{rank}: {name}" for rank, name in zip(NAMES, names, strict=True)]
+CONFIDENCES = ["", "", " (5%)", " (0.25)", " (70.1758%)"]
+four_lines = st.builds(
+    lambda names, sure: [f"{rank}: {name}{sure}" for rank, name in zip(NAMES, names, strict=True)],
+    st.tuples(*map(st.sampled_from, NAMES.values())),
+    st.sampled_from(CONFIDENCES),
 )
 
 
@@ -52,6 +57,24 @@ def test_a_reply_reads_the_same_without_them(before, lines, after):
         patch.multiple(cues, MAY_MARK=ANYTHING, MAY_CORRECT=ANYTHING),
     ):
         assert lineage.parse_lineage(Passage(text), ClassIndex()) == quickly
+
+
+def test_a_name_is_found_at_the_same_place_without_them():
+    rng = random.Random(0)
+    names = NAMES | {"Genus": ["Danaus", "Bison"], "Species": ["plexippus", "bison", "Bison bison"]}
+    layouts = ["{}: {} (9%)", "**{}:** *{}*", '"{}": "{}"', "{}: {}", "{} - {}", "{}: not {}"]
+    for _ in range(300):
+        lines = [rng.choice(layouts).format(rank, rng.choice(names[rank])) for rank in names]
+        text = "\n".join([rng.choice(ASIDES), *lines, rng.choice(ASIDES), *rng.choices(lines)])
+        answer = lineage.parse_lineage(Passage(text), ClassIndex())
+        # Each character has its own probability, so a confidence tells where its name was found.
+        reply = Reply(text, tokens=tuple((character, -rng.random()) for character in text))
+        quickly = confidence.with_token_confidence(answer, reply)
+        with (
+            patch.object(confidence, "_span_as_asked", lambda *arguments: None),
+            patch.object(cues, "MAY_CORRECT", ANYTHING),
+        ):
+            assert confidence.with_token_confidence(answer, reply) == quickly
 
 
 @given(st.text('aA1 .:-)\n"', max_size=12))
