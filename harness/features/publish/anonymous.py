@@ -15,7 +15,7 @@ from ...storage.folder import SHAREABLE_FILES, RunFolder
 from ...storage.info import RunInfo, RunSpec
 from ...storage.journal import Journal
 from ...storage.tables import write_samples
-from ...strategies.replay import replay
+from ...strategies.replay import Recall, needed_requests_of_one_turn, replay
 from ..ablate.effects import StoredAblation, cell_names
 
 HIDDEN = "[hidden]"
@@ -181,17 +181,18 @@ def _copy_replies(run: Run, samples: Sequence[Sample], into: Journal, hidden: Ru
                     into.add_reply(step, replace(reply, model=redact(reply.model)), None)
         return new, outcome
 
-    dialogues = run.task.dialogues(spec.params, spec.asked_again)
-    texts, info = run.task.texts_to_embed, run.info
-    for original, sample in zip((*texts, *run.samples), (*texts, *samples), strict=True):
+    task, info = run.task, run.info
+    dialogues = task.dialogues(spec.params, spec.asked_again)
+    has_one_turn = task.most_turns == 1 and not spec.asked_again
+
+    def recall_all(sample: Sample, recall: Recall) -> None:
+        if has_one_turn:  # No request depends on an answer, so most replies need no parsing.
+            needed_requests_of_one_turn(dialogues, sample, recall, info.second_try_max_tokens)
+            return
         for dialogue in dialogues:
-            replay(
-                dialogue,
-                original,
-                recall_original,
-                info.second_try_max_tokens,
-                is_over=info.is_over,
-            )
-            replay(
-                dialogue, sample, recall_anonymous, info.second_try_max_tokens, is_over=info.is_over
-            )
+            replay(dialogue, sample, recall, info.second_try_max_tokens, is_over=info.is_over)
+
+    texts = task.texts_to_embed
+    for original, sample in zip((*texts, *run.samples), (*texts, *samples), strict=True):
+        recall_all(original, recall_original)
+        recall_all(sample, recall_anonymous)
