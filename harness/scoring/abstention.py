@@ -90,5 +90,6 @@ PARTS = [
         in_words=_in_words,
         reads=(LINEAGE.kind,),
         splits=SPLITS,
+        is_additive=True,
     )
 ]

@@ -186,6 +186,7 @@ PARTS = [
         reads=(ONE_CLASS,),
         caveats=_unscored,
         takes_classes=True,
+        is_additive=True,
         lower_is_better=("unlisted_rate", *EMPTY_TERMS),
     ),
     Metric(
@@ -195,5 +196,6 @@ PARTS = [
         reads=(CLASS_SET,),
         caveats=_unscored,
         takes_classes=True,
+        is_additive=True,
     ),
 ]

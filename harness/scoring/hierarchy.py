@@ -87,6 +87,7 @@ PARTS = [
         _TERMS,
         reads=(LINEAGE.kind,),
         splits=SPLITS,
+        is_additive=True,
         lower_is_better=("commitment/*", *(f"first_error/*/{rank}" for rank in ALL_RANKS)),
     )
 ]

@@ -94,6 +94,9 @@ class Metric:
     caveats: Callable[[ScoredSamples], list[str]] = lambda scored: []
     """Returns the warnings without which the scores of these samples would mislead."""
     takes_classes: bool = False
+    is_additive: bool = False
+    """Each sample counts the same in each score, whichever other samples are scored with it. That
+    is not so if, for example, a threshold or a list of classes is chosen from the samples."""
     needs_confidence: bool = False
     needs_record: bool = False
     """The metric reads `row.record`, which holds the sample's row of the run's records."""

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from ..core import Scored
 from ..stats.statistics import Change, Share, Statistic
+from .empty_photos import EMPTY_TERMS
 from .metric import Metric, Scorer, measure
 from .scored_samples import ScoredSamples
 from .terms import Term, look_up
@@ -80,6 +81,14 @@ def explain(metrics: Sequence[Metric], name: str) -> Term:
 
 def _declared(metrics: Sequence[Metric], name: str) -> Term | None:
     return next(filter(None, (look_up(metric.terms, name) for metric in metrics)), None)
+
+
+def is_additive(metrics: Sequence[Metric], name: str) -> bool:
+    """Whether each sample counts the same in a score, whichever others are scored with it."""
+    if name in EMPTY_TERMS:  # These scores exist only if some sample is empty.
+        return False
+    declaring = [metric for metric in metrics if look_up(metric.terms, name)]
+    return bool(declaring) and all(metric.is_additive for metric in declaring)
 
 
 def oriented_score(

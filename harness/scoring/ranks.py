@@ -213,6 +213,7 @@ PARTS = [
         in_words=_in_words,
         reads=(LINEAGE.kind,),
         caveats=_unscored,
+        is_additive=True,
         lower_is_better=("known/*/abstain_rate", "*/invalid_rate", *EMPTY_TERMS),
     )
 ]

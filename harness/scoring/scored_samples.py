@@ -78,6 +78,9 @@ class ScoredSamples:
     def take(self, indices: list[int]) -> "ScoredSamples":
         return self._subset([self.rows[index] for index in indices], indices)
 
+    def without(self, indices: list[int]) -> "ScoredSamples":
+        return self.only(np.bincount(indices, minlength=len(self.rows)) == 0)
+
     def by(self, key: Callable[[Scored], str | None]) -> dict[str, "ScoredSamples"]:
         """The rows grouped by a key, sorted by that key. A row with a blank key is in no group."""
         groups: defaultdict[str, list[int]] = defaultdict(list)

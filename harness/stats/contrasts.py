@@ -55,11 +55,12 @@ class Contrast:
         if math.isnan(value) or clusters < 2:
             return Effect(None if math.isnan(value) else value + offset, clusters=clusters)
         left_out = np.sum([w * self._left_out(a, b) for w, a, b in self._terms], 0)[self._present]
-        error = math.sqrt(jackknife_variance(left_out))
+        variance = jackknife_variance(left_out)
+        error = math.sqrt(variance)
         detectable = (t_quantile(clusters - 1) + _Z_FOR_80_PERCENT_POWER) * error
         return Effect(
             value + offset,
-            *t_interval(value + offset, left_out),
+            *t_interval(value + offset, variance, clusters),
             self._p_value(value) if test else None,
             detectable if error > 1e-12 else None,
             clusters,

@@ -41,19 +41,22 @@ def is_same_number(first: float | None, second: float | None) -> bool:
     return math.isclose(first, second, rel_tol=1e-9, abs_tol=1e-9)
 
 
-def jackknife_variance(left_out: Floats) -> float:
-    """The variance of a score, from its values without each cluster. NaN values are skipped."""
-    scores = left_out[~np.isnan(left_out)]
-    if (count := len(scores)) < 2:
+def jackknife_variance(left_out: Floats, repeats: Ints | None = None) -> float:
+    """The variance of a score, from its values without each cluster. NaN values are skipped.
+
+    If one value stands for several clusters, `repeats` says for how many.
+    """
+    is_defined = ~np.isnan(left_out)
+    scores = left_out[is_defined]
+    weights = np.ones_like(scores) if repeats is None else repeats[is_defined]
+    if (count := float(weights.sum())) < 2:
         return 0.0
-    deviations = scores - scores.sum() / count  # np.var takes five times as long on a few scores.
-    return float(deviations @ deviations) * (count - 1) / count
+    deviations = scores - weights @ scores / count
+    return float(weights @ deviations**2) * (count - 1) / count
 
 
-def wilson_interval(score: float, left_out: Floats) -> tuple[float, float]:
+def wilson_interval(score: float, variance: float, clusters: int) -> tuple[float, float]:
     """Wilson's 95% interval, at the effective sample size that the jackknife variance implies."""
-    clusters = len(left_out)
-    variance = jackknife_variance(left_out)
     spread = max(0.0, score * (1 - score))
     size = spread / variance if variance > 1e-20 and spread > 0 else clusters
     if not 0.1 <= score <= 0.9:
@@ -70,9 +73,9 @@ def wilson_bounds(score: float, size: float, freedom: int) -> tuple[float, float
     return max(0.0, min(score, centre - half)), min(1.0, max(score, centre + half))
 
 
-def t_interval(score: float, left_out: Floats) -> tuple[float, float]:
+def t_interval(score: float, variance: float, clusters: int) -> tuple[float, float]:
     """Student's 95% interval, for a score that is not a proportion, such as a difference."""
-    half = t_quantile(len(left_out) - 1) * math.sqrt(jackknife_variance(left_out))
+    half = t_quantile(clusters - 1) * math.sqrt(variance)
     return score - half, score + half
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .intervals import Estimate, Floats, Ints, t_interval, wilson_interval
+from .intervals import Estimate, Floats, Ints, jackknife_variance, t_interval, wilson_interval
 from .permutations import Permutations
 
 
@@ -71,10 +71,17 @@ class Statistic(ABC):
         return Estimate(defined, low, high, len(self.clusters), len(present))
 
     def _interval(self, value: float, present: Ints) -> tuple[float | None, float | None]:
-        left_out = self.left_out(present[-1] + 1)[present]
+        return self.jackknife_interval(value, self.left_out(present[-1] + 1)[present])
+
+    def jackknife_interval(
+        self, value: float, left_out: Floats, repeats: Ints | None = None
+    ) -> tuple[float, float]:
+        """The interval that suits the score's bounds. `repeats` is as for `jackknife_variance`."""
+        variance = jackknife_variance(left_out, repeats)
+        clusters = len(left_out) if repeats is None else int(repeats.sum())
         if self.bounds == (0, 1):
-            return wilson_interval(value, left_out)
-        low, high = t_interval(value, left_out)
+            return wilson_interval(value, variance, clusters)
+        low, high = t_interval(value, variance, clusters)
         return max(low, self.bounds[0]), min(high, self.bounds[1])
 
 
@@ -147,8 +154,23 @@ class _Confusion(Statistic):
     @abstractmethod
     def _from_sums(self, *sums: Floats) -> Floats: ...
 
+    @cached_property
+    def _sums(self) -> Floats:
+        return np.array([term.sum() for term in self._terms(*self._totals)])
+
     def value(self) -> float:
-        return float(self._from_sums(*(term.sum() for term in self._terms(*self._totals))))
+        return float(self._from_sums(*self._sums))
+
+    def value_without(self, part: Self) -> float:
+        """The score without some of the samples, whose own score is `part`."""
+        before = self._totals[:, [self._numbers[name] for name in part._names]]
+        old, new = self._terms(*before), self._terms(*(before - part._totals))
+        changes = np.subtract(new, old).sum(1)
+        return float(self._from_sums(*(self._sums + changes)))
+
+    @cached_property
+    def _numbers(self) -> dict[Hashable, int]:
+        return {name: number for number, name in enumerate(self._names)}
 
     def left_out(self, size: int) -> Floats:
         before = self._terms(*self._totals)
@@ -281,29 +303,27 @@ class Combined(Statistic):
         bounds: tuple[float, float] = (0, 1),
     ) -> None:
         """Pass `clusters` if the parts share their samples, which would otherwise count twice."""
-        self._formula, self._parts, self.bounds = formula, parts, bounds
+        self.formula, self.parts, self.bounds = formula, parts, bounds
         self.clusters = (
             np.concatenate([p.clusters for p in parts]) if clusters is None else clusters
         )
 
     def size_independent(self) -> Statistic:
-        parts = tuple(part.size_independent() for part in self._parts)
-        if parts == self._parts:
+        parts = tuple(part.size_independent() for part in self.parts)
+        if parts == self.parts:
             return self
-        return Combined(self._formula, *parts, clusters=self.clusters, bounds=self.bounds)
+        return Combined(self.formula, *parts, clusters=self.clusters, bounds=self.bounds)
 
     def value(self) -> float:
-        return float(self._formula(*(np.float64(part.value()) for part in self._parts)))
+        return float(self.formula(*(np.float64(part.value()) for part in self.parts)))
 
     def left_out(self, size: int) -> Floats:
-        return self._formula(*(part.left_out(size) for part in self._parts))
+        return self.formula(*(part.left_out(size) for part in self.parts))
 
     def permuted(self, other: Self, permutations: Permutations) -> tuple[Floats, Floats]:
-        pairs = [
-            a.permuted(b, permutations) for a, b in zip(self._parts, other._parts, strict=True)
-        ]
+        pairs = [a.permuted(b, permutations) for a, b in zip(self.parts, other.parts, strict=True)]
         ours, theirs = zip(*pairs, strict=True)
-        return self._formula(*ours), self._formula(*theirs)
+        return self.formula(*ours), self.formula(*theirs)
 
 
 class Change(Combined):
@@ -322,15 +342,21 @@ class Difference(Combined):
         super().__init__(np.subtract, first, second, bounds=(-1, 1))
 
     def _interval(self, value: float, present: Ints) -> tuple[float | None, float | None]:
-        # Newcombe's method. A plain jackknife would claim certainty when both rates are 0 or 1.
-        a, b = (part.estimate() for part in self._parts)
-        if a.value is None or a.low is None or a.high is None:
-            return None, None
-        if b.value is None or b.low is None or b.high is None:
-            return None, None
-        below = math.hypot(a.value - a.low, b.high - b.value)
-        above = math.hypot(a.high - a.value, b.value - b.low)
-        return value - below, value + above
+        return newcombe_interval(*(part.estimate() for part in self.parts))
+
+
+def newcombe_interval(a: Estimate, b: Estimate) -> tuple[float | None, float | None]:
+    """The interval of one share minus another, by Newcombe's method.
+
+    A plain jackknife would claim certainty when both shares are 0 or 1.
+    """
+    if a.value is None or a.low is None or a.high is None:
+        return None, None
+    if b.value is None or b.low is None or b.high is None:
+        return None, None
+    below = math.hypot(a.value - a.low, b.high - b.value)
+    above = math.hypot(a.high - a.value, b.value - b.low)
+    return a.value - b.value - below, a.value - b.value + above
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:

@@ -14,7 +14,7 @@ from ...runs.run import Run, arms_of
 from ...runs.shared_resolver import default_name_service
 from ...scoring.comparison import SIGNIFICANCE, photo_key
 from ...scoring.marking import Marked
-from ...scoring.perturbations import all_scores
+from ...scoring.perturbations import all_scores, is_additive
 from ...scoring.scored_samples import ScoredSamples
 from ...stats.formatting import score_text
 from ...stats.official import Undefined
@@ -126,7 +126,8 @@ def _run_errors(
     def score(part: ScoredSamples) -> Statistic:
         return all_scores(scorers, part, until=name).get(name) or Undefined("")
 
-    slices = find_slices(answered, columns, score, partial(run.task.oriented_score, name))
+    oriented, additive = partial(run.task.oriented_score, name), is_additive(run.task.metrics, name)
+    slices = find_slices(answered, columns, score, oriented, is_additive=additive)
     marks = run.marks_by_field()
     return RunErrors(
         run=str(run.folder.path),

@@ -1,7 +1,7 @@
 """Slice a run's samples by the levels of a column, and test each slice against the rest."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,8 +15,9 @@ from ...runs.records import Columns, own_columns, photo_columns
 from ...runs.run import Run
 from ...scoring.scored_samples import ScoredSamples
 from ...stats.contrasts import Effect, holm, unpaired_difference
-from ...stats.intervals import Estimate
-from ...stats.statistics import Statistic, codes
+from ...stats.intervals import Estimate, is_same_number
+from ...stats.remainders import Side, subtracting_from
+from ...stats.statistics import Statistic
 
 _BLANK = "(blank)"
 _MAX_UNBINNED, _BINS = 8, 4
@@ -79,38 +80,45 @@ def find_slices(
     columns: Mapping[str, Sequence[str]],
     score: Callable[[ScoredSamples], Statistic],
     oriented: Callable[[float], float],
+    *,
+    is_additive: bool = False,
 ) -> list[Slice]:
     """Score and test every slice, worst first, with p-values corrected for the number of slices.
 
     `columns` has each sample's level, by column. `oriented` converts a score so that higher is
-    better.
+    better. If the score `is_additive`, the rest is found by subtraction, which is much quicker.
     """
+    subtract = subtracting_from(score(samples)) if is_additive else None
     slices, effects = [], []
     for column, levels in columns.items():
-        known: dict[str, int] = {}
-        numbers = codes(levels, known)
-        for level, number in known.items():
-            own, effect = score(samples.only(numbers == number)), Effect(None)
+        members: defaultdict[str, list[int]] = defaultdict(list)
+        for index, level in enumerate(levels):
+            members[level].append(index)
+        for level, indices in members.items():
+            own, effect = score(samples.take(indices)), Effect(None)
             if len(own.present) > 1:
-                effect = _test_against_rest(own, score(samples.only(numbers != number)), oriented)
+                rest = subtract(own) if subtract else Side.of(score(samples.without(indices)))
+                effect = _test_against_rest(Side.of(own), rest, oriented)
             slices.append(Slice(column, level, own.estimate(), None))
             effects.append(effect)
     slices = [one._replace(p=e.p) for one, e in zip(slices, holm(effects), strict=True)]
     return sorted(slices, key=lambda one: (one.score.value is None, oriented(one.score.value or 0)))
 
 
-def _test_against_rest(
-    own: Statistic, rest: Statistic, oriented: Callable[[float], float]
-) -> Effect:
+def _test_against_rest(own: Side, rest: Side, oriented: Callable[[float], float]) -> Effect:
     """Test, one-sidedly, whether a slice is worse than the rest.
 
     Some scores, such as F1, rise when there are few samples. So the test uses a statistic that
     does not, and the slice must be worse both on that statistic and on the score itself.
     """
-    ours, theirs = own.size_independent().estimate(), rest.size_independent().estimate()
+    ours, theirs = own.size_independent, rest.size_independent
     effect = unpaired_difference(ours, theirs)
-    pairs = (own.value(), rest.value()), (ours.value or 0, theirs.value or 0)
-    if effect.p is None or all(oriented(inside) < oriented(outside) for inside, outside in pairs):
+
+    def is_worse(inside: float, outside: float) -> bool:
+        return oriented(inside) < oriented(outside) and not is_same_number(inside, outside)
+
+    pairs = (own.value, rest.value), (ours.value or 0, theirs.value or 0)
+    if effect.p is None or all(is_worse(*pair) for pair in pairs):
         return effect
     return replace(effect, p=1 - effect.p)
 

@@ -1,6 +1,8 @@
 """harness errors, and the columns of the records."""
 
 import csv
+import random
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +15,20 @@ from PIL import Image
 from sklearn.metrics import precision_recall_fscore_support
 
 import harness
-from harness.core import Scored
+from harness.core import Inputs, Reply, Sample, Scored
 from harness.features.compare.slices import find_slices, levels_of
+from harness.parsing.lineage_format import LINEAGE
+from harness.scoring import abstention, confidence, hierarchy, ranks
+from harness.scoring.perturbations import all_scores, is_additive
 from harness.scoring.scored_samples import ScoredSamples
 from harness.stats.statistics import MacroF1
+from harness.taxa.ranks import RANKS
 from tests.support.clustered import simulate
 from tests.support.command import evaluate, run
 from tests.support.layouts import write_photo
 from tests.support.provider_replies import Http
 from tests.support.rivals import Survey, wrong_on
-from tests.support.specimens import KNOWN, NOVEL, lines, photo_number
+from tests.support.specimens import KNOWN, NOVEL, lines, made_up_lineages, photo_number
 
 ACCURACY = "known/species/accuracy"
 
@@ -105,7 +111,7 @@ def flagged(rng, skill, by_species, handicap=0):
         return MacroF1(truth[rows], said[rows], part.clusters)
 
     levels = {name: list(map(str, numbers)) for name, numbers in columns.items()}
-    slices = find_slices(sheet, levels, score, float)
+    slices = find_slices(sheet, levels, score, float, is_additive=True)
     return {(s.column, s.level) for s in slices if (s.p or 1) < 0.05}
 
 
@@ -116,6 +122,48 @@ def test_null_slices_are_rarely_flagged_and_planted_ones_are_found(by_species):
     for skill in (-3, 0, 3):
         assert np.mean([bool(flagged(rng, skill, by_species)) for _ in range(100)]) <= 0.05
     assert np.mean([("0", "1") in flagged(rng, 1.5, by_species, 0.6) for _ in range(50)]) >= 0.9
+
+
+def random_lineages(rng, count):
+    """Answers to known and novel samples, in clusters of several sizes. Some are not labelled."""
+    lineages, rows = made_up_lineages(8), []
+    for number in range(count):
+        true, other = rng.choices(lineages, k=2)
+        said = [rng.choice([a, a, b, ""]) for a, b in zip(true, other, strict=True)]
+        target = dict(zip(RANKS, true[: rng.choice([2, 4, 4])], strict=False))
+        split, cluster = rng.choice(["known", "known", "novel"]), str(rng.randrange(count // 2))
+        sample = Sample(
+            id=str(number), inputs=Inputs(()), target=target, split=split, cluster=cluster
+        )
+        rows.append(Scored(sample, LINEAGE.read(Reply(lines(said))), ""))
+    return ScoredSamples(rows)
+
+
+@pytest.mark.parametrize("count", [8, 60])
+def test_subtracting_a_slice_matches_scoring_the_rest_afresh(count):
+    rng, metrics = random.Random(count), [*ranks.PARTS, *abstention.PARTS, *hierarchy.PARTS]
+    samples = random_lineages(rng, count)
+    columns = {
+        "across clusters": [rng.choice("aaabc") for _ in samples],
+        "by cluster": [str(cluster % 3) for cluster in samples.clusters],
+        "one level": ["a"] * count,
+    }
+    scores = {}
+
+    def score(name, part):
+        if (ids := tuple(row.sample.id for row in part)) not in scores:
+            scores[ids] = all_scores([metric.score for metric in metrics], part)
+        return scores[ids][name]
+
+    def p_values(name, **options):
+        slices = find_slices(samples, columns, partial(score, name), float, **options)
+        return [one.p for one in slices]
+
+    for name in all_scores([metric.score for metric in metrics], samples):
+        assert is_additive(metrics, name)
+        assert p_values(name, is_additive=True) == pytest.approx(p_values(name), abs=1e-12), name
+    for name in ("empty/missed_rate", "threshold/j", f"perturb/flip/{ACCURACY}"):
+        assert not is_additive([*metrics, *confidence.PARTS], name)
 
 
 def test_each_taxon_scores_as_scikit_learn_says(survey):
