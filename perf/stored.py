@@ -32,6 +32,8 @@ def replies_to(job, lineages, seed):
     [dialogue] = job.task.dialogues(spec.params)
     for sample in job.dataset.samples:
         names = sample.target.values() if rng.random() < 0.6 else rng.choice(lineages)
+        if job.task.gives_confidence:
+            names = [name and f"{name} ({100 * rng.random():.3f}%)" for name in names]
         text = rng.choice(STYLES).format(lines(names), n=rng.random())
         [request] = next(dialogue(sample.inputs))
         yield key_of(request), Reply(text, usage=Usage(800, 30), cost_usd=0.004), request
