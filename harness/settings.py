@@ -175,7 +175,7 @@ class Settings(TypedDict, total=False):
     replicas: Annotated[int | None, _speed("N", least=1, most=1000)]
     """Copies of the model under Ray. By default, as many as the GPUs hold."""
     concurrency: Annotated[int | None, _speed("N", least=1, most=1000)]
-    """The most calls at once. By default, 16 for a server."""
+    """The most calls at once to each provider. By default, as many as it keeps up with."""
     rpm: Annotated[int | None, _speed("N", least=1, most=10**12)]
     """The most requests a minute. By default, what the provider says that it allows."""
     tpm: Annotated[int | None, _speed("N", least=1, most=10**12)]

@@ -1,16 +1,13 @@
 """Collect and score 1,000 photos with the harness and with Inspect, in one go.
 
-Usage: python -m perf.beside_inspect PATH_TO_INSPECT
+Usage: python -m perf.beside_inspect PATH_TO_INSPECT [PATH_TO_AN_OLDER_HARNESS]
 """
 
 import io
 import json
 import shutil
-import subprocess
 import sys
 import tempfile
-import urllib.request
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +17,7 @@ import harness
 from tests.support.specimens import ROOT, Specimens, made_up_lineages
 
 from .measure import HARNESS, measure, median
+from .server import calls_to, server
 
 ROUNDS = 3
 INSPECT_FLAGS = (
@@ -54,37 +52,27 @@ def lay_out(root, photos):
     return root
 
 
-@contextmanager
-def server():
-    command = [sys.executable, "-m", "perf.server"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield f"http://127.0.0.1:{int(process.stdout.readline())}/v1"
-        finally:
-            process.terminate()
-
-
 def cold_then_warm(command, url, photos):
     """Check with the server that the cold run asked for everything and the warm one for nothing."""
     with tempfile.TemporaryDirectory() as folder:
         environment = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "dummy"}
         environment |= dict.fromkeys(["INSPECT_CACHE_DIR", "XDG_DATA_HOME"], folder)
         for expected_calls in (photos, 0):
-            before = json.load(urllib.request.urlopen(url))
+            before = calls_to(url)
             yield measure(command, folder, environment)
-            assert json.load(urllib.request.urlopen(url)) - before == expected_calls
+            assert calls_to(url) - before == expected_calls
             # The warm run has only the cache, not the finished run.
             shutil.rmtree(Path(folder, "results"), ignore_errors=True)
 
 
-def ours(data):
+def ours(data, program=HARNESS):
     flags = "eval --backend gpt-4o --task terraincognita --concurrency 64 --data"
-    return [HARNESS, *flags.split(), data]
+    return [program, *flags.split(), data]
 
 
-def main(inspect):
+def main(inspect, older=None):
     inspect = Path(inspect).absolute()
-    with tempfile.TemporaryDirectory() as folder, server() as url:
+    with tempfile.TemporaryDirectory() as folder, server(0.2) as url:
         data = lay_out(Path(folder, "thousand"), 1000)
         task = shutil.copy(ROOT / "perf/inspect_task.py", folder)
         flags = ["--model", "openai/gpt-4o", "-T", f"data={data}", *INSPECT_FLAGS.split()]
@@ -100,6 +88,13 @@ def main(inspect):
         helps, their_help, cold, warm, their_cold, their_warm = map(
             median, zip(*rounds, strict=True)
         )
+        if older:
+            cold_runs = [
+                [next(cold_then_warm(ours(data, one), url, 1000)) for one in (HARNESS, older)]
+                for _ in range(ROUNDS)
+            ]
+            now, then = map(median, zip(*cold_runs, strict=True))
+            print(f"cold    harness {now.seconds:5.2f} s | older release {then.seconds:5.2f} s")
         many = lay_out(Path(folder, "ten-thousand"), 10_000)
         large, _ = cold_then_warm([*ours(many), "--max-cost", 1000], url, 10_000)
     print("Inspect", measure([inspect, "--version"], ROOT).output.strip())

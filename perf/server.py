@@ -1,10 +1,19 @@
-"""A Chat Completions server that takes as little of the machine as it can. Prints its port."""
+"""A Chat Completions server that takes as little of the machine as it can. Prints its port.
+
+Usage: python -m perf.server SECONDS|lognormal
+"""
 
 import asyncio
+import base64
 import json
+import math
+import random
 import re
+import subprocess
+import sys
+import urllib.request
+from contextlib import contextmanager
 
-LATENCY = 0.2
 TEXT = "Order: Lepidoptera\nFamily: Nymphalidae\nGenus: Danaus\nSpecies: Danaus plexippus"
 REPLY = {
     "id": "chatcmpl-1",
@@ -18,13 +27,36 @@ REPLY = {
 }
 
 
+@contextmanager
+def server(delay):
+    """Run the server in a process of its own, and yield its address."""
+    command = [sys.executable, "-m", "perf.server", str(delay)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield f"http://127.0.0.1:{int(process.stdout.readline())}/v1"
+        finally:
+            process.terminate()
+
+
+def calls_to(url):
+    """How many calls the server has had."""
+    return json.load(urllib.request.urlopen(url))
+
+
+def lognormal_delay(body):
+    """Median 2 s, sigma 0.7 and at most 10 s, the same for a model and a photo whoever asks."""
+    model = re.search(rb'"model": ?"([^"]+)', body)[1]
+    photo = base64.b64decode(re.search(rb'base64,([^"]+)', body)[1])
+    return min(10, random.Random(model + photo[-200:]).lognormvariate(math.log(2), 0.7))
+
+
 class Connection(asyncio.Protocol):
-    """A POST is answered after the latency. A GET says how many there have been."""
+    """A POST is answered after the delay. A GET says how many there have been."""
 
     posts = 0
 
     def connection_made(self, transport):
-        self.transport, self.head, self.unread = transport, b"", None
+        self.transport, self.head, self.unread, self.parts = transport, b"", None, []
 
     def data_received(self, data):
         if self.unread is None:
@@ -34,13 +66,19 @@ class Connection(asyncio.Protocol):
             length = re.search(rb"content-length: (\d+)", self.head, re.IGNORECASE)
             self.unread = int(length[1]) if length else 0
         self.unread -= len(data)
+        self.parts.append(data)
         if self.unread == 0:
             if self.head.startswith(b"POST"):
                 Connection.posts += 1
-                asyncio.get_running_loop().call_later(LATENCY, self.respond, REPLY)
+                asyncio.get_running_loop().call_later(self.delay(), self.respond, REPLY)
             else:
                 self.respond(Connection.posts)
-            self.head, self.unread = b"", None
+            self.head, self.unread, self.parts = b"", None, []
+
+    def delay(self):
+        if sys.argv[1] == "lognormal":
+            return lognormal_delay(b"".join(self.parts))
+        return float(sys.argv[1])
 
     def respond(self, document):
         body = json.dumps(document)
@@ -49,9 +87,10 @@ class Connection(asyncio.Protocol):
 
 
 async def main():
-    server = await asyncio.get_running_loop().create_server(Connection, "127.0.0.1", 0, backlog=999)
-    print(server.sockets[0].getsockname()[1], flush=True)
-    await server.serve_forever()
+    loop = asyncio.get_running_loop()
+    listening = await loop.create_server(Connection, "127.0.0.1", 0, backlog=4096)
+    print(listening.sockets[0].getsockname()[1], flush=True)
+    await listening.serve_forever()
 
 
 if __name__ == "__main__":

@@ -33,7 +33,14 @@ T = TypeVar("T")
 Part = dict[str, Any]
 """One part of a message, such as a text or a photo, in a provider's JSON."""
 DEFAULT_TIMEOUT = 300
+USUAL_CALLS, FEW_CALLS = 16, 4
+"""The calls in flight at first: usually, and at a server that may be the user's own."""
 _SLOW_TOKENS_PER_SECOND = 15
+
+
+def default_timeout(params: Params) -> float:
+    """The seconds that a call may take by default, which let a slow model reach `max_tokens`."""
+    return max(DEFAULT_TIMEOUT, params.max_tokens / _SLOW_TOKENS_PER_SECOND)
 
 
 @dataclass(frozen=True)
@@ -62,10 +69,8 @@ class Target:
         return self.user_timeout or DEFAULT_TIMEOUT
 
     def timeout_for(self, params: Params) -> float:
-        """The seconds that a call may take. The default lets a slow model reach `max_tokens`."""
-        return self.user_timeout or max(
-            DEFAULT_TIMEOUT, params.max_tokens / _SLOW_TOKENS_PER_SECOND
-        )
+        """The seconds that a call may take."""
+        return self.user_timeout or default_timeout(params)
 
     @property
     def base_url(self) -> str | None:
@@ -141,7 +146,10 @@ class Limits(Struct, frozen=True):
     """The optional fields of Params that the backend honours. Any other field is refused."""
     max_tokens: int
     """The default token limit of a reply."""
-    concurrency: int = 16
+    concurrency: int = USUAL_CALLS
+    """How many calls are in flight at first."""
+    adapts: bool = False
+    """More calls may be in flight if the server keeps up with them."""
     batch_size: int = 1
     order: Literal["given", "photo", "length"] = "given"
     """The best order for requests. Grouping by photo lets an engine reuse its caches, and grouping

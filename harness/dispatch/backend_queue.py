@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from ..backends.backend import Backend, Call
+from ..backends.backend import DEFAULT_TIMEOUT, Backend, Call
 from ..backends.pricing.model_facts import ModelFacts
 from ..core import TOOL_FAILED, Failure, Params, Reply, Request, Sample, dollars, in_daemon_thread
 from ..images.library import PhotoLibrary
@@ -54,10 +54,13 @@ class BackendQueue:
     store: Store
     spending: Spending
     concurrency: int
+    """The most calls in flight."""
+    adapts: bool
+    """True if fewer calls are in flight until the server has shown that it keeps up."""
     retries: int
     rate_limits: dict[str, int]
     """The user's limits per minute, by unit."""
-    tool_timeout: float
+    user_timeout: float | None
     batch: bool
     """True if the requests go through the provider's batch API."""
     abandon_batches: bool
@@ -159,12 +162,13 @@ class BackendQueue:
         Tools run one at a time in a thread, since a user's function may be slow or not thread-safe.
         """
         tool = self.tools[str(request.to).partition("@")[0]]
+        seconds = self.user_timeout or DEFAULT_TIMEOUT
         async with self.tool_lock:
             running = asyncio.wrap_future(in_daemon_thread(tool.run, request.messages[0].text))
             try:
-                result = await asyncio.wait_for(running, self.tool_timeout)
+                result = await asyncio.wait_for(running, seconds)
             except TimeoutError:
-                problem = f"{tool.spec.name} gave no result in {self.tool_timeout:g} s (--timeout)."
+                problem = f"{tool.spec.name} gave no result in {seconds:g} s (--timeout)."
                 result = bad_call(problem, TOOL_FAILED)
         self.store.save_reply(key, result, 0.0, request)
         return result

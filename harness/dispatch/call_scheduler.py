@@ -5,7 +5,7 @@ import math
 import time
 from bisect import insort
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
 from itertools import islice
@@ -14,15 +14,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..backends.backend import Call
+from ..backends.backend import USUAL_CALLS, Call, default_timeout
 from ..backends.pricing.prices import expected_input_tokens
 from ..core import UNASKED, Failure, Outcome, Reply, Request, log
 from .backend_queue import BackendQueue
+from .concurrency import AdaptiveConcurrency, Concurrency
 from .limits import Traffic
 from .rate_limiter import RateLimiters
 
 _MAX_DELAY_SECONDS = 30
 _LONG_WAIT_SECONDS = 30
+_PHOTO_BYTES_IN_FLIGHT = 48_000_000
+"""Adapting stops at this many bytes of photos, over all models. Each takes about five in memory."""
 _PROXY_TIMEOUT_SECONDS = 30
 """A connection that drops after this long was probably timed out by a proxy."""
 
@@ -60,13 +63,22 @@ class CallSchedulers:
             by_server[identity.route, identity.endpoint][identity.model].append(queue)
         self._all: list[CallScheduler] = []
         for by_model in by_server.values():
-            # A provider's own limits are for each model, and the user's are for the whole server.
+            # The user's limits are for the whole server.
             limits = _strictest([queue.rate_limits for own in by_model.values() for queue in own])
-            self._all += [CallScheduler(own, limits, self) for own in by_model.values()]
+            on_server = [CallScheduler(own, limits, self) for own in by_model.values()]
+            for scheduler in on_server:
+                scheduler.share_ceiling_with(on_server)
+            self._all += on_server
         self._of_queue = {queue: scheduler for scheduler in self._all for queue in scheduler.queues}
 
     def __getitem__(self, queue: BackendQueue) -> "CallScheduler":
         return self._of_queue[queue]
+
+    def __iter__(self) -> Iterator["CallScheduler"]:
+        return iter(self._all)
+
+    def __len__(self) -> int:
+        return len(self._all)
 
     @property
     def in_flight(self) -> int:
@@ -102,16 +114,52 @@ class CallScheduler:
         """How many calls are having their photos encoded."""
         self.in_flight = 0
         backend = queues[0].backend
-        self._concurrency = min(queue.concurrency for queue in queues)
+        self._ceiling = min(queue.concurrency for queue in queues)
+        self._adapts = all(queue.adapts for queue in queues)
+        self._sharing_ceiling = [self]
         self._batch_size = backend.limits.batch_size
         self._is_rate_limited = bool(
             rate_limits or backend.identity.endpoint or backend.limits.billed
         )
-        self.limiter = schedulers.limiters.of(
-            backend.identity, rate_limits, self._concurrency * self._batch_size
-        )
+        concurrency = Concurrency(self._ceiling * self._batch_size)
+        if self._adapts:
+            timeout = min(queue.user_timeout or default_timeout(queue.params) for queue in queues)
+            concurrency = AdaptiveConcurrency(backend.limits.concurrency, self._ceiling, timeout)
+        self.limiter = schedulers.limiters.of(backend.identity, rate_limits, concurrency)
+        self._mean_photo_bytes = 1.0
         self.replies = 0
         """How many replies the model has given, over all the queues."""
+        self.is_done = False
+        """True once the model has nothing more to be asked."""
+
+    def share_ceiling_with(self, on_server: Sequence["CallScheduler"]) -> None:
+        """Share --concurrency with the models on the same server that were given the same."""
+        if not self._adapts:
+            self._sharing_ceiling = [
+                other
+                for other in on_server
+                if not other._adapts and other._ceiling == self._ceiling
+            ]
+
+    @property
+    def slots(self) -> int:
+        """How many requests the model may be working on now."""
+        slots = self.limiter.concurrency.limit
+        if self._adapts:
+            bytes_each = _PHOTO_BYTES_IN_FLIGHT / len(self._schedulers)
+            fewest = USUAL_CALLS // len(self._schedulers) + 1
+            return min(slots, max(fewest, int(bytes_each / self._mean_photo_bytes)))
+        return slots
+
+    def _has_free_slot(self) -> bool:
+        """A shared ceiling is split evenly, so that a slow model does not fill every slot."""
+        if len(self._sharing_ceiling) > 1:
+            busy = [one for one in self._sharing_ceiling if not one.is_done]
+            if sum(one.in_flight for one in busy) >= self._ceiling:
+                return False
+            if self.in_flight >= self._ceiling / len(busy):
+                return False
+        return self.in_flight * self._batch_size < self.slots
 
     @property
     def next_position(self) -> float:
@@ -122,11 +170,15 @@ class CallScheduler:
         """Encode a request's photos. Meanwhile, a group that is not full waits for the call."""
         self._preparing += 1
         try:
-            return await queue.prepare(request)
+            call = await queue.prepare(request)
         finally:
             self._preparing -= 1
             if self._batch_size > 1:
                 asyncio.get_running_loop().call_soon(self.launch)
+        if isinstance(call, Call):
+            size = sum(len(call.photos[image].data) for image in request.images)
+            self._mean_photo_bytes += (size + 1 - self._mean_photo_bytes) / 8
+        return call
 
     async def attempt(self, queue: BackendQueue, key: str, call: Call) -> Outcome:
         """Try a call once. A call that meets a rate limit waits and is sent again, as one try."""
@@ -170,7 +222,7 @@ class CallScheduler:
             return None
         queue, size = self._waiting[0].queue, self._batch_size
         is_ready = len(self._waiting) >= size or not self._preparing
-        if not is_ready or self.in_flight >= self._concurrency:
+        if not is_ready or not self._has_free_slot():
             return None
         if not queue.spending.may_send(self.in_flight, self._schedulers.unbounded_in_flight):
             return None
@@ -206,7 +258,7 @@ class CallScheduler:
                 checked = map(partial(_unless_context_filled, queue), calls, sent)
                 outcomes = [_as_stored(outcome, seconds) for outcome in checked]
                 for permit, outcome in zip(filter(None, permits), sent, strict=False):
-                    await self.limiter.release(permit, outcome)
+                    self.limiter.release(permit, outcome)
         for waiting, outcome, worst in zip(group, outcomes, reserved, strict=True):
             cost = queue.spending.settle(outcome, worst)
             if isinstance(outcome, Reply):

@@ -1,24 +1,25 @@
-"""Live calls. Each specimen advances on its own, so that one slow call stalls nothing else."""
+"""Live calls. Each model and each specimen advances on its own, so a slow one stalls no other."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
-from itertools import count
+from itertools import tee
 
 from msgspec.structs import replace
 
 from ..core import UNASKED, Failure, Outcome, Reply, Request, Sample, is_complete_reply
+from .admission import Admission
 from .backend_queue import BackendQueue
-from .call_scheduler import SPECIMEN_POSITION, CallSchedulers
+from .call_scheduler import SPECIMEN_POSITION, CallScheduler, CallSchedulers
 from .prefixes import CacheWarmup
 from .rate_limiter import RateLimiters
 from .specimens import Specimen, by_specimen
 from .store import StoredReceipt
 
 _LOOKAHEAD = 48
-"""Extra workers, which prepare the next specimens while every slot is busy."""
+"""How many more samples are prepared while every slot is busy, over all the models."""
 _MAX_SILENT_FAILURES = 10
 """A backend is down if this many requests in a row use up their retries and no reply arrives."""
 
@@ -40,60 +41,47 @@ class LiveCalls:
         self._warmups = defaultdict[object, CacheWarmup](CacheWarmup)
         self._fetching: dict[str, tuple[BackendQueue, asyncio.Future[Outcome]]] = {}
         """For each key that is in flight or has failed: the queue that sent it, and its outcome."""
-        self._done = 0
-        self._worst_under_way: list[float] = []
-        """The worst cost of each specimen that is under way."""
-        self._specimen_ended, self._positions = asyncio.Condition(), count()
+        self._admission = Admission(queues)
 
     async def run(self) -> None:
         """Ask until every sample has its replies or a failure, or its queue is stopped."""
         self._on_progress()
-        # More workers than slots, so that photos are ready and retries leave no slot idle.
-        slots = max(queue.concurrency * queue.backend.limits.batch_size for queue in self._queues)
-        specimens = by_specimen(self._queues)
+        orders = tee(by_specimen(self._queues), len(self._schedulers))
         async with self._tasks:
-            for _ in range(2 * slots + _LOOKAHEAD):
-                self._tasks.create_task(self._work(specimens))
+            for scheduler, specimens in zip(self._schedulers, orders, strict=True):
+                self._tasks.create_task(self._ask_model(scheduler, specimens))
         for queue in self._queues:
-            queue.store.save_rate_limits(self._schedulers[queue].limiter.limits)
+            queue.store.save_rate_limits(self._schedulers[queue].limiter.stated_limits.per_minute)
 
-    async def _work(self, specimens: Iterator[Specimen]) -> None:
-        """Be one worker: take specimens one at a time until none is left or every queue stops."""
-        first = self._queues[0]
-        has_several_calls = len(self._queues) > 1 or first.most_turns > 1
-        must_fit_whole = first.spending.max_cost is not None and has_several_calls
-        finish = self._finish_within_budget if must_fit_whole else self._finish_specimen
-        while not all(queue.is_stopped() for queue in self._queues):
-            if not (specimen := next(specimens, None)):
-                return
-            if len(self._queues) > 1:
-                # Without a position, a long dialogue would wait behind every short one.
-                SPECIMEN_POSITION.set(next(self._positions))
-            await finish(specimen)
-            if not self._done % 16:  # A backend that answers at once must not hold the loop.
-                await asyncio.sleep(0)
+    async def _ask_model(self, scheduler: CallScheduler, specimens: Iterator[Specimen]) -> None:
+        """Begin one model's share of each specimen in turn, a little before it has a free slot."""
+        under_way, some_finished = 0, asyncio.Event()
+        lookahead = _LOOKAHEAD // len(self._schedulers)
 
-    async def _finish_within_budget(self, specimen: Specimen) -> None:
-        """Begin a specimen only if the budget can finish both it and every specimen under way."""
-        spending, worst = specimen[0][0].spending, 0.0
-        for queue, sample in specimen:
-            with queue.stopping_on_error:
-                if not queue.is_stopped():
-                    worst += queue.most_turns * await queue.worst_cost(sample)
-        async with self._specimen_ended:
-            await self._specimen_ended.wait_for(
-                lambda: (
-                    not self._worst_under_way
-                    or spending.has_room(sum(self._worst_under_way) + worst)
-                )
-            )
-            self._worst_under_way.append(worst)
-        try:
-            await self._finish_specimen(specimen)
-        finally:
-            self._worst_under_way.remove(worst)
-            async with self._specimen_ended:
-                self._specimen_ended.notify_all()
+        async def finish(position: int, own: Specimen) -> None:
+            nonlocal under_way
+            # Without a position, a long dialogue would wait behind every short one.
+            SPECIMEN_POSITION.set(position if len(self._queues) > 1 else 0)
+            await self._finish_specimen(own)
+            self._admission.release(position, scheduler.queues)
+            under_way -= len(own)
+            some_finished.set()
+
+        async with asyncio.TaskGroup() as tasks:
+            for position, specimen in enumerate(specimens):
+                # Twice the slots, so that samples that wait to be retried leave no slot idle.
+                while under_way >= 2 * scheduler.slots + lookahead:
+                    some_finished.clear()
+                    await some_finished.wait()
+                if all(queue.is_stopped() for queue in scheduler.queues):
+                    break
+                await self._admission.admit(position, specimen)
+                if own := [pair for pair in specimen if pair[0] in scheduler.queues]:
+                    under_way += len(own)
+                    tasks.create_task(finish(position, own))
+        self._admission.release_all(scheduler.queues)
+        scheduler.is_done = True
+        self._schedulers.launch()
 
     async def _finish_specimen(self, specimen: Specimen) -> None:
         """Finish a specimen's samples concurrently, or in order if they ask the same questions."""
@@ -113,7 +101,6 @@ class LiveCalls:
         for queue, sample in same_questions:
             with queue.stopping_on_error:
                 if not queue.is_stopped() and await self._finish_sample(queue, sample):
-                    self._done += 1
                     queue.done += 1
                     self._on_progress()
 

@@ -22,7 +22,7 @@ def raise_open_file_limit(runs: int, connections: int) -> None:
 
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = _OTHER_FILES + _FILES_PER_RUN * runs + connections
-        if runs > 1 and 0 <= soft < wanted:
+        if 0 <= soft < wanted:
             allowed = wanted if hard < 0 else min(wanted, hard)
             resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
     if runs > 1 and _free_files(runs) < 1:
@@ -39,10 +39,12 @@ def share_connections(queues: Sequence[BackendQueue], runs: int) -> None:
     if not wanted or sum(wanted.values()) <= _free_files(runs):
         return
     each = max(1, int(_free_files(runs)) // len(wanted))
-    log.warning(
-        f"This process may open only {_limit()} files, so it makes {counted(each, 'call')} at "
-        "once to a model. Raise that with `ulimit -n`."
-    )
+    # A queue that adapts loses little, unless it cannot even begin as it usually would.
+    if any(each < (q.backend.limits if q.adapts else q).concurrency for q in remote):
+        log.warning(
+            f"This process may open only {_limit()} files, so it makes {counted(each, 'call')} at "
+            "once to a model. Raise that with `ulimit -n`."
+        )
     for queue in remote:
         queue.concurrency = min(queue.concurrency, each)
 

@@ -1,38 +1,62 @@
 """Decide when the next call may be sent, so that a run keeps just within its rate limits."""
 
 import asyncio
-import time
+from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from ..backends.backend import Identity
 from ..core import Failure, Outcome, Reply
-from .limits import Bucket, EvenRate, LearnedRate, Permit, Throttle, Traffic
+from .concurrency import Concurrency
+from .learned_rate import LearnedRate
+from .limits import EvenRate, Permit, Traffic, now
+from .stated_limits import StatedLimits
 
-_POLL_SECONDS = 0.01
+_POLL_SECONDS, _MAX_SLEEP_SECONDS = 0.01, 0.2
+_TIMER_SECONDS = 0.002
+"""No timer is this exact, so shorter gaps between calls are added up and waited for together."""
 _GAP_SECONDS, _SPACED_AFTER_A_WAIT = 0.02, 16
-"""After a wait that the provider asked for, this many calls are sent this far apart."""
+"""Until a first response, and for this many calls after a wait, calls are sent this far apart."""
 _FIRST_PAUSE, _MAX_PAUSES = 0.05, 11
 """The pause after a 429 doubles while no reply arrives. All 11 add up to well over a minute."""
 _FIRST_GUESS_OF_OUTPUT = 1024
 
 
-class RateLimiter:
-    """Admits one model's calls in order, each as soon as every known rate limit has room."""
+class Account:
+    """What the models of one provider share: the user's rate limits, and perhaps the provider's."""
 
-    def __init__(self, user_limits: Mapping[str, EvenRate], concurrency: int) -> None:
-        """`user_limits` has the user's own limits by unit. Other RateLimiters may share them."""
-        self._user_limits = user_limits
-        self._buckets: dict[str, Bucket] = {}
-        self._learned = LearnedRate()
-        self._throttle, self._in_flight = Throttle(concurrency), 0
-        self._lock = asyncio.Lock()
-        self._total = self._answered = Traffic()
-        self._not_before = self._paused_at = self._wait_ends = 0.0
+    def __init__(self, user_limits: Mapping[str, int]) -> None:
+        self.user_limits = {unit: EvenRate(limit) for unit, limit in user_limits.items()}
+        self.first_refused: RateLimiter | None = None
+        """The first model to meet a 429 that no header explained."""
+        self.stated_limits = StatedLimits()
+        """The provider's limits as they would stand if they were the whole account's."""
+        self.seems_shared = False
+        """True once some model's limits were used up by more than its own calls."""
+
+
+class RateLimiter:
+    """Admits one model's calls in order, each as soon as every known limit has room.
+
+    A provider may limit each model or the whole account, and does not say which. Limits are taken
+    for the model's own until they drain too fast for that, or until models meet their first 429
+    at the same moment.
+    """
+
+    def __init__(self, account: Account, concurrency: Concurrency) -> None:
+        self._account, self.concurrency = account, concurrency
+        self.stated_limits, self._learned = StatedLimits(), LearnedRate()
+        self._has_separate_limits = False
+        """True once a response has shown that its stated limits are not the whole account's."""
+        self._first_refused_at, self._may_join_first = 0.0, True
+        self._accepted: deque[Permit] = deque(maxlen=1000)
+        """The latest calls, without those that were refused."""
+        self._lock, self._in_flight = asyncio.Lock(), 0
+        self._answered = Traffic()
+        self._next_call_at = self._paused_at = 0.0
         self._pauses = self._calls_to_space = 0
         self._gap = _GAP_SECONDS
         self._has_had_response = False
-        self.limits: dict[str, float] = {}
-        """The limits per minute, by unit, that the provider has reported."""
 
     @property
     def is_shut_out(self) -> bool:
@@ -43,89 +67,123 @@ class RateLimiter:
         """Wait until a call may be sent. Gives None if its queue stops first."""
         async with self._lock:
             while not is_stopped():
-                if self._has_room(traffic):
+                wait = max(self._next_call_at, self._learned.next_call_at) - now()
+                if wait > _TIMER_SECONDS:
+                    await asyncio.sleep(min(wait, _MAX_SLEEP_SECONDS))
+                elif self._has_room(traffic):
                     return await self._grant(traffic)
-                await asyncio.sleep(_POLL_SECONDS)
+                else:
+                    await asyncio.sleep(_POLL_SECONDS)
         return None
 
-    async def release(self, permit: Permit, outcome: Outcome) -> None:
+    def release(self, permit: Permit, outcome: Outcome) -> None:
         """Free a call's slot, and learn about the limits from its outcome."""
-        is_limited = isinstance(outcome, Failure) and outcome.cause == "rate limit"
         self._in_flight -= 1
-        if isinstance(outcome, Failure) and outcome.throttled:
-            self._throttle.throttled()
         if not self._has_had_response:
-            self._has_had_response, self._not_before = True, 0
+            self._has_had_response, self._next_call_at = True, 0
         if isinstance(outcome, Reply):
             self._on_reply(permit, outcome)
-        elif is_limited:
-            self._pause(permit, outcome.retry_after or 0)
-        for reported in outcome.rate_limits:
-            self.limits[reported.unit] = reported.limit
-            if reported.unit not in self._buckets:
-                self._buckets[reported.unit] = Bucket(reported.unit, permit)
-            await self._buckets[reported.unit].update(
-                reported, permit, self._total, was_accepted=not is_limited
-            )
+        elif outcome.cause == "rate limit":
+            self._on_rate_limit(permit, outcome)
+        elif outcome.throttled:
+            self.concurrency.on_refusal()
+        elif outcome.kind == "transient":
+            self.concurrency.on_error()
+        self._read_headers(permit, outcome)
 
     def _has_room(self, traffic: Traffic) -> bool:
+        account = self._account
+        is_shared = account.seems_shared and not self._has_separate_limits
         return (
-            time.monotonic() >= self._not_before
-            and self._in_flight < self._throttle.limit
-            and self._learned.has_room()
-            and all(rate.has_room() for rate in self._user_limits.values())
-            and all(bucket.has_room(traffic) for bucket in self._buckets.values())
+            self._in_flight < self.concurrency.limit
+            and all(rate.has_room() for rate in account.user_limits.values())
+            and (account if is_shared else self).stated_limits.has_room(traffic)
         )
 
     async def _grant(self, traffic: Traffic) -> Permit:
         """Count a call against every limit, and give its Permit."""
-        now, answered = time.monotonic(), self._answered
+        if self._first_refused_at and self._may_join_first:
+            self._join_first_refused()
+        answered = self._answered
         mean_output = (
             answered.output / answered.requests if answered.requests else _FIRST_GUESS_OF_OUTPUT
         )
         expected = traffic._replace(output=min(traffic.output, mean_output))
-        self._total = self._total.plus(traffic)
         self._in_flight += 1
-        permit = Permit(now, traffic, self._total, expected)
-        if self._wait_ends:
-            self._learned.record_wait_end(self._wait_ends, self._total)
-            self._wait_ends = 0
+        permit = Permit(now(), traffic, expected, self._in_flight)
+        self._accepted.append(permit)
         # Space calls while the limit is unknown, or a burst would be sent before any 429 is back.
-        if self._calls_to_space or not self._has_had_response:
-            self._not_before = now + self._gap
-            self._calls_to_space = max(0, self._calls_to_space - 1)
-        await self._learned.take(traffic)
-        for unit, rate in self._user_limits.items():
-            await rate.take(permit.expected.counted_in(unit))
-        for bucket in self._buckets.values():
-            await bucket.take(traffic)
+        is_spaced = self._calls_to_space and not self._learned.is_known
+        gap = self._gap if is_spaced or not self._has_had_response else 0
+        self._next_call_at = max(self._next_call_at, permit.time) + max(gap, self.concurrency.gap)
+        self._calls_to_space = max(0, self._calls_to_space - 1)
+        self._learned.take(permit)
+        self.stated_limits.take(permit)
+        if not self._has_separate_limits:
+            self._account.stated_limits.take(permit)
+        for unit, rate in self._account.user_limits.items():
+            await rate.take(expected.counted_in(unit))
         return permit
 
     def _on_reply(self, permit: Permit, reply: Reply) -> None:
         self._pauses = max(0, self._pauses - 1)
-        self._throttle.succeeded()
+        self.concurrency.on_reply(permit.in_flight, now() - permit.time)
+        if reply.rate_limits:
+            calls_per_minute = (
+                stated.limit / max(permit.expected.counted_in(stated.unit), 1)
+                for stated in reply.rate_limits
+            )
+            self.concurrency.on_stated_limit(min(calls_per_minute))
         if reply.usage:
             used = Traffic(1, reply.usage.input, reply.usage.output)
             self._answered = self._answered.plus(used)
-            for unit, rate in self._user_limits.items():
+            for unit, rate in self._account.user_limits.items():
                 rate.correct(used.plus(permit.expected, -1).counted_in(unit))
 
-    def _pause(self, permit: Permit, retry_after: float) -> None:
-        """Hold back every call after a 429.
+    def _on_rate_limit(self, permit: Permit, failure: Failure) -> None:
+        """Hold back every call after a 429, and slow down unless the headers explain it.
 
-        `retry_after` is the wait that the provider asked for. The 429s of calls that were in flight
-        together double the pause only once.
+        The 429s of calls that were in flight together double the pause only once.
         """
-        now, backoff = time.monotonic(), 0.0
-        self._total = self._total.plus(permit.traffic, -1)
+        retry_after, backoff = failure.retry_after or 0, 0.0
         if permit.time > self._paused_at:
             backoff = _FIRST_PAUSE * 2**self._pauses
-            self._paused_at, self._pauses = now, self._pauses + 1
-        self._not_before = max(self._not_before, now + max(retry_after, backoff))
+            self._paused_at, self._pauses = now(), self._pauses + 1
+        self._next_call_at = max(self._next_call_at, now() + max(backoff, retry_after))
         if retry_after:
-            self._wait_ends = max(self._wait_ends, now + retry_after)
             self._calls_to_space = _SPACED_AFTER_A_WAIT
-            self._gap = min(_GAP_SECONDS, retry_after / 4)
+            self._gap = max(min(_GAP_SECONDS, retry_after / 4), min(now() - permit.time, 0.2))
+        with suppress(ValueError):
+            self._accepted.remove(permit)
+        if any(s.remaining < permit.traffic.counted_in(s.unit) for s in failure.rate_limits):
+            return
+        self._learned.on_refusal(permit, retry_after)
+        if retry_after:
+            self._first_refused_at = self._first_refused_at or permit.time
+            self._account.first_refused = self._account.first_refused or self
+        else:
+            self.concurrency.on_refusal()
+
+    def _read_headers(self, permit: Permit, outcome: Outcome) -> None:
+        """Correct the copies of the model's own limits and of the account's."""
+        limits, account = outcome.rate_limits, self._account
+        was_refused = isinstance(outcome, Failure) and outcome.cause == "rate limit"
+        if limits or isinstance(outcome, Reply):
+            self._has_separate_limits |= account.stated_limits.is_contradicted_by(limits, permit)
+        self.stated_limits.release(permit, limits, was_refused=was_refused)
+        if self._has_separate_limits:
+            account.stated_limits.release(permit, (), was_refused=was_refused)
+        else:
+            account.stated_limits.release(permit, limits, was_refused=was_refused)
+            account.seems_shared |= self.stated_limits.has_other_users
+
+    def _join_first_refused(self) -> None:
+        """Learn one rate with the model that was refused first, if that stopped this model too."""
+        self._may_join_first = False
+        if (first := self._account.first_refused) and first is not self:
+            calls_since = sum(permit.time > first._first_refused_at for permit in self._accepted)
+            if calls_since <= 2 + len(self._accepted) / 20:
+                self._learned = first._learned
 
 
 class RateLimiters:
@@ -133,14 +191,15 @@ class RateLimiters:
 
     def __init__(self) -> None:
         self._by_model: dict[object, RateLimiter] = {}
-        self._by_server: dict[object, dict[str, EvenRate]] = {}
+        self._accounts: dict[object, Account] = {}
 
-    def of(self, model: Identity, rate_limits: Mapping[str, int], concurrency: int) -> RateLimiter:
-        """The model's RateLimiter. All the models on a server share the user's `rate_limits`."""
-        server = model.route, model.endpoint, frozenset(rate_limits.items())
-        if server not in self._by_server:
-            self._by_server[server] = {unit: EvenRate(limit) for unit, limit in rate_limits.items()}
-        key = server, model.model, concurrency
+    def of(
+        self, model: Identity, user_limits: Mapping[str, int], concurrency: Concurrency
+    ) -> RateLimiter:
+        """The model's RateLimiter. `concurrency` is used only if the model has none yet."""
+        server = model.route, model.endpoint, frozenset(user_limits.items())
+        account = self._accounts.setdefault(server, Account(user_limits))
+        key = server, model.model, type(concurrency), concurrency.ceiling
         if key not in self._by_model:
-            self._by_model[key] = RateLimiter(self._by_server[server], concurrency)
+            self._by_model[key] = RateLimiter(account, concurrency)
         return self._by_model[key]

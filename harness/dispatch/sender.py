@@ -96,6 +96,7 @@ class Sender:
     async def _ask(self, queues: Sequence[BackendQueue], on_progress: Callable[[], None]) -> None:
         # A complete reply under a low token limit serves the higher limits, but not the reverse.
         queues = sorted(queues, key=lambda queue: queue.params.max_tokens)
+        self._encoder.keeps_all = len({queue.connection_key for queue in queues}) > 1
         submits = any(queue.batch for queue in queues)
         batches = {
             queue: Batches(queue, queue.backend.batches())

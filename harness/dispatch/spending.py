@@ -112,18 +112,20 @@ class Spending:
     def may_send(self, in_flight_to_model: int, unbounded_in_flight: int) -> bool:
         """Whether the budget allows one more call, given how many calls are in flight.
 
-        A model may have as many calls in flight as it has given replies, and at least one. Calls
-        with no worst case, to any models, are sent together only while the budget has room for a
-        long reply to each.
+        A model's first call goes alone. After that it may have as many calls in flight as it has
+        given replies, and more only while the budget has room for a long reply to each. So it is
+        with all the calls that have no worst case, to any models.
         """
         if self.max_cost is None or not (self._price and self.has_price):
             return True
-        if in_flight_to_model >= max(1, self._seen.replies):
+        if not self._seen.replies and in_flight_to_model:
             return False
-        if not (self.has_no_worst_case and unbounded_in_flight):
+        unproven = in_flight_to_model if in_flight_to_model >= self._seen.replies else 0
+        others = max(unproven, unbounded_in_flight if self.has_no_worst_case else 0)
+        if not others:
             return True
         each = max(self._price(_LONG_REPLY), 2 * _MARGIN * self.highest_overrun)
-        return self.has_room((unbounded_in_flight + 1) * each)
+        return self.has_room((others + 1) * each)
 
     def learn_from(self, stored: Iterable[tuple[Request, Reply]]) -> None:
         """Learn from the replies of earlier commands whether this model's calls overrun."""

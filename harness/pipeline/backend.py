@@ -7,6 +7,7 @@ from ..backends.hosted.batching import Batching
 from ..backends.pricing.prices import Price, list_price, stated_price
 from ..backends.routes import resolve_backend
 from ..core import InputError, Warn, digest, log
+from ..dispatch.concurrency import MAX_ADAPTED
 from ..dispatch.sender import holds_weights
 from .experiment import Experiment, name_of_model
 
@@ -64,7 +65,14 @@ def concurrency_of(backend: Backend, experiment: Experiment) -> int:
     """The most calls that may be in flight to the backend at once."""
     if backend.limits.in_process:
         return backend.limits.concurrency
+    if concurrency_adapts(backend, experiment):
+        return max(MAX_ADAPTED, backend.limits.concurrency)
     return experiment.connection.concurrency or backend.limits.concurrency
+
+
+def concurrency_adapts(backend: Backend, experiment: Experiment) -> bool:
+    """True if the calls in flight follow what the server keeps up with, not --concurrency."""
+    return backend.limits.adapts and not experiment.connection.concurrency
 
 
 def connection_key(backend: Backend, experiment: Experiment) -> str:

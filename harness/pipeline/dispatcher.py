@@ -7,6 +7,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from ..backends.backend import USUAL_CALLS
 from ..backends.local.function import FunctionBackend
 from ..checklists.gbif import name_service
 from ..checklists.matching import MatchResolver
@@ -238,7 +239,8 @@ class Dispatcher:
         with self._leaving_out(job):
             plan.open_backends(self._sender.open)
             plan.begin()
-            in_flight = concurrency_of(job.backend, job.experiment) if plan.samples else 0
+            calls = max(USUAL_CALLS, len(plan.samples) * job.task.draws) if plan.samples else 0
+            in_flight = min(calls, concurrency_of(job.backend, job.experiment))
             journals.enter_context(job.folder.writing(plan.journal, in_flight))
             self._plans.setdefault(job, []).append(plan)
             plan.backfill_cache()

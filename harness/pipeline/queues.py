@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ..backends.backend import DEFAULT_TIMEOUT, Backend
+from ..backends.backend import Backend
 from ..core import Params, Sample, digest
 from ..dispatch.backend_queue import BackendQueue
 from ..dispatch.spending import Budget, Spending
 from ..dispatch.store import Store
 from ..images.library import PhotoLibrary
-from .backend import concurrency_of, connection_key, find_price
+from .backend import concurrency_adapts, concurrency_of, connection_key, find_price
 from .experiment import Experiment, Model, experiment_for
 from .job import Job
 
@@ -37,9 +37,10 @@ def make_queue(
         store=store,
         spending=Spending(backend, find_price(backend, experiment, how_to_price), budget),
         concurrency=concurrency_of(backend, experiment),
+        adapts=concurrency_adapts(backend, experiment),
         retries=connection.retries,
         rate_limits=connection.rate_limits,
-        tool_timeout=connection.timeout or DEFAULT_TIMEOUT,
+        user_timeout=connection.timeout,
         batch=experiment.cost.batch,
         abandon_batches=experiment.cost.abandon_batches,
         questions_key=questions,

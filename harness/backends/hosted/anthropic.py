@@ -37,6 +37,7 @@ class AnthropicBackend(SdkBackend):
             frozenset({"reasoning_effort", "schema", "extra_body", "tools"}),
             facts.max_tokens,
             thinking=ANY_THINKING,
+            adapts=True,
             billed=True,
             uses_cache_breakpoints=True,
             may_ignore_max_tokens=bool(target.base_urls),

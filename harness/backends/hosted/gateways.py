@@ -144,7 +144,7 @@ class OllamaBackend(OpenAILike):
         if "://" not in host:
             host = f"http://{host}" if ":" in host else f"http://{host}:{_OLLAMA_PORT}"
         super().__init__(target, f"{endpoint(host.removesuffix('/v1'), variable, '')}/v1")
-        # Ollama runs few requests at once, and time in its queue would count against --timeout.
+        # Ollama may run only one request at once, and time in its queue counts against --timeout.
         self.limits = replace(
             self.limits,
             free=True,

@@ -24,7 +24,16 @@ from ...core import (
     public_url,
     stated_rate_limits,
 )
-from ..backend import Call, HostedOptions, Identity, Limits, RequestChange, Target
+from ..backend import (
+    FEW_CALLS,
+    USUAL_CALLS,
+    Call,
+    HostedOptions,
+    Identity,
+    Limits,
+    RequestChange,
+    Target,
+)
 from ..failures import CallError, clean_message, http_failure, no_answer
 from ..pricing.model_facts import ANY_THINKING, EFFORTS, ModelFacts, open_model_max_tokens
 from .access import endpoint
@@ -84,11 +93,14 @@ class LitellmBackend:
         change = None
         if self._base_model:
             change = RequestChange("base_model", self._depends_on_base_model)
+        is_billed = not provider.startswith("ollama") and bool(facts.maker or not target.base_url)
         self.limits = Limits(
             frozenset({"temperature", "reasoning_effort", "schema", "extra_body", "tools"}),
             facts.max_tokens if facts.maker or facts.reasons else open_model_max_tokens(model),
             thinking=ANY_THINKING,
-            billed=not provider.startswith("ollama") and bool(facts.maker or not target.base_url),
+            concurrency=USUAL_CALLS if is_billed else FEW_CALLS,
+            adapts=True,
+            billed=is_billed,
             uses_cache_breakpoints=not facts.caches_automatically,
             former_images=None if saw_full_size else target.recipe(ModelFacts(), provider),
             change=change,

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from ...core import Failure, ImageRecipe, InputError, Outcome, public_url
-from ..backend import Call, HostedOptions, Identity, Limits, Part, Target
+from ..backend import FEW_CALLS, USUAL_CALLS, Call, HostedOptions, Identity, Limits, Part, Target
 from ..pricing.model_facts import ModelFacts, open_model_max_tokens
 from .access import api_key, endpoint
 from .batching import BatchApi
@@ -92,6 +92,7 @@ class OpenAILike(SdkBackend):
             facts.max_tokens,
             without_thinking=logprobs,
             thinking=frozenset({"off", "on"}),
+            adapts=True,
             billed=True,
             may_ignore_max_tokens=bool(target.base_urls),
         )
@@ -176,6 +177,7 @@ class OpenAIBackend(OpenAILike):
         self.limits = replace(
             self.limits,
             max_tokens=facts.max_tokens if facts.maker else open_model_max_tokens(facts.name),
+            concurrency=USUAL_CALLS if facts.maker or is_openai else FEW_CALLS,
             billed=bool(facts.maker) or is_openai,
             uses_cache_breakpoints=bool(self._cache_mark),
             context_advice=_CONTEXT_ADVICE if is_own_server else None,

@@ -76,6 +76,7 @@ class VllmServerBackend:
             | {"logprobs", "token_logprobs", "tools"},
             max_tokens=open_model_max_tokens(target.model),
             concurrency=_CALLS_PER_SERVER * len(self._urls),
+            adapts=True,
             order="photo",
             thinking=frozenset({"off", "on"}),
             change=change,

@@ -1,0 +1,112 @@
+"""How many calls to one model may be in flight."""
+
+import math
+from bisect import insort
+from collections import deque
+
+MAX_ADAPTED = 512
+"""The most calls in flight to one model, without --concurrency."""
+_MAX_GROWTH, _MIN_GROWTH = 4, 1.25
+_RECENT_REPLIES = 128
+_FIRST_RECOVERY, _RECOVERY_STEP = 0.05, 0.015
+"""The slots that the first reply after a refusal restores, and how many more each next one does."""
+
+
+class Concurrency:
+    """A limit on the calls in flight, which falls when the provider refuses calls.
+
+    Each refusal removes one slot, so a burst of them leaves as many slots as the provider accepted.
+    Halving the slots would let an occasional stray refusal hold a whole run at a crawl.
+    """
+
+    def __init__(self, ceiling: int) -> None:
+        self.ceiling = ceiling
+        self._accepted = float(ceiling)
+        """How many calls at once the provider is thought to accept."""
+        self._replies_in_a_row, self._mean_seconds = 0, 0.0
+
+    @property
+    def limit(self) -> int:
+        return int(self._accepted)
+
+    @property
+    def gap(self) -> float:
+        """The seconds to leave between two calls.
+
+        While refusals hold the limit down, calls are spread out, since a burst would be refused.
+        """
+        if self._accepted >= min(self.ceiling, self.limit + 1):
+            return 0
+        return 0.8 * self._mean_seconds / self._accepted
+
+    def on_reply(self, in_flight: int, seconds: float) -> None:
+        """Count a reply that took these seconds. Its call was one of `in_flight` when sent."""
+        self._mean_seconds += (seconds - self._mean_seconds) * (0.1 if self._mean_seconds else 1)
+        restored = _FIRST_RECOVERY + _RECOVERY_STEP * self._replies_in_a_row
+        self._accepted = min(self.ceiling, self._accepted + restored)
+        self._replies_in_a_row += 1
+
+    def on_refusal(self) -> None:
+        """Count a call that the provider had no room for."""
+        self._accepted = max(1, min(self._accepted, self.limit + 0.5) - 1)
+        self._replies_in_a_row = 0
+
+    def on_error(self) -> None:
+        """Count a server error, a timeout or a lost connection."""
+
+    def on_stated_limit(self, calls_per_minute: float) -> None:
+        """Note how many calls a minute the provider's headers allow."""
+
+
+class AdaptiveConcurrency(Concurrency):
+    """A limit that also rises for as long as more calls in flight make replies no slower.
+
+    By Little's law, a call that was one of n in flight and took t seconds shows that the server can
+    give about n / t replies a second. The best such rate, times the shortest delay, is how many
+    calls the server works on at once. The limit is four times that number.
+
+    A server that works on every call at once thus gets four times as many with each quick reply.
+    At a server that queues, the delay grows with n, so the rate and the limit stay where they are.
+    """
+
+    def __init__(self, first: int, ceiling: int, timeout: float) -> None:
+        super().__init__(ceiling)
+        self._first, self._timeout = first, timeout
+        self._wanted, self._stated = first, 0
+        self._rates: deque[float] = deque(maxlen=_RECENT_REPLIES)
+        self._shortest: list[float] = []
+        """The three shortest delays so far."""
+
+    @property
+    def limit(self) -> int:
+        return min(super().limit, max(self._wanted, self._stated))
+
+    @property
+    def gap(self) -> float:
+        """New slots are filled over half the shortest delay, so that a 429 can halt the rise."""
+        if not self._shortest:
+            return 0
+        return max(super().gap, self._shortest[0] / (2 * max(self._wanted, self._stated)))
+
+    def on_reply(self, in_flight: int, seconds: float) -> None:
+        super().on_reply(in_flight, seconds)
+        seconds = max(seconds, 1e-6)
+        self._rates.append(in_flight / seconds)
+        insort(self._shortest, seconds)
+        del self._shortest[3:]
+        # Once there are enough replies, a freak one, as from a gateway's cache, is passed over.
+        unqueued = self._shortest[min(len(self._rates) // 16, 2)]
+        # A queue makes replies slower by the growth, or by its square if calls arrive out of order.
+        safe_growth = math.sqrt(self._timeout / (2 * unqueued))
+        growth = max(_MIN_GROWTH, min(_MAX_GROWTH, safe_growth))
+        rate = max(self._rates)
+        least = min(self._first, rate * self._timeout / 3)
+        self._wanted = int(max(growth * rate * unqueued, least, 1))
+
+    def on_error(self) -> None:
+        """Errors may have nothing to do with the load, so they only undo the rise."""
+        if self.limit > self._first:
+            self.on_refusal()
+
+    def on_stated_limit(self, calls_per_minute: float) -> None:
+        self._stated = int(min(calls_per_minute, self.ceiling))

@@ -1,0 +1,116 @@
+"""Learn a rate limit that no header states, from the waits that its 429s ask for."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from .limits import Permit, now
+
+_PROBE_GROWTH = 1.8
+"""While a rate is probed for, it grows by this factor in the time of one wait."""
+_KEPT_AFTER_PROBE, _KEPT_AFTER_REFUSAL = 0.7, 0.92
+"""The share of the rate that met a 429 with which calls go on, if the bucket is small."""
+_FIRST_SPEED = 0.96
+_CALLS_TO_DOUBLE, _WAITS_TO_DOUBLE, _MAX_SECONDS_TO_DOUBLE = 75, 30, 150
+"""A learned rate doubles after so many calls and the time of so many waits, slowly at first."""
+
+
+@dataclass
+class _Stretch:
+    """The calls that were sent from the end of one wait until the next 429."""
+
+    start: float
+    calls: int = 0
+    tokens: float = 0
+    """The tokens of those calls that the provider accepted."""
+    latest: deque[Permit] = field(default_factory=lambda: deque(maxlen=6))
+
+    @property
+    def final_rate(self) -> float:
+        """The tokens a second at which the last few calls were sent."""
+        *earlier, last = self.latest
+        seconds = last.time - self.latest[0].time
+        return sum(map(_tokens_of, earlier)) / seconds if seconds else 0
+
+
+class LearnedRate:
+    """Spaces calls at the rate at which they got through between two 429s, and then tries for more.
+
+    A wait ends when the provider has room for just one call, so the tokens that it accepts from the
+    end of one wait to the end of the next give its rate.
+
+    That fails if waits are rounded up and the bucket is so small that it overflows meanwhile. So
+    after a first wait of whole seconds, the rate is raised quickly until the next 429. If the
+    provider takes about as much as in its first burst, its bucket is small. The rate then follows
+    the speed at which calls were refused.
+    """
+
+    def __init__(self) -> None:
+        self.next_call_at = 0.0
+        self._stretch = _Stretch(0)
+        self._wait, self._wait_ends = 0.0, 0.0
+        """The latest wait that was asked for, and its end. The end is 0 once calls go on."""
+        self._first_burst = 0.0
+        """The tokens that were accepted before the first wait."""
+        self._rate, self._speed = 0.0, 1.0
+        """The learned tokens a second, or 0, and the multiple of that at which calls are sent."""
+        self._is_probing = self._has_small_bucket = False
+        self._early_refusals = 0
+        """How many 429s in a row have come although calls were slower than the learned rate."""
+
+    @property
+    def is_known(self) -> bool:
+        return self._rate > 0
+
+    def take(self, permit: Permit) -> None:
+        """Count a call that is sent, and set the time of the next."""
+        if self._wait_ends:
+            if self._stretch.tokens >= 1:
+                self._learn_from(self._stretch)
+            self._stretch, self._wait_ends = _Stretch(min(self._wait_ends, permit.time)), 0
+        if self._rate:
+            self._speed = self._speed_after(permit.time - self._stretch.start)
+            gap = _tokens_of(permit) / (self._rate * self._speed)
+            # A call that was sent a little late does not delay the next.
+            self.next_call_at = max(self.next_call_at, permit.time - gap / 4) + gap
+        self._stretch.calls += 1
+        self._stretch.tokens += _tokens_of(permit)
+        self._stretch.latest.append(permit)
+
+    def on_refusal(self, permit: Permit, wait: float) -> None:
+        """Count a 429 that asks for a wait of these seconds, or 0 if it names none."""
+        if permit.time >= self._stretch.start:
+            self._stretch.tokens -= _tokens_of(permit)
+        if wait and now() + wait > self._wait_ends:
+            self._wait = wait
+            self.next_call_at = self._wait_ends = now() + wait
+
+    def _speed_after(self, seconds: float) -> float:
+        waits = seconds / self._wait
+        if self._is_probing:
+            return float(_PROBE_GROWTH ** min(waits, 100))
+        progress = min(self._stretch.calls / _CALLS_TO_DOUBLE, waits / _WAITS_TO_DOUBLE)
+        return _FIRST_SPEED + progress**4 + (seconds / _MAX_SECONDS_TO_DOUBLE) ** 4
+
+    def _learn_from(self, stretch: _Stretch) -> None:
+        if not self._first_burst:
+            self._first_burst, self._is_probing = stretch.tokens, self._wait % 1 == 0
+            self._rate = stretch.tokens / self._wait if self._is_probing else 0
+            return
+        if self._is_probing:
+            self._has_small_bucket = stretch.tokens > self._first_burst / 2
+        was_early = self.is_known and not self._is_probing and self._speed < 0.98
+        self._early_refusals = self._early_refusals + 1 if was_early else 0
+        self._rate = stretch.tokens / (self._wait_ends - stretch.start)
+        if self._has_small_bucket:
+            kept = _KEPT_AFTER_PROBE if self._is_probing else _KEPT_AFTER_REFUSAL
+            self._rate = max(self._rate, kept * stretch.final_rate)
+        self._is_probing = False
+        # Stray 429s come at any speed, and would slow a run to a crawl. Learn the rate afresh.
+        if self._early_refusals > (3 if self._has_small_bucket else 1):
+            self._rate = self._early_refusals = 0
+            if self._has_small_bucket:
+                self._first_burst, self._has_small_bucket = 0, False
+
+
+def _tokens_of(permit: Permit) -> float:
+    return permit.traffic.counted_in("tokens")
