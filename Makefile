@@ -30,7 +30,7 @@ sample: install
 	$(BIN)/harness eval --backend hf:HuggingFaceTB/SmolVLM-256M-Instruct --task sample
 
 test:
-	$(MAKE) --jobs 2 --output-sync COMPILE= install .tools/proxy/installed
+	$(MAKE) --jobs 2 COMPILE= install .tools/proxy/installed
 	$(PYTEST)
 
 test-quick: install

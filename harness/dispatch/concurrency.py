@@ -72,21 +72,23 @@ class AdaptiveConcurrency(Concurrency):
     def __init__(self, first: int, ceiling: int, timeout: float) -> None:
         super().__init__(ceiling)
         self._first, self._timeout = first, timeout
-        self._wanted, self._stated = first, 0
+        self._wanted = first
+        self._stated = 0.0
+        """The calls a minute that the provider's headers allow, which may all be in flight."""
         self._rates: deque[float] = deque(maxlen=_RECENT_REPLIES)
         self._shortest: list[float] = []
         """The three shortest delays so far."""
 
     @property
     def limit(self) -> int:
-        return min(super().limit, max(self._wanted, self._stated))
+        return min(super().limit, self._wanted)
 
     @property
     def gap(self) -> float:
-        """New slots are filled over half the shortest delay, so that a 429 can halt the rise."""
-        if not self._shortest:
-            return 0
-        return max(super().gap, self._shortest[0] / (2 * max(self._wanted, self._stated)))
+        """With no stated limit, new slots are filled gradually, so that a 429 can halt the rise."""
+        if self._stated or not self._shortest:
+            return super().gap
+        return max(super().gap, self._shortest[0] / (2 * self._wanted))
 
     def on_reply(self, in_flight: int, seconds: float) -> None:
         super().on_reply(in_flight, seconds)
@@ -100,8 +102,9 @@ class AdaptiveConcurrency(Concurrency):
         safe_growth = math.sqrt(self._timeout / (2 * unqueued))
         growth = max(_MIN_GROWTH, min(_MAX_GROWTH, safe_growth))
         rate = max(self._rates)
-        least = min(self._first, rate * self._timeout / 3)
-        self._wanted = int(max(growth * rate * unqueued, least, 1))
+        # Even if all of these had to queue, they would be answered well within the timeout.
+        least = min(max(self._first, self._stated), rate * self._timeout / 3)
+        self._wanted = int(min(max(growth * rate * unqueued, least, 1), self.ceiling))
 
     def on_error(self) -> None:
         """Errors may have nothing to do with the load, so they only undo the rise."""
@@ -109,4 +112,4 @@ class AdaptiveConcurrency(Concurrency):
             self.on_refusal()
 
     def on_stated_limit(self, calls_per_minute: float) -> None:
-        self._stated = int(min(calls_per_minute, self.ceiling))
+        self._stated = calls_per_minute

@@ -10,8 +10,11 @@ _PROBE_GROWTH = 1.8
 _KEPT_AFTER_PROBE, _KEPT_AFTER_REFUSAL = 0.7, 0.92
 """The share of the rate that met a 429 with which calls go on, if the bucket is small."""
 _FIRST_SPEED = 0.96
-_CALLS_TO_DOUBLE, _WAITS_TO_DOUBLE, _MAX_SECONDS_TO_DOUBLE = 75, 30, 150
-"""A learned rate doubles after so many calls and the time of so many waits, slowly at first."""
+_CALLS_TO_DOUBLE, _WAITS_TO_DOUBLE, _MAX_SECONDS_TO_DOUBLE = 40, 30, 150
+"""A learned rate doubles after so many calls, slowly at first.
+
+A small bucket wastes each wait, so there it also takes the time of so many waits.
+"""
 
 
 @dataclass
@@ -55,7 +58,7 @@ class LearnedRate:
         """The learned tokens a second, or 0, and the multiple of that at which calls are sent."""
         self._is_probing = self._has_small_bucket = False
         self._early_refusals = 0
-        """How many 429s in a row have come although calls were slower than the learned rate."""
+        """How many 429s in a row have come before the learned rate could explain them."""
 
     @property
     def is_known(self) -> bool:
@@ -88,7 +91,9 @@ class LearnedRate:
         waits = seconds / self._wait
         if self._is_probing:
             return float(_PROBE_GROWTH ** min(waits, 100))
-        progress = min(self._stretch.calls / _CALLS_TO_DOUBLE, waits / _WAITS_TO_DOUBLE)
+        progress = self._stretch.calls / _CALLS_TO_DOUBLE
+        if self._has_small_bucket:
+            progress = min(progress, waits / _WAITS_TO_DOUBLE)
         return _FIRST_SPEED + progress**4 + (seconds / _MAX_SECONDS_TO_DOUBLE) ** 4
 
     def _learn_from(self, stretch: _Stretch) -> None:
@@ -98,10 +103,13 @@ class LearnedRate:
             return
         if self._is_probing:
             self._has_small_bucket = stretch.tokens > self._first_burst / 2
-        was_early = self.is_known and not self._is_probing and self._speed < 0.98
+        # A large bucket has saved up what the slow start left unused, so it refuses later.
+        earliest = 0.98 if self._has_small_bucket else 1.1
+        was_early = self.is_known and not self._is_probing and self._speed < earliest
         self._early_refusals = self._early_refusals + 1 if was_early else 0
         self._rate = stretch.tokens / (self._wait_ends - stretch.start)
-        if self._has_small_bucket:
+        # A rate that was far exceeded before this 429 was too low, whatever the bucket's size.
+        if self._has_small_bucket or (self._speed > 4 and not self._is_probing):
             kept = _KEPT_AFTER_PROBE if self._is_probing else _KEPT_AFTER_REFUSAL
             self._rate = max(self._rate, kept * stretch.final_rate)
         self._is_probing = False

@@ -37,27 +37,30 @@ class InterruptibleLoop:
         self,
         work: Coroutine[Any, Any, None],
         wind_down: Callable[[], None] = lambda: None,
-        grace: float = 0,
+        grace: Callable[[], float] = lambda: 0,
     ) -> bool:
         """Run the work to its end, and return whether the user interrupted it.
 
-        The first Ctrl-C calls `wind_down`, and cancels the work `grace` seconds later. The second
-        cancels it at once.
+        The first Ctrl-C calls `wind_down`, and cancels the work `grace()` seconds later. The
+        second cancels it at once.
         """
         loop = self._runner.get_loop()
         task = loop.create_task(work)
 
-        def wind_down_then_cancel() -> None:
+        def wind_down_then_cancel(seconds: float) -> None:
             wind_down()
-            loop.call_later(grace, task.cancel)
+            loop.call_later(seconds, task.cancel)
 
         def on_interrupt(count: int) -> None:
-            loop.call_soon_threadsafe(task.cancel if count > 1 else wind_down_then_cancel)
-            if count == 1:
-                with suppress(OSError):  # The terminal may be gone, and the replies matter more.
-                    log.warning(
-                        f"Waiting up to {grace} s for paid replies. Ctrl-C again to stop now."
-                    )
+            if count > 1:
+                loop.call_soon_threadsafe(task.cancel)
+                return
+            seconds = grace()
+            loop.call_soon_threadsafe(wind_down_then_cancel, seconds)
+            with suppress(OSError):  # The terminal may be gone, and the replies matter more.
+                log.warning(
+                    f"Waiting up to {seconds} s for paid replies. Ctrl-C again to stop now."
+                )
 
         interrupts = self._in_thread(lambda: self._runner.run(asyncio.wait([task])), on_interrupt)
         # Ray removes the SIGTERM handler, so install it again. That is impossible outside the main

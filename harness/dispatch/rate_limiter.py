@@ -57,6 +57,8 @@ class RateLimiter:
         self._pauses = self._calls_to_space = 0
         self._gap = _GAP_SECONDS
         self._has_had_response = False
+        self.longest_delay = 0.0
+        """The most seconds that a reply has taken."""
 
     @property
     def is_shut_out(self) -> bool:
@@ -127,13 +129,14 @@ class RateLimiter:
 
     def _on_reply(self, permit: Permit, reply: Reply) -> None:
         self._pauses = max(0, self._pauses - 1)
-        self.concurrency.on_reply(permit.in_flight, now() - permit.time)
         if reply.rate_limits:
             calls_per_minute = (
                 stated.limit / max(permit.expected.counted_in(stated.unit), 1)
                 for stated in reply.rate_limits
             )
             self.concurrency.on_stated_limit(min(calls_per_minute))
+        self.concurrency.on_reply(permit.in_flight, now() - permit.time)
+        self.longest_delay = max(self.longest_delay, now() - permit.time)
         if reply.usage:
             used = Traffic(1, reply.usage.input, reply.usage.output)
             self._answered = self._answered.plus(used)
@@ -192,6 +195,10 @@ class RateLimiters:
     def __init__(self) -> None:
         self._by_model: dict[object, RateLimiter] = {}
         self._accounts: dict[object, Account] = {}
+
+    @property
+    def longest_delay(self) -> float:
+        return max((limiter.longest_delay for limiter in [*self._by_model.values()]), default=0)
 
     def of(
         self, model: Identity, user_limits: Mapping[str, int], concurrency: Concurrency

@@ -17,7 +17,7 @@ from .rate_limiter import RateLimiters
 from .specimens import by_specimen
 
 _GRACE, _GRACE_FOR_REASONING = 10, 60
-"""The seconds that calls in flight are given after Ctrl-C."""
+"""After Ctrl-C, calls in flight are given these seconds, or twice the longest delay so far."""
 
 
 def holds_weights(backend: Backend) -> bool:
@@ -43,6 +43,10 @@ class Sender:
             self._encoder.close()
             self._loop.close()
 
+    def keep_photos(self) -> None:
+        """Keep every encoded photo from now on, since several models will each need it."""
+        self._encoder.keeps_all = True
+
     def open(self, queue: BackendQueue) -> None:
         """Check the key of a queue's backend or load its weights, unless that is done already.
 
@@ -64,7 +68,7 @@ class Sender:
         for key, backend in list(self._open.items()):
             if which(backend) and not self._loop.is_stuck:
                 del self._open[key]
-                interrupted |= self._loop.run(backend.close(), grace=_GRACE)
+                interrupted |= self._loop.run(backend.close(), grace=lambda: _GRACE)
         return interrupted
 
     def send(self, queues: Sequence[BackendQueue], on_progress: Callable[[], None]) -> bool:
@@ -85,8 +89,12 @@ class Sender:
             for queue in queues:
                 queue.stop("Interrupted.")
 
-        reasons = any(q.backend.facts.reasons or q.params.asks_for_thinking for q in queues)
-        interrupted = self._loop.run(work(), wind_down, _GRACE_FOR_REASONING if reasons else _GRACE)
+        def grace() -> float:
+            reasons = any(q.backend.facts.reasons or q.params.asks_for_thinking for q in queues)
+            least = _GRACE_FOR_REASONING if reasons else _GRACE
+            return max(least, round(2 * self._limiters.longest_delay))
+
+        interrupted = self._loop.run(work(), wind_down, grace)
         if lost := sum(queue.in_flight for queue in queues if not queue.backend.limits.free):
             log.warning(f"Gave up on {counted(lost, 'call')} in flight, which may be billed.")
         if error := next((queue.error for queue in queues if queue.error), None):
@@ -96,7 +104,6 @@ class Sender:
     async def _ask(self, queues: Sequence[BackendQueue], on_progress: Callable[[], None]) -> None:
         # A complete reply under a low token limit serves the higher limits, but not the reverse.
         queues = sorted(queues, key=lambda queue: queue.params.max_tokens)
-        self._encoder.keeps_all = len({queue.connection_key for queue in queues}) > 1
         submits = any(queue.batch for queue in queues)
         batches = {
             queue: Batches(queue, queue.backend.batches())

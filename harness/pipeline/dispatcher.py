@@ -167,6 +167,8 @@ class Dispatcher:
             for job in jobs
         }
         raise_open_file_limit(len(jobs), sum(connections.values()))
+        if len(connections) > 1:
+            self._sender.keep_photos()
         new = [job for job in jobs if job not in self._resolvers]
         for job in new:
             with self._leaving_out(job):
@@ -245,6 +247,7 @@ class Dispatcher:
             self._plans.setdefault(job, []).append(plan)
             plan.backfill_cache()
             return True
+        plan.stop("It could not begin.")
         return False
 
     def _send_round(self, plan_of: dict[BackendQueue, Plan]) -> None:

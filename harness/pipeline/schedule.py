@@ -16,15 +16,19 @@ from ..backends.backend import Backend
 from ..backends.local.function import FunctionBackend
 from ..core import Sample, digest
 from ..dispatch.backend_queue import BackendQueue
+from ..dispatch.concurrency import MAX_ADAPTED
 from ..dispatch.sender import holds_weights
 from ..dispatch.spending import Budget
-from .backend import connection_key
+from .backend import concurrency_adapts, connection_key
 from .plan import Plan
 
 _FIRST_WAVE = 4
 """In specimens. A small one pairs the runs early, and shows what a specimen costs."""
 _USUAL_WAVE = 32
-"""Waves double up to this size, since each round waits for its slowest reply."""
+"""Waves double up to this size, since each round waits for its slowest reply.
+
+Servers that adapt get waves as large as their concurrency can grow.
+"""
 
 
 def phases(plans: Sequence[Plan]) -> list[list[Plan]]:
@@ -73,6 +77,8 @@ def waves(phase: Sequence[Plan], budget: Budget) -> Iterator[dict[Plan, Sequence
     order = sorted({name for names in specimens.values() for name in names}, key=digest)
     limits = plans[0].job.backend.limits
     usual = max(_USUAL_WAVE, 2 * limits.concurrency * limits.batch_size)
+    if all(concurrency_adapts(plan.job.backend, plan.job.experiment) for plan in plans):
+        usual = MAX_ADAPTED
     begun, committed_before = 0, budget.committed
     while begun < len(order):
         size = max(_FIRST_WAVE, min(begun, usual), begun // 2)

@@ -6,11 +6,12 @@ from .provider_replies import Http
 
 
 class TokenBucket:
-    """It refills steadily, and a call that does not fit is told exactly how long to wait."""
+    """It refills steadily, and a call that does not fit is told how long to wait."""
 
-    def __init__(self, per_minute, level=None, *, headers="openai"):
+    def __init__(self, per_minute, level=None, *, headers="openai", size=None, rounding=None):
         self.per_minute, self._headers = per_minute, headers
-        self._level = per_minute if level is None else level
+        self._size, self._rounding = size or per_minute, rounding or "{:.3f}".format
+        self._level = self._size if level is None else level
         self._first = self._last = None
         self._granted, self.taken, self.refusals = self._level, 0, 0
         self.share_used = 0
@@ -20,11 +21,11 @@ class TokenBucket:
         """The 429 for a call of so many tokens, or None if it fits."""
         now, rate = time.monotonic(), self.per_minute / 60
         self._first = self._first or now
-        self._level = min(self.per_minute, self._level + rate * (now - (self._last or now)))
+        self._level = min(self._size, self._level + rate * (now - (self._last or now)))
         self._last = now
         if tokens > self._level:
             self.refusals += 1
-            wait = {"retry-after": f"{(tokens - self._level) / rate + 0.0005:.3f}"}
+            wait = {"retry-after": str(self._rounding((tokens - self._level) / rate + 0.0005))}
             error = {"message": "Rate limit reached.", "code": "rate_limit_exceeded"}
             return Http(429, {"error": error}, wait | self.headers())
         self._level -= tokens

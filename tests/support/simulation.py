@@ -52,6 +52,7 @@ class Server:
     in_flight: int = 0
     most_in_flight: int = 0
     delays: list = field(default_factory=list)
+    ended: float = 0
     share_used: float = 0
     """Of all that the bucket had to give, from the first call to the last that it took."""
 
