@@ -8,7 +8,7 @@ MAX_ADAPTED = 512
 """The most calls in flight to one model, without --concurrency."""
 _MAX_GROWTH, _MIN_GROWTH = 4, 1.25
 _RECENT_REPLIES = 128
-_FIRST_RECOVERY, _RECOVERY_STEP = 0.05, 0.015
+_FIRST_RECOVERY, _RECOVERY_STEP = 0.1, 0.02
 """The slots that the first reply after a refusal restores, and how many more each next one does."""
 
 
@@ -37,7 +37,7 @@ class Concurrency:
         """
         if self._accepted >= min(self.ceiling, self.limit + 1):
             return 0
-        return 0.8 * self._mean_seconds / self._accepted
+        return self._mean_seconds / self._accepted
 
     def on_reply(self, in_flight: int, seconds: float) -> None:
         """Count a reply that took these seconds. Its call was one of `in_flight` when sent."""

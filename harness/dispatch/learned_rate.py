@@ -114,7 +114,7 @@ class LearnedRate:
             self._rate = max(self._rate, kept * stretch.final_rate)
         self._is_probing = False
         # Stray 429s come at any speed, and would slow a run to a crawl. Learn the rate afresh.
-        if self._early_refusals > (3 if self._has_small_bucket else 1):
+        if self._early_refusals > (2 if self._has_small_bucket else 1):
             self._rate = self._early_refusals = 0
             if self._has_small_bucket:
                 self._first_burst, self._has_small_bucket = 0, False
