@@ -49,6 +49,7 @@ install-check: install
 benchmark: install
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/inspect
 	$(UV) pip install --quiet --python .tools/inspect $(UV_SOURCES) --compile-bytecode inspect-ai openai
+	$(BIN)/python -m perf.defaults .tools/inspect/bin/inspect
 	$(BIN)/python -m perf.beside_inspect .tools/inspect/bin/inspect
 	$(BIN)/python -m perf.rate_limits
 	$(BIN)/python -m perf.analyses
