@@ -32,6 +32,8 @@ _ANY_CALL = re.compile(
     )""",
     _FLAGS,
 )
+_SIGNS_OF_A_CALL = ("<", "`", "[", '"', "✿", "to=", "Action:")
+"""A quick test: text with none of these holds no call."""
 _CALL_OF_A_TOOL = r"""
       \b(?:{names})[(\[][^)\]]{{0,2000}}[)\]][^\n]*
     | <({names})\b.*?(?:</\1>|\Z)
@@ -45,7 +47,7 @@ def after_tool_calls(reply: str) -> str | None:
 
     What comes before a call is not the answer, since the model was waiting for the result.
     """
-    if not _ANY_CALL.search(reply):
+    if not any(map(reply.__contains__, _SIGNS_OF_A_CALL)) or not _ANY_CALL.search(reply):
         return None
     text = without_thoughts(reply)
     ends = [call.end() for call in _ANY_CALL.finditer(text)]

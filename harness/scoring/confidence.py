@@ -102,8 +102,7 @@ def confidence_curves(scored: ScoredSamples) -> dict[str, Any]:
 
 
 def _has_confidence(scored: ScoredSamples) -> bool:
-    fields = (field for row in scored for field in row.answer.fields.values())
-    return any(field.confidence is not None for field in fields)
+    return any(f.confidence is not None for row in scored for f in row.answer.fields.values())
 
 
 def _confidence(row: Scored, rank: str) -> float | None:

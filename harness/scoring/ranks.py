@@ -1,7 +1,7 @@
 """F1, accuracy and abstention for each split and rank, and checks of names against a checklist."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache, partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -56,10 +56,22 @@ def _cells_at(ranks: Ranks) -> tuple[Callable[[Scored], Iterable[object]], ...]:
     They are cached because `ScoredSamples.table` recognises a table by its function's identity.
     """
     return (
-        lambda row: read_labels(row.sample.target, ranks).values(),
+        partial(_labels, ranks),
         lambda row: map(_value, map(row.answer.fields.__getitem__, ranks)),
         lambda row: map(_status, map(row.answer.fields.__getitem__, ranks)),
     )
+
+
+def _labels(ranks: Ranks, row: Scored) -> Iterable[Named]:
+    try:
+        return _cached_labels(ranks, *row.sample.target.items())
+    except TypeError:  # A list of names cannot be part of a cache's key.
+        return read_labels(row.sample.target, ranks).values()
+
+
+@lru_cache(maxsize=32_768)
+def _cached_labels(ranks: Ranks, *cells: tuple[str, str]) -> tuple[Named, ...]:
+    return tuple(read_labels(dict(cells), ranks).values())
 
 
 def true_name(row: Scored, rank: str) -> Named:

@@ -137,7 +137,7 @@ class ScoredSamples:
 
     def f1_of_names(self, truth: Collection[Named], predicted: Collection[Named]) -> Statistic:
         """Macro F1 where a row may have several names, each a hit, a miss or a false positive."""
-        if not any(isinstance(named, tuple) for named in chain(truth, predicted)):
+        if tuple not in map(type, chain(truth, predicted)):
             return self.macro_f1(truth, predicted)
         cells = []  # One for each name that a row's label or answer holds.
         for at, (label, answer) in enumerate(zip(truth, predicted, strict=True)):

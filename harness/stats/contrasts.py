@@ -13,7 +13,8 @@ from .statistics import Statistic
 
 _Z_FOR_80_PERCENT_POWER = 0.8416
 
-Differences = dict[tuple[str, Statistic, Statistic, int], Floats]
+Differences = dict[tuple[Statistic | int, ...], Floats]
+"""Arrays already computed: a score's jackknife, or the permuted difference of two scores."""
 
 
 class Effect(Struct, frozen=True):
@@ -54,8 +55,8 @@ class Contrast:
         clusters = len(self._present)
         if math.isnan(value) or clusters < 2:
             return Effect(None if math.isnan(value) else value + offset, clusters=clusters)
-        left_out = np.sum([w * self._left_out(a, b) for w, a, b in self._terms], 0)[self._present]
-        variance = jackknife_variance(left_out)
+        left_out = sum(w * (self._left_out(a) - self._left_out(b)) for w, a, b in self._terms)
+        variance = jackknife_variance(np.take(left_out, self._present))
         error = math.sqrt(variance)
         detectable = (t_quantile(clusters - 1) + _Z_FOR_80_PERCENT_POWER) * error
         return Effect(
@@ -85,13 +86,13 @@ class Contrast:
         extreme = np.count_nonzero(~(np.abs(chance) < abs(observed) - 1e-12))
         return (1 + int(extreme)) / (1 + PERMUTATIONS)
 
-    def _left_out(self, after: Statistic, before: Statistic) -> Floats:
-        if (key := ("left out", after, before, self._size)) not in self._known:
-            self._known[key] = after.left_out(self._size) - before.left_out(self._size)
+    def _left_out(self, score: Statistic) -> Floats:
+        if (key := (score, self._size)) not in self._known:
+            self._known[key] = score.left_out(self._size)
         return self._known[key]
 
     def _permuted(self, after: Statistic, before: Statistic) -> Floats:
-        if (key := ("permuted", after, before, self._size)) not in self._known:
+        if (key := (after, before, self._size)) not in self._known:
             ours, theirs = after.permuted(before, seeded_permutations(self._size))
             self._known[key] = np.broadcast_to(ours - theirs, PERMUTATIONS)
         return self._known[key]

@@ -1,5 +1,6 @@
 """The random exchanges of clusters between two arms, on which a paired permutation test rests."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +14,8 @@ _DRAWN_AT_ONCE = 1_111
 """The order of the random numbers, and so every p-value, depends on this."""
 _CLUSTERS_AT_ONCE = 16
 """So few rows stay in the processor's cache when they are converted to floats."""
+_WAYS = (np.arange(256) >> np.arange(8)[:, None]) % 2.0
+"""A column for each way to exchange some of eight clusters, which spells its number in binary."""
 
 
 class Permutations:
@@ -31,11 +34,31 @@ class Permutations:
         if len(clusters) == 1:  # The commonest case, in which a matrix product is slower.
             row: Floats = self._exchanged[clusters[0]].astype(np.float64)
             return amounts * row
-        sums = np.zeros((*amounts.shape[:-1], self.count))
-        for start in range(0, len(clusters), _CLUSTERS_AT_ONCE):
-            some = slice(start, start + _CLUSTERS_AT_ONCE)
-            sums += amounts[..., some] @ self._exchanged[clusters[some]].astype(np.float64)
+        sums = self._product(amounts, clusters, 0)
+        for start in range(_CLUSTERS_AT_ONCE, len(clusters), _CLUSTERS_AT_ONCE):
+            sums += self._product(amounts, clusters, start)
         return sums
+
+    def _product(self, amounts: Floats, clusters: Ints, start: int) -> Floats:
+        some = slice(start, start + _CLUSTERS_AT_ONCE)
+        return amounts[..., some] @ self._exchanged[clusters[some]].astype(np.float64)
+
+    def outcomes(
+        self, function: Callable[[Floats], Floats], amounts: Floats, clusters: Ints
+    ) -> Floats:
+        """`function(self.moved(amounts, clusters))`, for a function of each permutation by itself.
+
+        A few clusters can be exchanged in only a few ways, so the function is applied to each once.
+        """
+        if len(clusters) > len(_WAYS):
+            return function(self.moved(amounts, clusters))
+        table = function(amounts @ _WAYS[: len(clusters), : 2 ** len(clusters)])
+        if (table == table[..., :1]).all():
+            return table[..., :1]
+        way = np.zeros(self.count, np.uint8)
+        for cluster in clusters[::-1]:
+            way += way + self._exchanged[cluster].view(np.uint8)
+        return table.take(way, axis=-1)
 
     def totals(self, ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:
         """Each arm's totals under each permutation, from rows with an amount for each cluster.

@@ -1,10 +1,9 @@
 """Scores that can compute, in linear time, their value with each cluster left out."""
 
 import math
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise, starmap
 from typing import Any, Self
 
@@ -93,7 +92,7 @@ class Share(Statistic):
         self.clusters = clusters
 
     def value(self) -> float:
-        return float(self.hits.mean()) if len(self.hits) else math.nan
+        return float(self.hits.sum()) / len(self.hits) if len(self.hits) else math.nan
 
     def tallies(self, size: int) -> Floats:
         """The sum of the hits in each cluster, and below that the number of samples."""
@@ -121,6 +120,9 @@ class _Confusion(Statistic):
 
     A prediction of -1 is a miss that names no class, and a truth of -1 makes a false positive.
     """
+
+    _count_predicted = False
+    """Whether a class that is predicted, but is no sample's truth, adds anything to the sums."""
 
     def __init__(
         self, truth: Ints, predicted: Ints, clusters: Ints, names: Sequence[Hashable] = ()
@@ -184,28 +186,26 @@ class _Confusion(Statistic):
 
     def permuted(self, other: Self, permutations: Permutations) -> tuple[Floats, Floats]:
         totals, classes, clusters, gaps = self._differences(other, permutations.clusters)
-        before = np.array([self._terms(*arm) for arm in totals])
         is_shared = np.bincount(classes, minlength=totals.shape[-1]) > 1
+        before = self._terms_of_arms(totals, 0)
         sums = before[..., ~is_shared].sum(-1, keepdims=True)
-        if not len(classes):
-            return self._from_sums(*sums[0]), self._from_sums(*sums[1])
-        # A class that differs in one cluster alone has only two outcomes, so such classes add up.
-        alone, size = ~is_shared[classes], permutations.clusters
-        ours, theirs = totals[..., classes[alone]]
-        after = [self._terms(*(ours + gaps[:, alone])), self._terms(*(theirs - gaps[:, alone]))]
-        changes = np.zeros((*before.shape[:2], size))
-        np.add.at(changes.T, clusters[alone], (np.array(after) - before[..., classes[alone]]).T)
-        changing = np.unique(clusters[alone])
-        sums = sums + permutations.moved(changes[..., changing], changing)
-        # The others go a class at a time, since arrays that outgrow the processor's cache are slow.
-        clusters, gaps = clusters[~alone], gaps[:, ~alone]
-        for number, cells in runs_of(classes[~alone]):
-            moved = permutations.moved(gaps[:, cells], clusters[cells])
-            for arm, change in enumerate((operator.add, operator.sub)):
-                terms = self._terms(*map(change, totals[arm, :, number], moved))
-                for total, term in zip(sums[arm], terms, strict=True):
-                    total += term
+        if len(classes):
+            # A class that differs in one cluster alone changes by a fixed amount, so these add up.
+            alone = ~is_shared[classes]
+            after = self._terms_of_arms(totals[..., classes[alone]], gaps[:, alone])
+            changes = np.zeros((*before.shape[:2], permutations.clusters))
+            np.add.at(changes.T, clusters[alone], (after - before[..., classes[alone]]).T)
+            changing = np.flatnonzero(changes.any((0, 1)))
+            sums = sums + permutations.moved(changes[..., changing], changing)
+        for number, cells in runs_of(classes):
+            if is_shared[number]:
+                terms = partial(self._terms_of_arms, totals[..., number, None])
+                sums += permutations.outcomes(terms, gaps[:, cells], clusters[cells])
         return self._from_sums(*sums[0]), self._from_sums(*sums[1])
+
+    def _terms_of_arms(self, totals: Floats, moved: Floats | int) -> Floats:
+        """Each arm's terms, once some tallies have moved from the second arm to the first."""
+        return np.array([self._terms(*(totals[0] + moved)), self._terms(*(totals[1] - moved))])
 
     def _differences(self, other: Self, size: int) -> tuple[Floats, Ints, Ints, Floats]:
         """Both scores' totals by class, and the cells in which their tallies differ.
@@ -225,6 +225,8 @@ class _Confusion(Statistic):
         signed = np.concatenate([-self._tallies, other._tallies], axis=1)
         gaps = np.array([np.bincount(index, row, len(pairs)) for row in signed], np.float64)
         differ = gaps.any(axis=0)
+        if not self._count_predicted:
+            differ &= totals[:, 1, pairs // size].any(axis=0)
         classes, clusters = np.divmod(pairs[differ], size)
         return totals, classes, clusters, gaps[:, differ]
 

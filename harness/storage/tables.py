@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,12 +94,16 @@ def read_records(path: Path, fields: Sequence[str]) -> list[dict[str, Any]]:
 
 def stored_answer(row: Mapping[str, Any], fields: Sequence[str]) -> Answer:
     """The Answer in a row of records.parquet, without parsing its reply again."""
+    answered = {
+        name: Field(row[status], _decode_cell(row[answer]), row[confidence])
+        for name, status, answer, confidence in map(_columns_of_field, fields)
+    }
+    return Answer(answered, row.get("read_by") or "")
 
-    def field(name: str) -> Field:
-        value = _decode_cell(row[f"{name}_answer"])
-        return Field(row[f"{name}_status"], value, row[f"{name}_confidence"])
 
-    return Answer({name: field(name) for name in fields}, row.get("read_by") or "")
+@cache
+def _columns_of_field(name: str) -> tuple[str, str, str, str]:
+    return name, f"{name}_status", f"{name}_answer", f"{name}_confidence"
 
 
 def _decode_cell(cell: str | None) -> object:

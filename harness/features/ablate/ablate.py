@@ -86,7 +86,7 @@ def ablate(
             [by_folder[c.folder] for c in distinct if not c.extras.strategy]
         ),
     }
-    runs = [Run(cell.folder) for cell in cells]
+    runs = [Run(cell.folder, samples=cell.dataset.samples) for cell in cells]
     found = as_document(document | analyse_cells(factors, runs, tested, first.data.seed), Ablation)
     file.save(
         {

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...catalog.loading import load_task
-from ...core import InputError, Params, Sample, log, require_known
+from ...core import InputError, Params, Request, Sample, log, require_known
 from ...images.sources import PhotoError
 from ...pipeline.data import DataReader
 from ...pipeline.experiment import Experiment
@@ -210,14 +210,22 @@ def _ask_alike(first: Job, second: Job) -> bool:
         return first.spec.name == second.spec.name
     theirs = {sample.id: sample for sample in second.dataset.samples}
     shared = (sample for sample in first.dataset.samples if sample.id in theirs)
-    return all(_as_sent(first, s) == _as_sent(second, theirs[s.id]) for s in shared)
+    return all(_send_alike((first, one), (second, theirs[one.id])) for one in shared)
 
 
-def _as_sent(job: Job, sample: Sample) -> object:
-    request = job.task.first_request(_canonical_params(job), sample.inputs)
+def _send_alike(*two: tuple[Job, Sample]) -> bool:
+    """True if two cells would send the same request for a sample, with photos of the same size."""
+    ours, theirs = (job.task.first_request(_canonical_params(job), s.inputs) for job, s in two)
+    if ours != theirs:
+        return False
+    our_sizes, their_sizes = (_photo_sizes(job, ours) for job, _ in two)
+    return our_sizes == their_sizes
+
+
+def _photo_sizes(job: Job, request: Request) -> list[tuple[int, int]] | None:
     recipe = job.backend.identity.images
     try:
-        return request, [job.dataset.photos.size(image, recipe) for image in request.images]
+        return [job.dataset.photos.size(image, recipe) for image in request.images]
     except PhotoError:
         return None
 
