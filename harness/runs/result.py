@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
-from ..core import InputError
+from ..core import InputError, Sample
 from ..stats.intervals import Estimate
 from ..storage.folder import RunFolder
 from ..storage.scores import Counts, RunStatus
@@ -159,7 +159,16 @@ def result_of(
     if run.unsaved_records:
         # `records` needs the open run. It is not a field, because every field is a key of the JSON.
         vars(result)["_unsaved_run"] = run
+    if run.info.is_only_ablation_cell:
+        vars(result)["_scored_samples"] = scored.samples
     return result
+
+
+def run_of_cell(result: Result, samples: list[Sample]) -> Run:
+    """Open the run of an ablation's cell, with what was kept in memory from scoring it."""
+    run = Run(RunFolder(result.run), samples=samples)
+    run.just_scored = vars(result).get("_scored_samples")
+    return run
 
 
 class Interrupted(KeyboardInterrupt):

@@ -18,9 +18,10 @@ from ..checklists.resolver import Excerpt, Resolver
 from ..core import Answer, InputError, Sample, Scored, log
 from ..datasets.dataset import samples_within
 from ..files.writing import cannot_write, write_atomically
-from ..scoring.comparison import Arm
+from ..scoring.comparison import Arm, paired_samples
 from ..scoring.marking import Mark, Marked
 from ..scoring.metric import SCORER_VERSION, Scorer
+from ..scoring.scored_samples import ScoredSamples
 from ..stats.intervals import Estimate
 from ..storage.folder import RunFolder
 from ..storage.info import RunInfo
@@ -59,6 +60,8 @@ class Run:
         self._journal = journal
         self.unsaved_records: RecordsFile | None = None
         """The records of the latest scoring, if that is not the one in the run's folder."""
+        self.just_scored: ScoredSamples | None = None
+        """The samples that the run's scores came from, if this command still holds them."""
         self._is_scored_for_comparison = False
 
     @property
@@ -181,6 +184,7 @@ class Run:
         for caveat in scored.caveats:
             log.warning(caveat)
         self.scores, self.unsaved_records = scored.scores, scored.records
+        self.just_scored = None
         for cached in ("records", "marked", "labelled"):
             vars(self).pop(cached, None)
         return scored
@@ -304,3 +308,21 @@ def arms_of(runs: Sequence[Run], *, replay: bool = False) -> tuple[list[Arm], li
     if any(metric.needs_record for metric in metrics):
         arms = [run.with_records(arm) for run, arm in zip(runs, arms, strict=True)]
     return list(arms), runs[-1].task.scorers_of(metrics)
+
+
+def paired_arms(runs: Sequence[Run]) -> tuple[list[ScoredSamples], list[Scorer]]:
+    """Like `arms_of`, but give only the samples that all the runs answered, in one order.
+
+    Runs that were just scored on all of the same samples are paired already, and keep their scores.
+    """
+    metrics, last = paired_metrics([run.task for run in runs]), runs[-1]
+    kept = [
+        run.just_scored
+        for run in runs
+        if run.just_scored and run.scores.status == "complete"
+        if run.samples == last.samples and not run.checklist
+    ]
+    if len(kept) == len(runs) and not any(metric.needs_record for metric in metrics):
+        return kept, last.task.scorers_of(metrics)
+    arms, scorers = arms_of(runs)
+    return paired_samples(arms), scorers

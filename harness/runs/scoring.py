@@ -70,6 +70,7 @@ class ScoredRun:
 
     scores: Scores
     records: RecordsFile
+    samples: ScoredSamples
     caveats: list[str]
     """The warnings of `scores` that the user has not seen yet."""
     failures: dict[str, str]
@@ -188,6 +189,7 @@ def score_journal(
     return ScoredRun(
         scores,
         records_file,
+        scored_samples,
         caveats=warnings + unresolved if outage else warnings,
         failures={sample: failure.message for sample, failure in tally.failures.items()},
         stopped=(info.stopped or _NOT_IN_JOURNAL) if tally.stopped_early else None,

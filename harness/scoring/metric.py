@@ -141,5 +141,5 @@ def measure(
     for metric in metrics:
         if until in scores:
             break
-        scores |= metric(scored)
+        scores |= scored.scores(metric)
     return scores

@@ -30,9 +30,18 @@ class ScoredSamples:
         self.clusters = codes(row.sample.cluster for row in rows) if clusters is None else clusters
         self._all_rows, self._indices = rows, np.arange(len(rows))
         self._columns: dict[Callable[[Scored], object], NDArray[Any]] = {}
+        self._scores: dict[object, dict[str, Statistic]] = {}
 
     def __iter__(self) -> Iterator[Scored]:
         return iter(self.rows)
+
+    def scores(
+        self, metric: Callable[["ScoredSamples"], dict[str, Statistic]]
+    ) -> dict[str, Statistic]:
+        """A metric's scores of these rows. They are computed once."""
+        if metric not in self._scores:
+            self._scores[metric] = metric(self)
+        return self._scores[metric]
 
     @cached_property
     def ranks(self) -> Ranks:

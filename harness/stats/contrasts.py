@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -51,12 +52,11 @@ class Contrast:
 
         With `test`, the effect also gets the p-value of a permutation test.
         """
-        value = sum(w * (after.value() - before.value()) for w, after, before in self._terms)
-        clusters = len(self._present)
+        values: Any = sum(w * (self._scores(a) - self._scores(b)) for w, a, b in self._terms)
+        value, clusters = float(values[-1]), len(self._present)
         if math.isnan(value) or clusters < 2:
             return Effect(None if math.isnan(value) else value + offset, clusters=clusters)
-        left_out = sum(w * (self._left_out(a) - self._left_out(b)) for w, a, b in self._terms)
-        variance = jackknife_variance(np.take(left_out, self._present))
+        variance = jackknife_variance(values[self._present])
         error = math.sqrt(variance)
         detectable = (t_quantile(clusters - 1) + _Z_FOR_80_PERCENT_POWER) * error
         return Effect(
@@ -86,9 +86,10 @@ class Contrast:
         extreme = np.count_nonzero(~(np.abs(chance) < abs(observed) - 1e-12))
         return (1 + int(extreme)) / (1 + PERMUTATIONS)
 
-    def _left_out(self, score: Statistic) -> Floats:
+    def _scores(self, score: Statistic) -> Floats:
+        """The score without each cluster, and last the score itself."""
         if (key := (score, self._size)) not in self._known:
-            self._known[key] = score.left_out(self._size)
+            self._known[key] = np.append(score.jackknife(self._size), score.value())
         return self._known[key]
 
     def _permuted(self, after: Statistic, before: Statistic) -> Floats:

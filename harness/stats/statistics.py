@@ -37,6 +37,7 @@ class Statistic(ABC):
 
     clusters: Ints
     """The cluster of each sample that counts."""
+    _jackknife: Floats = np.zeros(0)
 
     @abstractmethod
     def value(self) -> float: ...
@@ -61,6 +62,12 @@ class Statistic(ABC):
         """The ids of the clusters that have samples, in order."""
         return np.flatnonzero(np.bincount(self.clusters))
 
+    def jackknife(self, size: int) -> Floats:
+        """`left_out`, kept so that an interval and a later contrast need it only once."""
+        if len(self._jackknife) != size:
+            self._jackknife = self.left_out(size)
+        return self._jackknife
+
     def estimate(self) -> Estimate:
         value, present = self.value(), self.present
         low, high = None, None
@@ -70,7 +77,7 @@ class Statistic(ABC):
         return Estimate(defined, low, high, len(self.clusters), len(present))
 
     def _interval(self, value: float, present: Ints) -> tuple[float | None, float | None]:
-        return self.jackknife_interval(value, self.left_out(present[-1] + 1)[present])
+        return self.jackknife_interval(value, self.jackknife(int(present[-1]) + 1)[present])
 
     def jackknife_interval(
         self, value: float, left_out: Floats, repeats: Ints | None = None
@@ -128,26 +135,24 @@ class _Confusion(Statistic):
         self, truth: Ints, predicted: Ints, clusters: Ints, names: Sequence[Hashable] = ()
     ) -> None:
         """`names` says what each class number stands for, to match classes between two scores."""
-        self.clusters = clusters
-        labelled, named = truth >= 0, predicted >= 0
+        self._truth, self._predicted, self.clusters = truth, predicted, clusters
         classes = int(max(truth.max(initial=0), predicted.max(initial=0))) + 1
         self._names = [*names, *range(len(names), classes)][:classes]
-        # Tallies are kept per (cluster, class) pair that occurs: a full table would be quadratic.
-        cells = [(clusters * classes + truth)[labelled], (clusters * classes + predicted)[named]]
-        pairs, index = np.unique(np.concatenate(cells), return_inverse=True)
-        self._cluster, self._class = np.divmod(pairs, classes)
-        true_pair, predicted_pair = index[: len(cells[0])], index[len(cells[0]) :]
-        hit_pair = true_pair[(truth == predicted)[labelled]]
-        self._tallies = np.array(
-            [
-                np.bincount(occurrences, minlength=len(pairs))
-                for occurrences in (hit_pair, true_pair, predicted_pair)
-            ],
-            dtype=np.float64,
-        )
-        self._totals: Floats = np.array(
-            [np.bincount(self._class, row, classes) for row in self._tallies]
-        )
+        self._totals = self._tally(truth, predicted, classes)
+
+    def _tally(self, true: Ints, predicted: Ints, size: int) -> Floats:
+        """Count the hits, true labels and predictions at each number. A number of -1 is skipped."""
+        counted = (true[self._truth == self._predicted], true, predicted)
+        return np.array([np.bincount(one + 1, minlength=size + 1)[1:] for one in counted], float)
+
+    @cached_property
+    def _cells(self) -> tuple[Ints, Ints, Floats]:
+        """The cluster, class and tallies of each pair that occurs. A full table is quadratic."""
+        classes, named = len(self._names), np.array([self._truth, self._predicted])
+        is_named, numbers = named >= 0, np.full_like(named, -1)
+        pairs = (self.clusters * classes + named)[is_named]
+        pairs, numbers[is_named] = np.unique(pairs, return_inverse=True)
+        return pairs // classes, pairs % classes, self._tally(numbers[0], numbers[1], len(pairs))
 
     @abstractmethod
     def _terms(self, hits: Floats, true: Floats, predicted: Floats) -> tuple[Floats, ...]:
@@ -175,11 +180,12 @@ class _Confusion(Statistic):
         return {name: number for number, name in enumerate(self._names)}
 
     def left_out(self, size: int) -> Floats:
+        clusters, classes, tallies = self._cells
         before = self._terms(*self._totals)
-        after = self._terms(*(self._totals[:, self._class] - self._tallies))
+        after = self._terms(*(self._totals[:, classes] - tallies))
         return self._from_sums(
             *(
-                old.sum() + np.bincount(self._cluster, new - old[self._class], size)
+                old.sum() + np.bincount(clusters, new - old[classes], size)
                 for old, new in zip(before, after, strict=True)
             )
         )
@@ -217,12 +223,14 @@ class _Confusion(Statistic):
         ours, theirs = (codes(score._names, numbers) for score in (self, other))
         totals = np.zeros((2, 3, len(numbers)))
         totals[0][:, ours], totals[1][:, theirs] = self._totals, other._totals
+        our_clusters, our_classes, our_tallies = self._cells
+        their_clusters, their_classes, their_tallies = other._cells
         cells = [
-            ours[self._class] * size + self._cluster,
-            theirs[other._class] * size + other._cluster,
+            ours[our_classes] * size + our_clusters,
+            theirs[their_classes] * size + their_clusters,
         ]
         pairs, index = np.unique(np.concatenate(cells), return_inverse=True)
-        signed = np.concatenate([-self._tallies, other._tallies], axis=1)
+        signed = np.concatenate([-our_tallies, their_tallies], axis=1)
         gaps = np.array([np.bincount(index, row, len(pairs)) for row in signed], np.float64)
         differ = gaps.any(axis=0)
         if not self._count_predicted:
@@ -250,7 +258,6 @@ class MacroF1(_Confusion):
     ) -> None:
         super().__init__(truth, predicted, clusters, names)
         self._count_predicted, self._over = count_predicted, over
-        self._truth, self._predicted = truth, predicted
 
     def size_independent(self) -> Statistic:
         """Use accuracy in place of F1.

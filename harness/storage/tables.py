@@ -151,8 +151,8 @@ def _record_row(record: Record, fields: Sequence[str]) -> list[object]:
     ]
     labels, confidences = sample.labels_as_written, []
     for name in fields:
-        is_empty_photo = labels.get(name) == [] and "species" in labels
-        label = EMPTY if is_empty_photo else _encode_cell(labels.get(name) or None)
+        label = labels.get(name)
+        label = EMPTY if label == [] and "species" in labels else _encode_cell(label or None)
         if isinstance(result, Answer):
             field = result.fields[name]
             row += label, _encode_cell(field.value), field.status

@@ -14,8 +14,7 @@ from ...pipeline.experiment import Model, experiments_for, name_of_model
 from ...pipeline.job import Job
 from ...pipeline.parse_settings import parse_settings
 from ...runs.documents import as_document
-from ...runs.result import Result
-from ...runs.run import Run
+from ...runs.result import Result, run_of_cell
 from ...scoring.metric import SCORER_VERSION
 from ...scoring.perturbations import all_scores
 from ...scoring.scored_samples import ScoredSamples
@@ -86,7 +85,7 @@ def ablate(
             [by_folder[c.folder] for c in distinct if not c.extras.strategy]
         ),
     }
-    runs = [Run(cell.folder, samples=cell.dataset.samples) for cell in cells]
+    runs = [run_of_cell(by_folder[cell.folder], cell.dataset.samples) for cell in cells]
     found = as_document(document | analyse_cells(factors, runs, tested, first.data.seed), Ablation)
     file.save(
         {

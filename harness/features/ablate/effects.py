@@ -8,7 +8,7 @@ from typing import Any, TypedDict, cast
 from ...core import InputError, counted, digest, in_a_list, log
 from ...runs.documents import PairedChange, Score, change_document, score_document
 from ...runs.resolver_choice import AS_WRITTEN
-from ...runs.run import Run, arms_of
+from ...runs.run import Run, paired_arms
 from ...runs.shared_resolver import share_resolver
 from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.metric import SCORER_VERSION
@@ -88,7 +88,7 @@ def analyse_cells(
     `tested` lists the metrics that get p-values, with the primary metric first.
     """
     share_resolver(runs, None)
-    grid, metric = Factorial(factors, *arms_of(runs)), tested[0]
+    grid, metric = Factorial(factors, *paired_arms(runs)), tested[0]
     contrasts = {
         label: {name: change_document(effect) for name, effect in by_metric.items()}
         for label, by_metric in grid.effects(tested).items()

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, product
 from typing import TypedDict
 
-from ...scoring.comparison import Arm, paired_samples
 from ...scoring.metric import Scorer
 from ...scoring.perturbations import all_scores
+from ...scoring.scored_samples import ScoredSamples
 from ...stats.contrasts import Contrast, Differences, Effect, holm
 from ...stats.intervals import Estimate
 from ...stats.shuffling import shuffle_key
@@ -31,17 +31,21 @@ class Winner(TypedDict):
 class Factorial:
     """The scores of every combination of some factors' levels, and the effects among them.
 
-    `arms` has one run for each combination of levels, in the order of `itertools.product`.
+    `arms` has the paired samples of each combination of levels, in the order of
+    `itertools.product`.
     """
 
     def __init__(
-        self, factors: dict[str, list[str]], arms: Sequence[Arm], metrics: Sequence[Scorer]
+        self,
+        factors: dict[str, list[str]],
+        arms: Sequence[ScoredSamples],
+        metrics: Sequence[Scorer],
     ) -> None:
         self._factors, self._metrics = factors, metrics
         self.cells: list[Cell] = list(product(*factors.values()))
-        self._sheets = dict(zip(self.cells, paired_samples(arms), strict=True))
-        self.scores = {cell: all_scores(metrics, sheet) for cell, sheet in self._sheets.items()}
-        self.samples = len(self._sheets[self.cells[0]].rows)
+        self._arms = dict(zip(self.cells, arms, strict=True))
+        self.scores = {cell: all_scores(metrics, arm) for cell, arm in self._arms.items()}
+        self.samples = len(self._arms[self.cells[0]].rows)
 
     def effects(self, tested: Sequence[str]) -> dict[str, dict[str, Effect]]:
         """Estimate every main effect and two-way interaction, by contrast and then by metric.
@@ -72,11 +76,11 @@ class Factorial:
         The highest of many scores is biased upwards, and the held-out score is not. `merit` maps a
         score to a number for which higher is better. The gain is over the first cell of `among`.
         """
-        strata = {row.sample.cluster: row.sample.split for row in self._sheets[among[0]]}
+        strata = {row.sample.cluster: row.sample.split for row in self._arms[among[0]]}
         picking = set(sorted(strata, key=lambda name: (strata[name], shuffle_key(name, seed)))[::2])
 
         def score(cell: Cell, *, held_out: bool) -> Statistic | None:
-            rows = self._sheets[cell].where(lambda row: (row.sample.cluster in picking) != held_out)
+            rows = self._arms[cell].where(lambda row: (row.sample.cluster in picking) != held_out)
             return all_scores(self._metrics, rows, until=metric).get(metric)
 
         values = {cell: found.value() for cell in among if (found := score(cell, held_out=False))}

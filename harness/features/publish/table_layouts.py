@@ -6,8 +6,8 @@ from typing import Final
 from ...core import dollars
 from ...runs.documents import PairedChange
 from ...runs.resolver_choice import AS_WRITTEN
-from ...runs.run import Run, arms_of
-from ...scoring.comparison import SIGNIFICANCE, paired_samples
+from ...runs.run import Run, paired_arms
+from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.metric import Preset
 from ...scoring.perturbations import all_scores
 from ...scoring.terms import glossary
@@ -132,8 +132,8 @@ def _shared_sample_size(ablation: Ablation, cell: Run, metric: str) -> int:
     if len(cell.answered()) == ablation["samples"]:
         return cell.estimate(metric)["n"]
     runs = [Run(RunFolder(cell.folder.path.with_name(name))) for name in cell_names(ablation)]
-    arms, scorers = arms_of(runs)
-    score = all_scores(scorers, paired_samples(arms)[0], until=metric).get(metric)
+    arms, scorers = paired_arms(runs)
+    score = all_scores(scorers, arms[0], until=metric).get(metric)
     return score.estimate().n if score else 0
 
 

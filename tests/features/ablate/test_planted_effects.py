@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from harness.features.ablate.factorial import Factorial
+from harness.scoring.comparison import paired_samples
 from harness.scoring.ranks import is_right
 from harness.stats.contrasts import Contrast, Effect, holm
 from harness.stats.permutations import Permutations
@@ -26,7 +27,7 @@ def accuracy(sheet):
 def factorial(rng, a=0.0, b=0.0, both=0.0):
     cells = itertools.product((0, 1), repeat=2)
     arms = [simulated_arm(rng, SAMPLES, 0.35 + a * x + b * y + both * x * y) for x, y in cells]
-    return Factorial(FACTORS, arms, [accuracy])
+    return Factorial(FACTORS, paired_samples(arms), [accuracy])
 
 
 def effects(rng, **planted):
