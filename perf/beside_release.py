@@ -62,7 +62,7 @@ class Race:
                     columns[sample.id] = {"site": f"s{site}", "camera": f"c{rng.randrange(levels)}"}
                 write_own_columns(run.path / "columns.parquet", columns)
 
-    def cpu_seconds(self, arguments, rounds=3, before=lambda folder: None):
+    def cpu_seconds(self, arguments, rounds=1, before=lambda folder: None):
         """The older release's median time for a command, and then this one's."""
         measured = {command: [] for command in self.folders}
         for _, (command, folder) in product(range(rounds), self.folders.items()):
@@ -112,7 +112,7 @@ def _errors_by(new_race, photos, levels):
     run, seconds = race.add_run(0, confidence="off"), {}
     race.add_columns(levels)
     for column in ("site", "camera"):
-        seconds[column] = race.cpu_seconds(["errors", run, "--by", column, "--json"], rounds=1)
+        seconds[column] = race.cpu_seconds(["errors", run, "--by", column, "--json"])
         print_ratio(f"errors --by {column}, {photos:,} rows, {levels:,} levels", *seconds[column])
     return seconds
 
@@ -132,6 +132,7 @@ def ablate(new_race):
     varied = [f"--vary={name}={','.join(levels)}" for name, levels in FACTORS.items()]
     seconds = race.cpu_seconds(
         ["ablate", *race.from_cache, *varied],
+        rounds=7,
         before=lambda folder: shutil.rmtree(folder / "results", ignore_errors=True),
     )
     print_ratio("ablate, 8 cached cells of 500", *seconds)

@@ -144,18 +144,18 @@ class _Sweep(Statistic):
         groups = 2 * np.unique(-scores, return_inverse=True)[1] + is_hit
         cells, cell_of = np.unique(groups * permutations.clusters + clusters, return_inverse=True)
         groups, clusters = np.divmod(cells, permutations.clusters)
-        ours, theirs = np.bincount(cell_of, is_ours), np.bincount(cell_of, ~is_ours)
-        gaps = (theirs - ours).astype(np.float64)
+        gaps = np.bincount(cell_of, np.where(is_ours, -1.0, 1.0)).astype(np.float64)
+        ours, theirs = (np.bincount(groups[cell_of], arm) for arm in (is_ours, ~is_ours))
 
-        def count(cells: slice) -> Floats:
+        def count(group: int, cells: slice) -> Floats:
             moved = permutations.moved(gaps[cells], clusters[cells])
             both = np.empty((2, permutations.count))
-            np.add(ours[cells].sum(), moved, out=both[0])
-            np.subtract(theirs[cells].sum(), moved, out=both[1])
+            np.add(ours[group], moved, out=both[0])
+            np.subtract(theirs[group], moved, out=both[1])
             return both
 
         for _, at_level in groupby(runs_of(groups), lambda run: run[0] // 2):
-            yield {bool(group % 2): count(cells) for group, cells in at_level}
+            yield {bool(group % 2): count(group, cells) for group, cells in at_level}
 
 
 class Auroc(_Sweep):

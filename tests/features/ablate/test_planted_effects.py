@@ -12,7 +12,7 @@ from harness.features.ablate.factorial import Factorial
 from harness.scoring.comparison import paired_samples
 from harness.scoring.ranks import is_right
 from harness.stats.contrasts import Contrast, Effect, holm
-from harness.stats.permutations import Permutations
+from harness.stats.permutations import Permutations, seeded_permutations
 from harness.stats.statistics import Kappa, MacroF1, Share
 from tests.support.simulated import simulated_arm, simulated_samples
 
@@ -112,6 +112,32 @@ def test_swapping_clusters_matches_scoring_the_swapped_answers(rows, swap):
     ):
         found = np.ravel(score(ours).permuted(score(theirs), Permutations(np.int8([swap]).T)))
         assert found == pytest.approx([score(said).value() for said in mixed])
+
+
+@pytest.mark.parametrize("classes", [2, 30, 400])
+def test_swapping_is_right_whether_a_class_is_in_one_cluster_or_many(classes):
+    rng = np.random.default_rng(classes)
+    truth, clusters = rng.integers(0, classes, 120), rng.integers(0, 40, 120)
+    guesses = rng.integers(-1, classes + 2, (2, 120))
+    ours, theirs = np.where(rng.random((2, 120)) < 0.5, truth, guesses)
+    exchanged = rng.integers(0, 2, (40, 4), np.int8)
+    swapped = exchanged[clusters].T
+    mixed = np.where(swapped, theirs, ours), np.where(swapped, ours, theirs)
+    for score in (
+        lambda said: MacroF1(truth, said, clusters),
+        lambda said: MacroF1(truth, said, clusters, count_predicted=True),
+        lambda said: Kappa(truth, said, clusters),
+        lambda said: Share(truth == said, clusters),
+    ):
+        found = score(ours).permuted(score(theirs), Permutations(exchanged))
+        afresh = [[score(said).value() for said in arm] for arm in mixed]
+        np.testing.assert_allclose(found, afresh, atol=1e-13)
+
+
+def test_the_permutations_are_those_that_published_p_values_rest_on():
+    rng = np.random.default_rng(0)
+    drawn = np.concatenate([rng.integers(0, 2, (1111, 21), np.int8) for _ in range(9)])
+    assert (seeded_permutations(21).moved(np.eye(21), np.arange(21)) == drawn.T).all()
 
 
 def test_holm():

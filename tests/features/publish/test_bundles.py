@@ -92,6 +92,16 @@ def test_a_bundle_of_each_format_is_still_verified(file):
 
 @pytest.mark.server
 @pytest.mark.slow
+def test_second_tries_are_bundled_and_a_fresh_ablation_matches_its_stored_runs(data, provider):
+    first_tries = {0: Says("Order: Lepi", stop="length"), 1: Says("Order: Lepi", stop="odd")}
+    provider.script = lambda asked: first_tries.pop(photo_number(asked), data.perfect(asked))
+    run("ablate", *eval_arguments(data, "--vary", "format")[1:])
+    assert len(provider.asked) == 2 * 12 + 2
+    bundle()
+    done = run("verify", "runs.zip", "--json")
+    assert (done.json["ablations"], done.json["differences"]) == (1, [])
+
+
 def test_verifying_needs_no_network(data):
     if not can_isolate():
         pytest.skip("needs a network namespace")
