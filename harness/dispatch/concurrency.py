@@ -8,6 +8,7 @@ MAX_ADAPTED = 512
 """The most calls in flight to one model, without --concurrency."""
 _MAX_GROWTH, _MIN_GROWTH = 4, 1.25
 _RECENT_REPLIES = 128
+_MIN_GAP_SECONDS = 0.002
 _FIRST_RECOVERY, _RECOVERY_STEP = 0.1, 0.02
 """The slots that the first reply after a refusal restores, and how many more each next one does."""
 
@@ -85,10 +86,10 @@ class AdaptiveConcurrency(Concurrency):
 
     @property
     def gap(self) -> float:
-        """With no stated limit, new slots are filled gradually, so that a 429 can halt the rise."""
-        if self._stated or not self._shortest:
-            return super().gap
-        return max(super().gap, self._shortest[0] / (2 * self._wanted))
+        """New slots are filled over half the shortest delay, so that a 429 can halt the rise."""
+        if not self._shortest:
+            return 0
+        return max(super().gap, self._shortest[0] / (2 * self._wanted), _MIN_GAP_SECONDS)
 
     def on_reply(self, in_flight: int, seconds: float) -> None:
         super().on_reply(in_flight, seconds)

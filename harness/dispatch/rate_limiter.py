@@ -15,8 +15,9 @@ from .stated_limits import StatedLimits
 _POLL_SECONDS, _MAX_SLEEP_SECONDS = 0.01, 0.2
 _TIMER_SECONDS = 0.002
 """No timer is this exact, so shorter gaps between calls are added up and waited for together."""
-_GAP_SECONDS, _SPACED_AFTER_A_WAIT = 0.02, 16
-"""Until a first response, and for this many calls after a wait, calls are sent this far apart."""
+_GAP_SECONDS, _MAX_GAP_SECONDS = 0.02, 0.2
+_SPACED_AFTER_A_WAIT = 16
+"""After a wait, this many calls are each given the time for a 429 to come back."""
 _FIRST_PAUSE, _MAX_PAUSES = 0.05, 11
 """The pause after a 429 doubles while no reply arrives. All 11 add up to well over a minute."""
 _FIRST_GUESS_OF_OUTPUT = 1024
@@ -27,27 +28,27 @@ class Account:
 
     def __init__(self, user_limits: Mapping[str, int]) -> None:
         self.user_limits = {unit: EvenRate(limit) for unit, limit in user_limits.items()}
+        self.models = 0
         self.first_refused: RateLimiter | None = None
         """The first model to meet a 429 that no header explained."""
         self.stated_limits = StatedLimits()
         """The provider's limits as they would stand if they were the whole account's."""
-        self.seems_shared = False
-        """True once some model's limits were used up by more than its own calls."""
 
 
 class RateLimiter:
     """Admits one model's calls in order, each as soon as every known limit has room.
 
     A provider may limit each model or the whole account, and does not say which. Limits are taken
-    for the model's own until they drain too fast for that, or until models meet their first 429
-    at the same moment.
+    for the model's own unless they drain too fast for that, or, where no header states them, unless
+    models meet their first 429 at the same moment.
     """
 
     def __init__(self, account: Account, concurrency: Concurrency) -> None:
         self._account, self.concurrency = account, concurrency
+        account.models += 1
         self.stated_limits, self._learned = StatedLimits(), LearnedRate()
         self._has_separate_limits = False
-        """True once a response has shown that its stated limits are not the whole account's."""
+        """True once the model has stated other limits than the rest of the account."""
         self._first_refused_at, self._may_join_first = 0.0, True
         self._accepted: deque[Permit] = deque(maxlen=1000)
         """The latest calls, without those that were refused."""
@@ -55,7 +56,7 @@ class RateLimiter:
         self._answered = Traffic()
         self._next_call_at = self._paused_at = 0.0
         self._pauses = self._calls_to_space = 0
-        self._gap = _GAP_SECONDS
+        self._gap_after_wait = 0.0
         self._has_had_response = False
         self.longest_delay = 0.0
         """The most seconds that a reply has taken."""
@@ -95,7 +96,7 @@ class RateLimiter:
 
     def _has_room(self, traffic: Traffic) -> bool:
         account = self._account
-        is_shared = account.seems_shared and not self._has_separate_limits
+        is_shared = self.stated_limits.has_other_users and not self._has_separate_limits
         return (
             self._in_flight < self.concurrency.limit
             and all(rate.has_room() for rate in account.user_limits.values())
@@ -114,10 +115,7 @@ class RateLimiter:
         self._in_flight += 1
         permit = Permit(now(), traffic, expected, self._in_flight)
         self._accepted.append(permit)
-        # Space calls while the limit is unknown, or a burst would be sent before any 429 is back.
-        is_spaced = self._calls_to_space and not self._learned.is_known
-        gap = self._gap if is_spaced or not self._has_had_response else 0
-        self._next_call_at = max(self._next_call_at, permit.time) + max(gap, self.concurrency.gap)
+        self._next_call_at = max(self._next_call_at, permit.time) + self._gap()
         self._calls_to_space = max(0, self._calls_to_space - 1)
         self._learned.take(permit)
         self.stated_limits.take(permit)
@@ -126,6 +124,17 @@ class RateLimiter:
         for unit, rate in self._account.user_limits.items():
             await rate.take(expected.counted_in(unit))
         return permit
+
+    def _gap(self) -> float:
+        """The seconds until the next call.
+
+        Calls are spaced while the limit is unknown, or a burst would go before any 429 is back.
+        """
+        if not self._has_had_response:
+            return _GAP_SECONDS * self._account.models
+        if self._calls_to_space and not self._learned.is_known:
+            return max(self._gap_after_wait, self.concurrency.gap)
+        return self.concurrency.gap
 
     def _on_reply(self, permit: Permit, reply: Reply) -> None:
         self._pauses = max(0, self._pauses - 1)
@@ -155,7 +164,8 @@ class RateLimiter:
         self._next_call_at = max(self._next_call_at, now() + max(backoff, retry_after))
         if retry_after:
             self._calls_to_space = _SPACED_AFTER_A_WAIT
-            self._gap = max(min(_GAP_SECONDS, retry_after / 4), min(now() - permit.time, 0.2))
+            round_trip = min(now() - permit.time, _MAX_GAP_SECONDS)
+            self._gap_after_wait = max(min(_GAP_SECONDS, retry_after / 4), round_trip)
         with suppress(ValueError):
             self._accepted.remove(permit)
         if any(s.remaining < permit.traffic.counted_in(s.unit) for s in failure.rate_limits):
@@ -172,13 +182,10 @@ class RateLimiter:
         limits, account = outcome.rate_limits, self._account
         was_refused = isinstance(outcome, Failure) and outcome.cause == "rate limit"
         if limits or isinstance(outcome, Reply):
-            self._has_separate_limits |= account.stated_limits.is_contradicted_by(limits, permit)
+            self._has_separate_limits |= account.stated_limits.differ_from(limits)
         self.stated_limits.release(permit, limits, was_refused=was_refused)
-        if self._has_separate_limits:
-            account.stated_limits.release(permit, (), was_refused=was_refused)
-        else:
-            account.stated_limits.release(permit, limits, was_refused=was_refused)
-            account.seems_shared |= self.stated_limits.has_other_users
+        shared = () if self._has_separate_limits else limits
+        account.stated_limits.release(permit, shared, was_refused=was_refused)
 
     def _join_first_refused(self) -> None:
         """Learn one rate with the model that was refused first, if that stopped this model too."""

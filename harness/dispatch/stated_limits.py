@@ -1,5 +1,6 @@
 """Keep to the rate limits that a provider states in the headers of its responses."""
 
+import math
 from collections.abc import Sequence
 from itertools import dropwhile
 from typing import NamedTuple
@@ -7,6 +8,10 @@ from typing import NamedTuple
 from ..core import StatedRateLimit
 from .limits import Permit, Traffic, now
 
+_MARGIN = 0.02
+_SECONDS_IN_TRANSIT, _SECONDS_REMEMBERED = 0.2, 30
+_CALLS_PRESUMED = 8
+"""A bucket begins as if this many calls had been charged for their token limit."""
 _DRAINED_BY_OTHERS = 1.5
 """A bucket has another user if it drains this many times as fast as our calls can explain."""
 
@@ -18,7 +23,6 @@ class _Report(NamedTuple):
     permit: Permit
     total: Traffic
     """The traffic of all the calls up to and including that one."""
-    was_refused: bool
 
 
 class StatedLimits:
@@ -27,12 +31,15 @@ class StatedLimits:
     def __init__(self) -> None:
         self.per_minute: dict[str, float] = {}
         """The limits that have been stated, by unit."""
-        self.has_other_users = False
-        """True once a bucket has drained faster than these calls can explain."""
         self._buckets: dict[str, _Bucket] = {}
         self._total = Traffic()
         self._total_at: dict[Permit, Traffic] = {}
         """For each call in flight, the traffic of all the calls up to and including it."""
+
+    @property
+    def has_other_users(self) -> bool:
+        """True if a bucket drains faster than these calls can explain."""
+        return any(bucket.charged_share > _DRAINED_BY_OTHERS for bucket in self._buckets.values())
 
     def has_room(self, traffic: Traffic) -> bool:
         return all(bucket.has_room(traffic) for bucket in self._buckets.values())
@@ -43,13 +50,9 @@ class StatedLimits:
         for bucket in self._buckets.values():
             bucket.take(permit.traffic)
 
-    def is_contradicted_by(self, limits: Sequence[StatedRateLimit], permit: Permit) -> bool:
-        """True if the response to this call cannot be describing the same buckets."""
-        if not self.per_minute:
-            return False
-        if self.per_minute != {stated.unit: stated.limit for stated in limits}:
-            return True
-        return any(self._buckets[one.unit].is_contradicted_by(one, permit) for one in limits)
+    def differ_from(self, limits: Sequence[StatedRateLimit]) -> bool:
+        """True if limits have been stated, and they are not these."""
+        return bool(self.per_minute) and self.per_minute != {one.unit: one.limit for one in limits}
 
     def release(
         self, permit: Permit, limits: Sequence[StatedRateLimit], *, was_refused: bool
@@ -62,13 +65,11 @@ class StatedLimits:
         total = self._total_at.pop(permit)
         for stated in limits:
             self.per_minute[stated.unit] = stated.limit
-            report = _Report(stated, permit, total, was_refused)
+            report = _Report(stated, permit, total)
             bucket = self._buckets.setdefault(stated.unit, _Bucket(report))
-            bucket.update(report, self._total)
-            is_empty = stated.remaining < permit.traffic.counted_in(stated.unit)
-            is_surprise = was_refused and is_empty and permit.time > bucket.known_since
-            if is_surprise or bucket.charged_share > _DRAINED_BY_OTHERS:
-                self.has_other_users = True
+            if not was_refused:
+                bucket.learn_charge(report)
+            bucket.correct_level(report, self._total)
 
     def _refund(self, refused: Permit) -> None:
         """Take a refused call out of every total that includes it."""
@@ -84,48 +85,49 @@ class _Bucket:
     programs may use the account. So the charge is learned from how fast the bucket drains.
     """
 
-    _DECAY = 0.95
-    _MARGIN = 0.02
-
     def __init__(self, first: _Report) -> None:
         self._unit, self._latest = first.stated.unit, first
-        self._drained = self._sent = first.permit.traffic.counted_in(self._unit) or 1
+        self._latest_accepted: _Report | None = None
+        self._drained = self._sent = _CALLS_PRESUMED * first.permit.traffic.counted_in(self._unit)
         self._level, self._level_at = first.stated.remaining, now()
-        self.known_since = now()
+        self._in_transit, self._sent_at = 0.0, 0.0
+        """The charge of the calls that were sent in the last moments, as of the latest call."""
 
     @property
     def charged_share(self) -> float:
         """How fast the bucket drains, as a share of the most that the calls could use."""
-        return max(self._drained, 0) / self._sent
+        return max(self._drained, 0) / max(self._sent, 1)
 
     def has_room(self, traffic: Traffic) -> bool:
-        """True if a call fits with a small margin, since calls may arrive out of order."""
+        """True if a call fits with a margin, since calls may arrive out of order."""
         charge, limit = self._charge(traffic), self._latest.stated.limit
-        return self._level_now() >= min(charge + min(self._MARGIN * limit, 2 * charge), limit)
+        margin = min(_MARGIN * limit, 2 * charge) + self._in_transit_now()
+        return self._level_now() >= min(charge + margin, limit)
 
     def take(self, traffic: Traffic) -> None:
-        self._level, self._level_at = self._level_now() - self._charge(traffic), now()
+        charge = self._charge(traffic)
+        self._level, self._level_at = self._level_now() - charge, now()
+        self._in_transit, self._sent_at = self._in_transit_now() + charge, now()
 
-    def is_contradicted_by(self, stated: StatedRateLimit, permit: Permit) -> bool:
-        """True if a later call found more left than an earlier one, beyond what has flowed in."""
-        reports = [(self._latest.permit.time, self._latest.stated), (permit.time, stated)]
-        (start, earlier), (end, later) = sorted(reports, key=lambda report: report[0])
-        leeway = max(4 * permit.traffic.counted_in(self._unit), self._MARGIN * stated.limit)
-        return later.remaining > self._refilled(earlier.remaining, end - start) + leeway
-
-    def update(self, report: _Report, total: Traffic) -> None:
-        """Correct the bucket from a report. `total` is the traffic of all the calls sent by now."""
-        latest, remaining = self._latest, report.stated.remaining
-        if (seconds := report.permit.time - latest.permit.time) < 0:
-            return
-        if seconds and not (report.was_refused or latest.was_refused):
-            drained = self._refilled(latest.stated.remaining, seconds) - remaining
+    def learn_charge(self, report: _Report) -> None:
+        """Compare what has drained since the latest accepted call with what was sent since."""
+        if latest := self._latest_accepted:
+            if (seconds := report.permit.time - latest.permit.time) <= 0:
+                return
+            drained = self._refilled(latest.stated.remaining, seconds) - report.stated.remaining
             sent = report.total.plus(latest.total, -1).counted_in(self._unit)
-            self._drained = self._DECAY * self._drained + drained
-            self._sent = self._DECAY * self._sent + max(sent, 0)
-        self._latest = report
-        self._level = remaining - self._charge(total.plus(report.total, -1))
-        self._level_at = report.permit.time
+            kept = math.exp(-seconds / _SECONDS_REMEMBERED)
+            self._drained, self._sent = kept * self._drained + drained, kept * self._sent + sent
+        self._latest_accepted = report
+
+    def correct_level(self, report: _Report, total: Traffic) -> None:
+        """Set the level from a report. `total` is the traffic of all the calls sent by now."""
+        if report.permit.time >= self._latest.permit.time:
+            self._latest, self._level_at = report, report.permit.time
+            self._level = report.stated.remaining - self._charge(total.plus(report.total, -1))
+
+    def _in_transit_now(self) -> float:
+        return self._in_transit * math.exp((self._sent_at - now()) / _SECONDS_IN_TRANSIT)
 
     def _charge(self, traffic: Traffic) -> float:
         return max(traffic.counted_in(self._unit), 0) * self.charged_share

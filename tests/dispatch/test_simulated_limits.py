@@ -31,7 +31,7 @@ def test_a_server_without_limits_takes_little_longer_than_its_slowest_reply(firs
 
 def test_a_limit_in_the_headers_is_used_at_once():
     stated, unstated = (Server(lambda: 2, 9_000_000, headers=on) for on in (True, False))
-    assert seconds_for(400, stated) < 5 < 8 < seconds_for(400, unstated)
+    assert seconds_for(400, stated) < 6 < 8 < seconds_for(400, unstated)
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ class Server:
     slots: int = 100_000
     refuses: object = lambda server: False
     network: float = 0.005
-    """The seconds that a call takes to arrive, and a response too."""
+    """The seconds that a call takes to arrive, on average, and a response too."""
     replies: int = 0
     refusals: int = 0
     in_flight: int = 0
@@ -57,12 +57,13 @@ class Server:
     """Of all that the bucket had to give, from the first call to the last that it took."""
 
     def __post_init__(self):
+        self._jitter = random.Random(0)
         self._size = self._level = self.burst * TOKENS or self.per_minute
         self._slots, self._first, self._last, self._taken = asyncio.Semaphore(self.slots), 0, 0, 0
 
     async def ask(self):
         sent = now()
-        await asyncio.sleep(self.network)
+        await asyncio.sleep(self.network * self._jitter.uniform(0.5, 1.5))
         outcome = self._take()
         if isinstance(outcome, Reply):
             self.in_flight += 1
