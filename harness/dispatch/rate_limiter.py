@@ -95,13 +95,20 @@ class RateLimiter:
         self._read_headers(permit, outcome)
 
     def _has_room(self, traffic: Traffic) -> bool:
-        account = self._account
-        is_shared = self.stated_limits.has_other_users and not self._has_separate_limits
         return (
             self._in_flight < self.concurrency.limit
-            and all(rate.has_room() for rate in account.user_limits.values())
-            and (account if is_shared else self).stated_limits.has_room(traffic)
+            and all(rate.has_room() for rate in self._account.user_limits.values())
+            and all(limits.has_room(traffic) for limits in self._limits_to_keep())
         )
+
+    def _limits_to_keep(self) -> list[StatedLimits]:
+        """The model's own stated limits, the account's, or both if a 429 has left that in doubt."""
+        own, shared = self.stated_limits, self._account.stated_limits
+        if self._has_separate_limits:
+            return [own]
+        if own.has_other_users:
+            return [shared]
+        return [own, shared] if self._paused_at else [own]
 
     async def _grant(self, traffic: Traffic) -> Permit:
         """Count a call against every limit, and give its Permit."""
