@@ -13,7 +13,7 @@ PERMUTATIONS = 9_999
 _DRAWN_AT_ONCE = 1_111
 """The order of the random numbers, and so every p-value, depends on this."""
 _CLUSTERS_AT_ONCE = 16
-"""So few rows stay in the processor's cache when they are converted to floats."""
+"""So small a product stays in the processor's cache, and BLAS starts no threads for it."""
 _WAYS = (np.arange(256) >> np.arange(8)[:, None]) % 2.0
 """A column for each way to exchange some of eight clusters, which spells its number in binary."""
 
@@ -34,14 +34,13 @@ class Permutations:
         if len(clusters) == 1:  # The commonest case, in which a matrix product is slower.
             row: Floats = self._exchanged[clusters[0]].astype(np.float64)
             return amounts * row
-        sums = self._product(amounts, clusters, 0)
-        for start in range(_CLUSTERS_AT_ONCE, len(clusters), _CLUSTERS_AT_ONCE):
-            sums += self._product(amounts, clusters, start)
+        sums = np.zeros((*amounts.shape[:-1], self.count))
+        for index in np.ndindex(amounts.shape[:-1]):
+            moving = np.flatnonzero(amounts[index])
+            for start in range(0, len(moving), _CLUSTERS_AT_ONCE):
+                some = moving[start : start + _CLUSTERS_AT_ONCE]
+                sums[index] += amounts[index][some] @ self._exchanged[clusters[some]].astype(float)
         return sums
-
-    def _product(self, amounts: Floats, clusters: Ints, start: int) -> Floats:
-        some = slice(start, start + _CLUSTERS_AT_ONCE)
-        return amounts[..., some] @ self._exchanged[clusters[some]].astype(np.float64)
 
     def outcomes(
         self, function: Callable[[Floats], Floats], amounts: Floats, clusters: Ints
