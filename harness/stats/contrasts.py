@@ -14,8 +14,8 @@ from .statistics import Statistic
 
 _Z_FOR_80_PERCENT_POWER = 0.8416
 
-Differences = dict[tuple[Statistic | int, ...], Floats]
-"""Arrays already computed: a score's jackknife, or the permuted difference of two scores."""
+Differences = dict[object, Any]
+"""What is already computed: each score's value, and the permuted differences of pairs of scores."""
 
 
 class Effect(Struct, frozen=True):
@@ -52,11 +52,12 @@ class Contrast:
 
         With `test`, the effect also gets the p-value of a permutation test.
         """
-        values: Any = sum(w * (self._scores(a) - self._scores(b)) for w, a, b in self._terms)
-        value, clusters = float(values[-1]), len(self._present)
+        value = sum(w * (self._value(a) - self._value(b)) for w, a, b in self._terms)
+        clusters, size = len(self._present), self._size
         if math.isnan(value) or clusters < 2:
             return Effect(None if math.isnan(value) else value + offset, clusters=clusters)
-        variance = jackknife_variance(values[self._present])
+        left_out = sum(w * (a.jackknife(size) - b.jackknife(size)) for w, a, b in self._terms)
+        variance = jackknife_variance(np.asarray(left_out)[self._present])
         error = math.sqrt(variance)
         detectable = (t_quantile(clusters - 1) + _Z_FOR_80_PERCENT_POWER) * error
         return Effect(
@@ -86,17 +87,16 @@ class Contrast:
         extreme = np.count_nonzero(~(np.abs(chance) < abs(observed) - 1e-12))
         return (1 + int(extreme)) / (1 + PERMUTATIONS)
 
-    def _scores(self, score: Statistic) -> Floats:
-        """The score without each cluster, and last the score itself."""
-        if (key := (score, self._size)) not in self._known:
-            self._known[key] = np.append(score.jackknife(self._size), score.value())
-        return self._known[key]
+    def _value(self, score: Statistic) -> float:
+        if score not in self._known:
+            self._known[score] = score.value()
+        return float(self._known[score])
 
     def _permuted(self, after: Statistic, before: Statistic) -> Floats:
         if (key := (after, before, self._size)) not in self._known:
             ours, theirs = after.permuted(before, seeded_permutations(self._size))
-            self._known[key] = np.broadcast_to(ours - theirs, PERMUTATIONS)
-        return self._known[key]
+            self._known[key] = ours - theirs
+        return np.broadcast_to(self._known[key], PERMUTATIONS)
 
 
 def unpaired_difference(first: Estimate, second: Estimate) -> Effect:
