@@ -1,37 +1,47 @@
 """Under a budget, begin only the specimens that every run can finish."""
 
 import asyncio
+from collections import deque
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from .backend_queue import BackendQueue
-from .specimens import Specimen
+from .specimens import Specimen, by_specimen
+
+_PRICED_AHEAD = 8
+"""Pricing a specimen encodes its photos, so several are priced at once."""
 
 
 class Admission:
     """Admits specimens in order, each once the budget can finish it and all those before it.
 
     A quick model may thus run ahead of a slow one, but only as far as the money would let the slow
-    one follow. When the budget is spent, the runs have answered the same specimens.
+    one follow. When the budget is spent, the runs have answered the same specimens, except
+    perhaps the last.
     """
 
-    def __init__(self, queues: Sequence[BackendQueue]) -> None:
-        self._spending = queues[0].spending
+    def __init__(self, queues: Sequence[BackendQueue], tasks: asyncio.TaskGroup) -> None:
+        self._spending, self._tasks = queues[0].spending, tasks
         has_several_calls = len(queues) > 1 or queues[0].most_turns > 1
         self._is_needed = self._spending.max_cost is not None and has_several_calls
+        self._unpriced = by_specimen(queues) if self._is_needed else iter(())
+        self._pricing = deque[asyncio.Task[dict[BackendQueue, float]]]()
         self._admitted, self._lock = 0, asyncio.Lock()
         self._worst: dict[tuple[int, BackendQueue], float] = {}
         """The worst cost of what is unfinished, by the specimen's position and the queue."""
         self._worst_total = 0.0
         self._released = asyncio.Event()
 
-    async def admit(self, position: int, specimen: Specimen) -> None:
+    async def admit(self, position: int) -> None:
         """Wait until the specimen at this position may begin. Each model asks, in order."""
         if not self._is_needed or position < self._admitted:
             return
         async with self._lock:
             if position < self._admitted:
                 return
-            worst = await _worst_costs(specimen)
+            for specimen in islice(self._unpriced, _PRICED_AHEAD - len(self._pricing)):
+                self._pricing.append(self._tasks.create_task(_worst_costs(specimen)))
+            worst = await self._pricing.popleft()
             while self._worst and not self._spending.has_room(
                 self._worst_total + sum(worst.values())
             ):

@@ -92,6 +92,11 @@ class BackendQueue:
         # The Sender may replace `backend` by an open one that was made for another photo size.
         self._recipe = self.backend.identity.images
 
+    @property
+    def first_concurrency(self) -> int:
+        """How many calls are in flight before any reply."""
+        return self.backend.limits.concurrency if self.adapts else self.concurrency
+
     def fill(
         self, samples: Sequence[Sample], requests: Mapping[str, Mapping[str, Request]]
     ) -> None:

@@ -25,7 +25,10 @@ from .rate_limiter import RateLimiters
 _MAX_DELAY_SECONDS = 30
 _LONG_WAIT_SECONDS = 30
 _PHOTO_BYTES_IN_FLIGHT = 48_000_000
-"""Adapting stops at this many bytes of photos, over all models. Each takes about five in memory."""
+"""The calls in flight stop rising at this many bytes of photos, over all the models.
+
+A photo in flight takes about five times its size in memory.
+"""
 _PROXY_TIMEOUT_SECONDS = 30
 """A connection that drops after this long was probably timed out by a proxy."""
 
@@ -119,7 +122,10 @@ class CallScheduler:
         self._sharing_ceiling = [self]
         self._batch_size = backend.limits.batch_size
         self._is_rate_limited = bool(
-            rate_limits or backend.identity.endpoint or backend.limits.billed
+            rate_limits
+            or backend.identity.endpoint
+            or backend.limits.billed
+            or backend.limits.adapts
         )
         concurrency = Concurrency(self._ceiling * self._batch_size)
         if self._adapts:
@@ -240,9 +246,8 @@ class CallScheduler:
         """Send calls within the rate limits, then count their cost and deliver their outcomes."""
         queue, calls = group[0].queue, [waiting.call for waiting in group]
         outcomes: list[Outcome] = [UNASKED] * len(group)
-        number = 0
+        number, permits, sent = 0, [], list(outcomes)
         with queue.stopping_on_error:
-            permits = []
             if self._is_rate_limited:
                 for call in calls:
                     traffic = _traffic_of(queue, call)
@@ -257,8 +262,11 @@ class CallScheduler:
                 seconds = time.monotonic() - started
                 checked = map(partial(_unless_context_filled, queue), calls, sent)
                 outcomes = [_as_stored(outcome, seconds) for outcome in checked]
-                for permit, outcome in zip(filter(None, permits), sent, strict=False):
-                    self.limiter.release(permit, outcome)
+        with (
+            queue.stopping_on_error
+        ):  # The model's other queues need the slots, even after an error.
+            for permit, outcome in zip(filter(None, permits), sent, strict=False):
+                self.limiter.release(permit, outcome)
         for waiting, outcome, worst in zip(group, outcomes, reserved, strict=True):
             cost = queue.spending.settle(outcome, worst)
             if isinstance(outcome, Reply):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from .limits import Permit, now
 
+_ROUNDED_WAITS = (1, 2, 3)
+"""Waits that may have been rounded up by much of their length."""
 _PROBE_GROWTH = 1.8
 """While a rate is probed for, it grows by this factor in the time of one wait."""
 _KEPT_AFTER_PROBE, _KEPT_AFTER_REFUSAL = 0.7, 0.92
@@ -42,7 +44,7 @@ class LearnedRate:
     end of one wait to the end of the next give its rate.
 
     That fails if waits are rounded up and the bucket is so small that it overflows meanwhile. So
-    after a first wait of whole seconds, the rate is raised quickly until the next 429. If the
+    after a first wait of a second or so, the rate is raised quickly until the next 429. If the
     provider takes about as much as in its first burst, its bucket is small. The rate then follows
     the speed at which calls were refused.
     """
@@ -98,7 +100,7 @@ class LearnedRate:
 
     def _learn_from(self, stretch: _Stretch) -> None:
         if not self._first_burst:
-            self._first_burst, self._is_probing = stretch.tokens, self._wait % 1 == 0
+            self._first_burst, self._is_probing = stretch.tokens, self._wait in _ROUNDED_WAITS
             self._rate = stretch.tokens / self._wait if self._is_probing else 0
             return
         if self._is_probing:

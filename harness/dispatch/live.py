@@ -41,7 +41,7 @@ class LiveCalls:
         self._warmups = defaultdict[object, CacheWarmup](CacheWarmup)
         self._fetching: dict[str, tuple[BackendQueue, asyncio.Future[Outcome]]] = {}
         """For each key that is in flight or has failed: the queue that sent it, and its outcome."""
-        self._admission = Admission(queues)
+        self._admission = Admission(queues, self._tasks)
 
     async def run(self) -> None:
         """Ask until every sample has its replies or a failure, or its queue is stopped."""
@@ -75,7 +75,7 @@ class LiveCalls:
                     await some_finished.wait()
                 if all(queue.is_stopped() for queue in scheduler.queues):
                     break
-                await self._admission.admit(position, specimen)
+                await self._admission.admit(position)
                 if own := [pair for pair in specimen if pair[0] in scheduler.queues]:
                     under_way += len(own)
                     tasks.create_task(finish(position, own))

@@ -39,8 +39,7 @@ def share_connections(queues: Sequence[BackendQueue], runs: int) -> None:
     if not wanted or sum(wanted.values()) <= _free_files(runs):
         return
     each = max(1, int(_free_files(runs)) // len(wanted))
-    # A queue that adapts loses little, unless it cannot even begin as it usually would.
-    if any(each < (q.backend.limits if q.adapts else q).concurrency for q in remote):
+    if any(each < queue.first_concurrency for queue in remote):
         log.warning(
             f"This process may open only {_limit()} files, so it makes {counted(each, 'call')} at "
             "once to a model. Raise that with `ulimit -n`."

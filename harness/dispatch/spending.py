@@ -112,9 +112,8 @@ class Spending:
     def may_send(self, in_flight_to_model: int, unbounded_in_flight: int) -> bool:
         """Whether the budget allows one more call, given how many calls are in flight.
 
-        A model's first call goes alone. After that it may have as many calls in flight as it has
-        given replies, and more only while the budget has room for a long reply to each. So it is
-        with all the calls that have no worst case, to any models.
+        A model's first call goes alone. Calls beyond its number of replies, and calls with no worst
+        case to any model, go together only while the budget covers a long reply to each.
         """
         if self.max_cost is None or not (self._price and self.has_price):
             return True

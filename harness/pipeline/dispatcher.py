@@ -28,7 +28,7 @@ from .estimate import CostEstimate
 from .job import Job
 from .locks import QuestionLocks
 from .plan import Plan
-from .progress import Progress, progress_of
+from .progress import Progress, progress_of, run_labels
 from .queues import own_questions_key
 from .schedule import concurrent_groups, phases, waves
 from .spent import RunCost, spent_on
@@ -101,6 +101,8 @@ class Dispatcher:
         self._plans: dict[Job, list[Plan]] = {}
         """For each job whose run has begun, the plan of each `ask` for it."""
         self._asking: list[Plan] = []
+        self._labels: list[str] = []
+        """What the progress calls each of the plans that are being asked."""
         self._spent_before = 0.0
         self._progress: Progress | None = None
         self.is_interrupted = False
@@ -129,6 +131,7 @@ class Dispatcher:
         """
         try:
             self._asking = self._open_backends(self._plan(self._lock(jobs), only))
+            self._labels = run_labels([plan.job for plan in self._asking])
             self._spent_before = self._budget.spent
             self._consent.warn_if_over_budget(self._asking)
             self._consent.require(self._asking, self._spent_before)
@@ -277,7 +280,9 @@ class Dispatcher:
             plan.stop("Interrupted.")
 
     def _report(self) -> None:
-        if self._on_progress and (progress := progress_of(self._asking)) != self._progress:
+        if not self._on_progress:
+            return
+        if (progress := progress_of(self._asking, self._labels)) != self._progress:
             self._progress = progress
             if progress.total:
                 self._on_progress(progress)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
-from weakref import WeakKeyDictionary
 
 from msgspec.structs import astuple
 
@@ -37,15 +36,9 @@ class Progress(NamedTuple):
     runs: tuple[RunProgress, ...]
 
 
-_LABELS = WeakKeyDictionary[Plan, list[str]]()
-"""The labels of the plans that are asked together, under the first of those plans."""
-
-
-def progress_of(plans: Sequence[Plan]) -> Progress:
+def progress_of(plans: Sequence[Plan], labels: Sequence[str]) -> Progress:
     """Count what the plans have finished and spent. It is called after every finished sample."""
-    if plans[0] not in _LABELS:
-        _LABELS[plans[0]] = run_labels([plan.job for plan in plans])
-    runs = tuple(map(_run_progress, plans, _LABELS[plans[0]]))
+    runs = tuple(_run_progress(*pair) for pair in zip(plans, labels, strict=True))
     spent = [queue.spending.usd for plan in plans for queue in plan.queues if queue.is_used]
     return Progress(
         done=sum(run.done for run in runs),

@@ -6,6 +6,8 @@ from collections import Counter
 
 import pytest
 
+import harness
+from harness.backends.hosted.openai import OpenAIBackend
 from harness.dispatch import call_scheduler
 from harness.images.library import PhotoLibrary
 from tests.support.command import evaluate
@@ -93,3 +95,17 @@ def test_concurrency_is_a_ceiling_for_each_provider(crowd, provider):
     provider.script = lambda asked: Says(data.perfect(asked), delay=0.1)
     assert evaluate(data, OTHER, "--concurrency", 6).code == 0
     assert provider.most_in_flight == 6
+
+
+def test_an_error_in_one_run_leaves_its_slot_to_the_others(data, provider, monkeypatch):
+    send, errors = OpenAIBackend.send, [RuntimeError("A fault in the backend.")]
+
+    async def faulty(backend, calls):
+        if errors:
+            raise errors.pop()
+        return await send(backend, calls)
+
+    monkeypatch.setattr(OpenAIBackend, "send", faulty)
+    with pytest.raises(RuntimeError, match="A fault"):
+        harness.ablate("gpt-4o", data.task, {"draws": [1, 2]}, data=data.root, concurrency=1)
+    assert len(provider.answered) >= 12

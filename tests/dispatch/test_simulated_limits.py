@@ -2,6 +2,7 @@
 
 import math
 import random
+from itertools import count
 
 import pytest
 
@@ -52,6 +53,23 @@ def test_a_server_that_queues_is_kept_busy_and_nothing_times_out(
     assert max(server.delays) < timeout
     assert server.most_in_flight <= 8 * slots
     assert taken < 1.5 * calls * seconds / slots
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("headers", [False, True])
+def test_neither_a_freak_reply_nor_generous_headers_flood_a_queue(headers, seed):
+    usual, numbers = lognormal(5, most=25, seed=seed), count()
+    server = Server(
+        lambda: 0.05 if next(numbers) == 2 else usual(), 9_000_000, headers=headers, slots=4
+    )
+    seconds_for(150, server, first=4)
+    assert max(server.delays) < 300 / 2
+
+
+def test_one_early_429_with_a_long_wait_does_not_slow_the_rest():
+    numbers = count()
+    server = Server(lognormal(), refuses=lambda s: next(numbers) == 2, retry_after=lambda wait: 60)
+    assert seconds_for(800, server) < 60 + 2 * seconds_for(800, Server(lognormal()))
 
 
 @pytest.mark.parametrize("models", [1, 4])
