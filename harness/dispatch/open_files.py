@@ -35,17 +35,23 @@ def raise_open_file_limit(runs: int, connections: int) -> None:
 def share_connections(queues: Sequence[BackendQueue], runs: int) -> None:
     """Lower the queues' concurrency until all their connections fit beside the files of `runs`."""
     remote = [queue for queue in queues if not queue.backend.limits.in_process]
-    wanted = {id(queue.backend): queue.concurrency for queue in remote}
+    wanted = {_holder_of_ceiling(queue): queue.concurrency for queue in remote}
     if not wanted or sum(wanted.values()) <= _free_files(runs):
         return
     each = max(1, int(_free_files(runs)) // len(wanted))
     if any(each < queue.first_concurrency for queue in remote):
         log.warning(
             f"This process may open only {_limit()} files, so it makes {counted(each, 'call')} at "
-            "once to a model. Raise that with `ulimit -n`."
+            "once to a model or provider. Raise that with `ulimit -n`."
         )
     for queue in remote:
         queue.concurrency = min(queue.concurrency, each)
+
+
+def _holder_of_ceiling(queue: BackendQueue) -> object:
+    """What a queue's concurrency applies to: its model, or with --concurrency its provider."""
+    identity = queue.backend.identity
+    return identity.route, identity.endpoint, identity.model if queue.adapts else queue.concurrency
 
 
 def _free_files(runs: int) -> float:
