@@ -21,7 +21,7 @@ class Admission:
     """
 
     def __init__(self, queues: Sequence[BackendQueue], tasks: asyncio.TaskGroup) -> None:
-        self._spending, self._tasks = queues[0].spending, tasks
+        self._queues, self._spending, self._tasks = queues, queues[0].spending, tasks
         has_several_calls = len(queues) > 1 or queues[0].most_turns > 1
         self._is_needed = self._spending.max_cost is not None and has_several_calls
         self._unpriced = by_specimen(queues) if self._is_needed else iter(())
@@ -32,26 +32,33 @@ class Admission:
         self._worst_total = 0.0
         self._released = asyncio.Event()
 
-    async def admit(self, position: int) -> None:
-        """Wait until the specimen at this position may begin. Each model asks, in order."""
+    async def admit(self, position: int) -> bool:
+        """Wait until the specimen at this position may begin, or give False if it never may.
+
+        Each model asks about every position, in order.
+        """
         if not self._is_needed or position < self._admitted:
-            return
+            return True
         async with self._lock:
             if position < self._admitted:
-                return
+                return True
             for specimen in islice(self._unpriced, _PRICED_AHEAD - len(self._pricing)):
                 self._pricing.append(self._tasks.create_task(_worst_costs(specimen)))
-            worst = await self._pricing.popleft()
+            worst = await self._pricing[0]
             while self._worst and not self._spending.has_room(
                 self._worst_total + sum(worst.values())
             ):
                 self._released.clear()
                 await self._released.wait()
+            if any(queue.is_out_of_money for queue in self._queues):
+                return False
             for queue, usd in worst.items():
                 if not queue.is_stopped():
                     self._worst[position, queue] = usd
                     self._worst_total += usd
+            self._pricing.popleft()
             self._admitted += 1
+            return True
 
     def release(self, position: int, queues: Iterable[BackendQueue]) -> None:
         """Note that these queues have finished the specimen at this position."""

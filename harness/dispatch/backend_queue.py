@@ -80,6 +80,7 @@ class BackendQueue:
     """How many samples the live calls have finished, with an answer or a failure."""
     in_flight: int = 0
     stop_reason: str | None = None
+    is_out_of_money: bool = False
     error: Exception | None = None
     """The first unexpected error. `Sender.send` raises it once the calls in flight are saved."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
@@ -125,6 +126,7 @@ class BackendQueue:
             reason += ", counting the worst case of calls that went unanswered"
         if highest_cost := self.spending.highest_overrun:
             reason += f", since this model's replies have cost up to {dollars(highest_cost)}"
+        self.is_out_of_money = True
         self.stop(f"{reason}.")
 
     def is_stopped(self) -> bool:

@@ -51,7 +51,8 @@ class LearnedRate:
 
     def __init__(self) -> None:
         self.next_call_at = 0.0
-        self._stretch = _Stretch(0)
+        self._stretch = self._last_accepted = _Stretch(0)
+        """The present stretch, and the last one of which any call was accepted."""
         self._wait, self._wait_ends = 0.0, 0.0
         """The latest wait that was asked for, and its end. The end is 0 once calls go on."""
         self._first_burst = 0.0
@@ -71,6 +72,11 @@ class LearnedRate:
         if self._wait_ends:
             if self._stretch.tokens >= 1:
                 self._learn_from(self._stretch)
+                self._last_accepted = self._stretch
+            elif self.is_known and self._last_accepted.start and not self._has_small_bucket:
+                # The last wait was too short, so the calls before it took longer than was thought.
+                earlier = self._last_accepted
+                self._rate = earlier.tokens / (self._wait_ends - earlier.start)
             self._stretch, self._wait_ends = _Stretch(min(self._wait_ends, permit.time)), 0
         if self._rate:
             self._speed = self._speed_after(permit.time - self._stretch.start)
@@ -93,7 +99,9 @@ class LearnedRate:
         waits = seconds / self._wait
         if self._is_probing:
             return float(_PROBE_GROWTH ** min(waits, 100))
-        progress = self._stretch.calls / _CALLS_TO_DOUBLE
+        # A rate that was learned from few calls may be far too low, so it is tested sooner.
+        calls_to_double = min(_CALLS_TO_DOUBLE, 10 + 2 * self._last_accepted.calls)
+        progress = self._stretch.calls / calls_to_double
         if self._has_small_bucket:
             progress = min(progress, waits / _WAITS_TO_DOUBLE)
         return _FIRST_SPEED + progress**4 + (seconds / _MAX_SECONDS_TO_DOUBLE) ** 4

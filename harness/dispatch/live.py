@@ -67,6 +67,7 @@ class LiveCalls:
             under_way -= len(own)
             some_finished.set()
 
+        has_money = True
         async with asyncio.TaskGroup() as tasks:
             for position, specimen in enumerate(specimens):
                 # Twice the slots, so that samples that wait to be retried leave no slot idle.
@@ -75,10 +76,14 @@ class LiveCalls:
                     await some_finished.wait()
                 if all(queue.is_stopped() for queue in scheduler.queues):
                     break
-                await self._admission.admit(position)
+                if not (has_money := await self._admission.admit(position)):
+                    break
                 if own := [pair for pair in specimen if pair[0] in scheduler.queues]:
                     under_way += len(own)
                     tasks.create_task(finish(position, own))
+        if not has_money:
+            for queue in scheduler.queues:
+                queue.stop_for_budget()
         self._admission.release_all(scheduler.queues)
         scheduler.is_done = True
         self._schedulers.launch()

@@ -36,31 +36,26 @@ class InterruptibleLoop:
     def run(
         self,
         work: Coroutine[Any, Any, None],
-        wind_down: Callable[[], None] = lambda: None,
-        grace: Callable[[], float] = lambda: 0,
+        wind_down: Callable[[], Coroutine[Any, Any, None]] = lambda: asyncio.sleep(0),
     ) -> bool:
         """Run the work to its end, and return whether the user interrupted it.
 
-        The first Ctrl-C calls `wind_down`, and cancels the work `grace()` seconds later. The
-        second cancels it at once.
+        The first Ctrl-C runs `wind_down`, and cancels the work when that returns. The second
+        cancels it at once.
         """
         loop = self._runner.get_loop()
         task = loop.create_task(work)
 
-        def wind_down_then_cancel(seconds: float) -> None:
-            wind_down()
-            loop.call_later(seconds, task.cancel)
+        def wind_down_then_cancel() -> None:
+            winding_down = loop.create_task(wind_down())
+            winding_down.add_done_callback(lambda _: task.cancel())
+            task.add_done_callback(lambda _: winding_down.cancel())
 
         def on_interrupt(count: int) -> None:
-            if count > 1:
-                loop.call_soon_threadsafe(task.cancel)
-                return
-            seconds = grace()
-            loop.call_soon_threadsafe(wind_down_then_cancel, seconds)
-            with suppress(OSError):  # The terminal may be gone, and the replies matter more.
-                log.warning(
-                    f"Waiting up to {seconds} s for paid replies. Ctrl-C again to stop now."
-                )
+            loop.call_soon_threadsafe(task.cancel if count > 1 else wind_down_then_cancel)
+            if count == 1:
+                with suppress(OSError):  # The terminal may be gone, and the replies matter more.
+                    log.warning("Waiting for paid replies. Ctrl-C again to stop now.")
 
         interrupts = self._in_thread(lambda: self._runner.run(asyncio.wait([task])), on_interrupt)
         # Ray removes the SIGTERM handler, so install it again. That is impossible outside the main
@@ -68,7 +63,9 @@ class InterruptibleLoop:
         with suppress(ValueError, TypeError):
             signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         if task.done() and not task.cancelled() and (error := task.exception()):
-            raise error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+            while isinstance(error, ExceptionGroup):
+                error = error.exceptions[0]
+            raise error
         return interrupts > 0
 
     def close(self) -> None:

@@ -58,8 +58,7 @@ class RateLimiter:
         self._pauses = self._calls_to_space = 0
         self._gap_after_wait = 0.0
         self._has_had_response = False
-        self.longest_delay = 0.0
-        """The most seconds that a reply has taken."""
+        self.last_reply_at = self.longest_delay = 0.0
 
     @property
     def is_shut_out(self) -> bool:
@@ -152,6 +151,7 @@ class RateLimiter:
             )
             self.concurrency.on_stated_limit(min(calls_per_minute))
         self.concurrency.on_reply(permit.in_flight, now() - permit.time)
+        self.last_reply_at = now()
         self.longest_delay = max(self.longest_delay, now() - permit.time)
         if reply.usage:
             used = Traffic(1, reply.usage.input, reply.usage.output)
@@ -210,9 +210,14 @@ class RateLimiters:
         self._by_model: dict[object, RateLimiter] = {}
         self._accounts: dict[object, Account] = {}
 
-    @property
-    def longest_delay(self) -> float:
-        return max((limiter.longest_delay for limiter in [*self._by_model.values()]), default=0)
+    def time_to_give_up(self, least_seconds: float) -> float:
+        """When every model will have been silent for these seconds, and for its longest delay."""
+        times = (
+            limiter.last_reply_at + max(least_seconds, limiter.longest_delay)
+            for limiter in self._by_model.values()
+            if limiter.last_reply_at
+        )
+        return max(times, default=0)
 
     def of(
         self, model: Identity, user_limits: Mapping[str, int], concurrency: Concurrency

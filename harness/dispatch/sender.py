@@ -11,13 +11,14 @@ from ..core import Sample, counted, log
 from .backend_queue import BackendQueue
 from .batches import Batches
 from .encoding import PhotoEncoder
+from .limits import now
 from .live import LiveCalls
 from .loop import InterruptibleLoop
 from .rate_limiter import RateLimiters
 from .specimens import by_specimen
 
 _GRACE, _GRACE_FOR_REASONING = 10, 60
-"""After Ctrl-C, calls in flight are given these seconds, or twice the longest delay so far."""
+"""After Ctrl-C, calls in flight are given up once no reply has come for at least these seconds."""
 
 
 def holds_weights(backend: Backend) -> bool:
@@ -68,7 +69,7 @@ class Sender:
         for key, backend in list(self._open.items()):
             if which(backend) and not self._loop.is_stuck:
                 del self._open[key]
-                interrupted |= self._loop.run(backend.close(), grace=lambda: _GRACE)
+                interrupted |= self._loop.run(backend.close(), lambda: asyncio.sleep(_GRACE))
         return interrupted
 
     def send(self, queues: Sequence[BackendQueue], on_progress: Callable[[], None]) -> bool:
@@ -85,21 +86,23 @@ class Sender:
                 for queue in queues:
                     queue.store.flush()
 
-        def wind_down() -> None:
-            for queue in queues:
-                queue.stop("Interrupted.")
-
-        def grace() -> float:
-            reasons = any(q.backend.facts.reasons or q.params.asks_for_thinking for q in queues)
-            least = _GRACE_FOR_REASONING if reasons else _GRACE
-            return max(least, round(2 * self._limiters.longest_delay))
-
-        interrupted = self._loop.run(work(), wind_down, grace)
+        interrupted = self._loop.run(work(), lambda: self._wind_down(queues))
         if lost := sum(queue.in_flight for queue in queues if not queue.backend.limits.free):
             log.warning(f"Gave up on {counted(lost, 'call')} in flight, which may be billed.")
         if error := next((queue.error for queue in queues if queue.error), None):
             raise error
         return interrupted
+
+    async def _wind_down(self, queues: Sequence[BackendQueue]) -> None:
+        """Stop the queues, and wait for as long as the replies to calls in flight keep coming."""
+        for queue in queues:
+            queue.stop("Interrupted.")
+        reasons = any(q.backend.facts.reasons or q.params.asks_for_thinking for q in queues)
+        grace = _GRACE_FOR_REASONING if reasons else _GRACE
+        await asyncio.sleep(grace)
+        # Early in a run only the quick replies have come, so the longest delay is read afresh.
+        while (wait := self._limiters.time_to_give_up(grace) - now()) > 0:
+            await asyncio.sleep(wait)
 
     async def _ask(self, queues: Sequence[BackendQueue], on_progress: Callable[[], None]) -> None:
         # A complete reply under a low token limit serves the higher limits, but not the reverse.

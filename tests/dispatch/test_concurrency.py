@@ -1,5 +1,6 @@
 """Without --concurrency, the calls in flight rise, and that costs nothing else."""
 
+import _thread
 import heapq
 import time
 from collections import Counter
@@ -8,7 +9,7 @@ import pytest
 
 import harness
 from harness.backends.hosted.openai import OpenAIBackend
-from harness.dispatch import call_scheduler
+from harness.dispatch import call_scheduler, sender
 from harness.images.library import PhotoLibrary
 from tests.support.command import evaluate
 from tests.support.provider_replies import Http, Says
@@ -109,3 +110,25 @@ def test_an_error_in_one_run_leaves_its_slot_to_the_others(data, provider, monke
     with pytest.raises(RuntimeError, match="A fault"):
         harness.ablate("gpt-4o", data.task, {"draws": [1, 2]}, data=data.root, concurrency=1)
     assert len(provider.answered) >= 12
+
+
+def test_a_cheap_model_does_not_go_on_alone_once_the_budget_stops_another(crowd, provider):
+    data = crowd(120)
+    assert evaluate(data, "--backend=gpt-4.1-nano", "--max-cost", 0.05).code == 3
+    answers = answered_by(provider)
+    assert 0 < answers["gpt-4o"] <= answers["gpt-4.1-nano"] <= answers["gpt-4o"] + 4
+
+
+def test_ctrl_c_waits_while_replies_keep_coming(data, provider, monkeypatch):
+    """The last reply comes long after the grace, but soon after the reply before it."""
+    monkeypatch.setattr(sender, "_GRACE", 0.5)
+
+    def script(asked):
+        if len(provider.asked) == 12:
+            _thread.interrupt_main()
+        return Says(data.perfect(asked), delay=0.1 * len(provider.asked))
+
+    provider.script = script
+    done = evaluate(data)
+    assert done.counts["answered"] == 12
+    assert "Waiting for paid replies" in done.err

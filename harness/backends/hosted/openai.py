@@ -173,11 +173,14 @@ class OpenAIBackend(OpenAILike):
         takes_marks = is_openai if self._options.mark_cache is None else self._options.mark_cache
         if takes_marks and facts.maker == "openai" and facts.listed and facts.charges_for_caching:
             self._cache_mark = _BREAKPOINT
+        # Under a --timeout, even a server that answers to a hosted model's name is begun gently.
+        is_local_and_timed = target.user_timeout and self._url.startswith("http://")
+        may_queue = is_local_and_timed or not (facts.maker or is_openai)
         is_own_server = not facts.maker and self._url.startswith("http://")
         self.limits = replace(
             self.limits,
             max_tokens=facts.max_tokens if facts.maker else open_model_max_tokens(facts.name),
-            concurrency=USUAL_CALLS if facts.maker or is_openai else FEW_CALLS,
+            concurrency=FEW_CALLS if may_queue else USUAL_CALLS,
             billed=bool(facts.maker) or is_openai,
             uses_cache_breakpoints=bool(self._cache_mark),
             context_advice=_CONTEXT_ADVICE if is_own_server else None,

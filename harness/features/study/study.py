@@ -18,6 +18,7 @@ from ...pipeline.experiment import Experiment, StorageSettings, experiment_for, 
 from ...pipeline.job import Job
 from ...pipeline.load import load_job
 from ...pipeline.parse_settings import parse_settings
+from ...runs.resolver_choice import checklist_file
 from ...settings import FLAGS, kinds_of
 from ...storage.folder import RunFolder, run_folders
 from ...storage.periods import current_quarter
@@ -153,7 +154,7 @@ def _experiment(path: Path, shared: dict[str, Any], *entries: Entry) -> Experime
     backend, task, prompt = names
     # cron starts in the home folder, so paths are relative to the study file.
     for key in settings.keys() & FLAGS.keys() - {"prompt"}:
-        if Path in kinds_of(key):
+        if Path in kinds_of(key) and (key != "taxonomy" or checklist_file(settings[key])):
             settings[key] = path.parent / user_path(str(settings[key]))
     for key in settings.keys() & {"perturb", "tool", "strategy"}:
         settings[key] = _with_code_beside(path, settings[key])

@@ -189,6 +189,12 @@ def test_a_study_has_one_cap_and_never_waits_for_an_answer(study, provider):
     assert 10 < provider.billed(5000, 0) <= 12
 
 
+def test_a_study_takes_a_taxonomy_that_is_no_file(study):
+    lines = ['backends = ["gpt-4o"]', 'tasks = [{ name = "terraincognita", data = "../data" }]']
+    Path("lab/study.toml").write_text("\n".join([*lines, "[settings]", 'taxonomy = "none"']))
+    assert study().code == 0
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
