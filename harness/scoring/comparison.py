@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ..core import Sample, Scored
 from ..stats.contrasts import Contrast, Effect, holm
 from .metric import Scorer
@@ -22,6 +24,13 @@ def photo_key(sample: Sample) -> tuple[str, ...]:
     return tuple(image.sha256 for image in sample.inputs.images[:1])
 
 
+def with_labels_of(sample: Sample, row: Scored) -> Scored:
+    """A row's answer on another run's sample. What a checklist found in the answer goes with it."""
+    if notes := row.sample.name_notes:
+        sample = replace(sample, tags=sample.tags | {"names": notes})
+    return Scored(sample, *row[1:])
+
+
 def paired_samples(arms: Sequence[Arm]) -> list[ScoredSamples]:
     """For each run, the samples that all the runs answered, in one order.
 
@@ -32,7 +41,7 @@ def paired_samples(arms: Sequence[Arm]) -> list[ScoredSamples]:
     last = ScoredSamples([keyed[-1][key] for key in shared])
     return [
         ScoredSamples(
-            [Scored(keyed[-1][key].sample, *rows[key][1:]) for key in shared], last.clusters
+            [with_labels_of(keyed[-1][key].sample, rows[key]) for key in shared], last.clusters
         )
         for rows in keyed
     ]

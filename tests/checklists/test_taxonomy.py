@@ -103,6 +103,13 @@ def test_invented_names_and_contradictions(scored):
     assert done.value("names/contradiction_rate") == 2 / 4
 
 
+def test_each_run_keeps_its_own_contradictions_when_compared(scored):
+    wrong = (*TIGER[:2], *PEACOCK[2:])
+    old, new = (scored([(PEACOCK, answer)] * 4).json["run"] for answer in (wrong, PEACOCK))
+    assert harness.compare(old, new)["differences"]["names/contradiction_rate"]["value"] == -1
+    assert harness.drift(old, new)["changes"]["names/contradiction_rate"]["model"]["value"] == -1
+
+
 def test_spelling_is_mended_only_on_request_and_never_between_valid_names(scored):
     newcomer = (*PEACOCK[:3], "urtica")  # In the labels, though not in the checklist.
     pairs = [

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from ...core import Sample, Scored, canonical_json
 from ...runs.documents import as_document
-from ...scoring.comparison import Arm, photo_key
+from ...scoring.comparison import Arm, photo_key, with_labels_of
 from ...scoring.marking import Marker
 from ...scoring.metric import Scorer, measure
 from ...scoring.scored_samples import ScoredSamples
@@ -85,8 +85,8 @@ def split_drift(
     old, new = ([row for row in arm if row.sample.variant is None] for arm in (old, new))
     counterpart = _counterparts(old, new)
     kept = [row for row in old if row.sample.id in counterpart]
-    relabelled = [row._replace(sample=counterpart.get(row.sample.id, row).sample) for row in old]
-    shared_old = [row._replace(sample=counterpart[row.sample.id].sample) for row in kept]
+    relabelled = [with_labels_of(counterpart.get(row.sample.id, row).sample, row) for row in old]
+    shared_old = [with_labels_of(counterpart[row.sample.id].sample, row) for row in kept]
     shared_new = [counterpart[row.sample.id] for row in kept]
     cluster_numbers: dict[str, int] = {}
 
