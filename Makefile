@@ -77,7 +77,8 @@ $(UV):
 	$(UV) pip install --quiet --python .tools/proxy $(UV_SOURCES) "litellm[proxy]==1.108.22"
 	touch $@
 
-.venv/installed: pyproject.toml requirements.lock | $(UV)
+# The package's version is in its __init__.py.
+.venv/installed: pyproject.toml requirements.lock harness/__init__.py | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
 	$(UV) pip install --python .venv $(UV_SOURCES) $(COMPILE) \
 		--constraints requirements.lock --requirements pyproject.toml $(LOCKED) --editable .

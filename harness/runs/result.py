@@ -160,6 +160,7 @@ def result_of(
         # `records` needs the open run. It is not a field, because every field is a key of the JSON.
         vars(result)["_unsaved_run"] = run
     if run.info.is_only_ablation_cell:
+        # `run_of_cell` reads this, so that an ablation need not score its cells a second time.
         vars(result)["_scored_samples"] = scored.samples
     return result
 

@@ -14,7 +14,7 @@ from .statistics import Statistic
 
 _Z_FOR_80_PERCENT_POWER = 0.8416
 
-Differences = dict[object, Any]
+SharedResults = dict[object, Any]
 """What is already computed: each score's value, and the permuted differences of pairs of scores."""
 
 
@@ -38,7 +38,9 @@ class Contrast:
     """
 
     def __init__(
-        self, terms: Sequence[tuple[float, Statistic, Statistic]], known: Differences | None = None
+        self,
+        terms: Sequence[tuple[float, Statistic, Statistic]],
+        known: SharedResults | None = None,
     ) -> None:
         """Contrasts with terms in common can share `known`, so that each term is computed once."""
         self._terms, self._known = terms, {} if known is None else known

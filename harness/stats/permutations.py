@@ -14,7 +14,7 @@ _DRAWN_AT_ONCE = 1_111
 """The order of the random numbers, and so every p-value, depends on this."""
 _CLUSTERS_AT_ONCE = 16
 """So small a product stays in the processor's cache, and BLAS starts no threads for it."""
-_WAYS = (np.arange(256) >> np.arange(8)[:, None]) % 2.0
+_SUBSETS_OF_EIGHT = (np.arange(256) >> np.arange(8)[:, None]) % 2.0
 """A column for each way to exchange some of eight clusters, which spells its number in binary."""
 
 
@@ -42,16 +42,16 @@ class Permutations:
                 sums[index] += amounts[index][some] @ self._exchanged[clusters[some]].astype(float)
         return sums
 
-    def outcomes(
+    def function_of_moved(
         self, function: Callable[[Floats], Floats], amounts: Floats, clusters: Ints
     ) -> Floats:
         """`function(self.moved(amounts, clusters))`, for a function of each permutation by itself.
 
         A few clusters can be exchanged in only a few ways, so the function is applied to each once.
         """
-        if len(clusters) > len(_WAYS):
+        if len(clusters) > len(_SUBSETS_OF_EIGHT):
             return function(self.moved(amounts, clusters))
-        table = function(amounts @ _WAYS[: len(clusters), : 2 ** len(clusters)])
+        table = function(amounts @ _SUBSETS_OF_EIGHT[: len(clusters), : 2 ** len(clusters)])
         if (table == table[..., :1]).all():
             return table[..., :1]
         way = np.zeros(self.count, np.uint8)

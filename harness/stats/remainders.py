@@ -14,29 +14,31 @@ from .intervals import Estimate, Floats
 from .statistics import Combined, Difference, MacroF1, Share, Statistic, newcombe_interval, ratio
 
 
-class Side(NamedTuple):
+class PartScore(NamedTuple):
     """What is tested of a slice, or of the samples outside it."""
 
     value: float
     size_independent: Estimate
 
     @classmethod
-    def of(cls, score: Statistic) -> "Side":
+    def of(cls, score: Statistic) -> "PartScore":
         return cls(score.value(), score.size_independent().estimate())
 
 
-def subtracting_from(whole: Statistic) -> Callable[[Any], Side] | None:
+def subtracting_from(whole: Statistic) -> Callable[[Any], PartScore] | None:
     """Make the function from a slice's score to the rest's, if this kind of score allows that."""
     if isinstance(whole, MacroF1):
         accuracy_without = _estimator(whole.size_independent())
-        return lambda own: Side(whole.value_without(own), accuracy_without(own.size_independent()))
+        return lambda own: PartScore(
+            whole.value_without(own), accuracy_without(own.size_independent())
+        )
     if not all(isinstance(leaf, Share) for leaf in _leaves(whole)):
         return None
     estimate_without = _estimator(whole)
 
-    def rest_of(own: Statistic) -> Side:
+    def rest_of(own: Statistic) -> PartScore:
         estimate = estimate_without(own)
-        return Side(math.nan if estimate.value is None else estimate.value, estimate)
+        return PartScore(math.nan if estimate.value is None else estimate.value, estimate)
 
     return rest_of
 

@@ -206,7 +206,7 @@ class _Confusion(Statistic):
         for number, cells in runs_of(classes):
             if is_shared[number]:
                 terms = partial(self._terms_of_arms, totals[..., number, None])
-                sums += permutations.outcomes(terms, gaps[:, cells], clusters[cells])
+                sums += permutations.function_of_moved(terms, gaps[:, cells], clusters[cells])
         return self._from_sums(*sums[0]), self._from_sums(*sums[1])
 
     def _terms_of_arms(self, totals: Floats, moved: Floats | int) -> Floats:

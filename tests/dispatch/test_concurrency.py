@@ -114,9 +114,9 @@ def test_an_error_in_one_run_leaves_its_slot_to_the_others(data, provider, monke
 
 def test_a_cheap_model_does_not_go_on_alone_once_the_budget_stops_another(crowd, provider):
     data = crowd(120)
-    assert evaluate(data, "--backend=gpt-4.1-nano", "--max-cost", 0.05).code == 3
+    assert evaluate(data, "--backend=gpt-4.1-mini", "--max-cost", 0.05).code == 3
     answers = answered_by(provider)
-    assert 0 < answers["gpt-4o"] <= answers["gpt-4.1-nano"] <= answers["gpt-4o"] + 4
+    assert 0 < answers["gpt-4o"] <= answers["gpt-4.1-mini"] <= answers["gpt-4o"] + 4
 
 
 def test_ctrl_c_waits_while_replies_keep_coming(data, provider, monkeypatch):

@@ -8,7 +8,7 @@ from typing import TypedDict
 from ...scoring.metric import Scorer
 from ...scoring.perturbations import all_scores
 from ...scoring.scored_samples import ScoredSamples
-from ...stats.contrasts import Contrast, Differences, Effect, holm
+from ...stats.contrasts import Contrast, Effect, SharedResults, holm
 from ...stats.intervals import Estimate
 from ...stats.shuffling import shuffle_key
 from ...stats.statistics import Statistic
@@ -59,7 +59,7 @@ class Factorial:
             if not all(metric in scores for scores in self.scores.values()):
                 continue
             score = {cell: scores[metric] for cell, scores in self.scores.items()}
-            computed: Differences = {}
+            computed: SharedResults = {}
             uncorrected = []
             for terms in contrasts.values():
                 contrast = Contrast([(w, score[a], score[b]) for w, a, b in terms], computed)

@@ -16,7 +16,7 @@ from ...runs.run import Run
 from ...scoring.scored_samples import ScoredSamples
 from ...stats.contrasts import Effect, holm, unpaired_difference
 from ...stats.intervals import Estimate, is_same_number
-from ...stats.remainders import Side, subtracting_from
+from ...stats.remainders import PartScore, subtracting_from
 from ...stats.statistics import Statistic
 
 _BLANK = "(blank)"
@@ -97,15 +97,17 @@ def find_slices(
         for level, indices in members.items():
             own, effect = score(samples.take(indices)), Effect(None)
             if len(own.present) > 1:
-                rest = subtract(own) if subtract else Side.of(score(samples.without(indices)))
-                effect = _test_against_rest(Side.of(own), rest, oriented)
+                rest = subtract(own) if subtract else PartScore.of(score(samples.without(indices)))
+                effect = _test_against_rest(PartScore.of(own), rest, oriented)
             slices.append(Slice(column, level, own.estimate(), None))
             effects.append(effect)
     slices = [one._replace(p=e.p) for one, e in zip(slices, holm(effects), strict=True)]
     return sorted(slices, key=lambda one: (one.score.value is None, oriented(one.score.value or 0)))
 
 
-def _test_against_rest(own: Side, rest: Side, oriented: Callable[[float], float]) -> Effect:
+def _test_against_rest(
+    own: PartScore, rest: PartScore, oriented: Callable[[float], float]
+) -> Effect:
     """Test, one-sidedly, whether a slice is worse than the rest.
 
     Some scores, such as F1, rise when there are few samples. So the test uses a statistic that
