@@ -23,6 +23,7 @@ from .streams import read_stream
 
 _MAX_CALL_SECONDS = 3 * 3600
 """The limit for a streamed or background call that keeps making progress."""
+_CALLS_PER_CLIENT = 8
 _FIRST_POLL_SECONDS, _MAX_POLL_SECONDS = 0.25, 5
 
 
@@ -43,24 +44,41 @@ class SdkClient:
         self._sdk, self._http, self._target = sdk, httpx2, target
         self._quirks: Quirks | None = None
         address, query = split_query(url)
-        self.library = make(
-            base_url=address,
-            default_query=query,
-            max_retries=0,
-            timeout=target.timeout,
-            http_client=sdk.DefaultAsyncHttpxClient(
-                event_hooks={"response": [limit_size]}, headers=UNCOMPRESSED
-            ),
-            **options,
-        )
+        certificates = httpx2.create_ssl_context()
+
+        def new_client() -> Any:
+            http_client = sdk.DefaultAsyncHttpxClient(
+                event_hooks={"response": [limit_size]}, headers=UNCOMPRESSED, verify=certificates
+            )
+            usual = {"base_url": address, "default_query": query, "timeout": target.timeout}
+            return make(**usual, max_retries=0, http_client=http_client, **options)
+
+        self._new_client, self.library = new_client, new_client()
+        self._calls_on = {self.library: 0}
+        """How many calls each of the SDK's clients is making."""
+
+    async def close(self) -> None:
+        for client in self._calls_on:
+            await client.close()
+
+    @contextmanager
+    def _client_with_room(self) -> Iterator[Any]:
+        """Lend a client with few calls, since each call inspects all of its client's sockets."""
+        with_room = (one for one, calls in self._calls_on.items() if calls < _CALLS_PER_CLIENT)
+        client = next(with_room, None) or self._new_client()
+        self._calls_on[client] = self._calls_on.get(client, 0) + 1
+        try:
+            yield client
+        finally:
+            self._calls_on[client] -= 1
 
     async def get(self, path: str) -> Any:
         """Download a whole response within --timeout, even if its bytes keep trickling in."""
         async with asyncio.timeout(self._target.timeout):
             return await self.library.get(path, cast_to=self._http.Response)
 
-    async def post(self, path: str, content: bytes, **options: Any) -> Any:
-        return await self.library.post(
+    async def post(self, path: str, content: bytes, client: Any = None, **options: Any) -> Any:
+        return await (client or self.library).post(
             path, content=content, cast_to=self._http.Response, **options
         )
 
@@ -137,14 +155,17 @@ class SdkClient:
         self, api: Api, content: bytes, seconds: float, extend_deadline: Callable[[float], None]
     ) -> tuple[object, tuple[StatedRateLimit, ...]]:
         """Post a body, and return the response with the rate limits that its headers state."""
-        response = await self.post(api.path, content, stream=True, options={"timeout": seconds})
-        async with aclosing(response):
-            if api.stream and "text/event-stream" in response.headers.get("content-type", ""):
-                # From here on, the HTTP client's own read timeout detects a silent server.
-                extend_deadline(_MAX_CALL_SECONDS)
-                body: object = await read_stream(response, api.stream, self._sdk.APIConnectionError)
-            else:
-                body = json_or_text(await response.aread())
+        with self._client_with_room() as client:
+            timeout = {"timeout": seconds}
+            response = await self.post(api.path, content, client, stream=True, options=timeout)
+            async with aclosing(response):
+                if api.stream and "text/event-stream" in response.headers.get("content-type", ""):
+                    # From here on, the HTTP client's own read timeout detects a silent server.
+                    extend_deadline(_MAX_CALL_SECONDS)
+                    lost = self._sdk.APIConnectionError
+                    body: object = await read_stream(response, api.stream, lost)
+                else:
+                    body = json_or_text(await response.aread())
         return body, stated_rate_limits(dict(response.headers.multi_items()))
 
     async def _poll(self, api: Api, path: str, extend_deadline: Callable[[], None]) -> object:
@@ -190,4 +211,4 @@ class SdkBackend(ABC):
 
     async def close(self) -> None:
         if client := vars(self).pop("_client", None):
-            await client.library.close()
+            await client.close()

@@ -94,7 +94,7 @@ class VllmServerBackend:
         if pool := vars(self).pop("_pool", None):
             await pool.close()
             for server in self._servers:
-                await server.client.library.close()
+                await server.client.close()
 
     @cached_property
     def _pool(self) -> Pool:
