@@ -88,6 +88,8 @@ def main(inspect=None):
         data = lay_out(Path(folder, "large"), CALLS // 4, lambda number: jpeg + b"%d" % number)
         run = timed([*ours("eval", MODELS, data), "--max-cost", 1000], url)
         print(f"4 x {CALLS // 4} photos of 12 megapixels: harness {describe(run)}")
+        run = timed(ours("eval", ["openai:unknown"], data), url, CALLS // 4)
+        print(f"The same photos, sent unshrunk to one model: harness {describe(run)}")
 
 
 if __name__ == "__main__":

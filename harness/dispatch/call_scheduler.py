@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..backends.backend import USUAL_CALLS, Call, default_timeout
+from ..backends.backend import Call, default_timeout
 from ..backends.pricing.prices import expected_input_tokens
 from ..core import UNASKED, Failure, Outcome, Reply, Request, log
 from .backend_queue import BackendQueue
@@ -29,6 +29,8 @@ _PHOTO_BYTES_IN_FLIGHT = 48_000_000
 
 A photo in flight takes about five times its size in memory.
 """
+_FIRST_GUESS_OF_PHOTO_BYTES, _FEWEST_CALLS = 1_500_000, 12
+_LOOKAHEAD = 48
 _PROXY_TIMEOUT_SECONDS = 30
 """A connection that drops after this long was probably timed out by a proxy."""
 
@@ -132,7 +134,7 @@ class CallScheduler:
             timeout = min(queue.user_timeout or default_timeout(queue.params) for queue in queues)
             concurrency = AdaptiveConcurrency(backend.limits.concurrency, self._ceiling, timeout)
         self.limiter = schedulers.limiters.of(backend.identity, rate_limits, concurrency)
-        self._mean_photo_bytes = 1.0
+        self._mean_photo_bytes = 0.0
         self.replies = 0
         """How many replies the model has given, over all the queues."""
         self.is_done = False
@@ -151,11 +153,19 @@ class CallScheduler:
     def slots(self) -> int:
         """How many requests the model may be working on now."""
         slots = self.limiter.concurrency.limit
-        if self._adapts:
-            bytes_each = _PHOTO_BYTES_IN_FLIGHT / len(self._schedulers)
-            fewest = USUAL_CALLS // len(self._schedulers) + 1
-            return min(slots, max(fewest, int(bytes_each / self._mean_photo_bytes)))
-        return slots
+        return min(slots, self._calls_that_fit_memory) if self._adapts else slots
+
+    @property
+    def lookahead(self) -> int:
+        """How many more samples may be prepared or wait for a retry, so that no slot is idle."""
+        wanted = 3 * self.slots // 2 + _LOOKAHEAD // len(self._schedulers)
+        return min(wanted, self._calls_that_fit_memory) if self._adapts else wanted
+
+    @property
+    def _calls_that_fit_memory(self) -> int:
+        photo_bytes = self._mean_photo_bytes or _FIRST_GUESS_OF_PHOTO_BYTES
+        calls = max(_FEWEST_CALLS, _PHOTO_BYTES_IN_FLIGHT / photo_bytes)
+        return math.ceil(calls / len(self._schedulers))
 
     def _has_free_slot(self) -> bool:
         """A shared ceiling is split evenly, so that a slow model does not fill every slot."""
@@ -183,7 +193,8 @@ class CallScheduler:
                 asyncio.get_running_loop().call_soon(self.launch)
         if isinstance(call, Call):
             size = sum(len(call.photos[image].data) for image in request.images)
-            self._mean_photo_bytes += (size + 1 - self._mean_photo_bytes) / 8
+            mean = self._mean_photo_bytes
+            self._mean_photo_bytes = mean + (size - mean) / 8 if mean else size + 1
         return call
 
     async def attempt(self, queue: BackendQueue, key: str, call: Call) -> Outcome:

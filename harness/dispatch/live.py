@@ -18,8 +18,6 @@ from .rate_limiter import RateLimiters
 from .specimens import Specimen, by_specimen
 from .store import StoredReceipt
 
-_LOOKAHEAD = 48
-"""How many more samples are prepared while every slot is busy, over all the models."""
 _MAX_SILENT_FAILURES = 10
 """A backend is down if this many requests in a row use up their retries and no reply arrives."""
 
@@ -56,7 +54,6 @@ class LiveCalls:
     async def _ask_model(self, scheduler: CallScheduler, specimens: Iterator[Specimen]) -> None:
         """Begin one model's share of each specimen in turn, a little before it has a free slot."""
         under_way, some_finished = 0, asyncio.Event()
-        lookahead = _LOOKAHEAD // len(self._schedulers)
 
         async def finish(position: int, own: Specimen) -> None:
             nonlocal under_way
@@ -70,8 +67,7 @@ class LiveCalls:
         has_money = True
         async with asyncio.TaskGroup() as tasks:
             for position, specimen in enumerate(specimens):
-                # Twice the slots, so that samples that wait to be retried leave no slot idle.
-                while under_way >= 2 * scheduler.slots + lookahead:
+                while under_way >= scheduler.slots + scheduler.lookahead:
                     some_finished.clear()
                     await some_finished.wait()
                 if all(queue.is_stopped() for queue in scheduler.queues):

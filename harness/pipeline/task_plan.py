@@ -8,7 +8,7 @@ from typing import Any
 from ..backends.pricing.model_facts import ModelFacts
 from ..backends.pricing.prices import BATCH_PRICE_SHARE, Price, worst_cost, worst_usage
 from ..core import CANDIDATE, UNASKED, Failure, InputError, Outcome, Request, Sample, log
-from ..dispatch.backend_queue import BackendQueue, Needs, distinct_needs
+from ..dispatch.backend_queue import BackendQueue, distinct_needs
 from ..dispatch.cache import STORAGE_ERRORS, Cache, unusable_cache
 from ..dispatch.fallback_keys import why_imports_miss
 from ..dispatch.limits import Traffic
@@ -54,7 +54,7 @@ class TaskPlan(Plan):
             self.journal, cache, job.backend, spec.period, job.second_try_max_tokens, limits
         )
         self._most_turns = task.most_turns * (2 if spec.asked_again else 1)
-        self._needs: Needs = partial(
+        self._needs = partial(
             needed_requests_of_one_turn if self._most_turns == 1 else needed_requests,
             task.dialogues(spec.params, spec.asked_again),
             recall=self._recall,
@@ -211,12 +211,18 @@ class TaskPlan(Plan):
         return [sample for key in sorted(groups) for sample in groups[key]]
 
     def _needed(self) -> Iterator[tuple[str, Request]]:
-        return distinct_needs(self._needs, self.samples)
+        """The requests that lack a reply. `_unanswered` has copied the cache's to the journal."""
+        return distinct_needs(partial(self._needs, recall=self._recall_from_journal), self.samples)
+
+    def _recall_from_journal(self, sample: Sample, request: Request) -> tuple[str, Outcome]:
+        key = self._store.key_of(request)
+        return key, self.journal.reply(key) or UNASKED
 
     def _recall(self, sample: Sample, request: Request) -> tuple[str, Outcome]:
+        if not self._looks_in_cache:
+            return self._recall_from_journal(sample, request)
         key = self._store.key_of(request)
-        reply = self._store.find(request, key) if self._looks_in_cache else self.journal.reply(key)
-        return key, reply or UNASKED
+        return key, self._store.find(request, key) or UNASKED
 
     def _quote(self, price: Price | None, stride: int = 1) -> Quote:
         """Price the needed requests that are in no batch yet, measuring one in every `stride`."""
