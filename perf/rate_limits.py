@@ -12,10 +12,11 @@ from tests.support.provider_replies import Says
 from tests.support.rate_limit import TokenBucket
 from tests.support.specimens import Specimens, made_up_lineages
 
-from .defaults import MODELS, ours
+from .defaults import ours
 from .measure import measure
 
 LATENCY = 1
+MODELS = ["gpt-4o", "gpt-4.1", "gpt-4.1-mini", "gpt-4o-2024-08-06"]
 
 
 class Case(NamedTuple):
@@ -65,7 +66,8 @@ def run(case):
 
 def main():
     with ThreadPoolExecutor(len(CASES)) as threads:
-        print(*threads.map(run, CASES), sep="\n")
+        for line in threads.map(run, CASES):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -24,12 +24,12 @@ from .rate_limiter import RateLimiters
 
 _MAX_DELAY_SECONDS = 30
 _LONG_WAIT_SECONDS = 30
-_PHOTO_BYTES_IN_FLIGHT = 48_000_000
+_PHOTO_BYTES_IN_FLIGHT = 32_000_000
 """The calls in flight stop rising at this many bytes of photos, over all the models.
 
 A photo in flight takes about five times its size in memory.
 """
-_FIRST_GUESS_OF_PHOTO_BYTES, _FEWEST_CALLS = 1_500_000, 12
+_FIRST_GUESS_OF_PHOTO_BYTES, _FEWEST_CALLS = 1_500_000, 8
 _LOOKAHEAD = 48
 _PROXY_TIMEOUT_SECONDS = 30
 """A connection that drops after this long was probably timed out by a proxy."""

@@ -12,6 +12,8 @@ _PROBE_GROWTH = 1.8
 _KEPT_AFTER_PROBE, _KEPT_AFTER_REFUSAL = 0.7, 0.92
 """The share of the rate that met a 429 with which calls go on, if the bucket is small."""
 _FIRST_SPEED = 0.96
+_MAX_GAP_SECONDS = 10
+"""A rate that was learned from large calls must not keep smaller ones waiting for minutes."""
 _CALLS_TO_DOUBLE, _WAITS_TO_DOUBLE, _MAX_SECONDS_TO_DOUBLE = 40, 30, 150
 """A learned rate doubles after so many calls, slowly at first.
 
@@ -79,7 +81,7 @@ class LearnedRate:
             self._stretch, self._wait_ends = _Stretch(min(self._wait_ends, permit.time)), 0
         if self._rate:
             self._speed = self._speed_after(permit.time - self._stretch.start)
-            gap = 1 / (self._rate * self._speed)
+            gap = min(1 / (self._rate * self._speed), _MAX_GAP_SECONDS)
             # A call that was sent a little late does not delay the next.
             self.next_call_at = max(self.next_call_at, permit.time - gap / 4) + gap
         self._stretch.calls += 1
