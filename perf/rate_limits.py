@@ -16,7 +16,7 @@ from .defaults import ours
 from .measure import measure
 
 LATENCY = 1
-MODELS = ["gpt-4o", "gpt-4.1", "gpt-4.1-mini", "gpt-4o-2024-08-06"]
+MODELS = ["gpt-4o", "gpt-4.1", "gpt-4.1-mini", "gpt-5.2"]
 
 
 class Case(NamedTuple):
@@ -54,7 +54,9 @@ def run(case):
 
         provider.script = script
         done = measure(
-            ours("eval", MODELS[: case.models], data.root), folder, provider.environment()
+            [*ours("eval", MODELS[: case.models], data.root), "--max-tokens", 512],
+            folder,
+            provider.environment(),
         )
     assert len(provider.answered) == case.calls
     kind = "a tiny burst" if case.burst else "headers" if case.headers else "Retry-After alone"

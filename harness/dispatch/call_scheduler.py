@@ -24,12 +24,12 @@ from .rate_limiter import RateLimiters
 
 _MAX_DELAY_SECONDS = 30
 _LONG_WAIT_SECONDS = 30
-_PHOTO_BYTES_IN_FLIGHT = 32_000_000
+_PHOTO_BYTES_IN_FLIGHT = 24_000_000
 """The calls in flight stop rising at this many bytes of photos, over all the models.
 
 A photo in flight takes about five times its size in memory.
 """
-_FIRST_GUESS_OF_PHOTO_BYTES, _FEWEST_CALLS = 1_500_000, 8
+_FIRST_GUESS_OF_PHOTO_BYTES, _FEWEST_CALLS = 750_000, 6
 _LOOKAHEAD = 48
 _PROXY_TIMEOUT_SECONDS = 30
 """A connection that drops after this long was probably timed out by a proxy."""
@@ -159,7 +159,7 @@ class CallScheduler:
     def lookahead(self) -> int:
         """How many more samples may be prepared or wait for a retry, so that no slot is idle."""
         wanted = 3 * self.slots // 2 + _LOOKAHEAD // len(self._schedulers)
-        return min(wanted, self._calls_that_fit_memory) if self._adapts else wanted
+        return min(wanted, self._calls_that_fit_memory // 2 + 1) if self._adapts else wanted
 
     @property
     def _calls_that_fit_memory(self) -> int:

@@ -19,7 +19,7 @@ from ..images.library import PhotoLibrary
 
 _Key = tuple[PhotoRef, ImageRecipe]
 
-_RECENT_PHOTOS = 16
+_RECENT_PHOTOS, _RECENT_BYTES = 16, 20_000_000
 _QUICK_SECONDS = 0.0005
 _MAX_BYTES_ON_DISK = 1_000_000_000
 
@@ -31,6 +31,7 @@ class PhotoEncoder:
         self._threads = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
         self._encoding: dict[_Key, asyncio.Future[EncodedPhoto]] = {}
         self._recent = OrderedDict[_Key, asyncio.Future[EncodedPhoto]]()
+        self._recent_bytes = 0
         self._on_disk = _PhotosOnDisk()
         self.keeps_all = False
         """True if older photos are kept too, on disk, for a slower model that needs them later."""
@@ -68,8 +69,10 @@ class PhotoEncoder:
         if done.cancelled():
             return
         self._recent[key] = done
-        if len(self._recent) > _RECENT_PHOTOS:
+        self._recent_bytes += _bytes_in(done)
+        while len(self._recent) > _RECENT_PHOTOS or self._recent_bytes > _RECENT_BYTES:
             old_key, old = self._recent.popitem(last=False)
+            self._recent_bytes -= _bytes_in(old)
             if self.keeps_all and not old.exception():
                 self._on_disk.add(old_key, old.result())
 
@@ -78,6 +81,10 @@ class PhotoEncoder:
         photo = library.prepare(image, recipe)
         self._seconds_per_photo = time.thread_time() - started
         return photo
+
+
+def _bytes_in(done: asyncio.Future[EncodedPhoto]) -> int:
+    return 0 if done.exception() else len(done.result().data)
 
 
 class _PhotosOnDisk:

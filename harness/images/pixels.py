@@ -171,7 +171,8 @@ def _normalised(image: Image.Image, data: bytes, size: tuple[int, int]) -> Image
     """The photo decoded, in sRGB, resized and upright."""
     pixels = in_eight_bits(image, data) if is_high_bit_depth(image) else _loaded(image, data, size)
     picture = _in_srgb(pixels, image.info.get("icc_profile"))
-    picture = picture.resize(size, _FILTER)
+    if picture is image or picture.size != size:  # Otherwise this would only make a large copy.
+        picture = picture.resize(size, _FILTER)
     return picture if (fix := _orientation_fix(image)) is None else picture.transpose(fix)
 
 
