@@ -20,6 +20,7 @@ _FLUSH_DELAY_FACTOR, _MAX_FLUSH_DELAY = 20, 2
 """A flush that may lag waits 20 times as long as the last flush took, and at most 2 seconds."""
 _BRIEF_FLUSH_DELAY = 0.05
 """Replies that arrive together share a transaction. Until then they are safe in the journal."""
+_MAX_UNFLUSHED = 32
 
 
 def disk_error_message(error: Exception) -> str:
@@ -131,8 +132,10 @@ class Store:
         )
 
     def flush_soon(self, *, may_lag: bool) -> None:
-        """Schedule a flush in a moment or, if it may lag, once many replies have arrived."""
-        if self._unflushed and not self._flushing:
+        """Flush in a moment, or later if it may lag, but at once if many replies are waiting."""
+        if len(self._unflushed) >= _MAX_UNFLUSHED:
+            self.flush()
+        elif self._unflushed and not self._flushing:
             wait = self._flush_delay if may_lag else _BRIEF_FLUSH_DELAY
             self._flushing = asyncio.get_running_loop().call_later(wait, self.flush)
 
