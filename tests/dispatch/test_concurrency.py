@@ -2,6 +2,7 @@
 
 import _thread
 import heapq
+import signal
 import time
 from collections import Counter
 
@@ -122,6 +123,8 @@ def test_a_cheap_model_does_not_go_on_alone_once_the_budget_stops_another(crowd,
 def test_ctrl_c_waits_while_replies_keep_coming(data, provider, monkeypatch):
     """The last reply comes long after the grace, but soon after the reply before it."""
     monkeypatch.setattr(sender, "_GRACE", 0.5)
+    # A shell makes its background jobs ignore Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def script(asked):
         if len(provider.asked) == 12:
