@@ -20,7 +20,7 @@ _FLUSH_DELAY_FACTOR, _MAX_FLUSH_DELAY = 20, 2
 """A flush that may lag waits 20 times as long as the last flush took, and at most 2 seconds."""
 _BRIEF_FLUSH_DELAY = 0.05
 """Replies that arrive together share a transaction. Until then they are safe in the journal."""
-_MAX_UNFLUSHED = 32
+_MAX_UNFLUSHED_CHARS = 200_000
 
 
 def disk_error_message(error: Exception) -> str:
@@ -60,6 +60,7 @@ class Store:
         """The token limit for the second try of a reply that was cut off."""
         self._unflushed: dict[str, Entry] = {}
         """The replies that the next `flush` adds to the cache."""
+        self._unflushed_chars = 0
         self._flushing: asyncio.Handle | None = None
         self._flush_delay = 0.0
         self._initial_reply_count = journal.reply_count
@@ -116,6 +117,7 @@ class Store:
         # On a full disk the little room that is left goes to the journal, which needs the least.
         if reply.is_shareable and not (is_in_journal and self.disk_error):
             self._unflushed[key] = self._entry(stamped)
+            self._unflushed_chars += len(reply.text)
 
     def save_in_journal(self, key: str, reply: Reply) -> None:
         """Save a reply that is of no use to another run, and so is not cached."""
@@ -124,7 +126,7 @@ class Store:
     def flush(self) -> None:
         """Add the newly saved replies to the cache, all in one transaction."""
         entries, self._unflushed, self._flushing = self._unflushed, {}, None
-        started = time.monotonic()
+        self._unflushed_chars, started = 0, time.monotonic()
         if entries and (cache := self._cache):
             self._write(lambda: cache.add(entries.items()))
         self._flush_delay = min(
@@ -132,8 +134,8 @@ class Store:
         )
 
     def flush_soon(self, *, may_lag: bool) -> None:
-        """Flush in a moment, or later if it may lag, but at once if many replies are waiting."""
-        if len(self._unflushed) >= _MAX_UNFLUSHED:
+        """Flush in a moment, or later if it may lag, but at once if much text is waiting."""
+        if self._unflushed_chars > _MAX_UNFLUSHED_CHARS:
             self.flush()
         elif self._unflushed and not self._flushing:
             wait = self._flush_delay if may_lag else _BRIEF_FLUSH_DELAY

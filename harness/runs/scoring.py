@@ -35,7 +35,7 @@ from .records import full_record_builder
 from .resolver_choice import AnyResolver, names_as_written_warning
 
 _NOT_IN_JOURNAL = "Some samples need a reply that the run's journal does not hold yet."
-_RECORDS_AT_ONCE = 16
+_RECORDS_AT_ONCE = 8
 
 
 class RecordsFile:
