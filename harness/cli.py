@@ -132,4 +132,5 @@ def main() -> None:
       0  complete
       2  wrong usage or input; nothing was sent
       3  incomplete; the same command carries on
+      4  a study's gate failed
     """

@@ -140,6 +140,7 @@ def clean_message(message: str) -> str:
 
 
 _TOP_UP = "The account is out of credit or over its spending limit; add credit or raise the limit."
+CHECK_THE_NAME = "Check the model's name, that it is not retired, and the base URL."
 
 
 def _diagnose(status: int, body: str, *, names_wait: bool) -> tuple[FailureKind, str]:
@@ -162,7 +163,7 @@ def _diagnose(status: int, body: str, *, names_wait: bool) -> tuple[FailureKind,
     if status in (401, 403):
         return "fatal", "Check the API key, and that it may use this model."
     if status in (404, 405, 410) or status < 400:
-        return "fatal", "Check the model's name, that it is not retired, and the base URL."
+        return "fatal", CHECK_THE_NAME
     if _BAD_SETUP.search(body):
         return "fatal", "Check the key, the model and the flags that this message names."
     return "rejected", ""

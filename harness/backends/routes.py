@@ -42,13 +42,18 @@ _BARE_NAMES = {
 """Patterns of model names that need no route, with the prefix that each implies."""
 
 
+def full_name(backend: str) -> str:
+    """Write a backend's name as ROUTE:MODEL, if it is a name that needs no route."""
+    name = backend.strip()
+    return next((full for bare, full in _BARE_NAMES.items() if re.match(bare, name)), "") + name
+
+
 def resolve_backend(target: Target, ray: str | None = None, replicas: int | None = None) -> Backend:
     """The Backend that the target names, spread over Ray if an address is given."""
     if replicas and not ray:
         raise InputError("--replicas needs a cluster. Pass --ray local, or --ray ADDRESS.")
     name = target.model.strip()
-    prefix = next((full for bare, full in _BARE_NAMES.items() if re.match(bare, name)), "")
-    route, colon, model = (prefix + name).partition(":")
+    route, colon, model = full_name(name).partition(":")
     if not colon or not model:
         raise InputError(
             f"--backend: unknown backend {name!r}. Give a name such as gpt-4o or "

@@ -24,11 +24,11 @@ def ask_and_report(ask: Callable[..., Result], as_json: bool, all_metrics: bool)
     report_result(result, as_json, all_metrics)
 
 
-def exit_if_incomplete(status: str, cause: str | None) -> None:
+def exit_if_incomplete(status: str, cause: str | None, *, can_carry_on: bool = True) -> None:
+    """Say why some runs are incomplete, if they are, and exit with that code."""
     if status == "incomplete":
-        print_error(
-            f"{cause or ''} Some runs are incomplete. Repeat the command to carry on.".strip()
-        )
+        advice = "Repeat the command to carry on." if can_carry_on else ""
+        print_error(f"{cause or ''} Some runs are incomplete. {advice}".strip())
         click.get_current_context().exit(INCOMPLETE)
 
 
@@ -63,8 +63,8 @@ def confirm(usd: float) -> bool:
 
 def run_and_print(
     function: Callable[..., Document], show: Callable[[Document], None], given: dict[str, Any]
-) -> None:
-    """Call a function that makes several runs with a command's flags, and print its result."""
+) -> Document:
+    """Call a function that makes several runs with a command's flags. Print and give its result."""
     dry_run, as_json = given.pop("dry_run"), given.pop("as_json")
     try:
         with ProgressDisplay() as display:
@@ -88,4 +88,4 @@ def run_and_print(
         print_estimate(found)
     else:
         show(found)
-    exit_if_incomplete(found["status"], found.get("stopped"))
+    return found

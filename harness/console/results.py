@@ -26,7 +26,7 @@ def report_result(result: Result, as_json: bool, all_metrics: bool) -> None:
     if result.status == "incomplete":
         failed, samples = result.counts["failed"], result.counts["samples"]
         gap = f"{failed:,} of {samples:,} samples have no reply, and the scores leave them out."
-        if not result.backend.startswith(f"{IMPORTED}:"):
+        if not (result.retired or result.backend.startswith(f"{IMPORTED}:")):
             gap += " Repeat the command that asked, to carry on."
         print_error(f"{result.stopped or ''} The run is incomplete: {gap}".strip())
         click.get_current_context().exit(INCOMPLETE)
@@ -60,7 +60,7 @@ def print_result(result: Result, all_metrics: bool) -> None:
     print_line(", ".join(f"{number:,} {name}" for name, number in result.counts.items()))
     if result.served_models:
         mixed = len(result.served_models) > 1 and not summary.task.extras.strategy
-        label, style = ("Served by MIXED VERSIONS", "bold red") if mixed else ("Served by", "")
+        label, style = ("Served by MIXED SNAPSHOTS", "bold red") if mixed else ("Served by", "")
         print_line(f"{label}: {', '.join(result.served_models)}", style)
     if (threshold := result.curves.get("threshold")) is not None:
         print_line(f"Threshold: accept a species at a confidence of {threshold:.3g} or more")

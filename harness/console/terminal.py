@@ -51,7 +51,7 @@ error_console = Console(file=_stderr, highlight=False)
 
 Document = Mapping[str, Any]
 
-WRONG_INPUT, INCOMPLETE = 2, 3
+WRONG_INPUT, INCOMPLETE, GATE_FAILED = 2, 3, 4
 """Exit codes."""
 
 
@@ -92,9 +92,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_column(escaped_text(title), overflow="fold")
     for row in rows:
         table.add_row(*(escaped_text(_encodable(str(cell))) for cell in row))
-    Console(file=_stdout, width=None if sys.stdout.isatty() else _WIDTH_WITHOUT_WRAPPING).print(
-        table
-    )
+    Console(file=_stdout, width=table_width()).print(table)
+
+
+def table_width() -> int:
+    """How many characters wide a table may be. Only a terminal sets a limit."""
+    return Console(file=_stdout).width if sys.stdout.isatty() else _WIDTH_WITHOUT_WRAPPING
 
 
 class WarningHandler(logging.Handler):

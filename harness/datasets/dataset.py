@@ -81,30 +81,47 @@ class LoadContext(Struct, frozen=True):
     exact_places: bool = False
     sheet: Path | None = None
     """The identification sheet that will be added to. Its rows may mark photos of people."""
+    kept: tuple[str, ...] = ()
+    """The ids and clusters of an earlier run's samples. --limit takes their specimens first."""
 
-    def choose(self, specimens: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+    def keeping(self, earlier: Iterable[Sample]) -> Self:
+        """Give a context whose --limit keeps the specimens of these samples as the data grows."""
+        names = {name for sample in earlier for name in (sample.id, sample.cluster)}
+        return replace(self, kept=tuple(sorted(names)))
+
+    def choose(
+        self, specimens: Iterable[tuple[str, str]], ids: Iterable[tuple[str, str]] = ()
+    ) -> set[tuple[str, str]]:
         """Choose the (split, specimen) pairs within --limit, from each split in proportion.
 
         A larger limit includes every pair that a smaller one does. A loader that has to download or
         unpack photos calls this first, and fetches only those that are chosen.
+
+        `ids` has (item's id, specimen) pairs, by which a `kept` specimen is recognised if it is not
+        named like its cluster.
         """
         if self.limit is None:
             return set(specimens)
+        kept = set(self.kept)
+        if kept:
+            kept |= {specimen for id, specimen in ids if id in kept}
         by_split: defaultdict[str, set[str]] = defaultdict(set)
         for split, specimen in specimens:
             by_split[split].add(specimen)
         queue = (
-            (place / len(names), split, name)
+            (name not in kept, place / len(names), split, name)
             for split, names in by_split.items()
-            for place, name in enumerate(self.shuffled(names)[: self.limit])
+            for place, name in enumerate(self.shuffled(names))
+            if place < self.limit or name in kept
         )
-        return {(split, name) for _, split, name in sorted(queue)[: self.limit]}
+        return {(split, name) for *_, split, name in sorted(queue)[: self.limit]}
 
     def within_limit(self, items: Sequence[Item]) -> Sequence[Item]:
         """Keep the items of the specimens that `choose` picks, in their original order."""
         if not self.limit:
             return items
-        chosen = self.choose((item.split, item.specimen) for item in items)
+        ids = ((item.id, item.specimen) for item in items)
+        chosen = self.choose(((item.split, item.specimen) for item in items), ids)
         return [item for item in items if (item.split, item.specimen) in chosen]
 
     def shuffled(self, names: Iterable[str]) -> list[str]:

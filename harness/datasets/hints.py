@@ -29,8 +29,7 @@ def build_with_hints(items: Sequence[Item], context: LoadContext) -> Dataset:
         context = replace(context, switches=switches)
     if not (switches.examples or switches.lists_candidates):
         return build_dataset(items, context)
-    chosen = context.choose((item.split, item.specimen) for item in items)
-    tested = [item for item in items if (item.split, item.specimen) in chosen]
+    tested = context.within_limit(items)
     shown = _pick_examples(items, tested, context)
     taken = {group for item in shown for group in _groups_of(item)}
     kept = [item for item in tested if taken.isdisjoint(_groups_of(item))]

@@ -64,6 +64,8 @@ class BackendQueue:
     batch: bool
     """True if the requests go through the provider's batch API."""
     abandon_batches: bool
+    only_collects: bool
+    """True if earlier batches are collected, but nothing new may be bought."""
     questions_key: str
     """Queues that have the same key make the same requests, except perhaps for `max_tokens`."""
     specimen_of: Callable[[Sample], str]

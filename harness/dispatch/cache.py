@@ -103,14 +103,18 @@ class Cache:
         else:
             self._store("tickets").set(ticket.id, msgspec.json.encode(ticket).decode(), retry=True)
 
-    def used_max_tokens(self, backend_and_period: str) -> list[int]:
-        """The token limits with which a backend has been asked in a period."""
-        parts = (key.rpartition(" ") for key in self._keys("caps"))
-        return [int(n) for name, _, n in parts if name == backend_and_period and n.isdecimal()]
+    def used_max_tokens(self, backend: str) -> dict[str | None, list[int]]:
+        """The token limits with which a backend has been asked, by period."""
+        used: dict[str | None, list[int]] = {}
+        for key in self._keys("caps"):
+            period, _, limit = key.removeprefix(f"{backend} ").rpartition(" ")
+            if key.startswith(f"{backend} ") and limit.isdecimal():
+                used.setdefault(None if period == "None" else period, []).append(int(limit))
+        return used
 
-    def save_max_tokens(self, backend_and_period: str, limits: Iterable[int]) -> None:
+    def save_max_tokens(self, backend: str, period: str | None, limits: Iterable[int]) -> None:
         for limit in limits:
-            self._store("caps").set(f"{backend_and_period} {limit}", "", retry=True)
+            self._store("caps").set(f"{backend} {period} {limit}", "", retry=True)
 
     def imported(self) -> list[tuple[str, str | None]]:
         """The backends and periods of the replies that were imported."""

@@ -1,6 +1,6 @@
 """Replies that were bought under other settings, and that still answer a request."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ class FallbackKey(NamedTuple):
 
 def fallback_keys(
     backend: Backend,
-    period: str | None,
+    periods: Sequence[str | None],
     used_max_tokens: Iterable[int],
     second_try_max_tokens: int | None,
 ) -> Callable[[Request], Iterator[FallbackKey]]:
@@ -29,19 +29,23 @@ def fallback_keys(
     A complete reply that was bought with a lower token limit is usable. For a second try, so is one
     with any token limit. So is a reply to a photo that the provider shrank to the size that is now
     sent, and a reply from before a RequestChange that does not affect the request.
+
+    `periods` has the spellings of the run's period, with the run's own first.
     """
     identity, limits = backend.identity, backend.limits
     identities = [identity]
     if limits.former_images and limits.former_images != identity.images:
         identities.append(replace(identity, images=limits.former_images))
-    key_makers = [request_keys(one, period) for one in identities]
+    key_makers = [request_keys(one, period) for period in periods for one in identities]
     key_makers_before_change = []
     if change := limits.change:
         settings = {
             name: value for name, value in identity.settings.items() if name != change.setting
         }
         before = (replace(one, settings=settings) for one in identities)
-        key_makers_before_change = [request_keys(one, period) for one in before]
+        key_makers_before_change = [
+            request_keys(one, period) for one in before for period in periods
+        ]
     token_limits = sorted({*limits.former_max_tokens, *used_max_tokens} - {0, 1}, reverse=True)
 
     def keys(request: Request) -> Iterator[FallbackKey]:

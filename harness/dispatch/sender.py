@@ -117,6 +117,9 @@ class Sender:
         for queue, own in batches.items():
             await own.collect()
             await _run_tools(queue)
+        for queue in queues:
+            if queue.only_collects:
+                queue.stop("Its quarter is long over, so only its batches are collected.")
         live = [queue for queue in queues if not (queue.batch and queue in batches)]
         cut_short = await _fit_to_budget(queues, batches) if submits else []
         for queue in sorted(batches, key=lambda queue: queue in live):

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from ..backends.backend import Backend
 from ..core import EncodedPhoto, Failure, Outcome, Reply, Request, Ticket, request_keys
 from ..parsing.unwrapping import thoughts_in
 from ..storage.journal import Journal
+from ..storage.period_names import standard_period
 from .cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry
 from .fallback_keys import FallbackKey, fallback_keys
 
@@ -51,8 +52,12 @@ class Store:
         period: str | None,
         second_try_max_tokens: int | None = None,
         other_max_tokens: Iterable[int] = (),
+        period_spellings: Iterable[str] = (),
     ) -> None:
-        """Replies that were bought with `other_max_tokens` may serve this run's requests too."""
+        """Replies that were bought with `other_max_tokens` may serve this run's requests too.
+
+        So do those that were bought under other `period_spellings`.
+        """
         self._journal, self._cache = journal, cache
         identity = backend.identity
         self._backend, self._period = f"{identity.route}:{identity.model}", period
@@ -70,8 +75,10 @@ class Store:
         self.found_keys: set[str] | None = None
         """The keys that `find` has found; None unless several backends share the journal."""
         self.key_of = request_keys(identity, period)
-        limits = [*self._used_max_tokens(), *other_max_tokens]
-        self.fallback_keys = fallback_keys(backend, period, limits, second_try_max_tokens)
+        used = self._used_max_tokens()
+        limits = [*chain.from_iterable(used.values()), *other_max_tokens]
+        periods = list(dict.fromkeys([period, *period_spellings, *used]))
+        self.fallback_keys = fallback_keys(backend, periods, limits, second_try_max_tokens)
 
     def find(self, request: Request, key: str | None = None) -> Reply | None:
         """Find the reply to a request, under its own key or a fallback key."""
@@ -165,23 +172,21 @@ class Store:
     def save_failure(self, key: str, failure: Failure) -> None:
         self._write(lambda: self._journal.add_failure(key, failure))
 
-    def _used_max_tokens(self) -> list[int]:
-        """The token limits with which this backend has been asked in this period."""
+    def _used_max_tokens(self) -> dict[str | None, list[int]]:
+        """The token limits with which this backend was asked, under each spelling of the period."""
         try:
-            return (
-                self._cache.used_max_tokens(f"{self._backend} {self._period}")
-                if self._cache
-                else []
-            )
+            used = self._cache.used_max_tokens(self._backend) if self._cache else {}
         except STORAGE_ERRORS as error:
             self.disk_error = error
-            return []
+            return {}
+        own = standard_period(self._period or "")
+        return {one: limits for one, limits in used.items() if standard_period(one or "") == own}
 
     def save_max_tokens(self, max_tokens: int) -> None:
         """Record the token limits that are about to be used, so later runs find these replies."""
         if cache := self._cache:
             limits = [limit for limit in (max_tokens, self.second_try_max_tokens) if limit]
-            self._write(partial(cache.save_max_tokens, f"{self._backend} {self._period}", limits))
+            self._write(partial(cache.save_max_tokens, self._backend, self._period, limits))
 
     def known_rate_limits(self) -> dict[str, float]:
         """The limits per minute, by unit, that the provider last reported for this backend."""

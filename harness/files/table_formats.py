@@ -24,6 +24,7 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "–": "--",
+    "→": r"$\rightarrow$",
     "†": r"\dag{}",
     "‡": r"\ddag{}",
     "·": r"\textperiodcentered{}",

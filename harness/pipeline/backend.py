@@ -4,6 +4,7 @@ from msgspec.structs import asdict
 
 from ..backends.backend import Backend, Target
 from ..backends.hosted.batching import Batching
+from ..backends.pricing.model_facts import known_retirement
 from ..backends.pricing.prices import Price, list_price, stated_price
 from ..backends.routes import resolve_backend
 from ..core import InputError, Warn, digest, log
@@ -28,6 +29,9 @@ def choose_backend(experiment: Experiment, warn: Warn) -> Backend:
         function=None if isinstance(model, str) else model,
     )
     backend = resolve_backend(target, connection.ray, connection.replicas)
+    if retirement := known_retirement(backend.identity.route, backend.facts.name):
+        verb = "was due" if retirement.is_due else "is due"
+        warn(f"{backend.facts.name} {verb} to be retired on {retirement.date}.")
     if connection.concurrency and backend.limits.in_process:
         log.warning(
             "--concurrency does nothing in process. See --option max_num_seqs or batch_size."

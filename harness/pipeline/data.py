@@ -1,7 +1,7 @@
 """Find or download a task's data, and read it into the samples that are asked."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,6 +15,7 @@ from ..core import (
     TRAIN,
     InputError,
     Notes,
+    Sample,
     Warn,
     clean_text,
     counted,
@@ -35,6 +36,8 @@ from ..suites.own_data.photo_table import ANIMAL_PERSONAS
 from .experiment import Experiment
 
 T = TypeVar("T")
+EarlierSamples = Callable[[Task, str, Experiment], Sequence[Sample]]
+"""Is given a task, its data's source and an Experiment, and finds the samples of an earlier run."""
 _NEEDS_FACTOR = {"empty": "call the empty frames empty", "several": "give all of a photo's species"}
 
 
@@ -85,6 +88,7 @@ class DataReader:
         *,
         submission: Path | None = None,
         sheet: Path | None = None,
+        earlier: EarlierSamples | None = None,
     ) -> ListedData:
         """Find the task's data, and list its items of every split.
 
@@ -99,6 +103,8 @@ class DataReader:
             submitted=submission,
             sheet=sheet,
         )
+        if earlier and context.limit:
+            context = context.keeping(earlier(task, source, experiment))
         listing, left_out = self.once(
             listing_key(task, context),
             warnings,

@@ -30,6 +30,7 @@ from .locks import QuestionLocks
 from .plan import Plan
 from .progress import Progress, progress_of, run_labels
 from .queues import own_questions_key
+from .retirement import retirement_message
 from .schedule import concurrent_groups, phases, waves
 from .spent import RunCost, spent_on
 from .strategy_plan import StrategyPlan
@@ -292,7 +293,7 @@ class Dispatcher:
     def _run_of(self, job: Job, journal: Journal | None = None) -> Run:
         plan = self._plans[job][-1]
         assert plan.info
-        info = replace(plan.info, stopped=plan.stop_reason)
+        info = replace(plan.info, stopped=retirement_message(plan) or plan.stop_reason)
         run = Run(job.folder, info, job.dataset.samples, journal)
         run.resolver = self._resolvers[job]
         return run
@@ -300,6 +301,7 @@ class Dispatcher:
     def _result_of(self, job: Job) -> Result:
         """Score a run and save it. A first Ctrl-C meanwhile only ends the looking up of names."""
         plan, spent = self._plans[job][-1], self.spending(job)
+        is_retired = retirement_message(plan) is not None
         run = self._run_of(job, plan.journal)  # That journal has any replies that the disk refused.
         while True:
             if self.is_interrupted and isinstance(run.resolver, MatchResolver):
@@ -316,7 +318,7 @@ class Dispatcher:
             spent.warnings.append(f"{problem} Then repeat the command, to fill the cache.")
         for warning in spent.warnings:
             log.warning(warning)
-        return result_of(run, scored, *spent)
+        return result_of(run, scored, *spent, retired=is_retired)
 
     @contextmanager
     def _leaving_out(self, job: Job) -> Iterator[None]:

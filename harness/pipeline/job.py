@@ -1,5 +1,6 @@
 """An Experiment that has been loaded and checked, and is ready to be asked."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,17 +8,22 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..backends.backend import Backend
-from ..catalog.task import Task
+from ..backends.pricing.model_facts import Retirement, known_retirement
+from ..catalog.task import Task, paired_metrics
 from ..checklists.gbif import NameService
-from ..core import Notes, Params, Sample
+from ..core import Answer, Field, Notes, Params, Sample, Scored
 from ..datasets.dataset import Dataset
 from ..datasets.hashes import PhotoHashes
 from ..datasets.sizes import photo_sizes
 from ..runs.documents import as_document
 from ..runs.resolver_choice import AnyResolver, opened_resolver, remember_choice, resolver_for_run
+from ..scoring.perturbations import all_scores
+from ..scoring.scored_samples import ScoredSamples
+from ..stats.statistics import Statistic
 from ..storage.folder import RunFolder
 from ..storage.info import DataInfo, Extras, PromptInfo, RunInfo, RunSpec, new_run
 from ..storage.names import give_name
+from ..storage.periods import Period
 from ..storage.tables import PhotoFile
 from .experiment import Experiment
 from .extras import LoadedExtras
@@ -34,6 +40,7 @@ class Job:
     extras: LoadedExtras
     spec: RunSpec
     """All that decides what the run asks. It also names the run's folder."""
+    period: Period
     warnings: Notes
     second_try_max_tokens: int | None
     """The token limit for the second try of a reply that was cut off. None allows no second try."""
@@ -46,12 +53,24 @@ class Job:
     name: str | None = None
     """What the user calls the run."""
     is_ablation_cell: bool = False
+    is_bridge: bool = False
+    """True if a study asks its earlier prompt once more."""
     resolves_names_like: RunFolder | None = None
     """Another run whose checklist or name matches this run starts from."""
+    listed_retirement: Retirement | None = None
+    """What the provider's model list says of the model's retirement, if it was asked."""
 
     @property
     def folder(self) -> RunFolder:
         return RunFolder(self.experiment.storage.results / self.spec.name)
+
+    @property
+    def retirement(self) -> Retirement | None:
+        """When the model retires, by its provider's list or else by the built-in table."""
+        known = known_retirement(self.backend.identity.route, self.backend.facts.name)
+        if listed := self.listed_retirement:
+            return listed._replace(successor=known.successor if known else None)
+        return known
 
     def specimen_of(self, sample: Sample) -> str:
         """The specimen that a sample shows or, where the data set did not keep that, its photo."""
@@ -82,6 +101,17 @@ class Job:
         if self.name:
             give_name(self.folder, self.name)
         return info
+
+
+def blank_scores(jobs: Sequence[Job]) -> dict[str, Statistic]:
+    """Score blank answers, to learn by which scores the jobs' runs can be compared."""
+    task = jobs[0].task
+    scorers = task.scorers_of(paired_metrics([job.task for job in jobs]))
+    unread = Field("invalid", confidence=0 if task.gives_confidence else None)
+    blank = Answer(dict.fromkeys(task.shape.fields, unread))
+    samples = [] if task.switches.by_similarity else jobs[0].dataset.samples
+    rows = [Scored(sample, blank, "") for sample in samples]
+    return all_scores(scorers, ScoredSamples(rows))
 
 
 def make_spec(

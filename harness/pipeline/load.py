@@ -2,25 +2,25 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from ..backends.backend import Backend
 from ..catalog.task import Task
-from ..core import TRAIN, InputError, Notes, Params, log, refusing_non_unicode, require_known
+from ..core import TRAIN, Notes, Params, log, refusing_non_unicode, require_known
 from ..datasets.dataset import Dataset
 from ..files.disks import network_file_system
 from ..perturbing.kinds import resolve_perturbations
 from ..perturbing.perturbation import Perturbation, PerturbationContext, perturbed_samples
-from ..storage.folder import run_folders
+from ..storage.folder import stored_infos
 from ..storage.info import RunSpec
-from ..storage.periods import choose_period
+from ..storage.period_names import standard_period
+from ..storage.periods import Period, StoredRuns, default_period, spelled_period
 from ..strategies.ask_again import RETRYABLE_STATUSES
 from .backend import choose_backend, has_known_price
-from .data import DataReader, TaskData, require_labels
+from .data import DataReader, EarlierSamples, TaskData, require_labels
 from .examples import with_pool_examples
 from .experiment import Experiment
 from .extras import LoadedExtras
@@ -36,8 +36,13 @@ def load(experiments: Sequence[Experiment]) -> list[Job]:
     return with_own_prices([load_job(experiment, reader) for experiment in experiments])
 
 
-def load_job(experiment: Experiment, reader: DataReader) -> Job:
-    """Choose an Experiment's task and backend, read its data, and decide what is asked."""
+def load_job(
+    experiment: Experiment, reader: DataReader, earlier: EarlierSamples | None = None
+) -> Job:
+    """Choose an Experiment's task and backend, read its data, and decide what is asked.
+
+    Under --limit, the specimens of the `earlier` samples are chosen first.
+    """
     with collecting_warnings() as warnings:
         extras = LoadedExtras(experiment, warnings.warn)
         task = choose_task(experiment, warnings.warn)
@@ -47,7 +52,7 @@ def load_job(experiment: Experiment, reader: DataReader) -> Job:
         # Reading the data may take minutes, so the settings are checked first.
         choose_params(task, backend, experiment, extras.specs)
         perturbations = resolve_perturbations(experiment.prompt.perturbations)
-        listed = require_labels(reader.list_items(task, experiment, warnings))
+        listed = require_labels(reader.list_items(task, experiment, warnings, earlier=earlier))
         data = reader.read_samples(listed, warnings)
 
         # The data may have changed the prompt, for example to allow empty photos.
@@ -110,10 +115,13 @@ def make_job(
         sets_default_max_tokens=experiment.decoding.max_tokens == usual_max_tokens
         and not params.vector,
     )
-    # A user's strategy may ask hosted models, whatever the run's own backend is.
-    if spec.period is None and (extras.strategy or not backend.limits.pinned):
-        spec = replace(spec, period=choose_period(spec, storage.results, warnings.warn))
-    others = _other_runs_of_backend(spec, storage.results)
+    stored, period = stored_infos(storage.results), Period(None)
+    if storage.period:
+        period = spelled_period(spec, storage.period, stored)
+    elif extras.strategy or not backend.limits.pinned:  # A strategy may ask any hosted model.
+        period = default_period(spec, stored, warnings.warn)
+    spec = replace(spec, period=period.label)
+    others = _other_runs_of_backend(spec, stored)
     _warn_of_shared_replies(spec, others, backend, warnings)
     if file_system := network_file_system(storage.cache):
         warnings.warn(
@@ -127,6 +135,7 @@ def make_job(
         backend=backend,
         extras=extras,
         spec=spec,
+        period=period,
         warnings=warnings,
         second_try_max_tokens=second_try_max_tokens_for(params, experiment),
         hashes=data.reader.hashes,
@@ -153,15 +162,15 @@ def _with_perturbed_samples(
     return replace(dataset, samples=[*dataset.samples, *perturbed])
 
 
-def _other_runs_of_backend(spec: RunSpec, results: Path) -> list[RunSpec]:
+def _other_runs_of_backend(spec: RunSpec, stored: StoredRuns) -> list[RunSpec]:
     """The stored runs that asked the same backend in the same period."""
-    others = []
-    for folder in run_folders(results):
-        with suppress(InputError):
-            other = folder.read_info().spec
-            if (other.backend, other.period) == (spec.backend, spec.period) and other != spec:
-                others.append(other)
-    return others
+    period = standard_period(spec.period or "")
+    return [
+        other
+        for other in (info.spec for info in stored.values())
+        if other.backend == spec.backend and other != spec
+        if standard_period(other.period or "") == period
+    ]
 
 
 def _warn_of_shared_replies(

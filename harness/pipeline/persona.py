@@ -7,6 +7,7 @@ from ..catalog.task import Task
 from ..core import Notes, Params, request_keys
 from ..dispatch.cache import Cache
 from ..dispatch.fallback_keys import fallback_keys
+from ..storage.period_names import standard_period
 from ..storage.periods import current_quarter, previous_quarter
 from .data import TaskData, fit_prompt
 from .experiment import Experiment
@@ -42,9 +43,11 @@ def task_with_cached_persona(
     def is_cached(task: Task, cache: Cache) -> bool:
         requests = [task.first_request(params, sample.inputs) for sample in samples]
         keys: list[str] = []
-        for period in {experiment.storage.period, None, current_quarter(), previous_quarter()}:
+        typed = experiment.storage.period
+        standard = typed and standard_period(typed)
+        for period in {typed, standard, None, current_quarter(), previous_quarter()}:
             keys += map(request_keys(backend.identity, period), requests)
-            fallbacks = fallback_keys(backend, period, (), None)
+            fallbacks = fallback_keys(backend, [period], (), None)
             keys += [fallback.key for request in requests for fallback in fallbacks(request)]
         return any(key in cache for key in keys)
 

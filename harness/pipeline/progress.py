@@ -92,6 +92,7 @@ def _traits_of(job: Job) -> dict[str, str]:
         "model": job.name or job.spec.title,
         "task": job.task.name,
         "route": f"on {job.spec.backend['route']}",
+        "bridge": "bridge" if job.is_bridge else "",
     }
     for factor, level in experiment.prompt.factors.items():
         traits[f"factor {factor}"] = f"{factor}={level}"

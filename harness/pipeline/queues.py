@@ -24,6 +24,7 @@ def make_queue(
     budget: Budget,
     *,
     questions: str = "",
+    only_collects: bool = False,
     specimen_of: Callable[[Sample], str] = lambda sample: sample.id,
     how_to_price: str = "as --price INPUT,OUTPUT",
 ) -> BackendQueue:
@@ -43,6 +44,7 @@ def make_queue(
         user_timeout=connection.timeout,
         batch=experiment.cost.batch,
         abandon_batches=experiment.cost.abandon_batches,
+        only_collects=only_collects,
         questions_key=questions,
         specimen_of=specimen_of,
     )
@@ -64,7 +66,7 @@ def for_other_backend(experiment: Experiment, model: Model) -> Experiment:
 
 def period_of(job: Job, backend: Backend, experiment: Experiment) -> str | None:
     """The period of a backend's replies to a run. Pinned weights have none, unless it is given."""
-    return experiment.storage.period or (None if backend.limits.pinned else job.spec.period)
+    return None if backend.limits.pinned and not experiment.storage.period else job.spec.period
 
 
 def questions_key(job: Job, backend: Backend, period: str | None, params: Params) -> str:

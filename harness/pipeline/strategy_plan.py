@@ -302,6 +302,7 @@ class StrategyPlan(Plan):
             period,
             second_try_max_tokens,
             self._other_max_tokens,
+            job.period.spellings if period else (),
         )
         store.found_keys = set()
         return make_queue(
@@ -312,6 +313,7 @@ class StrategyPlan(Plan):
             job.dataset.photos,
             self._budget,
             questions=questions_key(job, backend, period, params),
+            only_collects=job.period.only_collects,
             specimen_of=job.specimen_of,
             how_to_price="to ask as price=(INPUT, OUTPUT)",
         )

@@ -51,7 +51,13 @@ class TaskPlan(Plan):
         spec, task, self._budget = job.spec, job.task, budget
         limits = [*job.earlier_max_tokens, *self._other_max_tokens]
         self._store = Store(
-            self.journal, cache, job.backend, spec.period, job.second_try_max_tokens, limits
+            self.journal,
+            cache,
+            job.backend,
+            spec.period,
+            job.second_try_max_tokens,
+            limits,
+            job.period.spellings,
         )
         self._most_turns = task.most_turns * (2 if spec.asked_again else 1)
         self._needs = partial(
@@ -184,6 +190,7 @@ class TaskPlan(Plan):
             job.dataset.photos,
             self._budget,
             questions=own_questions_key(job),
+            only_collects=job.period.only_collects,
             specimen_of=job.specimen_of,
         )
         queue.needs, queue.prefixes = self._needs, self._prefixes

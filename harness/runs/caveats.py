@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from ..backends.pricing.model_facts import is_another_model
 from ..catalog.task import Task
 from ..core import (
     OUT_OF_TURNS,
@@ -272,8 +273,18 @@ def _mixed_models(served: Counter[str]) -> list[str]:
         return []
     shares = some_of([f"{model} ({count:,})" for model, count in served.most_common()])
     return [
-        f"MIXED MODEL VERSIONS: these scores pool replies from {shares}. To score one version, "
+        f"MIXED SNAPSHOTS: these scores pool replies from {shares}. To score just one, "
         "name a dated snapshot or start a new --period."
+    ]
+
+
+def other_model_warnings(asked: str, served: Iterable[str]) -> list[str]:
+    """A warning if the provider answered with another model than the one that was asked for."""
+    if not (others := [name for name in served if is_another_model(asked, name)]):
+        return []
+    return [
+        f"ANOTHER MODEL: {asked} was asked, but the provider served {some_of(others)}. These are "
+        f"not {asked}'s scores, and their cost may differ. It may be retired."
     ]
 
 

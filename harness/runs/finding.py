@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ..core import InputError, log, user_path
-from ..storage.folder import run_folders
+from ..storage.folder import RunFolder, run_folders
+from ..storage.info import periods_in_order
 from ..storage.names import RunRef, find_run
 from .run import Run
 
@@ -36,7 +37,18 @@ def open_runs(
     if named := flatten_runs(runs):
         each = [open_run(run, results) for run in named]
         return list({run.folder.path.resolve(): run for run in each}.values())
-    opened, folders = [], run_folders(user_path(results))
+    folders = run_folders(user_path(results))
+    opened = readable_runs(folders, read)
+    if folders and not opened:
+        raise InputError(f"{results} holds no runs that can be read. See the warnings.")
+    if not opened:
+        raise InputError(f"{results} holds no runs. Run `harness eval` first, or pass --results.")
+    return sorted(opened, key=lambda run: run.info.created)
+
+
+def readable_runs(folders: Iterable[RunFolder], read: Callable[[Run], object]) -> list[Run]:
+    """Open runs and call `read` on each. Where that raises an exception, warn and leave it out."""
+    opened = []
     for folder in folders:
         try:
             run = Run(folder)
@@ -45,8 +57,11 @@ def open_runs(
         except Exception as error:  # noqa: BLE001 (a user's own metric may raise anything)
             cause = error if isinstance(error, InputError) else repr(error)
             log.warning(f"The run {folder.path.name} is left out. {cause}")
-    if folders and not opened:
-        raise InputError(f"{results} holds no runs that can be read. See the warnings.")
-    if not opened:
-        raise InputError(f"{results} holds no runs. Run `harness eval` first, or pass --results.")
-    return sorted(opened, key=lambda run: run.info.created)
+    return opened
+
+
+def in_order_of_time(runs: Iterable[Run]) -> list[Run]:
+    """Sort runs by their periods' place in time, and within a period by when they began."""
+    runs = list(runs)
+    periods = periods_in_order(run.info for run in runs)
+    return sorted(runs, key=lambda run: (periods.index(run.period), run.info.created))

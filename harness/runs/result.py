@@ -47,7 +47,7 @@ class Result:
     perturbations: list[str]
     """The names of the perturbations that were run."""
     served_models: dict[str, int]
-    """How many replies came from each model version."""
+    """How many replies came from each snapshot of the model."""
     constrained: bool
     """Whether decoding was constrained to the answer format."""
     failures: dict[str, str]
@@ -73,6 +73,8 @@ class Result:
     """The answers in the challenge's own format, once the run is complete."""
     possible_cost_usd: float | None = 0.0
     """The most that this command may have spent beyond `cost_usd`, on calls of unknown cost."""
+    retired: bool = False
+    """True if the run stopped because its model is retired, so that it cannot be finished."""
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints. Its keys are this class's fields."""
@@ -128,6 +130,8 @@ def result_of(
     cost_usd: float | None = 0.0,
     possible_cost_usd: float | None = 0.0,
     warnings: Sequence[str] = (),
+    *,
+    retired: bool = False,
 ) -> Result:
     """Combine a run's scores with what this command spent on it, and this command's warnings."""
     spec, scores = run.spec, scored.scores
@@ -155,6 +159,7 @@ def result_of(
         asked_again=list(spec.asked_again),
         submission=run.folder.submission_path if has_submission else None,
         possible_cost_usd=possible_cost_usd,
+        retired=retired,
     )
     if run.unsaved_records:
         # `records` needs the open run. It is not a field, because every field is a key of the JSON.

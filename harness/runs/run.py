@@ -216,6 +216,16 @@ class Run:
         """True if some names have not been looked up, so that a synonym counts as wrong."""
         return self.scores.names_as_written
 
+    @property
+    def snapshots(self) -> list[str]:
+        """The versions of the model that the provider says it served, such as gpt-4o-2024-08-06."""
+        return sorted(self.scores.served_models)
+
+    @property
+    def mixes_snapshots(self) -> bool:
+        """True if several snapshots answered. A user's strategy may ask several on purpose."""
+        return len(self.snapshots) > 1 and not self.task.extras.strategy
+
     def estimate(self, metric: str) -> Score:
         """A metric's score and interval. The `value` is None if the run lacks that metric."""
         return score_document(self.scores.metrics.get(metric, _NO_SCORE))

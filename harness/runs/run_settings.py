@@ -53,3 +53,17 @@ def settings_of(run: Run, besides: Mapping[str, Any] = {}) -> dict[str, Any]:
     taken = {*identity, *others, *Params.__struct_fields__, *besides}
     levels = {f"factor {f}" if f in taken else f: x for f, x in spec.prompt.levels.items()}
     return {**identity, **levels, **others, **besides}
+
+
+def is_confounded_by_snapshot(first: Run, second: Run) -> bool:
+    """True if two set-ups of one model, in one period, were answered by different snapshots.
+
+    Their difference would pass for the effect of the set-up, though the model changed too.
+    """
+    if first is second or first.task.extras.strategy or second.task.extras.strategy:
+        return False
+    if (first.spec.model, first.period) != (second.spec.model, second.period):
+        return False
+    if first.spec.backend.get("endpoint") != second.spec.backend.get("endpoint"):
+        return False
+    return bool(first.snapshots and second.snapshots) and first.snapshots != second.snapshots

@@ -30,7 +30,13 @@ from ..storage.tables import record_cells, write_records
 from ..strategies.replay import replay
 from ..strategies.voting import combine_draws
 from ..suites.judge.agreement import validated_scores
-from .caveats import RecordTally, caveats, undefined_score_warnings, unscored_turn_warnings
+from .caveats import (
+    RecordTally,
+    caveats,
+    other_model_warnings,
+    undefined_score_warnings,
+    unscored_turn_warnings,
+)
 from .records import full_record_builder
 from .resolver_choice import AnyResolver, names_as_written_warning
 
@@ -156,6 +162,8 @@ def score_journal(
     curves = [metric.curves(scored_samples.unperturbed) for metric in task.metrics if metric.curves]
 
     warnings = caveats(tally, task, info.second_try_max_tokens or info.spec.params.max_tokens)
+    if not task.extras.strategy:
+        warnings += other_model_warnings(info.spec.title, tally.served_models)
     warnings += undefined_score_warnings(statistics)
     warnings += [warning for metric in task.metrics for warning in metric.caveats(scored_samples)]
     if task.most_turns > 1 and not task.extras.tools:

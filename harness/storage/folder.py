@@ -1,5 +1,6 @@
 """Read, write and lock the files in a run's folder."""
 
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -152,6 +153,18 @@ class RunFolder:
                 raise cannot_write(self.path, error) from None
             yield
 
+    def remove_if_empty(self) -> bool:
+        """Delete the folder of a run that holds no reply and awaits none. Say whether it did."""
+        with self.locked_if_free() as obstacle, suppress(InputError, OSError):
+            journal = self.read_journal()
+            awaits = any(journal.receipts.values()) or not all(
+                ticket.closed for ticket in journal.tickets.values()
+            )
+            if not (obstacle or journal.reply_count or awaits or self.journal_problem(journal)):
+                shutil.rmtree(self.path)
+                return True
+        return False
+
     def read_info(self) -> RunInfo:
         with _reading(self.path / "run.json") as path:
             text = path.read_bytes()
@@ -273,6 +286,15 @@ class RunFolder:
 def run_folders(results: Path) -> list[RunFolder]:
     """Every run's folder under `results`, sorted by name."""
     return [RunFolder(path.parent) for path in sorted(results.glob("*/run.json"))]
+
+
+def stored_infos(results: Path) -> dict[RunFolder, RunInfo]:
+    """The run.json of every run under `results`, except those that cannot be read."""
+    infos = {}
+    for folder in run_folders(results):
+        with suppress(InputError):
+            infos[folder] = folder.read_info()
+    return infos
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import platform
 import re
-from collections.abc import Mapping, Sequence
-from datetime import UTC, date, datetime
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ..core import Categories, Params, digest
+from .period_names import period_start, quarter_of, standard_period
 
 RUN_FORMAT = 4
 """The format in which runs are written. Every earlier format is still read.
@@ -135,8 +136,13 @@ class RunInfo(Struct, frozen=True):
 
     @property
     def period(self) -> str:
-        """The run's period. Pinned weights have none, and take the quarter when the run began."""
-        return self.spec.period or quarter_of(datetime.fromisoformat(self.created))
+        """The run's period, in its standard spelling.
+
+        Pinned weights have none, and take the quarter in which the run began.
+        """
+        if self.spec.period:
+            return standard_period(self.spec.period)
+        return quarter_of(datetime.fromisoformat(self.created))
 
 
 def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -> RunInfo:
@@ -145,9 +151,16 @@ def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -
     return RunInfo(RUN_FORMAT, spec, now, library_versions(libraries), list(warnings))
 
 
-def quarter_of(day: date) -> str:
-    """The quarter that a day falls in, such as 2026-Q4."""
-    return f"{day.year}-Q{(day.month + 2) // 3}"
+def periods_in_order(runs: Iterable[RunInfo]) -> list[str]:
+    """List these runs' periods in order of time.
+
+    A period whose label tells no time, such as "pilot", is placed by when its first run began.
+    """
+    times: dict[str, datetime] = {}
+    for info in runs:
+        time = period_start(info.period) or datetime.fromisoformat(info.created).astimezone(UTC)
+        times[info.period] = min(time, times.get(info.period, time))
+    return sorted(times, key=lambda period: (times[period], period))
 
 
 class SamplingUnits(Struct, frozen=True):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from io import FileIO
@@ -98,6 +98,10 @@ class Journal:
     def failures(self, key: str) -> list[Failure]:
         """A request's transient failures, since its last failure of any other kind."""
         return self._transient_failures.get(key, [])
+
+    def latest_failures(self) -> Iterable[Failure]:
+        """The last failure of each request that has failed."""
+        return self._failures.values()
 
     def replies(self) -> Iterator[Reply]:
         for offset in self._offsets.values():

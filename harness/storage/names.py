@@ -9,7 +9,9 @@ from msgspec import Struct
 
 from ..core import InputError, log, some_of, unknown_name, user_path
 from ..files.writing import cannot_write
-from .folder import RunFolder, run_folders
+from .folder import RunFolder, run_folders, stored_infos
+from .info import periods_in_order
+from .period_names import standard_period
 
 RunRef = str | os.PathLike[str]
 """A run's path, its folder's name, the name that the user gave it, its model, or its Result."""
@@ -69,9 +71,11 @@ def find_run(run: RunRef, results: Path) -> RunFolder:
             f"{wanted} is not a run folder, and {results} holds no runs. Give the path that "
             "`harness eval` printed."
         )
-    found = [folder for folder in folders if wanted in _names_of(folder)]
+    name, at, period = wanted.rpartition("@")
+    spellings = {wanted, f"{name}@{standard_period(period)}" if at else wanted}
+    found = [folder for folder in folders if spellings.intersection(_names_of(folder))]
     # A name that the user gave comes before a model of the same name.
-    if named := [one for one in found if name_of(one) in (wanted, wanted.rpartition("@")[0])]:
+    if named := [one for one in found if name_of(one) in (wanted, name)]:
         found = named
     if len(found) > 1:
         in_one_period = len({one.read_info().period for one in found}) == 1
@@ -102,12 +106,8 @@ def names_by_model(name: str, results: Path) -> list[str]:
 
 
 def stored_periods(results: Path) -> list[str]:
-    """The periods of the runs under `results`, in order."""
-    periods = set()
-    for folder in run_folders(results):
-        with suppress(InputError):
-            periods.add(folder.read_info().period)
-    return sorted(periods)
+    """The periods of the runs under `results`, in order of time."""
+    return periods_in_order(stored_infos(results).values())
 
 
 def _names_of(folder: RunFolder) -> Iterator[str]:

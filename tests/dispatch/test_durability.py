@@ -218,7 +218,7 @@ def test_a_killed_run_carries_on_across_the_turn_of_a_quarter(slow, provider, in
     finish(process)
     provider.script = slow.perfect
     began = json.loads(next(Path("results").glob("*/run.json")).read_text())["spec"]["period"]
-    in_quarter("2099-Q1", days_later=60)
+    in_quarter("2099-Q1", days_later=6)
     done = assert_carries_on(slow, provider, paid_twice=IN_FLIGHT)
     assert done.json["period"] == began
     assert "--period 2099-Q1" in done.err

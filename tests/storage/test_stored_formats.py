@@ -116,3 +116,13 @@ def test_runs_with_second_tries_and_matched_names_score_as_they_did(tmp_path):
     assert sorted(json.loads((one / "run.json").read_text())["format"] for one in folders) == [1, 4]
     assert_scored_as_before(folders)
     assert sorted(run["score"]["value"] for run in harness.list_runs()) == [0, 1]
+
+
+def test_a_stored_study_still_has_its_successor_and_its_gate():
+    """The fixture has the study's records, and only those files of its runs that hold replies."""
+    shutil.copytree(FORMATS.with_name("studies") / "1", "results")
+    shown = run("history").out
+    assert re.search(r"gpt-4o → gpt-6-luna +4 +1\.000 +0\.500 S", shown)
+    assert "gpt-4o is retired" in shown
+    run("report", "--out", "report.html")
+    assert "The gate passed" in Path("report.html").read_text()

@@ -20,6 +20,7 @@ KEY = "sk-dummy-0123456789abcdef"
 _KEYED = ("OPENAI", "ANTHROPIC", "GEMINI", "XAI", "AZURE_OPENAI", "OPENROUTER")
 
 _VERTEX = "/v1/projects/field-station/locations/global/publishers"
+MODEL_LISTS = ("/openai/v1/models", "/anthropic/v1/models")
 _ENDPOINTS = {
     "/openai/v1/chat/completions": (rules.read_chat, replies.chat_body),
     "/openai/v1/responses": (rules.read_responses, replies.responses_body),
@@ -76,6 +77,8 @@ class Provider:
     def __init__(self):
         self.url = None
         self.script = lambda asked: "Unknown"
+        self.listed = []
+        """The entries of every provider's list of models."""
         self.asked = []
         self.answered = []
         """(Asked, Says) for every call that would be billed."""
@@ -110,10 +113,23 @@ class Provider:
         return [
             *models,
             web.get("/openai/v1/responses/{id}", self._poll),
+            *(web.get(path, self._list) for path in MODEL_LISTS),
             web.post("/google/token", _google_token),
             web.get("/aws/role", _aws_role),
             *self.batches.routes(),
         ]
+
+    async def _list(self, request):
+        return _response(self.list_models(request.path, request.headers, request.query_string))
+
+    def list_models(self, path, headers, query):
+        """Anthropic lists its retired models only when it is asked to."""
+        try:
+            self.authenticate(path.split("/")[1], headers)
+        except rules.RejectedError as rejection:
+            return Http(rejection.status, {"error": rejection.error})
+        shown = [m for m in self.listed if m.get("lifecycle") != "retired" or "retired" in query]
+        return Http(200, {"data": shown})
 
     async def _handle(self, request):
         with self.call_in_flight():

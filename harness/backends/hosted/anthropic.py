@@ -7,11 +7,12 @@ from typing import Any
 from ...core import EncodedPhoto, Outcome, Params, Usage, ending_of, public_url, stop_of
 from ..backend import Call, HostedOptions, Identity, Limits, Target
 from ..failures import no_answer
-from ..pricing.model_facts import ANY_THINKING, ModelFacts
+from ..pricing.model_facts import ANY_THINKING, ModelFacts, Retirement
 from .access import api_key, endpoint
 from .anthropic_batches import AnthropicBatches
 from .batching import BatchApi
 from .bodies import Api, StreamFormat, json_or_text, make_reply, merged, token_count, without_none
+from .model_list import retirement_in_list
 from .sdk import SdkBackend, SdkClient
 from .tool_calls import messages_tools, messages_turns, with_calls
 
@@ -54,6 +55,10 @@ class AnthropicBackend(SdkBackend):
 
     def batches(self) -> BatchApi:
         return AnthropicBatches(self._client, self._api)
+
+    async def listed_retirement(self) -> Retirement | None:
+        every_model = {"limit": 1000, "lifecycle": ["active", "deprecated", "retired"]}
+        return await retirement_in_list(self._client, "/v1/models", self._target.model, every_model)
 
     def _body(self, call: Call) -> dict[str, Any]:
         messages, params = call.request.messages, call.request.params

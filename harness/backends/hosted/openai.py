@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ...core import Failure, ImageRecipe, InputError, Outcome, public_url
 from ..backend import FEW_CALLS, USUAL_CALLS, Call, HostedOptions, Identity, Limits, Part, Target
-from ..pricing.model_facts import ModelFacts, open_model_max_tokens
+from ..pricing.model_facts import ModelFacts, Retirement, open_model_max_tokens
 from .access import api_key, endpoint
 from .batching import BatchApi
 from .bodies import Api, without_none
@@ -20,6 +20,7 @@ from .chat_completions import (
     logprob_fields,
     response_format,
 )
+from .model_list import retirement_in_list
 from .openai_batches import OpenAIBatches
 from .openai_responses import (
     RESPONSES_STREAM,
@@ -204,6 +205,9 @@ class OpenAIBackend(OpenAILike):
 
     def batches(self) -> BatchApi:
         return OpenAIBatches(self._client, self._api)
+
+    async def listed_retirement(self) -> Retirement | None:
+        return await retirement_in_list(self._client, "/models", self._target.model)
 
     def _service_tier(self) -> dict[str, Any]:
         return STANDARD_TIER if self._reaches_openai else {}

@@ -98,4 +98,6 @@ class OpenAIBatches:
 def _why_failed(batch: str, errors: dict[str, Any]) -> Failure:
     causes = [error.get("message") for error in errors.get("data", [])]
     message = clean_message(f"The batch {batch} failed: {some_of(causes)}")
-    return Failure("fatal", message, queue_limit=queue_limit_in(json.dumps(errors)))
+    body = json.dumps(errors)
+    status = 404 if "model_not_found" in body else None
+    return Failure("fatal", message, queue_limit=queue_limit_in(body), status=status)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from functools import cached_property, partial
 from http import HTTPStatus
@@ -72,10 +72,11 @@ class SdkClient:
         finally:
             self._calls_on[client] -= 1
 
-    async def get(self, path: str) -> Any:
+    async def get(self, path: str, query: Mapping[str, Any] | None = None) -> Any:
         """Download a whole response within --timeout, even if its bytes keep trickling in."""
         async with asyncio.timeout(self._target.timeout):
-            return await self.library.get(path, cast_to=self._http.Response)
+            options = {"params": query} if query else {}
+            return await self.library.get(path, cast_to=self._http.Response, options=options)
 
     async def post(self, path: str, content: bytes, client: Any = None, **options: Any) -> Any:
         return await (client or self.library).post(

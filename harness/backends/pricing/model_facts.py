@@ -8,7 +8,7 @@ import re
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -26,6 +26,9 @@ ANY_THINKING: frozenset[Thinking] = frozenset({"off", "on", "budget"})
 
 _MAKERS = ("openai", "anthropic", "gemini", "xai")
 _BEDROCK_WRAPPING = re.compile(r"^(?:[a-z-]+\.)?(?:anthropic|openai|xai)\.|-v\d(?::\d+)?$")
+_SIZES = ("mini", "nano", "lite", "pro")
+"""The endings that make a name another model's. Any other ending only names a snapshot."""
+_SNAPSHOT = re.compile(r"(?:-(?:\d{4}-\d\d-\d\d|\d\d-\d\d(?:\d\d)?|\d{3,8}|0|preview|exp))+$")
 
 
 class TokenRule(Struct, frozen=True, forbid_unknown_fields=True):
@@ -106,13 +109,51 @@ class ModelFacts(Struct, frozen=True, forbid_unknown_fields=True):
         return msgspec.convert((_first_match("originals", provider) or {})["images"], ImageRecipe)
 
 
+class Retirement(NamedTuple):
+    """What is known of the end of a hosted model."""
+
+    date: datetime.date | None
+    successor: str | None = None
+    """The model that its maker recommends instead."""
+    has_happened: bool = False
+    """True if the provider lists the model as retired. A past date alone may only be overdue."""
+
+    @property
+    def is_due(self) -> bool:
+        return self.has_happened or bool(self.date and self.date <= datetime.date.today())
+
+
+def known_retirement(route: str, name: str) -> Retirement | None:
+    """Look up when a model retires on this route. `name` is as the model's maker spells it."""
+    for row in _table()["retirements"]:
+        is_named = any(re.fullmatch(row["match"], one) for one in (name, without_snapshot(name)))
+        if is_named and row.get("route", route) == route:
+            return Retirement(row["date"], row.get("successor"))
+    return None
+
+
+def without_snapshot(name: str) -> str:
+    """Give a model's name as its maker spells it, without the date or number of a snapshot."""
+    return _SNAPSHOT.sub("", _makers_spelling(name))
+
+
+def is_another_model(asked: str, served: str) -> bool:
+    """True if a provider served a known model that is no snapshot of the known one asked for.
+
+    An alias such as gemini-flash-latest stands for any model.
+    """
+    asked, served = without_snapshot(asked), without_snapshot(served)
+    # A gateway may put the words of a name in another order.
+    if sorted(asked.split("-")) == sorted(served.split("-")) or asked.endswith("latest"):
+        return False
+    if served.startswith(f"{asked}-"):
+        return served.removeprefix(f"{asked}-") in _SIZES
+    return all(any(_first_match(maker, name) for maker in _MAKERS) for name in (asked, served))
+
+
 def model_facts(provider: str, model: str, warn: Warn) -> ModelFacts:
     """Look up a model by the name that this provider or gateway gives it."""
     name = _makers_spelling(model)
-    if retirement := _first_match("retirements", name):
-        date = retirement["date"]
-        verb = "was due" if date < datetime.date.today() else "is due"
-        warn(f"{model} {verb} to be retired on {date}.")
     for maker in _MAKERS:
         if row := _first_match(maker, name):
             facts = replace(msgspec.convert(row, ModelFacts), maker=maker, name=name)

@@ -1,28 +1,27 @@
 """A full factorial of prompt factors, as ordinary runs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
-from ...catalog.task import paired_metrics
-from ...core import Answer, Field, Notes, Scored, log, some_of, unknown_name
+from ...core import log, unknown_name
 from ...pipeline.consent import Confirm
 from ...pipeline.dispatcher import OnProgress, ask_and_score, estimate_of
 from ...pipeline.estimate import TotalEstimate, sum_of
 from ...pipeline.experiment import Model, experiments_for, name_of_model
-from ...pipeline.job import Job
+from ...pipeline.job import Job, blank_scores
 from ...pipeline.parse_settings import parse_settings
 from ...runs.documents import as_document
-from ...runs.result import Result, run_of_cell
+from ...runs.result import run_of_cell
 from ...scoring.metric import SCORER_VERSION
-from ...scoring.perturbations import all_scores
-from ...scoring.scored_samples import ScoredSamples
 from ...settings import Settings, takes_settings
-from ...storage.periods import current_quarter
-from ..evaluate.results import spending_of
+from ...storage.period_names import standard_period
+from ...storage.periods import current_quarter, work_to_carry_over
+from ..evaluate.results import only_retired_are_incomplete, spending_of
 from .cells import choose_factors, functions_in, load_cells
-from .effects import Ablation, analyse_cells, taxonomy_digest
+from .effects import Ablation, analyse_cells, snapshot_warning, taxonomy_digest
 from .stored import AblationFile, ablation_name
 
 
@@ -56,14 +55,20 @@ def ablate(
         by_backend = dict(zip(backends, dated, strict=True))
         return load_cells(factors, of_prompt, functions_in(vary), by_backend)
 
-    period = storage.period
-    if not period and (period := file.unfinished_period()):
-        afresh = f"To start afresh, pass --period {quarter}."
-        log.warning(f"Carrying on with the unfinished ablation of period {period}. {afresh}")
-    cells = cells_in(period)
-    if not period and any(cell.spec.period not in (None, quarter) for cell in cells):
-        # One cell would finish an old run, and the model's drift would pass for an effect.
-        cells = cells_in(quarter)
+    cells = []
+    if not storage.period and (unfinished := file.unfinished_period()):
+        cells = _carried_over(cells_in(unfinished))
+        if cells:
+            afresh = f"To start afresh, pass --period {quarter}."
+            log.warning(
+                f"Carrying on with the unfinished ablation of period {unfinished}. {afresh}"
+            )
+    if not cells:
+        cells = cells_in(storage.period)
+        periods = {standard_period(cell.spec.period or quarter) for cell in cells}
+        if not storage.period and periods != {quarter}:
+            # One cell would finish an old run, and the model's drift would pass for an effect.
+            cells = cells_in(quarter)
     tested = _tested_metrics(cells, metric)
     if dry_run:
         return sum_of([estimate_of(cell) for cell in cells])
@@ -77,16 +82,18 @@ def ablate(
     document = {
         "status": "complete" if all(r.status == "complete" for r in results) else "incomplete",
         "stopped": next((result.stopped for result in results if result.stopped), None),
+        "retired": only_retired_are_incomplete(results),
         "task": cells[0].task.name,
         "period": period,
         **spending_of(asked),
         "runs": [result.run for result in results],
-        "warnings": _mixed_versions(
-            [by_folder[c.folder] for c in distinct if not c.extras.strategy]
-        ),
+        "warnings": [],
     }
     runs = [run_of_cell(by_folder[cell.folder], cell.dataset.samples) for cell in cells]
     found = as_document(document | analyse_cells(factors, runs, tested, first.data.seed), Ablation)
+    if mixture := snapshot_warning(found):
+        found["warnings"].append(mixture)
+        log.warning(mixture)
     file.save(
         {
             **found,
@@ -97,26 +104,20 @@ def ablate(
     return found
 
 
-def _mixed_versions(results: Sequence[Result]) -> list[str]:
-    served: dict[str, set[str]] = {}
-    for result in results:
-        served.setdefault(result.backend, set()).update(result.served_models)
-    notes = Notes()
-    for names in (names for names in served.values() if len(names) > 1):
-        versions = some_of(sorted(names))
-        notes.warn(f"MIXED MODEL VERSIONS: the effects include a change of {versions}.")
-    return notes
+def _carried_over(cells: Sequence[Job]) -> list[Job]:
+    """Give the cells of last quarter's unfinished ablation, or none if it is too late for them."""
+    folders = (cell.folder for cell in cells if cell.folder.exists)
+    work = {work_to_carry_over(folder, folder.read_info()) for folder in folders}
+    if "all" in work:
+        return list(cells)
+    if "batches" in work:
+        return [replace(one, period=one.period._replace(only_collects=True)) for one in cells]
+    return []
 
 
 def _tested_metrics(cells: Sequence[Job], metric: str | None) -> list[str]:
     """Name the primary metric, then the headline ones. A wrong name is refused before spending."""
-    task = cells[0].task
-    scorers = task.scorers_of(paired_metrics([cell.task for cell in cells]))
-    unread = Field("invalid", confidence=0 if task.gives_confidence else None)
-    blank = Answer(dict.fromkeys(task.shape.fields, unread))
-    samples = [] if task.switches.by_similarity else cells[0].dataset.samples
-    rows = [Scored(sample, blank, "") for sample in samples]
-    names = list(all_scores(scorers, ScoredSamples(rows)))
+    task, names = cells[0].task, list(blank_scores(cells))
     if metric and metric not in names:
         raise unknown_name("--metric", "metric", metric, names)
     return list(dict.fromkeys(filter(None, [metric, *task.headline(names)])))

@@ -7,7 +7,7 @@ import click
 import harness
 
 from ...console import flags
-from ...console.asking import run_and_print
+from ...console.asking import exit_if_incomplete, run_and_print
 from ...console.results import metric_titles, print_spending
 from ...console.terminal import Document, number_text, print_line, print_table, score_cell
 from ...core import counted, dollars
@@ -47,7 +47,8 @@ def _parse_vary(
 @flags.as_json
 def ablate(**given: Any) -> None:
     """Run every combination of the levels on the same samples, under one budget."""
-    run_and_print(harness.ablate, print_ablation, given)
+    found = run_and_print(harness.ablate, print_ablation, given)
+    exit_if_incomplete(found["status"], found.get("stopped"), can_carry_on=not found.get("retired"))
 
 
 def print_ablation(found: Document) -> None:

@@ -1,17 +1,19 @@
 """Analyse the runs of an ablation, and find the stored ablations that a run belongs to."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
-from ...core import InputError, counted, digest, in_a_list, log
+from ...core import InputError, counted, digest, in_a_list, log, some_of
 from ...runs.documents import PairedChange, Score, change_document, score_document
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, paired_arms
 from ...runs.shared_resolver import share_resolver
 from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.metric import SCORER_VERSION
+from ...stats.contrasts import Effect
 from ...stats.formatting import tested_text
 from ...storage.folder import RunFolder
 from ...storage.scores import RunStatus
@@ -48,6 +50,7 @@ class AblationEffects(TypedDict):
     factors: dict[str, list[str]]
     samples: int
     names_as_written: bool
+    mixed_snapshots: list[str]
     cells: list[AblationCell]
     effects: dict[str, dict[str, PairedChange]]
     interactions: dict[str, dict[str, PairedChange]]
@@ -58,11 +61,14 @@ class Ablation(AblationEffects):
     """The result of `ablate`.
 
     `effects` and `interactions` are keyed by contrast, such as `format=json`, and then by metric.
-    `best` is keyed by backend. `samples` is how many samples every cell answered.
+    `best` is keyed by backend. `samples` is how many samples every cell answered. If one model's
+    replies came from several snapshots, `mixed_snapshots` lists those, and no effect has a value.
+    `retired` is true if only a model's retirement left the ablation incomplete.
     """
 
     status: RunStatus
     stopped: str | None
+    retired: bool
     task: str
     period: str | None
     cost_usd: float | None
@@ -72,7 +78,7 @@ class Ablation(AblationEffects):
 
 
 class StoredAblation(Ablation, total=False):
-    """An ablation's file. An older file also lacks `names_as_written` and `warnings`."""
+    """An ablation's file. An older file may also lack some of the Ablation's later keys."""
 
     scorer: int
     """The SCORER_VERSION that computed the effects."""
@@ -89,8 +95,12 @@ def analyse_cells(
     """
     share_resolver(runs, None)
     grid, metric = Factorial(factors, *paired_arms(runs)), tested[0]
+    mixed = _mixed_snapshots(runs)
     contrasts = {
-        label: {name: change_document(effect) for name, effect in by_metric.items()}
+        label: {
+            name: change_document(Effect(None) if mixed else effect)
+            for name, effect in by_metric.items()
+        }
         for label, by_metric in grid.effects(tested).items()
     }
     main = {f"{name}={level}" for name, levels in factors.items() for level in levels[1:]}
@@ -108,16 +118,39 @@ def analyse_cells(
             )
         )
     merit = partial(runs[0].task.oriented_score, metric)
-    winners = {model: grid.best(own, metric, seed, merit) for model, own in by_backend.items()}
+    winners = {
+        model: None if mixed else grid.best(own, metric, seed, merit)
+        for model, own in by_backend.items()
+    }
     return AblationEffects(
         metric=metric,
         factors=factors,
         samples=grid.samples,
         names_as_written=any(run.names_as_written for run in runs),
+        mixed_snapshots=mixed,
         cells=cells,
         effects={label: one for label, one in contrasts.items() if label in main},
         interactions={label: one for label, one in contrasts.items() if label not in main},
         best={model: _best_cell(winner) if winner else None for model, winner in winners.items()},
+    )
+
+
+def _mixed_snapshots(runs: Sequence[Run]) -> list[str]:
+    """List the snapshots of each model that answered the cells in more than one."""
+    by_model: defaultdict[object, set[str]] = defaultdict(set)
+    for run in runs:
+        if not run.task.extras.strategy:  # A user's strategy may ask several models on purpose.
+            by_model[run.spec.model, run.spec.backend.get("endpoint")].update(run.snapshots)
+    return sorted({name for names in by_model.values() if len(names) > 1 for name in names})
+
+
+def snapshot_warning(ablation: Mapping[str, Any]) -> str | None:
+    """Say why an ablation has no effects, if its model changed while it was asked."""
+    if not (snapshots := ablation.get("mixed_snapshots")):
+        return None
+    return (
+        f"No effect can be measured, since the cells have MIXED SNAPSHOTS ({some_of(snapshots)}). "
+        f"To ask them afresh, repeat `harness ablate` with --period {ablation['period']}-again."
     )
 
 
@@ -144,6 +177,8 @@ def effects_on_primary(ablation: Mapping[str, Any]) -> dict[str, PairedChange]:
 
 def ablation_conclusion(ablation: Mapping[str, Any], title: str) -> str:
     """Say in a sentence which levels clearly change the primary metric, whose title is given."""
+    if mixture := snapshot_warning(ablation):
+        return mixture
     effects = effects_on_primary(ablation)
     if ablation.get("names_as_written"):
         title += f" ({AS_WRITTEN})"
@@ -186,7 +221,8 @@ def ablations_of(runs: Sequence[Run]) -> list[StoredAblation]:
 
 def _up_to_date(ablation: StoredAblation, results: Path) -> StoredAblation:
     same_scorer = ablation.get("scorer") == SCORER_VERSION
-    if same_scorer and ablation.get("names") == taxonomy_digest(ablation, results):
+    is_current = same_scorer and "mixed_snapshots" in ablation
+    if is_current and ablation.get("names") == taxonomy_digest(ablation, results):
         return ablation
     try:
         return analyse_again(ablation, results)

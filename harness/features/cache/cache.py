@@ -12,6 +12,7 @@ from ...core import InputError, user_path
 from ...dispatch.cache import CACHE_FORMAT, STORAGE_ERRORS, Cache, Entry, unusable_cache
 from ...files.text import read_lines
 from ...files.writing import atomic_path
+from ...storage.period_names import standard_period
 
 
 class CacheGroup(TypedDict):
@@ -137,7 +138,7 @@ def _matches(
     day = datetime.fromtimestamp(entry.reply.time or 0, UTC).date()
     return (
         backend in (None, entry.backend, model, model.partition("/")[2])
-        and period in (None, entry.period)
+        and (period is None or standard_period(period) == standard_period(entry.period or ""))
         and (before is None or day < before)
     )
 

@@ -72,7 +72,7 @@ def init(
     """Write a commented task manifest from the table or class folders in FOLDER."""
     file = harness.init(folder or data or ".", out=out, columns=columns)
     task = f"--task {shlex.quote(str(file) if out else file.stem)}"
-    steps = f"  harness check {task}\n  harness eval {task} --backend gpt-4o --dry-run"
+    steps = f"  harness check {task}\n  harness eval {task} --backend gpt-6-luna --dry-run"
     print_json_or_text(as_json, {"manifest": str(file)}, f"Wrote {file}. Next:\n{steps}")
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from ...checklists.gbif import NameService
-from ...core import InputError, Notes, counted
+from ...core import InputError, Notes, counted, some_of
 from ...runs.documents import PairedChange, as_document, change_document
 from ...runs.finding import flatten_runs, open_run
 from ...runs.run import Run, arms_of
-from ...runs.run_settings import settings_of
+from ...runs.run_settings import is_confounded_by_snapshot, settings_of
 from ...runs.shared_resolver import default_name_service, share_resolver, warn_of_names_as_written
 from ...scoring.comparison import differences_from_first, paired_samples
 from ...storage.names import RunRef
@@ -64,6 +64,13 @@ def compare(*runs: RunRef | Iterable[RunRef], results: str | Path = "results") -
     if relabelled := _relabelled(opened):
         number = counted(len(relabelled), "sample")
         notes.warn(f"The labels of {number} differ. The last run's are used.")
+    for run in opened[1:]:
+        if is_confounded_by_snapshot(opened[0], run):
+            snapshots = some_of(sorted({*opened[0].snapshots, *run.snapshots}))
+            notes.warn(
+                f"{run.name} differs in the model's snapshot too ({snapshots}), so this measures "
+                f"no setting's effect. For that, ask both again with --period {run.period}-again."
+            )
     comparisons = [
         Compared(
             run=str(run.folder.path),

@@ -7,6 +7,9 @@ from ...core import unknown_name
 from ...runs.run import Run
 from ...runs.run_settings import settings_of
 
+_EDITED_BETWEEN_PERIODS = ("period", "source", "text", "perturbations")
+"""These tell runs apart only within a period. Between periods, a set-up outlives their change."""
+
 
 class RunDescription(TypedDict):
     """The columns that identify a run in a table."""
@@ -39,8 +42,7 @@ def _setup(own: dict[str, Any], everyone: Sequence[dict[str, Any]]) -> str:
     same_period = [t for t in peers if t["period"] == own["period"]]
     varying = []
     for key, value in own.items():
-        # Data that moves to another folder between periods is still the same set-up.
-        others = same_period if key in ("source", "period") else peers
+        others = same_period if key in _EDITED_BETWEEN_PERIODS else peers
         if key == "limit" or any(other.get(key) != value for other in others):
             varying.append(key)
     # Where a name already tells the runs apart, the digests and details that follow from it go.

@@ -11,9 +11,10 @@ from ...checklists.gbif import NameService
 from ...core import canonical_json, counted, in_a_list
 from ...runs.caveats import no_answers_warning
 from ...runs.documents import PairedChange, Score, change_document
+from ...runs.finding import in_order_of_time
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, arms_of
-from ...runs.run_settings import settings_of
+from ...runs.run_settings import is_confounded_by_snapshot, settings_of
 from ...runs.shared_resolver import share_resolver
 from ...scoring.comparison import SIGNIFICANCE, gaps_to_best
 from ...settings import FLAGS
@@ -166,6 +167,10 @@ class Leaderboard:
         sentence = f"{in_a_list(leaders)} {verb} the best {title}, {score_text(score)}"
         if behind:
             sentence += f", clearly ahead of {_names_or_count(behind)}"
+        if apart := [e.label for e in rivals if is_confounded_by_snapshot(best.run, e.run)]:
+            sentence += (
+                f"; another snapshot answered {_names_or_count(apart)}, so that is not tested"
+            )
         if len(tied) == 1 and (gap := tied[0].gap):
             return (
                 f"{sentence}; {tied[0].label} is not distinguishable from it ({tested_text(gap)})."
@@ -213,6 +218,8 @@ class Leaderboard:
         if entries[0].run.value(self.metric) is None:
             return [entry._replace(standing="untested") for entry in entries]
         scored = [entry for entry in entries if entry.run.value(self.metric) is not None]
+        best = scored[0].run
+        scored = [one for one in scored if not is_confounded_by_snapshot(best, one.run)]
         arms, scorers = arms_of([entry.run for entry in scored])
         tested = [scored[0]._replace(standing="best")]
         for entry, gap in zip(scored[1:], gaps_to_best(arms, scorers, self.metric), strict=True):
@@ -220,7 +227,8 @@ class Leaderboard:
             if gap.p is not None:
                 standing = "behind" if gap.p < SIGNIFICANCE else "tied"
             tested.append(entry._replace(standing=standing, gap=change_document(gap)))
-        return tested + [entry._replace(standing="untested") for entry in entries[len(scored) :]]
+        by_run = {entry.run: entry for entry in tested}
+        return [by_run.get(entry.run, entry._replace(standing="untested")) for entry in entries]
 
 
 def leaderboards_of(
@@ -232,7 +240,7 @@ def leaderboards_of(
     ranks the leaderboards that have it, and the others use their task's primary metric. The runs
     of a leaderboard resolve synonyms in the same way, and `service` looks up any new names.
     """
-    latest_first = sorted(runs, key=lambda run: (run.period, run.info.created), reverse=True)
+    latest_first = in_order_of_time(runs)[::-1]
     test_sets = {run: _test_set(run) for run in latest_first}
     for group in _grouped(test_sets, _kind):
         share_resolver(group, service)

@@ -16,7 +16,7 @@ from ...console.results import print_result, print_spending, report_result
 from ...console.terminal import print_json, print_line
 from ...settings import FLAGS
 from ..compare.printing import print_leaderboard
-from .results import gather_results
+from .results import gather_results, only_retired_are_incomplete
 
 
 @click.command("eval", cls=flags.CommandWithSettings)
@@ -26,9 +26,9 @@ from .results import gather_results
     required=True,
     multiple=True,
     metavar="MODEL",
-    help="gpt-4o, claude-sonnet-4-6, or ROUTE:MODEL (openai, anthropic, azure, bedrock, vertex, "
-    "openrouter, ollama, litellm, vllm, hf, embed), or python:FILE.py:FUNCTION. Repeat it to "
-    "compare models.",
+    help="gpt-6-luna, claude-sonnet-4-6, or ROUTE:MODEL (openai, anthropic, azure, bedrock, "
+    "vertex, openrouter, ollama, litellm, vllm, hf, embed), or python:FILE.py:FUNCTION. Repeat it "
+    "to compare models.",
 )
 @flags.task
 @click.option(
@@ -83,7 +83,8 @@ def _ask_several(ask: Callable[..., Any], as_json: bool, all_metrics: bool) -> N
     else:
         _print_several(results, all_metrics)
     causes = [result.stopped for result in results] + [e["error"] for e in results.errors]
-    exit_if_incomplete(results.status, next(filter(None, causes), None))
+    can_carry_on = bool(results.errors) or not only_retired_are_incomplete(results.runs)
+    exit_if_incomplete(results.status, next(filter(None, causes), None), can_carry_on=can_carry_on)
 
 
 def _print_several(results: harness.Results, all_metrics: bool) -> None:

@@ -77,6 +77,11 @@ def gather_results(results: Sequence[Result], errors: Sequence[dict[str, str]] =
     )
 
 
+def only_retired_are_incomplete(results: Sequence[Result]) -> bool:
+    """True if some runs are incomplete, and all of those because their models are retired."""
+    return {result.retired for result in results if result.status != "complete"} == {True}
+
+
 def spending_of(results: Sequence[Result]) -> CostFields:
     """What one command spent on all these runs."""
     return CostFields(

@@ -74,6 +74,7 @@ def anonymous_ablation(ablation: StoredAblation) -> StoredAblation:
             redact(model): {**best, "levels": new_levels(best["levels"])} if best else None
             for model, best in ablation["best"].items()
         },
+        "mixed_snapshots": redact(ablation.get("mixed_snapshots", [])),
         "warnings": [],
         "stopped": None,
     }

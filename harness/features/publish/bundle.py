@@ -4,19 +4,20 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict, get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from ... import __version__
 from ...catalog.loading import stored_task
-from ...core import InputError, Notes, log, some_of, user_path
+from ...core import InputError, Notes, log, require_known, some_of, user_path
 from ...files.table_formats import output_format
 from ...files.writing import write_json
 from ...runs.finding import flatten_runs, open_runs
 from ...runs.resolver_choice import NONE, has_taxonomy_none, remember_choice
 from ...runs.run import Run
+from ...runs.shared_resolver import look_up_names
 from ...scoring.metric import SCORER_VERSION
 from ...stats.intervals import is_same_number
 from ...storage.bundles import BUNDLE_FORMAT, BundleIndex, pack, unpack
@@ -31,7 +32,9 @@ from ..ablate.effects import (
     finished_ablations,
 )
 from .anonymous import anonymous_ablation, write_anonymous
+from .every_eval_ever import write_evaluation
 
+BundleFormat = Literal["zip", "eee"]
 _CHECKED_IN_A_RUN = ("metrics", "counts", "curves", "cost_usd")
 _CHECKED_IN_AN_ABLATION = ("samples", "cells", "effects", "interactions", "best")
 
@@ -70,16 +73,21 @@ class _Rescored(NamedTuple):
 def bundle(
     *runs: RunRef | Iterable[RunRef],
     out: str | Path,
+    format: BundleFormat = "zip",
     anonymous: bool = True,
     results: str | Path = "results",
 ) -> Path:
     """Pack runs into one .zip file, with every prompt, label and reply but no photo.
 
     An ablation is included if all its runs are. Paths, addresses, places, warnings, errors and
-    your table's other columns are left out, unless `anonymous` is false.
+    your table's other columns are left out, unless `anonymous` is false. With `format="eee"`, `out`
+    is a folder, which gets each run in the format of Every Eval Ever.
     """
     if not (named := flatten_runs(runs)):
         raise InputError("Give at least one run. `harness runs` lists them.")
+    require_known("--format", "format", [format], get_args(BundleFormat))
+    if format == "eee":
+        return _write_evaluations(named, user_path(out), anonymous, results)
     output_format(path := user_path(out), [".zip"])
     opened = open_runs(named, results)
     names = [run.name for run in opened]
@@ -97,6 +105,24 @@ def bundle(
         first = "{number} of {run}".format(**differences[0])
         log.warning(f"This bundle does not verify, at {first}. See `harness verify {path}`.")
     return path
+
+
+def _write_evaluations(
+    runs: Iterable[RunRef], out: Path, anonymous: bool, results: str | Path
+) -> Path:
+    if out.suffix.lower() == ".zip" or out.is_file():
+        raise InputError(f"--out {out}: --format eee writes a folder. Give a folder's name.")
+    opened = open_runs(runs, results)
+    if judge := next((run for run in opened if run.judged), None):
+        raise InputError(f"--format eee: {judge.name} is a judge's run. Give the models' own runs.")
+    look_up_names(opened)
+    for run in opened:
+        with TemporaryDirectory() as scratch:
+            _copy(run, copied := RunFolder(Path(scratch, run.name)), anonymous)
+            shown = Run(copied)
+            shown.scores, shown.records = copied.last_scores() or run.scores, run.records
+            write_evaluation(run, shown, out)
+    return out
 
 
 def _copy(run: Run, into: RunFolder, anonymous: bool) -> None:

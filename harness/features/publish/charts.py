@@ -18,6 +18,7 @@ from ..ablate.effects import Ablation, effects_on_primary, primary_sample_size
 from ..compare.leaderboards import Leaderboard, sizes_text
 from ..compare.rank import Ranking
 from ..compare.rank_statistics import WithoutTask
+from ..study.trend import ON_COMMON_SAMPLES, Trend, as_written_note, marks_key
 
 _TOO_FEW_CLUSTERS = 5
 _MAX_MODELS_SHOWN = 25
@@ -27,6 +28,7 @@ Point = dict[str, Any]
 """A point's value on each axis, and usually its `model`.
 
 A point with `hollow` set is drawn unfilled. One with `published` set is a paper's figure, in grey.
+Any `marks` are letters that are written above the point, and `step` is its place along its line.
 """
 
 
@@ -219,25 +221,30 @@ class LeaderboardCharts:
         return self._chart("Score and cost", caption, points, x, y)
 
 
-def period_chart(series: Mapping[str, Sequence[Run]], leaderboard: Leaderboard) -> Chart:
-    """Chart one task across periods, with a line for each model in its leaderboard colour."""
-    metric, model_of = leaderboard.metric, {runs[-1]: model for model, runs in series.items()}
-    ranked = [model_of.get(entry.run, entry.run.name) for entry in leaderboard.ranked]
-    models = list(dict.fromkeys([*ranked, *series]))
-    points = [
-        {"model": model, "period": run.period, **with_interval("score", run.estimate(metric))}
-        | {"n": run.estimate(metric)["n"]}
-        for model, runs in series.items()
-        for run in runs
-        if run.value(metric) is not None
-    ]
-    points.sort(key=lambda point: str(point["period"]))
-    task = leaderboard.task
-    about = f"{task.name}, n = {range_text([point['n'] for point in points])}"
-    if any(run.names_as_written for runs in series.values() for run in runs):
-        about += f", {AS_WRITTEN}"
-    caption = f"Each period is scored on its own data, which may have changed too. {_BARS}"
-    x, y = Axis("period", kind="names"), Axis("score", task.explain(metric).title)
+def trend_chart(trend: Trend, colour_order: Sequence[str]) -> Chart:
+    """Chart a trend, with one line for each model and its successors.
+
+    A model's points lie off the line once its successor is asked, except in the first such period.
+    """
+    points: list[Point] = []
+    for label, line in trend["lines"].items():
+        for at, point in enumerate(line):
+            if point["score"]["value"] is None:
+                continue
+            place = trend["periods"].index(point["period"])
+            is_overtaken = any(trend["periods"].index(p["period"]) < place for p in line[at:])
+            points.append(
+                {"model": label, "backend": point["backend"], "period": point["period"]}
+                | with_interval("score", point["score"])
+                | {"samples": point["score"]["n"], "marks": point["marks"], "step": at}
+                | {"hollow": is_overtaken}
+            )
+    points.sort(key=lambda point: trend["periods"].index(point["period"]))
+    about = f"{trend['task']}, n = {range_text([point['samples'] for point in points])}"
+    about += as_written_note(trend)
+    caption = " ".join(filter(None, [ON_COMMON_SAMPLES, _BARS, marks_key(trend)]))
+    x, y = Axis("period", kind="names"), Axis("score", trend["title"])
+    models = list(dict.fromkeys([*colour_order, *trend["lines"]]))
     return Chart("Across periods", about, caption, points, x, y, models, joined=True)
 
 

@@ -11,7 +11,7 @@ from ...console import flags
 from ...console.terminal import INCOMPLETE, print_json, print_json_or_text, print_line, print_table
 from ...core import counted
 from ...scoring.metric import Preset
-from .bundle import Verification
+from .bundle import BundleFormat, Verification
 from .report import DEFAULT_THUMBNAILS
 from .table import TableKind
 
@@ -66,7 +66,13 @@ _MAX_SHOWN = 20
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True)
-@click.option("--out", required=True, metavar="FILE.zip", help="The file to write.")
+@click.option("--out", required=True, metavar="PATH", help="The .zip file to write, or a folder.")
+@click.option(
+    "--format",
+    type=click.Choice(get_args(BundleFormat)),
+    default="zip",
+    help="eee writes a folder of Every Eval Ever's files.  [default: zip]",
+)
 @click.option(
     "--anonymous/--no-anonymous",
     default=True,

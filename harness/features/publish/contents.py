@@ -1,17 +1,18 @@
 """The contents of a report, before they are drawn or laid out."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...runs.run import Run
+from ...core import in_a_list
 from ...scoring.terms import Term
 from ..ablate.effects import Ablation, ablation_conclusion
 from ..compare.labels import labels
 from ..compare.leaderboards import Leaderboard, leaderboards_of
 from ..compare.rank import Ranking
-from ..study.series import drift_between, drift_conclusion, series_of
-from .charts import Chart, LeaderboardCharts, ablation_chart, period_chart, ranking_charts
+from ..study.findings import Findings, all_findings
+from ..study.series import Timeline
+from ..study.trend import Trend, Trends
+from .charts import Chart, LeaderboardCharts, ablation_chart, ranking_charts, trend_chart
 from .gallery import Album
 from .selection import Selection
 
@@ -24,11 +25,9 @@ class AblationSection(NamedTuple):
     chart: Chart
 
 
-class PeriodsSection(NamedTuple):
-    task: str
+class TrendSection(NamedTuple):
+    trend: Trend
     chart: Chart
-    changes: list[tuple[str, str]]
-    """For each model and pair of periods, a heading and a conclusion."""
 
 
 class Contents:
@@ -43,7 +42,13 @@ class Contents:
         self.leaderboards.sort(key=lambda leaderboard: -len(leaderboard.ranked))
         self.leaderboard_charts = [list(LeaderboardCharts(one)) for one in self.leaderboards]
         self.ablations = list(_ablations(selection)) if selection else []
-        self.periods = list(_periods(self.leaderboards))
+        self.trends: list[TrendSection] = []
+        self.findings: list[Findings] = []
+        """What changed in each period, the latest first."""
+        self.study: Findings | None = None
+        """The findings with which the page opens, if its latest period is a study's."""
+        if selection and len({run.period for run in selection.leaderboard_runs}) > 1:
+            self._add_periods(Timeline([*selection.leaderboard_runs, *selection.bridges]), metric)
         self.judges = selection.judges() if selection else []
         self.albums = [
             Album(one.title, {entry.label: entry.run for entry in one.entries})
@@ -54,20 +59,34 @@ class Contents:
                 runs = dict(zip(labels(cells.runs), cells.runs, strict=True))
                 self.albums.append(Album(f"Ablation cells: {cells.title}", runs))
 
+    def _add_periods(self, timeline: Timeline, metric: str | None) -> None:
+        studies = [one for one in timeline.records if one.period == timeline.periods[-1]]
+        watched = [one.gate.metric for one in studies if one.gate and one.gate.metric]
+        for trend in Trends(timeline).of_each_task([metric] if metric else watched[:1]):
+            if any(len(points) > 1 for points in trend["lines"].values()):
+                order = _colour_order(trend, timeline, self.leaderboards)
+                self.trends.append(TrendSection(trend, trend_chart(trend, order)))
+        for record, findings in all_findings(timeline, metric):
+            self.findings.append(findings)
+            if record in studies and not self.study:
+                self.study = findings
+
     @property
     def charts(self) -> list[Chart]:
         charts = [chart for charts in self.leaderboard_charts for chart in charts]
         charts += [section.chart for section in self.ablations]
-        charts += [section.chart for section in self.periods]
+        charts += [section.chart for section in self.trends]
         return [chart for chart in charts + self.ranking_charts if chart.points]
 
     @property
     def conclusion(self) -> tuple[str, str]:
         """The report's first sentence, and the data that the sentence is about.
 
-        It comes from the first of these that exists: a leaderboard of several runs, an ablation, a
-        leaderboard of one run, and the ranking.
+        It comes from the first of these that exists: a study's latest period, a leaderboard of
+        several runs, an ablation, a leaderboard of one run, and the ranking.
         """
+        if self.study:
+            return self.study["verdict"], in_a_list([one.trend["task"] for one in self.trends])
         leaderboard = self.leaderboards[0] if self.leaderboards else None
         if self.ablations and not (leaderboard and len(leaderboard.ranked) > 1):
             return self.ablations[-1].conclusion, self.ablations[-1].chart.about
@@ -87,20 +106,11 @@ def _ablations(selection: Selection) -> Iterator[AblationSection]:
         yield AblationSection(ablation, term, conclusion, ablation_chart(ablation, term.title))
 
 
-def _periods(leaderboards: Sequence[Leaderboard]) -> Iterator[PeriodsSection]:
-    for task in dict.fromkeys(leaderboard.task.name for leaderboard in leaderboards):
-        own = [leaderboard for leaderboard in leaderboards if leaderboard.task.name == task]
-        series = series_of([entry.run for leaderboard in own for entry in leaderboard.ranked])
-        if any(len(runs) > 1 for runs in series):
-            names = labels([runs[-1] for runs in series], dated=False)
-            by_model, metric = dict(zip(names, series, strict=True)), own[0].metric
-            yield PeriodsSection(
-                task, period_chart(by_model, own[0]), list(_changes(by_model, metric))
-            )
-
-
-def _changes(series: Mapping[str, Sequence[Run]], metric: str) -> Iterator[tuple[str, str]]:
-    for model, runs in series.items():
-        for old, new in pairwise(runs):
-            conclusion = drift_conclusion(drift_between(old, new, only=metric), new, metric)
-            yield f"{model}, {old.period} to {new.period}", conclusion
+def _colour_order(
+    trend: Trend, timeline: Timeline, leaderboards: Sequence[Leaderboard]
+) -> list[str]:
+    """Order the series as the task's first leaderboard does, so that each keeps its colour."""
+    label_of = {run.folder: series.label for series in timeline.series for run in series.runs}
+    own = (one for one in leaderboards if one.task.name == trend["task"])
+    entries = next((one.ranked for one in own), [])
+    return [label_of.get(entry.run.folder, entry.run.name) for entry in entries]

@@ -37,6 +37,8 @@ _STYLE = {
 }
 _WIDTH, _HEIGHT = 400, 220
 """In pixels. A chart this wide is legible on a phone, and in one column of a paper."""
+_MOST_UPRIGHT = 6
+"""More names than this are slanted along the bottom of a chart of lines."""
 _MAX_MARKED = 30
 """A line with more points than this is a curve, whose points are drawn small."""
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
@@ -137,18 +139,24 @@ def _layers(chart: Chart) -> list[Any]:
             ends = low(f"{axis.field}_low:Q"), high(f"{axis.field}_high")
             layers.append(base.mark_rule(aria=False, opacity=0.7).encode(*ends))
     if chart.joined:
-        layers.append(base.transform_filter("!datum.hollow").mark_line(aria=False))
+        line = base.transform_filter("!datum.hollow").mark_line(aria=False)
+        layers.append(line.encode(alt.Order("step:Q")) if "step" in points[0] else line)
     is_curve = chart.joined and len(ours) > _MAX_MARKED * len(_models_in(chart))
     marks = base.mark_point(filled=True, opacity=1, size=8 if is_curve else 60, strokeWidth=1.5)
     filling = alt.FillOpacityValue(1, condition={"test": "datum.hollow", "value": 0})
     layers.append(marks.encode(filling, alt.Description("tooltip:N"), **_marker(chart)))
+    if any(point.get("marks") for point in points):
+        look = {"align": "left", "dx": 5, "dy": -8, "fontSize": 11, "fontWeight": 700}
+        letters = _layer_of("ours").mark_text(aria=False, **look)
+        layers.append(letters.encode(alt.Text("marks:N"), **place, **_offset(chart)))
     return layers
 
 
 def _encoding(chart: Chart, axis: Axis, channel: Any) -> Any:
     if axis.kind == "names":
+        is_crowded = channel is alt.X and chart.joined and len(_names(chart, axis)) > _MOST_UPRIGHT
         look = alt.Axis(
-            labelAngle=0,
+            labelAngle=-45 if is_crowded else 0,
             labelLimit=0,
             labelExpr="split(datum.label, '\\n')",
             ticks=False,

@@ -18,6 +18,8 @@ from ...stats.intervals import FEWEST_CLUSTERS
 from ..ablate.effects import effects_on_primary
 from ..compare.leaderboards import STANDINGS, sizes_text
 from ..compare.mistakes import confusions, taxon_scores
+from ..study.findings import change_heading, gate_sentence
+from ..study.trend import ON_COMMON_SAMPLES, trend_key, trend_table
 from .charts import Chart
 from .contents import Contents
 
@@ -46,6 +48,11 @@ def render_page(
         "address": lambda **filters: f"#{urlencode(filters)}",
         "effects_on_primary": effects_on_primary,
         "glossary": lambda task, names: glossary(map(task.explain, names)),
+        "change_heading": change_heading,
+        "gate_sentence": gate_sentence,
+        "trend_key": trend_key,
+        "trend_table": trend_table,
+        "ON_COMMON_SAMPLES": ON_COMMON_SAMPLES,
         "sizes_text": sizes_text,
         "mistakes": _mistakes,
         "outcomes": _outcomes,

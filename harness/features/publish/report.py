@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ...core import InputError, log, user_path
+from ...files.paper_tables import tables_text
 from ...files.table_formats import TABLE_FORMATS, output_format
 from ...files.writing import save_output
 from ...storage.names import RunRef
@@ -16,7 +17,6 @@ from .gallery import pack_gallery, thumbnails
 from .page import render_page
 from .selection import Selection
 from .table_layouts import plain_leaderboards
-from .table_writer import tables_text
 
 DEFAULT_THUMBNAILS = 300
 

@@ -10,6 +10,7 @@ from ...runs.run import Run
 from ...runs.shared_resolver import default_name_service
 from ...storage.folder import run_folders
 from ...storage.names import RunRef
+from ...storage.studies import stored_records
 from ..ablate.effects import StoredAblation, ablations_of, cell_names, is_only_a_cell
 from ..compare.leaderboards import Leaderboard, leaderboards_of
 
@@ -17,7 +18,7 @@ from ..compare.leaderboards import Leaderboard, leaderboards_of
 class Selection:
     """The named runs, or else all stored runs.
 
-    A run that exists only as an ablation's cell is on a leaderboard only if the user names it.
+    An ablation's cell or a study's bridge is on a leaderboard only if the user names it.
     """
 
     def __init__(self, runs: Iterable[RunRef] | RunRef | None, results: str | Path) -> None:
@@ -38,7 +39,12 @@ class Selection:
                 for run in self.runs
                 if run.name in in_ablations and is_only_a_cell(run, self.ablations)
             ]
-        self.leaderboard_runs = [run for run in self.runs if run not in self.ablation_cells]
+        records = stored_records({run.folder.path.parent for run in self.runs})
+        bridges = {name for record in records for name in record.bridges}
+        bridges -= {name for record in records for name in record.runs}
+        self.bridges = [run for run in self.runs if run.name in bridges and not named]
+        aside = [*self.ablation_cells, *self.bridges]
+        self.leaderboard_runs = [run for run in self.runs if run not in aside]
 
     def leaderboards(self, metric: str | None = None) -> list[Leaderboard]:
         return leaderboards_of(self.leaderboard_runs, metric, self._service)

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from ...catalog.registry import part
 from ...core import InputError, require_known, user_path
+from ...files.paper_tables import Table, tables_text
 from ...files.table_formats import TABLE_FORMATS, output_format
 from ...files.writing import save_output
 from ...scoring.metric import Preset
@@ -13,7 +14,6 @@ from ...storage.names import RunRef
 from ..compare.labels import metric_named
 from .selection import Selection
 from .table_layouts import comparison_table, effects_table, preset_table, scores_table
-from .table_writer import Table, tables_text
 
 TableKind = Literal["scores", "comparison", "effects"]
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Final
 
 from ...core import dollars
+from ...files.paper_tables import Cell, Heading, Row, Table
 from ...runs.documents import PairedChange
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, paired_arms
@@ -14,7 +15,7 @@ from ...scoring.terms import glossary
 from ...stats.formatting import NOTHING, change_text, interval_text, p_text, range_text, score_text
 from ...stats.intervals import FEWEST_CLUSTERS
 from ...storage.folder import RunFolder
-from ..ablate.effects import Ablation, cell_names, primary_sample_size
+from ..ablate.effects import Ablation, cell_names, primary_sample_size, snapshot_warning
 from ..compare.labels import RunDescription, describe_runs
 from ..compare.leaderboards import (
     METHOD_OF_INTERVALS,
@@ -24,7 +25,6 @@ from ..compare.leaderboards import (
     Leaderboard,
     sizes_text,
 )
-from .table_writer import Cell, Heading, Row, Table
 
 _ROUGH = f"A tilde marks a rough interval, from under {FEWEST_CLUSTERS} clusters."
 _GAP_COLUMNS = {"difference": "value", "difference_low": "low", "difference_high": "high", "p": "p"}
@@ -105,6 +105,8 @@ def effects_table(ablation: Ablation, run: Run, metric: str) -> Table:
     )
     if ablation.get("names_as_written"):
         title, caption = f"{title} ({AS_WRITTEN})", f"{caption} Scored with {AS_WRITTEN}."
+    if mixture := snapshot_warning(ablation):
+        caption += f" {mixture}"
     if ablation["status"] != "complete":
         caption += " The ablation is incomplete."
     about = {
@@ -196,7 +198,7 @@ def _plain_leaderboard(
     def row(entry: Entry) -> Row:
         scores = map(entry.run.estimate, metrics)
         texts = [
-            entry.label,
+            _marked_label(entry),
             *(f"{score_text(score)} {interval_text(score)}".strip() for score in scores),
             f"{entry.answered:,}",
             change_text(entry.gap) if entry.gap else "",
@@ -238,7 +240,11 @@ def _best_values(leaderboard: Leaderboard, metrics: Sequence[str]) -> dict[str, 
 
 def _label_and_n(entry: Entry) -> tuple[Cell, Cell]:
     mark = " (partial)" if entry.standing == "partial" else ""
-    return Cell(entry.label + mark), Cell(f"{entry.answered:,}")
+    return Cell(_marked_label(entry) + mark), Cell(f"{entry.answered:,}")
+
+
+def _marked_label(entry: Entry) -> str:
+    return f"{entry.label} (mixed snapshots)" if entry.run.mixes_snapshots else entry.label
 
 
 def _is_best(entry: Entry, metric: str, best: Mapping[str, float]) -> bool:
@@ -282,7 +288,7 @@ def _caption(leaderboard: Leaderboard, metrics: Sequence[str], method: str) -> s
 def _record(leaderboard: Leaderboard, entry: Entry, metric: str) -> dict[str, object]:
     return {
         "board": leaderboard.title,
-        "model": entry.label,
+        "model": _marked_label(entry),
         "source": entry.run.name,
         "standing": STANDINGS[entry.standing],
         "metric": metric,

@@ -37,7 +37,7 @@ from ...runs.scoring import replay_records
 from ...runs.shared_resolver import default_name_service
 from ...scoring.comparison import photo_key
 from ...storage.folder import RunFolder
-from ...storage.info import IMPORTED, Extras, RunSpec, new_run
+from ...storage.info import IMPORTED, Extras, RunSpec, new_run, periods_in_order
 from ...storage.names import RunRef, checked_name, give_name
 from ...strategies.decided import COMBINED
 from ...strategies.voting import vote as majority
@@ -162,7 +162,7 @@ def _spec(
         backend={"route": IMPORTED, "model": model, "digest": digest(replies)},
         params=Params(max_tokens=0),
         data=data,
-        period=max(run.period for run in runs),
+        period=periods_in_order(run.info for run in runs)[-1],
         perturbations=tuple(variants),
         extras=Extras(candidates=candidate_lists[0] if share_candidates else None),
     )

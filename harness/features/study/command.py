@@ -1,25 +1,18 @@
 """harness study, drift and history"""
 
 import json
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import harness
 
 from ...console import flags
-from ...console.asking import run_and_print
-from ...console.results import metric_titles, print_spending
-from ...console.terminal import Document, print_json, print_line, print_table, score_cell
-from ...core import counted, some_of
-from ...runs.resolver_choice import AS_WRITTEN
-from ...stats.formatting import change_text, p_text
-from ..compare.printing import print_leaderboard
-from .drift import Drift
-
-if TYPE_CHECKING:
-    import pandas
+from ...console.asking import exit_if_incomplete, run_and_print
+from ...console.terminal import GATE_FAILED, Document, print_json, print_line
+from ...core import in_a_list, user_path
+from .history import History
+from .printing import print_drift, print_study, print_trend
 
 
 @click.command()
@@ -28,23 +21,24 @@ if TYPE_CHECKING:
 @flags.dry_run
 @flags.as_json
 def study(**given: Any) -> None:
-    """Run every backend, task and prompt that the TOML FILE names. One failure stops no other."""
-    run_and_print(harness.run_study, print_study, given)
+    """Run every backend, task and prompt that the TOML FILE names, and say what has changed.
+
+    One failure stops no other run. The exit code is 4 if the file has a [gate] and it fails.
+    """
+    found = run_and_print(harness.run_study, print_study, given)
+    if found["status"] == "incomplete":
+        _exit_incomplete(found)
+    if found.get("gate") and not found["gate"]["passed"]:
+        click.get_current_context().exit(GATE_FAILED)
 
 
-def print_study(found: Document) -> None:
-    print_line(f"Period {found['period']}\n", "bold")
-    for leaderboard in found["comparison"]:
-        print_leaderboard(leaderboard)
-        print_line()
-    for result in found["results"]:
-        print_line(f"Run: {result['run']} ({result['status']}) {result['stopped'] or ''}".strip())
-    for error in found["errors"]:
-        print_line("Not run: {backend} on {task}: {error}".format(**error), "red")
-    print_spending(found["cost_usd"], found["possible_cost_usd"])
-
-
-_MAX_CHANGES = 10
+def _exit_incomplete(found: Document) -> None:
+    """Advise repeating the command, unless only a retired model's successor is lacking."""
+    unfinished = [r for r in found["results"] if r["status"] != "complete" and not r["retired"]]
+    if unfinished or found["errors"]:
+        exit_if_incomplete(found["status"], None)
+    cause = f"Retired: {in_a_list(found['retired'])}. Name a successor in the study file."
+    exit_if_incomplete(found["status"], cause, can_carry_on=False)
 
 
 @click.command()
@@ -58,7 +52,7 @@ def drift(
 ) -> None:
     """Split the change from OLD_RUN to NEW_RUN into labels, removals, model and additions.
 
-    Give two periods, such as 2026-Q3 2026-Q4, to do that for every model that was run in both.
+    Give two periods, such as 2026-Q3 2026-Q4, to do that for every series that was run in both.
     """
     found = harness.drift(old_run, new_run, results=results)
     if as_json:
@@ -67,70 +61,30 @@ def drift(
         for index, one in enumerate(found["drifts"]):
             if index > 0:
                 print_line("\n")
-            _print_drift(one, metrics)
+            print_drift(one, metrics)
     else:
-        _print_drift(found, metrics)
-
-
-def _print_drift(found: Drift, metrics: Sequence[str]) -> None:
-    print_line(f"{found['label']}. {found['verdict']}", "bold")
-    shared, title_of = counted(found["anchor"], "sample"), metric_titles(found["new"])
-    print_line(f"{found['old']}\nto {found['new']}, with {shared} in both")
-    for name in flags.known_metrics(metrics or found["headline"], found["changes"]):
-        print_line()
-        rows = ([term, change_text(e), p_text(e)] for term, e in found["changes"][name].items())
-        print_table([title_of(name), "change", "p"], rows)
-    print_line()
-    for when, served in found["served_models"].items():
-        print_line(f"Served, {when}: {', '.join(served) or 'not recorded'}")
-    samples = found["samples"]
-    for kind in ("fixed", "regressed", "relabelled", "removed", "added", "unanswered"):
-        if samples[kind]:
-            print_line(f"{kind.title()} ({len(samples[kind]):,}): {some_of(samples[kind])}")
-    # A changed genus changes the species too, so each sample is shown at its coarsest change.
-    coarsest = {change["sample"]: change for change in reversed(samples["changed"])}
-    changed = list(reversed(coarsest.values()))
-    print_line(f"Answered differently: {counted(len(changed), 'sample')}")
-    for change in changed[:_MAX_CHANGES]:
-        kind = f" (a {change['kind']})" if change["kind"] else ""
-        print_line("  {sample}: {field} was {old}, is {new}".format(**change) + kind)
-    if len(changed) > _MAX_CHANGES:
-        print_line("  --json lists them all.", "dim")
+        print_drift(found, metrics)
 
 
 @click.command()
 @click.option("--task", metavar="NAME", help="Only this task's runs.")
 @flags.metrics
 @click.option(
-    "--out", metavar="FILE", help="Write every score to a .csv, .parquet, .md or .tex file."
+    "--out",
+    metavar="FILE",
+    help="Write the table as .md or .tex, or every score as .csv or .parquet.",
 )
 @flags.settings("results")
 @flags.as_json
-def history(as_json: bool, **given: Any) -> None:
-    """Show each task's primary metric for every model and period."""
-    _print_history(harness.history(**given), bool(given["metrics"]), as_json)
-
-
-def _print_history(dataframe: "pandas.DataFrame", all_metrics: bool, as_json: bool) -> None:
-    rows = json.loads(dataframe.to_json(orient="records", double_precision=15))
+def history(as_json: bool, out: str | None, **given: Any) -> None:
+    """Show each model's trend across periods, in each task's primary metric."""
+    found = History(**given)
+    if out:
+        found.save(user_path(out))
     if as_json:
-        print_json({"history": rows})
+        rows = found.dataframe.to_json(orient="records", double_precision=15)
+        print_json({"history": json.loads(rows)})
         return
-    tables: dict[str, dict[str, dict[str, str]]] = {}
-    for row in rows:
-        if not (all_metrics or row["primary"]):
-            continue
-        table = tables.setdefault(f"{row['task']}: {row['title']} ({row['metric']})", {})
-        cells = table.setdefault(f"{row['backend']} {row['setup']}".strip(), {})
-        cell = score_cell(row)
-        if row["status"] != "complete":
-            cell += " incomplete"
-        if AS_WRITTEN in (row["notice"] or ""):
-            cell += f" {AS_WRITTEN}"
-        cells[row["period"]] = "\n".join(filter(None, [cells.get(row["period"]), cell]))
-    for title, table in tables.items():
-        periods = sorted({period for cells in table.values() for period in cells})
-        print_line(title, "bold")
-        lines = ([model, *(cells.get(p, "-") for p in periods)] for model, cells in table.items())
-        print_table(["", *periods], lines)
+    for trend in found.trends:
+        print_trend(trend)
         print_line()

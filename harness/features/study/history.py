@@ -1,21 +1,30 @@
 """Load the scores and records of stored runs as pandas dataframes."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...core import require_known, unknown_name, user_path
+from ...files.paper_tables import in_parts, tables_text
 from ...files.table_formats import TABLE_FORMATS, dataframe_rows, output_format, table_text
 from ...files.writing import save_output
-from ...runs.finding import open_runs
+from ...runs.documents import Score
+from ...runs.finding import in_order_of_time, open_runs
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run
 from ...runs.shared_resolver import look_up_names
+from ...storage.folder import RunFolder
 from ...storage.names import RunRef
 from ..compare.labels import describe_runs
+from .series import Timeline
+from .trend import NO_SCORE, Trend, Trends, scored_as_written, trend_table
 
 if TYPE_CHECKING:
     import pandas
+
+_PAGE_WIDTH = 96
+"""About how many characters of a table fit across the page of a plain LaTeX article."""
 
 
 def history(
@@ -25,59 +34,114 @@ def history(
     metrics: Sequence[str] = (),
     out: str | Path | None = None,
 ) -> "pandas.DataFrame":
-    """Return every stored score, with one row per run and metric, oldest run first.
+    """Return every stored score, with one row per run and metric, in order of time.
 
-    `task` and `metrics` keep only the rows that they name. `out` also writes the rows to
-    a .csv, .parquet, .md or .tex file.
+    `series` is the same for a model and its successors, and `event` says what changed in that
+    period. `common_value`, `common_low` and `common_high` give the score on the `common_n` samples
+    that every period of the series answered. `task` and `metrics` keep only the rows that they
+    name. `out` also writes the rows to a .csv or .parquet file, or the trend to a .md or .tex one.
     """
-    import pandas
-
-    runs = open_runs(None, results)
-    if task and task not in (tasks := sorted({run.spec.task for run in runs})):
-        raise unknown_name(f"--task, among the runs in {results}", "task", task, tasks)
-    runs = [run for run in runs if task in (None, run.spec.task)]
-    look_up_names(runs)
-    looked_up = {run.spec.task for run in runs if run.scores.taxonomy and not run.checklist}
-    dataframe = pandas.DataFrame(
-        {
-            **about,
-            "status": run.scores.status,
-            "served_models": ", ".join(run.scores.served_models),
-            "cost_usd": run.scores.cost_usd,
-            "notice": _notice(run, looked_up),
-            "metric": name,
-            "primary": name == run.scores.headline[0],
-            **run.estimate(name),
-            "title": run.task.explain(name).title,
-        }
-        for run, about in zip(runs, describe_runs(runs), strict=True)
-        for name in run.scores.metrics
-    )
-    require_known("--metric", "metric", metrics, list(dataframe["metric"].unique()))
-    if metrics:
-        dataframe = dataframe[dataframe["metric"].isin(metrics)].reset_index(drop=True)
+    found = History(task, results, metrics)
+    dataframe = found.dataframe
     if out:
-        _export(dataframe, user_path(out))
+        found.save(user_path(out))
     return dataframe
 
 
-def _notice(run: Run, looked_up: Collection[str]) -> str | None:
-    """Give the task's notice, with a warning if the run counts synonyms as wrong.
+class _Place(NamedTuple):
+    """A run's place in its series."""
 
-    `looked_up` has the tasks for which some run's names were looked up.
-    """
+    series: str
+    event: str | None
+    common: Mapping[str, Score]
+
+
+class History:
+    """The stored runs of one task or of all, as rows and as trends."""
+
+    def __init__(self, task: str | None, results: str | Path, metrics: Sequence[str]) -> None:
+        runs = open_runs(None, results)
+        if task and task not in (tasks := sorted({run.spec.task for run in runs})):
+            raise unknown_name(f"--task, among the runs in {results}", "task", task, tasks)
+        self._runs = in_order_of_time(run for run in runs if task in (None, run.spec.task))
+        look_up_names(self._runs)
+        known = dict.fromkeys(name for run in self._runs for name in run.scores.metrics)
+        require_known("--metric", "metric", metrics, known)
+        self._metrics, self._trends = metrics, Trends(Timeline(self._runs))
+
+    @cached_property
+    def trends(self) -> list[Trend]:
+        """Each task's trend in the chosen metrics, or else in its primary metric."""
+        found = self._trends.of_each_task(self._metrics)
+        return [one for one in found if one["metric"] in self._metrics or not self._metrics]
+
+    @cached_property
+    def dataframe(self) -> "pandas.DataFrame":
+        import pandas
+
+        return pandas.DataFrame(self._rows())
+
+    def save(self, path: Path) -> None:
+        suffix = output_format(path, (".parquet", *TABLE_FORMATS))
+        if suffix == ".parquet":
+            save_output(path, self.dataframe.to_parquet(index=False))
+        elif suffix == ".csv":
+            save_output(path, table_text(dataframe_rows(self.dataframe), suffix).encode())
+        else:
+            tables = [*map(trend_table, self.trends)]
+            if suffix == ".tex":
+                tables = [part for table in tables for part in in_parts(table, _PAGE_WIDTH)]
+            save_output(path, tables_text(tables, suffix).encode())
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        runs, places = self._runs, self._places()
+        as_written = scored_as_written(runs)
+        for run, about in zip(runs, describe_runs(runs), strict=True):
+            place = places[run.folder]
+            for name in run.scores.metrics:
+                if self._metrics and name not in self._metrics:
+                    continue
+                common = place.common.get(name, NO_SCORE)
+                yield {
+                    **about,
+                    "status": run.scores.status,
+                    "served_models": ", ".join(run.scores.served_models),
+                    "cost_usd": run.scores.cost_usd,
+                    "notice": _notice(run, run in as_written),
+                    "metric": name,
+                    "primary": name == run.scores.headline[0],
+                    **run.estimate(name),
+                    "title": run.task.explain(name).title,
+                    "series": place.series,
+                    "event": place.event,
+                    "common_value": common["value"],
+                    "common_low": common["low"],
+                    "common_high": common["high"],
+                    "common_n": common["n"],
+                }
+
+    def _places(self) -> dict[RunFolder, _Place]:
+        """Find each run's series. A successor of several models counts with the first of them."""
+        trends, places = self._trends, dict[RunFolder, _Place]()
+        bridges = {point.bridge for point in trends.timeline.points_of_one_model()}
+        for series in trends.series:
+            for run, events in trends.events(series).items():
+                event = "; ".join(one.text for one in events) or None
+                place = _Place(series.label, event, trends.scores(series)[run])
+                places.setdefault(run.folder, place)
+        for run, instead in reversed(trends.timeline.replaced.items()):
+            why = "a bridge, with the earlier prompt" if run in bridges else "run again"
+            event = f"not on the trend: {why}"
+            places[run.folder] = _Place(places[instead.folder].series, event, {})
+        return places
+
+
+def _notice(run: Run, is_as_written: bool) -> str | None:
+    """Give the task's notice, with a warning if the run counts synonyms as wrong."""
     notices = [run.scores.notice]
-    if run.names_as_written or (run.spec.task in looked_up and not run.scores.taxonomy):
+    if is_as_written:
         notices.append(f"Scored with {AS_WRITTEN}.")
     return " ".join(filter(None, notices)) or None
-
-
-def _export(dataframe: "pandas.DataFrame", path: Path) -> None:
-    suffix = output_format(path, (".parquet", *TABLE_FORMATS))
-    if suffix == ".parquet":
-        save_output(path, dataframe.to_parquet(index=False))
-    else:
-        save_output(path, table_text(dataframe_rows(dataframe), suffix).encode())
 
 
 def load_runs(

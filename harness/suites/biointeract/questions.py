@@ -29,7 +29,8 @@ def load_biointeract(
     """
     data = Interactions(context, subset, relations)
     named = {f"{s.photo} {s.triplet}": s for s in data.sightings}
-    chosen = context.choose((SPLIT, name) for name in named)
+    ids = ((id, id.rpartition(" (")[0]) for id in context.kept)
+    chosen = context.choose(((SPLIT, name) for name in named), ids)
     sightings = {name: named[name] for _, name in sorted(chosen)}
     photos = {name: (source,) for name, source in data.photos(sightings.values()).items()}
     # Made once and shared, since the whole data set has nearly two million items.

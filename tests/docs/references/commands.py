@@ -23,6 +23,8 @@ are the dictionaries `factors`, `options`, `columns` and `data_options`.
 | 2 | The usage or input is wrong, and nothing was sent. | `InputError` |
 | 3 | The work is incomplete, and the same command carries on. | `result.status == "incomplete"`, \
 or `Interrupted` after Ctrl-C |
+| 4 | A study is complete, but its [gate](studies.md#a-gate) failed. | \
+`not outcome["gate"]["passed"]` |
 
 With `--json`, a command prints what its [Python function](python.md) returns, as one JSON document
 on standard output. Progress and warnings go to standard error. `eval`, `score` and `judge` print a

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.close_ups import close_ups, zooming
 from tests.support.command import eval_arguments, evaluate, run
+from tests.support.five_quarters import run_five_quarters
 from tests.support.layouts import write_photo
 from tests.support.provider_replies import Says
 from tests.support.published import BioInteract, Inquire, MultiSpecies
@@ -239,7 +240,7 @@ def test_periods_are_one_line_a_model_with_drifts_verdict(crowd, provider, opene
     shutil.rmtree(data.root / "Known/12")
     evaluate(data, "--backend", "gpt-4.1", "--period", "Q2")
     page = opened()
-    verdict = run("drift", "gpt-4o@Q1", "gpt-4o@Q2", "--json").json["verdict"]
+    verdict = run("drift", "Q1", "Q2", "--json").json["drifts"][0]["verdict"]
     assert f"gpt-4o, Q1 to Q2. {verdict}" in page.inner_text(".periods")
     assert "regressed:" in verdict
     strokes = "paths => [...new Set(paths.map(path => path.getAttribute('stroke')))].sort()"
@@ -250,6 +251,41 @@ def test_periods_are_one_line_a_model_with_drifts_verdict(crowd, provider, opene
     assert page.locator(".periods .mark-line path").count() == 2
     assert points == drawn
     assert keyed == drawn
+
+
+@pytest.mark.server
+def test_the_last_of_five_quarters_and_its_page_tell_what_happened_in_each(provider, opened):
+    quarters = run_five_quarters(provider)
+    assert [done.code for done in quarters] == [0, 4, 4, 0, 0]
+    assert "gpt-4o retires on 2099-10-14" in quarters[2].out
+    last, page = quarters[-1].out, opened()
+    assert page.inner_text("h1") == last.splitlines()[0]
+    assert last.startswith("2100-Q1: 2 series show no clear change. The gate passed.")
+    assert page.locator("main > section").first.get_attribute("id") == "periods"
+    assert titles(page)[0] == "Across periods"
+    notes = [
+        "2099-Q2: new snapshot gpt-4o-2024-11-20 (was gpt-4o-2024-08-06) for gpt-4o; "
+        "8 samples added.",
+        "2099-Q3: prompt changed (its wording).",
+        "2099-Q4: gpt-6-luna succeeds gpt-4o.",
+        "2100-Q1: gpt-4o is retired.",
+    ]
+    assert page.locator(".events li").all_inner_texts() == notes
+    assert "\n".join(notes) in last
+    line = r"gpt-4o → gpt-6-luna\s+80\s+0.900\s+0.650 N\s+0.200 P\s+0.200 → 0.500 S\s+0.500"
+    assert re.search(line, last)
+    assert re.search(line, re.sub(r"\[.*?]( → \[.*?])?", "", page.inner_text(".periods table")))
+    assert page.locator(".periods .mark-line path").count() == 2
+    letters = page.locator(".periods .role-mark.mark-text text").all_text_contents()
+    assert sorted("".join(letters)) == ["N", "P", "P", "S"]
+    findings = page.inner_text(".periods")
+    for done in quarters[1:]:
+        for sentence in done.out.partition("What changed in ")[2].splitlines()[1:3]:
+            assert sentence in findings
+    assert "The model regressed" in findings
+    assert "The change of prompt made the score worse" in findings
+    phone = opened(width=360, address=page.url)
+    assert phone.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_thumbnails_go_to_errors_first(data, provider, opened):

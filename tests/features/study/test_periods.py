@@ -219,8 +219,8 @@ def test_history_and_records_as_tables_and_frames(data, provider):
     provider.script = data.perfect_but({0: Http(413)})
     evaluate(data, "--period", "Q2", backend="claude-sonnet-4-6")
     shown = run("history", "--task", "terraincognita", "--metric", ACCURACY).out
-    assert re.search(r"openai:gpt-4o +1\.000 .* 0\.750", shown)
-    assert re.search(r"claude-sonnet-4-6 +- +1\.000 .* incomplete", shown)
+    assert re.search(r"gpt-4o +8 +1\.000 +0\.750 N", shown)
+    assert re.search(r"claude-sonnet-4-6 +7 +– +1\.000 I", shown)
     frame = harness.history()
     assert list(frame.query("metric == @ACCURACY").value) == [1, 0.75, 1]
     for name in ("h.csv", "h.parquet"):
@@ -273,7 +273,7 @@ def test_drift_between_two_periods_tells_a_fix_from_a_regression(crowd, provider
     by_model = {"gpt-4o" in one["new"]: one for one in done.json["drifts"]}
     worse, same = by_model[True], by_model[False]
     assert worse["verdict"].startswith("The model regressed: Species F1 -0.450")
-    assert same["verdict"].startswith("No clear change")
+    assert same["verdict"].startswith("New snapshot gpt-4.1 (was v1). No clear change")
     assert worse["samples"]["fixed"] == data.names[40:44]
     assert worse["samples"]["regressed"] == sorted(data.names[:40], key=data.names.index)
     assert {change["kind"] for change in same["samples"]["changed"]} == {"fix"}

@@ -1,12 +1,12 @@
-"""Write the tables of `table` and `report` as LaTeX, Markdown or CSV."""
+"""Write tables with captions and intervals as LaTeX, Markdown or CSV."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ...core import log, some_of
-from ...files.table_formats import latex_text, markdown_text, rows_of, table_text
+from ..core import log, some_of
+from .table_formats import latex_text, markdown_text, rows_of, table_text
 
 _SHORT_LABEL = 19
 _LAST_LATIN = 0x17F
@@ -40,6 +40,31 @@ class Table(NamedTuple):
     """Groups of rows, with a rule between one group and the next."""
     records: Sequence[Mapping[str, object]]
     """The rows of the CSV file, whose figures are not rounded."""
+
+
+def in_parts(table: Table, width: int) -> list[Table]:
+    """Cut a table that is wider than so many characters into several.
+
+    Each begins with the first two columns, and only the first has the whole caption.
+    """
+    rows = [row for block in table.blocks for row in block]
+    widths = [
+        2 + max(len(heading.text), *(max(len(row[at].text), len(row[at].below)) for row in rows))
+        for at, heading in enumerate(table.headings)
+    ]
+    parts = [[0, 1]]
+    for at in range(2, len(widths)):
+        if len(parts[-1]) > 2 and sum(widths[column] for column in [*parts[-1], at]) > width:
+            parts.append([0, 1])
+        parts[-1].append(at)
+    return [
+        table._replace(
+            caption=table.caption if columns is parts[0] else "Continued.",
+            headings=[table.headings[at] for at in columns],
+            blocks=[[[row[at] for at in columns] for row in block] for block in table.blocks],
+        )
+        for columns in parts
+    ]
 
 
 def tables_text(tables: Sequence[Table], suffix: str) -> str:

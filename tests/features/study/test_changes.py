@@ -1,0 +1,207 @@
+"""A study says what changed and why, and its gate stops a clear drop."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import harness
+from harness.features.study.findings import fails_gate
+from harness.stats.contrasts import Contrast, holm
+from harness.stats.statistics import MacroF1
+from harness.storage.studies import Gate
+from tests.support.command import run
+from tests.support.lab import F1, WORSE_PROMPT
+from tests.support.provider_replies import Http
+from tests.support.specimens import KNOWN, photo_number
+
+
+def only_change(found):
+    [change] = found["changes"]
+    return change
+
+
+def test_a_moved_alias_and_its_drop_lead_the_output(lab):
+    lab.write_study('"gpt-4.1", "gpt-4o"')
+    lab.snapshots["gpt-4o"] = "gpt-4o-2024-08-06"
+    first = lab.findings("2027-Q1")
+    assert (first["changes"], first["gate"], first["retired"]) == ([], None, [])
+    lab.snapshots["gpt-4o"], lab.misses["gpt-4o"] = "gpt-4o-2024-11-20", 12
+    moved, same = lab.findings("2027-Q2")["changes"]
+    assert [moved[key] for key in ("backend", "task", "metric", "since", "new_snapshot")] == [
+        *("openai:gpt-4o", "terraincognita", F1, "2027-Q1", True)
+    ]
+    assert moved["change"]["low"] < moved["change"]["value"] == -0.5 < moved["change"]["high"] < 0
+    assert (moved["causes"], same["new_snapshot"], same["change"]["value"]) == (["model"], False, 0)
+    shown = lab.study("2027-Q2").out
+    assert shown.startswith(
+        "2027-Q2: gpt-4o has a new snapshot. gpt-4o (Species F1 -0.500) is clearly worse."
+    )
+    lead = "New snapshot gpt-4o-2024-11-20 (was gpt-4o-2024-08-06). The model regressed"
+    assert f"What changed in 2027-Q2\ngpt-4o, 2027-Q1 to 2027-Q2. {lead}" in shown
+    assert run("drift", "2027-Q1", "2027-Q2").out.startswith(f"gpt-4o. {lead}")
+
+
+def test_p_is_corrected_across_the_series(lab):
+    """Seven species that all improve have p = 0.016 alone."""
+    lab.write_study('"gpt-4o", "gpt-4.1", "gpt-4o-mini", "gpt-4.1-mini"')
+    lab.misses["gpt-4o"] = 7
+    lab.study("2027-Q1")
+    lab.misses.clear()
+    in_study = lab.findings("2027-Q2")["changes"][0]
+    alone = harness.drift("gpt-4o@2027-Q1", "gpt-4o@2027-Q2")
+    assert alone["changes"][F1]["model"]["p"] == pytest.approx(0.016, abs=0.003)
+    assert in_study["change"]["p"] == 4 * alone["changes"][F1]["model"]["p"]
+    assert in_study["verdict"].startswith("No clear change")
+    together = harness.drift("2027-Q1", "2027-Q2")["drifts"][0]
+    assert together["changes"][F1]["model"] == in_study["change"]
+
+
+def test_an_edited_prompt_is_announced_first_and_named_as_the_cause(lab, provider):
+    lab.study("2027-Q1")
+    lab.write_prompt(WORSE_PROMPT)
+    assert "prompt changed (its wording)" in lab.study("2027-Q2", "--dry-run").err
+    assert len(provider.asked) == 48
+    done = lab.study("2027-Q2", "--json")
+    assert done.err.index("bridge = true") < done.err.index("Asking")
+    assert only_change(done.json)["causes"] == ["prompt"]
+    drift = run("drift", "gpt-4o@2027-Q1", "gpt-4o@2027-Q2").out
+    assert "The change of prompt made the score worse" in drift
+    assert "The model regressed" not in drift
+    assert [(row["series"], row["event"]) for row in lab.history()] == [
+        *(("gpt-4o", None), ("gpt-4o", "prompt changed (its wording)"))
+    ]
+
+
+@pytest.mark.parametrize("bridge", [False, True])
+def test_only_a_bridge_tells_a_new_snapshot_from_a_new_prompt(lab, provider, bridge):
+    lab.write_study(top=f"bridge = {json.dumps(bridge)}")
+    lab.study("2027-Q1")
+    lab.write_prompt(WORSE_PROMPT)
+    lab.snapshots["gpt-4o"] = "gpt-4o-2024-11-20"
+    found = lab.findings("2027-Q2")
+    change = only_change(found)
+    assert len(provider.asked) == (144 if bridge else 96)
+    assert [len(board["runs"]) for board in found["comparison"]] == [1]
+    if not bridge:
+        assert change["causes"] == ["model", "prompt"]
+        assert "through the model or the prompt, which changed together" in change["verdict"]
+        return
+    assert change["causes"] == ["prompt"]
+    assert [share["value"] for share in change["bridge"].values()] == [0, -0.5]
+    lab.study("2027-Q2")
+    assert only_change(lab.findings("2027-Q3"))["change"]["value"] == 0
+    assert len(provider.asked) == 192
+    assert {row["series"] for row in lab.history()} == {"gpt-4o"}
+
+
+def test_missing_replies_are_named_as_the_cause(lab, provider):
+    lab.misses["gpt-4o"] = 6
+    lab.study("2027-Q1")
+    answer = provider.script
+    provider.script = lambda asked: Http(413) if photo_number(asked) < 12 else answer(asked)
+    change = only_change(lab.findings("2027-Q2", code=3))
+    assert change["change"]["value"] == 0
+    assert change["other_causes"] == {"missing replies": pytest.approx(0.25)}
+    assert "missing replies +0.250" in harness.drift("2027-Q1", "2027-Q2")["drifts"][0]["verdict"]
+
+    provider.script = answer
+    assert only_change(lab.findings("2027-Q3"))["since"] == "2027-Q1"
+    assert harness.drift("2027-Q2", "2027-Q3")["drifts"][0]["other_causes"] == {
+        "missing replies": pytest.approx(-0.25)
+    }
+
+
+def test_data_labels_and_the_scorer_are_each_named(lab):
+    lab.misses["gpt-4o"] = 1
+    [folder] = lab.findings("2027-Q1")["runs"]
+    file = Path(folder, "metrics.json")
+    stored = json.loads(file.read_text())
+    stored["metrics"][F1]["value"] -= 0.1
+    file.write_text(json.dumps(stored | {"scorer": 0}))
+    lab.grow(30)
+    lab.provider.script = lambda asked, answer=lab.provider.script: (
+        "Unknown" if photo_number(asked) >= 48 else answer(asked)
+    )
+    table = Path("insects/metadata_known.csv")
+    table.write_text(table.read_text().replace(",".join(lab.data.lineages[0]), ",".join(KNOWN[0])))
+    change = only_change(lab.findings("2027-Q2"))
+    assert change["change"]["value"] == 0
+    assert change["other_causes"] == pytest.approx({"labels": 1 / 24, "scorer": 0.1, "data": -0.2})
+
+
+@pytest.mark.parametrize(
+    ("gate", "misses", "code"),
+    [
+        ("max_drop = 0.05", 12, 4),
+        ("max_drop = 0.5", 12, 0),
+        ("max_drop = 0.05", 3, 0),
+        ('max_drop = 0.05\nmetric = "known/species/abstain_rate"', 12, 0),
+    ],
+    ids=["large and clear", "not larger", "not clear", "another metric"],
+)
+def test_the_gate_fails_on_a_drop_that_is_both_large_and_clear(lab, gate, misses, code):
+    lab.write_study(gate=gate)
+    assert lab.findings("2027-Q1")["gate"]["passed"]
+    lab.misses["gpt-4o"] = misses
+    found = lab.findings("2027-Q2", code=code)
+    assert found["gate"]["passed"] == (code == 0)
+    assert found["gate"]["failures"] == (found["changes"] if code else [])
+
+
+def test_a_rise_fails_the_gate_where_lower_is_better_and_incomplete_comes_first(lab, provider):
+    lab.write_study(gate='max_drop = 0.05\nmetric = "known/species/abstain_rate"')
+    lab.study("2027-Q1")
+    provider.script = lambda asked: "Unknown" if photo_number(asked) else Http(413)
+    assert not lab.findings("2027-Q2", code=3)["gate"]["passed"]
+    provider.script = lambda asked: "Unknown"
+    done = lab.study("2027-Q2")
+    assert done.code == 4
+    assert done.out.splitlines()[-1].startswith("The gate failed: gpt-4o on terraincognita")
+    provider.script = lab.data.perfect
+    assert lab.study("2027-Q3").code == 0
+
+
+@pytest.mark.parametrize(
+    ("gate", "words"),
+    [
+        ('metric = "known/species/f1"', ["max_drop", "missing"]),
+        ("max_drop = -0.05", ["max_drop"]),
+        ("max_drop = 5", ["max_drop", "0.05"]),
+        ("max_drops = 0.05", ["Did you mean 'max_drop'"]),
+        ('max_drop = 0.05\nmetric = "known/specie/f1"', ["Did you mean 'known/species/f1'"]),
+    ],
+    ids=range(5),
+)
+def test_a_wrong_gate_is_refused_before_anything_is_spent(lab, provider, gate, words):
+    lab.write_study(gate=gate)
+    lab.study("2027-Q1").assert_refused("study.toml", "[gate]", *words)
+    assert not provider.arrivals
+
+
+def simulated_gate_fails(rng, models, drop):
+    """Two periods of 100 species with two photos each. The first model's F1 falls by `drop`."""
+    truth, changes = np.arange(100).repeat(2), []
+
+    def score(chances):
+        answers = np.where(rng.random(200) < chances.repeat(2), truth, rng.integers(0, 100, 200))
+        return MacroF1(truth, answers, truth, list(range(100)))
+
+    for model in range(models):
+        chances = rng.beta(1.4, 0.6, 100)
+        later = chances * (1 - drop / 0.7) if model == 0 else chances
+        changes.append(Contrast([(1, score(later), score(chances))]))
+    gate = Gate(max_drop=0.05)
+    if all(-change.effect(test=False).value <= gate.max_drop for change in changes):
+        return False
+    tested = holm([change.effect(test=True) for change in changes])
+    return any(fails_gate(gate, -change.value, change) for change in tested)
+
+
+@pytest.mark.slow
+def test_the_gate_seldom_fails_by_chance_and_seldom_misses_a_drop():
+    """perf/gate.py runs whole studies in the same way, which takes minutes."""
+    rng = np.random.default_rng(0)
+    assert sum(simulated_gate_fails(rng, 7, drop=0) for _ in range(300)) <= 300 / 20
+    assert sum(simulated_gate_fails(rng, 7, drop=0.2) for _ in range(100)) >= 90
