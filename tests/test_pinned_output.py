@@ -118,6 +118,9 @@ def normalised(value):
         value = value.replace(str(Path.cwd()), "<here>").replace(str(ROOT), "<repository>")
         value = re.sub(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z]*", "<time>", value)
         value = value.replace("was due to be retired", "is due to be retired")
+        value = re.sub(
+            r"(retires|was due to retire) (on .*), so this .* last", r"retires \2", value
+        )
         return value.replace(harness.__version__, "<version>")
     return value
 

@@ -119,7 +119,7 @@ class Sender:
             await _run_tools(queue)
         for queue in queues:
             if queue.only_collects:
-                queue.stop("Its quarter is long over, so only its batches are collected.")
+                queue.stop("Its quarter has ended, so only its batches are collected.")
         live = [queue for queue in queues if not (queue.batch and queue in batches)]
         cut_short = await _fit_to_budget(queues, batches) if submits else []
         for queue in sorted(batches, key=lambda queue: queue in live):

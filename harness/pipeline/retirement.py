@@ -13,6 +13,7 @@ from ..backends.pricing.model_facts import Retirement
 from ..core import Failure, InputError
 from ..dispatch.loop import InterruptibleLoop
 from ..storage.folder import stored_infos
+from ..storage.period_names import period_start, quarter_of
 from .job import Job
 from .plan import Plan
 
@@ -64,10 +65,12 @@ def retirement_message(plan: Plan) -> str | None:
     if not (failure := next(filter(_finds_no_model, failures), None)):
         return None
     said, retirement = failure.message.removesuffix(CHECK_THE_NAME).strip(), job.retirement
-    is_due = retirement is not None and retirement.is_due
-    says_so = _SAYS_RETIRED.search(said.replace(job.spec.title, ""))
-    if not (says_so or is_due or plan.journal.reply_count or _has_answered(job)):
-        return None
+    if not _SAYS_RETIRED.search(said.replace(job.spec.title, "")):
+        is_due = retirement is not None and retirement.is_due
+        if _is_listed_as_living(job) or not (
+            is_due or plan.journal.reply_count or _has_answered(job)
+        ):
+            return None
     message = f"{job.spec.title} is retired ({said.rstrip('.')})."
     if retirement and retirement.successor:
         return f"{message} Its maker recommends {retirement.successor}."
@@ -78,6 +81,15 @@ def _finds_no_model(failure: Failure) -> bool:
     """True for an API's own "no such model". A proxy's error page says nothing about the model."""
     said = failure.message.removesuffix(CHECK_THE_NAME).lower()
     return failure.status in (404, 410) and "model" in said and "<html" not in said
+
+
+def _is_listed_as_living(job: Job) -> bool:
+    """True if the provider's list gives a date after both today and the job's quarter."""
+    listed = job.listed_retirement
+    if not listed or not listed.date or listed.is_due:
+        return False
+    start = period_start(job.spec.period or "")
+    return not start or quarter_of(listed.date) > quarter_of(start)
 
 
 def _has_answered(job: Job) -> bool:

@@ -151,12 +151,12 @@ def new_run(spec: RunSpec, warnings: list[str], libraries: Sequence[str] = ()) -
     return RunInfo(RUN_FORMAT, spec, now, library_versions(libraries), list(warnings))
 
 
-def periods_in_order(runs: Iterable[RunInfo]) -> list[str]:
-    """List these runs' periods in order of time.
+def periods_in_order(runs: Iterable[RunInfo], others: Iterable[str] = ()) -> list[str]:
+    """List these runs' periods, and any `others`, in order of time.
 
     A period whose label tells no time, such as "pilot", is placed by when its first run began.
     """
-    times: dict[str, datetime] = {}
+    times = {period: period_start(period) or datetime.now(UTC) for period in others}
     for info in runs:
         time = period_start(info.period) or datetime.fromisoformat(info.created).astimezone(UTC)
         times[info.period] = min(time, times.get(info.period, time))

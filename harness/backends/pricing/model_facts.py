@@ -27,7 +27,7 @@ ANY_THINKING: frozenset[Thinking] = frozenset({"off", "on", "budget"})
 _MAKERS = ("openai", "anthropic", "gemini", "xai")
 _BEDROCK_WRAPPING = re.compile(r"^(?:[a-z-]+\.)?(?:anthropic|openai|xai)\.|-v\d(?::\d+)?$")
 _SIZES = ("mini", "nano", "lite", "pro")
-"""The endings that make a name another model's. Any other ending only names a snapshot."""
+"""The endings that make a name another model's. So does a further version number."""
 _SNAPSHOT = re.compile(r"(?:-(?:\d{4}-\d\d-\d\d|\d\d-\d\d(?:\d\d)?|\d{3,8}|0|preview|exp))+$")
 
 
@@ -147,7 +147,9 @@ def is_another_model(asked: str, served: str) -> bool:
     if sorted(asked.split("-")) == sorted(served.split("-")) or asked.endswith("latest"):
         return False
     if served.startswith(f"{asked}-"):
-        return served.removeprefix(f"{asked}-") in _SIZES
+        ending = served.removeprefix(f"{asked}-")
+        is_later_version = asked[-1].isdigit() and re.match(r"\d\d?(-|$)", ending)
+        return ending in _SIZES or bool(is_later_version)
     return all(any(_first_match(maker, name) for maker in _MAKERS) for name in (asked, served))
 
 

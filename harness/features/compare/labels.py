@@ -1,6 +1,6 @@
 """Readable labels for runs, and finding a metric by its title."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, TypedDict
 
 from ...core import unknown_name
@@ -31,18 +31,22 @@ def describe_runs(runs: Sequence[Run]) -> list[RunDescription]:
             task=own["task"],
             backend=own["backend"],
             period=own["period"],
-            setup=_setup(own, settings),
+            setup=_setup(own, settings, run.spec.prompt.levels),
         )
         for run, own in zip(runs, settings, strict=True)
     ]
 
 
-def _setup(own: dict[str, Any], everyone: Sequence[dict[str, Any]]) -> str:
+def _setup(
+    own: dict[str, Any], everyone: Sequence[dict[str, Any]], factors: Collection[str]
+) -> str:
     peers = [t for t in everyone if (t["task"], t["backend"]) == (own["task"], own["backend"])]
     same_period = [t for t in peers if t["period"] == own["period"]]
     varying = []
     for key, value in own.items():
         others = same_period if key in _EDITED_BETWEEN_PERIODS else peers
+        if key in factors:  # Another prompt's lack of a factor tells nothing more than its name.
+            others = [other for other in peers if other["prompt"] == own["prompt"] or key in other]
         if key == "limit" or any(other.get(key) != value for other in others):
             varying.append(key)
     # Where a name already tells the runs apart, the digests and details that follow from it go.

@@ -19,6 +19,7 @@ from ...runs.shared_resolver import share_resolver
 from ...scoring.comparison import SIGNIFICANCE, gaps_to_best
 from ...settings import FLAGS
 from ...stats.formatting import interval_text, range_text, score_text, tested_text
+from ...stats.intervals import FEWEST_CLUSTERS
 from .labels import labels
 
 Standing = Literal["best", "tied", "behind", "untested", "partial", ""]
@@ -34,6 +35,7 @@ STANDINGS: dict[Standing, str] = {
 METHOD_OF_INTERVALS = (
     "Intervals are 95%, from a jackknife over clusters of like samples, such as one species."
 )
+ROUGH_INTERVALS = f"A tilde marks a rough interval, from under {FEWEST_CLUSTERS} clusters."
 METHOD_OF_TESTS = (
     "Differences from the best are paired, and p is from swapping whole clusters between two runs, "
     "with Holm's correction for the number of runs. The intervals are not corrected."
@@ -168,9 +170,7 @@ class Leaderboard:
         if behind:
             sentence += f", clearly ahead of {_names_or_count(behind)}"
         if apart := [e.label for e in rivals if is_confounded_by_snapshot(best.run, e.run)]:
-            sentence += (
-                f"; another snapshot answered {_names_or_count(apart)}, so that is not tested"
-            )
+            sentence += f"; not compared, since another snapshot answered: {_names_or_count(apart)}"
         if len(tied) == 1 and (gap := tied[0].gap):
             return (
                 f"{sentence}; {tied[0].label} is not distinguishable from it ({tested_text(gap)})."

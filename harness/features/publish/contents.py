@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...core import in_a_list
 from ...scoring.terms import Term
 from ..ablate.effects import Ablation, ablation_conclusion
 from ..compare.labels import labels
 from ..compare.leaderboards import Leaderboard, leaderboards_of
 from ..compare.rank import Ranking
-from ..study.findings import Findings, all_findings
-from ..study.series import Timeline
+from ..study.changes import Findings
+from ..study.findings import all_findings
+from ..study.timeline import Timeline
 from ..study.trend import Trend, Trends
 from .charts import Chart, LeaderboardCharts, ablation_chart, ranking_charts, trend_chart
 from .gallery import Album
@@ -39,6 +42,7 @@ class Contents:
         self.ranking = ranking
         self.ranking_charts = list(ranking_charts(ranking)) if ranking else []
         self.leaderboards = selection.leaderboards(metric) if selection else []
+        self._tasks = list(dict.fromkeys(one.task.name for one in self.leaderboards))
         self.leaderboards.sort(key=lambda leaderboard: -len(leaderboard.ranked))
         self.leaderboard_charts = [list(LeaderboardCharts(one)) for one in self.leaderboards]
         self.ablations = list(_ablations(selection)) if selection else []
@@ -47,8 +51,8 @@ class Contents:
         """What changed in each period, the latest first."""
         self.study: Findings | None = None
         """The findings with which the page opens, if its latest period is a study's."""
-        if selection and len({run.period for run in selection.leaderboard_runs}) > 1:
-            self._add_periods(Timeline([*selection.leaderboard_runs, *selection.bridges]), metric)
+        if selection and selection.has_several_periods:
+            self._add_periods(selection, metric)
         self.judges = selection.judges() if selection else []
         self.albums = [
             Album(one.title, {entry.label: entry.run for entry in one.entries})
@@ -59,16 +63,23 @@ class Contents:
                 runs = dict(zip(labels(cells.runs), cells.runs, strict=True))
                 self.albums.append(Album(f"Ablation cells: {cells.title}", runs))
 
-    def _add_periods(self, timeline: Timeline, metric: str | None) -> None:
-        studies = [one for one in timeline.records if one.period == timeline.periods[-1]]
+    def _add_periods(self, selection: Selection, metric: str | None) -> None:
+        """A report on some of a study's runs gives no word on its gate, which others may fail."""
+        stored = selection.studies
+        if not selection.is_everything:
+            names = {run.name for run in selection.runs}
+            own = (replace(one, runs=[r for r in one.runs if r in names]) for one in stored)
+            stored = [replace(one, gate=None) for one in own]
+        timeline = Timeline([*selection.leaderboard_runs, *selection.bridges], stored)
+        studies = [one for one in stored if one.period == timeline.periods[-1]]
         watched = [one.gate.metric for one in studies if one.gate and one.gate.metric]
         for trend in Trends(timeline).of_each_task([metric] if metric else watched[:1]):
             if any(len(points) > 1 for points in trend["lines"].values()):
                 order = _colour_order(trend, timeline, self.leaderboards)
                 self.trends.append(TrendSection(trend, trend_chart(trend, order)))
-        for record, findings in all_findings(timeline, metric):
+        for study, findings in all_findings(timeline, metric):
             self.findings.append(findings)
-            if record in studies and not self.study:
+            if study in studies and not self.study:
                 self.study = findings
 
     @property
@@ -86,7 +97,7 @@ class Contents:
         several runs, an ablation, a leaderboard of one run, and the ranking.
         """
         if self.study:
-            return self.study["verdict"], in_a_list([one.trend["task"] for one in self.trends])
+            return self.study["verdict"], in_a_list(self._tasks)
         leaderboard = self.leaderboards[0] if self.leaderboards else None
         if self.ablations and not (leaderboard and len(leaderboard.ranked) > 1):
             return self.ablations[-1].conclusion, self.ablations[-1].chart.about

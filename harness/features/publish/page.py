@@ -18,8 +18,8 @@ from ...stats.intervals import FEWEST_CLUSTERS
 from ..ablate.effects import effects_on_primary
 from ..compare.leaderboards import STANDINGS, sizes_text
 from ..compare.mistakes import confusions, taxon_scores
-from ..study.findings import change_heading, gate_sentence
 from ..study.trend import ON_COMMON_SAMPLES, trend_key, trend_table
+from ..study.verdicts import change_heading, gate_sentence
 from .charts import Chart
 from .contents import Contents
 

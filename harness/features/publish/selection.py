@@ -10,7 +10,7 @@ from ...runs.run import Run
 from ...runs.shared_resolver import default_name_service
 from ...storage.folder import run_folders
 from ...storage.names import RunRef
-from ...storage.studies import stored_records
+from ...storage.studies import stored_studies
 from ..ablate.effects import StoredAblation, ablations_of, cell_names, is_only_a_cell
 from ..compare.leaderboards import Leaderboard, leaderboards_of
 
@@ -39,12 +39,19 @@ class Selection:
                 for run in self.runs
                 if run.name in in_ablations and is_only_a_cell(run, self.ablations)
             ]
-        records = stored_records({run.folder.path.parent for run in self.runs})
-        bridges = {name for record in records for name in record.bridges}
-        bridges -= {name for record in records for name in record.runs}
+        self.is_everything = not named
+        self.studies = stored_studies({run.folder.path.parent for run in self.runs})
+        bridges = {name for study in self.studies for name in study.bridges}
+        bridges -= {name for study in self.studies for name in study.runs}
         self.bridges = [run for run in self.runs if run.name in bridges and not named]
         aside = [*self.ablation_cells, *self.bridges]
         self.leaderboard_runs = [run for run in self.runs if run not in aside]
+
+    @property
+    def has_several_periods(self) -> bool:
+        periods = {run.period for run in self.leaderboard_runs}
+        periods |= {study.period for study in self.studies if self.is_everything}
+        return bool(self.leaderboard_runs) and len(periods) > 1
 
     def leaderboards(self, metric: str | None = None) -> list[Leaderboard]:
         return leaderboards_of(self.leaderboard_runs, metric, self._service)

@@ -13,20 +13,19 @@ from ...scoring.metric import Preset
 from ...scoring.perturbations import all_scores
 from ...scoring.terms import glossary
 from ...stats.formatting import NOTHING, change_text, interval_text, p_text, range_text, score_text
-from ...stats.intervals import FEWEST_CLUSTERS
 from ...storage.folder import RunFolder
 from ..ablate.effects import Ablation, cell_names, primary_sample_size, snapshot_warning
 from ..compare.labels import RunDescription, describe_runs
 from ..compare.leaderboards import (
     METHOD_OF_INTERVALS,
     METHOD_OF_TESTS,
+    ROUGH_INTERVALS,
     STANDINGS,
     Entry,
     Leaderboard,
     sizes_text,
 )
 
-_ROUGH = f"A tilde marks a rough interval, from under {FEWEST_CLUSTERS} clusters."
 _GAP_COLUMNS = {"difference": "value", "difference_low": "low", "difference_high": "high", "p": "p"}
 _DESCRIPTION_COLUMNS: Final = ("task", "backend", "setup", "period", "run")
 _PARTIAL = "Runs below the rule answered only a part of the test set, and are not ranked."
@@ -278,7 +277,7 @@ def _caption(leaderboard: Leaderboard, metrics: Sequence[str], method: str) -> s
         *(f"{title}: {meaning}" for title, meaning in terms),
         f"n is the samples answered; those with the label that a score needs: {', '.join(sizes)}.",
         METHOD_OF_INTERVALS,
-        _ROUGH if any(interval_text(e).startswith("~") for e in estimates) else "",
+        ROUGH_INTERVALS if any(interval_text(e).startswith("~") for e in estimates) else "",
         method,
         _PARTIAL if leaderboard.partial else "",
     ]

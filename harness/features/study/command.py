@@ -9,8 +9,15 @@ import harness
 
 from ...console import flags
 from ...console.asking import exit_if_incomplete, run_and_print
-from ...console.terminal import GATE_FAILED, Document, print_json, print_line
-from ...core import in_a_list, user_path
+from ...console.terminal import (
+    GATE_FAILED,
+    INCOMPLETE,
+    Document,
+    print_error,
+    print_json,
+    print_line,
+)
+from ...core import user_path
 from .history import History
 from .printing import print_drift, print_study, print_trend
 
@@ -37,8 +44,8 @@ def _exit_incomplete(found: Document) -> None:
     unfinished = [r for r in found["results"] if r["status"] != "complete" and not r["retired"]]
     if unfinished or found["errors"]:
         exit_if_incomplete(found["status"], None)
-    cause = f"Retired: {in_a_list(found['retired'])}. Name a successor in the study file."
-    exit_if_incomplete(found["status"], cause, can_carry_on=False)
+    print_error("A retired model has no successor. Name one in the study file, or remove it.")
+    click.get_current_context().exit(INCOMPLETE)
 
 
 @click.command()

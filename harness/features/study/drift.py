@@ -15,8 +15,9 @@ from ...storage.names import RunRef, stored_periods
 from ...storage.period_names import standard_period
 from ..compare.compare import differing_settings, prepare_comparison
 from .attribution import DriftSamples
-from .series import Point, Timeline
+from .series import Point
 from .steps import Step, correct_together
+from .timeline import Timeline
 
 
 @final

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ...backends.pricing.model_facts import is_another_model
+from ...backends.pricing.model_facts import is_another_model, model_facts
 from ...core import counted, in_a_list, some_of
 from ...runs.run import Run
 from .attribution import counterparts, label_of
 from .setups import has_same_prompt, setup_of
 
-Mark = Literal["N", "O", "M", "S", "P", "I", ""]
-MARKS: dict[Mark, str] = {
+Letter = Literal["N", "O", "M", "S", "P", "I", ""]
+LETTERS: dict[Letter, str] = {
     "N": "new snapshot",
     "O": "other model served",
     "M": "mixed snapshots",
@@ -23,9 +23,15 @@ MARKS: dict[Mark, str] = {
 
 
 class Event(NamedTuple):
-    mark: Mark
+    letter: Letter
     """Blank for a change of data, which a trend on common photos does not show."""
     text: str
+
+    @property
+    def sentence(self) -> str:
+        """The text as a sentence. A successor's or a substitute's begins with a model's name."""
+        start = self.text[0] if self.letter in ("S", "O") else self.text[0].upper()
+        return f"{start}{self.text[1:]}."
 
 
 def events_of(run: Run, previous: Run | None) -> list[Event]:
@@ -35,7 +41,7 @@ def events_of(run: Run, previous: Run | None) -> list[Event]:
         events += [Event("P", text) for text in asking_changes(previous, run).values()]
     if failed := run.scores.counts["failed"]:
         samples = run.scores.counts["samples"]
-        events.append(Event("I", f"partial, with {samples - failed:,} of {samples:,} replies"))
+        events.append(Event("I", f"incomplete, with {samples - failed:,} of {samples:,} replies"))
     if previous and previous.period != run.period:
         events += [Event("", text) for text in _data_changes(previous, run)]
     return events
@@ -77,16 +83,26 @@ def _weights_of(run: Run) -> list[object]:
 def asking_changes(old: Run, new: Run) -> dict[Literal["prompt", "settings"], str]:
     """Say how the prompt and the settings changed, for each of the two that did.
 
-    Another model has its own token limit, photo size and address, so its settings are no change.
+    A successor has its own token limit, photo size and address, so those are no change.
     """
     changes: dict[Literal["prompt", "settings"], str] = {}
     if not has_same_prompt(old.spec, new.spec):
         changes["prompt"] = f"prompt changed ({_prompt_edits(old, new)})"
-    before, after = setup_of(old).settings, setup_of(new).settings
-    names = [name for name in before | after if before.get(name) != after.get(name)]
-    if names and old.spec.model == new.spec.model:
+    is_successor = old.spec.model != new.spec.model
+    before, after = (_own_choices(r) if is_successor else setup_of(r).settings for r in (old, new))
+    if names := [name for name in before | after if before.get(name) != after.get(name)]:
         changes["settings"] = f"settings changed ({in_a_list(names)})"
     return changes
+
+
+def _own_choices(run: Run) -> dict[str, object]:
+    """The run's settings, without those that follow from the choice of its model."""
+    backend, settings = run.spec.backend, setup_of(run).settings
+    of_model = {"max_tokens", "endpoint", "pattern", *backend.get("settings", {})}
+    usual = model_facts(backend["route"], backend["model"], warn=lambda message: None).images
+    if settings.get("resolution", 0) >= usual.long_side:
+        of_model.add("resolution")
+    return {name: value for name, value in settings.items() if name not in of_model}
 
 
 def _prompt_edits(old: Run, new: Run) -> str:

@@ -1,4 +1,4 @@
-"""Load the scores and records of stored runs as pandas dataframes."""
+"""Give the stored runs' scores as a dataframe and as trends, and their records as a dataframe."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -17,7 +17,7 @@ from ...runs.shared_resolver import look_up_names
 from ...storage.folder import RunFolder
 from ...storage.names import RunRef
 from ..compare.labels import describe_runs
-from .series import Timeline
+from .timeline import Timeline
 from .trend import NO_SCORE, Trend, Trends, scored_as_written, trend_table
 
 if TYPE_CHECKING:
@@ -129,8 +129,12 @@ class History:
                 event = "; ".join(one.text for one in events) or None
                 place = _Place(series.label, event, trends.scores(series)[run])
                 places.setdefault(run.folder, place)
-        for run, instead in reversed(trends.timeline.replaced.items()):
-            why = "a bridge, with the earlier prompt" if run in bridges else "run again"
+        for run, instead in trends.timeline.replaced.items():
+            why = (
+                "a bridge, with the earlier prompt"
+                if run in bridges
+                else "another run of this period is used"
+            )
             event = f"not on the trend: {why}"
             places[run.folder] = _Place(places[instead.folder].series, event, {})
         return places

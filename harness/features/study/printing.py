@@ -9,9 +9,10 @@ from ...core import counted, some_of
 from ...files.paper_tables import in_parts
 from ...stats.formatting import change_text, p_text
 from ..compare.printing import print_leaderboard
+from .changes import Change
 from .drift import Drift
-from .findings import Change, change_heading, gate_sentence
 from .trend import ON_COMMON_SAMPLES, Trend, trend_key, trend_table, trend_title
+from .verdicts import change_heading, gate_sentence
 
 _MAX_CHANGES = 10
 
@@ -34,6 +35,8 @@ def print_study(found: Document) -> None:
     if found["changes"] or found["successions"]:
         print_line(f"\nWhat changed in {found['period']}", "bold")
         _print_changes(found["changes"] + found["successions"], found["period"])
+        for reason in found["untested"]:
+            print_line(f"Not tested: {reason}.")
     if found["notices"]:
         print_line()
     for notice in found["notices"]:

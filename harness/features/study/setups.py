@@ -25,7 +25,7 @@ _MATCHES: list[tuple[Aspect, ...]] = [
 ]
 """What two runs must have in common to be paired, from the closest match to the loosest."""
 _DATA = ("source", "limit", "seed")
-_NO_SETTINGS = {
+_NOT_SETTINGS = {
     *("task", "backend", "period", "judged", "prompt", "text", "perturbations", "taxonomy"),
     *("revision", "candidate list", *_DATA),
 }
@@ -52,7 +52,7 @@ def setup_of(run: Run) -> Setup:
     settings = {
         name: value
         for name, value in everything.items()
-        if name not in _NO_SETTINGS and name not in factors and value is not None
+        if name not in _NOT_SETTINGS and name not in factors and value is not None
     }
     data = [everything[name] for name in _DATA]
     return Setup((prompt.name, prompt.levels), prompt.text, settings, data)
@@ -65,12 +65,17 @@ def has_same_prompt(first: RunSpec, second: RunSpec) -> bool:
 
 
 def pair_runs(
-    earlier: Sequence[Run], later: Sequence[Run], may_be_edited: Callable[[Run, Run], bool]
+    earlier: Sequence[Run],
+    later: Sequence[Run],
+    may_be_edited: Callable[[Run, Run], bool],
+    *,
+    same_limit: bool = False,
 ) -> dict[Run, Run]:
     """Give each later run the earlier run that it continues, if there is just one.
 
     Closer matches are made first. Two runs that differ in more than their data are paired only if
-    `may_be_edited` allows it, and runs on different data only if they share a photo.
+    `may_be_edited` allows it, and runs on different data only if they share a photo. With
+    `same_limit`, runs with different limits are never paired, since one may only be a trial.
     """
     setups = {run: setup_of(run) for run in [*earlier, *later]} if earlier else {}
     pairs: dict[Run, Run] = {}
@@ -89,8 +94,11 @@ def pair_runs(
                 for old in olds
                 for new in news
                 if asks_alike or may_be_edited(old, new)
+                if not same_limit or old.spec.data.limit == new.spec.data.limit
                 if "data" in aspects or _share_a_photo(old, new)
             ]
+            if asks_alike and len(news) == 1:  # Of several series that fit as well, the latest.
+                fitting = sorted(fitting, key=lambda pair: pair[0].info.created)[-1:]
             if len(fitting) == 1:
                 old, new = fitting[0]
                 pairs[new] = old

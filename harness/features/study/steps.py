@@ -3,14 +3,22 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from ...core import Sample, counted
+from ...core import Sample, counted, in_a_list
 from ...runs.documents import change_document
 from ...runs.run import Run, arms_of
 from ...scoring.comparison import SIGNIFICANCE
 from ...stats.contrasts import Effect, holm
 from ...stats.formatting import tested_text
 from .attribution import DriftTerms, split_drift
-from .events import asking_changes, has_same_checklist, is_same_model, model_events
+from .events import (
+    Event,
+    asking_changes,
+    has_same_checklist,
+    is_same_model,
+    model_events,
+    other_models_served,
+)
+from .setups import has_same_prompt
 
 _LEAST_SHOWN = 0.0005
 """A smaller change would be printed as 0.000."""
@@ -29,7 +37,8 @@ class Step:
         """
         self.old, self.new, self._bridge = old, new, bridge
         self.terms = _drift_terms(old, new, only)
-        self._by_bridge: dict[str, dict[str, Effect]] = {}
+        self._bridged: dict[str, tuple[Step, dict[str, Effect]]] = {}
+        """By metric, the step from the old run to the bridge, and the shares that it gives."""
 
     def change(self, metric: str) -> Effect:
         """The new run's score minus the old run's, on the samples that both answered."""
@@ -43,7 +52,7 @@ class Step:
 
     @cached_property
     def has_new_snapshot(self) -> bool:
-        return any(event.mark in ("N", "O", "S") for event in model_events(self.old, self.new))
+        return any(event.letter in ("N", "O", "S") for event in model_events(self.old, self.new))
 
     def other_causes(self, metric: str) -> dict[str, float]:
         """What else moved the reported score, though not the change on the shared samples."""
@@ -51,25 +60,32 @@ class Step:
         return {cause: size for cause, size in causes.items() if abs(size) >= _LEAST_SHOWN}
 
     def by_bridge(self, metric: str) -> dict[str, Effect]:
-        """The model's and the prompt's share of the change. It is empty without a usable bridge."""
+        """The prompt's share of the change, and as `model` the rest. Empty without a bridge."""
         bridge = self._bridge
-        if not bridge or asking_changes(self.old, bridge) or not is_same_model(bridge, self.new):
+        if not bridge or not has_same_prompt(self.old.spec, bridge.spec):
             return {}
-        if metric not in self._by_bridge:
-            model = Step(self.old, bridge, only=metric).change(metric)
-            prompt = Step(bridge, self.new, only=metric).change(metric)
-            shares = dict(zip(("model", "prompt"), holm([model, prompt]), strict=True))
-            self._by_bridge[metric] = {} if None in (model.value, prompt.value) else shares
-        return self._by_bridge[metric]
+        if not is_same_model(bridge, self.new):
+            return {}
+        if metric not in self._bridged:
+            to_bridge = Step(self.old, bridge, only=metric)
+            shares = holm(
+                [to_bridge.change(metric), Step(bridge, self.new, only=metric).change(metric)]
+            )
+            are_defined = all(share.value is not None for share in shares)
+            by_cause = dict(zip(("model", "prompt"), shares, strict=True)) if are_defined else {}
+            self._bridged[metric] = to_bridge, by_cause
+        return self._bridged[metric][1]
 
     def causes(self, metric: str) -> list[str]:
         """Name what can explain the change on the shared samples.
 
-        Several causes cannot be told apart, unless a bridge found that each has a clear share. If
-        nothing else changed, the cause is the model, even under an unchanged snapshot's name.
+        Several causes cannot be told apart, except the prompt by a bridge. If nothing else changed,
+        the cause is the model, even under an unchanged snapshot's name.
         """
-        if clear := [cause for cause, share in self.by_bridge(metric).items() if is_clear(share)]:
-            return clear
+        shares = self.by_bridge(metric)
+        if any(map(is_clear, shares.values())):
+            rest = self._causes_besides_prompt(metric) if is_clear(shares["model"]) else []
+            return [*rest, "prompt"] if is_clear(shares["prompt"]) else rest
         causes = [] if is_same_model(self.old, self.new) else ["model"]
         causes += asking_changes(self.old, self.new)
         is_reworded = self.old.spec.data.classes != self.new.spec.data.classes
@@ -79,6 +95,9 @@ class Step:
             causes.append("scorer")
         return causes or ["model"]
 
+    def _causes_besides_prompt(self, metric: str) -> list[str]:
+        return self._bridged[metric][0].causes(metric)
+
     @property
     def _has_other_candidates(self) -> bool:
         before, after = self.old.task.candidates, self.new.task.candidates
@@ -86,12 +105,15 @@ class Step:
 
     def verdict(self, metric: str) -> str:
         """Say in sentences what is new about the model, how the score changed, and why."""
-        events = [event.text for event in model_events(self.old, self.new)]
-        events += asking_changes(self.old, self.new).values()
-        sentences = [*map(_as_sentence, events), self._finding(metric)]
+        events = list(model_events(self.old, self.new))
+        events += [Event("P", text) for text in asking_changes(self.old, self.new).values()]
+        sentences = [*(event.sentence for event in events), self._finding(metric)]
         if shares := self.by_bridge(metric):
-            model, prompt = (tested_text(change_document(share)) for share in shares.values())
-            sentences.append(f"By the bridge, the model adds {model}, and the prompt {prompt}.")
+            rest, prompt = (tested_text(change_document(share)) for share in shares.values())
+            causes = " or ".join(self._causes_besides_prompt(metric))
+            sentences.append(
+                f"Asking the old prompt again splits the change: {causes} {rest}; prompt {prompt}."
+            )
         if others := self.other_causes(metric):
             parts = ", ".join(f"{cause} {size:+.3f}" for cause, size in others.items())
             sentences.append(f"Other causes move the reported score too: {parts}.")
@@ -110,10 +132,12 @@ class Step:
             finding = self._clear_finding(causes, metric)
         samples = counted(self.terms.sizes[metric], "sample")
         figure = tested_text(change_document(change))
-        return f"{finding}: {title} {figure}, on {samples} of both runs."
+        return f"{finding}: {title} {figure}, on the {samples} that both runs answered."
 
     def _clear_finding(self, causes: Sequence[str], metric: str) -> str:
         is_worse = self.drop(metric) > 0
+        if causes == ["model"] and other_models_served(self.new):
+            return f"The model that was served is {'worse' if is_worse else 'better'}"
         if causes == ["model"] and self.old.spec.model != self.new.spec.model:
             return f"{self.new.spec.title} is {'worse' if is_worse else 'better'}"
         if causes == ["model"]:
@@ -121,10 +145,10 @@ class Step:
         direction = "worse" if is_worse else "better"
         if len(causes) == 1:
             return f"The change of {causes[0]} made the score {direction}"
-        if any(map(is_clear, self.by_bridge(metric).values())):
-            return f"The score is {direction}, through both the model and the prompt"
-        either = " or the ".join(causes)
-        return f"The score is {direction}, through the {either}, which changed together"
+        changed = in_a_list([f"the {cause}" for cause in causes])
+        if any(map(is_clear, self.by_bridge(metric).values())) and "prompt" in causes:
+            return f"The changes of {changed} together made the score {direction}"
+        return f"The score is {direction}, and any of the changes of {changed} may be the cause"
 
 
 def is_clear(change: Effect) -> bool:
@@ -152,9 +176,3 @@ def _unanswered(run: Run) -> list[Sample]:
         return []
     pairs = zip(run.samples, run.records, strict=True)
     return [s for s, record in pairs if s.variant is None and record["status"] == "failed"]
-
-
-def _as_sentence(event: str) -> str:
-    """End an event with a full stop. It gets a capital, unless it begins with a model's name."""
-    begins_with_a_word = event.startswith(("new ", "mixed ", "prompt ", "settings "))
-    return f"{event[0].upper()}{event[1:]}." if begins_with_a_word else f"{event}."

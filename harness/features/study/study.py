@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...core import InputError, Notes, log, user_path
+from ...core import InputError, Notes, log, some_of, user_path
 from ...pipeline.consent import Confirm
 from ...pipeline.data import DataReader
 from ...pipeline.dispatcher import OnProgress, ask_and_score, estimate_of
@@ -20,20 +20,22 @@ from ...runs.run import Run
 from ...storage.folder import RunFolder, stored_infos
 from ...storage.period_names import standard_period
 from ...storage.scores import RunStatus
-from ...storage.studies import StudyRecord, save_record, stored_records, study_name
+from ...storage.studies import StudyPeriod, save_study, stored_studies, study_name, with_period
 from ..compare.leaderboards import Standings
 from ..evaluate.results import comparison_of, spending_of
-from .continuity import EarlierRuns, announce_edits, load_bridge, with_record
-from .findings import Findings, findings_of
-from .retirements import (
+from .changes import Findings
+from .earlier_runs import EarlierRuns
+from .edits import announce_edits, load_bridge
+from .findings import findings_of
+from .setups import has_same_prompt
+from .study_file import Study, check_gate, read_study
+from .successors import (
     is_found_retired,
     is_known_to_be_retired,
     retired_notice,
     retirement_notice,
 )
-from .series import Timeline
-from .setups import has_same_prompt
-from .study_file import Study, check_gate, read_study
+from .timeline import Timeline
 from .trend import Trend, Trends
 
 
@@ -72,23 +74,29 @@ def run_study(
     nothing is sent, and the estimate is returned.
     """
     given = {name: v for name, v in (("period", period), ("max_cost", max_cost)) if v is not None}
-    study = _StudyPeriod(read_study(user_path(file), given))
-    study.load(asks_providers=not dry_run)
+    study = _StudyRunner(read_study(user_path(file), given))
+    study.load(will_ask=not dry_run)
     return study.estimate() if dry_run else study.run(confirm, on_progress)
 
 
-class _StudyPeriod:
+class _StudyRunner:
     """One period of a study, from loading its jobs to its findings."""
 
     def __init__(self, study: Study) -> None:
         storage = study.experiments[0].storage
         self._study, self._results = study, storage.results
         self._period = standard_period(str(storage.period))
-        self._records = stored_records([storage.results])
-        self._reader, self._earlier = DataReader(), EarlierRuns(storage.results, self._records)
+        self._name = study_name(study.path, storage.results)
+        self._stored = stored_studies([storage.results])
+        self._own = [one for one in self._stored if one.study == self._name]
+        self._before = next((one for one in self._own if one.period == self._period), None)
+        """What an earlier command has stored for this period."""
+        self._reader, self._earlier = DataReader(), EarlierRuns(storage.results, self._stored)
         self._jobs: list[Job] = []
         self._bridges: list[Job] = []
         self._retired: list[Job] = []
+        self._substituted = {model: None for one in self._own for model in one.substituted}
+        self._replaced: dict[str, str] = {}
         self._models: dict[str, str] = {}
         """For each backend as the file names it, its name as ROUTE:MODEL."""
         self._errors: list[dict[str, str | None]] = []
@@ -96,7 +104,7 @@ class _StudyPeriod:
 
     # Before anything is spent
 
-    def load(self, *, asks_providers: bool) -> None:
+    def load(self, *, will_ask: bool) -> None:
         """Load the jobs, leave out the retired models, and announce what is new."""
         jobs = self._load_jobs()
         if not jobs:
@@ -104,15 +112,54 @@ class _StudyPeriod:
                 f"{self._study.path}: nothing in the study can run. {self._errors[0]['error']}"
             )
         check_gate(self._study, jobs)
-        for job in with_listed_retirements(jobs) if asks_providers else jobs:
-            if is_known_to_be_retired(job, self._records, self._has_successor(job)):
+        if self._before and will_ask:
+            self._earlier.refill_cache(self._before, jobs)
+        self._refuse_to_rewrite_the_past(jobs)
+        for job in with_listed_retirements(jobs) if will_ask else jobs:
+            if is_known_to_be_retired(job, self._substituted if self._has_successor(job) else ()):
                 self._retired.append(job)
             else:
                 self._jobs.append(job)
-        for job, previous in self._earlier.predecessors(self._jobs, self._record()):
-            announce_edits(job, previous, self._study.bridge, self._notices)
-            if self._study.bridge and not has_same_prompt(previous.spec, job.spec):
-                self._add_bridge(job, previous)
+        if self._before:
+            self._replaced = self._earlier.replaced_runs(self._jobs, self._before)
+        self._announce_edits()
+
+    def _refuse_to_rewrite_the_past(self, jobs: Sequence[Job]) -> None:
+        """Refuse to buy today's replies for a past period's run that has been edited since."""
+        if not (self._before and self._earlier.is_past(self._period, self._name)):
+            return
+        for job in jobs:
+            if not self._earlier.made_runs_of(job, self._before.runs):
+                continue
+            if not estimate_of(job).requests:
+                continue
+            if job.spec.name not in self._before.runs:
+                raise InputError(
+                    f"--period {self._period}: the study's prompt, settings or data have changed "
+                    "since, so today's replies would replace that period's. Restore them to "
+                    "finish it, or give a new period."
+                )
+            self._notices.warn(
+                f"The study has been run since {self._period}. The replies that this period lacks "
+                "will come from today's models, which may have changed."
+            )
+
+    def _announce_edits(self) -> None:
+        """Say which jobs are asked differently from their series' last run, and add any bridges."""
+        previous = self._earlier.previous_runs(self._jobs, self._this_period())
+        of_other_periods = {
+            n for one in self._stored if one.period != self._period for n in one.runs
+        }
+        for job in self._jobs:
+            if run := previous.get(job):
+                announce_edits(job, run, self._study.bridge, self._notices)
+                if self._study.bridge and not has_same_prompt(run.spec, job.spec):
+                    self._add_bridge(job, run)
+            elif not job.folder.exists and self._earlier.made_runs_of(job, of_other_periods):
+                self._notices.warn(
+                    f"{job.spec.title} on {job.spec.task} with the prompt {job.spec.prompt.name} "
+                    "continues none of the earlier runs, and begins a new series."
+                )
 
     def _load_jobs(self) -> list[Job]:
         """Load the experiments that can be loaded. Two that make the same run give one Job."""
@@ -143,7 +190,8 @@ class _StudyPeriod:
                 estimates.append(estimate_of(job))
             except InputError as error:
                 self._skip(job.experiment, error)
-        self._announce_retirements()
+        for notice in self._retirement_notices():
+            log.warning(notice)
         if not estimates:
             cause = self._errors[0]["error"] if self._errors else "Every model is retired."
             raise InputError(f"{self._study.path}: nothing in the study can run. {cause}")
@@ -160,27 +208,30 @@ class _StudyPeriod:
                 confirm,
                 on_progress,
                 on_error=lambda job, error: self._skip(job.experiment, error),
-                on_begin=lambda: save_record(self._results, self._record()),
+                on_begin=lambda: save_study(self._results, self._this_period()),
             )
         spending = spending_of(results)
         results = self._without_retired(results)
-        self._announce_retirements()
-        record = self._record()
+        self._notices.extend(self._retirement_notices())
+        study = self._this_period()
         try:
-            save_record(self._results, record)
+            save_study(self._results, study)
         except InputError as error:  # What was paid for is still shown.
             log.warning(str(error))
-        timeline = self._timeline(record)
-        own = {one for r in timeline.records if r.study == record.study for one in r.runs}
-        series = [one for one in timeline.series if any(run.name in own for run in one.runs)]
-        metrics = [record.gate.metric] if record.gate and record.gate.metric else []
+        timeline = self._timeline(study)
+        series = [
+            one
+            for one in timeline.series
+            if study.study in one.studies or any(run.name in study.runs for run in one.runs[-1:])
+        ]
+        metrics = [study.gate.metric] if study.gate and study.gate.metric else []
         return StudyOutcome(
             status="complete" if self._is_complete(results) else "incomplete",
-            **findings_of(timeline, self._period, record),
+            **findings_of(timeline, self._period, study),
             **spending,
             runs=[str(result.run) for result in results],
             results=[result.to_dict() for result in results],
-            comparison=comparison_of([one for one in results if one.run.name in record.runs]),
+            comparison=comparison_of([one for one in results if one.run.name in study.runs]),
             errors=self._errors,
             retired=list(dict.fromkeys(str(job.experiment.model) for job in self._retired)),
             notices=list(self._notices),
@@ -195,6 +246,8 @@ class _StudyPeriod:
             successor = self._study.successors.get(str(job.experiment.model), "")
             if is_found_retired(job, result, self._models.get(successor)):
                 self._retired.append(job)
+                if not result.retired:
+                    self._substituted[job.spec.model] = None
             if result.retired and job.folder.remove_if_empty():
                 self._jobs = [other for other in self._jobs if other is not job]
             else:
@@ -206,18 +259,24 @@ class _StudyPeriod:
         are_finished = all(one.status == "complete" or one.retired for one in results)
         return are_finished and not self._errors and all(map(self._has_successor, self._retired))
 
-    def _announce_retirements(self) -> None:
+    def _retirement_notices(self) -> list[str]:
         successors, retired = self._study.successors, {job.spec.model for job in self._retired}
         notices = [retired_notice(job, successors) for job in self._retired]
         living = (job for job in self._jobs if job.spec.model not in retired)
         notices += filter(None, (retirement_notice(j, self._period, successors) for j in living))
-        self._notices.extend(dict.fromkeys(notices))
+        return list(dict.fromkeys(notices))
 
-    def _timeline(self, record: StudyRecord) -> Timeline:
+    def _timeline(self, study: StudyPeriod) -> Timeline:
         """Open the stored runs of every model that the study has asked in any period."""
-        records = with_record(self._records, record)
-        names = {name for one in records if one.study == record.study for name in one.runs}
+        studies = with_period(self._stored, study)
+        names = {name for one in studies if one.study == study.study for name in one.runs}
         infos = stored_infos(self._results)
+        earlier = {name for one in self._own if one.period != self._period for name in one.runs}
+        if lost := sorted(earlier - {folder.path.name for folder in infos}):
+            self._notices.warn(
+                f"Earlier runs of this study are missing or damaged, so nothing is compared with "
+                f"them: {some_of(lost)}."
+            )
         tasks = {info.spec.task for folder, info in infos.items() if folder.path.name in names}
         tasks |= {job.spec.task for job in self._retired}
         models = {info.spec.model for folder, info in infos.items() if folder.path.name in names}
@@ -227,17 +286,19 @@ class _StudyPeriod:
             for folder, info in infos.items()
             if info.spec.task in tasks and info.spec.model in models
         ]
-        return Timeline(readable_runs(wanted, lambda run: run.records), records)
+        return Timeline(readable_runs(wanted, lambda run: run.records), studies)
 
-    def _record(self) -> StudyRecord:
+    def _this_period(self) -> StudyPeriod:
         models, successors = self._models, self._study.successors.items()
-        return StudyRecord(
-            study=study_name(self._study.path, self._results),
+        return StudyPeriod(
+            study=self._name,
             period=self._period,
             runs=[job.spec.name for job in self._jobs],
             bridges=[job.spec.name for job in self._bridges],
             successors={models[a]: models[b] for a, b in successors if {a, b} <= models.keys()},
             retired=list(dict.fromkeys(job.spec.model for job in self._retired)),
+            replaced=self._replaced,
+            substituted=list(self._substituted),
             gate=self._study.gate,
         )
 

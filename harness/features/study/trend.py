@@ -15,12 +15,13 @@ from ...scoring.comparison import with_labels_of
 from ...scoring.metric import measure
 from ...scoring.scored_samples import ScoredSamples
 from ...stats.formatting import NOTHING, interval_text, range_text, score_text
-from ...stats.intervals import FEWEST_CLUSTERS
-from ..compare.leaderboards import METHOD_OF_INTERVALS
+from ..compare.leaderboards import METHOD_OF_INTERVALS, ROUGH_INTERVALS
 from .attribution import counterpart_rows
-from .events import MARKS, Event, events_of
-from .series import Series, Timeline, share_answered
+from .events import LETTERS, Event, events_of
+from .series import LEAST_ANSWERED, Point, Series, share_answered
+from .timeline import Timeline
 
+_BARELY_BEGUN = 0.1
 NO_SCORE = Score(value=None, low=None, high=None, n=0, clusters=0)
 ON_COMMON_SAMPLES = "Each series is scored on the samples that all its periods answered."
 
@@ -64,15 +65,28 @@ class Trends:
         """Each run's scores on the series' common samples. With `only`, others may be missing."""
         key = (series, None) if (series, None) in self._scores else (series, only)
         if key not in self._scores:
-            self._scores[key] = _common_scores(series, only)
+            self._scores[key] = _common_scores(series, self._counted_runs(series), only)
         return self._scores[key]
+
+    def _counted_runs(self, series: Series) -> list[Run]:
+        """The runs that decide the common samples, and have a score on them.
+
+        A run that barely began would shrink the whole line to a few samples. So would one that its
+        model's retirement cut short, and that can never be finished.
+        """
+        retired = {(m, study.period) for study in self.timeline.studies for m in study.retired}
+
+        def counts(run: Run) -> bool:
+            is_retired = (run.spec.model, run.period) in retired
+            return share_answered(run) >= (LEAST_ANSWERED if is_retired else _BARELY_BEGUN)
+
+        return list(filter(counts, series.runs)) or list(filter(share_answered, series.runs))
 
     def events(self, series: Series) -> dict[Run, list[Event]]:
         """What changed with each of the series' runs."""
         if series not in self._events:
             self._events[series] = {
-                point.run: events_of(point.run, point.previous.run if point.previous else None)
-                for point in series.points
+                point.run: events_of(point.run, _last_answered(point)) for point in series.points
             }
         return self._events[series]
 
@@ -96,7 +110,7 @@ class Trends:
                     period=run.period,
                     backend=run.spec.model,
                     score=self.scores(series, metric)[run].get(metric, NO_SCORE),
-                    marks="".join(dict.fromkeys(event.mark for event in events)),
+                    marks="".join(dict.fromkeys(event.letter for event in events)),
                 )
                 for run, events in self.events(series).items()
             ]
@@ -111,27 +125,29 @@ class Trends:
             meaning=meaning,
             periods=periods,
             lines=lines,
-            notes=self._notes(of_one_task, periods),
+            notes=self._notes(of_one_task),
             names_as_written=[one.label for one in of_one_task if as_written & set(one.runs)],
         )
 
-    def _notes(self, of_one_task: Sequence[Series], periods: Sequence[str]) -> list[str]:
-        """Write each event once for a period, with its models unless it befell all of them."""
+    def _notes(self, of_one_task: Sequence[Series]) -> list[str]:
+        """Write each event once for a period, with its models unless it is true of them all."""
         notes, retired = [], set()
         models = {run.spec.model: run.spec.title for one in of_one_task for run in one.runs}
-        for period in periods:
-            befell: defaultdict[Event, dict[str, None]] = defaultdict(dict)
+        for period in self.timeline.periods:
+            models_by_event: defaultdict[Event, dict[str, None]] = defaultdict(dict)
             asked = set()
             for series in of_one_task:
                 for run, events in self.events(series).items():
                     if run.period == period:
                         asked.add(series.name_of(run))
                         for event in events:
-                            befell[event][series.name_of(run)] = None
-            texts = [_note(event, list(names), len(asked)) for event, names in befell.items()]
-            for record in self.timeline.records:
-                if record.period == period:
-                    newly = [one for one in record.retired if one in models and one not in retired]
+                            models_by_event[event][series.name_of(run)] = None
+            texts = [
+                _note(event, list(names), len(asked)) for event, names in models_by_event.items()
+            ]
+            for study in self.timeline.studies:
+                if study.period == period:
+                    newly = [one for one in study.retired if one in models and one not in retired]
                     texts += [f"{models[model]} is retired" for model in newly]
                     retired.update(newly)
             if texts:
@@ -149,19 +165,25 @@ def scored_as_written(runs: Sequence[Run]) -> set[Run]:
     }
 
 
+def _last_answered(point: Point) -> Run | None:
+    """The last run before a point that has any reply, and so shows which snapshot was served."""
+    previous = point.previous
+    while previous and previous.previous and not share_answered(previous.run):
+        previous = previous.previous
+    return previous.run if previous else None
+
+
 def _note(event: Event, names: Sequence[str], series_asked: int) -> str:
-    names_its_models = event.mark in ("S", "O")
-    is_for_all = event.mark in ("", "P") and len(names) == series_asked
+    names_its_models = event.letter in ("S", "O")
+    is_for_all = event.letter in ("", "P") and len(names) == series_asked
     return event.text if names_its_models or is_for_all else f"{event.text} for {', '.join(names)}"
 
 
-def _common_scores(series: Series, only: str | None) -> dict[Run, Mapping[str, Score]]:
-    """Score each run on the samples that all of them answered, under the latest labels.
-
-    A run with no reply at all has no scores, and does not empty the common samples.
-    """
+def _common_scores(
+    series: Series, runs: Sequence[Run], only: str | None
+) -> dict[Run, Mapping[str, Score]]:
+    """Score these of the series' runs on the samples that they all answered, by the last labels."""
     scores: dict[Run, Mapping[str, Score]] = {run: {} for run in series.runs}
-    runs = [run for run in series.runs if share_answered(run)]
     if len(runs) > 1:
         series.share_resolver()
     are_whole = all(share_answered(run) == 1 for run in runs)
@@ -224,7 +246,7 @@ def as_written_note(trend: Trend) -> str:
 def marks_key(trend: Trend) -> str:
     """Explain the letters that a trend uses. It is blank if there are none."""
     used = "".join(point["marks"] for points in trend["lines"].values() for point in points)
-    key = "; ".join(f"{mark}: {meaning}" for mark, meaning in MARKS.items() if mark in used)
+    key = "; ".join(f"{mark}: {meaning}" for mark, meaning in LETTERS.items() if mark in used)
     return key and f"{key}."
 
 
@@ -232,5 +254,4 @@ def trend_key(trend: Trend) -> list[str]:
     """Explain the letters, and the tilde of a rough interval, as far as a trend's table has any."""
     scores = (point["score"] for points in trend["lines"].values() for point in points)
     is_rough = any(interval_text(score).startswith("~") for score in scores)
-    rough = f"A tilde marks a rough interval, from under {FEWEST_CLUSTERS} clusters."
-    return list(filter(None, [marks_key(trend), rough if is_rough else ""]))
+    return list(filter(None, [marks_key(trend), ROUGH_INTERVALS if is_rough else ""]))

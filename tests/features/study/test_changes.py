@@ -11,7 +11,7 @@ from harness.features.study.findings import fails_gate
 from harness.stats.contrasts import Contrast, holm
 from harness.stats.statistics import MacroF1
 from harness.storage.studies import Gate
-from tests.support.command import run
+from tests.support.command import evaluate, run
 from tests.support.lab import F1, WORSE_PROMPT
 from tests.support.provider_replies import Http
 from tests.support.specimens import KNOWN, photo_number
@@ -86,7 +86,9 @@ def test_only_a_bridge_tells_a_new_snapshot_from_a_new_prompt(lab, provider, bri
     assert [len(board["runs"]) for board in found["comparison"]] == [1]
     if not bridge:
         assert change["causes"] == ["model", "prompt"]
-        assert "through the model or the prompt, which changed together" in change["verdict"]
+        assert (
+            "any of the changes of the model and the prompt may be the cause" in change["verdict"]
+        )
         return
     assert change["causes"] == ["prompt"]
     assert [share["value"] for share in change["bridge"].values()] == [0, -0.5]
@@ -205,3 +207,93 @@ def test_the_gate_seldom_fails_by_chance_and_seldom_misses_a_drop():
     rng = np.random.default_rng(0)
     assert sum(simulated_gate_fails(rng, 7, drop=0) for _ in range(300)) <= 300 / 20
     assert sum(simulated_gate_fails(rng, 7, drop=0.2) for _ in range(100)) >= 90
+
+
+@pytest.mark.parametrize("flags", [["--limit", 3], []], ids=["a trial", "a whole run"])
+def test_an_eval_between_two_quarters_hides_no_drop(lab, flags):
+    lab.write_study(gate="max_drop = 0.05")
+    lab.study("2027-Q1")
+    lab.misses["gpt-4o"] = 12
+    evaluate(lab.data, "--prompt", "ours.jinja", "--period", "2027-02", *flags)
+    found = lab.findings("2027-Q2", code=4)
+    assert (only_change(found)["since"], only_change(found)["samples"]) == ("2027-Q1", 48)
+    [line] = found["trends"][0]["lines"].values()
+    assert [point["score"]["n"] for point in line] == [48] * (2 if flags else 3)
+
+
+def test_an_eval_does_not_take_over_when_the_prompt_is_edited(lab):
+    lab.write_study(top="bridge = true")
+    lab.study("2027-Q1")
+    evaluate(lab.data, "--period", "2027-02")
+    lab.write_prompt(WORSE_PROMPT)
+    change = only_change(lab.findings("2027-Q2"))
+    assert (change["since"], change["bridge"]["prompt"]["value"]) == ("2027-Q1", -0.5)
+
+
+def test_two_studies_in_one_folder_each_keep_their_gate(lab):
+    lab.write_study(settings='perturb = ["repeat"]', gate="max_drop = 0.05")
+    Path("study.toml").rename("other.toml")
+    lab.write_study(gate="max_drop = 0.05")
+    for period, misses, code in (("2027-Q1", 0, 0), ("2027-Q2", 12, 4)):
+        lab.misses["gpt-4o"] = misses
+        files = ("study.toml", "other.toml", "study.toml")
+        assert [run("study", file, "--period", period).code for file in files] == [code] * 3
+
+
+def test_a_study_carries_on_the_runs_of_eval_and_survives_being_renamed(lab):
+    evaluate(lab.data, "--prompt", "ours.jinja", "--period", "2026-Q4")
+    assert only_change(lab.findings("2027-Q1"))["since"] == "2026-Q4"
+    Path("study.toml").rename("renamed.toml")
+    assert only_change(harness.run_study("renamed.toml", period="2027-Q2"))["since"] == "2027-Q1"
+    assert {row["series"] for row in lab.history()} == {"gpt-4o"}
+
+
+def test_what_was_not_tested_is_said(lab):
+    lab.write_study('"gpt-4o", "gpt-4.1", "gpt-5.2"', gate="max_drop = 0.05")
+    first = lab.findings("2027-Q1")
+    assert "gate" not in first["verdict"]
+    Path(first["runs"][2], "run.json").write_text("damaged")
+    lab.errors["gpt-4o"] = Http(401)
+    found = lab.findings("2027-Q2", code=3)
+    assert found["untested"] == ["gpt-4o has no replies", "gpt-5.2 has no earlier period"]
+    assert found["verdict"].endswith("has no earlier period. The gate passed on the rest.")
+    assert found["gate"]["tested"] == 1
+    assert any("missing or damaged" in notice for notice in found["notices"])
+
+
+def test_a_bridge_still_gives_the_prompts_share_if_a_setting_changed_too(lab):
+    lab.write_study(top="bridge = true")
+    lab.study("2027-Q1")
+    lab.write_prompt(WORSE_PROMPT)
+    lab.write_study(top="bridge = true", settings="temperature = 0.5")
+    lab.misses["gpt-4o"] = 10
+    change = only_change(lab.findings("2027-Q2"))
+    assert change["causes"] == ["settings", "prompt"]
+    assert "splits the change: settings -0.417" in change["verdict"]
+
+
+def test_a_report_on_some_of_a_studys_runs_does_not_say_that_its_gate_passed(lab):
+    lab.write_study('"gpt-4o", "gpt-4.1"', gate="max_drop = 0.05")
+    lab.study("2027-Q1")
+    lab.misses["gpt-4o"] = 12
+    assert lab.study("2027-Q2").code == 4
+    run("report", "gpt-4.1@2027-Q1", "gpt-4.1@2027-Q2", "--out", "some.html")
+    assert "<h1>2027-Q2: 1 series shows no clear change.</h1>" in Path("some.html").read_text()
+
+
+def test_the_verdict_names_a_regression_that_a_better_prompt_hides(lab, provider):
+    lab.write_study(top="bridge = true")
+    lab.study("2027-Q1")
+    lab.write_prompt("Name it with care.")
+    lab.misses["gpt-4o"], answer = 12, provider.script
+    provider.script = lambda asked: (lab.data.perfect if "care" in asked.text else answer)(asked)
+    verdict = lab.findings("2027-Q2")["verdict"]
+    assert "With the old prompt, gpt-4o clearly changed (Species F1 -0.500)" in verdict
+
+
+def test_the_verdict_on_a_period_that_was_cut_short_begins_with_that(lab):
+    lab.study("2027-Q1")
+    verdict = lab.findings("2027-Q2", "--max-cost", 0.02, code=3)["verdict"]
+    assert verdict.startswith("2027-Q2: Many replies of gpt-4o are missing.")
+    lab.study("2027-Q3")
+    assert "will come from today's models" in lab.study("2027-Q2").err

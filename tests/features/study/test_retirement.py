@@ -51,9 +51,9 @@ def test_a_successor_is_asked_beside_the_old_model_and_then_carries_on(lab, prov
     assert (change["backend"], change["change"]["value"]) == ("openai:gpt-6-luna", 0)
     assert not list(Path("results").glob("*gpt-5.2-2027-q3*"))
 
-    provider.asked.clear()
     assert lab.findings("2027-Q4")["retired"] == ["gpt-5.2"]
-    assert {asked.model for asked in provider.asked} == {"gpt-6-luna"}
+    lab.errors.clear()
+    assert lab.findings("2027-Q4")["retired"] == []
     lab.write_study('"gpt-6-luna"')
     lab.study("2028-Q1")
     assert {row["series"] for row in lab.history()} == {"gpt-5.2 → gpt-6-luna"}
@@ -65,7 +65,7 @@ def test_a_retired_model_without_a_successor_is_called_retired(lab):
     lab.errors["gpt-4o"] = gone()
     done = lab.study("2027-Q2")
     assert done.code == 3
-    assert "gpt-4o is retired, so its series has ended" in done.out
+    assert "gpt-4o is retired. To continue its series" in done.out
     assert 'successor = "gpt-6-luna"' in done.out
     assert "Repeat" not in done.out + done.err
 
@@ -123,7 +123,7 @@ def test_a_model_that_its_provider_lists_as_retired_is_not_asked(lab, provider):
     assert f"claude-sonnet-4-6 was due to retire on {past[:10]}" in found["notices"][1]
 
 
-def test_another_model_under_the_old_name_is_caught(lab):
+def test_another_model_under_the_old_name_is_caught(lab, provider):
     lab.write_study('"gpt-5.2"')
     lab.study("2027-Q1")
     lab.snapshots["gpt-5.2"] = "gpt-6-luna-2026-10-01"
@@ -134,6 +134,9 @@ def test_another_model_under_the_old_name_is_caught(lab):
     assert "1.000 O" in run("history").out
     lab.write_study(WITH_SUCCESSOR)
     assert lab.findings("2027-Q2")["retired"] == ["gpt-5.2"]
+    provider.asked.clear()
+    assert lab.findings("2027-Q3")["retired"] == ["gpt-5.2"]
+    assert {asked.model for asked in provider.asked} == {"gpt-6-luna"}
 
 
 @pytest.mark.parametrize(
@@ -145,6 +148,7 @@ def test_another_model_under_the_old_name_is_caught(lab):
         ("us.anthropic.claude-haiku-4-5-20251001-v1:0", "claude-haiku-4-5-20251001", False),
         ("claude-sonnet-4.6", "anthropic/claude-4.6-sonnet-20260217", False),
         ("claude-sonnet-4-5", "claude-sonnet-5-5", True),
+        ("claude-sonnet-4-20250514", "claude-sonnet-4-6", True),
         ("gemini-2.5-flash", "gemini-3.5-flash-lite", True),
         ("gemini-2.5-pro", "models/gemini-2.5-pro-preview-05-06", False),
         ("gemini-flash-latest", "gemini-3.8-flash", False),
@@ -179,3 +183,64 @@ def test_a_successor_takes_over_the_settings_that_are_not_the_old_models_own(lab
 def test_a_wrong_successor_is_refused(lab, successor):
     lab.write_study(f'{{ name = "gpt-4o", successor = {successor} }}')
     lab.study("2027-Q1").assert_refused("study.toml")
+
+
+def test_a_model_that_is_listed_with_a_later_date_is_only_out_of_reach(lab, provider):
+    lab.write_study(WITH_SUCCESSOR)
+    lab.study("2027-Q1")
+    provider.listed = [{"id": "gpt-5.2", "shutdown_date": "2099-01-01"}]
+    lab.errors["gpt-5.2"] = gone()
+    assert lab.findings("2027-Q2", code=3)["retired"] == []
+
+
+def test_a_dry_run_gives_the_line_too(lab):
+    assert 'successor = "gpt-6-luna"' in lab.study("2027-Q1", "--dry-run").err
+
+
+def test_a_retirement_in_the_middle_of_a_run_does_not_shrink_the_trend(lab, provider):
+    lab.write_study(WITH_SUCCESSOR, settings="concurrency = 1")
+    lab.study("2027-Q1")
+    answer, calls = provider.script, iter(range(99))
+    provider.script = lambda a: gone() if a.model == "gpt-5.2" and next(calls) > 9 else answer(a)
+    assert lab.findings("2027-Q2")["retired"] == ["gpt-5.2"]
+    assert sorted(row["common_n"] for row in lab.history()) == [0, 48, 48, 48]
+
+
+def test_an_edited_setting_is_not_blamed_on_the_successor(lab):
+    lab.study("2027-Q1")
+    lab.errors["gpt-4o"] = gone()
+    lab.write_study('{ name = "gpt-4o", successor = "gpt-6-luna" }', settings="resolution = 16")
+    assert lab.findings("2027-Q2")["changes"][0]["causes"] == ["model", "settings"]
+
+
+def test_a_chain_of_successors_may_be_named_in_any_order(lab):
+    lab.write_study(f'"gpt-4o", {WITH_SUCCESSOR}')
+    lab.study("2027-Q1")
+    lab.write_study(f'{{ name = "gpt-4o", successor = "gpt-5.2" }}, {WITH_SUCCESSOR}')
+    [trend] = lab.findings("2027-Q2")["trends"]
+    assert set(trend["lines"]) == {"gpt-4o → gpt-5.2 → gpt-6-luna", "gpt-5.2 → gpt-6-luna"}
+
+
+def test_a_successor_that_is_served_under_the_old_name_fails_no_gate(lab):
+    lab.write_study(WITH_SUCCESSOR, gate="max_drop = 0.05")
+    lab.misses["gpt-6-luna"] = 12
+    lab.study("2027-Q1")
+    lab.snapshots["gpt-5.2"], lab.misses["gpt-5.2"] = "gpt-6-luna", 12
+    assert "The model that was served is worse" in lab.findings("2027-Q2")["changes"][0]["verdict"]
+
+
+def test_the_page_and_history_tell_of_a_quarter_with_only_a_retirement(lab):
+    lab.study("2027-Q1")
+    lab.errors["gpt-4o"] = gone()
+    assert lab.findings("2027-Q2", code=3)["verdict"] == "2027-Q2: gpt-4o is retired."
+    assert "2027-Q2: gpt-4o is retired." in run("history").out
+    run("report", "--out", "report.html")
+    assert "<h1>2027-Q2: gpt-4o is retired.</h1>" in Path("report.html").read_text()
+
+
+def test_a_successor_of_several_prompts_is_named_with_each(lab):
+    lab.write_study(WITH_SUCCESSOR)
+    study = Path("study.toml")
+    study.write_text(study.read_text().replace('"ours.jinja"', '"ours.jinja", "taxonomy"'))
+    names = [one["name"] for one in lab.findings("2027-Q1")["successions"]]
+    assert names == ["gpt-6-luna prompt=ours", "gpt-6-luna prompt=taxonomy"]

@@ -33,14 +33,14 @@ def test_a_quarter_has_one_standard_spelling(year, quarter, gap, form):
 
 
 def test_periods_are_in_order_of_time(lab):
-    for period in ("Q1-2027", "Q4-2026", "2026-08", "pilot", "Q1-2099"):
+    for period in ("Q1-2026", "Q4-2025", "2025-08", "pilot", "Q1-2099"):
         lab.study(period)
-    expected = ["2026-08", "2026-Q4", "2027-Q1", "pilot", "2099-Q1"]
+    expected = ["2025-08", "2025-Q4", "2026-Q1", "pilot", "2099-Q1"]
     assert [row["period"] for row in lab.history()] == expected
     assert re.search(" +".join(expected), run("history").out)
-    assert lab.findings("2027q1")["changes"][0]["since"] == "2026-Q4"
-    assert harness.drift("q4 2026", "2027Q1")["new"] == "2027-Q1"
-    assert harness.compare("gpt-4o@Q4-2026", "gpt-4o@2027q1")["samples"] == 48
+    assert lab.findings("2026q1")["changes"][0]["since"] == "2025-Q4"
+    assert harness.drift("q4 2025", "2026Q1")["new"] == "2026-Q1"
+    assert harness.compare("gpt-4o@Q4-2025", "gpt-4o@2026q1")["samples"] == 48
 
 
 @pytest.mark.parametrize("deleted", ["nothing", "cache", "results"])
@@ -185,3 +185,38 @@ def test_a_damaged_earlier_run_stops_no_study(lab):
     done = lab.study("2027-Q3", "--json")
     assert (done.code, done.json["changes"][0]["since"]) == (0, "2027-Q1")
     assert "is left out" in done.err
+
+
+def test_a_past_period_is_not_bought_again_after_an_edit(lab, provider):
+    lab.study("2027-Q1")
+    lab.write_prompt(WORSE_PROMPT)
+    lab.study("2027-Q2")
+    lab.study("2027-Q1").assert_refused("changed since", "Restore")
+    lab.write_prompt(PROMPT)
+    assert lab.study("2027-Q1").code == 0
+    assert len(provider.asked) == 96
+
+
+def test_two_edits_within_a_period_leave_one_series(lab):
+    lab.study("2027-Q1")
+    for prompt in (f"{PROMPT} Look.", f"{PROMPT} Look again.", WORSE_PROMPT):
+        lab.write_prompt(prompt)
+        lab.study("2027-Q2")
+    rows = lab.history()
+    assert {row["series"] for row in rows} == {"gpt-4o"}
+    assert [row["common_value"] for row in rows] == [1, None, None, 0.5]
+
+
+def test_a_damaged_list_of_a_studys_runs_stops_no_command(lab):
+    lab.study("2027-Q1")
+    next(Path("results/studies").iterdir()).write_text("{")
+    assert "Restore or delete it" in run("history").err
+    assert lab.findings("2027-Q2")["changes"][0]["since"] == "2027-Q1"
+
+
+def test_a_job_that_keeps_only_its_results_buys_only_the_new_photos(lab, provider):
+    lab.study("2027-Q1")
+    shutil.rmtree("cache")
+    lab.grow(25)
+    lab.study("2027-Q1")
+    assert len(provider.asked) == 50

@@ -1,25 +1,22 @@
 """Decide which of a study's models are retired or soon will be, and say what to do about it."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from ...backends.pricing.model_facts import is_another_model
 from ...pipeline.job import Job
 from ...runs.result import Result
 from ...storage.period_names import period_start, quarter_of, quarter_start
-from ...storage.studies import StudyRecord
 
 
-def is_known_to_be_retired(job: Job, records: Sequence[StudyRecord], has_successor: bool) -> bool:
-    """True if a job's model need not be tried, and the job has no replies to be scored.
+def is_known_to_be_retired(job: Job, substituted: Collection[str]) -> bool:
+    """True if a job's model is not to be tried, and the job has no replies to be scored.
 
-    Its provider must list it as retired, or it has a successor and was found retired before.
+    Trying a retired model costs nothing, so it is only skipped if its provider lists it as retired,
+    or if it is among the `substituted` models, whose calls would be answered and billed.
     """
-    if job.folder.exists:
-        return False
-    if job.retirement and job.retirement.has_happened:
-        return True
-    return has_successor and any(job.spec.model in record.retired for record in records)
+    is_listed = job.retirement is not None and job.retirement.has_happened
+    return not job.folder.exists and (is_listed or job.spec.model in substituted)
 
 
 def is_found_retired(job: Job, result: Result, successor: str | None) -> bool:
@@ -38,8 +35,8 @@ def is_found_retired(job: Job, result: Result, successor: str | None) -> bool:
 def retired_notice(job: Job, successors: Mapping[str, str]) -> str:
     name = str(job.experiment.model)
     if name in successors:
-        return f"{name} is retired, and {successors[name]} carries on its series."
-    return f"{name} is retired, so its series has ended. {_how_to_name_a_successor(job)}"
+        return f"{name} is retired, and {successors[name]} continues its series."
+    return f"{name} is retired. {_how_to_name_a_successor(job)}"
 
 
 def retirement_notice(job: Job, period: str, successors: Mapping[str, str]) -> str | None:
@@ -74,4 +71,4 @@ def _how_to_name_a_successor(job: Job) -> str:
     successor = job.retirement.successor if job.retirement else None
     on_route = name.replace(own, successor) if successor and own in name else successor or "MODEL"
     entry = f'{{ name = "{name}", successor = "{on_route}" }}'
-    return f"To carry on its series, list it among the backends as {entry}"
+    return f"To continue its series, list it among the backends as {entry}"
