@@ -9,7 +9,7 @@ MALLOC := glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap
 # The workers take the groups of tests in the order that tests/conftest.py gives them.
 PYTEST := PYTHONDONTWRITEBYTECODE= PYTHONNODEBUGRANGES=1 GLIBC_TUNABLES=$(MALLOC) \
           $(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
-LOCKED := --extra local --extra quantize --extra litellm --extra ray --extra audio --group dev
+LOCKED := --extra local --extra quantize --extra litellm --extra ray --extra audio --extra gepa --group dev
 
 # uv does not read pip's settings, so hand it a mirror or a wheel folder if pip has one.
 UV_SOURCES := $(if $(PIP_INDEX_URL),--default-index "$$PIP_INDEX_URL") \

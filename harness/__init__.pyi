@@ -24,6 +24,7 @@ from .features.identify.thresholds import threshold as threshold
 from .features.judge.judge import judge as judge
 from .features.judge.validate import export_sheet as export_sheet
 from .features.judge.validate import validate_judge as validate_judge
+from .features.optimize.optimize import optimize as optimize
 from .features.publish.bundle import bundle as bundle
 from .features.publish.bundle import verify as verify
 from .features.publish.report import write_report as write_report
@@ -39,6 +40,7 @@ from .features.study.history import history as history
 from .features.study.history import load_runs as load_runs
 from .features.study.study import run_study as run_study
 from .pipeline.estimate import CostEstimate as CostEstimate
+from .runs.readable import Readable as Readable
 from .runs.result import Interrupted as Interrupted
 from .runs.result import Result as Result
 

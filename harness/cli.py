@@ -23,6 +23,7 @@ _GROUPS = {
         "eval": ("evaluate", "Ask a model and score its replies."),
         "score": ("score", "Score a stored run, replies or a submission."),
         "ablate": ("ablate", "Measure what each prompt factor does."),
+        "optimize": ("optimize", "Choose a prompt, and test it on held-out data."),
         "study": ("study", "Run a study file's whole matrix for one period."),
         "judge": ("judge", "Have a model grade a run's explanations."),
         "validate": ("judge", "Check a judge against people's grades."),

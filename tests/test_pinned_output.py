@@ -17,7 +17,7 @@ import harness
 from tests.support.command import run
 from tests.support.field import DEER, FOX, HERON, MALLARD, answer, labelled, photos
 from tests.support.fixed_address import at_fixed_address
-from tests.support.specimens import ROOT, photo_bytes, photo_number
+from tests.support.specimens import ROOT, Specimens, made_up_lineages, photo_bytes, photo_number
 
 PINNED = ROOT / "tests/fixtures/pinned_output.json"
 ANIMALS = [FOX, DEER, HERON, MALLARD] * 2
@@ -41,6 +41,8 @@ COMMANDS = [
     "score --task own-taxa --data mine --replies replies.jsonl --results scored",
     f"ablate {VARY} --dry-run",
     f"ablate {VARY}",
+    "optimize --backend gpt-4.1 --task terraincognita --data insects --period 2026-Q3 "
+    "--results searched --cache elsewhere --vary format",
     "compare first second --metric known/species/f1",
     "errors first",
     "errors first second",
@@ -92,6 +94,7 @@ def write_inputs():
     with patch.object(photo_bytes, "__defaults__", ((32, 24), "BMP")):
         labelled("order family genus species", ANIMALS)
         photos("new", "a.jpg", "b.jpg", first=10)
+        Specimens(Path("insects"), made_up_lineages(12), [], 1)
     replies = [json.dumps({"image": f"{n}.jpg", "reply": answer(FOX)}) for n in range(len(ANIMALS))]
     Path("replies.jsonl").write_text("\n".join(replies))
     Path("study.toml").write_text(STUDY)

@@ -14,13 +14,14 @@ import harness
 from harness.pipeline.experiment import GROUPS, settings_in
 from harness.settings import FLAGS
 from tests.support.command import run
+from tests.support.specimens import Specimens, made_up_lineages
 
 RELEASED = """
-    Combination CostEstimate Identification InputError Interrupted Result Results ablate bundle
-    check combine compare doctor drift errors estimate evaluate export_cache export_sheet history
-    identify import_cache init judge list_prompts list_runs list_tasks load_runs prune_cache rank
-    read_reply run_study score score_replies score_submission show_cache show_prompt show_task
-    threshold validate_judge verify write_report write_table
+    Combination CostEstimate Identification InputError Interrupted Readable Result Results ablate
+    bundle check combine compare doctor drift errors estimate evaluate export_cache export_sheet
+    history identify import_cache init judge list_prompts list_runs list_tasks load_runs optimize
+    prune_cache rank read_reply run_study score score_replies score_submission show_cache
+    show_prompt show_task threshold validate_judge verify write_report write_table
 """
 
 
@@ -49,7 +50,7 @@ def test_the_public_names_and_the_version():
     assert harness.__version__ == version("vlm-harness")
 
 
-@pytest.mark.parametrize("name", ["evaluate", "estimate", "ablate", "judge"])
+@pytest.mark.parametrize("name", ["evaluate", "estimate", "ablate", "optimize", "judge"])
 def test_help_shows_every_setting_with_its_type_and_meaning(name):
     function = getattr(harness, name)
     ignored = FLAGS.keys() - inspect.signature(function).parameters.keys()
@@ -76,7 +77,11 @@ def test_each_document_has_exactly_its_declared_shape(data, provider):
     def check(function, *arguments, shape=None, **keywords):
         found = function(*arguments, **keywords)
         kind = typing.get_type_hints(function)["return"]
-        if (shape := keywords.get("dry_run", shape)) is not None:
+        if (shape := keywords.get("dry_run", shape)) is not None and function is not harness.drift:
+            kind = typing.get_args(kind)[shape]
+        if typing.get_origin(kind) is harness.Readable:
+            [kind] = typing.get_args(kind)
+        if function is harness.drift:
             kind = typing.get_args(kind)[shape]
         assert found
         assert msgspec.convert(found, kind) == found  # It would drop a key that is not declared.
@@ -98,6 +103,10 @@ def test_each_document_has_exactly_its_declared_shape(data, provider):
     check(harness.rank)
     later = harness.evaluate("gpt-4.1", data.task, data=data.root, period="later")
     check(harness.drift, found["period"], later.period, shape=1)
+    more = Specimens(Path("more"), made_up_lineages(12), [], 1)
+    provider.script = more.perfect
+    for dry in (True, False):
+        check(harness.optimize, "gpt-4o", more.task, vary, data=more.root, dry_run=dry)
     check(harness.check, "sample")
     check(harness.show_task, "sample")
     check(harness.show_prompt, "taxonomy")

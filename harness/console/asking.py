@@ -62,7 +62,10 @@ def confirm(usd: float) -> bool:
 
 
 def run_and_print(
-    function: Callable[..., Document], show: Callable[[Document], None], given: dict[str, Any]
+    function: Callable[..., Document],
+    show: Callable[[Document], None],
+    given: dict[str, Any],
+    show_estimate: Callable[[Document], None] = print_estimate,
 ) -> Document:
     """Call a function that makes several runs with a command's flags. Print and give its result."""
     dry_run, as_json = given.pop("dry_run"), given.pop("as_json")
@@ -85,7 +88,7 @@ def run_and_print(
     if as_json:
         print_json(found)
     elif dry_run:
-        print_estimate(found)
+        show_estimate(found)
     else:
         show(found)
     return found

@@ -9,7 +9,18 @@ from typing import Any, Literal, NamedTuple, Self, TypedDict
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..core import TRAIN, Categories, Edit, Inputs, PhotoRef, PhotoSource, Sample, Warn, digest
+from ..core import (
+    TRAIN,
+    Categories,
+    Edit,
+    Inputs,
+    PhotoRef,
+    PhotoSource,
+    Sample,
+    Warn,
+    digest,
+    digest_of_list,
+)
 from ..images.library import PhotoLibrary
 from ..images.sources import DeferredPhoto, PhotoError
 from ..prompting.switches import Switches
@@ -210,6 +221,7 @@ class Dataset(Struct, frozen=True):
     """The other cells of each sample's row in the user's table."""
     sampling_units: Mapping[str, str] = {}
     """The event or specimen of each sample whose cluster is a whole species."""
+    specimen_count: int = 0
 
 
 def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
@@ -227,7 +239,13 @@ def build_dataset(items: Sequence[Item], context: LoadContext) -> Dataset:
     keeps_specimens = context.has_pool or context.has_max_cost
     specimens = {item.id: item.specimen for item in items} if keeps_specimens else {}
     samples = list(_samples(items, found))
-    return Dataset(samples, PhotoLibrary(readable), specimens=specimens, columns=columns)
+    return Dataset(
+        samples,
+        PhotoLibrary(readable),
+        specimens=specimens,
+        columns=columns,
+        specimen_count=len({(item.split, item.specimen) for item in items}),
+    )
 
 
 def _fetch_deferred(sources: Iterable[PhotoSource]) -> dict[PhotoSource, PhotoSource]:
@@ -262,8 +280,14 @@ def _samples(items: Iterable[Item], found: HashedPhotos) -> Iterator[Sample]:
             )
 
 
-def samples_within(samples: list[Sample], clusters: Set[str] | None) -> list[Sample]:
-    """The samples of some clusters, and those that a probe trains on. None keeps them all."""
-    if clusters is None:
+def samples_within(samples: list[Sample], ids: Set[str] | None) -> list[Sample]:
+    """The samples with these ids, and those that a probe trains on. None keeps them all."""
+    if ids is None:
         return samples
-    return [sample for sample in samples if sample.cluster in clusters or sample.split == TRAIN]
+    return [sample for sample in samples if sample.id in ids or sample.split == TRAIN]
+
+
+def digest_of_samples(samples: Iterable[Sample]) -> str:
+    """A hash of every sample's id, labels and photo, which goes into a run's name."""
+    # The wording of an unreadable photo's error may differ from one attempt to the next.
+    return digest_of_list(digest(replace(s, fault="") if s.fault else s) for s in samples)

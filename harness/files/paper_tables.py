@@ -71,7 +71,8 @@ def tables_text(tables: Sequence[Table], suffix: str) -> str:
     """Write tables one after another as .tex or .md, or all their records as one .csv table."""
     if suffix == ".csv":
         records = [record for table in tables for record in table.records]
-        return table_text(rows_of(records, " ".join(records[0])), suffix)
+        columns = dict.fromkeys(key for record in records for key in record)
+        return table_text(rows_of(records, " ".join(columns)), suffix)
     text = "\n".join(_typeset(table, suffix) for table in tables)
     if suffix == ".tex" and (foreign := sorted({c for c in text if ord(c) > _LAST_LATIN})):
         log.warning(f"pdfLaTeX may not set {some_of(foreign)}. Use LuaLaTeX, or rename the runs.")

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from ..backends.backend import Backend
 from ..backends.pricing.prices import Price, stated_price
-from ..core import InputError, dollars, log
+from ..core import InputError, Usage, dollars, log
 from ..dispatch.backend_queue import BackendQueue
+from .estimate import TotalEstimate
 from .plan import Plan
 
 Confirm = Callable[[float], bool]
@@ -51,11 +53,22 @@ class Consent:
         if self._is_given:
             return
         usd = spent_before + sum(plan.expected_usd(_price_of) for plan in plans)
-        if usd <= CONFIRM_ABOVE_USD:
+        self._require(usd, any(_is_guessed(queue) for plan in plans for queue in plan.queues))
+
+    def require_for(self, backend: Backend, estimate: TotalEstimate) -> None:
+        """Raise InputError if a whole estimate of calls to one backend lacks consent."""
+        if (usd := estimate["cost_usd"]) is not None:
+            self._require(usd, False)
+        elif backend.limits.billed:
+            usage = Usage(estimate["input_tokens"], estimate["output_tokens"])
+            self._require(stated_price(*_ASSUMED_RATES)(usage), True)
+
+    def _require(self, usd: float, is_guessed: bool) -> None:
+        if self._is_given or usd <= CONFIRM_ABOVE_USD:
             return
         if self._confirm and self._confirm(usd):
             self._is_given = True
-        elif any(_is_guessed(queue) for plan in plans for queue in plan.queues):
+        elif is_guessed:
             raise InputError(
                 f"A model's price is unknown. At a dear model's rates this would cost ${usd:,.2f}, "
                 f"and over ${CONFIRM_ABOVE_USD} needs your consent. Pass --price INPUT,OUTPUT in "

@@ -19,14 +19,12 @@ from ..core import (
     Warn,
     clean_text,
     counted,
-    digest,
-    digest_of_list,
     some_of,
     user_path,
     without_secrets,
 )
 from ..datasets.classes import with_distinct_names
-from ..datasets.dataset import Dataset, Listing, LoadContext
+from ..datasets.dataset import Dataset, Listing, LoadContext, digest_of_samples
 from ..datasets.hashes import PhotoHashes
 from ..datasets.hints import build_with_hints, with_views
 from ..parsing.class_index import ClassIndex
@@ -63,9 +61,7 @@ class TaskData(ListedData):
 
     def describe(self) -> DataInfo:
         """Say what run.json keeps of the data, which includes a digest of every sample."""
-        # The wording of an unreadable photo's error may differ from one attempt to the next.
-        samples = (replace(s, fault="") if s.fault else s for s in self.dataset.samples)
-        content, context = digest_of_list(map(digest, samples)), self.context
+        content, context = digest_of_samples(self.dataset.samples), self.context
         return DataInfo(
             self.source, self.revision, context.limit, context.seed, content, self.dataset.classes
         )

@@ -7,32 +7,34 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from ..backends.backend import USUAL_CALLS
+from ..backends.backend import USUAL_CALLS, Backend
 from ..backends.local.function import FunctionBackend
 from ..checklists.gbif import name_service
 from ..checklists.matching import MatchResolver
-from ..core import InputError, log
+from ..core import InputError, Inputs, Outcome, Request, Sample, log
 from ..dispatch.backend_queue import BackendQueue
 from ..dispatch.cache import Cache
 from ..dispatch.open_files import raise_open_file_limit, share_connections
 from ..dispatch.sender import Sender, holds_weights
 from ..dispatch.spending import Budget
-from ..dispatch.store import disk_error_message
+from ..dispatch.store import Store, disk_error_message
+from ..images.library import PhotoLibrary
 from ..runs.resolver_choice import AnyResolver, check_taxonomy, checklist_file
 from ..runs.result import Interrupted, Result, result_of
 from ..runs.run import Run
 from ..storage.journal import Journal
 from .backend import concurrency_of, connection_key
 from .consent import Confirm, Consent
-from .estimate import CostEstimate
+from .estimate import CostEstimate, TotalEstimate
 from .job import Job
 from .locks import QuestionLocks
 from .plan import Plan
 from .progress import Progress, progress_of, run_labels
-from .queues import own_questions_key
+from .queues import make_queue, own_questions_key
 from .retirement import retirement_message
 from .schedule import concurrent_groups, phases, waves
-from .spent import RunCost, spent_on
+from .side_model import SideModel
+from .spent import RunCost, cost_of, spent_on
 from .strategy_plan import StrategyPlan
 from .task_plan import TaskPlan
 
@@ -102,6 +104,8 @@ class Dispatcher:
         self._plans: dict[Job, list[Plan]] = {}
         """For each job whose run has begun, the plan of each `ask` for it."""
         self._asking: list[Plan] = []
+        self._side_queues: list[BackendQueue] = []
+        self._kept_back = 0.0
         self._labels: list[str] = []
         """What the progress calls each of the plans that are being asked."""
         self._spent_before = 0.0
@@ -115,8 +119,29 @@ class Dispatcher:
         self._held.close()
 
     @property
-    def remaining_usd(self) -> float | None:
-        return self._budget.remaining
+    def is_out_of_money(self) -> bool:
+        """True if the budget stopped the last `ask`."""
+        return any(queue.is_out_of_money for plan in self._asking for queue in plan.queues)
+
+    @property
+    def samples_done(self) -> int:
+        """How many samples have been asked about, in every `ask` so far."""
+        return sum(plan.done for plans in self._plans.values() for plan in plans)
+
+    @property
+    def total_spending(self) -> RunCost:
+        """What this command has spent, on all its runs and side models."""
+        queues = [q for plans in self._plans.values() for plan in plans for q in plan.queues]
+        return cost_of([*queues, *self._side_queues])
+
+    def keep_back(self, usd: float) -> None:
+        """Keep this much of the budget from being spent, until another amount is given."""
+        self._budget.committed += usd - self._kept_back
+        self._kept_back = usd
+
+    def require_consent(self, backend: Backend, estimate: TotalEstimate) -> None:
+        """Ask once for consent to many askings, or raise InputError."""
+        self._consent.require_for(backend, estimate)
 
     def ask(
         self,
@@ -124,7 +149,7 @@ class Dispatcher:
         only: Set[str] | None = None,
         on_begin: Callable[[], None] = lambda: None,
     ) -> list[Run]:
-        """Get the replies that the jobs lack, or `only` those for some clusters.
+        """Get the replies that the jobs lack, or `only` those for the samples with some ids.
 
         No two jobs may share a folder. `on_begin` is called once nothing more can be refused,
         before anything is sent. After Ctrl-C, the runs that began are returned, and
@@ -148,15 +173,35 @@ class Dispatcher:
             self._question_locks.release()
         return [self._run_of(job) for job in jobs if job in self._plans]
 
-    def spending(self, job: Job) -> RunCost:
-        """What this command has spent on a job's run."""
-        return spent_on(self._plans[job], self._budget)
+    def open_side_model(self, model: SideModel) -> BackendQueue:
+        """Give the queue for `ask_side_model`. A missing key is refused. No weights are loaded."""
+        journal = model.folder.read_journal()
+        store = Store(journal, self._cache, model.backend, model.period)
+        queue = make_queue(
+            model.experiment, model.backend, model.params, store, PhotoLibrary({}), self._budget
+        )
+        if not holds_weights(model.backend):
+            self._sender.open(queue)
+        model.folder.path.mkdir(parents=True, exist_ok=True)
+        self._held.enter_context(model.folder.writing(journal, 1))
+        self._side_queues.append(queue)
+        return queue
 
-    def finish(self) -> list[Result]:
-        """Score and save every run that has begun, one at a time, in the order of the jobs."""
+    def ask_side_model(self, queue: BackendQueue, request: Request) -> Outcome:
+        """Get the reply to one request without photos, from the cache or under the budget."""
+        key = queue.store.key_of(request)
+        if not queue.store.find(request, key):
+            queue.fill([Sample(key, Inputs(()), {}, "", key)], {key: {key: request}})
+            self._sender.open(queue)
+            if self._sender.send([queue], lambda: None):
+                raise KeyboardInterrupt
+        return queue.store.outcome(key)
+
+    def finish(self, only: Sequence[Job] = ()) -> list[Result]:
+        """Score and save every run that has begun, or `only` some, in the order of the jobs."""
         self.is_interrupted |= self._sender.close_backends()  # Their memory goes to the scoring.
         results = []
-        for job in self._resolvers:
+        for job in only or self._resolvers:
             if job in self._plans:
                 with self._leaving_out(job):
                     results.append(self._result_of(job))
@@ -300,7 +345,7 @@ class Dispatcher:
 
     def _result_of(self, job: Job) -> Result:
         """Score a run and save it. A first Ctrl-C meanwhile only ends the looking up of names."""
-        plan, spent = self._plans[job][-1], self.spending(job)
+        plan, spent = self._plans[job][-1], spent_on(self._plans[job], self._budget)
         is_retired = retirement_message(plan) is not None
         run = self._run_of(job, plan.journal)  # That journal has any replies that the disk refused.
         while True:

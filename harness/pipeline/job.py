@@ -1,6 +1,7 @@
 """An Experiment that has been loaded and checked, and is ready to be asked."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,8 @@ from ..backends.backend import Backend
 from ..backends.pricing.model_facts import Retirement, known_retirement
 from ..catalog.task import Task, paired_metrics
 from ..checklists.gbif import NameService
-from ..core import Answer, Field, Notes, Params, Sample, Scored
-from ..datasets.dataset import Dataset
+from ..core import Answer, Field, Notes, Params, Sample, Scored, validated
+from ..datasets.dataset import Dataset, digest_of_samples, samples_within
 from ..datasets.hashes import PhotoHashes
 from ..datasets.sizes import photo_sizes
 from ..runs.documents import as_document
@@ -25,6 +26,7 @@ from ..storage.info import DataInfo, Extras, PromptInfo, RunInfo, RunSpec, new_r
 from ..storage.names import give_name
 from ..storage.periods import Period
 from ..storage.tables import PhotoFile
+from ..storage.tuning import TuningData, mark_tuned
 from .experiment import Experiment
 from .extras import LoadedExtras
 
@@ -72,6 +74,17 @@ class Job:
             return listed._replace(successor=known.successor if known else None)
         return known
 
+    def on_samples(self, ids: Set[str], results: Path) -> "Job":
+        """The same job for only some of its samples, as a run of its own under `results`."""
+        dataset = replace(self.dataset, samples=samples_within(self.dataset.samples, ids))
+        data = replace(self.spec.data, digest=digest_of_samples(dataset.samples))
+        return dataclasses.replace(
+            self,
+            experiment=self.experiment.with_settings({"results": results}),
+            dataset=dataset,
+            spec=replace(self.spec, data=data),
+        )
+
     def specimen_of(self, sample: Sample) -> str:
         """The specimen that a sample shows or, where the data set did not keep that, its photo."""
         photos = sample.inputs.images
@@ -98,6 +111,8 @@ class Job:
         )
         info = begin_run(self.folder, info, self.dataset, self.experiment.storage.cache)
         remember_choice(self.folder, self.experiment.scoring.taxonomy)
+        tuned_on = validated(self.task.prompt.tuned_on, TuningData, self.task.prompt.name)
+        mark_tuned(self.folder, self.spec, self.dataset.samples, [tuned_on])
         if self.name:
             give_name(self.folder, self.name)
         return info

@@ -30,7 +30,7 @@ class Plan(ABC):
     """How many samples need no call."""
 
     def __init__(self, job: Job, others: Sequence[Job], only: Set[str] | None) -> None:
-        """Plan for all the job's samples, or `only` for some clusters.
+        """Plan for all the job's samples, or `only` for those with some ids.
 
         The command's `others` may buy replies that serve this run too.
         """

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core import counted, dollars
+from ..dispatch.backend_queue import BackendQueue
 from ..dispatch.spending import Budget, total
 from .plan import Plan
 
@@ -39,3 +40,10 @@ def spent_on(plans: Sequence[Plan], budget: Budget) -> RunCost:
             "than was left."
         )
     return RunCost(usd, possible, warnings)
+
+
+def cost_of(queues: Sequence[BackendQueue]) -> RunCost:
+    """Add up what was spent through some queues."""
+    spendings = [queue.spending for queue in queues if queue.is_used]
+    usd = total([0.0, *(spending.usd for spending in spendings)])
+    return RunCost(usd, total([0.0, *(spending.possible_usd for spending in spendings)]), [])

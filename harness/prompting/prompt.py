@@ -24,6 +24,14 @@ _JINJA = ImmutableSandboxedEnvironment(
 )
 
 
+class Rewrite(Struct, frozen=True, forbid_unknown_fields=True):
+    """An instruction that takes the place of the text with which each question begins."""
+
+    new: str
+    old: str = ""
+    """If this is blank, the new text is put before the question."""
+
+
 class _FrontMatter(Struct, forbid_unknown_fields=True):
     description: str = ""
     answer: str | None = None
@@ -35,6 +43,9 @@ class _FrontMatter(Struct, forbid_unknown_fields=True):
     """Placeholder values for a sample's fields, to show the prompt without any data."""
     criteria: dict[Annotated[str, Meta(pattern="^[a-z][a-z_]*$")], str] = {}
     """For a rubric: the questions that a judge answers with yes or no."""
+    rewrite: Rewrite | None = None
+    tuned_on: dict[str, str | int] = {}
+    """For a prompt that `optimize` wrote: hashes of the data that it was chosen on."""
 
 
 class _Rendered(NamedTuple):
@@ -65,6 +76,8 @@ class Prompt:
         self.description, self.factors = declared.description, declared.factors
         self.answer, self.widens = declared.answer, declared.widens
         self.example, self.criteria = declared.example, declared.criteria
+        self.rewrite, self.tuned_on = declared.rewrite, declared.tuned_on
+        self.front_matter, self.template_text = given, text[len(skipped) :]
         self._recent: dict[bytes, _Rendered] = {}
         self._classes: Sequence[str] = ()
         self._ranks: Sequence[str] = RANKS
@@ -126,8 +139,21 @@ class Prompt:
             module = self._module({**inputs.fields, **levels}, inputs.fields.get("shuffle"))
             system = str(getattr(module, "system", "")).strip()
             preamble = (Message("system", (system,)),) if system else ()
-            self._recent[key] = _Rendered(module, str(module).strip(), preamble)
+            self._recent[key] = _Rendered(module, self._rewritten(str(module).strip()), preamble)
         return self._recent[key]
+
+    def _rewritten(self, text: str) -> str:
+        """Put any new instruction in. It is plain text, and never a template."""
+        if not self.rewrite:
+            return text
+        if not self.rewrite.old:
+            return f"{self.rewrite.new}\n\n{text}"
+        if not text.startswith(self.rewrite.old):
+            raise InputError(
+                f"{self._where}: asked in this way, the question does not begin with the text that "
+                "[rewrite] replaces. Use the strategy that it was tuned with, and no paraphrase."
+            )
+        return self.rewrite.new + text.removeprefix(self.rewrite.old)
 
     def _module(self, variables: dict[str, Any], seed: int | None) -> TemplateModule:
         helpers = {"paraphrase": 0, "criteria": self.criteria, "classes": self._classes}

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 
 from ..core import InputError, Sample
+from ..scoring.perturbations import all_scores
+from ..stats.formatting import interval_text, score_text
 from ..stats.intervals import Estimate
 from ..storage.folder import RunFolder
 from ..storage.scores import Counts, RunStatus
+from .documents import score_document
 from .run import Run
 from .scoring import ScoredRun
 from .summary import HEADER, Summary, as_html, as_text
@@ -57,7 +60,7 @@ class Result:
     warnings: list[str]
     """What a reader must know before trusting the scores."""
     notice: str | None
-    """A note that the task attaches to all its results."""
+    """A note that the task attaches to all its results, or that the prompt was tuned on them."""
     curves: dict[str, Any]
     """For a run with confidences: the threshold, and each rank's risk-coverage and reliability
     curves."""
@@ -152,7 +155,7 @@ def result_of(
         failures=scored.failures,
         stopped=scored.stopped,
         warnings=[*scores.warnings, *warnings],
-        notice=scores.notice,
+        notice=" ".join(filter(None, [run.notice, _score_on_untouched(run, scored)])) or None,
         curves=scores.curves,
         taxonomy=scores.taxonomy,
         names_as_written=scores.names_as_written,
@@ -168,6 +171,19 @@ def result_of(
         # `run_of_cell` reads this, so that an ablation need not score its cells a second time.
         vars(result)["_scored_samples"] = scored.samples
     return result
+
+
+def _score_on_untouched(run: Run, scored: ScoredRun) -> str | None:
+    """For a tuned prompt, give the primary score on the clusters that played no part in tuning."""
+    if not run.tuned_ids:
+        return None
+    metric = scored.scores.headline[0]
+    untouched = scored.samples.where(lambda row: row.sample.id not in run.tuned_ids)
+    score = all_scores(run.task.scorers, untouched, metric).get(metric) if untouched.rows else None
+    if not score or (figure := score_document(score.estimate()))["value"] is None:
+        return None
+    title, value = run.task.explain(metric).title, f"{score_text(figure)} {interval_text(figure)}"
+    return f"On the {figure['n']:,} whose clusters played no part, {title} is {value.strip()}."
 
 
 def run_of_cell(result: Result, samples: list[Sample]) -> Run:

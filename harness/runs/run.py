@@ -29,6 +29,7 @@ from ..storage.journal import Journal
 from ..storage.names import name_of
 from ..storage.scores import Scores
 from ..storage.tables import stored_answer
+from ..storage.tuning import tuned_ids
 from .documents import Score, score_document
 from .earlier_scores import with_earlier_scores
 from .records import full_record_builder, mark_records, records_frame
@@ -91,7 +92,7 @@ class Run:
     # Scoring
 
     def score(self, only: Set[str] | None = None, scratch: Path | None = None) -> ScoredRun:
-        """Score the stored replies, or `only` those of some clusters. No file of the run changes.
+        """Score the stored replies, or `only` those of some samples. No file of the run changes.
 
         The records wait in `scratch`, by default the system's folder for temporary files. If the
         resolver has a name service, the names that it does not know yet are looked up.
@@ -109,7 +110,7 @@ class Run:
     def save(self, scored: ScoredRun) -> None:
         """Write the scores and records into the run's folder, or warn that the disk refused."""
         if scored.scores.counts["samples"] != len(self.samples):
-            raise ValueError("The scores of only some clusters must not pass for the run's.")
+            raise ValueError("The scores of only some samples must not pass for the run's.")
         try:
             scored.records.move_to(self.folder.records_path)
             store_resolver(self.folder, self.resolver)
@@ -215,6 +216,27 @@ class Run:
     def names_as_written(self) -> bool:
         """True if some names have not been looked up, so that a synonym counts as wrong."""
         return self.scores.names_as_written
+
+    @cached_property
+    def tuned_ids(self) -> set[str]:
+        """The ids of the samples whose clusters the run's prompt was chosen on."""
+        return tuned_ids(self.folder)
+
+    @property
+    def tuning_notice(self) -> str | None:
+        """Say that the scores flatter the prompt, if it was chosen on some of this data."""
+        if not self.tuned_ids:
+            return None
+        return (
+            f"TUNED ON THIS DATA: the prompt was chosen on the clusters of "
+            f"{len(self.tuned_ids):,} of these {self.scores.counts['samples']:,} samples, so the "
+            "scores flatter it."
+        )
+
+    @property
+    def notice(self) -> str | None:
+        """What must be said wherever the run's scores are shown."""
+        return " ".join(filter(None, [self.scores.notice, self.tuning_notice])) or None
 
     @property
     def snapshots(self) -> list[str]:

@@ -34,6 +34,7 @@ SHAREABLE_FILES = (
     "validation.json",
     "name.json",
     "metrics-added.json",
+    "tuned.json",
 )
 """The optional files that hold none of a user's paths, addresses or table columns."""
 TAXONOMY_CHOICE = "taxonomy-choice.json"

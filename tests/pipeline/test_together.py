@@ -288,19 +288,20 @@ def test_the_cells_of_an_ablation_read_their_data_once(monkeypatch):
         assert "unlisted.jpg" in " ".join(harness.score(path).warnings)
 
 
-def test_a_dispatcher_asks_cluster_by_cluster_under_one_budget(provider):
+def test_a_dispatcher_asks_a_few_samples_at_a_time_under_one_budget(provider):
     jobs = load(experiments_for(MODELS, None, {"data": "mine", "max_cost": 5}))
-    foxes = {jobs[0].dataset.samples[0].cluster}
+    samples = jobs[0].dataset.samples
+    foxes = {sample.id for sample in samples if sample.cluster == samples[0].cluster}
     with Dispatcher(Path("cache"), max_cost=5) as dispatcher:
         runs = dispatcher.ask(jobs, only=foxes)
         assert calls_by_model(provider) == dict.fromkeys(MODELS, 30)
         assert [one.score(only=foxes).scores.status for one in runs] == ["complete"] * 2
-        with pytest.raises(ValueError, match="only some clusters"):
+        with pytest.raises(ValueError, match="only some samples"):
             runs[0].save(runs[0].score(only=foxes))
         assert not list(Path("results").glob("*/metrics.json"))
         dispatcher.ask(jobs[:1])
-        spent = sum(dispatcher.spending(job).usd for job in jobs)
-        assert dispatcher.remaining_usd == pytest.approx(5 - spent)
+        assert dispatcher.total_spending.usd > 0
+        assert dispatcher.samples_done == 90
         results = dispatcher.finish()
     assert calls_by_model(provider) == {"gpt-4o": 60, "gpt-4.1": 30}
     assert [result.status for result in results] == ["complete", "incomplete"]

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness.storage.folder import RunFolder
+from harness.storage.tuning import mark_tuned, tuned_ids
 from tests.support.command import run
 from tests.support.field import readings
 from tests.support.sheets import verify_all
@@ -126,3 +128,18 @@ def test_a_stored_study_still_has_its_successor_and_its_gate():
     assert "gpt-4o is retired" in shown
     run("report", "--out", "report.html")
     assert "The gate passed" in Path("report.html").read_text()
+
+
+def test_a_stored_search_still_has_its_verdict_and_marks_its_choice():
+    """The fixture has the search's file, its held-out runs, its choice and a run of that."""
+    shutil.copytree(FORMATS.with_name("searches") / "1", "results")
+    assert run("report", "--out", "report.html").code == 0
+    page = Path("report.html").read_text()
+    assert "A clear gain: rewrite 1 takes Species F1 from 0.250 to 1.000 on 12 held-out" in page
+    assert "tuned on this data" in page
+    [tuned] = Path("results").glob("*/tuned.json")
+    info, samples = (folder := RunFolder(tuned.parent)).read_info(), folder.read_samples()
+    marked = tuned_ids(folder)
+    tuned.unlink()
+    mark_tuned(folder, info.spec, samples, [])
+    assert tuned_ids(folder) == marked != set()

@@ -1,6 +1,6 @@
-"""A full factorial of prompt factors, as ordinary runs."""
+"""A factorial of prompt factors, as ordinary runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,21 +8,31 @@ from typing import Any, Unpack
 
 from ...core import log, unknown_name
 from ...pipeline.consent import Confirm
-from ...pipeline.dispatcher import OnProgress, ask_and_score, estimate_of
-from ...pipeline.estimate import TotalEstimate, sum_of
+from ...pipeline.data import DataReader
+from ...pipeline.dispatcher import OnProgress, ask_and_score
 from ...pipeline.experiment import Model, experiments_for, name_of_model
 from ...pipeline.job import Job, blank_scores
 from ...pipeline.parse_settings import parse_settings
 from ...runs.documents import as_document
+from ...runs.readable import Readable
 from ...runs.result import run_of_cell
+from ...runs.run import Run, paired_arms
 from ...scoring.metric import SCORER_VERSION
 from ...settings import Settings, takes_settings
+from ...storage.names import checked_name
 from ...storage.period_names import standard_period
 from ...storage.periods import current_quarter, work_to_carry_over
+from ...storage.tuning import TuningData, remember_tuning
 from ..evaluate.results import only_retired_are_incomplete, spending_of
+from .adopting import adoption_of
 from .cells import choose_factors, functions_in, load_cells
-from .effects import Ablation, analyse_cells, snapshot_warning, taxonomy_digest
+from .design import FEWEST_FOR_A_FRACTION, Cell, cells_of, factors_to_halve
+from .effects import Ablation, analyse_cells, taxonomy_digest
+from .estimate import AblationEstimate, estimate_ablation
+from .factorial import choosing_half
+from .readable import readable_ablation
 from .stored import AblationFile, ablation_name
+from .verdicts import snapshot_warning
 
 
 @takes_settings
@@ -32,50 +42,47 @@ def ablate(
     vary: Mapping[str, Sequence[Any] | None],
     *,
     metric: str | None = None,
+    name: str | None = None,
+    fraction: bool = False,
     dry_run: bool = False,
     on_progress: OnProgress | None = None,
     confirm: Confirm | None = None,
     **settings: Unpack[Settings],
-) -> Ablation | TotalEstimate:
+) -> Readable[Ablation] | AblationEstimate:
     """Run every combination of the levels in `vary`, and estimate what each level does.
 
     `vary` maps a factor to its levels, or to None for all that the prompt declares. Settings
-    such as `resolution` can be factors too. `metric` is the primary metric. With `dry_run`
-    nothing is sent, and the cost is returned. The rest is as for `evaluate`.
+    such as `resolution` can be factors too. `metric` is the primary metric, and `name` is what to
+    call the ablation. With `fraction`, only enough combinations are run to tell each main effect
+    from the interactions of two factors. With `dry_run` nothing is sent, and the result gives the
+    cost and the smallest effect that could be found. The rest is as for `evaluate`.
     """
-    parsed = parse_settings(settings)
+    parsed, name = parse_settings(settings), None if name is None else checked_name(name)
     experiments = experiments_for(backend, task, parsed)
     first, backends = experiments[0], [name_of_model(one.model) for one in experiments]
-    factors, of_prompt = choose_factors(backends, first, vary, parsed)
-    storage, quarter = first.storage, current_quarter()
-    file = AblationFile(storage.results, ablation_name(backends, first.task, factors, parsed))
+    factors, of_prompt = choose_factors(backends, first, vary, parsed, fraction=fraction)
+    if fraction and not factors_to_halve(factors):
+        needs = f"{FEWEST_FOR_A_FRACTION} or more factors of two levels"
+        log.warning(f"--fraction needs {needs}, so every cell is run.")
+        fraction = False
+    levels, reader = cells_of(factors, fraction=fraction), DataReader()
+    command = ablation_name(backends, first.task, factors, parsed, *["fraction"] * fraction)
+    file = AblationFile(first.storage.results, command)
 
     def cells_in(period: str | None) -> list[Job]:
         dated = [experiment.with_settings({"period": period}) for experiment in experiments]
         by_backend = dict(zip(backends, dated, strict=True))
-        return load_cells(factors, of_prompt, functions_in(vary), by_backend)
+        return load_cells(levels, of_prompt, functions_in(vary), by_backend, reader)
 
-    cells = []
-    if not storage.period and (unfinished := file.unfinished_period()):
-        cells = _carried_over(cells_in(unfinished))
-        if cells:
-            afresh = f"To start afresh, pass --period {quarter}."
-            log.warning(
-                f"Carrying on with the unfinished ablation of period {unfinished}. {afresh}"
-            )
-    if not cells:
-        cells = cells_in(storage.period)
-        periods = {standard_period(cell.spec.period or quarter) for cell in cells}
-        if not storage.period and periods != {quarter}:
-            # One cell would finish an old run, and the model's drift would pass for an effect.
-            cells = cells_in(quarter)
-    tested = _tested_metrics(cells, metric)
+    cells = cells_in_one_period(cells_in, first.storage.period, file.unfinished_period())
+    tested = tested_metrics(cells, metric)
     if dry_run:
-        return sum_of([estimate_of(cell) for cell in cells])
+        return estimate_ablation(factors, cells, tested[0])
 
     period = next((cell.spec.period for cell in cells if cell.spec.period), None)
+    about = {"name": name or file.given_name(period), "period": period}
     distinct = list({cell.folder: cell for cell in cells}.values())
-    note_start = partial(file.save, {"status": "running", "period": period})
+    note_start = partial(file.save, {"status": "running", **about})
     asked = ask_and_score(distinct, confirm, on_progress, on_begin=note_start)
     by_folder = {cell.folder: result for cell, result in zip(distinct, asked, strict=True)}
     results = [by_folder[cell.folder] for cell in cells]
@@ -84,24 +91,60 @@ def ablate(
         "stopped": next((result.stopped for result in results if result.stopped), None),
         "retired": only_retired_are_incomplete(results),
         "task": cells[0].task.name,
-        "period": period,
+        **about,
         **spending_of(asked),
         "runs": [result.run for result in results],
         "warnings": [],
     }
     runs = [run_of_cell(by_folder[cell.folder], cell.dataset.samples) for cell in cells]
-    found = as_document(document | analyse_cells(factors, runs, tested, first.data.seed), Ablation)
+    effects = analyse_cells(factors, levels, runs, tested, first.data.seed)
+    found = as_document(document | effects, Ablation)
     if mixture := snapshot_warning(found):
         found["warnings"].append(mixture)
         log.warning(mixture)
-    file.save(
-        {
-            **found,
-            "scorer": SCORER_VERSION,
-            "names": taxonomy_digest(found, storage.results),
-        }
-    )
-    return found
+    names = taxonomy_digest(found, first.storage.results)
+    file.save({**found, "scorer": SCORER_VERSION, "names": names})
+    _adopt_winners(found, levels, cells, runs, first.storage.period)
+    return readable_ablation(found, cells[0].task.explain(tested[0]).title)
+
+
+def _adopt_winners(
+    found: Ablation,
+    levels: Sequence[Cell],
+    cells: Sequence[Job],
+    runs: Sequence[Run],
+    period: str | None,
+) -> None:
+    """Say how to adopt each backend's best cell, and remember the data that it was picked on."""
+    shared = [row.sample for row in paired_arms(runs)[0][0]]
+    for backend, best in found["best"].items():
+        if not best:
+            continue
+        job = cells[levels.index(best["levels"])]
+        adoption = adoption_of(job.experiment.with_settings({"period": period}))
+        found["best"][backend] = {**best, **adoption}
+        if job is not next(cell for cell in cells if cell.spec.model == backend):
+            picking = choosing_half(shared, job.spec.data.seed)
+            samples = [sample for sample in shared if sample.cluster in picking]
+            remember_tuning(job.experiment.storage.results, job.spec, TuningData.of(samples))
+
+
+def cells_in_one_period(
+    cells_in: Callable[[str | None], list[Job]], given: str | None, unfinished: str | None
+) -> list[Job]:
+    """Load the cells in the `given` period, or else in the `unfinished` one, or this quarter."""
+    if given:
+        return cells_in(given)
+    quarter = current_quarter()
+    if unfinished and (cells := _carried_over(cells_in(unfinished))):
+        afresh = f"To start afresh, pass --period {quarter}."
+        log.warning(f"Carrying on with the unfinished ablation of period {unfinished}. {afresh}")
+        return cells
+    cells = cells_in(None)
+    if {standard_period(cell.spec.period or quarter) for cell in cells} == {quarter}:
+        return cells
+    # One cell would finish an old run, and the model's drift would pass for an effect.
+    return cells_in(quarter)
 
 
 def _carried_over(cells: Sequence[Job]) -> list[Job]:
@@ -115,7 +158,7 @@ def _carried_over(cells: Sequence[Job]) -> list[Job]:
     return []
 
 
-def _tested_metrics(cells: Sequence[Job], metric: str | None) -> list[str]:
+def tested_metrics(cells: Sequence[Job], metric: str | None) -> list[str]:
     """Name the primary metric, then the headline ones. A wrong name is refused before spending."""
     task, names = cells[0].task, list(blank_scores(cells))
     if metric and metric not in names:

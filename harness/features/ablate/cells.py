@@ -2,8 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from itertools import combinations, product
-from math import prod
+from itertools import combinations
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,14 +19,10 @@ from ...pipeline.parse_settings import parse_settings
 from ...plugins import function_name
 from ...prompting.prompt import Prompt
 from ...settings import FLAGS, Settings, is_list_of_texts, kinds_of
+from .design import Cell, Factors, count_cells, factors_to_halve
 
 MAX_CELLS = 256
 _SWITCHES = {"on": True, "off": False, "true": True, "false": False}
-
-Factors = dict[str, list[str]]
-"""The levels of each factor, by its name."""
-Cell = dict[str, str]
-"""One level of each factor."""
 
 
 def choose_factors(
@@ -35,6 +30,8 @@ def choose_factors(
     experiment: Experiment,
     vary: Mapping[str, Sequence[Any] | None],
     settings: Settings,
+    *,
+    fraction: bool = False,
 ) -> tuple[Factors, set[str]]:
     """Give the levels of each factor, and name the factors that are the prompt's, not settings.
 
@@ -64,9 +61,12 @@ def choose_factors(
     for name, levels in factors.items():
         if len(set(levels)) < max(2, len(levels)):
             raise InputError(f"--vary {name}: give two or more different levels, as {name}=A,B.")
-    if not vary or (cells := prod(map(len, factors.values()))) > MAX_CELLS:
-        size = f"{cells:,} cells, and the limit is {MAX_CELLS}" if vary else "no factor"
-        raise InputError(f"--vary: that makes {size}. Choose between one and a few factors.")
+    if not vary:
+        raise InputError("--vary: that makes no factor. Choose between one and a few factors.")
+    if (cells := count_cells(factors, fraction=fraction)) > MAX_CELLS:
+        could_halve = factors_to_halve(factors) and not fraction
+        fix = "Vary fewer, or give `ablate` --fraction." if could_halve else "Vary fewer."
+        raise InputError(f"--vary: that makes {cells:,} cells, and the limit is {MAX_CELLS}. {fix}")
     return factors, of_prompt
 
 
@@ -91,20 +91,19 @@ def _setting(factor: str) -> str:
 
 
 def load_cells(
-    factors: Factors,
+    cells: Sequence[Cell],
     of_prompt: set[str],
     functions: Mapping[str, Any],
     by_backend: Mapping[str, Experiment],
+    reader: DataReader,
 ) -> list[Job]:
-    """Load a Job for each combination of levels, such that the cells differ only in the factors."""
-    cells = [dict(zip(factors, levels, strict=True)) for levels in product(*factors.values())]
+    """Load a Job for each cell, such that the jobs differ only in the factors."""
     experiments, first_backend = [], next(iter(by_backend))
     for cell in cells:
         backend = first_backend if "backend" in of_prompt else cell.get("backend", first_backend)
         experiments.append(_at_levels(by_backend[backend], cell, of_prompt, functions))
-    if "prompt" in of_prompt or "prompt" not in factors:
+    if "prompt" in of_prompt or "prompt" not in cells[0]:
         experiments = _with_one_prompt(experiments)
-    reader = DataReader()
     jobs = [load_job(experiment, reader) for experiment in experiments]
     for harmonise in (_with_one_persona, _with_one_constraint, _with_one_api):
         jobs = [

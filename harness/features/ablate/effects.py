@@ -4,22 +4,21 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict, cast
+from typing import Any, NotRequired, TypedDict, cast
 
-from ...core import InputError, counted, digest, in_a_list, log, some_of
+from ...core import InputError, digest, in_a_list, log
 from ...runs.documents import PairedChange, Score, change_document, score_document
-from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, paired_arms
 from ...runs.shared_resolver import share_resolver
-from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.metric import SCORER_VERSION
 from ...stats.contrasts import Effect
-from ...stats.formatting import tested_text
 from ...storage.folder import RunFolder
 from ...storage.scores import RunStatus
-from .cells import Factors
+from .design import Cell, Factors, cells_of, count_cells
 from .factorial import Factorial, Winner
 from .stored import stored_ablations
+
+_Contrasts = dict[str, dict[str, PairedChange]]
 
 
 class AblationCell(TypedDict):
@@ -35,12 +34,17 @@ class BestCell(TypedDict):
     """The `levels` that scored best on half the clusters, where their score was `picked_on`.
 
     `held_out` is their score on the other half, and `gain` is that score minus the first levels'.
+    `command` is the `eval` that uses the levels, `settings` its keywords in Python, and
+    `study_entry` the backend's entry for a study file. These three are not stored.
     """
 
     levels: dict[str, str]
     picked_on: float
     held_out: Score
     gain: PairedChange
+    command: NotRequired[str]
+    settings: NotRequired[dict[str, Any]]
+    study_entry: NotRequired[str]
 
 
 class AblationEffects(TypedDict):
@@ -54,6 +58,8 @@ class AblationEffects(TypedDict):
     cells: list[AblationCell]
     effects: dict[str, dict[str, PairedChange]]
     interactions: dict[str, dict[str, PairedChange]]
+    aliases: list[list[str]]
+    effects_by_backend: dict[str, dict[str, dict[str, PairedChange]]]
     best: dict[str, BestCell | None]
 
 
@@ -61,11 +67,14 @@ class Ablation(AblationEffects):
     """The result of `ablate`.
 
     `effects` and `interactions` are keyed by contrast, such as `format=json`, and then by metric.
+    `aliases` has the groups of interactions that a fraction cannot tell apart. With several
+    backends, `effects_by_backend` has each one's own main effects.
     `best` is keyed by backend. `samples` is how many samples every cell answered. If one model's
     replies came from several snapshots, `mixed_snapshots` lists those, and no effect has a value.
     `retired` is true if only a model's retirement left the ablation incomplete.
     """
 
+    name: str | None
     status: RunStatus
     stopped: str | None
     retired: bool
@@ -87,22 +96,26 @@ class StoredAblation(Ablation, total=False):
 
 
 def analyse_cells(
-    factors: Factors, runs: Sequence[Run], tested: list[str], seed: int
+    factors: Factors, levels: Sequence[Cell], runs: Sequence[Run], tested: list[str], seed: int
 ) -> AblationEffects:
-    """Estimate the effects among the runs of a full factorial, which are one for each cell.
+    """Estimate the effects among the runs of a factorial. `levels` has the cell of each run.
 
     `tested` lists the metrics that get p-values, with the primary metric first.
     """
     share_resolver(runs, None)
-    grid, metric = Factorial(factors, *paired_arms(runs)), tested[0]
-    mixed = _mixed_snapshots(runs)
-    contrasts = {
-        label: {
-            name: change_document(Effect(None) if mixed else effect)
-            for name, effect in by_metric.items()
+    in_order = [tuple(cell[name] for name in factors) for cell in levels]
+    grid, metric = Factorial(factors, *paired_arms(runs), in_order), tested[0]
+    mixed = mixed_snapshots(runs)
+
+    def documents(effects: Mapping[str, Mapping[str, Effect]]) -> _Contrasts:
+        return {
+            label: {name: change_document(Effect(None) if mixed else e) for name, e in own.items()}
+            for label, own in effects.items()
         }
-        for label, by_metric in grid.effects(tested).items()
-    }
+
+    contrasts = documents(grid.effects(tested))
+    has_backends = "backend" in factors and "backend" not in runs[0].task.levels
+    own_effects = grid.main_effects_by("backend", tested) if has_backends else {}
     main = {f"{name}={level}" for name, levels in factors.items() for level in levels[1:]}
     cells = []
     by_backend: dict[str, list[tuple[str, ...]]] = {}
@@ -131,27 +144,19 @@ def analyse_cells(
         cells=cells,
         effects={label: one for label, one in contrasts.items() if label in main},
         interactions={label: one for label, one in contrasts.items() if label not in main},
+        aliases=grid.aliases,
+        effects_by_backend={name: documents(own) for name, own in own_effects.items()},
         best={model: _best_cell(winner) if winner else None for model, winner in winners.items()},
     )
 
 
-def _mixed_snapshots(runs: Sequence[Run]) -> list[str]:
+def mixed_snapshots(runs: Sequence[Run]) -> list[str]:
     """List the snapshots of each model that answered the cells in more than one."""
     by_model: defaultdict[object, set[str]] = defaultdict(set)
     for run in runs:
         if not run.task.extras.strategy:  # A user's strategy may ask several models on purpose.
             by_model[run.spec.model, run.spec.backend.get("endpoint")].update(run.snapshots)
     return sorted({name for names in by_model.values() if len(names) > 1 for name in names})
-
-
-def snapshot_warning(ablation: Mapping[str, Any]) -> str | None:
-    """Say why an ablation has no effects, if its model changed while it was asked."""
-    if not (snapshots := ablation.get("mixed_snapshots")):
-        return None
-    return (
-        f"No effect can be measured, since the cells have MIXED SNAPSHOTS ({some_of(snapshots)}). "
-        f"To ask them afresh, repeat `harness ablate` with --period {ablation['period']}-again."
-    )
 
 
 def _best_cell(winner: Winner) -> BestCell:
@@ -167,34 +172,6 @@ def primary_sample_size(ablation: AblationEffects) -> int:
     """Count the samples that the ablation's primary metric is computed from."""
     score = ablation["cells"][0]["score"]
     return score["n"] if score else ablation["samples"]
-
-
-def effects_on_primary(ablation: Mapping[str, Any]) -> dict[str, PairedChange]:
-    """Give each main effect and interaction on the ablation's primary metric."""
-    contrasts, metric = ablation["effects"] | ablation["interactions"], ablation["metric"]
-    return {name: by_metric[metric] for name, by_metric in contrasts.items() if metric in by_metric}
-
-
-def ablation_conclusion(ablation: Mapping[str, Any], title: str) -> str:
-    """Say in a sentence which levels clearly change the primary metric, whose title is given."""
-    if mixture := snapshot_warning(ablation):
-        return mixture
-    effects = effects_on_primary(ablation)
-    if ablation.get("names_as_written"):
-        title += f" ({AS_WRITTEN})"
-    clear = [
-        f"{name} ({tested_text(effect)})"
-        for name, effect in effects.items()
-        if effect["p"] is not None and effect["p"] < SIGNIFICANCE
-    ]
-    if clear:
-        return f"{title} is clearly changed by {in_a_list(clear)}."
-    if all(effect["p"] is None for effect in effects.values()):
-        shared = counted(ablation["samples"], "sample")
-        return f"The cells have {shared} in common, which is too few to tell what changes {title}."
-    sizes = [size for effect in effects.values() if (size := effect.get("detectable"))]
-    missed = f" An effect under about {min(sizes):.3f} could be missed." if sizes else ""
-    return f"No level of {in_a_list(list(ablation['factors']))} clearly changes {title}.{missed}"
 
 
 # Stored ablations
@@ -221,7 +198,7 @@ def ablations_of(runs: Sequence[Run]) -> list[StoredAblation]:
 
 def _up_to_date(ablation: StoredAblation, results: Path) -> StoredAblation:
     same_scorer = ablation.get("scorer") == SCORER_VERSION
-    is_current = same_scorer and "mixed_snapshots" in ablation
+    is_current = same_scorer and "effects_by_backend" in ablation
     if is_current and ablation.get("names") == taxonomy_digest(ablation, results):
         return ablation
     try:
@@ -237,7 +214,10 @@ def analyse_again(ablation: StoredAblation, results: Path) -> StoredAblation:
     tested = [ablation["metric"]]
     for by_metric in ablation["effects"].values():
         tested += [metric for metric, effect in by_metric.items() if effect["p"] is not None]
-    effects = analyse_cells(ablation["factors"], runs, tested, runs[0].spec.data.seed)
+    levels = [cell["levels"] for cell in ablation["cells"]]
+    if len(runs) == count_cells(ablation["factors"]):  # Only a fraction's cells must be trusted.
+        levels = cells_of(ablation["factors"])
+    effects = analyse_cells(ablation["factors"], levels, runs, tested, runs[0].spec.data.seed)
     return {
         **ablation,
         **effects,
@@ -267,3 +247,14 @@ def is_only_a_cell(run: Run, ablations: Sequence[Ablation]) -> bool:
     if run.info.is_only_ablation_cell is not None:
         return run.info.is_only_ablation_cell
     return any(run.name in cell_names(ablation)[1:] for ablation in ablations)
+
+
+def ablation_title(ablation: Ablation) -> str:
+    """Name an ablation as the user did, or else by its factors and its models."""
+    if name := ablation.get("name"):
+        return name
+    models = in_a_list(
+        [backend.partition(":")[2].rpartition("/")[2] for backend in ablation["best"]]
+    )
+    factors = ", ".join(name for name in ablation["factors"] if name != "backend")
+    return f"Ablation of {factors} for {models}"

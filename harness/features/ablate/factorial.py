@@ -1,10 +1,15 @@
-"""Main effects, interactions and the best cell of a full factorial."""
+"""Main effects, interactions and the best cell of a factorial."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import combinations, product
-from typing import TypedDict
+from typing import TypedDict, TypeVar
 
+from msgspec.structs import replace
+
+from ...core import Sample
 from ...scoring.metric import Scorer
 from ...scoring.perturbations import all_scores
 from ...scoring.scored_samples import ScoredSamples
@@ -13,6 +18,7 @@ from ...stats.intervals import Estimate
 from ...stats.shuffling import shuffle_key
 from ...stats.statistics import Statistic
 
+K = TypeVar("K")
 Cell = tuple[str, ...]
 """One level of each factor."""
 Terms = list[tuple[float, Cell, Cell]]
@@ -29,41 +35,77 @@ class Winner(TypedDict):
 
 
 class Factorial:
-    """The scores of every combination of some factors' levels, and the effects among them.
-
-    `arms` has the paired samples of each combination of levels, in the order of
-    `itertools.product`.
-    """
+    """The scores of some combinations of factors' levels, and the effects among them."""
 
     def __init__(
         self,
         factors: dict[str, list[str]],
         arms: Sequence[ScoredSamples],
         metrics: Sequence[Scorer],
+        cells: Sequence[Cell] = (),
     ) -> None:
+        """`arms` has each cell's paired samples. The cells are by default all the combinations.
+
+        Either way, they are in the order of `itertools.product`.
+        """
         self._factors, self._metrics = factors, metrics
-        self.cells: list[Cell] = list(product(*factors.values()))
+        self.cells: list[Cell] = list(cells or product(*factors.values()))
         self._arms = dict(zip(self.cells, arms, strict=True))
         self.scores = {cell: all_scores(metrics, arm) for cell, arm in self._arms.items()}
         self.samples = len(self._arms[self.cells[0]].rows)
+        self._contrasts = dict(self._contrasts_among(self.cells))
+
+    @cached_property
+    def aliases(self) -> list[list[str]]:
+        """The groups of interactions that these cells cannot tell apart."""
+        groups = defaultdict(list)
+        for label, terms in self._contrasts.items():
+            signs = {a: w > 0 for w, a, _ in terms} | {b: w < 0 for w, _, b in terms}
+            first = signs[min(signs)]
+            groups[frozenset((cell, sign == first) for cell, sign in signs.items())].append(label)
+        return [labels for labels in groups.values() if len(labels) > 1]
 
     def effects(self, tested: Sequence[str]) -> dict[str, dict[str, Effect]]:
         """Estimate every main effect and two-way interaction, by contrast and then by metric.
 
         Only the `tested` metrics get p-values. Within a metric, Holm's method corrects for all the
-        main effects and interactions together.
+        main effects and interactions together. Aliases count as one, and share their p-value.
         """
-        contrasts = dict(self._contrasts())
-        effects: dict[str, dict[str, Effect]] = {label: {} for label in contrasts}
+        first_alias = {label: group[0] for group in self.aliases for label in group[1:]}
+        effects = self._estimate(self._contrasts, tested, first_alias.keys())
+        for label, first in first_alias.items():
+            for metric, effect in effects[label].items():
+                effects[label][metric] = replace(effect, p=effects[first][metric].p)
+        return effects
+
+    def main_effects_by(
+        self, factor: str, tested: Sequence[str]
+    ) -> dict[str, dict[str, dict[str, Effect]]]:
+        """Estimate the other factors' main effects at each level of one, corrected together."""
+        axis, contrasts = list(self._factors).index(factor), {}
+        for level in self._factors[factor]:
+            cells = [cell for cell in self.cells if cell[axis] == level]
+            for other, other_level, label in self._changes():
+                if other != axis:
+                    contrasts[level, label] = self._main_effect(cells, other, other_level)
+        by_level = defaultdict[str, dict[str, dict[str, Effect]]](dict)
+        for (level, label), by_metric in self._estimate(contrasts, tested, ()).items():
+            by_level[level][label] = by_metric
+        return dict(by_level)
+
+    def _estimate(
+        self, contrasts: Mapping[K, Terms], tested: Sequence[str], untested: Collection[K]
+    ) -> dict[K, dict[str, Effect]]:
+        effects: dict[K, dict[str, Effect]] = {label: {} for label in contrasts}
         for metric in self.scores[self.cells[0]]:
             if not all(metric in scores for scores in self.scores.values()):
                 continue
             score = {cell: scores[metric] for cell, scores in self.scores.items()}
             computed: SharedResults = {}
             uncorrected = []
-            for terms in contrasts.values():
+            for label, terms in contrasts.items():
                 contrast = Contrast([(w, score[a], score[b]) for w, a, b in terms], computed)
-                uncorrected.append(contrast.effect(test=metric in tested))
+                uncorrected.append(contrast.effect(test=metric in tested and label not in untested))
             for label, effect in zip(contrasts, holm(uncorrected), strict=True):
                 effects[label][metric] = effect
         return effects
@@ -76,8 +118,7 @@ class Factorial:
         The highest of many scores is biased upwards, and the held-out score is not. `merit` maps a
         score to a number for which higher is better. The gain is over the first cell of `among`.
         """
-        strata = {row.sample.cluster: row.sample.split for row in self._arms[among[0]]}
-        picking = set(sorted(strata, key=lambda name: (strata[name], shuffle_key(name, seed)))[::2])
+        picking = choosing_half((row.sample for row in self._arms[among[0]]), seed)
 
         def score(cell: Cell, *, held_out: bool) -> Statistic | None:
             rows = self._arms[cell].where(lambda row: (row.sample.cluster in picking) != held_out)
@@ -98,31 +139,40 @@ class Factorial:
             gain=Contrast([(1, held_out, baseline)]).effect(test=True),
         )
 
-    def _contrasts(self) -> Iterator[tuple[str, Terms]]:
-        """Yield the label and the terms of each main effect, and then of each interaction.
-
-        A main effect is a level minus its factor's first level, averaged over the other factors.
-        An interaction is how much that difference grows when a second factor changes too.
-        """
-        changes = [
+    def _changes(self) -> list[tuple[int, str, str]]:
+        """List each level other than a first: its factor's place, the level, and its label."""
+        return [
             (axis, level, f"{factor}={level}")
             for axis, (factor, levels) in enumerate(self._factors.items())
             for level in levels[1:]
         ]
-        for axis, level, label in changes:
-            cells = [cell for cell in self.cells if cell[axis] == level]
-            yield label, self._differences(cells, axis, sign=1)
-        for (axis, level, label), (axis_2, level_2, label_2) in combinations(changes, 2):
+
+    def _contrasts_among(self, cells: Sequence[Cell]) -> Iterator[tuple[str, Terms]]:
+        """Yield the label and the terms of each main effect, and then of each interaction.
+
+        An interaction is how much a main effect grows when a second factor changes too.
+        """
+        for axis, level, label in self._changes():
+            yield label, self._main_effect(cells, axis, level)
+        for (axis, level, label), (axis_2, level_2, label_2) in combinations(self._changes(), 2):
             if axis != axis_2:
-                cells = [c for c in self.cells if (c[axis], c[axis_2]) == (level, level_2)]
-                without_second = [self._at_first_level(cell, axis_2) for cell in cells]
-                terms = self._differences(cells, axis, sign=1)
-                terms += self._differences(without_second, axis, sign=-1)
+                changed = [cell for cell in cells if cell[axis_2] == level_2]
+                unchanged = [cell for cell in cells if cell[axis_2] == self.cells[0][axis_2]]
+                terms = self._main_effect(changed, axis, level)
+                terms += [(-w, a, b) for w, a, b in self._main_effect(unchanged, axis, level)]
                 yield f"{label} x {label_2}", terms
 
-    def _differences(self, cells: Sequence[Cell], axis: int, sign: int) -> Terms:
-        """The mean of each cell minus the same cell with one factor at its first level."""
-        return [(sign / len(cells), cell, self._at_first_level(cell, axis)) for cell in cells]
+    def _main_effect(self, cells: Sequence[Cell], axis: int, level: str) -> Terms:
+        """The mean of the cells at a level, minus the mean of those at its factor's first level.
 
-    def _at_first_level(self, cell: Cell, axis: int) -> Cell:
-        return (*cell[:axis], self.cells[0][axis], *cell[axis + 1 :])
+        In a full factorial, the two cells of each term differ in that factor alone.
+        """
+        after = [cell for cell in cells if cell[axis] == level]
+        before = [cell for cell in cells if cell[axis] == self.cells[0][axis]]
+        return [(1 / len(after), a, b) for a, b in zip(after, before, strict=True)]
+
+
+def choosing_half(samples: Iterable[Sample], seed: int) -> set[str]:
+    """Name half of the samples' clusters, and half of each split's. The others are held out."""
+    splits = {sample.cluster: sample.split for sample in samples}
+    return set(sorted(splits, key=lambda name: (splits[name], shuffle_key(name, seed)))[::2])

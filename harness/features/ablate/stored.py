@@ -49,11 +49,16 @@ class _Finished(_Begun):
 
 
 def ablation_name(
-    backends: list[str], task: str, factors: Mapping[str, list[str]], settings: Settings
+    backends: list[str],
+    task: str,
+    factors: Mapping[str, list[str]],
+    settings: Settings,
+    *more: object,
 ) -> str:
     """Name an ablation by a digest of the settings that change what it asks or scores.
 
-    A setting that is left at its default does not change the name.
+    A setting that is left at its default does not change the name. `more` is anything else that
+    sets the command apart.
     """
     named = {
         name: value
@@ -62,7 +67,7 @@ def ablation_name(
     }
     named = msgspec.to_builtins(named, enc_hook=lambda function: getattr(function, "__name__", ""))
     named["base_url"] = next(iter(as_list(settings["base_url"])), None)
-    return digest([backends, task, list(factors.items()), _NAME_DEFAULTS | named])[:10]
+    return digest([backends, task, list(factors.items()), _NAME_DEFAULTS | named, *more])[:10]
 
 
 class AblationFile:
@@ -82,6 +87,11 @@ class AblationFile:
             ):
                 return found["period"] or None
         return None
+
+    def given_name(self, period: str | None) -> str | None:
+        """The name that an earlier command gave this ablation."""
+        own = (one for one in stored_ablations(self._results) if one["command"] == self._command)
+        return next((one.get("name") for one in own if one["period"] == period), None)
 
     def save(self, document: Mapping[str, Any]) -> None:
         period = "".join(c for c in document["period"] or "" if c.isalnum())

@@ -124,6 +124,8 @@ def prepare_comparison(runs: Sequence[Run], notes: Notes, service: NameService |
             "Score each with `harness score RUN --taxonomy FILE` first."
         )
     for run in runs:
+        if run.tuning_notice:
+            notes.warn(f"{run.name} is {run.tuning_notice}")
         if run.info.status != "complete":
             notes.warn(f"{run.name} is incomplete. Its unanswered samples count as absent from it.")
 

@@ -71,7 +71,8 @@ def labels(runs: Sequence[Run], *, dated: bool = True) -> list[str]:
             setup = " ".join(w for w in setup.split(" ") if w != f"limit={run.spec.data.limit}")
         same_title = {other.spec.model for other in runs if other.spec.title == run.spec.title}
         model = run.spec.model if len(same_title) > 1 else run.spec.title
-        names.append(run.given_name or f"{model} {setup}".strip())
+        name = run.given_name or f"{model} {setup}".strip()
+        names.append(f"{name} (tuned on this data)" if run.tuned_ids else name)
     if dated and len({run.period for run in runs}) > 1:
         names = [f"{name} · {run.period}" for name, run in zip(names, runs, strict=True)]
     return [

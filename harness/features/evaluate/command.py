@@ -101,5 +101,5 @@ def _print_several(results: harness.Results, all_metrics: bool) -> None:
             )
             print_line(f"Run: {result.run} ({', '.join(counts)})")
     print_spending(results.cost_usd, results.possible_cost_usd)
-    if not all_metrics and results[0].notice:
-        print_line(results[0].notice, "bold")
+    for notice in () if all_metrics else dict.fromkeys(one.notice for one in results if one.notice):
+        print_line(notice, "bold")

@@ -74,6 +74,11 @@ def anonymous_ablation(ablation: StoredAblation) -> StoredAblation:
             redact(model): {**best, "levels": new_levels(best["levels"])} if best else None
             for model, best in ablation["best"].items()
         },
+        "aliases": [[*map(new_label, group)] for group in ablation.get("aliases", [])],
+        "effects_by_backend": {
+            new_name[backend]: {new_label(name): one for name, one in effects.items()}
+            for backend, effects in ablation.get("effects_by_backend", {}).items()
+        },
         "mixed_snapshots": redact(ablation.get("mixed_snapshots", [])),
         "warnings": [],
         "stopped": None,

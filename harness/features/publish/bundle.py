@@ -33,10 +33,18 @@ from ..ablate.effects import (
 )
 from .anonymous import anonymous_ablation, write_anonymous
 from .every_eval_ever import write_evaluation
+from .selection import with_ablations_cells
 
 BundleFormat = Literal["zip", "eee"]
 _CHECKED_IN_A_RUN = ("metrics", "counts", "curves", "cost_usd")
-_CHECKED_IN_AN_ABLATION = ("samples", "cells", "effects", "interactions", "best")
+_CHECKED_IN_AN_ABLATION = (
+    "samples",
+    "cells",
+    "effects",
+    "interactions",
+    "best",
+    "effects_by_backend",
+)
 
 
 class Discrepancy(TypedDict):
@@ -83,7 +91,7 @@ def bundle(
     your table's other columns are left out, unless `anonymous` is false. With `format="eee"`, `out`
     is a folder, which gets each run in the format of Every Eval Ever.
     """
-    if not (named := flatten_runs(runs)):
+    if not (named := with_ablations_cells(flatten_runs(runs), results)[0]):
         raise InputError("Give at least one run. `harness runs` lists them.")
     require_known("--format", "format", [format], get_args(BundleFormat))
     if format == "eee":
@@ -202,7 +210,11 @@ def _checked_part(scores: Scores) -> object:
 
 def _rescore_ablation(ablation: StoredAblation, results: Path) -> _Rescored:
     stored, now = (
-        {key: value for key, value in one.items() if key in _CHECKED_IN_AN_ABLATION}
+        {
+            key: value
+            for key, value in one.items()
+            if key in _CHECKED_IN_AN_ABLATION and key in ablation
+        }
         for one in (ablation, analyse_again(ablation, results))
     )
     return _Rescored(f"the ablation of {', '.join(ablation['factors'])}", stored, now)

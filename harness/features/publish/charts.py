@@ -14,7 +14,8 @@ from ...scoring.ranks import SPLITS
 from ...stats.formatting import range_text
 from ...stats.intervals import Interval
 from ...taxa.ranks import RANKS
-from ..ablate.effects import Ablation, effects_on_primary, primary_sample_size
+from ..ablate.effects import Ablation, primary_sample_size
+from ..ablate.verdicts import effects_of_each_backend, effects_on_primary
 from ..compare.leaderboards import Leaderboard, sizes_text
 from ..compare.rank import Ranking
 from ..compare.rank_statistics import WithoutTask
@@ -250,10 +251,11 @@ def trend_chart(trend: Trend, colour_order: Sequence[str]) -> Chart:
 
 def ablation_chart(ablation: Ablation, title: str) -> Chart:
     """Chart an ablation's effects on its primary metric, whose title is given."""
+    effects = effects_on_primary(ablation) | effects_of_each_backend(ablation, ablation["metric"])
     points = [
         {"level": name, **with_interval("effect", effect), "p": effect["p"]}
         | {"hollow": effect["p"] is None or effect["p"] >= SIGNIFICANCE}
-        for name, effect in effects_on_primary(ablation).items()
+        for name, effect in effects.items()
         if effect["value"] is not None
     ]
     firsts = ", ".join(f"{name}={levels[0]}" for name, levels in ablation["factors"].items())

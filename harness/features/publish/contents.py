@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from ...core import in_a_list
 from ...scoring.terms import Term
-from ..ablate.effects import Ablation, ablation_conclusion
+from ..ablate.effects import Ablation
+from ..ablate.verdicts import ablation_conclusion
 from ..compare.labels import labels
 from ..compare.leaderboards import Leaderboard, leaderboards_of
 from ..compare.rank import Ranking
@@ -17,6 +18,7 @@ from ..study.timeline import Timeline
 from ..study.trend import Trend, Trends
 from .charts import Chart, LeaderboardCharts, ablation_chart, ranking_charts, trend_chart
 from .gallery import Album
+from .searches import SearchSection, search_charts
 from .selection import Selection
 
 
@@ -34,11 +36,16 @@ class TrendSection(NamedTuple):
 
 
 class Contents:
-    """A report on some runs, on a ranking across tasks, or on both."""
+    """A report on some runs, prompt searches, or a ranking across tasks."""
 
     def __init__(
-        self, selection: Selection | None, metric: str | None, ranking: Ranking | None
+        self,
+        selection: Selection | None,
+        searches: Sequence[SearchSection],
+        metric: str | None,
+        ranking: Ranking | None,
     ) -> None:
+        self.searches, self.search_charts = searches, [*map(search_charts, searches)]
         self.ranking = ranking
         self.ranking_charts = list(ranking_charts(ranking)) if ranking else []
         self.leaderboards = selection.leaderboards(metric) if selection else []
@@ -62,6 +69,9 @@ class Contents:
             for cells in leaderboards_of(selection.ablation_cells):
                 runs = dict(zip(labels(cells.runs), cells.runs, strict=True))
                 self.albums.append(Album(f"Ablation cells: {cells.title}", runs))
+        for search in searches:
+            runs = dict(zip(("start", "chosen"), search.runs, strict=False))
+            self.albums.append(Album(f"{search.title}: {search.about}", runs))
 
     def _add_periods(self, selection: Selection, metric: str | None) -> None:
         """A report on some of a study's runs gives no word on its gate, which others may fail."""
@@ -86,6 +96,7 @@ class Contents:
     def charts(self) -> list[Chart]:
         charts = [chart for charts in self.leaderboard_charts for chart in charts]
         charts += [section.chart for section in self.ablations]
+        charts += [chart for charts in self.search_charts for chart in charts]
         charts += [section.chart for section in self.trends]
         return [chart for chart in charts + self.ranking_charts if chart.points]
 
@@ -94,12 +105,15 @@ class Contents:
         """The report's first sentence, and the data that the sentence is about.
 
         It comes from the first of these that exists: a study's latest period, a leaderboard of
-        several runs, an ablation, a leaderboard of one run, and the ranking.
+        several runs, a prompt search, an ablation, a leaderboard of one run, and the ranking.
         """
         if self.study:
             return self.study["verdict"], in_a_list(self._tasks)
         leaderboard = self.leaderboards[0] if self.leaderboards else None
-        if self.ablations and not (leaderboard and len(leaderboard.ranked) > 1):
+        has_rivals = leaderboard and len(leaderboard.ranked) > 1
+        if self.searches and not has_rivals:
+            return self.searches[-1].verdict["verdict"], self.searches[-1].about
+        if self.ablations and not has_rivals:
             return self.ablations[-1].conclusion, self.ablations[-1].chart.about
         if leaderboard:
             return leaderboard.conclusion, leaderboard.title

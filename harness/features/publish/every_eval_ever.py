@@ -144,7 +144,7 @@ def _source_metadata(run: Run, model: Document) -> Document:
                 "primary_metric": scores.headline[0],
                 "names_as_written": scores.names_as_written,
                 "asked_again": " ".join(run.spec.asked_again),
-                "notice": scores.notice,
+                "notice": run.notice,
             }
         ),
     }

@@ -15,9 +15,11 @@ from ...scoring.marking import OUTCOMES
 from ...scoring.terms import glossary
 from ...stats.formatting import change_text, interval_text, p_text, score_text
 from ...stats.intervals import FEWEST_CLUSTERS
-from ..ablate.effects import effects_on_primary
+from ..ablate.effects import ablation_title
+from ..ablate.verdicts import effects_of_each_backend, effects_on_primary
 from ..compare.leaderboards import STANDINGS, sizes_text
 from ..compare.mistakes import confusions, taxon_scores
+from ..optimize.verdict import ENDINGS
 from ..study.trend import ON_COMMON_SAMPLES, trend_key, trend_table
 from ..study.verdicts import change_heading, gate_sentence
 from .charts import Chart
@@ -46,6 +48,8 @@ def render_page(
     }
     jinja.globals |= {
         "address": lambda **filters: f"#{urlencode(filters)}",
+        "ablation_title": ablation_title,
+        "effects_of_each_backend": effects_of_each_backend,
         "effects_on_primary": effects_on_primary,
         "glossary": lambda task, names: glossary(map(task.explain, names)),
         "change_heading": change_heading,
@@ -56,6 +60,7 @@ def render_page(
         "sizes_text": sizes_text,
         "mistakes": _mistakes,
         "outcomes": _outcomes,
+        "ENDINGS": ENDINGS,
         "FEWEST_CLUSTERS": FEWEST_CLUSTERS,
         "OUTCOMES": OUTCOMES,
         "STANDINGS": STANDINGS,

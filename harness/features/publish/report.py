@@ -8,6 +8,8 @@ from ...core import InputError, log, user_path
 from ...files.paper_tables import tables_text
 from ...files.table_formats import TABLE_FORMATS, output_format
 from ...files.writing import save_output
+from ...runs.finding import flatten_runs
+from ...storage.folder import run_folders
 from ...storage.names import RunRef
 from ..compare.labels import metric_named
 from ..compare.leaderboards import leaderboards_of
@@ -15,6 +17,7 @@ from ..compare.rank import Ranking, ranking_of
 from .contents import Contents
 from .gallery import pack_gallery, thumbnails
 from .page import render_page
+from .searches import SearchSection, with_searches
 from .selection import Selection
 from .table_layouts import plain_leaderboards
 
@@ -45,8 +48,12 @@ def write_report(
         raise InputError(f"--out {out}: a ranking is plotted on a page. End the name in .html.")
     selection = None
     ranks_a_table = ranking and ranking["intervals_over"] == "tasks"
-    if runs or not ranks_a_table:
-        selection = Selection(runs, results)
+    named, searches = flatten_runs(runs), list[SearchSection]()
+    if suffix not in TABLE_FORMATS and (named or not ranking):
+        named, searches = with_searches(named, results)
+    has_only_searches = searches and not (named if runs else run_folders(user_path(results)))
+    if (runs or not ranks_a_table) and not has_only_searches:
+        selection = Selection(named, results)
         metric = metric and metric_named(selection.runs, metric)
         if not ranking and len({run.spec.task for run in selection.leaderboard_runs}) > 1:
             ranking = ranking_of(selection.leaderboard_runs)
@@ -58,7 +65,7 @@ def write_report(
         save_output(user_path(written), text.encode())
     if figures or suffix == ".html":
         page_file = user_path(written) if suffix == ".html" else None
-        _draw(Contents(selection, metric, ranking), page_file, figures, max_thumbnails)
+        _draw(Contents(selection, searches, metric, ranking), page_file, figures, max_thumbnails)
     return user_path(written)
 
 

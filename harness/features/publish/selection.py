@@ -1,17 +1,23 @@
 """The runs that a report or a table is about, sorted into leaderboards, ablations and judges."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ...core import InputError
+from ...core import InputError, user_path
 from ...runs.finding import flatten_runs, open_runs
 from ...runs.run import Run
 from ...runs.shared_resolver import default_name_service
 from ...storage.folder import run_folders
 from ...storage.names import RunRef
 from ...storage.studies import stored_studies
-from ..ablate.effects import StoredAblation, ablations_of, cell_names, is_only_a_cell
+from ..ablate.effects import (
+    StoredAblation,
+    ablations_of,
+    cell_names,
+    finished_ablations,
+    is_only_a_cell,
+)
 from ..compare.leaderboards import Leaderboard, leaderboards_of
 
 
@@ -22,7 +28,7 @@ class Selection:
     """
 
     def __init__(self, runs: Iterable[RunRef] | RunRef | None, results: str | Path) -> None:
-        named = flatten_runs(runs)
+        named, chosen = with_ablations_cells(flatten_runs(runs), results)
         self._opened = open_runs(named, results, read=_read_all)
         self.runs = [run for run in self._opened if not run.judged]
         if not self.runs:
@@ -31,7 +37,12 @@ class Selection:
         for run in self.runs:
             run.look_up_names(self._service)
         self.ablations = ablations_of(self.runs)
+        self.names_an_ablation = bool(chosen)
         self.ablation_cells: list[Run] = []
+        if chosen:
+            self.ablations = [one for one in self.ablations if one.get("name") in chosen]
+            cells = {name for one in self.ablations for name in cell_names(one)}
+            self.ablation_cells = [run for run in self.runs if run.name in cells]
         if not named:
             in_ablations = {name for one in self.ablations for name in cell_names(one)}
             self.ablation_cells = [
@@ -69,6 +80,19 @@ class Selection:
                         _read_all(run)
                         known[folder.path] = run
         return [known[path] for path in sorted(known) if known[path].judged]
+
+
+def with_ablations_cells(
+    named: Sequence[RunRef], results: str | Path
+) -> tuple[list[RunRef], set[str]]:
+    """Replace the name of each ablation by its cells' runs. Also give the names that were found."""
+    folder, runs, found = user_path(results), list[RunRef](), set()
+    stored = finished_ablations(folder) if named else []
+    for given in named:
+        ablations = [one for one in stored if isinstance(given, str) and one.get("name") == given]
+        runs += [folder / cell for one in ablations for cell in cell_names(one)] or [given]
+        found |= {str(given) for _ in ablations}
+    return runs, found
 
 
 def _read_all(run: Run) -> object:

@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from ...catalog.registry import part
-from ...core import InputError, require_known, user_path
+from ...core import InputError, log, require_known, user_path
 from ...files.paper_tables import Table, tables_text
 from ...files.table_formats import TABLE_FORMATS, output_format
 from ...files.writing import save_output
 from ...scoring.metric import Preset
 from ...storage.names import RunRef
+from ..ablate.effects import ablation_title
 from ..compare.labels import metric_named
 from .selection import Selection
-from .table_layouts import comparison_table, effects_table, preset_table, scores_table
+from .table_layouts import cells_table, comparison_table, effects_table, preset_table, scores_table
 
 TableKind = Literal["scores", "comparison", "effects"]
 
@@ -30,7 +31,8 @@ def write_table(
     """Write the named runs, or all, as .tex (booktabs), .md or .csv: a table for each test set.
 
     `show` chooses the runs' `scores`, their `comparison` with the best, or an ablation's `effects`.
-    The default is scores, or effects if every run is an ablation's cell. `metrics` chooses the
+    The default is scores, or effects if every run is an ablation's cell. An ablation's name among
+    the `runs` gives its effects, and a table of its cells. `metrics` chooses the
     scores to show. `preset` names a benchmark's own layout; `harness table --help` lists them.
     """
     path, names = user_path(out), [metrics] if isinstance(metrics, str) else list(metrics)
@@ -82,11 +84,15 @@ def _effects_tables(selection: Selection, names: Sequence[str]) -> list[Table]:
         raise InputError(
             "--show effects: none of these runs is of an ablation. Run `harness ablate`."
         )
-    tables = (
-        effects_table(ablation, selection.a_cell_of(ablation), name)
-        for ablation in selection.ablations
-        for name in names or [ablation["metric"]]
-    )
+    tables = []
+    for ablation in selection.ablations:
+        if not ablation["samples"]:
+            log.warning(f"Left out, since its cells share no sample: {ablation_title(ablation)}.")
+            continue
+        cell = selection.a_cell_of(ablation)
+        tables += [effects_table(ablation, cell, name) for name in names or [ablation["metric"]]]
+        if selection.names_an_ablation:
+            tables.append(cells_table(ablation, cell))
     return [table for table in tables if table.records]
 
 

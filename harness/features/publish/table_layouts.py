@@ -5,7 +5,7 @@ from typing import Final
 
 from ...core import dollars
 from ...files.paper_tables import Cell, Heading, Row, Table
-from ...runs.documents import PairedChange
+from ...runs.documents import PairedChange, Score
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, paired_arms
 from ...scoring.comparison import SIGNIFICANCE
@@ -14,7 +14,9 @@ from ...scoring.perturbations import all_scores
 from ...scoring.terms import glossary
 from ...stats.formatting import NOTHING, change_text, interval_text, p_text, range_text, score_text
 from ...storage.folder import RunFolder
-from ..ablate.effects import Ablation, cell_names, primary_sample_size, snapshot_warning
+from ..ablate.design import count_cells
+from ..ablate.effects import Ablation, ablation_title, cell_names, primary_sample_size
+from ..ablate.verdicts import effects_of_each_backend, effects_on, snapshot_warning
 from ..compare.labels import RunDescription, describe_runs
 from ..compare.leaderboards import (
     METHOD_OF_INTERVALS,
@@ -80,7 +82,7 @@ def effects_table(ablation: Ablation, run: Run, metric: str) -> Table:
     """An ablation's main effects and interactions on one metric. `run` is one of its cells."""
     size = _shared_sample_size(ablation, run, metric)
 
-    def rows(contrasts: Mapping[str, Mapping[str, PairedChange]]) -> list[Row]:
+    def rows(effects: Mapping[str, PairedChange]) -> list[Row]:
         return [
             [
                 Cell(name),
@@ -89,21 +91,30 @@ def effects_table(ablation: Ablation, run: Run, metric: str) -> Table:
                 Cell(p_text(e) or NOTHING),
                 Cell(score_text({"value": e.get("detectable")})),
             ]
-            for name, by_metric in contrasts.items()
-            if (e := by_metric.get(metric))
+            for name, e in effects.items()
         ]
 
+    effects, of_each_backend = (
+        effects_on(ablation, metric),
+        effects_of_each_backend(ablation, metric),
+    )
+    main = {name: effect for name, effect in effects.items() if name in ablation["effects"]}
+    interactions = {name: effect for name, effect in effects.items() if name not in main}
+    design = "fractional" if len(ablation["cells"]) < count_cells(ablation["factors"]) else "full"
     title, meaning = run.task.explain(metric)
     firsts = ", ".join(f"{name}={levels[0]}" for name, levels in ablation["factors"].items())
     caption = (
-        f"Ablation on {ablation['task']}: the change in {title} against {firsts}, averaged over "
-        f"the other factors of a full factorial. {meaning} Intervals are 95%, from a jackknife "
+        f"{ablation_title(ablation)}, on {ablation['task']}: the change in {title} against "
+        f"{firsts}, averaged over the other factors of a {design} factorial. {meaning} "
+        "Intervals are 95%, from a jackknife "
         "over clusters, and p is from swapping whole clusters, with Holm's correction over all "
         "rows; only metrics chosen beforehand have one. Bold is p < 0.05. Detectable is the "
         "smallest effect that would be found four times in five."
     )
     if ablation.get("names_as_written"):
         title, caption = f"{title} ({AS_WRITTEN})", f"{caption} Scored with {AS_WRITTEN}."
+    if ablation.get("aliases"):
+        caption += ' Interactions joined by "or" cannot be told apart.'
     if mixture := snapshot_warning(ablation):
         caption += f" {mixture}"
     if ablation["status"] != "complete":
@@ -117,13 +128,44 @@ def effects_table(ablation: Ablation, run: Run, metric: str) -> Table:
     return Table(
         caption,
         [*map(Heading, ["Level", "n", "Effect", "p", "Detectable"])],
-        [rows(ablation["effects"]), rows(ablation["interactions"])],
+        [rows(main), rows(interactions), rows(of_each_backend)],
         [
-            {**about, "contrast": name, "n": size, **by_metric[metric]}
-            for name, by_metric in (ablation["effects"] | ablation["interactions"]).items()
-            if metric in by_metric
+            {**about, "contrast": name, "n": size, **effect}
+            for name, effect in (effects | of_each_backend).items()
         ],
     )
+
+
+def cells_table(ablation: Ablation, run: Run) -> Table:
+    """An ablation's cells, and each backend's best cell with its gain on held-out clusters."""
+    (title, meaning), factors = run.task.explain(ablation["metric"]), ablation["factors"]
+    about = {"task": ablation["task"], "period": ablation["period"], "metric": ablation["metric"]}
+    cells, winners, records = [], [], []
+
+    def row(levels: Mapping[str, str], score: Score | None, gain: PairedChange | None) -> Row:
+        figure = Cell(score_text(score), interval_text(score)) if score else Cell(NOTHING)
+        size = Cell(f"{score['n']:,}" if score else "")
+        return [*(Cell(levels[name]) for name in factors), size, figure, _change(gain)]
+
+    for cell in ablation["cells"]:
+        cells.append(row(cell["levels"], cell["score"], None))
+        records.append({**about, "cell": _levels_text(cell["levels"]), **(cell["score"] or {})})
+    for best in filter(None, ablation["best"].values()):
+        winners.append(row(best["levels"], best["held_out"], best["gain"]))
+        gain = {f"gain_{key}": figure for key, figure in best["gain"].items()}
+        records.append({**about, "best": _levels_text(best["levels"]), **best["held_out"], **gain})
+    caption = f"{ablation_title(ablation)}, on {ablation['task']}: {title} in each cell. {meaning}"
+    if winners:
+        caption += (
+            " A row with a gain is the cell that scored best on half the clusters. Its score, and "
+            "its gain over the first levels, are on the other half."
+        )
+    headings = [*map(Heading, [*factors, "n", title, "Held-out gain"])]
+    return Table(f"{caption} {METHOD_OF_INTERVALS}", headings, [cells, winners], records)
+
+
+def _levels_text(levels: Mapping[str, str]) -> str:
+    return " ".join(f"{factor}={level}" for factor, level in levels.items())
 
 
 def _shared_sample_size(ablation: Ablation, cell: Run, metric: str) -> int:

@@ -1,7 +1,7 @@
 """harness study, drift and history"""
 
 import json
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -18,6 +18,7 @@ from ...console.terminal import (
     print_line,
 )
 from ...core import user_path
+from .drift import Drift
 from .history import History
 from .printing import print_drift, print_study, print_trend
 
@@ -70,7 +71,7 @@ def drift(
                 print_line("\n")
             print_drift(one, metrics)
     else:
-        print_drift(found, metrics)
+        print_drift(cast(Drift, found), metrics)
 
 
 @click.command()

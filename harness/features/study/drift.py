@@ -9,6 +9,7 @@ from ...checklists.gbif import NameService
 from ...core import InputError, Notes, counted, some_of, unknown_name, user_path
 from ...runs.documents import PairedChange, change_document
 from ...runs.finding import in_order_of_time, open_run, open_runs
+from ...runs.readable import Readable
 from ...runs.run import Run
 from ...runs.shared_resolver import default_name_service
 from ...storage.names import RunRef, stored_periods
@@ -18,6 +19,8 @@ from .attribution import DriftSamples
 from .series import Point
 from .steps import Step, correct_together
 from .timeline import Timeline
+
+_SHOWN = ("label", "term", "value", "low", "high", "p")
 
 
 @final
@@ -55,7 +58,9 @@ class PeriodDrift(TypedDict):
     warnings: list[str]
 
 
-def drift(old: RunRef, new: RunRef, *, results: str | Path = "results") -> Drift | PeriodDrift:
+def drift(
+    old: RunRef, new: RunRef, *, results: str | Path = "results"
+) -> Readable[Drift | PeriodDrift]:
     """Split each score's change into `labels`, `removals`, `model` and `additions`.
 
     Give two runs, or two periods such as "2026-Q3" and "2026-Q4". Two periods compare every series
@@ -65,12 +70,27 @@ def drift(old: RunRef, new: RunRef, *, results: str | Path = "results") -> Drift
     named = [standard_period(given) if isinstance(given, str) else given for given in (old, new)]
     if not any(given in periods for given in named):
         before, after, notes = open_run(old, results), open_run(new, results), Notes()
-        return _document(_step(before, after, None, notes, default_name_service()), notes)
+        found = _document(_step(before, after, None, notes, default_name_service()), notes)
+        return _readable(found, [found])
     if unknown := [str(given) for given in named if given not in periods]:
         raise unknown_name(f"The runs in {results}", "period", unknown[0], periods)
     if named[0] == named[1]:
         raise InputError("Both periods are the same. Give two different ones.")
-    return _between_periods(str(named[0]), str(named[1]), results)
+    of_periods = _between_periods(str(named[0]), str(named[1]), results)
+    return _readable(of_periods, of_periods["drifts"])
+
+
+def _readable(document: Drift | PeriodDrift, drifts: Sequence[Drift]) -> Readable[Any]:
+    """Show the terms of each primary metric. The frame has those of every metric."""
+    rows, shown = [], []
+    for one in drifts:
+        for metric, terms in one["changes"].items():
+            for term, change in terms.items():
+                rows.append({"label": one["label"], "metric": metric, "term": term, **change})
+                if metric == one["headline"][0]:
+                    shown.append({key: rows[-1][key] for key in _SHOWN})
+    verdict = " ".join(f"{one['label']}. {one['verdict']}" for one in drifts)
+    return Readable(document, verdict, shown, rows)
 
 
 def _between_periods(old: str, new: str, results: str | Path) -> PeriodDrift:

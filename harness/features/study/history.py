@@ -13,7 +13,9 @@ from ...runs.documents import Score
 from ...runs.finding import in_order_of_time, open_runs
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run
+from ...runs.run_settings import settings_of
 from ...runs.shared_resolver import look_up_names
+from ...settings import FLAGS
 from ...storage.folder import RunFolder
 from ...storage.names import RunRef
 from ..compare.labels import describe_runs
@@ -142,7 +144,7 @@ class History:
 
 def _notice(run: Run, is_as_written: bool) -> str | None:
     """Give the task's notice, with a warning if the run counts synonyms as wrong."""
-    notices = [run.scores.notice]
+    notices = [run.notice]
     if is_as_written:
         notices.append(f"Scored with {AS_WRITTEN}.")
     return " ".join(filter(None, notices)) or None
@@ -151,11 +153,35 @@ def _notice(run: Run, is_as_written: bool) -> str | None:
 def load_runs(
     runs: Iterable[RunRef] | None = None, *, results: str | Path = "results"
 ) -> "pandas.DataFrame":
-    """Return the records of the named runs, or of all runs, with one row per run and sample."""
+    """Return the records of the named runs, or of all runs, with one row per run and sample.
+
+    Each factor of a prompt has a column, and so has each setting that `--vary` takes and that
+    differs among the runs. If a name is taken, the column is called factor_NAME.
+    """
     import pandas
 
     opened = open_runs(runs, results, read=lambda run: run.records)
     look_up_names(opened)
-    pairs = zip(opened, describe_runs(opened), strict=True)
-    records = [run.records_frame().assign(**about) for run, about in pairs]
-    return pandas.concat(records, ignore_index=True)
+    frames = [run.records_frame() for run in opened]
+    abouts, taken = describe_runs(opened), {name for frame in frames for name in frame}
+    taken |= abouts[0].keys()
+    extended = []
+    for frame, about, factors in zip(frames, abouts, _factors_of(opened), strict=True):
+        own = {f"factor_{name}" if name in taken else name: x for name, x in factors.items()}
+        added = pandas.DataFrame({**about, **own}, index=frame.index)
+        extended.append(pandas.concat([frame, added], axis=1))
+    return pandas.concat(extended, ignore_index=True)
+
+
+def _factors_of(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    """Give each run's levels, and its values of the settings that an ablation may have varied."""
+    settings = [{"tool": one["tools"], **one} for one in map(settings_of, runs)]
+    varied = [
+        name
+        for name, flag in FLAGS.items()
+        if flag.varies and len({repr(one.get(name)) for one in settings}) > 1
+    ]
+    return [
+        {name: one.get(name) for name in varied} | run.spec.prompt.levels
+        for run, one in zip(runs, settings, strict=True)
+    ]

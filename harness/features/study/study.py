@@ -15,6 +15,7 @@ from ...pipeline.job import Job
 from ...pipeline.load import load_job
 from ...pipeline.retirement import with_listed_retirements
 from ...runs.finding import readable_runs
+from ...runs.readable import Readable
 from ...runs.result import Result
 from ...runs.run import Run
 from ...storage.folder import RunFolder, stored_infos
@@ -37,6 +38,8 @@ from .successors import (
 )
 from .timeline import Timeline
 from .trend import Trend, Trends
+
+_SHOWN = ("value", "low", "high", "p")
 
 
 class StudyOutcome(Findings):
@@ -67,7 +70,7 @@ def run_study(
     dry_run: bool = False,
     on_progress: OnProgress | None = None,
     confirm: Confirm | None = None,
-) -> StudyOutcome | TotalEstimate:
+) -> Readable[StudyOutcome] | TotalEstimate:
     """Run all that a study file names under one budget, and find what changed since last time.
 
     A combination that cannot run is listed in `errors`, and the others go on. With `dry_run`
@@ -76,7 +79,15 @@ def run_study(
     given = {name: v for name, v in (("period", period), ("max_cost", max_cost)) if v is not None}
     study = _StudyRunner(read_study(user_path(file), given))
     study.load(will_ask=not dry_run)
-    return study.estimate() if dry_run else study.run(confirm, on_progress)
+    if dry_run:
+        return study.estimate()
+    outcome = study.run(confirm, on_progress)
+    rows = [
+        {"name": one["name"], "task": one["task"], "since": one["since"]}
+        | {key: figure for key, figure in one["change"].items() if key in _SHOWN}
+        for one in outcome["changes"]
+    ]
+    return Readable(outcome, outcome["verdict"], rows)
 
 
 class _StudyRunner:

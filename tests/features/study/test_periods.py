@@ -237,9 +237,9 @@ def test_history_and_records_as_tables_and_frames(data, provider):
 def test_the_guides_commands_run(crowd):
     crowd(24).root.rename("insects")
     Path("study.toml").write_text(blocks("studies.md", "toml")[0])
-    assert len(run_commands("studies.md")) >= 8
+    assert len(run_commands("studies.md")) >= 7
     exec(blocks("studies.md", "python")[0], {})
-    assert "Ablation effects" in Path("report.html").read_text()
+    assert "Across periods" in Path("report.html").read_text()
 
 
 def test_drift_says_when_the_data_changed_the_question_or_a_call_failed(data, provider):

@@ -74,7 +74,7 @@ def test_no_effect_is_claimed_across_snapshots(alias_moves):
 
     [file] = Path("results/ablations").iterdir()
     as_released = json.loads(file.read_text())
-    del as_released["mixed_snapshots"]
+    del as_released["mixed_snapshots"], as_released["effects_by_backend"]
     as_released["effects"]["persona=none"][F1] |= {"value": -0.5, "p": 0.0001}
     file.write_text(json.dumps(as_released))
     run("table", "--show", "effects", "--out", "effects.md")

@@ -1,0 +1,1 @@
+"""Choose a prompt on some clusters, and judge the choice on the others."""

@@ -1,0 +1,63 @@
+"""Races among simulated prompts, judged by macro F1 on species that played no part."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.features.optimize.race import race
+from harness.scoring.comparison import SIGNIFICANCE
+from harness.stats.contrasts import Contrast
+from harness.stats.statistics import MacroF1
+
+CELLS, SPECIES, PHOTOS = 16, 60, 5
+HALF = SPECIES // 2
+TRUTH = np.repeat(np.arange(SPECIES), PHOTOS)
+EQUAL, SPREAD = np.full(CELLS, 0.5), np.linspace(0.4, 0.6, CELLS)
+"""Each prompt's mean accuracy."""
+
+
+class Rates(NamedTuple):
+    """Shares of the searches."""
+
+    score_covered: float
+    gain_covered: float
+    gain_claimed: float
+
+
+def answers_of(rng, accuracies):
+    """Some species are hard for all prompts, and some for one. A wrong answer is any species."""
+    shared = rng.uniform(-0.25, 0.25, SPECIES)
+    chances = accuracies[:, None] + shared + rng.uniform(-0.15, 0.15, (len(accuracies), SPECIES))
+    is_right = rng.random((len(accuracies), len(TRUTH))) < chances[:, TRUTH]
+    return np.where(is_right, TRUTH, rng.integers(0, SPECIES, is_right.shape))
+
+
+def f1(answers, species):
+    rows = np.isin(TRUTH, species)
+    return MacroF1(TRUTH[rows], answers[rows], TRUTH[rows])
+
+
+def simulate(accuracies, searches, seed=0):
+    """A prompt's true score is its mean F1 over many fresh sets of held-out species."""
+    rng, held_out = np.random.default_rng(seed), np.arange(HALF, SPECIES)
+    levels = np.unique(accuracies)
+    fresh = [[f1(one, held_out).value() for one in answers_of(rng, levels)] for _ in range(1000)]
+    true = np.mean(fresh, axis=0)[np.searchsorted(levels, accuracies)]
+    outcomes = []
+    for _ in range(searches):
+        answers = answers_of(rng, accuracies)
+
+        def merits(cells, species, answers=answers):
+            return [f1(answers[cell], species).value() for cell in cells]
+
+        *_, last = race(range(CELLS), dict.fromkeys(range(HALF), PHOTOS), merits)
+        chosen, start = f1(answers[last[0]], held_out), f1(answers[0], held_out)
+        score, gain = chosen.estimate(), Contrast([(1, chosen, start)]).effect(test=True)
+        outcomes.append(
+            [
+                score.low <= true[last[0]] <= score.high,
+                gain.low <= true[last[0]] - true[0] <= gain.high,
+                gain.p < SIGNIFICANCE and gain.value > 0,
+            ]
+        )
+    return Rates(*np.mean(outcomes, axis=0))
