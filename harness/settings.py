@@ -86,7 +86,7 @@ class Settings(TypedDict, total=False):
     limit: Annotated[int | None, _asks("N", least=1, in_title=True)]
     """Ask about only this many specimens, each with all its photos."""
     seed: Annotated[int, _asks("N", default=0, in_title=True)]
-    """Decides what --limit picks, and all that is random in --perturb."""
+    """Decides what --limit picks, what is held out, and all that is random in --perturb."""
     prompt: Annotated[str | Path | None, _asks("NAME|FILE", varies=True)]
     """Another prompt than the task's."""
     factors: Annotated[Mapping[str, str], _asks("FACTOR=LEVEL", default={}, spelling="--set")]

@@ -94,7 +94,7 @@ class Dispatcher:
     ) -> None:
         """Without `on_error`, a job that cannot begin raises its InputError."""
         self._budget, self._consent = Budget(max_cost), Consent(confirm, max_cost)
-        self._on_progress, self._on_error = on_progress, on_error
+        self.on_progress, self._on_error = on_progress, on_error
         self._held = ExitStack()
         self._cache = self._held.enter_context(Cache(cache))
         self._sender = self._held.enter_context(Sender())
@@ -140,7 +140,7 @@ class Dispatcher:
         self._kept_back = usd
 
     def require_consent(self, backend: Backend, estimate: TotalEstimate) -> None:
-        """Ask once for consent to many askings, or raise InputError."""
+        """Ask once for consent to many calls of `ask`, or raise InputError."""
         self._consent.require_for(backend, estimate)
 
     def ask(
@@ -326,12 +326,12 @@ class Dispatcher:
             plan.stop("Interrupted.")
 
     def _report(self) -> None:
-        if not self._on_progress:
+        if not self.on_progress:
             return
         if (progress := progress_of(self._asking, self._labels)) != self._progress:
             self._progress = progress
             if progress.total:
-                self._on_progress(progress)
+                self.on_progress(progress)
 
     # Scoring
 

@@ -29,7 +29,7 @@ class Rewrite(Struct, frozen=True, forbid_unknown_fields=True):
 
     new: str
     old: str = ""
-    """If this is blank, the new text is put before the question."""
+    """A question that does not begin with this, such as a paraphrase, is kept whole."""
 
 
 class _FrontMatter(Struct, forbid_unknown_fields=True):
@@ -146,14 +146,7 @@ class Prompt:
         """Put any new instruction in. It is plain text, and never a template."""
         if not self.rewrite:
             return text
-        if not self.rewrite.old:
-            return f"{self.rewrite.new}\n\n{text}"
-        if not text.startswith(self.rewrite.old):
-            raise InputError(
-                f"{self._where}: asked in this way, the question does not begin with the text that "
-                "[rewrite] replaces. Use the strategy that it was tuned with, and no paraphrase."
-            )
-        return self.rewrite.new + text.removeprefix(self.rewrite.old)
+        return f"{self.rewrite.new}\n\n{text.removeprefix(self.rewrite.old).lstrip()}"
 
     def _module(self, variables: dict[str, Any], seed: int | None) -> TemplateModule:
         helpers = {"paraphrase": 0, "criteria": self.criteria, "classes": self._classes}

@@ -59,7 +59,7 @@ class TunedSamples(Struct, frozen=True):
 
 def remember_tuning(results: Path, spec: RunSpec, data: TuningData) -> None:
     """Store that this way of asking was chosen on some data, and mark the runs that ask so."""
-    data, path = data.joined(_stored_choice(results, spec)), _path_of(results, spec)
+    data, path = data.joined(stored_choice(results, spec)), _path_of(results, spec)
     try:
         write_json(path, data)
     except OSError as error:
@@ -74,7 +74,7 @@ def mark_tuned(
     folder: RunFolder, spec: RunSpec, samples: Sequence[Sample], known: Iterable[TuningData]
 ) -> None:
     """Note in a run's folder which samples tuned it, by the `known` data or a stored choice."""
-    sources = [one for one in (*known, _stored_choice(folder.path.parent, spec)) if one.photos]
+    sources = [one for one in (*known, stored_choice(folder.path.parent, spec)) if one.photos]
     if ids := {id for data in sources for id in data.ids_among(samples)}:
         with suppress(OSError):  # Scoring warns if the folder cannot be written.
             folder.write_json_file("tuned.json", TunedSamples(sorted(ids | tuned_ids(folder))))
@@ -86,7 +86,8 @@ def tuned_ids(folder: RunFolder) -> set[str]:
     return set(tuned.samples) if tuned else set()
 
 
-def _stored_choice(results: Path, spec: RunSpec) -> TuningData:
+def stored_choice(results: Path, spec: RunSpec) -> TuningData:
+    """The data that this model, prompt and settings were chosen on. It may be blank."""
     with suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(_path_of(results, spec).read_bytes(), type=TuningData)
     return TuningData()
@@ -94,8 +95,8 @@ def _stored_choice(results: Path, spec: RunSpec) -> TuningData:
 
 def _path_of(results: Path, spec: RunSpec) -> Path:
     """The file for a way of asking, which is the same for any data and any period."""
-    way = replace(spec, data=_NO_DATA, period=None, perturbations=())
-    return results / "choices" / f"{digest(way)[:12]}.json"
+    without_data = replace(spec, data=_NO_DATA, period=None, perturbations=())
+    return results / "choices" / f"{digest(without_data)[:12]}.json"
 
 
 def _photo_hash(sample: Sample) -> str:

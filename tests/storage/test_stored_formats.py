@@ -135,7 +135,7 @@ def test_a_stored_search_still_has_its_verdict_and_marks_its_choice():
     shutil.copytree(FORMATS.with_name("searches") / "1", "results")
     assert run("report", "--out", "report.html").code == 0
     page = Path("report.html").read_text()
-    assert "A clear gain: rewrite 1 takes Species F1 from 0.250 to 1.000 on 12 held-out" in page
+    assert "A clear gain: rewrite 1 takes Species F1 from 0.333 to 1.000 on 12 held-out" in page
     assert "tuned on this data" in page
     [tuned] = Path("results").glob("*/tuned.json")
     info, samples = (folder := RunFolder(tuned.parent)).read_info(), folder.read_samples()

@@ -1,5 +1,6 @@
 """A model whose skill depends on its prompt, and a rewriter with a script."""
 
+import re
 from itertools import count
 from pathlib import Path
 
@@ -17,6 +18,11 @@ GOOD = "Look at the wings first, and then name each rank."
 
 def fenced(instruction):
     return f"Here is a better one.\n```text\n{instruction}\n```"
+
+
+def least_cap(refused):
+    """The --max-cost that a refusal asks for."""
+    return float(re.search(r"long reply about \$([\d.]+)\.", refused.err)[1]) + 0.0001
 
 
 class Searching:

@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.features.optimize.race import race
-from harness.scoring.comparison import SIGNIFICANCE
+from harness.features.optimize.split import halves_of
+from harness.features.optimize.verdict import finding_of
+from harness.runs.documents import change_document
 from harness.stats.contrasts import Contrast
 from harness.stats.statistics import MacroF1
 
+from .simulated import simulated_samples
+
 CELLS, SPECIES, PHOTOS = 16, 60, 5
-HALF = SPECIES // 2
 TRUTH = np.repeat(np.arange(SPECIES), PHOTOS)
 EQUAL, SPREAD = np.full(CELLS, 0.5), np.linspace(0.4, 0.6, CELLS)
 """Each prompt's mean accuracy."""
@@ -39,7 +42,11 @@ def f1(answers, species):
 
 def simulate(accuracies, searches, seed=0):
     """A prompt's true score is its mean F1 over many fresh sets of held-out species."""
-    rng, held_out = np.random.default_rng(seed), np.arange(HALF, SPECIES)
+    rng, samples = np.random.default_rng(seed), simulated_samples(SPECIES, PHOTOS)
+    number = {sample.cluster: species for sample, species in zip(samples, TRUTH, strict=True)}
+    split = halves_of(samples, seed)
+    choosing = {number[name]: size for name, size in split.choosing.items()}
+    held_out = [number[name] for name in split.held_out]
     levels = np.unique(accuracies)
     fresh = [[f1(one, held_out).value() for one in answers_of(rng, levels)] for _ in range(1000)]
     true = np.mean(fresh, axis=0)[np.searchsorted(levels, accuracies)]
@@ -50,14 +57,14 @@ def simulate(accuracies, searches, seed=0):
         def merits(cells, species, answers=answers):
             return [f1(answers[cell], species).value() for cell in cells]
 
-        *_, last = race(range(CELLS), dict.fromkeys(range(HALF), PHOTOS), merits)
+        *_, last = race(range(CELLS), choosing, merits)
         chosen, start = f1(answers[last[0]], held_out), f1(answers[0], held_out)
         score, gain = chosen.estimate(), Contrast([(1, chosen, start)]).effect(test=True)
         outcomes.append(
             [
                 score.low <= true[last[0]] <= score.high,
                 gain.low <= true[last[0]] - true[0] <= gain.high,
-                gain.p < SIGNIFICANCE and gain.value > 0,
+                finding_of(change_document(gain), float, start.value()) == "gain",
             ]
         )
     return Rates(*np.mean(outcomes, axis=0))

@@ -26,7 +26,7 @@ from ...storage.tuning import TuningData, remember_tuning
 from ..evaluate.results import only_retired_are_incomplete, spending_of
 from .adopting import adoption_of
 from .cells import choose_factors, functions_in, load_cells
-from .design import FEWEST_FOR_A_FRACTION, Cell, cells_of, factors_to_halve
+from .design import FEWEST_FOR_A_FRACTION, Cell, cells_of, factors_in_a_fraction
 from .effects import Ablation, analyse_cells, taxonomy_digest
 from .estimate import AblationEstimate, estimate_ablation
 from .factorial import choosing_half
@@ -61,12 +61,12 @@ def ablate(
     experiments = experiments_for(backend, task, parsed)
     first, backends = experiments[0], [name_of_model(one.model) for one in experiments]
     factors, of_prompt = choose_factors(backends, first, vary, parsed, fraction=fraction)
-    if fraction and not factors_to_halve(factors):
+    if fraction and not factors_in_a_fraction(factors):
         needs = f"{FEWEST_FOR_A_FRACTION} or more factors of two levels"
         log.warning(f"--fraction needs {needs}, so every cell is run.")
         fraction = False
     levels, reader = cells_of(factors, fraction=fraction), DataReader()
-    command = ablation_name(backends, first.task, factors, parsed, *["fraction"] * fraction)
+    command = ablation_name(backends, first.task, factors, parsed, fraction=fraction)
     file = AblationFile(first.storage.results, command)
 
     def cells_in(period: str | None) -> list[Job]:

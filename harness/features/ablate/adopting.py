@@ -86,7 +86,7 @@ def _word(value: Any) -> str:
 
 
 def _toml(value: Any) -> str:
-    """Write a value as inline TOML, which is JSON but for its tables."""
+    """Write a value as TOML on one line, which tomli_w does not do for a table."""
     if isinstance(value, list):
         return f"[{', '.join(map(_toml, value))}]"
     if not isinstance(value, dict):

@@ -19,7 +19,7 @@ from ...pipeline.parse_settings import parse_settings
 from ...plugins import function_name
 from ...prompting.prompt import Prompt
 from ...settings import FLAGS, Settings, is_list_of_texts, kinds_of
-from .design import Cell, Factors, count_cells, factors_to_halve
+from .design import Cell, Factors, count_cells, factors_in_a_fraction
 
 MAX_CELLS = 256
 _SWITCHES = {"on": True, "off": False, "true": True, "false": False}
@@ -64,8 +64,8 @@ def choose_factors(
     if not vary:
         raise InputError("--vary: that makes no factor. Choose between one and a few factors.")
     if (cells := count_cells(factors, fraction=fraction)) > MAX_CELLS:
-        could_halve = factors_to_halve(factors) and not fraction
-        fix = "Vary fewer, or give `ablate` --fraction." if could_halve else "Vary fewer."
+        has_fraction = factors_in_a_fraction(factors) and not fraction
+        fix = "Vary fewer, or give `ablate` --fraction." if has_fraction else "Vary fewer."
         raise InputError(f"--vary: that makes {cells:,} cells, and the limit is {MAX_CELLS}. {fix}")
     return factors, of_prompt
 

@@ -13,7 +13,7 @@ from ...console.terminal import Document, number_text, print_line, print_table, 
 from ...core import counted, dollars
 from ...settings import FLAGS
 from ...stats.formatting import change_text, p_text
-from .verdicts import ablation_conclusion, effects_of_each_backend, effects_on_primary
+from .verdicts import ablation_conclusion, cell_mark, effects_of_each_backend, effects_on_primary
 
 
 def parse_vary(
@@ -70,7 +70,8 @@ def print_ablation_estimate(found: Document) -> None:
         )
         print_line(finding, "bold")
         print_line(
-            f"One of {size / 2:.3f} would need about {found['specimens_for_half']:,} specimens."
+            f"One of {size / 2:.3f} would need about {found['specimens_for_half']:,} specimens, "
+            "from four times as many clusters."
         )
         print_line(f"Estimated from {found['basis']}.", "dim")
     if saving := found["fraction"]:
@@ -90,8 +91,11 @@ def print_ablation(found: Document) -> None:
     print_line(ablation_conclusion(found, title), "bold")
     print_line(f"\n{found['task']}: {title} ({metric}), on {shared}")
     cells = found["cells"]
-    rows = [[*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"])] for c in cells]
-    print_table([*found["factors"], "score", "cost"], rows)
+    rows = [
+        [*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"]), cell_mark(found, c)]
+        for c in cells
+    ]
+    print_table([*found["factors"], "score", "cost", ""], rows)
     print_line()
     effects = effects_on_primary(found) | effects_of_each_backend(found, metric)
     rows = [

@@ -18,11 +18,11 @@ def cells_of(factors: Factors, *, fraction: bool = False) -> list[Cell]:
     A fraction has resolution IV in the two-level factors, so no main effect is confused with an
     interaction of two. Each of its rows is crossed with every level of the other factors.
     """
-    halved = factors_to_halve(factors) if fraction else []
-    whole = [name for name in factors if name not in halved]
+    two_level = factors_in_a_fraction(factors) if fraction else []
+    whole = [name for name in factors if name not in two_level]
     places = [
-        dict(zip([*halved, *whole], (*row, *others), strict=True))
-        for row in _fraction(len(halved))
+        dict(zip([*two_level, *whole], (*row, *others), strict=True))
+        for row in _fraction(len(two_level))
         for others in product(*(range(len(factors[name])) for name in whole))
     ]
     places.sort(key=lambda place: [place[name] for name in factors])
@@ -30,12 +30,12 @@ def cells_of(factors: Factors, *, fraction: bool = False) -> list[Cell]:
 
 
 def count_cells(factors: Factors, *, fraction: bool = False) -> int:
-    halved = factors_to_halve(factors) if fraction else []
-    others = prod(len(levels) for name, levels in factors.items() if name not in halved)
-    return len(_fraction(len(halved))) * others
+    two_level = factors_in_a_fraction(factors) if fraction else []
+    others = prod(len(levels) for name, levels in factors.items() if name not in two_level)
+    return len(_fraction(len(two_level))) * others
 
 
-def factors_to_halve(factors: Factors) -> list[str]:
+def factors_in_a_fraction(factors: Factors) -> list[str]:
     """Name the factors that a fraction applies to. Each backend keeps all the cells."""
     names = [name for name, levels in factors.items() if len(levels) == 2 and name != "backend"]
     return names if len(names) >= FEWEST_FOR_A_FRACTION else []

@@ -60,6 +60,8 @@ class Factorial:
         """The groups of interactions that these cells cannot tell apart."""
         groups = defaultdict(list)
         for label, terms in self._contrasts.items():
+            # Two contrasts are aliases if they add the same cells, or the one adds what the other
+            # subtracts.
             signs = {a: w > 0 for w, a, _ in terms} | {b: w < 0 for w, _, b in terms}
             first = signs[min(signs)]
             groups[frozenset((cell, sign == first) for cell, sign in signs.items())].append(label)

@@ -20,7 +20,7 @@ from ...storage.folder import stored_infos
 POWER = 0.8
 _MOST_RUNS, _MOST_PAIRS = 6, 4
 _FEWEST_CLUSTERS = 5
-_UNSHARED = 2 / 3
+_INDEPENDENT_SHARE = 2 / 3
 """The assumed share of one run's sampling variance that another prompt would not share."""
 _DISAGREEMENT, _WITHIN_CLUSTER = 0.2, 0.25
 """Without a stored run: the assumed share of samples that only one of two prompts gets right, and
@@ -53,18 +53,18 @@ def size_of(job: Job, metric: str) -> Size:
 
 
 def smallest_effect(noise: Noise, size: Size, pairs: int = 1, tests: int = 1) -> float | None:
-    """The smallest mean of so many paired differences that would be found four times in five.
+    """Give the smallest effect that would be found four times in five.
 
-    The p-value is taken to be corrected for so many `tests`. Gives None if the clusters are too few
-    for any p-value to be significant.
+    The effect is a mean over `pairs` of cells, and its p-value is corrected for the number of
+    `tests`. Gives None if the clusters are too few for any p-value to be significant.
     """
     from scipy.special import stdtrit
 
     level = SIGNIFICANCE / tests
     if size.clusters < fewest_clusters(tests):
         return None
-    errors = stdtrit(size.clusters - 1, 1 - level / 2) + stdtrit(size.clusters - 1, POWER)
-    return float(errors * math.sqrt(noise.variance / size.samples / pairs))
+    t_sum = stdtrit(size.clusters - 1, 1 - level / 2) + stdtrit(size.clusters - 1, POWER)
+    return float(t_sum * math.sqrt(noise.variance / size.samples / pairs))
 
 
 def fewest_clusters(tests: int = 1) -> int:
@@ -84,7 +84,7 @@ def noise_of(jobs: Sequence[Job], metric: str) -> Noise:
             return Noise(fmean(variances), basis)
     if variance := next(filter(None, (_variance_within(run, metric) for run in runs)), None):
         basis = "one stored run, assuming that another prompt would share a third of its variance"
-        return Noise(2 * _UNSHARED * variance, basis)
+        return Noise(2 * _INDEPENDENT_SHARE * variance, basis)
     size = size_of(jobs[0], metric)
     design_effect = 1 + _WITHIN_CLUSTER * (size.samples / max(size.clusters, 1) - 1)
     basis = "no stored run, assuming that one sample in five is right under just one of two prompts"

@@ -53,12 +53,12 @@ def ablation_name(
     task: str,
     factors: Mapping[str, list[str]],
     settings: Settings,
-    *more: object,
+    *,
+    fraction: bool = False,
 ) -> str:
     """Name an ablation by a digest of the settings that change what it asks or scores.
 
-    A setting that is left at its default does not change the name. `more` is anything else that
-    sets the command apart.
+    A setting that is left at its default does not change the name.
     """
     named = {
         name: value
@@ -67,7 +67,8 @@ def ablation_name(
     }
     named = msgspec.to_builtins(named, enc_hook=lambda function: getattr(function, "__name__", ""))
     named["base_url"] = next(iter(as_list(settings["base_url"])), None)
-    return digest([backends, task, list(factors.items()), _NAME_DEFAULTS | named, *more])[:10]
+    command: list[object] = [backends, task, list(factors.items()), _NAME_DEFAULTS | named]
+    return digest([*command, "fraction"] if fraction else command)[:10]
 
 
 class AblationFile:

@@ -94,6 +94,13 @@ def _is_clear(effect: PairedChange) -> bool:
     return effect["p"] is not None and effect["p"] < SIGNIFICANCE
 
 
+def cell_mark(ablation: Mapping[str, Any], cell: Mapping[str, Any]) -> str:
+    """Mark a cell that was picked as the best, since its score on all the data flatters it."""
+    picked = (best["levels"] for best in ablation["best"].values() if best)
+    is_picked = cell["levels"] in picked and cell is not ablation["cells"][0]
+    return "tuned on this data" if is_picked else ""
+
+
 def snapshot_warning(ablation: Mapping[str, Any]) -> str | None:
     """Say why an ablation has no effects, if its model changed while it was asked."""
     if not (snapshots := ablation.get("mixed_snapshots")):

@@ -17,6 +17,7 @@ from ...runs.documents import D, Score, score_document
 from ...storage.folder import RunFolder, run_folders
 from ...storage.names import name_of
 from ...storage.scores import RunStatus
+from ...storage.tuning import tuned_ids
 
 
 class ShownMessage(TypedDict):
@@ -52,7 +53,7 @@ class RunListing(TypedDict):
     """A stored run, with what it asked and its latest primary `score`.
 
     `run` is the path of its folder, `name` is the folder's name, and `label` is the name that you
-    gave the run.
+    gave the run. `tuned` is true if its prompt was chosen on some of its data.
     """
 
     run: str
@@ -71,6 +72,7 @@ class RunListing(TypedDict):
     title: str | None
     score: Score | None
     names_as_written: bool
+    tuned: bool
 
 
 def list_tasks() -> list[TaskListing]:
@@ -188,6 +190,7 @@ def _describe_run(folder: RunFolder) -> RunListing:
         title=title,
         score=score_document(estimate) if estimate else None,
         names_as_written=bool(scores and scores.names_as_written),
+        tuned=bool(tuned_ids(folder)),
     )
 
 

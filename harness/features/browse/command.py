@@ -94,6 +94,8 @@ def _remarks(run: "RunListing", listed: Sequence["RunListing"]) -> str:
         remarks.append(run["status"])
     if run["names_as_written"]:
         remarks.append(AS_WRITTEN)
+    if run["tuned"]:
+        remarks.append("tuned on this data")
     return " ".join(remarks)
 
 

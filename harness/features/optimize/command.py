@@ -10,8 +10,10 @@ from ...console import flags
 from ...console.asking import exit_if_incomplete, print_estimate, run_and_print
 from ...console.results import print_spending
 from ...console.terminal import (
+    INCOMPLETE,
     Document,
     number_text,
+    print_error,
     print_json,
     print_line,
     print_table,
@@ -56,8 +58,10 @@ def optimize(**given: Any) -> None:
         raise
     for warning in found.get("warnings", ()):
         log.warning(warning)
-    can_carry_on = found.get("can_carry_on", True)
-    exit_if_incomplete(found["status"], found.get("stopped"), can_carry_on=can_carry_on)
+    if not found.get("can_carry_on", True):
+        print_error(found["stopped"])
+        click.get_current_context().exit(INCOMPLETE)
+    exit_if_incomplete(found["status"], found.get("stopped"))
 
 
 def print_search_estimate(found: Document) -> None:
@@ -93,8 +97,12 @@ def print_search(found: Document) -> None:
     print_line()
     for line in (found["diff"] or "").splitlines():
         print_line(line, _DIFF_STYLES.get(line[:1], ""))
+    if found["diff"]:
+        print_line()
     print_spending(found["cost_usd"], found["possible_cost_usd"])
-    if found["command"]:
+    if found["finding"] == "worse":
+        print_line(f"Not advised, but to use the choice: {found['command']}")
+    elif found["command"]:
         print_line(f"To use the choice: {found['command']}")
 
 
@@ -104,8 +112,13 @@ def _print_candidates(found: Document) -> None:
         for one in found["candidates"]
     ]
     print_table(["in the search", "score", "samples", ""], rows)
-    print_line(f"{ENDINGS[found['ended']]} These scores flatter the choice.\n", "dim")
+    print_line(f"{ENDINGS[found['ended']]} ", "dim")
+    print_line(
+        "Each score is from the last samples that it was compared on, and flatters it.\n", "dim"
+    )
 
 
 def _remark(candidate: Document, found: Document) -> str:
-    return "chosen" if candidate == found["chosen"] else candidate["rejected"] or ""
+    roles = {"start": found["candidates"][0], "chosen": found["chosen"]}
+    remarks = [role for role, one in roles.items() if one == candidate]
+    return ", ".join(remarks) or candidate["rejected"] or ""

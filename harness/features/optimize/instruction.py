@@ -1,48 +1,65 @@
 """Find the instruction in a prompt, and write prompt files that replace it."""
 
+import dataclasses
 import difflib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import tomli_w
+from msgspec.structs import replace
 
-from ...core import InputError, digest, validated
+from ...core import digest, validated
 from ...files.writing import save_output
 from ...pipeline.data import DataReader
 from ...pipeline.job import Job
 from ...pipeline.load import load_job
-from ...prompting.prompt import Rewrite
+from ...prompting.prompt import Prompt, Rewrite
 from ...storage.tuning import TuningData
 from .leaks import Labels
 
+_SENTENCE = re.compile(r".+?(?:[.?!](?=\s)|$)\s*", re.DOTALL)
+_ABOUT_THE_ANSWER = re.compile(
+    r"[:{]|\b(?:repl|answer|respon|writ|output|format|json|line|letter|unknown|scientific|yes\b)",
+    re.IGNORECASE,
+)
 
-def instruction_of(job: Job, labels: Labels) -> Rewrite:
-    """Give the instruction that rewriting starts from as `new`, and what it stands for as `old`.
 
-    It is the question's first paragraph, since the later ones hold the answer format. If there is
-    no such paragraph that all samples share, or it names a label, then it is blank: a new
-    instruction goes before the question, and replaces nothing.
+def replaced_text(job: Job, labels: Labels) -> str:
+    """Give the opening of the job's question, which a new instruction replaces. It may be blank.
+
+    It ends before the first sentence that speaks of the answer, names a label or varies by sample.
+    So the answer format stays as it is, and the rewriter never sees a label.
     """
     if rewrite := job.task.prompt.rewrite:
-        return Rewrite("" if labels.named_in(rewrite.new) else rewrite.new, rewrite.old)
-    parts = {question.partition("\n\n")[:2] for question in _questions(job)}
-    first, has_more = next(iter(parts))
-    if len(parts) == 1 and has_more and job.task.strategy.asks_once and not labels.named_in(first):
-        return Rewrite(first, first)
-    return Rewrite("")
+        return rewrite.old
+    fields = re.compile("|".join(map(re.escape, job.task.answer.fields)), re.IGNORECASE)
+    questions, opening = set(_questions(job)), ""
+    for sentence in _SENTENCE.findall(min(questions))[:-1]:
+        if _ABOUT_THE_ANSWER.search(sentence) or fields.search(sentence):
+            break
+        longer = opening + sentence
+        if labels.named_in(longer) or not all(one.startswith(longer) for one in questions):
+            break
+        opening = longer
+    return opening.strip()
 
 
-def require_instruction(job: Job) -> None:
-    """Refuse a job whose question a new instruction would not reach."""
-    task = job.task
-    has_own_wording = any(sample.inputs.text for sample in job.dataset.samples)
-    if task.is_probed or task.switches.by_similarity or task.extras.strategy or has_own_wording:
-        raise InputError(
-            "--rewriter: this run's questions do not come from a prompt file, so there is no "
-            "instruction to rewrite. Use --vary, or a task and strategy that send the prompt."
-        )
+def instruction_of(job: Job, labels: Labels) -> str:
+    """Give the instruction that rewriting starts from: an earlier rewrite, or else the opening."""
+    if rewrite := job.task.prompt.rewrite:
+        return "" if labels.named_in(rewrite.new) else rewrite.new
+    return replaced_text(job, labels)
+
+
+def with_stand_in_rewrite(job: Job) -> Job:
+    """Give the job a new instruction of a usual length, to estimate what a rewrite would cost."""
+    text = prompt_text(job, Rewrite("Look closely. " * 50), TuningData())
+    task = dataclasses.replace(job.task, prompt=Prompt(job.task.prompt.name, text))
+    spec = replace(job.spec, prompt=replace(job.spec.prompt, text=text))
+    return dataclasses.replace(job, task=task, spec=spec)
 
 
 def _questions(job: Job) -> Iterator[str]:

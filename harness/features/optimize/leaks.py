@@ -5,7 +5,20 @@ from collections.abc import Iterable, Iterator
 
 from ...pipeline.job import Job
 
-_NOT_NAMES = {"", "unknown", "yes", "no", "none", "sp", "spp"}
+_NOT_NAMES = {
+    "",
+    "unknown",
+    "yes",
+    "no",
+    "none",
+    "spp",
+    "aff",
+    "var",
+    "ssp",
+    "subsp",
+    "group",
+    "complex",
+}
 
 
 class Labels:
@@ -34,7 +47,7 @@ def _names_of(job: Job) -> Iterator[str]:
 def _with_parts(species: Iterable[str]) -> Iterator[str]:
     """Give the genus and the epithet of each species, since either gives the label away."""
     for name in species:
-        yield from name.split()[:2]
+        yield from [word for word in _words(name).split() if word.isalpha() and len(word) > 2]
 
 
 def _words(text: str) -> str:

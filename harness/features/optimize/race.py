@@ -51,7 +51,7 @@ def race(
     standing = list(range(len(cells)))
     for one in rounds_of(len(cells), clusters):
         running = sorted(standing[: one.cells])
-        merits = merits_of([cells[place] for place in running], one.clusters)
+        merits = merits_of([cells[index] for index in running], one.clusters)
         merit_at = dict(zip(running, merits, strict=True))
-        standing = sorted(running, key=lambda place: -merit_at[place])
-        yield [cells[place] for place in standing]
+        standing = sorted(running, key=lambda index: -merit_at[index])
+        yield [cells[index] for index in standing]

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from ...pipeline.estimate import CostEstimate
 from ...pipeline.job import Job
 
-_MARGIN = 1.25
+MARGIN = 1.25
+"""Money is set aside for this many times the expected cost."""
 
 
 class Reserve:
     """The cost of asking the starting prompt, and the dearest other, about the held-out samples."""
 
     def __init__(self, estimates: Mapping[Job, CostEstimate], max_cost: float | None) -> None:
-        """`estimates` has each cell's estimate for those samples, the starting prompt's first."""
+        """`estimates` has each prompt's estimate for those samples, the starting prompt's first."""
         self._estimates, self._start = estimates, next(iter(estimates))
         self._usd = {job: estimate.cost_usd or 0.0 for job, estimate in estimates.items()}
         self._max_cost, self._has_learnt = max_cost, False
@@ -24,18 +25,18 @@ class Reserve:
 
     @property
     def usd(self) -> float:
-        """The amount has a margin, and room for the worst case of the last call."""
-        others = (usd for job, usd in self._usd.items() if job is not self._start)
-        dearest = max(others, default=self._usd[self._start])
-        worst_call = max(
-            (one.max_cost_usd or 0) / max(one.requests, 1) for one in self._estimates.values()
-        )
-        return _MARGIN * (self._usd[self._start] + dearest) + worst_call
+        """The dollars to keep back.
+
+        The verdict's last call also needs room for its worst case. The search leaves that much
+        unspent, since its own last call needed it too.
+        """
+        dearest = max(usd for job, usd in self._usd.items() if job is not self._start)
+        return MARGIN * (self._usd[self._start] + dearest)
 
     def learn(self, job: Job, usd_per_sample: float) -> None:
         """Take note of what a job's samples have really cost."""
         counts = self._estimates.get(job, self._estimates[self._start]).counts
-        is_cell = job in self._estimates
-        unasked = counts["samples"] - counts["failed"] - (counts["cached"] if is_cell else 0)
-        expected = (self._estimates[job].cost_usd or 0) if is_cell else 0
+        unasked, expected = counts["samples"] - counts["failed"], 0.0
+        if job in self._estimates:
+            unasked, expected = unasked - counts["cached"], self._estimates[job].cost_usd or 0
         self._usd[job], self._has_learnt = max(expected, usd_per_sample * unasked), True

@@ -16,15 +16,15 @@ from ...pipeline.job import Job
 from ...pipeline.params import default_max_tokens
 from ...pipeline.queues import for_other_backend, period_of
 from ...pipeline.side_model import SideModel
-from .stored import SearchFolder
-from .trials import OutOfMoney, SearchStopped
+from .stored import Rejection, SearchFolder
+from .trials import CannotCarryOn, OutOfMoney, SearchStopped
 
 LONGEST_INSTRUCTION = 2000
 """In characters."""
 _FENCED = re.compile(r"```(?:[\w-]*[ \t]*\n)?(.*?)```", re.DOTALL)
 _REQUEST = """\
 A vision-language model is shown one photograph at a time, and must give: {fields}. Its message \
-begins with the instruction below. A fixed text follows it, and sets the reply's layout.
+begins with the instruction below. A fixed text follows it, and says what to reply.
 
 The instruction:
 ```
@@ -33,19 +33,15 @@ The instruction:
 
 How the model did with it, on some photographs:
 {feedback}
-{failures}
+{unhelpful}
 Write a better instruction, of under 150 words. Say how to look and how to decide. Do not name any \
 taxon or class, and do not describe the reply's layout. Put the new instruction between triple \
 backticks."""
 
 
-class RewriterFailed(SearchStopped):
-    """The rewriter answers, but with nothing that can be tried."""
-
-
 class Proposal(NamedTuple):
     instruction: str
-    flaw: str | None = None
+    flaw: Rejection | None = None
     """Why the reply holds no instruction that can be tried."""
 
 
@@ -73,23 +69,24 @@ class Rewriter:
         self._dispatcher, self._queue = dispatcher, dispatcher.open_side_model(model)
 
     def propose(
-        self, instruction: str, feedback: Sequence[str], failures: Sequence[str]
+        self, instruction: str, feedback: Sequence[str], unhelpful: Sequence[str]
     ) -> Proposal:
-        """Ask for a better instruction. `failures` has earlier rewrites that did not help."""
-        listed = "".join(f"- {' '.join(text.split())}\n" for text in failures)
+        """Ask for a better instruction. `unhelpful` has earlier rewrites that did not help."""
+        listed = "".join(f"- {' '.join(text.split())}\n" for text in unhelpful)
         text = _REQUEST.format(
             fields=self._fields,
             instruction=instruction or "(There is none yet.)",
             feedback="\n".join(f"{number}. {line}" for number, line in enumerate(feedback, 1)),
-            failures=listed and f"\nThese rewrites did not help, so try something else:\n{listed}",
+            unhelpful=listed and f"\nThese rewrites did not help, so try something else:\n{listed}",
         )
         request = Request((Message("user", (text,)),), self._params, draw=len(self._costs))
         outcome = self._dispatcher.ask_side_model(self._queue, request)
         if self._queue.is_out_of_money:
             raise OutOfMoney("--max-cost leaves no room for a call to the rewriter. Raise it.")
         if not isinstance(outcome, Reply):
-            cause = self._queue.stop_reason or outcome.message
-            raise SearchStopped(f"--rewriter {self.name} failed: {cause}")
+            cause = (self._queue.stop_reason or outcome.message).rstrip(".")
+            stop = SearchStopped if outcome.kind == "transient" else CannotCarryOn
+            raise stop(f"--rewriter {self.name} failed: {cause}. The replies so far are kept.")
         self._costs.append(outcome.cost_usd)
         return _read_proposal(outcome)
 
@@ -98,12 +95,11 @@ def _read_proposal(reply: Reply) -> Proposal:
     """Take the last text between triple backticks, since a reply may first quote the old one."""
     blocks = [block.strip() for block in _FENCED.findall(without_thoughts(reply.text))]
     if reply.stop == "refusal":
-        return Proposal(reply.text, "the rewriter refused")
+        return Proposal(reply.text, "refused")
     if not (blocks and blocks[-1]):
-        flaw = "it was cut off" if reply.stop == "length" else "it has no text in triple backticks"
-        return Proposal(reply.text, flaw)
+        return Proposal(reply.text, "cut off" if reply.stop == "length" else "no backticks")
     if len(blocks[-1]) > LONGEST_INSTRUCTION:
-        return Proposal(blocks[-1], f"it is longer than {LONGEST_INSTRUCTION:,} characters")
+        return Proposal(blocks[-1], "too long")
     return Proposal(blocks[-1])
 
 
@@ -117,6 +113,11 @@ def with_rewriter(experiment: Experiment, rewriter: Model) -> tuple[Experiment, 
         raise InputError("--rewriter: each try would wait for its own batches. Leave out --batch.")
     own, urls = for_other_backend(experiment, rewriter), experiment.connection.base_urls
     routes = {full_name(name_of_model(one.model)).partition(":")[0] for one in (experiment, own)}
+    if len(urls) == 2 and "vllm" in routes and len(routes) > 1:
+        raise InputError(
+            "--base-url: the second could be a vLLM replica's or the rewriter's. Give one, and set "
+            "the other route's address in its environment variable."
+        )
     if len(urls) == 2:
         experiment = experiment.with_settings({"base_url": urls[0]})
         own = own.with_settings({"base_url": urls[1]})

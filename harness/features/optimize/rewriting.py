@@ -10,32 +10,26 @@ from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from ...core import CLASS_SCORES, InputError, Scored, missing_extra
+from ...core import Scored
 from ...pipeline.job import Job
 from ...scoring.marking import OUTCOMES, Mark
 from .leaks import Labels
-from .rewriter import Proposal, Rewriter, RewriterFailed
+from .rewriter import Proposal, Rewriter
 from .search import Search
 from .split import ids_in
-from .stored import NO_BETTER, UNSCORED, Candidate
+from .stored import Candidate, Ending, Rejection
+from .trials import CannotCarryOn
 
 PATIENCE = 8
 """The search ends after so many tries in a row that bring no new best."""
 PHOTOS_FOR_FEEDBACK = 6
-_MOST_UNUSABLE, _FAILURES_SHOWN = 3, 3
+_MOST_UNUSABLE, _UNHELPFUL_SHOWN = 3, 3
 _INSTRUCTION = "instruction"
-
-
-def require_gepa() -> None:
-    try:
-        import gepa  # noqa: F401
-    except ImportError as error:
-        raise missing_extra("gepa", "--rewriter", error) from None
 
 
 def feedback_and_validation(clusters: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
     """Give a third of the clusters for the rewriter to learn from, and the rest to compare on."""
-    return clusters[::3], [name for place, name in enumerate(clusters) if place % 3]
+    return clusters[::3], [name for index, name in enumerate(clusters) if index % 3]
 
 
 class Rewriting:
@@ -53,17 +47,19 @@ class Rewriting:
         self._search, self._rewriter, self._labels = search, rewriter, labels
         self._first, self._job_with = instruction, job_with
         self._start = search.jobs[search.leader]
-        self._places = {instruction: search.leader}
-        """The place among the search's candidates of each instruction that was asked."""
+        self._indexes = {instruction: search.leader}
+        """The index among the search's candidates of each instruction that was asked."""
         feedback, validation = feedback_and_validation(list(search.split.choosing))
         self._feedback, self._validation = self._photos(feedback), self._photos(validation)
         self._rewrites: list[Candidate] = []
         self._best_merit: float | None = None
         self._tries_since_best = 0
+        self._photos_since_try = 0
+        """How many feedback photos gepa has looked at since it last asked for a rewrite."""
         self._error: Exception | None = None
 
-    def run(self) -> None:
-        """Rewrite until it stops helping. Raises SearchStopped if that is not reached."""
+    def run(self) -> Ending:
+        """Rewrite until that stops helping. Raises SearchStopped if the money or a model fails."""
         import gepa
 
         optimize: Any = gepa.optimize
@@ -79,15 +75,19 @@ class Rewriting:
         )
         if self._error:
             raise self._error
+        return "no progress" if self._tries_since_best >= PATIENCE else "no errors"
 
     def _photos(self, clusters: Sequence[str]) -> list[str]:
         ids, samples = ids_in([self._start], clusters), self._start.dataset.samples
         return [s.id for s in samples if s.id in ids and s.is_tested and not s.fault]
 
     def _should_stop(self, state: object) -> bool:
-        """gepa asks this before each try."""
-        self._tries_since_best += 1
-        return bool(self._error) or self._tries_since_best > PATIENCE
+        """Tell gepa to stop after an error, or if rewrites no longer help or are not asked for.
+
+        gepa asks for none while the photos that it looks at are all right.
+        """
+        has_seen_all = self._photos_since_try > 2 * len(self._feedback) + PHOTOS_FOR_FEEDBACK
+        return bool(self._error) or self._tries_since_best >= PATIENCE or has_seen_all
 
     def log(self, message: str) -> None:
         """Keep gepa from printing."""
@@ -102,19 +102,24 @@ class Rewriting:
         """
         import gepa
 
-        place, photos = self._places[candidate[_INSTRUCTION]], set(batch)
-        job = self._search.jobs[place]
+        index, photos = self._indexes[candidate[_INSTRUCTION]], set(batch)
+        job = self._search.jobs[index]
         ids = {s.id for s in job.dataset.samples if (s.parent or s.id) in photos}
-        tried, is_validation = self._search.candidates[place], photos == set(self._validation)
-        tried.rejected = tried.rejected and UNSCORED
-        [trial] = self._search.trials.ask([job], ids)
-        tried.rejected = tried.rejected and NO_BETTER  # This stands unless gepa validates it.
+        tried, is_validation = self._search.candidates[index], photos == set(self._validation)
         if is_validation:
-            self._search.note_score(place, trial)
+            tried.rejected = None
+        [trial] = self._search.trials.ask([job], ids)
+        if is_validation:
+            self._search.note_score(index, trial)
             if self._best_merit is None or trial.merit > self._best_merit:
                 self._best_merit, self._tries_since_best = trial.merit, 0
-                self._search.leader = place
+                self._search.leader = index
             self._search.note_step("rewriting", self._rewriter.cost_usd)
+        elif tried.samples:
+            self._photos_since_try += len(batch)
+        else:
+            tried.rejected = "no better"  # If it did do better, gepa validates it next.
+            self._search.has_compared = True
         rows = defaultdict(list)
         for row in trial.samples:
             rows[row.sample.parent or row.sample.id].append(row)
@@ -144,41 +149,34 @@ class Rewriting:
         return {_INSTRUCTION: new or candidate[_INSTRUCTION]}
 
     def _new_instruction(self, old: str, feedback: Sequence[str]) -> str | None:
-        failures = [one.instruction or "" for one in self._rewrites if one.rejected == NO_BETTER]
-        proposal = self._rewriter.propose(old, feedback, failures[-_FAILURES_SHOWN:])
+        unhelpful = [one.instruction or "" for one in self._rewrites if one.rejected == "no better"]
+        proposal = self._rewriter.propose(old, feedback, unhelpful[-_UNHELPFUL_SHOWN:])
+        self._tries_since_best, self._photos_since_try = self._tries_since_best + 1, 0
         text, flaw = proposal.instruction, self._flaw_of(proposal)
         rewrite = Candidate(
             name=f"rewrite {len(self._rewrites) + 1}",
-            levels=self._search.candidates[self._places[self._first]].levels,
+            levels=self._search.candidates[self._indexes[self._first]].levels,
             instruction=text,
-            rejected=flaw or UNSCORED,
+            rejected=flaw,
         )
         self._rewrites.append(rewrite)
-        place = self._search.add(rewrite, None if flaw else self._job_with(text))
+        index = self._search.add(rewrite, None if flaw else self._job_with(text))
         if not flaw:
-            self._places[text] = place
+            self._indexes[text] = index
             return text
-        if len(self._places) == 1 and len(self._rewrites) == _MOST_UNUSABLE:
-            raise RewriterFailed(
+        if len(self._indexes) == 1 and len(self._rewrites) == _MOST_UNUSABLE:
+            raise CannotCarryOn(
                 f"--rewriter {self._rewriter.name}: none of its first {_MOST_UNUSABLE} replies "
-                f"could be tried, the last because {flaw}: {text[:200]!r}. Name another rewriter."
+                f"could be tried. Name another rewriter. The last ({flaw}) was: {text[:200]}"
             )
         return None
 
-    def _flaw_of(self, proposal: Proposal) -> str | None:
+    def _flaw_of(self, proposal: Proposal) -> Rejection | None:
         if proposal.flaw:
             return proposal.flaw
         if self._labels.named_in(proposal.instruction):
-            return "it names a label"
-        return "it was tried before" if proposal.instruction in self._places else None
-
-
-def require_marks(job: Job) -> None:
-    """Refuse a task whose answers are not right or wrong photo by photo."""
-    if job.task.shape.kind == CLASS_SCORES:
-        raise InputError(
-            "--rewriter: this task's answers are scores, so no photo is right or wrong. Use --vary."
-        )
+            return "names a label"
+        return "repeated" if proposal.instruction in self._indexes else None
 
 
 def _share_right(job: Job, rows: Sequence[Scored]) -> float:

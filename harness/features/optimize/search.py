@@ -8,12 +8,12 @@ from ...pipeline.job import Job
 from ..ablate.design import Cell
 from .race import race
 from .split import Split, ids_in
-from .stored import NO_BETTER, Candidate, Step
+from .stored import Candidate, Step
 from .trials import Trial, Trials
 
 
 class Search:
-    """Candidates are known by their place. The cells come first, and the first is the start."""
+    """Holds the candidates of one search, by index. They begin with the cells, the start first."""
 
     def __init__(
         self, levels: Sequence[Cell], cells: Sequence[Job], split: Split, trials: Trials
@@ -24,37 +24,33 @@ class Search:
         """The job of each candidate that can be asked."""
         self.leader = 0
         self.steps: list[Step] = []
-
-    @property
-    def has_compared(self) -> bool:
+        self.has_compared = False
         """True once some candidate has been scored against another."""
-        return any(one.samples or one.rejected == NO_BETTER for one in self.candidates[1:])
 
     def race(self) -> None:
         """Race the cells. If the money runs out, the best of the last whole round leads."""
         for standing in race(list(self.jobs), self.split.choosing, self._merits_of):
-            self.leader = standing[0]
+            self.leader, self.has_compared = standing[0], True
             self.note_step("race")
 
-    def _merits_of(self, places: Sequence[int], clusters: Sequence[str]) -> list[float]:
-        jobs = [self.jobs[place] for place in places]
+    def _merits_of(self, indexes: Sequence[int], clusters: Sequence[str]) -> list[float]:
+        jobs = [self.jobs[index] for index in indexes]
         trials = self.trials.ask(jobs, ids_in(jobs, clusters))
-        for place, trial in zip(places, trials, strict=True):
-            self.note_score(place, trial)
+        for index, trial in zip(indexes, trials, strict=True):
+            self.note_score(index, trial)
         return [trial.merit for trial in trials]
 
     def add(self, candidate: Candidate, job: Job | None) -> int:
-        """Add a candidate, and give its place."""
-        place = len(self.candidates)
+        """Add a candidate, and give its index."""
+        index = len(self.candidates)
         self.candidates.append(candidate)
         if job:
-            self.jobs[place] = job
-        return place
+            self.jobs[index] = job
+        return index
 
-    def note_score(self, place: int, trial: Trial) -> None:
-        candidate = self.candidates[place]
+    def note_score(self, index: int, trial: Trial) -> None:
+        candidate = self.candidates[index]
         candidate.score, candidate.samples = trial.score, len(trial.samples.rows)
-        candidate.rejected = None
 
     def note_step(self, stage: Literal["race", "rewriting"], other_usd: float | None = 0) -> None:
         """Record the leader and the cost so far. `other_usd` is what the rewriter has cost."""

@@ -1,13 +1,11 @@
 """Divide a job's clusters into those that choose a prompt and those that judge the choice."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from ...core import TRAIN, Sample
+from ...core import TRAIN, Sample, digest
 from ...pipeline.job import Job, blank_scores
-from ...stats.shuffling import shuffle_key
-from ..ablate.factorial import choosing_half
 
 
 class Split(NamedTuple):
@@ -18,19 +16,33 @@ class Split(NamedTuple):
 
 
 def split_clusters(job: Job, metric: str) -> Split:
-    """Split the clusters in half, as an ablation with the same seed does.
+    """Split a job's clusters in half.
 
     The search skips the clusters that the metric does not use, such as novel species for a score on
     known ones. The verdict keeps them, to show what the choice does to the other scores.
     """
-    samples, seed = [s for s in job.dataset.samples if s.split != TRAIN], job.spec.data.seed
-    half, used = choosing_half(samples, seed), _clusters_of_metric(job, metric)
-    choosing = [sample for sample in samples if sample.cluster in half and sample.cluster in used]
-    sizes = Counter(sample.cluster for sample in choosing)
-    return Split(
-        choosing={cluster: sizes[cluster] for cluster in _shuffled(choosing, seed)},
-        held_out={sample.cluster for sample in samples} - half,
-    )
+    samples = [sample for sample in job.dataset.samples if sample.split != TRAIN]
+    halves, used = halves_of(samples, job.spec.data.seed), _clusters_of_metric(job, metric)
+    choosing = {cluster: size for cluster, size in halves.choosing.items() if cluster in used}
+    return Split(choosing, halves.held_out)
+
+
+def halves_of(samples: Sequence[Sample], seed: int) -> Split:
+    """Shuffle the clusters of the known and the novel apart, and hold out each one's second half.
+
+    They are shuffled by a hash of their names, so a few more or fewer move few others across.
+    """
+    by_split = defaultdict(list)
+    for cluster, split in {sample.cluster: sample.split for sample in samples}.items():
+        by_split[split].append(cluster)
+    positions: dict[str, float] = {}
+    for clusters in by_split.values():
+        clusters.sort(key=lambda cluster: digest(["held out", seed, cluster]))
+        positions |= {name: (index + 0.5) / len(clusters) for index, name in enumerate(clusters)}
+    sizes = Counter(sample.cluster for sample in samples)
+    order = sorted(positions, key=lambda cluster: (positions[cluster], cluster))
+    choosing = {cluster: sizes[cluster] for cluster in order if positions[cluster] < 0.5}
+    return Split(choosing, positions.keys() - choosing.keys())
 
 
 def ids_in(jobs: Iterable[Job], clusters: Collection[str]) -> set[str]:
@@ -46,16 +58,3 @@ def _clusters_of_metric(job: Job, metric: str) -> set[str]:
     if score is None or not len(score.present):
         return set(clusters)
     return {clusters[number] for number in score.present}
-
-
-def _shuffled(samples: Iterable[Sample], seed: int) -> list[str]:
-    """Shuffle the samples' clusters, so that each split is spread evenly over the order."""
-    by_split = defaultdict(set)
-    for sample in samples:
-        by_split[sample.split].add(sample.cluster)
-    places = {
-        cluster: place / len(clusters)
-        for clusters in by_split.values()
-        for place, cluster in enumerate(sorted(clusters, key=lambda one: shuffle_key(one, seed)))
-    }
-    return sorted(places, key=lambda cluster: (places[cluster], cluster))

@@ -12,10 +12,12 @@ from ...pipeline.job import Job
 from ...runs.run import Run
 from ...storage.folder import RunFolder
 
-Ending = Literal["race", "cap", "no progress"]
-"""Why a search ended: its race was won, its money was spent, or its rewrites stopped helping."""
-NO_BETTER = "it did no better on the photos that it was written for"
-UNSCORED = "the money ran out before it was scored"
+Ending = Literal["race", "cap", "no progress", "no errors"]
+"""Why a search ended: its race was won, its money was spent, or rewriting could not help more."""
+Rejection = Literal[
+    "refused", "cut off", "no backticks", "too long", "names a label", "repeated", "no better"
+]
+"""Why a rewrite was never scored by the metric."""
 _FILE = "search.json"
 
 
@@ -31,7 +33,7 @@ class Candidate(Struct, kw_only=True):
     instruction: str | None = None
     score: float | None = None
     samples: int = 0
-    rejected: str | None = None
+    rejected: Rejection | None = None
 
 
 class Step(Struct, kw_only=True):
@@ -60,15 +62,15 @@ class StoredSearch(Struct, kw_only=True):
     candidates: list[Candidate]
     """The first is the starting prompt."""
     chosen: int
-    """The place of the choice among the candidates."""
+    """The index of the choice among the candidates."""
     steps: list[Step]
     diff: str
     runs: list[str]
     """The folders, within the search's, of the held-out runs of the start and the choice."""
-    held_out: str
-    """A digest of the held-out samples."""
+    data: str
+    """A digest of where the data came from."""
     earlier_verdicts: int
-    """How many earlier choices were judged on the same held-out samples."""
+    """How many earlier choices for this model were judged on this data."""
 
     @property
     def choice(self) -> Candidate:

@@ -22,7 +22,11 @@ class SearchStopped(Exception):  # noqa: N818 (it is how a search ends, and not 
     """The search cannot go on. What it has bought is kept."""
 
 
-class OutOfMoney(SearchStopped):
+class CannotCarryOn(SearchStopped):
+    """The same command would stop in the same way."""
+
+
+class OutOfMoney(CannotCarryOn):
     """Only the verdict's money is left."""
 
 
@@ -93,8 +97,9 @@ class Trials:
         self._dispatcher.keep_back(self._reserve.usd)
         if self._dispatcher.is_out_of_money:
             raise OutOfMoney(
-                f"--max-cost is too small: the verdict needs {dollars(self._reserve.usd)}, which "
-                "leaves too little to search with. Raise it."
+                "--max-cost is too small, since the replies cost more than was estimated. The "
+                f"verdict needs {dollars(self._reserve.usd)}, which leaves too little to compare "
+                "two prompts. Raise it by half."
             )
         if reason := next(filter(None, (run.info.stopped for run in runs.values())), None):
             raise SearchStopped(reason)

@@ -1,7 +1,8 @@
 """Compare the chosen prompt with the starting one on held-out clusters, in figures and words."""
 
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal, TypedDict
 
 from ...core import counted, some_of
 from ...runs.documents import PairedChange, Score, change_document, score_document
@@ -13,15 +14,19 @@ from ...scoring.perturbations import all_scores
 from ...stats.contrasts import Contrast, Effect
 from ...stats.formatting import score_text, tested_text
 from ...stats.intervals import Estimate
+from ...stats.statistics import Statistic
 from ..ablate.effects import mixed_snapshots
+from ..ablate.power import fewest_clusters
 from .rewriting import PATIENCE
 from .stored import StoredSearch
 
 ENDINGS = {
     "race": "The race ran to its end.",
     "cap": "The search ended at --max-cost, and a higher one would carry it on.",
-    "no progress": f"The search ended after {PATIENCE} tries without a new best.",
+    "no progress": f"The search ended after {PATIENCE} rewrites without a new best.",
+    "no errors": "The search ended with no mistake left for the rewriter to learn from.",
 }
+Finding = Literal["gain", "no clear gain", "worse", "no verdict"]
 _NO_SCORE = Estimate(None, None, None, n=0, clusters=0)
 
 
@@ -43,6 +48,7 @@ class Verdict(TypedDict):
     """
 
     verdict: str
+    finding: Finding
     baseline: Score
     held_out: Score
     gain: PairedChange
@@ -56,10 +62,10 @@ def verdict_on(search: StoredSearch, runs: Sequence[Run]) -> Verdict:
     share_resolver(runs, None)
     arms, scorers = paired_arms(runs)
     before, after = all_scores(scorers, arms[0]), all_scores(scorers, arms[-1])
-    mixed, scores = mixed_snapshots(runs), {}
+    obstacle, scores = _obstacle(search, runs, len(arms[0].rows), before.get(search.metric)), {}
     for name in dict.fromkeys([search.metric, *start.task.overview(before, start.scores.headline)]):
         old, new, gain = before.get(name), after.get(name), Effect(None)
-        if old and new and not mixed:
+        if old and new and not obstacle:
             gain = Contrast([(1, new, old)]).effect(test=name == search.metric)
         scores[name] = HeldOut(
             title=start.task.explain(name).title,
@@ -68,35 +74,58 @@ def verdict_on(search: StoredSearch, runs: Sequence[Run]) -> Verdict:
             gain=change_document(gain),
         )
     primary = scores[search.metric]
-    if mixed:
-        sentence = (
-            f"No verdict, since the held-out replies have MIXED SNAPSHOTS ({some_of(mixed)}). To "
-            f"ask afresh, repeat `harness optimize` with --period {search.period}-again."
-        )
-    elif any(run.scores.status != "complete" for run in runs) and _is_cut_short(runs):
-        sentence = "No verdict yet, since the held-out samples are not all answered."
-    else:
-        sentence = _in_words(search, primary, chosen)
+    finding = finding_of(
+        primary["gain"],
+        partial(chosen.task.oriented_score, search.metric),
+        primary["baseline"]["value"],
+    )
     return Verdict(
-        verdict=sentence,
+        verdict=obstacle or _in_words(search, primary, finding, chosen),
+        finding=finding,
         baseline=primary["baseline"],
         held_out=primary["held_out"],
         gain=primary["gain"],
         scores={
-            name: one for name, one in scores.items() if one is primary or one["baseline"]["n"]
+            name: one
+            for name, one in scores.items()
+            if one is primary or one["baseline"]["value"] is not None
         },
         warnings=_warnings(search, runs),
     )
 
 
-def _is_cut_short(runs: Sequence[Run]) -> bool:
-    """True if asking stopped early. A few photos that fail for good do not hold up a verdict."""
-    return any(run.info.stopped or not run.info.is_over for run in runs)
+def finding_of(
+    gain: PairedChange, merit: Callable[[float], float], before: float | None
+) -> Finding:
+    """Say what a gain over the score `before` shows. A higher `merit` of a score is better."""
+    if gain["value"] is None or gain["p"] is None or before is None:
+        return "no verdict"
+    if gain["p"] >= SIGNIFICANCE:
+        return "no clear gain"
+    return "gain" if merit(before + gain["value"]) > merit(before) else "worse"
 
 
-def _in_words(search: StoredSearch, scores: HeldOut, chosen: Run) -> str:
+def _obstacle(
+    search: StoredSearch, runs: Sequence[Run], paired: int, score: Statistic | None
+) -> str | None:
+    """Say why the held-out runs cannot be compared, if they cannot.
+
+    A few photos that fail for good do not hold up a verdict.
+    """
+    if mixed := mixed_snapshots(runs):
+        return (
+            f"No verdict, since the held-out replies have MIXED SNAPSHOTS ({some_of(mixed)}). To "
+            f"ask afresh, repeat `harness optimize` with --period {search.period}-again."
+        )
+    if any(run.scores.status != "complete" and not run.info.is_over for run in runs):
+        return "No verdict yet, since the held-out samples are not all answered."
+    if paired < len(runs[0].samples) / 2 or not score or len(score.present) < fewest_clusters():
+        return "No verdict, since too few of the held-out samples got a reply."
+    return None
+
+
+def _in_words(search: StoredSearch, scores: HeldOut, finding: Finding, chosen: Run) -> str:
     gain, title = scores["gain"], scores["title"]
-    before, after = scores["baseline"]["value"], scores["held_out"]["value"]
     if chosen.names_as_written:
         title += f" ({AS_WRITTEN})"
     data = counted(scores["held_out"]["clusters"], "held-out cluster")
@@ -105,18 +134,17 @@ def _in_words(search: StoredSearch, scores: HeldOut, chosen: Run) -> str:
             f"No gain: nothing beat the starting prompt in the search. Its {title} is "
             f"{score_text(scores['baseline'])} on {data}."
         )
-    if before is None or after is None or gain["p"] is None:
+    if finding == "no verdict":
         return f"No verdict, since the held-out replies give no {title}."
     figures = (
         f"{search.choice.name} takes {title} from {score_text(scores['baseline'])} to "
         f"{score_text(scores['held_out'])} on {data} ({tested_text(gain)})."
     )
-    if gain["p"] >= SIGNIFICANCE:
+    if finding == "no clear gain":
         size = gain["detectable"]
         missed = f" A gain under about {size:.3f} could be missed." if size else ""
         return f"No clear gain: {figures}{missed}"
-    merit = chosen.task.oriented_score
-    if merit(search.metric, after) > merit(search.metric, before):
+    if finding == "gain":
         return f"A clear gain: {figures}"
     return f"Keep the starting prompt, since the choice is clearly worse: {figures}"
 
@@ -126,7 +154,7 @@ def _warnings(search: StoredSearch, runs: Sequence[Run]) -> list[str]:
     if search.earlier_verdicts:
         earlier = counted(search.earlier_verdicts, "earlier choice")
         warnings.append(
-            f"These held-out samples have judged {earlier} too. If you keep whichever verdict is "
+            f"This data has judged {earlier} for this model too. If you keep whichever verdict is "
             "best, its gain is flattered."
         )
     if failed := max(run.scores.counts["failed"] for run in runs):

@@ -16,7 +16,7 @@ from ...stats.formatting import NOTHING, change_text, interval_text, p_text, ran
 from ...storage.folder import RunFolder
 from ..ablate.design import count_cells
 from ..ablate.effects import Ablation, ablation_title, cell_names, primary_sample_size
-from ..ablate.verdicts import effects_of_each_backend, effects_on, snapshot_warning
+from ..ablate.verdicts import cell_mark, effects_of_each_backend, effects_on, snapshot_warning
 from ..compare.labels import RunDescription, describe_runs
 from ..compare.leaderboards import (
     METHOD_OF_INTERVALS,
@@ -148,7 +148,9 @@ def cells_table(ablation: Ablation, run: Run) -> Table:
         return [*(Cell(levels[name]) for name in factors), size, figure, _change(gain)]
 
     for cell in ablation["cells"]:
-        cells.append(row(cell["levels"], cell["score"], None))
+        cells.append(
+            [*row(cell["levels"], cell["score"], None)[:-1], Cell(cell_mark(ablation, cell))]
+        )
         records.append({**about, "cell": _levels_text(cell["levels"]), **(cell["score"] or {})})
     for best in filter(None, ablation["best"].values()):
         winners.append(row(best["levels"], best["held_out"], best["gain"]))

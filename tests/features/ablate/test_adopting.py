@@ -70,6 +70,7 @@ def test_a_named_ablation_has_its_own_tables(lab, provider):
     assert "persona=none" in table
     assert "explain" not in table
     assert "other half" in table
+    assert table.count("tuned on this data") == 1
     run("table", "--show", "effects", "--out", "all.md")
     assert "n = 0" not in Path("all.md").read_text()
     assert ablate(lab, *PERSONA, "--json").json["name"] == "personas"

@@ -8,9 +8,10 @@ import pytest
 
 import harness
 from tests.support.command import evaluate, finish, fork, run, wait_until
+from tests.support.field import labelled
 from tests.support.provider_replies import Http
-from tests.support.searching import GRID, Searching
-from tests.support.specimens import photo_number
+from tests.support.searching import GRID, Searching, least_cap
+from tests.support.specimens import made_up_lineages, photo_number
 
 PERSONA = ("--vary", "persona=entomologist,none")
 
@@ -55,6 +56,7 @@ def test_the_command_uses_the_choice_and_its_score_is_marked_as_tuned(lab, provi
     assert "TUNED ON THIS DATA" in scored["notice"]
     assert "On the 40 whose clusters played no part" in scored["notice"]
     assert evaluate(lab.data).json["notice"] is None
+    assert run("runs").out.count("tuned on this data") == 1
     for out in ("table.md", "table.tex", "table.csv", "page.html"):
         run("report" if out == "page.html" else "table", "--out", out)
         assert "tuned on this data" in Path(out).read_text()
@@ -73,6 +75,7 @@ def test_a_choice_that_was_only_lucky_is_called_worse(lab, provider):
     found = lab.optimize(*PERSONA, "--concurrency", 1, "--json").json
     assert found["verdict"].startswith("Keep the starting prompt")
     assert found["gain"]["high"] < 0
+    assert "Not advised" in lab.optimize(*PERSONA).out
 
 
 def test_a_metric_on_which_lower_is_better_is_raced_downwards(lab):
@@ -86,7 +89,7 @@ def test_a_metric_on_which_lower_is_better_is_raced_downwards(lab):
 @pytest.mark.parametrize("reasoning", [0, 300])
 def test_a_cap_ends_the_race_and_still_buys_the_verdict(lab, provider, reasoning):
     lab.says = {"reasoning_tokens": reasoning}
-    cap = 0.9 if reasoning else 0.37
+    cap = 0.9 if reasoning else least_cap(lab.optimize(*GRID, "--max-cost", 0.01))
     found = lab.optimize(*GRID, "--max-cost", cap, "--json").json
     assert (found["status"], found["ended"]) == ("complete", "cap")
     assert found["held_out"]["n"] == 40
@@ -100,7 +103,27 @@ def test_a_cap_ends_the_race_and_still_buys_the_verdict(lab, provider, reasoning
 
 def test_a_second_search_on_the_same_held_out_half_is_cautioned(lab):
     assert lab.optimize(*PERSONA, "--json").json["warnings"] == []
-    assert "have judged 1 earlier choice too" in lab.optimize("--vary", "format").err
+    again = lab.optimize("--vary", "format", "--set", "persona=none", "--seed", 2)
+    assert "has judged 1 earlier choice" in again.err
+    assert "TUNED ON THIS DATA" in again.err
+
+
+def test_no_verdict_comes_from_a_few_held_out_replies(lab, provider):
+    def most_fail(asked):
+        is_late = len(provider.answered) >= 80 + 16
+        return Http(400, {"error": {"message": "Bad photo."}}) if is_late else lab.answer(asked)
+
+    provider.script = most_fail
+    done = lab.optimize(*PERSONA, "--json")
+    assert (done.code, done.json["finding"], done.json["gain"]["p"]) == (3, "no verdict", None)
+
+
+def test_a_factor_without_levels_starts_from_what_eval_would_ask(provider):
+    labelled("order family genus species", [" ".join(one) for one in made_up_lineages(14)])
+    usual = run("eval", "--backend", "gpt-4o", "--data", "mine") and provider.asked[0].system
+    found = run("optimize", "--backend", "gpt-4o", "--data", "mine", "--vary", "persona", "--json")
+    assert found.json["candidates"][0]["levels"] == {"persona": "naturalist"}
+    assert "naturalist" in usual
 
 
 def test_no_gain_is_claimed_across_snapshots(lab):
@@ -124,6 +147,7 @@ def test_no_gain_is_claimed_across_snapshots(lab):
         ([*PERSONA, "--price", "9000,9000"], "needs your consent"),
         (["--rewriter", "gpt-4.1"], "needs --max-cost"),
         (["--rewriter", "gpt-4.1", "--max-cost", 9, "--batch"], "Leave out --batch"),
+        (["--rewriter", "vllm:x", *["--base-url", "http://127.0.0.1:1/v1"] * 2], "replica"),
         (["--rewriter", "nosuch", "--max-cost", 9], "unknown backend"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import zlib
 from itertools import repeat
 from pathlib import Path
 
@@ -9,19 +10,22 @@ import pytest
 
 from tests.support.command import evaluate, run
 from tests.support.provider_replies import Http, Says
-from tests.support.searching import GOOD, fenced
+from tests.support.searching import GOOD, fenced, least_cap
 
 
 def test_a_better_instruction_is_found_kept_as_a_file_and_never_bought_again(lab, provider):
     lab.rewrite_as(fenced("Think hard."), fenced(GOOD))
     found = lab.rewriting("--out", "best.jinja", "--json").json
-    assert (found["status"], found["ended"]) == ("complete", "no progress")
+    assert (found["status"], found["ended"]) == ("complete", "no errors")
     assert found["chosen"]["instruction"] == GOOD
     assert found["verdict"].startswith("A clear gain: rewrite 2")
     assert found["cost_usd"] == pytest.approx(lab.billed)
     assert f"+{GOOD}" in found["diff"]
     assert [step["score"] for step in found["steps"]][-1] == 1
-    assert all("Reply with these lines" in one.text for one in provider.asked if one.photos)
+    question = provider.asked[0].text.removeprefix("Which organism does this photograph show? ")
+    assert question.startswith("Give the scientific name")
+    assert all(one.text.endswith(question) for one in provider.asked if one.photos)
+    assert f"{GOOD}\n\n{question}" in {one.text for one in provider.asked}
     assert not [*Path().rglob("*.bin"), *Path().rglob("*.pkl")]
 
     calls = len(provider.asked)
@@ -54,7 +58,7 @@ def test_no_name_reaches_the_rewriter_and_a_candidate_with_a_label_is_never_aske
     leaks = [f"Mind the wings of {genus.upper()}s.", f"Often G. {epithet}, by its wings."]
     lab.rewrite_as(*map(fenced, leaks))
     found = lab.rewriting("--set", "candidates=on", "--json").json
-    assert [one["rejected"] for one in found["candidates"][1:3]] == ["it names a label"] * 2
+    assert [one["rejected"] for one in found["candidates"][1:3]] == ["names a label"] * 2
     assert not any("wings" in one.text for one in provider.asked)
     names = {name.lower() for lineage in lab.data.lineages for name in lineage}
     names = (names | {"danaus", "plexippus"}) - {"", "unknown"}
@@ -64,7 +68,12 @@ def test_no_name_reaches_the_rewriter_and_a_candidate_with_a_label_is_never_aske
 
 
 @pytest.mark.parametrize(
-    "own", ["Name it as Order: Family: Genus: Species:", "Is it Gbaba?\n\nSay."]
+    "own",
+    [
+        "Name it as Order: Family: Genus: Species:",
+        "Is it Gbaba?\n\nSay.",
+        "Put it in JSON.\n\nBe brief.",
+    ],
 )
 def test_an_instruction_that_holds_the_format_or_a_label_is_kept_from_the_rewriter(lab, own):
     Path("own.jinja").write_text(f"{{% set system %}}Hello.{{% endset %}}{own}")
@@ -100,8 +109,31 @@ def test_with_both_flags_the_races_winner_is_rewritten(lab, provider):
     assert [step["stage"] for step in found["steps"]] == ["race", "rewriting", "rewriting"]
 
 
-@pytest.mark.parametrize("cap", [0.3, 0.305])
-def test_the_cap_is_never_passed_and_the_verdict_is_paid(lab, provider, cap):
+def test_a_perfect_model_leaves_nothing_to_rewrite(lab):
+    lab.is_good = lambda asked: True
+    assert lab.rewriting("--json").json["ended"] == "no errors"
+    assert not lab.to_rewriter
+
+
+def test_a_tuned_prompt_can_be_paraphrased(lab, provider):
+    lab.rewrite_as(fenced(GOOD))
+    lab.rewriting("--out", "best.jinja")
+    assert evaluate(lab.data, "--prompt", "best.jinja", "--perturb", "paraphrase").code == 0
+    assert any(one.text.startswith(f"{GOOD}\n\nClassify") for one in provider.asked)
+
+
+@pytest.mark.parametrize("is_start_cached", [False, True])
+def test_the_least_cap_that_is_taken_is_never_passed_and_buys_a_verdict(
+    lab, provider, is_start_cached
+):
+    lab.rewrites = (fenced(f"{n}. {'Look well. ' * 150}") for n in range(99))
+    lab.is_good = lambda a: (
+        "Look well" in a.text and zlib.crc32(a.text.encode() + a.photos[0]) % 3 == 0
+    )
+    if is_start_cached:
+        evaluate(lab.data)
+        provider.answered.clear()
+    cap = least_cap(lab.rewriting(cap=0.01))
     found = lab.rewriting("--json", cap=cap).json
     assert (found["status"], found["ended"]) == ("complete", "cap")
     assert lab.billed <= cap
@@ -113,8 +145,8 @@ def test_the_cap_is_never_passed_and_the_verdict_is_paid(lab, provider, cap):
 @pytest.mark.parametrize(
     ("reply", "calls", "words"),
     [
-        ("I cannot help with that.", 3, "no text in triple backticks: 'I cannot help"),
-        (Says("No.", stop="refusal"), 3, "the rewriter refused"),
+        ("I cannot help with that.", 3, "(no backticks) was: I cannot help"),
+        (Says("No.", stop="refusal"), 3, "(refused)"),
         (
             Http(404, {"error": {"message": "No such model.", "code": "model_not_found"}}),
             1,

@@ -5,13 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.features.optimize.race import race, rounds_of, samples_asked
+from harness.features.optimize.split import halves_of
+from tests.support.simulated import simulated_samples
 from tests.support.simulated_search import EQUAL, SPREAD, simulate
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("accuracies", [EQUAL, SPREAD], ids=["equal", "spread"])
 def test_the_held_out_intervals_cover_and_equal_prompts_seldom_show_a_gain(accuracies):
-    rates = simulate(accuracies, 600)
+    rates = simulate(accuracies, 2000)
     assert 0.93 <= rates.score_covered <= 0.97
     assert 0.93 <= rates.gain_covered <= 0.97
     assert rates.gain_claimed <= 0.05 if accuracies is EQUAL else rates.gain_claimed > 0.5
@@ -32,3 +34,11 @@ def test_without_noise_the_earliest_of_the_best_cells_wins(merits, sizes):
     *_, last = race(cells, clusters, lambda running, _: [merits[cell] for cell in running])
     assert last[0] == merits.index(max(merits))
     assert len(last) == 2
+
+
+@given(st.integers(0, 59), st.integers(0, 9))
+def test_a_species_fewer_moves_at_most_one_other_across_the_halves(gone, seed):
+    samples = simulated_samples(60, 1)
+    before, after = halves_of(samples, seed), halves_of(samples[:gone] + samples[gone + 1 :], seed)
+    assert len(before.held_out) == len(before.choosing) == 30
+    assert len(after.held_out - before.held_out) <= 1
