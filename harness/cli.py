@@ -25,7 +25,7 @@ _GROUPS = {
         "ablate": ("ablate", "Measure what each prompt factor does."),
         "optimize": ("optimize", "Choose a prompt, and test it on held-out data."),
         "study": ("study", "Run a study file's whole matrix for one period."),
-        "judge": ("judge", "Have a model grade a run's explanations."),
+        "judge": ("judge", "Have a model grade runs' explanations."),
         "validate": ("judge", "Check a judge against people's grades."),
     },
     "Understand": {

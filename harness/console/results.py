@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import click
-from msgspec.structs import asdict
 
 from ..core import dollars
+from ..runs.consistency_table import ByModel, consistency_table, consistency_verdict
 from ..runs.result import Result, summary_of
 from ..runs.run import Run
-from ..runs.summary import HEADER, Summary
+from ..runs.summary import HEADER
 from ..scoring.terms import glossary
 from ..stats.intervals import FEWEST_CLUSTERS
 from ..storage.folder import RunFolder
 from ..storage.info import IMPORTED
-from .terminal import INCOMPLETE, print_error, print_json, print_line, print_table, score_cell
+from .terminal import INCOMPLETE, print_error, print_json, print_line, print_table, print_wide_table
 
 
 def report_result(result: Result, as_json: bool, all_metrics: bool) -> None:
@@ -48,10 +48,8 @@ def print_result(result: Result, all_metrics: bool) -> None:
         print_line()
         print_glossary(summary.task.explain(name) for name in shown)
         print_interval_note(rows)
-    if not all_metrics:
-        _print_perturbations(result, summary)
-        if more := len(summary.defined) - len(shown):
-            print_line(f"--all-metrics shows {more:,} more.", "dim")
+    if more := len(summary.defined) - len(shown):
+        print_line(f"--all-metrics shows {more:,} more.", "dim")
     decoding = "constrained decoding" if result.constrained else None
     asked_again = f"{' and '.join(result.asked_again)} ASKED AGAIN" if result.asked_again else None
     print_line()
@@ -76,6 +74,7 @@ def print_result(result: Result, all_metrics: bool) -> None:
         print_line(f"Submission: {result.submission}")
     if result.notice:
         print_line(result.notice, "bold")
+    print_consistency({summary.name or summary.model: result.consistency}, result.task)
 
 
 def print_spending(certain: float | None, possible: float | None) -> None:
@@ -100,23 +99,10 @@ def print_interval_note(rows: Sequence[Sequence[str]]) -> None:
         print_line(f"~ marks a rough interval, from under {FEWEST_CLUSTERS} clusters.", "dim")
 
 
-def _print_perturbations(result: Result, summary: Summary) -> None:
-    def cell(variant: str, name: str) -> str:
-        estimate = result.metrics.get(f"perturb/{variant}/{name}")
-        return score_cell(asdict(estimate) if estimate else None)
-
-    variants = result.perturbations
-    if variants:
-        for name in result.headline:
-            print_line()
-            rows = ([one, cell(one, name), cell(one, f"change/{name}")] for one in variants)
-            print_table(["", summary.task.explain(name).title, "change"], rows)
-    flips = [name.split("/") for name in result.metrics if name.endswith("/flip_rate")]
-    if flips:
-        print_line()
-        rows = (
-            [f"{one} {field}", cell(one, f"{field}/flip_rate"), cell(one, f"{field}/kappa")]
-            for _, one, field, _ in flips
-        )
-        print_table(["", "flip rate", "kappa"], rows)
-        print_line("score [95% interval] clusters\n", "dim")
+def print_consistency(by_model: ByModel, about: str) -> None:
+    """Print the table of models by perturbations, if any of the models has a perturbation."""
+    if by_model := {model: own for model, own in by_model.items() if own}:
+        table = consistency_table(by_model, about)
+        print_line(f"\n{consistency_verdict(by_model)}\n", "bold")
+        print_wide_table(table)
+        print_line(table.caption, "dim")

@@ -13,9 +13,10 @@ from typing import IO, Any, cast
 import click
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as RichTable
 from rich.text import Text
 
+from ..files.table_model import Table, in_parts
 from ..stats.intervals import FEWEST_CLUSTERS
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -87,7 +88,7 @@ def print_json(document: object) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in header:
         table.add_column(escaped_text(title), overflow="fold")
     for row in rows:
@@ -141,3 +142,15 @@ def print_json_or_text(as_json: bool, document: object, text: str) -> None:
         print_json(document)
     else:
         print_line(text)
+
+
+def print_wide_table(table: Table) -> None:
+    """Print a table with its intervals below their figures, in parts if it is too wide."""
+
+    def width_of(table: Table, at: int) -> int:
+        texts = (text for row in table.rows for text in (row[at].text, row[at].below))
+        return 2 + max(map(len, [table.headings[at].text, *texts]))
+
+    for part in in_parts(table, table_width(), width_of):
+        rows = ([f"{cell.text}\n{cell.below}".strip() for cell in row] for row in part.rows)
+        print_table([heading.text for heading in part.headings], rows)

@@ -11,6 +11,8 @@ import msgspec
 from .text import clean_text, without_secrets
 
 T = TypeVar("T")
+_LONGEST_LIST, _NEAREST = 800, 6
+"""In place of a list of choices of more than so many characters, an error gives the nearest few."""
 
 
 class InputError(Exception):
@@ -23,6 +25,9 @@ def unknown_name(where: str, kind: str, name: str, choices: Iterable[str]) -> In
     close = difflib.get_close_matches(name, known, n=1)
     guess = f" Did you mean {close[0]!r}?" if close else ""
     fix = f"Choose from: {', '.join(known)}." if known else "There are none; leave it out."
+    if len(fix) > _LONGEST_LIST:
+        nearest = ", ".join(difflib.get_close_matches(name, known, _NEAREST, cutoff=0))
+        fix = f"The nearest of {len(known):,} are: {nearest}."
     return InputError(f"{where}: unknown {kind} {name!r}.{guess} {fix}")
 
 

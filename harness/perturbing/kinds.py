@@ -115,3 +115,15 @@ def _edited(function: Callable[..., Any], image: Any, edit: Edit) -> Any:
         return function(image, random.Random(edit.seed)).convert("RGB")
     except Exception as error:  # noqa: BLE001
         raise PhotoError(f"{function.__name__} must return a Pillow image: {error!r}") from None
+
+
+def severity_of(perturbation: str) -> tuple[str, int] | None:
+    """Give a built-in perturbation's kind and severity, if its kind has several severities."""
+    kind, _, level = perturbation.partition(":")
+    if len(_AMOUNTS.get(kind, ())) < 2:
+        return None
+    return kind, int(level or _DEFAULT_SEVERITY.get(kind, 2))
+
+
+def is_control(perturbation: str) -> bool:
+    return perturbation in _WITHOUT_SEVERITY and _WITHOUT_SEVERITY[perturbation].control

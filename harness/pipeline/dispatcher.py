@@ -49,8 +49,12 @@ def ask_and_score(
     on_progress: OnProgress | None,
     on_error: OnError | None = None,
     on_begin: Callable[[], None] = lambda: None,
+    follow_up: Callable[[Sequence[Result]], Sequence[Job]] = lambda results: (),
 ) -> list[Result]:
-    """Ask the jobs together, and give each run's result. Ctrl-C raises Interrupted with those."""
+    """Ask the jobs together, and give each run's result. Ctrl-C raises Interrupted with those.
+
+    `follow_up` makes more jobs from the results, which are then asked under the same budget.
+    """
     experiment = jobs[0].experiment
     cache, max_cost = experiment.storage.cache, experiment.cost.max_cost
     with Dispatcher(cache, max_cost, confirm, on_progress, on_error) as dispatcher:
@@ -58,6 +62,15 @@ def ask_and_score(
             dispatcher.ask(jobs, on_begin=on_begin)
         finally:  # What has been paid for is scored, even after an unexpected error.
             results = dispatcher.finish()
+        if not dispatcher.is_interrupted and (more := follow_up(results)):
+            try:
+                dispatcher.ask(more)
+            except InputError as refusal:
+                if not on_error:
+                    raise
+                on_error(more[0], refusal)
+            finally:
+                results += dispatcher.finish(more)
     if dispatcher.is_interrupted and results:
         raise Interrupted(results[-1], results[:-1])
     return results

@@ -30,6 +30,8 @@ class Turn(NamedTuple):
     reply: str
     crops: tuple[PhotoRef, ...] = ()
     """The photos that tools or a strategy added."""
+    title: str = ""
+    """Which draw, turn or call it is, or that it is a strategy's answer. A lone turn has none."""
 
 
 def exchanges(run: Run) -> Iterator[list[Turn]]:
@@ -76,10 +78,24 @@ def _from_journal(run: Run) -> Iterator[list[Turn]]:
 
     dialogues = run.task.dialogues(spec.params, spec.asked_again)
     for sample in run.samples:
-        history.clear()
-        for dialogue in dialogues:
+        turns = []
+        for draw, dialogue in enumerate(dialogues, 1):
+            history.clear()
             replay(dialogue, sample, recall, run.info.second_try_max_tokens)
-        yield list(_turns(history, sample)) or [Turn("", "", sample.fault or "")]
+            own = list(_turns(history, sample))
+            titles = _titles(len(own), draw if len(dialogues) > 1 else None, run)
+            turns += [turn._replace(title=title) for turn, title in zip(own, titles, strict=True)]
+        yield turns or [Turn("", "", sample.fault or "")]
+
+
+def _titles(turns: int, draw: int | None, run: Run) -> list[str]:
+    """Title the turns of one draw. A user's strategy makes separate calls, and then answers."""
+    titles = [f"turn {number}" if turns > 1 else "" for number in range(1, turns + 1)]
+    if run.task.extras.strategy and turns:
+        titles = [*(f"call {number}" for number in range(1, turns)), "the strategy's answer"]
+    if draw:
+        titles = [f"draw {draw}, {title}".removesuffix(", ") for title in titles]
+    return [title.capitalize() for title in titles]
 
 
 def _turns(history: Sequence[tuple[Request, Outcome]], sample: Sample) -> Iterator[Turn]:

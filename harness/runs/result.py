@@ -13,6 +13,7 @@ from ..stats.formatting import interval_text, score_text
 from ..stats.intervals import Estimate
 from ..storage.folder import RunFolder
 from ..storage.scores import Counts, RunStatus
+from .consistency import Consistency, consistency_of
 from .documents import score_document
 from .run import Run
 from .scoring import ScoredRun
@@ -78,6 +79,8 @@ class Result:
     """The most that this command may have spent beyond `cost_usd`, on calls of unknown cost."""
     retired: bool = False
     """True if the run stopped because its model is retired, so that it cannot be finished."""
+    consistency: Sequence[Consistency] = ()
+    """What each perturbation does to the primary score and to the answers."""
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints. Its keys are this class's fields."""
@@ -163,6 +166,7 @@ def result_of(
         submission=run.folder.submission_path if has_submission else None,
         possible_cost_usd=possible_cost_usd,
         retired=retired,
+        consistency=consistency_of(run.task, scored.samples, scores.headline[0]),
     )
     if run.unsaved_records:
         # `records` needs the open run. It is not a field, because every field is a key of the JSON.

@@ -32,6 +32,7 @@ from ..storage.tables import stored_answer
 from ..storage.tuning import tuned_ids
 from .documents import Score, score_document
 from .earlier_scores import with_earlier_scores
+from .judging import judging_notices
 from .records import full_record_builder, mark_records, records_frame
 from .resolver_choice import AnyResolver, store_resolver, stored_resolver
 from .scoring import RecordsFile, ScoredRun, replay_draws, replay_records, score_journal
@@ -236,7 +237,10 @@ class Run:
     @property
     def notice(self) -> str | None:
         """What must be said wherever the run's scores are shown."""
-        return " ".join(filter(None, [self.scores.notice, self.tuning_notice])) or None
+        notices = [self.scores.notice, self.tuning_notice]
+        if self.judged:
+            notices += judging_notices(self.folder, self.spec, self.samples)
+        return " ".join(filter(None, notices)) or None
 
     @property
     def snapshots(self) -> list[str]:

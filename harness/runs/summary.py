@@ -13,6 +13,7 @@ from ..stats.intervals import Estimate
 from ..storage.folder import RunFolder
 from ..storage.names import name_of
 from .caveats import no_answers_warning
+from .judging import judged_model
 from .resolver_choice import AS_WRITTEN
 
 HEADER = ["", "score", "95% interval", "n", "metric"]
@@ -34,6 +35,7 @@ class Summary:
         spec = folder.read_info().spec
         self.task = stored_task(folder, spec).with_usable_metrics
         self.name, self.model = name_of(folder), spec.title
+        self._judged = judged_model(folder, spec) if self.task.answer.grades_a_run else None
         self._metrics, self._primary, self._counts = metrics, headline[0], counts
         self.defined = {name: e.value for name, e in metrics.items() if e.value is not None}
         """The value of each score that has one."""
@@ -51,7 +53,10 @@ class Summary:
         basis = f"from {score.n:,} of {self._counts['samples']:,} samples"
         if self._names_as_written:
             basis += f", with {AS_WRITTEN}"
-        first = f"{subject or self.name or self.model} scores {value} on {title}, {basis}."
+        subject = subject or self.name or self.model
+        if self.task.answer.grades_a_run:
+            subject = f"Judged by {subject}, {self._judged[0] if self._judged else 'the run'}"
+        first = f"{subject} scores {value} on {title}, {basis}."
         return [first, *filter(None, (m.in_words(self.defined) for m in self.task.metrics))]
 
     def rows(self, names: Sequence[str]) -> list[list[str]]:

@@ -65,6 +65,17 @@ class Marked(NamedTuple):
     outcome: str
     """One of OUTCOMES."""
 
+    def outcome_at(self, index: int) -> str:
+        """The outcome if only one of the fields counted."""
+        mark = self.marks[index]
+        if self.outcome in ("invalid", "refused", "truncated", "failed", OUT_OF_TURNS):
+            return self.outcome
+        if mark.right is not False:
+            return "right" if mark.right else "unlabelled"
+        if self.outcome == "invented" and index == len(self.marks) - 1:
+            return "invented"
+        return "wrong" if mark.status == "answered" else "left open"
+
 
 class Marker:
     """Marks the answers of one task."""

@@ -33,7 +33,7 @@ def all_scores(
     if until in scores or plain is scored:
         return scores
     for variant, rows in scored.by(lambda row: row.sample.variant).items():
-        before, after = plain.matched(rows, lambda row: row.sample.parent or row.sample.id)
+        before, after = plain.matched(rows, original_id)
         old, new = measure(metrics, before), measure(metrics, after)
         changes = {f"change/{name}": Change(new[name], old[name]) for name in new if name in old}
         for name, score in (new | changes | _stability(before, after)).items():
@@ -49,10 +49,21 @@ def _stability(before: ScoredSamples, after: ScoredSamples) -> dict[str, Statist
     for name, field in before.rows[0].answer.fields.items():
         if not isinstance(field.value, bytes):  # An embedding has no flip rate.
             old, new = ([_status_and_value(row, name) for row in side] for side in (before, after))
-            flips = [a != b for a, b in zip(old, new, strict=True)]
-            scores[f"{name}/flip_rate"] = Share(flips, before.clusters)
+            scores[f"{name}/flip_rate"] = flip_rate(before, after, name)
             scores[f"{name}/kappa"] = before.kappa(old, new)
     return scores
+
+
+def flip_rate(before: ScoredSamples, after: ScoredSamples, field: str) -> Share:
+    """The share of the rows of two aligned tables in which a field of the answer differs."""
+    pairs = zip(before, after, strict=True)
+    flips = [_status_and_value(old, field) != _status_and_value(new, field) for old, new in pairs]
+    return Share(flips, before.clusters)
+
+
+def original_id(row: Scored) -> str:
+    """The id of the sample that a row's is a perturbed copy of, or else its own."""
+    return row.sample.parent or row.sample.id
 
 
 def _status_and_value(row: Scored, name: str) -> tuple[str, object]:

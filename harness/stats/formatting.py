@@ -8,6 +8,7 @@ from .intervals import FEWEST_CLUSTERS
 Figure = Mapping[str, Any]
 """An Estimate or an Effect, as a dictionary."""
 NOTHING = "–"
+ROUGH_INTERVALS = f"A tilde marks a rough interval, from under {FEWEST_CLUSTERS} clusters."
 
 
 def score_text(estimate: Figure) -> str:

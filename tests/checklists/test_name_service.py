@@ -275,7 +275,7 @@ def test_runs_are_resolved_alike_by_themselves(scored, gbif, monkeypatch, comman
         old = scored(pairs, "--period", "a", "--taxonomy", "mine.csv").json["run"]
     new = scored([(OLD, OLD), (TIGER, TIGER)], "--period", "b").json["run"]
     if command == "table":
-        harness.write_table("t.csv", metrics=SPECIES)
+        harness.write_table("t.csv", [old, new], metrics=SPECIES)
         rows = pandas.read_csv("t.csv")
         assert list(rows["value"]) == [1, 1]
         assert rows["board"].nunique() == 1

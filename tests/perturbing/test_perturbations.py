@@ -96,8 +96,9 @@ def test_scores_changes_and_flips_beside_a_plain_repeat(crowd, provider):
     assert {name: done.value(f"perturb/{name}") for name in expected} == pytest.approx(expected)
     assert run("score", done.json["run"], "--json").json["metrics"] == done.json["metrics"]
     shown = " ".join(run(*eval_arguments(data, "--perturb", "paraphrase")).out.split())
-    assert "paraphrase species 0.250" in shown
-    assert "repeat species 0.000" in shown
+    assert "Model repeat paraphrase" in shown
+    assert "flip rate 0.000 0.250*" in shown
+    assert "answers whose species changed" in shown
 
 
 @pytest.mark.slow

@@ -253,8 +253,9 @@ def ablation_title(ablation: Ablation) -> str:
     """Name an ablation as the user did, or else by its factors and its models."""
     if name := ablation.get("name"):
         return name
-    models = in_a_list(
-        [backend.partition(":")[2].rpartition("/")[2] for backend in ablation["best"]]
-    )
     factors = ", ".join(name for name in ablation["factors"] if name != "backend")
-    return f"Ablation of {factors} for {models}"
+    return f"Ablation of {factors} for {ablation_models(ablation)}"
+
+
+def ablation_models(ablation: Ablation) -> str:
+    return in_a_list([name.partition(":")[2].rpartition("/")[2] for name in ablation["best"]])

@@ -22,9 +22,9 @@ class RunDescription(TypedDict):
     """The settings that tell the run from others of its task and backend, as `name=value` words."""
 
 
-def describe_runs(runs: Sequence[Run]) -> list[RunDescription]:
-    """Describe each run, by the settings that vary among these runs."""
-    settings = [settings_of(run) for run in runs]
+def describe_runs(runs: Sequence[Run], ignored: Collection[str] = ()) -> list[RunDescription]:
+    """Describe each run, by the settings that vary among these runs and are not `ignored`."""
+    settings = [{k: v for k, v in settings_of(run).items() if k not in ignored} for run in runs]
     return [
         RunDescription(
             run=run.name,
@@ -58,14 +58,14 @@ def _setup(
     return " ".join(shown)
 
 
-def labels(runs: Sequence[Run], *, dated: bool = True) -> list[str]:
+def labels(runs: Sequence[Run], *, dated: bool = True, ignored: Collection[str] = ()) -> list[str]:
     """Give each run a unique label: the user's name for it, or else its model and set-up.
 
     If `dated`, labels end with the period wherever the runs are of several periods.
     """
     same_limit = len({run.spec.data.limit for run in runs}) == 1
     names = []
-    for run, about in zip(runs, describe_runs(runs), strict=True):
+    for run, about in zip(runs, describe_runs(runs, ignored), strict=True):
         setup = about["setup"]
         if same_limit:
             setup = " ".join(w for w in setup.split(" ") if w != f"limit={run.spec.data.limit}")

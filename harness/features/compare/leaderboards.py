@@ -1,41 +1,25 @@
-"""Rank runs on one leaderboard for each test set, and test each run against the best."""
+"""Rank the runs on one test set, and test each against the best."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import TypedDict
 
 from ...catalog.task import Task
-from ...checklists.gbif import NameService
-from ...core import canonical_json, counted, in_a_list
+from ...core import in_a_list, some_of
 from ...runs.caveats import no_answers_warning
+from ...runs.consistency import Consistency
 from ...runs.documents import PairedChange, Score, change_document
-from ...runs.finding import in_order_of_time
-from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, arms_of
-from ...runs.run_settings import is_confounded_by_snapshot, settings_of
-from ...runs.shared_resolver import share_resolver
+from ...runs.run_settings import is_confounded_by_snapshot
 from ...scoring.comparison import SIGNIFICANCE, gaps_to_best
-from ...settings import FLAGS
-from ...stats.formatting import interval_text, range_text, score_text, tested_text
-from ...stats.intervals import FEWEST_CLUSTERS
-from .labels import labels
+from ...stats.formatting import interval_text, score_text, tested_text
+from .entries import MARKS, Entry, Standing, answered_ids, entries_of, reading_texts, with_marks
+from .sample_sizes import why_fewer
 
-Standing = Literal["best", "tied", "behind", "untested", "partial", ""]
-STANDINGS: dict[Standing, str] = {
-    "best": "best",
-    "tied": "not distinguishable",
-    "behind": "behind",
-    "untested": "not tested",
-    "partial": "partial",
-    "": "",
-}
-"""Each standing as it is shown. A run that is ranked alone has the empty standing."""
 METHOD_OF_INTERVALS = (
     "Intervals are 95%, from a jackknife over clusters of like samples, such as one species."
 )
-ROUGH_INTERVALS = f"A tilde marks a rough interval, from under {FEWEST_CLUSTERS} clusters."
 METHOD_OF_TESTS = (
     "Differences from the best are paired, and p is from swapping whole clusters between two runs, "
     "with Holm's correction for the number of runs. The intervals are not corrected."
@@ -44,17 +28,21 @@ _LEAST_ANSWERED = 0.9
 """The share of the test set that a run must have answered to be ranked."""
 _MAX_MISSING = 0.01
 """The share of the test set that a ranked run may lack although another run answered it."""
-_TITLE_SETTINGS = {"examples", *(name for name, flag in FLAGS.items() if flag.in_title)}
-"""The settings, and the prompt's factor, by which a title tells a task's leaderboards apart."""
 
 
 class LeaderboardRow(TypedDict):
-    """One run on a leaderboard, with its main `scores` and its `difference` from the best run."""
+    """One run on a leaderboard, with its main `scores` and its `difference` from the best run.
+
+    `marks` has what must be said beside its name. `unread` counts those of its `answered` samples
+    whose reply held no answer.
+    """
 
     run: str
     label: str
     standing: Standing
+    marks: list[str]
     answered: int
+    unread: dict[str, int]
     scores: dict[str, Score]
     difference: PairedChange | None
 
@@ -62,7 +50,8 @@ class LeaderboardRow(TypedDict):
 class Standings(TypedDict):
     """A leaderboard: the `runs` on one test set, best first by `metric`.
 
-    `verdict` says in a sentence which run is best. `terms` has each score's title and meaning.
+    `verdict` says in a sentence which run is best. `terms` has each score's title and meaning, and
+    `notes` what a reader must know. `consistency` has the perturbations of each run that has any.
     """
 
     title: str
@@ -72,19 +61,9 @@ class Standings(TypedDict):
     verdict: str
     names_as_written: bool
     terms: dict[str, dict[str, str]]
+    notes: list[str]
+    consistency: dict[str, list[Consistency]]
     runs: list[LeaderboardRow]
-
-
-class Entry(NamedTuple):
-    """A run on a leaderboard."""
-
-    run: Run
-    label: str
-    answered: int
-    """How many samples of the test set the run has a reply for."""
-    standing: Standing
-    gap: PairedChange | None = None
-    """The run's score minus the best run's."""
 
 
 @dataclass
@@ -94,7 +73,11 @@ class Leaderboard:
     runs: list[Run]
     samples: int
     wanted_metric: str | None
+    period: str | None = None
+    """The period of the runs, if each period has a leaderboard of its own."""
     title: str = ""
+    is_superseded: bool = False
+    """True if the same data has a leaderboard of a later period."""
 
     @property
     def task(self) -> Task:
@@ -127,14 +110,9 @@ class Leaderboard:
     @cached_property
     def entries(self) -> list[Entry]:
         """The ranked runs, best first, and then the partial runs."""
-        answered = {run: _answered_ids(run) for run in self.runs}
-        entries = [
-            Entry(run, label, len(answered[run]), "")
-            for run, label in zip(self.runs, labels(self.runs), strict=True)
-        ]
-        entries.sort(key=self._sort_key)
-        finished = [run for run in self.runs if self._has_tried_all(run)]
-        answerable = len(set().union(*(answered[run] for run in finished)))
+        entries = sorted(entries_of(self.runs), key=self._sort_key)
+        finished = [entry.run for entry in entries if self._has_tried_all(entry.run)]
+        answerable = len(set().union(*map(answered_ids, finished)))
         least = max(answerable - _MAX_MISSING * self.samples, _LEAST_ANSWERED * self.samples)
         ranked = [e for e in entries if e.run in finished and e.answered >= least]
         partial = [entry._replace(standing="partial") for entry in entries if entry not in ranked]
@@ -180,13 +158,42 @@ class Leaderboard:
             return f"{sentence}; {others} are not distinguishable from it."
         return f"{sentence}."
 
+    @cached_property
+    def consistency(self) -> dict[str, list[Consistency]]:
+        """For each entry that has perturbations, by its marked label, what they do to it."""
+        metric = self.runs[0].scores.headline[0] if "perturb/" in self.metric else self.metric
+        found = {entry.marked_label: entry.consistency(metric) for entry in self.entries}
+        return {label: own for label, own in found.items() if own}
+
+    @cached_property
+    def caveats(self) -> list[str]:
+        """What must be said wherever these runs' scores are shown, even in a chart."""
+        marks = {mark for entry in self.entries for mark in entry.marks}
+        notices = dict.fromkeys(filter(None, (run.scores.notice for run in self.runs)))
+        caveats = [*notices, *(meaning for mark, meaning in MARKS.items() if mark in marks)]
+        if any(run.tuned_ids for run in self.runs):
+            caveats.append("A prompt scores too well on data that it was tuned on.")
+        return caveats
+
+    def notes(self, metrics: Sequence[str]) -> list[str]:
+        """The caveats, after what a reader of a table of these metrics must know besides."""
+        notes = []
+        if self.wanted_metric not in (None, self.metric):
+            title = self.task.explain(self.metric).title
+            notes.append(f"No run here has {self.wanted_metric}, so they are ranked by {title}.")
+        if with_twins := [entry.label for entry in self.entries if entry.twins]:
+            notes.append(f"Runs that differ only in --perturb count as one: {some_of(with_twins)}.")
+        return [*notes, *why_fewer(self.entries, metrics), *self.caveats]
+
     def to_dict(self) -> Standings:
         rows = [
             LeaderboardRow(
                 run=str(entry.run.folder.path),
                 label=entry.label,
                 standing=entry.standing,
+                marks=entry.marks,
                 answered=entry.answered,
+                unread=entry.unread,
                 scores={name: entry.run.estimate(name) for name in self.overview},
                 difference=entry.gap,
             )
@@ -200,6 +207,8 @@ class Leaderboard:
             verdict=self.conclusion,
             names_as_written=self.names_as_written,
             terms={name: self.task.explain(name)._asdict() for name in self.overview},
+            notes=self.notes(self.overview),
+            consistency=self.consistency,
             runs=rows,
         )
 
@@ -231,107 +240,6 @@ class Leaderboard:
         return [by_run.get(entry.run, entry._replace(standing="untested")) for entry in entries]
 
 
-def leaderboards_of(
-    runs: Sequence[Run], metric: str | None = None, service: NameService | None = None
-) -> list[Leaderboard]:
-    """Make a leaderboard for each test set, ordered by task and then latest first.
-
-    A run with --limit joins the leaderboard of a test set that contains its samples. `metric`
-    ranks the leaderboards that have it, and the others use their task's primary metric. The runs
-    of a leaderboard resolve synonyms in the same way, and `service` looks up any new names.
-    """
-    latest_first = in_order_of_time(runs)[::-1]
-    test_sets = {run: _test_set(run) for run in latest_first}
-    for group in _grouped(test_sets, _kind):
-        share_resolver(group, service)
-    groups = _grouped(test_sets, lambda run: (_kind(run), settings_of(run)["taxonomy"]))
-    leaderboards = [Leaderboard(group, len(test_sets[group[0]]), metric) for group in groups]
-    leaderboards.sort(key=lambda one: (one.task.name, latest_first.index(one.runs[0])))
-    for one in leaderboards:
-        same_task = [other for other in leaderboards if other.task.name == one.task.name]
-        one.title = _title(one, same_task)
-    return leaderboards
-
-
-def _grouped(
-    test_sets: Mapping[Run, frozenset[Hashable]], kind: Callable[[Run], Hashable]
-) -> list[list[Run]]:
-    """Group the runs of one kind and one test set. Each group's first run has the whole set."""
-
-    def belongs_with(run: Run, first: Run) -> bool:
-        if kind(run) != kind(first):
-            return False
-        if run.spec.data.limit:
-            return test_sets[run] <= test_sets[first]
-        return test_sets[run] == test_sets[first]
-
-    groups: list[list[Run]] = []
-    for run in sorted(test_sets, key=lambda run: -len(test_sets[run])):
-        if group := next((group for group in groups if belongs_with(run, group[0])), None):
-            group.append(run)
-        else:
-            groups.append([run])
-    return groups
-
-
-def sizes_text(entries: Iterable[Entry], metric: str) -> str:
-    """Write how many samples these runs' scores on a metric come from, as a number or a range."""
-    return range_text([n for entry in entries if (n := entry.run.estimate(metric)["n"])])
-
-
-def _kind(run: Run) -> Hashable:
-    """What runs must share to be on one leaderboard, besides their samples and checklist."""
-    classes = tuple(one.id for one in run.spec.data.classes)
-    return run.spec.task, run.task.comparison_key, classes
-
-
-def _test_set(run: Run) -> frozenset[Hashable]:
-    """The id, label and photos of each sample that the run is tested on."""
-    return frozenset(
-        (s.id, s.split, canonical_json(s.target), *(image.sha256 for image in s.inputs.images))
-        for s in run.samples
-        if s.is_tested
-    )
-
-
-def _answered_ids(run: Run) -> set[str]:
-    pairs = zip(run.samples, run.records, strict=True)
-    return {s.id for s, record in pairs if s.is_tested and record["status"] != "failed"}
-
-
-def _title(leaderboard: Leaderboard, same_task: Sequence[Leaderboard]) -> str:
-    """Name the task, the data and its size, and what tells this leaderboard from `same_task`."""
-    task, runs, metric = leaderboard.task, leaderboard.runs, leaderboard.metric
-    data = runs[0].spec.data
-    source = data.source if data.revision else Path(data.source).name
-    parts = [task.name if source == task.name else f"{task.name} on {source}"]
-    others = [_shared_settings(other.runs) for other in same_task]
-    for setting, value in _shared_settings(runs).items():
-        if setting == "limit" or any(other.get(setting) != value for other in others):
-            parts.append(f"{setting}={value}")
-    if len({len(other.task.classes) for other in same_task}) > 1:
-        parts.append(counted(len(task.classes), "class", "classes"))
-    if leaderboard.names_as_written:
-        parts.append(AS_WRITTEN)
-    size = f"n = {leaderboard.samples:,}"
-    scored = max(run.estimate(metric)["n"] for run in runs)
-    if 0 < scored < max(len(_answered_ids(run)) for run in runs):
-        size += f" ({scored:,} for {task.explain(metric).title})"
-    return ", ".join([*parts, size])
-
-
-def _shared_settings(runs: Sequence[Run]) -> dict[str, Any]:
-    """Those of _TITLE_SETTINGS that are set, and to the same value, in all the runs."""
-    first, *rest = (settings_of(run) for run in runs)
-    return {
-        name: value
-        for name, value in first.items()
-        if name in _TITLE_SETTINGS
-        and value not in (None, 0, "0")
-        and all(other.get(name) == value for other in rest)
-    }
-
-
 def _names_or_count(names: list[str]) -> str:
     return in_a_list(names) if len(names) <= 3 else f"{len(names)} others"
 
@@ -340,10 +248,10 @@ def overview_rows(standings: Standings) -> list[list[str]]:
     """Make a table of each run's main scores, with a header row."""
     rows = [["", *(term["title"] for term in standings["terms"].values())]]
     for run in standings["runs"]:
-        mark = ""
-        if run["standing"] == "partial":
-            mark = " (partial)"
-        elif run["answered"] < standings["samples"]:
-            mark = f" (n = {run['answered']:,})"
-        rows.append([run["label"] + mark, *map(score_text, run["scores"].values())])
+        remarks = list(run["marks"])
+        if run["unread"]:
+            remarks.append(", ".join(reading_texts(run["answered"], run["unread"])))
+        elif run["standing"] != "partial" and run["answered"] < standings["samples"]:
+            remarks.append(f"n = {run['answered']:,}")
+        rows.append([with_marks(run["label"], remarks), *map(score_text, run["scores"].values())])
     return rows

@@ -1,9 +1,14 @@
-"""Print a leaderboard in the terminal."""
+"""Print a leaderboard, or judges' grades, in the terminal."""
+
+from collections.abc import Sequence
 
 from ...console.results import print_glossary, print_interval_note
-from ...console.terminal import print_line, print_table
+from ...console.terminal import print_line, print_table, print_wide_table
+from ...core import counted
 from ...stats.formatting import change_text, interval_text, p_text, score_text
-from .leaderboards import STANDINGS, LeaderboardRow, Standings, overview_rows
+from .entries import STANDINGS
+from .grades import Grades, grades_table
+from .leaderboards import LeaderboardRow, Standings, overview_rows
 
 
 def print_leaderboard(standings: Standings) -> None:
@@ -24,6 +29,8 @@ def print_leaderboard(standings: Standings) -> None:
             "p: from a paired test, corrected for the number of runs. The intervals are not.", "dim"
         )
         print_interval_note(differences)
+    for note in standings["notes"]:
+        print_line(note)
 
 
 def _difference_row(run: LeaderboardRow, metric: str) -> list[str]:
@@ -33,3 +40,10 @@ def _difference_row(run: LeaderboardRow, metric: str) -> list[str]:
         standing += f", n = {run['answered']:,}"
     figure = f"{score_text(score)} {interval_text(score)}"
     return [run["label"], figure, change_text(gap) if gap else "", p_text(gap), standing]
+
+
+def print_grades(grades: Sequence[Grades]) -> None:
+    if grades:
+        table = grades_table(grades, counted(len({one["run"] for one in grades}), "run"))
+        print_wide_table(table)
+        print_line(f"{table.caption}\n", "dim")

@@ -12,7 +12,7 @@ import harness
 from ...console import flags
 from ...console.asking import ask_and_report, confirm, exit_if_incomplete, print_estimate
 from ...console.progress import ProgressDisplay
-from ...console.results import print_result, print_spending, report_result
+from ...console.results import print_consistency, print_result, print_spending, report_result
 from ...console.terminal import print_json, print_line
 from ...settings import FLAGS
 from ..compare.printing import print_leaderboard
@@ -101,5 +101,10 @@ def _print_several(results: harness.Results, all_metrics: bool) -> None:
             )
             print_line(f"Run: {result.run} ({', '.join(counts)})")
     print_spending(results.cost_usd, results.possible_cost_usd)
-    for notice in () if all_metrics else dict.fromkeys(one.notice for one in results if one.notice):
-        print_line(notice, "bold")
+    said = {note for leaderboard in results.comparison for note in leaderboard["notes"]}
+    if not all_metrics:
+        for notice in dict.fromkeys(one.notice for one in results):
+            if notice and notice not in said:
+                print_line(notice, "bold")
+    for leaderboard in results.comparison:
+        print_consistency(leaderboard["consistency"], leaderboard["title"])

@@ -80,7 +80,7 @@ def evaluate(
     Raises InputError before anything is sent. An incomplete run is returned, not raised: check
     `Result.status`. Ctrl-C raises Interrupted, a KeyboardInterrupt that holds the result so far.
     """
-    jobs = _named(_distinct(load(experiments_for(backend, task, settings))), name)
+    jobs = with_names(_distinct(load(experiments_for(backend, task, settings))), name)
     if not is_several(backend):
         return estimate_of(jobs[0]) if dry_run else ask_and_score(jobs, confirm, on_progress)[0]
     if dry_run:
@@ -137,7 +137,7 @@ def _distinct(jobs: Sequence[Job]) -> list[Job]:
     return list(by_folder.values())
 
 
-def _named(jobs: list[Job], given: Names) -> list[Job]:
+def with_names(jobs: list[Job], given: Names) -> list[Job]:
     """Give each job its name. One name for several jobs gets each one's model added to it."""
     names = [checked_name(name) for name in ([given] if isinstance(given, str) else given or ())]
     if not names:
@@ -149,5 +149,5 @@ def _named(jobs: list[Job], given: Names) -> list[Job]:
             for number, title in enumerate(titles, 1)
         ]
     if not len(set(names)) == len(names) == len(jobs):
-        raise InputError("--name: give a different one for each --backend, in the same order.")
+        raise InputError("--name: give a different one for each run, in the order of the backends.")
     return [dataclasses.replace(job, name=name) for job, name in zip(jobs, names, strict=True)]

@@ -10,7 +10,8 @@ from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.result import Result
 from ...runs.summary import as_html, as_text
 from ...storage.scores import RunStatus
-from ..compare.leaderboards import Standings, leaderboards_of, overview_rows
+from ..compare.grouping import leaderboards_of
+from ..compare.leaderboards import Standings, overview_rows
 
 
 class CostFields(TypedDict):

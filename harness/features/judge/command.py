@@ -1,5 +1,6 @@
 """harness judge and harness validate"""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,20 +9,24 @@ import click
 import harness
 
 from ...console import flags
-from ...console.asking import ask_and_report, print_estimate
-from ...console.results import report_result
-from ...console.terminal import print_json, print_json_or_text
+from ...console.asking import ask_and_report, exit_if_incomplete, run_and_print
+from ...console.results import print_spending, report_result
+from ...console.terminal import Document, print_json_or_text, print_line
+from ..compare.printing import print_grades
 from .judge import FOR_JUDGES
 
 
 @click.command(cls=flags.CommandWithSettings)
-@click.argument("run")
+@click.argument("runs", nargs=-1, required=True)
 @click.option(
     "--backend",
     required=True,
     multiple=True,
     metavar="MODEL",
     help="The judge. Repeat it for a panel.",
+)
+@click.option(
+    "--name", multiple=True, metavar="LABEL", help="What to call the judge's run, as for eval."
 )
 @click.option("--notes", metavar="FILE", help="A table of experts' notes: taxon, notes.")
 @click.option(
@@ -34,15 +39,22 @@ from .judge import FOR_JUDGES
 @flags.settings(*FOR_JUDGES)
 @flags.dry_run
 @flags.as_json
-def judge(
-    run: str, backend: tuple[str, ...], dry_run: bool, as_json: bool, **settings: Any
-) -> None:
-    """Grade the explanations in RUN, which was made with --set explain=on."""
-    if dry_run:
-        estimate = harness.judge(run, backend, dry_run=True, **settings)
-        (print_json if as_json else print_estimate)(estimate)
+def judge(runs: tuple[str, ...], **given: Any) -> None:
+    """Grade the explanations in RUNS, which were made with --set explain=on."""
+    ask: Callable[..., Any] = partial(harness.judge, runs)
+    if len(runs) > 1 or given["dry_run"]:
+        found = run_and_print(ask, _print_judgement, given)
+        exit_if_incomplete(found["status"], found.get("stopped"))
     else:
-        ask_and_report(partial(harness.judge, run, backend, **settings), as_json, all_metrics=True)
+        as_json = given.pop("as_json")
+        ask_and_report(partial(ask, **given), as_json, all_metrics=True)
+
+
+def _print_judgement(found: Document) -> None:
+    print_grades(found["grades"])
+    for result in found["results"]:
+        print_line(f"Run: {result['run']} ({result['status']})")
+    print_spending(found["cost_usd"], found["possible_cost_usd"])
 
 
 @click.command()

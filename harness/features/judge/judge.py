@@ -1,10 +1,10 @@
-"""Have one judge, or a panel, grade a run's explanations."""
+"""Have one judge, or a panel, grade the explanations of some runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, Unpack, overload
+from typing import Any, TypedDict, Unpack
 
 from ...core import InputError, user_path
 from ...pipeline.consent import Confirm
@@ -14,74 +14,107 @@ from ...pipeline.experiment import (
     ConnectionSettings,
     CostSettings,
     DecodingSettings,
+    Experiment,
     Model,
     StorageSettings,
     experiments_for,
     settings_in,
 )
-from ...pipeline.job import Job
 from ...pipeline.load import load
 from ...pipeline.parse_settings import parse_settings
-from ...runs.finding import open_run
+from ...runs.finding import flatten_runs, open_runs
+from ...runs.judging import judging_notices
+from ...runs.readable import Readable
 from ...runs.result import Result
 from ...runs.run import Run
 from ...settings import Settings, takes_settings
 from ...storage.folder import RunFolder
 from ...storage.names import RunRef
-from ...storage.scores import summed_counts
+from ...storage.scores import RunStatus, summed_counts
 from ...suites.judge.agreement import panel_scores
+from ..compare.entries import with_marks
+from ..compare.grades import Grades, grades_of
+from ..compare.labels import labels
+from ..evaluate.evaluate import Names, with_names
 from ..evaluate.results import spending_of
 
+_UNVALIDATED_PANEL = "This panel's majority has not been validated against people's grades."
 FOR_JUDGES = [
     *("limit", "seed", "factors", "draws", "ask_again"),
     *settings_in(DecodingSettings, CostSettings, ConnectionSettings, StorageSettings),
 ]
 
 
-@overload
-def judge(
-    run: RunRef,
-    backend: Model | Sequence[Model],
-    *,
-    notes: str | Path | None = None,
-    dry_run: Literal[False] = False,
-    on_progress: OnProgress | None = None,
-    confirm: Confirm | None = None,
-    **settings: Unpack[Settings],
-) -> Result: ...
-@overload
-def judge(
-    run: RunRef,
-    backend: Model | Sequence[Model],
-    *,
-    notes: str | Path | None = None,
-    dry_run: Literal[True],
-    on_progress: OnProgress | None = None,
-    confirm: Confirm | None = None,
-    **settings: Unpack[Settings],
-) -> TotalEstimate: ...
+class Judgement(TypedDict):
+    """The result of judging several runs. `results` has each judge's `Result.to_dict()`."""
+
+    status: RunStatus
+    stopped: str | None
+    cost_usd: float | None
+    possible_cost_usd: float | None
+    runs: list[str]
+    results: list[dict[str, Any]]
+    grades: list[Grades]
+
+
 @partial(takes_settings, names=["data", "prompt", *FOR_JUDGES])
 def judge(
-    run: RunRef,
+    run: RunRef | Iterable[RunRef],
     backend: Model | Sequence[Model],
     *,
     notes: str | Path | None = None,
+    name: Names = None,
     dry_run: bool = False,
     on_progress: OnProgress | None = None,
     confirm: Confirm | None = None,
     **settings: Unpack[Settings],
-) -> Result | TotalEstimate:
-    """Grade the explanations of a run made with `explain=on`. Each judge makes an ordinary run.
+) -> Result | Readable[Judgement] | TotalEstimate:
+    """Grade the explanations of runs made with `explain=on`. Each judge makes an ordinary run.
 
     `notes` is a table of `taxon` and `notes`, `prompt` another rubric, and `data` where the photos
-    have moved to. With several backends the result is the panel's, and `panel` lists its runs.
-    With `dry_run` nothing is sent, and the estimate is returned.
+    have moved to. `name` is what to call the judges' runs. One run gives a Result; with several
+    backends that is the panel's, and `panel` lists its runs. Several runs are judged under one
+    budget, and give each judge's grades of each. With `dry_run` nothing is sent, and the estimate
+    is returned.
     """
-    jobs = _load_judges(run, backend, notes, settings)
+    if not (named := flatten_runs(run)):
+        raise InputError("The list of runs is empty. Give at least one.")
+    judged = open_runs(named, settings.get("results") or "results")
+    jobs = load([e for one in judged for e in judging(one, backend, notes, settings)])
+    if len({job.folder for job in jobs}) < len(jobs):
+        raise InputError("--backend: one judge is given twice. A panel needs different judges.")
+    jobs = with_names(jobs, name)
     if dry_run:
         return sum_of([estimate_of(job) for job in jobs])
     results = ask_and_score(jobs, confirm, on_progress)
+    if len(named) > 1:
+        return _judgement(judged, results)
     return results[0] if len(results) == 1 else _result_of_panel(results)
+
+
+def _judgement(judged: Sequence[Run], results: Sequence[Result]) -> Readable[Judgement]:
+    grades = grades_from(judged, results)
+    found = Judgement(
+        status="complete" if all(one.status == "complete" for one in results) else "incomplete",
+        stopped=next((one.stopped for one in results if one.stopped), None),
+        **spending_of(results),
+        runs=[str(one.run) for one in results],
+        results=[one.to_dict() for one in results],
+        grades=grades,
+    )
+    rows = [
+        {"model": one["model"], "judge": with_marks(one["judge"], one["marks"]), "criterion": name}
+        | {"value": rate["value"], "low": rate["low"], "high": rate["high"]}
+        for one in grades
+        for name, rate in one["criteria"].items()
+    ]
+    return Readable(found, "The share of yes on each criterion.", rows)
+
+
+def grades_from(judged: Sequence[Run], results: Sequence[Result]) -> list[Grades]:
+    """Gather the grades in these judges' results."""
+    judges = [Run(RunFolder(result.run)) for result in results]
+    return grades_of(dict(zip(judged, labels(judged), strict=True)), judges)
 
 
 def _result_of_panel(results: Sequence[Result]) -> Result:
@@ -89,6 +122,7 @@ def _result_of_panel(results: Sequence[Result]) -> Result:
     judges = [Run(RunFolder(result.run)) for result in results]
     criteria = judges[0].task.answer.fields
     scores = panel_scores([one.answered() for one in judges], criteria)
+    notices = (text for j in judges for text in judging_notices(j.folder, j.spec, j.samples))
     return replace(
         min(results, key=lambda result: result.status == "complete"),
         backend=" + ".join(result.backend for result in results),
@@ -97,21 +131,20 @@ def _result_of_panel(results: Sequence[Result]) -> Result:
         metrics={name: score.estimate() for name, score in scores.items()},
         headline=[f"judge/{criteria[0]}/rate"],
         served_models={},
-        notice="This panel's majority has not been validated against people's grades.",
+        notice=" ".join([_UNVALIDATED_PANEL, *dict.fromkeys(notices)]),
         panel=[result.run for result in results],
     )
 
 
-def _load_judges(
-    run: RunRef, backend: Model | Sequence[Model], notes: str | Path | None, settings: Settings
-) -> list[Job]:
-    """Load a Job for each judge, whose data is the judged run."""
-    judged = open_run(run, settings.get("results") or "results")
+def judging(
+    judged: Run,
+    backend: Model | Sequence[Model],
+    notes: str | Path | None,
+    settings: Mapping[str, Any],
+) -> list[Experiment]:
+    """Make an Experiment for each judge, whose data is the judged run."""
     _ = judged.scores  # Reading them brings the run's records up to date.
     paths = {"notes": notes, "photos": parse_settings(settings)["data"]}
     options = {name: str(user_path(str(path))) for name, path in paths.items() if path}
     given = {**settings, "data": judged.folder.path, "data_options": options}
-    jobs = load(experiments_for(backend, "judge", given))
-    if len({job.folder for job in jobs}) < len(jobs):
-        raise InputError("--backend: one judge is given twice. A panel needs different judges.")
-    return jobs
+    return experiments_for(backend, "judge", given)

@@ -5,7 +5,6 @@ import re
 import textwrap
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ import vl_convert
 from ...files.writing import save_output
 from ...stats.formatting import range_text
 from .charts import Axis, Chart, Point
+from .short_names import LINE_BREAK, with_short_names
 
 # Mostly Paul Tol's colours, which are safe for colour blindness. All show on white and on black.
 COLOURS = (
@@ -39,6 +39,8 @@ _WIDTH, _HEIGHT = 400, 220
 """In pixels. A chart this wide is legible on a phone, and in one column of a paper."""
 _MOST_UPRIGHT = 6
 """More names than this are slanted along the bottom of a chart of lines."""
+_CHARACTERS_ACROSS, _CHARACTERS_BESIDE = 48, 22
+"""How many characters fit along the bottom of a chart, and in a line of a name at its side."""
 _MAX_MARKED = 30
 """A line with more points than this is a curve, whose points are drawn small."""
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
@@ -74,6 +76,7 @@ def save_figures(folder: Path, drawn: Sequence[tuple[Chart, str]]) -> None:
 
 
 def _specification(chart: Chart) -> dict[str, Any]:
+    chart = with_short_names(chart)
     with alt.utils.schemapi.debug_mode(False):  # Checking each part takes longer than drawing it.
         about = [*_lines(chart.about, 68), *_lines(chart.caption, 70)]
         title = alt.Title(_lines(chart.title, 52), subtitle=about, anchor="start", frame="bounds")
@@ -154,19 +157,29 @@ def _layers(chart: Chart) -> list[Any]:
 
 def _encoding(chart: Chart, axis: Axis, channel: Any) -> Any:
     if axis.kind == "names":
-        is_crowded = channel is alt.X and chart.joined and len(_names(chart, axis)) > _MOST_UPRIGHT
         look = alt.Axis(
-            labelAngle=-45 if is_crowded else 0,
+            labelAngle=-45 if _is_slanted(chart, axis) else 0,
             labelLimit=0,
             labelExpr="split(datum.label, '\\n')",
             ticks=False,
             labelPadding=6,
         )
         scale = alt.Scale(domain=_names(chart, axis), type="band")
-        return channel("label:N", title=None, axis=look, scale=scale, bandPosition=0.5)
+        return channel(
+            "label:N", title=axis.title or None, axis=look, scale=scale, bandPosition=0.5
+        )
     scale = alt.Scale(domain=[0, 1]) if axis.kind == "share" else alt.Scale(zero=True)
     look = alt.Axis(title=_lines(axis.title, 44), tickCount=5)
     return channel(f"{axis.field}:Q", axis=look, scale=scale)
+
+
+def _is_slanted(chart: Chart, axis: Axis) -> bool:
+    """True if the names along the bottom would run into each other, even when wrapped."""
+    if axis is not chart.x:
+        return False
+    names = {point[axis.field] for point in chart.points}
+    longest = max((len(word) for name in names for word in name.split()), default=0)
+    return len(names) > _MOST_UPRIGHT or longest > _CHARACTERS_ACROSS // len(names)
 
 
 def _offset(chart: Chart) -> dict[str, Any]:
@@ -197,7 +210,8 @@ def _marker(chart: Chart) -> dict[str, Any]:
 
 
 def _by_model(chart: Chart, looks: Sequence[str]) -> Any:
-    look_of, shown = dict(zip(map(_text, chart.models), cycle(looks))), _models_in(chart)
+    look_of = {_text(model): looks[number % len(looks)] for model, number in chart.models.items()}
+    shown = _models_in(chart)
     return alt.Scale(domain=shown, range=[look_of[model] for model in shown])
 
 
@@ -210,7 +224,8 @@ def _legend(chart: Chart) -> Any:
         orient="bottom",
         columns=columns,
         labelFontSize=12,
-        labelLimit=310,
+        labelLimit=0,
+        labelExpr=f"split(datum.label, '{LINE_BREAK}')",
         symbolLimit=0,
         symbolOpacity=1,
     )
@@ -240,9 +255,11 @@ def _labels(chart: Chart, axis: Axis) -> dict[str, str]:
         own = sizes.setdefault(point[axis.field], [])
         if "n" in point:
             own.append(point["n"])
-    labels = {}
+    labels, width = {}, _CHARACTERS_BESIDE
+    if axis is chart.x:
+        width = _CHARACTERS_ACROSS // (1 if _is_slanted(chart, axis) else len(sizes))
     for name, own in sizes.items():
-        labels[name] = "\n".join(_lines(name, 22))
+        labels[name] = "\n".join(_lines(name.replace(LINE_BREAK, ""), width))
         if own:
             labels[name] += f"\nn = {range_text(own)}"
     return labels

@@ -1,94 +1,25 @@
-"""The data of the report's gallery: each sample's thumbnail, answers, prompts and replies."""
+"""The data of the report's gallery: each sample's answers, prompts and replies."""
 
 import base64
 import gzip
-import os
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import zip_longest
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import msgspec
 
-from ...core import TRAIN, ImageRecipe, PhotoRef, Warn, counted
-from ...images.library import PhotoLibrary
-from ...images.sources import PhotoError
+from ...core import TRAIN
 from ...runs.exchanges import exchanges
 from ...runs.run import Run
 from ...scoring.marking import Marked
+from ..compare.entries import with_marks
+from ..compare.grades import judge_marks
+from .thumbnails import Album, Thumbnails
 
-_THUMBNAIL = ImageRecipe(long_side=256, max_bytes=16_000)
 _ROOM_FOR_TEXT = 40_000_000
 """How many characters of prompts and replies a page may hold before long ones are shortened."""
 _LEAST_SHOWN = 1000
 """No text is shortened to fewer characters than this."""
 _CUT = "\n[cut here, to keep this page small; the run folder has the rest]\n"
-
-
-class Album(NamedTuple):
-    """Runs on one test set, by their labels, whose answers are shown side by side."""
-
-    title: str
-    runs: Mapping[str, Run]
-
-
-def thumbnails(albums: Sequence[Album], most: int, warn: Warn) -> dict[PhotoRef, str]:
-    """Make data URLs of up to `most` photos, as models saw them, taking from each album in turn."""
-    in_turn = zip_longest(*map(_errors_first, albums))
-    wanted = list(dict.fromkeys(image for images in in_turn for image in images if image))[:most]
-    wanted += _crops_of(set(wanted), albums)[:most]
-    paths: dict[str, Path] = {}
-    runs = (run for album in albums for run in album.runs.values())
-    for run in sorted(runs, key=lambda run: run.info.created, reverse=True):
-        if any(image.sha256 not in paths for image in wanted):
-            paths = run.folder.read_photo_paths() | paths  # The latest run's path wins.
-    photos = PhotoLibrary(paths)
-
-    def thumbnail(image: PhotoRef) -> str | None:
-        if image.sha256 not in paths or any("@" in edit.name for edit in image.edits):
-            return None  # A report does not run a user's perturbation.
-        try:
-            return photos.prepare(image, _THUMBNAIL).as_data_url()
-        except PhotoError:
-            return None
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        urls = pool.map(thumbnail, wanted)
-        made = {image: url for image, url in zip(wanted, urls, strict=True) if url}
-    if missing := len(wanted) - len(made):
-        warn(f"No thumbnail for {counted(missing, 'photo')}: moved, changed or unreadable.")
-    return made
-
-
-def _crops_of(pictured: set[PhotoRef], albums: Sequence[Album]) -> list[PhotoRef]:
-    """List the crops that tools and strategies made of these photos."""
-    runs = (run for album in albums for run in album.runs.values())
-    crops = (
-        crop
-        for run in runs
-        if pictured and (run.task.extras.tools or run.task.extras.strategy)
-        for sample, turns in zip(run.samples, exchanges(run), strict=True)
-        if not pictured.isdisjoint(sample.inputs.images)
-        for turn in turns
-        for crop in turn.crops
-    )
-    return list(dict.fromkeys(crops))
-
-
-def _errors_first(album: Album) -> list[PhotoRef]:
-    """Order photos by how many runs get them wrong. Among equals, novel ones come first."""
-    misses: Counter[PhotoRef] = Counter()
-    novel = set()
-    for run in album.runs.values():
-        for sample, marked in zip(run.samples, run.marked, strict=True):
-            if sample.inputs.images and sample.split != TRAIN:
-                image = sample.inputs.images[0]
-                misses[image] += marked.outcome not in ("right", "unlabelled", "failed")
-                if sample.split == "novel":
-                    novel.add(image)
-    return sorted(misses, key=lambda image: (-misses[image], image not in novel))
 
 
 class _Numbering(dict[Any, int]):
@@ -99,44 +30,47 @@ class _Numbering(dict[Any, int]):
         return self[value]
 
 
-def pack_gallery(
-    albums: Sequence[Album], judges: Sequence[Run], pictures: Mapping[PhotoRef, str]
-) -> str:
+def pack_gallery(albums: Sequence[Album], judges: Sequence[Run], pictures: Thumbnails) -> str:
     """Pack the albums as gzipped JSON in base64, which `unpackAlbums` in gallery.js reads.
 
-    A sample is [id, split, variant, picture, labels, replies], with a reply or None for each run.
-    A reply is [answer, grades, crops], and then the prompt, thoughts and text of each turn. Answers
-    and texts are indexes into the lists `answers` and `texts`, and photos into `pictures`.
+    A sample is [id, split, variant, pictures, labels, replies], with a reply or None for each
+    column. A reply is [answer, grades, steps], and then the prompt, thoughts and text of each turn.
+    `steps` has each turn's title and crops, or is 0 for a lone turn. Answers and texts are indexes
+    into the lists `answers` and `texts`.
     """
     texts, answers = _Numbering({"": 0}), _Numbering()
-    index_of = {image: index for index, image in enumerate(pictures)}
+
+    def add(run: Run, column: int, width: int, samples: dict[str, list[Any]]) -> None:
+        grades = _grades(run, [judge for judge in judges if judge.judged == run.name])
+        confidences = [f"{name}_confidence" for name in run.task.marker.fields]
+        each = zip(run.samples, run.records, run.marked, exchanges(run), strict=True)
+        for sample, record, marked, turns in each:
+            if sample.split == TRAIN:
+                continue
+            if sample.id not in samples:
+                shown = [*map(pictures.number_of, sample.inputs.images)]
+                about = [sample.id, sample.split, sample.variant or "", shown]
+                samples[sample.id] = [*about, [mark.truth for mark in marked.marks], [None] * width]
+            replies = samples[sample.id][-1]
+            if replies[column] and not grades:  # The column's first run has answered it too.
+                continue
+            steps = [(t.title, [*map(pictures.number_of, t.crops)]) for t in turns if t.title]
+            replies[column] = [
+                answers[marked, tuple(map(record.get, confidences))],
+                texts["\n".join(grades.get(sample.id, ()))],
+                steps or 0,
+                *(texts[text] for turn in turns for text in turn[:3]),
+            ]
 
     def pack(album: Album) -> dict[str, Any]:
         samples: dict[str, list[Any]] = {}
-        for column, run in enumerate(album.runs.values()):
-            grades = _grades([judge for judge in judges if judge.judged == run.name])
-            confidences = [f"{name}_confidence" for name in run.task.marker.fields]
-            each = zip(run.samples, run.records, run.marked, exchanges(run), strict=True)
-            for sample, record, marked, turns in each:
-                if sample.split == TRAIN:
-                    continue
-                if sample.id not in samples:
-                    picture = index_of.get(next(iter(sample.inputs.images), PhotoRef("")), -1)
-                    about = [sample.id, sample.split, sample.variant or "", picture]
-                    truth = [mark.truth for mark in marked.marks]
-                    samples[sample.id] = [*about, truth, [None] * len(album.runs)]
-                crops = [[index_of[c] for c in turn.crops if c in index_of] for turn in turns]
-                samples[sample.id][-1][column] = [
-                    answers[marked, tuple(map(record.get, confidences))],
-                    texts["\n".join(grades.get(sample.id, ()))],
-                    crops if len(turns) > 1 else 0,
-                    *(texts[text] for turn in turns for text in turn[:3]),
-                ]
-        fields = next(iter(album.runs.values())).task.marker.fields
+        for column, runs in enumerate(album.columns.values()):
+            for run in runs:
+                add(run, column, len(album.columns), samples)
         return {
             "title": album.title,
-            "fields": fields,
-            "models": list(album.runs),
+            "fields": album.runs[0].task.marker.fields,
+            "models": list(album.columns),
             "samples": list(samples.values()),
         }
 
@@ -152,6 +86,7 @@ def pack_gallery(
 def _answer(marked: Marked, confidences: Sequence[float | None]) -> dict[str, Any]:
     return {
         "outcome": marked.outcome,
+        "outcomes": [*map(marked.outcome_at, range(len(marked.marks)))],
         "said": [mark.said_text for mark in marked.marks],
         "right": [mark.right for mark in marked.marks],
         "confidence": [None if c is None else round(c, 2) for c in confidences],
@@ -168,13 +103,13 @@ def _shortened_to_fit(texts: list[str]) -> list[str]:
     return [text if len(text) <= longest else text[:half] + _CUT + text[-half:] for text in texts]
 
 
-def _grades(judges: Sequence[Run]) -> dict[str, list[str]]:
+def _grades(run: Run, judges: Sequence[Run]) -> dict[str, list[str]]:
     """For each sample, write a line of grades from each judge."""
     lines: dict[str, list[str]] = {}
     for judge in judges:
-        mark = ", unvalidated" if "UNVALIDATED" in (judge.scores.notice or "") else ""
+        name = with_marks(judge.spec.title, judge_marks(judge, run))
         for record in judge.records:
             said = (f"{c} {record[f'{c}_answer'] or 'missing'}" for c in judge.task.shape.fields)
-            line = f"Judge {judge.spec.title}{mark}: {', '.join(said)}"
+            line = f"Judge {name}: {', '.join(said)}"
             lines.setdefault(record["sample"], []).append(line)
     return lines

@@ -1,7 +1,7 @@
 """Assemble the HTML page, with its styles, scripts and data inside it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -9,29 +9,32 @@ from urllib.parse import urlencode
 
 import jinja2
 
-from ...core import PhotoRef, dollars
+from ...core import dollars
+from ...files.paper_tables import tables_text
+from ...runs.consistency_table import consistency_verdict
 from ...runs.run import Run
 from ...scoring.marking import OUTCOMES
 from ...scoring.terms import glossary
 from ...stats.formatting import change_text, interval_text, p_text, score_text
 from ...stats.intervals import FEWEST_CLUSTERS
 from ..ablate.effects import ablation_title
-from ..ablate.verdicts import effects_of_each_backend, effects_on_primary
-from ..compare.leaderboards import STANDINGS, sizes_text
+from ..compare.entries import STANDINGS, reading_texts
 from ..compare.mistakes import confusions, taxon_scores
+from ..compare.sample_sizes import sizes_text
 from ..optimize.verdict import ENDINGS
 from ..study.trend import ON_COMMON_SAMPLES, trend_key, trend_table
 from ..study.verdicts import change_heading, gate_sentence
 from .charts import Chart
 from .contents import Contents
-
-_MAX_LISTED = 5
+from .searches import candidates_table, search_table
+from .table_layouts import all_metrics_table, judge_checks_table, scores_table
+from .thumbnails import WHY_MISSING, Thumbnails
 
 
 def render_page(
     contents: Contents,
     drawn: Sequence[tuple[Chart, str]],
-    pictures: Mapping[PhotoRef, str],
+    pictures: Thumbnails,
     gallery: str,
 ) -> str:
     """Render the report as HTML. `drawn` has each chart's SVG; `gallery` is from `pack_gallery`."""
@@ -44,13 +47,19 @@ def render_page(
         "change": change_text,
         "p": p_text,
         "cost": dollars,
+        "csv": lambda table: tables_text([table], ".csv"),
         "svg": lambda chart: svgs[id(chart)],
     }
     jinja.globals |= {
         "address": lambda **filters: f"#{urlencode(filters)}",
         "ablation_title": ablation_title,
-        "effects_of_each_backend": effects_of_each_backend,
-        "effects_on_primary": effects_on_primary,
+        "all_metrics_table": all_metrics_table,
+        "candidates_table": candidates_table,
+        "consistency_verdict": consistency_verdict,
+        "judge_checks_table": judge_checks_table,
+        "reading_texts": reading_texts,
+        "scores_table": scores_table,
+        "search_table": search_table,
         "glossary": lambda task, names: glossary(map(task.explain, names)),
         "change_heading": change_heading,
         "gate_sentence": gate_sentence,
@@ -64,12 +73,13 @@ def render_page(
         "FEWEST_CLUSTERS": FEWEST_CLUSTERS,
         "OUTCOMES": OUTCOMES,
         "STANDINGS": STANDINGS,
+        "WHY_MISSING": WHY_MISSING,
     }
     return jinja.get_template("page.html").render(
         contents=contents,
         today=date.today(),
         gallery=gallery,
-        pictures=list(pictures.values()),
+        pictures=pictures,
     )
 
 
@@ -79,12 +89,12 @@ def _outcomes(run: Run) -> dict[str, int]:
     return {outcome: tally[outcome] for outcome in OUTCOMES if tally[outcome]}
 
 
-def _mistakes(run: Run) -> dict[str, dict[str, Any]]:
-    """For each rank that has any, a run's weakest taxa and commonest confusions."""
+def _mistakes(run: Run) -> dict[str, dict[str, list[list[Any]]]]:
+    """For each rank that has any, a run's weak taxa and its confusions, the worst first."""
     found = {}
     for rank, marks in run.marks_by_field().items():
-        weakest = [(name, s) for name, s in taxon_scores(marks).items() if s["f1"] < 1]
-        if weakest:
-            confused = confusions(marks)[:_MAX_LISTED]
-            found[rank] = {"weakest": weakest[:_MAX_LISTED], "confusions": confused}
+        scores = taxon_scores(marks).items()
+        if weakest := [[name, round(s["f1"], 2), s["n"]] for name, s in scores if s["f1"] < 1]:
+            confused = [[one["truth"], one["said"], one["n"]] for one in confusions(marks)]
+            found[rank] = {"taxa": weakest, "confusions": confused}
     return found

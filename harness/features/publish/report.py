@@ -4,22 +4,20 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ...core import InputError, log, user_path
+from ...core import InputError, user_path
 from ...files.paper_tables import tables_text
 from ...files.table_formats import TABLE_FORMATS, output_format
 from ...files.writing import save_output
-from ...runs.finding import flatten_runs
-from ...storage.folder import run_folders
 from ...storage.names import RunRef
-from ..compare.labels import metric_named
-from ..compare.leaderboards import leaderboards_of
+from ..compare.grouping import leaderboards_of
 from ..compare.rank import Ranking, ranking_of
 from .contents import Contents
-from .gallery import pack_gallery, thumbnails
+from .gallery import pack_gallery
 from .page import render_page
-from .searches import SearchSection, with_searches
+from .searches import search_table
 from .selection import Selection
-from .table_layouts import plain_leaderboards
+from .table_layouts import further_tables, plain_leaderboards
+from .thumbnails import Thumbnails
 
 DEFAULT_THUMBNAILS = 300
 
@@ -48,24 +46,23 @@ def write_report(
         raise InputError(f"--out {out}: a ranking is plotted on a page. End the name in .html.")
     selection = None
     ranks_a_table = ranking and ranking["intervals_over"] == "tasks"
-    named, searches = flatten_runs(runs), list[SearchSection]()
-    if suffix not in TABLE_FORMATS and (named or not ranking):
-        named, searches = with_searches(named, results)
-    has_only_searches = searches and not (named if runs else run_folders(user_path(results)))
-    if (runs or not ranks_a_table) and not has_only_searches:
-        selection = Selection(named, results)
-        metric = metric and metric_named(selection.runs, metric)
+    if runs or not ranks_a_table:
+        selection = Selection(runs, results)
+        metric = metric and selection.metric_named(metric)
         if not ranking and len({run.spec.task for run in selection.leaderboard_runs}) > 1:
             ranking = ranking_of(selection.leaderboard_runs)
     if selection and suffix in TABLE_FORMATS:
         leaderboards = selection.leaderboards(metric) or leaderboards_of(
             selection.ablation_cells, metric
         )
-        text = tables_text(plain_leaderboards(leaderboards), suffix)
-        save_output(user_path(written), text.encode())
+        tables = plain_leaderboards(leaderboards)
+        if suffix != ".csv" or not tables:  # The records of the leaderboards hold every metric.
+            tables += [t for one in leaderboards for t in further_tables(one, selection.judges)]
+            tables += map(search_table, selection.searches)
+        save_output(user_path(written), tables_text(tables, suffix).encode())
     if figures or suffix == ".html":
         page_file = user_path(written) if suffix == ".html" else None
-        _draw(Contents(selection, searches, metric, ranking), page_file, figures, max_thumbnails)
+        _draw(Contents(selection, metric, ranking), page_file, figures, max_thumbnails)
     return user_path(written)
 
 
@@ -78,7 +75,7 @@ def _draw(
     with ThreadPoolExecutor(1) as pool:
         svgs = pool.map(svg_of, contents.charts)
         if page_file:
-            pictures = thumbnails(contents.albums, max_thumbnails, log.warning)
+            pictures = Thumbnails(contents.albums, max_thumbnails)
             gallery = pack_gallery(contents.albums, contents.judges, pictures)
         drawn = list(zip(contents.charts, svgs, strict=True))
     if figures:

@@ -4,13 +4,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from ...core import InputError, log, user_path
+from ...files.table_model import Cell, Heading, Table
 from ...runs.run import Run
 from ...scoring.comparison import SIGNIFICANCE
+from ...stats.formatting import interval_text, p_text, score_text
 from ...storage.names import RunRef
+from ..compare.leaderboards import METHOD_OF_INTERVALS
 from ..optimize.stored import SearchFolder, StoredSearch, stored_searches
 from ..optimize.verdict import Verdict, verdict_on
 from .charts import Axis, Chart, Point, with_interval
+from .table_layouts import change_cell
 
 
 class SearchSection(NamedTuple):
@@ -38,9 +44,7 @@ def with_searches(
     named: Sequence[RunRef], results: str | Path
 ) -> tuple[list[RunRef], list[SearchSection]]:
     """Take the searches' folders out of the named runs. If nothing is named, give every search."""
-    if not named:
-        return [], list(_sections(stored_searches(user_path(results))))
-    runs, searches = [], {}
+    runs, searches = [], {} if named else stored_searches(user_path(results))
     for given in named:
         folder = SearchFolder(user_path(given))
         if search := folder.read_search():
@@ -58,6 +62,37 @@ def _sections(searches: dict[SearchFolder, StoredSearch]) -> Iterator[SearchSect
             yield SearchSection(search, runs, verdict_on(search, runs))
         except InputError as error:
             log.warning(f"The prompt search {folder.path.name} is left out. {error}")
+
+
+def search_table(section: SearchSection) -> Table:
+    """The starting prompt and the choice on the held-out clusters, with a row for each score."""
+    verdict, about = section.verdict, {"search": section.title, "board": section.about}
+    rows, records = [], []
+    for metric, one in verdict["scores"].items():
+        scores = (Cell(score_text(s), interval_text(s)) for s in (one["baseline"], one["held_out"]))
+        rows.append(
+            [Cell(one["title"]), *scores, change_cell(one["gain"]), Cell(p_text(one["gain"]))]
+        )
+        for kind, figure in (
+            ("start", one["baseline"]),
+            ("chosen", one["held_out"]),
+            ("gain", one["gain"]),
+        ):
+            records.append({**about, "metric": metric, "figure": kind, **figure})
+    caption = [
+        f"{section.title}: {section.about}.",
+        verdict["verdict"],
+        "The prompt was chosen on half of the clusters, and these scores are on the other half.",
+        METHOD_OF_INTERVALS,
+        *verdict["warnings"],
+    ]
+    headings = [*map(Heading, ["On the held-out half", "Start", "Chosen", "Difference", "p"])]
+    return Table(" ".join(caption), headings, [rows], records, label_columns=1)
+
+
+def candidates_table(section: SearchSection) -> Table:
+    """Every candidate of a search, as records alone."""
+    return Table(section.title, [], [], msgspec.to_builtins(section.search.candidates))
 
 
 def search_charts(section: SearchSection) -> list[Chart]:
@@ -80,7 +115,16 @@ def _progress_chart(section: SearchSection) -> Chart:
     if "race" in stages:
         caption += " Each round of a race has more data, so the score may fall."
     y, about = Axis("score", section.metric_title), f"{section.search.task}, the choosing half"
-    return Chart("The search", about, caption, points, x, y, stages, joined=True)
+    return Chart(
+        "The search",
+        about,
+        caption,
+        points,
+        x,
+        y,
+        {stage: at for at, stage in enumerate(stages)},
+        joined=True,
+    )
 
 
 def _gain_chart(section: SearchSection) -> Chart:
@@ -94,5 +138,6 @@ def _gain_chart(section: SearchSection) -> Chart:
         f"The choice minus the starting prompt. Only {section.metric_title} is tested, and it is "
         "filled if p < 0.05. Bars are 95% intervals."
     )
+    caption = " ".join([caption, *section.verdict["warnings"]])
     x, y = Axis("gain", "Difference"), Axis("score", kind="names")
     return Chart("Held-out gain", section.about, caption, points, x, y, guide="zero")

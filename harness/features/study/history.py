@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...core import require_known, unknown_name, user_path
-from ...files.paper_tables import in_parts, tables_text
+from ...files.paper_tables import tables_text
 from ...files.table_formats import TABLE_FORMATS, dataframe_rows, output_format, table_text
 from ...files.writing import save_output
 from ...runs.documents import Score
@@ -24,9 +24,6 @@ from .trend import NO_SCORE, Trend, Trends, scored_as_written, trend_table
 
 if TYPE_CHECKING:
     import pandas
-
-_PAGE_WIDTH = 96
-"""About how many characters of a table fit across the page of a plain LaTeX article."""
 
 
 def history(
@@ -90,10 +87,7 @@ class History:
         elif suffix == ".csv":
             save_output(path, table_text(dataframe_rows(self.dataframe), suffix).encode())
         else:
-            tables = [*map(trend_table, self.trends)]
-            if suffix == ".tex":
-                tables = [part for table in tables for part in in_parts(table, _PAGE_WIDTH)]
-            save_output(path, tables_text(tables, suffix).encode())
+            save_output(path, tables_text([*map(trend_table, self.trends)], suffix).encode())
 
     def _rows(self) -> Iterator[dict[str, Any]]:
         runs, places = self._runs, self._places()

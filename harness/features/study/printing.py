@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from ...console import flags
-from ...console.results import metric_titles, print_spending
-from ...console.terminal import Document, print_line, print_table, table_width
+from ...console.results import metric_titles, print_consistency, print_spending
+from ...console.terminal import Document, print_line, print_table, print_wide_table
 from ...core import counted, some_of
-from ...files.paper_tables import in_parts
 from ...stats.formatting import change_text, p_text
-from ..compare.printing import print_leaderboard
+from ..compare.printing import print_grades, print_leaderboard
 from .changes import Change
 from .drift import Drift
 from .trend import ON_COMMON_SAMPLES, Trend, trend_key, trend_table, trend_title
@@ -22,7 +21,9 @@ def print_study(found: Document) -> None:
     print_line(f"{found['verdict']}\n", "bold")
     for leaderboard in found["comparison"]:
         print_leaderboard(leaderboard)
+        print_consistency(leaderboard["consistency"], leaderboard["title"])
         print_line()
+    print_grades(found["grades"])
     for result in found["results"]:
         print_line(f"Run: {result['run']} ({result['status']}) {result['stopped'] or ''}".strip())
     for error in found["errors"]:
@@ -54,9 +55,7 @@ def _print_changes(changes: Sequence[Change], period: str) -> None:
 
 def print_trend(trend: Trend) -> None:
     print_line(trend_title(trend), "bold")
-    for part in in_parts(trend_table(trend), table_width()):
-        rows = ([f"{cell.text}\n{cell.below}".strip() for cell in row] for row in part.blocks[0])
-        print_table([heading.text for heading in part.headings], rows)
+    print_wide_table(trend_table(trend))
     print_line(" ".join([ON_COMMON_SAMPLES, *trend_key(trend)]), "dim")
     for note in trend["notes"]:
         print_line(note)

@@ -22,12 +22,15 @@ from ...storage.folder import RunFolder, stored_infos
 from ...storage.period_names import standard_period
 from ...storage.scores import RunStatus
 from ...storage.studies import StudyPeriod, save_study, stored_studies, study_name, with_period
+from ..compare.grades import Grades
 from ..compare.leaderboards import Standings
 from ..evaluate.results import comparison_of, spending_of
+from ..judge.judge import grades_from
 from .changes import Findings
 from .earlier_runs import EarlierRuns
 from .edits import announce_edits, load_bridge
 from .findings import findings_of
+from .judges import finished_runs, judgeable_jobs, judges_jobs, stand_ins
 from .setups import has_same_prompt
 from .study_file import Study, check_gate, read_study
 from .successors import (
@@ -47,7 +50,7 @@ class StudyOutcome(Findings):
 
     `errors` lists the combinations that could not run, and `retired` the backends that are retired,
     as the file names them. `notices` says what to do about retirements and edits. `trends` has each
-    task's series so far.
+    task's series so far, and `grades` what the judges made of this period's explanations.
     """
 
     status: RunStatus
@@ -60,6 +63,7 @@ class StudyOutcome(Findings):
     retired: list[str]
     notices: list[str]
     trends: list[Trend]
+    grades: list[Grades]
 
 
 def run_study(
@@ -106,6 +110,8 @@ class _StudyRunner:
         self._jobs: list[Job] = []
         self._bridges: list[Job] = []
         self._retired: list[Job] = []
+        self._to_judge: list[Job] = []
+        self._stand_ins_for_judges: list[Job] = []
         self._substituted = {model: None for one in self._own for model in one.substituted}
         self._replaced: dict[str, str] = {}
         self._models: dict[str, str] = {}
@@ -134,6 +140,8 @@ class _StudyRunner:
         if self._before:
             self._replaced = self._earlier.replaced_runs(self._jobs, self._before)
         self._announce_edits()
+        self._to_judge = [job for job in judgeable_jobs(self._study, jobs) if job in self._jobs]
+        self._stand_ins_for_judges = list(stand_ins(self._study, self._to_judge, self._reader))
 
     def _refuse_to_rewrite_the_past(self, jobs: Sequence[Job]) -> None:
         """Refuse to buy today's replies for a past period's run that has been edited since."""
@@ -196,7 +204,7 @@ class _StudyRunner:
 
     def estimate(self) -> TotalEstimate:
         estimates = []
-        for job in self._jobs + self._bridges:
+        for job in self._jobs + self._bridges + self._judges_to_estimate():
             try:
                 estimates.append(estimate_of(job))
             except InputError as error:
@@ -207,6 +215,16 @@ class _StudyRunner:
             cause = self._errors[0]["error"] if self._errors else "Every model is retired."
             raise InputError(f"{self._study.path}: nothing in the study can run. {cause}")
         return {**sum_of(estimates), "errors": self._errors}
+
+    def _judges_to_estimate(self) -> list[Job]:
+        """Give the judges' own jobs if every run to judge is over, or else their stand-ins."""
+        if all(job.folder.exists and job.folder.read_info().is_over for job in self._to_judge):
+            return self._judges_of([Run(job.folder) for job in self._to_judge])
+        log.warning("The judges' cost is a rough guess, until the replies that they grade are in.")
+        return self._stand_ins_for_judges
+
+    def _judges_of(self, runs: Sequence[Run]) -> list[Job]:
+        return judges_jobs(self._study.judges, runs, self._reader, self._skip)
 
     # Asking
 
@@ -220,9 +238,13 @@ class _StudyRunner:
                 on_progress,
                 on_error=lambda job, error: self._skip(job.experiment, error),
                 on_begin=lambda: save_study(self._results, self._this_period()),
+                follow_up=lambda done: self._judges_of(finished_runs(self._to_judge, done)),
             )
-        spending = spending_of(results)
-        results = self._without_retired(results)
+        spending, own = spending_of(results), {job.folder.path for job in jobs}
+        of_judges = [result for result in results if result.run not in own]
+        grades = grades_from(finished_runs(self._to_judge, results), of_judges)
+        results = self._without_retired([result for result in results if result.run in own])
+        results += of_judges
         self._notices.extend(self._retirement_notices())
         study = self._this_period()
         try:
@@ -247,6 +269,7 @@ class _StudyRunner:
             retired=list(dict.fromkeys(str(job.experiment.model) for job in self._retired)),
             notices=list(self._notices),
             trends=list(Trends(timeline, series).of_each_task(metrics)),
+            grades=grades,
         )
 
     def _without_retired(self, results: Sequence[Result]) -> list[Result]:

@@ -10,13 +10,21 @@ from msgspec import Meta, Struct
 from ...backends.routes import full_name
 from ...core import InputError, require_known, user_path, validated
 from ...files.text import read_toml
-from ...pipeline.experiment import Experiment, StorageSettings, experiment_for, settings_in
+from ...pipeline.experiment import (
+    ConnectionSettings,
+    CostSettings,
+    Experiment,
+    StorageSettings,
+    experiment_for,
+    settings_in,
+)
 from ...pipeline.job import Job, blank_scores
 from ...pipeline.parse_settings import parse_settings
 from ...runs.resolver_choice import checklist_file
 from ...settings import FLAGS, kinds_of
 from ...storage.periods import current_quarter
 from ...storage.studies import Gate
+from ..judge.judge import FOR_JUDGES
 
 Entry = str | dict[str, Any]
 """A name, or a table with `name` and settings of its own."""
@@ -27,9 +35,18 @@ class _Contents(Struct, forbid_unknown_fields=True):
     backends: Annotated[list[Entry], Meta(min_length=1)]
     tasks: Annotated[list[Entry], Meta(min_length=1)]
     prompts: list[Entry] = []
+    judges: list[Entry] = []
     settings: dict[str, Any] = {}
     bridge: bool = False
     gate: dict[str, Any] | None = None
+
+
+class Judge(NamedTuple):
+    """A model that grades the explanations of a study's runs, with its own settings."""
+
+    model: str
+    notes: Path | None
+    settings: dict[str, Any]
 
 
 class Study(NamedTuple):
@@ -41,6 +58,7 @@ class Study(NamedTuple):
     """The successor of each backend that has one. Both are named as in the file."""
     bridge: bool
     gate: Gate | None
+    judges: list[Judge]
 
 
 def read_study(path: Path, given: Mapping[str, Any]) -> Study:
@@ -59,7 +77,28 @@ def read_study(path: Path, given: Mapping[str, Any]) -> Study:
     entries = product(backends, contents.tasks, contents.prompts or [{}])
     experiments = [_experiment(path, shared, *entry) for entry in entries]
     gate = None if contents.gate is None else validated(contents.gate, Gate, f"{path}, [gate]")
-    return Study(path, experiments, successors, contents.bridge, gate)
+    judges = [_judge(path, shared, entry) for entry in contents.judges]
+    return Study(path, experiments, successors, contents.bridge, gate, judges)
+
+
+def _judge(path: Path, shared: Mapping[str, Any], entry: Entry) -> Judge:
+    """Read a judge's entry. Of `[settings]`, it takes those of connection, cost and storage."""
+    own = {"name": entry} if isinstance(entry, str) else dict(entry)
+    if not isinstance(model := own.pop("name", None), str):
+        raise InputError(f'{path}: an entry of judges has no name. Add name = "...".')
+    allowed = [
+        name for name in ("notes", "rubric", *FOR_JUDGES) if name not in _FOR_THE_WHOLE_STUDY
+    ]
+    require_known(f"{path}, judges", "setting", own, allowed)
+    notes, rubric = own.pop("notes", None), own.pop("rubric", None)
+    inherited = settings_in(ConnectionSettings, CostSettings, StorageSettings)
+    settings = {name: value for name, value in shared.items() if name in inherited} | own
+    for folder in ("results", "cache"):
+        settings[folder] = path.parent / user_path(str(settings[folder]))
+    if rubric:
+        settings["prompt"] = _beside(path, str(rubric), f"prompts/{rubric}.jinja")
+    parse_settings(settings, str(path))
+    return Judge(model, path.parent / user_path(str(notes)) if notes else None, settings)
 
 
 def check_gate(study: Study, jobs: Sequence[Job]) -> None:

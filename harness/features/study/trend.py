@@ -7,15 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypedDict
 
-from ...files.paper_tables import Cell, Heading, Table
+from ...files.table_model import Cell, Heading, Table
 from ...runs.documents import Score, score_document
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, arms_of
 from ...scoring.comparison import with_labels_of
 from ...scoring.metric import measure
 from ...scoring.scored_samples import ScoredSamples
-from ...stats.formatting import NOTHING, interval_text, range_text, score_text
-from ..compare.leaderboards import METHOD_OF_INTERVALS, ROUGH_INTERVALS
+from ...stats.formatting import NOTHING, ROUGH_INTERVALS, interval_text, range_text, score_text
+from ..compare.leaderboards import METHOD_OF_INTERVALS
 from .attribution import counterpart_rows
 from .events import LETTERS, Event, events_of
 from .series import LEAST_ANSWERED, Point, Series, share_answered
@@ -221,7 +221,13 @@ def trend_table(trend: Trend) -> Table:
         *trend["notes"],
     ]
     headings = [Heading(text) for text in ("Model", "n", *trend["periods"])]
-    return Table(" ".join(sentences), headings, [rows], records=[])
+    records = [
+        {"series": label, "backend": point["backend"], "period": point["period"]}
+        | {"metric": trend["metric"], **point["score"], "marks": point["marks"]}
+        for label, points in trend["lines"].items()
+        for point in points
+    ]
+    return Table(" ".join(sentences), headings, [rows], records)
 
 
 def _cell(points: Sequence[TrendPoint]) -> Cell:

@@ -40,7 +40,7 @@ def load_explanations(
     """
     folder = RunFolder(context.path)
     spec, records = folder.read_info().spec, folder.read_records()
-    _check_judgeable(folder, spec)
+    check_judgeable(folder, spec)
     names = _model_names(spec, records)
     advice, paths = _read_notes(notes), folder.read_photo_paths()
     items = []
@@ -69,7 +69,7 @@ def load_explanations(
     return items
 
 
-def _check_judgeable(folder: RunFolder, spec: RunSpec) -> None:
+def check_judgeable(folder: RunFolder, spec: RunSpec) -> None:
     switches = switches_of(Prompt(spec.prompt.name, spec.prompt.text), spec.prompt.levels)
     if not (spec.is_imported or switches.explains):
         raise InputError(f"{folder.path} holds no explanations. Run it with --set explain=on.")

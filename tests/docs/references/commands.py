@@ -29,7 +29,8 @@ or `Interrupted` after Ctrl-C |
 With `--json`, a command prints what its [Python function](python.md) returns, as one JSON document
 on standard output. Progress and warnings go to standard error. `eval`, `score` and `judge` print a
 `Result`, or `Results` for `eval` with several backends. `combine` prints a `Combination`,
-`identify` an `Identification`, and a dry run a `CostEstimate`.
+`identify` an `Identification`, and a dry run a `CostEstimate`. `ablate`, `optimize`, `study`,
+`drift`, and `judge` with several runs, print the dictionary that Python gives as a `Readable`.
 """
 
 FUNCTIONS = {

@@ -198,7 +198,8 @@ def test_text_stays_text_in_the_tables(hostile):
     for command in ("table", "report"):
         for name in ("t.md", "t.tex", "t.csv"):
             assert run(command, "--out", name).code == 0
-        assert r"=1+1 \textbackslash{}input\{x\}\&\_\%\textbar{}" in Path("t.tex").read_text()
+        latex = Path("t.tex").read_text().replace(r"\allowbreak{}", "")
+        assert r"=1+1 \textbackslash{}input\{x\}\&\_\%\textbar{}" in latex
         assert r"\&\_%\|" in Path("t.md").read_text()
     table("t.csv")
     with Path("t.csv").open(newline="") as rows:
