@@ -1,15 +1,18 @@
-"""Build and filter a report of 10 runs of 5,000. Usage: python -m perf.reporting"""
+"""Build and filter a report of 10 runs of 5,000, perhaps in turn with an older release.
+
+Usage: python -m perf.reporting [OLDER_HARNESS_COMMAND]
+"""
 
 import json
 import random
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-import harness
 from tests.support.specimens import ROOT, Specimens, lines, made_up_lineages
 
 from .measure import HARNESS, measure
@@ -25,8 +28,11 @@ TIME_A_KEYSTROKE = """text => {
 }"""
 
 
-def make_runs(folder):
-    """Real photographs, and replies that are all different and carry a 40-word explanation."""
+def make_runs(folder, releases):
+    """Real photographs, and replies that are all different and carry a 40-word explanation.
+
+    Each release scores them in a folder of its own.
+    """
     lineages, rng = made_up_lineages(1000), random.Random(0)
     data = Specimens(folder / "data", lineages[::2], [(*x[:2], "", "") for x in lineages[1::2]], 5)
     photos = [path.read_bytes() for path in (ROOT / "tasks/sample").glob("*.jpg")]
@@ -38,11 +44,14 @@ def make_runs(folder):
                 said = truth if rng.random() < 0.5 + model / 50 else rng.choice(lineages)
                 reply = f"{lines(said)}\nCharacters: {' '.join(rng.choices(WORDS, k=40))}"
                 print(json.dumps({"image": name, "reply": reply}), file=replies)
-        harness.score_replies("terraincognita", file, data=data.root, results=folder / "results")
+        for command, own in releases.items():
+            own.mkdir(exist_ok=True)
+            flags = ["--task", "terraincognita", "--data", data.root, "--replies", file]
+            measure([command, "score", *flags], own)
 
 
-def build_and_filter(folder, playwright):
-    built = measure([HARNESS, "report", "--out", "report.html"], folder)
+def build_and_filter(command, folder, playwright):
+    built = measure([command, "report", "--out", "report.html"], folder)
     megabytes = (folder / "report.html").stat().st_size / 1e6
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
     page, start = browser.new_page(), time.perf_counter()
@@ -52,16 +61,19 @@ def build_and_filter(folder, playwright):
     slowest = max(page.evaluate(TIME_A_KEYSTROKE, "gbabada"[:typed]) for typed in range(8))
     browser.close()
     return (
-        f"built in {built.seconds:.1f} s, {megabytes:.1f} MB, opens in {opening:.1f} s, "
+        f"built in {built.seconds:.1f} s, {megabytes:.1f} MB, opens in {opening:.2f} s, "
         f"at most {slowest:.0f} ms a keystroke"
     )
 
 
 def main():
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
-        make_runs(folder := Path(name))
+        releases = {older: Path(name, "older") for older in sys.argv[1:2]}
+        releases[HARNESS] = Path(name, "this")
+        make_runs(Path(name), releases)
         for _ in range(ROUNDS):
-            print(build_and_filter(folder, playwright))
+            for command, folder in releases.items():
+                print(f"{folder.name} release: {build_and_filter(command, folder, playwright)}")
 
 
 if __name__ == "__main__":

@@ -3,18 +3,18 @@
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 from .table_formats import latex_text
 from .table_model import Cell, Heading, Row, Table, in_parts
 
 _PACKAGE_NOTE = "% Needs \\usepackage{booktabs}.\n"
-_TEXT_WIDTH, _WRAPPED_WIDTH = 345, 76
-"""In points: the text of LaTeX's `article`, and a column whose long labels are wrapped."""
-_GAP, _GAP_IN_SMALL_TYPE = 3, 1.8
-_MOST_IN_FULL_SIZE = 8
-"""A table with more columns than this is set in smaller type."""
+_TEXT_WIDTH = 345
+"""In points, of LaTeX's `article`."""
 _SMALL_TYPE, _BOLD = 0.94, 1.16
+"""How much wider these are than ordinary type of 8 points."""
 _CHARACTERS_BY_WIDTH = {
     2.9: ".,:;[]()|!'ijl ",
     3.4: "ftrI/",
@@ -30,40 +30,58 @@ _HEADING_LINE = 10
 _UNBROKEN = re.compile(r"[^ \-_/:=.]{1,8}[\-_/:=.]? *|.")
 
 
+class _Style(NamedTuple):
+    """How tightly a table is set. Lengths are in points."""
+
+    size: str
+    scale: float
+    """The width of its type, as a share of that of 8 points."""
+    gap: float
+    """The space on each side of a column."""
+    label_width: int
+    """The width at which long labels are wrapped."""
+
+
+_STYLES = (
+    _Style(r"\footnotesize", 1, 3, 100),
+    _Style(r"\footnotesize", 1, 2.2, 76),
+    _Style(r"\scriptsize", _SMALL_TYPE, 1.8, 76),
+    _Style(r"\scriptsize", _SMALL_TYPE, 1.5, 60),
+)
+
+
 def as_latex(table: Table) -> str:
-    """Write a table, or several if its columns do not fit side by side."""
-    parts = in_parts(table, _TEXT_WIDTH + 2 * _gap(table), _column_width)
-    return _PACKAGE_NOTE + "".join(_part(part, _is_small(table)) for part in parts)
+    """Write a table in the roomiest style that fits. If none does, write as few parts as can be."""
 
+    def parts(style: _Style) -> list[Table]:
+        return in_parts(table, _TEXT_WIDTH + 2 * style.gap, partial(_column_width, style))
 
-def _is_small(table: Table) -> bool:
-    return len(table.headings) > _MOST_IN_FULL_SIZE
-
-
-def _gap(table: Table) -> float:
-    return _GAP_IN_SMALL_TYPE if _is_small(table) else _GAP
+    style = min(_STYLES, key=lambda style: len(parts(style)))
+    return _PACKAGE_NOTE + "".join(_part(part, style) for part in parts(style))
 
 
 def _width(text: str) -> float:
     return sum(_WIDTHS.get(char, _WIDEST_LETTER) for char in text)
 
 
-def _is_wrapped(table: Table, at: int) -> bool:
-    """True if a column has long labels. A figure with its interval is never wrapped."""
-    cells = [row[at] for row in table.rows]
-    return any(_width(cell.text) > _WRAPPED_WIDTH and not cell.below for cell in cells)
+def _is_long(cell: Cell, style: _Style) -> bool:
+    """True for a label that must be wrapped. A figure with its interval never is."""
+    return not cell.below and style.scale * _width(cell.text) > style.label_width
 
 
-def _column_width(table: Table, at: int) -> float:
+def _is_wrapped(style: _Style, table: Table, at: int) -> bool:
+    return any(_is_long(row[at], style) for row in table.rows)
+
+
+def _column_width(style: _Style, table: Table, at: int) -> float:
     """Estimate from above how many points a column takes."""
-    if _is_wrapped(table, at):
-        return _WRAPPED_WIDTH + 2 * _gap(table)
-    scale = _SMALL_TYPE if _is_small(table) else 1
-    widths = [scale * _width(line) for line in _heading_lines(table.headings[at].text)]
+    if _is_wrapped(style, table, at):
+        return style.label_width + 2 * style.gap
+    widths = [style.scale * _width(line) for line in _heading_lines(table.headings[at].text)]
     for cell in (row[at] for row in table.rows):
-        widths.append(scale * _width(cell.text) * (_BOLD if cell.bold else 1))
+        widths.append(style.scale * _width(cell.text) * (_BOLD if cell.bold else 1))
         widths.append(_SMALL_TYPE * _width(cell.below))
-    return max(widths) + 2 * _gap(table)
+    return max(widths) + 2 * style.gap
 
 
 def _heading_lines(heading: str) -> list[str]:
@@ -72,17 +90,16 @@ def _heading_lines(heading: str) -> list[str]:
     return [part for line in lines for part in textwrap.wrap(line, 2 * _HEADING_LINE)] or [""]
 
 
-def _part(table: Table, is_small: bool) -> str:
-    wrapped = [_is_wrapped(table, at) for at in range(len(table.headings))]
-    columns = [f"p{{{_WRAPPED_WIDTH}pt}}" if one else "c" for one in wrapped]
+def _part(table: Table, style: _Style) -> str:
+    wrapped = [_is_wrapped(style, table, at) for at in range(len(table.headings))]
+    columns = [f"p{{{style.label_width}pt}}" if one else "c" for one in wrapped]
     columns[0] = columns[0] if wrapped[0] else "l"
-    size, gap = (r"\scriptsize", _GAP_IN_SMALL_TYPE) if is_small else (r"\footnotesize", _GAP)
-    blocks = ("".join(_row(row, wrapped) for row in block) for block in table.blocks if block)
+    blocks = ("".join(_row(row, style) for row in block) for block in table.blocks if block)
     lines = [
         r"\begin{table}[tbp]",
         r"\centering",
         rf"\caption{{{_caption(table.caption)}}}\smallskip",
-        rf"{size}\setlength{{\tabcolsep}}{{{gap}pt}}",
+        rf"{style.size}\setlength{{\tabcolsep}}{{{style.gap}pt}}",
         rf"\begin{{tabular}}{{@{{}}{''.join(columns)}@{{}}}}",
         r"\toprule",
         *_groups(table.headings),
@@ -97,8 +114,7 @@ def _part(table: Table, is_small: bool) -> str:
 
 def _caption(text: str) -> str:
     """Escape a caption, and let its long names break. Loose lines are better than overfull ones."""
-    words = (_breakable(word) if len(word) > 30 else latex_text(word) for word in text.split())
-    return r"\protect\sloppy " + " ".join(words)
+    return r"\protect\sloppy " + _breakable(text, _TEXT_WIDTH / 3)
 
 
 def _groups(headings: Sequence[Heading]) -> list[str]:
@@ -117,28 +133,25 @@ def _heading(text: str) -> str:
     return _stacked("b", lines) if len(lines) > 1 else lines[0]
 
 
-def _row(row: Row, wrapped: Sequence[bool]) -> str:
-    cells = (_cell(one, is_wrapped) for one, is_wrapped in zip(row, wrapped, strict=True))
-    end = r"\tabularnewline" if wrapped[-1] else r"\\"  # \raggedright redefines the usual one.
+def _row(row: Row, style: _Style) -> str:
+    cells = (_cell(one, style) for one in row)
+    end = r"\tabularnewline" if _is_long(row[-1], style) else r"\\"  # \raggedright redefines \\.
     space = r"\addlinespace[2pt]" if any(one.below for one in row) else ""
     return f"{' & '.join(cells)} {end}{space}\n"
 
 
-def _cell(cell: Cell, is_wrapped: bool) -> str:
-    is_long = is_wrapped and _width(cell.text) > _WRAPPED_WIDTH
-    text = _breakable(cell.text) if is_long else _signed(cell.text)
-    if cell.bold:
-        text = rf"\textbf{{{text}}}"
-    if cell.below:
-        return _stacked("t", [text, rf"\scriptsize {_signed(cell.below)}"])
-    return rf"\raggedright {text}" if is_long else text
+def _cell(cell: Cell, style: _Style) -> str:
+    if _is_long(cell, style):
+        return rf"\raggedright {_breakable(cell.text, style.label_width / style.scale)}"
+    text = rf"\textbf{{{_signed(cell.text)}}}" if cell.bold else _signed(cell.text)
+    return _stacked("t", [text, rf"\scriptsize {_signed(cell.below)}"]) if cell.below else text
 
 
-def _breakable(text: str) -> str:
-    """Escape text, and let any word of it that is wider than a column break anywhere it must."""
+def _breakable(text: str, widest: float) -> str:
+    """Escape text, and let any word that is wider than so many points break within itself."""
 
     def escaped(word: str) -> str:
-        pieces = _UNBROKEN.findall(word) if _width(word) > _WRAPPED_WIDTH else [word]
+        pieces = _UNBROKEN.findall(word) if _width(word) > widest else [word]
         return r"\allowbreak{}".join(map(latex_text, pieces))
 
     return " ".join(map(escaped, text.split()))

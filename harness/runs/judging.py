@@ -1,5 +1,6 @@
 """What a reader of a judge's grades must know: whose they are, and why they may mislead."""
 
+import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,8 +17,9 @@ _FAMILIES = (
     "mistral|pixtral|ministral",
 )
 """Each pattern matches the names of one maker's line of models."""
-_ANSWER_LINE = re.compile(rf"\b(?:{'|'.join(ALL_RANKS)})\W*?:(?:(?!\\n)[^,])*", re.IGNORECASE)
-_NO_CONTENT = re.compile(r"\\n|\b(?:characters|explanation|json|none|unknown|n/a)\b", re.IGNORECASE)
+_NAME_AT_A_RANK = re.compile(rf"\b(?:{'|'.join(ALL_RANKS)})\W*?:[^,\n]*", re.IGNORECASE)
+_EMPTY_WORDS = re.compile(r"\b(?:characters|explanation|json|none|unknown|n/a)\b", re.IGNORECASE)
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 def judged_folder(judge: RunFolder, spec: RunSpec) -> RunFolder | None:
@@ -46,9 +48,13 @@ def is_same_family(first: str, second: str) -> bool:
 
 def count_unexplained(samples: Sequence[Sample]) -> int:
     """Count the judged replies that hold nothing but their answer. Each is stored as JSON text."""
-    replies = (sample.inputs.fields.get("judged") for sample in samples)
-    rests = (_NO_CONTENT.sub(" ", _ANSWER_LINE.sub("", reply)) for reply in replies if reply)
-    return sum(not re.search(r"[^\W\d_]", rest) for rest in rests)
+    quoted = filter(None, (sample.inputs.fields.get("judged") for sample in samples))
+    return sum(not _has_explanation(json.loads(reply)) for reply in quoted)
+
+
+def _has_explanation(reply: str) -> bool:
+    rest = _EMPTY_WORDS.sub("", _NAME_AT_A_RANK.sub("", reply))
+    return bool(_LETTER.search(rest))
 
 
 def judging_notices(judge: RunFolder, spec: RunSpec, samples: Sequence[Sample]) -> list[str]:

@@ -1,7 +1,7 @@
 """Say how many samples a score rests on, and why that is fewer than were answered."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ...core import in_a_list
 from ...stats.formatting import range_text
@@ -21,7 +21,7 @@ def why_fewer(entries: Sequence[Entry], metrics: Sequence[str]) -> list[str]:
     run = entries[0].run
     answered = answered_ids(run)
     splits = Counter(sample.split for sample in run.samples if sample.id in answered)
-    by_reason = defaultdict(list)
+    by_reason = defaultdict[str, dict[str, str]](dict)
     for metric in metrics:
         size, parts, reasons = run.estimate(metric)["n"], metric.split("/"), []
         split = next((part for part in parts if part in splits), None)
@@ -34,5 +34,13 @@ def why_fewer(entries: Sequence[Entry], metrics: Sequence[str]) -> list[str]:
             )
         if size and reasons:
             title = run.task.with_usable_metrics.explain(metric).title
-            by_reason[" and ".join(reasons)].append(f"{title} (n = {sizes_text(entries, metric)})")
-    return [f"Only {reason} count in {in_a_list(titles)}." for reason, titles in by_reason.items()]
+            by_reason[" and ".join(reasons)][title] = sizes_text(entries, metric)
+    return [f"Only {reason} count in {_with_sizes(sizes)}." for reason, sizes in by_reason.items()]
+
+
+def _with_sizes(sizes: Mapping[str, str]) -> str:
+    """List metrics' titles with their n, which is given once if they share it."""
+    first, *others = dict.fromkeys(sizes.values())
+    if not others:
+        return f"{in_a_list(list(sizes))} (n = {first})"
+    return in_a_list([f"{title} (n = {size})" for title, size in sizes.items()])

@@ -21,7 +21,7 @@ OnError = Callable[[Experiment, InputError], None]
 
 def judgeable_jobs(study: Study, jobs: Sequence[Job]) -> list[Job]:
     """Pick the jobs whose explanations can be graded. Judges with none to grade are refused."""
-    if not study.judges:
+    if not (study.judges and jobs):
         return []
     judgeable = []
     for job in (job for job in jobs if job.task.switches.explains):

@@ -140,7 +140,7 @@ class _StudyRunner:
         if self._before:
             self._replaced = self._earlier.replaced_runs(self._jobs, self._before)
         self._announce_edits()
-        self._to_judge = [job for job in judgeable_jobs(self._study, jobs) if job in self._jobs]
+        self._to_judge = judgeable_jobs(self._study, self._jobs)
         self._stand_ins_for_judges = list(stand_ins(self._study, self._to_judge, self._reader))
 
     def _refuse_to_rewrite_the_past(self, jobs: Sequence[Job]) -> None:

@@ -1,9 +1,7 @@
 """Which runs are ranked against which, and the tables that say so."""
 
 import csv
-import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pandas
@@ -12,6 +10,7 @@ import pytest
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.field import FOX, RANKS, answer, labelled
 from tests.support.layouts import write_photo
+from tests.support.papers import assert_fits_an_article, table
 from tests.support.provider_replies import Http
 from tests.support.published import BioInteract
 from tests.support.rivals import wrong_on
@@ -20,16 +19,10 @@ from tests.support.specimens import photo_number
 HOSTILE = r"=1+1 \input{x}&_%|"
 
 
-def table(name="t.md", *flags):
-    done = run("table", "--out", name, *flags)
-    assert done.code == 0, done.err
-    return Path(name).read_text(encoding="utf-8")
-
-
 def standings():
     """By board, and then by model."""
     table("t.csv")
-    rows = pandas.read_csv("t.csv").fillna("")
+    rows = pandas.read_csv("t.csv", keep_default_na=False)
     return {
         board: dict(zip(own["model"], own["standing"], strict=True))
         for board, own in rows.groupby("board")
@@ -180,17 +173,9 @@ def hostile(data, provider):
 
 @pytest.mark.slow
 def test_every_kind_of_latex_table_compiles_within_the_page(hostile):
-    if not shutil.which("pdflatex"):
-        assert not os.environ.get("CI"), "CI must install pdflatex"
-        pytest.skip("needs pdflatex on the PATH")
     kinds = [[], ["--show", "comparison"], ["--show", "effects"], ["--preset", "terraincognita"]]
     body = "".join(table("t.tex", *flags) for flags in kinds)
-    start = r"\documentclass{article}\usepackage{booktabs}"
-    Path("paper.tex").write_text(f"{start}\\begin{{document}}\n{body}\\end{{document}}", "utf-8")
-    command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper"]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
-    assert "Overfull" not in done.stdout, done.stdout
+    assert_fits_an_article(body)
     assert body.count(r"\toprule") == 4
 
 

@@ -1,6 +1,5 @@
 """harness report, in a real browser where there is one."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -10,98 +9,18 @@ import pytest
 
 from tests.support.close_ups import close_ups, zooming
 from tests.support.command import eval_arguments, evaluate, run
+from tests.support.explaining import JUDGE, Explaining
 from tests.support.five_quarters import run_five_quarters
 from tests.support.layouts import write_photo
+from tests.support.pages import follow, open_first_card, rows_of, shown, titles
 from tests.support.provider_replies import Says
 from tests.support.published import BioInteract, Inquire, MultiSpecies
 from tests.support.replies_file import score_texts
 from tests.support.rivals import wrong_on
 from tests.support.scenes import SCENES
 from tests.support.specimens import KNOWN, NOVEL, lines, photo_number
-from tests.support.waiting import PATIENCE
 
 HOSTILE = "</script><img src=x onerror=alert(1)><a href=//x>&_%{x}"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """An offline window with a blank tab that keeps it open. The report stores nothing in it."""
-    if not CHROMIUM:
-        assert not os.environ.get("CI"), "CI must install chromium"
-        pytest.skip("needs chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        browser = playwright.chromium.launch(
-            executable_path=CHROMIUM, args=quiet, timeout=1000 * PATIENCE
-        )
-        window = browser.new_context(offline=True)
-        window.set_default_timeout(1000 * PATIENCE)
-        window.new_page()
-        yield window
-        browser.close()
-
-
-@pytest.fixture
-def opened(browser):
-    """Write the report and open it offline. It may raise no error and fetch nothing."""
-    trouble = []
-
-    def open_report(*flags, width=1280, address=None):
-        """With an address, the page that was last written is opened there."""
-        if not address:
-            assert run("report", "--out", "report.html", *flags).code == 0
-        page = browser.new_page()
-        page.set_viewport_size({"width": width, "height": 800})
-        for event in ("pageerror", "dialog"):
-            page.on(event, lambda found: trouble.append(found))
-        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-        page.on(
-            "request",
-            lambda r: r.url.startswith(("file:", "data:", "blob:")) or trouble.append(r.url),
-        )
-        page.goto(address or Path("report.html").absolute().as_uri())
-        page.wait_for_selector("body.ready")
-        return page
-
-    yield open_report
-    for page in browser.pages[1:]:
-        page.close()
-    assert trouble == []
-
-
-@pytest.fixture
-def field(crowd, provider):
-    """A perfect model, one that misses a single photo, and one that misses half."""
-    data = crowd(80)
-    wrong = {"gpt-4o": [], "gpt-4.1": [0], "claude-sonnet-4-6": range(0, 80, 2)}
-    provider.script = wrong_on(data, wrong)
-    for backend in reversed(wrong):
-        evaluate(data, backend=backend)
-    return data
-
-
-def titles(page):
-    return [figure.get_attribute("data-title") for figure in page.locator("figure").all()]
-
-
-def shown(page):
-    return page.inner_text("#shown")
-
-
-def follow(page, link):
-    """Click a link to some filter, and wait until that has been applied."""
-    page.evaluate("() => addEventListener('hashchange', () => (window.followed = true))")
-    link.click()
-    page.wait_for_function("() => window.followed && delete window.followed")
-
-
-def open_first_card(page):
-    page.click("#cards article a")
-    page.wait_for_selector("dialog[open]")
-    return page.locator("dialog")
 
 
 def test_the_page_opens_with_its_conclusion_and_explains_its_board(field, opened):
@@ -229,7 +148,7 @@ def test_an_ablation_has_the_verdict_that_ablate_gave(crowd, provider, opened):
     assert page.locator(".leaderboard").count() == 0
     assert verdict.startswith("Family F1 is clearly changed by persona=none (+1.000")
     assert "persona=none. On the other half it scores 1.000" in page.inner_text(".winner")
-    assert page.locator(".ablation thead th").all_inner_texts()[2:4] == ["p", "Detectable"]
+    assert page.locator(".ablation thead th").all_inner_texts()[3:5] == ["p", "Detectable"]
     assert "Ablation effects" in titles(opened(cells[0]))
 
 
@@ -327,7 +246,7 @@ def test_every_kind_of_run_is_shown_and_fits_a_phone_in_the_dark(data, provider,
     for number in range(page.locator("[name=set] option").count()):
         page.select_option("[name=set]", index=number)
         assert page.locator("#cards article").count()
-    board = page.locator(".board").last
+    board = page.locator(".board").first
     board.locator(".all-metrics summary").click()
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     cell = board.locator(".all-metrics td").first
@@ -393,11 +312,23 @@ def test_a_judges_grades_stand_beside_each_explanation(data, provider, opened):
     provider.script = lambda asked: "diagnostic: yes\ninvented: no"
     run("judge", explained, "--backend", "claude-sonnet-4-6")
     page = opened()
-    assert "UNVALIDATED" in page.inner_text(".judged")
+    assert "UNVALIDATED" in page.text_content(".judged")
+    assert "(unvalidated)" in page.inner_text(".judged")
     assert page.locator(".leaderboard tbody tr").count() == 1
     answer = open_first_card(page).inner_text()
     assert "orange wings" in answer
-    assert "unvalidated: diagnostic yes, invented no, speculation missing" in answer
+    assert "(unvalidated): diagnostic yes, invented no, speculation missing" in answer
+
+
+def test_judges_grades_stand_beside_the_judged_models_scores(provider, opened):
+    Explaining(provider).evaluate()
+    run("judge", "G", "C", "--backend", JUDGE)
+    page = opened()
+    header, first, second = rows_of(page.locator(".judged table").first)
+    assert header == "Model Judge n Species F1 diagnostic invented speculation overreach"
+    assert re.match(rf"G {JUDGE} \(unvalidated\) 16 1.000 \S+ \S+ 0.750 ", first)
+    assert re.match(rf"C {JUDGE} \(unvalidated, same family\) 16 0.500 \S+ \S+ 0.500 ", second)
+    assert "no explanation were graded too: 4 of C" in page.inner_text(".judged")
 
 
 def test_a_tool_run_shows_its_calls_and_crops(provider, tmp_path, opened):
