@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ..core import dollars
-from ..runs.consistency_table import ByModel, consistency_table, consistency_verdict
+from ..runs.consistency_table import ByModel, consistency_table, consistency_verdicts
 from ..runs.result import Result, summary_of
 from ..runs.run import Run
 from ..runs.summary import HEADER
@@ -103,6 +103,7 @@ def print_consistency(by_model: ByModel, about: str) -> None:
     """Print the table of models by perturbations, if any of the models has a perturbation."""
     if by_model := {model: own for model, own in by_model.items() if own}:
         table = consistency_table(by_model, about)
-        print_line(f"\n{consistency_verdict(by_model)}\n", "bold")
+        for line in ["", *consistency_verdicts(by_model), ""]:
+            print_line(line, "bold")
         print_wide_table(table)
         print_line(table.caption, "dim")

@@ -38,7 +38,7 @@ class Table(NamedTuple):
 
 
 def in_parts(table: Table, width: float, width_of: Callable[[Table, int], float]) -> list[Table]:
-    """Cut a table that is too wide into several. Only the first has the whole caption.
+    """Cut a table that is too wide into several. Each has the whole caption, with its caveats.
 
     `width_of` measures one of a table's columns.
     """
@@ -51,7 +51,7 @@ def in_parts(table: Table, width: float, width_of: Callable[[Table, int], float]
         parts[-1].append(at)
     return [
         table._replace(
-            caption=table.caption if columns is parts[0] else "Continued.",
+            caption=table.caption if columns is parts[0] else f"Continued. {table.caption}",
             headings=[table.headings[at] for at in columns],
             blocks=[[[row[at] for at in columns] for row in block] for block in table.blocks],
         )

@@ -37,8 +37,8 @@ def consistency_table(by_model: ByModel, about: str, notes: Sequence[str] = ()) 
     return Table(" ".join(caption), headings, blocks, records)
 
 
-def consistency_verdict(by_model: ByModel) -> str:
-    """Say which perturbations clearly change each model's score, or else its answers."""
+def consistency_verdicts(by_model: ByModel) -> list[str]:
+    """Say, in one sentence a model, which perturbations clearly change its score or answers."""
     sentences = []
     for model, own in by_model.items():
         changed = [
@@ -53,9 +53,10 @@ def consistency_verdict(by_model: ByModel) -> str:
         if changed:
             sentence = f"{model}: {own[0]['title']} clearly changes under {in_a_list(changed)}"
         if flipped:
-            sentence += f"; answers flip more than in a plain repeat under {some_of(flipped)}"
+            flips = "also flip" if changed else "flip"
+            sentence += f"; answers {flips} more than in a plain repeat under {some_of(flipped)}"
         sentences.append(f"{sentence}.")
-    return " ".join(sentences)
+    return sentences
 
 
 def _is_clear(effect: PairedChange | None) -> bool:

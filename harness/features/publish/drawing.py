@@ -162,7 +162,7 @@ def _encoding(chart: Chart, axis: Axis, channel: Any) -> Any:
             labelLimit=0,
             labelExpr="split(datum.label, '\\n')",
             ticks=False,
-            labelPadding=6,
+            labelPadding=8,
         )
         scale = alt.Scale(domain=_names(chart, axis), type="band")
         return channel(

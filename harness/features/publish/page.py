@@ -11,7 +11,7 @@ import jinja2
 
 from ...core import dollars
 from ...files.paper_tables import tables_text
-from ...runs.consistency_table import consistency_verdict
+from ...runs.consistency_table import consistency_verdicts
 from ...runs.run import Run
 from ...scoring.marking import OUTCOMES
 from ...scoring.terms import glossary
@@ -55,7 +55,7 @@ def render_page(
         "ablation_title": ablation_title,
         "all_metrics_table": all_metrics_table,
         "candidates_table": candidates_table,
-        "consistency_verdict": consistency_verdict,
+        "consistency_verdicts": consistency_verdicts,
         "judge_checks_table": judge_checks_table,
         "reading_texts": reading_texts,
         "scores_table": scores_table,

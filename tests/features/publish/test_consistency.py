@@ -39,7 +39,7 @@ def test_the_terminal_the_table_and_the_page_show_the_same_table(fragile, opened
     assert VERDICT in " ".join(printed.split())
     written = table().split("Table: ")[1].partition("\n")[2]
     page = opened()
-    assert page.inner_text(".consistency .verdict") == VERDICT
+    assert " ".join(page.locator(".consistency .verdict").all_inner_texts()) == VERDICT
     on_page = rows_of(page.locator(".consistency table"))
     assert on_page[0] == HEADER
     expected = [

@@ -1,5 +1,6 @@
 """Figures and tables stay legible with long names, in a paper and on paper."""
 
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -67,7 +68,8 @@ def test_long_names_and_many_metrics_fit_an_article(long_named):
     run("report", "--out", "r.tex")
     others = table("t.tex", "--show", "comparison") + Path("r.tex").read_text()
     assert_fits_an_article(latex + others)
-    assert "Continued." in latex
+    first, *later = re.findall(r"\\caption\{\\protect\\sloppy (.*)", latex)
+    assert set(later) == {f"Continued. {first}"}
 
 
 def test_the_usual_tables_are_not_cut_in_two(data):

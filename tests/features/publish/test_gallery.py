@@ -145,3 +145,10 @@ def test_a_taxon_matches_as_it_is_typed(data, opened):
     for typed, count in (("lepid", 8), ("Sphing", 2), ("ptera", 12), ("zz", 0)):
         page.fill("[name=taxon]", typed)
         assert shown(page) == f"{count} of 12 samples"
+
+
+def test_a_card_counts_the_outcomes_that_it_has_no_room_for(data, provider, opened):
+    provider.script = wrong_on(data, {"gpt-4o": range(len(data.names))})
+    for most in range(100, 107):
+        evaluate(data, "--max-tokens", most, backend="gpt-4o" if most < 102 else "gpt-4.1")
+    assert "Other answers: 1 right, 2 wrong" in opened().locator("#cards a").first.inner_text()

@@ -41,10 +41,11 @@ function card(sample, firstModels, rank, address) {
     return element("li", "", element("span", "model", reply.model), outcomeTag(outcomeAt(reply, rank)),
       element("span", `said ${markClass(reply.right[at])}`, reply.said[at], label && element("small", "", ` for ${label}`)));
   });
-  const more = replies.length - lines.length;
+  const rest = replies.slice(MOST_ON_A_CARD).map((reply) => outcomeAt(reply, rank));
+  const counts = [...new Set(rest)].map((outcome) => `${rest.filter((one) => one === outcome).length} ${outcome}`);
   const link = Object.assign(element("a", "",
     PICTURES[0] && views(sample), element("h3", "", sample.id), element("p", "caption", about(sample)), element("ul", "", ...lines),
-    more > 0 && element("p", "caption", `and ${more} more`)), { href: address });
+    rest.length > 0 && element("p", "caption", `Other answers: ${counts.join(", ")}`)), { href: address });
   link.dataset.sample = sample.id;
   return element("article", "card", link);
 }
