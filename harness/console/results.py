@@ -32,7 +32,7 @@ def report_result(result: Result, as_json: bool, all_metrics: bool) -> None:
         click.get_current_context().exit(INCOMPLETE)
 
 
-def print_result(result: Result, all_metrics: bool) -> None:
+def print_result(result: Result, all_metrics: bool, *, with_consistency: bool = True) -> None:
     summary = summary_of(result)
     if failed := result.counts["failed"]:
         samples = result.counts["samples"]
@@ -74,7 +74,8 @@ def print_result(result: Result, all_metrics: bool) -> None:
         print_line(f"Submission: {result.submission}")
     if result.notice:
         print_line(result.notice, "bold")
-    print_consistency({summary.name or summary.model: result.consistency}, result.task)
+    if with_consistency:
+        print_consistency({summary.name or summary.model: result.consistency}, result.task)
 
 
 def print_spending(certain: float | None, possible: float | None) -> None:

@@ -58,7 +58,14 @@ def resolve_perturbations(names: Sequence[str]) -> list[Perturbation]:
 
     Unless all of them are controls, `repeat` is added, to show how often answers change by chance.
     """
-    chosen = {perturbation.name: perturbation for perturbation in map(_resolve, names)}
+    chosen: dict[str, Perturbation] = {}
+    for text in dict.fromkeys(names):
+        perturbation = _resolve(text)
+        if chosen.setdefault(perturbation.name, perturbation) is not perturbation:
+            raise InputError(
+                f"--perturb {text}: another perturbation is named {perturbation.name} too. Rename "
+                "your function."
+            )
     if not all(perturbation.control for perturbation in chosen.values()):
         chosen.setdefault("repeat", _WITHOUT_SEVERITY["repeat"])
     return [chosen[name] for name in sorted(chosen)]
@@ -120,7 +127,7 @@ def _edited(function: Callable[..., Any], image: Any, edit: Edit) -> Any:
 def severity_of(perturbation: str) -> tuple[str, int] | None:
     """Give a built-in perturbation's kind and severity, if its kind has several severities."""
     kind, _, level = perturbation.partition(":")
-    if len(_AMOUNTS.get(kind, ())) < 2:
+    if len(_AMOUNTS.get(kind, ())) < 2 or not (level or "0").isdecimal():
         return None
     return kind, int(level or _DEFAULT_SEVERITY.get(kind, 2))
 

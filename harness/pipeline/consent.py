@@ -23,6 +23,10 @@ class Consent:
         self._confirm, self._max_cost = confirm, max_cost
         self._is_given = max_cost is not None  # Giving --max-cost is consent in itself.
 
+    def expire(self) -> None:
+        """Forget a consent that was given to an estimate. One to a --max-cost still holds."""
+        self._is_given = self._max_cost is not None
+
     def unaffordable_plans(self, plans: Sequence[Plan]) -> dict[Plan, InputError]:
         """Find the runs that --max-cost would leave with no reply while others spent the money."""
         if self._max_cost is None or len(plans) < 2:
@@ -52,8 +56,9 @@ class Consent:
         """Raise InputError if the plans, on top of what was spent before, lack consent."""
         if self._is_given:
             return
-        usd = spent_before + sum(plan.expected_usd(_price_of) for plan in plans)
-        self._require(usd, any(_is_guessed(queue) for plan in plans for queue in plan.queues))
+        if usd := sum(plan.expected_usd(_price_of) for plan in plans):
+            is_guessed = any(_is_guessed(queue) for plan in plans for queue in plan.queues)
+            self._require(spent_before + usd, is_guessed)
 
     def require_for(self, backend: Backend, estimate: TotalEstimate) -> None:
         """Raise InputError if a whole estimate of calls to one backend lacks consent."""

@@ -54,6 +54,7 @@ def ask_and_score(
     """Ask the jobs together, and give each run's result. Ctrl-C raises Interrupted with those.
 
     `follow_up` makes more jobs from the results, which are then asked under the same budget.
+    The consent to the first jobs does not cover them.
     """
     experiment = jobs[0].experiment
     cache, max_cost = experiment.storage.cache, experiment.cost.max_cost
@@ -64,11 +65,13 @@ def ask_and_score(
             results = dispatcher.finish()
         if not dispatcher.is_interrupted and (more := follow_up(results)):
             try:
+                dispatcher.require_new_consent()
                 dispatcher.ask(more)
             except InputError as refusal:
                 if not on_error:
                     raise
-                on_error(more[0], refusal)
+                for job in more:
+                    on_error(job, refusal)
             finally:
                 results += dispatcher.finish(more)
     if dispatcher.is_interrupted and results:
@@ -155,6 +158,10 @@ class Dispatcher:
     def require_consent(self, backend: Backend, estimate: TotalEstimate) -> None:
         """Ask once for consent to many calls of `ask`, or raise InputError."""
         self._consent.require_for(backend, estimate)
+
+    def require_new_consent(self) -> None:
+        """Ask for consent again before more is spent, since the user has not seen its cost."""
+        self._consent.expire()
 
     def ask(
         self,

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from ..catalog.task import Task
 from ..scoring.metric import measure
 from ..scoring.perturbations import flip_rate, original_id
 from ..scoring.scored_samples import ScoredSamples
 from ..stats.contrasts import Contrast, Effect, holm
+from ..stats.intervals import Estimate
 from .documents import PairedChange, Score, change_document, score_document
+from .run import Run
+from .short_caveats import UNREAD, caveats_of, statuses_of
 
 REPEAT = "repeat"
+_NO_SCORE = Estimate(None, None, None, n=0, clusters=0)
 
 
 class Consistency(TypedDict):
@@ -19,6 +22,9 @@ class Consistency(TypedDict):
     `plain` and `score` are the `metric` without and with it, and `change` is their difference.
     `flip_rate` is the share of answers whose `field` changed, and `beyond_repeat` is that minus the
     flip rate of a plain repeat. Each p is corrected for the run's number of perturbations.
+
+    Of the perturbed `samples`, `missing` have no reply and `unread` have one without an answer.
+    `caveats` are those of the run.
     """
 
     perturbation: str
@@ -30,42 +36,54 @@ class Consistency(TypedDict):
     change: PairedChange
     flip_rate: Score | None
     beyond_repeat: PairedChange | None
+    samples: int
+    missing: int
+    unread: int
+    caveats: list[str]
 
 
-def consistency_of(task: Task, answered: ScoredSamples, metric: str) -> list[Consistency]:
-    """Test each perturbation among a run's answered samples. The plain repeat comes first."""
-    variants, plain = answered.by(lambda row: row.sample.variant), answered.unperturbed
-    if not (variants and plain.rows):
+def consistency_of(run: Run, answered: ScoredSamples, metric: str) -> list[Consistency]:
+    """Test each of a run's perturbations, even one without replies. The plain repeat is first."""
+    names = sorted(run.spec.perturbations, key=lambda name: name != REPEAT)
+    if not (names and answered.unperturbed.rows):
         return []
+    task, plain, caveats = run.task.with_usable_metrics, answered.unperturbed, caveats_of(run)
+    variants, field = answered.by(lambda row: row.sample.variant), _field_of(metric, plain)
     found, changes, excesses = [], [], []
-    field, repeat = _field_of(metric, plain), variants.get(REPEAT)
-    for name in sorted(variants, key=lambda name: name != REPEAT):
-        before, after = plain.matched(variants[name], original_id)
-        old, new = (measure(task.scorers, side, metric).get(metric) for side in (before, after))
-        if not (old and new and before.rows):
-            continue
-        changes.append(Contrast([(1, new, old)]).effect(test=True))
-        excesses.append(Effect(None))
-        if field and repeat and name != REPEAT:
-            excesses[-1] = _beyond_repeat(before, after, repeat, field)
-        flips = score_document(flip_rate(before, after, field).estimate()) if field else None
-        found.append((name, score_document(old.estimate()), score_document(new.estimate()), flips))
-    return [
-        Consistency(
+    for name in names:
+        statuses, change, excess = statuses_of(run, name), Effect(None), Effect(None)
+        one = Consistency(
             perturbation=name,
             metric=metric,
             title=task.explain(metric).title,
             field=field,
-            plain=old_score,
-            score=new_score,
+            plain=score_document(_NO_SCORE),
+            score=score_document(_NO_SCORE),
             change=change_document(change),
-            flip_rate=flips,
-            beyond_repeat=None if excess.value is None else change_document(excess),
+            flip_rate=None,
+            beyond_repeat=None,
+            samples=statuses.total(),
+            missing=statuses["failed"],
+            unread=sum(statuses[status] for status in UNREAD),
+            caveats=caveats,
         )
-        for (name, old_score, new_score, flips), change, excess in zip(
-            found, holm(changes), holm(excesses), strict=True
-        )
-    ]
+        before, after = plain.matched(variants.get(name, ScoredSamples([])), original_id)
+        if before.rows:
+            old, new = (measure(task.scorers, side, metric).get(metric) for side in (before, after))
+            if old and new:
+                one["plain"], one["score"] = (score_document(s.estimate()) for s in (old, new))
+                change = Contrast([(1, new, old)]).effect(test=True)
+            if field:
+                one["flip_rate"] = score_document(flip_rate(before, after, field).estimate())
+            if field and name != REPEAT and REPEAT in variants:
+                excess = _beyond_repeat(before, after, variants[REPEAT], field)
+        found.append(one)
+        changes.append(change)
+        excesses.append(excess)
+    for one, change, excess in zip(found, holm(changes), holm(excesses), strict=True):
+        one["change"] = change_document(change)
+        one["beyond_repeat"] = None if excess.value is None else change_document(excess)
+    return found
 
 
 def _field_of(metric: str, answered: ScoredSamples) -> str | None:

@@ -2,20 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..core import in_a_list, some_of
+from ..core import in_a_list
 from ..files.table_model import Cell, Heading, Row, Table
 from ..perturbing.kinds import is_control
 from ..scoring.comparison import SIGNIFICANCE
-from ..stats.formatting import (
-    NOTHING,
-    ROUGH_INTERVALS,
-    change_text,
-    interval_text,
-    range_text,
-    score_text,
-)
+from ..stats.formatting import NOTHING, ROUGH_INTERVALS, range_text
 from .consistency import REPEAT, Consistency
 from .documents import PairedChange
+from .short_caveats import MANY_UNREAD, explained, with_caveats
+from .table_cells import change_cell, score_cell
 
 ByModel = Mapping[str, Sequence[Consistency]]
 """Each model's findings, by its label. All are on one metric."""
@@ -27,36 +22,72 @@ def consistency_table(by_model: ByModel, about: str, notes: Sequence[str] = ()) 
     names.sort(key=lambda name: (name != REPEAT, is_control(name), name))
     blocks = [_rows(model, own, names) for model, own in by_model.items()]
     records = [
-        {"board": about, "model": model, **record}
+        {"board": about, "model": model, **record, "caveats": ", ".join(_all_caveats(one))}
         for model, own in by_model.items()
         for one in own
         for record in _records(one)
     ]
     headings = [*map(Heading, ["Model", "", *names])]
     caption = [f"Consistency under perturbation: {about}.", *_key(by_model, blocks), *notes]
-    return Table(" ".join(caption), headings, blocks, records)
+    caption += explained(caveat for own in by_model.values() for caveat in _caveats(own))
+    return Table(" ".join(dict.fromkeys(caption)), headings, blocks, records)
 
 
 def consistency_verdicts(by_model: ByModel) -> list[str]:
     """Say, in one sentence a model, which perturbations clearly change its score or answers."""
-    sentences = []
-    for model, own in by_model.items():
-        changed = [
-            f"{one['perturbation']} ({one['change']['value']:+.3f})"
-            for one in own
-            if _is_clear(one["change"])
-        ]
-        flipped = [
-            one["perturbation"] for one in own if _flips_more(one) and not _is_clear(one["change"])
-        ]
-        sentence = f"{model}: no perturbation clearly changes {own[0]['title']}"
-        if changed:
-            sentence = f"{model}: {own[0]['title']} clearly changes under {in_a_list(changed)}"
-        if flipped:
-            flips = "also flip" if changed else "flip"
-            sentence += f"; answers {flips} more than in a plain repeat under {some_of(flipped)}"
-        sentences.append(f"{sentence}.")
-    return sentences
+    return [
+        f"{with_caveats(model, _caveats(own))}: {'; '.join(_clauses(own))}."
+        for model, own in by_model.items()
+    ]
+
+
+def _clauses(own: Sequence[Consistency]) -> Iterator[str]:
+    title, perturbed = own[0]["title"], [one for one in own if one["perturbation"] != REPEAT]
+    untested = [one["perturbation"] for one in perturbed if _has_too_few(one, len(own))]
+    if changed := [_with_change(one) for one in perturbed if _is_clear(one["change"])]:
+        yield f"{title} clearly changes under {in_a_list(changed)}"
+    elif len(untested) < len(perturbed):
+        yield f"no {'tested ' if untested else ''}perturbation clearly changes {title}"
+    if untested:
+        yield f"too few samples were scored to test {title} under {in_a_list(untested)}"
+    if flipped := [one["perturbation"] for one in perturbed if _flips_more(one)]:
+        yield f"answers flip more than in a plain repeat under {in_a_list(flipped)}"
+    for repeat in (one for one in own if one["perturbation"] == REPEAT):
+        if _is_clear(repeat["change"]):
+            yield f"{title} changes even in a plain {_with_change(repeat)}"
+        elif not perturbed:
+            yield f"a plain repeat does not clearly change {title}"
+
+
+def _with_change(one: Consistency) -> str:
+    return f"{one['perturbation']} ({one['change']['value']:+.3f})"
+
+
+def _has_too_few(one: Consistency, tests: int) -> bool:
+    """True if not even a change in every cluster would be clear, among so many tests."""
+    change = one["change"]
+    if change["p"] is None:
+        return True
+    least_p = 2 * 0.5 ** change["clusters"]
+    return not _is_clear(change) and least_p * tests >= SIGNIFICANCE
+
+
+def _caveats(own: Sequence[Consistency]) -> list[str]:
+    return list(dict.fromkeys(caveat for one in own for caveat in one["caveats"]))
+
+
+def _gaps(one: Consistency) -> list[str]:
+    """Say how many of a perturbation's replies are missing, and whether many held no answer."""
+    gaps = []
+    if one["missing"]:
+        gaps.append(f"{one['missing']:,} of {one['samples']:,} replies missing")
+    if one["unread"] > MANY_UNREAD * (one["samples"] - one["missing"]):
+        gaps.append(f"{one['unread']:,} of {one['samples']:,} replies without an answer")
+    return gaps
+
+
+def _all_caveats(one: Consistency) -> list[str]:
+    return [*one["caveats"], *_gaps(one)]
 
 
 def _is_clear(effect: PairedChange | None) -> bool:
@@ -70,30 +101,29 @@ def _flips_more(one: Consistency) -> bool:
 
 def _rows(model: str, own: Sequence[Consistency], names: Sequence[str]) -> list[Row]:
     by_name = {one["perturbation"]: one for one in own}
-    changes, flips = [Cell(model), Cell("change")], [Cell(""), Cell("flip rate")]
+    changes = [Cell(with_caveats(model, _caveats(own))), Cell("change")]
+    flips = [Cell(""), Cell("flip rate")]
     for one in map(by_name.get, names):
-        changes.append(_change_cell(one) if one else Cell(NOTHING))
-        flips.append(_flip_cell(one) if one else Cell(NOTHING))
+        if one:
+            changes.append(_with_signs(change_cell(one["change"]), one, _is_clear(one["change"])))
+            flips.append(_with_signs(score_cell(one["flip_rate"]), one, _flips_more(one)))
+        else:
+            changes.append(Cell(NOTHING))
+            flips.append(Cell(NOTHING))
     return [changes, flips] if own[0]["field"] else [changes]
 
 
-def _change_cell(one: Consistency) -> Cell:
-    value, _, interval = change_text(one["change"]).partition(" ")
-    return Cell(f"{value}*" if _is_clear(one["change"]) else value, interval)
-
-
-def _flip_cell(one: Consistency) -> Cell:
-    if not (rate := one["flip_rate"]):
-        return Cell(NOTHING)
-    value = score_text(rate)
-    return Cell(f"{value}*" if _flips_more(one) else value, interval_text(rate))
+def _with_signs(cell: Cell, one: Consistency, is_clear: bool) -> Cell:
+    """Add a star to a clear result, and a dagger to one that lacks replies or answers."""
+    star, dagger = "*" if is_clear else "", "†" if _gaps(one) else ""
+    return cell._replace(text=f"{cell.text or NOTHING}{star}{dagger}")
 
 
 def _key(by_model: ByModel, blocks: Sequence[Sequence[Row]]) -> Iterator[str]:
     everything = [one for own in by_model.values() for one in own]
     title, field = everything[0]["title"], everything[0]["field"]
     names = list(dict.fromkeys(one["perturbation"] for one in everything))
-    sizes = range_text([one["score"]["n"] for one in everything])
+    sizes = range_text([n for one in everything if (n := one["score"]["n"])])
     yield (
         f"Change is {title} under the perturbation minus {title} without it, on the same samples "
         f"(n = {sizes}), and is starred if p < 0.05."
@@ -102,12 +132,21 @@ def _key(by_model: ByModel, blocks: Sequence[Sequence[Row]]) -> Iterator[str]:
         sizes = range_text([rate["n"] for one in everything if (rate := one["flip_rate"])])
         tested = "It is starred if it is above that of a plain repeat, with p < 0.05."
         yield f"The flip rate is the share of answers whose {field} changed (n = {sizes})."
-        yield tested if REPEAT in names else "It is not tested, since there is no plain repeat."
+        has_repeat = any(one["flip_rate"] for one in everything if one["perturbation"] == REPEAT)
+        yield tested if has_repeat else "It is not tested, since there is no plain repeat."
     yield "p has Holm's correction for a run's perturbations. The 95% intervals do not."
     if any(cell.below.startswith("~") for block in blocks for row in block for cell in row):
         yield ROUGH_INTERVALS
     if controls := [*filter(is_control, names)]:
-        yield f"Under a control ({', '.join(controls)}), a score that owes all to the photo falls."
+        yield f"A control ({', '.join(controls)}) hides the true photo, so the score should fall."
+    yield from (f"† {note}" for note in gaps_notes(by_model))
+
+
+def gaps_notes(by_model: ByModel) -> Iterator[str]:
+    """Say under which perturbations each model lacks replies, or many answers."""
+    for model, own in by_model.items():
+        if gaps := [f"{in_a_list(_gaps(o))} under {o['perturbation']}" for o in own if _gaps(o)]:
+            yield f"{model} has {'; '.join(gaps)}."
 
 
 def _records(one: Consistency) -> Iterator[dict[str, object]]:

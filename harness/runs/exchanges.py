@@ -83,16 +83,18 @@ def _from_journal(run: Run) -> Iterator[list[Turn]]:
             history.clear()
             replay(dialogue, sample, recall, run.info.second_try_max_tokens)
             own = list(_turns(history, sample))
-            titles = _titles(len(own), draw if len(dialogues) > 1 else None, run)
+            has_failed = bool(history) and not isinstance(history[-1][1], Reply)
+            titles = _titles(len(own), draw if len(dialogues) > 1 else None, run, has_failed)
             turns += [turn._replace(title=title) for turn, title in zip(own, titles, strict=True)]
         yield turns or [Turn("", "", sample.fault or "")]
 
 
-def _titles(turns: int, draw: int | None, run: Run) -> list[str]:
+def _titles(turns: int, draw: int | None, run: Run, has_failed: bool) -> list[str]:
     """Title the turns of one draw. A user's strategy makes separate calls, and then answers."""
     titles = [f"turn {number}" if turns > 1 else "" for number in range(1, turns + 1)]
     if run.task.extras.strategy and turns:
-        titles = [*(f"call {number}" for number in range(1, turns)), "the strategy's answer"]
+        last = "why the strategy failed" if has_failed else "the strategy's answer"
+        titles = [*(f"call {number}" for number in range(1, turns)), last]
     if draw:
         titles = [f"draw {draw}, {title}".removesuffix(", ") for title in titles]
     return [title.capitalize() for title in titles]

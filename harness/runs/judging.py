@@ -17,8 +17,14 @@ _FAMILIES = (
     "mistral|pixtral|ministral",
 )
 """Each pattern matches the names of one maker's line of models."""
-_NAME_AT_A_RANK = re.compile(rf"\b(?:{'|'.join(ALL_RANKS)})\W*?:[^,\n]*", re.IGNORECASE)
-_EMPTY_WORDS = re.compile(r"\b(?:characters|explanation|json|none|unknown|n/a)\b", re.IGNORECASE)
+_NAME_AT_A_RANK = re.compile(
+    rf"\bspecies\W*?:\W*\w+\.?(?: [a-z-]+)?|\b(?:{'|'.join(ALL_RANKS)})\W*?:\W*\w+", re.IGNORECASE
+)
+_BARE_NAME = re.compile(r"\W*[A-Z][a-z]+(?: [a-z-]+)?\W*")
+_EMPTY_WORDS = re.compile(
+    rf"\b(?:{'|'.join(ALL_RANKS)}|\w*confidence|characters|explanation|json|none|null|unknown|n/a)\b",
+    re.IGNORECASE,
+)
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -54,7 +60,7 @@ def count_unexplained(samples: Sequence[Sample]) -> int:
 
 def _has_explanation(reply: str) -> bool:
     rest = _EMPTY_WORDS.sub("", _NAME_AT_A_RANK.sub("", reply))
-    return bool(_LETTER.search(rest))
+    return bool(_LETTER.search(rest)) and not _BARE_NAME.fullmatch(reply)
 
 
 def judging_notices(judge: RunFolder, spec: RunSpec, samples: Sequence[Sample]) -> list[str]:
@@ -63,7 +69,7 @@ def judging_notices(judge: RunFolder, spec: RunSpec, samples: Sequence[Sample]) 
         notices.append(f"SAME FAMILY: {spec.title} may favour the explanations of {judged[0]}.")
     if unexplained := count_unexplained(samples):
         notices.append(
-            f"NO EXPLANATION is in {unexplained:,} of the {len(samples):,} graded replies. They "
-            "count all the same, and have no faults to find."
+            f"NO EXPLANATION: {unexplained:,} of the {len(samples):,} graded replies hold only "
+            "names. They count all the same, and have no faults to find."
         )
     return notices

@@ -166,7 +166,7 @@ def result_of(
         submission=run.folder.submission_path if has_submission else None,
         possible_cost_usd=possible_cost_usd,
         retired=retired,
-        consistency=consistency_of(run.task, scored.samples, scores.headline[0]),
+        consistency=consistency_of(run, scored.samples, scores.headline[0]),
     )
     if run.unsaved_records:
         # `records` needs the open run. It is not a field, because every field is a key of the JSON.

@@ -1,14 +1,15 @@
 """A run as it stands on a leaderboard, with all that must be said beside its name."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ...runs.caveats import other_model_warnings
+from ...core import Inputs
 from ...runs.consistency import Consistency, consistency_of
-from ...runs.documents import PairedChange
+from ...runs.documents import PairedChange, Score
 from ...runs.run import Run, arms_of
 from ...runs.run_settings import settings_of
+from ...runs.short_caveats import UNREAD, caveats_of, statuses_of, with_caveats
 from ...scoring.scored_samples import ScoredSamples
 from .labels import labels
 
@@ -22,17 +23,6 @@ STANDINGS: dict[Standing, str] = {
     "": "",
 }
 """Each standing as it is shown. A run that is ranked alone has the empty standing."""
-MARKS = {
-    "partial": "A partial run answered only a part of the test set, and is not ranked.",
-    "incomplete": "An incomplete run lacks a few replies, which its scores leave out.",
-    "mixed snapshots": "With mixed snapshots, several versions of the model answered in one run.",
-    "another model served": "Where another model was served, the scores are not the named one's.",
-    "asked again": "A run that asked again got second tries, which biases its scores.",
-    "many unread": "Many unread means over a tenth of the replies. They count as misses.",
-}
-"""Each mark that may follow a run's name, with its explanation."""
-_UNREAD = {"invalid": "unreadable", "refused": "refused", "truncated": "cut off"}
-_MANY_UNREAD = 0.1
 
 
 class Entry(NamedTuple):
@@ -46,43 +36,62 @@ class Entry(NamedTuple):
     """How many of those replies held no answer, by the cause."""
     twins: list[Run]
     """The other runs that differ from it only in their perturbations."""
+    run_caveats: list[str]
     standing: Standing = ""
     gap: PairedChange | None = None
     """The run's score minus the best run's."""
 
     @property
-    def marks(self) -> list[str]:
-        """Those of the MARKS that apply."""
-        run, is_partial = self.run, self.standing == "partial"
-        applies = {
-            "partial": is_partial,
-            "incomplete": not is_partial and run.scores.status != "complete",
-            "mixed snapshots": run.mixes_snapshots,
-            "another model served": not run.task.extras.strategy
-            and other_model_warnings(run.spec.title, run.snapshots),
-            "asked again": run.spec.asked_again,
-            "many unread": sum(self.unread.values()) > _MANY_UNREAD * self.answered,
-        }
-        return [mark for mark in MARKS if applies[mark]]
+    def caveats(self) -> list[str]:
+        """What must be said beside the run's name."""
+        return self._as_ranked(self.run_caveats)
 
     @property
     def marked_label(self) -> str:
-        return with_marks(self.label, self.marks)
+        return with_caveats(self.label, self.caveats)
+
+    @property
+    def cost_usd(self) -> float | None:
+        """What the replies behind the run's score cost, which leaves out the perturbed ones."""
+        run = self.run
+        if not run.spec.perturbations or run.scores.cost_usd is None:
+            return run.scores.cost_usd
+        pairs = zip(run.samples, run.records, strict=True)
+        return sum(record["cost_usd"] or 0.0 for sample, record in pairs if not sample.variant)
+
+    def run_with(self, metric: str) -> Run:
+        """Pick the run itself, unless only a twin has this metric, as a perturbation's can be."""
+        return next((r for r in (self.run, *self.twins) if metric in r.scores.metrics), self.run)
+
+    def estimate(self, metric: str) -> Score:
+        return self.run_with(metric).estimate(metric)
+
+    def value(self, metric: str) -> float | None:
+        return self.run_with(metric).value(metric)
 
     def consistency(self, metric: str) -> list[Consistency]:
-        """What each perturbation of the run or its twins does. The first to have one gives it."""
+        """Find what each perturbation of the run or its twins does, from the run that has most.
+
+        Where two different perturbations have one name, the second also gets its run's.
+        """
         found: dict[str, Consistency] = {}
-        for run in (self.run, *self.twins):
-            if run.spec.perturbations:
-                [answered], _ = arms_of([run])
-                task = run.task.with_usable_metrics
-                for one in consistency_of(task, ScoredSamples(answered), metric):
-                    found.setdefault(one["perturbation"], one)
+        inputs: dict[str, list[Inputs]] = {}
+        for run in (run for run in (self.run, *self.twins) if run.spec.perturbations):
+            [answered], _ = arms_of([run])
+            for one in consistency_of(run, ScoredSamples(answered), metric):
+                name = one["perturbation"]
+                own = [sample.inputs for sample in run.samples if sample.variant == name]
+                if inputs.setdefault(name, own) != own:
+                    name = one["perturbation"] = f"{name} · {run.name[-6:]}"
+                one["caveats"] = self._as_ranked(one["caveats"])
+                if name not in found or one["missing"] < found[name]["missing"]:
+                    found[name] = one
         return list(found.values())
 
-
-def with_marks(label: str, marks: Sequence[str]) -> str:
-    return f"{label} ({', '.join(marks)})" if marks else label
+    def _as_ranked(self, caveats: list[str]) -> list[str]:
+        if self.standing != "partial":
+            return caveats
+        return ["partial", *(caveat for caveat in caveats if caveat != "incomplete")]
 
 
 def reading_texts(answered: int, unread: dict[str, int]) -> tuple[str, str]:
@@ -93,10 +102,10 @@ def reading_texts(answered: int, unread: dict[str, int]) -> tuple[str, str]:
     return f"{answered - sum(unread.values()):,} read", causes
 
 
-def entries_of(runs: Sequence[Run]) -> list[Entry]:
+def entries_of(runs: Sequence[Run], *, dated: bool) -> list[Entry]:
     """Make an Entry for each run, except one that only adds perturbations to another.
 
-    Such a run has the other's scores, and would be its rival.
+    Such a run has the other's scores, and would be its rival. `dated` is as for `labels`.
     """
     alike = defaultdict(list)
     for run in runs:
@@ -108,9 +117,10 @@ def entries_of(runs: Sequence[Run]) -> list[Entry]:
             if run is not lead and (run.spec.perturbations or lead.spec.perturbations):
                 twins[lead].append(run)
                 del twins[run]
-    named = zip(twins, labels(list(twins), ignored=["perturbations"]), strict=True)
+    named = zip(twins, labels(list(twins), dated=dated, ignored=["perturbations"]), strict=True)
     return [
-        Entry(run, label, len(answered_ids(run)), _unread(run), twins[run]) for run, label in named
+        Entry(run, label, len(answered_ids(run)), _unread(run), twins[run], caveats_of(run))
+        for run, label in named
     ]
 
 
@@ -120,6 +130,5 @@ def answered_ids(run: Run) -> set[str]:
 
 
 def _unread(run: Run) -> dict[str, int]:
-    pairs = zip(run.samples, run.records, strict=True)
-    statuses = Counter(record["status"] for sample, record in pairs if sample.is_tested)
-    return {cause: statuses[status] for status, cause in _UNREAD.items() if statuses[status]}
+    statuses = statuses_of(run)
+    return {cause: statuses[status] for status, cause in UNREAD.items() if statuses[status]}

@@ -38,7 +38,8 @@ def leaderboards_of(
     test_sets = {run: _test_set(run) for run in latest_first}
     for group in _grouped(test_sets, _kind):
         share_resolver(group, service)
-    periods = _periods_of_reruns(latest_first) if by_period else {}
+    data = _data_of_each(latest_first) if by_period else {}
+    periods = _periods_of_reruns(data)
     groups = _grouped(
         test_sets, lambda run: (_kind(run), settings_of(run)["taxonomy"], periods.get(run))
     )
@@ -50,34 +51,59 @@ def leaderboards_of(
     for index, one in enumerate(leaderboards):
         same_task = [other for other in leaderboards if other.task.name == one.task.name]
         one.title = _title(one, same_task)
-        one.is_superseded = any(_supersedes(other, one) for other in leaderboards[:index])
+        if one.period:
+            later = (b for b in leaderboards[:index] if data[b.runs[0]] is data[one.runs[0]])
+            one.is_superseded = any(_supersedes(other, one) for other in later)
     return leaderboards
 
 
-def _periods_of_reruns(latest_first: Sequence[Run]) -> dict[Run, str]:
+def _data_of_each(runs: Sequence[Run]) -> dict[Run, Run]:
+    """Give each run the largest run on the same data, which stands for that data.
+
+    Data stays the same as it grows or moves: it keeps its path, or else most of its photos.
+    """
+    photos = {run: _photos(run) for run in runs}
+
+    def is_same_data(run: Run, larger: Run) -> bool:
+        if run.spec.task != larger.spec.task:
+            return False
+        if run.spec.data.source == larger.spec.data.source:
+            return True
+        return 2 * len(photos[run] & photos[larger]) > len(photos[run])
+
+    found: dict[Run, Run] = {}
+    for run in sorted(runs, key=lambda run: -len(photos[run])):
+        found[run] = next((found[larger] for larger in found if is_same_data(run, larger)), run)
+    return {run: found[run] for run in runs}
+
+
+def _photos(run: Run) -> set[str]:
+    return {image.sha256 for s in run.samples if s.is_tested for image in s.inputs.images}
+
+
+def _periods_of_reruns(data: Mapping[Run, Run]) -> dict[Run, str]:
     """Give the period of each run on data that some model has answered in several periods.
 
-    A run of pinned weights has no period of its own, and is put in the latest.
+    The runs come latest first. One of pinned weights has no period of its own, and is put in the
+    latest that was more than a trial.
     """
     by_data, periods = defaultdict(list), dict[Run, str]()
-    for run in latest_first:
-        by_data[_data_of(run)].append(run)
+    for run, largest in data.items():
+        by_data[largest].append(run)
     for runs in by_data.values():
-        dated = [run for run in runs if run.spec.period]
+        dated = {run: len(answered_ids(run)) for run in runs if run.spec.period}
         models = {run.spec.model for run in dated}
         if len({(run.spec.model, run.period) for run in dated}) > len(models):
-            periods |= {run: run.period if run in dated else dated[0].period for run in runs}
+            latest = next(run for run, size in dated.items() if 2 * size >= max(dated.values()))
+            periods |= {run: run.period if run in dated else latest.period for run in runs}
     return periods
 
 
-def _data_of(run: Run) -> tuple[str, str]:
-    return run.spec.task, Path(run.spec.data.source).name
-
-
 def _supersedes(later: Leaderboard, earlier: Leaderboard) -> bool:
-    """True for the same data in a later period, unless that was only a trial on a small part."""
-    is_same_data = _data_of(later.runs[0]) == _data_of(earlier.runs[0])
-    return is_same_data and later.period != earlier.period and 2 * later.samples >= earlier.samples
+    """True for a later period, unless that was a trial on a small part or has no finished run."""
+    if later.period == earlier.period or 2 * later.samples < earlier.samples:
+        return False
+    return any(entry.run.spec.period for entry in later.ranked)
 
 
 def _grouped(

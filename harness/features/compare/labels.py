@@ -58,10 +58,13 @@ def _setup(
     return " ".join(shown)
 
 
-def labels(runs: Sequence[Run], *, dated: bool = True, ignored: Collection[str] = ()) -> list[str]:
+def labels(
+    runs: Sequence[Run], *, dated: bool = True, named: bool = True, ignored: Collection[str] = ()
+) -> list[str]:
     """Give each run a unique label: the user's name for it, or else its model and set-up.
 
-    If `dated`, labels end with the period wherever the runs are of several periods.
+    If `dated`, labels end with the period wherever the runs are of several periods. Without
+    `named`, the user's names are not used.
     """
     same_limit = len({run.spec.data.limit for run in runs}) == 1
     names = []
@@ -71,7 +74,7 @@ def labels(runs: Sequence[Run], *, dated: bool = True, ignored: Collection[str] 
             setup = " ".join(w for w in setup.split(" ") if w != f"limit={run.spec.data.limit}")
         same_title = {other.spec.model for other in runs if other.spec.title == run.spec.title}
         model = run.spec.model if len(same_title) > 1 else run.spec.title
-        name = run.given_name or f"{model} {setup}".strip()
+        name = (named and run.given_name) or f"{model} {setup}".strip()
         names.append(f"{name} (tuned on this data)" if run.tuned_ids else name)
     if dated and len({run.period for run in runs}) > 1:
         names = [f"{name} · {run.period}" for name, run in zip(names, runs, strict=True)]

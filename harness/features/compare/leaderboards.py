@@ -12,9 +12,10 @@ from ...runs.consistency import Consistency
 from ...runs.documents import PairedChange, Score, change_document
 from ...runs.run import Run, arms_of
 from ...runs.run_settings import is_confounded_by_snapshot
+from ...runs.short_caveats import caveats_of, explained, with_caveats
 from ...scoring.comparison import SIGNIFICANCE, gaps_to_best
 from ...stats.formatting import interval_text, score_text, tested_text
-from .entries import MARKS, Entry, Standing, answered_ids, entries_of, reading_texts, with_marks
+from .entries import Entry, Standing, answered_ids, entries_of, reading_texts
 from .sample_sizes import why_fewer
 
 METHOD_OF_INTERVALS = (
@@ -33,14 +34,14 @@ _MAX_MISSING = 0.01
 class LeaderboardRow(TypedDict):
     """One run on a leaderboard, with its main `scores` and its `difference` from the best run.
 
-    `marks` has what must be said beside its name. `unread` counts those of its `answered` samples
+    `caveats` has what must be said beside its name. `unread` counts those of its `answered` samples
     whose reply held no answer.
     """
 
     run: str
     label: str
     standing: Standing
-    marks: list[str]
+    caveats: list[str]
     answered: int
     unread: dict[str, int]
     scores: dict[str, Score]
@@ -110,7 +111,7 @@ class Leaderboard:
     @cached_property
     def entries(self) -> list[Entry]:
         """The ranked runs, best first, and then the partial runs."""
-        entries = sorted(entries_of(self.runs), key=self._sort_key)
+        entries = sorted(entries_of(self.runs, dated=not self.period), key=self._sort_key)
         finished = [entry.run for entry in entries if self._has_tried_all(entry.run)]
         answerable = len(set().union(*map(answered_ids, finished)))
         least = max(answerable - _MAX_MISSING * self.samples, _LEAST_ANSWERED * self.samples)
@@ -132,7 +133,7 @@ class Leaderboard:
         if not self.ranked:
             return "No run has answered the whole test set, so none is ranked."
         best, *rivals = self.ranked
-        title, score = self.task.explain(self.metric).title, best.run.estimate(self.metric)
+        title, score = self.task.explain(self.metric).title, best.estimate(self.metric)
         if score["value"] is None:
             return f"{title} is undefined on this data, so no run is ranked."
         if not rivals:
@@ -140,7 +141,7 @@ class Leaderboard:
                 return unreadable
             figure = f"{score_text(score)} {interval_text(score)}".strip()
             return f"{best.label} scores {figure} on {title}."
-        leaders = [e.label for e in self.ranked if e.run.value(self.metric) == score["value"]]
+        leaders = [e.label for e in self.ranked if e.value(self.metric) == score["value"]]
         tied = [e for e in rivals if e.standing == "tied" and e.label not in leaders]
         behind = [entry.label for entry in rivals if entry.standing == "behind"]
         verb = "share" if len(leaders) > 1 else "has"
@@ -160,17 +161,16 @@ class Leaderboard:
 
     @cached_property
     def consistency(self) -> dict[str, list[Consistency]]:
-        """For each entry that has perturbations, by its marked label, what they do to it."""
+        """For each entry that has perturbations, by its label, what they do to it."""
         metric = self.runs[0].scores.headline[0] if "perturb/" in self.metric else self.metric
-        found = {entry.marked_label: entry.consistency(metric) for entry in self.entries}
+        found = {entry.label: entry.consistency(metric) for entry in self.entries}
         return {label: own for label, own in found.items() if own}
 
     @cached_property
     def caveats(self) -> list[str]:
         """What must be said wherever these runs' scores are shown, even in a chart."""
-        marks = {mark for entry in self.entries for mark in entry.marks}
         notices = dict.fromkeys(filter(None, (run.scores.notice for run in self.runs)))
-        caveats = [*notices, *(meaning for mark, meaning in MARKS.items() if mark in marks)]
+        caveats = [*notices, *explained(c for entry in self.entries for c in entry.caveats)]
         if any(run.tuned_ids for run in self.runs):
             caveats.append("A prompt scores too well on data that it was tuned on.")
         return caveats
@@ -183,6 +183,11 @@ class Leaderboard:
             notes.append(f"No run here has {self.wanted_metric}, so they are ranked by {title}.")
         if with_twins := [entry.label for entry in self.entries if entry.twins]:
             notes.append(f"Runs that differ only in --perturb count as one: {some_of(with_twins)}.")
+        for entry in self.entries:
+            for twin in dict.fromkeys(map(entry.run_with, metrics)):
+                if twin is not entry.run and (caveats := caveats_of(twin)):
+                    run = with_caveats(twin.shown_name, caveats)
+                    notes.append(f"The perturbed scores of {entry.label} are from {run}.")
         return [*notes, *why_fewer(self.entries, metrics), *self.caveats]
 
     def to_dict(self) -> Standings:
@@ -191,10 +196,10 @@ class Leaderboard:
                 run=str(entry.run.folder.path),
                 label=entry.label,
                 standing=entry.standing,
-                marks=entry.marks,
+                caveats=entry.caveats,
                 answered=entry.answered,
                 unread=entry.unread,
-                scores={name: entry.run.estimate(name) for name in self.overview},
+                scores={name: entry.estimate(name) for name in self.overview},
                 difference=entry.gap,
             )
             for entry in self.entries
@@ -217,19 +222,19 @@ class Leaderboard:
         return is_finished and sum(sample.is_tested for sample in run.samples) == self.samples
 
     def _sort_key(self, entry: Entry) -> tuple[bool, float]:
-        value = entry.run.value(self.metric)
+        value = entry.value(self.metric)
         return value is None, -self.task.oriented_score(self.metric, value or 0)
 
     def _with_standings(self, entries: list[Entry]) -> list[Entry]:
         """Test each of these entries against the first, which is the best."""
         if len(entries) < 2:
             return entries
-        if entries[0].run.value(self.metric) is None:
+        if entries[0].value(self.metric) is None:
             return [entry._replace(standing="untested") for entry in entries]
-        scored = [entry for entry in entries if entry.run.value(self.metric) is not None]
+        scored = [entry for entry in entries if entry.value(self.metric) is not None]
         best = scored[0].run
         scored = [one for one in scored if not is_confounded_by_snapshot(best, one.run)]
-        arms, scorers = arms_of([entry.run for entry in scored])
+        arms, scorers = arms_of([entry.run_with(self.metric) for entry in scored])
         tested = [scored[0]._replace(standing="best")]
         for entry, gap in zip(scored[1:], gaps_to_best(arms, scorers, self.metric), strict=True):
             standing: Standing = "untested"
@@ -248,10 +253,10 @@ def overview_rows(standings: Standings) -> list[list[str]]:
     """Make a table of each run's main scores, with a header row."""
     rows = [["", *(term["title"] for term in standings["terms"].values())]]
     for run in standings["runs"]:
-        remarks = list(run["marks"])
+        remarks = list(run["caveats"])
         if run["unread"]:
             remarks.append(", ".join(reading_texts(run["answered"], run["unread"])))
         elif run["standing"] != "partial" and run["answered"] < standings["samples"]:
             remarks.append(f"n = {run['answered']:,}")
-        rows.append([with_marks(run["label"], remarks), *map(score_text, run["scores"].values())])
+        rows.append([with_caveats(run["label"], remarks), *map(score_text, run["scores"].values())])
     return rows

@@ -13,7 +13,7 @@ _SPLIT_NAMES = {"known": "known species", "novel": "novel species"}
 
 def sizes_text(entries: Iterable[Entry], metric: str) -> str:
     """Write how many samples these runs' scores on a metric come from, as a number or a range."""
-    return range_text([n for entry in entries if (n := entry.run.estimate(metric)["n"])])
+    return range_text([n for entry in entries if (n := entry.estimate(metric)["n"])])
 
 
 def why_fewer(entries: Sequence[Entry], metrics: Sequence[str]) -> list[str]:
@@ -23,7 +23,7 @@ def why_fewer(entries: Sequence[Entry], metrics: Sequence[str]) -> list[str]:
     splits = Counter(sample.split for sample in run.samples if sample.id in answered)
     by_reason = defaultdict[str, dict[str, str]](dict)
     for metric in metrics:
-        size, parts, reasons = run.estimate(metric)["n"], metric.split("/"), []
+        size, parts, reasons = entries[0].estimate(metric)["n"], metric.split("/"), []
         split = next((part for part in parts if part in splits), None)
         if split and splits[split] < len(answered):
             reasons.append(_SPLIT_NAMES.get(split, f"samples of the split {split}"))

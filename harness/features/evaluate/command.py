@@ -93,7 +93,7 @@ def _print_several(results: harness.Results, all_metrics: bool) -> None:
         print_line()
     for result in results:
         if all_metrics:
-            print_result(result, all_metrics)
+            print_result(result, all_metrics, with_consistency=False)
             print_line()
         else:
             counts = (

@@ -26,7 +26,10 @@ from .judge import FOR_JUDGES
     help="The judge. Repeat it for a panel.",
 )
 @click.option(
-    "--name", multiple=True, metavar="LABEL", help="What to call the judge's run, as for eval."
+    "--name",
+    multiple=True,
+    metavar="LABEL",
+    help="What to call each judge's run. With several RUNS, each one's name is added.",
 )
 @click.option("--notes", metavar="FILE", help="A table of experts' notes: taxon, notes.")
 @click.option(
@@ -41,7 +44,7 @@ from .judge import FOR_JUDGES
 @flags.as_json
 def judge(runs: tuple[str, ...], **given: Any) -> None:
     """Grade the explanations in RUNS, which were made with --set explain=on."""
-    ask: Callable[..., Any] = partial(harness.judge, runs)
+    ask: Callable[..., Any] = partial(harness.judge, runs if len(runs) > 1 else runs[0])
     if len(runs) > 1 or given["dry_run"]:
         found = run_and_print(ask, _print_judgement, given)
         exit_if_incomplete(found["status"], found.get("stopped"))

@@ -1,10 +1,11 @@
 """Have one judge, or a panel, grade the explanations of some runs."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 from ...core import InputError, user_path
 from ...pipeline.consent import Confirm
@@ -20,6 +21,7 @@ from ...pipeline.experiment import (
     experiments_for,
     settings_in,
 )
+from ...pipeline.job import Job
 from ...pipeline.load import load
 from ...pipeline.parse_settings import parse_settings
 from ...runs.finding import flatten_runs, open_runs
@@ -27,16 +29,16 @@ from ...runs.judging import judging_notices
 from ...runs.readable import Readable
 from ...runs.result import Result
 from ...runs.run import Run
+from ...runs.short_caveats import with_caveats
 from ...settings import Settings, takes_settings
 from ...storage.folder import RunFolder
 from ...storage.names import RunRef
 from ...storage.scores import RunStatus, summed_counts
 from ...suites.judge.agreement import panel_scores
-from ..compare.entries import with_marks
 from ..compare.grades import Grades, grades_of
 from ..compare.labels import labels
 from ..evaluate.evaluate import Names, with_names
-from ..evaluate.results import spending_of
+from ..evaluate.results import Results, spending_of
 
 _UNVALIDATED_PANEL = "This panel's majority has not been validated against people's grades."
 FOR_JUDGES = [
@@ -57,6 +59,42 @@ class Judgement(TypedDict):
     grades: list[Grades]
 
 
+@overload
+def judge(
+    run: RunRef,
+    backend: Model | Sequence[Model],
+    *,
+    notes: str | Path | None = None,
+    name: Names = None,
+    dry_run: Literal[False] = False,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Unpack[Settings],
+) -> Result: ...
+@overload
+def judge(
+    run: list[RunRef] | tuple[RunRef, ...] | Results,
+    backend: Model | Sequence[Model],
+    *,
+    notes: str | Path | None = None,
+    name: Names = None,
+    dry_run: Literal[False] = False,
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Unpack[Settings],
+) -> Readable[Judgement]: ...
+@overload
+def judge(
+    run: RunRef | Iterable[RunRef],
+    backend: Model | Sequence[Model],
+    *,
+    notes: str | Path | None = None,
+    name: Names = None,
+    dry_run: Literal[True],
+    on_progress: OnProgress | None = None,
+    confirm: Confirm | None = None,
+    **settings: Unpack[Settings],
+) -> TotalEstimate: ...
 @partial(takes_settings, names=["data", "prompt", *FOR_JUDGES])
 def judge(
     run: RunRef | Iterable[RunRef],
@@ -72,24 +110,32 @@ def judge(
     """Grade the explanations of runs made with `explain=on`. Each judge makes an ordinary run.
 
     `notes` is a table of `taxon` and `notes`, `prompt` another rubric, and `data` where the photos
-    have moved to. `name` is what to call the judges' runs. One run gives a Result; with several
-    backends that is the panel's, and `panel` lists its runs. Several runs are judged under one
-    budget, and give each judge's grades of each. With `dry_run` nothing is sent, and the estimate
-    is returned.
+    have moved to. `name` has a name for each judge's run; with several runs, the judged run's
+    name is added to it. One run gives a Result; with several backends that is the panel's, and
+    `panel` lists its runs. A list of runs is judged under one budget, and gives each judge's grades
+    of each. With `dry_run` nothing is sent, and the estimate is returned.
     """
     if not (named := flatten_runs(run)):
         raise InputError("The list of runs is empty. Give at least one.")
     judged = open_runs(named, settings.get("results") or "results")
-    jobs = load([e for one in judged for e in judging(one, backend, notes, settings)])
+    jobs = load([e for one in judged for e in judge_experiments(one, backend, notes, settings)])
     if len({job.folder for job in jobs}) < len(jobs):
         raise InputError("--backend: one judge is given twice. A panel needs different judges.")
-    jobs = with_names(jobs, name)
+    jobs = _with_names(jobs, name, judged)
     if dry_run:
         return sum_of([estimate_of(job) for job in jobs])
     results = ask_and_score(jobs, confirm, on_progress)
-    if len(named) > 1:
+    if not isinstance(run, str | os.PathLike):
         return _judgement(judged, results)
     return results[0] if len(results) == 1 else _result_of_panel(results)
+
+
+def _with_names(jobs: list[Job], names: Names, judged: Sequence[Run]) -> list[Job]:
+    """Name the jobs, which come run by run and then judge by judge."""
+    if not names or len(judged) == 1:
+        return with_names(jobs, names)
+    of_judges = [job.name for job in with_names(jobs[: len(jobs) // len(judged)], names)]
+    return with_names(jobs, [f"{name}-{run}" for run in labels(judged) for name in of_judges])
 
 
 def _judgement(judged: Sequence[Run], results: Sequence[Result]) -> Readable[Judgement]:
@@ -103,7 +149,11 @@ def _judgement(judged: Sequence[Run], results: Sequence[Result]) -> Readable[Jud
         grades=grades,
     )
     rows = [
-        {"model": one["model"], "judge": with_marks(one["judge"], one["marks"]), "criterion": name}
+        {
+            "model": one["model"],
+            "judge": with_caveats(one["judge"], one["caveats"]),
+            "criterion": name,
+        }
         | {"value": rate["value"], "low": rate["low"], "high": rate["high"]}
         for one in grades
         for name, rate in one["criteria"].items()
@@ -136,7 +186,7 @@ def _result_of_panel(results: Sequence[Result]) -> Result:
     )
 
 
-def judging(
+def judge_experiments(
     judged: Run,
     backend: Model | Sequence[Model],
     notes: str | Path | None,

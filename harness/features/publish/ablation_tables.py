@@ -6,15 +6,15 @@ from ...files.table_model import Cell, Heading, Row, Table
 from ...runs.documents import PairedChange, Score
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, paired_arms
+from ...runs.table_cells import change_cell, score_cell
 from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.perturbations import all_scores
-from ...stats.formatting import NOTHING, interval_text, p_text, score_text
+from ...stats.formatting import NOTHING, p_text, score_text
 from ...storage.folder import RunFolder
 from ..ablate.design import count_cells
 from ..ablate.effects import Ablation, ablation_title, cell_names, primary_sample_size
 from ..ablate.verdicts import cell_mark, effects_of_each_backend, effects_on, snapshot_warning
 from ..compare.leaderboards import METHOD_OF_INTERVALS
-from .table_layouts import change_cell
 
 
 def effects_table(ablation: Ablation, run: Run, metric: str) -> Table:
@@ -84,9 +84,8 @@ def cells_table(ablation: Ablation, run: Run) -> Table:
     cells, winners, records = [], [], []
 
     def row(levels: Mapping[str, str], score: Score | None, gain: PairedChange | None) -> Row:
-        figure = Cell(score_text(score), interval_text(score)) if score else Cell(NOTHING)
         size = Cell(f"{score['n']:,}" if score else "")
-        return [Cell(_levels_text(levels)), size, figure, change_cell(gain)]
+        return [Cell(_levels_text(levels)), size, score_cell(score), change_cell(gain)]
 
     for cell in ablation["cells"]:
         cells.append(

@@ -24,7 +24,7 @@ from .charts import Chart, Palette, ablation_chart, ranking_charts, trend_chart
 from .leaderboard_charts import LeaderboardCharts
 from .searches import search_charts
 from .selection import Selection
-from .table_layouts import judged_table, perturbations_table
+from .table_layouts import leaderboard_consistency, leaderboard_grades
 from .thumbnails import Album
 
 _SAMPLE_TASK = "sample"
@@ -65,7 +65,7 @@ class Contents:
         self.judges = selection.judges if selection else []
         leaderboards = selection.leaderboards(metric) if selection else []
         self._tasks = list(dict.fromkeys(one.task.name for one in leaderboards))
-        self.boards = [*map(self._board, sorted(leaderboards, key=_importance))]
+        self.boards = [*map(self._board, _main_first(leaderboards))]
         """The main one comes first."""
         self.ablations = list(_ablations(selection)) if selection else []
         self.searches = selection.searches if selection else []
@@ -86,9 +86,9 @@ class Contents:
         return BoardSection(
             leaderboard,
             list(charts) if is_charted else [],
-            perturbations_table(leaderboard),
+            leaderboard_consistency(leaderboard),
             list(charts.of_consistency()) if is_charted else [],
-            judged_table(leaderboard, self.judges),
+            leaderboard_grades(leaderboard, self.judges),
         )
 
     def _albums(self, ablation_cells: Sequence[Run]) -> Iterator[Album]:
@@ -172,13 +172,28 @@ class Contents:
         return f"{best['model']} has the best mean score; {rivals}.", self.ranking_charts[0].about
 
 
-def _importance(leaderboard: Leaderboard) -> tuple[bool, bool, int]:
-    """A sort key: the latest periods first, and of those the one that ranks the most replies.
+def _main_first(latest_first: Sequence[Leaderboard]) -> list[Leaderboard]:
+    """Order leaderboards by how many replies they rank, with earlier periods and the sample last.
 
-    The built-in sample is only a trial, and earlier periods keep their order.
+    A later period of the largest one's task leads instead, if it ranks half as many.
     """
-    replies = 0 if leaderboard.is_superseded else leaderboard.samples * len(leaderboard.ranked)
-    return leaderboard.task.name == _SAMPLE_TASK, leaderboard.is_superseded, -replies
+
+    def replies(one: Leaderboard) -> int:
+        return 0 if one.is_superseded else one.samples * len(one.ranked)
+
+    ordered = sorted(
+        latest_first, key=lambda b: (b.task.name == _SAMPLE_TASK, b.is_superseded, -replies(b))
+    )
+    for largest in ordered[:1]:
+        for later in latest_first[: latest_first.index(largest)]:
+            is_rerun = later.task.name == largest.task.name and _periods(later) - _periods(largest)
+            if is_rerun and 2 * replies(later) >= replies(largest):
+                return [later, *(one for one in ordered if one is not later)]
+    return ordered
+
+
+def _periods(leaderboard: Leaderboard) -> set[str]:
+    return {run.period for run in leaderboard.runs if run.spec.period}
 
 
 def _ablations(selection: Selection) -> Iterator[AblationSection]:

@@ -10,9 +10,9 @@ import msgspec
 from ...core import TRAIN
 from ...runs.exchanges import exchanges
 from ...runs.run import Run
+from ...runs.short_caveats import with_caveats
 from ...scoring.marking import Marked
-from ..compare.entries import with_marks
-from ..compare.grades import judge_marks
+from ..compare.grades import judge_caveats
 from .thumbnails import Album, Thumbnails
 
 _ROOM_FOR_TEXT = 40_000_000
@@ -107,7 +107,7 @@ def _grades(run: Run, judges: Sequence[Run]) -> dict[str, list[str]]:
     """For each sample, write a line of grades from each judge."""
     lines: dict[str, list[str]] = {}
     for judge in judges:
-        name = with_marks(judge.spec.title, judge_marks(judge, run))
+        name = with_caveats(judge.spec.title, judge_caveats(judge, run))
         for record in judge.records:
             said = (f"{c} {record[f'{c}_answer'] or 'missing'}" for c in judge.task.shape.fields)
             line = f"Judge {name}: {', '.join(said)}"

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ...catalog.registry import parts
 from ...perturbing.kinds import severity_of
 from ...runs.consistency import Consistency
+from ...runs.consistency_table import gaps_notes
 from ...runs.run import Run
 from ...scoring.metric import Published, ScoreChart
 from ...scoring.ranks import SPLITS
@@ -48,37 +49,57 @@ class LeaderboardCharts:
         """Chart each perturbation's change, and the score against each kind's severity."""
         by_kind = defaultdict[str, list[tuple[int, str, Consistency]]](list)
         changes, title = [], ""
-        for model, own in self._leaderboard.consistency.items():
-            for one in own:
+        models = {entry.label: entry.marked_label for entry in self._entries}
+        for label, own in self._leaderboard.consistency.items():
+            model = models[label]
+            for one in (one for one in own if one["change"]["value"] is not None):
                 row, title = {"model": model, "row": one["perturbation"]}, one["title"]
-                changes.append(row | with_interval("change", one["change"]))
+                changes.append(
+                    row | with_interval("change", one["change"]) | {"n": one["score"]["n"]}
+                )
                 if graded := severity_of(one["perturbation"]):
                     by_kind[graded[0]].append((graded[1], model, one))
         if changes:
             caption = f"On the same samples, after each change to the photo or the question. {BARS}"
+            caption = " ".join([caption, *self._consistency_notes()])
             x, y = Axis("change", f"Change in {title}"), Axis("row", kind="names")
             yield self._chart("Under perturbation", caption, changes, x, y)._replace(guide="zero")
         for kind, found in by_kind.items():
             yield self._by_severity(kind, found)
 
     def _by_severity(self, kind: str, found: Sequence[tuple[int, str, Consistency]]) -> Chart:
-        scores = {(0, model): one["plain"] for _, model, one in found}
+        """The unperturbed point is that of the severity with the most replies."""
+        by_size = sorted(found, key=lambda each: each[2]["plain"]["n"])
+        scores = {(0, model): one["plain"] for _, model, one in by_size}
         scores |= {(severity, model): one["score"] for severity, model, one in found}
         points = [
             {"model": model, "severity": str(severity or "none"), "step": severity}
             | with_interval("score", scores[severity, model])
+            | {"n": scores[severity, model]["n"]}
             for severity, model in sorted(scores)
         ]
         x, y = Axis("severity", "Severity", "names"), Axis("score", found[0][2]["title"])
-        chart = self._chart(f"Score against severity: {kind}", BARS, points, x, y)
+        caption = [BARS, *self._consistency_notes()]
+        if len({point["n"] for point in points}) > 1:
+            caption.append("Points of different n are not on the same samples.")
+        chart = self._chart(f"Score against severity: {kind}", " ".join(caption), points, x, y)
         return chart._replace(joined=True)
+
+    def _consistency_notes(self) -> Iterator[str]:
+        """Give the gaps in the perturbed runs, and any caveats that their entries lack."""
+        by_model = self._leaderboard.consistency
+        yield from gaps_notes(by_model)
+        for entry in self._entries:
+            own = {caveat for one in by_model.get(entry.label, ()) for caveat in one["caveats"]}
+            if further := sorted(own - set(entry.caveats)):
+                yield f"The perturbed runs of {entry.label}: {', '.join(further)}."
 
     def _chart(self, title: str, caption: str, points: list[Point], x: Axis, y: Axis) -> Chart:
         caption = " ".join([caption, *self._leaderboard.caveats])
         return Chart(title, self._leaderboard.title, caption, points, x, y, self._models)
 
     def _runs_with(self, *metrics: str) -> Iterator[tuple[str, Run]]:
-        runs = self._runs.items()
+        runs = ((entry.marked_label, entry.run_with(metrics[0])) for entry in self._entries)
         return ((name, run) for name, run in runs if None not in map(run.value, metrics))
 
     def _primary_scores(self) -> Chart:
@@ -178,12 +199,13 @@ class LeaderboardCharts:
     def _cost(self) -> Chart:
         metric = self._leaderboard.metric
         points = [
-            {"model": model, "cost_usd": cost, **with_interval("score", run.estimate(metric))}
-            for model, run in self._runs_with(metric)
-            if (cost := run.scores.cost_usd) is not None
+            {"model": entry.marked_label, "cost_usd": cost}
+            | with_interval("score", entry.estimate(metric))
+            for entry in self._entries
+            if entry.value(metric) is not None and (cost := entry.cost_usd) is not None
         ]
         if not any(point["cost_usd"] for point in points):
             points = []
         x, y = Axis("cost_usd", "US dollars"), Axis("score", self._primary.title)
-        caption = f"What each run's replies cost when they were bought. {BARS}"
+        caption = f"What each run's unperturbed replies cost when they were bought. {BARS}"
         return self._chart("Score and cost", caption, points, x, y)

@@ -27,7 +27,7 @@ from ..study.verdicts import change_heading, gate_sentence
 from .charts import Chart
 from .contents import Contents
 from .searches import candidates_table, search_table
-from .table_layouts import all_metrics_table, judge_checks_table, scores_table
+from .table_layouts import judge_checks_table, page_records
 from .thumbnails import WHY_MISSING, Thumbnails
 
 
@@ -53,12 +53,11 @@ def render_page(
     jinja.globals |= {
         "address": lambda **filters: f"#{urlencode(filters)}",
         "ablation_title": ablation_title,
-        "all_metrics_table": all_metrics_table,
         "candidates_table": candidates_table,
         "consistency_verdicts": consistency_verdicts,
         "judge_checks_table": judge_checks_table,
         "reading_texts": reading_texts,
-        "scores_table": scores_table,
+        "page_records": page_records,
         "search_table": search_table,
         "glossary": lambda task, names: glossary(map(task.explain, names)),
         "change_heading": change_heading,

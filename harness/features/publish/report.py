@@ -16,7 +16,7 @@ from .gallery import pack_gallery
 from .page import render_page
 from .searches import search_table
 from .selection import Selection
-from .table_layouts import further_tables, plain_leaderboards
+from .table_layouts import further_tables, leaderboard_grades, plain_leaderboards
 from .thumbnails import Thumbnails
 
 DEFAULT_THUMBNAILS = 300
@@ -56,9 +56,12 @@ def write_report(
             selection.ablation_cells, metric
         )
         tables = plain_leaderboards(leaderboards)
-        if suffix != ".csv" or not tables:  # The records of the leaderboards hold every metric.
-            tables += [t for one in leaderboards for t in further_tables(one, selection.judges)]
-            tables += map(search_table, selection.searches)
+        for one in leaderboards:
+            if suffix != ".csv":
+                tables += further_tables(one, selection.judges)
+            elif grades := leaderboard_grades(one, selection.judges):
+                tables.append(grades)  # The perturbations' scores are among the records already.
+        tables += map(search_table, selection.searches)
         save_output(user_path(written), tables_text(tables, suffix).encode())
     if figures or suffix == ".html":
         page_file = user_path(written) if suffix == ".html" else None

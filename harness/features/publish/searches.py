@@ -9,14 +9,14 @@ import msgspec
 from ...core import InputError, log, user_path
 from ...files.table_model import Cell, Heading, Table
 from ...runs.run import Run
+from ...runs.table_cells import change_cell, score_cell
 from ...scoring.comparison import SIGNIFICANCE
-from ...stats.formatting import interval_text, p_text, score_text
+from ...stats.formatting import p_text
 from ...storage.names import RunRef
 from ..compare.leaderboards import METHOD_OF_INTERVALS
 from ..optimize.stored import SearchFolder, StoredSearch, stored_searches
 from ..optimize.verdict import Verdict, verdict_on
 from .charts import Axis, Chart, Point, with_interval
-from .table_layouts import change_cell
 
 
 class SearchSection(NamedTuple):
@@ -69,7 +69,7 @@ def search_table(section: SearchSection) -> Table:
     verdict, about = section.verdict, {"search": section.title, "board": section.about}
     rows, records = [], []
     for metric, one in verdict["scores"].items():
-        scores = (Cell(score_text(s), interval_text(s)) for s in (one["baseline"], one["held_out"]))
+        scores = score_cell(one["baseline"]), score_cell(one["held_out"])
         rows.append(
             [Cell(one["title"]), *scores, change_cell(one["gain"]), Cell(p_text(one["gain"]))]
         )

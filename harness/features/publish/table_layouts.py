@@ -6,20 +6,18 @@ from typing import Final
 from ...core import dollars
 from ...files.table_model import Cell, Heading, Row, Table
 from ...runs.consistency_table import consistency_table
-from ...runs.documents import PairedChange
 from ...runs.run import Run
+from ...runs.table_cells import change_cell, score_cell
 from ...scoring.metric import Preset
 from ...scoring.terms import glossary
 from ...stats.formatting import (
     NOTHING,
     ROUGH_INTERVALS,
-    change_text,
     interval_text,
     p_text,
     range_text,
-    score_text,
 )
-from ..compare.entries import STANDINGS, Entry, reading_texts, with_marks
+from ..compare.entries import STANDINGS, Entry, reading_texts
 from ..compare.grades import grades_of, grades_table
 from ..compare.labels import RunDescription, describe_runs
 from ..compare.leaderboards import METHOD_OF_INTERVALS, METHOD_OF_TESTS, Leaderboard
@@ -72,24 +70,26 @@ def comparison_table(leaderboard: Leaderboard) -> Table:
         [*map(Heading, headings)],
         [[*map(row, leaderboard.ranked)], [*map(row, leaderboard.partial)]],
         [
-            _record(leaderboard, entry, leaderboard.metric)
-            | {column: dict(entry.gap or {}).get(key) for column, key in _GAP_COLUMNS.items()}
+            _record(leaderboard, entry, leaderboard.metric) | _gap_record(entry)
             for entry in leaderboard.entries
         ],
     )
 
 
-def perturbations_table(leaderboard: Leaderboard) -> Table | None:
+def leaderboard_consistency(leaderboard: Leaderboard) -> Table | None:
     if not leaderboard.consistency:
         return None
     return consistency_table(leaderboard.consistency, leaderboard.title, leaderboard.caveats)
 
 
-def judged_table(leaderboard: Leaderboard, judges: Sequence[Run]) -> Table | None:
+def leaderboard_grades(leaderboard: Leaderboard, judges: Sequence[Run]) -> Table | None:
     """These judges' grades of the leaderboard's runs, or None if they graded none of them."""
-    judged = {run: e.marked_label for e in leaderboard.entries for run in (e.run, *e.twins)}
+    judged = {run: e.label for e in leaderboard.entries for run in (e.run, *e.twins)}
     if not (grades := grades_of(judged, judges, leaderboard.metric)):
         return None
+    partial = {entry.label: entry.caveats for entry in leaderboard.partial}
+    for one in grades:
+        one["model_caveats"] = partial.get(one["model"], one["model_caveats"])
     return grades_table(grades, leaderboard.title, leaderboard.caveats)
 
 
@@ -98,14 +98,12 @@ def judge_checks_table(judge: Run) -> Table:
     rows, records = [], []
     for criterion in judge.task.shape.fields:
         scores = {name: judge.estimate(name) for name in (m.format(criterion) for m in _CHECKS)}
-        rows.append(
-            [Cell(criterion), *(Cell(score_text(s), interval_text(s)) for s in scores.values())]
-        )
+        rows.append([Cell(criterion), *map(score_cell, scores.values())])
         records += [{"judge": judge.name, "metric": name, **s} for name, s in scores.items()]
     meanings = (
         f"{title}: {judge.task.explain(m.format('x')).meaning}" for m, title in _CHECKS.items()
     )
-    caption = " ".join([*meanings, judge.notice or ""])
+    caption = " ".join([*meanings, judge.notice or "", *judge.scores.warnings])
     return Table(
         caption, [*map(Heading, ["", *_CHECKS.values()])], [rows], records, label_columns=1
     )
@@ -113,16 +111,20 @@ def judge_checks_table(judge: Run) -> Table:
 
 def further_tables(leaderboard: Leaderboard, judges: Sequence[Run]) -> list[Table]:
     """The tables that follow a leaderboard's scores, where its runs were judged or perturbed."""
-    return [*filter(None, [judged_table(leaderboard, judges), perturbations_table(leaderboard)])]
+    return [
+        *filter(
+            None, [leaderboard_grades(leaderboard, judges), leaderboard_consistency(leaderboard)]
+        )
+    ]
 
 
-def all_metrics_table(leaderboard: Leaderboard) -> Table:
-    """Every metric of every run, as records alone."""
-    metrics, entries = leaderboard.defined_metrics, leaderboard.entries
-    titles = {name: leaderboard.task.explain(name).title for name in metrics}
+def page_records(leaderboard: Leaderboard, metrics: Sequence[str]) -> Table:
+    """The figures that the page saves as CSV: these scores, the tests and the costs."""
     records = [
-        {"model": label, "metric": name, "title": titles[name], **entry.run.estimate(name)}
-        for entry, label in ((entry, entry.marked_label) for entry in entries)
+        _record(leaderboard, entry, name)
+        | (_gap_record(entry) if name == leaderboard.metric else {})
+        | {"cost_usd": entry.cost_usd}
+        for entry in leaderboard.entries
         for name in metrics
     ]
     return Table(leaderboard.title, [], [], records)
@@ -136,21 +138,19 @@ def preset_table(leaderboard: Leaderboard, preset: Preset) -> Table | None:
     if not layout:
         return None
     best, paper = _best_values(leaderboard, list(layout)), preset.published
-    misread = [e for e in leaderboard.entries if paper and not paper.can_read(e.run.value)]
+    misread = [e for e in leaderboard.entries if paper and not paper.can_read(e.value)]
 
     def row(entry: Entry) -> Row:
         label, n = _label_and_n(entry)
         label = Cell(f"{label.text} ‡") if entry in misread else label
-        return [label, n, *(_percent(entry.run.value(m), _is_best(entry, m, best)) for m in layout)]
+        return [label, n, *(_percent(entry.value(m), _is_best(entry, m, best)) for m in layout)]
 
     notes = [
         f"{leaderboard.title}, in percent.",
         preset.note,
         "Bold is the best of the runs made here.",
     ]
-    sizes = range_text(
-        [n for e in leaderboard.ranked for m in layout if (n := e.run.estimate(m)["n"])]
-    )
+    sizes = range_text([n for e in leaderboard.ranked for m in layout if (n := e.estimate(m)["n"])])
     notes.append(f"n is the samples answered, and each column rests on {sizes} of them.")
     records = [
         _record(leaderboard, entry, name) for entry in leaderboard.entries for name in layout
@@ -186,7 +186,7 @@ def _plain_leaderboard(
     def row(entry: Entry) -> Row:
         label, size = _label_and_n(entry)
         scores = (_score(entry, name, {}) for name in metrics)
-        texts = [p_text(entry.gap), STANDINGS[entry.standing], dollars(entry.run.scores.cost_usd)]
+        texts = [p_text(entry.gap), STANDINGS[entry.standing], dollars(entry.cost_usd)]
         return [label, *scores, size, change_cell(entry.gap), *map(Cell, texts)]
 
     titles = (leaderboard.task.explain(name).title for name in metrics)
@@ -195,14 +195,15 @@ def _plain_leaderboard(
         {
             **{key: descriptions[entry.run][key] for key in _DESCRIPTION_COLUMNS},
             "standing": entry.standing,
-            "status": entry.run.scores.status,
+            "status": entry.run_with(name).scores.status,
             "metric": name,
-            **entry.run.estimate(name),
+            **entry.estimate(name),
             "board": leaderboard.title,
-            "model": entry.marked_label,
+            "model": entry.label,
+            "caveats": ", ".join(entry.caveats),
         }
         for entry in leaderboard.entries
-        for name in entry.run.scores.metrics
+        for name in dict.fromkeys(n for r in (entry.run, *entry.twins) for n in r.scores.metrics)
     ]
     caption = " ".join([f"{leaderboard.title}.", *leaderboard.notes(metrics)])
     rows = [*map(row, leaderboard.entries)]
@@ -215,9 +216,7 @@ def _best_values(leaderboard: Leaderboard, metrics: Sequence[str]) -> dict[str, 
         return {}
     best = {}
     for name in metrics:
-        if values := [
-            v for entry in leaderboard.ranked if (v := entry.run.value(name)) is not None
-        ]:
+        if values := [v for entry in leaderboard.ranked if (v := entry.value(name)) is not None]:
             best[name] = max(values, key=lambda value: leaderboard.task.oriented_score(name, value))
     return best
 
@@ -227,19 +226,11 @@ def _label_and_n(entry: Entry) -> tuple[Cell, Cell]:
 
 
 def _is_best(entry: Entry, metric: str, best: Mapping[str, float]) -> bool:
-    return (
-        entry.standing != "partial" and metric in best and entry.run.value(metric) == best[metric]
-    )
+    return entry.standing != "partial" and metric in best and entry.value(metric) == best[metric]
 
 
 def _score(entry: Entry, metric: str, best: Mapping[str, float]) -> Cell:
-    estimate = entry.run.estimate(metric)
-    return Cell(score_text(estimate), interval_text(estimate), _is_best(entry, metric, best))
-
-
-def change_cell(effect: PairedChange | None) -> Cell:
-    value, _, interval = change_text(effect).partition(" ")
-    return Cell(value, interval) if effect and effect["value"] is not None else Cell("")
+    return score_cell(entry.estimate(metric))._replace(bold=_is_best(entry, metric, best))
 
 
 def _percent(value: float | None, bold: bool = False) -> Cell:
@@ -248,7 +239,7 @@ def _percent(value: float | None, bold: bool = False) -> Cell:
 
 def _caption(leaderboard: Leaderboard, metrics: Sequence[str], method: str) -> str:
     terms = glossary(map(leaderboard.task.explain, metrics))
-    estimates = [entry.run.estimate(name) for entry in leaderboard.entries for name in metrics]
+    estimates = [entry.estimate(name) for entry in leaderboard.entries for name in metrics]
     sentences = [
         f"{leaderboard.title}.",
         *(f"{title}: {meaning}" for title, meaning in terms),
@@ -264,10 +255,15 @@ def _caption(leaderboard: Leaderboard, metrics: Sequence[str], method: str) -> s
 def _record(leaderboard: Leaderboard, entry: Entry, metric: str) -> dict[str, object]:
     return {
         "board": leaderboard.title,
-        "model": with_marks(entry.label, [mark for mark in entry.marks if mark != "partial"]),
-        "source": entry.run.name,
+        "model": entry.label,
+        "source": entry.run_with(metric).name,
         "standing": STANDINGS[entry.standing],
         "metric": metric,
         "title": leaderboard.task.explain(metric).title,
-        **entry.run.estimate(metric),
+        **entry.estimate(metric),
+        "caveats": ", ".join(entry.caveats),
     }
+
+
+def _gap_record(entry: Entry) -> dict[str, object]:
+    return {column: dict(entry.gap or {}).get(key) for column, key in _GAP_COLUMNS.items()}

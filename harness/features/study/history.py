@@ -70,8 +70,12 @@ class History:
 
     @cached_property
     def trends(self) -> list[Trend]:
-        """Each task's trend in the chosen metrics, or else in its primary metric."""
-        found = self._trends.of_each_task(self._metrics)
+        """Each task's trend in the chosen metrics, or else in its primary metric.
+
+        Judges have none, since each of their runs grades other replies.
+        """
+        of_judges = {run.spec.task for run in self._runs if run.judged}
+        found = (t for t in self._trends.of_each_task(self._metrics) if t["task"] not in of_judges)
         return [one for one in found if one["metric"] in self._metrics or not self._metrics]
 
     @cached_property

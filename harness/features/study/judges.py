@@ -12,8 +12,8 @@ from ...pipeline.job import Job
 from ...pipeline.load import load_job
 from ...runs.result import Result
 from ...runs.run import Run
-from ...suites.judge.explanations import check_judgeable
-from ..judge.judge import judging
+from ...suites.judge.explanations import check_judgeable, read_notes
+from ..judge.judge import judge_experiments
 from .study_file import Judge, Study
 
 OnError = Callable[[Experiment, InputError], None]
@@ -42,11 +42,12 @@ def stand_ins(study: Study, jobs: Sequence[Job], reader: DataReader) -> Iterator
     """Load jobs that cost about what the judges will: each judge names each job's photos.
 
     A judge's own requests cannot be made until the replies are in. Loading these also refuses a
-    wrong model, setting or file before anything is paid.
+    wrong model, setting or file before anything is paid. A missing key stops only its own runs.
     """
     for judge in study.judges:
         if judge.notes and not judge.notes.is_file():
             raise InputError(f"{study.path}: the notes {judge.notes} do not exist. Check the path.")
+        read_notes(str(judge.notes) if judge.notes else None)
         settings = dict(judge.settings)
         load_prompt(settings.pop("prompt", "rubric"), log.warning, str(study.path))
         for job in jobs:
@@ -62,7 +63,7 @@ def judges_jobs(
     jobs = []
     for run in judged:
         for judge in judges:
-            [experiment] = judging(run, judge.model, judge.notes, judge.settings)
+            [experiment] = judge_experiments(run, judge.model, judge.notes, judge.settings)
             try:
                 jobs.append(load_job(experiment, reader))
             except InputError as error:

@@ -29,6 +29,8 @@ from ..judge.judge import FOR_JUDGES
 Entry = str | dict[str, Any]
 """A name, or a table with `name` and settings of its own."""
 _FOR_THE_WHOLE_STUDY = ["max_cost", *settings_in(StorageSettings)]
+_OF_ONE_MODEL = {"price", "options", "ray", "replicas"}
+"""These describe the models under study, and would be wrong for a judge."""
 
 
 class _Contents(Struct, forbid_unknown_fields=True):
@@ -91,7 +93,7 @@ def _judge(path: Path, shared: Mapping[str, Any], entry: Entry) -> Judge:
     ]
     require_known(f"{path}, judges", "setting", own, allowed)
     notes, rubric = own.pop("notes", None), own.pop("rubric", None)
-    inherited = settings_in(ConnectionSettings, CostSettings, StorageSettings)
+    inherited = {*settings_in(ConnectionSettings, CostSettings, StorageSettings)} - _OF_ONE_MODEL
     settings = {name: value for name, value in shared.items() if name in inherited} | own
     for folder in ("results", "cache"):
         settings[folder] = path.parent / user_path(str(settings[folder]))

@@ -17,7 +17,8 @@ from ...storage.info import Validation
 Grades = Mapping[str, Mapping[str, bool]]
 """One person's yes or no, by sample id and criterion."""
 
-UNVALIDATED = "UNVALIDATED JUDGE: nobody has checked these grades. See `harness validate`."
+_WARNING = "UNVALIDATED"
+UNVALIDATED = f"{_WARNING} JUDGE: nobody has checked these grades. See `harness validate`."
 _MIN_GRADES = 30
 AGREEMENT_TERMS = {
     "panel/{criterion}/unanimous": Term(
@@ -148,5 +149,10 @@ def validated_scores(
     scores = validation_scores(scored, found.people, criteria)
     notice = f"This judge was checked against people's grades of {graded}: see validation/."
     if few := [n for n in criteria if scores[f"validation/{n}/kappa"].clusters.size < _MIN_GRADES]:
-        notice = f"UNVALIDATED, with under {_MIN_GRADES} grades each: {', '.join(few)}. {notice}"
+        notice = f"{_WARNING}, with under {_MIN_GRADES} grades each: {', '.join(few)}. {notice}"
     return scores, notice
+
+
+def is_validated(notice: str | None) -> bool:
+    """Tell from the notice that `validated_scores` gave whether people have checked the judge."""
+    return _WARNING not in (notice or "")

@@ -42,7 +42,7 @@ def load_explanations(
     spec, records = folder.read_info().spec, folder.read_records()
     check_judgeable(folder, spec)
     names = _model_names(spec, records)
-    advice, paths = _read_notes(notes), folder.read_photo_paths()
+    advice, paths = read_notes(notes), folder.read_photo_paths()
     items = []
     for sample, record in zip(folder.read_samples(), records, strict=True):
         if record["status"] == "answered" and sample.variant is None:
@@ -98,7 +98,7 @@ def _model_names(spec: RunSpec, records: list[dict[str, Any]]) -> re.Pattern[str
     )
 
 
-def _read_notes(path: str | None) -> dict[str, list[str]]:
+def read_notes(path: str | None) -> dict[str, list[str]]:
     notes: dict[str, list[str]] = {}
     if not path:
         return notes

@@ -1,23 +1,27 @@
 """Consistency under perturbation, in the terminal, in a table and on the page."""
 
+import io
 from pathlib import Path
 
 import pandas
 import pytest
+from PIL import Image
 
 from tests.support.command import eval_arguments, evaluate, run
 from tests.support.pages import rows_of, saved_csv, titles
 from tests.support.papers import assert_fits_an_article, table
 from tests.support.perturbed import Fragile
-from tests.support.specimens import KNOWN, lines
+from tests.support.provider_replies import Http, Says
+from tests.support.specimens import KNOWN, lines, photo_number
 
 FLAGS = ["--backend", "gpt-4.1", *(f"--perturb=low-resolution:{n}" for n in (2, 3))]
 FLAGS += ["--perturb=paraphrase"]
 HEADER = "Model repeat low-resolution:2 low-resolution:3 paraphrase"
 VERDICT = (
     "gpt-4o: Species F1 clearly changes under low-resolution:2 (-0.500) and low-resolution:3 "
-    "(-1.000). gpt-4.1: no perturbation clearly changes Species F1; answers flip more than in a "
-    "plain repeat under paraphrase."
+    "(-1.000); answers flip more than in a plain repeat under low-resolution:2 and "
+    "low-resolution:3. gpt-4.1: no perturbation clearly changes Species F1; answers flip more than "
+    "in a plain repeat under paraphrase."
 )
 
 
@@ -103,8 +107,87 @@ def test_flips_that_a_plain_repeat_has_too_are_not_starred(fragile, provider):
     _, paraphrase = evaluate(fragile.data, "--perturb", "paraphrase").json["consistency"]
     assert paraphrase["flip_rate"]["value"] == 1
     assert paraphrase["beyond_repeat"]["value"] == 0
-    assert "1.000" in table()
-    assert "1.000\\*" not in table()
+    [flips] = [line for line in table().splitlines() if "| flip rate |" in line]
+    assert figures_in(flips) == ["1.000", "1.000"]
+
+
+def test_p_is_corrected_for_the_number_of_perturbations(fragile):
+    def p_of(*flags):
+        found = evaluate(fragile.data, "--perturb=low-resolution:2", *flags).json["consistency"]
+        return next(one["change"]["p"] for one in found if one["perturbation"].startswith("low"))
+
+    assert p_of("--perturb=paraphrase", "--perturb=flip") == pytest.approx(p_of() * 4 / 2)
+
+
+def test_a_perturbations_scores_outlast_a_plain_run(fragile):
+    evaluate(fragile.data, "--perturb", "low-resolution:2")
+    evaluate(fragile.data)
+    metric = "perturb/low-resolution:2/known/species/f1"
+    assert "| gpt-4o | 24 | 0.500 " in table("t.md", "--metric", metric)
+    run("report", "--out", "r.csv")
+    assert list(pandas.read_csv("r.csv").query("metric == @metric")["value"]) == [0.5]
+
+
+def test_the_cost_beside_a_score_is_that_of_its_own_replies(fragile, opened):
+    plain = evaluate(fragile.data, "--results", "elsewhere").json["cost_usd"]
+    evaluate(fragile.data, *FLAGS[2:])
+    page = opened()
+    for within in (".board > .save", "figure[data-title='Score and cost']"):
+        assert saved_csv(page, page.locator(within))["cost_usd"][0] == pytest.approx(plain)
+
+
+def test_a_perturbed_runs_caveats_are_kept_beside_a_plain_run(fragile, provider, opened):
+    answer = provider.script
+    provider.script = lambda asked: Says(answer(asked), model="gpt-4o-2024-05-13")
+    evaluate(fragile.data)
+    provider.script = lambda asked: Says("What a day!", model="gpt-4o-2024-08-06")
+    evaluate(fragile.data, "--perturb", "paraphrase")
+    written = table()
+    assert "| gpt-4o (mixed snapshots) | change | -1.000\\*†" in written
+    assert "24 of 24 replies without an answer under paraphrase" in written
+    page = opened()
+    assert "changes even in a plain repeat (-1.000)" in page.inner_text(".consistency .verdict")
+    assert "mixed snapshots" in page.locator(".consistency figure").first.text_content()
+
+
+def test_missing_replies_are_said_and_do_not_move_the_charts_baseline(fragile, provider, opened):
+    answer = provider.script
+
+    def script(asked):
+        is_tiny = Image.open(io.BytesIO(asked.photos[0])).width == 64
+        is_lost = "Which organism" not in asked.text or (is_tiny and photo_number(asked) < 12)
+        return Http(400) if is_lost else answer(asked)
+
+    evaluate(fragile.data, backend="gpt-4.1")
+    provider.script = script
+    evaluate(fragile.data, *FLAGS[2:], backend="gpt-4.1")
+    written = table()
+    assert "| gpt-4.1 (incomplete) | change |" in written
+    assert "24 of 24 replies missing under paraphrase" in written
+    page = opened()
+    assert "to test Species F1 under paraphrase" in page.inner_text(".consistency .verdict")
+    points = saved_csv(page, page.locator("figure[data-title^='Score against']"))
+    assert list(zip(points["score"], points["n"], strict=True)) == [(0.5, 24), (0.5, 24), (0, 12)]
+
+
+def test_too_few_samples_are_not_called_no_change(fragile):
+    printed = run(*eval_arguments(fragile.data, "--perturb=low-resolution:3", "--limit", 4)).out
+    assert "gpt-4o: too few samples were scored to test Species F1" in " ".join(printed.split())
+
+
+def test_two_perturbations_of_one_name_are_never_merged(fragile):
+    Path("mine.py").write_text("def blur(image, rng):\n    return image.resize((64, 48))\n")
+    both = eval_arguments(fragile.data, "--perturb=mine.py:blur", "--perturb=blur")
+    run(*both).assert_refused("named blur", "Rename")
+    for name in ("mine.py:blur", "blur"):
+        evaluate(fragile.data, "--perturb", name)
+    [changes] = [line for line in table().splitlines() if "| change |" in line]
+    assert sorted(figures_in(changes)) == ["+0.000", "+0.000", "-1.000*"]
+
+
+def test_all_metrics_of_several_models_end_with_one_table(fragile):
+    printed = run(*eval_arguments(fragile.data, *FLAGS, "--all-metrics", "--limit", 2)).out
+    assert printed.count("Consistency under") == 1
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from pathlib import Path
 from tests.support.close_ups import close_ups, last_photo, zooming
 from tests.support.command import evaluate
 from tests.support.pages import follow, go_back, open_first_card, shown
+from tests.support.provider_replies import Http
 from tests.support.rivals import wrong_on
 from tests.support.specimens import KNOWN, Specimens, lines, photo_number
 
@@ -148,7 +149,15 @@ def test_a_taxon_matches_as_it_is_typed(data, opened):
 
 
 def test_a_card_counts_the_outcomes_that_it_has_no_room_for(data, provider, opened):
-    provider.script = wrong_on(data, {"gpt-4o": range(len(data.names))})
+    provider.script = lambda asked: data.perfect(asked) if "4.1" in asked.model else lines(KNOWN[3])
     for most in range(100, 107):
         evaluate(data, "--max-tokens", most, backend="gpt-4o" if most < 102 else "gpt-4.1")
     assert "Other answers: 1 right, 2 wrong" in opened().locator("#cards a").first.inner_text()
+
+
+def test_a_strategys_failure_is_not_called_its_answer(data, provider, opened):
+    Path("mine.py").write_text(STRATEGY)
+    provider.script = lambda asked: "A fly." if "Describe it" in asked.text else Http(400)
+    evaluate(data, "--strategy", "mine.py:twice", "--limit", 2)
+    titles = open_first_card(opened()).locator("h4").all_inner_texts()
+    assert titles[-1] == "Why the strategy failed"

@@ -1,7 +1,9 @@
 """A report's headline and leaderboards mean what a reader takes them to mean."""
 
+import json
 from pathlib import Path
 
+import pandas
 import pytest
 
 from tests.support.command import eval_arguments, evaluate, run
@@ -9,7 +11,7 @@ from tests.support.pages import rows_of, titles
 from tests.support.papers import table
 from tests.support.provider_replies import Http, Says
 from tests.support.rivals import wrong_on
-from tests.support.specimens import KNOWN, lines, photo_number
+from tests.support.specimens import KNOWN, Specimens, lines, made_up_lineages, photo_number
 
 
 @pytest.mark.parametrize("periods", [("Q4-2026", "Q1-2027"), ("winter", "spring")], ids="-".join)
@@ -52,13 +54,41 @@ def test_a_period_in_which_some_photos_failed_is_shown_and_marked(crowd, provide
     ]
 
 
-def test_a_trial_on_the_sample_does_not_give_the_headline(field, provider, opened):
+def test_a_trial_on_the_sample_does_not_give_the_headline(crowd, provider, opened):
+    evaluate(crowd(8))
     provider.script = lambda asked: lines(KNOWN[0])
     run("eval", "--task", "sample", "--backend", "gpt-4o", "--backend", "gpt-4.1")
     page = opened("--no-thumbnails")
-    assert page.inner_text("h1").startswith("gpt-4o has the best Species F1, 1.000, clearly ahead")
-    assert page.locator(".board h2").first.inner_text() == "terraincognita on crowd, n = 80"
+    assert page.inner_text("h1").startswith("gpt-4o scores 1.000")
+    assert page.locator(".board h2").first.inner_text() == "terraincognita on crowd, n = 8"
     assert page.locator(".board h2").last.inner_text().startswith("sample")
+
+
+@pytest.mark.parametrize("flags", [("--limit", 2), ("--max-cost", 0.01)], ids=["trial", "cut"])
+def test_a_small_later_run_does_not_replace_the_board(crowd, provider, opened, flags):
+    data = crowd(40)
+    provider.script = wrong_on(data, {"gpt-4.1": range(30)})
+    evaluate(data, "--backend", "gpt-4.1", "--period", "2026-Q1")
+    replies = (json.dumps({"image": name, "reply": "Order: Diptera"}) for name in data.names)
+    Path("r.jsonl").write_text("\n".join(replies))
+    run("score", "--task", data.task, "--data", data.root, "--replies", "r.jsonl")
+    evaluate(data, "--period", "2026-Q2", *flags)
+    page = opened()
+    assert page.inner_text("h1").startswith("gpt-4o has the best Species F1, 1.000")
+    assert page.locator(".board").first.locator(".leaderboard tbody tr").count() == 3
+    assert page.locator(".earlier").count() == 0
+
+
+@pytest.mark.parametrize(("size", "is_same_data"), [((32, 24), True), ((40, 30), False)])
+def test_the_later_quarter_leads_from_a_folder_of_its_own(provider, opened, size, is_same_data):
+    first = Specimens(Path("q1/photos"), made_up_lineages(24), [], 1, size=(32, 24))
+    second = Specimens(Path("q2/photos"), made_up_lineages(22), [], 1, size=size)
+    for data, period, worse in ((first, "2026-Q1", "gpt-4.1"), (second, "2026-Q2", "gpt-4o")):
+        provider.script = wrong_on(data, {worse: range(20)})
+        evaluate(data, "--backend", "gpt-4.1", "--period", period)
+    page = opened()
+    assert page.inner_text("h1").startswith("gpt-4.1 has the best")
+    assert page.locator(".earlier").count() == is_same_data
 
 
 def test_each_ablation_names_its_model_and_neither_is_the_conclusion(crowd, provider, opened):
@@ -138,4 +168,6 @@ def test_a_runs_marks_travel_into_every_table_and_figure(crowd, provider, opened
         assert "several versions of the model answered" in text
     for points in Path("figures").glob("*.csv"):
         assert "(partial)" in points.read_text()
-    assert "gpt-4o (mixed snapshots)" in table("t.csv")
+    table("t.csv")
+    rows = pandas.read_csv("t.csv").drop_duplicates("model")
+    assert list(rows["caveats"]) == ["mixed snapshots", "partial"]
