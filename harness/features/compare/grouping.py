@@ -47,7 +47,7 @@ def leaderboards_of(
         Leaderboard(group, len(test_sets[group[0]]), metric, periods.get(group[0]))
         for group in groups
     ]
-    leaderboards.sort(key=lambda one: (one.task.name, min(map(latest_first.index, one.runs))))
+    leaderboards.sort(key=lambda one: (one.task.name, min(map(latest_first.index, _dating(one)))))
     for index, one in enumerate(leaderboards):
         same_task = [other for other in leaderboards if other.task.name == one.task.name]
         one.title = _title(one, same_task)
@@ -55,6 +55,11 @@ def leaderboards_of(
             later = (b for b in leaderboards[:index] if data[b.runs[0]] is data[one.runs[0]])
             one.is_superseded = any(_supersedes(other, one) for other in later)
     return leaderboards
+
+
+def _dating(leaderboard: Leaderboard) -> list[Run]:
+    """Pick the runs that place a leaderboard in time: those with a period, if it has any."""
+    return [run for run in leaderboard.runs if run.spec.period] or leaderboard.runs
 
 
 def _data_of_each(runs: Sequence[Run]) -> dict[Run, Run]:

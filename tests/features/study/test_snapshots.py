@@ -4,6 +4,7 @@ import json
 import time
 from pathlib import Path
 
+import pandas
 import pytest
 
 import harness
@@ -95,9 +96,11 @@ def test_no_effect_is_claimed_across_snapshots(alias_moves):
 def test_a_run_of_two_snapshots_is_marked_in_table_and_history(alias_moves):
     alias_moves.grow(30)
     mixed = evaluate(alias_moves.data, "--period", "2027-Q1").json["run"]
-    for name in ("t.md", "t.tex", "t.csv"):
+    for name in ("t.md", "t.tex"):
         run("table", mixed, "--out", name)
         assert "gpt-4o (mixed snapshots)" in Path(name).read_text()
+    run("table", mixed, "--out", "t.csv")
+    assert set(pandas.read_csv("t.csv")["caveats"]) == {"mixed snapshots"}
     shown = run("history").out
     assert "M: mixed snapshots" in shown
     assert "gpt-4o-2024-08-06, gpt-4o-2024-11-20" in shown
