@@ -71,8 +71,8 @@ def print_error(text: str) -> None:
     error_console.print(escaped_text("Error: ", "bold red") + escaped_text(text), soft_wrap=True)
 
 
-def score_cell(estimate: Mapping[str, Any] | None) -> str:
-    """A table cell with a score, its interval and its number of clusters. ~ marks few clusters."""
+def compact_score(estimate: Mapping[str, Any] | None) -> str:
+    """Write a score, its interval and its number of clusters on one line. ~ marks few clusters."""
     if not estimate or estimate["value"] is None:
         return "-"
     low, high, clusters = estimate["low"], estimate["high"], estimate["clusters"]

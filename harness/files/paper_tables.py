@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..core import log, some_of
 from .latex_tables import as_latex
-from .table_formats import markdown_text, rows_of, table_text
+from .table_formats import csv_text, markdown_text, rows_of
 from .table_model import Cell, Table
 
 _LAST_LATIN = 0x17F
@@ -16,7 +16,7 @@ def tables_text(tables: Sequence[Table], suffix: str) -> str:
     if suffix == ".csv":
         records = [record for table in tables for record in table.records]
         columns = dict.fromkeys(key for record in records for key in record)
-        return table_text(rows_of(records, " ".join(columns)), suffix)
+        return csv_text(rows_of(records, " ".join(columns)))
     text = "\n".join(map(as_latex if suffix == ".tex" else _as_markdown, tables))
     if suffix == ".tex" and (foreign := sorted({c for c in text if ord(c) > _LAST_LATIN})):
         log.warning(f"pdfLaTeX may not set {some_of(foreign)}. Use LuaLaTeX, or rename the runs.")

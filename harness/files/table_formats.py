@@ -1,9 +1,9 @@
-"""Write tables as Markdown, LaTeX or CSV, escaping any text that would be markup or a formula."""
+"""Write rows as CSV, and escape text that would be a formula there, or markup in a paper."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas
 
 Rows = Sequence[Sequence[object]]
+TABLE_FORMATS = (".md", ".tex", ".csv")
 
 _NEGATIVE = re.compile(r"-[0-9]+([.,][0-9]+)?")
 """A negative number, such as a latitude. It begins as a formula does, but needs no escaping."""
@@ -41,18 +42,9 @@ def latex_text(value: object) -> str:
     return f"{{}}{text}" if text.startswith(("[", "*")) else text
 
 
-def _markdown(rows: Rows) -> str:
-    header, *body = ("| " + " | ".join(map(markdown_text, row)) + " |\n" for row in rows)
-    return header + "|" + "---|" * len(rows[0]) + "\n" + "".join(body)
+def csv_text(rows: Rows) -> str:
+    """Write rows as CSV. The first row is the header."""
 
-
-def _latex(rows: Rows) -> str:
-    header, *body = (" & ".join(map(latex_text, row)) + " \\\\\n" for row in rows)
-    table = f"\\hline\n{header}\\hline\n{''.join(body)}\\hline\n"
-    return f"\\begin{{tabular}}{{{'l' * len(rows[0])}}}\n{table}\\end{{tabular}}\n"
-
-
-def _csv(rows: Rows) -> str:
     def cell(value: object) -> object:
         is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if is_formula and not _NEGATIVE.fullmatch(str(value)) else value
@@ -67,14 +59,6 @@ def _one_line(value: object) -> str:
         return ""
     text = f"{value:.4g}" if isinstance(value, float) else str(value)
     return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
-
-
-TABLE_FORMATS: dict[str, Callable[[Rows], str]] = {".md": _markdown, ".tex": _latex, ".csv": _csv}
-
-
-def table_text(rows: Rows, suffix: str) -> str:
-    """Write rows in the format that a file suffix names. The first row is the header."""
-    return TABLE_FORMATS[suffix](rows)
 
 
 def rows_of(records: Iterable[Mapping[str, object]], columns: str) -> Rows:

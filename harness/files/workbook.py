@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ..core import InputError
-from .table_formats import Rows, table_text
+from .table_formats import Rows, csv_text
 from .writing import save_output
 
 _MAX_ROWS, _LONGEST_CELL = 1_048_576, 32_767
@@ -41,7 +41,7 @@ def table_bytes(path: Path, name: str, rows: Rows, links: str) -> bytes:
 
 
 def _csv_bytes(rows: Rows) -> bytes:
-    return table_text(rows, ".csv").encode("utf-8-sig")  # Excel needs the byte order mark.
+    return csv_text(rows).encode("utf-8-sig")  # Excel needs the byte order mark.
 
 
 def _workbook(path: Path, tables: Mapping[str, Rows], link_column: int | None = None) -> bytes:

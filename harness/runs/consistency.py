@@ -7,13 +7,12 @@ from ..scoring.metric import measure
 from ..scoring.perturbations import flip_rate, original_id
 from ..scoring.scored_samples import ScoredSamples
 from ..stats.contrasts import Contrast, Effect, holm
-from ..stats.intervals import Estimate
+from ..stats.intervals import NO_ESTIMATE
 from .documents import PairedChange, Score, change_document, score_document
 from .run import Run
 from .short_caveats import UNREAD, caveats_of, statuses_of
 
 REPEAT = "repeat"
-_NO_SCORE = Estimate(None, None, None, n=0, clusters=0)
 
 
 class Consistency(TypedDict):
@@ -57,8 +56,8 @@ def consistency_of(run: Run, answered: ScoredSamples, metric: str) -> list[Consi
             metric=metric,
             title=task.explain(metric).title,
             field=field,
-            plain=score_document(_NO_SCORE),
-            score=score_document(_NO_SCORE),
+            plain=score_document(NO_ESTIMATE),
+            score=score_document(NO_ESTIMATE),
             change=change_document(change),
             flip_rate=None,
             beyond_repeat=None,

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..core import in_a_list
 from ..files.table_model import Cell, Heading, Row, Table
 from ..perturbing.kinds import is_control
-from ..scoring.comparison import SIGNIFICANCE
+from ..scoring.comparison import fewest_clusters
 from ..stats.formatting import NOTHING, ROUGH_INTERVALS, range_text
 from .consistency import REPEAT, Consistency
-from .documents import PairedChange
-from .short_caveats import MANY_UNREAD, explained, with_caveats
+from .documents import is_significant
+from .short_caveats import MANY_UNREAD, meanings_of, with_caveats
 from .table_cells import change_cell, score_cell
 
 ByModel = Mapping[str, Sequence[Consistency]]
@@ -17,7 +17,7 @@ ByModel = Mapping[str, Sequence[Consistency]]
 
 
 def consistency_table(by_model: ByModel, about: str, notes: Sequence[str] = ()) -> Table:
-    """Give each model a row of changes and a row of flip rates, with a column a perturbation."""
+    """Give each model a row of changes and a row of flip rates, with a column per perturbation."""
     names = list(dict.fromkeys(one["perturbation"] for own in by_model.values() for one in own))
     names.sort(key=lambda name: (name != REPEAT, is_control(name), name))
     blocks = [_rows(model, own, names) for model, own in by_model.items()]
@@ -29,12 +29,12 @@ def consistency_table(by_model: ByModel, about: str, notes: Sequence[str] = ()) 
     ]
     headings = [*map(Heading, ["Model", "", *names])]
     caption = [f"Consistency under perturbation: {about}.", *_key(by_model, blocks), *notes]
-    caption += explained(caveat for own in by_model.values() for caveat in _caveats(own))
+    caption += meanings_of(caveat for own in by_model.values() for caveat in _caveats(own))
     return Table(" ".join(dict.fromkeys(caption)), headings, blocks, records)
 
 
 def consistency_verdicts(by_model: ByModel) -> list[str]:
-    """Say, in one sentence a model, which perturbations clearly change its score or answers."""
+    """Write a sentence for each model on the perturbations that change its score or answers."""
     return [
         f"{with_caveats(model, _caveats(own))}: {'; '.join(_clauses(own))}."
         for model, own in by_model.items()
@@ -44,7 +44,7 @@ def consistency_verdicts(by_model: ByModel) -> list[str]:
 def _clauses(own: Sequence[Consistency]) -> Iterator[str]:
     title, perturbed = own[0]["title"], [one for one in own if one["perturbation"] != REPEAT]
     untested = [one["perturbation"] for one in perturbed if _has_too_few(one, len(own))]
-    if changed := [_with_change(one) for one in perturbed if _is_clear(one["change"])]:
+    if changed := [_with_change(one) for one in perturbed if is_significant(one["change"])]:
         yield f"{title} clearly changes under {in_a_list(changed)}"
     elif len(untested) < len(perturbed):
         yield f"no {'tested ' if untested else ''}perturbation clearly changes {title}"
@@ -53,7 +53,7 @@ def _clauses(own: Sequence[Consistency]) -> Iterator[str]:
     if flipped := [one["perturbation"] for one in perturbed if _flips_more(one)]:
         yield f"answers flip more than in a plain repeat under {in_a_list(flipped)}"
     for repeat in (one for one in own if one["perturbation"] == REPEAT):
-        if _is_clear(repeat["change"]):
+        if is_significant(repeat["change"]):
             yield f"{title} changes even in a plain {_with_change(repeat)}"
         elif not perturbed:
             yield f"a plain repeat does not clearly change {title}"
@@ -66,10 +66,9 @@ def _with_change(one: Consistency) -> str:
 def _has_too_few(one: Consistency, tests: int) -> bool:
     """True if not even a change in every cluster would be clear, among so many tests."""
     change = one["change"]
-    if change["p"] is None:
-        return True
-    least_p = 2 * 0.5 ** change["clusters"]
-    return not _is_clear(change) and least_p * tests >= SIGNIFICANCE
+    if is_significant(change):
+        return False
+    return change["p"] is None or change["clusters"] < fewest_clusters(tests)
 
 
 def _caveats(own: Sequence[Consistency]) -> list[str]:
@@ -90,13 +89,9 @@ def _all_caveats(one: Consistency) -> list[str]:
     return [*one["caveats"], *_gaps(one)]
 
 
-def _is_clear(effect: PairedChange | None) -> bool:
-    return bool(effect and effect["p"] is not None and effect["p"] < SIGNIFICANCE)
-
-
 def _flips_more(one: Consistency) -> bool:
     excess = one["beyond_repeat"]
-    return bool(excess and _is_clear(excess) and (excess["value"] or 0) > 0)
+    return bool(excess and is_significant(excess) and (excess["value"] or 0) > 0)
 
 
 def _rows(model: str, own: Sequence[Consistency], names: Sequence[str]) -> list[Row]:
@@ -105,7 +100,9 @@ def _rows(model: str, own: Sequence[Consistency], names: Sequence[str]) -> list[
     flips = [Cell(""), Cell("flip rate")]
     for one in map(by_name.get, names):
         if one:
-            changes.append(_with_signs(change_cell(one["change"]), one, _is_clear(one["change"])))
+            changes.append(
+                _with_signs(change_cell(one["change"]), one, is_significant(one["change"]))
+            )
             flips.append(_with_signs(score_cell(one["flip_rate"]), one, _flips_more(one)))
         else:
             changes.append(Cell(NOTHING))

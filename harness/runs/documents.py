@@ -5,6 +5,7 @@ from typing import TypeVar, cast
 
 import msgspec
 
+from ..scoring.comparison import SIGNIFICANCE
 from ..stats.contrasts import Effect
 from ..stats.intervals import Estimate, Interval
 
@@ -51,6 +52,11 @@ def change_document(effect: Effect) -> PairedChange:
         detectable=finite(effect.detectable),
         clusters=effect.clusters,
     )
+
+
+def is_significant(change: PairedChange | None) -> bool:
+    """True if a difference was tested, and chance is an unlikely cause of it."""
+    return change is not None and change["p"] is not None and change["p"] < SIGNIFICANCE
 
 
 def finite(number: float | None) -> float | None:

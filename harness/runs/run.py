@@ -22,7 +22,7 @@ from ..scoring.comparison import Arm, paired_samples
 from ..scoring.marking import Mark, Marked
 from ..scoring.metric import SCORER_VERSION, Scorer
 from ..scoring.scored_samples import ScoredSamples
-from ..stats.intervals import Estimate
+from ..stats.intervals import NO_ESTIMATE
 from ..storage.folder import RunFolder
 from ..storage.info import RunInfo
 from ..storage.journal import Journal
@@ -39,8 +39,6 @@ from .scoring import RecordsFile, ScoredRun, replay_draws, replay_records, score
 
 if TYPE_CHECKING:
     import pandas
-
-_NO_SCORE = Estimate(None, None, None, n=0, clusters=0)
 
 
 class Run:
@@ -254,10 +252,10 @@ class Run:
 
     def estimate(self, metric: str) -> Score:
         """A metric's score and interval. The `value` is None if the run lacks that metric."""
-        return score_document(self.scores.metrics.get(metric, _NO_SCORE))
+        return score_document(self.scores.metrics.get(metric, NO_ESTIMATE))
 
     def value(self, metric: str) -> float | None:
-        return self.scores.metrics.get(metric, _NO_SCORE).value
+        return self.scores.metrics.get(metric, NO_ESTIMATE).value
 
     # Reading the records
 

@@ -47,7 +47,7 @@ def caveats_of(run: Run) -> list[str]:
     return [caveat for caveat, is_so in applies.items() if is_so]
 
 
-def explained(caveats: Iterable[str]) -> list[str]:
+def meanings_of(caveats: Iterable[str]) -> list[str]:
     """Give the sentence that explains each of these caveats, once."""
     given = set(caveats)
     return [sentence for caveat, sentence in CAVEATS.items() if caveat in given]

@@ -1,5 +1,6 @@
 """Line runs up on the samples that they share, and test their paired differences."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -76,3 +77,8 @@ def gaps_to_best(arms: Sequence[Arm], metrics: Sequence[Scorer], name: str) -> l
         else:
             effects.append(Effect(None))
     return holm(effects)
+
+
+def fewest_clusters(tests: int = 1) -> int:
+    """How many clusters a permutation test needs, if it is to be significant at all."""
+    return math.floor(math.log2(2 * tests / SIGNIFICANCE)) + 1

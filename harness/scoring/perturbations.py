@@ -62,7 +62,7 @@ def flip_rate(before: ScoredSamples, after: ScoredSamples, field: str) -> Share:
 
 
 def original_id(row: Scored) -> str:
-    """The id of the sample that a row's is a perturbed copy of, or else its own."""
+    """Give the id of a row's sample or, if that is a perturbed copy, of its original."""
     return row.sample.parent or row.sample.id
 
 

@@ -34,6 +34,10 @@ class Estimate(Struct, frozen=True):
     clusters: int
 
 
+NO_ESTIMATE = Estimate(None, None, None, n=0, clusters=0)
+"""Stands for a score that a run lacks."""
+
+
 def is_same_number(first: float | None, second: float | None) -> bool:
     """Whether two numbers are equal, apart from floating-point differences between machines."""
     if first is None or second is None:

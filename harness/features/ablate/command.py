@@ -9,7 +9,7 @@ import harness
 from ...console import flags
 from ...console.asking import exit_if_incomplete, print_estimate, run_and_print
 from ...console.results import metric_titles, print_spending
-from ...console.terminal import Document, number_text, print_line, print_table, score_cell
+from ...console.terminal import Document, compact_score, number_text, print_line, print_table
 from ...core import counted, dollars
 from ...settings import FLAGS
 from ...stats.formatting import change_text, p_text
@@ -92,7 +92,12 @@ def print_ablation(found: Document) -> None:
     print_line(f"\n{found['task']}: {title} ({metric}), on {shared}")
     cells = found["cells"]
     rows = [
-        [*c["levels"].values(), score_cell(c["score"]), dollars(c["cost_usd"]), cell_mark(found, c)]
+        [
+            *c["levels"].values(),
+            compact_score(c["score"]),
+            dollars(c["cost_usd"]),
+            cell_mark(found, c),
+        ]
         for c in cells
     ]
     print_table([*found["factors"], "score", "cost", ""], rows)
@@ -112,7 +117,7 @@ def print_ablation(found: Document) -> None:
             implied = "backend" if len(found["best"]) > 1 else None
             levels = " ".join(f"{f}={level}" for f, level in best["levels"].items() if f != implied)
             print_line(f"Best for {backend}, picked on half the clusters: {levels}")
-            score, gain = score_cell(best["held_out"]), change_text(best["gain"])
+            score, gain = compact_score(best["held_out"]), change_text(best["gain"])
             print_line(f"  on the other half {score}, a gain of {gain}")
             print_line(f"  to use it: {best['command']}")
             print_line(f"  in a study's backends: {best['study_entry']}")

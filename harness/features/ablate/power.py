@@ -10,7 +10,7 @@ from ...core import counted
 from ...pipeline.job import Job, blank_scores
 from ...runs.finding import readable_runs
 from ...runs.run import Run, arms_of
-from ...scoring.comparison import SIGNIFICANCE, paired_samples
+from ...scoring.comparison import SIGNIFICANCE, fewest_clusters, paired_samples
 from ...scoring.perturbations import all_scores
 from ...scoring.scored_samples import ScoredSamples
 from ...stats.contrasts import Contrast
@@ -65,11 +65,6 @@ def smallest_effect(noise: Noise, size: Size, pairs: int = 1, tests: int = 1) ->
         return None
     t_sum = stdtrit(size.clusters - 1, 1 - level / 2) + stdtrit(size.clusters - 1, POWER)
     return float(t_sum * math.sqrt(noise.variance / size.samples / pairs))
-
-
-def fewest_clusters(tests: int = 1) -> int:
-    """How many clusters a permutation test needs, if it is to be significant at all."""
-    return math.floor(math.log2(2 * tests / SIGNIFICANCE)) + 1
 
 
 def noise_of(jobs: Sequence[Job], metric: str) -> Noise:

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...core import counted, in_a_list, some_of
-from ...runs.documents import PairedChange
+from ...runs.documents import PairedChange, is_significant
 from ...runs.resolver_choice import AS_WRITTEN
-from ...scoring.comparison import SIGNIFICANCE
 from ...stats.formatting import tested_text
 
 
@@ -55,7 +54,7 @@ def ablation_conclusion(ablation: Mapping[str, Any], title: str) -> str:
     clear = [
         f"{name} ({tested_text(effect)})"
         for name, effect in effects.items()
-        if _is_clear(effect) and name not in explained
+        if is_significant(effect) and name not in explained
     ]
     if clear:
         sentences.append(f"{title} is clearly changed by {in_a_list(clear)}.")
@@ -83,15 +82,11 @@ def _differing_between_backends(ablation: Mapping[str, Any]) -> dict[str, str]:
     for label in next(iter(by_backend.values()), ()):
         own = {b: one[label][metric] for b, one in by_backend.items() if metric in one[label]}
         interactions = (overall.get(f"backend={backend} x {label}") for backend in own)
-        signs = {effect["value"] > 0 for effect in own.values() if _is_clear(effect)}
-        if len(signs) > 1 or any(one and _is_clear(one) for one in interactions):
+        signs = {effect["value"] > 0 for effect in own.values() if is_significant(effect)}
+        if len(signs) > 1 or any(map(is_significant, interactions)):
             each = [f"{effect['value']:+.3f} for {backend}" for backend, effect in own.items()]
             differing[label] = in_a_list(each)
     return differing
-
-
-def _is_clear(effect: PairedChange) -> bool:
-    return effect["p"] is not None and effect["p"] < SIGNIFICANCE
 
 
 def cell_mark(ablation: Mapping[str, Any], cell: Mapping[str, Any]) -> str:

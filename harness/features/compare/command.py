@@ -9,7 +9,7 @@ import harness
 
 from ...console import flags
 from ...console.results import metric_titles
-from ...console.terminal import number_text, print_json, print_line, print_table, score_cell
+from ...console.terminal import compact_score, number_text, print_json, print_line, print_table
 from ...core import counted
 from ...runs.documents import Score
 from ...stats.formatting import change_text, interval_text, p_text, score_text
@@ -210,7 +210,7 @@ def _print_ranking(found: Ranking) -> None:
     for model in found["models"]:
         tied = {True: "yes", False: "no", None: "-"}[model["tied_with_best"]]
         places = " to ".join(map(str, dict.fromkeys(model["rank_range"])))
-        rows.append([model["rank"], model["model"], score_cell(model["mean"]), tied, places])
+        rows.append([model["rank"], model["model"], compact_score(model["mean"]), tied, places])
     print_table(["", "model", "mean", "tied with best", "rank without a task"], rows)
     print_line(
         f"mean [95% interval] and the number of {found['intervals_over']} that it is over\n", "dim"

@@ -37,6 +37,7 @@ class Entry(NamedTuple):
     twins: list[Run]
     """The other runs that differ from it only in their perturbations."""
     run_caveats: list[str]
+    """The run's caveats, whatever its standing."""
     standing: Standing = ""
     gap: PairedChange | None = None
     """The run's score minus the best run's."""
@@ -44,7 +45,7 @@ class Entry(NamedTuple):
     @property
     def caveats(self) -> list[str]:
         """What must be said beside the run's name."""
-        return self._as_ranked(self.run_caveats)
+        return self._with_partial(self.run_caveats)
 
     @property
     def marked_label(self) -> str:
@@ -60,7 +61,7 @@ class Entry(NamedTuple):
         return sum(record["cost_usd"] or 0.0 for sample, record in pairs if not sample.variant)
 
     def run_with(self, metric: str) -> Run:
-        """Pick the run itself, unless only a twin has this metric, as a perturbation's can be."""
+        """Find the run that has a metric. Only a twin may have a perturbation's scores."""
         return next((r for r in (self.run, *self.twins) if metric in r.scores.metrics), self.run)
 
     def estimate(self, metric: str) -> Score:
@@ -70,9 +71,10 @@ class Entry(NamedTuple):
         return self.run_with(metric).value(metric)
 
     def consistency(self, metric: str) -> list[Consistency]:
-        """Find what each perturbation of the run or its twins does, from the run that has most.
+        """Find what each perturbation of the run or its twins does.
 
-        Where two different perturbations have one name, the second also gets its run's.
+        If several runs have a perturbation, the one with the most replies counts. If two different
+        perturbations have one name, the end of its run's name is added to the second.
         """
         found: dict[str, Consistency] = {}
         inputs: dict[str, list[Inputs]] = {}
@@ -83,12 +85,13 @@ class Entry(NamedTuple):
                 own = [sample.inputs for sample in run.samples if sample.variant == name]
                 if inputs.setdefault(name, own) != own:
                     name = one["perturbation"] = f"{name} · {run.name[-6:]}"
-                one["caveats"] = self._as_ranked(one["caveats"])
+                one["caveats"] = self._with_partial(one["caveats"])
                 if name not in found or one["missing"] < found[name]["missing"]:
                     found[name] = one
         return list(found.values())
 
-    def _as_ranked(self, caveats: list[str]) -> list[str]:
+    def _with_partial(self, caveats: list[str]) -> list[str]:
+        """Say "partial" in place of "incomplete", if the run is not ranked."""
         if self.standing != "partial":
             return caveats
         return ["partial", *(caveat for caveat in caveats if caveat != "incomplete")]

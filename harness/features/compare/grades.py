@@ -9,7 +9,7 @@ from ...runs.documents import Score
 from ...runs.judging import count_unexplained, is_same_family
 from ...runs.run import Run
 from ...runs.run_settings import settings_of
-from ...runs.short_caveats import CAVEATS, caveats_of, explained, statuses_of, with_caveats
+from ...runs.short_caveats import CAVEATS, caveats_of, meanings_of, statuses_of, with_caveats
 from ...runs.table_cells import score_cell
 from ...stats.formatting import ROUGH_INTERVALS, range_text
 from ...suites.judge.agreement import is_validated
@@ -125,7 +125,7 @@ def grades_table(grades: Sequence[Grades], about: str, notes: Sequence[str] = ()
     caption = [
         f"Judged explanations: {about}. Each grade is the share of yes among a judge's n readable "
         "grades, with its 95% interval. The rubric is not part of any published benchmark.",
-        *_doubts(grades),
+        *_caption_notes(grades),
     ]
     if any(cell.below.startswith("~") for cells in rows for cell in cells):
         caption.append(ROUGH_INTERVALS)
@@ -134,11 +134,11 @@ def grades_table(grades: Sequence[Grades], about: str, notes: Sequence[str] = ()
     return Table(" ".join(dict.fromkeys([*caption, *notes])), headings, [rows], records)
 
 
-def _doubts(grades: Sequence[Grades]) -> Iterator[str]:
+def _caption_notes(grades: Sequence[Grades]) -> Iterator[str]:
     """Explain the caveats, and count the replies that had no explanation to grade."""
     of_judges = {caveat for one in grades for caveat in one["caveats"]}
     yield from (sentence for caveat, sentence in _CAVEATS.items() if caveat in of_judges)
-    yield from explained(caveat for one in grades for caveat in one["model_caveats"])
+    yield from meanings_of(caveat for one in grades for caveat in one["model_caveats"])
     if any(one["checks"] for one in grades):
         yield "Kappa is 1 for a judge that always agrees with people, and 0 for a blind one."
     fullest = {one["model"]: one for one in sorted(grades, key=lambda one: one["shown"])}

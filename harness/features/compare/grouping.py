@@ -47,7 +47,9 @@ def leaderboards_of(
         Leaderboard(group, len(test_sets[group[0]]), metric, periods.get(group[0]))
         for group in groups
     ]
-    leaderboards.sort(key=lambda one: (one.task.name, min(map(latest_first.index, _dating(one)))))
+    leaderboards.sort(
+        key=lambda one: (one.task.name, min(map(latest_first.index, one.dated_runs or one.runs)))
+    )
     for index, one in enumerate(leaderboards):
         same_task = [other for other in leaderboards if other.task.name == one.task.name]
         one.title = _title(one, same_task)
@@ -57,15 +59,10 @@ def leaderboards_of(
     return leaderboards
 
 
-def _dating(leaderboard: Leaderboard) -> list[Run]:
-    """Pick the runs that place a leaderboard in time: those with a period, if it has any."""
-    return [run for run in leaderboard.runs if run.spec.period] or leaderboard.runs
-
-
 def _data_of_each(runs: Sequence[Run]) -> dict[Run, Run]:
-    """Give each run the largest run on the same data, which stands for that data.
+    """Map each run to the largest run on the same data, so that runs can be grouped by data.
 
-    Data stays the same as it grows or moves: it keeps its path, or else most of its photos.
+    Two runs are on the same data if they have one path, or share most of their photos.
     """
     photos = {run: _photos(run) for run in runs}
 

@@ -12,7 +12,7 @@ from ...runs.consistency import Consistency
 from ...runs.documents import PairedChange, Score, change_document
 from ...runs.run import Run, arms_of
 from ...runs.run_settings import is_confounded_by_snapshot
-from ...runs.short_caveats import caveats_of, explained, with_caveats
+from ...runs.short_caveats import caveats_of, meanings_of, with_caveats
 from ...scoring.comparison import SIGNIFICANCE, gaps_to_best
 from ...stats.formatting import interval_text, score_text, tested_text
 from .entries import Entry, Standing, answered_ids, entries_of, reading_texts
@@ -83,6 +83,11 @@ class Leaderboard:
     @property
     def task(self) -> Task:
         return self.runs[0].task.with_usable_metrics
+
+    @property
+    def dated_runs(self) -> list[Run]:
+        """The runs that have a period. Pinned weights and imported replies have none."""
+        return [run for run in self.runs if run.spec.period]
 
     @property
     def names_as_written(self) -> bool:
@@ -170,7 +175,7 @@ class Leaderboard:
     def caveats(self) -> list[str]:
         """What must be said wherever these runs' scores are shown, even in a chart."""
         notices = dict.fromkeys(filter(None, (run.scores.notice for run in self.runs)))
-        caveats = [*notices, *explained(c for entry in self.entries for c in entry.caveats)]
+        caveats = [*notices, *meanings_of(c for entry in self.entries for c in entry.caveats)]
         if any(run.tuned_ids for run in self.runs):
             caveats.append("A prompt scores too well on data that it was tuned on.")
         return caveats

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ...core import InputError, Sample, counted, digest, log, user_path
-from ...files.table_formats import table_text
+from ...files.table_formats import csv_text
 from ...files.tables import read_table, unique_rows, yes_or_no
 from ...files.writing import cannot_write, save_output
 from ...runs.finding import open_runs
@@ -47,7 +47,7 @@ def export_sheet(
     table.append(["", "", "", "", "Write yes or no for each question.", *criteria.values()])
     table += [[code, *rows[code]] for code in chosen]
     # Excel needs the byte-order mark to recognise UTF-8.
-    save_output(path, table_text(table, ".csv").encode("utf-8-sig"))
+    save_output(path, csv_text(table).encode("utf-8-sig"))
     return len(chosen)
 
 

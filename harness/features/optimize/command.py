@@ -12,12 +12,12 @@ from ...console.results import print_spending
 from ...console.terminal import (
     INCOMPLETE,
     Document,
+    compact_score,
     number_text,
     print_error,
     print_json,
     print_line,
     print_table,
-    score_cell,
 )
 from ...core import counted, dollars, log
 from ...settings import FLAGS
@@ -86,8 +86,8 @@ def print_search(found: Document) -> None:
         rows = [
             [
                 s["title"],
-                score_cell(s["baseline"]),
-                score_cell(s["held_out"]),
+                compact_score(s["baseline"]),
+                compact_score(s["held_out"]),
                 change_text(s["gain"]),
             ]
             for s in found["scores"].values()

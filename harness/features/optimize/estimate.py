@@ -10,7 +10,8 @@ from ...pipeline.backend import find_price
 from ...pipeline.dispatcher import estimate_of
 from ...pipeline.estimate import CostEstimate, TotalEstimate
 from ...pipeline.job import Job
-from ..ablate.power import fewest_clusters, noise_of, size_of, smallest_effect
+from ...scoring.comparison import fewest_clusters
+from ..ablate.power import noise_of, size_of, smallest_effect
 from .instruction import with_stand_in_rewrite
 from .race import rounds_of, samples_asked
 from .reserve import MARGIN, Reserve

@@ -13,6 +13,7 @@ from typing import Any
 from ...core import Scored
 from ...pipeline.job import Job
 from ...scoring.marking import OUTCOMES, Mark
+from ...scoring.perturbations import original_id
 from .leaks import Labels
 from .rewriter import Proposal, Rewriter
 from .search import Search
@@ -122,7 +123,7 @@ class Rewriting:
             self._search.has_compared = True
         rows = defaultdict(list)
         for row in trial.samples:
-            rows[row.sample.parent or row.sample.id].append(row)
+            rows[original_id(row)].append(row)
         return gepa.EvaluationBatch(
             outputs=batch,
             scores=[_share_right(job, rows[photo]) for photo in batch],

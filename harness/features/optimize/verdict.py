@@ -9,14 +9,13 @@ from ...runs.documents import PairedChange, Score, change_document, score_docume
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, paired_arms
 from ...runs.shared_resolver import share_resolver
-from ...scoring.comparison import SIGNIFICANCE
+from ...scoring.comparison import SIGNIFICANCE, fewest_clusters
 from ...scoring.perturbations import all_scores
 from ...stats.contrasts import Contrast, Effect
 from ...stats.formatting import score_text, tested_text
-from ...stats.intervals import Estimate
+from ...stats.intervals import NO_ESTIMATE
 from ...stats.statistics import Statistic
 from ..ablate.effects import mixed_snapshots
-from ..ablate.power import fewest_clusters
 from .rewriting import PATIENCE
 from .stored import StoredSearch
 
@@ -27,7 +26,6 @@ ENDINGS = {
     "no errors": "The search ended with no mistake left for the rewriter to learn from.",
 }
 Finding = Literal["gain", "no clear gain", "worse", "no verdict"]
-_NO_SCORE = Estimate(None, None, None, n=0, clusters=0)
 
 
 class HeldOut(TypedDict):
@@ -69,8 +67,8 @@ def verdict_on(search: StoredSearch, runs: Sequence[Run]) -> Verdict:
             gain = Contrast([(1, new, old)]).effect(test=name == search.metric)
         scores[name] = HeldOut(
             title=start.task.explain(name).title,
-            baseline=score_document(old.estimate() if old else _NO_SCORE),
-            held_out=score_document(new.estimate() if new else _NO_SCORE),
+            baseline=score_document(old.estimate() if old else NO_ESTIMATE),
+            held_out=score_document(new.estimate() if new else NO_ESTIMATE),
             gain=change_document(gain),
         )
     primary = scores[search.metric]

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 
 from ...files.table_model import Cell, Heading, Row, Table
-from ...runs.documents import PairedChange, Score
+from ...runs.documents import PairedChange, Score, is_significant
 from ...runs.resolver_choice import AS_WRITTEN
 from ...runs.run import Run, paired_arms
 from ...runs.table_cells import change_cell, score_cell
-from ...scoring.comparison import SIGNIFICANCE
 from ...scoring.perturbations import all_scores
 from ...stats.formatting import NOTHING, p_text, score_text
 from ...storage.folder import RunFolder
@@ -26,7 +25,7 @@ def effects_table(ablation: Ablation, run: Run, metric: str) -> Table:
             [
                 Cell(name),
                 Cell(f"{size:,}"),
-                change_cell(e)._replace(bold=e["p"] is not None and e["p"] < SIGNIFICANCE),
+                change_cell(e)._replace(bold=is_significant(e)),
                 Cell(p_text(e) or NOTHING),
                 Cell(score_text({"value": e.get("detectable")})),
             ]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from ...core import counted
-from ...files.table_formats import table_text
+from ...files.table_formats import csv_text
+from ...runs.documents import is_significant
 from ...runs.resolver_choice import AS_WRITTEN
-from ...scoring.comparison import SIGNIFICANCE
 from ...stats.formatting import range_text
 from ...stats.intervals import Interval
 from ..ablate.effects import Ablation, ablation_models, primary_sample_size
@@ -53,7 +53,7 @@ class Chart(NamedTuple):
 
     def csv(self) -> str:
         columns = list(dict.fromkeys(key for point in self.points for key in point))
-        return table_text([columns, *([*map(p.get, columns)] for p in self.points)], ".csv")
+        return csv_text([columns, *([*map(p.get, columns)] for p in self.points)])
 
 
 def with_interval(field: str, estimate: Interval) -> Point:
@@ -112,7 +112,7 @@ def ablation_chart(ablation: Ablation, title: str) -> Chart:
     effects = effects_on_primary(ablation) | effects_of_each_backend(ablation, ablation["metric"])
     points = [
         {"level": name, **with_interval("effect", effect), "p": effect["p"]}
-        | {"hollow": effect["p"] is None or effect["p"] >= SIGNIFICANCE}
+        | {"hollow": not is_significant(effect)}
         for name, effect in effects.items()
         if effect["value"] is not None
     ]

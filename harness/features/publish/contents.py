@@ -184,16 +184,18 @@ def _main_first(latest_first: Sequence[Leaderboard]) -> list[Leaderboard]:
     ordered = sorted(
         latest_first, key=lambda b: (b.task.name == _SAMPLE_TASK, b.is_superseded, -replies(b))
     )
-    for largest in ordered[:1]:
-        for later in latest_first[: latest_first.index(largest)]:
-            is_rerun = later.task.name == largest.task.name and _periods(later) - _periods(largest)
-            if is_rerun and 2 * replies(later) >= replies(largest):
-                return [later, *(one for one in ordered if one is not later)]
+    if not ordered:
+        return []
+    largest = ordered[0]
+    for later in latest_first[: latest_first.index(largest)]:
+        is_rerun = later.task.name == largest.task.name and _periods(later) - _periods(largest)
+        if is_rerun and 2 * replies(later) >= replies(largest):
+            return [later, *(one for one in ordered if one is not later)]
     return ordered
 
 
 def _periods(leaderboard: Leaderboard) -> set[str]:
-    return {run.period for run in leaderboard.runs if run.spec.period}
+    return {run.period for run in leaderboard.dated_runs}
 
 
 def _ablations(selection: Selection) -> Iterator[AblationSection]:

@@ -1,7 +1,7 @@
 """The charts of one leaderboard."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from ...catalog.registry import parts
 from ...perturbing.kinds import severity_of
@@ -68,7 +68,7 @@ class LeaderboardCharts:
             yield self._by_severity(kind, found)
 
     def _by_severity(self, kind: str, found: Sequence[tuple[int, str, Consistency]]) -> Chart:
-        """The unperturbed point is that of the severity with the most replies."""
+        """Chart one kind's scores. The unperturbed one is from the severity with most replies."""
         by_size = sorted(found, key=lambda each: each[2]["plain"]["n"])
         scores = {(0, model): one["plain"] for _, model, one in by_size}
         scores |= {(severity, model): one["score"] for severity, model, one in found}
@@ -183,18 +183,15 @@ class LeaderboardCharts:
         names = (
             name for name in self._leaderboard.defined_metrics if name.startswith(chosen.prefixes)
         )
-        titles = {name: self._explain(name).title for name in names}
-        return self._forest_plot(chosen.title, chosen.caption, titles, "Score")
-
-    def _forest_plot(self, title: str, caption: str, rows: Mapping[str, str], scale: str) -> Chart:
-        """Show several metrics on one scale. `rows` has the label of each metric."""
         points = [
-            {"model": model, "row": row, **with_interval("score", run.estimate(name))}
-            for name, row in rows.items()
+            {"model": model, "row": self._explain(name).title}
+            | with_interval("score", run.estimate(name))
+            for name in names
             for model, run in self._runs_with(name)
         ]
-        x, y = Axis("score", scale), Axis("row", kind="names")
-        return self._chart(title, f"{caption} {BARS}", points, x, y)._replace(guide="zero")
+        x, y = Axis("score", "Score"), Axis("row", kind="names")
+        chart = self._chart(chosen.title, f"{chosen.caption} {BARS}", points, x, y)
+        return chart._replace(guide="zero")
 
     def _cost(self) -> Chart:
         metric = self._leaderboard.metric

@@ -13,6 +13,7 @@ from ...core import dollars
 from ...files.paper_tables import tables_text
 from ...runs.consistency_table import consistency_verdicts
 from ...runs.run import Run
+from ...runs.table_cells import change_cell
 from ...scoring.marking import OUTCOMES
 from ...scoring.terms import glossary
 from ...stats.formatting import change_text, interval_text, p_text, score_text
@@ -54,6 +55,7 @@ def render_page(
         "address": lambda **filters: f"#{urlencode(filters)}",
         "ablation_title": ablation_title,
         "candidates_table": candidates_table,
+        "change_cell": change_cell,
         "consistency_verdicts": consistency_verdicts,
         "judge_checks_table": judge_checks_table,
         "reading_texts": reading_texts,

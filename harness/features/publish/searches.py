@@ -8,15 +8,15 @@ import msgspec
 
 from ...core import InputError, log, user_path
 from ...files.table_model import Cell, Heading, Table
+from ...runs.documents import is_significant
 from ...runs.run import Run
 from ...runs.table_cells import change_cell, score_cell
-from ...scoring.comparison import SIGNIFICANCE
 from ...stats.formatting import p_text
 from ...storage.names import RunRef
 from ..compare.leaderboards import METHOD_OF_INTERVALS
 from ..optimize.stored import SearchFolder, StoredSearch, stored_searches
 from ..optimize.verdict import Verdict, verdict_on
-from .charts import Axis, Chart, Point, with_interval
+from .charts import BARS, Axis, Chart, Point, with_interval
 
 
 class SearchSection(NamedTuple):
@@ -130,13 +130,13 @@ def _progress_chart(section: SearchSection) -> Chart:
 def _gain_chart(section: SearchSection) -> Chart:
     points = [
         {"score": one["title"], **with_interval("gain", gain), "p": gain["p"]}
-        | {"hollow": gain["p"] is None or gain["p"] >= SIGNIFICANCE}
+        | {"hollow": not is_significant(gain)}
         for one in section.verdict["scores"].values()
         if (gain := one["gain"])["value"] is not None and section.search.chosen
     ]
     caption = (
         f"The choice minus the starting prompt. Only {section.metric_title} is tested, and it is "
-        "filled if p < 0.05. Bars are 95% intervals."
+        f"filled if p < 0.05. {BARS}"
     )
     caption = " ".join([caption, *section.verdict["warnings"]])
     x, y = Axis("gain", "Difference"), Axis("score", kind="names")

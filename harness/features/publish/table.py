@@ -40,7 +40,7 @@ def write_table(
     to show. `preset` names a benchmark's own layout; `harness table --help` lists them.
     """
     path, names = user_path(out), [metrics] if isinstance(metrics, str) else list(metrics)
-    suffix = output_format(path, list(TABLE_FORMATS))
+    suffix = output_format(path, TABLE_FORMATS)
     require_known("--show", "kind of table", [show] if show else [], get_args(TableKind))
     if preset and (names or show):
         raise InputError("--preset has its own columns. Leave out --metric and --show.")

@@ -111,11 +111,8 @@ def judge_checks_table(judge: Run) -> Table:
 
 def further_tables(leaderboard: Leaderboard, judges: Sequence[Run]) -> list[Table]:
     """The tables that follow a leaderboard's scores, where its runs were judged or perturbed."""
-    return [
-        *filter(
-            None, [leaderboard_grades(leaderboard, judges), leaderboard_consistency(leaderboard)]
-        )
-    ]
+    tables = leaderboard_grades(leaderboard, judges), leaderboard_consistency(leaderboard)
+    return [table for table in tables if table]
 
 
 def page_records(leaderboard: Leaderboard, metrics: Sequence[str]) -> Table:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...core import require_known, unknown_name, user_path
 from ...files.paper_tables import tables_text
-from ...files.table_formats import TABLE_FORMATS, dataframe_rows, output_format, table_text
+from ...files.table_formats import TABLE_FORMATS, csv_text, dataframe_rows, output_format
 from ...files.writing import save_output
 from ...runs.documents import Score
 from ...runs.finding import in_order_of_time, open_runs
@@ -89,7 +89,7 @@ class History:
         if suffix == ".parquet":
             save_output(path, self.dataframe.to_parquet(index=False))
         elif suffix == ".csv":
-            save_output(path, table_text(dataframe_rows(self.dataframe), suffix).encode())
+            save_output(path, csv_text(dataframe_rows(self.dataframe)).encode())
         else:
             save_output(path, tables_text([*map(trend_table, self.trends)], suffix).encode())
 

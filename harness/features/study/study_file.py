@@ -83,11 +83,19 @@ def read_study(path: Path, given: Mapping[str, Any]) -> Study:
     return Study(path, experiments, successors, contents.bridge, gate, judges)
 
 
+def _as_table(path: Path, kind: str, entry: Entry) -> dict[str, Any]:
+    """Copy an entry as a table. Only a prompt's may lack a name, which means the task's prompt."""
+    own = {"name": entry} if isinstance(entry, str) else dict(entry)
+    name = own.get("name")
+    if not (isinstance(name, str) or (kind == "prompts" and name is None)):
+        raise InputError(f'{path}: an entry of {kind} has no name. Add name = "...".')
+    return own
+
+
 def _judge(path: Path, shared: Mapping[str, Any], entry: Entry) -> Judge:
     """Read a judge's entry. Of `[settings]`, it takes those of connection, cost and storage."""
-    own = {"name": entry} if isinstance(entry, str) else dict(entry)
-    if not isinstance(model := own.pop("name", None), str):
-        raise InputError(f'{path}: an entry of judges has no name. Add name = "...".')
+    own = _as_table(path, "judges", entry)
+    model = own.pop("name")
     allowed = [
         name for name in ("notes", "rubric", *FOR_JUDGES) if name not in _FOR_THE_WHOLE_STUDY
     ]
@@ -130,9 +138,7 @@ def _with_successors(path: Path, entry: Entry) -> Iterator[dict[str, Any]]:
     A successor that is only a name takes over the settings that are not tied to the old model. One
     that is a table has its own.
     """
-    own = {"name": entry} if isinstance(entry, str) else dict(entry)
-    if not isinstance(own.get("name"), str):
-        raise InputError(f'{path}: an entry of backends has no name. Add name = "...".')
+    own = _as_table(path, "backends", entry)
     successor = own.pop("successor", None)
     yield own
     if isinstance(successor, dict):
@@ -150,10 +156,8 @@ def _experiment(path: Path, shared: dict[str, Any], *entries: Entry) -> Experime
     settings = dict(shared)
     names: list[Any] = []
     for kind, entry in zip(("backends", "tasks", "prompts"), entries, strict=True):
-        own = {"name": entry} if isinstance(entry, str) else dict(entry)
-        names.append(name := own.pop("name", None))
-        if not isinstance(name, str) and (kind != "prompts" or name is not None):
-            raise InputError(f'{path}: an entry of {kind} has no name. Add name = "...".')
+        own = _as_table(path, kind, entry)
+        names.append(own.pop("name", None))
         for key, value in own.items():
             if key in _FOR_THE_WHOLE_STUDY:
                 raise InputError(f"{path}: {key} is for the whole study. Move it under [settings].")

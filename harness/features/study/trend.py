@@ -15,6 +15,7 @@ from ...scoring.comparison import with_labels_of
 from ...scoring.metric import measure
 from ...scoring.scored_samples import ScoredSamples
 from ...stats.formatting import NOTHING, ROUGH_INTERVALS, interval_text, range_text, score_text
+from ...stats.intervals import NO_ESTIMATE
 from ..compare.leaderboards import METHOD_OF_INTERVALS
 from .attribution import counterpart_rows
 from .events import LETTERS, Event, events_of
@@ -22,7 +23,7 @@ from .series import LEAST_ANSWERED, Point, Series, share_answered
 from .timeline import Timeline
 
 _BARELY_BEGUN = 0.1
-NO_SCORE = Score(value=None, low=None, high=None, n=0, clusters=0)
+NO_SCORE = score_document(NO_ESTIMATE)
 ON_COMMON_SAMPLES = "Each series is scored on the samples that all its periods answered."
 
 
