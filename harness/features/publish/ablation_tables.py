@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ...core import dollars
 from ...files.table_model import Cell, Heading, Row, Table
 from ...runs.documents import PairedChange, Score, is_significant
 from ...runs.resolver_choice import AS_WRITTEN
@@ -82,20 +83,19 @@ def cells_table(ablation: Ablation, run: Run) -> Table:
     about = {"task": ablation["task"], "period": ablation["period"], "metric": ablation["metric"]}
     cells, winners, records = [], [], []
 
-    def row(levels: Mapping[str, str], score: Score | None, gain: PairedChange | None) -> Row:
+    def row(levels: Mapping[str, str], score: Score | None, remark: Cell, cost: str = "") -> Row:
         size = Cell(f"{score['n']:,}" if score else "")
-        return [Cell(_levels_text(levels)), size, score_cell(score), change_cell(gain)]
+        return [Cell(_levels_text(levels)), size, score_cell(score), remark, Cell(cost)]
 
     for cell in ablation["cells"]:
-        cells.append(
-            [*row(cell["levels"], cell["score"], None)[:-1], Cell(cell_mark(ablation, cell))]
-        )
+        remark = Cell(cell_mark(ablation, cell))
+        cells.append(row(cell["levels"], cell["score"], remark, dollars(cell["cost_usd"])))
         described = {"cell": _levels_text(cell["levels"]), "note": cell_mark(ablation, cell)}
         records.append(
             {**about, **described, **(cell["score"] or {}), "cost_usd": cell["cost_usd"]}
         )
     for best in filter(None, ablation["best"].values()):
-        winners.append(row(best["levels"], best["held_out"], best["gain"]))
+        winners.append(row(best["levels"], best["held_out"], change_cell(best["gain"])))
         gain = {f"gain_{key}": figure for key, figure in best["gain"].items()}
         records.append({**about, "best": _levels_text(best["levels"]), **best["held_out"], **gain})
     caption = f"{ablation_title(ablation)}, on {ablation['task']}: {title} in each cell. {meaning}"
@@ -108,7 +108,7 @@ def cells_table(ablation: Ablation, run: Run) -> Table:
         caption += f" Scored with {AS_WRITTEN}."
     if ablation["status"] != "complete":
         caption += " The ablation is incomplete."
-    headings = [*map(Heading, ["Levels", "n", title, "Held-out gain"])]
+    headings = [*map(Heading, ["Levels", "n", title, "Held-out gain", "Cost"])]
     return Table(f"{caption} {METHOD_OF_INTERVALS}", headings, [cells, winners], records)
 
 

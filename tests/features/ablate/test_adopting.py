@@ -71,6 +71,8 @@ def test_a_named_ablation_has_its_own_tables(lab, provider):
     assert "explain" not in table
     assert "other half" in table
     assert table.count("tuned on this data") == 1
+    assert "| Held-out gain | Cost |" in table
+    assert table.count("| \\$0.") == 2
     run("table", "--show", "effects", "--out", "all.md")
     assert "n = 0" not in Path("all.md").read_text()
     assert ablate(lab, *PERSONA, "--json").json["name"] == "personas"
