@@ -11,9 +11,12 @@ from tests.support.waiting import PATIENCE
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
-    """An offline window with a blank tab that keeps it open. The report stores nothing in it."""
+    """An offline window, in which the report stores nothing.
+
+    It closes with this package, since no other event loop can run in Playwright's thread.
+    """
     if not CHROMIUM:
         assert not os.environ.get("CI"), "CI must install chromium"
         pytest.skip("needs chromium on the PATH")
@@ -26,36 +29,43 @@ def browser():
         )
         window = browser.new_context(offline=True)
         window.set_default_timeout(1000 * PATIENCE)
-        window.new_page()
         yield window
         browser.close()
 
 
 @pytest.fixture
 def opened(browser):
-    """Write the report and open it offline. It may raise no error and fetch nothing."""
-    trouble = []
+    """Write the report and open it offline. It may raise no error and fetch nothing.
+
+    A new tab takes longer than most tests, so the tabs are blanked afterwards and used again.
+    """
+    trouble, spare_tabs, used_tabs = [], list(browser.pages), []
+    listeners = {
+        "pageerror": lambda error: trouble.append(error),
+        "dialog": lambda dialog: trouble.append(dialog),
+        "console": lambda message: message.type == "error" and trouble.append(message.text),
+        "request": lambda r: r.url.startswith(("file:", "data:", "blob:")) or trouble.append(r.url),
+    }
 
     def open_report(*flags, width=1280, address=None):
         """With an address, the page that was last written is opened there."""
         if not address:
             assert run("report", "--out", "report.html", *flags).code == 0
-        page = browser.new_page()
+        page = spare_tabs.pop() if spare_tabs else browser.new_page()
+        used_tabs.append(page)
         page.set_viewport_size({"width": width, "height": 800})
-        for event in ("pageerror", "dialog"):
-            page.on(event, lambda found: trouble.append(found))
-        page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-        page.on(
-            "request",
-            lambda r: r.url.startswith(("file:", "data:", "blob:")) or trouble.append(r.url),
-        )
+        for event, listener in listeners.items():
+            page.on(event, listener)
         page.goto(address or Path("report.html").absolute().as_uri())
         page.wait_for_selector("body.ready")
         return page
 
     yield open_report
-    for page in browser.pages[1:]:
-        page.close()
+    for page in used_tabs:
+        page.emulate_media(media="null", color_scheme="light")
+        page.goto("about:blank")
+        for event, listener in listeners.items():
+            page.remove_listener(event, listener)
     assert trouble == []
 
 
