@@ -36,8 +36,16 @@ def answers_of(rng, accuracies):
 
 
 def f1(answers, species):
-    rows = np.isin(TRUTH, species)
+    rows = np.isin(np.arange(SPECIES), species).repeat(PHOTOS)
     return MacroF1(TRUTH[rows], answers[rows], TRUTH[rows])
+
+
+def f1_of_each(answers, species):
+    """The macro F1 of each prompt's answers on some species, for all the prompts at once."""
+    given = answers.reshape(len(answers), SPECIES, PHOTOS)[:, species]
+    hits = (given == np.array(species)[:, None]).sum(2)
+    named = np.array([np.bincount(one.ravel(), minlength=SPECIES) for one in given])[:, species]
+    return (2 * hits / (PHOTOS + named)).mean(1)
 
 
 def simulate(accuracies, searches, seed=0):
@@ -48,14 +56,14 @@ def simulate(accuracies, searches, seed=0):
     choosing = {number[name]: size for name, size in split.choosing.items()}
     held_out = [number[name] for name in split.held_out]
     levels = np.unique(accuracies)
-    fresh = [[f1(one, held_out).value() for one in answers_of(rng, levels)] for _ in range(1000)]
+    fresh = [f1_of_each(answers_of(rng, levels), held_out) for _ in range(1000)]
     true = np.mean(fresh, axis=0)[np.searchsorted(levels, accuracies)]
     outcomes = []
     for _ in range(searches):
         answers = answers_of(rng, accuracies)
 
         def merits(cells, species, answers=answers):
-            return [f1(answers[cell], species).value() for cell in cells]
+            return f1_of_each(answers[cells], species)
 
         *_, last = race(range(CELLS), choosing, merits)
         chosen, start = f1(answers[last[0]], held_out), f1(answers[0], held_out)
