@@ -8,7 +8,7 @@ MALLOC := glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap
 # Four workers suit two cores, since many tests wait for servers and subprocesses.
 # The workers take the groups of tests in the order that tests/conftest.py gives them.
 PYTEST := PYTHONDONTWRITEBYTECODE= PYTHONNODEBUGRANGES=1 GLIBC_TUNABLES=$(MALLOC) \
-          $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
+          $(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 LOCKED := --extra local --extra quantize --extra litellm --extra ray --extra audio --extra gepa --group dev
 
 # uv does not read pip's settings, so hand it a mirror or a wheel folder if pip has one.

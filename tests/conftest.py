@@ -70,10 +70,19 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("browser"))
         elif item.nodeid.startswith(MOSTLY_WAIT):
             item.add_marker(pytest.mark.xdist_group("waiting"))
-    items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
+    items.sort(key=_turn_of)
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+def _turn_of(item):
+    """Named groups go first. The last of them is the servers', which need torch to be compiled.
+
+    In a new environment, processes that import a library at the same time each compile it.
+    """
+    group = item.get_closest_marker("xdist_group")
+    return (not group, bool(group) and group.args == ("servers",))
 
 
 @pytest.hookimpl(tryfirst=True)

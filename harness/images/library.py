@@ -19,6 +19,8 @@ class PhotoLibrary:
         self._sources = dict(sources)
         self.editors: dict[str, Editor] = {}
         """Users' own edits, by the name that an Edit gives."""
+        self._sizes: dict[str, tuple[int, int]] = {}
+        """The sizes in the headers that have been read, by each photo's hash."""
 
     def paths(self) -> dict[str, Path]:
         return {
@@ -27,7 +29,9 @@ class PhotoLibrary:
 
     def copy(self) -> "PhotoLibrary":
         """A library of the same photos, to which one run can add its own."""
-        return PhotoLibrary(self._sources)
+        library = PhotoLibrary(self._sources)
+        library._sizes = self._sizes
+        return library
 
     def add(self, sources: Mapping[str, PhotoSource]) -> None:
         self._sources.update(sources)
@@ -56,5 +60,7 @@ class PhotoLibrary:
         if image.edits:
             photo = self.prepare(image, recipe)
             return photo.width, photo.height
-        with opened(read_photo(self._sources[image.sha256])) as header:
-            return recipe.fit(*header.size)
+        if image.sha256 not in self._sizes:
+            with opened(read_photo(self._sources[image.sha256])) as header:
+                self._sizes[image.sha256] = header.size
+        return recipe.fit(*self._sizes[image.sha256])

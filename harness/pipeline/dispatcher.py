@@ -84,14 +84,22 @@ def estimate_of(job: Job) -> CostEstimate:
 
     A user's strategy is called, and may save photos of its own in the cache.
     """
-    taxonomy, folder = job.experiment.scoring.taxonomy, job.experiment.storage.cache
-    check_taxonomy(job.task, taxonomy)
-    if (file := checklist_file(taxonomy)) and not file.exists():
-        raise InputError(f"--taxonomy: {taxonomy} does not exist. Check the path.")
+    return estimates_of([job])[0]
+
+
+def estimates_of(jobs: Sequence[Job]) -> list[CostEstimate]:
+    """The estimate of each of one command's jobs, which share a cache."""
+    estimates, folder = [], jobs[0].experiment.storage.cache
     with Cache(folder) if folder.is_dir() else nullcontext() as cache:
-        plan = _plan_type(job)(job, cache, Budget(None))
-        _refresh_fingerprints([plan])
-        return plan.estimate()
+        for job in jobs:
+            taxonomy = job.experiment.scoring.taxonomy
+            check_taxonomy(job.task, taxonomy)
+            if (file := checklist_file(taxonomy)) and not file.exists():
+                raise InputError(f"--taxonomy: {taxonomy} does not exist. Check the path.")
+            plan = _plan_type(job)(job, cache, Budget(None))
+            _refresh_fingerprints([plan])
+            estimates.append(plan.estimate())
+    return estimates
 
 
 class Dispatcher:

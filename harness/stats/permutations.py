@@ -42,22 +42,28 @@ class Permutations:
                 sums[index] += amounts[index][some] @ self._exchanged[clusters[some]].astype(float)
         return sums
 
-    def function_of_moved(
+    def sum_over_rows(
         self, function: Callable[[Floats], Floats], amounts: Floats, clusters: Ints
     ) -> Floats:
-        """`function(self.moved(amounts, clusters))`, for a function of each permutation by itself.
+        """Apply a function to what is `moved` in each row of `clusters`, and add up the rows.
 
-        A few clusters can be exchanged in only a few ways, so the function is applied to each once.
+        The last two axes of `amounts` follow `clusters`. The function must treat each permutation
+        by itself: a few clusters can be exchanged in only a few ways, and it gets each way once.
         """
-        if len(clusters) > len(_SUBSETS_OF_EIGHT):
-            return function(self.moved(amounts, clusters))
-        table = function(amounts @ _SUBSETS_OF_EIGHT[: len(clusters), : 2 ** len(clusters)])
-        if (table == table[..., :1]).all():
-            return table[..., :1]
-        way = np.zeros(self.count, np.uint8)
-        for cluster in clusters[::-1]:
-            way += way + self._exchanged[cluster].view(np.uint8)
-        return table.take(way, axis=-1)
+        width = clusters.shape[1]
+        if width > len(_SUBSETS_OF_EIGHT):
+            moved = [self.moved(amounts[..., row, :], own) for row, own in enumerate(clusters)]
+            return np.asarray(function(np.stack(moved, axis=-2)).sum(-2))
+        by_way = function(amounts @ _SUBSETS_OF_EIGHT[:width, : 2**width])
+        ways = np.zeros((len(clusters), self.count), np.uint8)
+        for column in clusters.T[::-1]:
+            ways += ways + self._exchanged[column].view(np.uint8)
+        # Many values are the same in every way, so only the changes from the first are looked up.
+        first, changes = by_way[..., :1], by_way - by_way[..., :1]
+        sums: Floats = first.sum(-2).repeat(self.count, axis=-1)
+        for *index, row in np.argwhere(changes.any(-1)).tolist():
+            sums[*index] += changes[*index, row].take(ways[row])
+        return sums
 
     def totals(self, ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:
         """Each arm's totals under each permutation, from rows with an amount for each cluster.

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 from .intervals import Estimate, Floats, Ints, jackknife_variance, t_interval, wilson_interval
 from .permutations import Permutations
 
+_CELLS_AT_ONCE = 32
+
 
 def codes(labels: Iterable[Hashable], known: dict[Any, int] | None = None) -> Ints:
     """Number labels in order of appearance, adding to `known` to share numbers between calls."""
@@ -203,10 +205,9 @@ class _Confusion(Statistic):
             np.add.at(changes.T, clusters[alone], (after - before[..., classes[alone]]).T)
             changing = np.flatnonzero(changes.any((0, 1)))
             sums = sums + permutations.moved(changes[..., changing], changing)
-        for number, cells in runs_of(classes):
-            if is_shared[number]:
-                terms = partial(self._terms_of_arms, totals[..., number, None])
-                sums += permutations.function_of_moved(terms, gaps[:, cells], clusters[cells])
+        for cells in _cells_of_shared_classes(classes):
+            terms = partial(self._terms_of_arms, totals[..., classes[cells[:, :1]]])
+            sums += permutations.sum_over_rows(terms, gaps[:, cells], clusters[cells])
         return self._from_sums(*sums[0]), self._from_sums(*sums[1])
 
     def _terms_of_arms(self, totals: Floats, moved: Floats | int) -> Floats:
@@ -237,6 +238,20 @@ class _Confusion(Statistic):
             differ &= totals[:, 1, pairs // size].any(axis=0)
         classes, clusters = np.divmod(pairs[differ], size)
         return totals, classes, clusters, gaps[:, differ]
+
+
+def _cells_of_shared_classes(classes: Ints) -> Iterator[Ints]:
+    """The places in a sorted array of the classes that occur more than once, as tables.
+
+    Each row has one class's places. A table is small, so that work on it stays in the processor's
+    cache.
+    """
+    _, starts, counts = np.unique(classes, return_index=True, return_counts=True)
+    for count in np.unique(counts[counts > 1]).tolist():
+        places = starts[counts == count, None] + np.arange(count)
+        rows = max(1, _CELLS_AT_ONCE // count)
+        for start in range(0, len(places), rows):
+            yield places[start : start + rows]
 
 
 class MacroF1(_Confusion):

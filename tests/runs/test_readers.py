@@ -14,7 +14,7 @@ import pytest
 
 import harness
 from harness.runs.run import Run
-from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
+from tests.support.command import eval_arguments, evaluate, finish, fork, run, wait_until
 from tests.support.provider_replies import Says
 
 
@@ -47,7 +47,7 @@ def test_readers_beside_a_running_eval_see_its_replies_and_write_nothing(data, p
         return Says(data.perfect(asked), until=lambda: is_early or released.is_set())
 
     provider.script = script
-    process = start(*eval_arguments(data, "--json"))
+    process = fork(*eval_arguments(data, "--json"))
     wait_until(lambda: len(provider.asked) == 24)
     [folder] = Path("results").glob("*gpt-4o*")
     wait_until(lambda: (folder / "journal.jsonl").read_bytes().count(b"\n") == 5)

@@ -66,9 +66,14 @@ class Asked:
     @cached_property
     def input_tokens(self):
         sizes = [size_of(photo) for photo in self.photos]
-        words = len(re.findall(r"\w+|[^\w\s]", self.system + self.text))
+        words = _words_in(self.system + self.text)
         is_original = '"detail": "original"' in json.dumps(self.body)
         return 8 + words + sum(image_tokens(self.model, *size, is_original) for size in sizes)
+
+
+@lru_cache(maxsize=256)
+def _words_in(text):
+    return len(re.findall(r"\w+|[^\w\s]", text))
 
 
 @lru_cache(maxsize=256)
@@ -150,7 +155,7 @@ def _marked_openings(model, messages):
             plain = {k: v for k, v in part.items() if "cache" not in k}
             parts.append(plain)
             if "text" in part:
-                tokens += len(re.findall(r"\w+|[^\w\s]", part["text"]))
+                tokens += _words_in(part["text"])
             else:
                 encoded = max(re.findall(r"[\w+/=]+", json.dumps(plain)), key=len)
                 tokens += image_tokens(model, *size_of(base64.b64decode(encoded)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import TypedDict
 
-from ...pipeline.dispatcher import estimate_of
+from ...pipeline.dispatcher import estimates_of
 from ...pipeline.estimate import TotalEstimate, sum_of
 from ...pipeline.job import Job
 from .design import Factors, count_cells
@@ -38,7 +38,7 @@ class AblationEstimate(TotalEstimate):
 
 
 def estimate_ablation(factors: Factors, cells: Sequence[Job], metric: str) -> AblationEstimate:
-    total, noise = sum_of([estimate_of(cell) for cell in cells]), noise_of(cells, metric)
+    total, noise = sum_of(estimates_of(cells)), noise_of(cells, metric)
     changes = [len(levels) - 1 for levels in factors.values()]
     tests = sum(changes) + sum(a * b for a, b in combinations(changes, 2))
     tests = min(tests, len(cells) - 1)  # In a fraction, the aliases count as one test.

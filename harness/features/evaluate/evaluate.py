@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack, overload
 
 from ...core import InputError, log
 from ...pipeline.consent import Confirm
-from ...pipeline.dispatcher import OnProgress, ask_and_score, estimate_of
+from ...pipeline.dispatcher import OnProgress, ask_and_score, estimate_of, estimates_of
 from ...pipeline.estimate import CostEstimate, sum_of
 from ...pipeline.experiment import Model, experiments_for, is_several
 from ...pipeline.job import Job
@@ -84,7 +84,7 @@ def evaluate(
     if not is_several(backend):
         return estimate_of(jobs[0]) if dry_run else ask_and_score(jobs, confirm, on_progress)[0]
     if dry_run:
-        estimates = [estimate_of(job) for job in jobs]
+        estimates = estimates_of(jobs)
         return {**sum_of(estimates), "runs": [one.to_dict() for one in estimates]}
     return _evaluate_several(jobs, confirm, on_progress)
 

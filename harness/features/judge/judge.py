@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from ...core import InputError, user_path
 from ...pipeline.consent import Confirm
-from ...pipeline.dispatcher import OnProgress, ask_and_score, estimate_of
+from ...pipeline.dispatcher import OnProgress, ask_and_score, estimates_of
 from ...pipeline.estimate import TotalEstimate, sum_of
 from ...pipeline.experiment import (
     ConnectionSettings,
@@ -123,7 +123,7 @@ def judge(
         raise InputError("--backend: one judge is given twice. A panel needs different judges.")
     jobs = _with_names(jobs, name, judged)
     if dry_run:
-        return sum_of([estimate_of(job) for job in jobs])
+        return sum_of(estimates_of(jobs))
     results = ask_and_score(jobs, confirm, on_progress)
     if not isinstance(run, str | os.PathLike):
         return _judgement(judged, results)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ...core import InputError, Usage, counted, dollars, log
 from ...dispatch.spending import total
 from ...pipeline.backend import find_price
-from ...pipeline.dispatcher import estimate_of
+from ...pipeline.dispatcher import estimates_of
 from ...pipeline.estimate import CostEstimate, TotalEstimate
 from ...pipeline.job import Job
 from ...scoring.comparison import fewest_clusters
@@ -68,8 +68,10 @@ def costs_of(setup: Setup) -> SearchCosts:
             "a species. Add data, or raise --limit."
         )
     rewrites = [with_stand_in_rewrite(start)] if setup.rewriter else []
-    held_out = {job: estimate_of(_part(job, setup.split.held_out)) for job in cells + rewrites}
-    choosing = [estimate_of(_part(job, setup.split.choosing)) for job in cells + rewrites]
+    jobs = cells + rewrites
+    choosing = estimates_of([_part(job, setup.split.choosing) for job in jobs])
+    of_held_out = estimates_of([_part(job, setup.split.held_out) for job in jobs])
+    held_out = dict(zip(jobs, of_held_out, strict=True))
     search, first = _stages(setup, choosing[: len(cells)], choosing[len(cells) :])
     of_start, *of_others = held_out.values()
     stages = [*search, _Stage(1, [of_start]), _Stage(1, of_others[-1:] if rewrites else of_others)]
@@ -95,7 +97,7 @@ def costs_of(setup: Setup) -> SearchCosts:
         metric=metric,
         title=title,
         cells=len(cells),
-        grid_requests=sum(estimate_of(cell).requests for cell in cells),
+        grid_requests=sum(one.requests for one in estimates_of(cells)),
         verdict_usd=None if usd is None else reserve.usd,
         held_out_clusters=size.clusters,
         detectable=smallest_effect(noise, size),

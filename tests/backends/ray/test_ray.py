@@ -98,7 +98,8 @@ def assert_same_run(done, alone):
 
 def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(on_ray, monkeypatch):
     def workers():
-        return [pid for pid, one in descendants(driver.pid).items() if one.startswith("ray::Worker")]
+        commands = descendants(driver.pid)
+        return [pid for pid, command in commands.items() if command.startswith("ray::Worker")]
 
     def is_halfway():
         return replies_in("results") and Path("held").exists() and len(workers()) > 1

@@ -209,7 +209,7 @@ def test_the_workbook_and_the_csv_files_hold_text_as_text(provider):
     cells = [cell for row in book["photos"].iter_rows() for cell in row]
     assert {cell.data_type for cell in cells if cell.value == "=1+1"} == {"s"}
     assert not any(cell.hyperlink for cell in cells)
-    photos = pandas.read_excel("e.xlsx")
+    photos = pandas.read_excel("e.xlsx", engine="openpyxl")
     assert photos.groupby("run")["species_right"].sum().to_dict() == {"gpt-4o": 5, "gpt-4.1": 6}
     run("errors", "gpt-4o", "--out", "e.csv")
     with Path("e.csv").open(encoding="utf-8-sig", newline="") as table:
