@@ -44,7 +44,8 @@ def prune_cache(
 ) -> list[CacheGroup]:
     """Remove the cached replies that meet every condition given, and count them by group.
 
-    With `dry_run`, the replies are only counted. Run folders keep their own copies.
+    A reply whose time is unknown is not taken to be `before` any day. With `dry_run`, the replies
+    are only counted. Run folders keep their own copies.
     """
     if backend is None and period is None and before is None:
         raise InputError("Say what to prune with --backend, --period or --before.")
@@ -135,7 +136,8 @@ def _matches(
     entry: Entry, backend: str | None, period: str | None, before: date | None = None
 ) -> bool:
     model = entry.backend.partition(":")[2]
-    day = datetime.fromtimestamp(entry.reply.time or 0, UTC).date()
+    bought = entry.reply.time
+    day = date.max if bought is None else datetime.fromtimestamp(bought, UTC).date()
     return (
         backend in (None, entry.backend, model, model.partition("/")[2])
         and (period is None or standard_period(period) == standard_period(entry.period or ""))

@@ -1,5 +1,6 @@
 """`harness cache`, and what the cache will never do."""
 
+import json
 import pickle
 import shutil
 import sqlite3
@@ -70,6 +71,16 @@ def test_an_export_answers_the_same_commands_elsewhere(filled, provider, encodin
     again = evaluate(filled, "--period", "spring", "--cache", "theirs", "--results", "their-runs")
     assert again.counts["cached"] == 12
     assert again.value("known/species/f1") == 1
+
+
+def test_prune_keeps_a_reply_whose_age_is_unknown(filled):
+    run("cache", "export", "out.jsonl")
+    entries = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+    del entries[0]["reply"]["time"]
+    Path("out.jsonl").write_text("\n".join(map(json.dumps, entries)))
+    run("cache", "import", "out.jsonl", "--cache", "theirs")
+    run("cache", "prune", "--before", "2999-01-01", "--cache", "theirs")
+    assert [replies for *_, replies in held("--cache", "theirs")] == [1]
 
 
 def test_a_damaged_export_changes_nothing(filled):
