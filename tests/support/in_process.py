@@ -5,13 +5,15 @@ half the time of a call through a server. The same rules check the request.
 """
 
 import json
-from functools import partialmethod
+from functools import lru_cache, partialmethod
 
 import httpx2
 import pytest
 
 from .provider import MODEL_LISTS, Accepted
 from .provider_replies import Cut
+
+_request = lru_cache(maxsize=64)(httpx2.Request)
 
 
 def answer_in_process(provider, monkeypatch):
@@ -24,7 +26,7 @@ def answer_in_process(provider, monkeypatch):
 
 
 async def _post(client, sdk, provider, path, *, content=b"{}", **options):
-    request = httpx2.Request("POST", client.base_url)
+    request = _request("POST", client.base_url)
     endpoint, headers = _endpoint_and_headers(client, path)
     with provider.call_in_flight():
         call = provider.receive(endpoint, headers, client.default_query, json.loads(content))
@@ -39,7 +41,7 @@ async def _get(client, sdk, provider, path, *, options, cast_to):
     if endpoint not in MODEL_LISTS:
         pytest.fail(f"Only a test marked `server` can get {endpoint}.")
     http = provider.list_models(endpoint, headers, str(options))
-    return _response(sdk, httpx2.Request("GET", client.base_url), http)
+    return _response(sdk, _request("GET", client.base_url), http)
 
 
 def _endpoint_and_headers(client, path):

@@ -1,7 +1,9 @@
 """How many tokens a request will be billed for, and what they cost in US dollars."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 
 from ...core import Request, Usage
@@ -50,30 +52,37 @@ def list_price(identity: Identity, facts: ModelFacts) -> Price | None:
 
     A known model has its maker's price, whichever route reaches it.
     """
-    from genai_prices import Usage as Tokens
-    from genai_prices import calc_price
-
     provider, model = identity.route, identity.model
     if provider == "litellm":
         provider, _, model = model.partition("/")
     if facts.maker:
         provider, model = facts.maker, facts.name
 
-    @lru_cache(maxsize=4096)
     def price(usage: Usage) -> float:
-        tokens = Tokens(
-            input_tokens=max(usage.input, usage.cache_read + usage.cache_write),
-            output_tokens=usage.output,
-            cache_read_tokens=usage.cache_read,
-            cache_write_tokens=usage.cache_write,
-        )
-        found = calc_price(tokens, model, provider_id=_PROVIDER_IDS.get(provider, provider))
-        return float(found.total_price)
+        minute = int(time.time()) // 60
+        return _listed_usd(_PROVIDER_IDS.get(provider, provider), model, usage, minute)
 
     try:
         return price if price(Usage(input=1, output=1)) > 0 else None
     except LookupError:
         return None
+
+
+@lru_cache(maxsize=4096)
+def _listed_usd(provider: str, model: str, usage: Usage, minute: int) -> float:
+    """Look up a cost at a minute of Unix time, since prices change by the date and by the hour."""
+    from genai_prices import Usage as Tokens
+    from genai_prices import calc_price
+
+    tokens = Tokens(
+        input_tokens=max(usage.input, usage.cache_read + usage.cache_write),
+        output_tokens=usage.output,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+    )
+    moment = datetime.fromtimestamp(60 * minute, UTC)
+    found = calc_price(tokens, model, provider_id=provider, genai_request_timestamp=moment)
+    return float(found.total_price)
 
 
 def worst_cost(price: Price, usage: Usage) -> float:
