@@ -18,9 +18,12 @@ def gone(message="The model `gpt-4o` does not exist or you do not have access to
 
 
 class Lab:
-    """Each species has two photos. A model knows every species but its first few."""
+    """Each species has two photos. A model knows every species but its first few.
 
-    def __init__(self, provider, species=24):
+    A change in six species is clear by itself. Corrected for several tests, it takes about eight.
+    """
+
+    def __init__(self, provider, species=12):
         self.provider, provider.script = provider, self._answer
         self.misses = {}
         """How many species each model gets wrong."""

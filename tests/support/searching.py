@@ -28,7 +28,7 @@ def least_cap(refused):
 class Searching:
     """The model knows one species in four, and all if its prompt is the good one."""
 
-    def __init__(self, provider, species=40):
+    def __init__(self, provider, species=20):
         self.provider, provider.script = provider, self.answer
         self.data = Specimens(Path("insects"), made_up_lineages(species), NOVEL, 2)
         self.is_good = lambda asked: "wings" in asked.text or not asked.system

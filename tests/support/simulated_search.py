@@ -36,8 +36,8 @@ def answers_of(rng, accuracies):
 
 
 def f1(answers, species):
-    rows = np.isin(np.arange(SPECIES), species).repeat(PHOTOS)
-    return MacroF1(TRUTH[rows], answers[rows], TRUTH[rows])
+    truth = np.repeat(species, PHOTOS)
+    return MacroF1(truth, answers.reshape(SPECIES, PHOTOS)[species].ravel(), truth)
 
 
 def f1_of_each(answers, species):
@@ -67,7 +67,9 @@ def simulate(accuracies, searches, seed=0):
 
         *_, last = race(range(CELLS), choosing, merits)
         chosen, start = f1(answers[last[0]], held_out), f1(answers[0], held_out)
-        score, gain = chosen.estimate(), Contrast([(1, chosen, start)]).effect(test=True)
+        # Only a choice that is ahead can be claimed as a gain, so no other needs a p-value.
+        gain = Contrast([(1, chosen, start)]).effect(test=chosen.value() > start.value())
+        score = chosen.estimate()
         outcomes.append(
             [
                 score.low <= true[last[0]] <= score.high,

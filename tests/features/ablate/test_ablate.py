@@ -27,13 +27,15 @@ def turn_the_quarter(monkeypatch):
         monkeypatch.setattr(module, "current_quarter", lambda: later)
 
 
+def needing_a_persona(data):
+    """Without a persona the model gets one photo in two wrong; the format does nothing."""
+    return lambda a: data.perfect(a) if a.system or photo_number(a) % 2 else lines(KNOWN[0])
+
+
 @pytest.fixture
 def planted(crowd, provider):
-    """Without a persona the model gets one photo in two wrong; the format does nothing."""
     data = crowd(80)
-    provider.script = lambda a: (
-        data.perfect(a) if a.system or photo_number(a) % 2 else lines(KNOWN[0])
-    )
+    provider.script = needing_a_persona(data)
     return data
 
 
@@ -176,11 +178,12 @@ def test_last_quarters_unfinished_run_is_not_mixed_in(data, provider, monkeypatc
 
 
 @pytest.mark.slow
-def test_a_perturbed_score_can_be_the_primary_metric(planted):
-    metric = f"perturb/flip/{METRIC}"
+def test_a_perturbed_score_can_be_the_primary_metric(crowd, provider):
+    data, metric = crowd(16), f"perturb/flip/{METRIC}"
+    provider.script = needing_a_persona(data)
     flags = ["--vary", "persona=none,entomologist", "--perturb", "flip", "--metric", metric]
     assert (
-        ablate(planted, *flags, "--json").json["effects"]["persona=entomologist"][metric]["value"]
+        ablate(data, *flags, "--json").json["effects"]["persona=entomologist"][metric]["value"]
         == 0.5
     )
 

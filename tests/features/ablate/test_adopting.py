@@ -54,11 +54,11 @@ def test_the_winner_is_adopted_by_a_command_keywords_or_a_study_entry(lab, provi
 
 
 def test_a_winner_is_confirmed_on_species_that_played_no_part(lab, provider):
-    ablate(lab, *PERSONA, "--limit", 30)
-    confirmed = evaluate(lab.data, "--set", "persona=none", "--limit", 30, "--seed", 1).json
+    ablate(lab, *PERSONA, "--limit", 15)
+    confirmed = evaluate(lab.data, "--set", "persona=none", "--limit", 15, "--seed", 1).json
     assert "TUNED ON THIS DATA" in confirmed["notice"]
     assert "whose clusters played no part, Species F1 is 1.000" in confirmed["notice"]
-    assert evaluate(lab.data, "--limit", 30, "--seed", 1).json["notice"] is None
+    assert evaluate(lab.data, "--limit", 15, "--seed", 1).json["notice"] is None
 
 
 def test_a_named_ablation_has_its_own_tables(lab, provider):
@@ -87,7 +87,7 @@ def test_results_read_well_in_a_notebook(lab, provider):
     frame = found.frame().set_index(["contrast", "metric"])
     assert frame.value["persona=none", F1] == pytest.approx(0.75)
     replies = harness.load_runs()
-    assert replies.groupby(["persona", "format"]).size().tolist() == [84] * 4
+    assert replies.groupby(["persona", "format"]).size().tolist() == [44] * 4
 
     provider.script = lambda a: lab.data.perfect(a) if photo_number(a) % 2 else lines(KNOWN[0])
     later = harness.evaluate("gpt-4o", lab.data.task, data="insects", period="later")

@@ -87,9 +87,21 @@ def test_without_stored_runs_the_dry_run_states_its_assumption(crowd, provider):
     assert not provider.asked
 
 
+@pytest.fixture(scope="module")
+def simulated_effects():
+    """What a hundred ablations find of one planted effect."""
+    rng, factors, effects = np.random.default_rng(8), dict.fromkeys("ab", ("0", "1")), []
+    for _ in range(100):
+        arms = [simulated_arm(rng, SAMPLES, 0.43 + 0.145 * a) for a in (0, 0, 1, 1)]
+        effects.append(Factorial(factors, paired_samples(arms), [f1]).effects(["f1"])["a=1"]["f1"])
+    return effects
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("stored", [1, 2])
-def test_with_stored_runs_the_detectable_effect_is_within_a_quarter_of_the_truth(provider, stored):
+def test_with_stored_runs_the_detectable_effect_is_within_a_quarter_of_the_truth(
+    provider, simulated_effects, stored
+):
     """The truth is the effect that the same kind of model shows in four ablations of five."""
     data = Specimens(Path("insects"), made_up_lineages(60), [], 3)
 
@@ -105,10 +117,6 @@ def test_with_stored_runs_the_detectable_effect_is_within_a_quarter_of_the_truth
     foreseen = harness.ablate("gpt-4o", data.task, vary, data="insects", dry_run=True)
     assert "no stored run" not in foreseen["basis"]
 
-    rng, factors, effects = np.random.default_rng(8), dict.fromkeys("ab", ("0", "1")), []
-    for _ in range(100):
-        arms = [simulated_arm(rng, SAMPLES, 0.43 + 0.145 * a) for a in (0, 0, 1, 1)]
-        effects.append(Factorial(factors, paired_samples(arms), [f1]).effects(["f1"])["a=1"]["f1"])
-    assert 0.72 <= np.mean([one.p < 0.05 for one in effects]) <= 0.88
-    truth = np.mean([one.value for one in effects])
+    assert 0.72 <= np.mean([one.p < 0.05 for one in simulated_effects]) <= 0.88
+    truth = np.mean([one.value for one in simulated_effects])
     assert foreseen["detectable"] == pytest.approx(truth, rel=0.25)

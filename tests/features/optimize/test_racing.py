@@ -25,8 +25,8 @@ def test_sixteen_cells_take_a_quarter_of_the_calls_and_the_verdict_has_fresh_spe
     assert not provider.asked
     found = lab.optimize(*GRID, "--json").json
     assert found["status"] == "complete"
-    assert estimate["grid_requests"] == 16 * 84
-    assert len(provider.asked) <= 16 * 84 / 4
+    assert estimate["grid_requests"] == 16 * 44
+    assert len(provider.asked) <= 16 * 44 / 4
     assert estimate["requests"] == len(provider.asked)
     assert found["cost_usd"] == pytest.approx(lab.billed)
     assert found["chosen"]["levels"] == {
@@ -37,8 +37,8 @@ def test_sixteen_cells_take_a_quarter_of_the_calls_and_the_verdict_has_fresh_spe
     assert found["held_out"]["value"] == 1
     assert found["gain"]["value"] == pytest.approx(1 - found["baseline"]["value"])
     assert "-You work as an entomologist" in found["diff"]
-    search, verdict = provider.asked[: -2 * 42], provider.asked[-2 * 42 :]
-    assert len(species_in(verdict)) == 21
+    search, verdict = provider.asked[: -2 * 22], provider.asked[-2 * 22 :]
+    assert len(species_in(verdict)) == 11
     assert not species_in(search) & species_in(verdict)
 
     calls = len(provider.asked)
@@ -54,7 +54,7 @@ def test_the_command_uses_the_choice_and_its_score_is_marked_as_tuned(lab, provi
     scored = run(*shlex.split(command)[1:], "--json").json
     assert len(provider.asked) - calls == 2  # Only the novel species that the search skipped.
     assert "TUNED ON THIS DATA" in scored["notice"]
-    assert "On the 40 whose clusters played no part" in scored["notice"]
+    assert "On the 20 whose clusters played no part" in scored["notice"]
     assert evaluate(lab.data).json["notice"] is None
     assert run("runs").out.count("tuned on this data") == 1
     for out in ("table.md", "table.tex", "table.csv", "page.html"):
@@ -67,11 +67,11 @@ def test_equal_prompts_give_no_gain_and_the_held_out_half_is_bought_once(lab, pr
     found = lab.optimize(*PERSONA, "--json").json
     assert found["verdict"].startswith("No gain: nothing beat the starting prompt")
     assert found["gain"]["value"] == 0
-    assert len(provider.asked) == 2 * 40 + 42
+    assert len(provider.asked) == 2 * 20 + 22
 
 
 def test_a_choice_that_was_only_lucky_is_called_worse(lab, provider):
-    lab.is_good = lambda asked: (len(provider.asked) <= 80) == (not asked.system)
+    lab.is_good = lambda asked: (len(provider.asked) <= 40) == (not asked.system)
     found = lab.optimize(*PERSONA, "--concurrency", 1, "--json").json
     assert found["verdict"].startswith("Keep the starting prompt")
     assert found["gain"]["high"] < 0
@@ -89,16 +89,16 @@ def test_a_metric_on_which_lower_is_better_is_raced_downwards(lab):
 @pytest.mark.parametrize("reasoning", [0, 300])
 def test_a_cap_ends_the_race_and_still_buys_the_verdict(lab, provider, reasoning):
     lab.says = {"reasoning_tokens": reasoning}
-    cap = 0.9 if reasoning else least_cap(lab.optimize(*GRID, "--max-cost", 0.01))
+    cap = 0.5 if reasoning else least_cap(lab.optimize(*GRID, "--max-cost", 0.01))
     found = lab.optimize(*GRID, "--max-cost", cap, "--json").json
     assert (found["status"], found["ended"]) == ("complete", "cap")
-    assert found["held_out"]["n"] == 40
+    assert found["held_out"]["n"] == 20
     assert lab.billed <= cap
     calls = len(provider.asked)
     assert lab.optimize(*GRID, "--max-cost", cap, "--json").json["chosen"] == found["chosen"]
     assert len(provider.asked) == calls
     assert lab.optimize(*GRID, "--max-cost", 5, "--json").json["ended"] == "race"
-    assert len(provider.asked) <= 16 * 84 / 4
+    assert len(provider.asked) <= 16 * 44 / 4
 
 
 def test_a_second_search_on_the_same_held_out_half_is_cautioned(lab):
@@ -110,7 +110,7 @@ def test_a_second_search_on_the_same_held_out_half_is_cautioned(lab):
 
 def test_no_verdict_comes_from_a_few_held_out_replies(lab, provider):
     def most_fail(asked):
-        is_late = len(provider.answered) >= 80 + 16
+        is_late = len(provider.answered) >= 40 + 8
         return Http(400, {"error": {"message": "Bad photo."}}) if is_late else lab.answer(asked)
 
     provider.script = most_fail
@@ -163,19 +163,19 @@ def test_little_data_is_announced_before_spending(provider):
 
 def test_a_failing_provider_leaves_the_held_out_half_untouched(lab, provider):
     broke = Http(429, {"error": {"message": "No credit.", "code": "insufficient_quota"}})
-    provider.script = lambda asked: lab.answer(asked) if len(provider.answered) < 30 else broke
+    provider.script = lambda asked: lab.answer(asked) if len(provider.answered) < 15 else broke
     done = lab.optimize(*PERSONA, "--json")
     assert (done.code, done.json["chosen"]) == (3, None)
     assert done.json["cost_usd"] == pytest.approx(lab.billed)
-    assert len(species_in(provider.asked)) <= 20
+    assert len(species_in(provider.asked)) <= 10
     provider.script = lab.answer
     assert lab.optimize(*PERSONA).code == 0
-    assert len(provider.answered) == 2 * 40 + 2 * 42
+    assert len(provider.answered) == 2 * 20 + 2 * 22
 
 
 @pytest.mark.server
 def test_ctrl_c_keeps_the_replies_and_a_repeat_carries_on(lab, provider):
-    lab.says = {"delay": 0.02}
+    lab.says = {"delay": 0.04}
     process = fork(*lab.arguments(*PERSONA, "--concurrency", 2, "--json"))
     wait_until(lambda: len(provider.answered) >= 10)
     process.send_signal(signal.SIGINT)
@@ -184,7 +184,7 @@ def test_ctrl_c_keeps_the_replies_and_a_repeat_carries_on(lab, provider):
     assert done.json["cost_usd"] == pytest.approx(lab.billed)
     lab.says = {}
     assert lab.optimize(*PERSONA).code == 0
-    assert len(provider.answered) == 2 * 40 + 2 * 42
+    assert len(provider.answered) == 2 * 20 + 2 * 22
 
 
 def test_in_python_it_reads_well_and_its_progress_only_grows(lab, provider):

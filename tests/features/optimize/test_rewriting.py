@@ -35,7 +35,7 @@ def test_a_better_instruction_is_found_kept_as_a_file_and_never_bought_again(lab
     assert "--prompt best.jinja" in found["command"]
     scored = run(*shlex.split(found["command"])[1:], "--results", "elsewhere", "--json")
     assert scored.value("known/species/f1") == 1
-    assert scored.json["counts"]["cached"] >= 42
+    assert scored.json["counts"]["cached"] >= 22
     assert "TUNED ON THIS DATA" in scored.json["notice"]
 
 

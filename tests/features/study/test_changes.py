@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 import harness
 from harness.features.study.findings import fails_gate
@@ -23,11 +24,12 @@ def only_change(found):
 
 
 def test_a_moved_alias_and_its_drop_lead_the_output(lab):
+    lab.grow(16)
     lab.write_study('"gpt-4.1", "gpt-4o"')
     lab.snapshots["gpt-4o"] = "gpt-4o-2024-08-06"
     first = lab.findings("2027-Q1")
     assert (first["changes"], first["gate"], first["retired"]) == ([], None, [])
-    lab.snapshots["gpt-4o"], lab.misses["gpt-4o"] = "gpt-4o-2024-11-20", 12
+    lab.snapshots["gpt-4o"], lab.misses["gpt-4o"] = "gpt-4o-2024-11-20", 8
     moved, same = lab.findings("2027-Q2")["changes"]
     assert [moved[key] for key in ("backend", "task", "metric", "since", "new_snapshot")] == [
         *("openai:gpt-4o", "terraincognita", F1, "2027-Q1", True)
@@ -62,7 +64,7 @@ def test_an_edited_prompt_is_announced_first_and_named_as_the_cause(lab, provide
     lab.study("2027-Q1")
     lab.write_prompt(WORSE_PROMPT)
     assert "prompt changed (its wording)" in lab.study("2027-Q2", "--dry-run").err
-    assert len(provider.asked) == 48
+    assert len(provider.asked) == 24
     done = lab.study("2027-Q2", "--json")
     assert done.err.index("bridge = true") < done.err.index("Asking")
     assert only_change(done.json)["causes"] == ["prompt"]
@@ -76,13 +78,14 @@ def test_an_edited_prompt_is_announced_first_and_named_as_the_cause(lab, provide
 
 @pytest.mark.parametrize("bridge", [False, True])
 def test_only_a_bridge_tells_a_new_snapshot_from_a_new_prompt(lab, provider, bridge):
+    lab.grow(16)
     lab.write_study(top=f"bridge = {json.dumps(bridge)}")
     lab.study("2027-Q1")
     lab.write_prompt(WORSE_PROMPT)
     lab.snapshots["gpt-4o"] = "gpt-4o-2024-11-20"
     found = lab.findings("2027-Q2")
     change = only_change(found)
-    assert len(provider.asked) == (144 if bridge else 96)
+    assert len(provider.asked) == (96 if bridge else 64)
     assert [len(board["runs"]) for board in found["comparison"]] == [1]
     if not bridge:
         assert change["causes"] == ["model", "prompt"]
@@ -94,15 +97,15 @@ def test_only_a_bridge_tells_a_new_snapshot_from_a_new_prompt(lab, provider, bri
     assert [share["value"] for share in change["bridge"].values()] == [0, -0.5]
     lab.study("2027-Q2")
     assert only_change(lab.findings("2027-Q3"))["change"]["value"] == 0
-    assert len(provider.asked) == 192
+    assert len(provider.asked) == 128
     assert {row["series"] for row in lab.history()} == {"gpt-4o"}
 
 
 def test_missing_replies_are_named_as_the_cause(lab, provider):
-    lab.misses["gpt-4o"] = 6
+    lab.misses["gpt-4o"] = 3
     lab.study("2027-Q1")
     answer = provider.script
-    provider.script = lambda asked: Http(413) if photo_number(asked) < 12 else answer(asked)
+    provider.script = lambda asked: Http(413) if photo_number(asked) < 6 else answer(asked)
     change = only_change(lab.findings("2027-Q2", code=3))
     assert change["change"]["value"] == 0
     assert change["other_causes"] == {"missing replies": pytest.approx(0.25)}
@@ -122,24 +125,24 @@ def test_data_labels_and_the_scorer_are_each_named(lab):
     stored = json.loads(file.read_text())
     stored["metrics"][F1]["value"] -= 0.1
     file.write_text(json.dumps(stored | {"scorer": 0}))
-    lab.grow(30)
+    lab.grow(15)
     lab.provider.script = lambda asked, answer=lab.provider.script: (
-        "Unknown" if photo_number(asked) >= 48 else answer(asked)
+        "Unknown" if photo_number(asked) >= 24 else answer(asked)
     )
     table = Path("insects/metadata_known.csv")
     table.write_text(table.read_text().replace(",".join(lab.data.lineages[0]), ",".join(KNOWN[0])))
     change = only_change(lab.findings("2027-Q2"))
     assert change["change"]["value"] == 0
-    assert change["other_causes"] == pytest.approx({"labels": 1 / 24, "scorer": 0.1, "data": -0.2})
+    assert change["other_causes"] == pytest.approx({"labels": 1 / 12, "scorer": 0.1, "data": -0.2})
 
 
 @pytest.mark.parametrize(
     ("gate", "misses", "code"),
     [
-        ("max_drop = 0.05", 12, 4),
-        ("max_drop = 0.5", 12, 0),
+        ("max_drop = 0.05", 6, 4),
+        ("max_drop = 0.5", 6, 0),
         ("max_drop = 0.05", 3, 0),
-        ('max_drop = 0.05\nmetric = "known/species/abstain_rate"', 12, 0),
+        ('max_drop = 0.05\nmetric = "known/species/abstain_rate"', 6, 0),
     ],
     ids=["large and clear", "not larger", "not clear", "another metric"],
 )
@@ -194,11 +197,20 @@ def simulated_gate_fails(rng, models, drop):
         chances = rng.beta(1.4, 0.6, 100)
         later = chances * (1 - drop / 0.7) if model == 0 else chances
         changes.append(Contrast([(1, score(later), score(chances))]))
-    gate = Gate(max_drop=0.05)
-    if all(-change.effect(test=False).value <= gate.max_drop for change in changes):
+    return gate_fails(Gate(max_drop=0.05), changes)
+
+
+def gate_fails(gate, changes):
+    """A small change cannot fail, so it is tested only if the correction hangs on its p-value."""
+
+    def any_fails(effects):
+        return any(fails_gate(gate, -effect.value, effect) for effect in effects)
+
+    effects = [one.effect(test=-one.effect(test=False).value > gate.max_drop) for one in changes]
+    if not any_fails(effects):
         return False
-    tested = holm([change.effect(test=True) for change in changes])
-    return any(fails_gate(gate, -change.value, change) for change in tested)
+    at_strictest = holm([replace(effect, p=effect.p or 1) for effect in effects])
+    return any_fails(at_strictest) or any_fails(holm([one.effect(test=True) for one in changes]))
 
 
 @pytest.mark.slow
@@ -213,12 +225,12 @@ def test_the_gate_seldom_fails_by_chance_and_seldom_misses_a_drop():
 def test_an_eval_between_two_quarters_hides_no_drop(lab, flags):
     lab.write_study(gate="max_drop = 0.05")
     lab.study("2027-Q1")
-    lab.misses["gpt-4o"] = 12
+    lab.misses["gpt-4o"] = 6
     evaluate(lab.data, "--prompt", "ours.jinja", "--period", "2027-02", *flags)
     found = lab.findings("2027-Q2", code=4)
-    assert (only_change(found)["since"], only_change(found)["samples"]) == ("2027-Q1", 48)
+    assert (only_change(found)["since"], only_change(found)["samples"]) == ("2027-Q1", 24)
     [line] = found["trends"][0]["lines"].values()
-    assert [point["score"]["n"] for point in line] == [48] * (2 if flags else 3)
+    assert [point["score"]["n"] for point in line] == [24] * (2 if flags else 3)
 
 
 def test_an_eval_does_not_take_over_when_the_prompt_is_edited(lab):
@@ -234,7 +246,7 @@ def test_two_studies_in_one_folder_each_keep_their_gate(lab):
     lab.write_study(settings='perturb = ["repeat"]', gate="max_drop = 0.05")
     Path("study.toml").rename("other.toml")
     lab.write_study(gate="max_drop = 0.05")
-    for period, misses, code in (("2027-Q1", 0, 0), ("2027-Q2", 12, 4)):
+    for period, misses, code in (("2027-Q1", 0, 0), ("2027-Q2", 6, 4)):
         lab.misses["gpt-4o"] = misses
         files = ("study.toml", "other.toml", "study.toml")
         assert [run("study", file, "--period", period).code for file in files] == [code] * 3
@@ -262,30 +274,32 @@ def test_what_was_not_tested_is_said(lab):
 
 
 def test_a_bridge_still_gives_the_prompts_share_if_a_setting_changed_too(lab):
+    lab.grow(16)
     lab.write_study(top="bridge = true")
     lab.study("2027-Q1")
     lab.write_prompt(WORSE_PROMPT)
     lab.write_study(top="bridge = true", settings="temperature = 0.5")
-    lab.misses["gpt-4o"] = 10
+    lab.misses["gpt-4o"] = 7
     change = only_change(lab.findings("2027-Q2"))
     assert change["causes"] == ["settings", "prompt"]
-    assert "splits the change: settings -0.417" in change["verdict"]
+    assert "splits the change: settings -0.438" in change["verdict"]
 
 
 def test_a_report_on_some_of_a_studys_runs_does_not_say_that_its_gate_passed(lab):
     lab.write_study('"gpt-4o", "gpt-4.1"', gate="max_drop = 0.05")
     lab.study("2027-Q1")
-    lab.misses["gpt-4o"] = 12
+    lab.misses["gpt-4o"] = 8
     assert lab.study("2027-Q2").code == 4
     run("report", "gpt-4.1@2027-Q1", "gpt-4.1@2027-Q2", "--out", "some.html")
     assert "<h1>2027-Q2: 1 series shows no clear change.</h1>" in Path("some.html").read_text()
 
 
 def test_the_verdict_names_a_regression_that_a_better_prompt_hides(lab, provider):
+    lab.grow(16)
     lab.write_study(top="bridge = true")
     lab.study("2027-Q1")
     lab.write_prompt("Name it with care.")
-    lab.misses["gpt-4o"], answer = 12, provider.script
+    lab.misses["gpt-4o"], answer = 8, provider.script
     provider.script = lambda asked: (lab.data.perfect if "care" in asked.text else answer)(asked)
     verdict = lab.findings("2027-Q2")["verdict"]
     assert "With the old prompt, gpt-4o clearly changed (Species F1 -0.500)" in verdict
@@ -293,7 +307,7 @@ def test_the_verdict_names_a_regression_that_a_better_prompt_hides(lab, provider
 
 def test_the_verdict_on_a_period_that_was_cut_short_begins_with_that(lab):
     lab.study("2027-Q1")
-    verdict = lab.findings("2027-Q2", "--max-cost", 0.02, code=3)["verdict"]
+    verdict = lab.findings("2027-Q2", "--max-cost", 0.015, code=3)["verdict"]
     assert verdict.startswith("2027-Q2: Many replies of gpt-4o are missing.")
     lab.study("2027-Q3")
     assert "will come from today's models" in lab.study("2027-Q2").err

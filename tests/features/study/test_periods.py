@@ -29,15 +29,15 @@ def wrong_on(data, numbers, model="v1"):
 
 
 def test_compare_tests_the_paired_difference_and_lists_what_else_differs(crowd, provider):
-    data = crowd(80)
+    data = crowd(48)
     first = evaluate(data).json["run"]
     provider.script = wrong_on(data, range(40))
     (data.root / data.names[-1]).write_bytes(photo_bytes(500))
     second = evaluate(data, "--set", "persona=none").json["run"]
     found = run("compare", first, second, "--json").json
     difference = found["differences"][ACCURACY]
-    assert found["samples"] == 79
-    assert difference["value"] == pytest.approx(-40 / 79)
+    assert found["samples"] == 47
+    assert difference["value"] == pytest.approx(-40 / 47)
     assert difference["low"] < difference["value"] < difference["high"] < 0
     assert difference["p"] == pytest.approx(2 / 2**10, abs=0.001)
     assert found["differs"].keys() == {"persona", "served models", "data"}
@@ -262,7 +262,7 @@ def test_a_study_points_at_a_batch_left_in_an_earlier_period(data):
 
 
 def test_drift_between_two_periods_tells_a_fix_from_a_regression(crowd, provider):
-    data = crowd(80)
+    data = crowd(48)
     provider.script = wrong_on(data, range(40, 44))
     evaluate(data, "--backend", "gpt-4.1", "--backend", "gpt-4o-mini", "--period", "Q1")
     provider.script = wrong_on(data, range(40))
@@ -272,7 +272,7 @@ def test_drift_between_two_periods_tells_a_fix_from_a_regression(crowd, provider
     done = run("drift", "Q1", "Q2", "--json")
     by_model = {"gpt-4o" in one["new"]: one for one in done.json["drifts"]}
     worse, same = by_model[True], by_model[False]
-    assert worse["verdict"].startswith("The model regressed: Species F1 -0.450")
+    assert worse["verdict"].startswith("The model regressed: Species F1 -0.750")
     assert same["verdict"].startswith("New snapshot gpt-4.1 (was v1). No clear change")
     assert worse["samples"]["fixed"] == data.names[40:44]
     assert worse["samples"]["regressed"] == sorted(data.names[:40], key=data.names.index)

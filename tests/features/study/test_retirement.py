@@ -34,14 +34,15 @@ def test_without_a_list_the_built_in_date_is_used(lab):
 
 
 def test_a_successor_is_asked_beside_the_old_model_and_then_carries_on(lab, provider):
+    lab.grow(16)
     lab.write_study('"gpt-5.2"', gate="max_drop = 0.05")
     lab.study("2027-Q1")
     lab.write_study(WITH_SUCCESSOR, gate="max_drop = 0.05")
-    lab.misses["gpt-6-luna"] = 12
+    lab.misses["gpt-6-luna"] = 8
     both = lab.findings("2027-Q2")
     assert [one["backend"] for one in both["changes"]] == ["openai:gpt-5.2"]
     [step] = both["successions"]
-    assert (step["change"]["value"], step["samples"]) == (-0.5, 48)
+    assert (step["change"]["value"], step["samples"]) == (-0.5, 32)
     assert "gpt-6-luna succeeds gpt-5.2. gpt-6-luna is worse" in step["verdict"]
 
     lab.errors["gpt-5.2"] = gone()
@@ -201,9 +202,9 @@ def test_a_retirement_in_the_middle_of_a_run_does_not_shrink_the_trend(lab, prov
     lab.write_study(WITH_SUCCESSOR, settings="concurrency = 1")
     lab.study("2027-Q1")
     answer, calls = provider.script, iter(range(99))
-    provider.script = lambda a: gone() if a.model == "gpt-5.2" and next(calls) > 9 else answer(a)
+    provider.script = lambda a: gone() if a.model == "gpt-5.2" and next(calls) > 4 else answer(a)
     assert lab.findings("2027-Q2")["retired"] == ["gpt-5.2"]
-    assert sorted(row["common_n"] for row in lab.history()) == [0, 48, 48, 48]
+    assert sorted(row["common_n"] for row in lab.history()) == [0, 24, 24, 24]
 
 
 def test_an_edited_setting_is_not_blamed_on_the_successor(lab):
@@ -223,9 +224,9 @@ def test_a_chain_of_successors_may_be_named_in_any_order(lab):
 
 def test_a_successor_that_is_served_under_the_old_name_fails_no_gate(lab):
     lab.write_study(WITH_SUCCESSOR, gate="max_drop = 0.05")
-    lab.misses["gpt-6-luna"] = 12
+    lab.misses["gpt-6-luna"] = 8
     lab.study("2027-Q1")
-    lab.snapshots["gpt-5.2"], lab.misses["gpt-5.2"] = "gpt-6-luna", 12
+    lab.snapshots["gpt-5.2"], lab.misses["gpt-5.2"] = "gpt-6-luna", 8
     assert "The model that was served is worse" in lab.findings("2027-Q2")["changes"][0]["verdict"]
 
 

@@ -40,7 +40,7 @@ def test_periods_are_in_order_of_time(lab):
     assert re.search(" +".join(expected), run("history").out)
     assert lab.findings("2026q1")["changes"][0]["since"] == "2025-Q4"
     assert harness.drift("q4 2025", "2026Q1")["new"] == "2026-Q1"
-    assert harness.compare("gpt-4o@Q4-2025", "gpt-4o@2026q1")["samples"] == 48
+    assert harness.compare("gpt-4o@Q4-2025", "gpt-4o@2026q1")["samples"] == 24
 
 
 @pytest.mark.parametrize("deleted", ["nothing", "cache", "results"])
@@ -61,7 +61,7 @@ def test_a_perturbation_more_data_and_other_settings_end_no_series(lab):
     lab.study("2027-Q1")
     lab.write_study(settings='perturb = ["repeat"]')
     lab.study("2027-Q2")
-    lab.grow(26)
+    lab.grow(14)
     lab.study("2027-Q3")
     lab.write_study(settings="temperature = 0.5")
     assert lab.findings("2027-Q4")["changes"][0]["causes"] == ["settings"]
@@ -83,6 +83,7 @@ def test_each_of_two_prompts_keeps_its_series_when_one_is_edited(lab):
 
 
 def test_a_prompt_that_is_edited_within_a_period_carries_the_series_on(lab):
+    lab.grow(16)
     lab.study("2027-Q1")
     lab.study("2027-Q2")
     lab.write_prompt(WORSE_PROMPT)
@@ -97,15 +98,15 @@ def test_a_study_keeps_its_specimens_when_the_data_grows_under_a_limit(lab, prov
         lab.study(period)
         return set(map(photo_number, provider.asked))
 
-    lab.write_study(settings="limit = 10")
+    lab.write_study(settings="limit = 5")
     first = photos("2027-Q1")
-    lab.grow(60)
+    lab.grow(30)
     assert photos("2027-Q2") == first
-    lab.write_study(settings="limit = 12")
+    lab.write_study(settings="limit = 6")
     assert first < photos("2027-Q3")
     assert photos("2027-Q3") == set()
     provider.asked.clear()
-    evaluate(lab.data, "--limit", 10)
+    evaluate(lab.data, "--limit", 5)
     assert set(map(photo_number, provider.asked)) != first
 
 
@@ -127,10 +128,10 @@ def three_quarters(lab):
     """The model never changes, but it knows none of the species that are added."""
     answer = lab.provider.script
     lab.provider.script = lambda asked: (
-        Says("Unknown") if photo_number(asked) >= 48 else answer(asked)
+        Says("Unknown") if photo_number(asked) >= 24 else answer(asked)
     )
-    lab.misses["gpt-4o"] = 6
-    for period, species in (("2027-Q1", 24), ("2027-Q2", 30), ("2027-Q3", 36)):
+    lab.misses["gpt-4o"] = 3
+    for period, species in (("2027-Q1", 12), ("2027-Q2", 15), ("2027-Q3", 18)):
         lab.grow(species)
         lab.study(period)
     return lab
@@ -153,7 +154,7 @@ def test_the_trend_is_on_the_common_photos_wherever_it_is_shown(three_quarters):
     del shown["h.csv"]
     for text in shown.values():
         assert text.count("0.750") == text.count(interval) == 3
-        assert "2027-Q2: 12 samples added" in text
+        assert "2027-Q2: 6 samples added" in text
         assert len(text.splitlines()) < 20
     assert shown["h.md"].startswith("| Model | n | 2027-Q1 | 2027-Q2 | 2027-Q3 |")
 
@@ -194,7 +195,7 @@ def test_a_past_period_is_not_bought_again_after_an_edit(lab, provider):
     lab.study("2027-Q1").assert_refused("changed since", "Restore")
     lab.write_prompt(PROMPT)
     assert lab.study("2027-Q1").code == 0
-    assert len(provider.asked) == 96
+    assert len(provider.asked) == 48
 
 
 def test_two_edits_within_a_period_leave_one_series(lab):
@@ -217,6 +218,6 @@ def test_a_damaged_list_of_a_studys_runs_stops_no_command(lab):
 def test_a_job_that_keeps_only_its_results_buys_only_the_new_photos(lab, provider):
     lab.study("2027-Q1")
     shutil.rmtree("cache")
-    lab.grow(25)
+    lab.grow(13)
     lab.study("2027-Q1")
-    assert len(provider.asked) == 50
+    assert len(provider.asked) == 26

@@ -38,8 +38,8 @@ def ablate(lab, *flags):
 def test_a_capped_command_is_carried_into_a_new_quarter_only_within_a_week(
     lab, clock, days_later, period
 ):
-    assert evaluate(lab.data, "--max-cost", 0.03).code == 3
-    assert ablate(lab, "--max-cost", 0.03, "--results", "cells").code == 3
+    assert evaluate(lab.data, "--max-cost", 0.02).code == 3
+    assert ablate(lab, "--max-cost", 0.02, "--results", "cells").code == 3
     clock("2099-Q1", days_later)
     assert evaluate(lab.data).json["period"] == period
     assert ablate(lab, "--results", "cells", "--json").json["period"] == period
@@ -47,7 +47,7 @@ def test_a_capped_command_is_carried_into_a_new_quarter_only_within_a_week(
 
 @pytest.mark.server
 def test_an_old_batch_is_collected_but_nothing_more_is_bought_for_its_quarter(lab, provider, clock):
-    evaluate(lab.data, "--batch", "--max-cost", 0.03)
+    evaluate(lab.data, "--batch", "--max-cost", 0.02)
     submitted = len(provider.batches.submitted)
     provider.batches.finish()
     clock("2099-Q1", days_later=20)
@@ -62,7 +62,7 @@ def alias_moves(lab):
     """The baseline is cached. Then the model gets worse, and no prompt makes a difference."""
     lab.snapshots["gpt-4o"] = "gpt-4o-2024-08-06"
     evaluate(lab.data, "--period", "2027-Q1")
-    lab.snapshots["gpt-4o"], lab.misses["gpt-4o"] = "gpt-4o-2024-11-20", 12
+    lab.snapshots["gpt-4o"], lab.misses["gpt-4o"] = "gpt-4o-2024-11-20", 6
     return lab
 
 
@@ -94,7 +94,7 @@ def test_no_effect_is_claimed_across_snapshots(alias_moves):
 
 
 def test_a_run_of_two_snapshots_is_marked_in_table_and_history(alias_moves):
-    alias_moves.grow(30)
+    alias_moves.grow(15)
     mixed = evaluate(alias_moves.data, "--period", "2027-Q1").json["run"]
     for name in ("t.md", "t.tex"):
         run("table", mixed, "--out", name)
