@@ -1,7 +1,6 @@
 """The command against `transformers serve` with SmolVLM, and through a LiteLLM proxy."""
 
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,7 @@ from tests.support.loopback import serving
 from tests.support.miniature import link_coarse_smolvlm
 from tests.support.provider import KEY, Provider
 from tests.support.provider_replies import Http, Says
-from tests.support.servers import server
+from tests.support.servers import TRANSFORMERS_SERVE, server
 from tests.support.specimens import ROOT, Specimens
 
 LITELLM = ROOT / ".tools/proxy/bin/litellm"
@@ -22,8 +21,8 @@ pytestmark = [pytest.mark.real_model, pytest.mark.xdist_group("servers")]
 @pytest.fixture(scope="module")
 def smolvlm(tmp_path_factory):
     folder = link_coarse_smolvlm(tmp_path_factory.mktemp("smolvlm"))
-    command = [Path(sys.executable).with_name("transformers"), "serve", folder, "--device", "cpu"]
-    with server([*command, "--dtype", "float32"], tmp_path_factory.mktemp("served") / "log") as url:
+    command = [*TRANSFORMERS_SERVE, folder, "--device", "cpu", "--dtype", "float32"]
+    with server(command, tmp_path_factory.mktemp("served") / "log") as url:
         yield str(folder), f"{url}/v1"
 
 

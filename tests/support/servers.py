@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from .waiting import wait_until
 
 QUIET = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_LOCAL_BLOG_POSTS": "True",
@@ -17,8 +19,10 @@ QUIET = {
     "LITELLM_MODE": "PRODUCTION",
     "LITELLM_TELEMETRY": "False",
 }
-QUICK_START = {"PYTHONPATH": str(Path(__file__).with_name("startup"))}
+STARTUP = Path(__file__).with_name("startup")
+QUICK_START = {"PYTHONPATH": str(STARTUP)}
 """The environment for a Python process that spends most of its life on imports."""
+TRANSFORMERS_SERVE = (sys.executable, STARTUP / "transformers_serve.py")
 
 
 @contextmanager
