@@ -409,9 +409,10 @@ def large(tmp_path, provider):
 @pytest.mark.parametrize("backend", ["claude-sonnet-4-6", "gpt-5.6-sol", OPENROUTER])
 @pytest.mark.parametrize(
     ("flags", "writes"),
-    [(["--draws", 4], 8), (["--strategy", "rank-by-rank"], 24), ([], 0)],
+    [(["--draws", 4], 4), (["--strategy", "rank-by-rank"], 12), ([], 0)],
 )
-def test_what_is_sent_again_is_written_to_the_cache_once(large, provider, backend, flags, writes):
+def test_what_is_sent_again_is_written_to_the_cache_once(provider, backend, flags, writes):
+    large = Specimens(Path("large"), KNOWN[:2], [], 2, size=(1280, 960))
     provider.script = lambda a: Says(large.perfect(a), delay=0.01)
     if backend == "gpt-5.6-sol":
         flags = [*flags, "--option", "mark_cache=true"]
@@ -419,7 +420,7 @@ def test_what_is_sent_again_is_written_to_the_cache_once(large, provider, backen
     done = evaluate(large, *flags, backend=backend)
     said = [says for _, says in provider.answered]
     assert sum(says.written_to_cache > 0 for says in said) == writes
-    assert sum(says.cached_tokens > 0 for says in said) == len(said) - 8
+    assert sum(says.cached_tokens > 0 for says in said) == len(said) - 4
     assert expected == pytest.approx(done.json["cost_usd"], rel=0.3)
     if backend == "gpt-5.6-sol":
         assert provider.asked[0].body["prompt_cache_options"] == {"mode": "explicit"}

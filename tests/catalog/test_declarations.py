@@ -9,7 +9,7 @@ import pytest
 import harness
 from harness.catalog.loading import load_task
 from tests.support.command import evaluate, finish, run, start
-from tests.support.specimens import KNOWN, ROOT, Specimens, lines, made_up_lineages
+from tests.support.specimens import KNOWN, NOVEL, ROOT, Specimens, lines, made_up_lineages
 
 BENCHMARKS = re.compile(
     "terraincognita|biointeract|inquire|multi-?species|[a-z]+clef|wildvision|fishnet|iwildcam"
@@ -82,12 +82,14 @@ def write_prompt(factor, levels):
         ("prompt", ["short", "long"]),
     ],
 )
-def test_a_factor_may_have_any_name(data, provider, factor, levels):
+def test_a_factor_may_have_any_name(tmp_path, provider, factor, levels):
+    data = Specimens(tmp_path / "data", KNOWN[:2], NOVEL[:1], photos_each=1)
+    provider.script = data.perfect
     write_prompt(factor, levels)
     given = {"data": data.root, "prompt": "mine.jinja", "period": "2026-Q4", "draws": 2}
     found = harness.ablate("gpt-4o", data.task, {factor: levels}, **given)
     assert {asked.text for asked in provider.asked} == {f"Say {level}." for level in levels}
-    assert len(provider.asked) == 2 * 2 * 12
+    assert len(provider.asked) == 2 * 2 * 3
     history = harness.history()
     assert set(zip(history.task, history.backend, history.period, strict=True)) == {
         ("terraincognita", "openai:gpt-4o", "2026-Q4")

@@ -1,6 +1,7 @@
 """--perturb"""
 
 import random
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +29,12 @@ def bee(tmp_path):
 def seen(bee, provider):
     """The pixels that a perturbation sends, or the plain photo's."""
 
-    def seen(name=None, *flags):
+    @cache
+    def ask_plainly(*flags):
         evaluate(bee, "--perturb", "repeat", *flags)
+
+    def seen(name=None, *flags):
+        ask_plainly(*flags)
         before = len(provider.asked)
         if name:
             assert evaluate(bee, "--perturb", name, *flags).code == 0

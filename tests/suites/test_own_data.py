@@ -12,6 +12,7 @@ import harness
 from harness.catalog import registry
 from tests.support.command import run
 from tests.support.layouts import REAL, write_photo, write_table
+from tests.support.miniature import SMOLVLM, link_coarse_smolvlm
 from tests.support.specimens import KNOWN, ROOT, SHARED, lines, needs_shared, photo_number
 
 DARWIN_CORE = [
@@ -239,6 +240,8 @@ def test_the_documented_loader_and_metric_run_and_only_from_a_manifest(provider,
 @pytest.mark.xdist_group("model")
 def test_the_documented_model_runs():
     assert documented("my_model.py")[0] <= 10
+    Path(SMOLVLM).mkdir(parents=True)  # transformers takes a folder of that name before the hub.
+    link_coarse_smolvlm(Path(SMOLVLM))
     result = harness.evaluate("python:my_model.py:answer", "sample", limit=1)
     assert result.status == "complete"
     assert result.records().reply[0].strip()

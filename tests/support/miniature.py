@@ -1,8 +1,9 @@
 """Models of the hub, made cheap to run.
 
-A miniature has the real architecture and tokenizer, with a few random weights. It is for tests that
-compare replies with each other, which nonsense serves as well as sense does. A coarse copy has the
-real weights and is shown smaller photos. It is for tests in which the model must see.
+A miniature has the real architecture and processor, with a few random weights. It is for tests that
+check the form of replies or compare them with each other, which nonsense serves as well as sense
+does. A coarse copy has the real weights and is shown smaller photos. It is for tests in which the
+model must understand what it sees.
 """
 
 import json
@@ -12,13 +13,26 @@ SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 SIGLIP = "google/siglip-base-patch16-224"
 
 
+def _abridged(tokenizer, size):
+    """The tokenizer with only its special tokens and its commonest ones, which loads far faster."""
+    whole = json.loads(tokenizer.backend_tokenizer.to_str())["model"]
+    vocab = {token: number for token, number in whole["vocab"].items() if number < size}
+    merges = [tuple(pair) for pair in whole["merges"] if "".join(pair) in vocab]
+    abridged = type(tokenizer)(vocab, merges, **tokenizer.special_tokens_map)
+    abridged.add_tokens(list(tokenizer.added_tokens_decoder.values()))
+    return abridged
+
+
 def save_miniature(folder):
     import torch
     import transformers
 
     processor = transformers.AutoProcessor.from_pretrained(SMOLVLM)
     processor.image_processor.size = {"longest_edge": 512}
+    processor.tokenizer = tokenizer = _abridged(processor.tokenizer, 8000)
     config = transformers.AutoConfig.from_pretrained(SMOLVLM)
+    config.image_token_id = tokenizer.convert_tokens_to_ids("<image>")
+    config.vocab_size = config.text_config.vocab_size = len(tokenizer)
     for part in (config.text_config, config.vision_config):
         # Large weights make a reply turn on every token of the input, padding included.
         part.update({"hidden_size": 32, "intermediate_size": 64, "initializer_range": 0.3})
@@ -26,7 +40,9 @@ def save_miniature(folder):
     config.text_config.update({"num_key_value_heads": 1, "head_dim": 16})
     torch.manual_seed(0)
     model = transformers.AutoModelForImageTextToText.from_config(config, dtype="float32")
-    model.generation_config = transformers.GenerationConfig.from_pretrained(SMOLVLM)
+    model.generation_config = transformers.GenerationConfig.from_pretrained(
+        SMOLVLM, eos_token_id=tokenizer.convert_tokens_to_ids("<end_of_utterance>")
+    )
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
     return folder

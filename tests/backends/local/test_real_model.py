@@ -30,8 +30,8 @@ def spec_of(folder):
     return json.loads(Path(folder, "run.json").read_text())["spec"]
 
 
-def test_the_sample_is_constrained_recorded_and_free(coarse):
-    done = run("eval", "--backend", coarse, "--task", "sample", "--json")
+def test_the_sample_is_constrained_recorded_and_free(miniature):
+    done = run("eval", "--backend", miniature, "--task", "sample", "--json")
     assert done.code == 0
     assert done.counts == {"samples": 9, "answered": 9}
     assert done.json["cost_usd"] == 0
@@ -168,5 +168,5 @@ def test_a_model_of_the_hub_is_pinned_to_a_commit_and_enters_snakeclef(tmp_path)
     assert re.fullmatch("[0-9a-f]{40}", spec_of(result.run)["backend"]["settings"]["revision"])
 
 
-def test_a_constrained_reply_enters_plantclef(coarse, tmp_path):
-    submit_to_challenge(coarse, layouts.plantclef(tmp_path / "data"))
+def test_a_constrained_reply_enters_plantclef(miniature, tmp_path):
+    submit_to_challenge(miniature, layouts.plantclef(tmp_path / "data"))
