@@ -7,7 +7,7 @@ from PIL import Image
 
 from .specimens import KNOWN, Specimens, lines, made_up_lineages, photo_number
 
-SPECIES = 24
+SPECIES = 16
 
 
 class Fragile:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from .layouts import write_photo, write_table
-from .specimens import HEADER, KNOWN, lines, made_up_lineages, photo_number
+from .specimens import HEADER, KNOWN, Specimens, lines, made_up_lineages, photo_number
 
 MODELS = ["gpt-4o", "gpt-4.1", "claude-sonnet-4-6"]
 
@@ -16,6 +16,11 @@ def wrong_on(data, numbers_by_model):
         return lines(KNOWN[0]) if is_wrong else data.perfect(asked)
 
     return script
+
+
+def one_of_each(species):
+    """A photo of each of so many species: the fewest requests for that number of clusters."""
+    return Specimens(Path("insects"), made_up_lineages(species), [], 1)
 
 
 def backend_flags(models):

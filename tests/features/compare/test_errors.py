@@ -107,10 +107,10 @@ def flagged(rng, skill, by_species, handicap=0):
     sheet = ScoredSamples([Scored(at, None, "") for at in range(len(truth))], truth)
 
     def score(part):
-        rows = [row.sample for row in part]
+        rows = np.array([row.sample for row in part.rows])
         return MacroF1(truth[rows], said[rows], part.clusters)
 
-    levels = {name: list(map(str, numbers)) for name, numbers in columns.items()}
+    levels = {name: list(map(str, numbers.tolist())) for name, numbers in columns.items()}
     slices = find_slices(sheet, levels, score, float, is_additive=True)
     return {(s.column, s.level) for s in slices if (s.p or 1) < 0.05}
 

@@ -11,10 +11,11 @@ from tests.support.command import eval_arguments, evaluate, run
 from tests.support.field import FOX, RANKS, answer, labelled
 from tests.support.layouts import write_photo
 from tests.support.papers import assert_fits_an_article, table
+from tests.support.prepared import preparing
 from tests.support.provider_replies import Http
 from tests.support.published import BioInteract
-from tests.support.rivals import wrong_on
-from tests.support.specimens import photo_number
+from tests.support.rivals import one_of_each, wrong_on
+from tests.support.specimens import Specimens, photo_number
 
 HOSTILE = r"=1+1 \input{x}&_%|"
 
@@ -96,9 +97,9 @@ def test_another_list_of_classes_is_another_board(provider):
     assert list(standings()) == [f"own-classes on mine, {n} classes, n = 2" for n in (2, 3)]
 
 
-def test_an_ablations_cells_do_not_change_the_board(crowd, provider):
-    data = crowd(40)
-    provider.script = wrong_on(data, {"gpt-4.1": range(28)})
+def test_an_ablations_cells_do_not_change_the_board(provider):
+    data = one_of_each(10)
+    provider.script = wrong_on(data, {"gpt-4.1": range(7)})
     evaluate(data, "--backend", "gpt-4.1")
     before = table("t.md", "--show", "comparison")
     assert "behind" in before
@@ -162,13 +163,21 @@ def test_the_presets_follow_their_benchmarks(data, provider, tmp_path):
     assert row.endswith(" | 100.00" * 5 + " | 0.00" * 3 + " |")
 
 
+@pytest.fixture(scope="module")
+def hostile_runs(request):
+    with preparing(request) as (folder, provider):
+        data = Specimens(folder / "data")
+        provider.script = lambda asked: data.perfect(asked) if "entomolog" in asked.system else "?"
+        evaluate(data, "--name", HOSTILE)
+        evaluate(data, "--name", "[Müller's] #2 ~^$", "--limit", 2, backend="gpt-4.1")
+        evaluate(data, backend="gpt-4o-mini")
+        run("ablate", *eval_arguments(data, "--vary", "persona", "--vary", "format")[1:])
+    return folder / "results"
+
+
 @pytest.fixture
-def hostile(data, provider):
-    provider.script = lambda asked: data.perfect(asked) if "entomolog" in asked.system else "?"
-    evaluate(data, "--name", HOSTILE)
-    evaluate(data, "--name", "[Müller's] #2 ~^$", "--limit", 2, backend="gpt-4.1")
-    evaluate(data, backend="gpt-4o-mini")
-    run("ablate", *eval_arguments(data, "--vary", "persona", "--vary", "format")[1:])
+def hostile(hostile_runs):
+    shutil.copytree(hostile_runs, "results")
 
 
 @pytest.mark.slow

@@ -42,10 +42,13 @@ def test_ties_are_treated_as_scipy_does(points):
 
 @pytest.mark.slow
 def test_the_interval_matches_scipys_bootstrap():
+    def spearman(a, b, axis):
+        return stats.pearsonr(*(stats.rankdata(v, axis=axis) for v in (a, b)), axis=axis).statistic
+
     x, noise = np.random.default_rng(1).normal(size=(2, 40))
     expected = stats.bootstrap(
         (x, x + noise),
-        lambda a, b: stats.spearmanr(a, b)[0],
+        spearman,
         paired=True,
         method="percentile",
         n_resamples=2000,
@@ -121,14 +124,14 @@ def test_a_typo_does_not_drop_its_column():
 
 @pytest.mark.slow
 def test_runs_are_ranked_by_paired_clusters_and_plotted_in_the_report(crowd, provider, tmp_path):
-    insects = crowd(120)
+    insects = crowd(60)
     classes, fungi = (
         Layout("own-classes", tmp_path / "classes"),
         layouts.fungiclef(tmp_path / "fungi"),
     )
-    for n in range(40):
+    for n in range(20):
         write_photo(classes.root / "ab"[n % 2] / f"{n}.jpg", n)
-    for backend, errs_below in (("gpt-4o", 0), ("gpt-4.1", 1), ("gpt-4o-mini", 30)):
+    for backend, errs_below in (("gpt-4o", 0), ("gpt-4.1", 1), ("gpt-4o-mini", 15)):
 
         def script(asked, errs_below=errs_below):
             if (number := photo_number(asked)) < errs_below or "fungus" in asked.text:
@@ -150,7 +153,7 @@ def test_runs_are_ranked_by_paired_clusters_and_plotted_in_the_report(crowd, pro
         ("openai:gpt-4o-mini", False),
     ]
     assert found["models"][0]["mean"]["value"] == pytest.approx((1 + 1 + 0.25) / 3)
-    assert found["models"][0]["mean"]["clusters"] == 30 + 40 + 4
+    assert found["models"][0]["mean"]["clusters"] == 15 + 20 + 4
     assert "Leaving one task out" in harness.write_report("report.html").read_text()
     assert rank("--reference", "own-classes", "--out", "report.html").json["spearman"]["value"] == 1
     assert "Against own-classes" in Path("report.html").read_text()

@@ -1,5 +1,6 @@
 """Judges' grades of several runs, beside the judged models' scores."""
 
+import shutil
 from pathlib import Path
 
 import pandas
@@ -9,6 +10,7 @@ import harness
 from tests.support.command import evaluate, run
 from tests.support.explaining import JUDGE, Explaining
 from tests.support.papers import assert_fits_an_article, table
+from tests.support.prepared import preparing
 from tests.support.provider_replies import Says
 from tests.support.specimens import photo_number
 
@@ -18,10 +20,16 @@ def explaining(provider):
     return Explaining(provider)
 
 
+@pytest.fixture(scope="module")
+def explained_runs(request):
+    with preparing(request) as (folder, provider):
+        Explaining(provider).evaluate()
+    return folder / "results"
+
+
 @pytest.fixture
-def explained(explaining, provider):
-    explaining.evaluate()
-    provider.asked.clear()
+def explained(explaining, explained_runs):
+    shutil.copytree(explained_runs, "results")
     return explaining
 
 

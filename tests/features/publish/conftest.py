@@ -1,11 +1,14 @@
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support.command import evaluate, run
+from tests.support.prepared import preparing
 from tests.support.rivals import wrong_on
+from tests.support.specimens import Specimens, made_up_lineages
 from tests.support.waiting import PATIENCE
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -69,12 +72,15 @@ def opened(browser):
     assert trouble == []
 
 
-@pytest.fixture
-def field(crowd, provider):
-    """A perfect model, one that misses a single photo, and one that misses half."""
-    data = crowd(80)
-    wrong = {"gpt-4o": [], "gpt-4.1": [0], "claude-sonnet-4-6": range(0, 80, 2)}
-    provider.script = wrong_on(data, wrong)
-    for backend in reversed(wrong):
-        evaluate(data, backend=backend)
-    return data
+@pytest.fixture(scope="session")
+def field(request):
+    """The report on a perfect model, one that misses a single photo, and one that misses half."""
+    with preparing(request) as (folder, provider):
+        data = Specimens(folder / "crowd", made_up_lineages(20), [], 4)
+        wrong = {"gpt-4o": [], "gpt-4.1": [0], "claude-sonnet-4-6": range(0, 80, 2)}
+        provider.script = wrong_on(data, wrong)
+        for backend in reversed(wrong):
+            evaluate(data, backend=backend)
+        assert run("report", "--out", "report.html").code == 0
+    address = (folder / "report.html").as_uri()
+    return SimpleNamespace(data=data, prompt=provider.asked[0].text, address=address)

@@ -13,9 +13,10 @@ import harness
 from tests.support.command import eval_arguments, evaluate, finish, run, start
 from tests.support.field import FOX, answer, labelled
 from tests.support.isolated import ISOLATED, can_isolate
+from tests.support.prepared import preparing
 from tests.support.provider_replies import Http, Says
 from tests.support.rivals import Survey
-from tests.support.specimens import ROOT, photo_number
+from tests.support.specimens import ROOT, Specimens, photo_number
 
 BOTH_WAYS = pytest.mark.parametrize("flags", [[], ["--no-anonymous"]])
 
@@ -129,6 +130,16 @@ def test_an_anonymous_bundle_holds_no_path_or_address(provider, tmp_path):
     assert run("verify", "runs.zip").code == 0
 
 
+@pytest.fixture(scope="module")
+def bundled_ablation(request):
+    with preparing(request) as (folder, provider):
+        data = Specimens(folder / "data")
+        provider.script = data.perfect
+        run("ablate", *eval_arguments(data, "--vary", "format")[1:])
+        bundle()
+    return folder / "runs.zip"
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "number"),
     [
@@ -140,9 +151,8 @@ def test_an_anonymous_bundle_holds_no_path_or_address(provider, tmp_path):
         ("ablations/1.json", b'"p": 1.0', b'"p": 0.01', "effects format=json known/family/f1 p"),
     ],
 )
-def test_a_changed_reply_or_number_is_found(data, file, old, new, number):
-    run("ablate", *eval_arguments(data, "--vary", "format")[1:])
-    bundle()
+def test_a_changed_reply_or_number_is_found(bundled_ablation, file, old, new, number):
+    shutil.copy(bundled_ablation, "runs.zip")
     edit(file, old, new)
     done = run("verify", "runs.zip", "--json")
     assert done.code == 3

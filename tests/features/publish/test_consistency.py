@@ -38,7 +38,7 @@ def figures_in(text):
     ]
 
 
-def test_the_terminal_the_table_and_the_page_show_the_same_table(fragile, opened):
+def test_terminal_table_and_page_show_the_same_table_and_the_page_charts_severity(fragile, opened):
     printed = run(*eval_arguments(fragile.data, *FLAGS)).out
     assert VERDICT in " ".join(printed.split())
     written = table().split("Table: ")[1].partition("\n")[2]
@@ -61,10 +61,6 @@ def test_the_terminal_the_table_and_the_page_show_the_same_table(fragile, opened
     in_file = pandas.read_csv("t.csv").dropna(subset="perturbation")
     assert list(saved["value"]) == list(in_file["value"])
 
-
-def test_the_page_charts_the_score_against_severity(fragile, opened):
-    evaluate(fragile.data, *FLAGS)
-    page = opened()
     title = "Score against severity: low-resolution"
     assert title in titles(page)
     points = saved_csv(page, page.locator(f"figure[data-title='{title}']"))
@@ -123,7 +119,7 @@ def test_a_perturbations_scores_outlast_a_plain_run(fragile):
     evaluate(fragile.data, "--perturb", "low-resolution:2")
     evaluate(fragile.data)
     metric = "perturb/low-resolution:2/known/species/f1"
-    assert "| gpt-4o | 24 | 0.500 " in table("t.md", "--metric", metric)
+    assert "| gpt-4o | 16 | 0.500 " in table("t.md", "--metric", metric)
     run("report", "--out", "r.csv")
     assert list(pandas.read_csv("r.csv").query("metric == @metric")["value"]) == [0.5]
 
@@ -144,7 +140,7 @@ def test_a_perturbed_runs_caveats_are_kept_beside_a_plain_run(fragile, provider,
     evaluate(fragile.data, "--perturb", "paraphrase")
     written = table()
     assert "| gpt-4o (mixed snapshots) | change | -1.000\\*†" in written
-    assert "24 of 24 replies without an answer under paraphrase" in written
+    assert "16 of 16 replies without an answer under paraphrase" in written
     page = opened()
     assert "changes even in a plain repeat (-1.000)" in page.inner_text(".consistency .verdict")
     assert "mixed snapshots" in page.locator(".consistency figure").first.text_content()
@@ -155,7 +151,7 @@ def test_missing_replies_are_said_and_do_not_move_the_charts_baseline(fragile, p
 
     def script(asked):
         is_tiny = Image.open(io.BytesIO(asked.photos[0])).width == 64
-        is_lost = "Which organism" not in asked.text or (is_tiny and photo_number(asked) < 12)
+        is_lost = "Which organism" not in asked.text or (is_tiny and photo_number(asked) < 8)
         return Http(400) if is_lost else answer(asked)
 
     evaluate(fragile.data, backend="gpt-4.1")
@@ -163,11 +159,11 @@ def test_missing_replies_are_said_and_do_not_move_the_charts_baseline(fragile, p
     evaluate(fragile.data, *FLAGS[2:], backend="gpt-4.1")
     written = table()
     assert "| gpt-4.1 (incomplete) | change |" in written
-    assert "24 of 24 replies missing under paraphrase" in written
+    assert "16 of 16 replies missing under paraphrase" in written
     page = opened()
     assert "to test Species F1 under paraphrase" in page.inner_text(".consistency .verdict")
     points = saved_csv(page, page.locator("figure[data-title^='Score against']"))
-    assert list(zip(points["score"], points["n"], strict=True)) == [(0.5, 24), (0.5, 24), (0, 12)]
+    assert list(zip(points["score"], points["n"], strict=True)) == [(0.5, 16), (0.5, 16), (0, 8)]
 
 
 def test_too_few_samples_are_not_called_no_change(fragile):

@@ -40,7 +40,8 @@ def test_a_legend_keeps_what_tells_long_names_apart(long_named, opened):
     assert SHARED[:30] in figure.locator(".role-title-subtitle").text_content()
 
 
-def test_long_periods_do_not_overprint(data, opened):
+def test_long_periods_do_not_overprint(crowd, opened):
+    data = crowd(4)
     seasons = ("spring", "summer", "autumn", "winter")
     for season in seasons:
         evaluate(data, "--period", f"second_field_survey_of_the_{season}")
@@ -54,7 +55,7 @@ def test_a_model_has_one_colour_on_every_board(data, provider, tmp_path, opened)
     provider.script = wrong_on(data, {"gpt-4o": range(6)})
     evaluate(data, "--backend", "gpt-4.1")
     provider.script = lambda asked: "Yes" if asked.model == "gpt-4o" else "Maybe"
-    evaluate(BioInteract(tmp_path / "b"), *backend_flags(MODELS[1:]))
+    evaluate(BioInteract(tmp_path / "b", photos_each=1), *backend_flags(MODELS[1:]))
     points = opened().locator(".board .role-mark.mark-symbol path[aria-label]")
     looks = points.evaluate_all("all => all.map(p => [p.ariaLabel, p.getAttribute('stroke')])")
     colours = [{colour for label, colour in looks if model in label} for model in MODELS]

@@ -55,10 +55,10 @@ def test_outcomes_and_tags_follow_the_chosen_rank(crowd, provider, opened):
 
 
 def test_back_undoes_a_filter_and_closes_a_photo(field, opened):
-    page = opened()
+    page = opened(address=field.address)
     page.select_option("[name=model]", "claude-sonnet-4-6")
     page.select_option("[name=outcome]", "wrong")
-    page.locator("[name=taxon]").press_sequentially(field.lineages[0][1])
+    page.locator("[name=taxon]").press_sequentially(field.data.lineages[0][1])
     assert shown(page) == "4 of 80 samples"
     dialog = open_first_card(page)
     go_back(page)
@@ -73,7 +73,7 @@ def test_back_undoes_a_filter_and_closes_a_photo(field, opened):
 
 
 def test_an_address_that_names_what_the_report_lacks_is_said(field, opened):
-    page = opened()
+    page = opened(address=field.address)
     assert not page.is_visible("#unknown")
     sent = opened(address=f"{page.url}#model=gpt-9&outcome=wrong&photo=lost.jpg")
     assert "model “gpt-9”, photo “lost.jpg”, which this report lacks" in sent.inner_text("#unknown")
@@ -101,7 +101,8 @@ def test_a_long_list_says_how_many_more_and_shows_them(crowd, provider, opened):
     assert of_species.locator(".taxa li").count() == 8
 
 
-def test_draws_and_a_strategys_answer_are_not_shown_as_turns(data, opened):
+def test_draws_and_a_strategys_answer_are_not_shown_as_turns(crowd, opened):
+    data = crowd(4)
     Path("mine.py").write_text(STRATEGY)
     evaluate(data, "--draws", 3, "--name", "votes")
     evaluate(data, "--strategy", "mine.py:twice", "--name", "own")
@@ -113,8 +114,8 @@ def test_draws_and_a_strategys_answer_are_not_shown_as_turns(data, opened):
     assert own.locator("pre.reply").last.inner_text().endswith("Checked.")
 
 
-def test_every_view_is_shown(data, opened):
-    evaluate(data, "--views", 2)
+def test_every_view_is_shown(crowd, opened):
+    evaluate(crowd(8), "--views", 2)
     page = opened()
     assert page.locator("#cards article").first.locator("img").count() == 2
     sources = open_first_card(page).locator("img").evaluate_all("all => all.map(one => one.src)")
@@ -148,7 +149,8 @@ def test_a_taxon_matches_as_it_is_typed(data, opened):
         assert shown(page) == f"{count} of 12 samples"
 
 
-def test_a_card_counts_the_outcomes_that_it_has_no_room_for(data, provider, opened):
+def test_a_card_counts_the_outcomes_that_it_has_no_room_for(crowd, provider, opened):
+    data = crowd(4)
     provider.script = lambda asked: data.perfect(asked) if "4.1" in asked.model else lines(KNOWN[3])
     for most in range(100, 107):
         evaluate(data, "--max-tokens", most, backend="gpt-4o" if most < 102 else "gpt-4.1")

@@ -16,7 +16,7 @@ from tests.support.pages import follow, open_first_card, rows_of, shown, titles
 from tests.support.provider_replies import Says
 from tests.support.published import BioInteract, Inquire, MultiSpecies
 from tests.support.replies_file import score_texts
-from tests.support.rivals import wrong_on
+from tests.support.rivals import MODELS, backend_flags, one_of_each, wrong_on
 from tests.support.scenes import SCENES
 from tests.support.specimens import KNOWN, NOVEL, lines, photo_number
 
@@ -24,7 +24,7 @@ HOSTILE = "</script><img src=x onerror=alert(1)><a href=//x>&_%{x}"
 
 
 def test_the_page_opens_with_its_conclusion_and_explains_its_board(field, opened):
-    page = opened()
+    page = opened(address=field.address)
     assert page.inner_text("h1").startswith("gpt-4o has the best Species F1, 1.000, clearly ahead")
     assert page.inner_text(".board h2") == "terraincognita on crowd, n = 80"
     assert page.locator(".leaderboard tbody th").all_inner_texts() == [
@@ -39,8 +39,8 @@ def test_the_page_opens_with_its_conclusion_and_explains_its_board(field, opened
     assert published.locator(".mark-line path[stroke='#8b959e']").count() == 12
 
 
-def test_from_a_confusion_or_a_taxon_to_its_photos_and_on_to_every_answer(field, opened, provider):
-    page = opened()
+def test_from_a_confusion_or_a_taxon_to_its_photos_and_on_to_every_answer(field, opened):
+    page = opened(address=field.address)
     of_model = page.locator(".mistakes", has_text="gpt-4.1")
     assert page.locator(".mistakes").first.locator(".confusions").count() == 0
     of_model.locator("summary").click()
@@ -54,13 +54,13 @@ def test_from_a_confusion_or_a_taxon_to_its_photos_and_on_to_every_answer(field,
     ]
     prompt, reply = dialog.locator(".answer").nth(1).locator("pre").all_text_contents()
     assert reply == lines(KNOWN[0])
-    assert prompt.endswith(provider.asked[0].text)
+    assert prompt.endswith(field.prompt)
     assert dialog.locator("img").evaluate("image => image.naturalWidth") == 32
-    assert field.names[0] in opened(address=page.url).inner_text("dialog[open]")
+    assert field.data.names[0] in opened(address=page.url).inner_text("dialog[open]")
 
 
 def test_filters_are_kept_in_the_address(field, opened):
-    page = opened()
+    page = opened(address=field.address)
     page.select_option("[name=right]", "gpt-4.1")
     page.select_option("[name=wrong]", "claude-sonnet-4-6")
     assert shown(page) == "39 of 80 samples"
@@ -75,7 +75,7 @@ def test_filters_are_kept_in_the_address(field, opened):
     page.select_option("[name=in]", "labels")
     assert shown(page) == "0 of 80 samples"
     page.click("#clear")
-    page.fill("[name=taxon]", field.lineages[0][1])
+    page.fill("[name=taxon]", field.data.lineages[0][1])
     assert shown(page) == "8 of 80 samples"
 
 
@@ -92,10 +92,12 @@ def test_an_invented_species_is_no_right_answer(data, provider, opened):
     assert few.locator(".role-mark.mark-symbol path:not([fill-opacity='0'])").count() == 0
 
 
-def test_every_turn_thought_and_confidence_is_shown(data, provider, opened):
+def test_every_turn_thought_and_confidence_is_shown(crowd, provider, opened):
+    data = crowd(8)
+
     def step(asked):
         rank = ("order", "family", "genus", "species")[len(asked.texts) // 2]
-        name = data.lineages[photo_number(asked)][len(asked.texts) // 2] or "Unknown"
+        name = data.lineages[photo_number(asked)][len(asked.texts) // 2]
         return f"<think>about the {rank}</think>{rank.title()}: {name}"
 
     provider.script = step
@@ -130,8 +132,8 @@ def test_own_classes_are_shown_by_name(provider, opened):
     assert rows == ["class\t✓ bee (wild)"]
 
 
-def test_an_ablation_has_the_verdict_that_ablate_gave(crowd, provider, opened):
-    data = crowd(48)
+def test_an_ablation_has_the_verdict_that_ablate_gave(provider, opened):
+    data = one_of_each(12)
 
     def script(asked):
         """Each persona is better at another rank."""
@@ -152,10 +154,11 @@ def test_an_ablation_has_the_verdict_that_ablate_gave(crowd, provider, opened):
     assert "Ablation effects" in titles(opened(cells[0]))
 
 
-def test_periods_are_one_line_a_model_with_drifts_verdict(crowd, provider, opened):
-    data = crowd(48)
+def test_periods_are_one_line_a_model_with_drifts_verdict(provider, opened):
+    data = one_of_each(12)
+    provider.script = data.perfect
     evaluate(data, "--backend", "gpt-4.1", "--period", "Q1")
-    provider.script = wrong_on(data, {"gpt-4o": range(40)})
+    provider.script = wrong_on(data, {"gpt-4o": range(10)})
     shutil.rmtree(data.root / "Known/12")
     evaluate(data, "--backend", "gpt-4.1", "--period", "Q2")
     page = opened()
@@ -172,7 +175,6 @@ def test_periods_are_one_line_a_model_with_drifts_verdict(crowd, provider, opene
     assert keyed == drawn
 
 
-@pytest.mark.server
 def test_the_last_of_five_quarters_and_its_page_tell_what_happened_in_each(provider, opened):
     quarters = run_five_quarters(provider)
     assert [done.code for done in quarters] == [0, 4, 4, 0, 0]
@@ -216,17 +218,19 @@ def test_thumbnails_go_to_errors_first(data, provider, opened):
 
 
 @pytest.mark.slow
-def test_thumbnails_are_capped_optional_and_not_needed(field):
+def test_thumbnails_are_capped_optional_and_not_needed(crowd):
     def pictures(*flags):
         done = run("report", "--out", "report.html", *flags)
         return Path("report.html").read_text().count("data:image/jpeg;base64,"), done.err
 
+    data = crowd(12)
+    evaluate(data, *backend_flags(MODELS[1:]))
     assert [
         pictures(*flags)[0] for flags in ([], ["--max-thumbnails", 5], ["--no-thumbnails"])
-    ] == [80, 5, 0]
-    shutil.rmtree(field.root / "Known/1")
+    ] == [12, 5, 0]
+    shutil.rmtree(data.root / "Known/1")
     assert pictures() == (
-        76,
+        8,
         "Warning: No thumbnail for 4 photos: moved, changed or unreadable.\n",
     )
 
@@ -236,7 +240,7 @@ def test_every_kind_of_run_is_shown_and_fits_a_phone_in_the_dark(data, provider,
     run("ablate", *eval_arguments(data, "--vary", "explain", "--vary", "format")[1:])
     evaluate(data, "--period", "2099-Q1")
     provider.script = lambda asked: "Yes" if "Yes" in asked.text else lines(KNOWN[0])
-    evaluate(BioInteract(tmp_path / "b"), "--perturb", "blur")
+    evaluate(BioInteract(tmp_path / "b", photos_each=1), "--perturb", "blur")
     evaluate(Inquire(tmp_path / "i", {"A bee": [1, 0]}))
     evaluate(MultiSpecies(tmp_path / "m", SCENES))
     page = opened(width=375)

@@ -10,15 +10,15 @@ from tests.support.command import eval_arguments, evaluate, run
 from tests.support.pages import rows_of, titles
 from tests.support.papers import table
 from tests.support.provider_replies import Http, Says
-from tests.support.rivals import wrong_on
+from tests.support.rivals import one_of_each, wrong_on
 from tests.support.specimens import KNOWN, Specimens, lines, made_up_lineages, photo_number
 
 
 @pytest.mark.parametrize("periods", [("Q4-2026", "Q1-2027"), ("winter", "spring")], ids="-".join)
-def test_the_latest_period_leads_and_a_gain_is_called_a_gain(crowd, provider, opened, periods):
-    data = crowd(48)
+def test_the_latest_period_leads_and_a_gain_is_called_a_gain(provider, opened, periods):
+    data = one_of_each(12)
     for period, worse in zip(periods, ["gpt-4.1", "gpt-4o"], strict=True):
-        provider.script = wrong_on(data, {worse: range(40)})
+        provider.script = wrong_on(data, {worse: range(10)})
         evaluate(data, "--backend", "gpt-4.1", "--period", period)
     earlier, later = (
         row["period"]
@@ -81,18 +81,18 @@ def test_a_small_later_run_does_not_replace_the_board(crowd, provider, opened, f
 
 @pytest.mark.parametrize(("size", "is_same_data"), [((32, 24), True), ((40, 30), False)])
 def test_the_later_quarter_leads_from_a_folder_of_its_own(provider, opened, size, is_same_data):
-    first = Specimens(Path("q1/photos"), made_up_lineages(24), [], 1, size=(32, 24))
-    second = Specimens(Path("q2/photos"), made_up_lineages(22), [], 1, size=size)
+    first = Specimens(Path("q1/photos"), made_up_lineages(14), [], 1, size=(32, 24))
+    second = Specimens(Path("q2/photos"), made_up_lineages(12), [], 1, size=size)
     for data, period, worse in ((first, "2026-Q1", "gpt-4.1"), (second, "2026-Q2", "gpt-4o")):
-        provider.script = wrong_on(data, {worse: range(20)})
+        provider.script = wrong_on(data, {worse: range(10)})
         evaluate(data, "--backend", "gpt-4.1", "--period", period)
     page = opened()
     assert page.inner_text("h1").startswith("gpt-4.1 has the best")
     assert page.locator(".earlier").count() == is_same_data
 
 
-def test_each_ablation_names_its_model_and_neither_is_the_conclusion(crowd, provider, opened):
-    data = crowd(40)
+def test_each_ablation_names_its_model_and_neither_is_the_conclusion(provider, opened):
+    data = one_of_each(10)
     provider.script = lambda a: data.perfect(a) if a.system or a.model == "gpt-4o" else "Unknown"
     for backend in ("gpt-4o", "gpt-4.1"):
         flags = eval_arguments(data, "--vary", "persona=entomologist,none", backend=backend)
