@@ -12,7 +12,16 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from tests.support.command import eval_arguments, evaluate, finish, run, start, wait_until
+from tests.support.command import (
+    eval_arguments,
+    evaluate,
+    finish,
+    fork,
+    limited,
+    run,
+    start,
+    wait_until,
+)
 from tests.support.provider import KEY
 from tests.support.provider_replies import Http, Says
 
@@ -102,21 +111,17 @@ def test_a_cache_on_a_network_is_warned_of(data, monkeypatch, kind, warns):
 
 
 @pytest.mark.server
-@pytest.mark.slow
+@pytest.mark.xdist_group("waiting")
 @posix_only
 def test_more_connections_than_files_may_be_open_are_not_made(crowd, provider):
-    def limit_files():
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
-
-    data = crowd(400)
+    data = crowd(200)
     provider.script = lambda asked: Says(
-        data.perfect(asked), until=lambda: len(provider.asked) > 190 or asked is provider.asked[0]
+        data.perfect(asked), until=lambda: len(provider.asked) > 62 or asked is provider.asked[0]
     )
-    done = finish(start(*eval_arguments(data, "--concurrency", 400), preexec_fn=limit_files))
+    arguments = eval_arguments(data, "--concurrency", 200)
+    done = finish(fork(*arguments, preexec_fn=limited("NOFILE", 128)))
     assert done.code == 0
-    assert len(provider.asked) == 400
+    assert len(provider.asked) == 200
     assert "ulimit -n" in done.err
 
 

@@ -216,20 +216,23 @@ def test_running_batches_count_against_the_cap(service, batch):
 
 
 @pytest.mark.slow
-def test_more_bytes_than_one_batch_holds_are_split(crowd, service, backend):
-    data, small = crowd(36), photo_bytes(0)
+@pytest.mark.parametrize(
+    ("backend", "most_bytes", "photos"),
+    [("gpt-4o", 200_000_000, 28), ("claude-sonnet-4-6", 256_000_000, 36)],
+)
+def test_more_bytes_than_one_batch_holds_are_split(crowd, service, backend, most_bytes, photos):
+    data, small = crowd(photos), photo_bytes(0)
     # Huffman tables that the real ones replace make a JPEG heavy, and cost little to decode.
     tables = (bytes(16) + b"\xff" + bytes(255)) * 240
     segment = b"\xff\xc4" + struct.pack(">H", 2 + len(tables)) + tables
     heavy = small[:20] + segment * 84 + small[20:]
-    assert 36 * len(heavy) * 4 / 3 > 256_000_000
+    assert photos * len(heavy) * 4 / 3 > most_bytes
     for number, name in enumerate(data.names):
         (data.root / name).write_bytes(heavy + struct.pack("B", number))
-    assert (
-        "Waiting for 36 requests" in evaluate(data, "--batch", "--originals", backend=backend).err
-    )
+    waiting = evaluate(data, "--batch", "--originals", backend=backend)
+    assert f"Waiting for {photos} requests" in waiting.err
     assert len(service.all) > 1
-    assert len(set(service.submitted)) == len(service.submitted) == 36
+    assert len(set(service.submitted)) == len(service.submitted) == photos
 
 
 @pytest.mark.xdist_group("litellm")

@@ -21,6 +21,7 @@ from tests.support.command import (
     evaluate,
     finish,
     fork,
+    limited,
     read_until,
     run,
     start,
@@ -29,15 +30,22 @@ from tests.support.command import (
 from tests.support.provider_replies import Http, Says
 from tests.support.waiting import FOREVER
 
-pytestmark = pytest.mark.server
-
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals and limits")
 
-IN_FLIGHT = 8
+PHOTOS, IN_FLIGHT = 60, 8
 
 
 @pytest.fixture
 def slow(crowd, provider):
+    """A run that lasts most of a second."""
+    data = crowd(PHOTOS)
+    provider.script = lambda asked: Says(data.perfect(asked), delay=0.1)
+    return data
+
+
+@pytest.fixture
+def many(crowd, provider):
+    """A run that writes much, and often."""
     data = crowd(200)
     provider.script = lambda asked: Says(data.perfect(asked), delay=0.03)
     return data
@@ -49,20 +57,20 @@ def hanging_after(calls, data, provider):
     )
 
 
-def start_eval(data, *flags, **options):
-    arguments = eval_arguments(data, "--json", "--concurrency", IN_FLIGHT, *flags)
-    return start(*arguments, **options) if options else fork(*arguments)
+def start_eval(data, *flags, launch=fork, **options):
+    return launch(*eval_arguments(data, "--json", "--concurrency", IN_FLIGHT, *flags), **options)
 
 
 def assert_carries_on(data, provider, paid_twice):
     done = evaluate(data)
     assert done.code == 0
-    assert done.counts["answered"] == 200
+    assert done.counts["answered"] == len(data.names)
     assert done.value("known/species/f1") == 1
-    assert len(provider.answered) <= 200 + paid_twice
+    assert len(provider.answered) <= len(data.names) + paid_twice
     return done
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", None)])
@@ -70,24 +78,25 @@ def test_an_interrupt_lets_calls_in_flight_land_and_prints_the_scores(slow, prov
     heard = threading.Event()
 
     def script(asked):
-        if len(provider.answered) < 40:
+        if len(provider.answered) < 20:
             return slow.perfect(asked)
         return Says(slow.perfect(asked), until=heard.is_set)
 
     provider.script = script
     process = start_eval(slow)
-    wait_until(lambda: len(provider.answered) > 40)
+    wait_until(lambda: len(provider.answered) > 20)
     process.send_signal(number)
     warned = read_until(process, "Ctrl-C again")
     heard.set()
     stopped = finish(process)
     assert stopped.code == 3
     assert stopped.json["stopped"] == "Interrupted."
-    assert 40 < stopped.counts["answered"] == len(provider.answered) < 200
+    assert 20 < stopped.counts["answered"] == len(provider.answered) < PHOTOS
     assert "Traceback" not in warned + stopped.err
     assert_carries_on(slow, provider, paid_twice=0)
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @posix_only
 def test_a_second_interrupt_gives_up_on_calls_that_hang(slow, provider):
@@ -103,17 +112,18 @@ def test_a_second_interrupt_gives_up_on_calls_that_hang(slow, provider):
     assert f"Gave up on {IN_FLIGHT} calls" in stopped.err
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @posix_only
 def test_kill_9_again_and_again_costs_only_the_calls_in_flight(slow, provider):
     # With no valid key, a kill that was meant for the start costs nothing if it comes late.
-    unbilled = {"env": os.environ | {"OPENAI_API_KEY": "wrong"}}
+    unbilled = {"launch": start, "env": os.environ | {"OPENAI_API_KEY": "wrong"}}
     moments = [
         (lambda: Path("cache").exists(), unbilled),
         (lambda: any(Path("results").glob("*/*.parquet*")), unbilled),
-        (lambda: len(provider.answered) > 30, {}),
-        (lambda: len(provider.answered) > 120, {}),
-        (lambda: len(provider.answered) >= 200, {}),
+        (lambda: len(provider.answered) > 10, {}),
+        (lambda: len(provider.answered) > 36, {}),
+        (lambda: len(provider.answered) >= PHOTOS, {}),
     ]
     for moment, options in moments:
         process = start_eval(slow, **options)
@@ -130,29 +140,25 @@ def test_a_torn_journal_line_costs_at_most_its_own_reply(slow, provider, lose_ca
     journal.write_bytes(journal.read_bytes()[:-300])
     if lose_cache:
         shutil.rmtree("cache")
-    assert run("score", journal.parent, "--json").counts["answered"] == 199
+    assert run("score", journal.parent, "--json").counts["answered"] == PHOTOS - 1
     assert_carries_on(slow, provider, paid_twice=lose_cache)
     assert run("score", journal.parent).code == 0
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @posix_only
-def test_files_that_cannot_grow_stop_the_run_and_corrupt_nothing(slow, provider):
-    def limit_file_size():
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
-
-    stopped = finish(start_eval(slow, preexec_fn=limit_file_size))
+def test_files_that_cannot_grow_stop_the_run_and_corrupt_nothing(many, provider):
+    stopped = finish(start_eval(many, preexec_fn=limited("FSIZE", 400_000)))
     assert stopped.code == 3
     assert stopped.counts["answered"] == len(provider.answered)
     assert "Make room on the disk" in stopped.json["stopped"]
     assert "Traceback" not in stopped.err
-    assert_carries_on(slow, provider, paid_twice=0)
+    assert_carries_on(many, provider, paid_twice=0)
 
 
 @pytest.mark.slow
-def test_a_full_disk_takes_the_calls_in_flight_in_the_space_set_aside(slow, provider):
+def test_a_full_disk_takes_the_calls_in_flight_in_the_space_set_aside(many, provider):
     write = Journal._write
 
     def is_full():
@@ -171,29 +177,31 @@ def test_a_full_disk_takes_the_calls_in_flight_in_the_space_set_aside(slow, prov
     def script(asked):
         if is_full():
             disk.setattr(Cache, "add", cache_write)
-        return Says(slow.perfect(asked), delay=0.03)
+        return Says(many.perfect(asked), delay=0.03)
 
     provider.script = script
     with pytest.MonkeyPatch.context() as disk:
         disk.setattr(Journal, "_write", journal_write)
-        stopped = evaluate(slow)
+        stopped = evaluate(many)
     assert stopped.code == 3
     assert "Make room on the disk" in stopped.err
-    provider.script = slow.perfect
-    assert_carries_on(slow, provider, paid_twice=0)
+    provider.script = many.perfect
+    assert_carries_on(many, provider, paid_twice=0)
 
 
+@pytest.mark.server
 @pytest.mark.slow
-@pytest.mark.parametrize("other", [[], ["--results", "theirs"], ["--limit", 40]])
+@pytest.mark.parametrize("other", [[], ["--results", "theirs"], ["--limit", 12]])
 def test_two_commands_sharing_a_cache_pay_once(slow, provider, other):
     processes = [start_eval(slow), start_eval(slow, *other)]
     assert [finish(process).code for process in processes] == [0, 0]
-    assert len(provider.answered) == 200
+    assert len(provider.answered) == PHOTOS
 
 
+@pytest.mark.server
 @pytest.mark.slow
-def test_two_models_fill_one_cache_at_the_same_time(slow, provider):
-    processes = [start_eval(slow), start_eval(slow, "--backend", "claude-sonnet-4-6")]
+def test_two_models_fill_one_cache_at_the_same_time(many, provider):
+    processes = [start_eval(many), start_eval(many, "--backend", "claude-sonnet-4-6")]
     assert [finish(process).code for process in processes] == [0, 0]
     assert [group["replies"] for group in run("cache", "--json").json["cache"]] == [200, 200]
 
@@ -208,12 +216,13 @@ def in_quarter(monkeypatch):
     return move
 
 
+@pytest.mark.server
 @pytest.mark.slow
 @posix_only
 def test_a_killed_run_carries_on_across_the_turn_of_a_quarter(slow, provider, in_quarter):
-    provider.script = hanging_after(100, slow, provider)
+    provider.script = hanging_after(30, slow, provider)
     process = start_eval(slow)
-    wait_until(lambda: len(provider.answered) > 100)
+    wait_until(lambda: len(provider.answered) > 30)
     process.kill()
     finish(process)
     provider.script = slow.perfect

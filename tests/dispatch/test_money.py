@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import harness
-from tests.support.command import eval_arguments, evaluate, finish, run, start
+from tests.support.command import eval_arguments, evaluate, finish, fork, run
 from tests.support.provider_replies import Cut, Says
-from tests.support.specimens import photo_bytes
+from tests.support.specimens import KNOWN, Specimens, photo_bytes
 
 DEAR = ["--price", "20000,0"]
 
@@ -27,8 +27,9 @@ DEAR = ["--price", "20000,0"]
     ],
 )
 @pytest.mark.parametrize("size", [(64, 48), (700, 500), (2400, 3000)])
-def test_the_expected_cost_is_within_a_quarter_of_the_bill(crowd, provider, backend, size):
-    data = crowd(4, size=size)
+def test_the_expected_cost_is_within_a_quarter_of_the_bill(tmp_path, provider, backend, size):
+    data = Specimens(tmp_path / "data", KNOWN[:1], [], size=size)
+    provider.script = data.perfect
     expected = evaluate(data, "--dry-run", backend=backend).json
     assert not provider.arrivals
     spent = evaluate(data, backend=backend).json["cost_usd"]
@@ -106,7 +107,7 @@ def test_a_dear_run_needs_consent_or_a_cap(data, provider):
 def test_consent_is_asked_for_at_a_terminal(data, provider, typed, code, asked):
     keyboard, terminal = pytest.importorskip("pty").openpty()
     os.write(keyboard, typed)
-    done = finish(start(*eval_arguments(data, *DEAR, "--json"), stdin=terminal))
+    done = finish(fork(*eval_arguments(data, *DEAR, "--json"), stdin=terminal))
     os.close(keyboard), os.close(terminal)
     assert "Go on?" in done.err
     assert done.code == code

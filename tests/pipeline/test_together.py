@@ -17,7 +17,7 @@ from harness.pipeline import data
 from harness.pipeline.dispatcher import Dispatcher
 from harness.pipeline.experiment import experiments_for
 from harness.pipeline.load import load
-from tests.support.command import finish, fork, read_until, run, start
+from tests.support.command import finish, fork, limited, read_until, run
 from tests.support.field import FOX, answer
 from tests.support.loopback import serving
 from tests.support.provider import Provider
@@ -72,7 +72,7 @@ def test_an_empty_account_leaves_the_cells_paired(provider):
 
 
 @pytest.mark.server
-@pytest.mark.slow
+@pytest.mark.xdist_group("waiting")
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_so_does_ctrl_c_and_the_same_command_buys_only_the_rest(provider):
     heard = threading.Event()
@@ -103,20 +103,19 @@ def test_a_long_dialogue_keeps_up_with_a_short_one(provider):
 
 
 @pytest.mark.server
-@pytest.mark.slow
+@pytest.mark.xdist_group("waiting")
 @pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
 def test_the_models_share_the_limit_on_open_files(provider):
     provider.script = lambda asked: Says(answer(FOX), delay=0.5)
-    limited = ["sh", "-c", 'ulimit -n 100 && exec "$@"', "sh"]
+    few_files = limited("NOFILE", 100)
     models = [f"--backend={model}" for model in (*MODELS, "gpt-4o-mini", "gpt-4.1-mini")]
-    done = finish(
-        start("eval", *models, "--data", "mine", "--limit", 15, "--concurrency", 64, under=limited)
-    )
+    flags = ["--data", "mine", "--limit", 15, "--concurrency", 64]
+    done = finish(fork("eval", *models, *flags, preexec_fn=few_files))
     assert done.code == 0
     assert "ulimit -n" in done.err
     levels = ",".join(str(n / 20) for n in range(20))
     many = ["ablate", models[0], "--data", "mine", "--vary", f"temperature={levels}"]
-    finish(start(*many, under=limited)).assert_refused("20 runs", "ulimit -n")
+    finish(fork(*many, preexec_fn=few_files)).assert_refused("20 runs", "ulimit -n")
 
 
 def test_no_conclusion_comes_from_too_little_data():

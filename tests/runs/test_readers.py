@@ -38,7 +38,7 @@ def contents(folder):
 
 
 @pytest.mark.server
-@pytest.mark.slow
+@pytest.mark.xdist_group("waiting")
 def test_readers_beside_a_running_eval_see_its_replies_and_write_nothing(data, provider):
     other, released = evaluate(data, backend="gpt-4.1").json["run"], threading.Event()
 

@@ -208,7 +208,7 @@ def test_a_tool_run_is_estimated_and_capped(corners, provider):
 
 
 @pytest.mark.server
-@pytest.mark.slow
+@pytest.mark.xdist_group("waiting")
 def test_a_killed_tool_run_resumes_without_paying_twice(data, provider):
     def script(asked):
         if not asked.results:

@@ -6,13 +6,13 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from click.testing import CliRunner
 
 from harness.cli import main
 
-from .forked import Forked
+from .forked import Forked, set_limit
 from .waiting import PATIENCE
 from .waiting import wait_until as wait_until
 
@@ -62,9 +62,19 @@ def start(*arguments, under=(), **options):
     return subprocess.Popen(command, text=True, **pipes | options)
 
 
-def fork(*arguments):
-    """Start the command more cheaply, for a test that is not about its imports or its exit."""
-    return Forked(list(map(str, arguments))) if sys.platform == "linux" else start(*arguments)
+def fork(*arguments, **options):
+    """Start the command more cheaply, for a test that is not about its imports or its exit.
+
+    Each worker that forks first imports the libraries, so such tests are in the group "waiting".
+    """
+    if sys.platform != "linux":
+        return start(*arguments, **options)
+    return Forked(list(map(str, arguments)), **options)
+
+
+def limited(name, most):
+    """A `preexec_fn` that holds the command to a resource limit, such as NOFILE."""
+    return partial(set_limit, name, most)
 
 
 def finish(process, timeout=PATIENCE):

@@ -5,6 +5,7 @@ imported afresh, since they must see the new process's stdout and stderr.
 """
 
 import atexit
+import gc
 import multiprocessing
 import os
 import runpy
@@ -15,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 
 LIBRARIES = [
-    *("openai", "httpcore2", "genai_prices.data", "tenacity", "aiolimiter"),
+    *("openai", "anthropic", "httpcore2", "genai_prices.data", "tenacity", "aiolimiter"),
     *("numpy", "scipy.special", "pyarrow.parquet", "nanoarrow", "PIL.ImageDraw", "msgspec"),
     *("click", "rich.progress", "jinja2", "diskcache", "filelock", "psutil"),
     *("harness.pipeline.load", "harness.pipeline.dispatcher", "harness.images.pixels"),
@@ -24,16 +25,23 @@ LIBRARIES = [
 
 
 class Forked:
-    """The part of `subprocess.Popen` that the tests use, with no input and both outputs piped."""
+    """The part of `subprocess.Popen` that the tests use.
 
-    def __init__(self, arguments):
+    `stdin` and `stderr` take file descriptors. By default there is no input and outputs are piped.
+    """
+
+    def __init__(self, arguments, *, stdin=None, stderr=None, env=None, preexec_fn=None):
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(LIBRARIES)
         readers, writers = zip(os.pipe(), os.pipe(), strict=True)
         self.stdout, self.stderr = map(os.fdopen, readers)
-        with Connection(writers[0]) as out, Connection(writers[1]) as err:
+        streams = [Connection(n) for n in (os.open(os.devnull, os.O_RDONLY), *writers)]
+        for number, given in ((0, stdin), (2, stderr)):
+            if given is not None:
+                os.dup2(given, streams[number].fileno(), inheritable=False)
+        with streams[0], streams[1], streams[2]:
             self._process = context.Process(
-                target=_run_harness, args=(arguments, dict(os.environ), out, err)
+                target=_run_harness, args=(arguments, dict(env or os.environ), streams, preexec_fn)
             )
             self._process.start()
         atexit.register(self.kill)  # Otherwise pytest would wait for what a failed test has left.
@@ -59,12 +67,25 @@ class Forked:
             return out.result(), err.result()
 
 
-def _run_harness(arguments, environment, out, err):
+def set_limit(name, most):
+    """Set one of this process's resource limits, such as NOFILE."""
+    import resource
+
+    resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (most, most))
+
+
+def _run_harness(arguments, environment, streams, preexec_fn):
+    gc.freeze()  # A collection would copy every page that the libraries' objects are on.
     os.environ.clear()
     os.environ.update(environment)
-    os.dup2(out.fileno(), 1)
-    os.dup2(err.fileno(), 2)
-    sys.stdout, sys.stderr = os.fdopen(1, "w"), os.fdopen(2, "w", buffering=1)
+    for number, stream in enumerate(streams):
+        os.dup2(stream.fileno(), number)
+    if preexec_fn:
+        preexec_fn()
+    sys.stdin = os.fdopen(0)
+    encoding = environment.get("PYTHONIOENCODING")
+    sys.stdout = os.fdopen(1, "w", encoding=encoding)
+    sys.stderr = os.fdopen(2, "w", buffering=1, encoding=encoding)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.path.insert(0, os.getcwd())  # noqa: PTH109
     sys.argv[1:] = arguments

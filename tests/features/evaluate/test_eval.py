@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from tests.support.command import eval_arguments, evaluate, finish, run, start
+from tests.support.command import eval_arguments, evaluate, finish, fork, run
 from tests.support.provider_replies import Http, Says
 from tests.support.specimens import ROOT, lay_out_shared_photos, lines, needs_shared
 
@@ -86,12 +86,12 @@ def test_the_table_fits_a_terminal_and_names_the_run(data):
 
 
 @pytest.mark.server
-@pytest.mark.slow
+@pytest.mark.xdist_group("waiting")
 def test_a_terminal_gets_a_progress_bar_and_the_json_stays_clean(data):
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "PYTHONIOENCODING": "utf-8"}
-    process = start(*eval_arguments(data, "--json"), stderr=terminal, env=environment)
+    process = fork(*eval_arguments(data, "--json"), stderr=terminal, env=environment)
     os.close(terminal)
     written = b""
     with suppress(OSError):  # Linux raises when the process has closed the terminal.
