@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -39,9 +40,21 @@ def render_page(
     gallery: str,
 ) -> str:
     """Render the report as HTML. `drawn` has each chart's SVG; `gallery` is from `pack_gallery`."""
+    svgs = {id(chart): svg for chart, svg in drawn}
+    return _page_template().render(
+        contents=contents,
+        today=date.today(),
+        gallery=gallery,
+        pictures=pictures,
+        svg_of=lambda chart: svgs[id(chart)],
+    )
+
+
+@cache
+def _page_template() -> jinja2.Template:
+    """The page's template, with the functions that it calls. Compiling it takes a while."""
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     jinja = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    svgs = {id(chart): svg for chart, svg in drawn}
     jinja.filters |= {
         "score": score_text,
         "interval": interval_text,
@@ -49,7 +62,6 @@ def render_page(
         "p": p_text,
         "cost": dollars,
         "csv": lambda table: tables_text([table], ".csv"),
-        "svg": lambda chart: svgs[id(chart)],
     }
     jinja.globals |= {
         "address": lambda **filters: f"#{urlencode(filters)}",
@@ -76,12 +88,7 @@ def render_page(
         "STANDINGS": STANDINGS,
         "WHY_MISSING": WHY_MISSING,
     }
-    return jinja.get_template("page.html").render(
-        contents=contents,
-        today=date.today(),
-        gallery=gallery,
-        pictures=pictures,
-    )
+    return jinja.get_template("page.html")
 
 
 def _outcomes(run: Run) -> dict[str, int]:
