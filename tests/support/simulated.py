@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from harness.core import Answer, Field, Inputs, PhotoRef, Sample, Scored
+from harness.scoring.scored_samples import ScoredSamples
 from harness.taxa.ranks import RANKS
 
 from .specimens import made_up_lineages
@@ -28,6 +29,10 @@ def answered(sample, right):
     return Scored(sample, _answer(*sample.target.values(), right=right), "")
 
 
+def was_right(row):
+    return row.answer.fields["order"].value != "Wrong"
+
+
 @cache
 def _answer(order, family, genus, epithet, *, right):
     names = [order, family, genus, f"{genus} {epithet}"]
@@ -38,4 +43,5 @@ def _answer(order, family, genus, epithet, *, right):
 def simulated_arm(rng, samples, accuracy, photos_each=3):
     """Each species has its own luck in each arm, which is what fools a test over photos."""
     luck = np.repeat(rng.uniform(-0.25, 0.25, len(samples) // photos_each), photos_each)
-    return list(map(answered, samples, rng.random(len(samples)) < accuracy + luck))
+    are_right = rng.random(len(samples)) < accuracy + luck
+    return ScoredSamples(list(map(answered, samples, are_right.tolist())))

@@ -10,10 +10,8 @@ import pytest
 import harness
 from harness.features.ablate.design import cells_of
 from harness.features.ablate.factorial import Factorial
-from harness.scoring.comparison import paired_samples
-from harness.scoring.ranks import is_right
 from tests.support.command import eval_arguments, run
-from tests.support.simulated import simulated_arm, simulated_samples
+from tests.support.simulated import simulated_arm, simulated_samples, was_right
 from tests.support.specimens import Specimens, lines, made_up_lineages, photo_number
 
 SIX = {
@@ -35,7 +33,7 @@ def ablate(data, *flags):
 
 def f1(samples):
     truth = [row.sample.cluster for row in samples]
-    said = [row.sample.cluster if is_right(row, "order") else None for row in samples]
+    said = [row.sample.cluster if was_right(row) else None for row in samples]
     return {"f1": samples.macro_f1(truth, said)}
 
 
@@ -72,7 +70,7 @@ def test_under_the_null_one_fraction_in_twenty_reports_anything():
     cells, samples = [tuple(c.values()) for c in cells_of(factors, fraction=True)], SAMPLES[:60]
     alarms = []
     for _ in range(120):
-        arms = paired_samples([simulated_arm(rng, samples, 0.5) for _ in cells])
+        arms = [simulated_arm(rng, samples, 0.5) for _ in cells]
         effects = Factorial(factors, arms, [f1], cells).effects(["f1"])
         alarms.append(min(one["f1"].p for one in effects.values()) < 0.05)
     assert np.mean(alarms) <= 0.08
@@ -93,7 +91,7 @@ def simulated_effects():
     rng, factors, effects = np.random.default_rng(8), dict.fromkeys("ab", ("0", "1")), []
     for _ in range(100):
         arms = [simulated_arm(rng, SAMPLES, 0.43 + 0.145 * a) for a in (0, 0, 1, 1)]
-        effects.append(Factorial(factors, paired_samples(arms), [f1]).effects(["f1"])["a=1"]["f1"])
+        effects.append(Factorial(factors, arms, [f1]).effects(["f1"])["a=1"]["f1"])
     return effects
 
 

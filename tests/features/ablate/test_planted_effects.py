@@ -9,25 +9,23 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from harness.features.ablate.factorial import Factorial
-from harness.scoring.comparison import paired_samples
-from harness.scoring.ranks import is_right
 from harness.stats.contrasts import Contrast, Effect, holm
 from harness.stats.permutations import Permutations, seeded_permutations
 from harness.stats.statistics import Kappa, MacroF1, Share
-from tests.support.simulated import simulated_arm, simulated_samples
+from tests.support.simulated import simulated_arm, simulated_samples, was_right
 
 FACTORS = {"a": ["0", "1"], "b": ["0", "1"]}
 SAMPLES = simulated_samples(60)
 
 
 def accuracy(sheet):
-    return {"accuracy": sheet.share(lambda row: is_right(row, "order"))}
+    return {"accuracy": sheet.share(was_right)}
 
 
 def factorial(rng, a=0.0, b=0.0, both=0.0):
     cells = itertools.product((0, 1), repeat=2)
     arms = [simulated_arm(rng, SAMPLES, 0.35 + a * x + b * y + both * x * y) for x, y in cells]
-    return Factorial(FACTORS, paired_samples(arms), [accuracy])
+    return Factorial(FACTORS, arms, [accuracy])
 
 
 def effects(rng, **planted):

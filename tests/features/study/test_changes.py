@@ -1,15 +1,15 @@
 """A study says what changed and why, and its gate stops a clear drop."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 import harness
 from harness.features.study.findings import fails_gate
-from harness.stats.contrasts import Contrast, holm
+from harness.stats.contrasts import Contrast, Effect, holm
 from harness.stats.statistics import MacroF1
 from harness.storage.studies import Gate
 from tests.support.command import evaluate, run
@@ -187,7 +187,7 @@ def test_a_wrong_gate_is_refused_before_anything_is_spent(lab, provider, gate, w
 
 def simulated_gate_fails(rng, models, drop):
     """Two periods of 100 species with two photos each. The first model's F1 falls by `drop`."""
-    truth, changes = np.arange(100).repeat(2), []
+    truth, pairs = np.arange(100).repeat(2), []
 
     def score(chances):
         answers = np.where(rng.random(200) < chances.repeat(2), truth, rng.integers(0, 100, 200))
@@ -196,21 +196,25 @@ def simulated_gate_fails(rng, models, drop):
     for model in range(models):
         chances = rng.beta(1.4, 0.6, 100)
         later = chances * (1 - drop / 0.7) if model == 0 else chances
-        changes.append(Contrast([(1, score(later), score(chances))]))
-    return gate_fails(Gate(max_drop=0.05), changes)
+        pairs.append((score(later), score(chances)))
+    return gate_fails(Gate(max_drop=0.05), pairs)
 
 
-def gate_fails(gate, changes):
+def gate_fails(gate, pairs):
     """A small change cannot fail, so it is tested only if the correction hangs on its p-value."""
 
-    def any_fails(effects):
-        return any(fails_gate(gate, -effect.value, effect) for effect in effects)
+    @cache
+    def tested(after, before):
+        return Contrast([(1, after, before)]).effect(test=True)
 
-    effects = [one.effect(test=-one.effect(test=False).value > gate.max_drop) for one in changes]
-    if not any_fails(effects):
+    def any_fails(changes):
+        return any(fails_gate(gate, -change.value, change) for change in changes)
+
+    large = [tested(a, b) for a, b in pairs if b.value() - a.value() > gate.max_drop]
+    if not any_fails(large):
         return False
-    at_strictest = holm([replace(effect, p=effect.p or 1) for effect in effects])
-    return any_fails(at_strictest) or any_fails(holm([one.effect(test=True) for one in changes]))
+    at_strictest = holm(large + [Effect(0, p=1)] * (len(pairs) - len(large)))
+    return any_fails(at_strictest) or any_fails(holm([tested(*pair) for pair in pairs]))
 
 
 @pytest.mark.slow
