@@ -31,8 +31,8 @@ class Layout:
 SNAKES = ["Natrix natrix", "Coronella austriaca", "Vipera berus", "Naja naja"]
 
 
-def snakeclef(root):
-    """Observation 10 + n is of class n, and has two photographs."""
+def snakeclef(root, photos_each=2):
+    """Observation 10 + n is of class n."""
     header = [
         "observation_id",
         "endemic",
@@ -45,7 +45,7 @@ def snakeclef(root):
     rows = [
         [10 + n, False, name, f"C{n}", f"2021/{name.replace(' ', '_')}/{n}{view}.JPG", n, "val"]
         for n, name in enumerate(SNAKES)
-        for view in range(2)
+        for view in range(photos_each)
     ]
     for row, photo in zip(rows, REAL, strict=False):
         write_photo(root / "val/SnakeCLEF2023-small_size" / row[4], photo)

@@ -153,20 +153,21 @@ def test_batches_are_of_like_lengths_longest_first(miniature, tmp_path, monkeypa
 def submit_to_challenge(backend, data):
     """Check that a constrained reply has the challenge's form and is submitted.
 
-    The form cannot make the words Latin: this model calls a snake "Alligator monitor".
+    The form cannot make the words Latin: the real model calls a moose "Alpine elk".
     """
     result = harness.evaluate(backend, data.task, data=data.root, limit=1, constrain=True)
     for reply, status in result.records()[["reply", "status"]].to_numpy():
         assert re.fullmatch(r" ?(None|(Species: (Unknown|[A-Z][a-z]+ [a-z]+)\n?)+)", reply)
-        assert status == "answered" or "Alligator monitor" in reply
+        assert status == "answered" or "Alpine elk" in reply
     assert len(result.submission.read_text().splitlines()) == 1 + result.counts["samples"]
     return result
 
 
 def test_a_model_of_the_hub_is_pinned_to_a_commit_and_enters_snakeclef(tmp_path):
-    result = submit_to_challenge(MODEL, layouts.snakeclef(tmp_path / "data"))
+    result = submit_to_challenge(MODEL, layouts.snakeclef(tmp_path / "data", photos_each=1))
     assert re.fullmatch("[0-9a-f]{40}", spec_of(result.run)["backend"]["settings"]["revision"])
 
 
-def test_a_constrained_reply_enters_plantclef(miniature, tmp_path):
-    submit_to_challenge(miniature, layouts.plantclef(tmp_path / "data"))
+@pytest.mark.parametrize("lay_out", [layouts.plantclef, layouts.snakeclef])
+def test_a_constrained_reply_enters_a_challenge(miniature, tmp_path, lay_out):
+    submit_to_challenge(miniature, lay_out(tmp_path / "data"))
