@@ -7,7 +7,7 @@ from typing import Any
 
 from ..backends.pricing.model_facts import ModelFacts
 from ..backends.pricing.prices import BATCH_PRICE_SHARE, Price, worst_cost, worst_usage
-from ..core import CANDIDATE, UNASKED, Failure, InputError, Outcome, Request, Sample, log
+from ..core import CANDIDATE, UNASKED, Failure, InputError, Outcome, Request, Sample, digest, log
 from ..dispatch.backend_queue import BackendQueue, distinct_needs
 from ..dispatch.cache import STORAGE_ERRORS, Cache, unusable_cache
 from ..dispatch.fallback_keys import why_imports_miss
@@ -209,7 +209,13 @@ class TaskPlan(Plan):
         return SharedPrefixes(requests, facts, self.job.task.most_turns)
 
     def _unanswered(self, samples: Sequence[Sample]) -> list[Sample]:
-        """Pick the samples that need a reply, and sort them as the backend prefers."""
+        """Pick the samples that need a reply, and sort them as the backend prefers.
+
+        Data is often sorted by species, so under a budget the specimens are first shuffled, in the
+        same way each time. A run that the budget cuts short is then a fair sample.
+        """
+        if self._budget.max_cost is not None:
+            samples = sorted(samples, key=lambda sample: digest(self.job.specimen_of(sample)))
         sort_key = _ORDERS[self.job.backend.limits.order]
         groups: dict[Any, list[Sample]] = {}
         for sample in samples:

@@ -174,6 +174,7 @@ def test_a_failing_provider_leaves_the_held_out_half_untouched(lab, provider):
 
 
 @pytest.mark.server
+@pytest.mark.xdist_group("waiting")
 def test_ctrl_c_keeps_the_replies_and_a_repeat_carries_on(lab, provider):
     lab.says = {"delay": 0.04}
     process = fork(*lab.arguments(*PERSONA, "--concurrency", 2, "--json"))
