@@ -19,6 +19,7 @@ os.environ["HARNESS_NAMES_URL"] = "off"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Imports make millions of objects that never die, and each full collection walks them all.
 gc.set_threshold(50_000, 20, 100)
+gc.disable()  # Until the tests are collected.
 
 settings.register_profile(
     "seeded",
@@ -31,12 +32,7 @@ settings.load_profile("seeded")
 
 IN_MEMORY, ROOM_NEEDED = Path("/dev/shm"), 4_000_000_000
 THROUGH_LITELLM = ("gemini-", "grok-", "litellm:", "bedrock:", "vertex:")
-DRAW_CHARTS = (
-    *("tests/features/publish/test_report.py", "tests/features/compare/test_rank.py"),
-    "tests/docs/",
-)
-"""These share a worker with the browser's tests, so that the chart libraries are loaded once."""
-MOSTLY_WAIT = "tests/dispatch/"
+MOSTLY_WAIT = ("tests/dispatch/", "tests/backends/ray/")
 """These share one worker, so that the others keep the cores busy meanwhile."""
 OVER_HTTP = (
     *("tests/backends/local/", "tests/backends/ray/", "tests/backends/test_real_servers.py"),
@@ -66,7 +62,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("hypothesis"))
         if item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.slow)
-        elif item.nodeid.startswith(DRAW_CHARTS):
+        elif _draws_charts(item):
             item.add_marker(pytest.mark.xdist_group("browser"))
         elif item.nodeid.startswith(MOSTLY_WAIT):
             item.add_marker(pytest.mark.xdist_group("waiting"))
@@ -76,10 +72,17 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
-def _turn_of(item):
-    """Named groups go first. The last of them is the servers', which need torch to be compiled.
+def _draws_charts(item):
+    """Such tests share the browser's worker, so that the chart libraries are loaded once."""
+    names_a_page = any(".html" in str(constant) for constant in item.function.__code__.co_consts)
+    return names_a_page or item.nodeid.startswith("tests/docs/")
 
-    In a new environment, processes that import a library at the same time each compile it.
+
+def _turn_of(item):
+    """The key by which tests are sorted: named groups go first, and the servers' is their last.
+
+    In a new environment, a server that imported torch at the same time as a worker would compile
+    it a second time.
     """
     group = item.get_closest_marker("xdist_group")
     return (not group, bool(group) and group.args == ("servers",))
@@ -95,6 +98,7 @@ def pytest_configure():
 def pytest_collection_finish():
     """What was imported for the tests never dies, so the garbage collector need not walk it."""
     gc.freeze()
+    gc.enable()
 
 
 def pytest_sessionfinish():

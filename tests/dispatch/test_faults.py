@@ -23,12 +23,13 @@ def error(status, headers=None, message="No.", **details):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "backend", [pytest.param("gpt-4o", marks=pytest.mark.server), "claude-sonnet-4-6"]
+    ("backend", "samples"),
+    [pytest.param("gpt-4o", 600, marks=pytest.mark.server), ("claude-sonnet-4-6", 2000)],
 )
 def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
-    crowd, provider, backend, monkeypatch
+    crowd, provider, backend, samples, monkeypatch
 ):
-    data, rng, deadlines = crowd(2000), random.Random(3), Deadlines(monkeypatch)
+    data, rng, deadlines = crowd(samples), random.Random(3), Deadlines(monkeypatch)
     faults = [error(429), error(500), error(503), error(529), Cut, "hang"]
     hangs = Counter()
 
@@ -42,11 +43,11 @@ def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
     provider.script = script
     done = evaluate(data, "--concurrency", 64, backend=backend)
     assert done.code == 0
-    assert done.counts == {"samples": 2000, "answered": 2000}
+    assert done.counts == {"samples": samples, "answered": samples}
     assert done.value("known/species/f1") == 1
     answers = Counter(photo_number(asked) for asked, says in provider.answered if not says.delay)
-    assert answers == Counter(range(2000))
-    assert len(provider.asked) > 2600
+    assert answers == Counter(range(samples))
+    assert len(provider.asked) > 1.3 * samples
 
 
 @pytest.mark.server

@@ -11,7 +11,9 @@ from tests.support.rivals import wrong_on
 from tests.support.specimens import Specimens, made_up_lineages
 from tests.support.waiting import PATIENCE
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser")
+"""The first of these draws no window around the page, and so takes half the processor time."""
+CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
 
 
 @pytest.fixture(scope="package")

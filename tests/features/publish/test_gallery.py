@@ -132,9 +132,8 @@ def test_a_photo_opens_large_and_from_the_top_and_takes_the_focus(provider, tmp_
     assert page.evaluate("document.activeElement.closest('dialog') !== null")
     assert dialog.evaluate("dialog => { dialog.scrollTop = 999; return dialog.scrollTop }") > 0
     page.keyboard.press("Escape")
-    page.wait_for_function(
-        "name => document.activeElement.dataset.sample === name", arg=data.names[0]
-    )
+    page.wait_for_function("() => !location.hash.includes('photo=')")
+    assert page.evaluate("document.activeElement.dataset.sample") == data.names[0]
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     page.wait_for_selector(f"dialog[open] h2:has-text('{data.names[1]}')")
