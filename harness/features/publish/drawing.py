@@ -1,4 +1,4 @@
-"""Draw a Chart with Altair. The report's page and its figure files use the same drawing."""
+"""Draw a Chart with Vega-Lite. The report's page and its figure files use the same drawing."""
 
 import json
 import re
@@ -8,13 +8,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import altair as alt
 import vl_convert
 
 from ...files.writing import save_output
 from ...stats.formatting import range_text
 from .charts import Axis, Chart, Point
 from .short_names import LINE_BREAK, with_short_names
+
+Spec = dict[str, Any]
+"""A Vega-Lite specification, or a part of one."""
 
 # Mostly Paul Tol's colours, which are safe for colour blindness. All show on white and on black.
 COLOURS = (
@@ -75,26 +77,24 @@ def save_figures(folder: Path, drawn: Sequence[tuple[Chart, str]]) -> None:
             save_output(folder / f"{stem}.{suffix}", content, "--figures")
 
 
-def _specification(chart: Chart) -> dict[str, Any]:
+def _specification(chart: Chart) -> Spec:
     chart = with_short_names(chart)
-    with alt.utils.schemapi.debug_mode(False):  # Checking each part takes longer than drawing it.
-        about = [*_lines(chart.about, 68), *_lines(chart.caption, 70)]
-        title = alt.Title(_lines(chart.title, 52), subtitle=about, anchor="start", frame="bounds")
-        drawn = alt.layer(  # Each chained call, such as `configure`, would copy every layer.
-            *_layers(chart),
-            title=title,
-            width=_WIDTH,
-            height=_height(chart),
-            autosize={"type": "fit-x", "contains": "padding"},
-            padding=8,
-            config=_STYLE,
-        )
-        specification: dict[str, Any] = drawn.to_dict(validate=False)
-    return specification | {"datasets": _datasets(chart)}
+    about = [*_lines(chart.about, 68), *_lines(chart.caption, 70)]
+    title = {"text": _lines(chart.title, 52), "subtitle": about}
+    return {
+        "layer": _layers(chart),
+        "datasets": _datasets(chart),
+        "title": title | {"anchor": "start", "frame": "bounds"},
+        "width": _WIDTH,
+        "height": _height(chart),
+        "autosize": {"type": "fit-x", "contains": "padding"},
+        "padding": 8,
+        "config": _STYLE,
+    }
 
 
 def _datasets(chart: Chart) -> dict[str, list[Point]]:
-    """Give the chart's data as named data sets, since Altair copies inline data at every step."""
+    """Give the chart's data as the named data sets that its layers draw."""
     points = [_printable(chart, point) for point in chart.points]
     for axis in (chart.x, chart.y):
         if axis.kind != "names":
@@ -109,8 +109,16 @@ def _datasets(chart: Chart) -> dict[str, list[Point]]:
     }
 
 
-def _layer_of(dataset: str) -> Any:
-    return alt.Chart(alt.NamedData(dataset))
+def _layer(dataset: str, mark: str, encoding: Spec, **look: Any) -> Spec:
+    return {"data": {"name": dataset}, "mark": {"type": mark, **look}, "encoding": encoding}
+
+
+def _number(field: str) -> Spec:
+    return {"field": field, "type": "quantitative"}
+
+
+def _name(field: str, **more: Any) -> Spec:
+    return {"field": field, "type": "nominal", **more}
 
 
 def _height(chart: Chart) -> int:
@@ -127,50 +135,55 @@ def _models_per_name(chart: Chart) -> int:
     return len(_models_in(chart)) if is_shared else 0
 
 
-def _layers(chart: Chart) -> list[Any]:
-    """Build the layers. Channels are given as objects, which Altair takes far faster than text."""
-    x, y, points = chart.x, chart.y, chart.points
-    place = {"x": _encoding(chart, x, alt.X), "y": _encoding(chart, y, alt.Y)}
+def _layers(chart: Chart) -> list[Spec]:
+    points = chart.points
+    place = {"x": _encoding(chart, chart.x), "y": _encoding(chart, chart.y)}
     ours = [point for point in points if not point.get("published")]
-    base = _layer_of("ours").encode(**place, **_offset(chart), **_colour(chart))
+    shared = place | _offset(chart) | _colour(chart)
     layers = [_guide(chart)] if chart.guide else []
     if len(ours) < len(points):
-        faint = _layer_of("published").mark_line(color=_GREY, strokeWidth=1, opacity=0.5)
-        layers.append(faint.encode(**place, detail=alt.Detail("model:N")))
-    for low, high, axis in ((alt.X, alt.X2, x), (alt.Y, alt.Y2, y)):
-        if any(point.get(f"{axis.field}_low") is not None for point in ours):
-            ends = low(f"{axis.field}_low:Q"), high(f"{axis.field}_high")
-            layers.append(base.mark_rule(aria=False, opacity=0.7).encode(*ends))
+        by_model = place | {"detail": _name("model")}
+        layers.append(
+            _layer("published", "line", by_model, color=_GREY, strokeWidth=1, opacity=0.5)
+        )
+    for channel, axis in (("x", chart.x), ("y", chart.y)):
+        low, high = f"{axis.field}_low", f"{axis.field}_high"
+        if any(point.get(low) is not None for point in ours):
+            ends = {channel: _number(low), f"{channel}2": {"field": high}}
+            layers.append(_layer("ours", "rule", shared | ends, aria=False, opacity=0.7))
     if chart.joined:
-        line = base.transform_filter("!datum.hollow").mark_line(aria=False)
-        layers.append(line.encode(alt.Order("step:Q")) if "step" in points[0] else line)
+        order = {"order": _number("step")} if "step" in points[0] else {}
+        line = _layer("ours", "line", shared | order, aria=False)
+        layers.append(line | {"transform": [{"filter": "!datum.hollow"}]})
     is_curve = chart.joined and len(ours) > _MAX_MARKED * len(_models_in(chart))
-    marks = base.mark_point(filled=True, opacity=1, size=8 if is_curve else 60, strokeWidth=1.5)
-    filling = alt.FillOpacityValue(1, condition={"test": "datum.hollow", "value": 0})
-    layers.append(marks.encode(filling, alt.Description("tooltip:N"), **_marker(chart)))
+    filling = {"value": 1, "condition": {"test": "datum.hollow", "value": 0}}
+    marked = shared | _marker(chart) | {"fillOpacity": filling, "description": _name("tooltip")}
+    size = 8 if is_curve else 60
+    layers.append(
+        _layer("ours", "point", marked, filled=True, opacity=1, size=size, strokeWidth=1.5)
+    )
     if any(point.get("marks") for point in points):
+        letters = place | _offset(chart) | {"text": _name("marks")}
         look = {"align": "left", "dx": 5, "dy": -8, "fontSize": 11, "fontWeight": 700}
-        letters = _layer_of("ours").mark_text(aria=False, **look)
-        layers.append(letters.encode(alt.Text("marks:N"), **place, **_offset(chart)))
+        layers.append(_layer("ours", "text", letters, aria=False, **look))
     return layers
 
 
-def _encoding(chart: Chart, axis: Axis, channel: Any) -> Any:
-    if axis.kind == "names":
-        look = alt.Axis(
-            labelAngle=-45 if _is_slanted(chart, axis) else 0,
-            labelLimit=0,
-            labelExpr="split(datum.label, '\\n')",
-            ticks=False,
-            labelPadding=8,
-        )
-        scale = alt.Scale(domain=_names(chart, axis), type="band")
-        return channel(
-            "label:N", title=axis.title or None, axis=look, scale=scale, bandPosition=0.5
-        )
-    scale = alt.Scale(domain=[0, 1]) if axis.kind == "share" else alt.Scale(zero=True)
-    look = alt.Axis(title=_lines(axis.title, 44), tickCount=5)
-    return channel(f"{axis.field}:Q", axis=look, scale=scale)
+def _encoding(chart: Chart, axis: Axis) -> Spec:
+    if axis.kind != "names":
+        return _number(axis.field) | {
+            "axis": {"title": _lines(axis.title, 44), "tickCount": 5},
+            "scale": {"domain": [0, 1]} if axis.kind == "share" else {"zero": True},
+        }
+    look = {
+        "labelAngle": -45 if _is_slanted(chart, axis) else 0,
+        "labelLimit": 0,
+        "labelExpr": "split(datum.label, '\\n')",
+        "ticks": False,
+        "labelPadding": 8,
+    }
+    scale = {"domain": _names(chart, axis), "type": "band"}
+    return _name("label", title=axis.title or None, axis=look, scale=scale, bandPosition=0.5)
 
 
 def _is_slanted(chart: Chart, axis: Axis) -> bool:
@@ -182,61 +195,56 @@ def _is_slanted(chart: Chart, axis: Axis) -> bool:
     return len(names) > _MOST_UPRIGHT or longest > _CHARACTERS_ACROSS // len(names)
 
 
-def _offset(chart: Chart) -> dict[str, Any]:
+def _offset(chart: Chart) -> Spec:
     """Shift each model's points aside, so that their intervals do not hide each other."""
     if _models_per_name(chart) < 2 or "names" not in (chart.x.kind, chart.y.kind):
         return {}
     gap = _models_per_name(chart) if chart.joined else 1 + _models_per_name(chart) / 3
-    scale = alt.Scale(domain=_models_in(chart), type="point", padding=gap)
-    if chart.x.kind == "names":
-        return {"xOffset": alt.XOffset("model:N", scale=scale)}
-    return {"yOffset": alt.YOffset("model:N", scale=scale)}
+    scale = {"domain": _models_in(chart), "type": "point", "padding": gap}
+    channel = "xOffset" if chart.x.kind == "names" else "yOffset"
+    return {channel: _name("model", scale=scale)}
 
 
-def _colour(chart: Chart) -> dict[str, Any]:
+def _colour(chart: Chart) -> Spec:
     if not chart.models:
-        return {"color": alt.ColorValue(COLOURS[0])}
-    return {"color": alt.Color("model:N", scale=_by_model(chart, COLOURS), legend=_legend(chart))}
+        return {"color": {"value": COLOURS[0]}}
+    return {"color": _by_model(chart, COLOURS)}
 
 
-def _marker(chart: Chart) -> dict[str, Any]:
+def _marker(chart: Chart) -> Spec:
     if not chart.models:
-        return {"stroke": alt.StrokeValue(COLOURS[0])}
-    legend = _legend(chart)
+        return {"stroke": {"value": COLOURS[0]}}
+    return {"shape": _by_model(chart, _SHAPES), "stroke": _by_model(chart, COLOURS)}
+
+
+def _by_model(chart: Chart, looks: Sequence[str]) -> Spec:
+    """A channel that gives each model one of these looks, which the legend explains."""
+    look_of = {_text(model): looks[number % len(looks)] for model, number in chart.models.items()}
+    shown = _models_in(chart)
+    scale = {"domain": shown, "range": [look_of[model] for model in shown]}
+    return _name("model", scale=scale, legend=_legend(chart))
+
+
+def _legend(chart: Chart) -> Spec | None:
+    if not _models_per_name(chart):
+        return None
     return {
-        "shape": alt.Shape("model:N", scale=_by_model(chart, _SHAPES), legend=legend),
-        "stroke": alt.Stroke("model:N", scale=_by_model(chart, COLOURS), legend=legend),
+        "title": None,
+        "orient": "bottom",
+        "columns": 2 if max(map(len, _models_in(chart))) <= 24 else 1,
+        "labelFontSize": 12,
+        "labelLimit": 0,
+        "labelExpr": f"split(datum.label, '{LINE_BREAK}')",
+        "symbolLimit": 0,
+        "symbolOpacity": 1,
     }
 
 
-def _by_model(chart: Chart, looks: Sequence[str]) -> Any:
-    look_of = {_text(model): looks[number % len(looks)] for model, number in chart.models.items()}
-    shown = _models_in(chart)
-    return alt.Scale(domain=shown, range=[look_of[model] for model in shown])
-
-
-def _legend(chart: Chart) -> Any:
-    if not _models_per_name(chart):
-        return None
-    columns = 2 if max(map(len, _models_in(chart))) <= 24 else 1
-    return alt.Legend(
-        title=None,
-        orient="bottom",
-        columns=columns,
-        labelFontSize=12,
-        labelLimit=0,
-        labelExpr=f"split(datum.label, '{LINE_BREAK}')",
-        symbolLimit=0,
-        symbolOpacity=1,
-    )
-
-
-def _guide(chart: Chart) -> Any:
-    look: dict[str, Any] = {"color": _GREY, "strokeDash": [3, 3], "strokeWidth": 1, "aria": False}
-    if chart.guide == "zero":
-        return _layer_of("once").mark_rule(**look).encode(alt.XDatum(0))
-    ends = alt.XDatum(0), alt.YDatum(0), alt.X2Datum(1), alt.Y2Datum(1)
-    return _layer_of("once").mark_rule(**look).encode(*ends)
+def _guide(chart: Chart) -> Spec:
+    ends = {"x": 0} if chart.guide == "zero" else {"x": 0, "y": 0, "x2": 1, "y2": 1}
+    encoding = {channel: {"datum": at} for channel, at in ends.items()}
+    look = {"color": _GREY, "strokeDash": [3, 3], "strokeWidth": 1, "aria": False}
+    return _layer("once", "rule", encoding, **look)
 
 
 def _models_in(chart: Chart) -> list[str]:
