@@ -30,7 +30,7 @@ sample: install
 	$(BIN)/harness eval --backend hf:HuggingFaceTB/SmolVLM-256M-Instruct --task sample
 
 test:
-	$(MAKE) --jobs 2 COMPILE= install .tools/proxy/installed
+	$(MAKE) --jobs 2 COMPILE= .venv/collected .tools/proxy/installed
 	$(PYTEST)
 
 test-quick: install
@@ -75,6 +75,12 @@ $(UV):
 .tools/proxy/installed: | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/proxy
 	$(UV) pip install --quiet --python .tools/proxy $(UV_SOURCES) "litellm[proxy]==1.108.22"
+	.tools/proxy/bin/python -m compileall -q .tools/proxy/lib/python*/site-packages/litellm
+	touch $@
+
+# Collecting the tests compiles their imports. Otherwise all the workers would do that at once.
+.venv/collected: .venv/installed
+	$(PYTEST) --numprocesses 0 --collect-only -qqq
 	touch $@
 
 # The package's version is in its __init__.py.

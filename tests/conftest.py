@@ -32,7 +32,12 @@ settings.load_profile("seeded")
 
 IN_MEMORY, ROOM_NEEDED = Path("/dev/shm"), 4_000_000_000
 THROUGH_LITELLM = ("gemini-", "grok-", "litellm:", "bedrock:", "vertex:")
-MOSTLY_WAIT = ("tests/dispatch/", "tests/backends/ray/")
+DRAW_CHARTS = (
+    *("tests/features/publish/test_report.py", "tests/features/compare/test_rank.py"),
+    "tests/docs/",
+)
+"""These share a worker with the browser's tests, so that the chart library is loaded once."""
+MOSTLY_WAIT = "tests/dispatch/"
 """These share one worker, so that the others keep the cores busy meanwhile."""
 OVER_HTTP = (
     *("tests/backends/local/", "tests/backends/ray/", "tests/backends/test_real_servers.py"),
@@ -62,7 +67,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("hypothesis"))
         if item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.slow)
-        elif _draws_charts(item):
+        elif item.nodeid.startswith(DRAW_CHARTS):
             item.add_marker(pytest.mark.xdist_group("browser"))
         elif item.nodeid.startswith(MOSTLY_WAIT):
             item.add_marker(pytest.mark.xdist_group("waiting"))
@@ -72,14 +77,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
-def _draws_charts(item):
-    """Such tests share the browser's worker, so that the chart libraries are loaded once."""
-    names_a_page = any(".html" in str(constant) for constant in item.function.__code__.co_consts)
-    return names_a_page or item.nodeid.startswith("tests/docs/")
-
-
 def _turn_of(item):
-    """The key by which tests are sorted: named groups go first, and the servers' is their last.
+    """The key by which tests are sorted: named groups, then the servers, then all the rest.
 
     In a new environment, a server that imported torch at the same time as a worker would compile
     it a second time.

@@ -10,16 +10,20 @@ Specimen = list[tuple[BackendQueue, Sample]]
 """The samples of one specimen, each with the queue that asks about it."""
 
 
-def by_specimen(queues: Sequence[BackendQueue]) -> Iterator[Specimen]:
-    """The specimens in a shuffled order, which is the same each time.
+def shuffled_place(specimen: str) -> str:
+    """The key that sorts specimens into a shuffled order, which is the same each time.
 
-    Data is often sorted by species, so its first specimens are no fair sample. A single queue has
-    nothing to be paired with, and keeps the order that suits its backend.
+    Data is often sorted by species, so its first specimens are no fair sample.
     """
+    return digest(specimen)
+
+
+def by_specimen(queues: Sequence[BackendQueue]) -> Iterator[Specimen]:
+    """The specimens, shuffled. A single queue, with nothing to pair, keeps its own order."""
     if len(queues) == 1:
         return ([(queues[0], sample)] for sample in queues[0].samples)
     specimens: defaultdict[str, Specimen] = defaultdict(list)
     for queue in queues:
         for sample in queue.samples:
             specimens[queue.specimen_of(sample)].append((queue, sample))
-    return (specimens[name] for name in sorted(specimens, key=digest))
+    return (specimens[name] for name in sorted(specimens, key=shuffled_place))

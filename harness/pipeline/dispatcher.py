@@ -80,15 +80,15 @@ def ask_and_score(
 
 
 def estimate_of(job: Job) -> CostEstimate:
-    """Work out what a job would send and cost. Nothing is sent, and no key is needed.
-
-    A user's strategy is called, and may save photos of its own in the cache.
-    """
     return estimates_of([job])[0]
 
 
 def estimates_of(jobs: Sequence[Job]) -> list[CostEstimate]:
-    """The estimate of each of one command's jobs, which share a cache."""
+    """Work out what each of a command's jobs would send and cost. There must be at least one.
+
+    Nothing is sent, and no key is needed. A user's strategy is called, and may save photos of its
+    own in the cache.
+    """
     estimates, folder = [], jobs[0].experiment.storage.cache
     with Cache(folder) if folder.is_dir() else nullcontext() as cache:
         for job in jobs:

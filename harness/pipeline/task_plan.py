@@ -7,12 +7,13 @@ from typing import Any
 
 from ..backends.pricing.model_facts import ModelFacts
 from ..backends.pricing.prices import BATCH_PRICE_SHARE, Price, worst_cost, worst_usage
-from ..core import CANDIDATE, UNASKED, Failure, InputError, Outcome, Request, Sample, digest, log
+from ..core import CANDIDATE, UNASKED, Failure, InputError, Outcome, Request, Sample, log
 from ..dispatch.backend_queue import BackendQueue, distinct_needs
 from ..dispatch.cache import STORAGE_ERRORS, Cache, unusable_cache
 from ..dispatch.fallback_keys import why_imports_miss
 from ..dispatch.limits import Traffic
 from ..dispatch.prefixes import SharedPrefixes
+from ..dispatch.specimens import shuffled_place
 from ..dispatch.spending import Budget, Quote, mean_output_tokens, quote
 from ..dispatch.store import Store
 from ..images.sources import PhotoError
@@ -69,7 +70,8 @@ class TaskPlan(Plan):
         self._wave: Sequence[Sample] = ()
         self._expected_usd: float | None = None
         self._looks_in_cache = True
-        self.samples = self._unanswered([*task.texts_to_embed, *self._wanted])
+        wanted = self._in_order_of_buying(self._wanted)
+        self.samples = self._unanswered([*task.texts_to_embed, *wanted])
         # Another look in the cache could only save a call that costs nothing.
         is_free = job.backend.limits.free and task.most_turns == 1
         self._looks_in_cache = bool(others) or not is_free
@@ -208,14 +210,15 @@ class TaskPlan(Plan):
         requests = (request for _, request in self._needed())
         return SharedPrefixes(requests, facts, self.job.task.most_turns)
 
-    def _unanswered(self, samples: Sequence[Sample]) -> list[Sample]:
-        """Pick the samples that need a reply, and sort them as the backend prefers.
+    def _in_order_of_buying(self, samples: Sequence[Sample]) -> Sequence[Sample]:
+        """Shuffle the specimens if a budget may cut the run short. Perturbed copies stay last."""
+        job = self.job
+        if job.experiment.cost.max_cost is None:
+            return samples
+        return sorted(samples, key=lambda s: (bool(s.variant), shuffled_place(job.specimen_of(s))))
 
-        Data is often sorted by species, so under a budget the specimens are first shuffled, in the
-        same way each time. A run that the budget cuts short is then a fair sample.
-        """
-        if self._budget.max_cost is not None:
-            samples = sorted(samples, key=lambda sample: digest(self.job.specimen_of(sample)))
+    def _unanswered(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Pick the samples that need a reply, and sort them as the backend prefers."""
         sort_key = _ORDERS[self.job.backend.limits.order]
         groups: dict[Any, list[Sample]] = {}
         for sample in samples:

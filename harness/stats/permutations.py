@@ -47,8 +47,9 @@ class Permutations:
     ) -> Floats:
         """Apply a function to what is `moved` in each row of `clusters`, and add up the rows.
 
-        The last two axes of `amounts` follow `clusters`. The function must treat each permutation
-        by itself: a few clusters can be exchanged in only a few ways, and it gets each way once.
+        `clusters` has the shape (rows, width), and `amounts` the shape (..., rows, width). The
+        function must treat each permutation by itself: a few clusters can be exchanged in only a
+        few ways, and it gets each way once.
         """
         width = clusters.shape[1]
         if width > len(_SUBSETS_OF_EIGHT):

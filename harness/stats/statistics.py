@@ -14,6 +14,7 @@ from .intervals import Estimate, Floats, Ints, jackknife_variance, t_interval, w
 from .permutations import Permutations
 
 _CELLS_AT_ONCE = 32
+"""How many pairs of a class and a cluster a permutation test works on at a time."""
 
 
 def codes(labels: Iterable[Hashable], known: dict[Any, int] | None = None) -> Ints:

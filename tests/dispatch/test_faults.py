@@ -26,7 +26,7 @@ def error(status, headers=None, message="No.", **details):
     ("backend", "samples"),
     [pytest.param("gpt-4o", 600, marks=pytest.mark.server), ("claude-sonnet-4-6", 2000)],
 )
-def test_thousands_of_samples_are_each_answered_once_through_30_percent_faults(
+def test_many_samples_are_each_answered_once_through_30_percent_faults(
     crowd, provider, backend, samples, monkeypatch
 ):
     data, rng, deadlines = crowd(samples), random.Random(3), Deadlines(monkeypatch)

@@ -2,14 +2,20 @@
 
 import os
 import random
+from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import harness
+from harness.backends.backend import Identity
+from harness.backends.pricing import prices
+from harness.backends.pricing.model_facts import ModelFacts
+from harness.core import ImageRecipe, Usage
 from tests.support.command import eval_arguments, evaluate, finish, fork, run
 from tests.support.provider_replies import Cut, Says
-from tests.support.specimens import KNOWN, Specimens, photo_bytes
+from tests.support.specimens import KNOWN, Specimens, photo_bytes, photo_number
 
 DEAR = ["--price", "20000,0"]
 
@@ -163,3 +169,26 @@ def test_low_detail_is_estimated_at_its_flat_rate(crowd):
         evaluate(data, "--dry-run", "--option", f"detail={d}").json for d in ("high", "low")
     )
     assert high["input_tokens"] - low["input_tokens"] == 4 * (765 - 85)
+
+
+def test_a_run_that_the_cap_cuts_short_is_spread_over_the_table(crowd, provider):
+    data = crowd(40)
+    flags = ["--perturb", "flip", "--price", "1000,0", "--concurrency", 1]
+    plain_usd = evaluate(data, *flags[2:], "--dry-run").json["cost_usd"]
+    stopped = evaluate(data, *flags, "--max-cost", plain_usd / 2)
+    answered = harness.score(stopped.json["run"]).records().query("status == 'answered'")
+    assert 10 < len(answered) < 30
+    assert answered["variant"].isna().all()
+    species = {photo_number(asked) // 4 for asked in provider.asked}
+    assert max(species) - min(species) > len(species)
+    assert evaluate(data, *flags, "--max-cost", 3 * plain_usd).code == 0
+    assert len(provider.asked) == 80
+
+
+def test_a_list_price_is_the_one_at_the_time_of_the_call(monkeypatch):
+    """OpenAI cut o3's price for a million input tokens from $10 to $2 on 2025-06-10."""
+    price = prices.list_price(Identity("openai", "o3", ImageRecipe()), ModelFacts())
+    for day, usd in ((9, 10), (11, 2)):
+        now = datetime(2025, 6, day, tzinfo=UTC)
+        monkeypatch.setattr(prices, "time", SimpleNamespace(time=now.timestamp))
+        assert price(Usage(input=1_000_000)) == usd

@@ -20,7 +20,7 @@ def gone(message="The model `gpt-4o` does not exist or you do not have access to
 class Lab:
     """Each species has two photos. A model knows every species but its first few.
 
-    A change in six species is clear by itself. Corrected for several tests, it takes about eight.
+    A change is significant if six species change, or about eight after Holm's correction.
     """
 
     def __init__(self, provider, species=12):

@@ -22,10 +22,7 @@ from tests.support.specimens import ROOT
 
 from .engines import Held
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not can_isolate(), reason="needs Linux network namespaces"),
-]
+pytestmark = pytest.mark.skipif(not can_isolate(), reason="needs Linux network namespaces")
 SAMPLE = ["--task", "sample"]
 SETTINGS = {
     "PYTHONPATH": f"{QUICK_START['PYTHONPATH']}{os.pathsep}{ROOT}",
@@ -96,6 +93,7 @@ def assert_same_run(done, alone):
     assert done.json["metrics"] == alone.to_dict()["metrics"]
 
 
+@pytest.mark.xdist_group("ray")
 def test_a_killed_worker_loses_nothing_and_the_scores_are_those_of_one_process(on_ray, monkeypatch):
     def workers():
         commands = descendants(driver.pid)
@@ -139,6 +137,7 @@ def test_real_models_answer_and_rank_alike_on_a_replica(on_ray, miniature, tmp_p
     assert ranked.json["metrics"] == alone.to_dict()["metrics"]
 
 
+@pytest.mark.xdist_group("ray")
 def test_what_cannot_start_is_refused_and_a_failing_engine_is_restarted(on_ray):
     Path("empty").mkdir()
     many_gpus = ["--option", "gpus=64", "--option", "device=cuda", "--replicas", "2"]

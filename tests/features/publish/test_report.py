@@ -92,12 +92,10 @@ def test_an_invented_species_is_no_right_answer(data, provider, opened):
     assert few.locator(".role-mark.mark-symbol path:not([fill-opacity='0'])").count() == 0
 
 
-def test_every_turn_thought_and_confidence_is_shown(crowd, provider, opened):
-    data = crowd(8)
-
+def test_every_turn_thought_and_confidence_is_shown(data, provider, opened):
     def step(asked):
         rank = ("order", "family", "genus", "species")[len(asked.texts) // 2]
-        name = data.lineages[photo_number(asked)][len(asked.texts) // 2]
+        name = data.lineages[photo_number(asked)][len(asked.texts) // 2] or "Unknown"
         return f"<think>about the {rank}</think>{rank.title()}: {name}"
 
     provider.script = step

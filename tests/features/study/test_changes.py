@@ -201,7 +201,11 @@ def simulated_gate_fails(rng, models, drop):
 
 
 def gate_fails(gate, pairs):
-    """A small change cannot fail, so it is tested only if the correction hangs on its p-value."""
+    """Whether a gate fails on these (after, before) scores, with as few tests as can tell.
+
+    Only a large drop can fail. The other changes matter only through Holm's correction, so they are
+    tested only if a large drop fails without the correction and passes with the strictest one.
+    """
 
     @cache
     def tested(after, before):
