@@ -181,8 +181,8 @@ def test_a_run_that_the_cap_cuts_short_is_spread_over_the_table(crowd, provider)
     assert answered["variant"].isna().all()
     species = {photo_number(asked) // 4 for asked in provider.asked}
     assert max(species) - min(species) > len(species)
-    assert evaluate(data, *flags, "--max-cost", 3 * plain_usd).code == 0
-    assert len(provider.asked) == 80
+    assert evaluate(data, *flags, "--max-cost", 4 * plain_usd).code == 0
+    assert len(provider.asked) == 3 * 40  # Each photo plain, flipped and repeated.
 
 
 def test_a_list_price_is_the_one_at_the_time_of_the_call(monkeypatch):
