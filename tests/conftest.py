@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, is_hypothesis_test, settings
 from tests.support.in_process import answer_in_process
 from tests.support.loopback import serving
 from tests.support.names import NameServer
-from tests.support.provider import Provider, environment_for
+from tests.support.prepared import work_offline
+from tests.support.provider import Provider
 from tests.support.specimens import Specimens, made_up_lineages
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
@@ -128,13 +129,8 @@ def closed_address():
 @pytest.fixture(autouse=True)
 def offline_folder(monkeypatch, tmp_path, request, closed_address):
     """Every test works in an empty folder, with dummy keys and no provider to reach."""
-    monkeypatch.chdir(tmp_path)
-    if not request.node.get_closest_marker("real_model"):
-        # Loopback needs no certificates, and each new client would read all of the system's.
-        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
-        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
-    for name, value in environment_for(closed_address).items():
-        monkeypatch.setenv(name, value)
+    downloads = bool(request.node.get_closest_marker("real_model"))
+    work_offline(monkeypatch, tmp_path, closed_address, keep_certificates=downloads)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from tests.support.specimens import Specimens, made_up_lineages
 from tests.support.waiting import PATIENCE
 
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser")
-"""The first of these draws no window around the page, and so takes half the processor time."""
+"""The first of these draws no window around the page, and so takes less processor time."""
 CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
 
 
@@ -53,7 +53,7 @@ def opened(browser):
     }
 
     def open_report(*flags, width=1280, address=None):
-        """With an address, the page that was last written is opened there."""
+        """With an address, no report is written, and the page at that address is opened."""
         if not address:
             assert run("report", "--out", "report.html", *flags).code == 0
         page = spare_tabs.pop() if spare_tabs else browser.new_page()
