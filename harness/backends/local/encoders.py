@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ...core import some_of
-from .weights import pinned_to, quiet_transformers
+from .weights import WITHOUT_HUB_KERNELS, pinned_to, quiet_transformers
 
 
 def lacks_its_pooler(model: str, revision: str) -> bool:
@@ -24,7 +24,7 @@ def lacks_its_pooler(model: str, revision: str) -> bool:
 def _load(model: str, dtype: str, pin: dict[str, str]) -> tuple[Any, list[str]]:
     """Load a model, and list the weights that it uses and that its checkpoint lacks."""
     loaded, report = quiet_transformers().AutoModel.from_pretrained(
-        model, dtype=dtype, output_loading_info=True, **pin
+        model, dtype=dtype, output_loading_info=True, **WITHOUT_HUB_KERNELS, **pin
     )
     learnt = {name for name, _ in loaded.named_parameters() if "mask_token" not in name}
     return loaded, [name for name in report["missing_keys"] if name in learnt]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core import InputError
 from ..failures import clean_message
-from .weights import pinned_to, quiet_transformers
+from .weights import WITHOUT_HUB_KERNELS, pinned_to, quiet_transformers
 
 _TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
@@ -37,7 +37,7 @@ def load_model(model: str, settings: Mapping[str, Any], device_map: str | dict[s
         )
     with _explaining_load_errors(model):
         loaded = transformers.AutoModelForImageTextToText.from_pretrained(
-            model, **options, **pinned_to(model, settings["revision"])
+            model, **options, **WITHOUT_HUB_KERNELS, **pinned_to(model, settings["revision"])
         )
         ids = {name: getattr(loaded.generation_config, name, None) for name in _TOKEN_IDS}
         kept = {"suppress_tokens": loaded.generation_config.suppress_tokens}

@@ -11,6 +11,13 @@ from ..failures import clean_message
 
 _DOWNLOAD_ERRORS = (OSError, ValueError, RuntimeError)
 
+WITHOUT_HUB_KERNELS = {"use_kernels": False}
+"""The argument that makes `from_pretrained` keep a model's own layers.
+
+On a GPU it would otherwise download compiled code to replace them. That fails on a machine
+without the hub, and no revision pins that code, so replies could change unnoticed.
+"""
+
 
 def pinned_revision(model: str, revision: str | None, marker: str = "config.json") -> str:
     """The exact version of a model: its commit on the hub, or the digest of its folder's files.

@@ -206,3 +206,19 @@ def test_siglip_is_given_lower_case_and_only_its_text_vectors_are_made_again(kin
     seen.clear()
     harness.evaluate("embed:siglip", "sample", probe="zero-shot")
     assert seen == [text.lower() for text in texts]
+
+
+def test_no_model_runs_code_from_the_hub(monkeypatch):
+    """On a GPU, transformers would by default download kernels in place of some layers."""
+    import transformers
+
+    backend = save_family(qwen3_vl, "model")
+    transformers.ViTModel(transformers.ViTConfig(**VISION)).save_pretrained("vit")
+    transformers.ViTImageProcessor().save_pretrained("vit")
+    replaced = []
+    monkeypatch.setattr(
+        "transformers.modeling_utils.kernelize", lambda model, **options: replaced.append(model)
+    )
+    assert len(replies(backend)) == 2
+    assert len(vectors("embed:vit", "vectors")) == 4
+    assert [type(model).__name__ for model in replaced] == []
