@@ -1,5 +1,8 @@
 # Every target sets up what it needs under .tools and .venv, from git, make and Python 3.11+ with pip.
-PYTHON ?= python3
+# The environments use the system's build of your python3's version, where there is one. That is
+# optimised, and a build by pyenv or from source usually is not. PYTHON=... chooses another.
+PYTHON_VERSION := $(shell python3 -c "import sysconfig; print(sysconfig.get_python_version())")
+PYTHON ?= $(or $(wildcard /usr/bin/python$(PYTHON_VERSION)),python3)
 UV := .tools/bin/uv
 BIN := .venv/bin
 # glibc is told to use large pages and to keep freed memory, which avoids most page faults.
@@ -69,7 +72,7 @@ lock: | $(UV)
 		--custom-compile-command "make lock" $(LOCKED) pyproject.toml -o requirements.lock
 
 $(UV):
-	$(PYTHON) -m pip install --quiet --upgrade --target .tools "uv>=0.9"
+	python3 -m pip install --quiet --upgrade --target .tools "uv>=0.9"
 
 # The tests' gateway. It has an environment of its own, since it needs an older rich.
 .tools/proxy/installed: | $(UV)
