@@ -1,9 +1,13 @@
 # Every target sets up what it needs under .tools and .venv, from git, make and Python 3.11+ with pip.
-# The environments use the system's build of your python3's version, where there is one. That is
-# optimised, and a build by pyenv or from source usually is not. PYTHON=... chooses another.
+# Unless PYTHON is given, the environments use the system's build of python3's version, if there is
+# one. Such a build is optimised and runs the tests an eighth sooner than pyenv's default build.
+ifndef PYTHON
+PYTHON := python3
 PYTHON_VERSION := $(shell python3 -c "import sysconfig; print(sysconfig.get_python_version())")
-PYTHON ?= $(or $(wildcard /usr/bin/python$(PYTHON_VERSION)),python3)
+SYSTEM_PYTHON := $(wildcard /usr/bin/python$(PYTHON_VERSION))
+endif
 UV := .tools/bin/uv
+NEW_VENV := $(UV) venv --quiet --allow-existing --python $(or $(SYSTEM_PYTHON),$(PYTHON))
 BIN := .venv/bin
 # glibc is told to use large pages and to keep freed memory, which avoids most page faults.
 MALLOC := glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:glibc.malloc.mmap_threshold=32000000
@@ -50,7 +54,7 @@ install-check: install
 
 # Inspect gets an environment of its own. Run this on an otherwise idle machine.
 benchmark: install
-	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/inspect
+	$(NEW_VENV) .tools/inspect
 	$(UV) pip install --quiet --python .tools/inspect $(UV_SOURCES) --compile-bytecode inspect-ai openai
 	$(BIN)/python -m perf.defaults .tools/inspect/bin/inspect
 	$(BIN)/python -m perf.beside_inspect .tools/inspect/bin/inspect
@@ -72,11 +76,11 @@ lock: | $(UV)
 		--custom-compile-command "make lock" $(LOCKED) pyproject.toml -o requirements.lock
 
 $(UV):
-	python3 -m pip install --quiet --upgrade --target .tools "uv>=0.9"
+	$(PYTHON) -m pip install --quiet --upgrade --target .tools "uv>=0.9"
 
 # The tests' gateway. It has an environment of its own, since it needs an older rich.
 .tools/proxy/installed: | $(UV)
-	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/proxy
+	$(NEW_VENV) .tools/proxy
 	$(UV) pip install --quiet --python .tools/proxy $(UV_SOURCES) "litellm[proxy]==1.108.22"
 	.tools/proxy/bin/python -m compileall -q .tools/proxy/lib/python*/site-packages/litellm
 	touch $@
@@ -88,7 +92,7 @@ $(UV):
 
 # The package's version is in its __init__.py.
 .venv/installed: pyproject.toml requirements.lock harness/__init__.py | $(UV)
-	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
+	$(NEW_VENV) .venv
 	$(UV) pip install --python .venv $(UV_SOURCES) $(COMPILE) \
 		--constraints requirements.lock --requirements pyproject.toml $(LOCKED) --editable .
 	touch $@
