@@ -13,7 +13,6 @@ from ..dispatch.cache import STORAGE_ERRORS, Cache, unusable_cache
 from ..dispatch.fallback_keys import why_imports_miss
 from ..dispatch.limits import Traffic
 from ..dispatch.prefixes import SharedPrefixes
-from ..dispatch.specimens import shuffled_place
 from ..dispatch.spending import Budget, Quote, mean_output_tokens, quote
 from ..dispatch.store import Store
 from ..images.sources import PhotoError
@@ -70,8 +69,7 @@ class TaskPlan(Plan):
         self._wave: Sequence[Sample] = ()
         self._expected_usd: float | None = None
         self._looks_in_cache = True
-        wanted = self._in_order_of_buying(self._wanted)
-        self.samples = self._unanswered([*task.texts_to_embed, *wanted])
+        self.samples = self._unanswered([*task.texts_to_embed, *self._wanted])
         # Another look in the cache could only save a call that costs nothing.
         is_free = job.backend.limits.free and task.most_turns == 1
         self._looks_in_cache = bool(others) or not is_free
@@ -209,13 +207,6 @@ class TaskPlan(Plan):
         facts = backend.facts if caches and not self.job.experiment.cost.batch else ModelFacts()
         requests = (request for _, request in self._needed())
         return SharedPrefixes(requests, facts, self.job.task.most_turns)
-
-    def _in_order_of_buying(self, samples: Sequence[Sample]) -> Sequence[Sample]:
-        """Shuffle the specimens if a budget may cut the run short. Perturbed copies stay last."""
-        job = self.job
-        if job.experiment.cost.max_cost is None:
-            return samples
-        return sorted(samples, key=lambda s: (bool(s.variant), shuffled_place(job.specimen_of(s))))
 
     def _unanswered(self, samples: Sequence[Sample]) -> list[Sample]:
         """Pick the samples that need a reply, and sort them as the backend prefers."""

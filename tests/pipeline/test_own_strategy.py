@@ -168,6 +168,16 @@ def test_it_is_a_factor_and_goes_through_batches(data, provider, documented):
     assert provider.arrivals == []
 
 
+@pytest.mark.server
+def test_a_batch_that_the_cap_cuts_short_is_spread_over_the_table(crowd, provider, documented):
+    flags = ["--strategy", "critique.py:critique", "--batch", "--price", "1000,0"]
+    evaluate(crowd(40), *flags, "--max-cost", 7)
+    provider.batches.finish()
+    species = {photo_number(asked) // 4 for asked in provider.asked}
+    assert 5 < len(provider.asked) < 30
+    assert max(species) - min(species) > len(species)
+
+
 def test_what_is_no_strategy_is_refused(data, provider, documented):
     evaluate(data, "--strategy", "effort.py:right_at_once").assert_refused(
         "(photos, question, ask)"
