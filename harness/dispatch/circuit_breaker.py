@@ -28,6 +28,11 @@ class CircuitBreaker:
         self._calls = self.replies = 0
         self.silent_failures = 0
         """How many requests in a row have used up their retries while no reply arrived."""
+        self.reason_unless_answered: str | None = None
+        """A reason to stop that holds only if none of the calls in flight brings a reply.
+
+        Rejections come back sooner than replies, so the first outcomes are no fair sample.
+        """
 
     def next_call_number(self) -> int:
         """Number a call as it is sent."""
@@ -40,6 +45,7 @@ class CircuitBreaker:
         Thinking and a small excess are allowed for, since servers count tokens differently.
         """
         self.replies += 1
+        self.reason_unless_answered = None
         written = reply.usage.output - reply.usage.reasoning if reply.usage else 0
         if written <= 1.1 * max_tokens + 8:
             return None
@@ -67,7 +73,9 @@ class CircuitBreaker:
             and self._rejects_everything(key, failure)
         ):
             cause = failure.message.rstrip(".")
-            return f"Every request is rejected alike. {cause}. Check the model and the flags."
+            self.reason_unless_answered = (
+                f"Every request is rejected alike. {cause}. Check the model and the flags."
+            )
         if failure.cause == "timeout" and self._most_calls_time_out(number):
             return f"Most calls time out, and each may be billed. {failure.message}"
         return None

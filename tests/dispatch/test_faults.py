@@ -177,6 +177,31 @@ def test_a_fault_of_the_account_or_set_up_stops_the_run_at_once(
     assert len(provider.answered) == 12
 
 
+def test_a_run_whose_every_request_is_rejected_stops_early(crowd, provider):
+    data = crowd(40)
+    provider.script = lambda asked: error(400, message="The prompt is not allowed.")
+    stopped = evaluate(data, "--concurrency", 8)
+    assert "Every request is rejected alike" in stopped.json["stopped"]
+    assert "The prompt is not allowed" in stopped.json["stopped"]
+    assert 4 <= len(provider.asked) < 4 + 8
+
+
+def test_rejections_that_overtake_the_first_reply_do_not_stop_the_run(crowd, provider):
+    data = crowd(40)
+
+    def script(asked):
+        if len(provider.asked) == 1:
+            return Says(data.perfect(asked), until=lambda: len(provider.asked) >= 5, delay=0.05)
+        if len(provider.asked) <= 5:
+            return error(400, message="The prompt is not allowed.")
+        return data.perfect(asked)
+
+    provider.script = script
+    done = evaluate(data, "--concurrency", 2)
+    assert done.json["stopped"] is None
+    assert done.counts == {"samples": 40, "answered": 36, "failed": 4}
+
+
 @pytest.mark.server
 def test_a_model_that_does_not_exist_is_named(data, provider):
     done = evaluate(data, "--concurrency", 1, backend="gpt-4o-typo")

@@ -43,8 +43,7 @@ def test_a_period_in_which_some_photos_failed_is_shown_and_marked(crowd, provide
     data = crowd(24)
     for period, failing in (("2026-Q1", 0), ("2026-Q2", 4), ("2026-Q3", 0)):
         provider.script = data.perfect_but(dict.fromkeys(range(3, 24, 5)[:failing], Http(400)))
-        # Four rejections that came before any reply would stop the run.
-        evaluate(data, "--period", period, "--concurrency", 1)
+        evaluate(data, "--period", period)
     page = opened()
     header, row = rows_of(page.locator(".periods table"))
     assert header == "Model n 2026-Q1 2026-Q2 2026-Q3"
