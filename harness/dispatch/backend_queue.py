@@ -129,7 +129,10 @@ class BackendQueue:
         if highest_cost := self.spending.highest_overrun:
             reason += f", since this model's replies have cost up to {dollars(highest_cost)}"
         self.is_out_of_money = True
-        self.stop(f"{reason}.")
+        if self.spending.is_budget_untouched:
+            self.stop(f"{reason}, though nothing is spent. Raise it, or lower --max-tokens.")
+        else:
+            self.stop(f"{reason}.")
 
     def is_stopped(self) -> bool:
         """True if the queue has stopped. A failed disk stops it now."""

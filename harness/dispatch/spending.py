@@ -77,6 +77,11 @@ class Spending:
         return self._price
 
     @property
+    def is_budget_untouched(self) -> bool:
+        """True if no run of the command has spent or reserved any money."""
+        return not self._budget.committed
+
+    @property
     def usd(self) -> float | None:
         """What was certainly spent. None if neither a price nor the replies give the cost."""
         if not self._price and (self._has_unpriced_replies or not self._known_usd):

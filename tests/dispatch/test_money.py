@@ -185,6 +185,14 @@ def test_a_run_that_the_cap_cuts_short_is_spread_over_the_table(crowd, provider)
     assert len(provider.asked) == 3 * 40  # Each photo plain, flipped and repeated.
 
 
+def test_a_cap_too_small_for_one_call_must_be_raised(data, provider):
+    assert "Raise it, or lower --max-tokens" in evaluate(data, "--max-cost", 0.001).err
+    assert not provider.asked
+    used_up = evaluate(data, "--max-cost", 0.005, "--max-tokens", 100)
+    assert 0 < used_up.counts["answered"] < 12
+    assert "Raise it" not in used_up.err
+
+
 def test_a_list_price_is_the_one_at_the_time_of_the_call(monkeypatch):
     """OpenAI cut o3's price for a million input tokens from $10 to $2 on 2025-06-10."""
     price = prices.list_price(Identity("openai", "o3", ImageRecipe()), ModelFacts())
