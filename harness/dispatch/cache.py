@@ -127,6 +127,10 @@ class Cache:
         for group in groups:
             self._store("imports").set(msgspec.json.encode(group).decode(), "", retry=True)
 
+    def forget_imported(self, groups: Iterable[tuple[str, str | None]]) -> None:
+        for group in groups:
+            self._store("imports").delete(msgspec.json.encode(group).decode(), retry=True)
+
     def rate_limits(self, backend: str) -> dict[str, float]:
         """The limits per minute, by unit, that were last saved for a backend."""
         if backend in self._keys("limits"):

@@ -57,6 +57,8 @@ def prune_cache(
         with _opened(cache) as opened:
             for key in matching:
                 opened.remove(key)
+            left = {(entry.backend, entry.period) for _, entry in opened.entries()}
+            opened.forget_imported(group for group in opened.imported() if group not in left)
     return _summary(matching.values())
 
 

@@ -73,6 +73,16 @@ def test_an_export_answers_the_same_commands_elsewhere(filled, provider, encodin
     assert again.value("known/species/f1") == 1
 
 
+def test_imported_replies_are_spoken_of_only_until_they_are_pruned(data):
+    evaluate(data, "--period", "spring")
+    run("cache", "export", "out.jsonl")
+    run("cache", "import", "out.jsonl", "--cache", "theirs")
+    flags = ["--period", "autumn", "--cache", "theirs", "--dry-run"]
+    assert "holds imported replies" in evaluate(data, *flags).err
+    run("cache", "prune", "--period", "spring", "--cache", "theirs")
+    assert "holds imported replies" not in evaluate(data, *flags).err
+
+
 def test_prune_keeps_a_reply_whose_age_is_unknown(filled):
     run("cache", "export", "out.jsonl")
     entries = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
