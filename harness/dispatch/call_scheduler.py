@@ -238,8 +238,6 @@ class CallScheduler:
         if not self._waiting:
             return None
         queue, size = self._waiting[0].queue, self._batch_size
-        if queue.breaker.reason_unless_answered:
-            return None
         is_ready = len(self._waiting) >= size or not self._preparing
         if not is_ready or not self._has_free_slot():
             return None
@@ -272,6 +270,7 @@ class CallScheduler:
                 except asyncio.CancelledError:  # The user pressed Ctrl-C and did not wait.
                     queue.spending.add_unconfirmed(len(calls), sum(reserved))
                     raise
+                queue.breaker.on_call_ended(number)
                 seconds = time.monotonic() - started
                 checked = map(partial(_unless_context_filled, queue), calls, sent)
                 outcomes = [_as_stored(outcome, seconds) for outcome in checked]
@@ -290,8 +289,6 @@ class CallScheduler:
         queue.store.flush_soon(may_lag=queue.backend.limits.free)
         self.in_flight -= 1
         queue.in_flight -= 1
-        if not queue.in_flight and (reason := queue.breaker.reason_unless_answered):
-            queue.stop(reason)
         self._schedulers.launch()
 
     def _on_reply(self, waiting: _WaitingCall, reply: Reply, cost: float | None) -> None:

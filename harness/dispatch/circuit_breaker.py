@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ..core import Failure, Reply
 from .retries import MAX_WAIT_SECONDS
@@ -18,26 +19,37 @@ Calls are numbered in the order that they were sent, since those that time out e
 """
 
 
+class _Suspicion(NamedTuple):
+    """Equal rejections, which stop the run unless one of the calls then in flight is answered.
+
+    A rejection comes back sooner than a reply, so the first outcomes are no fair sample.
+    """
+
+    cause: str
+    calls_in_flight: frozenset[int]
+
+
 class CircuitBreaker:
     """Watches one queue's outcomes. `on_reply` and `on_failure` may give a reason to stop."""
 
     def __init__(self, was_rejected: Callable[[str], bool]) -> None:
         self._was_rejected = was_rejected
         self._rejections: Counter[str] = Counter()
+        self._in_flight: set[int] = set()
+        self._suspicion: _Suspicion | None = None
         self._timed_out: set[int] = set()
         self._calls = self.replies = 0
         self.silent_failures = 0
         """How many requests in a row have used up their retries while no reply arrived."""
-        self.reason_unless_answered: str | None = None
-        """A reason to stop that holds only if none of the calls in flight brings a reply.
-
-        Rejections come back sooner than replies, so the first outcomes are no fair sample.
-        """
 
     def next_call_number(self) -> int:
         """Number a call as it is sent."""
+        self._in_flight.add(self._calls)
         self._calls += 1
         return self._calls - 1
+
+    def on_call_ended(self, number: int) -> None:
+        self._in_flight.remove(number)
 
     def on_reply(self, reply: Reply, max_tokens: int) -> str | None:
         """Count a reply, and give a reason to stop if the server ignored the token limit.
@@ -45,7 +57,6 @@ class CircuitBreaker:
         Thinking and a small excess are allowed for, since servers count tokens differently.
         """
         self.replies += 1
-        self.reason_unless_answered = None
         written = reply.usage.output - reply.usage.reasoning if reply.usage else 0
         if written <= 1.1 * max_tokens + 8:
             return None
@@ -67,28 +78,32 @@ class CircuitBreaker:
             return failure.message
         if failure.kind == "transient" and wait > MAX_WAIT_SECONDS:
             return f"The provider asks for a wait of {wait:,.0f} s. {failure.message}"
-        if (
-            failure.kind == "rejected"
-            and not is_second_try
-            and self._rejects_everything(key, failure)
-        ):
-            cause = failure.message.rstrip(".")
-            self.reason_unless_answered = (
-                f"Every request is rejected alike. {cause}. Check the model and the flags."
-            )
+        if failure.kind == "rejected" and not is_second_try:
+            self._count_rejection(key, failure)
+        if cause := self._cause_of_every_rejection():
+            return f"Every request is rejected alike. {cause}. Check the model and the flags."
         if failure.cause == "timeout" and self._most_calls_time_out(number):
             return f"Most calls time out, and each may be billed. {failure.message}"
         return None
 
-    def _rejects_everything(self, key: str, failure: Failure) -> bool:
-        """True if several new requests were rejected for one cause, and none was answered."""
-        if self.replies or not _SETUP_ERROR.match(failure.message):
-            return False
+    def _count_rejection(self, key: str, failure: Failure) -> None:
+        """Suspect the set-up once several new requests have been rejected for one cause."""
+        if self.replies or self._suspicion or not _SETUP_ERROR.match(failure.message):
+            return
         if self._was_rejected(key):  # Known rejections must not stop every later command.
-            return False
-        cause = re.sub(r"\S*\d\S*", "", failure.message)
-        self._rejections[cause] += 1
-        return self._rejections[cause] >= _MAX_EQUAL_REJECTIONS
+            return
+        without_numbers = re.sub(r"\S*\d\S*", "", failure.message)
+        self._rejections[without_numbers] += 1
+        if self._rejections[without_numbers] >= _MAX_EQUAL_REJECTIONS:
+            self._suspicion = _Suspicion(failure.message.rstrip("."), frozenset(self._in_flight))
+
+    def _cause_of_every_rejection(self) -> str | None:
+        """The suspected cause, once the calls that were in flight have all ended with no reply."""
+        if self.replies or not self._suspicion:
+            return None
+        if self._suspicion.calls_in_flight & self._in_flight:
+            return None
+        return self._suspicion.cause
 
     def _most_calls_time_out(self, number: int) -> bool:
         """Record that a call timed out, and return whether most calls just before it did too."""

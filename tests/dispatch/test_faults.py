@@ -177,13 +177,18 @@ def test_a_fault_of_the_account_or_set_up_stops_the_run_at_once(
     assert len(provider.answered) == 12
 
 
-def test_a_run_whose_every_request_is_rejected_stops_early(crowd, provider):
-    data = crowd(40)
+@pytest.mark.server
+@pytest.mark.parametrize(
+    ("flags", "most_calls"),
+    [(["--concurrency", 1], 4), (["--concurrency", 8], 40), (["--rpm", 600], 20)],
+)
+def test_a_run_whose_every_request_is_rejected_stops_early(crowd, provider, flags, most_calls):
+    data = crowd(80)
     provider.script = lambda asked: error(400, message="The prompt is not allowed.")
-    stopped = evaluate(data, "--concurrency", 8)
+    stopped = evaluate(data, *flags)
     assert "Every request is rejected alike" in stopped.json["stopped"]
     assert "The prompt is not allowed" in stopped.json["stopped"]
-    assert 4 <= len(provider.asked) < 4 + 8
+    assert 4 <= len(provider.asked) <= most_calls
 
 
 def test_rejections_that_overtake_the_first_reply_do_not_stop_the_run(crowd, provider):
@@ -191,7 +196,7 @@ def test_rejections_that_overtake_the_first_reply_do_not_stop_the_run(crowd, pro
 
     def script(asked):
         if len(provider.asked) == 1:
-            return Says(data.perfect(asked), until=lambda: len(provider.asked) >= 5, delay=0.05)
+            return Says(data.perfect(asked), until=lambda: len(provider.asked) > 5)
         if len(provider.asked) <= 5:
             return error(400, message="The prompt is not allowed.")
         return data.perfect(asked)
