@@ -1,10 +1,11 @@
 # Every target sets up what it needs under .tools and .venv, from git, make and Python 3.11+ with pip.
 # Unless PYTHON is given, the environments use the system's build of python3's version, if there is
-# one. Such a build is optimised and runs the tests an eighth sooner than pyenv's default build.
+# one and it is no pre-release. Such a build is optimised, and pyenv's default build is not.
 ifndef PYTHON
 PYTHON := python3
 PYTHON_VERSION := $(shell python3 -c "import sysconfig; print(sysconfig.get_python_version())")
-SYSTEM_PYTHON := $(wildcard /usr/bin/python$(PYTHON_VERSION))
+SYSTEM_PYTHON := $(shell /usr/bin/python$(PYTHON_VERSION) 2>/dev/null -c \
+                 "import sys; sys.version_info.releaselevel == 'final' and print(sys.executable)")
 endif
 UV := .tools/bin/uv
 NEW_VENV := $(UV) venv --quiet --allow-existing --python $(or $(SYSTEM_PYTHON),$(PYTHON))
@@ -52,9 +53,9 @@ lint: install
 install-check: install
 	$(BIN)/python -m tests.install_check $(UV) $(UV_SOURCES)
 
-# Inspect gets an environment of its own. Run this on an otherwise idle machine.
+# Inspect gets an environment of its own, on the harness's Python. Run this on an idle machine.
 benchmark: install
-	$(NEW_VENV) .tools/inspect
+	$(UV) venv --quiet --clear --python $(BIN)/python .tools/inspect
 	$(UV) pip install --quiet --python .tools/inspect $(UV_SOURCES) --compile-bytecode inspect-ai openai
 	$(BIN)/python -m perf.defaults .tools/inspect/bin/inspect
 	$(BIN)/python -m perf.beside_inspect .tools/inspect/bin/inspect
