@@ -128,11 +128,10 @@ class BackendQueue:
             reason += ", counting the worst case of calls that went unanswered"
         if highest_cost := self.spending.highest_overrun:
             reason += f", since this model's replies have cost up to {dollars(highest_cost)}"
-        self.is_out_of_money = True
         if self.spending.is_budget_untouched:
-            self.stop(f"{reason}, though nothing is spent. Raise it, or lower --max-tokens.")
-        else:
-            self.stop(f"{reason}.")
+            reason += ", though nothing is spent yet. Raise --max-cost, or lower --max-tokens"
+        self.is_out_of_money = True
+        self.stop(f"{reason}.")
 
     def is_stopped(self) -> bool:
         """True if the queue has stopped. A failed disk stops it now."""

@@ -3,19 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ..core import Sample, digest
+from ..core import Sample
+from ..stats.shuffling import shuffle_key
 from .backend_queue import BackendQueue
 
 Specimen = list[tuple[BackendQueue, Sample]]
 """The samples of one specimen, each with the queue that asks about it."""
-
-
-def shuffled_place(specimen: str) -> str:
-    """The key that sorts specimens into a shuffled order, which is the same each time.
-
-    Data is often sorted by species, so its first specimens are no fair sample.
-    """
-    return digest(specimen)
 
 
 def by_specimen(queues: Sequence[BackendQueue]) -> Iterator[Specimen]:
@@ -26,4 +19,4 @@ def by_specimen(queues: Sequence[BackendQueue]) -> Iterator[Specimen]:
     for queue in queues:
         for sample in queue.samples:
             specimens[queue.specimen_of(sample)].append((queue, sample))
-    return (specimens[name] for name in sorted(specimens, key=shuffled_place))
+    return (specimens[name] for name in sorted(specimens, key=shuffle_key))

@@ -7,7 +7,7 @@ from ..backends.pricing.prices import Price
 from ..core import Sample
 from ..datasets.dataset import samples_within
 from ..dispatch.backend_queue import BackendQueue
-from ..dispatch.specimens import shuffled_place
+from ..stats.shuffling import shuffle_key
 from ..storage.info import RunInfo
 from ..storage.journal import Journal
 from .estimate import CostEstimate
@@ -36,7 +36,7 @@ class Plan(ABC):
         The command's `others` may buy replies that serve this run too.
         """
         self.job = job
-        self._wanted = _in_order_of_buying(job, samples_within(job.dataset.samples, only))
+        self._wanted = _shuffled_if_capped(job, samples_within(job.dataset.samples, only))
         self._unreadable = sum(sample.fault is not None for sample in self._wanted)
         self._other_max_tokens = [other.spec.params.max_tokens for other in others]
         self.journal: Journal = job.folder.read_journal()
@@ -109,8 +109,11 @@ class Plan(ABC):
         self._stop_reason = self._stop_reason or reason
 
 
-def _in_order_of_buying(job: Job, samples: Sequence[Sample]) -> Sequence[Sample]:
-    """Shuffle the specimens if a budget may cut the run short. Perturbed copies stay last."""
+def _shuffled_if_capped(job: Job, samples: Sequence[Sample]) -> Sequence[Sample]:
+    """Shuffle the specimens if a budget may cut the run short. Perturbed copies stay last.
+
+    Data is often sorted by species, so its first specimens are no fair sample.
+    """
     if job.experiment.cost.max_cost is None:
         return samples
-    return sorted(samples, key=lambda s: (bool(s.variant), shuffled_place(job.specimen_of(s))))
+    return sorted(samples, key=lambda s: (bool(s.variant), shuffle_key(job.specimen_of(s))))

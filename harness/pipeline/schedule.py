@@ -18,8 +18,8 @@ from ..core import Sample
 from ..dispatch.backend_queue import BackendQueue
 from ..dispatch.concurrency import MAX_ADAPTED
 from ..dispatch.sender import holds_weights
-from ..dispatch.specimens import shuffled_place
 from ..dispatch.spending import Budget
+from ..stats.shuffling import shuffle_key
 from .backend import concurrency_adapts, connection_key
 from .plan import Plan
 
@@ -74,7 +74,7 @@ def waves(phase: Sequence[Plan], budget: Budget) -> Iterator[dict[Plan, Sequence
         yield {plan: plan.samples for plan in plans}
         return
     specimens = {plan: [*map(plan.job.specimen_of, plan.samples)] for plan in plans}
-    order = sorted({name for names in specimens.values() for name in names}, key=shuffled_place)
+    order = sorted({name for names in specimens.values() for name in names}, key=shuffle_key)
     limits = plans[0].job.backend.limits
     usual = max(_USUAL_WAVE, 2 * limits.concurrency * limits.batch_size)
     if all(concurrency_adapts(plan.job.backend, plan.job.experiment) for plan in plans):

@@ -1,4 +1,4 @@
-"""A pseudo-random but fixed order of clusters, for splitting them into halves or folds.
+"""A pseudo-random but fixed order of clusters, for asking about them or splitting them.
 
 The order depends on the clusters' names. An anonymous bundle hides those, so each anonymous name
 encodes its position in the order, and the splits stay the same.

@@ -242,10 +242,10 @@ class _Confusion(Statistic):
 
 
 def _cells_of_shared_classes(classes: Ints) -> Iterator[Ints]:
-    """The places in a sorted array of the classes that occur more than once, as tables.
+    """The indices in a sorted array of the classes that occur more than once, as 2-D arrays.
 
-    Each row has one class's places. A table is small, so that work on it stays in the processor's
-    cache.
+    Each row has one class's indices. Each array is small, so that work on it stays in the
+    processor's cache.
     """
     _, starts, counts = np.unique(classes, return_index=True, return_counts=True)
     for count in np.unique(counts[counts > 1]).tolist():

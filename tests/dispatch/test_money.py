@@ -186,11 +186,11 @@ def test_a_run_that_the_cap_cuts_short_is_spread_over_the_table(crowd, provider)
 
 
 def test_a_cap_too_small_for_one_call_must_be_raised(data, provider):
-    assert "Raise it, or lower --max-tokens" in evaluate(data, "--max-cost", 0.001).err
+    assert "Raise --max-cost" in evaluate(data, "--max-cost", 0.001).err
     assert not provider.asked
     used_up = evaluate(data, "--max-cost", 0.005, "--max-tokens", 100)
     assert 0 < used_up.counts["answered"] < 12
-    assert "Raise it" not in used_up.err
+    assert "Raise --max-cost" not in used_up.err
 
 
 def test_a_list_price_is_the_one_at_the_time_of_the_call(monkeypatch):

@@ -44,8 +44,8 @@ def prune_cache(
 ) -> list[CacheGroup]:
     """Remove the cached replies that meet every condition given, and count them by group.
 
-    A reply whose time is unknown is not taken to be `before` any day. With `dry_run`, the replies
-    are only counted. Run folders keep their own copies.
+    `before` keeps a reply that has no timestamp. With `dry_run`, the replies are only counted. Run
+    folders keep their own copies.
     """
     if backend is None and period is None and before is None:
         raise InputError("Say what to prune with --backend, --period or --before.")

@@ -40,7 +40,7 @@ def test_the_sample_is_constrained_recorded_and_free(miniature):
     spec = spec_of(done.json["run"])
     replies = harness.score(done.json["run"]).records().reply
     assert all(re.fullmatch(spec["params"]["pattern"], reply) for reply in replies)
-    assert replies.nunique() > 4, "the model does not seem to see the photos"
+    assert replies.nunique() > 4, "the replies do not depend on the photo"
 
 
 def test_batching_does_not_change_a_reply(miniature, monkeypatch):

@@ -73,14 +73,14 @@ def test_an_export_answers_the_same_commands_elsewhere(filled, provider, encodin
     assert again.value("known/species/f1") == 1
 
 
-def test_imported_replies_are_spoken_of_only_until_they_are_pruned(data):
-    evaluate(data, "--period", "spring")
+def test_imported_replies_are_mentioned_only_until_they_are_pruned(filled):
     run("cache", "export", "out.jsonl")
     run("cache", "import", "out.jsonl", "--cache", "theirs")
-    flags = ["--period", "autumn", "--cache", "theirs", "--dry-run"]
-    assert "holds imported replies" in evaluate(data, *flags).err
+    flags = ["--period", "winter", "--cache", "theirs", "--dry-run"]
     run("cache", "prune", "--period", "spring", "--cache", "theirs")
-    assert "holds imported replies" not in evaluate(data, *flags).err
+    assert "holds imported replies" in evaluate(filled, *flags).err
+    run("cache", "prune", "--period", "autumn", "--cache", "theirs")
+    assert "holds imported replies" not in evaluate(filled, *flags).err
 
 
 def test_prune_keeps_a_reply_whose_age_is_unknown(filled):

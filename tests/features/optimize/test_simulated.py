@@ -1,5 +1,6 @@
 """The race's schedule, and the honesty of its verdict in simulation."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from harness.features.optimize.race import race, rounds_of, samples_asked
 from harness.features.optimize.split import halves_of
 from tests.support.simulated import simulated_samples
-from tests.support.simulated_search import EQUAL, SPREAD, simulate
+from tests.support.simulated_search import EQUAL, SPREAD, answers_of, f1, f1_of_each, simulate
 
 
 @pytest.mark.slow
@@ -17,6 +18,12 @@ def test_the_held_out_intervals_cover_and_equal_prompts_seldom_show_a_gain(accur
     assert 0.93 <= rates.score_covered <= 0.97
     assert 0.93 <= rates.gain_covered <= 0.97
     assert rates.gain_claimed <= 0.05 if accuracies is EQUAL else rates.gain_claimed > 0.5
+
+
+def test_the_simulations_quick_f1_is_the_harnesss():
+    answers, species = answers_of(np.random.default_rng(0), SPREAD), [3, 8, 21, 40, 59]
+    expected = [f1(one, species).value() for one in answers]
+    assert f1_of_each(answers, species) == pytest.approx(expected)
 
 
 @given(st.integers(6, 200), st.integers(1, 6))
