@@ -91,7 +91,7 @@ class BackendQueue:
     """The Sender gives all its queues one encoder, and one lock to hold while a tool runs."""
 
     def __post_init__(self) -> None:
-        self.breaker = CircuitBreaker(self.store.was_rejected)
+        self.breaker = CircuitBreaker(self.backend.identity.model, self.store.was_rejected)
         # The Sender may replace `backend` by an open one that was made for another photo size.
         self._recipe = self.backend.identity.images
 

@@ -10,8 +10,10 @@ from .retries import MAX_WAIT_SECONDS
 
 _MAX_EQUAL_REJECTIONS = 4
 """This many equal rejections, before any reply, mean that every request would be rejected."""
-_SETUP_ERROR = re.compile(r"HTTP 4(?:00|22): (?!.*(?:image(?!_url)|photo|too l(?:arge|ong)))", re.I)
-"""Matches a rejection that blames the model or the flags, and not one photo or its size."""
+_MAX_EQUAL_PHOTO_REJECTIONS = 24
+"""The same for rejections that blame a photo. A model that takes no photos gives those too."""
+_BAD_REQUEST = re.compile(r"HTTP 4(?:00|22): ")
+_BLAMES_PHOTO = re.compile(r"image(?!_url)|photo|too l(?:arge|ong)", re.I)
 _MAX_TIMEOUTS, _TIMEOUT_WINDOW = 12, 16
 """A run stops once 12 of 16 consecutive calls have timed out.
 
@@ -32,8 +34,8 @@ class _Suspicion(NamedTuple):
 class CircuitBreaker:
     """Watches one queue's outcomes. `on_reply` and `on_failure` may give a reason to stop."""
 
-    def __init__(self, was_rejected: Callable[[str], bool]) -> None:
-        self._was_rejected = was_rejected
+    def __init__(self, model: str, was_rejected: Callable[[str], bool]) -> None:
+        self._model, self._was_rejected = model, was_rejected
         self._rejections: Counter[str] = Counter()
         self._in_flight: set[int] = set()
         self._suspicion: _Suspicion | None = None
@@ -81,20 +83,24 @@ class CircuitBreaker:
         if failure.kind == "rejected" and not is_second_try:
             self._count_rejection(key, failure)
         if cause := self._cause_of_every_rejection():
-            return f"Every request is rejected alike. {cause}. Check the model and the flags."
+            advice = "Check the model and the flags."
+            return f"Every request to {self._model} is rejected alike. {cause}. {advice}"
         if failure.cause == "timeout" and self._most_calls_time_out(number):
             return f"Most calls time out, and each may be billed. {failure.message}"
         return None
 
     def _count_rejection(self, key: str, failure: Failure) -> None:
         """Suspect the set-up once several new requests have been rejected for one cause."""
-        if self.replies or self._suspicion or not _SETUP_ERROR.match(failure.message):
+        if self.replies or self._suspicion or not _BAD_REQUEST.match(failure.message):
             return
         if self._was_rejected(key):  # Known rejections must not stop every later command.
             return
         without_numbers = re.sub(r"\S*\d\S*", "", failure.message)
         self._rejections[without_numbers] += 1
-        if self._rejections[without_numbers] >= _MAX_EQUAL_REJECTIONS:
+        most = _MAX_EQUAL_REJECTIONS
+        if _BLAMES_PHOTO.search(failure.message):
+            most = _MAX_EQUAL_PHOTO_REJECTIONS
+        if self._rejections[without_numbers] >= most:
             self._suspicion = _Suspicion(failure.message.rstrip("."), frozenset(self._in_flight))
 
     def _cause_of_every_rejection(self) -> str | None:

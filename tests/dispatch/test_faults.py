@@ -186,9 +186,18 @@ def test_a_run_whose_every_request_is_rejected_stops_early(crowd, provider, flag
     data = crowd(80)
     provider.script = lambda asked: error(400, message="The prompt is not allowed.")
     stopped = evaluate(data, *flags)
-    assert "Every request is rejected alike" in stopped.json["stopped"]
+    assert "Every request to gpt-4o is rejected alike" in stopped.json["stopped"]
     assert "The prompt is not allowed" in stopped.json["stopped"]
     assert 4 <= len(provider.asked) <= most_calls
+
+
+def test_photos_that_are_all_rejected_stop_a_run_until_it_is_repeated(crowd, provider):
+    data, no_photos = crowd(40), error(400, message="At most 0 image(s) may be provided.")
+    provider.script = data.perfect_but(dict.fromkeys(range(30), no_photos))
+    assert "At most 0 image(s)" in evaluate(data, "--concurrency", 1).json["stopped"]
+    assert len(provider.asked) == 24
+    repeated = evaluate(data, "--concurrency", 1)
+    assert repeated.counts == {"samples": 40, "answered": 10, "failed": 30}
 
 
 def test_rejections_that_overtake_the_first_reply_do_not_stop_the_run(crowd, provider):
