@@ -193,7 +193,13 @@ def test_a_run_whose_every_request_is_rejected_stops_early(crowd, provider, flag
 
 def test_photos_that_are_all_rejected_stop_a_run_until_it_is_repeated(crowd, provider):
     data, no_photos = crowd(40), error(400, message="At most 0 image(s) may be provided.")
-    provider.script = data.perfect_but(dict.fromkeys(range(30), no_photos))
+
+    def reject_the_first_30_photos(asked):
+        in_order_of_arrival = list(dict.fromkeys(map(photo_number, provider.asked)))
+        is_rejected = photo_number(asked) in in_order_of_arrival[:30]
+        return no_photos if is_rejected else data.perfect(asked)
+
+    provider.script = reject_the_first_30_photos
     assert "At most 0 image(s)" in evaluate(data, "--concurrency", 1).json["stopped"]
     assert len(provider.asked) == 24
     repeated = evaluate(data, "--concurrency", 1)
