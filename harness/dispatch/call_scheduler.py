@@ -115,8 +115,9 @@ class CallScheduler:
     ) -> None:
         self.queues, self._schedulers = queues, schedulers
         self._waiting: deque[_WaitingCall] = deque()
-        self._preparing = 0
-        """How many calls are having their photos encoded."""
+        self._preparing: list[int] = []
+        """The specimen position of each call that is having its photos encoded."""
+        self.is_capped = queues[0].spending.max_cost is not None
         self.in_flight = 0
         backend = queues[0].backend
         self._ceiling = min(queue.concurrency for queue in queues)
@@ -183,13 +184,14 @@ class CallScheduler:
         return self._waiting[0].position if self._waiting else math.inf
 
     async def prepare(self, queue: BackendQueue, request: Request) -> Call | Failure:
-        """Encode a request's photos. Meanwhile, a group that is not full waits for the call."""
-        self._preparing += 1
+        """Encode a request's photos. Meanwhile, other calls may have to wait for this one."""
+        position = SPECIMEN_POSITION.get()
+        self._preparing.append(position)
         try:
             call = await queue.prepare(request)
         finally:
-            self._preparing -= 1
-            if self._batch_size > 1:
+            self._preparing.remove(position)
+            if self._batch_size > 1 or self.is_capped:
                 asyncio.get_running_loop().call_soon(self.launch)
         if isinstance(call, Call):
             size = sum(len(call.photos[image].data) for image in request.images)
@@ -238,8 +240,7 @@ class CallScheduler:
         if not self._waiting:
             return None
         queue, size = self._waiting[0].queue, self._batch_size
-        is_ready = len(self._waiting) >= size or not self._preparing
-        if not is_ready or not self._has_free_slot():
+        if not self._has_free_slot() or self._waits_for_photos():
             return None
         if not queue.spending.may_send(self.in_flight, self._schedulers.unbounded_in_flight):
             return None
@@ -252,6 +253,18 @@ class CallScheduler:
             queue.stop_for_budget()
             asyncio.get_running_loop().call_soon(self._schedulers.launch)
         return None
+
+    def _waits_for_photos(self) -> bool:
+        """True if the next waiting call must wait for one whose photos are being encoded.
+
+        A group waits until it is full. Under a budget no call overtakes an earlier specimen's,
+        since a run that stopped short would otherwise favour the photos that are quick to encode.
+        """
+        if not self._preparing:
+            return False
+        if len(self._waiting) < self._batch_size:
+            return True
+        return self.is_capped and min(self._preparing) < self.next_position
 
     async def _send(self, group: list[_WaitingCall], reserved: list[float]) -> None:
         """Send calls within the rate limits, then count their cost and deliver their outcomes."""

@@ -2,6 +2,7 @@
 
 import os
 import random
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +14,7 @@ from harness.backends.backend import Identity
 from harness.backends.pricing import prices
 from harness.backends.pricing.model_facts import ModelFacts
 from harness.core import ImageRecipe, Usage
+from harness.images.library import PhotoLibrary
 from tests.support.command import eval_arguments, evaluate, finish, fork, run
 from tests.support.provider_replies import Cut, Says
 from tests.support.specimens import KNOWN, Specimens, photo_bytes, photo_number
@@ -183,6 +185,23 @@ def test_a_run_that_the_cap_cuts_short_is_spread_over_the_table(crowd, provider)
     assert max(species) - min(species) > len(species)
     assert evaluate(data, *flags, "--max-cost", 4 * plain_usd).code == 0
     assert len(provider.asked) == 3 * 40  # Each photo plain, flipped and repeated.
+
+
+def test_a_cap_buys_the_same_photos_however_long_each_takes_to_encode(crowd, provider, monkeypatch):
+    data, prepare, delays = crowd(40), PhotoLibrary.prepare, iter([0.2])
+    flags = ["--price", "1000,0", "--max-cost", 4]
+    evaluate(data, *flags, "--period", "quick")
+    bought = set(map(photo_number, provider.asked))
+    assert 5 < len(bought) < 20
+    provider.asked.clear()
+
+    def first_is_slow(*arguments):
+        time.sleep(next(delays, 0))
+        return prepare(*arguments)
+
+    monkeypatch.setattr(PhotoLibrary, "prepare", first_is_slow)
+    evaluate(data, *flags, "--period", "slow")
+    assert set(map(photo_number, provider.asked)) == bought
 
 
 def test_a_cap_too_small_for_one_call_must_be_raised(data, provider):
