@@ -49,16 +49,18 @@ def prune_cache(
     """
     if backend is None and period is None and before is None:
         raise InputError("Say what to prune with --backend, --period or --before.")
+    matching, kept_groups = {}, set()
     with _entries(cache) as entries:
-        matching = {
-            key: entry for key, entry in entries if _matches(entry, backend, period, before)
-        }
+        for key, entry in entries:
+            if _matches(entry, backend, period, before):
+                matching[key] = entry
+            else:
+                kept_groups.add((entry.backend, entry.period))
     if matching and not dry_run:
         with _opened(cache) as opened:
             for key in matching:
                 opened.remove(key)
-            left = {(entry.backend, entry.period) for _, entry in opened.entries()}
-            opened.forget_imported(group for group in opened.imported() if group not in left)
+            opened.forget_imported(set(opened.imported()) - kept_groups)
     return _summary(matching.values())
 
 
