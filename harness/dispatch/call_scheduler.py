@@ -117,7 +117,7 @@ class CallScheduler:
         self._waiting: deque[_WaitingCall] = deque()
         self._preparing: list[int] = []
         """The specimen position of each call that is having its photos encoded."""
-        self.is_capped = queues[0].spending.max_cost is not None
+        self.has_budget = queues[0].spending.max_cost is not None
         self.in_flight = 0
         backend = queues[0].backend
         self._ceiling = min(queue.concurrency for queue in queues)
@@ -191,7 +191,7 @@ class CallScheduler:
             call = await queue.prepare(request)
         finally:
             self._preparing.remove(position)
-            if self._batch_size > 1 or self.is_capped:
+            if self._batch_size > 1 or self.has_budget:
                 asyncio.get_running_loop().call_soon(self.launch)
         if isinstance(call, Call):
             size = sum(len(call.photos[image].data) for image in request.images)
@@ -257,14 +257,15 @@ class CallScheduler:
     def _waits_for_photos(self) -> bool:
         """True if the next waiting call must wait for one whose photos are being encoded.
 
-        A group waits until it is full. Under a budget no call overtakes an earlier specimen's,
-        since a run that stopped short would otherwise favour the photos that are quick to encode.
+        A backend that takes groups of calls waits for a full group. Under a budget no call
+        overtakes an earlier specimen's, since a run that stopped short would otherwise favour the
+        photos that are quick to encode.
         """
         if not self._preparing:
             return False
         if len(self._waiting) < self._batch_size:
             return True
-        return self.is_capped and min(self._preparing) < self.next_position
+        return self.has_budget and min(self._preparing) < self.next_position
 
     async def _send(self, group: list[_WaitingCall], reserved: list[float]) -> None:
         """Send calls within the rate limits, then count their cost and deliver their outcomes."""

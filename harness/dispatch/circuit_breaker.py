@@ -11,7 +11,7 @@ from .retries import MAX_WAIT_SECONDS
 _MAX_EQUAL_REJECTIONS = 4
 """This many equal rejections, before any reply, mean that every request would be rejected."""
 _MAX_EQUAL_PHOTO_REJECTIONS = 24
-"""The same for rejections that blame a photo. A model that takes no photos gives those too."""
+"""More are needed if they blame a photo: it may be one bad photo, or a model that takes none."""
 _BAD_REQUEST = re.compile(r"HTTP 4(?:00|22): ")
 _BLAMES_PHOTO = re.compile(r"image(?!_url)|photo|too l(?:arge|ong)", re.I)
 _MAX_TIMEOUTS, _TIMEOUT_WINDOW = 12, 16
@@ -21,8 +21,8 @@ Calls are numbered in the order that they were sent, since those that time out e
 """
 
 
-class _Suspicion(NamedTuple):
-    """Equal rejections, which stop the run unless one of the calls then in flight is answered.
+class _PendingStop(NamedTuple):
+    """A stop for repeated rejections, which is called off if a call in flight is answered.
 
     A rejection comes back sooner than a reply, so the first outcomes are no fair sample.
     """
@@ -38,7 +38,7 @@ class CircuitBreaker:
         self._model, self._was_rejected = model, was_rejected
         self._rejections: Counter[str] = Counter()
         self._in_flight: set[int] = set()
-        self._suspicion: _Suspicion | None = None
+        self._pending_stop: _PendingStop | None = None
         self._timed_out: set[int] = set()
         self._calls = self.replies = 0
         self.silent_failures = 0
@@ -90,8 +90,8 @@ class CircuitBreaker:
         return None
 
     def _count_rejection(self, key: str, failure: Failure) -> None:
-        """Suspect the set-up once several new requests have been rejected for one cause."""
-        if self.replies or self._suspicion or not _BAD_REQUEST.match(failure.message):
+        """Count a rejection, and make a stop pending once enough of them have the same cause."""
+        if self.replies or self._pending_stop or not _BAD_REQUEST.match(failure.message):
             return
         if self._was_rejected(key):  # Known rejections must not stop every later command.
             return
@@ -101,15 +101,17 @@ class CircuitBreaker:
         if _BLAMES_PHOTO.search(failure.message):
             most = _MAX_EQUAL_PHOTO_REJECTIONS
         if self._rejections[without_numbers] >= most:
-            self._suspicion = _Suspicion(failure.message.rstrip("."), frozenset(self._in_flight))
+            self._pending_stop = _PendingStop(
+                failure.message.rstrip("."), frozenset(self._in_flight)
+            )
 
     def _cause_of_every_rejection(self) -> str | None:
-        """The suspected cause, once the calls that were in flight have all ended with no reply."""
-        if self.replies or not self._suspicion:
+        """The pending stop's cause, once its calls in flight have all ended with no reply."""
+        if self.replies or not self._pending_stop:
             return None
-        if self._suspicion.calls_in_flight & self._in_flight:
+        if self._pending_stop.calls_in_flight & self._in_flight:
             return None
-        return self._suspicion.cause
+        return self._pending_stop.cause
 
     def _most_calls_time_out(self, number: int) -> bool:
         """Record that a call timed out, and return whether most calls just before it did too."""

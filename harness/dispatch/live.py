@@ -57,8 +57,9 @@ class LiveCalls:
 
         async def finish(position: int, own: Specimen) -> None:
             nonlocal under_way
-            # The order matters only if runs must stay paired, or a budget may cut one short.
-            if len(self._queues) > 1 or scheduler.is_capped:
+            # Earlier specimens go first if runs must stay paired, or a budget may cut one short.
+            # Otherwise a long dialogue would wait behind every short one.
+            if len(self._queues) > 1 or scheduler.has_budget:
                 SPECIMEN_POSITION.set(position)
             await self._finish_specimen(own)
             self._admission.release(position, scheduler.queues)

@@ -36,7 +36,7 @@ class Plan(ABC):
         The command's `others` may buy replies that serve this run too.
         """
         self.job = job
-        self._wanted = _shuffled_if_capped(job, samples_within(job.dataset.samples, only))
+        self._wanted = _shuffled_under_budget(job, samples_within(job.dataset.samples, only))
         self._unreadable = sum(sample.fault is not None for sample in self._wanted)
         self._other_max_tokens = [other.spec.params.max_tokens for other in others]
         self.journal: Journal = job.folder.read_journal()
@@ -109,7 +109,7 @@ class Plan(ABC):
         self._stop_reason = self._stop_reason or reason
 
 
-def _shuffled_if_capped(job: Job, samples: Sequence[Sample]) -> Sequence[Sample]:
+def _shuffled_under_budget(job: Job, samples: Sequence[Sample]) -> Sequence[Sample]:
     """Shuffle the specimens if a budget may cut the run short. Perturbed copies stay last.
 
     Data is often sorted by species, so its first specimens are no fair sample.

@@ -20,7 +20,7 @@ def test_the_held_out_intervals_cover_and_equal_prompts_seldom_show_a_gain(accur
     assert rates.gain_claimed <= 0.05 if accuracies is EQUAL else rates.gain_claimed > 0.5
 
 
-def test_the_simulations_quick_f1_is_the_harnesss():
+def test_the_quick_f1_of_the_simulation_equals_macro_f1():
     answers, species = answers_of(np.random.default_rng(0), SPREAD), [3, 8, 21, 40, 59]
     expected = [f1(one, species).value() for one in answers]
     assert f1_of_each(answers, species) == pytest.approx(expected)
